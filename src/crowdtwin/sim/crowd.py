@@ -1,0 +1,112 @@
+"""The people of a simulation, for every member of an ensemble."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.sim.chance import mix, normal
+from crowdtwin.sim.jit import TINY, Records, dtype_of, kernel, scalar
+from crowdtwin.sim.settings import ModelSettings
+
+# Person.status
+ABSENT, WALKING, RIDING, LEFT = range(4)
+
+NO_GOAL = -1  # Person.goal: routing leaves this person's heading and desired speed to the caller
+
+# Person.waypoint, when it is not a node of the route graph
+UNDECIDED, IN_SIGHT, ARRIVED, NO_WAY = -1, -2, -3, -4
+
+_SPEED_STREAM, _RADIUS_STREAM = 1, 2
+_SPREAD_LIMIT = 2.5  # standard deviations
+
+
+class Person:
+    """One record of `Crowd.people`, in plane coordinates."""
+
+    x: float
+    y: float
+    vx: float
+    vy: float
+    radius: float
+    status: int
+    appears: int  # the step from which this person is there
+
+    # What they want, written by routing and behaviours.
+    heading_x: float
+    heading_y: float
+    desired_speed: float
+    relaxation: float
+
+    # What the others do to them, written by the pair pass.
+    push_x: float
+    push_y: float
+    shift_x: float  # m that would undo their overlaps
+    shift_y: float
+    headway: float  # m to the nearest body in their way
+    density: float  # people per m² around them
+
+    wall_slack: float  # m they can move before any wall matters; set it to 0 when placing someone
+    free_speed: float
+    goal: int
+    waypoint: int  # set it to UNDECIDED when changing the goal
+    seed: int
+
+
+PERSON = dtype_of(Person)
+
+
+@scalar
+def set_desired_velocity(person: Person, vx: float, vy: float) -> None:
+    speed = math.sqrt(vx * vx + vy * vy + TINY)
+    person.heading_x, person.heading_y, person.desired_speed = vx / speed, vy / speed, speed
+
+
+@dataclass
+class Crowd:
+    """`people[member, slot]`. A slot is one person for the whole run; members never interact."""
+
+    people: Records
+    step: int = 0
+    states: dict[str, NDArray[Any]] = field(default_factory=dict)  # of behaviours; members come first
+
+    @classmethod
+    def of(cls, slots: int, settings: ModelSettings, *, members: int = 1, seed: int = 0) -> Self:
+        """Empty slots, each with a body and a free speed drawn for it."""
+        people = np.zeros((members, slots), PERSON)
+        people["goal"], people["waypoint"], people["relaxation"] = NO_GOAL, UNDECIDED, settings.relaxation
+        _draw_individuals(people, seed)
+        for name, mean, spread in (
+            ("free_speed", settings.free_speed, settings.free_speed_spread),
+            ("radius", settings.radius, settings.radius_spread),
+        ):
+            people[name] = mean + spread * people[name].clip(-_SPREAD_LIMIT, _SPREAD_LIMIT)
+        return cls(people)
+
+    def members(self, start: int, stop: int) -> Self:
+        """A view of some members, for one thread to advance."""
+        states = {name: state[start:stop] for name, state in self.states.items()}
+        return replace(self, people=self.people[start:stop], states=states)
+
+    def copy(self) -> Self:
+        states = {name: state.copy() for name, state in self.states.items()}
+        return replace(self, people=self.people.copy(), states=states)
+
+    def present(self) -> NDArray[np.bool_]:
+        """Who is on the site now, by member and slot."""
+        status = self.people["status"]
+        inside: NDArray[np.bool_] = (status == WALKING) | (status == RIDING)
+        return inside & (self.people["appears"] <= self.step)
+
+
+@kernel
+def _draw_individuals(people: Records, seed: int) -> None:
+    """Give each slot its seed, and standard normal draws for speed and radius."""
+    for member in range(people.shape[0]):
+        for slot in range(people.shape[1]):
+            person: Person = people[member, slot]
+            person.seed = mix(mix(seed, member), slot)
+            person.free_speed = normal(person.seed, 0, _SPEED_STREAM)
+            person.radius = normal(person.seed, 0, _RADIUS_STREAM)

@@ -1,0 +1,118 @@
+"""The decorators that compile every kernel of the project, and the records that kernels work on."""
+
+import ast
+import hashlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast, get_type_hints
+
+import numba
+import numpy as np
+from numba.core import cgutils, event
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Records: TypeAlias = NDArray[np.void]
+Floats: TypeAlias = NDArray[np.float32]
+Integers: TypeAlias = NDArray[np.int32]
+
+# A bare literal is a float64 to numba, and would halve the width of every vector it touches.
+f32 = cast("Callable[[float], float]", np.float32)
+# An unsigned index spares numba's test for a negative one, which would stop a loop from vectorising.
+at = cast("Callable[[Any], int]", np.uint64)
+ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
+TINY = f32(1e-12)
+FAR = f32(1e9)  # stands in for infinity, which fast maths assumes away
+
+# Without numba's runtime nothing can be allocated, and no reference is counted in a hot loop.
+_FAST = {"fastmath": True, "error_model": "numpy", "_nrt": False}
+
+
+def scalar(function: Function) -> Function:
+    """Compile per-person logic that is inlined into the kernels which call it."""
+    return cast("Function", numba.njit(forceinline=True, no_cfunc_wrapper=True, **_FAST)(function))
+
+
+def pasted(function: Function) -> Function:
+    """Like `scalar`, but inlined before it is optimised: a loop over `on_stack` arrays needs that."""
+    return cast("Function", numba.njit(inline="always", **_FAST)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a hot loop. It releases the GIL, cannot allocate, and must see finite numbers only."""
+    return _cached(function, _FAST)
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that releases the GIL, may allocate, and keeps IEEE rules for NaN."""
+    return _cached(function, {"error_model": "numpy"})
+
+
+def _on_stack(_: Any, length: Any, kind: Any) -> Any:
+    if not isinstance(length, numba.types.IntegerLiteral):
+        return None
+
+    def allocate(context: Any, builder: Any, *unused: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=length.literal_value)
+
+    return numba.types.CPointer(kind.dtype)(length, kind), allocate
+
+
+# A small uninitialised array in a kernel. LLVM knows that nothing aliases it, and keeps it in registers.
+on_stack: Callable[[int, type], NDArray[Any]] = numba.extending.intrinsic(prefer_literal=True)(_on_stack)
+
+
+def dtype_of(record: type) -> np.dtype[np.void]:
+    """The array layout of a class whose fields are annotated `float` or `int`, at 32 bits each."""
+    formats = {float: np.float32, int: np.int32}
+    return np.dtype([(name, formats[kind]) for name, kind in get_type_hints(record).items()], align=True)
+
+
+def cache_folder() -> Path:
+    """Where compiled kernels are kept: the install itself may be read-only."""
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("CROWDTWIN_CACHE") or user_cache / "crowdtwin")
+
+
+@contextmanager
+def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` once, as soon as a kernel that is not in the cache starts to compile."""
+    once = cache(notify)
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            once()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    # numba reads the folder when it decorates, so other users of numba keep their own.
+    theirs = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_folder() / _source_hash(function.__module__))
+    try:
+        return cast("Function", numba.njit(cache=True, nogil=True, **options)(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+@cache
+def _source_hash(module: str) -> str:
+    """A hash of a module and the project modules it imports: numba misses a change in a callee."""
+    source = Path(str(sys.modules[module].__file__)).read_bytes()
+    imported = [
+        name
+        for node in ast.parse(source).body
+        if isinstance(node, ast.ImportFrom) and str(node.module).startswith("crowdtwin.")
+        for name in (str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names))
+        if name in sys.modules and not hasattr(sys.modules[name], "__path__")
+    ]
+    return hashlib.sha256(source + "".join(map(_source_hash, imported)).encode()).hexdigest()[:16]

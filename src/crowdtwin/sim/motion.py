@@ -1,0 +1,75 @@
+"""One person's step: sum the forces, integrate, and keep out of the walls."""
+
+import math
+
+from crowdtwin.sim.crowd import Person
+from crowdtwin.sim.forces import WALL_REACH, Law, driving_force, wall_force
+from crowdtwin.sim.jit import ONE, TINY, ZERO, Records, f32, scalar
+from crowdtwin.sim.walls import away_from, faces, next_near, sight
+
+WALL_CLEARANCE = f32(0.12)  # m: half a chest's depth, the nearest that a centre comes to a wall
+
+_LOOKOUT = f32(1.6)  # m: a wider search than the walls' reach lets the next ones be skipped
+_YIELD_SPEED = f32(0.6)  # m/s at which overlaps are undone
+
+
+@scalar
+def acceleration(law: Law, person: Person, walls: Records) -> tuple[float, float]:
+    """The whole force on someone whose neighbours have been felt."""
+    ax, ay = driving_force(law, person)
+    ax, ay = ax + person.push_x, ay + person.push_y
+    if person.wall_slack > ZERO:
+        return ax, ay
+    nearest = _LOOKOUT
+    index = next_near(walls, 0, person.x, person.y, _LOOKOUT)
+    while index < len(walls):
+        distance, away_x, away_y = away_from(walls[index], person.x, person.y)
+        nearest = min(nearest, distance)
+        if distance < WALL_REACH and faces(walls[index], person.x, person.y):
+            force = wall_force(law, person, distance, away_x, away_y)
+            ax, ay = ax + force * away_x, ay + force * away_y
+        index = next_near(walls, index + 1, person.x, person.y, _LOOKOUT)
+    person.wall_slack = nearest - WALL_REACH
+    return ax, ay
+
+
+@scalar
+def move(law: Law, person: Person, walls: Records) -> None:
+    """Advance by one semi-implicit Euler step."""
+    ax, ay = acceleration(law, person, walls)
+    person.vx += ax * law.step
+    person.vy += ay * law.step
+    shift = math.sqrt(person.shift_x * person.shift_x + person.shift_y * person.shift_y + TINY)
+    yielded = min(ONE, _YIELD_SPEED * law.step / shift)
+    dx, dy = person.vx * law.step + person.shift_x * yielded, person.vy * law.step + person.shift_y * yielded
+    stride = math.sqrt(dx * dx + dy * dy)
+    if stride + WALL_CLEARANCE > person.wall_slack + WALL_REACH:
+        dx, dy = _slide_along_walls(person, walls, dx, dy, stride)
+        stride = math.sqrt(dx * dx + dy * dy)
+    person.x += dx
+    person.y += dy
+    person.wall_slack -= stride
+
+
+@scalar
+def _slide_along_walls(
+    person: Person, walls: Records, dx: float, dy: float, stride: float
+) -> tuple[float, float]:
+    """What is left of a stride that may come no nearer to a wall than the clearance."""
+    reach = stride + WALL_CLEARANCE
+    index = next_near(walls, 0, person.x, person.y, reach)
+    while index < len(walls):
+        distance, away_x, away_y = away_from(walls[index], person.x, person.y)
+        too_near = WALL_CLEARANCE - distance - (dx * away_x + dy * away_y)
+        if too_near > ZERO and faces(walls[index], person.x, person.y):
+            dx, dy = dx + too_near * away_x, dy + too_near * away_y
+            inward = min(person.vx * away_x + person.vy * away_y, ZERO)
+            person.vx -= inward * away_x
+            person.vy -= inward * away_y
+        index = next_near(walls, index + 1, person.x, person.y, reach)
+    # In a sharp corner, leaving one wall can lead through the other.
+    overshoot = f32(1.05)
+    if sight(walls, person.x, person.y, person.x + dx * overshoot, person.y + dy * overshoot, ZERO) < ZERO:
+        person.vx = person.vy = ZERO
+        return ZERO, ZERO
+    return dx, dy

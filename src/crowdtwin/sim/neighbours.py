@@ -1,0 +1,177 @@
+"""The pair pass: sort people by grid cell, then sum what each one's neighbours do to them.
+
+Cells are strips one reach high, cut into narrow columns. Once sorted, a person's neighbours are three
+runs of rows, one in each of three strips, and the next person's runs are nearly the same ones moved on
+by a row. So a block of people meets a block of neighbours lane by lane, at one offset after another:
+the inner loop needs no gather and no reduction, and each person's sum keeps one fixed order.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from crowdtwin.sim.crowd import Person
+from crowdtwin.sim.forces import OPEN_WAY, PAIR_REACH, Body, Law, pair_effect
+from crowdtwin.sim.jit import ZERO, Floats, Integers, Records, at, f32, on_stack, pasted, scalar
+
+NOWHERE = -1  # the cell of someone who has yet to appear
+
+_LANES = 16  # people in a block; also the padding at both ends of the sorted arrays
+_NARROWEST_COLUMN = 0.25  # m
+_CELLS_PER_PERSON = 8  # a thin crowd gets wider columns, so that a step never costs by area
+_APART = f32(1e-4)  # m: parts two people who are at one point
+_PUSH_X, _PUSH_Y, _SHIFT_X, _SHIFT_Y, _DENSITY, _HEADWAY, _SUMS = range(0, 7 * _LANES, _LANES)
+_NO_ROW = np.int32(2**30)
+
+
+class Grid(NamedTuple):
+    strips: int
+    columns: int
+    columns_per_metre: float
+
+
+class Sorted(NamedTuple):
+    """One thread's copy, in cell order, of what the inner loop reads."""
+
+    x: Floats
+    y: Floats
+    vx: Floats
+    vy: Floats
+    radius: Floats
+    heading_x: Floats
+    heading_y: Floats
+    slot: Integers
+    starts: Integers  # the row at which each cell begins
+
+    @classmethod
+    def for_slots(cls, slots: int, height: float) -> Self:
+        rows = slots + 3 * _LANES
+        x, y, vx, vy, radius, heading_x, heading_y = np.zeros((7, rows), np.float32)
+        starts = np.zeros(_CELLS_PER_PERSON * slots + 2 * math.ceil(height / PAIR_REACH) + 8, np.int32)
+        return cls(x, y, vx, vy, radius, heading_x, heading_y, np.zeros(rows, np.int32), starts)
+
+
+@scalar
+def grid_for(count: int, width: float, height: float) -> Grid:
+    strips = int(height / PAIR_REACH) + 1
+    columns = max(min(int(width / _NARROWEST_COLUMN), _CELLS_PER_PERSON * count // strips), 1)
+    return Grid(strips, columns, f32(columns / width))
+
+
+@scalar
+def _column(grid: Grid, x: float) -> np.int32:
+    return np.int32(min(max(x * grid.columns_per_metre, ZERO), f32(grid.columns - 1)))
+
+
+@scalar
+def _strip_start(grid: Grid, y: float) -> int:
+    """Never the first or the last strip, so that both of its neighbours exist."""
+    return int(min(max(y * f32(1 / PAIR_REACH), f32(1)), f32(grid.strips - 2))) * grid.columns
+
+
+@scalar
+def cell_of(grid: Grid, person: Person) -> int:
+    return _strip_start(grid, person.y) + int(_column(grid, person.x))
+
+
+@scalar
+def feel_neighbours(
+    law: Law, people: Records, slots: Integers, cells: Integers, grid: Grid, band: tuple[int, int], by: Sorted
+) -> None:
+    """Write push, shift, headway and density for everyone in the strips from band[0] up to band[1]."""
+    first_cell, end_cell = max(band[0] - 1, 0) * grid.columns, min(band[1] + 1, grid.strips) * grid.columns
+    _sort(people, slots, cells, first_cell, end_cell, by)
+    end = by.starts[band[1] * grid.columns]
+    for block in range(by.starts[band[0] * grid.columns], end, _LANES):
+        _feel_block(law, people, grid, by, block, min(end - block, _LANES))
+
+
+@scalar
+def _sort(
+    people: Records, slots: Integers, cells: Integers, first_cell: int, end_cell: int, by: Sorted
+) -> None:
+    """A stable counting sort, so that the order within a cell is the same for any band."""
+    starts = by.starts
+    for cell in range(first_cell, end_cell + 1):
+        starts[at(cell)] = 0
+    for cell in cells:
+        if first_cell <= cell < end_cell:
+            starts[at(cell)] += 1
+    total = _LANES
+    for cell in range(first_cell, end_cell + 1):
+        total += starts[at(cell)]
+        starts[at(cell)] = total
+    for index in range(len(cells) - 1, -1, -1):
+        cell = cells[at(index)]
+        if first_cell <= cell < end_cell:
+            starts[at(cell)] -= 1
+            by.slot[at(starts[at(cell)])] = slots[at(index)]
+    for index in range(_LANES, total):
+        row = at(index)
+        person: Person = people[at(by.slot[row])]
+        by.x[row], by.y[row], by.vx[row], by.vy[row] = person.x, person.y, person.vx, person.vy
+        by.radius[row], by.heading_x[row], by.heading_y[row] = (
+            person.radius,
+            person.heading_x,
+            person.heading_y,
+        )
+
+
+@scalar
+def _feel_block(law: Law, people: Records, grid: Grid, by: Sorted, block: int, filled: int) -> None:
+    sums = on_stack(_SUMS, np.float32)
+    first_cells, end_cells = on_stack(_LANES, np.int32), on_stack(_LANES, np.int32)
+    for lane in range(_HEADWAY):
+        sums[lane] = ZERO
+    for lane in range(_LANES):
+        x, strip_start = by.x[at(block + lane)], _strip_start(grid, by.y[at(block + lane)])
+        first_cells[lane] = strip_start + _column(grid, x - PAIR_REACH)
+        end_cells[lane] = strip_start + _column(grid, x + PAIR_REACH) + 1
+        sums[_HEADWAY + lane] = OPEN_WAY
+
+    firsts, ends = on_stack(_LANES, np.int32), on_stack(_LANES, np.int32)  # offsets from a lane's own row
+    for strip in range(-grid.columns, 2 * grid.columns, grid.columns):
+        lowest, highest = _NO_ROW, -_NO_ROW
+        for lane in range(_LANES):
+            firsts[lane] = by.starts[at(first_cells[lane] + strip)] - block - lane
+            ends[lane] = by.starts[at(end_cells[lane] + strip)] - block - lane
+            has_any = (lane < filled) & (firsts[lane] < ends[lane])
+            lowest = min(lowest, firsts[lane] if has_any else _NO_ROW)
+            highest = max(highest, ends[lane] if has_any else -_NO_ROW)
+        for offset in range(lowest, highest):
+            if offset != 0:
+                _meet(law, by, block, offset, firsts, ends, sums)
+
+    for lane in range(filled):
+        person: Person = people[at(by.slot[at(block + lane)])]
+        person.push_x, person.push_y = sums[_PUSH_X + lane], sums[_PUSH_Y + lane]
+        person.shift_x, person.shift_y = sums[_SHIFT_X + lane], sums[_SHIFT_Y + lane]
+        person.headway, person.density = sums[_HEADWAY + lane], sums[_DENSITY + lane]
+
+
+@pasted
+def _meet(
+    law: Law, by: Sorted, block: int, offset: int, firsts: Integers, ends: Integers, sums: Floats
+) -> None:
+    """Add, in each lane, the effect of the person `offset` rows on, if that row is in the lane's run."""
+    apart = _APART if offset < 0 else -_APART
+    for lane in range(_LANES):
+        own, other = _body(by, block + lane), _body(by, block + lane + offset)
+        in_run = (firsts[lane] <= np.int32(offset)) & (np.int32(offset) < ends[lane])
+        dx = own.x - other.x + apart if in_run else PAIR_REACH + PAIR_REACH
+        push_x, push_y, shift_x, shift_y, headway, density = pair_effect(law, own, other, dx, own.y - other.y)
+        sums[_PUSH_X + lane] += push_x
+        sums[_PUSH_Y + lane] += push_y
+        sums[_SHIFT_X + lane] += shift_x
+        sums[_SHIFT_Y + lane] += shift_y
+        sums[_DENSITY + lane] += density
+        sums[_HEADWAY + lane] = min(sums[_HEADWAY + lane], headway)
+
+
+@scalar
+def _body(by: Sorted, index: int) -> Body:
+    row = at(index)
+    return Body(
+        by.x[row], by.y[row], by.vx[row], by.vy[row], by.radius[row], by.heading_x[row], by.heading_y[row]
+    )

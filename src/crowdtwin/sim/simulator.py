@@ -1,0 +1,138 @@
+"""Advance a crowd through a world, on any number of threads, with the same result."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.crowd import Crowd
+from crowdtwin.sim.forces import PAIR_REACH, law_of
+from crowdtwin.sim.jit import Floats
+from crowdtwin.sim.links import Links
+from crowdtwin.sim.neighbours import Sorted
+from crowdtwin.sim.routes import NO_LINK
+from crowdtwin.sim.settings import ModelSettings
+from crowdtwin.sim.steering import steer
+from crowdtwin.sim.stepping import (
+    EVERYONE,
+    NO_ONE,
+    Roster,
+    Share,
+    enrol,
+    run_steps,
+    strip_counts,
+    total_forces,
+)
+from crowdtwin.sim.world import World
+
+_PEOPLE_PER_THREAD = 3000  # fewer take less time to step than to hand over
+_STEPS_PER_THREAD = 10_000  # agent-steps, likewise
+
+Task = Callable[[], object]
+RunTogether = Callable[[Sequence[Task]], None]
+
+
+def available_threads() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Simulator:
+    """A world, a force law and behaviours. It holds no people, so threads and jobs can share one."""
+
+    def __init__(self, world: World, settings: ModelSettings, behaviours: Sequence[Behaviour] = ()) -> None:
+        self.world, self.settings, self.law = world, settings, law_of(settings)
+        has_links = (world.routes.nodes["link_to"] != NO_LINK).any()
+        self.behaviours = (*([Links(world.routes, settings.step)] if has_links else []), *behaviours)
+
+    def advance(self, crowd: Crowd, steps: int, *, threads: int = 1) -> None:
+        """Run `steps` steps in place. Threads take whole members, or else bands of one big crowd."""
+        for behaviour in self.behaviours:
+            behaviour.prepare(crowd)
+        members, slots = crowd.people.shape
+        if members == 1:
+            self._advance(crowd, steps, max(min(threads, slots // _PEOPLE_PER_THREAD), 1))
+            return
+        threads = max(min(threads, members, members * slots * steps // _STEPS_PER_THREAD), 1)
+        with _team(threads) as together:
+            together(
+                [partial(self._advance, crowd.members(*part), steps, 1) for part in _parts(members, threads)]
+            )
+        crowd.step += steps
+
+    def forces(self, crowd: Crowd) -> Floats:
+        """The force on each person, [member, slot, axis], for the headings and speeds that they have."""
+        roster, (by,) = self._workspace(crowd, 1)
+        walls, step = self.world.routes.walls, crowd.step
+        enrol(crowd.people, step, step + 1, roster)
+        run_steps(self.law, walls, crowd.people, roster, by, step, step + 1, Share(EVERYONE, NO_ONE))
+        forces = np.zeros((*crowd.people.shape, 2), np.float32)
+        total_forces(self.law, walls, crowd.people.reshape(-1), forces.reshape(-1, 2))
+        return forces
+
+    def _advance(self, crowd: Crowd, steps: int, threads: int) -> None:
+        roster, copies = self._workspace(crowd, threads)
+        run = partial(run_steps, self.law, self.world.routes.walls, crowd.people, roster)
+        interval, end = self.settings.steps_per_decision, crowd.step + steps
+        with _team(threads) as together:
+            while crowd.step < end:
+                next_decision = (crowd.step // interval + 1) * interval
+                if crowd.step % interval == 0:
+                    self._decide(crowd, next_decision, threads, together)
+                enrol(crowd.people, crowd.step, next_decision, roster)
+                stop = min(next_decision, end)
+                if threads == 1:
+                    run(copies[0], crowd.step, stop, Share(EVERYONE, EVERYONE))
+                else:
+                    feeling = [Share(band, NO_ONE) for band in _bands(roster, threads)]
+                    moving = [Share(NO_ONE, rows) for rows in _parts(int(roster.counts[0]), threads)]
+                    for step in range(crowd.step, stop):
+                        for shares in (feeling, moving):
+                            work = zip(copies, shares, strict=True)
+                            together([partial(run, by, step, step + 1, share) for by, share in work])
+                crowd.step = stop
+
+    def _decide(self, crowd: Crowd, next_decision: int, threads: int, together: RunTogether) -> None:
+        for behaviour in self.behaviours:
+            behaviour.choose_goals(crowd)
+        everyone = crowd.people.reshape(-1)
+        route = partial(steer, self.law, self.world.routes)
+        parts = _parts(len(everyone), threads)
+        together([partial(route, everyone[start:stop], crowd.step, next_decision) for start, stop in parts])
+        for behaviour in self.behaviours:
+            behaviour.adjust_motion(crowd)
+
+    def _workspace(self, crowd: Crowd, threads: int) -> tuple[Roster, list[Sorted]]:
+        plane = self.world.plane
+        copies = [Sorted.for_slots(crowd.people.shape[1], plane.height) for _ in range(threads)]
+        return Roster.for_people(crowd.people, plane.width, plane.height), copies
+
+
+@contextmanager
+def _team(threads: int) -> Iterator[RunTogether]:
+    """Yields a function that runs up to `threads` tasks at once, the first on the calling thread."""
+    with ThreadPoolExecutor(max(threads - 1, 1)) as pool:
+
+        def together(tasks: Sequence[Task]) -> None:
+            others = [pool.submit(task) for task in tasks[1:]]
+            tasks[0]()
+            for other in others:
+                other.result()
+
+        yield together
+
+
+def _parts(count: int, parts: int) -> list[tuple[int, int]]:
+    return list(pairwise(count * part // parts for part in range(parts + 1)))
+
+
+def _bands(roster: Roster, bands: int) -> list[tuple[int, int]]:
+    """Ranges of strips that hold about as many people each."""
+    counts = np.zeros(int(roster.height / PAIR_REACH) + 2, np.int32)
+    strip_counts(roster, counts)
+    cuts = np.searchsorted(counts.cumsum(), counts.sum() * np.arange(1, bands) / bands) + 1
+    return list(pairwise([EVERYONE[0], *cuts.tolist(), EVERYONE[1]]))
