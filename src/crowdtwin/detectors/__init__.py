@@ -1,0 +1,1 @@
+"""Compare what the model predicted with what was observed, and report findings."""

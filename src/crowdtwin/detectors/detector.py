@@ -1,0 +1,42 @@
+"""What a detector is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+
+from crowdtwin.detectors.evidence import Evidence
+from crowdtwin.detectors.findings import Assessment
+from crowdtwin.detectors.settings import DetectorSettings
+from crowdtwin.sim.simulator import Simulator
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scene:
+    """What stays the same for a detector's whole life."""
+
+    settings: DetectorSettings
+    timezone: tzinfo
+    simulator: Simulator | None  # None on a site without a plan
+
+
+class Detector:
+    """Every subclass in `crowdtwin.detectors.checks` runs on every site. It has no clock and does no I/O."""
+
+    name: ClassVar[str]  # of its section of the twin's memory
+
+    def __init__(self, scene: Scene, memory: Arrays) -> None:
+        """`memory` is empty, or what `remember` gave, perhaps for an earlier drawing of the site."""
+        self.scene = scene
+
+    def assess(self, evidence: Evidence) -> Assessment:
+        """Called whenever the twin's state has changed, so at uneven intervals."""
+        raise NotImplementedError
+
+    def remember(self) -> Arrays:
+        """Copies of what it has learned, keyed by ids and plan coordinates."""
+        return {}

@@ -1,0 +1,40 @@
+"""The one input of every detector. Times are microseconds since the epoch; places are in the plane."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers = NDArray[np.float64]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tracked:
+    """The people in view, in ascending order of `key`."""
+
+    key: NDArray[np.int64]  # one person's for as long as the twin follows them
+    measured_at: NDArray[np.int64]
+    x: Numbers  # as last measured
+    y: Numbers
+    vx: Numbers  # as filtered
+    vy: Numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZoneState:
+    """One value for each of the site's zones; NaN where there is none."""
+
+    ids: tuple[str, ...]
+    count: Numbers
+    capacity: Numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    time: int
+    tracked: Tracked | None  # None on a site without a plan
+    zones: ZoneState
+    # What the twin has been told, which is therefore no anomaly.
+    evacuating: bool = False
+    announced_zones: frozenset[str] = frozenset()  # a schedule entry or an event is under way there
+    doors_changed_at: int | None = None

@@ -1,0 +1,1 @@
+"""Outside formats and transports, turned into observations. Decoders keep no state."""

@@ -1,0 +1,68 @@
+"""What sensors say, in columns. Times are microseconds since the epoch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Names = NDArray[np.str_]
+Numbers = NDArray[np.float64]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observation:
+    """One source's rows for one moment."""
+
+    source: str
+    time: int  # when it was measured
+    received: int  # when it reached the twin; in a replay, the same as `time`
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrackFrame(Observation):
+    """Positions in plan metres. An id means something only within its source. No rows: nobody in view."""
+
+    ids: Names
+    x: Numbers
+    y: Numbers
+    storeys: Names | None = None  # None, or an empty name, is the plan's first storey
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoorCounts(Observation):
+    """People through each door in the interval that ends at `time`."""
+
+    doors: Names
+    entered: Numbers
+    left: Numbers
+    start: int | None = None  # None: since that door's previous count
+    sequence: int | None = None  # the same for a repeat of one message
+    running_total: bool = False  # the numbers are totals since the counter was last reset
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZoneLevels(Observation):
+    """Head counts."""
+
+    zones: Names
+    counts: Numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rejection:
+    """A message or row that was left out."""
+
+    source: str
+    place: str  # such as "line 12" or "row 3"
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.source}, {self.place}: {self.cause}"
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """What a decoder made of its input: observations in order of time, and what it left out."""
+
+    observations: tuple[Observation, ...] = ()
+    rejections: tuple[Rejection, ...] = ()

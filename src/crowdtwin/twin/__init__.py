@@ -1,0 +1,1 @@
+"""The twin: site, estimation, forecasts, alerts, engine, service, dashboard and command line."""

@@ -1,0 +1,1 @@
+"""Findings, turned into alerts that open, update and close."""

@@ -1,0 +1,1 @@
+"""The engine: inputs in, snapshots and events out, with no clock and no I/O."""

@@ -1,0 +1,1 @@
+"""Drive the engine from files, on their own time."""

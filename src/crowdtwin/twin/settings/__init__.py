@@ -1,0 +1,1 @@
+"""The sections of a site file that belong to the twin itself."""

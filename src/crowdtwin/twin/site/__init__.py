@@ -1,0 +1,1 @@
+"""A site: its file, its plan, and the compiled form that the engine runs on."""

@@ -1,0 +1,82 @@
+"""A site, with its file and its plan merged."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from crowdtwin.sim.plan import Door, Plan, Zone
+from crowdtwin.twin.site.schema import DoorEntry, SiteFile, ZoneEntry
+from crowdtwin.twin.site.space import Space
+
+_TRACKED_HORIZONS = (5.0, 10.0, 30.0, 60.0)  # s
+_COUNTED_HORIZONS = (900.0, 1800.0, 3600.0, 10_800.0)
+
+
+@dataclass(frozen=True)
+class Site:
+    """Immutable, so engines, jobs and threads can share one."""
+
+    settings: SiteFile
+    drawing: Plan | None = None
+    folder: Path = Path()  # paths in the settings are relative to it
+
+    @property
+    def name(self) -> str:
+        return self.settings.name
+
+    @cached_property
+    def timezone(self) -> ZoneInfo:
+        return ZoneInfo(self.settings.timezone)
+
+    @cached_property
+    def zones(self) -> tuple[ZoneEntry, ...]:
+        """Drawn zones, then those without a shape. Every array of zone figures has this order."""
+        zones = {zone.id: ZoneEntry(id=zone.id, capacity=zone.capacity) for zone in self._drawn.of(Zone)}
+        for entry in self.settings.zones:
+            zones[entry.id] = replace(entry, capacity=entry.capacity or zones.get(entry.id, entry).capacity)
+        return tuple(zones.values())
+
+    @cached_property
+    def zone_ids(self) -> tuple[str, ...]:
+        return tuple(zone.id for zone in self.zones)
+
+    @cached_property
+    def doors(self) -> tuple[DoorEntry, ...]:
+        """Drawn doors, then those without a shape."""
+        doors = {d.id: DoorEntry(id=d.id, into=d.into, from_zone=d.from_zone) for d in self._drawn.of(Door)}
+        for entry in self.settings.doors:
+            drawn = doors.get(entry.id, entry)
+            doors[entry.id] = replace(
+                entry, into=entry.into or drawn.into, from_zone=entry.from_zone or drawn.from_zone
+            )
+        return tuple(doors.values())
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        """The drawing, with the sides of its doors as the site file has them."""
+        if self.drawing is None:
+            return None
+        doors = {door.id: door for door in self.doors}
+        return Plan(
+            tuple(
+                replace(f, into=doors[f.id].into, from_zone=doors[f.id].from_zone)
+                if isinstance(f, Door)
+                else f
+                for f in self.drawing.features
+            )
+        )
+
+    @cached_property
+    def space(self) -> Space | None:
+        """The compiled plan; None on a site with counters alone."""
+        return None if self.plan is None else Space(self.plan, self.settings, self.zone_ids)
+
+    @property
+    def horizons(self) -> tuple[float, ...]:
+        """Seconds ahead to forecast when the caller names none."""
+        return self.settings.forecast.horizons or (_TRACKED_HORIZONS if self.drawing else _COUNTED_HORIZONS)
+
+    @property
+    def _drawn(self) -> Plan:
+        return self.drawing or Plan(())

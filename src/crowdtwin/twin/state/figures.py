@@ -1,0 +1,62 @@
+"""Estimates and forecasts, as arrays whose last axis is the site's zones."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.ingest.observations import Names, Numbers
+
+BAND = (0.1, 0.9)  # the quantiles that `low` and `high` stand for
+
+
+class Basis(IntEnum):
+    """What a figure rests on, from the weakest."""
+
+    UNKNOWN = 0
+    INFERRED = 1
+    MEASURED = 2
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Best guesses with their 80% bands. They are NaN where the basis is UNKNOWN."""
+
+    value: Numbers
+    low: Numbers
+    high: Numbers
+    basis: NDArray[np.int8]
+
+    @classmethod
+    def unknown(cls, *shape: int) -> Self:
+        value, low, high = np.full((3, *shape), np.nan)
+        return cls(value, low, high, np.zeros(shape, np.int8))
+
+    def where(self, keep: NDArray[np.bool_], other: "Figures") -> "Figures":
+        """These figures where `keep` holds, and the other's elsewhere."""
+        return Figures(
+            np.where(keep, self.value, other.value),
+            np.where(keep, self.low, other.low),
+            np.where(keep, self.high, other.high),
+            np.where(keep, self.basis, other.basis),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paths:
+    """One best guess, [horizon, person] in plan coordinates, for each person tracked."""
+
+    ids: Names
+    x: Numbers
+    y: Numbers
+    storey: NDArray[np.intp]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outlook:
+    """What one layer foresees."""
+
+    occupancy: Figures  # [horizon, zone]
+    paths: Paths | None = None

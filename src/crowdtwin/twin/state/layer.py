@@ -1,0 +1,33 @@
+"""What the engine asks of a layer."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from crowdtwin.detectors.detector import Arrays
+from crowdtwin.ingest.observations import Observation
+from crowdtwin.twin.state.figures import Figures, Outlook
+from crowdtwin.twin.state.situation import Situation
+
+# Takes the number of threads it may use. It holds frozen copies only, so it can run on any thread.
+Foresight = Callable[[int], Outlook]
+
+
+class Layer(Protocol):
+    """Only `observe`, `inform` and `tick` change a layer, so reports and forecasts cannot alter estimates."""
+
+    @property
+    def next_due(self) -> int:
+        """When `tick` should next run; NEVER while idle. After an observation it may be in the past."""
+
+    def observe(self, observation: Observation) -> None:
+        """Take in the kinds that concern this layer. Their ids are known to the site."""
+
+    def inform(self, now: int, situation: Situation) -> None:
+        """Follow a change of mode, doors or schedule."""
+
+    def tick(self, now: int) -> None:
+        """Do what is due, once all input up to `now` is in."""
+
+    def occupancy(self, now: int) -> Figures: ...
+
+    def remember(self) -> Arrays: ...

@@ -1,0 +1,53 @@
+"""What outlives an engine: plain arrays keyed by ids and plan coordinates, and never a person."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+from zipfile import BadZipFile
+
+import numpy as np
+
+from crowdtwin.detectors.detector import Arrays
+
+FORMAT_VERSION = 1
+
+
+class MemoryFileError(ValueError):
+    """A file that holds no memory which this release can read."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """One section of arrays for each part of the engine."""
+
+    sections: Mapping[str, Arrays] = field(default_factory=dict)
+
+    def section(self, name: str) -> Arrays:
+        return self.sections.get(name, {})
+
+    def save(self, path: str | Path) -> None:
+        """Write a NumPy `.npz` file. A crash leaves the earlier file whole."""
+        arrays = {
+            f"{name}/{key}": array for name, part in self.sections.items() for key, array in part.items()
+        }
+        draft = Path(f"{path}.draft")
+        with draft.open("wb") as file:
+            np.savez_compressed(file, allow_pickle=False, version=FORMAT_VERSION, **arrays)
+        draft.replace(path)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        try:
+            with np.lib.npyio.NpzFile(Path(path).open("rb"), own_fid=True) as file:
+                arrays = dict(file)
+            version = int(arrays.pop("version"))
+        except (BadZipFile, KeyError, ValueError) as error:
+            raise MemoryFileError(f"{path} is damaged, or is not a crowdtwin memory file: {error}") from error
+        if version > FORMAT_VERSION:
+            raise MemoryFileError(f"{path} has format {version}, from a later release: upgrade crowdtwin")
+        sections: dict[str, dict[str, np.ndarray]] = {}
+        for key, array in arrays.items():
+            name, _, rest = key.partition("/")
+            sections.setdefault(name, {})[rest] = array
+        return cls(sections)

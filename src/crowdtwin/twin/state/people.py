@@ -1,0 +1,27 @@
+"""The people now present, as the agent layer hands them to forecasts, detectors and pages."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.ingest.observations import Names, Numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class People:
+    """Copies, in plane coordinates and in ascending order of `key`."""
+
+    time: int
+    key: NDArray[np.int64]  # one person's for as long as the twin follows them, whatever their ids
+    ids: Names  # the latest that a source gave them; empty for someone only counted
+    x: Numbers  # estimated at `time`
+    y: Numbers
+    vx: Numbers
+    vy: Numbers
+    seen: NDArray[np.bool_]  # False: out of sight, and carried by the simulator
+    presence: Numbers  # the chance that they are on the site; 1 for those seen
+    arrived: NDArray[np.bool_]  # False: they were there already when their source began
+    measured_at: NDArray[np.int64]
+    measured_x: Numbers
+    measured_y: Numbers
