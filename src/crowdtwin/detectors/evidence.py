@@ -1,9 +1,11 @@
 """The one input of every detector. Times are microseconds since the epoch; places are in the plane."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+
+from crowdtwin.detectors.counts import CountEvidence
 
 Numbers = NDArray[np.float64]
 
@@ -34,6 +36,7 @@ class Evidence:
     time: int
     tracked: Tracked | None  # None on a site without a plan
     zones: ZoneState
+    counts: CountEvidence = field(default_factory=CountEvidence)
     # What the twin has been told, which is therefore no anomaly.
     evacuating: bool = False
     announced_zones: frozenset[str] = frozenset()  # a schedule entry or an event is under way there

@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from crowdtwin.ingest.errors import InputError
+
 SiteArgument = Annotated[Path, typer.Argument(metavar="SITE", help="The site's YAML file.")]
 ThreadsOption = Annotated[
     int | None, typer.Option(min=1, max=256, help="Threads to use; by default one a core.")
@@ -21,11 +23,10 @@ console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 def running() -> Iterator[None]:
     """Say when kernels are being compiled, and end on bad input with its cause and no traceback."""
     from crowdtwin.sim.jit import on_first_compile
-    from crowdtwin.twin.site.reader import SiteError
 
     try:
         with on_first_compile(lambda: console.print("Compiling the kernels. Later starts will skip this.")):
             yield
-    except (SiteError, OSError) as error:
+    except (InputError, OSError) as error:
         console.print(str(error), style="red")
         raise typer.Exit(1) from error

@@ -1,16 +1,16 @@
-"""The list of commands."""
+"""The command line, gathered from `commands`."""
+
+import importlib
+import pkgutil
 
 import typer
 
-from crowdtwin.twin.cli.check import check
-from crowdtwin.twin.cli.replay import replay
-from crowdtwin.twin.cli.simulate import simulate
+from crowdtwin.twin.cli import commands
 
 app = typer.Typer(
     help="A live digital twin of the people in a building.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-app.command()(check)
-app.command()(replay)
-app.command()(simulate)
+for found in pkgutil.iter_modules(commands.__path__):
+    app.command()(getattr(importlib.import_module(f"{commands.__name__}.{found.name}"), found.name))

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from crowdtwin.detectors.counts import CountEvidence
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.figures import Basis, Figures, Outlook
+from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.layer import Foresight
+from crowdtwin.twin.state.outlook import Outlook
 from crowdtwin.twin.state.situation import Situation
 
 
@@ -49,7 +51,11 @@ class ZoneLayer:
             count, count, count, np.where(np.isnan(count), Basis.UNKNOWN, Basis.INFERRED).astype(np.int8)
         )
 
-    def foresight(self, now: int, horizons: tuple[float, ...]) -> Foresight:
+    def evidence(self, now: int) -> CountEvidence:
+        return CountEvidence()
+
+    def foresight(self, now: int, situation: Situation, horizons: tuple[float, ...]) -> Foresight:
+        """`situation` is the real one, or an edited one for a what-if."""
         ahead = self.occupancy(now).where(np.ones((len(horizons), 1), bool), Figures.unknown(1))
         return lambda threads: Outlook(occupancy=ahead)
 

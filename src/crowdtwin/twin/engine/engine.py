@@ -95,7 +95,7 @@ class Engine:
             ensemble = self._forecaster.foresight(
                 self._agents.people(self.now), self._situation, ahead, paths
             )
-        rhythms = self._zones.foresight(self.now, ahead)
+        rhythms = self._zones.foresight(self.now, self._situation, ahead)
         return ForecastJob(
             time=self.now, horizons=ahead, zones=self.site.zone_ids, rhythms=rhythms, ensemble=ensemble
         )
@@ -154,7 +154,9 @@ class Engine:
         if people and self._forecaster and self._agents and self._agents in due:
             self._forecaster.learn(people, self._situation)
             self._zones.follow(self.now, self._agents.occupancy(self.now))
-        assessment = self._watch.assess(self.now, people, self._occupancy(), self._situation)
+        assessment = self._watch.assess(
+            self.now, people, self._occupancy(), self._zones.evidence(self.now), self._situation
+        )
         self._score = assessment.score
         return self._alerts.review(self.now, assessment.findings)
 

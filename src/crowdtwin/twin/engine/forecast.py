@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.engine.rows import ForecastRow, cells
-from crowdtwin.twin.state.figures import Basis, Figures, Paths
+from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.layer import Foresight
+from crowdtwin.twin.state.outlook import Paths
 
 
 @dataclass(frozen=True, kw_only=True)

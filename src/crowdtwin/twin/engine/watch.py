@@ -3,6 +3,7 @@
 import numpy as np
 
 from crowdtwin.detectors.checks import all_detectors
+from crowdtwin.detectors.counts import CountEvidence
 from crowdtwin.detectors.detector import Arrays, Scene
 from crowdtwin.detectors.evidence import Evidence, Tracked, ZoneState
 from crowdtwin.detectors.findings import Assessment
@@ -21,11 +22,14 @@ class Watch:
         self._capacity = np.array([zone.capacity for zone in site.zones], float)
         self._detectors = [kind(scene, memory.section(f"detector.{kind.name}")) for kind in all_detectors()]
 
-    def assess(self, now: int, people: People | None, occupancy: Figures, situation: Situation) -> Assessment:
+    def assess(
+        self, now: int, people: People | None, occupancy: Figures, counts: CountEvidence, situation: Situation
+    ) -> Assessment:
         evidence = Evidence(
             time=now,
             tracked=_in_view(people) if people else None,
             zones=ZoneState(ids=self._site.zone_ids, count=occupancy.value, capacity=self._capacity),
+            counts=counts,
             evacuating=situation.mode is Mode.EVACUATION,
             doors_changed_at=situation.doors_changed_at,
         )

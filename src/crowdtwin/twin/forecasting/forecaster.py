@@ -7,8 +7,9 @@ import numpy as np
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.sim.crowd import WALKING, Crowd
 from crowdtwin.twin.site.space import Space
-from crowdtwin.twin.state.figures import BAND, Basis, Figures, Outlook, Paths
+from crowdtwin.twin.state.figures import BAND, Basis, Figures
 from crowdtwin.twin.state.layer import Foresight
+from crowdtwin.twin.state.outlook import Outlook, Paths
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Situation
 

@@ -12,3 +12,11 @@ class MqttSettings:
 @dataclass(frozen=True, kw_only=True)
 class InfluxSettings:
     url: str = "http://127.0.0.1:8086"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServiceKeys:
+    """Top-level keys of the site file. An output that is left out is off."""
+
+    mqtt: MqttSettings | None = None
+    influxdb: InfluxSettings | None = None

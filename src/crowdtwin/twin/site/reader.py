@@ -7,12 +7,13 @@ import shapely.geometry
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from crowdtwin.ingest.errors import InputError
 from crowdtwin.sim.plan import Feature, Plan
 from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.site import Site
 
 
-class SiteError(ValueError):
+class SiteError(InputError):
     """A site that cannot be used. The text names each mistake."""
 
 

@@ -6,9 +6,12 @@ from typing import Annotated
 from pydantic import ConfigDict, Field, with_config
 
 from crowdtwin.detectors.settings import DetectorSettings
+from crowdtwin.sim.behaviours.settings import BehaviourSettings
 from crowdtwin.sim.settings import ModelSettings
+from crowdtwin.twin.settings.counting import CountingKeys
 from crowdtwin.twin.settings.forecast import ForecastSettings
-from crowdtwin.twin.settings.service import InfluxSettings, MqttSettings
+from crowdtwin.twin.settings.model import ModelSection
+from crowdtwin.twin.settings.service import ServiceKeys
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,15 +36,14 @@ class CameraEntry:
 
 @with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False))
 @dataclass(frozen=True, kw_only=True)
-class SiteFile:
+class SiteFile(CountingKeys, ServiceKeys):
     name: str
     timezone: str = "UTC"
     plan: str | None = None
     zones: tuple[ZoneEntry, ...] = ()
     doors: tuple[DoorEntry, ...] = ()
     cameras: tuple[CameraEntry, ...] = ()
-    model: ModelSettings = field(default_factory=ModelSettings)
+    model: ModelSection = field(default_factory=ModelSettings)
+    behaviours: BehaviourSettings = field(default_factory=BehaviourSettings)
     forecast: ForecastSettings = field(default_factory=ForecastSettings)
     detectors: DetectorSettings = field(default_factory=DetectorSettings)
-    mqtt: MqttSettings | None = None
-    influxdb: InfluxSettings | None = None

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Names, Numbers
+from crowdtwin.ingest.observations import Numbers
 
 BAND = (0.1, 0.9)  # the quantiles that `low` and `high` stand for
 
@@ -42,21 +42,3 @@ class Figures:
             np.where(keep, self.high, other.high),
             np.where(keep, self.basis, other.basis),
         )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Paths:
-    """One best guess, [horizon, person] in plan coordinates, for each person tracked."""
-
-    ids: Names
-    x: Numbers
-    y: Numbers
-    storey: NDArray[np.intp]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Outlook:
-    """What one layer foresees."""
-
-    occupancy: Figures  # [horizon, zone]
-    paths: Paths | None = None

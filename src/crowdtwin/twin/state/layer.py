@@ -5,7 +5,8 @@ from typing import Protocol
 
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.ingest.observations import Observation
-from crowdtwin.twin.state.figures import Figures, Outlook
+from crowdtwin.twin.state.figures import Figures
+from crowdtwin.twin.state.outlook import Outlook
 from crowdtwin.twin.state.situation import Situation
 
 # Takes the number of threads it may use. It holds frozen copies only, so it can run on any thread.

@@ -9,11 +9,12 @@ from zipfile import BadZipFile
 import numpy as np
 
 from crowdtwin.detectors.detector import Arrays
+from crowdtwin.ingest.errors import InputError
 
 FORMAT_VERSION = 1
 
 
-class MemoryFileError(ValueError):
+class MemoryFileError(InputError):
     """A file that holds no memory which this release can read."""
 
 

@@ -1,0 +1,1 @@
+"""One command a file, as a function of the file's name."""

@@ -1,0 +1,7 @@
+"""The `model` section of a site file."""
+
+from typing import TypeAlias
+
+from crowdtwin.sim.settings import ModelSettings
+
+ModelSection: TypeAlias = ModelSettings

@@ -1,0 +1,34 @@
+"""What one layer foresees."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.ingest.observations import Names, Numbers
+from crowdtwin.twin.state.figures import Figures
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paths:
+    """One best guess, [horizon, person] in plan coordinates, for each person tracked."""
+
+    ids: Names
+    x: Numbers
+    y: Numbers
+    storey: NDArray[np.intp]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outlook:
+    """Whatever a layer has no view of is UNKNOWN, left out or None."""
+
+    occupancy: Figures  # [horizon, zone]
+    # By door or line, [horizon, in or out]: people through it between now and the horizon.
+    flows: Mapping[str, Figures] = field(default_factory=dict)
+    # By service point, [horizon]: seconds that someone who joins the queue then will wait.
+    waits: Mapping[str, Figures] = field(default_factory=dict)
+    peak_density: Figures | None = None  # [horizon]: the most people per m² anywhere, up to the horizon
+    time_to_clear: Figures | None = None  # [1]: seconds until the site is empty, if within the last horizon
+    paths: Paths | None = None
