@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 class Kind(StrEnum):
     DISPERSAL = "dispersal"
@@ -47,9 +50,37 @@ class Comparison:
     observed: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class Fields:
+    """The crowd on a grid, without individuals. Arrays are [row, column], with rows along y."""
+
+    time: int
+    origin: tuple[float, float]  # the outer corner of the first cell, in the plane
+    cell: float  # m
+    density: NDArray[np.float32]  # people per m²
+    predicted: NDArray[np.float32]  # [row, column, axis], m/s² on the average person there
+    observed: NDArray[np.float32]
+
+    def around(self, x: float, y: float, reach: float) -> "Fields":
+        """A copy of the cells within `reach` metres of a point of the plane, along each axis."""
+        centre = (np.array([x, y]) - self.origin) / self.cell
+        left, bottom = np.floor(centre - reach / self.cell).clip(0).astype(int).tolist()
+        right, top = np.ceil(centre + reach / self.cell).clip(0).astype(int).tolist()
+        return Fields(
+            time=self.time,
+            origin=(self.origin[0] + left * self.cell, self.origin[1] + bottom * self.cell),
+            cell=self.cell,
+            density=self.density[bottom:top, left:right].copy(),
+            predicted=self.predicted[bottom:top, left:right].copy(),
+            observed=self.observed[bottom:top, left:right].copy(),
+        )
+
+
 @dataclass(frozen=True)
 class Assessment:
     """A detector's present view. A score of 1 is the level at which an alert opens."""
 
     score: float = 0.0
     findings: tuple[Finding, ...] = ()
+    fields: Fields | None = None  # the latest; the same object until there are newer ones
+    learning: bool = False  # too young to know what is usual, so only its absolute checks are on
