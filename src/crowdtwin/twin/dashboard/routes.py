@@ -1,0 +1,75 @@
+"""The dashboard's addresses."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter, HTTPException, WebSocket, WebSocketDisconnect, status
+from fastapi.responses import FileResponse
+
+from crowdtwin.twin.dashboard.feed import Feed
+from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.site.site import Site
+
+_STATIC = Path(__file__).with_name("static")
+# Named here because the system's own table may call a script plain text, which no browser will run.
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def router(site: Site, latest: Callable[[], Snapshot]) -> APIRouter:
+    """The page at `/`, its files under `/static` and its WebSocket at `/live`.
+
+    `latest` is called on the event loop for as long as the application runs, so it must return at once.
+    """
+    feed = Feed(site, latest)
+    files = {
+        path.relative_to(_STATIC).as_posix(): path
+        for path in _STATIC.rglob("*")
+        if path.suffix in _MEDIA_TYPES
+    }
+
+    @asynccontextmanager
+    async def lifespan(_: object) -> AsyncIterator[None]:
+        following = asyncio.create_task(feed.follow())
+        yield
+        following.cancel()
+
+    routes = APIRouter(lifespan=lifespan, include_in_schema=False)
+
+    @routes.get("/")
+    async def page() -> FileResponse:
+        return await static("index.html")
+
+    @routes.get("/static/{name:path}")
+    async def static(name: str) -> FileResponse:
+        if name not in files:
+            raise HTTPException(status.HTTP_404_NOT_FOUND)
+        return FileResponse(files[name], media_type=_MEDIA_TYPES[files[name].suffix], headers=_HEADERS)
+
+    @routes.websocket("/live")
+    async def live(socket: WebSocket) -> None:
+        if _is_foreign(socket):
+            await socket.close(status.WS_1008_POLICY_VIOLATION)
+            return
+        await socket.accept()
+        # The page answers each update to get the next, so nothing piles up for one that is stuck.
+        with suppress(WebSocketDisconnect):
+            async for update in feed.updates():
+                await socket.send_bytes(update)
+                if (await socket.receive())["type"] == "websocket.disconnect":
+                    return
+
+    return routes
+
+
+def _is_foreign(socket: WebSocket) -> bool:
+    """Whether another site's page is calling: browsers let it, and it would see where people are."""
+    origin = socket.headers.get("origin")
+    return origin is not None and urlsplit(origin).netloc != socket.headers.get("host")

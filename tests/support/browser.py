@@ -1,0 +1,47 @@
+"""A real browser for tests."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+WALL, PHONE = {"width": 1920, "height": 1080}, {"width": 390, "height": 844}
+
+_OFFLINE = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+_PATIENCE = 60_000  # ms: a passing check never waits this long, and a busy machine fails none
+
+expect.set_options(timeout=_PATIENCE)
+
+
+@contextmanager
+def chromium():
+    """Headless Chromium from the PATH."""
+    path = shutil.which("chromium")
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium: apt-get install chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", *_OFFLINE])
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def open_page(browser, url, viewport=WALL, **options):
+    """A page at `url`. A script error, a blocked resource or a request to another host fails the test."""
+    faults = []
+    with browser.new_context(viewport=viewport, **options) as context:
+        page = context.new_page()
+        page.set_default_timeout(_PATIENCE)
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+        page.goto(url)
+        yield page
+    assert not faults
