@@ -4,5 +4,22 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
+class Excess:
+    """Counts at a door or in a zone, beside what is usual there at this time of the week."""
+
+    door: str | None  # None: the counts are the zone's own occupancy
+    zone: str | None
+    observed: float  # people through the door in `minutes`, or in the zone
+    usual: float
+    minutes: float
+    deviations: float  # how far above the usual, in units of its ordinary spread
+
+
+@dataclass(frozen=True, kw_only=True)
 class CountEvidence:
-    """Counts beside what is usual for them."""
+    """The same object is shown until something in it changes."""
+
+    # Only places with a sound sensor, a known rhythm, and nothing announced.
+    excesses: tuple[Excess, ...] = ()
+    # The door or zone, and a sentence, for each sensor that is silent, stuck or at odds with its neighbours.
+    faults: tuple[tuple[str, str], ...] = ()
