@@ -1,5 +1,36 @@
-"""The error for a user's mistake."""
+"""The error for a user's mistake, and the wording that goes with it."""
+
+import reprlib
+from collections.abc import Collection
+from difflib import get_close_matches
+
+_LISTED = 12  # choices
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring, _BRIEF.maxlevel = 60, 2
 
 
 class InputError(ValueError):
     """Input that cannot be used. The text names the place and the cause, and needs no traceback."""
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message: short, and with its control characters escaped."""
+    return _BRIEF.repr(str(value) if isinstance(value, str) else value)
+
+
+def nearest(word: str, choices: Collection[str], *, likeness: float = 0.7) -> str | None:
+    """The choice that a word is probably a misspelling of."""
+    folded = {choice.casefold(): choice for choice in choices}
+    matches = get_close_matches(word.casefold(), folded, n=1, cutoff=likeness)
+    return folded[matches[0]] if matches else None
+
+
+def suggest(word: str, choices: Collection[str]) -> str:
+    """How to mend a word that is none of the choices."""
+    if match := nearest(word, choices):
+        return f"did you mean {quoted(match)}?"
+    if not choices:
+        return "there is none to choose from"
+    listed = ", ".join(map(quoted, list(choices)[:_LISTED]))
+    return f"choose from {listed}" + (" and others" if len(choices) > _LISTED else "")

@@ -1,45 +1,62 @@
 """Read the CSV files of tracks, door counts and zone levels."""
 
-import csv
+import mimetypes
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
-from itertools import groupby
 from pathlib import Path
 
-import numpy as np
+from crowdtwin.ingest.columns import Arrays, without
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.forms import FORMS, SOURCE, TIME, Form, contradictions, in_order, observations_of
+from crowdtwin.ingest.observations import Decoded, Observation, Rejection
+from crowdtwin.ingest.repeated_hour import place_repeats
+from crowdtwin.ingest.sheets import read_sheet
+from crowdtwin.ingest.times import TimeForm
 
-from crowdtwin.ingest.observations import Decoded, DoorCounts, Observation, TrackFrame, ZoneLevels
-from crowdtwin.ingest.times import TimeForm, parse_time
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recording:
-    decoded: Decoded
+    """A file's sound rows, as an array for each column and in order of time."""
+
+    source: str  # of the rows that name none
+    form: Form
+    rows: Arrays
+    rejections: tuple[Rejection, ...]
     time_form: TimeForm
+
+    def __len__(self) -> int:
+        return len(self.rows["time"])
+
+    def __iter__(self) -> Iterator[Observation]:
+        """The observations, made one at a time."""
+        return observations_of(self.form, self.rows, self.source, None)
+
+    @property
+    def decoded(self) -> Decoded:
+        return Decoded(tuple(self), self.rejections)
 
 
 def read_recording(path: Path, timezone: tzinfo) -> Recording:
-    """Read a file whose header tells what it holds. The source is named after the file."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-    times = {text: parse_time(text, timezone) for text in {row["time"] for row in rows}}
-    rows.sort(key=lambda row: times[row["time"]])
-    moments = groupby(rows, lambda row: times[row["time"]])
-    observations = tuple(_observation(path.stem, time, list(group)) for time, group in moments)
-    return Recording(Decoded(observations), TimeForm(timezone if ":" in rows[0]["time"] else None))
+    """Read a file whose header tells what it holds. The source is named after the file.
 
-
-def _observation(source: str, time: int, rows: list[dict[str, str]]) -> Observation:
-    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    if "x" in columns:
-        x, y, storeys = columns["x"].astype(float), columns["y"].astype(float), columns.get("storey")
-        return TrackFrame(
-            source=source, time=time, received=time, ids=columns["id"], x=x, y=y, storeys=storeys
-        )
-    if "door" in columns:
-        entered, left = columns["in"].astype(float), columns["out"].astype(float)
-        return DoorCounts(
-            source=source, time=time, received=time, doors=columns["door"], entered=entered, left=left
-        )
-    counts = columns["count"].astype(float)
-    return ZoneLevels(source=source, time=time, received=time, zones=columns["zone"], counts=counts)
+    Raises InputError for a file without such a header, or with rows of which none can be used.
+    """
+    if (mimetypes.guess_type(path)[0] or "").startswith("video/"):
+        raise InputError(f"{path}: video is not supported. Run a tracker on it, and give its tracks as CSV")
+    sheet = read_sheet(path, *((TIME, *form.columns, SOURCE) for form in FORMS), timezone=timezone)
+    form, rows = FORMS[sheet.choice], sheet.arrays
+    faults = {}
+    for name in sorted(rows.keys() & {"time", "start"}):
+        faults |= place_repeats(rows[name], rows[form.columns[0].name], sheet.times.repeated)
+    faults = contradictions(rows) | faults
+    recording = Recording(
+        source=path.stem,
+        form=form,
+        rows=in_order(without(rows, faults)),
+        rejections=(*sheet.rejections, *sheet.reject(faults)),
+        time_form=sheet.times.form,
+    )
+    if recording.rejections and not len(recording):
+        raise InputError(f"{recording.rejections[0]}. No row of the file can be used")
+    return recording

@@ -1,7 +1,10 @@
 """Times as whole microseconds since the epoch, and their two written forms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
+
+from crowdtwin.ingest.dates import read_date
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -11,6 +14,7 @@ NEVER = 2**62
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_EARLIEST, _LATEST = -2_208_988_800, 7_258_118_400  # s: the years 1900 and 2200
 
 
 def microseconds(seconds: float) -> int:
@@ -26,12 +30,37 @@ def from_datetime(moment: datetime) -> int:
 
 
 def parse_time(text: str, timezone: tzinfo) -> int:
-    """Read seconds since the epoch, or ISO 8601. A time without an offset is in `timezone`."""
-    try:
-        return microseconds(float(text))
-    except ValueError:
-        moment = datetime.fromisoformat(text)
-        return from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=timezone))
+    """Read seconds since the epoch, or a date and time. One without an offset is in `timezone`."""
+    return TimeReader(timezone)(text)
+
+
+class TimeReader:
+    """Reads the times of one file or message, and notes how they were written. Raises ValueError."""
+
+    def __init__(self, timezone: tzinfo, day_first: Callable[[], bool | None] = lambda: None) -> None:
+        self._timezone, self._day_first = timezone, day_first
+        self.form = TimeForm()
+        # Local times of the hour that is repeated when clocks go back: the first reading, and the second.
+        self.repeated: dict[int, int] = {}
+
+    def __call__(self, text: str) -> int:
+        try:
+            seconds = float(text.replace(",", "."))
+        except ValueError:
+            return self._from_calendar(read_date(text, self._day_first))
+        if not _EARLIEST <= seconds < _LATEST:
+            raise ValueError("give seconds since 1970 (not milliseconds), or ISO 8601")
+        return microseconds(seconds)
+
+    def _from_calendar(self, moment: datetime) -> int:
+        placed = moment if moment.tzinfo else moment.replace(tzinfo=self._timezone)
+        time, again = from_datetime(placed), from_datetime(placed.replace(fold=1))
+        if not _EARLIEST <= time / SECOND < _LATEST:
+            raise ValueError("give a date between 1900 and 2200")
+        if again > time:
+            self.repeated[time] = again
+        self.form = TimeForm(self._timezone)
+        return time
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,171 @@
+"""Check cells, from a file or a message, and turn them into arrays."""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache, partial
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.ingest.errors import quoted
+from crowdtwin.ingest.times import NEVER, TimeReader
+
+LONGEST_NAME = 128  # characters
+LARGEST_NUMBER = 1e12
+NO_SERIAL = -1
+
+Arrays = dict[str, NDArray[Any]]
+Faults = dict[int, str]  # the cause for each row that cannot be used, by its index
+
+_REMEMBERED = 2**16  # distinct cells of a column that are not read twice
+_SYNONYMS = {"timestamp": "time", "story": "storey"}
+_UNIT = re.compile(r"[(\[](m|s|m/s)[)\]]$")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([ ,.'\u2019\u00a0\u202f])\d{3}(\1\d{3})*")
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+class Holds(Enum):
+    """What a column holds. The comments say what stands for a blank in an optional one."""
+
+    TIME = auto()  # NEVER
+    NAME = auto()  # ""
+    TEXT = auto()  # ""
+    NUMBER = auto()  # NaN
+    COUNT = auto()  # NaN
+    SERIAL = auto()  # NO_SERIAL
+    FLAG = auto()  # False
+
+
+_STORAGE: dict[Holds, tuple[type, object]] = {
+    Holds.TIME: (np.int64, NEVER),
+    Holds.NAME: (object, ""),  # equal names share one string, and a long one does not widen the rest
+    Holds.TEXT: (object, ""),
+    Holds.NUMBER: (float, math.nan),
+    Holds.COUNT: (float, math.nan),
+    Holds.SERIAL: (np.int64, NO_SERIAL),
+    Holds.FLAG: (bool, False),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    holds: Holds
+    required: bool = True
+    about: str = ""
+
+
+def column_name(heading: str) -> str:
+    """A heading without its letter case, its spacing, and a unit that is ours anyway."""
+    name = "_".join(_UNIT.sub("", heading.strip().lower()).replace("-", " ").strip("# ").split())
+    return _SYNONYMS.get(name, name)
+
+
+class CellReader:
+    """Reads the cells of one file or message. With `continental`, a point may mark thousands."""
+
+    def __init__(self, times: TimeReader, *, continental: bool = False) -> None:
+        self._parsers: dict[Holds, Callable[[str], object]] = {
+            Holds.TIME: times,
+            Holds.NAME: _name,
+            Holds.TEXT: str,
+            Holds.NUMBER: _number,
+            Holds.COUNT: partial(_count, ambiguous=",." if continental else ","),
+            Holds.SERIAL: _serial,
+            Holds.FLAG: _flag,
+        }
+        self._remembering: dict[Column, Callable[[object], object]] = {}
+
+    def read(self, cells: Mapping[Column, Sequence[object]]) -> tuple[Arrays, Faults]:
+        """An array for each column, and each row's first fault. A faulty cell is stored as a blank."""
+        faults: Faults = {}
+        return {column.name: self._array(column, values, faults) for column, values in cells.items()}, faults
+
+    def cell(self, column: Column, value: object) -> Any:
+        """Read one cell, or raise ValueError with the cause."""
+        text = "" if value is None else str(value).strip()
+        if not text:
+            if column.required:
+                raise ValueError(f"{column.name} is missing")
+            return _STORAGE[column.holds][1]
+        try:
+            if isinstance(value, list | dict):
+                raise ValueError("give a single value")
+            return self._parsers[column.holds](text)
+        except ValueError as error:
+            raise ValueError(f"{column.name} is {quoted(value)}: {error}") from None
+
+    def _array(self, column: Column, values: Sequence[object], faults: Faults) -> NDArray[Any]:
+        dtype, blank = _STORAGE[column.holds]
+        # A clean column is converted whole. Only one with a fault is gone through cell by cell.
+        with suppress(ValueError, TypeError, msgspec.ValidationError):
+            if column.holds is not Holds.NUMBER:
+                return np.fromiter(map(self._remembered(column), values), dtype, len(values))
+            numbers = np.array(msgspec.convert(values, list[float], strict=False))
+            if (abs(numbers) <= LARGEST_NUMBER).all():
+                return numbers
+        array: NDArray[Any] = np.full(len(values), blank, dtype)
+        for row, value in enumerate(values):
+            try:
+                array[row] = self.cell(column, value)
+            except ValueError as error:
+                faults.setdefault(row, str(error))
+        return array
+
+    def _remembered(self, column: Column) -> Callable[[object], object]:
+        if column not in self._remembering:
+            self._remembering[column] = lru_cache(_REMEMBERED, typed=True)(partial(self.cell, column))
+        return self._remembering[column]
+
+
+def without(arrays: Arrays, faults: Faults) -> Arrays:
+    """The rows that have no fault."""
+    return {name: np.delete(array, list(faults)) for name, array in arrays.items()} if faults else arrays
+
+
+def _name(text: str) -> str:
+    if len(text) > LONGEST_NAME:
+        raise ValueError(f"give at most {LONGEST_NAME} characters")
+    if "\ufffd" in text or not text.replace("\u00a0", " ").isprintable():
+        raise ValueError("give printable text, in UTF-8")
+    return text
+
+
+def _number(text: str) -> float:
+    try:
+        number = float(text.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        raise ValueError("give a number") from None
+    if not abs(number) <= LARGEST_NUMBER:
+        raise ValueError(f"give a finite number, at most {LARGEST_NUMBER:g} in size")
+    return number
+
+
+def _count(text: str, ambiguous: str) -> float:
+    if grouped := _GROUPED.fullmatch(text):
+        mark, several = grouped.groups()
+        if mark in ambiguous and not several:
+            raise ValueError("that may be thousands or a fraction: write it without the mark")
+        if several or mark != ".":
+            text = text.replace(mark, "")
+    if (count := _number(text)) < 0:
+        raise ValueError("a number of people cannot be negative")
+    return count
+
+
+def _serial(text: str) -> int:
+    if not (text.isdecimal() and len(text) <= 18):
+        raise ValueError("give a whole number, from 0 and of at most 18 digits")
+    return int(text)
+
+
+def _flag(text: str) -> bool:
+    if text.lower() not in _FLAGS:
+        raise ValueError("give true or false")
+    return _FLAGS[text.lower()]

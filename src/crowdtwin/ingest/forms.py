@@ -1,0 +1,128 @@
+"""The three forms of a row, which files and messages share, and how rows become observations."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.ingest.columns import NO_SERIAL, Arrays, Column, Faults, Holds
+from crowdtwin.ingest.observations import DoorCounts, Observation, TrackFrame, ZoneLevels
+from crowdtwin.ingest.times import NEVER
+
+TIME = Column("time", Holds.TIME, about="When it was measured: seconds since the epoch, or ISO 8601.")
+SOURCE = Column("source", Holds.NAME, False, "The sensor's name, if not that of the file or sender.")
+ID = Column("id", Holds.NAME, about="The source's name for the person.")
+X = Column("x", Holds.NUMBER, about="Metres on the plan.")
+Y = Column("y", Holds.NUMBER, about="Metres on the plan.")
+STOREY = Column("storey", Holds.NAME, False, "By default the plan's first storey.")
+DOOR = Column("door", Holds.NAME, about="A door's id.")
+ZONE = Column("zone", Holds.NAME, about="A zone's id.")
+
+# Rows that agree in all of these make one observation.
+_SHARED = ("time", "source", "sequence", "start", "running_total")
+
+
+class Stamp(TypedDict):
+    source: str
+    time: int
+    received: int
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """A kind of row. Its first column names what the row is about."""
+
+    title: str
+    columns: tuple[Column, ...]
+    build: Callable[[Stamp, Arrays], Observation]
+
+
+def _frame(stamp: Stamp, rows: Arrays) -> TrackFrame:
+    storeys = rows["storey"].astype(str) if "storey" in rows else None
+    return TrackFrame(**stamp, ids=rows["id"].astype(str), x=rows["x"], y=rows["y"], storeys=storeys)
+
+
+def _counts(stamp: Stamp, rows: Arrays) -> DoorCounts:
+    def shared(name: str, blank: object) -> Any:
+        return rows[name][0].item() if name in rows and rows[name][0] != blank else None
+
+    return DoorCounts(
+        **stamp,
+        doors=rows["door"].astype(str),
+        entered=rows["in"],
+        left=rows["out"],
+        start=shared("start", NEVER),
+        sequence=shared("sequence", NO_SERIAL),
+        running_total=bool(shared("running_total", False)),
+    )
+
+
+def _levels(stamp: Stamp, rows: Arrays) -> ZoneLevels:
+    return ZoneLevels(**stamp, zones=rows["zone"].astype(str), counts=rows["count"])
+
+
+TRACKS = Form("tracks", (ID, X, Y, STOREY), _frame)
+DOOR_COUNTS = Form(
+    "door counts",
+    (
+        DOOR,
+        Column("in", Holds.COUNT, about="People who came in since that door's previous row."),
+        Column("out", Holds.COUNT, about="People who went out since that door's previous row."),
+        Column("start", Holds.TIME, False, "When the counted interval began."),
+        Column("sequence", Holds.SERIAL, False, "The message's number, by which a repeat is recognised."),
+        Column("running_total", Holds.FLAG, False, "`in` and `out` are totals since the last reset."),
+    ),
+    _counts,
+)
+ZONE_LEVELS = Form(
+    "zone levels", (ZONE, Column("count", Holds.COUNT, about="A head count at that moment.")), _levels
+)
+FORMS = (TRACKS, DOOR_COUNTS, ZONE_LEVELS)
+
+
+def best_fit(names: Collection[str], choices: Sequence[Sequence[Column]]) -> tuple[int, list[str]]:
+    """The index of the choice whose required columns the names cover best, and those that they lack."""
+    needs = [[column.name for column in columns if column.required] for columns in choices]
+    lacks = [[name for name in needed if name not in names] for needed in needs]
+    best = min(range(len(choices)), key=lambda choice: len(lacks[choice]) / len(needs[choice]))
+    return best, lacks[best]
+
+
+def contradictions(rows: Arrays) -> Faults:
+    """The rows whose cells are sound one by one, but not together."""
+    if "start" not in rows:
+        return {}
+    backwards = (rows["start"] != NEVER) & (rows["start"] > rows["time"])
+    return dict.fromkeys(np.flatnonzero(backwards).tolist(), "start is after time, which ends the interval")
+
+
+def in_order(rows: Arrays) -> Arrays:
+    """Rows sorted so that those of one observation lie together, and otherwise as they came."""
+    keys = [_sortable(rows[name]) for name in reversed(_SHARED) if name in rows]
+    if len(keys) == 1 and (keys[0][1:] >= keys[0][:-1]).all():
+        return rows
+    order = np.lexsort(keys)
+    return {name: array[order] for name, array in rows.items()}
+
+
+def observations_of(form: Form, rows: Arrays, source: str, received: int | None) -> Iterator[Observation]:
+    """Cut rows that are `in_order` into observations. Without `received`, each is received at its time."""
+    if not len(rows["time"]):
+        return
+    changes = np.logical_or.reduce([rows[name][1:] != rows[name][:-1] for name in _SHARED if name in rows])
+    for start, stop in pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(changes) + 1]):
+        part = {name: array[start:stop] for name, array in rows.items()}
+        time, named = int(part["time"][0]), part["source"][0] if "source" in part else ""
+        yield form.build(
+            Stamp(source=named or source, time=time, received=time if received is None else received), part
+        )
+
+
+def _sortable(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype != object:
+        return array
+    ranks = {name: rank for rank, name in enumerate(sorted(set(array)))}
+    return np.fromiter(map(ranks.__getitem__, array), np.int32, len(array))

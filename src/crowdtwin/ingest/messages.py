@@ -1,0 +1,196 @@
+"""Decode the JSON messages that arrive over MQTT and HTTP."""
+
+import json
+import re
+from collections import defaultdict
+from dataclasses import replace
+from datetime import tzinfo
+from functools import cache
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from crowdtwin.ingest.columns import CellReader, Column, Holds, column_name, without
+from crowdtwin.ingest.forms import (
+    FORMS,
+    ID,
+    SOURCE,
+    STOREY,
+    TIME,
+    TRACKS,
+    Form,
+    Stamp,
+    X,
+    Y,
+    best_fit,
+    contradictions,
+    in_order,
+    observations_of,
+)
+from crowdtwin.ingest.observations import Decoded, Observation, Rejection
+from crowdtwin.ingest.times import NEVER, TimeReader
+
+LARGEST_MESSAGE = 16 * 2**20  # bytes
+MOST_ROWS = 200_000  # in one message, counting each position of a frame
+DEEPEST_NESTING = 16
+
+_TIME = replace(TIME, required=False, about=f"{TIME.about} By default, when it arrived.")
+_POSITIONS = {"ids": ID, "x": X, "y": Y}
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
+_SHAPES = "give an object with id, x and y; or door, in and out; or zone and count; or a frame with ids"
+
+Row = dict[str, Any]
+
+
+def decode_message(payload: bytes, *, source: str, received: int, timezone: tzinfo) -> Decoded:
+    """Decode one row or frame, or a list of them. It never raises: what is unusable becomes a rejection.
+
+    A row without a time gets `received`, and a time without an offset is in `timezone`.
+    """
+    try:
+        items = _parse(payload)
+    except ValueError as error:
+        return Decoded(rejections=(Rejection(source=source, place="message", cause=str(error)),))
+    return _Message(source, received, timezone).decode(items)
+
+
+def _parse(payload: bytes) -> list[Any]:
+    if len(payload) > LARGEST_MESSAGE:
+        raise ValueError(f"it is larger than {LARGEST_MESSAGE // 2**20} MiB: send it in parts")
+    if _depth(payload) > DEEPEST_NESTING and _depth(_STRING.sub(b"", payload)) > DEEPEST_NESTING:
+        raise ValueError(f"it is nested more than {DEEPEST_NESTING} deep")
+    try:
+        content = msgspec.json.decode(payload)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        try:
+            # Python senders write NaN for a lost position. That is not JSON, but should cost only its row.
+            content = json.loads(payload)
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"it is not JSON: {error}") from None
+    items = content if isinstance(content, list) else [content]
+    frames = (item["ids"] for item in items if isinstance(item, dict) and isinstance(item.get("ids"), list))
+    if len(items) + sum(max(len(ids) - 1, 0) for ids in frames) > MOST_ROWS:
+        raise ValueError(f"it has more than {MOST_ROWS:,} rows: send it in parts")
+    return items
+
+
+def _depth(text: bytes) -> int:
+    brackets = np.frombuffer(text.translate(None, _NOT_BRACKETS), np.uint8)
+    opens = (brackets == ord("[")) | (brackets == ord("{"))
+    return int(np.cumsum(2 * opens.view(np.int8) - 1, dtype=np.int32).max(initial=0))
+
+
+def _recognise(keys: tuple[str, ...]) -> tuple[Form | None, tuple[str, ...]]:
+    """The form that a row's keys come closest to, if any, and the keys as column names."""
+    names = tuple(map(column_name, keys))
+    form = FORMS[best_fit(names, [form.columns for form in FORMS])[0]]
+    return form if any(column.required and column.name in names for column in form.columns) else None, names
+
+
+class _Message:
+    def __init__(self, source: str, received: int, timezone: tzinfo) -> None:
+        self._source, self._received = source, received
+        self._times = TimeReader(timezone)
+        self._cells = CellReader(self._times)
+        self._observations: list[Observation] = []
+        self._rejections: list[tuple[int, Rejection]] = []
+
+    def decode(self, items: list[Any]) -> Decoded:
+        recognise = cache(_recognise)
+        by_form: defaultdict[Form, dict[int, Row]] = defaultdict(dict)
+        for number, item in enumerate(items, 1):
+            keys = tuple(item) if isinstance(item, dict) else ()
+            form, names = recognise(keys)
+            row = item if names == keys else dict(zip(names, item.values(), strict=True))
+            if "ids" in names:
+                self._take_frame(number, row)
+            elif form:
+                by_form[form][number] = row
+            else:
+                self._reject(number, _SHAPES)
+        for form, rows in by_form.items():
+            self._take_rows(form, rows)
+        return Decoded(
+            tuple(sorted(self._observations, key=lambda observation: observation.time)),
+            tuple(rejection for _, rejection in sorted(self._rejections, key=lambda pair: pair[0])),
+        )
+
+    def _take_rows(self, form: Form, rows: dict[int, Row]) -> None:
+        given = {"time"}.union(*rows.values())
+        columns = [c for c in (_TIME, SOURCE, *form.columns) if c.required or c.name in given]
+        arrays, faults = self._cells.read({c: [row.get(c.name) for row in rows.values()] for c in columns})
+        if self._times.repeated:
+            for name in arrays.keys() & {"time", "start"}:
+                arrays[name] = np.array(list(map(self._nearest_reading, arrays[name].tolist())))
+        arrays["time"][arrays["time"] == NEVER] = self._received
+        faults = contradictions(arrays) | faults
+        numbers = list(rows)
+        for index, cause in faults.items():
+            self._reject(numbers[index], cause)
+        kept = in_order(without(arrays, faults))
+        self._observations += observations_of(form, kept, self._source, self._received)
+
+    def _take_frame(self, number: int, frame: Row) -> None:
+        try:
+            time, source = (self._cells.cell(column, frame.get(column.name)) for column in (_TIME, SOURCE))
+            arrays, faults = self._cells.read(self._positions(frame))
+        except ValueError as error:
+            self._reject(number, str(error))
+            return
+        for index in sorted(faults):
+            self._reject(number, faults[index], f", position {index + 1}")
+        # A frame of nothing but faults does not say that nobody is there.
+        if not faults or len(faults) < len(frame["ids"]):
+            time = self._received if time == NEVER else self._nearest_reading(time)
+            stamp = Stamp(source=source or self._source, time=time, received=self._received)
+            self._observations.append(TRACKS.build(stamp, without(arrays, faults)))
+
+    def _positions(self, frame: Row) -> dict[Column, list[object]]:
+        lists: dict[Column, Any] = {column: frame.get(key, []) for key, column in _POSITIONS.items()}
+        storey = frame.get("storey")
+        if storey is not None and isinstance(lists[ID], list):
+            is_list = isinstance(storey, list)
+            lists[STOREY] = storey if is_list else [self._cells.cell(STOREY, storey)] * len(lists[ID])
+        if not all(isinstance(cells, list) and len(cells) == len(lists[ID]) for cells in lists.values()):
+            raise ValueError("give ids, x, y and any storeys of a frame as lists of one length")
+        return lists
+
+    def _nearest_reading(self, time: int) -> int:
+        """Of the two moments that a local time can mean when clocks go back, the one nearer its arrival."""
+        return min(time, self._times.repeated.get(time, time), key=lambda one: abs(one - self._received))
+
+    def _reject(self, number: int, cause: str, within: str = "") -> None:
+        rejection = Rejection(source=self._source, place=f"row {number}{within}", cause=cause)
+        self._rejections.append((number, rejection))
+
+
+_JSON_TYPES: dict[Holds, dict[str, Any]] = {
+    Holds.TIME: {"type": ["number", "string"]},
+    Holds.NAME: {"type": ["string", "integer"]},
+    Holds.NUMBER: {"type": "number"},
+    Holds.COUNT: {"type": "number", "minimum": 0},
+    Holds.SERIAL: {"type": "integer", "minimum": 0},
+    Holds.FLAG: {"type": "boolean"},
+}
+
+
+def message_schema() -> dict[str, Any]:
+    """The JSON Schema of a message. It has no references, so it fits an OpenAPI 3.1 request body as it is."""
+
+    def cell(column: Column) -> dict[str, Any]:
+        return {**_JSON_TYPES[column.holds], "description": column.about}
+
+    def row(title: str, properties: dict[str, Any], required: list[str]) -> dict[str, Any]:
+        shared = {column.name: cell(column) for column in (_TIME, SOURCE)}
+        return {"title": title, "type": "object", "properties": shared | properties, "required": required}
+
+    lists = {key: {"type": "array", "items": cell(column)} for key, column in _POSITIONS.items()}
+    storey = {"anyOf": [cell(STOREY), {"type": "array", "items": cell(STOREY)}]}
+    shapes = [
+        row(form.title, {c.name: cell(c) for c in form.columns}, [c.name for c in form.columns if c.required])
+        for form in FORMS
+    ]
+    shapes.append(row("frame of tracks", lists | {"storey": storey}, list(lists)))
+    return {"anyOf": [{"title": "rows", "type": "array", "items": {"anyOf": shapes}}, *shapes]}
