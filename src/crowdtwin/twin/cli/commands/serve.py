@@ -1,0 +1,46 @@
+"""`crowdtwin serve`"""
+
+import logging
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crowdtwin.twin.cli.common import SiteArgument, console, running
+
+
+def serve(
+    site_file: SiteArgument,
+    host: Annotated[
+        str, typer.Option(help="Any but a loopback address needs CROWDTWIN_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    state: Annotated[
+        Path | None,
+        typer.Option(file_okay=False, help="Where to keep what the twin learns; by default in your home."),
+    ] = None,
+    threads: Annotated[int, typer.Option(min=1, max=256, help="Threads for forecasts.")] = 1,
+) -> None:
+    """Run a site's twin on live sensor data, with its API and dashboard."""
+    from crowdtwin.twin.service.service import Service
+    from crowdtwin.twin.service.state import default_state
+    from crowdtwin.twin.service.workers import WorkerError
+    from crowdtwin.twin.site.reader import load_site
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("crowdtwin").setLevel(logging.INFO)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        with running(), suppress(KeyboardInterrupt):
+            site = load_site(site_file)
+            with Service(
+                site, host=host, port=port, state=state or default_state(), threads=threads
+            ) as service:
+                console.print(f"{site.name} is live at {service.url}")
+                service.wait()
+    except WorkerError as error:
+        console.print(f"Stopped, because {error}", style="red")
+        raise typer.Exit(1) from error

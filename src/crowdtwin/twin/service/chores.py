@@ -1,0 +1,42 @@
+"""Slow work that is kept off the engine's thread. Each step returns the seconds to rest after it."""
+
+import logging
+import time
+
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.state import StateFolder
+from crowdtwin.twin.state.memory import Memory
+
+log = logging.getLogger(__name__)
+
+SAVE_EVERY = 60.0  # s
+_FORECAST_EVERY = 1.0  # s, while input comes
+_IDLE_FORECAST_EVERY = 10.0  # s
+_REST_PER_WORK = 4  # forecasts take a fifth of the time at most
+
+
+class Forecasts:
+    """Always forecasts from the newest state, and less often when a forecast is slow."""
+
+    def __init__(self, driver: Driver, threads: int) -> None:
+        self._driver, self._threads = driver, threads
+        self._inputs_seen, self._stale_at = 0, 0.0
+
+    def step(self) -> float:
+        driver, began = self._driver, time.monotonic()
+        if driver.inputs_taken == self._inputs_seen and began < self._stale_at:
+            return _FORECAST_EVERY / 5
+        self._inputs_seen, self._stale_at = driver.inputs_taken, began + _IDLE_FORECAST_EVERY
+        driver.inbox.put(driver.ask(Engine.forecast_job).run(self._threads))
+        took = time.monotonic() - began
+        return max(_FORECAST_EVERY - took, _REST_PER_WORK * took)
+
+
+def save(folder: StateFolder, memory: Memory) -> float:
+    """A full disk must not stop the alerts, so a failure is reported and tried again next time."""
+    try:
+        folder.save(memory)
+    except OSError as error:
+        log.error("What the twin has learned could not be saved: %s", error)
+    return SAVE_EVERY

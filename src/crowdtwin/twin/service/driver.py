@@ -1,0 +1,98 @@
+"""The thread that owns the engine, and what other threads may ask of it."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from crowdtwin.ingest.times import SECOND
+from crowdtwin.twin.alerts.events import AlertEvent
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.engine.forecast import Forecast
+from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.service.clock import Clock
+from crowdtwin.twin.service.inbox import Batch, BusyError, Inbox
+from crowdtwin.twin.site.site import Site
+
+Answer = TypeVar("Answer")
+
+_BUSY_SNAPSHOTS = SECOND // 10  # between snapshots while the twin changes
+_IDLE_SNAPSHOTS = SECOND
+
+
+class Driver:
+    """Runs an engine on the wall clock."""
+
+    def __init__(self, site: Site) -> None:
+        self.site, self.clock, self.inbox = site, Clock(), Inbox()
+        self.listeners: list[Callable[[AlertEvent], None]] = []  # called on the engine's thread: never block
+        self.inputs_taken = 0
+        self._has_changed = self._is_prepared = False
+
+    def latest(self) -> Snapshot:
+        """A recent snapshot, at no cost to the engine."""
+        return self._snapshot
+
+    def latest_if_any(self) -> Snapshot | None:
+        return self._snapshot if self._is_prepared else None
+
+    def current(self) -> Snapshot:
+        """A snapshot that shows all that was put in the inbox before this call."""
+        return self.ask(lambda engine: self._refresh(engine) if self._has_changed else self._snapshot)
+
+    def ask(self, question: Callable[[Engine], Answer]) -> Answer:
+        """Call `question` on the engine's thread, after all earlier input. It must be a quick read."""
+        answer: Future[Answer] = Future()
+        self.inbox.ask((question, answer))
+        return answer.result()
+
+    def prepare(self, engine: Engine) -> None:
+        """Take the first snapshot, so that `latest` has an answer before `run` is called."""
+        self._announce(engine.advance(self.clock()))
+        self._refresh(engine)
+        self._is_prepared = True
+
+    def run(self, engine: Engine) -> None:
+        """Drive the engine until the inbox is closed and empty."""
+        batch = Batch()
+        try:
+            while not batch.is_last:
+                wake = min(engine.next_due, self._snapshot_due)
+                batch = self.inbox.take(max(wake - self.clock(), 0) / SECOND)
+                self._work(engine, batch)
+        finally:
+            self.inbox.close()
+            for _, answer in batch.questions + self.inbox.take(0).questions:
+                if not answer.done():
+                    answer.set_exception(BusyError("the twin has stopped"))
+
+    def _work(self, engine: Engine, batch: Batch) -> None:
+        for item in batch.items:
+            engine.submit(item)
+            self.inputs_taken += not isinstance(item, Forecast)
+            self._has_changed = True
+        now = self.clock()
+        # One moment at a time, so that an alert does not wait for the rest of a backlog.
+        while (due := engine.next_due) <= now:
+            self._announce(engine.advance(max(due, engine.now)))
+            self._has_changed = True
+        self._announce(engine.advance(now))
+        if now >= self._snapshot_due:
+            self._refresh(engine)
+        for question, answer in batch.questions:
+            try:
+                answer.set_result(question(engine))
+            except Exception as error:
+                answer.set_exception(error)
+
+    def _announce(self, events: list[AlertEvent]) -> None:
+        for event in events:
+            for listener in self.listeners:
+                listener(event)
+
+    def _refresh(self, engine: Engine) -> Snapshot:
+        self._snapshot, self._has_changed = engine.snapshot(), False
+        return self._snapshot
+
+    @property
+    def _snapshot_due(self) -> int:
+        return self._snapshot.time + (_BUSY_SNAPSHOTS if self._has_changed else _IDLE_SNAPSHOTS)

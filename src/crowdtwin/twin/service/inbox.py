@@ -1,0 +1,85 @@
+"""The one way into the engine's thread."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+
+from crowdtwin.ingest.observations import DoorCounts, TrackFrame, ZoneLevels
+from crowdtwin.twin.engine.engine import Engine, Input
+
+CAPACITY = 1_000_000  # rows
+_ROWS_PER_ITEM = 100  # an item costs the engine about as much as this many rows, however small it is
+
+Question = tuple[Callable[[Engine], Any], Future[Any]]
+
+
+class BusyError(RuntimeError):
+    """The twin cannot take this now. Nothing was taken, so it is safe to try again."""
+
+
+@dataclass
+class Batch:
+    items: list[Input] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    weight: int = 0  # rows
+    is_last: bool = False
+
+
+class Inbox:
+    """Bounded for sensors' data. Operators' actions and the service's own requests always get in."""
+
+    def __init__(self, capacity: int = CAPACITY) -> None:
+        self._capacity = capacity
+        self._changed = threading.Condition()
+        self._batch = Batch()
+
+    def offer(self, items: Sequence[Input], *, patience: float | None) -> None:
+        """Add all of the items or none, waiting up to `patience` seconds for room."""
+        weight = sum(_ROWS_PER_ITEM + rows_in(item) for item in items)
+        with self._changed:
+            if not self._changed.wait_for(self._has_room, patience):
+                raise BusyError("the twin is behind its input")
+            self._open_batch().items += items
+            self._batch.weight += weight
+
+    def put(self, item: Input) -> None:
+        with self._changed:
+            self._open_batch().items.append(item)
+
+    def ask(self, question: Question) -> None:
+        with self._changed:
+            self._open_batch().questions.append(question)
+
+    def take(self, timeout: float) -> Batch:
+        """All that has come, as soon as there is anything or the time is up."""
+        with self._changed:
+            self._changed.wait_for(self._has_news, timeout)
+            batch, self._batch = self._batch, Batch(is_last=self._batch.is_last)
+            self._changed.notify_all()
+            return batch
+
+    def close(self) -> None:
+        with self._changed:
+            self._batch.is_last = True
+            self._changed.notify_all()
+
+    def _open_batch(self) -> Batch:
+        if self._batch.is_last:
+            raise BusyError("the twin is stopping")
+        self._changed.notify_all()
+        return self._batch
+
+    def _has_room(self) -> bool:
+        return self._batch.weight < self._capacity or self._batch.is_last
+
+    def _has_news(self) -> bool:
+        return bool(self._batch.items or self._batch.questions or self._batch.is_last)
+
+
+def rows_in(item: Input) -> int:
+    match item:
+        case TrackFrame(ids=names) | DoorCounts(doors=names) | ZoneLevels(zones=names):
+            return len(names)
+    return 0

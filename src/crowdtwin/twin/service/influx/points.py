@@ -1,0 +1,48 @@
+"""Rows and alert events as InfluxDB's line protocol."""
+
+from collections.abc import Iterator, Mapping
+
+import msgspec
+from influxdb_client import Point
+
+from crowdtwin.ingest.times import TimeForm, microseconds
+from crowdtwin.twin.alerts.events import AlertEvent
+from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.service.names import escaped
+from crowdtwin.twin.service.reports import Report
+
+_NANOSECONDS = 1000  # in a microsecond
+
+
+def report_lines(report: Report, snapshot: Snapshot, site: str) -> Iterator[str]:
+    """A row's text and horizon become tags, and its numbers fields. A forecast stands at its target time."""
+    for row in report.rows(snapshot, TimeForm()):
+        cells = msgspec.to_builtins(row)
+        time, tags = microseconds(cells.pop("time")), {"site": site}
+        if (horizon := cells.pop("horizon", None)) is not None:
+            tags["horizon"] = f"{horizon:g}"
+            time += microseconds(horizon) if report.is_forecast else 0
+        tags |= {name: cell for name, cell in cells.items() if isinstance(cell, str)}
+        fields = {name: float(cell) for name, cell in cells.items() if isinstance(cell, int | float)}
+        if "basis" in tags:  # a point needs a field, also when its figure is unknown
+            fields["known"] = float(tags["basis"] != "unknown")
+        if fields:
+            yield _line(report.name, tags, fields, time * _NANOSECONDS)
+
+
+def alert_line(event: AlertEvent) -> str:
+    tags = {
+        name: getattr(event, name) for name in ("site", "id", "state", "kind", "severity", "zone", "storey")
+    }
+    numbers = {name: getattr(event, name) for name in ("seq", "x", "y", "extent", "people")}
+    fields = {name: float(number) for name, number in numbers.items() if number is not None}
+    one_line = " ".join(event.message.split())
+    # Two updates at one moment would be one point, so `seq` sets them nanoseconds apart.
+    return _line("alert", tags, {**fields, "message": one_line}, event.time * _NANOSECONDS + event.seq)
+
+
+def _line(measurement: str, tags: Mapping[str, str | None], fields: Mapping[str, object], time: int) -> str:
+    # Servers disagree on what a backslash in a tag means, and the client leaves it as it is.
+    safe = {name: escaped(text, lambda letter: letter == "\\") for name, text in tags.items() if text}
+    point = Point.from_dict({"measurement": measurement, "tags": safe, "fields": fields, "time": time})
+    return str(point.to_line_protocol())

@@ -1,0 +1,109 @@
+"""A connection to the broker that comes back by itself."""
+
+import socket
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.reasoncodes import ReasonCode
+
+from crowdtwin.twin.service.health import Link
+from crowdtwin.twin.service.secrets import Secret
+from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.settings.service import MqttSettings
+
+_KEEPALIVE = 15  # s; the broker publishes the last will after one and a half of these
+_LONGEST_RETRY = 4  # s
+
+
+class Connection(Client):
+    """Subscribes on every connect, and sends small packets at once."""
+
+    def __init__(
+        self,
+        settings: MqttSettings,
+        workers: Workers,
+        *,
+        name: str,
+        client_id: str,
+        subscriptions: Sequence[str],
+        receive: Callable[[MQTTMessage], None],
+        greet: Callable[[], None] = lambda: None,
+        keep_session: bool = False,
+    ) -> None:
+        super().__init__(
+            CallbackAPIVersion.VERSION2, client_id, clean_session=not keep_session, manual_ack=True
+        )
+        self.link = Link(name)
+        self.tried = threading.Event()  # set once it is subscribed, or has failed to connect
+        self._settings, self._workers = settings, workers
+        self._subscriptions, self._receive, self._greet = subscriptions, receive, greet
+        self._receiving, self._is_leaving = threading.Lock(), False
+        if settings.username:
+            self.username_pw_set(settings.username, Secret.MQTT_PASSWORD.read())
+        self.reconnect_delay_set(1, _LONGEST_RETRY)
+        self.on_socket_open = self._opened
+        self.on_connect = self._connected
+        self.on_subscribe = self._subscribed
+        self.on_connect_fail = lambda *_: self._failed("cannot be reached")
+        self.on_disconnect = self._disconnected
+        self.on_message = self._received
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self.connect_async(self._settings.host, self._settings.port, _KEEPALIVE)
+        self.loop_start()
+        try:
+            yield
+        finally:
+            self._is_leaving = True
+            with self._receiving:
+                self.disconnect()
+            self.loop_stop()
+
+    def loop_forever(self, timeout: float = 1.0, retry_first_connection: bool = False) -> MQTTErrorCode:
+        """The body of paho's thread, which would otherwise die unnoticed."""
+        with self._workers.watching(self.link.health.name):
+            return super().loop_forever(timeout, retry_first_connection)
+        return MQTTErrorCode.MQTT_ERR_UNKNOWN
+
+    def _opened(self, _client: Client, _data: object, stream: Any) -> None:
+        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+
+    def _connected(
+        self, _client: Client, _data: object, _flags: object, reason: ReasonCode, _: object
+    ) -> None:
+        if reason.is_failure:
+            self._failed(f"refused the connection: {reason}")
+            return
+        self._greet()
+        self.subscribe([(topic, 1) for topic in self._subscriptions])
+
+    def _subscribed(
+        self, _client: Client, _data: object, _id: int, reasons: list[ReasonCode], _: object
+    ) -> None:
+        if any(reason.is_failure for reason in reasons):
+            self._failed(f"refused a subscription to {' or '.join(self._subscriptions)}")
+            return
+        self.link.works()
+        self.tried.set()
+
+    def _received(self, _client: Client, _data: object, message: MQTTMessage) -> None:
+        # A message that is taken is acknowledged before the goodbye, or the next start would take it again.
+        with self._receiving:
+            if not self._is_leaving:
+                self._receive(message)
+                self.ack(message.mid, message.qos)
+
+    def _disconnected(
+        self, _client: Client, _data: object, _flags: object, reason: ReasonCode, _: object
+    ) -> None:
+        if reason.is_failure and self.link.health.up is not False:
+            self._failed("dropped the connection")
+
+    def _failed(self, problem: str) -> None:
+        self.link.fails(f"the broker at {self._settings.host}:{self._settings.port} {problem}")
+        self.tried.set()

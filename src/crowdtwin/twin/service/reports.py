@@ -1,0 +1,32 @@
+"""The tables that the API, MQTT and InfluxDB all publish. A new entry here appears on all three."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from crowdtwin.ingest.times import TimeForm
+from crowdtwin.twin.engine.forecast import Forecast
+from crowdtwin.twin.engine.rows import ForecastRow, OccupancyRow
+from crowdtwin.twin.engine.snapshot import Snapshot
+
+Rows = Callable[[Snapshot, TimeForm], Iterable[Any]]
+
+
+@dataclass(frozen=True)
+class Report:
+    name: str  # of its path, its topic and its measurement
+    row: type
+    rows: Rows
+    is_forecast: bool = False  # its rows are about `horizon` seconds after their `time`
+
+
+def _forecast(name: str, row: type, rows: Callable[[Forecast, TimeForm], Iterable[Any]]) -> Report:
+    return Report(
+        name, row, lambda snapshot, form: rows(snapshot.forecast, form) if snapshot.forecast else (), True
+    )
+
+
+REPORTS = (
+    Report("occupancy", OccupancyRow, Snapshot.rows),
+    _forecast("forecast", ForecastRow, Forecast.rows),
+)

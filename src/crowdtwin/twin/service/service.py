@@ -1,0 +1,140 @@
+"""A live twin of one site."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Self
+
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.service import chores
+from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.health import LinkHealth
+from crowdtwin.twin.service.http.app import create_app
+from crowdtwin.twin.service.http.guard import Guard
+from crowdtwin.twin.service.http.server import listen, serving, url_of
+from crowdtwin.twin.service.influx.output import InfluxOutput
+from crowdtwin.twin.service.mqtt.publisher import Publisher
+from crowdtwin.twin.service.mqtt.receiver import Receiver
+from crowdtwin.twin.service.outputs import Output
+from crowdtwin.twin.service.secrets import Secret
+from crowdtwin.twin.service.state import StateFolder
+from crowdtwin.twin.service.warmup import warm_up
+from crowdtwin.twin.service.webhook import Webhook
+from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.site.site import Site
+
+_BROKER_PATIENCE = 0.5  # s that the start waits for a broker which neither answers nor refuses
+# The engine gives up the GIL in every kernel. By default it would wait 5 ms each time to get it back.
+_SWITCH_INTERVAL = 0.0002  # s
+
+
+class Service:
+    """Runs on threads of its own while entered, and is ready as soon as it has been entered.
+
+    Port 0 picks a free one; `url` tells which. Without a `state` folder nothing is kept between runs.
+    """
+
+    url: str
+
+    def __init__(
+        self,
+        site: Site,
+        *,
+        host: str = "127.0.0.1",
+        port: int = 8000,
+        state: Path | None = None,
+        threads: int = 1,
+    ) -> None:
+        self.site = site
+        self._host, self._port, self._threads = host, port, threads
+        self._folder = StateFolder(state, site.name) if state else None
+        self._workers, self._driver, self._ready = Workers(), Driver(site), threading.Event()
+        mqtt = site.settings.mqtt
+        self._receiver = Receiver(mqtt, self._driver, self._workers) if mqtt else None
+        self._outputs = _outputs(self._driver, self._workers)
+        self._driver.listeners += [output.announce for output in self._outputs]
+
+    def __enter__(self) -> Self:
+        with ExitStack() as parts:
+            self._start(parts)
+            self._parts = parts.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Stop the input, finish what was taken in, save the memory and empty the outputs."""
+        self._parts.close()
+        self._workers.check()
+
+    def latest(self) -> Snapshot:
+        return self._driver.latest()
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Block for `timeout` seconds, or for ever. Raises WorkerError as soon as a thread dies."""
+        self._workers.failed.wait(timeout)
+        self._workers.check()
+
+    def _start(self, parts: ExitStack) -> None:
+        """Parts stop in the reverse of this order."""
+        driver, workers, token = self._driver, self._workers, Secret.TOKEN.read()
+        listener = parts.enter_context(listen(self._host, self._port, token=token))
+        self.url = url_of(listener)
+        memory = parts.enter_context(self._folder).load() if self._folder else None
+        app = create_app(driver, is_ready=self._is_ready, is_alive=self._is_alive, links=self._links)
+        parts.enter_context(serving(Guard(app, token=token, is_ready=self._is_ready), listener, workers))
+        warm_up(self.site, driver.clock())
+        engine = Engine(self.site, memory)
+        driver.prepare(engine)
+        parts.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(_SWITCH_INTERVAL)
+        for output in self._outputs:
+            parts.enter_context(output.running())
+        parts.enter_context(self._driving(engine))
+        parts.enter_context(workers.repeating("forecast", chores.Forecasts(driver, self._threads).step))
+        if self._receiver:
+            parts.enter_context(self._receiver.connection.running())
+            self._receiver.connection.tried.wait(_BROKER_PATIENCE)
+        self._ready.set()
+        parts.callback(self._ready.clear)
+
+    @contextmanager
+    def _driving(self, engine: Engine) -> Iterator[None]:
+        driver, folder = self._driver, self._folder
+
+        def drive() -> None:
+            driver.run(engine)
+            if folder:  # not reached if the engine dies, as its memory may then be unsound
+                chores.save(folder, engine.memory())
+
+        with ExitStack() as parts:
+            parts.enter_context(self._workers.running("engine", drive, driver.inbox.close))
+            if folder:
+                saving = self._workers.repeating(
+                    "saving", lambda: chores.save(folder, driver.ask(Engine.memory)), after=chores.SAVE_EVERY
+                )
+                parts.enter_context(saving)
+            yield
+
+    def _is_alive(self) -> bool:
+        return not self._workers.failed.is_set()
+
+    def _is_ready(self) -> bool:
+        return self._ready.is_set() and self._is_alive()
+
+    def _links(self) -> list[LinkHealth]:
+        inputs = [self._receiver.connection.link.health] if self._receiver else []
+        return inputs + [link for output in self._outputs for link in output.health()]
+
+
+def _outputs(driver: Driver, workers: Workers) -> list[Output]:
+    settings = driver.site.settings
+    outputs: list[Output] = []
+    if settings.mqtt:
+        outputs.append(Publisher(settings.mqtt, driver, workers))
+    if settings.influxdb:
+        outputs.append(InfluxOutput(settings.influxdb, driver, workers))
+    if settings.webhook:
+        outputs.append(Webhook(settings.webhook, driver.site, workers))
+    return outputs

@@ -1,0 +1,42 @@
+"""Load or compile every kernel before the service says that it is ready."""
+
+import numpy as np
+import shapely
+
+from crowdtwin.ingest.observations import TrackFrame, ZoneLevels
+from crowdtwin.ingest.times import SECOND
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.site.site import Site
+
+_PEOPLE = 12
+_FRAMES = 24
+_FRAME_GAP = SECOND // 2
+_SPEED = 0.3  # m/s
+
+
+def warm_up(site: Site, now: int) -> None:
+    """Show a scratch engine a few made-up seconds, so that the real one never waits for the compiler."""
+    engine = Engine(site)
+    zones = np.array(site.zone_ids, str)
+    engine.submit(
+        ZoneLevels(source="levels", time=now, received=now, zones=zones, counts=np.ones(len(zones)))
+    )
+    for frame in _walkers(site, now):
+        engine.submit(frame)
+    engine.advance(now + _FRAMES * _FRAME_GAP)
+    engine.submit(engine.forecast_job().run())
+    engine.snapshot()
+
+
+def _walkers(site: Site, start: int) -> list[TrackFrame]:
+    """People who spread out from a point on the floor. One more comes and one goes in every frame."""
+    if site.plan is None:
+        return []
+    centre = shapely.point_on_surface(site.plan.walkable(site.plan.storeys[0]))
+    frames = []
+    for frame in range(_FRAMES):
+        people, time = np.arange(frame, frame + _PEOPLE), start + frame * _FRAME_GAP
+        offset = np.exp(1j * people) * _SPEED * (frame + _PEOPLE - people) * _FRAME_GAP / SECOND
+        x, y = centre.x + offset.real, centre.y + offset.imag
+        frames.append(TrackFrame(source="tracks", time=time, received=time, ids=people.astype(str), x=x, y=y))
+    return frames

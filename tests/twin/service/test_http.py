@@ -1,0 +1,87 @@
+import time
+from datetime import datetime, timedelta
+
+import pytest
+from support.live import counts, live
+from support.peers import eventually
+from support.sites import hall
+
+
+@pytest.fixture(scope="module")
+def rooms(tmp_path_factory):
+    with live(tmp_path_factory.mktemp("rooms"), timezone="Asia/Kolkata") as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    "when", [time.time, lambda: time.time() - 3600, lambda: 0], ids=["now", "late", "epoch"]
+)
+def test_posted_counts_show_in_the_next_reply(tmp_path, when):
+    with live(tmp_path) as client:
+        assert counts(client) == {"hall": None, "annex": None}
+        rows = [
+            {"time": when(), "door": "main", "in": 9, "out": 2},
+            {"time": when(), "zone": "annex", "count": 4},
+        ]
+        assert client.post("/api/observations", json=rows).json() == {"accepted": 2, "rejections": []}
+        assert counts(client) == pytest.approx({"hall": 7, "annex": 4}, abs=0.5)
+
+
+@pytest.mark.parametrize("age", [0], ids=["now"])
+def test_posted_tracks_show_in_the_next_reply(tmp_path, age):
+    with live(tmp_path, hall()) as client:
+        start = 0 if age is None else time.time() - age - 1
+        rows = [
+            {"time": start + step / 5, "id": name, "x": x + step / 5, "y": 10}
+            for step in range(5)
+            for name, x in (("a", 5), ("b", 8), ("c", 20))
+        ]
+        assert client.post("/api/observations", json=rows).json()["accepted"] == 15
+        assert counts(client) == pytest.approx({"left": 2, "right": 1}, abs=0.2)
+
+
+def test_a_bad_row_is_named_and_counted_and_its_neighbours_are_kept(rooms):
+    rows = [{"zone": "hall", "count": "many"}, {"zone": "annex", "count": 3}, {"zone": "attic", "count": 1}]
+    receipt = rooms.post("/api/observations?source=clicker", json=rows).json()
+    assert receipt["accepted"] == 1
+    unreadable, unknown = receipt["rejections"]
+    assert unreadable["place"] == "row 1"
+    assert "many" in unreadable["cause"]
+    assert "attic" in unknown["cause"]
+    assert counts(rooms)["annex"] == pytest.approx(3, abs=0.5)
+    (source,) = (source for source in rooms.get("/api/sources").json() if source["id"] == "clicker")
+    assert (source["rejected"], source["recent_rejections"]) == (2, receipt["rejections"])
+
+
+@pytest.mark.parametrize(
+    "body", [b"", b"{not json", b"\xff\xfe", b"[" * 10_000, b'[{"zone": "\\ud800", "count": 1}]']
+)
+def test_a_message_with_nothing_usable_is_refused_with_its_cause(rooms, body):
+    reply = rooms.post("/api/observations", content=body)
+    assert reply.status_code == 422
+    assert reply.json()["rejections"][0]["cause"]
+    assert rooms.get("/api/sources").status_code == 200
+
+
+def test_forecasts_follow_input_and_times_carry_the_sites_offset(rooms):
+    rooms.post("/api/observations", json={"zone": "hall", "count": 12})
+    row = eventually(lambda: [row for row in rooms.get("/api/forecast").json() if row["count"]])[0]
+    assert row["low"] <= row["count"] <= row["high"]
+    for reply in (row, rooms.get("/api/occupancy").json()[0]):
+        made = datetime.fromisoformat(reply["time"])
+        assert made.utcoffset() == timedelta(hours=5.5)
+        assert made.timestamp() == pytest.approx(time.time(), abs=60)
+
+
+def test_a_site_is_picked_by_name(rooms):
+    assert rooms.get("/api/occupancy?site=test").status_code == 200
+    assert rooms.post("/api/observations?site=other", json=[]).status_code == 404
+
+
+def test_every_reply_has_a_schema_and_no_page_needs_the_internet(rooms):
+    paths = rooms.get("/openapi.json").json()["paths"]
+    assert {"/readyz", "/api/observations", "/api/occupancy", "/api/alerts"} <= paths.keys()
+    for path, operations in paths.items():
+        for operation in operations.values():
+            assert operation["responses"]["200"]["content"]["application/json"]["schema"], path
+    assert [rooms.get(path).status_code for path in ("/docs", "/redoc")] == [404, 404]
