@@ -1,6 +1,7 @@
 """The one input of every detector. Times are microseconds since the epoch; places are in the plane."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,11 @@ class ZoneState:
     ids: tuple[str, ...]
     count: Numbers
     capacity: Numbers
+
+
+class SensorFault(NamedTuple):
+    sensor: str
+    cause: str  # follows the sensor's name in a sentence
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,53 @@
+"""A coarse grid over the plane, for what the twin learns of places."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from crowdtwin.detectors.detector import Arrays
+from crowdtwin.sim.plane import Coordinates, Plane
+
+Indices = NDArray[np.intp]
+
+
+class Cells:
+    """Square metres. The plane's origin is a whole number, so they stay put when a plan is redrawn."""
+
+    def __init__(self, plane: Plane) -> None:
+        self._plane = plane
+        self._columns, self._rows = math.ceil(plane.width), math.ceil(plane.height)
+        self.count = self._columns * self._rows
+
+    def at(self, x: ArrayLike, y: ArrayLike) -> Indices:
+        column = np.clip(x, 0, self._columns - 1).astype(np.intp)
+        cells: Indices = np.clip(y, 0, self._rows - 1).astype(np.intp) * self._columns + column
+        return cells
+
+    def centres(self, cells: Indices) -> tuple[Coordinates, Coordinates]:
+        row, column = np.divmod(cells.astype(float), self._columns)
+        return column + 0.5, row + 0.5
+
+    def around(self, cells: Indices) -> Indices:
+        """[cell, 9]: each cell and its neighbours."""
+        steps = (np.arange(-1, 2)[:, None] * self._columns + np.arange(-1, 2)).ravel()
+        return (cells[:, None] + steps).clip(0, self.count - 1)
+
+    def stored(self, name: str, cells: Indices) -> dict[str, NDArray[Any]]:
+        """Cells as plan coordinates, for the twin's memory."""
+        x, y, storey = self._plane.to_plan(*self.centres(cells))
+        return {f"{name}_x": x, f"{name}_y": y, f"{name}_storey": np.array(self._plane.storeys)[storey]}
+
+    def restored(self, name: str, memory: Arrays) -> tuple[Indices, NDArray[np.bool_]]:
+        """The cells that `stored` wrote and that are still on the plan, and which of them those are."""
+        matches = memory[f"{name}_storey"][:, None] == np.array(self._plane.storeys)
+        x, y = self._plane.from_plan(memory[f"{name}_x"], memory[f"{name}_y"], 0)
+        kept = (
+            matches.any(axis=1)
+            & (x > 0)
+            & (x < self._plane.storey_width)
+            & (y > 0)
+            & (y < self._plane.height)
+        )
+        return self.at(x + matches.argmax(axis=1) * self._plane.storey_width, y)[kept], kept

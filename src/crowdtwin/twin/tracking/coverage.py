@@ -1,0 +1,127 @@
+"""What the tracking sources see: as drawn, or else as their tracks have shown."""
+
+from collections import defaultdict
+from functools import cached_property
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike, NDArray
+
+from crowdtwin.detectors.detector import Arrays
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.sim.plan import Coverage
+from crowdtwin.twin.site.areas import Areas
+from crowdtwin.twin.site.space import Space
+from crowdtwin.twin.tracking.cells import Cells, Indices
+
+Mask = NDArray[np.bool_]
+
+_ENOUGH_POINTS = 5000  # after which a source's drawn areas are known
+
+
+class Sight:
+    """A drawn area belongs to the source of its id, or else to the one with most tracks in it."""
+
+    def __init__(self, space: Space, cells: Cells, memory: Arrays) -> None:
+        drawn = list(space.plan.of(Coverage))
+        self._space, self._cells = space, cells
+        self._drawn_ids = [area.id for area in drawn]
+        self._drawn = Areas([space.layout.shape_of(area) for area in drawn])
+        self._visited: dict[str, Mask] = defaultdict(lambda: np.zeros(cells.count, bool))
+        self._points: dict[str, Numbers] = defaultdict(
+            lambda: np.zeros(len(drawn) + 1)
+        )  # by area, and in all
+        self._live: frozenset[str] = frozenset()
+        self._stale = True
+        self._owners: list[str | None] = [None] * len(drawn)
+        self._live_areas, self._live_cells = np.zeros(len(drawn), bool), np.zeros(cells.count, bool)
+        # The share of each zone's floor that is in view now, and that sources now silent would add.
+        self.seen_share, self.lost_share = np.zeros((2, len(space.is_drawn)))
+        self._zone_cells = space.zones.count(*cells.centres(self._floor_cells)).clip(min=1)
+        if "seen_by" in memory:
+            restored, kept = cells.restored("seen", memory)
+            for source in np.unique(memory["seen_by"]).tolist():
+                self.note(source, *cells.centres(restored[memory["seen_by"][kept] == source]))
+
+    @property
+    def any_live(self) -> bool:
+        return bool(self._live)
+
+    @property
+    def is_learning(self) -> bool:
+        """Whether a live source has no drawn area, so that it may see more than it has shown."""
+        return bool(self._live.difference(self._owners))
+
+    def note(self, source: str, x: Numbers, y: Numbers) -> None:
+        """Learn from a frame of tracks."""
+        visited, cells = self._visited[source], self._cells.at(x, y)
+        self._stale |= not visited[cells].all()
+        visited[cells] = True
+        if self._drawn_ids and self._points[source][-1] < _ENOUGH_POINTS:
+            self._points[source] += [*self._drawn.count(x, y), len(x)]
+
+    def follow(self, live: frozenset[str], *, refresh: bool) -> None:
+        """Withdraw the sources that are not `live`; with `refresh`, also take in newly learned cells."""
+        if live == self._live and not (self._stale and refresh):
+            return
+        self._live, self._stale = live, False
+        self._owners = [self._owner(area, name) for area, name in enumerate(self._drawn_ids)]
+        self._live_areas, self._live_cells = self._view_of(live)
+        self.seen_share = self._share(self._live_areas, self._live_cells)
+        everything = frozenset(self._visited)
+        silent = everything != live
+        self.lost_share = (
+            self._share(*self._view_of(everything)) - self.seen_share if silent else 0 * self.seen_share
+        )
+
+    def sees(self, x: ArrayLike, y: ArrayLike) -> Mask:
+        return self._sees(self._live_areas, self._live_cells, x, y)
+
+    def is_drawn(self, source: str) -> bool:
+        return source in self._owners
+
+    def shared_with_others(self, source: str, x: Numbers, y: Numbers) -> Mask:
+        """Whether another live source has had tracks at or beside each point."""
+        nearby = self._cells.around(self._cells.at(x, y))
+        shared = np.zeros(len(x), bool)
+        for other in self._live - {source}:
+            shared |= self._visited[other][nearby].any(axis=1)
+        return shared
+
+    def remember(self) -> Arrays:
+        visited = {source: np.flatnonzero(cells) for source, cells in self._visited.items()}
+        sources = np.repeat(np.array(list(visited), str), [len(cells) for cells in visited.values()])
+        return {
+            "seen_by": sources,
+            **self._cells.stored("seen", np.concatenate([np.zeros(0, int), *visited.values()])),
+        }
+
+    def _owner(self, area: int, name: str) -> str | None:
+        if name in self._visited:
+            return name
+        # A source with an area of its own name takes no other.
+        points = {
+            source: counts[area] for source, counts in self._points.items() if source not in self._drawn_ids
+        }
+        return max(points, key=points.__getitem__) if any(points.values()) else None
+
+    def _view_of(self, sources: frozenset[str]) -> tuple[Mask, Mask]:
+        """The drawn areas and the learned cells that some sources see."""
+        cells = np.zeros(self._cells.count, bool)
+        for source in sources.difference(self._owners):
+            cells |= self._visited[source]
+        return np.array([owner in sources for owner in self._owners], bool), cells
+
+    def _sees(self, areas: Mask, cells: Mask, x: ArrayLike, y: ArrayLike) -> Mask:
+        seen: Mask = cells[self._cells.at(x, y)]
+        return seen | self._drawn.contain(x, y)[..., areas].any(axis=-1) if areas.any() else seen
+
+    def _share(self, areas: Mask, cells: Mask) -> Numbers:
+        x, y = self._cells.centres(self._floor_cells if areas.any() else np.flatnonzero(cells))
+        seen = self._space.zones.count(x, y, self._sees(areas, cells, x, y))
+        return np.clip(seen / self._zone_cells, 0, 1)
+
+    @cached_property
+    def _floor_cells(self) -> Indices:
+        centres = self._cells.centres(np.arange(self._cells.count))
+        return np.flatnonzero(shapely.contains_xy(self._space.layout.floor, *centres))

@@ -1,0 +1,88 @@
+"""What the twin learns of each tracking source: its pace, its noise, and whether it is alive."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from crowdtwin.ingest.observations import Numbers, TrackFrame
+from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.twin.tracking.filter import BENDS, FORCE_BY_SURPRISE, FORCE_SQUARED, INTERVAL, JITTER, ROWS
+
+_SHORTEST_SILENCE = 3 * SECOND
+_FIRST_SILENCE = 10 * SECOND  # until a second frame has shown the pace
+_MISSED_FRAMES = 4
+_LEAST_NOISE = 0.02**2  # m²
+_RECENT_ROWS = 2000  # that the noise is averaged over
+_RECENT_FRAMES = 10  # likewise, the pace
+_BUSY = 4  # people in view, who cannot all have left between two frames
+
+
+@dataclass
+class Feed:
+    """One source of tracks."""
+
+    name: str
+    number: int
+    latest: int = -NEVER  # the measured time of its newest frame
+    heard_at: int = -NEVER  # when that came
+    interval: float | None = None  # s between two positions of one person
+    wholeness: float = 1.0  # the usual share of its people in one frame
+    in_view: int = 0
+    reports_empty: bool = False
+    frozen: bool = False
+    last_places: Numbers = field(default_factory=lambda: np.zeros((0, 2)))
+    _jitter: float = 0.05**2
+    _bends: float = 10.0
+    _force_squared: float = 0.01
+    _force_by_surprise: float = 0.005
+
+    @property
+    def noise(self) -> float:
+        """The variance of a measured coordinate, in m²."""
+        return max(self._jitter, _LEAST_NOISE)
+
+    @property
+    def trust(self) -> float:
+        """The share of the simulator's force that these tracks have been seen to follow."""
+        return min(max(self._force_by_surprise / self._force_squared, 0.0), 1.0)
+
+    @property
+    def patience(self) -> int:
+        """How far the source's clock may run on without someone before they count as out of sight."""
+        # A whole frame says who is absent. Sources that send one person at a time need a longer wait.
+        return round((self.interval or 1.0) * (0.5 if self.wholeness > 0.7 else 2.5) * SECOND)
+
+    @property
+    def silent_from(self) -> int:
+        if self.interval is None:
+            return self.heard_at + _FIRST_SILENCE
+        return self.heard_at + max(round(_MISSED_FRAMES * self.interval * SECOND), _SHORTEST_SILENCE)
+
+    @property
+    def fault(self) -> str | None:
+        """What is wrong if it is silent; None if it may simply have nobody to report."""
+        if self.frozen:
+            return "repeats one frame"
+        return "has fallen silent" if self.reports_empty or self.in_view >= _BUSY else None
+
+    def hear(self, frame: TrackFrame, followed: int) -> None:
+        """Note a frame that is news, when `followed` of this source's people were in view."""
+        if frame.time > self.latest:
+            share = min(len(frame.ids) / followed, 1.0) if followed and len(frame.ids) else 1.0
+            self.wholeness += (share - self.wholeness) / _RECENT_FRAMES
+            self.latest, self.heard_at, self.frozen = frame.time, frame.received, False
+        self.reports_empty |= len(frame.ids) == 0
+
+    def learn(self, sums: Numbers) -> None:
+        """Take in what the filter summed over a frame."""
+        if sums[ROWS]:
+            interval, usual = sums[INTERVAL] / sums[ROWS], self.interval
+            self.interval = (
+                interval if usual is None else usual + (min(interval, 3 * usual) - usual) / _RECENT_FRAMES
+            )
+        if sums[BENDS]:
+            self._bends = min(self._bends, _RECENT_ROWS) + sums[BENDS]
+            self._jitter += (sums[JITTER] - sums[BENDS] * self._jitter) / self._bends
+            kept = 1 - sums[BENDS] / (sums[BENDS] + 10 * _RECENT_ROWS)
+            self._force_squared = max(kept * self._force_squared + sums[FORCE_SQUARED], 1e-9)
+            self._force_by_surprise = kept * self._force_by_surprise + sums[FORCE_BY_SURPRISE]
