@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
 
-from crowdtwin.ingest.columns import Arrays, without
+from crowdtwin.ingest.columns import Arrays, Faults, without
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.forms import FORMS, SOURCE, TIME, Form, contradictions, in_order, observations_of
 from crowdtwin.ingest.observations import Decoded, Observation, Rejection
@@ -46,7 +46,7 @@ def read_recording(path: Path, timezone: tzinfo) -> Recording:
         raise InputError(f"{path}: video is not supported. Run a tracker on it, and give its tracks as CSV")
     sheet = read_sheet(path, *((TIME, *form.columns, SOURCE) for form in FORMS), timezone=timezone)
     form, rows = FORMS[sheet.choice], sheet.arrays
-    faults = {}
+    faults: Faults = {}
     for name in sorted(rows.keys() & {"time", "start"}):
         faults |= place_repeats(rows[name], rows[form.columns[0].name], sheet.times.repeated)
     faults = contradictions(rows) | faults

@@ -1,8 +1,9 @@
 """Leave out the rows of an observation that do not fit the site."""
 
 from collections.abc import Collection
-from dataclasses import fields
+from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -102,13 +103,12 @@ def _leave_out(site: Site, observation: Observation, kind: str, names: Names, fa
     # With every row left out nothing is known, whereas an empty frame would say that nobody is there.
     if len(faults) == len(names):
         return Decoded(rejections=rejections)
-    values = {field.name: getattr(observation, field.name) for field in fields(observation)}
-    kept = values | {
-        name: np.delete(array, list(faults))
-        for name, array in values.items()
-        if isinstance(array, np.ndarray)
+    kept: dict[str, Any] = {
+        name: np.delete(value, list(faults))
+        for name, value in vars(observation).items()
+        if isinstance(value, np.ndarray)
     }
-    return Decoded((type(observation)(**kept),), rejections)
+    return Decoded((replace(observation, **kept),), rejections)
 
 
 def _refuse(site: Site, observation: Observation, cause: str) -> Decoded:

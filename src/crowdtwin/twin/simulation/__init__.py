@@ -1,0 +1,1 @@
+"""Run the simulator alone: a list of people in, their tracks out."""
