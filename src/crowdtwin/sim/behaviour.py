@@ -1,6 +1,9 @@
 """What a behaviour is: a slow pass over the crowd, which the pair loop knows nothing of."""
 
+from typing import Self
+
 from crowdtwin.sim.crowd import Crowd
+from crowdtwin.sim.world import World
 
 
 class Behaviour:
@@ -8,6 +11,10 @@ class Behaviour:
 
     A behaviour is never written to: what it remembers goes in `crowd.states`.
     """
+
+    def in_world(self, world: World) -> Self:
+        """This behaviour under other door states. Override it if the behaviour keeps the routes."""
+        return self
 
     def prepare(self, crowd: Crowd) -> None:
         """Add to `crowd.states` whatever is missing, before the members are shared out."""

@@ -15,6 +15,7 @@ from crowdtwin.sim.settings import ModelSettings
 ABSENT, WALKING, RIDING, LEFT = range(4)
 
 NO_GOAL = -1  # Person.goal: routing leaves this person's heading and desired speed to the caller
+ANY_EXIT = -2  # Person.goal: whichever open exit is quickest; on leaving it becomes the one taken
 
 # Person.waypoint, when it is not a node of the route graph
 UNDECIDED, IN_SIGHT, ARRIVED, NO_WAY = -1, -2, -3, -4
@@ -51,11 +52,24 @@ class Person:
     wall_slack: float  # m they can move before any wall matters; set it to 0 when placing someone
     free_speed: float
     goal: int
-    waypoint: int  # set it to UNDECIDED when changing the goal
+    waypoint: int  # set it to UNDECIDED when placing someone
     seed: int
+
+    # The simulator's own.
+    target: int  # the goal now steered for: their own, an exit in its place, or a way round a queue
+    route: int  # which goal and door states the target and the waypoint were chosen for
+    in_porch: int  # has LEFT over a door's line, and is still in the way of those behind
+    lane: int  # of the link that they ride
+    progress: float  # m along it
 
 
 PERSON = dtype_of(Person)
+
+
+@scalar
+def is_afoot(person: Person) -> bool:
+    """Whether a person is a body on the floor."""
+    return person.status == WALKING or (person.status == LEFT and person.in_porch != 0)
 
 
 @scalar

@@ -1,4 +1,4 @@
-"""The states that a door or an escalator can be in."""
+"""The states that a door or a link can be in."""
 
 from enum import StrEnum
 
@@ -10,3 +10,11 @@ class Passage(StrEnum):
     CLOSED = "closed"
     IN_ONLY = "in_only"
     OUT_ONLY = "out_only"
+
+    @property
+    def lets_in(self) -> bool:
+        return self in (Passage.OPEN, Passage.IN_ONLY)
+
+    @property
+    def lets_out(self) -> bool:
+        return self in (Passage.OPEN, Passage.OUT_ONLY)

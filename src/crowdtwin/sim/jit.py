@@ -24,6 +24,8 @@ Integers: TypeAlias = NDArray[np.int32]
 f32 = cast("Callable[[float], float]", np.float32)
 # An unsigned index spares numba's test for a negative one, which would stop a loop from vectorising.
 at = cast("Callable[[Any], int]", np.uint64)
+# A subroutine compiles once for each type of argument, so indices are passed to it at one width.
+i64 = cast("Callable[[Any], int]", np.int64)
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 TINY = f32(1e-12)
 FAR = f32(1e9)  # stands in for infinity, which fast maths assumes away
@@ -35,6 +37,11 @@ _FAST = {"fastmath": True, "error_model": "numpy", "_nrt": False}
 def scalar(function: Function) -> Function:
     """Compile per-person logic that is inlined into the kernels which call it."""
     return cast("Function", numba.njit(forceinline=True, no_cfunc_wrapper=True, **_FAST)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Like `scalar`, but called and not inlined: for long or rare work, which then compiles only once."""
+    return cast("Function", numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_FAST)(function))
 
 
 def pasted(function: Function) -> Function:

@@ -2,28 +2,30 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from shapely.affinity import translate
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.sim.crowd import NO_GOAL
+from crowdtwin.sim.doorways import Porch, closing_line, porches_of, sides_of
+from crowdtwin.sim.graph import sight_lines
 from crowdtwin.sim.jit import Records
+from crowdtwin.sim.landings import lay_links
 from crowdtwin.sim.motion import WALL_CLEARANCE
-from crowdtwin.sim.plan import Door, Feature, Floor, Link, Plan
+from crowdtwin.sim.outlines import corner_nodes, edges_of, rings_of, without_slits
+from crowdtwin.sim.plan import Door, Feature, Floor, Lift, Link, Plan, Zone
 from crowdtwin.sim.plane import Coordinates, Plane
-from crowdtwin.sim.routes import EDGE, GOAL, NO_LINK, NODE, find_routes
+from crowdtwin.sim.routes import DOORWAY, EDGE, EXIT, GOAL, LANDING, NO_LINK, NODE, STOP
 from crowdtwin.sim.settings import ModelSettings
-from crowdtwin.sim.walls import wall_tree
+from crowdtwin.sim.walls import THRESHOLD, segments, wall_tree
 from crowdtwin.sim.world import World
 
-_NARROWEST_GAP = 0.3  # m: anything narrower is walled up
-_CORNER_OFFSETS = (0.45, 0.3, 0.2, 0.1, 0.03)  # m from a corner to its node: the first with room is taken
+__all__ = ["Layout", "edges_of"]
+
 _DOORSTEP = 0.3  # m: how far a door drawn as a line reaches onto the floor
-_EDGE = 0.02  # m: how far inside the floor someone is put who was off it
-_LINK_FLOW = 1.0  # people a second for each metre of a link's width
+_EDGE = 0.02  # m: how far inside the floor someone is put who was off it, and half a line's thickness
 
 
 class Layout:
@@ -33,7 +35,7 @@ class Layout:
         self.plan = plan
         left, bottom, right, top = shapely.total_bounds([floor.shape for floor in plan.of(Floor)])
         self.plane = Plane.around(plan.storeys, (left, bottom, right, top))
-        self.floors = [self._in_plane(_without_slits(plan.walkable(s)), s) for s in plan.storeys]
+        self.floors = [self._in_plane(without_slits(plan.walkable(s)), s) for s in plan.storeys]
         self.floor = shapely.union_all(self.floors)
         shapely.prepare(self.floor)
 
@@ -55,14 +57,39 @@ class Layout:
     def world(self, settings: ModelSettings, stops: Iterable[Feature] = ()) -> World:
         """Route to every outer door, and to `stops`: goals at which people stay."""
         exits = [door for door in self.plan.of(Door) if not door.is_inner]
+        inner = [door for door in self.plan.of(Door) if door.is_inner]
         targets = [*exits, *stops]
-        outlines = [edges_of(self.area_of(target)) for target in targets]
-        ends = np.cumsum([0, *map(len, outlines)])
-        goals = np.array([(ends[i], ends[i + 1], i < len(exits)) for i in range(len(targets))], GOAL)
-        edges = np.concatenate([np.zeros(0, EDGE), *outlines])
-        rings = _rings(self.floor)
-        routes = find_routes(wall_tree(rings), self._nodes(rings), goals, edges, settings.free_speed)
-        return World(self.plane, routes, tuple(target.id for target in targets))
+        porches = porches_of([self.shape_of(door) for door in exits], self.floor)
+        closings = dict(enumerate(map(self._closing_line, inner), len(targets)))
+        areas = [
+            *(
+                (EXIT, porches[g].far_end if g in porches else self._exit_area(door))
+                for g, door in enumerate(exits)
+            ),
+            *((STOP, self.area_of(stop)) for stop in targets[len(exits) :]),
+            *((DOORWAY, self._on_line(shapely.LineString(line))) for line in closings.values()),
+        ]
+        ways: list[Link | Lift] = [*self.plan.of(Link), *self.plan.of(Lift)]
+        links, landings = lay_links(ways, self.plan, self.plane, self._standing_room, settings)
+        landings["goal"] = len(areas) + np.arange(len(landings))
+        goals, edges = _goals(areas, len(landings))
+        walls, corners, bends = self._walls_and_corners(porches, closings)
+        nodes = np.concatenate(
+            [landings, np.array([(x, y, 0, 0, NO_LINK, NO_GOAL) for x, y in corners], NODE)]
+        )
+        bends = np.concatenate([np.zeros((len(landings), 4)), bends])
+        return World(
+            plane=self.plane,
+            walls=walls,
+            nodes=nodes,
+            sight_lines=sight_lines(walls, nodes, bends.astype(np.float32)),
+            goals=goals,
+            edges=edges,
+            links=links,
+            goal_ids=tuple(target.id for target in targets),
+            door_goals={door.id: g for g, door in (*enumerate(exits), *enumerate(inner, len(targets)))},
+            link_ids=tuple(way.id for way in ways),
+        )
 
     def area_of(self, feature: Feature) -> BaseGeometry:
         """Where a person's centre can be on or at a feature. Empty if the floor does not reach it."""
@@ -86,57 +113,35 @@ class Layout:
         shift_x, shift_y = self.plane.from_plan(0, 0, self.plane.storeys.index(storey))
         return translate(shape, float(shift_x), float(shift_y))
 
-    def _nodes(self, rings: list[Coordinates]) -> Records:
-        rows = [(x, y, NO_LINK, 0.0, 0.0, 0.0) for x, y in self._beside_corners(rings)]
-        for link in self.plan.of(Link):
-            ends = shapely.get_coordinates(link.shape)[[0, -1]]
-            storeys = [self.plane.storeys.index(name) for name in (link.storey, link.to_storey)]
-            x, y = self.onto_floor(*self.plane.from_plan(ends[:, 0], ends[:, 1], storeys))
-            ride = (link.shape.length / link.speed, link.width * _LINK_FLOW, link.width)
-            start = len(rows)
-            rows += [(x[0], y[0], start + 1, *ride), (x[1], y[1], NO_LINK if link.one_way else start, *ride)]
-        return np.array(rows, NODE)
+    def _exit_area(self, door: Door) -> BaseGeometry:
+        shape = self.shape_of(door)
+        on_line = shapely.Polygon() if shape.area else self._on_line(shape)
+        return on_line if on_line.area else self.area_of(door)
 
-    def _beside_corners(self, rings: list[Coordinates]) -> Coordinates:
-        """A point on the bisector of each corner that juts into the floor."""
-        corners, outwards = (
-            np.concatenate(parts) for parts in zip(*map(_jutting_corners, rings), strict=True)
-        )
-        points, settled = corners.copy(), np.zeros(len(corners), bool)
-        outline = self.floor.boundary
-        shapely.prepare(outline)
-        for offset in _CORNER_OFFSETS:
-            points[~settled] = (corners + offset * outwards)[~settled]
-            cramped = shapely.dwithin(outline, shapely.points(points), 0.7 * offset)
-            settled |= ~cramped & shapely.contains_xy(self.floor, *points.T)
-        return points[settled]
+    def _on_line(self, line: BaseGeometry) -> BaseGeometry:
+        return line.buffer(_EDGE, cap_style="flat", join_style="mitre").intersection(self._standing_room)
 
+    def _closing_line(self, door: Door) -> Coordinates:
+        zones = {zone.id: self.shape_of(zone) for zone in self.plan.of(Zone, door.storey)}
+        before, beyond = (zones.get(name or "") for name in (door.from_zone, door.into))
+        return closing_line(self.shape_of(door), self.floor, before, beyond)
 
-def _without_slits(floor: BaseGeometry) -> BaseGeometry:
-    half = _NARROWEST_GAP / 2
-    opened = floor.buffer(-half, join_style="mitre").buffer(half, join_style="mitre")
-    return shapely.set_precision(opened.intersection(floor), 1e-3).simplify(2e-3)
+    def _walls_and_corners(
+        self, porches: dict[int, Porch], closings: dict[int, Coordinates]
+    ) -> tuple[Records, Coordinates, Coordinates]:
+        floor = shapely.union_all([self.floor, *(porch.area for porch in porches.values())]).simplify(2e-3)
+        walls = [
+            *map(segments, rings_of(floor)),
+            *(segments(porch.threshold, state=THRESHOLD, door=goal) for goal, porch in porches.items()),
+            *(side for goal, line in closings.items() for side in sides_of(line, goal)),
+        ]
+        return wall_tree(np.concatenate(walls)), *corner_nodes(floor, list(closings.values()))
 
 
-def _rings(area: BaseGeometry) -> list[Coordinates]:
-    """The closed outlines of an area, each running with the inside on its left."""
-    polygons = [part for part in shapely.get_parts(area) if part.area > 0]
-    return [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.orient_polygons(polygons))]
-
-
-def edges_of(area: BaseGeometry) -> Records:
-    pairs = [pair for ring in _rings(area) for pair in pairwise(ring.tolist())]
-    return np.array([(x, y, end_x - x, end_y) for (x, y), (end_x, end_y) in pairs], EDGE)
-
-
-def _jutting_corners(ring: Coordinates) -> tuple[Coordinates, Coordinates]:
-    """The corners at which a ring turns right, and the unit vectors that point from them onto the floor."""
-    leaving = _unit(np.diff(ring, axis=0))
-    arriving = np.roll(leaving, 1, axis=0)
-    juts = arriving[:, 0] * leaving[:, 1] - arriving[:, 1] * leaving[:, 0] < -1e-6
-    return ring[:-1][juts], _unit((arriving - leaving)[juts])
-
-
-def _unit(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
-    unit: NDArray[np.float64] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return unit
+def _goals(areas: list[tuple[int, BaseGeometry]], landings: int) -> tuple[Records, Records]:
+    """The goals that have an area, then the landings, which are the first nodes; and the areas' edges."""
+    outlines = [edges_of(area) for _, area in areas]
+    ends = np.cumsum([0, *map(len, outlines)])
+    rows = [(ends[goal], ends[goal + 1], role, True, 0) for goal, (role, _) in enumerate(areas)]
+    rows += [(0, 0, LANDING, True, node) for node in range(landings)]
+    return np.array(rows, GOAL), np.concatenate([np.zeros(0, EDGE), *outlines])

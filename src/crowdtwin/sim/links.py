@@ -1,54 +1,103 @@
-"""Carry people between storeys, no faster than each link's flow."""
+"""The stairs, escalators and lifts of a world, and how people get on and off them."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from crowdtwin.sim.behaviour import Behaviour
-from crowdtwin.sim.crowd import RIDING, UNDECIDED, WALKING, Crowd, Person
-from crowdtwin.sim.jit import Floats, Records, kernel
-from crowdtwin.sim.routes import NO_LINK, Node, Routes
-from crowdtwin.sim.settings import DECISION_INTERVAL
+from crowdtwin.sim.crowd import NO_GOAL, RIDING, UNDECIDED, WALKING, Person
+from crowdtwin.sim.doors import Passage
+from crowdtwin.sim.jit import FAR, ZERO, Integers, Records, dtype_of, i64, scalar, subroutine
+from crowdtwin.sim.routes import NO_LINK, Routes, distance, is_hop, nearest_at_node
+from crowdtwin.sim.wayfinding import route_length
 
-_BOARDING_MARGIN = 0.3  # m beyond half the link's width
-
-
-@dataclass(frozen=True)
-class Links(Behaviour):
-    routes: Routes
-    step: float
-
-    def prepare(self, crowd: Crowd) -> None:
-        members, nodes = len(crowd.people), len(self.routes.nodes)
-        crowd.states.setdefault("link_free_at", np.zeros((members, nodes), np.float32))
-        crowd.states.setdefault("alights_at", np.zeros(crowd.people.shape, np.float32))
-
-    def choose_goals(self, crowd: Crowd) -> None:
-        free_at, alights_at = crowd.states["link_free_at"], crowd.states["alights_at"]
-        _ride(self.routes, crowd.people, free_at, alights_at, crowd.step * self.step)
+NO_RIDE = -1
 
 
-@kernel
-def _ride(routes: Routes, people: Records, free_at: Floats, alights_at: Floats, now: float) -> None:
-    for member in range(people.shape[0]):
-        for slot in range(people.shape[1]):
-            person: Person = people[member, slot]
-            entry = person.waypoint
-            if entry < 0 or routes.nodes[entry].link_to == NO_LINK:
-                continue
-            node: Node = routes.nodes[entry]
-            if person.status == RIDING and now >= alights_at[member, slot]:
-                person.x, person.y = routes.nodes[node.link_to].x, routes.nodes[node.link_to].y
-                person.status, person.waypoint, person.wall_slack = WALKING, UNDECIDED, 0
-            elif (
-                person.status == WALKING
-                and routes.onward[person.goal, entry] == node.link_to
-                and free_at[member, entry] <= now
-                and math.hypot(node.x - person.x, node.y - person.y) < node.link_width / 2 + _BOARDING_MARGIN
-            ):
-                person.status, person.vx, person.vy = RIDING, 0, 0
-                alights_at[member, slot] = now + node.link_seconds
-                free_at[member, entry] = (
-                    max(free_at[member, entry], now - DECISION_INTERVAL) + 1 / node.link_flow
-                )
+class Flight:
+    """Stairs, an escalator or a plain link. Its landings are `node` and the node after it."""
+
+    node: int
+    first_edge: int  # of its line, in `Links.lines`
+    end_edge: int
+    shift: float  # from the first landing's storey to the other's, in the plane
+    length: float
+    first_lane: int
+    lanes: int
+    speed: float  # m/s along the line
+    speed_back: float
+    spacing: float  # m from one person to the next in a full lane, at those speeds
+    is_walked: int  # at each person's own pace
+
+
+class Car:
+    """A lift. Its landings are consecutive nodes, from the lowest up."""
+
+    node: int
+    stops: int
+    capacity: int
+    travel_time: float
+    door_time: float
+
+
+FLIGHT, CAR = dtype_of(Flight), dtype_of(Car)
+
+
+class Links(NamedTuple):
+    """`Node.link` counts the flights, and then the cars."""
+
+    flights: Records
+    cars: Records
+    lines: Records
+    hops: Records
+    one_way: Integers
+
+    def open_hops(self, nodes: Records, states: Sequence[Passage]) -> Records:
+        """A one-way link runs as drawn, unless it is `out_only`. `in` is upwards for a lift."""
+        along = np.array([state.lets_in for state in states], bool)
+        back = np.array([state.lets_out for state in states], bool) & ~(along & (self.one_way != 0))
+        link = nodes["link"][self.hops["start"]]
+        hops: Records = self.hops[np.where(self.hops["end"] > self.hops["start"], along[link], back[link])]
+        return hops
+
+
+@subroutine
+def ride_wanted(routes: Routes, person: Person, step: int, reach: float) -> int:
+    """The landing that a person wants to ride to, from the one that they are within `reach` of."""
+    landing = person.waypoint
+    if person.status != WALKING or person.goal == NO_GOAL or person.appears > step or landing < 0:
+        return NO_RIDE
+    node = routes.nodes[landing]
+    if (
+        node.link == NO_LINK
+        or distance(person.x, person.y, *nearest_at_node(node, person.x, person.y)) > reach
+    ):
+        return NO_RIDE
+    if node.goal == person.target:
+        return best_ride(routes, i64(landing), i64(person.goal))[0]
+    onward: int = routes.onward[person.target, landing]
+    return onward if is_hop(routes.nodes, landing, onward) else NO_RIDE
+
+
+@subroutine
+def best_ride(routes: Routes, landing: int, goal: int) -> tuple[int, float]:
+    """Where to get off for a goal, having got on at a landing, and the metres that ride and walk come to."""
+    best, shortest = NO_RIDE, FAR
+    for hop in routes.hops:
+        if hop.start == landing:
+            length = hop.length + route_length(routes, goal, routes.nodes[hop.end].x, routes.nodes[hop.end].y)
+            if length < shortest:
+                best, shortest = hop.end, length
+    return best, shortest
+
+
+@scalar
+def get_on(person: Person, destination: int, lane: int) -> None:
+    person.status, person.waypoint, person.lane = RIDING, destination, lane
+    person.vx = person.vy = person.progress = ZERO
+
+
+@scalar
+def get_off(person: Person, x: float, y: float) -> None:
+    person.status, person.waypoint, person.wall_slack = WALKING, UNDECIDED, ZERO
+    person.x, person.y = x, y

@@ -2,10 +2,21 @@
 
 import math
 
-from crowdtwin.sim.crowd import Person
+from crowdtwin.sim.crowd import LEFT, NO_GOAL, Person
 from crowdtwin.sim.forces import WALL_REACH, Law, driving_force, wall_force
-from crowdtwin.sim.jit import ONE, TINY, ZERO, Records, f32, scalar
-from crowdtwin.sim.walls import away_from, faces, next_near, sight
+from crowdtwin.sim.jit import ONE, TINY, ZERO, Records, f32, scalar, subroutine
+from crowdtwin.sim.walls import (
+    OPEN,
+    SHUT,
+    SOLID,
+    THRESHOLD,
+    Wall,
+    away_from,
+    crosses,
+    faces,
+    next_near,
+    sight,
+)
 
 WALL_CLEARANCE = f32(0.12)  # m: half a chest's depth, the nearest that a centre comes to a wall
 
@@ -25,7 +36,7 @@ def acceleration(law: Law, person: Person, walls: Records) -> tuple[float, float
     while index < len(walls):
         distance, away_x, away_y = away_from(walls[index], person.x, person.y)
         nearest = min(nearest, distance)
-        if distance < WALL_REACH and faces(walls[index], person.x, person.y):
+        if distance < WALL_REACH and walls[index].state <= SHUT and faces(walls[index], person.x, person.y):
             force = wall_force(law, person, distance, away_x, away_y)
             ax, ay = ax + force * away_x, ay + force * away_y
         index = next_near(walls, index + 1, person.x, person.y, _LOOKOUT)
@@ -51,7 +62,7 @@ def move(law: Law, person: Person, walls: Records) -> None:
     person.wall_slack -= stride
 
 
-@scalar
+@subroutine
 def _slide_along_walls(
     person: Person, walls: Records, dx: float, dy: float, stride: float
 ) -> tuple[float, float]:
@@ -59,9 +70,15 @@ def _slide_along_walls(
     reach = stride + WALL_CLEARANCE
     index = next_near(walls, 0, person.x, person.y, reach)
     while index < len(walls):
-        distance, away_x, away_y = away_from(walls[index], person.x, person.y)
-        too_near = WALL_CLEARANCE - distance - (dx * away_x + dy * away_y)
-        if too_near > ZERO and faces(walls[index], person.x, person.y):
+        wall: Wall = walls[index]
+        distance, away_x, away_y = away_from(wall, person.x, person.y)
+        # Someone who has just come through a one-way door is not thrown clear of it.
+        allowed = WALL_CLEARANCE if wall.state == SOLID else min(WALL_CLEARANCE, distance)
+        too_near = allowed - distance - (dx * away_x + dy * away_y)
+        if wall.state == THRESHOLD and wall.door == person.target and person.goal != NO_GOAL:
+            if crosses(wall, person.x, person.y, dx, dy):
+                person.status, person.in_porch, person.goal = LEFT, 1, wall.door
+        elif too_near > ZERO and wall.state != OPEN and faces(wall, person.x, person.y):
             dx, dy = dx + too_near * away_x, dy + too_near * away_y
             inward = min(person.vx * away_x + person.vy * away_y, ZERO)
             person.vx -= inward * away_x

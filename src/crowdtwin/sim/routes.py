@@ -1,4 +1,4 @@
-"""Shortest ways to each goal, over a graph of the plan's corners.
+"""What routing knows: a graph of the plan's corners, and the shortest way from each to each goal.
 
 A shortest path bends only at corners, so a goal costs two numbers a corner, whatever the area.
 """
@@ -6,30 +6,36 @@ A shortest path bends only at corners, so a goal costs two numbers a corner, wha
 import math
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
-
-from crowdtwin.sim.crowd import IN_SIGHT
-from crowdtwin.sim.jit import FAR, ONE, ZERO, Floats, Integers, Records, dtype_of, f32, routine, scalar
+from crowdtwin.sim.jit import FAR, ONE, ZERO, Floats, Integers, Records, dtype_of, f32, scalar, subroutine
 from crowdtwin.sim.walls import along, sight
 
 BERTH = f32(0.25)  # m that people like to leave between their centre and a corner
 NO_LINK = -1
 
+# Goal.role. People are sent to the first two; the others are the places where a way round a queue leads.
+EXIT, STOP, DOORWAY, LANDING = range(4)
+
 _GRAZING_COST = f32(4)  # m of detour worth taking for each m of berth
 
 
 class Node:
-    """A point beside a corner, or the end of a link."""
+    """A point beside a corner, or the middle of a landing: the line on which people step onto a link."""
 
     x: float
     y: float
-    link_to: int  # the node at the other end, if the link can be entered here
-    link_seconds: float
-    link_flow: float  # people a second
-    link_width: float
+    half_x: float  # from the middle of a landing to its right-hand end, looking along the link
+    half_y: float
+    link: int
+    goal: int  # that stands for a landing
+
+
+class Hop:
+    """A ride from one landing of a link to another."""
+
+    start: int
+    end: int
+    length: float  # m: the walk that takes as long
+    flow: float  # people a second at most
 
 
 class Edge:
@@ -44,36 +50,42 @@ class Edge:
 class Goal:
     first_edge: int
     end_edge: int
-    is_exit: int
+    role: int
+    is_open: int
+    node: int  # of a landing, which has no area
 
 
-NODE, EDGE, GOAL = dtype_of(Node), dtype_of(Edge), dtype_of(Goal)
+NODE, HOP, EDGE, GOAL = dtype_of(Node), dtype_of(Hop), dtype_of(Edge), dtype_of(Goal)
 
 
 class Routes(NamedTuple):
-    """All that routing reads. It is never written to."""
+    """All that routing reads, for one state of the doors. It is never written to."""
 
     walls: Records
     nodes: Records
-    goals: Records
+    hops: Records  # those that are open
+    goals: Records  # exits come first
     edges: Records
     remaining: Floats  # [goal, node]: m to go, or FAR
     onward: Integers  # [goal, node]: the next node, or IN_SIGHT
+    version: int  # tells one state of the doors from another; 0 while all are open
 
 
-def find_routes(
-    walls: Records, nodes: Records, goals: Records, edges: Records, walking_speed: float
-) -> Routes:
-    """Run Dijkstra's algorithm back from each goal. A link is as long as the walk that takes as long."""
-    count = len(nodes)
-    entries = np.flatnonzero(nodes["link_to"] != NO_LINK)
-    rides = np.c_[nodes["link_to"][entries], entries, nodes["link_seconds"][entries] * walking_speed]
-    to, start, length = np.concatenate([_sight_lines(walls, nodes, goals, edges), rides]).T
-    size = count + len(goals)
-    backwards = csr_array((length, (to.astype(np.int32), start.astype(np.int32))), shape=(size, size))
-    remaining, onward = dijkstra(backwards, indices=np.arange(count, size), return_predecessors=True)
-    onward = np.where(onward >= count, IN_SIGHT, onward)[:, :count].astype(np.int32)
-    return Routes(walls, nodes, goals, edges, remaining[:, :count].clip(max=FAR).astype(np.float32), onward)
+@scalar
+def distance(x: float, y: float, to_x: float, to_y: float) -> float:
+    return math.sqrt((to_x - x) * (to_x - x) + (to_y - y) * (to_y - y))
+
+
+@scalar
+def is_hop(nodes: Records, start: int, end: int) -> bool:
+    """Whether one gets from a waypoint to the next by riding."""
+    return bool(start >= 0 and end >= 0 and NO_LINK != nodes[start].link == nodes[end].link)
+
+
+@scalar
+def nearest_at_node(node: Node, x: float, y: float) -> tuple[float, float]:
+    share = min(max(along(x - node.x, y - node.y, node.half_x, node.half_y), -ONE), ONE)
+    return node.x + share * node.half_x, node.y + share * node.half_y
 
 
 @scalar
@@ -88,16 +100,20 @@ def encloses(edges: Records, first: int, end: int, x: float, y: float) -> bool:
 
 
 @scalar
+def _nearest_on_edge(edge: Edge, x: float, y: float) -> tuple[float, float]:
+    dy = edge.end_y - edge.y
+    share = min(max(along(x - edge.x, y - edge.y, edge.dx, dy), ZERO), ONE)
+    return edge.x + share * edge.dx, edge.y + share * dy
+
+
+@subroutine
 def nearest_in_goal(goal: Goal, edges: Records, x: float, y: float) -> tuple[float, float]:
-    """The point of a goal's area that is nearest to (x, y), which is itself when inside."""
+    """The point of a goal's area that is nearest to (x, y): which is itself when inside."""
     if encloses(edges, goal.first_edge, goal.end_edge, x, y):
         return x, y
     best, best_x, best_y = FAR, x, y
     for index in range(goal.first_edge, goal.end_edge):
-        edge: Edge = edges[index]
-        dy = edge.end_y - edge.y
-        share = min(max(along(x - edge.x, y - edge.y, edge.dx, dy), ZERO), ONE)
-        near_x, near_y = edge.x + share * edge.dx, edge.y + share * dy
+        near_x, near_y = _nearest_on_edge(edges[index], x, y)
         squared = (near_x - x) * (near_x - x) + (near_y - y) * (near_y - y)
         if squared < best:
             best, best_x, best_y = squared, near_x, near_y
@@ -110,26 +126,21 @@ def leg_length(walls: Records, x: float, y: float, to_x: float, to_y: float) -> 
     clearance = sight(walls, x, y, to_x, to_y, BERTH)
     if clearance < ZERO:
         return FAR
-    return math.hypot(to_x - x, to_y - y) + _GRAZING_COST * (BERTH - clearance) + f32(1e-3)
+    return distance(x, y, to_x, to_y) + _GRAZING_COST * (BERTH - clearance) + f32(1e-3)
 
 
-@routine
-def _sight_lines(walls: Records, nodes: Records, goals: Records, edges: Records) -> NDArray[np.float64]:
-    """Rows of (to, from, length). Goals are numbered after the nodes."""
-    lines = []
-    for start in range(len(nodes)):
-        x, y = nodes[start].x, nodes[start].y
-        for to in range(start):
-            length = leg_length(walls, x, y, nodes[to].x, nodes[to].y)
-            if length < FAR:
-                lines.append((to, start, length))
-                lines.append((start, to, length))
-        for goal in range(len(goals)):
-            to_x, to_y = nearest_in_goal(goals[goal], edges, x, y)
-            length = leg_length(walls, x, y, to_x, to_y)
-            if length < FAR:
-                lines.append((len(nodes) + goal, start, length))
-    table = np.empty((len(lines), 3))
-    for row in range(len(lines)):
-        table[row, 0], table[row, 1], table[row, 2] = lines[row]
-    return table
+@subroutine
+def last_leg(walls: Records, goal: Goal, edges: Records, x: float, y: float) -> tuple[float, float, float]:
+    """The nearest point of a goal that is in sight, and the cost of the leg to it: FAR if all is hidden."""
+    if goal.first_edge == goal.end_edge:
+        return x, y, FAR
+    best_x, best_y = nearest_in_goal(goal, edges, x, y)
+    best = leg_length(walls, x, y, best_x, best_y)
+    if best == FAR:
+        for index in range(goal.first_edge, goal.end_edge):
+            near_x, near_y = _nearest_on_edge(edges[index], x, y)
+            if distance(x, y, near_x, near_y) < best:
+                length = leg_length(walls, x, y, near_x, near_y)
+                if length < best:
+                    best, best_x, best_y = length, near_x, near_y
+    return best_x, best_y, best

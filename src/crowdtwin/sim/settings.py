@@ -1,5 +1,6 @@
 """The parameters of the motion model."""
 
+import math
 from dataclasses import dataclass
 
 DECISION_INTERVAL = 0.2  # s between two passes of routing and behaviours
@@ -33,6 +34,8 @@ class ModelSettings:
     def __post_init__(self) -> None:
         if not 0.001 <= self.step <= DECISION_INTERVAL:
             raise ValueError(f"step is {self.step} s: give 0.001 to {DECISION_INTERVAL} s")
+        # Shortened if need be, so that every decision falls on a step.
+        object.__setattr__(self, "step", DECISION_INTERVAL / math.ceil(DECISION_INTERVAL / self.step - 1e-6))
 
     @property
     def steps_per_decision(self) -> int:

@@ -1,21 +1,25 @@
 """Advance a crowd through a world, on any number of threads, with the same result."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from crowdtwin.sim.behaviour import Behaviour
-from crowdtwin.sim.crowd import Crowd
+from crowdtwin.sim.crowd import ANY_EXIT, Crowd
+from crowdtwin.sim.detours import Detours
+from crowdtwin.sim.doors import Passage
+from crowdtwin.sim.flights import Flights
 from crowdtwin.sim.forces import PAIR_REACH, law_of
-from crowdtwin.sim.jit import Floats
-from crowdtwin.sim.links import Links
+from crowdtwin.sim.jit import FAR, Floats
+from crowdtwin.sim.lifts import Lifts
 from crowdtwin.sim.neighbours import Sorted
-from crowdtwin.sim.routes import NO_LINK
+from crowdtwin.sim.routes import STOP
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.steering import steer
 from crowdtwin.sim.stepping import (
@@ -28,10 +32,12 @@ from crowdtwin.sim.stepping import (
     strip_counts,
     total_forces,
 )
+from crowdtwin.sim.wayfinding import route_lengths
 from crowdtwin.sim.world import World
 
 _PEOPLE_PER_THREAD = 3000  # fewer take less time to step than to hand over
 _STEPS_PER_THREAD = 10_000  # agent-steps, likewise
+_REMEMBERED_DOOR_STATES = 16
 
 Task = Callable[[], object]
 RunTogether = Callable[[Sequence[Task]], None]
@@ -46,12 +52,35 @@ class Simulator:
 
     def __init__(self, world: World, settings: ModelSettings, behaviours: Sequence[Behaviour] = ()) -> None:
         self.world, self.settings, self.law = world, settings, law_of(settings)
-        has_links = (world.routes.nodes["link_to"] != NO_LINK).any()
-        self.behaviours = (*([Links(world.routes, settings.step)] if has_links else []), *behaviours)
+        self.behaviours = tuple(behaviours)
+        self._passes = (*self.behaviours, *_passes_needed(world, settings))
+        self._under = lru_cache(_REMEMBERED_DOOR_STATES)(self._built_for)
+
+    @property
+    def doors(self) -> Mapping[str, Passage]:
+        """The state of each door and link that is not simply open."""
+        return self.world.doors
+
+    def with_doors(self, states: Mapping[str, Passage]) -> "Simulator":
+        """This simulator with these doors and links in these states, and all others open.
+
+        A running crowd can go on under it, and finds its new ways by itself.
+        """
+        changed = {door: Passage(state) for door, state in states.items() if state != Passage.OPEN}
+        return self if changed == self.doors else self._under(tuple(sorted(changed.items())))
+
+    def distances(self, goal: int, x: ArrayLike, y: ArrayLike) -> Floats:
+        """Metres by the shortest route from plane points to a goal or ANY_EXIT; infinite if there is none."""
+        if goal != ANY_EXIT and not 0 <= goal < len(self.world.goal_ids):
+            raise ValueError(f"there is no goal {goal}")
+        points = np.array(np.broadcast_arrays(x, y), np.float32)
+        lengths = np.empty(points.shape[1:], np.float32)
+        route_lengths(self.world.routes, goal, points.reshape(2, -1), lengths.reshape(-1))
+        return np.where(lengths < FAR, lengths, np.inf)
 
     def advance(self, crowd: Crowd, steps: int, *, threads: int = 1) -> None:
         """Run `steps` steps in place. Threads take whole members, or else bands of one big crowd."""
-        for behaviour in self.behaviours:
+        for behaviour in self._passes:
             behaviour.prepare(crowd)
         members, slots = crowd.people.shape
         if members == 1:
@@ -73,6 +102,12 @@ class Simulator:
         forces = np.zeros((*crowd.people.shape, 2), np.float32)
         total_forces(self.law, walls, crowd.people.reshape(-1), forces.reshape(-1, 2))
         return forces
+
+    def _built_for(self, states: tuple[tuple[str, Passage], ...]) -> "Simulator":
+        world = self.world.with_doors(dict(states))
+        other = Simulator(world, self.settings, [behaviour.in_world(world) for behaviour in self.behaviours])
+        other._under = self._under
+        return other
 
     def _advance(self, crowd: Crowd, steps: int, threads: int) -> None:
         roster, copies = self._workspace(crowd, threads)
@@ -97,19 +132,29 @@ class Simulator:
                 crowd.step = stop
 
     def _decide(self, crowd: Crowd, next_decision: int, threads: int, together: RunTogether) -> None:
-        for behaviour in self.behaviours:
+        for behaviour in self._passes:
             behaviour.choose_goals(crowd)
         everyone = crowd.people.reshape(-1)
         route = partial(steer, self.law, self.world.routes)
         parts = _parts(len(everyone), threads)
         together([partial(route, everyone[start:stop], crowd.step, next_decision) for start, stop in parts])
-        for behaviour in self.behaviours:
+        for behaviour in self._passes:
             behaviour.adjust_motion(crowd)
 
     def _workspace(self, crowd: Crowd, threads: int) -> tuple[Roster, list[Sorted]]:
         plane = self.world.plane
         copies = [Sorted.for_slots(crowd.people.shape[1], plane.height) for _ in range(threads)]
         return Roster.for_people(crowd.people, plane.width, plane.height), copies
+
+
+def _passes_needed(world: World, settings: ModelSettings) -> Iterator[Behaviour]:
+    """What the plan itself asks for at each decision."""
+    if len(world.links.flights):
+        yield Flights(world, settings)
+    if len(world.links.cars):
+        yield Lifts(world, settings)
+    if np.count_nonzero(world.routes.goals["role"] != STOP) > 1:
+        yield Detours(world, settings)
 
 
 @contextmanager

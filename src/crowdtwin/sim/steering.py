@@ -4,23 +4,38 @@ import math
 
 from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import (
+    ANY_EXIT,
     ARRIVED,
     IN_SIGHT,
     LEFT,
     NO_GOAL,
     NO_WAY,
     UNDECIDED,
-    WALKING,
     Person,
+    is_afoot,
     set_desired_velocity,
 )
 from crowdtwin.sim.forces import Law
-from crowdtwin.sim.jit import FAR, HALF, ZERO, Records, f32, kernel, scalar
-from crowdtwin.sim.routes import BERTH, Node, Routes, leg_length, nearest_in_goal
+from crowdtwin.sim.jit import FAR, HALF, ZERO, Records, f32, i64, kernel, scalar, subroutine
+from crowdtwin.sim.routes import (
+    BERTH,
+    DOORWAY,
+    EXIT,
+    Routes,
+    distance,
+    is_hop,
+    last_leg,
+    nearest_at_node,
+    nearest_in_goal,
+)
+from crowdtwin.sim.settings import DECISION_INTERVAL
 from crowdtwin.sim.walls import sight
+from crowdtwin.sim.wayfinding import find_target, find_way
 
 _ARRIVAL = f32(0.1)  # m from a goal's area
-_SWAY_STREAM = 3
+_LOOKAHEAD = f32(DECISION_INTERVAL / 2)  # s: arrival is booked at the decision nearest to it
+_SEARCH_AGAIN = f32(0.05)  # the chance at a decision that someone with no way looks once more
+_SWAY_STREAM, _SEARCH_STREAM = 3, 4
 
 
 @kernel
@@ -28,68 +43,100 @@ def steer(law: Law, routes: Routes, people: Records, step: int, next_decision: i
     """Set heading and desired speed for a flat array of people, and take out those who reach an exit."""
     for slot in range(len(people)):
         person: Person = people[slot]
-        if person.status != WALKING or person.goal == NO_GOAL or person.appears >= next_decision:
+        if not is_afoot(person) or person.goal == NO_GOAL or person.appears >= next_decision:
             continue
-        goal_x, goal_y = nearest_in_goal(routes.goals[person.goal], routes.edges, person.x, person.y)
-        if person.appears < step and _distance(person, goal_x, goal_y) < _ARRIVAL:
-            person.waypoint, person.desired_speed = ARRIVED, ZERO
-            if routes.goals[person.goal].is_exit:
-                person.status = LEFT
-            continue
-        person.waypoint = _next_waypoint(routes, person, goal_x, goal_y)
+        if person.status != LEFT and _needs_route(routes, person, step):
+            _choose_route(routes, person)
+        x, y = _follow_route(routes, person) if person.waypoint != NO_WAY else (ZERO, ZERO)
         if person.waypoint == NO_WAY:
-            person.desired_speed = ZERO
-            continue
-        x, y = _place(routes, person.waypoint, goal_x, goal_y)
-        dx, dy = x - person.x, y - person.y
-        turn = law.sway * f32(math.sqrt(12)) * (uniform(person.seed, step, _SWAY_STREAM) - HALF)
-        set_desired_velocity(person, dx - turn * dy, dy + turn * dx)
-        person.desired_speed = person.free_speed
+            person.desired_speed, person.in_porch = ZERO, 0
+        elif person.appears < step and _has_arrived(person, x, y):
+            _arrive(routes, person)
+        else:
+            dx, dy = x - person.x, y - person.y
+            turn = law.sway * f32(math.sqrt(12)) * (uniform(person.seed, step, _SWAY_STREAM) - HALF)
+            set_desired_velocity(person, dx - turn * dy, dy + turn * dx)
+            person.desired_speed = person.free_speed
 
 
 @scalar
-def _distance(person: Person, x: float, y: float) -> float:
-    return math.sqrt((x - person.x) * (x - person.x) + (y - person.y) * (y - person.y))
+def is_routed(routes: Routes, person: Person) -> bool:
+    """Whether the target and the waypoint are those for the person's goal and for these door states."""
+    return person.route == routes.version + person.goal and person.waypoint != UNDECIDED
 
 
 @scalar
-def _place(routes: Routes, waypoint: int, goal_x: float, goal_y: float) -> tuple[float, float]:
-    if waypoint == IN_SIGHT:
-        return goal_x, goal_y
-    return routes.nodes[waypoint].x, routes.nodes[waypoint].y
+def _needs_route(routes: Routes, person: Person, step: int) -> bool:
+    if person.waypoint == NO_WAY and uniform(person.seed, step, _SEARCH_STREAM) < _SEARCH_AGAIN:
+        return True
+    return not is_routed(routes, person)
+
+
+@subroutine
+def _choose_route(routes: Routes, person: Person) -> None:
+    """Someone whose exit the door states have cut off takes another."""
+    target, waypoint, _ = find_target(routes, i64(person.goal), person.x, person.y)
+    if waypoint == NO_WAY and routes.version and person.goal >= 0 and routes.goals[person.goal].role == EXIT:
+        target, waypoint, _ = find_target(routes, i64(ANY_EXIT), person.x, person.y)
+    person.target, person.waypoint, person.route = target, waypoint, routes.version + person.goal
 
 
 @scalar
-def _next_waypoint(routes: Routes, person: Person, goal_x: float, goal_y: float) -> int:
-    """Keep a waypoint while it is in sight, and move on once the next is in plain sight or it is passed."""
-    waypoint = person.waypoint
-    if waypoint in (UNDECIDED, ARRIVED, NO_WAY):
-        return _best_waypoint(routes, person, goal_x, goal_y)
-    x, y = _place(routes, waypoint, goal_x, goal_y)
+def _has_arrived(person: Person, x: float, y: float) -> bool:
+    reach = max(_ARRIVAL, _LOOKAHEAD * distance(ZERO, ZERO, person.vx, person.vy))
+    return person.waypoint == IN_SIGHT and distance(person.x, person.y, x, y) < reach
+
+
+@scalar
+def _arrive(routes: Routes, person: Person) -> None:
+    role = routes.goals[person.target].role
+    if role == DOORWAY:
+        person.waypoint = UNDECIDED
+        return
+    person.waypoint, person.desired_speed = ARRIVED, ZERO
+    if role == EXIT:
+        person.status, person.goal, person.in_porch = LEFT, person.target, 0
+
+
+@scalar
+def _follow_route(routes: Routes, person: Person) -> tuple[float, float]:
+    """Keep a waypoint while it is in sight, and move on once the next is in plain sight or it is passed.
+
+    Returns the point to walk to.
+    """
+    waypoint = IN_SIGHT if person.waypoint == ARRIVED else person.waypoint
+    x, y = _place(routes, person, waypoint)
     if sight(routes.walls, person.x, person.y, x, y, ZERO) < ZERO:
-        return _best_waypoint(routes, person, goal_x, goal_y)
-    while waypoint != IN_SIGHT:
-        onward = routes.onward[person.goal, waypoint]
-        if onward >= 0 and onward == routes.nodes[waypoint].link_to:
+        return _regain_route(routes, person)
+    while waypoint != IN_SIGHT and routes.nodes[waypoint].goal != person.target:
+        onward = routes.onward[person.target, waypoint]
+        if is_hop(routes.nodes, waypoint, onward):
             break
-        next_x, next_y = _place(routes, onward, goal_x, goal_y)
+        next_x, next_y = _place(routes, person, onward)
         passed = (person.x - x) * (next_x - x) + (person.y - y) * (next_y - y) > ZERO
-        needed = ZERO if passed or _distance(person, x, y) < BERTH else BERTH
-        if sight(routes.walls, person.x, person.y, next_x, next_y, BERTH) < needed:
+        at_waypoint = distance(person.x, person.y, x, y) < BERTH
+        clearance = sight(routes.walls, person.x, person.y, next_x, next_y, BERTH)
+        if clearance < ZERO and at_waypoint and onward == IN_SIGHT:
+            return _regain_route(routes, person)
+        if clearance < (ZERO if passed or at_waypoint else BERTH):
             break
         waypoint, x, y = onward, next_x, next_y
-    return waypoint
+    person.waypoint = waypoint
+    return x, y
+
+
+@subroutine
+def _regain_route(routes: Routes, person: Person) -> tuple[float, float]:
+    """Search afresh, for someone who has lost sight of their waypoint or sees only part of their goal."""
+    person.waypoint = find_way(routes, i64(person.target), person.x, person.y, FAR)[0]
+    if person.waypoint >= 0:
+        return routes.nodes[person.waypoint].x, routes.nodes[person.waypoint].y
+    x, y, _ = last_leg(routes.walls, routes.goals[person.target], routes.edges, person.x, person.y)
+    return x, y
 
 
 @scalar
-def _best_waypoint(routes: Routes, person: Person, goal_x: float, goal_y: float) -> int:
-    shortest = leg_length(routes.walls, person.x, person.y, goal_x, goal_y)
-    best = IN_SIGHT if shortest < FAR else NO_WAY
-    for index in range(len(routes.nodes)):
-        node: Node = routes.nodes[index]
-        remaining = routes.remaining[person.goal, index]
-        if _distance(person, node.x, node.y) + remaining < shortest:
-            length = leg_length(routes.walls, person.x, person.y, node.x, node.y) + remaining
-            if length < shortest:
-                shortest, best = length, index
-    return best
+def _place(routes: Routes, person: Person, waypoint: int) -> tuple[float, float]:
+    if waypoint == IN_SIGHT:
+        return nearest_in_goal(routes.goals[person.target], routes.edges, person.x, person.y)
+    return nearest_at_node(routes.nodes[waypoint], person.x, person.y)

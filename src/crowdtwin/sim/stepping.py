@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crowdtwin.sim.crowd import WALKING, Person
+from crowdtwin.sim.crowd import WALKING, Person, is_afoot
 from crowdtwin.sim.forces import Law
 from crowdtwin.sim.jit import Floats, Integers, Records, at, kernel
 from crowdtwin.sim.motion import acceleration, move
@@ -42,7 +42,7 @@ def enrol(people: Records, step: int, next_decision: int, roster: Roster) -> Non
         count = 0
         for slot in range(people.shape[1]):
             person: Person = people[member, slot]
-            if person.status == WALKING and person.appears < next_decision:
+            if is_afoot(person) and person.appears < next_decision:
                 roster.slots[member, count] = slot
                 count += 1
         roster.counts[member] = count

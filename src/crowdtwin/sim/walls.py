@@ -5,9 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.sim.jit import ONE, TINY, ZERO, Records, dtype_of, f32, scalar
+from crowdtwin.sim.jit import ONE, TINY, ZERO, Records, dtype_of, f32, scalar, subroutine
 
 BLOCKED = f32(-1)
+NO_DOOR = -1
+
+# Wall.state. A segment stops only those who come from its left, so an inner door is two, back to back.
+SOLID, SHUT, OPEN, THRESHOLD = range(4)  # a threshold lets through only those who leave by it
 
 
 class Wall:
@@ -24,32 +28,50 @@ class Wall:
     dy: float
     previous_dx: float  # of the segment that ends where this one starts
     previous_dy: float
+    state: int
+    door: int  # the goal that stands for the door which this segment closes
+    stops_entry: int  # whether it is the side of that door which people meet on the way in
 
 
 WALL = dtype_of(Wall)
 
 
-def wall_tree(rings: list[NDArray[np.float64]]) -> Records:
-    """Index closed rings of points that run with the floor on their left."""
-    starts = np.concatenate([ring[:-1] for ring in rings])
-    runs = np.concatenate([np.diff(ring, axis=0) for ring in rings])
-    previous = np.concatenate([np.roll(np.diff(ring, axis=0), 1, axis=0) for ring in rings])
+def segments(points: NDArray[np.float64], **fields: int) -> Records:
+    """The walls along a line of points, which is a ring if it ends where it starts."""
+    walls = np.zeros(len(points) - 1, WALL)
+    starts, runs = points[:-1], np.diff(points, axis=0)
+    previous = np.roll(runs, 1, axis=0)
+    if (points[0] != points[-1]).any():
+        previous[0] = runs[0]
+    for names, pairs in (("x y", starts), ("dx dy", runs), ("previous_dx previous_dy", previous)):
+        for name, values in zip(names.split(), pairs.T, strict=True):
+            walls[name] = values
+    for name, value in {"door": NO_DOOR, **fields}.items():
+        walls[name] = value
+    return walls
+
+
+def wall_tree(walls: Records) -> Records:
+    """Index segments, by halving them along their longer axis again and again."""
+    starts, runs = np.c_[walls["x"], walls["y"]], np.c_[walls["dx"], walls["dy"]]
     low, high = np.minimum(starts, starts + runs), np.maximum(starts, starts + runs)
     centres = starts + runs / 2
-    nodes: list[tuple[float, ...]] = []
+    rows: list[tuple[float, ...]] = []
 
-    def add(segments: NDArray[np.intp]) -> None:
-        first, after = segments[0], len(nodes) + 2 * len(segments) - 1
-        box = (*low[segments].min(0), *high[segments].max(0))
-        nodes.append((*box, after, *starts[first], *runs[first], *previous[first]))
-        if len(segments) > 1:
-            longer_axis = np.ptp(centres[segments], axis=0).argmax()
-            ordered = segments[np.argsort(centres[segments, longer_axis], kind="stable")]
+    def add(part: NDArray[np.intp]) -> None:
+        rows.append((part[0], *low[part].min(0), *high[part].max(0), len(rows) + 2 * len(part) - 1))
+        if len(part) > 1:
+            longer_axis = np.ptp(centres[part], axis=0).argmax()
+            ordered = part[np.argsort(centres[part, longer_axis], kind="stable")]
             add(ordered[: len(ordered) // 2])
             add(ordered[len(ordered) // 2 :])
 
-    add(np.arange(len(starts)))
-    return np.array(nodes, WALL)
+    add(np.arange(len(walls)))
+    first, *box = np.array(rows).T
+    tree: Records = walls[first.astype(np.intp)]
+    tree["left"], tree["bottom"], tree["right"], tree["top"], tree["after"] = box
+    tree["door"][tree["after"] != np.arange(len(tree)) + 1] = NO_DOOR
+    return tree
 
 
 @scalar
@@ -96,6 +118,17 @@ def faces(wall: Wall, x: float, y: float) -> bool:
 
 
 @scalar
+def crosses(wall: Wall, x: float, y: float, dx: float, dy: float) -> bool:
+    """Whether the move (dx, dy) from a point goes through a segment, from its left."""
+    start_x, start_y = wall.x - x, wall.y - y
+    side_before = wall.dy * start_x - wall.dx * start_y
+    turn = wall.dx * dy - wall.dy * dx
+    start_side = dx * start_y - dy * start_x
+    between_ends = start_side * (start_side - turn) <= f32(1e-6) * (dx * dx + dy * dy)
+    return between_ends and side_before > ZERO and side_before + turn < ZERO
+
+
+@subroutine
 def sight(walls: Records, x: float, y: float, to_x: float, to_y: float, enough: float) -> float:
     """How wide of every corner the straight way passes, up to `enough`; BLOCKED through a wall."""
     dx, dy = to_x - x, to_y - y
@@ -114,14 +147,10 @@ def sight(walls: Records, x: float, y: float, to_x: float, to_y: float, enough: 
             index = node.after
             continue
         index += 1
-        if node.after == index:
-            start_x, start_y = node.x - x, node.y - y
-            start_side = ux * start_y - uy * start_x
-            end_side = start_side + ux * node.dy - uy * node.dx
-            side_before = node.dy * start_x - node.dx * start_y
-            side_after = side_before + node.dx * dy - node.dy * dx
-            if start_side * end_side <= f32(1e-6) and side_before * side_after < ZERO:
+        if node.after == index and node.state <= SHUT:
+            if crosses(node, x, y, dx, dy):
                 return BLOCKED
-            if ZERO < ux * start_x + uy * start_y < length:
-                clearance = min(clearance, abs(start_side))
+            start_x, start_y = node.x - x, node.y - y
+            if node.state == SOLID and ZERO < ux * start_x + uy * start_y < length:
+                clearance = min(clearance, abs(ux * start_y - uy * start_x))
     return clearance

@@ -1,0 +1,98 @@
+"""The outlines of areas, and the points beside their corners at which routes bend."""
+
+from itertools import pairwise
+
+import numpy as np
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from crowdtwin.sim.jit import Records
+from crowdtwin.sim.plane import Coordinates
+from crowdtwin.sim.routes import EDGE
+
+_NARROWEST_GAP = 0.3  # m: anything narrower is walled up
+_CORNER_OFFSETS = (0.45, 0.3, 0.2, 0.1, 0.03)  # m from a corner to its node: the first with room is taken
+_NODE_SPACING = 0.6  # of that offset: on a finely drawn curve, closer nodes are merged
+_ASIDE = 0.01  # m: a node exactly in a door would be on neither side of it
+
+
+def without_slits(floor: BaseGeometry) -> BaseGeometry:
+    half = _NARROWEST_GAP / 2
+    opened = floor.buffer(-half, join_style="mitre").buffer(half, join_style="mitre")
+    return shapely.set_precision(opened.intersection(floor), 1e-3).simplify(2e-3)
+
+
+def rings_of(area: BaseGeometry) -> list[Coordinates]:
+    """The closed outlines of an area, each running with the inside on its left."""
+    polygons = [part for part in shapely.get_parts(area) if part.area > 0]
+    return [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.orient_polygons(polygons))]
+
+
+def edges_of(area: BaseGeometry) -> Records:
+    return edges_along(*rings_of(area))
+
+
+def edges_along(*lines: Coordinates) -> Records:
+    pairs = [pair for line in lines for pair in pairwise(line.tolist())]
+    return np.array([(x, y, end_x - x, end_y) for (x, y), (end_x, end_y) in pairs], EDGE)
+
+
+def unit(vectors: Coordinates) -> Coordinates:
+    scaled: Coordinates = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
+    return scaled
+
+
+def to_the_right(vectors: Coordinates) -> Coordinates:
+    return vectors[..., ::-1] * (1.0, -1.0)
+
+
+def corner_nodes(floor: BaseGeometry, doors: list[Coordinates]) -> tuple[Coordinates, Coordinates]:
+    """A point on the bisector of each corner that juts into the floor, with the directions of its walls.
+
+    An inner door that stands free has corners too, to walk round while it is shut.
+    """
+    shapely.prepare(floor)
+    free = [line for line in doors if shapely.contains_xy(floor, *line.T).any()]
+    rings = [*rings_of(floor), *(ring for line in free for ring in rings_of(_around(line)))]
+    corners, back, ahead = (np.concatenate(parts) for parts in zip(*map(_jutting, rings), strict=True))
+    points, offsets = corners.copy(), np.zeros(len(corners))
+    outline, outwards = floor.boundary, -unit(back + ahead)
+    shapely.prepare(outline)
+    for offset in _CORNER_OFFSETS:
+        points[offsets == 0] = (corners + offset * outwards)[offsets == 0]
+        cramped = shapely.dwithin(outline, shapely.points(points), 0.7 * offset)
+        offsets[(offsets == 0) & ~cramped & shapely.contains_xy(floor, *points.T)] = offset
+    if doors:
+        in_a_door = shapely.dwithin(shapely.MultiLineString(doors), shapely.points(points), _ASIDE / 10)
+        points[in_a_door] += (_ASIDE, _ASIDE / 2)
+    kept = _thinned(corners, points, offsets, ahead)
+    return points[kept], np.c_[back, ahead][kept]
+
+
+def _around(door: Coordinates) -> BaseGeometry:
+    """Ground with a hole in the shape of a door."""
+    leaf = shapely.LineString(door).buffer(_ASIDE, cap_style="flat", join_style="mitre")
+    return leaf.envelope.buffer(1, join_style="mitre").difference(leaf)
+
+
+def _jutting(ring: Coordinates) -> tuple[Coordinates, Coordinates, Coordinates]:
+    """The corners at which a ring turns right, and the unit vectors along their two walls."""
+    ahead = unit(np.diff(ring, axis=0))
+    back = -np.roll(ahead, 1, axis=0)
+    juts = back[:, 0] * ahead[:, 1] - back[:, 1] * ahead[:, 0] > 1e-6
+    return ring[:-1][juts], back[juts], ahead[juts]
+
+
+def _thinned(
+    corners: Coordinates, points: Coordinates, offsets: Coordinates, ahead: Coordinates
+) -> list[int]:
+    """The nodes to keep. One that stands for its neighbours takes over their wall in `ahead`."""
+    kept: list[int] = []
+    for node in np.flatnonzero(offsets).tolist():
+        last = kept[-1] if kept else node
+        apart = max(np.hypot(*(points[node] - points[last])), np.hypot(*(corners[node] - corners[last])))
+        if last != node and apart < _NODE_SPACING * min(offsets[node], offsets[last]):
+            ahead[last] = ahead[node]
+        else:
+            kept.append(node)
+    return kept
