@@ -17,7 +17,8 @@ from crowdtwin.twin.service.http.guard import Guard
 from crowdtwin.twin.service.http.server import listen, serving, url_of
 from crowdtwin.twin.service.influx.output import InfluxOutput
 from crowdtwin.twin.service.mqtt.publisher import Publisher
-from crowdtwin.twin.service.mqtt.receiver import Receiver
+from crowdtwin.twin.service.mqtt.sensors import sensor_connection
+from crowdtwin.twin.service.mqtt.actions import action_connection
 from crowdtwin.twin.service.outputs import Output
 from crowdtwin.twin.service.secrets import Secret
 from crowdtwin.twin.service.state import StateFolder
@@ -26,7 +27,7 @@ from crowdtwin.twin.service.webhook import Webhook
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 
-_BROKER_PATIENCE = 0.5  # s that the start waits for a broker which neither answers nor refuses
+_BROKER_PATIENCE = 0.3  # s that the start waits for a broker which neither answers nor refuses
 # The engine gives up the GIL in every kernel. By default it would wait 5 ms each time to get it back.
 _SWITCH_INTERVAL = 0.0002  # s
 
@@ -53,7 +54,9 @@ class Service:
         self._folder = StateFolder(state, site.name) if state else None
         self._workers, self._driver, self._ready = Workers(), Driver(site), threading.Event()
         mqtt = site.settings.mqtt
-        self._receiver = Receiver(mqtt, self._driver, self._workers) if mqtt else None
+        self._inputs = [
+            connect(mqtt, self._driver, self._workers) for connect in (sensor_connection, action_connection) if mqtt
+        ]
         self._outputs = _outputs(self._driver, self._workers)
         self._driver.listeners += [output.announce for output in self._outputs]
 
@@ -93,9 +96,9 @@ class Service:
             parts.enter_context(output.running())
         parts.enter_context(self._driving(engine))
         parts.enter_context(workers.repeating("forecast", chores.Forecasts(driver, self._threads).step))
-        if self._receiver:
-            parts.enter_context(self._receiver.connection.running())
-            self._receiver.connection.tried.wait(_BROKER_PATIENCE)
+        for connection in self._inputs:
+            parts.enter_context(connection.running())
+            connection.tried.wait(_BROKER_PATIENCE)
         self._ready.set()
         parts.callback(self._ready.clear)
 
@@ -124,7 +127,7 @@ class Service:
         return self._ready.is_set() and self._is_alive()
 
     def _links(self) -> list[LinkHealth]:
-        inputs = [self._receiver.connection.link.health] if self._receiver else []
+        inputs = [connection.link.health for connection in self._inputs]
         return inputs + [link for output in self._outputs for link in output.health()]
 
 

@@ -14,8 +14,9 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.dashboard import routes as dashboard
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.health import LinkHealth
-from crowdtwin.twin.service.http import figures, observations
+from crowdtwin.twin.service.http import actions, figures, observations
 from crowdtwin.twin.service.inbox import BusyError
+from crowdtwin.twin.service.wire import explain
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def create_app(
         dependencies=[Depends(this_site)],
         responses={status: {"model": Problem} for status in (401, 403, 404, 413, 422, 503)},
     )
-    for part in (observations, figures):
+    for part in (observations, figures, actions):
         api.include_router(part.router(driver))
 
     @api.get("/api/links", tags=["health"])
@@ -87,4 +88,5 @@ def _probes(is_ready: Callable[[], bool], is_alive: Callable[[], bool]) -> APIRo
 async def _refuse(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, BusyError):
         return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
-    return JSONResponse({"detail": str(error)}, 422)
+    detail = explain(error.errors()) if isinstance(error, RequestValidationError) else str(error)
+    return JSONResponse({"detail": detail}, 422)

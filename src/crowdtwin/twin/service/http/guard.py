@@ -12,10 +12,10 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from crowdtwin.ingest.messages import LARGEST_MESSAGE
+from crowdtwin.twin.service.wire import LARGEST_REQUEST
 
 PROBES = ("/healthz", "/readyz")  # they tell nothing about the site, so they need no token
 OBSERVATIONS = "/api/observations"
-LARGEST_BODY = 2**20  # bytes, of anything but observations
 
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="crowdtwin"'}  # a browser then asks for the token
 _SAFETY_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"SAMEORIGIN")]
@@ -35,7 +35,7 @@ class Guard:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        limit = LARGEST_MESSAGE if scope["path"] == OBSERVATIONS else LARGEST_BODY
+        limit = LARGEST_MESSAGE if scope["path"] == OBSERVATIONS else LARGEST_REQUEST
         refusal = self._refusal(scope["path"], Headers(scope=scope), limit)
         if refusal is None:
             await self._app(scope, _limited(receive, limit), send_safely)

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.messages import message_schema
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.engine.screening import screen
@@ -49,7 +50,7 @@ def router(driver: Driver) -> APIRouter:
         request: Request,
         response: Response,
         source: Annotated[
-            str, Query(min_length=1, max_length=100, description="The sensor's name.")
+            str, Query(min_length=1, max_length=LONGEST_NAME, description="The sensor's name.")
         ] = "http",
     ) -> Receipt:
         """Take tracks, door counts and zone levels. A bad row is named, and its neighbours are kept."""

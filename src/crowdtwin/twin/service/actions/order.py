@@ -1,0 +1,49 @@
+"""An action as it arrives, and how it reaches the engine."""
+
+import logging
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, TypedDict
+
+from pydantic import Field
+
+from crowdtwin.ingest.columns import LONGEST_NAME
+from crowdtwin.ingest.times import TimeForm
+from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.wire import Request
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.situation import Action
+
+log = logging.getLogger(__name__)
+
+
+class Stamp(TypedDict):
+    received: int
+    by: str
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """An action that the twin has taken: which, who asked for it, and when."""
+
+    action: str
+    by: str
+    time: float | str
+
+
+class Order(Request):
+    name: ClassVar[str]  # of its path and its topic
+
+    by: Annotated[str, Field(max_length=LONGEST_NAME, description="Who says so.")] = ""
+
+    @abstractmethod
+    def action(self, site: Site, snapshot: Snapshot, stamp: Stamp) -> Action:
+        """Raises InputError if it does not fit the site or the present state."""
+
+    def carry_out(self, driver: Driver, *, via: str) -> Confirmation:
+        """`via` stands in for `by` when the sender gave no name."""
+        by, received = self.by or via, driver.clock()
+        driver.inbox.put(self.action(driver.site, driver.current(), Stamp(received=received, by=by)))
+        log.info("%r by %s: %s %.300r", by, via, self.name, self.model_dump(mode="json", exclude={"by"}))
+        return Confirmation(self.name, by, TimeForm(driver.site.timezone)(received))

@@ -1,0 +1,22 @@
+"""Operators' actions by HTTP."""
+
+from fastapi import APIRouter
+
+from crowdtwin.twin.service.actions.catalogue import ORDERS
+from crowdtwin.twin.service.actions.order import Confirmation, Order
+from crowdtwin.twin.service.driver import Driver
+
+
+def router(driver: Driver) -> APIRouter:
+    routes = APIRouter(prefix="/api/actions", tags=["actions"])
+
+    def add(kind: type[Order]) -> None:
+        def act(order: Order) -> Confirmation:
+            return order.carry_out(driver, via="HTTP")
+
+        act.__annotations__["order"] = kind  # FastAPI takes the body's schema from here
+        routes.add_api_route(f"/{kind.name}", act, methods=["POST"], name=kind.name, description=kind.__doc__)
+
+    for kind in ORDERS.values():
+        add(kind)
+    return routes

@@ -1,0 +1,131 @@
+import signal
+import threading
+import time
+
+import pytest
+from support.live import ROOMS, client_for, counts, live, served
+from support.peers import eventually, free_port
+from support.sites import write_site
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.engine.forecast import ForecastJob
+from crowdtwin.twin.service import chores
+from crowdtwin.twin.service.service import Service
+from crowdtwin.twin.service.state import StateFolder
+from crowdtwin.twin.service.workers import WorkerError
+from crowdtwin.twin.site.reader import load_site
+
+SEVEN_COME_IN = {"door": "main", "in": 7, "out": 0}
+
+
+@pytest.fixture
+def site(tmp_path):
+    return load_site(write_site(tmp_path, **ROOMS))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_command_cleanly_and_the_next_start_remembers(tmp_path, number):
+    state = tmp_path / "state"
+    with served(write_site(tmp_path, **ROOMS), state) as (process, url), client_for(url) as client:
+        client.post("/api/observations", json=SEVEN_COME_IN)
+        process.send_signal(number)
+        assert "Traceback" not in process.stderr.read()
+        assert process.wait() == 0
+    with live(tmp_path, state=state) as client:
+        assert counts(client)["hall"] == pytest.approx(7, abs=0.5)
+
+
+def test_memory_is_saved_while_it_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(chores, "SAVE_EVERY", 0.05)
+    with live(tmp_path, state=tmp_path):
+        eventually((tmp_path / "test" / "memory.npz").exists)
+
+
+def test_two_writers_cannot_share_a_sites_state(tmp_path, site):
+    with StateFolder(tmp_path, "test"), StateFolder(tmp_path, "another site"):
+        second = Service(site, port=0, state=tmp_path)
+        with pytest.raises(InputError, match="in use by another"), second:
+            pass
+    with StateFolder(tmp_path, "test"):
+        pass
+
+
+@pytest.mark.parametrize("name", ["..", "../elsewhere", "/etc", "a\\b"])
+def test_a_sites_name_cannot_lead_out_of_the_state_folder(tmp_path, name):
+    assert StateFolder(tmp_path, name).path.resolve().parent == tmp_path.resolve()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda good: b"", lambda good: good[:-40], lambda good: good[:70] + bytes(20) + good[90:]],
+    ids=["empty", "cut", "overwritten"],
+)
+def test_a_damaged_memory_file_stops_the_start_and_is_left_alone(tmp_path, site, damage):
+    with StateFolder(tmp_path, "test") as folder:
+        folder.save(Engine(site).memory())
+    damaged = damage(folder.memory_file.read_bytes())
+    folder.memory_file.write_bytes(damaged)
+    with pytest.raises(InputError, match="move the file away"), Service(site, port=0, state=tmp_path):
+        pass
+    assert folder.memory_file.read_bytes() == damaged
+
+
+def test_a_port_in_use_is_named(site):
+    port = free_port()
+    with Service(site, port=port), pytest.raises(InputError, match=str(port)), Service(site, port=port):
+        pass
+
+
+@pytest.mark.parametrize(("owner", "method"), [(Engine, "advance"), (ForecastJob, "run")])
+def test_a_dead_thread_ends_the_service(site, monkeypatch, owner, method):
+    service = Service(site, port=0).__enter__()
+    with client_for(service.url) as client:
+        monkeypatch.setattr(owner, method, lambda *_: 1 / 0)
+        client.post("/api/observations", json=SEVEN_COME_IN)
+        with pytest.raises(WorkerError, match="ZeroDivisionError"):
+            service.wait(60)
+        assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [503, 503]
+    with pytest.raises(WorkerError):
+        service.__exit__()
+
+
+def test_it_is_alive_but_not_ready_while_kernels_compile(site, monkeypatch):
+    service, answers = Service(site, port=0), []
+
+    def compile_slowly(*_):
+        with client_for(service.url) as client:
+            answers.extend(client.get(path).status_code for path in ("/healthz", "/readyz", "/api/alerts"))
+
+    monkeypatch.setattr("crowdtwin.twin.service.service.warm_up", compile_slowly)
+    with service:
+        assert answers == [200, 503, 503]
+
+
+def test_a_stuck_forecast_holds_up_nothing(tmp_path, monkeypatch):
+    stuck, release, run = threading.Event(), threading.Event(), ForecastJob.run
+
+    def run_slowly(*arguments):
+        stuck.set()
+        release.wait()
+        return run(*arguments)
+
+    with live(tmp_path) as client:
+        monkeypatch.setattr(ForecastJob, "run", run_slowly)
+        try:
+            client.post("/api/observations", json=SEVEN_COME_IN)
+            assert stuck.wait(60)
+            client.post("/api/observations", json=SEVEN_COME_IN)
+            assert counts(client)["hall"] == pytest.approx(14, abs=1)
+        finally:
+            release.set()
+
+
+def test_an_idle_engine_is_advanced_without_spinning_and_no_thread_is_left(site, monkeypatch):
+    before, times, advance = set(threading.enumerate()), [], Engine.advance
+    with Service(site, port=0) as service:
+        monkeypatch.setattr(Engine, "advance", lambda self, now: times.append(now) or advance(self, now))
+        eventually(lambda: times and times[-1] - times[0] > 1_000_000)
+        assert len(times) < 20
+        assert service.latest().time / 1e6 == pytest.approx(time.time(), abs=10)
+    eventually(lambda: set(threading.enumerate()) <= before)

@@ -1,0 +1,64 @@
+import time
+from urllib.parse import unquote
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.peers import eventually
+from support.sites import level
+
+from crowdtwin.twin.service.clock import Clock
+from crowdtwin.twin.service.inbox import BusyError, Inbox
+from crowdtwin.twin.service.mqtt.topics import Topics
+from crowdtwin.twin.service.outbox import DeliveryError, Outbox
+from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.state.situation import Mode, SetMode
+
+
+def test_the_clock_runs_on_when_the_systems_is_set_back_and_meets_it_again(monkeypatch):
+    wall, steady = 5000, 0
+    monkeypatch.setattr(time, "time_ns", lambda: wall * 10**9)
+    monkeypatch.setattr(time, "monotonic_ns", lambda: steady * 10**9)
+    clock, readings = Clock(), []
+    for wall_step, steady_step in [(0, 0), (-50, 10), (10, 10), (1000, 1000)]:
+        wall, steady = wall + wall_step, steady + steady_step
+        readings.append(clock() / 1e6)
+    assert readings == [5000, 5009, 5018, 5960]
+
+
+def test_a_full_inbox_refuses_data_whole_but_takes_an_operators_action():
+    inbox, first, action = Inbox(capacity=1), level(0, "hall", 1), SetMode(received=0, mode=Mode.EVACUATION)
+    inbox.offer([first], patience=0)
+    with pytest.raises(BusyError):
+        inbox.offer([level(1, "hall", 2), level(2, "hall", 3)], patience=0)
+    inbox.put(action)
+    assert inbox.take(0).items == [first, action]
+    inbox.offer([first], patience=0)
+
+
+@given(site=st.text(min_size=1), name=st.text(min_size=1))
+def test_any_name_is_one_plain_level_of_a_topic(site, name):
+    topics = Topics(site)
+    topic = topics.of("in", name)
+    assert [unquote(level) for level in topic.split("/")] == ["crowdtwin", site, "in", name]
+    assert topic.isprintable()
+    assert not set("+#") & set(topic)
+    assert topics.name_under("in", topic) == name
+    assert topics.name_under("i", topic) is None
+
+
+def test_an_outbox_retries_in_order_and_counts_what_it_cannot_keep():
+    delivered, answers = [], [503, 400]
+
+    def send(batch):
+        if answers:
+            raise DeliveryError("refused", answers.pop(0))
+        delivered.extend(batch)
+
+    outbox = Outbox("test", send, capacity=6, batch=2)
+    outbox.put(range(7))
+    with outbox.running(Workers()):
+        eventually(lambda: len(delivered) == 4)
+        outbox.put([7])
+    assert delivered == [3, 4, 5, 6, 7]  # 0 did not fit, and the server would never take 1 and 2
+    assert (outbox.health().dropped, outbox.health().waiting, outbox.health().up) == (3, 0, True)
