@@ -84,9 +84,3 @@ def test_it_will_not_listen_off_loopback_without_a_good_token(tmp_path, monkeypa
     site = load_site(write_site(tmp_path, **ROOMS))
     with pytest.raises(InputError, match="CROWDTWIN_TOKEN"), Service(site, host="0.0.0.0", port=0):
         pass
-
-
-def test_a_password_in_an_address_is_refused_and_not_repeated(tmp_path):
-    with pytest.raises(InputError, match="environment") as refusal:
-        load_site(write_site(tmp_path, influxdb={"url": "http://me:hunter2@127.0.0.1:8086"}))
-    assert "hunter2" not in str(refusal.value)

@@ -27,7 +27,7 @@ def test_posted_counts_show_in_the_next_reply(tmp_path, when):
         assert counts(client) == pytest.approx({"hall": 7, "annex": 4}, abs=0.5)
 
 
-@pytest.mark.parametrize("age", [0], ids=["now"])
+@pytest.mark.parametrize("age", [0, 3600, None], ids=["now", "late", "epoch"])
 def test_posted_tracks_show_in_the_next_reply(tmp_path, age):
     with live(tmp_path, hall()) as client:
         start = 0 if age is None else time.time() - age - 1

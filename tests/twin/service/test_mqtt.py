@@ -78,7 +78,9 @@ def test_the_broker_says_offline_when_the_service_is_killed(tmp_path):
 @pytest.mark.parametrize("password", ["right horse", "wrong horse"])
 def test_the_password_comes_from_the_environment_and_is_never_shown(tmp_path, monkeypatch, caplog, password):
     broker, passwords = Mosquitto(tmp_path), tmp_path / "passwords"
-    subprocess.run([require("mosquitto_passwd", "mosquitto"), "-c", "-b", passwords, "twin", "right horse"], check=True)
+    subprocess.run(
+        [require("mosquitto_passwd", "mosquitto"), "-c", "-b", passwords, "twin", "right horse"], check=True
+    )
     broker.extra = f"allow_anonymous false\npassword_file {passwords}\nuser root\n"
     monkeypatch.setenv("CROWDTWIN_MQTT_PASSWORD", password)
     with broker, live(tmp_path, mqtt=broker.settings | {"username": "twin"}) as client:

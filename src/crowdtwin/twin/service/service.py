@@ -16,9 +16,9 @@ from crowdtwin.twin.service.http.app import create_app
 from crowdtwin.twin.service.http.guard import Guard
 from crowdtwin.twin.service.http.server import listen, serving, url_of
 from crowdtwin.twin.service.influx.output import InfluxOutput
+from crowdtwin.twin.service.mqtt.actions import action_connection
 from crowdtwin.twin.service.mqtt.publisher import Publisher
 from crowdtwin.twin.service.mqtt.sensors import sensor_connection
-from crowdtwin.twin.service.mqtt.actions import action_connection
 from crowdtwin.twin.service.outputs import Output
 from crowdtwin.twin.service.secrets import Secret
 from crowdtwin.twin.service.state import StateFolder
@@ -55,7 +55,9 @@ class Service:
         self._workers, self._driver, self._ready = Workers(), Driver(site), threading.Event()
         mqtt = site.settings.mqtt
         self._inputs = [
-            connect(mqtt, self._driver, self._workers) for connect in (sensor_connection, action_connection) if mqtt
+            connect(mqtt, self._driver, self._workers)
+            for connect in (sensor_connection, action_connection)
+            if mqtt
         ]
         self._outputs = _outputs(self._driver, self._workers)
         self._driver.listeners += [output.announce for output in self._outputs]

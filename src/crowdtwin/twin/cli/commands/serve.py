@@ -1,14 +1,12 @@
 """`crowdtwin serve`"""
 
-import logging
-import signal
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from crowdtwin.twin.cli.common import SiteArgument, console, running
+from crowdtwin.twin.cli.common import SiteArgument, console
+from crowdtwin.twin.cli.live import until_stopped
 
 
 def serve(
@@ -26,21 +24,10 @@ def serve(
     """Run a site's twin on live sensor data, with its API and dashboard."""
     from crowdtwin.twin.service.service import Service
     from crowdtwin.twin.service.state import default_state
-    from crowdtwin.twin.service.workers import WorkerError
     from crowdtwin.twin.site.reader import load_site
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("crowdtwin").setLevel(logging.INFO)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    try:
-        with running(), suppress(KeyboardInterrupt):
-            site = load_site(site_file)
-            with Service(
-                site, host=host, port=port, state=state or default_state(), threads=threads
-            ) as service:
-                console.print(f"{site.name} is live at {service.url}")
-                service.wait()
-    except WorkerError as error:
-        console.print(f"Stopped, because {error}", style="red")
-        raise typer.Exit(1) from error
+    with until_stopped():
+        site = load_site(site_file)
+        with Service(site, host=host, port=port, state=state or default_state(), threads=threads) as service:
+            console.print(f"{site.name} is live at {service.url}")
+            service.wait()

@@ -72,7 +72,9 @@ class EntryChange(Request):
             raise ValueError("it is not in the schedule, so it needs a `start`")
         entry = entry or ScheduleEntry(id=self.id, start=0, end=0)
         start = entry.start if self.start is None else parse_time(str(self.start), site.timezone)
-        end = start + entry.end - entry.start if self.end is None else parse_time(str(self.end), site.timezone)
+        end = (
+            start + entry.end - entry.start if self.end is None else parse_time(str(self.end), site.timezone)
+        )
         if end < start:
             raise ValueError("it ends before it starts")
         if self.zone:

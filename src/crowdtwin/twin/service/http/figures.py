@@ -8,9 +8,11 @@ from fastapi import APIRouter, Response
 
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.times import TimeForm
+from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.alerts.events import WrittenAlert, written
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.reports import REPORTS, Report
+from crowdtwin.twin.state.situation import Mode
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,28 @@ class SourceRow:
     observations: int
     rejected: int
     recent_rejections: tuple[Rejection, ...]
+
+
+@dataclass(frozen=True)
+class ScheduleRow:
+    """A lecture, train, show or holiday."""
+
+    id: str
+    start: float | str
+    end: float | str
+    kind: str
+    title: str
+    zone: str | None
+    door: str | None
+    people: float | None
+
+
+@dataclass(frozen=True)
+class Told:
+    """The site's mode, and the state of each door and link whose state was given."""
+
+    mode: Mode
+    doors: dict[str, Passage]
 
 
 def router(driver: Driver) -> APIRouter:
@@ -49,6 +73,18 @@ def router(driver: Driver) -> APIRouter:
                 s.id, s.last_heard and form(s.last_heard), s.observations, s.rejected, s.recent_rejections
             )
             for s in driver.current().sources
+        ]
+
+    @routes.get("/situation")
+    def situation() -> Told:
+        told = driver.current().situation
+        return Told(told.mode, dict(told.doors))
+
+    @routes.get("/schedule")
+    def schedule() -> list[ScheduleRow]:
+        return [
+            ScheduleRow(e.id, form(e.start), form(e.end), e.kind, e.title, e.zone, e.door, e.people)
+            for e in driver.current().situation.schedule
         ]
 
     return routes

@@ -1,0 +1,26 @@
+"""What the commands that run a service share."""
+
+import logging
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import typer
+
+from crowdtwin.twin.cli.common import console, running
+from crowdtwin.twin.service.workers import WorkerError
+
+
+@contextmanager
+def until_stopped(log_level: int = logging.INFO) -> Iterator[None]:
+    """Like `running`, with a log. SIGINT and SIGTERM end it cleanly, and a dead thread with status 1."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("crowdtwin").setLevel(log_level)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        with running(), suppress(KeyboardInterrupt):
+            yield
+    except WorkerError as error:
+        console.print(f"Stopped, because {error}", style="red")
+        raise typer.Exit(1) from error
