@@ -1,11 +1,9 @@
 """A real browser for tests."""
 
-import os
-import shutil
 from contextlib import contextmanager
 
-import pytest
 from playwright.sync_api import expect, sync_playwright
+from support.peers import PATIENCE, require
 
 WALL, PHONE = {"width": 1920, "height": 1080}, {"width": 390, "height": 844}
 
@@ -15,17 +13,14 @@ _OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
-_PATIENCE = 60_000  # ms: a passing check never waits this long, and a busy machine fails none
 
-expect.set_options(timeout=_PATIENCE)
+expect.set_options(timeout=1000 * PATIENCE)
 
 
 @contextmanager
 def chromium():
     """Headless Chromium from the PATH."""
-    path = shutil.which("chromium")
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium: apt-get install chromium")
+    path = require("chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", *_OFFLINE])
         yield browser
@@ -38,7 +33,7 @@ def open_page(browser, url, viewport=WALL, **options):
     faults = []
     with browser.new_context(viewport=viewport, **options) as context:
         page = context.new_page()
-        page.set_default_timeout(_PATIENCE)
+        page.set_default_timeout(1000 * PATIENCE)
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))

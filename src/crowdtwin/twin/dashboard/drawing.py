@@ -6,10 +6,11 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.sim.plan import Feature, Floor, Plan
+from crowdtwin.sim.plan import Feature, Floor, Plan, Zone
 from crowdtwin.twin.site.site import Site
 
 _DIGITS = 2  # of a metre
+_TOP_STRIP = 0.1  # of an area's height
 
 
 def describe_site(site: Site) -> dict[str, object]:
@@ -22,32 +23,36 @@ def describe_site(site: Site) -> dict[str, object]:
 
 
 def _plan(plan: Plan) -> dict[str, object]:
-    floors = {name: shapely.union_all([f.shape for f in plan.of(Floor, name)]) for name in plan.storeys}
+    walkable = {name: plan.walkable(name) for name in plan.storeys}
     return {
-        "storeys": [
-            {
-                "id": name,
-                "bounds": floor.bounds,
-                "outline": _path(floor),
-                "walkable": _path(plan.walkable(name)),
-            }
-            for name, floor in floors.items()
-        ],
-        "features": [_feature(f, floors[f.storey]) for f in plan.features if not isinstance(f, Floor)],
+        "storeys": [_storey(plan, name, walkable[name]) for name in plan.storeys],
+        "features": [_feature(f, walkable[f.storey]) for f in plan.features if not isinstance(f, Floor)],
     }
 
 
-def _feature(feature: Feature, floor: BaseGeometry) -> dict[str, object]:
-    """Its properties, its shape, and the bounds of its part on the floor, by which its label is placed."""
+def _storey(plan: Plan, name: str, walkable: BaseGeometry) -> dict[str, object]:
+    floor = shapely.union_all([floor.shape for floor in plan.of(Floor, name)])
+    return {"id": name, "bounds": floor.bounds, "outline": _path(floor), "walkable": _path(walkable)}
+
+
+def _feature(feature: Feature, walkable: BaseGeometry) -> dict[str, object]:
+    """Its properties, its shape, and a point inside it for its name or an alert."""
     properties = {field.name: getattr(feature, field.name) for field in fields(feature)}
     shape = properties.pop("shape")
-    on_floor = shape.intersection(floor)
-    return properties | {
-        "kind": feature.kind,
-        "path": _path(shape),
-        "ends": None if shape.area else shapely.get_coordinates(shape)[[0, -1]],
-        "bounds": (shape if on_floor.is_empty else on_floor).bounds,
-    }
+    properties |= {"kind": feature.kind, "path": _path(shape), "isArea": shape.area > 0}
+    if not shape.area:
+        return properties | {"middle": shape.centroid.coords[0]}
+    on_floor = shape & walkable if isinstance(feature, Zone) else shape
+    body = max(shapely.get_parts(on_floor if on_floor.area else shape), key=shapely.area)
+    middle = body.centroid if body.contains(body.centroid) else body.point_on_surface()
+    return properties | {"middle": middle.coords[0], "bounds": body.bounds, "top": _top_of(body)}
+
+
+def _top_of(area: BaseGeometry) -> tuple[float, float]:
+    """The middle of the widest stretch along an area's upper edge, where a label covers few people."""
+    left, bottom, right, top = area.bounds
+    strip = area & shapely.box(left, top - _TOP_STRIP * (top - bottom), right, top)
+    return max(shapely.get_parts(strip), key=shapely.area).centroid.x, top
 
 
 def _path(shape: BaseGeometry) -> str:

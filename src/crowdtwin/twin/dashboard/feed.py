@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from functools import cache, partial
 
 from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.dashboard import sections
 from crowdtwin.twin.dashboard.drawing import describe_site
 from crowdtwin.twin.dashboard.history import History
@@ -15,6 +17,7 @@ from crowdtwin.twin.site.site import Site
 
 _INTERVAL = 0.2  # s between two looks at the twin, and so between two updates
 _FIGURES_EVERY = SECOND  # numbers that change faster cannot be read
+_ENDED_ALERTS = 8
 
 _log = logging.getLogger(__name__)
 
@@ -22,11 +25,12 @@ _log = logging.getLogger(__name__)
 class Feed:
     """A section is encoded when the first page asks for it, and never again. Use it on one event loop."""
 
-    def __init__(self, site: Site, latest: Callable[[], Snapshot]) -> None:
+    def __init__(self, site: Site, latest: Callable[[], Snapshot | None]) -> None:
         self._site, self._latest, self._history = site, latest, History(site)
         self._sections: dict[Section, Callable[[], bytes]] = {}
         self._last: Snapshot | None = None
         self._state_time = -NEVER
+        self._ended: deque[AlertEvent] = deque(maxlen=_ENDED_ALERTS)
         self._looked = asyncio.Event()
         self._offer(Section.SITE, partial(describe_site, site))
 
@@ -50,13 +54,15 @@ class Feed:
             yield b"".join(encode() for encode in fresh.values())
             await self._looked.wait()
 
-    def _take(self, snapshot: Snapshot) -> None:
+    def _take(self, snapshot: Snapshot | None) -> None:
         last, self._last = self._last, snapshot
-        if snapshot is last or snapshot.time == -NEVER:
+        if snapshot is None or snapshot is last:
             return
-        if snapshot.time - self._state_time >= _FIGURES_EVERY or not last or snapshot.alerts != last.alerts:
+        was_open, is_open = last.alerts if last else (), {alert.id for alert in snapshot.alerts}
+        self._ended.extendleft(alert for alert in was_open if alert.id not in is_open)
+        if snapshot.time - self._state_time >= _FIGURES_EVERY or snapshot.alerts != was_open:
             self._state_time = snapshot.time
-            self._offer(Section.STATE, partial(sections.state, snapshot))
+            self._offer(Section.STATE, partial(sections.state, snapshot, tuple(self._ended)))
         if snapshot.forecast and not (last and snapshot.forecast is last.forecast):
             self._offer(Section.FORECAST, partial(sections.forecast, snapshot.forecast))
         if self._history.record(snapshot):

@@ -16,7 +16,8 @@ _SHORTEST_SPAN = 120.0  # s
 
 class History:
     def __init__(self, site: Site) -> None:
-        self._span = max(_LOOKS_BACK * max(site.horizons), _SHORTEST_SPAN)
+        self._reach = max(site.horizons)
+        self._span = max(_LOOKS_BACK * self._reach, _SHORTEST_SPAN)
         self._step = microseconds(self._span / _SAMPLES)
         self._times: deque[int] = deque(maxlen=_SAMPLES)
         self._counts: deque[Numbers] = deque(maxlen=_SAMPLES)
@@ -30,9 +31,10 @@ class History:
         return True
 
     def describe(self) -> dict[str, object]:
-        """Times in seconds, and counts by zone and time."""
+        """Seconds that a chart looks back and ahead, times in seconds, and counts by zone and time."""
         return {
             "span": self._span,
+            "reach": self._reach,
             "times": np.array(self._times) / SECOND,
             "counts": np.transpose(self._counts),
         }

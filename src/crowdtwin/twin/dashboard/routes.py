@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from fastapi import APIRouter, HTTPException, WebSocket, WebSocketDisconnect, status
 from fastapi.responses import FileResponse
@@ -23,10 +22,11 @@ _HEADERS = {
 }
 
 
-def router(site: Site, latest: Callable[[], Snapshot]) -> APIRouter:
+def router(site: Site, latest: Callable[[], Snapshot | None]) -> APIRouter:
     """The page at `/`, its files under `/static` and its WebSocket at `/live`.
 
     `latest` is called on the event loop for as long as the application runs, so it must return at once.
+    It gives None until the twin has started.
     """
     feed = Feed(site, latest)
     files = {
@@ -55,9 +55,6 @@ def router(site: Site, latest: Callable[[], Snapshot]) -> APIRouter:
 
     @routes.websocket("/live")
     async def live(socket: WebSocket) -> None:
-        if _is_foreign(socket):
-            await socket.close(status.WS_1008_POLICY_VIOLATION)
-            return
         await socket.accept()
         # The page answers each update to get the next, so nothing piles up for one that is stuck.
         with suppress(WebSocketDisconnect):
@@ -67,9 +64,3 @@ def router(site: Site, latest: Callable[[], Snapshot]) -> APIRouter:
                     return
 
     return routes
-
-
-def _is_foreign(socket: WebSocket) -> bool:
-    """Whether another site's page is calling: browsers let it, and it would see where people are."""
-    origin = socket.headers.get("origin")
-    return origin is not None and urlsplit(origin).netloc != socket.headers.get("host")

@@ -1,13 +1,14 @@
 """What the page is told of a snapshot. Times are in seconds, and places in plan coordinates."""
 
 import struct
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from crowdtwin.ingest.times import SECOND, TimeForm
 from crowdtwin.sim.plane import Plane
-from crowdtwin.twin.alerts.events import written
+from crowdtwin.twin.alerts.events import AlertEvent, written
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.engine.sources import SourceHealth
@@ -17,18 +18,30 @@ _SECONDS = TimeForm()
 _CAUSES_SHOWN = 5  # for each source
 
 _PEOPLE_HEADER = struct.Struct("<4d")  # time; the x and y of a stored zero; metres to a stored unit
-_PERSON = np.dtype([("key", "<u4"), ("x", "<u2"), ("y", "<u2"), ("storey", "u1"), ("presence", "u1")])
+_PERSON = np.dtype(
+    [
+        ("key", "<u4"),
+        ("x", "<u2"),
+        ("y", "<u2"),
+        ("vx", "i1"),
+        ("vy", "i1"),
+        ("storey", "u1"),
+        ("presence", "u1"),
+    ]
+)
+_SPEED_UNIT = 0.1  # m/s
 _FARTHEST = np.iinfo(np.uint16).max
 _SEEN = 255  # as `presence`; below it, the chance that someone out of sight is there, in 254ths
 
 
-def state(snapshot: Snapshot) -> dict[str, object]:
+def state(snapshot: Snapshot, ended: Iterable[AlertEvent]) -> dict[str, object]:
     return {
         "time": _SECONDS(snapshot.time),
         "mode": snapshot.situation.mode,
         "doors": dict(snapshot.situation.doors),
         "zones": list(snapshot.rows(_SECONDS)),
         "alerts": [written(alert, _SECONDS) for alert in snapshot.alerts],
+        "ended": [written(alert, _SECONDS) for alert in ended],
         "sources": [_source(source) for source in snapshot.sources],
     }
 
@@ -41,7 +54,7 @@ def forecast(made: Forecast) -> dict[str, object]:
 
 
 def people(present: People, plane: Plane) -> bytes:
-    """Ten bytes a person, in ascending order of key. No source's id for them is sent."""
+    """Twelve bytes a person, in ascending order of key. No source's id for them is sent."""
     unit = max(plane.storey_width, plane.height) / _FARTHEST
     x, y, storey = plane.to_plan(present.x, present.y)
     rows = np.zeros(len(present.key), _PERSON)
@@ -49,6 +62,7 @@ def people(present: People, plane: Plane) -> bytes:
     rows["x"], rows["y"] = (
         (np.array([x - plane.origin_x, y - plane.origin_y]) / unit).round().clip(0, _FARTHEST)
     )
+    rows["vx"], rows["vy"] = (np.array([present.vx, present.vy]) / _SPEED_UNIT).round().clip(-127, 127)
     rows["presence"] = np.where(present.seen, _SEEN, present.presence.clip(0, 1) * (_SEEN - 1))
     return _PEOPLE_HEADER.pack(present.time / SECOND, plane.origin_x, plane.origin_y, unit) + rows.tobytes()
 

@@ -1,4 +1,4 @@
-"""How the sections of an update are framed. `static/wire.js` reads this format."""
+"""How the sections of an update are framed. `static/feed/wire.js` reads this format."""
 
 import struct
 from enum import StrEnum

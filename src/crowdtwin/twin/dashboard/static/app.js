@@ -1,0 +1,63 @@
+// The page: its panels, and the selection that they share.
+
+import { html, render, useEffect, useMemo, useState } from "./vendor/preact-htm.js";
+import { useTwin } from "./feed/twin.js";
+import { Alerts, byUrgency } from "./panels/alerts.js";
+import { Header } from "./panels/header.js";
+import { Sources } from "./panels/sources.js";
+import { Zones } from "./panels/zones.js";
+import { Plan } from "./plan/plan.js";
+import { placeOfAlert, zoneShape } from "./plan/places.js";
+
+function App() {
+  const twin = useTwin();
+  const { site, state, link } = twin;
+
+  useEffect(() => {
+    const open = state?.alerts.length;
+    document.title = `${open ? `(${open}) ` : ""}${site ? `${site.name} · ` : ""}crowdtwin`;
+  }, [site, state]);
+
+  return html`
+    <${Header} site=${site} state=${state} link=${link} />
+    ${site && state && html`<${Panels} ...${twin} />`}
+  `;
+}
+
+function Panels({ site, state, forecast, history, people, link }) {
+  const [selected, setSelected] = useState({});
+  const [storey, setStorey] = useState(null);
+  const alerts = useMemo(
+    () => byUrgency(state.alerts).map((alert) => ({ ...alert, place: placeOfAlert(site.plan, alert) })),
+    [site, state],
+  );
+
+  function selectAlert(alert) {
+    setSelected({ alert: alert.id });
+    show(alert.place);
+  }
+
+  function selectZone(id) {
+    setSelected(selected.zone === id ? {} : { zone: id });
+    show(zoneShape(site.plan, id));
+  }
+
+  function show(place) {
+    if (!place) return;
+    setStorey(place.storey);
+    document.querySelector(".plan").scrollIntoView({ block: "nearest" });
+  }
+
+  const shared = { site, state, selected, alerts };
+  return html`
+    <main class=${`${site.plan ? "with-plan" : "without-plan"} ${link === "live" ? "" : "out-of-date"}`}>
+      <${Alerts} ...${shared} onSelect=${selectAlert} current=${link === "live"} />
+      ${site.plan &&
+      html`<${Plan} ...${shared} people=${people} storey=${storey} onStorey=${setStorey} onAlert=${selectAlert} />`}
+      <${Zones} ...${shared} forecast=${forecast} history=${history} onSelect=${selectZone} />
+      <${Sources} state=${state} />
+    </main>
+  `;
+}
+
+render(html`<${App} />`, document.body);

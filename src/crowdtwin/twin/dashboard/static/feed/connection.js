@@ -1,0 +1,29 @@
+// Keeps a WebSocket to the twin open.
+
+import { readUpdate } from "./wire.js";
+
+const SILENCE_MS = 5000; // the twin writes five times a second, so a line this quiet is dead
+const RETRY_MS = 1000;
+
+/** Calls `onUpdate(sections)` for each update and `onLost()` at each failure, and tries again for ever. */
+export function connect(onUpdate, onLost) {
+  const socket = new WebSocket(new URL("live", location.href.replace(/^http/, "ws")));
+  let watchdog = setTimeout(giveUp, SILENCE_MS);
+
+  function giveUp() {
+    clearTimeout(watchdog);
+    socket.onmessage = socket.onclose = null;
+    socket.close();
+    onLost();
+    setTimeout(() => connect(onUpdate, onLost), RETRY_MS);
+  }
+
+  socket.binaryType = "arraybuffer";
+  socket.onclose = giveUp;
+  socket.onmessage = ({ data }) => {
+    clearTimeout(watchdog);
+    watchdog = setTimeout(giveUp, SILENCE_MS);
+    onUpdate(readUpdate(data));
+    socket.send("next");
+  };
+}
