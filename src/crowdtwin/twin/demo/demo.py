@@ -1,0 +1,69 @@
+"""Play the station to a twin, which hears of it through the broker alone."""
+
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from crowdtwin.ingest.times import SECOND
+from crowdtwin.twin.demo.broker import LOOPBACK, embedded_broker
+from crowdtwin.twin.demo.messages import message
+from crowdtwin.twin.demo.script import demo_station
+from crowdtwin.twin.scenarios.station import Station
+from crowdtwin.twin.service.clock import Clock
+from crowdtwin.twin.service.mqtt.topics import Topics
+from crowdtwin.twin.service.service import Service
+from crowdtwin.twin.settings.service import MqttSettings
+
+USUAL_PORT = 8000
+
+_LONGEST_LAG = 2 * SECOND  # after a longer halt, such as a laptop's sleep, the station goes on where it was
+
+
+def run_demo(*, port: int | None, seed: int, on_ready: Callable[[str, int], None]) -> None:
+    """Run until interrupted. `on_ready` gets the dashboard's address and the broker's port."""
+    station = demo_station(seed)
+    with embedded_broker() as broker_port:
+        mqtt = MqttSettings(host=LOOPBACK, port=broker_port, home_assistant=False)
+        site = replace(station.site, settings=replace(station.site.settings, mqtt=mqtt))
+        service = Service(site, host=LOOPBACK, port=_usual_or_any_port() if port is None else port)
+        with service, _connected(broker_port) as client:
+            on_ready(service.url, broker_port)
+            _play(station, client, service.wait)
+
+
+def _play(station: Station, client: Client, wait: Callable[[float], None]) -> None:
+    topics, clock = Topics(station.site.name), Clock()
+    origin = clock()  # the wall time of the station's time 0
+    for moment in station.run():
+        early = origin + moment.time - clock()
+        if early < -_LONGEST_LAG:
+            origin -= early
+        wait(max(early, 0) / SECOND)
+        for observation in moment.observations:
+            client.publish(
+                topics.of("in", observation.source), message(observation, time=origin + moment.time)
+            )
+
+
+@contextmanager
+def _connected(port: int) -> Iterator[Client]:
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.connect(LOOPBACK, port)
+    client.loop_start()
+    try:
+        yield client
+    finally:
+        client.disconnect()
+        client.loop_stop()
+
+
+def _usual_or_any_port() -> int:
+    try:
+        socket.create_server((LOOPBACK, USUAL_PORT)).close()
+    except OSError:
+        return 0
+    return USUAL_PORT

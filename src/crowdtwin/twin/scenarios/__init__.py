@@ -1,0 +1,1 @@
+"""A simulated station: simulated time in, sensor observations and the ground truth out."""

@@ -1,0 +1,133 @@
+"""The station's people: who comes in, what they mean to do, and which doors they have passed."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike, NDArray
+from shapely.geometry.base import BaseGeometry
+
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.sim.crowd import ABSENT, LEFT, WALKING, Crowd
+from crowdtwin.sim.plan import Door
+from crowdtwin.sim.simulator import Simulator
+from crowdtwin.twin.scenarios.acting import PAUSE, PAUSES, Acting, Pausing
+from crowdtwin.twin.scenarios.incidents import Incident
+from crowdtwin.twin.scenarios.sensors import Passages, Walkers
+from crowdtwin.twin.scenarios.traffic import DIRECTIONS
+from crowdtwin.twin.site.space import Space
+
+STREETS = {"west": 0.5, "north": 0.25, "south": 0.25}  # each entrance's share of the people
+
+_SLOTS = 1000  # over twice the people of the busiest hour; any more are turned away
+_BOARD, _TRAIN = range(2)  # a person's pauses
+_UNTIL_CALLED = np.iinfo(np.int64).max
+
+_UNDER_THE_BOARD = (shapely.box(13, 16.5, 23, 21.5), "Concourse")
+_READS_THE_BOARD, _READING_TIME = 0.2, 50.0  # the share of boarders; mean seconds
+_WAITING_AREAS = {
+    "eastbound": (shapely.box(65, 15, 104, 18.3), "Platform"),
+    "westbound": (shapely.box(65, 7.7, 104, 11), "Platform"),
+}
+_ALIGHTING_TIME = 12.0  # s over which a train empties
+
+Slots = NDArray[np.intp]
+
+
+class Passengers:
+    """One crowd whose slots are used again and again, so that it can run for ever."""
+
+    def __init__(
+        self, space: Space, chance: np.random.Generator, incidents: Callable[[], Iterable[Incident]]
+    ) -> None:
+        self._space, self._chance, self._model = space, chance, space.simulator.settings
+        own = (Pausing(space.plane), Acting(space.plane, incidents))
+        self._simulator = Simulator(space.simulator.world, self._model, own)
+        self._goals = space.simulator.world.goal_ids
+        self._doorways = {door.id: space.layout.area_of(door) for door in space.plan.of(Door)}
+        self._crowd = Crowd.of(_SLOTS, self._model)
+        self._crowd.states[PAUSES] = np.zeros((1, _SLOTS, 2), PAUSE)
+        self._people, self._pauses = self._crowd.people[0], self._crowd.states[PAUSES][0]
+        self._person, self._admitted = np.zeros(_SLOTS, np.int64), 0
+        self._origin = np.zeros(_SLOTS, int)  # the door by which they came, as a goal
+        self._was_present = np.zeros(_SLOTS, bool)
+
+    def come_to_board(self, count: int) -> None:
+        for street in self._pick_streets(count):
+            direction = DIRECTIONS[self._chance.integers(len(DIRECTIONS))]
+            slots = self._admit(street, [direction])
+            self._pause(slots, _TRAIN, _WAITING_AREAS[direction], _UNTIL_CALLED)
+            if self._chance.random() < _READS_THE_BOARD:
+                until = self._step_in(self._chance.gamma(3, _READING_TIME / 3))
+                self._pause(slots, _BOARD, _UNDER_THE_BOARD, until)
+
+    def pass_through(self, count: int) -> None:
+        """People who take the ticket hall as a short cut."""
+        for _ in range(count):
+            come, go = self._chance.choice(list(STREETS), 2, replace=False, p=list(STREETS.values()))
+            self._admit(come, [go])
+
+    def alight(self, door: str, count: int) -> None:
+        slots = self._admit(door, self._pick_streets(count))
+        self._people["appears"][slots] = self._step_in(self._chance.uniform(0, _ALIGHTING_TIME, len(slots)))
+
+    def call(self, door: str) -> None:
+        """Let those who are on the platform board the train at a door."""
+        spots, plane = self._pauses[:, _TRAIN], self._space.plane
+        on_platform = plane.to_plan(self._people["x"], 0)[2] == plane.to_plan(spots["spot"].real, 0)[2]
+        spots["until"][on_platform & (self._people["goal"] == self._goals.index(door))] = 0
+
+    def advance(self, seconds: float) -> Passages:
+        """Move everyone on, and return who went through which door."""
+        self._simulator.advance(self._crowd, round(seconds / self._model.step))
+        present = self._crowd.present()[0]
+        came, went = present & ~self._was_present, self._was_present & ~present
+        self._was_present = present
+        return Counter(
+            [(self._goals[door], True) for door in self._origin[came]]
+            + [(self._goals[door], False) for door in self._people["goal"][went]]
+        )
+
+    def walkers(self) -> Walkers:
+        """Everyone on the site, also on stairs and escalators."""
+        here, plane = self._was_present, self._space.plane
+        x, y, storey = plane.to_plan(self._people["x"][here], self._people["y"][here])
+        return Walkers(person=self._person[here], x=x, y=y, storey=np.array(plane.storeys)[storey])
+
+    def occupancy(self) -> Numbers:
+        here = self._was_present
+        return self._space.zones.count(self._people["x"][here], self._people["y"][here])
+
+    def _admit(self, door: str, goals: list[str]) -> Slots:
+        slots = np.flatnonzero(np.isin(self._people["status"], (ABSENT, LEFT)))[: len(goals)]
+        new = Crowd.of(len(slots), self._model, seed=int(self._chance.integers(2**31))).people[0]
+        new["x"], new["y"] = _points_in(self._doorways[door], len(slots), self._chance)
+        new["goal"] = [self._goals.index(goal) for goal in goals[: len(slots)]]
+        new["status"], new["appears"] = WALKING, self._crowd.step
+        self._people[slots], self._pauses["until"][slots] = new, 0
+        self._origin[slots] = self._goals.index(door)
+        self._person[slots] = self._admitted + np.arange(len(slots))
+        self._admitted += len(slots)
+        return slots
+
+    def _pause(self, slots: Slots, pause: int, area: tuple[BaseGeometry, str], until: ArrayLike) -> None:
+        (shape, storey), plane = area, self._space.plane
+        x, y = plane.from_plan(*_points_in(shape, len(slots), self._chance), plane.storeys.index(storey))
+        self._pauses["spot"][slots, pause], self._pauses["until"][slots, pause] = x + 1j * y, until
+
+    def _pick_streets(self, count: int) -> list[str]:
+        return self._chance.choice(list(STREETS), count, p=list(STREETS.values())).tolist() if count else []
+
+    def _step_in(self, seconds: ArrayLike) -> NDArray[np.int64]:
+        return self._crowd.step + (np.asarray(seconds) / self._model.step).astype(np.int64)
+
+
+def _points_in(area: BaseGeometry, count: int, chance: np.random.Generator) -> Numbers:
+    """[axis, point], drawn evenly over an area."""
+    low, high = np.reshape(area.bounds, (2, 2))
+    points = np.zeros((0, 2))
+    while len(points) < count:
+        tries = chance.uniform(low, high, (4 * count, 2))
+        points = np.concatenate([points, tries[shapely.contains_xy(area, *tries.T)]])
+    return points[:count].T

@@ -1,0 +1,78 @@
+"""How many people and trains come, by the hour of the day."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from crowdtwin.ingest.times import DAY, HOUR, SECOND
+
+DIRECTIONS = ("eastbound", "westbound")  # the ids of the platform's doors
+DWELL = 30 * SECOND  # that a train stands at the platform
+
+_STAGGER = 0.45  # of the headway, from an eastbound train to the next westbound
+_MEAN_DELAY = 12 * SECOND
+_LONGEST_DELAY = 60 * SECOND
+_LOAD_SPREAD = 0.2  # of the logarithm of a train's load about the expected
+
+
+@dataclass(frozen=True, kw_only=True)
+class Train:
+    """The timetable knows `due` and `expected`. What happens is `start` and `alighting`."""
+
+    door: str
+    due: int
+    expected: float  # people who get off
+    start: int
+    alighting: int
+
+    @property
+    def end(self) -> int:
+        return self.start + DWELL
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traffic:
+    """Rates an hour, for each of the 24 hours of a day in UTC."""
+
+    boarding: tuple[int, ...]
+    alighting: tuple[int, ...]
+    trains: tuple[int, ...]  # in each direction
+
+    def boarding_rate(self, time: int) -> float:
+        """People a second who come from the street to take a train."""
+        middles = np.arange(24) + 0.5
+        return float(np.interp(time % DAY / HOUR, middles, self.boarding, period=24)) * SECOND / HOUR
+
+    def timetable(self, start: int, seed: int) -> Iterator[Train]:
+        """Every train that arrives from `start` on, in order. A train does not depend on `start`."""
+        for hour in count(start // HOUR):
+            yield from (train for train in self._trains_in(hour, seed) if train.start >= start)
+
+    def _trains_in(self, hour: int, seed: int) -> Iterator[Train]:
+        chance, trains = np.random.default_rng([seed, hour % 2**32]), self.trains[hour % 24]
+        for number in range(2 * trains):
+            pair, side = divmod(number, 2)
+            due = hour * HOUR + round((pair + side * _STAGGER) * HOUR / trains)
+            expected = self.alighting[hour % 24] / (2 * trains)
+            yield Train(
+                door=DIRECTIONS[side],
+                due=due,
+                expected=expected,
+                start=due + round(min(chance.exponential(_MEAN_DELAY), _LONGEST_DELAY)),
+                alighting=round(expected * chance.lognormal(-(_LOAD_SPREAD**2) / 2, _LOAD_SPREAD)),
+            )
+
+
+# The tide runs out of the trains in the morning and into them in the evening.
+# fmt: off
+WEEKDAY = Traffic(
+    boarding=(60, 0, 0, 0, 0, 120, 400, 900, 1100, 800, 600, 650,
+              800, 800, 800, 1200, 2100, 3000, 2200, 1200, 700, 500, 400, 200),
+    alighting=(80, 0, 0, 0, 0, 250, 1000, 2300, 3100, 1900, 1000, 800,
+               800, 800, 700, 750, 900, 1100, 1000, 700, 500, 400, 300, 200),
+    trains=(3, 0, 0, 0, 0, 3, 7, 11, 13, 11, 7, 7, 7, 7, 7, 9, 11, 13, 11, 9, 7, 5, 5, 3),
+)
+# fmt: on
+RUSH_HOUR = Traffic(boarding=(3200,) * 24, alighting=(2800,) * 24, trains=(20,) * 24)
