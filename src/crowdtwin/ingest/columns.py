@@ -73,7 +73,7 @@ class CellReader:
     def __init__(self, times: TimeReader, *, continental: bool = False) -> None:
         self._parsers: dict[Holds, Callable[[str], object]] = {
             Holds.TIME: times,
-            Holds.NAME: _name,
+            Holds.NAME: check_name,
             Holds.TEXT: str,
             Holds.NUMBER: _number,
             Holds.COUNT: partial(_count, ambiguous=",." if continental else ","),
@@ -129,7 +129,10 @@ def without(arrays: Arrays, faults: Faults) -> Arrays:
     return {name: np.delete(array, list(faults)) for name, array in arrays.items()} if faults else arrays
 
 
-def _name(text: str) -> str:
+def check_name(text: str) -> str:
+    """An id as it is, or ValueError."""
+    if text != text.strip():
+        raise ValueError("remove the spaces round it")
     if len(text) > LONGEST_NAME:
         raise ValueError(f"give at most {LONGEST_NAME} characters")
     if "\ufffd" in text or not text.replace("\u00a0", " ").isprintable():

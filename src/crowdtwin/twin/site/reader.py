@@ -1,39 +1,104 @@
-"""Read a site file and its plan."""
+"""Read a site file and its plan, and find all of their mistakes at once."""
 
-import json
+from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import shapely.geometry
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from crowdtwin.ingest.errors import InputError
-from crowdtwin.sim.plan import Feature, Plan
+from crowdtwin.ingest.errors import InputError, quoted, suggest
+from crowdtwin.twin.site.document import Document, Keys
+from crowdtwin.twin.site.explanations import explain
+from crowdtwin.twin.site.geojson import Drawing, read_drawing
+from crowdtwin.twin.site.mistakes import Mistake, SiteError
+from crowdtwin.twin.site.rules import door_sides, drawing_rules, repeated_entries
 from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.site import Site
 
+SITE_FILE = "site.yaml"
 
-class SiteError(InputError):
-    """A site that cannot be used. The text names each mistake."""
+
+class Reading(NamedTuple):
+    """A usable site, and the files that it came from."""
+
+    site: Site
+    document: Document
+    drawing: Drawing | None
 
 
 def load_site(path: str | Path) -> Site:
-    path = Path(path)
+    """Load a site file, or the `site.yaml` of a folder. Raises SiteError, which names every mistake."""
+    return read_site(path).site
+
+
+def read_site(path: str | Path) -> Reading:
+    path = Path(path, SITE_FILE) if Path(path).is_dir() else Path(path)
+    document = Document(path)
+    settings, mistakes = _settings(document)
+    drawing = None
     try:
-        settings = TypeAdapter(SiteFile).validate_python(yaml.safe_load(path.read_bytes()))
-        return Site(settings, _read_plan(path.parent / settings.plan) if settings.plan else None, path.parent)
-    except (OSError, yaml.YAMLError, ValidationError) as error:
-        raise SiteError(f"{path}: {error}") from error
+        drawing = _drawing(document, settings)
+    except SiteError as error:
+        mistakes += error.mistakes
+    site = Site(settings, drawing.plan if drawing else None, path.parent)
+    mistakes += repeated_entries(site, document)
+    if drawing or not settings.plan:
+        mistakes += door_sides(site, document, drawing)
+    if drawing:
+        mistakes += [*drawing.mistakes, *drawing_rules(drawing)]
+    if mistakes := mistakes or _compile(site, document):
+        raise SiteError(sorted(dict.fromkeys(mistakes), key=lambda m: (m.file != path, _number(m.place))))
+    return Reading(site, document, drawing)
 
 
-def _read_plan(path: Path) -> Plan:
-    kinds = {kind.kind: kind for kind in Feature.__subclasses__()}
-    features = []
-    for feature in json.loads(path.read_bytes())["features"]:
-        properties = {
-            {"from": "from_zone"}.get(key, key): value for key, value in feature["properties"].items()
-        }
-        features.append(
-            kinds[properties.pop("kind")](shape=shapely.geometry.shape(feature["geometry"]), **properties)
-        )
-    return Plan(tuple(features))
+def _settings(document: Document) -> tuple[SiteFile, list[Mistake]]:
+    """What is wrong is named, and then left out, so that the rest can be checked further."""
+    mistakes, content, first = list(document.mistakes), document.content, True
+    while True:
+        try:
+            return _adapter().validate_python(content), mistakes
+        except ValidationError as error:
+            found = explain(error, SiteFile, content)
+        if first:
+            mistakes += [document.mistake(*explanation) for explanation in found]
+        first = False
+        if "name" in content and not all(path for path, _ in found):
+            return SiteFile(name="site"), mistakes
+        for path in sorted({path for path, _ in found if path}, reverse=True):
+            _remove(content, path)
+        content.setdefault("name", "site")
+
+
+@cache
+def _adapter() -> TypeAdapter[SiteFile]:
+    return TypeAdapter(SiteFile)
+
+
+def _remove(content: Any, path: Keys) -> None:
+    for key in path[:-1]:
+        content = content[key]
+    del content[path[-1]]
+
+
+def _drawing(document: Document, settings: SiteFile) -> Drawing | None:
+    if not settings.plan:
+        return None
+    folder = document.path.parent
+    if not (folder / settings.plan).is_file():
+        plans = sorted(path.name for path in folder.glob("*json"))
+        mend = suggest(settings.plan, plans) if plans else "give its path from the site file's folder"
+        raise SiteError([document.mistake(["plan"], f"there is no file {quoted(settings.plan)}: {mend}")])
+    return read_drawing(folder / settings.plan)
+
+
+def _compile(site: Site, document: Document) -> list[Mistake]:
+    """Build the site's space, which reads its maps and looks up what its behaviours refer to."""
+    try:
+        _ = site.space
+    except InputError as error:
+        return [Mistake(document.path, "", cause) for cause in str(error).splitlines()]
+    return []
+
+
+def _number(place: str) -> int:
+    return next((int(word) for word in place.replace(",", " ").split() if word.isdecimal()), 0)

@@ -1,11 +1,15 @@
 """The keys of `site.yaml`, composed from each package's own settings."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import ConfigDict, Field, with_config
+from pydantic import AfterValidator, ConfigDict, Field, with_config
 
 from crowdtwin.detectors.settings import DetectorSettings
+from crowdtwin.ingest.columns import check_name
+from crowdtwin.ingest.errors import nearest, quoted
 from crowdtwin.sim.behaviours.settings import BehaviourSettings
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.twin.settings.counting import CountingKeys
@@ -13,33 +17,67 @@ from crowdtwin.twin.settings.forecast import ForecastSettings
 from crowdtwin.twin.settings.model import ModelSection
 from crowdtwin.twin.settings.service import ServiceKeys
 
+OUTSIDE = "outside"  # the other side of a door that names none
+FEWEST_GROUND_POINTS = 4
+
+# The name becomes a level of MQTT topics, and a folder on any system.
+_SITE_NAME = re.compile(r'(?![.$ ])[^/\\+#:*?"<>|]{1,64}(?<![. ])')
+
+
+def _check_site_name(name: str) -> str:
+    if not (_SITE_NAME.fullmatch(name) and name.isprintable()):
+        raise ValueError(
+            f"{quoted(name)} cannot name a topic or a folder: use letters, digits and hyphens, up to 64"
+        )
+    return name
+
+
+def _check_timezone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        zones = sorted(available_timezones())
+        by_name = {zone.rpartition("/")[2]: zone for zone in zones} | {zone: zone for zone in zones}
+        meant = None if re.search(r"\d", name) else nearest(name, by_name, likeness=0.8)
+        mend = f"did you mean {quoted(by_name[meant])}?" if meant else "give a name such as Europe/Vienna"
+        raise ValueError(f"there is no timezone {quoted(name)}: {mend}") from None
+    return name
+
+
+Id = Annotated[str, Field(min_length=1), AfterValidator(check_name)]
+Positive = Annotated[float, Field(gt=0)]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ZoneEntry:
-    id: str
-    capacity: float | None = None
+    id: Id
+    capacity: Positive | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class DoorEntry:
-    id: str
+    id: Id
     into: str | None = None
     from_zone: Annotated[str | None, Field(alias="from")] = None  # None is outside
 
 
 @dataclass(frozen=True, kw_only=True)
 class CameraEntry:
-    id: str
-    fps: float | None = None
+    id: Id
+    fps: Positive | None = None
     ground_points: tuple[tuple[float, float, float, float], ...] = ()
+
+    def __post_init__(self) -> None:
+        if 0 < len(self.ground_points) < FEWEST_GROUND_POINTS:
+            raise ValueError(f"give {FEWEST_GROUND_POINTS} or more ground_points, each as [u, v, x, y]")
 
 
 @with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False))
 @dataclass(frozen=True, kw_only=True)
 class SiteFile(CountingKeys, ServiceKeys):
-    name: str
-    timezone: str = "UTC"
-    plan: str | None = None
+    name: Annotated[str, AfterValidator(_check_site_name)]
+    timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
+    plan: Annotated[str, Field(max_length=250)] | None = None
     zones: tuple[ZoneEntry, ...] = ()
     doors: tuple[DoorEntry, ...] = ()
     cameras: tuple[CameraEntry, ...] = ()

@@ -6,7 +6,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from crowdtwin.sim.plan import Door, Plan, Zone
-from crowdtwin.twin.site.schema import DoorEntry, SiteFile, ZoneEntry
+from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
 
 _TRACKED_HORIZONS = (5.0, 10.0, 30.0, 60.0)  # s
@@ -50,7 +50,7 @@ class Site:
             doors[entry.id] = replace(
                 entry, into=entry.into or drawn.into, from_zone=entry.from_zone or drawn.from_zone
             )
-        return tuple(doors.values())
+        return tuple(replace(d, from_zone=None) if d.from_zone == OUTSIDE else d for d in doors.values())
 
     @cached_property
     def plan(self) -> Plan | None:

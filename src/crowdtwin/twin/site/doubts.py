@@ -1,0 +1,99 @@
+"""What is allowed in a site, but is more often a slip than meant."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from crowdtwin.ingest.errors import nearest, quoted
+from crowdtwin.sim.layout import Layout
+from crowdtwin.sim.plan import Door, Feature, Floor, Obstacle, Zone
+from crowdtwin.twin.site.document import Document
+from crowdtwin.twin.site.geojson import Drawing
+from crowdtwin.twin.site.mistakes import Mistake
+from crowdtwin.twin.site.rules import REACH, footholds
+from crowdtwin.twin.site.site import Site
+
+_NEAR_MISS = 0.8
+_SMALLEST_ROOM = 10.0  # m²: a smaller piece of floor with no way out is a gap between obstacles
+
+
+def doubts(site: Site, document: Document, drawing: Drawing | None) -> Iterator[Mistake]:
+    """For a site without mistakes."""
+    yield from _loose_entries(site, document)
+    if drawing and site.space:
+        yield from _shared_ids(drawing)
+        yield from _cut_off(drawing, _Pieces(site.space.layout))
+
+
+def _loose_entries(site: Site, document: Document) -> Iterator[Mistake]:
+    """Entries that were probably meant for something drawn, and doors that count for no zone."""
+    sides = {door.id: {door.into, door.from_zone} - {None} for door in site.doors}
+    fed = set().union(*sides.values())
+    for key, kind in (("zones", Zone), ("doors", Door)):
+        drawn = {feature.id for feature in site.plan.of(kind)} if site.plan else set()
+        for index, entry in enumerate(getattr(site.settings, key)):
+            if entry.id in drawn or (kind is Zone and entry.id in fed):
+                continue
+            subject = f"{kind.kind} {quoted(entry.id)}"
+            if meant := nearest(entry.id, drawn, likeness=_NEAR_MISS):
+                yield document.mistake((key, index), f"{subject} is not drawn: did you mean {quoted(meant)}?")
+            elif kind is Door and not sides[entry.id]:
+                yield document.mistake((key, index), f"{subject} counts for no zone: give it `into`")
+
+
+def _shared_ids(drawing: Drawing) -> Iterator[Mistake]:
+    kinds: dict[str, str] = {}
+    for feature in drawing.features:
+        is_named = feature.needs_id and not isinstance(feature, Zone)
+        if is_named and (other := kinds.setdefault(feature.id, feature.kind)) != feature.kind:
+            yield drawing.mistake(feature, f"a {other} has this id too, and may be taken for it: rename one")
+
+
+class _Pieces:
+    """The separate pieces of floor as the simulator has them, and the networks that links make of them."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.shapes = layout, shapely.get_parts(layout.floor)
+        self._tree = shapely.STRtree(self.shapes)
+        ways = [self.under(feature) for feature in layout.plan.features if _joins(feature)]
+        pairs = np.array([(way[0], piece) for way in ways for piece in way], int).reshape(-1, 2)
+        joined = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(self.shapes),) * 2)
+        self.network = connected_components(joined, directed=False)[1]
+
+    def under(self, feature: Feature) -> list[int]:
+        plane, found = self.layout.plane, []
+        for storey, shape in footholds(feature):
+            shift = plane.from_plan(0, 0, plane.storeys.index(storey))
+            moved = shapely.affinity.translate(shape, *map(float, shift))
+            found += self._tree.query(moved, "dwithin", REACH).tolist()
+        return found
+
+
+def _joins(feature: Feature) -> bool:
+    return len(footholds(feature)) > 1
+
+
+def _cut_off(drawing: Drawing, pieces: _Pieces) -> Iterator[Mistake]:
+    plan = pieces.layout.plan
+    for feature in plan.features:
+        if not isinstance(feature, Floor | Obstacle) and not pieces.under(feature):
+            yield drawing.mistake(
+                feature, "nobody can get there, since no floor that is wide enough touches it"
+            )
+    exits = [(door, set(pieces.network[pieces.under(door)])) for door in plan.of(Door) if not door.is_inner]
+    doors_in = Counter(network for _, networks in exits for network in networks)
+    areas = shapely.area(pieces.shapes)
+    main = pieces.network[areas.argmax()]
+    mend = "join the floors by a gap of 0.3 m or more, or by a link"
+    for door, networks in exits:
+        if networks and main not in networks and all(doors_in[network] == 1 for network in networks):
+            yield drawing.mistake(door, f"no route reaches it from another door or the main floor: {mend}")
+    for shape, area, network in zip(pieces.shapes, areas, pieces.network, strict=True):
+        if exits and not doors_in[network] and area >= _SMALLEST_ROOM:
+            x, y, storey = pieces.layout.plane.to_plan(*shapely.get_coordinates(shape.point_on_surface())[0])
+            where = f"round {x:.1f}, {y:.1f} on storey {quoted(plan.storeys[storey])}"
+            yield drawing.mistake(None, f"no door can be reached from the {area:,.0f} m² {where}: {mend}")

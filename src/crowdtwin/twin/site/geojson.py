@@ -1,0 +1,192 @@
+"""Read a plan's GeoJSON into typed features."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from functools import cache
+from pathlib import Path
+from types import GenericAlias
+from typing import Any
+
+import numpy as np
+import shapely
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from shapely.errors import ShapelyError
+from shapely.geometry.base import BaseGeometry
+
+from crowdtwin.ingest.columns import check_name
+from crowdtwin.ingest.errors import nearest, quoted, suggest
+from crowdtwin.sim.plan import Feature, Plan
+from crowdtwin.twin.site.explanations import explain
+from crowdtwin.twin.site.mistakes import Mistake, SiteError, read_limited
+
+LARGEST_FILE = 32 * 2**20  # bytes
+MOST_FEATURES = 50_000
+MOST_POINTS = 500_000
+LARGEST_COORDINATE = 1e8  # m, which leaves room for any national grid
+
+_FIELDS = {"from": "from_zone"}  # properties whose name Python reserves
+_NEAR_MISS = 0.8
+_LOOKALIKES = ("store",)  # foreign properties that only resemble one of ours
+_CONFIG = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+@dataclass
+class Drawing:
+    """A plan file, as far as it could be read."""
+
+    path: Path
+    features: list[Feature] = field(default_factory=list)
+    mistakes: list[Mistake] = field(default_factory=list)
+    unread: set[tuple[str, str]] = field(default_factory=set)  # kind and id of the features with mistakes
+    places: dict[int, str] = field(default_factory=dict)  # by the `id()` of a feature's shape
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(tuple(self.features))
+
+    def mistake(self, feature: Feature | None, cause: str) -> Mistake:
+        return Mistake(self.path, self.places[id(feature.shape)] if feature else "", cause)
+
+
+def read_drawing(path: Path) -> Drawing:
+    """Raises SiteError for a file that cannot be read at all."""
+    drawing, kinds, points = Drawing(path), _kinds(), 0
+    for number, entry in enumerate(_entries(path), 1):
+        properties, place = _properties(entry), f"feature {number}"
+        kind, name = str(properties.get("kind", "")), str(properties.get("id", ""))
+        if kind in kinds:
+            place += f" ({kind} {quoted(name)})" if name else f" ({kind})"
+            feature, causes = _feature(kinds[kind], properties, entry.get("geometry"))
+        else:
+            problem = f"there is no kind {quoted(kind)}" if kind else "it has no property `kind`"
+            feature, causes = None, [f"{problem}: {suggest(kind, kinds)}"]
+            kind = nearest(kind, kinds) or ""
+        drawing.mistakes += [Mistake(path, place, cause) for cause in causes]
+        if feature is None:
+            drawing.unread.add((kind, name))
+            continue
+        drawing.features.append(feature)
+        drawing.places[id(feature.shape)] = place
+        if (points := points + int(shapely.get_num_coordinates(feature.shape))) > MOST_POINTS:
+            raise SiteError([Mistake(path, "", f"it has over {MOST_POINTS:,} points: simplify its shapes")])
+    return drawing
+
+
+def _kinds() -> dict[str, type[Feature]]:
+    return {kind.kind: kind for kind in _descendants(Feature) if "kind" in vars(kind)}
+
+
+def _descendants(kind: type[Feature]) -> Iterator[type[Feature]]:
+    for child in kind.__subclasses__():
+        yield child
+        yield from _descendants(child)
+
+
+def _entries(path: Path) -> list[Any]:
+    content, place = read_limited(path, LARGEST_FILE), ""
+    try:
+        collection = json.loads(content)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        cause = f"it is not JSON ({error.msg}): look there for a comma, quote or bracket too many or too few"
+    except ValueError:
+        cause = "it is not JSON text: save the plan as GeoJSON, in UTF-8"
+    except RecursionError:
+        cause = "it is nested far too deep to be GeoJSON"
+    else:
+        entries = collection.get("features") if isinstance(collection, dict) else None
+        if not isinstance(entries, list):
+            cause = 'it is no FeatureCollection: write {"type": "FeatureCollection", "features": [...]}'
+        elif len(entries) > MOST_FEATURES:
+            cause = (
+                f"it has over {MOST_FEATURES:,} features: merge some, or leave out those that do not matter"
+            )
+        else:
+            return entries
+    raise SiteError([Mistake(path, place, cause)])
+
+
+def _properties(entry: Any) -> dict[str, Any]:
+    """GIS programs write every column for every feature, the unused ones as null, and 1 as 1.0."""
+    given = entry.get("properties") if isinstance(entry, dict) else None
+    if not isinstance(given, dict):
+        return {}
+    return {
+        key: int(value) if isinstance(value, float) and value.is_integer() else value
+        for key, value in [("id", entry.get("id")), *given.items()]
+        if value not in (None, "")
+    }
+
+
+def _feature(
+    kind: type[Feature], properties: dict[str, Any], geometry: object
+) -> tuple[Feature | None, list[str]]:
+    known = {field.name for field in fields(kind)} - {"shape"}
+    given = {name: value for key, value in properties.items() if (name := _FIELDS.get(key, key)) in known}
+    causes = list(_near_misses(properties.keys() - known - _FIELDS.keys(), known - given.keys() - {"id"}))
+    if kind.needs_id and "id" not in given:
+        causes.append("it has no property `id`: give it one")
+    try:
+        shape = _shape(kind, geometry)
+        (feature,) = _adapter(kind.kind).validate_python([given | {"shape": shape}])
+        return feature, causes + list(_bad_names(feature))
+    except ValidationError as error:
+        return None, causes + [cause for _, cause in explain(error, kind, given)]
+    except ValueError as error:
+        return None, [*causes, str(error)]
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[tuple[Feature]]:
+    # pydantic takes a configuration for a plain dataclass only through a type round it.
+    wrapped: Any = GenericAlias(tuple, _kinds()[kind])
+    return TypeAdapter(wrapped, config=_CONFIG)
+
+
+def _near_misses(foreign: set[str], unset: set[str]) -> Iterator[str]:
+    """Foreign properties are welcome, unless one looks like a property of ours that the feature lacks."""
+    ours = frozenset({name: key for key, name in _FIELDS.items()}.get(name, name) for name in unset)
+    for key in sorted(foreign):
+        if meant := _meant(key, ours):
+            yield f"there is no property {quoted(key)}: did you mean {quoted(meant)}?"
+
+
+@cache
+def _meant(key: str, ours: frozenset[str]) -> str | None:
+    jumbled = (name for name in ours if sorted(name) == sorted(key.lower()))
+    return None if key in _LOOKALIKES else nearest(key, ours, likeness=_NEAR_MISS) or next(jumbled, None)
+
+
+def _bad_names(feature: Feature) -> Iterator[str]:
+    for key, name in (("id", feature.id), ("storey", feature.storey)):
+        try:
+            check_name(name)
+        except ValueError as error:
+            yield f"{key} is {quoted(name)}: {error}"
+
+
+def _shape(kind: type[Feature], geometry: object) -> BaseGeometry:
+    wanted = " or ".join(kind.geometries)
+    if not isinstance(geometry, dict):
+        raise ValueError(f"it has no geometry: draw it as a {wanted}")
+    try:
+        with np.errstate(invalid="ignore"):
+            shape = shapely.force_2d(shapely.geometry.shape(geometry))
+    except (ShapelyError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        raise ValueError(
+            f"its geometry is malformed: give a {wanted}, with [x, y] points and 3 or more to a ring"
+        ) from None
+    if isinstance(shape, shapely.MultiLineString | shapely.MultiPoint) and len(shape.geoms) == 1:
+        shape = shape.geoms[0]
+    if shape.geom_type not in kind.geometries:
+        raise ValueError(f"it is a {shape.geom_type}: draw it as a {wanted}")
+    if shape.is_empty or not (abs(shapely.get_coordinates(shape)) <= LARGEST_COORDINATE).all():
+        raise ValueError("its coordinates are missing, too large or not numbers: give metres")
+    if not shape.is_valid:
+        reason, _, point = shapely.is_valid_reason(shape).rstrip("]").partition("[")
+        raise ValueError(
+            f"its outline is faulty ({reason.lower()} at {point.replace(' ', ', ')}): "
+            "redraw it with distinct points, and without crossing itself"
+        )
+    return shape

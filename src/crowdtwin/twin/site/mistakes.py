@@ -1,0 +1,43 @@
+"""What can be wrong with a site."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from crowdtwin.ingest.errors import InputError
+
+_MOST_SHOWN = 50
+
+
+@dataclass(frozen=True)
+class Mistake:
+    file: Path
+    place: str  # such as "line 12" or "feature 3 (door 'east')"; empty for the whole file
+    cause: str  # and how to mend it
+
+    def __str__(self) -> str:
+        return f"{self.file}{self.place and ', '}{self.place}: {self.cause}"
+
+
+class SiteError(InputError):
+    """A site that cannot be used. The text names each mistake on a line of its own."""
+
+    def __init__(self, mistakes: Sequence[Mistake]) -> None:
+        super().__init__(tuple(mistakes))
+        self.mistakes = tuple(mistakes)
+
+    def __str__(self) -> str:
+        more = len(self.mistakes) - _MOST_SHOWN
+        return "\n".join([*map(str, self.mistakes[:_MOST_SHOWN]), *[f"and {more:,} more"] * (more > 0)])
+
+
+def read_limited(path: Path, limit: int) -> bytes:
+    """A file of at most `limit` bytes. Raises SiteError."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise SiteError([Mistake(path, "", f"it cannot be read: {error.strerror}")]) from error
+    if len(content) > limit:
+        raise SiteError([Mistake(path, "", f"it is larger than the limit of {limit // 2**20} MiB")])
+    return content

@@ -1,0 +1,114 @@
+"""The rules that tie a site's parts together. To break one makes the site unusable."""
+
+from collections.abc import Iterator
+
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from crowdtwin.ingest.errors import quoted, suggest
+from crowdtwin.sim.plan import Door, Feature, Floor, Link, Obstacle, Plan, Zone
+from crowdtwin.twin.site.document import Document
+from crowdtwin.twin.site.geojson import Drawing
+from crowdtwin.twin.site.mistakes import Mistake
+from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry
+from crowdtwin.twin.site.site import Site
+
+LONGEST_SIDE = 5000.0  # m
+MOST_STOREYS = 200
+REACH = 0.25  # m by which a door or the end of a link may miss the floor
+
+_SHORTEST_SIDE = 0.5  # m
+_HALF_A_BODY = 0.15  # m
+
+
+def repeated_entries(site: Site, document: Document) -> Iterator[Mistake]:
+    for key in ("zones", "doors", "cameras"):
+        seen = set()
+        for index, entry in enumerate(getattr(site.settings, key)):
+            if entry.id in seen:
+                yield document.mistake((key, index), f"{key} lists {quoted(entry.id)} twice: merge or rename")
+            seen.add(entry.id)
+
+
+def door_sides(site: Site, document: Document, drawing: Drawing | None) -> Iterator[Mistake]:
+    unread = [name for kind, name in drawing.unread if kind in (Zone.kind, "")] if drawing else []
+    zones = dict.fromkeys([*site.zone_ids, *unread])
+    for index, entry in enumerate(site.settings.doors):
+        for key, cause in _side_faults(entry, zones):
+            yield document.mistake(("doors", index, key), f"door {quoted(entry.id)} {cause}")
+    if drawing:
+        for door in drawing.plan.of(Door):
+            yield from (drawing.mistake(door, f"it {cause}") for _, cause in _side_faults(door, zones))
+
+
+def _side_faults(door: Door | DoorEntry, zones: dict[str, None]) -> Iterator[tuple[str, str]]:
+    if door.into == OUTSIDE and OUTSIDE not in zones:
+        yield "into", "leads into `outside`: name the inner side as `into`, and leave `from` out"
+    elif door.into is not None and door.into == door.from_zone:
+        yield "from", "has the same zone on both sides: change `into` or `from`"
+    else:
+        for key, zone in (("into", door.into), ("from", door.from_zone)):
+            if zone is not None and zone not in zones and zone != OUTSIDE:
+                mend = suggest(zone, zones) if zones else "add it under `zones`"
+                yield key, f"leads {key} {quoted(zone)}, which is no zone: {mend}"
+
+
+def drawing_rules(drawing: Drawing) -> Iterator[Mistake]:
+    plan, seen = drawing.plan, set()
+    for feature in plan.features:
+        if feature.needs_id and feature.id and (feature.kind, feature.id) in seen:
+            yield drawing.mistake(feature, f"another {feature.kind} has this id: rename one")
+        seen.add((feature.kind, feature.id))
+        if isinstance(feature, Zone) and feature.capacity is not None and feature.capacity <= 0:
+            yield drawing.mistake(feature, f"capacity is {feature.capacity:g}: give more than 0")
+    if {kind for kind, _ in drawing.unread} & {Floor.kind, Obstacle.kind}:
+        return  # whatever depends on the floor would be blamed for its mistake
+    if cause := _size_fault(plan):
+        yield drawing.mistake(None, cause)
+        return
+    floors = {storey: plan.walkable(storey) for storey in plan.storeys}
+    shapely.prepare(list(floors.values()))
+    for storey, floor in floors.items():
+        if floor.buffer(-_HALF_A_BODY, join_style="mitre").is_empty:
+            cause = f"storey {quoted(storey)} has no room to stand: widen its floor, or remove obstacles"
+            yield drawing.mistake(None, cause)
+    for feature in plan.features:
+        yield from (drawing.mistake(feature, cause) for cause in _placing_faults(feature, floors))
+
+
+def _size_fault(plan: Plan) -> str | None:
+    if not plan.storeys:
+        return "it has no floor: draw where people can walk as a polygon of kind `floor`"
+    if len(plan.storeys) > MOST_STOREYS:
+        return f"it has {len(plan.storeys):,} storeys: the limit is {MOST_STOREYS}"
+    left, bottom, right, top = shapely.total_bounds([floor.shape for floor in plan.of(Floor)])
+    side = max(right - left, top - bottom)
+    if side < _SHORTEST_SIDE:
+        return f"its floor is {side:.2g} across, as if in longitude and latitude: project it to metres"
+    if side > LONGEST_SIDE:
+        return (
+            f"its floor is {side:,.0f} m across, and the limit is {LONGEST_SIDE:,.0f} m: "
+            "scale it to metres if it is in millimetres, or remove a stray shape"
+        )
+    return None
+
+
+def footholds(feature: Feature) -> list[tuple[str, BaseGeometry]]:
+    """Each storey that a feature is on, with its shape there."""
+    if isinstance(feature, Link):
+        first, last = map(shapely.Point, shapely.get_coordinates(feature.shape)[[0, -1]])
+        return [(feature.storey, first), (feature.to_storey, last)]
+    return [(storey, feature.shape) for storey in getattr(feature, "storeys", [feature.storey])]
+
+
+def _placing_faults(feature: Feature, floors: dict[str, BaseGeometry]) -> Iterator[str]:
+    places = footholds(feature)
+    is_way = isinstance(feature, Door) or len(places) > 1
+    for storey, shape in places:
+        if storey not in floors:
+            yield f"storey {quoted(storey)} has no floor: {suggest(storey, floors)}"
+        elif is_way and not floors[storey].is_empty and not floors[storey].dwithin(shape, REACH):
+            what = f"its end at {shape.x:g}, {shape.y:g}" if isinstance(shape, shapely.Point) else "it"
+            where = f" of storey {quoted(storey)}" if len(floors) > 1 else ""
+            gap = floors[storey].distance(shape)
+            yield f"{what} is {gap:.1f} m off the floor{where}: move it onto the floor, clear of obstacles"
