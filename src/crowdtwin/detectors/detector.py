@@ -28,6 +28,9 @@ class Detector:
     """Every subclass in `crowdtwin.detectors.checks` runs on every site. It has no clock and does no I/O."""
 
     name: ClassVar[str]  # of its section of the twin's memory
+    reads_forecasts: ClassVar[bool] = (
+        False  # it is also woken by each forecast, with `zones` as its only evidence
+    )
 
     def __init__(self, scene: Scene, memory: Arrays) -> None:
         """`memory` is empty, or what `remember` gave, perhaps for an earlier drawing of the site."""

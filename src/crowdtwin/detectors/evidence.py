@@ -21,6 +21,7 @@ class Tracked:
     y: Numbers
     vx: Numbers  # as filtered
     vy: Numbers
+    announced: NDArray[np.bool_]  # in a zone, or near a door, where something scheduled moves crowds now
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,11 +31,15 @@ class ZoneState:
     ids: tuple[str, ...]
     count: Numbers
     capacity: Numbers
+    # From the latest forecast.
+    lead: Numbers  # [horizon]: s from now
+    chance_over: Numbers  # [horizon, zone]: that the count is then over capacity
+    over_in: Numbers  # s until the best guess passes capacity
 
 
 class SensorFault(NamedTuple):
     sensor: str
-    cause: str  # follows the sensor's name in a sentence
+    cause: str  # a sentence that names the sensor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +48,8 @@ class Evidence:
     tracked: Tracked | None  # None on a site without a plan
     zones: ZoneState
     counts: CountEvidence = field(default_factory=CountEvidence)
+    faults: tuple[SensorFault, ...] = ()  # of cameras and counters alike
     # What the twin has been told, which is therefore no anomaly.
     evacuating: bool = False
-    announced_zones: frozenset[str] = frozenset()  # a schedule entry or an event is under way there
+    announced_zones: frozenset[str] = frozenset()  # something scheduled moves crowds there now
     doors_changed_at: int | None = None

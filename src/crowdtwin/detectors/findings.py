@@ -37,6 +37,8 @@ class Finding:
     place: tuple[float, float] | None = None  # in the plane
     extent: float | None = None  # m of radius
     people: int | None = None
+    lead: float | None = None  # s until a forecast comes true
+    chance: float | None = None  # that it does
     evidence: tuple["Comparison", ...] = ()
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Generic, TypeVar, cast
+from typing import Generic, Literal, TypeVar, cast
 
 from crowdtwin.detectors.findings import Comparison, Kind, Severity
 from crowdtwin.ingest.times import TimeForm
@@ -14,6 +14,15 @@ class AlertState(StrEnum):
     OPEN = "open"
     UPDATE = "update"
     CLOSE = "close"
+
+
+@dataclass(frozen=True)
+class Note(Generic[Time]):
+    """What an operator did about an alert."""
+
+    action: Literal["acknowledged", "marked_false", "muted", "raised_test"]
+    by: str
+    time: Time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,9 +42,19 @@ class Alert(Generic[Time]):
     x: float | None = None
     y: float | None = None
     storey: str | None = None
-    extent: float | None = None
+    extent: float | None = None  # m of radius
     people: int | None = None
+    lead: float | None = None  # s until a forecast comes true
+    chance: float | None = None  # that it does
     evidence: tuple[Comparison, ...] = ()
+    acknowledged: bool = False
+    test: bool = False
+    notes: tuple[Note[Time], ...] = ()
+
+    @property
+    def is_critical_crush(self) -> bool:
+        """The one thing that no mute or dismissal may hide."""
+        return self.kind is Kind.CRUSH and self.severity is Severity.CRITICAL
 
 
 AlertEvent = Alert[int]
@@ -44,4 +63,5 @@ WrittenAlert = Alert[float | str]
 
 def written(event: AlertEvent, form: TimeForm) -> WrittenAlert:
     """The event as it leaves the twin: encode this dataclass as JSON."""
-    return replace(cast("WrittenAlert", event), time=form(event.time), opened=form(event.opened))
+    notes = tuple(Note(note.action, note.by, form(note.time)) for note in event.notes)
+    return replace(cast("WrittenAlert", event), time=form(event.time), opened=form(event.opened), notes=notes)

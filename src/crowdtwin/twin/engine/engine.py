@@ -5,24 +5,30 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import count
 
+import numpy as np
+
+from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import Observation, Rejection
 from crowdtwin.ingest.times import NEVER
+from crowdtwin.twin.alerts.actions import AlertAction
 from crowdtwin.twin.alerts.book import AlertBook
 from crowdtwin.twin.alerts.events import AlertEvent
-from crowdtwin.twin.counting.layer import ZoneLayer
-from crowdtwin.twin.engine.forecast import Forecast, ForecastJob
+from crowdtwin.twin.alerts.reviews import Reviews
+from crowdtwin.twin.engine.forecast import Forecast
+from crowdtwin.twin.engine.job import ForecastJob
+from crowdtwin.twin.engine.layers import Layers, LayersWithPlan
 from crowdtwin.twin.engine.screening import screen
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.engine.sources import Sources
+from crowdtwin.twin.engine.telling import check_action, fitted_to, told
+from crowdtwin.twin.engine.verification import Verification
 from crowdtwin.twin.engine.watch import Watch
-from crowdtwin.twin.forecasting.forecaster import Forecaster
+from crowdtwin.twin.engine.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob
+from crowdtwin.twin.engine.zones import ZoneFacts
 from crowdtwin.twin.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.figures import Figures
-from crowdtwin.twin.state.layer import Layer
-from crowdtwin.twin.state.memory import Memory
-from crowdtwin.twin.state.situation import Action, HeadCount, Schedule, SetDoor, SetMode, Situation
-from crowdtwin.twin.tracking.layer import AgentLayer
+from crowdtwin.twin.state.memory import Memory, packed, unpacked
+from crowdtwin.twin.state.situation import Action, HeadCount, Situation
 
 Input = Observation | Action | Rejection | Forecast
 
@@ -36,133 +42,149 @@ class Engine:
 
     def __init__(self, site: Site, memory: Memory | None = None) -> None:
         memory = memory or Memory()
-        self.site, self.now = site, -NEVER
-        self._queue: list[tuple[int, int, Observation | Action]] = []
+        self.site, self.now, self._facts = site, -NEVER, ZoneFacts.of(site)
+        self._queue: list[tuple[int, int, Observation | Action | Forecast]] = []
         self._order = count()
-        self._zones = ZoneLayer(site, memory.section("zones"))
-        self._agents = AgentLayer(site.space, memory.section("agents")) if site.space else None
-        self._forecaster = Forecaster(site.space, memory.section("habits")) if site.space else None
-        self._layers: list[Layer] = [self._agents, self._zones] if self._agents else [self._zones]
-        self._watch, self._alerts = Watch(site, memory), AlertBook(site, memory.section("alerts"))
-        self._sources, self._situation = Sources(), Situation()
+        self._layers = (LayersWithPlan if site.space else Layers)(site, memory)
+        self._watch, self._alerts = (
+            Watch(site, self._facts, memory),
+            AlertBook(site, memory.section("alerts")),
+        )
+        self._reviews = Reviews(site.space.plane) if site.space else None
+        self._verification = Verification(site.zone_ids, memory.section("skill"))
+        self._sources = Sources()
         self._forecast: Forecast | None = None
-        self._score = 0.0
+        stored = memory.section("situation").get("told")
+        self._situation = Situation() if stored is None else fitted_to(site, unpacked(stored, Situation))
 
     def submit(self, item: Input) -> None:
-        """Queue an observation or action for the time it was received; note a rejection or a forecast."""
+        """Queue an input for the time it was received. An action that does not fit raises InputError."""
         if isinstance(item, Rejection):
-            self._sources.rejected(item)
-        elif isinstance(item, Forecast):
-            self._forecast = item
-        else:
-            heapq.heappush(self._queue, (item.received, next(self._order), item))
+            self._sources.reject(item)
+            return
+        if isinstance(item, Action):
+            check_action(self.site, item)
+        received = self.now if isinstance(item, Forecast) else item.received
+        heapq.heappush(self._queue, (received, next(self._order), item))
 
     @property
     def next_due(self) -> int:
         """The next time at which the state would change with no more input; NEVER while idle."""
-        return min(self._queue[0][0] if self._queue else NEVER, *(layer.next_due for layer in self._layers))
+        parts = (self._layers, self._alerts, self._verification)
+        return min(self._queue[0][0] if self._queue else NEVER, *(part.next_due for part in parts))
 
     def advance(self, now: int) -> list[AlertEvent]:
         """Do all that is due up to and including `now`, and return the alert events that it gave."""
         events: list[AlertEvent] = []
+        if self.now == -NEVER:
+            self.now = min(now, self._queue[0][0]) if self._queue else now
+            self._layers.inform(self.now, self._situation)
+            events += self._alerts.review(self.now, ())
         while (due := self.next_due) <= now:
             self.now = max(self.now, due)
             while self._queue and self._queue[0][0] <= self.now:
-                self._take(heapq.heappop(self._queue)[2])
+                events += self._take(heapq.heappop(self._queue)[2])
             events += self._tick()
         self.now = max(self.now, now)
         return events
 
     def snapshot(self) -> Snapshot:
+        assessment, alerts = self._watch.assessment, self._alerts.open
+        counter_faults = map(SensorFault._make, self._layers.zones.evidence(self.now).faults)
         return Snapshot(
             time=self.now,
-            zones=self.site.zone_ids,
-            occupancy=self._occupancy(),
-            people=self._agents.people(self.now) if self._agents else None,
+            facts=self._facts,
+            occupancy=self._layers.occupancy(self.now)[0],
+            people=self._layers.people(self.now),
             forecast=self._forecast,
-            score=self._score,
-            alerts=self._alerts.open,
-            sources=self._sources.health(),
+            skill=self._verification.skill(self.now),
             situation=self._situation,
+            sources=self._sources.health(self._layers.silent_sources),
+            faults=(*self._layers.faults(), *counter_faults),
+            score=max(assessment.score, float(any(not alert.test for alert in alerts))),
+            learning=assessment.learning,
+            alerts=alerts,
+            closed_alerts=self._alerts.recently_closed,
+            mutes=self._alerts.mutes,
+            reviews=self._reviews.by_alert if self._reviews else {},
         )
 
     def forecast_job(self, horizons: Iterable[float] | None = None, *, paths: bool = False) -> ForecastJob:
         """Freeze what a forecast needs. `horizons` are seconds ahead; by default the site's."""
-        ahead = tuple(sorted(set(map(float, horizons or self.site.horizons))))
-        check_horizons(ahead)
-        ensemble = None
-        if self._agents and self._forecaster:
-            ensemble = self._forecaster.foresight(
-                self._agents.people(self.now), self._situation, ahead, paths
-            )
-        rhythms = self._zones.foresight(self.now, self._situation, ahead)
-        return ForecastJob(
-            time=self.now, horizons=ahead, zones=self.site.zone_ids, rhythms=rhythms, ensemble=ensemble
-        )
+        return self._job(self._situation, horizons or self.site.horizons, paths)
+
+    def what_if_job(self, edits: WhatIf, horizons: Iterable[float] | None = None) -> WhatIfJob:
+        """Freeze a forecast with edits beside one without. Edits that do not fit raise InputError."""
+        edits.check(self.site)
+        ahead = tuple(horizons or (WHAT_IF_HORIZONS if self.site.space else self.site.horizons))
+        jobs = [
+            self._job(case, ahead, False)
+            for case in (self._situation, edits.applied_to(self._situation, self.now))
+        ]
+        # The rhythms know only what has happened before, so they would water an edit down.
+        simulated = replace(jobs[0].corrections, ensemble_weight=np.ones(len(jobs[0].horizons)))
+        return WhatIfJob(*(replace(job, corrections=simulated) for job in jobs))
 
     def memory(self) -> Memory:
         """What a later `Engine(site, memory)` starts from, also when the site has changed."""
-        parts = {
-            "zones": self._zones,
-            "agents": self._agents,
-            "habits": self._forecaster,
-            "alerts": self._alerts,
-        }
-        return Memory(
-            {name: part.remember() for name, part in parts.items() if part} | self._watch.remember()
+        own = {"alerts": self._alerts.remember(), "skill": self._verification.remember()}
+        situation = {"situation": {"told": packed(self._situation)}}
+        return Memory({**self._layers.remember(), **self._watch.remember(), **own, **situation})
+
+    def _job(self, situation: Situation, horizons: Iterable[float], paths: bool) -> ForecastJob:
+        ahead = tuple(sorted(set(map(float, horizons))))
+        check_horizons(ahead)
+        occupancy, tracked = self._layers.occupancy(self.now)
+        return ForecastJob(
+            time=self.now,
+            horizons=ahead,
+            facts=self._facts,
+            start=occupancy.value,
+            rhythms=self._layers.zones.foresight(self.now, situation, ahead),
+            ensemble=self._layers.ensemble(self.now, situation, ahead, paths),
+            tracked=tracked,
+            corrections=self._verification.corrections(ahead),
         )
 
-    def _take(self, item: Observation | Action) -> None:
-        if isinstance(item, Action):
-            self._act(item)
-            return
-        screened = screen(self.site, item)
-        for rejection in screened.rejections:
-            self._sources.rejected(rejection)
-        for observation in screened.observations:
-            self._sources.heard(observation)
-            for layer in self._layers:
-                layer.observe(observation)
-
-    def _act(self, action: Action) -> None:
-        told = self._situation
-        match action:
+    def _take(self, item: Observation | Action | Forecast) -> list[AlertEvent]:
+        match item:
+            case Observation():
+                screened = screen(self.site, item)
+                for rejection in screened.rejections:
+                    self._sources.reject(rejection)
+                for observation in filter(self._sources.admit, screened.observations):
+                    self._layers.observe(observation)
+            case Forecast():
+                self._forecast = item
+                self._verification.expect(item, self.now)
+                counts = self._layers.occupancy(self.now)[0].value
+                self._watch.assess_forecast(self.now, self._watch.zone_state(self.now, counts, item))
+            case AlertAction():
+                return self._alerts.act(self.now, item)
             case HeadCount():
-                self._zones.head_count(self.now, action.zone, action.count)
-            case SetMode():
-                told = replace(told, mode=action.mode)
-            case SetDoor():
-                told = replace(
-                    told, doors={**told.doors, action.door: action.state}, doors_changed_at=self.now
-                )
-            case Schedule():
-                entries = {entry.id: entry for entry in (*told.schedule, *action.entries)}
-                kept = [entry for entry in entries.values() if entry.id not in action.cancel]
-                told = replace(told, schedule=tuple(sorted(kept, key=lambda entry: entry.start)))
-        if told is not self._situation:
-            self._situation = told
-            for layer in self._layers:
-                layer.inform(self.now, told)
+                self._layers.zones.head_count(self.now, item.zone, item.count)
+            case Action():
+                before, self._situation = self._situation, told(self._situation, item, self.now)
+                if self._situation is not before:
+                    self._layers.inform(self.now, self._situation)
+        return []
 
     def _tick(self) -> list[AlertEvent]:
-        due = [layer for layer in self._layers if layer.next_due <= self.now]
-        if not due:
-            return []
-        for layer in due:
-            layer.tick(self.now)
-        people = self._agents.people(self.now) if self._agents else None
-        if people and self._forecaster and self._agents and self._agents in due:
-            self._forecaster.learn(people, self._situation)
-            self._zones.follow(self.now, self._agents.occupancy(self.now))
-        assessment = self._watch.assess(
-            self.now, people, self._occupancy(), self._zones.evidence(self.now), self._situation
-        )
-        self._score = assessment.score
-        return self._alerts.review(self.now, assessment.findings)
-
-    def _occupancy(self) -> Figures:
-        counted = self._zones.occupancy(self.now)
-        if self._agents is None:
-            return counted
-        tracked = self._agents.occupancy(self.now)
-        return tracked.where(tracked.basis >= counted.basis, counted)
+        now, layers = self.now, self._layers
+        if layers.next_due <= now:
+            layers.tick(now, self._situation)
+            self._watch.assess(
+                now,
+                people=layers.people(now),
+                zones=self._watch.zone_state(now, layers.occupancy(now)[0].value, self._forecast),
+                counts=layers.zones.evidence(now),
+                faults=layers.faults(),
+                situation=self._situation,
+            )
+        if self._verification.next_due <= now:
+            self._verification.verify(now, layers.occupancy(now)[0])
+        assessment = self._watch.assessment
+        events = self._alerts.review(now, assessment.findings)
+        if self._reviews:
+            self._reviews.record(assessment.fields, self._alerts.places)
+        return events

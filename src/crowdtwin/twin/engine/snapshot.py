@@ -1,13 +1,18 @@
 """The twin's state at one moment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.times import TimeForm
+from crowdtwin.twin.alerts.actions import Mute
 from crowdtwin.twin.alerts.events import AlertEvent
+from crowdtwin.twin.alerts.reviews import ReviewFrame
 from crowdtwin.twin.engine.forecast import Forecast
-from crowdtwin.twin.engine.rows import OccupancyRow, cells
+from crowdtwin.twin.engine.rows import OccupancyRow, cells, level_of_service, numbers
 from crowdtwin.twin.engine.sources import SourceHealth
+from crowdtwin.twin.engine.verification import Skill
+from crowdtwin.twin.engine.zones import ZoneFacts
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Situation
@@ -18,18 +23,27 @@ class Snapshot:
     """It shares nothing that the engine will change, so any thread may read it."""
 
     time: int
-    zones: tuple[str, ...]
+    facts: ZoneFacts
     occupancy: Figures
     people: People | None  # None on a site without a plan; `site.space.plane.to_plan` converts places
     forecast: Forecast | None  # the latest that was submitted
-    score: float  # how abnormal the site is; 1 or more while a crowd alert is open
-    alerts: tuple[AlertEvent, ...]  # the latest event of each open alert
-    sources: tuple[SourceHealth, ...]
+    skill: Skill
     situation: Situation
+    sources: tuple[SourceHealth, ...]
+    faults: tuple[SensorFault, ...]
+
+    score: float  # how abnormal the site is; 1 or more while an alert is open
+    learning: bool  # what is usual is not known yet, so only the absolute checks are on
+    alerts: tuple[AlertEvent, ...]  # the latest event of each open alert
+    closed_alerts: tuple[AlertEvent, ...]  # the latest few, oldest first
+    mutes: tuple[Mute, ...]
+    reviews: Mapping[str, tuple[ReviewFrame, ...]]  # by alert id
+
+    @property
+    def zones(self) -> tuple[str, ...]:
+        return self.facts.ids
 
     def rows(self, form: TimeForm) -> Iterator[OccupancyRow]:
-        time = form(self.time)
-        return (
-            OccupancyRow(time, zone, *cell)
-            for zone, cell in zip(self.zones, cells(self.occupancy), strict=True)
-        )
+        time, densities = form(self.time), numbers(self.occupancy.value / self.facts.area, 3)
+        for zone, cell, density in zip(self.zones, cells(self.occupancy), densities, strict=True):
+            yield OccupancyRow(time, zone, *cell, density, level_of_service(density))

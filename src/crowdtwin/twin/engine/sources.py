@@ -1,10 +1,15 @@
 """What each source has sent, and what of it was left out."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
-from crowdtwin.ingest.observations import Observation, Rejection
+from crowdtwin.ingest.observations import Observation, Rejection, TrackFrame
+
+MOST_SOURCES = 10_000
+MOST_TRACK_SOURCES = 1000
 
 _RECENT = 20  # rejections kept with their cause, for each source
+_OVERFLOW = "(other sources)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,25 +19,38 @@ class SourceHealth:
     observations: int = 0
     rejected: int = 0
     recent_rejections: tuple[Rejection, ...] = ()
+    silent: bool = False  # a source of tracks whose coverage has been withdrawn
 
 
 class Sources:
     def __init__(self) -> None:
         self._health: dict[str, SourceHealth] = {}
+        self._tracking: set[str] = set()
 
-    def heard(self, observation: Observation) -> None:
+    def admit(self, observation: Observation) -> bool:
+        """Count an observation; or reject it, if its source is one too many."""
         known = self._of(observation.source)
+        if isinstance(observation, TrackFrame) and len(self._tracking) < MOST_TRACK_SOURCES:
+            self._tracking.add(known.id)
+        if known.id != observation.source or (
+            isinstance(observation, TrackFrame) and known.id not in self._tracking
+        ):
+            cause = f"a site takes {MOST_SOURCES:,} sources, {MOST_TRACK_SOURCES:,} of them with tracks"
+            self.reject(Rejection(source=observation.source, place="message", cause=cause))
+            return False
         self._health[known.id] = replace(
             known, last_heard=observation.received, observations=known.observations + 1
         )
+        return True
 
-    def rejected(self, rejection: Rejection) -> None:
+    def reject(self, rejection: Rejection) -> None:
         known = self._of(rejection.source)
         recent = (*known.recent_rejections, rejection)[-_RECENT:]
         self._health[known.id] = replace(known, rejected=known.rejected + 1, recent_rejections=recent)
 
-    def health(self) -> tuple[SourceHealth, ...]:
-        return tuple(self._health.values())
+    def health(self, silent: Container[str]) -> tuple[SourceHealth, ...]:
+        return tuple(replace(one, silent=True) if one.id in silent else one for one in self._health.values())
 
     def _of(self, source: str) -> SourceHealth:
-        return self._health.get(source) or SourceHealth(id=source)
+        name = source if source in self._health or len(self._health) < MOST_SOURCES else _OVERFLOW
+        return self._health.get(name) or SourceHealth(id=name)

@@ -1,54 +1,105 @@
-"""Show the twin's state to every detector."""
+"""Show the twin's state to the detectors, and keep each one's latest view."""
 
 import numpy as np
 
 from crowdtwin.detectors.checks import all_detectors
 from crowdtwin.detectors.counts import CountEvidence
 from crowdtwin.detectors.detector import Arrays, Scene
-from crowdtwin.detectors.evidence import Evidence, Tracked, ZoneState
+from crowdtwin.detectors.evidence import Evidence, SensorFault, Tracked, ZoneState
 from crowdtwin.detectors.findings import Assessment
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.ingest.times import SECOND
+from crowdtwin.twin.engine.announcements import Announcements
+from crowdtwin.twin.engine.forecast import Forecast
+from crowdtwin.twin.engine.zones import ZoneFacts
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Mode, Situation
 
 
 class Watch:
-    def __init__(self, site: Site, memory: Memory) -> None:
+    def __init__(self, site: Site, facts: ZoneFacts, memory: Memory) -> None:
         simulator = site.space.simulator if site.space else None
         scene = Scene(settings=site.settings.detectors, timezone=site.timezone, simulator=simulator)
-        self._site = site
-        self._capacity = np.array([zone.capacity for zone in site.zones], float)
+        self._facts, self._announcements = facts, Announcements(site)
         self._detectors = [kind(scene, memory.section(f"detector.{kind.name}")) for kind in all_detectors()]
+        self._views = dict.fromkeys(self._detectors, Assessment())
+
+    @property
+    def assessment(self) -> Assessment:
+        """The detectors' latest views as one."""
+        views = self._views.values()
+        return Assessment(
+            score=max(view.score for view in views),
+            findings=tuple(finding for view in views for finding in view.findings),
+            fields=next((view.fields for view in views if view.fields), None),
+            learning=any(view.learning for view in views),
+        )
 
     def assess(
-        self, now: int, people: People | None, occupancy: Figures, counts: CountEvidence, situation: Situation
-    ) -> Assessment:
+        self,
+        now: int,
+        *,
+        people: People | None,
+        zones: ZoneState,
+        counts: CountEvidence,
+        faults: tuple[SensorFault, ...],
+        situation: Situation,
+    ) -> None:
+        self._announcements.follow(now, situation)
         evidence = Evidence(
             time=now,
-            tracked=_in_view(people) if people else None,
-            zones=ZoneState(ids=self._site.zone_ids, count=occupancy.value, capacity=self._capacity),
+            tracked=self._in_view(people) if people else None,
+            zones=zones,
             counts=counts,
+            faults=(*faults, *map(SensorFault._make, counts.faults)),
             evacuating=situation.mode is Mode.EVACUATION,
+            announced_zones=self._announcements.zones,
             doors_changed_at=situation.doors_changed_at,
         )
-        views = [detector.assess(evidence) for detector in self._detectors]
-        return Assessment(
-            max(view.score for view in views), tuple(f for view in views for f in view.findings)
+        self._views = {detector: detector.assess(evidence) for detector in self._detectors}
+
+    def assess_forecast(self, now: int, zones: ZoneState) -> None:
+        """Only detectors that read forecasts are woken by one, so that forecasting changes no other alert."""
+        evidence = Evidence(time=now, tracked=None, zones=zones)
+        self._views |= {one: one.assess(evidence) for one in self._detectors if one.reads_forecasts}
+
+    def zone_state(self, now: int, count: Numbers, forecast: Forecast | None) -> ZoneState:
+        facts = self._facts
+        if forecast is None:
+            lead, chance = np.zeros(0), np.zeros((0, len(facts.ids)))
+            return ZoneState(
+                ids=facts.ids,
+                count=count,
+                capacity=facts.capacity,
+                lead=lead,
+                chance_over=chance,
+                over_in=count * np.nan,
+            )
+        age = (now - forecast.time) / SECOND
+        lead = np.array(forecast.horizons) - age
+        return ZoneState(
+            ids=facts.ids,
+            count=count,
+            capacity=facts.capacity,
+            lead=lead[lead > 0],
+            chance_over=forecast.chance_over_capacity[lead > 0],
+            over_in=forecast.seconds_to_capacity - age,
         )
 
     def remember(self) -> dict[str, Arrays]:
         return {f"detector.{detector.name}": detector.remember() for detector in self._detectors}
 
-
-def _in_view(people: People) -> Tracked:
-    seen = people.seen
-    return Tracked(
-        key=people.key[seen],
-        measured_at=people.measured_at[seen],
-        x=people.measured_x[seen],
-        y=people.measured_y[seen],
-        vx=people.vx[seen],
-        vy=people.vy[seen],
-    )
+    def _in_view(self, people: People) -> Tracked:
+        seen = people.seen
+        x, y = people.measured_x[seen], people.measured_y[seen]
+        return Tracked(
+            key=people.key[seen],
+            measured_at=people.measured_at[seen],
+            x=x,
+            y=y,
+            vx=people.vx[seen],
+            vy=people.vy[seen],
+            announced=self._announcements.cover(x, y),
+        )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from crowdtwin.ingest.observations import Numbers
 
 BAND = (0.1, 0.9)  # the quantiles that `low` and `high` stand for
+BAND_DEVIATIONS = NormalDist().inv_cdf(BAND[1])  # from the middle to either of them
 
 
 class Basis(IntEnum):
@@ -42,3 +44,7 @@ class Figures:
             np.where(keep, self.high, other.high),
             np.where(keep, self.basis, other.basis),
         )
+
+    def otherwise(self, other: "Figures") -> "Figures":
+        """These figures where they are known, and the other's elsewhere."""
+        return self.where(self.basis != Basis.UNKNOWN, other)

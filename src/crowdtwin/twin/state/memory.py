@@ -3,15 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 from zipfile import BadZipFile
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.ingest.errors import InputError
 
 FORMAT_VERSION = 1
+
+Plain = TypeVar("Plain")
 
 
 class MemoryFileError(InputError):
@@ -52,3 +56,12 @@ class Memory:
             name, _, rest = key.partition("/")
             sections.setdefault(name, {})[rest] = array
         return cls(sections)
+
+
+def packed(value: object) -> NDArray[np.uint8]:
+    """Dataclasses and containers as an array of JSON, for what is no table."""
+    return np.frombuffer(msgspec.json.encode(value), np.uint8)
+
+
+def unpacked(array: NDArray[np.uint8], kind: type[Plain]) -> Plain:
+    return msgspec.json.decode(array.tobytes(), type=kind)

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.site.space import Space
-from crowdtwin.twin.state.figures import BAND, Basis, Figures
+from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Basis, Figures
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.tracking.handover import Handover
 from crowdtwin.twin.tracking.tracks import Tracks
@@ -17,9 +16,8 @@ _MEASURED_SHARE = 0.8  # of a zone's floor that must be in view
 _WATCHED_SHARE = 0.3
 _LOST_SHARE = 0.2  # of a zone's floor whose silence leaves its count in doubt
 _GRACE = 15 * SECOND  # that the simulator stands in for a silent source
-_TRACKS_TO_TELL = 100  # ended tracks, after which a zone that none has entered is known to be unseen
+_TRACKS_TO_TELL = 100  # new tracks, after which a zone that none has entered is known to be unseen
 _SHARED_ERROR = 0.15  # variance for each hidden person beyond their own: guesses fail together
-_BAND_WIDTH = float(ndtri(BAND[1]))  # standard deviations
 
 
 class Census:
@@ -78,7 +76,7 @@ class Census:
         chances = self._hidden_counts()
         hidden = chances.sum(axis=0)
         unseen = (1 - self._sight.seen_share) * (self._sight.seen_share < _MEASURED_SHARE)
-        spread = _BAND_WIDTH * np.sqrt(
+        spread = BAND_DEVIATIONS * np.sqrt(
             (chances * (1 - chances)).sum(axis=0) + (_SHARED_ERROR * hidden + 0.5) * unseen
         )
         low, count, high = (seen + np.round(hidden + side * spread).clip(min=0) for side in (-1, 0, 1))
@@ -96,6 +94,6 @@ class Census:
     def _in_doubt(self) -> NDArray[np.bool_]:
         """Zones that a silent source used to see, or that nothing has ever shown."""
         share, lost = self._sight.seen_share, self._sight.lost_share
-        untold = self._sight.is_learning and self._handover.turnover.losses < _TRACKS_TO_TELL
+        untold = self._sight.is_learning and self._handover.turnover.births < _TRACKS_TO_TELL
         shown = (share > 0) | (self._reached & (self._sight.any_live or len(self._hidden.slots) > 0)) | untold
         return (lost > _LOST_SHARE * (share + lost)) | ~shown

@@ -119,7 +119,7 @@ class Sight:
     def _share(self, areas: Mask, cells: Mask) -> Numbers:
         x, y = self._cells.centres(self._floor_cells if areas.any() else np.flatnonzero(cells))
         seen = self._space.zones.count(x, y, self._sees(areas, cells, x, y))
-        return np.clip(seen / self._zone_cells, 0, 1)
+        return np.asarray(seen / self._zone_cells).clip(max=1)
 
     @cached_property
     def _floor_cells(self) -> Indices:

@@ -36,7 +36,7 @@ class Doorways:
     @property
     def popularity(self) -> Numbers:
         """How often people leave by each door."""
-        return self._exits + _UNUSED_DOOR * float(self._exits.sum()) / max(len(self._exits), 1)
+        return np.asarray(self._exits + _UNUSED_DOOR * self._exits.sum() / max(len(self._exits), 1))
 
     def note_exits(self, people: Numbers) -> None:
         self.left += people

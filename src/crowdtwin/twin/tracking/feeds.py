@@ -62,8 +62,9 @@ class Feed:
     def fault(self) -> str | None:
         """What is wrong if it is silent; None if it may simply have nobody to report."""
         if self.frozen:
-            return "repeats one frame"
-        return "has fallen silent" if self.reports_empty or self.in_view >= _BUSY else None
+            return f"{self.name} repeats one frame, so its area is not watched: restart it."
+        silent = f"{self.name} has fallen silent, so its area is not watched: check its power and network."
+        return silent if self.reports_empty or self.in_view >= _BUSY else None
 
     def hear(self, frame: TrackFrame, followed: int) -> None:
         """Note a frame that is news, when `followed` of this source's people were in view."""

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.ingest.observations import Names, Numbers
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.sim.crowd import NO_GOAL
+from crowdtwin.sim.crowd import ANY_EXIT, NO_GOAL, WALKING
 from crowdtwin.sim.jit import Records
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.site.space import Space
-from crowdtwin.twin.state.situation import Situation
+from crowdtwin.twin.state.situation import Mode, Situation
 from crowdtwin.twin.tracking.cells import Cells
 from crowdtwin.twin.tracking.coverage import Sight
 from crowdtwin.twin.tracking.doorways import Doorways
@@ -38,12 +38,16 @@ class Handover:
         self._walking = Simulator(space.simulator.world, space.simulator.settings)
         self.sight, self.turnover = Sight(space, cells, memory), Turnover(cells, memory)
         self.doors, self.hidden = Doorways(space, memory), Hidden(self._walking)
-        self._placed = 0
+        self._placed, self._evacuating = 0, False
 
     def inform(self, situation: Situation) -> None:
-        self.hidden.simulator = self._walking
+        self.hidden.simulator = self._walking.with_doors(situation.doors)
+        self._evacuating = situation.mode is Mode.EVACUATION
 
     def advance(self, now: int) -> None:
+        if self._evacuating:
+            selves = self.hidden.crowd.people
+            selves["goal"][selves["status"] == WALKING] = ANY_EXIT
         self.doors.note_exits(self.hidden.advance(now, self.sight)[: len(self.doors.index)])
 
     def lose(self, gone: NDArray[np.bool_], now: int, *, source: str | None) -> None:
@@ -75,13 +79,19 @@ class Handover:
 
     def welcome(self, tracks: Records, ids: Names, *, arrivals: bool) -> None:
         """Add new tracks of one feed, under the keys of the hidden people whom they prove to be."""
-        tracks["key"], tracks["arrived"] = [next(self._tracks.keys) for _ in ids], arrivals
+        tracks["key"], tracks["arrived"] = self._tracks.new_keys(len(ids)), arrivals
         found, slots = self.hidden.named(tracks["feed"][0], ids)
         self._resume(tracks, found, slots)
+        self.hidden.remove(slots)
         strangers = np.setdiff1d(np.arange(len(ids)), found, assume_unique=True)
         x, y = tracks["x"][strangers], tracks["y"][strangers]
         explained, found, slots = self.hidden.explain(x, y, self.turnover.birth_rate(x, y), self.sight)
         self._resume(tracks, strangers[found], slots)
+        # Whatever doubt is left of a match stays out of sight, as a stranger.
+        self.hidden.last["key"][slots], self.hidden.last["feed"][slots] = (
+            self._tracks.new_keys(len(slots)),
+            NO_FEED,
+        )
         if arrivals:
             self.doors.entered += self.doors.approaches.count(x, y, 1 - explained)
             self.turnover.note_born(x, y, 1 - explained)
@@ -110,7 +120,6 @@ class Handover:
             tracks[name][rows] = last[name]
         was_seen = last[last["feed"] != NO_FEED]
         self.turnover.note_found(was_seen["measured_x"], was_seen["measured_y"])
-        self.hidden.remove(slots)
 
     def _place_arrivals(self, door: int, spots: Numbers, people: float, now: int) -> None:
         count = math.ceil(people)
@@ -118,7 +127,7 @@ class Handover:
         self._placed += count * SELVES + 1
         tracks = new_tracks(spots[chosen[0]], now, now, 0.0)
         tracks["key"], tracks["feed"], tracks["arrived"] = (
-            [next(self._tracks.keys) for _ in tracks],
+            self._tracks.new_keys(count),
             NO_FEED,
             True,
         )

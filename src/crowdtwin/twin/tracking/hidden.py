@@ -17,7 +17,7 @@ from crowdtwin.sim.jit import Records
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.tracking.coverage import Sight
 from crowdtwin.twin.tracking.filter import TRACK
-from crowdtwin.twin.tracking.pairing import Rows, match_chances
+from crowdtwin.twin.tracking.pairing import Rows, best_of_both, match_chances
 
 SELVES = 24
 
@@ -95,7 +95,7 @@ class Hidden:
     ) -> tuple[Numbers, Rows, Rows]:
         """Weigh whether new tracks are hidden people, against `birth_rate` per m² and s.
 
-        Returns the chance that each is, then the tracks that very likely are one certain person, and
+        Returns the chance that each is, then the tracks that are best taken for one certain person, and
         that person's slot. Everyone's presence falls by the chance that they have been found.
         """
         slots, places = self.slots, np.stack([new_x, new_y], axis=1)
@@ -117,17 +117,19 @@ class Hidden:
         )
         chance = match_chances(person, track, density / _MISSED_SECONDS / birth_rate[track])
 
+        explained = np.bincount(track, chance, len(places)).astype(float)
+        sure = best_of_both(person, track, chance) & (explained[track] > 0.5)
         self.weight[:, slots] = weight * (1 - np.bincount(person, chance, len(slots))).clip(min=0)
         self._forget_unlikely()
-        sure = chance > 0.5
-        return np.bincount(track, chance, len(places)).astype(float), track[sure], slots[person[sure]]
+        return explained, track[sure], slots[person[sure]]
 
     def send_through(self, goal: int, people: float, near: NDArray[np.bool_]) -> None:
         """A counter saw more people leave than expected: take them from the selves `near` its door."""
-        bound = self.weight * (near & (self.crowd.people["status"] != LEFT))
-        bound *= np.where(self.crowd.people["goal"] == goal, 1.0, 0.2)
+        nearby = self.weight * (near & (self.crowd.people["status"] != LEFT))
+        bound = (nearby * np.where(self.crowd.people["goal"] == goal, 1.0, 0.2)).sum(axis=0)
         if bound.any():
-            self.weight *= 1 - bound.sum(axis=0) * min(people / bound.sum(), 1.0)
+            taken = np.minimum(bound * people / bound.sum(), nearby.sum(axis=0))
+            self.weight *= 1 - taken / self.weight.sum(axis=0).clip(min=_FORGOTTEN)
             self._forget_unlikely()
 
     def remove(self, slots: Rows) -> None:

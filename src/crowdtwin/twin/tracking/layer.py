@@ -33,6 +33,8 @@ class AgentLayer:
         self._live: frozenset[str] = frozenset()
         self._counted: dict[str, tuple[int, Numbers]] = {}  # each door's last count: its time, in and out
         self._ticked_at = self._refreshed_at = -NEVER
+        self._people: People | None = None  # read-outs, kept until the state or the time changes
+        self._occupancy: tuple[int, Figures] | None = None
         self.next_due = NEVER
 
     def observe(self, observation: Observation) -> None:
@@ -42,6 +44,7 @@ class AgentLayer:
             self._count(observation)
         else:
             return
+        self._people = self._occupancy = None
         self.next_due = min(self.next_due, max(observation.received, self._ticked_at + _BUSY_TICK))
 
     def inform(self, now: int, situation: Situation) -> None:
@@ -61,19 +64,28 @@ class AgentLayer:
         self._ticked_at, self._refreshed_at = now, now if refresh else self._refreshed_at
         self._census.review(now)
         self._tracks.predict_forces(self._space.simulator, now)
+        self._people = self._occupancy = None
         silences = [self._feeds[name].silent_from for name in self._live]
         self.next_due = min([*silences, now + _QUIET_TICK if len(self._handover.hidden.slots) else NEVER])
 
     def people(self, now: int) -> People:
-        return self._census.people(now)
+        if self._people is None or self._people.time != now:
+            self._people = self._census.people(now)
+        return self._people
 
     def occupancy(self, now: int) -> Figures:
-        return self._census.occupancy(now)
+        if self._occupancy is None or self._occupancy[0] != now:
+            self._occupancy = now, self._census.occupancy(now)
+        return self._occupancy[1]
 
     @property
     def watched(self) -> NDArray[np.bool_]:
         """The zones of which enough is in view for tracks to outweigh door counts."""
         return self._census.watched
+
+    @property
+    def silent_sources(self) -> frozenset[str]:
+        return frozenset(self._feeds) - self._live
 
     def faults(self) -> tuple[SensorFault, ...]:
         silent = (feed for feed in self._feeds.values() if feed.name not in self._live)

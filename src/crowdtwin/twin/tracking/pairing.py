@@ -32,3 +32,12 @@ def match_chances(first: Rows, second: Rows, odds: Numbers) -> Numbers:
         free = 1 / (1 + np.bincount(second, claim)[second] - claim)
     chances: Numbers = odds * free / (1 + np.bincount(first, odds * free)[first])
     return chances
+
+
+def best_of_both(first: Rows, second: Rows, chances: Numbers) -> NDArray[np.bool_]:
+    """Which candidate pairs are the likeliest for both of their sides."""
+    order = np.argsort(-chances, kind="stable")
+    best = np.zeros((2, len(chances)), bool)
+    for row, side in zip(best, (first, second), strict=True):
+        row[order[np.unique(side[order], return_index=True)[1]]] = True
+    return np.asarray(best.all(axis=0))

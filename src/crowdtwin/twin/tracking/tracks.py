@@ -1,6 +1,6 @@
 """The tracks now in view: one row for each id of each source."""
 
-from itertools import count, repeat
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ class Tracks:
     def __init__(self) -> None:
         self.rows: Records = np.zeros(0, TRACK)
         self.ids: Names = np.zeros(0, str)
-        self.keys = count()
+        self._keys_given = 0
         self._row_of: dict[int, dict[str, int]] = {}  # by feed; dropped whenever rows move
 
     def find(self, feed: Feed, ids: Names) -> Rows:
@@ -37,6 +37,10 @@ class Tracks:
         return np.fromiter(
             map(self._row_of[feed.number].get, ids.tolist(), repeat(UNKNOWN_ID)), np.intp, len(ids)
         )
+
+    def new_keys(self, count: int) -> NDArray[np.int64]:
+        self._keys_given += count
+        return np.arange(self._keys_given - count, self._keys_given)
 
     def of(self, feed: Feed) -> Rows:
         return np.flatnonzero(self.rows["feed"] == feed.number)
@@ -95,7 +99,7 @@ class Tracks:
         apart = self.places(rows[mine], now, "heard_at") - self.places(others[theirs], now, "heard_at")
         for row, other in np.c_[rows[mine], others[theirs]][np.hypot(*apart.T) > _PARTED]:
             younger = max(row, other)
-            keys[younger], self.rows["arrived"][younger] = next(self.keys), False
+            keys[younger], self.rows["arrived"][younger] = self.new_keys(1)[0], False
         single, free = rows[~np.isin(keys[rows], keys[others])], others[~np.isin(keys[others], keys[own])]
         free = free[np.unique(keys[free], return_index=True)[1]]
         mine_at, theirs_at = (self.places(side, now, "heard_at") for side in (single, free))

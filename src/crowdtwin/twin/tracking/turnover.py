@@ -24,12 +24,14 @@ class Turnover:
         self._totals = self._counts.sum(axis=1, dtype=float)
 
     @property
-    def losses(self) -> float:
-        return float(self._totals[_LOST])
+    def births(self) -> float:
+        return float(self._totals[_BORN])
 
     def return_chance(self, x: Numbers, y: Numbers) -> Numbers:
         """That people lost at these points are still on the site."""
-        anywhere = (self._totals[_FOUND] + _PRIOR_SHARE * _PRIOR_LOSSES) / (self.losses + _PRIOR_LOSSES)
+        anywhere = (self._totals[_FOUND] + _PRIOR_SHARE * _PRIOR_LOSSES) / (
+            self._totals[_LOST] + _PRIOR_LOSSES
+        )
         _, lost, found = self._near(x, y)
         chance: Numbers = ((found + anywhere * _PRIOR_LOSSES) / (lost + _PRIOR_LOSSES)).clip(0.05, 0.95)
         return chance
@@ -42,7 +44,9 @@ class Turnover:
     def note_time(self, seconds: float) -> None:
         self._seconds += seconds
         if self._seconds > 2 * _RECENT_SECONDS:
-            self._counts, self._totals, self._seconds = self._counts / 2, self._totals / 2, self._seconds / 2
+            self._counts /= 2
+            self._totals /= 2
+            self._seconds /= 2
 
     def note_born(self, x: Numbers, y: Numbers, chance: Numbers) -> None:
         self._note(_BORN, x, y, chance)

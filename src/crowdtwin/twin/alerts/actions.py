@@ -1,0 +1,43 @@
+"""What operators can do about alerts."""
+
+from dataclasses import dataclass
+
+from crowdtwin.detectors.findings import Kind
+from crowdtwin.twin.state.situation import Action
+
+LONGEST_MUTE = 7 * 86_400.0  # s
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlertAction(Action):
+    """It is recorded with `by` and the time it was received."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Acknowledge(AlertAction):
+    """Someone has seen the alert, which stops its repeats."""
+
+    alert: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarkFalse(AlertAction):
+    """Close an alert as a false one. A critical crush opens a new one if it goes on."""
+
+    alert: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mute(AlertAction):
+    """Hold back the alerts of a zone, a kind, both or all. It replaces a like mute, so 0 s lifts one."""
+
+    seconds: float
+    zone: str | None = None
+    kind: Kind | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RaiseTestAlert(AlertAction):
+    """Open an alert that is labelled as a test and closes by itself."""
+
+    zone: str | None = None

@@ -1,0 +1,77 @@
+"""The density and force grids round each alert, kept so that it can be reviewed. They hold no tracks."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.detectors.findings import Fields
+from crowdtwin.ingest.times import SECOND
+from crowdtwin.sim.plane import Plane
+
+_LEAD_IN = 15  # frames kept from before an alert
+_REACH = 15.0  # m round its place
+_LONGEST = 120  # frames; a longer alert keeps fewer of them a minute
+_ALERTS = 50  # the latest ones, open or closed
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewFrame:
+    """Arrays are [row, column], with rows along y; forces have a last axis for x and y."""
+
+    time: int
+    storey: str
+    x: float  # the outer corner of the first cell, on the plan
+    y: float
+    cell: float  # m
+    density: NDArray[np.float32]  # people per m²
+    predicted: NDArray[np.float32]  # m/s²
+    observed: NDArray[np.float32]
+
+
+class Reviews:
+    def __init__(self, plane: Plane) -> None:
+        self._plane = plane
+        self._recent: deque[Fields] = deque(maxlen=_LEAD_IN)
+        self._frames: dict[str, tuple[ReviewFrame, ...]] = {}
+
+    @property
+    def by_alert(self) -> Mapping[str, tuple[ReviewFrame, ...]]:
+        return dict(self._frames)
+
+    def record(self, fields: Fields | None, places: Mapping[str, tuple[float, float]]) -> None:
+        """Add the latest grids, once a second, for the alerts that are open at `places` of the plane."""
+        is_new = fields is not None and (not self._recent or fields.time >= self._recent[-1].time + SECOND)
+        if fields is not None and is_new:
+            self._recent.append(fields)
+        for alert, place in places.items():
+            if alert not in self._frames:
+                self._frames[alert] = tuple(self._cropped(past, place) for past in self._recent)
+            elif is_new:
+                self._frames[alert] = _thinned((*self._frames[alert], self._cropped(self._recent[-1], place)))
+        for alert in [alert for alert in self._frames if alert not in places][:-_ALERTS]:
+            del self._frames[alert]
+
+    def _cropped(self, fields: Fields, place: tuple[float, float]) -> ReviewFrame:
+        near = fields.around(*place, _REACH)
+        x, y, storey = self._plane.to_plan(*place)
+        return ReviewFrame(
+            time=near.time,
+            storey=self._plane.storeys[storey],
+            x=float(x) + near.origin[0] - place[0],
+            y=float(y) + near.origin[1] - place[1],
+            cell=near.cell,
+            density=near.density,
+            predicted=near.predicted,
+            observed=near.observed,
+        )
+
+
+def _thinned(frames: tuple[ReviewFrame, ...]) -> tuple[ReviewFrame, ...]:
+    """Drop the frame that leaves the smallest gap, but none from the lead-in and the onset."""
+    if len(frames) <= _LONGEST:
+        return frames
+    drop = min(range(2 * _LEAD_IN, len(frames) - 1), key=lambda at: frames[at + 1].time - frames[at - 1].time)
+    return frames[:drop] + frames[drop + 1 :]

@@ -1,0 +1,78 @@
+"""The public Python API. Import these names from `crowdtwin.twin`."""
+
+from crowdtwin.detectors.findings import Kind, Severity
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.messages import decode_message
+from crowdtwin.ingest.observations import DoorCounts, Observation, Rejection, TrackFrame, ZoneLevels
+from crowdtwin.ingest.tables import read_recording
+from crowdtwin.ingest.times import TimeForm, from_datetime, microseconds, to_datetime
+from crowdtwin.sim.doors import Passage
+from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, RaiseTestAlert
+from crowdtwin.twin.alerts.events import AlertEvent, AlertState
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.engine.forecast import Forecast
+from crowdtwin.twin.engine.job import ForecastJob
+from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.engine.what_if import Surge, WhatIf, WhatIfJob, WhatIfResult
+from crowdtwin.twin.simulation.simulate import SimulationOptions, simulate
+from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.figures import Basis, Figures
+from crowdtwin.twin.state.memory import Memory
+from crowdtwin.twin.state.people import People
+from crowdtwin.twin.state.situation import (
+    HeadCount,
+    Mode,
+    Schedule,
+    ScheduleEntry,
+    SetDoor,
+    SetMode,
+    Situation,
+)
+
+__all__ = [
+    "Acknowledge",
+    "AlertEvent",
+    "AlertState",
+    "Basis",
+    "DoorCounts",
+    "Engine",
+    "Figures",
+    "Forecast",
+    "ForecastJob",
+    "HeadCount",
+    "InputError",
+    "Kind",
+    "MarkFalse",
+    "Memory",
+    "Mode",
+    "Mute",
+    "Observation",
+    "Passage",
+    "People",
+    "RaiseTestAlert",
+    "Rejection",
+    "Schedule",
+    "ScheduleEntry",
+    "SetDoor",
+    "SetMode",
+    "Severity",
+    "SimulationOptions",
+    "Site",
+    "Situation",
+    "Snapshot",
+    "Surge",
+    "TimeForm",
+    "TrackFrame",
+    "WhatIf",
+    "WhatIfJob",
+    "WhatIfResult",
+    "ZoneLevels",
+    "decode_message",
+    "from_datetime",
+    "load_site",
+    "microseconds",
+    "read_recording",
+    "simulate",
+    "to_datetime",
+]

@@ -1,0 +1,104 @@
+"""A site's layers as one: every site has zones, and a plan adds agents."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.detectors.detector import Arrays
+from crowdtwin.detectors.evidence import SensorFault
+from crowdtwin.ingest.observations import Observation
+from crowdtwin.twin.counting.layer import ZoneLayer
+from crowdtwin.twin.forecasting.forecaster import Forecaster
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.figures import Basis, Figures
+from crowdtwin.twin.state.layer import Foresight, Layer
+from crowdtwin.twin.state.memory import Memory
+from crowdtwin.twin.state.people import People
+from crowdtwin.twin.state.situation import Situation
+from crowdtwin.twin.tracking.layer import AgentLayer
+
+
+class Layers:
+    """The layers of a site with counters alone."""
+
+    def __init__(self, site: Site, memory: Memory) -> None:
+        self.zones = ZoneLayer(site, memory.section("zones"))
+        self._all: list[Layer] = [self.zones]
+
+    @property
+    def next_due(self) -> int:
+        return min(layer.next_due for layer in self._all)
+
+    @property
+    def silent_sources(self) -> frozenset[str]:
+        return frozenset()
+
+    def observe(self, observation: Observation) -> None:
+        for layer in self._all:
+            layer.observe(observation)
+
+    def inform(self, now: int, situation: Situation) -> None:
+        for layer in self._all:
+            layer.inform(now, situation)
+
+    def tick(self, now: int, situation: Situation) -> None:
+        if self.zones.next_due <= now:
+            self.zones.tick(now)
+
+    def people(self, now: int) -> People | None:
+        return None
+
+    def occupancy(self, now: int) -> tuple[Figures, NDArray[np.bool_]]:
+        """Each zone's count, and whether it comes from the agent layer."""
+        counted = self.zones.occupancy(now)
+        return counted, np.zeros(counted.value.shape, bool)
+
+    def ensemble(
+        self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool
+    ) -> Foresight | None:
+        return None
+
+    def faults(self) -> tuple[SensorFault, ...]:
+        """Of the sources of tracks; the zone layer's evidence has the counters'."""
+        return ()
+
+    def remember(self) -> dict[str, Arrays]:
+        return {"zones": self.zones.remember()}
+
+
+class LayersWithPlan(Layers):
+    def __init__(self, site: Site, memory: Memory) -> None:
+        assert site.space
+        super().__init__(site, memory)
+        self._agents = AgentLayer(site.space, memory.section("agents"))
+        self._forecaster = Forecaster(site.space, memory.section("habits"))
+        self._all.append(self._agents)
+
+    @property
+    def silent_sources(self) -> frozenset[str]:
+        return self._agents.silent_sources
+
+    def tick(self, now: int, situation: Situation) -> None:
+        if self._agents.next_due <= now:
+            self._agents.tick(now)
+            self._forecaster.learn(self._agents.people(now), situation)
+            self.zones.follow(now, self._agents.occupancy(now))
+        super().tick(now, situation)
+
+    def people(self, now: int) -> People:
+        return self._agents.people(now)
+
+    def occupancy(self, now: int) -> tuple[Figures, NDArray[np.bool_]]:
+        counted, tracked = self.zones.occupancy(now), self._agents.occupancy(now)
+        # Where both only infer, counters know more of a zone that is hardly in view.
+        tied = (tracked.basis == counted.basis) & (tracked.basis != Basis.UNKNOWN)
+        wins = (tracked.basis > counted.basis) | (tied & self._agents.watched)
+        return tracked.where(wins, counted), wins
+
+    def ensemble(self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool) -> Foresight:
+        return self._forecaster.foresight(self.people(now), situation, horizons, paths)
+
+    def faults(self) -> tuple[SensorFault, ...]:
+        return self._agents.faults()
+
+    def remember(self) -> dict[str, Arrays]:
+        return super().remember() | {"agents": self._agents.remember(), "habits": self._forecaster.remember()}

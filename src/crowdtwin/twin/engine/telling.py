@@ -1,0 +1,100 @@
+"""Check what the twin is told against its site, and work it into the situation."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from crowdtwin.ingest.errors import InputError, quoted, suggest
+from crowdtwin.ingest.times import DAY
+from crowdtwin.sim.plan import Link
+from crowdtwin.twin.alerts.actions import LONGEST_MUTE, Mute, RaiseTestAlert
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.situation import (
+    Action,
+    HeadCount,
+    Schedule,
+    ScheduleEntry,
+    SetDoor,
+    SetMode,
+    Situation,
+)
+
+MOST_PEOPLE = 10_000_000
+MOST_ENTRIES = 100_000  # in the schedule; past that, the furthest ahead are dropped
+
+_ENTRIES_KEPT = 2 * DAY  # after their end
+
+
+def passage_ids(site: Site) -> list[str]:
+    """All that can be opened and closed."""
+    return [door.id for door in site.doors] + [link.id for link in (site.plan.of(Link) if site.plan else ())]
+
+
+def check_known(what: str, name: str | None, known: Sequence[str]) -> None:
+    if name is not None and name not in known:
+        raise InputError(f"the site has no {what} {quoted(name)}: {suggest(name, known)}")
+
+
+def check_action(site: Site, action: Action) -> None:
+    """Raise InputError for an action that does not fit the site. It is pure, so any thread may call it."""
+    if isinstance(action, HeadCount | Mute | RaiseTestAlert):
+        check_known("zone", action.zone, site.zone_ids)
+    match action:
+        case SetDoor():
+            check_known("door", action.door, passage_ids(site))
+        case HeadCount() if not 0 <= action.count <= MOST_PEOPLE:
+            raise InputError(f"a head count of {action.count:g} is out of range: give 0 to {MOST_PEOPLE:,}")
+        case Mute() if not 0 <= action.seconds <= LONGEST_MUTE:
+            raise InputError(
+                f"a mute of {action.seconds:g} s is out of range: give 0 to {LONGEST_MUTE:.0f} s"
+            )
+        case Schedule():
+            for entry in action.entries:
+                _check_entry(site, entry)
+
+
+def told(situation: Situation, action: Action, now: int) -> Situation:
+    """The situation after an action; the same object if nothing has changed."""
+    match action:
+        case SetMode() if action.mode != situation.mode:
+            return replace(situation, mode=action.mode)
+        case SetDoor() if action.state != situation.doors.get(action.door, "open"):
+            return replace(
+                situation, doors={**situation.doors, action.door: action.state}, doors_changed_at=now
+            )
+        case Schedule():
+            entries = {entry.id: entry for entry in (*situation.schedule, *action.entries)}
+            gone = set(action.cancel)
+            kept = [
+                entry
+                for entry in entries.values()
+                if entry.id not in gone and entry.end > now - _ENTRIES_KEPT
+            ]
+            return replace(
+                situation, schedule=tuple(sorted(kept, key=lambda entry: entry.start)[:MOST_ENTRIES])
+            )
+    return situation
+
+
+def fitted_to(site: Site, situation: Situation) -> Situation:
+    """A remembered situation, without what concerns doors and zones that the site no longer has."""
+    doors, zones = {None, *passage_ids(site)}, {None, *site.zone_ids}
+    return replace(
+        situation,
+        doors={door: state for door, state in situation.doors.items() if door in doors},
+        schedule=tuple(entry for entry in situation.schedule if entry.door in doors and entry.zone in zones),
+    )
+
+
+def _check_entry(site: Site, entry: ScheduleEntry) -> None:
+    try:
+        check_known("zone", entry.zone, site.zone_ids)
+        check_known("door", entry.door, [door.id for door in site.doors])
+        if entry.end < entry.start:
+            raise InputError("it ends before it starts")
+        if entry.people is not None and not (
+            math.isfinite(entry.people) and 0 <= entry.people <= MOST_PEOPLE
+        ):
+            raise InputError(f"people is out of range: give 0 to {MOST_PEOPLE:,}")
+    except InputError as error:
+        raise InputError(f"schedule entry {quoted(entry.id)}: {error}") from None

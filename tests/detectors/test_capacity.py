@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from crowdtwin.detectors.checks.capacity import Capacity
+from crowdtwin.detectors.checks.sensor import Sensor
+from crowdtwin.detectors.detector import Scene
+from crowdtwin.detectors.evidence import Evidence, SensorFault, ZoneState
+from crowdtwin.detectors.settings import DetectorSettings
+
+SCENE = Scene(settings=DetectorSettings(), timezone=None, simulator=None)
+
+
+def evidence(seconds, count, *, chance=0.0, lead=300.0, over_in=np.nan, faults=()):
+    zones = ZoneState(
+        ids=("hall", "yard"),
+        count=np.array([count, 1e6]),
+        capacity=np.array([100, np.nan]),
+        lead=np.array([lead]),
+        chance_over=np.array([[chance, np.nan]]),
+        over_in=np.array([over_in, np.nan]),
+    )
+    return Evidence(time=seconds * 1_000_000, tracked=None, zones=zones, faults=faults)
+
+
+def severities(*views):
+    detector = Capacity(SCENE, {})
+    return [next((finding.severity for finding in detector.assess(view).findings), None) for view in views]
+
+
+def test_a_count_that_hovers_at_the_limit_is_one_alert():
+    counts = [100, 101, 99, 102, 95, 80, 80, 80]
+    found = severities(*(evidence(20 * step, count) for step, count in enumerate(counts)))
+    assert found == [None, *["critical"] * 5, None, None]
+
+
+def test_a_forecast_warns_with_its_lead_time_and_chance():
+    (finding,) = Capacity(SCENE, {}).assess(evidence(0, 70, chance=0.8, over_in=240)).findings
+    assert (finding.severity, finding.zone, finding.lead, finding.chance) == ("warning", "hall", 240, 0.8)
+    assert "in 4 min, with a chance of 80%" in finding.message
+
+
+@pytest.mark.parametrize("forecast", [{"chance": 0.4}, {"chance": 0.9, "lead": 20_000}])
+def test_an_unlikely_or_distant_crowd_is_no_alert(forecast):
+    assert severities(evidence(0, 70, **forecast)) == [None]
+
+
+def test_losing_the_count_does_not_end_an_alert():
+    assert severities(evidence(0, 120), evidence(300, np.nan)) == ["critical", "critical"]
+
+
+def test_sensors_that_fail_together_make_one_alert():
+    faults = tuple(SensorFault(f"door-{number}", "It is silent.") for number in range(12))
+    (finding,) = Sensor(SCENE, {}).assess(evidence(0, 0, faults=faults)).findings
+    assert finding.message.startswith("12 sensors have failed (door-0, ")

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from crowdtwin.ingest.times import SECOND, TimeForm
+from crowdtwin.twin.engine.job import ForecastJob
+from crowdtwin.twin.engine.verification import Verification
+from crowdtwin.twin.engine.zones import ZoneFacts
+from crowdtwin.twin.state.figures import Basis, Figures
+from crowdtwin.twin.state.outlook import Outlook
+
+FACTS = ZoneFacts(("hall",), np.array([100.0]), np.array([50.0]))
+
+
+def figures(value, half_width=0.0, basis=Basis.INFERRED):
+    value = np.array(value, float)
+    return Figures(value, value - half_width, value + half_width, np.full(value.shape, basis, np.int8))
+
+
+def forecast(verification, seconds, start, rhythms, ensemble, half_width, horizons=(1.0,)):
+    def foresee(values):
+        return lambda threads: Outlook(occupancy=figures(np.reshape(values, (-1, 1)), half_width))
+
+    return ForecastJob(
+        time=seconds * SECOND,
+        horizons=horizons,
+        facts=FACTS,
+        start=np.array([start], float),
+        rhythms=foresee(rhythms),
+        ensemble=foresee(ensemble),
+        tracked=np.array([True]),
+        corrections=verification.corrections(horizons),
+    ).run()
+
+
+def verified(truths, rhythms, ensembles, half_width):
+    verification, made = Verification(FACTS.ids, {}), []
+    for second, guesses in enumerate(zip(truths, rhythms, ensembles, strict=False)):
+        made.append(forecast(verification, second, *guesses, half_width))
+        verification.expect(made[-1], second * SECOND)
+        verification.verify(verification.next_due, figures([truths[second + 1]], basis=Basis.MEASURED))
+    return verification, made
+
+
+def test_errors_are_published_beside_those_of_persistence():
+    verification, _ = verified([10, 14, 20], [0, 0], [13, 17], 2)
+    (row,) = verification.skill(0).rows(TimeForm())
+    assert (row.verified, row.error, row.persistence_error, row.band_coverage) == (2, 2, 5, 0.5)
+    assert row.basis == "measured"
+
+
+@pytest.mark.parametrize("half_width", [3, 12])
+def test_bands_that_are_too_narrow_or_too_wide_come_to_hold_four_in_five(half_width):
+    truths = np.random.default_rng(0).normal(50, 5, 1201)
+    _, made = verified(truths, [50] * 1200, [50] * 1200, half_width)
+    low, high = np.array([(one.occupancy.low.item(), one.occupancy.high.item()) for one in made]).T
+    assert ((low <= truths[1:]) & (truths[1:] <= high))[400:].mean() == pytest.approx(0.8, abs=0.04)
+
+
+def test_the_layer_that_has_been_right_gets_the_weight_and_keeps_it_in_memory():
+    verification, made = verified([50] * 31, [50] * 30, [70] * 30, 1)
+    assert (made[0].occupancy.value.item(), made[-1].occupancy.value.item()) == (70, 50)
+    restored = Verification(("annex", "hall"), verification.remember())
+    assert restored.corrections((1.0,)).ensemble_weight == 0
+    assert [row.zone for row in restored.skill(0).rows(TimeForm())] == ["hall"]
+
+
+def test_a_forecast_gives_density_and_the_chance_and_time_of_passing_capacity():
+    ahead = [80.5, 120.5]
+    made = forecast(Verification(FACTS.ids, {}), 0, 60, ahead, ahead, 20, horizons=(60.0, 120.0))
+    assert [(row.density, row.chance_over_capacity) for row in made.rows(TimeForm())] == [
+        (1.61, 0.1),
+        (2.41, 0.9),
+    ]
+    (row,) = made.capacity_rows(TimeForm())
+    assert (row.chance, row.seconds) == (0.9, 90)
