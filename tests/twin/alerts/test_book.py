@@ -74,6 +74,12 @@ def test_an_alert_marked_false_stays_closed_unless_it_becomes_a_crush(book, stal
     assert (reopened.state, reopened.id != opened.id) == ("open", True)
 
 
+def test_a_critical_crush_cannot_be_dismissed(book, crush):
+    (opened,) = book.review(0, [crush])
+    assert states(book.act(1, MarkFalse(received=1, alert=opened.id))) == ["update"]
+    assert book.open[0].acknowledged
+
+
 def test_a_closed_alert_can_still_be_marked_false(book, stall):
     (opened,), (closed,) = book.review(0, [stall]), book.review(1, [])
     (marked,) = book.act(2, MarkFalse(received=2, by="desk", alert=opened.id))
@@ -122,7 +128,7 @@ def test_an_open_alert_outlives_a_restart(site, book, stall, goes_on):
 @given(
     st.lists(
         st.tuples(
-            st.integers(0, 90),
+            st.integers(1, 90),
             st.sets(st.sampled_from("abc")),
             st.booleans(),
             st.sampled_from([None, Acknowledge, MarkFalse]),

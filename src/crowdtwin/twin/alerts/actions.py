@@ -22,7 +22,7 @@ class Acknowledge(AlertAction):
 
 @dataclass(frozen=True, kw_only=True)
 class MarkFalse(AlertAction):
-    """Close an alert as a false one. A critical crush opens a new one if it goes on."""
+    """Close an alert as a false one. A critical crush is marked and acknowledged, but stays open."""
 
     alert: str
 

@@ -1,6 +1,7 @@
 """One incident is one alert, which opens, updates and closes."""
 
 import math
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -44,7 +45,7 @@ class AlertBook:
         self._site = site
         self._pages = unpacked(memory["book"], _Pages) if "book" in memory else _Pages()
         self._places: dict[str, tuple[float, float]] = {}
-        self._opened_at, self._opened = -NEVER, 0
+        self._followed: dict[str, Finding] = {}
         for entry in self._pages.open.values():
             entry.held_until = None
 
@@ -77,7 +78,11 @@ class AlertBook:
         found, pages = {finding.key: finding for finding in findings}, self._pages
         pages.mutes = [mute for mute in pages.mutes if _end_of(mute) > now]
         pages.dismissed &= found.keys()
-        events = [event for finding in found.values() for event in self._follow(now, finding)]
+        # An open alert changes only when its detector has looked again, whatever else woke the engine.
+        fresh = [
+            new for key, new in found.items() if key not in pages.open or new is not self._followed.get(key)
+        ]
+        events, self._followed = [event for new in fresh for event in self._follow(now, new)], found
         for key, entry in list(pages.open.items()):
             if entry.held_until is None:
                 entry.held_until = now + _HOLD
@@ -122,8 +127,7 @@ class AlertBook:
             yield self._update(now, entry, kept)
 
     def _open(self, now: int, key: str, entry: _Entry) -> AlertEvent:
-        self._opened_at, self._opened = now, self._opened + 1 if now // 1000 == self._opened_at // 1000 else 0
-        entry.event = replace(entry.event, id=f"{now // 1000}-{self._opened}")
+        entry.event = replace(entry.event, id=f"{now}-{zlib.crc32(key.encode()):08x}")
         self._pages.open[key] = entry
         return entry.event
 
@@ -147,7 +151,7 @@ class AlertBook:
         for key, entry in self._pages.open.items():
             if entry.event.id == alert:
                 entry.event = replace(_noted(entry.event, note), acknowledged=True)
-                if note.action == "acknowledged":
+                if note.action == "acknowledged" or entry.event.is_critical_crush:
                     return [self._update(now, entry, entry.event)]
                 self._pages.dismissed.add(key)
                 return [self._close(now, key)]
