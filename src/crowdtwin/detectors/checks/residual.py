@@ -1,14 +1,18 @@
-"""People whose velocity departs together from what they intended some seconds ago."""
+"""Incidents in the residual between the forces that the model predicted and those seen in the tracks."""
 
-import numpy as np
+import math
 
 from crowdtwin.detectors.detector import Arrays, Detector, Scene
-from crowdtwin.detectors.evidence import Evidence, Tracked
-from crowdtwin.detectors.findings import Assessment, Finding, Kind, Severity
+from crowdtwin.detectors.evidence import Evidence
+from crowdtwin.detectors.findings import Assessment
+from crowdtwin.detectors.sampling.tracks import TrackSampler
+from crowdtwin.detectors.scanning.scanner import Scanner
 
-_LAG = 2_000_000  # µs
-_DEPARTURE = 1.5  # m/s
-_PEOPLE = 8
+_BUDGET_SHARE = 0.75  # of the site's false alerts; the rest is left to surges
+_AFTER_EVACUATION = 60.0  # s in which people turn and come back
+_AFTER_CHANGE = (
+    180.0  # s in which people find their way round a door that changed, or a knocked camera is noticed
+)
 
 
 class Residual(Detector):
@@ -16,27 +20,29 @@ class Residual(Detector):
 
     def __init__(self, scene: Scene, memory: Arrays) -> None:
         super().__init__(scene, memory)
-        self._history: list[tuple[int, Tracked]] = []
+        self._memory, self._evacuated_at = memory, -math.inf
+        self._parts: tuple[TrackSampler, Scanner] | None = None
+        if simulator := scene.simulator:
+            budget = _BUDGET_SHARE * scene.settings.false_alerts_per_day
+            relaxation, plane = simulator.settings.relaxation, simulator.world.plane
+            scanner = Scanner(self.name, plane, memory, relaxation=relaxation, budget=budget)
+            self._parts = TrackSampler(simulator), scanner
 
     def assess(self, evidence: Evidence) -> Assessment:
-        now = evidence.tracked
-        if now is None:
+        if self._parts is None or evidence.tracked is None:
             return Assessment()
-        self._history = [
-            *(past for past in self._history if past[0] >= evidence.time - _LAG),
-            (evidence.time, now),
-        ]
-        then = self._history[0][1]
-        _, rows, earlier = np.intersect1d(now.key, then.key, return_indices=True)
-        rows = rows[np.hypot(now.vx[rows] - then.vx[earlier], now.vy[rows] - then.vy[earlier]) > _DEPARTURE]
-        if len(rows) < _PEOPLE:
-            return Assessment(len(rows) / _PEOPLE)
-        finding = Finding(
-            key=self.name,
-            kind=Kind.ANOMALY,
-            severity=Severity.WARNING,
-            message="People have changed course together {place}: look for the cause.",
-            place=(float(np.median(now.x[rows])), float(np.median(now.y[rows]))),
-            people=len(rows),
-        )
-        return Assessment(len(rows) / _PEOPLE, (finding,))
+        (sampler, scanner), now = self._parts, evidence.time / 1e6
+        if evidence.evacuating:
+            self._evacuated_at = now
+        samples = sampler.sample(now, evidence.tracked)
+        if samples is not None and now - self._evacuated_at > _AFTER_EVACUATION:
+            doors_changed_at = (
+                -math.inf if evidence.doors_changed_at is None else evidence.doors_changed_at / 1e6
+            )
+            scanner.scan(
+                now, samples, habits_hold=now - max(doors_changed_at, sampler.shifted_at) > _AFTER_CHANGE
+            )
+        return scanner.assessment(now)
+
+    def remember(self) -> Arrays:
+        return self._parts[1].remember() if self._parts else self._memory

@@ -1,0 +1,87 @@
+"""Crush risk, from absolute limits: it learns nothing, and no mode or schedule switches it off."""
+
+import math
+
+import numpy as np
+
+from crowdtwin.detectors.detector import Arrays, Detector, Scene
+from crowdtwin.detectors.evidence import Evidence, Numbers, Tracked
+from crowdtwin.detectors.findings import Assessment, Comparison, Kind, Severity
+from crowdtwin.detectors.sampling.packing import Packing, packing
+from crowdtwin.detectors.scanning.grid import highest_apart
+from crowdtwin.detectors.scanning.incidents import Incidents, Peak
+
+_INTERVAL = 0.35  # s at least between two looks
+_IN_VIEW = 2.0  # s for which a measurement stands
+_PERSISTENCE = 1.5  # s for which the risk must last
+
+_DENSITY_ALONE = 6.0  # people per m² that are a crush even when still and evenly packed
+_DENSITY_PRESSED = 5.0  # people per m² that are one under pressure or in contact
+_PRESSURE = 0.02  # /s², at which crowd turbulence begins (Helbing, Johansson and Al-Abideen, 2007)
+_CONTACT = 0.15  # m of overlap with all neighbours together
+_EASED = 0.85  # the risk below which a crush is over
+_REACH = 8.0  # m
+
+
+class Crush(Detector):
+    name = "crush"
+
+    def __init__(self, scene: Scene, memory: Arrays) -> None:
+        super().__init__(scene, memory)
+        self._incidents = Incidents(self.name)
+        self._looked_at, self._score = -math.inf, 0.0
+        self._risky: list[tuple[complex, float]] = []  # where the risk is 1 or more, and since when
+
+    def assess(self, evidence: Evidence) -> Assessment:
+        now, tracked, peaks = evidence.time / 1e6, evidence.tracked, []
+        if tracked is not None and now - self._looked_at >= _INTERVAL:
+            if now - self._looked_at > _IN_VIEW:
+                self._risky = []
+            self._looked_at, peaks = now, self._look(now, tracked)
+        self._incidents.follow(now, peaks)
+        findings = self._incidents.findings()
+        return Assessment(max(self._score, 1.0) if findings else min(self._score, 0.99), findings)
+
+    def _look(self, now: float, tracked: Tracked) -> list[Peak]:
+        packed = packing(tracked.x + 1j * tracked.y, tracked.vx + 1j * tracked.vy)
+        risk = _risk(packed)
+        # Squared twice, so that a busy but safe crowd scores as low as it does with the other detectors.
+        self._score = float(risk.max(initial=0)) ** 4
+        rows = np.flatnonzero(risk >= _EASED)
+        earlier, self._risky, peaks = self._risky, [], []
+        for row in rows[highest_apart(packed.place[rows], risk[rows])]:
+            place = complex(packed.place[row])
+            since = min((time for where, time in earlier if abs(where - place) < _REACH), default=now)
+            if risk[row] >= 1:
+                self._risky.append((place, since))
+            score = risk[row] if now - since >= _PERSISTENCE else _EASED
+            pressed = packed.place[rows[abs(packed.place[rows] - place) < _REACH]]
+            peaks.append(_peak(packed, row, float(score), np.abs(pressed - place)))
+        return peaks
+
+
+def _risk(packed: Packing) -> Numbers:
+    strain = np.minimum(np.maximum(packed.pressure / _PRESSURE, packed.contact / _CONTACT), 1)
+    return packed.density / (_DENSITY_ALONE + strain * (_DENSITY_PRESSED - _DENSITY_ALONE))
+
+
+def _peak(packed: Packing, row: int, score: float, distances: Numbers) -> Peak:
+    density = float(packed.density[row])
+    return Peak(
+        signature=Crush.name,
+        score=score,
+        precedence=1.0,
+        reach=_REACH,
+        kind=Kind.CRUSH,
+        severity=Severity.CRITICAL,
+        message=f"People are packed at {density:.1f} per m² {{place}}, with a risk of a crush: "
+        "stop the inflow and open more space now.",
+        place=complex(packed.place[row]),
+        extent=round(float(distances.max()) + 1, 1),
+        people=len(distances),
+        evidence=(
+            Comparison("density", "people/m²", _DENSITY_PRESSED, round(density, 2)),
+            Comparison("crowd pressure", "1/s²", _PRESSURE, round(float(packed.pressure[row]), 3)),
+            Comparison("body overlap", "m", _CONTACT, round(float(packed.contact[row]), 3)),
+        ),
+    )

@@ -1,0 +1,1 @@
+"""Turn what a sensor sees into samples of the predicted and the observed force."""

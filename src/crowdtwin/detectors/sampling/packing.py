@@ -1,0 +1,83 @@
+"""How tightly each person is hemmed in."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.detectors.evidence import Numbers
+from crowdtwin.detectors.sampling.samples import Vectors
+from crowdtwin.sim.jit import routine
+
+_REACH = 1.5  # m: the radius of the kernel (1 - (d / reach)²)²
+_SHOULDERS = 0.42  # m between centres at which two people touch
+_SAME_BODY = 0.1  # m: closer tracks are one person seen twice
+_STRIP_PITCH = 1e6  # m: more than any plan is wide, so that one number sorts by strip and then by x
+
+
+class Packing(NamedTuple):
+    place: Vectors
+    density: Numbers  # people per m²
+    pressure: Numbers  # /s²: density times the variance of velocity
+    contact: Numbers  # m of overlap with all neighbours together, to which the contact force is proportional
+
+
+def packing(place: Vectors, velocity: Vectors) -> Packing:
+    rank = place.imag // _REACH * _STRIP_PITCH + place.real
+    order = rank.argsort()
+    place = place[order]
+    distinct, density, pressure, contact = _measure(rank[order], place, velocity[order])
+    return Packing(place[distinct], density[distinct], pressure[distinct], contact[distinct])
+
+
+@routine
+def _neighbours(rank: Numbers, person: int, strip: int) -> tuple[int, int]:
+    """The rows within reach along x, in the strip below (-1), the same (0) or the one above (1)."""
+    middle = rank[person] + strip * _STRIP_PITCH
+    return int(np.searchsorted(rank, middle - _REACH)), int(np.searchsorted(rank, middle + _REACH))
+
+
+@routine
+def _measure(
+    rank: Numbers, place: Vectors, velocity: Vectors
+) -> tuple[NDArray[np.bool_], Numbers, Numbers, Numbers]:
+    distinct = _distinct(rank, place)
+    density, pressure, contact = np.zeros(len(place)), np.zeros(len(place)), np.zeros(len(place))
+    for person in range(len(place)):
+        if not distinct[person]:
+            continue
+        total, momentum, energy = 0.0, 0j, 0.0
+        for strip in (-1, 0, 1):
+            first, end = _neighbours(rank, person, strip)
+            for other in range(first, end):
+                squared = _squared(place[other] - place[person])
+                if squared >= _REACH**2 or not distinct[other]:
+                    continue
+                weight = (1 - squared / _REACH**2) ** 2 * 3 / (math.pi * _REACH**2)
+                total += weight
+                momentum += weight * velocity[other]
+                energy += weight * _squared(velocity[other])
+                if other != person and squared < _SHOULDERS**2:
+                    contact[person] += _SHOULDERS - math.sqrt(squared)
+        density[person], pressure[person] = total, max(energy - _squared(momentum) / total, 0)
+    return distinct, density, pressure, contact
+
+
+@routine
+def _distinct(rank: Numbers, place: Vectors) -> NDArray[np.bool_]:
+    distinct = np.ones(len(place), np.bool_)
+    for person in range(len(place)):
+        if not distinct[person]:
+            continue
+        for strip in (0, 1):
+            first, end = _neighbours(rank, person, strip)
+            for other in range(max(first, person + 1), end):
+                if _squared(place[other] - place[person]) < _SAME_BODY**2:
+                    distinct[other] = False
+    return distinct
+
+
+@routine
+def _squared(vector: complex) -> float:
+    return vector.real**2 + vector.imag**2

@@ -1,0 +1,83 @@
+"""Samples from tracks: the force that the model expects on each person, and the one that moved them."""
+
+import numpy as np
+
+from crowdtwin.detectors.evidence import Tracked
+from crowdtwin.detectors.sampling.samples import Samples, Vectors, along, direction
+from crowdtwin.detectors.sampling.trails import Trails, medians
+from crowdtwin.sim.crowd import WALKING, Crowd
+from crowdtwin.sim.simulator import Simulator
+
+_INTERVAL = 0.35  # s at least between two samplings, so that frame rates above 2.5 Hz cost no more
+_INTENT_LEG = 3  # the first of three, which lie about 2.5 to 5 s back
+_DRIFT_LEGS = 5
+_GROWTH = 1.25  # how far a leg is believed beyond what the other one shows
+
+_SHIFT = 0.8  # m/s of sudden change that most people share when a camera is knocked
+_SHIFT_PEOPLE = 6
+
+
+class TrackSampler:
+    def __init__(self, simulator: Simulator) -> None:
+        self._simulator, self._trails = simulator, Trails()
+        self._sampled_at = -np.inf
+        self.shifted_at = -np.inf  # s: when the whole picture last jumped
+
+    def sample(self, now: float, tracked: Tracked) -> Samples | None:
+        """None when it is too soon after the last time, or nothing has been measured since."""
+        if now - self._sampled_at < _INTERVAL or not self._trails.extend(now, tracked):
+            return None
+        self._sampled_at = now
+        legs = self._trails.legs(now)
+        place, velocities = legs.place, legs.velocity
+        if _shifted(velocities[:, 0] - velocities[:, 1]):
+            self.shifted_at = now
+
+        intent = medians(velocities, _INTENT_LEG)
+        has_intent = legs.duration[:, 2] > 0
+        intent = np.where(has_intent, intent, velocities[:, :2].mean(axis=1))
+        latest, earlier = _kept_up(velocities[:, 0] - intent, velocities[:, 1] - intent)
+        midway = intent + (latest + earlier) / 2
+        older_intent = medians(velocities, _DRIFT_LEGS)
+        departures = (velocities - older_intent[:, None]) * legs.duration
+        return Samples(
+            people=np.ones(len(place)),
+            place=place,
+            velocity=_kept_up(velocities[:, 0], velocities[:, 1])[0],
+            intent=intent,
+            predicted=self._forces(place, midway, intent),
+            observed=(latest - earlier) / legs.duration[:, :2].mean(axis=1),
+            drift=departures[:, :_DRIFT_LEGS].sum(axis=1),
+            since_walking=legs.since_walking,
+            last_turn=legs.last_turn,
+            announced=np.isin(legs.key, tracked.key[tracked.announced]),
+        )
+
+    def _forces(self, place: Vectors, velocity: Vectors, intent: Vectors) -> Vectors:
+        if not len(place):
+            return place
+        crowd = Crowd.of(len(place), self._simulator.settings)
+        people, heading = crowd.people[0], direction(intent)
+        people["status"], people["radius"] = WALKING, self._simulator.settings.radius
+        people["x"], people["y"] = place.real, place.imag
+        people["vx"], people["vy"] = velocity.real, velocity.imag
+        people["heading_x"], people["heading_y"] = heading.real, heading.imag
+        people["desired_speed"] = abs(intent)
+        forces: Vectors = self._simulator.forces(crowd)[0].astype(float).view(complex)[:, 0]
+        return forces
+
+
+def _kept_up(latest: Vectors, earlier: Vectors) -> tuple[Vectors, Vectors]:
+    """Two legs' vectors, cut down to what they have in common.
+
+    A tracker's jump shows in one leg alone, so nothing of it is left.
+    """
+    way = direction(direction(latest) + direction(earlier))
+    first, second = along(earlier, way), along(latest, way)
+    return way * np.minimum(second, _GROWTH * first), way * np.minimum(first, _GROWTH * second)
+
+
+def _shifted(changes: Vectors) -> bool:
+    if len(changes) < _SHIFT_PEOPLE or abs(common := changes.mean()) < _SHIFT:
+        return False
+    return bool(np.median(abs(changes - common)) < abs(common) / 2)

@@ -1,0 +1,152 @@
+"""The last few seconds of each track, cleared of what a sensor does wrong."""
+
+import cmath
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.detectors.evidence import Numbers, Tracked
+from crowdtwin.detectors.sampling.samples import Vectors
+from crowdtwin.sim.jit import routine
+
+LEGS = 8
+_LEG = 0.7  # s at least: long enough to span a stride's sway and to outweigh position noise
+_POINTS = 2 * LEGS + 1
+
+_JUMP_SPEED = 7.0  # m/s: faster than anyone runs in a crowd
+_GAP = 2.5  # s without a measurement, after which a trail starts afresh
+_IN_VIEW = 1.5  # s for which a measurement stands
+_KEPT = 30.0  # s for which a silent track is known again when it resumes
+_DEAD_STOP = 0.3  # m/s: nobody goes from this to the very same position, but a frozen picture does
+_WALKING, _RUNNING = 0.6, 2.0  # m/s
+_TURN_MEMORY = 8.0  # s of walking
+_CATCHING_UP = 15.0  # s for which a track that has resumed may be replaying a backlog
+_FLOOD = 8  # tracks that start at once, and outnumber the rest, are a sensor coming back
+
+_TIME, _X, _Y = range(3)
+_STATE = np.dtype(
+    [(name, np.float64) for name in ("heard", "measured", "walked", "doubted", "speed", "turn")]
+    + [("points", np.int64), ("trail", np.float64, (_POINTS, 3))]
+)
+
+
+class Legs(NamedTuple):
+    """For each person in view, their way in legs of most of a second, the latest first."""
+
+    key: NDArray[np.int64]
+    place: Vectors
+    velocity: Vectors  # [person, leg]; the oldest known leg is repeated to the end
+    duration: Numbers  # [person, leg]; 0 for a leg that is not known
+    since_walking: Numbers  # s; infinite for someone never seen to walk
+    last_turn: Numbers  # rad
+
+
+class Trails:
+    """Times are seconds. `now` is the twin's clock, which a late source may trail by any amount."""
+
+    def __init__(self) -> None:
+        self._keys = np.zeros(0, np.int64)
+        self._states = np.zeros(0, _STATE)
+
+    def extend(self, now: float, tracked: Tracked) -> bool:
+        """Add the new measurements, and say whether there were any."""
+        self._admit(now, tracked.key)
+        rows = self._keys.searchsorted(tracked.key)
+        return _extend(self._states, rows, now, tracked.measured_at / 1e6, tracked.x, tracked.y)
+
+    def legs(self, now: float) -> Legs:
+        """Those whose last two legs are known and can be believed."""
+        rows = np.flatnonzero(self._states["heard"] >= now - _IN_VIEW)
+        velocity, duration = np.zeros((len(rows), LEGS), complex), np.zeros((len(rows), LEGS))
+        _cut_into_legs(self._states, rows, velocity, duration, now)
+        known = (duration[:, 1] > 0) & (self._states["doubted"][rows] <= now)
+        rows = rows[known]
+        place = self._states["trail"][rows, 0, _X:].view(complex)[:, 0]
+        walked, turn = self._states["walked"][rows], self._states["turn"][rows]
+        return Legs(self._keys[rows], place, velocity[known], duration[known], now - walked, turn)
+
+    def _admit(self, now: float, keys: NDArray[np.int64]) -> None:
+        new = keys[np.isin(keys, self._keys, assume_unique=True, invert=True, kind="sort")]
+        if not len(new):
+            return
+        heard = self._states["heard"]
+        fresh = np.zeros(len(new), _STATE)
+        fresh["heard"], fresh["measured"], fresh["walked"], fresh["doubted"] = now, -np.inf, -np.inf, -np.inf
+        doubted = self._states["doubted"][heard >= now - _GAP] > now
+        if len(new) + doubted.sum() >= max(_FLOOD, int((~doubted).sum())):
+            fresh["doubted"] = now + _CATCHING_UP
+        kept = (heard >= now - _KEPT) | np.isin(self._keys, keys, assume_unique=True, kind="sort")
+        keys = np.concatenate([self._keys[kept], new])
+        order = keys.argsort(kind="stable")
+        self._keys, self._states = keys[order], np.concatenate([self._states[kept], fresh])[order]
+
+
+@routine
+def _extend(
+    states: NDArray[np.void], rows: NDArray[np.intp], now: float, times: Numbers, x: Numbers, y: Numbers
+) -> bool:
+    news = False
+    for index, row in enumerate(rows):
+        state, time = states[row], times[index]
+        if time <= state["measured"]:
+            continue
+        news, state["measured"], trail = True, time, state["trail"]
+        if state["points"]:
+            elapsed = time - trail[0, _TIME]
+            distance = math.hypot(x[index] - trail[0, _X], y[index] - trail[0, _Y])
+            if distance == 0 and state["speed"] > _DEAD_STOP:
+                continue
+            if elapsed > _GAP or now - state["heard"] > _GAP:
+                state["points"], state["doubted"] = 0, now + _CATCHING_UP
+            elif distance > _JUMP_SPEED * max(elapsed, _LEG / 2):
+                state["points"] = 0
+        for point in range(_POINTS - 1, 0, -1):
+            for column in range(3):
+                trail[point, column] = trail[point - 1, column]
+        trail[0, _TIME], trail[0, _X], trail[0, _Y] = time, x[index], y[index]
+        state["heard"], state["points"] = now, min(state["points"] + 1, _POINTS)
+    return news
+
+
+@routine
+def _cut_into_legs(
+    states: NDArray[np.void], rows: NDArray[np.intp], velocity: Vectors, duration: Numbers, now: float
+) -> None:
+    """Also notes in `states` what the legs tell of each person."""
+    for index, row in enumerate(rows):
+        state, legs, end, first_leg = states[row], 0, 0, 0
+        trail, way = state["trail"], velocity[index]
+        for start in range(1, state["points"]):
+            elapsed = trail[end, _TIME] - trail[start, _TIME]
+            if elapsed >= _LEG and legs < LEGS:
+                way[legs:] = (
+                    complex(trail[end, _X] - trail[start, _X], trail[end, _Y] - trail[start, _Y]) / elapsed
+                )
+                duration[index, legs], legs, end, first_leg = elapsed, legs + 1, start, first_leg or start
+        state["speed"] = abs(way[0])
+        if state["doubted"] > now and legs >= 2:
+            if max(abs(way[0]), abs(way[1])) < _RUNNING:
+                state["doubted"] = -np.inf
+            else:  # so that a backlog's pace never becomes their intent
+                state["points"] = first_leg + 1
+        lately, before = _median(way, 0), _median(way, LEGS - 3)
+        if legs >= 3 and abs(lately) > _WALKING:
+            turn = abs(cmath.phase(lately * before.conjugate())) if abs(before) > _DEAD_STOP else math.pi / 2
+            state["turn"] = max(turn, state["turn"] * math.exp((state["walked"] - now) / _TURN_MEMORY))
+            state["walked"] = now
+
+
+@routine
+def medians(velocity: Vectors, first: int) -> Vectors:
+    """For each person, the median velocity of three legs from the `first` on. One jump does not move it."""
+    return np.array([_median(way, first) for way in velocity])
+
+
+@routine
+def _median(way: Vectors, first: int) -> complex:
+    one, two, three = way[first], way[first + 1], way[first + 2]
+    x = max(min(one.real, two.real), min(max(one.real, two.real), three.real))
+    y = max(min(one.imag, two.imag), min(max(one.imag, two.imag), three.imag))
+    return complex(x, y)

@@ -1,0 +1,1 @@
+"""Put samples on a grid, compare them with what is usual there, and follow what stands out."""

@@ -1,0 +1,83 @@
+"""One incident is one finding, however many peaks it makes and however they come and go."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from crowdtwin.detectors.findings import Comparison, Finding, Kind, Severity
+
+HOLD = 0.6  # the score that keeps an incident open
+_CALM = 12.0  # s below that score after which it is over
+
+
+@dataclass(frozen=True, kw_only=True)
+class Peak:
+    """A place where one signature stands out now."""
+
+    signature: str
+    score: float  # 1 opens an incident
+    precedence: float  # weighs the score when signatures compete to name an incident
+    reach: float  # m within which other peaks belong to the same incident
+    kind: Kind
+    severity: Severity
+    message: str
+    place: complex
+    extent: float
+    people: int
+    evidence: tuple[Comparison, ...]
+
+
+@dataclass
+class Incident:
+    key: str
+    opened: float  # s
+    seen: float
+    strongest: dict[str, Peak] = field(default_factory=dict)  # by signature, of those that reached 1
+
+    @property
+    def leading(self) -> Peak:
+        return max(self.strongest.values(), key=lambda peak: peak.score * peak.precedence)
+
+    def gap(self, place: complex) -> float:
+        """The distance to a place, as a share of the incident's reach."""
+        return min(abs(peak.place - place) / peak.reach for peak in self.strongest.values())
+
+    def finding(self) -> Finding:
+        peak = self.leading
+        return Finding(
+            key=self.key,
+            kind=peak.kind,
+            severity=peak.severity,
+            message=peak.message,
+            place=(peak.place.real, peak.place.imag),
+            extent=peak.extent,
+            people=peak.people,
+            evidence=peak.evidence,
+        )
+
+    def add(self, now: float, peak: Peak) -> None:
+        self.seen, known = now, self.strongest.get(peak.signature)
+        if peak.score >= (known.score if known else 1):
+            self.strongest[peak.signature] = peak
+
+
+class Incidents:
+    def __init__(self, name: str) -> None:
+        self._name, self._count = name, 0
+        self.open: list[Incident] = []
+
+    def follow(self, now: float, peaks: Iterable[Peak]) -> list[Incident]:
+        """Take the peaks of at least HOLD, and return the incidents that have ended."""
+        ended = [incident for incident in self.open if now - incident.seen > _CALM]
+        self.open = [incident for incident in self.open if now - incident.seen <= _CALM]
+        for peak in sorted(peaks, key=lambda peak: -peak.score * peak.precedence):
+            nearest = min(self.open, key=lambda incident: incident.gap(peak.place), default=None)
+            if nearest and nearest.gap(peak.place) <= 1:
+                nearest.add(now, peak)
+            elif peak.score >= 1:
+                self._count += 1
+                key = f"{self._name}-{now:.0f}-{self._count}"
+                self.open.append(Incident(key, now, now, {peak.signature: peak}))
+        return ended
+
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(incident.finding() for incident in self.open)

@@ -1,0 +1,87 @@
+"""One set of samples, as every signature reads it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crowdtwin.detectors.evidence import Numbers
+from crowdtwin.detectors.findings import Fields
+from crowdtwin.detectors.sampling.samples import Samples, Vectors, direction
+from crowdtwin.detectors.scanning.grid import CELL, Cells, Grid, Mask, footprint
+from crowdtwin.detectors.scanning.usual import Usual
+
+_NEARBY = 2.0  # m: the radius over which forces are averaged and habits are learned
+_PRIOR_WEIGHT = 3.0  # person-seconds per m² after which a place's own record counts as much as the prior
+_LONGEST_STEP = 1.5  # s that one moment can stand for
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moment:
+    samples: Samples
+    elapsed: float  # s since the one before
+    relaxation: float  # s in which people take up a new intent
+    grid: Grid
+    usual: Usual
+    watched: Mask  # the cells round open incidents
+
+    @property
+    def duration(self) -> float:
+        return min(self.elapsed, _LONGEST_STEP)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return self.grid.cells(self.samples.place)
+
+    @cached_property
+    def speed(self) -> Numbers:
+        return np.abs(self.samples.velocity)
+
+    @cached_property
+    def heading(self) -> Vectors:
+        return direction(self.samples.velocity)
+
+    @cached_property
+    def change(self) -> Vectors:
+        """The change of intent, in m/s, that would account for the residual force.
+
+        It is no more than the change of velocity: someone who ignores a predicted push has changed nothing.
+        """
+        residual, departure = self.samples.residual, np.abs(self.samples.velocity - self.samples.intent)
+        return direction(residual) * np.minimum(np.abs(residual) * self.relaxation, departure)
+
+    @cached_property
+    def unannounced(self) -> Numbers:
+        """The people that each sample stands for, of those whom nothing scheduled explains."""
+        return self.samples.people * ~self.samples.announced
+
+    def spread(self, radius: float, *amounts: Numbers) -> Numbers:
+        return self.grid.spread(self.samples.place, radius, *amounts)
+
+    def usual_share(self, name: str, sign: Numbers, *, prior: float) -> Numbers:
+        """Learn from a sign (0 to 1 for each sample), and give its usual value at each sample's place."""
+        self.usual.note(name, self.spread(_NEARBY, sign * self._exposure)[0])
+        return (self.usual[name][self.cells] + _PRIOR_WEIGHT * prior) / self._experience
+
+    def fields(self, time: int) -> Fields:
+        samples, shape = self.samples, (self.grid.rows, self.grid.columns)
+        forces = [
+            axis for force in (samples.predicted, samples.observed) for axis in (force.real, force.imag)
+        ]
+        sums = self.spread(_NEARBY, samples.people, *(samples.people * axis for axis in forces))
+        people, means = sums[0].astype(np.float32), sums[1:].astype(np.float32)
+        means /= np.maximum(people, 1e-6)
+        predicted, observed = np.moveaxis(means.reshape(2, 2, *shape), 1, -1)
+        density = people.reshape(shape) / np.float32(footprint(_NEARBY))
+        return Fields(
+            time=time, origin=(0.0, 0.0), cell=CELL, density=density, predicted=predicted, observed=observed
+        )
+
+    @cached_property
+    def _exposure(self) -> Numbers:
+        return self.samples.people * self.duration / footprint(_NEARBY)
+
+    @cached_property
+    def _experience(self) -> Numbers:
+        self.usual.note("presence", self.spread(_NEARBY, self._exposure)[0])
+        return self.usual["presence"][self.cells] + _PRIOR_WEIGHT

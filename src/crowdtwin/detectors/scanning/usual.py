@@ -1,0 +1,61 @@
+"""What is usual at each place: sums over past weeks, to which incidents add nothing."""
+
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+
+from crowdtwin.detectors.detector import Arrays
+from crowdtwin.detectors.evidence import Numbers
+from crowdtwin.detectors.scanning.grid import Grid, Mask
+from crowdtwin.sim.plane import Plane
+
+_HALF_LIFE = 14 * 86_400.0  # s
+_PREFIX = "place."
+
+
+class Usual:
+    """Named fields. What is noted waits for a whole round, since an incident begins before it is found."""
+
+    def __init__(self, plane: Plane, memory: Arrays) -> None:
+        self._plane, self._grid = plane, Grid.over(plane)
+        self._blank = partial(np.zeros, self._grid.size)
+        self._sums: defaultdict[str, Numbers] = defaultdict(self._blank)
+        self._noted: defaultdict[str, Numbers] = defaultdict(self._blank)
+        self._waiting: dict[str, Numbers] = {}
+        if "x" in memory:
+            self._recall(memory)
+
+    def __getitem__(self, name: str) -> Numbers:
+        return self._sums[name]
+
+    def note(self, name: str, amounts: Numbers) -> None:
+        self._noted[name] += amounts
+
+    def end_round(self, seconds: float, ordinary: Mask) -> None:
+        """Learn the round before this one, in the cells that no incident has touched since it began."""
+        for field in self._sums.values():
+            field *= 0.5 ** (seconds / _HALF_LIFE)
+        for name, amounts in self._waiting.items():
+            self._sums[name] += amounts * ordinary
+        self._waiting = {name: amounts * ordinary for name, amounts in self._noted.items()}
+        self._noted.clear()
+
+    def remember(self) -> Arrays:
+        cells = np.flatnonzero(sum(self._sums.values(), self._blank()))
+        centres = self._grid.centres(cells)
+        x, y, storey = self._plane.to_plan(centres.real, centres.imag)
+        sums = {_PREFIX + name: field[cells] for name, field in self._sums.items()}
+        return {"x": x, "y": y, "storey": storey, "storeys": np.array(self._plane.storeys), **sums}
+
+    def _recall(self, memory: Arrays) -> None:
+        """Places that the plan no longer has are dropped."""
+        plane = self._plane
+        indices = [plane.storeys.index(name) if name in plane.storeys else -1 for name in memory["storeys"]]
+        storey = np.array(indices)[memory["storey"]]
+        x, y = plane.from_plan(memory["x"], memory["y"], storey)
+        kept = (storey >= 0) & (x // plane.storey_width == storey) & (y >= 0) & (y < plane.height)
+        cells = self._grid.cells((x + 1j * y)[kept])
+        for name, values in memory.items():
+            if name.startswith(_PREFIX):
+                self._sums[name.removeprefix(_PREFIX)][cells] = values[kept]

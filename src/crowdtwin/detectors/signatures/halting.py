@@ -1,0 +1,46 @@
+"""Stall and gathering: people stop where they do not usually. In a gathering they turned to get there."""
+
+import numpy as np
+
+from crowdtwin.detectors.evidence import Numbers
+from crowdtwin.detectors.findings import Comparison, Kind
+from crowdtwin.detectors.scanning.moment import Moment
+from crowdtwin.detectors.signatures.signature import Reading, Signature, ramp, surprise
+
+_STANDING = (0.45, 0.25)  # m/s
+_LATELY = (60.0, 20.0)  # s since they walked
+_RADIUS = 4.5  # m
+_UNIT = 11.0  # nats
+
+_TURNED = (0.35, 0.7)  # rad
+_DRAWN_SHARE = 0.32  # of those who stand, who turned before they stopped, from which it is a gathering
+
+
+class Halting(Signature):
+    name, budget_share, precedence = "halting", 0.2, 1.0
+
+    def scan(self, moment: Moment) -> Numbers:
+        since, people = moment.samples.since_walking, moment.unannounced
+        standing = ramp(moment.speed, *_STANDING) * (since > 0)
+        halted = standing * ramp(since, *_LATELY)
+        # It takes people who have just stopped to open an incident, but it lasts for as long as they stand.
+        watched = moment.watched[moment.cells]
+        sign = np.where(watched, standing, halted)
+        usual = np.where(
+            watched,
+            moment.usual_share("standing", standing, prior=0.3),
+            moment.usual_share("halted", halted, prior=0.3),
+        )
+        drawn = sign * ramp(moment.samples.last_turn, *_TURNED)
+        self._count, self._usual, self._drawn = moment.spread(_RADIUS, *(people * (sign, usual, drawn)))
+        return surprise(self._count, self._usual, floor=0.5) / _UNIT
+
+    def read(self, cell: int) -> Reading:
+        people = self._count[cell]
+        kind, what = (
+            (Kind.GATHERING, "have gathered round something {place}: send someone to see what it is.")
+            if self._drawn[cell] > _DRAWN_SHARE * people
+            else (Kind.STALL, "have come to a stop {place}: find what is holding them up.")
+        )
+        evidence = Comparison("standing", "people", self._usual[cell], people)
+        return Reading(kind, f"About {people:.0f} people {what}", _RADIUS, people, evidence)

@@ -1,0 +1,106 @@
+"""What must raise no alert."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.incidents import ID, TIME, Incident, X, Y, lay_over, rows_of, walkers, with_swaps
+from support.watching import NO_ZONES, watch
+
+from crowdtwin.detectors.checks.crush import Crush
+from crowdtwin.detectors.checks.residual import Residual
+from crowdtwin.detectors.evidence import Evidence
+
+FAULT = 20.0  # s
+STALL = Incident("stall", 20, 25, 15 + 10j, 4)
+
+
+def frozen(rows, affected):
+    """For 20 s the last frame is sent again and again."""
+    last = rows[affected & (rows[:, TIME] == FAULT)]
+    during = (rows[:, TIME] > FAULT) & (rows[:, TIME] <= FAULT + 20)
+    repeats = [last + np.array([time - FAULT, 0, 0, 0]) for time in np.unique(rows[during, TIME])]
+    return np.concatenate([rows[~(during & (affected | np.isin(rows[:, ID], last[:, ID])))], *repeats])
+
+
+def blacked_out(rows, affected):
+    return rows[~(affected & (rows[:, TIME] > FAULT))]
+
+
+def shifted(rows, affected):
+    return rows + np.outer(affected & (rows[:, TIME] > FAULT), [0, 0, 1.5, 1])
+
+
+def catching_up(rows, affected):
+    """Silent for 12 s, and then the backlog comes at three times its pace, stamped as it arrives."""
+    late = (rows[:, TIME] > FAULT) & (rows[:, TIME] <= FAULT + 18)
+    backlog = rows[affected & late & (np.round((rows[:, TIME] - FAULT) * 2.5) % 3 == 0)]
+    backlog[:, TIME] = np.round(FAULT + 12 + (backlog[:, TIME] - FAULT) / 3, 1)
+    rows = np.concatenate([rows[~(affected & late)], backlog])
+    return rows[np.unique(rows[:, :X].round(1), axis=0, return_index=True)[1]]
+
+
+@pytest.mark.parametrize("fault", [frozen, blacked_out, shifted, catching_up])
+@pytest.mark.parametrize("radius", [4, 9, 99], ids=["a patch", "one camera", "everywhere"])
+def test_a_failing_sensor_raises_no_crowd_alert(scene, habits, fault, radius):
+    rows = walkers(seconds=60, arrivals=3, one_way=True)
+    rows = fault(rows, np.hypot(rows[:, X] - 15, rows[:, Y] - 10) < radius)
+    assert not watch(Residual(scene, habits), rows).alerts
+
+
+@pytest.mark.parametrize(("rate", "arrivals", "noise"), [(1, 3, 0.2), (2.5, 12, 0.1), (10, 0.3, 0.15)])
+def test_an_ordinary_crowd_with_a_poor_tracker_raises_none(scene, habits, rate, arrivals, noise):
+    rows = walkers(seconds=80, rate=rate, arrivals=arrivals, noise=noise)
+    rows = with_swaps(rows, 1, np.random.default_rng(0))
+    for detector in (Residual(scene, {}), Residual(scene, habits), Crush(scene, {})):
+        assert not watch(detector, rows).alerts
+
+
+def test_two_runners_a_chatting_group_and_a_poster_raise_none(scene, habits):
+    rows, times = walkers(seconds=60, one_way=True), np.arange(151) / 2.5
+    runners = [rows_of(times[50:75], 900 + n, 30 - (times[50:75] - 20) * 3 + (10 + n) * 1j) for n in range(2)]
+    group = [rows_of(times, 910 + n, 0.7 * n + 16 * np.tanh(times / 13) + 5j) for n in range(5)]
+    poster = rows_of(times, 920, np.full(len(times), 15 + 6j))
+    assert not watch(Residual(scene, habits), np.concatenate([rows, *runners, *group, poster])).alerts
+
+
+@pytest.mark.parametrize("told", [{"evacuating": True}, {"doors_changed_at": 19_000_000}])
+def test_what_the_twin_was_told_is_no_anomaly(scene, habits, told):
+    rows = lay_over(walkers(seconds=45, arrivals=2.5), STALL, np.random.default_rng(0))
+    assert watch(Residual(scene, habits), rows).alerts
+    assert not watch(Residual(scene, habits), rows, alter=lambda evidence: replace(evidence, **told)).alerts
+
+
+def test_a_schedule_explains_a_stall_but_not_a_panic(scene, habits):
+    def announce(evidence):
+        return replace(evidence, tracked=replace(evidence.tracked, announced=~evidence.tracked.announced))
+
+    for incident, alerts in ((STALL, 0), (replace(STALL, kind="dispersal", duration=4, radius=8), 1)):
+        rows = lay_over(walkers(seconds=45, arrivals=2.5), incident, np.random.default_rng(0))
+        assert len(watch(Residual(scene, habits), rows, alter=announce).alerts) == alerts
+
+
+def test_a_site_without_a_plan_has_nothing_to_report_and_keeps_its_memory(scene, habits):
+    evidence = Evidence(time=0, tracked=None, zones=NO_ZONES)
+    for kind in (Residual, Crush):
+        assessment = kind(replace(scene, simulator=None), {}).assess(evidence)
+        assert (assessment.score, assessment.findings, assessment.learning) == (0, (), False)
+    assert Residual(replace(scene, simulator=None), habits).remember() == habits
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 12), st.integers(0, 2), st.floats(-500, 500), st.sampled_from([0, 5, 5.3])),
+        min_size=1,
+        max_size=40,
+        unique_by=lambda row: row[:2],
+    )
+)
+def test_three_tracks_that_go_anywhere_give_finite_scores_and_no_alert(scene, habits, rows):
+    for detector in (Residual(scene, habits), Crush(scene, {})):
+        record = watch(detector, np.array(rows, float))
+        assert not record.alerts
+        assert all(0 <= score < 1 for score in record.scores.values())

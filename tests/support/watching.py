@@ -1,0 +1,75 @@
+"""Show tracks to one detector, without an engine. Rows are `time, id, x, y`."""
+
+from dataclasses import dataclass, field, fields
+from datetime import UTC
+
+import numpy as np
+from support.incidents import ID, TIME, X, Y
+
+from crowdtwin.detectors.detector import Scene
+from crowdtwin.detectors.evidence import Evidence, Tracked, ZoneState
+from crowdtwin.detectors.findings import Assessment
+from crowdtwin.detectors.settings import DetectorSettings
+
+NO_ZONES = ZoneState(**{part.name: np.zeros(0) for part in fields(ZoneState)} | {"ids": ()})
+
+
+@dataclass
+class Alert:
+    opened: float
+    place: complex  # in the plan, when it opened
+    findings: list = field(default_factory=list)
+    last_seen: float = 0.0
+
+    @property
+    def kind(self):
+        return self.findings[-1].kind
+
+
+@dataclass
+class Record:
+    alerts: list
+    scores: dict  # by time
+    last: Assessment
+
+
+def scene_of(site, **settings):
+    return Scene(settings=DetectorSettings(**settings), timezone=UTC, simulator=site.space.simulator)
+
+
+def frames(rows, plane):
+    """The time and the people of each frame, with velocities from the frame before."""
+    rows = rows[np.lexsort((rows[:, TIME], rows[:, ID]))]
+    steps = np.diff(rows, axis=0, prepend=rows[:1] - 1)
+    velocities = np.divide(
+        steps[:, X:], steps[:, :1], out=np.zeros((len(rows), 2)), where=steps[:, ID:X] == 0
+    )
+    table = np.column_stack([rows, velocities])[np.lexsort((rows[:, ID], rows[:, TIME]))]
+    for frame in np.split(table, np.flatnonzero(np.diff(table[:, TIME])) + 1):
+        x, y = plane.from_plan(frame[:, X], frame[:, Y], 0)
+        key, measured_at = frame[:, ID].astype(np.int64), np.round(frame[:, TIME] * 1e6).astype(np.int64)
+        yield (
+            frame[0, TIME],
+            Tracked(
+                key=key,
+                measured_at=measured_at,
+                x=x,
+                y=y,
+                vx=frame[:, 4],
+                vy=frame[:, 5],
+                announced=np.zeros(len(key), bool),
+            ),
+        )
+
+
+def watch(detector, rows, *, alter=lambda evidence: evidence):
+    plane, alerts, scores = detector.scene.simulator.world.plane, {}, {}
+    for time, tracked in frames(rows, plane):
+        assessment = detector.assess(alter(Evidence(time=round(time * 1e6), tracked=tracked, zones=NO_ZONES)))
+        scores[time] = assessment.score
+        for finding in assessment.findings:
+            x, y, _ = plane.to_plan(*finding.place)
+            alert = alerts.setdefault(finding.key, Alert(time, complex(x, y)))
+            alert.findings.append(finding)
+            alert.last_seen = time
+    return Record(list(alerts.values()), scores, assessment)
