@@ -1,56 +1,80 @@
 """Learn from the people as they move, and prepare ensemble forecasts."""
 
-from functools import partial
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from crowdtwin.detectors.detector import Arrays
-from crowdtwin.sim.crowd import WALKING, Crowd
+from crowdtwin.twin.forecasting.arrivals import Arrivals
+from crowdtwin.twin.forecasting.ensemble import Ensemble
+from crowdtwin.twin.forecasting.fragments import fragments_of, samples_from
+from crowdtwin.twin.forecasting.guess import Tutor
+from crowdtwin.twin.forecasting.histories import Histories
+from crowdtwin.twin.forecasting.places import Places
+from crowdtwin.twin.forecasting.samples import NONE
+from crowdtwin.twin.forecasting.scene import Scene
+from crowdtwin.twin.forecasting.sections import joined, section
+from crowdtwin.twin.forecasting.stage import Stage
+from crowdtwin.twin.forecasting.trails import Trails
 from crowdtwin.twin.site.space import Space
-from crowdtwin.twin.state.figures import BAND, Basis, Figures
-from crowdtwin.twin.state.layer import Foresight
-from crowdtwin.twin.state.outlook import Outlook, Paths
 from crowdtwin.twin.state.people import People
-from crowdtwin.twin.state.situation import Situation
+from crowdtwin.twin.state.situation import Mode, Situation
 
-_MEMBERS = 8
-_REACH = 120.0  # s
+_LIKELY = 0.5  # the presence from which someone out of sight is learned from
 
 
 class Forecaster:
     def __init__(self, space: Space, memory: Arrays) -> None:
-        self._space = space
+        self._space, self._places = space, Places(space.layout)
+        self._stage, self._histories = Stage(space, self._places), Histories.empty()
+        remembered = samples_from(section(memory, "trails"), space.layout, self._places)
+        self._trails = Trails(space.layout, self._places, remembered)
+        self._arrivals = Arrivals(
+            self._places, ZoneInfo(space.settings.timezone), section(memory, "arrivals")
+        )
+        self._tutor = Tutor(space.simulator.world.routes.walls, section(memory, "clues"))
 
     def learn(self, people: People, situation: Situation) -> None:
         """Called at each tick of the agent layer, whether or not anything is forecast."""
+        likely = people.presence >= _LIKELY
+        self._histories, before = self._histories.after(people, likely)
+        arrived = people.arrived[likely] & (before < 0)
+        entries = np.full(len(before), NONE, np.int32)
+        if arrived.any():
+            places = self._histories.places[arrived]
+            entries[arrived] = self._places.entries_at(places.real, places.imag)
+        self._arrivals.learn(people.time, entries[before < 0], situation)
+        if situation.mode == Mode.EVACUATION:  # it says nothing of where people usually go
+            self._trails.break_off(len(before))
+            return
+        self._trails.record(self._histories, before, entries)
+        if self._tutor.is_due(people.time):
+            self._tutor.teach(self._trails.atlas, self._scene(people))
 
     def foresight(
         self, people: People, situation: Situation, horizons: tuple[float, ...], paths: bool
-    ) -> Foresight:
+    ) -> Ensemble:
         """`horizons` ascend. The outlook is UNKNOWN at those beyond the ensemble's reach."""
-        return partial(_run, self._space, people, horizons, paths)
+        return Ensemble(
+            stage=self._stage,
+            atlas=self._trails.atlas,
+            scene=self._scene(people),
+            streams=self._arrivals.streams(people.time, situation),
+            usual_inflow=self._arrivals.usual_inflow(people.time),
+            guesser=self._tutor.guesser() if paths else None,
+            situation=situation,
+            horizons=horizons,
+        )
 
     def remember(self) -> Arrays:
-        return {}
-
-
-def _run(space: Space, people: People, horizons: tuple[float, ...], paths: bool, threads: int) -> Outlook:
-    simulator = space.simulator
-    crowd = Crowd.of(len(people.key), simulator.settings, members=_MEMBERS)
-    rows, speed = crowd.people, np.hypot(people.vx, people.vy) + 1e-6
-    rows["x"], rows["y"] = space.layout.onto_floor(people.x, people.y)
-    rows["vx"], rows["vy"], rows["status"], rows["desired_speed"] = people.vx, people.vy, WALKING, speed
-    rows["heading_x"], rows["heading_y"] = people.vx / speed, people.vy / speed
-    x, y = np.zeros((2, len(horizons), *rows.shape))
-    for index, horizon in enumerate(horizons):
-        simulator.advance(
-            crowd, round(min(horizon, _REACH) / simulator.settings.step) - crowd.step, threads=threads
+        return joined(
+            trails=fragments_of(self._trails.samples(), self._space.layout),
+            arrivals=self._arrivals.remember(),
+            clues=self._tutor.remember(),
         )
-        x[index], y[index] = rows["x"], rows["y"]
-    low, count, high = np.quantile(space.zones.count(x, y), (BAND[0], 0.5, BAND[1]), axis=1)
-    figures = Figures(count, low, high, np.full(count.shape, Basis.INFERRED, np.int8))
-    plan_x, plan_y, storey = space.plane.to_plan(x.mean(axis=1), y.mean(axis=1))
-    return Outlook(
-        occupancy=figures.where(space.is_drawn & (np.array(horizons)[:, None] <= _REACH), Figures.unknown(1)),
-        paths=Paths(ids=people.ids, x=plan_x, y=plan_y, storey=storey) if paths else None,
-    )
+
+    def _scene(self, people: People) -> Scene:
+        histories, before = self._histories.after(people, np.ones(len(people.key), bool))
+        moments = histories.samples(np.arange(len(before)), histories.latest)
+        moments["trail"] = np.append(self._trails.followed, NONE)[before]
+        return Scene(people=people, histories=histories, moments=moments)

@@ -1,0 +1,147 @@
+"""The forecast job: simulate the people present and those to come, many times over."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdtwin.sim.crowd import LEFT, NO_GOAL, Crowd
+from crowdtwin.twin.forecasting.arrivals import AHEAD, Stream
+from crowdtwin.twin.forecasting.atlas import Atlas, analogs_of
+from crowdtwin.twin.forecasting.casting import ENTRIES, Casting, Present
+from crowdtwin.twin.forecasting.clues import Points, middle_of
+from crowdtwin.twin.forecasting.following import GUIDES
+from crowdtwin.twin.forecasting.guess import Guesser, kept_apart
+from crowdtwin.twin.forecasting.guides import weigh
+from crowdtwin.twin.forecasting.samples import NONE
+from crowdtwin.twin.forecasting.scene import Scene
+from crowdtwin.twin.forecasting.stage import Stage
+from crowdtwin.twin.forecasting.summary import amounts, counts, picked, stacked
+from crowdtwin.twin.forecasting.tally import CROSSINGS, OCCUPIED_UNTIL, PEAK
+from crowdtwin.twin.state.figures import Figures
+from crowdtwin.twin.state.outlook import Outlook, Paths
+from crowdtwin.twin.state.situation import Mode, Situation
+
+REACH = float(AHEAD[-1])  # s
+
+# Horizons up to so many seconds share a run, of at most so many members.
+_RUNS = ((20.0, 24), (120.0, 12), (REACH, 8))
+_STAY = 40.0  # s that a newcomer is taken to stay, when the work of a run is reckoned
+_FEWEST_PEOPLE = 10  # likewise: a member has a cost of its own
+
+
+class _Reading(NamedTuple):
+    """One run at one horizon."""
+
+    occupancy: Figures
+    flows: Figures  # [door or line, in or out]
+    peak_density: Figures
+    time_to_clear: Figures
+    positions: Points  # [member, person present now], as x + iy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ensemble:
+    """A `Foresight`. It reads only what nobody writes to."""
+
+    stage: Stage
+    atlas: Atlas
+    scene: Scene
+    streams: list[Stream]
+    usual_inflow: float  # people a second
+    guesser: Guesser | None  # None: no paths are wanted
+    situation: Situation
+    horizons: tuple[float, ...]
+
+    def __call__(self, threads: int) -> Outlook:
+        space, rows = self.stage.space, len(self.horizons)
+        present = self._present()
+        readings = list(self._readings(present, threads))
+        if not readings:
+            return Outlook(occupancy=Figures.unknown(rows, len(space.is_drawn)), paths=self._paths([]))
+        flows = stacked([r.flows for r in readings], rows)
+        gates = (*self.stage.places.doors, *self.stage.tally.ids)
+        return Outlook(
+            occupancy=stacked([r.occupancy for r in readings], rows).where(
+                space.is_drawn, Figures.unknown(1)
+            ),
+            flows={id: picked(flows, column) for column, id in enumerate(gates)},
+            peak_density=stacked([r.peak_density for r in readings], rows),
+            time_to_clear=readings[-1].time_to_clear,
+            paths=self._paths(readings),
+        )
+
+    def _present(self) -> Present:
+        people = self.scene.people
+        analogs, chances = weigh(*analogs_of(self.atlas, self.scene.moments))
+        return Present(
+            moments=self.scene.moments,
+            lag=self.scene.lag,
+            state=np.column_stack(
+                [*self.stage.space.layout.onto_floor(people.x, people.y), people.vx, people.vy]
+            ),
+            presence=people.presence,
+            analogs=analogs,
+            chances=chances,
+        )
+
+    def _readings(self, present: Present, threads: int) -> Iterator[_Reading]:
+        stage, samples = self.stage, self.atlas.samples
+        simulator = stage.simulator(samples, self.situation)
+        casting = Casting(
+            samples=samples,
+            barred=stage.barred(samples, self.situation),
+            spots=stage.spots,
+            settings=stage.settings,
+            seed=self.scene.people.time % (2**31 - 1),
+        )
+        within_reach = (horizon for horizon in self.horizons if horizon <= REACH)
+        for most, group in groupby(within_reach, lambda h: next(size for end, size in _RUNS if h <= end)):
+            horizons = list(group)
+            crowd = casting.crowd(present, self.streams, self._members(horizons[-1], most), horizons[-1])
+            for horizon in horizons:
+                simulator.advance(crowd, round(horizon / stage.settings.step) - crowd.step, threads=threads)
+                yield self._read(crowd)
+
+    def _members(self, seconds: float, most: int) -> int:
+        """As many as the budget pays for. The situation has no say, so a what-if gets the same number."""
+        work = max(self.scene.people.presence.sum(), self.usual_inflow * min(_STAY, seconds), _FEWEST_PEOPLE)
+        steps = seconds / self.stage.settings.step
+        return int(np.clip(self.stage.space.settings.forecast.budget // (work * steps), 1, most))
+
+    def _read(self, crowd: Crowd) -> _Reading:
+        people, states, stage = crowd.people, crowd.states, self.stage
+        here, doors = crowd.present(), np.arange(len(stage.places.doors))
+        entry = np.where(people["appears"] <= crowd.step, states[ENTRIES], NONE)
+        exit = np.where(people["goal"] == NO_GOAL, states[GUIDES]["door"], people["goal"])
+        passed = np.stack([entry, np.where(people["status"] == LEFT, exit, NONE)], axis=2)
+        through_doors = (passed[:, :, None] == doors[:, None]).sum(axis=1)
+        cleared = np.where(here.any(axis=1), crowd.step, states[OCCUPIED_UNTIL]) * stage.settings.step
+        is_cleared = np.array([here.any(axis=1).mean() < 0.5])
+        now = people[:, : len(self.scene.lag)]
+        return _Reading(
+            occupancy=counts(stage.space.zones.count(people["x"], people["y"], here)),
+            flows=counts(np.concatenate([through_doors, states[CROSSINGS]], axis=1).astype(float)),
+            peak_density=amounts(states[PEAK]),
+            time_to_clear=amounts(cleared[:, None]).where(is_cleared, Figures.unknown(1)),
+            positions=now["x"].astype(float) + 1j * now["y"],
+        )
+
+    def _paths(self, readings: list[_Reading]) -> Paths | None:
+        """From the learned regression, or from the members when the site is not as it was learned."""
+        if self.guesser is None:
+            return None
+        people, layout = self.scene.people, self.stage.space.layout
+        rows = np.flatnonzero(people.seen)
+        is_changed = (
+            self.situation.mode == Mode.EVACUATION
+            or self.stage.barred(self.atlas.samples, self.situation).any()
+        )
+        guess, remains = self.guesser.paths(self.atlas, self.scene, rows, np.minimum(self.horizons, REACH))
+        for index, reading in enumerate(readings if is_changed else ()):
+            guess[index:] = [middle_of(points, np.ones(len(points))) for points in reading.positions.T[rows]]
+        guess = kept_apart(guess, remains)
+        x, y, storey = layout.plane.to_plan(*layout.onto_floor(guess.real.copy(), guess.imag.copy()))
+        return Paths(ids=people.ids[rows], x=x, y=y, storey=storey)
