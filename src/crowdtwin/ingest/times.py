@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from crowdtwin.ingest.dates import read_date
+from crowdtwin.ingest.errors import InputError
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -14,11 +15,18 @@ NEVER = 2**62
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.001, 366 * 86_400  # s
 _EARLIEST, _LATEST = -2_208_988_800, 7_258_118_400  # s: the years 1900 and 2200
 
 
 def microseconds(seconds: float) -> int:
     return round(seconds * SECOND)
+
+
+def check_interval(every: float) -> None:
+    """Raise InputError unless rows can be written `every` seconds."""
+    if not _SHORTEST_INTERVAL <= every <= _LONGEST_INTERVAL:
+        raise InputError(f"every is {every:g} s: give {_SHORTEST_INTERVAL} s to a year")
 
 
 def to_datetime(time: int, timezone: tzinfo = UTC) -> datetime:

@@ -1,67 +1,128 @@
-"""Run recordings through the engine and write the reports."""
+"""Run recordings through the engine, on their own time."""
 
-import csv
-import heapq
-from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import astuple, dataclass, fields
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
-from crowdtwin.ingest.tables import read_recording
-from crowdtwin.ingest.times import NEVER, microseconds
-from crowdtwin.twin.alerts.events import written
+from crowdtwin.detectors.findings import Kind
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.observations import Observation
+from crowdtwin.ingest.tally import Cause, Tally
+from crowdtwin.ingest.times import NEVER, SECOND, check_interval, microseconds
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.engine.rows import ForecastRow, OccupancyRow
+from crowdtwin.twin.engine.screening import screen
+from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.replay.inputs import PAUSE_AFTER, Inputs
+from crowdtwin.twin.replay.reports import Reports, check_spared
+from crowdtwin.twin.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReplayOptions:
-    every: float = 1.0  # s
-    horizons: tuple[float, ...] | None = None
+    every: float | None = None  # s between reports; by default it suits the length of the input
+    horizons: tuple[float, ...] | None = None  # s; by default the site's
     forecast: bool = True
-    since: int = -NEVER
+    since: int = -NEVER  # before this the twin learns, but nothing is written
     paths: bool = False
     threads: int = 1
 
+    def __post_init__(self) -> None:
+        if self.every is not None:
+            check_interval(self.every)
+        if self.paths and not self.forecast:
+            raise InputError("paths are forecasts: leave out --paths or --no-forecast")
+        try:
+            check_horizons(self.horizons or ())
+        except ValueError as error:
+            raise InputError(str(error)) from error
 
-def replay(site: Site, files: Sequence[Path], out: Path, options: ReplayOptions) -> None:
-    recordings = [read_recording(path, site.timezone) for path in files]
-    form, engine, every = recordings[0].time_form, Engine(site), microseconds(options.every)
-    observations = list(heapq.merge(*(r.decoded.observations for r in recordings), key=lambda o: o.time))
-    for observation in observations:
-        engine.submit(observation)
-    out.mkdir(parents=True, exist_ok=True)
-    headers = {
-        "occupancy": [field.name for field in fields(OccupancyRow)],
-        "forecast": [field.name for field in fields(ForecastRow)],
-        "paths": ["time", "horizon", "id", "x", "y"],
-        "scores": ["time", "score"],
-    }
-    with ExitStack() as stack:
-        tables = {
-            name: csv.writer(stack.enter_context((out / f"{name}.csv").open("w", newline="")))
-            for name in headers
-        }
-        alerts = stack.enter_context((out / "alerts.jsonl").open("wb"))
-        for name, header in headers.items():
-            tables[name].writerow(header)
-        first, last = max(observations[0].time, options.since), observations[-1].time
-        for now in range(-(-first // every) * every, last + 1, every):
-            events = [written(event, form) for event in engine.advance(now) if event.time >= options.since]
-            alerts.write(msgspec.json.Encoder().encode_lines(events))
-            snapshot = engine.snapshot()
-            tables["occupancy"].writerows(map(astuple, snapshot.rows(form)))
-            tables["scores"].writerow((form(now), round(snapshot.score, 3)))
-            if options.forecast:
-                forecast = engine.forecast_job(options.horizons, paths=options.paths).run(options.threads)
-                engine.submit(forecast)
-                tables["forecast"].writerows(map(astuple, forecast.rows(form)))
-                if paths := forecast.paths:
-                    for horizon, xs, ys in zip(
-                        forecast.horizons, paths.x.round(3), paths.y.round(3), strict=True
-                    ):
-                        rows = zip(paths.ids.tolist(), xs.tolist(), ys.tolist(), strict=True)
-                        tables["paths"].writerows((form(now), horizon, *row) for row in rows)
+
+@dataclass(frozen=True, kw_only=True)
+class ReplaySummary:
+    rows: int  # that could be read
+    seconds: float  # from the first observation to the last
+    every: float  # s
+    reports: int
+    alerts: Mapping[Kind, int]  # those written, by the kind that they ended as
+    rejected: tuple[Cause, ...]
+    final: Snapshot  # at the last observation
+
+
+def replay(
+    site: Site,
+    files: Sequence[Path],
+    out: Path,
+    options: ReplayOptions | None = None,
+    progress: Callable[[float], None] = lambda share: None,
+) -> ReplaySummary:
+    """Run files through a twin that has learned nothing, and write its reports into `out`.
+
+    A report uses every observation up to and including its time, and none after. Raises InputError.
+    """
+    options = options or ReplayOptions()
+    check_spared(out, files)
+    inputs = Inputs(files, site.timezone)
+    if options.since > inputs.last:
+        raise InputError(f"--from is after the last observation, which is at {inputs.time_form(inputs.last)}")
+    if not any(screen(site, observation).observations for observation in inputs):
+        raise InputError(f"{screen(site, next(iter(inputs))).rejections[0]}. No row fits the site")
+    every, tally = options.every or inputs.round_interval(options.since), Tally(inputs.rejections)
+    storeys = site.plan.storeys if site.plan else ()
+    with Reports(out, inputs.time_form, storeys=storeys, paths=options.paths) as reports:
+        run = _Run(Engine(site), reports, options, microseconds(every))
+        for observation in inputs:
+            tally.add(screen(site, observation).rejections)
+            run.take(observation)
+            progress(inputs.share_before(observation.time))
+        run.go_to(inputs.last)
+    return ReplaySummary(
+        rows=inputs.rows,
+        seconds=(inputs.last - inputs.first) / SECOND,
+        every=every,
+        reports=run.reported,
+        alerts=Counter(run.kinds.values()),
+        rejected=tally.causes,
+        final=run.engine.snapshot(),
+    )
+
+
+class _Run:
+    def __init__(self, engine: Engine, reports: Reports, options: ReplayOptions, every: int) -> None:
+        self.engine, self._reports, self._options, self._every = engine, reports, options, every
+        self._heard: int | None = None  # when the latest observation came; all before it is done
+        self.reported = 0
+        self.kinds: dict[str, Kind] = {}  # by alert id
+
+    def take(self, observation: Observation) -> None:
+        if observation.time != self._heard:
+            self.go_to(observation.time - 1)
+        self.engine.submit(observation)
+        self._heard = observation.time
+
+    def go_to(self, end: int) -> None:
+        """Make the reports from the latest observation up to and including `end`."""
+        if self._heard is None:
+            return
+        first = -(-max(self._heard, self._options.since) // self._every) * self._every
+        pause = self._heard + max(PAUSE_AFTER, self._every)
+        for now in range(first, min(end, pause) + 1, self._every):
+            self._advance(now)
+            self._report(now)
+        self._advance(end)
+
+    def _advance(self, now: int) -> None:
+        for event in self.engine.advance(now):
+            if event.time >= self._options.since:
+                self._reports.write_alert(event)
+                self.kinds[event.id] = event.kind
+
+    def _report(self, now: int) -> None:
+        options = self._options
+        self._reports.write_snapshot(self.engine.snapshot())
+        self.reported += 1
+        if options.forecast:
+            forecast = self.engine.forecast_job(options.horizons, paths=options.paths).run(options.threads)
+            self._reports.write_forecast(forecast)
+            self.engine.submit(forecast)

@@ -8,14 +8,12 @@ import numpy as np
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.tally import Cause, Tally
-from crowdtwin.ingest.times import SECOND, microseconds
-from crowdtwin.ingest.writing import start_table, text_cell
-from crowdtwin.sim.plane import Plane
+from crowdtwin.ingest.times import SECOND, check_interval, microseconds
+from crowdtwin.ingest.writing import place_header, place_lines, start_table
 from crowdtwin.twin.simulation.people import read_people
-from crowdtwin.twin.simulation.walk import Places, Walk
+from crowdtwin.twin.simulation.walk import Walk
 from crowdtwin.twin.site.site import Site
 
-SHORTEST_INTERVAL = 0.001  # s
 LONGEST_DURATION = 7 * 86_400  # s
 
 
@@ -30,8 +28,7 @@ class SimulationOptions:
     def __post_init__(self) -> None:
         if not 0 <= self.duration <= LONGEST_DURATION:
             raise InputError(f"duration is {self.duration:g} s: give 0 to {LONGEST_DURATION} s")
-        if not SHORTEST_INTERVAL <= self.every <= LONGEST_DURATION:
-            raise InputError(f"every is {self.every:g} s: give {SHORTEST_INTERVAL} to {LONGEST_DURATION} s")
+        check_interval(self.every)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,16 +58,14 @@ def simulate(
     if (first := walkers.appear.min()) > options.duration:
         raise InputError(f"{people}: the first person appears at {first:g} s, after the run has ended")
     walk = Walk(space.simulator, walkers, seed=options.seed, threads=options.threads)
-    ids = np.array([text_cell(name) for name in walkers.ids], object)
-    header = ["time", "id", "x", "y", *(["storey"] if len(space.plane.storeys) > 1 else [])]
+    ids, plane = np.array(walkers.ids, object), space.plane
     end, now, rows = microseconds(options.duration), 0, 0
     out.parent.mkdir(parents=True, exist_ok=True)
-    with start_table(out, header) as file:
+    with start_table(out, ["time", *place_header(plane.storeys)]) as file:
         for now in range(0, end + 1, microseconds(options.every)):
             places = walk.at(now / SECOND)
-            file.write(
-                _lines(walkers.time_form(walkers.start + now), ids[places.who].tolist(), places, space.plane)
-            )
+            time, in_plan = walkers.time_form(walkers.start + now), plane.to_plan(places.x, places.y)
+            file.write(place_lines([time], ids[places.who].tolist(), in_plan, plane.storeys))
             rows += len(places.who)
             progress(now / max(end, 1))
             if not len(places.who) and walk.left == len(ids):
@@ -93,10 +88,3 @@ def _with_step(site: Site, step: float | None) -> Site:
     except ValueError as error:
         raise InputError(str(error)) from error
     return replace(site, settings=replace(site.settings, model=model))
-
-
-def _lines(time: float | str, ids: list[str], places: Places, plane: Plane) -> str:
-    x, y, storeys = plane.to_plan(places.x, places.y)
-    ends = [f",{text_cell(name)}\n" for name in plane.storeys] if len(plane.storeys) > 1 else ["\n"]
-    start, rows = f"{time},", zip(ids, x.tolist(), y.tolist(), storeys.tolist(), strict=True)
-    return "".join([f"{start}{name},{x:.3f},{y:.3f}{ends[storey]}" for name, x, y, storey in rows])

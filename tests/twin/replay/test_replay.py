@@ -1,0 +1,188 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from support.sites import hall, write_site
+from typer.testing import CliRunner
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.times import microseconds
+from crowdtwin.twin.cli.main import app
+from crowdtwin.twin.replay.replay import ReplayOptions, replay
+from crowdtwin.twin.site.reader import load_site
+
+ROOM = {
+    "timezone": "Europe/Vienna",
+    "zones": [{"id": "room", "capacity": 20}],
+    "doors": [{"id": "main", "into": "room"}],
+}
+HALL = {"features": hall(), "zones": [{"id": "left", "capacity": 3}], "forecast": {"budget": 50_000}}
+
+
+def levels(*rows):
+    return "time,zone,count\n" + "".join(f"{time},room,{count}\n" for time, count in rows)
+
+
+def walkers(until, names=range(30)):
+    """One person enters each second and crosses the hall, seen at 2.5 Hz."""
+    rows = [
+        f"{time:.1f},{name},{1.5 + 1.2 * (time - start):.2f},{2 + start * 7 % 16}\n"
+        for time in np.arange(0, until + 0.01, 0.4)
+        for start, name in enumerate(names)
+        if 0 <= time - start < 22
+    ]
+    return "time,id,x,y\n" + "".join(rows)
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(keys, *texts, **options):
+        files = [tmp_path / f"input-{number}.csv" for number in range(len(texts))]
+        for file, text in zip(files, texts, strict=True):
+            file.write_text(text)
+        out = tmp_path / "out"
+        summary = replay(load_site(write_site(tmp_path, **keys)), files, out, ReplayOptions(**options))
+        written = {
+            path.stem: list(csv.DictReader(path.read_text().splitlines())) for path in out.glob("*.csv")
+        }
+        written["alerts"] = [json.loads(line) for line in (out / "alerts.jsonl").read_text().splitlines()]
+        return summary, written
+
+    return run
+
+
+def times(rows):
+    return sorted({float(row["time"]) for row in rows})
+
+
+def test_reports_fall_on_multiples_from_the_first_observation_to_the_last(run):
+    summary, written = run(ROOM, levels((50, 1), (120, 9), (121, 15), (240, 4)), every=60, horizons=(900,))
+    assert times(written["occupancy"]) == times(written["scores"]) == [60, 120, 180, 240]
+    assert times(written["forecast"]) == [60, 120, 180, 240]
+    assert float(written["occupancy"][1]["count"]) == pytest.approx(9, abs=1)
+    assert (summary.rows, summary.reports, summary.seconds) == (4, 4, 190)
+
+
+def test_times_are_written_in_the_form_of_the_input(run):
+    _, written = run(ROOM, levels(("2024-07-01 12:00", 1)), every=60)
+    assert written["occupancy"][0]["time"] == "2024-07-01T12:00:00+02:00"
+
+
+def test_reports_pause_an_hour_after_the_last_input(run):
+    _, written = run(ROOM, levels((0, 1), (86_000, 1), (86_400, 1)), every=1800, forecast=False)
+    assert times(written["occupancy"]) == [0, 1800, 3600, 86_400]
+
+
+def test_alerts_after_the_last_report_are_written(run):
+    summary, written = run(ROOM, levels((0, 1), *((t, 90) for t in range(60, 600, 60))), every=3600)
+    assert times(written["occupancy"]) == [0]
+    assert ("capacity", "open") in {(event["kind"], event["state"]) for event in written["alerts"]}
+    assert summary.alerts["capacity"] == 1
+
+
+def test_nothing_is_written_before_from_but_the_twin_learns(run):
+    doors = "time,door,in,out\n" + "".join(f"{t},main,9,0\n" for t in range(0, 601, 60))
+    _, whole = run(ROOM, doors, every=60)
+    _, late = run(ROOM, doors, every=60, since=microseconds(480))
+    assert late["occupancy"] == whole["occupancy"][8:]
+    assert times(late["forecast"]) == [480, 540, 600]
+    assert late["alerts"] == [event for event in whole["alerts"] if event["time"] >= 480] != whole["alerts"]
+
+
+@pytest.mark.parametrize(("span", "every"), [(600, 1), (86_400, 60), (30 * 86_400, 1800)])
+def test_the_default_interval_suits_the_length_of_the_input(run, span, every):
+    summary, _ = run(ROOM, levels(*((t, 1) for t in range(0, span + 1, min(span, 3600)))), forecast=False)
+    assert summary.every == every
+
+
+def test_later_input_changes_nothing(run):
+    options = {"every": 4, "horizons": (2, 6), "paths": True}
+    short, long = (run(HALL, walkers(until), **options)[1] for until in (20, 28))
+    assert short["paths"]
+    assert short["alerts"]
+    assert short == {name: [row for row in rows if float(row["time"]) <= 20] for name, rows in long.items()}
+
+
+@pytest.mark.parametrize("other", [{"every": 1.5}, {"horizons": (1, 9)}, {"threads": 2}, {"forecast": False}])
+def test_estimates_and_alerts_do_not_depend_on_the_options(run, other):
+    usual = {"every": 6, "horizons": (3,)}
+    first, second = (run(HALL, walkers(24), **options)[1] for options in (usual, usual | other))
+    for name in ("occupancy", "scores"):
+        assert first[name] == [row for row in second[name] if float(row["time"]) % 6 == 0]
+    assert first["alerts"]
+    assert [e for e in first["alerts"] if not is_forecast(e)] == [
+        e for e in second["alerts"] if not is_forecast(e)
+    ]
+    if "threads" in other:
+        assert first == second
+
+
+def is_forecast(event):
+    return "forecast" in event["id"]
+
+
+def test_ids_stay_text_in_a_spreadsheet(run):
+    _, written = run(HALL, walkers(8, ["-5", "=1+1", '"a,b"', "007"]), every=8, horizons=(1,), paths=True)
+    assert {row["id"] for row in written["paths"]} == {"-5", "'=1+1", "a,b", "007"}
+
+
+def test_only_the_files_of_an_earlier_run_are_replaced(run, tmp_path):
+    run(HALL, walkers(4), every=4, horizons=(1,), paths=True)
+    (tmp_path / "out" / "mine.csv").write_text("a\n1\n")
+    _, written = run(ROOM, levels((0, 1)), forecast=False)
+    assert written.keys() == {"occupancy", "forecast", "scores", "alerts", "mine"}
+    assert written["forecast"] == written["alerts"] == []
+
+
+def test_rejections_are_counted_by_cause(run):
+    doors = "time,door,in,out\n0,main,1,0\n1,mian,1,0\n2,main,x,0\n3,main,y,0\n4,main,z,0\n5,mian,1,0\n"
+    summary, _ = run(ROOM, doors)
+    assert [(cause.rows, cause.first.cause) for cause in summary.rejected] == [
+        (3, "in is 'x': give a number"),
+        (2, "the site has no door 'mian': did you mean 'main'?"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        (levels(), {}, "no rows to replay"),
+        (walkers(2), {}, "tracks need a plan"),
+        (levels((0, 1)), {"since": 1}, "after the last observation"),
+        (levels((0, 1)), {"every": 0}, "every is 0"),
+        (levels((0, 1)), {"horizons": (0.1,)}, "0.4 s"),
+        (levels((0, 1)), {"paths": True, "forecast": False}, "paths are forecasts"),
+    ],
+)
+def test_what_cannot_run_is_refused_before_anything_is_written(run, tmp_path, text, options, cause):
+    with pytest.raises(InputError, match=cause):
+        run(ROOM, text, **options)
+    assert not (tmp_path / "out").exists()
+
+
+def command(folder, name, *options):
+    (folder / name).write_text(levels((0, 1), (30, "many"), (60, 2)))
+    arguments = [write_site(folder, **ROOM), folder / name, "--out", folder, *options]
+    return CliRunner().invoke(app, ["replay", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_the_command_closes_with_a_summary(tmp_path):
+    result = command(tmp_path, "levels.csv", "--every", 30)
+    assert result.exit_code == 0
+    for phrase in ("2 rows", "3 reports", "Alerts: none", "levels.csv, line 3: count is 'many'"):
+        assert phrase in result.output
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("levels.csv", ["--from", "noon"], "--from is 'noon'"),
+        ("levels.csv", ["--horizons", "1h"], "give seconds"),
+        ("occupancy.csv", [], "would be overwritten"),
+    ],
+)
+def test_the_command_names_a_wrong_option(tmp_path, name, options, cause):
+    result = command(tmp_path, name, *options)
+    assert result.exit_code == 1
+    assert cause in result.output
