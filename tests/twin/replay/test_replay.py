@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.cli.main import app
-from crowdtwin.twin.replay.replay import ReplayOptions, replay
+from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
 from crowdtwin.twin.site.reader import load_site
 
 ROOM = {
@@ -42,7 +42,9 @@ def run(tmp_path):
         for file, text in zip(files, texts, strict=True):
             file.write_text(text)
         out = tmp_path / "out"
-        summary = replay(load_site(write_site(tmp_path, **keys)), files, out, ReplayOptions(**options))
+        summary = replay_recordings(
+            load_site(write_site(tmp_path, **keys)), files, out, ReplayOptions(**options)
+        )
         written = {
             path.stem: list(csv.DictReader(path.read_text().splitlines())) for path in out.glob("*.csv")
         }
@@ -62,6 +64,7 @@ def test_reports_fall_on_multiples_from_the_first_observation_to_the_last(run):
     assert times(written["forecast"]) == [60, 120, 180, 240]
     assert float(written["occupancy"][1]["count"]) == pytest.approx(9, abs=1)
     assert (summary.rows, summary.reports, summary.seconds) == (4, 4, 190)
+    assert times(written["capacity"]) == [60, 120, 180, 240]
 
 
 def test_times_are_written_in_the_form_of_the_input(run):
@@ -99,6 +102,7 @@ def test_the_default_interval_suits_the_length_of_the_input(run, span, every):
 def test_later_input_changes_nothing(run):
     options = {"every": 4, "horizons": (2, 6), "paths": True}
     short, long = (run(HALL, walkers(until), **options)[1] for until in (20, 28))
+    del short["skill"], long["skill"]  # it is written at the end
     assert short["paths"]
     assert short["alerts"]
     assert short == {name: [row for row in rows if float(row["time"]) <= 20] for name, rows in long.items()}
@@ -110,16 +114,14 @@ def test_estimates_and_alerts_do_not_depend_on_the_options(run, other):
     first, second = (run(HALL, walkers(24), **options)[1] for options in (usual, usual | other))
     for name in ("occupancy", "scores"):
         assert first[name] == [row for row in second[name] if float(row["time"]) % 6 == 0]
-    assert first["alerts"]
-    assert [e for e in first["alerts"] if not is_forecast(e)] == [
-        e for e in second["alerts"] if not is_forecast(e)
-    ]
+    assert measured(first["alerts"]) == measured(second["alerts"]) != []
     if "threads" in other:
         assert first == second
 
 
-def is_forecast(event):
-    return "forecast" in event["id"]
+def measured(events):
+    """The events that rest on no forecast."""
+    return [event for event in events if event["lead"] is None]
 
 
 def test_ids_stay_text_in_a_spreadsheet(run):
@@ -168,9 +170,15 @@ def command(folder, name, *options):
 
 
 def test_the_command_closes_with_a_summary(tmp_path):
-    result = command(tmp_path, "levels.csv", "--every", 30)
+    result = command(tmp_path, "levels.csv", "--every", 30, "--horizons", 30)
     assert result.exit_code == 0
-    for phrase in ("2 rows", "3 reports", "Alerts: none", "levels.csv, line 3: count is 'many'"):
+    for phrase in (
+        "2 rows",
+        "3 reports",
+        "Alerts: none",
+        "if nothing changed",
+        "levels.csv, line 3: count is 'many'",
+    ):
         assert phrase in result.output
 
 

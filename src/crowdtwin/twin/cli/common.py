@@ -21,7 +21,7 @@ ThreadsOption = Annotated[
 _MOST_CAUSES = 10
 
 # Markup is off so that users' text stays text.
-console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 @contextmanager
@@ -55,6 +55,15 @@ def print_rejections(causes: "Sequence[Cause]") -> None:
         console.print(f"  {cause.first}" + (f" (and {cause.rows - 1:,} like it)" if cause.rows > 1 else ""))
     if rest := causes[_MOST_CAUSES:]:
         console.print(f"  and {sum(cause.rows for cause in rest):,} for other causes")
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    from rich.table import Table
+
+    table = Table(*header, box=None)
+    for row in rows:
+        table.add_row(*row)
+    console.print(table)
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -11,8 +11,8 @@ from crowdtwin.ingest.observations import Observation
 from crowdtwin.ingest.tally import Cause, Tally
 from crowdtwin.ingest.times import NEVER, SECOND, check_interval, microseconds
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.engine.rows import SkillRow
 from crowdtwin.twin.engine.screening import screen
-from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.replay.inputs import PAUSE_AFTER, Inputs
 from crowdtwin.twin.replay.reports import Reports, check_spared
 from crowdtwin.twin.settings.forecast import check_horizons
@@ -47,10 +47,10 @@ class ReplaySummary:
     reports: int
     alerts: Mapping[Kind, int]  # those written, by the kind that they ended as
     rejected: tuple[Cause, ...]
-    final: Snapshot  # at the last observation
+    skill: tuple[SkillRow, ...]  # of the forecasts whose time came
 
 
-def replay(
+def replay_recordings(
     site: Site,
     files: Sequence[Path],
     out: Path,
@@ -77,6 +77,8 @@ def replay(
             run.take(observation)
             progress(inputs.share_before(observation.time))
         run.go_to(inputs.last)
+        skill = tuple(run.engine.snapshot().skill.rows(inputs.time_form))
+        reports.write_skill(skill)
     return ReplaySummary(
         rows=inputs.rows,
         seconds=(inputs.last - inputs.first) / SECOND,
@@ -84,7 +86,7 @@ def replay(
         reports=run.reported,
         alerts=Counter(run.kinds.values()),
         rejected=tally.causes,
-        final=run.engine.snapshot(),
+        skill=skill,
     )
 
 

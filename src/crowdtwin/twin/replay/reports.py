@@ -14,14 +14,20 @@ from crowdtwin.ingest.times import TimeForm
 from crowdtwin.ingest.writing import line_of, place_header, place_lines, start_table
 from crowdtwin.twin.alerts.events import AlertEvent, written
 from crowdtwin.twin.engine.forecast import Forecast
-from crowdtwin.twin.engine.rows import ForecastRow, OccupancyRow
+from crowdtwin.twin.engine.rows import CapacityRow, FlowRow, ForecastRow, OccupancyRow, SkillRow, WaitRow
 from crowdtwin.twin.engine.snapshot import Snapshot
 
 _ALERTS = "alerts.jsonl"
-_HEADERS = {
-    "occupancy.csv": [field.name for field in fields(OccupancyRow)],
-    "forecast.csv": [field.name for field in fields(ForecastRow)],
-    "scores.csv": ["time", "score"],
+_ROWS = {
+    "occupancy.csv": OccupancyRow,
+    "forecast.csv": ForecastRow,
+    "capacity.csv": CapacityRow,
+    "flows.csv": FlowRow,
+    "waits.csv": WaitRow,
+    "skill.csv": SkillRow,
+}
+_HEADERS = {name: [field.name for field in fields(row)] for name, row in _ROWS.items()} | {
+    "scores.csv": ["time", "score"]
 }
 _ALWAYS = ("occupancy.csv", "forecast.csv", "scores.csv")  # the other tables appear with their first row
 _PATHS = "paths.csv"
@@ -51,11 +57,17 @@ class Reports(ExitStack):
 
     def write_forecast(self, forecast: Forecast) -> None:
         self._write_rows("forecast.csv", forecast.rows(self._form))
+        self._write_rows("capacity.csv", forecast.capacity_rows(self._form))
+        self._write_rows("flows.csv", forecast.flow_rows(self._form))
+        self._write_rows("waits.csv", forecast.wait_rows(self._form))
         if paths := forecast.paths:
             for ahead, horizon in enumerate(forecast.horizons):
                 start = self._form(forecast.time), horizon
                 places = paths.x[ahead], paths.y[ahead], paths.storey[ahead]
                 self._table(_PATHS).write(place_lines(start, paths.ids.tolist(), places, self._storeys))
+
+    def write_skill(self, rows: Iterable[SkillRow]) -> None:
+        self._write_rows("skill.csv", rows)
 
     def _write_rows(self, name: str, rows: Iterable[Any]) -> None:
         if text := "".join(map(line_of, map(attrgetter(*self._headers[name]), rows))):

@@ -1,8 +1,11 @@
 """`crowdtwin replay`"""
 
 import time
+from collections.abc import Sequence
 from datetime import tzinfo
+from operator import attrgetter
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,12 +18,14 @@ from crowdtwin.twin.cli.common import (
     console,
     counted,
     print_rejections,
+    print_table,
     progress_bar,
     running,
     spoken,
 )
 
 if TYPE_CHECKING:
+    from crowdtwin.twin.engine.rows import SkillRow
     from crowdtwin.twin.replay.replay import ReplaySummary
 
 
@@ -43,7 +48,7 @@ def replay(
 ) -> None:
     """Run recorded tracks and counts through the twin, as fast as it can."""
     from crowdtwin.sim.simulator import available_threads
-    from crowdtwin.twin.replay.replay import ReplayOptions, replay
+    from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
     from crowdtwin.twin.site.reader import load_site
 
     started = time.perf_counter()
@@ -57,7 +62,7 @@ def replay(
             paths=paths,
             threads=threads or available_threads(),
         )
-        summary = replay(site, files, out, options, progress)
+        summary = replay_recordings(site, files, out, options, progress)
     _print_summary(summary, out, time.perf_counter() - started)
 
 
@@ -83,4 +88,19 @@ def _print_summary(summary: "ReplaySummary", out: Path, wall: float) -> None:
     console.print(f"Wrote {counted(summary.reports, 'report')} to {out}, one every {summary.every:g} s.")
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(summary.alerts.items()))
     console.print(f"Alerts: {kinds or 'none'}.")
+    if summary.skill:
+        _print_skill(summary.skill)
     print_rejections(summary.rejected)
+
+
+def _print_skill(rows: "Sequence[SkillRow]") -> None:
+    table = []
+    for horizon in sorted({row.horizon for row in rows}):
+        zones = [row for row in rows if row.horizon == horizon]
+        error, persistence, inside = (
+            fmean(map(attrgetter(name), zones), [row.verified for row in zones])
+            for name in ("error", "persistence_error", "band_coverage")
+        )
+        table.append([spoken(horizon), f"{error:.2f}", f"{persistence:.2f}", f"{inside:.0%}"])
+    console.print("Forecasts against the twin's own later counts, in people a zone:")
+    print_table(["ahead", "error", "if nothing changed", "inside the 80% band"], table)
