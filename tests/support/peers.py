@@ -182,8 +182,12 @@ class MqttClient:
         self._client.disconnect()
         self._client.loop_stop()
 
-    def publish(self, topic, payload, *, retain=False, qos=1):
-        self._client.publish(topic, payload, qos, retain).wait_for_publish(PATIENCE)
+    def send(self, topic, payload, *, retain=False):
+        return self._client.publish(topic, payload, 1, retain)
+
+    def publish(self, topic, payload, *, retain=False):
+        """Send, and wait until the broker has it."""
+        self.send(topic, payload, retain=retain).wait_for_publish(PATIENCE)
 
     def receive(self, topic, wanted=lambda message: True, timeout=PATIENCE):
         """The next wanted message on a topic. It and all before it are added to `seen`."""

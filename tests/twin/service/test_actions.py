@@ -86,6 +86,10 @@ def test_a_schedule_entry_is_added_moved_and_cancelled(tell, client):
         ("schedule", {"entries": [{"id": "a", "start": TOMORROW, "end": 0}]}, "ends before"),
         ("schedule", {"entries": [{"id": "a", "start": TOMORROW * 1000}]}, "not milliseconds"),
         ("schedule", {"cancel": ["nothing"]}, "not in the schedule"),
+        ("acknowledge", {"alert": "1"}, "no open or recently closed alert"),
+        ("mute", {"seconds": 1e9}, "out of range"),
+        ("mute", {"seconds": 60, "kind": "noise"}, "dispersal"),
+        ("test-alert", {"zone": "attic"}, "no zone 'attic'"),
     ],
 )
 def test_a_faulty_action_is_refused_with_its_cause_and_changes_nothing(tell, client, name, body, cause):

@@ -84,3 +84,12 @@ def test_it_will_not_listen_off_loopback_without_a_good_token(tmp_path, monkeypa
     site = load_site(write_site(tmp_path, **ROOMS))
     with pytest.raises(InputError, match="CROWDTWIN_TOKEN"), Service(site, host="0.0.0.0", port=0):
         pass
+
+
+@pytest.mark.parametrize(
+    "section", [{"influxdb": {"url": "http://me:hunter2@127.0.0.1:8086"}}, {"mqtt": {"password": "hunter2"}}]
+)
+def test_a_password_in_the_site_file_is_refused_and_not_repeated(tmp_path, section):
+    with pytest.raises(InputError, match="password") as refusal:
+        load_site(write_site(tmp_path, **section))
+    assert "hunter2" not in str(refusal.value)

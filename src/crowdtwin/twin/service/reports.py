@@ -6,8 +6,9 @@ from typing import Any
 
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.engine.forecast import Forecast
-from crowdtwin.twin.engine.rows import ForecastRow, OccupancyRow
+from crowdtwin.twin.engine.rows import CapacityRow, FlowRow, ForecastRow, OccupancyRow, SkillRow, WaitRow
 from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.service.rows import OverviewRow, PeakRow, overview_rows, peak_rows
 
 Rows = Callable[[Snapshot, TimeForm], Iterable[Any]]
 
@@ -29,4 +30,10 @@ def _forecast(name: str, row: type, rows: Callable[[Forecast, TimeForm], Iterabl
 REPORTS = (
     Report("occupancy", OccupancyRow, Snapshot.rows),
     _forecast("forecast", ForecastRow, Forecast.rows),
+    _forecast("capacity", CapacityRow, Forecast.capacity_rows),
+    _forecast("flows", FlowRow, Forecast.flow_rows),
+    _forecast("waits", WaitRow, Forecast.wait_rows),
+    _forecast("peaks", PeakRow, peak_rows),
+    Report("skill", SkillRow, lambda snapshot, form: snapshot.skill.rows(form)),
+    Report("overview", OverviewRow, overview_rows),
 )

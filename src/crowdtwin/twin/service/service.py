@@ -87,7 +87,9 @@ class Service:
         listener = parts.enter_context(listen(self._host, self._port, token=token))
         self.url = url_of(listener)
         memory = parts.enter_context(self._folder).load() if self._folder else None
-        app = create_app(driver, is_ready=self._is_ready, is_alive=self._is_alive, links=self._links)
+        app = create_app(
+            driver, threads=self._threads, is_ready=self._is_ready, is_alive=self._is_alive, links=self._links
+        )
         parts.enter_context(serving(Guard(app, token=token, is_ready=self._is_ready), listener, workers))
         warm_up(self.site, driver.clock())
         engine = Engine(self.site, memory)

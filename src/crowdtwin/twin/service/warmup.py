@@ -25,6 +25,7 @@ def warm_up(site: Site, now: int) -> None:
         engine.submit(frame)
     engine.advance(now + _FRAMES * _FRAME_GAP)
     engine.submit(engine.forecast_job().run())
+    engine.advance(engine.now)
     engine.snapshot()
 
 

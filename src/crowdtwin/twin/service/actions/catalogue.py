@@ -1,8 +1,17 @@
 """Every action. A new entry here gets a path and a topic."""
 
+from crowdtwin.twin.service.actions import alerts, situation
 from crowdtwin.twin.service.actions.order import Order
-from crowdtwin.twin.service.actions.situation import DoorOrder, HeadCountOrder, ModeOrder, ScheduleOrder
 
-_KINDS: tuple[type[Order], ...] = (ModeOrder, DoorOrder, HeadCountOrder, ScheduleOrder)
+_KINDS: tuple[type[Order], ...] = (
+    situation.ModeOrder,
+    situation.DoorOrder,
+    situation.HeadCountOrder,
+    situation.ScheduleOrder,
+    alerts.AcknowledgeOrder,
+    alerts.MarkFalseOrder,
+    alerts.MuteOrder,
+    alerts.TestAlertOrder,
+)
 
 ORDERS = {kind.name: kind for kind in _KINDS}

@@ -8,14 +8,11 @@ from pydantic import Field
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.times import parse_time
 from crowdtwin.sim.doors import Passage
-from crowdtwin.sim.plan import Lift, Link
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.actions.order import Order, Stamp
-from crowdtwin.twin.service.wire import Headcount, Name, Request, known
+from crowdtwin.twin.service.wire import Name, Request
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import HeadCount, Mode, Schedule, ScheduleEntry, SetDoor, SetMode
-
-MOST_ENTRIES = 100_000  # in the schedule
 
 Time = Annotated[float | str, Field(description="Seconds since the epoch, or ISO 8601.")]
 
@@ -40,7 +37,7 @@ class DoorOrder(Order):
     state: Passage
 
     def action(self, site: Site, snapshot: Snapshot, stamp: Stamp) -> SetDoor:
-        return SetDoor(door=known("door", self.door, passages(site)), state=self.state, **stamp)
+        return SetDoor(door=self.door, state=self.state, **stamp)
 
 
 class HeadCountOrder(Order):
@@ -49,10 +46,10 @@ class HeadCountOrder(Order):
     name = "head-count"
 
     zone: Name
-    count: Headcount
+    count: float
 
     def action(self, site: Site, snapshot: Snapshot, stamp: Stamp) -> HeadCount:
-        return HeadCount(zone=known("zone", self.zone, site.zone_ids), count=self.count, **stamp)
+        return HeadCount(zone=self.zone, count=self.count, **stamp)
 
 
 class EntryChange(Request):
@@ -65,7 +62,7 @@ class EntryChange(Request):
     title: Annotated[str, Field(max_length=500)] = ""
     zone: Name | None = None
     door: Name | None = None
-    people: Headcount | None = None
+    people: float | None = None
 
     def applied(self, site: Site, entry: ScheduleEntry | None) -> ScheduleEntry:
         if self.start is None and entry is None:
@@ -75,12 +72,6 @@ class EntryChange(Request):
         end = (
             start + entry.end - entry.start if self.end is None else parse_time(str(self.end), site.timezone)
         )
-        if end < start:
-            raise ValueError("it ends before it starts")
-        if self.zone:
-            known("zone", self.zone, site.zone_ids)
-        if self.door:
-            known("door", self.door, [door.id for door in site.doors])
         given: dict[str, Any] = self.model_dump(exclude_unset=True) | {"start": start, "end": end}
         return replace(entry, **given)
 
@@ -102,13 +93,5 @@ class ScheduleOrder(Order):
                 raise InputError(f"entry {quoted(change.id)}: {error}") from None
         if strangers := [name for name in self.cancel if name not in schedule]:
             raise InputError(f"entry {quoted(strangers[0])} is not in the schedule")
-        if self.entries and len(schedule) > MOST_ENTRIES:
-            raise InputError(f"the schedule would have over {MOST_ENTRIES:,} entries")
         entries = tuple(schedule[change.id] for change in self.entries)
         return Schedule(entries=entries, cancel=self.cancel, **stamp)
-
-
-def passages(site: Site) -> list[str]:
-    """The ids of all that can be opened and closed."""
-    ways = (*site.plan.of(Link), *site.plan.of(Lift)) if site.plan else ()
-    return [door.id for door in site.doors] + [way.id for way in ways]

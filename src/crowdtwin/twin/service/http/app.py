@@ -14,8 +14,9 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.dashboard import routes as dashboard
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.health import LinkHealth
-from crowdtwin.twin.service.http import actions, figures, observations
+from crowdtwin.twin.service.http import actions, alerts, figures, observations, what_if
 from crowdtwin.twin.service.inbox import BusyError
+from crowdtwin.twin.service.what_if import WhatIfs
 from crowdtwin.twin.service.wire import explain
 
 
@@ -34,6 +35,7 @@ class Status:
 def create_app(
     driver: Driver,
     *,
+    threads: int,
     is_ready: Callable[[], bool],
     is_alive: Callable[[], bool],
     links: Callable[[], list[LinkHealth]],
@@ -49,8 +51,9 @@ def create_app(
         dependencies=[Depends(this_site)],
         responses={status: {"model": Problem} for status in (401, 403, 404, 413, 422, 503)},
     )
-    for part in (observations, figures, actions):
+    for part in (observations, figures, alerts, actions):
         api.include_router(part.router(driver))
+    api.include_router(what_if.router(WhatIfs(driver, threads)))
 
     @api.get("/api/links", tags=["health"])
     async def link_health() -> list[LinkHealth]:

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from types import GenericAlias
 
-import msgspec
 from fastapi import APIRouter, Response
 
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.sim.doors import Passage
-from crowdtwin.twin.alerts.events import WrittenAlert, written
 from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.http.replies import json_reply
 from crowdtwin.twin.service.reports import REPORTS, Report
 from crowdtwin.twin.state.situation import Mode
 
@@ -21,6 +20,7 @@ class SourceRow:
 
     id: str
     last_heard: float | str | None
+    silent: bool  # a source of tracks whose coverage has been withdrawn
     observations: int
     rejected: int
     recent_rejections: tuple[Rejection, ...]
@@ -56,21 +56,21 @@ def router(driver: Driver) -> APIRouter:
 
         @routes.get(f"/{report.name}", name=report.name, description=report.row.__doc__, response_model=model)
         def rows() -> Response:
-            table = list(report.rows(driver.current(), form))
-            return Response(msgspec.json.encode(table), media_type="application/json")
+            return json_reply(list(report.rows(driver.current(), form)))
 
     for report in REPORTS:
         add(report)
-
-    @routes.get("/alerts")
-    def alerts() -> list[WrittenAlert]:
-        return [written(event, form) for event in driver.current().alerts]
 
     @routes.get("/sources")
     def sources() -> list[SourceRow]:
         return [
             SourceRow(
-                s.id, s.last_heard and form(s.last_heard), s.observations, s.rejected, s.recent_rejections
+                s.id,
+                s.last_heard and form(s.last_heard),
+                s.silent,
+                s.observations,
+                s.rejected,
+                s.recent_rejections,
             )
             for s in driver.current().sources
         ]

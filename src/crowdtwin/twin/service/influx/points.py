@@ -11,30 +11,37 @@ from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.names import escaped
 from crowdtwin.twin.service.reports import Report
 
+_TAGS = {"zone", "place", "direction", "service", "basis"}
 _NANOSECONDS = 1000  # in a microsecond
 
 
 def report_lines(report: Report, snapshot: Snapshot, site: str) -> Iterator[str]:
-    """A row's text and horizon become tags, and its numbers fields. A forecast stands at its target time."""
+    """One point a row. A forecast stands at its target time."""
     for row in report.rows(snapshot, TimeForm()):
         cells = msgspec.to_builtins(row)
         time, tags = microseconds(cells.pop("time")), {"site": site}
         if (horizon := cells.pop("horizon", None)) is not None:
             tags["horizon"] = f"{horizon:g}"
             time += microseconds(horizon) if report.is_forecast else 0
-        tags |= {name: cell for name, cell in cells.items() if isinstance(cell, str)}
-        fields = {name: float(cell) for name, cell in cells.items() if isinstance(cell, int | float)}
+        tags |= {name: cells.pop(name) for name in _TAGS & cells.keys()}
+        fields = {
+            name: cell if isinstance(cell, str) else float(cell)
+            for name, cell in cells.items()
+            if cell is not None
+        }
         if "basis" in tags:  # a point needs a field, also when its figure is unknown
             fields["known"] = float(tags["basis"] != "unknown")
-        if fields:
-            yield _line(report.name, tags, fields, time * _NANOSECONDS)
+        yield _line(report.name, tags, fields, time * _NANOSECONDS)
 
 
 def alert_line(event: AlertEvent) -> str:
     tags = {
         name: getattr(event, name) for name in ("site", "id", "state", "kind", "severity", "zone", "storey")
     }
-    numbers = {name: getattr(event, name) for name in ("seq", "x", "y", "extent", "people")}
+    numbers = {
+        name: getattr(event, name)
+        for name in ("seq", "x", "y", "extent", "people", "lead", "chance", "acknowledged", "test")
+    }
     fields = {name: float(number) for name, number in numbers.items() if number is not None}
     one_line = " ".join(event.message.split())
     # Two updates at one moment would be one point, so `seq` sets them nanoseconds apart.

@@ -7,12 +7,13 @@ from paho.mqtt.client import MQTTMessage
 from pydantic import ValidationError
 
 from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.twin.engine.telling import check_known
 from crowdtwin.twin.service.actions.catalogue import ORDERS
 from crowdtwin.twin.service.actions.order import Confirmation
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.mqtt.connection import RETAINED, Connection
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.wire import LARGEST_REQUEST, explain, known
+from crowdtwin.twin.service.wire import LARGEST_REQUEST, explain
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
 
@@ -49,12 +50,13 @@ def action_connection(settings: MqttSettings, driver: Driver, workers: Workers) 
 
 
 def _carry_out(driver: Driver, name: str, message: MQTTMessage) -> Confirmation:
+    check_known("action", name, list(ORDERS))
     if message.retain:
         raise InputError(RETAINED)
     if len(message.payload) > LARGEST_REQUEST:
         raise InputError(f"it is over the limit of {LARGEST_REQUEST // 2**20} MiB: send it in parts")
     try:
-        order = ORDERS[known("action", name, ORDERS)].model_validate_json(message.payload)
+        order = ORDERS[name].model_validate_json(message.payload)
     except ValidationError as error:
         raise InputError(explain(error.errors())) from None
     return order.carry_out(driver, via="MQTT")

@@ -1,0 +1,24 @@
+"""Lends the service's benchmarks the real servers and the crowd that the tests use."""
+
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+from support.live import client_for, served
+from support.peers import Mosquitto, MqttClient, eventually, free_port
+from support.sites import feature, write_site
+from support.walkers import FRAME_GAP, Walkers
+
+__all__ = [
+    "FRAME_GAP",
+    "Mosquitto",
+    "MqttClient",
+    "Walkers",
+    "client_for",
+    "eventually",
+    "feature",
+    "free_port",
+    "served",
+    "write_site",
+]

@@ -1,0 +1,51 @@
+"""`crowdtwin what-if`"""
+
+from typing import Annotated
+
+import typer
+
+from crowdtwin.twin.cli.common import running
+
+Doors = list[str] | None
+
+
+def what_if(
+    close: Annotated[
+        Doors, typer.Option(metavar="DOOR", help="Close a door, stairs or an escalator.")
+    ] = None,
+    opened: Annotated[Doors, typer.Option("--open", metavar="DOOR", help="Open one that is closed.")] = None,
+    surge: Annotated[Doors, typer.Option(metavar="DOOR=PEOPLE", help="More arrivals by a door.")] = None,
+    over: Annotated[float, typer.Option(help="Seconds over which a surge comes.")] = 60.0,
+    evacuate: Annotated[bool, typer.Option("--evacuate", help="Everyone leaves.")] = False,
+    horizons: Annotated[str | None, typer.Option(metavar="A,B,...", help="Seconds ahead.")] = None,
+    url: Annotated[str, typer.Option(help="The running service.")] = "http://127.0.0.1:8000",
+    site: Annotated[str | None, typer.Option(help="The site's name, if the service has several.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole reply as JSON.")] = False,
+) -> None:
+    """Ask a running twin what would follow from a change, beside what it expects anyway."""
+    from crowdtwin.twin.cli.comparison import print_comparison
+    from crowdtwin.twin.service.http.client import post
+
+    if not (close or opened or surge or evacuate):
+        raise typer.BadParameter("give at least one of --close, --open, --surge and --evacuate")
+    if both := set(close or ()) & set(opened or ()):
+        raise typer.BadParameter(f"{min(both)!r} is both closed and opened")
+    request = {
+        "doors": dict.fromkeys(close or (), "closed") | dict.fromkeys(opened or (), "open"),
+        "surges": [_surge(text) | {"seconds": over} for text in surge or ()],
+        "evacuate": evacuate,
+        "horizons": horizons.split(",") if horizons else [],
+    }
+    with running():
+        reply = post(url, "/api/what-if", request, site=site)
+    if as_json:
+        typer.echo(reply.decode())
+    else:
+        print_comparison(reply)
+
+
+def _surge(text: str) -> dict[str, object]:
+    door, _, people = text.rpartition("=")
+    if not door or not people.isdecimal():
+        raise typer.BadParameter(f"{text!r} is not DOOR=PEOPLE, such as main=200", param_hint="--surge")
+    return {"door": door, "people": int(people)}

@@ -1,0 +1,41 @@
+"""Calls to a running service, for the command line."""
+
+import http.client
+import json
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.twin.service.posting import post_json
+from crowdtwin.twin.service.secrets import Secret
+from crowdtwin.twin.settings.service import check_url
+
+_TIMEOUT = 300.0  # s
+
+
+def post(url: str, path: str, content: object, *, site: str | None) -> bytes:
+    """The reply's body. A refusal raises InputError with the service's own cause."""
+    try:
+        check_url(url)
+    except ValueError as error:
+        raise InputError(f"--url: {error}") from None
+    query = f"?{urlencode({'site': site})}" if site else ""
+    try:
+        return post_json(url.rstrip("/") + path + query, content, token=Secret.TOKEN.read(), timeout=_TIMEOUT)
+    except HTTPError as error:
+        with error:
+            raise InputError(_cause(url, error)) from None
+    except (OSError, http.client.HTTPException) as error:
+        cause = getattr(error, "reason", error)
+        raise InputError(
+            f"no twin answers at {url} ({cause}): start `crowdtwin serve`, or give --url"
+        ) from None
+
+
+def _cause(url: str, error: HTTPError) -> str:
+    if error.code == http.client.UNAUTHORIZED:
+        return f"{url} needs its token: set {Secret.TOKEN}"
+    try:
+        return str(json.load(error)["detail"])
+    except (ValueError, LookupError, TypeError):
+        return f"{url} answered {error.code} {error.reason}"

@@ -1,0 +1,9 @@
+"""Large replies."""
+
+import msgspec
+from fastapi import Response
+
+
+def json_reply(content: object) -> Response:
+    """Skips FastAPI's check of each row, which would hold the GIL many times as long. NaN becomes null."""
+    return Response(msgspec.json.encode(content), media_type="application/json")

@@ -1,0 +1,17 @@
+"""What-ifs by HTTP."""
+
+from fastapi import APIRouter, Response
+
+from crowdtwin.twin.service.http.replies import json_reply
+from crowdtwin.twin.service.what_if import WhatIfReply, WhatIfRequest, WhatIfs
+
+
+def router(what_ifs: WhatIfs) -> APIRouter:
+    routes = APIRouter(tags=["what-if"])
+
+    @routes.post("/api/what-if", response_model=WhatIfReply)
+    def what_if(request: WhatIfRequest) -> Response:
+        """Forecast from the live state with edits, beside the same without. The live twin is not changed."""
+        return json_reply(what_ifs.answer(request))
+
+    return routes

@@ -1,0 +1,24 @@
+"""Post JSON to another server."""
+
+import urllib.request
+
+import msgspec
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """Following one would drop the body, and show the token to another server."""
+
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
+def post_json(
+    url: str, content: object, *, token: str | None, timeout: float, most_bytes: int | None = None
+) -> bytes:
+    """The reply's body. Raises urllib's errors, also for any status but success."""
+    headers = {"Content-Type": "application/json", "User-Agent": "crowdtwin"}
+    if token:
+        headers["Authorization"] = f"Bearer {token}"
+    request = urllib.request.Request(url, msgspec.json.encode(content), headers)
+    with urllib.request.build_opener(_NoRedirects).open(request, timeout=timeout) as reply:
+        return bytes(reply.read(most_bytes))

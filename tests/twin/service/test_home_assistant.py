@@ -1,0 +1,80 @@
+"""The entities are worked out here as Home Assistant's documentation says that it does."""
+
+import json
+import re
+
+import jinja2
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.live import live
+from support.peers import Mosquitto, MqttClient
+
+from crowdtwin.twin.service.mqtt.home_assistant import HomeAssistant
+from crowdtwin.twin.site.schema import SiteFile, ZoneEntry
+from crowdtwin.twin.site.site import Site
+
+TOPICS = ("homeassistant/#", "crowdtwin/test/zones/+", "crowdtwin/test/status")
+
+
+def render(template, payload):
+    if template is None:
+        return payload.decode()
+    return jinja2.Template(template, undefined=jinja2.StrictUndefined).render(value_json=json.loads(payload))
+
+
+def entities(messages):
+    """Each entity's state and attributes, by its device's name and its own."""
+    last, shown = {message.topic: message.payload for message in messages}, {}
+    for config in (json.loads(last[topic]) for topic in last if topic.endswith("/config") and last[topic]):
+        name, state = f"{config['device']['name']}: {config['name']}", last.get(config["state_topic"])
+        signs = (render(one.get("value_template"), last[one["topic"]]) for one in config["availability"])
+        if state and all(sign == "online" for sign in signs):
+            attributes = json.loads(render(config["json_attributes_template"], state))
+            shown[name] = render(config["value_template"], state), attributes
+        else:
+            shown[name] = "unavailable"
+    return shown
+
+
+def watch_until(peer, topic, check):
+    peer.receive(topic, lambda _: check(entities(peer.seen)))
+    return entities(peer.seen)
+
+
+def test_each_zone_is_a_device_that_is_unavailable_while_unknown(tmp_path):
+    hall = "crowdtwin/test/zones/hall"
+    with Mosquitto(tmp_path) as broker, MqttClient(broker.port, *TOPICS) as peer:
+        with live(tmp_path, mqtt=broker.settings | {"every": 0.1}, forecast={"horizons": [900]}) as client:
+            client.post("/api/observations", json={"zone": "hall", "count": 25})
+            shown = watch_until(peer, hall, lambda now: len(now.get("test hall: Count in 15 min", "")) == 2)
+            assert float(shown["test hall: Count"][0]) == pytest.approx(25, abs=0.5)
+            assert float(shown["test hall: Share of capacity"][0]) == pytest.approx(25, abs=0.5)
+            assert shown["test hall: Count"][1] == {"basis": client.get("/api/occupancy").json()[0]["basis"]}
+            assert shown["test hall: Alert"] == ("OFF", {})
+            annex = {name: state for name, state in shown.items() if "annex" in name}
+            assert list(annex.values()) == ["unavailable"] * 3
+
+            client.post("/api/actions/test-alert", json={"zone": "hall"})
+            shown = watch_until(peer, hall, lambda now: now["test hall: Alert"][0] == "ON")
+            assert "test" in shown["test hall: Alert"][1]["message"].lower()
+        watch_until(peer, "crowdtwin/test/status", lambda now: all(s == "unavailable" for s in now.values()))
+
+
+def test_a_zone_that_left_the_site_leaves_home_assistant(tmp_path):
+    with Mosquitto(tmp_path) as broker, MqttClient(broker.port, *TOPICS) as peer:
+        annex = "homeassistant/binary_sensor/crowdtwin_test/annex_alert/config"
+        with live(tmp_path, mqtt=broker.settings):
+            assert peer.receive(annex).payload
+        with live(tmp_path, mqtt=broker.settings, zones=[{"id": "hall"}]):
+            assert not peer.receive(annex).payload
+    assert {name.split(":")[0] for name in entities(peer.seen)} == {"test hall"}
+
+
+@given(st.sets(st.text("a_ /ü#{'", min_size=1, max_size=3), min_size=1, max_size=8))
+def test_any_names_give_valid_and_distinct_identifiers(names):
+    site = Site(SiteFile(name=min(names), zones=tuple(ZoneEntry(id=name) for name in names)))
+    discovery = HomeAssistant(site).discovery()
+    assert all(re.fullmatch(r"homeassistant(/[\w-]+){3}/config", topic, re.ASCII) for topic in discovery)
+    unique = {json.loads(config)["unique_id"] for config in discovery.values()}
+    assert len(unique) == len(names) * (2 + len(site.horizons))
