@@ -34,9 +34,7 @@ def file_of_tracks() -> None:
                 file.write(place_lines([frame / 5], IDS, (X, Y, np.zeros(PEOPLE, np.intp)), ()))
         before, start = peak_megabytes(), time.process_time()
         rows = len(read_recording(path, UTC))
-        print(
-            f"file: {rows:,} rows in {time.process_time() - start:.1f} s and {peak_megabytes() - before:.0f} MB"
-        )
+        print(f"{rows:,} rows in {time.process_time() - start:.1f} s and {peak_megabytes() - before:.0f} MB")
 
 
 def messages(name: str, content: object, rows: int) -> None:

@@ -27,6 +27,7 @@ _REMEMBERED = 2**16  # distinct cells of a column that are not read twice
 _SYNONYMS = {"timestamp": "time", "story": "storey"}
 _UNIT = re.compile(r"[(\[](m|s|m/s)[)\]]$")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([ ,.'\u2019\u00a0\u202f])\d{3}(\1\d{3})*")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffd]")
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -135,7 +136,7 @@ def check_name(text: str) -> str:
         raise ValueError("remove the spaces round it")
     if len(text) > LONGEST_NAME:
         raise ValueError(f"give at most {LONGEST_NAME} characters")
-    if "\ufffd" in text or not text.replace("\u00a0", " ").isprintable():
+    if _UNPRINTABLE.search(text):
         raise ValueError("give printable text, in UTF-8")
     return text
 

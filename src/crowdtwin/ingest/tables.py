@@ -6,13 +6,28 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from crowdtwin.ingest.columns import Arrays, Faults, without
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.forms import FORMS, SOURCE, TIME, Form, contradictions, in_order, observations_of
+from crowdtwin.ingest.forms import (
+    FORMS,
+    SOURCE,
+    TIME,
+    TRACKS,
+    Form,
+    contradictions,
+    in_order,
+    observations_of,
+)
 from crowdtwin.ingest.observations import Decoded, Observation, Rejection
 from crowdtwin.ingest.repeated_hour import place_repeats
 from crowdtwin.ingest.sheets import read_sheet
-from crowdtwin.ingest.times import TimeForm
+from crowdtwin.ingest.times import DAY, SECOND, TimeForm
+
+_DAY_NUMBERS = (36_526, 73_051)  # of the years 2000 and 2100, in a spreadsheet
+_DAY_ROUNDING = 0.05  # s: over half a millionth of a day
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +61,10 @@ def read_recording(path: Path, timezone: tzinfo) -> Recording:
         raise InputError(f"{path}: video is not supported. Run a tracker on it, and give its tracks as CSV")
     sheet = read_sheet(path, *((TIME, *form.columns, SOURCE) for form in FORMS), timezone=timezone)
     form, rows = FORMS[sheet.choice], sheet.arrays
+    if form is not TRACKS and _are_day_numbers(rows["time"]):
+        raise InputError(
+            f"{path}: its times are a spreadsheet's day numbers. Format them as dates, and save again"
+        )
     faults: Faults = {}
     for name in sorted(rows.keys() & {"time", "start"}):
         faults |= place_repeats(rows[name], rows[form.columns[0].name], sheet.times.repeated)
@@ -60,3 +79,11 @@ def read_recording(path: Path, timezone: tzinfo) -> Recording:
     if recording.rejections and not len(recording):
         raise InputError(f"{recording.rejections[0]}. No row of the file can be used")
     return recording
+
+
+def _are_day_numbers(times: NDArray[np.int64]) -> bool:
+    """Whether times make whole seconds when taken for days, and not even milliseconds as they stand."""
+    days = times / SECOND
+    seconds = days * (DAY // SECOND)
+    recent = (days >= _DAY_NUMBERS[0]) & (days < _DAY_NUMBERS[1])
+    return bool((recent & (abs(seconds - seconds.round()) < _DAY_ROUNDING)).all() and (times % 1000).any())
