@@ -80,9 +80,7 @@ def main() -> None:
     delays = 1000 * np.array([arrived[booth] - sent[booth] for booth in arrived])
     median, high, worst = np.percentile(delays, [50, 99, 100])
     print(f"{len(arrived)} of {BOOTHS} alerts arrived, while {len(forecasts)} forecasts were made")
-    print(
-        f"median {median:.0f} ms, 99th percentile {high:.0f} ms, worst {worst:.0f} ms"
-    )
+    print(f"median {median:.0f} ms, 99th percentile {high:.0f} ms, worst {worst:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from support.live import live
 from support.peers import InfluxDB, VictoriaMetrics, eventually
@@ -17,12 +19,12 @@ def test_points_wait_for_influxdb_1_and_arrive_with_their_own_times(tmp_path):
     with live(tmp_path, influxdb=influx.settings | {"every": 0.2}, **keys) as client:
         client.post("/api/observations", json=[{"zone": name, "count": 5} for name in ODD_NAMES])
         eventually(lambda: waiting(client) and client.get("/api/links").json()[0]["up"] is False)
-        kept = waiting(client)
+        away_until = time.time()
         with influx:
             forecasts = eventually(lambda: influx.query("SELECT * FROM forecast WHERE known = 1"))
             eventually(lambda: client.get("/api/links").json()[0]["up"])
             occupancy = influx.query("SELECT * FROM occupancy")
-    assert kept
+    assert occupancy[0]["time"] / 1e6 < away_until
     assert {row["zone"] for row in occupancy} == {*ODD_NAMES.values(), "unseen"}
     for row in occupancy:
         if row["zone"] == "unseen":
@@ -42,6 +44,9 @@ def test_the_2_x_route_reaches_victoriametrics(tmp_path):
         client.post("/api/observations", json=[{"zone": name, "count": 5} for name in ODD_NAMES])
         eventually(lambda: len(victoria.export("occupancy_count")) >= 3 and victoria.export("forecast_count"))
         series = victoria.export("occupancy_count")
+        client.post("/api/actions/test-alert", json={"zone": min(ODD_NAMES)})
+        (alert,) = eventually(lambda: victoria.export("alert_test"))
+    assert (alert["metric"]["state"], alert["values"]) == ("open", [1])
     assert {one["metric"]["zone"] for one in series} == set(ODD_NAMES.values())
     assert series[0]["values"][-1] == pytest.approx(5, abs=0.5)
 
