@@ -70,7 +70,7 @@ class Site:
     @cached_property
     def space(self) -> Space | None:
         """The compiled plan; None on a site with counters alone."""
-        return None if self.plan is None else Space(self.plan, self.settings, self.zone_ids)
+        return None if self.plan is None else Space(self.plan, self.settings, self.zone_ids, self.folder)
 
     @property
     def horizons(self) -> tuple[float, ...]:

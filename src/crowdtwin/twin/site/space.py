@@ -1,34 +1,80 @@
 """A site's plan, compiled for the engine."""
 
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from crowdtwin.ingest.observations import Names
+from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviours.automaton import Automaton
+from crowdtwin.sim.behaviours.services import Services
+from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Plan, Zone
+from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.site.areas import Areas
+from crowdtwin.twin.site.behaviours import load_repertoire, read_ties
 from crowdtwin.twin.site.schema import SiteFile
+
+_REMEMBERED_AUTOMATA = 4  # states of the doors
 
 
 class Space:
     """Everything here is in plane coordinates."""
 
-    def __init__(self, plan: Plan, settings: SiteFile, zone_ids: tuple[str, ...]) -> None:
-        self.plan, self.settings = plan, settings
+    def __init__(
+        self, plan: Plan, settings: SiteFile, zone_ids: tuple[str, ...], folder: Path = Path()
+    ) -> None:
+        """Raises InputError for a mistake in the behaviours. No kernel is compiled until it is needed."""
+        self.plan, self.settings, self.zone_ids, self.folder = plan, settings, zone_ids, folder
         self.layout = Layout(plan)
         self.plane = self.layout.plane
         shapes = {zone.id: self.layout.shape_of(zone) for zone in plan.of(Zone)}
         self.zones = Areas([shapes.get(zone, shapely.Polygon()) for zone in zone_ids])
         self.is_drawn = np.array([zone in shapes for zone in zone_ids], bool)
         self.zone_floor_areas = shapely.area(shapely.intersection(self.zones.shapes, self.layout.floor))  # m²
+        self.ties = read_ties(settings.behaviours.groups, folder)
+        self._repertoire = load_repertoire(self.layout, settings, folder)
+        self._automaton = lru_cache(_REMEMBERED_AUTOMATA)(self._repertoire.automaton)
 
     @cached_property
     def simulator(self) -> Simulator:
-        return Simulator(self.layout.world(self.settings.model), self.settings.model)
+        """With the site's behaviours."""
+        return self._simulator_with(self._repertoire.behaviours())
+
+    @cached_property
+    def plain_simulator(self) -> Simulator:
+        """With none, for crowds that do not last long enough to remember anything."""
+        return self._simulator_with(()) if self.behaviours else self.simulator
+
+    @cached_property
+    def minded_simulator(self) -> Simulator:
+        """For a crowd with groups or start delays, which the site itself may know nothing of."""
+        return self._simulator_with(self._repertoire.behaviours(minded=True))
+
+    @property
+    def behaviours(self) -> tuple[Behaviour, ...]:
+        return self.simulator.behaviours
+
+    @property
+    def services(self) -> Services:
+        return self._repertoire.services
+
+    def evacuation(
+        self, doors: Mapping[str, Passage] | None = None, *, quick: bool = False
+    ) -> Simulator | Automaton:
+        """What carries a crowd on once the alarm sounds: the force model or, if `quick`, the automaton."""
+        simulator = self._alarmed.with_doors(doors or {})
+        return self._automaton(simulator.world) if quick else simulator
+
+    def with_model(self, model: ModelSettings) -> "Space":
+        return Space(self.plan, replace(self.settings, model=model), self.zone_ids, self.folder)
 
     def storey_indices(self, storeys: Names | None) -> NDArray[np.intp]:
         """Indices into the plane's storeys. No name, like an unknown one, is the first."""
@@ -36,3 +82,10 @@ class Space:
             return np.zeros((), np.intp)
         indices: NDArray[np.intp] = (storeys[:, None] == np.array(self.plane.storeys)).argmax(axis=1)
         return indices
+
+    @cached_property
+    def _alarmed(self) -> Simulator:
+        return self._simulator_with(self._repertoire.behaviours(alarm=True))
+
+    def _simulator_with(self, behaviours: tuple[Behaviour, ...]) -> Simulator:
+        return Simulator(self._repertoire.world, self.settings.model, behaviours)

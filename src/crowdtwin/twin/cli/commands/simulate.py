@@ -20,23 +20,46 @@ from crowdtwin.twin.cli.common import (
 
 def simulate(
     site_file: SiteArgument,
-    people: Annotated[Path, typer.Option(help="CSV of time,id,x,y,door and optionally speed and storey.")],
+    people: Annotated[
+        Path,
+        typer.Option(help="CSV of time,id,x,y,door and optionally speed, storey, delay, journey and group."),
+    ],
     duration: Annotated[float, typer.Option(help="Seconds to simulate.")],
     out: Annotated[Path, typer.Option(help="The tracks file to write.")],
     every: Annotated[float, typer.Option(help="Seconds between two rows of one person.")] = 0.2,
     dt: Annotated[float | None, typer.Option(help="The step in seconds; by default the site's.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Draws bodies and free speeds.")] = 0,
+    door: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TIME:ID=STATE", help="Set a door or link, as in 30:east=closed. Repeatable."),
+    ] = None,
+    evacuate: Annotated[
+        float | None, typer.Option(metavar="TIME", help="Sound the alarm at this second.")
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Evacuate with the cellular automaton.")] = False,
+    states: Annotated[
+        bool, typer.Option("--states", help="Add what each person is doing to the tracks.")
+    ] = False,
     threads: ThreadsOption = None,
 ) -> None:
     """Walk a list of people to their doors, and write their tracks."""
     from crowdtwin.sim.simulator import available_threads
+    from crowdtwin.twin.simulation.events import DoorChange
     from crowdtwin.twin.simulation.simulate import SimulationOptions, simulate
     from crowdtwin.twin.site.reader import load_site
 
     started = time.perf_counter()
     with running(), progress_bar("Simulating") as progress:
         options = SimulationOptions(
-            duration=duration, every=every, step=dt, seed=seed, threads=threads or available_threads()
+            duration=duration,
+            every=every,
+            step=dt,
+            seed=seed,
+            threads=threads or available_threads(),
+            doors=tuple(map(DoorChange.parse, door or ())),
+            evacuate_at=evacuate,
+            quick=quick,
+            states=states,
         )
         summary = simulate(load_site(site_file), people, out, options, progress)
     console.print(
@@ -45,5 +68,20 @@ def simulate(
         f"{summary.appeared - summary.left:,} are still inside "
         f"and {summary.people - summary.appeared:,} have not appeared."
     )
+    if summary.groups:
+        console.print(f"They walked in {counted(summary.groups, 'group')}.")
+    for service in summary.services:
+        waits = f", after {spoken(service.mean_wait)} on average and {spoken(service.longest_wait)} at most"
+        console.print(
+            f"{service.id} served {service.served:,}{waits if service.served else ''}; "
+            f"{service.in_line:,} still in line."
+        )
+    if summary.time_to_clear is not None:
+        console.print(f"The site was clear {summary.time_to_clear:.1f} s after the alarm.")
+    elif evacuate is not None:
+        is_late = summary.seconds <= evacuate and summary.left == summary.people
+        console.print(
+            "Everyone had left before the alarm." if is_late else "The site was not clear by the end."
+        )
     console.print(f"Wrote {counted(summary.rows, 'row')} to {out}.")
     print_rejections(summary.rejected)

@@ -1,0 +1,257 @@
+"""A floor-field cellular automaton: a second motion model, for a quick estimate of an evacuation.
+
+After Burstedde, Klauck, Schadschneider and Zittartz (2001), and Kirchner and Schadschneider (2002). Each
+person holds one cell, and steps to a free neighbour with odds exp(k_S S + k_D D): S is the gain towards
+the nearest exit, and D the fading trace of those who went before. People move in turn and at their own
+speeds, and a cell that was left stays shut for a time gap, which sets the capacity of a door.
+"""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviours.floor_field import (
+    COLUMN_STEPS,
+    NONE,
+    ROW_STEPS,
+    STEP_LENGTHS,
+    WIDTH,
+    FloorField,
+    Lattice,
+    cell_in,
+    floor_field,
+    is_in_sight,
+    place_of,
+)
+from crowdtwin.sim.behaviours.machine import heed_alarm
+from crowdtwin.sim.behaviours.minds import CELL_STREAM, Clock, clock_of, distance_to, is_walking, minds_of
+from crowdtwin.sim.behaviours.settings import BehaviourSettings
+from crowdtwin.sim.behaviours.states import Activity
+from crowdtwin.sim.behaviours.terrain import Factors, factor_at
+from crowdtwin.sim.chance import uniform
+from crowdtwin.sim.crowd import LEFT, UNDECIDED, WALKING, Crowd, Person
+from crowdtwin.sim.flights import Flights
+from crowdtwin.sim.jit import FAR, ONE, ZERO, Floats, Records, dtype_of, f32, kernel, on_stack, scalar
+from crowdtwin.sim.lifts import Lifts
+from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings
+from crowdtwin.sim.world import World
+
+_TICK = f32(DECISION_INTERVAL)
+_DIRECTIONS = len(STEP_LENGTHS)
+_INERTIA = f32(0.3)  # the gain that standing still is worth, so that the blocked do not shuffle sideways
+_AROUND = 2  # cells to each side in which someone is placed, and over which density is taken
+
+
+class Rule:
+    static_weight: float
+    dynamic_weight: float
+    trace_life: float
+    time_gap: float
+    speed: float  # share of the free speed
+
+
+class Cell:
+    free_at: float  # FAR while it is held
+    trace: float
+    left_at: float  # when the trace was as strong as that
+
+
+class Seat:
+    cell: int  # plus one, so that a new record holds none
+    credit: float  # m: negative until the last step has been walked
+
+
+_RULE, _CELL, _SEAT = map(dtype_of, (Rule, Cell, Seat))
+
+
+class _Ground(NamedTuple):
+    lattice: Lattice
+    field: FloorField
+    factors: Factors
+    walls: Records
+    nodes: Records
+
+
+class Automaton:
+    """Takes over a crowd from a `Simulator`, or hands it back, at any step. Stairs and lifts work alike."""
+
+    def __init__(
+        self,
+        world: World,
+        settings: ModelSettings,
+        behaviours: BehaviourSettings,
+        *,
+        lattice: Lattice,
+        factors: Factors,
+        speed: float,
+    ) -> None:
+        self.world, self.settings, self._reaction = world, settings, behaviours.evacuation.reaction
+        routes, rule = world.routes, behaviours.automaton
+        self._ground = _Ground(lattice, floor_field(lattice, routes), factors, routes.walls, routes.nodes)
+        weights = (rule.static_weight, rule.dynamic_weight)
+        self._rule = np.array([(*weights, rule.trace_life, rule.time_gap, speed)], _RULE)[0]
+        kinds = ((Flights, world.links.flights), (Lifts, world.links.cars))
+        self._rides: list[Behaviour] = [kind(world, settings) for kind, drawn in kinds if len(drawn)]
+
+    def advance(self, crowd: Crowd, steps: int, *, threads: int = 1) -> None:
+        """Run on by `steps` of the force model's steps, in place. Threads take whole members."""
+        minds_of(crowd)
+        members = len(crowd.people)
+        if "cells" not in crowd.states:
+            crowd.states["cells"] = np.zeros((members, len(self._ground.lattice.centres)), _CELL)
+            crowd.states["seats"] = np.zeros(crowd.people.shape, _SEAT)
+        for ride in self._rides:
+            ride.prepare(crowd)
+        size, end = -(-members // threads), crowd.step + steps
+        first, *others = [crowd.members(start, start + size) for start in range(0, members, size)]
+        with ThreadPoolExecutor(threads) as pool:
+            running = [pool.submit(self._run, part, end) for part in others]
+            self._run(first, end)
+            for part in running:
+                part.result()
+        crowd.step = end
+
+    def _run(self, crowd: Crowd, end: int) -> None:
+        people, interval = crowd.people, self.settings.steps_per_decision
+        minds, cells, seats = (crowd.states[name] for name in ("minds", "cells", "seats"))
+        decisions = range(-(-crowd.step // interval) * interval, end, interval)
+        for crowd.step in decisions:
+            clock = clock_of(crowd, self.settings.step)
+            heed_alarm(people, minds, clock, *self._reaction)
+            for ride in self._rides:
+                ride.choose_goals(crowd)
+            _tick(self._ground, self._rule, people, minds, cells, seats, clock)
+        if decisions:
+            _measure_density(self._ground.lattice, people, cells)
+
+
+@kernel
+def _tick(
+    ground: _Ground, rule: Rule, people: Records, minds: Records, cells: Records, seats: Records, clock: Clock
+) -> None:
+    slots = people.shape[1]
+    for member in range(people.shape[0]):
+        for turn in range(slots):
+            slot = turn if clock.decision % 2 else slots - 1 - turn  # so that no slot always goes first
+            person: Person = people[member, slot]
+            seat: Seat = seats[member, slot]
+            person.in_porch = 0
+            is_here = is_walking(person, clock)
+            if seat.cell and not (is_here and _is_at(ground.lattice, person, seat.cell - 1)):
+                _leave(rule, cells[member], seat, clock)
+            if is_here and not seat.cell:
+                _sit_down(ground, cells[member], person, seat)
+            if is_here and seat.cell and minds[member, slot].activity == Activity.EVACUATE:
+                _walk(ground, rule, cells[member], person, seat, clock)
+            elif is_here:
+                person.vx = person.vy = person.desired_speed = ZERO
+
+
+@scalar
+def _is_at(lattice: Lattice, person: Person, cell: int) -> bool:
+    return bool(person.x == lattice.centres[cell, 0] and person.y == lattice.centres[cell, 1])
+
+
+@scalar
+def _sit_down(ground: _Ground, cells: Records, person: Person, seat: Seat) -> None:
+    """Take the nearest free cell in sight, or wait for one."""
+    lattice, best, nearest = ground.lattice, NONE, FAR
+    own_row, own_column = place_of(person.x, person.y)
+    for row in range(own_row - _AROUND, own_row + _AROUND + 1):
+        for column in range(own_column - _AROUND, own_column + _AROUND + 1):
+            cell = cell_in(lattice, row, column)
+            if cell != NONE and cells[cell].free_at < FAR:
+                away = distance_to(person, lattice.centres[cell, 0], lattice.centres[cell, 1])
+                if away < nearest and is_in_sight(lattice, ground.walls, person.x, person.y, cell):
+                    best, nearest = cell, away
+    if best != NONE:
+        _enter(lattice, cells, person, seat, best)
+        seat.credit = -nearest
+
+
+@scalar
+def _walk(ground: _Ground, rule: Rule, cells: Records, person: Person, seat: Seat, clock: Clock) -> None:
+    here = seat.cell - 1
+    speed = person.free_speed * rule.speed * factor_at(ground.factors, person.x, person.y)
+    seat.credit = min(seat.credit, ZERO) + speed * _TICK
+    if seat.credit <= ZERO:
+        return
+    person.vx = person.vy = ZERO
+    person.desired_speed, landing = speed, ground.field.landings[here]
+    if ground.field.remaining[here] == ZERO:
+        person.status, person.goal = LEFT, ground.lattice.exits[here]
+        _leave(rule, cells, seat, clock)
+    elif landing != NONE:
+        person.waypoint, person.target = landing, ground.nodes[landing].goal
+    elif ground.field.remaining[here] < FAR:
+        direction = _choose(
+            ground.field, rule, cells, here, uniform(person.seed, clock.step, CELL_STREAM), clock
+        )
+        if direction != NONE:
+            _leave(rule, cells, seat, clock)
+            _enter(ground.lattice, cells, person, seat, ground.field.neighbours[here, direction])
+            length = STEP_LENGTHS[direction]
+            person.heading_x = COLUMN_STEPS[direction] * WIDTH / length
+            person.heading_y = ROW_STEPS[direction] * WIDTH / length
+            person.vx, person.vy = speed * person.heading_x, speed * person.heading_y
+            seat.credit -= length
+
+
+@scalar
+def _choose(field: FloorField, rule: Rule, cells: Records, here: int, draw: float, clock: Clock) -> int:
+    """The direction of the next step, or NONE. S is taken for each m walked, or diagonals would win."""
+    odds: Floats = on_stack(_DIRECTIONS, np.float32)
+    total = math.exp(rule.static_weight * (_INERTIA - ONE))
+    for direction in range(_DIRECTIONS):
+        cell, odds[direction] = field.neighbours[here, direction], ZERO
+        if cell != NONE and cells[cell].free_at <= clock.now and field.remaining[cell] < FAR:
+            gain = min((field.remaining[here] - field.remaining[cell]) / STEP_LENGTHS[direction], ONE)
+            trace = _trace(rule, cells[cell], clock)
+            odds[direction] = math.exp(
+                rule.static_weight * (gain - ONE) + rule.dynamic_weight * trace / (ONE + trace)
+            )
+            total += odds[direction]
+    left = draw * total
+    for direction in range(_DIRECTIONS):
+        left -= odds[direction]
+        if left < ZERO:
+            return direction
+    return NONE
+
+
+@scalar
+def _trace(rule: Rule, cell: Cell, clock: Clock) -> float:
+    return cell.trace * math.exp((cell.left_at - clock.now) / rule.trace_life) if cell.trace else ZERO
+
+
+@scalar
+def _enter(lattice: Lattice, cells: Records, person: Person, seat: Seat, cell: int) -> None:
+    seat.cell, cells[cell].free_at = cell + 1, FAR
+    person.x, person.y = lattice.centres[cell, 0], lattice.centres[cell, 1]
+    person.waypoint, person.wall_slack = UNDECIDED, ZERO
+
+
+@scalar
+def _leave(rule: Rule, cells: Records, seat: Seat, clock: Clock) -> None:
+    cell: Cell = cells[seat.cell - 1]
+    seat.cell, cell.free_at = 0, clock.now + rule.time_gap
+    cell.trace, cell.left_at = _trace(rule, cell, clock) + ONE, clock.now
+
+
+@kernel
+def _measure_density(lattice: Lattice, people: Records, cells: Records) -> None:
+    area = (f32(2 * _AROUND + 1) * WIDTH) ** 2
+    for member in range(people.shape[0]):
+        for slot in range(people.shape[1]):
+            person: Person = people[member, slot]
+            person.density = ZERO
+            if person.status == WALKING:
+                (own_row, own_column), held = place_of(person.x, person.y), 0
+                for row in range(own_row - _AROUND, own_row + _AROUND + 1):
+                    for column in range(own_column - _AROUND, own_column + _AROUND + 1):
+                        cell = cell_in(lattice, row, column)
+                        held += cell != NONE and cells[member, cell].free_at == FAR
+                person.density = max(held - 1, 0) / area

@@ -1,0 +1,89 @@
+"""The behaviours of one site: those that its settings and its plan ask for, in the order that they run."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviours.attraction import Attraction, Sights
+from crowdtwin.sim.behaviours.automaton import Automaton
+from crowdtwin.sim.behaviours.floor_field import Lattice
+from crowdtwin.sim.behaviours.groups import Groups
+from crowdtwin.sim.behaviours.herding import Herding
+from crowdtwin.sim.behaviours.machine import StateMachine
+from crowdtwin.sim.behaviours.minds import GAIT
+from crowdtwin.sim.behaviours.scenery import Maps, lattice_of, sights_of, speed_factors
+from crowdtwin.sim.behaviours.services import Services
+from crowdtwin.sim.behaviours.settings import BehaviourSettings, GroupSettings
+from crowdtwin.sim.behaviours.states import Activity, inherited
+from crowdtwin.sim.behaviours.stops import Stops
+from crowdtwin.sim.behaviours.terrain import Terrain
+from crowdtwin.sim.jit import Records
+from crowdtwin.sim.layout import Layout
+from crowdtwin.sim.settings import ModelSettings
+from crowdtwin.sim.world import World
+
+
+class Repertoire:
+    def __init__(self, layout: Layout, model: ModelSettings, settings: BehaviourSettings, maps: Maps) -> None:
+        """Compiles nothing. Raises ValueError for what cannot work on this plan."""
+        self._layout, self._model, self._settings = layout, model, settings
+        self._stops = Stops(layout, settings.journeys)
+        self._gaits = _gaits(model, settings)
+        self._factors = speed_factors(layout, maps, settings.lighting)
+        self._sights = sights_of(layout, maps, settings.attraction)
+
+    @cached_property
+    def world(self) -> World:
+        return self._layout.world(self._model, self._stops.features())
+
+    @cached_property
+    def services(self) -> Services:
+        ids = tuple(service.id for service in self._stops.services)
+        return Services(ids, self._stops.desks(), self.world, self._model.step)
+
+    def behaviours(self, *, minded: bool = False, alarm: bool = False) -> tuple[Behaviour, ...]:
+        """`minded` runs the state machine and groups even where nothing on the site asks for them."""
+        world, settings, gaits, step = self.world, self._settings, self._gaits, self._model.step
+        passes: list[Behaviour] = []
+        if self._stops.services:
+            passes.append(self.services)
+        if len(self._sights) and not alarm:
+            sights = Sights.of(self._sights, world.plane)
+            passes.append(Attraction(settings.attraction, sights, world, gaits, step))
+        if settings.herding:
+            passes.append(Herding(settings.herding, world, gaits, step))
+        if passes or settings.journeys or settings.states or settings.groups or minded or alarm:
+            reaction = settings.evacuation.reaction if alarm else None
+            passes.insert(0, StateMachine(world.routes, self._stops.journeys(), gaits, step, reaction))
+            passes.append(Groups(settings.groups or GroupSettings(), world.routes, step))
+        if self._factors.values.size:
+            passes.append(Terrain(self._factors, step))
+        return tuple(passes)
+
+    def automaton(self, world: World) -> Automaton:
+        """For `self.world` under some state of its doors."""
+        speed = self._gaits["speed"][Activity.EVACUATE]
+        return Automaton(
+            world, self._model, self._settings, lattice=self._lattice, factors=self._factors, speed=speed
+        )
+
+    @cached_property
+    def _lattice(self) -> Lattice:
+        return lattice_of(self._layout)
+
+
+def _gaits(model: ModelSettings, settings: BehaviourSettings) -> Records:
+    gaits = np.zeros(len(Activity), GAIT)
+    for activity in Activity:
+        speed, relaxation, angle = (
+            inherited(settings.states, activity, name) for name in ("speed", "relaxation", "attention_angle")
+        )
+        # Nobody can take up a velocity in less than a step, and trying would overshoot it.
+        gaits[activity] = (
+            speed,
+            max(relaxation or model.relaxation, model.step),
+            math.cos(math.radians(angle or 0) / 2),
+        )
+    return gaits

@@ -1,0 +1,172 @@
+"""Turn the ground, the light and the sights of a site, drawn or mapped, into arrays."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+from shapely.geometry.base import BaseGeometry
+
+from crowdtwin.sim.behaviours.attraction import SIGHT
+from crowdtwin.sim.behaviours.features import Light, PointOfInterest, Surface
+from crowdtwin.sim.behaviours.floor_field import NONE, OFFSET, WIDTH, Lattice
+from crowdtwin.sim.behaviours.settings import AttractionSettings, LightingSettings
+from crowdtwin.sim.behaviours.terrain import CELL, UNITS, Factors
+from crowdtwin.sim.jit import Floats, Records
+from crowdtwin.sim.layout import Layout
+from crowdtwin.sim.plan import Door, Floor
+from crowdtwin.sim.plane import Coordinates
+
+MOST_CELLS = 50_000_000  # of a grid: 2 km² at 0.2 m
+
+_SIGHT_SPACING = 2.0  # m between the points that stand for a large sight
+_FURTHEST_SIGHT = 3.0  # m off the floor
+
+Bounds = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid:
+    """A map, in plan coordinates."""
+
+    values: Floats  # [row, column] from the lower left; NaN where it says nothing
+    cell: float  # m
+    left: float
+    bottom: float
+    storey: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Maps:
+    friction: Sequence[Grid] = ()
+    brightness: Sequence[Grid] = ()
+    salience: Sequence[Grid] = ()
+
+
+def speed_factors(layout: Layout, maps: Maps, lighting: LightingSettings) -> Factors:
+    """Terrain times lighting. Within each, polygons lie over maps, and later ones over earlier ones."""
+    surfaces = [(layout.shape_of(patch), patch.friction) for patch in layout.plan.of(Surface)]
+    lights = [(layout.shape_of(patch), patch.brightness) for patch in layout.plan.of(Light)]
+    shapes = [shape for shape, _ in (*surfaces, *lights)]
+    shapes += [_extent(layout, grid) for grid in (*maps.friction, *maps.brightness)]
+    covered = shapely.intersection(shapes, layout.floor.envelope)
+    if shapely.is_empty(covered).all():
+        return Factors(np.zeros((0, 0), np.uint16), 0.0, 0.0)
+    left, bottom, right, top = shapely.total_bounds(covered) / CELL
+    x, y = ((np.arange(np.floor(a), np.ceil(b)) + 0.5) * CELL for a, b in ((left, right), (bottom, top)))
+    if len(x) * len(y) > MOST_CELLS:
+        raise ValueError(f"terrain and lighting span more than {MOST_CELLS:,} cells of {CELL} m")
+    factors = _paint(layout, x, y, maps.friction, surfaces)
+    factors *= 1 - lighting.dark_slowdown * (1 - _paint(layout, x, y, maps.brightness, lights))
+    return Factors(
+        (factors * UNITS).round().astype(np.uint16), float(x[0] - CELL / 2), float(y[0] - CELL / 2)
+    )
+
+
+def sights_of(layout: Layout, maps: Maps, settings: AttractionSettings) -> Records:
+    """Points on the floor that stand for each point of interest, and for each patch of a saliency map."""
+    exhibits = [*_drawn_exhibits(layout, settings)]
+    exhibits += [exhibit for grid in maps.salience for exhibit in _mapped_exhibits(layout, grid, settings)]
+    sights = np.concatenate([np.zeros(0, SIGHT), *exhibits])
+    sights["exhibit"] = np.arange(len(exhibits)).repeat([len(exhibit) for exhibit in exhibits])
+    x, y = layout.onto_floor(sights["x"].astype(float), sights["y"].astype(float))
+    is_near = np.hypot(x - sights["x"], y - sights["y"]) < _FURTHEST_SIGHT
+    sights["x"], sights["y"] = x, y
+    return sights[is_near & (sights["salience"] > 0)]
+
+
+def lattice_of(layout: Layout) -> Lattice:
+    y, x = (np.arange(OFFSET, length, WIDTH) for length in (layout.plane.height, layout.plane.width))
+    on_floor = shapely.contains_xy(layout.floor, x, y[:, None])
+    rows, columns = np.nonzero(on_floor)
+    cells = np.full(on_floor.shape, NONE, np.int32)
+    cells[rows, columns] = np.arange(len(rows))
+    exits = np.full(len(rows), NONE, np.int32)
+    for goal, door in enumerate(door for door in layout.plan.of(Door) if not door.is_inner):
+        # A door that is drawn thinner than a cell, or beside the floor, is widened until it holds some.
+        shape = layout.shape_of(door)
+        for area in (shape, shape.buffer(float(WIDTH), cap_style="flat"), shape.buffer(2 * float(WIDTH))):
+            row_span, column_span = _window(x, y, area.bounds)
+            inside = shapely.contains_xy(area, x[column_span], y[row_span, None])
+            if len(found := cells[row_span, column_span][inside & on_floor[row_span, column_span]]):
+                exits[found] = goal
+                break
+    return Lattice(cells, np.c_[x[columns], y[rows]].astype(np.float32), exits)
+
+
+def _extent(layout: Layout, grid: Grid) -> BaseGeometry:
+    """In plane coordinates, cut off where it would overhang into another storey."""
+    rows, columns = grid.values.shape
+    box = shapely.box(grid.left, grid.bottom, grid.left + columns * grid.cell, grid.bottom + rows * grid.cell)
+    return layout.shape_of(Floor(shape=box, storey=layout.plane.storeys[grid.storey]))
+
+
+def _window(x: Coordinates, y: Coordinates, bounds: Bounds) -> tuple[slice, slice]:
+    left, bottom, right, top = bounds
+    return slice(*y.searchsorted([bottom, top])), slice(*x.searchsorted([left, right]))
+
+
+def _paint(
+    layout: Layout,
+    x: Coordinates,
+    y: Coordinates,
+    grids: Sequence[Grid],
+    patches: Sequence[tuple[BaseGeometry, float]],
+) -> Floats:
+    """The values at the cell centres x and y: 1 where nothing is given."""
+    canvas = np.ones((len(y), len(x)), np.float32)
+    for grid in grids:
+        rows, columns = _window(x, y, _extent(layout, grid).bounds)
+        left, bottom = layout.plane.from_plan(grid.left, grid.bottom, grid.storey)
+        values = grid.values.take(((y[rows] - bottom) / grid.cell).astype(int), axis=0, mode="clip")
+        values = values.take(((x[columns] - left) / grid.cell).astype(int), axis=1, mode="clip")
+        np.copyto(canvas[rows, columns], values, where=~np.isnan(values))
+    for shape, value in patches:
+        rows, columns = _window(x, y, shape.bounds)
+        canvas[rows, columns][shapely.contains_xy(shape, x[columns], y[rows, None])] = value
+    return canvas
+
+
+def _drawn_exhibits(layout: Layout, settings: AttractionSettings) -> Iterator[Records]:
+    for point in layout.plan.of(PointOfInterest):
+        shape = layout.shape_of(point)
+        outline = shape.boundary if shape.area else shape
+        if outline.length:
+            count = np.ceil(outline.length / _SIGHT_SPACING)
+            outline = shapely.line_interpolate_point(
+                outline, (np.arange(count) + 0.5) / count, normalized=True
+            )
+        dwell = settings.dwell * point.salience if point.dwell is None else point.dwell
+        x, y = shapely.get_coordinates(outline).T
+        yield _sights(x, y, point.salience, point.reach or settings.reach, dwell)
+
+
+def _mapped_exhibits(layout: Layout, grid: Grid, settings: AttractionSettings) -> Iterator[Records]:
+    """Each connected patch above the background, as its most salient cell in every square of 2 m."""
+    from scipy import ndimage
+
+    patches, _ = ndimage.label(grid.values >= settings.least_salience, np.ones((3, 3)))
+    side = max(round(_SIGHT_SPACING / grid.cell), 1)
+    extent = _extent(layout, grid)
+    for patch, window in enumerate(ndimage.find_objects(patches), 1):
+        rows, columns = np.nonzero(patches[window] == patch)
+        values = grid.values[window][rows, columns]
+        off_centre = np.hypot(rows - rows.mean(), columns - columns.mean())
+        order = np.lexsort((off_centre, -values))
+        squares = (rows // side * (columns.max() + 1) + columns // side)[order]
+        peaks = order[np.unique(squares, return_index=True)[1]]
+        x, y = layout.plane.from_plan(
+            grid.left + (window[1].start + columns[peaks] + 0.5) * grid.cell,
+            grid.bottom + (window[0].start + rows[peaks] + 0.5) * grid.cell,
+            grid.storey,
+        )
+        sights = _sights(x, y, values[peaks], settings.reach, settings.dwell * values[peaks])
+        yield sights[shapely.contains_xy(extent, x, y)]
+
+
+def _sights(x: Coordinates, y: Coordinates, salience: ArrayLike, reach: float, dwell: ArrayLike) -> Records:
+    sights = np.zeros(len(x), SIGHT)
+    sights["x"], sights["y"], sights["reach"] = x, y, reach
+    sights["salience"], sights["dwell"] = salience, dwell
+    return sights

@@ -1,0 +1,49 @@
+"""Terrain and lighting: one grid of speed factors, looked up under each person."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviours.minds import Clock, clock_of, is_walking
+from crowdtwin.sim.crowd import NO_GOAL, Crowd, Person
+from crowdtwin.sim.jit import ONE, ZERO, Records, f32, kernel, scalar
+
+CELL = 0.2  # m
+UNITS = 1000  # of a stored factor, in a factor of 1
+
+
+class Factors(NamedTuple):
+    """Covers only the part of the plane in which anything is drawn."""
+
+    values: NDArray[np.uint16]  # [row, column]
+    left: float
+    bottom: float
+
+
+@dataclass(frozen=True)
+class Terrain(Behaviour):
+    factors: Factors
+    step: float
+
+    def adjust_motion(self, crowd: Crowd) -> None:
+        _slow(self.factors, crowd.people.reshape(-1), clock_of(crowd, self.step))
+
+
+@scalar
+def factor_at(factors: Factors, x: float, y: float) -> float:
+    column, row = (x - factors.left) / CELL, (y - factors.bottom) / CELL
+    if ZERO <= row < factors.values.shape[0] and ZERO <= column < factors.values.shape[1]:
+        return f32(factors.values[int(row), int(column)]) * f32(1 / UNITS)
+    return ONE
+
+
+@kernel
+def _slow(factors: Factors, people: Records, clock: Clock) -> None:
+    for slot in range(len(people)):
+        person: Person = people[slot]
+        # Someone without a goal walks at a measured speed, which the ground has slowed already.
+        if person.goal != NO_GOAL and is_walking(person, clock):
+            person.desired_speed *= factor_at(factors, person.x, person.y)
