@@ -9,6 +9,7 @@ class Excess:
 
     door: str | None  # None: the counts are the zone's own occupancy
     zone: str | None
+    leaving: bool = False
     observed: float  # people through the door in `minutes`, or in the zone
     usual: float
     minutes: float
@@ -21,5 +22,6 @@ class CountEvidence:
 
     # Only places with a sound sensor, a known rhythm, and nothing announced.
     excesses: tuple[Excess, ...] = ()
-    # The door or zone, and a sentence, for each sensor that is silent, stuck or at odds with its neighbours.
+    watched: int = 0  # places and directions that have a usual; only those notably above it are listed
+    # The door or zone, and a sentence, for each sensor that is failing.
     faults: tuple[tuple[str, str], ...] = ()

@@ -1,63 +1,263 @@
 """The zone layer."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdtwin.detectors.counts import CountEvidence
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
-from crowdtwin.ingest.times import NEVER
+from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
+from crowdtwin.twin.counting.bias import CounterBias
+from crowdtwin.twin.counting.census import Census
+from crowdtwin.twin.counting.faults import Faults
+from crowdtwin.twin.counting.graph import Graph
+from crowdtwin.twin.counting.history import SLOT, SLOTS_A_DAY, History, slot_of
+from crowdtwin.twin.counting.prospect import Prospect
+from crowdtwin.twin.counting.rhythm import Rhythm
+from crowdtwin.twin.counting.stored import section, sections
+from crowdtwin.twin.counting.surges import Surges
+from crowdtwin.twin.counting.timetable import Attendance, Timetable, Visits
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.layer import Foresight
 from crowdtwin.twin.state.outlook import Outlook
-from crowdtwin.twin.state.situation import Situation
+from crowdtwin.twin.state.situation import Mode, Situation
+
+_REVIEW = 20 * SECOND  # between comparisons with the usual, at the least
+_TRACKED_FOR = MINUTE  # that the agent layer's last figures stand
 
 
 class ZoneLayer:
+    """Time passes in slots, which are ended when input or `tick` next comes, so an empty night is free."""
+
     def __init__(self, site: Site, memory: Arrays) -> None:
-        self._site, self.next_due = site, NEVER
-        self._doors = {door.id: door for door in site.doors}
-        self._counts: dict[str, float] = dict(
-            zip(memory.get("zones", ()), memory.get("counts", ()), strict=True)
-        )
+        self._graph = graph = Graph(site)
+        self._census = Census(site, graph, memory)
+        series = (*(f"zone {zone}" for zone in graph.zones), *graph.ways)
+        self._history = History(series, site.timezone, section(memory, "history"))
+        self._rhythm = Rhythm(graph.zones, section(memory, "rhythm"))
+        self._attendance = Attendance(site.timezone, section(memory, "attendance"))
+        self._faults = Faults(graph, self._census, section(memory, "faults"))
+        self._surges = Surges(graph, self._census, self._history)
+        self._zones, self._ways = slice(len(graph.zones)), slice(len(graph.zones), None)
+        self._situation, self._timetable = Situation(), Timetable(graph, ())
+        self._open_ways, self._mode_since = graph.open_ways({}), -NEVER
+        self._tracked, self._tracked_at = Figures.unknown(len(graph.zones)), -NEVER
+        self._now = int(memory.get("time", -NEVER))
+        self._closed: int | None = None  # the last slot that has ended; None until the first input
+        self._evidence, self._reviewed_at, self._unreviewed = CountEvidence(), -NEVER, False
+        self.next_due = NEVER
 
     def observe(self, observation: Observation) -> None:
-        if isinstance(observation, ZoneLevels):
-            self._counts.update(zip(observation.zones, observation.counts, strict=True))
-            self.next_due = observation.received
-        elif isinstance(observation, DoorCounts):
-            for name, net in zip(observation.doors, observation.entered - observation.left, strict=True):
-                for zone, change in ((self._doors[name].into, net), (self._doors[name].from_zone, -net)):
-                    if zone is not None:
-                        self._counts[zone] = max(self._counts.get(zone, 0) + change, 0)
-            self.next_due = observation.received
+        if not isinstance(observation, DoorCounts | ZoneLevels):
+            return
+        self._wake(observation.received)
+        time = min(observation.time, self._now)  # a clock that runs ahead must not hide later counts
+        if isinstance(observation, DoorCounts):
+            self._count_doors(observation, time)
+        else:
+            for zone, count in zip(observation.zones.tolist(), observation.counts.tolist(), strict=True):
+                self._count_zone(self._graph.zone_index[zone], time, count)
 
     def head_count(self, now: int, zone: str, count: float) -> None:
         """Take an operator's true count."""
-        self._counts[zone], self.next_due = count, now
+        self._wake(now)
+        self._census.count_zone(self._graph.zone_index[zone], now, count, by_hand=True)
 
     def follow(self, now: int, tracked: Figures) -> None:
         """Take the agent layer's occupancy, so that tracked zones get rhythms and long forecasts too."""
+        due = now >= self._reviewed_at + _REVIEW
+        if due:
+            self._wake(now)
+        elif self._closed is not None and now > (self._closed + 1) * SLOT:
+            self._catch_up(now - 1)
+        self._tracked, self._tracked_at = tracked, now
+        if due:
+            self.tick(now)
 
     def inform(self, now: int, situation: Situation) -> None:
-        self._situation = situation
+        self._wake(now)
+        if situation.mode is not self._situation.mode:
+            self._mode_since = now
+        self._situation, self._timetable = situation, self._timetable_of(situation)
+        self._open_ways = self._graph.open_ways(situation.doors)
+        self._census.shut = ~self._open_ways.reshape(-1, 2).any(axis=1)
+        self._reviewed_at = -NEVER
 
     def tick(self, now: int) -> None:
-        self.next_due = NEVER
-
-    def occupancy(self, now: int) -> Figures:
-        count = np.array([self._counts.get(zone, np.nan) for zone in self._site.zone_ids])
-        return Figures(
-            count, count, count, np.where(np.isnan(count), Basis.UNKNOWN, Basis.INFERRED).astype(np.int8)
+        self._catch_up(now)
+        self._faults.review(now)
+        excesses, watched = self._evidence.excesses, self._evidence.watched
+        if now >= self._reviewed_at + _REVIEW:
+            told = self._situation, self._timetable, self._open_ways
+            excesses, watched = self._surges.review(now, self._present(now), *told)
+            self._reviewed_at, self._unreviewed = now, False
+        evidence = CountEvidence(excesses=excesses, watched=watched, faults=self._faults.found)
+        self._evidence = self._evidence if evidence == self._evidence else evidence
+        changing = excesses or (self._census.balance.people.any() and now < self._census.last_known)
+        self.next_due = min(
+            self._faults.next_due,
+            slot_of(now + 1) * SLOT if changing else NEVER,
+            self._reviewed_at + _REVIEW if self._unreviewed and watched else NEVER,
         )
 
+    def occupancy(self, now: int) -> Figures:
+        return self._census.figures(now)
+
     def evidence(self, now: int) -> CountEvidence:
-        return CountEvidence()
+        return self._evidence
+
+    def biases(self) -> dict[str, CounterBias]:
+        """What has been learned of each door's counter, for those that have reported."""
+        gains = self._census.bias.gain.reshape(-1, 2).round(3).tolist()
+        return {
+            door: CounterBias(entered=entered, left=left)
+            for door, (entered, left), heard in zip(self._graph.doors, gains, self._census.heard, strict=True)
+            if heard
+        }
 
     def foresight(self, now: int, situation: Situation, horizons: tuple[float, ...]) -> Foresight:
         """`situation` is the real one, or an edited one for a what-if."""
-        ahead = self.occupancy(now).where(np.ones((len(horizons), 1), bool), Figures.unknown(1))
-        return lambda threads: Outlook(occupancy=ahead)
+        census, present = self._census, self._present(now)
+        reporting = census.heard & (now <= census.lapses_at) & ~census.suspect_doors
+        if now == -NEVER or not (present.basis.any() or reporting.any()):
+            unknown = Outlook(occupancy=Figures.unknown(len(horizons), len(self._graph.zones)))
+            return lambda threads: unknown
+        timetable, open_ways = self._timetable_of(situation), self._graph.open_ways(situation.doors)
+        last, pulses = now + microseconds(horizons[-1]), [counter.pulse for counter in census.counters]
+        reported = np.array([(p.first - p.period, p.last if p.period else now) for p in pulses], float)
+        return Prospect(
+            graph=self._graph,
+            history=self._history.frozen(),
+            rhythm=self._rhythm.frozen(),
+            now=now,
+            closed=now // SLOT if self._closed is None else self._closed,
+            seconds=np.array(horizons),
+            present=present,
+            visits=timetable.visits(now, last, census, self._attendance, open_ways),
+            holidays=timetable.holidays,
+            mode=situation.mode,
+            mode_for=(now - self._mode_since) / SECOND if situation.mode is self._situation.mode else 0.0,
+            open_ways=open_ways,
+            stay=census.drift.stay,
+            traffic=census.traffic.copy(),
+            reporting=np.repeat(reporting, 2),
+            reported=np.repeat(reported.reshape(-1, 2).T, 2, axis=1),
+        )
 
     def remember(self) -> Arrays:
-        return {"zones": np.array(list(self._counts), str), "counts": np.array(list(self._counts.values()))}
+        learned = sections(
+            history=self._history.remember(),
+            rhythm=self._rhythm.remember(),
+            attendance=self._attendance.remember(),
+            faults=self._faults.remember(),
+        )
+        return {"time": np.array(self._now), **self._census.remember(), **learned}
+
+    def adopt(self, past: "ZoneLayer") -> None:
+        """Take what another layer of this site has learned, but nothing of who was there."""
+        self._history.adopt(past._history)
+        self._rhythm.adopt(past._rhythm)
+        self._attendance.adopt(past._attendance)
+        self._census.bias.adopt(past._census.bias)
+
+    def _timetable_of(self, situation: Situation) -> Timetable:
+        same = situation.schedule is self._timetable.entries
+        return self._timetable if same else Timetable(self._graph, situation.schedule)
+
+    def _present(self, now: int) -> Figures:
+        counted, tracked = self._census.figures(now), self._tracked
+        if now > self._tracked_at + _TRACKED_FOR:
+            return counted
+        return tracked.where(tracked.basis >= counted.basis, counted)
+
+    def _count_doors(self, message: DoorCounts, time: int) -> None:
+        # Rows of one door and one moment are one count, so that the second is not taken for a repeat.
+        rows: dict[int, tuple[float, float]] = {}
+        columns = message.doors.tolist(), message.entered.tolist(), message.left.tolist()
+        for name, entered, left in zip(*columns, strict=True):
+            if (door := self._graph.door_index.get(name)) is not None:
+                more = (0.0, 0.0) if message.running_total else rows.get(door, (0.0, 0.0))
+                rows[door] = (float(entered) + more[0], float(left) + more[1])
+        for door, numbers in rows.items():
+            if passing := self._census.count_door(door, message, time, numbers):
+                self._faults.counted(door, passing.people)
+                ways = slice(self._ways.start + 2 * door, self._ways.start + 2 * door + 2)
+                slots = self._history.spread(ways, passing.start, passing.end, passing.people)
+                if passing.backlog or self._census.suspect_doors[door]:
+                    self._history.planned[ways, slots] = np.nan
+
+    def _count_zone(self, zone: int, time: int, count: float) -> None:
+        slot, previous = round(time / SLOT), self._census.gauges[zone].time
+        self._census.count_zone(zone, time, count)
+        # A slot that has ended takes the reading nearest to its end, also one that comes after.
+        column = self._history.column(slot)
+        if self._closed is not None and slot <= self._closed and column >= 0:
+            nearer = abs(time - slot * SLOT) < abs(previous - slot * SLOT) and time > previous
+            if nearer or np.isnan(self._history.counts[zone, column]):
+                self._history.counts[zone, column] = count
+
+    def _wake(self, now: int) -> None:
+        """Get ready for input at `now`, which belongs to any slot that ends then."""
+        self._catch_up(now - 1)
+        self._now, self._unreviewed, self.next_due = now, True, min(self.next_due, now)
+
+    def _catch_up(self, now: int) -> None:
+        last = now // SLOT
+        if self._closed is None:
+            self._census.resume(self._now, now)
+            self._closed = last
+        while self._closed < last:
+            if self._closed * SLOT > max(self._census.last_known, self._tracked_at + _TRACKED_FOR):
+                self._closed = last
+            else:
+                self._closed += 1
+                self._end_slot(self._closed)
+        self._history.reach(last + 1)
+        self._now = now
+
+    def _end_slot(self, slot: int) -> None:
+        census, history, time, mode = self._census, self._history, slot * SLOT, self._situation.mode
+        column = history.reach(slot)
+        if self._timetable.holidays:
+            history.mark_holidays(column - 1, self._timetable.holidays)
+        in_use = self._open_ways & (mode is not Mode.CLOSED and not self._timetable.is_holiday(time))
+        census.step(time, history.local_hour(column), ~in_use.reshape(-1, 2).any(axis=1))
+        self._record(time, column)
+        if census.heard.any():
+            self._faults.step(
+                time, self._surges.usual.in_slot(slot)[self._ways], in_use & (mode is Mode.NORMAL)
+            )
+        self._timetable.learn(slot, history, census, self._attendance)
+        self._rhythm.study(history, slot)
+        if slot % SLOTS_A_DAY == 0:
+            census.age_a_day(time)
+            self._faults.age_a_day()
+
+    def _record(self, time: int, column: int) -> None:
+        """Write down a slot that has ended."""
+        census, present = self._census, self._present(time)
+        counts, planned = self._history.counts[:, column], self._history.planned[:, column]
+        tracked = self._tracked.basis.astype(bool) & (time <= self._tracked_at + _TRACKED_FOR)
+        trusted = (present.basis == Basis.MEASURED) | tracked | census.sound_zones(time)
+        counts[self._zones] = np.where(trusted, present.value, np.nan)
+        # A gate without a clock has said, by saying nothing, that nobody came.
+        quiet = np.repeat(census.heard & ~census.clocked & (time <= census.lapses_at), 2)
+        counts[self._ways][quiet] = np.fmax(counts[self._ways][quiet], 0)
+        if visits := self._timetable.visits(time, time, census, self._attendance, self._open_ways):
+            self._record_planned(visits, time, column)
+        if self._situation.mode is not Mode.NORMAL or self._mode_since > time - SLOT:
+            planned[:] = np.nan
+        unusual: NDArray[np.bool_] = np.repeat(census.suspect_doors, 2) | ~self._open_ways
+        planned[self._ways][unusual] = np.nan
+
+    def _record_planned(self, visits: Visits, time: int, column: int) -> None:
+        history, zones = self._history, self._zones
+        people, before = (
+            history.counts[zones, column],
+            history.background(zones, np.array([column - 1]))[:, 0],
+        )
+        history.planned[zones, column] = np.nan_to_num(people - visits.background(time, people, before))
+        history.planned[self._ways, column] += np.diff(visits.passed(np.array([time - SLOT, time], float)))[
+            :, 0
+        ]

@@ -1,0 +1,191 @@
+"""Who is where now, from every counter, level and head count."""
+
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.detectors.detector import Arrays
+from crowdtwin.ingest.observations import DoorCounts
+from crowdtwin.ingest.times import NEVER
+from crowdtwin.twin.counting.balance import Balance
+from crowdtwin.twin.counting.bias import Bias
+from crowdtwin.twin.counting.drift import DriftGuard
+from crowdtwin.twin.counting.graph import Graph
+from crowdtwin.twin.counting.history import SLOT
+from crowdtwin.twin.counting.sensors import Counter, Gauge, Pair, Passing, Sensor
+from crowdtwin.twin.counting.stored import Stored, matching, section, sections
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.figures import Basis, Figures
+
+BAND_DEVIATIONS = 1.28  # of a normal distribution, each side of an 80% band
+_MAIN_DOOR = 0.25  # of a region's traffic; without such a door its count is not known
+_TRAFFIC_KEPT = 0.9  # each day
+
+SensorKind = TypeVar("SensorKind", bound=Sensor)
+
+
+class Census(Stored):
+    ROWS = ("traffic",)
+
+    def __init__(self, site: Site, graph: Graph, memory: Arrays) -> None:
+        self.ids, self._graph = graph.ways, graph
+        self.bias = Bias(graph, section(memory, "bias"))
+        self.balance = Balance(graph, self.bias, section(memory, "balance"))
+        self.drift = DriftGuard(graph, self.balance, section(memory, "drift"))
+        self.counters = _recalled(Counter, graph.doors, section(memory, "counters"))
+        self.gauges = _recalled(Gauge, graph.zones, section(memory, "gauges"))
+        self.traffic = np.zeros(len(graph.ways))  # lately
+        self.recall(section(memory, "ways"))
+        self.shut = np.zeros(len(graph.doors), bool)
+        self.suspect_doors, self.suspect_zones = self.shut.copy(), np.zeros(len(graph.zones), bool)
+        self._touches = np.abs(graph.sides)
+        self._filtered = ~(graph.parts @ ~graph.has_doors).astype(bool)  # zones whose every part has doors
+        # The people who may be there unseen, while a region has never been known to be empty.
+        self._allowance = np.array([max((zone.capacity or 0) / 4, 10) for zone in site.zones])
+        self.heard, self.clocked = np.zeros((2, len(graph.doors)), bool)
+        self.lapses_at = np.full(len(graph.doors), -NEVER)
+        self._level = np.zeros(len(graph.zones))
+        self._level_at, self._fresh_until, self._known_until = np.full((3, len(graph.zones)), -NEVER)
+        self._note_all()
+
+    def remember(self) -> dict[str, NDArray[np.generic]]:
+        parts = sections(
+            ways=super().remember(),
+            bias=self.bias.remember(),
+            balance=self.balance.remember(),
+            drift=self.drift.remember(),
+            counters=_remembered(self._graph.doors, self.counters),
+            gauges=_remembered(self._graph.zones, self.gauges),
+        )
+        return dict(parts)
+
+    @property
+    def last_known(self) -> int:
+        """When nothing will be known any more, if nothing more is heard."""
+        return int(max(self.lapses_at.max(initial=-NEVER), self._known_until.max(initial=-NEVER)))
+
+    def resume(self, stopped: int, now: int) -> None:
+        """Start again. No sensor is to blame for the time that the twin was down."""
+        for sensor in (*self.counters, *self.gauges):
+            if sensor.pulse.heard and stopped < sensor.pulse.fails_at:
+                sensor.pulse.excused += max(now - stopped, 0)
+        if now - stopped > SLOT:
+            self.balance.opening[:] = np.nan
+        self._note_all()
+
+    def count_door(self, door: int, message: DoorCounts, time: int, numbers: Pair) -> Passing | None:
+        lapsed = self.heard[door] and time > self.lapses_at[door]
+        passing = self.counters[door].take(message, time, numbers)
+        if passing is None:
+            return None
+        self._note_door(door)
+        if lapsed and not message.running_total:
+            self.balance.opening[self._graph.zone_ways[:, 2 * door] != 0] = np.nan  # counts may be lost
+        if any(passing.people):
+            self.balance.cross(door, passing)
+            self.traffic[2 * door : 2 * door + 2] += passing.people
+        return passing
+
+    def count_zone(self, zone: int, time: int, count: float, *, by_hand: bool = False) -> None:
+        gauge = self.gauges[zone]
+        if not by_hand:
+            gauge.take(time, count)
+        if time < gauge.time:
+            return
+        gauge.count, gauge.time = count, time
+        self._note_zone(zone)
+        if self._filtered[zone] and (by_hand or not self.suspect_zones[zone]):
+            self.balance.fix(zone, time, count)
+            inside = self._graph.parts[zone] > 0
+            self.drift.vouched[inside], self.drift.lowest[inside] = self.balance.people[inside], 0
+
+    def step(self, time: int, hour: int, resting: NDArray[np.bool_]) -> None:
+        """End a slot. Nobody is expected at the `resting` doors."""
+        if not self.heard.any():
+            return
+        for door in np.flatnonzero(resting & self.heard & ~self.clocked):
+            self.counters[door].pulse.excused += SLOT
+            self._note_door(door)
+        if self.suspect_doors.any():
+            self.balance.opening[self._graph.zone_ways[:, ::2][:, self.suspect_doors].any(axis=1)] = np.nan
+        self.drift.step(time, hour, self._counted(time), self.bias.gain)
+
+    def age_a_day(self, now: int) -> None:
+        self.bias.age_a_day()
+        self.traffic[np.repeat((now <= self.lapses_at) & ~self.suspect_doors, 2)] *= _TRAFFIC_KEPT
+
+    def figures(self, now: int) -> Figures:
+        """A zone is its own fresh level, or else the sum of its regions, or else its own older level."""
+        parts, balance = self._graph.parts, self.balance
+        fresh, gauged = now <= self._fresh_until, now <= self._known_until
+        wander = (1 + self._level) * np.where(gauged & ~fresh, (now - self._level_at) / SLOT, 0)
+        people, known, variance, hidden = self._level, gauged, parts @ wander, np.zeros(len(parts))
+        if self.heard.any():
+            counted = self._counted(now)
+            fresh &= ~((parts > 0) & (balance.crossed_at > self._level_at[:, None])).any(axis=1)
+            blind = self._touches @ (self.suspect_doors | self._lapsed(now)) > 0
+            people, known = np.where(counted, balance.people.round(), people), known | counted
+            variance = parts @ np.where(counted, blind * (people / 2) ** 2, wander)
+            variance += balance.variance() * (parts @ counted > 0)
+            unseen = self._allowance * (blind | (balance.fixed_at == -NEVER))
+            hidden = parts @ (counted * (balance.written_off + unseen))
+        summed = (parts @ ~known == 0) & ~fresh
+        total = np.where(summed, parts @ people, self._level)
+        error = BAND_DEVIATIONS * np.sqrt(np.where(summed, variance, wander))
+        measured = (fresh | (parts @ ~fresh == 0)) & ~self.suspect_zones
+        basis = (summed | gauged) * (Basis.INFERRED + measured)
+        value, low, high = np.where(
+            basis, [total, np.maximum(total - error, 0), total + error + summed * hidden], np.nan
+        )
+        return Figures(value, low, high, basis.astype(np.int8))
+
+    def sound_zones(self, now: int) -> NDArray[np.bool_]:
+        """[zone]: its inferred count is fit to learn from, as working counters keep it."""
+        if not self.heard.any():
+            return np.zeros(len(self.gauges), bool)
+        sound = self._counted(now) & (self._touches @ self.suspect_doors == 0) | (now <= self._fresh_until)
+        fit: NDArray[np.bool_] = (self._graph.parts @ ~sound == 0) & ~self.suspect_zones
+        return fit
+
+    def _note_all(self) -> None:
+        for door in range(len(self.counters)):
+            self._note_door(door)
+        for zone in range(len(self.gauges)):
+            self._note_zone(zone)
+
+    def _lapsed(self, now: int) -> NDArray[np.bool_]:
+        return self.heard & (now > self.lapses_at) & ~self.shut
+
+    def _counted(self, now: int) -> NDArray[np.bool_]:
+        """[region]: its counters tell how it changes. A gate without a clock may just have nothing to say."""
+        lapsed, traffic = self._lapsed(now), self.traffic[::2] + self.traffic[1::2] + 1
+        lost = self._touches @ (traffic * (lapsed & self.clocked))
+        working = self._touches @ (self.heard & ~lapsed) > 0
+        counted: NDArray[np.bool_] = working & (lost <= _MAIN_DOOR * (self._touches @ traffic))
+        return counted
+
+    def _note_door(self, door: int) -> None:
+        pulse = self.counters[door].pulse
+        self.heard[door], self.clocked[door], self.lapses_at[door] = (
+            pulse.heard,
+            pulse.period,
+            pulse.lapses_at,
+        )
+
+    def _note_zone(self, zone: int) -> None:
+        gauge = self.gauges[zone]
+        self._level[zone], self._level_at[zone] = gauge.count, gauge.time
+        self._fresh_until[zone], self._known_until[zone] = gauge.fresh_until, gauge.known_until
+
+
+def _remembered(ids: tuple[str, ...], sensors: list[SensorKind]) -> Arrays:
+    return {"ids": np.array(ids, str), "json": np.array([*map(msgspec.json.encode, sensors)], bytes)}
+
+
+def _recalled(kind: type[SensorKind], ids: tuple[str, ...], memory: Arrays) -> list[SensorKind]:
+    sensors = [kind() for _ in ids]
+    for here, there in zip(*matching(ids, memory), strict=True):
+        sensors[here] = msgspec.json.decode(bytes(memory["json"][there]), type=kind)
+    return sensors

@@ -1,0 +1,103 @@
+"""The site as regions joined by doors."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.sim.doors import Passage
+from crowdtwin.sim.plan import Door
+from crowdtwin.twin.site.site import Site
+
+_NEARLY_ALL = 0.95  # of an area; drawings are never exact
+
+
+class Graph:
+    """A region is a zone less the zones that are counted within it, and has that zone's index.
+
+    A way is one direction of one door: `2 * door` leads in and `2 * door + 1` out.
+    """
+
+    def __init__(self, site: Site) -> None:
+        self.zones, self.doors = site.zone_ids, tuple(door.id for door in site.doors)
+        self.zone_index = {zone: index for index, zone in enumerate(self.zones)}
+        self.door_index = {door: index for index, door in enumerate(self.doors)}
+        self.ways = tuple(f"{way} {door}" for door in self.doors for way in ("in", "out"))
+        floors = _floors(site)
+        self.drawn = shapely.area(floors) > 0
+        # [region, door]: what one person going in adds to the region.
+        self.sides = np.zeros((len(self.zones), len(self.doors)))
+        for index, door in enumerate(site.doors):
+            for zone, sign in ((door.into or _whole_floor(site, floors, door.id), 1), (door.from_zone, -1)):
+                if zone in self.zone_index:
+                    self.sides[self.zone_index[zone], index] += sign
+        self.has_doors = self.sides.any(axis=1)
+        self.parts = _parts(floors, self.has_doors)  # [zone, region]
+        self.region_ways = np.kron(self.sides, [1.0, -1.0])  # [region, way]
+        self.zone_ways = self.parts @ self.region_ways  # [zone, way]; doors within a zone cancel
+        # [way, way]: other doors between the same two places, in the same direction.
+        alike = self.region_ways.T @ self.region_ways
+        sides = alike.diagonal()
+        self.beside = (
+            (alike == sides) & (alike == sides[:, None]) & (sides > 0) & ~np.eye(len(sides), dtype=bool)
+        )
+
+    def of_regions(self, people: Numbers) -> Numbers:
+        """[..., region, time] from [..., zone, time]; nobody in a region without doors."""
+        nesting = np.where(self.has_doors[:, None], self.parts, np.eye(len(self.zones)))
+        return np.maximum(np.linalg.solve(nesting, people), 0) * self.has_doors[:, None]
+
+    def zone_of(self, door: int) -> int | None:
+        """The zone that a door leads into."""
+        into = np.flatnonzero(self.sides[:, door] > 0)
+        return int(into[0]) if len(into) else None
+
+    def open_ways(self, states: Mapping[str, Passage]) -> NDArray[np.bool_]:
+        passable = np.ones((len(self.doors), 2), bool)
+        for door, state in states.items():
+            if door in self.door_index:
+                passable[self.door_index[door]] = (
+                    state in (Passage.OPEN, Passage.IN_ONLY),
+                    state in (Passage.OPEN, Passage.OUT_ONLY),
+                )
+        return passable.ravel()
+
+
+def _floors(site: Site) -> NDArray[np.object_]:
+    """The walkable part of each zone; empty for one without a shape."""
+    if site.space is None:
+        return np.full(len(site.zones), shapely.Polygon(), object)
+    return np.asarray(shapely.intersection(site.space.zones.shapes, site.space.layout.floor), object)
+
+
+def _whole_floor(site: Site, floors: NDArray[np.object_], door: str) -> str | None:
+    """A drawn door that names no zone leads onto the floor, so into the zone that covers all of it."""
+    if site.space is None or all(drawn.id != door for drawn in site.space.plan.of(Door)):
+        return None
+    whole = np.flatnonzero(shapely.area(floors) >= _NEARLY_ALL * site.space.layout.floor.area)
+    return site.zone_ids[whole[0]] if len(whole) else None
+
+
+def _parts(floors: NDArray[np.object_], has_doors: NDArray[np.bool_]) -> Numbers:
+    """A zone with doors includes those with doors inside it. One without is the sum of those that tile it."""
+    areas, parts = shapely.area(floors), np.eye(len(floors))
+    overlap = np.zeros_like(parts)
+    first, second = shapely.STRtree(floors).query(floors, "intersects")
+    overlap[first, second] = shapely.area(shapely.intersection(floors[first], floors[second]))
+    order = [zone for zone in np.lexsort((~has_doors, areas)) if areas[zone] > 0]
+    for rank, zone in enumerate(order):
+        inner: list[int] = []
+        for other in sorted(order[:rank], key=lambda other: (not has_doors[other], -areas[other])):
+            inside = overlap[zone, other] >= _NEARLY_ALL * areas[other]
+            apart = (
+                overlap[other, inner] <= (1 - _NEARLY_ALL) * np.minimum(areas[other], areas[inner])
+            ).all()
+            if inside and apart and has_doors[other] >= has_doors[zone]:
+                inner.append(other)
+        if has_doors[zone]:
+            parts[zone] += parts[inner].sum(axis=0)
+        elif areas[inner].sum() >= _NEARLY_ALL * areas[zone]:
+            parts[zone] = parts[inner].sum(axis=0)
+    return np.minimum(parts, 1)

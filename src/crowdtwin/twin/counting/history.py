@@ -1,0 +1,185 @@
+"""Eight weeks of every count in ten-minute slots, with the local calendar."""
+
+import copy
+from collections.abc import Sequence
+from datetime import tzinfo
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from crowdtwin.detectors.detector import Arrays
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.ingest.times import DAY, MINUTE, SECOND, to_datetime
+from crowdtwin.twin.counting.stored import matching
+
+SLOT = 10 * MINUTE  # slot n ends at n * SLOT
+SLOTS_A_DAY = DAY // SLOT
+DAYS = 56
+SUNDAY = 6  # which is also what a holiday is taken for
+
+_WEEK = 7 * SLOTS_A_DAY
+_PRESENT = (DAYS + 3) * SLOTS_A_DAY  # the present's column when the slots are laid out
+_COLUMNS = _PRESENT + 3 * SLOTS_A_DAY
+
+Columns = NDArray[np.int64]
+
+
+def slot_of(time: int) -> int:
+    return -(-time // SLOT)
+
+
+class History:
+    """One row a series: a zone's people at the end of each slot, or those through a way during it.
+
+    Whole weeks without data take no columns, so what was learned before a long pause still serves after it.
+    """
+
+    def __init__(self, ids: Sequence[str], timezone: tzinfo, memory: Arrays) -> None:
+        self.ids, self._timezone = ids, timezone
+        self.slots: Columns = memory.get("slots", np.zeros(0, np.int64))
+        self.counts = np.full((len(ids), len(self.slots)), np.nan, np.float32)
+        # The part of each count that the schedule explains. NaN: the slot is not to be learned from.
+        self.planned = np.zeros_like(self.counts)
+        self.weekday: NDArray[np.int64] = memory.get("weekday", np.zeros(0, np.int64))
+        here, there = matching(ids, memory)
+        if memory:
+            self.counts[here], self.planned[here] = memory["counts"][there], memory["planned"][there]
+        self.offset = np.zeros(0, np.int64)  # of local time, in slots
+        self._origin: int | None = None  # the slot of column 0, were no week left out
+        self._oldest = 0  # the first column with data
+
+    def remember(self) -> dict[str, NDArray[Any]]:
+        used = self._used()
+        arrays = {name: getattr(self, name)[..., used] for name in ("slots", "counts", "planned", "weekday")}
+        return {"ids": np.array(self.ids, str), **arrays}
+
+    def adopt(self, other: "History") -> None:
+        """Fill this history's gaps from another of the same series."""
+        slots = np.union1d(self.slots[self._used()], other.slots[other._used()])
+        counts = np.full((len(self.ids), len(slots)), np.nan, np.float32)
+        planned, weekday = np.zeros_like(counts), np.zeros(len(slots), np.int64)
+        for source in (other.remember(), self.remember()):
+            at, known = np.searchsorted(slots, source["slots"]), ~np.isnan(source["counts"])
+            counts[:, at] = np.where(known, source["counts"], counts[:, at])
+            planned[:, at] = np.where(known, source["planned"], planned[:, at])
+            weekday[at] = source["weekday"]
+        self.slots, self.counts, self.planned, self.weekday, self._origin = (
+            slots,
+            counts,
+            planned,
+            weekday,
+            None,
+        )
+
+    def frozen(self) -> Self:
+        twin = copy.copy(self)
+        twin.counts, twin.planned, twin.weekday = self.counts.copy(), self.planned.copy(), self.weekday.copy()
+        return twin
+
+    def reach(self, slot: int) -> int:
+        """The column of the present slot, with room for a day and more after it."""
+        if self._origin is None or not _PRESENT - SLOTS_A_DAY <= slot - self._origin < _PRESENT + SLOTS_A_DAY:
+            self._lay_out(slot)
+        return self.column(slot)
+
+    def column(self, slot: int) -> int:
+        return slot - (self._origin or 0)
+
+    def spread(self, rows: slice, start: int, end: int, people: Sequence[float]) -> slice:
+        """Add people evenly over an interval, and return its columns."""
+        last = slot_of(end)
+        first = max(min(start // SLOT + 1, last), last - _WEEK)
+        columns = slice(max(self.column(first), 0), max(self.column(last) + 1, 0))
+        if first == last:
+            shares = np.ones(columns.stop - columns.start)
+        else:
+            edges = np.arange(last - (columns.stop - columns.start), last + 1) * SLOT
+            shares = np.diff(np.clip(edges, start, end)) / (end - start)
+        self.counts[rows, columns] = np.fmax(self.counts[rows, columns], 0) + np.outer(people, shares)
+        return columns
+
+    def background(self, rows: slice | NDArray[np.intp], columns: Columns) -> Numbers:
+        """[row, ...columns]: the counts less what was planned; NaN where there is nothing to learn from."""
+        counts: Numbers = (self.counts[rows][:, columns] - self.planned[rows][:, columns]).astype(float)
+        return counts
+
+    def days_back(self, column: int) -> Columns:
+        """[day]: 1, 2, ... as far as there may be data."""
+        return np.arange(1, np.clip((column - self._oldest) // SLOTS_A_DAY + 1, 1, DAYS) + 1)
+
+    def earlier(self, columns: Columns, days: Columns) -> Columns:
+        """[day, ...columns]: the columns of the same local time, so many days before."""
+        before = np.maximum(columns - SLOTS_A_DAY * days.reshape(-1, *[1] * columns.ndim), 0)
+        return np.maximum(before + self.offset[columns] - self.offset[before], 0)
+
+    def likeness(self, columns: Columns, earlier: Columns) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Whether the earlier columns fall on the same weekday, and on the same side of the weekend."""
+        today, then = self.weekday[columns], self.weekday[earlier]
+        return today == then, (today < 5) == (then < 5)
+
+    def local_hour(self, column: int) -> int:
+        return int((self.slots[column] + self.offset[column]) % SLOTS_A_DAY * 24 // SLOTS_A_DAY)
+
+    def mark_holidays(self, after: int, spans: Sequence[tuple[int, int]]) -> None:
+        """Set the weekdays of the columns after one. Earlier holidays stay as they were lived."""
+        slots = self.slots[after + 1 :]
+        weekday = _weekday(slots + self.offset[after + 1 :])
+        for start, end in spans:
+            weekday[(slots * SLOT > start) & (slots * SLOT <= end)] = SUNDAY
+        self.weekday[after + 1 :] = weekday
+
+    def _used(self) -> NDArray[np.intp]:
+        return np.flatnonzero(~np.isnan(self.counts).all(axis=0))
+
+    def _lay_out(self, present: int) -> None:
+        used = self._used()
+        used = used[self.slots[used] <= present + 1]
+        anchors = np.append(self.slots[used], present + 2)
+        empty_weeks = (np.diff(anchors, append=present + 3) - 1) // _WEEK
+        self._origin = present - _PRESENT
+        places = anchors - self._origin + _WEEK * empty_weeks[::-1].cumsum()[::-1]
+        every = np.arange(_COLUMNS)
+        following = np.minimum(np.searchsorted(places, every), len(places) - 1)
+        self.slots = every + (anchors - places)[following]
+        self.offset = self._offsets()
+        used, places = used[places[:-1] > 0], places[:-1][places[:-1] > 0]
+        counts = np.full((len(self.ids), _COLUMNS), np.nan, np.float32)
+        planned, weekday = np.zeros_like(counts), _weekday(self.slots + self.offset)
+        counts[:, places], planned[:, places] = self.counts[:, used], self.planned[:, used]
+        weekday[places] = self.weekday[used]
+        self.counts, self.planned, self.weekday = counts, planned, weekday
+        self._oldest = int(places.min(initial=_PRESENT))
+
+    def _offsets(self) -> Columns:
+        def offset(slot: int) -> int:
+            shift = to_datetime(slot * SLOT, self._timezone).utcoffset()
+            return round(shift.total_seconds() * SECOND) // SLOT if shift else 0
+
+        offsets = []
+        for day in self.slots.reshape(-1, SLOTS_A_DAY):
+            first, last = offset(int(day[0])), offset(int(day[-1]))
+            offsets.append(np.full(len(day), first) if first == last else [*map(offset, day.tolist())])
+        return np.concatenate(offsets)
+
+
+def _weekday(local_slots: Columns) -> Columns:
+    return ((local_slots - 1) // SLOTS_A_DAY + 3) % 7  # the epoch was a Thursday
+
+
+def weighted_quantiles(values: Numbers, weights: ArrayLike, *shares: float) -> Numbers:
+    """[share, row, ...] over the days of `values` [row, day, ...], leaving out NaN; NaN if all are."""
+    order = values.argsort(axis=1)
+    ranked = np.take_along_axis(np.where(np.isnan(values), 0, weights), order, 1).cumsum(axis=1)
+    picks = np.stack([(ranked >= share * ranked[:, -1:]).argmax(axis=1) for share in shares], axis=1)
+    chosen = np.take_along_axis(values, np.take_along_axis(order, picks, 1), 1)
+    return np.where(ranked[:, -1:] > 0, chosen, np.nan).swapaxes(0, 1)
+
+
+def weighted_mean(values: Numbers, weights: ArrayLike) -> Numbers:
+    """Over the days of `values` [row, day, ...], leaving out NaN. NaN if nothing is left."""
+    missing = np.isnan(values)
+    weights = np.where(missing, 0, weights)
+    total = weights.sum(axis=1)
+    mean: Numbers = (np.where(missing, 0, values) * weights).sum(axis=1) / np.where(total > 0, total, np.nan)
+    return mean
