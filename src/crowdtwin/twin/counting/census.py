@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.ingest.observations import DoorCounts
-from crowdtwin.ingest.times import NEVER
+from crowdtwin.ingest.times import HOUR, NEVER
 from crowdtwin.twin.counting.balance import Balance
 from crowdtwin.twin.counting.bias import Bias
 from crowdtwin.twin.counting.drift import DriftGuard
@@ -38,8 +38,8 @@ class Census(Stored):
         self.gauges = _recalled(Gauge, graph.zones, section(memory, "gauges"))
         self.traffic = np.zeros(len(graph.ways))  # lately
         self.recall(section(memory, "ways"))
-        self.shut = np.zeros(len(graph.doors), bool)
-        self.suspect_doors, self.suspect_zones = self.shut.copy(), np.zeros(len(graph.zones), bool)
+        self._shut = np.zeros(len(graph.doors), bool)
+        self.suspect_doors, self.suspect_zones = self._shut.copy(), np.zeros(len(graph.zones), bool)
         self._touches = np.abs(graph.sides)
         self._filtered = ~(graph.parts @ ~graph.has_doors).astype(bool)  # zones whose every part has doors
         # The people who may be there unseen, while a region has never been known to be empty.
@@ -48,6 +48,7 @@ class Census(Stored):
         self.lapses_at = np.full(len(graph.doors), -NEVER)
         self._level = np.zeros(len(graph.zones))
         self._level_at, self._fresh_until, self._known_until = np.full((3, len(graph.zones)), -NEVER)
+        self._figures, self._figures_hold = Figures.unknown(len(graph.zones)), range(0)
         self._note_all()
 
     def remember(self) -> dict[str, NDArray[np.generic]]:
@@ -110,13 +111,31 @@ class Census(Stored):
             self._note_door(door)
         if self.suspect_doors.any():
             self.balance.opening[self._graph.zone_ways[:, ::2][:, self.suspect_doors].any(axis=1)] = np.nan
+        if self.balance.people.any() or time % HOUR == 0:
+            self._figures_hold = range(0)
         self.drift.step(time, hour, self._counted(time), self.bias.gain)
 
     def age_a_day(self, now: int) -> None:
+        self._figures_hold = range(0)
         self.bias.age_a_day()
         self.traffic[np.repeat((now <= self.lapses_at) & ~self.suspect_doors, 2)] *= _TRAFFIC_KEPT
 
+    def distrust(self, doors: NDArray[np.bool_], zones: NDArray[np.bool_]) -> None:
+        self.suspect_doors, self.suspect_zones, self._figures_hold = doors, zones, range(0)
+
+    def close_doors(self, shut: NDArray[np.bool_]) -> None:
+        self._shut, self._figures_hold = shut, range(0)
+
     def figures(self, now: int) -> Figures:
+        """Worked out again only after a change, or when a sensor's word has aged."""
+        if int(now) not in self._figures_hold:
+            ends = np.concatenate([self._fresh_until, self._known_until, self.lapses_at])
+            ageing = ((self._fresh_until < now) & (now <= self._known_until)).any()
+            last = now if ageing else int(ends.min(where=ends >= now, initial=NEVER))
+            self._figures, self._figures_hold = self._work_out(now), range(now, last + 1)
+        return self._figures
+
+    def _work_out(self, now: int) -> Figures:
         """A zone is its own fresh level, or else the sum of its regions, or else its own older level."""
         parts, balance = self._graph.parts, self.balance
         fresh, gauged = now <= self._fresh_until, now <= self._known_until
@@ -156,7 +175,7 @@ class Census(Stored):
             self._note_zone(zone)
 
     def _lapsed(self, now: int) -> NDArray[np.bool_]:
-        return self.heard & (now > self.lapses_at) & ~self.shut
+        return self.heard & (now > self.lapses_at) & ~self._shut
 
     def _counted(self, now: int) -> NDArray[np.bool_]:
         """[region]: its counters tell how it changes. A gate without a clock may just have nothing to say."""
@@ -167,7 +186,7 @@ class Census(Stored):
         return counted
 
     def _note_door(self, door: int) -> None:
-        pulse = self.counters[door].pulse
+        pulse, self._figures_hold = self.counters[door].pulse, range(0)
         self.heard[door], self.clocked[door], self.lapses_at[door] = (
             pulse.heard,
             pulse.period,
@@ -175,7 +194,7 @@ class Census(Stored):
         )
 
     def _note_zone(self, zone: int) -> None:
-        gauge = self.gauges[zone]
+        gauge, self._figures_hold = self.gauges[zone], range(0)
         self._level[zone], self._level_at[zone] = gauge.count, gauge.time
         self._fresh_until[zone], self._known_until[zone] = gauge.fresh_until, gauge.known_until
 

@@ -77,8 +77,9 @@ class Faults(Stored):
             _own_fault(counter, now) or self._idle.get(door) for door, counter in enumerate(census.counters)
         ]
         zones = [_own_fault(gauge, now) for gauge in census.gauges]
-        census.suspect_doors = np.array([cause is not None for cause in doors], bool)
-        census.suspect_zones = np.array([cause == _FROZEN for cause in zones], bool)
+        suspects = [cause is not None for cause in doors], [cause == _FROZEN for cause in zones]
+        if suspects != (census.suspect_doors.tolist(), census.suspect_zones.tolist()):
+            census.distrust(np.array(suspects[0], bool), np.array(suspects[1], bool))
         causes = [*(cause or self._skewed.get(door) for door, cause in enumerate(doors)), *zones]
         self.found = tuple(
             (name, f"The counter {'at' if index < len(doors) else 'in'} {name} {cause}.")

@@ -23,7 +23,7 @@ from crowdtwin.twin.state.layer import Foresight
 from crowdtwin.twin.state.outlook import Outlook
 from crowdtwin.twin.state.situation import Mode, Situation
 
-_REVIEW = 20 * SECOND  # between comparisons with the usual, at the least
+_REVIEW = MINUTE  # between comparisons with the usual, at the least
 _TRACKED_FOR = MINUTE  # that the agent layer's last figures stand
 
 
@@ -81,7 +81,7 @@ class ZoneLayer:
             self._mode_since = now
         self._situation, self._timetable = situation, self._timetable_of(situation)
         self._open_ways = self._graph.open_ways(situation.doors)
-        self._census.shut = ~self._open_ways.reshape(-1, 2).any(axis=1)
+        self._census.close_doors(~self._open_ways.reshape(-1, 2).any(axis=1))
         self._reviewed_at = -NEVER
 
     def tick(self, now: int) -> None:
