@@ -2,12 +2,10 @@
 
 import asyncio
 import logging
-from collections import deque
 from collections.abc import AsyncIterator, Callable
 from functools import cache, partial
 
 from crowdtwin.ingest.times import NEVER, SECOND
-from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.dashboard import sections
 from crowdtwin.twin.dashboard.drawing import describe_site
 from crowdtwin.twin.dashboard.history import History
@@ -17,7 +15,6 @@ from crowdtwin.twin.site.site import Site
 
 _INTERVAL = 0.2  # s between two looks at the twin, and so between two updates
 _FIGURES_EVERY = SECOND  # numbers that change faster cannot be read
-_ENDED_ALERTS = 8
 
 _log = logging.getLogger(__name__)
 
@@ -30,7 +27,6 @@ class Feed:
         self._sections: dict[Section, Callable[[], bytes]] = {}
         self._last: Snapshot | None = None
         self._state_time = -NEVER
-        self._ended: deque[AlertEvent] = deque(maxlen=_ENDED_ALERTS)
         self._looked = asyncio.Event()
         self._offer(Section.SITE, partial(describe_site, site))
 
@@ -58,11 +54,9 @@ class Feed:
         last, self._last = self._last, snapshot
         if snapshot is None or snapshot is last:
             return
-        was_open, is_open = last.alerts if last else (), {alert.id for alert in snapshot.alerts}
-        self._ended.extendleft(alert for alert in was_open if alert.id not in is_open)
-        if snapshot.time - self._state_time >= _FIGURES_EVERY or snapshot.alerts != was_open:
+        if not last or snapshot.time - self._state_time >= _FIGURES_EVERY or snapshot.alerts != last.alerts:
             self._state_time = snapshot.time
-            self._offer(Section.STATE, partial(sections.state, snapshot, tuple(self._ended)))
+            self._offer(Section.STATE, partial(sections.state, snapshot))
         if snapshot.forecast and not (last and snapshot.forecast is last.forecast):
             self._offer(Section.FORECAST, partial(sections.forecast, snapshot.forecast))
         if self._history.record(snapshot):

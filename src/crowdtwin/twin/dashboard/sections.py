@@ -1,20 +1,20 @@
 """What the page is told of a snapshot. Times are in seconds, and places in plan coordinates."""
 
 import struct
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from crowdtwin.ingest.times import SECOND, TimeForm
 from crowdtwin.sim.plane import Plane
-from crowdtwin.twin.alerts.events import AlertEvent, written
+from crowdtwin.twin.alerts.events import written
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.engine.sources import SourceHealth
 from crowdtwin.twin.state.people import People
 
 _SECONDS = TimeForm()
+_ENDED_SHOWN = 8
 _CAUSES_SHOWN = 5  # for each source
 
 _PEOPLE_HEADER = struct.Struct("<4d")  # time; the x and y of a stored zero; metres to a stored unit
@@ -34,14 +34,15 @@ _FARTHEST = np.iinfo(np.uint16).max
 _SEEN = 255  # as `presence`; below it, the chance that someone out of sight is there, in 254ths
 
 
-def state(snapshot: Snapshot, ended: Iterable[AlertEvent]) -> dict[str, object]:
+def state(snapshot: Snapshot) -> dict[str, object]:
     return {
         "time": _SECONDS(snapshot.time),
         "mode": snapshot.situation.mode,
+        "learning": snapshot.learning,
         "doors": dict(snapshot.situation.doors),
         "zones": list(snapshot.rows(_SECONDS)),
         "alerts": [written(alert, _SECONDS) for alert in snapshot.alerts],
-        "ended": [written(alert, _SECONDS) for alert in ended],
+        "ended": [written(alert, _SECONDS) for alert in snapshot.closed_alerts[::-1][:_ENDED_SHOWN]],
         "sources": [_source(source) for source in snapshot.sources],
     }
 

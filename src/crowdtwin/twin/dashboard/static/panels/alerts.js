@@ -45,6 +45,7 @@ export function Alerts({ site, state, alerts, selected, current, onSelect }) {
           `,
         )}
       </ol>
+      ${state.learning && html`<p class="quiet learning">Still learning what is usual here.</p>`}
       ${state.ended.length > 0 && html`<${Earlier} alerts=${state.ended} timezone=${site.timezone} />`}
     </section>
   `;
@@ -69,10 +70,10 @@ function Earlier({ alerts, timezone }) {
   `;
 }
 
-function particulars(site, { severity, place, zone, people }) {
+function particulars(site, { severity, place, zone, people, test, acknowledged }) {
   const storey = place && site.plan.storeys.length > 1 && storeyName(place.storey);
   const crowd = people && `${people} ${people === 1 ? "person" : "people"}`;
-  return [capitalised(severity), storey, zone, crowd].filter(Boolean);
+  return [test && "Test", capitalised(severity), storey, zone, crowd, acknowledged && "acknowledged"].filter(Boolean);
 }
 
 function Evidence({ comparisons }) {

@@ -1,0 +1,164 @@
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from support.browser import PHONE, chromium, open_page
+from support.peers import eventually
+from support.sites import write_site
+from support.stage import Stage, alert, figures, now, two_storeys
+
+from crowdtwin.detectors.findings import Comparison
+from crowdtwin.ingest.observations import Rejection
+from crowdtwin.twin.engine.forecast import Forecast
+from crowdtwin.twin.engine.sources import SourceHealth
+from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.state.figures import Basis
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+# The opacity of the people's canvas at a point of the 30 m by 20 m hall.
+INK_AT = """([x, y]) => {
+    const canvas = document.querySelector(".plan canvas");
+    const [all, floor] = [canvas, document.querySelector(".solid")].map((e) => e.getBoundingClientRect());
+    const left = floor.left - all.left + (x / 30) * floor.width;
+    const top = floor.bottom - all.top - (y / 20) * floor.height;
+    return canvas.getContext("2d").getImageData(left, top, 1, 1).data[3];
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def stage(tmp_path):
+    return Stage(two_storeys(tmp_path, zones=[{"id": "left", "capacity": 40}]))
+
+
+@pytest.fixture
+def page(browser, stage):
+    with stage.served() as url, open_page(browser, url, {"width": 1280, "height": 720}) as opened:
+        expect(opened.get_by_role("status")).to_have_text("Live")
+        yield opened
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name)
+
+
+def zone(page, name):
+    return region(page, "Zones").get_by_role("listitem").filter(has=page.get_by_role("heading", name=name))
+
+
+def test_people_are_drawn_where_they_are_and_the_inferred_are_hollow(page, stage):
+    stage.place([5, 20, 10], [4, 15, 10], storey=[0, 0, 1], seen=[True, False, True])
+    expect(page.get_by_role("img", name="1 people seen and 1 inferred")).to_be_visible()
+    eventually(lambda: page.evaluate(INK_AT, [5, 4]) == 255)
+    assert page.evaluate(INK_AT, [20, 15]) == 0
+    assert max(page.evaluate(INK_AT, [20 + offset, 15]) for offset in (0.18, 0.23, 0.28)) > 100
+    assert page.evaluate(INK_AT, [10, 10]) == 0
+
+    page.get_by_role("button", name="Storey 1").click()
+    eventually(lambda: page.evaluate(INK_AT, [10, 10]) == 255)
+    assert page.evaluate(INK_AT, [5, 4]) == 0
+
+
+def test_people_glide_between_updates_but_not_across_a_jump(page):
+    halfway = page.evaluate("""async () => {
+        const motion = new (await import("./static/plan/motion.js")).Motion();
+        const people = (key, x) => ({ count: 3, key, x, y: [0, 0, 0], storey: [0, 0, 0] });
+        motion.follow(people([1, 2, 3], [0, 10, 20]), 0);
+        motion.follow(people([2, 3, 4], [11, 50, 21]), 200);
+        return [0, 1, 2].map((row) => motion.x(row, 0.5));
+    }""")
+    assert halfway == [10.5, 50, 21]
+
+
+def test_zones_show_count_capacity_basis_and_forecast(page, stage):
+    ahead = figures([[45, 9, np.nan], [52, 7, np.nan]], Basis.INFERRED, spread=6)
+    stage.show(
+        occupancy=figures(
+            [43, 12, np.nan], [Basis.MEASURED, Basis.INFERRED, Basis.UNKNOWN], np.array([0, 3, 0])
+        ),
+        forecast=Forecast(time=now(), horizons=(60.0, 120.0), facts=stage.snapshot.facts, occupancy=ahead),
+    )
+    for name, text in {
+        "left": "43 of 40 over capacity measured in 2 min 52 46–58",
+        "right": "12 inferred 9–15",
+        "gallery": "– unknown no forecast",
+    }.items():
+        expect(zone(page, name)).to_contain_text(text, use_inner_text=True)
+    expect(zone(page, "left").locator("canvas")).to_be_visible()
+
+
+def test_alerts_come_by_urgency_and_the_keyboard_takes_one_to_its_storey(page, stage):
+    evidence = (Comparison("speed", "m/s", 1.31, 0.2),)
+    stall = alert("stall", age=20, x=15, y=10, storey="1", extent=3, evidence=evidence)
+    stage.show(alerts=(stall, alert("capacity", zone="left"), alert("crush", "critical", age=60, x=25, y=5)))
+    expect(region(page, "Alerts").get_by_role("button")).to_have_text(["Crush", "Capacity", "Stall"])
+    expect(region(page, "Alerts").get_by_role("row", name="speed, m/s 1.31 0.2")).to_be_visible()
+    expect(page.locator(".ring")).to_have_text(["Capacity", "Crush"])
+    expect(page).to_have_title("(3) test · crowdtwin")
+
+    for key in ("Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("button", name="Storey 1")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator(".ring")).to_have_text(["Stall"])
+    ring, floor = page.locator(".ring").bounding_box(), page.locator(".solid").bounding_box()
+    assert ring["x"] + ring["width"] / 2 == pytest.approx(floor["x"] + floor["width"] / 2, abs=2)
+    assert ring["width"] == pytest.approx(floor["width"] * 6 / 30, abs=2)
+
+    stage.show(alerts=(), closed_alerts=stage.snapshot.alerts)
+    expect(region(page, "Alerts")).to_contain_text("No open alerts.")
+    expect(page.locator(".earlier li")).to_have_count(3)
+
+
+def test_users_text_stays_text(browser, tmp_path):
+    stage = Stage(load_site(write_site(tmp_path, zones=[{"id": MARKUP}])))
+    rejection = Rejection(source=MARKUP, place="row 3", cause=f"{MARKUP} is no door")
+    source = SourceHealth(id=MARKUP, last_heard=now(), rejected=1200, recent_rejections=(rejection,))
+    stage.show(sources=(source,), alerts=(alert("surge", message=MARKUP, zone=MARKUP),))
+    with stage.served() as url, open_page(browser, url) as page:
+        page.get_by_text("1,200 rejected").click()
+        expect(region(page, "Sources").get_by_text(f"row 3: {MARKUP} is no door")).to_be_visible()
+        for part in (region(page, "Alerts"), region(page, "Zones")):
+            expect(part).to_contain_text(MARKUP)
+        expect(page.locator("img[src=x]")).to_have_count(0)
+
+
+def test_a_site_with_counters_alone_has_no_map(browser, tmp_path):
+    stage = Stage(load_site(write_site(tmp_path, zones=[{"id": "hall"}])))
+    with stage.served() as url, open_page(browser, url) as page:
+        expect(zone(page, "hall")).to_be_visible()
+        expect(region(page, "Plan")).to_have_count(0)
+
+
+def test_a_phone_needs_no_sideways_scrolling(page, stage):
+    stage.show(alerts=(alert("stall", x=29, y=19, message="W" * 200),))
+    page.set_viewport_size(PHONE)
+    expect(page.locator(".ring")).to_be_visible()
+    eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"])
+    assert page.locator(".solid").bounding_box()["width"] > 0.7 * PHONE["width"]
+
+
+def test_silent_sensors_and_a_stalled_twin_are_announced(page, stage):
+    stage.show(sources=(SourceHealth(id="camera", last_heard=now(), silent=True),))
+    expect(page.get_by_role("alert")).to_contain_text("No sensor is reporting")
+    expect(region(page, "Sources")).to_contain_text("silent for")
+    stage.stalled = True
+    expect(page.get_by_role("alert")).to_contain_text("Stale data")
+    expect(page.get_by_role("main")).to_have_css("filter", "grayscale(1)")
+
+
+def test_a_lost_connection_is_announced_and_mended(browser, stage):
+    with ExitStack() as server, open_page(browser, server.enter_context(stage.served())) as page:
+        expect(page.get_by_role("status")).to_have_text("Live")
+        server.close()
+        expect(page.get_by_role("alert")).to_contain_text("Connection lost")
+        expect(region(page, "Alerts")).not_to_contain_text("No open alerts")
+        server.enter_context(stage.served())
+        expect(page.get_by_role("status")).to_have_text("Live")
+        expect(page.get_by_role("alert")).to_have_count(0)
