@@ -8,10 +8,11 @@ from dataclasses import replace
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from crowdtwin.ingest.times import SECOND
+from crowdtwin.ingest.times import MINUTE, SECOND
+from crowdtwin.twin.demo import messages
 from crowdtwin.twin.demo.broker import LOOPBACK, embedded_broker
-from crowdtwin.twin.demo.messages import message
 from crowdtwin.twin.demo.script import demo_station
+from crowdtwin.twin.scenarios.passengers import GATES
 from crowdtwin.twin.scenarios.station import Station
 from crowdtwin.twin.service.clock import Clock
 from crowdtwin.twin.service.mqtt.topics import Topics
@@ -20,6 +21,7 @@ from crowdtwin.twin.settings.service import MqttSettings
 
 USUAL_PORT = 8000
 
+_TIMETABLE_AHEAD = 10 * MINUTE
 _LONGEST_LAG = 2 * SECOND  # after a longer halt, such as a laptop's sleep, the station goes on where it was
 
 
@@ -29,7 +31,7 @@ def run_demo(*, port: int | None, seed: int, on_ready: Callable[[str, int], None
     with embedded_broker() as broker_port:
         mqtt = MqttSettings(host=LOOPBACK, port=broker_port, home_assistant=False)
         site = replace(station.site, settings=replace(station.site.settings, mqtt=mqtt))
-        service = Service(site, host=LOOPBACK, port=_usual_or_any_port() if port is None else port)
+        service = Service(site, host=LOOPBACK, port=usual_or_any_port() if port is None else port)
         with service, _connected(broker_port) as client:
             on_ready(service.url, broker_port)
             _play(station, client, service.wait)
@@ -38,15 +40,18 @@ def run_demo(*, port: int | None, seed: int, on_ready: Callable[[str, int], None
 def _play(station: Station, client: Client, wait: Callable[[float], None]) -> None:
     topics, clock = Topics(station.site.name), Clock()
     origin = clock()  # the wall time of the station's time 0
+    for order in messages.door_states(GATES):
+        client.publish(topics.of("actions", "door"), order)
     for moment in station.run():
         early = origin + moment.time - clock()
         if early < -_LONGEST_LAG:
             origin -= early
         wait(max(early, 0) / SECOND)
+        if moment.time % MINUTE == 0:
+            trains = station.schedule(moment.time + _TIMETABLE_AHEAD)
+            client.publish(topics.of("actions", "schedule"), messages.timetable(trains, origin=origin))
         for observation in moment.observations:
-            client.publish(
-                topics.of("in", observation.source), message(observation, time=origin + moment.time)
-            )
+            client.publish(topics.of("in", observation.source), messages.reading(observation, origin=origin))
 
 
 @contextmanager
@@ -61,7 +66,7 @@ def _connected(port: int) -> Iterator[Client]:
         client.loop_stop()
 
 
-def _usual_or_any_port() -> int:
+def usual_or_any_port() -> int:
     try:
         socket.create_server((LOOPBACK, USUAL_PORT)).close()
     except OSError:

@@ -12,14 +12,16 @@ from crowdtwin.twin.scenarios.traffic import RUSH_HOUR
 
 _FRAME_RATE = 5  # Hz
 
-# Seconds from the start of a round.
-_ROUND = 450
+# Seconds from the start of a round. The slower kinds come last, as a twin must first learn what is usual.
+_ROUND = 640
 _EVENTS = (
-    Incident(kind=Kind.DISPERSAL, start=32, end=40, x=15, y=13, storey="Concourse", radius=9),
-    Incident(kind=Kind.STALL, start=110, end=140, x=30, y=13, storey="Concourse", radius=4),
-    Incident(kind=Kind.GATHERING, start=200, end=230, x=75, y=13, storey="Platform", radius=10),
-    Outage(source="escalator-camera", start=290, end=325),
-    Incident(kind=Kind.AVOIDANCE, start=370, end=430, x=20, y=12, storey="Concourse", radius=2),
+    Incident(kind=Kind.DISPERSAL, start=32, end=50, x=16, y=14, storey="Concourse", radius=9),
+    Incident(kind=Kind.COUNTERFLOW, start=100, end=106, x=16, y=15, storey="Concourse", radius=8),
+    Outage(source="escalator-camera", start=165, end=200),
+    Incident(kind=Kind.DISPERSAL, start=250, end=257, x=80, y=13, storey="Platform", radius=10),
+    Incident(kind=Kind.STALL, start=335, end=365, x=45, y=13, storey="Concourse", radius=4.5),
+    Incident(kind=Kind.GATHERING, start=440, end=470, x=85, y=13, storey="Platform", radius=12),
+    Incident(kind=Kind.AVOIDANCE, start=530, end=590, x=12, y=12, storey="Concourse", radius=2.5),
 )
 
 

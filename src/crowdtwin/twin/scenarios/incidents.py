@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,16 +10,17 @@ from numpy.typing import NDArray
 from crowdtwin.detectors.findings import Kind
 from crowdtwin.ingest.observations import Numbers
 
-Vectors = NDArray[np.complex128]  # x + iy
+Vectors = NDArray[np.complexfloating[Any, Any]]  # x + iy
 
 _FLIGHT_SPEED = 2.3  # times a person's free speed
+_BRISK = 1.3  # m/s of free speed: about half of all people, who are those that run against a stream
 _HUDDLE = 1.5  # m from the middle of a gathering at which people stop
 _DETOUR = 2.5  # m outside an avoided place at which people begin to turn
 
 
 @dataclass(frozen=True, kw_only=True)
 class Incident:
-    """A dispersal, gathering, stall or avoidance in a circle of the plan."""
+    """A dispersal, counterflow, gathering, stall or avoidance in a circle of the plan."""
 
     kind: Kind
     start: int
@@ -47,6 +49,10 @@ def _flee(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, spee
     return np.where(distance < radius, _FLIGHT_SPEED * speed * away, wanted)
 
 
+def _turn_back(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, speed: Numbers) -> Vectors:
+    return np.where((distance < radius) & (speed > _BRISK), -_FLIGHT_SPEED * wanted, wanted)
+
+
 def _gather(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, speed: Numbers) -> Vectors:
     return np.where(distance < radius, -away * speed * (distance - _HUDDLE).clip(0, 1), wanted)
 
@@ -64,6 +70,7 @@ def _skirt(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, spe
 
 _ACTS: dict[Kind, Callable[[Vectors, Numbers, float, Vectors, Numbers], Vectors]] = {
     Kind.DISPERSAL: _flee,
+    Kind.COUNTERFLOW: _turn_back,
     Kind.GATHERING: _gather,
     Kind.STALL: _stand,
     Kind.AVOIDANCE: _skirt,

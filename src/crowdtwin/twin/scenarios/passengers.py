@@ -1,7 +1,7 @@
 """The station's people: who comes in, what they mean to do, and which doors they have passed."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import numpy as np
 import shapely
@@ -10,15 +10,17 @@ from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.crowd import ABSENT, LEFT, WALKING, Crowd
-from crowdtwin.sim.plan import Door
+from crowdtwin.sim.doors import Passage
+from crowdtwin.sim.plan import Door, Zone
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.scenarios.acting import PAUSE, PAUSES, Acting, Pausing
-from crowdtwin.twin.scenarios.incidents import Incident
+from crowdtwin.twin.scenarios.acting import PAUSE, PAUSES, Acting, OwnGate, Pausing, places
+from crowdtwin.twin.scenarios.incidents import Incident, Vectors
 from crowdtwin.twin.scenarios.sensors import Passages, Walkers
 from crowdtwin.twin.scenarios.traffic import DIRECTIONS
 from crowdtwin.twin.site.space import Space
 
 STREETS = {"west": 0.5, "north": 0.25, "south": 0.25}  # each entrance's share of the people
+GATES = {"gates-in": Passage.IN_ONLY, "gates-out": Passage.OUT_ONLY}
 
 _SLOTS = 1000  # over twice the people of the busiest hour; any more are turned away
 _BOARD, _TRAIN = range(2)  # a person's pauses
@@ -30,7 +32,7 @@ _WAITING_AREAS = {
     "eastbound": (shapely.box(65, 15, 104, 18.3), "Platform"),
     "westbound": (shapely.box(65, 7.7, 104, 11), "Platform"),
 }
-_ALIGHTING_TIME = 12.0  # s over which a train empties
+_ALIGHTING_TIME = 10.0  # s over which a train empties
 
 Slots = NDArray[np.intp]
 
@@ -42,8 +44,8 @@ class Passengers:
         self, space: Space, chance: np.random.Generator, incidents: Callable[[], Iterable[Incident]]
     ) -> None:
         self._space, self._chance, self._model = space, chance, space.simulator.settings
-        own = (Pausing(space.plane), Acting(space.plane, incidents))
-        self._simulator = Simulator(space.simulator.world, self._model, own)
+        own = (*_own_gates(space), Pausing(space.plane), Acting(space.plane, incidents))
+        self._simulator = Simulator(space.simulator.world, self._model, own).with_doors(GATES)
         self._goals = space.simulator.world.goal_ids
         self._doorways = {door.id: space.layout.area_of(door) for door in space.plan.of(Door)}
         self._crowd = Crowd.of(_SLOTS, self._model)
@@ -52,6 +54,7 @@ class Passengers:
         self._person, self._admitted = np.zeros(_SLOTS, np.int64), 0
         self._origin = np.zeros(_SLOTS, int)  # the door by which they came, as a goal
         self._was_present = np.zeros(_SLOTS, bool)
+        self._inner_doors = [_InnerDoor(space, door) for door in space.plan.of(Door) if door.is_inner]
 
     def come_to_board(self, count: int) -> None:
         for street in self._pick_streets(count):
@@ -72,21 +75,24 @@ class Passengers:
         slots = self._admit(door, self._pick_streets(count))
         self._people["appears"][slots] = self._step_in(self._chance.uniform(0, _ALIGHTING_TIME, len(slots)))
 
-    def call(self, door: str) -> None:
-        """Let those who are on the platform board the train at a door."""
-        spots, plane = self._pauses[:, _TRAIN], self._space.plane
-        on_platform = plane.to_plan(self._people["x"], 0)[2] == plane.to_plan(spots["spot"].real, 0)[2]
-        spots["until"][on_platform & (self._people["goal"] == self._goals.index(door))] = 0
+    def open_trains(self, doors: Collection[str]) -> None:
+        """Let people board at these doors and no others. Those left behind go back to wait."""
+        for door in DIRECTIONS:
+            bound = self._people["goal"] == self._goals.index(door)
+            self._pauses["until"][bound, _TRAIN] = 0 if door in doors else _UNTIL_CALLED
 
     def advance(self, seconds: float) -> Passages:
         """Move everyone on, and return who went through which door."""
+        before = places(self._people)
         self._simulator.advance(self._crowd, round(seconds / self._model.step))
         present = self._crowd.present()[0]
         came, went = present & ~self._was_present, self._was_present & ~present
-        self._was_present = present
+        stayed, self._was_present = present & self._was_present, present
+        strides = before[stayed], places(self._people)[stayed]
         return Counter(
             [(self._goals[door], True) for door in self._origin[came]]
             + [(self._goals[door], False) for door in self._people["goal"][went]]
+            + [(door.id, inward) for door in self._inner_doors for inward in door.crossings(*strides)]
         )
 
     def walkers(self) -> Walkers:
@@ -113,14 +119,41 @@ class Passengers:
 
     def _pause(self, slots: Slots, pause: int, area: tuple[BaseGeometry, str], until: ArrayLike) -> None:
         (shape, storey), plane = area, self._space.plane
-        x, y = plane.from_plan(*_points_in(shape, len(slots), self._chance), plane.storeys.index(storey))
+        x, y = _points_in(shape, len(slots), self._chance)
+        x, y = plane.from_plan(x, y, plane.storeys.index(storey))
         self._pauses["spot"][slots, pause], self._pauses["until"][slots, pause] = x + 1j * y, until
 
     def _pick_streets(self, count: int) -> list[str]:
         return self._chance.choice(list(STREETS), count, p=list(STREETS.values())).tolist() if count else []
 
     def _step_in(self, seconds: ArrayLike) -> NDArray[np.int64]:
-        return self._crowd.step + (np.asarray(seconds) / self._model.step).astype(np.int64)
+        return np.array(self._crowd.step + np.divide(seconds, self._model.step), np.int64)
+
+
+class _InnerDoor:
+    """A door drawn as a straight line."""
+
+    def __init__(self, space: Space, door: Door) -> None:
+        start, end = shapely.get_coordinates(space.layout.shape_of(door))[[0, -1]] @ (1, 1j)
+        self.id, self._start, self._span = door.id, start, end - start
+        room = next(zone for zone in space.plan.of(Zone) if zone.id == door.into)
+        inside = complex(*space.layout.shape_of(room).centroid.coords[0])
+        self._inward = np.sign(((inside - start) / self._span).imag)
+
+    def crossings(self, before: Vectors, after: Vectors) -> list[bool]:
+        """For each stride through the door, whether it led in."""
+        # With the door from 0 to 1 on the real axis, the imaginary part tells the side.
+        was, now = (before - self._start) / self._span, (after - self._start) / self._span
+        through = ((was.imag > 0) != (now.imag > 0)) & (np.abs(now.real - 0.5) < 0.5)
+        return [bool(side * self._inward > 0) for side in now.imag[through]]
+
+
+def _own_gates(space: Space) -> Iterator[OwnGate]:
+    lines = {door.id: space.layout.shape_of(door) for door in space.plan.of(Door)}
+    for bank, doors, approach in (("gates-in", DIRECTIONS, (-20, -1.6)), ("gates-out", STREETS, (1.6, 7.5))):
+        gaps = shapely.get_parts(lines[bank] & space.layout.floor)
+        middles = shapely.get_coordinates(shapely.centroid(gaps[shapely.length(gaps) > 0])) @ (1, 1j)
+        yield OwnGate(middles, tuple(map(space.simulator.world.goal_ids.index, doors)), approach)
 
 
 def _points_in(area: BaseGeometry, count: int, chance: np.random.Generator) -> Numbers:

@@ -67,7 +67,7 @@ class Camera:
         fresh = (tracks == 0) | (self._chance.random(len(tracks)) < self._noise.new_ids * seconds)
         tracks[fresh] = self._issued + 1 + np.arange(fresh.sum())
         self._issued += int(fresh.sum())
-        pairs = KDTree(places).query_pairs(_SWAP_REACH, output_type="ndarray")
+        pairs = KDTree(places, balanced_tree=False).query_pairs(_SWAP_REACH, output_type="ndarray")
         for pair in pairs[self._chance.random(len(pairs)) < self._noise.swaps * seconds]:
             tracks[pair] = tracks[pair[::-1]]
         self._tracks = dict(zip(people, tracks.tolist(), strict=True))

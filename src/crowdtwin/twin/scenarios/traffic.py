@@ -75,4 +75,4 @@ WEEKDAY = Traffic(
     trains=(3, 0, 0, 0, 0, 3, 7, 11, 13, 11, 7, 7, 7, 7, 7, 9, 11, 13, 11, 9, 7, 5, 5, 3),
 )
 # fmt: on
-RUSH_HOUR = Traffic(boarding=(3200,) * 24, alighting=(2800,) * 24, trains=(20,) * 24)
+RUSH_HOUR = Traffic(boarding=(4200,) * 24, alighting=(3600,) * 24, trains=(20,) * 24)

@@ -1,10 +1,11 @@
 """`crowdtwin demo`"""
 
+import logging
 from typing import Annotated
 
 import typer
 
-from crowdtwin.twin.cli.common import console, running
+from crowdtwin.twin.cli.common import console
 
 
 def demo(
@@ -14,9 +15,7 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives another crowd.")] = 0,
 ) -> None:
     """Show the twin of a simulated station, fed over MQTT, in which incidents happen."""
-    import signal
-    from contextlib import suppress
-
+    from crowdtwin.twin.cli.live import until_stopped
     from crowdtwin.twin.demo.demo import run_demo
 
     def announce(url: str, broker_port: int) -> None:
@@ -24,7 +23,5 @@ def demo(
         console.print(f"Sensors and alerts are on MQTT at 127.0.0.1:{broker_port}, under crowdtwin/.")
         console.print("The first incident comes in half a minute. Press Ctrl-C to stop.")
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    with running(), suppress(KeyboardInterrupt):
+    with until_stopped(logging.WARNING):
         run_demo(port=port, seed=seed, on_ready=announce)

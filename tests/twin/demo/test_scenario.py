@@ -1,0 +1,52 @@
+"""The demo's station and script, through the engine on simulated time."""
+
+import math
+from itertools import islice
+
+import pytest
+
+from crowdtwin.ingest.times import MINUTE, SECOND
+from crowdtwin.twin.alerts.events import AlertState
+from crowdtwin.twin.demo.script import demo_station, script
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.scenarios.incidents import Outage
+
+soak = pytest.mark.soak
+
+
+def alert_events(seed, until):
+    station = demo_station(seed)
+    engine, events = Engine(station.site), []
+    for action in station.told(until):
+        engine.submit(action)
+    for moment in station.run(until):
+        for observation in moment.observations:
+            engine.submit(observation)
+        events += engine.advance(moment.time)
+    return events
+
+
+def is_about(event, scripted):
+    if not scripted.start < event.opened <= scripted.end + 10 * SECOND:
+        return False
+    if isinstance(scripted, Outage):
+        return event.kind == "sensor"
+    near = scripted.radius + 5
+    return event.storey == scripted.storey and math.dist((event.x, event.y), (scripted.x, scripted.y)) < near
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, *(pytest.param(seed, marks=soak) for seed in range(3, 12))])
+def test_the_first_alert_is_of_the_first_incident_and_comes_within_a_minute(seed):
+    incident = next(script(0))
+    first, *_ = events = alert_events(seed, incident.start + 5 * SECOND)
+    assert is_about(first, incident)
+    assert first.time < MINUTE
+    assert incident.kind in {event.kind for event in events if event.id == first.id}
+
+
+@soak
+def test_each_incident_of_a_round_is_found_and_nothing_else():
+    scripted = list(islice(script(0), 7))
+    opened = [event for event in alert_events(0, scripted[-1].end) if event.state is AlertState.OPEN]
+    assert all(any(is_about(event, incident) for event in opened) for incident in scripted)
+    assert all(any(is_about(event, incident) for incident in scripted) for event in opened)
