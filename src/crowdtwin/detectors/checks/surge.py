@@ -13,7 +13,7 @@ from crowdtwin.detectors.findings import Assessment, Comparison, Finding, Kind, 
 _SHARE = 0.25  # of the site's false alerts
 _LOOKS_A_DAY = 12  # at one place, that are independent of each other
 _HEAVY_TAILS = 0.9  # deviations: real counts stray further than a normal distribution
-_LEAST_PEOPLE, _LEAST_RATIO = 8.0, 1.4  # above the usual; less is nothing to act on
+_LEAST_PEOPLE, _LEAST_RATIO = 10.0, 1.4  # above the usual; less is nothing to act on
 _CLOSE = 0.6  # of the threshold, below which a surge is over
 _HOLD = 30 * 60e6  # µs for which it must stay there
 _DAY = 86_400e6  # µs

@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.ingest.observations import Numbers
+from crowdtwin.ingest.schedules import HOLIDAY
 from crowdtwin.ingest.times import HOUR, MINUTE, SECOND, to_datetime
 from crowdtwin.twin.counting.census import Census
 from crowdtwin.twin.counting.graph import Graph
 from crowdtwin.twin.counting.history import SLOT, History, slot_of
 from crowdtwin.twin.state.situation import ScheduleEntry
-
-HOLIDAY = "holiday"
 
 _EARLY, _LATE = 15 * MINUTE, 2 * MINUTE  # people take their seats this long before and after the start
 _LEAVING = 5 * MINUTE  # and leave this long either side of the end

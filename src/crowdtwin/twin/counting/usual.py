@@ -35,7 +35,7 @@ class Usual:
         return self._usual[:, slot - self._first, 0]
 
     def excesses(self, slot: int, rows: NDArray[np.intp], ends: Columns) -> tuple[tuple[Excess, ...], int]:
-        """Notable excesses in windows up to each row's slot in `ends`, and how many rows have a usual."""
+        """Notable excesses up to each row's slot in `ends`, and how many rows have a usual."""
         self._reach(slot)
         history, at = self._history, ends - self._first
         columns = ends[:, None] + history.column(0) + np.arange(1 - _WINDOWS[-1], 1)
@@ -91,10 +91,10 @@ class Usual:
         weekly = np.where((known & same_day).sum(axis=1) >= 2, weighted_quantiles(past, same_day, 0.4)[0], 0)
         enough = (known & same_kind).sum(axis=1) >= _LIKE_DAYS
         self._usual[rows] = np.where(enough, np.maximum(usual, weekly), np.nan)
-        # Few days give a rough scatter, so it is pooled over two hours, and never below that of chance.
+        # Few days give a rough scatter, so it is pooled over two hours, and drawn towards that of chance.
         near = np.abs(np.arange(slots)[:, None] - np.arange(slots)) <= 6
         pooled = near @ np.nan_to_num(scatter**2) / np.maximum(near @ (~np.isnan(scatter) * 1.0), 1)
-        self._spread[rows] = np.sqrt(1 + np.maximum(pooled, 1)) / np.sqrt(2) * 1.15
+        self._spread[rows] = np.sqrt((1 + np.maximum(pooled, 1)) / 2)
 
 
 def _even(counts: Numbers) -> Numbers:

@@ -1,0 +1,45 @@
+"""`crowdtwin learn`"""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crowdtwin.ingest.times import microseconds
+from crowdtwin.twin.cli.common import (
+    SiteArgument,
+    console,
+    counted,
+    print_rejections,
+    print_table,
+    progress_bar,
+    running,
+    spoken,
+)
+
+
+def learn(
+    site_file: SiteArgument,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="CSV files of past counts.")],
+    state: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The state folder, as for serve; by default the user's."),
+    ] = None,
+) -> None:
+    """Load past door counts and zone levels into the memory that serve starts from."""
+    from crowdtwin.twin.counting.learning import learn_counts
+    from crowdtwin.twin.service.state import StateFolder, default_state
+    from crowdtwin.twin.site.reader import load_site
+
+    with running(), progress_bar("Learning") as progress:
+        site = load_site(site_file)
+        with StateFolder(state or default_state(), site.name) as folder:
+            lesson = learn_counts(site, files, folder.load(), microseconds(time.time()), progress)
+            folder.save(lesson.memory)
+    console.print(f"Learned {counted(lesson.rows, 'row')} over {spoken(lesson.seconds)} into {folder.path}.")
+    if lesson.biases:
+        console.print("True people for each person counted:")
+        rows = [[door, f"{bias.entered:.2f}", f"{bias.left:.2f}"] for door, bias in lesson.biases.items()]
+        print_table(["door", "in", "out"], rows)
+    print_rejections(lesson.rejected)
