@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crowdtwin.sim.plane import Plane
+from crowdtwin.twin.forecasting.atlas import ANALOGS, analogs_of, chart
+from crowdtwin.twin.forecasting.clues import middle_of
+from crowdtwin.twin.forecasting.regression import Regressions
+from crowdtwin.twin.forecasting.samples import LEAVES, NONE, blank_samples
+from crowdtwin.twin.forecasting.summary import counts
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+@given(seeds, st.integers(1, 60))
+def test_analogs_are_the_nearest_moments_of_the_nearest_other_trails(seed, trails):
+    random, samples = np.random.default_rng(seed), blank_samples(trails * 4)
+    samples["x"], samples["y"] = random.uniform(8.5, 11.5, (2, len(samples)))
+    samples["trail"], samples["onward"], samples["known"] = np.arange(len(samples)) // 4, LEAVES, 1
+    person = blank_samples(1)
+    person["x"], person["y"], person["known"], person["trail"] = 10.1, 9.9, 1, 0
+    (found,), _ = analogs_of(chart(samples, Plane(("0",), 0, 0, 20, 20)), person)
+
+    apart = np.hypot(samples["x"] - 10.1, samples["y"] - 9.9)
+    nearest = sorted(apart.reshape(-1, 4).min(axis=1)[1:])[:ANALOGS]
+    assert apart[found[found != NONE]] == pytest.approx(nearest, abs=1e-4)
+
+
+@given(st.lists(st.integers(0, 500), min_size=1, max_size=30))
+def test_a_count_is_whole_and_within_its_band(members):
+    figures = counts(np.array(members, float)[:, None])
+    assert 0 <= figures.low <= figures.value <= figures.high
+    assert min(members) <= figures.value <= max(members)
+    assert figures.value % 1 == 0
+
+
+def test_the_middle_ignores_a_far_minority():
+    assert abs(middle_of(np.array([0, 0.1, 0.1j, 50 + 50j]), np.ones(4))) < 0.3
+
+
+@given(seeds)
+def test_a_regression_leaves_its_prior_for_the_data_and_follows_a_change(seed):
+    random, fits = np.random.default_rng(seed), Regressions(np.ones((1, 2)), {}, trust=1.0, span=500.0)
+    assert fits.coefficients().tolist() == [[1, 1]]
+    for truth in ([2, -1], [0, 3]):
+        for features in random.normal(size=(40, 100, 2)):
+            fits.add(0, features, features @ truth, np.ones(100))
+        assert fits.coefficients()[0] == pytest.approx(truth, abs=0.02)
