@@ -23,7 +23,7 @@ from harness import (
     served,
     write_site,
 )
-from shapely import box
+from shapely import Polygon, box
 
 PEOPLE = 1000
 BOOTHS = 250  # one alert each
@@ -38,10 +38,11 @@ def corner(booth: int) -> tuple[float, float]:
     return column * BOOTH, -(row + 1) * BOOTH
 
 
-def booths() -> list[dict[str, object]]:
-    floor = feature("floor", box(0, corner(BOOTHS)[1], BOOTHS_IN_ROW * BOOTH, 0))
+def booths(hall: Polygon) -> list[dict[str, object]]:
+    area = box(0, corner(BOOTHS)[1], BOOTHS_IN_ROW * BOOTH, 0)
+    floor = [feature("floor", area), feature("coverage", area.union(hall).envelope, id="camera")]
     shapes = (box(x, y, x + BOOTH, y + BOOTH) for x, y in map(corner, range(BOOTHS)))
-    return [floor, *(feature("zone", shape, id=str(n), capacity=1) for n, shape in enumerate(shapes))]
+    return [*floor, *(feature("zone", shape, id=str(n), capacity=1) for n, shape in enumerate(shapes))]
 
 
 def with_visitors(frame: bytes, booth: int) -> bytes:
@@ -55,7 +56,11 @@ def with_visitors(frame: bytes, booth: int) -> bytes:
 def main() -> None:
     walkers, sent, arrived = Walkers(PEOPLE), {}, {}
     with tempfile.TemporaryDirectory() as folder, Mosquitto(folder) as broker:
-        site_file = write_site(Path(folder), walkers.plan() + booths(), mqtt=broker.settings)
+        site_file = write_site(
+            Path(folder),
+            walkers.plan() + booths(box(0, 0, walkers.length, walkers.width)),
+            mqtt=broker.settings,
+        )
         with (
             served(site_file, folder) as (_, url),
             MqttClient(broker.port) as sensor,
@@ -76,10 +81,11 @@ def main() -> None:
         event = json.loads(message.payload) if message.topic == f"{ROOT}/alerts" else {}
         if (event.get("kind"), event.get("severity")) == ("capacity", "critical"):
             arrived.setdefault(event["zone"], message.timestamp)
+    assert len(arrived) == BOOTHS, f"only {len(arrived)} of {BOOTHS} alerts arrived"
     forecasts = {message.payload for message in operator.seen if message.topic == f"{ROOT}/peaks"}
     delays = 1000 * np.array([arrived[booth] - sent[booth] for booth in arrived])
     median, high, worst = np.percentile(delays, [50, 99, 100])
-    print(f"{len(arrived)} of {BOOTHS} alerts arrived, while {len(forecasts)} forecasts were made")
+    print(f"{BOOTHS} alerts, while {len(forecasts)} forecasts were made")
     print(f"median {median:.0f} ms, 99th percentile {high:.0f} ms, worst {worst:.0f} ms")
 
 

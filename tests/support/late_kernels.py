@@ -4,6 +4,8 @@ import gc
 import sys
 
 from numba.core.dispatcher import Dispatcher
+from support.sites import door_count, frame
+from support.walkers import FRAME_GAP, Walkers
 
 from crowdtwin.ingest.messages import decode_message
 from crowdtwin.ingest.times import SECOND
@@ -12,8 +14,6 @@ from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.service.warmup import warm_up
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import HeadCount, Mode, SetDoor, SetMode
-from support.sites import door_count, frame
-from support.walkers import FRAME_GAP, Walkers
 
 PEOPLE = 100
 
