@@ -4,6 +4,8 @@ import urllib.request
 
 import msgspec
 
+from crowdtwin.twin.service.loopback import is_loopback_url
+
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     """Following one would drop the body, and show the token to another server."""
@@ -20,5 +22,6 @@ def post_json(
     if token:
         headers["Authorization"] = f"Bearer {token}"
     request = urllib.request.Request(url, msgspec.json.encode(content), headers)
-    with urllib.request.build_opener(_NoRedirects).open(request, timeout=timeout) as reply:
+    proxies = urllib.request.ProxyHandler({} if is_loopback_url(url) else None)  # None: the environment's
+    with urllib.request.build_opener(proxies, _NoRedirects).open(request, timeout=timeout) as reply:
         return bytes(reply.read(most_bytes))

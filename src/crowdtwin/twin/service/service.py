@@ -1,6 +1,5 @@
 """A live twin of one site."""
 
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -22,14 +21,13 @@ from crowdtwin.twin.service.mqtt.sensors import sensor_connection
 from crowdtwin.twin.service.outputs import Output
 from crowdtwin.twin.service.secrets import Secret
 from crowdtwin.twin.service.state import StateFolder
+from crowdtwin.twin.service.tuning import low_latency
 from crowdtwin.twin.service.warmup import warm_up
 from crowdtwin.twin.service.webhook import Webhook
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 
 _BROKER_PATIENCE = 0.3  # s that the start waits for a broker which neither answers nor refuses
-# The engine gives up the GIL in every kernel. By default it would wait 5 ms each time to get it back.
-_SWITCH_INTERVAL = 0.0002  # s
 
 
 class Service:
@@ -94,8 +92,7 @@ class Service:
         warm_up(self.site, driver.clock())
         engine = Engine(self.site, memory)
         driver.prepare(engine)
-        parts.callback(sys.setswitchinterval, sys.getswitchinterval())
-        sys.setswitchinterval(_SWITCH_INTERVAL)
+        parts.enter_context(low_latency())
         for output in self._outputs:
             parts.enter_context(output.running())
         parts.enter_context(self._driving(engine))

@@ -2,9 +2,7 @@
 
 import base64
 import hmac
-import ipaddress
 from collections.abc import Callable
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -12,6 +10,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from crowdtwin.ingest.messages import LARGEST_MESSAGE
+from crowdtwin.twin.service.loopback import is_loopback_url
 from crowdtwin.twin.service.wire import LARGEST_REQUEST
 
 PROBES = ("/healthz", "/readyz")  # they tell nothing about the site, so they need no token
@@ -48,7 +47,7 @@ class Guard:
     def _refusal(self, path: str, headers: Headers, limit: int) -> HTTPException | None:
         host = headers.get("host", "").lower()
         # A page elsewhere can point its own name at this machine, but it cannot know the token.
-        if self._token is None and not is_loopback(_name_in(host)):
+        if self._token is None and not is_loopback_url(f"http://{host}"):
             return HTTPException(403, "without a token, the service answers only as localhost or 127.0.0.1")
         if headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}"):
             return HTTPException(403, "requests from other web pages are refused")
@@ -61,20 +60,6 @@ class Guard:
         if not self._is_ready():
             return HTTPException(503, "the twin is starting", {"Retry-After": "1"})
         return None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _name_in(host_header: str) -> str:
-    try:
-        return urlsplit(f"//{host_header}").hostname or ""
-    except ValueError:
-        return ""
 
 
 def _token_in(headers: Headers) -> bytes:

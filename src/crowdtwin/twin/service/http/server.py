@@ -9,7 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service.http.guard import is_loopback
+from crowdtwin.twin.service.loopback import is_loopback
 from crowdtwin.twin.service.secrets import Secret
 from crowdtwin.twin.service.workers import Workers
 
