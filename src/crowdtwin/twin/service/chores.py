@@ -1,4 +1,4 @@
-"""Slow work that is kept off the engine's thread. Each step returns the seconds to rest after it."""
+"""Slow work that is kept off the engine's thread."""
 
 import logging
 import time
@@ -24,6 +24,7 @@ class Forecasts:
         self._inputs_seen, self._stale_at = 0, 0.0
 
     def step(self) -> float:
+        """Returns the seconds to rest."""
         driver, began = self._driver, time.monotonic()
         if driver.inputs_taken == self._inputs_seen and began < self._stale_at:
             return _FORECAST_EVERY / 5
@@ -33,10 +34,9 @@ class Forecasts:
         return max(_FORECAST_EVERY - took, _REST_PER_WORK * took)
 
 
-def save(folder: StateFolder, memory: Memory) -> float:
+def save(folder: StateFolder, memory: Memory) -> None:
     """A full disk must not stop the alerts, so a failure is reported and tried again next time."""
     try:
         folder.save(memory)
     except OSError as error:
         log.error("What the twin has learned could not be saved: %s", error)
-    return SAVE_EVERY

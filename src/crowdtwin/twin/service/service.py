@@ -1,7 +1,7 @@
 """A live twin of one site."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
@@ -19,6 +19,7 @@ from crowdtwin.twin.service.mqtt.actions import action_connection
 from crowdtwin.twin.service.mqtt.publisher import Publisher
 from crowdtwin.twin.service.mqtt.sensors import sensor_connection
 from crowdtwin.twin.service.outputs import Output
+from crowdtwin.twin.service.schedule import ScheduleFile
 from crowdtwin.twin.service.secrets import Secret
 from crowdtwin.twin.service.state import StateFolder
 from crowdtwin.twin.service.tuning import low_latency
@@ -26,6 +27,7 @@ from crowdtwin.twin.service.warmup import warm_up
 from crowdtwin.twin.service.webhook import Webhook
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.memory import Memory
 
 _BROKER_PATIENCE = 0.3  # s that the start waits for a broker which neither answers nor refuses
 
@@ -84,7 +86,9 @@ class Service:
         driver, workers, token = self._driver, self._workers, Secret.TOKEN.read()
         listener = parts.enter_context(listen(self._host, self._port, token=token))
         self.url = url_of(listener)
-        memory = parts.enter_context(self._folder).load() if self._folder else None
+        memory = parts.enter_context(self._folder).load() if self._folder else Memory()
+        schedule = ScheduleFile(driver, memory)
+        schedule.load()
         app = create_app(
             driver, threads=self._threads, is_ready=self._is_ready, is_alive=self._is_alive, links=self._links
         )
@@ -95,7 +99,8 @@ class Service:
         parts.enter_context(low_latency())
         for output in self._outputs:
             parts.enter_context(output.running())
-        parts.enter_context(self._driving(engine))
+        parts.enter_context(self._driving(engine, schedule))
+        parts.enter_context(workers.repeating("schedule", schedule.step))
         parts.enter_context(workers.repeating("forecast", chores.Forecasts(driver, self._threads).step))
         for connection in self._inputs:
             parts.enter_context(connection.running())
@@ -104,21 +109,24 @@ class Service:
         parts.callback(self._ready.clear)
 
     @contextmanager
-    def _driving(self, engine: Engine) -> Iterator[None]:
-        driver, folder = self._driver, self._folder
+    def _driving(self, engine: Engine, schedule: ScheduleFile) -> Iterator[None]:
+        driver, workers, folder = self._driver, self._workers, self._folder
+
+        def save(learned: Callable[[], Memory]) -> float:
+            if folder:  # the file's entries first, so that the engine has been told of all that are saved
+                chores.save(folder, Memory({**schedule.remember().sections, **learned().sections}))
+            return chores.SAVE_EVERY
 
         def drive() -> None:
             driver.run(engine)
-            if folder:  # not reached if the engine dies, as its memory may then be unsound
-                chores.save(folder, engine.memory())
+            save(engine.memory)  # not reached if the engine dies, as its memory may then be unsound
 
-        with ExitStack() as parts:
-            parts.enter_context(self._workers.running("engine", drive, driver.inbox.close))
-            if folder:
-                saving = self._workers.repeating(
-                    "saving", lambda: chores.save(folder, driver.ask(Engine.memory)), after=chores.SAVE_EVERY
-                )
-                parts.enter_context(saving)
+        with (
+            workers.running("engine", drive, driver.inbox.close),
+            workers.repeating(
+                "saving", lambda: save(lambda: driver.ask(Engine.memory)), after=chores.SAVE_EVERY
+            ),
+        ):
             yield
 
     def _is_alive(self) -> bool:
