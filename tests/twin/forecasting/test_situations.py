@@ -1,7 +1,8 @@
+import numpy as np
 import pytest
 from shapely import LineString, box
 from support.sites import feature
-from support.walks import Watched, procession
+from support.walks import Watched, procession, walk
 
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.doors import Passage
@@ -61,10 +62,32 @@ def test_a_closed_site_drains(room):
 
 
 def test_a_surge_adds_exactly_its_people_and_changes_nothing_before_it(room):
-    usual, changed = room.outlook(25, 70), room.outlook(25, 70, schedule=surge(room, "side", 60, start=30))
+    usual, changed = room.outlook(25, 70), room.outlook(25, 70, schedule=surge(room, "side", 40, start=30))
     assert changed.occupancy.value[0].tolist() == usual.occupancy.value[0].tolist()
     assert changed.occupancy.high[0].tolist() == usual.occupancy.high[0].tolist()
-    assert changed.flows["side"].value[1, IN] == 60
+    assert changed.flows["side"].value[1, IN] == 40
+
+
+def test_a_surge_comes_in_no_faster_than_its_door_lets_it(room):
+    assert room.outlook(20, schedule=surge(room, "side", 100_000)).flows["side"].value[0, IN] == 50
+
+
+def test_an_evacuation_lets_nobody_in_and_takes_longer_by_fewer_doors(room):
+    one_door = dict.fromkeys(("west", "east"), Passage.CLOSED)
+    quick, slow = (room.outlook(240, mode=Mode.EVACUATION, doors=d, paths=True) for d in ({}, one_door))
+    assert not quick.occupancy.high.any()
+    assert sum(flow.value[0] for flow in quick.flows.values()) == pytest.approx(
+        [0, len(room.people.key)], abs=1
+    )
+    assert 10 < quick.time_to_clear.value < slow.time_to_clear.value - 10
+    assert np.hypot(slow.paths.x - 24.5, slow.paths.y - 20).max() < 2
+
+
+def test_the_wait_at_a_desk_falls_as_its_queue_is_served(tmp_path):
+    desk = feature("service", LineString([(5, 3), (20, 3)]), id="desk", servers=1, service_time=10)
+    queue = [walk(-1, (5 + 0.7 * place, 3), (5 + 0.7 * place, 3), pause=99) for place in range(8)]
+    waits = Watched(tmp_path, [*ROOM, desk], queue).until(4).outlook(1, 40, 200).waits["desk"]
+    assert waits.value == pytest.approx([75, 40, 0], abs=20)
 
 
 def test_a_door_without_a_shape_changes_nothing(room):

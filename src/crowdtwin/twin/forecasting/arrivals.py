@@ -25,6 +25,7 @@ _LEAD_OF_BEAT = np.repeat(np.arange(len(LEADS) - 1), np.diff(LEADS))
 _LONGEST_LULL = 3 * DAY  # without a tick, that can be put down to an empty site
 _LULL = 30 * SECOND
 _SUDDEN_CROWD = 3  # people who were already there when a lull ended: it was the sensors that were off
+_FULL_FLOW = 2.5  # people a second through each metre of a door; the rest of a wave wait outside
 _FEWEST = 1e-3  # people, below which a stream is left out
 
 
@@ -72,16 +73,18 @@ class Arrivals:
         coming = (coming + self._bursts.extra(usual, idle)[_LEAD_OF_BEAT]).clip(min=0) * BEAT
         streams = [
             Stream(int(place), ways_in[place], _total(coming[:, place]))
-            for place in np.flatnonzero(coming.sum(axis=0) > _FEWEST)
+            for place in np.flatnonzero((coming.sum(axis=0) > _FEWEST) & (ways_in != NONE))
         ]
         for wave in self._timetable.waves(situation.schedule, now, int(times[-1])):
             seed, told = zlib.crc32(wave.entry.id.encode()), wave.entry.people is not None
-            streams.append(Stream(seed, ways_in[wave.place], _total(wave.between(times)), told))
-        return [stream for stream in streams if stream.place != NONE]
+            if (door := int(ways_in[wave.place])) != NONE:
+                most = _FULL_FLOW * self._places.widths[door] * AHEAD
+                arrived = most + np.minimum.accumulate(_total(wave.between(times)) - most)
+                streams.append(Stream(seed, door, arrived, told))
+        return streams
 
-    def usual_inflow(self, now: int) -> float:
-        """People a second, whatever the situation."""
-        return float(self._rhythm.rates(now).sum())
+    def usual_rates(self, now: int) -> Numbers:
+        return self._rhythm.rates(now)
 
     def remember(self) -> Arrays:
         return joined(

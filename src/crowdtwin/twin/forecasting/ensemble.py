@@ -1,12 +1,13 @@
 """The forecast job: simulate the people present and those to come, many times over."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.crowd import LEFT, NO_GOAL, Crowd
 from crowdtwin.twin.forecasting.arrivals import AHEAD, Stream
 from crowdtwin.twin.forecasting.atlas import Atlas, analogs_of
@@ -29,7 +30,8 @@ REACH = float(AHEAD[-1])  # s
 # Horizons up to so many seconds share a run, of at most so many members.
 _RUNS = ((20.0, 24), (120.0, 12), (REACH, 8))
 _STAY = 40.0  # s that a newcomer is taken to stay, when the work of a run is reckoned
-_FEWEST_PEOPLE = 10  # likewise: a member has a cost of its own
+_FEWEST_PEOPLE, _FEWEST_STEPS = 10, 50  # likewise: it costs something to set a member up
+_OVERDRAFT = 3  # budgets that scheduled arrivals may take
 
 
 class _Reading(NamedTuple):
@@ -37,6 +39,7 @@ class _Reading(NamedTuple):
 
     occupancy: Figures
     flows: Figures  # [door or line, in or out]
+    waits: Figures
     peak_density: Figures
     time_to_clear: Figures
     positions: Points  # [member, person present now], as x + iy
@@ -50,7 +53,7 @@ class Ensemble:
     atlas: Atlas
     scene: Scene
     streams: list[Stream]
-    usual_inflow: float  # people a second
+    usual_rates: Numbers  # people a second at each place, whatever the situation
     guesser: Guesser | None  # None: no paths are wanted
     situation: Situation
     horizons: tuple[float, ...]
@@ -60,17 +63,19 @@ class Ensemble:
         present = self._present()
         readings = list(self._readings(present, threads))
         if not readings:
-            return Outlook(occupancy=Figures.unknown(rows, len(space.is_drawn)), paths=self._paths([]))
+            return Outlook(occupancy=Figures.unknown(rows, len(space.is_drawn)), paths=self.paths())
         flows = stacked([r.flows for r in readings], rows)
+        waits = stacked([r.waits for r in readings], rows)
         gates = (*self.stage.places.doors, *self.stage.tally.ids)
         return Outlook(
             occupancy=stacked([r.occupancy for r in readings], rows).where(
                 space.is_drawn, Figures.unknown(1)
             ),
             flows={id: picked(flows, column) for column, id in enumerate(gates)},
+            waits={id: picked(waits, column) for column, id in enumerate(space.services.ids)},
             peak_density=stacked([r.peak_density for r in readings], rows),
             time_to_clear=readings[-1].time_to_clear,
-            paths=self._paths(readings),
+            paths=self.paths(readings),
         )
 
     def _present(self) -> Present:
@@ -106,10 +111,17 @@ class Ensemble:
                 yield self._read(crowd)
 
     def _members(self, seconds: float, most: int) -> int:
-        """As many as the budget pays for. The situation has no say, so a what-if gets the same number."""
-        work = max(self.scene.people.presence.sum(), self.usual_inflow * min(_STAY, seconds), _FEWEST_PEOPLE)
-        steps = seconds / self.stage.settings.step
-        return int(np.clip(self.stage.space.settings.forecast.budget // (work * steps), 1, most))
+        """As many as the budget pays for. Only a huge surge gets fewer than the forecast beside it."""
+        stay = min(_STAY, seconds)
+        coming = sum(np.interp(seconds, AHEAD, stream.arrived) for stream in self.streams) * stay / seconds
+        people = max(
+            self.scene.people.presence.sum(),
+            self.usual_rates.sum() * stay,
+            coming / _OVERDRAFT,
+            _FEWEST_PEOPLE,
+        )
+        steps = max(seconds / self.stage.settings.step, _FEWEST_STEPS)
+        return int(np.clip(self.stage.space.settings.forecast.budget // (people * steps), 1, most))
 
     def _read(self, crowd: Crowd) -> _Reading:
         people, states, stage = crowd.people, crowd.states, self.stage
@@ -124,12 +136,13 @@ class Ensemble:
         return _Reading(
             occupancy=counts(stage.space.zones.count(people["x"], people["y"], here)),
             flows=counts(np.concatenate([through_doors, states[CROSSINGS]], axis=1).astype(float)),
+            waits=amounts(stage.coarse.services.waits(crowd).astype(float)),
             peak_density=amounts(states[PEAK]),
             time_to_clear=amounts(cleared[:, None]).where(is_cleared, Figures.unknown(1)),
             positions=now["x"].astype(float) + 1j * now["y"],
         )
 
-    def _paths(self, readings: list[_Reading]) -> Paths | None:
+    def paths(self, readings: Sequence[_Reading] = ()) -> Paths | None:
         """From the learned regression, or from the members when the site is not as it was learned."""
         if self.guesser is None:
             return None

@@ -60,7 +60,7 @@ class Forecaster:
             atlas=self._trails.atlas,
             scene=self._scene(people),
             streams=self._arrivals.streams(people.time, situation),
-            usual_inflow=self._arrivals.usual_inflow(people.time),
+            usual_rates=self._arrivals.usual_rates(people.time),
             guesser=self._tutor.guesser() if paths else None,
             situation=situation,
             horizons=horizons,

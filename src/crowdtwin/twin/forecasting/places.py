@@ -26,6 +26,7 @@ class Places:
         self._layout, plane = layout, layout.plane
         self.doors = tuple(door.id for door in doors)
         self.doorways = np.array([layout.shape_of(door) for door in doors], object)
+        self.widths = shapely.length(self.doorways) / shapely.get_dimensions(self.doorways).clip(min=1)  # m
         self._tree = shapely.STRtree(self.doorways)
         self._side = max(_SQUARE, math.sqrt(plane.width * plane.height / _MOST_SQUARES))
         self._rows, self._columns = math.ceil(plane.height / self._side), math.ceil(plane.width / self._side)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import shapely
@@ -19,7 +20,7 @@ from crowdtwin.twin.forecasting.places import Places
 from crowdtwin.twin.forecasting.tally import Tally
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
-from crowdtwin.twin.state.situation import Situation
+from crowdtwin.twin.state.situation import Mode, Situation
 
 _COARSENING = 4  # steps of the site's model in one of a forecast, at the most
 _PASSING = 0.8  # m from a door or link within which a trail is taken to use it
@@ -36,7 +37,7 @@ class Stage:
 
     @cached_property
     def coarse(self) -> Space:
-        return Space(self.space.plan, replace(self.space.settings, model=self.settings), ())
+        return self.space.with_model(self.settings)
 
     @cached_property
     def tally(self) -> Tally:
@@ -51,6 +52,9 @@ class Stage:
 
     def simulator(self, samples: Records, situation: Situation) -> Simulator:
         doors = self._drawn(situation.doors)
+        if situation.mode == Mode.EVACUATION and self.places.doors:
+            base = cast("Simulator", self.coarse.evacuation(doors))
+            return Simulator(base.world, self.settings, (*base.behaviours, self.tally))
         base = self.coarse.simulator.with_doors(doors)
         following = Following(samples, base.world.routes.walls, self.settings, bool(self.places.doors))
         return Simulator(base.world, self.settings, (*base.behaviours, following, self.tally))

@@ -4,14 +4,20 @@ from dataclasses import dataclass
 
 SHORTEST_HORIZON, LONGEST_HORIZON = 0.4, 86_400.0  # s
 
+_LARGEST_BUDGET = 10**9
+
 
 @dataclass(frozen=True, kw_only=True)
 class ForecastSettings:
     horizons: tuple[float, ...] | None = None  # s; by default they suit the kind of site
-    budget: int = 2_000_000  # agent-steps for one forecast, which sets the size of the ensemble
+    budget: int = 2_000_000  # agent-steps for one run of the ensemble, which sets its size
 
     def __post_init__(self) -> None:
         check_horizons(self.horizons or ())
+        if not 1 <= self.budget <= _LARGEST_BUDGET:
+            raise ValueError(
+                f"a budget of {self.budget} is out of range: give 1 to {_LARGEST_BUDGET} agent-steps"
+            )
 
 
 def check_horizons(horizons: tuple[float, ...]) -> None:
