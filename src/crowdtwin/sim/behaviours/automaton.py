@@ -8,6 +8,7 @@ speeds, and a cell that was left stays shut for a time gap, which sets the capac
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,16 @@ from crowdtwin.sim.behaviours.floor_field import (
     place_of,
 )
 from crowdtwin.sim.behaviours.machine import heed_alarm
-from crowdtwin.sim.behaviours.minds import CELL_STREAM, Clock, clock_of, distance_to, is_walking, minds_of
+from crowdtwin.sim.behaviours.minds import (
+    CELL_STREAM,
+    Clock,
+    Mind,
+    clock_of,
+    distance_to,
+    is_walking,
+    minds_of,
+    set_clock,
+)
 from crowdtwin.sim.behaviours.settings import BehaviourSettings
 from crowdtwin.sim.behaviours.states import Activity
 from crowdtwin.sim.behaviours.terrain import Factors, factor_at
@@ -42,15 +52,20 @@ from crowdtwin.sim.world import World
 _TICK = f32(DECISION_INTERVAL)
 _DIRECTIONS = len(STEP_LENGTHS)
 _INERTIA = f32(0.3)  # the gain that standing still is worth, so that the blocked do not shuffle sideways
+_NEGLIGIBLE = f32(-4)  # log odds against standing still
 _AROUND = 2  # cells to each side in which someone is placed, and over which density is taken
 
 
 class Rule:
+    """It begins with the fields of `AutomatonSettings`."""
+
     static_weight: float
     dynamic_weight: float
     trace_life: float
     time_gap: float
     speed: float  # share of the free speed
+    soonest: float  # s of reaction
+    latest: float
 
 
 class Cell:
@@ -61,6 +76,8 @@ class Cell:
 
 class Seat:
     cell: int  # plus one, so that a new record holds none
+    x: float
+    y: float
     credit: float  # m: negative until the last step has been walked
 
 
@@ -88,11 +105,10 @@ class Automaton:
         factors: Factors,
         speed: float,
     ) -> None:
-        self.world, self.settings, self._reaction = world, settings, behaviours.evacuation.reaction
+        self.world, self.settings = world, settings
         routes, rule = world.routes, behaviours.automaton
         self._ground = _Ground(lattice, floor_field(lattice, routes), factors, routes.walls, routes.nodes)
-        weights = (rule.static_weight, rule.dynamic_weight)
-        self._rule = np.array([(*weights, rule.trace_life, rule.time_gap, speed)], _RULE)[0]
+        self._rule = np.array([(*astuple(rule), speed, *behaviours.evacuation.reaction)], _RULE)[0]
         kinds = ((Flights, world.links.flights), (Lifts, world.links.cars))
         self._rides: list[Behaviour] = [kind(world, settings) for kind, drawn in kinds if len(drawn)]
 
@@ -115,44 +131,59 @@ class Automaton:
         crowd.step = end
 
     def _run(self, crowd: Crowd, end: int) -> None:
-        people, interval = crowd.people, self.settings.steps_per_decision
-        minds, cells, seats = (crowd.states[name] for name in ("minds", "cells", "seats"))
-        decisions = range(-(-crowd.step // interval) * interval, end, interval)
-        for crowd.step in decisions:
-            clock = clock_of(crowd, self.settings.step)
-            heed_alarm(people, minds, clock, *self._reaction)
+        states = (crowd.states["minds"], crowd.states["cells"], crowd.states["seats"])
+        interval = self.settings.steps_per_decision
+        ticks = range(-(-crowd.step // interval) * interval, end, interval)
+        at_once = 1 if self._rides else max(len(ticks), 1)
+        for step in ticks[::at_once]:
+            crowd.step = step
             for ride in self._rides:
                 ride.choose_goals(crowd)
-            _tick(self._ground, self._rule, people, minds, cells, seats, clock)
-        if decisions:
-            _measure_density(self._ground.lattice, people, cells)
+            _tick(
+                self._ground, self._rule, crowd.people, states, clock_of(crowd, self.settings.step), at_once
+            )
+        if ticks:
+            _measure_density(self._ground.lattice, crowd.people, crowd.states["cells"])
 
 
 @kernel
 def _tick(
-    ground: _Ground, rule: Rule, people: Records, minds: Records, cells: Records, seats: Records, clock: Clock
+    ground: _Ground,
+    rule: Rule,
+    people: Records,
+    states: tuple[Records, Records, Records],
+    clock: Clock,
+    ticks: int,
 ) -> None:
-    slots = people.shape[1]
+    (minds, cells, seats), slots = states, people.shape[1]
+    first, interval = clock.decision, clock.next_step - clock.step
     for member in range(people.shape[0]):
-        for turn in range(slots):
-            slot = turn if clock.decision % 2 else slots - 1 - turn  # so that no slot always goes first
-            person: Person = people[member, slot]
-            seat: Seat = seats[member, slot]
-            person.in_porch = 0
-            is_here = is_walking(person, clock)
-            if seat.cell and not (is_here and _is_at(ground.lattice, person, seat.cell - 1)):
-                _leave(rule, cells[member], seat, clock)
-            if is_here and not seat.cell:
-                _sit_down(ground, cells[member], person, seat)
-            if is_here and seat.cell and minds[member, slot].activity == Activity.EVACUATE:
-                _walk(ground, rule, cells[member], person, seat, clock)
-            elif is_here:
-                person.vx = person.vy = person.desired_speed = ZERO
+        for decision in range(first, first + ticks):
+            set_clock(clock, decision, interval)
+            for turn in range(slots):
+                slot = turn if decision % 2 else slots - 1 - turn  # so that no slot always goes first
+                person: Person = people[member, slot]
+                _take_turn(
+                    ground, rule, cells[member], person, minds[member, slot], seats[member, slot], clock
+                )
 
 
 @scalar
-def _is_at(lattice: Lattice, person: Person, cell: int) -> bool:
-    return bool(person.x == lattice.centres[cell, 0] and person.y == lattice.centres[cell, 1])
+def _take_turn(
+    ground: _Ground, rule: Rule, cells: Records, person: Person, mind: Mind, seat: Seat, clock: Clock
+) -> None:
+    is_here, person.in_porch = is_walking(person, clock), 0
+    if seat.cell and not (is_here and person.x == seat.x and person.y == seat.y):
+        _leave(rule, cells, seat, clock)  # a ride or another model has moved them
+    if not is_here:
+        return
+    heed_alarm(person, mind, clock, (rule.soonest, rule.latest))
+    if not seat.cell:
+        _sit_down(ground, cells, person, seat)
+    if seat.cell and mind.activity == Activity.EVACUATE:
+        _walk(ground, rule, cells, person, seat, clock)
+    else:
+        person.vx = person.vy = person.desired_speed = ZERO
 
 
 @scalar
@@ -187,9 +218,7 @@ def _walk(ground: _Ground, rule: Rule, cells: Records, person: Person, seat: Sea
     elif landing != NONE:
         person.waypoint, person.target = landing, ground.nodes[landing].goal
     elif ground.field.remaining[here] < FAR:
-        direction = _choose(
-            ground.field, rule, cells, here, uniform(person.seed, clock.step, CELL_STREAM), clock
-        )
+        direction = _choose(ground.field, rule, cells, here, person.seed, clock)
         if direction != NONE:
             _leave(rule, cells, seat, clock)
             _enter(ground.lattice, cells, person, seat, ground.field.neighbours[here, direction])
@@ -201,20 +230,23 @@ def _walk(ground: _Ground, rule: Rule, cells: Records, person: Person, seat: Sea
 
 
 @scalar
-def _choose(field: FloorField, rule: Rule, cells: Records, here: int, draw: float, clock: Clock) -> int:
+def _choose(field: FloorField, rule: Rule, cells: Records, here: int, seed: int, clock: Clock) -> int:
     """The direction of the next step, or NONE. S is taken for each m walked, or diagonals would win."""
     odds: Floats = on_stack(_DIRECTIONS, np.float32)
-    total = math.exp(rule.static_weight * (_INERTIA - ONE))
+    total = ONE  # the odds of standing still
     for direction in range(_DIRECTIONS):
         cell, odds[direction] = field.neighbours[here, direction], ZERO
-        if cell != NONE and cells[cell].free_at <= clock.now and field.remaining[cell] < FAR:
-            gain = min((field.remaining[here] - field.remaining[cell]) / STEP_LENGTHS[direction], ONE)
+        if cell == NONE:
+            continue
+        gain = min((field.remaining[here] - field.remaining[cell]) / STEP_LENGTHS[direction], ONE)
+        pull = rule.static_weight * (gain - _INERTIA)
+        if pull + rule.dynamic_weight > _NEGLIGIBLE and cells[cell].free_at <= clock.now:
             trace = _trace(rule, cells[cell], clock)
-            odds[direction] = math.exp(
-                rule.static_weight * (gain - ONE) + rule.dynamic_weight * trace / (ONE + trace)
-            )
+            odds[direction] = math.exp(pull + rule.dynamic_weight * trace / (ONE + trace))
             total += odds[direction]
-    left = draw * total
+    if total == ONE:
+        return NONE
+    left = uniform(seed, clock.step, CELL_STREAM) * total
     for direction in range(_DIRECTIONS):
         left -= odds[direction]
         if left < ZERO:
@@ -230,7 +262,8 @@ def _trace(rule: Rule, cell: Cell, clock: Clock) -> float:
 @scalar
 def _enter(lattice: Lattice, cells: Records, person: Person, seat: Seat, cell: int) -> None:
     seat.cell, cells[cell].free_at = cell + 1, FAR
-    person.x, person.y = lattice.centres[cell, 0], lattice.centres[cell, 1]
+    person.x = seat.x = lattice.centres[cell, 0]
+    person.y = seat.y = lattice.centres[cell, 1]
     person.waypoint, person.wall_slack = UNDECIDED, ZERO
 
 

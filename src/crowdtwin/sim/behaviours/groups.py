@@ -95,7 +95,7 @@ def form_groups(crowd: Crowd, edges: Iterable[tuple[int, int, float]]) -> None:
     strongest = {(min(a, b), max(a, b)): w for a, b, w in sorted(edges, key=itemgetter(2)) if a != b}
     one, other = np.array(list(strongest), np.int32).reshape(-1, 2).T
     graph = csr_array((list(strongest.values()), (one, other)), shape=(slots, slots))
-    graph += graph.T
+    graph = graph + graph.T.tocsr()
     labels = connected_components(graph, directed=False)[1]
     tied = np.flatnonzero(np.diff(graph.indptr))
     tied = tied[labels[tied].argsort(kind="stable")]

@@ -62,28 +62,30 @@ class StateMachine(Behaviour):
         if self.reaction is None:
             _go_about(self.routes, self.journeys, crowd.people, minds, crowd.states["waits"], clock)
         else:
-            heed_alarm(crowd.people, minds, clock, *self.reaction)
+            _sound_alarm(crowd.people, minds, clock, (f32(self.reaction[0]), f32(self.reaction[1])))
 
     def adjust_motion(self, crowd: Crowd) -> None:
         _move(self.routes.walls, self.gaits, crowd.people, crowd.states["minds"], clock_of(crowd, self.step))
 
 
 @kernel
-def heed_alarm(people: Records, minds: Records, clock: Clock, soonest: float, latest: float) -> None:
-    """Leave any routine state, and set out once the reaction time is over."""
+def _sound_alarm(people: Records, minds: Records, clock: Clock, reaction: tuple[float, float]) -> None:
     for member in range(people.shape[0]):
         for slot in range(people.shape[1]):
-            person: Person = people[member, slot]
-            mind: Mind = minds[member, slot]
-            if mind.activity == Activity.EVACUATE or not is_walking(person, clock):
-                continue
-            if mind.activity != Activity.REACT:
-                reaction = soonest + (latest - soonest) * uniform(person.seed, 0, REACTION_STREAM)
-                take_up(mind, Activity.REACT, clock.now + reaction, person.x, person.y, FAR)
-                mind.has_begun, mind.stage = 1, mind.end_stage
-                person.goal, person.waypoint = ANY_EXIT, UNDECIDED
-            if clock.now >= mind.until:
-                mind.activity, mind.until = Activity.EVACUATE, FAR
+            if is_walking(people[member, slot], clock):
+                heed_alarm(people[member, slot], minds[member, slot], clock, reaction)
+
+
+@scalar
+def heed_alarm(person: Person, mind: Mind, clock: Clock, reaction: tuple[float, float]) -> None:
+    """Leave any routine state, and set out once the reaction time is over."""
+    if mind.activity < Activity.REACT:
+        delay = reaction[0] + (reaction[1] - reaction[0]) * uniform(person.seed, 0, REACTION_STREAM)
+        take_up(mind, Activity.REACT, clock.now + delay, person.x, person.y, FAR)
+        mind.has_begun, mind.stage = 1, mind.end_stage
+        person.goal, person.waypoint = ANY_EXIT, UNDECIDED
+    if clock.now >= mind.until:
+        mind.activity, mind.until = Activity.EVACUATE, FAR
 
 
 @kernel

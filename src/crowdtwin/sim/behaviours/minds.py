@@ -114,6 +114,12 @@ def activities(crowd: Crowd) -> NDArray[np.int32]:
 
 
 @scalar
+def set_clock(clock: Clock, decision: int, interval: int) -> None:
+    clock.decision, clock.step, clock.next_step = decision, decision * interval, (decision + 1) * interval
+    clock.now = clock.step * clock.step_length
+
+
+@scalar
 def is_walking(person: Person, clock: Clock) -> bool:
     """Whether someone walks or stands on the floor before the next decision."""
     return person.status == WALKING and person.appears < clock.next_step

@@ -12,6 +12,7 @@ from crowdtwin.sim.behaviours.attraction import SIGHT
 from crowdtwin.sim.behaviours.features import Light, PointOfInterest, Surface
 from crowdtwin.sim.behaviours.floor_field import NONE, OFFSET, WIDTH, Lattice
 from crowdtwin.sim.behaviours.settings import AttractionSettings, LightingSettings
+from crowdtwin.sim.behaviours.stops import points_along
 from crowdtwin.sim.behaviours.terrain import CELL, UNITS, Factors
 from crowdtwin.sim.jit import Floats, Records
 from crowdtwin.sim.layout import Layout
@@ -73,7 +74,7 @@ def sights_of(layout: Layout, maps: Maps, settings: AttractionSettings) -> Recor
     x, y = layout.onto_floor(sights["x"].astype(float), sights["y"].astype(float))
     is_near = np.hypot(x - sights["x"], y - sights["y"]) < _FURTHEST_SIGHT
     sights["x"], sights["y"] = x, y
-    return sights[is_near & (sights["salience"] > 0)]
+    return sights.compress(is_near & (sights["salience"] > 0))
 
 
 def lattice_of(layout: Layout) -> Lattice:
@@ -132,13 +133,9 @@ def _drawn_exhibits(layout: Layout, settings: AttractionSettings) -> Iterator[Re
     for point in layout.plan.of(PointOfInterest):
         shape = layout.shape_of(point)
         outline = shape.boundary if shape.area else shape
-        if outline.length:
-            count = np.ceil(outline.length / _SIGHT_SPACING)
-            outline = shapely.line_interpolate_point(
-                outline, (np.arange(count) + 0.5) / count, normalized=True
-            )
+        count = max(np.ceil(outline.length / _SIGHT_SPACING), 1)
         dwell = settings.dwell * point.salience if point.dwell is None else point.dwell
-        x, y = shapely.get_coordinates(outline).T
+        x, y = points_along(outline, (np.arange(count) + 0.5) * outline.length / count).T
         yield _sights(x, y, point.salience, point.reach or settings.reach, dwell)
 
 

@@ -255,7 +255,7 @@ def _field(walls: Records, table: Desks, desk: Desk, queue: Queue, person: Perso
 @scalar
 def _is_about(table: Desks, desk: Desk, person: Person, radius: float) -> bool:
     x, y = table.places[desk.first_place, 0], table.places[desk.first_place, 1]
-    return max(abs(x - person.x), abs(y - person.y)) < desk.length + radius + desk.reach
+    return bool(max(abs(x - person.x), abs(y - person.y)) < desk.length + radius + desk.reach)
 
 
 @scalar

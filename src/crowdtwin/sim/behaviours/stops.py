@@ -46,7 +46,7 @@ class Stops:
         desks = []
         for service, places in zip(self.services, self._places, strict=True):
             x, y, _ = self._layout.plane.to_plan(*places[0])
-            desks.append(Zone(shape=shapely.Point(x, y), id=service.id, storey=service.storey))
+            desks.append(Zone(shape=shapely.Point(float(x), float(y)), id=service.id, storey=service.storey))
         return [*desks, *self._zones]
 
     def desks(self) -> Desks:
@@ -76,7 +76,7 @@ class Stops:
         journeys["first_edge"], journeys["end_edge"] = _ranges(outlines)
 
         spots = [np.zeros((0, 2))] * (len(self._exits) + len(self.services))
-        spots += [spots_in(self._layout.area_of(zone), _SPOT_SPACING) for zone in self._zones]
+        spots += [_spots_in(self._layout.area_of(zone), _SPOT_SPACING) for zone in self._zones]
         suits = np.zeros((len(journeys), len(spots) + 1), bool)
         for row, journey in zip(suits, self._journeys, strict=True):
             row[:] = not journey.exits
@@ -95,12 +95,9 @@ class Stops:
         line = self._layout.shape_of(service)
         if line.is_empty or not shapely.dwithin(line, self._layout.floor, _FURTHEST_OFF_FLOOR):
             raise ValueError(f"service point {service.id!r} is off the floor")
-        drawn = service.shape
-        if drawn.length:
-            drawn = shapely.multipoints(drawn.interpolate(np.arange(0, drawn.length, service.spacing)))
+        x, y = points_along(service.shape, np.arange(0, service.shape.length, service.spacing)).T
         storey = self._layout.plane.storeys.index(service.storey)
-        x, y = self._layout.plane.from_plan(*shapely.get_coordinates(drawn).T, storey)
-        return self._with_room(np.c_[x, y])
+        return self._with_room(np.column_stack(self._layout.plane.from_plan(x, y, storey)))
 
     def _servers_of(self, service: ServicePoint, places: Coordinates) -> Coordinates:
         """A row across the head of the queue, or else along the nearest wall."""
@@ -112,7 +109,7 @@ class Stops:
 
     def _with_room(self, points: Coordinates) -> Coordinates:
         """The nearest points at which a body fits, or failing that its centre."""
-        points = np.c_[self._layout.onto_floor(*points.T)]
+        points = np.column_stack(self._layout.onto_floor(*points.T))
         near = shapely.buffer(shapely.multipoints(points), 4 * _OFF_THE_WALL, quad_segs=2)
         room = near.intersection(self._layout.floor).buffer(-_OFF_THE_WALL)
         if room.is_empty:
@@ -130,7 +127,12 @@ class Stops:
         return shapely.union_all(doors).buffer(_ENTRANCE_REACH, quad_segs=2)
 
 
-def spots_in(area: BaseGeometry, spacing: float) -> Coordinates:
+def points_along(shape: BaseGeometry, distances: Coordinates) -> Coordinates:
+    """At distances along a line. A point stands for itself."""
+    return shapely.get_coordinates(shape.interpolate(distances) if shape.length else shape)
+
+
+def _spots_in(area: BaseGeometry, spacing: float) -> Coordinates:
     """Points on a lattice in an area: at least one."""
     left, bottom, right, top = area.bounds
     spacing = max(spacing, np.sqrt((right - left) * (top - bottom) / _MOST_SPOTS))
