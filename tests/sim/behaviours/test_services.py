@@ -115,3 +115,15 @@ def test_a_queue_moves_on_when_someone_vanishes_from_it(tmp_path):
     venue = Venue(tmp_path, with_desk(), [(20 - place, 10) for place in range(4)], None).run(0.2)
     venue.people["status"][0, 1] = ABSENT
     assert np.isfinite(venue.run(20).began(Activity.SERVED)).tolist() == [True, False, True, True]
+
+
+def test_a_queue_between_barriers_is_joined_at_its_end_and_followed_round_its_bends(tmp_path):
+    barriers = [line(20, 11, 12, 11, 12, 8.6, 18, 8.6), line(13.2, 9.8, 19.2, 9.8, 19.2, 7.4, 13.2, 7.4)]
+    snake = line(20.5, 10.4, 12.6, 10.4, 12.6, 9.2, 18.6, 9.2, 18.6, 8, 12.6, 8)
+    features = with_desk(snake) + [feature("obstacle", fence.buffer(0.03, 1)) for fence in barriers]
+    venue = Venue(tmp_path, features, [(25, 12)] * 16, appear=np.arange(16) * 1.5, journeys=TICKETS).run(200)
+    joined = (venue.activities == Activity.QUEUE).argmax(axis=0)
+    assert venue.x[joined, range(16)].max() < 15.2
+    served = venue.activities == Activity.SERVED
+    assert np.median(np.hypot(venue.x[served] - 20.5, venue.y[served] - 10.4)) < 0.5
+    assert np.ptp(venue.left_at) == pytest.approx(15 * 5, abs=8)

@@ -19,6 +19,7 @@ from crowdtwin.sim.behaviours.minds import (
     has_turn,
     is_under_way,
     minds_of,
+    sees,
     take_up,
     time_to_walk,
 )
@@ -28,7 +29,6 @@ from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import Crowd, Person
 from crowdtwin.sim.jit import HALF, ONE, ZERO, Floats, Integers, Records, dtype_of, f32, kernel, scalar
 from crowdtwin.sim.plane import Plane
-from crowdtwin.sim.walls import sight
 from crowdtwin.sim.world import World
 
 _VIEWING_DISTANCE = f32(1.2)  # m
@@ -146,7 +146,7 @@ def _most_striking(
             held = target.salience * nearness * (facing - gait.view_edge) / (ONE - gait.view_edge)
             word, bit = _bit_of(target, seen)
             is_new = held > most and not seen[word] & bit
-            if is_new and sight(walls, person.x, person.y, target.x, target.y, ZERO) >= ZERO:
+            if is_new and sees(walls, person, target.x, target.y):
                 best, most = index, held
     return best, most
 

@@ -53,6 +53,7 @@ _TICK = f32(DECISION_INTERVAL)
 _DIRECTIONS = len(STEP_LENGTHS)
 _INERTIA = f32(0.3)  # the gain that standing still is worth, so that the blocked do not shuffle sideways
 _NEGLIGIBLE = f32(-4)  # log odds against standing still
+_CROSSING = f32(0.3)  # s that a cell is held by someone who walks through it
 _AROUND = 2  # cells to each side in which someone is placed, and over which density is taken
 
 
@@ -215,6 +216,9 @@ def _walk(ground: _Ground, rule: Rule, cells: Records, person: Person, seat: Sea
     if ground.field.remaining[here] == ZERO:
         person.status, person.goal = LEFT, ground.lattice.exits[here]
         _leave(rule, cells, seat, clock)
+        # An exit passes as many as its width does, however many cells happen to lie in it.
+        longer = (ground.lattice.oversize[here] - ONE) * (rule.time_gap + _CROSSING)
+        cells[here].free_at += longer
     elif landing != NONE:
         person.waypoint, person.target = landing, ground.nodes[landing].goal
     elif ground.field.remaining[here] < FAR:
@@ -270,7 +274,11 @@ def _enter(lattice: Lattice, cells: Records, person: Person, seat: Seat, cell: i
 @scalar
 def _leave(rule: Rule, cells: Records, seat: Seat, clock: Clock) -> None:
     cell: Cell = cells[seat.cell - 1]
-    seat.cell, cell.free_at = 0, clock.now + rule.time_gap
+    # Spreading the gap over a tick keeps its mean from being rounded to one.
+    seat.cell, cell.free_at = (
+        0,
+        clock.now + rule.time_gap - _TICK * uniform(seat.cell, clock.step, CELL_STREAM),
+    )
     cell.trace, cell.left_at = _trace(rule, cell, clock) + ONE, clock.now
 
 

@@ -29,6 +29,7 @@ class Lattice(NamedTuple):
     cells: Integers  # [row, column], or NONE
     centres: Floats  # [cell, axis]
     exits: Integers  # the goal that a cell leaves by, or NONE
+    oversize: Floats  # the width of an exit's cells over its true width, or 1
 
 
 class FloorField(NamedTuple):

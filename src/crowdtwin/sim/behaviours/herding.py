@@ -15,12 +15,12 @@ from crowdtwin.sim.behaviours.minds import (
     is_under_way,
     is_walking,
     minds_of,
+    sees,
 )
 from crowdtwin.sim.behaviours.settings import HerdingSettings
 from crowdtwin.sim.crowd import Crowd, Person, set_desired_velocity
 from crowdtwin.sim.jit import ONE, TINY, ZERO, Floats, Integers, Records, at, f32, kernel, scalar
 from crowdtwin.sim.settings import DECISION_INTERVAL
-from crowdtwin.sim.walls import sight
 from crowdtwin.sim.world import World
 
 _MOVING = f32(0.3)  # m/s: nobody follows someone slower
@@ -76,7 +76,7 @@ def _look(
             if is_under_way(person, minds[member, slot], clock):
                 view = gaits[minds[member, slot].activity].view_edge
                 count, x, y, way_x, way_y = _in_view(grid, starts, movers, person, view)
-                if count > ZERO and sight(walls, person.x, person.y, x, y, ZERO) >= ZERO:
+                if count > ZERO and sees(walls, person, x, y):
                     weight = strength * count / (count + half_at)
             own = herd[member, slot]
             own[0], own[1], own[2] = weight * way_x, weight * way_y, weight

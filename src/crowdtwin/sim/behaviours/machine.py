@@ -22,6 +22,7 @@ from crowdtwin.sim.behaviours.minds import (
     has_turn,
     is_walking,
     minds_of,
+    sees,
     take_up,
     time_to_walk,
     waits_at_goals,
@@ -31,7 +32,6 @@ from crowdtwin.sim.chance import mix, uniform
 from crowdtwin.sim.crowd import ANY_EXIT, ARRIVED, NO_GOAL, UNDECIDED, Crowd, Person, set_desired_velocity
 from crowdtwin.sim.jit import FAR, ZERO, Floats, Records, f32, kernel, scalar
 from crowdtwin.sim.routes import Routes
-from crowdtwin.sim.walls import sight
 from crowdtwin.sim.world import World
 
 _LEEWAY = f32(0.4)  # m from a spot in a zone
@@ -152,7 +152,7 @@ def _pick_spot(walls: Records, table: Journeys, person: Person, mind: Mind, cloc
     for attempt in range(_SPOT_TRIES):
         spot = first + mix(mix(mix(person.seed, SPOT_STREAM), clock.step), attempt) % count
         x, y = table.spots[spot, 0], table.spots[spot, 1]
-        if sight(walls, person.x, person.y, x, y, ZERO) >= ZERO:
+        if sees(walls, person, x, y):
             mind.spot_x, mind.spot_y = x, y
             break
     walk = _DAWDLING * time_to_walk(person, distance_to(person, mind.spot_x, mind.spot_y))
@@ -184,7 +184,7 @@ def approach(walls: Records, person: Person, x: float, y: float, leeway: float, 
     left = distance_to(person, x, y) - leeway
     if left <= ZERO:
         person.desired_speed = ZERO
-    elif sight(walls, person.x, person.y, x, y, ZERO) >= ZERO:
+    elif sees(walls, person, x, y):
         set_desired_velocity(person, x - person.x, y - person.y)
         person.desired_speed = min(speed, left / _BRAKING)
     else:

@@ -11,6 +11,7 @@ from crowdtwin.sim.crowd import NO_GOAL, WALKING, Crowd, Person
 from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, Floats, Records, dtype_of, f32, scalar
 from crowdtwin.sim.routes import distance
 from crowdtwin.sim.settings import DECISION_INTERVAL
+from crowdtwin.sim.walls import sight
 
 NO_JOURNEY, ANY_JOURNEY = -1, -2  # Mind.journey: none at all, or one drawn when they appear
 DECISIONS_A_SECOND = round(1 / DECISION_INTERVAL)
@@ -149,6 +150,11 @@ def take_up(mind: Mind, activity: int, until: float, x: float, y: float, leeway:
 def distance_to(person: Person, x: float, y: float) -> float:
     """Never quite zero."""
     return distance(person.x, person.y, x, y) + TINY
+
+
+@scalar
+def sees(walls: Records, person: Person, x: float, y: float) -> bool:
+    return sight(walls, person.x, person.y, f32(x), f32(y), ZERO) >= ZERO
 
 
 @scalar

@@ -83,7 +83,7 @@ def lattice_of(layout: Layout) -> Lattice:
     rows, columns = np.nonzero(on_floor)
     cells = np.full(on_floor.shape, NONE, np.int32)
     cells[rows, columns] = np.arange(len(rows))
-    exits = np.full(len(rows), NONE, np.int32)
+    exits, oversize = np.full(len(rows), NONE, np.int32), np.ones(len(rows), np.float32)
     for goal, door in enumerate(door for door in layout.plan.of(Door) if not door.is_inner):
         # A door that is drawn thinner than a cell, or beside the floor, is widened until it holds some.
         shape = layout.shape_of(door)
@@ -92,8 +92,9 @@ def lattice_of(layout: Layout) -> Lattice:
             inside = shapely.contains_xy(area, x[column_span], y[row_span, None])
             if len(found := cells[row_span, column_span][inside & on_floor[row_span, column_span]]):
                 exits[found] = goal
+                oversize[found] = 1 if shape.area else len(found) * WIDTH / shape.length
                 break
-    return Lattice(cells, np.c_[x[columns], y[rows]].astype(np.float32), exits)
+    return Lattice(cells, np.c_[x[columns], y[rows]].astype(np.float32), exits, oversize)
 
 
 def _extent(layout: Layout, grid: Grid) -> BaseGeometry:

@@ -1,8 +1,4 @@
-"""Service points: a field that takes people into a queue, first come first served, and its figures.
-
-A queue's places run back from the desk, which is place 0. Those for whom it has no place gather round
-the last one, so a point that is drawn without a line has a crowd and no file.
-"""
+"""Service points: who joins which queue, first come first served, and the waiting time."""
 
 import math
 from dataclasses import dataclass, replace
@@ -23,38 +19,32 @@ from crowdtwin.sim.behaviours.minds import (
     has_turn,
     is_walking,
     minds_of,
+    sees,
     take_up,
     time_to_walk,
     waits_at_goals,
 )
+from crowdtwin.sim.behaviours.queues import (
+    LEEWAY,
+    Desk,
+    Desks,
+    field_at,
+    measure_along,
+    place_in_line,
+    sees_place,
+)
 from crowdtwin.sim.behaviours.states import Activity
 from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import NO_GOAL, UNDECIDED, Crowd, Person
-from crowdtwin.sim.jit import FAR, HALF, ONE, ZERO, Floats, Integers, Records, dtype_of, f32, kernel, scalar
+from crowdtwin.sim.jit import FAR, ONE, ZERO, Floats, Integers, Records, dtype_of, f32, kernel, scalar
 from crowdtwin.sim.settings import DECISION_INTERVAL
-from crowdtwin.sim.walls import sight
 from crowdtwin.sim.world import World
 
 _STANDING = f32(0.5)  # m/s: someone slower who has no goal is taken to be in line
-_LEEWAY = f32(0.1)  # m from a place
+_PATIENCE = f32(60)  # s that an idle server waits for the next in line to come in sight
 _STEPPING_UP = f32(1.5)  # m from the head of the queue: the service time covers this much of the walk
 _MASK_BITS = 31
 _NOBODY = 2**31 - 1
-
-
-class Desk:
-    goal: int
-    first_server: int
-    end_server: int
-    first_place: int
-    end_place: int
-    service_time: float
-    spread: float
-    spacing: float
-    reach: float
-    share: float
-    half_width: float  # m of its row of servers
-    length: float  # m from the desk to the furthest place
 
 
 class Queue:
@@ -76,13 +66,7 @@ class Customer:
     visited: int  # a bit for each desk, so that its field takes nobody in twice
 
 
-DESK, _QUEUE, _CUSTOMER = dtype_of(Desk), dtype_of(Queue), dtype_of(Customer)
-
-
-class Desks(NamedTuple):
-    desks: Records  # their goals are consecutive
-    places: Floats  # [place, axis]
-    servers: Floats  # [server, axis]
+_QUEUE, _CUSTOMER = dtype_of(Queue), dtype_of(Customer)
 
 
 class _Ledger(NamedTuple):
@@ -143,7 +127,7 @@ class Services(Behaviour):
     def _find_queues(self, crowd: Crowd, ledger: _Ledger) -> None:
         """Take in those who already stand in line, in the order in which they stand."""
         order = np.zeros(crowd.people.shape, np.float32)
-        _measure_along(self.table, crowd.people, order)
+        measure_along(self.table, crowd.people, order)
         slots, clock = order.argsort(kind="stable").astype(np.int32), clock_of(crowd, self.step)
         _enlist(self.world.routes.walls, self.table, crowd.people, ledger, slots, clock)
 
@@ -158,9 +142,9 @@ def _serve(walls: Records, table: Desks, people: Records, ledger: _Ledger, clock
             if not is_walking(person, clock):
                 continue
             if mind.activity == Activity.WALK:
-                _feel_fields(walls, table, ledger, member, slot, person, clock, has_turn(clock, slot, 1))
+                _feel_fields(walls, table, ledger, (member, slot), person, clock, has_turn(clock, slot, 1))
             if mind.activity == Activity.QUEUE:
-                _stand_in_line(table, ledger, member, slot, person, clock, ONE)
+                _stand_in_line(walls, table, ledger, (member, slot), person, clock, ONE)
         _close_count(table, ledger, member, clock)
 
 
@@ -174,26 +158,11 @@ def _enlist(
             person: Person = people[member, slot]
             mind: Mind = ledger.minds[member, slot]
             if person.goal == NO_GOAL and mind.activity == Activity.WALK and is_walking(person, clock):
-                _feel_fields(walls, table, ledger, member, slot, person, clock, True)
+                _feel_fields(walls, table, ledger, (member, slot), person, clock, True)
                 if mind.activity == Activity.QUEUE:
                     unserved = uniform(person.seed, 0, PASSING_STREAM)  # it began before we looked
-                    _stand_in_line(table, ledger, member, slot, person, clock, unserved)
+                    _stand_in_line(walls, table, ledger, (member, slot), person, clock, unserved)
         _close_count(table, ledger, member, clock)
-
-
-@kernel
-def _measure_along(table: Desks, people: Records, order: Floats) -> None:
-    """How far back each person stands in the queue that is nearest to them."""
-    for member in range(people.shape[0]):
-        for slot in range(people.shape[1]):
-            least = FAR
-            for desk in table.desks:
-                if _is_about(table, desk, people[member, slot], _crowd_radius(desk, people.shape[1])):
-                    place, gap = _nearest_place(table, desk, people[member, slot], _NOBODY)
-                    if gap < least:
-                        least = gap
-                        is_last = place == desk.end_place - 1
-                        order[member, slot] = (place - desk.first_place) + (gap if is_last else ZERO)
 
 
 @scalar
@@ -201,16 +170,15 @@ def _feel_fields(
     walls: Records,
     table: Desks,
     ledger: _Ledger,
-    member: int,
-    slot: int,
+    who: tuple[int, int],
     person: Person,
     clock: Clock,
     looks_about: bool,
 ) -> None:
     """Join the queue that one is bound for, or the strongest field that one has stopped in or is drawn by."""
-    mind: Mind = ledger.minds[member, slot]
-    customer: Customer = ledger.customers[member, slot]
-    own = person.goal - table.desks[0].goal
+    mind: Mind = ledger.minds[who]
+    customer: Customer = ledger.customers[who]
+    queues, own = ledger.queues[who[0]], person.goal - table.desks[0].goal
     is_bound = mind.stage < mind.end_stage and 0 <= own < len(table.desks)
     is_tracked = person.goal == NO_GOAL
     if not (is_bound or looks_about) or (is_tracked and math.hypot(person.vx, person.vy) > _STANDING):
@@ -225,84 +193,60 @@ def _feel_fields(
             if desk.share == ZERO:
                 continue
             needed = uniform(person.seed, index + 1, PASSING_STREAM) / desk.share
-        strength = _field(walls, table, desk, ledger.queues[member, index], person, is_tracked)
+        strength = field_at(
+            walls, table, desk, queues[index].issued - queues[index].called, person, is_tracked
+        )
         if strength > max(needed, strongest):
             chosen, strongest = index, strength
     if chosen >= 0:
-        queue: Queue = ledger.queues[member, chosen]
-        customer.desk, customer.ticket, customer.since = chosen, queue.issued, clock.now
-        customer.visited |= 1 << (chosen % _MASK_BITS)
-        queue.issued += 1
-        if not is_bound and mind.stage == mind.end_stage:
-            mind.has_begun, mind.destination = 1, person.goal
-        mind.activity, mind.is_detour = Activity.QUEUE, not is_bound
-        person.goal, person.waypoint = table.desks[chosen].goal, UNDECIDED
+        _join(table, chosen, queues[chosen], person, mind, customer, clock)
 
 
 @scalar
-def _field(walls: Records, table: Desks, desk: Desk, queue: Queue, person: Person, whole_line: bool) -> float:
-    """1 at the queue, falling to 0 at its reach. It grows with the queue, and no wall lets it through."""
-    last = queue.issued - queue.called + 1  # the place that a newcomer would take
-    radius = _crowd_radius(desk, last)
-    if not _is_about(table, desk, person, radius):
-        return ZERO
-    place, gap = _nearest_place(table, desk, person, _NOBODY if whole_line else last)
-    out = max(gap - (radius if place == desk.end_place - 1 else ZERO), ZERO) / desk.reach
-    x, y = table.places[place, 0], table.places[place, 1]
-    return ONE - out * out if out < ONE and sight(walls, person.x, person.y, x, y, ZERO) >= ZERO else ZERO
-
-
-@scalar
-def _is_about(table: Desks, desk: Desk, person: Person, radius: float) -> bool:
-    x, y = table.places[desk.first_place, 0], table.places[desk.first_place, 1]
-    return bool(max(abs(x - person.x), abs(y - person.y)) < desk.length + radius + desk.reach)
-
-
-@scalar
-def _nearest_place(table: Desks, desk: Desk, person: Person, last: int) -> tuple[int, float]:
-    nearest, least = 0, FAR
-    for place in range(desk.first_place, min(desk.first_place + last + 1, desk.end_place)):
-        gap = distance_to(person, table.places[place, 0], table.places[place, 1])
-        if gap < least:
-            nearest, least = place, gap
-    return nearest, least
-
-
-@scalar
-def _crowd_radius(desk: Desk, place: int) -> float:
-    """Of the half disc that those beyond the last place fill, up to the holder of `place`."""
-    places = desk.end_place - desk.first_place
-    if place < places:
-        return _LEEWAY
-    ring = desk.spacing * (HALF + math.sqrt(f32(2 / math.pi) * f32(place - places + 1)))
-    return ring + (desk.half_width if places == 1 else ZERO)
+def _join(
+    table: Desks, index: int, queue: Queue, person: Person, mind: Mind, customer: Customer, clock: Clock
+) -> None:
+    customer.desk, customer.ticket, customer.since = index, queue.issued, clock.now
+    customer.visited |= 1 << (index % _MASK_BITS)
+    queue.issued += 1
+    if mind.stage == mind.end_stage:
+        mind.has_begun, mind.destination = 1, person.goal
+    mind.activity, mind.is_detour = Activity.QUEUE, person.goal != table.desks[index].goal
+    person.goal, person.waypoint = table.desks[index].goal, UNDECIDED
 
 
 @scalar
 def _stand_in_line(
-    table: Desks, ledger: _Ledger, member: int, slot: int, person: Person, clock: Clock, unserved: float
+    walls: Records,
+    table: Desks,
+    ledger: _Ledger,
+    who: tuple[int, int],
+    person: Person,
+    clock: Clock,
+    unserved: float,
 ) -> None:
     """Step up to a free server for the share `unserved` of a service, or else keep one's place."""
-    mind: Mind = ledger.minds[member, slot]
-    customer: Customer = ledger.customers[member, slot]
+    mind: Mind = ledger.minds[who]
+    customer: Customer = ledger.customers[who]
     desk: Desk = table.desks[customer.desk]
-    queue: Queue = ledger.queues[member, customer.desk]
-    free_at, ahead = ledger.free_at[member], customer.ticket - queue.called
-    server = _soonest_free(free_at, desk) if ahead == 0 else -1
-    if server < 0 or free_at[server] > clock.now:
-        place = min(desk.first_place + ahead + 1, desk.end_place - 1)
-        x, y = table.places[place, 0], table.places[place, 1]
-        take_up(mind, Activity.QUEUE, FAR, x, y, _crowd_radius(desk, ahead + 1))
+    queue: Queue = ledger.queues[who[0], customer.desk]
+    free_at, ahead = ledger.free_at[who[0]], customer.ticket - queue.called
+    server = _soonest_free(free_at, desk) if ahead == 0 else desk.first_server
+    idle = clock.now - max(free_at[server], customer.since) if ahead == 0 else -ONE
+    if idle < ZERO or (idle < _PATIENCE and not sees_place(walls, table, person, desk.first_place)):
+        place, leeway = place_in_line(walls, table, desk, ahead if idle < ZERO else -1, person)
+        take_up(mind, Activity.QUEUE, FAR, table.places[place, 0], table.places[place, 1], leeway)
         queue.length += 1
         queue.lowest = min(queue.lowest, customer.ticket)
         return
     x, y = table.servers[server, 0], table.servers[server, 1]
+    if not sees(walls, person, x, y):
+        x, y = table.places[desk.first_place, 0], table.places[desk.first_place, 1]
     walk = time_to_walk(person, distance_to(person, x, y) - desk.half_width - desk.spacing - _STEPPING_UP)
     service = unserved * duration(desk.service_time, desk.spread, person.seed, clock.step, SERVICE_STREAM)
     # A server who came free between two decisions has lost no time.
-    start = free_at[server] if free_at[server] > clock.now - f32(2 * DECISION_INTERVAL) else clock.now
-    free_at[server] = start + walk + service
-    take_up(mind, Activity.SERVED, free_at[server], x, y, _LEEWAY)
+    free_at[server] = clock.now - (idle if idle < f32(2 * DECISION_INTERVAL) else ZERO) + walk + service
+    take_up(mind, Activity.SERVED, free_at[server], x, y, LEEWAY)
     queue.called += 1
     queue.served += 1
     queue.waited += clock.now - customer.since

@@ -9,7 +9,7 @@ from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.sim.behaviours.features import ServicePoint
 from crowdtwin.sim.behaviours.journeys import JOURNEY, STAGE, Journeys
-from crowdtwin.sim.behaviours.services import DESK, Desks
+from crowdtwin.sim.behaviours.queues import DESK, Desks
 from crowdtwin.sim.behaviours.settings import JourneySettings, StepSettings
 from crowdtwin.sim.behaviours.states import Activity
 from crowdtwin.sim.jit import Floats
@@ -21,6 +21,7 @@ from crowdtwin.sim.routes import EDGE
 _SERVER_SPACING = 0.8  # m
 _OFF_THE_WALL = 0.25  # m
 _FURTHEST_OFF_FLOOR = 1.5  # m: a desk may be drawn on its counter
+_WIDEST_LANE = 1.2  # m from a queue to the fence on either side
 _ENTRANCE_REACH = 2.0  # m: someone who appears so near a door came in by it
 _SPOT_SPACING = 0.5  # m
 _MOST_SPOTS = 4096  # over the bounding box of a zone
@@ -37,15 +38,16 @@ class Stops:
         self.services = list(plan.of(ServicePoint))
         self._zones = [zone for zone in plan.of(Zone) if zone.id in visited]
         self._places = [self._places_of(service) for service in self.services]
+        self._fenced = [_is_fenced(places, layout.floor) for places in self._places]
         for zone in self._zones:
             if layout.area_of(zone).is_empty:
                 raise ValueError(f"a journey leads to zone {zone.id!r}, which has no floor")
 
     def features(self) -> list[Feature]:
-        """What `Layout.world` routes to. The way to a service point ends at its desk."""
+        """What `Layout.world` routes to. A service point is reached at its desk, or where its fences end."""
         desks = []
-        for service, places in zip(self.services, self._places, strict=True):
-            x, y, _ = self._layout.plane.to_plan(*places[0])
+        for service, places, is_fenced in zip(self.services, self._places, self._fenced, strict=True):
+            x, y, _ = self._layout.plane.to_plan(*places[-1 if is_fenced else 0])
             desks.append(Zone(shape=shapely.Point(float(x), float(y)), id=service.id, storey=service.storey))
         return [*desks, *self._zones]
 
@@ -55,6 +57,7 @@ class Stops:
         desks["goal"] = len(self._exits) + np.arange(len(desks))
         for name in ("service_time", "spread", "spacing", "reach", "share"):
             desks[name] = [getattr(service, name) for service in self.services]
+        desks["is_fenced"] = self._fenced
         desks["half_width"] = [(len(row) - 1) * _SERVER_SPACING / 2 for row in rows]
         desks["length"] = [np.hypot(*(places - places[0]).T).max() for places in self._places]
         desks["first_server"], desks["end_server"] = _ranges(rows)
@@ -130,6 +133,18 @@ class Stops:
 def points_along(shape: BaseGeometry, distances: Coordinates) -> Coordinates:
     """At distances along a line. A point stands for itself."""
     return shapely.get_coordinates(shape.interpolate(distances) if shape.length else shape)
+
+
+def _is_fenced(places: Coordinates, floor: BaseGeometry) -> bool:
+    """Whether a queue bends out of sight of its desk, or runs between walls for most of its length."""
+    if len(places) < 3:
+        return False
+    across = np.diff(places, axis=0)[:, ::-1] * (-1, 1)
+    across *= _WIDEST_LANE / np.hypot(*across.T).clip(1e-6)[:, None]
+    left, right = (shapely.linestrings(np.stack([places[1:], places[1:] + a], 1)) for a in (across, -across))
+    hemmed_in = ~shapely.covers(floor, left) & ~shapely.covers(floor, right)
+    to_desk = shapely.linestrings(np.stack(np.broadcast_arrays(places[1:], places[0]), 1))
+    return bool(hemmed_in.mean() > 0.5 or not shapely.covers(floor, to_desk).all())
 
 
 def _spots_in(area: BaseGeometry, spacing: float) -> Coordinates:
