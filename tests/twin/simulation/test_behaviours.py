@@ -92,7 +92,7 @@ def test_the_time_to_clear_does_not_depend_on_how_often_rows_are_written(run, mo
         (["--evacuate", 100], "Everyone had left before the alarm"),
         (["--evacuate", 1, "--door", "0:east=closed", "--door", "0:west=closed"], "not clear by the end"),
         (["--door", "east=closed"], "as in 30:east=closed"),
-        (["--door", "5:est=closed"], "did you mean 'east'"),
+        (["--door", "5:eastt=closed"], "did you mean 'east'"),
         (["--door", "5:east=close"], "did you mean 'closed'"),
     ],
 )

@@ -50,7 +50,7 @@ def speed_factors(layout: Layout, maps: Maps, lighting: LightingSettings) -> Fac
     surfaces = [(layout.shape_of(patch), patch.friction) for patch in layout.plan.of(Surface)]
     lights = [(layout.shape_of(patch), patch.brightness) for patch in layout.plan.of(Light)]
     shapes = [shape for shape, _ in (*surfaces, *lights)]
-    shapes += [_extent(layout, grid) for grid in (*maps.friction, *maps.brightness)]
+    shapes += [extent_of(layout, grid) for grid in (*maps.friction, *maps.brightness)]
     covered = shapely.intersection(shapes, layout.floor.envelope)
     if shapely.is_empty(covered).all():
         return Factors(np.zeros((0, 0), np.uint16), 0.0, 0.0)
@@ -97,7 +97,7 @@ def lattice_of(layout: Layout) -> Lattice:
     return Lattice(cells, np.c_[x[columns], y[rows]].astype(np.float32), exits, oversize)
 
 
-def _extent(layout: Layout, grid: Grid) -> BaseGeometry:
+def extent_of(layout: Layout, grid: Grid) -> BaseGeometry:
     """In plane coordinates, cut off where it would overhang into another storey."""
     rows, columns = grid.values.shape
     box = shapely.box(grid.left, grid.bottom, grid.left + columns * grid.cell, grid.bottom + rows * grid.cell)
@@ -119,7 +119,7 @@ def _paint(
     """The values at the cell centres x and y: 1 where nothing is given."""
     canvas = np.ones((len(y), len(x)), np.float32)
     for grid in grids:
-        rows, columns = _window(x, y, _extent(layout, grid).bounds)
+        rows, columns = _window(x, y, extent_of(layout, grid).bounds)
         left, bottom = layout.plane.from_plan(grid.left, grid.bottom, grid.storey)
         values = grid.values.take(((y[rows] - bottom) / grid.cell).astype(int), axis=0, mode="clip")
         values = values.take(((x[columns] - left) / grid.cell).astype(int), axis=1, mode="clip")
@@ -133,6 +133,9 @@ def _paint(
 def _drawn_exhibits(layout: Layout, settings: AttractionSettings) -> Iterator[Records]:
     for point in layout.plan.of(PointOfInterest):
         shape = layout.shape_of(point)
+        if not shapely.dwithin(shape, layout.floor, _FURTHEST_SIGHT):
+            centre = point.shape.centroid
+            raise ValueError(f"the attraction at {centre.x:g}, {centre.y:g} is off the floor")
         outline = shape.boundary if shape.area else shape
         count = max(np.ceil(outline.length / _SIGHT_SPACING), 1)
         dwell = settings.dwell * point.salience if point.dwell is None else point.dwell
@@ -146,7 +149,7 @@ def _mapped_exhibits(layout: Layout, grid: Grid, settings: AttractionSettings) -
 
     patches, _ = ndimage.label(grid.values >= settings.least_salience, np.ones((3, 3)))
     side = max(round(_SIGHT_SPACING / grid.cell), 1)
-    extent = _extent(layout, grid)
+    extent = extent_of(layout, grid)
     for patch, window in enumerate(ndimage.find_objects(patches), 1):
         rows, columns = np.nonzero(patches[window] == patch)
         values = grid.values[window][rows, columns]

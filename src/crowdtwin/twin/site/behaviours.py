@@ -11,7 +11,7 @@ from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.ingest.sheets import read_sheet
 from crowdtwin.sim.behaviours.features import ServicePoint
 from crowdtwin.sim.behaviours.repertoire import Repertoire
-from crowdtwin.sim.behaviours.scenery import Grid, Maps
+from crowdtwin.sim.behaviours.scenery import Grid, Maps, extent_of
 from crowdtwin.sim.behaviours.settings import BehaviourSettings, GroupSettings, MapSettings
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Plan, Zone
@@ -36,7 +36,13 @@ def load_repertoire(layout: Layout, site: SiteFile, folder: Path) -> Repertoire:
         raise InputError("\n".join(mistakes))
 
     def read(maps: tuple[MapSettings, ...], quantity: str) -> list[Grid]:
-        return [read_map(folder, entry, quantity, layout.plane.storeys) for entry in maps]
+        grids = [read_map(folder, entry, quantity, layout.plane.storeys) for entry in maps]
+        for entry, grid in zip(maps, grids, strict=True):
+            if not extent_of(layout, grid).intersects(layout.floor):
+                raise InputError(
+                    f"behaviours: {entry.file} lies off the floor: check its origin and cell_size"
+                )
+        return grids
 
     maps = Maps(
         friction=read(settings.terrain.maps, "friction"),
