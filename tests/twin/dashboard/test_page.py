@@ -83,7 +83,14 @@ def test_zones_show_count_capacity_basis_and_forecast(page, stage):
         occupancy=figures(
             [43, 12, np.nan], [Basis.MEASURED, Basis.INFERRED, Basis.UNKNOWN], np.array([0, 3, 0])
         ),
-        forecast=Forecast(time=now(), horizons=(60.0, 120.0), facts=stage.snapshot.facts, occupancy=ahead),
+        forecast=Forecast(
+            time=now(),
+            horizons=(60.0, 120.0),
+            facts=stage.snapshot.facts,
+            occupancy=ahead,
+            start=ahead.value[0],
+            by_layer=np.stack([ahead.value] * 2),
+        ),
     )
     for name, text in {
         "left": "43 of 40 over capacity measured in 2 min 52 46–58",

@@ -19,9 +19,9 @@ _EVENTS = (
     Incident(kind=Kind.COUNTERFLOW, start=100, end=106, x=16, y=15, storey="Concourse", radius=8),
     Outage(source="escalator-camera", start=165, end=200),
     Incident(kind=Kind.DISPERSAL, start=250, end=257, x=80, y=13, storey="Platform", radius=10),
-    Incident(kind=Kind.STALL, start=335, end=365, x=45, y=13, storey="Concourse", radius=4.5),
-    Incident(kind=Kind.GATHERING, start=440, end=470, x=85, y=13, storey="Platform", radius=12),
-    Incident(kind=Kind.AVOIDANCE, start=530, end=590, x=12, y=12, storey="Concourse", radius=2.5),
+    Incident(kind=Kind.STALL, start=335, end=365, x=20, y=12, storey="Concourse", radius=5),
+    Incident(kind=Kind.GATHERING, start=440, end=470, x=13, y=11, storey="Concourse", radius=11),
+    Incident(kind=Kind.AVOIDANCE, start=530, end=590, x=45, y=14.5, storey="Concourse", radius=2),
 )
 
 

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.sim.behaviour import Behaviour
-from crowdtwin.sim.crowd import WALKING, Crowd
+from crowdtwin.sim.crowd import UNDECIDED, WALKING, Crowd
 from crowdtwin.sim.jit import Records
 from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.scenarios.incidents import Incident, Vectors
@@ -16,6 +18,7 @@ from crowdtwin.twin.scenarios.incidents import Incident, Vectors
 PAUSES = "pauses"
 PAUSE = np.dtype([("spot", np.complex64), ("until", np.int64)])
 
+_AT_MOUTH = 0.9  # m before a gate within which the route is sought afresh, and so leads through it
 _AT_SPOT = 0.5  # m
 _SLOWING = 1.0  # m before that over which people slow down
 
@@ -24,16 +27,17 @@ _SLOWING = 1.0  # m before that over which people slow down
 class OwnGate(Behaviour):
     """Each person makes for one gate of a bank, where the shortest route would take all to the same one."""
 
-    gates: Vectors  # the middle of each gap, in a line that runs north to south
+    mouths: Vectors
     goals: tuple[int, ...]  # of those who pass them
-    approach: tuple[float, float]  # from and to which x, relative to the gates, people steer for their own
+    approach: BaseGeometry  # from where the way to each mouth is clear
 
     def adjust_motion(self, crowd: Crowd) -> None:
-        people, (least, most) = crowd.people[0], self.gates[0].real + np.array(self.approach)
-        slots = np.flatnonzero((least < people["x"]) & (people["x"] < most) & (people["status"] == WALKING))
-        slots = slots[np.isin(people["goal"][slots], self.goals)]
-        way = self.gates[people["seed"][slots] % len(self.gates)] - places(people)[slots]
+        people = crowd.people[0]
+        slots = np.flatnonzero(_walk_to(people, self.goals))
+        slots = slots[shapely.contains_xy(self.approach, people["x"][slots], people["y"][slots])]
+        way = self.mouths[people["seed"][slots] % len(self.mouths)] - places(people)[slots]
         _set_velocities(people, slots, people["desired_speed"][slots] * way / np.abs(way))
+        people["waypoint"][slots[np.abs(way.real) < _AT_MOUTH]] = UNDECIDED
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,11 @@ class Pausing(Behaviour):
     """Once on the storey of a spot, walk straight to it and stand there until its time is up."""
 
     plane: Plane
+    goals: tuple[int, ...]  # someone on an errand has another, and pauses only after it
 
     def adjust_motion(self, crowd: Crowd) -> None:
         people, pauses = crowd.people[0], crowd.states[PAUSES][0]
-        slots, which = np.nonzero((pauses["until"] > crowd.step) & (people["status"] == WALKING)[:, None])
+        slots, which = np.nonzero((pauses["until"] > crowd.step) & _walk_to(people, self.goals)[:, None])
         spot, place = pauses["spot"][slots, which], places(people)[slots]
         here = spot.real // self.plane.storey_width == place.real // self.plane.storey_width
         slots, way = slots[here], (spot - place)[here]
@@ -71,6 +76,11 @@ class Acting(Behaviour):
 def places(people: Records) -> Vectors:
     points: Vectors = people["x"] + 1j * people["y"]
     return points
+
+
+def _walk_to(people: Records, goals: tuple[int, ...]) -> NDArray[np.bool_]:
+    bound: NDArray[np.bool_] = np.logical_or.reduce([people["goal"] == goal for goal in goals])
+    return bound & (people["status"] == WALKING)
 
 
 def _set_velocities(people: Records, slots: NDArray[np.intp], velocities: Vectors) -> None:

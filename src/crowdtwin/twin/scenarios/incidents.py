@@ -13,7 +13,7 @@ from crowdtwin.ingest.observations import Numbers
 Vectors = NDArray[np.complexfloating[Any, Any]]  # x + iy
 
 _FLIGHT_SPEED = 2.3  # times a person's free speed
-_BRISK = 1.3  # m/s of free speed: about half of all people, who are those that run against a stream
+_BRISK = 1.3  # m/s: about half of all people have a higher free speed
 _HUDDLE = 1.5  # m from the middle of a gathering at which people stop
 _DETOUR = 2.5  # m outside an avoided place at which people begin to turn
 
@@ -46,7 +46,8 @@ class Outage:
 
 
 def _flee(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, speed: Numbers) -> Vectors:
-    return np.where(distance < radius, _FLIGHT_SPEED * speed * away, wanted)
+    feels_safe = radius * speed / _BRISK  # the quick run further
+    return np.where(distance < feels_safe, _FLIGHT_SPEED * speed * away, wanted)
 
 
 def _turn_back(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, speed: Numbers) -> Vectors:

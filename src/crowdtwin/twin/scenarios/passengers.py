@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.observations import Numbers
+from crowdtwin.sim.behaviours.groups import form_groups
+from crowdtwin.sim.behaviours.minds import forget
 from crowdtwin.sim.crowd import ABSENT, LEFT, WALKING, Crowd
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door, Zone
@@ -21,8 +23,10 @@ from crowdtwin.twin.site.space import Space
 
 STREETS = {"west": 0.5, "north": 0.25, "south": 0.25}  # each entrance's share of the people
 GATES = {"gates-in": Passage.IN_ONLY, "gates-out": Passage.OUT_ONLY}
+COUPLES = 0.12  # of the parties that come to board
 
-_SLOTS = 1000  # over twice the people of the busiest hour; any more are turned away
+_COUPLE_TIE = 0.9
+_SLOTS = 800  # about twice the people of the busiest hour; any more are turned away
 _BOARD, _TRAIN = range(2)  # a person's pauses
 _UNTIL_CALLED = np.iinfo(np.int64).max
 
@@ -31,6 +35,11 @@ _READS_THE_BOARD, _READING_TIME = 0.2, 50.0  # the share of boarders; mean secon
 _WAITING_AREAS = {
     "eastbound": (shapely.box(65, 15, 104, 18.3), "Platform"),
     "westbound": (shapely.box(65, 7.7, 104, 11), "Platform"),
+}
+# For each bank of gates: whither its users are bound, metres east to its mouths, and the area before them.
+_APPROACHES = {
+    "gates-in": (DIRECTIONS, -1.0, shapely.box(2, 4, 24.5, 18) | shapely.box(13, 4, 24.5, 22)),
+    "gates-out": (tuple(STREETS), 1.0, shapely.box(27.5, 4, 33.5, 22)),
 }
 _ALIGHTING_TIME = 10.0  # s over which a train empties
 
@@ -44,9 +53,16 @@ class Passengers:
         self, space: Space, chance: np.random.Generator, incidents: Callable[[], Iterable[Incident]]
     ) -> None:
         self._space, self._chance, self._model = space, chance, space.simulator.settings
-        own = (*_own_gates(space), Pausing(space.plane), Acting(space.plane, incidents))
-        self._simulator = Simulator(space.simulator.world, self._model, own).with_doors(GATES)
         self._goals = space.simulator.world.goal_ids
+        pausing = Pausing(space.plane, tuple(map(self._goals.index, DIRECTIONS)))
+        acts = (
+            *space.minded_simulator.behaviours,
+            *_own_gates(space),
+            pausing,
+            Acting(space.plane, incidents),
+        )
+        self._simulator = Simulator(space.simulator.world, self._model, acts).with_doors(GATES)
+        self._couples: list[tuple[int, int, float]] = []  # their slots, and the strength of their tie
         self._doorways = {door.id: space.layout.area_of(door) for door in space.plan.of(Door)}
         self._crowd = Crowd.of(_SLOTS, self._model)
         self._crowd.states[PAUSES] = np.zeros((1, _SLOTS, 2), PAUSE)
@@ -56,14 +72,18 @@ class Passengers:
         self._was_present = np.zeros(_SLOTS, bool)
         self._inner_doors = [_InnerDoor(space, door) for door in space.plan.of(Door) if door.is_inner]
 
-    def come_to_board(self, count: int) -> None:
-        for street in self._pick_streets(count):
+    def come_to_board(self, parties: int) -> None:
+        """A party is one person, or now and then a couple."""
+        for street in self._pick_streets(parties):
             direction = DIRECTIONS[self._chance.integers(len(DIRECTIONS))]
-            slots = self._admit(street, [direction])
+            slots = self._admit(street, [direction] * (1 + (self._chance.random() < COUPLES)))
             self._pause(slots, _TRAIN, _WAITING_AREAS[direction], _UNTIL_CALLED)
             if self._chance.random() < _READS_THE_BOARD:
                 until = self._step_in(self._chance.gamma(3, _READING_TIME / 3))
                 self._pause(slots, _BOARD, _UNDER_THE_BOARD, until)
+            if len(slots) == 2:
+                self._couples.append((slots[0], slots[1], _COUPLE_TIE))
+                form_groups(self._crowd, self._couples)
 
     def pass_through(self, count: int) -> None:
         """People who take the ticket hall as a short cut."""
@@ -112,14 +132,23 @@ class Passengers:
         new["goal"] = [self._goals.index(goal) for goal in goals[: len(slots)]]
         new["status"], new["appears"] = WALKING, self._crowd.step
         self._people[slots], self._pauses["until"][slots] = new, 0
+        forget(self._crowd, slots)
+        self._part(set(slots.tolist()))
         self._origin[slots] = self._goals.index(door)
         self._person[slots] = self._admitted + np.arange(len(slots))
         self._admitted += len(slots)
         return slots
 
+    def _part(self, slots: set[int]) -> None:
+        """Undo the ties of slots that have gone to other people."""
+        kept = [couple for couple in self._couples if slots.isdisjoint(couple[:2])]
+        if len(kept) < len(self._couples):
+            self._couples = kept
+            form_groups(self._crowd, kept)
+
     def _pause(self, slots: Slots, pause: int, area: tuple[BaseGeometry, str], until: ArrayLike) -> None:
         (shape, storey), plane = area, self._space.plane
-        x, y = _points_in(shape, len(slots), self._chance)
+        x, y = _points_in(shape, 1, self._chance)
         x, y = plane.from_plan(x, y, plane.storeys.index(storey))
         self._pauses["spot"][slots, pause], self._pauses["until"][slots, pause] = x + 1j * y, until
 
@@ -150,10 +179,12 @@ class _InnerDoor:
 
 def _own_gates(space: Space) -> Iterator[OwnGate]:
     lines = {door.id: space.layout.shape_of(door) for door in space.plan.of(Door)}
-    for bank, doors, approach in (("gates-in", DIRECTIONS, (-20, -1.6)), ("gates-out", STREETS, (1.6, 7.5))):
+    for bank, (doors, to_mouth, area) in _APPROACHES.items():
         gaps = shapely.get_parts(lines[bank] & space.layout.floor)
         middles = shapely.get_coordinates(shapely.centroid(gaps[shapely.length(gaps) > 0])) @ (1, 1j)
-        yield OwnGate(middles, tuple(map(space.simulator.world.goal_ids.index, doors)), approach)
+        approach = space.layout.shape_of(Zone(shape=area, storey="Concourse"))
+        shapely.prepare(approach)
+        yield OwnGate(middles + to_mouth, tuple(map(space.simulator.world.goal_ids.index, doors)), approach)
 
 
 def _points_in(area: BaseGeometry, count: int, chance: np.random.Generator) -> Numbers:

@@ -12,7 +12,7 @@ from crowdtwin.ingest.observations import DoorCounts, Numbers, TrackFrame
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.sim.plan import Coverage
 from crowdtwin.twin.scenarios.incidents import Incident, Outage
-from crowdtwin.twin.scenarios.passengers import GATES, STREETS, Passengers
+from crowdtwin.twin.scenarios.passengers import COUPLES, GATES, STREETS, Passengers
 from crowdtwin.twin.scenarios.sensors import Camera, Counters, Noise, Passages
 from crowdtwin.twin.scenarios.traffic import DWELL, WEEKDAY, Traffic, Train
 from crowdtwin.twin.site.reader import load_site
@@ -96,7 +96,7 @@ class Station:
             passengers.alight(train.door, train.alighting)
         passengers.open_trains([t.door for t in self._trains.current if now >= t.start + _BOARDING_FROM])
         expected = self._traffic.boarding_rate(now) * seconds
-        passengers.come_to_board(self._chance.poisson(expected))
+        passengers.come_to_board(self._chance.poisson(expected / (1 + COUPLES)))
         passengers.pass_through(self._chance.poisson(_PASSERS_BY * expected))
         self._now += interval
         return passengers.advance(seconds)

@@ -10,5 +10,19 @@ zones:
   - {id: escalators, capacity: 120}
   - {id: platform, capacity: 350}
 
+behaviours:
+  journeys:
+    - id: tickets
+      share: 0.07
+      exits: [eastbound, westbound]
+      steps:
+        - serve: [tickets-1, tickets-2, tickets-3]
+    - id: coffee
+      share: 0.04
+      entrances: [west, north, south]
+      steps:
+        - serve: coffee
+        - {wait: cafe, seconds: 90}
+
 forecast:
   horizons: [5, 10, 20, 30, 45, 60]
