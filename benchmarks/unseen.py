@@ -19,7 +19,7 @@ def main(folder: Path, true_tracks: Path, zones: list[str]) -> None:
     assert space
     truths = {
         frame.time: space.zones.count(*space.plane.from_plan(frame.x, frame.y, 0))
-        for frame in read_recording(true_tracks, site.timezone).decoded.observations
+        for frame in read_recording(true_tracks, site.timezone)
         if isinstance(frame, TrackFrame) and frame.time >= FIRST_REPORT and frame.time % REPORT_EVERY == 0
     }
     counts = np.array(list(truths.values()))
@@ -30,7 +30,7 @@ def main(folder: Path, true_tracks: Path, zones: list[str]) -> None:
     for files in (("tracks.csv", "doors.csv"), ("tracks.csv",)):
         engine, estimates = Engine(site), []
         for name in files:
-            for observation in read_recording(folder / name, site.timezone).decoded.observations:
+            for observation in read_recording(folder / name, site.timezone):
                 engine.submit(observation)
         for time in truths:
             engine.advance(time)

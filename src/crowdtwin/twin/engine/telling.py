@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.ingest.times import DAY
-from crowdtwin.sim.plan import Link
+from crowdtwin.sim.plan import Lift, Link
 from crowdtwin.twin.alerts.actions import LONGEST_MUTE, Mute, RaiseTestAlert
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import (
@@ -27,7 +27,8 @@ _ENTRIES_KEPT = 2 * DAY  # after their end
 
 def passage_ids(site: Site) -> list[str]:
     """All that can be opened and closed."""
-    return [door.id for door in site.doors] + [link.id for link in (site.plan.of(Link) if site.plan else ())]
+    links = [*site.plan.of(Link), *site.plan.of(Lift)] if site.plan else []
+    return [door.id for door in site.doors] + [link.id for link in links]
 
 
 def check_known(what: str, name: str | None, known: Sequence[str]) -> None:

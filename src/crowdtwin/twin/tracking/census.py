@@ -81,7 +81,8 @@ class Census:
         )
         low, count, high = (seen + np.round(hidden + side * spread).clip(min=0) for side in (-1, 0, 1))
         basis = np.where(unseen > 0, Basis.INFERRED, Basis.MEASURED).astype(np.int8)
-        known = self._space.is_drawn & (~self._in_doubt() | (now < self._sure_at + _GRACE))
+        first_visit = (seen > 0) & (self._sight.seen_share + self._sight.lost_share == 0)
+        known = self._space.is_drawn & (~self._in_doubt() | first_visit | (now < self._sure_at + _GRACE))
         return Figures(count, low, high, basis).where(known, Figures.unknown(1))
 
     def _hidden_counts(self) -> NDArray[np.float64]:

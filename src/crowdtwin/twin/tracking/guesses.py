@@ -13,7 +13,7 @@ from crowdtwin.twin.tracking.hidden import SELVES
 _STRAIGHT = 8  # selves that keep their course when there are doors to head for; the first of them stops
 _TURN = 0.3  # rad of spread in that course
 _PACE = 0.15  # spread of speed, as a share
-_AIM = 8.0  # per m/s: how tightly a walker's course points at the way to their door (von Mises)
+_AIM = 3.0  # per m/s: how tightly a walker's course points at the way to their door (von Mises)
 _STANDING = 0.3  # m/s
 
 # Evenly spaced quantiles in two unrelated orders, so that few selves cover the spread.

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.ingest.observations import Names, Numbers
-from crowdtwin.ingest.times import SECOND
+from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.sim.crowd import ANY_EXIT, NO_GOAL, WALKING
 from crowdtwin.sim.jit import Records
 from crowdtwin.sim.simulator import Simulator
@@ -38,6 +38,7 @@ class Handover:
         self._walking = Simulator(space.simulator.world, space.simulator.settings)
         self.sight, self.turnover = Sight(space, cells, memory), Turnover(cells, memory)
         self.doors, self.hidden = Doorways(space, memory), Hidden(self._walking)
+        self._counted_at = np.full(len(self.doors.index), -NEVER)
         self._placed, self._evacuating = 0, False
 
     def inform(self, situation: Situation) -> None:
@@ -48,34 +49,26 @@ class Handover:
         if self._evacuating:
             selves = self.hidden.crowd.people
             selves["goal"][selves["status"] == WALKING] = ANY_EXIT
-        self.doors.note_exits(self.hidden.advance(now, self.sight)[: len(self.doors.index)])
+        self.hidden.advance(now, self.sight, np.flatnonzero(self._counted_at >= now - _LONGEST_INTERVAL))
 
     def lose(self, gone: NDArray[np.bool_], now: int, *, source: str | None) -> None:
         """End some tracks. `source` still reports without them; None means that it has failed."""
         tracks, ids = self._tracks.remove(gone)
-        if source is not None and len(tracks):
-            at_door = (
-                self.doors.thresholds.contain(tracks["x"], tracks["y"])
-                & (tracks["measurements"] > 1)[:, None]
-            )
-            self.doors.note_exits((at_door / at_door.sum(axis=1, keepdims=True).clip(min=1)).sum(axis=0))
-            tracks, ids = tracks[~at_door.any(axis=1)], ids[~at_door.any(axis=1)]
         if not len(tracks):
             return
         x, y = tracks["measured_x"], tracks["measured_y"]
         presence = np.full(len(tracks), _STILL_THERE)
         if source is not None:
-            ahead = self.sight.sees(x + _EDGE * tracks["vx"], y + _EDGE * tracks["vy"])
-            stays_in_view = ahead & self.sight.sees(x + _AROUND[0], y + _AROUND[1]).all(axis=0)
-            presence = np.where(
-                stays_in_view | (not self.sight.is_drawn(source)), self.turnover.return_chance(x, y), presence
+            at_edge = self._at_edge(tracks) & self.sight.is_drawn(source)
+            at_door = self.doors.thresholds.contain(x, y) & ~at_edge[:, None]
+            self.doors.note_exits((at_door / at_door.sum(axis=1, keepdims=True).clip(min=1)).sum(axis=0))
+            presence, stay = (
+                np.where(at_edge, presence, self.turnover.return_chance(x, y)),
+                ~at_door.any(axis=1),
             )
-        self.turnover.note_lost(x, y)
-        seconds = np.minimum((now - tracks["heard_at"]) / SECOND, _EDGE)
-        tracks["x"] += tracks["vx"] * seconds
-        tracks["y"] += tracks["vy"] * seconds
-        selves = guess_selves(self._space.layout, self.hidden.simulator, tracks, self.doors.popularity)
-        self.hidden.add(selves, np.tile(presence / SELVES, (SELVES, 1)), tracks, ids)
+            tracks, ids, presence = tracks[stay], ids[stay], presence[stay]
+        if len(tracks):
+            self._hide(tracks, ids, presence, now)
 
     def welcome(self, tracks: Records, ids: Names, *, arrivals: bool) -> None:
         """Add new tracks of one feed, under the keys of the hidden people whom they prove to be."""
@@ -103,6 +96,7 @@ class Handover:
         spots = self.doors.unseen_spots(door, self.sight)
         if not len(spots) or interval > _LONGEST_INTERVAL:
             return
+        self._counted_at[door] = now
         if more_out:
             selves = self.hidden.crowd.people
             self.hidden.send_through(
@@ -113,6 +107,19 @@ class Handover:
 
     def remember(self) -> Arrays:
         return {**self.sight.remember(), **self.turnover.remember(), **self.doors.remember()}
+
+    def _at_edge(self, tracks: Records) -> NDArray[np.bool_]:
+        x, y = tracks["measured_x"], tracks["measured_y"]
+        ahead = self.sight.sees(x + _EDGE * tracks["vx"], y + _EDGE * tracks["vy"])
+        return np.asarray(~ahead | ~self.sight.sees(x + _AROUND[0], y + _AROUND[1]).all(axis=0))
+
+    def _hide(self, tracks: Records, ids: Names, presence: Numbers, now: int) -> None:
+        self.turnover.note_lost(tracks["measured_x"], tracks["measured_y"])
+        seconds = np.minimum((now - tracks["heard_at"]) / SECOND, _EDGE)
+        tracks["x"] += tracks["vx"] * seconds
+        tracks["y"] += tracks["vy"] * seconds
+        selves = guess_selves(self._space.layout, self.hidden.simulator, tracks, self.doors.popularity)
+        self.hidden.add(selves, np.tile(presence / SELVES, (SELVES, 1)), tracks, ids)
 
     def _resume(self, tracks: Records, rows: NDArray[np.intp], slots: NDArray[np.intp]) -> None:
         last = self.hidden.last[slots]

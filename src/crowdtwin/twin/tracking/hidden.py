@@ -21,9 +21,11 @@ from crowdtwin.twin.tracking.pairing import Rows, best_of_both, match_chances
 
 SELVES = 24
 
-_MISSED_SECONDS = 1.2  # over which a self in view, and not seen, loses a factor e
+_REFUTED_SECONDS = (
+    1.2  # over which a self that is in view but not seen, or walks into a wall, loses a factor e
+)
 _DOORSTEP_SECONDS = 2.0  # likewise, one that has reached its door
-_BLOCKED_SECONDS = 1.5  # one that keeps walking into a wall
+_QUEUE_SECONDS = 5.0  # one at a door whose counter has yet to see it
 _STAY_SECONDS = 90.0  # one with no goal; nobody is carried for ever on no evidence
 _TRAVEL_SECONDS = 600.0  # any other
 _FORGOTTEN = 0.03  # presence below which a person is dropped
@@ -56,33 +58,29 @@ class Hidden:
         self.last[slots], self.ids[slots] = last, ids
         self._forget_unlikely()
 
-    def advance(self, now: int, sight: Sight) -> Numbers:
-        """Walk everyone on to `now`. Returns how many are expected to have reached each goal."""
+    def advance(self, now: int, sight: Sight, counted_exits: Rows) -> None:
+        """Walk everyone on to `now`. At `counted_exits` they wait until the counter says they left."""
         slots, step = self.slots, self.simulator.settings.step
-        steps, goals = (now - self._time) // microseconds(step), len(self.simulator.world.goal_ids)
+        steps = (now - self._time) // microseconds(step)
         if not len(slots):
             self._time = now
         if not (len(slots) and steps):
-            return np.zeros(goals)
+            return
         self._time += steps * microseconds(step)
-        had_left = self.crowd.people["status"][:, slots] == LEFT
         self.simulator.advance(self.crowd, steps)
         selves, weight = self.crowd.people[:, slots], self.weight[:, slots]
         left, adrift = selves["status"] == LEFT, selves["goal"] == NO_GOAL
-        leaving = left & ~had_left & (selves["goal"] < goals)
-        exits = np.bincount(selves["goal"][leaving], weight[leaving], goals).astype(float)
-
+        queuing = left & np.isin(selves["goal"], counted_exits)
         blocked = adrift & (np.hypot(selves["vx"], selves["vy"]) < 0.3 * selves["desired_speed"])
-        lasts = np.select(
-            [left, blocked, adrift], [_DOORSTEP_SECONDS, _BLOCKED_SECONDS, _STAY_SECONDS], _TRAVEL_SECONDS
+        unseen = sight.sees(selves["x"], selves["y"]) & ~left
+        # Some selves end, and the person may be gone. Others prove wrong, which favours the rest.
+        ending = np.select(
+            [queuing, left, adrift], [_QUEUE_SECONDS, _DOORSTEP_SECONDS, _STAY_SECONDS], _TRAVEL_SECONDS
         )
-        weight *= np.exp(-steps * step / lasts)
-        missed = np.where(
-            sight.sees(selves["x"], selves["y"]) & ~left, math.exp(-steps * step / _MISSED_SECONDS), 1
-        )
-        self.weight[:, slots] = weight * missed / (1 - (weight * (1 - missed)).sum(axis=0))
+        weight *= np.exp(-steps * step / ending)
+        refuted = weight * (unseen | blocked) * -math.expm1(-steps * step / _REFUTED_SECONDS)
+        self.weight[:, slots] = (weight - refuted) / (1 - refuted.sum(axis=0))
         self._forget_unlikely()
-        return exits
 
     def named(self, feed: int, ids: Names) -> tuple[Rows, Rows]:
         """Which of a feed's ids belong to hidden people, and their slots."""
@@ -115,7 +113,7 @@ class Hidden:
         density = (emerging[:, person] * np.exp(-squared / (2 * variance))).sum(axis=0) / (
             math.tau * variance
         )
-        chance = match_chances(person, track, density / _MISSED_SECONDS / birth_rate[track])
+        chance = match_chances(person, track, density / _REFUTED_SECONDS / birth_rate[track])
 
         explained = np.bincount(track, chance, len(places)).astype(float)
         sure = best_of_both(person, track, chance) & (explained[track] > 0.5)
@@ -124,13 +122,15 @@ class Hidden:
         return explained, track[sure], slots[person[sure]]
 
     def send_through(self, goal: int, people: float, near: NDArray[np.bool_]) -> None:
-        """A counter saw more people leave than expected: take them from the selves `near` its door."""
-        nearby = self.weight * (near & (self.crowd.people["status"] != LEFT))
-        bound = (nearby * np.where(self.crowd.people["goal"] == goal, 1.0, 0.2)).sum(axis=0)
-        if bound.any():
-            taken = np.minimum(bound * people / bound.sum(), nearby.sum(axis=0))
-            self.weight *= 1 - taken / self.weight.sum(axis=0).clip(min=_FORGOTTEN)
-            self._forget_unlikely()
+        """Take out people whom a counter saw leave: selves at its door, then those `near` it."""
+        selves = self.crowd.people
+        bound, at_door = selves["goal"] == goal, selves["status"] == LEFT
+        for chosen in (bound & at_door, bound & near & ~at_door, near & ~at_door):
+            there = self.weight[chosen].sum()
+            if there and people > 0:
+                self.weight[chosen] *= max(1 - people / there, 0)
+                people -= there
+        self._forget_unlikely()
 
     def remove(self, slots: Rows) -> None:
         self.weight[:, slots], self.crowd.people["status"][:, slots] = 0, ABSENT
