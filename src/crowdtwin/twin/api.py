@@ -9,12 +9,17 @@ from crowdtwin.ingest.times import TimeForm, from_datetime, microseconds, to_dat
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, RaiseTestAlert
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
+from crowdtwin.twin.counting.learning import learn_counts
+from crowdtwin.twin.counting.schedule import load_schedule
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.job import ForecastJob
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.engine.what_if import Surge, WhatIf, WhatIfJob, WhatIfResult
+from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
+from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.simulation.simulate import SimulationOptions, simulate
+from crowdtwin.twin.site.mistakes import SiteError
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.figures import Basis, Figures
@@ -52,13 +57,16 @@ __all__ = [
     "People",
     "RaiseTestAlert",
     "Rejection",
+    "ReplayOptions",
     "Schedule",
     "ScheduleEntry",
+    "Service",
     "SetDoor",
     "SetMode",
     "Severity",
     "SimulationOptions",
     "Site",
+    "SiteError",
     "Situation",
     "Snapshot",
     "Surge",
@@ -70,9 +78,12 @@ __all__ = [
     "ZoneLevels",
     "decode_message",
     "from_datetime",
+    "learn_counts",
+    "load_schedule",
     "load_site",
     "microseconds",
     "read_recording",
+    "replay_recordings",
     "simulate",
     "to_datetime",
 ]

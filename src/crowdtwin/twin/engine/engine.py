@@ -101,6 +101,7 @@ class Engine:
             situation=self._situation,
             sources=self._sources.health(self._layers.silent_sources),
             faults=(*self._layers.faults(), *counter_faults),
+            biases=self._layers.zones.biases(),
             score=max(assessment.score, float(any(not alert.test for alert in alerts))),
             learning=assessment.learning,
             alerts=alerts,

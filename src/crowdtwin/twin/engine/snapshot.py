@@ -8,6 +8,7 @@ from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.alerts.actions import Mute
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.alerts.reviews import ReviewFrame
+from crowdtwin.twin.counting.bias import CounterBias
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.rows import OccupancyRow, cells, level_of_service, numbers
 from crowdtwin.twin.engine.sources import SourceHealth
@@ -31,6 +32,7 @@ class Snapshot:
     situation: Situation
     sources: tuple[SourceHealth, ...]
     faults: tuple[SensorFault, ...]
+    biases: Mapping[str, CounterBias]  # by door
 
     score: float  # how abnormal the site is; 1 or more while an alert is open
     learning: bool  # what is usual is not known yet, so only the absolute checks are on

@@ -20,7 +20,7 @@ from crowdtwin.twin.state.situation import Mode, Situation
 
 class Watch:
     def __init__(self, site: Site, facts: ZoneFacts, memory: Memory) -> None:
-        simulator = site.space.simulator if site.space else None
+        simulator = site.space.plain_simulator if site.space else None
         scene = Scene(settings=site.settings.detectors, timezone=site.timezone, simulator=simulator)
         self._facts, self._announcements = facts, Announcements(site)
         self._detectors = [kind(scene, memory.section(f"detector.{kind.name}")) for kind in all_detectors()]

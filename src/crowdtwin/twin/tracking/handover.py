@@ -10,7 +10,6 @@ from crowdtwin.ingest.observations import Names, Numbers
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.sim.crowd import ANY_EXIT, NO_GOAL, WALKING
 from crowdtwin.sim.jit import Records
-from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.situation import Mode, Situation
 from crowdtwin.twin.tracking.cells import Cells
@@ -35,7 +34,7 @@ class Handover:
     def __init__(self, space: Space, tracks: Tracks, memory: Arrays) -> None:
         self._space, self._tracks, cells = space, tracks, Cells(space.plane)
         # Plain walking: a journey or a group drawn for an unknown person would add nothing.
-        self._walking = Simulator(space.simulator.world, space.simulator.settings)
+        self._walking = space.plain_simulator
         self.sight, self.turnover = Sight(space, cells, memory), Turnover(cells, memory)
         self.doors, self.hidden = Doorways(space, memory), Hidden(self._walking)
         self._counted_at = np.full(len(self.doors.index), -NEVER)

@@ -63,7 +63,7 @@ class AgentLayer:
         self._sight.follow(self._live, refresh=refresh)
         self._ticked_at, self._refreshed_at = now, now if refresh else self._refreshed_at
         self._census.review(now)
-        self._tracks.predict_forces(self._space.simulator, now)
+        self._tracks.predict_forces(self._space.plain_simulator, now)
         self._people = self._occupancy = None
         silences = [self._feeds[name].silent_from for name in self._live]
         self.next_due = min([*silences, now + _QUIET_TICK if len(self._handover.hidden.slots) else NEVER])

@@ -1,0 +1,26 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from support.sites import hall, write_site
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_examples_of_the_manual_run(tmp_path, monkeypatch, capsys):
+    write_site(tmp_path, hall())
+    (tmp_path / "people.csv").write_text("time,id,x,y,door\n0,a,2,5,east\n")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL):
+        exec(example, names)
+    assert "left 2.0" in capsys.readouterr().out
+    answer = names["answer"]
+    assert answer.changed.occupancy.value[0].sum() > answer.unchanged.occupancy.value[0].sum() + 30
+    assert (tmp_path / "reports" / "occupancy.csv").exists()
+
+
+def test_the_command_line_starts_without_the_heavy_imports():
+    code = "import sys, crowdtwin.twin.cli.main; print({'numba', 'fastapi', 'scipy'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
