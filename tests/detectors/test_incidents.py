@@ -72,6 +72,11 @@ def test_a_long_stall_stays_one_open_alert(scene, habits):
     assert alert.last_seen > 160
 
 
+def test_a_whole_stream_that_stops_at_once_is_no_knocked_camera(scene, habits):
+    rows = scripted(Incident("stall", 20, 20, CENTRE, 40), seconds=30, arrivals=4, one_way=True)
+    assert {alert.kind for alert in watch(Residual(scene, habits), rows).alerts} == {"stall"}
+
+
 def test_a_crowd_that_turns_aside_at_once_is_an_anomaly(scene, habits):
     rows = walkers(seconds=26, arrivals=4)
     turning = np.isin(rows[:, ID], rows[(rows[:, TIME] == 20) & (abs(places(rows) - CENTRE) < 6), ID])

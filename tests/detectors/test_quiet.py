@@ -58,6 +58,22 @@ def test_an_ordinary_crowd_with_a_poor_tracker_raises_none(scene, habits, rate, 
         assert not watch(detector, rows).alerts
 
 
+def test_a_knocked_camera_pauses_the_checks_that_rely_on_places(scene, habits):
+    rows = lay_over(walkers(seconds=50, arrivals=2.5), replace(STALL, start=25), np.random.default_rng(0))
+    assert watch(Residual(scene, habits), rows).alerts
+    assert not watch(Residual(scene, habits), shifted(rows, True)).alerts
+
+
+def test_a_queue_that_edges_forward_scores_far_below_a_stall(scene, habits):
+    def highest_score(creep):
+        times = np.arange(60) / 2.5
+        path = 1.3 * np.minimum(times, 6) + creep * (times - 6).clip(0) + 0.01 * np.sin(5 * times)
+        queue = [rows_of(times, n, 4 + n // 4 + (8 + n % 4) * 1j + path) for n in range(16)]
+        return max(watch(Residual(scene, habits), np.concatenate(queue)).scores.values())
+
+    assert highest_score(creep=0.15) < highest_score(creep=0) / 2
+
+
 def test_two_runners_a_chatting_group_and_a_poster_raise_none(scene, habits):
     rows, times = walkers(seconds=60, one_way=True), np.arange(151) / 2.5
     runners = [rows_of(times[50:75], 900 + n, 30 - (times[50:75] - 20) * 3 + (10 + n) * 1j) for n in range(2)]

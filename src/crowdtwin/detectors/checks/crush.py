@@ -12,7 +12,7 @@ from crowdtwin.detectors.scanning.grid import highest_apart
 from crowdtwin.detectors.scanning.incidents import Incidents, Peak
 
 _INTERVAL = 0.35  # s at least between two looks
-_IN_VIEW = 2.0  # s for which a measurement stands
+_GAP = 2.0  # s between two looks, over which a risk cannot be said to have lasted
 _PERSISTENCE = 1.5  # s for which the risk must last
 
 _DENSITY_ALONE = 6.0  # people per m² that are a crush even when still and evenly packed
@@ -35,7 +35,7 @@ class Crush(Detector):
     def assess(self, evidence: Evidence) -> Assessment:
         now, tracked, peaks = evidence.time / 1e6, evidence.tracked, []
         if tracked is not None and now - self._looked_at >= _INTERVAL:
-            if now - self._looked_at > _IN_VIEW:
+            if now - self._looked_at > _GAP:
                 self._risky = []
             self._looked_at, peaks = now, self._look(now, tracked)
         self._incidents.follow(now, peaks)
@@ -45,7 +45,7 @@ class Crush(Detector):
     def _look(self, now: float, tracked: Tracked) -> list[Peak]:
         packed = packing(tracked.x + 1j * tracked.y, tracked.vx + 1j * tracked.vy)
         risk = _risk(packed)
-        # Squared twice, so that a busy but safe crowd scores as low as it does with the other detectors.
+        # To the fourth power, so that a busy but safe crowd scores as low as with the other detectors.
         self._score = float(risk.max(initial=0)) ** 4
         rows = np.flatnonzero(risk >= _EASED)
         earlier, self._risky, peaks = self._risky, [], []

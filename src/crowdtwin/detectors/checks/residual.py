@@ -10,9 +10,7 @@ from crowdtwin.detectors.scanning.scanner import Scanner
 
 _BUDGET_SHARE = 0.75  # of the site's false alerts; the rest is left to surges
 _AFTER_EVACUATION = 60.0  # s in which people turn and come back
-_AFTER_CHANGE = (
-    180.0  # s in which people find their way round a door that changed, or a knocked camera is noticed
-)
+_AFTER_CHANGE = 180.0  # s for which habits mislead once a door has changed or the picture has shifted
 
 
 class Residual(Detector):
@@ -36,12 +34,10 @@ class Residual(Detector):
             self._evacuated_at = now
         samples = sampler.sample(now, evidence.tracked)
         if samples is not None and now - self._evacuated_at > _AFTER_EVACUATION:
-            doors_changed_at = (
-                -math.inf if evidence.doors_changed_at is None else evidence.doors_changed_at / 1e6
-            )
-            scanner.scan(
-                now, samples, habits_hold=now - max(doors_changed_at, sampler.shifted_at) > _AFTER_CHANGE
-            )
+            changed_at = sampler.shifted_at
+            if evidence.doors_changed_at is not None:
+                changed_at = max(changed_at, evidence.doors_changed_at / 1e6)
+            scanner.scan(now, samples, habits_hold=now - changed_at > _AFTER_CHANGE)
         return scanner.assessment(now)
 
     def remember(self) -> Arrays:

@@ -13,7 +13,7 @@ _INTENT_LEG = 3  # the first of three, which lie about 2.5 to 5 s back
 _DRIFT_LEGS = 5
 _GROWTH = 1.25  # how far a leg is believed beyond what the other one shows
 
-_SHIFT = 0.8  # m/s of sudden change that most people share when a camera is knocked
+_SHIFT = 0.8  # m/s of a jump that most people share when a camera is knocked
 _SHIFT_PEOPLE = 6
 
 
@@ -30,12 +30,11 @@ class TrackSampler:
         self._sampled_at = now
         legs = self._trails.legs(now)
         place, velocities = legs.place, legs.velocity
-        if _shifted(velocities[:, 0] - velocities[:, 1]):
+        if _shifted(velocities):
             self.shifted_at = now
 
-        intent = medians(velocities, _INTENT_LEG)
-        has_intent = legs.duration[:, 2] > 0
-        intent = np.where(has_intent, intent, velocities[:, :2].mean(axis=1))
+        has_past = legs.duration[:, 2] > 0
+        intent = np.where(has_past, medians(velocities, _INTENT_LEG), velocities[:, :2].mean(axis=1))
         latest, earlier = _kept_up(velocities[:, 0] - intent, velocities[:, 1] - intent)
         midway = intent + (latest + earlier) / 2
         older_intent = medians(velocities, _DRIFT_LEGS)
@@ -77,7 +76,9 @@ def _kept_up(latest: Vectors, earlier: Vectors) -> tuple[Vectors, Vectors]:
     return way * np.minimum(second, _GROWTH * first), way * np.minimum(first, _GROWTH * second)
 
 
-def _shifted(changes: Vectors) -> bool:
-    if len(changes) < _SHIFT_PEOPLE or abs(common := changes.mean()) < _SHIFT:
+def _shifted(velocities: Vectors) -> bool:
+    """Whether most people made the same jump in the last leg but one, and then went on as before."""
+    jumps, _ = _kept_up(velocities[:, 1] - velocities[:, 0], velocities[:, 1] - velocities[:, 2])
+    if len(jumps) < _SHIFT_PEOPLE or abs(common := jumps.mean()) < _SHIFT:
         return False
-    return bool(np.median(abs(changes - common)) < abs(common) / 2)
+    return bool(np.median(abs(jumps - common)) < abs(common) / 2)

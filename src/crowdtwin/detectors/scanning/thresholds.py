@@ -18,39 +18,52 @@ _PRIOR_EXPOSURE = 500 * 3600.0  # person-seconds: the weight of that rate
 
 _LOWEST = 0.7  # a lower score is too small a thing to call an incident, however quiet the site
 _HALF_LIFE = 14 * DAY
-_GRACE = 3.0  # alerts over the budget that are taken for real ones
-_STEP = 0.03  # share by which each further one raises the threshold
-_MOST_DEBT = 100.0
+_GRACE = 3.0  # alerts over or under the budget that are put down to chance, or to real incidents
+_STEP = 0.03  # share by which each further one moves the threshold
+_MOST_DEBT = 20.0
+_BURST = 0.02  # of the mean time between alerts: those that come sooner count as one
 
 
 @dataclass
 class Tail:
     """Peaks over a threshold (Pickands, 1975), corrected by the alerts that were in fact raised."""
 
+    budget: float  # alerts a day
     seconds: float = 0.0
     exposure: float = 0.0  # person-seconds
     peaks: float = 0.0
     excess: float = 0.0  # the sum of the peaks' scores above TAIL_START
-    debt: float = 0.0  # alerts raised beyond the budget
+    debt: float = 0.0  # alerts raised, less those that the budget allowed
+    burst: float = 0.0  # s for which further alerts add no debt
 
-    def learn(self, *, seconds: float, exposure: float, peaks: Numbers, budget: float) -> None:
-        """Add a stretch of ordinary time. `budget` is in alerts a day."""
+    def learn(self, *, seconds: float, exposure: float, peaks: Numbers) -> None:
+        """Add a stretch of ordinary time."""
         kept = 0.5 ** (seconds / _HALF_LIFE)
         self.seconds = self.seconds * kept + seconds
         self.exposure = self.exposure * kept + exposure
         self.peaks = self.peaks * kept + len(peaks)
         self.excess = self.excess * kept + float((peaks - TAIL_START).sum())
-        self.debt = max(self.debt - budget * seconds / DAY, 0)
+        self.burst = max(self.burst - seconds, 0)
+        if self.debt > 0 or self.threshold() > _LOWEST:
+            # The budget is spent as people come, so an empty night does not lower the morning's threshold.
+            self.debt -= self.budget * exposure / self._people / DAY
 
     def alerted(self) -> None:
-        self.debt = min(self.debt + 1, _MOST_DEBT)
+        if self.debt < 0 or not self.burst:
+            self.debt, self.burst = min(self.debt + 1, _MOST_DEBT), _BURST * DAY / self.budget
 
-    def threshold(self, budget: float) -> float:
+    def threshold(self) -> float:
         scale = (self.excess + _PRIOR_PEAKS * _PRIOR_SCALE) / (self.peaks + _PRIOR_PEAKS)
         rate = (self.peaks + _PRIOR_RATE * _PRIOR_EXPOSURE) / (self.exposure + _PRIOR_EXPOSURE)
-        people = self.exposure / self.seconds if self.exposure else 100.0
-        level = TAIL_START + scale * math.log(rate * people * DAY / budget)
-        return max(level, _LOWEST) * (1 + _STEP * max(self.debt - _GRACE, 0))
+        level = TAIL_START + scale * math.log(rate * self._people * DAY / self.budget)
+        beyond_grace = self.debt - min(max(self.debt, -_GRACE), _GRACE)
+        return max(max(level, _LOWEST) * math.exp(_STEP * beyond_grace), _LOWEST)
 
-    def as_array(self) -> Numbers:
-        return np.array(astuple(self))
+    def record(self) -> Numbers:
+        """What it has learned: the arguments that follow `budget`."""
+        return np.array(astuple(self)[1:])
+
+    @property
+    def _people(self) -> float:
+        """In view on average, day and night."""
+        return max(self.exposure / self.seconds, 0.01) if self.seconds else 100.0

@@ -12,11 +12,11 @@ _RUNNING = (1.5, 2.2)  # m/s
 _DRIVEN = (0.5, 1.2)  # m/s of unexplained gain along the way that they run
 _REACH, _WIDTH = 15.0, 0.5  # m and tangent of the fan behind a runner in which the cause may lie
 _SURROUNDINGS = 5.0  # m
-_UNIT = 5.0  # nats
+_UNIT = 3.5  # nats
 
 
 class Fleeing(Signature):
-    name, budget_share, precedence, reach, needs_habits = "fleeing", 0.1, 2.0, 25.0, False
+    name, budget_share, precedence, reach, needs_habits = "fleeing", 0.1, 1.5, 25.0, False
 
     def scan(self, moment: Moment) -> Numbers:
         samples, heading = moment.samples, moment.heading

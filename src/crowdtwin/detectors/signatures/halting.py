@@ -12,6 +12,9 @@ _LATELY = (60.0, 20.0)  # s since they walked
 _RADIUS = 4.5  # m
 _UNIT = 11.0  # nats
 
+_CREEPING = (0.05, 0.11)  # m/s at which they edge forward together: a queue that is being served
+_QUEUE_DISCOUNT = 0.6
+
 _TURNED = (0.35, 0.7)  # rad
 _DRAWN_SHARE = 0.32  # of those who stand, who turned before they stopped, from which it is a gathering
 
@@ -32,8 +35,12 @@ class Halting(Signature):
             moment.usual_share("halted", halted, prior=0.3),
         )
         drawn = sign * ramp(moment.samples.last_turn, *_TURNED)
-        self._count, self._usual, self._drawn = moment.spread(_RADIUS, *(people * (sign, usual, drawn)))
-        return surprise(self._count, self._usual, floor=0.5) / _UNIT
+        creep = sign * moment.samples.velocity
+        self._count, self._usual, self._drawn, east, north = moment.spread(
+            _RADIUS, *(people * (sign, usual, drawn, creep.real, creep.imag))
+        )
+        queueing = ramp(np.sqrt(east**2 + north**2) / (self._count + 1), *_CREEPING)
+        return surprise(self._count * (1 - _QUEUE_DISCOUNT * queueing), self._usual, floor=0.5) / _UNIT
 
     def read(self, cell: int) -> Reading:
         people = self._count[cell]

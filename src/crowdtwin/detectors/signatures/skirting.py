@@ -9,17 +9,18 @@ from crowdtwin.detectors.scanning.grid import Grid
 from crowdtwin.detectors.scanning.moment import Moment
 from crowdtwin.detectors.signatures.signature import Reading, Signature, ramp
 
-_CORES = (2.2, 3.2)  # m of radius
+_CORES = (2.4, 3.5)  # m of radius
 _SURROUNDINGS = 6.5
 _WALKING = (0.3, 0.6)  # m/s
 _BRISK = 1.6  # m/s, above which a walker counts no more
 _ASIDE = (0.5, 2.0)  # m from the line that they were on
 _BENDING = (0.15, 0.6)  # m/s of sideways change
 _BERTH, _BERTH_SPREAD = 0.8, 2.0  # m at which people pass the core's rim, and its uncertainty
-_MEMORY = 40.0  # s
-_CLEARING = 1.2  # how fast the evidence fades, per radius walked inside the core
+_MEMORY = 70.0  # s
+_CLEARING = 2.4  # how fast the evidence fades, per radius walked inside the core
+_MOST_OPEN = 1.1  # how much busier than its surroundings a core may count as
 _PRIOR_TRAFFIC = 16.0  # m walked round a place, before its record counts
-_UNIT = 9.0  # m
+_UNIT = 8.5  # m
 
 
 class Skirting(Signature):
@@ -81,7 +82,7 @@ class _Core:
         # Bends to one side alone are a corner, and a core that is seldom crossed is an obstacle.
         cells = np.flatnonzero(missing * diverted * bent > 1)
         both_sides = bent[cells] - np.hypot(east[cells], north[cells])
-        open_floor = np.minimum(share[cells] * (_SURROUNDINGS / self.radius) ** 2, 1.1)
+        open_floor = np.minimum(share[cells] * (_SURROUNDINGS / self.radius) ** 2, _MOST_OPEN)
         self.score = np.zeros(self._grid.size)
         self.score[cells] = open_floor * np.cbrt(missing[cells] * diverted[cells] * both_sides) / _UNIT
         return self.score

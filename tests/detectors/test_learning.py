@@ -1,0 +1,100 @@
+"""What is usual, and the thresholds that follow from the false-alert budget."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from shapely import box
+from support.incidents import Incident, lay_over, walkers
+from support.peaks import TAILS, alerts_per_day
+from support.sites import feature, hall, write_site
+from support.watching import scene_of, watch
+
+from crowdtwin.detectors.checks.residual import Residual
+from crowdtwin.detectors.settings import DetectorSettings
+from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.state.memory import Memory
+
+STALL = Incident("stall", 20, 20, 15 + 10j, 4)
+
+
+def stalling(incident=STALL, seconds=90):
+    return lay_over(walkers(seconds=seconds, rate=1.25, arrivals=2.5), incident, np.random.default_rng(0))
+
+
+def learned(memory, name):
+    """By plan coordinates."""
+    return dict(zip(memory["x"] + 1j * memory["y"], memory[f"place.{name}"], strict=True))
+
+
+def test_a_young_twin_says_so_and_does_not_judge_who_stops(scene, habits):
+    young, grown = (watch(Residual(scene, memory), stalling(seconds=45)) for memory in ({}, habits))
+    assert (young.last.learning, len(young.alerts)) == (True, 0)
+    assert (grown.last.learning, len(grown.alerts)) == (False, 1)
+
+
+def test_an_incident_is_not_learned(scene, habits):
+    detector = Residual(scene, habits)
+    assert watch(detector, stalling(seconds=130)).alerts
+    before, after = habits, detector.remember()
+    assert after["place.presence"].sum() > 1.03 * before["place.presence"].sum()
+    assert after["place.standing"].sum() - before["place.standing"].sum() < 5  # the stall holds over 200
+
+
+def test_a_place_where_people_always_stop_is_learned(scene):
+    detector = Residual(scene, {})
+    rows = walkers(seconds=420, rate=1.25, arrivals=2)
+    for start in range(0, 400, 50):
+        rows = lay_over(rows, replace(STALL, start=start), np.random.default_rng(start))
+    assert not watch(detector, rows).alerts
+    assert watch(Residual(scene, detector.remember()), stalling(replace(STALL, centre=5 + 5j), 45)).alerts
+
+
+def test_what_keeps_happening_at_one_place_becomes_usual_there_alone(scene, habits):
+    memory, rows, found = habits, stalling(seconds=70), []
+    for _ in range(7):
+        detector = Residual(scene, memory)
+        found.append(len(watch(detector, rows).alerts))
+        memory = detector.remember()
+    assert found[:3] == [1, 1, 1]
+    assert found[-1] == 0
+    assert watch(Residual(scene, memory), stalling(replace(STALL, centre=26 + 10j, duration=25), 45)).alerts
+
+
+def test_memory_survives_a_file_and_a_redrawn_plan(habits, tmp_path):
+    Memory({"residual": habits}).save(tmp_path / "memory.npz")
+    stored = Memory.load(tmp_path / "memory.npz").section("residual")
+    larger = scene_of(
+        load_site(write_site(tmp_path / "a", [*hall(), feature("floor", box(-17.3, -9.6, 1, 5))]))
+    )
+    assert learned(Residual(larger, stored).remember(), "presence") == learned(habits, "presence")
+    assert watch(Residual(larger, stored), stalling(seconds=45)).alerts
+
+    smaller = scene_of(load_site(write_site(tmp_path / "b", hall(length=10))))
+    kept = learned(Residual(smaller, stored).remember(), "presence")
+    assert 0 < len(kept) < len(habits["x"])
+    assert kept.items() <= learned(habits, "presence").items()
+
+
+def test_memory_in_an_unknown_format_is_learned_afresh(scene, habits):
+    assert Residual(scene, {**habits, "format": np.array(99)}).remember()["age"] == 0
+
+
+@pytest.mark.parametrize("people", [100, 10_000])
+@pytest.mark.parametrize("tail", TAILS)
+def test_the_achieved_rate_follows_the_budget(people, tail):
+    assert alerts_per_day(people=people, budget=2, days=90, tail=tail) == pytest.approx(2, rel=0.2)
+
+
+def test_a_larger_budget_alerts_sooner(scene, habits):
+    strict, lenient = (
+        watch(Residual(replace(scene, settings=DetectorSettings(false_alerts_per_day=n)), habits), stalling())
+        for n in (0.001, 20)
+    )
+    assert lenient.alerts[0].opened < strict.alerts[0].opened
+
+
+@pytest.mark.parametrize("budget", [0, -1, float("nan"), float("inf")])
+def test_a_budget_that_cannot_be_met_is_refused(budget):
+    with pytest.raises(ValueError, match="false_alerts_per_day"):
+        DetectorSettings(false_alerts_per_day=budget)
