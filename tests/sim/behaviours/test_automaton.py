@@ -90,3 +90,9 @@ def test_members_differ_and_threads_change_nothing(tmp_path):
     assert alone.people.tobytes() == shared.people.tobytes()
     assert (alone.people["x"][0] != alone.people["x"][1]).any()
     assert 2 < alone.people["density"][alone.present()].max() < 6.3
+
+
+def test_an_exit_s_flow_follows_its_width_and_not_the_cells_in_it(tmp_path):
+    points = spread(150, 5, 1, 11, 9)
+    ends = [evacuate(tmp_path, room(width), points).left_at.max() * width for width in (0.8, 1.0, 1.1, 1.4)]
+    assert max(ends) < 1.25 * min(ends)

@@ -127,3 +127,9 @@ def test_a_queue_between_barriers_is_joined_at_its_end_and_followed_round_its_be
     served = venue.activities == Activity.SERVED
     assert np.median(np.hypot(venue.x[served] - 20.5, venue.y[served] - 10.4)) < 0.5
     assert np.ptp(venue.left_at) == pytest.approx(15 * 5, abs=8)
+
+
+def test_someone_tracked_who_has_been_served_does_not_join_the_next_queue(tmp_path):
+    features = [*with_desk(), feature("service", line(20, 11.5, 8, 11.5), id="next")]
+    venue = Venue(tmp_path, features, [(19, 10.3)], None).run(30)
+    assert venue.space.services.record(venue.crowd)[0].tolist() == [[1, 0]]

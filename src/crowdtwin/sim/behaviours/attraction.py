@@ -1,11 +1,11 @@
 """Visual attention: a sight slows those who look at it, and draws some aside to stay a while."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviours.base import Situated
 from crowdtwin.sim.behaviours.buckets import Buckets, bucket_of, count_into, run_beside
 from crowdtwin.sim.behaviours.minds import (
     DWELL_STREAM,
@@ -13,12 +13,10 @@ from crowdtwin.sim.behaviours.minds import (
     Clock,
     Gait,
     Mind,
-    clock_of,
     distance_to,
     duration,
     has_turn,
     is_under_way,
-    minds_of,
     sees,
     take_up,
     time_to_walk,
@@ -29,7 +27,6 @@ from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import Crowd, Person
 from crowdtwin.sim.jit import HALF, ONE, ZERO, Floats, Integers, Records, dtype_of, f32, kernel, scalar
 from crowdtwin.sim.plane import Plane
-from crowdtwin.sim.world import World
 
 _VIEWING_DISTANCE = f32(1.2)  # m
 _DWELL_SPREAD = HALF
@@ -66,18 +63,12 @@ class Sights(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Attraction(Behaviour):
+class Attraction(Situated):
     settings: AttractionSettings
     sights: Sights
-    world: World
     gaits: Records
-    step: float
-
-    def in_world(self, world: World) -> Self:
-        return replace(self, world=world)
 
     def prepare(self, crowd: Crowd) -> None:
-        minds_of(crowd)
         if "own_seen" not in crowd.states:
             words = min(int(self.sights.sights["exhibit"].max()) // _BITS + 1, _MOST_WORDS)
             crowd.states["own_seen"] = np.zeros((*crowd.people.shape, words), np.uint16)
@@ -86,7 +77,7 @@ class Attraction(Behaviour):
     def adjust_motion(self, crowd: Crowd) -> None:
         law = (f32(self.settings.slowdown), f32(self.settings.pull))
         states = (crowd.states["minds"], crowd.states["own_seen"], crowd.states["own_attention"])
-        clock = clock_of(crowd, self.step)
+        clock = self.clock(crowd)
         _attend(self.world.routes.walls, self.gaits, law, self.sights, crowd.people, states, clock)
 
 

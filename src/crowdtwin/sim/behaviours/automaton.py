@@ -140,9 +140,8 @@ class Automaton:
             crowd.step = step
             for ride in self._rides:
                 ride.choose_goals(crowd)
-            _tick(
-                self._ground, self._rule, crowd.people, states, clock_of(crowd, self.settings.step), at_once
-            )
+            clock = clock_of(crowd, self.settings.step)
+            _tick(self._ground, self._rule, crowd.people, states, clock, at_once)
         if ticks:
             _measure_density(self._ground.lattice, crowd.people, crowd.states["cells"])
 
@@ -163,10 +162,8 @@ def _tick(
             set_clock(clock, decision, interval)
             for turn in range(slots):
                 slot = turn if decision % 2 else slots - 1 - turn  # so that no slot always goes first
-                person: Person = people[member, slot]
-                _take_turn(
-                    ground, rule, cells[member], person, minds[member, slot], seats[member, slot], clock
-                )
+                who = (member, slot)
+                _take_turn(ground, rule, cells[member], people[who], minds[who], seats[who], clock)
 
 
 @scalar
@@ -217,8 +214,7 @@ def _walk(ground: _Ground, rule: Rule, cells: Records, person: Person, seat: Sea
         person.status, person.goal = LEFT, ground.lattice.exits[here]
         _leave(rule, cells, seat, clock)
         # An exit passes as many as its width does, however many cells happen to lie in it.
-        longer = (ground.lattice.oversize[here] - ONE) * (rule.time_gap + _CROSSING)
-        cells[here].free_at += longer
+        cells[here].free_at += (ground.lattice.oversize[here] - ONE) * (rule.time_gap + _CROSSING)
     elif landing != NONE:
         person.waypoint, person.target = landing, ground.nodes[landing].goal
     elif ground.field.remaining[here] < FAR:
@@ -275,11 +271,9 @@ def _enter(lattice: Lattice, cells: Records, person: Person, seat: Seat, cell: i
 def _leave(rule: Rule, cells: Records, seat: Seat, clock: Clock) -> None:
     cell: Cell = cells[seat.cell - 1]
     # Spreading the gap over a tick keeps its mean from being rounded to one.
-    seat.cell, cell.free_at = (
-        0,
-        clock.now + rule.time_gap - _TICK * uniform(seat.cell, clock.step, CELL_STREAM),
-    )
+    cell.free_at = clock.now + rule.time_gap - _TICK * uniform(seat.cell, clock.step, CELL_STREAM)
     cell.trace, cell.left_at = _trace(rule, cell, clock) + ONE, clock.now
+    seat.cell = 0
 
 
 @kernel

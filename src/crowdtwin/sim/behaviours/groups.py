@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from operator import itemgetter
-from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviours.base import Situated
 from crowdtwin.sim.behaviours.machine import approach
 from crowdtwin.sim.behaviours.minds import (
     MEETING_STREAM,
     Clock,
     Mind,
-    clock_of,
     distance_to,
     is_under_way,
     minds_of,
@@ -28,7 +26,6 @@ from crowdtwin.sim.crowd import NO_GOAL, NO_WAY, RIDING, WALKING, Crowd, Person,
 from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, Records, dtype_of, f32, kernel, scalar
 from crowdtwin.sim.routes import Routes
 from crowdtwin.sim.wayfinding import route_length
-from crowdtwin.sim.world import World
 
 _STIFFNESS = f32(0.6)  # m/s for each m by which ties are stretched
 _MOST_PULL = HALF  # share of the pace: a tie never turns anyone back
@@ -70,20 +67,15 @@ _GROUP, _COMPANION, _TIE, _BOND = map(dtype_of, (Group, Companion, Tie, Bond))
 
 
 @dataclass(frozen=True)
-class Groups(Behaviour):
+class Groups(Situated):
     settings: GroupSettings
-    routes: Routes
-    step: float
-
-    def in_world(self, world: World) -> Self:
-        return replace(self, routes=world.routes)
 
     def adjust_motion(self, crowd: Crowd) -> None:
         states, settings = crowd.states, self.settings
         if "groups" in states:
             bond = np.array([(*settings.spacing, settings.pace, *settings.reconsider)], _BOND)[0]
             graph = (states["groups"], states["companions"], states["ties"])
-            _keep_company(self.routes, bond, crowd.people, states["minds"], graph, clock_of(crowd, self.step))
+            _keep_company(self.world.routes, bond, crowd.people, states["minds"], graph, self.clock(crowd))
 
 
 def form_groups(crowd: Crowd, edges: Iterable[tuple[int, int, float]]) -> None:

@@ -1,50 +1,40 @@
 """Herding: people lean towards the way that those in view are going (Helbing, Farkas and Vicsek, 2000)."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
-from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviours.base import Situated
 from crowdtwin.sim.behaviours.buckets import Buckets, bucket_of, count_into, run_beside
 from crowdtwin.sim.behaviours.minds import (
     DECISIONS_A_SECOND,
     Clock,
-    clock_of,
     is_under_way,
     is_walking,
-    minds_of,
     sees,
 )
 from crowdtwin.sim.behaviours.settings import HerdingSettings
 from crowdtwin.sim.crowd import Crowd, Person, set_desired_velocity
 from crowdtwin.sim.jit import ONE, TINY, ZERO, Floats, Integers, Records, at, f32, kernel, scalar
 from crowdtwin.sim.settings import DECISION_INTERVAL
-from crowdtwin.sim.world import World
 
 _MOVING = f32(0.3)  # m/s: nobody follows someone slower
 _X, _Y, _WAY_X, _WAY_Y = range(4)
 
 
 @dataclass(frozen=True)
-class Herding(Behaviour):
+class Herding(Situated):
     settings: HerdingSettings
-    world: World
     gaits: Records
-    step: float
-
-    def in_world(self, world: World) -> Self:
-        return replace(self, world=world)
 
     def prepare(self, crowd: Crowd) -> None:
-        minds_of(crowd)
         if "own_herd" not in crowd.states:
             crowd.states["own_herd"] = np.zeros((*crowd.people.shape, 3), np.float32)  # x, y, and its weight
 
     def adjust_motion(self, crowd: Crowd) -> None:
         people, minds, herd = crowd.people, crowd.states["minds"], crowd.states["own_herd"]
-        clock = clock_of(crowd, self.step)
+        clock = self.clock(crowd)
         if crowd.step % (round(DECISION_INTERVAL / self.step) * DECISIONS_A_SECOND) == 0:
             grid, slots = Buckets.over(self.world.plane, self.settings.reach), people.shape[1]
             starts, buckets = np.empty(grid.columns * grid.strips + 1, np.int32), np.empty(slots, np.int32)

@@ -3,10 +3,9 @@
 Service points and sights put people into states of their own accord; this brings them back out.
 """
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
-from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviours.base import Situated
 from crowdtwin.sim.behaviours.journeys import Journeys, Stage, quickest_option, start_journey
 from crowdtwin.sim.behaviours.minds import (
     PAUSE_STREAM,
@@ -16,7 +15,6 @@ from crowdtwin.sim.behaviours.minds import (
     Clock,
     Gait,
     Mind,
-    clock_of,
     distance_to,
     duration,
     has_turn,
@@ -32,7 +30,6 @@ from crowdtwin.sim.chance import mix, uniform
 from crowdtwin.sim.crowd import ANY_EXIT, ARRIVED, NO_GOAL, UNDECIDED, Crowd, Person, set_desired_velocity
 from crowdtwin.sim.jit import FAR, ZERO, Floats, Records, f32, kernel, scalar
 from crowdtwin.sim.routes import Routes
-from crowdtwin.sim.world import World
 
 _LEEWAY = f32(0.4)  # m from a spot in a zone
 _BRAKING = f32(0.8)  # s: the speed towards a spot is the distance left over this
@@ -43,29 +40,24 @@ _RECONSIDER = 3  # s between two choices among a stage's places
 
 
 @dataclass(frozen=True)
-class StateMachine(Behaviour):
-    routes: Routes
+class StateMachine(Situated):
     journeys: Journeys
     gaits: Records  # by Activity
-    step: float
     reaction: tuple[float, float] | None = None  # s; with it, the alarm is sounding
-
-    def in_world(self, world: World) -> Self:
-        return replace(self, routes=world.routes)
 
     def prepare(self, crowd: Crowd) -> None:
         minds_of(crowd)
         waits_at_goals(crowd, len(self.journeys.first_spots) - 1)
 
     def choose_goals(self, crowd: Crowd) -> None:
-        minds, clock = crowd.states["minds"], clock_of(crowd, self.step)
+        minds, clock = crowd.states["minds"], self.clock(crowd)
         if self.reaction is None:
-            _go_about(self.routes, self.journeys, crowd.people, minds, crowd.states["waits"], clock)
+            _go_about(self.world.routes, self.journeys, crowd.people, minds, crowd.states["waits"], clock)
         else:
             _sound_alarm(crowd.people, minds, clock, (f32(self.reaction[0]), f32(self.reaction[1])))
 
     def adjust_motion(self, crowd: Crowd) -> None:
-        _move(self.routes.walls, self.gaits, crowd.people, crowd.states["minds"], clock_of(crowd, self.step))
+        _move(self.world.routes.walls, self.gaits, crowd.people, crowd.states["minds"], self.clock(crowd))
 
 
 @kernel

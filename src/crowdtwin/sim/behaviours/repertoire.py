@@ -41,7 +41,7 @@ class Repertoire:
     @cached_property
     def services(self) -> Services:
         ids = tuple(service.id for service in self._stops.services)
-        return Services(ids, self._stops.desks(), self.world, self._model.step)
+        return Services(self.world, self._model.step, ids, self._stops.desks())
 
     def behaviours(self, *, minded: bool = False, alarm: bool = False) -> tuple[Behaviour, ...]:
         """`minded` runs the state machine and groups even where nothing on the site asks for them."""
@@ -51,15 +51,15 @@ class Repertoire:
             passes.append(self.services)
         if len(self._sights) and not alarm:
             sights = Sights.of(self._sights, world.plane)
-            passes.append(Attraction(settings.attraction, sights, world, gaits, step))
+            passes.append(Attraction(world, step, settings.attraction, sights, gaits))
         if settings.herding:
-            passes.append(Herding(settings.herding, world, gaits, step))
+            passes.append(Herding(world, step, settings.herding, gaits))
         if passes or settings.journeys or settings.states or settings.groups or minded or alarm:
             reaction = settings.evacuation.reaction if alarm else None
-            passes.insert(0, StateMachine(world.routes, self._stops.journeys(), gaits, step, reaction))
-            passes.append(Groups(settings.groups or GroupSettings(), world.routes, step))
+            passes.insert(0, StateMachine(world, step, self._stops.journeys(), gaits, reaction))
+            passes.append(Groups(world, step, settings.groups or GroupSettings()))
         if self._factors.values.size:
-            passes.append(Terrain(self._factors, step))
+            passes.append(Terrain(world, step, self._factors))
         return tuple(passes)
 
     def automaton(self, world: World) -> Automaton:

@@ -79,22 +79,24 @@ def sights_of(layout: Layout, maps: Maps, settings: AttractionSettings) -> Recor
 
 def lattice_of(layout: Layout) -> Lattice:
     y, x = (np.arange(OFFSET, length, WIDTH) for length in (layout.plane.height, layout.plane.width))
-    on_floor = shapely.contains_xy(layout.floor, x, y[:, None])
-    rows, columns = np.nonzero(on_floor)
-    cells = np.full(on_floor.shape, NONE, np.int32)
+    rows, columns = np.nonzero(shapely.contains_xy(layout.floor, x, y[:, None]))
+    cells = np.full((len(y), len(x)), NONE, np.int32)
     cells[rows, columns] = np.arange(len(rows))
+    centres = np.c_[x[columns], y[rows]]
     exits, oversize = np.full(len(rows), NONE, np.int32), np.ones(len(rows), np.float32)
     for goal, door in enumerate(door for door in layout.plan.of(Door) if not door.is_inner):
         # A door that is drawn thinner than a cell, or beside the floor, is widened until it holds some.
         shape = layout.shape_of(door)
         for area in (shape, shape.buffer(float(WIDTH), cap_style="flat"), shape.buffer(2 * float(WIDTH))):
-            row_span, column_span = _window(x, y, area.bounds)
-            inside = shapely.contains_xy(area, x[column_span], y[row_span, None])
-            if len(found := cells[row_span, column_span][inside & on_floor[row_span, column_span]]):
+            near = cells[_window(x, y, area.bounds)].ravel()
+            found = near[(near != NONE) & shapely.contains_xy(area, centres[near])]
+            if len(found):
                 exits[found] = goal
-                oversize[found] = 1 if shape.area else len(found) * WIDTH / shape.length
+                if isinstance(shape, shapely.LineString):
+                    across = shape.project(shapely.points(centres[found]))
+                    oversize[found] = (np.ptp(across) + WIDTH) / shape.length
                 break
-    return Lattice(cells, np.c_[x[columns], y[rows]].astype(np.float32), exits, oversize)
+    return Lattice(cells, centres.astype(np.float32), exits, oversize)
 
 
 def extent_of(layout: Layout, grid: Grid) -> BaseGeometry:

@@ -1,19 +1,18 @@
 """Service points: who joins which queue, first come first served, and the waiting time."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviours.base import Situated
 from crowdtwin.sim.behaviours.minds import (
     PASSING_STREAM,
     SERVICE_STREAM,
     Clock,
     Mind,
-    clock_of,
     distance_to,
     duration,
     has_turn,
@@ -38,11 +37,11 @@ from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import NO_GOAL, UNDECIDED, Crowd, Person
 from crowdtwin.sim.jit import FAR, ONE, ZERO, Floats, Integers, Records, dtype_of, f32, kernel, scalar
 from crowdtwin.sim.settings import DECISION_INTERVAL
-from crowdtwin.sim.world import World
 
 _STANDING = f32(0.5)  # m/s: someone slower who has no goal is taken to be in line
 _PATIENCE = f32(60)  # s that an idle server waits for the next in line to come in sight
 _STEPPING_UP = f32(1.5)  # m from the head of the queue: the service time covers this much of the walk
+_NEXT_DOOR = f32(6)  # m
 _MASK_BITS = 31
 _NOBODY = 2**31 - 1
 
@@ -80,16 +79,11 @@ class _Ledger(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Services(Behaviour):
+class Services(Situated):
     """Each figure is [member, service point], in the order of `ids`."""
 
     ids: tuple[str, ...]
     table: Desks
-    world: World
-    step: float
-
-    def in_world(self, world: World) -> Self:
-        return replace(self, world=world)
 
     def lengths(self, crowd: Crowd) -> NDArray[np.int32]:
         """People in line, without those being served."""
@@ -109,8 +103,7 @@ class Services(Behaviour):
         self._ledger(crowd)
 
     def choose_goals(self, crowd: Crowd) -> None:
-        clock = clock_of(crowd, self.step)
-        _serve(self.world.routes.walls, self.table, crowd.people, self._ledger(crowd), clock)
+        _serve(self.world.routes.walls, self.table, crowd.people, self._ledger(crowd), self.clock(crowd))
 
     def _ledger(self, crowd: Crowd) -> _Ledger:
         states, is_new = crowd.states, "queues" not in crowd.states
@@ -128,7 +121,7 @@ class Services(Behaviour):
         """Take in those who already stand in line, in the order in which they stand."""
         order = np.zeros(crowd.people.shape, np.float32)
         measure_along(self.table, crowd.people, order)
-        slots, clock = order.argsort(kind="stable").astype(np.int32), clock_of(crowd, self.step)
+        slots, clock = order.argsort(kind="stable").astype(np.int32), self.clock(crowd)
         _enlist(self.world.routes.walls, self.table, crowd.people, ledger, slots, clock)
 
 
@@ -181,7 +174,7 @@ def _feel_fields(
     queues, own = ledger.queues[who[0]], person.goal - table.desks[0].goal
     is_bound = mind.stage < mind.end_stage and 0 <= own < len(table.desks)
     is_tracked = person.goal == NO_GOAL
-    if not (is_bound or looks_about) or (is_tracked and math.hypot(person.vx, person.vy) > _STANDING):
+    if not (is_bound or (looks_about and _may_be_drawn(table, person, customer))):
         return
     chosen, strongest = -1, ZERO
     for index in range(own, own + 1) if is_bound else range(len(table.desks)):
@@ -193,13 +186,23 @@ def _feel_fields(
             if desk.share == ZERO:
                 continue
             needed = uniform(person.seed, index + 1, PASSING_STREAM) / desk.share
-        strength = field_at(
-            walls, table, desk, queues[index].issued - queues[index].called, person, is_tracked
-        )
+        length = queues[index].issued - queues[index].called
+        strength = field_at(walls, table, desk, length, person, is_tracked)
         if strength > max(needed, strongest):
             chosen, strongest = index, strength
     if chosen >= 0:
         _join(table, chosen, queues[chosen], person, mind, customer, clock)
+
+
+@scalar
+def _may_be_drawn(table: Desks, person: Person, customer: Customer) -> bool:
+    """Not someone tracked who is walking on, nor someone just served, by the desk next door."""
+    if person.goal == NO_GOAL and math.hypot(person.vx, person.vy) > _STANDING:
+        return False
+    last = table.desks[customer.desk].first_place
+    return (
+        not customer.visited or distance_to(person, table.places[last, 0], table.places[last, 1]) > _NEXT_DOOR
+    )
 
 
 @scalar

@@ -113,7 +113,7 @@ class Stops:
     def _with_room(self, points: Coordinates) -> Coordinates:
         """The nearest points at which a body fits, or failing that its centre."""
         points = np.column_stack(self._layout.onto_floor(*points.T))
-        near = shapely.buffer(shapely.multipoints(points), 4 * _OFF_THE_WALL, quad_segs=2)
+        near = shapely.MultiPoint(points).buffer(4 * _OFF_THE_WALL, quad_segs=2)
         room = near.intersection(self._layout.floor).buffer(-_OFF_THE_WALL)
         if room.is_empty:
             return points

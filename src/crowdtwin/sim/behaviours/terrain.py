@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.sim.behaviour import Behaviour
-from crowdtwin.sim.behaviours.minds import Clock, clock_of, is_walking
+from crowdtwin.sim.behaviours.base import Situated
+from crowdtwin.sim.behaviours.minds import Clock, is_walking
 from crowdtwin.sim.crowd import NO_GOAL, Crowd, Person
 from crowdtwin.sim.jit import ONE, ZERO, Records, f32, kernel, scalar
 
@@ -24,12 +24,11 @@ class Factors(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Terrain(Behaviour):
+class Terrain(Situated):
     factors: Factors
-    step: float
 
     def adjust_motion(self, crowd: Crowd) -> None:
-        _slow(self.factors, crowd.people.reshape(-1), clock_of(crowd, self.step))
+        _slow(self.factors, crowd.people.reshape(-1), self.clock(crowd))
 
 
 @scalar
