@@ -1,4 +1,4 @@
-"""Time `crowdtwin serve` until it is ready, and measure how much it takes in by HTTP and by MQTT.
+"""Time `crowdtwin serve` until it is ready, how much it takes in by HTTP and by MQTT, and its what-ifs.
 
 The service is a process of its own. A rate counts a message once the engine has worked through it.
 Needs Mosquitto and the `dev` extra.
@@ -8,6 +8,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -16,6 +17,7 @@ from harness import Mosquitto, MqttClient, Walkers, client_for, eventually, free
 
 STARTS = 5
 SECONDS = 3.0  # of sending, for each rate
+LEAD_IN = 20.0  # s of tracks before the what-ifs
 WINDOW = 50  # messages that may be on their way at once
 
 
@@ -73,6 +75,34 @@ def rate(people: int, transport: str, folder: Path, broker: Mosquitto) -> float:
         return messages_per_second(senders[transport], messages_of(people), api)
 
 
+def what_if_seconds(folder: Path) -> dict[str, float]:
+    """Five minutes ahead from 500 people, whose tracks go on coming in."""
+    walkers, seconds = Walkers(500), {}
+    cases = {
+        "close a door": {"doors": {"east": "closed"}},
+        "add 200 arrivals": {"surges": [{"door": "west", "people": 200}]},
+        "evacuate": {"evacuate": True},
+    }
+    with (
+        served(site_for(500, folder), folder) as (_, url),
+        client_for(url) as api,
+        ThreadPoolExecutor() as pool,
+    ):
+        start = time.time()
+
+        def film(length: float) -> None:
+            for frame in walkers.live(start, length):
+                api.post("/api/observations", content=frame)
+
+        film(LEAD_IN)
+        for name, edits in cases.items():
+            reply = pool.submit(api.post, "/api/what-if", json=edits)
+            while not reply.done():
+                film(1)
+            seconds[name] = reply.result().raise_for_status().elapsed.total_seconds()
+    return seconds
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, Mosquitto(name) as broker:
         absent = {"url": f"http://127.0.0.1:{free_port()}"}
@@ -86,6 +116,8 @@ def main() -> None:
                 speed = rate(people, transport, Path(name, f"{transport}-{people}"), broker)
                 label = f"frames of {people:,}" if people else "single counts"
                 print(f"{transport}, {label}: {speed:,.0f} messages/s, {speed * (people or 1):,.0f} rows/s")
+        for case, seconds in what_if_seconds(Path(name, "what-if")).items():
+            print(f"what-if, {case}: {seconds:.2f} s")
 
 
 if __name__ == "__main__":

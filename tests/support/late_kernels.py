@@ -11,6 +11,7 @@ from crowdtwin.ingest.messages import decode_message
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.engine.what_if import Surge, WhatIf
 from crowdtwin.twin.service.warmup import warm_up
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import HeadCount, Mode, SetDoor, SetMode
@@ -39,6 +40,8 @@ def eventful_minutes(site):
     run(engine, walkers, 25)
     walkers.flee(walkers.length / 2, walkers.width / 2, radius=5)
     run(engine, walkers, 5)
+    edits = WhatIf(doors={"east": Passage.CLOSED}, surges=(Surge(door="west", people=20),))
+    engine.what_if_job(edits).run()
     engine.submit(frame(walkers.elapsed, ["a"], [3], [3], source="second camera"))
     engine.submit(door_count(walkers.elapsed, "west", 5, 1))
     engine.submit(HeadCount(received=engine.now, zone="left", count=40))

@@ -106,3 +106,8 @@ def test_a_retained_action_is_not_carried_out(tmp_path, broker):
         with live(tmp_path, name="later", mqtt=broker.settings) as client:
             assert "retained" in json.loads(peer.receive("crowdtwin/later/replies").payload)["detail"]
             assert client.get("/api/situation").json()["mode"] == "normal"
+
+
+@pytest.mark.parametrize("body", [{"data": {"mode": "event"}}, {"json": []}, {}])
+def test_a_body_that_is_no_json_object_is_explained(client, body):
+    assert "Content-Type" in client.post("/api/actions/mode", **body).json()["detail"]

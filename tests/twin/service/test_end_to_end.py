@@ -68,6 +68,7 @@ def test_tracks_on_the_broker_give_an_alert_there_in_influxdb_and_on_the_page(tm
             (stored,) = eventually(lambda: influx.query("SELECT * FROM alert WHERE state = 'open' LIMIT 1"))
             occupancy = influx.query("SELECT median(count) FROM occupancy GROUP BY zone")
             forecasts = influx.query("SELECT count FROM forecast WHERE horizon = '10' AND time < now() + 1m")
+            tables = {row["name"] for row in influx.query("SHOW MEASUREMENTS")}
             skill = client.get("/api/skill").json()
 
     assert (alert["state"], alert["kind"]) == ("open", "dispersal")
@@ -75,6 +76,7 @@ def test_tracks_on_the_broker_give_an_alert_there_in_influxdb_and_on_the_page(tm
     assert (stored["id"], stored["message"]) == (alert["id"], alert["message"])
     assert [zone["median"] for zone in occupancy] == pytest.approx([PEOPLE / 2] * 2, abs=10)
     assert any(row["count"] > 0 for row in forecasts)
+    assert {"flows", "peaks", "skill", "overview"} <= tables
     assert any(row["verified"] for row in skill)
     assert grids[0]["time"] < alert["time"]
     assert max(max(row) for row in grids[0]["density"]) == pytest.approx(0.45, abs=0.3)

@@ -46,12 +46,12 @@ class Service:
         *,
         host: str = "127.0.0.1",
         port: int = 8000,
-        state: Path | None = None,
+        state: str | Path | None = None,
         threads: int = 1,
     ) -> None:
         self.site = site
         self._host, self._port, self._threads = host, port, threads
-        self._folder = StateFolder(state, site.name) if state else None
+        self._folder = StateFolder(Path(state), site.name) if state else None
         self._workers, self._driver, self._ready = Workers(), Driver(site), threading.Event()
         mqtt = site.settings.mqtt
         self._inputs = [

@@ -7,11 +7,13 @@ from crowdtwin.ingest.observations import TrackFrame, ZoneLevels
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.situation import Mode, SetMode
 
 _PEOPLE = 12
 _FRAMES = 24
 _FRAME_GAP = SECOND // 2
 _SPEED = 0.3  # m/s
+_HORIZON = 5.0  # s
 
 
 def warm_up(site: Site, now: int) -> None:
@@ -24,8 +26,10 @@ def warm_up(site: Site, now: int) -> None:
     for frame in _walkers(site, now):
         engine.submit(frame)
     engine.advance(now + _FRAMES * _FRAME_GAP)
-    engine.submit(engine.forecast_job().run())
-    engine.advance(engine.now)
+    for mode in (Mode.NORMAL, Mode.EVACUATION):
+        engine.submit(SetMode(received=engine.now, mode=mode))
+        engine.advance(engine.now + SECOND)
+        engine.submit(engine.forecast_job([_HORIZON]).run())
     engine.snapshot()
 
 

@@ -91,5 +91,12 @@ def _probes(is_ready: Callable[[], bool], is_alive: Callable[[], bool]) -> APIRo
 async def _refuse(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, BusyError):
         return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
-    detail = explain(error.errors()) if isinstance(error, RequestValidationError) else str(error)
-    return JSONResponse({"detail": detail}, 422)
+    return JSONResponse({"detail": _cause(error)}, 422)
+
+
+def _cause(error: Exception) -> str:
+    if not isinstance(error, RequestValidationError):
+        return str(error)
+    if any(fault["type"] == "json_invalid" or tuple(fault["loc"]) == ("body",) for fault in error.errors()):
+        return "the body is not a JSON object: send one, with Content-Type: application/json"
+    return explain(error.errors())

@@ -37,6 +37,7 @@ class Publisher:
         self._retained = Retained(
             [f"{self._topics.of('open-alerts')}/+", self._assistant.filter], self._retain
         )
+        self._status = b"online"
         self._sent: dict[str, tuple[bytes, float]] = {}
         self._alerts = Outbox("MQTT alerts", self._send_alerts, capacity=ALERTS_KEPT, batch=1)
         self._connection = Connection(
@@ -79,12 +80,13 @@ class Publisher:
     def _greet(self) -> None:
         self._sent = {}
         self._retained.forget()
-        self._retain(self._topics.status, b"online")
+        self._retain(self._topics.status, self._status)
 
     def _say_goodbye(self) -> None:
         """Messages are acknowledged in order, so waiting for this one waits for every alert."""
         self._keep_retained()
-        goodbye = self._connection.publish(self._topics.status, "offline", qos=1, retain=True)
+        self._status = b"offline"  # also for a connection that comes up at the last moment
+        goodbye = self._connection.publish(self._topics.status, self._status, qos=1, retain=True)
         with suppress(RuntimeError, ValueError):  # the broker is away, and has published the last will
             goodbye.wait_for_publish(_FAREWELL_PATIENCE)
 
