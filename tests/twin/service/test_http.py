@@ -73,6 +73,17 @@ def test_forecasts_follow_input_and_times_carry_the_sites_offset(rooms):
         assert made.timestamp() == pytest.approx(time.time(), abs=60)
 
 
+def test_capacity_flows_and_bias_are_served_with_their_basis(tmp_path):
+    with live(tmp_path) as client:
+        client.post("/api/observations", json={"door": "main", "in": 120, "out": 0})
+        (hall,) = eventually(lambda: [row for row in client.get("/api/capacity").json() if row["chance"]])
+        assert (hall["zone"], hall["seconds"], hall["basis"]) == ("hall", 0, "inferred")
+        flows = client.get("/api/flows").json()
+        assert {(row["place"], row["direction"]) for row in flows} == {("main", "in"), ("main", "out")}
+        (bias,) = client.get("/api/bias").json()
+        assert (bias["door"], bias["entered"]) == ("main", pytest.approx(1, abs=0.1))
+
+
 def test_a_site_is_picked_by_name(rooms):
     assert rooms.get("/api/occupancy?site=test").status_code == 200
     assert rooms.post("/api/observations?site=other", json=[]).status_code == 404

@@ -8,7 +8,7 @@ from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.rows import CapacityRow, FlowRow, ForecastRow, OccupancyRow, SkillRow, WaitRow
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.rows import OverviewRow, PeakRow, overview_rows, peak_rows
+from crowdtwin.twin.service.rows import BiasRow, OverviewRow, PeakRow, bias_rows, overview_rows, peak_rows
 
 Rows = Callable[[Snapshot, TimeForm], Iterable[Any]]
 
@@ -35,5 +35,6 @@ REPORTS = (
     _forecast("waits", WaitRow, Forecast.wait_rows),
     _forecast("peaks", PeakRow, peak_rows),
     Report("skill", SkillRow, lambda snapshot, form: snapshot.skill.rows(form)),
+    Report("bias", BiasRow, bias_rows),
     Report("overview", OverviewRow, overview_rows),
 )

@@ -34,6 +34,22 @@ class PeakRow:
     basis: BasisName
 
 
+@dataclass(frozen=True, slots=True)
+class BiasRow:
+    """True people for each person whom a door's counter counts in, and counts out."""
+
+    time: float | str
+    door: str
+    entered: float
+    left: float
+    basis: BasisName = "inferred"
+
+
+def bias_rows(snapshot: Snapshot, form: TimeForm) -> Iterator[BiasRow]:
+    for door, bias in snapshot.biases.items():
+        yield BiasRow(form(snapshot.time), door, round(float(bias.entered), 3), round(float(bias.left), 3))
+
+
 def overview_rows(snapshot: Snapshot, form: TimeForm) -> Iterator[OverviewRow]:
     mode, score = snapshot.situation.mode, round(float(snapshot.score), 3)
     yield OverviewRow(form(snapshot.time), mode, len(snapshot.alerts), score, bool(snapshot.learning))

@@ -11,7 +11,7 @@ from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.names import escaped
 from crowdtwin.twin.service.reports import Report
 
-_TAGS = {"zone", "place", "direction", "service", "basis"}
+_TAGS = {"zone", "door", "place", "direction", "service", "basis"}
 _NANOSECONDS = 1000  # in a microsecond
 
 
