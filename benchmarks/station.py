@@ -148,9 +148,7 @@ def main() -> None:
             if moment.time % (args.forecast_every * MINUTE) == 0:
                 twin.forecast()
 
-    print(
-        f"{args.hours:g} h from {args.from_hour}:00, {args.frame_rate:g} Hz, {time.process_time():.0f} s of CPU"
-    )
+    print(f"{args.hours:g} h from {args.from_hour}:00 at {args.frame_rate:g} Hz: {time.process_time():.0f} s")
     if forecasters:
         print_skill(forecasters, truth, start + round(args.learn * HOUR))
     print_alerts(twins, args.hours / 24)

@@ -120,7 +120,7 @@ def test_alerts_come_by_urgency_and_the_keyboard_takes_one_to_its_storey(page, s
 
     stage.show(alerts=(), closed_alerts=stage.snapshot.alerts)
     expect(region(page, "Alerts")).to_contain_text("No open alerts.")
-    expect(page.locator(".earlier li")).to_have_count(3)
+    expect(page.locator(".ended li")).to_have_count(3)
 
 
 def test_users_text_stays_text(browser, tmp_path):

@@ -15,9 +15,10 @@ _FRAME_RATE = 5  # Hz
 # Seconds from the start of a round. The slower kinds come last, as a twin must first learn what is usual.
 _ROUND = 640
 _EVENTS = (
-    Incident(kind=Kind.DISPERSAL, start=32, end=50, x=16, y=14, storey="Concourse", radius=9),
-    Incident(kind=Kind.COUNTERFLOW, start=100, end=106, x=16, y=15, storey="Concourse", radius=8),
-    Outage(source="escalator-camera", start=165, end=200),
+    Incident(kind=Kind.DISPERSAL, start=32, end=37, x=16, y=14, storey="Concourse", radius=9),
+    Incident(kind=Kind.DISPERSAL, start=44, end=50, x=16, y=14, storey="Concourse", radius=9),
+    Incident(kind=Kind.COUNTERFLOW, start=145, end=151, x=45, y=11, storey="Concourse", radius=5),
+    Outage(source="escalator-camera", start=185, end=220),
     Incident(kind=Kind.DISPERSAL, start=250, end=257, x=80, y=13, storey="Platform", radius=10),
     Incident(kind=Kind.STALL, start=335, end=365, x=20, y=12, storey="Concourse", radius=5),
     Incident(kind=Kind.GATHERING, start=440, end=470, x=13, y=11, storey="Concourse", radius=11),

@@ -7,7 +7,9 @@ import { Header } from "./panels/header.js";
 import { Sources } from "./panels/sources.js";
 import { Zones } from "./panels/zones.js";
 import { Plan } from "./plan/plan.js";
-import { placeOfAlert, zoneShape } from "./plan/places.js";
+import { placeOfAlert, shapeOf, zoneShape } from "./plan/places.js";
+
+const WIDE = 1.3; // width over height of a plan that leaves more room below it than beside it
 
 function App() {
   const twin = useTwin();
@@ -50,7 +52,7 @@ function Panels({ site, state, forecast, history, people, link }) {
 
   const shared = { site, state, selected, alerts };
   return html`
-    <main class=${`${site.plan ? "with-plan" : "without-plan"} ${link === "live" ? "" : "out-of-date"}`}>
+    <main class=${`${layoutFor(site.plan)} ${link === "live" ? "" : "out-of-date"}`}>
       <${Alerts} ...${shared} onSelect=${selectAlert} current=${link === "live"} />
       ${site.plan &&
       html`<${Plan} ...${shared} people=${people} storey=${storey} onStorey=${setStorey} onAlert=${selectAlert} />`}
@@ -58,6 +60,11 @@ function Panels({ site, state, forecast, history, people, link }) {
       <${Sources} state=${state} />
     </main>
   `;
+}
+
+function layoutFor(plan) {
+  if (!plan) return "without-plan";
+  return shapeOf(plan.storeys[0]) >= WIDE ? "wide-plan" : "tall-plan";
 }
 
 render(html`<${App} />`, document.body);

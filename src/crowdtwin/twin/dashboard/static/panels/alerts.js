@@ -3,6 +3,8 @@
 import { html } from "../vendor/preact-htm.js";
 import { capitalised, clockTime, duration, measure, storeyName } from "../format.js";
 
+const RECENT_SECONDS = 120; // for which an ended alert keeps its message
+
 /** Critical before warning, and then the newest first. */
 export function byUrgency(alerts) {
   const critical = (alert) => Number(alert.severity === "critical");
@@ -46,22 +48,25 @@ export function Alerts({ site, state, alerts, selected, current, onSelect }) {
         )}
       </ol>
       ${state.learning && html`<p class="quiet learning">Still learning what is usual here.</p>`}
-      ${state.ended.length > 0 && html`<${Earlier} alerts=${state.ended} timezone=${site.timezone} />`}
+      ${state.ended.length > 0 && html`<${Ended} alerts=${state.ended} now=${state.time} timezone=${site.timezone} />`}
     </section>
   `;
 }
 
-function Earlier({ alerts, timezone }) {
+function Ended({ alerts, now, timezone }) {
   return html`
-    <div class="earlier">
+    <div class="ended">
       <h2>Ended</h2>
       <ul>
         ${alerts.map(
-          ({ id, kind, severity, zone, opened, message }) => html`
-            <li key=${id} title=${message}>
-              <${SeverityIcon} severity=${severity} />
-              <span>${capitalised(kind)} <span class="quiet">${zone}</span></span>
-              <time class="aside">${clockTime(opened, timezone)}</time>
+          ({ id, kind, severity, zone, opened, time, message }) => html`
+            <li key=${id}>
+              <p>
+                <${SeverityIcon} severity=${severity} />
+                <span>${capitalised(kind)} <span class="quiet">${zone}</span></span>
+                <time class="aside">${clockTime(opened, timezone)}</time>
+              </p>
+              ${now - time < RECENT_SECONDS && html`<p class="quiet">${message}</p>`}
             </li>
           `,
         )}

@@ -31,7 +31,13 @@ export function Floor({ plan, storey, view, state, selected }) {
           (f) => html`<path class=${`way ${closed(f)}`} d=${f.path} stroke-width=${f.width} />`,
         )}
         ${here("door", "line", "service", "lift").map(
-          (f) => html`<path class=${`${f.kind} ${f.isArea ? "" : "thin"} ${closed(f)}`} d=${f.path} />`,
+          (f) => html`
+            <path
+              class=${`${f.kind} ${f.isArea ? "" : "thin"} ${closed(f)}`}
+              d=${f.path}
+              clip-path=${f.from_zone && "url(#walkable)"}
+            />
+          `,
         )}
       </g>
     </svg>

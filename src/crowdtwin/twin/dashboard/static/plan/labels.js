@@ -39,7 +39,9 @@ function label(feature, view, rem) {
   }
   const [x, y] = isZone ? feature.top : feature.middle;
   const inside = Math.min(Math.max(view.x(x), width / 2), view.width - width / 2);
-  return { feature, width, height, x: inside, y: view.y(y) + (isZone ? 0.7 * height : 0) };
+  // A zone's label hangs from its upper edge, and that of stairs stands clear of those who use them.
+  const drop = isZone ? 0.7 * height : feature.to_storey ? -(feature.width * view.scale + height) / 2 : 0;
+  return { feature, width, height, x: inside, y: view.y(y) + drop };
 }
 
 function withoutOverlaps(labels) {

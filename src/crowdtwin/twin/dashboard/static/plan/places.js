@@ -7,6 +7,9 @@ export const zoneShape = (plan, id) => plan?.features.find((feature) => feature.
 /** Stairs, escalators and lifts are on each storey that they serve. */
 export const isOn = (feature, { id }) => [feature.storey, feature.to_storey, ...(feature.to_storeys ?? [])].includes(id);
 
+/** Width over height. */
+export const shapeOf = ({ bounds: [left, bottom, right, top] }) => (right - left) / (top - bottom);
+
 /** `{ x, y, storey }`: the alert's own place, or else the middle of its zone, or null. */
 export function placeOfAlert(plan, { x, y, storey, zone }) {
   if (plan && x != null) return { x, y, storey: storey ?? plan.storeys[0].id };

@@ -8,7 +8,7 @@ import { Floor } from "./floor.js";
 import { Labels } from "./labels.js";
 import { AlertMarks } from "./marks.js";
 import { People } from "./people.js";
-import { fit } from "./places.js";
+import { fit, shapeOf } from "./places.js";
 
 const LAYERS = [Floor, People, Labels, AlertMarks]; // from the bottom up
 
@@ -18,7 +18,6 @@ export function Plan({ storey: wanted, onStorey, ...shared }) {
   const stage = useRef();
   const size = useSize(stage);
   const view = useMemo(() => size && fit(storey.bounds, size), [storey, size]);
-  const [left, bottom, right, top] = storey.bounds;
 
   return html`
     <section class="panel plan" aria-label="Plan">
@@ -32,7 +31,7 @@ export function Plan({ storey: wanted, onStorey, ...shared }) {
           ${plan.features.some(({ kind }) => kind === "coverage") && html`<li class="unseen">out of sight</li>`}
         </ul>
       </div>
-      <div class="stage" ref=${stage} style=${{ "--shape": (right - left) / (top - bottom) }}>
+      <div class="stage" ref=${stage} style=${{ "--shape": shapeOf(storey) }}>
         ${view && LAYERS.map((Layer) => html`<${Layer} ...${shared} plan=${plan} storey=${storey} view=${view} />`)}
       </div>
     </section>
