@@ -44,9 +44,9 @@ class Person:
     # What the others do to them, written by the pair pass.
     push_x: float
     push_y: float
-    shift_x: float  # m that would undo their overlaps
-    shift_y: float
-    headway: float  # m to the nearest body in their way
+    yield_x: float  # m/s at which their overlaps are undone
+    yield_y: float
+    speed_limit: float  # m/s that those ahead leave room for
     density: float  # people per m² around them
 
     wall_slack: float  # m they can move before any wall matters; set it to 0 when placing someone

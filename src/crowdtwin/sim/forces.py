@@ -1,8 +1,9 @@
-"""The force law, once, as branch-free scalar functions. Forces are per unit of mass.
+"""The force law, once, as scalar functions. Forces are per unit of mass.
 
-It is the social force model of Helbing and Molnár (1995). Repulsion acts on where two people will
-pass closest (after Zanlungo, Ikeda and Kanda, 2011), and the desired speed keeps a time gap to the
-person ahead (Tordeux, Chraibi and Seyfried, 2016), so the forces can stay soft at a long step.
+It is the social force model of Helbing and Molnár (1995), in which by default repulsion steers and
+the room ahead sets the speed. Repulsion acts on where two people will pass closest (after Zanlungo,
+Ikeda and Kanda, 2011), and the speed keeps a time gap to the person ahead (Tordeux, Chraibi and
+Seyfried, 2016), so the forces can stay soft at a long step.
 """
 
 import math
@@ -11,7 +12,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from crowdtwin.sim.crowd import Person
-from crowdtwin.sim.jit import HALF, ONE, TINY, ZERO, dtype_of, f32, scalar
+from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, dtype_of, f32, scalar
 from crowdtwin.sim.settings import ModelSettings
 
 PAIR_REACH = f32(1.6)  # m between centres, past which two people ignore each other
@@ -19,21 +20,39 @@ WALL_REACH = f32(0.7)  # m from centre to wall
 OPEN_WAY = f32(100)  # m: the headway of someone with nobody in the way
 
 _DENSITY_NORM = f32(2 / (math.pi * PAIR_REACH**2))  # makes the kernel 1 - (d / reach)² integrate to 1
+_CROWDING_REACH = f32(1)  # m
+_CROWDING_NORM = f32(2 / _CROWDING_REACH**2)  # likewise, for that kernel times the cosine, ahead only
 _STEADY = f32(0.01)  # (m/s)²: slower relative motion foretells nothing
+_RESOLUTE = f32(0.5)  # m/s of desired speed, from which someone is as persistent as they get
+_STANDS_FIRM = f32(0.5)  # m/s²
+_FULLY_WARY = f32(0.25)  # of `Person.oncoming`
+_WEDGED = f32(0.25)  # the share of the creep speed that is left at the jam density
+_SOLID = f32(1.25)  # times the jam density, at which none is left
+_YIELD_SPEED = f32(0.6)  # m/s at most
+_STEADY_GRIP = f32(0.25)  # the most of a sliding speed that friction may take in a step, and stay stable
 
 
 class Law:
-    """The fields of `ModelSettings` that kernels read."""
+    """The values of `ModelSettings` that kernels read."""
 
     step: float
     time_gap: float
+    sidestep: float
+    braking: float
+    wariness: float
+    crowd_flow: float
+    jam_density: float
     creep_speed: float
+    persistence: float
     sway: float
     repulsion: float
-    repulsion_range: float
+    falloff: float
     anticipation: float
     rear_weight: float
     keep_right: float
+    yielding: float
+    stiffness: float
+    friction: float
     wall_repulsion: float
     wall_range: float
     wall_view: float
@@ -51,9 +70,25 @@ class Body(NamedTuple):
     heading_y: float
 
 
+class Effect(NamedTuple):
+    """What one person does to another. Over many, the least headway counts and the rest add up."""
+
+    push_x: float
+    push_y: float
+    shift_x: float  # m that would undo the overlap
+    shift_y: float
+    density: float  # people per m² all round
+    crowding: float  # people per m² just ahead
+    oncoming: float  # people coming the other way, weighted by nearness
+    headway: float  # m to the body in the way
+
+
 def law_of(settings: ModelSettings) -> Law:
     layout = dtype_of(Law)
-    return cast("Law", np.array([tuple(getattr(settings, name) for name in layout.names or ())], layout)[0])
+    values = {name: getattr(settings, name) for name in layout.names or ()}
+    if not settings.time_gap:
+        values |= {"time_gap": 1, "creep_speed": FAR, "jam_density": FAR}
+    return cast("Law", np.array([tuple(values.values())], layout)[0])
 
 
 @scalar
@@ -66,10 +101,8 @@ def decay(gap: float) -> float:
 
 
 @scalar
-def pair_effect(
-    law: Law, person: Body, other: Body, dx: float, dy: float
-) -> tuple[float, float, float, float, float, float]:
-    """What `other` does to `person`, who is (dx, dy) from them: push x, y, shift x, y, headway, density.
+def pair_effect(law: Law, person: Body, other: Body, dx: float, dy: float, rubs: bool) -> Effect:
+    """What `other` does to `person`, who is (dx, dy) from them. `rubs` is whether there is friction.
 
     Beyond PAIR_REACH the headway is OPEN_WAY and all else is exactly zero, which masked lanes rely on.
     """
@@ -77,38 +110,100 @@ def pair_effect(
     squared = dx * dx + dy * dy + TINY
     inverse = ONE / math.sqrt(squared)
     gap = squared * inverse - touching
+    overlap = max(-gap, ZERO)
     nearness = max(ONE - squared * (ONE / (PAIR_REACH * PAIR_REACH)), ZERO)
 
     dvx, dvy = person.vx - other.vx, person.vy - other.vy
     closest_in = -(dx * dvx + dy * dvy) / (dvx * dvx + dvy * dvy + _STEADY)
     closest_in = min(max(closest_in, ZERO), law.anticipation)
-    bias = law.keep_right * closest_in
-    pass_x, pass_y = dx + dvx * closest_in + dvy * bias, dy + dvy * closest_in - dvx * bias
+    pass_x, pass_y = dx + dvx * closest_in, dy + dvy * closest_in
     pass_squared = pass_x * pass_x + pass_y * pass_y + TINY
     pass_inverse = ONE / math.sqrt(pass_squared)
     pass_gap = max(pass_squared * pass_inverse - touching, ZERO)
 
     ahead = -(dx * person.heading_x + dy * person.heading_y)
-    attention = law.rear_weight + (ONE - law.rear_weight) * HALF * (ONE + ahead * inverse)
-    push = law.repulsion * attention * nearness * decay(pass_gap / law.repulsion_range) * pass_inverse
+    cosine = ahead * inverse
+    attention = HALF * (ONE + law.rear_weight) + HALF * (ONE - law.rear_weight) * cosine
+    push = law.repulsion * attention * nearness * decay(pass_gap * law.falloff) * pass_inverse
+    push_x, push_y = push * pass_x, push * pass_y
+    if rubs:
+        rub = _grip(law, overlap) * (dvx * dy - dvy * dx) * inverse * inverse
+        push_x, push_y = push_x - rub * dy, push_y + rub * dx
 
-    shift = HALF * max(-gap, ZERO) * inverse
-    in_the_way = (ahead > ZERO) & (squared - ahead * ahead < touching * touching) & (nearness > ZERO)
-    headway = gap if in_the_way else OPEN_WAY
-    return push * pass_x, push * pass_y, shift * dx, shift * dy, headway, nearness * _DENSITY_NORM
+    closing = dvx * person.heading_x + dvy * person.heading_y
+    headway = gap - law.braking * closing + law.sidestep * (squared - ahead * ahead)
+    opposed = max(-(person.heading_x * other.heading_x + person.heading_y * other.heading_y), ZERO)
+    in_front, shift = max(cosine, ZERO), HALF * overlap * inverse
+    return Effect(
+        push_x,
+        push_y,
+        shift * dx,
+        shift * dy,
+        nearness * _DENSITY_NORM,
+        in_front
+        * max(_CROWDING_NORM - squared * (_CROWDING_NORM / (_CROWDING_REACH * _CROWDING_REACH)), ZERO),
+        in_front * nearness * opposed,
+        headway if (ahead > ZERO) & (nearness > ZERO) else OPEN_WAY,
+    )
 
 
 @scalar
-def wall_force(law: Law, person: Person, distance: float, away_x: float, away_y: float) -> float:
-    """The push along the unit vector `away` from a wall: stronger from one ahead, by 1 + λ cos φ."""
+def _grip(law: Law, overlap: float) -> float:
+    return min(law.friction * overlap, _STEADY_GRIP / law.step)
+
+
+@scalar
+def wall_force(
+    law: Law, person: Person, distance: float, away_x: float, away_y: float
+) -> tuple[float, float]:
+    """The push of a wall that lies against the unit vector `away`: stronger from ahead, by 1 + λ cos φ."""
     facing = -(away_x * person.heading_x + away_y * person.heading_y)
-    gap = max(distance - person.radius, ZERO)
-    return law.wall_repulsion * (ONE + law.wall_view * facing) * decay(gap / law.wall_range)
+    gap, overlap = max(distance - person.radius, ZERO), max(person.radius - distance, ZERO)
+    push = law.wall_repulsion * (ONE + law.wall_view * facing) * decay(gap / law.wall_range)
+    push += law.stiffness * overlap
+    rub = _grip(law, overlap) * (person.vx * away_y - person.vy * away_x)
+    return push * away_x - rub * away_y, push * away_y + rub * away_x
 
 
 @scalar
-def driving_force(law: Law, person: Person) -> tuple[float, float]:
-    """Towards the desired velocity, at no more than the speed that the headway allows."""
-    speed = min(person.desired_speed, max(person.headway / law.time_gap, law.creep_speed))
-    rate = ONE / person.relaxation
-    return (speed * person.heading_x - person.vx) * rate, (speed * person.heading_y - person.vy) * rate
+def response(
+    law: Law, heading_x: float, heading_y: float, felt: Effect
+) -> tuple[float, float, float, float, float]:
+    """`Person`'s push, yield and speed limit, from the effect of all their neighbours."""
+    veer, spring = law.keep_right * felt.oncoming, law.stiffness + law.stiffness
+    shift = math.sqrt(felt.shift_x * felt.shift_x + felt.shift_y * felt.shift_y + TINY)
+    yielding = min(law.yielding, _YIELD_SPEED / shift)
+    time_gap = law.time_gap * (ONE + law.wariness * min(felt.oncoming / _FULLY_WARY, ONE))
+    following = max(felt.headway / time_gap, law.creep_speed)
+    in_crowd = law.crowd_flow * (ONE / (felt.crowding + f32(1e-3)) - ONE / law.jam_density)
+    give = (_SOLID - felt.crowding / law.jam_density) / (_SOLID - ONE)
+    wedged = law.creep_speed * _WEDGED * min(max(give, ZERO), ONE)
+    return (
+        felt.push_x + spring * felt.shift_x + veer * heading_y,
+        felt.push_y + spring * felt.shift_y - veer * heading_x,
+        felt.shift_x * yielding,
+        felt.shift_y * yielding,
+        min(following, max(in_crowd, wedged)),
+    )
+
+
+@scalar
+def total_force(law: Law, person: Person, walls_x: float, walls_y: float) -> tuple[float, float]:
+    """The drive towards the desired velocity, and the pushes of people and walls.
+
+    Someone on their way lets a push steer them, and resists the part that would speed or slow them.
+    Someone who stands gives way only to a push that is strong enough.
+    """
+    push_x, push_y = walls_x + person.push_x, walls_y + person.push_y
+    walking = min(person.desired_speed / _RESOLUTE, ONE)
+    if walking < ONE:
+        held = law.persistence * _STANDS_FIRM * (ONE - walking)
+        share = max(ONE - held / math.sqrt(push_x * push_x + push_y * push_y + TINY), ZERO)
+        push_x, push_y = push_x * share, push_y * share
+    resisted = law.persistence * walking * (push_x * person.heading_x + push_y * person.heading_y)
+    rate = ONE / max(person.relaxation, law.step)
+    drive = min(person.desired_speed, person.speed_limit) * rate - resisted
+    return (
+        push_x + drive * person.heading_x - person.vx * rate,
+        push_y + drive * person.heading_y - person.vy * rate,
+    )

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import os
+import platform
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -71,6 +72,20 @@ def _on_stack(_: Any, length: Any, kind: Any) -> Any:
 
 # A small uninitialised array in a kernel. LLVM knows that nothing aliases it, and keeps it in registers.
 on_stack: Callable[[int, type], NDArray[Any]] = numba.extending.intrinsic(prefer_literal=True)(_on_stack)
+
+
+def _allow_estimates(_: Any) -> Any:
+    def mark(context: Any, builder: Any, *unused: Any) -> Any:
+        if platform.machine().lower() in ("x86_64", "amd64"):
+            # llvmlite's own `add` knows only the attributes that take no value.
+            set.add(builder.function.attributes, '"reciprocal-estimates"="vec-divf:0,vec-sqrtf:0"')
+        return context.get_dummy_value()
+
+    return numba.types.none(), mark
+
+
+# In the calling kernel, vector divisions and roots may be the processor's estimates, good to 1 in 2,700.
+allow_estimates: Callable[[], None] = numba.extending.intrinsic(_allow_estimates)
 
 
 def dtype_of(record: type) -> np.dtype[np.void]:

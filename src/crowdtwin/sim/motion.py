@@ -3,8 +3,8 @@
 import math
 
 from crowdtwin.sim.crowd import LEFT, NO_GOAL, Person
-from crowdtwin.sim.forces import WALL_REACH, Law, driving_force, wall_force
-from crowdtwin.sim.jit import ONE, TINY, ZERO, Records, f32, scalar, subroutine
+from crowdtwin.sim.forces import WALL_REACH, Law, total_force, wall_force
+from crowdtwin.sim.jit import ZERO, Records, f32, scalar, subroutine
 from crowdtwin.sim.walls import (
     OPEN,
     SHUT,
@@ -21,27 +21,33 @@ from crowdtwin.sim.walls import (
 WALL_CLEARANCE = f32(0.12)  # m: half a chest's depth, the nearest that a centre comes to a wall
 
 _LOOKOUT = f32(1.6)  # m: a wider search than the walls' reach lets the next ones be skipped
-_YIELD_SPEED = f32(0.6)  # m/s at which overlaps are undone
 
 
 @scalar
 def acceleration(law: Law, person: Person, walls: Records) -> tuple[float, float]:
     """The whole force on someone whose neighbours have been felt."""
-    ax, ay = driving_force(law, person)
-    ax, ay = ax + person.push_x, ay + person.push_y
+    ax = ay = ZERO
     if person.wall_slack > ZERO:
-        return ax, ay
+        return total_force(law, person, ax, ay)
     nearest = _LOOKOUT
     index = next_near(walls, 0, person.x, person.y, _LOOKOUT)
     while index < len(walls):
         distance, away_x, away_y = away_from(walls[index], person.x, person.y)
         nearest = min(nearest, distance)
         if distance < WALL_REACH and walls[index].state <= SHUT and faces(walls[index], person.x, person.y):
-            force = wall_force(law, person, distance, away_x, away_y)
-            ax, ay = ax + force * away_x, ay + force * away_y
+            push_x, push_y = wall_force(law, person, distance, away_x, away_y)
+            ax, ay = ax + push_x, ay + push_y
         index = next_near(walls, index + 1, person.x, person.y, _LOOKOUT)
     person.wall_slack = nearest - WALL_REACH
-    return ax, ay
+    return total_force(law, person, ax, ay)
+
+
+@scalar
+def get_going(person: Person) -> None:
+    """Someone who comes in during a run was walking before they did."""
+    if person.goal != NO_GOAL and person.vx == ZERO and person.vy == ZERO:
+        speed = min(person.desired_speed, person.speed_limit)
+        person.vx, person.vy = speed * person.heading_x, speed * person.heading_y
 
 
 @scalar
@@ -50,9 +56,7 @@ def move(law: Law, person: Person, walls: Records) -> None:
     ax, ay = acceleration(law, person, walls)
     person.vx += ax * law.step
     person.vy += ay * law.step
-    shift = math.sqrt(person.shift_x * person.shift_x + person.shift_y * person.shift_y + TINY)
-    yielded = min(ONE, _YIELD_SPEED * law.step / shift)
-    dx, dy = person.vx * law.step + person.shift_x * yielded, person.vy * law.step + person.shift_y * yielded
+    dx, dy = (person.vx + person.yield_x) * law.step, (person.vy + person.yield_y) * law.step
     stride = math.sqrt(dx * dx + dy * dy)
     if stride + WALL_CLEARANCE > person.wall_slack + WALL_REACH:
         dx, dy = _slide_along_walls(person, walls, dx, dy, stride)

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from crowdtwin.sim.crowd import Person
-from crowdtwin.sim.forces import OPEN_WAY, PAIR_REACH, Body, Law, pair_effect
+from crowdtwin.sim.forces import OPEN_WAY, PAIR_REACH, Body, Effect, Law, pair_effect, response
 from crowdtwin.sim.jit import ZERO, Floats, Integers, Records, at, f32, on_stack, pasted, scalar
 
 NOWHERE = -1  # the cell of someone who has yet to appear
@@ -21,7 +21,9 @@ _LANES = 16  # people in a block; also the padding at both ends of the sorted ar
 _NARROWEST_COLUMN = 0.25  # m
 _CELLS_PER_PERSON = 8  # a thin crowd gets wider columns, so that a step never costs by area
 _APART = f32(1e-4)  # m: parts two people who are at one point
-_PUSH_X, _PUSH_Y, _SHIFT_X, _SHIFT_Y, _DENSITY, _HEADWAY, _SUMS = range(0, 7 * _LANES, _LANES)
+_PUSH_X, _PUSH_Y, _SHIFT_X, _SHIFT_Y, _DENSITY, _CROWDING, _ONCOMING, _HEADWAY, _SUMS = range(
+    0, 9 * _LANES, _LANES
+)
 _NO_ROW = np.int32(2**30)
 
 
@@ -79,7 +81,7 @@ def cell_of(grid: Grid, person: Person) -> int:
 def feel_neighbours(
     law: Law, people: Records, slots: Integers, cells: Integers, grid: Grid, band: tuple[int, int], by: Sorted
 ) -> None:
-    """Write push, shift, headway and density for everyone in the strips from band[0] up to band[1]."""
+    """Write what the others do to everyone in the strips from band[0] up to band[1]."""
     first_cell, end_cell = max(band[0] - 1, 0) * grid.columns, min(band[1] + 1, grid.strips) * grid.columns
     _sort(people, slots, cells, first_cell, end_cell, by)
     end = by.starts[band[1] * grid.columns]
@@ -140,19 +142,43 @@ def _feel_block(law: Law, people: Records, grid: Grid, by: Sorted, block: int, f
             lowest = min(lowest, firsts[lane] if has_any else _NO_ROW)
             highest = max(highest, ends[lane] if has_any else -_NO_ROW)
         for offset in range(lowest, highest):
-            if offset != 0:
-                _meet(law, by, block, offset, firsts, ends, sums)
+            # Two copies of the loop, so that a law without friction does not pay for it.
+            if offset != 0 and law.friction > ZERO:
+                _meet(law, by, block, offset, firsts, ends, sums, True)
+            elif offset != 0:
+                _meet(law, by, block, offset, firsts, ends, sums, False)
 
+    _respond(law, people, by, block, filled, sums)
+
+
+@pasted
+def _respond(law: Law, people: Records, by: Sorted, block: int, filled: int, sums: Floats) -> None:
+    """Work out the responses in all lanes at once, in the place of their sums, and then hand them out."""
+    for lane in range(_LANES):
+        felt = Effect(
+            sums[_PUSH_X + lane],
+            sums[_PUSH_Y + lane],
+            sums[_SHIFT_X + lane],
+            sums[_SHIFT_Y + lane],
+            sums[_DENSITY + lane],
+            sums[_CROWDING + lane],
+            sums[_ONCOMING + lane],
+            sums[_HEADWAY + lane],
+        )
+        own = _body(by, block + lane)
+        push_x, push_y, yield_x, yield_y, speed_limit = response(law, own.heading_x, own.heading_y, felt)
+        sums[_PUSH_X + lane], sums[_PUSH_Y + lane], sums[_HEADWAY + lane] = push_x, push_y, speed_limit
+        sums[_SHIFT_X + lane], sums[_SHIFT_Y + lane] = yield_x, yield_y
     for lane in range(filled):
         person: Person = people[at(by.slot[at(block + lane)])]
         person.push_x, person.push_y = sums[_PUSH_X + lane], sums[_PUSH_Y + lane]
-        person.shift_x, person.shift_y = sums[_SHIFT_X + lane], sums[_SHIFT_Y + lane]
-        person.headway, person.density = sums[_HEADWAY + lane], sums[_DENSITY + lane]
+        person.yield_x, person.yield_y = sums[_SHIFT_X + lane], sums[_SHIFT_Y + lane]
+        person.speed_limit, person.density = sums[_HEADWAY + lane], sums[_DENSITY + lane]
 
 
 @pasted
 def _meet(
-    law: Law, by: Sorted, block: int, offset: int, firsts: Integers, ends: Integers, sums: Floats
+    law: Law, by: Sorted, block: int, offset: int, firsts: Integers, ends: Integers, sums: Floats, rubs: bool
 ) -> None:
     """Add, in each lane, the effect of the person `offset` rows on, if that row is in the lane's run."""
     apart = _APART if offset < 0 else -_APART
@@ -160,13 +186,15 @@ def _meet(
         own, other = _body(by, block + lane), _body(by, block + lane + offset)
         in_run = (firsts[lane] <= np.int32(offset)) & (np.int32(offset) < ends[lane])
         dx = own.x - other.x + apart if in_run else PAIR_REACH + PAIR_REACH
-        push_x, push_y, shift_x, shift_y, headway, density = pair_effect(law, own, other, dx, own.y - other.y)
-        sums[_PUSH_X + lane] += push_x
-        sums[_PUSH_Y + lane] += push_y
-        sums[_SHIFT_X + lane] += shift_x
-        sums[_SHIFT_Y + lane] += shift_y
-        sums[_DENSITY + lane] += density
-        sums[_HEADWAY + lane] = min(sums[_HEADWAY + lane], headway)
+        effect = pair_effect(law, own, other, dx, own.y - other.y, rubs)
+        sums[_PUSH_X + lane] += effect.push_x
+        sums[_PUSH_Y + lane] += effect.push_y
+        sums[_SHIFT_X + lane] += effect.shift_x
+        sums[_SHIFT_Y + lane] += effect.shift_y
+        sums[_DENSITY + lane] += effect.density
+        sums[_CROWDING + lane] += effect.crowding
+        sums[_ONCOMING + lane] += effect.oncoming
+        sums[_HEADWAY + lane] = min(sums[_HEADWAY + lane], effect.headway)
 
 
 @scalar

@@ -40,7 +40,7 @@ _STEPS_PER_THREAD = 10_000  # agent-steps, likewise
 _REMEMBERED_DOOR_STATES = 16
 
 Task = Callable[[], object]
-RunTogether = Callable[[Sequence[Task]], None]
+RunTogether = Callable[[Sequence[Task]], object]
 
 
 def available_threads() -> int:
@@ -160,7 +160,10 @@ def _passes_needed(world: World, settings: ModelSettings) -> Iterator[Behaviour]
 @contextmanager
 def _team(threads: int) -> Iterator[RunTogether]:
     """Yields a function that runs up to `threads` tasks at once, the first on the calling thread."""
-    with ThreadPoolExecutor(max(threads - 1, 1)) as pool:
+    if threads == 1:
+        yield lambda tasks: tasks[0]()
+        return
+    with ThreadPoolExecutor(threads - 1) as pool:
 
         def together(tasks: Sequence[Task]) -> None:
             others = [pool.submit(task) for task in tasks[1:]]

@@ -6,8 +6,8 @@ import numpy as np
 
 from crowdtwin.sim.crowd import WALKING, Person, is_afoot
 from crowdtwin.sim.forces import Law
-from crowdtwin.sim.jit import Floats, Integers, Records, at, kernel
-from crowdtwin.sim.motion import acceleration, move
+from crowdtwin.sim.jit import Floats, Integers, Records, allow_estimates, at, kernel
+from crowdtwin.sim.motion import acceleration, get_going, move
 from crowdtwin.sim.neighbours import NOWHERE, Sorted, cell_of, feel_neighbours, grid_for
 
 
@@ -57,6 +57,7 @@ def run_steps(
     law: Law, walls: Records, people: Records, roster: Roster, by: Sorted, first: int, end: int, share: Share
 ) -> None:
     """Run the steps from `first` up to `end`. Every way of threading runs this same machine code."""
+    allow_estimates()
     for member in range(len(people)):
         count, crowd = roster.counts[member], people[member]
         slots, cells = roster.slots[member, :count], roster.cells[member, :count]
@@ -67,6 +68,8 @@ def run_steps(
                 feel_neighbours(law, crowd, slots, cells, grid, band, by)
             for row in range(share.rows[0], min(share.rows[1], count)):
                 person: Person = crowd[at(slots[at(row)])]
+                if person.appears == step > 0:
+                    get_going(person)
                 if person.appears <= step:
                     move(law, person, walls)
                 cells[at(row)] = cell_of(grid, person) if person.appears <= step + 1 else NOWHERE

@@ -1,7 +1,20 @@
-"""The `model` section of a site file."""
+"""The `model` section of a site file: a preset, and any values that differ from it."""
 
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
-from crowdtwin.sim.settings import ModelSettings
+from pydantic import BeforeValidator
 
-ModelSection: TypeAlias = ModelSettings
+from crowdtwin.sim.settings import ModelSettings, preset_values
+
+
+def _with_preset(section: object) -> object:
+    """`model: evacuation` is short for `model: {preset: evacuation}`."""
+    if isinstance(section, str):
+        return dict(preset_values(section))
+    if isinstance(section, dict) and "preset" in section:
+        overrides = dict(section)
+        return {**preset_values(overrides.pop("preset")), **overrides}
+    return section
+
+
+ModelSection: TypeAlias = Annotated[ModelSettings, BeforeValidator(_with_preset)]
