@@ -12,7 +12,7 @@ from crowdtwin.ingest.times import MINUTE, SECOND
 from crowdtwin.twin.demo import messages
 from crowdtwin.twin.demo.broker import LOOPBACK, embedded_broker
 from crowdtwin.twin.demo.script import demo_station
-from crowdtwin.twin.scenarios.passengers import GATES
+from crowdtwin.twin.scenarios.gates import GATES
 from crowdtwin.twin.scenarios.station import Station
 from crowdtwin.twin.service.clock import Clock
 from crowdtwin.twin.service.mqtt.topics import Topics
@@ -34,20 +34,22 @@ def run_demo(*, port: int | None, seed: int, on_ready: Callable[[str, int], None
         service = Service(site, host=LOOPBACK, port=usual_or_any_port() if port is None else port)
         with service, _connected(broker_port) as client:
             on_ready(service.url, broker_port)
-            _play(station, client, service.wait)
+            _play(station, client, service)
 
 
-def _play(station: Station, client: Client, wait: Callable[[float], None]) -> None:
+def _play(station: Station, client: Client, service: Service) -> None:
     topics, clock = Topics(station.site.name), Clock()
     origin = clock()  # the wall time of the station's time 0
-    for order in messages.door_states(GATES):
-        client.publish(topics.of("actions", "door"), order)
     for moment in station.run():
         early = origin + moment.time - clock()
         if early < -_LONGEST_LAG:
             origin -= early
-        wait(max(early, 0) / SECOND)
-        if moment.time % MINUTE == 0:
+        service.wait(max(early, 0) / SECOND)
+        # The broker keeps no order for a twin that has yet to subscribe, so they are repeated.
+        is_untold = moment.time % SECOND == 0 and not service.latest().situation.doors
+        for order in messages.door_states(GATES) if is_untold else ():
+            client.publish(topics.of("actions", "door"), order)
+        if is_untold or moment.time % MINUTE == 0:
             trains = station.schedule(moment.time + _TIMETABLE_AHEAD)
             client.publish(topics.of("actions", "schedule"), messages.timetable(trains, origin=origin))
         for observation in moment.observations:

@@ -17,12 +17,11 @@ _ROUND = 640
 _EVENTS = (
     Incident(kind=Kind.DISPERSAL, start=32, end=37, x=16, y=14, storey="Concourse", radius=9),
     Incident(kind=Kind.DISPERSAL, start=44, end=50, x=16, y=14, storey="Concourse", radius=9),
-    Incident(kind=Kind.COUNTERFLOW, start=145, end=151, x=45, y=11, storey="Concourse", radius=5),
-    Outage(source="escalator-camera", start=185, end=220),
-    Incident(kind=Kind.DISPERSAL, start=250, end=257, x=80, y=13, storey="Platform", radius=10),
-    Incident(kind=Kind.STALL, start=335, end=365, x=20, y=12, storey="Concourse", radius=5),
-    Incident(kind=Kind.GATHERING, start=440, end=470, x=13, y=11, storey="Concourse", radius=11),
-    Incident(kind=Kind.AVOIDANCE, start=530, end=590, x=45, y=14.5, storey="Concourse", radius=2),
+    Outage(source="escalator-camera", start=115, end=150),
+    Incident(kind=Kind.DISPERSAL, start=220, end=227, x=80, y=13, storey="Platform", radius=10),
+    Incident(kind=Kind.STALL, start=335, end=365, x=45, y=13, storey="Concourse", radius=4.5),
+    Incident(kind=Kind.GATHERING, start=440, end=460, x=13, y=11, storey="Concourse", radius=9),
+    Incident(kind=Kind.AVOIDANCE, start=530, end=590, x=45, y=15.5, storey="Concourse", radius=2),
 )
 
 

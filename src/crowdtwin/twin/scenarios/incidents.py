@@ -20,7 +20,7 @@ _DETOUR = 2.5  # m outside an avoided place at which people begin to turn
 
 @dataclass(frozen=True, kw_only=True)
 class Incident:
-    """A dispersal, counterflow, gathering, stall or avoidance in a circle of the plan."""
+    """A dispersal, gathering, stall or avoidance in a circle of the plan."""
 
     kind: Kind
     start: int
@@ -50,10 +50,6 @@ def _flee(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, spee
     return np.where(distance < feels_safe, _FLIGHT_SPEED * speed * away, wanted)
 
 
-def _turn_back(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, speed: Numbers) -> Vectors:
-    return np.where((distance < radius) & (speed > _BRISK), -_FLIGHT_SPEED * wanted, wanted)
-
-
 def _gather(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, speed: Numbers) -> Vectors:
     return np.where(distance < radius, -away * speed * (distance - _HUDDLE).clip(0, 1), wanted)
 
@@ -71,7 +67,6 @@ def _skirt(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, spe
 
 _ACTS: dict[Kind, Callable[[Vectors, Numbers, float, Vectors, Numbers], Vectors]] = {
     Kind.DISPERSAL: _flee,
-    Kind.COUNTERFLOW: _turn_back,
     Kind.GATHERING: _gather,
     Kind.STALL: _stand,
     Kind.AVOIDANCE: _skirt,

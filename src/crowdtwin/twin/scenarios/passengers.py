@@ -1,7 +1,7 @@
 """The station's people: who comes in, what they mean to do, and which doors they have passed."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 import shapely
@@ -12,17 +12,15 @@ from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.behaviours.groups import form_groups
 from crowdtwin.sim.behaviours.minds import forget
 from crowdtwin.sim.crowd import ABSENT, LEFT, WALKING, Crowd
-from crowdtwin.sim.doors import Passage
-from crowdtwin.sim.plan import Door, Zone
+from crowdtwin.sim.plan import Door
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.scenarios.acting import PAUSE, PAUSES, Acting, OwnGate, Pausing, places
-from crowdtwin.twin.scenarios.incidents import Incident, Vectors
+from crowdtwin.twin.scenarios.acting import PAUSE, PAUSES, Acting, Pausing, places
+from crowdtwin.twin.scenarios.gates import GATES, InnerDoor, own_gates
+from crowdtwin.twin.scenarios.incidents import Incident
 from crowdtwin.twin.scenarios.sensors import Passages, Walkers
-from crowdtwin.twin.scenarios.traffic import DIRECTIONS
+from crowdtwin.twin.scenarios.traffic import DIRECTIONS, STREETS
 from crowdtwin.twin.site.space import Space
 
-STREETS = {"west": 0.5, "north": 0.25, "south": 0.25}  # each entrance's share of the people
-GATES = {"gates-in": Passage.IN_ONLY, "gates-out": Passage.OUT_ONLY}
 COUPLES = 0.12  # of the parties that come to board
 
 _COUPLE_TIE = 0.9
@@ -35,11 +33,6 @@ _READS_THE_BOARD, _READING_TIME = 0.2, 50.0  # the share of boarders; mean secon
 _WAITING_AREAS = {
     "eastbound": (shapely.box(65, 15, 104, 18.3), "Platform"),
     "westbound": (shapely.box(65, 7.7, 104, 11), "Platform"),
-}
-# For each bank of gates: whither its users are bound, metres east to its mouths, and the area before them.
-_APPROACHES = {
-    "gates-in": (DIRECTIONS, -1.0, shapely.box(2, 4, 24.5, 18) | shapely.box(13, 4, 24.5, 22)),
-    "gates-out": (tuple(STREETS), 1.0, shapely.box(27.5, 4, 33.5, 22)),
 }
 _ALIGHTING_TIME = 10.0  # s over which a train empties
 
@@ -55,12 +48,8 @@ class Passengers:
         self._space, self._chance, self._model = space, chance, space.simulator.settings
         self._goals = space.simulator.world.goal_ids
         pausing = Pausing(space.plane, tuple(map(self._goals.index, DIRECTIONS)))
-        acts = (
-            *space.minded_simulator.behaviours,
-            *_own_gates(space),
-            pausing,
-            Acting(space.plane, incidents),
-        )
+        own = (*own_gates(space), pausing, Acting(space.plane, incidents))
+        acts = (*space.minded_simulator.behaviours, *own)
         self._simulator = Simulator(space.simulator.world, self._model, acts).with_doors(GATES)
         self._couples: list[tuple[int, int, float]] = []  # their slots, and the strength of their tie
         self._doorways = {door.id: space.layout.area_of(door) for door in space.plan.of(Door)}
@@ -70,7 +59,7 @@ class Passengers:
         self._person, self._admitted = np.zeros(_SLOTS, np.int64), 0
         self._origin = np.zeros(_SLOTS, int)  # the door by which they came, as a goal
         self._was_present = np.zeros(_SLOTS, bool)
-        self._inner_doors = [_InnerDoor(space, door) for door in space.plan.of(Door) if door.is_inner]
+        self._inner_doors = [InnerDoor(space, door) for door in space.plan.of(Door) if door.is_inner]
 
     def come_to_board(self, parties: int) -> None:
         """A party is one person, or now and then a couple."""
@@ -157,34 +146,6 @@ class Passengers:
 
     def _step_in(self, seconds: ArrayLike) -> NDArray[np.int64]:
         return np.array(self._crowd.step + np.divide(seconds, self._model.step), np.int64)
-
-
-class _InnerDoor:
-    """A door drawn as a straight line."""
-
-    def __init__(self, space: Space, door: Door) -> None:
-        start, end = shapely.get_coordinates(space.layout.shape_of(door))[[0, -1]] @ (1, 1j)
-        self.id, self._start, self._span = door.id, start, end - start
-        room = next(zone for zone in space.plan.of(Zone) if zone.id == door.into)
-        inside = complex(*space.layout.shape_of(room).centroid.coords[0])
-        self._inward = np.sign(((inside - start) / self._span).imag)
-
-    def crossings(self, before: Vectors, after: Vectors) -> list[bool]:
-        """For each stride through the door, whether it led in."""
-        # With the door from 0 to 1 on the real axis, the imaginary part tells the side.
-        was, now = (before - self._start) / self._span, (after - self._start) / self._span
-        through = ((was.imag > 0) != (now.imag > 0)) & (np.abs(now.real - 0.5) < 0.5)
-        return [bool(side * self._inward > 0) for side in now.imag[through]]
-
-
-def _own_gates(space: Space) -> Iterator[OwnGate]:
-    lines = {door.id: space.layout.shape_of(door) for door in space.plan.of(Door)}
-    for bank, (doors, to_mouth, area) in _APPROACHES.items():
-        gaps = shapely.get_parts(lines[bank] & space.layout.floor)
-        middles = shapely.get_coordinates(shapely.centroid(gaps[shapely.length(gaps) > 0])) @ (1, 1j)
-        approach = space.layout.shape_of(Zone(shape=area, storey="Concourse"))
-        shapely.prepare(approach)
-        yield OwnGate(middles + to_mouth, tuple(map(space.simulator.world.goal_ids.index, doors)), approach)
 
 
 def _points_in(area: BaseGeometry, count: int, chance: np.random.Generator) -> Numbers:

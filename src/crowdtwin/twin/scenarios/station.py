@@ -11,10 +11,11 @@ import numpy as np
 from crowdtwin.ingest.observations import DoorCounts, Numbers, TrackFrame
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.sim.plan import Coverage
+from crowdtwin.twin.scenarios.gates import GATES
 from crowdtwin.twin.scenarios.incidents import Incident, Outage
-from crowdtwin.twin.scenarios.passengers import COUPLES, GATES, STREETS, Passengers
+from crowdtwin.twin.scenarios.passengers import COUPLES, Passengers
 from crowdtwin.twin.scenarios.sensors import Camera, Counters, Noise, Passages
-from crowdtwin.twin.scenarios.traffic import DWELL, WEEKDAY, Traffic, Train
+from crowdtwin.twin.scenarios.traffic import DWELL, STREETS, WEEKDAY, Traffic, Train
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import Action, Schedule, ScheduleEntry, SetDoor
 

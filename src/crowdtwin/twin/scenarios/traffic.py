@@ -8,6 +8,7 @@ import numpy as np
 
 from crowdtwin.ingest.times import DAY, HOUR, SECOND
 
+STREETS = {"west": 0.5, "north": 0.25, "south": 0.25}  # each entrance's share of the people
 DIRECTIONS = ("eastbound", "westbound")  # the ids of the platform's doors
 DWELL = 30 * SECOND  # that a train stands at the platform
 
