@@ -1,4 +1,4 @@
-"""An MQTT broker inside this process."""
+"""An MQTT broker inside this process, and a client of it."""
 
 import asyncio
 import socket
@@ -8,6 +8,8 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 
 from amqtt.broker import Broker  # type: ignore[import-untyped]
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
 
 LOOPBACK = "127.0.0.1"
 
@@ -43,3 +45,15 @@ def embedded_broker() -> Iterator[int]:
     finally:
         stop()
         thread.join()
+
+
+@contextmanager
+def connected(port: int) -> Iterator[Client]:
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.connect(LOOPBACK, port)
+    client.loop_start()
+    try:
+        yield client
+    finally:
+        client.disconnect()
+        client.loop_stop()

@@ -1,16 +1,14 @@
 """Play the station to a twin, which hears of it through the broker alone."""
 
 import socket
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 
 from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
 
 from crowdtwin.ingest.times import MINUTE, SECOND
 from crowdtwin.twin.demo import messages
-from crowdtwin.twin.demo.broker import LOOPBACK, embedded_broker
+from crowdtwin.twin.demo.broker import LOOPBACK, connected, embedded_broker
 from crowdtwin.twin.demo.script import demo_station
 from crowdtwin.twin.scenarios.gates import GATES
 from crowdtwin.twin.scenarios.station import Station
@@ -32,7 +30,7 @@ def run_demo(*, port: int | None, seed: int, on_ready: Callable[[str, int], None
         mqtt = MqttSettings(host=LOOPBACK, port=broker_port, home_assistant=False)
         site = replace(station.site, settings=replace(station.site.settings, mqtt=mqtt))
         service = Service(site, host=LOOPBACK, port=usual_or_any_port() if port is None else port)
-        with service, _connected(broker_port) as client:
+        with service, connected(broker_port) as client:
             on_ready(service.url, broker_port)
             _play(station, client, service)
 
@@ -54,18 +52,6 @@ def _play(station: Station, client: Client, service: Service) -> None:
             client.publish(topics.of("actions", "schedule"), messages.timetable(trains, origin=origin))
         for observation in moment.observations:
             client.publish(topics.of("in", observation.source), messages.reading(observation, origin=origin))
-
-
-@contextmanager
-def _connected(port: int) -> Iterator[Client]:
-    client = Client(CallbackAPIVersion.VERSION2)
-    client.connect(LOOPBACK, port)
-    client.loop_start()
-    try:
-        yield client
-    finally:
-        client.disconnect()
-        client.loop_stop()
 
 
 def usual_or_any_port() -> int:
