@@ -4,7 +4,7 @@ from shapely import box
 from support.sites import feature
 from support.walks import Watched, procession, walk
 
-from crowdtwin.twin.forecasting import trails
+from crowdtwin.twin.forecasting import library
 from crowdtwin.twin.forecasting.fragments import LENGTH
 from crowdtwin.twin.state.memory import Memory
 
@@ -43,7 +43,7 @@ def test_trails_through_what_is_now_a_wall_are_forgotten(tmp_path, memory):
 
 
 def test_the_oldest_trails_make_room(tmp_path, monkeypatch):
-    monkeypatch.setattr(trails, "CAPACITY", 500)
+    monkeypatch.setattr(library, "CAPACITY", 500)
     walks = TURNING[:30] + procession((1, 5), (29, 5), start=61, until=200)
     samples = Watched(tmp_path, YARD, walks).until(160).job(5).atlas.samples
     assert len(samples) == 500

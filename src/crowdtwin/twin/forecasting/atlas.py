@@ -141,6 +141,7 @@ def _link(samples: Records) -> Integers:
         if index + 1 < len(samples) and samples[index + 1].trail == sample.trail:
             dx, dy = samples[index + 1].x - sample.x, samples[index + 1].y - sample.y
             sample.onward, sample.leaps, future = index + 1, math.hypot(dx, dy) > _LEAP, future + 1
+            sample.exit = NONE
             if not sample.leaps:
                 sample.dx, sample.dy = dx, dy
         else:

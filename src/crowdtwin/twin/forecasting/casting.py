@@ -19,8 +19,6 @@ from crowdtwin.twin.forecasting.following import GUIDES, lead_of
 from crowdtwin.twin.forecasting.guides import GUIDE, Guide, set_out, walk_on
 from crowdtwin.twin.forecasting.samples import LEAVES, NONE, STRIDE, Sample, blank_samples
 
-ENTRIES = "entries"  # in `Crowd.states`: the place at which each slot arrives, or NONE
-
 _BURSTINESS = 0.3  # the spread of a place's rate between members, as a share of it
 _RECENT_TRAILS, _RECENT_SHARE = 25, 0.5  # so many of a place's latest trails get this share of its draws
 _WARNING = 15.0  # s before reaching something shut, at which people turn elsewhere
@@ -68,23 +66,16 @@ class Casting:
         groups = [self._those_present(present, members)]
         groups += [self._newcomers(s, starts[places == s.place], members, seconds) for s in streams]
         parts = Parts(*map(np.concatenate, zip(*groups, strict=True)))
-        guides = np.zeros(len(parts.member), GUIDE)
+        guides = np.zeros(len(parts.member) + 1, GUIDE)
         model = self.settings
         _place(parts, guides, self.samples, self.barred, f32(lead_of(model)), f32(model.step))
 
         order, sizes = parts.member.argsort(kind="stable"), np.bincount(parts.member, minlength=members)
         is_used = np.arange(max(sizes.max(), 1)) < sizes[:, None]
-        rows = np.zeros(is_used.shape, np.intp)
+        rows = np.full(is_used.shape, -1)  # a member with fewer people is filled up with nobody
         rows[is_used] = order
-        if not len(order):
-            crowd = Crowd.of(1, model, members=members)
-            crowd.states = {GUIDES: np.zeros(rows.shape, GUIDE), ENTRIES: np.full(rows.shape, NONE)}
-            return crowd
-        people = parts.people.take(rows)
-        people["status"][~is_used] = ABSENT
-        return Crowd(
-            people, states={GUIDES: guides.take(rows), ENTRIES: np.where(is_used, parts.entry[rows], NONE)}
-        )
+        people = np.concatenate([parts.people, Crowd.of(1, model).people[0]])
+        return Crowd(people.take(rows), states={GUIDES: guides.take(rows)})
 
     def _those_present(self, present: Present, members: int) -> Parts:
         count, random = len(present.lag), np.random.default_rng(self.seed)
@@ -145,12 +136,13 @@ class Casting:
 def _place(
     parts: Parts, guides: Records, samples: Records, barred: NDArray[np.bool_], lead: float, step: float
 ) -> None:
-    for row in range(len(guides)):
+    for row in range(len(parts.people)):
         person: Person = parts.people[row]
         guide: Guide = guides[row]
         state, appears = parts.state[row], f32(parts.appears[row])
         person.x, person.y, person.vx, person.vy = state[0], state[1], state[2], state[3]
         person.appears = math.ceil(max(appears, ZERO) / step)
+        guide.entry, guide.arrives = parts.entry[row], person.appears
         speed = math.hypot(person.vx, person.vy)
         if speed > _WALKING_PACE:
             person.free_speed = min(speed, 1.5 * person.free_speed)

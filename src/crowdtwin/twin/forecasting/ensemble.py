@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdtwin.ingest.observations import Numbers
-from crowdtwin.sim.crowd import LEFT, NO_GOAL, Crowd
+from crowdtwin.sim.crowd import ABSENT, LEFT, NO_GOAL, Crowd
 from crowdtwin.twin.forecasting.arrivals import AHEAD, Stream
 from crowdtwin.twin.forecasting.atlas import Atlas, analogs_of
-from crowdtwin.twin.forecasting.casting import ENTRIES, Casting, Present
+from crowdtwin.twin.forecasting.casting import Casting, Present
 from crowdtwin.twin.forecasting.clues import Points, middle_of
 from crowdtwin.twin.forecasting.following import GUIDES
 from crowdtwin.twin.forecasting.guess import Guesser, kept_apart
@@ -125,9 +125,12 @@ class Ensemble:
 
     def _read(self, crowd: Crowd) -> _Reading:
         people, states, stage = crowd.people, crowd.states, self.stage
+        guides = states[GUIDES]
         here, doors = crowd.present(), np.arange(len(stage.places.doors))
-        entry = np.where(people["appears"] <= crowd.step, states[ENTRIES], NONE)
-        exit = np.where(people["goal"] == NO_GOAL, states[GUIDES]["door"], people["goal"])
+        entry = np.where(
+            (people["status"] != ABSENT) & (guides["arrives"] <= crowd.step), guides["entry"], NONE
+        )
+        exit = np.where(people["goal"] == NO_GOAL, guides["door"], people["goal"])
         passed = np.stack([entry, np.where(people["status"] == LEFT, exit, NONE)], axis=2)
         through_doors = (passed[:, :, None] == doors[:, None]).sum(axis=1)
         cleared = np.where(here.any(axis=1), crowd.step, states[OCCUPIED_UNTIL]) * stage.settings.step

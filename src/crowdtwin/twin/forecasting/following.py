@@ -66,6 +66,7 @@ def _follow(
             continue
         if guide.leapt:
             person.x, person.y, person.wall_slack, guide.leapt = guide.x, guide.y, ZERO, 0
+            person.appears = clock.step + int(guide.away / clock.step_seconds)
         _pursue(person, guide, clock.lead)
         if f32(clock.step) * clock.step_seconds >= guide.leads_until:
             _find_own_way(person, guide, exits)

@@ -9,9 +9,8 @@ from crowdtwin.twin.forecasting.arrivals import Arrivals
 from crowdtwin.twin.forecasting.ensemble import Ensemble
 from crowdtwin.twin.forecasting.fragments import fragments_of, samples_from
 from crowdtwin.twin.forecasting.guess import Tutor
-from crowdtwin.twin.forecasting.histories import Histories
+from crowdtwin.twin.forecasting.library import Library
 from crowdtwin.twin.forecasting.places import Places
-from crowdtwin.twin.forecasting.samples import NONE
 from crowdtwin.twin.forecasting.scene import Scene
 from crowdtwin.twin.forecasting.sections import joined, section
 from crowdtwin.twin.forecasting.stage import Stage
@@ -20,15 +19,14 @@ from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Mode, Situation
 
-_LIKELY = 0.5  # the presence from which someone out of sight is learned from
-
 
 class Forecaster:
     def __init__(self, space: Space, memory: Arrays) -> None:
         self._space, self._places = space, Places(space.layout)
-        self._stage, self._histories = Stage(space, self._places), Histories.empty()
+        self._stage = Stage(space, self._places)
         remembered = samples_from(section(memory, "trails"), space.layout, self._places)
-        self._trails = Trails(space.layout, self._places, remembered)
+        self._library = Library(space.layout, self._places, remembered)
+        self._trails = Trails(space.layout, self._places, self._library)
         self._arrivals = Arrivals(
             self._places, ZoneInfo(space.settings.timezone), section(memory, "arrivals")
         )
@@ -36,20 +34,10 @@ class Forecaster:
 
     def learn(self, people: People, situation: Situation) -> None:
         """Called at each tick of the agent layer, whether or not anything is forecast."""
-        likely = people.presence >= _LIKELY
-        self._histories, before = self._histories.after(people, likely)
-        arrived = people.arrived[likely] & (before < 0)
-        entries = np.full(len(before), NONE, np.int32)
-        if arrived.any():
-            places = self._histories.places[arrived]
-            entries[arrived] = self._places.entries_at(places.real, places.imag)
-        self._arrivals.learn(people.time, entries[before < 0], situation)
-        if situation.mode == Mode.EVACUATION:  # it says nothing of where people usually go
-            self._trails.break_off(len(before))
-            return
-        self._trails.record(self._histories, before, entries)
-        if self._tutor.is_due(people.time):
-            self._tutor.teach(self._trails.atlas, self._scene(people))
+        is_usual = situation.mode != Mode.EVACUATION
+        self._arrivals.learn(people.time, self._trails.follow(people, recording=is_usual), situation)
+        if is_usual and self._tutor.is_due(people.time):
+            self._tutor.teach(self._library.atlas, self._scene(people))
 
     def foresight(
         self, people: People, situation: Situation, horizons: tuple[float, ...], paths: bool
@@ -57,7 +45,7 @@ class Forecaster:
         """`horizons` ascend. The outlook is UNKNOWN at those beyond the ensemble's reach."""
         return Ensemble(
             stage=self._stage,
-            atlas=self._trails.atlas,
+            atlas=self._library.atlas,
             scene=self._scene(people),
             streams=self._arrivals.streams(people.time, situation),
             usual_rates=self._arrivals.usual_rates(people.time),
@@ -68,13 +56,13 @@ class Forecaster:
 
     def remember(self) -> Arrays:
         return joined(
-            trails=fragments_of(self._trails.samples(), self._space.layout),
+            trails=fragments_of(self._library.samples(), self._space.layout),
             arrivals=self._arrivals.remember(),
             clues=self._tutor.remember(),
         )
 
     def _scene(self, people: People) -> Scene:
-        histories, before = self._histories.after(people, np.ones(len(people.key), bool))
+        histories, before = self._trails.histories.after(people, np.ones(len(people.key), bool))
         moments = histories.samples(np.arange(len(before)), histories.latest)
-        moments["trail"] = np.append(self._trails.followed, NONE)[before]
+        moments["trail"] = self._trails.of(before)
         return Scene(people=people, histories=histories, moments=moments)

@@ -17,7 +17,7 @@ LENGTH = 8  # samples in a fragment, at the most: 5.6 s
 
 _SHIFT = 0.3  # m, at the most along each axis
 _SQUARE, _CROWD = 2.0, 5  # so many trails must have crossed a square of this side, in m
-_MOTION = TRAITS[2:]
+_MOTION = (*TRAITS[2:], "away")
 
 
 def fragments_of(samples: Records, layout: Layout) -> Arrays:

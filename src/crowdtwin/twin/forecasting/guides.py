@@ -28,8 +28,11 @@ class Guide:
     pace: float  # strides of the trail for each of its own
     drift_x: float  # m/s
     drift_y: float
-    leapt: int
+    leapt: int  # whether its follower has yet to
+    away: float  # s that the leap takes
     ended: float  # s since the last sample of a trail that left the site
+    entry: int  # the place at which its follower arrives, or NONE
+    arrives: int  # the step at which they do
     door: int  # by which its trail leaves
     held: int  # whether its follower has had a goal of their own
     leads_until: float  # s into the forecast at which its trail nears something that is shut
@@ -96,7 +99,8 @@ def _take_next(guide: Guide, samples: Records, sample: Sample) -> None:
     else:
         guide.sample = sample.onward
         if sample.leaps:
-            guide.x, guide.y, guide.leapt = samples[sample.onward].x, samples[sample.onward].y, 1
+            landing: Sample = samples[sample.onward]
+            guide.x, guide.y, guide.leapt, guide.away = landing.x, landing.y, 1, landing.away
 
 
 @scalar

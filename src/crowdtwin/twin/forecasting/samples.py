@@ -27,6 +27,8 @@ class Sample:
     exit: int  # on the last of someone who left by a door: that door
     onward: int  # the next sample
     leaps: int  # whether that is reached by a change of storey or a jump, and not on foot
+    away: float  # s spent between storeys, just before this sample
+    guessed: int  # whether the place is the twin's estimate of someone out of sight
     dx: float  # m walked in the next stride
     dy: float
 

@@ -1,88 +1,127 @@
 """Record people's walks as trails, which carry no identity and no time."""
 
+from dataclasses import replace
+
 import numpy as np
+import shapely
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.sim.jit import Integers, Records
+from crowdtwin.ingest.times import SECOND
+from crowdtwin.sim.jit import Integers
 from crowdtwin.sim.layout import Layout
-from crowdtwin.twin.forecasting.atlas import chart
+from crowdtwin.sim.plan import Link
+from crowdtwin.twin.forecasting.gaps import LOST, Gaps
 from crowdtwin.twin.forecasting.histories import Histories, Rows
+from crowdtwin.twin.forecasting.library import Library
 from crowdtwin.twin.forecasting.places import Places
-from crowdtwin.twin.forecasting.samples import LEAVES, LOOK_BACK, NONE, SAMPLE, STRIDE
+from crowdtwin.twin.forecasting.samples import LOOK_BACK, NONE, STRIDE
+from crowdtwin.twin.state.people import People
 
-CAPACITY = 400_000  # samples: 89 hours of one person's walking
-
+_LIKELY = 0.5  # the presence from which someone out of sight is learned from
 _AT_ONCE = 500  # people who are recorded; in a bigger crowd they stand for the rest
-_STALE_SHARE = 0.02  # of the samples, that may wait for the next atlas
 _LOST_AT_ONCE = 5  # so many, if they are most of the crowd, were lost by their sensor and did not leave
+_LANDING = 3.0  # m from a link within which someone who is lost may have taken it
 _ROUNDING = 1e-3  # s
-_WHOLE = np.dtype((np.void, SAMPLE.itemsize))  # numpy copies these in one piece, not field by field
+
+# What is kept of each person in the histories.
+_WALKER = np.dtype([("trail", "i4"), ("due", "f8"), ("seen", "?"), ("entry", "i4"), ("away", "f4")])
+_NEWCOMER = np.array([(NONE, 0, False, NONE, 0)], _WALKER)
 
 
 class Trails:
-    def __init__(self, layout: Layout, places: Places, remembered: Records) -> None:
-        self._layout, self._places = layout, places
-        self._charted, self._fresh, self._fresh_count = remembered, [remembered[:0].view(_WHOLE)], 0
-        self._finished: list[int] = []
-        self._next_trail = int(remembered["trail"].max(initial=NONE)) + 1
-        self.atlas = chart(remembered, layout.plane)
-        # By row of the histories:
-        self.followed = np.zeros(0, np.int32)  # their trail
-        self._due = np.zeros(0)  # s: the time of their next sample
+    def __init__(self, layout: Layout, places: Places, library: Library) -> None:
+        self._places, self._library, self._gaps = places, library, Gaps(layout.plane)
+        self.histories, self._walkers = Histories.empty(), _NEWCOMER[:0]
+        self._landings = _around_links(layout)
 
-    def record(self, histories: Histories, before: Rows, entries: Integers) -> None:
-        """Take the samples that are due. `entries` has the place at which each newcomer arrived."""
-        self._finish(before)
-        begins = self._begin(histories, before)
-        latest = histories.latest + _ROUNDING
-        rows = np.flatnonzero((self.followed != NONE) & (self._due <= latest))
-        while len(rows):
-            samples = histories.samples(rows, self._due[rows])
-            samples["trail"], samples["entry"] = self.followed[rows], np.where(begins, entries, NONE)[rows]
-            self._fresh.append(samples.view(_WHOLE))
-            self._fresh_count += len(rows)
-            begins[rows] = False
-            self._due[rows] += STRIDE
-            rows = rows[self._due[rows] <= latest[rows]]
-        if self._fresh_count > _STALE_SHARE * len(self._charted):
-            self._charted = self.samples()
-            self._fresh, self._fresh_count, self._finished = self._fresh[:1], 0, []
-            self.atlas = chart(self._charted, self._layout.plane)
+    def follow(self, people: People, *, recording: bool) -> Integers:
+        """Returns each newcomer's place of arrival; NONE for one who was on the site already."""
+        # Of those out of sight, a stranger with an id is only the doubt left over from a match.
+        is_someone = (people.ids == "") | np.isin(people.key, self.histories.key, assume_unique=True)
+        chosen = people.seen | (is_someone & (people.presence >= _LIKELY))
+        histories, before = self.histories.after(people, chosen)
+        self._lose(before, people.seen[chosen], people.time / SECOND)
+        self.histories = histories
+        self._walkers = np.concatenate([self._walkers, _NEWCOMER]).take(before)
+        is_new = before < 0
+        is_new[self._cross_gaps(people.seen[chosen], is_new)] = False
 
-    def break_off(self, count: int) -> None:
-        """Leave every trail unfinished, and record none of the `count` people now present."""
-        self.followed, self._due = np.full(count, NONE, np.int32), np.zeros(count)
+        walkers, arrived = self._walkers, is_new & people.arrived[chosen]
+        if arrived.any():
+            places = self.histories.places[arrived]
+            walkers["entry"][arrived] = self._places.entries_at(places.real, places.imag)
+        entries: Integers = walkers["entry"][is_new]
+        if recording:
+            self._begin(np.flatnonzero(is_new))
+            self._sample()
+        else:
+            walkers["trail"] = NONE
+        return entries
 
-    def samples(self) -> Records:
-        """All that is recorded, by trail and then by time. The oldest trails make room for the newest."""
-        fresh = np.concatenate(self._fresh).view(SAMPLE)
-        fresh["x"], fresh["y"] = self._layout.onto_floor(fresh["x"].astype(float), fresh["y"].astype(float))
-        both = np.concatenate([self._charted.view(_WHOLE), fresh.view(_WHOLE)])
-        order = both.view(SAMPLE)["trail"].argsort(kind="stable")
-        samples: Records = both.take(order[-CAPACITY:]).view(SAMPLE)
-        if len(samples):
-            last = np.searchsorted(samples["trail"], np.array(self._finished, np.int32), side="right") - 1
-            last = last[samples["trail"][last] == self._finished]
-            samples["onward"][last] = LEAVES
-            samples["exit"][last] = self._places.exits_at(samples["x"][last], samples["y"][last])
-        return samples
+    def of(self, rows: Rows) -> Integers:
+        """The trails of some rows of the histories; NONE for row -1."""
+        return np.append(self._walkers["trail"], np.int32(NONE))[rows]
 
-    def _finish(self, before: Rows) -> None:
-        gone = np.ones(len(self.followed), bool)
-        gone[before[before >= 0]] = False
+    def _lose(self, before: Rows, seen: NDArray[np.bool_], now: float) -> None:
+        """Finish the trails of those who are gone, and wait for those who may come back into sight."""
+        histories, walkers = self.histories, self._walkers
+        gone, hidden = np.ones((2, len(walkers)), bool)
+        gone[before[before >= 0]], hidden[before[seen & (before >= 0)]] = False, False
         if gone.sum() < max(_LOST_AT_ONCE, len(gone) / 2):
-            self._finished += self.followed[gone & (self.followed != NONE)].tolist()
+            self._library.finish(walkers["trail"][gone].tolist())
+        rows = np.flatnonzero(hidden & walkers["seen"])
+        last = histories.samples(rows, histories.latest[rows])
+        lost = np.zeros(len(rows), LOST)
+        lost["key"], lost["trail"], lost["time"] = (
+            histories.key[rows],
+            walkers["trail"][rows],
+            histories.latest[rows],
+        )
+        lost["place"], lost["velocity"] = last["x"] + 1j * last["y"], last["course_x"] + 1j * last["course_y"]
+        self._gaps.open(now, lost[~gone[rows] | shapely.contains_xy(self._landings, last["x"], last["y"])])
 
-    def _begin(self, histories: Histories, before: Rows) -> NDArray[np.bool_]:
-        """Give newcomers a trail while there is room. Returns who got one."""
-        self.followed = np.append(self.followed, np.int32(NONE))[before]
-        due = np.maximum(np.append(self._due, 0)[before], histories.latest - 2 * LOOK_BACK)
-        self._due = np.where(before < 0, histories.latest, due)
-        newcomers = np.flatnonzero(before < 0)
-        room = min(_AT_ONCE - int((self.followed != NONE).sum()), len(newcomers))
+    def _cross_gaps(self, seen: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> Rows:
+        """Hand the trails of those who went out of sight to those who come into it. Returns these."""
+        histories, walkers = self.histories, self._walkers
+        times, places, shown = histories.latest, histories.places, np.flatnonzero(seen & ~walkers["seen"])
+        walkers["seen"] = seen
+        found, gaps = self._gaps.close(histories.key[shown], times[shown], places[shown], is_new[shown])
+        for row, gap in zip(shown[found], gaps, strict=True):
+            if gap["trail"] != NONE:
+                walkers["trail"][walkers["trail"] == gap["trail"]] = NONE
+                crossing, away = self._gaps.bridge(gap, times[row], places[row])
+                self._library.resume(int(gap["trail"]), crossing)
+                walkers[row] = gap["trail"], times[row], True, NONE, away
+        return shown[found]
+
+    def _begin(self, newcomers: Rows) -> None:
+        """Give newcomers a trail while there is room."""
+        room = min(max(_AT_ONCE - int((self._walkers["trail"] != NONE).sum()), 0), len(newcomers))
         chosen = newcomers[np.arange(room) * len(newcomers) // max(room, 1)]
-        self.followed[chosen] = self._next_trail + np.arange(room)
-        self._next_trail += room
-        begins = np.zeros(len(before), bool)
-        begins[chosen] = True
-        return begins
+        self._walkers["trail"][chosen] = self._library.new_trails(room)
+        self._walkers["due"][chosen] = self.histories.latest[chosen]
+
+    def _sample(self) -> None:
+        walkers, latest = self._walkers, self.histories.latest + _ROUNDING
+        due = walkers["due"] = np.maximum(walkers["due"], latest - 2 * LOOK_BACK)
+        rows = np.flatnonzero(walkers["trail"] != NONE)
+        while len(rows := rows[due[rows] <= latest[rows]]):
+            samples = self.histories.samples(rows, due[rows])
+            for name in ("trail", "entry", "away"):
+                samples[name] = walkers[name][rows]
+            samples["guessed"] = ~walkers["seen"][rows]
+            self._library.add(samples)
+            due[rows] += STRIDE
+            walkers["due"][rows], walkers["entry"][rows], walkers["away"][rows] = due[rows], NONE, 0
+        self._library.review()
+
+
+def _around_links(layout: Layout) -> BaseGeometry:
+    """On both of each link's storeys."""
+    shapes = [
+        layout.shape_of(replace(link, storey=storey))
+        for link in layout.plan.of(Link)
+        for storey in (link.storey, link.to_storey)
+    ]
+    return shapely.union_all(shapes).buffer(_LANDING)

@@ -1,0 +1,70 @@
+"""The samples of all trails, of bounded number, and the atlas that is drawn from them now and then."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.sim.jit import Records
+from crowdtwin.sim.layout import Layout
+from crowdtwin.twin.forecasting.atlas import chart
+from crowdtwin.twin.forecasting.places import Places
+from crowdtwin.twin.forecasting.samples import LEAVES, NONE, SAMPLE
+
+CAPACITY = 400_000  # samples: 89 hours of one person's walking
+
+_STALE_SHARE = 0.02  # of the samples, that may wait for the next atlas
+_WHOLE = np.dtype((np.void, SAMPLE.itemsize))  # numpy copies these in one piece, not field by field
+
+
+class Library:
+    def __init__(self, layout: Layout, places: Places, remembered: Records) -> None:
+        self._layout, self._places = layout, places
+        self._fresh = [remembered[:0].view(_WHOLE)]
+        self._finished: set[int] = set()
+        self._resumed: set[int] = set()
+        self._next_trail = int(remembered["trail"].max(initial=NONE)) + 1
+        self._adopt(remembered)
+
+    def new_trails(self, count: int) -> NDArray[np.intp]:
+        self._next_trail += count
+        return np.arange(self._next_trail - count, self._next_trail)
+
+    def add(self, samples: Records) -> None:
+        self._fresh.append(samples.view(_WHOLE))
+        self._fresh_count += len(samples)
+
+    def finish(self, trails: list[int]) -> None:
+        """These trails have left the site."""
+        self._finished.update(trails)
+
+    def resume(self, trail: int, crossing: Records) -> None:
+        """A trail goes on after all, and `crossing` replaces what was guessed of it out of sight."""
+        self._finished.discard(trail)
+        self._resumed.add(trail)
+        self.add(crossing)
+
+    def review(self) -> None:
+        if self._fresh_count > _STALE_SHARE * len(self._charted):
+            self._adopt(self.samples())
+
+    def samples(self) -> Records:
+        """All that is recorded, by trail and then by time. The oldest trails make room for the newest."""
+        fresh = np.concatenate(self._fresh).view(SAMPLE)
+        fresh["x"], fresh["y"] = self._layout.onto_floor(fresh["x"].astype(float), fresh["y"].astype(float))
+        both = np.concatenate([self._charted.view(_WHOLE), fresh.view(_WHOLE)])
+        trails, guessed = both.view(SAMPLE)["trail"], np.flatnonzero(both.view(SAMPLE)["guessed"])
+        kept = np.delete(np.arange(len(both)), guessed[np.isin(trails[guessed], list(self._resumed))])
+        samples: Records = both.take(kept[trails[kept].argsort(kind="stable")[-CAPACITY:]]).view(SAMPLE)
+        if len(samples):
+            finished = np.array(list(self._finished), np.int32)
+            last = np.searchsorted(samples["trail"], finished, side="right") - 1
+            last = last[samples["trail"][last] == finished]
+            samples["onward"][last] = LEAVES
+            samples["exit"][last] = self._places.exits_at(samples["x"][last], samples["y"][last])
+        return samples
+
+    def _adopt(self, samples: Records) -> None:
+        self._charted, self.atlas = samples, chart(samples, self._layout.plane)
+        self._fresh_count = 0
+        del self._fresh[1:]
+        self._finished.clear()
+        self._resumed.clear()
