@@ -38,18 +38,19 @@ def procession(*points, until, start=1.0, every=2.0, **how):
 
 
 class Watched:
-    """A forecaster that watches some walks."""
+    """A forecaster that watches some walks, through a `view` that may hide or rename people."""
 
-    def __init__(self, folder, features, walks, memory=None, **keys):
+    def __init__(self, folder, features, walks, memory=None, view=lambda people: people, **keys):
         self.site = load_site(write_site(folder, features, **keys))
         self.forecaster = Forecaster(self.site.space, memory or {})
         self.walks, self._frames = sorted(walks, key=lambda w: w.times[0]), 0
+        self._view = view
         self._spans = np.array([w.times[[0, -1]] for w in self.walks]).reshape(-1, 2)
 
     def until(self, seconds, **situation):
         while self._frames * FRAME <= seconds + 1e-6:
             self.now = self._frames * FRAME
-            self.people = self._people()
+            self.people = self._view(self._people())
             self.forecaster.learn(self.people, Situation(**situation))
             self._frames += 1
         return self

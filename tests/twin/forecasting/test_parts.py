@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.forecasting.atlas import ANALOGS, analogs_of, chart
 from crowdtwin.twin.forecasting.clues import middle_of
+from crowdtwin.twin.forecasting.gaps import LOST, Gaps
 from crowdtwin.twin.forecasting.regression import Regressions
 from crowdtwin.twin.forecasting.samples import LEAVES, NONE, blank_samples
 from crowdtwin.twin.forecasting.summary import counts
@@ -25,6 +26,18 @@ def test_analogs_are_the_nearest_moments_of_the_nearest_other_trails(seed, trail
     apart = np.hypot(samples["x"] - 10.1, samples["y"] - 9.9)
     nearest = sorted(apart.reshape(-1, 4).min(axis=1)[1:])[:ANALOGS]
     assert apart[found[found != NONE]] == pytest.approx(nearest, abs=1e-4)
+
+
+def test_someone_lost_on_one_storey_is_joined_to_who_appears_on_the_next():
+    gaps, lost = Gaps(Plane(("0", "1"), 0, 0, 100, 50)), np.zeros(2, LOST)
+    lost["key"], lost["trail"], lost["place"], lost["velocity"] = [1, 2], [7, 8], [20 + 10j, 20 + 30j], 0.8
+    gaps.open(0, lost)
+    rows, found = gaps.close(
+        np.array([3, 4]), np.full(2, 12.0), np.array([160 + 40j, 129 + 10j]), np.ones(2, bool)
+    )
+    assert (rows.tolist(), found["trail"].tolist()) == ([1], [7])
+    crossing, away = gaps.bridge(found[0], 12.0, 129 + 10j)
+    assert (len(crossing), away) == (0, pytest.approx(11.2))
 
 
 @given(st.lists(st.integers(0, 500), min_size=1, max_size=30))

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ from shapely import LineString, box
 from support.sites import feature, hall
 from support.walks import Watched, procession, walk
 
+from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.state.figures import Basis
 
 YARD = [
@@ -48,6 +49,28 @@ def test_a_place_where_people_linger_is_learned(tmp_path):
     assert watched.outlook(20, 60).occupancy.value[:, 1] == pytest.approx(
         [watched.truth(20)[1], watched.truth(60)[1]], abs=1.5
     )
+
+
+def test_people_do_not_pile_up_for_ever_where_nobody_has_left_yet(tmp_path):
+    walks = procession((0.6, 10), (20, 10), (29.4, 10), until=60, pause=900)
+    waiting = Watched(tmp_path, hall(), walks).until(56).outlook(600).occupancy.value[0, 1]
+    assert 30 < waiting < 170  # of the 300 who will have come
+
+
+def test_a_trail_crosses_a_blind_band_under_a_new_key(tmp_path):
+    def view(people):
+        x = watched.site.space.plane.to_plan(people.x, people.y)[0]
+        in_band, key = (x > 12) & (x < 18), people.key + 1000 * (x >= 18)
+        order = key.argsort()
+        columns = {f.name: getattr(people, f.name)[order] for f in fields(people) if f.name != "time"}
+        return replace(people, **columns | {"key": key[order], "seen": ~in_band[order]})
+
+    watched = Watched(tmp_path, hall(), procession((0.6, 10), (29.4, 10), until=200), view=view)
+    watched.until(160)
+    assert watched.outlook(40).flows["east"].value[0] == pytest.approx([0, 20], abs=3)
+    assert not watched.outlook(
+        60, doors={"west": Passage.OUT_ONLY, "east": Passage.OUT_ONLY}
+    ).occupancy.high.any()
 
 
 def test_a_change_of_route_is_followed(tmp_path):

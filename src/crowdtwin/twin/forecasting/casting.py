@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.ingest.observations import Numbers
+from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import ABSENT, WALKING, Crowd, Person
 from crowdtwin.sim.jit import FAR, ZERO, Floats, Integers, Records, f32, kernel, scalar
 from crowdtwin.sim.settings import ModelSettings
@@ -23,6 +24,9 @@ _BURSTINESS = 0.3  # the spread of a place's rate between members, as a share of
 _RECENT_TRAILS, _RECENT_SHARE = 25, 0.5  # so many of a place's latest trails get this share of its draws
 _WARNING = 15.0  # s before reaching something shut, at which people turn elsewhere
 _FARTHEST = 1500  # strides of a trail that are looked through for its door
+_STANDING = 0.4  # m/s
+_PATIENCE = 90.0  # s: the middle wait of someone who has just stopped, until the site shows otherwise
+_STAY_STREAM = 40
 _WALKING_PACE = 0.8  # m/s, from which someone's speed is taken as their free speed
 
 
@@ -147,7 +151,9 @@ def _place(
         if speed > _WALKING_PACE:
             person.free_speed = min(speed, 1.5 * person.free_speed)
         set_out(guide, parts.moments[row], samples, parts.analog[row])
-        _look_ahead(guide, samples, barred, appears)
+        _look_ahead(
+            guide, parts.moments[row], samples, barred, appears, uniform(person.seed, 0, _STAY_STREAM)
+        )
         if guide.sample == NONE:
             guide.x, guide.y, guide.vx, guide.vy = person.x, person.y, person.vx, person.vy
             appears = ZERO
@@ -157,16 +163,25 @@ def _place(
 
 
 @scalar
-def _look_ahead(guide: Guide, samples: Records, barred: NDArray[np.bool_], start: float) -> None:
-    """Find the door that a trail leaves by, and when it nears something shut."""
+def _look_ahead(
+    guide: Guide, last: Sample, samples: Records, barred: NDArray[np.bool_], start: float, luck: float
+) -> None:
+    """Find the door that a trail leaves by, and until when it can be followed."""
     guide.door, guide.leads_until = NONE, FAR
-    index = guide.sample
+    index, trail, time, seen_until = guide.sample, NONE, start, start
     for strides in range(_FARTHEST):
         if index < 0:
-            return
+            break
         sample: Sample = samples[index]
+        if strides == 0 or sample.trail == trail:
+            last, trail, seen_until = sample, sample.trail, time
         if barred[index]:
-            guide.leads_until = min(guide.leads_until, start + strides * STRIDE / guide.pace - _WARNING)
+            guide.leads_until = min(guide.leads_until, time - _WARNING)
         if sample.onward == LEAVES:
             guide.door = sample.exit
-        index = sample.onward
+            return
+        index, time = sample.onward, time + STRIDE / guide.pace
+    # Nobody has been seen to end a wait like this: it is as likely as not to last as long again.
+    if index >= 0 or math.hypot(last.course_x, last.course_y) < _STANDING:
+        patience = (math.exp(last.stood) + _PATIENCE) * (1 / luck - 1)
+        guide.leads_until = min(guide.leads_until, seen_until + patience)

@@ -31,6 +31,7 @@ REACH = float(AHEAD[-1])  # s
 _RUNS = ((20.0, 24), (120.0, 12), (REACH, 8))
 _STAY = 40.0  # s that a newcomer is taken to stay, when the work of a run is reckoned
 _FEWEST_PEOPLE, _FEWEST_STEPS = 10, 50  # likewise: it costs something to set a member up
+_IDLE_COST = 0.1  # of a step, for someone who is yet to come or has gone
 _OVERDRAFT = 3  # budgets that scheduled arrivals may take
 
 
@@ -112,14 +113,10 @@ class Ensemble:
 
     def _members(self, seconds: float, most: int) -> int:
         """As many as the budget pays for. Only a huge surge gets fewer than the forecast beside it."""
-        stay = min(_STAY, seconds)
-        coming = sum(np.interp(seconds, AHEAD, stream.arrived) for stream in self.streams) * stay / seconds
-        people = max(
-            self.scene.people.presence.sum(),
-            self.usual_rates.sum() * stay,
-            coming / _OVERDRAFT,
-            _FEWEST_PEOPLE,
-        )
+        coming = sum(np.interp(seconds, AHEAD, stream.arrived) for stream in self.streams) / seconds
+        inflow = max(self.usual_rates.sum(), coming / _OVERDRAFT)
+        people = max(self.scene.people.presence.sum(), inflow * min(_STAY, seconds), _FEWEST_PEOPLE)
+        people += _IDLE_COST * inflow * seconds
         steps = max(seconds / self.stage.settings.step, _FEWEST_STEPS)
         return int(np.clip(self.stage.space.settings.forecast.budget // (people * steps), 1, most))
 

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.ingest.observations import Numbers
-from crowdtwin.ingest.times import NEVER, microseconds
+from crowdtwin.ingest.times import NEVER, SECOND, microseconds
 from crowdtwin.sim.jit import Records
 from crowdtwin.twin.forecasting.atlas import Atlas
 from crowdtwin.twin.forecasting.clues import LEADS, PRIOR, Points, clues_to, prospects_of
@@ -21,6 +21,8 @@ from crowdtwin.twin.forecasting.scene import Scene
 
 _LESSON_INTERVAL = microseconds(STRIDE - 0.05)
 _PUPILS = 24  # people in one lesson, at the most
+_SCHOOLING = 10_000  # people, after which lessons are given only for a term in each round
+_TERM, _ROUND = 12 * SECOND, 60 * SECOND
 _SMALL_MISS = 0.1  # m/s: weighting by 1 / (miss + this) makes least squares minimise the distance
 _TRUST, _SPAN = 10.0, 2e5
 _FADING = 20.0  # s over which the correction gives way to the analogs alone
@@ -69,14 +71,15 @@ class Tutor:
     """Sets what the clues said of some people against where those went."""
 
     def __init__(self, walls: Records, memory: Arrays) -> None:
-        self._walls, self._taught_at = walls, -NEVER
+        self._walls, self._taught_at, self._taught = walls, -NEVER, 0
         self._lessons: deque[_Lesson] = deque(maxlen=len(LEADS))
         self._fits = Regressions(
             np.tile(list(PRIOR.values()), (len(LEADS), 1)), memory, trust=_TRUST, span=_SPAN
         )
 
     def is_due(self, now: int) -> bool:
-        return now >= self._taught_at + _LESSON_INTERVAL
+        is_term = self._taught < _SCHOOLING or now % _ROUND < _TERM
+        return is_term and now >= self._taught_at + _LESSON_INTERVAL
 
     def teach(self, atlas: Atlas, scene: Scene) -> None:
         self._taught_at, histories = scene.people.time, scene.histories
@@ -87,6 +90,7 @@ class Tutor:
         rows = np.flatnonzero(scene.people.seen & (scene.moments["known"] > STRIDE))
         if len(rows):
             rows = np.random.default_rng(self._taught_at % 2**32).permutation(rows)[:_PUPILS]
+            self._taught += len(rows)
             velocity, clues = clues_to(
                 atlas, scene, rows, prospects_of(atlas, self._walls, scene.moments[rows], LEADS)
             )

@@ -35,7 +35,7 @@ class Guide:
     arrives: int  # the step at which they do
     door: int  # by which its trail leaves
     held: int  # whether its follower has had a goal of their own
-    leads_until: float  # s into the forecast at which its trail nears something that is shut
+    leads_until: float  # s into the forecast from which its follower finds their own way
 
 
 GUIDE = dtype_of(Guide)
