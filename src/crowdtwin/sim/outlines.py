@@ -11,15 +11,39 @@ from crowdtwin.sim.plane import Coordinates
 from crowdtwin.sim.routes import EDGE
 
 _NARROWEST_GAP = 0.3  # m: anything narrower is walled up
+_PRECISION = 1e-3  # m
 _CORNER_OFFSETS = (0.45, 0.3, 0.2, 0.1, 0.03)  # m from a corner to its node: the first with room is taken
 _NODE_SPACING = 0.6  # of that offset: on a finely drawn curve, closer nodes are merged
 _ASIDE = 0.01  # m: a node exactly in a door would be on neither side of it
 
 
 def without_slits(floor: BaseGeometry) -> BaseGeometry:
+    """The floor less every gap that a body cannot pass, so that no route leads through one."""
     half = _NARROWEST_GAP / 2
+    floor = _rooms(shapely.difference(floor, _pinches(floor), grid_size=_PRECISION))
     opened = floor.buffer(-half, join_style="mitre").buffer(half, join_style="mitre")
-    return shapely.set_precision(opened.intersection(floor), 1e-3).simplify(2e-3)
+    return _rooms(shapely.intersection(opened, floor, grid_size=_PRECISION)).simplify(2 * _PRECISION)
+
+
+def _rooms(area: BaseGeometry) -> BaseGeometry:
+    """An area without the lines and crumbs that rounding leaves."""
+    return shapely.union_all([part for part in shapely.get_parts(area) if part.area > _NARROWEST_GAP**2 / 4])
+
+
+def _pinches(floor: BaseGeometry) -> BaseGeometry:
+    """Bars across the places where a corner comes too near to another wall."""
+    if not (rings := rings_of(floor)):
+        return shapely.Polygon()
+    corners = shapely.points(np.concatenate([_jutting(ring)[0] for ring in rings]))
+    walls = shapely.linestrings(np.concatenate([np.stack([ring[:-1], ring[1:]], 1) for ring in rings]))
+    tree = shapely.STRtree(walls)
+    corner, wall = tree.query(corners, "dwithin", _NARROWEST_GAP - _PRECISION)
+    bars = shapely.shortest_line(corners[corner], walls[wall])
+    bars = bars[shapely.length(bars) > _PRECISION]
+    middles = shapely.centroid(bars)
+    room = tree.query_nearest(middles, return_distance=True, all_matches=False)[1]
+    spans_a_gap = shapely.contains(floor, middles) & (room > 0.45 * shapely.length(bars))
+    return shapely.union_all(shapely.buffer(bars[spans_a_gap], 0.01, cap_style="square"))
 
 
 def rings_of(area: BaseGeometry) -> list[Coordinates]:
