@@ -23,7 +23,7 @@ from crowdtwin.sim.plan import Door, Floor, Plan, Zone
 from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.space import Space
 
-REPEATS = 3
+REPEATS = 7
 WARM_UP, TIMED = 10, 10  # s
 
 

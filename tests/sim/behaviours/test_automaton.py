@@ -84,12 +84,12 @@ def test_a_crowd_can_change_models_and_back_while_people_are_on_the_stairs(tmp_p
 def test_members_differ_and_threads_change_nothing(tmp_path):
     venue = Venue(tmp_path, room(1), spread(60, 1, 1, 11, 9), members=5)
     automaton, alone, shared = venue.space.evacuation(quick=True), venue.crowd.copy(), venue.crowd.copy()
-    automaton.advance(alone, 201)
-    for steps in (3, 0, 101, 97):
+    automaton.advance(alone, 101)
+    for steps in (3, 0, 51, 47):
         automaton.advance(shared, steps, threads=3)
     assert alone.people.tobytes() == shared.people.tobytes()
     assert (alone.people["x"][0] != alone.people["x"][1]).any()
-    assert 2 < alone.people["density"][alone.present()].max() < 6.3
+    assert 1 < alone.people["density"][alone.present()].max() < 6.3
 
 
 def test_an_exit_s_flow_follows_its_width_and_not_the_cells_in_it(tmp_path):

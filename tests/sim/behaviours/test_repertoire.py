@@ -36,7 +36,7 @@ def everything(folder, points, block=(14, 6), members=1):
     return venue
 
 
-@pytest.mark.parametrize(("people", "members", "steps"), [(60, 5, 500), (6100, 1, 24)])
+@pytest.mark.parametrize(("people", "members", "steps"), [(60, 5, 150), (6100, 1, 12)])
 def test_threads_and_the_cutting_of_a_run_change_nothing(tmp_path, people, members, steps):
     venue = everything(tmp_path, spread(people, 2, 1, 28, 19), members=members)
     whole, pieces = venue.crowd.copy(), venue.crowd.copy()

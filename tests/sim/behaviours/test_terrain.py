@@ -25,7 +25,9 @@ def test_the_xml_grid_slows_people_in_its_cells_only(tmp_path):
     slowed = venue.history["desired_speed"] < 0.9
     assert not slowed[:, 0].any()
     assert venue.history["desired_speed"][slowed] == pytest.approx(0.85)
-    assert venue.x[slowed][[0, -1]] == pytest.approx([5.2, 15.1], abs=0.15)
+    at_decisions = venue.x[:-1][slowed[1:]]
+    assert 5 <= at_decisions[0] < 5.21
+    assert 14.8 < at_decisions[-1] <= 15
 
 
 def test_someone_steered_by_their_own_track_is_not_slowed_twice(tmp_path):

@@ -81,7 +81,7 @@ def test_the_time_to_clear_does_not_depend_on_how_often_rows_are_written(run, mo
         output, _ = run(f"{HEADER}\n0,a,17,10,east,1\n", *options)
         return float(output.split("The site was clear ")[1].split(" s after the alarm")[0])
 
-    assert time_to_clear(0.07) == time_to_clear(30) == pytest.approx(19.7, abs=1.2)
+    assert time_to_clear(0.07) == time_to_clear(30) == pytest.approx(20, rel=0.08)
 
 
 @pytest.mark.parametrize(

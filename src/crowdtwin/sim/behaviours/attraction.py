@@ -75,7 +75,7 @@ class Attraction(Situated):
             crowd.states["own_attention"] = np.zeros(crowd.people.shape, np.float32)
 
     def adjust_motion(self, crowd: Crowd) -> None:
-        law = (f32(self.settings.slowdown), f32(self.settings.pull))
+        law = (float(self.settings.slowdown), float(self.settings.pull))
         states = (crowd.states["minds"], crowd.states["own_seen"], crowd.states["own_attention"])
         clock = self.clock(crowd)
         _attend(self.world.routes.walls, self.gaits, law, self.sights, crowd.people, states, clock)

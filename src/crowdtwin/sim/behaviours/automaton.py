@@ -32,7 +32,7 @@ from crowdtwin.sim.behaviours.minds import (
     CELL_STREAM,
     Clock,
     Mind,
-    clock_of,
+    clock_at,
     distance_to,
     is_walking,
     minds_of,
@@ -140,7 +140,7 @@ class Automaton:
             crowd.step = step
             for ride in self._rides:
                 ride.choose_goals(crowd)
-            clock = clock_of(crowd, self.settings.step)
+            clock = clock_at(step, self.settings.step)
             _tick(self._ground, self._rule, crowd.people, states, clock, at_once)
         if ticks:
             _measure_density(self._ground.lattice, crowd.people, crowd.states["cells"])

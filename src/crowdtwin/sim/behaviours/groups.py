@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from operator import itemgetter
 
 import numpy as np
@@ -71,11 +72,18 @@ class Groups(Situated):
     settings: GroupSettings
 
     def adjust_motion(self, crowd: Crowd) -> None:
-        states, settings = crowd.states, self.settings
+        states = crowd.states
         if "groups" in states:
-            bond = np.array([(*settings.spacing, settings.pace, *settings.reconsider)], _BOND)[0]
             graph = (states["groups"], states["companions"], states["ties"])
-            _keep_company(self.world.routes, bond, crowd.people, states["minds"], graph, self.clock(crowd))
+            _keep_company(
+                self.world.routes, self._bond, crowd.people, states["minds"], graph, self.clock(crowd)
+            )
+
+    @cached_property
+    def _bond(self) -> Bond:
+        settings = self.settings
+        bond: Bond = np.array([(*settings.spacing, settings.pace, *settings.reconsider)], _BOND)[0]
+        return bond
 
 
 def form_groups(crowd: Crowd, edges: Iterable[tuple[int, int, float]]) -> None:

@@ -70,9 +70,9 @@ MIND, GAIT = dtype_of(Mind), dtype_of(Gait)
 _CLOCK = dtype_of(Clock)
 
 
-def clock_of(crowd: Crowd, step: float) -> Clock:
-    steps = round(DECISION_INTERVAL / step)
-    fields = (crowd.step, crowd.step + steps, crowd.step // steps, crowd.step * step, step)
+def clock_at(step: int, step_length: float) -> Clock:
+    interval = round(DECISION_INTERVAL / step_length)
+    fields = (step, step + interval, step // interval, step * step_length, step_length)
     clock: Clock = np.array([fields], _CLOCK)[0]
     return clock
 

@@ -179,16 +179,16 @@ def _feel_fields(
     chosen, strongest = -1, ZERO
     for index in range(own, own + 1) if is_bound else range(len(table.desks)):
         desk: Desk = table.desks[index]
-        needed = ZERO
-        if not is_bound and customer.visited >> (index % _MASK_BITS) & 1:
+        is_passing = not (is_bound or is_tracked)
+        if (is_passing and desk.share == ZERO) or (
+            not is_bound and customer.visited >> (index % _MASK_BITS) & 1
+        ):
             continue
-        if not (is_bound or is_tracked):
-            if desk.share == ZERO:
-                continue
-            needed = uniform(person.seed, index + 1, PASSING_STREAM) / desk.share
         length = queues[index].issued - queues[index].called
         strength = field_at(walls, table, desk, length, person, is_tracked)
-        if strength > max(needed, strongest):
+        if strength > strongest and (
+            not is_passing or uniform(person.seed, index + 1, PASSING_STREAM) < desk.share * strength
+        ):
             chosen, strongest = index, strength
     if chosen >= 0:
         _join(table, chosen, queues[chosen], person, mind, customer, clock)

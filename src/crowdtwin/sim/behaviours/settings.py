@@ -124,7 +124,7 @@ class AutomatonSettings:
     static_weight: float = 10.0  # k_S, for each cell's width gained towards an exit
     dynamic_weight: float = 0.3  # k_D, for a well-trodden cell
     trace_life: float = 3.0  # s in which a trace fades by a factor e
-    time_gap: float = 0.8  # s before a cell that was left can be entered
+    time_gap: float = 0.6  # s before a cell that was left can be entered
 
     def __post_init__(self) -> None:
         within(self, static_weight=(1, 30), dynamic_weight=(0, 10), trace_life=(0.2, 600), time_gap=(0, 5))
