@@ -106,4 +106,4 @@ class _Builder:
         )
         tries = shapely.linestrings(middle + np.multiply.outer(np.outer(_TRIES, (-1, 1)), half))
         fits = shapely.covers(room.buffer(0.05), tries) | (_TRIES == 0)
-        self.nodes.append((*middle, *(half * _TRIES[fits.argmax()]), link, 0))
+        self.nodes.append((*middle, *(half * _TRIES[fits.argmax()]), 0, 0, link, 0))

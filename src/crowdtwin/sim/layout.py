@@ -8,7 +8,6 @@ import shapely
 from shapely.affinity import translate
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.sim.crowd import NO_GOAL
 from crowdtwin.sim.doorways import Porch, closing_line, porches_of, sides_of
 from crowdtwin.sim.graph import sight_lines
 from crowdtwin.sim.jit import Records
@@ -17,7 +16,7 @@ from crowdtwin.sim.motion import WALL_CLEARANCE
 from crowdtwin.sim.outlines import corner_nodes, edges_of, rings_of, without_slits
 from crowdtwin.sim.plan import Door, Feature, Floor, Lift, Link, Plan, Zone
 from crowdtwin.sim.plane import Coordinates, Plane
-from crowdtwin.sim.routes import DOORWAY, EDGE, EXIT, GOAL, LANDING, NO_LINK, NODE, STOP
+from crowdtwin.sim.routes import DOORWAY, EDGE, EXIT, GOAL, LANDING, STOP
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.walls import THRESHOLD, segments, wall_tree
 from crowdtwin.sim.world import World
@@ -74,9 +73,7 @@ class Layout:
         landings["goal"] = len(areas) + np.arange(len(landings))
         goals, edges = _goals(areas, len(landings))
         walls, corners, bends = self._walls_and_corners(porches, closings)
-        nodes = np.concatenate(
-            [landings, np.array([(x, y, 0, 0, NO_LINK, NO_GOAL) for x, y in corners], NODE)]
-        )
+        nodes = np.concatenate([landings, corners])
         bends = np.concatenate([np.zeros((len(landings), 4)), bends])
         return World(
             plane=self.plane,
@@ -128,7 +125,7 @@ class Layout:
 
     def _walls_and_corners(
         self, porches: dict[int, Porch], closings: dict[int, Coordinates]
-    ) -> tuple[Records, Coordinates, Coordinates]:
+    ) -> tuple[Records, Records, Coordinates]:
         floor = shapely.union_all([self.floor, *(porch.area for porch in porches.values())]).simplify(2e-3)
         walls = [
             *map(segments, rings_of(floor)),

@@ -6,13 +6,15 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.sim.crowd import NO_GOAL
 from crowdtwin.sim.jit import Records
 from crowdtwin.sim.plane import Coordinates
-from crowdtwin.sim.routes import EDGE
+from crowdtwin.sim.routes import EDGE, NO_LINK, NODE
 
 _NARROWEST_GAP = 0.3  # m: anything narrower is walled up
 _PRECISION = 1e-3  # m
 _CORNER_OFFSETS = (0.45, 0.3, 0.2, 0.1, 0.03)  # m from a corner to its node: the first with room is taken
+_WIDE_TURNS = np.arange(0.5, 4.1, 0.5)  # m from a corner at which a crowd may pass it
 _NODE_SPACING = 0.6  # of that offset: on a finely drawn curve, closer nodes are merged
 _ASIDE = 0.01  # m: a node exactly in a door would be on neither side of it
 
@@ -70,7 +72,7 @@ def to_the_right(vectors: Coordinates) -> Coordinates:
     return vectors[..., ::-1] * (1.0, -1.0)
 
 
-def corner_nodes(floor: BaseGeometry, doors: list[Coordinates]) -> tuple[Coordinates, Coordinates]:
+def corner_nodes(floor: BaseGeometry, doors: list[Coordinates]) -> tuple[Records, Coordinates]:
     """A point on the bisector of each corner that juts into the floor, with the directions of its walls.
 
     An inner door that stands free has corners too, to walk round while it is shut.
@@ -90,7 +92,19 @@ def corner_nodes(floor: BaseGeometry, doors: list[Coordinates]) -> tuple[Coordin
         in_a_door = shapely.dwithin(shapely.MultiLineString(doors), shapely.points(points), _ASIDE / 10)
         points[in_a_door] += (_ASIDE, _ASIDE / 2)
     kept = _thinned(corners, points, offsets, ahead)
-    return points[kept], np.c_[back, ahead][kept]
+    nodes = np.zeros(len(kept), NODE)
+    nodes["x"], nodes["y"], nodes["link"], nodes["goal"] = *points[kept].T, NO_LINK, NO_GOAL
+    spare = (_room(outline, corners[kept], outwards[kept]) - offsets[kept]).clip(min=0)
+    nodes["spare_x"], nodes["spare_y"] = outwards[kept].T * spare
+    return nodes, np.c_[back, ahead][kept]
+
+
+def _room(outline: BaseGeometry, corners: Coordinates, outwards: Coordinates) -> Coordinates:
+    """How far out from each corner it is still the nearest wall."""
+    places = corners + np.multiply.outer(_WIDE_TURNS, outwards)
+    cramped = shapely.dwithin(outline, shapely.points(places), 0.95 * _WIDE_TURNS[:, None])
+    room: Coordinates = (_WIDE_TURNS[:, None] * np.logical_and.accumulate(~cramped)).max(axis=0)
+    return room
 
 
 def _around(door: Coordinates) -> BaseGeometry:

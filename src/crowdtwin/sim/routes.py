@@ -25,6 +25,8 @@ class Node:
     y: float
     half_x: float  # from the middle of a landing to its right-hand end, looking along the link
     half_y: float
+    spare_x: float  # from beside a corner to the middle of the passage that turns round it
+    spare_y: float
     link: int
     goal: int  # that stands for a landing
 

@@ -56,6 +56,9 @@ class Simulator:
         self._passes = (*self.behaviours, *_passes_needed(world, settings))
         self._under = lru_cache(_REMEMBERED_DOOR_STATES)(self._built_for)
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Simulator, (self.world, self.settings, self.behaviours)
+
     @property
     def doors(self) -> Mapping[str, Passage]:
         """The state of each door and link that is not simply open."""

@@ -16,11 +16,12 @@ from crowdtwin.sim.crowd import (
     set_desired_velocity,
 )
 from crowdtwin.sim.forces import Law
-from crowdtwin.sim.jit import FAR, HALF, ZERO, Records, f32, i64, kernel, scalar, subroutine
+from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, Records, f32, i64, kernel, scalar, subroutine
 from crowdtwin.sim.routes import (
     BERTH,
     DOORWAY,
     EXIT,
+    Node,
     Routes,
     distance,
     is_hop,
@@ -35,6 +36,8 @@ from crowdtwin.sim.wayfinding import find_target, find_way
 _ARRIVAL = f32(0.1)  # m from a goal's area
 _LOOKAHEAD = f32(DECISION_INTERVAL / 2)  # s: arrival is booked at the decision nearest to it
 _SEARCH_AGAIN = f32(0.05)  # the chance at a decision that someone with no way looks once more
+_THIN, _CROWDED = f32(0.5), f32(1.5)  # people/m², between which corners are taken wider and wider
+_SWING = f32(1.0)  # m wide of a corner at most, for each m still to go to it
 _SWAY_STREAM, _SEARCH_STREAM = 3, 4
 
 
@@ -54,9 +57,20 @@ def steer(law: Law, routes: Routes, people: Records, step: int, next_decision: i
             _arrive(routes, person)
         else:
             dx, dy = x - person.x, y - person.y
+            if person.waypoint >= 0:
+                dx, dy = _swung_wide(routes.nodes[person.waypoint], person.density, dx, dy)
             turn = law.sway * f32(math.sqrt(12)) * (uniform(person.seed, step, _SWAY_STREAM) - HALF)
             set_desired_velocity(person, dx - turn * dy, dy + turn * dx)
             person.desired_speed = person.free_speed
+
+
+@scalar
+def _swung_wide(corner: Node, density: float, dx: float, dy: float) -> tuple[float, float]:
+    """In a crowd people turn a corner on the whole width of the passage, and not all at its tip."""
+    spare = distance(ZERO, ZERO, corner.spare_x, corner.spare_y) + TINY
+    crowded = min(max((density - _THIN) / (_CROWDED - _THIN), ZERO), ONE)
+    share = crowded * min(_SWING * distance(ZERO, ZERO, dx, dy) / spare, ONE)
+    return dx + share * corner.spare_x, dy + share * corner.spare_y
 
 
 @scalar
