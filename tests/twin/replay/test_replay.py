@@ -137,6 +137,16 @@ def test_only_the_files_of_an_earlier_run_are_replaced(run, tmp_path):
     assert written["forecast"] == written["alerts"] == []
 
 
+def test_the_sites_schedule_is_used_and_its_bad_rows_are_counted(run, tmp_path):
+    (tmp_path / "week.csv").write_text("start,end,zone,expected\n1800,9000,room,15\n0,60,attic,5\n")
+    rows, options = levels((0, 0), (600, 0)), {"every": 600, "horizons": (3600,)}
+    summary, booked = run(ROOM | {"schedule": "week.csv"}, rows, **options)
+    assert float(booked["forecast"][-1]["count"]) > float(
+        run(ROOM, rows, **options)[1]["forecast"][-1]["count"]
+    )
+    assert [cause.first.source for cause in summary.rejected] == ["week.csv"]
+
+
 def test_rejections_are_counted_by_cause(run):
     doors = "time,door,in,out\n0,main,1,0\n1,mian,1,0\n2,main,x,0\n3,main,y,0\n4,main,z,0\n5,mian,1,0\n"
     summary, _ = run(ROOM, doors)

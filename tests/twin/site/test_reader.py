@@ -72,6 +72,7 @@ def link(points, **properties):
         ("name: x\nzones: [{id: h}]\ndoors: [{id: a, into: h, from: h}]", "same zone on both sides"),
         ("name: x\nzones: [{id: h}]\ndoors: [{id: a, into: outside, from: h}]", "name the inner side"),
         ("name: x\nplan: nowhere.geojson", "line 2: there is no file 'nowhere.geojson'"),
+        ("name: x\nschedule: week.csv", "line 2: there is no file 'week.csv'"),
         ("name: x\nmodel: {step: 9}", "line 2: model: step is 9"),
         ("name: x\ncameras: [{id: c, ground_points: [[1, 2, 3, 4]]}]", "4 or more ground_points"),
         ("name: x\n[a]: b", "a key must be a word"),

@@ -10,6 +10,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.ingest.tally import Cause, Tally
 from crowdtwin.ingest.times import NEVER, SECOND, check_interval, microseconds
+from crowdtwin.twin.counting.schedule import load_schedule
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.rows import SkillRow
 from crowdtwin.twin.engine.screening import screen
@@ -68,10 +69,14 @@ def replay_recordings(
         raise InputError(f"--from is after the last observation, which is at {inputs.time_form(inputs.last)}")
     if not any(screen(site, observation).observations for observation in inputs):
         raise InputError(f"{screen(site, next(iter(inputs))).rejections[0]}. No row fits the site")
-    every, tally = options.every or inputs.round_interval(options.since), Tally(inputs.rejections)
+    every = options.every or inputs.round_interval(options.since)
+    schedule = load_schedule(site, inputs.first, inputs.last)
+    tally = Tally([*schedule.rejections, *inputs.rejections])
     storeys = site.plan.storeys if site.plan else ()
     with Reports(out, inputs.time_form, storeys=storeys, paths=options.paths) as reports:
         run = _Run(Engine(site), reports, options, microseconds(every))
+        if schedule.entries:
+            run.engine.submit(schedule.action())
         for observation in inputs:
             tally.add(screen(site, observation).rejections)
             run.take(observation)

@@ -1,12 +1,13 @@
 """Read a site file and its plan, and find all of their mistakes at once."""
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from crowdtwin.ingest.errors import InputError, quoted, suggest
+from crowdtwin.ingest.errors import InputError, nearest, quoted
 from crowdtwin.twin.site.document import Document, Keys
 from crowdtwin.twin.site.explanations import explain
 from crowdtwin.twin.site.geojson import Drawing, read_drawing
@@ -41,6 +42,8 @@ def read_site(path: str | Path) -> Reading:
     except SiteError as error:
         mistakes += error.mistakes
     site = Site(settings, drawing.plan if drawing else None, path.parent)
+    if settings.schedule is not None and not _is_file(path.parent / settings.schedule):
+        mistakes.append(_no_file(document, "schedule", settings.schedule))
     mistakes += repeated_entries(site, document)
     if drawing or not settings.plan:
         mistakes += door_sides(site, document, drawing)
@@ -83,12 +86,21 @@ def _remove(content: Any, path: Keys) -> None:
 def _drawing(document: Document, settings: SiteFile) -> Drawing | None:
     if not settings.plan:
         return None
-    folder = document.path.parent
-    if not (folder / settings.plan).is_file():
-        plans = sorted(path.name for path in folder.glob("*json"))
-        mend = suggest(settings.plan, plans) if plans else "give its path from the site file's folder"
-        raise SiteError([document.mistake(["plan"], f"there is no file {quoted(settings.plan)}: {mend}")])
-    return read_drawing(folder / settings.plan)
+    if not _is_file(document.path.parent / settings.plan):
+        raise SiteError([_no_file(document, "plan", settings.plan)])
+    return read_drawing(document.path.parent / settings.plan)
+
+
+def _is_file(path: Path) -> bool:
+    with suppress(OSError):  # such as for a name that is too long
+        return path.is_file()
+    return False
+
+
+def _no_file(document: Document, key: str, name: str) -> Mistake:
+    meant = nearest(name, [path.name for path in document.path.parent.iterdir()])
+    mend = f"did you mean {quoted(meant)}?" if meant else "give its path from the site file's folder"
+    return document.mistake([key], f"there is no file {quoted(name)}: {mend}")
 
 
 def _compile(site: Site, document: Document) -> list[Mistake]:

@@ -77,7 +77,7 @@ class CameraEntry:
 class SiteFile(CountingKeys, ServiceKeys):
     name: Annotated[str, AfterValidator(_check_site_name)]
     timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
-    plan: Annotated[str, Field(max_length=250)] | None = None
+    plan: str | None = None
     zones: tuple[ZoneEntry, ...] = ()
     doors: tuple[DoorEntry, ...] = ()
     cameras: tuple[CameraEntry, ...] = ()

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from crowdtwin.ingest.errors import InputError
 from crowdtwin.sim.plan import Door, Plan, Zone
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
@@ -71,6 +72,12 @@ class Site:
     def space(self) -> Space | None:
         """The compiled plan; None on a site with counters alone."""
         return None if self.plan is None else Space(self.plan, self.settings, self.zone_ids, self.folder)
+
+    def require_space(self) -> Space:
+        """Raises InputError on a site with counters alone."""
+        if self.space is None:
+            raise InputError(f"{self.name} has no plan to walk on: add `plan` to the site file")
+        return self.space
 
     @property
     def horizons(self) -> tuple[float, ...]:
