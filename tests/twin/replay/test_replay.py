@@ -35,6 +35,13 @@ def walkers(until, names=range(30)):
     return "time,id,x,y\n" + "".join(rows)
 
 
+def crush(start, end):
+    """People who stand at 7 per m²."""
+    places = 0.38 * np.mgrid[60:69, 20:29].reshape(2, -1).T
+    moments = np.arange(start, end, 0.4)
+    return "".join(f"{t:.1f},c{n},{x:.2f},{y:.2f}\n" for t in moments for n, (x, y) in enumerate(places))
+
+
 @pytest.fixture
 def run(tmp_path):
     def run(keys, *texts, **options):
@@ -111,17 +118,18 @@ def test_later_input_changes_nothing(run):
 @pytest.mark.parametrize("other", [{"every": 1.5}, {"horizons": (1, 9)}, {"threads": 2}, {"forecast": False}])
 def test_estimates_and_alerts_do_not_depend_on_the_options(run, other):
     usual = {"every": 6, "horizons": (3,)}
-    first, second = (run(HALL, walkers(24), **options)[1] for options in (usual, usual | other))
+    tracks = walkers(24) + crush(10, 20)
+    first, second = (run(HALL, tracks, **options)[1] for options in (usual, usual | other))
     for name in ("occupancy", "scores"):
         assert first[name] == [row for row in second[name] if float(row["time"]) % 6 == 0]
-    assert measured(first["alerts"]) == measured(second["alerts"]) != []
+    assert of_the_crowd(first["alerts"]) == of_the_crowd(second["alerts"]) != []
     if "threads" in other:
         assert first == second
 
 
-def measured(events):
-    """The events that rest on no forecast."""
-    return [event for event in events if event["lead"] is None]
+def of_the_crowd(events):
+    """A capacity alert may rest on a forecast."""
+    return [event for event in events if event["kind"] != "capacity"]
 
 
 def test_ids_stay_text_in_a_spreadsheet(run):
@@ -138,7 +146,7 @@ def test_only_the_files_of_an_earlier_run_are_replaced(run, tmp_path):
 
 
 def test_the_sites_schedule_is_used_and_its_bad_rows_are_counted(run, tmp_path):
-    (tmp_path / "week.csv").write_text("start,end,zone,expected\n1800,9000,room,15\n0,60,attic,5\n")
+    (tmp_path / "week.csv").write_text("start,end,zone,people\n1800,9000,room,15\n0,60,attic,5\n")
     rows, options = levels((0, 0), (600, 0)), {"every": 600, "horizons": (3600,)}
     summary, booked = run(ROOM | {"schedule": "week.csv"}, rows, **options)
     assert float(booked["forecast"][-1]["count"]) > float(

@@ -1,0 +1,1 @@
+"""Fit the model's parameters to a recording of tracks."""

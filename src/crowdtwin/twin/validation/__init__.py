@@ -1,0 +1,1 @@
+"""Check that a site's plan and parameters give plausible walking."""
