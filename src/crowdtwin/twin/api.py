@@ -18,6 +18,7 @@ from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.engine.what_if import Surge, WhatIf, WhatIfJob, WhatIfResult
 from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
 from crowdtwin.twin.service.service import Service
+from crowdtwin.twin.simulation.events import DoorChange
 from crowdtwin.twin.simulation.simulate import SimulationOptions, simulate
 from crowdtwin.twin.site.mistakes import SiteError
 from crowdtwin.twin.site.reader import load_site
@@ -40,6 +41,7 @@ __all__ = [
     "AlertEvent",
     "AlertState",
     "Basis",
+    "DoorChange",
     "DoorCounts",
     "Engine",
     "Figures",

@@ -163,3 +163,16 @@ def test_a_memory_file_that_cannot_be_read_says_why(tmp_path, content, cause):
     path.write_bytes(content) if content else np.savez(path, version=99)
     with pytest.raises(InputError, match=cause):
         Memory.load(path)
+
+
+def test_a_forecast_warns_of_capacity_only_once_its_horizon_has_been_verified(tmp_path):
+    site = load_site(write_site(tmp_path, hall(), zones=[{"id": "right", "capacity": 10}]))
+    ids, engine, events = np.arange(18), Engine(site), []
+    for now in np.arange(0, 10.1, 0.5):
+        engine.submit(frame(now, ids, 2 + now + ids % 2, 1 + ids))
+        events += engine.advance(microseconds(now))
+        engine.submit(engine.forecast_job([5, 14]).run())
+    (warning,) = events
+    assert (warning.kind, warning.severity, warning.zone) == ("capacity", "warning", "right")
+    assert warning.time >= microseconds(7)
+    assert warning.lead <= 5

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from crowdtwin.ingest.observations import Numbers
@@ -29,6 +30,7 @@ class Forecast:
     facts: ZoneFacts
     start: Numbers  # [zone]: the counts when it was made
     by_layer: Numbers  # [rhythms or ensemble, horizon, zone]: the guesses that were blended
+    is_tried: NDArray[np.bool_]  # [horizon, zone]: earlier ones have been verified, so it may raise an alert
     occupancy: Figures  # [horizon, zone]
     flows: Mapping[str, Figures] = field(default_factory=dict)
     waits: Mapping[str, Figures] = field(default_factory=dict)

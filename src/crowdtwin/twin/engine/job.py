@@ -19,6 +19,7 @@ class Corrections:
 
     ensemble_weight: Numbers  # [horizon]; the rhythms get the rest
     band_scale: Numbers  # [horizon, zone]
+    is_tried: NDArray[np.bool_]  # [horizon, zone]: some forecasts have been verified
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,7 @@ class ForecastJob:
             start=self.start,
             by_layer=np.stack([far.occupancy.value, simulated.value]),
             occupancy=_rescaled(blend, self.corrections.band_scale),
+            is_tried=self.corrections.is_tried,
             flows=flows,
             waits=near.waits,
             peak_density=near.peak_density,

@@ -20,6 +20,7 @@ _RECENT = 5000  # forecasts that each mean is taken over
 _PENDING = 1000  # for each horizon: forecasts closer together than that allows are all but the same
 _HORIZONS = 64  # that are remembered
 _WEIGHTS = np.array([1.0, 0.75, 0.5, 0.25, 0.0])  # of the ensemble, to choose from; a tie takes the first
+_TRIED_AFTER = 3  # verified forecasts
 _BLEND_AFTER = 10.0  # horizons' worth of verified time
 _BAND_GAIN = 0.03  # of the log scale, for each miss (adaptive conformal inference, Gibbs and Candès 2021)
 _SCALES = (np.log(0.4), np.log(5.0))
@@ -120,7 +121,8 @@ class Verification:
     def corrections(self, horizons: tuple[float, ...]) -> Corrections:
         records = [self._records.get(horizon) or _Record(len(self._zones)) for horizon in horizons]
         scales = np.exp([record.table[_LOG_SCALE] for record in records])
-        return Corrections(np.array([record.ensemble_weight for record in records]), scales)
+        is_tried = np.array([record.table[_VERIFIED] >= _TRIED_AFTER for record in records])
+        return Corrections(np.array([record.ensemble_weight for record in records]), scales, is_tried)
 
     def skill(self, now: int) -> Skill:
         horizons = tuple(sorted(self._records))

@@ -84,7 +84,7 @@ class Watch:
             count=count,
             capacity=facts.capacity,
             lead=lead[lead > 0],
-            chance_over=forecast.chance_over_capacity[lead > 0],
+            chance_over=np.where(forecast.is_tried, forecast.chance_over_capacity, np.nan)[lead > 0],
             over_in=forecast.seconds_to_capacity - age,
         )
 

@@ -25,7 +25,7 @@ class Census:
         self._space, self._tracks, self._handover = space, tracks, handover
         self._sight, self._hidden = handover.sight, handover.hidden
         self._reached = np.zeros(len(space.is_drawn), bool)  # by a hidden person, while sources were live
-        self._sure_at = np.full(len(space.is_drawn), -NEVER)
+        self._sure_at = np.full(len(space.is_drawn), -NEVER - _GRACE)
 
     @property
     def watched(self) -> NDArray[np.bool_]:
