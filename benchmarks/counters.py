@@ -1,7 +1,7 @@
-"""Forecast skill on sites with counters alone: `python benchmarks/counters.py DATA [MEASURE...]`.
+"""Accuracy on sites with counters alone: `python benchmarks/counters.py DATA [MEASURE...]`.
 
-DATA holds the folders `lecture-halls`, `institute` and `gym`, each with its `site.yaml` and its counts.
-Forecasts are made every 50 minutes, so that they fall on every part of the hour, and scored by absolute error.
+DATA holds the folders `lecture-halls`, `room-counter`, `institute` and `gym`, each a site with its counts.
+Forecasts are made every 50 minutes, so that they fall on every part of the hour. Errors are absolute.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crowdtwin.ingest.observations import DoorCounts, ZoneLevels
 from crowdtwin.ingest.tables import read_recording
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
 from crowdtwin.twin.counting.layer import ZoneLayer
@@ -88,6 +89,45 @@ def load(folder: Path, name: str):
     return site, list(read_recording(folder / name, site.timezone))
 
 
+def as_totals(site, counts: list[DoorCounts], lost: float) -> Iterator[DoorCounts]:
+    """Each door's running totals every ten minutes, on a beat of its own, with some messages lost."""
+    chance = np.random.default_rng(0)
+    for door in site.doors:
+        own = [
+            (c.time, c.entered[c.doors == door.id].sum(), c.left[c.doors == door.id].sum()) for c in counts
+        ]
+        times, totals = np.array([row[0] for row in own]), np.cumsum([(0, 0, 0), *own], axis=0)[:, 1:]
+        beats = np.arange(times[0] - chance.integers(STEP), times[-1], STEP)
+        for time in beats[chance.random(len(beats)) >= lost].tolist():
+            entered, left = totals[np.searchsorted(times, time, "right"), :, None]
+            yield DoorCounts(
+                source=door.id, time=time, received=time, doors=np.array([door.id]), entered=entered,
+                left=left, running_total=True,
+            )  # fmt: skip
+
+
+def totals(data: Path) -> Iterator[str]:
+    """Occupancy against true head counts, from the counts as recorded and as lossy running totals."""
+    for name in ("lecture-halls", "room-counter"):
+        (site, counts), truths = load(data / name, "doors.csv"), load(data / name, "truth.csv")[1]
+        for form, inputs in (("as recorded", counts), ("as totals, 10% lost", as_totals(site, counts, 0.1))):
+            layer, cases = ZoneLayer(site, {}), []
+            for item in sorted([*inputs, *truths], key=lambda each: each.time):
+                while layer.next_due <= item.time - (not isinstance(item, ZoneLevels)):
+                    layer.tick(layer.next_due)
+                if isinstance(item, ZoneLevels):
+                    now, zones = layer.occupancy(item.time), [*map(site.zone_ids.index, item.zones)]
+                    cases.append([item.counts, now.value[zones], now.low[zones], now.high[zones]])
+                else:
+                    layer.observe(item)
+            truth, value, low, high = known(cases := np.hstack(cases))
+            inside = ((low <= truth) & (truth <= high))[truth > 0].mean()
+            yield (
+                f"{name} {form}: error {np.abs(value - truth).mean():.2f}; {inside:.0%} in the band when "
+                f"not zero; {cases.shape[1] - len(truth)} of {cases.shape[1]} unknown"
+            )
+
+
 def doors(data: Path) -> Iterator[str]:
     """From door counts alone, after two weeks; on the lecture halls also with their timetable."""
     halls, crossings = load(data / "lecture-halls", "doors.csv")
@@ -119,7 +159,7 @@ def learning(data: Path) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (doors, learning)}
+    measures = {measure.__name__: measure for measure in (totals, doors, learning)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("measures", nargs="*", default=measures, help=" ".join(measures))

@@ -71,10 +71,11 @@ def _read_table(path: Path, timezone: tzinfo) -> Bookings:
         if end in (NEVER, start):
             end = start + DAY if kind == HOLIDAY else start
         zone, door, people = row.get("zone") or None, row.get("door") or None, row.get("people", math.nan)
-        name = row.get("id")  # a daily train has the same one every day
+        name = row.get("id")
+        if not name or uses[name] > 1:  # a daily train has the same id every day
+            name = f"{name or door or zone or kind}@{_stamp(start, timezone)}"
         booking = Booking(
-            id=name if name and uses[name] == 1 else f"{name or door or zone or kind}@{_stamp(start, timezone)}",
-            start=start, end=end, kind=kind, title=row.get("title", ""), zone=zone, door=door,
+            id=name, start=start, end=end, kind=kind, title=row.get("title", ""), zone=zone, door=door,
             people=None if math.isnan(people) else people,
         )  # fmt: skip
         rows.append((f"line {line}", booking))

@@ -42,7 +42,8 @@ class Bias(Stored):
     @property
     def noise(self) -> Numbers:
         """[way]: the variance that each person counted adds."""
-        return self.squared_error / self.crossings
+        noise: Numbers = self.squared_error / self.crossings
+        return noise
 
     def doubt(self, tallies: Numbers) -> Numbers:
         """The variance that unknown gains give to signed counts, [row, way]."""

@@ -21,6 +21,7 @@ from crowdtwin.twin.state.figures import Basis, Figures
 
 BAND_DEVIATIONS = 1.28  # of a normal distribution, each side of an 80% band
 _MAIN_DOOR = 0.25  # of a region's traffic; without such a door its count is not known
+_OVERNIGHT = 12 * HOUR  # after so long an outage, those who were there have gone
 _TRAFFIC_KEPT = 0.9  # each day
 
 SensorKind = TypeVar("SensorKind", bound=Sensor)
@@ -69,35 +70,43 @@ class Census(Stored):
 
     def resume(self, stopped: int, now: int) -> None:
         """Start again. No sensor is to blame for the time that the twin was down."""
+        if now < stopped - SLOT:  # the clock was set back, so no remembered time means anything
+            self.counters, self.gauges = [Counter() for _ in self.counters], [Gauge() for _ in self.gauges]
+            for times in (self.balance.fixed_at, self.balance.crossed_at, self.balance.overdrawn_at):
+                times[:] = -NEVER
+            self.drift.closed_at[:] = -NEVER
         for sensor in (*self.counters, *self.gauges):
             if sensor.pulse.heard and stopped < sensor.pulse.fails_at:
                 sensor.pulse.excused += max(now - stopped, 0)
-        if now - stopped > SLOT:
-            self.balance.opening[:] = np.nan
         self._note_all()
+        for door, counter in enumerate(self.counters):
+            if self.heard[door] and abs(now - stopped) > SLOT and not (self.clocked[door] or counter.totals):
+                self._lose_track(door, abs(now - stopped))
 
-    def count_door(self, door: int, message: DoorCounts, time: int, numbers: Pair) -> Passing | None:
-        lapsed = self.heard[door] and time > self.lapses_at[door]
-        passing = self.counters[door].take(message, time, numbers)
+    def count_door(self, door: int, message: DoorCounts, numbers: Pair) -> Passing | None:
+        pulse = self.counters[door].pulse
+        last, lapses_at = pulse.last, pulse.lapses_at if pulse.heard else NEVER
+        passing = self.counters[door].take(message, numbers)
         if passing is None:
             return None
         self._note_door(door)
-        if lapsed and not message.running_total:
-            self.balance.opening[self._graph.zone_ways[:, 2 * door] != 0] = np.nan  # counts may be lost
+        if passing.end > lapses_at and not (message.running_total or self._shut[door]):
+            self._lose_track(door, passing.end - last)
         if any(passing.people):
             self.balance.cross(door, passing)
             self.traffic[2 * door : 2 * door + 2] += passing.people
         return passing
 
-    def count_zone(self, zone: int, time: int, count: float, *, by_hand: bool = False) -> None:
+    def count_zone(self, zone: int, time: int, count: float, *, received: int | None = None) -> None:
+        """Take a sensor's level, or with no time `received` an operator's."""
         gauge = self.gauges[zone]
-        if not by_hand:
-            gauge.take(time, count)
+        if received is not None:
+            gauge.hear(time, received, count)
         if time < gauge.time:
             return
         gauge.count, gauge.time = count, time
         self._note_zone(zone)
-        if self._filtered[zone] and (by_hand or not self.suspect_zones[zone]):
+        if self._filtered[zone] and (received is None or not self.suspect_zones[zone]):
             self.balance.fix(zone, time, count)
             inside = self._graph.parts[zone] > 0
             self.drift.vouched[inside], self.drift.lowest[inside] = self.balance.people[inside], 0
@@ -106,8 +115,8 @@ class Census(Stored):
         """End a slot. Nobody is expected at the `resting` doors."""
         if not self.heard.any():
             return
-        for door in np.flatnonzero(resting & self.heard & ~self.clocked):
-            self.counters[door].pulse.excused += SLOT
+        for door in np.flatnonzero(resting & self.heard & ~self.clocked).tolist():
+            self.counters[door].pulse.rested += SLOT
             self._note_door(door)
         if self.suspect_doors.any():
             self.balance.opening[self._graph.zone_ways[:, ::2][:, self.suspect_doors].any(axis=1)] = np.nan
@@ -139,7 +148,9 @@ class Census(Stored):
         """A zone is its own fresh level, or else the sum of its regions, or else its own older level."""
         parts, balance = self._graph.parts, self.balance
         fresh, gauged = now <= self._fresh_until, now <= self._known_until
-        wander = (1 + self._level) * np.where(gauged & ~fresh, (now - self._level_at) / SLOT, 0)
+        wander = (1 + self._level) * np.where(
+            gauged & ~fresh, np.minimum((now - self._level_at) / SLOT, 6), 0
+        )
         people, known, variance, hidden = self._level, gauged, parts @ wander, np.zeros(len(parts))
         if self.heard.any():
             counted = self._counted(now)
@@ -167,6 +178,17 @@ class Census(Stored):
         sound = self._counted(now) & (self._touches @ self.suspect_doors == 0) | (now <= self._fresh_until)
         fit: NDArray[np.bool_] = (self._graph.parts @ ~sound == 0) & ~self.suspect_zones
         return fit
+
+    def _lose_track(self, door: int, outage: int) -> None:
+        """People may have passed a door uncounted."""
+        balance, traffic = self.balance, self.traffic[::2] + self.traffic[1::2] + 1
+        balance.opening[self._graph.zone_ways[:, 2 * door] != 0] = np.nan
+        for region in np.flatnonzero(self._touches[:, door]):
+            if traffic[door] <= _MAIN_DOOR * (self._touches[region] @ traffic):
+                continue
+            if outage >= _OVERNIGHT:
+                balance.restart(int(region), self.drift.overnight[region], self.drift.overnight[region])
+            balance.covariance[region, region] += (balance.people[region] / 2) ** 2 * min(outage / HOUR, 1)
 
     def _note_all(self) -> None:
         for door in range(len(self.counters)):

@@ -35,7 +35,7 @@ class DriftGuard(Stored):
         self.ids, self._graph, self._balance, regions = graph.zones, graph, balance, len(graph.zones)
         self.entries_then = np.zeros((regions, SLOTS_A_DAY + 1))  # the balance's entries, so many slots ago
         self.person_slots, self.visits = np.zeros((2, regions))
-        self.limit = np.full(regions, _SHORTEST_LIMIT)  # slots that hardly anyone stays
+        self.limit = np.full(regions, SLOTS_A_DAY)  # slots that hardly anyone stays; a day until learned
         self.hourly = np.zeros((regions, 24))  # entries and people by local hour
         self.lowest = np.zeros(regions)  # that the counts have summed to since the books were opened
         self.overnight = np.zeros(regions)  # people at the last closing
@@ -66,7 +66,8 @@ class DriftGuard(Stored):
                 self._close(int(region), time, net[region])
 
     def _recent_entries(self) -> Numbers:
-        return self._balance.entries - self.entries_then[np.arange(len(self.limit)), self.limit]
+        recent: Numbers = self._balance.entries - self.entries_then[np.arange(len(self.limit)), self.limit]
+        return recent
 
     def _doubt(self, time: int, counted: NDArray[np.bool_]) -> None:
         balance = self._balance

@@ -15,11 +15,13 @@ _MISSED = np.array([50.0, 200.0])  # people not counted, going by the neighbours
 _HABIT_MARGIN = 2.0  # on the most that a way has missed and then counted again
 _HABIT_KEPT = 0.98  # each day
 _SETTLED = 72 * HOUR  # of watching a counter, before its habits are known
-_SAME_READINGS, _SAME_FOR, _SAME_PEOPLE = 24, 4 * HOUR, 10  # a reading so large and so steady is stuck
+_STUCK = (8, 4 * HOUR)  # readings, and time, without a change
+_GARBLED_FOR = HOUR
 _GAINS = (0.67, 1.5)  # beyond these a counter is broken, not biased
 
 _SILENT = "has been silent for longer than it usually is: check its power and its connection"
 _FROZEN = "has repeated the same reading for hours: restart it"
+_GARBLED = "has sent a count that no door could pass, which was left out: check it"
 _IDLE = (
     "counts nobody going {} while the doors beside it are busy: check that it is not blocked",
     "has counted nobody going {} for far longer than usual: check that it is not stuck",
@@ -74,7 +76,8 @@ class Faults(Stored):
         """Bring `found` up to date, and tell the census which sensors not to trust."""
         graph, census = self._graph, self._census
         doors = [
-            _own_fault(counter, now) or self._idle.get(door) for door, counter in enumerate(census.counters)
+            _own_fault(counter, now) or self._door_fault(door, now)
+            for door, counter in enumerate(census.counters)
         ]
         zones = [_own_fault(gauge, now) for gauge in census.gauges]
         suspects = [cause is not None for cause in doors], [cause == _FROZEN for cause in zones]
@@ -86,15 +89,19 @@ class Faults(Stored):
             for index, (name, cause) in enumerate(zip(graph.doors + graph.zones, causes, strict=True))
             if cause
         )
-        due = (sensor.pulse.fails_at for sensor in (*census.counters, *census.gauges))
+        due = [sensor.pulse.fails_at for sensor in (*census.counters, *census.gauges)]
+        due += [counter.garbled_at + _GARBLED_FOR for counter in census.counters]
         self.next_due = min((time for time in due if time > now), default=NEVER)
+
+    def _door_fault(self, door: int, now: int) -> str | None:
+        garbled = now < self._census.counters[door].garbled_at + _GARBLED_FOR
+        return _GARBLED if garbled else self._idle.get(door)
 
 
 def _own_fault(sensor: Sensor, now: int) -> str | None:
     if now >= sensor.pulse.fails_at:
         return _SILENT
-    steady = sensor.same_readings >= _SAME_READINGS and sensor.pulse.last - sensor.same_since >= _SAME_FOR
-    return _FROZEN if steady and sum(sensor.reading or ()) >= _SAME_PEOPLE else None
+    return _FROZEN if sensor.is_steady(*_STUCK) else None
 
 
 def _direction(way: int) -> str:

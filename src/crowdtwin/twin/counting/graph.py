@@ -33,7 +33,7 @@ class Graph:
             for zone, sign in ((door.into or _whole_floor(site, floors, door.id), 1), (door.from_zone, -1)):
                 if zone in self.zone_index:
                     self.sides[self.zone_index[zone], index] += sign
-        self.has_doors = self.sides.any(axis=1)
+        self.has_doors: NDArray[np.bool_] = np.abs(self.sides).sum(axis=1) > 0
         self.parts = _parts(floors, self.has_doors)  # [zone, region]
         self.region_ways = np.kron(self.sides, [1.0, -1.0])  # [region, way]
         self.zone_ways = self.parts @ self.region_ways  # [zone, way]; doors within a zone cancel
@@ -47,7 +47,7 @@ class Graph:
     def of_regions(self, people: Numbers) -> Numbers:
         """[..., region, time] from [..., zone, time]; nobody in a region without doors."""
         nesting = np.where(self.has_doors[:, None], self.parts, np.eye(len(self.zones)))
-        return np.maximum(np.linalg.solve(nesting, people), 0) * self.has_doors[:, None]
+        return np.where(self.has_doors[:, None], np.maximum(np.linalg.solve(nesting, people), 0), 0)
 
     def zone_of(self, door: int) -> int | None:
         """The zone that a door leads into."""
@@ -63,6 +63,10 @@ class Graph:
                     state in (Passage.OPEN, Passage.OUT_ONLY),
                 )
         return passable.ravel()
+
+
+def shut_doors(open_ways: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return ~(open_ways[::2] | open_ways[1::2])
 
 
 def _floors(site: Site) -> NDArray[np.object_]:

@@ -18,11 +18,13 @@ SLOTS_A_DAY = DAY // SLOT
 DAYS = 56
 SUNDAY = 6  # which is also what a holiday is taken for
 
+_OLDEST = 400  # days; anything older counts as no older
 _WEEK = 7 * SLOTS_A_DAY
 _PRESENT = (DAYS + 3) * SLOTS_A_DAY  # the present's column when the slots are laid out
 _COLUMNS = _PRESENT + 3 * SLOTS_A_DAY
 
 Columns = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 
 def slot_of(time: int) -> int:
@@ -92,10 +94,10 @@ class History:
         first = max(min(start // SLOT + 1, last), last - _WEEK)
         columns = slice(max(self.column(first), 0), max(self.column(last) + 1, 0))
         if first == last:
-            shares = np.ones(columns.stop - columns.start)
+            shares: Numbers = np.ones(columns.stop - columns.start)
         else:
             edges = np.arange(last - (columns.stop - columns.start), last + 1) * SLOT
-            shares = np.diff(np.clip(edges, start, end)) / (end - start)
+            shares = np.diff(np.clip(edges, start, end)).astype(float) / (end - start)
         self.counts[rows, columns] = np.fmax(self.counts[rows, columns], 0) + np.outer(people, shares)
         return columns
 
@@ -111,12 +113,14 @@ class History:
     def earlier(self, columns: Columns, days: Columns) -> Columns:
         """[day, ...columns]: the columns of the same local time, so many days before."""
         before = np.maximum(columns - SLOTS_A_DAY * days.reshape(-1, *[1] * columns.ndim), 0)
-        return np.maximum(before + self.offset[columns] - self.offset[before], 0)
+        earlier: Columns = np.maximum(before + self.offset[columns] - self.offset[before], 0)
+        return earlier
 
-    def likeness(self, columns: Columns, earlier: Columns) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Whether the earlier columns fall on the same weekday, and on the same side of the weekend."""
+    def likeness(self, columns: Columns, earlier: Columns) -> tuple[Flags, Flags, Numbers]:
+        """Of the earlier columns: the same weekday? The same side of the weekend? And their age in days."""
         today, then = self.weekday[columns], self.weekday[earlier]
-        return today == then, (today < 5) == (then < 5)
+        age = np.minimum((self.slots[columns] - self.slots[earlier]) / SLOTS_A_DAY, _OLDEST)
+        return today == then, (today < 5) == (then < 5), age
 
     def local_hour(self, column: int) -> int:
         return int((self.slots[column] + self.offset[column]) % SLOTS_A_DAY * 24 // SLOTS_A_DAY)
@@ -134,6 +138,8 @@ class History:
 
     def _lay_out(self, present: int) -> None:
         used = self._used()
+        if len(used) and (ahead := self.slots[used[-1]] - present) > SLOTS_A_DAY:
+            self.slots = self.slots - (ahead // _WEEK + 1) * _WEEK  # the clock was set back: keep it all
         used = used[self.slots[used] <= present + 1]
         anchors = np.append(self.slots[used], present + 2)
         empty_weeks = (np.diff(anchors, append=present + 3) - 1) // _WEEK

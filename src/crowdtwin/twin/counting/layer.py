@@ -10,10 +10,11 @@ from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.twin.counting.bias import CounterBias
 from crowdtwin.twin.counting.census import Census
 from crowdtwin.twin.counting.faults import Faults
-from crowdtwin.twin.counting.graph import Graph
+from crowdtwin.twin.counting.graph import Graph, shut_doors
 from crowdtwin.twin.counting.history import SLOT, SLOTS_A_DAY, History, slot_of
 from crowdtwin.twin.counting.prospect import Prospect
 from crowdtwin.twin.counting.rhythm import Rhythm
+from crowdtwin.twin.counting.sensors import numbers_by_door
 from crowdtwin.twin.counting.stored import section, sections
 from crowdtwin.twin.counting.surges import Surges
 from crowdtwin.twin.counting.timetable import Attendance, Timetable, Visits
@@ -52,17 +53,16 @@ class ZoneLayer:
         if not isinstance(observation, DoorCounts | ZoneLevels):
             return
         self._wake(observation.received)
-        time = min(observation.time, self._now)  # a clock that runs ahead must not hide later counts
         if isinstance(observation, DoorCounts):
-            self._count_doors(observation, time)
+            self._count_doors(observation)
         else:
             for zone, count in zip(observation.zones.tolist(), observation.counts.tolist(), strict=True):
-                self._count_zone(self._graph.zone_index[zone], time, count)
+                self._count_zone(self._graph.zone_index[zone], observation, count)
 
     def head_count(self, now: int, zone: str, count: float) -> None:
         """Take an operator's true count."""
         self._wake(now)
-        self._census.count_zone(self._graph.zone_index[zone], now, count, by_hand=True)
+        self._census.count_zone(self._graph.zone_index[zone], now, count)
 
     def follow(self, now: int, tracked: Figures) -> None:
         """Take the agent layer's occupancy, so that tracked zones get rhythms and long forecasts too."""
@@ -81,7 +81,7 @@ class ZoneLayer:
             self._mode_since = now
         self._situation, self._timetable = situation, self._timetable_of(situation)
         self._open_ways = self._graph.open_ways(situation.doors)
-        self._census.close_doors(~self._open_ways.reshape(-1, 2).any(axis=1))
+        self._census.close_doors(shut_doors(self._open_ways))
         self._reviewed_at = -NEVER
 
     def tick(self, now: int) -> None:
@@ -171,25 +171,21 @@ class ZoneLayer:
             return counted
         return tracked.where(tracked.basis >= counted.basis, counted)
 
-    def _count_doors(self, message: DoorCounts, time: int) -> None:
-        # Rows of one door and one moment are one count, so that the second is not taken for a repeat.
-        rows: dict[int, tuple[float, float]] = {}
-        columns = message.doors.tolist(), message.entered.tolist(), message.left.tolist()
-        for name, entered, left in zip(*columns, strict=True):
-            if (door := self._graph.door_index.get(name)) is not None:
-                more = (0.0, 0.0) if message.running_total else rows.get(door, (0.0, 0.0))
-                rows[door] = (float(entered) + more[0], float(left) + more[1])
-        for door, numbers in rows.items():
-            if passing := self._census.count_door(door, message, time, numbers):
+    def _count_doors(self, message: DoorCounts) -> None:
+        for name, numbers in numbers_by_door(message).items():
+            door = self._graph.door_index[name]
+            if passing := self._census.count_door(door, message, numbers):
                 self._faults.counted(door, passing.people)
                 ways = slice(self._ways.start + 2 * door, self._ways.start + 2 * door + 2)
                 slots = self._history.spread(ways, passing.start, passing.end, passing.people)
                 if passing.backlog or self._census.suspect_doors[door]:
                     self._history.planned[ways, slots] = np.nan
 
-    def _count_zone(self, zone: int, time: int, count: float) -> None:
-        slot, previous = round(time / SLOT), self._census.gauges[zone].time
-        self._census.count_zone(zone, time, count)
+    def _count_zone(self, zone: int, message: ZoneLevels, count: float) -> None:
+        gauge = self._census.gauges[zone]
+        time, previous = gauge.time_of(message), gauge.time
+        self._census.count_zone(zone, time, count, received=message.received)
+        slot = round(time / SLOT)
         # A slot that has ended takes the reading nearest to its end, also one that comes after.
         column = self._history.column(slot)
         if self._closed is not None and slot <= self._closed and column >= 0:
@@ -222,7 +218,7 @@ class ZoneLayer:
         if self._timetable.holidays:
             history.mark_holidays(column - 1, self._timetable.holidays)
         in_use = self._open_ways & (mode is not Mode.CLOSED and not self._timetable.is_holiday(time))
-        census.step(time, history.local_hour(column), ~in_use.reshape(-1, 2).any(axis=1))
+        census.step(time, history.local_hour(column), shut_doors(in_use))
         self._record(time, column)
         if census.heard.any():
             self._faults.step(
@@ -254,7 +250,7 @@ class ZoneLayer:
     def _record_planned(self, visits: Visits, time: int, column: int) -> None:
         history, zones = self._history, self._zones
         people, before = (
-            history.counts[zones, column],
+            history.counts[zones, column].astype(float),
             history.background(zones, np.array([column - 1]))[:, 0],
         )
         history.planned[zones, column] = np.nan_to_num(people - visits.background(time, people, before))

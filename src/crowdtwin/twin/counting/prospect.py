@@ -84,7 +84,7 @@ class Prospect:
         if self.mode is Mode.EVENT:
             best += np.maximum(others[:, None] - best, 0) * np.exp(-self.seconds / _EVENT_STAY)
         planned, attending = self._planned(present.value - others), (present.value - others)[:, None]
-        best += planned
+        best = (best + planned).round()  # the median of a count is a whole number
         doubt = (_PLANNED_ERROR * np.maximum(planned - attending, (attending - planned) / 4)) ** 2
         fading = self._staying(np.maximum(self.stay, _EVENT_STAY))
         below, above = (

@@ -22,7 +22,9 @@ class Pulse:
     last: int = -NEVER
     period: int = 0  # between reports; 0 unless it reports by the clock
     allowed: int = 0  # the longest silence that would be ordinary now
-    excused: int = 0  # of the present silence: the twin was down, or the door was shut
+    lag: int = 0  # of the last report, on its way
+    rested: int = 0  # of the present silence, while the door was shut
+    excused: int = 0  # of it, while the twin was down
     gaps: list[int] = field(default_factory=list)
     idle_gaps: list[int] = field(default_factory=list)  # before reports that had no news
     silences: dict[int, tuple[int, int]] = field(
@@ -36,13 +38,13 @@ class Pulse:
     @property
     def lapses_at(self) -> int:
         """When its last report stops standing for the present."""
-        return self.last + self.allowed + (0 if self.period else self.excused)
+        return self.last + self.lag + self.allowed + self.rested
 
     @property
     def fails_at(self) -> int:
-        return self.last + self.allowed + self.excused if self.heard else NEVER
+        return self.lapses_at + self.excused if self.heard else NEVER
 
-    def hear(self, time: int, *, idle: bool, lone: bool = False) -> None:
+    def hear(self, time: int, received: int, *, idle: bool, lone: bool = False) -> None:
         """An `idle` report has no news, so a clock sent it. A `lone` crossing says nothing of a clock."""
         if time <= self.last:
             return
@@ -51,8 +53,9 @@ class Pulse:
             self.gaps = [*self.gaps, 0 if lone else gap][-_GAPS_KEPT:]
             if idle and not self.excused:
                 self.idle_gaps = [*self.idle_gaps, gap][-_GAPS_KEPT:]
-            self._note_silence(gap - self.excused)
-        self.first, self.last, self.excused = min(self.first, time), time, 0
+            self._note_silence(gap - self.excused - self.rested)
+        self.first, self.last, self.lag = min(self.first, time), time, received - time
+        self.rested = self.excused = 0
         self.period = self._period()
         self.allowed = self._allowed()
 

@@ -19,22 +19,22 @@ from crowdtwin.twin.counting.history import (
 from crowdtwin.twin.counting.stored import Stored
 from crowdtwin.twin.state.figures import BAND
 
-LOOK_BACK = 72  # slots of today that are compared with earlier days
 _KNOTS = np.array([1, 3, 6, 18, 48, 144])  # slots ahead that have a regression; others are interpolated
-_FEATURES = 11
+_FEATURES = 12
 _PRIOR = np.eye(_FEATURES)[0]  # the like days' own forecast, uncorrected
-_PRIOR_WEIGHT = 30.0
-_KEPT = 0.85  # of the regression's evidence, each day
+_PRIOR_WEIGHT = 40.0
+_KEPT = 0.8  # of the regression's evidence, each day
+_STUDY_EVERY = (6, 72)  # slots: hourly at first, then twice a day
 _STRIDE = 2  # slots between the moments learned from
 _HALF_LIFE, _RECENT_HALF_LIFE = 28.0, 4.0  # days
-_SHARPNESS = 4  # a day twice as far from today has a sixteenth of the weight
+_SHARPNESS = 5  # a day twice as far from today has a thirty-second of the weight
+_TODAY_TELLS = 36  # slots ahead, beyond which the calendar says more and more
 _FADE = 6.0  # slots over which today's difference from a like day fades
 
 
 def day_weights(history: History, columns: Columns, days: Columns) -> Numbers:
     """[day, ...columns]: how much each earlier day counts, by the calendar alone."""
-    same_day, same_kind = history.likeness(columns, history.earlier(columns, days))
-    age = days.reshape(-1, *[1] * columns.ndim)
+    same_day, same_kind, age = history.likeness(columns, history.earlier(columns, days))
     weights: Numbers = np.where(same_day, 1, np.where(same_kind, 0.5, 0.05)) * 0.5 ** (age / _HALF_LIFE)
     return weights
 
@@ -46,6 +46,7 @@ class _Cases:
     present: Numbers
     features: Numbers  # [..., feature], each a change from the present
     spread: Numbers  # what the errors are expected to scale with
+    ceiling: Numbers  # keeps a linear formula from filling the hours that like days all had empty
 
 
 class Rhythm(Stored):
@@ -71,11 +72,11 @@ class Rhythm(Stored):
         return twin
 
     def study(self, history: History, slot: int) -> None:
-        """Learn from the slots before this one: hourly at first, then daily, and a few zones at a time."""
-        waiting = np.abs(slot - self.learned_until) - np.clip(self.lessons / 2, 6, SLOTS_A_DAY)
+        """Learn from the slots before this one, a few zones at a time so as not to stall the engine."""
+        waiting = np.abs(slot - self.learned_until) - np.clip(self.lessons / 2, *_STUDY_EVERY)
         for zone in np.argsort(-waiting, kind="stable")[: 1 + len(waiting) // 100]:
             if waiting[zone] >= 0:
-                slots = min(abs(slot - self.learned_until[zone]), SLOTS_A_DAY + 24)
+                slots = min(abs(slot - self.learned_until[zone]), SLOTS_A_DAY)
                 self._learn(history, int(zone), history.column(slot) - 1, int(slots))
                 self.learned_until[zone] = slot
 
@@ -85,7 +86,7 @@ class Rhythm(Stored):
         mix = np.array([np.interp(np.log(leads), np.log(_KNOTS), knot) for knot in np.eye(len(_KNOTS))]).T
         change = (cases.features[:, :, 0] * (mix @ self.weights[zones])).sum(axis=-1)
         below, above = np.moveaxis(mix @ self.band[zones], -1, 0) * cases.spread[..., 0]
-        return np.array([np.maximum(cases.present[..., 0] + change, 0), below, above])
+        return np.array([np.clip(cases.present[..., 0] + change, 0, cases.ceiling[..., 0]), below, above])
 
     def _learn(self, history: History, zone: int, last: int, slots: int) -> None:
         row = np.array([zone])
@@ -101,7 +102,9 @@ class Rhythm(Stored):
         for knot, use in enumerate(usable):
             if use.any():
                 present, features = cases.present[0, 0, use], cases.features[0, knot, use]
-                forecast = np.maximum(present + features @ self.weights[zone, knot], 0)
+                forecast = np.clip(
+                    present + features @ self.weights[zone, knot], 0, cases.ceiling[0, knot, use]
+                )
                 self._fit_band((zone, knot), forecast, outcomes[knot, use], cases.spread[0, knot, use])
                 self._fit((zone, knot), features, outcomes[knot, use] - present, kept)
         self.lessons[zone] += usable[0].sum() * _STRIDE
@@ -109,7 +112,8 @@ class Rhythm(Stored):
     def _fit(self, at: tuple[int, int], features: Numbers, changes: Numbers, kept: float) -> None:
         """Least absolute error, by reweighted least squares on the new cases."""
         small = 0.2 * np.abs(changes).mean() + 0.05  # errors below this are weighed alike
-        ridge = _PRIOR_WEIGHT * (5 * small + 0.5)
+        youth = 3 * SLOTS_A_DAY / (20 + self.lessons[at[0]])  # part of one day says little of the rest
+        ridge = _PRIOR_WEIGHT * (5 * small + 0.5) * (1 + youth)
         for _ in range(2):
             weighted = features.T * _STRIDE / np.maximum(np.abs(changes - features @ self.weights[at]), small)
             gram, moment = (
@@ -129,7 +133,7 @@ class Rhythm(Stored):
 
 
 def _cases(history: History, zones: NDArray[np.intp], origins: Columns, leads: Columns) -> _Cases:
-    span = np.arange(origins[0] - LOOK_BACK, origins[-1] + 1)
+    span = np.arange(origins[0] - SLOTS_A_DAY, origins[-1] + 1)
     at, targets, days = origins - span[0], origins + leads[:, None], history.days_back(int(origins[-1]))
 
     def recent(values: Numbers, slots: float, prior: Numbers | float = 0.0, weight: float = 1e-6) -> Numbers:
@@ -142,8 +146,11 @@ def _cases(history: History, zones: NDArray[np.intp], origins: Columns, leads: C
 
     def profiles(columns: Columns) -> tuple[Numbers, Numbers, Numbers]:
         """Each earlier day at these times, the weekday's mean, and that of the last few days."""
-        earlier, age = history.earlier(columns, days), days.reshape(-1, *[1] * columns.ndim)
-        past, (same_day, same_kind) = history.background(zones, earlier), history.likeness(columns, earlier)
+        earlier = history.earlier(columns, days)
+        past, (same_day, same_kind, age) = (
+            history.background(zones, earlier),
+            history.likeness(columns, earlier),
+        )
         weekly = np.where(same_day, 1, np.where(same_kind, 0.05, 0.005)) * 0.5 ** (age / _HALF_LIFE)
         daily = np.where(same_kind, 1, 0.05) * 0.5 ** (age / _RECENT_HALF_LIFE)
         return past, weighted_mean(past, weekly), weighted_mean(past, daily)
@@ -153,25 +160,28 @@ def _cases(history: History, zones: NDArray[np.intp], origins: Columns, leads: C
     future, weekly_then, daily_then = profiles(targets)
     present = today[:, None, at]
 
-    gaps = np.abs(past - today[:, None])
+    gaps = np.abs(np.sqrt(np.abs(past)) - np.sqrt(np.abs(today[:, None])))
     typical = recent(weighted_mean(gaps, day_weights(history, span, days)), 12)[:, None]
-    distance = recent(gaps, 12, typical, 0.1) + 0.1 * typical + 0.05
-    weights = day_weights(history, targets, days) / distance[:, :, None] ** _SHARPNESS
+    distance = recent(gaps, 6, typical, 0.1) + 0.3 * recent(gaps, 96, typical, 0.1) + 0.05
+    sharpness = _SHARPNESS * np.minimum(_TODAY_TELLS / leads, 1)[:, None]
+    weights = day_weights(history, targets, days) / distance[:, :, None] ** sharpness
     ahead_of_them = np.nan_to_num(present - past[..., at])[:, :, None]
     shifted = np.maximum(future + np.exp(-leads / _FADE)[:, None] * ahead_of_them, 0)
-    (like_days,) = weighted_quantiles(shifted, weights, 0.5)
+    like_days, busy_days = weighted_quantiles(shifted, weights, 0.5, 0.9)
 
+    seen = (~np.isnan(future)).sum(axis=1)
     usual, usual_then = (weekly + daily) / 2, (weekly_then + daily_then) / 2
     unusual = today - np.nan_to_num(usual)
     busyness = (recent(today + 0 * usual, 12) + 1) / (recent(usual + 0 * today, 12) + 1)
     guesses = (
-        like_days,
+        present + (like_days - present) * np.minimum(seen * (1 + leads[:, None] / 6) / 4, 1),
         weighted_quantiles(future, weights, 0.5)[0],
         weekly_then,
         daily_then,
         weekly[:, None, at],
         daily[:, None, at],
         np.clip(busyness, 0, 2)[:, None] * usual_then,
+        np.minimum(present, usual[:, None, at]),  # a surplus fades at its own rate
         2 * present,
     )
     trends = (
@@ -184,7 +194,6 @@ def _cases(history: History, zones: NDArray[np.intp], origins: Columns, leads: C
     # Few like days understate the scatter, so a random walk stands in for those that are missing.
     scatter = weighted_mean(np.abs(shifted - like_days[:, None]), np.sqrt(weights))
     wander = (0.3 * present + 1) * np.minimum(np.sqrt(leads / 6), 2)[:, None]
-    seen = (~np.isnan(future)).sum(axis=1)
     chance = 0.4 * np.sqrt(1 + np.where(seen, like_days, present))
     spread = chance + (seen * np.nan_to_num(scatter) + 2 * wander) / (seen + 2)
-    return _Cases(present, np.nan_to_num(features), spread)
+    return _Cases(present, np.nan_to_num(features), spread, np.where(seen >= 3, 2 * busy_days, np.inf))

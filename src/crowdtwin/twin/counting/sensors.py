@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass, field
 
-from crowdtwin.ingest.observations import DoorCounts
-from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND
+from crowdtwin.ingest.observations import DoorCounts, Observation
+from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
 from crowdtwin.twin.counting.pulse import Pulse
 
 Pair = tuple[float, float]  # in and out
 
 _MESSAGES_KEPT = 1024  # for each door, to recognise repeats
 _SEQUENCES_KEPT = 32  # few, since a counter that restarts uses its numbers again
-_FASTEST = 50.0  # people a second; a total that rises faster has been set, not counted
+_FASTEST = 10.0  # people a second through one door
+_LARGEST_KEPT = 0.999  # at each message
+_UNSET = 7 * DAY  # a clock that is further behind from the start has never been set
+_JITTER = 2 * SECOND
+_SMALL_TOTAL = 50  # which has been reset if it falls at all; a large one may be corrected a little
 _REGISTERS = (2**16, 2**24, 2**32)  # at which totals wrap
 _LUMP, _LUMP_GAP = 10, 30 * MINUTE  # this many people after this long did not all pass at that instant
 _FRESH, _STANDS = 5 * MINUTE, HOUR  # how long a level is measured, and known, if no clock sends it
@@ -34,9 +38,22 @@ class Passing:
 @dataclass
 class Sensor:
     pulse: Pulse = field(default_factory=Pulse)
+    skew: int = 0  # what a clock that was never set lacks
     reading: Pair | None = None
     same_since: int = NEVER  # NEVER until the reading has changed once
     same_readings: int = 0
+
+    def time_of(self, message: Observation) -> int:
+        """When a message was measured, by the twin's clock."""
+        lag = message.received - message.time
+        if not self.pulse.heard or (self.skew and lag < self.skew):
+            self.skew = lag if lag > _UNSET else 0
+        return min(message.time + self.skew, message.received)
+
+    def is_steady(self, readings: int, duration: int) -> bool:
+        """Whether it has given one sizeable reading so often and so long, having once varied."""
+        same = self.same_readings >= readings and self.pulse.last - self.same_since >= duration
+        return same and sum(self.reading or ()) >= _LUMP
 
     def _read(self, time: int, reading: Pair) -> None:
         if reading == self.reading:
@@ -48,26 +65,28 @@ class Sensor:
 
 @dataclass
 class Gauge(Sensor):
-    """The head counts of one zone, from a sensor or an operator."""
+    """The latest head count of one zone, from a sensor or an operator."""
 
     count: float = 0.0
     time: int = -NEVER
 
-    def take(self, time: int, count: float) -> None:
+    def hear(self, time: int, received: int, count: float) -> None:
         if time > self.pulse.last:
-            self.pulse.hear(time, idle=(count, 0.0) == self.reading)
+            self.pulse.hear(time, received, idle=(count, 0.0) == self.reading)
             self._read(time, (count, 0.0))
 
     @property
     def fresh_until(self) -> int:
-        return self.time + (max(round(2.5 * self.pulse.period), 10 * SECOND) if self.pulse.period else _FRESH)
+        if self.time != self.pulse.last:
+            return self.time + _FRESH
+        return self.time + min(self.pulse.lag, _FRESH) + (round(2.5 * self.pulse.period) or _FRESH) + _JITTER
 
     @property
     def known_until(self) -> int:
         """A level says less about the present with every minute, however ordinary the silence."""
-        if self.pulse.period and self.time == self.pulse.last:
-            return self.time + min(self.pulse.allowed, max(3 * self.pulse.period, _STANDS))
-        return self.time + _STANDS
+        if self.time != self.pulse.last:
+            return self.time + _STANDS
+        return self.time + self.pulse.lag + min(self.pulse.allowed, max(3 * self.pulse.period, _STANDS))
 
 
 @dataclass
@@ -79,10 +98,12 @@ class Counter(Sensor):
     seen: dict[int, int] = field(default_factory=dict)  # a message's fingerprint, and its time
     forgotten_until: int = -NEVER
     sequences: list[tuple[int, Pair]] = field(default_factory=list)
+    largest: float = 0.0  # count in one message, lately
+    garbled_at: int = -NEVER
 
-    def take(self, message: DoorCounts, time: int, numbers: Pair) -> Passing | None:
+    def take(self, message: DoorCounts, numbers: Pair) -> Passing | None:
         """The people whom a message adds, or None if it tells nothing new."""
-        previous, first = self.pulse.last, not self.pulse.heard
+        previous, first, time = self.pulse.last, not self.pulse.heard, self.time_of(message)
         if message.running_total:
             people = self._rise(time, numbers) if time >= previous else None
         else:
@@ -90,22 +111,31 @@ class Counter(Sensor):
         if people is None:
             return None
         gap, period = 0 if first else max(time - previous, 0), self.pulse.period
+        if self._is_garbled(sum(people), max(gap, period)):
+            people, self.garbled_at = (0.0, 0.0), message.received
         lump = gap > _LUMP_GAP and sum(people) > _LUMP
-        backlog = gap > 3.5 * period if period else lump or time > self.pulse.fails_at
+        backlog = gap > 3.5 * period if period else lump or time > self.pulse.lapses_at > -NEVER
         if gap or first:
-            self.pulse.hear(time, idle=not any(people), lone=sum(people) == 1)
+            self.pulse.hear(time, message.received, idle=not any(people), lone=sum(people) == 1)
             self._read(time, people)
         if message.start is not None and not message.running_total:
-            start = min(message.start, time)
+            start = time - max(message.time - message.start, 0)
         elif time < previous:
             start = time - period
         else:
             start = time - gap if self.pulse.period or backlog else time
         return Passing(start=start, end=time, people=people, backlog=backlog)
 
+    def _is_garbled(self, people: float, interval: int) -> bool:
+        """More than a door can pass, and far more than this one has."""
+        largest, self.largest = self.largest, max(self.largest * _LARGEST_KEPT, people)
+        return people > max(_FASTEST * max(interval, MINUTE) / SECOND, 20 * largest) and largest > 0
+
     def _repeats(self, message: DoorCounts, time: int, numbers: Pair) -> bool:
         sequence = -1 if message.sequence is None else message.sequence
-        fingerprint = hash((time, sequence, *numbers) if message.start is None else (time, message.start))
+        fingerprint = hash(
+            (message.time, *((sequence, *numbers) if message.start is None else [message.start]))
+        )
         if fingerprint in self.seen or time <= self.forgotten_until:
             return True
         if message.sequence is not None:
@@ -128,13 +158,26 @@ class Counter(Sensor):
         if earlier and sum(earlier) > _LUMP and totals[0] >= earlier[0] and totals[1] >= earlier[1]:
             before = earlier  # the zeros were a glitch, not a reset
         wraps = [_wrap(old, new) for old, new in zip(before, totals, strict=True)]
-        reset = any(new < old / 2 and not wrap for old, new, wrap in zip(before, totals, wraps, strict=True))
-        entered, left = (
-            new if reset else max(new + wrap - old, 0.0)
-            for old, new, wrap in zip(before, totals, wraps, strict=True)
-        )
-        possible = entered + left <= _FASTEST * max((time - self.pulse.last) / SECOND, 10)
-        return (entered, left) if possible else (0.0, 0.0)
+        changes = [new + wrap - old for old, new, wrap in zip(before, totals, wraps, strict=True)]
+        if any(
+            -change > (old / 2 if old > _SMALL_TOTAL else 0)
+            for old, change in zip(before, changes, strict=True)
+        ):
+            return totals  # it was reset
+        return (max(changes[0], 0.0), max(changes[1], 0.0))
+
+
+def numbers_by_door(message: DoorCounts) -> dict[str, Pair]:
+    """Rows of one door are added up, unless they repeat each other. Like single crossings are no repeats."""
+    rows: dict[str, list[Pair]] = {}
+    columns = message.doors.tolist(), message.entered.tolist(), message.left.tolist()
+    for door, entered, left in zip(*columns, strict=True):
+        pairs, pair = rows.setdefault(door, []), (float(entered), float(left))
+        if message.running_total or message.start is not None:
+            pairs[:] = [pair]
+        elif sum(pair) == 1 or pair not in pairs:
+            pairs.append(pair)
+    return {door: (sum(p[0] for p in pairs), sum(p[1] for p in pairs)) for door, pairs in rows.items()}
 
 
 def _wrap(old: float, new: float) -> int:

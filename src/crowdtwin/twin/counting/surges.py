@@ -14,6 +14,7 @@ from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.situation import Mode, Situation
 
 _BEFORE, _AFTER = HOUR, 90 * MINUTE  # round a schedule entry, when its people come and go
+_MAYBE_STUCK = (4, 30 * MINUTE)  # readings, and time, without a change
 _OLDEST = 6  # slots; older counts are history
 
 
@@ -47,6 +48,8 @@ class Surges:
         reported = [slot_of(c.pulse.last) if c.pulse.period else slot for c in census.counters]
         ends = np.append(np.full(zones, slot), np.repeat(np.array(reported, np.int64), 2))
         working = np.append(measured, np.repeat(census.heard & ~census.suspect_doors, 2))
+        sensors = (*census.gauges, *(counter for counter in census.counters for _ in range(2)))
+        working &= ~np.array([sensor.is_steady(*_MAYBE_STUCK) for sensor in sensors], bool)
         told = self._announced(now, situation, timetable)
         told = np.append(told[:zones], np.repeat(told[zones:], 2) | graph.beside @ ~open_ways)
         rows = np.flatnonzero(working & (ends >= slot - _OLDEST) & ~told)

@@ -12,7 +12,7 @@ from crowdtwin.ingest.schedules import HOLIDAY
 from crowdtwin.ingest.times import HOUR, MINUTE, SECOND, to_datetime
 from crowdtwin.twin.counting.census import Census
 from crowdtwin.twin.counting.graph import Graph
-from crowdtwin.twin.counting.history import SLOT, History, slot_of
+from crowdtwin.twin.counting.history import SLOT, SLOTS_A_DAY, History, slot_of
 from crowdtwin.twin.state.situation import ScheduleEntry
 
 _EARLY, _LATE = 15 * MINUTE, 2 * MINUTE  # people take their seats this long before and after the start
@@ -37,7 +37,7 @@ class Visits:
 
     @property
     def sitting(self) -> NDArray[np.bool_]:
-        return self.stay[:, 0] == 0
+        return np.logical_not(self.stay[:, 0])
 
     def arrived(self, times: Numbers) -> Numbers:
         """[entry, time]: the share who have come."""
@@ -51,7 +51,8 @@ class Visits:
         streamed = stay / length * (np.exp(-since_end) - np.exp(-since_start))
         early = np.minimum(_LEAVING, length / 10)
         staying = np.clip((self.end + _LEAVING - times) / (_LEAVING + early), 0, 1)
-        return np.where(self.stay, streamed, self.arrived(times) * staying)
+        present: Numbers = np.where(self.stay, streamed, self.arrived(times) * staying)
+        return present
 
     def passed(self, times: Numbers) -> Numbers:
         """[way, time]: people through each way so far."""
@@ -138,11 +139,12 @@ class Timetable:
             ]
             visits = self._visits([entry, *rivals], census, attendance, np.ones(len(self._graph.ways), bool))
             zone, door = self._place(entry)
-            slots = np.arange(max(entry.start // SLOT, slot - 7 * 144), slot_of(entry.end) + 1)
+            slots = np.arange(max(entry.start // SLOT, slot - 7 * SLOTS_A_DAY), slot_of(entry.end) + 1)
+            edges = (slots * SLOT).astype(float)
             if door is None:
-                row, shares = zone or 0, visits.present(slots * float(SLOT))[:, 1:]
+                row, shares = zone or 0, visits.present(edges)[:, 1:]
             else:
-                row, shares = len(self._graph.zones) + 2 * door, np.diff(visits.arrived(slots * float(SLOT)))
+                row, shares = len(self._graph.zones) + 2 * door, np.diff(visits.arrived(edges))
             columns = slots + history.column(0)
             before = np.nan_to_num(history.background(np.array([row]), columns[:1])[0, 0])
             came = history.counts[row, columns[1:]] - max(before, 0)

@@ -40,9 +40,9 @@ class Usual:
         history, at = self._history, ends - self._first
         columns = ends[:, None] + history.column(0) + np.arange(1 - _WINDOWS[-1], 1)
         counts = history.counts[rows[:, None], columns] + 0 * history.planned[rows[:, None], columns]
-        observed, usual = self._windows(rows, counts[:, None])[:, 0], self._usual[rows, at]
+        observed, usual = self._windows(rows, counts[:, None].astype(float))[:, 0], self._usual[rows, at]
         # A rush that comes one slot early or late is the usual one.
-        usual[:, 0] = self._usual[rows[:, None], at[:, None] + [-1, 0, 1], 0].max(axis=1)
+        usual[:, 0] = self._usual[rows[:, None], at[:, None] + np.arange(-1, 2), 0].max(axis=1)
         deviations = np.nan_to_num((_even(observed) - _even(usual)) / self._spread[rows, at])
         deviations[~self._is_zone[rows] & ((rows - len(self._graph.zones)) % 2 == 1)] /= _OUTWARD
         found = []
@@ -50,9 +50,14 @@ class Usual:
             cell = (index, deviations[index].argmax())
             door, zone, leaving = self._place(int(rows[index]))
             excess = Excess(
-                door=door, zone=zone, leaving=leaving, observed=float(observed[cell]), usual=float(usual[cell]),
-                minutes=float(_WINDOWS[cell[1]] * SLOT / MINUTE), deviations=float(deviations[cell]),
-            )  # fmt: skip
+                door=door,
+                zone=zone,
+                leaving=leaving,
+                observed=float(observed[cell]),
+                usual=float(usual[cell]),
+                minutes=float(_WINDOWS[cell[1]] * SLOT / MINUTE),
+                deviations=float(deviations[cell]),
+            )
             found.append(excess)
         return tuple(found), int((~np.isnan(usual[:, 0])).sum())
 
@@ -83,7 +88,7 @@ class Usual:
         past = sliding_window_view(np.maximum(history.background(rows, earlier), 0), _WINDOWS[-1], axis=-1)
         past = self._windows(rows, past.reshape(len(rows), len(earlier) * slots, _WINDOWS[-1]))
         past = past.reshape(len(rows), len(earlier), slots, len(_WINDOWS))
-        same_day, same_kind = (like[:, -slots:, None] for like in history.likeness(columns, earlier))
+        same_day, same_kind = (like[:, -slots:, None] for like in history.likeness(columns, earlier)[:2])
         known = ~np.isnan(past)
         usual = weighted_quantiles(past, same_kind, 0.5)[0]
         scatter = weighted_quantiles(np.abs(_even(past) - _even(usual)[:, None]), same_kind, 0.68)[0]

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from support.counters import DAY, HALL, HOUR, MONDAY, entry, visitors
+from support.sites import door_count, write_site
+
+from crowdtwin.detectors.checks.surge import Surge
+from crowdtwin.detectors.counts import CountEvidence, Excess
+from crowdtwin.detectors.detector import Scene
+from crowdtwin.detectors.evidence import Evidence
+from crowdtwin.detectors.findings import Kind
+from crowdtwin.detectors.settings import DetectorSettings
+from crowdtwin.ingest.times import microseconds
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.state.situation import Mode, Schedule, SetMode
+
+DAYS = 9
+TODAY = MONDAY + (DAYS - 1) * DAY
+ROWS = visitors(DAYS)
+
+
+def alerts(engine, rows, *actions):
+    for action in actions:
+        engine.submit(action)
+    for time, entered, left, _ in rows:
+        engine.submit(door_count(time, "main", entered, left))
+    events = engine.advance(microseconds(rows[-1][0]))
+    return [event for event in events if event.kind is Kind.SURGE]
+
+
+def with_crowd(rows, time, people=120):
+    return [[at, entered + people * (at == time), left, there] for at, entered, left, there in rows]
+
+
+@pytest.fixture(scope="module")
+def grown(tmp_path_factory):
+    """Makes restarted twins that have seen eight days, one of them with a crowd at 10:00."""
+    site = load_site(write_site(tmp_path_factory.mktemp("shop"), **HALL))
+    engine = Engine(site)
+    young = alerts(engine, with_crowd(ROWS[:-48], MONDAY + 2 * DAY + 10 * HOUR))
+    assert not young
+    return lambda: Engine(site, engine.memory())
+
+
+def test_an_ordinary_day_is_no_surge(grown):
+    assert not alerts(grown(), ROWS[-48:])
+
+
+def test_a_crowd_is_one_alert_that_closes(grown):
+    opened, *_, closed = alerts(grown(), with_crowd(ROWS[-48:], TODAY + 10 * HOUR))
+    assert (opened.time, opened.zone, opened.id) == (microseconds(TODAY + 10 * HOUR), "hall", closed.id)
+    assert (closed.state, opened.evidence[0].observed > 3 * opened.evidence[0].predicted) == ("close", True)
+
+
+@pytest.mark.parametrize(
+    "told",
+    [
+        Schedule(
+            received=microseconds(TODAY), entries=(entry(TODAY + 10 * HOUR, TODAY + 11 * HOUR, zone="hall"),)
+        ),
+        SetMode(received=microseconds(TODAY + 9 * HOUR), mode=Mode.EVENT),
+    ],
+    ids=["schedule", "mode"],
+)
+def test_what_was_told_is_no_surge(grown, told):
+    assert not alerts(grown(), with_crowd(ROWS[-48:], TODAY + 10 * HOUR), told)
+
+
+def test_a_backlog_is_no_surge(grown):
+    before, lost, after = ROWS[-48:-26], np.array(ROWS[-26:-6]), ROWS[-6:]
+    assert not alerts(grown(), [*before, [lost[-1, 0], *lost[:, 1:].sum(axis=0)], *after])
+
+
+def test_a_stuck_counter_is_no_surge(grown):
+    stuck = ROWS[-22]
+    assert not alerts(grown(), [row if row[0] < stuck[0] else [row[0], *stuck[1:]] for row in ROWS[-48:]])
+
+
+def test_wild_counts_raise_the_threshold_until_the_budget_holds():
+    detector = Surge(Scene(settings=DetectorSettings(), timezone=None, simulator=None), {})
+    chance, opened, was_open = np.random.default_rng(0), [], False
+    for hour in range(80 * 24):
+        excess = Excess(
+            door="main", zone=None, observed=99, usual=9, minutes=30, deviations=chance.exponential(2)
+        )
+        counts = CountEvidence(excesses=(excess,) * (hour % 4 == 0), watched=2)
+        found = detector.assess(
+            Evidence(time=microseconds(hour * HOUR), tracked=None, zones=None, counts=counts)
+        )
+        opened += [hour] * (bool(found.findings) and not was_open)
+        was_open = bool(found.findings)
+    assert 0.3 < sum(hour >= 20 * 24 for hour in opened) / 60 <= 0.55
