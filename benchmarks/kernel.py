@@ -30,7 +30,7 @@ def hall(people: int, members: int) -> tuple[Simulator, Crowd]:
 
 
 def rate(simulator: Simulator, start: Crowd, threads: int) -> float:
-    crowd, steps = start.copy(), min(max(4_000_000 // start.people.size, 8), 800)
+    crowd, steps = start.copy(), min(max(4_000_000 // start.people.size, 8), 400)
     began = time.perf_counter()
     simulator.advance(crowd, steps, threads=threads)
     return crowd.people.size * steps / (time.perf_counter() - began)
