@@ -36,11 +36,11 @@ def _pinches(floor: BaseGeometry) -> BaseGeometry:
     """Bars across the places where a corner comes too near to another wall."""
     if not (rings := rings_of(floor)):
         return shapely.Polygon()
-    corners = shapely.points(np.concatenate([_jutting(ring)[0] for ring in rings]))
-    walls = shapely.linestrings(np.concatenate([np.stack([ring[:-1], ring[1:]], 1) for ring in rings]))
-    tree = shapely.STRtree(walls)
+    corners = np.asarray(shapely.points(np.concatenate([_jutting(ring)[0] for ring in rings])))
+    ends = np.concatenate([np.stack([ring[:-1], ring[1:]], 1) for ring in rings])
+    tree = shapely.STRtree(np.asarray(shapely.linestrings(ends)))
     corner, wall = tree.query(corners, "dwithin", _NARROWEST_GAP - _PRECISION)
-    bars = shapely.shortest_line(corners[corner], walls[wall])
+    bars = np.asarray(shapely.shortest_line(corners[corner], tree.geometries[wall]))
     bars = bars[shapely.length(bars) > _PRECISION]
     middles = shapely.centroid(bars)
     room = tree.query_nearest(middles, return_distance=True, all_matches=False)[1]
@@ -101,8 +101,12 @@ def corner_nodes(floor: BaseGeometry, doors: list[Coordinates]) -> tuple[Records
 
 def _room(outline: BaseGeometry, corners: Coordinates, outwards: Coordinates) -> Coordinates:
     """How far out from each corner it is still the nearest wall."""
-    places = corners + np.multiply.outer(_WIDE_TURNS, outwards)
-    cramped = shapely.dwithin(outline, shapely.points(places), 0.95 * _WIDE_TURNS[:, None])
+    cramped = np.array(
+        [
+            shapely.dwithin(outline, shapely.points(corners + turn * outwards), 0.95 * turn)
+            for turn in _WIDE_TURNS.tolist()
+        ]
+    )
     room: Coordinates = (_WIDE_TURNS[:, None] * np.logical_and.accumulate(~cramped)).max(axis=0)
     return room
 
