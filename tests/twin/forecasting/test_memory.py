@@ -35,6 +35,11 @@ def test_a_changed_plan_starts_with_the_routes_and_arrivals_of_the_old(tmp_path,
     assert outlook.occupancy.value[0] == pytest.approx([4.4, 0], abs=1.5)
 
 
+def test_a_restart_loses_nothing_more(tmp_path, memory):
+    again = Watched(tmp_path, YARD, [], memory).forecaster.remember()
+    assert np.sort(again["trails.y"]) == pytest.approx(np.sort(memory["trails.y"]), abs=1e-3)
+
+
 def test_trails_through_what_is_now_a_wall_are_forgotten(tmp_path, memory):
     built = [*YARD, feature("obstacle", box(12, 20, 18, 26))]
     kept = Watched(tmp_path, built, [], memory).forecaster.remember()

@@ -24,7 +24,7 @@ AHEAD = BEAT * np.arange(LEADS[-1] + 1)  # s, by which streams are given
 _LEAD_OF_BEAT = np.repeat(np.arange(len(LEADS) - 1), np.diff(LEADS))
 _LONGEST_LULL = 3 * DAY  # without a tick, that can be put down to an empty site
 _LULL = 30 * SECOND
-_SUDDEN_CROWD = 3  # people who were already there when a lull ended: it was the sensors that were off
+_SUDDEN_CROWD = 3  # people who appear together after a lull: it was the sensors that were off
 _FULL_FLOW = 2.5  # people a second through each metre of a door; the rest of a wave wait outside
 _FEWEST = 1e-3  # people, below which a stream is left out
 
@@ -58,7 +58,7 @@ class Arrivals:
             return
         counted = np.bincount(entries[entries != NONE], minlength=self._places.count).astype(float)
         while now - since > _LULL:
-            until = min((since // SLOT + 1) * SLOT - 1 if (since + 1) % SLOT else since + SLOT, now - _LULL)
+            until = min(since + SLOT // 5, now - _LULL)
             self._book(since, until, np.zeros_like(counted), situation)
             since = until
         self._book(since, now, counted, situation)

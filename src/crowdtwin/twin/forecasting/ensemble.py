@@ -19,7 +19,7 @@ from crowdtwin.twin.forecasting.guides import weigh
 from crowdtwin.twin.forecasting.samples import NONE
 from crowdtwin.twin.forecasting.scene import Scene
 from crowdtwin.twin.forecasting.stage import Stage
-from crowdtwin.twin.forecasting.summary import amounts, counts, picked, stacked
+from crowdtwin.twin.forecasting.summary import amounts, counts, picked, rising, stacked
 from crowdtwin.twin.forecasting.tally import CROSSINGS, OCCUPIED_UNTIL, PEAK
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.outlook import Outlook, Paths
@@ -65,16 +65,15 @@ class Ensemble:
         readings = list(self._readings(present, threads))
         if not readings:
             return Outlook(occupancy=Figures.unknown(rows, len(space.is_drawn)), paths=self.paths())
-        flows = stacked([r.flows for r in readings], rows)
+        occupancy = stacked([r.occupancy for r in readings], rows)
+        flows = rising(stacked([r.flows for r in readings], rows))
         waits = stacked([r.waits for r in readings], rows)
         gates = (*self.stage.places.doors, *self.stage.tally.ids)
         return Outlook(
-            occupancy=stacked([r.occupancy for r in readings], rows).where(
-                space.is_drawn, Figures.unknown(1)
-            ),
+            occupancy=occupancy.where(space.is_drawn, Figures.unknown(1)),
             flows={id: picked(flows, column) for column, id in enumerate(gates)},
             waits={id: picked(waits, column) for column, id in enumerate(space.services.ids)},
-            peak_density=stacked([r.peak_density for r in readings], rows),
+            peak_density=rising(stacked([r.peak_density for r in readings], rows)),
             time_to_clear=readings[-1].time_to_clear,
             paths=self.paths(readings),
         )

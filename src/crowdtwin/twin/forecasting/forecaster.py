@@ -56,7 +56,7 @@ class Forecaster:
 
     def remember(self) -> Arrays:
         return joined(
-            trails=fragments_of(self._library.samples(), self._space.layout),
+            trails=fragments_of(self._library.samples(), self._library.first_new, self._space.layout),
             arrivals=self._arrivals.remember(),
             clues=self._tutor.remember(),
         )

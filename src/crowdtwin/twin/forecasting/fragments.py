@@ -4,6 +4,8 @@ Only every other stretch of a trail is kept. It is shifted at random, and shuffl
 stretch that passes where hardly anyone else has walked is left out.
 """
 
+import hashlib
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,19 +22,21 @@ _SQUARE, _CROWD = 2.0, 5  # so many trails must have crossed a square of this si
 _MOTION = (*TRAITS[2:], "away")
 
 
-def fragments_of(samples: Records, layout: Layout) -> Arrays:
-    random = np.random.default_rng(len(samples))
+def fragments_of(samples: Records, first_new: int, layout: Layout) -> Arrays:
+    """Trails numbered below `first_new` came from memory, and are fragments already."""
+    # The seed cannot be told from what is kept, so the shuffle cannot be undone.
+    random = np.random.default_rng(list(hashlib.sha256(samples.tobytes()).digest()))
+    is_new = samples["trail"] >= first_new
     _, first, trail = np.unique(samples["trail"], return_index=True, return_inverse=True)
-    stretch = (
-        np.arange(len(samples)) - first[trail] + random.integers(2 * LENGTH, size=len(first))[trail]
-    ) // LENGTH
-    _, fragment = np.unique(trail * len(samples) * 4 + stretch, return_inverse=True)
-    is_lonely = np.bincount(fragment, _trails_nearby(samples, trail) < _CROWD) > 0
+    offset = random.integers(2 * LENGTH, size=len(first)) - first
+    stretch = is_new * ((np.arange(len(samples)) + offset[trail]) // LENGTH)
+    ids, fragment = np.unique((trail << 32) + stretch, return_inverse=True)
+    is_lonely = np.bincount(fragment, is_new & (_trails_nearby(samples, trail) < _CROWD)) > 0
+    shift = is_new * random.uniform(-_SHIFT, _SHIFT, (2, len(ids)))[:, fragment]
+    shuffled = random.permutation(len(ids))[fragment]
     kept = np.flatnonzero((stretch % 2 == 0) & ~is_lonely[fragment])
-    shuffled = random.permutation(len(is_lonely))[fragment[kept]]
-    order = shuffled.argsort(kind="stable")
-    samples, (_, fragment) = samples.take(kept[order]), np.unique(shuffled[order], return_inverse=True)
-    shift = random.uniform(-_SHIFT, _SHIFT, (2, len(is_lonely)))[:, fragment]
+    kept = kept[shuffled[kept].argsort(kind="stable")]
+    samples, shift, fragment = samples.take(kept), shift[:, kept], np.unique_inverse(shuffled[kept])[1]
     return {
         **in_plan(layout, samples["x"] + shift[0], samples["y"] + shift[1]),
         **{name: samples[name].round(1).astype(np.float16) for name in _MOTION},

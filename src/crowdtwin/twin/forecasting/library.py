@@ -21,7 +21,7 @@ class Library:
         self._fresh = [remembered[:0].view(_WHOLE)]
         self._finished: set[int] = set()
         self._resumed: set[int] = set()
-        self._next_trail = int(remembered["trail"].max(initial=NONE)) + 1
+        self.first_new = self._next_trail = int(remembered["trail"].max(initial=NONE)) + 1
         self._adopt(remembered)
 
     def new_trails(self, count: int) -> NDArray[np.intp]:

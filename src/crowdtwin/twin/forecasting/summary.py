@@ -1,13 +1,15 @@
 """Best guesses and bands from the members of an ensemble, which are on the first axis."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdtwin.ingest.observations import Numbers
-from crowdtwin.twin.state.figures import BAND, Basis, Figures
+from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS, Basis, Figures
 
 _ROUNDING = 0.42  # added before rounding down: a count's median lies a little below its mean
 _ENOUGH = 8  # members, below which their spread says too little
-_BAND_WIDTH = 1.28  # standard deviations to each end of the band
 
 
 def amounts(members: Numbers) -> Figures:
@@ -24,7 +26,7 @@ def counts(members: Numbers) -> Figures:
     if len(members) >= _ENOUGH:
         value = value.clip(below, above)
     else:
-        spread = np.round(_BAND_WIDTH * np.sqrt(value * (1 - len(members) / _ENOUGH)))  # as if Poisson
+        spread = np.round(BAND_DEVIATIONS * np.sqrt(value * (1 - len(members) / _ENOUGH)))  # as if Poisson
         low, high = np.minimum(low, value - spread).clip(min=0), np.maximum(high, value + spread)
     return Figures(value, low, high, np.full(value.shape, Basis.INFERRED, np.int8))
 
@@ -32,10 +34,18 @@ def counts(members: Numbers) -> Figures:
 def stacked(figures: list[Figures], rows: int) -> Figures:
     """One row for each, and UNKNOWN in the rest of the `rows`."""
     padded = figures + [Figures.unknown(*figures[0].value.shape)] * (rows - len(figures))
-    return Figures(
-        *(np.stack([getattr(f, name) for f in padded]) for name in ("value", "low", "high", "basis"))
-    )
+    return Figures(*map(np.stack, zip(*map(_arrays, padded), strict=True)))
+
+
+def rising(figures: Figures) -> Figures:
+    """A total or a peak never falls from row to row, though the rows come from different runs."""
+    value, low, high = np.maximum.accumulate(_arrays(figures)[:3], axis=1)
+    return Figures(value, low, high, figures.basis)
 
 
 def picked(figures: Figures, column: int) -> Figures:
-    return Figures(*(getattr(figures, name)[:, column] for name in ("value", "low", "high", "basis")))
+    return Figures(*(array[:, column] for array in _arrays(figures)))
+
+
+def _arrays(figures: Figures) -> tuple[NDArray[Any], ...]:
+    return figures.value, figures.low, figures.high, figures.basis

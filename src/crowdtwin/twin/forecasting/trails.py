@@ -73,11 +73,8 @@ class Trails:
         rows = np.flatnonzero(hidden & walkers["seen"])
         last = histories.samples(rows, histories.latest[rows])
         lost = np.zeros(len(rows), LOST)
-        lost["key"], lost["trail"], lost["time"] = (
-            histories.key[rows],
-            walkers["trail"][rows],
-            histories.latest[rows],
-        )
+        lost["key"], lost["trail"] = histories.key[rows], walkers["trail"][rows]
+        lost["time"] = histories.latest[rows]
         lost["place"], lost["velocity"] = last["x"] + 1j * last["y"], last["course_x"] + 1j * last["course_y"]
         self._gaps.open(now, lost[~gone[rows] | shapely.contains_xy(self._landings, last["x"], last["y"])])
 
