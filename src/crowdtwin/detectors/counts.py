@@ -23,5 +23,6 @@ class CountEvidence:
     # Only places with a sound sensor, a known rhythm, and nothing announced.
     excesses: tuple[Excess, ...] = ()
     watched: int = 0  # places and directions that have a usual; only those notably above it are listed
+    learning: bool = False  # nothing is known yet of what is usual at this time
     # The door or zone, and a sentence, for each sensor that is failing.
     faults: tuple[tuple[str, str], ...] = ()

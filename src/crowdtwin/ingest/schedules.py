@@ -1,6 +1,7 @@
 """Read a schedule of lectures, trains, shows and holidays, from CSV or iCalendar."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date, datetime, time, tzinfo
@@ -26,6 +27,8 @@ _COLUMNS = (
     Column("title", Holds.TEXT, required=False),
     _PEOPLE,
 )
+_TRAILING_SPACE = re.compile(r"(?<![ \t])[ \t]+(?=\n[^ \t]|\n?\Z)")  # but not before a folded line
+_DAY_NUMBER = "its start is a spreadsheet's day number, or in 1970: give a date and a time"
 _STEPS = {"SECONDLY": SECOND, "MINUTELY": MINUTE, "HOURLY": HOUR, "WEEKLY": 7 * DAY}
 
 
@@ -54,14 +57,14 @@ def read_schedule(path: Path, timezone: tzinfo, first: int, last: int) -> Bookin
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     is_calendar = path.suffix.lower() in _CALENDAR_SUFFIXES
-    found = _read_calendar(path, timezone, first, last) if is_calendar else _read_table(path, timezone)
+    found = _read_calendar(path, timezone, first, last) if is_calendar else _read_table(path, timezone, first)
     return Bookings(
         tuple((place, row) for place, row in found.rows if row["end"] >= first and row["start"] <= last),
         found.rejections,
     )
 
 
-def _read_table(path: Path, timezone: tzinfo) -> Bookings:
+def _read_table(path: Path, timezone: tzinfo, first: int) -> Bookings:
     sheet = read_sheet(path, _COLUMNS, timezone=timezone)
     columns, rows = {name: array.tolist() for name, array in sheet.arrays.items()}, []
     uses = Counter(name for name, _ in set(zip(columns.get("id", ()), columns["start"], strict=False)))
@@ -79,7 +82,10 @@ def _read_table(path: Path, timezone: tzinfo) -> Bookings:
             people=None if math.isnan(people) else people,
         )  # fmt: skip
         rows.append((f"line {line}", booking))
-    return Bookings(tuple(rows), sheet.rejections)
+    undated = {
+        row: _DAY_NUMBER for row, start in enumerate(columns["start"]) if start < DAY and first > 365 * DAY
+    }
+    return Bookings(tuple(rows), (*sheet.rejections, *sheet.reject(undated)))
 
 
 def _read_calendar(path: Path, timezone: tzinfo, first: int, last: int) -> Bookings:
@@ -87,7 +93,8 @@ def _read_calendar(path: Path, timezone: tzinfo, first: int, last: int) -> Booki
     import recurring_ical_events
 
     try:
-        calendars = icalendar.Calendar.from_ical(path.read_text("utf-8-sig", "replace"), multiple=True)
+        text = _TRAILING_SPACE.sub("", path.read_text("utf-8-sig", "replace"))
+        calendars = icalendar.Calendar.from_ical(text, multiple=True)
     except ValueError as error:
         raise InputError(f"{path} is not an iCalendar file: {str(error)[:200]}") from error
     if not calendars:

@@ -67,6 +67,9 @@ def test_a_stuck_counter(tmp_path, stuck, cause):
     assert list(hall.faults) == ["side"]
     assert cause in hall.faults["side"]
     assert hall.figures.high[0] > 1.5 * hall.people()
+    restarted = Building(tmp_path, memory=hall.layer.remember(), **TWO_DOORS)
+    restarted.tell(hall.now + 5)
+    assert restarted.faults == hall.faults
 
 
 def test_an_impossible_count_is_left_out_and_reported(hall):

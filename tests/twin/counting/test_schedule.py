@@ -41,13 +41,14 @@ def test_a_table(load):
         "2024-04-01;;;;Holiday;;\n"
         "2024-03-21 09:00;2024-03-21 08:00;hall;;;;\n"
         "2024-03-21 09:00;2024-03-21 11:00;hal;;;;\n"
-        "2020-03-21 09:00;2020-03-21 11:00;hall;;;;\n",
+        "2020-03-21 09:00;2020-03-21 11:00;hall;;;;\n"
+        "45372;;hall;;;;\n",
     )
     lecture, train, next_train, holiday = loaded.entries
     assert (lecture.zone, lecture.start, lecture.people) == ("hall", local(3, 21, 9), None)
     assert (train.id, train.people, train.kind) == ("IC5@2024-03-21T12:00", 300, "train")
     assert (next_train.start - train.start, holiday.end - holiday.start) == (DAY, DAY)
-    assert [rejection.place for rejection in loaded.rejections] == ["line 7", "line 8"]
+    assert [rejection.place for rejection in loaded.rejections] == ["line 10", "line 7", "line 8"]
 
 
 def test_a_calendar_with_recurrences(load):
@@ -98,6 +99,11 @@ def test_a_faulty_event_costs_no_other(load, event, cause):
 def test_what_is_no_calendar_is_refused(load, text):
     with pytest.raises(InputError, match=r"plan\.ics"):
         load("plan.ics", text)
+
+
+def test_spaces_at_the_ends_of_lines(load):
+    text = calendar("UID:show DTSTART:20240322T100000").replace("\r\n", "  \r\n")
+    assert [entry.id for entry in load("plan.ics", text).entries] == ["show"]
 
 
 def test_reloading_sends_only_what_changed(load):

@@ -39,7 +39,14 @@ def grown(tmp_path_factory):
     engine = Engine(site)
     young = alerts(engine, with_crowd(ROWS[:-48], MONDAY + 2 * DAY + 10 * HOUR))
     assert not young
+    assert not engine.snapshot().learning
     return lambda: Engine(site, engine.memory())
+
+
+def test_a_young_twin_says_that_it_is_learning(tmp_path):
+    engine = Engine(load_site(write_site(tmp_path, **HALL)))
+    assert not alerts(engine, with_crowd(ROWS[:96], MONDAY + DAY + 10 * HOUR))
+    assert engine.snapshot().learning
 
 
 def test_an_ordinary_day_is_no_surge(grown):

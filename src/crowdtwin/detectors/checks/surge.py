@@ -18,6 +18,7 @@ _CLOSE = 0.6  # of the threshold, below which a surge is over
 _HOLD = 30 * 60e6  # µs for which it must stay there
 _DAY = 86_400e6  # µs
 _DAYS_KEPT = 28
+_AIM = 0.85  # of the budget, since the next weeks may be wilder than the last
 
 
 @dataclass
@@ -45,7 +46,8 @@ class Surge(Detector):
     def assess(self, evidence: Evidence) -> Assessment:
         counts, now = evidence.counts, evidence.time
         if not (counts.excesses or self._episodes):
-            return Assessment()
+            # With a plan, the detectors of movement say whether the twin is ready.
+            return Assessment(learning=counts.learning and self.scene.simulator is None)
         threshold = self._threshold(now, counts.watched)
         highest = {
             f"surge-{excess.zone or excess.door}": excess
@@ -76,7 +78,9 @@ class Surge(Detector):
         self._peaks = [(time, peak) for time, peak in self._peaks if now - time < _DAYS_KEPT * _DAY]
         days = max((now - self._peaks[0][0]) / _DAY, 7) if self._peaks else 0
         # Some of those episodes were real, but nothing says which: all of them count against the budget.
-        over = sorted((peak for _, peak in self._peaks), reverse=True)[max(int(self._budget * days), 1) :]
+        over = sorted((peak for _, peak in self._peaks), reverse=True)[
+            max(int(_AIM * self._budget * days), 1) :
+        ]
         return max([threshold, *over[:1]])
 
 

@@ -22,7 +22,7 @@ class Balance(Stored):
 
     ROWS = (
         "people", "written_off", "overdrawn", "overdrawn_at", "fixed_at", "crossed_at", "entries",
-        "opening", "opening_variance",
+        "opening", "opening_variance", "gain_doubt",
     )  # fmt: skip
     SQUARES = ("covariance",)
 
@@ -36,6 +36,7 @@ class Balance(Stored):
         # Each zone's books: its last true count (NaN: none), and the signed counts since, [zone, way].
         self.opening, self.opening_variance = np.full(regions, np.nan), np.zeros(regions)
         self.tally = np.zeros_like(graph.zone_ways)
+        self.gain_doubt = np.zeros(regions)  # the variance that unknown gains give to each tally
         self._recent: deque[tuple[int, Passing]] = deque(maxlen=_PASSINGS_KEPT)
         self._sides = [[(int(r), side[r]) for r in np.flatnonzero(side)] for side in graph.sides.T]
         self.recall(memory)
@@ -51,7 +52,7 @@ class Balance(Stored):
         """[zone]"""
         parts = self._graph.parts
         random: Numbers = ((parts @ self.covariance) * parts).sum(axis=1)
-        return np.maximum(random, 0) + self._bias.doubt(self.tally)
+        return np.maximum(random, 0) + self.gain_doubt
 
     def cross(self, door: int, passing: Passing) -> None:
         ways = slice(2 * door, 2 * door + 2)
@@ -90,6 +91,7 @@ class Balance(Stored):
         if (held := part @ self.people) > 0:  # a region cannot go below zero, so the others give the rest
             self.people[inside] *= max(count + since @ self._bias.gain, 0) / held
         self.covariance -= np.outer(leverage, leverage) / total
+        self.gain_doubt[inside] = self.gain_doubt[zone] = 0
         self.fixed_at[inside], self.written_off[inside], self.overdrawn[inside] = time, 0, 0
 
     def restart(self, region: int, people: float, variance: float) -> None:
@@ -104,6 +106,7 @@ class Balance(Stored):
             change = count - self.opening[zone]
             self._bias.learn(self.tally[zone], change, variance + self.opening_variance[zone])
         self.opening[zone], self.opening_variance[zone], self.tally[zone] = count, variance, 0
+        self.gain_doubt[zone] = 0
 
     def _add(self, region: int, people: float, passing: Passing) -> None:
         at = self.overdrawn_at[region]

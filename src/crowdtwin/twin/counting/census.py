@@ -122,6 +122,7 @@ class Census(Stored):
             self.balance.opening[self._graph.zone_ways[:, ::2][:, self.suspect_doors].any(axis=1)] = np.nan
         if self.balance.people.any() or time % HOUR == 0:
             self._figures_hold = range(0)
+            self.balance.gain_doubt = self.bias.doubt(self.balance.tally)
         self.drift.step(time, hour, self._counted(time), self.bias.gain)
 
     def age_a_day(self, now: int) -> None:

@@ -11,6 +11,7 @@ from crowdtwin.twin.counting.graph import Graph
 # Each holds the best guess, the quick case and the slow one. A door passes 1.3 people a second for each
 # metre, and one of unknown width is taken for a leaf of 0.9 m, give or take.
 _DOOR_RATE = 1.3 * np.array([0.9, 1.8, 0.6])[:, None]  # people a second
+_WITHOUT_DOORS = np.array([300.0, 120.0, 900.0])[:, None]  # s at most, for a zone whose exits are not named
 _SET_OFF = np.array([60.0, 20.0, 180.0])[:, None]  # s until people start to move
 
 
@@ -25,16 +26,18 @@ class Evacuation:
     def of(
         cls, graph: Graph, people: Numbers, busiest: Numbers, open_ways: NDArray[np.bool_], elapsed: float
     ) -> "Evacuation":
-        """`people` is by region. `busiest` is the most that each way has passed in a second."""
+        """`busiest` is the most that each way has passed in a second."""
         rates = np.maximum(_DOOR_RATE, np.repeat(busiest.reshape(-1, 2).max(axis=1), 2)) * open_ways
         routes = routes_out(graph, open_ways)
-        load = routes @ people
+        own = graph.of_regions(people[:, None])[:, 0]
+        load = routes @ own
         queueing = np.divide(load, rates, out=np.zeros_like(rates), where=load > 0)  # [case, way]
         # A region is clear when the last of those on its way out have left it.
         feeding = (graph.region_ways < 0) @ routes > 0  # [region, region whose people pass through it]
-        own = np.where(graph.region_ways < 0, queueing[:, None], 0).max(axis=2, initial=0)
-        duration = np.where(feeding, own[:, None], 0).max(axis=2, initial=0)
-        duration[:, graph.has_doors & (people > 0) & ~routes.any(axis=0)] = np.inf
+        queues = np.where(graph.region_ways < 0, queueing[:, None], 0).max(axis=2, initial=0)
+        duration = np.where(feeding, queues[:, None], 0).max(axis=2, initial=0)
+        duration = np.where(graph.has_doors, duration, np.minimum(people / _DOOR_RATE, _WITHOUT_DOORS))
+        duration[:, (own > 0) & ~routes.any(axis=0)] = np.inf
         by_zone = np.where(graph.parts > 0, duration[:, None], 0).max(axis=2, initial=0)
         return cls(np.maximum(_SET_OFF - elapsed, 0), by_zone)
 

@@ -11,7 +11,7 @@ from crowdtwin.twin.counting.graph import Graph
 from crowdtwin.twin.counting.sensors import Sensor
 from crowdtwin.twin.counting.stored import Stored
 
-_MISSED = np.array([50.0, 200.0])  # people not counted, going by the neighbours and by the usual
+_MISSED = np.array([80.0, 200.0])  # people not counted, going by the neighbours and by the usual
 _HABIT_MARGIN = 2.0  # on the most that a way has missed and then counted again
 _HABIT_KEPT = 0.98  # each day
 _SETTLED = 72 * HOUR  # of watching a counter, before its habits are known
@@ -30,15 +30,15 @@ _SKEWED = "counts far too {} people going {}, against the other counts: check it
 
 
 class Faults(Stored):
-    ROWS = ("missed", "habit")
+    ROWS = ("missed", "habit", "idle")
 
     def __init__(self, graph: Graph, census: Census, memory: Arrays) -> None:
         self.ids, self._graph, self._census = graph.ways, graph, census
         self.missed, self.habit = np.zeros((2, len(graph.ways), 2))  # [way, by neighbours or by the usual]
+        self.idle = np.zeros((len(graph.ways), 2), bool)
         self.recall(memory)
         self._counted = np.zeros(len(graph.ways))  # since the last slot ended
-        self._idle: dict[int, str] = {}  # by door
-        self._skewed: dict[int, str] = {}
+        self._name_causes()
         self.found: tuple[tuple[str, str], ...] = ()
         self.next_due = NEVER
 
@@ -53,17 +53,22 @@ class Faults(Stored):
         # An outage raises the habit only a little.
         survived = np.where(settled[:, None], np.minimum(self.missed, limit * 0.6), self.missed)
         self.habit[moved] = np.maximum(self.habit, survived)[moved]
-        beside = (
-            (self._graph.beside @ self._counted) * census.traffic / (self._graph.beside @ census.traffic + 1)
-        )
+        # A few people at a side door say little of the main one.
+        share = np.minimum(census.traffic / (self._graph.beside @ census.traffic + 1), 1)
+        beside = share * (self._graph.beside @ self._counted)
         expected = np.column_stack([beside, np.nan_to_num(usual) * np.repeat(census.clocked, 2)])
         self.missed = (self.missed + expected * in_use[:, None]) * ~moved[:, None]
+        self.missed[:, 0] *= np.repeat(
+            ~(moved[::2] | moved[1::2]), 2
+        )  # a door may serve one way only for a while
         self._counted[:] = 0
-        self._idle = {
-            way // 2: _IDLE[by].format(_direction(way))
-            for way, by in np.argwhere((self.missed > limit) & (settled & in_use)[:, None])[::-1].tolist()
-        }
-        gain = census.bias.gain
+        self.idle = (self.missed > limit) & (settled & in_use)[:, None]
+        self._name_causes()
+
+    def _name_causes(self) -> None:
+        """By door."""
+        idle, gain = np.argwhere(self.idle)[::-1].tolist(), self._census.bias.gain
+        self._idle = {way // 2: _IDLE[by].format(_direction(way)) for way, by in idle}
         self._skewed = {
             way // 2: _SKEWED.format("few" if gain[way] > 1 else "many", _direction(way))
             for way in np.flatnonzero((gain < _GAINS[0]) | (gain > _GAINS[1])).tolist()

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from crowdtwin.detectors.counts import CountEvidence
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
-from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
+from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.twin.counting.bias import CounterBias
 from crowdtwin.twin.counting.census import Census
 from crowdtwin.twin.counting.faults import Faults
@@ -25,6 +25,7 @@ from crowdtwin.twin.state.outlook import Outlook
 from crowdtwin.twin.state.situation import Mode, Situation
 
 _REVIEW = MINUTE  # between comparisons with the usual, at the least
+_WATCH_ON = HOUR  # after counts were last high, so that an alert can close with no more input
 _TRACKED_FOR = MINUTE  # that the agent layer's last figures stand
 
 
@@ -47,7 +48,7 @@ class ZoneLayer:
         self._now = int(memory.get("time", -NEVER))
         self._closed: int | None = None  # the last slot that has ended; None until the first input
         self._evidence, self._reviewed_at, self._unreviewed = CountEvidence(), -NEVER, False
-        self.next_due = NEVER
+        self._high_at, self.next_due = -NEVER, NEVER
 
     def observe(self, observation: Observation) -> None:
         if not isinstance(observation, DoorCounts | ZoneLevels):
@@ -92,9 +93,17 @@ class ZoneLayer:
             told = self._situation, self._timetable, self._open_ways
             excesses, watched = self._surges.review(now, self._present(now), *told)
             self._reviewed_at, self._unreviewed = now, False
-        evidence = CountEvidence(excesses=excesses, watched=watched, faults=self._faults.found)
+        evidence = CountEvidence(
+            excesses=excesses,
+            watched=watched,
+            learning=not self._surges.usual.is_known,
+            faults=self._faults.found,
+        )
         self._evidence = self._evidence if evidence == self._evidence else evidence
-        changing = excesses or (self._census.balance.people.any() and now < self._census.last_known)
+        self._high_at = now if excesses else self._high_at
+        changing = now < self._high_at + _WATCH_ON or (
+            self._census.balance.people.any() and now < self._census.last_known
+        )
         self.next_due = min(
             self._faults.next_due,
             slot_of(now + 1) * SLOT if changing else NEVER,
@@ -169,7 +178,7 @@ class ZoneLayer:
         counted, tracked = self._census.figures(now), self._tracked
         if now > self._tracked_at + _TRACKED_FOR:
             return counted
-        return tracked.where(tracked.basis >= counted.basis, counted)
+        return tracked.where((tracked.basis > counted.basis) | (tracked.basis == Basis.MEASURED), counted)
 
     def _count_doors(self, message: DoorCounts) -> None:
         for name, numbers in numbers_by_door(message).items():

@@ -146,7 +146,7 @@ class Prospect:
     def _evacuation(self) -> Evacuation:
         counts = self.history.counts[len(self.graph.zones) :]
         busiest = np.fmax.reduce(counts, axis=1, initial=0) * SECOND / SLOT
-        people = self.graph.of_regions(np.nan_to_num(self.present.value)[:, None])[:, 0]
+        people = np.nan_to_num(self.present.value)
         return Evacuation.of(self.graph, people, busiest, self.open_ways, self.mode_for)
 
     def _time_to_clear(self, evacuation: Evacuation) -> Figures | None:

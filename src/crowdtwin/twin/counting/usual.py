@@ -26,6 +26,7 @@ class Usual:
     def __init__(self, graph: Graph, history: History) -> None:
         self._graph, self._history = graph, history
         self._is_zone = np.arange(len(history.ids)) < len(graph.zones)
+        self.is_known = False  # for anything, in the hours last asked for
         self._first = -(2**40)  # the slot that the tables start with
         self._usual = self._spread = np.zeros((len(history.ids), 0, len(_WINDOWS)))  # [series, slot, window]
 
@@ -80,6 +81,7 @@ class Usual:
             return
         history, self._first, slots = self._history, first, _BLOCK + 2 * _MARGIN
         self._usual, self._spread = np.full((2, len(history.ids), slots, len(_WINDOWS)), np.nan)
+        self.is_known = False
         columns = history.column(first) + np.arange(1 - _WINDOWS[-1], slots)
         earlier = history.earlier(columns, history.days_back(history.column(slot))[:_DAYS])
         if len(earlier) < _LIKE_DAYS:
@@ -95,6 +97,7 @@ class Usual:
         # A weekly market or lecture is usual on its own weekday.
         weekly = np.where((known & same_day).sum(axis=1) >= 2, weighted_quantiles(past, same_day, 0.4)[0], 0)
         enough = (known & same_kind).sum(axis=1) >= _LIKE_DAYS
+        self.is_known = bool(enough.any())
         self._usual[rows] = np.where(enough, np.maximum(usual, weekly), np.nan)
         # Few days give a rough scatter, so it is pooled over two hours, and drawn towards that of chance.
         near = np.abs(np.arange(slots)[:, None] - np.arange(slots)) <= 6
