@@ -1,5 +1,6 @@
 import csv
 import json
+from datetime import UTC
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from typer.testing import CliRunner
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.cli.main import app
+from crowdtwin.twin.replay.inputs import Inputs
 from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
 from crowdtwin.twin.site.reader import load_site
 
@@ -101,9 +103,18 @@ def test_nothing_is_written_before_from_but_the_twin_learns(run):
 
 
 @pytest.mark.parametrize(("span", "every"), [(600, 1), (86_400, 60), (30 * 86_400, 1800)])
-def test_the_default_interval_suits_the_length_of_the_input(run, span, every):
-    summary, _ = run(ROOM, levels(*((t, 1) for t in range(0, span + 1, min(span, 3600)))), forecast=False)
-    assert summary.every == every
+def test_the_default_interval_suits_the_length_of_the_input(tmp_path, span, every):
+    (tmp_path / "levels.csv").write_text(levels(*((t, 1) for t in range(0, span + 1, min(span, 3600)))))
+    assert Inputs([tmp_path / "levels.csv"], UTC).round_interval(0) == every
+
+
+def test_files_of_one_name_are_two_sources_and_one_file_given_twice_is_one(tmp_path):
+    files = [tmp_path / "north" / "tracks.csv", tmp_path / "south" / "tracks.csv"]
+    for file in files:
+        file.parent.mkdir()
+        file.write_text(walkers(0))
+    sources = [frame.source for frame in Inputs([*files, files[0]], UTC)]
+    assert len(sources) == len(set(sources)) == 2
 
 
 def test_later_input_changes_nothing(run):

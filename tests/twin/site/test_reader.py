@@ -160,6 +160,12 @@ doors:
     assert places == ["", *lines, "feature 6 (zone 'shop')", "feature 7 (door 'd')"]
 
 
+def test_of_thousands_of_mistakes_the_first_hundred_are_named(tmp_path):
+    with pytest.raises(SiteError, match="There may be more") as raised:
+        load_site(typed(tmp_path, "name: x\n" + "".join(f"key{n}: 1\n" for n in range(2000))))
+    assert len(raised.value.mistakes) == 100
+
+
 def test_ids_are_read_as_typed_and_values_as_meant(tmp_path):
     text = """name: 2025
 doors:

@@ -8,7 +8,7 @@ import numpy as np
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.settings import ModelSettings
-from crowdtwin.twin.calibration.clips import Clips
+from crowdtwin.twin.calibration.clips import RUN_ON, Clips
 from crowdtwin.twin.calibration.parts import CLIP_TICKS, Part
 from crowdtwin.twin.calibration.stage import Stage
 from crowdtwin.twin.calibration.tracks import TICK, Points, Tracks
@@ -17,7 +17,7 @@ AGREEING = 1.0  # m between a simulated and a recorded position
 MOST_FLOW_ERROR = 0.08
 LEAST_AGREEMENT = 0.91
 
-_FINISH_STRIP = 0.5  # m
+_FINISH = (RUN_ON + 0.1, RUN_ON + 0.5)  # m from the aim: a strip just before the end of the track
 _FEWEST_LEAVERS = 3  # from a block, on average, for a flow to be measured
 _METRES_PER_FLOW_ERROR = 3.0  # so 5% of flow weighs as much as 0.15 m of distance
 _ENOUGH_SAMPLES = 30_000  # over all clips: fewer are acted several times, to average out chance
@@ -39,8 +39,8 @@ class Errors:
         """`blocks` holds `count` different ones, over and over."""
         apart = abs(clip_places - clips.place)[clips.scored]
         ours, real = (
-            _outflow(blocks, ends).reshape(-1, count).mean(axis=0)
-            for ends in (block_places[..., -1], blocks.at(blocks.place, blocks.last))
+            _outflow(blocks, places).reshape(-1, count).mean(axis=0)
+            for places in (block_places, blocks.place)
         )
         total = real.sum() if real.mean() >= _FEWEST_LEAVERS else np.nan
         return cls(
@@ -93,10 +93,11 @@ def _straight_on(clips: Clips) -> Points:
     return np.asarray(place + velocity * TICK * (np.arange(clips.ticks + 1) - clips.first[..., None]))
 
 
-def _outflow(clips: Clips, ends: Points) -> Numbers:
-    """[clip]: people over their finish. It is a strip, so that someone half way across counts as half."""
-    counted = clips.acted & ~np.isnan(clips.finish)
-    finish, starts = np.where(counted, clips.finish, 0), clips.at(clips.place, clips.first)
-    past = ((np.array([starts, ends]) - finish) * np.exp(-1j * np.angle(clips.aim - finish))).real
-    before, after = (1 + past / _FINISH_STRIP).clip(0, 1)
-    return np.asarray((after - before).sum(axis=1, where=counted))
+def _outflow(clips: Clips, places: Points) -> Numbers:
+    """[clip]: people who get to where they walked out of view. Someone about to counts in part."""
+    away = np.where(
+        np.arange(clips.ticks + 1) >= clips.first[..., None], abs(places - clips.aim[..., None]), np.nan
+    )
+    at_first, at_best = abs(clips.at(clips.place, clips.first) - clips.aim), np.fmin.reduce(away, axis=-1)
+    before, after = np.interp([at_first, at_best], _FINISH, [1, 0])
+    return np.asarray((after - before).sum(axis=1, where=clips.acted & clips.walks_out))

@@ -22,10 +22,10 @@ FITTED = {
     "wall_repulsion": 2.5,
 }
 
-_ROUNDS, _TRIED, _KEPT = 12, 16, 5
+_ROUNDS, _TRIED, _KEPT = 18, 16, 5
 _FIRST_SPREAD = 0.35  # of a parameter's reach
 _LEARNING = 0.4  # the share of the spread that each round renews
-_RELUCTANCE = 0.1  # the share by which the loss must fall to justify a change by a factor e
+_RELUCTANCE = 0.06  # the share by which the loss must fall to justify a change by a factor e
 _WORTH_KEEPING = 0.015  # the share of the loss that a changed parameter must save
 
 Loss = Callable[[ModelSettings, int], float]  # of a model and a seed

@@ -57,16 +57,8 @@ class Stage:
 
 def _placed(people: Records, place: Points, velocity: Points) -> Records:
     heading = np.exp(1j * np.angle(velocity))
-    people["x"], people["y"], people["vx"], people["vy"] = (
-        place.real,
-        place.imag,
-        velocity.real,
-        velocity.imag,
-    )
-    people["heading_x"], people["heading_y"], people["desired_speed"] = (
-        heading.real,
-        heading.imag,
-        abs(velocity),
-    )
+    people["x"], people["y"] = place.real, place.imag
+    people["vx"], people["vy"], people["desired_speed"] = velocity.real, velocity.imag, abs(velocity)
+    people["heading_x"], people["heading_y"] = heading.real, heading.imag
     people["status"], people["waypoint"], people["wall_slack"] = WALKING, UNDECIDED, 0
     return people

@@ -18,8 +18,6 @@ from crowdtwin.twin.site.space import Space
 
 TICK = 2 * DECISION_INTERVAL  # s between two samples
 
-NOWHERE = complex(np.nan, np.nan)
-
 Points = NDArray[np.complex128]  # x + iy in the plane
 Indices = NDArray[np.intp]
 

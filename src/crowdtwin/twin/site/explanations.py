@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from crowdtwin.ingest.errors import quoted, suggest
+from crowdtwin.twin.site.mistakes import MOST_NAMED
 
 Path = tuple[str | int, ...]
 
@@ -36,7 +37,7 @@ class Explanation(NamedTuple):
 def explain(error: ValidationError, kind: object, content: object) -> list[Explanation]:
     """One explanation for each value of `content` that is no `kind`."""
     found: dict[tuple[Path, object], Explanation] = {}
-    for details in error.errors():
+    for details in error.errors()[:MOST_NAMED]:
         path = _within(content, details["loc"])
         lacking = details["loc"][-1] if details["type"] == "missing" else None
         found.setdefault((path, lacking), Explanation(path, _cause(details, path, kind)))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError
 
-_MOST_SHOWN = 50
+MOST_NAMED = 100  # of one sort: looking for what each of thousands meant would take minutes
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class SiteError(InputError):
         self.mistakes = tuple(mistakes)
 
     def __str__(self) -> str:
-        more = len(self.mistakes) - _MOST_SHOWN
-        return "\n".join([*map(str, self.mistakes[:_MOST_SHOWN]), *[f"and {more:,} more"] * (more > 0)])
+        lines = list(map(str, self.mistakes[:MOST_NAMED]))
+        return "\n".join([*lines, "There may be more."] if len(lines) == MOST_NAMED else lines)
 
 
 def read_limited(path: Path, limit: int) -> bytes:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from crowdtwin.ingest.errors import InputError, nearest, quoted
 from crowdtwin.twin.site.document import Document, Keys
 from crowdtwin.twin.site.explanations import explain
 from crowdtwin.twin.site.geojson import Drawing, read_drawing
-from crowdtwin.twin.site.mistakes import Mistake, SiteError
+from crowdtwin.twin.site.mistakes import MOST_NAMED, Mistake, SiteError
 from crowdtwin.twin.site.rules import door_sides, drawing_rules, repeated_entries
 from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.site import Site
@@ -46,9 +47,9 @@ def read_site(path: str | Path) -> Reading:
         mistakes.append(_no_file(document, "schedule", settings.schedule))
     mistakes += repeated_entries(site, document)
     if drawing or not settings.plan:
-        mistakes += door_sides(site, document, drawing)
+        mistakes += islice(door_sides(site, document, drawing), MOST_NAMED)
     if drawing:
-        mistakes += [*drawing.mistakes, *drawing_rules(drawing)]
+        mistakes += [*drawing.mistakes, *islice(drawing_rules(drawing), MOST_NAMED)]
     if mistakes := mistakes or _compile(site, document):
         raise SiteError(sorted(dict.fromkeys(mistakes), key=lambda m: (m.file != path, _number(m.place))))
     return Reading(site, document, drawing)
@@ -65,7 +66,7 @@ def _settings(document: Document) -> tuple[SiteFile, list[Mistake]]:
         if first:
             mistakes += [document.mistake(*explanation) for explanation in found]
         first = False
-        if "name" in content and not all(path for path, _ in found):
+        if len(mistakes) >= MOST_NAMED or ("name" in content and not all(path for path, _ in found)):
             return SiteFile(name="site"), mistakes
         for path in sorted({path for path, _ in found if path}, reverse=True):
             _remove(content, path)

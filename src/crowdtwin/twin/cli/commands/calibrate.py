@@ -58,8 +58,8 @@ def _print_errors(result: "Calibration") -> None:
     print_table(
         ["", "before", "after", "walking straight on", "goal"],
         [
-            [flow, *(_percent(e.flow, "+") for e in columns), f"within {MOST_FLOW_ERROR:.0%}"],
-            ["flow error, block by block", *(_percent(e.flow_by_block) for e in columns)],
+            [flow, *(_percent(e.flow, "+") for e in columns[:2]), "", f"within {MOST_FLOW_ERROR:.0%}"],
+            ["flow error, block by block", *(_percent(e.flow_by_block) for e in columns[:2])],
             [
                 f"paths within {AGREEING:g} m",
                 *(f"{e.agreement:.1%}" for e in columns),

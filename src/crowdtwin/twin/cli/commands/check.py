@@ -1,6 +1,7 @@
 """`crowdtwin check`"""
 
 import time
+from itertools import islice
 
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.cli.common import SiteArgument, console, counted, running
@@ -10,12 +11,13 @@ def check(site_file: SiteArgument) -> None:
     """Name each mistake in a site file, and how to mend it. Exits 0 for a usable site."""
     from crowdtwin.twin.counting.schedule import load_schedule
     from crowdtwin.twin.site.doubts import doubts
+    from crowdtwin.twin.site.mistakes import MOST_NAMED
     from crowdtwin.twin.site.reader import read_site
 
     with running():
         reading = read_site(site_file)
         schedule = load_schedule(reading.site, microseconds(time.time()))
-    for doubt in (*doubts(*reading), *schedule.rejections):
+    for doubt in (*islice(doubts(*reading), MOST_NAMED), *schedule.rejections):
         console.print(f"Warning: {doubt}", style="yellow")
     site = reading.site
     plan = counted(len(site.plan.storeys), "storey") if site.plan else "no plan"
