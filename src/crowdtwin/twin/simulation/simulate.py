@@ -75,9 +75,7 @@ def simulate(
     progress: Callable[[float], None] = lambda share: None,
 ) -> SimulationSummary:
     """Walk the people of a file to their doors, and write their tracks. Raises InputError."""
-    space = _with_step(site, options.step).space
-    if space is None:
-        raise InputError(f"{site.name} has no plan to walk on: add `plan` to the site file")
+    space = _with_step(site, options.step).require_space()
     if out.resolve() == people.resolve():
         raise InputError(f"{out} is the people file: write the tracks to another")
     walkers = read_people(people, space, site.timezone)

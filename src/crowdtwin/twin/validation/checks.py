@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
 
 
 @dataclass(frozen=True)
@@ -33,4 +33,8 @@ class Check:
 class Experiment:
     title: str
     checks: tuple[Check, ...]
-    draw: Callable[[Axes], None]
+    draw: Callable[[SubFigure], None]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)

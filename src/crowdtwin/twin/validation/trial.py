@@ -18,7 +18,7 @@ from crowdtwin.sim.simulator import Simulator
 
 Points = NDArray[np.complex128]  # x + iy
 
-_MOST_FRAMES = 1500  # that are kept of a long run
+_MOST_FRAMES = 600  # a longer run keeps every second frame, then every fourth
 _WALL_TOLERANCE = 0.01  # m
 _CLEAR_OF_WALLS = 0.25  # m, for someone placed
 
@@ -80,17 +80,20 @@ class Ground:
 
     def walk(self, crowd: Crowd, longest: float) -> Trial:
         """Run until everyone has left, or for `longest` seconds."""
-        people, decisions = crowd.people, round(longest / DECISION_INTERVAL)
-        left, frames = np.full(people.shape, np.nan), {}
-        for decision in range(decisions + 1):
-            now = decision * DECISION_INTERVAL
-            left[np.isnan(left) & (people["status"] == LEFT)] = now - DECISION_INTERVAL
-            if decision % (decisions // _MOST_FRAMES + 1) == 0:
-                frames[now] = np.where(people["status"] == WALKING, places_of(crowd), complex(np.nan, np.nan))
+        people, left, stride = crowd.people, np.full(crowd.people.shape, np.nan), 1
+        frames: list[Points] = []
+        for decision in range(round(longest / DECISION_INTERVAL) + 1):
+            left[np.isnan(left) & (people["status"] == LEFT)] = (decision - 1) * DECISION_INTERVAL
+            if decision % stride == 0:
+                frames.append(
+                    np.where(people["status"] == WALKING, places_of(crowd), complex(np.nan, np.nan))
+                )
+            if len(frames) > _MOST_FRAMES:
+                frames, stride = frames[::2], 2 * stride
             if not np.isnan(left).any():
                 break
             self.simulator.advance(crowd, self.model.steps_per_decision, threads=self._threads)
-        return Trial(self.layout, np.array(list(frames)), np.array(list(frames.values())), left)
+        return Trial(self.layout, np.arange(len(frames)) * stride * DECISION_INTERVAL, np.array(frames), left)
 
 
 def places_of(crowd: Crowd) -> Points:
