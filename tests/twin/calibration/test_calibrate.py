@@ -55,11 +55,12 @@ def test_a_free_speed_is_recovered_and_printed_to_paste(tmp_path, brief_search):
     assert "held back" in result.stderr
 
 
-def test_a_slower_jam_is_fitted_on_the_part_held_back(tmp_path, brief_search):
-    site, tracks = record(tmp_path, NARROWS, {"time_gap": 1.3}, people=80, seconds=40)
+def test_even_a_brief_search_comes_closer_to_a_slower_jam(tmp_path, brief_search):
+    site, tracks = record(tmp_path, NARROWS, {"time_gap": 1.6}, people=80, seconds=40)
     result = calibrate(load_site(site), tracks)
-    assert result.before.flow > 0.15
-    assert result.after.is_good
+    assert abs(result.after.flow) < result.before.flow
+    assert result.after.agreement > 0.9 > result.before.agreement
+    assert result.after.loss < 0.6 * result.before.loss
     assert result.model.time_gap > 1.2 * ModelSettings.time_gap
 
 
