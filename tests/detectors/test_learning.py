@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from shapely import box
-from support.incidents import Incident, lay_over, walkers
+from support.incidents import Incident, lay_over, rows_of, walkers, with_noise
 from support.peaks import TAILS, alerts_per_day
 from support.sites import feature, hall, write_site
 from support.watching import scene_of, watch
@@ -48,6 +48,18 @@ def test_a_place_where_people_always_stop_is_learned(scene):
         rows = lay_over(rows, replace(STALL, start=start), np.random.default_rng(start))
     assert not watch(detector, rows).alerts
     assert watch(Residual(scene, detector.remember()), stalling(replace(STALL, centre=5 + 5j), 45)).alerts
+
+
+def test_a_gathering_is_found_among_people_who_always_wait(scene):
+    rng, times, waiting = np.random.default_rng(0), np.arange(430) / 1.25, []
+    for person, comes in enumerate(np.arange(0, 330, 0.7)):
+        stay = times[(times >= comes) & (times < comes + 40)]
+        walked = np.minimum(1.3 * (stay - comes), rng.uniform(5, 25))
+        waiting.append(rows_of(stay, person, walked + 1j * rng.uniform(2, 18)))
+    rows = with_noise(np.concatenate(waiting), 0.03, rng)
+    rows = lay_over(rows, Incident("gathering", 310, 30, 15 + 10j, 12), rng)
+    (alert,) = watch(Residual(scene, {}), rows).alerts
+    assert (alert.kind, alert.opened > 310) == ("gathering", True)
 
 
 def test_what_keeps_happening_at_one_place_becomes_usual_there_alone(scene, habits):

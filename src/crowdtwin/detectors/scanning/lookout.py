@@ -70,6 +70,7 @@ class Lookout:
     def end_round(self, ended: Round) -> None:
         """Like `Usual`, it learns the round before, so that an incident's onset is left out."""
         peaks = self._waiting[self._grid.peaks(self._waiting * ended.ordinary, TAIL_START)]
+        peaks = peaks[peaks < self.tail.threshold()]
         self.tail.learn(seconds=ended.seconds, exposure=ended.exposure, peaks=peaks)
         self._waiting, self._highest = self._highest * ended.ordinary, np.zeros(self._grid.size)
 

@@ -102,5 +102,6 @@ class Scanner:
     def _around(self, incidents: list[Incident]) -> Mask:
         cells = np.zeros(self._grid.size, bool)
         for incident in incidents:
-            cells |= self._grid.disc(incident.leading.place, incident.leading.reach)
+            for peak in incident.strongest.values():
+                cells |= self._grid.disc(peak.place, peak.reach)
         return cells

@@ -16,7 +16,8 @@ _CREEPING = (0.05, 0.11)  # m/s at which they edge forward together: a queue tha
 _QUEUE_DISCOUNT = 0.6
 
 _TURNED = (0.35, 0.7)  # rad
-_DRAWN_SHARE = 0.32  # of those who stand, who turned before they stopped, from which it is a gathering
+_DRAWN_WEIGHT = 0.6  # turning and stopping comes in bursts, as when a train is boarded
+_DRAWN_SHARE = 0.32  # of those who have just stopped, who turned first, from which it is a gathering
 
 
 class Halting(Signature):
@@ -34,19 +35,31 @@ class Halting(Signature):
             moment.usual_share("standing", standing, prior=0.3),
             moment.usual_share("halted", halted, prior=0.3),
         )
-        drawn = sign * ramp(moment.samples.last_turn, *_TURNED)
+        drawn = halted * ramp(moment.samples.last_turn, *_TURNED)
         creep = sign * moment.samples.velocity
-        self._count, self._usual, self._drawn, east, north = moment.spread(
-            _RADIUS, *(people * (sign, usual, drawn, creep.real, creep.imag))
+        amounts = (
+            sign,
+            usual,
+            halted,
+            drawn,
+            moment.usual_share("drawn", drawn, prior=0.15),
+            creep.real,
+            creep.imag,
         )
-        queueing = ramp(np.sqrt(east**2 + north**2) / (self._count + 1), *_CREEPING)
-        return surprise(self._count * (1 - _QUEUE_DISCOUNT * queueing), self._usual, floor=0.5) / _UNIT
+        self._count, self._usual, self._halted, self._drawn, usually_drawn, east, north = moment.spread(
+            _RADIUS, *(people * amounts)
+        )
+        stuck = 1 - _QUEUE_DISCOUNT * ramp(np.sqrt(east**2 + north**2) / (self._count + 1), *_CREEPING)
+        # Where people always wait, it is only their coming together that tells.
+        stopping = surprise(self._count * stuck, self._usual, floor=0.5)
+        gathering = surprise(self._drawn * stuck, usually_drawn, floor=1.0) * _DRAWN_WEIGHT
+        return np.maximum(stopping, gathering) / _UNIT
 
     def read(self, cell: int) -> Reading:
         people = self._count[cell]
         kind, what = (
             (Kind.GATHERING, "have gathered round something {place}: send someone to see what it is.")
-            if self._drawn[cell] > _DRAWN_SHARE * people
+            if self._drawn[cell] > _DRAWN_SHARE * self._halted[cell]
             else (Kind.STALL, "have come to a stop {place}: find what is holding them up.")
         )
         evidence = Comparison("standing", "people", self._usual[cell], people)
