@@ -14,9 +14,9 @@ from crowdtwin.sim.simulator import Simulator
 REPEATS = 5
 
 
-def hall(people: int, members: int) -> tuple[Simulator, Crowd]:
+def hall(people: int, members: int, settings: ModelSettings) -> tuple[Simulator, Crowd]:
     """A square of people at 1 per m², walking down a hall towards its far end."""
-    side, settings = round(people**0.5), ModelSettings()
+    side = round(people**0.5)
     floor = Floor(shape=shapely.box(0, 0, side + 100, side))
     layout = Layout(Plan((floor, Door(id="exit", shape=shapely.box(side + 99, 0, side + 100, side)))))
     rng = np.random.default_rng(0)
@@ -24,9 +24,7 @@ def hall(people: int, members: int) -> tuple[Simulator, Crowd]:
     crowd = Crowd.of(side * side, settings, members=members)
     crowd.people["x"], crowd.people["y"] = layout.plane.from_plan(x, y, 0)
     crowd.people["status"], crowd.people["goal"] = WALKING, 0
-    simulator = Simulator(layout.world(settings), settings)
-    simulator.advance(crowd, 40)
-    return simulator, crowd
+    return Simulator(layout.world(settings), settings), crowd
 
 
 def rate(simulator: Simulator, start: Crowd, threads: int) -> float:
@@ -41,7 +39,8 @@ def main() -> None:
         "| people | members | one thread, million agent-steps/s | two threads | gain |\n" + "| --- " * 5 + "|"
     )
     for people, members in ((100, 1), (100, 64), (400, 32), (10_000, 1), (100_000, 1), (1_000_000, 1)):
-        simulator, crowd = hall(people, members)
+        simulator, crowd = hall(people, members, ModelSettings())
+        simulator.advance(crowd, 20, threads=2)  # up to speed, and compiled
         one, two = np.max(
             [[rate(simulator, crowd, threads) for threads in (1, 2)] for _ in range(REPEATS)], 0
         )

@@ -21,8 +21,6 @@ from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.walls import THRESHOLD, segments, wall_tree
 from crowdtwin.sim.world import World
 
-__all__ = ["Layout", "edges_of"]
-
 _DOORSTEP = 0.3  # m: how far a door drawn as a line reaches onto the floor
 _EDGE = 0.02  # m: how far inside the floor someone is put who was off it, and half a line's thickness
 

@@ -13,7 +13,8 @@ from crowdtwin.sim.behaviours.queues import DESK, Desks
 from crowdtwin.sim.behaviours.settings import JourneySettings, StepSettings
 from crowdtwin.sim.behaviours.states import Activity
 from crowdtwin.sim.jit import Floats
-from crowdtwin.sim.layout import Layout, edges_of
+from crowdtwin.sim.layout import Layout
+from crowdtwin.sim.outlines import edges_of
 from crowdtwin.sim.plan import Door, Feature, Zone
 from crowdtwin.sim.plane import Coordinates
 from crowdtwin.sim.routes import EDGE

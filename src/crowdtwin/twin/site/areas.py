@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.sim.jit import Records, routine
-from crowdtwin.sim.layout import edges_of
+from crowdtwin.sim.outlines import edges_of
 from crowdtwin.sim.routes import EDGE, encloses
 
 
