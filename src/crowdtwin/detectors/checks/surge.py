@@ -18,7 +18,6 @@ _CLOSE = 0.6  # of the threshold, below which a surge is over
 _HOLD = 30 * 60e6  # µs for which it must stay there
 _DAY = 86_400e6  # µs
 _DAYS_KEPT = 28
-_AIM = 0.85  # of the budget, since the next weeks may be wilder than the last
 
 
 @dataclass
@@ -79,7 +78,7 @@ class Surge(Detector):
         days = max((now - self._peaks[0][0]) / _DAY, 7) if self._peaks else 0
         # Some of those episodes were real, but nothing says which: all of them count against the budget.
         over = sorted((peak for _, peak in self._peaks), reverse=True)[
-            max(int(_AIM * self._budget * days), 1) :
+            max(int(self._budget * days), 1) :
         ]
         return max([threshold, *over[:1]])
 
