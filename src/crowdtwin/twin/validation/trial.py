@@ -93,7 +93,8 @@ class Ground:
             if not np.isnan(left).any():
                 break
             self.simulator.advance(crowd, self.model.steps_per_decision, threads=self._threads)
-        return Trial(self.layout, np.arange(len(frames)) * stride * DECISION_INTERVAL, np.array(frames), left)
+        times: Numbers = np.arange(len(frames), dtype=float) * stride * DECISION_INTERVAL
+        return Trial(self.layout, times, np.array(frames), left)
 
 
 def places_of(crowd: Crowd) -> Points:
