@@ -77,9 +77,7 @@ class Surge(Detector):
         self._peaks = [(time, peak) for time, peak in self._peaks if now - time < _DAYS_KEPT * _DAY]
         days = max((now - self._peaks[0][0]) / _DAY, 7) if self._peaks else 0
         # Some of those episodes were real, but nothing says which: all of them count against the budget.
-        over = sorted((peak for _, peak in self._peaks), reverse=True)[
-            max(int(self._budget * days), 1) :
-        ]
+        over = sorted((peak for _, peak in self._peaks), reverse=True)[max(int(self._budget * days), 1) :]
         return max([threshold, *over[:1]])
 
 
