@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 
 from crowdtwin.detectors.evidence import SensorFault
+from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Observation, Rejection
 from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.alerts.actions import AlertAction
@@ -112,18 +113,19 @@ class Engine:
 
     def forecast_job(self, horizons: Iterable[float] | None = None, *, paths: bool = False) -> ForecastJob:
         """Freeze what a forecast needs. `horizons` are seconds ahead; by default the site's."""
-        return self._job(self._situation, horizons or self.site.horizons, paths)
+        return self._job(self._situation, self.site.horizons if horizons is None else horizons, paths)
 
     def what_if_job(self, edits: WhatIf, horizons: Iterable[float] | None = None) -> WhatIfJob:
         """Freeze a forecast with edits beside one without. Edits that do not fit raise InputError."""
         edits.check(self.site)
-        ahead = tuple(horizons or (WHAT_IF_HORIZONS if self.site.space else self.site.horizons))
+        usual = WHAT_IF_HORIZONS if self.site.space else self.site.horizons
+        ahead = tuple(usual if horizons is None else horizons)
         jobs = [
             self._job(case, ahead, False)
             for case in (self._situation, edits.applied_to(self._situation, self.now))
         ]
         # The rhythms know only what has happened before, so they would water an edit down.
-        simulated = replace(jobs[0].corrections, ensemble_weight=np.ones(len(jobs[0].horizons)))
+        simulated = replace(jobs[0].corrections, ensemble_weight=np.ones_like(jobs[0].corrections.band_scale))
         return WhatIfJob(*(replace(job, corrections=simulated) for job in jobs))
 
     def memory(self) -> Memory:
@@ -135,6 +137,8 @@ class Engine:
     def _job(self, situation: Situation, horizons: Iterable[float], paths: bool) -> ForecastJob:
         ahead = tuple(sorted(set(map(float, horizons))))
         check_horizons(ahead)
+        if not ahead:
+            raise InputError("give at least one horizon")
         occupancy, tracked = self._layers.occupancy(self.now)
         return ForecastJob(
             time=self.now,

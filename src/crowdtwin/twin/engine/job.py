@@ -17,7 +17,7 @@ from crowdtwin.twin.state.outlook import Outlook
 class Corrections:
     """What past errors have taught."""
 
-    ensemble_weight: Numbers  # [horizon]; the rhythms get the rest
+    ensemble_weight: Numbers  # [horizon, zone]; the rhythms get the rest
     band_scale: Numbers  # [horizon, zone]
     is_tried: NDArray[np.bool_]  # [horizon, zone]: some forecasts have been verified
 
@@ -39,7 +39,7 @@ class ForecastJob:
         far, nothing = self.rhythms(threads), Figures.unknown(len(self.horizons), len(self.facts.ids))
         near = self.ensemble(threads) if self.ensemble else Outlook(occupancy=nothing)
         simulated = near.occupancy.where(self.tracked, nothing)
-        blend = _blended(simulated, far.occupancy, self.corrections.ensemble_weight[:, None])
+        blend = _blended(simulated, far.occupancy, self.corrections.ensemble_weight)
         flows = {**near.flows, **far.flows}
         flows |= {place: flow.otherwise(flows[place]) for place, flow in near.flows.items()}
         return Forecast(

@@ -15,7 +15,7 @@ from crowdtwin.twin.engine.job import Corrections
 from crowdtwin.twin.engine.rows import BasisName, SkillRow
 from crowdtwin.twin.state.figures import BAND, Basis, Figures
 
-_VERIFIED, _ERROR, _PERSISTENCE, _INSIDE, _MEASURED, _LOG_SCALE = range(6)
+_VERIFIED, _ERROR, _PERSISTENCE, _INSIDE, _MEASURED, _LOG_SCALE, _BLEND_TIME, _BLEND_ERRORS = range(8)
 _RECENT = 5000  # forecasts that each mean is taken over
 _PENDING = 1000  # for each horizon: forecasts closer together than that allows are all but the same
 _HORIZONS = 64  # that are remembered
@@ -56,8 +56,7 @@ class _Record:
 
     def __init__(self, zones: int) -> None:
         self.pending: deque[_Pending] = deque()
-        self.table = np.zeros((6, zones))
-        self.blend_errors = np.zeros(len(_WEIGHTS) + 1)  # the last is the horizons' worth of time behind them
+        self.table = np.zeros((_BLEND_ERRORS + len(_WEIGHTS), zones))
         self.last_made = -NEVER
 
     def verify(self, forecast: _Pending, truth: Figures) -> None:
@@ -78,15 +77,17 @@ class _Record:
         self.table[_LOG_SCALE, telling] = np.clip(self.table[_LOG_SCALE, telling] + step, *_SCALES)
 
         errors = abs(_WEIGHTS[:, None] * ensemble + (1 - _WEIGHTS[:, None]) * rhythms - truth.value)
-        if np.isfinite(errors).any():
-            self.blend_errors *= 1 - 1 / _RECENT
-            self.blend_errors += [*np.nansum(errors, axis=1), forecast.spacing]
+        both = np.isfinite(errors[0])
+        self.table[_BLEND_TIME:, both] *= 1 - 1 / _RECENT
+        self.table[_BLEND_TIME, both] += forecast.spacing
+        self.table[_BLEND_ERRORS:, both] += errors[:, both]
 
     @property
-    def ensemble_weight(self) -> float:
-        return (
-            float(_WEIGHTS[self.blend_errors[:-1].argmin()]) if self.blend_errors[-1] >= _BLEND_AFTER else 1.0
-        )
+    def ensemble_weight(self) -> Numbers:
+        """[zone]. The site's errors count as much as a zone's own, which alone are few."""
+        errors = self.table[_BLEND_ERRORS:]
+        best = (errors + errors.sum(axis=1, keepdims=True) / max(errors.shape[1], 1)).argmin(axis=0)
+        return np.where(self.table[_BLEND_TIME] >= _BLEND_AFTER, _WEIGHTS[best], 1.0)
 
 
 class Verification:
@@ -95,11 +96,8 @@ class Verification:
         self._records: dict[float, _Record] = {}
         if "horizons" in memory:
             _, here, there = np.intersect1d(np.array(zones, str), memory["zones"], return_indices=True)
-            for horizon, table, errors in zip(
-                memory["horizons"], memory["tables"], memory["blends"], strict=True
-            ):
-                record = self._record(float(horizon))
-                record.table[:, here], record.blend_errors[:] = table[:, there], errors
+            for horizon, table in zip(memory["horizons"], memory["tables"], strict=True):
+                self._record(float(horizon)).table[:, here] = table[:, there]
 
     def expect(self, forecast: Forecast, now: int) -> None:
         ahead = forecast.occupancy
@@ -136,7 +134,6 @@ class Verification:
             "zones": np.array(self._zones, str),
             "horizons": np.array(list(self._records)),
             "tables": np.array([record.table for record in records]),
-            "blends": np.array([record.blend_errors for record in records]),
         }
 
     def _record(self, horizon: float) -> _Record:
