@@ -83,7 +83,7 @@ class WhatIfs:
         self._check_cost(edits, max(request.horizons or WHAT_IF_HORIZONS))
         self._wait_for_turn()
         try:
-            job = self._driver.ask(lambda engine: engine.what_if_job(edits, request.horizons))
+            job = self._driver.ask(lambda engine: engine.what_if_job(edits, request.horizons or None))
             result = job.run(self._threads)
         finally:
             self._turn.release()
