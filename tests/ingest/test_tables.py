@@ -89,7 +89,7 @@ def test_a_cell_may_span_lines_anywhere_in_a_long_file(read):
         ("time,id,x,y,X\n", "a.csv", "two columns are named x"),
         (CLEAN.encode("utf-16"), "a.csv", "UTF-8"),
         ("time,zone,count\n45390.2710300926,a,1\n45390.5,a,1\n", "a.csv", "day numbers"),
-        (b"\0\0\0 ftypisom", "a.mp4", "video is not supported"),
+        (b"\0\0\0 ftypisom", "a.mp4", "only `replay` reads video"),
         ("time,zone,count\n03/04/2025 10:00,a,1\n", "a.csv", "line 2: .* day from the month"),
     ],
 )

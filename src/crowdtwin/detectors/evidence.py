@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.detectors.counts import CountEvidence
+from crowdtwin.detectors.particles import Particles
 
 Numbers = NDArray[np.float64]
 
@@ -48,6 +49,7 @@ class Evidence:
     tracked: Tracked | None  # None on a site without a plan
     zones: ZoneState
     counts: CountEvidence = field(default_factory=CountEvidence)
+    particles: tuple[Particles, ...] = ()  # of every camera, since the evidence before
     faults: tuple[SensorFault, ...] = ()  # of cameras and counters alike
     # What the twin has been told, which is therefore no anomaly.
     evacuating: bool = False

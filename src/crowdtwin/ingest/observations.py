@@ -49,6 +49,17 @@ class ZoneLevels(Observation):
 
 
 @dataclass(frozen=True, kw_only=True)
+class VelocityField(Observation):
+    """A camera's optical flow, in square cells. No rows: it has a picture, but the motion is unknown."""
+
+    velocity: NDArray[np.float32]  # [row, column, right or down] in cells/s, of the pixels that move
+    moving: NDArray[np.float32]  # [row, column]: their share of the cell
+    size: tuple[int, int]  # the picture's width and height, in pixels
+    view: int = 0  # changes when the camera comes to show another scene
+    tracked: bool = False  # the same picture also gave a TrackFrame
+
+
+@dataclass(frozen=True, kw_only=True)
 class Rejection:
     """A message or row that was left out."""
 

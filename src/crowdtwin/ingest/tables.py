@@ -58,7 +58,7 @@ def read_recording(path: Path, timezone: tzinfo) -> Recording:
     Raises InputError for a file without such a header, or with rows of which none can be used.
     """
     if (mimetypes.guess_type(path)[0] or "").startswith("video/"):
-        raise InputError(f"{path}: video is not supported. Run a tracker on it, and give its tracks as CSV")
+        raise InputError(f"{path}: only `replay` reads video. Give a table of tracks or counts")
     sheet = read_sheet(path, *((TIME, *form.columns, SOURCE) for form in FORMS), timezone=timezone)
     form, rows = FORMS[sheet.choice], sheet.arrays
     if form is not TRACKS and _are_day_numbers(rows["time"]):

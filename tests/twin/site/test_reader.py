@@ -74,7 +74,7 @@ def link(points, **properties):
         ("name: x\nplan: nowhere.geojson", "line 2: there is no file 'nowhere.geojson'"),
         ("name: x\nschedule: week.csv", "line 2: there is no file 'week.csv'"),
         ("name: x\nmodel: {step: 9}", "line 2: model: step is 9"),
-        ("name: x\ncameras: [{id: c, ground_points: [[1, 2, 3, 4]]}]", "4 or more ground_points"),
+        ("name: x\ncameras: [{id: c, ground_points: [[1, 2, 3, 4]]}]", "4 to 1,000 ground_points"),
         ("name: x\n[a]: b", "a key must be a word"),
         ("name: x\nzones: &z [*z]", "an alias holds itself"),
         pytest.param("name: " + "[" * 2000, "nested more than", id="deep"),

@@ -36,7 +36,7 @@ def learn_counts(
     progress: Callable[[float], None] = lambda share: None,
 ) -> Lesson:
     """The memory with what the files teach. Hours that it already has are left as they are."""
-    inputs = Inputs(files, site.timezone)
+    inputs = Inputs(files, site)
     if inputs.last > now:
         raise InputError(f"the counts run to {TimeForm(site.timezone)(inputs.last)}, which is in the future")
     schedule, past, taught = load_schedule(site, inputs.first, inputs.last), ZoneLayer(site, {}), False

@@ -183,6 +183,7 @@ class Engine:
                 people=layers.people(now),
                 zones=self._watch.zone_state(now, layers.occupancy(now)[0].value, self._forecast),
                 counts=layers.zones.evidence(now),
+                particles=layers.fields.take_particles(),
                 faults=layers.faults(),
                 situation=self._situation,
             )

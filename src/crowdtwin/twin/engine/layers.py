@@ -1,4 +1,4 @@
-"""A site's layers as one: every site has zones, and a plan adds agents."""
+"""A site's layers as one: every site has zones, cameras add fields, and a plan adds agents."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import Observation
+from crowdtwin.twin.cameras.layer import FieldLayer
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.forecasting.forecaster import Forecaster
 from crowdtwin.twin.site.site import Site
@@ -18,21 +19,23 @@ from crowdtwin.twin.tracking.layer import AgentLayer
 
 
 class Layers:
-    """The layers of a site with counters alone."""
+    """The layers of a site without a plan."""
 
     def __init__(self, site: Site, memory: Memory) -> None:
         self.zones = ZoneLayer(site, memory.section("zones"))
+        self.fields = FieldLayer(site)
         self._all: list[Layer] = [self.zones]
 
     @property
     def next_due(self) -> int:
-        return min(layer.next_due for layer in self._all)
+        return min(self.fields.next_due, *(layer.next_due for layer in self._all))
 
     @property
     def silent_sources(self) -> frozenset[str]:
-        return frozenset()
+        return self.fields.silent_sources
 
     def observe(self, observation: Observation) -> None:
+        self.fields.observe(observation)
         for layer in self._all:
             layer.observe(observation)
 
@@ -41,6 +44,8 @@ class Layers:
             layer.inform(now, situation)
 
     def tick(self, now: int, situation: Situation) -> None:
+        if self.fields.next_due <= now:
+            self.fields.tick(now)
         if self.zones.next_due <= now:
             self.zones.tick(now)
 
@@ -58,8 +63,8 @@ class Layers:
         return None
 
     def faults(self) -> tuple[SensorFault, ...]:
-        """Of the sources of tracks; the zone layer's evidence has the counters'."""
-        return ()
+        """Of cameras and sources of tracks; the zone layer's evidence has the counters'."""
+        return self.fields.faults()
 
     def remember(self) -> dict[str, Arrays]:
         return {"zones": self.zones.remember()}
@@ -75,7 +80,7 @@ class LayersWithPlan(Layers):
 
     @property
     def silent_sources(self) -> frozenset[str]:
-        return self._agents.silent_sources
+        return (self._agents.silent_sources - self.fields.sources) | super().silent_sources
 
     def tick(self, now: int, situation: Situation) -> None:
         if self._agents.next_due <= now:
@@ -98,7 +103,9 @@ class LayersWithPlan(Layers):
         return self._forecaster.foresight(self.people(now), situation, horizons, paths)
 
     def faults(self) -> tuple[SensorFault, ...]:
-        return self._agents.faults()
+        # A camera that sends no tracks for a dense crowd has not failed, so its fields have the last word.
+        others = (fault for fault in self._agents.faults() if fault.sensor not in self.fields.sources)
+        return (*others, *super().faults())
 
     def remember(self) -> dict[str, Arrays]:
         return super().remember() | {"agents": self._agents.remember(), "habits": self._forecaster.remember()}

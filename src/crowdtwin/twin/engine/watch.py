@@ -7,6 +7,7 @@ from crowdtwin.detectors.counts import CountEvidence
 from crowdtwin.detectors.detector import Arrays, Scene
 from crowdtwin.detectors.evidence import Evidence, SensorFault, Tracked, ZoneState
 from crowdtwin.detectors.findings import Assessment
+from crowdtwin.detectors.particles import Particles
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.announcements import Announcements
@@ -44,6 +45,7 @@ class Watch:
         people: People | None,
         zones: ZoneState,
         counts: CountEvidence,
+        particles: tuple[Particles, ...],
         faults: tuple[SensorFault, ...],
         situation: Situation,
     ) -> None:
@@ -53,6 +55,7 @@ class Watch:
             tracked=self._in_view(people) if people else None,
             zones=zones,
             counts=counts,
+            particles=particles,
             faults=(*faults, *map(SensorFault._make, counts.faults)),
             evacuating=situation.mode is Mode.EVACUATION,
             announced_zones=self._announcements.zones,

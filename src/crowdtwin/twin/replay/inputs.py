@@ -4,15 +4,17 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import tzinfo
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
-from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.ingest.tables import read_recording
 from crowdtwin.ingest.times import HOUR, SECOND, TimeForm
+from crowdtwin.twin.cameras.footage import Footage, is_video
+from crowdtwin.twin.site.site import Site
 
 PAUSE_AFTER = HOUR  # without input
 
@@ -23,25 +25,37 @@ _MOST_REPORTS = 1500  # at the default interval, unless even the longest gives m
 class Inputs:
     """Raises InputError for a file that cannot be read, and when no file has a row."""
 
-    def __init__(self, files: Sequence[Path], timezone: tzinfo) -> None:
+    def __init__(self, files: Sequence[Path], site: Site) -> None:
+        timezone = site.timezone
         distinct = list({path.resolve(): path for path in files}.values())
         stems = Counter(path.stem for path in distinct)
         recordings = [
             replace(read_recording(path, timezone), source=path.stem if stems[path.stem] == 1 else str(path))
             for path in distinct
+            if not is_video(path)
         ]
+        self._videos = [Footage(site, path) for path in distinct if is_video(path)]
+        for first, second in combinations(self._videos, 2):
+            if first.camera is second.camera:
+                cause = f"are both videos of camera {quoted(first.camera.id)}: replay one at a time"
+                raise InputError(f"{first.path} and {second.path} {cause}")
         self._recordings = [recording for recording in recordings if len(recording)]
-        if not self._recordings:
+        if not (self._recordings or self._videos):
             raise InputError(f"{', '.join(map(str, distinct))}: there are no rows to replay")
-        self._moments = np.unique(np.concatenate([np.unique(r.rows["time"]) for r in self._recordings]))
+        moments = [np.unique(r.rows["time"]) for r in self._recordings]
+        self._moments = np.unique(np.concatenate(moments + [video.moments for video in self._videos]))
         self.first, self.last = int(self._moments[0]), int(self._moments[-1])
-        self.rows = sum(map(len, recordings))
+        self.rows = sum(map(len, recordings)) + sum(video.frames for video in self._videos)
         self.rejections = [rejection for recording in recordings for rejection in recording.rejections]
         dated = any(recording.time_form.timezone for recording in recordings)
+        if dated and self._videos:
+            raise InputError(
+                f"{self._videos[0].path}: a video starts at time 0: give the tables in seconds from then"
+            )
         self.time_form = TimeForm(timezone if dated else None)
 
     def __iter__(self) -> Iterator[Observation]:
-        return heapq.merge(*self._recordings, key=lambda observation: observation.time)
+        return heapq.merge(*self._recordings, *self._videos, key=lambda observation: observation.time)
 
     def share_before(self, time: int) -> float:
         return int(self._moments.searchsorted(time)) / len(self._moments)

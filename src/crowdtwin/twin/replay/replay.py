@@ -64,7 +64,7 @@ def replay_recordings(
     """
     options = options or ReplayOptions()
     check_spared(out, files)
-    inputs = Inputs(files, site.timezone)
+    inputs = Inputs(files, site)
     if options.since > inputs.last:
         raise InputError(f"--from is after the last observation, which is at {inputs.time_form(inputs.last)}")
     if not any(screen(site, observation).observations for observation in inputs):
@@ -81,12 +81,13 @@ def replay_recordings(
             tally.add(screen(site, observation).rejections)
             run.take(observation)
             progress(inputs.share_before(observation.time))
-        run.go_to(inputs.last)
+        last = observation.time  # a video may end before or after the length that it states
+        run.go_to(last)
         skill = tuple(run.engine.snapshot().skill.rows(inputs.time_form))
         reports.write_skill(skill)
     return ReplaySummary(
         rows=inputs.rows,
-        seconds=(inputs.last - inputs.first) / SECOND,
+        seconds=(last - inputs.first) / SECOND,
         every=every,
         reports=run.reported,
         alerts=Counter(run.kinds.values()),

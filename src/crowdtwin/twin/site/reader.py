@@ -13,7 +13,7 @@ from crowdtwin.twin.site.document import Document, Keys
 from crowdtwin.twin.site.explanations import explain
 from crowdtwin.twin.site.geojson import Drawing, read_drawing
 from crowdtwin.twin.site.mistakes import MOST_NAMED, Mistake, SiteError
-from crowdtwin.twin.site.rules import door_sides, drawing_rules, repeated_entries
+from crowdtwin.twin.site.rules import camera_floors, door_sides, drawing_rules, repeated_entries
 from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.site import Site
 
@@ -48,6 +48,7 @@ def read_site(path: str | Path) -> Reading:
     mistakes += repeated_entries(site, document)
     if drawing or not settings.plan:
         mistakes += islice(door_sides(site, document, drawing), MOST_NAMED)
+        mistakes += camera_floors(site, document)
     if drawing:
         mistakes += [*drawing.mistakes, *islice(drawing_rules(drawing), MOST_NAMED)]
     if mistakes := mistakes or _compile(site, document):

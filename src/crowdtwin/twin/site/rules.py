@@ -30,6 +30,17 @@ def repeated_entries(site: Site, document: Document) -> Iterator[Mistake]:
             seen.add(entry.id)
 
 
+def camera_floors(site: Site, document: Document) -> Iterator[Mistake]:
+    storeys = site.drawing.storeys if site.drawing else ()
+    for index, camera in enumerate(site.settings.cameras):
+        if camera.ground_points and not site.drawing:
+            cause = "ground_points need a plan to place people on: add `plan`, or leave them out"
+            yield document.mistake(("cameras", index, "ground_points"), cause)
+        elif camera.storey is not None and camera.storey not in storeys:
+            cause = f"the site has no storey {quoted(camera.storey)}: {suggest(camera.storey, storeys)}"
+            yield document.mistake(("cameras", index, "storey"), cause)
+
+
 def door_sides(site: Site, document: Document, drawing: Drawing | None) -> Iterator[Mistake]:
     unread = [name for kind, name in drawing.unread if kind in (Zone.kind, "")] if drawing else []
     zones = dict.fromkeys([*site.zone_ids, *unread])

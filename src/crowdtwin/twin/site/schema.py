@@ -12,13 +12,13 @@ from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import nearest, quoted
 from crowdtwin.sim.behaviours.settings import BehaviourSettings
 from crowdtwin.sim.settings import ModelSettings
+from crowdtwin.twin.settings.cameras import CameraEntry
 from crowdtwin.twin.settings.counting import CountingKeys
 from crowdtwin.twin.settings.forecast import ForecastSettings
 from crowdtwin.twin.settings.model import ModelSection
 from crowdtwin.twin.settings.service import ServiceKeys
 
 OUTSIDE = "outside"  # the other side of a door that names none
-FEWEST_GROUND_POINTS = 4
 
 # The name becomes a level of MQTT topics, and a folder on any system.
 _SITE_NAME = re.compile(r'(?![.$ ])[^/\\+#:*?"<>|]{1,64}(?<![. ])')
@@ -59,17 +59,6 @@ class DoorEntry:
     id: Id
     into: str | None = None
     from_zone: Annotated[str | None, Field(alias="from")] = None  # None is outside
-
-
-@dataclass(frozen=True, kw_only=True)
-class CameraEntry:
-    id: Id
-    fps: Positive | None = None
-    ground_points: tuple[tuple[float, float, float, float], ...] = ()
-
-    def __post_init__(self) -> None:
-        if 0 < len(self.ground_points) < FEWEST_GROUND_POINTS:
-            raise ValueError(f"give {FEWEST_GROUND_POINTS} or more ground_points, each as [u, v, x, y]")
 
 
 @with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False))

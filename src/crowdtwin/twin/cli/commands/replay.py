@@ -31,7 +31,9 @@ if TYPE_CHECKING:
 
 def replay(
     site_file: SiteArgument,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="CSV files of tracks and counts.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="CSV files of tracks and counts, or video.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the reports.")],
     every: Annotated[
         float | None, typer.Option(help="Seconds between reports; by default it suits the input's length.")
@@ -46,7 +48,7 @@ def replay(
     paths: Annotated[bool, typer.Option("--paths", help="Also write each person's forecast path.")] = False,
     threads: ThreadsOption = None,
 ) -> None:
-    """Run recorded tracks and counts through the twin, as fast as it can."""
+    """Run recorded tracks, counts and video through the twin, as fast as it can."""
     from crowdtwin.sim.simulator import available_threads
     from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
     from crowdtwin.twin.site.reader import load_site

@@ -1,0 +1,109 @@
+"""One camera's pictures to observations. Nothing of a picture goes further than this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.ingest.ground import Ground
+from crowdtwin.ingest.observations import Numbers, Observation, TrackFrame, VelocityField
+from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.ingest.video.flow import FlowMeter
+from crowdtwin.ingest.video.pictures import MOST_PEOPLE, Boxes, Finder, Picture, areas, shared_areas
+from crowdtwin.ingest.video.silhouettes import SilhouetteFinder
+from crowdtwin.ingest.video.stature import feet_of
+from crowdtwin.ingest.video.tracker import CONFIRMED_AFTER, Tracker
+
+SHORTEST_GAP = 95_000  # µs between the pictures that are looked at: about ten a second
+
+_LONGEST_GAP = 3 * SECOND  # over which people can be followed
+_SETTLING = SECOND  # before tracks say who is there, and after a crowd has thinned
+_CROWD = 12  # people who each touch two others in the picture, and so may hide any number more
+_TOUCH = 0.25  # of a box's width
+_IN_PICTURE = 0.6  # share of a box, for its feet to be known
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    """What it takes to put people on the floor."""
+
+    ground: Ground
+    is_on_plan: Callable[[Numbers, Numbers], NDArray[np.bool_]]
+    storey: str = ""
+    model: Finder | None = None  # by default, silhouettes
+
+
+class Camera:
+    def __init__(self, source: str, placement: Placement | None = None) -> None:
+        self._source, self._meter = source, FlowMeter()
+        self._people = placement and _People(source, placement)
+
+    def see(self, time: int, picture: Picture) -> list[Observation]:
+        """A velocity field, and tracks too if the camera is placed and people can be told apart."""
+        flow = self._meter.measure(time / SECOND, picture)
+        tracks = self._people.see(time, picture, self._meter.view) if self._people else None
+        field = VelocityField(
+            source=self._source,
+            time=time,
+            received=time,
+            velocity=flow.velocity,
+            moving=flow.moving,
+            size=(picture.shape[1], picture.shape[0]),
+            view=self._meter.view,
+            tracked=tracks is not None,
+        )
+        return [tracks, field] if tracks else [field]
+
+
+class _People:
+    def __init__(self, source: str, placement: Placement) -> None:
+        self._source, self._placement, self._tracker = source, placement, Tracker()
+        self._finder: Finder
+        self._scene: tuple[int, ...] = ()
+        self._seen_at = self._unsure_at = -NEVER
+        self._sure_for = 0  # pictures
+
+    def see(self, time: int, picture: Picture, view: int) -> TrackFrame | None:
+        placement, gap = self._placement, time - self._seen_at
+        self._seen_at, is_new = time, self._scene != (view, *picture.shape)
+        if is_new:
+            self._scene = view, *picture.shape
+            self._finder = placement.model or SilhouetteFinder(placement.ground, picture)
+        found, whole = self._finder.find(picture), np.array([[0.0, 0, *picture.shape[1::-1]]])
+        seconds = min(gap, _LONGEST_GAP) / SECOND
+        if is_new or gap > _LONGEST_GAP or _is_crowded(found):
+            self._tracker.forget()
+            self._finder.learn(seconds, found)
+            self._unsure_at, self._sure_for = time, 0
+            return None
+        ids, people = self._tracker.follow(seconds, found)
+        self._finder.learn(seconds, people)
+        self._sure_for += 1
+        if time - self._unsure_at < _SETTLING or self._sure_for < CONFIRMED_AFTER:
+            return None
+        inside = shared_areas(people, whole)[:, 0] > _IN_PICTURE * areas(people)
+        return self._on_floor(time, np.array(ids, str)[inside], people[inside])
+
+    def _on_floor(self, time: int, ids: NDArray[np.str_], people: Boxes) -> TrackFrame:
+        placement = self._placement
+        x, y = placement.ground.to_floor(*feet_of(placement.ground, people))
+        kept = placement.is_on_plan(x, y)
+        storeys = np.full(kept.sum(), placement.storey) if placement.storey else None
+        return TrackFrame(
+            source=self._source,
+            time=time,
+            received=time,
+            ids=ids[kept],
+            x=x[kept],
+            y=y[kept],
+            storeys=storeys,
+        )
+
+
+def _is_crowded(found: Boxes) -> bool:
+    if len(found) >= MOST_PEOPLE:
+        return True
+    grown = found + np.outer(found[:, 2] - found[:, 0], _TOUCH * np.array([-1, -1, 1, 1, 0]))
+    others = (shared_areas(grown, found) > 0).sum(axis=1) - 1
+    return bool((others >= 2).sum() >= _CROWD)

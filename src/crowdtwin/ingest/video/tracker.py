@@ -1,0 +1,114 @@
+"""Boxes to people: who is who from one picture to the next."""
+
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.ingest.video.pictures import Boxes, areas, shared_areas
+
+CONFIRMED_AFTER = 3  # sightings
+
+# Lengths are in sides of a square as large as the person's box, which is about a metre.
+_JITTER = 0.12  # of a box's centre
+_AGILITY = 0.5  # of the velocity, over one second
+_FIRST_SPEED = 1.2  # a second
+_GATE = 13.0  # squared standard deviations
+_FARTHEST = 2.0
+_SURE = 0.6  # confidence that can start a track
+_SHOWN_UNSEEN = 0.3  # s for which someone who is missed in the open is still reported
+_KEPT_UNSEEN = 2.5  # s for which they keep their id, and are reported if they are behind someone
+_HIDDEN = 0.3  # share of a box that is behind others
+
+
+@dataclass
+class _Track:
+    """A Kalman filter of constant velocity. Both axes share one covariance."""
+
+    centre: Numbers
+    size: Numbers
+    velocity: Numbers
+    covariance: Numbers  # of place and velocity
+    id: int = 0  # until confirmed
+    sightings: int = 1
+    unseen: float = 0.0  # s
+
+    @property
+    def side(self) -> float:
+        return float(np.sqrt(self.size.prod()))
+
+    @property
+    def spread(self) -> float:
+        """The variance of where its next box will be."""
+        return float(self.covariance[0, 0] + _JITTER**2)
+
+    def predict(self, seconds: float) -> None:
+        step = np.array([[1, seconds], [0, 1]])
+        wander = _AGILITY**2 * np.array([[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]])
+        self.centre = self.centre + seconds * self.velocity
+        self.covariance = step @ self.covariance @ step.T + wander
+        self.unseen += seconds
+
+    def correct(self, centre: Numbers, size: Numbers) -> None:
+        gain, surprise = self.covariance[0] / self.spread, centre - self.centre
+        self.centre, self.velocity = self.centre + gain[0] * surprise, self.velocity + gain[1] * surprise
+        self.covariance = self.covariance - np.outer(gain, self.covariance[0])
+        self.size = (self.size + size) / 2
+        self.sightings, self.unseen = self.sightings + 1, 0.0
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self._tracks: list[_Track] = []
+        self._ids = count(1)
+
+    def forget(self) -> None:
+        """Start again, without using an id twice."""
+        self._tracks = []
+
+    def follow(self, seconds: float, found: Boxes) -> tuple[list[int], Boxes]:
+        """The people in view, given the boxes found so many seconds after the last."""
+        centres, sizes = (found[:, :2] + found[:, 2:4]) / 2, found[:, 2:4] - found[:, :2]
+        for track in self._tracks:
+            track.predict(seconds)
+        free = np.ones(len(found), bool)
+        for confirmed in (True, False):
+            tracks = [track for track in self._tracks if bool(track.id) is confirmed]
+            rows = np.flatnonzero(free)
+            for track, row in _pair(tracks, centres[rows], sizes[rows]):
+                track.correct(centres[rows[row]], sizes[rows[row]])
+                free[rows[row]] = False
+        self._tracks = [one for one in self._tracks if one.unseen <= (_KEPT_UNSEEN if one.id else 0)]
+        for row in np.flatnonzero(free & (found[:, 4] >= _SURE)).tolist():
+            doubt = np.diag([_JITTER**2, _FIRST_SPEED**2])
+            self._tracks.append(_Track(centres[row], sizes[row], np.zeros(2), doubt))
+        for track in self._tracks:
+            if not track.id and track.sightings >= CONFIRMED_AFTER:
+                track.id = next(self._ids)
+        return self._shown(found)
+
+    def _shown(self, found: Boxes) -> tuple[list[int], Boxes]:
+        known = [track for track in self._tracks if track.id]
+        boxes = np.reshape([[*(t.centre - t.size / 2), *(t.centre + t.size / 2), 1] for t in known], (-1, 5))
+        hidden = shared_areas(boxes, found).sum(axis=1) > _HIDDEN * areas(boxes)
+        shown = hidden | np.array([track.unseen <= _SHOWN_UNSEEN for track in known], bool)
+        return [known[row].id for row in np.flatnonzero(shown)], boxes[shown]
+
+
+def _pair(tracks: list[_Track], centres: Numbers, sizes: Numbers) -> list[tuple[_Track, int]]:
+    """The likeliest pairs of a track and a box."""
+    if not tracks:
+        return []
+    sides, spreads = np.array([(track.side, track.spread) for track in tracks]).T[..., None]
+    gaps = np.linalg.norm(np.array([track.centre for track in tracks])[:, None] - centres, axis=2) / sides
+    growth = np.log(np.sqrt(sizes.prod(axis=1)) / sides)
+    surprise = gaps**2 / spreads + (growth / 0.25) ** 2
+    allowed = (surprise < _GATE) & (gaps < _FARTHEST)
+    cost = np.where(allowed, surprise + 2 * np.log(spreads / _JITTER**2), 2 * _GATE)
+    return [
+        (tracks[row], int(column))
+        for row, column in zip(*linear_sum_assignment(cost), strict=True)
+        if allowed[row, column]
+    ]

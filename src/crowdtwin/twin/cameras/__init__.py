@@ -1,0 +1,1 @@
+"""The field layer: particles carried by the optical flow of cameras."""
