@@ -65,7 +65,7 @@ def ablations(job, ghosts):
 def zones(options):
     site, frames = load_site(options.data / HALL / "site.yaml"), frames_of(options.data / HALL, HALL_FRAME)
     engine, space, ghosts, guesses = Engine(site), site.space, None, defaultdict(list)
-    unfeeling = replace(site.settings.model, repulsion=0, radius=0.01, radius_spread=0, time_gap=1e-3)
+    unfeeling = replace(site.settings.model, repulsion=0, keep_right=0, yielding=0, time_gap=0)
     steps = np.round(np.array(HORIZONS) / HALL_FRAME).astype(int)
     made = np.arange(round(WARM_UP / HALL_FRAME), max(frames) - steps[-1], round(options.every / HALL_FRAME))
     truth = np.zeros((max(frames) + 1, len(site.zone_ids)))
@@ -100,7 +100,7 @@ def street_errors(folder):
             continue
         walked = np.array([[frame[id] for id in ids] for frame in around[SEEN - 2 :]])
         guesses = {"constant velocity": walked[1] + (walked[1] - walked[0]) * ahead[:, None]}
-        job = engine.forecast_job(ahead * STREET_FRAME, paths=True).ensemble
+        job = engine.forecast_job((ahead * STREET_FRAME).tolist(), paths=True).ensemble
         for name, variant in (("all parts", job), ("no learned routes", without_routes(job))):
             found = variant.paths()
             guesses[name] = (found.x + 1j * found.y)[:, [found.ids.tolist().index(id) for id in ids]]

@@ -103,6 +103,12 @@ def test_guesses_for_people_on_a_collision_course_are_kept_apart(tmp_path):
     assert np.hypot(np.diff(paths.x), np.diff(paths.y)).min() > 0.3
 
 
+@pytest.mark.parametrize("model", ["evacuation", "helbing", {"repulsion": 12}])
+def test_a_stiffer_model_forecasts_at_a_step_that_it_can_take(tmp_path, model):
+    watched = Watched(tmp_path, hall(), [walk(-1, (2, 10), (29, 10))], model=model).until(2.4)
+    assert watched.outlook(2, 12).occupancy.value.tolist() == [[1, 0], [0, 1]]
+
+
 def test_an_empty_site_stays_empty(tmp_path):
     outlook = Watched(tmp_path, hall(), []).until(2).outlook(5, 300, paths=True)
     assert not outlook.occupancy.high.any()

@@ -1,6 +1,7 @@
 """A site as forecasts run on it: a coarser step, and what is counted on the way."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import cast
@@ -13,7 +14,7 @@ from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.jit import Records
 from crowdtwin.sim.plan import Door, Link
-from crowdtwin.sim.settings import DECISION_INTERVAL
+from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.forecasting.following import Following
 from crowdtwin.twin.forecasting.places import Places
@@ -22,7 +23,6 @@ from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.situation import Mode, Situation
 
-_COARSENING = 4  # steps of the site's model in one of a forecast, at the most
 _PASSING = 0.8  # m from a door or link within which a trail is taken to use it
 _SPOT_SPACING = 0.25  # m
 
@@ -32,8 +32,7 @@ class Stage:
 
     def __init__(self, space: Space, places: Places) -> None:
         self.space, self.places = space, places
-        model = space.settings.model
-        self.settings = replace(model, step=DECISION_INTERVAL / -(-model.steps_per_decision // _COARSENING))
+        self.settings = _coarsest(space.settings.model)
 
     @cached_property
     def coarse(self) -> Space:
@@ -79,3 +78,11 @@ class Stage:
     def _drawn(self, doors: Mapping[str, Passage]) -> dict[str, Passage]:
         """The doors that are not simply open, less those that have no shape."""
         return {id: state for id, state in doors.items() if id in self._passages and state != Passage.OPEN}
+
+
+def _coarsest(model: ModelSettings) -> ModelSettings:
+    """The model at the longest step that it accepts as stable."""
+    for steps in range(1, model.steps_per_decision):
+        with suppress(ValueError):
+            return replace(model, step=DECISION_INTERVAL / steps)
+    return model
