@@ -69,7 +69,7 @@ class Casting:
         places = self.samples["entry"][starts]
         groups = [self._those_present(present, members)]
         groups += [self._newcomers(s, starts[places == s.place], members, seconds) for s in streams]
-        parts = Parts(*map(np.concatenate, zip(*groups, strict=True)))
+        parts = Parts(*(np.concatenate(part, dtype=part[0].dtype) for part in zip(*groups, strict=True)))
         guides = np.zeros(len(parts.member) + 1, GUIDE)
         model = self.settings
         _place(parts, guides, self.samples, self.barred, f32(lead_of(model)), f32(model.step))

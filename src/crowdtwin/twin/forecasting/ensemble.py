@@ -28,7 +28,7 @@ from crowdtwin.twin.state.situation import Mode, Situation
 REACH = float(AHEAD[-1])  # s
 
 # Horizons up to so many seconds share a run, of at most so many members.
-_RUNS = ((20.0, 24), (120.0, 12), (REACH, 8))
+_RUNS = ((20.0, 16), (120.0, 12), (REACH, 8))
 _STAY = 40.0  # s that a newcomer is taken to stay, when the work of a run is reckoned
 _FEWEST_PEOPLE, _FEWEST_STEPS = 10, 50  # likewise: it costs something to set a member up
 _IDLE_COST = 0.1  # of a step, for someone who is yet to come or has gone

@@ -14,14 +14,14 @@ _ENOUGH = 8  # members, below which their spread says too little
 
 def amounts(members: Numbers) -> Figures:
     """UNKNOWN where the members are NaN."""
-    low, value, high = np.quantile(members, (BAND[0], 0.5, BAND[1]), axis=0)
+    low, value, high = _quantiles(members, (BAND[0], 0.5, BAND[1]))
     return Figures(value, low, high, np.where(np.isnan(value), Basis.UNKNOWN, Basis.INFERRED).astype(np.int8))
 
 
 def counts(members: Numbers) -> Figures:
     """The median is read from the mean, which stratified draws make far steadier than the middle member."""
     levels = (BAND[0], 0.3, 0.7, BAND[1])
-    low, below, above, high = np.quantile(members, levels, axis=0, method="closest_observation")
+    low, below, above, high = _quantiles(members, levels).round()
     value = np.floor(members.mean(axis=0) + _ROUNDING)
     if len(members) >= _ENOUGH:
         value = value.clip(below, above)
@@ -45,6 +45,12 @@ def rising(figures: Figures) -> Figures:
 
 def picked(figures: Figures, column: int) -> Figures:
     return Figures(*(array[:, column] for array in _arrays(figures)))
+
+
+def _quantiles(members: Numbers, levels: tuple[float, ...]) -> Numbers:
+    """Weibull's plotting positions: one more member would fall below each with just that chance."""
+    quantiles: Numbers = np.quantile(members, levels, axis=0, method="weibull")
+    return quantiles
 
 
 def _arrays(figures: Figures) -> tuple[NDArray[Any], ...]:
