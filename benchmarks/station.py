@@ -4,6 +4,7 @@
 
 One twin runs for each setting of `false_alerts_per_day`, and one more without the timetable. They start
 knowing nothing. The simulated observations are cached, so a second run costs only the twins' time.
+Ctrl-C ends a run early, with the figures so far.
 """
 
 import argparse
@@ -33,6 +34,7 @@ from crowdtwin.twin.state.situation import Action, Schedule
 MONDAY = 4 * DAY  # the first since the epoch
 HORIZONS = (120, 300, 900)  # s
 MOVING_MEAN = 15 * MINUTE
+TRUTH_EVERY = 4 * SECOND  # a whole number of frames at each rate
 NOT_OF_THE_CROWD = {Kind.CAPACITY, Kind.SENSOR}
 
 
@@ -139,19 +141,21 @@ def main() -> None:
     forecasters = [twins[0], twins[-1]] if args.forecast_every else []
 
     truth = {}
-    for moment in recorded(station, end, (start, end, args.seed, args.frame_rate)):
-        for twin in twins:
-            twin.hear(moment)
-        if moment.time % (4 * SECOND) == 0:
-            truth[moment.time] = moment.occupancy
-        for twin in forecasters:
-            if moment.time % (args.forecast_every * MINUTE) == 0:
-                twin.forecast()
+    with suppress(KeyboardInterrupt):
+        for moment in recorded(station, end, (start, end, args.seed, args.frame_rate)):
+            for twin in twins:
+                twin.hear(moment)
+            if moment.time % TRUTH_EVERY == 0:
+                truth[moment.time] = moment.occupancy
+            for twin in forecasters:
+                if moment.time % (args.forecast_every * MINUTE) == 0:
+                    twin.forecast()
 
-    print(f"{args.hours:g} h from {args.from_hour}:00 at {args.frame_rate:g} Hz: {time.process_time():.0f} s")
+    span = max(truth) - start
+    print(f"{span / MINUTE:.0f} min from {args.from_hour}:00 in {time.process_time():.0f} processor-seconds")
     if forecasters:
         print_skill(forecasters, truth, start + round(args.learn * HOUR))
-    print_alerts(twins, args.hours / 24)
+    print_alerts(twins, span / DAY)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,8 @@ def test_the_first_alert_is_of_the_first_incident_and_comes_within_a_minute(seed
 
 @soak
 def test_each_incident_of_a_round_is_found_and_nothing_else():
-    scripted = list(islice(script(0), 7))
+    first, _second_wave_of_the_first, *rest = islice(script(0), 7)
+    scripted = [first, *rest]
     opened = [event for event in alert_events(0, scripted[-1].end) if event.state is AlertState.OPEN]
     assert all(any(is_about(event, incident) for event in opened) for incident in scripted)
     assert all(any(is_about(event, incident) for incident in scripted) for event in opened)
