@@ -8,6 +8,7 @@ Ctrl-C ends a run early, with the figures so far.
 """
 
 import argparse
+import gzip
 import hashlib
 import pickle
 import time
@@ -65,11 +66,11 @@ def recorded(station: Station, end: int, options: object) -> Iterator[Moment]:
     contents = b"".join(path.read_bytes() for path in sorted(sources) if path.suffix != ".pyc")
     path = cache_folder() / f"station-{hashlib.sha256(contents + repr(options).encode()).hexdigest()[:16]}"
     if path.exists():
-        with path.open("rb") as file, suppress(EOFError):
-            while True:
+        with gzip.open(path) as file:
+            while file.peek(1):
                 yield pickle.load(file)
         return
-    with path.with_suffix(".draft").open("wb") as file:
+    with gzip.open(path.with_suffix(".draft"), "wb", compresslevel=1) as file:
         for moment in station.run(end):
             pickle.dump(moment, file)
             yield moment

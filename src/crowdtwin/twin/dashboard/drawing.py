@@ -39,7 +39,7 @@ def _feature(feature: Feature, walkable: BaseGeometry) -> dict[str, object]:
     """Its properties, its shape, and a point inside it for its name or an alert."""
     properties = {field.name: getattr(feature, field.name) for field in fields(feature)}
     shape = properties.pop("shape")
-    properties |= {"kind": feature.kind, "path": _path(shape), "isArea": shape.area > 0}
+    properties |= {"kind": feature.kind, "path": _path(shape), "is_area": shape.area > 0}
     if not shape.area:
         return properties | {"middle": shape.centroid.coords[0]}
     on_floor = shape & walkable if isinstance(feature, Zone) else shape

@@ -1,7 +1,6 @@
 """What the page is told of a snapshot. Times are in seconds, and places in plan coordinates."""
 
 import struct
-from dataclasses import replace
 
 import numpy as np
 
@@ -68,5 +67,11 @@ def people(present: People, plane: Plane) -> bytes:
     return _PEOPLE_HEADER.pack(present.time / SECOND, plane.origin_x, plane.origin_y, unit) + rows.tobytes()
 
 
-def _source(source: SourceHealth) -> SourceHealth:
-    return replace(source, recent_rejections=source.recent_rejections[-_CAUSES_SHOWN:])
+def _source(source: SourceHealth) -> dict[str, object]:
+    return {
+        "id": source.id,
+        "last_heard": None if source.last_heard is None else _SECONDS(source.last_heard),
+        "silent": source.silent,
+        "rejected": source.rejected,
+        "rejections": source.recent_rejections[::-1][:_CAUSES_SHOWN],
+    }

@@ -4,8 +4,7 @@ import { html } from "../vendor/preact-htm.js";
 import { duration, headCount } from "../format.js";
 
 export function Sources({ state }) {
-  const troubled = (source) => Number(Boolean(source.silent));
-  const sources = [...state.sources].sort((a, b) => troubled(b) - troubled(a) || a.id.localeCompare(b.id));
+  const sources = [...state.sources].sort((a, b) => b.silent - a.silent || a.id.localeCompare(b.id));
   return html`
     <section class="panel sources" aria-label="Sources">
       <h2>Sources</h2>
@@ -18,7 +17,7 @@ export function Sources({ state }) {
 }
 
 function Source({ source, now }) {
-  const age = now - source.last_heard / 1e6;
+  const age = now - source.last_heard;
   let heard = age < 2 ? "just now" : `${duration(age)} ago`;
   if (source.silent) heard = `silent for ${duration(age)}`;
   if (source.last_heard == null) heard = "nothing usable yet";
@@ -30,7 +29,7 @@ function Source({ source, now }) {
         <details>
           <summary>${headCount(source.rejected)} rejected</summary>
           <ul>
-            ${source.recent_rejections.toReversed().map(({ place, cause }) => html`<li>${place}: ${cause}</li>`)}
+            ${source.rejections.map(({ place, cause }) => html`<li>${place}: ${cause}</li>`)}
           </ul>
         </details>
       `}

@@ -33,7 +33,7 @@ export function Floor({ plan, storey, view, state, selected }) {
         ${here("door", "line", "service", "lift").map(
           (f) => html`
             <path
-              class=${`${f.kind} ${f.isArea ? "" : "thin"} ${closed(f)}`}
+              class=${`${f.kind} ${f.is_area ? "" : "thin"} ${closed(f)}`}
               d=${f.path}
               clip-path=${f.from_zone && "url(#walkable)"}
             />
