@@ -39,7 +39,7 @@ class Ground:
         depths = image @ matrix[2]
         if not ((depths > 0).all() or (depths < 0).all()):
             raise InputError("no camera can see the ground_points like this: two of them may be swapped")
-        matrix /= depths.mean()
+        matrix = (matrix / depths.mean()).astype(np.float64)
         x, y = _project(matrix, points[:, 0], points[:, 1])
         return cls(matrix, np.hypot(x - points[:, 2], y - points[:, 3]))
 

@@ -9,6 +9,7 @@ from typing import Self
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service import chores
+from crowdtwin.twin.service.devices import Devices
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.health import LinkHealth
 from crowdtwin.twin.service.http.app import create_app
@@ -16,6 +17,7 @@ from crowdtwin.twin.service.http.guard import Guard
 from crowdtwin.twin.service.http.server import listen, serving, url_of
 from crowdtwin.twin.service.influx.output import InfluxOutput
 from crowdtwin.twin.service.mqtt.actions import action_connection
+from crowdtwin.twin.service.mqtt.connection import Connection
 from crowdtwin.twin.service.mqtt.publisher import Publisher
 from crowdtwin.twin.service.mqtt.sensors import sensor_connection
 from crowdtwin.twin.service.outputs import Output
@@ -53,12 +55,8 @@ class Service:
         self._host, self._port, self._threads = host, port, threads
         self._folder = StateFolder(Path(state), site.name) if state else None
         self._workers, self._driver, self._ready = Workers(), Driver(site), threading.Event()
-        mqtt = site.settings.mqtt
-        self._inputs = [
-            connect(mqtt, self._driver, self._workers)
-            for connect in (sensor_connection, action_connection)
-            if mqtt
-        ]
+        self._devices = Devices(self._driver)
+        self._inputs = _inputs(self._driver, self._workers, self._devices)
         self._outputs = _outputs(self._driver, self._workers)
         self._driver.listeners += [output.announce for output in self._outputs]
 
@@ -89,8 +87,14 @@ class Service:
         memory = parts.enter_context(self._folder).load() if self._folder else Memory()
         schedule = ScheduleFile(driver, memory)
         schedule.load()
+        self._devices.recall(memory)
         app = create_app(
-            driver, threads=self._threads, is_ready=self._is_ready, is_alive=self._is_alive, links=self._links
+            driver,
+            self._devices,
+            threads=self._threads,
+            is_ready=self._is_ready,
+            is_alive=self._is_alive,
+            links=self._links,
         )
         parts.enter_context(serving(Guard(app, token=token, is_ready=self._is_ready), listener, workers))
         warm_up(self.site, driver.clock())
@@ -105,6 +109,8 @@ class Service:
         for connection in self._inputs:
             parts.enter_context(connection.running())
             connection.tried.wait(_BROKER_PATIENCE)
+        if self._devices.sources:
+            parts.enter_context(workers.repeating("sources", lambda: self._devices.restate(self._has_broker)))
         self._ready.set()
         parts.callback(self._ready.clear)
 
@@ -113,8 +119,9 @@ class Service:
         driver, workers, folder = self._driver, self._workers, self._folder
 
         def save(learned: Callable[[], Memory]) -> float:
-            if folder:  # the file's entries first, so that the engine has been told of all that are saved
-                chores.save(folder, Memory({**schedule.remember().sections, **learned().sections}))
+            if folder:  # the inputs first, so that the engine has been told of all that are saved
+                told = {**schedule.remember().sections, **self._devices.remember().sections}
+                chores.save(folder, Memory({**told, **learned().sections}))
             return chores.SAVE_EVERY
 
         def drive() -> None:
@@ -129,6 +136,9 @@ class Service:
         ):
             yield
 
+    def _has_broker(self) -> bool:
+        return all(connection.is_connected() for connection in self._inputs[:1])
+
     def _is_alive(self) -> bool:
         return not self._workers.failed.is_set()
 
@@ -138,6 +148,12 @@ class Service:
     def _links(self) -> list[LinkHealth]:
         inputs = [connection.link.health for connection in self._inputs]
         return inputs + [link for output in self._outputs for link in output.health()]
+
+
+def _inputs(driver: Driver, workers: Workers, devices: Devices) -> list[Connection]:
+    if not (mqtt := driver.site.settings.mqtt):
+        return []
+    return [sensor_connection(mqtt, driver, workers, devices), action_connection(mqtt, driver, workers)]
 
 
 def _outputs(driver: Driver, workers: Workers) -> list[Output]:

@@ -16,6 +16,7 @@ from crowdtwin.twin.site.geojson import Drawing
 from crowdtwin.twin.site.mistakes import Mistake
 from crowdtwin.twin.site.rules import REACH, footholds
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.site.sources import source_doubts
 
 _NEAR_MISS = 0.8
 _SMALLEST_ROOM = 10.0  # m²: a smaller piece of floor with no way out is a gap between obstacles
@@ -24,6 +25,7 @@ _SMALLEST_ROOM = 10.0  # m²: a smaller piece of floor with no way out is a gap 
 def doubts(site: Site, document: Document, drawing: Drawing | None) -> Iterator[Mistake]:
     """For a site without mistakes."""
     yield from _loose_entries(site, document)
+    yield from source_doubts(site, document)
     if drawing and site.space:
         yield from _shared_ids(drawing)
         yield from _cut_off(drawing, _Pieces(site.space.layout))

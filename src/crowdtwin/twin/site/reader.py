@@ -16,6 +16,7 @@ from crowdtwin.twin.site.mistakes import MOST_NAMED, Mistake, SiteError
 from crowdtwin.twin.site.rules import camera_floors, door_sides, drawing_rules, repeated_entries
 from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.site.sources import source_rules
 
 SITE_FILE = "site.yaml"
 
@@ -49,6 +50,7 @@ def read_site(path: str | Path) -> Reading:
     if drawing or not settings.plan:
         mistakes += islice(door_sides(site, document, drawing), MOST_NAMED)
         mistakes += camera_floors(site, document)
+        mistakes += islice(source_rules(site, document), MOST_NAMED)
     if drawing:
         mistakes += [*drawing.mistakes, *islice(drawing_rules(drawing), MOST_NAMED)]
     if mistakes := mistakes or _compile(site, document):

@@ -22,7 +22,7 @@ _HALF_A_BODY = 0.15  # m
 
 
 def repeated_entries(site: Site, document: Document) -> Iterator[Mistake]:
-    for key in ("zones", "doors", "cameras"):
+    for key in ("zones", "doors", "sources", "cameras"):
         seen = set()
         for index, entry in enumerate(getattr(site.settings, key)):
             if entry.id in seen:

@@ -17,6 +17,7 @@ from crowdtwin.twin.settings.counting import CountingKeys
 from crowdtwin.twin.settings.forecast import ForecastSettings
 from crowdtwin.twin.settings.model import ModelSection
 from crowdtwin.twin.settings.service import ServiceKeys
+from crowdtwin.twin.settings.sources import SourceEntry
 
 OUTSIDE = "outside"  # the other side of a door that names none
 
@@ -69,6 +70,7 @@ class SiteFile(CountingKeys, ServiceKeys):
     plan: str | None = None
     zones: tuple[ZoneEntry, ...] = ()
     doors: tuple[DoorEntry, ...] = ()
+    sources: tuple[SourceEntry, ...] = ()
     cameras: tuple[CameraEntry, ...] = ()
     model: ModelSection = field(default_factory=ModelSettings)
     behaviours: BehaviourSettings = field(default_factory=BehaviourSettings)

@@ -22,4 +22,5 @@ def check(site_file: SiteArgument) -> None:
     site = reading.site
     plan = counted(len(site.plan.storeys), "storey") if site.plan else "no plan"
     parts = [plan, counted(len(site.zones), "zone"), counted(len(site.doors), "door")]
+    parts += [counted(len(site.settings.sources), "source")] * bool(site.settings.sources)
     console.print(f"{site.name} is usable: {', '.join(parts)}.")

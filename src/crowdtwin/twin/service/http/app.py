@@ -12,9 +12,10 @@ from starlette.requests import ClientDisconnect
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.dashboard import routes as dashboard
+from crowdtwin.twin.service.devices import Devices
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.health import LinkHealth
-from crowdtwin.twin.service.http import actions, alerts, figures, observations, what_if
+from crowdtwin.twin.service.http import actions, alerts, figures, observations, pushes, what_if
 from crowdtwin.twin.service.inbox import BusyError
 from crowdtwin.twin.service.what_if import WhatIfs
 from crowdtwin.twin.service.wire import explain
@@ -34,6 +35,7 @@ class Status:
 
 def create_app(
     driver: Driver,
+    devices: Devices,
     *,
     threads: int,
     is_ready: Callable[[], bool],
@@ -53,6 +55,7 @@ def create_app(
     )
     for part in (observations, figures, alerts, actions):
         api.include_router(part.router(driver))
+    api.include_router(pushes.router(driver, devices))
     api.include_router(what_if.router(WhatIfs(driver, threads)))
 
     @api.get("/api/links", tags=["health"])

@@ -14,7 +14,7 @@ from crowdtwin.twin.service.loopback import is_loopback_url
 from crowdtwin.twin.service.wire import LARGEST_REQUEST
 
 PROBES = ("/healthz", "/readyz")  # they tell nothing about the site, so they need no token
-OBSERVATIONS = "/api/observations"
+OBSERVATIONS, PUSH = "/api/observations", "/api/push/"
 
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="crowdtwin"'}  # a browser then asks for the token
 _SAFETY_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"SAMEORIGIN")]
@@ -34,7 +34,7 @@ class Guard:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        limit = LARGEST_MESSAGE if scope["path"] == OBSERVATIONS else LARGEST_REQUEST
+        limit = LARGEST_MESSAGE if scope["path"].startswith((OBSERVATIONS, PUSH)) else LARGEST_REQUEST
         refusal = self._refusal(scope["path"], Headers(scope=scope), limit)
         if refusal is None:
             await self._app(scope, _limited(receive, limit), send_safely)

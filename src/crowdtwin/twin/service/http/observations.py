@@ -8,14 +8,15 @@ from fastapi.concurrency import run_in_threadpool
 
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.messages import message_schema
-from crowdtwin.ingest.observations import Rejection
+from crowdtwin.ingest.observations import Decoded, Rejection
 from crowdtwin.twin.engine.screening import screen
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.http.guard import OBSERVATIONS
 from crowdtwin.twin.service.inbox import rows_in
 from crowdtwin.twin.service.intake import take_in
+from crowdtwin.twin.site.site import Site
 
-_PATIENCE = 1.0  # s that a request waits for room in the inbox
+PATIENCE = 1.0  # s that a request waits for room in the inbox
 
 _BODY = {"required": True, "content": {"application/json": {"schema": message_schema()}}}
 
@@ -28,18 +29,21 @@ class Receipt:
     rejections: list[Rejection]
 
 
+def receipt_for(site: Site, decoded: Decoded) -> Receipt:
+    screened = [screen(site, observation) for observation in decoded.observations]
+    kept = [observation for part in screened for observation in part.observations]
+    rejections = [rejection for part in (decoded, *screened) for rejection in part.rejections]
+    return Receipt(sum(map(rows_in, kept)), rejections)
+
+
 def router(driver: Driver) -> APIRouter:
     routes = APIRouter(tags=["input"])
 
     def receive(payload: bytes, source: str, response: Response) -> Receipt:
-        decoded = take_in(driver, payload, source=source, patience=_PATIENCE)
-        screened = [screen(driver.site, observation) for observation in decoded.observations]
-        kept = [observation for part in screened for observation in part.observations]
-        rejections = [rejection for part in (decoded, *screened) for rejection in part.rejections]
-        accepted = sum(map(rows_in, kept))
-        if rejections and not accepted:
+        receipt = receipt_for(driver.site, take_in(driver, payload, source=source, patience=PATIENCE))
+        if receipt.rejections and not receipt.accepted:
             response.status_code = 422
-        return Receipt(accepted, rejections)
+        return receipt
 
     @routes.post(
         OBSERVATIONS,

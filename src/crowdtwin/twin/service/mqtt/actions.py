@@ -11,11 +11,12 @@ from crowdtwin.twin.engine.telling import check_known
 from crowdtwin.twin.service.actions.catalogue import ORDERS
 from crowdtwin.twin.service.actions.order import Confirmation
 from crowdtwin.twin.service.driver import Driver
-from crowdtwin.twin.service.mqtt.connection import RETAINED, Connection
+from crowdtwin.twin.service.mqtt.connection import Connection
 from crowdtwin.twin.service.mqtt.topics import Topics
 from crowdtwin.twin.service.wire import LARGEST_REQUEST, explain
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
+from crowdtwin.twin.sources.switchboard import RETAINED
 
 log = logging.getLogger(__name__)
 

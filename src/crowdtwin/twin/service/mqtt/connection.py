@@ -15,8 +15,6 @@ from crowdtwin.twin.service.secrets import Secret
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
 
-RETAINED = "the broker had retained it, so its age is unknown: publish without the retain flag"
-
 _KEEPALIVE = 15  # s; the broker publishes the last will after one and a half of these
 _LONGEST_RETRY = 4  # s
 

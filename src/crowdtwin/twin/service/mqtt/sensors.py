@@ -1,54 +1,98 @@
 """Sensors' messages from the broker."""
 
 import logging
+from collections.abc import Callable, Iterable
+from typing import Any, cast
 
-from paho.mqtt.client import MQTTMessage
+from paho.mqtt.client import MQTTMessage, topic_matches_sub
+from paho.mqtt.matcher import MQTTMatcher
 
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.observations import Rejection
+from crowdtwin.twin.service.devices import Devices
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.inbox import BusyError
 from crowdtwin.twin.service.intake import take_in
-from crowdtwin.twin.service.mqtt.connection import RETAINED, Connection
+from crowdtwin.twin.service.mqtt.connection import Connection
 from crowdtwin.twin.service.mqtt.topics import Topics
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
+from crowdtwin.twin.sources.source import Source
+from crowdtwin.twin.sources.switchboard import RETAINED
 
 log = logging.getLogger(__name__)
 
 
-def sensor_connection(settings: MqttSettings, driver: Driver, workers: Workers) -> Connection:
+class _Listeners:
+    """The sources that listen to each topic filter."""
+
+    def __init__(self, sources: Iterable[Source], filter_of: Callable[[Source], str | None]) -> None:
+        self.filters: dict[str, list[Source]] = {}
+        self._matcher: Any = cast(Any, MQTTMatcher)()
+        for source in sources:
+            if wanted := filter_of(source):
+                self._matcher[wanted] = self.filters.setdefault(wanted, [])
+                self.filters[wanted].append(source)
+
+    def on(self, topic: str) -> list[Source]:
+        return [source for sources in self._matcher.iter_match(topic) for source in sources]
+
+
+def sensor_connection(
+    settings: MqttSettings, driver: Driver, workers: Workers, devices: Devices
+) -> Connection:
     """Apart from the output's connection, so that a full inbox holds back the broker and never an alert."""
     topics = Topics(driver.site.name)
+    for_data = _Listeners(devices.sources, lambda source: source.entry.topic)
+    for_status = _Listeners(devices.sources, lambda source: source.entry.status)
+
+    def take(message: MQTTMessage, name: str | None) -> None:
+        topic, body = message.topic, bytes(message.payload)
+        if name is None:
+            watchers = for_status.on(topic)
+            devices.take_status(watchers, body)
+            if sources := [source for source in for_data.on(topic) if source not in watchers]:
+                devices.take(sources, body, topic=topic, retained=message.retain, patience=None)
+        elif message.retain:
+            reject(name, RETAINED)
+        else:
+            take_in(driver, body, source=name, patience=None)
+
+    def reject(source: str, cause: str) -> None:
+        driver.inbox.offer([Rejection(source=source, place="message", cause=cause)], patience=None)
 
     def receive(message: MQTTMessage) -> None:
-        source = topics.name_under("in", message.topic)
-        if source is not None and message.payload:  # an empty one only clears a retained message
-            _take(driver, source[:LONGEST_NAME] or "mqtt", message)
+        if not message.payload:  # an empty one only clears a retained message
+            return
+        name = topics.name_under("in", message.topic)
+        name = None if name is None else name[:LONGEST_NAME] or "mqtt"
+        try:
+            take(message, name)
+        except BusyError:
+            raise
+        except Exception:
+            # Left unacknowledged, the message would come again and end every later start too.
+            log.exception("A message on %r could not be read", message.topic)
+            reject(name or "mqtt", "it could not be read; the service's log has the details")
 
     return Connection(
         settings,
         workers,
         name="MQTT input",
         client_id=topics.of("in"),
-        subscriptions=[f"{topics.of('in')}/#"],
+        subscriptions=[f"{topics.of('in')}/#", *widest({*for_data.filters, *for_status.filters})],
         receive=receive,
         keep_session=True,  # the broker keeps QoS 1 messages while the service is away
     )
 
 
-def _take(driver: Driver, source: str, message: MQTTMessage) -> None:
-    def reject(cause: str) -> None:
-        driver.inbox.offer([Rejection(source=source, place="message", cause=cause)], patience=None)
+def widest(filters: set[str]) -> list[str]:
+    """Those that no other covers. A broker may send a message once for each filter that it matches."""
+    wild = [one for one in filters if "+" in one or "#" in one]
 
-    if message.retain:
-        reject(RETAINED)
-        return
-    try:
-        take_in(driver, bytes(message.payload), source=source, patience=None)
-    except BusyError:
-        raise
-    except Exception:
-        # Left unacknowledged, the message would come again and end every later start too.
-        log.exception("A message from %r could not be read", source)
-        reject("it could not be read; the service's log has the details")
+    def covers(wide: str, narrow: str) -> bool:
+        return (
+            wide != narrow and (wide.endswith("#") or "#" not in narrow) and topic_matches_sub(wide, narrow)
+        )
+
+    return sorted(one for one in filters if not any(covers(wide, one) for wide in wild))

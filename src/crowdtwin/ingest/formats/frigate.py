@@ -1,0 +1,49 @@
+"""Frigate: the count of each zone and camera, its events, and whether it runs. The topic tells which."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from crowdtwin.ingest.sources.payload import Payload
+from crowdtwin.ingest.sources.readings import Changes, Level, Reading, Status, Unit, feet
+
+POSITIONS = Unit.PIXELS  # of the detect stream
+
+
+class _Object(Struct):
+    id: str
+    camera: str
+    label: str
+    frame_time: float
+    box: tuple[float, float, float, float]
+    end_time: float | None = None
+    false_positive: bool = False
+
+
+class _Event(Struct):
+    type: str
+    after: _Object
+
+
+def read(payload: Payload) -> Iterator[Reading]:
+    match payload.topic.split("/"):
+        case [_, *_, name, "person"]:
+            yield Level(zone=name, count=payload.json(float))
+        case [*_, "available"]:
+            yield Status(online=payload.text() == "online")
+        case [*_, camera, "status", "detect"]:
+            yield Status(device=camera, online=payload.text() == "online")
+        case [*_, "events"] | [""]:
+            yield from _read_event(payload, payload.json(_Event))
+
+
+def _read_event(payload: Payload, event: _Event) -> Iterator[Reading]:
+    one = event.after
+    if one.label != "person":
+        return
+    if event.type == "end" or one.false_positive:
+        time = payload.time(one.end_time or one.frame_time)
+        yield Changes(time=time, device=one.camera, ids=(), points=(), gone=(one.id,))
+    else:
+        time = payload.time(one.frame_time)
+        yield Changes(time=time, device=one.camera, ids=(one.id,), points=(feet(*one.box),))

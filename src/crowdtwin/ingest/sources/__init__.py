@@ -1,0 +1,1 @@
+"""What all sensor formats share: their readings, and reading a payload within limits."""

@@ -1,0 +1,91 @@
+"""The formats, gathered from `formats`, and the one way to call them."""
+
+import importlib
+import pkgutil
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from typing import Protocol, cast
+
+import msgspec
+
+from crowdtwin.ingest import formats
+from crowdtwin.ingest.columns import LARGEST_NUMBER, LONGEST_NAME
+from crowdtwin.ingest.errors import InputError, quoted, suggest
+from crowdtwin.ingest.sources.payload import MOST_RECORDS, Payload, TooMuchError
+from crowdtwin.ingest.sources.readings import Crossings, Level, Reading, Sightings, Unit
+
+GENERIC = "generic"
+_MOST_IN_VIEW = 20_000  # people in one frame
+
+_LAST_SEQUENCE = 10**18
+
+
+class Format(Protocol):
+    POSITIONS: Unit | None
+
+    def read(self, payload: Payload) -> Iterable[Reading]: ...
+
+
+@dataclass(frozen=True)
+class Report:
+    """What one message says, and the causes of what was left out."""
+
+    readings: tuple[Reading, ...] = ()
+    faults: tuple[str, ...] = ()
+
+
+@cache
+def format_names() -> tuple[str, ...]:
+    return tuple(found.name.replace("_", "-") for found in pkgutil.iter_modules(formats.__path__))
+
+
+@cache
+def format_named(name: str) -> Format:
+    if name not in format_names():
+        raise InputError(f"there is no format {quoted(name)}: {suggest(name, format_names())}")
+    return cast(Format, importlib.import_module(f"{formats.__name__}.{name.replace('-', '_')}"))
+
+
+def read_payload(name: str, payload: Payload) -> Report:
+    """Whatever the payload, it does not raise. Readings that came before a fault are kept."""
+    reader, readings = format_named(name), []
+    try:
+        for number, reading in enumerate(islice(reader.read(payload), MOST_RECORDS + 1)):
+            if number == MOST_RECORDS:
+                raise TooMuchError
+            if cause := next(_faults(reading), None):
+                payload.faults.append(cause)
+            else:
+                readings.append(reading)
+    except msgspec.ValidationError as error:
+        payload.faults.append(f"it is not in the {name} format: {error}")
+    except (msgspec.DecodeError, ValueError) as error:
+        payload.faults.append(str(error))
+    except RecursionError:
+        payload.faults.append("it is nested too deeply")
+    return Report(tuple(readings), tuple(dict.fromkeys(payload.faults)))
+
+
+def _faults(reading: Reading) -> Iterator[str]:
+    names, counts = [reading.device], []
+    match reading:
+        case Crossings():
+            names, counts = [*names, reading.line], [reading.entered, reading.left]
+            if reading.start is not None and (reading.time is None or reading.start > reading.time):
+                yield "an interval ends before it starts, or has no end"
+            if not 0 <= (reading.sequence or 0) < _LAST_SEQUENCE:
+                yield "a sequence number is negative or too large"
+        case Level():
+            names, counts = [*names, reading.zone], [reading.count]
+        case Sightings():
+            names += reading.ids
+            if len(reading.ids) > _MOST_IN_VIEW:
+                yield f"a frame has more than {_MOST_IN_VIEW:,} people"
+            if not all(abs(x) + abs(y) <= LARGEST_NUMBER for x, y in reading.points):
+                yield "a position is not a finite number"
+    if not all(0 <= count <= LARGEST_NUMBER for count in counts):
+        yield "a number of people is negative or not finite"
+    if not all(len(name) <= LONGEST_NAME and name.isprintable() for name in names):
+        yield f"a name or id is unprintable, or longer than {LONGEST_NAME} characters"

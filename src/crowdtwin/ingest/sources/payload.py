@@ -1,0 +1,101 @@
+"""One message from a device. No error here quotes a value, since it may be a name or a face."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from typing import Any, TypeVar
+from xml.etree.ElementTree import Element, ParseError
+
+import msgspec
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring
+
+from crowdtwin.ingest.sources.paths import Paths
+from crowdtwin.ingest.times import parse_time
+
+LARGEST_JSON = 4 * 2**20  # bytes
+LARGEST_XML = 2**18
+MOST_RECORDS = 10_000  # frames, intervals or lines in one message
+
+_MILLISECONDS_FROM = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
+_LONGEST_TIME = 64  # characters
+
+Shape = TypeVar("Shape")
+Stamp = float | str
+Name = int | str
+Records = list[msgspec.Raw]
+
+
+class TooMuchError(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"it has more than {MOST_RECORDS:,} records: send it in parts")
+
+
+@dataclass
+class Payload:
+    body: bytes
+    topic: str = ""  # empty for an HTTP push
+    timezone: tzinfo = UTC  # of times without an offset
+    paths: Paths | None = None  # for the generic format
+    faults: list[str] = field(default_factory=list)  # of records that were left out
+    _records: int = 0
+
+    def json(self, shape: type[Shape]) -> Shape:
+        """Numbers may be written as text."""
+        return msgspec.json.decode(self.text(), type=shape, strict=False)
+
+    def text(self) -> str:
+        if len(self.body) > LARGEST_JSON:
+            raise ValueError(f"it is larger than {LARGEST_JSON // 2**20} MiB: send it in parts")
+        return self.body.decode("utf-8-sig", "replace").strip()
+
+    def each(self, records: Iterable[msgspec.Raw], shape: type[Shape]) -> Iterator[Shape]:
+        """The records that have a shape. A bad one costs only itself."""
+        for record in records:
+            self._records += 1
+            if self._records > MOST_RECORDS:
+                raise TooMuchError
+            try:
+                yield msgspec.json.decode(record, type=shape, strict=False)
+            except msgspec.ValidationError as error:
+                self.faults.append(f"a record does not fit the format: {error}")
+
+    def xml(self, shape: type[Shape], *, lists: Collection[str] = ()) -> Shape:
+        """Read by local names, with attributes as `@name`. Elements named in `lists` may repeat."""
+        if len(self.body) > LARGEST_XML:
+            raise ValueError(f"its XML is larger than {LARGEST_XML // 2**10} KiB")
+        try:
+            root = fromstring(self.text(), forbid_dtd=True)
+        except DefusedXmlException:
+            raise ValueError("its XML declares a document type or entities, which are refused") from None
+        except ParseError as error:
+            raise ValueError(f"it is not XML, from line {error.position[0]}") from None
+        return msgspec.convert(_plain(root, lists), shape, strict=False)
+
+    def time(self, stamp: Stamp, timezone: tzinfo | None = None) -> int:
+        """Read seconds or milliseconds since 1970, or a date."""
+        if isinstance(stamp, str) and not (stamp.isascii() and stamp.isdecimal()):
+            text = stamp.strip()[:_LONGEST_TIME]
+        else:
+            text = str(float(stamp) / 1000 if float(stamp) >= _MILLISECONDS_FROM else stamp)
+        try:
+            return parse_time(text, timezone or self.timezone)
+        except (ValueError, OverflowError):
+            raise ValueError(
+                "a time in it is neither ISO 8601 nor seconds or milliseconds since 1970"
+            ) from None
+
+    def time_if_any(self, stamp: Stamp | None) -> int | None:
+        return None if stamp is None else self.time(stamp)
+
+
+def _plain(element: Element, lists: Collection[str]) -> Any:
+    text = (element.text or "").strip()
+    content: dict[str, Any] = {f"@{name}": value for name, value in element.attrib.items()}
+    for child in element:
+        name = child.tag.rpartition("}")[2]
+        if name in lists:
+            content.setdefault(name, []).append(_plain(child, lists))
+        else:
+            content[name] = _plain(child, lists)
+    return (content | {"#text": text} if content else text) if text else content

@@ -1,0 +1,73 @@
+"""What a device says, in its own names, units and time."""
+
+from dataclasses import dataclass
+from enum import Enum, IntEnum
+
+FIRST = "1"  # the name of a line or zone where the device has only one
+
+Point = tuple[float, float]
+
+
+class Unit(Enum):
+    METRES = "metres"
+    PIXELS = "pixels"  # from the top left
+    FRACTIONS = "fractions of the image"  # 0 to 1, from the top left
+
+
+class Stream(IntEnum):
+    """The ways to report one line. A later one loses less when a message is lost."""
+
+    EVENTS = 1
+    INTERVALS = 2
+    TOTALS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    time: int | None = None  # by the device's clock; None if it does not say
+    device: str = ""  # tells apart those that share a topic
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crossings(Reading):
+    """A line that counts one way only gives its people as `entered`."""
+
+    line: str
+    entered: float
+    left: float = 0.0
+    stream: Stream
+    start: int | None = None
+    sequence: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Level(Reading):
+    zone: str
+    count: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sightings(Reading):
+    """Where people stand."""
+
+    ids: tuple[str, ...]
+    points: tuple[Point, ...]
+    unclassed: frozenset[str] = frozenset()  # ids that are people only if they were classed so before
+    may_pause: bool = False  # it was sent for the sake of some object, so silence may follow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes(Sightings):
+    """Sightings of those who have moved. The others are where they were."""
+
+    gone: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status(Reading):
+    online: bool
+
+
+def feet(left: float, top: float, right: float, bottom: float) -> Point:
+    """The middle of a box's lower edge, whichever way round its corners are."""
+    return (left + right) / 2, max(top, bottom)

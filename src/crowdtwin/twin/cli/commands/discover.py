@@ -1,0 +1,61 @@
+"""`crowdtwin discover`"""
+
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.twin.cli.common import console, counted, running
+
+_ANSWERS_WITHIN = 10  # s
+_MOST_LISTED = 20  # topics
+
+
+def discover(
+    host: Annotated[str, typer.Argument(metavar="HOST", help="The MQTT broker's name or address.")],
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 1883,
+    username: Annotated[str | None, typer.Option(help="The password is CROWDTWIN_MQTT_PASSWORD.")] = None,
+    topic: Annotated[str, typer.Option(help="Listen to these topics only.")] = "#",
+    seconds: Annotated[float, typer.Option(min=0, max=86_400, help="How long to listen.")] = 70,
+) -> None:
+    """Listen to a broker, and print the site-file lines for the sensors on it. It publishes nothing."""
+    from crowdtwin.twin.service.mqtt.connection import Connection
+    from crowdtwin.twin.service.workers import Workers
+    from crowdtwin.twin.settings.service import MqttSettings
+    from crowdtwin.twin.settings.sources import check_topic
+    from crowdtwin.twin.sources.discovery import Discovery
+
+    discovery, workers = Discovery(), Workers()
+    with running():
+        try:
+            settings = MqttSettings(host=host, port=port, username=username)
+            check_topic(topic)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        connection = Connection(
+            settings,
+            workers,
+            name="discover",
+            client_id="",
+            subscriptions=[topic],
+            receive=lambda message: discovery.hear(message.topic, bytes(message.payload)),
+        )
+        with connection.running(), suppress(KeyboardInterrupt):
+            connection.tried.wait(_ANSWERS_WITHIN)
+            if not connection.link.health.up:
+                raise InputError(
+                    connection.link.health.problem or f"{host}:{port} does not answer as a broker"
+                )
+            console.print(f"Listening for {seconds:g} s. Walk past each sensor; Ctrl+C ends it early.")
+            time.sleep(seconds)
+        workers.check()
+    if strange := discovery.strange_topics:
+        listed = ", ".join(map(quoted, strange[:_MOST_LISTED])) + (", ..." * (len(strange) > _MOST_LISTED))
+        console.print(f"Nothing about people was recognised on {counted(len(strange), 'topic')}: {listed}")
+    if not discovery.found:
+        console.print("No sensor was found. Some report only on change, or every ten minutes.", style="red")
+        raise typer.Exit(1)
+    typer.echo(discovery.site_lines())
+    console.print(f"Found {counted(discovery.found, 'source')}. Replace the words in capitals.")

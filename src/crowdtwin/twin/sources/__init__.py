@@ -1,0 +1,1 @@
+"""Sensors in their own formats, turned into observations of the site."""
