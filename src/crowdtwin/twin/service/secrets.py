@@ -15,13 +15,18 @@ class Secret(StrEnum):
     WEBHOOK_TOKEN = "CROWDTWIN_WEBHOOK_TOKEN"
 
     def read(self) -> str | None:
-        """The variable, or else the file that the variable with `_FILE` appended names."""
-        secret = os.environ.get(self, "").strip()
-        if not secret and (path := os.environ.get(f"{self}_FILE")):
-            secret = Path(path).read_text("utf-8-sig", "replace").strip()
-            if not secret:
-                raise InputError(f"{self}_FILE names {path}, which is empty")
+        secret = read_secret(self) or ""
         # HTTP clients quote a header that they cannot send, which would put the secret in a log.
         if self is not Secret.MQTT_PASSWORD and not (secret.isascii() and secret.isprintable()):
             raise InputError(f"{self} must be one line of ASCII")
         return secret or None
+
+
+def read_secret(variable: str) -> str | None:
+    """The variable, or else the file that the variable with `_FILE` appended names."""
+    secret = os.environ.get(variable, "").strip()
+    if not secret and (path := os.environ.get(f"{variable}_FILE")):
+        secret = Path(path).read_text("utf-8-sig", "replace").strip()
+        if not secret:
+            raise InputError(f"{variable}_FILE names {path}, which is empty")
+    return secret or None

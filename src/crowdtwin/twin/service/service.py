@@ -9,6 +9,7 @@ from typing import Self
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service import chores
+from crowdtwin.twin.service.cameras import live_cameras
 from crowdtwin.twin.service.devices import Devices
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.health import LinkHealth
@@ -57,6 +58,7 @@ class Service:
         self._workers, self._driver, self._ready = Workers(), Driver(site), threading.Event()
         self._devices = Devices(self._driver)
         self._inputs = _inputs(self._driver, self._workers, self._devices)
+        self._cameras = live_cameras(self._driver, self._workers)
         self._outputs = _outputs(self._driver, self._workers)
         self._driver.listeners += [output.announce for output in self._outputs]
 
@@ -111,6 +113,8 @@ class Service:
             connection.tried.wait(_BROKER_PATIENCE)
         if self._devices.sources:
             parts.enter_context(workers.repeating("sources", lambda: self._devices.restate(self._has_broker)))
+        for camera in self._cameras:
+            parts.enter_context(camera.running())
         self._ready.set()
         parts.callback(self._ready.clear)
 
@@ -147,6 +151,7 @@ class Service:
 
     def _links(self) -> list[LinkHealth]:
         inputs = [connection.link.health for connection in self._inputs]
+        inputs += [camera.link.health for camera in self._cameras]
         return inputs + [link for output in self._outputs for link in output.health()]
 
 

@@ -1,0 +1,62 @@
+"""The site's live cameras, with a thread that drains each stream and one that looks at its pictures."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from urllib.parse import quote
+
+from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.health import Link
+from crowdtwin.twin.service.inbox import BusyError
+from crowdtwin.twin.service.secrets import read_secret
+from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.settings.cameras import PASSWORD, CameraEntry
+
+_SHARED_PASSWORD = "CROWDTWIN_CAMERA_PASSWORD"
+_WAIT = 0.2  # s for a picture, before looking whether to stop
+
+
+def live_cameras(driver: Driver, workers: Workers) -> list["LiveCamera"]:
+    """Raises InputError for a missing password, or a model that cannot be run."""
+    entries = driver.site.settings.cameras
+    return [LiveCamera(one, driver, workers) for one in entries if one.url or one.device is not None]
+
+
+class LiveCamera:
+    def __init__(self, entry: CameraEntry, driver: Driver, workers: Workers) -> None:
+        # Only a site with a live camera pays for loading OpenCV.
+        from crowdtwin.ingest.video.stream import Stream
+        from crowdtwin.twin.cameras.opening import open_camera
+
+        self.link, self._driver, self._workers = Link(f"camera {entry.id}"), driver, workers
+        self._camera, self._stream = open_camera(driver.site, entry), Stream(_address(entry), driver.clock)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        stream, link, name = self._stream, self.link, self.link.health.name
+        with (
+            self._workers.running(name, lambda: stream.run(link.works, link.fails), stream.stop),
+            self._workers.repeating(f"{name} analysis", self._look),
+        ):
+            yield
+
+    def _look(self) -> float:
+        if newest := self._stream.take(_WAIT):
+            seen = self._camera.see(*newest)
+            now = self._driver.clock()
+            with suppress(BusyError):  # a newer picture is worth more than a wait
+                self._driver.inbox.offer([replace(one, received=now) for one in seen], patience=0)
+        return 0.0
+
+
+def _address(entry: CameraEntry) -> str | int:
+    if entry.url is None:
+        return entry.device or 0
+    if PASSWORD not in entry.url:
+        return entry.url
+    password = read_secret(entry.password_variable) or read_secret(_SHARED_PASSWORD)
+    if password is None:
+        variables = f"{entry.password_variable} or {_SHARED_PASSWORD}"
+        raise InputError(f"camera {quoted(entry.id)} needs a password: set {variables}")
+    return entry.url.replace(PASSWORD, quote(password, safe=""))
