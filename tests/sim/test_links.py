@@ -59,6 +59,12 @@ def test_a_link_carries_no_more_than_its_flow(way, flow):
     assert 0.85 * flow < crowd_on(way, 100).run(250).flow < 1.05 * flow
 
 
+def test_the_queue_for_an_escalator_is_no_crush():
+    scene = crowd_on(Escalator(**FLIGHT), 120).run(120)
+    assert np.isfinite(scene.left_at).all()
+    assert 2 < scene.history["density"].max() < 4
+
+
 def test_a_slow_walker_holds_up_those_behind_on_narrow_stairs():
     narrow = Stairs(**FLIGHT, width=0.7, one_way=True)
     scene = Scene(storeys(narrow), [(9.5, 5), (3, 5)], "exit1", speed=[0.67, 1.34]).run(90)

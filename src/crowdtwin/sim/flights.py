@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import RIDING, WALKING, Crowd, Person
 from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, Integers, Records, dtype_of, f32, kernel, scalar
 from crowdtwin.sim.links import NO_RIDE, Flight, Links, get_off, get_on, ride_wanted
@@ -22,6 +23,10 @@ _REACH = f32(0.55)  # m from a landing, from which someone steps on
 _SIDESTEP = f32(1.1)  # m at most to the lane that they take
 _STANDING = f32(0.4)  # the spacing in a lane at a standstill, as a share of that in a full one that moves
 _ROOM = f32(0.3)  # m that must be clear round the place where someone steps off the stairs
+_QUEUE_REACH, _FRONT = f32(15), f32(1.2)  # m from a landing, between which people keep their distance
+_BLOCKED = f32(0.4)  # m/s that those ahead leave room for
+_SHUFFLES = f32(0.05)  # the chance at a decision of pressing on anyway, so that no two wait for each other
+_SHUFFLE_STREAM = 6
 
 
 class Lane:
@@ -48,6 +53,24 @@ class Flights(Behaviour):
         _ride(
             links, routes, crowd.people, np.ascontiguousarray(riders), tails, waiting, crowd.step, mean_speed
         )
+
+    def adjust_motion(self, crowd: Crowd) -> None:
+        _keep_distance(self.world.routes, crowd.people.reshape(-1), crowd.step)
+
+
+@kernel
+def _keep_distance(routes: Routes, people: Records, step: int) -> None:
+    """Those who wait for a ride stand while the way is blocked, where at a gate they would press on."""
+    for slot in range(len(people)):
+        person: Person = people[slot]
+        if (
+            person.speed_limit < _BLOCKED
+            and 0 <= person.waypoint < len(routes.nodes)
+            and ride_wanted(routes, person, step, _QUEUE_REACH) != NO_RIDE
+            and ride_wanted(routes, person, step, _FRONT) == NO_RIDE
+            and uniform(person.seed, step, _SHUFFLE_STREAM) > _SHUFFLES
+        ):
+            person.desired_speed = ZERO
 
 
 @kernel

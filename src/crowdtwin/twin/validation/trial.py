@@ -93,7 +93,7 @@ class Ground:
             if not np.isnan(left).any():
                 break
             self.simulator.advance(crowd, self.model.steps_per_decision, threads=self._threads)
-        times: Numbers = np.arange(len(frames), dtype=float) * stride * DECISION_INTERVAL
+        times = (np.arange(len(frames)) * stride * DECISION_INTERVAL).astype(np.float64)
         return Trial(self.layout, times, np.array(frames), left)
 
 
