@@ -23,6 +23,7 @@ _WEIGHTS = np.array([1.0, 0.75, 0.5, 0.25, 0.0])  # of the ensemble, to choose f
 _TRIED_AFTER = 3  # verified forecasts
 _BLEND_AFTER = 10.0  # horizons' worth of verified time
 _BAND_GAIN = 0.03  # of the log scale, for each miss (adaptive conformal inference, Gibbs and Candès 2021)
+_FIRST_GAIN = 0.5  # it falls with age, so that a young twin mends its bands within a few forecasts
 _SCALES = (np.log(0.4), np.log(5.0))
 
 
@@ -73,7 +74,11 @@ class _Record:
 
         # An empty zone foreseen as empty says nothing of the band. Overlapping forecasts share one error.
         telling = known[np.maximum(value, truth.value)[known] >= 0.5]
-        step = _BAND_GAIN * min(10 * forecast.spacing, 1) * (BAND[1] - BAND[0] - inside[telling])
+        age = 1 + self.table[_VERIFIED, telling] * forecast.spacing  # in horizons
+        gain = np.maximum(
+            _BAND_GAIN * min(10 * forecast.spacing, 1), _FIRST_GAIN * forecast.spacing / age**0.5
+        )
+        step = gain * (BAND[1] - BAND[0] - inside[telling])
         self.table[_LOG_SCALE, telling] = np.clip(self.table[_LOG_SCALE, telling] + step, *_SCALES)
 
         errors = abs(_WEIGHTS[:, None] * ensemble + (1 - _WEIGHTS[:, None]) * rhythms - truth.value)
