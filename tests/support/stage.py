@@ -23,11 +23,11 @@ from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.people import People
 
 
-def two_storeys(folder, **keys):
+def two_storeys(folder):
     """`hall()`, and above it storey 1 with the zone `gallery`."""
     upstairs = [feature("floor", box(0, 0, 30, 20), storey="1")]
     upstairs += [feature("zone", box(0, 0, 30, 20), id="gallery", storey="1")]
-    return load_site(write_site(folder, hall() + upstairs, **keys))
+    return load_site(write_site(folder, hall() + upstairs))
 
 
 def now():

@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from support.stage import Stage, alert, figures, now, two_storeys
 
 from crowdtwin.detectors.findings import Comparison
 from crowdtwin.ingest.observations import Rejection
-from crowdtwin.twin.engine.forecast import Forecast
+from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.sources import SourceHealth
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.figures import Basis
@@ -35,7 +36,7 @@ def browser():
 
 @pytest.fixture
 def stage(tmp_path):
-    return Stage(two_storeys(tmp_path, zones=[{"id": "left", "capacity": 40}]))
+    return Stage(two_storeys(tmp_path))
 
 
 @pytest.fixture
@@ -77,28 +78,25 @@ def test_people_glide_between_updates_but_not_across_a_jump(page):
     assert halfway == [10.5, 50, 21]
 
 
-def test_zones_show_count_capacity_basis_and_forecast(page, stage):
+def test_zones_show_count_capacity_basis_and_forecast(browser, tmp_path):
+    zones = [{"id": "left", "capacity": 40}, {"id": "right"}, {"id": "gallery"}]
+    stage = Stage(load_site(write_site(tmp_path, zones=zones)))
+    engine = Engine(stage.site)
+    engine.advance(now())
     ahead = figures([[45, 9, np.nan], [52, 7, np.nan]], Basis.INFERRED, spread=6)
+    bases = [Basis.MEASURED, Basis.INFERRED, Basis.UNKNOWN]
     stage.show(
-        occupancy=figures(
-            [43, 12, np.nan], [Basis.MEASURED, Basis.INFERRED, Basis.UNKNOWN], np.array([0, 3, 0])
-        ),
-        forecast=Forecast(
-            time=now(),
-            horizons=(60.0, 120.0),
-            facts=stage.snapshot.facts,
-            occupancy=ahead,
-            start=ahead.value[0],
-            by_layer=np.stack([ahead.value] * 2),
-        ),
+        occupancy=figures([43, 12, np.nan], bases, spread=np.array([0, 3, 0])),
+        forecast=replace(engine.forecast_job([60, 120]).run(), occupancy=ahead),
     )
-    for name, text in {
-        "left": "43 of 40 over capacity measured in 2 min 52 46–58",
-        "right": "12 inferred 9–15",
-        "gallery": "– unknown no forecast",
-    }.items():
-        expect(zone(page, name)).to_contain_text(text, use_inner_text=True)
-    expect(zone(page, "left").locator("canvas")).to_be_visible()
+    with stage.served() as url, open_page(browser, url) as page:
+        for name, text in {
+            "left": "43 of 40 over capacity measured in 2 min 52 46–58",
+            "right": "12 inferred 9–15",
+            "gallery": "– unknown no forecast",
+        }.items():
+            expect(zone(page, name)).to_contain_text(text, use_inner_text=True)
+        expect(zone(page, "left").locator("canvas")).to_be_visible()
 
 
 def test_alerts_come_by_urgency_and_the_keyboard_takes_one_to_its_storey(page, stage):

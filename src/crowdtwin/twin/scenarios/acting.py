@@ -79,8 +79,9 @@ def places(people: Records) -> Vectors:
 
 
 def _walk_to(people: Records, goals: tuple[int, ...]) -> NDArray[np.bool_]:
-    bound: NDArray[np.bool_] = np.logical_or.reduce([people["goal"] == goal for goal in goals])
-    return bound & (people["status"] == WALKING)
+    bound = np.logical_or.reduce([people["goal"] == goal for goal in goals])
+    walking: NDArray[np.bool_] = bound & (people["status"] == WALKING)
+    return walking
 
 
 def _set_velocities(people: Records, slots: NDArray[np.intp], velocities: Vectors) -> None:
