@@ -100,6 +100,7 @@ class Counter(Sensor):
     sequences: list[tuple[int, Pair]] = field(default_factory=list)
     largest: float = 0.0  # count in one message, lately
     garbled_at: int = -NEVER
+    outage_from: int | None = None  # if the latest report ended an outage
 
     def take(self, message: DoorCounts, numbers: Pair) -> Passing | None:
         """The people whom a message adds, or None if it tells nothing new."""
@@ -113,9 +114,13 @@ class Counter(Sensor):
         gap, period = 0 if first else max(time - previous, 0), self.pulse.period
         if self._is_garbled(sum(people), max(gap, period)):
             people, self.garbled_at = (0.0, 0.0), message.received
+        if self.outage_from is not None and message.start is None and 0 <= time - previous < period / 2:
+            # Far too soon for the next report: it is a held one, stamped when it arrived.
+            return Passing(start=self.outage_from, end=time, people=people, backlog=True)
         lump = gap > _LUMP_GAP and sum(people) > _LUMP
         backlog = gap > 3.5 * period if period else lump or time > self.pulse.lapses_at > -NEVER
         if gap or first:
+            self.outage_from = previous if backlog and period else None
             self.pulse.hear(time, message.received, idle=not any(people), lone=sum(people) == 1)
             self._read(time, people)
         if message.start is not None and not message.running_total:
