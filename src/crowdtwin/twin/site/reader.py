@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from crowdtwin.ingest.errors import InputError, nearest, quoted
+from crowdtwin.twin.settings.polling import polling_faults
 from crowdtwin.twin.site.document import Document, Keys
 from crowdtwin.twin.site.explanations import explain
 from crowdtwin.twin.site.geojson import Drawing, read_drawing
@@ -51,6 +52,8 @@ def read_site(path: str | Path) -> Reading:
         mistakes += islice(door_sides(site, document, drawing), MOST_NAMED)
         mistakes += camera_floors(site, document)
         mistakes += islice(source_rules(site, document), MOST_NAMED)
+        polled = polling_faults(settings.polled, site.zone_ids, [door.id for door in site.doors])
+        mistakes += [document.mistake(*fault) for fault in islice(polled, MOST_NAMED)]
     if drawing:
         mistakes += [*drawing.mistakes, *islice(drawing_rules(drawing), MOST_NAMED)]
     if mistakes := mistakes or _compile(site, document):

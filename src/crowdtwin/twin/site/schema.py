@@ -16,6 +16,7 @@ from crowdtwin.twin.settings.cameras import CameraEntry
 from crowdtwin.twin.settings.counting import CountingKeys
 from crowdtwin.twin.settings.forecast import ForecastSettings
 from crowdtwin.twin.settings.model import ModelSection
+from crowdtwin.twin.settings.polling import PollingKeys
 from crowdtwin.twin.settings.service import ServiceKeys
 from crowdtwin.twin.settings.sources import SourceEntry
 
@@ -64,7 +65,7 @@ class DoorEntry:
 
 @with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False))
 @dataclass(frozen=True, kw_only=True)
-class SiteFile(CountingKeys, ServiceKeys):
+class SiteFile(CountingKeys, PollingKeys, ServiceKeys):
     name: Annotated[str, AfterValidator(_check_site_name)]
     timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
     plan: str | None = None
