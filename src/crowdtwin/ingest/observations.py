@@ -77,3 +77,10 @@ class Decoded:
 
     observations: tuple[Observation, ...] = ()
     rejections: tuple[Rejection, ...] = ()
+
+
+def rows_in(item: object) -> int:
+    match item:
+        case TrackFrame(ids=names) | DoorCounts(doors=names) | ZoneLevels(zones=names):
+            return len(names)
+    return 0

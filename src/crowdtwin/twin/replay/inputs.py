@@ -11,9 +11,9 @@ import numpy as np
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.observations import Observation
-from crowdtwin.ingest.tables import read_recording
 from crowdtwin.ingest.times import HOUR, SECOND, TimeForm
 from crowdtwin.twin.cameras.footage import Footage, is_video
+from crowdtwin.twin.replay.text_forms import read_text
 from crowdtwin.twin.site.site import Site
 
 PAUSE_AFTER = HOUR  # without input
@@ -30,7 +30,7 @@ class Inputs:
         distinct = list({path.resolve(): path for path in files}.values())
         stems = Counter(path.stem for path in distinct)
         recordings = [
-            replace(read_recording(path, timezone), source=path.stem if stems[path.stem] == 1 else str(path))
+            replace(read_text(path, site), source=path.stem if stems[path.stem] == 1 else str(path))
             for path in distinct
             if not is_video(path)
         ]
@@ -61,6 +61,10 @@ class Inputs:
         return int(self._moments.searchsorted(time)) / len(self._moments)
 
     def round_interval(self, since: int) -> float:
-        """Seconds between reports that suit the length of the input, be it a minute or years."""
-        reported = np.diff(self._moments[self._moments >= since]).clip(max=PAUSE_AFTER).sum() / SECOND
-        return next((s for s in _ROUND_INTERVALS if reported / s <= _MOST_REPORTS), _ROUND_INTERVALS[-1])
+        gaps = np.diff(self._moments[self._moments >= since])
+        return round_interval(gaps.clip(max=PAUSE_AFTER).sum() / SECOND)
+
+
+def round_interval(reported: float) -> float:
+    """Seconds between reports that suit the seconds to be reported, be they a minute or years."""
+    return next((s for s in _ROUND_INTERVALS if reported / s <= _MOST_REPORTS), _ROUND_INTERVALS[-1])

@@ -1,12 +1,12 @@
 """The thread that owns the engine, and what other threads may ask of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import TypeVar
 
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.alerts.events import AlertEvent
-from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.engine.engine import Engine, Input
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.clock import Clock
@@ -25,6 +25,7 @@ class Driver:
     def __init__(self, site: Site) -> None:
         self.site, self.clock, self.inbox = site, Clock(), Inbox()
         self.listeners: list[Callable[[AlertEvent], None]] = []  # called on the engine's thread: never block
+        self.taps: list[Callable[[Engine, Sequence[Input]], None]] = []  # likewise, before each batch
         self.inputs_taken = 0
         self._has_changed = self._is_prepared = False
 
@@ -66,6 +67,8 @@ class Driver:
                     answer.set_exception(BusyError("the twin has stopped"))
 
     def _work(self, engine: Engine, batch: Batch) -> None:
+        for tap in self.taps:
+            tap(engine, batch.items)
         for item in batch.items:
             engine.submit(item)
             self.inputs_taken += not isinstance(item, Forecast)

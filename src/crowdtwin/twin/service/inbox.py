@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from crowdtwin.ingest.observations import DoorCounts, TrackFrame, ZoneLevels
+from crowdtwin.ingest.observations import rows_in
 from crowdtwin.twin.engine.engine import Engine, Input
 
 CAPACITY = 1_000_000  # rows
@@ -76,10 +76,3 @@ class Inbox:
 
     def _has_news(self) -> bool:
         return bool(self._batch.items or self._batch.questions or self._batch.is_last)
-
-
-def rows_in(item: Input) -> int:
-    match item:
-        case TrackFrame(ids=names) | DoorCounts(doors=names) | ZoneLevels(zones=names):
-            return len(names)
-    return 0

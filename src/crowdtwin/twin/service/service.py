@@ -22,6 +22,8 @@ from crowdtwin.twin.service.mqtt.connection import Connection
 from crowdtwin.twin.service.mqtt.publisher import Publisher
 from crowdtwin.twin.service.mqtt.sensors import sensor_connection
 from crowdtwin.twin.service.outputs import Output
+from crowdtwin.twin.service.polling import Poller
+from crowdtwin.twin.service.recorder import Recorder
 from crowdtwin.twin.service.schedule import ScheduleFile
 from crowdtwin.twin.service.secrets import Secret
 from crowdtwin.twin.service.state import StateFolder
@@ -39,6 +41,7 @@ class Service:
     """Runs on threads of its own while entered, and is ready as soon as it has been entered.
 
     Port 0 picks a free one; `url` tells which. Without a `state` folder nothing is kept between runs.
+    With a `record` folder, all input is kept there for `replay`.
     """
 
     url: str
@@ -50,6 +53,7 @@ class Service:
         host: str = "127.0.0.1",
         port: int = 8000,
         state: str | Path | None = None,
+        record: str | Path | None = None,
         threads: int = 1,
     ) -> None:
         self.site = site
@@ -59,6 +63,8 @@ class Service:
         self._devices = Devices(self._driver)
         self._inputs = _inputs(self._driver, self._workers, self._devices)
         self._cameras = live_cameras(self._driver, self._workers)
+        self._pollers = [Poller(device, self._driver, self._workers) for device in site.settings.polled]
+        self._recorders = [Recorder(Path(record), site)] if record else []
         self._outputs = _outputs(self._driver, self._workers)
         self._driver.listeners += [output.announce for output in self._outputs]
 
@@ -100,6 +106,9 @@ class Service:
         )
         parts.enter_context(serving(Guard(app, token=token, is_ready=self._is_ready), listener, workers))
         warm_up(self.site, driver.clock())
+        for recorder in self._recorders:
+            driver.taps.append(recorder.take)
+            parts.enter_context(recorder.running(workers, memory))
         engine = Engine(self.site, memory)
         driver.prepare(engine)
         parts.enter_context(low_latency())
@@ -115,6 +124,8 @@ class Service:
             parts.enter_context(workers.repeating("sources", lambda: self._devices.restate(self._has_broker)))
         for camera in self._cameras:
             parts.enter_context(camera.running())
+        for poller in self._pollers:
+            parts.enter_context(poller.running())
         self._ready.set()
         parts.callback(self._ready.clear)
 
@@ -152,6 +163,7 @@ class Service:
     def _links(self) -> list[LinkHealth]:
         inputs = [connection.link.health for connection in self._inputs]
         inputs += [camera.link.health for camera in self._cameras]
+        inputs += [part.health() for part in self._pollers] + [part.health() for part in self._recorders]
         return inputs + [link for output in self._outputs for link in output.health()]
 
 

@@ -19,6 +19,10 @@ def serve(
         Path | None,
         typer.Option(file_okay=False, help="Where to keep what the twin learns; by default in your home."),
     ] = None,
+    record: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", file_okay=False, help="Keep all input, tracks too, for `replay`."),
+    ] = None,
     threads: Annotated[int, typer.Option(min=1, max=256, help="Threads for forecasts.")] = 1,
 ) -> None:
     """Run a site's twin on live sensor data, with its API and dashboard."""
@@ -27,7 +31,7 @@ def serve(
     from crowdtwin.twin.site.reader import load_site
 
     with until_stopped():
-        site = load_site(site_file)
-        with Service(site, host=host, port=port, state=state or default_state(), threads=threads) as service:
+        site, state = load_site(site_file), state or default_state()
+        with Service(site, host=host, port=port, state=state, record=record, threads=threads) as service:
             console.print(f"{site.name} is live at {service.url}")
             service.wait()

@@ -8,11 +8,10 @@ from fastapi.concurrency import run_in_threadpool
 
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.messages import message_schema
-from crowdtwin.ingest.observations import Decoded, Rejection
+from crowdtwin.ingest.observations import Decoded, Rejection, rows_in
 from crowdtwin.twin.engine.screening import screen
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.http.guard import OBSERVATIONS
-from crowdtwin.twin.service.inbox import rows_in
 from crowdtwin.twin.service.intake import take_in
 from crowdtwin.twin.site.site import Site
 

@@ -1,0 +1,100 @@
+"""A file that only grows, by blocks that each stand or fall alone, so that a crash costs only its tail."""
+
+import os
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from crowdtwin.ingest.errors import InputError
+
+FORMAT_VERSION = 1
+LARGEST_BLOCK = 2**30  # bytes, unpacked
+
+_MAGIC = b"crowdtwin recording "
+_FIRST_LINE = re.compile(re.escape(_MAGIC) + rb"(\d{1,9})\n")
+_PREFIX = struct.Struct("<Iq")  # the content's size, and the time that the file is complete up to
+_CHECK = struct.Struct("<I")  # CRC-32 of the prefix and the content
+_FASTEST = 1  # of zlib's levels
+
+
+class JournalWriter:
+    """Makes a new file that only its owner can read. Raises OSError."""
+
+    def __init__(self, path: Path, first: bytes, time: int) -> None:
+        """If the `first` block cannot be written, no file is left."""
+        self._file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
+        try:
+            self._file.write(b"%s%d\n" % (_MAGIC, FORMAT_VERSION))
+            self.append(first, time)
+        except OSError:
+            self.close()
+            path.unlink()
+            raise
+
+    def append(self, content: bytes, until: int) -> None:
+        """On return the block is on the disk."""
+        squeezed = zlib.compress(content, _FASTEST)
+        block = _PREFIX.pack(len(squeezed), until) + squeezed
+        self._file.write(block + _CHECK.pack(zlib.crc32(block)))
+        self._file.flush()
+        os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        with suppress(OSError):  # only of a block that `append` has already failed on
+            self._file.close()
+
+
+@dataclass(frozen=True)
+class Journal:
+    """The sound blocks that a file had when it was opened."""
+
+    path: Path
+    blocks: int
+    until: int
+    lost: int  # bytes after them
+
+    @classmethod
+    def open(cls, path: Path) -> "Journal":
+        """Raises InputError."""
+        blocks = until = 0
+        with path.open("rb") as file:
+            for time, _ in _blocks(path, file):
+                blocks, until, end = blocks + 1, time, file.tell()
+            if not blocks:
+                raise InputError(
+                    f"{path}: the recording is damaged, or was cut short, before its first block"
+                )
+            return cls(path, blocks, until, file.seek(0, os.SEEK_END) - end)
+
+    def __iter__(self) -> Iterator[bytes]:
+        """Each block's content. Raises ValueError."""
+        with self.path.open("rb") as file:
+            for _, (_, squeezed) in zip(range(self.blocks), _blocks(self.path, file), strict=False):
+                try:
+                    yield zlib.decompressobj().decompress(squeezed, LARGEST_BLOCK)
+                except zlib.error as error:
+                    raise ValueError(error) from None
+
+
+def is_journal(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+    return False
+
+
+def _blocks(path: Path, file: BinaryIO) -> Iterator[tuple[int, bytes]]:
+    if not (first_line := _FIRST_LINE.fullmatch(file.readline(64))):
+        return
+    if (version := int(first_line[1])) > FORMAT_VERSION:
+        raise InputError(f"{path} has format {version}, from a later release: upgrade crowdtwin")
+    while len(prefix := file.read(_PREFIX.size)) == _PREFIX.size:
+        size, until = _PREFIX.unpack(prefix)
+        content = file.read(min(size, LARGEST_BLOCK))
+        if file.read(_CHECK.size) != _CHECK.pack(zlib.crc32(content, zlib.crc32(prefix))):
+            return
+        yield until, content

@@ -1,0 +1,23 @@
+"""What the blocks of a recording hold. The first is an `Opening`, and each later one a list of `Batch`."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from crowdtwin.ingest.recordings.packing import Tagged
+
+SUFFIX = ".ctrec"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Opening:
+    site: str
+    time: int
+    follows: int | None  # the `time` of the file that this one continues with nothing missing
+    memory: dict[str, dict[str, Any]]  # the engine's at `time`
+
+
+class Batch(NamedTuple):
+    """Inputs that were submitted together. One that had waited was taken in later than it was received."""
+
+    now: int  # the time that the engine had reached
+    items: list[Tagged]
