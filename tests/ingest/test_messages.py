@@ -162,3 +162,13 @@ def test_every_row_is_either_kept_or_rejected(rows):
 def test_anything_gives_observations_or_rejections_and_no_error(content):
     decoded = decode(content)
     assert decoded.observations or decoded.rejections or json.loads(content) == []
+
+
+def test_a_message_that_would_hold_up_the_engine_is_cut_short():
+    def decoded(rows):
+        return decode_message(json.dumps(rows).encode(), source="a", received=0, timezone=UTC)
+
+    spread = decoded([{"zone": "a", "count": 1, "time": time} for time in range(10_001)])
+    assert (spread.observations, "10,000 frames or times" in spread.rejections[0].cause) == ((), True)
+    bad = decoded([{"zone": "a", "count": "x"}] * 1500 + [{"zone": "a", "count": 1}])
+    assert (len(bad.observations), bad.rejections[-1].cause) == (1, "500 more rows were left out")

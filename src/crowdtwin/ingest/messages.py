@@ -3,9 +3,11 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import tzinfo
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -33,6 +35,8 @@ from crowdtwin.ingest.times import NEVER, TimeReader
 
 LARGEST_MESSAGE = 16 * 2**20  # bytes
 MOST_ROWS = 200_000  # in one message, counting each position of a frame
+MOST_MOMENTS = 10_000  # each costs the engine a step, during which no alert goes out
+MOST_NAMED = 1000  # rejections of one message
 DEEPEST_NESTING = 16
 
 _TIME = replace(TIME, required=False, about=f"{TIME.about} By default, when it arrived.")
@@ -50,10 +54,9 @@ def decode_message(payload: bytes, *, source: str, received: int, timezone: tzin
     A row without a time gets `received`, and a time without an offset is in `timezone`.
     """
     try:
-        items = _parse(payload)
+        return _Message(source, received, timezone).decode(_parse(payload))
     except ValueError as error:
         return Decoded(rejections=(Rejection(source=source, place="message", cause=str(error)),))
-    return _Message(source, received, timezone).decode(items)
 
 
 def _parse(payload: bytes) -> list[Any]:
@@ -112,10 +115,17 @@ class _Message:
                 self._reject(number, _SHAPES)
         for form, rows in by_form.items():
             self._take_rows(form, rows)
-        return Decoded(
-            tuple(sorted(self._observations, key=lambda observation: observation.time)),
-            tuple(rejection for _, rejection in sorted(self._rejections, key=lambda pair: pair[0])),
-        )
+        rejections = [rejection for _, rejection in sorted(self._rejections, key=lambda pair: pair[0])]
+        if (more := len(rejections) - MOST_NAMED) > 0:
+            cause = f"{more:,} more rows were left out"
+            rejections[MOST_NAMED:] = [Rejection(source=self._source, place="message", cause=cause)]
+        observations = sorted(self._observations, key=lambda observation: observation.time)
+        return Decoded(tuple(observations), tuple(rejections))
+
+    def _keep(self, observations: Iterable[Observation]) -> None:
+        self._observations += islice(observations, MOST_MOMENTS + 1)
+        if len(self._observations) > MOST_MOMENTS:
+            raise ValueError(f"it has more than {MOST_MOMENTS:,} frames or times: send it in parts")
 
     def _take_rows(self, form: Form, rows: dict[int, Row]) -> None:
         given = {"time"}.union(*rows.values())
@@ -130,7 +140,7 @@ class _Message:
         for index, cause in faults.items():
             self._reject(numbers[index], cause)
         kept = in_order(without(arrays, faults))
-        self._observations += observations_of(form, kept, self._source, self._received)
+        self._keep(observations_of(form, kept, self._source, self._received))
 
     def _take_frame(self, number: int, frame: Row) -> None:
         try:
@@ -145,7 +155,7 @@ class _Message:
         if not faults or len(faults) < len(frame["ids"]):
             time = self._received if time == NEVER else self._nearest_reading(time)
             stamp = Stamp(source=source or self._source, time=time, received=self._received)
-            self._observations.append(TRACKS.build(stamp, without(arrays, faults)))
+            self._keep([TRACKS.build(stamp, without(arrays, faults))])
 
     def _positions(self, frame: Row) -> dict[Column, list[object]]:
         lists: dict[Column, Any] = {column: frame.get(key, []) for key, column in _POSITIONS.items()}
