@@ -208,6 +208,11 @@ def test_silence_is_normal_for_as_long_as_the_site_file_says(tmp_path):
     rig = Rig(site_with(tmp_path, {"format": "axis", "door": "main", "silence": 7200}))
     rig.send(T, crossline(1, 10, T))
     rig.send(T + 5, crossline(1, 13, T + 5))
+    rig.wait_until(T + 600)
+    rig.restart()
+    for is_up in (False, True):
+        rig.board.sources[0].note_link(is_up, microseconds(T + 605))
+        assert rig.board.sources[0].stands(microseconds(T + 605)) == is_up
     rig.wait_until(T + 7200)
     assert (rig.count(), rig.alerts) == (3, [])
     rig.wait_until(T + 7800)

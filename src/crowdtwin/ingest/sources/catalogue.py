@@ -11,7 +11,7 @@ from typing import Protocol, cast
 import msgspec
 
 from crowdtwin.ingest import formats
-from crowdtwin.ingest.columns import LARGEST_NUMBER, LONGEST_NAME
+from crowdtwin.ingest.columns import LARGEST_NUMBER, check_name
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.ingest.sources.payload import MOST_RECORDS, Payload, TooMuchError
 from crowdtwin.ingest.sources.readings import Crossings, Level, Reading, Sightings, Unit
@@ -51,6 +51,8 @@ def format_named(name: str) -> Format:
 def read_payload(name: str, payload: Payload) -> Report:
     """Whatever the payload, it does not raise. Readings that came before a fault are kept."""
     reader, readings = format_named(name), []
+    if not payload.body:
+        return Report(faults=("it is empty",))
     try:
         for number, reading in enumerate(islice(reader.read(payload), MOST_RECORDS + 1)):
             if number == MOST_RECORDS:
@@ -87,5 +89,8 @@ def _faults(reading: Reading) -> Iterator[str]:
                 yield "a position is not a finite number"
     if not all(0 <= count <= LARGEST_NUMBER for count in counts):
         yield "a number of people is negative or not finite"
-    if not all(len(name) <= LONGEST_NAME and name.isprintable() for name in names):
-        yield f"a name or id is unprintable, or longer than {LONGEST_NAME} characters"
+    try:
+        for name in names:
+            check_name(name)
+    except ValueError as error:
+        yield f"a name or id in it cannot be used: {error}"

@@ -52,9 +52,9 @@ class Devices:
         """Tell the engine what silence says. Returns the seconds to rest."""
         with self._lock:
             now = self._driver.clock()
-            for source in () if has_broker() else self.sources:
+            for source in self.sources:
                 if source.entry.topic or source.entry.status:
-                    source.lose_touch(now)
+                    source.note_link(has_broker(), now)
             if observations := self._board.restate(now):
                 self._driver.inbox.offer(observations, patience=None)
         return _RESTATE_EVERY

@@ -21,28 +21,32 @@ class Source:
         self.entry, self.id = entry, entry.id
         self.door_of_line, self.zone_of_area = entry.door_of_line, entry.zone_of_area
         self.unbroken_since = -NEVER  # what it said before this may have changed unreported
-        self._heard_at = -NEVER
+        self.heard_at = -NEVER
         self._online: dict[str, bool] = {}
         self._device, self._device_heard_at = "", -NEVER
+        self._is_in_touch = True
         self._noted: set[str] = set()
         self._track_clock = DeviceClock(jitter=SECOND, ordinary=3 * SECOND, steady_for=2 * SECOND)
         self._count_clock = DeviceClock(jitter=5 * SECOND, ordinary=MINUTE, steady_for=30 * SECOND)
 
     def stands(self, now: int) -> bool:
         """Whether its silence means that nothing has changed."""
-        if not all(self._online.values()):
+        if not (self._is_in_touch and all(self._online.values())):
             return False
         if self.entry.silence is None:
             return bool(self._online)
-        return now <= self._heard_at + microseconds(self.entry.silence)
+        return now <= self.heard_at + microseconds(self.entry.silence)
 
     def hear(self, now: int) -> None:
-        if self.entry.silence is not None and self._heard_at > -NEVER and not self.stands(now):
+        if self.entry.silence is not None and self.heard_at > -NEVER and not self.stands(now):
             self.unbroken_since = now
-        self._heard_at = now
+        self.heard_at = now
 
-    def lose_touch(self, now: int) -> None:
-        self._online, self._heard_at, self.unbroken_since = {}, -NEVER, now
+    def note_link(self, is_up: bool, now: int) -> None:
+        """Whether its messages could reach the twin. The broker tells each status again on reconnecting."""
+        self._is_in_touch = is_up
+        if not is_up:
+            self._online, self.unbroken_since = {}, now
 
     def note_status(self, status: Status, now: int) -> None:
         if status.device and not self.entry.device:

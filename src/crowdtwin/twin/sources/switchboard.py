@@ -77,13 +77,18 @@ class Switchboard:
     def remember(self) -> Memory:
         """Each line's last totals and messages, so that a restart neither loses nor repeats anyone."""
         books = {door: doorway.books for door, doorway in self._doorways.items()}
-        return Memory({_SECTION: {"doors": packed(books)}} if books else {})
+        heard = {source.id: source.heard_at for source in self.sources}
+        return Memory({_SECTION: {"doors": packed(books), "heard": packed(heard)}} if heard else {})
 
     def recall(self, memory: Memory) -> None:
-        if (stored := memory.section(_SECTION).get("doors")) is not None:
-            for door, books in unpacked(stored, dict[str, Books]).items():
-                if door in self._doorways:
-                    self._doorways[door].recall(books)
+        if not (stored := memory.section(_SECTION)):
+            return
+        for door, books in unpacked(stored["doors"], dict[str, Books]).items():
+            if door in self._doorways:
+                self._doorways[door].recall(books)
+        heard = unpacked(stored["heard"], dict[str, int])
+        for source in self.sources:
+            source.heard_at = heard.get(source.id, source.heard_at)
 
     def _observe(
         self, source: Source, report: Report, now: int, retained: bool, faults: list[str]

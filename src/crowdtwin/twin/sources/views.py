@@ -67,8 +67,7 @@ class View:
             sightings, self._tremor = self._roster.frame(now), -self._tremor
             is_known = self._roster_began >= source.unbroken_since and (sightings.ids or source.stands(now))
             return self._frame(sightings, sightings.time or now, now, self._tremor) if is_known else None
-        is_known = self._is_empty and self._seen_at >= source.unbroken_since and source.stands(now)
-        if not is_known or now < self._seen_at + _PAUSE:
+        if not (self._is_empty and source.stands(now)) or now < self._seen_at + _PAUSE:
             return None
         # Dated early enough that a frame which is on its way still counts as news.
         time = max(now - self._lag - _PAUSE, self._time + 1)
