@@ -2,6 +2,7 @@
 
 import re
 import time
+from pathlib import Path
 
 import pytest
 import yaml
@@ -145,3 +146,13 @@ def test_topics_reach_their_sources_once(tmp_path):
 
 def test_no_subscription_lies_within_another():
     assert widest({"a/#", "a/b", "a/+/c", "b/+", "b/#", "c/+", "c/d/#"}) == ["a/#", "b/#", "c/+", "c/d/#"]
+
+
+@pytest.mark.parametrize("page", ["sensors", "formats"])
+def test_the_manuals_sources_are_usable(tmp_path, page):
+    text = (Path(__file__).parents[3] / "docs" / f"{page}.md").read_text()
+    keys = {"mqtt": {}} | yaml.safe_load("".join(re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)))
+    doors, zones = ([{"id": n} for n in names] for names in (["main", "side", "north"], ["booth", "room"]))
+    assert (
+        len(load_site(write_site(tmp_path, hall(), doors=doors, zones=zones, **keys)).settings.sources) == 3
+    )
