@@ -29,7 +29,7 @@ _LONGEST_LINE = 2**12  # characters
 _BLOCK = 2**12  # lines
 _LONGEST_EMPTY = 10 * MINUTE  # a longer gap is taken for a pause in the recording
 _SEPARATORS = (";", "|", "\t", ",", None)
-_NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 _COMMENT = re.compile(r"^\s*#.*|\s#\s.*")
 _BLANKS = " \t\n\"'\ufeff\u00a0"
 
@@ -165,10 +165,10 @@ def _rows(head: Head) -> Iterator[tuple[int, list[str]]]:
 
 
 def _fit(line: str, separator: str | None) -> int:
-    """How many numbers a separator cuts a line into, or 0 if that makes no row. One bad cell is allowed."""
+    """How many numbers a separator cuts a line into, or 0 if that makes no row. A bad cell is allowed."""
     cells = _cells(line, separator)
     numbers = sum(_NUMBER.fullmatch(cell) is not None for cell in cells)
-    return numbers if len(cells) >= 4 and numbers >= len(cells) - 1 else 0
+    return numbers if len(cells) >= 4 and numbers >= min(len(cells) - 1, 6) else 0
 
 
 def _cells(line: str, separator: str | None) -> list[str]:

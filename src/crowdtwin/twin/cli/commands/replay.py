@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 def replay(
     site_file: SiteArgument,
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="CSV files of tracks and counts, or video.")
+        list[Path], typer.Argument(metavar="FILE...", help="Tracks, counts, video, or recordings of `serve`.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the reports.")],
     every: Annotated[
