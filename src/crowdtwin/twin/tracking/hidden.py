@@ -28,6 +28,7 @@ _DOORSTEP_SECONDS = 2.0  # likewise, one that has reached its door
 _QUEUE_SECONDS = 5.0  # one at a door whose counter has yet to see it
 _STAY_SECONDS = 90.0  # one with no goal; nobody is carried for ever on no evidence
 _TRAVEL_SECONDS = 600.0  # any other
+_AT_WALL, _HELD_BACK = -0.2, 0.9  # m of slack, and share of their speed, of one that walks into a wall
 _FORGOTTEN = 0.03  # presence below which a person is dropped
 _EMERGING_SECONDS = 1.5  # a self this near to coming into view may be a new track
 _SPREAD, _SPREAD_GROWTH, _WIDEST_SPREAD = 0.5, 0.2, 4.0  # m, m/s and m round a self
@@ -71,7 +72,10 @@ class Hidden:
         selves, weight = self.crowd.people[:, slots], self.weight[:, slots]
         left, adrift = selves["status"] == LEFT, selves["goal"] == NO_GOAL
         queuing = left & np.isin(selves["goal"], counted_exits)
-        blocked = adrift & (np.hypot(selves["vx"], selves["vy"]) < 0.3 * selves["desired_speed"])
+        headway = selves["vx"] * selves["heading_x"] + selves["vy"] * selves["heading_y"]
+        blocked = (
+            adrift & (selves["wall_slack"] < _AT_WALL) & (headway < _HELD_BACK * selves["desired_speed"])
+        )
         unseen = sight.sees(selves["x"], selves["y"]) & ~left
         # Some selves end, and the person may be gone. Others prove wrong, which favours the rest.
         ending = np.select(
