@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Numbers
-from crowdtwin.ingest.video.pictures import Boxes, Picture
+from crowdtwin.ingest.video.pictures import Boxes, Picture, areas
 
 _LEAST_CONFIDENCE = 0.3
 _SAME_PERSON = 0.5  # intersection over union
@@ -45,8 +45,8 @@ class ModelFinder:
             blob = (blob - _IMAGENET_MEAN[:, None, None]) / _IMAGENET_SPREAD[:, None, None]
         self._net.setInput(blob)
         boxes = read_outputs(self._net.forward(self._outputs), self._size, self._person)
-        boxes[:, :4] /= scale
-        return boxes
+        boxes[:, :4] = (boxes[:, :4] / scale).clip(0, [width, height] * 2)
+        return boxes.compress(areas(boxes) > 0, axis=0)
 
     def learn(self, seconds: float, people: Boxes) -> None:
         pass

@@ -11,7 +11,7 @@ from crowdtwin.ingest.video.stature import box_at
 _PIXELS = 384 * 288
 _STRIDE = 2  # pixels between the places tried
 _SMALLEST = 40  # pixels of a box
-_LEAST_FILL = 0.2  # share of a box that is foreground which no other box explains
+_LEAST_FILL = 0.14  # share of a box that is foreground which no other box explains
 _USUAL_FILL = 0.5
 _WHOLE_WEIGHT = 0.3  # of foreground that is explained already, which centres a box on someone half hidden
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import cv2
 
-from crowdtwin.ingest.times import NEVER
+from crowdtwin.ingest.times import NEVER, SECOND, microseconds
 from crowdtwin.ingest.video.camera import SHORTEST_GAP
 from crowdtwin.ingest.video.pictures import Picture
 
@@ -14,6 +14,22 @@ _OPEN_PATIENCE = 10.0  # s; the first picture waits for a key frame
 _STALL = 3.0  # s without a frame
 _RETRY = 2.0  # s
 _BACKLOG = 0.5  # s after opening in which FFmpeg hands over, at once, the frames that it has probed
+_CLOCK_DRIFT = 0.01  # share by which a camera's clock may run slow
+_LONGEST_DELAY = 3 * SECOND  # beyond which the stamps have jumped
+
+
+class Timing:
+    """When pictures were taken. A network delivers them in bursts, which would look like sudden speed."""
+
+    def __init__(self) -> None:
+        self._stamp, self._taken = NEVER, 0
+
+    def taken(self, stamp: int, arrived: int) -> int:
+        """Keep the stamps' spacing, but never be later than a picture's arrival, nor long before it."""
+        spaced = self._taken + round((stamp - self._stamp) * (1 + _CLOCK_DRIFT))
+        follows = stamp > self._stamp and arrived - spaced < _LONGEST_DELAY
+        self._stamp, self._taken = stamp, min(spaced, arrived) if follows else arrived
+        return self._taken
 
 
 class Stream:
@@ -46,7 +62,7 @@ class Stream:
         self._stopping.set()
 
     def take(self, timeout: float) -> tuple[int, Picture] | None:
-        """The newest picture, with the time it came; each only once."""
+        """The newest picture, with the time it was taken; each only once."""
         with self._changed:
             self._changed.wait_for(lambda: self._newest is not None, timeout)
             newest, self._newest = self._newest, None
@@ -63,12 +79,16 @@ class Stream:
     def _drain(self, capture: cv2.VideoCapture, works: Callable[[], None]) -> bool:
         """Read until the stream ends or stalls, and return whether it gave a picture."""
         opened, shown_at = time.monotonic(), -NEVER
+        # Only RTSP has true stamps: FFmpeg makes up those of motion JPEG.
+        timing = Timing() if str(self._address).startswith("rtsp") else None
         while not self._stopping.is_set():
             asked = time.monotonic()
             # A read that has timed out can still hand over an old frame.
             if not capture.grab() or time.monotonic() - asked >= _STALL:
                 break
             now = self._clock()
+            if timing:
+                now = timing.taken(microseconds(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000), now)
             if (
                 asked - opened > _BACKLOG
                 and now - shown_at >= SHORTEST_GAP

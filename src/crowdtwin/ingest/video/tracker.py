@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.video.pictures import Boxes, areas, shared_areas
 
-CONFIRMED_AFTER = 3  # sightings
+CONFIRMED_AFTER = 4  # sightings
 
 # Lengths are in sides of a square as large as the person's box, which is about a metre.
 _JITTER = 0.12  # of a box's centre
@@ -18,7 +18,7 @@ _FIRST_SPEED = 1.2  # a second
 _GATE = 13.0  # squared standard deviations
 _FARTHEST = 2.0
 _SURE = 0.6  # confidence that can start a track
-_SHOWN_UNSEEN = 0.3  # s for which someone who is missed in the open is still reported
+_SHOWN_UNSEEN = 1.0  # s for which someone who is missed in the open is still reported
 _KEPT_UNSEEN = 2.5  # s for which they keep their id, and are reported if they are behind someone
 _HIDDEN = 0.3  # share of a box that is behind others
 

@@ -14,6 +14,7 @@ from crowdtwin.twin.site.site import Site
 # What recorders write, and what not every system lists as video.
 _SUFFIXES = {".264", ".265", ".asf", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"}
 _SUFFIXES |= {".mjpg", ".mkv", ".mts", ".mxf", ".ogv", ".ts", ".wmv"}
+_MOST_MOMENTS = 1_000_000
 
 
 def is_video(path: Path) -> bool:
@@ -38,7 +39,8 @@ class Footage:
         self.path, self.camera, self._site, self._file = path, entry, site, VideoFile(path, entry.fps)
         self.frames = self._file.frames
         # Each second of the length that the file states, which its frames may not bear out.
-        self.moments = np.append(np.arange(0, self._file.length, SECOND), self._file.length)
+        length = self._file.length
+        self.moments = np.append(np.arange(0, length, max(SECOND, length // _MOST_MOMENTS)), length)
 
     def __iter__(self) -> Iterator[Observation]:
         from crowdtwin.twin.cameras.opening import open_camera
