@@ -72,7 +72,8 @@ def read_outputs(outputs: Sequence[Picture], size: tuple[int, int], person: int 
     boxes = boxes[sound & (confidence > _LEAST_CONFIDENCE)]
     sized = np.hstack([boxes[:, :2], boxes[:, 2:4] - boxes[:, :2]])
     kept = cv2.dnn.NMSBoxes(sized.tolist(), boxes[:, 4].tolist(), _LEAST_CONFIDENCE, _SAME_PERSON)
-    return boxes.take(np.array(kept, np.intp), axis=0)
+    people: Boxes = boxes[np.array(kept, np.intp)]
+    return people
 
 
 def _corners(centred: Numbers) -> Numbers:
