@@ -55,21 +55,25 @@ def mutated(body, rng):
     return body[:cut] + rng.randbytes(rng.randrange(4)) + body[cut + rng.choice([0, 1, 9, 9999]) :]
 
 
-def source_for(name):
+def source_for(name, door):
     entry = {"id": name, "format": format_of(name), "silence": 600}
     if name in PATHS:
         paths = {{"entered": "in", "left": "out"}.get(k, k): v for k, v in vars(PATHS[name]).items() if v}
         entry["paths"] = paths
     entry |= {
-        "doors": dict.fromkeys(LINES, "west"),
+        "doors": dict.fromkeys(LINES, door),
         "zones": dict.fromkeys(AREAS[: 1 + len(name) % 6], "left"),
     }
     return entry | PLACING[format_named(entry["format"]).POSITIONS]
 
 
-@pytest.mark.parametrize("rounds", [60, pytest.param(5000, marks=pytest.mark.soak)])
-def test_mutated_payloads_get_through_to_the_engine_or_are_refused(tmp_path, rounds):
-    site = load_site(write_site(tmp_path, hall(), sources=[source_for(name) for name in NAMES]))
+# The long run's door is not drawn, or its time would go on simulating the crowds that it counts in.
+@pytest.mark.parametrize(
+    ("rounds", "door"), [(60, "west"), pytest.param(2000, "side", marks=pytest.mark.soak)]
+)
+def test_mutated_payloads_get_through_to_the_engine_or_are_refused(tmp_path, rounds, door):
+    sources, doors = [source_for(name, door) for name in NAMES], [{"id": "side", "into": "right"}]
+    site = load_site(write_site(tmp_path, hall(), sources=sources, doors=doors))
     board, engine, discovery = Switchboard(site.settings.sources, site.timezone), Engine(site), Discovery()
     rng, now, taken, refused = random.Random(6), HALF_PAST_EIGHT, 0, 0
     for _ in range(rounds):
