@@ -48,13 +48,16 @@ def test_a_wrong_password_is_reported_and_never_shown(tmp_path, camera, monkeypa
     for verbose in ("OPENCV_FFMPEG_DEBUG", "OPENCV_VIDEOIO_DEBUG"):
         monkeypatch.setenv(verbose, "1")
     monkeypatch.setenv("OPENCV_LOG_LEVEL", "DEBUG")
+    monkeypatch.setenv("OPENCV_FFMPEG_LOGLEVEL", "56")  # its most talkative
     site = write_site(tmp_path, cameras=[{"id": "camera", "url": camera.url}])
     with served(site, tmp_path / "state") as (process, url), client_for(url) as client:
         assert "check its address, password" in eventually(lambda: link(client)["problem"])
         said = client.get("/api/links").text + client.get("/api/sources").text
         process.terminate()
         said += process.stderr.read()
-    assert "hunter2" not in said + capfd.readouterr().out
+    said += capfd.readouterr().out
+    assert "hunter2" not in said
+    assert "rtsp" not in said.lower()  # nor anything else that the libraries say of the stream
 
 
 def test_a_missing_password_stops_the_start(tmp_path):
