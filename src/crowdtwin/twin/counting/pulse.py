@@ -79,9 +79,10 @@ class Pulse:
 
     def _allowed(self) -> int:
         if self.period:
-            # It may sleep at the same hour each night. One outage is no habit.
+            # It may sleep at the same hour on most nights. A weekly outage is no habit.
             nightly = [length for start, length in self.silences.values() if self._like(start, DAY, 2 * HOUR)]
-            habit = median_low(nightly) if len(nightly) >= 2 else 0
+            days = min((self.last - self.first) // DAY, _DAYS_KEPT)
+            habit = median_low(nightly) if len(nightly) >= max(2, days / 3) else 0
             return round(max(_MISSED_REPORTS * self.period, _MARGIN * habit, _SHORTEST_SILENCE))
         if self.last - self.first < _KNOWN_AFTER:
             return _LONG_WEEKEND
