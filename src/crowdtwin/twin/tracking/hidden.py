@@ -32,17 +32,20 @@ _AT_WALL, _HELD_BACK = -0.2, 0.9  # m of slack, and share of their speed, of one
 _FORGOTTEN = 0.03  # presence below which a person is dropped
 _EMERGING_SECONDS = 1.5  # a self this near to coming into view may be a new track
 _SPREAD, _SPREAD_GROWTH, _WIDEST_SPREAD = 0.5, 0.2, 4.0  # m, m/s and m round a self
+_SPARE_SLOTS = 256  # that are kept once a crowd has gone
 _CANDIDATES = 16  # hidden people tried for each new track
 
 
 class Hidden:
     def __init__(self, simulator: Simulator) -> None:
-        self.simulator = simulator
-        self.crowd = Crowd.of(0, simulator.settings, members=SELVES)
+        self.simulator, self._time = simulator, 0
+        self._clear()
+
+    def _clear(self) -> None:
+        self.crowd = Crowd.of(0, self.simulator.settings, members=SELVES)
         self.weight: Numbers = np.zeros((SELVES, 0))
         self.last: Records = np.zeros(0, TRACK)  # each slot's track when it was lost
         self.ids: Names = np.zeros(0, str)
-        self._time = 0
 
     @property
     def slots(self) -> Rows:
@@ -51,6 +54,8 @@ class Hidden:
 
     def add(self, selves: Records, weight: Numbers, last: Records, ids: Names) -> None:
         """Take in people, with `selves` and `weight` as [self, person]."""
+        if len(self.ids) > _SPARE_SLOTS and not len(self.slots):
+            self._clear()
         if len(self.ids) - len(self.slots) < len(ids):
             self._grow(2 * (len(self.slots) + len(ids)))
         slots = np.flatnonzero(~self.weight.any(axis=0))[: len(ids)]
