@@ -73,3 +73,19 @@ def test_a_forecast_gives_density_and_the_chance_and_time_of_passing_capacity():
     ]
     (row,) = made.capacity_rows(TimeForm())
     assert (row.chance, row.seconds) == (0.9, 90)
+
+
+@pytest.mark.parametrize(("cafe", "seconds"), [([0, 0, 0], 40), ([3, 2, 0], 120), ([3, 2, 1], np.nan)])
+def test_a_site_is_not_clear_while_a_counted_zone_holds_people(cafe, seconds):
+    counts, horizons = np.array([[9, 0, 0], cafe], float).T, (60.0, 120.0)
+    job = ForecastJob(
+        time=0,
+        horizons=horizons,
+        facts=ZoneFacts(("hall", "cafe"), *np.full((2, 2), np.nan)),
+        start=counts[0],
+        rhythms=lambda threads: Outlook(occupancy=figures(counts[1:])),
+        ensemble=lambda threads: Outlook(occupancy=figures(counts[1:]), time_to_clear=figures([40], 5)),
+        tracked=np.array([True, False]),
+        corrections=Verification(("hall", "cafe"), {}).corrections(horizons),
+    )
+    assert job.run().time_to_clear.value.item() == pytest.approx(seconds, nan_ok=True)

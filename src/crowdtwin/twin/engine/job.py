@@ -53,9 +53,21 @@ class ForecastJob:
             flows=flows,
             waits=near.waits,
             peak_density=near.peak_density,
-            time_to_clear=near.time_to_clear if self.tracked.any() else far.time_to_clear,
+            time_to_clear=self._time_to_clear(near, far),
             paths=near.paths,
         )
+
+    def _time_to_clear(self, near: Outlook, far: Outlook) -> Figures | None:
+        """The ensemble knows nobody in zones that only counters see, so those must have emptied too."""
+        if near.time_to_clear is None or not self.tracked.any():
+            return far.time_to_clear
+        counted = np.vstack([self.start, far.occupancy.value])[:, ~self.tracked]
+        is_empty = ~(counted >= 0.5).any(axis=1)
+        if not is_empty.any():
+            return Figures.unknown(1)
+        emptied, own = (0.0, *self.horizons)[is_empty.argmax()], near.time_to_clear
+        value, low, high = np.maximum([own.value, own.low, own.high], [[emptied], [0], [emptied]])
+        return Figures(value, low, high, own.basis)
 
 
 def _blended(first: Figures, second: Figures, weight: Numbers) -> Figures:
