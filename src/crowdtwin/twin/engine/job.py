@@ -66,8 +66,7 @@ class ForecastJob:
         if not is_empty.any():
             return Figures.unknown(1)
         emptied, own = (0.0, *self.horizons)[is_empty.argmax()], near.time_to_clear
-        value, low, high = np.maximum([own.value, own.low, own.high], [[emptied], [0], [emptied]])
-        return Figures(value, low, high, own.basis)
+        return Figures(own.value.clip(min=emptied), own.low, own.high.clip(min=emptied), own.basis)
 
 
 def _blended(first: Figures, second: Figures, weight: Numbers) -> Figures:
