@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from shapely import box
 from support.scenes import Scene, spread
@@ -38,7 +38,9 @@ def pairs_by_brute_force(law, people):
     headway = (
         distance - touching - law.braking * (relative / heading[:, None]).real + law.sidestep * seen.imag**2
     )
-    headway = np.where((cosine > 0) & (nearness > 0), headway, 100).min(1)
+    # Rounding decides whether someone just abreast, or just within reach, is in the way: give both limits.
+    edge = np.array([-1e-3, 1e-3])[:, None, None]
+    headway = np.where((seen.real > edge) & (distance < PAIR_REACH - edge), headway, 100).min(2)
     time_gap = (law.time_gap or 1) * (1 + law.wariness * (4 * oncoming).clip(max=1))
     crowding = (2 * cosine.clip(0) * (1 - distance**2).clip(0)).sum(1)
     in_crowd = law.crowd_flow * (1 / (crowding + 1e-3) - 1 / law.jam_density)
@@ -49,12 +51,13 @@ def pairs_by_brute_force(law, people):
     density = nearness.sum(1) * 2 / (np.pi * PAIR_REACH**2)
     return (
         push - 1j * law.keep_right * oncoming * heading,
-        limit if law.time_gap else np.full(len(limit), 9),
+        limit if law.time_gap else np.full(limit.shape, 9),
         density,
     )
 
 
 @pytest.mark.parametrize("preset", ["everyday", "helbing"])
+@example(count=195, width=19.4375, height=16.5625, seed=271)
 @given(count=st.integers(1, 300), width=st.floats(1, 28), height=st.floats(1, 18), seed=st.integers(0, 999))
 def test_the_pair_pass_equals_a_sum_over_all_pairs(hall, preset, count, width, height, seed):
     simulator, rng = hall[preset], np.random.default_rng(seed)
@@ -70,7 +73,8 @@ def test_the_pair_pass_equals_a_sum_over_all_pairs(hall, preset, count, width, h
         1 + abs(push) + simulator.settings.stiffness / 100
     )
     assert np.quantile(error, 0.95) < 0.03
-    assert people["speed_limit"].clip(max=3) == pytest.approx(limit.clip(max=3), abs=0.01)
+    found = people["speed_limit"].clip(max=3)
+    assert found == pytest.approx(found.clip(*limit.clip(max=3)), abs=0.01)
     assert people["density"] == pytest.approx(density, abs=0.01)
 
 
