@@ -14,7 +14,7 @@ HALL = [Floor(shape=box(0, 0, 30, 20)), Door(id="east", shape=box(29, 0, 30, 20)
 
 
 def pairs_by_brute_force(law, people):
-    """Push, speed limit and density: the documented law over all pairs, in complex numbers."""
+    """Push, its doubt, speed limits and density: the documented law over all pairs, in complex numbers."""
     place, velocity, heading = (
         people[f"{n}x"] + 1j * people[f"{n}y"].astype(float) for n in ("", "v", "heading_")
     )
@@ -33,7 +33,10 @@ def pairs_by_brute_force(law, people):
     grip = np.minimum(law.friction * overlap, 0.25 / law.step)
     contact = normal * (law.stiffness * overlap - 1j * grip * (relative / normal).imag)
     oncoming = (cosine.clip(0) * nearness * (-(heading[:, None] / heading).real).clip(0)).sum(1)
-    push = (law.repulsion * attention * nearness * fall * passing / abs(passing) + contact).sum(1)
+    strength = law.repulsion * attention * nearness * fall
+    push = (strength * passing / abs(passing) + contact).sum(1)
+    # In a near miss, a millimetre of rounding turns the push.
+    doubt = (strength * 1e-3 / abs(passing) + abs(contact) * 1e-3 / distance).sum(1)
 
     headway = (
         distance - touching - law.braking * (relative / heading[:, None]).real + law.sidestep * seen.imag**2
@@ -42,7 +45,7 @@ def pairs_by_brute_force(law, people):
     edge = np.array([-1e-3, 1e-3])[:, None, None]
     headway = np.where((seen.real > edge) & (distance < PAIR_REACH - edge), headway, 100).min(2)
     time_gap = (law.time_gap or 1) * (1 + law.wariness * (4 * oncoming).clip(max=1))
-    crowding = (2 * cosine.clip(0) * (1 - distance**2).clip(0)).sum(1)
+    crowding = (2 * (cosine - edge / distance).clip(0) * (1 - distance**2).clip(0)).sum(2)
     in_crowd = law.crowd_flow * (1 / (crowding + 1e-3) - 1 / law.jam_density)
     limit = np.minimum(
         (headway / time_gap).clip(law.creep_speed),
@@ -51,6 +54,7 @@ def pairs_by_brute_force(law, people):
     density = nearness.sum(1) * 2 / (np.pi * PAIR_REACH**2)
     return (
         push - 1j * law.keep_right * oncoming * heading,
+        doubt,
         limit if law.time_gap else np.full(limit.shape, 9),
         density,
     )
@@ -67,12 +71,9 @@ def test_the_pair_pass_equals_a_sum_over_all_pairs(hall, preset, count, width, h
     people["vx"], people["vy"], angle = rng.normal(0, 1, (3, len(people))) * [[1], [1], [3]]
     people["heading_x"], people["heading_y"], people["status"] = np.cos(angle), np.sin(angle), WALKING
     simulator.forces(crowd)
-    push, limit, density = pairs_by_brute_force(simulator.settings, people)
-    # A near miss leaves the direction of a push to rounding, so a few may differ.
-    error = abs(people["push_x"] + 1j * people["push_y"] - push) / (
-        1 + abs(push) + simulator.settings.stiffness / 100
-    )
-    assert np.quantile(error, 0.95) < 0.03
+    push, doubt, limit, density = pairs_by_brute_force(simulator.settings, people)
+    error = abs(people["push_x"] + 1j * people["push_y"] - push) - doubt
+    assert (error < 0.03 * (1 + abs(push) + simulator.settings.stiffness / 100)).all()
     found = people["speed_limit"].clip(max=3)
     assert found == pytest.approx(found.clip(*limit.clip(max=3)), abs=0.01)
     assert people["density"] == pytest.approx(density, abs=0.01)
