@@ -21,7 +21,7 @@ from crowdtwin.ingest.forms import (
     in_order,
     observations_of,
 )
-from crowdtwin.ingest.observations import Decoded, Observation, Rejection
+from crowdtwin.ingest.observations import Observation, Rejection
 from crowdtwin.ingest.repeated_hour import place_repeats
 from crowdtwin.ingest.sheets import read_sheet
 from crowdtwin.ingest.times import DAY, SECOND, TimeForm
@@ -46,10 +46,6 @@ class Recording:
     def __iter__(self) -> Iterator[Observation]:
         """The observations, made one at a time."""
         return observations_of(self.form, self.rows, self.source, None)
-
-    @property
-    def decoded(self) -> Decoded:
-        return Decoded(tuple(self), self.rejections)
 
 
 def read_recording(path: Path, timezone: tzinfo) -> Recording:
