@@ -10,6 +10,8 @@ from crowdtwin.twin.alerts.events import written
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.engine.sources import SourceHealth
+from crowdtwin.twin.engine.telling import passage_ids
+from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.people import People
 
 _SECONDS = TimeForm()
@@ -31,6 +33,12 @@ _PERSON = np.dtype(
 _SPEED_UNIT = 0.1  # m/s
 _FARTHEST = np.iinfo(np.uint16).max
 _SEEN = 255  # as `presence`; below it, the chance that someone out of sight is there, in 254ths
+
+
+def outline(site: Site) -> dict[str, object]:
+    """What the panels need to know of the site, beside its drawing."""
+    sides = {door.id: {"into": door.into, "from": door.from_zone} for door in site.doors}
+    return {"passages": [{"id": id, "is_door": id in sides, **sides.get(id, {})} for id in passage_ids(site)]}
 
 
 def state(snapshot: Snapshot) -> dict[str, object]:
