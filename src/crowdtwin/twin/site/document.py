@@ -33,10 +33,10 @@ class Section(dict[str, Any]):
 class Document:
     """Raises SiteError for a file that cannot be read at all, and lists lesser faults in `mistakes`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path, self._values = path, 0
         self.mistakes: list[Mistake] = []
-        root = self._compose(read_limited(path, LARGEST_FILE))
+        root = self._compose(read_limited(path, LARGEST_FILE, content))
         if not isinstance(root, yaml.MappingNode):
             raise self._fatal(
                 None, "it holds no keys: a site file starts with a line such as `name: station`"
@@ -53,7 +53,7 @@ class Document:
             except (LookupError, TypeError):
                 break
             line = within.lines[str(key)] if isinstance(within, Section) else getattr(value, "line", line)
-        return Mistake(self.path, f"line {line}" if line else "", cause)
+        return Mistake(self.path, f"line {line}" if line else "", cause, tuple(keys))
 
     def _compose(self, content: bytes) -> yaml.Node | None:
         try:

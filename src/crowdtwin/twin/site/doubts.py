@@ -13,7 +13,7 @@ from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Feature, Floor, Obstacle, Zone
 from crowdtwin.twin.site.document import Document
 from crowdtwin.twin.site.geojson import Drawing
-from crowdtwin.twin.site.mistakes import Mistake
+from crowdtwin.twin.site.mistakes import Mistake, is_file
 from crowdtwin.twin.site.rules import REACH, footholds
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.site.sources import source_doubts
@@ -26,6 +26,7 @@ def doubts(site: Site, document: Document, drawing: Drawing | None) -> Iterator[
     """For a site without mistakes."""
     yield from _loose_entries(site, document)
     yield from source_doubts(site, document)
+    yield from _unusable_backdrops(site, document)
     if drawing and site.space:
         yield from _shared_ids(drawing)
         yield from _cut_off(drawing, _Pieces(site.space.layout))
@@ -45,6 +46,18 @@ def _loose_entries(site: Site, document: Document) -> Iterator[Mistake]:
                 yield document.mistake((key, index), f"{subject} is not drawn: did you mean {quoted(meant)}?")
             elif kind is Door and not sides[entry.id]:
                 yield document.mistake((key, index), f"{subject} counts for no zone: give it `into`")
+
+
+def _unusable_backdrops(site: Site, document: Document) -> Iterator[Mistake]:
+    """A picture is only looked at, so the twin runs without it."""
+    for index, backdrop in enumerate(site.settings.backdrops):
+        if not is_file(site.folder / backdrop.image):
+            yield document.mistake(
+                ("backdrops", index, "image"), f"there is no file {quoted(backdrop.image)}"
+            )
+        if backdrop.width is None:
+            cause = "the picture has no scale yet: set it on the service's page /setup"
+            yield document.mistake(("backdrops", index), cause)
 
 
 def _shared_ids(drawing: Drawing) -> Iterator[Mistake]:

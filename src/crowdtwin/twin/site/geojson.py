@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from pathlib import Path
 from types import GenericAlias
@@ -39,20 +39,22 @@ class Drawing:
     features: list[Feature] = field(default_factory=list)
     mistakes: list[Mistake] = field(default_factory=list)
     unread: set[tuple[str, str]] = field(default_factory=set)  # kind and id of the features with mistakes
-    places: dict[int, str] = field(default_factory=dict)  # by the `id()` of a feature's shape
+    places: dict[int, Mistake] = field(default_factory=dict)  # without a cause, by the `id()` of a shape
 
     @property
     def plan(self) -> Plan:
         return Plan(tuple(self.features))
 
     def mistake(self, feature: Feature | None, cause: str) -> Mistake:
-        return Mistake(self.path, self.places[id(feature.shape)] if feature else "", cause)
+        return (
+            replace(self.places[id(feature.shape)], cause=cause) if feature else Mistake(self.path, "", cause)
+        )
 
 
-def read_drawing(path: Path) -> Drawing:
+def read_drawing(path: Path, content: bytes | None = None) -> Drawing:
     """Raises SiteError for a file that cannot be read at all."""
     drawing, kinds, points = Drawing(path), _kinds(), 0
-    for number, entry in enumerate(_entries(path), 1):
+    for number, entry in enumerate(_entries(path, read_limited(path, LARGEST_FILE, content)), 1):
         properties, place = _properties(entry), f"feature {number}"
         kind, name = str(properties.get("kind", "")), str(properties.get("id", ""))
         if kind in kinds:
@@ -62,12 +64,13 @@ def read_drawing(path: Path) -> Drawing:
             problem = f"there is no kind {quoted(kind)}" if kind else "it has no property `kind`"
             feature, causes = None, [f"{problem}: {suggest(kind, kinds)}"]
             kind = nearest(kind, kinds) or ""
-        drawing.mistakes += [Mistake(path, place, cause) for cause in causes]
+        here = Mistake(path, place, "", ("features", number - 1))
+        drawing.mistakes += [replace(here, cause=cause) for cause in causes]
         if feature is None:
             drawing.unread.add((kind, name))
             continue
         drawing.features.append(feature)
-        drawing.places[id(feature.shape)] = place
+        drawing.places[id(feature.shape)] = here
         if (points := points + int(shapely.get_num_coordinates(feature.shape))) > MOST_POINTS:
             raise SiteError([Mistake(path, "", f"it has over {MOST_POINTS:,} points: simplify its shapes")])
     return drawing
@@ -83,8 +86,8 @@ def _descendants(kind: type[Feature]) -> Iterator[type[Feature]]:
         yield from _descendants(child)
 
 
-def _entries(path: Path) -> list[Any]:
-    content, place = read_limited(path, LARGEST_FILE), ""
+def _entries(path: Path, content: bytes) -> list[Any]:
+    place = ""
     try:
         collection = json.loads(content)
     except json.JSONDecodeError as error:

@@ -1,7 +1,8 @@
 """What can be wrong with a site."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError
@@ -14,6 +15,8 @@ class Mistake:
     file: Path
     place: str  # such as "line 12" or "feature 3 (door 'east')"; empty for the whole file
     cause: str  # and how to mend it
+    # For programs: the keys that lead to it in the site file, or ("features", index) in the plan.
+    keys: tuple[str | int, ...] = field(default=(), compare=False)
 
     def __str__(self) -> str:
         return f"{self.file}{self.place and ', '}{self.place}: {self.cause}"
@@ -31,11 +34,18 @@ class SiteError(InputError):
         return "\n".join([*lines, "There may be more."] if len(lines) == MOST_NAMED else lines)
 
 
-def read_limited(path: Path, limit: int) -> bytes:
-    """A file of at most `limit` bytes. Raises SiteError."""
+def is_file(path: Path) -> bool:
+    with suppress(OSError):  # such as for a name that is too long
+        return path.is_file()
+    return False
+
+
+def read_limited(path: Path, limit: int, content: bytes | None = None) -> bytes:
+    """A file of at most `limit` bytes, or the `content` that it is about to get. Raises SiteError."""
     try:
-        with path.open("rb") as file:
-            content = file.read(limit + 1)
+        if content is None:
+            with path.open("rb") as file:
+                content = file.read(limit + 1)
     except OSError as error:
         raise SiteError([Mistake(path, "", f"it cannot be read: {error.strerror}")]) from error
     if len(content) > limit:

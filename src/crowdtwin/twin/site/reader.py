@@ -1,6 +1,6 @@
 """Read a site file and its plan, and find all of their mistakes at once."""
 
-from contextlib import suppress
+from collections.abc import Mapping
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,7 @@ from crowdtwin.twin.settings.polling import polling_faults
 from crowdtwin.twin.site.document import Document, Keys
 from crowdtwin.twin.site.explanations import explain
 from crowdtwin.twin.site.geojson import Drawing, read_drawing
-from crowdtwin.twin.site.mistakes import MOST_NAMED, Mistake, SiteError
+from crowdtwin.twin.site.mistakes import MOST_NAMED, Mistake, SiteError, is_file
 from crowdtwin.twin.site.rules import camera_floors, door_sides, drawing_rules, repeated_entries
 from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.site import Site
@@ -35,17 +35,19 @@ def load_site(path: str | Path) -> Site:
     return read_site(path).site
 
 
-def read_site(path: str | Path) -> Reading:
+def read_site(path: str | Path, unsaved: Mapping[Path, bytes] | None = None) -> Reading:
+    """`unsaved` stands in for the site file or the plan, so that a change is checked before it is written."""
+    unsaved = unsaved or {}
     path = Path(path, SITE_FILE) if Path(path).is_dir() else Path(path)
-    document = Document(path)
+    document = Document(path, unsaved.get(path))
     settings, mistakes = _settings(document)
     drawing = None
     try:
-        drawing = _drawing(document, settings)
+        drawing = _drawing(document, settings, unsaved)
     except SiteError as error:
         mistakes += error.mistakes
     site = Site(settings, drawing.plan if drawing else None, path.parent)
-    if settings.schedule is not None and not _is_file(path.parent / settings.schedule):
+    if settings.schedule is not None and not is_file(path.parent / settings.schedule):
         mistakes.append(_no_file(document, "schedule", settings.schedule))
     mistakes += repeated_entries(site, document)
     if drawing or not settings.plan:
@@ -90,18 +92,13 @@ def _remove(content: Any, path: Keys) -> None:
     del content[path[-1]]
 
 
-def _drawing(document: Document, settings: SiteFile) -> Drawing | None:
+def _drawing(document: Document, settings: SiteFile, unsaved: Mapping[Path, bytes]) -> Drawing | None:
     if not settings.plan:
         return None
-    if not _is_file(document.path.parent / settings.plan):
+    path = document.path.parent / settings.plan
+    if path not in unsaved and not is_file(path):
         raise SiteError([_no_file(document, "plan", settings.plan)])
-    return read_drawing(document.path.parent / settings.plan)
-
-
-def _is_file(path: Path) -> bool:
-    with suppress(OSError):  # such as for a name that is too long
-        return path.is_file()
-    return False
+    return read_drawing(path, unsaved.get(path))
 
 
 def _no_file(document: Document, key: str, name: str) -> Mistake:

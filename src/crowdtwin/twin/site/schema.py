@@ -11,6 +11,7 @@ from crowdtwin.detectors.settings import DetectorSettings
 from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import nearest, quoted
 from crowdtwin.sim.behaviours.settings import BehaviourSettings
+from crowdtwin.sim.plan import GROUND
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.twin.settings.cameras import CameraEntry
 from crowdtwin.twin.settings.counting import CountingKeys
@@ -63,12 +64,25 @@ class DoorEntry:
     from_zone: Annotated[str | None, Field(alias="from")] = None  # None is outside
 
 
+@dataclass(frozen=True, kw_only=True)
+class Backdrop:
+    """A picture under a storey's plan. It is turned about its lower left corner, which lies at x, y."""
+
+    image: Annotated[str, Field(min_length=1)]  # relative to the site file
+    storey: Id = GROUND
+    width: Positive | None = None  # m from its left edge to its right; None until its scale is set
+    x: float = 0.0
+    y: float = 0.0
+    turn: float = 0.0  # degrees, anticlockwise
+
+
 @with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False))
 @dataclass(frozen=True, kw_only=True)
 class SiteFile(CountingKeys, PollingKeys, ServiceKeys):
     name: Annotated[str, AfterValidator(_check_site_name)]
     timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
     plan: str | None = None
+    backdrops: tuple[Backdrop, ...] = ()
     zones: tuple[ZoneEntry, ...] = ()
     doors: tuple[DoorEntry, ...] = ()
     sources: tuple[SourceEntry, ...] = ()

@@ -1,0 +1,1 @@
+"""Change a site's files from the set-up page."""

@@ -1,0 +1,107 @@
+"""Pictures of a storey's plan, and new sites that start from one or from nothing."""
+
+import hashlib
+import io
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import tzlocal
+import yaml
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.twin.site.mistakes import read_limited
+from crowdtwin.twin.site.reader import SITE_FILE, read_site
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+LARGEST_FILE = 32 * 2**20  # bytes
+MOST_PIXELS = 80_000_000
+LONGEST_SIDE = 4096  # pixels that are kept: 5 cm each on a building of 200 m
+OWN_NAME = re.compile(r"backdrop-[0-9a-f]{12}\.(png|jpeg)")
+
+_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF")
+_TOO_MANY_PIXELS = f"it has over {MOST_PIXELS // 10**6} million pixels: save it at a lower resolution"
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Pixels alone, encoded anew: nothing else of the user's file is in it."""
+
+    content: bytes
+    format: str  # png or jpeg
+    size: tuple[int, int]
+
+    @property
+    def name(self) -> str:
+        return f"backdrop-{hashlib.sha256(self.content).hexdigest()[:12]}.{self.format}"
+
+
+def encode(content: bytes) -> Picture:
+    """Upright, on white, and no larger than a browser draws quickly. Raises InputError."""
+    if len(content) > LARGEST_FILE:
+        raise InputError(f"it is larger than the limit of {LARGEST_FILE // 2**20} MiB")
+    try:
+        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+            if image.width * image.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
+            form, flat = "jpeg" if image.format in ("JPEG", "MPO") else "png", _flattened(image)
+    except Image.DecompressionBombError:
+        raise InputError(_TOO_MANY_PIXELS) from None
+    except UnidentifiedImageError:
+        raise InputError(
+            "it is no PNG, JPEG, WebP, GIF, BMP or TIFF picture: export a PDF or a drawing as PNG"
+        ) from None
+    except (OSError, ValueError, SyntaxError, EOFError):
+        raise InputError("the picture is damaged or incomplete: save it again") from None
+    flat.save(encoded := io.BytesIO(), form, quality=90, compress_level=3)
+    return Picture(encoded.getvalue(), form, flat.size)
+
+
+def _flattened(image: Image.Image) -> Image.Image:
+    image.draft(None, (LONGEST_SIDE, LONGEST_SIDE))
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I"):  # a 16-bit scan, which `convert` would clip to white
+        image = image.convert("I").point(lambda level: level / 257)
+    image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    paper = Image.new("RGB", image.size, "white")
+    paper.paste(image, mask=image if image.mode == "RGBA" else None)
+    return paper
+
+
+def read_picture(path: Path) -> Picture:
+    """Raises InputError."""
+    return _read_picture(path, path.stat().st_mtime_ns if path.exists() else None)
+
+
+@lru_cache(8)
+def _read_picture(path: Path, _changed: int | None) -> Picture:
+    content = read_limited(path, LARGEST_FILE)
+    try:
+        return encode(content)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def start_from_image(image: Path, out: Path, name: str) -> Path:
+    """Write a site whose picture awaits its scale, and return its site file. Raises InputError."""
+    return start_site(out, name, read_picture(image))
+
+
+def start_site(out: Path, name: str, picture: Picture | None = None) -> Path:
+    """Write a site with nothing in it, in this machine's timezone. Raises InputError."""
+    file = out / SITE_FILE
+    if file.exists():
+        raise InputError(f"{file} exists already: give another folder")
+    keys: dict[str, object] = {"name": name, "timezone": tzlocal.get_localzone_name() or "UTC"}
+    if picture:
+        keys["backdrops"] = [{"image": picture.name}]
+    content = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True).replace("\n- ", "\n  - ").encode()
+    read_site(file, {file: content})
+    out.mkdir(parents=True, exist_ok=True)
+    if picture:
+        (out / picture.name).write_bytes(picture.content)
+    file.write_bytes(content)
+    return file
