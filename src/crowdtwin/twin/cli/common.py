@@ -17,6 +17,12 @@ SiteArgument = Annotated[Path, typer.Argument(metavar="SITE", help="The site's Y
 ThreadsOption = Annotated[
     int | None, typer.Option(min=1, max=256, help="Threads to use; by default one a core.")
 ]
+CaOption = Annotated[
+    str | None, typer.Option(metavar="PEM", help="The private authority behind the server's certificate.")
+]
+TrustedNetworkOption = Annotated[
+    bool, typer.Option("--trusted-network", help="Let secrets cross the network without TLS.")
+]
 
 _MOST_CAUSES = 10
 

@@ -4,6 +4,7 @@ import urllib.request
 
 import msgspec
 
+from crowdtwin.twin.service.credentials import Credentials
 from crowdtwin.twin.service.loopback import is_loopback_url
 
 
@@ -15,13 +16,14 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 def post_json(
-    url: str, content: object, *, token: str | None, timeout: float, most_bytes: int | None = None
+    url: str, content: object, credentials: Credentials, *, timeout: float, most_bytes: int | None = None
 ) -> bytes:
     """The reply's body. Raises urllib's errors, also for any status but success."""
     headers = {"Content-Type": "application/json", "User-Agent": "crowdtwin"}
-    if token:
-        headers["Authorization"] = f"Bearer {token}"
+    if credentials.secret:
+        headers["Authorization"] = f"Bearer {credentials.secret}"
     request = urllib.request.Request(url, msgspec.json.encode(content), headers)
     proxies = urllib.request.ProxyHandler({} if is_loopback_url(url) else None)  # None: the environment's
-    with urllib.request.build_opener(proxies, _NoRedirects).open(request, timeout=timeout) as reply:
+    https = urllib.request.HTTPSHandler(context=credentials.tls)
+    with urllib.request.build_opener(proxies, https, _NoRedirects).open(request, timeout=timeout) as reply:
         return bytes(reply.read(most_bytes))

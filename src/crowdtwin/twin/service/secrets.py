@@ -11,13 +11,15 @@ class Secret(StrEnum):
     TOKEN = "CROWDTWIN_TOKEN"
     MQTT_PASSWORD = "CROWDTWIN_MQTT_PASSWORD"
     INFLUXDB_TOKEN = "CROWDTWIN_INFLUXDB_TOKEN"
+    INFLUXDB_PASSWORD = "CROWDTWIN_INFLUXDB_PASSWORD"
+    KEY_PASSWORD = "CROWDTWIN_KEY_PASSWORD"
     WEBHOOK_URL = "CROWDTWIN_WEBHOOK_URL"
     WEBHOOK_TOKEN = "CROWDTWIN_WEBHOOK_TOKEN"
 
     def read(self) -> str | None:
         secret = read_secret(self) or ""
         # HTTP clients quote a header that they cannot send, which would put the secret in a log.
-        if self is not Secret.MQTT_PASSWORD and not (secret.isascii() and secret.isprintable()):
+        if not self.endswith("_PASSWORD") and not (secret.isascii() and secret.isprintable()):
             raise InputError(f"{self} must be one line of ASCII")
         return secret or None
 

@@ -4,15 +4,15 @@ import http.client
 import urllib.error
 from contextlib import AbstractContextManager
 
-from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.alerts.events import AlertEvent, written
+from crowdtwin.twin.service.credentials import for_webhook
 from crowdtwin.twin.service.health import LinkHealth
 from crowdtwin.twin.service.outbox import ALERTS_KEPT, DeliveryError, Outbox
 from crowdtwin.twin.service.posting import post_json
-from crowdtwin.twin.service.secrets import Secret
+from crowdtwin.twin.service.tls import failure
 from crowdtwin.twin.service.workers import Workers
-from crowdtwin.twin.settings.service import WebhookSettings, check_url
+from crowdtwin.twin.settings.service import WebhookSettings
 from crowdtwin.twin.site.site import Site
 
 _TIMEOUT = 5.0  # s
@@ -22,12 +22,8 @@ class Webhook:
     """Posts each event on its own, in order and at least once."""
 
     def __init__(self, settings: WebhookSettings, site: Site, workers: Workers) -> None:
-        self._url = Secret.WEBHOOK_URL.read() or settings.url or ""
-        try:
-            check_url(self._url)
-        except ValueError as error:
-            raise InputError(f"the webhook needs `url` or {Secret.WEBHOOK_URL}: {error}") from None
-        self._token, self._form, self._workers = Secret.WEBHOOK_TOKEN.read(), TimeForm(site.timezone), workers
+        self._url, self._credentials = for_webhook(settings, site.folder)
+        self._form, self._workers = TimeForm(site.timezone), workers
         self._outbox = Outbox("webhook", self._post, capacity=ALERTS_KEPT, batch=1)
 
     def announce(self, event: AlertEvent) -> None:
@@ -43,11 +39,10 @@ class Webhook:
         try:
             for event in events:
                 post_json(
-                    self._url, written(event, self._form), token=self._token, timeout=_TIMEOUT, most_bytes=0
+                    self._url, written(event, self._form), self._credentials, timeout=_TIMEOUT, most_bytes=0
                 )
         except urllib.error.HTTPError as error:
             error.close()
             raise DeliveryError(f"the server answered {error.code}", error.code) from None
         except (OSError, http.client.HTTPException) as error:
-            cause = getattr(error, "reason", error)
-            raise DeliveryError(f"the server cannot be reached ({type(cause).__name__})") from None
+            raise DeliveryError(f"the server {failure(error)}") from None

@@ -4,12 +4,36 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 _SHORTEST_INTERVAL = 0.1  # s
+_MQTT_PORT, _MQTT_TLS_PORT = 1883, 8883
 
 
 @dataclass(frozen=True, kw_only=True)
-class MqttSettings:
+class TlsSettings:
+    """PEM files, by their paths from the site file's folder."""
+
+    ca: str | None = None  # the authority that signed the server's certificate, in place of the system's
+    certificate: str | None = None  # for a server that asks its clients for one
+    key: str | None = None  # left out when it is in the certificate's file
+
+    def __post_init__(self) -> None:
+        if any("-----BEGIN" in (path or "") for path in (self.ca, self.certificate, self.key)):
+            raise ValueError("give the paths of the files, not what they hold")
+        if self.key and not self.certificate:
+            raise ValueError("a `key` needs its `certificate`")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkSettings:
+    """What the links to all other servers have."""
+
+    tls: TlsSettings | bool | None = None  # by default, as the address or the port implies
+    trusted_network: bool = False  # secrets may go to another machine without TLS
+
+
+@dataclass(frozen=True, kw_only=True)
+class MqttSettings(LinkSettings):
     host: str = "127.0.0.1"
-    port: int = 1883
+    port: int | None = None
     username: str | None = None
     every: float = 1.0  # s between reports
     home_assistant: bool = True  # announce each zone as a device
@@ -17,17 +41,26 @@ class MqttSettings:
     def __post_init__(self) -> None:
         if not self.host or "/" in self.host or "@" in self.host:
             raise ValueError("give `host` as a bare name or address, such as 127.0.0.1")
-        if not 0 < self.port < 2**16:
+        if self.port is not None and not 0 < self.port < 2**16:
             raise ValueError(f"there is no port {self.port}: give 1 to 65535")
         _check_interval(self.every)
 
+    @property
+    def uses_tls(self) -> bool:
+        return self.port == _MQTT_TLS_PORT if self.tls is None else bool(self.tls)
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.host, self.port or (_MQTT_TLS_PORT if self.uses_tls else _MQTT_PORT)
+
 
 @dataclass(frozen=True, kw_only=True)
-class InfluxSettings:
+class InfluxSettings(LinkSettings):
     url: str = "http://127.0.0.1:8086"
     bucket: str = "crowdtwin"
     org: str = "crowdtwin"
     database: str | None = None  # naming one picks the 1.x route, in place of `bucket` and `org`
+    username: str | None = None  # for a server that wants a password in place of a token
     every: float = 10.0  # s between points
 
     def __post_init__(self) -> None:
@@ -36,7 +69,7 @@ class InfluxSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class WebhookSettings:
+class WebhookSettings(LinkSettings):
     url: str | None = None  # left out when the address is itself a secret
 
     def __post_init__(self) -> None:

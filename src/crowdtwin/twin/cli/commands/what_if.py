@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from crowdtwin.twin.cli.common import running
+from crowdtwin.twin.cli.common import CaOption, TrustedNetworkOption, running
 
 Doors = list[str] | None
 
@@ -20,11 +20,14 @@ def what_if(
     horizons: Annotated[str | None, typer.Option(metavar="A,B,...", help="Seconds ahead.")] = None,
     url: Annotated[str, typer.Option(help="The running service.")] = "http://127.0.0.1:8000",
     site: Annotated[str | None, typer.Option(help="The site's name, if the service has several.")] = None,
+    ca: CaOption = None,
+    trusted_network: TrustedNetworkOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole reply as JSON.")] = False,
 ) -> None:
     """Ask a running twin what would follow from a change, beside what it expects anyway."""
     from crowdtwin.twin.cli.comparison import print_comparison
     from crowdtwin.twin.service.http.client import post
+    from crowdtwin.twin.settings.service import LinkSettings, TlsSettings
 
     if not (close or opened or surge or evacuate):
         raise typer.BadParameter("give at least one of --close, --open, --surge and --evacuate")
@@ -36,8 +39,9 @@ def what_if(
         "evacuate": evacuate,
         "horizons": horizons.split(",") if horizons else [],
     }
+    link = LinkSettings(tls=TlsSettings(ca=ca) if ca else None, trusted_network=trusted_network)
     with running():
-        reply = post(url, "/api/what-if", request, site=site)
+        reply = post(url, "/api/what-if", request, site=site, link=link)
     if as_json:
         typer.echo(reply.decode())
     else:

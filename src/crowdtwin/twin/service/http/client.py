@@ -2,31 +2,38 @@
 
 import http.client
 import json
+import ssl
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.twin.service.credentials import for_url
 from crowdtwin.twin.service.posting import post_json
 from crowdtwin.twin.service.secrets import Secret
-from crowdtwin.twin.settings.service import check_url
+from crowdtwin.twin.service.tls import failure
+from crowdtwin.twin.settings.service import LinkSettings, check_url
 
 _TIMEOUT = 300.0  # s
 
 
-def post(url: str, path: str, content: object, *, site: str | None) -> bytes:
+def post(url: str, path: str, content: object, *, site: str | None, link: LinkSettings) -> bytes:
     """The reply's body. A refusal raises InputError with the service's own cause."""
     try:
         check_url(url)
     except ValueError as error:
         raise InputError(f"--url: {error}") from None
+    credentials = for_url(url, Secret.TOKEN, link, Path())
     query = f"?{urlencode({'site': site})}" if site else ""
     try:
-        return post_json(url.rstrip("/") + path + query, content, token=Secret.TOKEN.read(), timeout=_TIMEOUT)
+        return post_json(url.rstrip("/") + path + query, content, credentials, timeout=_TIMEOUT)
     except HTTPError as error:
         with error:
             raise InputError(_cause(url, error)) from None
     except (OSError, http.client.HTTPException) as error:
         cause = getattr(error, "reason", error)
+        if isinstance(cause, ssl.SSLError):
+            raise InputError(f"{url} {failure(cause)}: check --url and --ca") from None
         raise InputError(
             f"no twin answers at {url} ({cause}): start `crowdtwin serve`, or give --url"
         ) from None

@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from crowdtwin.twin.alerts.events import AlertEvent
+from crowdtwin.twin.service.credentials import for_influxdb
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.health import LinkHealth
 from crowdtwin.twin.service.outbox import ALERTS_KEPT, Outbox
 from crowdtwin.twin.service.reports import REPORTS
-from crowdtwin.twin.service.secrets import Secret
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import InfluxSettings
 
@@ -30,7 +30,7 @@ class InfluxOutput:
 
     def __init__(self, settings: InfluxSettings, driver: Driver, workers: Workers) -> None:
         self._settings, self._driver, self._workers = settings, driver, workers
-        self._token = Secret.INFLUXDB_TOKEN.read()
+        self._credentials = for_influxdb(settings, driver.site.folder)
         self._metrics = Outbox("InfluxDB metrics", self._write, capacity=_POINTS_KEPT, batch=_BATCH)
         self._alerts = Outbox("InfluxDB alerts", self._write_alerts, capacity=ALERTS_KEPT, batch=_BATCH)
 
@@ -65,4 +65,4 @@ class InfluxOutput:
     def _writer(self) -> "Writer":
         from crowdtwin.twin.service.influx.writer import Writer
 
-        return Writer(self._settings, self._token)
+        return Writer(self._settings, self._credentials)

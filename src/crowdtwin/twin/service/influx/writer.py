@@ -7,7 +7,9 @@ from influxdb_client.client.write_api import SYNCHRONOUS
 from influxdb_client.rest import ApiException
 from urllib3.exceptions import HTTPError
 
+from crowdtwin.twin.service.credentials import Credentials
 from crowdtwin.twin.service.outbox import DeliveryError
+from crowdtwin.twin.service.tls import failure
 from crowdtwin.twin.settings.service import InfluxSettings
 
 _TIMEOUT = 5_000  # ms
@@ -15,9 +17,16 @@ _NOT_FOUND = 404
 
 
 class Writer:
-    def __init__(self, settings: InfluxSettings, token: str | None) -> None:
+    def __init__(self, settings: InfluxSettings, credentials: Credentials) -> None:
         self._settings = settings
-        self._client = InfluxDBClient(settings.url, token=token, org=settings.org, timeout=_TIMEOUT)
+        self._client = InfluxDBClient(
+            settings.url,
+            token=f"{settings.username}:{credentials.secret}" if settings.username else credentials.secret,
+            auth_basic=bool(settings.username),
+            ssl_context=credentials.tls,
+            org=settings.org,
+            timeout=_TIMEOUT,
+        )
         self._buckets = self._client.write_api(SYNCHRONOUS)
 
     def write(self, lines: list[str]) -> None:
@@ -28,12 +37,13 @@ class Writer:
             else:
                 self._buckets.write(settings.bucket, record=body)
         except ApiException as error:
-            problem = f"{settings.url} answered {error.status}"
+            # The client reports a failure of TLS as status 0.
+            problem = f"{settings.url} {f'answered {error.status}' if error.status else failure(error)}"
             if error.status == _NOT_FOUND and not settings.database:
                 problem += f": create the bucket {settings.bucket!r}, or for InfluxDB 1.x set `database`"
             raise DeliveryError(problem, error.status) from None
         except (HTTPError, OSError) as error:
-            raise DeliveryError(f"{settings.url} cannot be reached ({type(error).__name__})") from None
+            raise DeliveryError(f"{settings.url} {failure(error)}") from None
 
     def _write_to_database(self, database: str, body: str) -> None:
         try:

@@ -42,6 +42,7 @@ def action_connection(settings: MqttSettings, driver: Driver, workers: Workers) 
     connection = Connection(
         settings,
         workers,
+        folder=driver.site.folder,
         name="MQTT actions",
         client_id=topics.of("actions"),
         subscriptions=[f"{topics.of('actions')}/+"],

@@ -1,17 +1,20 @@
 """A connection to the broker that comes back by itself."""
 
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
+from crowdtwin.twin.service.credentials import for_broker
 from crowdtwin.twin.service.health import Link
-from crowdtwin.twin.service.secrets import Secret
+from crowdtwin.twin.service.tls import failure
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
 
@@ -20,13 +23,14 @@ _LONGEST_RETRY = 4  # s
 
 
 class Connection(Client):
-    """Subscribes on every connect, and sends small packets at once."""
+    """Subscribes on every connect, and sends small packets at once. TLS files are relative to `folder`."""
 
     def __init__(
         self,
         settings: MqttSettings,
         workers: Workers,
         *,
+        folder: Path,
         name: str,
         client_id: str,
         subscriptions: Sequence[str],
@@ -42,19 +46,22 @@ class Connection(Client):
         self._settings, self._workers = settings, workers
         self._subscriptions, self._receive, self._greet = subscriptions, receive, greet
         self._receiving, self._is_leaving = threading.Lock(), False
+        credentials = for_broker(settings, folder)
         if settings.username:
-            self.username_pw_set(settings.username, Secret.MQTT_PASSWORD.read())
+            self.username_pw_set(settings.username, credentials.secret)
+        if credentials.tls:
+            self.tls_set_context(credentials.tls)
         self.reconnect_delay_set(1, _LONGEST_RETRY)
         self.on_socket_open = self._opened
         self.on_connect = self._connected
         self.on_subscribe = self._subscribed
-        self.on_connect_fail = lambda *_: self._failed("cannot be reached")
+        self.on_connect_fail = lambda *_: self._failed(failure(sys.exception()))
         self.on_disconnect = self._disconnected
         self.on_message = self._received
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        self.connect_async(self._settings.host, self._settings.port, _KEEPALIVE)
+        self.connect_async(*self._settings.address, _KEEPALIVE)
         self.loop_start()
         try:
             yield
@@ -102,8 +109,11 @@ class Connection(Client):
         self, _client: Client, _data: object, _flags: object, reason: ReasonCode, _: object
     ) -> None:
         if reason.is_failure and self.link.health.up is not False:
-            self._failed("dropped the connection")
+            # A broker that wants TLS, or a client certificate, may hang up without saying why.
+            hint = "" if self.link.health.up else ": it may want TLS, or another client certificate"
+            self._failed(f"dropped the connection{hint}")
 
     def _failed(self, problem: str) -> None:
-        self.link.fails(f"the broker at {self._settings.host}:{self._settings.port} {problem}")
+        host, port = self._settings.address
+        self.link.fails(f"the broker at {host}:{port} {problem}")
         self.tried.set()

@@ -43,6 +43,7 @@ class Publisher:
         self._connection = Connection(
             settings,
             workers,
+            folder=driver.site.folder,
             name="MQTT output",
             client_id=self._topics.of("out"),
             subscriptions=self._retained.filters,

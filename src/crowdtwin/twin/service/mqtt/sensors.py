@@ -78,6 +78,7 @@ def sensor_connection(
     return Connection(
         settings,
         workers,
+        folder=driver.site.folder,
         name="MQTT input",
         client_id=topics.of("in"),
         subscriptions=[f"{topics.of('in')}/#", *widest({*for_data.filters, *for_status.filters})],

@@ -1,0 +1,77 @@
+"""How the service proves itself to other servers. No secret goes to another machine in the clear."""
+
+import ssl
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.twin.service.loopback import is_loopback
+from crowdtwin.twin.service.secrets import Secret
+from crowdtwin.twin.service.tls import client_context
+from crowdtwin.twin.settings.service import (
+    InfluxSettings,
+    LinkSettings,
+    MqttSettings,
+    TlsSettings,
+    WebhookSettings,
+    check_url,
+)
+
+
+@dataclass(frozen=True)
+class Credentials:
+    secret: str | None = field(default=None, repr=False)  # a password or a token
+    tls: ssl.SSLContext | None = None  # None on a plain connection
+
+
+def for_broker(settings: MqttSettings, folder: Path) -> Credentials:
+    password = Secret.MQTT_PASSWORD.read() if settings.username else None
+    if settings.uses_tls:
+        return Credentials(password, _context(settings, folder))
+    if password:
+        _check_private(settings, settings.host, Secret.MQTT_PASSWORD, "set `tls: true` in `mqtt`")
+    return Credentials(password)
+
+
+def for_influxdb(settings: InfluxSettings, folder: Path) -> Credentials:
+    secret = Secret.INFLUXDB_PASSWORD if settings.username else Secret.INFLUXDB_TOKEN
+    if settings.username and secret.read() is None:
+        raise InputError(f"`influxdb` has a username: set {secret}")
+    return for_url(settings.url, secret, settings, folder)
+
+
+def for_webhook(settings: WebhookSettings, folder: Path) -> tuple[str, Credentials]:
+    """Its address too, which may itself be a secret."""
+    hidden = Secret.WEBHOOK_URL.read()
+    url = hidden or settings.url or ""
+    try:
+        check_url(url)
+    except ValueError as error:
+        raise InputError(f"the webhook needs `url` or {Secret.WEBHOOK_URL}: {error}") from None
+    if hidden and urlsplit(url).scheme == "http":
+        _check_private(settings, urlsplit(url).hostname or "", Secret.WEBHOOK_URL, "use an https:// address")
+    return url, for_url(url, Secret.WEBHOOK_TOKEN, settings, folder)
+
+
+def for_url(url: str, secret: Secret, settings: LinkSettings, folder: Path) -> Credentials:
+    address, value = urlsplit(url), secret.read()
+    if address.scheme == "https":
+        return Credentials(value, _context(settings, folder))
+    if settings.tls:
+        raise InputError("TLS is asked for, but the address begins with http://: change it to https://")
+    if value:
+        _check_private(settings, address.hostname or "", secret, "use an https:// address")
+    return Credentials(value)
+
+
+def _context(settings: LinkSettings, folder: Path) -> ssl.SSLContext:
+    return client_context(settings.tls if isinstance(settings.tls, TlsSettings) else TlsSettings(), folder)
+
+
+def _check_private(settings: LinkSettings, host: str, secret: Secret, mend: str) -> None:
+    if not (is_loopback(host) or settings.trusted_network):
+        raise InputError(
+            f"{secret} would go to another machine unencrypted: {mend}, "
+            "or, if nobody can listen on the way, `trusted_network: true` (in a command, --trusted-network)"
+        )
