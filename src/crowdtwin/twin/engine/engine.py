@@ -97,6 +97,7 @@ class Engine:
             facts=self._facts,
             occupancy=self._layers.occupancy(self.now)[0],
             people=self._layers.people(self.now),
+            insight=self._layers.insight(assessment.fields),
             forecast=self._forecast,
             skill=self._verification.skill(self.now),
             situation=self._situation,
@@ -111,9 +112,12 @@ class Engine:
             reviews=self._reviews.by_alert if self._reviews else {},
         )
 
-    def forecast_job(self, horizons: Iterable[float] | None = None, *, paths: bool = False) -> ForecastJob:
+    def forecast_job(
+        self, horizons: Iterable[float] | None = None, *, paths: bool = False, glimpses: bool = False
+    ) -> ForecastJob:
         """Freeze what a forecast needs. `horizons` are seconds ahead; by default the site's."""
-        return self._job(self._situation, self.site.horizons if horizons is None else horizons, paths)
+        ahead = self.site.horizons if horizons is None else horizons
+        return self._job(self._situation, ahead, paths, glimpses)
 
     def what_if_job(self, edits: WhatIf, horizons: Iterable[float] | None = None) -> WhatIfJob:
         """Freeze a forecast with edits beside one without. Edits that do not fit raise InputError."""
@@ -134,7 +138,9 @@ class Engine:
         situation = {"situation": {"told": packed(self._situation)}}
         return Memory({**self._layers.remember(), **self._watch.remember(), **own, **situation})
 
-    def _job(self, situation: Situation, horizons: Iterable[float], paths: bool) -> ForecastJob:
+    def _job(
+        self, situation: Situation, horizons: Iterable[float], paths: bool, glimpses: bool = False
+    ) -> ForecastJob:
         ahead = tuple(sorted(set(map(float, horizons))))
         check_horizons(ahead)
         if not ahead:
@@ -146,7 +152,7 @@ class Engine:
             facts=self._facts,
             start=occupancy.value,
             rhythms=self._layers.zones.foresight(self.now, situation, ahead),
-            ensemble=self._layers.ensemble(self.now, situation, ahead, paths),
+            ensemble=self._layers.ensemble(self.now, situation, ahead, paths, glimpses),
             tracked=tracked,
             corrections=self._verification.corrections(ahead),
         )

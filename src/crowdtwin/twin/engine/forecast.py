@@ -15,7 +15,7 @@ from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.engine.rows import CapacityRow, FlowRow, ForecastRow, WaitRow, cells, numbers
 from crowdtwin.twin.engine.zones import ZoneFacts
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Figures
-from crowdtwin.twin.state.outlook import Paths
+from crowdtwin.twin.state.outlook import Glimpse, Paths
 
 _DIRECTIONS: tuple[Literal["in", "out"], ...] = ("in", "out")
 _LEAST_SPREAD = 0.3  # people
@@ -37,6 +37,7 @@ class Forecast:
     peak_density: Figures | None = None
     time_to_clear: Figures | None = None
     paths: Paths | None = None
+    glimpses: tuple[Glimpse, ...] = ()
 
     @property
     def zones(self) -> tuple[str, ...]:

@@ -55,6 +55,7 @@ class ForecastJob:
             peak_density=near.peak_density,
             time_to_clear=self._time_to_clear(near, far),
             paths=near.paths,
+            glimpses=near.glimpses,
         )
 
     def _time_to_clear(self, near: Outlook, far: Outlook) -> Figures | None:

@@ -5,12 +5,14 @@ from numpy.typing import NDArray
 
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.detectors.evidence import SensorFault
+from crowdtwin.detectors.findings import Fields
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.twin.cameras.layer import FieldLayer
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.forecasting.forecaster import Forecaster
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.figures import Basis, Figures
+from crowdtwin.twin.state.insight import Insight
 from crowdtwin.twin.state.layer import Foresight, Layer
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.people import People
@@ -52,13 +54,16 @@ class Layers:
     def people(self, now: int) -> People | None:
         return None
 
+    def insight(self, fields: Fields | None) -> Insight | None:
+        return None
+
     def occupancy(self, now: int) -> tuple[Figures, NDArray[np.bool_]]:
         """Each zone's count, and whether it comes from the agent layer."""
         counted = self.zones.occupancy(now)
         return counted, np.zeros(counted.value.shape, bool)
 
     def ensemble(
-        self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool
+        self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool, glimpses: bool
     ) -> Foresight | None:
         return None
 
@@ -92,6 +97,9 @@ class LayersWithPlan(Layers):
     def people(self, now: int) -> People:
         return self._agents.people(now)
 
+    def insight(self, fields: Fields | None) -> Insight:
+        return Insight(fields=fields, in_view=self._agents.in_view, stays=self._forecaster.stays)
+
     def occupancy(self, now: int) -> tuple[Figures, NDArray[np.bool_]]:
         counted, tracked = self.zones.occupancy(now), self._agents.occupancy(now)
         # Where both only infer, counters know more of a zone that is hardly in view.
@@ -99,8 +107,10 @@ class LayersWithPlan(Layers):
         wins = (tracked.basis > counted.basis) | (tied & self._agents.watched)
         return tracked.where(wins, counted), wins
 
-    def ensemble(self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool) -> Foresight:
-        return self._forecaster.foresight(self.people(now), situation, horizons, paths)
+    def ensemble(
+        self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool, glimpses: bool
+    ) -> Foresight:
+        return self._forecaster.foresight(self.people(now), situation, horizons, paths, glimpses=glimpses)
 
     def faults(self) -> tuple[SensorFault, ...]:
         # A camera that sends no tracks for a dense crowd has not failed, so its fields have the last word.

@@ -15,6 +15,7 @@ from crowdtwin.twin.engine.sources import SourceHealth
 from crowdtwin.twin.engine.verification import Skill
 from crowdtwin.twin.engine.zones import ZoneFacts
 from crowdtwin.twin.state.figures import Figures
+from crowdtwin.twin.state.insight import Insight
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Situation
 
@@ -27,6 +28,7 @@ class Snapshot:
     facts: ZoneFacts
     occupancy: Figures
     people: People | None  # None on a site without a plan; `site.space.plane.to_plan` converts places
+    insight: Insight | None  # likewise
     forecast: Forecast | None  # the latest that was submitted
     skill: Skill
     situation: Situation

@@ -14,6 +14,7 @@ from crowdtwin.twin.forecasting.atlas import Atlas, analogs_of
 from crowdtwin.twin.forecasting.casting import Casting, Present
 from crowdtwin.twin.forecasting.clues import Points, middle_of
 from crowdtwin.twin.forecasting.following import GUIDES
+from crowdtwin.twin.forecasting.glimpses import Glimpses
 from crowdtwin.twin.forecasting.guess import Guesser, kept_apart
 from crowdtwin.twin.forecasting.guides import weigh
 from crowdtwin.twin.forecasting.samples import NONE
@@ -58,11 +59,12 @@ class Ensemble:
     guesser: Guesser | None  # None: no paths are wanted
     situation: Situation
     horizons: tuple[float, ...]
+    wants_glimpses: bool = False
 
     def __call__(self, threads: int) -> Outlook:
         space, rows = self.stage.space, len(self.horizons)
-        present = self._present()
-        readings = list(self._readings(present, threads))
+        present, glimpses = self._present(), Glimpses()
+        readings = list(self._readings(present, glimpses, threads))
         if not readings:
             return Outlook(occupancy=Figures.unknown(rows, len(space.is_drawn)), paths=self.paths())
         occupancy = stacked([r.occupancy for r in readings], rows)
@@ -76,6 +78,7 @@ class Ensemble:
             peak_density=rising(stacked([r.peak_density for r in readings], rows)),
             time_to_clear=readings[-1].time_to_clear,
             paths=self.paths(readings),
+            glimpses=tuple(glimpses.taken),
         )
 
     def _present(self) -> Present:
@@ -92,7 +95,7 @@ class Ensemble:
             chances=chances,
         )
 
-    def _readings(self, present: Present, threads: int) -> Iterator[_Reading]:
+    def _readings(self, present: Present, glimpses: Glimpses, threads: int) -> Iterator[_Reading]:
         stage, samples = self.stage, self.atlas.samples
         simulator = stage.simulator(samples, self.situation)
         casting = Casting(
@@ -102,11 +105,13 @@ class Ensemble:
             settings=stage.settings,
             seed=self.scene.people.time % (2**31 - 1),
         )
-        within_reach = (horizon for horizon in self.horizons if horizon <= REACH)
+        within_reach = [horizon for horizon in self.horizons if horizon <= REACH]
         for most, group in groupby(within_reach, lambda h: next(size for end, size in _RUNS if h <= end)):
             horizons = list(group)
             crowd = casting.crowd(present, self.streams, self._members(horizons[-1], most), horizons[-1])
             for horizon in horizons:
+                if self.wants_glimpses and horizons[-1] == within_reach[-1]:
+                    glimpses.take(simulator, crowd, until=horizon, of=horizons[-1], threads=threads)
                 simulator.advance(crowd, round(horizon / stage.settings.step) - crowd.step, threads=threads)
                 yield self._read(crowd)
 

@@ -16,6 +16,7 @@ from crowdtwin.twin.forecasting.sections import joined, section
 from crowdtwin.twin.forecasting.stage import Stage
 from crowdtwin.twin.forecasting.trails import Trails
 from crowdtwin.twin.site.space import Space
+from crowdtwin.twin.state.insight import Stays
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Mode, Situation
 
@@ -39,8 +40,19 @@ class Forecaster:
         if is_usual and self._tutor.is_due(people.time):
             self._tutor.teach(self._library.atlas, self._scene(people))
 
+    @property
+    def stays(self) -> Stays:
+        histories = self._trails.histories
+        return Stays(histories.key, histories.anchors[:, 0])
+
     def foresight(
-        self, people: People, situation: Situation, horizons: tuple[float, ...], paths: bool
+        self,
+        people: People,
+        situation: Situation,
+        horizons: tuple[float, ...],
+        paths: bool,
+        *,
+        glimpses: bool = False,
     ) -> Ensemble:
         """`horizons` ascend. The outlook is UNKNOWN at those beyond the ensemble's reach."""
         return Ensemble(
@@ -52,6 +64,7 @@ class Forecaster:
             guesser=self._tutor.guesser() if paths else None,
             situation=situation,
             horizons=horizons,
+            wants_glimpses=glimpses,
         )
 
     def remember(self) -> Arrays:

@@ -3,7 +3,6 @@
 import logging
 import time
 
-from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.state import StateFolder
 from crowdtwin.twin.state.memory import Memory
@@ -29,7 +28,8 @@ class Forecasts:
         if driver.inputs_taken == self._inputs_seen and began < self._stale_at:
             return _FORECAST_EVERY / 5
         self._inputs_seen, self._stale_at = driver.inputs_taken, began + _IDLE_FORECAST_EVERY
-        driver.inbox.put(driver.ask(Engine.forecast_job).run(self._threads))
+        job = driver.ask(lambda engine: engine.forecast_job(glimpses=True))
+        driver.inbox.put(job.run(self._threads))
         took = time.monotonic() - began
         return max(_FORECAST_EVERY - took, _REST_PER_WORK * took)
 

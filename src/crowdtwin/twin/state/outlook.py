@@ -21,6 +21,20 @@ class Paths:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Glimpse:
+    """The people of all members of the ensemble at one moment, by member and slot, in plane coordinates."""
+
+    ahead: float  # s
+    weight: float  # people that each row stands for
+    sample: int  # so many rows, from the first, are one member: one way that the crowd could be
+    slot: NDArray[np.intp]  # within a member, one person's in every glimpse
+    x: NDArray[np.float32]
+    y: NDArray[np.float32]
+    vx: NDArray[np.float32]
+    vy: NDArray[np.float32]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Outlook:
     """Whatever a layer has no view of is UNKNOWN, left out or None."""
 
@@ -32,3 +46,4 @@ class Outlook:
     peak_density: Figures | None = None  # [horizon]: the most people per m² anywhere, up to the horizon
     time_to_clear: Figures | None = None  # [1]: seconds until the site is empty, if within the last horizon
     paths: Paths | None = None
+    glimpses: tuple[Glimpse, ...] = ()  # in order of time

@@ -18,6 +18,7 @@ class Cells:
     def __init__(self, plane: Plane) -> None:
         self._plane = plane
         self._columns, self._rows = math.ceil(plane.width), math.ceil(plane.height)
+        self.shape = self._rows, self._columns
         self.count = self._columns * self._rows
 
     def at(self, x: ArrayLike, y: ArrayLike) -> Indices:

@@ -12,6 +12,7 @@ from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.plan import Coverage
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
+from crowdtwin.twin.state.insight import InView
 from crowdtwin.twin.tracking.cells import Cells, Indices
 
 Mask = NDArray[np.bool_]
@@ -42,6 +43,7 @@ class Sight:
             restored, kept = cells.restored("seen", memory)
             for source in np.unique(memory["seen_by"]).tolist():
                 self.note(source, *cells.centres(restored[memory["seen_by"][kept] == source]))
+        self.in_view = self._in_view()
 
     @property
     def any_live(self) -> bool:
@@ -73,6 +75,7 @@ class Sight:
         self.lost_share = (
             self._share(*self._view_of(everything)) - self.seen_share if silent else 0 * self.seen_share
         )
+        self.in_view = self._in_view()
 
     def sees(self, x: ArrayLike, y: ArrayLike) -> Mask:
         return self._sees(self._live_areas, self._live_cells, x, y)
@@ -104,6 +107,15 @@ class Sight:
             source: counts[area] for source, counts in self._points.items() if source not in self._drawn_ids
         }
         return max(points, key=points.__getitem__) if any(points.values()) else None
+
+    def _in_view(self) -> InView:
+        shape, lost = self._cells.shape, self._view_of(frozenset(self._visited) - self._live)[1]
+        return InView(
+            owners=tuple(self._owners),
+            live=self._live,
+            live_cells=self._live_cells.reshape(shape),
+            lost_cells=(lost & ~self._live_cells).reshape(shape),
+        )
 
     def _view_of(self, sources: frozenset[str]) -> tuple[Mask, Mask]:
         """The drawn areas and the learned cells that some sources see."""

@@ -9,6 +9,7 @@ from crowdtwin.ingest.observations import DoorCounts, Numbers, Observation, Trac
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.figures import Figures
+from crowdtwin.twin.state.insight import InView
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Situation
 from crowdtwin.twin.tracking.census import Census
@@ -82,6 +83,10 @@ class AgentLayer:
     def watched(self) -> NDArray[np.bool_]:
         """The zones of which enough is in view for tracks to outweigh door counts."""
         return self._census.watched
+
+    @property
+    def in_view(self) -> InView:
+        return self._sight.in_view
 
     @property
     def silent_sources(self) -> frozenset[str]:
