@@ -94,5 +94,6 @@ def test_every_reply_has_a_schema_and_no_page_needs_the_internet(rooms):
     assert {"/readyz", "/api/observations", "/api/occupancy", "/api/alerts"} <= paths.keys()
     for path, operations in paths.items():
         for operation in operations.values():
-            assert operation["responses"]["200"]["content"]["application/json"]["schema"], path
+            kinds = operation["responses"]["200"]["content"]
+            assert all(kind["schema"] for kind in kinds.values()), path
     assert [rooms.get(path).status_code for path in ("/docs", "/redoc")] == [404, 404]

@@ -97,7 +97,7 @@ def test_it_is_alive_but_not_ready_while_kernels_compile(site, monkeypatch):
         with client_for(service.url) as client:
             answers.extend(client.get(path).status_code for path in ("/healthz", "/readyz", "/api/alerts"))
 
-    monkeypatch.setattr("crowdtwin.twin.service.service.warm_up", compile_slowly)
+    monkeypatch.setattr("crowdtwin.twin.service.live_site.warm_up", compile_slowly)
     with service:
         assert answers == [200, 503, 503]
 

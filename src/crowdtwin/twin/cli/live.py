@@ -2,7 +2,8 @@
 
 import logging
 import signal
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import typer
@@ -24,3 +25,8 @@ def until_stopped(log_level: int = logging.INFO) -> Iterator[None]:
     except WorkerError as error:
         console.print(f"Stopped, because {error}", style="red")
         raise typer.Exit(1) from error
+
+
+def reload_on_hangup(reload: Callable[[], None]) -> None:
+    if hasattr(signal, "SIGHUP"):  # Windows has none
+        signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=reload, name="reload").start())

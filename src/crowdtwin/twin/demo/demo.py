@@ -28,7 +28,7 @@ def run_demo(*, port: int | None, seed: int, on_ready: Callable[[str, int], None
     station = demo_station(seed)
     with embedded_broker() as broker_port:
         mqtt = MqttSettings(host=LOOPBACK, port=broker_port, home_assistant=False)
-        site = replace(station.site, settings=replace(station.site.settings, mqtt=mqtt))
+        site = replace(station.site, settings=replace(station.site.settings, mqtt=mqtt), file=None)
         service = Service(site, host=LOOPBACK, port=usual_or_any_port() if port is None else port)
         with service, connected(broker_port) as client:
             on_ready(service.url, broker_port)

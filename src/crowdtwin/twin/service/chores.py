@@ -1,6 +1,7 @@
 """Slow work that is kept off the engine's thread."""
 
 import logging
+import math
 import time
 
 from crowdtwin.twin.service.driver import Driver
@@ -12,6 +13,7 @@ log = logging.getLogger(__name__)
 SAVE_EVERY = 60.0  # s
 _FORECAST_EVERY = 1.0  # s, while input comes
 _IDLE_FORECAST_EVERY = 10.0  # s
+_THINNED_FORECAST_EVERY = 30.0  # s, while the engine is behind its input
 _REST_PER_WORK = 4  # forecasts take a fifth of the time at most
 
 
@@ -20,14 +22,18 @@ class Forecasts:
 
     def __init__(self, driver: Driver, threads: int) -> None:
         self._driver, self._threads = driver, threads
-        self._inputs_seen, self._stale_at = 0, 0.0
+        self._inputs_seen, self._made_at = 0, -math.inf
 
     def step(self) -> float:
         """Returns the seconds to rest."""
         driver, began = self._driver, time.monotonic()
-        if driver.inputs_taken == self._inputs_seen and began < self._stale_at:
+        age = began - self._made_at
+        if driver.inputs_taken == self._inputs_seen and age < _IDLE_FORECAST_EVERY:
             return _FORECAST_EVERY / 5
-        self._inputs_seen, self._stale_at = driver.inputs_taken, began + _IDLE_FORECAST_EVERY
+        if driver.governor.load.thinning and age < _THINNED_FORECAST_EVERY:
+            driver.governor.skipped_forecasts += 1
+            return _FORECAST_EVERY
+        self._inputs_seen, self._made_at = driver.inputs_taken, began
         job = driver.ask(lambda engine: engine.forecast_job(glimpses=True))
         driver.inbox.put(job.run(self._threads))
         took = time.monotonic() - began

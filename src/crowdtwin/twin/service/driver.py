@@ -11,12 +11,15 @@ from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.clock import Clock
 from crowdtwin.twin.service.inbox import Batch, BusyError, Inbox
+from crowdtwin.twin.service.load import Governor
+from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 
 Answer = TypeVar("Answer")
 
 _BUSY_SNAPSHOTS = SECOND // 10  # between snapshots while the twin changes
 _IDLE_SNAPSHOTS = SECOND
+_LONGEST_BATCH = 60.0  # s, after which the engine counts as stuck
 
 
 class Driver:
@@ -26,7 +29,7 @@ class Driver:
         self.site, self.clock, self.inbox = site, Clock(), Inbox()
         self.listeners: list[Callable[[AlertEvent], None]] = []  # called on the engine's thread: never block
         self.taps: list[Callable[[Engine, Sequence[Input]], None]] = []  # likewise, before each batch
-        self.inputs_taken = 0
+        self.governor, self.inputs_taken = Governor(site.name), 0
         self._has_changed = self._is_prepared = False
 
     def latest(self) -> Snapshot:
@@ -52,14 +55,15 @@ class Driver:
         self._refresh(engine)
         self._is_prepared = True
 
-    def run(self, engine: Engine) -> None:
+    def run(self, engine: Engine, workers: Workers) -> None:
         """Drive the engine until the inbox is closed and empty."""
         batch = Batch()
         try:
             while not batch.is_last:
                 wake = min(engine.next_due, self._snapshot_due)
                 batch = self.inbox.take(max(wake - self.clock(), 0) / SECOND)
-                self._work(engine, batch)
+                with workers.busy(_LONGEST_BATCH):
+                    self._work(engine, batch)
         finally:
             self.inbox.close()
             for _, answer in batch.questions + self.inbox.take(0).questions:
@@ -67,9 +71,10 @@ class Driver:
                     answer.set_exception(BusyError("the twin has stopped"))
 
     def _work(self, engine: Engine, batch: Batch) -> None:
+        items = self.governor.admit(batch.items, self.clock())
         for tap in self.taps:
-            tap(engine, batch.items)
-        for item in batch.items:
+            tap(engine, items)
+        for item in items:
             engine.submit(item)
             self.inputs_taken += not isinstance(item, Forecast)
             self._has_changed = True
@@ -81,6 +86,7 @@ class Driver:
         self._announce(engine.advance(now))
         if now >= self._snapshot_due:
             self._refresh(engine)
+        self.governor.done(items, self.clock())
         for question, answer in batch.questions:
             try:
                 answer.set_result(question(engine))

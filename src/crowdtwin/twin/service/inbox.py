@@ -1,6 +1,7 @@
 """The one way into the engine's thread."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -8,8 +9,9 @@ from typing import Any
 
 from crowdtwin.ingest.observations import rows_in
 from crowdtwin.twin.engine.engine import Engine, Input
+from crowdtwin.twin.service.load import is_frame
 
-CAPACITY = 1_000_000  # rows
+CAPACITY = 1_000_000  # rows of frames, and as many of counts, so that frames never crowd counts out
 _ROWS_PER_ITEM = 100  # an item costs the engine about as much as this many rows, however small it is
 
 Question = tuple[Callable[[Engine], Any], Future[Any]]
@@ -23,7 +25,7 @@ class BusyError(RuntimeError):
 class Batch:
     items: list[Input] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
-    weight: int = 0  # rows
+    weight: Counter[bool] = field(default_factory=Counter)  # rows, by whether they are of frames
     is_last: bool = False
 
 
@@ -38,11 +40,12 @@ class Inbox:
     def offer(self, items: Sequence[Input], *, patience: float | None) -> None:
         """Add all of the items or none, waiting up to `patience` seconds for room."""
         weight = sum(_ROWS_PER_ITEM + rows_in(item) for item in items)
+        are_frames = any(map(is_frame, items))
         with self._changed:
-            if not self._changed.wait_for(self._has_room, patience):
+            if not self._changed.wait_for(lambda: self._has_room(are_frames), patience):
                 raise BusyError("the twin is behind its input")
             self._open_batch().items += items
-            self._batch.weight += weight
+            self._batch.weight[are_frames] += weight
 
     def put(self, item: Input) -> None:
         with self._changed:
@@ -71,8 +74,8 @@ class Inbox:
         self._changed.notify_all()
         return self._batch
 
-    def _has_room(self) -> bool:
-        return self._batch.weight < self._capacity or self._batch.is_last
+    def _has_room(self, for_frames: bool) -> bool:
+        return self._batch.weight[for_frames] < self._capacity or self._batch.is_last
 
     def _has_news(self) -> bool:
         return bool(self._batch.items or self._batch.questions or self._batch.is_last)

@@ -46,7 +46,7 @@ def read_site(path: str | Path, unsaved: Mapping[Path, bytes] | None = None) -> 
         drawing = _drawing(document, settings, unsaved)
     except SiteError as error:
         mistakes += error.mistakes
-    site = Site(settings, drawing.plan if drawing else None, path.parent)
+    site = Site(settings, drawing.plan if drawing else None, path.parent, path)
     if settings.schedule is not None and not is_file(path.parent / settings.schedule):
         mistakes.append(_no_file(document, "schedule", settings.schedule))
     mistakes += repeated_entries(site, document)

@@ -21,6 +21,7 @@ class Site:
     settings: SiteFile
     drawing: Plan | None = None
     folder: Path = Path()  # paths in the settings are relative to it
+    file: Path | None = None  # the site file, from which a service can reload it
 
     @property
     def name(self) -> str:

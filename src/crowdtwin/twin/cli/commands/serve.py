@@ -5,12 +5,14 @@ from typing import Annotated
 
 import typer
 
-from crowdtwin.twin.cli.common import SiteArgument, console
-from crowdtwin.twin.cli.live import until_stopped
+from crowdtwin.twin.cli.common import console
+from crowdtwin.twin.cli.live import reload_on_hangup, until_stopped
 
 
 def serve(
-    site_file: SiteArgument,
+    site_files: Annotated[
+        list[Path], typer.Argument(metavar="SITE...", help="Site files, or folders that hold a site.yaml.")
+    ],
     host: Annotated[
         str, typer.Option(help="Any but a loopback address needs CROWDTWIN_TOKEN.")
     ] = "127.0.0.1",
@@ -25,13 +27,15 @@ def serve(
     ] = None,
     threads: Annotated[int, typer.Option(min=1, max=256, help="Threads for forecasts.")] = 1,
 ) -> None:
-    """Run a site's twin on live sensor data, with its API and dashboard."""
+    """Run one or more sites' twins on live sensor data, with their API and dashboard."""
     from crowdtwin.twin.service.service import Service
     from crowdtwin.twin.service.state import default_state
     from crowdtwin.twin.site.reader import load_site
 
     with until_stopped():
-        site, state = load_site(site_file), state or default_state()
-        with Service(site, host=host, port=port, state=state, record=record, threads=threads) as service:
-            console.print(f"{site.name} is live at {service.url}")
+        sites, state = [*map(load_site, site_files)], state or default_state()
+        with Service(*sites, host=host, port=port, state=state, record=record, threads=threads) as service:
+            reload_on_hangup(service.reload)
+            for site in sites:
+                console.print(f"{site.name} is live at {service.url}")
             service.wait()

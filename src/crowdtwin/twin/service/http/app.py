@@ -1,7 +1,6 @@
-"""The API, the probes and the page as one application."""
+"""One site's API and pages as an application."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Annotated
 
@@ -15,22 +14,13 @@ from crowdtwin.twin.dashboard import routes as dashboard
 from crowdtwin.twin.service.devices import Devices
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.health import LinkHealth
-from crowdtwin.twin.service.http import actions, alerts, figures, observations, pushes, what_if
+from crowdtwin.twin.service.http import actions, alerts, figures, observations, overview, pushes, what_if
+from crowdtwin.twin.service.http.replies import Problem
 from crowdtwin.twin.service.inbox import BusyError
+from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.what_if import WhatIfs
 from crowdtwin.twin.service.wire import explain
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Why a request was refused."""
-
-    detail: str
-
-
-@dataclass(frozen=True)
-class Status:
-    status: str
+from crowdtwin.twin.service.workers import Workers
 
 
 def create_app(
@@ -38,9 +28,9 @@ def create_app(
     devices: Devices,
     *,
     threads: int,
-    is_ready: Callable[[], bool],
-    is_alive: Callable[[], bool],
-    links: Callable[[], list[LinkHealth]],
+    workers: Workers,
+    status: Callable[[], SiteStatus],
+    reload: Callable[[], None],
 ) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(title="crowdtwin", version=version("crowdtwin"), docs_url=None, redoc_url=None)
@@ -59,36 +49,22 @@ def create_app(
     api.include_router(what_if.router(WhatIfs(driver, threads)))
 
     @api.get("/api/links", tags=["health"])
-    async def link_health() -> list[LinkHealth]:
+    async def link_health() -> tuple[LinkHealth, ...]:
         """Whether the broker, InfluxDB and the webhook can be reached, and what waits for them."""
-        return links()
+        return status().links
+
+    @api.post("/api/reload", tags=["health"])
+    def reload_site() -> overview.Status:
+        """Take up the site's files as they are now, keeping what was learned."""
+        reload()
+        return overview.Status("reloaded")
 
     app.include_router(api)
     app.include_router(dashboard.router(driver.site, driver.latest_if_any))
-    app.include_router(_probes(is_ready, is_alive))
+    app.include_router(overview.router(lambda: [status()], workers))
     for kind in (InputError, RequestValidationError, BusyError, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)
     return app
-
-
-def _probes(is_ready: Callable[[], bool], is_alive: Callable[[], bool]) -> APIRouter:
-    routes = APIRouter(tags=["health"], responses={503: {"model": Problem}})
-
-    @routes.get("/healthz")
-    async def healthz() -> Status:
-        """Whether every thread is alive, also while the twin starts."""
-        if not is_alive():
-            raise HTTPException(503, "a thread has died")
-        return Status("alive")
-
-    @routes.get("/readyz")
-    async def readyz() -> Status:
-        """Whether the twin takes input."""
-        if not is_ready():
-            raise HTTPException(503, "the twin is starting or stopping")
-        return Status("ready")
-
-    return routes
 
 
 async def _refuse(_: Request, error: Exception) -> JSONResponse:

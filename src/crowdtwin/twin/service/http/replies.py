@@ -1,7 +1,16 @@
-"""Large replies."""
+"""Replies that all parts of the API share."""
+
+from dataclasses import dataclass
 
 import msgspec
 from fastapi import Response
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why a request was refused."""
+
+    detail: str
 
 
 def json_reply(content: object) -> Response:

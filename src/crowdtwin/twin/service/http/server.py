@@ -1,5 +1,6 @@
 """The HTTP server."""
 
+import asyncio
 import socket
 import time
 from collections.abc import Iterator
@@ -43,7 +44,8 @@ def url_of(listener: socket.socket) -> str:
 
 
 @contextmanager
-def serving(app: ASGIApp, listener: socket.socket, workers: Workers) -> Iterator[None]:
+def serving(app: ASGIApp, listener: socket.socket, workers: Workers) -> Iterator[asyncio.AbstractEventLoop]:
+    """Gives the loop on which requests are answered."""
     config = uvicorn.Config(
         app,
         lifespan="on",
@@ -55,7 +57,11 @@ def serving(app: ASGIApp, listener: socket.socket, workers: Workers) -> Iterator
         ws_per_message_deflate=False,  # each page would compress the same update again
         timeout_graceful_shutdown=_SHUTDOWN_PATIENCE,
     )
-    server = uvicorn.Server(config)
+    server, loop = uvicorn.Server(config), asyncio.new_event_loop()
+
+    def run() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(server.serve([listener]))
 
     def stop() -> None:
         # Told to exit while it starts, uvicorn would leave its connections open.
@@ -63,5 +69,5 @@ def serving(app: ASGIApp, listener: socket.socket, workers: Workers) -> Iterator
             time.sleep(0.01)
         server.should_exit = True
 
-    with workers.running("HTTP", lambda: server.run([listener]), stop):
-        yield
+    with workers.running("HTTP", run, stop):
+        yield loop

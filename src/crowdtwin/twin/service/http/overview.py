@@ -1,0 +1,51 @@
+"""The addresses that speak of the whole service: its sites, its health and its metrics."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fastapi import APIRouter, HTTPException, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from crowdtwin.twin.service.http.replies import Problem
+from crowdtwin.twin.service.metrics import exposition
+from crowdtwin.twin.service.status import SiteStatus
+from crowdtwin.twin.service.workers import Workers
+
+
+@dataclass(frozen=True)
+class Status:
+    status: str
+
+
+def router(statuses: Callable[[], list[SiteStatus]], workers: Workers) -> APIRouter:
+    routes = APIRouter(tags=["health"], responses={503: {"model": Problem}})
+
+    @routes.get("/healthz")
+    async def healthz() -> Status:
+        """Whether every thread is alive and none is stuck, also while the twin starts."""
+        if workers.failed.is_set():
+            raise HTTPException(503, "a thread has died")
+        if workers.is_any_stuck():
+            raise HTTPException(503, "a thread is stuck")
+        return Status("alive")
+
+    @routes.get("/readyz")
+    async def readyz() -> Status:
+        """Whether the service is healthy and every site takes input."""
+        await healthz()
+        if not all(site.ready for site in statuses()):
+            raise HTTPException(503, "a twin is starting or stopping")
+        return Status("ready")
+
+    @routes.get("/api/sites")
+    async def sites() -> list[SiteStatus]:
+        """Each site, with its alerts, its load and its links."""
+        return statuses()
+
+    @routes.get("/metrics", response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        """Lag, drops and step time, for Prometheus."""
+        return Response(exposition(statuses()), media_type=CONTENT_TYPE_LATEST)
+
+    return routes

@@ -1,0 +1,60 @@
+"""The service's own figures, for Prometheus."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from prometheus_client import ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
+from prometheus_client.registry import Collector
+
+from crowdtwin.twin.service.health import LinkHealth
+from crowdtwin.twin.service.status import SiteStatus
+
+_Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
+_Gauge, _Counter = GaugeMetricFamily, CounterMetricFamily
+
+_OF_SITES: dict[str, tuple[_Family, str, Callable[[SiteStatus], float | None]]] = {
+    "ready": (_Gauge, "Whether the twin takes input", lambda site: site.ready),
+    "lag_seconds": (_Gauge, "How long the latest input took to be worked in", lambda site: site.load.lag),
+    "overloaded": (_Gauge, "Whether work is being thinned", lambda site: bool(site.load.thinning)),
+    "open_alerts": (_Gauge, "Alerts that are open", lambda site: site.alerts),
+    "silent_sources": (_Gauge, "Sensors that have fallen silent", lambda site: site.silent_sources),
+    "rows": (_Counter, "Track points, counts and levels taken", lambda site: site.load.rows),
+    "rejected": (_Counter, "Messages and rows refused", lambda site: site.rejected),
+    "dropped_frames": (_Counter, "Stale frames left out", lambda site: site.load.dropped_frames),
+    "skipped_forecasts": (_Counter, "Forecasts left out", lambda site: site.load.skipped_forecasts),
+}
+_OF_LINKS: dict[str, tuple[_Family, str, Callable[[LinkHealth], float | None]]] = {
+    "link_up": (_Gauge, "Whether the server or device answers", lambda link: link.up),
+    "link_waiting": (_Gauge, "Items kept until it is back", lambda link: link.waiting),
+    "link_dropped": (_Counter, "Items given up", lambda link: link.dropped),
+}
+
+
+def exposition(sites: Sequence[SiteStatus]) -> bytes:
+    """Prometheus's text format. A figure that is unknown is left out."""
+    return generate_latest(_Figures(sites)) + generate_latest(ProcessCollector(registry=None))
+
+
+@dataclass(frozen=True)
+class _Figures(Collector):
+    sites: Sequence[SiteStatus]
+
+    def collect(self) -> Iterator[Metric]:
+        for name, (kind, meaning, of_site) in _OF_SITES.items():
+            family = kind(f"crowdtwin_{name}", meaning, labels=["site"])
+            for site in self.sites:
+                if (value := of_site(site)) is not None:
+                    family.add_metric([site.name], value)
+            yield family
+        for name, (kind, meaning, of_link) in _OF_LINKS.items():
+            family = kind(f"crowdtwin_{name}", meaning, labels=["site", "link"])
+            for site in self.sites:
+                for link in site.links:
+                    if (value := of_link(link)) is not None:
+                        family.add_metric([site.name, link.name], value)
+            yield family
+        steps = SummaryMetricFamily("crowdtwin_step_seconds", "The engine's time on a batch", labels=["site"])
+        for site in self.sites:
+            steps.add_metric([site.name], site.load.steps, site.load.step_seconds)
+        yield steps

@@ -1,0 +1,45 @@
+"""How a site's twin is doing, in figures that cost nothing to ask for."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.service.health import LinkHealth
+from crowdtwin.twin.service.load import Load
+
+
+@dataclass(frozen=True, kw_only=True)
+class SiteStatus:
+    """One site at a glance."""
+
+    name: str
+    ready: bool = False
+    alerts: int | None = None  # those open
+    severity: str | None = None  # of the worst of them
+    people: int | None = None  # on the plan; None without one, or while no zone is known
+    fullest_zone: str | None = None  # of those with a capacity and a known count
+    fullest_share: float | None = None  # of its capacity
+    silent_sources: int = 0
+    rejected: int = 0  # messages and rows, since the twin started
+    load: Load = field(default_factory=Load)
+    links: tuple[LinkHealth, ...] = ()
+
+
+def status_of(name: str, snapshot: Snapshot, load: Load, links: tuple[LinkHealth, ...]) -> SiteStatus:
+    counts, people = snapshot.occupancy.value, snapshot.people
+    shares = counts / snapshot.facts.capacity
+    fullest = int(np.nanargmax(shares)) if np.isfinite(shares).any() else None
+    return SiteStatus(
+        name=name,
+        ready=True,
+        alerts=len(snapshot.alerts),
+        severity=min((alert.severity for alert in snapshot.alerts), default=None),  # critical sorts first
+        people=round(people.presence.sum()) if people and np.isfinite(counts).any() else None,
+        fullest_zone=None if fullest is None else snapshot.zones[fullest],
+        fullest_share=None if fullest is None else round(float(shares[fullest]), 3),
+        silent_sources=sum(source.silent for source in snapshot.sources),
+        rejected=sum(source.rejected for source in snapshot.sources),
+        load=load,
+        links=links,
+    )
