@@ -88,7 +88,7 @@ def test_a_crowd_that_turns_aside_at_once_is_an_anomaly(scene, habits):
 def test_the_grids_show_the_people_and_the_outward_residual(scene):
     rows = scripted(DISPERSAL, seconds=22.4)
     fields = watch(Residual(scene, {}), rows).last.fields
-    assert fields.density.sum() * fields.cell**2 == pytest.approx((rows[:, TIME] == 22.4).sum(), rel=0.15)
+    assert fields.density.sum() == pytest.approx((rows[:, TIME] == 22.4).sum(), rel=0.15)
     x, y = scene.simulator.world.plane.from_plan(CENTRE.real, CENTRE.imag, 0)
     near = fields.around(x, y, 10)
     assert near.density.shape == (20, 20)

@@ -34,7 +34,8 @@ class Record:
 
 
 def scene_of(site, **settings):
-    return Scene(settings=DetectorSettings(**settings), timezone=UTC, simulator=site.space.simulator)
+    simulator, floor = site.space.simulator, site.space.layout.floor
+    return Scene(settings=DetectorSettings(**settings), timezone=UTC, simulator=simulator, floor=floor)
 
 
 def frames(rows, plane):

@@ -6,6 +6,7 @@ from datetime import tzinfo
 from typing import Any, ClassVar
 
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment
@@ -22,6 +23,7 @@ class Scene:
     settings: DetectorSettings
     timezone: tzinfo
     simulator: Simulator | None  # None on a site without a plan
+    floor: BaseGeometry | None = None  # in the plane; without it, fields cover all of that
 
 
 class Detector:

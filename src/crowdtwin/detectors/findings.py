@@ -6,6 +6,8 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.detectors.scanning.grid import CELL, Grid
+
 
 class Kind(StrEnum):
     DISPERSAL = "dispersal"
@@ -54,7 +56,7 @@ class Comparison:
 
 @dataclass(frozen=True, kw_only=True)
 class Fields:
-    """The crowd on a grid, without individuals. Arrays are [row, column], with rows along y."""
+    """Part of the crowd on a grid, without individuals. Arrays are [row, column], with rows along y."""
 
     time: int
     origin: tuple[float, float]  # the outer corner of the first cell, in the plane
@@ -63,18 +65,27 @@ class Fields:
     predicted: NDArray[np.float32]  # [row, column, axis], m/s² on the average person there
     observed: NDArray[np.float32]
 
-    def around(self, x: float, y: float, reach: float) -> "Fields":
+
+@dataclass(frozen=True, kw_only=True)
+class SiteFields:
+    """The same for a whole site. Arrays are by cell of `grid`, which keeps close to the floor."""
+
+    time: int
+    grid: Grid
+    density: NDArray[np.float32]
+    predicted: NDArray[np.float32]
+    observed: NDArray[np.float32]
+
+    def around(self, x: float, y: float, reach: float) -> Fields:
         """A copy of the cells within `reach` metres of a point of the plane, along each axis."""
-        centre = (np.array([x, y]) - self.origin) / self.cell
-        left, bottom = np.floor(centre - reach / self.cell).clip(0).astype(int).tolist()
-        right, top = np.ceil(centre + reach / self.cell).clip(0).astype(int).tolist()
+        corner, cells = self.grid.window(x, y, reach)
         return Fields(
             time=self.time,
-            origin=(self.origin[0] + left * self.cell, self.origin[1] + bottom * self.cell),
-            cell=self.cell,
-            density=self.density[bottom:top, left:right].copy(),
-            predicted=self.predicted[bottom:top, left:right].copy(),
-            observed=self.observed[bottom:top, left:right].copy(),
+            origin=(corner.real, corner.imag),
+            cell=CELL,
+            density=self.density[cells],
+            predicted=self.predicted[cells],
+            observed=self.observed[cells],
         )
 
 
@@ -84,5 +95,5 @@ class Assessment:
 
     score: float = 0.0
     findings: tuple[Finding, ...] = ()
-    fields: Fields | None = None  # the latest; the same object until there are newer ones
+    fields: SiteFields | None = None  # the latest; the same object until there are newer ones
     learning: bool = False  # too young to know what is usual, so only its absolute checks are on

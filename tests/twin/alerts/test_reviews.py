@@ -1,6 +1,7 @@
 import numpy as np
 
-from crowdtwin.detectors.findings import Fields
+from crowdtwin.detectors.findings import SiteFields
+from crowdtwin.detectors.scanning.grid import Grid
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.alerts.reviews import Reviews
@@ -10,12 +11,10 @@ PLACE = tuple(map(float, PLANE.from_plan(130.5, 240.5, 1)))
 
 
 def grids(seconds):
-    density = np.zeros((int(PLANE.height), int(PLANE.width)), np.float32)
-    density[int(PLACE[1]), int(PLACE[0])] = 3
-    force = np.zeros((*density.shape, 2), np.float32)
-    return Fields(
-        time=seconds * SECOND, origin=(0, 0), cell=1, density=density, predicted=force, observed=force
-    )
+    grid = Grid.over(PLANE)
+    density, force = np.zeros(grid.size, np.float32), np.zeros((grid.size, 2), np.float32)
+    density[grid.cells(np.array(complex(*PLACE)))] = 3
+    return SiteFields(time=seconds * SECOND, grid=grid, density=density, predicted=force, observed=force)
 
 
 def recorded(opens, closes, until):

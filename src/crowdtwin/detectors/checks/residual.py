@@ -6,6 +6,7 @@ from crowdtwin.detectors.detector import Arrays, Detector, Scene
 from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment
 from crowdtwin.detectors.sampling.tracks import TrackSampler
+from crowdtwin.detectors.scanning.grid import Grid
 from crowdtwin.detectors.scanning.scanner import Scanner
 
 _BUDGET_SHARE = 0.75  # of the site's false alerts; the rest is left to surges
@@ -23,7 +24,9 @@ class Residual(Detector):
         if simulator := scene.simulator:
             budget = _BUDGET_SHARE * scene.settings.false_alerts_per_day
             relaxation, plane = simulator.settings.relaxation, simulator.world.plane
-            scanner = Scanner(self.name, plane, memory, relaxation=relaxation, budget=budget)
+            scanner = Scanner(
+                self.name, plane, Grid.over(plane, scene.floor), memory, relaxation=relaxation, budget=budget
+            )
             self._parts = TrackSampler(simulator), scanner
 
     def assess(self, evidence: Evidence) -> Assessment:

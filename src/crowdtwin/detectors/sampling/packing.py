@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from crowdtwin.detectors.evidence import Numbers
 from crowdtwin.detectors.sampling.samples import Vectors
+from crowdtwin.detectors.sampling.strips import strip_ranks, strip_runs
 from crowdtwin.sim.jit import routine
 
 _REACH = 1.5  # m: the radius of the kernel (1 - (d / reach)²)²
 _SHOULDERS = 0.42  # m between centres at which two people touch
 _SAME_BODY = 0.1  # m: closer tracks are one person seen twice
-_STRIP_PITCH = 1e6  # m: more than any plan is wide, so that one number sorts by strip and then by x
 
 
 class Packing(NamedTuple):
@@ -24,33 +24,25 @@ class Packing(NamedTuple):
 
 
 def packing(place: Vectors, velocity: Vectors) -> Packing:
-    rank = place.imag // _REACH * _STRIP_PITCH + place.real
+    rank = strip_ranks(place, _REACH)
     order = rank.argsort()
     place = place[order]
-    distinct, density, pressure, contact = _measure(rank[order], place, velocity[order])
+    distinct, density, pressure, contact = _measure(strip_runs(rank[order], _REACH), place, velocity[order])
     return Packing(place[distinct], density[distinct], pressure[distinct], contact[distinct])
 
 
 @routine
-def _neighbours(rank: Numbers, person: int, strip: int) -> tuple[int, int]:
-    """The rows within reach along x, in the strip below (-1), the same (0) or the one above (1)."""
-    middle = rank[person] + strip * _STRIP_PITCH
-    return int(np.searchsorted(rank, middle - _REACH)), int(np.searchsorted(rank, middle + _REACH))
-
-
-@routine
 def _measure(
-    rank: Numbers, place: Vectors, velocity: Vectors
+    runs: NDArray[np.int32], place: Vectors, velocity: Vectors
 ) -> tuple[NDArray[np.bool_], Numbers, Numbers, Numbers]:
-    distinct = _distinct(rank, place)
+    distinct = _distinct(runs, place)
     density, pressure, contact = np.zeros(len(place)), np.zeros(len(place)), np.zeros(len(place))
     for person in range(len(place)):
         if not distinct[person]:
             continue
         total, momentum, energy = 0.0, 0j, 0.0
-        for strip in (-1, 0, 1):
-            first, end = _neighbours(rank, person, strip)
-            for other in range(first, end):
+        for strip in range(3):
+            for other in range(runs[person, strip, 0], runs[person, strip, 1]):
                 squared = _squared(place[other] - place[person])
                 if squared >= _REACH**2 or not distinct[other]:
                     continue
@@ -65,14 +57,13 @@ def _measure(
 
 
 @routine
-def _distinct(rank: Numbers, place: Vectors) -> NDArray[np.bool_]:
+def _distinct(runs: NDArray[np.int32], place: Vectors) -> NDArray[np.bool_]:
     distinct = np.ones(len(place), np.bool_)
     for person in range(len(place)):
         if not distinct[person]:
             continue
-        for strip in (0, 1):
-            first, end = _neighbours(rank, person, strip)
-            for other in range(max(first, person + 1), end):
+        for strip in (1, 2):
+            for other in range(max(runs[person, strip, 0], person + 1), runs[person, strip, 1]):
                 if _squared(place[other] - place[person]) < _SAME_BODY**2:
                     distinct[other] = False
     return distinct

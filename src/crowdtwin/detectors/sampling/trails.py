@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.detectors.evidence import Numbers, Tracked
+from crowdtwin.detectors.records import end_to_end
 from crowdtwin.detectors.sampling.samples import Vectors
+from crowdtwin.detectors.sampling.strips import strip_ranks
 from crowdtwin.sim.jit import routine
 
 LEGS = 8
@@ -24,6 +26,8 @@ _WALKING, _RUNNING = 0.6, 2.0  # m/s
 _TURN_MEMORY = 8.0  # s of walking
 _CATCHING_UP = 15.0  # s for which a track that has resumed may be replaying a backlog
 _FLOOD = 8  # tracks that start at once, and outnumber the rest, are a sensor coming back
+
+_STRIP = 8.0  # m
 
 _TIME, _X, _Y = range(3)
 _STATE = np.dtype(
@@ -48,39 +52,55 @@ class Trails:
 
     def __init__(self) -> None:
         self._keys = np.zeros(0, np.int64)
+        self._rows = np.zeros(0, np.intp)  # of each key in `_states`, which are too large to keep in order
         self._states = np.zeros(0, _STATE)
 
     def extend(self, now: float, tracked: Tracked) -> bool:
         """Add the new measurements, and say whether there were any."""
-        self._admit(now, tracked.key)
-        rows = self._keys.searchsorted(tracked.key)
+        rows = self._rows_for(now, tracked.key)
         return _extend(self._states, rows, now, tracked.measured_at / 1e6, tracked.x, tracked.y)
 
     def legs(self, now: float) -> Legs:
         """Those whose last two legs are known and can be believed."""
-        rows = np.flatnonzero(self._states["heard"] >= now - _IN_VIEW)
+        in_view = self._states["heard"][self._rows] >= now - _IN_VIEW
+        keys, rows = self._keys[in_view], self._rows[in_view]
         velocity, duration = np.zeros((len(rows), LEGS), complex), np.zeros((len(rows), LEGS))
         _cut_into_legs(self._states, rows, velocity, duration, now)
         known = (duration[:, 1] > 0) & (self._states["doubted"][rows] <= now)
-        rows = rows[known]
         place = self._states["trail"][rows, 0, _X:].view(complex)[:, 0]
+        # Neighbours follow each other, so that a large site's fields are written within the cache.
+        known = np.flatnonzero(known)[strip_ranks(place[known], _STRIP).argsort()]
+        rows, place = rows[known], place[known]
         walked, turn = self._states["walked"][rows], self._states["turn"][rows]
-        return Legs(self._keys[rows], place, velocity[known], duration[known], now - walked, turn)
+        return Legs(keys[known], place, velocity.take(known, 0), duration.take(known, 0), now - walked, turn)
 
-    def _admit(self, now: float, keys: NDArray[np.int64]) -> None:
-        new = keys[np.isin(keys, self._keys, assume_unique=True, invert=True, kind="sort")]
-        if not len(new):
-            return
-        heard = self._states["heard"]
-        fresh = np.zeros(len(new), _STATE)
+    def _rows_for(self, now: float, keys: NDArray[np.int64]) -> NDArray[np.intp]:
+        found = self._keys.searchsorted(keys)
+        is_new = np.append(self._keys, -1)[found] != keys
+        if is_new.any():
+            self._admit(now, keys[is_new], found[~is_new])
+            found = self._keys.searchsorted(keys)
+        return self._rows[found]
+
+    def _admit(self, now: float, new: NDArray[np.int64], present: NDArray[np.intp]) -> None:
+        """Give new keys the rows of those long silent."""
+        heard = self._states["heard"][self._rows]
+        fresh = np.zeros(1, _STATE)
         fresh["heard"], fresh["measured"], fresh["walked"], fresh["doubted"] = now, -np.inf, -np.inf, -np.inf
-        doubted = self._states["doubted"][heard >= now - _GAP] > now
+        doubted = self._states["doubted"][self._rows[heard >= now - _GAP]] > now
         if len(new) + doubted.sum() >= max(_FLOOD, int((~doubted).sum())):
             fresh["doubted"] = now + _CATCHING_UP
-        kept = (heard >= now - _KEPT) | np.isin(self._keys, keys, assume_unique=True, kind="sort")
+        kept = heard >= now - _KEPT
+        kept[present] = True
+        if (needed := int(kept.sum()) + len(new)) > len(self._states):
+            self._states = end_to_end(self._states, np.zeros(needed * 5 // 4 - len(self._states), _STATE))
+        is_free = np.ones(len(self._states), bool)
+        is_free[self._rows[kept]] = False
+        rows = np.flatnonzero(is_free)[: len(new)]
+        self._states[rows] = fresh
         keys = np.concatenate([self._keys[kept], new])
         order = keys.argsort(kind="stable")
-        self._keys, self._states = keys[order], np.concatenate([self._states[kept], fresh])[order]
+        self._keys, self._rows = keys[order], np.concatenate([self._rows[kept], rows])[order]
 
 
 @routine

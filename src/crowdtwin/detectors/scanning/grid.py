@@ -2,17 +2,24 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from crowdtwin.detectors.evidence import Numbers
 from crowdtwin.detectors.sampling.samples import Vectors
-from crowdtwin.sim.jit import kernel, scalar
+from crowdtwin.sim.jit import at, kernel, on_stack, pasted, routine, scalar
 from crowdtwin.sim.plane import Plane
 
 CELL = 1.0  # m. The plane's origin is a whole number of metres, so a redrawn plan keeps the same cells.
+
+_RUN = 8  # cells along x that are kept or left out together, and fill one vector
+NOWHERE = 0  # the cell of places that the grid leaves out. Nothing is spread on its run.
+_SMALL_PLANE = 40_000  # cells, up to which all are kept
+_VERGE = 7.0  # m from the floor within which the middle of a run is kept: 3 m and half a run
 
 _PEAKS_APART = 8.0  # m
 _MOST_PEAKS = 100
@@ -21,36 +28,45 @@ Cells = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Grid:
-    """A field is a flat array of the cells, row after row."""
+    """A field is a flat array of the cells on and beside the floor, so it costs by the floor's area."""
 
-    rows: int
-    columns: int
+    runs: Cells  # [row, run along x]: its first cell, or NOWHERE
 
     @classmethod
-    def over(cls, plane: Plane) -> Self:
-        return cls(math.ceil(plane.height / CELL), math.ceil(plane.width / CELL))
+    def over(cls, plane: Plane, floor: shapely.Geometry | None = None) -> Self:
+        kept = np.ones((math.ceil(plane.height / CELL), math.ceil(plane.width / CELL / _RUN)), bool)
+        if floor is not None and kept.size * _RUN > _SMALL_PLANE:
+            row, run = np.indices(kept.shape) + 0.5
+            kept = shapely.contains_xy(floor.buffer(_VERGE, quad_segs=2), run * _RUN * CELL, row * CELL)
+        return cls(kept * kept.cumsum().reshape(kept.shape) * _RUN)
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return self.rows * self.columns
+        return int(self.runs.max()) + _RUN
 
     def cells(self, places: Vectors) -> Cells:
-        """The cell of each place, or the nearest one."""
-        row = np.minimum(np.maximum(places.imag / CELL, 0), self.rows - 1).astype(np.intp)
-        column = np.minimum(np.maximum(places.real / CELL, 0), self.columns - 1).astype(np.intp)
-        return row * self.columns + column
+        """The cell of each place, or the nearest one in the plane."""
+        return _cells(self.runs, places.ravel()).reshape(places.shape)
 
     def centres(self, cells: Cells) -> Vectors:
-        row, column = np.divmod(cells, self.columns)
-        return np.asarray((column + 0.5 + 1j * (row + 0.5)) * CELL, complex)
+        run, offset = np.divmod(cells, _RUN)
+        return np.asarray(self._run_starts[run] + offset * CELL, complex)
+
+    def window(self, x: float, y: float, reach: float) -> tuple[complex, Cells]:
+        """The cells within `reach` of a point along each axis: their outer corner, and [row, column]."""
+        centre, ends = np.array([x, y]) / CELL, (self.runs.shape[1] * _RUN, len(self.runs))
+        left, bottom = np.floor(centre - reach / CELL).clip(0, ends).astype(int).tolist()
+        right, top = np.ceil(centre + reach / CELL).clip(0, ends).astype(int).tolist()
+        places = (np.arange(left, right) + 0.5 + 1j * (np.arange(bottom, top)[:, None] + 0.5)) * CELL
+        return complex(left, bottom) * CELL, self.cells(places)
 
     def spread(self, places: Vectors, radius: float, *amounts: Numbers) -> Numbers:
         """One field for each array of amounts: in each cell, the sum over the samples within `radius`."""
-        fields = np.zeros((len(amounts), self.rows, self.columns))
-        _spread(fields, places, np.array(amounts), radius)
-        return fields.reshape(-1, self.size)
+        fields = np.zeros((len(amounts), self.size))
+        _spread(fields, self.runs, places, np.array(amounts, float), radius)
+        return fields
 
     def beam(
         self, places: Vectors, towards: Vectors, reach: float, width: float, *amounts: Numbers
@@ -59,13 +75,13 @@ class Grid:
 
         `towards` holds unit vectors, and `width` is the tangent of the angle by which they may miss.
         """
-        fields = np.zeros((len(amounts), self.rows, self.columns))
-        _beam(fields, places, towards, np.array(amounts), reach, width)
-        return fields.reshape(-1, self.size)
+        fields = np.zeros((len(amounts), self.size))
+        _beam(fields, self.runs, places, towards, np.array(amounts), reach, width)
+        return fields
 
-    def disc(self, centre: complex, radius: float) -> Mask:
-        inside: Mask = self.spread(np.array([centre], complex), radius, np.ones(1))[0] > 0
-        return inside
+    def disc(self, centre: complex, radius: float) -> Cells:
+        _, cells = self.window(centre.real, centre.imag, radius)
+        return cells[(abs(self.centres(cells) - centre) < radius) & (cells != NOWHERE)]
 
     def peaks(self, field: Numbers, least: float) -> list[int]:
         """The cells in which a field is highest for some way around, and at least `least`."""
@@ -75,6 +91,12 @@ class Grid:
             if len(cells)
             else []
         )
+
+    @cached_property
+    def _run_starts(self) -> Vectors:
+        """The centre of each run's first cell."""
+        row, run = np.nonzero(self.runs)
+        return np.append(0, (run * _RUN + 0.5 + 1j * (row + 0.5)) * CELL)
 
 
 def highest_apart(places: Vectors, values: Numbers) -> list[int]:
@@ -91,10 +113,21 @@ def footprint(radius: float) -> float:
     return 0.75 * math.pi * radius**2
 
 
+@routine
+def _cells(runs: Cells, places: Vectors) -> Cells:
+    cells = np.empty(len(places), np.intp)
+    for index, place in enumerate(places):
+        row = int(min(max(place.imag / CELL, 0), runs.shape[0] - 1))
+        column = int(min(max(place.real / CELL, 0), runs.shape[1] * _RUN - 1))
+        first = runs[row, column // _RUN]
+        cells[index] = NOWHERE if first == NOWHERE else first + column % _RUN
+    return cells
+
+
 @scalar
 def _weight(squared_share: float) -> float:
     """The kernel: 1 over the inner half of a disc's area, and falling to 0 at its rim."""
-    return min(2 - 2 * squared_share, 1.0)
+    return max(min(2 - 2 * squared_share, 1.0), 0.0)
 
 
 @scalar
@@ -112,41 +145,58 @@ def _is_blank(amounts: Numbers, sample: int) -> bool:
     return total == 0
 
 
+@pasted
+def _add(fields: Numbers, first: int, weights: Numbers, amounts: Numbers, sample: int) -> None:
+    """Add a sample's amounts to one run. They are read before any is written, so that it vectorises."""
+    sums = on_stack(_RUN, np.float64)
+    for channel in range(len(fields) if first != NOWHERE else 0):
+        amount = amounts[at(channel), at(sample)]
+        for lane in range(_RUN):
+            sums[lane] = fields[at(channel), at(first) + at(lane)] + weights[lane] * amount
+        for lane in range(_RUN):
+            fields[at(channel), at(first) + at(lane)] = sums[lane]
+
+
 @kernel
-def _spread(fields: Numbers, places: Vectors, amounts: Numbers, radius: float) -> None:
+def _spread(fields: Numbers, runs: Cells, places: Vectors, amounts: Numbers, radius: float) -> None:
+    weights = on_stack(_RUN, np.float64)
     for sample in range(len(places)):
         if _is_blank(amounts, sample):
             continue
         x, y = places[sample].real, places[sample].imag
-        bottom, top = _span(y, radius, fields.shape[1])
-        left, right = _span(x, radius, fields.shape[2])
-        for row in range(bottom, top):
-            for column in range(left, right):
-                dx, dy = (column + 0.5) * CELL - x, (row + 0.5) * CELL - y
-                weight = _weight((dx * dx + dy * dy) / (radius * radius))
-                if weight > 0:
-                    for channel in range(len(fields)):
-                        fields[channel, row, column] += weight * amounts[channel, sample]
+        bottom, top = _span(y, radius, runs.shape[0])
+        left, right = _span(x, radius, runs.shape[1] * _RUN)
+        for run in range(left // _RUN, (right + _RUN - 1) // _RUN):
+            for row in range(bottom, top):
+                for lane in range(_RUN):
+                    dx, dy = (run * _RUN + lane + 0.5) * CELL - x, (row + 0.5) * CELL - y
+                    weights[lane] = _weight((dx * dx + dy * dy) / (radius * radius))
+                _add(fields, runs[at(row), at(run)], weights, amounts, sample)
 
 
 @kernel
 def _beam(
-    fields: Numbers, places: Vectors, towards: Vectors, amounts: Numbers, reach: float, width: float
+    fields: Numbers,
+    runs: Cells,
+    places: Vectors,
+    towards: Vectors,
+    amounts: Numbers,
+    reach: float,
+    width: float,
 ) -> None:
+    weights = on_stack(_RUN, np.float64)
     for sample in range(len(places)):
         if _is_blank(amounts, sample):
             continue
         x, y, way = places[sample].real, places[sample].imag, towards[sample]
-        bottom, top = _span(y, reach, fields.shape[1])
-        left, right = _span(x, reach, fields.shape[2])
-        for row in range(bottom, top):
-            for column in range(left, right):
-                dx, dy = (column + 0.5) * CELL - x, (row + 0.5) * CELL - y
-                ahead, aside = dx * way.real + dy * way.imag, dy * way.real - dx * way.imag
-                if ahead <= 0:
-                    continue
-                miss = aside / (CELL + width * ahead)
-                weight = min(_weight((dx * dx + dy * dy) / (reach * reach)), 1 - miss * miss)
-                if weight > 0:
-                    for channel in range(len(fields)):
-                        fields[channel, row, column] += weight * amounts[channel, sample]
+        bottom, top = _span(y, reach, runs.shape[0])
+        left, right = _span(x, reach, runs.shape[1] * _RUN)
+        for run in range(left // _RUN, (right + _RUN - 1) // _RUN):
+            for row in range(bottom, top):
+                for lane in range(_RUN):
+                    dx, dy = (run * _RUN + lane + 0.5) * CELL - x, (row + 0.5) * CELL - y
+                    ahead, aside = dx * way.real + dy * way.imag, dy * way.real - dx * way.imag
+                    miss = aside / (CELL + width * abs(ahead))
+                    weight = min(_weight((dx * dx + dy * dy) / (reach * reach)), max(1 - miss * miss, 0.0))
+                    weights[lane] = weight if ahead > 0 else 0.0
+                _add(fields, runs[at(row), at(run)], weights, amounts, sample)

@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.detectors.evidence import Numbers
-from crowdtwin.detectors.findings import Comparison, Fields
+from crowdtwin.detectors.findings import Comparison, SiteFields
 from crowdtwin.detectors.scanning.grid import Mask
 from crowdtwin.detectors.scanning.incidents import HOLD, Peak
 from crowdtwin.detectors.scanning.moment import Moment
@@ -44,7 +44,7 @@ class Lookout:
         self._highest, self._waiting = np.zeros((2, self._grid.size))  # scores of this round and the last
         self.score = 0.0
 
-    def peaks(self, moment: Moment, fields: Fields, trust: float) -> Iterator[Peak]:
+    def peaks(self, moment: Moment, fields: SiteFields, trust: float) -> Iterator[Peak]:
         signature, threshold = self._signature, self.tail.threshold()
         scores = signature.scan(moment) / (1 + self._allowance)
         if signature.needs_habits and trust < 1:
@@ -84,7 +84,7 @@ class Lookout:
         self._allowance[cells] = (1 + self._allowance[cells]) * np.minimum(growth, _HEADROOM * peak.score) - 1
 
 
-def _forces(fields: Fields, place: complex, extent: float) -> Comparison:
+def _forces(fields: SiteFields, place: complex, extent: float) -> Comparison:
     """The mean size of each force on the people round a place."""
     near = fields.around(place.real, place.imag, extent + 2)
     weights: Numbers = near.density.astype(float) + 1e-9

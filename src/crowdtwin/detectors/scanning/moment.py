@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from crowdtwin.detectors.evidence import Numbers
-from crowdtwin.detectors.findings import Fields
+from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.detectors.sampling.samples import Samples, Vectors, direction
-from crowdtwin.detectors.scanning.grid import CELL, Cells, Grid, Mask, footprint
+from crowdtwin.detectors.scanning.grid import Cells, Grid, Mask, footprint
 from crowdtwin.detectors.scanning.usual import Usual
 
 _NEARBY = 2.0  # m: the radius over which forces are averaged and habits are learned
@@ -63,18 +63,17 @@ class Moment:
         self.usual.note(name, self.spread(_NEARBY, sign * self._exposure)[0])
         return (self.usual[name][self.cells] + _PRIOR_WEIGHT * prior) / self._experience
 
-    def fields(self, time: int) -> Fields:
-        samples, shape = self.samples, (self.grid.rows, self.grid.columns)
+    def fields(self, time: int) -> SiteFields:
+        samples = self.samples
         forces = [
             axis for force in (samples.predicted, samples.observed) for axis in (force.real, force.imag)
         ]
         sums = self.spread(_NEARBY, samples.people, *(samples.people * axis for axis in forces))
         people, means = sums[0].astype(np.float32), sums[1:].astype(np.float32)
         means /= np.maximum(people, 1e-6)
-        predicted, observed = np.moveaxis(means.reshape(2, 2, *shape), 1, -1)
-        density = people.reshape(shape) / np.float32(footprint(_NEARBY))
-        return Fields(
-            time=time, origin=(0.0, 0.0), cell=CELL, density=density, predicted=predicted, observed=observed
+        density = people / np.float32(footprint(_NEARBY))
+        return SiteFields(
+            time=time, grid=self.grid, density=density, predicted=means[:2].T, observed=means[2:].T
         )
 
     @cached_property

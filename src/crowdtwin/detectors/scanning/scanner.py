@@ -3,7 +3,7 @@
 import numpy as np
 
 from crowdtwin.detectors.detector import Arrays
-from crowdtwin.detectors.findings import Assessment, Fields
+from crowdtwin.detectors.findings import Assessment, SiteFields
 from crowdtwin.detectors.sampling.samples import Samples
 from crowdtwin.detectors.scanning.grid import Grid, Mask
 from crowdtwin.detectors.scanning.incidents import Incident, Incidents, Peak
@@ -30,10 +30,12 @@ _NEW_NORMAL = 900.0  # s after which an incident that goes on is learned from
 class Scanner:
     """Times are seconds."""
 
-    def __init__(self, name: str, plane: Plane, memory: Arrays, *, relaxation: float, budget: float) -> None:
+    def __init__(
+        self, name: str, plane: Plane, grid: Grid, memory: Arrays, *, relaxation: float, budget: float
+    ) -> None:
         """`budget` is in false alerts a day."""
         memory = memory if memory.get("format") == _MEMORY_FORMAT else {}
-        self._grid, self._usual, self._relaxation = Grid.over(plane), Usual(plane, memory), relaxation
+        self._grid, self._usual, self._relaxation = grid, Usual(plane, grid, memory), relaxation
         self._lookouts = {
             kind.name: Lookout(kind(self._grid), self._usual, memory, budget) for kind in SIGNATURES
         }
@@ -41,7 +43,7 @@ class Scanner:
         self._age = float(memory.get("age", 0))
         self._time: float | None = None
         self._score = 0.0
-        self._fields: Fields | None = None
+        self._fields: SiteFields | None = None
         self._round = Round(np.ones(self._grid.size, bool))
 
     def scan(self, now: float, samples: Samples, *, habits_hold: bool = True) -> None:
@@ -103,5 +105,5 @@ class Scanner:
         cells = np.zeros(self._grid.size, bool)
         for incident in incidents:
             for peak in incident.strongest.values():
-                cells |= self._grid.disc(peak.place, peak.reach)
+                cells[self._grid.disc(peak.place, peak.reach)] = True
         return cells

@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.detectors.evidence import Numbers
-from crowdtwin.detectors.scanning.grid import Grid, Mask
+from crowdtwin.detectors.scanning.grid import NOWHERE, Grid, Mask
 from crowdtwin.sim.plane import Plane
 
 _HALF_LIFE = 14 * 86_400.0  # s
@@ -17,8 +17,8 @@ _PREFIX = "place."
 class Usual:
     """Named fields. What is noted waits for a whole round, since an incident begins before it is found."""
 
-    def __init__(self, plane: Plane, memory: Arrays) -> None:
-        self._plane, self._grid = plane, Grid.over(plane)
+    def __init__(self, plane: Plane, grid: Grid, memory: Arrays) -> None:
+        self._plane, self._grid = plane, grid
         self._blank = partial(np.zeros, self._grid.size)
         self._sums: defaultdict[str, Numbers] = defaultdict(self._blank)
         self._noted: defaultdict[str, Numbers] = defaultdict(self._blank)
@@ -55,7 +55,8 @@ class Usual:
         storey = np.array(indices)[memory["storey"]]
         x, y = plane.from_plan(memory["x"], memory["y"], storey)
         kept = (storey >= 0) & (x // plane.storey_width == storey) & (y >= 0) & (y < plane.height)
-        cells = self._grid.cells((x + 1j * y)[kept])
+        cells = self._grid.cells(x + 1j * y)
+        kept &= cells != NOWHERE
         for name, values in memory.items():
             if name.startswith(_PREFIX):
-                self._sums[name.removeprefix(_PREFIX)][cells] = values[kept]
+                self._sums[name.removeprefix(_PREFIX)][cells[kept]] = values[kept]

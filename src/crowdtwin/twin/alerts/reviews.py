@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.findings import Fields
+from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plane import Plane
 
@@ -34,14 +34,14 @@ class ReviewFrame:
 class Reviews:
     def __init__(self, plane: Plane) -> None:
         self._plane = plane
-        self._recent: deque[Fields] = deque(maxlen=_LEAD_IN)
+        self._recent: deque[SiteFields] = deque(maxlen=_LEAD_IN)
         self._frames: dict[str, tuple[ReviewFrame, ...]] = {}
 
     @property
     def by_alert(self) -> Mapping[str, tuple[ReviewFrame, ...]]:
         return dict(self._frames)
 
-    def record(self, fields: Fields | None, places: Mapping[str, tuple[float, float]]) -> None:
+    def record(self, fields: SiteFields | None, places: Mapping[str, tuple[float, float]]) -> None:
         """Add the latest grids, once a second, for the alerts that are open at `places` of the plane."""
         is_new = fields is not None and (not self._recent or fields.time >= self._recent[-1].time + SECOND)
         if fields is not None and is_new:
@@ -54,7 +54,7 @@ class Reviews:
         for alert in [alert for alert in self._frames if alert not in places][:-_ALERTS]:
             del self._frames[alert]
 
-    def _cropped(self, fields: Fields, place: tuple[float, float]) -> ReviewFrame:
+    def _cropped(self, fields: SiteFields, place: tuple[float, float]) -> ReviewFrame:
         near = fields.around(*place, _REACH)
         x, y, storey = self._plane.to_plan(*place)
         return ReviewFrame(

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.detectors.evidence import SensorFault
-from crowdtwin.detectors.findings import Fields
+from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.twin.cameras.layer import FieldLayer
 from crowdtwin.twin.counting.layer import ZoneLayer
@@ -54,7 +54,7 @@ class Layers:
     def people(self, now: int) -> People | None:
         return None
 
-    def insight(self, fields: Fields | None) -> Insight | None:
+    def insight(self, fields: SiteFields | None) -> Insight | None:
         return None
 
     def occupancy(self, now: int) -> tuple[Figures, NDArray[np.bool_]]:
@@ -97,7 +97,7 @@ class LayersWithPlan(Layers):
     def people(self, now: int) -> People:
         return self._agents.people(now)
 
-    def insight(self, fields: Fields | None) -> Insight:
+    def insight(self, fields: SiteFields | None) -> Insight:
         return Insight(fields=fields, in_view=self._agents.in_view, stays=self._forecaster.stays)
 
     def occupancy(self, now: int) -> tuple[Figures, NDArray[np.bool_]]:

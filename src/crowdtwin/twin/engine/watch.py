@@ -21,8 +21,12 @@ from crowdtwin.twin.state.situation import Mode, Situation
 
 class Watch:
     def __init__(self, site: Site, facts: ZoneFacts, memory: Memory) -> None:
-        simulator = site.space.plain_simulator if site.space else None
-        scene = Scene(settings=site.settings.detectors, timezone=site.timezone, simulator=simulator)
+        simulator, floor = (
+            (site.space.plain_simulator, site.space.layout.floor) if site.space else (None, None)
+        )
+        scene = Scene(
+            settings=site.settings.detectors, timezone=site.timezone, simulator=simulator, floor=floor
+        )
         self._facts, self._announcements = facts, Announcements(site)
         self._detectors = [kind(scene, memory.section(f"detector.{kind.name}")) for kind in all_detectors()]
         self._views = dict.fromkeys(self._detectors, Assessment())

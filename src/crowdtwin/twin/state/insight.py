@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.findings import Fields
+from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.ingest.observations import Numbers
 
 
@@ -36,6 +36,6 @@ class Stays:
 class Insight:
     """References to arrays that nobody writes to, so it costs nothing until it is read."""
 
-    fields: Fields | None
+    fields: SiteFields | None
     in_view: InView
     stays: Stays

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crowdtwin.detectors.sampling.strips import strip_ranks, strip_runs
+from crowdtwin.detectors.scanning.grid import NOWHERE, Grid
+from crowdtwin.detectors.scanning.usual import Usual
+from crowdtwin.sim.plane import Plane
+
+PLANE = Plane.around(("0",), (8, 8, 408, 408))
+STREET = shapely.LineString([(20, 20), (390, 390)]).buffer(10)
+WHOLE, BESIDE_STREET = Grid.over(PLANE), Grid.over(PLANE, STREET)
+
+
+def walkers(seed, count=50):
+    random = np.random.default_rng(seed)
+    return random.uniform(20, 390, count) * (1 + 1j) + random.uniform(-9, 9, count), random.random(count)
+
+
+def test_a_large_plane_keeps_only_the_cells_beside_its_floor():
+    assert STREET.area < BESIDE_STREET.size < WHOLE.size / 8
+    assert BESIDE_STREET.cells(np.array([300 + 30j])) == NOWHERE
+
+
+@settings(max_examples=10, deadline=None)
+@given(st.integers(0, 99), st.floats(1, 7))
+def test_a_field_on_the_floor_is_the_sum_over_the_samples_within_reach(seed, radius):
+    places, amounts = walkers(seed)
+    cells = np.unique(BESIDE_STREET.cells(places[:, None] + np.arange(-2, 3)))
+    shares = abs(BESIDE_STREET.centres(cells)[:, None] - places) ** 2 / radius**2
+    (field,) = BESIDE_STREET.spread(places, radius, amounts)
+    assert field[cells] == pytest.approx((2 - 2 * shares).clip(0, 1) @ amounts)
+    assert field[NOWHERE] == 0
+
+
+def test_what_is_usual_is_recalled_on_a_plan_whose_floor_has_shrunk():
+    usual, places = Usual(PLANE, WHOLE, {}), np.array([100.5 + 100.5j, 300.5 + 30.5j])
+    usual["presence"][WHOLE.cells(places)] = 5, 7
+    recalled = Usual(PLANE, BESIDE_STREET, usual.remember())["presence"]
+    assert recalled[BESIDE_STREET.cells(places[:1])] == recalled.sum() == 5
+
+
+@settings(max_examples=20, deadline=None)
+@given(st.integers(0, 999))
+def test_strips_hold_every_neighbour(seed):
+    places = np.random.default_rng(seed).uniform(0, 8, (60, 2)).view(complex)[:, 0]
+    places = places[strip_ranks(places, 1.5).argsort()]
+    for place, runs in zip(places, strip_runs(strip_ranks(places, 1.5), 1.5), strict=True):
+        listed = np.concatenate([np.arange(*run) for run in runs])
+        assert set(np.flatnonzero(abs(places - place) < 1.5)) <= set(listed)
