@@ -85,17 +85,17 @@ def _read_picture(path: Path, _changed: int | None) -> Picture:
         raise InputError(f"{path}: {error}") from None
 
 
-def start_from_image(image: Path, out: Path, name: str) -> Path:
+def start_from_image(image: Path, out: Path, name: str, timezone: str | None = None) -> Path:
     """Write a site whose picture awaits its scale, and return its site file. Raises InputError."""
-    return start_site(out, name, read_picture(image))
+    return start_site(out, name, read_picture(image), timezone)
 
 
-def start_site(out: Path, name: str, picture: Picture | None = None) -> Path:
-    """Write a site with nothing in it, in this machine's timezone. Raises InputError."""
+def start_site(out: Path, name: str, picture: Picture | None = None, timezone: str | None = None) -> Path:
+    """Write a site with nothing in it, by default in this machine's timezone. Raises InputError."""
     file = out / SITE_FILE
     if file.exists():
         raise InputError(f"{file} exists already: give another folder")
-    keys: dict[str, object] = {"name": name, "timezone": tzlocal.get_localzone_name() or "UTC"}
+    keys: dict[str, object] = {"name": name, "timezone": timezone or tzlocal.get_localzone_name() or "UTC"}
     if picture:
         keys["backdrops"] = [{"image": picture.name}]
     content = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True).replace("\n- ", "\n  - ").encode()

@@ -53,7 +53,7 @@ class Drawing:
 
 def read_drawing(path: Path, content: bytes | None = None) -> Drawing:
     """Raises SiteError for a file that cannot be read at all."""
-    drawing, kinds, points = Drawing(path), _kinds(), 0
+    drawing, kinds, points = Drawing(path), feature_kinds(), 0
     for number, entry in enumerate(_entries(path, read_limited(path, LARGEST_FILE, content)), 1):
         properties, place = _properties(entry), f"feature {number}"
         kind, name = str(properties.get("kind", "")), str(properties.get("id", ""))
@@ -76,7 +76,7 @@ def read_drawing(path: Path, content: bytes | None = None) -> Drawing:
     return drawing
 
 
-def _kinds() -> dict[str, type[Feature]]:
+def feature_kinds() -> dict[str, type[Feature]]:
     return {kind.kind: kind for kind in _descendants(Feature) if "kind" in vars(kind)}
 
 
@@ -143,7 +143,7 @@ def _feature(
 @cache
 def _adapter(kind: str) -> TypeAdapter[tuple[Feature]]:
     # pydantic takes a configuration for a plain dataclass only through a type round it.
-    wrapped: Any = GenericAlias(tuple, _kinds()[kind])
+    wrapped: Any = GenericAlias(tuple, feature_kinds()[kind])
     return TypeAdapter(wrapped, config=_CONFIG)
 
 

@@ -1,0 +1,102 @@
+"""`crowdtwin init`"""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from crowdtwin.ingest.errors import InputError, quoted, suggest
+from crowdtwin.twin.cli.common import console, counted, running
+from crowdtwin.twin.importing.choices import Role, Unit
+
+if TYPE_CHECKING:
+    from crowdtwin.twin.site.site import Site
+
+_MOST_WARNINGS = 10
+_NOUNS = {
+    "obstacle": ("obstacle",),
+    "line": ("counting line",),
+    "stairs": ("flight of stairs", "flights of stairs"),
+    "lift": ("lift",),
+}
+
+
+def init(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="DXF, WKT, GeoJSON, a Vadere scenario, a picture, tracks, or a sheet of rooms."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the new site.")],
+    name: Annotated[str | None, typer.Option(help="The site's name; by default the folder's.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Vienna; by default this machine's.")] = None,
+    units: Annotated[Unit | None, typer.Option(help="Of a drawing or tracks, whatever the file says.")] = None,
+    layer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=ROLE", help=f"What a layer or category holds: {', '.join(Role)}."),
+    ] = None,
+) -> None:
+    """Start a site from a drawing, a picture, tracks, or a spreadsheet of rooms."""
+    from crowdtwin.twin.importing.draft import Hints
+    from crowdtwin.twin.importing.start import start_site
+
+    with running():
+        hints = Hints(name=name, timezone=timezone, units=units, layers=_roles(layer or []))
+        started = start_site(file, out, hints)
+    console.print(f"Wrote the site {quoted(started.site.name)} to {out}: {', '.join(_found(started.site))}.")
+    for note in started.notes:
+        console.print(f"  {note}")
+    for doubt in started.doubts[:_MOST_WARNINGS]:
+        console.print(f"Warning: {doubt}", style="yellow")
+    if rest := started.doubts[_MOST_WARNINGS:]:
+        console.print(f"`crowdtwin check` gives {counted(len(rest), 'more warning')}.", style="yellow")
+    console.print("Next:")
+    for step in _next_steps(started.site, shlex.quote(str(out)), has_timezone=timezone is not None):
+        console.print(f"  {step}")
+
+
+def _roles(options: Sequence[str]) -> dict[str, Role]:
+    roles = {}
+    for option in options:
+        layer, _, role = option.rpartition("=")
+        if not layer:
+            raise InputError(f"--layer is {quoted(option)}: give NAME=ROLE, such as A-WALL=wall")
+        if role.lower() not in list(Role):
+            raise InputError(f"--layer has no role {quoted(role)}: {suggest(role, list(Role))}")
+        roles[layer] = Role(role.lower())
+    return roles
+
+
+def _found(site: "Site") -> Iterator[str]:
+    import shapely
+
+    kinds = Counter(feature.kind for feature in site.plan.features) if site.plan else Counter()
+    if site.plan:
+        floors = [site.plan.walkable(storey) for storey in site.plan.storeys]
+        left, bottom, right, top = shapely.total_bounds(floors)
+        yield f"{right - left:,.1f} by {top - bottom:,.1f} m"
+        yield f"{shapely.area(floors).sum():,.0f} m² of floor on {counted(len(floors), 'storey')}"
+    elif site.settings.backdrops:
+        yield "a picture that awaits its scale"
+    yield counted(len(site.zones), "zone")
+    yield counted(len(site.doors), "door")
+    yield from (counted(kinds[kind], *noun) for kind, noun in _NOUNS.items() if kinds[kind])
+    if site.settings.sources:
+        yield counted(len(site.settings.sources), "source")
+
+
+def _next_steps(site: "Site", folder: str, *, has_timezone: bool) -> Iterator[str]:
+    if not has_timezone:
+        yield f"Correct `timezone` in site.yaml unless {site.timezone} is right: daily rhythms follow it."
+    yield f"Run `crowdtwin serve {folder}`, and open the address that it prints."
+    if site.plan:
+        lacking = "doors, zones" if not site.doors else "zones"
+        yield f"Check the plan on its page /setup, and add {lacking}, capacities and sensors there."
+    elif site.settings.backdrops:
+        yield "On its page /setup, set the picture's scale, and draw the floor, doors and zones on it."
+    elif not site.settings.sources:
+        yield "List the counters under `sources`: `crowdtwin discover BROKER` drafts them."

@@ -1,0 +1,1 @@
+"""Make a plan of a drawing's loose shapes, whatever file they came from."""

@@ -1,0 +1,52 @@
+"""What the readers of drawings share: limits, and a first look at shapes."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.twin.site.geojson import LARGEST_FILE
+from crowdtwin.twin.site.mistakes import read_limited
+
+MOST_SHAPES = 200_000
+MOST_POINTS = 2_000_000
+
+_LARGEST_COORDINATE = 1e11  # a national grid, in millimetres
+
+
+def read_text(path: Path) -> str:
+    return read_limited(path, LARGEST_FILE).decode("utf-8-sig", errors="replace")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"it is not JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
+    except RecursionError:
+        raise InputError("it is nested far too deep to be a plan") from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError("it holds a number with thousands of digits") from None
+
+
+def check_size(shapes: int, points: int) -> None:
+    if shapes > MOST_SHAPES or points > MOST_POINTS:
+        raise InputError(
+            f"it has over {MOST_SHAPES:,} shapes or {MOST_POINTS:,} points: "
+            "save a copy with only the floor, walls, doors and rooms"
+        )
+
+
+def check_geometries(geometries: Sequence[BaseGeometry]) -> None:
+    points = shapely.get_coordinates(geometries)
+    check_size(len(geometries), len(points))
+    if not len(points):
+        raise InputError("it holds no shapes")
+    if not (abs(points) <= _LARGEST_COORDINATE).all():
+        raise InputError("it has a coordinate that is not a number, or far too large")
