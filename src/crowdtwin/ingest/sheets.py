@@ -25,6 +25,10 @@ _LONGEST_HEADER = 2**16  # characters
 _BLOCK = 2**15  # characters read at once: few enough for their cells to stay in the processor's cache
 
 
+class MissingHeaderError(InputError):
+    """A file has none of the sets of columns that it was read for."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Sheet:
     """A file's sound rows, in its own order. An optional column that the file lacks is not in `arrays`."""
@@ -117,7 +121,7 @@ def _find_header(path: Path, file: TextIO, choices: Sequence[Sequence[Column]]) 
                 raise InputError(f"{path}, line {line}: two columns are named {twice[0]}: rename one")
             else:
                 return header
-    raise InputError(f"{path}{_why_no_header(tried, choices)}")
+    raise MissingHeaderError(f"{path}{_why_no_header(tried, choices)}")
 
 
 def _why_no_header(tried: list[_Header], choices: Sequence[Sequence[Column]]) -> str:

@@ -1,5 +1,6 @@
 """The site as regions joined by doors."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -35,6 +36,7 @@ class Graph:
                     self.sides[self.zone_index[zone], index] += sign
         self.has_doors: NDArray[np.bool_] = np.abs(self.sides).sum(axis=1) > 0
         self.parts = _parts(floors, self.has_doors)  # [zone, region]
+        self._roll_up(site.wholes)
         self.region_ways = np.kron(self.sides, [1.0, -1.0])  # [region, way]
         self.zone_ways = self.parts @ self.region_ways  # [zone, way]; doors within a zone cancel
         # [way, way]: other doors between the same two places, in the same direction.
@@ -43,6 +45,19 @@ class Graph:
         self.beside = (
             (alike == sides) & (alike == sides[:, None]) & (sides > 0) & ~np.eye(len(sides), dtype=bool)
         )
+
+    def _roll_up(self, wholes: Mapping[str, tuple[str, ...]]) -> None:
+        """Zones without a shape hold those that are `within` them, as drawn zones hold those inside them."""
+        inner: dict[int, list[int]] = defaultdict(list)
+        for zone in sorted(wholes, key=lambda zone: -len(wholes[zone])):
+            index = self.zone_index[zone]
+            if inner[index] and not self.drawn[index]:
+                held = self.parts[inner[index]].max(axis=0)
+                self.parts[index] = (
+                    self.parts[index] + held * self.has_doors if self.has_doors[index] else held
+                )
+            if wholes[zone]:
+                inner[self.zone_index[wholes[zone][0]]].append(index)
 
     def of_regions(self, people: Numbers) -> Numbers:
         """[..., region, time] from [..., zone, time]; nobody in a region without doors."""

@@ -60,6 +60,9 @@ class Draft:
                 self._taken.add(candidate)
                 return candidate
 
+    def has(self, name: str) -> bool:
+        return name in self._taken
+
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)

@@ -14,6 +14,7 @@ from crowdtwin.twin.importing.draft import Draft, Hints
 from crowdtwin.twin.importing.readers import wkt
 from crowdtwin.twin.importing.readers.dxf import read_dxf
 from crowdtwin.twin.importing.readers.geojson import read_geojson
+from crowdtwin.twin.importing.readers.tables import read_table
 from crowdtwin.twin.importing.readers.vadere import read_vadere
 from crowdtwin.twin.importing.writing import plan_text, site_text
 from crowdtwin.twin.site.doubts import doubts
@@ -96,7 +97,7 @@ def _reader(path: Path) -> _Reader:
         return read_vadere if re.search('"(topography|processWriters)"', head) else read_geojson
     if wkt.START.search(head):
         return wkt.read_wkt
-    return read_dxf
+    return read_table
 
 
 def _name_of(out: Path) -> str:
@@ -109,5 +110,7 @@ def _tried(site_file: Path, files: Mapping[Path, bytes], source: Path) -> Readin
         return read_site(site_file, files)
     except SiteError as error:
         mistakes = error.mistakes[:MOST_NAMED]
-        causes = [f"  {m.place}: {m.cause}" if m.file != site_file and m.place else f"  {m.cause}" for m in mistakes]
+        causes = [
+            f"  {m.place}: {m.cause}" if m.file != site_file and m.place else f"  {m.cause}" for m in mistakes
+        ]
         raise InputError("\n".join([f"{source} gives no usable site:", *causes])) from None

@@ -35,7 +35,7 @@ def doubts(site: Site, document: Document, drawing: Drawing | None) -> Iterator[
 def _loose_entries(site: Site, document: Document) -> Iterator[Mistake]:
     """Entries that were probably meant for something drawn, and doors that count for no zone."""
     sides = {door.id: {door.into, door.from_zone} - {None} for door in site.doors}
-    fed = set().union(*sides.values())
+    fed = set().union(*sides.values(), {zone.within for zone in site.zones})
     for key, kind in (("zones", Zone), ("doors", Door)):
         drawn = {feature.id for feature in site.plan.of(kind)} if site.plan else set()
         for index, entry in enumerate(getattr(site.settings, key)):

@@ -14,7 +14,7 @@ from crowdtwin.twin.site.document import Document, Keys
 from crowdtwin.twin.site.explanations import explain
 from crowdtwin.twin.site.geojson import Drawing, read_drawing
 from crowdtwin.twin.site.mistakes import MOST_NAMED, Mistake, SiteError, is_file
-from crowdtwin.twin.site.rules import camera_floors, door_sides, drawing_rules, repeated_entries
+from crowdtwin.twin.site.rules import camera_floors, door_sides, drawing_rules, repeated_entries, zone_wholes
 from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.site.sources import source_rules
@@ -52,6 +52,7 @@ def read_site(path: str | Path, unsaved: Mapping[Path, bytes] | None = None) -> 
     mistakes += repeated_entries(site, document)
     if drawing or not settings.plan:
         mistakes += islice(door_sides(site, document, drawing), MOST_NAMED)
+        mistakes += islice(zone_wholes(site, document), MOST_NAMED)
         mistakes += camera_floors(site, document)
         mistakes += islice(source_rules(site, document), MOST_NAMED)
         polled = polling_faults(settings.polled, site.zone_ids, [door.id for door in site.doors])

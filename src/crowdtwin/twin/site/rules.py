@@ -11,7 +11,7 @@ from crowdtwin.twin.site.document import Document
 from crowdtwin.twin.site.geojson import Drawing
 from crowdtwin.twin.site.mistakes import Mistake
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry
-from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.site.site import DEEPEST_ZONE, Site
 
 LONGEST_SIDE = 5000.0  # m
 MOST_STOREYS = 200
@@ -39,6 +39,24 @@ def camera_floors(site: Site, document: Document) -> Iterator[Mistake]:
         elif camera.storey is not None and camera.storey not in storeys:
             cause = f"the site has no storey {quoted(camera.storey)}: {suggest(camera.storey, storeys)}"
             yield document.mistake(("cameras", index, "storey"), cause)
+
+
+def zone_wholes(site: Site, document: Document) -> Iterator[Mistake]:
+    drawn = {zone.id for zone in site.drawing.of(Zone)} if site.drawing else set()
+    for index, entry in enumerate(site.settings.zones):
+        if entry.within is None:
+            continue
+        wholes = site.wholes[entry.id]
+        if entry.within not in site.wholes:
+            cause = f"which is no zone: {suggest(entry.within, site.zone_ids)}"
+        elif entry.within in drawn:
+            cause = "which is drawn, and so holds what lies in its shape: name a zone without a shape"
+        elif entry.id in wholes or len(wholes) > DEEPEST_ZONE:
+            cause = f"and so within itself, or over {DEEPEST_ZONE} deep: remove a `within`"
+        else:
+            continue
+        subject = f"zone {quoted(entry.id)} is within {quoted(entry.within)}"
+        yield document.mistake(("zones", index, "within"), f"{subject}, {cause}")
 
 
 def door_sides(site: Site, document: Document, drawing: Drawing | None) -> Iterator[Mistake]:

@@ -55,6 +55,7 @@ Positive = Annotated[float, Field(gt=0)]
 class ZoneEntry:
     id: Id
     capacity: Positive | None = None
+    within: str | None = None  # a zone without a shape, of which this one is a part
 
 
 @dataclass(frozen=True, kw_only=True)

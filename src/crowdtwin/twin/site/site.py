@@ -10,6 +10,8 @@ from crowdtwin.sim.plan import Door, Plan, Zone
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
 
+DEEPEST_ZONE = 8  # wholes that a zone may be within
+
 _TRACKED_HORIZONS = (5.0, 10.0, 30.0, 60.0)  # s
 _COUNTED_HORIZONS = (900.0, 1800.0, 3600.0, 10_800.0)
 
@@ -42,6 +44,18 @@ class Site:
     @cached_property
     def zone_ids(self) -> tuple[str, ...]:
         return tuple(zone.id for zone in self.zones)
+
+    @cached_property
+    def wholes(self) -> dict[str, tuple[str, ...]]:
+        """What each zone is `within`, from the nearest. In a site with mistakes, a zone may be its own."""
+        within = {zone.id: zone.within for zone in self.zones}
+        chains: dict[str, list[str]] = {zone: [] for zone in within}
+        for zone, chain in chains.items():
+            whole = within[zone]
+            while whole in within and whole not in chain and len(chain) <= DEEPEST_ZONE:
+                chain.append(whole)
+                whole = within[whole]
+        return {zone: tuple(chain) for zone, chain in chains.items()}
 
     @cached_property
     def doors(self) -> tuple[DoorEntry, ...]:

@@ -1,13 +1,16 @@
 """A site's plan, compiled for the engine."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.observations import Names
 from crowdtwin.sim.behaviour import Behaviour
@@ -20,7 +23,7 @@ from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.behaviours import load_repertoire, read_ties
-from crowdtwin.twin.site.schema import SiteFile
+from crowdtwin.twin.site.schema import SiteFile, ZoneEntry
 
 _REMEMBERED_AUTOMATA = 4  # states of the doors
 
@@ -36,6 +39,7 @@ class Space:
         self.layout = Layout(plan)
         self.plane = self.layout.plane
         shapes = {zone.id: self.layout.shape_of(zone) for zone in plan.of(Zone)}
+        _add_wholes(shapes, settings.zones)
         self.zones = Areas([shapes.get(zone, shapely.Polygon()) for zone in zone_ids])
         self.is_drawn = np.array([zone in shapes for zone in zone_ids], bool)
         self.zone_floor_areas = shapely.area(shapely.intersection(self.zones.shapes, self.layout.floor))  # m²
@@ -89,3 +93,14 @@ class Space:
 
     def _simulator_with(self, behaviours: tuple[Behaviour, ...]) -> Simulator:
         return Simulator(self._repertoire.world, self.settings.model, behaviours)
+
+
+def _add_wholes(shapes: dict[str, BaseGeometry], zones: Sequence[ZoneEntry]) -> None:
+    """Give a zone the shape of those `within` it, on whichever storeys, if each of them has one."""
+    parts = defaultdict(list)
+    for zone in zones:
+        if zone.within is not None:
+            parts[zone.within].append(zone.id)
+    for whole in TopologicalSorter(parts).static_order():
+        if whole in parts and all(part in shapes for part in parts[whole]):
+            shapes[whole] = shapely.union_all([shapes[part] for part in parts[whole]])

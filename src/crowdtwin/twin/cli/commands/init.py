@@ -28,13 +28,18 @@ def init(
     file: Annotated[
         Path,
         typer.Argument(
-            metavar="FILE", help="DXF, WKT, GeoJSON, a Vadere scenario, a picture, tracks, or a sheet of rooms."
+            metavar="FILE",
+            help="DXF, WKT, GeoJSON, a Vadere scenario, a picture, tracks, or a sheet of rooms.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the new site.")],
     name: Annotated[str | None, typer.Option(help="The site's name; by default the folder's.")] = None,
-    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Vienna; by default this machine's.")] = None,
-    units: Annotated[Unit | None, typer.Option(help="Of a drawing or tracks, whatever the file says.")] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="Such as Europe/Vienna; by default this machine's.")
+    ] = None,
+    units: Annotated[
+        Unit | None, typer.Option(help="Of a drawing or tracks, whatever the file says.")
+    ] = None,
     layer: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=ROLE", help=f"What a layer or category holds: {', '.join(Role)}."),

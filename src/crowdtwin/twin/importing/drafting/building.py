@@ -54,8 +54,13 @@ def draw_building(shapes: Sequence[Shape], labels: Sequence[Label], draft: Draft
     if bare := [storey.name for storey in drawn if storey not in storeys]:
         draft.note(f"Left out the levels with no floor: {listed(bare)}.")
     # Input that names no storey is on the first one drawn.
-    for storey in sorted(storeys, key=lambda storey: storey.name != GROUND):
+    wholes = [
         storey.draw("all" if len(storeys) == 1 else f"storey-{storey.name}")
+        for storey in sorted(storeys, key=lambda storey: storey.name != GROUND)
+    ]
+    if len(wholes) > 1:
+        building = draft.new_id("building")
+        draft.settings["zones"] = [{"id": building}, *({"id": zone, "within": building} for zone in wholes)]
     _join(storeys, draft)
 
 

@@ -32,7 +32,9 @@ def without_strays(shapes: Sequence[Shape], draft: Draft) -> list[Shape]:
     """Going outwards from the largest floor, or else from the middle, stop at the first great gap."""
     bounds = shapely.bounds([shape.geometry for shape in shapes])
     low, high = bounds[:, :2], bounds[:, 2:]
-    floors = np.array([s.role is Role.FLOOR and (is_area(s.geometry) or s.geometry.is_closed) for s in shapes])
+    floors = np.array(
+        [s.role is Role.FLOOR and (is_area(s.geometry) or s.geometry.is_closed) for s in shapes]
+    )
     centres = (low + high) / 2
     if floors.any():
         middle = centres[np.argmax((high - low).prod(axis=1) * floors)]
@@ -46,7 +48,9 @@ def without_strays(shapes: Sequence[Shape], draft: Draft) -> list[Shape]:
     if not len(gaps):
         return list(shapes)
     x, y = centres[order[-1]]
-    draft.note(f"Left out {len(shapes) - gaps[0]:,} of its shapes as strays, the farthest at {x:.0f}, {y:.0f}.")
+    draft.note(
+        f"Left out {len(shapes) - gaps[0]:,} of its shapes as strays, the farthest at {x:.0f}, {y:.0f}."
+    )
     return [shapes[index] for index in np.sort(order[: gaps[0]])]
 
 

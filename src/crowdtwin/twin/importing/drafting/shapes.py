@@ -14,6 +14,7 @@ GRID = 0.001  # m to which a plan's points are rounded
 SNAP = 0.02  # m by which lines may miss each other and still close an outline
 NARROWEST_ROOM = 0.7  # m
 
+_SPECK = 0.002  # m²
 _SAME = 0.9  # of their union that two areas share, if one repeats the other
 
 
@@ -85,7 +86,7 @@ def areas_of(shapes: Sequence[Shape]) -> list[tuple[BaseGeometry, Shape]]:
     found += [(mended(shapely.Polygon(line.coords)), shape) for line, shape in lines if is_outline(line)]
     if loose := [line for line, _ in lines if not is_outline(line)]:
         found += [(face, Shape(shapes[0].role, face, shapes[0].storey)) for face in faces_of(loose)]
-    found = [(area, shape) for area, shape in found if area.area > 0]
+    found = [(area, shape) for area, shape in found if area.area > _SPECK]
     areas = np.array([area for area, _ in found], object)
     later, earlier = shapely.STRtree(areas).query(areas)
     sizes = shapely.area(areas)

@@ -34,7 +34,9 @@ def floor_of(shapes: Sequence[Shape]) -> BaseGeometry:
     areas = np.array([area for area, _ in found], object)
     holes: set[int] = set()
     tree = shapely.STRtree(areas)
-    outlines = np.array([not is_area(shape.geometry) or shape.geometry is area for area, shape in found], bool)
+    outlines = np.array(
+        [not is_area(shape.geometry) or shape.geometry is area for area, shape in found], bool
+    )
     for outer in np.argsort(-shapely.area(areas)):
         if outer not in holes:
             within = tree.query(filled(areas[outer]), "contains")

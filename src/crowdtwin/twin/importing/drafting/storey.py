@@ -23,7 +23,13 @@ from crowdtwin.twin.importing.drafting.shapes import (
     parts_of,
     without_narrows,
 )
-from crowdtwin.twin.importing.drafting.solids import HALF_A_WALL, envelope_of, floor_of, obstacles_of, walls_of
+from crowdtwin.twin.importing.drafting.solids import (
+    HALF_A_WALL,
+    envelope_of,
+    floor_of,
+    obstacles_of,
+    walls_of,
+)
 from crowdtwin.twin.site.rules import REACH
 
 _SMALLEST_ZONE = 0.25  # m² of floor
@@ -63,7 +69,9 @@ class Storey:
                 self._draft.add("obstacle", obstacle, self.name)
         self._draw_zones()
         size = _NEARLY_ALL * self.walkable.area
-        covers = (zone for zone, area in self._zones.items() if area.area >= size and self._room_in(area) >= size)
+        covers = (
+            zone for zone, area in self._zones.items() if area.area >= size and self._room_in(area) >= size
+        )
         whole = next(covers, None) or self._add_zone(filled(self._floor), whole, "")
         self._draw_doors(whole)
         for shape in self.shapes[Role.LINE]:
@@ -123,12 +131,15 @@ class Storey:
             return
         pieces = np.array(parts_of(without_slits(self.walkable), 2), object)
         marked = (Role.START, Role.ZONE, Role.ROOM, Role.STAIRS, Role.LIFT)
-        uses = [*(s.geometry for role in marked for s in self.shapes[role]), *(d.geometry for d in self._doors)]
+        uses = [
+            *(s.geometry for role in marked for s in self.shapes[role]),
+            *(d.geometry for d in self._doors),
+        ]
         used = shapely.dwithin(pieces, shapely.GeometryCollection(uses), REACH)
-        for floor in parts_of(self._floor, 2):
+        for floor in parts_of(self._floor, 2) if len(pieces) and not self._doors else ():
             used[np.argmax(shapely.area(pieces) * shapely.intersects(floor, pieces), keepdims=True)] |= True
         sealed = shapely.area(pieces[~used]).sum()
-        if sealed and (self._doors or sealed < self.walkable.area / 2):
+        if sealed and used.any() and (self._doors or sealed < self.walkable.area / 2):
             self._solid = merged([self._solid, *(grown(piece, SNAP / 4) for piece in pieces[~used])])
             self.walkable = self._floor.difference(self._solid)
             if sealed >= _SMALLEST_ROOM:
@@ -146,7 +157,9 @@ class Storey:
         """The spaces between walls and doors that have a name written in them."""
         if not self._labels:
             return []
-        shut = merged(grown(door.geometry, doors.DEPTH / 5) for door in self._doors if not is_area(door.geometry))
+        shut = merged(
+            grown(door.geometry, doors.DEPTH / 5) for door in self._doors if not is_area(door.geometry)
+        )
         spaces = parts_of(without_narrows(self.walkable.difference(shut)), 2)
         rooms = [space for space in spaces if space.area >= _SMALLEST_ROOM and self._label_in(space)]
         return [(room, Shape(Role.ROOM, room), "room") for room in rooms if len(spaces) > 1]
@@ -177,7 +190,9 @@ class Storey:
             if not sides or not all(map(self._floor.contains, sides)):
                 self._draft.add("door", shape, self.name, id=name)
                 continue
-            right, left = (names[min(at)] if len(at := zones.query(side, "within")) else whole for side in sides)
+            right, left = (
+                names[min(at)] if len(at := zones.query(side, "within")) else whole for side in sides
+            )
             if right == left:
                 self._draft.add("line", shape, self.name, id=name)
                 self._draft.note("A door with the same zone on both sides is a counting line.")

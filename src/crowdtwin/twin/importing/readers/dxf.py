@@ -61,7 +61,9 @@ class _Layers:
         }
         used = [entity.dxf.layer for entity in document.entitydb.values() if entity.dxf.hasattr("layer")]
         self.used = list(dict.fromkeys(used))
-        known = {name.casefold() for name in self.used} | {layer.dxf.name.casefold() for layer in document.layers}
+        known = {name.casefold() for name in self.used} | {
+            layer.dxf.name.casefold() for layer in document.layers
+        }
         for name in told:
             if name.casefold() not in known:
                 raise InputError(f"it has no layer {quoted(name)}: {suggest(name, self.used)}")
@@ -79,7 +81,9 @@ class _Layers:
 
 def _load(path: Path) -> Drawing:
     if path.stat().st_size > LARGEST_FILE:
-        raise InputError(f"it is over {LARGEST_FILE // 2**20} MiB: save a copy with only walls, doors and rooms")
+        raise InputError(
+            f"it is over {LARGEST_FILE // 2**20} MiB: save a copy with only walls, doors and rooms"
+        )
     logging.getLogger("ezdxf").setLevel(logging.ERROR)
     try:
         return readfile(path)
@@ -102,7 +106,9 @@ def _shapes(strokes: Sequence[Stroke], layers: _Layers, draft: Draft) -> list[Sh
     hidden = [name for name in layers.used if layers.is_hidden(name) and role_of(name) is not Role.IGNORE]
     if not taken:
         names = f"Its layers are {listed(layers.used)}: say what one holds with {_CHOOSE}"
-        raise InputError(f"its model space has no visible floor or wall. {names if layers.used else 'Draw one'}")
+        raise InputError(
+            f"its model space has no visible floor or wall. {names if layers.used else 'Draw one'}"
+        )
     draft.note(f"Layers: {'; '.join(f'{listed(names)} as {role}' for role, names in taken.items())}.")
     for left_out, cause in ((unknown, "whose names say nothing"), (hidden, "that are hidden")):
         if left_out:
@@ -114,7 +120,10 @@ def _shapes(strokes: Sequence[Stroke], layers: _Layers, draft: Draft) -> list[Sh
 def _without_plan_blocks(strokes: Sequence[Stroke]) -> list[Stroke]:
     """A block with walls in it is a piece of the plan, and no symbol."""
     plans = Counter(stroke.group for stroke in strokes if role_of(stroke.layer) is Role.WALL)
-    return [replace(s, group=None, block="") if s.group is not None and plans[s.group] > _MOST_IN_A_SYMBOL else s for s in strokes]
+    return [
+        replace(s, group=None, block="") if s.group is not None and plans[s.group] > _MOST_IN_A_SYMBOL else s
+        for s in strokes
+    ]
 
 
 def _role(stroke: Stroke, layers: _Layers) -> Role | None:

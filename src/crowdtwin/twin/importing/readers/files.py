@@ -26,7 +26,9 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
-        raise InputError(f"it is not JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
+        raise InputError(
+            f"it is not JSON at line {error.lineno}, column {error.colno}: {error.msg}"
+        ) from None
     except RecursionError:
         raise InputError("it is nested far too deep to be a plan") from None
     except InputError:

@@ -26,7 +26,18 @@ from crowdtwin.twin.site.rules import MOST_STOREYS
 
 # Properties that say what a feature is, from the most telling. An OpenStreetMap tag says it by its key.
 _TAGS = ("entrance", "door", "stairs", "barrier")
-_CATEGORIES = ("kind", "highway", "category", "room", "indoor", "feature_type", "layer", "class", "type", "use")
+_CATEGORIES = (
+    "kind",
+    "highway",
+    "category",
+    "room",
+    "indoor",
+    "feature_type",
+    "layer",
+    "class",
+    "type",
+    "use",
+)
 _LEVELS = ("storey", "level", "level_id", "floor", "story", "ordinal")
 _NAMES = ("name", "ref", "label", "title")
 _BLANKS = ("", "null", "none", "no", "false")
@@ -57,7 +68,9 @@ def read_geojson(path: Path, hints: Hints) -> Draft:
     entries = list(_entries(content, draft))
     check_geometries([entry.geometry for entry in entries])
     if _MERCATOR.search(str(content.get("crs"))):
-        entries = [replace(e, geometry=shapely.transform(e.geometry, scale.degrees_of_mercator)) for e in entries]
+        entries = [
+            replace(e, geometry=shapely.transform(e.geometry, scale.degrees_of_mercator)) for e in entries
+        ]
     kinds = {str(entry.given.get("kind")) for entry in entries}
     if "floor" in kinds and kinds <= feature_kinds().keys():
         _keep(entries, hints, draft)
@@ -86,13 +99,23 @@ def _entries(content: Any, draft: Draft) -> Iterator[_Entry]:
                 continue
             with np.errstate(invalid="ignore"):
                 geometry = shapely.force_2d(shapely.geometry.shape(feature["geometry"]))
-        except (ShapelyError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        except (
+            ShapelyError,
+            ValueError,
+            TypeError,
+            LookupError,
+            AttributeError,
+            OverflowError,
+            RecursionError,
+        ):
             faulty.append(number)
             continue
         tags = given["tags"] if isinstance(given.get("tags"), dict) else {}
         words = {str(key).lower(): _text(value) for key, value in (given | tags).items()}
         if not geometry.is_empty:
-            yield _Entry(geometry, given, {key: word for key, word in words.items() if word.lower() not in _BLANKS})
+            yield _Entry(
+                geometry, given, {key: word for key, word in words.items() if word.lower() not in _BLANKS}
+            )
     if faulty:
         draft.note(f"Left out the features whose geometry is malformed: {listed(faulty)}.")
 
@@ -112,7 +135,9 @@ def _keep(entries: Sequence[_Entry], hints: Hints, draft: Draft) -> None:
     for entry in entries:
         given = {key: value for key, value in entry.given.items() if value is not None and key != "kind"}
         storey = _text(given.pop("storey", "")) or entry.first(_LEVELS) or GROUND
-        draft.features.append(Drawn(entry.given["kind"], shapely.transform(entry.geometry, to_metres), storey, given))
+        draft.features.append(
+            Drawn(entry.given["kind"], shapely.transform(entry.geometry, to_metres), storey, given)
+        )
 
 
 def _shapes(entries: Sequence[_Entry], hints: Hints, draft: Draft) -> tuple[list[Shape], list[Label]]:
@@ -141,7 +166,9 @@ def _shapes(entries: Sequence[_Entry], hints: Hints, draft: Draft) -> tuple[list
             (known if role else unknown).extend(replace(shape, storey=s) for s in _storeys(entry, ordinals))
         check_size(len(known) + len(unknown), 0)
     if taken:
-        draft.note(f"Categories: {', '.join(f'{quoted(word)} as {role}' for word, role in list(taken.items())[:20])}.")
+        draft.note(
+            f"Categories: {', '.join(f'{quoted(word)} as {role}' for word, role in list(taken.items())[:20])}."
+        )
     if any(shape.role in (Role.FLOOR, Role.ROOM) for shape in known):  # so a stray line is no wall
         unknown = [shape for shape in unknown if shape.geometry.area]
     if not (shapes := known + guess_roles(unknown, known, draft)):

@@ -36,7 +36,9 @@ class _Polygon(msgspec.Struct, tag="POLYGON"):
     points: list[_Point]
 
     def geometry(self) -> BaseGeometry:
-        return shapely.Polygon([(point.x, point.y) for point in self.points] if len(self.points) > 2 else None)
+        return shapely.Polygon(
+            [(point.x, point.y) for point in self.points] if len(self.points) > 2 else None
+        )
 
 
 class _Circle(msgspec.Struct, tag="CIRCLE"):
@@ -132,4 +134,6 @@ def _topography(content: Any) -> _Topography:
         return msgspec.convert(within.get("topography", within), _Topography)
     except (AttributeError, msgspec.ValidationError) as error:
         cause = error if isinstance(error, msgspec.ValidationError) else "it has no topography"
-        raise InputError(f"it is no Vadere scenario ({cause}): open it in Vadere, and save it again") from None
+        raise InputError(
+            f"it is no Vadere scenario ({cause}): open it in Vadere, and save it again"
+        ) from None

@@ -17,7 +17,9 @@ from crowdtwin.twin.importing.drafting.shapes import Shape, parts_of
 from crowdtwin.twin.importing.readers.files import check_geometries, check_size, read_text
 from crowdtwin.twin.importing.readers.unlabelled import guess_roles
 
-START = re.compile(r"\b(GEOMETRYCOLLECTION|(MULTI)?(POLYGON|LINESTRING|POINT))\s*(ZM?|M)?\s*\(", re.IGNORECASE)
+START = re.compile(
+    r"\b(GEOMETRYCOLLECTION|(MULTI)?(POLYGON|LINESTRING|POINT))\s*(ZM?|M)?\s*\(", re.IGNORECASE
+)
 
 _DEEPEST_NESTING = 16
 _BRACKET = re.compile("[()]")
@@ -49,7 +51,9 @@ def _geometries(text: str) -> list[BaseGeometry]:
             with np.errstate(invalid="ignore"):
                 geometry = shapely.from_wkt(text[start.start() : at], on_invalid="raise")
         except ShapelyError as error:
-            raise InputError(f"the geometry on line {_line(text, start.start())} is faulty: {error}") from None
+            raise InputError(
+                f"the geometry on line {_line(text, start.start())} is faulty: {error}"
+            ) from None
         geometries.append(shapely.force_2d(geometry))
         check_size(len(geometries), 0)
     if not geometries:
@@ -64,7 +68,9 @@ def _end(text: str, start: int) -> int:
         if depth == 0:
             return bracket.end()
         if depth > _DEEPEST_NESTING:
-            raise InputError(f"the geometry on line {_line(text, start)} is nested over {_DEEPEST_NESTING} deep")
+            raise InputError(
+                f"the geometry on line {_line(text, start)} is nested over {_DEEPEST_NESTING} deep"
+            )
     raise InputError(f"the geometry on line {_line(text, start)} lacks a closing bracket")
 
 
