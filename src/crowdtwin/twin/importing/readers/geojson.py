@@ -40,6 +40,7 @@ _CATEGORIES = (
 )
 _LEVELS = ("storey", "level", "level_id", "floor", "story", "ordinal")
 _NAMES = ("name", "ref", "label", "title")
+_MOST_CATEGORIES = 20  # in a note
 _BLANKS = ("", "null", "none", "no", "false")
 _RANGE = re.compile(r"(-?\d{1,3})-(-?\d{1,3})")
 _MERCATOR = re.compile(r"\D(3857|900913)\b")
@@ -166,9 +167,8 @@ def _shapes(entries: Sequence[_Entry], hints: Hints, draft: Draft) -> tuple[list
             (known if role else unknown).extend(replace(shape, storey=s) for s in _storeys(entry, ordinals))
         check_size(len(known) + len(unknown), 0)
     if taken:
-        draft.note(
-            f"Categories: {', '.join(f'{quoted(word)} as {role}' for word, role in list(taken.items())[:20])}."
-        )
+        meanings = [f"{quoted(word)} as {role}" for word, role in taken.items()]
+        draft.note(f"Categories: {', '.join(meanings[:_MOST_CATEGORIES])}.")
     if any(shape.role in (Role.FLOOR, Role.ROOM) for shape in known):  # so a stray line is no wall
         unknown = [shape for shape in unknown if shape.geometry.area]
     if not (shapes := known + guess_roles(unknown, known, draft)):

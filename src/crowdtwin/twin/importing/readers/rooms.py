@@ -21,7 +21,7 @@ HEADINGS = {
     name: re.compile(spellings)
     for name, spellings in {
         "room": f"((?:room|zone|raum|salle|sala){_ID})|((?:space|hall|location){_ID})|(name)|(area|id)",
-        "capacity": r"(\w*capacit\w*|kapazität)|(seats|plätze|max(?:imum)?(?:occupancy|people|persons)?|limit)",
+        "capacity": r"(\w*capacit\w*|kapazität)|(seats|plätze|max(?:imum)?(?:occupancy|people|persons)?)",
         "storey": f"((?:stor(?:e?y|ies)|floor|level|etage|étage|stockwerk|geschoss){_ID})",
         "building": f"((?:building|gebäude|bâtiment){_ID})|(block|house)",
         "door": f"((?:door|tür|porte){_ID})|((?:entrance|gate|eingang){_ID})",

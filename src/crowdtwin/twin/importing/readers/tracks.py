@@ -32,7 +32,7 @@ _BRIDGED = 1.0  # m: twice this between two tracks is floor
 _SMALLEST_SHARE = 0.02  # of the steps, on a piece of floor that is no stray
 _SURE = 50  # people who went round a place, of whom none crossed it
 _SHORTEST_WALK = 1.5  # m
-_DOOR_REACH = 2.5  # m ahead of a track's end, within which the floor's edge is its door
+_DOOR_REACH = 5.0  # m ahead of a track's end, within which the floor's edge is its door
 _STRETCH = 0.25  # m of the edge in which ends are counted
 _BLUR = 0.6  # m
 _FEWEST_AT_A_DOOR = 5, 0.005  # ends, and their share of all
@@ -164,5 +164,6 @@ def _doors(floor: BaseGeometry, ends: Numbers) -> Iterator[tuple[BaseGeometry, i
             if len(own) >= fewest:
                 start, end = ((at + quietest) * edge.length / count for at in (run.start, run.stop))
                 depth = np.median(shapely.distance(edge, own)) + _MARGIN
-                area = substring(twice, start, end).buffer(depth, cap_style="flat").intersection(floor)
+                area = substring(twice, start, end).buffer(depth, cap_style="flat")
+                area = area.buffer(-_MARGIN / 2).buffer(_MARGIN / 2).intersection(floor)  # without spikes
                 yield max(parts_of(area, 2), key=shapely.area, default=area).simplify(_MARGIN / 4), len(own)
