@@ -5,7 +5,9 @@ from support.sites import write_site
 from typer.testing import CliRunner
 
 from crowdtwin.twin.cli.main import app
-from crowdtwin.twin.service.state import StateFolder
+from crowdtwin.twin.service.store.store import Store
+from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.site.reader import load_site
 
 ROWS = visitors(4, seen=(1, 0.85))[:-20]  # it ends at 14:00, with the shop full
 
@@ -22,8 +24,8 @@ def learn(tmp_path):
 
 
 def memory_in(folder):
-    with StateFolder(folder / "state", "test") as state:
-        return state.load().section("zones")
+    with Store(folder / "state", load_site(folder / "site.yaml")).opened(Workers()) as memory:
+        return memory.section("zones")
 
 
 def test_old_counts_give_a_forecast_but_no_occupancy(learn, tmp_path):

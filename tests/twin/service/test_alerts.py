@@ -88,7 +88,7 @@ def test_alerts_wait_for_a_broker_that_is_away(tmp_path):
     with live(tmp_path, mqtt=broker.settings) as client:
         alert = overfill(client)
         client.post("/api/actions/mark-false", json={"alert": alert["id"]})
-        eventually(lambda: client.get("/api/links").json()[-1]["waiting"] == 2)
+        eventually(lambda: client.get("/api/links").json()[-2]["waiting"] == 2)
         # Mosquitto logs each message that it takes, also before anyone could subscribe.
         broker.extra = "log_type all\n"
         with broker:

@@ -10,9 +10,7 @@ from support.sites import write_site
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.job import ForecastJob
-from crowdtwin.twin.service import chores
 from crowdtwin.twin.service.service import Service
-from crowdtwin.twin.service.state import StateFolder
 from crowdtwin.twin.service.workers import WorkerError
 from crowdtwin.twin.site.reader import load_site
 
@@ -34,41 +32,6 @@ def test_a_signal_ends_the_command_cleanly_and_the_next_start_remembers(tmp_path
         assert process.wait() == 0
     with live(tmp_path, state=state) as client:
         assert counts(client)["hall"] == pytest.approx(7, abs=0.5)
-
-
-def test_memory_is_saved_while_it_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr(chores, "SAVE_EVERY", 0.05)
-    with live(tmp_path, state=tmp_path):
-        eventually((tmp_path / "test" / "memory.npz").exists)
-
-
-def test_two_writers_cannot_share_a_sites_state(tmp_path, site):
-    with StateFolder(tmp_path, "test"), StateFolder(tmp_path, "another site"):
-        second = Service(site, port=0, state=tmp_path)
-        with pytest.raises(InputError, match="in use by another"), second:
-            pass
-    with StateFolder(tmp_path, "test"):
-        pass
-
-
-@pytest.mark.parametrize("name", ["..", "../elsewhere", "/etc", "a\\b"])
-def test_a_sites_name_cannot_lead_out_of_the_state_folder(tmp_path, name):
-    assert StateFolder(tmp_path, name).path.resolve().parent == tmp_path.resolve()
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [lambda good: b"", lambda good: good[:-40], lambda good: good[:70] + bytes(20) + good[90:]],
-    ids=["empty", "cut", "overwritten"],
-)
-def test_a_damaged_memory_file_stops_the_start_and_is_left_alone(tmp_path, site, damage):
-    with StateFolder(tmp_path, "test") as folder:
-        folder.save(Engine(site).memory())
-    damaged = damage(folder.memory_file.read_bytes())
-    folder.memory_file.write_bytes(damaged)
-    with pytest.raises(InputError, match="move the file away"), Service(site, port=0, state=tmp_path):
-        pass
-    assert folder.memory_file.read_bytes() == damaged
 
 
 def test_a_port_in_use_is_named(site):

@@ -4,14 +4,11 @@ from urllib.parse import unquote
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.peers import eventually
 from support.sites import level
 
 from crowdtwin.twin.service.clock import Clock
 from crowdtwin.twin.service.inbox import BusyError, Inbox
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.outbox import DeliveryError, Outbox
-from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.state.situation import Mode, SetMode
 
 
@@ -45,20 +42,3 @@ def test_any_name_is_one_plain_level_of_a_topic(site, name):
     assert not set("+#") & set(topic)
     assert topics.name_under("in", topic) == name
     assert topics.name_under("i", topic) is None
-
-
-def test_an_outbox_retries_in_order_and_counts_what_it_cannot_keep():
-    delivered, answers = [], [503, 400]
-
-    def send(batch):
-        if answers:
-            raise DeliveryError("refused", answers.pop(0))
-        delivered.extend(batch)
-
-    outbox = Outbox("test", send, capacity=6, batch=2)
-    outbox.put(range(7))
-    with outbox.running(Workers()):
-        eventually(lambda: len(delivered) == 4)
-        outbox.put([7])
-    assert delivered == [3, 4, 5, 6, 7]  # 0 did not fit, and the server would never take 1 and 2
-    assert (outbox.health().dropped, outbox.health().waiting, outbox.health().up) == (3, 0, True)

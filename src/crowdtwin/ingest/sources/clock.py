@@ -1,6 +1,6 @@
 """A device's clock, set against the twin's."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from crowdtwin.ingest.times import NEVER
@@ -23,12 +23,12 @@ class DeviceClock:
     _time: int = NEVER  # the last that it gave,
     _shift: int = 0  # what was added to that,
     _first_given: int = 0  # when it first came,
-    _said: dict[Hashable, int] = field(default_factory=dict)  # and what was said under it
+    _said: dict[str, int] = field(default_factory=dict)  # and what was said under it
     _lag: int = NEVER  # at the start of the steady run
     _run_began: int = 0
     _run_length: int = 0
 
-    def shift(self, time: int, received: int, said: Mapping[Hashable, int]) -> int:
+    def shift(self, time: int, received: int, said: Mapping[str, int]) -> int:
         """What to add to a message's times, of which `time` is the last. `said` hashes each line's news."""
         lag = received - time
         if time == self._time:

@@ -46,6 +46,7 @@ class AlertBook:
         self._pages = unpacked(memory["book"], _Pages) if "book" in memory else _Pages()
         self._places: dict[str, tuple[float, float]] = {}
         self._followed: dict[str, Finding] = {}
+        self._dismissals_held_until: int | None = None
         for entry in self._pages.open.values():
             entry.held_until = None
 
@@ -77,7 +78,10 @@ class AlertBook:
         """Make the alerts match all that the detectors now find, and repeat those that are due."""
         found, pages = {finding.key: finding for finding in findings}, self._pages
         pages.mutes = [mute for mute in pages.mutes if _end_of(mute) > now]
-        pages.dismissed &= found.keys()
+        if self._dismissals_held_until is None:  # the detectors have yet to find again what was marked false
+            self._dismissals_held_until = now + _HOLD if pages.dismissed else now
+        if now >= self._dismissals_held_until:
+            pages.dismissed &= found.keys()
         # An open alert changes only when its detector has looked again, whatever else woke the engine.
         fresh = [
             new for key, new in found.items() if key not in pages.open or new is not self._followed.get(key)

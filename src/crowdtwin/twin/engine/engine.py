@@ -7,6 +7,7 @@ from itertools import count
 
 import numpy as np
 
+from crowdtwin.detectors.detector import Arrays
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Observation, Rejection
@@ -134,9 +135,13 @@ class Engine:
 
     def memory(self) -> Memory:
         """What a later `Engine(site, memory)` starts from, also when the site has changed."""
-        own = {"alerts": self._alerts.remember(), "skill": self._verification.remember()}
+        own = {"alerts": self.remember_alerts(), "skill": self._verification.remember()}
         situation = {"situation": {"told": packed(self._situation)}}
         return Memory({**self._layers.remember(), **self._watch.remember(), **own, **situation})
+
+    def remember_alerts(self) -> Arrays:
+        """The memory's section `alerts` alone, which is quick enough to store with every event."""
+        return self._alerts.remember()
 
     def _job(
         self, situation: Situation, horizons: Iterable[float], paths: bool, glimpses: bool = False

@@ -1,16 +1,10 @@
 """Slow work that is kept off the engine's thread."""
 
-import logging
 import math
 import time
 
 from crowdtwin.twin.service.driver import Driver
-from crowdtwin.twin.service.state import StateFolder
-from crowdtwin.twin.state.memory import Memory
 
-log = logging.getLogger(__name__)
-
-SAVE_EVERY = 60.0  # s
 _FORECAST_EVERY = 1.0  # s, while input comes
 _IDLE_FORECAST_EVERY = 10.0  # s
 _THINNED_FORECAST_EVERY = 30.0  # s, while the engine is behind its input
@@ -38,11 +32,3 @@ class Forecasts:
         driver.inbox.put(job.run(self._threads))
         took = time.monotonic() - began
         return max(_FORECAST_EVERY - took, _REST_PER_WORK * took)
-
-
-def save(folder: StateFolder, memory: Memory) -> None:
-    """A full disk must not stop the alerts, so a failure is reported and tried again next time."""
-    try:
-        folder.save(memory)
-    except OSError as error:
-        log.error("What the twin has learned could not be saved: %s", error)

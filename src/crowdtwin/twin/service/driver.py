@@ -27,8 +27,9 @@ class Driver:
 
     def __init__(self, site: Site) -> None:
         self.site, self.clock, self.inbox = site, Clock(), Inbox()
-        self.listeners: list[Callable[[AlertEvent], None]] = []  # called on the engine's thread: never block
-        self.taps: list[Callable[[Engine, Sequence[Input]], None]] = []  # likewise, before each batch
+        # These are called on the engine's thread, so they must never block.
+        self.listeners: list[Callable[[Engine, Sequence[AlertEvent]], None]] = []
+        self.taps: list[Callable[[Engine, Sequence[Input]], None]] = []  # before each batch
         self.governor, self.inputs_taken = Governor(site.name), 0
         self._has_changed = self._is_prepared = False
 
@@ -51,7 +52,7 @@ class Driver:
 
     def prepare(self, engine: Engine) -> None:
         """Take the first snapshot, so that `latest` has an answer before `run` is called."""
-        self._announce(engine.advance(self.clock()))
+        self._advance(engine, self.clock())
         self._refresh(engine)
         self._is_prepared = True
 
@@ -81,9 +82,9 @@ class Driver:
         now = self.clock()
         # One moment at a time, so that an alert does not wait for the rest of a backlog.
         while (due := engine.next_due) <= now:
-            self._announce(engine.advance(max(due, engine.now)))
+            self._advance(engine, max(due, engine.now))
             self._has_changed = True
-        self._announce(engine.advance(now))
+        self._advance(engine, now)
         if now >= self._snapshot_due:
             self._refresh(engine)
         self.governor.done(items, self.clock())
@@ -93,10 +94,10 @@ class Driver:
             except Exception as error:
                 answer.set_exception(error)
 
-    def _announce(self, events: list[AlertEvent]) -> None:
-        for event in events:
+    def _advance(self, engine: Engine, now: int) -> None:
+        if events := engine.advance(now):
             for listener in self.listeners:
-                listener(event)
+                listener(engine, events)
 
     def _refresh(self, engine: Engine) -> Snapshot:
         self._snapshot, self._has_changed = engine.snapshot(), False

@@ -39,17 +39,25 @@ class Inbox:
 
     def offer(self, items: Sequence[Input], *, patience: float | None) -> None:
         """Add all of the items or none, waiting up to `patience` seconds for room."""
-        weight = sum(_ROWS_PER_ITEM + rows_in(item) for item in items)
-        are_frames = any(map(is_frame, items))
         with self._changed:
-            if not self._changed.wait_for(lambda: self._has_room(are_frames), patience):
-                raise BusyError("the twin is behind its input")
-            self._open_batch().items += items
-            self._batch.weight[are_frames] += weight
+            self.await_room(for_frames=any(map(is_frame, items)), patience=patience)
+            self.put(*items)
 
-    def put(self, item: Input) -> None:
+    def await_room(self, *, for_frames: bool, patience: float | None) -> None:
         with self._changed:
-            self._open_batch().items.append(item)
+            if not self._changed.wait_for(lambda: self._has_room(for_frames), patience):
+                raise BusyError("the twin is behind its input")
+
+    def put(self, *items: Input) -> None:
+        """Add them whether or not there is room."""
+        weight = sum(_ROWS_PER_ITEM + rows_in(item) for item in items)
+        with self._changed:
+            self._open_batch().items += items
+            self._batch.weight[any(map(is_frame, items))] += weight
+
+    def check_open(self) -> None:
+        if self._batch.is_last:
+            raise BusyError("the twin is stopping")
 
     def ask(self, question: Question) -> None:
         with self._changed:
@@ -69,8 +77,7 @@ class Inbox:
             self._changed.notify_all()
 
     def _open_batch(self) -> Batch:
-        if self._batch.is_last:
-            raise BusyError("the twin is stopping")
+        self.check_open()
         self._changed.notify_all()
         return self._batch
 

@@ -13,6 +13,8 @@ from crowdtwin.twin.service.devices import Devices
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.http.app import create_app
 from crowdtwin.twin.service.influx.output import InfluxOutput
+from crowdtwin.twin.service.intake import Intake
+from crowdtwin.twin.service.keeper import Keeper
 from crowdtwin.twin.service.mqtt.actions import action_connection
 from crowdtwin.twin.service.mqtt.connection import Connection
 from crowdtwin.twin.service.mqtt.publisher import Publisher
@@ -21,13 +23,12 @@ from crowdtwin.twin.service.outputs import Output
 from crowdtwin.twin.service.polling import Poller
 from crowdtwin.twin.service.recorder import Recorder
 from crowdtwin.twin.service.schedule import ScheduleFile
-from crowdtwin.twin.service.state import StateFolder
 from crowdtwin.twin.service.status import SiteStatus, status_of
+from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.warmup import warm_up
 from crowdtwin.twin.service.webhook import Webhook
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.memory import Memory
 
 _BROKER_PATIENCE = 0.3  # s that the start waits for a broker which neither answers nor refuses
 
@@ -48,17 +49,20 @@ class LiveSite:
         self, site: Site, provisions: Provisions, workers: Workers, *, reload: Callable[[], None]
     ) -> None:
         self.site, self._threads, record = site, provisions.threads, provisions.record
-        self._folder = StateFolder(provisions.state, site.name)
+        self._store = Store(provisions.state, site)
         self._workers, self._driver = workers, Driver(site)
-        self._devices = Devices(self._driver)
-        self._inputs = _inputs(self._driver, self._workers, self._devices)
+        self._intake = Intake(self._driver, self._store)
+        self._devices = Devices(self._intake)
+        self._inputs = _inputs(self._intake, self._workers, self._devices)
         self._cameras = live_cameras(self._driver, self._workers)
         self._pollers = [Poller(device, self._driver, self._workers) for device in site.settings.polled]
         self._recorders = [Recorder(record, site)] if record else []
-        self._outputs = _outputs(self._driver, self._workers)
-        self._driver.listeners += [output.announce for output in self._outputs]
+        self._outputs = _outputs(self._driver, self._store, self._workers)
+        self._keeper = Keeper(self._intake, self._store, self._outputs)
+        self._driver.listeners.append(self._keeper.announce)
         self.app = create_app(
-            self._driver,
+            self._intake,
+            self._store,
             self._devices,
             threads=self._threads,
             workers=workers,
@@ -85,15 +89,19 @@ class LiveSite:
         links = [one.link.health for one in self._inputs] + [one.link.health for one in self._cameras]
         links += [one.health() for one in self._pollers] + [one.health() for one in self._recorders]
         links += [link for output in self._outputs for link in output.health()]
+        links.append(self._store.scribe.health())
         return status_of(self.site.name, snapshot, self._driver.governor.load, tuple(links))
 
     def _start(self, parts: ExitStack) -> None:
         """Parts stop in the reverse of this order."""
         driver, workers = self._driver, self._workers
-        memory = parts.enter_context(self._folder).load()
+        memory = parts.enter_context(self._store.opened(workers))
+        self._store.drop_idle_spools()
         schedule = ScheduleFile(driver, memory)
         schedule.load()
         self._devices.recall(memory)
+        self._intake.receipts.recall(memory)
+        self._keeper.rememberers += [schedule.remember, self._devices.remember]
         for recorder in self._recorders:
             driver.taps.append(recorder.take)
             parts.enter_context(recorder.running(workers, memory))
@@ -101,7 +109,7 @@ class LiveSite:
         driver.prepare(engine)
         for output in self._outputs:
             parts.enter_context(output.running())
-        parts.enter_context(self._driving(engine, schedule))
+        parts.enter_context(self._keeper.driving(engine, workers))
         parts.enter_context(workers.repeating("schedule", schedule.step))
         parts.enter_context(workers.repeating("forecast", chores.Forecasts(driver, self._threads).step))
         for connection in self._inputs:
@@ -114,45 +122,23 @@ class LiveSite:
         for poller in self._pollers:
             parts.enter_context(poller.running())
 
-    @contextmanager
-    def _driving(self, engine: Engine, schedule: ScheduleFile) -> Iterator[None]:
-        driver, workers, folder = self._driver, self._workers, self._folder
-
-        def save(learned: Callable[[], Memory]) -> float:
-            # The inputs first, so that the engine has been told of all that are saved.
-            told = {**schedule.remember().sections, **self._devices.remember().sections}
-            chores.save(folder, Memory({**told, **learned().sections}))
-            return chores.SAVE_EVERY
-
-        def drive() -> None:
-            driver.run(engine, workers)
-            save(engine.memory)  # not reached if the engine dies, as its memory may then be unsound
-
-        with (
-            workers.running("engine", drive, driver.inbox.close),
-            workers.repeating(
-                "saving", lambda: save(lambda: driver.ask(Engine.memory)), after=chores.SAVE_EVERY
-            ),
-        ):
-            yield
-
     def _has_broker(self) -> bool:
         return all(connection.is_connected() for connection in self._inputs[:1])
 
 
-def _inputs(driver: Driver, workers: Workers, devices: Devices) -> list[Connection]:
-    if not (mqtt := driver.site.settings.mqtt):
+def _inputs(intake: Intake, workers: Workers, devices: Devices) -> list[Connection]:
+    if not (mqtt := intake.driver.site.settings.mqtt):
         return []
-    return [sensor_connection(mqtt, driver, workers, devices), action_connection(mqtt, driver, workers)]
+    return [sensor_connection(mqtt, intake, workers, devices), action_connection(mqtt, intake, workers)]
 
 
-def _outputs(driver: Driver, workers: Workers) -> list[Output]:
+def _outputs(driver: Driver, store: Store, workers: Workers) -> list[Output]:
     settings = driver.site.settings
     outputs: list[Output] = []
     if settings.mqtt:
-        outputs.append(Publisher(settings.mqtt, driver, workers))
+        outputs.append(Publisher(settings.mqtt, driver, store, workers))
     if settings.influxdb:
-        outputs.append(InfluxOutput(settings.influxdb, driver, workers))
+        outputs.append(InfluxOutput(settings.influxdb, driver, store, workers))
     if settings.webhook:
-        outputs.append(Webhook(settings.webhook, driver.site, workers))
+        outputs.append(Webhook(settings.webhook, driver.site, store, workers))
     return outputs

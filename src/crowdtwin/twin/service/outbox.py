@@ -1,22 +1,22 @@
-"""Deliver items in order to a server that may be away."""
+"""Deliver a spool's items in order to a server that may be away."""
 
 import logging
+import math
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Generic, TypeVar
 
 from crowdtwin.twin.service.health import Link, LinkHealth
+from crowdtwin.twin.service.store.spool import Spool, Spooled
 from crowdtwin.twin.service.workers import Workers
 
 log = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
-
-ALERTS_KEPT = 50_000  # events for each output whose server is away
 _FIRST_RETRY, _LONGEST_RETRY = 0.25, 2.0  # s
+_COMMIT_PATIENCE = 1.0  # s, after which an item goes out although it is not stored
+_PARTING = 3.0  # s for which delivery goes on when stopping
 _BAD_CONTENT = (400, 413, 422)  # the same request would be refused again
 
 
@@ -28,73 +28,82 @@ class DeliveryError(Exception):
         self.is_final = status in _BAD_CONTENT
 
 
-class Outbox(Generic[Item]):
-    """Keeps items until `send` has returned for them. Past its capacity, the oldest are dropped."""
+class Outbox:
+    """An item stays in the spool until `send` has returned for it."""
 
-    def __init__(self, name: str, send: Callable[[list[Item]], None], *, capacity: int, batch: int) -> None:
-        self.name, self._send, self._capacity, self._batch = name, send, capacity, batch
-        self._link, self._changed = Link(name), threading.Condition()
-        self._waiting: deque[Item] = deque()
-        self._sending: list[Item] = []
-        self._dropped, self._is_closed, self._is_overflowing = 0, False, False
+    def __init__(self, spool: Spool, send: Callable[[list[bytes]], None], *, batch: int) -> None:
+        self.spool, self._send, self._batch = spool, send, batch
+        self._link, self._refused = Link(spool.name), 0
+        self._news, self._retry, self._rewinding = threading.Event(), threading.Event(), threading.Event()
+        self._closed_at = math.inf
 
-    def put(self, items: Iterable[Item]) -> None:
-        with self._changed:
-            self._waiting.extend(items)
-            if len(self._waiting) > self._capacity and not self._is_overflowing:
-                log.error("%s: the buffer is full, so its oldest items are being dropped", self.name)
-                self._is_overflowing = True
-            while len(self._waiting) > self._capacity:
-                self._waiting.popleft()
-                self._dropped += 1
-            self._changed.notify()
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() > self._closed_at + _PARTING
+
+    def put(self, item: bytes) -> None:
+        self.spool.put(item)
+        self._news.set()
+
+    def send_again(self) -> None:
+        """The server may have lost what it took lately."""
+        for event in (self._rewinding, self._retry, self._news):
+            event.set()
+
+    def await_commit(self) -> None:
+        """Were an alert sent first, the run after a crash could give its `seq` to another event."""
+        self.spool.scribe.await_commit(self.spool.ticket, _COMMIT_PATIENCE)
 
     def health(self) -> LinkHealth:
-        waiting = len(self._waiting) + len(self._sending)
-        return replace(self._link.health, waiting=waiting, dropped=self._dropped)
+        spool, health = self.spool, self._link.health
+        if spool.is_full:
+            cause = f", as {health.problem}" if health.problem else ""
+            health = replace(health, up=False, problem=f"the spool is full and drops its oldest items{cause}")
+        return replace(health, waiting=len(spool), dropped=spool.dropped + self._refused)
 
     def running(self, workers: Workers) -> AbstractContextManager[None]:
-        return workers.running(self.name, self._run, self._close)
+        return workers.running(self.spool.name, self._run, self._close)
 
     def _run(self) -> None:
-        """Deliver until closed, and then for as long as the server answers."""
+        """Deliver until closed, and then briefly while the server answers. The rest stays spooled."""
         pause = _FIRST_RETRY
-        while self._load():
-            is_last_chance = self._is_closed
-            if self._deliver():
+        while not self.is_out_of_time:
+            self._news.clear()
+            self._retry.clear()
+            is_closed = self._closed_at < math.inf
+            if self._rewinding.is_set():
+                self._rewinding.clear()
+                self.spool.rewind()
+            lingering = self.spool.forget_sent()
+            batch = self.spool.first(self._batch)
+            if batch and self._deliver(batch):
                 pause = _FIRST_RETRY
-            elif is_last_chance:
-                log.warning("%s: stopped with %d items undelivered", self.name, self.health().waiting)
-                return
+            elif is_closed:
+                break
+            elif not batch:
+                self._news.wait(lingering)
             else:
-                with self._changed:
-                    self._changed.wait_for(lambda: self._is_closed, pause)
+                self._retry.wait(pause)
                 pause = min(2 * pause, _LONGEST_RETRY)
+        self.spool.forget_sent()
+        if waiting := len(self.spool):
+            log.warning("%s: stopped with %d items undelivered", self.spool.name, waiting)
 
     def _close(self) -> None:
-        with self._changed:
-            self._is_closed = True
-            self._changed.notify()
+        self._closed_at = time.monotonic()
+        self._retry.set()
+        self._news.set()
 
-    def _load(self) -> bool:
-        """Wait until there is a batch to send. False once closed and empty."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._sending or self._waiting or self._is_closed)
-            if not self._sending:
-                self._sending = [self._waiting.popleft() for _ in range(min(len(self._waiting), self._batch))]
-                self._is_overflowing &= bool(self._waiting)
-            return bool(self._sending)
-
-    def _deliver(self) -> bool:
+    def _deliver(self, batch: list[Spooled]) -> bool:
         """False if the batch should be tried again."""
+        self.await_commit()
         try:
-            self._send(self._sending)
+            self._send([one.item for one in batch])
             self._link.works()
         except DeliveryError as error:
             self._link.fails(str(error))
             if not error.is_final:
                 return False
-            with self._changed:
-                self._dropped += len(self._sending)
-        self._sending = []
+            self._refused += len(batch)
+        self.spool.sent(batch)
         return True

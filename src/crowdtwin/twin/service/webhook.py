@@ -4,12 +4,15 @@ import http.client
 import urllib.error
 from contextlib import AbstractContextManager
 
+import msgspec
+
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.alerts.events import AlertEvent, written
 from crowdtwin.twin.service.credentials import for_webhook
 from crowdtwin.twin.service.health import LinkHealth
-from crowdtwin.twin.service.outbox import ALERTS_KEPT, DeliveryError, Outbox
+from crowdtwin.twin.service.outbox import DeliveryError, Outbox
 from crowdtwin.twin.service.posting import post_json
+from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.tls import failure
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import WebhookSettings
@@ -21,13 +24,13 @@ _TIMEOUT = 5.0  # s
 class Webhook:
     """Posts each event on its own, in order and at least once."""
 
-    def __init__(self, settings: WebhookSettings, site: Site, workers: Workers) -> None:
+    def __init__(self, settings: WebhookSettings, site: Site, store: Store, workers: Workers) -> None:
         self._url, self._credentials = for_webhook(settings, site.folder)
         self._form, self._workers = TimeForm(site.timezone), workers
-        self._outbox = Outbox("webhook", self._post, capacity=ALERTS_KEPT, batch=1)
+        self._outbox = Outbox(store.spool("webhook"), self._post, batch=1)
 
     def announce(self, event: AlertEvent) -> None:
-        self._outbox.put([event])
+        self._outbox.put(msgspec.json.encode(written(event, self._form)))
 
     def running(self) -> AbstractContextManager[None]:
         return self._outbox.running(self._workers)
@@ -35,12 +38,10 @@ class Webhook:
     def health(self) -> list[LinkHealth]:
         return [self._outbox.health()]
 
-    def _post(self, events: list[AlertEvent]) -> None:
+    def _post(self, events: list[bytes]) -> None:
         try:
             for event in events:
-                post_json(
-                    self._url, written(event, self._form), self._credentials, timeout=_TIMEOUT, most_bytes=0
-                )
+                post_json(self._url, msgspec.Raw(event), self._credentials, timeout=_TIMEOUT, most_bytes=0)
         except urllib.error.HTTPError as error:
             error.close()
             raise DeliveryError(f"the server answered {error.code}", error.code) from None

@@ -43,18 +43,19 @@ class Books:
 
     lines: dict[str, Line] = field(default_factory=dict)
     totals: Pair = (0.0, 0.0)
+    pace: Pace = field(default_factory=Pace)
 
 
 class Doorway:
     def __init__(self, door: str, lines: list[tuple[Source, str]]) -> None:
-        self._door, self._sources, self._pace = door, [source for source, _ in lines], Pace()
+        self._door, self._sources = door, [source for source, _ in lines]
         self.books = Books({_key(source, name): Line() for source, name in lines})
         first = self._sources[0].entry
         self._is_plain = len(lines) == 1 and first.silence is None and first.status is None
 
     def recall(self, books: Books) -> None:
         lines = {key: books.lines.get(key, line) for key, line in self.books.lines.items()}
-        self.books = Books(lines, books.totals)
+        self.books = replace(books, lines=lines)
 
     def count(self, source: Source, reading: Crossings, time: int, now: int) -> DoorCounts | None:
         """The people whom a reading adds, if it tells anything new. Raises ValueError if it is garbled."""
@@ -73,7 +74,7 @@ class Doorway:
             return None
         entered, left = passing.people[::-1] if source.entry.inverts(reading.line) else passing.people
         # Lines that report the same interval get times of their own, so that none is taken for a repeat.
-        time = self._pace.stamp(passing.end - list(self.books.lines).index(key))
+        time = self.books.pace.stamp(passing.end - list(self.books.lines).index(key))
         if is_total and self._is_plain:  # totals tell the engine that an outage has lost nobody
             self.books.totals = self.books.totals[0] + entered, self.books.totals[1] + left
             return replace(self._counts(source, time, now, self.books.totals), running_total=True)
@@ -81,9 +82,10 @@ class Doorway:
 
     def restate(self, now: int) -> DoorCounts | None:
         """That nobody has passed, while every line's silence means so."""
-        if not (self._pace.is_due(now) and all(source.stands(now) for source in self._sources)):
+        if not (self.books.pace.is_due(now) and all(source.stands(now) for source in self._sources)):
             return None
-        return self._counts(self._sources[0], self._pace.stamp(now), now, (0, 0))
+        self.books.pace.last = now
+        return self._counts(self._sources[0], now, now, (0, 0))
 
     def _counts(self, source: Source, time: int, now: int, people: Pair) -> DoorCounts:
         doors, (entered, left) = np.array([self._door]), np.array(people, float)[:, None]

@@ -18,4 +18,5 @@ class Pace:
         return time
 
     def is_due(self, now: int) -> bool:
-        return now >= self.last + _RESTATED_EVERY
+        """Also when the clock was set back between runs."""
+        return abs(now - self.last) >= _RESTATED_EVERY

@@ -6,11 +6,13 @@ import numpy as np
 
 from crowdtwin.ingest.observations import ZoneLevels
 from crowdtwin.ingest.sources.readings import Level
-from crowdtwin.ingest.times import MINUTE
+from crowdtwin.ingest.times import MINUTE, NEVER
 from crowdtwin.twin.sources.pace import Pace
 from crowdtwin.twin.sources.source import Source
 
 _ADDED_WITHIN = 30 * MINUTE  # areas that report by the clock need not report together
+
+Area = tuple[str, str, float, int]  # its source and name, its people and their time
 
 
 class _Count(NamedTuple):
@@ -24,6 +26,17 @@ class Room:
     def __init__(self, zone: str, areas: list[tuple[Source, str]]) -> None:
         self._zone, self._areas, self._pace = zone, areas, Pace()
         self._counts: dict[tuple[Source, str], _Count] = {}
+
+    def remember(self) -> list[Area]:
+        heard = [(area, count) for area, count in self._counts.items() if not count.was_retained]
+        return [(source.id, name, count.people, count.time) for (source, name), count in heard]
+
+    def recall(self, areas: list[Area]) -> None:
+        """They add up with the other areas' next counts. Silence does not renew them: news may be missed."""
+        known = {(source.id, name): (source, name) for source, name in self._areas}
+        for source, name, people, time in areas:
+            if area := known.get((source, name)):
+                self._counts[area] = _Count(people, time, -NEVER - 1, was_retained=False)
 
     def count(self, source: Source, level: Level, time: int, now: int) -> ZoneLevels | None:
         """The zone's count, if all of its areas are known."""

@@ -1,7 +1,8 @@
 """One entry of `sources`: which readings are its own, when they were made, and whether it is alive."""
 
 import logging
-from collections.abc import Hashable, Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Sequence
 
 from crowdtwin.ingest.errors import quoted
 from crowdtwin.ingest.sources.clock import DeviceClock
@@ -27,7 +28,7 @@ class Source:
         self._is_in_touch = True
         self._noted: set[str] = set()
         self._track_clock = DeviceClock(jitter=SECOND, ordinary=3 * SECOND, steady_for=2 * SECOND)
-        self._count_clock = DeviceClock(jitter=5 * SECOND, ordinary=MINUTE, steady_for=30 * SECOND)
+        self.count_clock = DeviceClock(jitter=5 * SECOND, ordinary=MINUTE, steady_for=30 * SECOND)
 
     def stands(self, now: int) -> bool:
         """Whether its silence means that nothing has changed."""
@@ -78,7 +79,7 @@ class Source:
     def on_time(self, readings: Sequence[Reading], now: int) -> list[tuple[int, Reading]]:
         """Each reading with its time by the twin's clock, oldest first."""
         timed = []
-        for clock, is_for_tracks in ((self._track_clock, True), (self._count_clock, False)):
+        for clock, is_for_tracks in ((self._track_clock, True), (self.count_clock, False)):
             group = [one for one in readings if isinstance(one, Sightings) == is_for_tracks]
             group = group[-_MOST_FRAMES:] if is_for_tracks else group
             shift = self._shift(clock, group, now)
@@ -90,7 +91,7 @@ class Source:
         if last is None:
             return 0
         offset, was_frozen = clock.offset, clock.is_frozen
-        shift = clock.shift(last, now, {_subject(one): hash(one) for one in readings if one.time == last})
+        shift = clock.shift(last, now, {_subject(one): _news(one) for one in readings if one.time == last})
         if clock.offset and clock.offset != offset:
             log.warning(
                 "The clock of %r is off by %+.0f s, which is made good", self.id, -clock.offset / SECOND
@@ -118,10 +119,15 @@ class Source:
         return True
 
 
-def _subject(reading: Reading) -> Hashable:
+def _subject(reading: Reading) -> str:
     match reading:
         case Crossings():
-            return reading.line, reading.stream
+            return f"{reading.stream} {reading.line}"
         case Level():
-            return reading.zone
-    return None
+            return f"zone {reading.zone}"
+    return ""
+
+
+def _news(reading: Reading) -> int:
+    """That of a count is the same in every process, as it is compared across restarts."""
+    return hash(reading) if isinstance(reading, Sightings) else zlib.crc32(ascii(reading).encode())

@@ -3,18 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import tzinfo
 
 import msgspec
 
 from crowdtwin.ingest.observations import Decoded, Observation, Rejection
 from crowdtwin.ingest.sources.catalogue import Report, read_payload
+from crowdtwin.ingest.sources.clock import DeviceClock
 from crowdtwin.ingest.sources.paths import Paths
 from crowdtwin.ingest.sources.payload import Payload
 from crowdtwin.ingest.sources.readings import Crossings, Level, Reading, Sightings, Status
 from crowdtwin.twin.settings.sources import SourceEntry
 from crowdtwin.twin.sources.doorways import Books, Doorway
-from crowdtwin.twin.sources.rooms import Room
+from crowdtwin.twin.sources.rooms import Area, Room
 from crowdtwin.twin.sources.source import Source
 from crowdtwin.twin.sources.views import View
 from crowdtwin.twin.state.memory import Memory, packed, unpacked
@@ -29,10 +31,31 @@ class _Availability(msgspec.Struct):
     state: str
 
 
+@dataclass
+class Trail:
+    """What a message did to the books, so that it can be done again after a crash. It holds no positions."""
+
+    now: int = 0
+    crossings: list[tuple[str, int, Crossings]] = field(default_factory=list)  # with source and time
+    levels: list[tuple[str, int, Level]] = field(default_factory=list)
+    clocks: dict[str, DeviceClock] = field(default_factory=dict)  # of the sources that counted
+
+    def note(self, source: Source, time: int, reading: Reading) -> None:
+        if isinstance(reading, Crossings):
+            self.crossings.append((source.id, time, reading))
+        elif isinstance(reading, Level):
+            self.levels.append((source.id, time, reading))
+        else:
+            return
+        self.clocks[source.id] = source.count_clock
+
+
 class Switchboard:
     def __init__(self, entries: Sequence[SourceEntry], timezone: tzinfo) -> None:
         self._timezone = timezone
         self.sources = [Source(entry) for entry in entries]
+        self.trail = Trail()  # of the latest message
+        self._by_id = {source.id: source for source in self.sources}
         lines: defaultdict[str, list[tuple[Source, str]]] = defaultdict(list)
         areas: defaultdict[str, list[tuple[Source, str]]] = defaultdict(list)
         for source in self.sources:
@@ -48,6 +71,7 @@ class Switchboard:
         self, sources: Iterable[Source], body: bytes, *, now: int, topic: str = "", retained: bool = False
     ) -> Decoded:
         """Take a message for the sources that listen where it came. No payload makes it raise."""
+        self.trail = Trail(now)
         reports: dict[tuple[str, Paths | None], Report] = {}
         observations: list[Observation] = []
         rejections: list[Rejection] = []
@@ -76,9 +100,14 @@ class Switchboard:
 
     def remember(self) -> Memory:
         """Each line's last totals and messages, so that a restart neither loses nor repeats anyone."""
-        books = {door: doorway.books for door, doorway in self._doorways.items()}
-        heard = {source.id: source.heard_at for source in self.sources}
-        return Memory({_SECTION: {"doors": packed(books), "heard": packed(heard)}} if heard else {})
+        parts = {
+            "doors": {door: doorway.books for door, doorway in self._doorways.items()},
+            "rooms": {zone: room.remember() for zone, room in self._rooms.items()},
+            "heard": {source.id: (source.heard_at, source.count_clock) for source in self.sources},
+        }
+        return Memory(
+            {_SECTION: {name: packed(part) for name, part in parts.items()}} if self.sources else {}
+        )
 
     def recall(self, memory: Memory) -> None:
         if not (stored := memory.section(_SECTION)):
@@ -86,9 +115,25 @@ class Switchboard:
         for door, books in unpacked(stored["doors"], dict[str, Books]).items():
             if door in self._doorways:
                 self._doorways[door].recall(books)
-        heard = unpacked(stored["heard"], dict[str, int])
-        for source in self.sources:
-            source.heard_at = heard.get(source.id, source.heard_at)
+        for zone, areas in unpacked(stored["rooms"], dict[str, list[Area]]).items():
+            if zone in self._rooms:
+                self._rooms[zone].recall(areas)
+        for name, heard in unpacked(stored["heard"], dict[str, tuple[int, DeviceClock]]).items():
+            if source := self._by_id.get(name):
+                source.heard_at, source.count_clock = heard
+
+    def retrace(self, trail: Trail) -> None:
+        """Bring recalled books up to date with a later message, as far as the site still has its lines."""
+        for name, time, crossings in trail.crossings:
+            if (source := self._by_id.get(name)) and crossings.line in source.door_of_line:
+                with suppress(ValueError):  # it was garbled the first time too
+                    self._observation(source, crossings, time, trail.now)
+        for name, time, level in trail.levels:
+            if (source := self._by_id.get(name)) and (zone := source.zone_of_area.get(level.zone)):
+                self._rooms[zone].recall([(name, level.zone, level.count, time)])
+        for name, clock in trail.clocks.items():
+            if source := self._by_id.get(name):
+                source.heard_at, source.count_clock = trail.now, clock
 
     def _observe(
         self, source: Source, report: Report, now: int, retained: bool, faults: list[str]
@@ -101,6 +146,7 @@ class Switchboard:
             self._hold(source, readings, now, faults)
             return
         for time, reading in source.on_time(readings, now):
+            self.trail.note(source, time, reading)
             try:
                 if observation := self._observation(source, reading, time, now):
                     yield observation

@@ -1,6 +1,7 @@
 """What outlives an engine: plain arrays keyed by ids and plan coordinates, and never a person."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
@@ -28,17 +29,24 @@ class Memory:
 
     sections: Mapping[str, Arrays] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, parts: Iterable["Memory"]) -> Self:
+        """A later part's section replaces an earlier one of that name."""
+        return cls({name: arrays for part in parts for name, arrays in part.sections.items()})
+
     def section(self, name: str) -> Arrays:
         return self.sections.get(name, {})
 
     def save(self, path: str | Path) -> None:
-        """Write a NumPy `.npz` file. A crash leaves the earlier file whole."""
+        """Write a NumPy `.npz` file. A crash or a power cut leaves the earlier file whole."""
         arrays = {
             f"{name}/{key}": array for name, part in self.sections.items() for key, array in part.items()
         }
         draft = Path(f"{path}.draft")
         with draft.open("wb") as file:
             np.savez_compressed(file, allow_pickle=False, version=FORMAT_VERSION, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(path)
 
     @classmethod

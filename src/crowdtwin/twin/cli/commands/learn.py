@@ -29,15 +29,19 @@ def learn(
 ) -> None:
     """Load past door counts and zone levels into the memory that serve starts from."""
     from crowdtwin.twin.counting.learning import learn_counts
-    from crowdtwin.twin.service.state import StateFolder, default_state
+    from crowdtwin.twin.service.store.folder import default_state
+    from crowdtwin.twin.service.store.store import Store
+    from crowdtwin.twin.service.workers import Workers
     from crowdtwin.twin.site.reader import load_site
 
     with running(), progress_bar("Learning") as progress:
         site = load_site(site_file)
-        with StateFolder(state or default_state(), site.name) as folder:
-            lesson = learn_counts(site, files, folder.load(), microseconds(time.time()), progress)
-            folder.save(lesson.memory)
-    console.print(f"Learned {counted(lesson.rows, 'row')} over {spoken(lesson.seconds)} into {folder.path}.")
+        store = Store(state or default_state(), site)
+        with store.opened(Workers()) as memory:
+            lesson = learn_counts(site, files, memory, microseconds(time.time()), progress)
+            store.save(lesson.memory)
+    taught = f"{counted(lesson.rows, 'row')} over {spoken(lesson.seconds)}"
+    console.print(f"Learned {taught} into {store.folder.path}.")
     if lesson.biases:
         console.print("True people for each person counted:")
         rows = [[door, f"{bias.entered:.2f}", f"{bias.left:.2f}"] for door, bias in lesson.biases.items()]

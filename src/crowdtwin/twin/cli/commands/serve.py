@@ -29,7 +29,7 @@ def serve(
 ) -> None:
     """Run one or more sites' twins on live sensor data, with their API and dashboard."""
     from crowdtwin.twin.service.service import Service
-    from crowdtwin.twin.service.state import default_state
+    from crowdtwin.twin.service.store.folder import default_state
     from crowdtwin.twin.site.reader import load_site
 
     with until_stopped():

@@ -11,7 +11,7 @@ from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.engine.telling import check_action
-from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.intake import Intake
 from crowdtwin.twin.service.wire import Request
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Action
@@ -42,11 +42,12 @@ class Order(Request):
     def action(self, site: Site, snapshot: Snapshot, stamp: Stamp) -> Action:
         """Raises InputError if it does not fit the present state."""
 
-    def carry_out(self, driver: Driver, *, via: str) -> Confirmation:
-        """`via` stands in for `by` when the sender gave no name."""
+    def carry_out(self, intake: Intake, *, via: str) -> Confirmation:
+        """`via` stands in for `by` when the sender gave no name. Raises InputError or BusyError."""
+        driver = intake.driver
         by, received = self.by or via, driver.clock()
         action = self.action(driver.site, driver.current(), Stamp(received=received, by=by))
         check_action(driver.site, action)
-        driver.inbox.put(action)
         log.info("%r by %s: %s %.300r", by, via, self.name, self.model_dump(mode="json", exclude={"by"}))
+        intake.act(action)
         return Confirmation(self.name, by, TimeForm(driver.site.timezone)(received))

@@ -4,15 +4,15 @@ from fastapi import APIRouter
 
 from crowdtwin.twin.service.actions.catalogue import ORDERS
 from crowdtwin.twin.service.actions.order import Confirmation, Order
-from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.intake import Intake
 
 
-def router(driver: Driver) -> APIRouter:
+def router(intake: Intake) -> APIRouter:
     routes = APIRouter(prefix="/api/actions", tags=["actions"])
 
     def add(kind: type[Order]) -> None:
         def act(order: Order) -> Confirmation:
-            return order.carry_out(driver, via="HTTP")
+            return order.carry_out(intake, via="HTTP")
 
         act.__annotations__["order"] = kind  # FastAPI takes the body's schema from here
         routes.add_api_route(f"/{kind.name}", act, methods=["POST"], name=kind.name, description=kind.__doc__)

@@ -11,6 +11,7 @@ from crowdtwin.twin.alerts.events import WrittenAlert, written
 from crowdtwin.twin.alerts.reviews import ReviewFrame
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.http.replies import json_reply
+from crowdtwin.twin.service.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Grids:
     observed: list[list[tuple[float | None, float | None]]]
 
 
-def router(driver: Driver) -> APIRouter:
+def router(driver: Driver, store: Store) -> APIRouter:
     routes, form = APIRouter(prefix="/api", tags=["alerts"]), TimeForm(driver.site.timezone)
 
     @routes.get("/alerts")
@@ -52,8 +53,8 @@ def router(driver: Driver) -> APIRouter:
     @routes.get("/alerts/{alert}/review", response_model=list[Grids])
     def review(alert: str) -> Response:
         """The density and force grids from shortly before an alert until it closed. They hold no tracks."""
-        frames = driver.current().reviews.get(alert)
-        if frames is None:
+        frames = store.incidents.review(alert, driver.current().reviews.get(alert, ()))
+        if not frames:
             raise HTTPException(
                 404, f"no grids are kept for {quoted(alert)}: only recent alerts with a place have them"
             )

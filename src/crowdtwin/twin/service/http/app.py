@@ -12,19 +12,30 @@ from starlette.requests import ClientDisconnect
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.dashboard import routes as dashboard
 from crowdtwin.twin.service.devices import Devices
-from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.health import LinkHealth
-from crowdtwin.twin.service.http import actions, alerts, figures, observations, overview, pushes, what_if
+from crowdtwin.twin.service.http import (
+    actions,
+    alerts,
+    figures,
+    history,
+    observations,
+    overview,
+    pushes,
+    what_if,
+)
 from crowdtwin.twin.service.http.replies import Problem
 from crowdtwin.twin.service.inbox import BusyError
+from crowdtwin.twin.service.intake import Intake
 from crowdtwin.twin.service.status import SiteStatus
+from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.what_if import WhatIfs
 from crowdtwin.twin.service.wire import explain
 from crowdtwin.twin.service.workers import Workers
 
 
 def create_app(
-    driver: Driver,
+    intake: Intake,
+    store: Store,
     devices: Devices,
     *,
     threads: int,
@@ -32,6 +43,7 @@ def create_app(
     status: Callable[[], SiteStatus],
     reload: Callable[[], None],
 ) -> FastAPI:
+    driver = intake.driver
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(title="crowdtwin", version=version("crowdtwin"), docs_url=None, redoc_url=None)
 
@@ -43,14 +55,17 @@ def create_app(
         dependencies=[Depends(this_site)],
         responses={status: {"model": Problem} for status in (401, 403, 404, 413, 422, 503)},
     )
-    for part in (observations, figures, alerts, actions):
-        api.include_router(part.router(driver))
-    api.include_router(pushes.router(driver, devices))
+    api.include_router(observations.router(intake))
+    api.include_router(pushes.router(intake, devices))
+    api.include_router(actions.router(intake))
+    api.include_router(figures.router(driver))
+    api.include_router(alerts.router(driver, store))
+    api.include_router(history.router(driver, store))
     api.include_router(what_if.router(WhatIfs(driver, threads)))
 
     @api.get("/api/links", tags=["health"])
     async def link_health() -> tuple[LinkHealth, ...]:
-        """Whether the broker, InfluxDB and the webhook can be reached, and what waits for them."""
+        """Whether the broker, InfluxDB, the webhook and the disk work, and what waits for them."""
         return status().links
 
     @api.post("/api/reload", tags=["health"])

@@ -3,19 +3,23 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.messages import message_schema
 from crowdtwin.ingest.observations import Decoded, Rejection, rows_in
 from crowdtwin.twin.engine.screening import screen
-from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.http.guard import OBSERVATIONS
-from crowdtwin.twin.service.intake import take_in
+from crowdtwin.twin.service.intake import Intake
+from crowdtwin.twin.service.store.receipts import Delivery
 from crowdtwin.twin.site.site import Site
 
 PATIENCE = 1.0  # s that a request waits for room in the inbox
+
+IdempotencyKey = Annotated[
+    str | None, Header(max_length=200, description="A message that comes again with it is not taken twice.")
+]
 
 _BODY = {"required": True, "content": {"application/json": {"schema": message_schema()}}}
 
@@ -35,11 +39,12 @@ def receipt_for(site: Site, decoded: Decoded) -> Receipt:
     return Receipt(sum(map(rows_in, kept)), rejections)
 
 
-def router(driver: Driver) -> APIRouter:
+def router(intake: Intake) -> APIRouter:
     routes = APIRouter(tags=["input"])
 
-    def receive(payload: bytes, source: str, response: Response) -> Receipt:
-        receipt = receipt_for(driver.site, take_in(driver, payload, source=source, patience=PATIENCE))
+    def receive(delivery: Delivery, source: str, response: Response) -> Receipt:
+        taken = intake.take(delivery, source=source, patience=PATIENCE)
+        receipt = receipt_for(intake.driver.site, intake.await_kept(taken, delivery))
         if receipt.rejections and not receipt.accepted:
             response.status_code = 422
         return receipt
@@ -55,8 +60,10 @@ def router(driver: Driver) -> APIRouter:
         source: Annotated[
             str, Query(min_length=1, max_length=LONGEST_NAME, description="The sensor's name.")
         ] = "http",
+        idempotency_key: IdempotencyKey = None,
     ) -> Receipt:
         """Take tracks, door counts and zone levels. A bad row is named, and its neighbours are kept."""
-        return await run_in_threadpool(receive, await request.body(), source, response)
+        delivery = Delivery.posted(source, await request.body(), idempotency_key)
+        return await run_in_threadpool(receive, delivery, source, response)
 
     return routes

@@ -10,7 +10,8 @@ from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.engine.telling import check_known
 from crowdtwin.twin.service.actions.catalogue import ORDERS
 from crowdtwin.twin.service.actions.order import Confirmation
-from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.inbox import BusyError
+from crowdtwin.twin.service.intake import Intake
 from crowdtwin.twin.service.mqtt.connection import Connection
 from crowdtwin.twin.service.mqtt.topics import Topics
 from crowdtwin.twin.service.wire import LARGEST_REQUEST, explain
@@ -21,20 +22,20 @@ from crowdtwin.twin.sources.switchboard import RETAINED
 log = logging.getLogger(__name__)
 
 
-def action_connection(settings: MqttSettings, driver: Driver, workers: Workers) -> Connection:
+def action_connection(settings: MqttSettings, intake: Intake, workers: Workers) -> Connection:
     """Apart from the sensors' connection, so that an action never waits behind their backlog.
 
     The broker keeps nothing for it: an old head count or mode must not be taken for the present one.
     """
-    topics = Topics(driver.site.name)
+    topics = Topics(intake.driver.site.name)
 
     def receive(message: MQTTMessage) -> None:
         name = topics.name_under("actions", message.topic)
         if name is None or not message.payload:
             return
         try:
-            reply = {"ok": True, **msgspec.to_builtins(_carry_out(driver, name, message))}
-        except InputError as error:
+            reply = {"ok": True, **msgspec.to_builtins(_carry_out(intake, name, message))}
+        except (InputError, BusyError) as error:
             log.warning("The action %s by MQTT was refused: %s", quoted(name), error)
             reply = {"ok": False, "action": name, "detail": str(error)}
         connection.publish(topics.of("replies"), msgspec.json.encode(reply), qos=1)
@@ -42,7 +43,7 @@ def action_connection(settings: MqttSettings, driver: Driver, workers: Workers) 
     connection = Connection(
         settings,
         workers,
-        folder=driver.site.folder,
+        folder=intake.driver.site.folder,
         name="MQTT actions",
         client_id=topics.of("actions"),
         subscriptions=[f"{topics.of('actions')}/+"],
@@ -51,7 +52,7 @@ def action_connection(settings: MqttSettings, driver: Driver, workers: Workers) 
     return connection
 
 
-def _carry_out(driver: Driver, name: str, message: MQTTMessage) -> Confirmation:
+def _carry_out(intake: Intake, name: str, message: MQTTMessage) -> Confirmation:
     check_known("action", name, list(ORDERS))
     if message.retain:
         raise InputError(RETAINED)
@@ -61,4 +62,4 @@ def _carry_out(driver: Driver, name: str, message: MQTTMessage) -> Confirmation:
         order = ORDERS[name].model_validate_json(message.payload)
     except ValidationError as error:
         raise InputError(explain(error.errors())) from None
-    return order.carry_out(driver, via="MQTT")
+    return order.carry_out(intake, via="MQTT")

@@ -3,12 +3,13 @@
 import socket
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -20,10 +21,16 @@ from crowdtwin.twin.settings.service import MqttSettings
 
 _KEEPALIVE = 15  # s; the broker publishes the last will after one and a half of these
 _LONGEST_RETRY = 4  # s
+_PARTING_PATIENCE = 3.0  # s for what has been taken to be kept
+
+IsKept = Callable[[], bool]  # whether a message that was taken may be acknowledged yet
 
 
 class Connection(Client):
-    """Subscribes on every connect, and sends small packets at once. TLS files are relative to `folder`."""
+    """Subscribes on every connect, and sends small packets at once. TLS files are relative to `folder`.
+
+    A message for which `receive` returns a test is acknowledged by the first `acknowledge` that it passes.
+    """
 
     def __init__(
         self,
@@ -34,8 +41,10 @@ class Connection(Client):
         name: str,
         client_id: str,
         subscriptions: Sequence[str],
-        receive: Callable[[MQTTMessage], None],
+        receive: Callable[[MQTTMessage], IsKept | None],
         greet: Callable[[], None] = lambda: None,
+        on_loss: Callable[[], None] = lambda: None,
+        on_new_session: Callable[[], None] = lambda: None,
         keep_session: bool = False,
     ) -> None:
         super().__init__(
@@ -46,6 +55,9 @@ class Connection(Client):
         self._settings, self._workers = settings, workers
         self._subscriptions, self._receive, self._greet = subscriptions, receive, greet
         self._receiving, self._is_leaving = threading.Lock(), False
+        self._on_loss, self._on_new_session = on_loss, on_new_session
+        self._unacknowledged: deque[tuple[int, IsKept | None]] = deque()  # by packet id, in order
+        self._acknowledging = threading.Condition()
         credentials = for_broker(settings, folder)
         if settings.username:
             self.username_pw_set(settings.username, credentials.secret)
@@ -67,9 +79,18 @@ class Connection(Client):
             yield
         finally:
             self._is_leaving = True
-            with self._receiving:
-                self.disconnect()
+            with self._receiving, self._acknowledging:
+                self._acknowledging.wait_for(lambda: not self._unacknowledged, _PARTING_PATIENCE)
+            self.disconnect()
             self.loop_stop()
+
+    def acknowledge(self) -> None:
+        """Any thread may call this. MQTT wants acknowledgements in the order of the messages."""
+        with self._acknowledging:
+            waiting = self._unacknowledged
+            while waiting and ((is_kept := waiting[0][1]) is None or is_kept()):
+                self.ack(waiting.popleft()[0], 1)
+            self._acknowledging.notify_all()
 
     def loop_forever(self, timeout: float = 1.0, retry_first_connection: bool = False) -> MQTTErrorCode:
         """The body of paho's thread, which would otherwise die unnoticed."""
@@ -81,11 +102,13 @@ class Connection(Client):
         stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
 
     def _connected(
-        self, _client: Client, _data: object, _flags: object, reason: ReasonCode, _: object
+        self, _client: Client, _data: object, flags: ConnectFlags, reason: ReasonCode, _: object
     ) -> None:
         if reason.is_failure:
             self._failed(f"refused the connection: {reason}")
             return
+        if not flags.session_present:
+            self._on_new_session()
         self._greet()
         self.subscribe([(topic, 1) for topic in self._subscriptions])
 
@@ -99,15 +122,21 @@ class Connection(Client):
         self.tried.set()
 
     def _received(self, _client: Client, _data: object, message: MQTTMessage) -> None:
-        # A message that is taken is acknowledged before the goodbye, or the next start would take it again.
         with self._receiving:
-            if not self._is_leaving:
-                self._receive(message)
-                self.ack(message.mid, message.qos)
+            if self._is_leaving:
+                return
+            is_kept = self._receive(message)
+            if message.qos:
+                self._unacknowledged.append((message.mid, is_kept))
+                self.acknowledge()
 
     def _disconnected(
         self, _client: Client, _data: object, _flags: object, reason: ReasonCode, _: object
     ) -> None:
+        with self._acknowledging:  # the broker will send these again
+            self._unacknowledged.clear()
+            self._acknowledging.notify_all()
+        self._on_loss()
         if reason.is_failure and self.link.health.up is not False:
             # A broker that wants TLS, or a client certificate, may hang up without saying why.
             hint = "" if self.link.health.up else ": it may want TLS, or another client certificate"

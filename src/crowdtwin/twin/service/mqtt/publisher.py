@@ -6,18 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import msgspec
+from paho.mqtt.client import MQTTMessage
 
 from crowdtwin.ingest.times import TimeForm
-from crowdtwin.twin.alerts.events import AlertEvent, written
+from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.health import LinkHealth
+from crowdtwin.twin.service.mqtt.alerts import AlertSender
 from crowdtwin.twin.service.mqtt.connection import Connection
 from crowdtwin.twin.service.mqtt.home_assistant import HomeAssistant
 from crowdtwin.twin.service.mqtt.retained import Retained
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.outbox import ALERTS_KEPT, DeliveryError, Outbox
 from crowdtwin.twin.service.reports import REPORTS
+from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
 
@@ -29,7 +31,7 @@ _FAREWELL_PATIENCE = 3.0  # s
 class Publisher:
     """Figures are never retained, so none outlives the service. Open alerts and discovery are."""
 
-    def __init__(self, settings: MqttSettings, driver: Driver, workers: Workers) -> None:
+    def __init__(self, settings: MqttSettings, driver: Driver, store: Store, workers: Workers) -> None:
         self._settings, self._driver, self._workers = settings, driver, workers
         self._topics, self._form = Topics(driver.site.name), TimeForm(driver.site.timezone)
         self._assistant = HomeAssistant(driver.site)
@@ -39,31 +41,33 @@ class Publisher:
         )
         self._status = b"online"
         self._sent: dict[str, tuple[bytes, float]] = {}
-        self._alerts = Outbox("MQTT alerts", self._send_alerts, capacity=ALERTS_KEPT, batch=1)
-        self._connection = Connection(
+        self._alerts = AlertSender(driver, store, lambda: self._connection)
+        self._connection: Connection = Connection(
             settings,
             workers,
             folder=driver.site.folder,
             name="MQTT output",
             client_id=self._topics.of("out"),
             subscriptions=self._retained.filters,
-            receive=self._retained.notice,
+            receive=self._notice,
             greet=self._greet,
+            on_loss=self._alerts.outbox.send_again,
         )
         self._connection.will_set(self._topics.status, "offline", qos=1, retain=True)
 
     def announce(self, event: AlertEvent) -> None:
-        self._alerts.put([event])
+        self._alerts.announce(event)
 
     def health(self) -> list[LinkHealth]:
-        return [self._connection.link.health, self._alerts.health()]
+        return [self._connection.link.health, self._alerts.outbox.health()]
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        self._alerts.resume(self._driver.latest().alerts)
         with self._connection.running():
             try:
                 with (
-                    self._alerts.running(self._workers),
+                    self._alerts.outbox.running(self._workers),
                     self._workers.repeating("MQTT reports", self._report),
                     self._workers.repeating("MQTT retained state", self._keep_retained),
                 ):
@@ -71,31 +75,29 @@ class Publisher:
             finally:
                 self._say_goodbye()
 
-    def _send_alerts(self, events: list[AlertEvent]) -> None:
-        """From here paho keeps each message, across reconnections, until the broker has acknowledged it."""
-        if not self._connection.is_connected():
-            raise DeliveryError("waiting for the broker")
-        for event in events:
-            self._connection.publish(self._topics.alerts, self._encode(event), qos=1)
+    def _notice(self, message: MQTTMessage) -> None:
+        self._retained.notice(message)
+        if message.retain and self._topics.name_under("open-alerts", message.topic):
+            self._alerts.close_if_forgotten(message)
 
     def _greet(self) -> None:
         self._sent = {}
         self._retained.forget()
         self._retain(self._topics.status, self._status)
+        self._alerts.greet()
 
     def _say_goodbye(self) -> None:
-        """Messages are acknowledged in order, so waiting for this one waits for every alert."""
         self._keep_retained()
         self._status = b"offline"  # also for a connection that comes up at the last moment
         goodbye = self._connection.publish(self._topics.status, self._status, qos=1, retain=True)
         with suppress(RuntimeError, ValueError):  # the broker is away, and has published the last will
             goodbye.wait_for_publish(_FAREWELL_PATIENCE)
+            if goodbye.is_published():  # so that a reload repeats nothing
+                self._alerts.outbox.spool.forget_sent(lingering_too=True)
 
     def _keep_retained(self) -> float:
         if self._connection.is_connected():
-            alerts = self._driver.latest().alerts
-            open_alerts = {self._topics.of("open-alerts", event.id): self._encode(event) for event in alerts}
-            self._retained.match(open_alerts | self._discovery)
+            self._retained.match(self._alerts.retained() | self._discovery)
         return _RETAINED_EVERY
 
     def _report(self) -> float:
@@ -115,6 +117,3 @@ class Publisher:
 
     def _retain(self, topic: str, payload: bytes) -> None:
         self._connection.publish(topic, payload, qos=1, retain=True)
-
-    def _encode(self, event: AlertEvent) -> bytes:
-        return msgspec.json.encode(written(event, self._form))

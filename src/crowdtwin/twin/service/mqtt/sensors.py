@@ -10,11 +10,11 @@ from paho.mqtt.matcher import MQTTMatcher
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.service.devices import Devices
-from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.inbox import BusyError
-from crowdtwin.twin.service.intake import take_in
-from crowdtwin.twin.service.mqtt.connection import Connection
+from crowdtwin.twin.service.intake import Intake
+from crowdtwin.twin.service.mqtt.connection import Connection, IsKept
 from crowdtwin.twin.service.mqtt.topics import Topics
+from crowdtwin.twin.service.store.receipts import Channel, Delivery
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
 from crowdtwin.twin.sources.source import Source
@@ -39,43 +39,49 @@ class _Listeners:
 
 
 def sensor_connection(
-    settings: MqttSettings, driver: Driver, workers: Workers, devices: Devices
+    settings: MqttSettings, intake: Intake, workers: Workers, devices: Devices
 ) -> Connection:
     """Apart from the output's connection, so that a full inbox holds back the broker and never an alert."""
+    driver = intake.driver
     topics = Topics(driver.site.name)
     for_data = _Listeners(devices.sources, lambda source: source.entry.topic)
     for_status = _Listeners(devices.sources, lambda source: source.entry.status)
 
-    def take(message: MQTTMessage, name: str | None) -> None:
-        topic, body = message.topic, bytes(message.payload)
+    def take(message: MQTTMessage, name: str | None) -> int:
+        """Returns the ticket of what must be kept, or 0."""
+        topic, delivery = message.topic, _delivery(message)
         if name is None:
             watchers = for_status.on(topic)
-            devices.take_status(watchers, body)
+            devices.take_status(watchers, delivery.body)
             if sources := [source for source in for_data.on(topic) if source not in watchers]:
-                devices.take(sources, body, topic=topic, retained=message.retain, patience=None)
+                taken = devices.take(sources, delivery, topic=topic, retained=message.retain, patience=None)
+                return taken.ticket
         elif message.retain:
             reject(name, RETAINED)
         else:
-            take_in(driver, body, source=name, patience=None)
+            return intake.take(delivery, source=name, patience=None).ticket
+        return 0
 
     def reject(source: str, cause: str) -> None:
         driver.inbox.offer([Rejection(source=source, place="message", cause=cause)], patience=None)
 
-    def receive(message: MQTTMessage) -> None:
+    def receive(message: MQTTMessage) -> IsKept | None:
         if not message.payload:  # an empty one only clears a retained message
-            return
+            return None
         name = topics.name_under("in", message.topic)
         name = None if name is None else name[:LONGEST_NAME] or "mqtt"
         try:
-            take(message, name)
-        except BusyError:
-            raise
+            ticket = take(message, name)
+        except BusyError:  # only at QoS 0, when too much waits for a disk that has failed
+            return None
         except Exception:
             # Left unacknowledged, the message would come again and end every later start too.
             log.exception("A message on %r could not be read", message.topic)
             reject(name or "mqtt", "it could not be read; the service's log has the details")
+            return None
+        return lambda: intake.scribe.is_kept(ticket)
 
-    return Connection(
+    connection = Connection(
         settings,
         workers,
         folder=driver.site.folder,
@@ -84,6 +90,18 @@ def sensor_connection(
         subscriptions=[f"{topics.of('in')}/#", *widest({*for_data.filters, *for_status.filters})],
         receive=receive,
         keep_session=True,  # the broker keeps QoS 1 messages while the service is away
+        on_new_session=intake.end_session,
+    )
+    intake.scribe.on_kept.append(connection.acknowledge)
+    return connection
+
+
+def _delivery(message: MQTTMessage) -> Delivery:
+    """At QoS 0 nothing comes twice, and nothing is acknowledged."""
+    address, body = f"{message.mid} {message.topic}", bytes(message.payload)
+    channel: Channel = "mqtt" if message.qos else "unanswered"
+    return Delivery(
+        channel=channel, address=address, body=body, may_repeat=bool(message.dup) or not message.qos
     )
 
 

@@ -1,4 +1,4 @@
-"""The folder in which a site's memory is kept between runs."""
+"""The folder in which a site's state is kept between runs."""
 
 import sqlite3
 from pathlib import Path
@@ -8,7 +8,10 @@ import platformdirs
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.service.names import escaped
-from crowdtwin.twin.state.memory import Memory, MemoryFileError
+
+
+class StateInUseError(InputError):
+    """Another process holds the site's state."""
 
 
 def default_state() -> Path:
@@ -20,7 +23,6 @@ class StateFolder:
 
     def __init__(self, state: Path, site_name: str) -> None:
         self.path = state / escaped(site_name, lambda letter: not (letter.isalnum() or letter in "-_ "))
-        self.memory_file = self.path / "memory.npz"
 
     def __enter__(self) -> Self:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -31,22 +33,10 @@ class StateFolder:
         except sqlite3.Error as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise InputError(f"{self.path} cannot be written to: {error}") from error
-            raise InputError(
+            raise StateInUseError(
                 f"{self.path} is in use by another crowdtwin: stop that one, or give another --state"
             ) from error
         return self
 
     def __exit__(self, *_: object) -> None:
         self._lock.close()
-
-    def load(self) -> Memory:
-        """What was saved, if anything. A file that cannot be read is an error, so it is never replaced."""
-        if not self.memory_file.exists():
-            return Memory()
-        try:
-            return Memory.load(self.memory_file)
-        except MemoryFileError as error:
-            raise MemoryFileError(f"{error}. To start from nothing learned, move the file away.") from error
-
-    def save(self, memory: Memory) -> None:
-        memory.save(self.memory_file)

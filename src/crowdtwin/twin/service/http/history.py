@@ -1,0 +1,160 @@
+"""What has been, by HTTP."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, fields
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Query, Response
+
+from crowdtwin.detectors.findings import Kind, Severity
+from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.ingest.times import HOUR, NEVER, TimeForm, microseconds, parse_time
+from crowdtwin.ingest.writing import line_of
+from crowdtwin.twin.alerts.events import Alert, WrittenAlert, written
+from crowdtwin.twin.engine.rows import BasisName, cells, numbers
+from crowdtwin.twin.engine.telling import check_known
+from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.http.replies import json_reply
+from crowdtwin.twin.service.store.incidents import Incident, Search
+from crowdtwin.twin.service.store.occupancy import Past
+from crowdtwin.twin.service.store.store import Store
+
+MOST_INCIDENTS = 10_000  # in one answer
+MOST_EVENTS = 10_000
+
+_USUAL_INCIDENTS = 100
+_LONGEST_STEP = 366 * 86_400  # s
+_COMMIT_PATIENCE = 1.0  # s
+_INCIDENT_COLUMNS = (
+    "id", "opened", "closed", "kind", "worst", "zone", "storey", "x", "y", "people", "message",
+    "acknowledged", "test",
+)  # fmt: skip
+
+_TIME = "Seconds since the epoch, or ISO 8601."
+From = Annotated[str | None, Query(alias="from", max_length=50, description=_TIME)]
+To = Annotated[str | None, Query(alias="to", max_length=50, description=_TIME)]
+Format = Annotated[Literal["json", "csv"], Query(alias="format")]
+Text = Annotated[str | None, Query(max_length=200)]
+_ALSO_CSV: dict[int | str, dict[str, object]] = {
+    200: {"content": {"text/csv": {"schema": {"type": "string"}}}}
+}
+
+
+@dataclass(frozen=True, slots=True)
+class PastRow:
+    """People in a zone during the step that starts at `time`: their mean, its band, and their most."""
+
+    time: float | str
+    zone: str
+    count: float | None
+    low: float | None
+    high: float | None
+    basis: BasisName
+    peak: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class IncidentRow(Alert[float | str]):
+    """An incident's latest event, its worst severity, and when it closed."""
+
+    worst: Severity
+    closed: float | str | None
+
+
+def router(driver: Driver, store: Store) -> APIRouter:
+    site = driver.site
+    routes, form = APIRouter(prefix="/api", tags=["history"]), TimeForm(site.timezone)
+
+    def time_of(name: str, text: str | None, otherwise: int) -> int:
+        try:
+            return parse_time(text, site.timezone) if text else otherwise
+        except ValueError as error:
+            raise InputError(f"`{name}` is {quoted(text or '')}: {error}") from None
+
+    def catch_up() -> None:
+        """So that the history shows what an earlier request has done."""
+        driver.current()
+        store.scribe.await_commit(store.scribe.ticket, _COMMIT_PATIENCE)
+
+    @routes.get("/history", response_model=list[PastRow], responses=_ALSO_CSV)
+    def history(
+        zone: Annotated[list[str] | None, Query(description="By default, all.")] = None,
+        start: From = None,
+        end: To = None,
+        step: Annotated[float | None, Query(gt=0, le=_LONGEST_STEP, description="Seconds.")] = None,
+        form_name: Format = "json",
+    ) -> Response:
+        """Each zone's people in each step; by default over the last hour."""
+        zones, now = tuple(dict.fromkeys(filter(None, zone or ()))) or site.zone_ids, driver.clock()
+        for name in zones:
+            check_known("zone", name, site.zone_ids)
+        last = time_of("to", end, now)
+        if (first := time_of("from", start, last - HOUR)) > last:
+            raise InputError("`from` is after `to`")
+        length = None if step is None else max(microseconds(step), 1)
+        rows = list(_past_rows(store.occupancy.read(zones, first, last, step=length, now=now), zones, form))
+        if form_name == "csv":
+            return _table("occupancy", [field.name for field in fields(PastRow)], map(astuple, rows))
+        return json_reply(rows)
+
+    @routes.get("/alerts/history", response_model=list[IncidentRow], responses=_ALSO_CSV)
+    def alert_history(
+        q: Annotated[str, Query(max_length=200, description="Words that must all occur.")] = "",
+        kind: Kind | None = None,
+        severity: Annotated[Severity | None, Query(description="The worst that it had.")] = None,
+        zone: Text = None,
+        start: From = None,
+        end: To = None,
+        limit: Annotated[int | None, Query(ge=1, le=MOST_INCIDENTS)] = None,
+        before: Annotated[str | None, Query(max_length=200, description="The last row's id.")] = None,
+        form_name: Format = "json",
+    ) -> Response:
+        """One row for each incident that was open between `from` and `to`, newest first."""
+        search = Search(
+            words=q,
+            kind=kind,
+            worst=severity,
+            zone=zone or None,
+            start=time_of("from", start, -NEVER),
+            end=time_of("to", end, NEVER),
+            before=before or None,
+            limit=limit or (MOST_INCIDENTS if form_name == "csv" else _USUAL_INCIDENTS),
+        )
+        catch_up()
+        rows = [_incident_row(incident, form) for incident in store.incidents.find(search)]
+        if form_name == "csv":
+            return _table("alerts", [*_INCIDENT_COLUMNS, "notes"], map(_incident_cells, rows))
+        return json_reply(rows)
+
+    @routes.get("/alerts/{alert}/events", response_model=list[WrittenAlert])
+    def events(alert: str) -> Response:
+        """Every event of an incident, in order."""
+        catch_up()
+        if not (found := store.incidents.events(alert, MOST_EVENTS)):
+            raise HTTPException(404, f"no events are kept for {quoted(alert)}")
+        return json_reply([written(event, form) for event in found])
+
+    return routes
+
+
+def _past_rows(past: Past, zones: Sequence[str], form: TimeForm) -> Iterator[PastRow]:
+    places = ((time, zone) for time in map(form, past.times) for zone in zones)
+    for (time, zone), cell, peak in zip(places, cells(past.figures), numbers(past.peak), strict=True):
+        yield PastRow(time, zone, *cell, peak)
+
+
+def _incident_row(incident: Incident, form: TimeForm) -> IncidentRow:
+    closed = None if incident.closed is None else form(incident.closed)
+    return IncidentRow(**vars(written(incident.latest, form)), worst=incident.worst, closed=closed)
+
+
+def _incident_cells(row: IncidentRow) -> list[object]:
+    notes = "; ".join(f"{note.action} by {note.by} at {note.time}" for note in row.notes)
+    return [*(getattr(row, name) for name in _INCIDENT_COLUMNS), notes]
+
+
+def _table(name: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> Response:
+    """The byte order mark tells Excel that it is UTF-8."""
+    text = line_of(header) + "".join(map(line_of, rows))
+    saving = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return Response(text.encode("utf-8-sig"), media_type="text/csv", headers=saving)

@@ -1,0 +1,102 @@
+"""The SQLite file that holds all of a site's state."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from crowdtwin.ingest.errors import InputError
+
+FORMAT_VERSION = 1
+
+_APPLICATION = int.from_bytes(b"ctwn")
+_LOG_KEPT = 16 * 2**20  # bytes of the write-ahead log that stay allocated, which a full disk cannot take
+_SCHEMA = f"""
+    PRAGMA application_id = {_APPLICATION};
+    PRAGMA user_version = {FORMAT_VERSION};
+    BEGIN;
+    CREATE TABLE memory (section TEXT PRIMARY KEY, arrays BLOB NOT NULL);
+    CREATE TABLE journal (number INTEGER PRIMARY KEY, entry BLOB NOT NULL);
+    CREATE TABLE spool (
+        output TEXT, number INTEGER, is_spare INTEGER NOT NULL, item BLOB NOT NULL,
+        PRIMARY KEY (output, number)
+    );
+    CREATE TABLE incidents (
+        id TEXT PRIMARY KEY, opened INTEGER NOT NULL, closed INTEGER, kind TEXT NOT NULL,
+        worst TEXT NOT NULL, zone TEXT, words TEXT NOT NULL, event BLOB NOT NULL
+    );
+    CREATE INDEX incidents_in_order ON incidents (opened, id);
+    CREATE TABLE events (incident TEXT, seq INTEGER, event BLOB NOT NULL, PRIMARY KEY (incident, seq));
+    CREATE TABLE reviews (incident TEXT, time INTEGER, frame BLOB NOT NULL, PRIMARY KEY (incident, time));
+    CREATE TABLE zone_lists (number INTEGER PRIMARY KEY, zones BLOB NOT NULL);
+    CREATE TABLE occupancy (
+        step INTEGER, time INTEGER, run INTEGER, zone_list INTEGER NOT NULL, sums BLOB NOT NULL,
+        PRIMARY KEY (step, time, run)
+    );
+    COMMIT;
+    PRAGMA journal_mode = WAL;
+"""
+# The twin can run without the other tables, and reading through them would slow its start.
+_CHECKED = ("memory", "journal", "spool", "incidents")
+
+
+class StateError(InputError):
+    """A state that this release cannot use. It has been left as it was."""
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "state.sqlite"
+        self.log_path = folder / "state.sqlite-wal"
+
+    def prepare(self) -> None:
+        """Make the file if there is none, and check it. Call this while holding the folder's lock."""
+        try:
+            if not self.path.exists():
+                self._create()
+            with self.reading() as connection:
+                self._check(connection)
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise self.damaged(error) from error
+            raise StateError(f"{self.path} cannot be used: {error}") from error
+
+    def damaged(self, cause: object) -> StateError:
+        return StateError(
+            f"{self.path} is damaged ({cause}). Restore its folder from a backup, "
+            "or move the folder away to start from nothing learned."
+        )
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """A view of one moment. It holds up no writer."""
+        with closing(sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    def for_writing(self) -> sqlite3.Connection:
+        """A commit on it outlives the process at once, and a power cut once `log_path` has been synced."""
+        connection = sqlite3.connect(self.path, timeout=1, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute(f"PRAGMA journal_size_limit = {_LOG_KEPT}")
+        connection.execute("SELECT count(*) FROM memory").fetchall()  # opens the log
+        return connection
+
+    def _create(self) -> None:
+        """It appears whole or not at all, so a file without its tables is known to be damaged."""
+        draft = self.path.with_suffix(".draft")
+        for leftover in (self.log_path, *draft.parent.glob(f"{draft.name}*")):
+            leftover.unlink(missing_ok=True)
+        with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+            connection.executescript(_SCHEMA)
+        draft.replace(self.path)
+
+    def _check(self, connection: sqlite3.Connection) -> None:
+        if connection.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
+            raise self.damaged("it is no crowdtwin state")
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise StateError(f"{self.path} has format {version}, from a later release: upgrade crowdtwin")
+        for table in _CHECKED:
+            if (verdict := connection.execute(f"PRAGMA quick_check({table})").fetchone()[0]) != "ok":
+                raise self.damaged(verdict.splitlines()[-1])

@@ -1,0 +1,76 @@
+"""The last checkpoint of the twin's memory, and the counts and actions that have come since."""
+
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from crowdtwin.detectors.detector import Arrays
+from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
+from crowdtwin.ingest.recordings.packing import Kinds, Tagged, tagged
+from crowdtwin.twin.service.store.blobs import from_blob, to_blob
+from crowdtwin.twin.service.store.receipts import Receipt
+from crowdtwin.twin.service.store.scribe import Rank, Scribe, Write
+from crowdtwin.twin.sources.switchboard import Trail
+from crowdtwin.twin.state.memory import Memory
+from crowdtwin.twin.state.situation import Action
+
+ALERTS = "alerts"  # the section of the memory that is stored with each alert event, not with a checkpoint
+
+Journaled = DoorCounts | ZoneLevels | Action  # never a track
+
+_SAVE = "REPLACE INTO memory VALUES (?, ?)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """All that one message has changed."""
+
+    items: Sequence[Tagged] = ()
+    trail: Trail | None = None
+    receipt: Receipt | None = None
+    ends_session: bool = False
+
+    @classmethod
+    def of(
+        cls, items: Sequence[Journaled], trail: Trail | None = None, receipt: Receipt | None = None
+    ) -> "Entry":
+        return cls(items=[*map(tagged, items)], trail=trail, receipt=receipt)
+
+    @property
+    def inputs(self) -> list[Observation | Action]:
+        kinds = Kinds[Observation | Action](Observation, Action)
+        return [kinds.build(name, fields) for name, fields in self.items]
+
+
+class Journal:
+    def __init__(self, scribe: Scribe) -> None:
+        self._scribe = scribe
+        self.last = 0  # the number of the latest entry
+        self.unsaved = 0  # inputs since the last checkpoint was begun
+
+    def load(self, connection: sqlite3.Connection) -> tuple[Memory, list[Entry]]:
+        """Raises ValueError."""
+        rows = connection.execute("SELECT section, arrays FROM memory")
+        memory = Memory({section: from_blob(arrays, dict[str, Any]) for section, arrays in rows})
+        entries = []
+        for self.last, entry in connection.execute("SELECT number, entry FROM journal ORDER BY number"):
+            entries.append(from_blob(entry, Entry))
+        return memory, entries
+
+    def add(self, entry: Entry) -> int:
+        """Returns its ticket. Callers take turns."""
+        self.last, self.unsaved = self.last + 1, self.unsaved + max(len(entry.items), 1)
+        return self._scribe.write(Write("INSERT INTO journal VALUES (?, ?)", (self.last, to_blob(entry))))
+
+    def save_alerts(self, book: Arrays) -> int:
+        return self._scribe.write(Write(_SAVE, (ALERTS, to_blob(book))), key=ALERTS)
+
+    def checkpoint(self, memory: Memory, last: int, rank: Rank = Rank.CHECKPOINT) -> int:
+        """Store a memory that holds the entries up to number `last`, and no others. Returns its bytes."""
+        blobs = {name: to_blob(arrays) for name, arrays in memory.sections.items() if name != ALERTS}
+        with self._scribe.together():
+            for row in blobs.items():
+                self._scribe.write(Write(_SAVE, row, rank))
+            self._scribe.write(Write("DELETE FROM journal WHERE number <= ?", (last,), rank))
+        return sum(map(len, blobs.values()))

@@ -1,0 +1,123 @@
+"""The history of each zone's count, the coarser the older."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.ingest.times import DAY, MINUTE, SECOND
+from crowdtwin.twin.service.store.blobs import from_blob, to_blob
+from crowdtwin.twin.service.store.database import Database
+from crowdtwin.twin.service.store.scribe import Rank, Scribe, Write
+from crowdtwin.twin.state.figures import Basis, Figures
+
+SPANS = {10 * SECOND: DAY, MINUTE: 7 * DAY, 15 * MINUTE: 400 * DAY}  # how long each step is kept
+MOST_FIGURES = 100_000  # steps times zones in one answer
+
+_FINEST = min(SPANS)
+_USUAL_STEPS = 360
+# The rows of an array of sums over samples. The peak, which comes last, is their greatest.
+_KNOWN, _MEASURED, _COUNT, _LOW, _HIGH, _PEAK = range(6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Past:
+    """Arrays are [step, zone]. A figure is the mean of its step, and measured if all of it was."""
+
+    times: range  # at which the steps start
+    figures: Figures
+    peak: Numbers
+
+
+class OccupancyLog:
+    """Each run has rows of its own, so a restart within a step overwrites nothing."""
+
+    def __init__(self, database: Database, scribe: Scribe, zones: tuple[str, ...]) -> None:
+        self._database, self._scribe = database, scribe
+        self._zones, self._run = msgspec.json.encode(zones), secrets.randbits(32)
+        self._zone_list = int.from_bytes(hashlib.blake2b(self._zones, digest_size=7).digest())
+        self._steps: dict[int, tuple[int, Numbers]] = {}  # by length: the present one's start and sums
+
+    def add(self, time: int, occupancy: Figures) -> None:
+        known = ~np.isnan(occupancy.value)
+        figures = np.nan_to_num([occupancy.value, occupancy.low, occupancy.high, occupancy.value])
+        # Eighths are exact in binary, so the sums compress well.
+        sample = np.vstack([known, occupancy.basis == Basis.MEASURED, np.round(8 * figures) / 8]) * known
+        if self._steps and self._steps[_FINEST][0] != time - time % _FINEST:
+            self.flush()
+        for step in SPANS:
+            start = time - time % step
+            if step not in self._steps or self._steps[step][0] != start:
+                self._steps[step] = start, np.zeros_like(sample)
+            _merge(self._steps[step][1], sample)
+
+    def flush(self) -> None:
+        """Store the present steps as far as they have come."""
+        with self._scribe.together():
+            zones = self._zone_list, self._zones
+            self._scribe.write(Write("INSERT OR IGNORE INTO zone_lists VALUES (?, ?)", zones, Rank.SPARE))
+            for step, (start, sums) in self._steps.items():
+                if sums[_KNOWN].any():
+                    row = step, start, self._run, self._zone_list, to_blob(sums.astype(np.float32))
+                    self._scribe.write(
+                        Write("REPLACE INTO occupancy VALUES (?, ?, ?, ?, ?)", row, Rank.SPARE)
+                    )
+
+    def prune(self) -> None:
+        """By rows and not by age, so that a clock that jumps ahead erases nothing."""
+        delete = """
+            DELETE FROM occupancy WHERE step = ?1 AND time <
+                (SELECT time FROM occupancy WHERE step = ?1 ORDER BY time DESC LIMIT 1 OFFSET ?2)
+        """
+        for step, span in SPANS.items():
+            self._scribe.write(Write(delete, (step, span // step), Rank.CHECKPOINT))
+
+    def read(self, zones: tuple[str, ...], start: int, end: int, *, step: int | None, now: int) -> Past:
+        """`step` is rounded up to a multiple of one that is kept for so long. Raises InputError."""
+        kept, step = _steps_for(now - start, step or (end - start) // _USUAL_STEPS)
+        times = range(start - start % step, end, step)
+        if len(times) * max(len(zones), 1) > MOST_FIGURES:
+            raise InputError(f"that is over {MOST_FIGURES:,} rows: give a longer `step`, or fewer zones")
+        sums = np.zeros((len(times), _PEAK + 1, len(zones)))
+        query = "SELECT time, zone_list, sums FROM occupancy WHERE step = ? AND time >= ? AND time < ?"
+        with self._database.reading() as connection:
+
+            @cache
+            def columns(zone_list: int) -> NDArray[np.intp]:
+                """Of the wanted zones in that list's rows; -1 for one that it lacks."""
+                row = connection.execute("SELECT zones FROM zone_lists WHERE number = ?", (zone_list,))
+                places = {zone: at for at, zone in enumerate(msgspec.json.decode(row.fetchone()[0]))}
+                return np.array([places.get(zone, -1) for zone in zones], np.intp)
+
+            for time, zone_list, blob in connection.execute(query, (kept, times.start, end)):
+                stored: NDArray[Any] = from_blob(blob, np.ndarray)
+                at = columns(zone_list)
+                _merge(sums[(time - times.start) // step], stored[:, at] * (at >= 0))
+        return _past(times, sums.swapaxes(0, 1))
+
+
+def _steps_for(age: int, wanted: int) -> tuple[int, int]:
+    """The stored step to read, and the multiple of it to answer in."""
+    usable = [step for step, span in SPANS.items() if age <= span + step] or [max(SPANS)]
+    step = max(-(-wanted // usable[0]), 1) * usable[0]
+    return max(kept for kept in usable if step % kept == 0), step
+
+
+def _merge(sums: Numbers, more: Numbers) -> None:
+    sums[:_PEAK] += more[:_PEAK]
+    sums[_PEAK] = np.maximum(sums[_PEAK], more[_PEAK])
+
+
+def _past(times: range, sums: Numbers) -> Past:
+    known = sums[_KNOWN] > 0
+    count, low, high = sums[[_COUNT, _LOW, _HIGH]] / np.where(known, sums[_KNOWN], np.nan)
+    basis = known * (Basis.INFERRED + (sums[_MEASURED] == sums[_KNOWN]))
+    figures = Figures(count, low, high, basis.astype(np.int8))
+    return Past(times=times, figures=figures, peak=np.where(known, sums[_PEAK], np.nan))

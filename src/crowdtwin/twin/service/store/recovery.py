@@ -1,0 +1,71 @@
+"""Work the journal into the last checkpoint."""
+
+import logging
+from collections.abc import Sequence
+
+from crowdtwin.ingest.observations import Observation
+from crowdtwin.twin.counting.layer import ZoneLayer
+from crowdtwin.twin.engine.screening import screen
+from crowdtwin.twin.engine.telling import fitted_to, told
+from crowdtwin.twin.service.store.journal import Entry
+from crowdtwin.twin.service.store.receipts import Receipts
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.sources.switchboard import Switchboard
+from crowdtwin.twin.state.memory import Memory, packed, unpacked
+from crowdtwin.twin.state.situation import Action, HeadCount, Situation
+
+log = logging.getLogger(__name__)
+
+
+def recovered(site: Site, memory: Memory, entries: Sequence[Entry]) -> Memory:
+    """The memory as a clean stop after the last entry would have left it, but for what tracks had taught.
+
+    No detector runs, so nothing that is over raises an alert.
+    """
+    if not entries:
+        return memory
+    board, receipts = Switchboard(site.settings.sources, site.timezone), Receipts()
+    board.recall(memory)
+    receipts.recall(memory)
+    for entry in entries:
+        if entry.ends_session:
+            receipts.forget_session()
+        if entry.receipt:
+            receipts.add(entry.receipt)
+        if entry.trail:
+            board.retrace(entry.trail)
+    counted = _counted(site, memory, [item for entry in entries for item in entry.inputs])
+    return Memory.of([memory, board.remember(), receipts.remember(), counted])
+
+
+def _counted(site: Site, memory: Memory, inputs: list[Observation | Action]) -> Memory:
+    if not inputs:
+        return Memory()
+    stored = memory.section("situation").get("told")
+    situation = Situation() if stored is None else fitted_to(site, unpacked(stored, Situation))
+    layer, now = ZoneLayer(site, memory.section("zones")), inputs[0].received
+    layer.inform(now, situation)
+    layer.tick(now)
+    for item in inputs:
+        now = max(now, item.received)
+        try:
+            situation = _take(site, layer, situation, item, now)
+        except Exception:  # it may be what ended the last run, and must not end every later one
+            log.exception("Left out what could not be worked in again: %.300r", item)
+    return Memory({"zones": layer.remember(), "situation": {"told": packed(situation)}})
+
+
+def _take(
+    site: Site, layer: ZoneLayer, situation: Situation, item: Observation | Action, now: int
+) -> Situation:
+    """The site may have changed since, so what no longer fits it is passed over."""
+    if isinstance(item, Observation):
+        for counts in screen(site, item).observations:
+            layer.observe(counts)
+    elif isinstance(item, HeadCount):
+        if item.zone in site.zone_ids:
+            layer.head_count(now, item.zone, item.count)
+    elif (changed := told(situation, item, now)) is not situation:
+        situation = fitted_to(site, changed)
+        layer.inform(now, situation)
+    return situation

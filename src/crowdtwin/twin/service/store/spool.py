@@ -1,0 +1,105 @@
+"""What waits for one output: a bounded queue, with a copy in the database."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections import deque
+from itertools import islice
+from typing import NamedTuple
+
+from crowdtwin.twin.service.store.scribe import Rank, Scribe, Write
+
+log = logging.getLogger(__name__)
+
+CAPACITY = 32 * 2**20  # bytes
+
+_LARGEST_BATCH = 100_000  # bytes
+
+
+class Spooled(NamedTuple):
+    number: int
+    item: bytes
+
+
+class Spool:
+    """Past its capacity the oldest items are dropped. Delivery goes on from memory when the disk fails.
+
+    An item that has been sent is held for `linger` seconds more, in which `rewind` makes it wait again.
+    """
+
+    def __init__(self, name: str, scribe: Scribe, *, rank: Rank, linger: float = 0.0) -> None:
+        self.name, self.scribe, self._rank, self._linger = name, scribe, rank, linger
+        self._lock = threading.Lock()
+        self._waiting: deque[Spooled] = deque()
+        self._sent: deque[tuple[float, Spooled]] = deque()
+        self._next_number = self._size = self.dropped = 0
+        self.ticket, self.is_full = 0, False  # the ticket is that of the latest item
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def items(self) -> set[bytes]:
+        """Those that wait, and those that linger."""
+        with self._lock:
+            return {one.item for one in self._waiting} | {one.item for _, one in self._sent}
+
+    def load(self, connection: sqlite3.Connection) -> None:
+        """Take up what an earlier run left."""
+        rows = "SELECT number, item FROM spool WHERE output = ? ORDER BY number"
+        for number, item in connection.execute(rows, (self.name,)):
+            self._waiting.append(Spooled(number, item))
+            self._next_number, self._size = number + 1, self._size + len(item)
+
+    def put(self, item: bytes) -> None:
+        with self.scribe.together(), self._lock:
+            number, self._next_number = self._next_number, self._next_number + 1
+            row = self.name, number, self._rank is Rank.SPARE, item
+            self.ticket = self.scribe.write(Write("INSERT INTO spool VALUES (?, ?, ?, ?)", row, self._rank))
+            self._waiting.append(Spooled(number, item))
+            self._size += len(item)
+            while self._size > CAPACITY:
+                self._drop_oldest()
+
+    def first(self, most: int) -> list[Spooled]:
+        """The items whose turn it is. They stay until `sent` is told of them."""
+        with self._lock:
+            batch, size = [], 0
+            for one in islice(self._waiting, most):
+                if size < _LARGEST_BATCH:
+                    batch.append(one)
+                    size += len(one.item)
+            return batch
+
+    def sent(self, batch: list[Spooled]) -> None:
+        with self._lock:
+            while self._waiting and self._waiting[0].number <= batch[-1].number:
+                self._sent.append((time.monotonic(), self._waiting.popleft()))
+            self.is_full = False
+
+    def rewind(self) -> None:
+        with self._lock:
+            while self._sent:
+                self._waiting.appendleft(self._sent.pop()[1])
+
+    def forget_sent(self, *, lingering_too: bool = False) -> float | None:
+        """Returns the seconds until more can be forgotten, or None if nothing lingers."""
+        with self.scribe.together(), self._lock:
+            before = time.monotonic() - (0 if lingering_too else self._linger)
+            while self._sent and self._sent[0][0] <= before:
+                self._forget(self._sent.popleft()[1])
+            return self._sent[0][0] - before if self._sent else None
+
+    def _drop_oldest(self) -> None:
+        if self._sent:
+            self._forget(self._sent.popleft()[1])
+            return
+        if not self.is_full:
+            log.error("%s: the spool is full, so its oldest items are being dropped", self.name)
+        self.is_full, self.dropped = True, self.dropped + 1
+        self._forget(self._waiting.popleft())
+
+    def _forget(self, oldest: Spooled) -> None:
+        self._size -= len(oldest.item)
+        delete = Write("DELETE FROM spool WHERE output = ? AND number <= ?", (self.name, oldest.number))
+        self.scribe.write(delete, key=("spool", self.name))
