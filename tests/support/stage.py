@@ -16,7 +16,8 @@ from crowdtwin.twin.alerts.events import Alert, AlertState
 from crowdtwin.twin.dashboard.routes import router
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.sources import SourceHealth
-from crowdtwin.twin.service.http.server import listen, serving, url_of
+from crowdtwin.twin.service.http.listener import listen
+from crowdtwin.twin.service.http.server import serving
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.figures import Figures
@@ -53,9 +54,9 @@ class Stage:
         """Yields the page's address, which is the same each time."""
         app = FastAPI()
         app.include_router(router(self.site, self.latest))
-        with listen(LOOPBACK, self.port, token=None) as listener, serving(app, listener, Workers()):
+        with listen(LOOPBACK, self.port) as listener, serving(app, listener, Workers()):
             self.port = listener.getsockname()[1]
-            yield url_of(listener)
+            yield listener.url
 
     def place(self, x, y, *, storey=0, seen=True):
         x, y = self.site.space.plane.from_plan(x, y, storey)

@@ -17,6 +17,7 @@ from crowdtwin.twin.engine.job import ForecastJob
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.engine.what_if import Surge, WhatIf, WhatIfJob, WhatIfResult
 from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
+from crowdtwin.twin.service.http.listener import Exposure
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.simulation.events import DoorChange
 from crowdtwin.twin.simulation.simulate import SimulationOptions, simulate
@@ -44,6 +45,7 @@ __all__ = [
     "DoorChange",
     "DoorCounts",
     "Engine",
+    "Exposure",
     "Figures",
     "Forecast",
     "ForecastJob",

@@ -9,13 +9,16 @@ from contextlib import contextmanager, suppress
 import typer
 
 from crowdtwin.twin.cli.common import console, running
+from crowdtwin.twin.service.secrets import HidingFormatter, hide_secrets
 from crowdtwin.twin.service.workers import WorkerError
 
 
 @contextmanager
 def until_stopped(log_level: int = logging.INFO) -> Iterator[None]:
     """Like `running`, with a log. SIGINT and SIGTERM end it cleanly, and a dead thread with status 1."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(HidingFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler])
     logging.getLogger("crowdtwin").setLevel(log_level)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
@@ -23,7 +26,7 @@ def until_stopped(log_level: int = logging.INFO) -> Iterator[None]:
         with running(), suppress(KeyboardInterrupt):
             yield
     except WorkerError as error:
-        console.print(f"Stopped, because {error}", style="red")
+        console.print(hide_secrets(f"Stopped, because {error}"), style="red")
         raise typer.Exit(1) from error
 
 

@@ -38,7 +38,7 @@ def for_influxdb(settings: InfluxSettings, folder: Path) -> Credentials:
     secret = Secret.INFLUXDB_PASSWORD if settings.username else Secret.INFLUXDB_TOKEN
     if settings.username and secret.read() is None:
         raise InputError(f"`influxdb` has a username: set {secret}")
-    return for_url(settings.url, secret, settings, folder)
+    return _for_url(settings.url, secret, secret.read(), settings, folder)
 
 
 def for_webhook(settings: WebhookSettings, folder: Path) -> tuple[str, Credentials]:
@@ -51,11 +51,19 @@ def for_webhook(settings: WebhookSettings, folder: Path) -> tuple[str, Credentia
         raise InputError(f"the webhook needs `url` or {Secret.WEBHOOK_URL}: {error}") from None
     if hidden and urlsplit(url).scheme == "http":
         _check_private(settings, urlsplit(url).hostname or "", Secret.WEBHOOK_URL, "use an https:// address")
-    return url, for_url(url, Secret.WEBHOOK_TOKEN, settings, folder)
+    return url, _for_url(url, Secret.WEBHOOK_TOKEN, Secret.WEBHOOK_TOKEN.read(), settings, folder)
 
 
-def for_url(url: str, secret: Secret, settings: LinkSettings, folder: Path) -> Credentials:
-    address, value = urlsplit(url), secret.read()
+def for_service(url: str, settings: LinkSettings) -> Credentials:
+    """For a command that calls a running service as its operator."""
+    secret = Secret.OPERATE_TOKEN if Secret.OPERATE_TOKEN.read_all() else Secret.TOKEN
+    return _for_url(url, secret, next(iter(secret.read_all()), None), settings, Path())
+
+
+def _for_url(
+    url: str, secret: Secret, value: str | None, settings: LinkSettings, folder: Path
+) -> Credentials:
+    address = urlsplit(url)
     if address.scheme == "https":
         return Credentials(value, _context(settings, folder))
     if settings.tls:

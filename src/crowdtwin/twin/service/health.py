@@ -3,6 +3,8 @@
 import logging
 from dataclasses import dataclass, replace
 
+from crowdtwin.twin.service.secrets import hide_secrets
+
 log = logging.getLogger(__name__)
 
 
@@ -29,6 +31,7 @@ class Link:
         self.health = replace(self.health, up=True, problem=None)
 
     def fails(self, problem: str) -> None:
+        problem = hide_secrets(problem)
         if problem != self.health.problem:
             log.warning("%s: %s", self.health.name, problem)
         self.health = replace(self.health, up=False, problem=problem)

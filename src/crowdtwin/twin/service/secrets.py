@@ -1,14 +1,28 @@
 """Passwords and tokens, which come from the environment or from files and never from a site file."""
 
+import logging
 import os
+import re
 from enum import StrEnum
 from pathlib import Path
+from urllib.parse import quote
 
 from crowdtwin.ingest.errors import InputError
+
+HIDDEN = "[secret]"
+
+_LARGEST_FILE = 2**20  # bytes
+_SHORTEST_HIDDEN = 4  # characters; blanking a shorter secret would garble the log and so give it away
+_IN_ADDRESS = re.compile(r"(?<=[?&]token=)[^&\s'\"]+")
+
+_known: set[str] = set()  # each secret that this process has read, in each spelling that it may take
 
 
 class Secret(StrEnum):
     TOKEN = "CROWDTWIN_TOKEN"
+    VIEW_TOKEN = "CROWDTWIN_VIEW_TOKEN"
+    OPERATE_TOKEN = "CROWDTWIN_OPERATE_TOKEN"
+    SEND_TOKEN = "CROWDTWIN_SEND_TOKEN"
     MQTT_PASSWORD = "CROWDTWIN_MQTT_PASSWORD"
     INFLUXDB_TOKEN = "CROWDTWIN_INFLUXDB_TOKEN"
     INFLUXDB_PASSWORD = "CROWDTWIN_INFLUXDB_PASSWORD"
@@ -17,18 +31,51 @@ class Secret(StrEnum):
     WEBHOOK_TOKEN = "CROWDTWIN_WEBHOOK_TOKEN"
 
     def read(self) -> str | None:
-        secret = read_secret(self) or ""
-        # HTTP clients quote a header that they cannot send, which would put the secret in a log.
-        if not self.endswith("_PASSWORD") and not (secret.isascii() and secret.isprintable()):
+        secret = read_secret(self)
+        return secret if secret is None or self.endswith("_PASSWORD") else self._sendable(secret)
+
+    def read_all(self) -> list[str]:
+        """For a variable that may hold several, with white space between them."""
+        return [_remember(self._sendable(secret)) for secret in (read_secret(self) or "").split()]
+
+    def _sendable(self, secret: str) -> str:
+        """HTTP clients quote a header that they cannot send, which would put the secret in a log."""
+        if not (secret.isascii() and secret.isprintable()):
             raise InputError(f"{self} must be one line of ASCII")
-        return secret or None
+        return secret
 
 
 def read_secret(variable: str) -> str | None:
     """The variable, or else the file that the variable with `_FILE` appended names."""
     secret = os.environ.get(variable, "").strip()
     if not secret and (path := os.environ.get(f"{variable}_FILE")):
-        secret = Path(path).read_text("utf-8-sig", "replace").strip()
+        # The errors leave the path out, since a secret is easily put in its place.
+        try:
+            with Path(path).open(encoding="utf-8-sig") as file:
+                secret = file.read(_LARGEST_FILE).strip()
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", "it is not UTF-8 text")
+            raise InputError(f"the file that {variable}_FILE names cannot be read: {cause}") from None
         if not secret:
-            raise InputError(f"{variable}_FILE names {path}, which is empty")
-    return secret or None
+            raise InputError(f"the file that {variable}_FILE names is empty")
+    return _remember(secret) or None
+
+
+def hide_secrets(text: str) -> str:
+    """The last defence, for text that other people's code has written, such as an exception's."""
+    for secret in sorted(_known, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return _IN_ADDRESS.sub(HIDDEN, text)
+
+
+class HidingFormatter(logging.Formatter):
+    """Blanks secrets in the log's messages and tracebacks."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return hide_secrets(super().format(record))
+
+
+def _remember(secret: str) -> str:
+    if len(secret) >= _SHORTEST_HIDDEN:
+        _known.update((secret, quote(secret, safe="", errors="replace"), repr(secret)[1:-1]))
+    return secret

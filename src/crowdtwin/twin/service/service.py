@@ -11,11 +11,10 @@ from typing import Self
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.hosting import HostedSite
-from crowdtwin.twin.service.http.guard import Guard
-from crowdtwin.twin.service.http.server import listen, serving, url_of
+from crowdtwin.twin.service.http.listener import Exposure, listen
+from crowdtwin.twin.service.http.server import serving
 from crowdtwin.twin.service.http.sites import front_app
 from crowdtwin.twin.service.live_site import Provisions
-from crowdtwin.twin.service.secrets import Secret
 from crowdtwin.twin.service.tuning import low_latency
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
@@ -38,6 +37,7 @@ class Service:
         *more_sites: Site,
         host: str = "127.0.0.1",
         port: int = 8000,
+        exposure: Exposure | None = None,
         state: str | Path | None = None,
         record: str | Path | None = None,
         threads: int = 1,
@@ -47,6 +47,7 @@ class Service:
             if times > 1:  # also in another letter case, which some file systems do not tell apart
                 raise InputError(f"{times} sites are named {quoted(name)}: give each a `name` of its own")
         self._host, self._port, self._threads = host, port, threads
+        self._exposure = exposure
         self._state, self._record = state, Path(record) if record else None
         self._workers, self._started = Workers(), threading.Event()
         self._hosted: dict[str, HostedSite] = {}
@@ -83,14 +84,15 @@ class Service:
 
     def _start(self, parts: ExitStack) -> None:
         """Parts stop in the reverse of this order."""
-        token = Secret.TOKEN.read()
-        listener = parts.enter_context(listen(self._host, self._port, token=token))
-        self.url = url_of(listener)
+        listener = parts.enter_context(listen(self._host, self._port, self._exposure))
+        self.url = listener.url
         state = Path(self._state or parts.enter_context(TemporaryDirectory(prefix="crowdtwin-")))
         provisions = Provisions(state=state, record=self._record, threads=self._threads)
         self._hosted = {site.name: HostedSite(site, provisions, self._workers) for site in self._sites}
-        app = Guard(front_app(self._hosted, self._workers), token=token, is_ready=self._started.is_set)
-        loop = parts.enter_context(serving(app, listener, self._workers))
+        app = front_app(self._hosted, self._workers)
+        loop = parts.enter_context(
+            serving(app, listener, self._workers, state=state, is_ready=self._started.is_set)
+        )
         for hosted in self._hosted.values():
             parts.enter_context(hosted.running(loop))
         parts.enter_context(low_latency())

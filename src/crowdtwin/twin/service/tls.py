@@ -1,11 +1,14 @@
 """TLS for the service's links and its own server. Nothing here can switch verification off."""
 
+import logging
 import ssl
 from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.service.secrets import Secret
 from crowdtwin.twin.settings.service import TlsSettings
+
+log = logging.getLogger(__name__)
 
 
 def client_context(settings: TlsSettings, folder: Path) -> ssl.SSLContext:
@@ -24,6 +27,28 @@ def server_context(certificate: Path, key: Path | None) -> ssl.SSLContext:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     _identify(context, certificate, key)
     return context
+
+
+def renewing_context(certificate: Path, key: Path | None) -> ssl.SSLContext:
+    """A server's context that takes up changed files at the next handshake, as certificates expire."""
+
+    def changed() -> list[int]:
+        return [path.stat().st_mtime_ns for path in (certificate, key) if path and path.exists()]
+
+    seen, latest = changed(), server_context(certificate, key)
+
+    def renew(connection: ssl.SSLObject | ssl.SSLSocket, _name: str | None, _context: object) -> None:
+        nonlocal seen, latest
+        try:
+            if (now := changed()) != seen:
+                seen = now
+                latest = server_context(certificate, key)
+        except (InputError, OSError) as error:
+            log.warning("The former certificate stays in use: %s", error)
+        connection.context = latest
+
+    latest.sni_callback = renew
+    return latest
 
 
 def failure(error: BaseException | None) -> str:

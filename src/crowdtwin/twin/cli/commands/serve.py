@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from crowdtwin.twin.cli.common import console
+from crowdtwin.twin.cli.exposure import CertificateOption, HostOption, KeyOption, PlainOption, ProxiesOption
 from crowdtwin.twin.cli.live import reload_on_hangup, until_stopped
 
 
@@ -13,9 +14,7 @@ def serve(
     site_files: Annotated[
         list[Path], typer.Argument(metavar="SITE...", help="Site files, or folders that hold a site.yaml.")
     ],
-    host: Annotated[
-        str, typer.Option(help="Any but a loopback address needs CROWDTWIN_TOKEN.")
-    ] = "127.0.0.1",
+    host: HostOption = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     state: Annotated[
         Path | None,
@@ -26,15 +25,25 @@ def serve(
         typer.Option(metavar="DIR", file_okay=False, help="Keep all input, tracks too, for `replay`."),
     ] = None,
     threads: Annotated[int, typer.Option(min=1, max=256, help="Threads for forecasts.")] = 1,
+    certificate: CertificateOption = None,
+    key: KeyOption = None,
+    trusted_network: PlainOption = False,
+    proxies: ProxiesOption = None,
 ) -> None:
     """Run one or more sites' twins on live sensor data, with their API and dashboard."""
+    from crowdtwin.twin.service.http.listener import Exposure
     from crowdtwin.twin.service.service import Service
     from crowdtwin.twin.service.store.folder import default_state
     from crowdtwin.twin.site.reader import load_site
 
     with until_stopped():
         sites, state = [*map(load_site, site_files)], state or default_state()
-        with Service(*sites, host=host, port=port, state=state, record=record, threads=threads) as service:
+        exposure = Exposure(
+            certificate=certificate, key=key, trusted_network=trusted_network, proxies=tuple(proxies or ())
+        )
+        with Service(
+            *sites, host=host, port=port, exposure=exposure, state=state, record=record, threads=threads
+        ) as service:
             reload_on_hangup(service.reload)
             for site in sites:
                 console.print(f"{site.name} is live at {service.url}")

@@ -21,6 +21,7 @@ from crowdtwin.twin.service.http import (
     observations,
     overview,
     pushes,
+    signin,
     what_if,
 )
 from crowdtwin.twin.service.http.replies import Problem
@@ -53,7 +54,7 @@ def create_app(
 
     api = APIRouter(
         dependencies=[Depends(this_site)],
-        responses={status: {"model": Problem} for status in (401, 403, 404, 413, 422, 503)},
+        responses={status: {"model": Problem} for status in (401, 403, 404, 413, 422, 429, 503)},
     )
     api.include_router(observations.router(intake))
     api.include_router(pushes.router(intake, devices))
@@ -77,6 +78,7 @@ def create_app(
     app.include_router(api)
     app.include_router(dashboard.router(driver.site, driver.latest_if_any))
     app.include_router(overview.router(lambda: [status()], workers))
+    app.include_router(signin.router)  # for the schema; the guard answers them
     for kind in (InputError, RequestValidationError, BusyError, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)
     return app

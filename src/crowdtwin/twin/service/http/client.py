@@ -3,12 +3,11 @@
 import http.client
 import json
 import ssl
-from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service.credentials import for_url
+from crowdtwin.twin.service.credentials import for_service
 from crowdtwin.twin.service.posting import post_json
 from crowdtwin.twin.service.secrets import Secret
 from crowdtwin.twin.service.tls import failure
@@ -23,7 +22,7 @@ def post(url: str, path: str, content: object, *, site: str | None, link: LinkSe
         check_url(url)
     except ValueError as error:
         raise InputError(f"--url: {error}") from None
-    credentials = for_url(url, Secret.TOKEN, link, Path())
+    credentials = for_service(url, link)
     query = f"?{urlencode({'site': site})}" if site else ""
     try:
         return post_json(url.rstrip("/") + path + query, content, credentials, timeout=_TIMEOUT)
@@ -41,7 +40,7 @@ def post(url: str, path: str, content: object, *, site: str | None, link: LinkSe
 
 def _cause(url: str, error: HTTPError) -> str:
     if error.code == http.client.UNAUTHORIZED:
-        return f"{url} needs its token: set {Secret.TOKEN}"
+        return f"{url} needs its token for operating: set {Secret.OPERATE_TOKEN}"
     try:
         return str(json.load(error)["detail"])
     except (ValueError, LookupError, TypeError):

@@ -1,91 +1,139 @@
-"""What every request and WebSocket must pass before it reaches the API or the page."""
+"""What every request and WebSocket must pass before it reaches the API or a page."""
 
-import base64
-import hmac
 from collections.abc import Callable
+from contextlib import ExitStack
+from urllib.parse import quote, urlencode
 
-from starlette.datastructures import Headers
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse
+from starlette.requests import HTTPConnection
+from starlette.responses import JSONResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
-from crowdtwin.ingest.messages import LARGEST_MESSAGE
-from crowdtwin.twin.service.loopback import is_loopback_url
-from crowdtwin.twin.service.wire import LARGEST_REQUEST
+from crowdtwin.twin.service.access.gate import Caller, Gate, address_of
+from crowdtwin.twin.service.access.rates import RATES, Rates
+from crowdtwin.twin.service.access.rights import PROBES, SESSION, SIGN_IN, SIGN_OUT, Right, right_for
+from crowdtwin.twin.service.http import signin
+from crowdtwin.twin.service.http.bodies import RETRY_SOON, Bodies
+from crowdtwin.twin.service.http.connections import ADMITTED
+from crowdtwin.twin.service.http.origins import check_local, check_origin
 
-PROBES = ("/healthz", "/readyz")  # they tell nothing about the site, so they need no token
-OBSERVATIONS, PUSH = "/api/observations", "/api/push/"
+MOST_PAGES = 250  # open WebSockets
 
-_CHALLENGE = {"WWW-Authenticate": 'Basic realm="crowdtwin"'}  # a browser then asks for the token
-_SAFETY_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"SAMEORIGIN")]
 _POLICY_VIOLATION = 1008  # a WebSocket close code
+_SAFETY_HEADERS = {
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "SAMEORIGIN",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'self'",
+}
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, *, token: str | None, is_ready: Callable[[], bool]) -> None:
-        self._app, self._token, self._is_ready = app, token, is_ready
+    def __init__(self, app: ASGIApp, gate: Gate, *, is_ready: Callable[[], bool]) -> None:
+        self._app, self._gate, self._is_ready = app, gate, is_ready
+        self._signin, self._rates, self._bodies, self._pages = signin.create_app(), Rates(), Bodies(), 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_safely(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                message["headers"] = [*message.get("headers", ()), *_SAFETY_HEADERS]
-            await send(message)
-
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        limit = LARGEST_MESSAGE if scope["path"].startswith((OBSERVATIONS, PUSH)) else LARGEST_REQUEST
-        refusal = self._refusal(scope["path"], Headers(scope=scope), limit)
-        if refusal is None:
-            await self._app(scope, _limited(receive, limit), send_safely)
-        elif scope["type"] == "websocket":
-            await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
-        else:
-            reply = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
-            await reply(scope, receive, send_safely)
+        request, send = HTTPConnection(scope), _with_safety_headers(send)
+        right = right_for(scope.get("method", "GET"), scope["path"])
+        app = self._signin if scope["path"] in (SIGN_IN, SESSION, SIGN_OUT) else self._app
+        with ExitStack() as held:
+            try:
+                caller = await self._admit(request, right)
+                if scope["type"] == "websocket":
+                    held.callback(self._open_page())
+                    send = self._while_signed_in(caller.session, send) if caller.session else send
+                else:
+                    receive = held.enter_context(self._bodies.limited(request, right, receive))
+            except HTTPException as refusal:
+                app = _refusing(request, refusal)
+            await app(scope, receive, send)
 
-    def _refusal(self, path: str, headers: Headers, limit: int) -> HTTPException | None:
-        host = headers.get("host", "").lower()
-        # A page elsewhere can point its own name at this machine, but it cannot know the token.
-        if self._token is None and not is_loopback_url(f"http://{host}"):
-            return HTTPException(403, "without a token, the service answers only as localhost or 127.0.0.1")
-        if headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}"):
-            return HTTPException(403, "requests from other web pages are refused")
-        if path in PROBES:
-            return None
-        if self._token and not hmac.compare_digest(_token_in(headers), self._token.encode()):
-            return HTTPException(401, "give the token, as a bearer token or as the password", _CHALLENGE)
-        if int(headers.get("content-length", 0)) > limit:
-            return _too_large(limit)
-        if not self._is_ready():
-            return HTTPException(503, "the twin is starting", {"Retry-After": "1"})
-        return None
+    async def _admit(self, request: HTTPConnection, right: Right | None) -> Caller:
+        """Raises HTTPException."""
+        scope, caller = request.scope, Caller()
+        if self._gate.is_open:
+            check_local(request)
+        check_origin(request)
+        if {".", ".."} & set(scope["path"].split("/")):  # what passes it on might take it for another path
+            raise HTTPException(404, "Not Found")
+        if right:
+            caller = await self._gate.identify(request, token_in_url=right is Right.SEND)
+            _check_right(caller, right)
+            if not self._rates.allows(address_of(request), right):
+                cause = f"over {RATES[right].steady:,} such requests a second come from your address"
+                raise HTTPException(429, cause, RETRY_SOON)
+            scope[ADMITTED] = True
+        if scope["path"] not in PROBES and not self._is_ready():
+            raise HTTPException(503, "the twin is starting", RETRY_SOON)
+        if "token" in request.query_params:
+            others = [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
+            scope["query_string"] = urlencode(others).encode()
+        request.state.gate, request.state.caller = self._gate, caller
+        return caller
+
+    def _open_page(self) -> Callable[[], None]:
+        """Returns what to call when it has closed."""
+        if self._pages >= MOST_PAGES:
+            raise HTTPException(503, f"{MOST_PAGES} pages are open already")
+        self._pages += 1
+
+        def close() -> None:
+            self._pages -= 1
+
+        return close
+
+    def _while_signed_in(self, session: str, send: Send) -> Send:
+        async def send_if_signed_in(message: Message) -> None:
+            if message["type"] == "websocket.send" and not self._gate.sessions.use(session):
+                await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
+                raise ConnectionError("the session has ended")  # how ASGI says that a page has gone
+            await send(message)
+
+        return send_if_signed_in
 
 
-def _token_in(headers: Headers) -> bytes:
-    scheme, _, credentials = headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "basic":
-        return credentials.encode()
-    try:
-        return base64.b64decode(credentials).partition(b":")[2]
-    except ValueError:
-        return b""
+def _check_right(caller: Caller, right: Right) -> None:
+    if not caller.rights:
+        # Some sensors send their password only when challenged. A browser would show its own dialog.
+        challenge = {"WWW-Authenticate": f'{"Basic" if right is Right.SEND else "Bearer"} realm="crowdtwin"'}
+        raise HTTPException(401, f"this needs a token that may {right}", challenge)
+    if right not in caller.rights:
+        raise _WrongTokenError(403, f"this token may not {right}")
 
 
-def _limited(receive: Receive, limit: int) -> Receive:
-    """Stop a body that comes in chunks, and so declares no length, as soon as it passes the limit."""
-    size = 0
-
-    async def receive_within_limit() -> Message:
-        nonlocal size
-        message = await receive()
-        size += len(message.get("body", b""))
-        if size > limit:
-            raise _too_large(limit)
-        return message
-
-    return receive_within_limit
+class _WrongTokenError(HTTPException):
+    """Another token would do."""
 
 
-def _too_large(limit: int) -> HTTPException:
-    return HTTPException(413, f"the body is over the limit of {limit // 2**20} MiB: send it in parts")
+def _refusing(request: HTTPConnection, refusal: HTTPException) -> ASGIApp:
+    scope = request.scope
+    if scope["type"] == "websocket":
+        return WebSocketClose(_POLICY_VIOLATION)
+    is_page = scope["method"] == "GET" and "text/html" in request.headers.get("accept", "")
+    if not (is_page and (refusal.status_code == 401 or isinstance(refusal, _WrongTokenError))):
+        return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+    # Both addresses are relative, so that they hold behind a proxy that adds a prefix.
+    kept = [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
+    back = f".{quote(scope['path'])}" + (f"?{urlencode(kept)}" if kept else "")
+    up = "../" * (scope["raw_path"].count(b"/") - 1)
+    return RedirectResponse(f"{up}{SIGN_IN[1:]}?{urlencode({'next': back})}", 303)
+
+
+def _with_safety_headers(send: Send) -> Send:
+    async def send_safely(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            headers = MutableHeaders(raw=list(message.get("headers", ())))
+            for name, value in _SAFETY_HEADERS.items():
+                headers.setdefault(name, value)
+            message = {**message, "headers": headers.raw}
+        await send(message)
+
+    return send_safely

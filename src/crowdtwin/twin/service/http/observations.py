@@ -10,7 +10,7 @@ from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.messages import message_schema
 from crowdtwin.ingest.observations import Decoded, Rejection, rows_in
 from crowdtwin.twin.engine.screening import screen
-from crowdtwin.twin.service.http.guard import OBSERVATIONS
+from crowdtwin.twin.service.access.rights import OBSERVATIONS
 from crowdtwin.twin.service.intake import Intake
 from crowdtwin.twin.service.store.receipts import Delivery
 from crowdtwin.twin.site.site import Site

@@ -1,53 +1,39 @@
 """The HTTP server."""
 
 import asyncio
-import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp
 
-from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service.loopback import is_loopback
-from crowdtwin.twin.service.secrets import Secret
+from crowdtwin.twin.service.access.gate import Gate
+from crowdtwin.twin.service.http.connections import Connection
+from crowdtwin.twin.service.http.guard import Guard
+from crowdtwin.twin.service.http.listener import Listener
 from crowdtwin.twin.service.workers import Workers
 
-_SHORTEST_TOKEN = 16  # characters
 _LARGEST_FRAME = 4096  # bytes from a page, which only asks for its next update
 _SHUTDOWN_PATIENCE = 3  # s for open requests
 
 
-def listen(host: str, port: int, *, token: str | None) -> socket.socket:
-    if not is_loopback(host) and len(token or "") < _SHORTEST_TOKEN:
-        raise InputError(
-            f"other machines could reach {host or 'every address'}: "
-            f"set {Secret.TOKEN} to a secret of at least {_SHORTEST_TOKEN} characters, or listen on 127.0.0.1"
-        )
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from error
-    # Connections inherit this. Without it a reply's body waits 40 ms for its header to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    return listener
-
-
-def url_of(listener: socket.socket) -> str:
-    """An address that works on this machine."""
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
 @contextmanager
-def serving(app: ASGIApp, listener: socket.socket, workers: Workers) -> Iterator[asyncio.AbstractEventLoop]:
-    """Gives the loop on which requests are answered."""
+def serving(
+    app: ASGIApp,
+    listener: Listener,
+    workers: Workers,
+    *,
+    state: Path | None = None,
+    is_ready: Callable[[], bool] = lambda: True,
+) -> Iterator[asyncio.AbstractEventLoop]:
+    """Serve `app` behind the guard, keeping sign-ins in `state`. Gives the loop that answers requests."""
     config = uvicorn.Config(
-        app,
+        Guard(app, Gate(listener.tokens, state), is_ready=is_ready),
+        http=Connection,
+        proxy_headers=bool(listener.proxies),
+        forwarded_allow_ips=list(listener.proxies),
         lifespan="on",
         log_config=None,
         log_level="warning",
@@ -57,11 +43,13 @@ def serving(app: ASGIApp, listener: socket.socket, workers: Workers) -> Iterator
         ws_per_message_deflate=False,  # each page would compress the same update again
         timeout_graceful_shutdown=_SHUTDOWN_PATIENCE,
     )
+    config.load()
+    config.ssl = listener.tls
     server, loop = uvicorn.Server(config), asyncio.new_event_loop()
 
     def run() -> None:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            runner.run(server.serve([listener]))
+            runner.run(server.serve([listener.socket]))
 
     def stop() -> None:
         # Told to exit while it starts, uvicorn would leave its connections open.
