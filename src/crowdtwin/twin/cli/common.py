@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
 
-from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.ingest.times import parse_time
+from crowdtwin.twin.phrases import counted as counted
+from crowdtwin.twin.phrases import spoken as spoken
 
 if TYPE_CHECKING:
     from crowdtwin.ingest.tally import Cause
@@ -72,13 +76,15 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     console.print(table)
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+def parse_horizons(text: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(map(float, text.split(",")))
+    except ValueError:
+        raise InputError(f"--horizons is {quoted(text)}: give seconds, such as 10,30,60") from None
 
 
-def spoken(seconds: float) -> str:
-    """A length of time, in the unit that suits it."""
-    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.1f} {unit}"
-    return f"{seconds:.1f} s"
+def parse_moment(option: str, text: str, timezone: tzinfo) -> int:
+    try:
+        return parse_time(text, timezone)
+    except ValueError as error:
+        raise InputError(f"{option} is {quoted(text)}: {error}") from None

@@ -1,29 +1,23 @@
-"""Run recordings through the engine, on their own time."""
+"""Run recordings through the engine as fast as it can, and write what it reports."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 from crowdtwin.detectors.findings import Kind
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.observations import Observation, Rejection
-from crowdtwin.ingest.recordings.journal import is_journal
-from crowdtwin.ingest.tally import Cause, Tally
+from crowdtwin.ingest.tally import Cause
 from crowdtwin.ingest.times import NEVER, SECOND, check_interval, microseconds
-from crowdtwin.twin.counting.schedule import load_schedule
+from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.rows import SkillRow
-from crowdtwin.twin.engine.screening import screen
-from crowdtwin.twin.replay.inputs import PAUSE_AFTER, Inputs
-from crowdtwin.twin.replay.recorded import Intake, Recorded, Restart
 from crowdtwin.twin.replay.reports import Reports, check_spared
+from crowdtwin.twin.replay.run import Audience, Progress, Run, multiples
+from crowdtwin.twin.report.digest import Digest
+from crowdtwin.twin.report.page import Page
 from crowdtwin.twin.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.situation import Action
-
-_Step = Observation | Action | Rejection | Intake | Restart
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +27,7 @@ class ReplayOptions:
     forecast: bool = True
     since: int = -NEVER  # before this the twin learns, but nothing is written
     paths: bool = False
+    report: bool = False  # also write report.html
     threads: int = 1
 
     def __post_init__(self) -> None:
@@ -62,7 +57,7 @@ def replay_recordings(
     files: Sequence[Path],
     out: Path,
     options: ReplayOptions | None = None,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = lambda share: None,
 ) -> ReplaySummary:
     """Run files through a twin that has learned nothing, and write its reports into `out`.
 
@@ -71,96 +66,54 @@ def replay_recordings(
     """
     options = options or ReplayOptions()
     check_spared(out, files)
-    inputs = Recorded(files, site) if any(map(is_journal, files)) else Inputs(files, site)
-    if options.since > inputs.last:
-        raise InputError(f"--from is after the last observation, which is at {inputs.time_form(inputs.last)}")
-    steps = inputs if isinstance(inputs, Recorded) else _steps_of(inputs, site)
+    run = Run(site, files)
+    run.check_reaches(options.since, "--from")
+    inputs, storeys = run.inputs, site.plan.storeys if site.plan else ()
     every = options.every or inputs.round_interval(options.since)
-    storeys = site.plan.storeys if site.plan else ()
+    shown = max(inputs.first, options.since), inputs.last
+    digest = Digest(site, *shown, microseconds(every)) if options.report else None
     with Reports(out, inputs.time_form, storeys=storeys, paths=options.paths) as reports:
-        run = _Run(Engine(site), reports, options, microseconds(every))
-        for step in steps:
-            run.take(step)
-            if run.heard is not None:
-                progress(inputs.share_before(run.heard))
-        # A video may end before or after the length that it states.
-        last = inputs.last if isinstance(inputs, Recorded) or run.heard is None else run.heard
-        run.go_to(last)
+        writer = _Writer(reports, digest, options, microseconds(every))
+        last = run.play(writer, progress)
         skill = tuple(run.engine.snapshot().skill.rows(inputs.time_form))
         reports.write_skill(skill)
+        if digest:
+            page = Page(digest, inputs.time_form, skill)
+            reports.write_page(page.html([file.name for file in files], inputs.rows, run.tally.causes))
     return ReplaySummary(
         rows=inputs.rows,
         seconds=(last - inputs.first) / SECOND,
         every=every,
-        reports=run.reported,
-        alerts=Counter(run.kinds.values()),
+        reports=writer.reported,
+        alerts=Counter(writer.kinds.values()),
         rejected=run.tally.causes,
         skill=skill,
     )
 
 
-def _steps_of(inputs: Inputs, site: Site) -> Iterable[_Step]:
-    if not any(screen(site, observation).observations for observation in inputs):
-        raise InputError(f"{screen(site, next(iter(inputs))).rejections[0]}. No row fits the site")
-    schedule = load_schedule(site, inputs.first, inputs.last)
-    told = [schedule.action()] if schedule.entries else []
-    return chain(schedule.rejections, inputs.rejections, told, inputs)
-
-
-class _Run:
-    def __init__(self, engine: Engine, reports: Reports, options: ReplayOptions, every: int) -> None:
-        self.engine, self._reports, self._options, self._every = engine, reports, options, every
-        self.heard: int | None = None  # when the latest input came; all before it is done
-        self.reported, self.tally = 0, Tally()
+class _Writer(Audience):
+    def __init__(self, reports: Reports, digest: Digest | None, options: ReplayOptions, every: int) -> None:
+        self._takers: list[Reports | Digest] = [reports, digest] if digest else [reports]
+        self._options, self._every, self.reported = options, every, 0
         self.kinds: dict[str, Kind] = {}  # by alert id
 
-    def take(self, step: _Step) -> None:
-        match step:
-            case Rejection():
-                self.tally.add([step])
-            case Action():
-                self.engine.submit(step)
-            case Observation():
-                self._submit(step.time - 1, [step])
-            case Intake():
-                self._submit(step.after, step.items)
-            case Restart():
-                if step.stopped is not None:
-                    self.go_to(step.stopped)
-                self.engine, self.heard = Engine(self.engine.site, step.memory), step.time + 1
-                self._advance(step.time)
+    def stops(self, heard: int, end: int) -> Iterable[int]:
+        return multiples(self._every, heard, end, since=self._options.since)
 
-    def _submit(self, after: int, items: Sequence[Observation | Action]) -> None:
-        if after + 1 != self.heard:
-            self.go_to(after)
-        self.heard = after + 1
-        for item in items:
-            if isinstance(item, Observation):
-                self.tally.add(screen(self.engine.site, item).rejections)
-            self.engine.submit(item)
-
-    def go_to(self, end: int) -> None:
-        """Make the reports from the latest observation up to and including `end`."""
-        if self.heard is None:
-            return
-        first = -(-max(self.heard, self._options.since) // self._every) * self._every
-        pause = self.heard + max(PAUSE_AFTER, self._every)
-        for now in range(first, min(end, pause) + 1, self._every):
-            self._advance(now)
-            self._report(now)
-        self._advance(end)
-
-    def _advance(self, now: int) -> None:
-        for event in self.engine.advance(now):
-            if event.time >= self._options.since:
-                self._reports.write_alert(event)
-                self.kinds[event.id] = event.kind
-
-    def _report(self, now: int) -> None:
-        options = self._options
-        self._reports.write_snapshot(self.engine.snapshot())
+    def visit(self, engine: Engine) -> None:
+        options, snapshot = self._options, engine.snapshot()
         self.reported += 1
+        for taker in self._takers:
+            taker.take_snapshot(snapshot)
         if options.forecast:
-            forecast = self.engine.forecast_job(options.horizons, paths=options.paths).run(options.threads)
-            self._reports.write_forecast(forecast)
-            self.engine.submit(forecast)
+            forecast = engine.forecast_job(options.horizons, paths=options.paths).run(options.threads)
+            engine.submit(forecast)
+            for taker in self._takers:
+                taker.take_forecast(forecast)
+
+    def hear(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
+        for event in events:
+            if event.time >= self._options.since:
+                self.kinds[event.id] = event.kind
+                for taker in self._takers:
+                    taker.take_alert(event)

@@ -17,6 +17,8 @@ from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.rows import CapacityRow, FlowRow, ForecastRow, OccupancyRow, SkillRow, WaitRow
 from crowdtwin.twin.engine.snapshot import Snapshot
 
+PAGE = "report.html"
+
 _ALERTS = "alerts.jsonl"
 _ROWS = {
     "occupancy.csv": OccupancyRow,
@@ -42,20 +44,20 @@ class Reports(ExitStack):
         self._headers = _HEADERS | {_PATHS: ["time", "horizon", *place_header(storeys)]}
         self._tables: dict[str, TextIO] = {}
         folder.mkdir(parents=True, exist_ok=True)
-        for name in self._headers:
+        for name in (*self._headers, PAGE):
             (folder / name).unlink(missing_ok=True)
         self._alerts = self.enter_context((folder / _ALERTS).open("wb"))
         for name in (*_ALWAYS, _PATHS) if paths else _ALWAYS:
             self._table(name)
 
-    def write_alert(self, event: AlertEvent) -> None:
+    def take_alert(self, event: AlertEvent) -> None:
         self._alerts.write(msgspec.json.encode(written(event, self._form)) + b"\n")
 
-    def write_snapshot(self, snapshot: Snapshot) -> None:
+    def take_snapshot(self, snapshot: Snapshot) -> None:
         self._write_rows("occupancy.csv", snapshot.rows(self._form))
         self._table("scores.csv").write(line_of((self._form(snapshot.time), round(snapshot.score, 4))))
 
-    def write_forecast(self, forecast: Forecast) -> None:
+    def take_forecast(self, forecast: Forecast) -> None:
         self._write_rows("forecast.csv", forecast.rows(self._form))
         self._write_rows("capacity.csv", forecast.capacity_rows(self._form))
         self._write_rows("flows.csv", forecast.flow_rows(self._form))
@@ -69,6 +71,9 @@ class Reports(ExitStack):
     def write_skill(self, rows: Iterable[SkillRow]) -> None:
         self._write_rows("skill.csv", rows)
 
+    def write_page(self, html: str) -> None:
+        (self._folder / PAGE).write_text(html, encoding="utf-8", errors="replace")
+
     def _write_rows(self, name: str, rows: Iterable[Any]) -> None:
         if text := "".join(map(line_of, map(attrgetter(*self._headers[name]), rows))):
             self._table(name).write(text)
@@ -81,7 +86,7 @@ class Reports(ExitStack):
 
 def check_spared(folder: Path, inputs: Iterable[Path]) -> None:
     """Raise InputError if a report would take the place of an input."""
-    reports = {folder.resolve() / name for name in (*_HEADERS, _PATHS, _ALERTS)}
+    reports = {folder.resolve() / name for name in (*_HEADERS, _PATHS, _ALERTS, PAGE)}
     for path in inputs:
         if path.resolve() in reports:
             raise InputError(f"{path} would be overwritten by a report: write to another folder")

@@ -2,21 +2,19 @@
 
 import time
 from collections.abc import Sequence
-from datetime import tzinfo
-from operator import attrgetter
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crowdtwin.ingest.errors import InputError, quoted
-from crowdtwin.ingest.times import NEVER, parse_time
+from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.cli.common import (
     SiteArgument,
     ThreadsOption,
     console,
     counted,
+    parse_horizons,
+    parse_moment,
     print_rejections,
     print_table,
     progress_bar,
@@ -46,11 +44,13 @@ def replay(
         str | None, typer.Option("--from", metavar="TIME", help="Before this, learn but write nothing.")
     ] = None,
     paths: Annotated[bool, typer.Option("--paths", help="Also write each person's forecast path.")] = False,
+    report: Annotated[bool, typer.Option("--report", help="Also write report.html, with plots.")] = False,
     threads: ThreadsOption = None,
 ) -> None:
     """Run recorded tracks, counts and video through the twin, as fast as it can."""
     from crowdtwin.sim.simulator import available_threads
     from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
+    from crowdtwin.twin.replay.reports import PAGE
     from crowdtwin.twin.site.reader import load_site
 
     started = time.perf_counter()
@@ -58,28 +58,17 @@ def replay(
         site = load_site(site_file)
         options = ReplayOptions(
             every=every,
-            horizons=None if horizons is None else _seconds(horizons),
+            horizons=parse_horizons(horizons),
             forecast=forecast,
-            since=-NEVER if since is None else _moment(since, site.timezone),
+            since=-NEVER if since is None else parse_moment("--from", since, site.timezone),
             paths=paths,
+            report=report,
             threads=threads or available_threads(),
         )
         summary = replay_recordings(site, files, out, options, progress)
     _print_summary(summary, out, time.perf_counter() - started)
-
-
-def _seconds(text: str) -> tuple[float, ...]:
-    try:
-        return tuple(map(float, text.split(",")))
-    except ValueError:
-        raise InputError(f"--horizons is {quoted(text)}: give seconds, such as 10,30,60") from None
-
-
-def _moment(text: str, timezone: tzinfo) -> int:
-    try:
-        return parse_time(text, timezone)
-    except ValueError as error:
-        raise InputError(f"--from is {quoted(text)}: {error}") from None
+    if report:
+        console.print(f"The plots are in {out / PAGE}")
 
 
 def _print_summary(summary: "ReplaySummary", out: Path, wall: float) -> None:
@@ -96,13 +85,11 @@ def _print_summary(summary: "ReplaySummary", out: Path, wall: float) -> None:
 
 
 def _print_skill(rows: "Sequence[SkillRow]") -> None:
-    table = []
-    for horizon in sorted({row.horizon for row in rows}):
-        zones = [row for row in rows if row.horizon == horizon]
-        error, persistence, inside = (
-            fmean(map(attrgetter(name), zones), [row.verified for row in zones])
-            for name in ("error", "persistence_error", "band_coverage")
-        )
-        table.append([spoken(horizon), f"{error:.2f}", f"{persistence:.2f}", f"{inside:.0%}"])
+    from crowdtwin.twin.report.digest import skill_by_horizon
+
+    table = [
+        [spoken(s.horizon), f"{s.error:.2f}", f"{s.persistence_error:.2f}", f"{s.band_coverage:.0%}"]
+        for s in skill_by_horizon(rows)
+    ]
     console.print("Forecasts against the twin's own later counts, in people a zone:")
     print_table(["ahead", "error", "if nothing changed", "inside the 80% band"], table)
