@@ -6,8 +6,10 @@ from shapely import box
 from support.sites import door_count, feature, frame, hall, write_site
 
 from crowdtwin.ingest.times import TimeForm, microseconds
+from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.state.situation import SetDoor
 
 STEP = 0.2
 
@@ -219,3 +221,29 @@ def test_an_idle_twin_has_nothing_due(open_hall):
     look(engine, 3600, *(walkers(now, "a") for now in ticks(0, 3)))
     assert engine.next_due > microseconds(3600 + 60)
     assert len(engine.snapshot().people.key) == 0
+
+
+def test_the_state_of_a_door_that_is_not_drawn_is_passed_over(tmp_path):
+    site = load_site(write_site(tmp_path, hall(), doors=[{"id": "lift", "into": "left"}]))
+    shut = SetDoor(received=0, door="lift", state=Passage.CLOSED)
+    assert len(look(Engine(site), 1, shut, walkers(0), walkers(1)).people.key) == 4
+
+
+def test_a_source_whose_clock_is_set_after_its_first_frame_is_still_missed_soon(open_hall):
+    later, engine = 1.8e9, Engine(open_hall)
+    frames = [frame(time, ["a"], [5], [5], received=later + lag) for time, lag in ((0, 0), (later + 1, 1))]
+    assert look(engine, later + 130, *frames).sources[0].silent
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        [door_count(2, "side", 6, 0, sequence=1), door_count(3, "side", 6, 0, sequence=1)],
+        [door_count(s, "side", n, 0, running_total=True) for s, n in ((1, 65_534), (2, 4))],
+    ],
+    ids=["a repeat stamped anew", "a total that wraps"],
+)
+def test_a_counter_at_an_unseen_door_is_read_as_the_zone_layer_reads_it(banded_hall, counts):
+    frames = [frame(now, [], [], [], source=source) for now in ticks(0, 4) for source in ("west", "east")]
+    people = look(Engine(banded_hall), 4, *frames, door_count(0, "side", 0, 0), *counts).people
+    assert round(people.presence.sum()) == 6

@@ -66,10 +66,10 @@ class Trails:
         keys, rows = self._keys[in_view], self._rows[in_view]
         velocity, duration = np.zeros((len(rows), LEGS), complex), np.zeros((len(rows), LEGS))
         _cut_into_legs(self._states, rows, velocity, duration, now)
-        known = (duration[:, 1] > 0) & (self._states["doubted"][rows] <= now)
+        known = np.flatnonzero((duration[:, 1] > 0) & (self._states["doubted"][rows] <= now))
         place = self._states["trail"][rows, 0, _X:].view(complex)[:, 0]
         # Neighbours follow each other, so that a large site's fields are written within the cache.
-        known = np.flatnonzero(known)[strip_ranks(place[known], _STRIP).argsort()]
+        known = known[strip_ranks(place[known], _STRIP).argsort()]
         rows, place = rows[known], place[known]
         walked, turn = self._states["walked"][rows], self._states["turn"][rows]
         return Legs(keys[known], place, velocity.take(known, 0), duration.take(known, 0), now - walked, turn)

@@ -39,7 +39,9 @@ class Grid:
         kept = np.ones((math.ceil(plane.height / CELL), math.ceil(plane.width / CELL / _RUN)), bool)
         if floor is not None and kept.size * _RUN > _SMALL_PLANE:
             row, run = np.indices(kept.shape) + 0.5
-            kept = shapely.contains_xy(floor.buffer(_VERGE, quad_segs=2), run * _RUN * CELL, row * CELL)
+            kept &= shapely.contains_xy(
+                shapely.buffer(floor, _VERGE, quad_segs=2), run * _RUN * CELL, row * CELL
+            )
         return cls(kept * kept.cumsum().reshape(kept.shape) * _RUN)
 
     @cached_property
@@ -60,7 +62,7 @@ class Grid:
         left, bottom = np.floor(centre - reach / CELL).clip(0, ends).astype(int).tolist()
         right, top = np.ceil(centre + reach / CELL).clip(0, ends).astype(int).tolist()
         places = (np.arange(left, right) + 0.5 + 1j * (np.arange(bottom, top)[:, None] + 0.5)) * CELL
-        return complex(left, bottom) * CELL, self.cells(places)
+        return complex(left, bottom) * CELL, self.cells(places.astype(complex))
 
     def spread(self, places: Vectors, radius: float, *amounts: Numbers) -> Numbers:
         """One field for each array of amounts: in each cell, the sum over the samples within `radius`."""
@@ -81,7 +83,7 @@ class Grid:
 
     def disc(self, centre: complex, radius: float) -> Cells:
         _, cells = self.window(centre.real, centre.imag, radius)
-        return cells[(abs(self.centres(cells) - centre) < radius) & (cells != NOWHERE)]
+        return np.extract((abs(self.centres(cells) - centre) < radius) & (cells != NOWHERE), cells)
 
     def peaks(self, field: Numbers, least: float) -> list[int]:
         """The cells in which a field is highest for some way around, and at least `least`."""

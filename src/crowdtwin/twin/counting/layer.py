@@ -14,7 +14,7 @@ from crowdtwin.twin.counting.graph import Graph, shut_doors
 from crowdtwin.twin.counting.history import SLOT, SLOTS_A_DAY, History, slot_of
 from crowdtwin.twin.counting.prospect import Prospect
 from crowdtwin.twin.counting.rhythm import Rhythm
-from crowdtwin.twin.counting.sensors import numbers_by_door
+from crowdtwin.twin.counting.sensors import Passing, numbers_by_door
 from crowdtwin.twin.counting.stored import section, sections
 from crowdtwin.twin.counting.surges import Surges
 from crowdtwin.twin.counting.timetable import Attendance, Timetable, Visits
@@ -49,6 +49,7 @@ class ZoneLayer:
         self._closed: int | None = None  # the last slot that has ended; None until the first input
         self._evidence, self._reviewed_at, self._unreviewed = CountEvidence(), -NEVER, False
         self._high_at, self.next_due = -NEVER, NEVER
+        self.passings: dict[str, Passing] = {}  # by door: what was new in the latest counts
 
     def observe(self, observation: Observation) -> None:
         if not isinstance(observation, DoorCounts | ZoneLevels):
@@ -181,9 +182,11 @@ class ZoneLayer:
         return tracked.where((tracked.basis > counted.basis) | (tracked.basis == Basis.MEASURED), counted)
 
     def _count_doors(self, message: DoorCounts) -> None:
+        self.passings = {}
         for name, numbers in numbers_by_door(message).items():
             door = self._graph.door_index[name]
             if passing := self._census.count_door(door, message, numbers):
+                self.passings[name] = passing
                 self._faults.counted(door, passing.people)
                 ways = slice(self._ways.start + 2 * door, self._ways.start + 2 * door + 2)
                 slots = self._history.spread(ways, passing.start, passing.end, passing.people)

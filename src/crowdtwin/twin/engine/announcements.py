@@ -50,7 +50,7 @@ class Announcements:
         """Which points of the plane are in an announced zone, or near an announced door."""
         if not len(self._areas.shapes):
             return np.zeros(len(x), bool)
-        return np.asarray(self._areas.contain(x, y).any(axis=1))
+        return self._areas.cover(x, y)
 
 
 def _spells(entry: ScheduleEntry) -> list[tuple[int, int]]:

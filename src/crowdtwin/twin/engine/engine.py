@@ -84,9 +84,14 @@ class Engine:
             events += self._alerts.review(self.now, ())
         while (due := self.next_due) <= now:
             self.now = max(self.now, due)
+            only_observed = True
             while self._queue and self._queue[0][0] <= self.now:
-                events += self._take(heapq.heappop(self._queue)[2])
-            events += self._tick()
+                item = heapq.heappop(self._queue)[2]
+                only_observed &= isinstance(item, Observation)
+                events += self._take(item)
+            # Many cameras send far more frames than there are ticks, and a frame alone changes no finding.
+            if not only_observed or self.next_due <= self.now:
+                events += self._tick()
         self.now = max(self.now, now)
         return events
 

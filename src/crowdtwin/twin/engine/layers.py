@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.detectors.findings import SiteFields
-from crowdtwin.ingest.observations import Observation
+from crowdtwin.ingest.observations import DoorCounts, Observation
 from crowdtwin.twin.cameras.layer import FieldLayer
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.forecasting.forecaster import Forecaster
@@ -82,6 +82,11 @@ class LayersWithPlan(Layers):
         self._agents = AgentLayer(site.space, memory.section("agents"))
         self._forecaster = Forecaster(site.space, memory.section("habits"))
         self._all.append(self._agents)
+
+    def observe(self, observation: Observation) -> None:
+        super().observe(observation)
+        if isinstance(observation, DoorCounts):
+            self._agents.count(observation.received, self.zones.passings)
 
     @property
     def silent_sources(self) -> frozenset[str]:

@@ -1,8 +1,6 @@
 """A site as forecasts run on it: a coarser step, and what is counted on the way."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
@@ -14,11 +12,11 @@ from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.jit import Records
 from crowdtwin.sim.plan import Door, Link
-from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.forecasting.following import Following
 from crowdtwin.twin.forecasting.places import Places
 from crowdtwin.twin.forecasting.tally import Tally
+from crowdtwin.twin.settings.model import coarsest
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.situation import Mode, Situation
@@ -32,7 +30,7 @@ class Stage:
 
     def __init__(self, space: Space, places: Places) -> None:
         self.space, self.places = space, places
-        self.settings = _coarsest(space.settings.model)
+        self.settings = coarsest(space.settings.model)
 
     @cached_property
     def coarse(self) -> Space:
@@ -78,11 +76,3 @@ class Stage:
     def _drawn(self, doors: Mapping[str, Passage]) -> dict[str, Passage]:
         """The doors that are not simply open, less those that have no shape."""
         return {id: state for id, state in doors.items() if id in self._passages and state != Passage.OPEN}
-
-
-def _coarsest(model: ModelSettings) -> ModelSettings:
-    """The model at the longest step that it accepts as stable."""
-    for steps in range(1, model.steps_per_decision):
-        with suppress(ValueError):
-            return replace(model, step=DECISION_INTERVAL / steps)
-    return model

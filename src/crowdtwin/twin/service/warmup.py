@@ -1,5 +1,7 @@
 """Load or compile every kernel before the service says that it is ready."""
 
+from dataclasses import replace
+
 import numpy as np
 import shapely
 
@@ -25,6 +27,7 @@ def warm_up(site: Site, now: int) -> None:
     )
     for frame in _walkers(site, now):
         engine.submit(frame)
+        engine.submit(replace(frame, source="overlapping"))
     engine.advance(now + _FRAMES * _FRAME_GAP)
     for mode in (Mode.NORMAL, Mode.EVACUATION):
         engine.submit(SetMode(received=engine.now, mode=mode))

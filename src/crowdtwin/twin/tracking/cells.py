@@ -22,8 +22,8 @@ class Cells:
         self.count = self._columns * self._rows
 
     def at(self, x: ArrayLike, y: ArrayLike) -> Indices:
-        column = np.clip(x, 0, self._columns - 1).astype(np.intp)
-        cells: Indices = np.clip(y, 0, self._rows - 1).astype(np.intp) * self._columns + column
+        column = np.minimum(np.maximum(x, 0), self._columns - 1).astype(np.intp)
+        cells: Indices = np.minimum(np.maximum(y, 0), self._rows - 1).astype(np.intp) * self._columns + column
         return cells
 
     def centres(self, cells: Indices) -> tuple[Coordinates, Coordinates]:

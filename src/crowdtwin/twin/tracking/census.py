@@ -38,15 +38,11 @@ class Census:
 
     def people(self, now: int) -> People:
         rows, slots = self._tracks.principal(), self._hidden.slots
-        selves, weight = self._hidden.crowd.people[:, slots], self._hidden.weight[:, slots]
+        selves, weight = self._hidden.crowd.people.take(slots, 1), self._hidden.weight[:, slots]
         # The self nearest the middle of the rest: their mean might lie in a wall, or between storeys.
         off_centre = sum((selves[axis] - np.average(selves[axis], 0, weight)) ** 2 for axis in "xy")
         likeliest = selves[(weight / (1 + off_centre)).argmax(axis=0), np.arange(len(slots))]
-        seen, last, places = (
-            self._tracks.rows,
-            self._hidden.last[slots],
-            self._tracks.places(rows, now, "heard_at"),
-        )
+        seen, last, places = self._tracks.rows, self._hidden.last.take(slots), self._tracks.places(rows, now)
         order = np.argsort(np.concatenate([seen["key"][rows], last["key"]]), kind="stable")
 
         def joined(in_view: NDArray[Any], out_of_view: NDArray[Any]) -> NDArray[Any]:
@@ -72,7 +68,7 @@ class Census:
         )
 
     def occupancy(self, now: int) -> Figures:
-        seen = self._space.zones.count(*self._tracks.places(self._tracks.principal(), now, "heard_at").T)
+        seen = self._space.zones.count(*self._tracks.places(self._tracks.principal(), now).T)
         chances = self._hidden_counts()
         hidden = chances.sum(axis=0)
         unseen = (1 - self._sight.seen_share) * (self._sight.seen_share < _MEASURED_SHARE)

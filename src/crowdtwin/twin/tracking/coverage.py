@@ -1,6 +1,7 @@
 """What the tracking sources see: as drawn, or else as their tracks have shown."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +28,7 @@ class Sight:
         drawn = list(space.plan.of(Coverage))
         self._space, self._cells = space, cells
         self._drawn_ids = [area.id for area in drawn]
+        self._named = frozenset(self._drawn_ids)  # a source with an area of its own name takes no other
         self._drawn = Areas([space.layout.shape_of(area) for area in drawn])
         self._visited: dict[str, Mask] = defaultdict(lambda: np.zeros(cells.count, bool))
         self._points: dict[str, Numbers] = defaultdict(
@@ -57,10 +59,10 @@ class Sight:
     def note(self, source: str, x: Numbers, y: Numbers) -> None:
         """Learn from a frame of tracks."""
         visited, cells = self._visited[source], self._cells.at(x, y)
-        self._stale |= not visited[cells].all()
+        self._stale = self._stale or not visited[cells].all()
         visited[cells] = True
-        if self._drawn_ids and self._points[source][-1] < _ENOUGH_POINTS:
-            self._points[source] += [*self._drawn.count(x, y), len(x)]
+        if self._named and source not in self._named and self._points[source][-1] < _ENOUGH_POINTS:
+            self._points[source] += np.append(self._drawn.count(x, y), len(x))
 
     def follow(self, live: frozenset[str], *, refresh: bool) -> None:
         """Withdraw the sources that are not `live`; with `refresh`, also take in newly learned cells."""
@@ -80,16 +82,9 @@ class Sight:
     def sees(self, x: ArrayLike, y: ArrayLike) -> Mask:
         return self._sees(self._live_areas, self._live_cells, x, y)
 
-    def is_drawn(self, source: str) -> bool:
-        return source in self._owners
-
-    def shared_with_others(self, source: str, x: Numbers, y: Numbers) -> Mask:
-        """Whether another live source has had tracks at or beside each point."""
-        nearby = self._cells.around(self._cells.at(x, y))
-        shared = np.zeros(len(x), bool)
-        for other in self._live - {source}:
-            shared |= self._visited[other][nearby].any(axis=1)
-        return shared
+    def are_drawn(self, sources: Iterable[str]) -> Mask:
+        owners = set(self._owners)
+        return np.array([source in owners for source in sources], bool)
 
     def remember(self) -> Arrays:
         visited = {source: np.flatnonzero(cells) for source, cells in self._visited.items()}
@@ -102,10 +97,7 @@ class Sight:
     def _owner(self, area: int, name: str) -> str | None:
         if name in self._visited:
             return name
-        # A source with an area of its own name takes no other.
-        points = {
-            source: counts[area] for source, counts in self._points.items() if source not in self._drawn_ids
-        }
+        points = {source: counts[area] for source, counts in self._points.items()}
         return max(points, key=points.__getitem__) if any(points.values()) else None
 
     def _in_view(self) -> InView:
@@ -126,7 +118,7 @@ class Sight:
 
     def _sees(self, areas: Mask, cells: Mask, x: ArrayLike, y: ArrayLike) -> Mask:
         seen: Mask = cells[self._cells.at(x, y)]
-        return seen | self._drawn.contain(x, y)[..., areas].any(axis=-1) if areas.any() else seen
+        return seen | self._drawn.cover(x, y, areas) if areas.any() else seen
 
     def _share(self, areas: Mask, cells: Mask) -> Numbers:
         x, y = self._cells.centres(self._floor_cells if areas.any() else np.flatnonzero(cells))

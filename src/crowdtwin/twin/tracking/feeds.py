@@ -11,6 +11,7 @@ from crowdtwin.twin.tracking.filter import BENDS, FORCE_BY_SURPRISE, FORCE_SQUAR
 _SHORTEST_SILENCE = 3 * SECOND
 _FIRST_SILENCE = 10 * SECOND  # until a second frame has shown the pace
 _MISSED_FRAMES = 4
+_LONGEST_INTERVAL = 30.0  # s: a longer one is a clock that has been set
 _LEAST_NOISE = 0.02**2  # m²
 _RECENT_ROWS = 2000  # that the noise is averaged over
 _RECENT_FRAMES = 10  # likewise, the pace
@@ -77,7 +78,7 @@ class Feed:
     def learn(self, sums: Numbers) -> None:
         """Take in what the filter summed over a frame."""
         if sums[ROWS]:
-            interval, usual = sums[INTERVAL] / sums[ROWS], self.interval
+            interval, usual = min(sums[INTERVAL] / sums[ROWS], _LONGEST_INTERVAL), self.interval
             self.interval = (
                 interval if usual is None else usual + (min(interval, 3 * usual) - usual) / _RECENT_FRAMES
             )

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.jit import Records, routine
+from crowdtwin.twin.tracking.names import UNKNOWN_ID
 
 TRACK = np.dtype(
     [
         ("key", np.int64),  # shared by the tracks that overlapping sources have of one person
         ("feed", np.int64),
+        ("code", np.uint64),  # of its feed and id
         ("arrived", np.bool_),
         ("measurements", np.int64),
         ("measured_at", np.int64),  # on the source's clock
@@ -52,12 +54,24 @@ def new_tracks(places: Numbers, time: int, received: int, noise: float) -> Recor
 
 @routine
 def correct(
-    tracks: Records, rows: NDArray[np.intp], x: Numbers, y: Numbers, time: int, noise: float, trust: float
+    tracks: Records,
+    rows: NDArray[np.intp],
+    measured: Numbers,
+    time: int,
+    now: int,
+    noise: float,
+    trust: float,
 ) -> Numbers:
-    """Bring `rows` to their measured `time`. `noise` is in m²; `trust` weighs the simulator's force."""
-    sums = np.zeros(6)
+    """Bring `rows` to their measured `time`, but for those that are unknown or have been there already.
+
+    `noise` is in m²; `trust` weighs the simulator's force.
+    """
+    sums, x, y = np.zeros(6), measured[:, 0], measured[:, 1]
     for index in range(len(rows)):
+        if rows[index] == UNKNOWN_ID or tracks[rows[index]].measured_at >= time:
+            continue
         track = tracks[rows[index]]
+        track.heard_at = now
         seconds = (time - track.measured_at) / SECOND
         stride_x, stride_y = x[index] - track.measured_x, y[index] - track.measured_y
         track.measured_x, track.measured_y, track.measured_at = x[index], y[index], time

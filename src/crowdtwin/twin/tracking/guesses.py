@@ -1,5 +1,7 @@
 """Where someone may go once out of sight: the simulated selves that a hidden person starts with."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -7,44 +9,69 @@ from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.crowd import NO_GOAL, WALKING, Crowd
 from crowdtwin.sim.jit import Records
 from crowdtwin.sim.layout import Layout
+from crowdtwin.sim.plane import Plane
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.tracking.hidden import SELVES
+from crowdtwin.twin.tracking.detail import FULL, Level
 
-_STRAIGHT = 8  # selves that keep their course when there are doors to head for; the first of them stops
+_STRAIGHT = 8  # ranks that keep their course when there are doors to head for; the first of them stops
 _TURN = 0.3  # rad of spread in that course
 _PACE = 0.15  # spread of speed, as a share
 _AIM = 3.0  # per m/s: how tightly a walker's course points at the way to their door (von Mises)
 _STANDING = 0.3  # m/s
 
-# Evenly spaced quantiles in two unrelated orders, so that few selves cover the spread.
-_RANKS = (np.arange(SELVES)[:, None] * [0.618034, 0.754878] + 0.5) % 1
-_TURNS, _PACES = ndtri(_RANKS.clip(0.03, 0.97)).T[:, :, None]
+# By rank, evenly spaced quantiles in two unrelated orders, so that few selves cover the spread.
+_QUANTILES = (np.arange(FULL.selves)[:, None] * [0.618034, 0.754878] + 0.5) % 1
+_TURNS, _PACES = ndtri(_QUANTILES.clip(0.03, 0.97)).T
 
 
-def guess_selves(layout: Layout, simulator: Simulator, tracks: Records, popularity: Numbers) -> Records:
-    """[self, person] for the end of each track. `popularity` weighs the first goals, which are exits."""
+@dataclass(frozen=True)
+class Exits:
+    """The simulator's first goals."""
+
+    popularity: Numbers
+    bounds: Numbers  # [door, (left, bottom, right, top)]
+
+
+def guess_selves(
+    layout: Layout, simulator: Simulator, tracks: Records, exits: Exits, level: Level
+) -> Records:
+    """[self, person] for the end of each track. Of fewer selves, each person takes other ranks in turn."""
+    every = FULL.selves // level.selves
+    ranks = every * np.arange(level.selves)[:, None] + tracks["key"] % every
     x, y = layout.onto_floor(tracks["x"], tracks["y"])
-    selves = Crowd.of(len(tracks), simulator.settings, members=SELVES, seed=int(tracks["key"][0])).people
-    selves["x"], selves["y"], selves["vx"], selves["vy"], selves["status"] = (
-        x,
-        y,
-        tracks["vx"],
-        tracks["vy"],
-        WALKING,
-    )
+    selves = Crowd.of(
+        len(tracks), simulator.settings, members=level.selves, seed=int(tracks["key"][0])
+    ).people
+    selves["x"], selves["y"], selves["status"] = x, y, WALKING
+    selves["vx"], selves["vy"] = tracks["vx"], tracks["vy"]
     vx, vy = (tracks["vx"] + tracks["intent_x"]) / 2, (tracks["vy"] + tracks["intent_y"]) / 2
-    speed, course = np.hypot(vx, vy), np.arctan2(vy, vx) + _TURN * _TURNS
+    speed, course = np.hypot(vx, vy), np.arctan2(vy, vx) + _TURN * _TURNS[ranks]
     selves["heading_x"], selves["heading_y"] = np.cos(course), np.sin(course)
-    selves["desired_speed"] = np.where(speed > _STANDING, speed * (1 + _PACE * _PACES), 0)
-    selves["desired_speed"][0] = 0
-    selves["free_speed"] = np.where(speed > _STANDING, speed * (1 + _PACE * _PACES), selves["free_speed"])
-    if popularity.any():
-        heading_x, heading_y, reachable = _ways_to_doors(simulator, x, y, len(popularity))
-        odds = popularity[:, None] * reachable * np.exp(_AIM * (heading_x * vx + heading_y * vy - speed))
-        quantiles = (np.arange(SELVES - _STRAIGHT)[:, None, None] + 0.5) / (SELVES - _STRAIGHT)
+    pace = speed * (1 + _PACE * _PACES[ranks])
+    selves["desired_speed"] = np.where((speed > _STANDING) & (ranks > 0), pace, 0)
+    selves["free_speed"] = np.where(speed > _STANDING, pace, selves["free_speed"])
+    if exits.popularity.any():
+        heading_x, heading_y, reachable = (
+            _bearings(layout.plane, x, y, exits.bounds)
+            if level.is_coarse
+            else _ways_to_doors(simulator, x, y, len(exits.bounds))
+        )
+        odds = (
+            exits.popularity[:, None] * reachable * np.exp(_AIM * (heading_x * vx + heading_y * vy - speed))
+        )
+        quantiles = (ranks[:, None] - _STRAIGHT + 0.5) / (FULL.selves - _STRAIGHT)
         goals = (odds.cumsum(axis=0) < quantiles * odds.sum(axis=0)).sum(axis=1)
-        selves["goal"][_STRAIGHT:] = np.where(odds.any(axis=0), goals, NO_GOAL)
+        selves["goal"] = np.where(odds.any(axis=0) & (ranks >= _STRAIGHT), goals, NO_GOAL)
     return selves
+
+
+def _bearings(plane: Plane, x: Numbers, y: Numbers, bounds: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+    """Like `_ways_to_doors`, as the crow flies and with the storeys on top of each other."""
+    left, bottom, right, top = bounds.T[..., None]
+    x = x % plane.storey_width + left // plane.storey_width * plane.storey_width
+    dx, dy = x.clip(left, right) - x, y.clip(bottom, top) - y
+    away = np.sqrt(dx * dx + dy * dy) + 1e-6
+    return dx / away, dy / away, np.ones((len(bounds), 1))
 
 
 def _ways_to_doors(

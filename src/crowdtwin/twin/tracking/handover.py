@@ -1,6 +1,8 @@
 """People passing between the tracks in view and the simulation of those out of sight."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +12,17 @@ from crowdtwin.ingest.observations import Names, Numbers
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.sim.crowd import ANY_EXIT, NO_GOAL, WALKING
 from crowdtwin.sim.jit import Records
+from crowdtwin.twin.counting.sensors import Passing
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.situation import Mode, Situation
 from crowdtwin.twin.tracking.cells import Cells
 from crowdtwin.twin.tracking.coverage import Sight
+from crowdtwin.twin.tracking.detail import level_for
 from crowdtwin.twin.tracking.doorways import Doorways
 from crowdtwin.twin.tracking.filter import new_tracks
-from crowdtwin.twin.tracking.guesses import guess_selves
-from crowdtwin.twin.tracking.hidden import SELVES, Hidden
+from crowdtwin.twin.tracking.fusion import Keys
+from crowdtwin.twin.tracking.guesses import Exits, guess_selves
+from crowdtwin.twin.tracking.hidden import Hidden
 from crowdtwin.twin.tracking.tracks import Tracks
 from crowdtwin.twin.tracking.turnover import Turnover
 
@@ -34,14 +39,15 @@ class Handover:
     def __init__(self, space: Space, tracks: Tracks, memory: Arrays) -> None:
         self._space, self._tracks, cells = space, tracks, Cells(space.plane)
         # Plain walking: a journey or a group drawn for an unknown person would add nothing.
-        self._walking = space.plain_simulator
+        self.hidden = Hidden(space.plain_simulator)
         self.sight, self.turnover = Sight(space, cells, memory), Turnover(cells, memory)
-        self.doors, self.hidden = Doorways(space, memory), Hidden(self._walking)
-        self._counted_at = np.full(len(self.doors.index), -NEVER)
+        self.doors = Doorways(space, memory)
+        # For each door, its last count, and the last one that was of people out of sight.
+        self._heard_at, self._counted_at = np.full((2, len(self.doors.index)), -NEVER)
         self._placed, self._evacuating = 0, False
 
     def inform(self, situation: Situation) -> None:
-        self.hidden.simulator = self._walking.with_doors(situation.doors)
+        self.hidden.set_doors(situation.doors)
         self._evacuating = situation.mode is Mode.EVACUATION
 
     def advance(self, now: int) -> None:
@@ -50,59 +56,72 @@ class Handover:
             selves["goal"][selves["status"] == WALKING] = ANY_EXIT
         self.hidden.advance(now, self.sight, np.flatnonzero(self._counted_at >= now - _LONGEST_INTERVAL))
 
-    def lose(self, gone: NDArray[np.bool_], now: int, *, source: str | None) -> None:
-        """End some tracks. `source` still reports without them; None means that it has failed."""
+    def lose(self, gone: NDArray[np.bool_], now: int, *, sources: Iterable[str] | None) -> None:
+        """End some tracks. The `sources`, by feed, still report without them; None: theirs has failed."""
         tracks, ids = self._tracks.remove(gone)
         if not len(tracks):
             return
         x, y = tracks["measured_x"], tracks["measured_y"]
         presence = np.full(len(tracks), _STILL_THERE)
-        if source is not None:
-            at_edge = self._at_edge(tracks) & self.sight.is_drawn(source)
+        if sources is not None:
+            at_edge = self._at_edge(tracks) & self.sight.are_drawn(sources)[tracks["feed"]]
             at_door = self.doors.thresholds.contain(x, y) & ~at_edge[:, None]
             self.doors.note_exits((at_door / at_door.sum(axis=1, keepdims=True).clip(min=1)).sum(axis=0))
             presence, stay = (
                 np.where(at_edge, presence, self.turnover.return_chance(x, y)),
                 ~at_door.any(axis=1),
             )
-            tracks, ids, presence = tracks[stay], ids[stay], presence[stay]
-        if len(tracks):
-            self._hide(tracks, ids, presence, now)
+            tracks, ids, presence = tracks.compress(stay), ids[stay], presence[stay]
+        if room := min(len(tracks), self.hidden.room):
+            self._hide(tracks[:room], ids[:room], presence[:room], now)
 
-    def welcome(self, tracks: Records, ids: Names, *, arrivals: bool) -> None:
-        """Add new tracks of one feed, under the keys of the hidden people whom they prove to be."""
-        tracks["key"], tracks["arrived"] = self._tracks.new_keys(len(ids)), arrivals
-        found, slots = self.hidden.named(tracks["feed"][0], ids)
+    def welcome(self, tracks: Records, ids: Names) -> Keys:
+        """Add new tracks. Those whose id is a hidden person's go on as them; returns the keys of the rest."""
+        tracks["key"] = self._tracks.new_keys(len(ids))
+        found, slots = self.hidden.named(tracks["code"])
+        strangers = np.delete(tracks["key"], found)
+        tracks["key"][found] = self.hidden.last["key"][slots]
         self._resume(tracks, found, slots)
         self.hidden.remove(slots)
-        strangers = np.setdiff1d(np.arange(len(ids)), found, assume_unique=True)
-        x, y = tracks["x"][strangers], tracks["y"][strangers]
-        explained, found, slots = self.hidden.explain(x, y, self.turnover.birth_rate(x, y), self.sight)
-        self._resume(tracks, strangers[found], slots)
-        # Whatever doubt is left of a match stays out of sight, as a stranger.
-        self.hidden.last["key"][slots], self.hidden.last["feed"][slots] = (
-            self._tracks.new_keys(len(slots)),
-            NO_FEED,
-        )
-        if arrivals:
-            self.doors.entered += self.doors.approaches.count(x, y, 1 - explained)
-            self.turnover.note_born(x, y, 1 - explained)
         self._tracks.add(tracks, ids)
+        return strangers
 
-    def count(self, door: int, entered: float, left: float, interval: int, now: int) -> None:
-        """Add and take away the people whom a door's counter saw over `interval`, and no camera did."""
-        more_in, more_out = self.doors.settle(door, entered, left)
+    def recognise(self, strangers: Keys) -> None:
+        """Give new people the keys of the hidden ones whom they prove to be, and book the rest as arrivals.
+
+        Those who have meanwhile been joined to another source's track of them are nobody new.
+        """
+        tracks, rows = self._tracks.rows, self._tracks.principal()
+        rows = rows[np.isin(tracks["key"][rows], strangers)]
+        x, y, arriving = tracks["x"][rows], tracks["y"][rows], tracks["arrived"][rows]
+        explained, found, slots = self.hidden.explain(x, y, self.turnover.birth_rate(x, y), self.sight)
+        self._resume(tracks, rows[found], slots)
+        self._tracks.rekey(tracks["key"][rows[found]], self.hidden.last["key"][slots])
+        # Whatever doubt is left of a match stays out of sight, as a stranger.
+        for name, value in {"key": self._tracks.new_keys(len(slots)), "feed": NO_FEED, "code": 0}.items():
+            self.hidden.last[name][slots] = value
+        x, y, chance = x[arriving], y[arriving], 1 - explained[arriving]
+        self.doors.entered += self.doors.approaches.count(x, y, chance)
+        self.turnover.note_born(x, y, chance)
+
+    def count(self, door: int, passing: Passing, now: int) -> None:
+        """Add and take away the people whom a door's counter saw, and no camera did."""
+        more_in, more_out = self.doors.settle(door, *passing.people)
+        began = passing.start if passing.start < passing.end else self._heard_at[door]
+        self._heard_at[door] = passing.end
+        # A counter that reports each crossing is silent in between: its count is of the last moment.
+        interval = now - (passing.end if sum(passing.people) <= 1 else began)
         spots = self.doors.unseen_spots(door, self.sight)
         if not len(spots) or interval > _LONGEST_INTERVAL:
             return
         self._counted_at[door] = now
         if more_out:
-            selves = self.hidden.crowd.people
+            selves, only = self.hidden.crowd.people, np.arange(len(self.doors.index)) == door
             self.hidden.send_through(
-                door, more_out, self.doors.approaches.contain(selves["x"], selves["y"])[..., door]
+                door, more_out, self.doors.approaches.cover(selves["x"], selves["y"], only)
             )
-        if more_in:
-            self._place_arrivals(door, spots, min(more_in, _MOST_COUNTED), now)
+        if people := min(more_in, _MOST_COUNTED, self.hidden.room):
+            self._place_arrivals(door, spots, people, now)
 
     def remember(self) -> Arrays:
         return {**self.sight.remember(), **self.turnover.remember(), **self.doors.remember()}
@@ -117,28 +136,34 @@ class Handover:
         seconds = np.minimum((now - tracks["heard_at"]) / SECOND, _EDGE)
         tracks["x"] += tracks["vx"] * seconds
         tracks["y"] += tracks["vy"] * seconds
-        selves = guess_selves(self._space.layout, self.hidden.simulator, tracks, self.doors.popularity)
-        self.hidden.add(selves, np.tile(presence / SELVES, (SELVES, 1)), tracks, ids)
+        selves = self._selves_for(tracks, self.doors.exits)
+        self.hidden.add(selves, np.tile(presence / len(selves), (len(selves), 1)), tracks, ids)
+
+    def _selves_for(self, tracks: Records, exits: Exits) -> Records:
+        hidden = self.hidden
+        people = len(self._tracks.rows) + len(hidden.slots) + len(tracks)
+        hidden.make_room(len(tracks), level_for(self._space.settings.forecast.detail, people, hidden.level))
+        return guess_selves(self._space.layout, hidden.simulator, tracks, exits, hidden.level)
 
     def _resume(self, tracks: Records, rows: NDArray[np.intp], slots: NDArray[np.intp]) -> None:
-        last = self.hidden.last[slots]
-        for name in ("key", "arrived", "vx", "vy", "intent_x", "intent_y"):
+        last = self.hidden.last.take(slots)
+        for name in ("arrived", "vx", "vy", "intent_x", "intent_y"):
             tracks[name][rows] = last[name]
         was_seen = last[last["feed"] != NO_FEED]
         self.turnover.note_found(was_seen["measured_x"], was_seen["measured_y"])
 
     def _place_arrivals(self, door: int, spots: Numbers, people: float, now: int) -> None:
         count = math.ceil(people)
-        chosen = (self._placed + np.arange(count * SELVES)).reshape(SELVES, count) % len(spots)
-        self._placed += count * SELVES + 1
-        tracks = new_tracks(spots[chosen[0]], now, now, 0.0)
+        tracks = new_tracks(spots[(self._placed + np.arange(count)) % len(spots)], now, now, 0.0)
         tracks["key"], tracks["feed"], tracks["arrived"] = (
             self._tracks.new_keys(count),
             NO_FEED,
             True,
         )
-        popularity = self.doors.popularity * (np.arange(len(self.doors.index)) != door)
-        selves = guess_selves(self._space.layout, self.hidden.simulator, tracks, popularity)
+        popularity = self.doors.exits.popularity * (np.arange(len(self.doors.index)) != door)
+        selves = self._selves_for(tracks, replace(self.doors.exits, popularity=popularity))
+        chosen = (self._placed + np.arange(selves.size)).reshape(selves.shape) % len(spots)
+        self._placed += selves.size + 1
         selves["x"], selves["y"] = np.moveaxis(spots[chosen], -1, 0)
         walks_on = (selves["goal"] != NO_GOAL) | ~popularity.any()
         weight = walks_on / walks_on.sum(axis=0).clip(min=1) * people / count * _STILL_THERE

@@ -5,25 +5,29 @@ is not seen there loses weight, and so does a person whom a new track explains.
 """
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from crowdtwin.detectors.records import end_to_end, whole
 from crowdtwin.ingest.observations import Names, Numbers
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.sim.crowd import ABSENT, LEFT, NO_GOAL, Crowd
+from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.jit import Records
 from crowdtwin.sim.simulator import Simulator
+from crowdtwin.twin.settings.model import coarsest
 from crowdtwin.twin.tracking.coverage import Sight
+from crowdtwin.twin.tracking.detail import FULL, Level
 from crowdtwin.twin.tracking.filter import TRACK
+from crowdtwin.twin.tracking.names import UNKNOWN_ID, Codes, Directory
 from crowdtwin.twin.tracking.pairing import Rows, best_of_both, match_chances
 
-SELVES = 24
+MOST_HIDDEN = 200_000  # people; those beyond are not carried
 
-_REFUTED_SECONDS = (
-    1.2  # over which a self that is in view but not seen, or walks into a wall, loses a factor e
-)
+_REFUTED_SECONDS = 1.2  # over which a self that is in view but unseen, or meets a wall, loses a factor e
 _DOORSTEP_SECONDS = 2.0  # likewise, one that has reached its door
 _QUEUE_SECONDS = 5.0  # one at a door whose counter has yet to see it
 _STAY_SECONDS = 90.0  # one with no goal; nobody is carried for ever on no evidence
@@ -38,30 +42,49 @@ _CANDIDATES = 16  # hidden people tried for each new track
 
 class Hidden:
     def __init__(self, simulator: Simulator) -> None:
-        self.simulator, self._time = simulator, 0
-        self._clear()
-
-    def _clear(self) -> None:
-        self.crowd = Crowd.of(0, self.simulator.settings, members=SELVES)
-        self.weight: Numbers = np.zeros((SELVES, 0))
+        self._fine, self._coarse = simulator, Simulator(simulator.world, coarsest(simulator.settings))
+        self.level, self._time = FULL, 0
+        self.crowd = Crowd.of(0, simulator.settings, members=FULL.selves)
+        self.weight: Numbers = np.zeros((FULL.selves, 0))
         self.last: Records = np.zeros(0, TRACK)  # each slot's track when it was lost
         self.ids: Names = np.zeros(0, str)
+        self._is_used = np.zeros(0, bool)
+
+    @property
+    def simulator(self) -> Simulator:
+        return self._coarse if self.level.is_coarse else self._fine
 
     @property
     def slots(self) -> Rows:
         """Those in use."""
-        return np.flatnonzero(self.weight.any(axis=0))
+        return np.flatnonzero(self._is_used)
+
+    @property
+    def room(self) -> int:
+        """How many more people can be carried."""
+        return MOST_HIDDEN - int(self._is_used.sum())
+
+    def set_doors(self, states: Mapping[str, Passage]) -> None:
+        """Doors that the plan does not draw are passed over."""
+        drawn = {*self._fine.world.door_goals, *self._fine.world.link_ids}
+        self._fine = self._fine.with_doors({id: state for id, state in states.items() if id in drawn})
+        self._coarse = Simulator(self._fine.world, self._coarse.settings)
+
+    def make_room(self, people: int, level: Level) -> None:
+        """For so many more, with everyone at this level of detail."""
+        slots, size = self.slots, len(self.ids)
+        needed = len(slots) + people
+        if level != self.level or size > max(_SPARE_SLOTS, 8 * needed):
+            self._move(slots, 2 * needed, level)
+        elif size < needed:
+            self._move(np.arange(size), 2 * needed, level)
 
     def add(self, selves: Records, weight: Numbers, last: Records, ids: Names) -> None:
-        """Take in people, with `selves` and `weight` as [self, person]."""
-        if len(self.ids) > _SPARE_SLOTS and not len(self.slots):
-            self._clear()
-        if len(self.ids) - len(self.slots) < len(ids):
-            self._grow(2 * (len(self.slots) + len(ids)))
-        slots = np.flatnonzero(~self.weight.any(axis=0))[: len(ids)]
-        self.ids = self.ids.astype(np.promote_types(self.ids.dtype, ids.dtype))
-        self.crowd.people[:, slots], self.weight[:, slots] = selves, weight
-        self.last[slots], self.ids[slots] = last, ids
+        """Take in people for whom room has been made, with `selves` and `weight` as [self, person]."""
+        slots = np.flatnonzero(~self._is_used)[: len(ids)]
+        self.ids = self.ids.astype(np.promote_types(self.ids.dtype, ids.dtype), copy=False)
+        whole(self.crowd.people)[:, slots], self.weight[:, slots] = whole(selves), weight
+        whole(self.last)[slots], self.ids[slots], self._is_used[slots] = whole(last), ids, True
         self._forget_unlikely()
 
     def advance(self, now: int, sight: Sight, counted_exits: Rows) -> None:
@@ -74,7 +97,7 @@ class Hidden:
             return
         self._time += steps * microseconds(step)
         self.simulator.advance(self.crowd, steps)
-        selves, weight = self.crowd.people[:, slots], self.weight[:, slots]
+        selves, weight = self.crowd.people.take(slots, 1), self.weight[:, slots]
         left, adrift = selves["status"] == LEFT, selves["goal"] == NO_GOAL
         queuing = left & np.isin(selves["goal"], counted_exits)
         headway = selves["vx"] * selves["heading_x"] + selves["vy"] * selves["heading_y"]
@@ -91,11 +114,12 @@ class Hidden:
         self.weight[:, slots] = (weight - refuted) / (1 - refuted.sum(axis=0))
         self._forget_unlikely()
 
-    def named(self, feed: int, ids: Names) -> tuple[Rows, Rows]:
-        """Which of a feed's ids belong to hidden people, and their slots."""
-        slots = self.slots[self.last["feed"][self.slots] == feed]
-        _, found, among = np.intersect1d(ids, self.ids[slots], return_indices=True)
-        return found, slots[among]
+    def named(self, codes: Codes) -> tuple[Rows, Rows]:
+        """Which of some tracks' codes belong to hidden people, and their slots."""
+        slots = self.slots
+        among = Directory(self.last["code"][slots]).find(codes)
+        found = np.flatnonzero(among != UNKNOWN_ID)
+        return found, slots[among[found]]
 
     def explain(
         self, new_x: Numbers, new_y: Numbers, birth_rate: Numbers, sight: Sight
@@ -108,13 +132,15 @@ class Hidden:
         slots, places = self.slots, np.stack([new_x, new_y], axis=1)
         if not (len(slots) and len(places)):
             return np.zeros(len(places)), np.zeros(0, np.intp), np.zeros(0, np.intp)
-        selves, weight = self.crowd.people[:, slots], self.weight[:, slots]
+        selves, weight = self.crowd.people.take(slots, 1), self.weight[:, slots]
         x, y = selves["x"], selves["y"]
         soon = sight.sees(x + _EMERGING_SECONDS * selves["vx"], y + _EMERGING_SECONDS * selves["vy"])
         emerging = weight * np.where(soon | sight.sees(x, y), 1.0, 0.05) * (selves["status"] != LEFT)
 
         centres = np.stack([np.average(axis, 0, emerging + 1e-12) for axis in (x, y)], axis=1)
-        nearest = KDTree(centres).query(places, list(range(1, min(_CANDIDATES, len(slots)) + 1)))[1]
+        nearest = KDTree(centres, balanced_tree=False, compact_nodes=False).query(
+            places, list(range(1, min(_CANDIDATES, len(slots)) + 1))
+        )[1]
         track, person = np.indices(np.shape(nearest))[0].ravel(), np.ravel(nearest)
         age = (self._time - self.last["heard_at"][slots[person]]).clip(min=0) / SECOND
         variance = np.minimum(_SPREAD + _SPREAD_GROWTH * age, _WIDEST_SPREAD) ** 2
@@ -142,15 +168,28 @@ class Hidden:
         self._forget_unlikely()
 
     def remove(self, slots: Rows) -> None:
-        self.weight[:, slots], self.crowd.people["status"][:, slots] = 0, ABSENT
+        self.weight[:, slots], self.crowd.people["status"][:, slots], self._is_used[slots] = 0, ABSENT, False
 
     def _forget_unlikely(self) -> None:
-        self.remove(np.flatnonzero(self.weight.sum(axis=0) < _FORGOTTEN))
+        self.remove(np.flatnonzero(self._is_used & (self.weight.sum(axis=0) < _FORGOTTEN)))
 
-    def _grow(self, size: int) -> None:
-        more = size - len(self.ids)
-        crowd = Crowd.of(size, self.simulator.settings, members=SELVES)
-        crowd.people[:, :-more], crowd.step = self.crowd.people, self.crowd.step
-        self.crowd, self.weight = crowd, np.pad(self.weight, ((0, 0), (0, more)))
-        self.last = np.concatenate([self.last, np.zeros(more, TRACK)])
-        self.ids = np.concatenate([self.ids, np.zeros(more, str)])
+    def _move(self, slots: Rows, size: int, level: Level) -> None:
+        """Into the first of `size` new slots."""
+        selves, weight = self.crowd.people.take(slots, 1), self.weight[:, slots]
+        if level != self.level:
+            selves, weight = _resampled(selves, weight, level.selves)
+        self.level, more = level, size - len(slots)
+        crowd = Crowd.of(size, self.simulator.settings, members=level.selves)
+        whole(crowd.people)[:, : len(slots)], crowd.step = whole(selves), self.crowd.step
+        self.crowd, self.weight = crowd, np.pad(weight, ((0, 0), (0, more)))
+        self.last = end_to_end(self.last.take(slots), np.zeros(more, TRACK))
+        self.ids = np.concatenate([self.ids[slots], np.zeros(more, str)])
+        self._is_used = np.pad(self._is_used[slots], (0, more))
+
+
+def _resampled(selves: Records, weight: Numbers, count: int) -> tuple[Records, Numbers]:
+    """So many selves of equal weight for each person, at even quantiles that differ between people."""
+    people, presence = np.arange(weight.shape[1]), weight.sum(axis=0)
+    quantiles = (np.arange(count)[:, None, None] + (people * 0.618034 + 0.5) % 1) / count
+    chosen = (weight.cumsum(axis=0)[:-1] < quantiles * presence).sum(axis=1)
+    return whole(selves)[chosen, people].view(selves.dtype), np.tile(presence / count, (count, 1))

@@ -1,12 +1,17 @@
 """The agent layer: tracks in view and simulated people out of it, as one state."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.detectors.detector import Arrays
 from crowdtwin.detectors.evidence import SensorFault
-from crowdtwin.ingest.observations import DoorCounts, Numbers, Observation, TrackFrame
+from crowdtwin.detectors.records import end_to_end
+from crowdtwin.ingest.observations import Names, Numbers, Observation, TrackFrame
 from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.sim.jit import Records
+from crowdtwin.twin.counting.sensors import Passing
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.insight import InView
@@ -16,23 +21,30 @@ from crowdtwin.twin.tracking.census import Census
 from crowdtwin.twin.tracking.feeds import Feed
 from crowdtwin.twin.tracking.filter import correct, new_tracks
 from crowdtwin.twin.tracking.handover import Handover
+from crowdtwin.twin.tracking.names import UNKNOWN_ID, Directory, codes_of
 from crowdtwin.twin.tracking.pairing import Rows
-from crowdtwin.twin.tracking.tracks import UNKNOWN_ID, Tracks
+from crowdtwin.twin.tracking.tracks import Tracks
 
 _BUSY_TICK = 150_000  # µs between ticks at the least, however fast the frames come
 _QUIET_TICK = SECOND  # while people are carried and no frame comes
 _COVERAGE_REFRESH = 5 * SECOND
 _FROZEN_PEOPLE, _FROZEN_SPEED = 3, 0.3  # so many walkers, at m/s, never all stop dead in one frame
+_SETTLING_BUDGET, _SETTLING_OVERHEAD = 20_000, 2000  # tracks gone through between two ticks, and for each go
 
 
 class AgentLayer:
+    """A frame corrects its own tracks at once. Settling who has come and gone costs by the whole crowd, so
+    where frames are many or the crowd is large, that waits for the next tick."""
+
     def __init__(self, space: Space, memory: Arrays) -> None:
         self._space, self._tracks = space, Tracks()
         self._handover = Handover(space, self._tracks, memory)
         self._sight, self._census = self._handover.sight, Census(space, self._tracks, self._handover)
         self._feeds: dict[str, Feed] = {}
         self._live: frozenset[str] = frozenset()
-        self._counted: dict[str, tuple[int, Numbers]] = {}  # each door's last count: its time, in and out
+        self._unsettled: dict[str, Feed] = {}
+        self._born: list[tuple[Records, Names]] = []
+        self._frames = self._frames_before = 0  # since the last tick, and up to it from the one before
         self._ticked_at = self._refreshed_at = -NEVER
         self._people: People | None = None  # read-outs, kept until the state or the time changes
         self._occupancy: tuple[int, Figures] | None = None
@@ -41,23 +53,28 @@ class AgentLayer:
     def observe(self, observation: Observation) -> None:
         if isinstance(observation, TrackFrame):
             self._see(observation)
-        elif isinstance(observation, DoorCounts):
-            self._count(observation)
-        else:
-            return
-        self._people = self._occupancy = None
-        self.next_due = min(self.next_due, max(observation.received, self._ticked_at + _BUSY_TICK))
+            self._frames += 1
+            work = max(self._frames, self._frames_before) * (len(self._tracks.rows) + _SETTLING_OVERHEAD)
+            if work <= _SETTLING_BUDGET:
+                self._settle(observation.received)
+            self._note_change(observation.received)
+
+    def count(self, now: int, passings: Mapping[str, Passing]) -> None:
+        """Take what is new in a message of counters, by door."""
+        self._handover.advance(now)
+        for name, passing in passings.items():
+            if (door := self._handover.doors.index.get(name)) is not None:
+                self._handover.count(door, passing, now)
+        self._note_change(now)
 
     def inform(self, now: int, situation: Situation) -> None:
         self._handover.inform(situation)
 
     def tick(self, now: int) -> None:
+        self._settle(now)
+        self._frames, self._frames_before = 0, self._frames
         self._handover.advance(now)
-        for feed in self._feeds.values():
-            if feed.name in self._live and feed.silent_from <= now:
-                self._live -= {feed.name}
-                self._handover.lose(self._tracks.rows["feed"] == feed.number, now, source=None)
-                feed.latest = -NEVER  # so that a source whose clock was set back is heard again
+        self._give_up_on([feed for name in self._live if (feed := self._feeds[name]).silent_from <= now], now)
         if self._live:
             self._handover.turnover.note_time(min(now - self._ticked_at, _COVERAGE_REFRESH) / SECOND)
         refresh = now >= self._refreshed_at + _COVERAGE_REFRESH
@@ -99,44 +116,71 @@ class AgentLayer:
     def remember(self) -> Arrays:
         return self._handover.remember()
 
+    def _note_change(self, now: int) -> None:
+        self._people = self._occupancy = None
+        self.next_due = min(self.next_due, max(now, self._ticked_at + _BUSY_TICK))
+
     def _see(self, frame: TrackFrame) -> None:
-        feed = self._feeds.setdefault(frame.source, Feed(frame.source, len(self._feeds)))
-        tracks, now = self._tracks, frame.received
-        storeys = self._space.storey_indices(frame.storeys)
-        measured = np.stack(self._space.plane.from_plan(frame.x, frame.y, storeys), axis=1)
-        rows = tracks.find(feed, frame.ids)
+        if frame.source not in self._feeds:
+            self._feeds[frame.source] = Feed(frame.source, len(self._feeds))
+        feed, tracks, now = self._feeds[frame.source], self._tracks, frame.received
+        x, y = self._space.plane.from_plan(frame.x, frame.y, self._space.storey_indices(frame.storeys))
+        measured, codes = (x + 1j * y).view(float).reshape(-1, 2), codes_of(feed.number, frame.ids)
+        rows = tracks.find(codes)
         if self._is_frozen(feed, rows, measured, frame.time):
             return
         late, first = frame.time < feed.latest - feed.patience, feed.name not in self._live
         feed.hear(frame, len(tracks.of(feed)))
-        self._live |= {feed.name}
-        self._sight.note(feed.name, *measured.T)
-        self._sight.follow(self._live, refresh=False)
-        self._handover.advance(now)
-
+        if first:
+            self._live |= {feed.name}
+        self._unsettled[feed.name] = feed
+        self._sight.note(feed.name, x, y)
         if frame.time >= feed.latest:
             rows = tracks.untangle(feed, rows, frame.ids, measured, frame.time)
-        new = rows == UNKNOWN_ID
-        fresh = ~new
-        fresh[fresh] = tracks.rows["measured_at"][rows[fresh]] < frame.time
-        x, y = measured[fresh].T.copy()
-        feed.learn(correct(tracks.rows, rows[fresh], x, y, frame.time, feed.noise, feed.trust))
-        tracks.rows["heard_at"][rows[fresh]] = now
-
-        missing = (tracks.rows["feed"] == feed.number) & (
-            tracks.rows["measured_at"] < feed.latest - feed.patience
-        )
-        if missing.any():
-            self._handover.lose(missing, now, source=feed.name)
-        if new.any() and not late:  # an unknown id in an old frame is someone who has left since
+        feed.learn(correct(tracks.rows, rows, measured, frame.time, now, feed.noise, feed.trust))
+        new = (rows == UNKNOWN_ID).nonzero()[0]
+        if len(new) and not late:  # an unknown id in an old frame is someone who has left since
             born = new_tracks(measured[new], frame.time, now, feed.noise)
-            born["feed"] = feed.number
-            self._handover.welcome(born, frame.ids[new], arrivals=not first)
-        own = tracks.of(feed)
-        feed.in_view = len(own)
+            born["feed"], born["code"], born["arrived"] = feed.number, codes[new], not first
+            self._born.append((born, frame.ids[new]))
+
+    def _settle(self, now: int) -> None:
+        """End the tracks that the latest frames lack, begin their new ones, and join overlapping views."""
+        if not self._unsettled:
+            return
+        tracks, handover, feeds = self._tracks, self._handover, self._unsettled.values()
+        self._sight.follow(self._live, refresh=False)
+        handover.advance(now)
+        missed_before = np.full(len(self._feeds), -NEVER)
+        for feed in feeds:
+            missed_before[feed.number] = feed.latest - feed.patience
+        missing = tracks.rows["measured_at"] < missed_before[tracks.rows["feed"]]
+        if missing.any():
+            handover.lose(missing, now, sources=self._feeds)
+        strangers = handover.welcome(*self._take_born()) if self._born else None
         if len(self._live) > 1:
-            shared = self._sight.shared_with_others(feed.name, tracks.rows["x"][own], tracks.rows["y"][own])
-            tracks.fuse(feed, own[shared], now)
+            tracks.fuse(now)
+        if strangers is not None:
+            handover.recognise(strangers)
+        for feed in feeds:
+            feed.in_view = len(tracks.of(feed))
+        self._unsettled = {}
+
+    def _take_born(self) -> tuple[Records, Names]:
+        """Each new id as it was first seen, unless a track has gone on under it since."""
+        (rows, names), self._born = zip(*self._born, strict=True), []
+        born, ids = end_to_end(*rows), np.concatenate(names)
+        is_first = Directory(born["code"]).find(born["code"]) == np.arange(len(born))
+        is_new = is_first & (self._tracks.find(born["code"]) == UNKNOWN_ID)
+        return born.compress(is_new), ids[is_new]
+
+    def _give_up_on(self, silent: list[Feed], now: int) -> None:
+        if silent:
+            self._live -= {feed.name for feed in silent}
+            theirs = np.isin(self._tracks.rows["feed"], [feed.number for feed in silent])
+            self._handover.lose(theirs, now, sources=None)
+        for feed in silent:
+            feed.latest = -NEVER  # so that a source whose clock was set back is heard again
 
     def _is_frozen(self, feed: Feed, rows: Rows, measured: Numbers, time: int) -> bool:
         """Whether a source repeats its last frame under new times, which makes it as good as silent."""
@@ -147,16 +191,3 @@ class AgentLayer:
             return feed.frozen
         feed.last_places = measured
         return False
-
-    def _count(self, counts: DoorCounts) -> None:
-        self._handover.advance(counts.received)
-        for name, *numbers in zip(counts.doors.tolist(), counts.entered, counts.left, strict=True):
-            door, passed = self._handover.doors.index.get(name), np.array(numbers)
-            since, before = self._counted.get(name, (-NEVER, passed))
-            if door is None or counts.time <= since:
-                continue
-            self._counted[name] = counts.time, passed
-            entered, left = (passed - before).clip(min=0) if counts.running_total else passed
-            # A counter that reports each crossing is silent in between: its count is of the last moment.
-            began = counts.time if entered + left <= 1 else since if counts.start is None else counts.start
-            self._handover.count(door, entered, left, counts.received - began, counts.received)

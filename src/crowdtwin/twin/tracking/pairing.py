@@ -2,23 +2,37 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
+from crowdtwin.detectors.sampling.strips import strip_ranks, strip_runs
 from crowdtwin.ingest.observations import Numbers
+from crowdtwin.sim.jit import routine
 
 Rows = NDArray[np.intp]
 
 _ROUNDS = 8
+_MOST_PARTNERS = 64  # looked at for one point in one strip: more are a heap of points, and no crowd
+
+
+def close_pairs(places: Numbers, groups: NDArray[np.int64], reach: float) -> tuple[Rows, Rows]:
+    """The pairs of [point, axis] that are of different groups and within `reach`, closest first."""
+    ranks = strip_ranks(places.view(complex)[:, 0], reach)
+    order = ranks.argsort()
+    pairs, squared = _close_pairs(
+        places.take(order, 0), groups[order], strip_runs(ranks[order], reach), reach
+    )
+    first, second = np.ascontiguousarray(order[pairs[squared.argsort(kind="stable")]].T)
+    return first, second
 
 
 def mutually_nearest(first: Numbers, second: Numbers, reach: float) -> tuple[Rows, Rows]:
     """Pairs of rows of two [point, axis] arrays, each the other's nearest and within `reach`."""
-    if not (len(first) and len(second)):
-        return np.zeros(0, np.intp), np.zeros(0, np.intp)
-    nearest = np.asarray(KDTree(second).query(first, distance_upper_bound=reach)[1])
-    rows = np.flatnonzero(nearest < len(second))
-    rows = rows[KDTree(first).query(second[nearest[rows]])[1] == rows]
-    return rows, nearest[rows]
+    sides = np.repeat([0, 1], [len(first), len(second)])
+    one, other = close_pairs(np.concatenate([first, second]), sides, reach)
+    if not len(one):
+        return one, other
+    rows, partners = np.minimum(one, other), np.maximum(one, other) - len(first)
+    mutual = best_of_both(rows, partners, -np.arange(len(rows), dtype=float))
+    return rows[mutual], partners[mutual]
 
 
 def match_chances(first: Rows, second: Rows, odds: Numbers) -> Numbers:
@@ -41,3 +55,22 @@ def best_of_both(first: Rows, second: Rows, chances: Numbers) -> NDArray[np.bool
     for row, side in zip(best, (first, second), strict=True):
         row[order[np.unique(side[order], return_index=True)[1]]] = True
     return np.asarray(best.all(axis=0))
+
+
+@routine
+def _close_pairs(
+    places: Numbers, groups: NDArray[np.int64], runs: NDArray[np.int32], reach: float
+) -> tuple[Rows, Numbers]:
+    pairs, distances = [], []  # the pairs are flat
+    for point in range(len(places)):
+        for strip in (1, 2):
+            first = max(runs[point, strip, 0], point + 1)
+            for other in range(first, min(runs[point, strip, 1], first + _MOST_PARTNERS)):
+                squared = (places[point, 0] - places[other, 0]) ** 2 + (
+                    places[point, 1] - places[other, 1]
+                ) ** 2
+                if groups[point] != groups[other] and squared < reach**2:
+                    pairs.append(point)
+                    pairs.append(other)
+                    distances.append(squared)
+    return np.array(pairs).reshape(-1, 2), np.array(distances)
