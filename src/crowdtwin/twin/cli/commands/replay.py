@@ -1,12 +1,16 @@
 """`crowdtwin replay`"""
 
+import logging
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.cli.common import (
     SiteArgument,
@@ -21,10 +25,13 @@ from crowdtwin.twin.cli.common import (
     running,
     spoken,
 )
+from crowdtwin.twin.cli.exposure import CertificateOption, HostOption, KeyOption, PlainOption, ProxiesOption
 
 if TYPE_CHECKING:
     from crowdtwin.twin.engine.rows import SkillRow
-    from crowdtwin.twin.replay.replay import ReplaySummary
+    from crowdtwin.twin.replay.replay import ReplayOptions, ReplaySummary
+    from crowdtwin.twin.replay.showing import ShowOptions
+    from crowdtwin.twin.site.site import Site
 
 
 def replay(
@@ -32,7 +39,7 @@ def replay(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="Tracks, counts, video, or recordings of `serve`.")
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the reports.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for the reports.")] = None,
     every: Annotated[
         float | None, typer.Option(help="Seconds between reports; by default it suits the input's length.")
     ] = None,
@@ -41,20 +48,32 @@ def replay(
     ] = None,
     forecast: Annotated[bool, typer.Option(help="Without it, estimate and detect only.")] = True,
     since: Annotated[
-        str | None, typer.Option("--from", metavar="TIME", help="Before this, learn but write nothing.")
+        str | None, typer.Option("--from", metavar="TIME", help="Before this, only learn.")
     ] = None,
     paths: Annotated[bool, typer.Option("--paths", help="Also write each person's forecast path.")] = False,
     report: Annotated[bool, typer.Option("--report", help="Also write report.html, with plots.")] = False,
     threads: ThreadsOption = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Play it in the dashboard.")] = False,
+    speed: Annotated[
+        float | None, typer.Option(help="Of --serve: times real time. By default 1, or 120 for counters.")
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Of --serve; 0 picks a free one.")] = 8000,
+    host: HostOption = "127.0.0.1",
+    certificate: CertificateOption = None,
+    key: KeyOption = None,
+    trusted_network: PlainOption = False,
+    proxies: ProxiesOption = None,
 ) -> None:
-    """Run recorded tracks, counts and video through the twin, as fast as it can."""
+    """Run recorded tracks, counts and video through the twin: into reports, or in the dashboard."""
     from crowdtwin.sim.simulator import available_threads
-    from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
-    from crowdtwin.twin.replay.reports import PAGE
+    from crowdtwin.twin.replay.replay import ReplayOptions
     from crowdtwin.twin.site.reader import load_site
 
-    started = time.perf_counter()
-    with running(), progress_bar("Replaying") as progress:
+    with running():
+        if out is None and (not serve or every is not None or paths or report):
+            raise InputError("give --out DIR for the reports, or --serve alone to watch the replay")
+        if speed is not None and not serve:
+            raise InputError("--speed is for --serve: reports are written as fast as they can be")
         site = load_site(site_file)
         options = ReplayOptions(
             every=every,
@@ -65,10 +84,61 @@ def replay(
             report=report,
             threads=threads or available_threads(),
         )
+        if out is not None:
+            _write(site, files, out, options)
+        if serve:
+            from crowdtwin.twin.replay.showing import ShowOptions
+            from crowdtwin.twin.service.http.listener import Exposure
+
+            exposure = Exposure(
+                certificate=certificate,
+                key=key,
+                trusted_network=trusted_network,
+                proxies=tuple(proxies or ()),
+            )
+            shown = ShowOptions(
+                speed=speed,
+                since=options.since,
+                forecast=forecast,
+                threads=threads or 1,
+                host=host,
+                port=port,
+                exposure=exposure,
+            )
+            _show(_forecasting(site, options.horizons), files, shown)
+
+
+def _write(site: "Site", files: Sequence[Path], out: Path, options: "ReplayOptions") -> None:
+    from crowdtwin.twin.replay.replay import replay_recordings
+    from crowdtwin.twin.replay.reports import PAGE
+
+    started = time.perf_counter()
+    with progress_bar("Replaying") as progress:
         summary = replay_recordings(site, files, out, options, progress)
     _print_summary(summary, out, time.perf_counter() - started)
-    if report:
+    if options.report:
         console.print(f"The plots are in {out / PAGE}")
+
+
+def _show(site: "Site", files: Sequence[Path], options: "ShowOptions") -> None:
+    from crowdtwin.twin.cli.live import until_stopped
+    from crowdtwin.twin.replay.showing import Showing
+
+    with until_stopped(logging.WARNING), ExitStack() as parts:
+        with progress_bar("Learning") as progress:
+            showing = parts.enter_context(Showing(site, files, options, progress))
+        print(f"The replay is at {showing.url}", flush=True)
+        console.print(f"It plays at {showing.speed:,g} times real time. Press Ctrl-C to stop.")
+        print_rejections(showing.wait_for_end())
+        console.print("The recording has ended. The dashboard stays open on its last moment.")
+        showing.wait()
+
+
+def _forecasting(site: "Site", horizons: tuple[float, ...] | None) -> "Site":
+    if horizons is None:
+        return site
+    forecast = replace(site.settings.forecast, horizons=tuple(sorted(set(horizons))))
+    return replace(site, settings=replace(site.settings, forecast=forecast))
 
 
 def _print_summary(summary: "ReplaySummary", out: Path, wall: float) -> None:
