@@ -62,7 +62,7 @@ class Playing:
 
 
 class Showing:
-    """Plays on threads of its own while entered. It stores nothing, and sends nothing to the site's outputs."""
+    """Plays on threads of its own while entered. Nothing is kept, or sent to the site's outputs."""
 
     url: str
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.twin.report.axis import Axis
@@ -81,7 +82,7 @@ def _svg(width: int, height: int, label: str, content: str) -> str:
     return f'<svg {box} role="img" aria-label="{escape(label)}">{content}</svg>'
 
 
-def _runs(values: Numbers) -> Iterator[Numbers]:
+def _runs(values: Numbers) -> Iterator[NDArray[np.intp]]:
     """The columns of each stretch that is known."""
     known = np.flatnonzero(np.isfinite(values))
     return (run for run in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1) if len(run))

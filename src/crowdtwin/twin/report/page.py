@@ -137,15 +137,14 @@ class Page:
         yield _legend(**keys, limit="capacity")
         every = _length(digest.every / SECOND)
         yield _note(f"Counts were taken every {every}. In a gap the count was unknown, or no input came.")
-        alerts, skills = defaultdict(list), defaultdict(list)
+        alerts = defaultdict(list)
         for incident in self._incidents:
             alerts[incident.worst.zone].append(incident)
-        for row in self._skill:
-            skills[row.zone] += [row] * (row.horizon == digest.horizon)
+        skills = {row.zone: [row] for row in self._skill if row.horizon == digest.horizon}
         yield f'<div class="zones{" few" * (len(digest.site.zones) <= _WIDE_UP_TO)}">'
         means = digest.count.mean, digest.foreseen.mean
         for index, zone in enumerate(digest.site.zones):
-            facts = " · ".join(self._zone_facts(index, means[0][:, index], skills[zone.id]))
+            facts = " · ".join(self._zone_facts(index, means[0][:, index], skills.get(zone.id, [])))
             yield f"<article><h3>{escape(zone.id)}</h3>{_note(facts)}"
             if np.isfinite(digest.peak[index]):
                 yield self._zone_chart(index, means[0][:, index], means[1][:, index], alerts[zone.id])

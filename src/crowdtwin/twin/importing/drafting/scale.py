@@ -97,7 +97,7 @@ def _from_degrees(geometries: Sequence[BaseGeometry], draft: Draft) -> Conversio
 def degrees_of_mercator(points: Numbers) -> Numbers:
     """A web map's metres are true only on the equator."""
     longitude, height = (points / _EQUATOR).T
-    return np.degrees(np.column_stack([longitude, np.arctan(np.sinh(height))]))
+    return np.column_stack([np.degrees(longitude), np.degrees(np.arctan(np.sinh(height)))])
 
 
 def converted(shapes: Sequence[Shape], conversion: Conversion) -> list[Shape]:

@@ -88,7 +88,7 @@ class Storey:
 
     def _find_doors(self) -> list[Shape]:
         outlined = [self._floor, self._walls, *(room for room, _ in self._rooms)]
-        edges = shapely.MultiLineString(parts_of(list(shapely.boundary(parts_of(outlined, 2))), 1))
+        edges = shapely.GeometryCollection(parts_of(list(shapely.boundary(parts_of(outlined, 2))), 1))
         found = doors.doorways(self.shapes[Role.EXIT] + self.shapes[Role.DOOR], edges)
         return [door for door in found if door.geometry.length >= doors.NARROWEST_DOOR]
 

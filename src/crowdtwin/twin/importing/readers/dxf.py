@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import ezdxf
 import shapely
 from ezdxf.document import Drawing
 from ezdxf.filemanagement import readfile
+from ezdxf.lldxf.const import DXFError
 
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.twin.importing.choices import Role, Unit
@@ -87,7 +87,7 @@ def _load(path: Path) -> Drawing:
     logging.getLogger("ezdxf").setLevel(logging.ERROR)
     try:
         return readfile(path)
-    except (ezdxf.DXFError, OSError, ValueError, LookupError, StopIteration, OverflowError) as error:
+    except (DXFError, OSError, ValueError, LookupError, StopIteration, OverflowError) as error:
         cause = str(error).strip() or "it ends early"
         raise InputError(f"it is no sound DXF ({cause}): export it again from the CAD program") from None
 

@@ -9,8 +9,14 @@ import numpy as np
 import shapely
 from ezdxf import path as paths
 from ezdxf.document import Drawing
-from ezdxf.entities import DXFGraphic, Insert, LWPolyline, MLine, MText, Text
+from ezdxf.entities.dxfgfx import DXFGraphic
+from ezdxf.entities.insert import Insert
+from ezdxf.entities.lwpolyline import LWPolyline
+from ezdxf.entities.mline import MLine
+from ezdxf.entities.mtext import MText
 from ezdxf.entities.polygon import DXFPolygon
+from ezdxf.entities.text import Text
+from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.errors import InputError, quoted
@@ -72,8 +78,7 @@ class Strokes:
         geometries = np.array([stroke.geometry for stroke in strokes], object)
         self._count(geometries, insert.mcount)
         for placed in insert.multi_insert() if insert.mcount > 1 else [insert]:
-            matrix = np.array(list(placed.matrix44().rows()))
-            moved = shapely.transform(geometries, lambda xy, m=matrix: xy @ m[:2, :2] + m[3, :2])  # type: ignore[misc]
+            moved = _placed(geometries, placed)
             groups: dict[int | None, int] = {}
             for stroke, geometry in zip(strokes, moved, strict=True):
                 yield replace(
@@ -102,6 +107,11 @@ class Strokes:
         self._shapes += len(points) * times
         self._points += int(points.sum()) * times
         check_size(self._shapes, self._points)
+
+
+def _placed(geometries: NDArray[np.object_], insert: Insert) -> NDArray[np.object_]:
+    matrix = np.array(list(insert.matrix44().rows()))
+    return shapely.transform(geometries, lambda points: points @ matrix[:2, :2] + matrix[3, :2])
 
 
 def _written(entity: Text | MText) -> Iterator[Stroke]:

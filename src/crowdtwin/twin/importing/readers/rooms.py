@@ -177,7 +177,7 @@ class _Zones:
         within = {
             p: next(self._wholes(p), None) if len(p) < 3 or p in self._summed else None for p in self.ids
         }
-        parts = defaultdict(list)
+        parts: dict[_Place, list[float]] = defaultdict(list)
         for place in sorted(self.ids, key=len, reverse=True):
             if parts[place] and all(parts[place]) and place not in self._with_doors:
                 self._capacity.setdefault(place, sum(parts[place]))

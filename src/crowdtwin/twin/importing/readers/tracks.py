@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -82,7 +82,7 @@ def draft_tracks(recording: Recording) -> Draft:
         if not len(walks.steps):
             continue
         floor = _floor(walks)
-        doors = sorted(_doors(floor, walks.ends), key=lambda door: -door[1])
+        doors = _doors(floor, walks.ends)
         shapes += [Shape(Role.FLOOR, floor, storey or GROUND)]
         shapes += [
             Shape(Role.EXIT, door, storey or GROUND, f"door-{n}") for n, (door, _) in enumerate(doors, 1)
@@ -128,7 +128,7 @@ def _floor(walks: _Walks) -> BaseGeometry:
     return filled(floor).difference(merged(solid)).simplify(max(_MARGIN / 2, cell))
 
 
-def _distance(mask: NDArray[np.generic]) -> NDArray[np.generic]:
+def _distance(mask: NDArray[np.generic]) -> NDArray[Any]:
     """In cells, to the nearest one outside the mask."""
     return cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
 
@@ -143,7 +143,7 @@ def _passers(walks: _Walks, hole: BaseGeometry) -> int:
     return len(np.unique(walks.walker[shapely.contains_xy(hole.buffer(_BRIDGED), walks.steps[:, 0])]))
 
 
-def _doors(floor: BaseGeometry, ends: Numbers) -> Iterator[tuple[BaseGeometry, int]]:
+def _busy_stretches(floor: BaseGeometry, ends: Numbers) -> Iterator[tuple[BaseGeometry, int]]:
     """Each stretch of the floor's edge at which many tracks end, and how many do."""
     ways = np.asarray(shapely.linestrings(ends))
     fewest = max(_FEWEST_AT_A_DOOR[0], _FEWEST_AT_A_DOOR[1] * len(ends))
@@ -163,7 +163,17 @@ def _doors(floor: BaseGeometry, ends: Numbers) -> Iterator[tuple[BaseGeometry, i
             own = near[runs[(stretch - quietest) % count] == runs[run.start]]
             if len(own) >= fewest:
                 start, end = ((at + quietest) * edge.length / count for at in (run.start, run.stop))
-                depth = np.median(shapely.distance(edge, own)) + _MARGIN
-                area = substring(twice, start, end).buffer(depth, cap_style="flat")
-                area = area.buffer(-_MARGIN / 2).buffer(_MARGIN / 2).intersection(floor)  # without spikes
-                yield max(parts_of(area, 2), key=shapely.area, default=area).simplify(_MARGIN / 4), len(own)
+                depth = float(np.median(shapely.distance(edge, own))) + _MARGIN
+                yield substring(twice, start, end).buffer(depth, cap_style="flat"), len(own)
+
+
+def _doors(floor: BaseGeometry, ends: Numbers) -> list[tuple[BaseGeometry, int]]:
+    """Stretches that overlap are one door. The busiest comes first."""
+    stretches = list(_busy_stretches(floor, ends))
+    doors = []
+    for area in parts_of(shapely.union_all([stretch for stretch, _ in stretches]), 2):
+        smooth = filled(area.buffer(_MARGIN)).buffer(-1.5 * _MARGIN).buffer(_MARGIN / 2)
+        if on_floor := parts_of(smooth.simplify(_MARGIN / 2).intersection(floor), 2):
+            people = sum(people for stretch, people in stretches if stretch.intersects(area))
+            doors.append((max(on_floor, key=shapely.area), people))
+    return sorted(doors, key=lambda door: -door[1])
