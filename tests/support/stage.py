@@ -55,7 +55,7 @@ class Stage:
         app = FastAPI()
         app.include_router(router(self.site, self.latest))
         with listen(LOOPBACK, self.port) as listener, serving(app, listener, Workers()):
-            self.port = listener.getsockname()[1]
+            self.port = int(listener.url.rpartition(":")[2])
             yield listener.url
 
     def place(self, x, y, *, storey=0, seen=True):

@@ -1,17 +1,14 @@
 import json
-import struct
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support.live import client_for
+from support.plan import believe, fields_round, framed, moments, next_update, socket_to
 from support.stage import Stage, alert, figures, two_storeys
-from websockets.sync.client import connect
 
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.twin.dashboard import sections
+from crowdtwin.twin.dashboard import scenes
 from crowdtwin.twin.dashboard.history import History
 from crowdtwin.twin.state.figures import Basis
 
@@ -19,23 +16,6 @@ from crowdtwin.twin.state.figures import Basis
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     return two_storeys(tmp_path_factory.mktemp("site"))
-
-
-def socket_to(url):
-    return connect(f"{url.replace('http', 'ws')}/live", proxy=None)
-
-
-def unpack(update):
-    found = {}
-    while update:
-        name, length = struct.unpack_from("<12sI", update)
-        found[name.decode().strip()], update = update[16 : 16 + length], update[16 + length :]
-    return found
-
-
-def next_update(socket):
-    socket.send("next")
-    return unpack(socket.recv())
 
 
 def test_a_stuck_page_holds_nobody_up_and_then_gets_only_the_latest(site):
@@ -52,34 +32,37 @@ def test_a_stuck_page_holds_nobody_up_and_then_gets_only_the_latest(site):
     assert [event["kind"] for event in state["alerts"]] == ["crush"]
 
 
-def test_a_snapshot_is_encoded_once_for_all_pages_and_sent_once_to_each(site, monkeypatch):
-    encoded, encode = [], sections.people
-    monkeypatch.setattr(sections, "people", lambda *args: encoded.append(args) or encode(*args))
+def test_a_section_is_encoded_only_on_request_once_for_all_pages_and_sent_once_to_each(site, monkeypatch):
+    encoded = []
+    monkeypatch.setattr(scenes, "write_forces", lambda *args: encoded.append(args) or b"")
     stage = Stage(site)
     stage.stalled = True
     stage.place([3], [4])
+    believe(stage, fields=fields_round(site, 3, 4, predicted=0, observed=0))
     with stage.served() as url:
-        assert not encoded
-        for _ in range(3):
+        for pages_before in range(3):
             with socket_to(url) as socket:
-                first = socket.recv()
-                assert set(unpack(first)) == {"site", "state", "history", "people"}
-                assert b"badge" not in first
-                assert next_update(socket) == {}
+                assert set(dict(framed(socket.recv()))) == {"site", "state", "history", "blind"}
+                assert b"badge" not in next_update(socket, "people", "nonsense")["people"]
+                assert len(encoded) == min(pages_before, 1)
+                assert set(next_update(socket, "people", "forces")) == {"forces"}
+                assert next_update(socket, "forces") == {}
+                assert set(next_update(socket, "people")) == {"people"}
     assert len(encoded) == 1
 
 
-@given(st.lists(st.tuples(st.floats(0, 30), st.floats(0, 20), st.integers(0, 1), st.booleans()), max_size=20))
-def test_people_keep_their_places_to_a_millimetre_in_twelve_bytes(site, people):
-    x, y, storey, seen = np.array(people).reshape(-1, 4).T
+def test_the_past_is_served_for_times_in_memory_and_never_cached(site):
     stage = Stage(site)
-    stage.place(x, y, storey=storey, seen=seen > 0)
-    body = sections.people(stage.snapshot.people, site.space.plane)
-    _, left, bottom, unit = struct.unpack_from("<4d", body)
-    rows = np.array(list(struct.iter_unpack("<IHHbbBB", body[32:]))).reshape(-1, 7)
-    np.testing.assert_allclose(rows[:, 1:3] * unit + (left, bottom), np.column_stack([x, y]), atol=1e-3)
-    assert (rows[:, 5] == storey).all()
-    assert ((rows[:, 6] == 255) == seen).all()
+    stage.stalled = True
+    stage.place([3], [4])
+    with stage.served() as url, client_for(url) as client:
+        seconds = stage.snapshot.time / SECOND
+        reply = client.get("/live/past", params={"time": seconds})
+        assert (len(moments(reply.content)), reply.headers["cache-control"]) == (1, "no-store")
+        assert client.get("/live/past", params={"time": seconds - 60}).content == b""
+        assert client.get("/live/ahead").content == b""
+        for time in ("nan", "inf", "1e300", "-1", "soon"):
+            assert client.get("/live/past", params={"time": time}).status_code == 422
 
 
 def test_history_keeps_a_fixed_span(site):

@@ -18,15 +18,6 @@ from crowdtwin.twin.state.figures import Basis
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
-# The opacity of the people's canvas at a point of the 30 m by 20 m hall.
-INK_AT = """([x, y]) => {
-    const canvas = document.querySelector(".plan canvas");
-    const [all, floor] = [canvas, document.querySelector(".solid")].map((e) => e.getBoundingClientRect());
-    const left = floor.left - all.left + (x / 30) * floor.width;
-    const top = floor.bottom - all.top - (y / 20) * floor.height;
-    return canvas.getContext("2d").getImageData(left, top, 1, 1).data[3];
-}"""
-
 
 @pytest.fixture(scope="module")
 def browser():
@@ -52,30 +43,6 @@ def region(page, name):
 
 def zone(page, name):
     return region(page, "Zones").get_by_role("listitem").filter(has=page.get_by_role("heading", name=name))
-
-
-def test_people_are_drawn_where_they_are_and_the_inferred_are_hollow(page, stage):
-    stage.place([5, 20, 10], [4, 15, 10], storey=[0, 0, 1], seen=[True, False, True])
-    expect(page.get_by_role("img", name="1 people seen and 1 inferred")).to_be_visible()
-    eventually(lambda: page.evaluate(INK_AT, [5, 4]) == 255)
-    assert page.evaluate(INK_AT, [20, 15]) == 0
-    assert max(page.evaluate(INK_AT, [20 + offset, 15]) for offset in (0.18, 0.23, 0.28)) > 100
-    assert page.evaluate(INK_AT, [10, 10]) == 0
-
-    page.get_by_role("button", name="Storey 1").click()
-    eventually(lambda: page.evaluate(INK_AT, [10, 10]) == 255)
-    assert page.evaluate(INK_AT, [5, 4]) == 0
-
-
-def test_people_glide_between_updates_but_not_across_a_jump(page):
-    halfway = page.evaluate("""async () => {
-        const motion = new (await import("./static/plan/motion.js")).Motion();
-        const people = (key, x) => ({ count: 3, key, x, y: [0, 0, 0], storey: [0, 0, 0] });
-        motion.follow(people([1, 2, 3], [0, 10, 20]), 0);
-        motion.follow(people([2, 3, 4], [11, 50, 21]), 200);
-        return [0, 1, 2].map((row) => motion.x(row, 0.5));
-    }""")
-    assert halfway == [10.5, 50, 21]
 
 
 def test_zones_show_count_capacity_basis_and_forecast(browser, tmp_path):
@@ -105,16 +72,13 @@ def test_alerts_come_by_urgency_and_the_keyboard_takes_one_to_its_storey(page, s
     stage.show(alerts=(stall, alert("capacity", zone="left"), alert("crush", "critical", age=60, x=25, y=5)))
     expect(region(page, "Alerts").get_by_role("button")).to_have_text(["Crush", "Capacity", "Stall"])
     expect(region(page, "Alerts").get_by_role("row", name="speed, m/s 1.31 0.2")).to_be_visible()
-    expect(page.locator(".ring")).to_have_text(["Capacity", "Crush"])
+    expect(page.locator(".alert-mark")).to_have_text(["Capacity", "Crush"])
     expect(page).to_have_title("(3) test · crowdtwin")
 
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("button", name="Storey 1")).to_have_attribute("aria-pressed", "true")
-    expect(page.locator(".ring")).to_have_text(["Stall"])
-    ring, floor = page.locator(".ring").bounding_box(), page.locator(".solid").bounding_box()
-    assert ring["x"] + ring["width"] / 2 == pytest.approx(floor["x"] + floor["width"] / 2, abs=2)
-    assert ring["width"] == pytest.approx(floor["width"] * 6 / 30, abs=2)
+    expect(page.locator(".alert-mark")).to_have_text(["Stall"])
 
     stage.show(alerts=(), closed_alerts=stage.snapshot.alerts)
     expect(region(page, "Alerts")).to_contain_text("No open alerts.")

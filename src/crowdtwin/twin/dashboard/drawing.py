@@ -6,7 +6,9 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plan import Feature, Floor, Plan, Zone
+from crowdtwin.twin.dashboard.scenes import PAST
 from crowdtwin.twin.site.site import Site
 
 _DIGITS = 2  # of a metre
@@ -18,13 +20,16 @@ def describe_site(site: Site) -> dict[str, object]:
         "name": site.name,
         "timezone": site.timezone.key,
         "zones": [{"id": zone.id, "capacity": zone.capacity} for zone in site.zones],
-        "plan": _plan(site.plan) if site.plan else None,
+        "plan": _plan(site, site.plan) if site.plan else None,
     }
 
 
-def _plan(plan: Plan) -> dict[str, object]:
+def _plan(site: Site, plan: Plan) -> dict[str, object]:
     walkable = {name: plan.walkable(name) for name in plan.storeys}
     return {
+        "back": PAST / SECOND,
+        "ahead": max(site.horizons),
+        "has_backdrops": bool(site.settings.backdrops),
         "storeys": [_storey(plan, name, walkable[name]) for name in plan.storeys],
         "features": [_feature(f, walkable[f.storey]) for f in plan.features if not isinstance(f, Floor)],
     }

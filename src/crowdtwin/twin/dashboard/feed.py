@@ -2,14 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable, Container
 from functools import cache, partial
 
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.dashboard import sections
 from crowdtwin.twin.dashboard.drawing import describe_site
 from crowdtwin.twin.dashboard.history import History
-from crowdtwin.twin.dashboard.wire import Section, pack
+from crowdtwin.twin.dashboard.scenes import Scenes
+from crowdtwin.twin.dashboard.wire import ON_REQUEST, Section, pack
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.site.site import Site
 
@@ -23,12 +24,13 @@ class Feed:
     """A section is encoded when the first page asks for it, and never again. Use it on one event loop."""
 
     def __init__(self, site: Site, latest: Callable[[], Snapshot | None]) -> None:
-        self._site, self._latest, self._history = site, latest, History(site)
-        self._sections: dict[Section, Callable[[], bytes]] = {}
+        self._latest, self._history = latest, History(site)
+        self.sections: dict[Section, Callable[[], bytes]] = {}
+        self.scenes = Scenes(site.space) if site.space else None
         self._last: Snapshot | None = None
         self._state_time = -NEVER
         self._looked = asyncio.Event()
-        self._offer(Section.SITE, partial(describe_site, site))
+        self._offer(Section.SITE, lambda: describe_site(site) | sections.outline(site))
 
     async def follow(self) -> None:
         """Run until cancelled. History is kept whether or not a page is open."""
@@ -41,14 +43,8 @@ class Feed:
             self._looked.clear()
             await asyncio.sleep(_INTERVAL)
 
-    async def updates(self) -> AsyncIterator[bytes]:
-        """One page's updates, starting with everything. An empty one says only that the line is alive."""
-        sent: dict[Section, Callable[[], bytes]] = {}
-        while True:
-            fresh = {name: encode for name, encode in self._sections.items() if sent.get(name) is not encode}
-            sent |= fresh
-            yield b"".join(encode() for encode in fresh.values())
-            await self._looked.wait()
+    async def next_look(self) -> None:
+        await self._looked.wait()
 
     def _take(self, snapshot: Snapshot | None) -> None:
         last, self._last = self._last, snapshot
@@ -61,8 +57,23 @@ class Feed:
             self._offer(Section.FORECAST, partial(sections.forecast, snapshot.forecast))
         if self._history.record(snapshot):
             self._offer(Section.HISTORY, self._history.describe)
-        if snapshot.people and self._site.space:
-            self._offer(Section.PEOPLE, partial(sections.people, snapshot.people, self._site.space.plane))
+        for name, content in self.scenes.take(snapshot) if self.scenes else ():
+            self._offer(name, content)
 
     def _offer(self, name: Section, content: Callable[[], object]) -> None:
-        self._sections[name] = cache(lambda: pack(name, content()))
+        self.sections[name] = cache(lambda: pack(name, content()))
+
+
+class Reader:
+    """One page's place in the feed."""
+
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
+        self._sent: dict[Section, Callable[[], bytes]] = {}
+
+    def update(self, wanted: Container[str]) -> bytes:
+        """What has changed since the last. An empty update says only that the line is alive."""
+        offered = self._feed.sections.items()
+        due = {name: encode for name, encode in offered if name in wanted or name not in ON_REQUEST}
+        sent, self._sent = self._sent, due
+        return b"".join(encode() for name, encode in due.items() if sent.get(name) is not encode)

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
-from fastapi import APIRouter, HTTPException, WebSocket, WebSocketDisconnect, status
+from fastapi import APIRouter, HTTPException, status
 from fastapi.responses import FileResponse
 
+from crowdtwin.twin.dashboard import live
 from crowdtwin.twin.dashboard.feed import Feed
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.site.site import Site
@@ -23,7 +24,7 @@ _HEADERS = {
 
 
 def router(site: Site, latest: Callable[[], Snapshot | None]) -> APIRouter:
-    """The page at `/`, its files under `/static` and its WebSocket at `/live`.
+    """The page at `/`, its files under `/static` and its feed under `/live`.
 
     `latest` is called on the event loop for as long as the application runs, so it must return at once.
     It gives None until the twin has started.
@@ -53,14 +54,5 @@ def router(site: Site, latest: Callable[[], Snapshot | None]) -> APIRouter:
             raise HTTPException(status.HTTP_404_NOT_FOUND)
         return FileResponse(files[name], media_type=_MEDIA_TYPES[files[name].suffix], headers=_HEADERS)
 
-    @routes.websocket("/live")
-    async def live(socket: WebSocket) -> None:
-        await socket.accept()
-        # The page answers each update to get the next, so nothing piles up for one that is stuck.
-        with suppress(WebSocketDisconnect):
-            async for update in feed.updates():
-                await socket.send_bytes(update)
-                if (await socket.receive())["type"] == "websocket.disconnect":
-                    return
-
+    routes.include_router(live.router(feed))
     return routes

@@ -26,9 +26,10 @@ function App() {
   `;
 }
 
-function Panels({ site, state, forecast, history, people, link }) {
+function Panels({ site, state, forecast, history, blind, link }) {
   const [selected, setSelected] = useState({});
   const [storey, setStorey] = useState(null);
+  const [time, setTime] = useState(null);
   const alerts = useMemo(
     () => byUrgency(state.alerts).map((alert) => ({ ...alert, place: placeOfAlert(site.plan, alert) })),
     [site, state],
@@ -55,7 +56,7 @@ function Panels({ site, state, forecast, history, people, link }) {
     <main class=${`${layoutFor(site.plan)} ${link === "live" ? "" : "out-of-date"}`}>
       <${Alerts} ...${shared} onSelect=${selectAlert} current=${link === "live"} />
       ${site.plan &&
-      html`<${Plan} ...${shared} people=${people} storey=${storey} onStorey=${setStorey} onAlert=${selectAlert} />`}
+      html`<${Plan} ...${shared} ...${{ forecast, history, blind, time }} onTime=${setTime} onZone=${selectZone} storey=${storey} onStorey=${setStorey} onAlert=${selectAlert} />`}
       <${Zones} ...${shared} forecast=${forecast} history=${history} onSelect=${selectZone} />
       <${Sources} state=${state} />
     </main>

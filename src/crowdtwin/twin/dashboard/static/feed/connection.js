@@ -1,13 +1,15 @@
 // Keeps a WebSocket to the twin open.
 
+import { address } from "./api.js";
 import { readUpdate } from "./wire.js";
+import { answer, handOut } from "./wishes.js";
 
 const SILENCE_MS = 5000; // the twin writes five times a second, so a line this quiet is dead
 const RETRY_MS = 1000;
 
 /** Calls `onUpdate(sections)` for each update and `onLost()` at each failure, and tries again for ever. */
 export function connect(onUpdate, onLost) {
-  const socket = new WebSocket(new URL("live", location.href.replace(/^http/, "ws")));
+  const socket = new WebSocket(address("live").replace(/^http/, "ws"));
   let watchdog = setTimeout(giveUp, SILENCE_MS);
 
   function giveUp() {
@@ -23,7 +25,7 @@ export function connect(onUpdate, onLost) {
   socket.onmessage = ({ data }) => {
     clearTimeout(watchdog);
     watchdog = setTimeout(giveUp, SILENCE_MS);
-    onUpdate(readUpdate(data));
-    socket.send("next");
+    onUpdate(handOut(readUpdate(data)));
+    socket.send(answer());
   };
 }

@@ -5,7 +5,7 @@ import { connect } from "./connection.js";
 
 const STALLED_MS = 5000; // the twin's clock moves on every second, even with no input
 
-/** `{ site, state, forecast, history, people, link }`; `link` is connecting, live, stalled or lost. */
+/** `{ site, state, forecast, history, blind, link }`; `link` is connecting, live, stalled or lost. */
 export function useTwin() {
   const [twin, setTwin] = useState({ link: "connecting" });
 
@@ -19,7 +19,8 @@ export function useTwin() {
       }
       const link = performance.now() - movedAt > STALLED_MS ? "stalled" : "live";
       // The site comes first on each connection, and nothing known of the last one need fit it.
-      setTwin((known) => ({ ...(sections.site ? {} : known), ...sections, link }));
+      const merged = (known) => ({ ...(sections.site ? {} : known), ...sections, link });
+      setTwin((known) => (known.link === link && !Object.keys(sections).length ? known : merged(known)));
     }
 
     connect(onUpdate, () => setTwin((known) => ({ ...known, link: "lost" })));

@@ -2,26 +2,42 @@
 
 import { html } from "../vendor/preact-htm.js";
 import { headCount } from "../format.js";
-import { isOn } from "./places.js";
+import { rem } from "./canvas.js";
+import { supposed } from "./floor.js";
+import { PASSAGES, isOn } from "./places.js";
 
 const SCALE_BAR_PX = 120; // at most
-const DETAIL_FROM = 12; // pixels a metre, below which only zones are named
+const DETAIL_FROM = 12; // pixels a metre, below which only zones and what is amiss are named
+const MOST_LABELS = 150;
+const ONE_WAY = { in_only: "in only", out_only: "out only" };
 
-export function Labels({ plan, storey, view, state }) {
-  const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
-  const counts = new Map(state.zones.map(({ zone, count }) => [zone, headCount(count)]));
+export function Labels({ plan, storey, view, scene, counts, sight, layers, whatIf }) {
   const named = plan.features.filter((feature) => feature.id && isOn(feature, storey));
-  const zones = named.filter(({ kind }) => kind === "zone");
-  const details = view.scale < DETAIL_FROM ? [] : named.filter(({ kind }) => !["zone", "coverage"].includes(kind));
-  const labels = [...zones, ...details].map((feature) => label(feature, view, rem)).filter(Boolean);
+  const [zones, details] = [[], []];
+  const amiss = sight.silent
+    .filter(({ source }) => source)
+    .map((area) => ({ feature: area, look: "of-silence", text: `${area.source} is silent:`, figure: "unknown" }));
+  for (const feature of named) {
+    const { id, kind } = feature;
+    const [state, edit] = PASSAGES.includes(kind) ? [scene.doors[id], supposed(whatIf, id)] : [];
+    if (edit) amiss.push({ feature, look: "of-what-if", text: `what if ${id}`, figure: edit });
+    else if (state === "closed") amiss.push({ feature, look: "of-closure", text: id, figure: "closed" });
+    else if (kind === "zone") zones.push({ feature, look: "of-zone", text: id, figure: headCount(counts.get(id)) });
+    else if (kind !== "coverage") details.push({ feature, look: `of-${kind}`, text: id, figure: ONE_WAY[state] });
+  }
+  const sources = sight.live
+    .filter(({ source }) => source && layers.coverage)
+    .map((area) => ({ feature: area, look: "of-coverage", text: area.source }));
+  const size = rem();
+  const labels = [...amiss, ...zones, ...sources, ...(view.scale < DETAIL_FROM ? [] : details)]
+    .map((label) => placed(label, view, size))
+    .filter(Boolean);
   const metres = roundDown(SCALE_BAR_PX / view.scale);
   return html`
     <div class="layer" aria-hidden="true">
-      ${withoutOverlaps(labels).map(
-        ({ feature: { id, kind }, x, y }) => html`
-          <span class=${`label of-${kind}`} style=${{ left: x, top: y }}>
-            ${id} ${kind === "zone" && html`<b>${counts.get(id)}</b>`}
-          </span>
+      ${withoutOverlaps(labels.slice(0, MOST_LABELS)).map(
+        ({ look, text, figure, x, y }) => html`
+          <span class=${`label ${look}`} style=${{ left: x, top: y }}>${text} ${figure && html`<b>${figure}</b>`}</span>
         `,
       )}
       <span class="scale-bar" style=${{ width: metres * view.scale }}>${metres} m</span>
@@ -29,19 +45,21 @@ export function Labels({ plan, storey, view, state }) {
   `;
 }
 
-/** The middle and the rough size of a feature's label, in pixels. */
-function label(feature, view, rem) {
+/** With its middle and its rough size in pixels; null if it is off the screen, or larger than what it names. */
+function placed(label, view, size) {
+  const { feature, text, figure = "" } = label;
   const isZone = feature.kind === "zone";
-  const [width, height] = [0.5 * rem * (feature.id.length + (isZone ? 4 : 0)), 1.2 * rem];
+  const [width, height] = [0.47 * size * (text.length + (isZone ? 4 : figure.length + 1)), 1.2 * size];
   if (isZone || feature.kind === "obstacle") {
     const [left, bottom, right, top] = feature.bounds;
     if (width > (right - left) * view.scale || height > (top - bottom) * view.scale) return null;
   }
   const [x, y] = isZone ? feature.top : feature.middle;
+  if (!view.shows(view.x(x), view.y(y), 0)) return null;
   const inside = Math.min(Math.max(view.x(x), width / 2), view.width - width / 2);
   // A zone's label hangs from its upper edge, and that of stairs stands clear of those who use them.
   const drop = isZone ? 0.7 * height : feature.to_storey ? -(feature.width * view.scale + height) / 2 : 0;
-  return { feature, width, height, x: inside, y: view.y(y) + drop };
+  return { ...label, width, height, x: inside, y: view.y(y) + drop };
 }
 
 function withoutOverlaps(labels) {

@@ -1,95 +1,118 @@
-// The layer with the people: a dot for one who is seen and a ring for one who is inferred.
+// The layer with the people: filled for one who is seen, and hollow for one who is inferred or expected.
 
-import { html, useEffect, useMemo, useRef } from "../vendor/preact-htm.js";
+import { html, useMemo } from "../vendor/preact-htm.js";
+import { headCount } from "../format.js";
 import { colour } from "../theme.js";
+import { Canvas } from "./canvas.js";
+import { Key } from "./legend.js";
 import { Motion } from "./motion.js";
+import { BEHAVIOURS, DOT, pictureOf } from "./symbols.js";
 
 const BODY_RADIUS = 0.23; // m
 const SMALLEST_RADIUS_PX = 1.7;
+const SMALLEST_SHAPE_PX = 3.5; // at which behaviours can be told apart, where the crowd leaves room
 const TAIL_SECONDS = 0.6; // a tail shows the way and speed of walking
-const MOST_TAILS = 2000; // in a larger crowd they are a blur, and halve the frame rate
+const LARGE_CROWD = 2000; // on the screen: tails would be a blur, and halve the frame rate
 const LIKELY = 0.5; // someone less likely than this to be there is drawn faintly
+const FAINT = 0.35;
+const UNDER_ARROWS = 0.45; // the opacity of everyone, while there is something more important to see
 
-export function People({ plan, storey, view, people }) {
-  const canvas = useRef();
-  const motion = useMemo(() => new Motion(), []);
-  const index = plan.storeys.indexOf(storey);
-  const groups = useMemo(() => rowsOn(people, index), [people, index]);
+const SEEN = { shape: DOT, ink: "seen" };
+const INFERRED = { shape: DOT, ink: "inferred", hollow: true };
+const EXPECTED = { shape: DOT, ink: "forecast", hollow: true };
 
-  useEffect(() => {
-    if (!people) return undefined;
+export function People({ storey, view, scene, layers }) {
+  const { people, era } = scene;
+  const byBehaviour = layers.behaviour && era !== "future";
+  // The forecast's people are not those of the present, so nobody glides from one to the other.
+  const motion = useMemo(() => new Motion(), [era === "future"]);
+  const groups = useMemo(() => grouped(scene, storey, byBehaviour), [people, storey, byBehaviour]);
+  const opacity = layers.flow || scene.forces ? UNDER_ARROWS : 1;
+
+  function draw(context) {
+    if (!people) return false;
     if (people !== motion.people) motion.follow(people, performance.now());
-    let request = requestAnimationFrame(function frame(now) {
-      const progress = motion.progress(now);
-      paint(canvas.current.getContext("2d"), view, motion, progress, groups);
-      if (progress < 1) request = requestAnimationFrame(frame);
-    });
-    return () => cancelAnimationFrame(request);
-  }, [groups, view]);
+    const progress = motion.progress(performance.now());
+    paint(context, view, motion, progress, groups, { opacity, byBehaviour, edged: layers.density || byBehaviour });
+    return progress < 1 && motion.moves;
+  }
 
+  const inputs = [groups, opacity, layers.density];
+  return html`<${Canvas} name="people" view=${view} draw=${draw} inputs=${inputs} label=${spoken(groups, era)} />`;
+}
+
+export function PeopleKey({ storey, scene, layers }) {
+  if (scene.era === "future") return html`<${Key} symbol=${EXPECTED}>one way the crowd could be<//>`;
+  if (!layers.behaviour) return html`<${Key} symbol=${SEEN}>seen<//><${Key} symbol=${INFERRED}>inferred<//>`;
+  const counts = BEHAVIOURS.map(() => 0);
+  const { people } = scene;
+  for (let row = 0; row < people?.count; row++) {
+    if (people.storey[row] === storey.index && people.presence[row] >= LIKELY) counts[people.doing[row]]++;
+  }
   return html`
-    <canvas
-      class="layer"
-      ref=${canvas}
-      width=${Math.round(view.width * devicePixelRatio)}
-      height=${Math.round(view.height * devicePixelRatio)}
-      role="img"
-      aria-label=${`${groups.seen.length} people seen and ${groups.likely.length} inferred`}
-    ></canvas>
+    ${BEHAVIOURS.map((one, at) => html`<${Key} symbol=${one}>${one.name} <b>${headCount(counts[at])}</b><//>`)}
+    <${Key} symbol=${INFERRED}>hollow if inferred<//>
   `;
 }
 
-function rowsOn(people, storey) {
-  const groups = { seen: [], likely: [], doubtful: [] };
+/** `{ symbol, alpha, rows }` for each way that people on a storey are drawn, the least certain first. */
+function grouped({ people, era }, storey, byBehaviour) {
+  const symbols = byBehaviour ? BEHAVIOURS : [SEEN];
+  const hollow = byBehaviour ? symbols.map((one) => ({ ...one, hollow: true })) : [era === "future" ? EXPECTED : INFERRED];
+  const levels = [hollow, hollow, symbols].map((those, level) =>
+    those.map((symbol) => ({ symbol, alpha: level ? 1 : FAINT, rows: [] })),
+  );
   for (let row = 0; row < people?.count; row++) {
-    if (people.storey[row] !== storey) continue;
-    groups[people.seen[row] ? "seen" : people.presence[row] >= LIKELY ? "likely" : "doubtful"].push(row);
+    if (people.storey[row] !== storey.index) continue;
+    const level = people.seen[row] ? 2 : Number(people.presence[row] >= LIKELY);
+    levels[level][byBehaviour ? people.doing[row] : 0].rows.push(row);
   }
-  return groups;
+  return levels.flat();
 }
 
-function paint(context, view, motion, progress, { seen, likely, doubtful }) {
-  const radius = Math.max(BODY_RADIUS * view.scale, SMALLEST_RADIUS_PX);
-  const [tail, { vx, vy }] = [TAIL_SECONDS * view.scale, motion.people];
-  const each = (rows, draw) => {
-    for (const row of rows) draw(view.x(motion.x(row, progress)), view.y(motion.y(row, progress)), row);
-  };
-  // Stamping one small picture is many times faster than filling a path for each person.
-  const stamp = (rows, picture, alpha) => {
-    const side = picture.width / devicePixelRatio;
-    context.globalAlpha = alpha;
-    each(rows, (x, y) => context.drawImage(picture, x - side / 2, y - side / 2, side, side));
-  };
-
-  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-  context.clearRect(0, 0, view.width, view.height);
-  if (seen.length <= MOST_TAILS) {
-    Object.assign(context, { globalAlpha: 0.25, strokeStyle: colour("seen"), lineWidth: radius, lineCap: "round" });
-    context.beginPath();
-    each(seen, (x, y, row) => {
-      context.moveTo(x, y);
-      context.lineTo(x - tail * vx[row], y + tail * vy[row]);
-    });
-    context.stroke();
-  }
-  const ring = circle(radius, colour("inferred"), "stroke");
-  stamp(doubtful, ring, 0.35);
-  stamp(likely, ring, 1);
-  stamp(seen, circle(radius, colour("seen"), "fill"), 1);
+function spoken(groups, era) {
+  const count = (hollow) =>
+    groups.reduce((sum, { symbol, alpha, rows }) => sum + (alpha === 1 && !symbol.hollow !== hollow) * rows.length, 0);
+  return era === "future" ? `${count(true)} people expected` : `${count(false)} people seen and ${count(true)} inferred`;
 }
 
-const circles = new Map(); // the few pictures in use
+function paint(context, view, motion, progress, groups, { opacity, byBehaviour, edged }) {
+  const reach = 2 * view.scale; // pixels that a body or a tail may stick out
+  const shown = groups.map(({ rows }) => {
+    const places = [];
+    for (const row of rows) {
+      const [x, y] = [view.x(motion.x(row, progress)), view.y(motion.y(row, progress))];
+      if (view.shows(x, y, reach)) places.push(x, y, row);
+    }
+    return places;
+  });
+  const isLarge = shown.reduce((sum, places) => sum + places.length / 3, 0) > LARGE_CROWD;
+  const radius = Math.max(BODY_RADIUS * view.scale, byBehaviour && !isLarge ? SMALLEST_SHAPE_PX : SMALLEST_RADIUS_PX);
 
-function circle(radius, ink, method) {
-  const pixels = Math.round(2 * radius * devicePixelRatio) / 2;
-  const key = `${pixels} ${ink} ${method}`;
-  if (!circles.has(key)) {
-    const middle = Math.ceil(1.2 * pixels) + 1;
-    const context = new OffscreenCanvas(2 * middle, 2 * middle).getContext("2d");
-    Object.assign(context, { fillStyle: ink, strokeStyle: ink, lineWidth: Math.max(pixels / 3, 1) });
-    context.arc(middle, middle, pixels, 0, 2 * Math.PI);
-    context[method]();
-    circles.set(key, context.canvas.transferToImageBitmap());
+  groups.forEach(({ symbol }, group) => {
+    if (isLarge || opacity < 1 || symbol.hollow) return;
+    Object.assign(context, { globalAlpha: 0.25, strokeStyle: colour(symbol.ink), lineWidth: radius, lineCap: "round" });
+    strokeTails(context, shown[group], motion.people, TAIL_SECONDS * view.scale);
+  });
+  groups.forEach(({ symbol, alpha }, group) => {
+    context.globalAlpha = alpha * opacity;
+    if (shown[group].length) stamp(context, shown[group], pictureOf({ ...symbol, edged: edged && !isLarge }, radius));
+  });
+}
+
+function strokeTails(context, places, { vx, vy }, seconds) {
+  context.beginPath();
+  for (let at = 0; at < places.length; at += 3) {
+    const [x, y, row] = [places[at], places[at + 1], places[at + 2]];
+    context.moveTo(x, y);
+    context.lineTo(x - seconds * vx[row], y + seconds * vy[row]);
   }
-  return circles.get(key);
+  context.stroke();
+}
+
+function stamp(context, places, picture) {
+  const side = picture.width / devicePixelRatio;
+  for (let at = 0; at < places.length; at += 3) {
+    context.drawImage(picture, places[at] - side / 2, places[at + 1] - side / 2, side, side);
+  }
 }

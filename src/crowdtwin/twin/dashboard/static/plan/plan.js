@@ -1,54 +1,119 @@
-// The plan of one storey, as a stack of layers that share one view.
+// The plan of one storey at the page's time, as a stack of layers that share one view.
 
-import { html, useMemo, useRef } from "../vendor/preact-htm.js";
-import { storeyName } from "../format.js";
+import { html, useMemo, useRef, useState } from "../vendor/preact-htm.js";
+import { clockTime } from "../format.js";
 import { useSize } from "../hooks.js";
-import { SeverityIcon } from "../panels/alerts.js";
-import { Floor } from "./floor.js";
+import { usePlayer } from "../time/player.js";
+import { Timeline, offsetOf } from "../time/slider.js";
+import { useCamera } from "./camera.js";
+import { LayerSwitch, StoreySwitch, ZoomButtons, useLayers } from "./controls.js";
+import { BlindSpots, Coverage, CoverageKey, sightOn } from "./coverage.js";
+import { Density, DensityKey } from "./density.js";
+import { selectedAlert, useEvidence } from "./evidence.js";
+import { Floor, Walls, useBackdrops } from "./floor.js";
+import { Flow, FlowKey } from "./flow.js";
+import { Forces, ForcesKey } from "./forces.js";
+import { useGestures } from "./gestures.js";
 import { Labels } from "./labels.js";
+import { Swatch } from "./legend.js";
 import { AlertMarks } from "./marks.js";
-import { People } from "./people.js";
-import { fit, shapeOf } from "./places.js";
+import { People, PeopleKey } from "./people.js";
+import { featuresOn, placeOfAlert, shapeOf } from "./places.js";
+import { useScene } from "./scene.js";
+import { Targets } from "./targets.js";
 
-const LAYERS = [Floor, People, Labels, AlertMarks]; // from the bottom up
+// From the bottom up. One with a name is drawn only while it is switched on.
+const LAYERS = [
+  { Layer: Floor },
+  { Layer: Coverage, name: "coverage", Key: CoverageKey },
+  { Layer: Density, name: "density", Key: DensityKey },
+  { Layer: BlindSpots },
+  { Layer: Walls },
+  { Layer: People },
+  { Layer: Flow, name: "flow", Key: FlowKey },
+  { Layer: Forces, name: "forces", Key: ForcesKey },
+  { Layer: Targets },
+  { Layer: Labels },
+  { Layer: AlertMarks },
+];
 
-export function Plan({ storey: wanted, onStorey, ...shared }) {
-  const { plan } = shared.site;
-  const storey = plan.storeys.find(({ id }) => id === wanted) ?? plan.storeys[0];
+/**
+ * `time` is seconds since the epoch, or null for now. `selected` names an `alert`, a `zone` or a `door`.
+ * `whatIf` is null, or has the ids of doors supposed `closed` or `opened`, and `surges`.
+ */
+export function Plan(props) {
+  const { site, state, alerts, time = null, onTime, onStorey } = props;
+  const { plan } = site;
+  const storeys = useMemo(() => plan.storeys.map((one, index) => ({ ...one, index })), [plan]);
+  const storey = storeys.find(({ id }) => id === props.storey) ?? storeys[0];
   const stage = useRef();
-  const size = useSize(stage);
-  const view = useMemo(() => size && fit(storey.bounds, size), [storey, size]);
+  const camera = useCamera(storey, useSize(stage));
+  const player = usePlayer({ time, onTime, now: state.time, back: plan.back, ahead: plan.ahead });
+
+  const alert = selectedAlert(props);
+  const evidence = useEvidence({ alert, plan, storey, onStorey, camera, player });
+  const recorded = player.clip && evidence.frames;
+  const [chosen, toggle] = useLayers();
+  const fixed = recorded ? { forces: true, flow: false } : {};
+  const layers = { ...chosen, ...fixed };
+  const [choice, onChoice] = useState("Both");
+
+  const scene = useScene({ ...props, player, layers, recorded });
+  const sight = useMemo(() => sightOn(plan, storey, scene.coverage), [plan, storey, scene.coverage]);
+  const pictures = useBackdrops(site).filter((picture) => picture.storey === storey.id);
+  const counts = new Map(state.zones.map(({ zone, count }) => [zone, time == null ? count : null]));
+  const marks = marksOf(plan, scene.era === "past" ? (scene.alerts ?? []) : alerts, alert);
+  const drawn = { plan, storey, camera, view: camera.view, scene, sight, pictures, counts, marks };
+  const shared = { ...props, ...drawn, layers, choice, onChoice };
+  const shown = camera.view ? LAYERS.filter(({ name }) => !name || layers[name]) : [];
 
   return html`
-    <section class="panel plan" aria-label="Plan">
+    <section class=${`panel plan era-${player.era}`} aria-label="Plan">
       <div class="toolbar">
-        ${plan.storeys.length > 1
-          ? html`<${StoreySwitch} plan=${plan} shown=${storey} alerts=${shared.alerts} onStorey=${onStorey} />`
-          : html`<h2>Plan</h2>`}
-        <ul class="legend">
-          <li class="measured">seen</li>
-          <li class="inferred">inferred</li>
-          ${plan.features.some(({ kind }) => kind === "coverage") && html`<li class="unseen">out of sight</li>`}
-        </ul>
+        <${StoreySwitch} plan=${plan} shown=${storey} alerts=${alerts} onStorey=${onStorey} />
+        <${LayerSwitch} layers=${layers} fixed=${fixed} onToggle=${toggle} />
       </div>
-      <div class="stage" ref=${stage} style=${{ "--shape": shapeOf(storey) }}>
-        ${view && LAYERS.map((Layer) => html`<${Layer} ...${shared} plan=${plan} storey=${storey} view=${view} />`)}
+      <div class="frame" style=${{ "--shape": shapeOf(storey) }}>
+        <div
+          class=${`stage ${camera.zoomed ? "zoomed" : ""}`}
+          ref=${stage}
+          tabindex="0"
+          role="group"
+          aria-label="Map. The arrow keys move it, plus and minus zoom, and zero shows all."
+          ...${useGestures(camera)}
+        >
+          ${shown.map(({ Layer }) => html`<${Layer} key=${Layer.name} ...${shared} />`)}
+        </div>
+        <${Notices} player=${player} scene=${scene} evidence=${evidence} timezone=${site.timezone} />
+        <${ZoomButtons} camera=${camera} />
       </div>
+      <ul class="keys" aria-label="Legend">
+        <${PeopleKey} ...${shared} />
+        ${featuresOn(plan, storey, "coverage").length > 0 && html`<${Swatch} name="unseen">out of sight<//>`}
+        ${sight.silent.length > 0 && html`<${Swatch} name="silent">unknown: sensor silent<//>`}
+        ${shown.map(({ Key, name }) => Key && html`<${Key} key=${name} ...${shared} />`)}
+      </ul>
+      <${Timeline} player=${player} timezone=${site.timezone} alerts=${[...state.ended, ...alerts]} />
     </section>
   `;
 }
 
-function StoreySwitch({ plan, shown, alerts, onStorey }) {
+/** The alerts to ring: those open at the time shown, and the selected one. */
+function marksOf(plan, open, selected) {
+  const marks = open.map((alert) => ({ ...alert, place: placeOfAlert(plan, alert) }));
+  return !selected || open.some(({ id }) => id === selected.id) ? marks : [{ ...selected, over: true }, ...marks];
+}
+
+function Notices({ player, scene, evidence, timezone }) {
+  const { era, clip, time } = player;
+  const title = era === "future" ? "Forecast" : clip ? "Evidence" : "Replay";
   return html`
-    <div class="switch" role="group" aria-label="Storey">
-      ${plan.storeys.map(({ id }) => {
-        const worst = alerts.find(({ place }) => place?.storey === id);
-        return html`
-          <button aria-pressed=${id === shown.id} onClick=${() => onStorey(id)}>
-            ${storeyName(id)} ${worst && html`<${SeverityIcon} severity=${worst.severity} />`}
-          </button>
-        `;
-      })}
+    <div class="notices">
+      ${era !== "live" &&
+      html`<p class="not-now"><b>${title}</b> ${clockTime(time, timezone)} · ${offsetOf(player)} · not live</p>`}
+      ${scene.missing && html`<p>${scene.missing}</p>`}
+      ${evidence.lacking && html`<p>Nothing is kept of how this alert began.</p>`}
+      ${evidence.replay && !evidence.lacking && !clip && html`<button onClick=${evidence.replay}>Play the evidence</button>`}
     </div>
   `;
 }

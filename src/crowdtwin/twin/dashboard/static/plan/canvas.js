@@ -1,0 +1,54 @@
+// A layer that is drawn on a canvas.
+
+import { html, useEffect, useLayoutEffect, useRef, useState } from "../vendor/preact-htm.js";
+
+const light = matchMedia("(prefers-color-scheme: light)");
+
+/**
+ * Calls `draw(context)` when the view, the theme or one of `inputs` changes. The context is blank, and measures
+ * in the page's pixels. For as long as `draw` returns true, it is called again for the next frame.
+ */
+export function Canvas({ name, view, draw, inputs, label }) {
+  const canvas = useRef();
+  const theme = useThemeChanges();
+  useLayoutEffect(() => {
+    let request;
+    (function frame() {
+      const context = canvas.current.getContext("2d");
+      context.reset();
+      context.scale(devicePixelRatio, devicePixelRatio);
+      if (draw(context) === true) request = requestAnimationFrame(frame);
+    })();
+    return () => cancelAnimationFrame(request);
+  }, [view, theme, ...inputs]);
+
+  return html`
+    <canvas
+      class=${`layer ${name}`}
+      ref=${canvas}
+      width=${Math.round(view.width * devicePixelRatio)}
+      height=${Math.round(view.height * devicePixelRatio)}
+      role="img"
+      aria-label=${label}
+    ></canvas>
+  `;
+}
+
+/** A number that changes with the system's theme, and with any attribute of the root that may override it. */
+function useThemeChanges() {
+  const [changes, setChanges] = useState(0);
+  useEffect(() => {
+    const note = () => setChanges((before) => before + 1);
+    const observer = new MutationObserver(note);
+    observer.observe(document.documentElement, { attributes: true });
+    light.addEventListener("change", note);
+    return () => {
+      observer.disconnect();
+      light.removeEventListener("change", note);
+    };
+  }, []);
+  return changes;
+}
+
+/** Pixels in a `rem`, which grows on a wall screen. */
+export const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);

@@ -1,0 +1,124 @@
+// The layer with the density of people, in bands of Fruin's level of service for walkways.
+
+import { html } from "../vendor/preact-htm.js";
+import { colour } from "../theme.js";
+import { Canvas } from "./canvas.js";
+
+const LEVELS = [..."ABCDEF"];
+const STARTS = [0, 0.31, 0.43, 0.72, 1.08, 2.17]; // people per m² at which each level begins
+const SPREAD = 1; // m: the standard deviation of the Gaussian over which each person is spread
+const FINE_CELLS_UP_TO = 40_000; // m² of a storey's bounds
+const LEAST_FLOOR = 0.2; // of the Gaussian that is taken to lie on the floor, however narrow that is
+const SHADES = 128; // for each person per m²
+const SAMPLE_PX = 3;
+
+const grids = new WeakMap(); // by storey
+const maps = new WeakMap(); // by people: their latest map, which the layer and its key both read
+
+export function Density({ storey, view, scene }) {
+  const map = densityOf(scene.crowd, storey);
+  const draw = (context) => map && paint(context, view, map);
+  return html`<${Canvas} name="density" view=${view} draw=${draw} inputs=${[map]} label="Density" />`;
+}
+
+export function DensityKey({ storey, scene }) {
+  const peak = densityOf(scene.crowd, storey)?.peak;
+  return html`
+    <li>
+      <span class="levels" role="img" aria-label=${`Levels of service B to F begin at ${STARTS.slice(1).join(", ")}`}>
+        ${LEVELS.map((level, at) => html`<span style=${{ "--level": `var(--level-${level})` }} data-from=${STARTS[at]}>${level}</span>`)}
+      </span>
+      people/m²${peak != null && html`, peak <b class="peak">${peak.toFixed(2)} (${LEVELS[levelOf(peak)]})</b>`}
+    </li>
+  `;
+}
+
+const levelOf = (density) => STARTS.findLastIndex((start) => density >= start);
+
+/** `{ grid, values, peak }` in people per m² of floor, so that a narrow passage is as full as it feels. */
+function densityOf(people, storey) {
+  if (!people) return null;
+  const grid = gridOver(storey);
+  if (maps.get(people)?.grid === grid) return maps.get(people);
+  const values = new Float32Array(grid.columns * grid.rows);
+  for (let row = 0; row < people.count; row++) {
+    if (people.storey[row] !== storey.index) continue;
+    spread(grid, values, people.x[row], people.y[row], people.size * people.presence[row]);
+  }
+  let peak = 0;
+  for (let cell = 0; cell < values.length; cell++) {
+    values[cell] /= Math.max(grid.floorShare[cell], LEAST_FLOOR);
+    if (values[cell] > peak && grid.floor[cell] > 0.5) peak = values[cell];
+  }
+  return maps.set(people, { grid, values, peak }).get(people);
+}
+
+/** Cells over a storey, with rows from the top down, and how much of each and of its surroundings is floor. */
+function gridOver(storey) {
+  if (grids.has(storey)) return grids.get(storey);
+  const [west, south, east, north] = storey.bounds;
+  const cell = (east - west) * (north - south) > FINE_CELLS_UP_TO ? 1 : 0.5;
+  const [columns, rows] = [east - west, north - south].map((metres) => Math.ceil(metres / cell) + 2);
+  const [left, top, outline] = [west - cell, north + cell, new Path2D(storey.walkable)];
+  const context = new OffscreenCanvas(columns, rows).getContext("2d");
+  context.setTransform(1 / cell, 0, 0, 1 / cell, -left / cell, top / cell);
+  context.fill(outline, "evenodd");
+  const { data } = context.getImageData(0, 0, columns, rows);
+  const floor = new Float32Array(columns * rows).map((_, at) => data[4 * at + 3] / 255);
+  const grid = { left, top, cell, columns, rows, outline, floor, floorShare: new Float32Array(floor.length) };
+  floor.forEach((share, at) => {
+    const [x, y] = [left + ((at % columns) + 0.5) * cell, top - (Math.floor(at / columns) + 0.5) * cell];
+    if (share) spread(grid, grid.floorShare, x, y, share * cell * cell);
+  });
+  return grids.set(storey, grid).get(storey);
+}
+
+const alongRow = new Float32Array(32);
+
+function spread({ left, top, cell, columns, rows }, values, x, y, amount) {
+  const [column, row, width] = [(x - left) / cell - 0.5, (top - y) / cell - 0.5, SPREAD / cell];
+  const [first, last] = [Math.max(Math.ceil(column - 3 * width), 0), Math.min(column + 3 * width, columns - 1)];
+  for (let at = first; at <= last; at++) alongRow[at - first] = Math.exp(-0.5 * ((at - column) / width) ** 2);
+  for (let line = Math.max(Math.ceil(row - 3 * width), 0); line <= row + 3 * width && line < rows; line++) {
+    const height = (amount / (2 * Math.PI * SPREAD ** 2)) * Math.exp(-0.5 * ((line - row) / width) ** 2);
+    for (let at = first; at <= last; at++) values[line * columns + at] += height * alongRow[at - first];
+  }
+}
+
+/** Samples the map every few pixels of the screen, so that the bands have smooth edges at any zoom. */
+function paint(context, view, { grid, values }) {
+  const { left, top, cell, columns, rows } = grid;
+  const picture = new ImageData(Math.ceil(view.width / SAMPLE_PX), Math.ceil(view.height / SAMPLE_PX));
+  const [pixels, shades, { width, height }] = [new Uint32Array(picture.data.buffer), palette(), picture];
+  const [firstColumn, step] = [(view.planX(SAMPLE_PX / 2) - left) / cell - 0.5, SAMPLE_PX / view.scale / cell];
+  for (let down = 0; down < height; down++) {
+    const row = (top - view.planY((down + 0.5) * SAMPLE_PX)) / cell - 0.5;
+    if (row < 0 || row >= rows - 1) continue;
+    const [start, lower] = [Math.floor(row) * columns, row % 1];
+    for (let across = 0; across < width; across++) {
+      const column = firstColumn + across * step;
+      if (column < 0 || column >= columns - 1) continue;
+      const at = start + Math.floor(column);
+      const west = values[at] + lower * (values[at + columns] - values[at]);
+      const east = values[at + 1] + lower * (values[at + columns + 1] - values[at + 1]);
+      const density = west + (column - Math.floor(column)) * (east - west);
+      pixels[down * width + across] = shades[Math.min(Math.floor(density * SHADES), shades.length - 1)];
+    }
+  }
+  const small = new OffscreenCanvas(width, height).getContext("2d");
+  small.putImageData(picture, 0, 0);
+  context.drawImage(small.canvas, 0, 0, width * SAMPLE_PX, height * SAMPLE_PX);
+  context.globalCompositeOperation = "destination-in";
+  context.transform(...view.matrix);
+  context.fill(grid.outline, "evenodd");
+}
+
+/** A pixel for each shade of density. Level A fades to nothing where there is nobody. */
+function palette() {
+  const inks = LEVELS.map((level) => colour(`level-${level}`).match(/\w\w/g).map((hex) => parseInt(hex, 16)));
+  const shades = Array.from({ length: Math.ceil(STARTS.at(-1) * SHADES) + 1 }, (_, shade) => {
+    const density = (shade + 0.5) / SHADES;
+    return [...inks[levelOf(density)], shade && 235 * Math.min(density / STARTS[1], 1) ** 0.7];
+  });
+  return new Uint32Array(Uint8ClampedArray.from(shades.flat()).buffer);
+}
