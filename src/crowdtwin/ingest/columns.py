@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.errors import quoted
+from crowdtwin.ingest.errors import nearest, quoted
 from crowdtwin.ingest.times import NEVER, TimeReader
 
 LONGEST_NAME = 128  # characters
@@ -24,6 +24,8 @@ Arrays = dict[str, NDArray[Any]]
 Faults = dict[int, str]  # the cause for each row that cannot be used, by its index
 
 _REMEMBERED = 2**16  # distinct cells of a column that are not read twice
+_MOST_STRANGERS = 100  # unknown names that are compared with the known ones
+_LIKENESS = 0.8  # `strat` is taken for `start`, and `status` is not
 _SYNONYMS = {"timestamp": "time", "story": "storey"}
 _UNIT = re.compile(r"[(\[](m|s|m/s)[)\]]$")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([ ,.'\u2019\u00a0\u202f])\d{3}(\1\d{3})*")
@@ -66,6 +68,20 @@ def column_name(heading: str) -> str:
     """A heading without its letter case, its spacing, and a unit that is ours anyway."""
     name = "_".join(_UNIT.sub("", heading.strip().lower()).replace("-", " ").strip("# ").split())
     return _SYNONYMS.get(name, name)
+
+
+def misspellings(names: Collection[str], columns: Sequence[Column]) -> tuple[str, ...]:
+    """A remark on each name that is not read, but looks like an optional column that is missing."""
+    known = {column.name for column in columns}
+    strangers = sorted(name for name in names if name not in known and len(name) <= LONGEST_NAME)
+    missing = (column.name for column in columns if column.name not in names)
+    return _misspellings(tuple(strangers[:_MOST_STRANGERS]), tuple(missing)) if strangers else ()
+
+
+@lru_cache(256)  # a sensor sends the same keys all day
+def _misspellings(strangers: tuple[str, ...], missing: tuple[str, ...]) -> tuple[str, ...]:
+    guesses = ((nearest(name, strangers, likeness=_LIKENESS), name) for name in missing)
+    return tuple(f"{quoted(given)} is not read: did you mean {name}?" for given, name in guesses if given)
 
 
 class CellReader:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import tzinfo
@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from crowdtwin.ingest.columns import CellReader, Column, Holds, column_name, without
+from crowdtwin.ingest.columns import CellReader, Column, Holds, column_name, misspellings, without
 from crowdtwin.ingest.forms import (
     FORMS,
     ID,
@@ -30,17 +30,21 @@ from crowdtwin.ingest.forms import (
     in_order,
     observations_of,
 )
-from crowdtwin.ingest.observations import Decoded, Observation, Rejection
+from crowdtwin.ingest.observations import Decoded, Observation, Rejection, TrackFrame
 from crowdtwin.ingest.times import NEVER, TimeReader
 
 LARGEST_MESSAGE = 16 * 2**20  # bytes
 MOST_ROWS = 200_000  # in one message, counting each position of a frame
-MOST_MOMENTS = 10_000  # each costs the engine a step, during which no alert goes out
+MOST_MOMENTS = 10_000
+# Each frame costs the engine a step, during which no alert goes out. Of more, the newest are used.
+MOST_FRAMES, MOST_FRAMES_OF_A_SOURCE = 1000, 250
 MOST_NAMED = 1000  # rejections of one message
 DEEPEST_NESTING = 16
 
 _TIME = replace(TIME, required=False, about=f"{TIME.about} By default, when it arrived.")
 _POSITIONS = {"ids": ID, "x": X, "y": Y}
+_FRAME_KEYS = (_TIME, SOURCE, replace(ID, name="ids"), X, Y, STOREY)
+_MOST_CONTAINERS, _MOST_VALUES = 3 * MOST_ROWS, 15 * MOST_ROWS  # rows may bring keys that are not read
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
 _SHAPES = "give an object with id, x and y; or door, in and out; or zone and count; or a frame with ids"
@@ -59,9 +63,21 @@ def decode_message(payload: bytes, *, source: str, received: int, timezone: tzin
         return Decoded(rejections=(Rejection(source=source, place="message", cause=str(error)),))
 
 
+def abridged(rejections: list[Rejection]) -> list[Rejection]:
+    """The first few, and one that stands for the rest."""
+    if not (rest := rejections[MOST_NAMED:]):
+        return rejections
+    rows = sum(rejection.rows for rejection in rest)
+    summary = replace(rest[0], place="message", cause=f"{rows:,} more rows were left out", rows=rows)
+    return [*rejections[:MOST_NAMED], summary]
+
+
 def _parse(payload: bytes) -> list[Any]:
     if len(payload) > LARGEST_MESSAGE:
         raise ValueError(f"it is larger than {LARGEST_MESSAGE // 2**20} MiB: send it in parts")
+    # Parsing holds the GIL, and an empty list takes 25 times its bytes in memory.
+    if payload.count(b"[") + payload.count(b"{") > _MOST_CONTAINERS or payload.count(b",") > _MOST_VALUES:
+        raise ValueError(f"it has more values than {MOST_ROWS:,} rows would: send it in parts")
     if _depth(payload) > DEEPEST_NESTING and _depth(_STRING.sub(b"", payload)) > DEEPEST_NESTING:
         raise ValueError(f"it is nested more than {DEEPEST_NESTING} deep")
     try:
@@ -92,6 +108,31 @@ def _recognise(keys: tuple[str, ...]) -> tuple[Form | None, tuple[str, ...]]:
     return form if any(column.required and column.name in names for column in form.columns) else None, names
 
 
+def _newest_frames(observations: list[Observation]) -> Decoded:
+    """Without the oldest frames, if there are too many. They come in order of time."""
+    if len(observations) <= MOST_FRAMES_OF_A_SOURCE:
+        return Decoded(tuple(observations))
+    kept, room = [], MOST_FRAMES
+    frames, rows_left_out = Counter[str](), Counter[str]()
+    for one in reversed(observations):
+        if isinstance(one, TrackFrame):
+            if not room or frames[one.source] == MOST_FRAMES_OF_A_SOURCE:
+                rows_left_out[one.source] += len(one.ids)
+                continue
+            frames[one.source] += 1
+            room -= 1
+        kept.append(one)
+    cause = (
+        f"only the newest {MOST_FRAMES_OF_A_SOURCE} frames of a source, and {MOST_FRAMES:,} in all, count: "
+        "send frames as they are made, or give old ones to `replay`"
+    )
+    rejections = (
+        Rejection(source=source, place="message", cause=cause, rows=rows)
+        for source, rows in rows_left_out.items()
+    )
+    return Decoded(tuple(reversed(kept)), tuple(rejections))
+
+
 class _Message:
     def __init__(self, source: str, received: int, timezone: tzinfo) -> None:
         self._source, self._received = source, received
@@ -99,6 +140,7 @@ class _Message:
         self._cells = CellReader(self._times)
         self._observations: list[Observation] = []
         self._rejections: list[tuple[int, Rejection]] = []
+        self._keys: defaultdict[tuple[Column, ...], set[str]] = defaultdict(set)  # by what they could be
 
     def decode(self, items: list[Any]) -> Decoded:
         recognise = cache(_recognise)
@@ -116,11 +158,14 @@ class _Message:
         for form, rows in by_form.items():
             self._take_rows(form, rows)
         rejections = [rejection for _, rejection in sorted(self._rejections, key=lambda pair: pair[0])]
-        if (more := len(rejections) - MOST_NAMED) > 0:
-            cause = f"{more:,} more rows were left out"
-            rejections[MOST_NAMED:] = [Rejection(source=self._source, place="message", cause=cause)]
-        observations = sorted(self._observations, key=lambda observation: observation.time)
-        return Decoded(tuple(observations), tuple(rejections))
+        rejections = abridged(rejections)
+        rejections += [
+            Rejection(source=self._source, place="message", cause=f"the key {remark}", rows=0)
+            for columns, keys in self._keys.items()
+            for remark in misspellings(keys, columns)
+        ]
+        newest = _newest_frames(sorted(self._observations, key=lambda observation: observation.time))
+        return Decoded(newest.observations, (*rejections, *newest.rejections))
 
     def _keep(self, observations: Iterable[Observation]) -> None:
         self._observations += islice(observations, MOST_MOMENTS + 1)
@@ -128,8 +173,9 @@ class _Message:
             raise ValueError(f"it has more than {MOST_MOMENTS:,} frames or times: send it in parts")
 
     def _take_rows(self, form: Form, rows: dict[int, Row]) -> None:
-        given = {"time"}.union(*rows.values())
-        columns = [c for c in (_TIME, SOURCE, *form.columns) if c.required or c.name in given]
+        given = set[str]().union(*rows.values())
+        self._keys[(_TIME, SOURCE, *form.columns)] = given
+        columns = [c for c in (_TIME, SOURCE, *form.columns) if c.required or c is _TIME or c.name in given]
         arrays, faults = self._cells.read({c: [row.get(c.name) for row in rows.values()] for c in columns})
         if self._times.repeated:
             for name in arrays.keys() & {"time", "start"}:
@@ -143,6 +189,7 @@ class _Message:
         self._keep(observations_of(form, kept, self._source, self._received))
 
     def _take_frame(self, number: int, frame: Row) -> None:
+        self._keys[_FRAME_KEYS].update(frame)
         try:
             time, source = (self._cells.cell(column, frame.get(column.name)) for column in (_TIME, SOURCE))
             arrays, faults = self._cells.read(self._positions(frame))

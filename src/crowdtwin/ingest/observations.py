@@ -66,6 +66,7 @@ class Rejection:
     source: str
     place: str  # such as "line 12" or "row 3"
     cause: str
+    rows: int = 1  # that it stands for; 0 for a remark, such as on a column that is not read
 
     def __str__(self) -> str:
         return f"{self.source}, {self.place}: {self.cause}"

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.columns import Arrays, CellReader, Column, Faults, column_name, without
+from crowdtwin.ingest.columns import Arrays, CellReader, Column, Faults, column_name, misspellings, without
 from crowdtwin.ingest.dates import day_comes_first
 from crowdtwin.ingest.errors import InputError, nearest, quoted
 from crowdtwin.ingest.forms import best_fit
@@ -65,6 +65,10 @@ def read_sheet(path: Path, *choices: Sequence[Column], timezone: tzinfo) -> Shee
             ]
             for name, array in without(arrays | {"": lines}, faults).items():
                 parts.setdefault(name, []).append(array)
+    rejections += [
+        Rejection(source=path.name, place=f"line {header.line}", cause=f"the column {remark}", rows=0)
+        for remark in misspellings(header.names, choices[header.choice])
+    ]
     arrays = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
     lines = arrays.pop("")
     return Sheet(

@@ -26,7 +26,7 @@ class Tally:
         for rejection in rejections:
             key = rejection.source, _VALUE.sub(r"\1", rejection.cause)
             known = self._causes.get(key) or Cause(rejection)
-            self._causes[key] = replace(known, rows=known.rows + 1)
+            self._causes[key] = replace(known, rows=known.rows + rejection.rows)
 
     @property
     def causes(self) -> tuple[Cause, ...]:

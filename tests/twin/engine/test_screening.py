@@ -59,3 +59,27 @@ def test_with_every_row_left_out_nothing_is_observed(site, observation, cause):
     screened = screen(site, observation)
     assert not screened.observations
     assert cause in screened.rejections[0].cause
+
+
+@pytest.mark.parametrize(
+    ("observation", "cause"),
+    [
+        (level(0, "left", 1e12), "over 1,000,000 people"),
+        (level(0, "left", np.nan), "over 1,000,000 people"),
+        (level(0, "room", 65_535), "50 times the zone's capacity"),
+        (door_count(0, "west", 4e9, 0), "set running_total"),
+        (level(0, "room", 5000), None),
+        (level(0, "left", 100_000), None),
+        (door_count(0, "west", 4e9, 0, running_total=True), None),
+    ],
+)
+def test_a_count_that_no_building_could_give_is_left_out(tmp_path, observation, cause):
+    site = load_site(write_site(tmp_path, hall(), zones=[{"id": "room", "capacity": 30}]))
+    screened = screen(site, observation)
+    assert screened.observations if cause is None else cause in screened.rejections[0].cause
+
+
+def test_a_great_many_bad_rows_are_counted_and_only_the_first_named(site):
+    screened = screen(site, frame(0, range(10_000), [5] + [5000] * 9999, [5] * 10_000))
+    assert (len(screened.rejections), sum(one.rows for one in screened.rejections)) == (21, 9999)
+    assert "off the plan" in screened.rejections[-1].cause

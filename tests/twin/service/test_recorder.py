@@ -26,9 +26,9 @@ from crowdtwin.twin.state.situation import HeadCount, Mode, SetMode
 class Run:
     """An engine and its recorder, driven as the service does but on a clock of the test's."""
 
-    def __init__(self, folder, start, memory=None, **keys):
+    def __init__(self, folder, start, memory=None, days=7, **keys):
         self.site, self.folder = load_site(write_site(folder, **keys or HALL)), folder / "recordings"
-        self.recorder = Recorder(self.folder, self.site)
+        self.recorder = Recorder(self.folder, self.site, days)
         self.engine = Engine(self.site, memory)
         self.events, self.people = self.engine.advance(microseconds(start)), {}
         self.step(start)
@@ -188,3 +188,20 @@ def test_the_service_records_only_when_asked_and_starts_from_what_it_remembered(
     figures, alerts, _ = replayed(site, [file], 0.05)
     assert [*figures.values()][-1][0] == 110
     assert {alert["id"] for alert in alerts} & {alert["id"] for alert in live}
+
+
+def test_recordings_expire_but_not_other_sites_files_or_renamed_ones(tmp_path):
+    run = Run(tmp_path, MONDAY + HOUR, days=2)
+    (first,) = run.files()
+    others = [first.with_name(name) for name in ("evidence.ctrec", first.name.replace("test-", "test-2-"))]
+    for other in others:
+        other.write_bytes(first.read_bytes())
+    for hours in range(2, 49):
+        run.step(MONDAY + hours * HOUR)
+    assert first in run.files()
+    run.step(MONDAY + 49 * HOUR + 1)
+    assert first not in run.files()
+    assert (len(run.files()), all(other.exists() for other in others)) == (4, True)
+
+    later = Run(tmp_path, MONDAY + 30 * DAY)
+    assert len(later.files()) == 3

@@ -58,11 +58,14 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 
 
 def print_rejections(causes: "Sequence[Cause]") -> None:
-    if not causes:
+    for remark in (cause.first for cause in causes if not cause.rows):
+        console.print(str(remark), style="yellow")
+    if not (causes := [cause for cause in causes if cause.rows]):
         return
     console.print(f"Left out {counted(sum(cause.rows for cause in causes), 'row')}:", style="yellow")
     for cause in causes[:_MOST_CAUSES]:
-        console.print(f"  {cause.first}" + (f" (and {cause.rows - 1:,} like it)" if cause.rows > 1 else ""))
+        others = cause.rows - cause.first.rows
+        console.print(f"  {cause.first}" + (f" (and {others:,} like it)" if others else ""))
     if rest := causes[_MOST_CAUSES:]:
         console.print(f"  and {sum(cause.rows for cause in rest):,} for other causes")
 

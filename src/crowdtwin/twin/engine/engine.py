@@ -16,6 +16,7 @@ from crowdtwin.twin.alerts.actions import AlertAction
 from crowdtwin.twin.alerts.book import AlertBook
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.alerts.reviews import Reviews
+from crowdtwin.twin.engine.admission import Admission
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.job import ForecastJob
 from crowdtwin.twin.engine.layers import Layers, LayersWithPlan
@@ -55,6 +56,7 @@ class Engine:
         self._reviews = Reviews(site.space.plane) if site.space else None
         self._verification = Verification(site.zone_ids, memory.section("skill"))
         self._sources = Sources()
+        self._admission = Admission()
         self._forecast: Forecast | None = None
         stored = memory.section("situation").get("told")
         self._situation = Situation() if stored is None else fitted_to(site, unpacked(stored, Situation))
@@ -174,7 +176,10 @@ class Engine:
                 for rejection in screened.rejections:
                     self._sources.reject(rejection)
                 for observation in filter(self._sources.admit, screened.observations):
-                    self._layers.observe(observation)
+                    if refusal := self._admission.refusal(observation):
+                        self._sources.reject(refusal)
+                    else:
+                        self._layers.observe(observation)
             case Forecast():
                 self._forecast = item
                 self._verification.expect(item, self.now)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from crowdtwin.ingest.observations import (
     Decoded,
     DoorCounts,
     Names,
+    Numbers,
     Observation,
     Rejection,
     TrackFrame,
@@ -23,8 +25,12 @@ from crowdtwin.sim.plane import MARGIN, Plane
 from crowdtwin.twin.site.site import Site
 
 FURTHEST_AHEAD = 5 * MINUTE  # that a sensor's clock may run
+MOST_COUNTED = 1_000_000  # people in a zone, or through a door in one report
 PLACEHOLDER_ID = "-1"  # trackers give it to every detection that they have not confirmed
 
+_FULLEST = 50  # times its capacity; more in a zone is an error code such as 65535, or a wrong unit
+_ALWAYS_POSSIBLE = 5000  # people in a zone, whose capacity may be a low threshold for an alert
+_MOST_NAMED = 20  # rows of one observation; naming 100,000 would hold up the engine for a second
 _MOST_HINTS = 5  # unknown names of one observation for which the nearest known one is looked up
 
 
@@ -42,12 +48,26 @@ def screen(site: Site, observation: Observation) -> Decoded:
             faults = _track_faults(site.space.plane, observation)
             return _leave_out(site, observation, "track", observation.ids, faults)
         case DoorCounts():
-            faults = _unknown("door", observation.doors, tuple(door.id for door in site.doors))
+            faults = {} if observation.running_total else _too_many(observation.entered + observation.left)
+            faults |= _unknown("door", observation.doors, tuple(door.id for door in site.doors))
             return _leave_out(site, observation, "door", observation.doors, faults)
         case ZoneLevels():
-            faults = _unknown("zone", observation.zones, site.zone_ids)
+            faults = _too_many(observation.counts) | _overfull(site, observation)
+            faults |= _unknown("zone", observation.zones, site.zone_ids)
             return _leave_out(site, observation, "zone", observation.zones, faults)
     return Decoded((observation,))
+
+
+def _too_many(people: Numbers) -> Faults:
+    cause = f"it counts over {MOST_COUNTED:,} people: for a counter's totals, set running_total"
+    return dict.fromkeys(np.flatnonzero(~(people <= MOST_COUNTED)).tolist(), cause)
+
+
+def _overfull(site: Site, levels: ZoneLevels) -> Faults:
+    large = np.flatnonzero(levels.counts > _ALWAYS_POSSIBLE).tolist()
+    most = {zone.id: _FULLEST * zone.capacity for zone in site.zones if zone.capacity} if large else {}
+    cause = f"it counts over {_FULLEST} times the zone's capacity: check the sensor"
+    return {row: cause for row in large if levels.counts[row] > most.get(levels.zones[row], np.inf)}
 
 
 def _track_faults(plane: Plane, frame: TrackFrame) -> Faults:
@@ -79,12 +99,11 @@ def _unknown(kind: str, names: Names, known: tuple[str, ...], also: Collection[s
     strangers = set(given).difference(known, also)
     if not strangers:
         return {}
-    hints = {name: f": {_hint(name, known)}" for name in sorted(strangers)[:_MOST_HINTS]}
-    return {
-        row: f"the site has no {kind} {quoted(name)}{hints.get(name, '')}"
-        for row, name in enumerate(given)
-        if name in strangers
-    }
+    named = list(islice((name for name in dict.fromkeys(given) if name in strangers), _MOST_NAMED))
+    causes = {name: f"the site has no {kind} {quoted(name)}" for name in named}
+    causes |= {name: f"{causes[name]}: {_hint(name, known)}" for name in named[:_MOST_HINTS]}
+    other = f"the site has no such {kind}"
+    return {row: causes.get(name, other) for row, name in enumerate(given) if name in strangers}
 
 
 _hint = lru_cache(256)(suggest)  # a wrongly named sensor sends the same name all day
@@ -93,18 +112,22 @@ _hint = lru_cache(256)(suggest)  # a wrongly named sensor sends the same name al
 def _leave_out(site: Site, observation: Observation, kind: str, names: Names, faults: Faults) -> Decoded:
     if not faults:
         return Decoded((observation,))
-    when = _when(site, observation)
+    when, rows = _when(site, observation), sorted(faults)
     rejections = tuple(
         Rejection(
             source=observation.source, place=f"{kind} {quoted(names[row])} at {when}", cause=faults[row]
         )
-        for row in sorted(faults)
+        for row in rows[:_MOST_NAMED]
     )
+    if rest := rows[_MOST_NAMED:]:
+        cause, *others = {faults[row] for row in rest}
+        place, cause = f"{len(rest):,} more rows at {when}", "for several causes" if others else cause
+        rejections += (Rejection(source=observation.source, place=place, cause=cause, rows=len(rest)),)
     # With every row left out nothing is known, whereas an empty frame would say that nobody is there.
     if len(faults) == len(names):
         return Decoded(rejections=rejections)
     kept: dict[str, Any] = {
-        name: np.delete(value, list(faults))
+        name: np.delete(value, rows)
         for name, value in vars(observation).items()
         if isinstance(value, np.ndarray)
     }

@@ -46,7 +46,9 @@ class Sources:
     def reject(self, rejection: Rejection) -> None:
         known = self._of(rejection.source)
         recent = (*known.recent_rejections, rejection)[-_RECENT:]
-        self._health[known.id] = replace(known, rejected=known.rejected + 1, recent_rejections=recent)
+        self._health[known.id] = replace(
+            known, rejected=known.rejected + rejection.rows, recent_rejections=recent
+        )
 
     def health(self, silent: Container[str]) -> tuple[SourceHealth, ...]:
         return tuple(replace(one, silent=True) if one.id in silent else one for one in self._health.values())

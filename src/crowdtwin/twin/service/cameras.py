@@ -1,19 +1,25 @@
 """The site's live cameras, with a thread that drains each stream and one that looks at its pictures."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from urllib.parse import quote
+from pathlib import Path
+from urllib.parse import quote, urlsplit
 
 from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.twin.service.credentials import check_private
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.health import Link
 from crowdtwin.twin.service.inbox import BusyError
 from crowdtwin.twin.service.secrets import read_secret
+from crowdtwin.twin.service.tls import client_context
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.cameras import PASSWORD, CameraEntry
+from crowdtwin.twin.settings.service import TlsSettings
 
 _SHARED_PASSWORD = "CROWDTWIN_CAMERA_PASSWORD"
+_AUTHORITY = "CROWDTWIN_CAMERA_CA"
 _WAIT = 0.2  # s for a picture, before looking whether to stop
 
 
@@ -27,8 +33,12 @@ class LiveCamera:
     def __init__(self, entry: CameraEntry, driver: Driver, workers: Workers) -> None:
         # Only a site with a live camera pays for loading OpenCV.
         from crowdtwin.ingest.video.stream import Stream
+        from crowdtwin.ingest.video.trust import verify_cameras
         from crowdtwin.twin.cameras.opening import open_camera
 
+        if authority := os.environ.get(_AUTHORITY):
+            client_context(TlsSettings(ca=authority), Path())  # FFmpeg would not say that it is unusable
+        verify_cameras(authority)
         self.link, self._driver, self._workers = Link(f"camera {entry.id}"), driver, workers
         self._camera, self._stream = open_camera(driver.site, entry), Stream(_address(entry), driver.clock)
 
@@ -59,4 +69,9 @@ def _address(entry: CameraEntry) -> str | int:
     if password is None:
         variables = f"{entry.password_variable} or {_SHARED_PASSWORD}"
         raise InputError(f"camera {quoted(entry.id)} needs a password: set {variables}")
+    if (address := urlsplit(entry.url)).scheme not in ("rtsps", "https"):
+        secret = f"the password of camera {quoted(entry.id)}"
+        check_private(
+            address.hostname or "", secret, "use rtsps:// or https://", is_trusted=entry.trusted_network
+        )
     return entry.url.replace(PASSWORD, quote(password, safe=""))

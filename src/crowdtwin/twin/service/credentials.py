@@ -30,7 +30,12 @@ def for_broker(settings: MqttSettings, folder: Path) -> Credentials:
     if settings.uses_tls:
         return Credentials(password, _context(settings, folder))
     if password:
-        _check_private(settings, settings.host, Secret.MQTT_PASSWORD, "set `tls: true` in `mqtt`")
+        check_private(
+            settings.host,
+            Secret.MQTT_PASSWORD,
+            "set `tls: true` in `mqtt`",
+            is_trusted=settings.trusted_network,
+        )
     return Credentials(password)
 
 
@@ -50,7 +55,12 @@ def for_webhook(settings: WebhookSettings, folder: Path) -> tuple[str, Credentia
     except ValueError as error:
         raise InputError(f"the webhook needs `url` or {Secret.WEBHOOK_URL}: {error}") from None
     if hidden and urlsplit(url).scheme == "http":
-        _check_private(settings, urlsplit(url).hostname or "", Secret.WEBHOOK_URL, "use an https:// address")
+        check_private(
+            urlsplit(url).hostname or "",
+            Secret.WEBHOOK_URL,
+            "use an https:// address",
+            is_trusted=settings.trusted_network,
+        )
     return url, _for_url(url, Secret.WEBHOOK_TOKEN, Secret.WEBHOOK_TOKEN.read(), settings, folder)
 
 
@@ -69,7 +79,9 @@ def _for_url(
     if settings.tls:
         raise InputError("TLS is asked for, but the address begins with http://: change it to https://")
     if value:
-        _check_private(settings, address.hostname or "", secret, "use an https:// address")
+        check_private(
+            address.hostname or "", secret, "use an https:// address", is_trusted=settings.trusted_network
+        )
     return Credentials(value)
 
 
@@ -77,8 +89,8 @@ def _context(settings: LinkSettings, folder: Path) -> ssl.SSLContext:
     return client_context(settings.tls if isinstance(settings.tls, TlsSettings) else TlsSettings(), folder)
 
 
-def _check_private(settings: LinkSettings, host: str, secret: Secret, mend: str) -> None:
-    if not (is_loopback(host) or settings.trusted_network):
+def check_private(host: str, secret: str, mend: str, *, is_trusted: bool) -> None:
+    if not (is_loopback(host) or is_trusted):
         raise InputError(
             f"{secret} would go to another machine unencrypted: {mend}, "
             "or, if nobody can listen on the way, `trusted_network: true` (in a command, --trusted-network)"

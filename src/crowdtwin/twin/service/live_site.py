@@ -21,7 +21,7 @@ from crowdtwin.twin.service.mqtt.publisher import Publisher
 from crowdtwin.twin.service.mqtt.sensors import sensor_connection
 from crowdtwin.twin.service.outputs import Output
 from crowdtwin.twin.service.polling import Poller
-from crowdtwin.twin.service.recorder import Recorder
+from crowdtwin.twin.service.recorder import KEPT_DAYS, Recorder
 from crowdtwin.twin.service.schedule import ScheduleFile
 from crowdtwin.twin.service.status import SiteStatus, status_of
 from crowdtwin.twin.service.store.store import Store
@@ -39,6 +39,7 @@ class Provisions:
 
     state: Path
     record: Path | None = None
+    record_days: int = KEPT_DAYS
     threads: int = 1
 
 
@@ -56,7 +57,7 @@ class LiveSite:
         self._inputs = _inputs(self._intake, self._workers, self._devices)
         self._cameras = live_cameras(self._driver, self._workers)
         self._pollers = [Poller(device, self._driver, self._workers) for device in site.settings.polled]
-        self._recorders = [Recorder(record, site)] if record else []
+        self._recorders = [Recorder(record, site, provisions.record_days)] if record else []
         self._outputs = _outputs(self._driver, self._store, self._workers)
         self._keeper = Keeper(self._intake, self._store, self._outputs)
         self._driver.listeners.append(self._keeper.announce)

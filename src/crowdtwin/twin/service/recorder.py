@@ -15,21 +15,24 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.ingest.recordings.journal import JournalWriter
 from crowdtwin.ingest.recordings.packing import pack, tagged
-from crowdtwin.ingest.times import MINUTE, NEVER, from_datetime, to_datetime
+from crowdtwin.ingest.times import DAY, MINUTE, NEVER, from_datetime, to_datetime
 from crowdtwin.twin.engine.engine import Engine, Input
+from crowdtwin.twin.service.expiry import expire, recording_name
 from crowdtwin.twin.service.health import Link, LinkHealth
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
-from crowdtwin.twin.state.recording import SUFFIX, Batch, Opening
+from crowdtwin.twin.state.recording import Batch, Opening
 from crowdtwin.twin.state.situation import Action
 
+KEPT_DAYS = 7
 WRITE_EVERY = 1.0  # s
 RETRY_AFTER = MINUTE
 MOST_WAITING = 256 * 2**20  # bytes
 SPARED = 256 * 2**20  # bytes of the disk, left for the twin's memory and the rest of the system
 
 _QUIET_BLOCKS = MINUTE  # between blocks while nothing comes, which show that the twin was running
+_EXPIRY_EVERY = MINUTE
 _BYTES_PER_ITEM = 1000  # beside its arrays
 
 
@@ -40,8 +43,10 @@ class Recorder:
     ends, and a later one starts from the memory of that moment.
     """
 
-    def __init__(self, folder: Path, site: Site) -> None:
-        """Raises InputError."""
+    def __init__(self, folder: Path, site: Site, days: int = KEPT_DAYS) -> None:
+        """No track is kept for longer than `days`. Raises InputError."""
+        if days < 1:
+            raise InputError(f"recordings cannot be kept for {days} days: give 1 or more")
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
@@ -49,6 +54,7 @@ class Recorder:
         if not os.access(folder, os.W_OK | os.X_OK):
             raise InputError(f"{folder} cannot hold recordings: it cannot be written to")
         self._folder, self._site, self._link = folder, site, Link("recording")
+        self._kept_for = days * DAY
         self._queue: queue.SimpleQueue[Opening | tuple[Batch, int]] = queue.SimpleQueue()
         # The engine's thread sets these,
         self._first_memory: Memory | None = None
@@ -56,6 +62,7 @@ class Recorder:
         self._next_opening, self._bytes_queued, self._skipped = -NEVER, 0, 0
         # and the writing thread these.
         self._file: JournalWriter | None = None
+        self._next_expiry = -NEVER
         self._writing: int | None = None
         self._failed: int | None = -NEVER  # when the latest file that failed began
         self._written_until, self._reached, self._bytes_done, self._lost = -NEVER, -NEVER, 0, 0
@@ -100,6 +107,10 @@ class Recorder:
                     self._reached, self._bytes_done = batch.now, self._bytes_done + size
         if batches or is_last or self._reached >= self._written_until + _QUIET_BLOCKS:
             self._append(batches, self._reached)
+        if self._writing is not None and self._reached >= self._next_expiry:
+            self._next_expiry = self._reached + _EXPIRY_EVERY
+            # The open file stays, also on a day that a change of the clocks makes longer.
+            expire(self._folder, self._site, before=min(self._reached - self._kept_for, self._writing))
         return WRITE_EVERY
 
     def health(self) -> LinkHealth:
@@ -120,11 +131,10 @@ class Recorder:
         is_whole = self._file is not None
         self._close()
         self._writing = opening.time
-        stamp = f"{to_datetime(opening.time, self._site.timezone):%Y-%m-%dT%H%M%S.%f}"
         with self._guarded():
             self._check_room()
             first = pack(opening if is_whole else replace(opening, follows=None))
-            path = self._folder / f"{self._site.name}-{stamp}{SUFFIX}"
+            path = self._folder / recording_name(self._site, opening.time)
             self._file = JournalWriter(path, first, opening.time)
             self._link.works()
 

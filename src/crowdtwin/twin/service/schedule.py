@@ -30,7 +30,9 @@ class ScheduleFile:
         loaded = load_schedule(self._driver.site, self._loaded_at)
         if loaded.rejections:
             log.warning(
-                "Left out %d of the schedule's entries: %s", len(loaded.rejections), loaded.rejections[0]
+                "Left out %d of the schedule's entries: %s",
+                sum(one.rows for one in loaded.rejections),
+                loaded.rejections[0],
             )
         for rejection in loaded.rejections:
             self._driver.inbox.put(rejection)

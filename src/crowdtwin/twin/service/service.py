@@ -15,6 +15,7 @@ from crowdtwin.twin.service.http.listener import Exposure, listen
 from crowdtwin.twin.service.http.server import serving
 from crowdtwin.twin.service.http.sites import front_app
 from crowdtwin.twin.service.live_site import Provisions
+from crowdtwin.twin.service.recorder import KEPT_DAYS
 from crowdtwin.twin.service.tuning import low_latency
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
@@ -26,7 +27,7 @@ class Service:
     """Runs on threads of its own while entered, and is ready as soon as it has been entered.
 
     Port 0 picks a free one; `url` tells which. Without a `state` folder nothing is kept between runs.
-    With a `record` folder, all input is kept there for `replay`.
+    With a `record` folder, all input is kept there for `replay`, for `record_days`.
     """
 
     url: str
@@ -40,6 +41,7 @@ class Service:
         exposure: Exposure | None = None,
         state: str | Path | None = None,
         record: str | Path | None = None,
+        record_days: int = KEPT_DAYS,
         threads: int = 1,
     ) -> None:
         self._sites = (site, *more_sites)
@@ -47,7 +49,7 @@ class Service:
             if times > 1:  # also in another letter case, which some file systems do not tell apart
                 raise InputError(f"{times} sites are named {quoted(name)}: give each a `name` of its own")
         self._host, self._port, self._threads = host, port, threads
-        self._exposure = exposure
+        self._exposure, self._record_days = exposure, record_days
         self._state, self._record = state, Path(record) if record else None
         self._workers, self._started = Workers(), threading.Event()
         self._hosted: dict[str, HostedSite] = {}
@@ -87,7 +89,9 @@ class Service:
         listener = parts.enter_context(listen(self._host, self._port, self._exposure))
         self.url = listener.url
         state = Path(self._state or parts.enter_context(TemporaryDirectory(prefix="crowdtwin-")))
-        provisions = Provisions(state=state, record=self._record, threads=self._threads)
+        provisions = Provisions(
+            state=state, record=self._record, record_days=self._record_days, threads=self._threads
+        )
         self._hosted = {site.name: HostedSite(site, provisions, self._workers) for site in self._sites}
         app = front_app(self._hosted, self._workers)
         loop = parts.enter_context(

@@ -31,6 +31,7 @@ class PersonModel:
 class CameraEntry:
     id: Annotated[str, Field(min_length=1), AfterValidator(check_name)]
     url: str | None = field(default=None, repr=False)
+    trusted_network: bool = False  # its password may go to another machine without TLS
     device: Annotated[int, Field(ge=0, lt=100)] | None = None  # the number of a USB camera
     fps: Annotated[float, Field(ge=0.01, le=1000)] | None = None  # in place of a video file's own rate
     ground_points: tuple[tuple[float, float, float, float], ...] = ()

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 
 from crowdtwin.ingest.errors import quoted
+from crowdtwin.ingest.messages import MOST_FRAMES_OF_A_SOURCE
 from crowdtwin.ingest.sources.clock import DeviceClock
 from crowdtwin.ingest.sources.readings import Crossings, Level, Reading, Sightings, Status
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND, microseconds
@@ -13,7 +14,6 @@ from crowdtwin.twin.settings.sources import SourceEntry
 log = logging.getLogger(__name__)
 
 _MOST_NOTES = 100
-_MOST_FRAMES = 250  # the last of one message; more would hold up the engine for tracks that are over
 _REPLACED_AFTER = HOUR  # of silence from one device, before another may take its place
 
 
@@ -81,7 +81,7 @@ class Source:
         timed = []
         for clock, is_for_tracks in ((self._track_clock, True), (self.count_clock, False)):
             group = [one for one in readings if isinstance(one, Sightings) == is_for_tracks]
-            group = group[-_MOST_FRAMES:] if is_for_tracks else group
+            group = group[-MOST_FRAMES_OF_A_SOURCE:] if is_for_tracks else group
             shift = self._shift(clock, group, now)
             timed += [(now if one.time is None else one.time + shift, one) for one in group]
         return sorted(timed, key=lambda pair: pair[0])

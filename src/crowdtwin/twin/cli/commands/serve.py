@@ -24,6 +24,7 @@ def serve(
         Path | None,
         typer.Option(metavar="DIR", file_okay=False, help="Keep all input, tracks too, for `replay`."),
     ] = None,
+    record_days: Annotated[int, typer.Option(min=1, max=3650, help="Delete recordings after so many.")] = 7,
     threads: Annotated[int, typer.Option(min=1, max=256, help="Threads for forecasts.")] = 1,
     certificate: CertificateOption = None,
     key: KeyOption = None,
@@ -42,7 +43,14 @@ def serve(
             certificate=certificate, key=key, trusted_network=trusted_network, proxies=tuple(proxies or ())
         )
         with Service(
-            *sites, host=host, port=port, exposure=exposure, state=state, record=record, threads=threads
+            *sites,
+            host=host,
+            port=port,
+            exposure=exposure,
+            state=state,
+            record=record,
+            record_days=record_days,
+            threads=threads,
         ) as service:
             reload_on_hangup(service.reload)
             for site in sites:

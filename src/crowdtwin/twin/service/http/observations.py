@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from crowdtwin.ingest.columns import LONGEST_NAME
-from crowdtwin.ingest.messages import message_schema
+from crowdtwin.ingest.messages import abridged, message_schema
 from crowdtwin.ingest.observations import Decoded, Rejection, rows_in
 from crowdtwin.twin.engine.screening import screen
 from crowdtwin.twin.service.access.rights import OBSERVATIONS
@@ -36,7 +36,7 @@ def receipt_for(site: Site, decoded: Decoded) -> Receipt:
     screened = [screen(site, observation) for observation in decoded.observations]
     kept = [observation for part in screened for observation in part.observations]
     rejections = [rejection for part in (decoded, *screened) for rejection in part.rejections]
-    return Receipt(sum(map(rows_in, kept)), rejections)
+    return Receipt(sum(map(rows_in, kept)), abridged(rejections))
 
 
 def router(intake: Intake) -> APIRouter:
