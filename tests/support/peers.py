@@ -6,7 +6,9 @@ Each is a context manager. It has its port from the start, and can be stopped an
 import json
 import os
 import queue
+import re
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -87,6 +89,18 @@ class Mosquitto(Peer):
 
     program = "mosquitto"
     extra = ""
+    persists = False  # its sessions and messages, from one start to the next
+    SAVES_EVERY = 5  # s
+
+    def save(self):
+        """Make it save now, as it does by itself every few seconds."""
+        saves = self._saves()
+        self._process.send_signal(signal.SIGUSR1)
+        eventually(lambda: self._saves() not in (None, saves))
+
+    def _saves(self):
+        file = self.folder / "mosquitto.db"
+        return file.stat().st_mtime_ns if file.exists() else None
 
     @property
     def settings(self):
@@ -95,6 +109,10 @@ class Mosquitto(Peer):
 
     def _arguments(self):
         shipped = MOSQUITTO_CONFIG.read_text().replace("listener 1883", f"listener {self.port}")
+        shipped = re.sub(r"(?m)^(persistence|autosave_interval).*$", "", shipped)
+        if self.persists:  # started by root, it would become a user who cannot write there
+            shipped += f"persistence true\npersistence_location {self.folder}/\nuser root\n"
+            shipped += f"autosave_interval {self.SAVES_EVERY}\n"
         return ["-c", self._config(shipped + self.extra)]
 
 

@@ -1,0 +1,49 @@
+"""Run without the broker, InfluxDB and the webhook, and kill the service meanwhile."""
+
+import time
+
+import numpy as np
+import pytest
+from support.peers import MqttClient, eventually
+from support.rig import SITE, Rig
+from support.traffic import BY_HTTP, SITE_KEYS, Traffic
+
+
+@pytest.mark.parametrize(
+    ("seconds", "rest"), [(7, 0.1), pytest.param(600, 0.5, marks=pytest.mark.soak)], ids=["7 s", "10 min"]
+)
+def test_an_outage_of_every_server_loses_no_alert_and_no_metric(tmp_path, seconds, rest):
+    every = 2 * rest + 0.1
+    with Rig(tmp_path, metrics_every=every, **SITE_KEYS) as rig, Traffic(rig, rest) as traffic:
+        twin, servers = rig.twin, (rig.broker, rig.influx, rig.hook)
+        with traffic.flowing(), traffic.without_untimed():
+            eventually(lambda: rig.published and rig.influx.query("SELECT * FROM overview"))
+            for server in servers:
+                server.stop()
+            left = time.time()
+            time.sleep(seconds / 2)
+            twin.stop()
+            killed = time.time()
+            twin.start()
+            resumed = time.time()
+            time.sleep(seconds / 2)
+            waiting = {name: link["waiting"] for name, link in twin.links.items() if link["up"] is False}
+            back = time.time()
+            for server in servers:
+                server.start()
+        traffic.settle()
+        traffic.end_tests()
+        incidents, events = rig.account_for_alerts()
+        eventually(lambda: rig.influx.query(f"SELECT * FROM overview WHERE time > {back * 1e9:.0f}"))
+        times = np.array([row["time"] / 1e6 for row in rig.influx.query("SELECT * FROM overview")])
+        with MqttClient(rig.broker.port, f"{SITE}/status") as peer:
+            assert peer.receive(f"{SITE}/status").payload == b"online"
+        missing, links = traffic.missing((*BY_HTTP, "totals")), twin.links
+
+    print(f"\n{len(events)} events of {len(incidents)} alerts, and {len(times)} samples; waiting: {waiting}")
+    assert all(waiting[name] for name in ("MQTT alerts", "InfluxDB alerts", "InfluxDB metrics", "webhook"))
+    assert set(missing.values()) == {0}, missing
+    assert [name for name, link in links.items() if link["dropped"]] == []
+    for start, end in ((left, killed), (resumed, back)):
+        during = times[(times > start) & (times < end)]
+        assert np.diff([start, *during, end]).max() < 3  # s; an idle twin's state is a second old
