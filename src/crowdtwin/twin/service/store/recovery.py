@@ -45,7 +45,6 @@ def _counted(site: Site, memory: Memory, inputs: list[Observation | Action]) -> 
     situation = Situation() if stored is None else fitted_to(site, unpacked(stored, Situation))
     layer, now = ZoneLayer(site, memory.section("zones")), inputs[0].received
     layer.inform(now, situation)
-    layer.tick(now)
     for item in inputs:
         now = max(now, item.received)
         try:
