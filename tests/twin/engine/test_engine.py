@@ -176,3 +176,10 @@ def test_a_forecast_warns_of_capacity_only_once_its_horizon_has_been_verified(tm
     assert (warning.kind, warning.severity, warning.zone) == ("capacity", "warning", "right")
     assert warning.time >= microseconds(7)
     assert warning.lead <= 5
+
+
+def test_a_door_without_a_shape_can_be_shut_on_a_site_with_a_plan(tmp_path):
+    engine = Engine(load_site(write_site(tmp_path, hall(), **ROOMS)))
+    engine.submit(SetDoor(received=0, door="door", state=Passage.CLOSED))
+    engine.advance(0)
+    assert engine.snapshot().situation.doors == {"door": Passage.CLOSED}

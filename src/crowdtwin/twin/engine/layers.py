@@ -1,5 +1,7 @@
 """A site's layers as one: every site has zones, cameras add fields, and a plan adds agents."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,7 @@ from crowdtwin.detectors.detector import Arrays
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.ingest.observations import DoorCounts, Observation
+from crowdtwin.sim.plan import Door
 from crowdtwin.twin.cameras.layer import FieldLayer
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.forecasting.forecaster import Forecaster
@@ -82,6 +85,7 @@ class LayersWithPlan(Layers):
         self._agents = AgentLayer(site.space, memory.section("agents"))
         self._forecaster = Forecaster(site.space, memory.section("habits"))
         self._all.append(self._agents)
+        self._undrawn = {door.id for door in site.doors} - {door.id for door in site.space.plan.of(Door)}
 
     def observe(self, observation: Observation) -> None:
         super().observe(observation)
@@ -91,6 +95,11 @@ class LayersWithPlan(Layers):
     @property
     def silent_sources(self) -> frozenset[str]:
         return (self._agents.silent_sources - self.fields.sources) | super().silent_sources
+
+    def inform(self, now: int, situation: Situation) -> None:
+        drawn = {door: state for door, state in situation.doors.items() if door not in self._undrawn}
+        self.zones.inform(now, situation)
+        self._agents.inform(now, replace(situation, doors=drawn))
 
     def tick(self, now: int, situation: Situation) -> None:
         if self._agents.next_due <= now:
