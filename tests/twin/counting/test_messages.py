@@ -92,3 +92,9 @@ def test_a_repeat_from_a_clock_that_runs_ahead(hall):
     for received in (NOON, NOON + 3):
         hall.count(NOON + 100, 4, 0, received=received)
     assert hall.people() == 4
+
+
+def test_a_glitch_in_a_new_counters_total_is_left_out(hall):
+    for minute, total in enumerate([0, 4e9, 5]):
+        hall.count(NOON + minute * MINUTE, total, 0, running_total=True)
+    assert hall.people() == 5

@@ -97,3 +97,15 @@ def test_wild_counts_raise_the_threshold_until_the_budget_holds():
         opened += [hour] * (bool(found.findings) and not was_open)
         was_open = bool(found.findings)
     assert 0.3 < sum(hour >= 20 * 24 for hour in opened) / 60 <= 0.55
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_crossings_that_a_broker_kept_for_a_stopped_twin_are_no_surge(tmp_path, restarts):
+    """A gate that reports each person, without a time. Within one run, such a lump is a crowd."""
+    site, chance = load_site(write_site(tmp_path, **HALL)), np.random.default_rng(0)
+    engine, noon = Engine(site), TODAY + 12 * HOUR
+    usual = MONDAY + np.repeat(range(DAYS), 30) * DAY + chance.uniform(9, 15, 30 * DAYS) * HOUR
+    alerts(engine, [(time, 1, 0, None) for time in np.sort(usual[usual < noon - HOUR])])
+    engine = Engine(site, engine.memory()) if restarts else engine
+    lump = [(noon + 60 + number / 100, 1, 0, None) for number in range(80)]
+    assert bool(alerts(engine, [*lump, (noon + HOUR / 2, 0, 1, None)])) != restarts

@@ -26,6 +26,7 @@ from crowdtwin.twin.state.situation import Mode, Situation
 
 _REVIEW = MINUTE  # between comparisons with the usual, at the least
 _WATCH_ON = HOUR  # after counts were last high, so that an alert can close with no more input
+_HELD_BACK = 2 * MINUTE  # without the twin, after which what senders kept for it would pass for a surge
 _TRACKED_FOR = MINUTE  # that the agent layer's last figures stand
 
 
@@ -215,6 +216,8 @@ class ZoneLayer:
         if self._closed is None:
             self._census.resume(self._now, now)
             self._closed = last
+            if self._now > -NEVER and now - self._now > _HELD_BACK and self._census.heard.any():
+                self._expect_backlog(now)
         while self._closed < last:
             if self._closed * SLOT > max(self._census.last_known, self._tracked_at + _TRACKED_FOR):
                 self._closed = last
@@ -223,6 +226,12 @@ class ZoneLayer:
                 self._end_slot(self._closed)
         self._history.reach(last + 1)
         self._now = now
+
+    def _expect_backlog(self, now: int) -> None:
+        """Crossings without a time of their own now arrive in a lump, which is neither usual nor a surge."""
+        history, gates = self._history, np.repeat(~self._census.clocked, 2)
+        arriving = slice(history.reach(now // SLOT + 1), history.column(slot_of(now + _HELD_BACK)) + 1)
+        history.planned[self._ways][gates, arriving] = np.nan
 
     def _end_slot(self, slot: int) -> None:
         census, history, time, mode = self._census, self._history, slot * SLOT, self._situation.mode

@@ -11,6 +11,7 @@ Pair = tuple[float, float]  # in and out
 _MESSAGES_KEPT = 1024  # for each door, to recognise repeats
 _SEQUENCES_KEPT = 32  # few, since a counter that restarts uses its numbers again
 _FASTEST = 10.0  # people a second through one door
+_MOST_PEOPLE = 1_000_000  # in one message, whatever the door has passed before
 _LARGEST_KEPT = 0.999  # at each message
 _UNSET = 7 * DAY  # a clock that is further behind from the start has never been set
 _JITTER = 2 * SECOND
@@ -133,6 +134,8 @@ class Counter(Sensor):
 
     def _is_garbled(self, people: float, interval: int) -> bool:
         """More than a door can pass, and far more than this one has."""
+        if people > _MOST_PEOPLE:
+            return True
         largest, self.largest = self.largest, max(self.largest * _LARGEST_KEPT, people)
         return people > max(_FASTEST * max(interval, MINUTE) / SECOND, 20 * largest) and largest > 0
 
