@@ -146,3 +146,12 @@ def test_every_alert_opens_once_counts_its_events_and_closes(site, stall, crush,
         own = [event for event in events if event.id == alert]
         assert [event.seq for event in own] == list(range(len(own)))
         assert states(own) == ["open", *["update"] * (len(own) - 2), "close"]
+
+
+def test_what_was_marked_false_stays_closed_after_a_restart(site, book, stall):
+    (opened,) = book.review(0, [stall])
+    book.act(SECOND, MarkFalse(received=SECOND, alert=opened.id))
+    later = AlertBook(site, book.remember())
+    views = {500: [], 510: [stall], 600: [stall], 610: []}
+    assert [event for time, found in views.items() for event in later.review(time * SECOND, found)] == []
+    assert states(later.review(620 * SECOND, [stall])) == ["open"]

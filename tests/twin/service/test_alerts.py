@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from support.live import live
 from support.peers import LOOPBACK, PATIENCE, Mosquitto, MqttClient, eventually
+from support.rig import lasting_client
 
 ALERTS, OPEN = "crowdtwin/test/alerts", "crowdtwin/test/open-alerts"
 
@@ -125,3 +126,40 @@ def test_a_webhook_gets_every_event_in_order_and_its_secrets_stay_secret(
     assert closed[2]["state"] == "close"
     assert str(failure) in caplog.text
     assert "hunter" not in caplog.text
+
+
+def test_a_subscriber_that_missed_everything_is_told_again_of_an_open_alert(tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        with live(tmp_path, state=tmp_path, mqtt=broker.settings) as client:
+            alert = overfill(client)
+            eventually(lambda: retained_alerts(broker))
+        with MqttClient(broker.port, ALERTS) as peer, live(tmp_path, state=tmp_path, mqtt=broker.settings):
+            assert json.loads(peer.receive(ALERTS).payload) == alert
+
+
+def test_what_a_killed_broker_had_acknowledged_is_sent_again(tmp_path):
+    broker = Mosquitto(tmp_path)
+    broker.persists = True
+    with broker, live(tmp_path, mqtt=broker.settings) as client:
+        with lasting_client(broker, "away", ALERTS):
+            pass
+        broker.save()
+        with MqttClient(broker.port, ALERTS) as witness:
+            client.post("/api/actions/mark-false", json={"alert": overfill(client)["id"]})
+            witness.receive(ALERTS, lambda message: b'"close"' in message.payload)
+        eventually(lambda: client.get("/api/links").json()[-2]["waiting"] == 0)
+        broker.stop()
+        broker.start()
+        received = []
+        with lasting_client(broker, "away", receive=received.append):
+            eventually(lambda: {event["state"] for event in received} == {"open", "close"})
+
+
+def test_an_alert_of_a_state_that_is_gone_is_closed(tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        with live(tmp_path, mqtt=broker.settings) as client:
+            alert = overfill(client)
+            eventually(lambda: retained_alerts(broker))
+        with MqttClient(broker.port, ALERTS) as peer, live(tmp_path, mqtt=broker.settings):
+            close = json.loads(peer.receive(ALERTS).payload)
+    assert (close["id"], close["seq"], close["state"]) == (alert["id"], 1, "close")
