@@ -29,7 +29,7 @@ from crowdtwin.twin.importing.drafting.shapes import (
 from crowdtwin.twin.importing.drafting.storey import Storey
 from crowdtwin.twin.site.rules import LONGEST_SIDE, MOST_STOREYS
 
-_DETAIL = 0.005  # m by which a curve may be straightened
+_DETAIL = 0.01  # m by which a curve may be straightened
 _FREE_SPEED = 1.34  # m/s, on the level (Weidmann)
 _LANDING = 0.5  # m from the end of a stairwell to where its flight starts
 _WIDEST_TREAD = 0.4  # m

@@ -14,6 +14,7 @@ GRID = 0.001  # m to which a plan's points are rounded
 SNAP = 0.02  # m by which lines may miss each other and still close an outline
 NARROWEST_ROOM = 0.7  # m
 
+_CRACK = 0.016  # m: more than the seventh decimal of a degree
 _SPECK = 0.002  # m²
 _SAME = 0.9  # of their union that two areas share, if one repeats the other
 
@@ -45,8 +46,16 @@ def parts_of(geometry: BaseGeometry | Sequence[BaseGeometry], dimensions: int) -
     return list(parts[(shapely.get_dimensions(parts) == dimensions) & ~shapely.is_empty(parts)])
 
 
-def merged(geometries: Iterable[BaseGeometry]) -> BaseGeometry:
-    return shapely.union_all(list(geometries), grid_size=GRID)
+def merged(areas: Iterable[BaseGeometry]) -> BaseGeometry:
+    """As one, without the lines to which rounding makes slivers collapse."""
+    whole = shapely.union_all(parts_of(list(areas), 2), grid_size=GRID)
+    return whole if is_area(whole) else shapely.MultiPolygon(shapely.get_parts(parts_of(whole, 2)).tolist())
+
+
+def joined(areas: Sequence[BaseGeometry]) -> BaseGeometry:
+    """Neighbours as one, without the hairline cracks that rounding leaves between them."""
+    whole = merged(areas)
+    return merged([grown(grown(whole, _CRACK / 2), -_CRACK / 2)]) if len(areas) > 1 else whole
 
 
 def mended(area: BaseGeometry) -> BaseGeometry:
@@ -76,7 +85,8 @@ def faces_of(lines: Sequence[BaseGeometry]) -> list[BaseGeometry]:
     tree = shapely.STRtree(lines)
     end, line = tree.query(ends, "dwithin", SNAP)
     bridges = shapely.shortest_line(ends[end], tree.geometries[line])
-    return parts_of(shapely.polygonize([merged([*lines, *bridges[shapely.length(bridges) > 0]])]), 2)
+    network = shapely.union_all([*lines, *bridges[shapely.length(bridges) > 0]], grid_size=GRID)
+    return parts_of(shapely.polygonize([network]), 2)
 
 
 def areas_of(shapes: Sequence[Shape]) -> list[tuple[BaseGeometry, Shape]]:

@@ -15,6 +15,7 @@ from crowdtwin.twin.importing.drafting.shapes import (
     filled,
     grown,
     is_area,
+    joined,
     mended,
     merged,
     parts_of,
@@ -43,7 +44,7 @@ def floor_of(shapes: Sequence[Shape]) -> BaseGeometry:
             within = within[(within != outer) & outlines[within]]
             if shapely.area(areas[within]).sum() < filled(areas[outer]).area / 2:
                 holes.update(within.tolist())
-    floor = merged(area for index, area in enumerate(areas) if index not in holes)
+    floor = joined([area for index, area in enumerate(areas) if index not in holes])
     return floor.difference(merged(areas[list(holes)]))
 
 

@@ -19,6 +19,7 @@ from crowdtwin.twin.importing.drafting.shapes import (
     filled,
     grown,
     is_area,
+    joined,
     merged,
     parts_of,
     without_narrows,
@@ -95,8 +96,10 @@ class Storey:
     def _complete_floor(self) -> None:
         if self._floor.is_empty and not self._walls.is_empty:
             self._enclose()
-        ways = areas_of(self.shapes[Role.STAIRS] + self.shapes[Role.LIFT]) if self._rooms else []
-        self._floor = merged([self._floor, *(area for area, _ in self._rooms + ways)])
+        areas = [*parts_of(self._floor, 2), *(room for room, _ in self._rooms)]
+        near = shapely.STRtree(areas)
+        ways = [area for role in (Role.STAIRS, Role.LIFT) for area, _ in areas_of(self.shapes[role])]
+        self._floor = joined(areas + [way for way in ways if len(near.query(way, "dwithin", SNAP))])
         if self._floor.is_empty:
             self._floor = merged(area for area, _ in areas_of(self.shapes[Role.ZONE]))
         # Rooms may be drawn a wall's thickness apart, with only a door between them.
@@ -160,16 +163,20 @@ class Storey:
         shut = merged(
             grown(door.geometry, doors.DEPTH / 5) for door in self._doors if not is_area(door.geometry)
         )
-        spaces = parts_of(without_narrows(self.walkable.difference(shut)), 2)
+        spaces = parts_of(without_narrows(self._floor.difference(merged([self._walls, shut]))), 2)
         rooms = [space for space in spaces if space.area >= _SMALLEST_ROOM and self._label_in(space)]
-        return [(room, Shape(Role.ROOM, room), "room") for room in rooms if len(spaces) > 1]
+        return [
+            (room, Shape(Role.ROOM, room), "room")
+            for room in sorted(rooms, key=self._label_in)
+            if len(spaces) > 1
+        ]
 
     def _label_in(self, area: BaseGeometry) -> str:
         within = self._label_tree.query(area, "contains")
         return self._labels[within.min()].text if len(within) else ""
 
     def _room_in(self, area: BaseGeometry) -> float:
-        return shapely.clip_by_rect(self.walkable, *area.bounds).buffer(0).intersection(area).area
+        return self.walkable.intersection(area).area
 
     def _add_zone(self, area: BaseGeometry, name: str, unnamed: str, capacity: float | None = None) -> str:
         zone = self._draft.new_id(name, unnamed)

@@ -140,7 +140,8 @@ def _outline(mask: NDArray[np.bool_]) -> BaseGeometry:
 
 
 def _passers(walks: _Walks, hole: BaseGeometry) -> int:
-    return len(np.unique(walks.walker[shapely.contains_xy(hole.buffer(_BRIDGED), walks.steps[:, 0])]))
+    surroundings = hole.buffer(np.clip(np.sqrt(hole.area) / 2, _BRIDGED, 3 * _BRIDGED))
+    return len(np.unique(walks.walker[shapely.contains_xy(surroundings, walks.steps[:, 0])]))
 
 
 def _busy_stretches(floor: BaseGeometry, ends: Numbers) -> Iterator[tuple[BaseGeometry, int]]:

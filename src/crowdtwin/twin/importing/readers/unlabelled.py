@@ -14,6 +14,7 @@ from crowdtwin.twin.importing.drafting.shapes import Shape, is_area, mended
 def guess_roles(shapes: Sequence[Shape], known: Sequence[Shape], draft: Draft) -> list[Shape]:
     """A polygon is floor, or a zone if it has a name or lies on another floor. A line is a wall."""
     areas = [replace(s, geometry=mended(s.geometry)) for s in shapes if is_area(s.geometry)]
+    areas = [shape for shape in areas if shape.geometry.area]
     floors = [*areas, *(s for s in known if s.role is Role.FLOOR and is_area(s.geometry))]
     tree = shapely.STRtree([mended(floor.geometry) for floor in floors])
     inner, outer = tree.query(np.array([shape.geometry for shape in areas], object), "covered_by")

@@ -1,5 +1,6 @@
 """Read the topography of a Vadere scenario."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.importing.choices import Role
 from crowdtwin.twin.importing.draft import Draft, Hints
 from crowdtwin.twin.importing.drafting.building import draw_building
-from crowdtwin.twin.importing.drafting.shapes import Shape
+from crowdtwin.twin.importing.drafting.shapes import Shape, grown, mended
 from crowdtwin.twin.importing.readers.files import check_geometries, read_json
 
 
@@ -117,8 +118,11 @@ def read_vadere(path: Path, hints: Hints) -> Draft:
     check_geometries([outer, *(shape.geometry for shape in shapes)])
     if not 0 <= border < outer.length:
         raise InputError(f"its boundingBoxWidth is {border:g}: give 0 or more, and less than its size")
-    shapes = [Shape(Role.FLOOR, outer.buffer(-border, join_style="mitre")), *shapes]
-    draw_building([shape for shape in shapes if shape.geometry.area] or [Shape(Role.FLOOR, outer)], [], draft)
+    if (floor := grown(outer, -border)).is_empty:
+        raise InputError("its bounds, less their border, leave no floor: enlarge them")
+    # Stairs add to the floor, which here must keep within its border.
+    shapes = [replace(s, geometry=mended(s.geometry) & floor) if s.role is Role.STAIRS else s for s in shapes]
+    draw_building([Shape(Role.FLOOR, floor), *(shape for shape in shapes if shape.geometry.area)], [], draft)
     draft.note(
         "Targets that absorb, and sources that go on spawning, are doors. "
         "Other targets and sources, and measurement areas, are zones."

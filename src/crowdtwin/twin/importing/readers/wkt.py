@@ -33,9 +33,9 @@ def read_wkt(path: Path, hints: Hints) -> Draft:
     if "SRID=3857" in text:
         geometries = [shapely.transform(geometry, scale.degrees_of_mercator) for geometry in geometries]
     loose = [Shape(Role.FLOOR, part) for size in (2, 1) for part in parts_of(geometries, size)]
-    if not loose:
+    if not (shapes := guess_roles(loose, [], draft)):
         raise InputError("it holds only points: give the floor as a POLYGON")
-    shapes = scale.without_strays(guess_roles(loose, [], draft), draft)
+    shapes = scale.without_strays(shapes, draft)
     draw_building(scale.converted(shapes, scale.of_map(shapes, hints.units, draft)), [], draft)
     return draft
 

@@ -1,0 +1,171 @@
+"""Tracks, counts and sheets of rooms."""
+
+import csv
+import io
+import zipfile
+
+import numpy as np
+import openpyxl
+import pytest
+import shapely
+from support.importing import drawn, floor, is_walkable, says, started
+from support.live import client_for, counts
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.twin.service.service import Service
+
+ROOMS = """building,floor,room,capacity,door,device
+Library,1,Reading room,120,North,c1
+Library,1,Reading room,,South,c2
+Library,1,Kitchen,8,,c3
+Library,2,Kitchen,6,Main,c4
+Library,2,Store,,,
+"""
+
+
+def walkers(scale=1):
+    """People cross a hall from a door at the west to one at the east, round a kiosk in the middle."""
+    rng, rows = np.random.default_rng(0), []
+    for person in range(120):
+        aside = rng.choice([-1, 1]) * rng.uniform(2.5, 7)
+        way = shapely.LineString(
+            [(0, rng.uniform(9, 11)), (8, 10 + aside), (22, 10 + aside), (30, rng.uniform(9, 11))]
+        )
+        for step, point in enumerate(shapely.get_coordinates(way.interpolate(np.arange(0, way.length, 0.6)))):
+            rows.append(f"{person + step / 2},{person},{point[0] * scale:.2f},{point[1] * scale:.2f}\n")
+    return "time,id,x,y\n" + "".join(rows)
+
+
+def test_tracks_give_the_floor_its_obstacle_and_its_doors(tmp_path):
+    strays = "50,ghost,900,900\n51,ghost,900.5,900\n50.25,40,15,10\n"
+    result = started(tmp_path, "tracks.csv", walkers() + strays)
+    assert [is_walkable(result, *at) for at in ((15, 15), (15, 10), (2, 2))] == [True, False, False]
+    assert floor(result).bounds == pytest.approx((-0.4, 2.6, 30.4, 17.4), abs=0.5)
+    doors = sorted((door.shape.centroid.x, door.shape.centroid.y) for door in drawn(result, "door"))
+    assert np.array(doors) == pytest.approx(np.array([(0, 10), (30, 10)]), abs=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (walkers(100), "give x and y in metres"),
+        ("time,id,x,y\n0,a,1,1\n", "nobody in it takes a step"),
+        ("time,id,x,y\n", "no rows"),
+        ("time,id,x\n0,a,1\n", "no column y"),
+        ("room,capacity\n", "lists no room"),
+        ("room,capacity\nA,5\nA,6\n", "row 3: 'A' holds 6 here, and 5 above"),
+        ("room,door,from\nFoyer,a,\nHall,b,Foyr\n", "row 3: .*did you mean 'Foyer'"),
+        ("room,door,device\nA,link,c1\nB,link,c1\n", "rows 2 and 3: 'c1' counts one thing twice"),
+        ('room,door,device\nA,"a;b;c","c1;c2"\n', "row 2: it has 2 devices for 3 doors"),
+        ("room,capacity\nH\ufffdrsaal,5\n", "row 2 is not in UTF-8"),
+        ("room,capacity\n" + "".join(f"r{n},5\n" for n in range(5001)), "over 5,000 rows"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_table_that_cannot_be_used_is_refused_with_its_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        started(tmp_path, "a.csv", text)
+
+
+def test_counts_give_their_doors_or_zones(tmp_path):
+    assert started(tmp_path, "a.csv", "time,zone,count\n0,a,1\n1,b,2\n").site.zone_ids == ("a", "b")
+    (door,) = started(tmp_path, "b.csv", "time,door,in,out\n0,main,1,0\n").site.doors
+    assert (door.id, door.into) == ("main", "all")
+
+
+def test_a_sheets_devices_feed_rooms_that_roll_up_to_storey_and_building(tmp_path):
+    result = started(tmp_path, "rooms.csv", ROOMS)
+    capacities = {zone.id: zone.capacity for zone in result.site.zones}
+    assert (capacities["storey 1"], capacities["Library"], says(result, "no sum: 'Store'")) == (
+        128,
+        134,
+        True,
+    )
+    with Service(result.site, port=0) as service, client_for(service.url) as client:
+        for device, message in (
+            ("c1", {"in": 7, "out": 0}),
+            ("c2", {"in": 0, "out": 2}),
+            ("c3", {"count": 3}),
+        ):
+            client.post(f"/api/push/{device}", json=message)
+        assert (counts(client)["storey 1"], counts(client)["Library"]) == (8, None)
+        client.post("/api/push/c4", json={"in": 4, "out": 0})
+        assert counts(client) == {
+            "Library": 12,
+            "storey 1": 8,
+            "Reading room": 5,
+            "storey 1 Kitchen": 3,
+            "storey 2": 4,
+            "storey 2 Kitchen": 4,
+            "Store": None,
+        }
+
+
+def test_a_sheet_as_people_keep_it_gives_the_same_site(tmp_path):
+    untidy = """Room list, by floor;;
+;;
+Building;Floor no.;Room name;Capacity (people);Notes;Doors;Sensor IDs
+Library;1;Reading room;120;quiet;North, South;c1, c2
+;;Kitchen;8;;-;c3
+;;;
+library;2;Kitchen;6,0;;Main;c4
+;;Store;n/a
+Total;;;134
+"""
+    book = openpyxl.Workbook()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("Rooms")
+    for row in csv.reader(io.StringIO(untidy), delimiter=";"):
+        sheet.append([float(cell) if cell.isdecimal() else cell for cell in row])
+    book.save(tmp_path / "c.xlsx")
+    files = [("a.csv", ROOMS), ("b.csv", untidy.replace("\n", "\r\n")), ("c.xlsx", None)]
+    clean, *others = (started(tmp_path, *file, name="same").site.settings for file in files)
+    assert others == [clean, clean]
+
+
+def test_a_buildings_own_entrance_is_what_its_rooms_doors_lead_from(tmp_path):
+    text = (
+        "building,room,door,from\nArts,Arts,Main,\nArts,Hall,H,\nArts,Stage,S,hall\nArts,Stage,Yard,outside\n"
+    )
+    doors = started(tmp_path, "a.csv", text).site.doors
+    assert [(door.from_zone, door.into) for door in doors] == [
+        (None, "Arts"),
+        ("Arts", "Hall"),
+        ("Hall", "Stage"),
+        (None, "Stage"),
+    ]
+
+
+def test_formats_topics_and_lines(tmp_path):
+    text = """room,door,device,vendor,topic,line,invert
+A,a,24E124600C000001,,,,
+A,b,x1,Xovis PC2SE,,Left,yes
+A,c,x1,Xovis PC2SE,,Right,
+A,d,s9,Milesight VS133,counters,,
+"""
+    settings = started(tmp_path, "a.csv", text).site.settings
+    assert [(s.format, s.topic, s.device, s.door_of_line, s.invert) for s in settings.sources] == [
+        ("milesight-lorawan", "application/+/device/24e124600c000001/event/up", None, {"1": "a"}, False),
+        ("xovis", None, None, {"Left": "b", "Right": "c"}, ("Left",)),
+        ("milesight", "counters", "s9", {"1": "d"}, False),
+    ]
+
+
+def test_names_stay_as_typed_and_a_bad_capacity_costs_only_itself(tmp_path):
+    names = ["010", "1.10", "no", "null", "a: {b} #c", "Hörsaal", "=1+1", "7", "1e3"]
+    result = started(
+        tmp_path, "a.csv", "room,capacity\n" + "".join(f"{name},5\n" for name in names) + "x,many\n"
+    )
+    assert (result.site.zone_ids, says(result, "row 11: capacity is 'many'")) == (
+        ("building", *names, "x"),
+        True,
+    )
+
+
+def test_a_workbook_that_is_damaged_or_swells_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no sound workbook"):
+        started(tmp_path, "a.xlsx", "room,capacity")
+    with zipfile.ZipFile(tmp_path / "b.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
+        packed.writestr("xl/sharedStrings.xml", bytes(65 * 2**20))
+    with pytest.raises(InputError, match="unpacks to over 64 MiB"):
+        started(tmp_path, "b.xlsx")
