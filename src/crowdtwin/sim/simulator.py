@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +19,7 @@ from crowdtwin.sim.forces import PAIR_REACH, law_of
 from crowdtwin.sim.jit import FAR, Floats
 from crowdtwin.sim.lifts import Lifts
 from crowdtwin.sim.neighbours import Sorted
+from crowdtwin.sim.recent import Recent
 from crowdtwin.sim.routes import STOP
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.steering import steer
@@ -54,7 +55,7 @@ class Simulator:
         self.world, self.settings, self.law = world, settings, law_of(settings)
         self.behaviours = tuple(behaviours)
         self._passes = (*self.behaviours, *_passes_needed(world, settings))
-        self._under = lru_cache(_REMEMBERED_DOOR_STATES)(self._built_for)
+        self._under = Recent(self._built_for, _REMEMBERED_DOOR_STATES)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Simulator, (self.world, self.settings, self.behaviours)

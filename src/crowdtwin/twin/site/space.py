@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from crowdtwin.sim.behaviours.services import Services
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Plan, Zone
+from crowdtwin.sim.recent import Recent
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.site.areas import Areas
@@ -45,7 +46,7 @@ class Space:
         self.zone_floor_areas = shapely.area(shapely.intersection(self.zones.shapes, self.layout.floor))  # m²
         self.ties = read_ties(settings.behaviours.groups, folder)
         self._repertoire = load_repertoire(self.layout, settings, folder)
-        self._automaton = lru_cache(_REMEMBERED_AUTOMATA)(self._repertoire.automaton)
+        self._automaton = Recent(self._repertoire.automaton, _REMEMBERED_AUTOMATA)
 
     @cached_property
     def simulator(self) -> Simulator:
