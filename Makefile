@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint soak
+.PHONY: demo test lint soak pins
 
 demo: $(INSTALLED)
 	$(BIN)/crowdtwin demo
@@ -18,6 +18,9 @@ lint: $(INSTALLED)
 
 soak: $(INSTALLED)
 	$(BIN)/pytest -m soak
+
+pins:
+	uv export --quiet --no-emit-project --no-hashes --no-annotate --no-header --extra polling -o deploy/requirements.txt
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

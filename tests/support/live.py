@@ -31,21 +31,25 @@ def client_for(url):
 
 
 @contextmanager
-def served(site_file, state):
+def served(site_file, state, *options):
     """`crowdtwin serve` as a process of its own, with the address that it printed."""
     command = [sys.executable, "-c", "from crowdtwin.twin.cli.main import app; app()", "serve", site_file]
     with subprocess.Popen(
-        [*command, "--port=0", "--state", state], stderr=subprocess.PIPE, text=True
+        [*command, "--port=0", "--state", state, *options], stderr=subprocess.PIPE, text=True
     ) as process:
         try:
-            said = ""
-            while not (address := re.search(r"is live at (\S+)", said)):
-                line = process.stderr.readline()
-                assert line, said
-                said += line
-            yield process, address[1]
+            yield process, address_of(process)
         finally:
             process.kill()
+
+
+def address_of(process):
+    said = ""
+    while not (address := re.search(r"is live at (\S+)", said)):
+        line = process.stderr.readline()
+        assert line, said
+        said += line
+    return address[1]
 
 
 def counts(client):

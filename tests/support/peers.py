@@ -22,7 +22,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 LOOPBACK = "127.0.0.1"
 PATIENCE = 60  # s; only a failing test waits this long
-MOSQUITTO_CONFIG = Path(__file__).parents[2] / "deploy" / "mosquitto.conf"
+MOSQUITTO_CONFIG = Path(__file__).parents[2] / "deploy" / "mosquitto" / "conf.d" / "crowdtwin.conf"
 
 
 def require(program, package=None):
@@ -108,7 +108,7 @@ class Mosquitto(Peer):
         return {"host": LOOPBACK, "port": self.port}
 
     def _arguments(self):
-        shipped = MOSQUITTO_CONFIG.read_text().replace("listener 1883", f"listener {self.port}")
+        shipped = MOSQUITTO_CONFIG.read_text() + f"listener {self.port} {LOOPBACK}\nallow_anonymous true\n"
         shipped = re.sub(r"(?m)^(persistence|autosave_interval).*$", "", shipped)
         if self.persists:  # started by root, it would become a user who cannot write there
             shipped += f"persistence true\npersistence_location {self.folder}/\nuser root\n"
@@ -126,7 +126,7 @@ class InfluxDB(Peer):
 
     def query(self, text):
         """The rows that an InfluxQL query gives, with times in microseconds."""
-        reply = httpx.get(f"{self.url}/query", params={"db": "crowdtwin", "q": text, "epoch": "u"})
+        reply = httpx.post(f"{self.url}/query", params={"db": "crowdtwin", "q": text, "epoch": "u"})
         return [
             dict(zip(series["columns"], row, strict=True))
             for series in reply.json()["results"][0].get("series", ())
@@ -179,10 +179,12 @@ class VictoriaMetrics(Peer):
 class MqttClient:
     """Another client of a broker, subscribed from the moment it is entered."""
 
-    def __init__(self, port, *topics):
+    def __init__(self, port, *topics, login=None):
         self._port, self._topics, self._messages = port, topics, queue.SimpleQueue()
         self._client = Client(CallbackAPIVersion.VERSION2)
         self.seen = []
+        if login:
+            self._client.username_pw_set(*login)
 
     def __enter__(self):
         subscribed = threading.Event()
@@ -206,6 +208,9 @@ class MqttClient:
     def publish(self, topic, payload, *, retain=False):
         """Send, and wait until the broker has it."""
         self.send(topic, payload, retain=retain).wait_for_publish(PATIENCE)
+
+    def has_nothing(self):
+        return self._messages.empty()
 
     def receive(self, topic, wanted=lambda message: True, timeout=PATIENCE):
         """The next wanted message on a topic. It and all before it are added to `seen`."""
