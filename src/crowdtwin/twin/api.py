@@ -36,6 +36,7 @@ from crowdtwin.twin.state.situation import (
     SetMode,
     Situation,
 )
+from crowdtwin.twin.sweeping.sweep import sweep
 
 __all__ = [
     "Acknowledge",
@@ -89,5 +90,6 @@ __all__ = [
     "read_recording",
     "replay_recordings",
     "simulate",
+    "sweep",
     "to_datetime",
 ]

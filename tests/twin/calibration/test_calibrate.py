@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import yaml
 from shapely import box
+from support.cluster import DaskCluster
 from support.sites import feature, frame, write_site
 from typer.testing import CliRunner
 
@@ -53,6 +54,14 @@ def test_a_free_speed_is_recovered_and_printed_to_paste(tmp_path, brief_search):
     assert model.free_speed_spread == pytest.approx(0.1, abs=0.04)
     assert model.jam_density == ModelSettings.jam_density
     assert "held back" in result.stderr
+
+
+def test_a_cluster_finds_the_same_fit(tmp_path, brief_search):
+    site, tracks = record(tmp_path, FLOOR, {"free_speed": 0.95}, people=12, seconds=20)
+    here = calibrate(load_site(site), tracks)
+    with DaskCluster(tmp_path) as dask, dask.connect() as cluster:
+        dask.add_workers(1)
+        assert calibrate(load_site(site), tracks, mapper=cluster.map).changes == here.changes != {}
 
 
 def test_even_a_brief_search_comes_closer_to_a_slower_jam(tmp_path, brief_search):

@@ -16,6 +16,7 @@ from crowdtwin.twin.calibration.errors import Errors, Judge
 from crowdtwin.twin.calibration.fitting import fit
 from crowdtwin.twin.calibration.parts import CLIP_SECONDS, TURN, divide
 from crowdtwin.twin.calibration.tracks import Tracks
+from crowdtwin.twin.cluster.mapper import Mapper
 from crowdtwin.twin.engine.screening import screen
 from crowdtwin.twin.site.site import Site
 
@@ -39,7 +40,12 @@ class Calibration:
 
 
 def calibrate(
-    site: Site, path: Path, *, threads: int = 1, progress: Callable[[float], None] = lambda share: None
+    site: Site,
+    path: Path,
+    *,
+    threads: int = 1,
+    mapper: Mapper = map,
+    progress: Callable[[float], None] = lambda share: None,
 ) -> Calibration:
     """Fit on two thirds of a recording, and judge on the other. Raises InputError."""
     space, model = site.require_space(), site.settings.model
@@ -54,11 +60,7 @@ def calibrate(
         cause = f". {tally.causes[0].first}" if tally.causes else ""
         raise InputError(f"{path}: give over {TURN * CLIP_SECONDS:g} s of tracks in which people walk{cause}")
     fitted, held = judges
-    found = fit(
-        _with_measured(model, tracks.free_speeds),
-        lambda trial, seed: fitted.errors(trial, seed).loss,
-        progress,
-    )
+    found = fit(_with_measured(model, tracks.free_speeds), fitted.loss, progress, mapper)
     return Calibration(
         model=found,
         changes={name: (old, new) for name, old in vars(model).items() if (new := vars(found)[name]) != old},

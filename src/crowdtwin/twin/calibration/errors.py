@@ -75,6 +75,9 @@ class Judge:
     def errors(self, model: ModelSettings, seed: int = 0) -> Errors:
         return self._of(self._long.act(model, seed), self._short.act(model, seed, own_pace=True))
 
+    def loss(self, model: ModelSettings, seed: int) -> float:
+        return self.errors(model, seed).loss
+
     def yardstick(self) -> Errors:
         """The errors if everyone keeps the velocity that they came on with."""
         return self._of(_straight_on(self._long.clips), _straight_on(self._short.clips))

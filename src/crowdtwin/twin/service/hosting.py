@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
@@ -105,6 +105,20 @@ class HostedSite:
     def _stop(self) -> None:
         self._is_open = False
         self._parts.close()
+
+
+class LocalSites:
+    """The sites of a service that runs them itself."""
+
+    def __init__(self, sites: Sequence[Site], provisions: Provisions, workers: Workers) -> None:
+        self.sites = {site.name: HostedSite(site, provisions, workers) for site in sites}
+
+    @contextmanager
+    def running(self, loop: asyncio.AbstractEventLoop) -> Iterator[None]:
+        with ExitStack() as parts:
+            for hosted in self.sites.values():
+                parts.enter_context(hosted.running(loop))
+            yield
 
 
 async def _live(app: FastAPI) -> None:

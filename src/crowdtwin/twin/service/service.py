@@ -3,14 +3,17 @@
 import logging
 import threading
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
 from crowdtwin.ingest.errors import InputError, quoted, suggest
+from crowdtwin.twin.cluster.cluster import connect
+from crowdtwin.twin.cluster.placement import Placement, RemoteSite
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.hosting import HostedSite
+from crowdtwin.twin.service.hosting import HostedSite, LocalSites
 from crowdtwin.twin.service.http.listener import Exposure, listen
 from crowdtwin.twin.service.http.server import serving
 from crowdtwin.twin.service.http.sites import front_app
@@ -28,6 +31,7 @@ class Service:
 
     Port 0 picks a free one; `url` tells which. Without a `state` folder nothing is kept between runs.
     With a `record` folder, all input is kept there for `replay`, for `record_days`.
+    With the address of a dask `scheduler`, the twins run on its workers.
     """
 
     url: str
@@ -43,16 +47,17 @@ class Service:
         record: str | Path | None = None,
         record_days: int = KEPT_DAYS,
         threads: int = 1,
+        scheduler: str | None = None,
     ) -> None:
         self._sites = (site, *more_sites)
         for name, times in Counter(one.name.casefold() for one in self._sites).items():
             if times > 1:  # also in another letter case, which some file systems do not tell apart
                 raise InputError(f"{times} sites are named {quoted(name)}: give each a `name` of its own")
         self._host, self._port, self._threads = host, port, threads
-        self._exposure, self._record_days = exposure, record_days
+        self._exposure, self._record_days, self._scheduler = exposure, record_days, scheduler
         self._state, self._record = state, Path(record) if record else None
         self._workers, self._started = Workers(), threading.Event()
-        self._hosted: dict[str, HostedSite] = {}
+        self._hosted: Mapping[str, HostedSite | RemoteSite] = {}
 
     def __enter__(self) -> Self:
         with ExitStack() as parts:
@@ -92,13 +97,18 @@ class Service:
         provisions = Provisions(
             state=state, record=self._record, record_days=self._record_days, threads=self._threads
         )
-        self._hosted = {site.name: HostedSite(site, provisions, self._workers) for site in self._sites}
-        app = front_app(self._hosted, self._workers)
+        hosts: LocalSites | Placement
+        if self._scheduler:
+            hosts = Placement(
+                self._sites, provisions, self._workers, parts.enter_context(connect(self._scheduler))
+            )
+        else:
+            hosts = LocalSites(self._sites, provisions, self._workers)
+        self._hosted, app = hosts.sites, front_app(hosts.sites, self._workers)
         loop = parts.enter_context(
             serving(app, listener, self._workers, state=state, is_ready=self._started.is_set)
         )
-        for hosted in self._hosted.values():
-            parts.enter_context(hosted.running(loop))
+        parts.enter_context(hosts.running(loop))
         parts.enter_context(low_latency())
         self._started.set()
         parts.callback(self._started.clear)

@@ -15,6 +15,7 @@ class SiteStatus:
 
     name: str
     ready: bool = False
+    worker: str | None = None  # its address, on a cluster
     alerts: int | None = None  # those open
     severity: str | None = None  # of the worst of them
     people: int | None = None  # on the plan; None without one, or while no zone is known

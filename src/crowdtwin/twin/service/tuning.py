@@ -2,22 +2,29 @@
 
 import gc
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SWITCH_INTERVAL = 0.0002  # s
 
+_lock = threading.Lock()
+_intervals_before: list[float] = []  # one for each holder; they may leave in any order
+
 
 @contextmanager
 def low_latency() -> Iterator[None]:
-    """Both settings hold for the whole process, until this is left."""
-    usual = sys.getswitchinterval()
-    # The engine gives up the GIL in every kernel. By default it would wait 5 ms each time to get it back.
-    sys.setswitchinterval(_SWITCH_INTERVAL)
-    # A full collection would otherwise stop every thread to walk all that numba and FastAPI have loaded.
-    gc.freeze()
+    """Both settings hold for the whole process, until all who entered this have left."""
+    with _lock:
+        _intervals_before.append(sys.getswitchinterval())
+        # The engine gives up the GIL in every kernel. By default it would wait 5 ms to get it back.
+        sys.setswitchinterval(_SWITCH_INTERVAL)
+        # A full collection would otherwise stop every thread to walk all that numba and FastAPI have loaded.
+        gc.freeze()
     try:
         yield
     finally:
-        gc.unfreeze()
-        sys.setswitchinterval(usual)
+        with _lock:
+            sys.setswitchinterval(_intervals_before.pop())
+            if not _intervals_before:
+                gc.unfreeze()

@@ -33,14 +33,14 @@ class Section(dict[str, Any]):
 class Document:
     """Raises SiteError for a file that cannot be read at all, and lists lesser faults in `mistakes`."""
 
+    first_line = "name: station"  # shown to someone whose file holds no keys
+
     def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path, self._values = path, 0
         self.mistakes: list[Mistake] = []
         root = self._compose(read_limited(path, LARGEST_FILE, content))
         if not isinstance(root, yaml.MappingNode):
-            raise self._fatal(
-                None, "it holds no keys: a site file starts with a line such as `name: station`"
-            )
+            raise self._fatal(None, f"it holds no keys: start it with a line such as `{self.first_line}`")
         self.content = self._section(root, 0)
 
     def mistake(self, keys: Keys, cause: str) -> Mistake:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from crowdtwin.twin.cli.cluster import SchedulerOption, computing
 from crowdtwin.twin.cli.common import (
     SiteArgument,
     ThreadsOption,
@@ -24,17 +25,15 @@ if TYPE_CHECKING:
 def calibrate(
     site_file: SiteArgument,
     tracks: Annotated[Path, typer.Argument(metavar="TRACKS", help="A CSV file of the site's tracks.")],
+    scheduler: SchedulerOption = None,
     threads: ThreadsOption = None,
 ) -> None:
     """Fit the model's parameters to a recording, and print the lines to paste into the site file."""
-    from crowdtwin.sim.simulator import available_threads
     from crowdtwin.twin.calibration.calibrate import calibrate
     from crowdtwin.twin.site.reader import load_site
 
-    with running(), progress_bar("Fitting") as progress:
-        result = calibrate(
-            load_site(site_file), tracks, threads=threads or available_threads(), progress=progress
-        )
+    with running(), computing(scheduler, threads) as (mapper, threads), progress_bar("Fitting") as progress:
+        result = calibrate(load_site(site_file), tracks, threads=threads, mapper=mapper, progress=progress)
     print_rejections(result.rejected)
     _print_errors(result)
     if not result.after.loss < result.before.loss:

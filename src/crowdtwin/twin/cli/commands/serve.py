@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from crowdtwin.twin.cli.cluster import SchedulerOption
 from crowdtwin.twin.cli.common import console
 from crowdtwin.twin.cli.exposure import CertificateOption, HostOption, KeyOption, PlainOption, ProxiesOption
 from crowdtwin.twin.cli.live import reload_on_hangup, until_stopped
@@ -26,6 +27,7 @@ def serve(
     ] = None,
     record_days: Annotated[int, typer.Option(min=1, max=3650, help="Delete recordings after so many.")] = 7,
     threads: Annotated[int, typer.Option(min=1, max=256, help="Threads for forecasts.")] = 1,
+    scheduler: SchedulerOption = None,
     certificate: CertificateOption = None,
     key: KeyOption = None,
     trusted_network: PlainOption = False,
@@ -51,6 +53,7 @@ def serve(
             record=record,
             record_days=record_days,
             threads=threads,
+            scheduler=scheduler,
         ) as service:
             reload_on_hangup(service.reload)
             for site in sites:

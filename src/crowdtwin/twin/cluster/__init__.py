@@ -1,0 +1,1 @@
+"""Sites, calibration and sweeps on the workers of a dask.distributed scheduler."""

@@ -1,0 +1,1 @@
+"""Many what-ifs from one state, side by side."""
