@@ -26,7 +26,7 @@ from crowdtwin.twin.engine.sources import Sources
 from crowdtwin.twin.engine.telling import check_action, fitted_to, told
 from crowdtwin.twin.engine.verification import Verification
 from crowdtwin.twin.engine.watch import Watch
-from crowdtwin.twin.engine.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob
+from crowdtwin.twin.engine.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, escaping
 from crowdtwin.twin.engine.zones import ZoneFacts
 from crowdtwin.twin.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
@@ -157,6 +157,7 @@ class Engine:
         check_horizons(ahead)
         if not ahead:
             raise InputError("give at least one horizon")
+        situation = escaping(self.site, situation)
         occupancy, tracked = self._layers.occupancy(self.now)
         return ForecastJob(
             time=self.now,

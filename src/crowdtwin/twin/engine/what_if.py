@@ -15,6 +15,8 @@ from crowdtwin.twin.state.situation import Mode, ScheduleEntry, Situation
 WHAT_IF_HORIZONS = (30.0, 60.0, 120.0, 180.0, 240.0, 300.0)  # s, on a site with a plan
 MOST_SURGE = 100_000  # people, in all the surges of one what-if
 
+_VEHICLES = frozenset({"train", "metro", "tram", "bus", "coach", "ferry", "flight"})  # kinds of entry
+
 
 @dataclass(frozen=True, kw_only=True)
 class Surge:
@@ -62,6 +64,19 @@ class WhatIf:
             doors_changed_at=now if self.doors else situation.doors_changed_at,
             schedule=tuple(sorted([*situation.schedule, *entries], key=lambda entry: entry.start)),
         )
+
+
+def escaping(site: Site, situation: Situation) -> Situation:
+    """The situation as a forecast should take it: in an evacuation, a train's door is no way out."""
+    if situation.mode is not Mode.EVACUATION:
+        return situation
+    berths = {entry.door for entry in situation.schedule if entry.kind.casefold() in _VEHICLES}
+    barred = {
+        door.id: Passage.IN_ONLY if situation.doors.get(door.id, Passage.OPEN).lets_in else Passage.CLOSED
+        for door in site.doors
+        if door.escape is False or (door.escape is None and door.from_zone is None and door.id in berths)
+    }
+    return replace(situation, doors={**situation.doors, **barred})
 
 
 @dataclass(frozen=True)

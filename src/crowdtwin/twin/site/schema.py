@@ -63,6 +63,7 @@ class DoorEntry:
     id: Id
     into: str | None = None
     from_zone: Annotated[str | None, Field(alias="from")] = None  # None is outside
+    escape: bool | None = None  # whether an evacuation may leave by it; None: unless vehicles call at it
 
 
 @dataclass(frozen=True, kw_only=True)
