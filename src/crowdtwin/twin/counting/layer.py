@@ -127,6 +127,14 @@ class ZoneLayer:
             if heard
         }
 
+    def passed(self, now: int) -> dict[str, tuple[float, float]]:
+        """People counted in and out in the last hour's slots, at each door that has reported."""
+        end = self._history.column(slot_of(now)) + 1
+        recent = self._history.counts[self._ways, max(end - HOUR // SLOT, 0) : max(end, 0)]
+        people = np.nansum(recent, axis=1).reshape(-1, 2).tolist()
+        doors = zip(self._graph.doors, people, self._census.heard, strict=True)
+        return {door: (entered, left) for door, (entered, left), heard in doors if heard}
+
     def foresight(self, now: int, situation: Situation, horizons: tuple[float, ...]) -> Foresight:
         """`situation` is the real one, or an edited one for a what-if."""
         census, present = self._census, self._present(now)

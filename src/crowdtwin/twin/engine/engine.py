@@ -112,6 +112,7 @@ class Engine:
             sources=self._sources.health(self._layers.silent_sources),
             faults=(*self._layers.faults(), *counter_faults),
             biases=self._layers.zones.biases(),
+            passed=self._layers.zones.passed(self.now),
             score=max(assessment.score, float(any(not alert.test for alert in alerts))),
             learning=assessment.learning,
             alerts=alerts,

@@ -35,6 +35,7 @@ class Snapshot:
     sources: tuple[SourceHealth, ...]
     faults: tuple[SensorFault, ...]
     biases: Mapping[str, CounterBias]  # by door
+    passed: Mapping[str, tuple[float, float]]  # by door: people counted in and out in the last hour
 
     score: float  # how abnormal the site is; 1 or more while an alert is open
     learning: bool  # what is usual is not known yet, so only the absolute checks are on

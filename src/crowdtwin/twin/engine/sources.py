@@ -4,11 +4,13 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from crowdtwin.ingest.observations import Observation, Rejection, TrackFrame
+from crowdtwin.ingest.times import SECOND
 
 MOST_SOURCES = 10_000
 MOST_TRACK_SOURCES = 1000
 
 _RECENT = 20  # rejections kept with their cause, for each source
+_GAPS = 20  # between messages, that a source's interval is a running mean of
 _OVERFLOW = "(other sources)"
 
 
@@ -17,6 +19,8 @@ class SourceHealth:
     id: str
     last_heard: int | None = None
     observations: int = 0
+    messages: int = 0  # observations that were received at one instant count as one
+    interval: float | None = None  # s between its recent messages
     rejected: int = 0
     recent_rejections: tuple[Rejection, ...] = ()
     silent: bool = False  # a source of tracks whose coverage has been withdrawn
@@ -38,9 +42,7 @@ class Sources:
             cause = f"a site takes {MOST_SOURCES:,} sources, {MOST_TRACK_SOURCES:,} of them with tracks"
             self.reject(Rejection(source=observation.source, place="message", cause=cause))
             return False
-        self._health[known.id] = replace(
-            known, last_heard=observation.received, observations=known.observations + 1
-        )
+        self._health[known.id] = _heard(known, observation.received)
         return True
 
     def reject(self, rejection: Rejection) -> None:
@@ -56,3 +58,15 @@ class Sources:
     def _of(self, source: str) -> SourceHealth:
         name = source if source in self._health or len(self._health) < MOST_SOURCES else _OVERFLOW
         return self._health.get(name) or SourceHealth(id=name)
+
+
+def _heard(known: SourceHealth, received: int) -> SourceHealth:
+    messages, interval = known.messages, known.interval
+    if known.last_heard is None:
+        messages = 1
+    elif received > known.last_heard:
+        gap, mean = (received - known.last_heard) / SECOND, interval or 0.0
+        messages, interval = messages + 1, mean + (gap - mean) / min(messages, _GAPS)
+    return replace(
+        known, last_heard=received, observations=known.observations + 1, messages=messages, interval=interval
+    )

@@ -16,6 +16,7 @@ from crowdtwin.twin.service.health import LinkHealth
 from crowdtwin.twin.service.http import (
     actions,
     alerts,
+    day,
     figures,
     history,
     observations,
@@ -60,6 +61,7 @@ def create_app(
     api.include_router(pushes.router(intake, devices))
     api.include_router(actions.router(intake))
     api.include_router(figures.router(driver))
+    api.include_router(day.router(driver))
     api.include_router(alerts.router(driver, store))
     api.include_router(history.router(driver, store))
     api.include_router(what_if.router(WhatIfs(driver, threads)))

@@ -1,0 +1,20 @@
+"""The day's forecast by HTTP."""
+
+from fastapi import APIRouter, Response
+
+from crowdtwin.ingest.times import TimeForm
+from crowdtwin.twin.engine.rows import ForecastRow
+from crowdtwin.twin.service.day import DayAhead
+from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.http.replies import json_reply
+
+
+def router(driver: Driver) -> APIRouter:
+    routes, ahead = APIRouter(prefix="/api", tags=["state"]), DayAhead(driver)
+
+    @routes.get("/forecast/day", response_model=list[ForecastRow])
+    def day() -> Response:
+        """Each zone at every half hour of the next 24, from its rhythms and the schedule."""
+        return json_reply(list(ahead.forecast().rows(TimeForm(driver.site.timezone))))
+
+    return routes
