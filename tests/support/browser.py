@@ -6,6 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 from support.peers import PATIENCE, require
 
 WALL, PHONE = {"width": 1920, "height": 1080}, {"width": 390, "height": 844}
+DESK = {"width": 1280, "height": 720}
 
 _OFFLINE = [
     "--disable-quic",
@@ -39,4 +40,22 @@ def open_page(browser, url, viewport=WALL, **options):
         page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
         page.goto(url)
         yield page
-    assert not faults
+    assert not faults, faults
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name)
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def zone(page, name):
+    """A zone's card or tile."""
+    heading = page.get_by_role("heading", name=name, exact=True)
+    return region(page, "Zones").get_by_role("listitem").filter(has=heading)
+
+
+def reads(locator, text):
+    expect(locator).to_contain_text(text, use_inner_text=True)

@@ -1,28 +1,26 @@
+"""The page as a whole: whether it can be trusted, who may do what, and where it fits."""
+
 from contextlib import ExitStack
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect
-from support.browser import PHONE, chromium, open_page
-from support.peers import eventually
+from support.access import TOKENS, guarded
+from support.browser import PHONE, button, reads, region, zone
+from support.live import ROOMS, client_for, live
+from support.peers import eventually, free_port
 from support.sites import write_site
-from support.stage import Stage, alert, figures, now, two_storeys
+from support.stage import Stage, alert, now, two_storeys
 
-from crowdtwin.detectors.findings import Comparison
+from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import Rejection
-from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.counting.bias import CounterBias
 from crowdtwin.twin.engine.sources import SourceHealth
+from crowdtwin.twin.service.load import Governor, Load
+from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.state.figures import Basis
 
 MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture
@@ -31,99 +29,74 @@ def stage(tmp_path):
 
 
 @pytest.fixture
-def page(browser, stage):
-    with stage.served() as url, open_page(browser, url, {"width": 1280, "height": 720}) as opened:
-        expect(opened.get_by_role("status")).to_have_text("Live")
-        yield opened
+def page(stage, enter, visit):
+    opened = visit(enter(stage.served()))
+    expect(opened.get_by_role("status")).to_have_text("Live")
+    return opened
 
 
-def region(page, name):
-    return page.get_by_role("region", name=name)
-
-
-def zone(page, name):
-    return region(page, "Zones").get_by_role("listitem").filter(has=page.get_by_role("heading", name=name))
-
-
-def test_zones_show_count_capacity_basis_and_forecast(browser, tmp_path):
-    zones = [{"id": "left", "capacity": 40}, {"id": "right"}, {"id": "gallery"}]
-    stage = Stage(load_site(write_site(tmp_path, zones=zones)))
-    engine = Engine(stage.site)
-    engine.advance(now())
-    ahead = figures([[45, 9, np.nan], [52, 7, np.nan]], Basis.INFERRED, spread=6)
-    bases = [Basis.MEASURED, Basis.INFERRED, Basis.UNKNOWN]
-    stage.show(
-        occupancy=figures([43, 12, np.nan], bases, spread=np.array([0, 3, 0])),
-        forecast=replace(engine.forecast_job([60, 120]).run(), occupancy=ahead),
-    )
-    with stage.served() as url, open_page(browser, url) as page:
-        for name, text in {
-            "left": "43 of 40 over capacity measured in 2 min 52 46–58",
-            "right": "12 inferred 9–15",
-            "gallery": "– unknown no forecast",
-        }.items():
-            expect(zone(page, name)).to_contain_text(text, use_inner_text=True)
-        expect(zone(page, "left").locator("canvas")).to_be_visible()
-
-
-def test_alerts_come_by_urgency_and_the_keyboard_takes_one_to_its_storey(page, stage):
-    evidence = (Comparison("speed", "m/s", 1.31, 0.2),)
-    stall = alert("stall", age=20, x=15, y=10, storey="1", extent=3, evidence=evidence)
-    stage.show(alerts=(stall, alert("capacity", zone="left"), alert("crush", "critical", age=60, x=25, y=5)))
-    expect(region(page, "Alerts").get_by_role("button")).to_have_text(["Crush", "Capacity", "Stall"])
-    expect(region(page, "Alerts").get_by_role("row", name="speed, m/s 1.31 0.2")).to_be_visible()
-    expect(page.locator(".alert-mark")).to_have_text(["Capacity", "Crush"])
-    expect(page).to_have_title("(3) test · crowdtwin")
-
-    for key in ("Tab", "Tab", "Tab", "Enter"):
-        page.keyboard.press(key)
-    expect(page.get_by_role("button", name="Storey 1")).to_have_attribute("aria-pressed", "true")
-    expect(page.locator(".alert-mark")).to_have_text(["Stall"])
-
-    stage.show(alerts=(), closed_alerts=stage.snapshot.alerts)
-    expect(region(page, "Alerts")).to_contain_text("No open alerts.")
-    expect(page.locator(".ended li")).to_have_count(3)
-
-
-def test_users_text_stays_text(browser, tmp_path):
-    stage = Stage(load_site(write_site(tmp_path, zones=[{"id": MARKUP}])))
+def test_users_text_stays_text(tmp_path, enter, visit):
+    site = load_site(write_site(tmp_path, zones=[{"id": MARKUP}], doors=[{"id": "toString", "into": MARKUP}]))
+    stage = Stage(site)
     rejection = Rejection(source=MARKUP, place="row 3", cause=f"{MARKUP} is no door")
     source = SourceHealth(id=MARKUP, last_heard=now(), rejected=1200, recent_rejections=(rejection,))
     stage.show(sources=(source,), alerts=(alert("surge", message=MARKUP, zone=MARKUP),))
-    with stage.served() as url, open_page(browser, url) as page:
-        page.get_by_text("1,200 rejected").click()
-        expect(region(page, "Sources").get_by_text(f"row 3: {MARKUP} is no door")).to_be_visible()
-        for part in (region(page, "Alerts"), region(page, "Zones")):
-            expect(part).to_contain_text(MARKUP)
-        expect(page.locator("img[src=x]")).to_have_count(0)
-
-
-def test_a_site_with_counters_alone_has_no_map(browser, tmp_path):
-    stage = Stage(load_site(write_site(tmp_path, zones=[{"id": "hall"}])))
-    with stage.served() as url, open_page(browser, url) as page:
-        expect(zone(page, "hall")).to_be_visible()
-        expect(region(page, "Plan")).to_have_count(0)
+    page = visit(enter(stage.served()))
+    page.get_by_text("1,200 rejected").click()
+    expect(page.get_by_text(f"row 3: {MARKUP} is no door")).to_be_visible()
+    reads(region(page, "Alerts"), MARKUP)
+    reads(page.get_by_role("table", name="Doors"), f"toString outside → {MARKUP} – in– out")
+    expect(page.locator("img[src=x]")).to_have_count(0)
 
 
 def test_a_phone_needs_no_sideways_scrolling(page, stage):
     stage.show(alerts=(alert("stall", x=29, y=19, message="W" * 200),))
     page.set_viewport_size(PHONE)
-    expect(page.locator(".ring")).to_be_visible()
+    reads(region(page, "Alerts"), "WWW")
     eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"])
-    assert page.locator(".solid").bounding_box()["width"] > 0.7 * PHONE["width"]
+    assert region(page, "Plan").bounding_box()["width"] > 0.9 * PHONE["width"]
+
+
+def test_sensors_show_their_rate_their_faults_and_their_bias(page, stage):
+    stage.show(
+        sources=(
+            SourceHealth(id="camera", last_heard=now(), interval=120),
+            SourceHealth(id="lost", rejected=1),
+        ),
+        faults=(SensorFault("west", "The counter at west is stuck."),),
+        biases={"west": CounterBias(entered=1.25, left=0.95), "east": CounterBias(entered=1, left=1)},
+    )
+    tools = region(page, "Tools")
+    for text in ("lost nothing usable yet 1 rejected camera every 2 min", "west is stuck", "in 1 counter."):
+        reads(tools, text)
+    expect(tools.get_by_role("row", name="west 20% too few 5% too many")).to_be_visible()
+    reads(tools.get_by_role("tab", name="Sensors"), "2")
+
+
+def test_a_broker_out_of_reach_and_an_overload_are_shown(tmp_path, enter, visit, monkeypatch):
+    client = enter(live(tmp_path, mqtt={"host": "127.0.0.1", "port": free_port()}))
+    monkeypatch.setattr(
+        Governor, "load", Load(thinning="forecasts", notice="It forecasts less often.", lag=3)
+    )
+    client.post("/api/observations", json={"zone": "hall", "count": 4})
+    page = visit(client)
+    expect(page.get_by_role("alert")).to_have_text("It forecasts less often.")
+    for text in ("MQTT input down", "Engine 3 s behind"):
+        reads(region(page, "Tools"), text)
 
 
 def test_silent_sensors_and_a_stalled_twin_are_announced(page, stage):
-    stage.show(sources=(SourceHealth(id="camera", last_heard=now(), silent=True),))
+    stage.show(sources=(replace(stage.snapshot.sources[0], silent=True),))
     expect(page.get_by_role("alert")).to_contain_text("No sensor is reporting")
-    expect(region(page, "Sources")).to_contain_text("silent for")
+    reads(region(page, "Tools"), "silent for")
     stage.stalled = True
     expect(page.get_by_role("alert")).to_contain_text("Stale data")
     expect(page.get_by_role("main")).to_have_css("filter", "grayscale(1)")
 
 
-def test_a_lost_connection_is_announced_and_mended(browser, stage):
-    with ExitStack() as server, open_page(browser, server.enter_context(stage.served())) as page:
+def test_a_lost_connection_is_announced_and_mended(stage, visit):
+    with ExitStack() as server:
+        page = visit(server.enter_context(stage.served()))
         expect(page.get_by_role("status")).to_have_text("Live")
         server.close()
         expect(page.get_by_role("alert")).to_contain_text("Connection lost")
@@ -131,3 +104,39 @@ def test_a_lost_connection_is_announced_and_mended(browser, stage):
         server.enter_context(stage.served())
         expect(page.get_by_role("status")).to_have_text("Live")
         expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_several_sites_have_an_overview_and_each_page_acts_on_its_own(tmp_path, enter, visit):
+    sites = [load_site(write_site(tmp_path / name, name=name, **ROOMS)) for name in ("east", "west & co")]
+    client = enter(client_for(enter(Service(*sites, port=0)).url))
+    for site, count in zip(sites, (20, 150), strict=True):
+        client.post("/api/observations", params={"site": site.name}, json={"zone": "hall", "count": count})
+    page = visit(client)
+    reads(page.get_by_role("listitem").first, "west & co 1 alert Fullest: hall 150%")
+    page.get_by_role("link", name="east").click()
+    reads(zone(page, "hall"), "20 of 100")
+
+    page.get_by_role("button", name="Sites critical").click()
+    page.get_by_role("link", name="west & co").click()
+    button(page, "Acknowledge").click()
+    eventually(lambda: client.get("/api/alerts", params={"site": "west & co"}).json()[0]["acknowledged"])
+    assert page.get_by_role("link", name="Set up").get_attribute("href").endswith("/setup?site=west+%26+co")
+
+
+def test_a_viewer_has_no_controls_until_signed_in_as_an_operator(tmp_path, enter, visit):
+    def sign_in(role):
+        page.get_by_label("Token").fill(TOKENS[role])
+        page.keyboard.press("Enter")
+
+    page = visit(enter(guarded(tmp_path))[1])
+    sign_in("view")
+    expect(page.get_by_role("link", name="View only")).to_be_visible()
+    expect(page.get_by_role("tab")).to_have_text(["Sensors"])
+    expect(page.get_by_role("link", name="Set up")).to_have_count(0)
+
+    page.get_by_role("link", name="View only").click()
+    sign_in("operate")
+    expect(page.get_by_role("tab")).to_have_text(["Sensors", "What-if", "Operate"])
+    button(page, "Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert page.evaluate("fetch('api/occupancy').then((reply) => reply.status)") == 401

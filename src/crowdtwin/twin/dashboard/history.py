@@ -9,9 +9,9 @@ from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.site.site import Site
 
-_SAMPLES = 120
+_SAMPLES = 150
 _LOOKS_BACK = 2  # times as far as the site's forecast looks ahead
-_SHORTEST_SPAN = 120.0  # s
+_SHORTEST_SPAN = 300.0  # s, as far back as the plan goes
 
 
 class History:

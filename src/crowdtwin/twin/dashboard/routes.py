@@ -15,7 +15,13 @@ from crowdtwin.twin.site.site import Site
 
 _STATIC = Path(__file__).with_name("static")
 # Named here because the system's own table may call a script plain text, which no browser will run.
-_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+    ".woff2": "font/woff2",
+}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",

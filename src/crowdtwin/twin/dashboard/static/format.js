@@ -13,6 +13,13 @@ export const measure = (value) => value?.toLocaleString("en", { maximumSignifica
 
 export const range = (low, high) => `${headCount(low)}–${headCount(high)}`;
 
+export const percent = (share) => `${Math.round(100 * share)}%`;
+
+/** A change, with its sign. */
+export const signed = (change) => (Math.round(change) ? `${change > 0 ? "+" : "−"}${headCount(Math.abs(change))}` : "±0");
+
+export const counted = (count, one, many = `${one}s`) => `${headCount(count)} ${Math.round(count) === 1 ? one : many}`;
+
 export const capitalised = (word) => word.charAt(0).toUpperCase() + word.slice(1);
 
 export const storeyName = (id) => (/^-?\d+$/.test(id) ? `Storey ${id}` : id);
@@ -23,5 +30,24 @@ export function duration(seconds) {
   return size ? `${Math.round((2 * seconds) / size) / 2} ${unit}` : `${Math.max(Math.round(seconds), 0)} s`;
 }
 
-/** The time of day at the site. */
-export const clockTime = (seconds, timeZone) => new Date(seconds * 1000).toLocaleTimeString("en-GB", { timeZone });
+/** Seconds since the epoch, from the API's ISO 8601 or from the feed's own number. */
+export const epochSeconds = (time) => (typeof time === "string" ? Date.parse(time) / 1000 : time);
+
+/** Making a format costs far more than using one, so each is kept. */
+function timeFormat(parts) {
+  const byZone = {};
+  return (seconds, timeZone) =>
+    (byZone[timeZone] ??= new Intl.DateTimeFormat("en-GB", { timeZone, ...parts })).format(seconds * 1000);
+}
+
+// Each takes seconds since the epoch and the site's timezone.
+export const clockTime = timeFormat({ timeStyle: "medium" });
+export const shortTime = timeFormat({ timeStyle: "short" });
+export const dayName = timeFormat({ weekday: "short", day: "numeric" });
+export const calendarDate = timeFormat({ day: "numeric", month: "short", year: "numeric" });
+
+/** Seconds since the site's last midnight, by its clock. */
+export const secondOfDay = (seconds, timeZone) =>
+  clockTime(seconds, timeZone)
+    .split(":")
+    .reduce((sum, part) => 60 * sum + Number(part), 0);

@@ -29,7 +29,7 @@ export async function request(path, { parameters, ...options } = {}) {
     throw error.name === "AbortError" ? error : new ApiError("The service cannot be reached.", 0);
   });
   if (reply.ok) return reply;
-  if (reply.status === UNAUTHORISED) signIn();
+  if (reply.status === UNAUTHORISED) location.assign(signInAddress());
   const { detail } = await reply.json().catch(() => ({}));
   throw new ApiError(typeof detail === "string" ? detail : `The service answered ${reply.status}.`, reply.status);
 }
@@ -45,6 +45,5 @@ export async function post(path, body = {}, options = {}) {
 
 const json = (reply) => (reply.status === 204 ? null : reply.json());
 
-function signIn() {
-  location.assign(address("signin", { next: location.pathname + location.search }));
-}
+/** The sign-in page, which leads back to this one. */
+export const signInAddress = () => address("signin", { next: location.pathname + location.search });

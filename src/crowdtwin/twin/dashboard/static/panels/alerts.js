@@ -1,103 +1,102 @@
-// The open alerts, the most urgent first, and then those that ended lately.
+// The open alerts, the most urgent first; then the mutes in force, and the alerts that ended lately.
 
-import { html } from "../vendor/preact-htm.js";
-import { capitalised, clockTime, duration, measure, storeyName } from "../format.js";
+import { html, useState } from "../vendor/preact-htm.js";
+import { capitalised, clockTime, counted, duration, measure, storeyName } from "../format.js";
+import { AlertHistory } from "./alerts/history.js";
+import { Mutes, Responses, isMuted } from "./alerts/responses.js";
+import { SeverityIcon } from "./alerts/severity.js";
+import { Table } from "./parts/controls.js";
+import { Icon } from "./parts/icons.js";
 
 const RECENT_SECONDS = 120; // for which an ended alert keeps its message
 
-/** Critical before warning, and then the newest first. */
+/** Critical before warning, then those that nobody has acknowledged, and then the newest first. */
 export function byUrgency(alerts) {
   const critical = (alert) => Number(alert.severity === "critical");
-  return [...alerts].sort((a, b) => critical(b) - critical(a) || b.opened - a.opened);
+  return alerts.toSorted((a, b) => critical(b) - critical(a) || a.acknowledged - b.acknowledged || b.opened - a.opened);
 }
 
-/** Severity has a shape as well as a colour: an octagon is critical and a triangle a warning. */
-export function SeverityIcon({ severity, ...placement }) {
-  const outline = severity === "critical" ? "M7 1h10l6 6v10l-6 6H7l-6-6V7z" : "M12 1l12 21H0z";
-  return html`
-    <svg class=${`severity-icon ${severity}`} viewBox="-1 -1 26 26" role="img" aria-label=${severity} ...${placement}>
-      <path d=${outline} />
-      <path class="mark" d=${severity === "critical" ? "M12 6v7m0 4.5v.1" : "M12 9v5m0 4v.1"} />
-    </svg>
-  `;
-}
-
-export function Alerts({ site, state, alerts, selected, current, onSelect }) {
+export function Alerts({ current, ...shared }) {
+  const { site, state, alerts, mayOperate, onSelect } = shared;
+  const [searching, setSearching] = useState(false);
+  const unanswered = alerts.filter(({ acknowledged }) => !acknowledged);
   return html`
     <section class="panel alerts" aria-label="Alerts">
-      <h2>Alerts ${alerts.length > 0 && html`<span class="tally">${alerts.length}</span>`}</h2>
-      <p class="for-screen-readers" aria-live="assertive">${alerts.map((alert) => alert.kind).join(", ")}</p>
+      <div class="heading">
+        <h2>Alerts ${alerts.length > 0 && html`<span class=${`tally ${alerts[0].severity}`}>${alerts.length}</span>`}</h2>
+        <button class="button bare" onClick=${() => setSearching(true)}><${Icon} name="history" /> History</button>
+      </div>
+      <p class="for-screen-readers" aria-live="assertive">
+        ${unanswered.map(({ id, severity, kind, zone }) => html`<span key=${id}>${[severity, kind, zone].join(" ")}. </span>`)}
+      </p>
       ${alerts.length === 0 &&
-      html`<p class="nothing">${current ? "No open alerts." : "New alerts cannot reach this page."}</p>`}
+      (current
+        ? html`<p class="all-clear"><${Icon} name="check" /> No open alerts.</p>`
+        : html`<p class="all-clear warning">New alerts cannot reach this page.</p>`)}
       <ol>
-        ${alerts.map(
-          (alert) => html`
-            <li key=${alert.id} class=${`card alert ${alert.severity} ${selected.alert === alert.id ? "selected" : ""}`}>
-              <h3>
-                <${SeverityIcon} severity=${alert.severity} />
-                <button aria-pressed=${selected.alert === alert.id} onClick=${() => onSelect(alert)}>
-                  ${capitalised(alert.kind)}
-                </button>
-                <span class="aside">${duration(state.time - alert.opened)} ago</span>
-              </h3>
-              <p>${alert.message}</p>
-              <p class="quiet">${particulars(site, alert).join(" · ")}</p>
-              ${alert.evidence.length > 0 && html`<${Evidence} comparisons=${alert.evidence} />`}
-            </li>
-          `,
-        )}
+        ${alerts.map((alert, rank) => html`<${Alert} key=${alert.id} ...${shared} alert=${alert} first=${rank === 0} />`)}
       </ol>
       ${state.learning && html`<p class="quiet learning">Still learning what is usual here.</p>`}
-      ${state.ended.length > 0 && html`<${Ended} alerts=${state.ended} now=${state.time} timezone=${site.timezone} />`}
+      ${state.mutes.length > 0 && html`<${Mutes} state=${state} mayOperate=${mayOperate} />`}
+      ${state.ended.length > 0 && html`<${Ended} ...${shared} />`}
+      ${searching && html`<${AlertHistory} site=${site} onSelect=${onSelect} onClose=${() => setSearching(false)} />`}
     </section>
   `;
 }
 
-function Ended({ alerts, now, timezone }) {
+function Alert({ site, state, alert, first, selected, mayOperate, onSelect }) {
+  const chosen = selected.alert === alert.id;
+  const muted = isMuted(alert, state.mutes);
+  const rows = alert.evidence.map(({ quantity, unit, predicted, observed }) => [
+    unit ? `${quantity}, ${unit}` : quantity,
+    measure(predicted),
+    measure(observed),
+  ]);
   return html`
-    <div class="ended">
-      <h2>Ended</h2>
-      <ul>
-        ${alerts.map(
-          ({ id, kind, severity, zone, opened, time, message }) => html`
-            <li key=${id}>
-              <p>
-                <${SeverityIcon} severity=${severity} />
-                <span>${capitalised(kind)} <span class="quiet">${zone}</span></span>
-                <time class="aside">${clockTime(opened, timezone)}</time>
-              </p>
-              ${now - time < RECENT_SECONDS && html`<p class="quiet">${message}</p>`}
-            </li>
-          `,
-        )}
-      </ul>
-    </div>
+    <li class=${`card alert ${alert.severity} ${alert.acknowledged || muted ? "answered" : ""} ${chosen ? "selected" : ""}`}>
+      <h3>
+        <${SeverityIcon} severity=${alert.severity} />
+        <button class="whole-card" aria-pressed=${chosen} onClick=${() => onSelect(alert)}>${capitalised(alert.kind)}</button>
+        <span class="aside">${duration(state.time - alert.opened)} ago</span>
+      </h3>
+      <p>${alert.message}</p>
+      <p class="quiet">${particulars(site, alert, muted).join(" · ")}</p>
+      ${rows.length > 0 && (chosen || first) && html`<${Table} label="Evidence" columns=${["", "expected", "observed"]} rows=${rows} />`}
+      ${mayOperate && html`<${Responses} alert=${alert} muted=${muted} />`}
+    </li>
   `;
 }
 
-function particulars(site, { severity, place, zone, people, test, acknowledged }) {
+function particulars(site, { severity, place, zone, people, test, acknowledged, notes }, muted) {
   const storey = place && site.plan.storeys.length > 1 && storeyName(place.storey);
-  const crowd = people && `${people} ${people === 1 ? "person" : "people"}`;
-  return [test && "Test", capitalised(severity), storey, zone, crowd, acknowledged && "acknowledged"].filter(Boolean);
+  const crowd = people && counted(people, "person", "people");
+  const note = notes.findLast(({ action }) => ["acknowledged", "marked_false"].includes(action));
+  const answer = acknowledged && (note ? `${note.action.replace("_", " ")} by ${note.by}` : "acknowledged");
+  return [test && "Test", capitalised(severity), storey, zone, crowd, answer, muted && "muted"].filter(Boolean);
 }
 
-function Evidence({ comparisons }) {
+function Ended({ site, state, selected, mayOperate, onSelect }) {
   return html`
-    <table>
-      <thead>
-        <tr><td></td><th scope="col">expected</th><th scope="col">observed</th></tr>
-      </thead>
-      <tbody>
-        ${comparisons.map(
-          ({ quantity, unit, predicted, observed }) => html`
-            <tr>
-              <th scope="row">${quantity}${unit && `, ${unit}`}</th>
-              <td>${measure(predicted)}</td>
-              <td>${measure(observed)}</td>
-            </tr>
-          `,
-        )}
-      </tbody>
-    </table>
+    <div class="ended">
+      <h2>Ended</h2>
+      <ul class="rows">
+        ${state.ended.map((alert) => {
+          const { id, kind, severity, zone, opened, time, message, notes } = alert;
+          const chosen = selected.alert === id;
+          const isFalse = notes.some(({ action }) => action === "marked_false");
+          return html`
+            <li key=${id} class=${chosen ? "selected" : ""}>
+              <button class="row" aria-pressed=${chosen} onClick=${() => onSelect(alert)}>
+                <${SeverityIcon} severity=${severity} />
+                <span>${capitalised(kind)} <span class="quiet">${[zone, isFalse && "false"].filter(Boolean).join(" · ")}</span></span>
+                <time class="aside">${clockTime(opened, site.timezone)}</time>
+              </button>
+              ${(chosen || state.time - time < RECENT_SECONDS) && html`<p class="quiet">${message}</p>`}
+              ${chosen && mayOperate && !isFalse && html`<${Responses} alert=${alert} ended />`}
+            </li>
+          `;
+        })}
+      </ul>
+    </div>
   `;
 }

@@ -1,32 +1,57 @@
-// The site's name, the twin's clock, and whether what is shown is current.
+// The site's name, the twin's clock, and whether what is shown is current and real.
 
 import { html } from "../vendor/preact-htm.js";
-import { capitalised, clockTime } from "../format.js";
+import { address } from "../feed/api.js";
+import { calendarDate, capitalised, clockTime } from "../format.js";
+import { Sound } from "./alerts/sound.js";
+import { Icon } from "./parts/icons.js";
+import { Session } from "./parts/session.js";
+import { Switcher } from "./sites.js";
+import { inWords } from "./tools/edits.js";
 
-export function Header({ site, state, link }) {
+export function Header({ site, state, link, load, replay, sites, session, whatIf, mayOperate }) {
   const time = state && clockTime(state.time, site.timezone);
-  const { label, warning } = condition(link, state, time);
+  const { label, warning, good } = condition(link, state, time, replay);
   return html`
     <header>
       <div class="masthead">
         <img src="static/icon.svg" alt="crowdtwin" />
         <h1>${site?.name ?? "crowdtwin"}</h1>
-        ${state && state.mode !== "normal" && html`<span class="pill mode">${capitalised(state.mode)} mode</span>`}
-        <span role="status" class=${`pill link ${label === "Live" ? "live" : ""}`}>${label}</span>
-        <time>${time}</time>
+        ${sites.length > 1 && html`<${Switcher} sites=${sites} />`}
+        ${state && state.mode !== "normal" && html`<span class=${`pill mode ${state.mode}`}>${capitalised(state.mode)} mode</span>`}
+        ${whatIf.marks && html`<${WhatIfFlag} whatIf=${whatIf} />`}
+        <nav aria-label="Page">
+          <${Sound} alerts=${state?.alerts ?? []} mutes=${state?.mutes ?? []} blind=${Boolean(warning)} />
+          ${mayOperate && html`<a class="button bare" href=${address("setup")} aria-label="Set up" title="Set up"><${Icon} name="set-up" /></a>`}
+          <${Session} session=${session} />
+        </nav>
+        <span role="status" class=${`pill link ${good ?? ""}`}>${label}</span>
+        ${state && html`<time><span class="quiet">${calendarDate(state.time, site.timezone)}</span> ${time}</time>`}
       </div>
       ${warning && html`<p role="alert" class="banner"><strong>${label}.</strong> ${warning}</p>`}
+      ${!warning && load?.notice && html`<p role="alert" class="banner lesser">${load.notice}</p>`}
     </header>
   `;
 }
 
-function condition(link, state, time) {
+function WhatIfFlag({ whatIf }) {
+  return html`
+    <p class="what-if-flag">
+      <${Icon} name="flask" /> <strong>What-if, not real</strong> <span>${inWords(whatIf.edits).join(", ")}</span>
+      <button class="button" onClick=${whatIf.end}>End what-if</button>
+    </p>
+  `;
+}
+
+function condition(link, state, time, replay) {
   const frozen = state ? `Everything below is as it was at ${time}.` : "";
   if (link === "lost") return { label: "Connection lost", warning: `${frozen} Trying again…` };
   if (!state) return { label: link === "connecting" ? "Connecting" : "Starting" };
+  if (replay?.ended) return { label: "Replay ended", good: "replay" };
   if (link === "stalled") return { label: "Stale data", warning: `The twin has stopped updating. ${frozen}` };
-  if (state.sources.every((source) => source.last_heard == null || source.silent)) {
+  if (replay) return { label: `Replay ×${replay.speed}`, good: "replay" };
+  if (!state.reporting) {
     return { label: "No live data", warning: "No sensor is reporting, so no figure below is being measured." };
   }
-  return { label: "Live" };
+  return { label: "Live", good: "live" };
 }

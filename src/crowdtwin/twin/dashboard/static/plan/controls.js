@@ -2,7 +2,7 @@
 
 import { html, useState } from "../vendor/preact-htm.js";
 import { capitalised, storeyName } from "../format.js";
-import { SeverityIcon } from "../panels/alerts.js";
+import { SeverityIcon } from "../panels/alerts/severity.js";
 import { ZOOM_STEP } from "./gestures.js";
 
 const CHOICES = ["density", "flow", "forces", "behaviour", "coverage"];

@@ -2,7 +2,7 @@
 
 import { html } from "../vendor/preact-htm.js";
 import { capitalised } from "../format.js";
-import { SeverityIcon } from "../panels/alerts.js";
+import { SeverityIcon } from "../panels/alerts/severity.js";
 import { rem } from "./canvas.js";
 
 const SMALLEST_RADIUS_PX = 18;

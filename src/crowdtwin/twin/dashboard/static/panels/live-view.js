@@ -1,0 +1,106 @@
+// One site's panels, and what they share: the selection, the moment shown and the what-if.
+
+import { html, useEffect, useMemo, useState } from "../vendor/preact-htm.js";
+import { useTwin } from "../feed/twin.js";
+import { usePolled } from "../hooks.js";
+import { Plan } from "../plan/plan.js";
+import { placeOfAlert, shapeOf, zoneShape } from "../plan/places.js";
+import { Alerts, byUrgency } from "./alerts.js";
+import { Header } from "./header.js";
+import { Notice } from "./parts/actions.js";
+import { useWhatIf } from "./tools/edits.js";
+import { Tools } from "./tools/tools.js";
+import { Zones } from "./zones.js";
+
+const WIDE = 1.3; // width over height of a plan that leaves more room below it than beside it
+const LINKS_EVERY = 5; // s
+const REPLAY_EVERY = 2;
+const NOT_FOUND = 404;
+
+export function LiveView({ sites, session }) {
+  const twin = useTwin();
+  const { site, state, link } = twin;
+  const whatIf = useWhatIf();
+  const links = usePolled("api/links", LINKS_EVERY).value;
+  const load = sites.find(({ name }) => name === site?.name)?.load;
+  const replay = useReplay();
+  const mayTry = session.may.includes("operate");
+  const shared = { whatIf, links, load, mayTry, mayOperate: mayTry && !replay };
+
+  useEffect(() => {
+    const open = state?.alerts.length;
+    document.title = `${open ? `(${open}) ` : ""}${site ? `${site.name} · ` : ""}crowdtwin`;
+  }, [site, state]);
+
+  return html`
+    <div class=${`page ${link === "lost" || (link === "stalled" && !replay?.ended) ? "out-of-date" : ""}`}>
+      <${Header} site=${site} state=${state} link=${link} replay=${replay} sites=${sites} session=${session} ...${shared} />
+      ${site && state && html`<${Panels} twin=${twin} ...${shared} />`}
+      <${Notice} />
+    </div>
+  `;
+}
+
+/** Where a recording stands. A live twin has no such address, and is asked only once. */
+function useReplay() {
+  const [live, setLive] = useState(false);
+  const { value, error } = usePolled(live ? null : "api/replay", REPLAY_EVERY);
+  useEffect(() => void (error?.status === NOT_FOUND && setLive(true)), [error]);
+  return value;
+}
+
+function Panels({ twin, whatIf, links, load, mayTry, mayOperate }) {
+  const { site, state, forecast, history, link } = twin;
+  const [selected, setSelected] = useState({});
+  const [storey, setStorey] = useState(null);
+  const [time, setTime] = useState(null);
+  const [tool, setTool] = useState("sensors");
+  const placed = (alert) => ({ ...alert, place: placeOfAlert(site.plan, alert) });
+  const alerts = useMemo(() => byUrgency(state.alerts).map(placed), [site, state]);
+
+  function selectAlert(alert) {
+    const again = selected.alert === alert.id;
+    setSelected(again ? {} : { alert: alert.id, incident: alert, zone: site.plan ? null : alert.zone });
+    if (!again) show(placed(alert).place);
+  }
+
+  function selectZone(id) {
+    setSelected(selected.zone === id ? {} : { zone: id });
+    show(zoneShape(site.plan, id));
+  }
+
+  function show(place) {
+    if (!place) return;
+    setStorey(place.storey);
+    document.querySelector(".plan").scrollIntoView({ block: "nearest" });
+  }
+
+  /** A what-if lasts only while its tool is open, so it is never on the screen with the real controls. */
+  function openTool(name) {
+    setTool(name);
+    if (name !== "what-if") whatIf.end();
+  }
+
+  /** A click on the plan never changes the site: at most it brings up the door's real control. */
+  function onDoor(id) {
+    if (tool === "operate") return setSelected({ door: id });
+    setTool("what-if");
+    return whatIf.toggleDoor(id, state.doors[id]);
+  }
+
+  const shared = { site, state, forecast, history, alerts, selected, time, whatIf, mayOperate, onTime: setTime };
+  const onPlan = { storey, whatIf: whatIf.marks, onStorey: setStorey, onAlert: selectAlert, onZone: selectZone };
+  return html`
+    <main class=${`${layoutFor(site.plan)} using-${tool}`}>
+      <${Alerts} ...${shared} current=${link === "live"} onSelect=${selectAlert} />
+      ${site.plan && html`<${Plan} ...${twin} ...${shared} ...${onPlan} onDoor=${mayTry ? onDoor : undefined} />`}
+      <${Zones} ...${shared} onSelect=${selectZone} />
+      <${Tools} ...${shared} links=${links} load=${load} mayTry=${mayTry} tool=${tool} onTool=${openTool} />
+    </main>
+  `;
+}
+
+function layoutFor(plan) {
+  if (!plan) return "without-plan";
+  return shapeOf(plan.storeys[0]) >= WIDE ? "wide-plan" : "tall-plan";
+}

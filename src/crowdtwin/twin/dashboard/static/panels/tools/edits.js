@@ -1,0 +1,53 @@
+// The edits of a what-if, and the twin's answer to them. Nothing here changes the site.
+
+import { useEffect, useMemo, useState } from "../../vendor/preact-htm.js";
+import { post } from "../../feed/api.js";
+import { headCount } from "../../format.js";
+import { PASSAGES } from "../parts/passages.js";
+
+const NONE = { doors: {}, surges: [], evacuate: false };
+const SETTLE_MS = 250; // so that a few quick clicks make one request
+
+export const surgeInWords = ({ door, people }) => `${headCount(people)} more by ${door}`;
+
+export function inWords({ doors, surges, evacuate }) {
+  const states = Object.entries(doors).map(([door, state]) => `${door} ${PASSAGES[state]}`);
+  return [...(evacuate ? ["evacuation"] : []), ...states, ...surges.map(surgeInWords)];
+}
+
+/** `marks` is what the plan draws, and null while there is no edit. `result` always answers the present edits. */
+export function useWhatIf() {
+  const [edits, setEdits] = useState(NONE);
+  const [answer, setAnswer] = useState({});
+  const active = inWords(edits).length > 0;
+
+  useEffect(() => {
+    if (!active) return undefined;
+    const stop = new AbortController();
+    const ask = () =>
+      post("api/what-if", edits, { signal: stop.signal }).then(
+        (result) => setAnswer({ edits, result }),
+        (error) => stop.signal.aborted || setAnswer({ edits, error }),
+      );
+    const timer = setTimeout(ask, SETTLE_MS);
+    return () => {
+      clearTimeout(timer);
+      stop.abort();
+    };
+  }, [edits]);
+
+  return useMemo(() => {
+    const change = (changes) => setEdits((last) => ({ ...last, ...changes }));
+    const doorsThatAre = (wanted) => Object.keys(edits.doors).filter((door) => edits.doors[door] === wanted);
+    const { result, error } = answer.edits === edits ? answer : {};
+
+    /** Close a door, or open one that is really closed; a second time, leave it as it is. */
+    function toggleDoor(door, real) {
+      const { [door]: edited, ...others } = edits.doors;
+      change({ doors: Object.hasOwn(edits.doors, door) ? others : { ...others, [door]: real === "closed" ? "open" : "closed" } });
+    }
+
+    const marks = active ? { ...edits, closed: doorsThatAre("closed"), opened: doorsThatAre("open") } : null;
+    return { edits, marks, result, error, change, toggleDoor, end: () => setEdits(NONE) };
+  }, [edits, answer]);
+}

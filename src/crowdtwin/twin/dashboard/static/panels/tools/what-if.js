@@ -1,0 +1,62 @@
+// Where a what-if is put together.
+
+import { html, useState } from "../../vendor/preact-htm.js";
+import { duration } from "../../format.js";
+import { Select } from "../parts/controls.js";
+import { Icon } from "../parts/icons.js";
+import { PASSAGES } from "../parts/passages.js";
+import { Comparison } from "./comparison.js";
+import { surgeInWords } from "./edits.js";
+
+const SPANS = { tracked: [60, 30, 120, 300], counted: [900, 300, 1800, 3600] }; // s that arrivals take; the usual first
+
+export function WhatIf({ site, state, whatIf }) {
+  const { edits, marks, result, error, change, toggleDoor } = whatIf;
+  const toggle = (door) => toggleDoor(door, state.doors[door]);
+  const unedited = site.passages.filter(({ id }) => !Object.hasOwn(edits.doors, id));
+  const options = unedited.map(({ id }) => [id, state.doors[id] === "closed" ? `open ${id}` : id]);
+  const chip = (text, onClick) =>
+    html`<li><button class="chip" aria-label=${`Undo: ${text}`} onClick=${onClick}>${text} <${Icon} name="close" /></button></li>`;
+  return html`
+    <p class="quiet">A trial only: nothing here changes the site.${site.plan && !marks && " Click a door on the plan to close it."}</p>
+    <div class="fields">
+      <${Select} label="Close a door" options=${[["", "Close a door…"], ...options]} value="" onChoose=${toggle} disabled=${!options.length} />
+      <button class="button" aria-pressed=${edits.evacuate} onClick=${() => change({ evacuate: !edits.evacuate })}>Try an evacuation</button>
+    </div>
+    <${Arrivals} site=${site} onAdd=${(surge) => change({ surges: [...edits.surges, surge] })} />
+    <ul class="chips" aria-label="Edits">
+      ${edits.evacuate && chip("evacuation", () => change({ evacuate: false }))}
+      ${Object.entries(edits.doors).map(([door, passage]) => chip(`${door} ${PASSAGES[passage]}`, () => toggle(door)))}
+      ${edits.surges.map((surge) => chip(surgeInWords(surge), () => change({ surges: edits.surges.filter((other) => other !== surge) })))}
+    </ul>
+    <div aria-live="polite">
+      ${marks && !result && !error && html`<p class="working">Forecasting with and without the edits…</p>`}
+      ${error && html`<p class="problem">${error.message}</p>`}
+    </div>
+    ${result && html`<${Comparison} site=${site} result=${result} evacuation=${edits.evacuate} />`}
+    ${(result || error) && html`<button class="button" onClick=${() => change({})}>Run again from now</button>`}
+  `;
+}
+
+function Arrivals({ site, onAdd }) {
+  const doors = site.passages.filter((passage) => passage.is_door && !(site.plan && passage.from)).map(({ id }) => id);
+  const spans = site.plan ? SPANS.tracked : SPANS.counted;
+  const [surge, setSurge] = useState({ door: doors[0], people: "100", seconds: spans[0] });
+  const set = (name) => (value) => setSurge((last) => ({ ...last, [name]: value }));
+
+  function onSubmit(event) {
+    event.preventDefault();
+    onAdd({ door: surge.door, people: Number(surge.people), seconds: Number(surge.seconds) });
+  }
+
+  if (!doors.length) return null;
+  const options = spans.toSorted((a, b) => a - b).map((span) => [span, `in ${duration(span)}`]);
+  return html`
+    <form class="fields arrivals" aria-label="Arrivals" onSubmit=${onSubmit}>
+      <input type="number" aria-label="More people" min="1" required value=${surge.people} onInput=${({ target }) => set("people")(target.value)} />
+      <${Select} label="By door" options=${doors.map((id) => [id, `by ${id}`])} value=${surge.door} onChoose=${set("door")} />
+      <${Select} label="Arriving over" options=${options} value=${surge.seconds} onChoose=${set("seconds")} />
+      <button class="button" aria-label="Add arrivals">Add</button>
+    </form>
+  `;
+}

@@ -1,0 +1,77 @@
+// The pieces of a zone's card: its count against its capacity, what that rests on, and what comes next.
+
+import { html } from "../../vendor/preact-htm.js";
+import { dayName, duration, headCount, range, shortTime, signed } from "../../format.js";
+import { figureAt } from "./series.js";
+
+const NEARLY_FULL = 0.8; // of capacity
+const BY_THE_CLOCK = 4 * 3600; // s: a forecast that reaches further is summed up by its peak
+
+/** The figure at `time`, with its `share` of capacity, that in words, and the class that signals it. */
+export function standing(place, time) {
+  const figure = figureAt(place, time);
+  const share = place.capacity && figure.count != null ? Math.round(figure.count) / place.capacity : null;
+  const load = share > 1 ? "over capacity" : share >= NEARLY_FULL ? "nearly full" : "";
+  return { ...figure, share, load, signal: load.replace(" ", "-") };
+}
+
+/** The sign before a sum that leaves out a zone with no count. */
+export const atLeast = ({ partial }) => (partial ? "≥" : "");
+
+export function Count({ place, figure }) {
+  return html`
+    <p class=${`figure at-${figure.basis}`}>
+      <strong>${atLeast(figure)}${headCount(figure.count)}</strong>
+      ${place.capacity && html`<span class="quiet">of ${headCount(place.capacity)}</span>`}
+      ${figure.load && html`<span class="aside load">${figure.load}</span>`}
+    </p>
+  `;
+}
+
+export function Gauge({ share }) {
+  return html`<div class=${`gauge ${share == null ? "unset" : ""}`}><div style=${{ width: `${100 * Math.min(share, 1)}%` }}></div></div>`;
+}
+
+export function Basis({ figure: { basis, low, high } }) {
+  return html`
+    <p class="quiet spread">
+      <span class=${`basis is-${basis}`}>${basis}</span>
+      ${high - low >= 1 && html`<span title="80% band">${range(low, high)}</span>`}
+    </p>
+  `;
+}
+
+/** The forecast's end, or a long one's peak; in a what-if, where the two forecasts differ most. */
+export function Outlook({ place, timezone }) {
+  const known = place.ahead.filter(({ count }) => count != null);
+  if (!known.length) return html`<p class="quiet spread">no forecast</p>`;
+  if (place.changed) return html`<${Difference} place=${place} />`;
+  const last = known.at(-1);
+  const point = last.horizon > BY_THE_CLOCK ? highest(known, ({ count }) => count) : last;
+  const day = dayName(point.time, timezone) === dayName(place.now.time, timezone) ? "" : "tomorrow ";
+  const when = last.horizon > BY_THE_CLOCK ? `peak ${day}${shortTime(point.time, timezone)}` : `in ${duration(last.horizon)}`;
+  return html`
+    <p class="quiet spread outlook">
+      <span>${when} <b>${headCount(point.count)}</b></span>
+      <span title="80% band">${range(point.low, point.high)}</span>
+    </p>
+  `;
+}
+
+const highest = (items, size) => items.reduce((best, item) => (size(item) > size(best) ? item : best));
+
+/** `{ horizon, count, before }` where a what-if is furthest from the unchanged forecast. */
+export function widestGap({ ahead, changed }) {
+  const pairs = changed.map((point, at) => ({ ...point, before: ahead[at].count }));
+  return highest(pairs, ({ count, before }) => Math.abs(count - before));
+}
+
+function Difference({ place }) {
+  const { horizon, count, before } = widestGap(place);
+  return html`
+    <p class="quiet spread outlook">
+      <span>in ${duration(horizon)} <b>${headCount(before)}</b> → <b class="changed">${headCount(count)}</b></span>
+      <span>${signed(Math.round(count) - Math.round(before))}</span>
+    </p>
+  `;
+}

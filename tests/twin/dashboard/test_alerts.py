@@ -1,0 +1,121 @@
+import csv
+
+import pytest
+from playwright.sync_api import expect
+from support.browser import button, reads, region
+from support.live import live
+from support.peers import eventually
+from support.stage import Stage, alert, two_storeys
+
+from crowdtwin.detectors.findings import Comparison
+
+# Counts the notes that the page plays.
+LISTEN = """() => {
+    const start = OscillatorNode.prototype.start;
+    window.notes = 0;
+    OscillatorNode.prototype.start = function (...when) { window.notes += 1; start.apply(this, when); };
+}"""
+
+
+@pytest.fixture
+def stage(tmp_path):
+    return Stage(two_storeys(tmp_path))
+
+
+@pytest.fixture
+def client(tmp_path, enter):
+    """The hall is over capacity."""
+    running = enter(live(tmp_path, state=tmp_path / "state"))
+    running.post("/api/observations", json={"zone": "hall", "count": 150})
+    return running
+
+
+def test_alerts_come_by_urgency_and_the_keyboard_takes_one_to_its_storey(stage, enter, visit):
+    stall = alert("stall", age=20, x=15, y=10, storey="1", evidence=(Comparison("speed", "m/s", 1.31, 0.2),))
+    crush, seen = alert("crush", "critical", age=60, x=25, y=5), alert("surge", acknowledged=True)
+    stage.show(alerts=(seen, stall, alert("capacity", zone="left"), crush))
+    page = visit(enter(stage.served()))
+    alerts = region(page, "Alerts")
+    expect(alerts.locator("h3 button")).to_have_text(["Crush", "Capacity", "Stall", "Surge"])
+    expect(page).to_have_title("(4) test · crowdtwin")
+
+    button(alerts, "Capacity").focus()
+    for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):  # past its three responses
+        page.keyboard.press(key)
+    expect(page.get_by_role("button", name="Storey 1")).to_have_attribute("aria-pressed", "true")
+    expect(alerts.get_by_role("row", name="speed, m/s 1.31 0.2")).to_be_visible()
+
+    stage.show(alerts=(), closed_alerts=stage.snapshot.alerts)
+    reads(alerts, "No open alerts.")
+    expect(page.locator(".ended li")).to_have_count(4)
+
+
+def test_one_click_acknowledges_mutes_unmutes_or_marks_false(client, visit):
+    alerts = region(visit(client), "Alerts")
+    button(alerts, "Acknowledge").click()
+    reads(alerts, "acknowledged by dashboard")
+
+    button(alerts, "Mute").click()
+    reads(alerts, "Capacity alerts in hall muted for 15 min")
+    assert [(mute["zone"], mute["kind"]) for mute in client.get("/api/mutes").json()] == [
+        ("hall", "capacity")
+    ]
+    button(alerts, "+1 h").click()
+    expect(alerts.get_by_role("list", name="Mutes")).not_to_contain_text("15 min")
+    button(alerts, "Unmute").click()
+    eventually(lambda: client.get("/api/mutes").json() == [])
+
+    button(alerts, "Mark false").click()
+    reads(alerts, "Capacity hall · false")
+    assert client.get("/api/alerts").json() == []
+
+
+def test_a_refused_action_says_why(client, visit):
+    page = visit(client)
+    page.route("**/api/actions/*", lambda route: route.continue_(post_data='{"alert": "gone"}'))
+    button(page, "Acknowledge").click()
+    expect(page.get_by_text("Not done: no open or recently closed alert has the id 'gone'")).to_be_visible()
+
+
+def test_the_history_is_paged_searched_and_exported(client, visit):
+    for _ in range(55):
+        client.post("/api/actions/test-alert", json={"zone": "annex"})
+    eventually(lambda: len(client.get("/api/alerts/history?limit=99").json()) == 56)
+    page = visit(client)
+    button(page, "History").click()
+    history = page.get_by_role("dialog", name="Alert history")
+    expect(history.get_by_role("listitem")).to_have_count(50)
+    button(history, "Show older").click()
+    expect(history.get_by_role("listitem")).to_have_count(56)
+
+    history.get_by_label("To", exact=True).fill("2001-01-01")
+    reads(history, "No alert matches.")
+    history.get_by_label("To", exact=True).fill("")
+    history.get_by_label("Search").fill("capacity")
+    expect(history.get_by_role("listitem")).to_have_count(1)
+    with page.expect_download() as download:
+        history.get_by_role("link", name="Export CSV").click()
+    rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert [(row["kind"], row["zone"]) for row in rows] == [("capacity", "hall")]
+
+    page.keyboard.press("Escape")
+    expect(button(page, "History")).to_be_focused()
+
+
+def test_a_new_alert_sounds_only_for_those_who_want_it(stage, enter, visit):
+    page = visit(enter(stage.served()))
+    page.evaluate(LISTEN)
+    stage.show(alerts=(alert("stall"),))
+    reads(region(page, "Alerts"), "Stall")
+    button(page, "Sound").click()
+    expect(button(page, "Sound")).to_have_attribute("aria-pressed", "true")
+    assert page.evaluate("notes") == 0
+
+    stage.show(alerts=(alert("stall"), alert("surge")))
+    eventually(lambda: page.evaluate("notes") == 2)
+    stage.show(alerts=(alert("stall"), alert("surge", "critical")))
+    eventually(lambda: page.evaluate("notes") == 6)
+    page.reload()
+    button(page, "History").click()
+    page.keyboard.press("Escape")
+    expect(button(page, "Sound")).to_have_attribute("aria-pressed", "true")

@@ -1,0 +1,76 @@
+"""What-ifs, and the real controls that they must not be mistaken for."""
+
+import pytest
+from playwright.sync_api import expect
+from support.browser import button, reads, region
+from support.live import live
+from support.peers import eventually
+
+UNTOLD = {"mode": "normal", "doors": {}}
+
+
+@pytest.fixture
+def client(tmp_path, enter):
+    running = enter(live(tmp_path, zones=[{"id": "hall", "capacity": 100}]))
+    running.post("/api/observations", json={"zone": "hall", "count": 40})
+    return running
+
+
+def figures_of(page, table, row):
+    cells = page.get_by_role("table", name=table).get_by_role("row", name=row).get_by_role("cell")
+    expect(cells).to_have_count(3)
+    return [cell.strip() for cell in cells.all_inner_texts()]
+
+
+def test_arrivals_and_an_evacuation_are_compared_and_change_nothing(client, visit):
+    page = visit(client)
+    page.get_by_role("tab", name="What-if").click()
+    page.get_by_label("More people").fill("200")
+    button(page, "Add arrivals").click()
+    reads(page.get_by_role("banner"), "What-if, not real 200 more by main")
+    unchanged, changed, _ = figures_of(page, "peak in 3 h", "hall")
+    assert int(changed) > int(unchanged) + 100
+    expect(region(page, "Tools").get_by_role("img", name="over capacity")).to_be_visible()
+    reads(page.locator(".outlook"), "→")
+
+    button(page, "Undo: 200 more by main").click()
+    button(page, "Try an evacuation").click()
+    assert figures_of(page, "people in 3 h", "hall")[1] == "0"
+    assert figures_of(page, "Whole site", "time to clear")[1].endswith("min")
+    page.get_by_label("Close a door").select_option("main")
+    reads(region(page, "Tools"), "not known to be clear within 3 h")
+    assert client.get("/api/situation").json() == UNTOLD
+
+    page.get_by_role("tab", name="Operate").click()
+    expect(page.get_by_role("banner")).not_to_contain_text("What-if")
+    expect(page.locator(".outlook")).not_to_contain_text("→")
+
+
+def test_a_what_if_that_is_refused_says_why(client, visit):
+    page = visit(client)
+    page.get_by_role("tab", name="What-if").click()
+    page.get_by_label("More people").fill("999999")
+    page.keyboard.press("Enter")
+    reads(region(page, "Tools"), "100,000 people at most")
+
+
+def test_the_real_state_is_set_only_once_it_is_confirmed(client, visit):
+    page = visit(client)
+    expect(page.get_by_role("tab")).to_have_count(3)
+    page.get_by_role("tab", name="Sensors").press("ArrowLeft")
+    door = page.get_by_label("Real state of main")
+    door.select_option("closed")
+    reads(page.get_by_role("dialog"), "This is not a what-if. You are reporting that main is closed.")
+    button(page, "Cancel").click()
+    expect(door).to_have_value("open")
+    assert client.get("/api/situation").json() == UNTOLD
+
+    door.select_option("out_only")
+    button(page, "Confirm").click()
+    button(page, "Evacuation").click()
+    button(page, "Confirm").click()
+    eventually(
+        lambda: client.get("/api/situation").json() == {"mode": "evacuation", "doors": {"main": "out_only"}}
+    )
+    reads(page.get_by_role("banner"), "Evacuation mode")
+    expect(door).to_have_value("out_only")

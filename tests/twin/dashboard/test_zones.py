@@ -1,0 +1,111 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from support.browser import PHONE, WALL, button, reads, region, zone
+from support.live import counts, live
+from support.peers import eventually
+from support.sites import write_site
+from support.stage import Stage, figures, now
+
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.state.figures import Basis
+
+STOREYS = [f"storey {number}" for number in range(5)]
+HUNDRED_ROOMS = [
+    {"id": "library"},
+    *({"id": storey, "within": "library"} for storey in STOREYS),
+    *({"id": f"room {n:02}", "within": STOREYS[n // 20], "capacity": 50} for n in range(100)),
+]
+
+
+@pytest.fixture
+def stage(tmp_path):
+    zones = [{"id": "left", "capacity": 40}, {"id": "right"}, {"id": "gallery"}]
+    staged = Stage(load_site(write_site(tmp_path, zones=zones, forecast={"horizons": [60, 120]})))
+    engine = Engine(staged.site)
+    engine.advance(now())
+    ahead = figures([[45, 9, np.nan], [52, 7, np.nan]], Basis.INFERRED, spread=6)
+    bases = [Basis.MEASURED, Basis.INFERRED, Basis.UNKNOWN]
+    staged.show(
+        occupancy=figures([43, 12, np.nan], bases, spread=np.array([0, 3, 0])),
+        forecast=replace(engine.forecast_job().run(), occupancy=ahead),
+    )
+    return staged
+
+
+def test_zones_show_count_capacity_basis_and_forecast_with_no_empty_map(stage, enter, visit):
+    page = visit(enter(stage.served()), WALL)
+    reads(zone(page, "left"), "43 of 40 over capacity measured")
+    reads(zone(page, "left"), "in 2 min 52 46–58")
+    reads(zone(page, "right"), "12 inferred 9–15")
+    reads(zone(page, "gallery"), "– unknown no forecast")
+    expect(zone(page, "left").locator("canvas")).to_be_visible()
+    for text in ("≥55", "Leaves out 1 zone with no count."):
+        reads(page.get_by_role("group", name="Whole site"), text)
+    expect(region(page, "Plan")).to_have_count(0)
+
+
+def test_a_figure_is_the_last_count_before_a_time_or_the_forecast_for_it(stage, enter, visit):
+    found = visit(enter(stage.served())).evaluate("""async () => {
+        const { figureAt } = await import("./static/panels/zones/series.js");
+        const point = (time, count) => ({ time, horizon: time - 99, count, low: count, high: count });
+        const past = [point(80, 3), point(85, null), point(90, 5)];
+        const series = { past, now: point(100, 10), ahead: [point(110, 20), point(120, 40)] };
+        return [70, 82, 87, 95, null, 105, 115, 120.5, 130].map((time) => figureAt(series, time).count);
+    }""")
+    assert found == [None, 3, None, 5, 10, 15, 30, 40, None]
+
+
+def test_a_zone_has_its_doors_and_skill_and_takes_a_head_count(tmp_path, enter, visit):
+    client = enter(live(tmp_path, forecast={"horizons": [0.5]}))
+    client.post("/api/observations", json={"door": "main", "in": 30, "out": 8})
+    eventually(lambda: client.get("/api/skill").json())
+    page = visit(client)
+    reads(zone(page, "hall"), "usual error at")
+    button(page, "Details of hall").click()
+    details = page.get_by_role("dialog", name="hall")
+    expect(details.get_by_role("table", name="Forecast skill").get_by_role("row")).to_have_count(2)
+    reads(details.get_by_role("table", name="Doors"), "main outside → hall 30 in8 out")
+
+    details.get_by_label("Head count").fill("61")
+    page.keyboard.press("Enter")
+    reads(details, "61 of 100")
+    assert counts(client)["hall"] == 61
+
+
+def test_a_chart_has_the_stored_past_and_the_day_ahead(tmp_path, enter, visit):
+    with live(tmp_path, state=tmp_path / "state") as client:
+        client.post("/api/observations", json={"zone": "hall", "count": 70})
+        eventually(lambda: 70 in [row["count"] for row in client.get("/api/history?step=10").json()])
+    client = enter(live(tmp_path, state=tmp_path / "state"))
+    page = visit(client)
+    reads(zone(page, "hall"), "peak")
+    with page.expect_response("**/api/history?*step=3600*") as stored:
+        button(page, "7 d").click()
+    rows = [row for row in stored.value.json() if row["zone"] == "hall"]
+    assert len(rows) >= 7 * 24
+    assert rows[-1]["count"] or rows[-2]["count"]
+    button(page, "6 h").click()
+    reads(zone(page, "hall"), "in 3 h")
+
+
+def test_a_hundred_rooms_fit_a_wall_and_roll_up(tmp_path, enter, visit):
+    client = enter(live(tmp_path, zones=HUNDRED_ROOMS, doors=[]))
+    levels = [{"zone": f"room {n:02}", "count": 45 if n == 77 else 2} for n in range(1, 100)]
+    client.post("/api/observations", json=levels)
+    page = visit(client, WALL)
+    reads(page.get_by_role("group", name="Whole site"), "≥241 of 5,000")
+    reads(zone(page, "storey 0"), "≥38 / 1,000")
+    reads(zone(page, "storey 3"), "83 / 1,000")
+    reads(zone(page, "room 00"), "? / 50")
+    expect(zone(page, "room 99")).to_be_in_viewport(ratio=1)
+
+    button(page, "Fullest first").click()
+    reads(page.locator(".tile").first, "room 77 45")
+    page.get_by_label("Find a zone").fill("Room 9")
+    expect(page.locator(".tile")).to_have_count(10)
+    page.set_viewport_size(PHONE)
+    eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"])
