@@ -90,7 +90,7 @@ def test_sites_outlive_a_killed_service_and_the_next_takes_them_over(cluster, tm
         assert service.latest().sources[0].observations == 1  # a twin that had started again would have none
 
 
-def test_a_killed_workers_site_resumes_elsewhere_and_no_alert_is_lost(tmp_path):
+def test_a_killed_workers_site_resumes_elsewhere_and_no_alert_is_lost(tmp_path, monkeypatch):
     with DaskCluster(tmp_path) as dask, Mosquitto(tmp_path) as broker:
         dask.add_workers(2)
         site = site_named(tmp_path, "east", mqtt=broker.settings)
@@ -102,9 +102,10 @@ def test_a_killed_workers_site_resumes_elsewhere_and_no_alert_is_lost(tmp_path):
             first = status_of(client, "east")["worker"]
 
             # A worker that only hangs may wake up and write, so its site must not be started elsewhere.
+            monkeypatch.setattr("crowdtwin.twin.cluster.placement._REPORT_PATIENCE", 3)
             dask.workers[first].send_signal(signal.SIGSTOP)
             eventually(lambda: "in use" in json.dumps(status_of(client, "east")))
-            assert (client.get("/readyz").status_code, client.get("/api/alerts").status_code) == (503, 503)
+            assert client.get("/readyz").status_code == client.get("/api/alerts").status_code == 503
 
             dask.workers[first].kill()
             eventually(lambda: client.get("/readyz").status_code == 200)

@@ -32,7 +32,7 @@ from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 
 _ROUND_EVERY = 0.5  # s
-_REPORT_PATIENCE = 5.0  # s, after which a worker counts as lost
+_REPORT_PATIENCE = 10.0  # s, after which a worker counts as hung; a dead one is noticed at once
 _STOP_PATIENCE = 30.0  # s
 _CALL_PATIENCE = 300.0  # s: a what-if, or a reload that compiles
 
@@ -71,8 +71,8 @@ class RemoteSite:
         return self._cluster.call(worker, function, *arguments, patience=_CALL_PATIENCE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if (worker := self.worker) is None or not self._status.ready:
-            await refuse(503, "the twin is starting on a worker")(scope, receive, send)
+        if (worker := self.worker) is None:
+            await refuse(503, "the site is waiting for a worker")(scope, receive, send)
             return
 
         def call(function: Callable[..., Awaitable[Any]], *arguments: object) -> Awaitable[Any]:
