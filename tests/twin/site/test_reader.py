@@ -117,6 +117,7 @@ def test_a_mistake_in_the_site_file_is_named_once(tmp_path, text, expected):
         ([UPSTAIRS, link([(5, 5), (8, 5)], to_storey="upp")], "did you mean 'up'?"),
         ([UPSTAIRS, link([(5, 5), (8, 5)], to_storey=None)], "`to_storey` is missing"),
         ([feature("floor", box(0, 0, 30_000, 20_000))], "millimetres"),
+        ([feature("floor", box(2000, 2000, 2010, 2010), storey="up")], "8.2 km², and the limit is 5"),
         ([feature("floor", box(0, 0, 9, 0.1), storey="up")], "no room to stand"),
     ],
 )
@@ -264,3 +265,16 @@ def test_any_value_anywhere_loads_or_is_a_named_mistake(tmp_path_factory, data):
     path.write_text(yaml.safe_dump(files["site"]))
     result = CliRunner().invoke(app, ["check", str(path)], catch_exceptions=False)
     assert ("is usable" if result.exit_code == 0 else str(path.parent)) in result.output
+
+
+@pytest.mark.parametrize(
+    ("extra", "doors", "reach"),
+    [
+        ([], [], 60),
+        ([], [{"id": "west", "into": "left"}], 10_800),
+        ([feature("coverage", box(0, 0, 9, 9))], [{"id": "west", "into": "left"}], 60),
+    ],
+)
+def test_a_plan_that_may_have_counters_alone_is_forecast_for_hours(tmp_path, extra, doors, reach):
+    horizons = load_site(write_site(tmp_path, hall() + extra, doors=doors)).horizons
+    assert (min(horizons), max(horizons)) == (5, reach)

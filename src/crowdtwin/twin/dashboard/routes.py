@@ -54,6 +54,10 @@ def router(site: Site, latest: Callable[[], Snapshot | None]) -> APIRouter:
     async def page() -> FileResponse:
         return await static("index.html")
 
+    @routes.get("/setup")
+    async def setup_page() -> FileResponse:
+        return await static("setup/index.html")
+
     @routes.get("/static/{name:path}")
     async def static(name: str) -> FileResponse:
         if name not in files:

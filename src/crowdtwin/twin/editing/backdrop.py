@@ -6,9 +6,11 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import tzlocal
 import yaml
+from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from crowdtwin.ingest.errors import InputError
@@ -71,18 +73,29 @@ def _flattened(image: Image.Image) -> Image.Image:
     return paper
 
 
+def encode_frame(frame: NDArray[Any]) -> bytes:
+    """A camera's picture, in OpenCV's order of colours, as a JPEG of the same size."""
+    Image.fromarray(frame[..., ::-1]).save(encoded := io.BytesIO(), "jpeg", quality=90)
+    return encoded.getvalue()
+
+
 def read_picture(path: Path) -> Picture:
     """Raises InputError."""
     return _read_picture(path, path.stat().st_mtime_ns if path.exists() else None)
 
 
-@lru_cache(8)
+@lru_cache(32)
 def _read_picture(path: Path, _changed: int | None) -> Picture:
     content = read_limited(path, LARGEST_FILE)
     try:
         return encode(content)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def name_after(folder: Path) -> str:
+    """A name for a new site in this folder."""
+    return re.sub(r"[^\w-]+", "-", folder.resolve().name).strip("-")[:64] or "site"
 
 
 def start_from_image(image: Path, out: Path, name: str, timezone: str | None = None) -> Path:

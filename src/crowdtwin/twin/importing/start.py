@@ -55,7 +55,7 @@ def start_site(path: Path, out: Path, hints: Hints | None = None) -> Started:
     for taken in (out / SITE_FILE, out / PLAN_FILE):
         if taken.exists():
             raise InputError(f"{taken} exists already, and is left as it is: give another folder as --out")
-    name = hints.name or _name_of(out)
+    name = hints.name or backdrop.name_after(out)
     if path.suffix.lower() in backdrop.SUFFIXES:
         return Started(load_site(backdrop.start_from_image(path, out, name, hints.timezone)))
     draft = _read(path, hints)
@@ -98,10 +98,6 @@ def _reader(path: Path) -> _Reader:
     if wkt.START.search(head):
         return wkt.read_wkt
     return read_table
-
-
-def _name_of(out: Path) -> str:
-    return re.sub(r"[^\w-]+", "-", out.resolve().name).strip("-")[:64] or "site"
 
 
 def _tried(site_file: Path, files: Mapping[Path, bytes], source: Path) -> Reading:

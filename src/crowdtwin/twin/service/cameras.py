@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, urlsplit
+
+from numpy.typing import NDArray
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.service.credentials import check_private
@@ -40,6 +43,8 @@ class LiveCamera:
             client_context(TlsSettings(ca=authority), Path())  # FFmpeg would not say that it is unusable
         verify_cameras(authority)
         self.link, self._driver, self._workers = Link(f"camera {entry.id}"), driver, workers
+        self.id = entry.id
+        self._newest: NDArray[Any] | None = None
         self._camera, self._stream = open_camera(driver.site, entry), Stream(_address(entry), driver.clock)
 
     @contextmanager
@@ -51,8 +56,13 @@ class LiveCamera:
         ):
             yield
 
+    def still(self) -> NDArray[Any] | None:
+        """The newest picture, while the camera is up."""
+        return self._newest if self.link.health.up else None
+
     def _look(self) -> float:
         if newest := self._stream.take(_WAIT):
+            self._newest = newest[1]
             seen = self._camera.see(*newest)
             now = self._driver.clock()
             with suppress(BusyError):  # a newer picture is worth more than a wait

@@ -65,6 +65,7 @@ class LiveSite:
             self._intake,
             self._store,
             self._devices,
+            cameras=self._cameras,
             threads=self._threads,
             workers=workers,
             status=self.status,

@@ -7,6 +7,7 @@ from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.sim.plan import Door, Feature, Floor, Link, Obstacle, Plan, Zone
+from crowdtwin.sim.plane import MARGIN
 from crowdtwin.twin.site.document import Document
 from crowdtwin.twin.site.geojson import Drawing
 from crowdtwin.twin.site.mistakes import Mistake
@@ -15,6 +16,7 @@ from crowdtwin.twin.site.site import DEEPEST_ZONE, Site
 
 LONGEST_SIDE = 5000.0  # m
 MOST_STOREYS = 200
+LARGEST_AREA = 5e6  # m² that the grids cover, over all storeys: about 2 GB of them
 REACH = 0.25  # m by which a door or the end of a link may miss the floor
 
 _SHORTEST_SIDE = 0.5  # m
@@ -118,6 +120,12 @@ def _size_fault(plan: Plan) -> str | None:
         return (
             f"its floor is {side:,.0f} m across, and the limit is {LONGEST_SIDE:,.0f} m: "
             "scale it to metres if it is in millimetres, or remove a stray shape"
+        )
+    area = (right - left + 2 * MARGIN) * (top - bottom + 2 * MARGIN) * len(plan.storeys)
+    if area > LARGEST_AREA:
+        return (
+            f"the rectangle round its floors, times its storeys, is {area / 1e6:,.1f} km², and the limit is "
+            f"{LARGEST_AREA / 1e6:g}: draw storeys above each other, or split the site"
         )
     return None
 

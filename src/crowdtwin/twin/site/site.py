@@ -6,7 +6,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.sim.plan import Door, Plan, Zone
+from crowdtwin.sim.plan import Coverage, Door, Plan, Zone
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
 
@@ -97,7 +97,16 @@ class Site:
     @property
     def horizons(self) -> tuple[float, ...]:
         """Seconds ahead to forecast when the caller names none."""
-        return self.settings.forecast.horizons or (_TRACKED_HORIZONS if self.drawing else _COUNTED_HORIZONS)
+        is_counted = not self.drawing or (any(door.into for door in self.doors) and not self._names_tracks)
+        usual = _TRACKED_HORIZONS * bool(self.drawing) + _COUNTED_HORIZONS * is_counted
+        return self.settings.forecast.horizons or usual
+
+    @property
+    def _names_tracks(self) -> bool:
+        """Whether its files tell of tracks, which may also come unannounced."""
+        settings = self.settings
+        is_placed = [one.is_placed for one in settings.sources] + [bool(c.ground) for c in settings.cameras]
+        return any(is_placed) or any(self._drawn.of(Coverage))
 
     @property
     def _drawn(self) -> Plan:

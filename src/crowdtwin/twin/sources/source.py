@@ -23,6 +23,9 @@ class Source:
         self.door_of_line, self.zone_of_area = entry.door_of_line, entry.zone_of_area
         self.unbroken_since = -NEVER  # what it said before this may have changed unreported
         self.heard_at = -NEVER
+        # For setting it up: the lines that it has named, and when and where it last saw people.
+        self.lines_heard: dict[str, None] = {}
+        self.last_sighted: tuple[int, Sightings] | None = None
         self._online: dict[str, bool] = {}
         self._device, self._device_heard_at = "", -NEVER
         self._is_in_touch = True
@@ -64,6 +67,7 @@ class Source:
     def select(self, readings: Sequence[Reading], now: int, faults: list[str]) -> Iterator[Reading]:
         """The readings that the entry has a use for. Each one that it lacks a name for is told of once."""
         for reading in readings:
+            self._glimpse(reading, now)
             if isinstance(reading, Status):
                 self.note_status(reading, now)
             elif note := self._unused(reading):
@@ -99,6 +103,12 @@ class Source:
         if clock.is_frozen and not was_frozen:
             log.warning("The clock of %r has stopped, so its messages are timed as they arrive", self.id)
         return shift
+
+    def _glimpse(self, reading: Reading, now: int) -> None:
+        if isinstance(reading, Sightings):
+            self.last_sighted = now, reading
+        elif isinstance(reading, Crossings) and len(self.lines_heard) < _MOST_NOTES:
+            self.lines_heard[reading.line] = None
 
     def _unused(self, reading: Reading) -> str | None:
         match reading:

@@ -1,6 +1,6 @@
 """One site's API and pages as an application."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Annotated
 
@@ -11,17 +11,20 @@ from starlette.requests import ClientDisconnect
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.dashboard import routes as dashboard
+from crowdtwin.twin.service.cameras import LiveCamera
 from crowdtwin.twin.service.devices import Devices
 from crowdtwin.twin.service.health import LinkHealth
 from crowdtwin.twin.service.http import (
     actions,
     alerts,
+    backdrops,
     day,
     figures,
     history,
     observations,
     overview,
     pushes,
+    setup,
     signin,
     what_if,
 )
@@ -44,6 +47,7 @@ def create_app(
     workers: Workers,
     status: Callable[[], SiteStatus],
     reload: Callable[[], None],
+    cameras: Sequence[LiveCamera] = (),
 ) -> FastAPI:
     driver = intake.driver
     # FastAPI's own documentation pages load their scripts from the internet.
@@ -64,6 +68,8 @@ def create_app(
     api.include_router(day.router(driver))
     api.include_router(alerts.router(driver, store))
     api.include_router(history.router(driver, store))
+    api.include_router(backdrops.router(driver.site))
+    api.include_router(setup.router(driver, devices, cameras, reload))
     api.include_router(what_if.router(WhatIfs(driver, threads)))
 
     @api.get("/api/links", tags=["health"])

@@ -1,0 +1,146 @@
+"""Set-up in the browser."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Body, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from crowdtwin.ingest.errors import quoted
+from crowdtwin.twin.editing.backdrop import encode_frame
+from crowdtwin.twin.editing.draft import Draft, GroundPoints
+from crowdtwin.twin.editing.edition import Finding
+from crowdtwin.twin.editing.editor import Editor, Opened
+from crowdtwin.twin.editing.fitting import Fit, fit_points
+from crowdtwin.twin.editing.folder import NotSavedError, is_packaged
+from crowdtwin.twin.editing.hearing import Heard, Hearing
+from crowdtwin.twin.service.cameras import LiveCamera
+from crowdtwin.twin.service.devices import Devices
+from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.http.backdrops import PICTURE, picture_reply
+from crowdtwin.twin.service.mqtt.topics import Topics
+from crowdtwin.twin.site.reader import SITE_FILE
+from crowdtwin.twin.site.site import Site
+
+_PREFIX = "/api/setup"
+_UPLOAD = {"required": True, "content": {"image/*": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+@dataclass(frozen=True)
+class Checked:
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Saved:
+    """`opened` is null if a mistake has stopped the save."""
+
+    findings: list[Finding]
+    opened: Opened | None
+
+
+@dataclass(frozen=True)
+class Loaded:
+    image: str  # its name in a draft's backdrops
+
+
+@dataclass(frozen=True)
+class Broker:
+    """Where a counter publishes the twin's own messages: under `topic`, with its name as the last level."""
+
+    host: str
+    port: int
+    topic: str
+
+
+def router(
+    driver: Driver, devices: Devices, cameras: Sequence[LiveCamera], reload: Callable[[], None]
+) -> APIRouter:
+    routes = APIRouter(prefix=_PREFIX, tags=["set-up"])
+    routes.include_router(_files(driver.site, reload))
+    routes.include_router(_sensors(driver, devices, cameras))
+    return routes
+
+
+def _files(site: Site, reload: Callable[[], None]) -> APIRouter:
+    routes = APIRouter(responses={409: {"description": "The files have changed, or are read-only"}})
+    file = site.file or (site.folder / SITE_FILE if is_packaged(site.folder) else None)
+    editor = Editor(file, reload) if file else None
+
+    @contextmanager
+    def editing() -> Iterator[Editor]:
+        if editor is None:
+            raise HTTPException(409, "this site was made by a program, and has no files to edit")
+        try:
+            yield editor
+        except NotSavedError as error:
+            raise HTTPException(409, str(error)) from error
+
+    @routes.get("/site")
+    def open_site() -> Opened:
+        """The site's files as they are now, as a draft."""
+        with editing() as files:
+            return files.open()
+
+    @routes.put("/site")
+    def save_site(draft: Draft) -> Saved:
+        """Check a draft and, if it has no mistake, write it and have the twin take it up."""
+        with editing() as files:
+            outcome = files.save(draft)
+            return Saved(outcome.findings, files.open() if outcome.is_usable else None)
+
+    @routes.post("/check")
+    def check_draft(draft: Draft) -> Checked:
+        with editing() as files:
+            return Checked(files.check(draft))
+
+    @routes.post("/archive", response_class=Response, responses={200: {"content": {"application/zip": {}}}})
+    def download_draft(draft: Draft) -> Response:
+        """The files that a save would write."""
+        with editing() as files:
+            return Response(files.archive(draft), media_type="application/zip")
+
+    @routes.post("/picture", openapi_extra={"requestBody": _UPLOAD})
+    async def load_picture(request: Request) -> Loaded:
+        """Take a picture of a plan. It is written with the first saved draft that names it."""
+        with editing() as files:
+            return Loaded((await run_in_threadpool(files.load_picture, await request.body())).name)
+
+    @routes.get("/picture", response_class=Response, responses=PICTURE)
+    def picture(image: str) -> Response:
+        with editing() as files:
+            return picture_reply(files.picture(image))
+
+    return routes
+
+
+def _sensors(driver: Driver, devices: Devices, cameras: Sequence[LiveCamera]) -> APIRouter:
+    routes, hearing = APIRouter(), Hearing(driver.site, devices.sources)
+    driver.taps.append(hearing.take)
+
+    @routes.get("/heard")
+    def heard(tracks: Annotated[str | None, Query(description="A source's id.")] = None) -> Heard:
+        """What has come in since the twin last started."""
+        return hearing.heard(driver.latest(), driver.clock(), tracks)
+
+    @routes.get("/broker")
+    def broker() -> Broker | None:
+        mqtt = driver.site.settings.mqtt
+        return Broker(*mqtt.address, Topics(driver.site.name).of("in")) if mqtt else None
+
+    @routes.post("/fit")
+    def fit(ground_points: Annotated[GroundPoints, Body(embed=True)]) -> Fit:
+        """How well rows of [u, v, x, y] agree."""
+        return fit_points(ground_points)
+
+    @routes.get("/still", response_class=Response, responses=PICTURE)
+    def still(camera: str) -> Response:
+        """A live camera's newest picture. Nothing is stored."""
+        frame = next((one.still() for one in cameras if one.id == camera), None)
+        if frame is None:
+            raise HTTPException(404, f"camera {quoted(camera)} has no picture now: check its address")
+        return Response(encode_frame(frame), media_type="image/jpeg", headers={"Cache-Control": "no-store"})
+
+    return routes
