@@ -4,6 +4,7 @@ import random
 import time
 from collections import Counter
 from contextlib import nullcontext
+from datetime import datetime
 from statistics import median
 
 import pytest
@@ -39,17 +40,23 @@ def kill_the_service(rig, chance):
 
 
 def kill_the_broker(rig, traffic, chance):
-    """Returns when it died. Only what has a time or a total can be told from what it sends again."""
+    """Returns when it died, and when it was back."""
     with traffic.without_untimed():
         time.sleep(0.5)  # for the last acknowledgements
         rig.broker.save()
         time.sleep(chance.uniform(0, 2))
         rig.broker.stop()
-        died = time.monotonic()
+        died = time.time()
         time.sleep(chance.uniform(0, 1))
         rig.broker.start()
         eventually(lambda: rig.twin.links["MQTT input"]["up"])
-    return died
+    return died, time.time()
+
+
+def is_the_brokers_fault(incident, outages):
+    """Without the broker the camera truly is unheard, until it has connected again."""
+    opened = datetime.fromisoformat(incident["opened"]).timestamp()
+    return incident["kind"] == "sensor" and any(died < opened < back + 3 for died, back in outages)
 
 
 @pytest.mark.parametrize(
@@ -62,11 +69,11 @@ def kill_the_broker(rig, traffic, chance):
     ],
 )
 def test_every_alert_and_acknowledged_count_is_accounted_for(tmp_path, victims, people):
-    chance, order, broker_deaths = random.Random(8), list(Counter(victims).elements()), []
+    chance, order, outages = random.Random(8), list(Counter(victims).elements()), []
     chance.shuffle(order)
     walkers = Walkers(people) if people else None
     plan = walkers and walkers.plan()
-    with Rig(tmp_path, plan, prelude=OFTEN_SAVED, **SITE_KEYS) as rig, Traffic(rig, rest=0.1) as traffic:
+    with Rig(tmp_path, plan, prelude=OFTEN_SAVED, **SITE_KEYS) as rig, Traffic(rig, rest=0.2) as traffic:
         with filming(rig.broker, walkers) if people else nullcontext():
             with traffic.flowing():
                 for victim in order:
@@ -74,7 +81,7 @@ def test_every_alert_and_acknowledged_count_is_accounted_for(tmp_path, victims, 
                     if victim == "service":
                         kill_the_service(rig, chance)
                     elif victim == "broker":
-                        broker_deaths.append(kill_the_broker(rig, traffic, chance))
+                        outages.append(kill_the_broker(rig, traffic, chance))
                     else:
                         rig.influx.stop()
                         rig.influx.start()
@@ -83,7 +90,8 @@ def test_every_alert_and_acknowledged_count_is_accounted_for(tmp_path, victims, 
             missing, (incidents, events) = traffic.missing(), rig.account_for_alerts()
         starts, log = rig.twin.starts[1:], rig.twin.log
 
-    lost, real = missing.pop("increments"), [one for one in incidents if not one["test"]]
+    lost = missing.pop("increments")
+    real = [one for one in incidents if not (one["test"] or is_the_brokers_fault(one, outages))]
     print(f"\n{sum(traffic.sent.values())} counts; {lost} of {traffic.sent['increments']} lost by the broker")
     print(f"{len(events)} events of {len(incidents)} alerts, {len(rig.published)} messages at the subscriber")
     for name, seconds in zip(("wall", "processor"), zip(*starts, strict=True), strict=True):
@@ -93,7 +101,7 @@ def test_every_alert_and_acknowledged_count_is_accounted_for(tmp_path, victims, 
     at_risk = [
         at
         for at in traffic.increments_taken_at
-        if any(0 <= died - at < Mosquitto.SAVES_EVERY for died in broker_deaths)
+        if any(0 <= died - at < Mosquitto.SAVES_EVERY for died, _ in outages)
     ]
     assert 0 <= lost <= len(at_risk)
     raisers = Counter(one["notes"][0]["by"] for one in incidents if one["test"])

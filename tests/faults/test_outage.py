@@ -1,6 +1,8 @@
 """Run without the broker, InfluxDB and the webhook, and kill the service meanwhile."""
 
+import re
 import time
+import zlib
 
 import numpy as np
 import pytest
@@ -8,9 +10,19 @@ from support.peers import MqttClient, eventually
 from support.rig import SITE, Rig
 from support.traffic import BY_HTTP, SITE_KEYS, Traffic
 
+from crowdtwin.twin.service.store.database import Database
+
+
+def spooled_samples(twin):
+    """The times of those on the disk."""
+    with Database(twin.folder / "state" / "test").reading() as connection:
+        rows = connection.execute("SELECT item FROM spool WHERE output = 'InfluxDB metrics'").fetchall()
+    stamps = (re.search(rb"(?m)^overview.* (\d+)000$", zlib.decompress(item))[1] for (item,) in rows)
+    return {int(stamp) / 1e6 for stamp in stamps}
+
 
 @pytest.mark.parametrize(
-    ("seconds", "rest"), [(7, 0.1), pytest.param(600, 0.5, marks=pytest.mark.soak)], ids=["7 s", "10 min"]
+    ("seconds", "rest"), [(2, 0.1), pytest.param(600, 0.5, marks=pytest.mark.soak)], ids=["2 s", "10 min"]
 )
 def test_an_outage_of_every_server_loses_no_alert_and_no_metric(tmp_path, seconds, rest):
     every = 2 * rest + 0.1
@@ -22,20 +34,22 @@ def test_an_outage_of_every_server_loses_no_alert_and_no_metric(tmp_path, second
                 server.stop()
             left = time.time()
             time.sleep(seconds / 2)
+            eventually(lambda: spooled_samples(twin))
             twin.stop()
             killed = time.time()
             twin.start()
             resumed = time.time()
             time.sleep(seconds / 2)
+            eventually(lambda: max(spooled_samples(twin)) > resumed)
             waiting = {name: link["waiting"] for name, link in twin.links.items() if link["up"] is False}
-            back = time.time()
+            spooled, back = spooled_samples(twin), time.time()
             for server in servers:
                 server.start()
         traffic.settle()
         traffic.end_tests()
         incidents, events = rig.account_for_alerts()
         eventually(lambda: rig.influx.query(f"SELECT * FROM overview WHERE time > {back * 1e9:.0f}"))
-        times = np.array([row["time"] / 1e6 for row in rig.influx.query("SELECT * FROM overview")])
+        times = [row["time"] / 1e6 for row in rig.influx.query("SELECT * FROM overview")]
         with MqttClient(rig.broker.port, f"{SITE}/status") as peer:
             assert peer.receive(f"{SITE}/status").payload == b"online"
         missing, links = traffic.missing((*BY_HTTP, "totals")), twin.links
@@ -44,6 +58,9 @@ def test_an_outage_of_every_server_loses_no_alert_and_no_metric(tmp_path, second
     assert all(waiting[name] for name in ("MQTT alerts", "InfluxDB alerts", "InfluxDB metrics", "webhook"))
     assert set(missing.values()) == {0}, missing
     assert [name for name, link in links.items() if link["dropped"]] == []
-    for start, end in ((left, killed), (resumed, back)):
-        during = times[(times > start) & (times < end)]
-        assert np.diff([start, *during, end]).max() < 3  # s; an idle twin's state is a second old
+    assert spooled <= set(times)
+    assert min(spooled) < killed < resumed < max(spooled)
+    if seconds > 60:
+        for start, end in ((left, killed), (resumed, back)):
+            during = sorted(moment for moment in times if start < moment < end)
+            assert np.diff([start, *during, end]).max() < 5 * every

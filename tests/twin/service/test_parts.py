@@ -23,6 +23,14 @@ def test_the_clock_runs_on_when_the_systems_is_set_back_and_meets_it_again(monke
     assert readings == [5000, 5009, 5018, 5960]
 
 
+@pytest.mark.parametrize(("ahead", "followed"), [(-60, False), (60, True), (86_400, False)])
+def test_the_clock_does_not_go_back_by_a_little_between_runs(ahead, followed):
+    clock = Clock()
+    stopped = clock() + ahead * 10**6
+    clock.resume(stopped)
+    assert (0 <= clock() - stopped < 30 * 10**6) == followed
+
+
 def test_a_full_inbox_refuses_data_whole_but_takes_an_operators_action():
     inbox, first, action = Inbox(capacity=1), level(0, "hall", 1), SetMode(received=0, mode=Mode.EVACUATION)
     inbox.offer([first], patience=0)

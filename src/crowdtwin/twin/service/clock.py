@@ -3,7 +3,10 @@
 import threading
 import time
 
+from crowdtwin.ingest.times import MINUTE
+
 _SLOWEST_RATE = 0.9
+_FURTHEST_RESUMED = 10 * MINUTE
 
 
 class Clock:
@@ -12,6 +15,12 @@ class Clock:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._anchor, self._anchored_at = 0, time.monotonic_ns()
+
+    def resume(self, stopped: int) -> None:
+        """Go on from an earlier run's time, if that is a little ahead. Far ahead, it was the wrong one."""
+        if 0 < stopped - self() <= _FURTHEST_RESUMED:
+            with self._lock:
+                self._anchor, self._anchored_at = stopped * 1000, time.monotonic_ns()
 
     def __call__(self) -> int:
         with self._lock:

@@ -99,6 +99,7 @@ class LiveSite:
         driver, workers = self._driver, self._workers
         memory = parts.enter_context(self._store.opened(workers))
         self._store.drop_idle_spools()
+        driver.clock.resume(int(memory.section("zones").get("time", 0)))
         schedule = ScheduleFile(driver, memory)
         schedule.load()
         self._devices.recall(memory)

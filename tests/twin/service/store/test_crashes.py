@@ -97,11 +97,13 @@ def test_what_was_stored_but_not_acknowledged_to_the_broker_counts_once(tmp_path
     with Mosquitto(tmp_path) as broker, MqttClient(broker.port) as sensor:
         keys, withheld = {"mqtt": broker.settings, "sources": [GATE | {"topic": "gate"}]}, []
         with monkeypatch.context() as patch, live(tmp_path, state=tmp_path, **keys) as client:
-            patch.setattr(Connection, "ack", lambda _, packet, qos: withheld.append(packet))
+            patch.setattr(
+                Connection, "ack", lambda connection, *_: withheld.append(connection.link.health.name)
+            )
             eventually(lambda: client.get("/api/links").json()[0]["up"])
             for _ in range(3):
                 sensor.publish(topic, json.dumps(ONE | {"n": 1}))
-            eventually(lambda: len(withheld) == 3)
+            eventually(lambda: withheld.count("MQTT input") == 3)
             state = crashed(tmp_path, tmp_path / "crashed")
         sensor.publish(topic, json.dumps(ONE | {"n": 1}))  # the same bytes, and another person
         sensor.publish("crowdtwin/test/in/last", '{"zone": "annex", "count": 9}')

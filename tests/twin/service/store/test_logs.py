@@ -62,6 +62,16 @@ def test_a_full_spool_says_so_keeps_the_newest_and_outlives_a_restart(tmp_path, 
         assert last.health().waiting == 0
 
 
+def test_the_log_does_not_grow_with_what_is_written(tmp_path, site):
+    store = Store(tmp_path, site)
+    queue = store.spool("test")
+    with store.opened(Workers()):
+        for _ in range(30):
+            queue.put(bytes(2**20))
+            store.scribe.await_kept(queue.ticket, 60)
+        assert store.database.log_path.stat().st_size < 8 * 2**20
+
+
 def add(store, time, count):
     counts = np.array([count, np.nan])
     store.occupancy.add(time, Figures(counts, counts - 1, counts + 1, np.array([Basis.MEASURED, 0])))

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError
@@ -10,7 +10,7 @@ from crowdtwin.ingest.errors import InputError
 FORMAT_VERSION = 1
 
 _APPLICATION = int.from_bytes(b"ctwn")
-_LOG_KEPT = 16 * 2**20  # bytes of the write-ahead log that stay allocated, which a full disk cannot take
+_LOG_KEPT = 4 * 2**20  # bytes of the write-ahead log that stay allocated, which a full disk cannot take
 _SCHEMA = f"""
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {FORMAT_VERSION};
@@ -37,7 +37,7 @@ _SCHEMA = f"""
     PRAGMA journal_mode = WAL;
 """
 # The twin can run without the other tables, and reading through them would slow its start.
-_CHECKED = ("memory", "journal", "spool", "incidents")
+_CHECKED = ("memory", "journal", "spool", "incidents", "events")
 
 
 class StateError(InputError):
@@ -79,8 +79,16 @@ class Database:
         connection = sqlite3.connect(self.path, timeout=1, isolation_level=None, check_same_thread=False)
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute(f"PRAGMA journal_size_limit = {_LOG_KEPT}")
+        connection.execute("PRAGMA wal_autocheckpoint = 0")  # it would sync inside some alert's commit
         connection.execute("SELECT count(*) FROM memory").fetchall()  # opens the log
         return connection
+
+    def empty_log(self, connection: sqlite3.Connection, *, if_long: bool = False) -> None:
+        """Move the log into the file, so that it is written from its start. It may not succeed."""
+        with suppress(sqlite3.DatabaseError, OSError):
+            if not if_long or self.log_path.stat().st_size > _LOG_KEPT:
+                connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")  # the first write syncs too
 
     def _create(self) -> None:
         """It appears whole or not at all, so a file without its tables is known to be damaged."""

@@ -145,6 +145,8 @@ class Scribe:
                     self._committed = ticket
                 self._commit_failure = failure
                 self._report()
+            with workers.busy(_LONGEST_WRITE):
+                self._database.empty_log(connection, if_long=True)
 
     def _commit(self, connection: sqlite3.Connection, batch: dict[Hashable, Write]) -> str | None:
         """Write as much of the batch as fits, and take the rest out of it. Returns why nothing did."""
@@ -173,12 +175,12 @@ class Scribe:
                     self._make_room(connection, f"under {SPARED // 2**20} MiB of the disk is free")
 
     def _make_room(self, connection: sqlite3.Connection, cause: str) -> None:
-        """Emptying the log lets it be written from its start. The pages of deleted rows are used again."""
+        """The pages of deleted rows are used again, whoever else fills the disk."""
         self._shortage = f"{cause}, so metrics and history are not being stored"
         self._thrifty_until = time.monotonic() + THRIFT
-        for sql in ("PRAGMA wal_checkpoint(RESTART)", "DELETE FROM spool WHERE is_spare"):
-            with suppress(sqlite3.DatabaseError):
-                connection.execute(sql).fetchall()
+        self._database.empty_log(connection)
+        with suppress(sqlite3.DatabaseError):
+            connection.execute("DELETE FROM spool WHERE is_spare")
 
     def _keep_syncing(self, log: int, workers: Workers) -> None:
         is_last = False
