@@ -1,51 +1,59 @@
-"""Agent-steps a second of the simulator, on one thread and on two: `python benchmarks/kernel.py`."""
+"""Agent-steps a second of the simulator: `python benchmarks/kernel.py [cpu|gpu]`.
 
+On the CPU it compares one thread with two. On a card it times a forecast of 60 s, copies included.
+"""
+
+import sys
 import time
 
 import numpy as np
-import shapely
 
-from crowdtwin.sim.crowd import WALKING, Crowd
-from crowdtwin.sim.layout import Layout
-from crowdtwin.sim.plan import Door, Floor, Plan
-from crowdtwin.sim.settings import ModelSettings
+from crowdtwin.sim.backends import Backend, BackendError, chosen
+from crowdtwin.sim.crowd import Crowd
 from crowdtwin.sim.simulator import Simulator
+from crowdtwin.sim.trials import difference, hall
 
 REPEATS = 5
+FORECAST = 600  # steps
 
 
-def hall(people: int, members: int, settings: ModelSettings) -> tuple[Simulator, Crowd]:
-    """A square of people at 1 per m², walking down a hall towards its far end."""
-    side = round(people**0.5)
-    floor = Floor(shape=shapely.box(0, 0, side + 100, side))
-    layout = Layout(Plan((floor, Door(id="exit", shape=shapely.box(side + 99, 0, side + 100, side)))))
-    rng = np.random.default_rng(0)
-    x, y = np.mgrid[:side, :side].reshape(2, -1) + rng.uniform(0.4, 0.6, (2, side * side))
-    crowd = Crowd.of(side * side, settings, members=members)
-    crowd.people["x"], crowd.people["y"] = layout.plane.from_plan(x, y, 0)
-    crowd.people["status"], crowd.people["goal"] = WALKING, 0
-    return Simulator(layout.world(settings), settings), crowd
-
-
-def rate(simulator: Simulator, start: Crowd, threads: int) -> float:
-    crowd, steps = start.copy(), min(max(4_000_000 // start.people.size, 8), 400)
+def rate(simulator: Simulator, start: Crowd, steps: int, backend: Backend, threads: int = 1) -> float:
+    crowd = start.copy()
     began = time.perf_counter()
-    simulator.advance(crowd, steps, threads=threads)
+    simulator.advance(crowd, steps, threads=threads, backend=backend)
     return crowd.people.size * steps / (time.perf_counter() - began)
 
 
-def main() -> None:
-    print(
-        "| people | members | one thread, million agent-steps/s | two threads | gain |\n" + "| --- " * 5 + "|"
-    )
+def print_header(*columns: str) -> None:
+    print("| people | members |", " | ".join(columns), "|\n" + "| --- " * (len(columns) + 2) + "|")
+
+
+def on_cpu() -> None:
+    print_header("one thread, million agent-steps/s", "two threads", "gain")
     for people, members in ((100, 1), (100, 64), (400, 32), (10_000, 1), (100_000, 1), (1_000_000, 1)):
-        simulator, crowd = hall(people, members, ModelSettings())
-        simulator.advance(crowd, 20, threads=2)  # up to speed, and compiled
-        one, two = np.max(
-            [[rate(simulator, crowd, threads) for threads in (1, 2)] for _ in range(REPEATS)], 0
-        )
+        simulator, crowd = hall(people, members=members)
+        simulator.advance(crowd, 20, threads=2, backend=Backend.CPU)  # up to speed, and compiled
+        steps = min(max(4_000_000 // crowd.people.size, 8), 400)
+        rates = [[rate(simulator, crowd, steps, Backend.CPU, n) for n in (1, 2)] for _ in range(REPEATS)]
+        one, two = np.max(rates, 0)
         print(f"| {people:,} | {members} | {one / 1e6:.1f} | {two / 1e6:.1f} | {two / one:.2f} |", flush=True)
 
 
+def on_card() -> None:
+    if cause := difference(*hall(10_000, members=2, walls=True)):
+        sys.exit(f"The card's result is not the CPU's: {cause}")
+    print_header("slots", "million agent-steps/s", "s for 60 s ahead")
+    for people, members in ((10_000, 1), (400, 256), (10_000, 16), (100_000, 1), (1_000_000, 1)):
+        simulator, crowd = hall(people, members=members, walls=True)
+        for order in ("by place", "shuffled"):
+            fastest = max(rate(simulator, crowd, FORECAST, Backend.GPU) for _ in range(REPEATS))
+            seconds = crowd.people.size * FORECAST / fastest
+            print(f"| {people:,} | {members} | {order} | {fastest / 1e6:,.0f} | {seconds:.2f} |", flush=True)
+            crowd = Crowd(crowd.people.take(np.random.default_rng(0).permutation(crowd.people.shape[1]), 1))
+
+
 if __name__ == "__main__":
-    main()
+    try:
+        on_card() if chosen(Backend(sys.argv[1] if sys.argv[1:] else "cpu")) == Backend.GPU else on_cpu()
+    except BackendError as error:
+        sys.exit(str(error))

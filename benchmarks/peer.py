@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import jupedsim
 import shapely
-from kernel import hall
 
 from crowdtwin.sim.settings import ModelSettings
+from crowdtwin.sim.trials import hall
 
 PEOPLE, SIDE = 10_000, 100
 PEER_STEP = 0.01  # s, its default
@@ -18,14 +18,14 @@ PEER_STEP = 0.01  # s, its default
 
 def own_pace(settings: ModelSettings, seconds: float) -> float:
     """Simulated seconds for each second of processor time."""
-    simulator, crowd = hall(PEOPLE, 1, settings)
+    simulator, crowd = hall(PEOPLE, settings=settings)
     began = time.process_time()
     simulator.advance(crowd, round(seconds / settings.step))
     return seconds / (time.process_time() - began)
 
 
 def peer_pace(seconds: float) -> float:
-    simulator, crowd = hall(PEOPLE, 1, ModelSettings())
+    simulator, crowd = hall(PEOPLE)
     peer = jupedsim.Simulation(model=jupedsim.SocialForceModel(), geometry=shapely.box(0, 0, 2 * SIDE, SIDE))
     stage = peer.add_exit_stage(shapely.box(2 * SIDE - 1, 0, 2 * SIDE, SIDE))
     journey = peer.add_journey(jupedsim.JourneyDescription([stage]))

@@ -1,9 +1,24 @@
 """What a behaviour is: a slow pass over the crowd, which the pair loop knows nothing of."""
 
+from collections.abc import Callable
 from typing import Self
 
 from crowdtwin.sim.crowd import Crowd
+from crowdtwin.sim.jit import Function
 from crowdtwin.sim.world import World
+
+
+def portable(hook: Function) -> Function:
+    """Mark a hook that touches the crowd's arrays only through `crowd.processor`, so a card can run it.
+
+    Any other hook works too, but has the crowd copied from the card and back at every decision.
+    """
+    vars(hook)["is_portable"] = True
+    return hook
+
+
+def is_portable(hook: Callable[[Crowd], None]) -> bool:
+    return hasattr(hook, "is_portable")
 
 
 class Behaviour:
@@ -19,8 +34,10 @@ class Behaviour:
     def prepare(self, crowd: Crowd) -> None:
         """Add to `crowd.states` whatever is missing, before the members are shared out."""
 
+    @portable
     def choose_goals(self, crowd: Crowd) -> None:
         """Set goals and statuses, before routing."""
 
+    @portable
     def adjust_motion(self, crowd: Crowd) -> None:
         """Change heading, desired speed and relaxation, after routing."""

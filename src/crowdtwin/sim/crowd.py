@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.sim.chance import mix, normal
 from crowdtwin.sim.jit import TINY, Records, dtype_of, kernel, scalar
+from crowdtwin.sim.processor import CPU, Given, Pass, Processor
 from crowdtwin.sim.settings import ModelSettings
 
 # Person.status
@@ -85,6 +86,8 @@ class Crowd:
     people: Records
     step: int = 0
     states: dict[str, NDArray[Any]] = field(default_factory=dict)  # of behaviours; members come first
+    processor: Processor = CPU  # that holds the arrays: a card only in a `portable` hook
+    load: int | None = None  # people about at once, as reckoned when the back end was first chosen
 
     @classmethod
     def of(cls, slots: int, settings: ModelSettings, *, members: int = 1, seed: int = 0) -> Self:
@@ -98,6 +101,10 @@ class Crowd:
         ):
             people[name] = mean + spread * people[name].clip(-_SPREAD_LIMIT, _SPREAD_LIMIT)
         return cls(people)
+
+    def each(self, work: Pass[Given], *given: Given.args, **named: Given.kwargs) -> None:
+        """Run a pass over all people."""
+        self.processor.each(work, self.people, *given, **named)
 
     def members(self, start: int, stop: int) -> Self:
         """A view of some members, for one thread to advance."""

@@ -5,14 +5,16 @@ speeds they make, lose over each metre of the way to the door that they wait for
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviour import Behaviour, portable
 from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import ANY_EXIT, IN_SIGHT, NO_GOAL, NO_WAY, WALKING, Crowd, Person
-from crowdtwin.sim.jit import FAR, ONE, ZERO, Floats, Records, f32, i64, kernel, scalar, subroutine
+from crowdtwin.sim.jit import FAR, ONE, ZERO, Floats, Records, f32, i64, scalar, subroutine
 from crowdtwin.sim.links import NO_RIDE, best_ride
+from crowdtwin.sim.processor import add_to, each, raise_to
 from crowdtwin.sim.routes import (
     DOORWAY,
     EXIT,
@@ -39,6 +41,7 @@ _MEMORY = f32(0.75)  # the share of a delay that is kept from one review to the 
 _THINKS = f32(0.15)  # the chance that someone weighs it up at a review; all at once would swing to and fro
 _WORTH_IT, _WORTH_SHARE = f32(4), f32(0.85)  # m to be saved, after taking this share of the present way
 _THINKING_STREAM = 5
+_COUNT, _PACE = range(2)  # what is summed over those held up in a ring
 
 
 @dataclass(frozen=True)
@@ -53,63 +56,82 @@ class Detours(Behaviour):
         if "delays" not in crowd.states or crowd.states["delays"].shape != shape:
             crowd.states["delays"] = np.zeros(shape, np.float32)
 
+    @portable
     def choose_goals(self, crowd: Crowd) -> None:
         if crowd.step % round(_REVIEW_INTERVAL / self.settings.step) == 0:
-            routes, delays = self.world.routes, crowd.states["delays"]
-            doors = routes.walls[routes.walls["door"] != NO_DOOR]
-            _review(
-                routes, doors, crowd.people, delays, np.empty((2, *delays.shape[1:]), np.float32), crowd.step
-            )
+            routes, delays, processor = self.world.routes, crowd.states["delays"], crowd.processor
+            sums = processor.zeros("queues", (*delays.shape, 2), np.float32)
+            longest = processor.zeros("longest delay", (len(delays),), np.float32)
+            crowd.each(_count_if_held_up, routes, self._doors, delays, sums, crowd.step)
+            processor.each(_update_delays, delays, sums, longest)
+            crowd.each(_think, routes, self._doors, delays, longest, crowd.step)
+
+    @cached_property
+    def _doors(self) -> Records:
+        walls = self.world.routes.walls
+        doors: Records = walls[walls["door"] != NO_DOOR]
+        return doors
 
 
-@kernel
-def _review(routes: Routes, doors: Records, people: Records, delays: Floats, sums: Floats, step: int) -> None:
+@each
+def _count_if_held_up(
+    people: Records,
+    member: int,
+    slot: int,
+    routes: Routes,
+    doors: Records,
+    delays: Floats,
+    sums: Floats,
+    step: int,
+) -> None:
+    person: Person = people[member, slot]
+    speed = person.vx * person.heading_x + person.vy * person.heading_y
+    if speed < _HELD_UP * person.desired_speed and _is_on_the_way(routes, person, step):
+        door, away, _, _ = _trace(
+            routes, doors, delays[member], i64(person.target), i64(person.waypoint), person.x, person.y
+        )
+        if door != NO_DOOR and away < _RINGS:
+            add_to(sums, (member, door, i64(away), _COUNT), ONE)
+            add_to(sums, (member, door, i64(away), _PACE), speed / max(person.desired_speed, _SLOWEST))
+
+
+@each
+def _update_delays(delays: Floats, member: int, goal: int, sums: Floats, longest: Floats) -> None:
+    """The delay from each ring to its door."""
+    lost = ZERO
+    for ring in range(_RINGS):
+        count = sums[member, goal, ring, _COUNT]
+        if count >= _FEWEST:
+            lost += ONE / max(sums[member, goal, ring, _PACE] / count, _SLOWEST) - ONE
+        delays[member, goal, ring] = _MEMORY * delays[member, goal, ring] + (ONE - _MEMORY) * lost
+    raise_to(longest, member, delays[member, goal, _RINGS - 1])
+
+
+@each
+def _think(
+    people: Records,
+    member: int,
+    slot: int,
+    routes: Routes,
+    doors: Records,
+    delays: Floats,
+    longest: Floats,
+    step: int,
+) -> None:
+    if longest[member] < _WORTH_IT:
+        return
+    person: Person = people[member, slot]
     has_ways_round = routes.goals[-1].role >= DOORWAY
-    for member in range(len(people)):
-        if _measure_queues(routes, doors, people[member], delays[member], sums, step) < _WORTH_IT:
-            continue
-        for slot in range(people.shape[1]):
-            person: Person = people[member, slot]
-            has_choice = has_ways_round or person.goal == ANY_EXIT or person.target != person.goal
-            thinks = has_choice and uniform(person.seed, step, _THINKING_STREAM) < _THINKS
-            if thinks and _is_on_the_way(routes, person, step):
-                _reconsider(routes, doors, delays[member], person)
+    has_choice = has_ways_round or person.goal == ANY_EXIT or person.target != person.goal
+    thinks = has_choice and uniform(person.seed, step, _THINKING_STREAM) < _THINKS
+    if thinks and _is_on_the_way(routes, person, step):
+        _reconsider(routes, doors, delays[member], person)
 
 
 @scalar
 def _is_on_the_way(routes: Routes, person: Person, step: int) -> bool:
     walks = person.status == WALKING and person.appears < step and person.goal != NO_GOAL
     return walks and is_routed(routes, person) and (person.waypoint >= 0 or person.waypoint == IN_SIGHT)
-
-
-@scalar
-def _measure_queues(
-    routes: Routes, doors: Records, people: Records, delays: Floats, sums: Floats, step: int
-) -> float:
-    """Update the delay from each ring to its door, and return the longest."""
-    counts, paces = sums[0], sums[1]
-    for goal in range(len(delays)):
-        for ring in range(_RINGS):
-            counts[goal, ring] = paces[goal, ring] = ZERO
-    for slot in range(len(people)):
-        person: Person = people[slot]
-        speed = person.vx * person.heading_x + person.vy * person.heading_y
-        if speed < _HELD_UP * person.desired_speed and _is_on_the_way(routes, person, step):
-            door, away, _, _ = _trace(
-                routes, doors, delays, i64(person.target), i64(person.waypoint), person.x, person.y
-            )
-            if door != NO_DOOR and away < _RINGS:
-                counts[door, i64(away)] += ONE
-                paces[door, i64(away)] += speed / max(person.desired_speed, _SLOWEST)
-    longest = ZERO
-    for goal in range(len(delays)):
-        lost = ZERO
-        for ring in range(_RINGS):
-            if counts[goal, ring] >= _FEWEST:
-                lost += ONE / max(paces[goal, ring] / counts[goal, ring], _SLOWEST) - ONE
-            delays[goal, ring] = _MEMORY * delays[goal, ring] + (ONE - _MEMORY) * lost
-        longest = max(longest, delays[goal, _RINGS - 1])
-    return longest
 
 
 @subroutine

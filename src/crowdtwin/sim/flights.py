@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviour import Behaviour, portable
 from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import RIDING, WALKING, Crowd, Person
 from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, Integers, Records, dtype_of, f32, kernel, scalar
 from crowdtwin.sim.links import NO_RIDE, Flight, Links, get_off, get_on, ride_wanted
+from crowdtwin.sim.processor import each
 from crowdtwin.sim.routes import Edge, Node, Routes, distance
 from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings
 from crowdtwin.sim.world import World
@@ -54,23 +55,23 @@ class Flights(Behaviour):
             links, routes, crowd.people, np.ascontiguousarray(riders), tails, waiting, crowd.step, mean_speed
         )
 
+    @portable
     def adjust_motion(self, crowd: Crowd) -> None:
-        _keep_distance(self.world.routes, crowd.people.reshape(-1), crowd.step)
+        crowd.each(_keep_distance, self.world.routes, crowd.step)
 
 
-@kernel
-def _keep_distance(routes: Routes, people: Records, step: int) -> None:
+@each
+def _keep_distance(people: Records, member: int, slot: int, routes: Routes, step: int) -> None:
     """Those who wait for a ride stand while the way is blocked, where at a gate they would press on."""
-    for slot in range(len(people)):
-        person: Person = people[slot]
-        if (
-            person.speed_limit < _BLOCKED
-            and 0 <= person.waypoint < len(routes.nodes)
-            and ride_wanted(routes, person, step, _QUEUE_REACH) != NO_RIDE
-            and ride_wanted(routes, person, step, _FRONT) == NO_RIDE
-            and uniform(person.seed, step, _SHUFFLE_STREAM) > _SHUFFLES
-        ):
-            person.desired_speed = ZERO
+    person: Person = people[member, slot]
+    if (
+        person.speed_limit < _BLOCKED
+        and 0 <= person.waypoint < len(routes.nodes)
+        and ride_wanted(routes, person, step, _QUEUE_REACH) != NO_RIDE
+        and ride_wanted(routes, person, step, _FRONT) == NO_RIDE
+        and uniform(person.seed, step, _SHUFFLE_STREAM) > _SHUFFLES
+    ):
+        person.desired_speed = ZERO
 
 
 @kernel

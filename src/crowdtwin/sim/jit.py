@@ -5,6 +5,7 @@ import hashlib
 import os
 import platform
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -33,11 +34,18 @@ FAR = f32(1e9)  # stands in for infinity, which fast maths assumes away
 
 # Without numba's runtime nothing can be allocated, and no reference is counted in a hot loop.
 _FAST = {"fastmath": True, "error_model": "numpy", "_nrt": False}
+_DECORATING = threading.Lock()
 
 
 def scalar(function: Function) -> Function:
     """Compile per-person logic that is inlined into the kernels which call it."""
     return cast("Function", numba.njit(forceinline=True, no_cfunc_wrapper=True, **_FAST)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `scalar`, for what only kernels call: it compiles sooner without a way in from Python."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast("Function", numba.njit(**options, **_FAST)(function))
 
 
 def subroutine(function: Function) -> Function:
@@ -116,14 +124,22 @@ def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
         yield
 
 
-def _cached(function: Function, options: dict[str, Any]) -> Function:
+@contextmanager
+def cached_by(*modules: str) -> Iterator[None]:
+    """What is decorated in here is cached until one of these modules changes, or one that they import."""
     # numba reads the folder when it decorates, so other users of numba keep their own.
-    theirs = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder() / _source_hash(function.__module__))
-    try:
+    with _DECORATING:
+        theirs = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(cache_folder().joinpath(*map(_source_hash, modules)))
+        try:
+            yield
+        finally:
+            numba.config.CACHE_DIR = theirs
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    with cached_by(function.__module__):
         return cast("Function", numba.njit(cache=True, nogil=True, **options)(function))
-    finally:
-        numba.config.CACHE_DIR = theirs
 
 
 @cache

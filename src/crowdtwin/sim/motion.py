@@ -43,7 +43,15 @@ def acceleration(law: Law, person: Person, walls: Records) -> tuple[float, float
 
 
 @scalar
-def get_going(person: Person) -> None:
+def take_step(law: Law, person: Person, walls: Records, step: int) -> None:
+    """For someone who is there, and whose neighbours have been felt."""
+    if person.appears == step > 0:
+        _get_going(person)
+    move(law, person, walls)
+
+
+@scalar
+def _get_going(person: Person) -> None:
     """Someone who comes in during a run was walking before they did."""
     if person.goal != NO_GOAL and person.vx == ZERO and person.vy == ZERO:
         speed = min(person.desired_speed, person.speed_limit)

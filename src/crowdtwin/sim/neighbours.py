@@ -15,12 +15,12 @@ from crowdtwin.sim.crowd import Person
 from crowdtwin.sim.forces import OPEN_WAY, PAIR_REACH, Body, Effect, Law, pair_effect, response
 from crowdtwin.sim.jit import ZERO, Floats, Integers, Records, at, f32, on_stack, pasted, scalar
 
-NOWHERE = -1  # the cell of someone who has yet to appear
+APART = f32(1e-4)  # m: parts two people who are at one point
+OUT_OF_REACH = PAIR_REACH + PAIR_REACH  # m: the distance that masks a pair
 
 _LANES = 16  # people in a block; also the padding at both ends of the sorted arrays
 _NARROWEST_COLUMN = 0.25  # m
 _CELLS_PER_PERSON = 8  # a thin crowd gets wider columns, so that a step never costs by area
-_APART = f32(1e-4)  # m: parts two people who are at one point
 _PUSH_X, _PUSH_Y, _SHIFT_X, _SHIFT_Y, _DENSITY, _CROWDING, _ONCOMING, _HEADWAY, _SUMS = range(
     0, 9 * _LANES, _LANES
 )
@@ -78,6 +78,13 @@ def cell_of(grid: Grid, person: Person) -> int:
 
 
 @scalar
+def cells_beside(grid: Grid, x: float, y: float) -> tuple[int, int]:
+    """The run of cells in a point's own strip that holds everyone within reach of it."""
+    start = _strip_start(grid, y)
+    return start + int(_column(grid, x - PAIR_REACH)), start + int(_column(grid, x + PAIR_REACH)) + 1
+
+
+@scalar
 def feel_neighbours(
     law: Law, people: Records, slots: Integers, cells: Integers, grid: Grid, band: tuple[int, int], by: Sorted
 ) -> None:
@@ -127,9 +134,9 @@ def _feel_block(law: Law, people: Records, grid: Grid, by: Sorted, block: int, f
     for lane in range(_HEADWAY):
         sums[lane] = ZERO
     for lane in range(_LANES):
-        x, strip_start = by.x[at(block + lane)], _strip_start(grid, by.y[at(block + lane)])
-        first_cells[lane] = strip_start + _column(grid, x - PAIR_REACH)
-        end_cells[lane] = strip_start + _column(grid, x + PAIR_REACH) + 1
+        first_cells[lane], end_cells[lane] = cells_beside(
+            grid, by.x[at(block + lane)], by.y[at(block + lane)]
+        )
         sums[_HEADWAY + lane] = OPEN_WAY
 
     firsts, ends = on_stack(_LANES, np.int32), on_stack(_LANES, np.int32)  # offsets from a lane's own row
@@ -181,11 +188,11 @@ def _meet(
     law: Law, by: Sorted, block: int, offset: int, firsts: Integers, ends: Integers, sums: Floats, rubs: bool
 ) -> None:
     """Add, in each lane, the effect of the person `offset` rows on, if that row is in the lane's run."""
-    apart = _APART if offset < 0 else -_APART
+    apart = APART if offset < 0 else -APART
     for lane in range(_LANES):
         own, other = _body(by, block + lane), _body(by, block + lane + offset)
         in_run = (firsts[lane] <= np.int32(offset)) & (np.int32(offset) < ends[lane])
-        dx = own.x - other.x + apart if in_run else PAIR_REACH + PAIR_REACH
+        dx = own.x - other.x + apart if in_run else OUT_OF_REACH
         effect = pair_effect(law, own, other, dx, own.y - other.y, rubs)
         sums[_PUSH_X + lane] += effect.push_x
         sums[_PUSH_Y + lane] += effect.push_y

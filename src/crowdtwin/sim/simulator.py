@@ -10,17 +10,18 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.backends import Backend, advance_on_card, chosen
+from crowdtwin.sim.behaviour import Behaviour, portable
 from crowdtwin.sim.crowd import ANY_EXIT, Crowd
 from crowdtwin.sim.detours import Detours
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.flights import Flights
-from crowdtwin.sim.forces import PAIR_REACH, law_of
+from crowdtwin.sim.forces import PAIR_REACH, Law, law_of
 from crowdtwin.sim.jit import FAR, Floats
 from crowdtwin.sim.lifts import Lifts
 from crowdtwin.sim.neighbours import Sorted
 from crowdtwin.sim.recent import Recent
-from crowdtwin.sim.routes import STOP
+from crowdtwin.sim.routes import STOP, Routes
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.steering import steer
 from crowdtwin.sim.stepping import (
@@ -40,6 +41,7 @@ _PEOPLE_PER_THREAD = 3000  # fewer take less time to step than to hand over
 _STEPS_PER_THREAD = 10_000  # agent-steps, likewise
 _REMEMBERED_DOOR_STATES = 16
 
+Hook = Callable[[Crowd], None]
 Task = Callable[[], object]
 RunTogether = Callable[[Sequence[Task]], object]
 
@@ -54,7 +56,7 @@ class Simulator:
     def __init__(self, world: World, settings: ModelSettings, behaviours: Sequence[Behaviour] = ()) -> None:
         self.world, self.settings, self.law = world, settings, law_of(settings)
         self.behaviours = tuple(behaviours)
-        self._passes = (*self.behaviours, *_passes_needed(world, settings))
+        self.passes = (*self.behaviours, *_passes_needed(world, settings))
         self._under = Recent(self._built_for, _REMEMBERED_DOOR_STATES)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
@@ -82,10 +84,15 @@ class Simulator:
         route_lengths(self.world.routes, goal, points.reshape(2, -1), lengths.reshape(-1))
         return np.where(lengths < FAR, lengths, np.inf)
 
-    def advance(self, crowd: Crowd, steps: int, *, threads: int = 1) -> None:
-        """Run `steps` steps in place. Threads take whole members, or else bands of one big crowd."""
-        for behaviour in self._passes:
+    def advance(self, crowd: Crowd, steps: int, *, threads: int = 1, backend: Backend | None = None) -> None:
+        """Run `steps` steps in place. Threads take whole members, or else bands of one big crowd.
+
+        `backend` is by default the one that CROWDTWIN_BACKEND names, or else the faster for this crowd.
+        """
+        for behaviour in self.passes:
             behaviour.prepare(crowd)
+        if advance_on_card(self, crowd, steps, chosen(backend)):
+            return
         members, slots = crowd.people.shape
         if members == 1:
             self._advance(crowd, steps, max(min(threads, slots // _PEOPLE_PER_THREAD), 1))
@@ -107,6 +114,26 @@ class Simulator:
         total_forces(self.law, walls, crowd.people.reshape(-1), forces.reshape(-1, 2))
         return forces
 
+    def decision(self, route: Hook | None = None) -> list[Hook]:
+        """What is done to a crowd at each decision, in order."""
+        return [
+            *(behaviour.choose_goals for behaviour in self.passes),
+            route or self._route,
+            *(behaviour.adjust_motion for behaviour in self.passes),
+        ]
+
+    @portable
+    def _route(self, crowd: Crowd) -> None:
+        crowd.each(steer, *self._for_steering(crowd))
+
+    def _route_in_parts(self, threads: int, together: RunTogether, crowd: Crowd) -> None:
+        given = self._for_steering(crowd)
+        parts = (crowd.people[:, start:stop] for start, stop in _parts(crowd.people.shape[1], threads))
+        together([partial(steer.loop, part, given) for part in parts])
+
+    def _for_steering(self, crowd: Crowd) -> tuple[Law, Routes, int, int]:
+        return self.law, self.world.routes, crowd.step, crowd.step + self.settings.steps_per_decision
+
     def _built_for(self, states: tuple[tuple[str, Passage], ...]) -> "Simulator":
         world = self.world.with_doors(dict(states))
         other = Simulator(world, self.settings, [behaviour.in_world(world) for behaviour in self.behaviours])
@@ -118,10 +145,14 @@ class Simulator:
         run = partial(run_steps, self.law, self.world.routes.walls, crowd.people, roster)
         interval, end = self.settings.steps_per_decision, crowd.step + steps
         with _team(threads) as together:
+            decision = self.decision(
+                partial(self._route_in_parts, threads, together) if threads > 1 else None
+            )
             while crowd.step < end:
                 next_decision = (crowd.step // interval + 1) * interval
                 if crowd.step % interval == 0:
-                    self._decide(crowd, next_decision, threads, together)
+                    for hook in decision:
+                        hook(crowd)
                 enrol(crowd.people, crowd.step, next_decision, roster)
                 stop = min(next_decision, end)
                 if threads == 1:
@@ -134,16 +165,6 @@ class Simulator:
                             work = zip(copies, shares, strict=True)
                             together([partial(run, by, step, step + 1, share) for by, share in work])
                 crowd.step = stop
-
-    def _decide(self, crowd: Crowd, next_decision: int, threads: int, together: RunTogether) -> None:
-        for behaviour in self._passes:
-            behaviour.choose_goals(crowd)
-        everyone = crowd.people.reshape(-1)
-        route = partial(steer, self.law, self.world.routes)
-        parts = _parts(len(everyone), threads)
-        together([partial(route, everyone[start:stop], crowd.step, next_decision) for start, stop in parts])
-        for behaviour in self._passes:
-            behaviour.adjust_motion(crowd)
 
     def _workspace(self, crowd: Crowd, threads: int) -> tuple[Roster, list[Sorted]]:
         plane = self.world.plane

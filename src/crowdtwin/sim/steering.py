@@ -16,7 +16,8 @@ from crowdtwin.sim.crowd import (
     set_desired_velocity,
 )
 from crowdtwin.sim.forces import Law
-from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, Records, f32, i64, kernel, scalar, subroutine
+from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, Records, f32, i64, scalar, subroutine
+from crowdtwin.sim.processor import each
 from crowdtwin.sim.routes import (
     BERTH,
     DOORWAY,
@@ -41,27 +42,28 @@ _SWING = f32(1.0)  # m wide of a corner at most, for each m still to go to it
 _SWAY_STREAM, _SEARCH_STREAM = 3, 4
 
 
-@kernel
-def steer(law: Law, routes: Routes, people: Records, step: int, next_decision: int) -> None:
-    """Set heading and desired speed for a flat array of people, and take out those who reach an exit."""
-    for slot in range(len(people)):
-        person: Person = people[slot]
-        if not is_afoot(person) or person.goal == NO_GOAL or person.appears >= next_decision:
-            continue
-        if person.status != LEFT and _needs_route(routes, person, step):
-            _choose_route(routes, person)
-        x, y = _follow_route(routes, person) if person.waypoint != NO_WAY else (ZERO, ZERO)
-        if person.waypoint == NO_WAY:
-            person.desired_speed, person.in_porch = ZERO, 0
-        elif person.appears < step and _has_arrived(person, x, y):
-            _arrive(routes, person)
-        else:
-            dx, dy = x - person.x, y - person.y
-            if person.waypoint >= 0:
-                dx, dy = _swung_wide(routes.nodes[person.waypoint], person.density, dx, dy)
-            turn = law.sway * f32(math.sqrt(12)) * (uniform(person.seed, step, _SWAY_STREAM) - HALF)
-            set_desired_velocity(person, dx - turn * dy, dy + turn * dx)
-            person.desired_speed = person.free_speed
+@each
+def steer(
+    people: Records, member: int, slot: int, law: Law, routes: Routes, step: int, next_decision: int
+) -> None:
+    """Set someone's heading and desired speed, or take them out if they have reached an exit."""
+    person: Person = people[member, slot]
+    if not is_afoot(person) or person.goal == NO_GOAL or person.appears >= next_decision:
+        return
+    if person.status != LEFT and _needs_route(routes, person, step):
+        _choose_route(routes, person)
+    x, y = _follow_route(routes, person) if person.waypoint != NO_WAY else (ZERO, ZERO)
+    if person.waypoint == NO_WAY:
+        person.desired_speed, person.in_porch = ZERO, 0
+    elif person.appears < step and _has_arrived(person, x, y):
+        _arrive(routes, person)
+    else:
+        dx, dy = x - person.x, y - person.y
+        if person.waypoint >= 0:
+            dx, dy = _swung_wide(routes.nodes[person.waypoint], person.density, dx, dy)
+        turn = law.sway * f32(math.sqrt(12)) * (uniform(person.seed, step, _SWAY_STREAM) - HALF)
+        set_desired_velocity(person, dx - turn * dy, dy + turn * dx)
+        person.desired_speed = person.free_speed
 
 
 @scalar

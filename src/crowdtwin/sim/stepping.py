@@ -7,8 +7,9 @@ import numpy as np
 from crowdtwin.sim.crowd import WALKING, Person, is_afoot
 from crowdtwin.sim.forces import Law
 from crowdtwin.sim.jit import Floats, Integers, Records, allow_estimates, at, kernel
-from crowdtwin.sim.motion import acceleration, get_going, move
-from crowdtwin.sim.neighbours import NOWHERE, Sorted, cell_of, feel_neighbours, grid_for
+from crowdtwin.sim.motion import acceleration, take_step
+from crowdtwin.sim.neighbours import Sorted, cell_of, feel_neighbours, grid_for
+from crowdtwin.sim.processor import NOWHERE
 
 
 class Roster(NamedTuple):
@@ -68,10 +69,8 @@ def run_steps(
                 feel_neighbours(law, crowd, slots, cells, grid, band, by)
             for row in range(share.rows[0], min(share.rows[1], count)):
                 person: Person = crowd[at(slots[at(row)])]
-                if person.appears == step > 0:
-                    get_going(person)
                 if person.appears <= step:
-                    move(law, person, walls)
+                    take_step(law, person, walls, step)
                 cells[at(row)] = cell_of(grid, person) if person.appears <= step + 1 else NOWHERE
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from crowdtwin.sim.behaviour import portable
 from crowdtwin.sim.behaviours.base import Situated
-from crowdtwin.sim.behaviours.buckets import Buckets, bucket_of, count_into, run_beside
+from crowdtwin.sim.behaviours.buckets import Buckets, bucket_of, run_beside
 from crowdtwin.sim.behaviours.minds import (
     DWELL_STREAM,
     TURNING_STREAM,
@@ -25,8 +26,9 @@ from crowdtwin.sim.behaviours.settings import AttractionSettings
 from crowdtwin.sim.behaviours.states import Activity
 from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import Crowd, Person
-from crowdtwin.sim.jit import HALF, ONE, ZERO, Floats, Integers, Records, dtype_of, f32, kernel, scalar
+from crowdtwin.sim.jit import HALF, ONE, ZERO, Floats, Integers, Records, dtype_of, f32, scalar
 from crowdtwin.sim.plane import Plane
+from crowdtwin.sim.processor import CPU, each
 
 _VIEWING_DISTANCE = f32(1.2)  # m
 _DWELL_SPREAD = HALF
@@ -56,10 +58,10 @@ class Sights(NamedTuple):
     @classmethod
     def of(cls, sights: Records, plane: Plane) -> Self:
         grid = Buckets.over(plane, sights["reach"].max())
-        starts = np.empty(grid.columns * grid.strips + 1, np.int32)
-        ordered = np.empty_like(sights)
-        _sort(grid, sights, np.empty(len(sights), np.int32), starts, ordered)
-        return cls(ordered, grid, starts)
+        buckets = np.empty((1, len(sights)), np.int32)
+        CPU.each(_note_bucket, sights[None], grid, buckets)
+        (starts,), (order,) = CPU.sort(buckets, grid.cells)
+        return cls(sights[order], grid, starts)
 
 
 @dataclass(frozen=True)
@@ -74,49 +76,44 @@ class Attraction(Situated):
             crowd.states["own_seen"] = np.zeros((*crowd.people.shape, words), np.uint16)
             crowd.states["own_attention"] = np.zeros(crowd.people.shape, np.float32)
 
+    @portable
     def adjust_motion(self, crowd: Crowd) -> None:
         law = (float(self.settings.slowdown), float(self.settings.pull))
         states = (crowd.states["minds"], crowd.states["own_seen"], crowd.states["own_attention"])
-        clock = self.clock(crowd)
-        _attend(self.world.routes.walls, self.gaits, law, self.sights, crowd.people, states, clock)
+        crowd.each(_attend, self.world.routes.walls, self.gaits, law, self.sights, states, self.clock(crowd))
 
 
-@kernel
-def _sort(grid: Buckets, sights: Records, buckets: Integers, starts: Integers, ordered: Records) -> None:
-    for index in range(len(sights)):
-        buckets[index] = bucket_of(grid, sights[index].x, sights[index].y)
-    count_into(starts, buckets)
-    for index in range(len(sights)):
-        starts[buckets[index]] -= 1
-        ordered[starts[buckets[index]]] = sights[index]
+@each
+def _note_bucket(sights: Records, member: int, index: int, grid: Buckets, buckets: Integers) -> None:
+    buckets[member, index] = bucket_of(grid, sights[member, index].x, sights[member, index].y)
 
 
-@kernel
+@each
 def _attend(
+    people: Records,
+    member: int,
+    slot: int,
     walls: Records,
     gaits: Records,
     law: tuple[float, float],
     table: Sights,
-    people: Records,
     states: tuple[Records, Integers, Floats],
     clock: Clock,
 ) -> None:
     """Everyone glances round once a second."""
     (slowdown, pull), (minds, seen, attention) = law, states
-    for member in range(people.shape[0]):
-        for slot in range(people.shape[1]):
-            person: Person = people[member, slot]
-            mind: Mind = minds[member, slot]
-            if mind.activity != Activity.WALK or not is_under_way(person, mind, clock):
-                continue
-            if has_turn(clock, slot, 1):
-                index, held = _most_striking(walls, table, person, gaits[mind.activity], seen[member, slot])
-                attention[member, slot] = held
-                if held > ZERO and uniform(person.seed, clock.step, TURNING_STREAM) < pull * held:
-                    speed = gaits[Activity.BROWSE].speed
-                    _turn_aside(table.sights[index], person, mind, speed, seen[member, slot], clock)
-                    attention[member, slot] = ZERO
-            person.desired_speed *= ONE - slowdown * attention[member, slot]
+    person: Person = people[member, slot]
+    mind: Mind = minds[member, slot]
+    if mind.activity != Activity.WALK or not is_under_way(person, mind, clock):
+        return
+    if has_turn(clock, slot, 1):
+        index, held = _most_striking(walls, table, person, gaits[mind.activity], seen[member, slot])
+        attention[member, slot] = held
+        if held > ZERO and uniform(person.seed, clock.step, TURNING_STREAM) < pull * held:
+            speed = gaits[Activity.BROWSE].speed
+            _turn_aside(table.sights[index], person, mind, speed, seen[member, slot], clock)
+            attention[member, slot] = ZERO
+    person.desired_speed *= ONE - slowdown * attention[member, slot]
 
 
 @scalar

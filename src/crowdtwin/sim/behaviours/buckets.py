@@ -13,6 +13,10 @@ class Buckets(NamedTuple):
     columns: int
     strips: int
 
+    @property
+    def cells(self) -> int:
+        return self.columns * self.strips
+
     @classmethod
     def over(cls, plane: Plane, size: float) -> Self:
         return cls(float(size), int(plane.width / size) + 3, int(plane.height / size) + 3)
@@ -30,15 +34,3 @@ def run_beside(grid: Buckets, starts: Integers, bucket: int, strip: int) -> tupl
     """The rows in the three cells round `bucket` that are `strip` (-1, 0 or 1) strips up."""
     middle = bucket + strip * grid.columns
     return starts[middle - 1], starts[middle + 2]
-
-
-@scalar
-def count_into(starts: Integers, buckets: Integers) -> None:
-    """Begin a counting sort: each cell's entry becomes its end, for the caller to fill backwards."""
-    for cell in range(len(starts)):
-        starts[cell] = 0
-    for bucket in buckets:
-        if bucket >= 0:
-            starts[bucket] += 1
-    for cell in range(1, len(starts)):
-        starts[cell] += starts[cell - 1]

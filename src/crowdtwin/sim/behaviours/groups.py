@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from crowdtwin.sim.behaviour import portable
 from crowdtwin.sim.behaviours.base import Situated
 from crowdtwin.sim.behaviours.machine import approach
 from crowdtwin.sim.behaviours.minds import (
@@ -24,7 +25,8 @@ from crowdtwin.sim.behaviours.settings import GroupSettings
 from crowdtwin.sim.behaviours.states import Activity
 from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import NO_GOAL, NO_WAY, RIDING, WALKING, Crowd, Person, set_desired_velocity
-from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, Records, dtype_of, f32, kernel, scalar
+from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, Records, dtype_of, f32, scalar
+from crowdtwin.sim.processor import each
 from crowdtwin.sim.routes import Routes
 from crowdtwin.sim.wayfinding import route_length
 
@@ -71,13 +73,12 @@ _GROUP, _COMPANION, _TIE, _BOND = map(dtype_of, (Group, Companion, Tie, Bond))
 class Groups(Situated):
     settings: GroupSettings
 
+    @portable
     def adjust_motion(self, crowd: Crowd) -> None:
-        states = crowd.states
+        states, routes, clock = crowd.states, self.world.routes, self.clock(crowd)
         if "groups" in states:
-            graph = (states["groups"], states["companions"], states["ties"])
-            _keep_company(
-                self.world.routes, self._bond, crowd.people, states["minds"], graph, self.clock(crowd)
-            )
+            arrays = (crowd.people, states["minds"], states["companions"], states["ties"])
+            crowd.processor.each(_keep_company, states["groups"], routes, self._bond, arrays, clock)
 
     @cached_property
     def _bond(self) -> Bond:
@@ -112,38 +113,38 @@ def form_groups(crowd: Crowd, edges: Iterable[tuple[int, int, float]]) -> None:
     minds["lot"][:, tied] = minds["lot"][:, tied[firsts].repeat(sizes)]
 
 
-@kernel
+@each
 def _keep_company(
+    groups: Records,
+    member: int,
+    index: int,
     routes: Routes,
     bond: Bond,
-    crowds: Records,
-    all_minds: Records,
-    graph: tuple[Records, Records, Records],
+    arrays: tuple[Records, Records, Records, Records],
     clock: Clock,
 ) -> None:
-    for member in range(len(crowds)):
-        people, minds, ties = crowds[member], all_minds[member], graph[2][member]
-        for group in graph[0][member]:
-            company = graph[1][member, group.first : group.end]
-            count, total_speed = 0, ZERO
-            for companion in company:
-                if _is_along(people[companion.slot], clock):
-                    count, total_speed = count + 1, total_speed + people[companion.slot].free_speed
-            if count < 2:
-                continue
-            gathered = bond.far * math.sqrt(HALF * f32(count))  # m round the meeting point
-            _reconsider(routes, bond, group, company, people, minds, gathered, clock)
-            for companion in company:
-                person: Person = people[companion.slot]
-                if not is_under_way(person, minds[companion.slot], clock):
-                    continue
-                person.desired_speed *= bond.pace * total_speed / (f32(count) * person.free_speed + TINY)
-                if person.goal == group.meeting_goal:
-                    x, y = group.meeting_x, group.meeting_y
-                    approach(routes.walls, person, x, y, HALF * gathered, person.desired_speed)
-                else:
-                    own_ties = ties[companion.first_tie : companion.end_tie]
-                    _feel_ties(bond, person, own_ties, people, minds, clock)
+    group: Group = groups[member, index]
+    people, minds, ties = arrays[0][member], arrays[1][member], arrays[3][member]
+    company = arrays[2][member, group.first : group.end]
+    count, total_speed = 0, ZERO
+    for companion in company:
+        if _is_along(people[companion.slot], clock):
+            count, total_speed = count + 1, total_speed + people[companion.slot].free_speed
+    if count < 2:
+        return
+    gathered = bond.far * math.sqrt(HALF * f32(count))  # m round the meeting point
+    _reconsider(routes, bond, group, company, people, minds, gathered, clock)
+    for companion in company:
+        person: Person = people[companion.slot]
+        if not is_under_way(person, minds[companion.slot], clock):
+            continue
+        person.desired_speed *= bond.pace * total_speed / (f32(count) * person.free_speed + TINY)
+        if person.goal == group.meeting_goal:
+            x, y = group.meeting_x, group.meeting_y
+            approach(routes.walls, person, x, y, HALF * gathered, person.desired_speed)
+        else:
+            own_ties = ties[companion.first_tie : companion.end_tie]
+            _feel_ties(bond, person, own_ties, people, minds, clock)
 
 
 @scalar

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from crowdtwin.sim.behaviour import portable
 from crowdtwin.sim.behaviours.base import Situated
-from crowdtwin.sim.behaviours.buckets import Buckets, bucket_of, count_into, run_beside
+from crowdtwin.sim.behaviours.buckets import Buckets, bucket_of, run_beside
 from crowdtwin.sim.behaviours.minds import (
     DECISIONS_A_SECOND,
     Clock,
@@ -16,11 +18,20 @@ from crowdtwin.sim.behaviours.minds import (
 )
 from crowdtwin.sim.behaviours.settings import HerdingSettings
 from crowdtwin.sim.crowd import Crowd, Person, set_desired_velocity
-from crowdtwin.sim.jit import ONE, TINY, ZERO, Floats, Integers, Records, at, f32, kernel, scalar
+from crowdtwin.sim.jit import ONE, TINY, ZERO, Floats, Integers, Records, at, f32, scalar
+from crowdtwin.sim.processor import NOWHERE, each
 from crowdtwin.sim.settings import DECISION_INTERVAL
 
 _MOVING = f32(0.3)  # m/s: nobody follows someone slower
 _X, _Y, _WAY_X, _WAY_Y = range(4)
+
+
+class _Movers(NamedTuple):
+    """Those who can be followed, in the order of their buckets."""
+
+    grid: Buckets
+    starts: Integers  # [member, bucket]
+    values: Floats  # [member, value, row]
 
 
 @dataclass(frozen=True)
@@ -32,64 +43,68 @@ class Herding(Situated):
         if "own_herd" not in crowd.states:
             crowd.states["own_herd"] = np.zeros((*crowd.people.shape, 3), np.float32)  # x, y, and its weight
 
+    @portable
     def adjust_motion(self, crowd: Crowd) -> None:
-        people, minds, herd = crowd.people, crowd.states["minds"], crowd.states["own_herd"]
-        clock = self.clock(crowd)
+        minds, herd, clock = crowd.states["minds"], crowd.states["own_herd"], self.clock(crowd)
         if crowd.step % (round(DECISION_INTERVAL / self.step) * DECISIONS_A_SECOND) == 0:
-            grid, slots = Buckets.over(self.world.plane, self.settings.reach), people.shape[1]
-            starts, buckets = np.empty(grid.columns * grid.strips + 1, np.int32), np.empty(slots, np.int32)
-            scratch = (starts, buckets, np.empty((4, slots), np.float32))
             law = (f32(self.settings.strength), f32(self.settings.half_at))
-            _look(self.world.routes.walls, self.gaits, law, grid, people, minds, herd, scratch, clock)
-        _follow(people, minds, herd, clock)
+            movers = self._movers(crowd, clock)
+            crowd.each(_look, self.world.routes.walls, self.gaits, law, movers, minds, herd, clock)
+        crowd.each(_follow, minds, herd, clock)
+
+    def _movers(self, crowd: Crowd, clock: Clock) -> _Movers:
+        grid, processor = Buckets.over(self.world.plane, self.settings.reach), crowd.processor
+        members, slots = crowd.people.shape
+        buckets = processor.zeros("buckets", (members, slots), np.int32)
+        crowd.each(_note_bucket, grid, buckets, clock)
+        starts, order = processor.sort(buckets, grid.cells)
+        movers = _Movers(grid, starts, processor.zeros("movers", (members, 4, slots), np.float32))
+        processor.each(_note_mover, order, crowd.people, movers)
+        return movers
 
 
-@kernel
+@each
+def _note_bucket(
+    people: Records, member: int, slot: int, grid: Buckets, buckets: Integers, clock: Clock
+) -> None:
+    person: Person = people[member, slot]
+    moves = is_walking(person, clock) and person.vx * person.vx + person.vy * person.vy > _MOVING * _MOVING
+    buckets[member, slot] = bucket_of(grid, person.x, person.y) if moves else NOWHERE
+
+
+@each
+def _note_mover(order: Integers, member: int, row: int, people: Records, movers: _Movers) -> None:
+    if row < movers.starts[member, movers.grid.columns * movers.grid.strips]:
+        person: Person = people[member, order[member, row]]
+        speed, values = math.sqrt(person.vx * person.vx + person.vy * person.vy), movers.values[member]
+        values[_X, row], values[_Y, row] = person.x, person.y
+        values[_WAY_X, row], values[_WAY_Y, row] = person.vx / speed, person.vy / speed
+
+
+@each
 def _look(
+    people: Records,
+    member: int,
+    slot: int,
     walls: Records,
     gaits: Records,
     law: tuple[float, float],
-    grid: Buckets,
-    people: Records,
+    movers: _Movers,
     minds: Records,
     herd: Floats,
-    scratch: tuple[Integers, Integers, Floats],
     clock: Clock,
 ) -> None:
-    """Write the mean direction of those whom each person sees, times the weight that it is given."""
-    (strength, half_at), (starts, buckets, movers) = law, scratch
-    for member in range(people.shape[0]):
-        _sort_movers(grid, people[member], starts, buckets, movers, clock)
-        for slot in range(people.shape[1]):
-            person: Person = people[member, slot]
-            weight = way_x = way_y = ZERO
-            if is_under_way(person, minds[member, slot], clock):
-                view = gaits[minds[member, slot].activity].view_edge
-                count, x, y, way_x, way_y = _in_view(grid, starts, movers, person, view)
-                if count > ZERO and sees(walls, person, x, y):
-                    weight = strength * count / (count + half_at)
-            own = herd[member, slot]
-            own[0], own[1], own[2] = weight * way_x, weight * way_y, weight
-
-
-@scalar
-def _sort_movers(
-    grid: Buckets, people: Records, starts: Integers, buckets: Integers, movers: Floats, clock: Clock
-) -> None:
-    for slot in range(len(people)):
-        person: Person = people[slot]
-        moves = (
-            is_walking(person, clock) and person.vx * person.vx + person.vy * person.vy > _MOVING * _MOVING
-        )
-        buckets[slot] = bucket_of(grid, person.x, person.y) if moves else -1
-    count_into(starts, buckets)
-    for slot in range(len(people)):
-        if buckets[slot] >= 0:
-            starts[buckets[slot]] -= 1
-            person, row = people[slot], starts[buckets[slot]]
-            speed = math.sqrt(person.vx * person.vx + person.vy * person.vy)
-            movers[_X, row], movers[_Y, row] = person.x, person.y
-            movers[_WAY_X, row], movers[_WAY_Y, row] = person.vx / speed, person.vy / speed
+    """Write the mean direction of those whom someone sees, times the weight that it is given."""
+    (strength, half_at), (grid, starts, values) = law, movers
+    person: Person = people[member, slot]
+    weight = way_x = way_y = ZERO
+    if is_under_way(person, minds[member, slot], clock):
+        view = gaits[minds[member, slot].activity].view_edge
+        count, x, y, way_x, way_y = _in_view(grid, starts[member], values[member], person, view)
+        if count > ZERO and sees(walls, person, x, y):
+            weight = strength * count / (count + half_at)
+    own = herd[member, slot]
+    own[0], own[1], own[2] = weight * way_x, weight * way_y, weight
 
 
 @scalar
@@ -110,17 +125,15 @@ def _in_view(
             count += seen
             sum_x, sum_y = sum_x + seen * dx, sum_y + seen * dy
             way_x, way_y = way_x + seen * movers[_WAY_X, row], way_y + seen * movers[_WAY_Y, row]
-    each = ONE / (count + TINY)
-    return count, x + sum_x * each, y + sum_y * each, way_x * each, way_y * each
+    share = ONE / (count + TINY)
+    return count, x + sum_x * share, y + sum_y * share, way_x * share, way_y * share
 
 
-@kernel
-def _follow(people: Records, minds: Records, herd: Floats, clock: Clock) -> None:
-    for member in range(people.shape[0]):
-        for slot in range(people.shape[1]):
-            person: Person = people[member, slot]
-            if herd[member, slot, 2] > ZERO and is_under_way(person, minds[member, slot], clock):
-                own, speed = ONE - herd[member, slot, 2], person.desired_speed
-                way_x, way_y = herd[member, slot, 0], herd[member, slot, 1]
-                set_desired_velocity(person, own * person.heading_x + way_x, own * person.heading_y + way_y)
-                person.desired_speed = speed
+@each
+def _follow(people: Records, member: int, slot: int, minds: Records, herd: Floats, clock: Clock) -> None:
+    person: Person = people[member, slot]
+    if herd[member, slot, 2] > ZERO and is_under_way(person, minds[member, slot], clock):
+        own, speed = ONE - herd[member, slot, 2], person.desired_speed
+        way_x, way_y = herd[member, slot, 0], herd[member, slot, 1]
+        set_desired_velocity(person, own * person.heading_x + way_x, own * person.heading_y + way_y)
+        person.desired_speed = speed

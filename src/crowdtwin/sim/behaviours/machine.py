@@ -5,6 +5,7 @@ Service points and sights put people into states of their own accord; this bring
 
 from dataclasses import dataclass
 
+from crowdtwin.sim.behaviour import portable
 from crowdtwin.sim.behaviours.base import Situated
 from crowdtwin.sim.behaviours.journeys import Journeys, Stage, quickest_option, start_journey
 from crowdtwin.sim.behaviours.minds import (
@@ -28,7 +29,8 @@ from crowdtwin.sim.behaviours.minds import (
 from crowdtwin.sim.behaviours.states import Activity
 from crowdtwin.sim.chance import mix, uniform
 from crowdtwin.sim.crowd import ANY_EXIT, ARRIVED, NO_GOAL, UNDECIDED, Crowd, Person, set_desired_velocity
-from crowdtwin.sim.jit import FAR, ZERO, Floats, Records, f32, kernel, scalar
+from crowdtwin.sim.jit import FAR, ZERO, Floats, Records, f32, scalar
+from crowdtwin.sim.processor import each
 from crowdtwin.sim.routes import Routes
 
 _LEEWAY = f32(0.4)  # m from a spot in a zone
@@ -49,23 +51,25 @@ class StateMachine(Situated):
         minds_of(crowd)
         waits_at_goals(crowd, len(self.journeys.first_spots) - 1)
 
+    @portable
     def choose_goals(self, crowd: Crowd) -> None:
         minds, clock = crowd.states["minds"], self.clock(crowd)
         if self.reaction is None:
-            _go_about(self.world.routes, self.journeys, crowd.people, minds, crowd.states["waits"], clock)
+            crowd.each(_go_about, self.world.routes, self.journeys, minds, crowd.states["waits"], clock)
         else:
-            _sound_alarm(crowd.people, minds, clock, (f32(self.reaction[0]), f32(self.reaction[1])))
+            crowd.each(_sound_alarm, minds, clock, (f32(self.reaction[0]), f32(self.reaction[1])))
 
+    @portable
     def adjust_motion(self, crowd: Crowd) -> None:
-        _move(self.world.routes.walls, self.gaits, crowd.people, crowd.states["minds"], self.clock(crowd))
+        crowd.each(_move, self.world.routes.walls, self.gaits, crowd.states["minds"], self.clock(crowd))
 
 
-@kernel
-def _sound_alarm(people: Records, minds: Records, clock: Clock, reaction: tuple[float, float]) -> None:
-    for member in range(people.shape[0]):
-        for slot in range(people.shape[1]):
-            if is_walking(people[member, slot], clock):
-                heed_alarm(people[member, slot], minds[member, slot], clock, reaction)
+@each
+def _sound_alarm(
+    people: Records, member: int, slot: int, minds: Records, clock: Clock, reaction: tuple[float, float]
+) -> None:
+    if is_walking(people[member, slot], clock):
+        heed_alarm(people[member, slot], minds[member, slot], clock, reaction)
 
 
 @scalar
@@ -80,27 +84,32 @@ def heed_alarm(person: Person, mind: Mind, clock: Clock, reaction: tuple[float, 
         mind.activity, mind.until = Activity.EVACUATE, FAR
 
 
-@kernel
+@each
 def _go_about(
-    routes: Routes, table: Journeys, people: Records, minds: Records, waits: Floats, clock: Clock
+    people: Records,
+    member: int,
+    slot: int,
+    routes: Routes,
+    table: Journeys,
+    minds: Records,
+    waits: Floats,
+    clock: Clock,
 ) -> None:
-    for member in range(people.shape[0]):
-        for slot in range(people.shape[1]):
-            person: Person = people[member, slot]
-            mind: Mind = minds[member, slot]
-            if not is_walking(person, clock):
-                continue
-            must_choose = _change_state(routes.walls, table, person, mind, clock)
-            if mind.activity != Activity.WALK:
-                continue
-            if mind.stage == mind.end_stage:
-                if must_choose:
-                    person.goal, person.waypoint = mind.destination, UNDECIDED
-                mind.destination = person.goal
-            elif must_choose or has_turn(clock, slot, _RECONSIDER):
-                goal = quickest_option(table, routes, waits[member], person, table.stages[mind.stage])
-                if must_choose or goal != person.goal:
-                    person.goal, person.waypoint = goal, UNDECIDED
+    person: Person = people[member, slot]
+    mind: Mind = minds[member, slot]
+    if not is_walking(person, clock):
+        return
+    must_choose = _change_state(routes.walls, table, person, mind, clock)
+    if mind.activity != Activity.WALK:
+        return
+    if mind.stage == mind.end_stage:
+        if must_choose:
+            person.goal, person.waypoint = mind.destination, UNDECIDED
+        mind.destination = person.goal
+    elif must_choose or has_turn(clock, slot, _RECONSIDER):
+        goal = quickest_option(table, routes, waits[member], person, table.stages[mind.stage])
+        if must_choose or goal != person.goal:
+            person.goal, person.waypoint = goal, UNDECIDED
 
 
 @scalar
@@ -151,23 +160,23 @@ def _pick_spot(walls: Records, table: Journeys, person: Person, mind: Mind, cloc
     mind.moves_on_at = clock.now + walk + _PAUSE * uniform(person.seed, clock.step, PAUSE_STREAM)
 
 
-@kernel
-def _move(walls: Records, gaits: Records, people: Records, minds: Records, clock: Clock) -> None:
-    for member in range(people.shape[0]):
-        for slot in range(people.shape[1]):
-            person: Person = people[member, slot]
-            mind: Mind = minds[member, slot]
-            if not is_walking(person, clock):
-                continue
-            gait: Gait = gaits[mind.activity]
-            if mind.gait != mind.activity:
-                mind.gait, person.relaxation = mind.activity, gait.relaxation
-            if person.goal == NO_GOAL:
-                continue
-            if mind.activity == Activity.WALK or mind.activity == Activity.EVACUATE:
-                person.desired_speed *= gait.speed
-            else:
-                approach(walls, person, mind.spot_x, mind.spot_y, mind.leeway, person.free_speed * gait.speed)
+@each
+def _move(
+    people: Records, member: int, slot: int, walls: Records, gaits: Records, minds: Records, clock: Clock
+) -> None:
+    person: Person = people[member, slot]
+    mind: Mind = minds[member, slot]
+    if not is_walking(person, clock):
+        return
+    gait: Gait = gaits[mind.activity]
+    if mind.gait != mind.activity:
+        mind.gait, person.relaxation = mind.activity, gait.relaxation
+    if person.goal == NO_GOAL:
+        return
+    if mind.activity == Activity.WALK or mind.activity == Activity.EVACUATE:
+        person.desired_speed *= gait.speed
+    else:
+        approach(walls, person, mind.spot_x, mind.spot_y, mind.leeway, person.free_speed * gait.speed)
 
 
 @scalar

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.sim.behaviour import portable
 from crowdtwin.sim.behaviours.base import Situated
 from crowdtwin.sim.behaviours.minds import Clock, is_walking
 from crowdtwin.sim.crowd import NO_GOAL, Crowd, Person
-from crowdtwin.sim.jit import ONE, ZERO, Records, f32, kernel, scalar
+from crowdtwin.sim.jit import ONE, ZERO, Records, f32, scalar
+from crowdtwin.sim.processor import each
 
 CELL = 0.2  # m
 UNITS = 1000  # of a stored factor, in a factor of 1
@@ -27,8 +29,9 @@ class Factors(NamedTuple):
 class Terrain(Situated):
     factors: Factors
 
+    @portable
     def adjust_motion(self, crowd: Crowd) -> None:
-        _slow(self.factors, crowd.people.reshape(-1), self.clock(crowd))
+        crowd.each(_slow, self.factors, self.clock(crowd))
 
 
 @scalar
@@ -39,10 +42,9 @@ def factor_at(factors: Factors, x: float, y: float) -> float:
     return ONE
 
 
-@kernel
-def _slow(factors: Factors, people: Records, clock: Clock) -> None:
-    for slot in range(len(people)):
-        person: Person = people[slot]
-        # Someone without a goal walks at a measured speed, which the ground has slowed already.
-        if person.goal != NO_GOAL and is_walking(person, clock):
-            person.desired_speed *= factor_at(factors, person.x, person.y)
+@each
+def _slow(people: Records, member: int, slot: int, factors: Factors, clock: Clock) -> None:
+    person: Person = people[member, slot]
+    # Someone without a goal walks at a measured speed, which the ground has slowed already.
+    if person.goal != NO_GOAL and is_walking(person, clock):
+        person.desired_speed *= factor_at(factors, person.x, person.y)

@@ -37,9 +37,11 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_
 @contextmanager
 def running() -> Iterator[None]:
     """Say when kernels are being compiled, and end on bad input with its cause and no traceback."""
+    from crowdtwin.sim.backends import chosen
     from crowdtwin.sim.jit import on_first_compile
 
     try:
+        chosen()
         with on_first_compile(lambda: console.print("Compiling the kernels. Later starts will skip this.")):
             yield
     except (InputError, OSError) as error:

@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviour import Behaviour, portable
 from crowdtwin.sim.crowd import ANY_EXIT, LEFT, NO_GOAL, WALKING, Crowd, Person, set_desired_velocity
-from crowdtwin.sim.jit import FAR, ZERO, Records, f32, kernel, scalar
+from crowdtwin.sim.jit import FAR, ZERO, Records, f32, scalar
+from crowdtwin.sim.processor import each
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.walls import sight
 from crowdtwin.twin.forecasting.guides import Guide, has_left, walk_on
@@ -42,40 +43,46 @@ class Following(Behaviour):
     settings: ModelSettings
     has_exits: bool
 
+    @portable
     def choose_goals(self, crowd: Crowd) -> None:
         model = self.settings
         clock = _Clock(crowd.step, model.steps_per_decision, f32(model.step), f32(lead_of(model)))
-        people, guides = crowd.people.reshape(-1), crowd.states[GUIDES].reshape(-1)
-        _follow(people, guides, self.samples, self.walls, clock, self.has_exits)
+        crowd.each(_follow, crowd.states[GUIDES], self.samples, self.walls, clock, self.has_exits)
 
 
-@kernel
+@each
 def _follow(
-    people: Records, guides: Records, samples: Records, walls: Records, clock: _Clock, exits: bool
+    people: Records,
+    member: int,
+    slot: int,
+    guides: Records,
+    samples: Records,
+    walls: Records,
+    clock: _Clock,
+    exits: bool,
 ) -> None:
-    for slot in range(len(people)):
-        person: Person = people[slot]
-        if person.status != WALKING or person.appears >= clock.step + clock.steps:
-            continue
-        guide: Guide = guides[slot]
-        if person.goal != NO_GOAL:
-            guide.held = 1
-            continue
-        if guide.held:  # back from a queue, long after the guide went on
+    person: Person = people[member, slot]
+    if person.status != WALKING or person.appears >= clock.step + clock.steps:
+        return
+    guide: Guide = guides[member, slot]
+    if person.goal != NO_GOAL:
+        guide.held = 1
+        return
+    if guide.held:  # back from a queue, long after the guide went on
+        _find_own_way(person, guide, exits)
+        return
+    if guide.leapt:
+        person.x, person.y, person.wall_slack, guide.leapt = guide.x, guide.y, ZERO, 0
+        person.appears = clock.step + int(guide.away / clock.step_seconds)
+    _pursue(person, guide, clock.lead)
+    if f32(clock.step) * clock.step_seconds >= guide.leads_until:
+        _find_own_way(person, guide, exits)
+    elif guide.sample == NONE:
+        if _meets_wall(person, guide, walls):
             _find_own_way(person, guide, exits)
-            continue
-        if guide.leapt:
-            person.x, person.y, person.wall_slack, guide.leapt = guide.x, guide.y, ZERO, 0
-            person.appears = clock.step + int(guide.away / clock.step_seconds)
-        _pursue(person, guide, clock.lead)
-        if f32(clock.step) * clock.step_seconds >= guide.leads_until:
-            _find_own_way(person, guide, exits)
-        elif guide.sample == NONE:
-            if _meets_wall(person, guide, walls):
-                _find_own_way(person, guide, exits)
-        else:
-            _keep_up(person, guide, clock.lead)
-        walk_on(guide, samples, f32(clock.steps) * clock.step_seconds)
+    else:
+        _keep_up(person, guide, clock.lead)
+    walk_on(guide, samples, f32(clock.steps) * clock.step_seconds)
 
 
 @scalar

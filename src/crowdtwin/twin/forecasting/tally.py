@@ -8,11 +8,12 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.observations import Numbers
-from crowdtwin.sim.behaviour import Behaviour
+from crowdtwin.sim.behaviour import Behaviour, portable
 from crowdtwin.sim.crowd import RIDING, WALKING, Crowd, Person
-from crowdtwin.sim.jit import ZERO, Floats, Integers, Records, f32, kernel, scalar
+from crowdtwin.sim.jit import ZERO, Floats, Integers, Records, f32, scalar
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Line, Zone
+from crowdtwin.sim.processor import add_to, each, raise_to
 
 CROSSINGS, PEAK, OCCUPIED_UNTIL = "crossings", "peak_density", "occupied_until"  # in `Crowd.states`
 _MARKS = "marks"
@@ -49,11 +50,12 @@ class Tally(Behaviour):
             crowd.states[CROSSINGS] = np.zeros((members, len(self.ids), 2), np.int32)
             crowd.states[PEAK], crowd.states[OCCUPIED_UNTIL] = np.zeros((2, members), np.float32)
 
+    @portable
     def adjust_motion(self, crowd: Crowd) -> None:
         states = crowd.states
-        _note_crowding(crowd.people, crowd.step, states[PEAK], states[OCCUPIED_UNTIL])
+        crowd.each(_note_crowding, crowd.step, states[PEAK], states[OCCUPIED_UNTIL])
         if self.ids:
-            _note_crossings(crowd.people, self.segments, self.owners, states[_MARKS], states[CROSSINGS])
+            crowd.each(_note_crossings, self.segments, self.owners, states[_MARKS], states[CROSSINGS])
 
 
 def _threshold(door: BaseGeometry) -> Numbers:
@@ -78,39 +80,39 @@ def _facing(points: Numbers, into: BaseGeometry | None, from_zone: BaseGeometry 
     return points if lean >= 0 else points[::-1]
 
 
-@kernel
-def _note_crowding(people: Records, step: int, peak: Floats, occupied_until: Floats) -> None:
-    for member in range(people.shape[0]):
-        for slot in range(people.shape[1]):
-            person: Person = people[member, slot]
-            if (person.status == WALKING or person.status == RIDING) and person.appears <= step:
-                peak[member], occupied_until[member] = max(peak[member], person.density), step
-
-
-@kernel
-def _note_crossings(
-    people: Records, segments: Floats, owners: Integers, marks: Floats, crossings: Integers
+@each
+def _note_crowding(
+    people: Records, member: int, slot: int, step: int, peak: Floats, occupied_until: Floats
 ) -> None:
-    for member in range(people.shape[0]):
-        for slot in range(people.shape[1]):
-            person: Person = people[member, slot]
-            x, y = marks[member, slot, 0], marks[member, slot, 1]
-            moved = (person.x - x) * (person.x - x) + (person.y - y) * (person.y - y)
-            if moved < _PACE * _PACE:
-                continue
-            marks[member, slot, 0], marks[member, slot, 1] = person.x, person.y
-            for index in range(len(segments) if moved < _LEAP * _LEAP else 0):
-                ax, ay, bx, by = (
-                    segments[index, 0],
-                    segments[index, 1],
-                    segments[index, 2],
-                    segments[index, 3],
-                )
-                was_left = _is_left(ax, ay, bx, by, x, y)
-                if was_left != _is_left(ax, ay, bx, by, person.x, person.y) and _is_left(
-                    x, y, person.x, person.y, ax, ay
-                ) != _is_left(x, y, person.x, person.y, bx, by):
-                    crossings[member, owners[index], int(was_left)] += 1
+    person: Person = people[member, slot]
+    if (person.status == WALKING or person.status == RIDING) and person.appears <= step:
+        raise_to(peak, member, person.density)
+        raise_to(occupied_until, member, f32(step))
+
+
+@each
+def _note_crossings(
+    people: Records,
+    member: int,
+    slot: int,
+    segments: Floats,
+    owners: Integers,
+    marks: Floats,
+    crossings: Integers,
+) -> None:
+    person: Person = people[member, slot]
+    x, y = marks[member, slot, 0], marks[member, slot, 1]
+    moved = (person.x - x) * (person.x - x) + (person.y - y) * (person.y - y)
+    if moved < _PACE * _PACE:
+        return
+    marks[member, slot, 0], marks[member, slot, 1] = person.x, person.y
+    for index in range(len(segments) if moved < _LEAP * _LEAP else 0):
+        ax, ay, bx, by = segments[index, 0], segments[index, 1], segments[index, 2], segments[index, 3]
+        was_left = _is_left(ax, ay, bx, by, x, y)
+        if was_left != _is_left(ax, ay, bx, by, person.x, person.y) and _is_left(
+            x, y, person.x, person.y, ax, ay
+        ) != _is_left(x, y, person.x, person.y, bx, by):
+            add_to(crossings, (member, owners[index], int(was_left)), 1)
 
 
 @scalar

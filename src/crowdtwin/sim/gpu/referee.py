@@ -1,0 +1,94 @@
+"""The automatic choice: the card gets a crowd once it has matched the CPU's result, and beaten its time.
+
+The choice rests on the crowd's size and the simulator's behaviours. It never rests on the number of steps
+or threads, or on a timing made afresh, so that the same input takes the same back end every time.
+"""
+
+import logging
+import re
+import threading
+from functools import cache
+
+import numpy as np
+
+from crowdtwin.sim.backends import FEWEST_FOR_CARD, Backend
+from crowdtwin.sim.behaviour import is_portable
+from crowdtwin.sim.crowd import RIDING, WALKING, Crowd
+from crowdtwin.sim.gpu import running
+from crowdtwin.sim.gpu.card import name_of_card
+from crowdtwin.sim.jit import cache_folder
+from crowdtwin.sim.simulator import Simulator, available_threads
+from crowdtwin.sim.trials import difference, hall, race, sample_of
+
+_TRIAL_PEOPLE = 900
+_LARGEST_RACE = 4**10  # people
+_STAY = 60  # s within which people must appear to count as there at once
+_RACES = "races-1"  # a folder of the cache, with the version of its format
+
+log = logging.getLogger(__name__)
+
+
+class Referee:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._matched: set[object] = set()
+        self._has_failed = False
+
+    def advance(self, simulator: Simulator, crowd: Crowd, steps: int) -> bool:
+        """Use the card if it is to be trusted and is the faster. Returns whether it was used."""
+        if crowd.load is None:
+            crowd.load = _load(crowd, simulator.settings.step)
+        if self._has_failed or crowd.load < FEWEST_FOR_CARD:
+            return False
+        try:
+            with self._lock:
+                is_taken = self._takes(simulator, crowd, crowd.load)
+            if is_taken:
+                running.advance(simulator, crowd, steps)
+        except Exception as error:  # from the compiler, the driver or a trial; the CPU can still do the work
+            self._has_failed = True
+            log.warning("Simulating on the CPU from now on, as the card failed: %s", error)
+            return False
+        return is_taken
+
+    def _takes(self, simulator: Simulator, crowd: Crowd, load: int) -> bool:
+        if not self._matched:
+            self._check("a trial hall", *hall(_TRIAL_PEOPLE, members=2, walls=True))
+        size = min(4 ** ((load.bit_length() - 1) // 2), _LARGEST_RACE)
+        if _winner(size, visits_host=not all(map(is_portable, simulator.decision()))) != Backend.GPU:
+            return False
+        kind = " ".join(["this site", *(type(behaviour).__name__ for behaviour in simulator.passes)])
+        if (kind, *sorted(crowd.states)) not in self._matched:
+            self._check(kind, simulator, sample_of(crowd, _TRIAL_PEOPLE, simulator.settings))
+            log.info("Simulating %d people on the %s", load, name_of_card())
+        return True
+
+    def _check(self, kind: str, simulator: Simulator, crowd: Crowd) -> None:
+        if cause := difference(simulator, crowd):
+            raise ArithmeticError(f"its result for {kind} is not the CPU's: {cause}")
+        self._matched.add((kind, *sorted(crowd.states)))
+
+
+REFEREE = Referee()
+
+
+def _load(crowd: Crowd, step: float) -> int:
+    """How many are there at once at most. The card pays for every slot, and the CPU only for those."""
+    status = crowd.people["status"]
+    due = crowd.people["appears"][(status == WALKING) | (status == RIDING)] - crowd.step
+    return int(np.bincount(due.clip(0) // round(_STAY / step), minlength=1).max())
+
+
+@cache
+def _winner(people: int, *, visits_host: bool) -> str:
+    """The race is run once on a machine, and its result is kept with the compiled kernels."""
+    threads = available_threads()
+    name = f"{name_of_card()} {threads} threads {people} people{' visiting' * visits_host}"
+    file = cache_folder() / _RACES / re.sub(r"\W+", "-", name)
+    if not file.exists():
+        seconds = race(people, threads, visits_host=visits_host)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(min(seconds, key=seconds.__getitem__))
+    winner = file.read_text()
+    log.info("For %d people the faster back end is the %s, as kept in %s", people, winner, file)
+    return winner
