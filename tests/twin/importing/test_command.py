@@ -40,6 +40,7 @@ def test_a_picture_starts_a_site_that_awaits_its_scale(tmp_path):
         ("missing.wkt", [], "No such file"),
         ("a.wkt", ["--timezone", "Vienna"], "did you mean 'Europe/Vienna'"),
         ("a.wkt", ["--name", "a/b"], "cannot name a topic"),
+        ("a.wkt", ["--layer", "a=wall"], "has no layers"),
         ("a.wkt", ["--layer", "walls"], "give NAME=ROLE"),
         ("a.wkt", ["--layer", "a=wal"], "did you mean 'wall'"),
     ],

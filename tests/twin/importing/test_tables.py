@@ -162,6 +162,11 @@ def test_names_stay_as_typed_and_a_bad_capacity_costs_only_itself(tmp_path):
     )
 
 
+@pytest.mark.parametrize("typed", ["1200", "1,200", "1.200", "1 200", "1'200", "1200.0", "1.200,00"])
+def test_a_capacity_is_a_whole_number_however_it_is_grouped(tmp_path, typed):
+    assert started(tmp_path, "a.csv", f'room,capacity\nHall,"{typed}"\n').site.zones[0].capacity == 1200
+
+
 def test_a_workbook_that_is_damaged_or_swells_is_refused(tmp_path):
     with pytest.raises(InputError, match="no sound workbook"):
         started(tmp_path, "a.xlsx", "room,capacity")

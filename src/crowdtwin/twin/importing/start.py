@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import tzlocal
+from shapely.errors import ShapelyError
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.editing import backdrop
@@ -74,7 +75,16 @@ def start_site(path: Path, out: Path, hints: Hints | None = None) -> Started:
 
 def _read(path: Path, hints: Hints) -> Draft:
     try:
-        return _reader(path)(path, hints)
+        reader = _reader(path)
+        if hints.units and reader not in (read_dxf, read_geojson, wkt.read_wkt):
+            raise InputError("--units is for DXF, WKT and GeoJSON: give this file in metres")
+        if hints.layers and reader not in (read_dxf, read_geojson):
+            raise InputError("--layer is for DXF and GeoJSON, and this file has no layers")
+        return reader(path, hints)
+    except ShapelyError as error:
+        raise InputError(
+            f"{path}: its shapes cannot be joined ({error}): remove lines that overlap"
+        ) from None
     except InputError as error:
         if str(error).startswith((str(path), path.name)):
             raise

@@ -44,8 +44,8 @@ class Stroke:
 class Strokes:
     """Raises InputError for blocks that hold themselves, or that multiply past the limits."""
 
-    def __init__(self, document: Drawing, is_wanted: Callable[[str], bool]) -> None:
-        self._document, self._is_wanted = document, is_wanted
+    def __init__(self, document: Drawing, reads_layer: Callable[[str], bool]) -> None:
+        self._document, self._reads_layer = document, reads_layer
         self._blocks: dict[str, list[Stroke]] = {}
         self._groups = self._shapes = self._points = 0
         self.unread: Counter[str] = Counter()  # by the kind of entity
@@ -60,7 +60,7 @@ class Strokes:
                 yield from self._inserted(entity, within)
             elif isinstance(entity, Text | MText):
                 yield from _written(entity)
-            elif self._is_wanted(layer) or (within and layer == _INHERITED):
+            elif self._is_wanted(layer, within):
                 try:
                     geometries = _geometries(entity)
                 except _FAULTS:
@@ -73,7 +73,7 @@ class Strokes:
         name, layer = insert.dxf.name, insert.dxf.layer
         for attribute in insert.attribs:
             yield from _written(attribute)
-        if not (strokes := self._block(name, within)):
+        if not (self._is_wanted(layer, within) and (strokes := self._block(name, within))):
             return
         geometries = np.array([stroke.geometry for stroke in strokes], object)
         self._count(geometries, insert.mcount)
@@ -101,6 +101,9 @@ class Strokes:
                 self.unread[f"reference to {quoted(name)}"] += 1
             self._blocks[name] = list(self._of(block or (), (*within, name)))
         return self._blocks[name]
+
+    def _is_wanted(self, layer: str, within: tuple[str, ...]) -> bool:
+        return self._reads_layer(layer) or (bool(within) and layer == _INHERITED)
 
     def _count(self, geometries: Iterable[BaseGeometry], times: int = 1) -> None:
         points = shapely.get_num_coordinates(list(geometries))

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,7 +30,6 @@ Headings = Mapping[str, re.Pattern[str]]  # what each column may be called; the 
 class Grid:
     rows: list[tuple[int, dict[str, str]]]  # each one's number, and its cells that are not blank
     ignored: list[str]  # headings, and the names of other sheets that have such a table
-    continental: bool  # a point may mark thousands
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def read_grid(path: Path, headings: Headings) -> Grid | None:
         raise InputError(f"it has over {MOST_ROWS:,} rows: make a site of each building")
     ignored = [name for place, name in enumerate(names) if name and place not in header.places.values()]
     ignored += [f"sheet {other.sheet}" for other in found if is_workbook and other is not header]
-    return Grid(rows, ignored, header.sheet == ";")
+    return Grid(rows, ignored)
 
 
 def _find_header(sheet: str, rows: Sequence[Sequence[str]], headings: Headings) -> _Header | None:
@@ -108,4 +108,4 @@ def _cleaned(rows: Iterable[Sequence[object]]) -> list[list[str]]:
 
 def _text(cell: object) -> str:
     whole = int(cell) if isinstance(cell, float) and cell.is_integer() else cell
-    return "" if cell is None else " ".join(str(whole).split())
+    return "" if cell is None else " ".join(unicodedata.normalize("NFC", str(whole)).split())

@@ -1,6 +1,7 @@
 """Read a spreadsheet of rooms, doors and counters into a site without a plan."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -34,10 +35,11 @@ HEADINGS = {
     }.items()
 }
 
-_CAPACITY, _INVERT = Column("capacity", Holds.COUNT, False), Column("invert", Holds.FLAG, False)
+_INVERT = Column("invert", Holds.FLAG, required=False)
+_WHOLE_NUMBER = re.compile(r"(\d{1,3}(?:[ ,.'\u2019]\d{3}){1,2}|\d{1,9})(?:[.,]00?)?")
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
-_NOTHING = re.compile(r"[-–—?]+|n/?a|none|tbd", re.IGNORECASE)
-_STREET = (OUTSIDE, "street", "outdoors", "exterior", "außen")
+_NOTHING = re.compile(r"[-–—?]+|#?n/?a|none|tbd|#\S+[!?]", re.IGNORECASE)
+_STREET = (OUTSIDE, "street", "outdoors", "exterior", "aussen")
 
 _Place = tuple[str, ...]  # building, storey and room, as far as they go
 
@@ -53,7 +55,7 @@ class _Row:
 
 
 def draft_rooms(grid: Grid) -> Draft:
-    draft, reader = Draft(), CellReader(TimeReader(UTC), continental=grid.continental)
+    draft = Draft()
     rows = list(_rows(grid, draft))
     if not rows:
         raise InputError("it lists no room under its header")
@@ -62,7 +64,7 @@ def draft_rooms(grid: Grid) -> Draft:
     devices = []
     shared = Counter(name for _, name in {(row.place, name) for row in rows for name in row.several("door")})
     for row in rows:
-        zones.set_capacity(row, _cell(reader, _CAPACITY, row, draft))
+        zones.set_capacity(row, _capacity(row, draft))
         zone = zones.ids[row.place]
         for name, device in _pairs(row):
             if name and (row.place, name) not in doors:
@@ -71,7 +73,7 @@ def draft_rooms(grid: Grid) -> Draft:
                 doors[row.place, name] = {"id": door, "into": zone} | ({"from": side} if side else {})
             if device or "topic" in row.cells:
                 fed = ("door", doors[row.place, name]["id"]) if name else ("zone", zone)
-                inverted = bool(name and _cell(reader, _INVERT, row, draft))
+                inverted = bool(name) and _is_inverted(row)
                 devices.append(Device(row.number, device, *fed, inverted, row.cells))
     draft.settings = {"zones": zones.entries(), "doors": list(doors.values())} | list_sources(devices, draft)
     if grid.ignored:
@@ -89,12 +91,14 @@ def _rows(grid: Grid, draft: Draft) -> Iterator[_Row]:
             raise InputError(f"row {number} is not in UTF-8: save it as CSV UTF-8, or as .xlsx")
         if any(_TOTAL.fullmatch(cells.get(column, "")) for column in above):
             continue
-        here = {c: spelling.setdefault((c, cells[c].casefold()), cells[c]) for c in above if c in cells}
+        here = {c: spelling.setdefault((c, _folded(cells[c])), cells[c]) for c in above if c in cells}
         if here.get("building", above["building"]) != above["building"]:
             above |= {"storey": "", "room": ""}
         if here.get("storey", above["storey"]) != above["storey"]:
             above["room"] = ""
-        above |= here
+        above |= here | {column: "" for column in above if column in given.keys() - cells.keys()}
+        if "room" in cells and any(above[column] for column in above.keys() - cells.keys()):
+            draft.note("A blank storey or building is taken to be the one above: write - for none.")
         building, storey, room = above.values()
         if room and ("room" in cells or cells.keys() & {"door", "device", "topic"}):
             # A row about a whole building or storey, such as for its entrance, names it as the room.
@@ -118,14 +122,26 @@ def _pairs(row: _Row) -> list[tuple[str, str]]:
     return list(zip_longest(doors, devices, fillvalue="")) or [("", "")]
 
 
-def _cell(reader: CellReader, column: Column, row: _Row, draft: Draft) -> Any:
+def _capacity(row: _Row, draft: Draft) -> int:
+    """0 if there is none. It is a whole number, so a mark before three digits can only be for thousands."""
+    given = row.cells.get("capacity", "0")
+    if number := _WHOLE_NUMBER.fullmatch(given):
+        return int("".join(filter(str.isdecimal, number[1])))
+    draft.note(f"Left out of row {row.number}: capacity is {quoted(given)}, which is no whole number.")
+    return 0
+
+
+def _is_inverted(row: _Row) -> bool:
     try:
-        return reader.cell(column, row.cells.get(column.name))
+        return bool(CellReader(TimeReader(UTC)).cell(_INVERT, row.cells.get("invert")))
     except ValueError as error:
-        if column is _INVERT:
-            raise InputError(f"row {row.number}: {error}") from None
-        draft.note(f"Left out of row {row.number}: {error}.")
-        return 0
+        raise InputError(f"row {row.number}: {error}") from None
+
+
+def _folded(name: str) -> str:
+    """The same for each way in which one name gets typed."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    return name.removesuffix(".0").rstrip(".")
 
 
 class _Zones:
@@ -133,7 +149,7 @@ class _Zones:
 
     def __init__(self, rows: Sequence[_Row], draft: Draft) -> None:
         self._draft = draft
-        self._capacity: dict[_Place, float] = {}
+        self._capacity: dict[_Place, int] = {}
         self._with_doors = {row.place for row in rows if "door" in row.cells}
         named = dict.fromkeys(row.place for row in rows)
         sensed = self._with_doors | {row.place for row in rows if row.cells.keys() & {"device", "topic"}}
@@ -148,7 +164,7 @@ class _Zones:
         if unsummed := [self.ids[place] for place in named if place not in self._summed]:
             draft.note(f"These have no door or device, and so are part of no sum: {listed(unsummed)}.")
 
-    def set_capacity(self, row: _Row, capacity: float) -> None:
+    def set_capacity(self, row: _Row, capacity: int) -> None:
         if capacity > 0 and (first := self._capacity.setdefault(row.place, capacity)) != capacity:
             zone = quoted(self.ids[row.place])
             raise InputError(
@@ -157,12 +173,12 @@ class _Zones:
 
     def other_side(self, row: _Row) -> str | None:
         """Where a row's door leads from: as it says, or else the nearest whole that counts its own doors."""
-        given = row.cells.get("from", "").casefold()
+        given = _folded(row.cells.get("from", ""))
         if not given:
             return next((self.ids[w] for w in self._wholes(row.place) if w in self._with_doors), None)
         if given in _STREET:
             return None
-        called = [p for p, zone in self.ids.items() if given in (p[-1].casefold(), zone.casefold())]
+        called = [p for p, zone in self.ids.items() if given in (_folded(p[-1]), _folded(zone))]
         for end in (2, 1, 0):
             if len(near := [place for place in called if place[:end] == row.place[:end]]) == 1:
                 return self.ids[near[0]]
@@ -177,7 +193,7 @@ class _Zones:
         within = {
             p: next(self._wholes(p), None) if len(p) < 3 or p in self._summed else None for p in self.ids
         }
-        parts: dict[_Place, list[float]] = defaultdict(list)
+        parts: dict[_Place, list[int]] = defaultdict(list)
         for place in sorted(self.ids, key=len, reverse=True):
             if parts[place] and all(parts[place]) and place not in self._with_doors:
                 self._capacity.setdefault(place, sum(parts[place]))
@@ -185,7 +201,7 @@ class _Zones:
         entries = [
             {
                 "id": zone,
-                "capacity": round(self._capacity.get(place, 0)),
+                "capacity": self._capacity.get(place),
                 "within": self.ids.get(within[place] or ()),
             }
             for place, zone in self.ids.items()
