@@ -4,6 +4,9 @@ import math
 import ezdxf
 import pytest
 import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from shapely.affinity import rotate, translate
 from support.importing import drawn, floor, is_walkable, says, started
 from typer.testing import CliRunner
 
@@ -255,3 +258,34 @@ def test_files_with_nothing_to_use_are_refused_with_the_cause(tmp_path):
 )
 def test_a_layers_role_is_told_by_whole_words(name, role):
     assert role_of(name) is role
+
+
+def test_every_kind_of_entity_is_an_obstacle_also_in_a_binary_file(tmp_path):
+    sheet, solid = Sheet(), {"dxfattribs": {"layer": "obstacles"}}
+    sheet.outline("floor", shapely.box(0, 0, 40, 10))
+    sheet.space.add_ellipse((3, 5), (2, 0), 0.5, **solid)
+    sheet.space.add_spline([(7, 4), (9, 4), (9, 6), (7, 6), (7, 4)], **solid)
+    sheet.space.add_solid([(12, 4), (14, 4), (12, 6), (14, 6)], **solid)
+    sheet.space.add_lwpolyline([(18, 3), (18, 7)], dxfattribs={"layer": "walls", "const_width": 1})
+    sheet.space.add_mline(
+        [(23, 3), (23, 7)], dxfattribs={"layer": "walls", "scale_factor": 0.3}
+    ).set_justification(1)
+    sheet.space.add_polyline2d([(27, 4), (29, 4), (28, 7)], close=True, **solid)
+    sheet.space.add_arc((-33, 5), 1, 0, 270, dxfattribs={"layer": "obstacles", "extrusion": (0, 0, -1)})
+    sheet.space.add_line((33, 4), (33, 5), **solid)
+    sheet.space.add_line((33, 5), (32, 5), **solid)
+    sheet.space.add_xline((0, 0), (1, 1), **solid)
+    sheet.document.saveas(tmp_path / "plan.dxf", fmt="bin")
+    result = started(tmp_path, "plan.dxf")
+    inside = shapely.points([(x, 5.2) for x in (3, 8, 13, 18.4, 23.15, 28, 33.3)])
+    assert (floor(result).contains(inside).tolist(), says(result, "1 XLINE")) == ([False] * 7, True)
+
+
+@settings(max_examples=10)
+@given(turn=st.floats(0, 360), x=st.floats(-5e6, 5e6))
+def test_a_building_is_found_at_any_angle_and_place(tmp_path_factory, turn, x):
+    sheet = Sheet(MILLIMETRES, 1000)
+    sheet.lines("walls", translate(rotate(office_walls(), turn), x, x / 2))
+    result = sheet.started(tmp_path_factory.mktemp("turned"))
+    assert floor(result).area == pytest.approx(200 - office_walls().area, abs=0.5)
+    assert len(drawn(result, "door")) == 1

@@ -7,6 +7,8 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+from playwright.sync_api import expect
+from support.browser import chromium, open_page
 from support.live import client_for, counts
 from support.peers import PATIENCE, eventually
 from support.sites import level, write_site
@@ -64,6 +66,12 @@ def test_a_late_start_has_the_history_before_it_and_then_goes_at_its_speed(tmp_p
         eventually(lambda: client.get("/api/forecast").json())
 
 
+def test_seconds_from_zero_read_as_the_time_into_the_recording(tmp_path):
+    with shown(*room(tmp_path, timezone="America/New_York"), speed=FASTEST) as (showing, client):
+        showing.wait_for_end()
+        assert client.get("/api/occupancy").json()[0]["time"] == "1970-01-01T00:40:00+00:00"
+
+
 def test_a_long_pause_is_not_waited_for(tmp_path):
     rows = [(0, 3), (300 * DAY // SECOND, 5)]
     with shown(*room(tmp_path, rows), speed=20_000) as (showing, client):
@@ -81,6 +89,15 @@ def test_it_takes_no_input_or_action_but_answers_a_what_if_also_after_the_end(tm
         assert client.post("/api/what-if", json={"evacuate": True}).status_code == 200
         assert counts(client) == {"room": 40}
         eventually(lambda: client.get("/api/forecast").json())
+
+
+def test_the_page_says_that_it_is_a_replay_and_that_it_has_ended(tmp_path):
+    site, files = room(tmp_path)
+    with chromium() as browser:
+        for speed, label in ((2, "Replay ×2"), (FASTEST, "Replay ended")):
+            with shown(site, files, speed=speed) as (showing, _), open_page(browser, showing.url) as page:
+                expect(page.get_by_role("banner")).to_contain_text(label)
+                expect(page.get_by_role("link", name="Set up")).to_have_count(0)
 
 
 def test_the_sites_outputs_hear_nothing(tmp_path):

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, SECOND, microseconds
@@ -15,12 +16,13 @@ from crowdtwin.twin.service.clock import Clock
 from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.site.site import Site
 
 SPEEDS = (0.05, 100_000.0)
 
 _FRAME = 0.1  # s on the wall between two snapshots
 # What is hurried through is still sampled for the charts: how far back, and how often.
-_LOOKS_BACK = ((2 * DAY, MINUTE), (HOUR, 10 * SECOND))
+_LOOKS_BACK = ((7 * DAY, 15 * MINUTE), (DAY, MINUTE), (HOUR, 10 * SECOND))
 
 
 class _StoppedError(Exception):
@@ -39,7 +41,7 @@ class Player(Driver, Audience):
     """Hurries up to `since` and through long pauses. At the end, time stands still."""
 
     def __init__(self, run: Run, store: Store, *, speed: float, since: int) -> None:
-        super().__init__(run.engine.site)
+        super().__init__(_as_shown(run))
         self._run, self._store, self._speed, self._since = run, store, speed, since
         self._every, self._due = min(microseconds(speed * _FRAME), MINUTE), 0.0
         self.clock = _RecordingClock(run)
@@ -113,6 +115,14 @@ class Player(Driver, Audience):
     def _snapshot_due(self) -> int:
         """At once after a change, since this clock may never move again."""
         return self._snapshot.time + (0 if self._has_changed else SECOND)
+
+
+def _as_shown(run: Run) -> Site:
+    """Seconds from 0 are shown in UTC, where the clock reads as the time into the recording."""
+    site = run.engine.site
+    if run.inputs.time_form.timezone or run.inputs.first >= DAY or site.settings.timezone == "UTC":
+        return site
+    return replace(site, settings=replace(site.settings, timezone="UTC"))
 
 
 def _hurried(first: int, last: int, goal: int) -> Iterator[int]:
