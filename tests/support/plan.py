@@ -4,6 +4,7 @@ import struct
 from dataclasses import replace
 
 import numpy as np
+from support.browser import button, region
 from support.stage import now
 from websockets.sync.client import connect
 
@@ -71,7 +72,12 @@ def walk(stage, vx, vy=0):
     stage.show(people=replace(people, vx=people.vx + vx, vy=people.vy + vy))
 
 
+def on_plan(page, name):
+    return button(region(page, "Plan"), name)
+
+
 def pixel_of(page, x, y):
+    page.locator(".solid").wait_for()
     return np.array(page.evaluate(_PIXEL_OF, [x, y]))
 
 

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,8 @@ from support.plan import believe, fields_round, framed, moments, next_update, so
 from support.stage import Stage, alert, figures, two_storeys
 
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.twin.dashboard import scenes
+from crowdtwin.twin.dashboard import feed, scenes
+from crowdtwin.twin.dashboard.feed import Reader
 from crowdtwin.twin.dashboard.history import History
 from crowdtwin.twin.state.figures import Basis
 
@@ -30,6 +32,26 @@ def test_a_stuck_page_holds_nobody_up_and_then_gets_only_the_latest(site):
             stuck.recv(timeout=0)
         state = json.loads(next_update(stuck)["state"])
     assert [event["kind"] for event in state["alerts"]] == ["crush"]
+
+
+def test_a_page_that_asks_on_but_never_reads_is_sent_no_more_than_its_line_holds(site, monkeypatch):
+    sent, update = Counter(), Reader.update
+    monkeypatch.setattr(Reader, "update", lambda page, wanted: sent.update([page]) or update(page, wanted))
+    monkeypatch.setattr(feed, "_INTERVAL", 0.02)
+    stage = Stage(site)
+    stage.place(*np.full((2, 70_000), 5))  # 1 MB an update
+    with (
+        stage.served() as url,
+        socket_to(url, max_queue=1, close_timeout=0) as stuck,
+        socket_to(url) as lively,
+    ):
+        for _ in range(100):
+            stuck.send("next people")
+        lively.recv()
+        for _ in range(100):
+            next_update(lively)
+        assert min(sent.values()) < 30
+        assert max(sent.values()) == 101
 
 
 def test_a_section_is_encoded_only_on_request_once_for_all_pages_and_sent_once_to_each(site, monkeypatch):

@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 from shapely import box
-from support.browser import PHONE, chromium, open_page
+from support.browser import DESK, PHONE, open_page
+from support.live import live
 from support.peers import eventually
-from support.plan import believe, fields_round, ink_at, opacity_at, pixel_of, walk
+from support.plan import believe, fields_round, ink_at, on_plan, opacity_at, pixel_of, walk
 from support.sites import feature, hall, write_site
 from support.stage import Stage, alert, now, two_storeys
 
@@ -16,13 +18,7 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import Situation
 
-DESK = {"width": 1280, "height": 900}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
+TALL = {"width": 1280, "height": 1000}  # so that arrows stand 2 m apart
 
 
 @pytest.fixture
@@ -32,13 +28,9 @@ def stage(tmp_path):
 
 @pytest.fixture
 def page(browser, stage):
-    with stage.served() as url, open_page(browser, url, DESK, reduced_motion="reduce") as opened:
+    with stage.served() as url, open_page(browser, url, TALL, reduced_motion="reduce") as opened:
         expect(opened.locator("canvas.people")).to_be_visible()
         yield opened
-
-
-def button(page, name):
-    return page.get_by_role("region", name="Plan").get_by_role("button", name=name, exact=True)
 
 
 def legend(page):
@@ -56,7 +48,7 @@ def test_people_are_drawn_where_they_are_and_the_inferred_are_hollow(page, stage
     assert opacity_at(page, "people", 20, 15) == opacity_at(page, "people", 10, 10) == 0
     assert max(opacity_at(page, "people", 20 + offset, 15) for offset in (0.18, 0.23, 0.28)) > 100
 
-    button(page, "Storey 1").click()
+    on_plan(page, "Storey 1").click()
     eventually(lambda: opacity_at(page, "people", 10, 10) == 255)
     assert opacity_at(page, "people", 5, 4) == 0
 
@@ -84,13 +76,13 @@ def test_the_wheel_the_mouse_and_the_keys_move_the_plan(page, stage):
     page.mouse.up()
     eventually(lambda: pixel_of(page, 12, 9) - before == pytest.approx((-60, 40), abs=1))
     eventually(lambda: opacity_at(page, "people", 12, 9) == 255)
-    expect(button(page, "Zone left")).to_have_attribute("aria-pressed", "false")  # a drag is no click
+    expect(on_plan(page, "Zone left")).to_have_attribute("aria-pressed", "false")  # a drag is no click
 
     page.locator(".stage").press("ArrowLeft")
     eventually(lambda: pixel_of(page, 12, 9) - before == pytest.approx((20, 40), abs=1))
     page.keyboard.press("0")
     eventually(lambda: scale_of(page) == pytest.approx(whole))
-    expect(button(page, "Zoom out")).to_be_disabled()
+    expect(on_plan(page, "Zoom out")).to_be_disabled()
 
 
 def test_two_fingers_zoom_on_a_phone(browser, stage):
@@ -101,22 +93,48 @@ def test_two_fingers_zoom_on_a_phone(browser, stage):
             fingers = [{"x": x + side * apart, "y": y, "id": side + 1} for side in (-1, 1) if apart]
             touches.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
         eventually(lambda: scale_of(page) == pytest.approx(3 * whole, rel=0.02))
-        button(page, "Show the whole storey").tap()
+        on_plan(page, "Show the whole storey").tap()
         eventually(lambda: scale_of(page) == pytest.approx(whole))
 
 
 def test_zones_and_doors_are_reached_by_pointer_and_keyboard(page, stage):
     page.mouse.click(*pixel_of(page, 20, 5))
-    expect(button(page, "Zone right")).to_have_attribute("aria-pressed", "true")
+    expect(on_plan(page, "Zone right")).to_have_attribute("aria-pressed", "true")
     for key in ("ArrowLeft", "Enter"):
         page.keyboard.press(key)
-    expect(button(page, "Zone left")).to_have_attribute("aria-pressed", "true")
+    expect(on_plan(page, "Zone left")).to_have_attribute("aria-pressed", "true")
     for key in ("Tab", "ArrowRight"):
         page.keyboard.press(key)
-    expect(button(page, "Door east")).to_be_focused()
+    expect(on_plan(page, "Door east")).to_be_focused()
 
     stage.show(situation=Situation(doors={"west": Passage.CLOSED}))
+    page.keyboard.press("Enter")
     expect(page.locator(".of-closure")).to_have_text("west closed")
+    expect(page.locator(".of-what-if")).to_have_text("what if east closed")
+    strokes = page.locator(".layer .door").evaluate_all(
+        "doors => doors.map((one) => getComputedStyle(one).stroke)"
+    )
+    assert len(set(strokes)) == 2
+
+
+def test_a_large_crowd_is_drawn_where_it_is(page, stage):
+    x, y = np.meshgrid(np.arange(1, 20, 0.5), np.arange(1, 19, 0.5))
+    stage.place([*x.flat, 25, 25], [*y.flat, 5, 15], seen=np.arange(x.size + 2) <= x.size)
+    eventually(lambda: opacity_at(page, "people", 25, 5) == 255)
+    assert opacity_at(page, "people", 25.5, 5) == opacity_at(page, "people", 25, 15) == 0
+    assert max(opacity_at(page, "people", 25 + offset, 15) for offset in (0.18, 0.23, 0.28)) > 100
+
+
+def test_the_plans_picture_lies_under_its_own_storey_to_scale(visit, enter, tmp_path):
+    cv2.imwrite(str(tmp_path / "plan.png"), np.full((100, 200, 3), 200, np.uint8))
+    backdrop = {"image": "plan.png", "width": 16, "x": 12, "y": 2, "turn": 90}
+    upstairs = feature("floor", box(0, 0, 30, 20), storey="1")
+    page = visit(enter(live(tmp_path, [*hall(), upstairs], backdrops=[backdrop])))
+    picture = page.locator(".plan image").bounding_box()
+    assert (picture["x"], picture["y"]) == pytest.approx(pixel_of(page, 4, 18), abs=1)
+    assert (picture["width"], picture["height"]) == pytest.approx(np.array([8, 16]) * scale_of(page), abs=1)
+    on_plan(page, "Storey 1").click()
+    expect(page.locator(".plan image")).to_have_count(0)
 
 
 def test_an_alert_is_ringed_and_its_tag_stays_on_the_screen(page, stage):
@@ -126,7 +144,7 @@ def test_an_alert_is_ringed_and_its_tag_stays_on_the_screen(page, stage):
     assert ring["x"] + ring["width"] / 2 == pytest.approx(pixel_of(page, 3, 3)[0], abs=1)
     assert ring["width"] == pytest.approx(4 * scale_of(page), abs=1)
     for _ in range(4):
-        button(page, "Zoom in").click()
+        on_plan(page, "Zoom in").click()
     expect(page.locator(".ring")).not_to_be_in_viewport()
     expect(page.locator(".alert-mark button")).to_be_in_viewport(ratio=1)
 
@@ -137,7 +155,7 @@ def test_density_is_by_the_floor_that_there_is_and_the_choice_of_layers_is_kept(
     x, y = np.meshgrid(np.arange(2.25, 14, 0.5), [1 / 3, 1, 5 / 3])
     stage.place(x.ravel(), y.ravel())  # 3 people per m²
     with stage.served() as url, open_page(browser, url, DESK, color_scheme="dark") as page:
-        button(page, "Density").click()
+        on_plan(page, "Density").click()
         page.reload()
         expect(legend(page).locator(".peak")).to_contain_text("(F)")
         assert float(legend(page).locator(".peak").inner_text().split()[0]) == pytest.approx(3, abs=0.06)
@@ -148,7 +166,7 @@ def test_density_is_by_the_floor_that_there_is_and_the_choice_of_layers_is_kept(
 def test_opposite_streams_each_get_an_arrow(page, stage):
     stage.place([11, 11], [11, 11])
     walk(stage, np.array([1, -1]))
-    button(page, "Flow").click()
+    on_plan(page, "Flow").click()
     expect(legend(page)).to_contain_text("flow of 0.2 people/m/s")
     for side in (-5, 5):
         eventually(lambda side=side: opacity_at(page, "flow", 11, 11, shift=(0, side)) > 200)
@@ -156,9 +174,9 @@ def test_opposite_streams_each_get_an_arrow(page, stage):
 
 def test_the_expected_the_observed_and_the_residual_force_point_their_own_ways(page, stage):
     fields = fields_round(stage.site, 11, 11, predicted=(1, 0), observed=(0, 1))
-    button(page, "Flow").click()
-    button(page, "Forces").click()
-    expect(button(page, "Flow")).to_have_attribute("aria-pressed", "false")
+    on_plan(page, "Flow").click()
+    on_plan(page, "Forces").click()
+    expect(on_plan(page, "Flow")).to_have_attribute("aria-pressed", "false")
 
     def arrows():
         believe(stage, fields=replace(fields, time=now()))
@@ -172,7 +190,7 @@ def test_the_expected_the_observed_and_the_residual_force_point_their_own_ways(p
         "Residual": {"north-west"},
     }
     for choice, ways in shown.items():
-        button(page, choice).click()
+        on_plan(page, choice).click()
         eventually(lambda ways=ways: arrows() == ways)
     believe(stage, fields=replace(fields, time=now() - 60_000_000))
     expect(legend(page)).to_contain_text("none measured")
@@ -181,7 +199,7 @@ def test_the_expected_the_observed_and_the_residual_force_point_their_own_ways(p
 def test_behaviours_are_counted_and_drawn_apart(page, stage):
     stage.place([5, 10, 15, 20], [5, 5, 5, 5])
     walk(stage, np.array([1.2, 1.3, 3, 0]))
-    button(page, "Behaviour").click()
+    on_plan(page, "Behaviour").click()
     expect(legend(page)).to_contain_text("walking 2running 1standing 1waiting 0")
     eventually(lambda: len({tuple(ink_at(page, "people", x, 5)) for x in (5, 10, 15, 20)}) == 3)
 
@@ -194,14 +212,14 @@ def test_a_silent_sensors_area_is_unknown_whatever_the_layers(browser, tmp_path)
     view = replace(stage.snapshot.insight.in_view, owners=("cam-1", None), live_cells=learned)
     believe(stage, in_view=replace(view, live=frozenset({"cam-1"})))
     with stage.served() as url, open_page(browser, url, DESK) as page:
-        button(page, "Coverage").click()
+        on_plan(page, "Coverage").click()
         for meaning in ("in view, as drawn", "in view, learned from tracks", "drawn, no tracks yet"):
             expect(legend(page)).to_contain_text(meaning)
         cells = page.locator(".coverage .learned").bounding_box()
         assert (cells["x"], cells["y"]) == pytest.approx(pixel_of(page, 22, 6), abs=1)
         expect(page.get_by_role("img", name="Unknown areas")).to_have_count(0)
 
-        button(page, "Coverage").click()
+        on_plan(page, "Coverage").click()
         believe(stage, in_view=view)
         expect(page.get_by_role("img", name="Unknown areas")).to_be_visible()
         expect(page.locator(".of-silence")).to_have_text("cam-1 is silent: unknown")

@@ -34,18 +34,13 @@ export function Canvas({ name, view, draw, inputs, label }) {
   `;
 }
 
-/** A number that changes with the system's theme, and with any attribute of the root that may override it. */
+/** A number that changes with the system's theme. */
 function useThemeChanges() {
   const [changes, setChanges] = useState(0);
   useEffect(() => {
     const note = () => setChanges((before) => before + 1);
-    const observer = new MutationObserver(note);
-    observer.observe(document.documentElement, { attributes: true });
     light.addEventListener("change", note);
-    return () => {
-      observer.disconnect();
-      light.removeEventListener("change", note);
-    };
+    return () => light.removeEventListener("change", note);
   }, []);
   return changes;
 }

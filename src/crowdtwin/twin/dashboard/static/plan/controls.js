@@ -5,12 +5,11 @@ import { capitalised, storeyName } from "../format.js";
 import { SeverityIcon } from "../panels/alerts/severity.js";
 import { ZOOM_STEP } from "./gestures.js";
 
-const CHOICES = ["density", "flow", "forces", "behaviour", "coverage"];
 const RIVALS = { flow: "forces", forces: "flow" }; // two kinds of arrow at once could not be told apart
 const STORED_AS = "crowdtwin.layers";
 
-/** Which layers are on, by name, and a function that turns one on or off. A screen keeps its choice. */
-export function useLayers() {
+/** Which of the `choices` are on, by name, and a function that turns one on or off. A screen keeps its choice. */
+export function useLayers(choices) {
   const [names, setNames] = useState(() => localStorage.getItem(STORED_AS)?.split(" ") ?? []);
 
   function toggle(name) {
@@ -19,14 +18,14 @@ export function useLayers() {
     setNames(next);
   }
 
-  return [Object.fromEntries(CHOICES.map((name) => [name, names.includes(name)])), toggle];
+  return [Object.fromEntries(choices.map((name) => [name, names.includes(name)])), toggle];
 }
 
 /** Those that are `fixed` cannot be changed for now. */
 export function LayerSwitch({ layers, fixed, onToggle }) {
   return html`
     <div class="switch layers" role="group" aria-label="Layers">
-      ${CHOICES.map(
+      ${Object.keys(layers).map(
         (name) => html`
           <button aria-pressed=${layers[name]} disabled=${name in fixed} onClick=${() => onToggle(name)}>
             ${capitalised(name)}

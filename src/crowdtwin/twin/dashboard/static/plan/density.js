@@ -3,16 +3,16 @@
 import { html } from "../vendor/preact-htm.js";
 import { colour } from "../theme.js";
 import { Canvas } from "./canvas.js";
+import { groundOf, isOnFloor } from "./ground.js";
 
 const LEVELS = [..."ABCDEF"];
 const STARTS = [0, 0.31, 0.43, 0.72, 1.08, 2.17]; // people per m² at which each level begins
 const SPREAD = 1; // m: the standard deviation of the Gaussian over which each person is spread
-const FINE_CELLS_UP_TO = 40_000; // m² of a storey's bounds
 const LEAST_FLOOR = 0.2; // of the Gaussian that is taken to lie on the floor, however narrow that is
 const SHADES = 128; // for each person per m²
-const SAMPLE_PX = 3;
+const SAMPLE_PX = 2;
 
-const grids = new WeakMap(); // by storey
+const floorShares = new WeakMap(); // by grid
 const maps = new WeakMap(); // by people: their latest map, which the layer and its key both read
 
 export function Density({ storey, view, scene }) {
@@ -38,39 +38,32 @@ const levelOf = (density) => STARTS.findLastIndex((start) => density >= start);
 /** `{ grid, values, peak }` in people per m² of floor, so that a narrow passage is as full as it feels. */
 function densityOf(people, storey) {
   if (!people) return null;
-  const grid = gridOver(storey);
+  const grid = groundOf(storey);
   if (maps.get(people)?.grid === grid) return maps.get(people);
-  const values = new Float32Array(grid.columns * grid.rows);
+  const [values, floorShare] = [new Float32Array(grid.floor.length), floorShareOf(grid)];
   for (let row = 0; row < people.count; row++) {
-    if (people.storey[row] !== storey.index) continue;
+    // Those on stairs, or on their way out of a door, do not crowd the floor beside them.
+    if (people.storey[row] !== storey.index || !isOnFloor(grid, people.x[row], people.y[row])) continue;
     spread(grid, values, people.x[row], people.y[row], people.size * people.presence[row]);
   }
   let peak = 0;
   for (let cell = 0; cell < values.length; cell++) {
-    values[cell] /= Math.max(grid.floorShare[cell], LEAST_FLOOR);
+    values[cell] /= Math.max(floorShare[cell], LEAST_FLOOR);
     if (values[cell] > peak && grid.floor[cell] > 0.5) peak = values[cell];
   }
   return maps.set(people, { grid, values, peak }).get(people);
 }
 
-/** Cells over a storey, with rows from the top down, and how much of each and of its surroundings is floor. */
-function gridOver(storey) {
-  if (grids.has(storey)) return grids.get(storey);
-  const [west, south, east, north] = storey.bounds;
-  const cell = (east - west) * (north - south) > FINE_CELLS_UP_TO ? 1 : 0.5;
-  const [columns, rows] = [east - west, north - south].map((metres) => Math.ceil(metres / cell) + 2);
-  const [left, top, outline] = [west - cell, north + cell, new Path2D(storey.walkable)];
-  const context = new OffscreenCanvas(columns, rows).getContext("2d");
-  context.setTransform(1 / cell, 0, 0, 1 / cell, -left / cell, top / cell);
-  context.fill(outline, "evenodd");
-  const { data } = context.getImageData(0, 0, columns, rows);
-  const floor = new Float32Array(columns * rows).map((_, at) => data[4 * at + 3] / 255);
-  const grid = { left, top, cell, columns, rows, outline, floor, floorShare: new Float32Array(floor.length) };
+/** For each cell, how much of the Gaussian round it lies on the floor. */
+function floorShareOf(grid) {
+  if (floorShares.has(grid)) return floorShares.get(grid);
+  const { left, top, cell, columns, floor } = grid;
+  const shares = new Float32Array(floor.length);
   floor.forEach((share, at) => {
     const [x, y] = [left + ((at % columns) + 0.5) * cell, top - (Math.floor(at / columns) + 0.5) * cell];
-    if (share) spread(grid, grid.floorShare, x, y, share * cell * cell);
+    if (share) spread(grid, shares, x, y, share * cell * cell);
   });
-  return grids.set(storey, grid).get(storey);
+  return floorShares.set(grid, shares).get(grid);
 }
 
 const alongRow = new Float32Array(32);

@@ -6,7 +6,8 @@ import { placeOfAlert, zoneShape } from "./places.js";
 
 const LEAD_IN = 15; // s before an alert that can be scrubbed to, where the twin kept no forces
 const START_BEFORE = 8; // s before it that playing starts
-const SURROUNDINGS = 15; // m round its place, which is as far as forces are kept
+const SURROUNDINGS = 1.6; // times its radius that are shown round it
+const LEAST_RADIUS = 5; // m
 const LEAST_DENSITY = 0.025; // people per m² in a cell whose forces mean anything
 
 /** The selected alert with its `place`, wherever it is listed, and whether it is `over`. */
@@ -45,8 +46,8 @@ export function useEvidence({ alert, plan, storey, onStorey, camera, player }) {
   useEffect(() => {
     if (!arrived) return undefined;
     const { x, y } = alert.place;
-    const around = [x - SURROUNDINGS, y - SURROUNDINGS, x + SURROUNDINGS, y + SURROUNDINGS];
-    camera.show(alert.x == null ? zoneShape(plan, alert.zone).bounds : around);
+    const reach = SURROUNDINGS * Math.max(alert.extent ?? 0, LEAST_RADIUS);
+    camera.show(alert.x == null ? zoneShape(plan, alert.zone).bounds : [x - reach, y - reach, x + reach, y + reach]);
     return camera.showAll;
   }, [id, round, arrived]);
 

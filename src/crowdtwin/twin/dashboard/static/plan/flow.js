@@ -5,9 +5,9 @@ import { ArrowKey, drawArrows, latticeOf } from "./arrows.js";
 import { Canvas } from "./canvas.js";
 
 const FINEST = 2; // m
-const UNITS = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2]; // people/m/s that the key's arrow may stand for
-const KEY_REM = 1.6;
-const USUAL_SHARE = 0.9; // of the arrows, which are no longer than the key's
+const UNITS = [0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2]; // people/m/s that the key's arrow may stand for
+const KEY_REM = 2.2;
+const USUAL_SHARE = 0.85; // of the arrows, which are no longer than the key's
 const OUTGROWN = 1.5; // times that unit, beyond which a larger one is taken
 const ASIDE_PX = 5; // of each of two opposite arrows
 
@@ -34,7 +34,7 @@ function flowOf(people, storey, view) {
   const arrows = squares.flatMap((square) => streams(people, square, side));
   const strengths = Float32Array.from(arrows, ({ east, north }) => Math.hypot(east, north)).sort();
   const strong = strengths[Math.floor(USUAL_SHARE * strengths.length)];
-  if (strong > OUTGROWN * unit || strong < unit / 4) unit = UNITS.find((one) => one >= strong) ?? UNITS.at(-1);
+  if (strong > OUTGROWN * unit || strong < unit / OUTGROWN ** 2) unit = UNITS.find((one) => one >= strong) ?? UNITS.at(-1);
   return fields.set(people, { view, arrows }).get(people).arrows;
 }
 

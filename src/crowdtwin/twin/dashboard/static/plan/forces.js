@@ -3,6 +3,7 @@
 import { html } from "../vendor/preact-htm.js";
 import { ArrowKey, drawArrows, latticeOf } from "./arrows.js";
 import { Canvas } from "./canvas.js";
+import { groundOf, isOnFloor } from "./ground.js";
 
 const UNIT_REM = 1.6; // for 1 m/s²
 const EXPECTED = { name: "expected", ink: "forecast", open: true, of: (f, axis, row) => f.expected[axis][row] };
@@ -20,7 +21,9 @@ export const FORCE_CHOICES = {
 export function Forces({ storey, view, scene: { forces }, choice }) {
   function draw(context) {
     if (!forces) return;
-    const { squares } = latticeOf(forces, storey, view, forces.size);
+    // A field is smoothed across walls, where an arrow would mean nothing.
+    const onFloor = ({ x, y }) => isOnFloor(groundOf(storey), view.planX(x), view.planY(y));
+    const squares = latticeOf(forces, storey, view, forces.size).squares.filter(onFloor);
     for (const field of FORCE_CHOICES[choice]) {
       drawArrows(context, squares.map((square) => meanOf(field, forces, square)), { ...field, unitRem: UNIT_REM });
     }

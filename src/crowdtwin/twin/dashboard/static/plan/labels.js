@@ -9,7 +9,7 @@ import { PASSAGES, isOn } from "./places.js";
 const SCALE_BAR_PX = 120; // at most
 const DETAIL_FROM = 12; // pixels a metre, below which only zones and what is amiss are named
 const MOST_LABELS = 150;
-const ONE_WAY = { in_only: "in only", out_only: "out only" };
+const ONE_WAY = { in_only: "· in", out_only: "· out" };
 
 export function Labels({ plan, storey, view, scene, counts, sight, layers, whatIf }) {
   const named = plan.features.filter((feature) => feature.id && isOn(feature, storey));
@@ -23,7 +23,7 @@ export function Labels({ plan, storey, view, scene, counts, sight, layers, whatI
     if (edit) amiss.push({ feature, look: "of-what-if", text: `what if ${id}`, figure: edit });
     else if (state === "closed") amiss.push({ feature, look: "of-closure", text: id, figure: "closed" });
     else if (kind === "zone") zones.push({ feature, look: "of-zone", text: id, figure: headCount(counts.get(id)) });
-    else if (kind !== "coverage") details.push({ feature, look: `of-${kind}`, text: id, figure: ONE_WAY[state] });
+    else if (kind !== "coverage") details.push({ feature, look: `of-${kind}`, text: `${id} ${ONE_WAY[state] ?? ""}`.trim() });
   }
   const sources = sight.live
     .filter(({ source }) => source && layers.coverage)

@@ -22,9 +22,9 @@ export class Motion {
     this.moves = false;
     forEachInBoth(next, last, (row, old) => {
       const [x, y] = [this.x(old, progress), this.y(old, progress)];
-      const way = Math.hypot(x - next.x[row], y - next.y[row]);
-      if (way < JUMP) [fromX[row], fromY[row]] = [x, y];
-      this.moves ||= way > 0;
+      const squared = (x - next.x[row]) ** 2 + (y - next.y[row]) ** 2;
+      if (squared < JUMP ** 2) [fromX[row], fromY[row]] = [x, y];
+      this.moves ||= squared > 0;
     });
     if (last) this.#gap += GAP_SMOOTHING * (Math.min(now - this.#began, LONGEST_GAP_MS) - this.#gap);
     [this.people, this.#fromX, this.#fromY, this.#began] = [next, fromX, fromY, now];

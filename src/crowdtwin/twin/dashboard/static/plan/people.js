@@ -6,16 +6,19 @@ import { colour } from "../theme.js";
 import { Canvas } from "./canvas.js";
 import { Key } from "./legend.js";
 import { Motion } from "./motion.js";
-import { BEHAVIOURS, DOT, pictureOf } from "./symbols.js";
+import { stampPictures, stampPixels } from "./stamps.js";
+import { BEHAVIOURS, DOT } from "./symbols.js";
 
 const BODY_RADIUS = 0.23; // m
 const SMALLEST_RADIUS_PX = 1.7;
 const SMALLEST_SHAPE_PX = 3.5; // at which behaviours can be told apart, where the crowd leaves room
 const TAIL_SECONDS = 0.6; // a tail shows the way and speed of walking
-const LARGE_CROWD = 2000; // on the screen: tails would be a blur, and halve the frame rate
+const TAIL_OPACITY = 0.25;
+const REACH = 2; // m that a body or its tail may stick out
+const LARGE_CROWD = 800; // on the screen: tails would be a blur, and pictures too slow
 const LIKELY = 0.5; // someone less likely than this to be there is drawn faintly
 const FAINT = 0.35;
-const UNDER_ARROWS = 0.45; // the opacity of everyone, while there is something more important to see
+const UNDER_ARROWS = 0.65; // the opacity of everyone, while there is something more important to see
 
 const SEEN = { shape: DOT, ink: "seen" };
 const INFERRED = { shape: DOT, ink: "inferred", hollow: true };
@@ -33,7 +36,7 @@ export function People({ storey, view, scene, layers }) {
     if (!people) return false;
     if (people !== motion.people) motion.follow(people, performance.now());
     const progress = motion.progress(performance.now());
-    paint(context, view, motion, progress, groups, { opacity, byBehaviour, edged: layers.density || byBehaviour });
+    paint(context, view, motion, progress, groups, { opacity, byBehaviour, overDensity: layers.density });
     return progress < 1 && motion.moves;
   }
 
@@ -76,28 +79,36 @@ function spoken(groups, era) {
   return era === "future" ? `${count(true)} people expected` : `${count(false)} people seen and ${count(true)} inferred`;
 }
 
-function paint(context, view, motion, progress, groups, { opacity, byBehaviour, edged }) {
-  const reach = 2 * view.scale; // pixels that a body or a tail may stick out
-  const shown = groups.map(({ rows }) => {
-    const places = [];
-    for (const row of rows) {
-      const [x, y] = [view.x(motion.x(row, progress)), view.y(motion.y(row, progress))];
-      if (view.shows(x, y, reach)) places.push(x, y, row);
-    }
-    return places;
-  });
-  const isLarge = shown.reduce((sum, places) => sum + places.length / 3, 0) > LARGE_CROWD;
-  const radius = Math.max(BODY_RADIUS * view.scale, byBehaviour && !isLarge ? SMALLEST_SHAPE_PX : SMALLEST_RADIUS_PX);
+function paint(context, view, motion, progress, groups, { opacity, byBehaviour, overDensity }) {
+  const batches = groups
+    .filter(({ rows }) => rows.length)
+    .map(({ symbol, alpha, rows }) => ({ symbol, alpha: alpha * opacity, places: onScreen(rows, view, motion, progress) }));
+  const body = Math.max(BODY_RADIUS * view.scale, SMALLEST_RADIUS_PX);
+  if (batches.reduce((sum, { places }) => sum + places.length / 3, 0) > LARGE_CROWD) {
+    stampPixels(context, overDensity ? batches.map((batch) => ({ ...batch, alpha: batch.alpha * FAINT })) : batches, body);
+    return;
+  }
+  const radius = byBehaviour ? Math.max(body, SMALLEST_SHAPE_PX) : body;
+  Object.assign(context, { globalAlpha: TAIL_OPACITY * opacity, lineWidth: radius, lineCap: "round" });
+  for (const { symbol, places } of batches.filter((batch) => !batch.symbol.hollow)) {
+    context.strokeStyle = colour(symbol.ink);
+    strokeTails(context, places, motion.people, TAIL_SECONDS * view.scale);
+  }
+  const edged = overDensity || byBehaviour;
+  stampPictures(context, batches.map((batch) => ({ ...batch, symbol: { ...batch.symbol, edged } })), radius);
+}
 
-  groups.forEach(({ symbol }, group) => {
-    if (isLarge || opacity < 1 || symbol.hollow) return;
-    Object.assign(context, { globalAlpha: 0.25, strokeStyle: colour(symbol.ink), lineWidth: radius, lineCap: "round" });
-    strokeTails(context, shown[group], motion.people, TAIL_SECONDS * view.scale);
-  });
-  groups.forEach(({ symbol, alpha }, group) => {
-    context.globalAlpha = alpha * opacity;
-    if (shown[group].length) stamp(context, shown[group], pictureOf({ ...symbol, edged: edged && !isLarge }, radius));
-  });
+/** The x, the y and the row of each that can be seen. */
+function onScreen(rows, view, motion, progress) {
+  const places = new Float32Array(3 * rows.length);
+  let end = 0;
+  for (const row of rows) {
+    places[end] = view.x(motion.x(row, progress));
+    places[end + 1] = view.y(motion.y(row, progress));
+    places[end + 2] = row;
+    if (view.shows(places[end], places[end + 1], REACH * view.scale)) end += 3;
+  }
+  return places.subarray(0, end);
 }
 
 function strokeTails(context, places, { vx, vy }, seconds) {
@@ -108,11 +119,4 @@ function strokeTails(context, places, { vx, vy }, seconds) {
     context.lineTo(x - seconds * vx[row], y + seconds * vy[row]);
   }
   context.stroke();
-}
-
-function stamp(context, places, picture) {
-  const side = picture.width / devicePixelRatio;
-  for (let at = 0; at < places.length; at += 3) {
-    context.drawImage(picture, places[at] - side / 2, places[at + 1] - side / 2, side, side);
-  }
 }

@@ -3,6 +3,7 @@
 import { html, useMemo, useRef, useState } from "../vendor/preact-htm.js";
 import { clockTime } from "../format.js";
 import { useSize } from "../hooks.js";
+import { zoneAt } from "../panels/zones/series.js";
 import { usePlayer } from "../time/player.js";
 import { Timeline, offsetOf } from "../time/slider.js";
 import { useCamera } from "./camera.js";
@@ -36,6 +37,7 @@ const LAYERS = [
   { Layer: Labels },
   { Layer: AlertMarks },
 ];
+const CHOICES = ["density", "flow", "forces", "behaviour", "coverage"]; // the buttons; People heeds the behaviour
 
 /**
  * `time` is seconds since the epoch, or null for now. `selected` names an `alert`, a `zone` or a `door`.
@@ -53,7 +55,7 @@ export function Plan(props) {
   const alert = selectedAlert(props);
   const evidence = useEvidence({ alert, plan, storey, onStorey, camera, player });
   const recorded = player.clip && evidence.frames;
-  const [chosen, toggle] = useLayers();
+  const [chosen, toggle] = useLayers(CHOICES);
   const fixed = recorded ? { forces: true, flow: false } : {};
   const layers = { ...chosen, ...fixed };
   const [choice, onChoice] = useState("Both");
@@ -61,7 +63,7 @@ export function Plan(props) {
   const scene = useScene({ ...props, player, layers, recorded });
   const sight = useMemo(() => sightOn(plan, storey, scene.coverage), [plan, storey, scene.coverage]);
   const pictures = useBackdrops(site).filter((picture) => picture.storey === storey.id);
-  const counts = new Map(state.zones.map(({ zone, count }) => [zone, time == null ? count : null]));
+  const counts = useMemo(() => new Map(site.zones.map(({ id }, at) => [id, zoneAt(props, at, time).count])), [state, time]);
   const marks = marksOf(plan, scene.era === "past" ? (scene.alerts ?? []) : alerts, alert);
   const drawn = { plan, storey, camera, view: camera.view, scene, sight, pictures, counts, marks };
   const shared = { ...props, ...drawn, layers, choice, onChoice };

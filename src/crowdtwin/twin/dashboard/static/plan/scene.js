@@ -28,7 +28,7 @@ export function useScene({ player: { era, time, playing }, state, forecast, blin
   const loaded = era === "past" ? past : ahead;
   const moment = useMemo(() => loaded && momentAt(loaded.moments, time), [loaded, time]);
 
-  const scene = { era, doors: state.doors };
+  const scene = { era, doors: era === "past" ? {} : state.doors };
   if (era === "live") Object.assign(scene, live);
   else if (era === "past") Object.assign(scene, moment, recorded && { forces: nearest(recorded, time) });
   else if (time < loaded?.moments.at(-1)?.time + FORECAST_OVERRUN) Object.assign(scene, moment, { coverage: live.coverage });

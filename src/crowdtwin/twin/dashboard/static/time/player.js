@@ -52,7 +52,7 @@ export function usePlayer({ time, onTime, now: told, back, ahead }) {
   }
 
   useTicks(playing && time != null, step);
-  useReturn({ time, told, playing, earliest: clip ? -Infinity : from - usual * LONGEST_DRIFT * 2, goLive });
+  useReturn({ time, told, playing, goLive });
   useEffect(() => {
     if (time == null) setMode({});
   }, [time == null]);
@@ -78,13 +78,11 @@ function useTicks(running, step) {
 }
 
 /** No screen stays in another time for ever: not one left paused, nor one that the clock has caught up with. */
-function useReturn({ time, told, playing, earliest, goLive }) {
-  const before = useRef({});
+function useReturn({ time, told, playing, goLive }) {
+  const wasAhead = useMemo(() => time > told + LONGEST_DRIFT, [time]);
   useEffect(() => {
-    const caughtUp = time === before.current.time && time > before.current.ahead && time <= told;
-    before.current = { time, ahead: time === before.current.time ? before.current.ahead : told + LONGEST_DRIFT };
-    if (time != null && !playing && (caughtUp || time < earliest)) goLive();
-  }, [time, told]);
+    if (wasAhead && !playing && time <= told) goLive();
+  }, [told]);
   useEffect(() => {
     if (time == null) return undefined;
     const timer = setTimeout(goLive, IDLE_MS);
