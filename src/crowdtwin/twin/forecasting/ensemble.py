@@ -6,9 +6,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.crowd import ABSENT, LEFT, NO_GOAL, Crowd
+from crowdtwin.sim.jit import Integers
 from crowdtwin.twin.forecasting.arrivals import AHEAD, Stream
 from crowdtwin.twin.forecasting.atlas import Atlas, analogs_of
 from crowdtwin.twin.forecasting.casting import Casting, Present
@@ -59,6 +61,7 @@ class Ensemble:
     guesser: Guesser | None  # None: no paths are wanted
     situation: Situation
     horizons: tuple[float, ...]
+    is_low_detail: bool
     wants_glimpses: bool = False
 
     def __call__(self, threads: int) -> Outlook:
@@ -97,7 +100,7 @@ class Ensemble:
 
     def _readings(self, present: Present, glimpses: Glimpses, threads: int) -> Iterator[_Reading]:
         stage, samples = self.stage, self.atlas.samples
-        simulator = stage.simulator(samples, self.situation)
+        simulator = stage.simulator(samples, self.situation, coasting=self.is_low_detail)
         casting = Casting(
             samples=samples,
             barred=stage.barred(samples, self.situation),
@@ -106,14 +109,22 @@ class Ensemble:
             seed=self.scene.people.time % (2**31 - 1),
         )
         within_reach = [horizon for horizon in self.horizons if horizon <= REACH]
-        for most, group in groupby(within_reach, lambda h: next(size for end, size in _RUNS if h <= end)):
-            horizons = list(group)
-            crowd = casting.crowd(present, self.streams, self._members(horizons[-1], most), horizons[-1])
+        for members, horizons in self._runs(within_reach):
+            crowd = casting.crowd(present, self.streams, members, horizons[-1])
             for horizon in horizons:
                 if self.wants_glimpses and horizons[-1] == within_reach[-1]:
                     glimpses.take(simulator, crowd, until=horizon, of=horizons[-1], threads=threads)
                 simulator.advance(crowd, round(horizon / stage.settings.step) - crowd.step, threads=threads)
                 yield self._read(crowd)
+
+    def _runs(self, within_reach: list[float]) -> Iterator[tuple[int, list[float]]]:
+        """Each run's members and horizons. Once a run is down to one member, the longer ones are too."""
+        for most, group in groupby(within_reach, lambda h: next(size for end, size in _RUNS if h <= end)):
+            horizons = list(group)
+            if (members := self._members(horizons[-1], most)) == 1:
+                yield members, within_reach[within_reach.index(horizons[0]) :]
+                return
+            yield members, horizons
 
     def _members(self, seconds: float, most: int) -> int:
         """As many as the budget pays for. Only a huge surge gets fewer than the forecast beside it."""
@@ -127,13 +138,13 @@ class Ensemble:
     def _read(self, crowd: Crowd) -> _Reading:
         people, states, stage = crowd.people, crowd.states, self.stage
         guides = states[GUIDES]
-        here, doors = crowd.present(), np.arange(len(stage.places.doors))
+        here, doors = crowd.present(), len(stage.places.doors)
         entry = np.where(
             (people["status"] != ABSENT) & (guides["arrives"] <= crowd.step), guides["entry"], NONE
         )
         exit = np.where(people["goal"] == NO_GOAL, guides["door"], people["goal"])
-        passed = np.stack([entry, np.where(people["status"] == LEFT, exit, NONE)], axis=2)
-        through_doors = (passed[:, :, None] == doors[:, None]).sum(axis=1)
+        passed = entry, np.where(people["status"] == LEFT, exit, NONE)
+        through_doors = np.stack([_by_door(way, doors) for way in passed], axis=2)
         cleared = np.where(here.any(axis=1), crowd.step, states[OCCUPIED_UNTIL]) * stage.settings.step
         is_cleared = np.array([here.any(axis=1).mean() < 0.5])
         now = people[:, : len(self.scene.lag)]
@@ -162,3 +173,10 @@ class Ensemble:
         guess = kept_apart(guess, remains)
         x, y, storey = layout.plane.to_plan(*layout.onto_floor(guess.real.copy(), guess.imag.copy()))
         return Paths(ids=people.ids[rows], x=x, y=y, storey=storey)
+
+
+def _by_door(places: Integers, doors: int) -> NDArray[np.intp]:
+    """[member, door]: how many of each member's people have that door for their place."""
+    member, slot = np.nonzero((places >= 0) & (places < doors))
+    bins = np.bincount(member * doors + places[member, slot], minlength=len(places) * doors)
+    return bins.reshape(len(places), doors)

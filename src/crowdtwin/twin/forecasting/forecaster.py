@@ -64,6 +64,7 @@ class Forecaster:
             guesser=self._tutor.guesser() if paths else None,
             situation=situation,
             horizons=horizons,
+            is_low_detail=self._space.settings.forecast.is_low_detail(people.presence.sum()),
             wants_glimpses=glimpses,
         )
 

@@ -13,6 +13,7 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.jit import Records
 from crowdtwin.sim.plan import Door, Link
 from crowdtwin.sim.simulator import Simulator
+from crowdtwin.twin.forecasting.coasting import Coasting
 from crowdtwin.twin.forecasting.following import Following
 from crowdtwin.twin.forecasting.places import Places
 from crowdtwin.twin.forecasting.tally import Tally
@@ -47,14 +48,15 @@ class Stage:
         outlines = (self.space.layout.area_of(door).boundary for door in doors)
         return tuple(shapely.get_coordinates(shapely.segmentize(line, _SPOT_SPACING)) for line in outlines)
 
-    def simulator(self, samples: Records, situation: Situation) -> Simulator:
+    def simulator(self, samples: Records, situation: Situation, *, coasting: bool) -> Simulator:
         doors = self._drawn(situation.doors)
         if situation.mode == Mode.EVACUATION and self.places.doors:
             base = cast("Simulator", self.coarse.evacuation(doors))
             return Simulator(base.world, self.settings, (*base.behaviours, self.tally))
         base = self.coarse.simulator.with_doors(doors)
         following = Following(samples, base.world.routes.walls, self.settings, bool(self.places.doors))
-        return Simulator(base.world, self.settings, (*base.behaviours, following, self.tally))
+        full = Simulator(base.world, self.settings, (*base.behaviours, following, self.tally))
+        return Coasting(full, samples) if coasting and not base.behaviours else full
 
     def barred(self, samples: Records, situation: Situation) -> NDArray[np.bool_]:
         """The samples that leave by a door which lets nobody out, or pass a door or link not fully open."""

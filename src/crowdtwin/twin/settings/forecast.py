@@ -6,15 +6,14 @@ from typing import Literal
 SHORTEST_HORIZON, LONGEST_HORIZON = 0.4, 86_400.0  # s
 
 _LARGEST_BUDGET = 10**9
-
-Detail = Literal["auto", "full", "low"]
+_LARGE_CROWD, _SMALL_CROWD = 600, 400  # people on the site, between which the detail stays as it is
 
 
 @dataclass(frozen=True, kw_only=True)
 class ForecastSettings:
     horizons: tuple[float, ...] | None = None  # s; by default they suit the kind of site
     budget: int = 2_000_000  # agent-steps for one run of the ensemble, which sets its size
-    detail: Detail = "auto"  # of people in quiet or unseen places: "auto" lowers it in large crowds
+    detail: Literal["auto", "full", "low"] = "auto"  # of people in quiet or unseen places
 
     def __post_init__(self) -> None:
         check_horizons(self.horizons or ())
@@ -22,6 +21,12 @@ class ForecastSettings:
             raise ValueError(
                 f"a budget of {self.budget} is out of range: give 1 to {_LARGEST_BUDGET} agent-steps"
             )
+
+    def is_low_detail(self, people: float, *, was_low: bool = False) -> bool:
+        """In a large crowd, what a simpler model gets wrong of each person evens out within a zone."""
+        if self.detail == "auto":
+            return people > (_SMALL_CROWD if was_low else _LARGE_CROWD)
+        return self.detail == "low"
 
 
 def check_horizons(horizons: tuple[float, ...]) -> None:

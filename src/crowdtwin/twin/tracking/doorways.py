@@ -10,7 +10,6 @@ from crowdtwin.sim.plan import Door
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.tracking.coverage import Sight
-from crowdtwin.twin.tracking.guesses import Exits
 
 _THRESHOLD = 0.5  # m round a door within which a track begins or ends by it
 _APPROACH = 4.0  # m: a counter's interval of walking
@@ -28,7 +27,6 @@ class Doorways:
         self.index = {door.id: index for index, door in enumerate(doors)}
         self.thresholds = Areas([area.buffer(_THRESHOLD, quad_segs=2) for area in areas])
         self.approaches = Areas([area.buffer(_APPROACH, quad_segs=2) for area in areas])
-        self._bounds = np.nan_to_num(shapely.bounds(areas)).reshape(-1, 4)
         self._spots = [_spots_on(area) for area in areas]
         # People accounted for since each door's last count.
         self.entered, self.left = np.zeros((2, len(doors)))
@@ -36,8 +34,9 @@ class Doorways:
         self._exits = np.array([known.get(door.id, 1.0) for door in doors], float)
 
     @property
-    def exits(self) -> Exits:
-        return Exits(self._exits + _UNUSED_DOOR * self._exits.sum() / max(len(self._exits), 1), self._bounds)
+    def popularity(self) -> Numbers:
+        """How often people leave by each door."""
+        return np.asarray(self._exits + _UNUSED_DOOR * self._exits.sum() / max(len(self._exits), 1))
 
     def note_exits(self, people: Numbers) -> None:
         self.left += people

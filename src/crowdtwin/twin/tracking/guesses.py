@@ -1,7 +1,5 @@
 """Where someone may go once out of sight: the simulated selves that a hidden person starts with."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import ndtri
 
@@ -9,9 +7,9 @@ from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.crowd import NO_GOAL, WALKING, Crowd
 from crowdtwin.sim.jit import Records
 from crowdtwin.sim.layout import Layout
-from crowdtwin.sim.plane import Plane
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.tracking.detail import FULL, Level
+from crowdtwin.twin.tracking.bearings import bearings
+from crowdtwin.twin.tracking.hidden import FULL, Level
 
 _STRAIGHT = 8  # ranks that keep their course when there are doors to head for; the first of them stops
 _TURN = 0.3  # rad of spread in that course
@@ -24,18 +22,13 @@ _QUANTILES = (np.arange(FULL.selves)[:, None] * [0.618034, 0.754878] + 0.5) % 1
 _TURNS, _PACES = ndtri(_QUANTILES.clip(0.03, 0.97)).T
 
 
-@dataclass(frozen=True)
-class Exits:
-    """The simulator's first goals."""
-
-    popularity: Numbers
-    bounds: Numbers  # [door, (left, bottom, right, top)]
-
-
 def guess_selves(
-    layout: Layout, simulator: Simulator, tracks: Records, exits: Exits, level: Level
+    layout: Layout, simulator: Simulator, tracks: Records, popularity: Numbers, level: Level
 ) -> Records:
-    """[self, person] for the end of each track. Of fewer selves, each person takes other ranks in turn."""
+    """[self, person] for the end of each track. `popularity` weighs the first goals, which are exits.
+
+    With fewer selves than ranks, each person takes other ranks in turn.
+    """
     every = FULL.selves // level.selves
     ranks = every * np.arange(level.selves)[:, None] + tracks["key"] % every
     x, y = layout.onto_floor(tracks["x"], tracks["y"])
@@ -50,28 +43,17 @@ def guess_selves(
     pace = speed * (1 + _PACE * _PACES[ranks])
     selves["desired_speed"] = np.where((speed > _STANDING) & (ranks > 0), pace, 0)
     selves["free_speed"] = np.where(speed > _STANDING, pace, selves["free_speed"])
-    if exits.popularity.any():
+    if popularity.any():
         heading_x, heading_y, reachable = (
-            _bearings(layout.plane, x, y, exits.bounds)
+            bearings(simulator.world.routes, x, y, len(popularity))
             if level.is_coarse
-            else _ways_to_doors(simulator, x, y, len(exits.bounds))
+            else _ways_to_doors(simulator, x, y, len(popularity))
         )
-        odds = (
-            exits.popularity[:, None] * reachable * np.exp(_AIM * (heading_x * vx + heading_y * vy - speed))
-        )
+        odds = popularity[:, None] * reachable * np.exp(_AIM * (heading_x * vx + heading_y * vy - speed))
         quantiles = (ranks[:, None] - _STRAIGHT + 0.5) / (FULL.selves - _STRAIGHT)
         goals = (odds.cumsum(axis=0) < quantiles * odds.sum(axis=0)).sum(axis=1)
         selves["goal"] = np.where(odds.any(axis=0) & (ranks >= _STRAIGHT), goals, NO_GOAL)
     return selves
-
-
-def _bearings(plane: Plane, x: Numbers, y: Numbers, bounds: Numbers) -> tuple[Numbers, Numbers, Numbers]:
-    """Like `_ways_to_doors`, as the crow flies and with the storeys on top of each other."""
-    left, bottom, right, top = bounds.T[..., None]
-    x = x % plane.storey_width + left // plane.storey_width * plane.storey_width
-    dx, dy = x.clip(left, right) - x, y.clip(bottom, top) - y
-    away = np.sqrt(dx * dx + dy * dy) + 1e-6
-    return dx / away, dy / away, np.ones((len(bounds), 1))
 
 
 def _ways_to_doors(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +16,11 @@ from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.situation import Mode, Situation
 from crowdtwin.twin.tracking.cells import Cells
 from crowdtwin.twin.tracking.coverage import Sight
-from crowdtwin.twin.tracking.detail import level_for
 from crowdtwin.twin.tracking.doorways import Doorways
 from crowdtwin.twin.tracking.filter import new_tracks
 from crowdtwin.twin.tracking.fusion import Keys
-from crowdtwin.twin.tracking.guesses import Exits, guess_selves
-from crowdtwin.twin.tracking.hidden import Hidden
+from crowdtwin.twin.tracking.guesses import guess_selves
+from crowdtwin.twin.tracking.hidden import FULL, LOW, Hidden
 from crowdtwin.twin.tracking.tracks import Tracks
 from crowdtwin.twin.tracking.turnover import Turnover
 
@@ -136,14 +134,15 @@ class Handover:
         seconds = np.minimum((now - tracks["heard_at"]) / SECOND, _EDGE)
         tracks["x"] += tracks["vx"] * seconds
         tracks["y"] += tracks["vy"] * seconds
-        selves = self._selves_for(tracks, self.doors.exits)
+        selves = self._selves_for(tracks, self.doors.popularity)
         self.hidden.add(selves, np.tile(presence / len(selves), (len(selves), 1)), tracks, ids)
 
-    def _selves_for(self, tracks: Records, exits: Exits) -> Records:
+    def _selves_for(self, tracks: Records, popularity: Numbers) -> Records:
         hidden = self.hidden
         people = len(self._tracks.rows) + len(hidden.slots) + len(tracks)
-        hidden.make_room(len(tracks), level_for(self._space.settings.forecast.detail, people, hidden.level))
-        return guess_selves(self._space.layout, hidden.simulator, tracks, exits, hidden.level)
+        is_low = self._space.settings.forecast.is_low_detail(people, was_low=hidden.level == LOW)
+        hidden.make_room(len(tracks), LOW if is_low else FULL)
+        return guess_selves(self._space.layout, hidden.simulator, tracks, popularity, hidden.level)
 
     def _resume(self, tracks: Records, rows: NDArray[np.intp], slots: NDArray[np.intp]) -> None:
         last = self.hidden.last.take(slots)
@@ -160,8 +159,8 @@ class Handover:
             NO_FEED,
             True,
         )
-        popularity = self.doors.exits.popularity * (np.arange(len(self.doors.index)) != door)
-        selves = self._selves_for(tracks, replace(self.doors.exits, popularity=popularity))
+        popularity = self.doors.popularity * (np.arange(len(self.doors.index)) != door)
+        selves = self._selves_for(tracks, popularity)
         chosen = (self._placed + np.arange(selves.size)).reshape(selves.shape) % len(spots)
         self._placed += selves.size + 1
         selves["x"], selves["y"] = np.moveaxis(spots[chosen], -1, 0)

@@ -6,6 +6,7 @@ is not seen there loses weight, and so does a person whom a new track explains.
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,6 @@ from crowdtwin.sim.jit import Records
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.settings.model import coarsest
 from crowdtwin.twin.tracking.coverage import Sight
-from crowdtwin.twin.tracking.detail import FULL, Level
 from crowdtwin.twin.tracking.filter import TRACK
 from crowdtwin.twin.tracking.names import UNKNOWN_ID, Codes, Directory
 from crowdtwin.twin.tracking.pairing import Rows, best_of_both, match_chances
@@ -38,6 +38,17 @@ _EMERGING_SECONDS = 1.5  # a self this near to coming into view may be a new tra
 _SPREAD, _SPREAD_GROWTH, _WIDEST_SPREAD = 0.5, 0.2, 4.0  # m, m/s and m round a self
 _SPARE_SLOTS = 256  # that are kept once a crowd has gone
 _CANDIDATES = 16  # hidden people tried for each new track
+
+
+@dataclass(frozen=True)
+class Level:
+    """Of detail."""
+
+    selves: int  # for each person
+    is_coarse: bool  # the longest stable step, and one search for doors among neighbours
+
+
+FULL, LOW = Level(selves=24, is_coarse=False), Level(selves=8, is_coarse=True)
 
 
 class Hidden:
