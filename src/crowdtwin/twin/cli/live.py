@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +20,7 @@ def until_stopped(log_level: int = logging.INFO) -> Iterator[None]:
     handler = logging.StreamHandler()
     handler.setFormatter(HidingFormatter("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(handlers=[handler])
+    sys.excepthook = lambda *error: logging.critical("Stopped by an error", exc_info=error)  # hides secrets
     logging.getLogger("crowdtwin").setLevel(log_level)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

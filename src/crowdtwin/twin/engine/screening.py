@@ -23,6 +23,7 @@ from crowdtwin.ingest.observations import (
 from crowdtwin.ingest.times import DAY, MINUTE, TimeForm
 from crowdtwin.sim.plane import MARGIN, Plane
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.tracking.names import codes_of
 
 FURTHEST_AHEAD = 5 * MINUTE  # that a sensor's clock may run
 MOST_COUNTED = 1_000_000  # people in a zone, or through a door in one report
@@ -77,8 +78,9 @@ def _track_faults(plane: Plane, frame: TrackFrame) -> Faults:
     faults = dict.fromkeys(np.flatnonzero(~near).tolist(), cause)
     if frame.storeys is not None:
         faults |= _unknown("storey", frame.storeys, plane.storeys, also={""})
-    ids = frame.ids.tolist()
-    return faults if len(set(ids)) == len(ids) and PLACEHOLDER_ID not in ids else _shared(ids, faults)
+    codes = np.sort(codes_of(0, frame.ids))  # without an object for each row, as this runs for every frame
+    is_any_shared = (codes[1:] == codes[:-1]).any() or (frame.ids == PLACEHOLDER_ID).any()
+    return _shared(frame.ids.tolist(), faults) if is_any_shared else faults
 
 
 def _shared(ids: list[str], faults: Faults) -> Faults:

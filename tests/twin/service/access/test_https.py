@@ -1,14 +1,18 @@
 import os
+import socket
+from contextlib import ExitStack
 
 import httpx
 import pytest
 from support.access import TOKENS, bearer, guarded
 from support.certificates import Authority
+from support.peers import PATIENCE
 from typer.testing import CliRunner
 from websockets.sync.client import connect
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.cli.main import app
+from crowdtwin.twin.service.http import connections
 from crowdtwin.twin.service.http.listener import Exposure
 
 
@@ -31,8 +35,8 @@ def test_the_api_the_page_and_the_command_line_speak_tls(tmp_path, monkeypatch):
         with pytest.raises(httpx.TransportError):
             client.get(f"{plain}/healthz")
         address = f"{service.url.replace('https', 'wss')}/live"
-        with connect(address, ssl=authority.trust(), additional_headers=bearer("view"), proxy=None) as socket:
-            assert socket.recv()
+        with connect(address, ssl=authority.trust(), additional_headers=bearer("view"), proxy=None) as page:
+            assert page.recv()
 
         asking = ["what-if", "--close", "main", "--json", "--url", service.url]
         assert "not trusted" in CliRunner().invoke(app, asking).stderr
@@ -79,3 +83,19 @@ def test_only_a_named_proxy_is_believed(tmp_path, caplog, proxies, caller):
 def test_faulty_options_are_refused(keys):
     with pytest.raises(InputError, match="--"):
         Exposure(**keys)
+
+
+def test_handshakes_that_never_end_make_way_for_others(tmp_path, monkeypatch):
+    monkeypatch.setattr(connections, "MOST_HANDSHAKES", 3)
+    authority = Authority(tmp_path)
+    certificate, key = authority.issue()
+    with (
+        guarded(tmp_path, exposure=Exposure(certificate=certificate, key=key)) as (service, _),
+        trusting(authority, service) as client,
+        ExitStack() as held,
+    ):
+        address = client.base_url.host, client.base_url.port
+        silent = [held.enter_context(socket.create_connection(address, PATIENCE)) for _ in range(10)]
+        assert [connection.recv(1) for connection in silent[:7]] == [b""] * 7
+        large = "[]" + " " * 2**22
+        assert client.post("/api/observations", content=large, headers=bearer("send")).status_code == 200

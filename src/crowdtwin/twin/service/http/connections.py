@@ -1,11 +1,23 @@
 """A bound on open connections that strangers cannot use to keep others out."""
 
 import asyncio
+import ssl
+from collections.abc import Callable
+from typing import Any
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-MOST_CONNECTIONS = 750  # pages included; under the usual limit of 1,024 open files
+MOST_CONNECTIONS = 750  # pages included
+MOST_HANDSHAKES = 150  # beside them; together they stay under the usual limit of 1,024 open files
 ADMITTED = "crowdtwin.admitted"  # the key that the guard sets in the scope of a request with the right token
+
+
+def protocol_for(tls: ssl.SSLContext | None) -> Callable[..., asyncio.Protocol]:
+    """What uvicorn calls for each connection. Its own TLS would count none before the handshake ends."""
+    if tls is None:
+        return Connection
+    unfinished: dict[asyncio.Transport, None] = {}
+    return lambda **given: _Handshake(tls, unfinished, given)
 
 
 class Connection(H11Protocol):
@@ -23,3 +35,37 @@ class Connection(H11Protocol):
     @property
     def _is_at_work(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete and ADMITTED in self.scope
+
+
+class _Handshake(asyncio.Protocol):
+    """Agrees on TLS, and hands over to a Connection. One too many closes the oldest."""
+
+    def __init__(self, tls: ssl.SSLContext, unfinished: dict[asyncio.Transport, None], given: dict[str, Any]):
+        self._tls, self._unfinished, self._given = tls, unfinished, given
+        self._early = b""  # a request may come with the handshake's last message
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        transport.pause_reading()
+        self._task = asyncio.create_task(self._secure(transport))
+
+    def data_received(self, data: bytes) -> None:
+        self._early += data
+
+    async def _secure(self, plain: asyncio.Transport) -> None:
+        self._unfinished[plain] = None
+        if len(self._unfinished) > MOST_HANDSHAKES:
+            oldest = next(iter(self._unfinished))
+            del self._unfinished[oldest]
+            oldest.abort()
+        try:
+            secure = await asyncio.get_running_loop().start_tls(plain, self, self._tls, server_side=True)
+        except OSError:  # the caller speaks no TLS, or does not trust the certificate
+            return
+        finally:
+            self._unfinished.pop(plain, None)
+        if secure is not None and not secure.is_closing():
+            connection = Connection(**self._given)
+            secure.set_protocol(connection)
+            connection.connection_made(secure)
+            if self._early:
+                connection.data_received(self._early)

@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from crowdtwin.twin.service.access.gate import Gate
-from crowdtwin.twin.service.http.connections import Connection
+from crowdtwin.twin.service.http.connections import protocol_for
 from crowdtwin.twin.service.http.guard import Guard
 from crowdtwin.twin.service.http.listener import Listener
 from crowdtwin.twin.service.workers import Workers
@@ -31,7 +32,7 @@ def serving(
     """Serve `app` behind the guard, keeping sign-ins in `state`. Gives the loop that answers requests."""
     config = uvicorn.Config(
         Guard(app, Gate(listener.tokens, state), is_ready=is_ready),
-        http=Connection,
+        http=cast(type[asyncio.Protocol], protocol_for(listener.tls)),
         proxy_headers=bool(listener.proxies),
         forwarded_allow_ips=list(listener.proxies),
         lifespan="on",
@@ -43,8 +44,6 @@ def serving(
         ws_per_message_deflate=False,  # each page would compress the same update again
         timeout_graceful_shutdown=_SHUTDOWN_PATIENCE,
     )
-    config.load()
-    config.ssl = listener.tls
     server, loop = uvicorn.Server(config), asyncio.new_event_loop()
 
     def run() -> None:
