@@ -63,8 +63,13 @@ def test_open_bodies_share_a_budget_that_leaves_operators_room(client, monkeypat
     def send():
         return client.post("/api/observations", content="[]" + " " * 500, headers=bearer("send")).status_code
 
-    with opened(client, heading("/api/observations", "send", 2000) + " " * 900):
-        eventually(lambda: send() == 503)
+    def is_crowded_out():
+        """Whichever of the two is read last is refused, so this may take a second try."""
+        held.enter_context(opened(client, heading("/api/observations", "send", 2000) + " " * 900))
+        return send() == 503
+
+    with ExitStack() as held:
+        eventually(is_crowded_out)
         order = {"mode": "normal", "by": "x" * 100}
         assert client.post("/api/actions/mode", json=order, headers=bearer("operate")).status_code == 200
     eventually(lambda: send() == 200)
