@@ -230,6 +230,17 @@ def test_blocks_that_hold_themselves_or_multiply_are_refused(tmp_path):
             sheet.started(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("centre", "radius"), [((1e300, 0), 1), ((0, 0, 1e300), 1), ((1e10, 1e10), 1e-5), ((5, 5), math.inf)]
+)
+def test_a_curve_beyond_all_precision_is_named_and_costs_nothing_else(tmp_path, centre, radius):
+    sheet = Sheet()
+    sheet.outline("floor", shapely.box(0, 0, 30, 20))
+    sheet.space.add_arc(centre, radius, 0, 90, dxfattribs={"layer": "walls"})
+    result = sheet.started(tmp_path)
+    assert (floor(result).area, says(result, "Not read: 1 ARC")) == (600, True)
+
+
 def test_files_with_nothing_to_use_are_refused_with_the_cause(tmp_path):
     sheet = Sheet()
     sheet.lines("dimensions", office_walls())

@@ -87,8 +87,16 @@ def _load(path: Path) -> Drawing:
     logging.getLogger("ezdxf").setLevel(logging.ERROR)
     try:
         return readfile(path)
-    except (DXFError, OSError, ValueError, LookupError, StopIteration, OverflowError) as error:
-        cause = str(error).strip() or "it ends early"
+    except (
+        DXFError,
+        OSError,
+        ValueError,
+        LookupError,
+        StopIteration,
+        OverflowError,
+        AssertionError,
+    ) as error:
+        cause = str(error).strip() or "a part of it is missing"
         raise InputError(f"it is no sound DXF ({cause}): export it again from the CAD program") from None
 
 

@@ -21,7 +21,7 @@ from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.importing.drafting.shapes import mended
-from crowdtwin.twin.importing.readers.files import check_size
+from crowdtwin.twin.importing.readers.files import LARGEST_COORDINATE, check_size
 
 DEEPEST_BLOCK = 32
 
@@ -29,6 +29,7 @@ _INHERITED = "0"  # the layer of what takes its block's
 _OUTLINES = {"LINE", "LWPOLYLINE", "POLYLINE", "ARC", "CIRCLE", "ELLIPSE", "SPLINE", "3DFACE"}
 _FILLS = {"SOLID", "TRACE"}
 _SAG = 1 / 4000  # of an entity's size, by which a chord may miss its curve
+_FINEST = 1e-9  # of its distance from the origin: a smaller curve is lost in rounding, and never flattens
 _FAULTS = (ValueError, TypeError, ArithmeticError, IndexError)
 
 
@@ -141,8 +142,9 @@ def _geometries(entity: DXFGraphic) -> list[BaseGeometry]:
 
 def _lines(path: paths.Path) -> Iterator[BaseGeometry]:
     for part in path.sub_paths():
-        corners = np.array([vertex.vec2 for vertex in part.control_vertices()]).reshape(-1, 2)
-        if len(corners) > 1 and 0 < (size := np.ptp(corners, axis=0).max()) < np.inf:
+        controls = np.array([vertex.xyz for vertex in part.control_vertices()]).reshape(-1, 3)
+        corners, reach = controls[:, :2], abs(controls).max(initial=0)
+        if 0 < reach < LARGEST_COORDINATE and (size := np.ptp(corners, axis=0).max()) > reach * _FINEST:
             if part.has_curves:
                 corners = np.array([vertex.vec2 for vertex in part.flattening(size * _SAG)])
             if np.hypot(*(corners[-1] - corners[0])) < size * _SAG:

@@ -14,8 +14,7 @@ from crowdtwin.twin.site.mistakes import read_limited
 
 MOST_SHAPES = 200_000
 MOST_POINTS = 2_000_000
-
-_LARGEST_COORDINATE = 1e11  # a national grid, in millimetres
+LARGEST_COORDINATE = 1e11  # a national grid, in millimetres
 
 
 def read_text(path: Path) -> str:
@@ -50,5 +49,5 @@ def check_geometries(geometries: Sequence[BaseGeometry]) -> None:
     check_size(len(geometries), len(points))
     if not len(points):
         raise InputError("it holds no shapes")
-    if not (abs(points) <= _LARGEST_COORDINATE).all():
+    if not (abs(points) <= LARGEST_COORDINATE).all():
         raise InputError("it has a coordinate that is not a number, or far too large")
