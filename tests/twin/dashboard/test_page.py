@@ -45,7 +45,7 @@ def test_users_text_stays_text(tmp_path, enter, visit):
     page.get_by_text("1,200 rejected").click()
     expect(page.get_by_text(f"row 3: {MARKUP} is no door")).to_be_visible()
     reads(region(page, "Alerts"), MARKUP)
-    reads(page.get_by_role("table", name="Doors"), f"toString outside → {MARKUP} – in– out")
+    reads(page.get_by_role("table", name="Doors"), f"toString outside → {MARKUP} – in – out")
     expect(page.locator("img[src=x]")).to_have_count(0)
 
 
@@ -55,19 +55,22 @@ def test_a_phone_needs_no_sideways_scrolling(page, stage):
     reads(region(page, "Alerts"), "WWW")
     eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"])
     assert region(page, "Plan").bounding_box()["width"] > 0.9 * PHONE["width"]
+    button(page, "Tools").click()
+    expect(page.get_by_role("tab", name="Sensors")).to_be_in_viewport()
+    expect(button(page, "Alerts 1")).to_be_in_viewport()
 
 
 def test_sensors_show_their_rate_their_faults_and_their_bias(page, stage):
     stage.show(
         sources=(
             SourceHealth(id="camera", last_heard=now(), interval=120),
-            SourceHealth(id="lost", rejected=1),
+            SourceHealth(id="lost"),
         ),
         faults=(SensorFault("west", "The counter at west is stuck."),),
         biases={"west": CounterBias(entered=1.25, left=0.95), "east": CounterBias(entered=1, left=1)},
     )
     tools = region(page, "Tools")
-    for text in ("lost nothing usable yet 1 rejected camera every 2 min", "west is stuck", "in 1 counter."):
+    for text in ("lost nothing usable yet camera every 2 min", "west is stuck", "in 1 counter."):
         reads(tools, text)
     expect(tools.get_by_role("row", name="west 20% too few 5% too many")).to_be_visible()
     reads(tools.get_by_role("tab", name="Sensors"), "2")

@@ -2,9 +2,10 @@
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import button, reads, region
+from support.browser import WALL, button, reads, region, zone
 from support.live import live
 from support.peers import eventually
+from support.sites import hall
 
 UNTOLD = {"mode": "normal", "doors": {}}
 
@@ -74,3 +75,27 @@ def test_the_real_state_is_set_only_once_it_is_confirmed(client, visit):
     )
     reads(page.get_by_role("banner"), "Evacuation mode")
     expect(door).to_have_value("out_only")
+
+
+def test_a_click_on_a_door_tries_closing_it_and_never_closes_it(tmp_path, enter, visit):
+    client = enter(live(tmp_path, hall(), forecast={"budget": 20_000}))
+    client.post("/api/observations", json=[{"id": n, "x": 4, "y": 5 + n} for n in range(10)])
+    page = visit(client, WALL)
+    expect(page.get_by_role("tab")).to_have_count(3)
+    button(page, "Door west").click()
+    reads(page.get_by_role("banner"), "What-if, not real west closed")
+    assert figures_of(page, "leave by", "west")[1] == "0"
+    reads(zone(page, "left"), "→")
+
+    page.get_by_role("tab", name="Operate").click()
+    button(page, "Door west").click()
+    expect(page.get_by_label("Real state of west")).to_be_focused()
+    assert client.get("/api/situation").json() == UNTOLD
+
+
+def test_a_what_if_waits_while_the_twin_is_busy_with_another(client, visit):
+    page = visit(client)
+    page.route("**/api/what-if", lambda route: route.fulfill(status=503), times=1)
+    page.get_by_role("tab", name="What-if").click()
+    button(page, "Try an evacuation").click()
+    assert figures_of(page, "people in 3 h", "hall")[1] == "0"

@@ -39,13 +39,23 @@ def stage(tmp_path):
 def test_zones_show_count_capacity_basis_and_forecast_with_no_empty_map(stage, enter, visit):
     page = visit(enter(stage.served()), WALL)
     reads(zone(page, "left"), "43 of 40 over capacity measured")
-    reads(zone(page, "left"), "in 2 min 52 46–58")
+    reads(zone(page, "left"), "52 in 2 min 46–58")
     reads(zone(page, "right"), "12 inferred 9–15")
     reads(zone(page, "gallery"), "– unknown no forecast")
     expect(zone(page, "left").locator("canvas")).to_be_visible()
     for text in ("≥55", "Leaves out 1 zone with no count."):
         reads(page.get_by_role("group", name="Whole site"), text)
     expect(region(page, "Plan")).to_have_count(0)
+
+
+def test_cards_follow_the_time_slider(stage, enter, visit):
+    page = visit(enter(stage.served()))
+    page.get_by_role("slider").fill("1000")
+    reads(zone(page, "left"), "of 40 over capacity forecast")
+    page.get_by_role("slider").fill("0")
+    reads(zone(page, "left"), "– of 40 unknown")
+    button(page, "Back to live").click()
+    reads(zone(page, "left"), "43 of 40 over capacity measured")
 
 
 def test_a_figure_is_the_last_count_before_a_time_or_the_forecast_for_it(stage, enter, visit):
@@ -68,7 +78,7 @@ def test_a_zone_has_its_doors_and_skill_and_takes_a_head_count(tmp_path, enter, 
     button(page, "Details of hall").click()
     details = page.get_by_role("dialog", name="hall")
     expect(details.get_by_role("table", name="Forecast skill").get_by_role("row")).to_have_count(2)
-    reads(details.get_by_role("table", name="Doors"), "main outside → hall 30 in8 out")
+    reads(details.get_by_role("table", name="Doors"), "main outside → hall 30 in 8 out")
 
     details.get_by_label("Head count").fill("61")
     page.keyboard.press("Enter")
@@ -88,8 +98,8 @@ def test_a_chart_has_the_stored_past_and_the_day_ahead(tmp_path, enter, visit):
     rows = [row for row in stored.value.json() if row["zone"] == "hall"]
     assert len(rows) >= 7 * 24
     assert rows[-1]["count"] or rows[-2]["count"]
-    button(page, "6 h").click()
-    reads(zone(page, "hall"), "in 3 h")
+    page.reload()
+    expect(button(page, "7 d")).to_have_attribute("aria-pressed", "true")
 
 
 def test_a_hundred_rooms_fit_a_wall_and_roll_up(tmp_path, enter, visit):

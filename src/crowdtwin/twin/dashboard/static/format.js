@@ -24,10 +24,11 @@ export const capitalised = (word) => word.charAt(0).toUpperCase() + word.slice(1
 
 export const storeyName = (id) => (/^-?\d+$/.test(id) ? `Storey ${id}` : id);
 
-/** A span of seconds in its largest unit, to the nearest half. */
+/** A span of seconds in its largest unit; below ten of them, to the nearest half. */
 export function duration(seconds) {
   const [size, unit] = UNITS.find(([size]) => seconds >= size) ?? [];
-  return size ? `${Math.round((2 * seconds) / size) / 2} ${unit}` : `${Math.max(Math.round(seconds), 0)} s`;
+  const parts = seconds < 10 * size ? 2 : 1;
+  return size ? `${Math.round((parts * seconds) / size) / parts} ${unit}` : `${Math.max(Math.round(seconds), 0)} s`;
 }
 
 /** Seconds since the epoch, from the API's ISO 8601 or from the feed's own number. */
@@ -43,8 +44,15 @@ function timeFormat(parts) {
 // Each takes seconds since the epoch and the site's timezone.
 export const clockTime = timeFormat({ timeStyle: "medium" });
 export const shortTime = timeFormat({ timeStyle: "short" });
+const weekday = timeFormat({ weekday: "short" });
 export const dayName = timeFormat({ weekday: "short", day: "numeric" });
 export const calendarDate = timeFormat({ day: "numeric", month: "short", year: "numeric" });
+
+/** The time of day, after the day's name unless that is today. */
+export function dayAndTime(seconds, now, timeZone) {
+  const today = calendarDate(seconds, timeZone) === calendarDate(now, timeZone);
+  return `${today ? "" : `${weekday(seconds, timeZone)} `}${shortTime(seconds, timeZone)}`;
+}
 
 /** Seconds since the site's last midnight, by its clock. */
 export const secondOfDay = (seconds, timeZone) =>

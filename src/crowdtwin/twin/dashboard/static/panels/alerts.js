@@ -1,7 +1,7 @@
 // The open alerts, the most urgent first; then the mutes in force, and the alerts that ended lately.
 
 import { html, useState } from "../vendor/preact-htm.js";
-import { capitalised, clockTime, counted, duration, measure, storeyName } from "../format.js";
+import { capitalised, counted, dayAndTime, duration, measure, storeyName } from "../format.js";
 import { AlertHistory } from "./alerts/history.js";
 import { Mutes, Responses, isMuted } from "./alerts/responses.js";
 import { SeverityIcon } from "./alerts/severity.js";
@@ -9,6 +9,7 @@ import { Table } from "./parts/controls.js";
 import { Icon } from "./parts/icons.js";
 
 const RECENT_SECONDS = 120; // for which an ended alert keeps its message
+const LISTED_SECONDS = 86400; // after which it is only in the history
 
 /** Critical before warning, then those that nobody has acknowledged, and then the newest first. */
 export function byUrgency(alerts) {
@@ -19,6 +20,7 @@ export function byUrgency(alerts) {
 export function Alerts({ current, ...shared }) {
   const { site, state, alerts, mayOperate, onSelect } = shared;
   const [searching, setSearching] = useState(false);
+  const ended = state.ended.filter(({ time }) => state.time - time < LISTED_SECONDS);
   const unanswered = alerts.filter(({ acknowledged }) => !acknowledged);
   return html`
     <section class="panel alerts" aria-label="Alerts">
@@ -38,7 +40,7 @@ export function Alerts({ current, ...shared }) {
       </ol>
       ${state.learning && html`<p class="quiet learning">Still learning what is usual here.</p>`}
       ${state.mutes.length > 0 && html`<${Mutes} state=${state} mayOperate=${mayOperate} />`}
-      ${state.ended.length > 0 && html`<${Ended} ...${shared} />`}
+      ${ended.length > 0 && html`<${Ended} ...${shared} ended=${ended} />`}
       ${searching && html`<${AlertHistory} site=${site} onSelect=${onSelect} onClose=${() => setSearching(false)} />`}
     </section>
   `;
@@ -75,12 +77,12 @@ function particulars(site, { severity, place, zone, people, test, acknowledged, 
   return [test && "Test", capitalised(severity), storey, zone, crowd, answer, muted && "muted"].filter(Boolean);
 }
 
-function Ended({ site, state, selected, mayOperate, onSelect }) {
+function Ended({ site, state, ended, selected, mayOperate, onSelect }) {
   return html`
     <div class="ended">
       <h2>Ended</h2>
       <ul class="rows">
-        ${state.ended.map((alert) => {
+        ${ended.map((alert) => {
           const { id, kind, severity, zone, opened, time, message, notes } = alert;
           const chosen = selected.alert === id;
           const isFalse = notes.some(({ action }) => action === "marked_false");
@@ -89,7 +91,7 @@ function Ended({ site, state, selected, mayOperate, onSelect }) {
               <button class="row" aria-pressed=${chosen} onClick=${() => onSelect(alert)}>
                 <${SeverityIcon} severity=${severity} />
                 <span>${capitalised(kind)} <span class="quiet">${[zone, isFalse && "false"].filter(Boolean).join(" · ")}</span></span>
-                <time class="aside">${clockTime(opened, site.timezone)}</time>
+                <time class="aside">${dayAndTime(opened, state.time, site.timezone)}</time>
               </button>
               ${(chosen || state.time - time < RECENT_SECONDS) && html`<p class="quiet">${message}</p>`}
               ${chosen && mayOperate && !isFalse && html`<${Responses} alert=${alert} ended />`}

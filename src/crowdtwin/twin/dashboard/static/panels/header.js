@@ -20,6 +20,7 @@ export function Header({ site, state, link, load, replay, sites, session, whatIf
         ${sites.length > 1 && html`<${Switcher} sites=${sites} />`}
         ${state && state.mode !== "normal" && html`<span class=${`pill mode ${state.mode}`}>${capitalised(state.mode)} mode</span>`}
         ${whatIf.marks && html`<${WhatIfFlag} whatIf=${whatIf} />`}
+        ${!warning && load?.notice && html`<p role="alert" class="overload" title=${load.notice}>${load.notice}</p>`}
         <nav aria-label="Page">
           <${Sound} alerts=${state?.alerts ?? []} mutes=${state?.mutes ?? []} blind=${Boolean(warning)} />
           ${mayOperate && html`<a class="button bare" href=${address("setup")} aria-label="Set up" title="Set up"><${Icon} name="set-up" /></a>`}
@@ -29,7 +30,6 @@ export function Header({ site, state, link, load, replay, sites, session, whatIf
         ${state && html`<time><span class="quiet">${calendarDate(state.time, site.timezone)}</span> ${time}</time>`}
       </div>
       ${warning && html`<p role="alert" class="banner"><strong>${label}.</strong> ${warning}</p>`}
-      ${!warning && load?.notice && html`<p role="alert" class="banner lesser">${load.notice}</p>`}
     </header>
   `;
 }

@@ -97,6 +97,18 @@ function Panels({ twin, whatIf, links, load, mayTry, mayOperate }) {
       <${Zones} ...${shared} onSelect=${selectZone} />
       <${Tools} ...${shared} links=${links} load=${load} mayTry=${mayTry} tool=${tool} onTool=${openTool} />
     </main>
+    <${Jumps} names=${["Alerts", site.plan && "Plan", "Zones", "Tools"].filter(Boolean)} alerts=${alerts} />
+  `;
+}
+
+/** On a phone the panels stand in one long column, and the alerts scroll out of sight. */
+function Jumps({ names, alerts }) {
+  const jump = (name) => document.querySelector(`section[aria-label="${name}"]`).scrollIntoView();
+  const tally = alerts.length > 0 && html`<span class=${`tally ${alerts[0].severity}`}>${alerts.length}</span>`;
+  return html`
+    <nav class="jumps" aria-label="Panels">
+      ${names.map((name) => html`<button onClick=${() => jump(name)}>${name} ${name === "Alerts" && tally}</button>`)}
+    </nav>
   `;
 }
 

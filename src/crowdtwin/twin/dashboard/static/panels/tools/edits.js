@@ -1,12 +1,14 @@
 // The edits of a what-if, and the twin's answer to them. Nothing here changes the site.
 
-import { useEffect, useMemo, useState } from "../../vendor/preact-htm.js";
+import { useEffect, useMemo, useRef, useState } from "../../vendor/preact-htm.js";
 import { post } from "../../feed/api.js";
 import { headCount } from "../../format.js";
 import { PASSAGES } from "../parts/passages.js";
 
 const NONE = { doors: {}, surges: [], evacuate: false };
 const SETTLE_MS = 250; // so that a few quick clicks make one request
+const BUSY = 503; // with someone else's what-if
+const BUSY_MS = 1000;
 
 export const surgeInWords = ({ door, people }) => `${headCount(people)} more by ${door}`;
 
@@ -19,21 +21,25 @@ export function inWords({ doors, surges, evacuate }) {
 export function useWhatIf() {
   const [edits, setEdits] = useState(NONE);
   const [answer, setAnswer] = useState({});
+  const running = useRef(Promise.resolve());
   const active = inWords(edits).length > 0;
 
   useEffect(() => {
     if (!active) return undefined;
-    const stop = new AbortController();
-    const ask = () =>
-      post("api/what-if", edits, { signal: stop.signal }).then(
-        (result) => setAnswer({ edits, result }),
-        (error) => stop.signal.aborted || setAnswer({ edits, error }),
-      );
-    const timer = setTimeout(ask, SETTLE_MS);
-    return () => {
-      clearTimeout(timer);
-      stop.abort();
-    };
+    let wanted = true;
+    // The twin runs one what-if at a time and cannot drop one, so each waits for the last.
+    const askIn = (ms) => setTimeout(() => (running.current = running.current.then(ask)), ms);
+    async function ask() {
+      if (!wanted) return;
+      try {
+        setAnswer({ edits, result: await post("api/what-if", edits) });
+      } catch (error) {
+        if (error.status === BUSY) askIn(BUSY_MS);
+        else setAnswer({ edits, error });
+      }
+    }
+    askIn(SETTLE_MS);
+    return () => (wanted = false);
   }, [edits]);
 
   return useMemo(() => {
@@ -43,7 +49,7 @@ export function useWhatIf() {
 
     /** Close a door, or open one that is really closed; a second time, leave it as it is. */
     function toggleDoor(door, real) {
-      const { [door]: edited, ...others } = edits.doors;
+      const others = Object.fromEntries(Object.entries(edits.doors).filter(([id]) => id !== door));
       change({ doors: Object.hasOwn(edits.doors, door) ? others : { ...others, [door]: real === "closed" ? "open" : "closed" } });
     }
 

@@ -1,7 +1,7 @@
 // Whether the twin's input and output can be trusted: each source, each counter's bias, and the links.
 
 import { html } from "../../vendor/preact-htm.js";
-import { counted, duration, headCount, percent } from "../../format.js";
+import { capitalised, counted, duration, headCount, percent } from "../../format.js";
 import { Table } from "../parts/controls.js";
 
 const JUST_NOW = 2; // s
@@ -51,10 +51,10 @@ function Source({ source, faulty, now }) {
         <span class="name">${source.id}</span>
         <span class="aside">${flowing && `${rate(source.interval)} · `}${heard}</span>
       </p>
-      ${source.rejected > 0 &&
+      ${source.rejections.length > 0 &&
       html`
         <details>
-          <summary>${headCount(source.rejected)} rejected</summary>
+          <summary>${source.rejected ? `${headCount(source.rejected)} rejected` : "Remarks"}</summary>
           <ul>${source.rejections.map(({ place, cause }) => html`<li>${place}: ${cause}</li>`)}</ul>
         </details>
       `}
@@ -69,8 +69,8 @@ function Link({ link: { name, up, problem, waiting, dropped } }) {
   return html`
     <li class=${up == null ? "untried" : up ? "up" : "down"}>
       <p class="row">
-        <span class="name">${name}</span>
-        <span class="aside">${[...backlog, up == null ? "not tried yet" : up ? "connected" : "down"].filter(Boolean).join(" · ")}</span>
+        <span class="name">${capitalised(name)}</span>
+        <span class="aside">${[...backlog, up == null ? "not tried yet" : up ? "working" : "down"].filter(Boolean).join(" · ")}</span>
       </p>
       ${problem && html`<p class="quiet">${problem}</p>`}
     </li>

@@ -2,7 +2,7 @@
 
 import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import uPlot from "../../vendor/uplot.js";
-import { clockTime, dayName, duration, headCount, range, secondOfDay, shortTime } from "../../format.js";
+import { clockTime, dayAndTime, dayName, duration, headCount, range, secondOfDay, shortTime } from "../../format.js";
 import { useOnScreen, useSize } from "../../hooks.js";
 import { colour, font } from "../../theme.js";
 import { figureAt } from "./series.js";
@@ -12,6 +12,7 @@ const FEWEST_PEOPLE = 5; // on the y axis, so that one person is no mountain
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5].flatMap((power) => [power, 2 * power, 5 * power]);
 const CLOCK_STEPS = [1, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880].map((minutes) => 60 * minutes);
 const CLOCK_FROM = 28; // letters of width, below which a chart names only its ends
+const TO_THE_SECOND = 600; // s from now
 const TICK_ROOM = 6; // letters
 
 /** Drawn only while on or near the screen, since a site may have hundreds. */
@@ -42,8 +43,8 @@ export function Chart({ place, span, time, timezone, onClick }) {
 
 function Reading({ place, time, timezone }) {
   const { count, low, high } = figureAt(place, time);
-  const clock = Math.abs(time - place.now.time) < 600 ? clockTime : shortTime;
-  return html`<p class="reading">${clock(time, timezone)} <b>${headCount(count)}</b> ${high - low >= 1 && range(low, high)}</p>`;
+  const when = Math.abs(time - place.now.time) < TO_THE_SECOND ? clockTime(time, timezone) : dayAndTime(time, place.now.time, timezone);
+  return html`<p class="reading">${when} <b>${headCount(count)}</b> ${high - low >= 1 && range(low, high)}</p>`;
 }
 
 /** Time; the count; each forecast with its high and low; and the capacity if it is near enough to show. */
@@ -81,7 +82,7 @@ function options({ width, height }, shown, onPoint) {
     },
     axes: [
       { ...axis, grid, size: 1.6 * letter, ...(letters < CLOCK_FROM ? endTicks(letters) : clockTicks(shown, letters)) },
-      { ...axis, grid, size: (_, labels) => letter * (1 + 0.6 * (labels?.at(-1)?.length ?? 3)), space: 2.2 * letter, incrs: WHOLE_STEPS },
+      { ...axis, grid, size: (_, labels) => letter * (1 + 0.6 * (labels?.at(-1)?.length ?? 3)), space: Math.max(2 * letter, height / 7), incrs: WHOLE_STEPS },
     ],
     series: [
       {},

@@ -9,15 +9,19 @@ const UNKNOWN = [null, null];
 
 /** The busiest first. */
 export function Flows({ doors, state, forecast }) {
-  const traffic = ({ id }) => (entryOf(state.passed, id) ?? UNKNOWN).reduce((sum, people) => sum + people, 0);
-  const inAndOut = ([entered, left] = UNKNOWN) => html`<span class="way">${headCount(entered)} in</span><span class="way">${headCount(left)} out</span>`;
+  const counted = (id) => entryOf(state.passed, id) ?? UNKNOWN;
+  const expected = (id) => entryOf(forecast?.flows ?? {}, id) ?? UNKNOWN;
+  const traffic = ({ id }) => counted(id).reduce((sum, people) => sum + people, 0);
+  const most = Math.max(1, ...doors.flatMap(({ id }) => [...counted(id), ...expected(id)]));
+  const way = (people, name) => html`<span class="way" style=${{ "--share": people / most }}>${headCount(people)} ${name}</span>`;
+  const inAndOut = ([entered, left]) => html`<div class="ways">${way(entered, "in")} ${way(left, "out")}</div>`;
   const rows = doors
     .toSorted((a, b) => traffic(b) - traffic(a))
     .map(({ id, into, from }) => {
       const passage = passageOf(state, id);
       const name = html`${id} ${passage !== "open" && html`<span class="pill">${PASSAGES[passage]}</span>`}
         <span class="quiet sides">${from ?? "outside"} → ${into ?? "the floor"}</span>`;
-      return [name, inAndOut(entryOf(state.passed, id)), inAndOut(entryOf(forecast?.flows ?? {}, id))];
+      return [name, inAndOut(counted(id)), inAndOut(expected(id))];
     });
   const columns = ["door", "counted, last hour", forecast ? `forecast, next ${duration(forecast.flow_horizon)}` : "forecast"];
   return html`<div class="flows"><${Table} label="Doors" columns=${columns} rows=${rows} /></div>`;

@@ -1,11 +1,11 @@
 // The pieces of a zone's card: its count against its capacity, what that rests on, and what comes next.
 
 import { html } from "../../vendor/preact-htm.js";
-import { dayName, duration, headCount, range, shortTime, signed } from "../../format.js";
+import { dayAndTime, duration, headCount, range, signed } from "../../format.js";
 import { figureAt } from "./series.js";
 
 const NEARLY_FULL = 0.8; // of capacity
-const BY_THE_CLOCK = 4 * 3600; // s: a forecast that reaches further is summed up by its peak
+const SOON = 3600; // s
 
 /** The figure at `time`, with its `share` of capacity, that in words, and the class that signals it. */
 export function standing(place, time) {
@@ -41,21 +41,24 @@ export function Basis({ figure: { basis, low, high } }) {
   `;
 }
 
-/** The forecast's end, or a long one's peak; in a what-if, where the two forecasts differ most. */
+/** The forecast for an hour on, or as far as it goes, and its later peak. In a what-if, the widest gap. */
 export function Outlook({ place, timezone }) {
   const known = place.ahead.filter(({ count }) => count != null);
   if (!known.length) return html`<p class="quiet spread">no forecast</p>`;
   if (place.changed) return html`<${Difference} place=${place} />`;
-  const last = known.at(-1);
-  const point = last.horizon > BY_THE_CLOCK ? highest(known, ({ count }) => count) : last;
-  const day = dayName(point.time, timezone) === dayName(place.now.time, timezone) ? "" : "tomorrow ";
-  const when = last.horizon > BY_THE_CLOCK ? `peak ${day}${shortTime(point.time, timezone)}` : `in ${duration(last.horizon)}`;
-  return html`
+  const soon = known.findLast(({ horizon }) => horizon <= SOON) ?? known[0];
+  const later = known.filter(({ time }) => time > soon.time);
+  const peak = later.length > 0 && highest(later, ({ count }) => count);
+  const line = (point, when) => html`
     <p class="quiet spread outlook">
-      <span>${when} <b>${headCount(point.count)}</b></span>
+      <span><b>${atLeast(point)}${headCount(point.count)}</b> ${when}</span>
       <span title="80% band">${range(point.low, point.high)}</span>
     </p>
   `;
+  return [
+    line(soon, `in ${duration(soon.horizon)}`),
+    peak && peak.count >= 1 && line(peak, `peak at ${dayAndTime(peak.time, place.now.time, timezone)}`),
+  ];
 }
 
 const highest = (items, size) => items.reduce((best, item) => (size(item) > size(best) ? item : best));
@@ -70,7 +73,7 @@ function Difference({ place }) {
   const { horizon, count, before } = widestGap(place);
   return html`
     <p class="quiet spread outlook">
-      <span>in ${duration(horizon)} <b>${headCount(before)}</b> → <b class="changed">${headCount(count)}</b></span>
+      <span><b>${headCount(before)}</b> → <b class="changed">${headCount(count)}</b> in ${duration(horizon)}</span>
       <span>${signed(Math.round(count) - Math.round(before))}</span>
     </p>
   `;

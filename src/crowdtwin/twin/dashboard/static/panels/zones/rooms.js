@@ -4,13 +4,14 @@ import { html, useMemo, useState } from "../../vendor/preact-htm.js";
 import { counted, headCount, signed } from "../../format.js";
 import { TimeSlider } from "../../time/slider.js";
 import { SeverityIcon } from "../alerts/severity.js";
-import { Choice, Search, matches } from "../parts/controls.js";
+import { Choice, IconButton, Search, matches } from "../parts/controls.js";
 import { Card, useRevealed } from "./card.js";
 import { Chart } from "./chart.js";
 import { Key } from "./details.js";
 import { Flows } from "./doors.js";
 import { Basis, Count, Gauge, Outlook, atLeast, standing, widestGap } from "./figure.js";
 import { capacityOf, sumOf } from "./series.js";
+import { Record } from "./skill.js";
 
 const MOST_CARDS = 6; // more rooms than that get a tile each
 const ORDERS = [
@@ -37,7 +38,7 @@ export function Rooms(shared) {
 
 const wholeOf = (parts) => (parts.length > 1 ? { ...sumOf(parts), capacity: capacityOf(parts), parts } : parts[0]);
 
-function Whole({ site, state, place, rooms, span, time, ranges, onTime, onDetails }) {
+function Whole({ site, state, place, rooms, span, time, ranges, skills, onTime, onDetails }) {
   const figure = standing(place, time);
   const figures = rooms.map((room) => standing(room, time));
   const unknown = figures.filter(({ count }) => count == null).length;
@@ -53,6 +54,7 @@ function Whole({ site, state, place, rooms, span, time, ranges, onTime, onDetail
         <h2>${place.id ?? "Whole site"}</h2>
         <${Key} trial=${Boolean(place.changed)} />
         <${Choice} ...${ranges} />
+        ${place.id && html`<${IconButton} icon="expand" label=${`Details of ${place.id}`} onClick=${() => onDetails(place.id)} />`}
       </div>
       <div class="zone">
         <${Count} place=${place} figure=${figure} />
@@ -62,7 +64,7 @@ function Whole({ site, state, place, rooms, span, time, ranges, onTime, onDetail
         ${figure.partial && html`<p class="problem quiet">Leaves out ${counted(unknown, "zone")} with no count.</p>`}
         ${rooms.length > 1 &&
         html`<dl>${tallies.map(([name, zones, signal]) => html`<div class=${zones ? signal : ""}><dt>${name}</dt><dd>${zones}</dd></div>`)}</dl>`}
-        ${place.id && html`<button class="button" onClick=${() => onDetails(place.id)}>Details</button>`}
+        ${place.id && !place.parts && html`<${Record} skill=${skills.get(place.id)} />`}
       </div>
       <${Chart} place=${place} span=${span} time=${time} timezone=${site.timezone} />
       <${TimeSlider} time=${time} onTime=${onTime} now=${state.time} back=${span.back} ahead=${span.ahead} timezone=${site.timezone} />
