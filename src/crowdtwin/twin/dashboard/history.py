@@ -16,7 +16,9 @@ _SHORTEST_SPAN = 300.0  # s, as far back as the plan goes
 
 class History:
     def __init__(self, site: Site) -> None:
-        self._reach = max(site.horizons)
+        # A site that forecasts both seconds and hours ahead has its hours charted from the store.
+        near = [horizon for horizon in site.horizons if horizon <= _SHORTEST_SPAN]
+        self._reach = max(near or site.horizons)
         self._span = max(_LOOKS_BACK * self._reach, _SHORTEST_SPAN)
         self._step = microseconds(self._span / _SAMPLES)
         self._times: deque[int] = deque(maxlen=_SAMPLES)

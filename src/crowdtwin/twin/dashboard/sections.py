@@ -27,6 +27,7 @@ def outline(site: Site) -> dict[str, object]:
     return {
         "passages": [{"id": id, "is_door": id in sides, **sides.get(id, {})} for id in passage_ids(site)],
         "parents": {zone.id: zone.within for zone in site.zones if zone.within},
+        "reach": max(site.horizons),
         "alert_kinds": list(Kind),
     }
 

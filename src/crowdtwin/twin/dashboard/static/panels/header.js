@@ -9,8 +9,11 @@ import { Session } from "./parts/session.js";
 import { Switcher } from "./sites.js";
 import { inWords } from "./tools/edits.js";
 
+const DATED_FROM = 365 * 86400; // s: a recording with earlier times counts them from its own start
+
 export function Header({ site, state, link, load, replay, sites, session, whatIf, mayOperate }) {
   const time = state && clockTime(state.time, site.timezone);
+  const date = state?.time > DATED_FROM && calendarDate(state.time, site.timezone);
   const { label, warning, good } = condition(link, state, time, replay);
   return html`
     <header>
@@ -27,7 +30,7 @@ export function Header({ site, state, link, load, replay, sites, session, whatIf
           <${Session} session=${session} />
         </nav>
         <span role="status" class=${`pill link ${good ?? ""}`}>${label}</span>
-        ${state && html`<time><span class="quiet">${calendarDate(state.time, site.timezone)}</span> ${time}</time>`}
+        ${state && html`<time><span class="quiet">${date}</span> ${time}</time>`}
       </div>
       ${warning && html`<p role="alert" class="banner"><strong>${label}.</strong> ${warning}</p>`}
     </header>
@@ -47,9 +50,8 @@ function condition(link, state, time, replay) {
   const frozen = state ? `Everything below is as it was at ${time}.` : "";
   if (link === "lost") return { label: "Connection lost", warning: `${frozen} Trying again…` };
   if (!state) return { label: link === "connecting" ? "Connecting" : "Starting" };
-  if (replay?.ended) return { label: "Replay ended", good: "replay" };
   if (link === "stalled") return { label: "Stale data", warning: `The twin has stopped updating. ${frozen}` };
-  if (replay) return { label: `Replay ×${replay.speed}`, good: "replay" };
+  if (replay) return { label: replay.ended ? "Replay ended" : `Replay ×${replay.speed}`, good: "replay" };
   if (!state.reporting) {
     return { label: "No live data", warning: "No sensor is reporting, so no figure below is being measured." };
   }

@@ -18,12 +18,14 @@ const REPLAY_EVERY = 2;
 const NOT_FOUND = 404;
 
 export function LiveView({ sites, session }) {
-  const twin = useTwin();
+  const fed = useTwin();
+  const replay = useReplay();
+  // The clock of a replay that has ended stands still, and rightly.
+  const twin = replay?.ended && fed.link === "stalled" ? { ...fed, link: "live" } : fed;
   const { site, state, link } = twin;
   const whatIf = useWhatIf();
   const links = usePolled("api/links", LINKS_EVERY).value;
   const load = sites.find(({ name }) => name === site?.name)?.load;
-  const replay = useReplay();
   const mayTry = session.may.includes("operate");
   const shared = { whatIf, links, load, mayTry, mayOperate: mayTry && !replay };
 
@@ -33,7 +35,7 @@ export function LiveView({ sites, session }) {
   }, [site, state]);
 
   return html`
-    <div class=${`page ${link === "lost" || (link === "stalled" && !replay?.ended) ? "out-of-date" : ""}`}>
+    <div class=${`page ${["lost", "stalled"].includes(link) ? "out-of-date" : ""}`}>
       <${Header} site=${site} state=${state} link=${link} replay=${replay} sites=${sites} session=${session} ...${shared} />
       ${site && state && html`<${Panels} twin=${twin} ...${shared} />`}
       <${Notice} />

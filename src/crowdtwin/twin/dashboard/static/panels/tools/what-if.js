@@ -50,8 +50,9 @@ function Arrivals({ site, onAdd }) {
   }
 
   if (!doors.length) return null;
-  const options = spans.toSorted((a, b) => a - b).map((span) => [span, `in ${duration(span)}`]);
+  const options = spans.toSorted((a, b) => a - b).map((span) => [span, `over ${duration(span)}`]);
   return html`
+    <h3>More arrivals</h3>
     <form class="fields arrivals" aria-label="Arrivals" onSubmit=${onSubmit}>
       <input type="number" aria-label="More people" min="1" required value=${surge.people} onInput=${({ target }) => set("people")(target.value)} />
       <${Select} label="By door" options=${doors.map((id) => [id, `by ${id}`])} value=${surge.door} onChoose=${set("door")} />

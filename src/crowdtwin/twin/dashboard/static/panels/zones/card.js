@@ -29,7 +29,7 @@ export function Card({ place, site, span, time, skills, selected, onSelect, onDe
       <${Gauge} share=${figure.share} />
       <${Basis} figure=${figure} />
       <${Chart} place=${place} span=${span} time=${time} timezone=${site.timezone} onClick=${() => onDetails(place.id)} />
-      <${Outlook} place=${place} timezone=${site.timezone} />
+      <${Outlook} place=${place} span=${span} timezone=${site.timezone} />
       <${Record} skill=${skills.get(place.id)} />
     </li>
   `;

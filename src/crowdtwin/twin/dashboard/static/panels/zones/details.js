@@ -19,7 +19,7 @@ export function Details({ place, site, state, forecast, span, time, skills, rang
           <${Count} place=${place} figure=${figure} />
           <${Gauge} share=${figure.share} />
           <${Basis} figure=${figure} />
-          <${Outlook} place=${place} timezone=${site.timezone} />
+          <${Outlook} place=${place} span=${span} timezone=${site.timezone} />
         </div>
         ${figure.density != null && html`<p class="quiet">${figure.density.toFixed(2)} people/m², level of service ${figure.level_of_service}</p>`}
         <${Choice} ...${ranges} />

@@ -42,8 +42,8 @@ export function Basis({ figure: { basis, low, high } }) {
 }
 
 /** The forecast for an hour on, or as far as it goes, and its later peak. In a what-if, the widest gap. */
-export function Outlook({ place, timezone }) {
-  const known = place.ahead.filter(({ count }) => count != null);
+export function Outlook({ place, span, timezone }) {
+  const known = place.ahead.filter(({ count, horizon }) => count != null && horizon <= span.ahead);
   if (!known.length) return html`<p class="quiet spread">no forecast</p>`;
   if (place.changed) return html`<${Difference} place=${place} />`;
   const soon = known.findLast(({ horizon }) => horizon <= SOON) ?? known[0];

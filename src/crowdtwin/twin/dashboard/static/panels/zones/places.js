@@ -21,7 +21,7 @@ export function useRange(site, history) {
   const reach = history?.reach ?? 0;
   const shortest = Math.max(2 * reach, SHORTEST_BACK);
   const ranges = [{ back: shortest, ahead: reach, step: Math.ceil(shortest / STORED_POINTS) }, ...LONGER_RANGES.filter(({ back }) => back > shortest)];
-  const [back, onChoose] = usePreference(`range.${site.name}`, site.plan ? shortest : DAY);
+  const [back, onChoose] = usePreference(`range.${site.name}`, site.plan && site.reach < HOUR ? shortest : DAY);
   const range = ranges.find((one) => one.back === back) ?? ranges[0];
   const options = ranges.map((one) => [one.back, duration(one.back)]);
   return [range, { label: "Range", options, value: range.back, onChoose }];
@@ -31,7 +31,7 @@ export function useRange(site, history) {
 export function usePlaces({ site, state, history, forecast, whatIf, time }, range) {
   const parameters = { from: Math.floor(state.time - range.back - range.step), step: range.step };
   const stored = useByZone(usePolled("api/history", REFRESH_SECONDS, { parameters, key: range.back }).value);
-  const beyond = range.ahead > (history?.reach ?? Infinity);
+  const beyond = range.ahead > site.reach;
   const day = useByZone(usePolled(beyond ? "api/forecast/day" : null, REFRESH_SECONDS).value);
   const unchanged = useByZone(whatIf.result?.unchanged.occupancy);
   const changed = useByZone(whatIf.result?.changed.occupancy);

@@ -60,7 +60,7 @@ function Whole({ site, state, place, rooms, span, time, ranges, skills, onTime, 
         <${Count} place=${place} figure=${figure} />
         <${Gauge} share=${figure.share} />
         <${Basis} figure=${figure} />
-        <${Outlook} place=${place} timezone=${site.timezone} />
+        <${Outlook} place=${place} span=${span} timezone=${site.timezone} />
         ${figure.partial && html`<p class="problem quiet">Leaves out ${counted(unknown, "zone")} with no count.</p>`}
         ${rooms.length > 1 &&
         html`<dl>${tallies.map(([name, zones, signal]) => html`<div class=${zones ? signal : ""}><dt>${name}</dt><dd>${zones}</dd></div>`)}</dl>`}
