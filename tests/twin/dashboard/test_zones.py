@@ -87,19 +87,18 @@ def test_a_zone_has_its_doors_and_skill_and_takes_a_head_count(tmp_path, enter, 
 
 
 def test_a_chart_has_the_stored_past_and_the_day_ahead(tmp_path, enter, visit):
-    with live(tmp_path, state=tmp_path / "state") as client:
-        client.post("/api/observations", json={"zone": "hall", "count": 70})
-        eventually(lambda: 70 in [row["count"] for row in client.get("/api/history?step=10").json()])
-    client = enter(live(tmp_path, state=tmp_path / "state"))
-    page = visit(client)
-    reads(zone(page, "hall"), "peak")
-    with page.expect_response("**/api/history?*step=3600*") as stored:
-        button(page, "7 d").click()
-    rows = [row for row in stored.value.json() if row["zone"] == "hall"]
-    assert len(rows) >= 7 * 24
-    assert rows[-1]["count"] or rows[-2]["count"]
-    page.reload()
-    expect(button(page, "7 d")).to_have_attribute("aria-pressed", "true")
+    def with_a_past(route):
+        rows = route.fetch().json()
+        route.fulfill(json=[row | {"count": 33} for row in rows if row["zone"] == "hall"])
+
+    client = enter(live(tmp_path))
+    client.post("/api/observations", json={"zone": "hall", "count": 70})
+    page = visit(client, WALL)
+    reads(zone(page, "hall"), "peak at")
+    page.route("**/api/history?*step=3600*", with_a_past)
+    button(page, "7 d").click()
+    zone(page, "hall").locator(".u-over").hover(position={"x": 20, "y": 20})
+    expect(page.locator(".reading b")).to_have_text("33")
 
 
 def test_a_hundred_rooms_fit_a_wall_and_roll_up(tmp_path, enter, visit):

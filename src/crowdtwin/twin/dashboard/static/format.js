@@ -16,7 +16,8 @@ export const range = (low, high) => `${headCount(low)}–${headCount(high)}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
 /** A change, with its sign. */
-export const signed = (change) => (Math.round(change) ? `${change > 0 ? "+" : "−"}${headCount(Math.abs(change))}` : "±0");
+export const signed = (change) =>
+  Math.round(change) ? `${change > 0 ? "+" : "−"}${headCount(Math.abs(change))}` : "±0";
 
 export const counted = (count, one, many = `${one}s`) => `${headCount(count)} ${Math.round(count) === 1 ? one : many}`;
 

@@ -4,6 +4,7 @@ import { useEffect, useRef, useState } from "./vendor/preact-htm.js";
 import { get } from "./feed/api.js";
 
 const RETRY_SECONDS = 5;
+const PATIENCE_SECONDS = 7; // past the time for the next request, after which this one has failed
 
 /** `{ width, height }` in pixels; null until the element is laid out. */
 export function useSize(ref) {
@@ -40,7 +41,8 @@ export function usePolled(path, seconds, { parameters, key } = {}) {
     const stop = new AbortController();
     let timer;
     async function ask() {
-      const news = await get(path, latest.current, { signal: stop.signal }).then(
+      const signal = AbortSignal.any([stop.signal, AbortSignal.timeout(1000 * (seconds + PATIENCE_SECONDS))]);
+      const news = await get(path, latest.current, { signal }).then(
         (value) => ({ value, error: null }),
         (error) => ({ error }),
       );

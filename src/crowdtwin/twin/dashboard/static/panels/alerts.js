@@ -25,16 +25,20 @@ export function Alerts({ current, ...shared }) {
   return html`
     <section class="panel alerts" aria-label="Alerts">
       <div class="heading">
-        <h2>Alerts ${alerts.length > 0 && html`<span class=${`tally ${alerts[0].severity}`}>${alerts.length}</span>`}</h2>
+        <h2>
+          Alerts ${alerts.length > 0 && html`<span class=${`tally ${alerts[0].severity}`}>${alerts.length}</span>`}
+        </h2>
         <button class="button bare" onClick=${() => setSearching(true)}><${Icon} name="history" /> History</button>
       </div>
       <p class="for-screen-readers" aria-live="assertive">
         ${unanswered.map(({ id, severity, kind, zone }) => html`<span key=${id}>${[severity, kind, zone].join(" ")}. </span>`)}
       </p>
-      ${alerts.length === 0 &&
-      (current
-        ? html`<p class="all-clear"><${Icon} name="check" /> No open alerts.</p>`
-        : html`<p class="all-clear warning">New alerts cannot reach this page.</p>`)}
+      ${
+        alerts.length === 0 &&
+        (current
+          ? html`<p class="all-clear"><${Icon} name="check" /> No open alerts.</p>`
+          : html`<p class="all-clear warning">New alerts cannot reach this page.</p>`)
+      }
       <ol>
         ${alerts.map((alert, rank) => html`<${Alert} key=${alert.id} ...${shared} alert=${alert} first=${rank === 0} />`)}
       </ol>
@@ -55,10 +59,14 @@ function Alert({ site, state, alert, first, selected, mayOperate, onSelect }) {
     measure(observed),
   ]);
   return html`
-    <li class=${`card alert ${alert.severity} ${alert.acknowledged || muted ? "answered" : ""} ${chosen ? "selected" : ""}`}>
+    <li
+      class=${`card alert ${alert.severity} ${alert.acknowledged || muted ? "answered" : ""} ${chosen ? "selected" : ""}`}
+    >
       <h3>
         <${SeverityIcon} severity=${alert.severity} />
-        <button class="whole-card" aria-pressed=${chosen} onClick=${() => onSelect(alert)}>${capitalised(alert.kind)}</button>
+        <button class="whole-card" aria-pressed=${chosen} onClick=${() => onSelect(alert)}>
+          ${capitalised(alert.kind)}
+        </button>
         <span class="aside">${duration(state.time - alert.opened)} ago</span>
       </h3>
       <p>${alert.message}</p>
@@ -86,11 +94,12 @@ function Ended({ site, state, ended, selected, mayOperate, onSelect }) {
           const { id, kind, severity, zone, opened, time, message, notes } = alert;
           const chosen = selected.alert === id;
           const isFalse = notes.some(({ action }) => action === "marked_false");
+          const remarks = [zone, isFalse && "false"].filter(Boolean).join(" · ");
           return html`
             <li key=${id} class=${chosen ? "selected" : ""}>
               <button class="row" aria-pressed=${chosen} onClick=${() => onSelect(alert)}>
                 <${SeverityIcon} severity=${severity} />
-                <span>${capitalised(kind)} <span class="quiet">${[zone, isFalse && "false"].filter(Boolean).join(" · ")}</span></span>
+                <span>${capitalised(kind)} <span class="quiet">${remarks}</span></span>
                 <time class="aside">${dayAndTime(opened, state.time, site.timezone)}</time>
               </button>
               ${(chosen || state.time - time < RECENT_SECONDS) && html`<p class="quiet">${message}</p>`}

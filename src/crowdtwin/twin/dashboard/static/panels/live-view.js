@@ -36,7 +36,15 @@ export function LiveView({ sites, session }) {
 
   return html`
     <div class=${`page ${["lost", "stalled"].includes(link) ? "out-of-date" : ""}`}>
-      <${Header} site=${site} state=${state} link=${link} replay=${replay} sites=${sites} session=${session} ...${shared} />
+      <${Header}
+        site=${site}
+        state=${state}
+        link=${link}
+        replay=${replay}
+        sites=${sites}
+        session=${session}
+        ...${shared}
+      />
       ${site && state && html`<${Panels} twin=${twin} ...${shared} />`}
       <${Notice} />
     </div>

@@ -27,15 +27,17 @@ export function Overview({ sites: { value: sites, error }, session }) {
       </header>
       <main class="overview">
         <ul>
-          ${sites.toSorted((a, b) => urgency(b) - urgency(a)).map(
-            (site) => html`
-              <li key=${site.name} class=${`card site ${site.severity ?? ""}`}>
-                <h2 class="title"><a class="whole-card" href=${pageOf(site.name)}>${site.name}</a></h2>
-                <${Condition} site=${site} />
-                <${Figures} site=${site} />
-              </li>
-            `,
-          )}
+          ${sites
+            .toSorted((a, b) => urgency(b) - urgency(a))
+            .map(
+              (site) => html`
+                <li key=${site.name} class=${`card site ${site.severity ?? ""}`}>
+                  <h2 class="title"><a class="whole-card" href=${pageOf(site.name)}>${site.name}</a></h2>
+                  <${Condition} site=${site} />
+                  <${Figures} site=${site} />
+                </li>
+              `,
+            )}
         </ul>
       </main>
     </div>
@@ -50,24 +52,29 @@ function Figures({ site: { people, fullest_zone: zone, fullest_share: share, sil
   ].filter(Boolean);
   return html`
     ${people != null && html`<p class="figure"><strong>${headCount(people)}</strong> <span class="quiet">people</span></p>`}
-    ${zone &&
-    html`
-      <p class="spread"><span>Fullest: ${zone}</span> <b>${percent(share)}</b></p>
-      <${Gauge} share=${share} />
-    `}
+    ${
+      zone &&
+      html`
+        <p class="spread"><span>Fullest: ${zone}</span> <b>${percent(share)}</b></p>
+        <${Gauge} share=${share} />
+      `
+    }
     ${troubles.length > 0 && html`<p class="problem">${troubles.join(" · ")}</p>`}
   `;
 }
 
 function Condition({ site: { ready, alerts, severity } }) {
-  if (alerts) return html`<span class="condition"><${SeverityIcon} severity=${severity} /> ${counted(alerts, "alert")}</span>`;
+  if (alerts)
+    return html`<span class="condition"><${SeverityIcon} severity=${severity} /> ${counted(alerts, "alert")}</span>`;
   if (!ready) return html`<span class="condition warning">Not running</span>`;
   return html`<span class="condition calm"><${Icon} name="check" /> No alerts</span>`;
 }
 
 /** Its button shows the worst alert of the other sites, so that watching one does not hide them. */
 export function Switcher({ sites }) {
-  const [worst] = sites.filter(({ name, alerts }) => name !== siteName && alerts).sort((a, b) => urgency(b) - urgency(a));
+  const [worst] = sites
+    .filter(({ name, alerts }) => name !== siteName && alerts)
+    .sort((a, b) => urgency(b) - urgency(a));
   return html`
     <button class="button" popovertarget="sites">
       Sites ${worst && html`<${SeverityIcon} severity=${worst.severity} />`} <${Icon} name="down" />
@@ -77,7 +84,9 @@ export function Switcher({ sites }) {
       ${sites.map(
         (site) => html`
           <li key=${site.name} class=${site.severity}>
-            <a href=${pageOf(site.name)} aria-current=${site.name === siteName && "page"}>${site.name} <${Condition} site=${site} /></a>
+            <a href=${pageOf(site.name)} aria-current=${site.name === siteName && "page"}
+              >${site.name} <${Condition} site=${site}
+            /></a>
           </li>
         `,
       )}

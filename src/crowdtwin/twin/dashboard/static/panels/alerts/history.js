@@ -14,12 +14,18 @@ const TYPING_MS = 200;
 export function AlertHistory({ site, onSelect, onClose }) {
   const [filter, setFilter] = useState({ q: "", kind: "", severity: "", zone: "", from: "", to: "" });
   const set = (name) => (value) => setFilter((last) => ({ ...last, [name]: value }));
-  const parameters = { ...filter, from: filter.from && `${filter.from}T00:00:00`, to: filter.to && `${filter.to}T23:59:59.999` };
+  const parameters = {
+    ...filter,
+    from: filter.from && `${filter.from}T00:00:00`,
+    to: filter.to && `${filter.to}T23:59:59.999`,
+  };
   const { rows, error, more } = useSearch(parameters);
   const select = (label, name, all, options) =>
     html`<${Select} label=${label} options=${[["", all], ...options]} value=${filter[name]} onChoose=${set(name)} />`;
   const day = (label, name) =>
-    html`<label>${label} <input type="date" value=${filter[name]} onInput=${({ target }) => set(name)(target.value)} /></label>`;
+    html`<label
+      >${label} <input type="date" value=${filter[name]} onInput=${({ target }) => set(name)(target.value)}
+    /></label>`;
   const named = (words) => words.map((word) => [word, capitalised(word)]);
 
   function show(alert) {
@@ -33,8 +39,11 @@ export function AlertHistory({ site, onSelect, onClose }) {
         <${Search} label="Search" value=${filter.q} onType=${set("q")} />
         ${select("Kind", "kind", "All kinds", named(site.alert_kinds))}
         ${select("Severity", "severity", "All severities", named(["critical", "warning"]))}
-        ${select("Zone", "zone", "All zones", plain(site.zones.map(({ id }) => id)))} ${day("From", "from")} ${day("To", "to")}
-        <a class="button" href=${address(PATH, { ...parameters, format: "csv" })} download><${Icon} name="download" /> Export CSV</a>
+        ${select("Zone", "zone", "All zones", plain(site.zones.map(({ id }) => id)))} ${day("From", "from")}
+        ${day("To", "to")}
+        <a class="button" href=${address(PATH, { ...parameters, format: "csv" })} download
+          ><${Icon} name="download" /> Export CSV</a
+        >
       </div>
       ${error && html`<p class="problem">${error.message}</p>`}
       ${rows?.length === 0 && html`<p class="nothing">No alert matches.</p>`}
@@ -54,7 +63,10 @@ function useSearch(parameters) {
     async function load(known) {
       try {
         const page = await get(PATH, { ...parameters, limit: PAGE, before: known.at(-1)?.id }, { signal: stop.signal });
-        const rows = [...known, ...page.map((row) => ({ ...row, opened: epochSeconds(row.opened), time: epochSeconds(row.time) }))];
+        const rows = [
+          ...known,
+          ...page.map((row) => ({ ...row, opened: epochSeconds(row.opened), time: epochSeconds(row.time) })),
+        ];
         setFound({ rows, more: page.length === PAGE && (() => load(rows)) });
       } catch (error) {
         if (!stop.signal.aborted) setFound({ error });
@@ -75,9 +87,14 @@ function Incident({ alert, timezone, onShow }) {
   return html`
     <li class="incident">
       <time class="quiet">${calendarDate(opened, timezone)} <b>${clockTime(opened, timezone)}</b></time>
-      <h3><${SeverityIcon} severity=${worst} /> <button class="whole-card" onClick=${() => onShow(alert)}>${capitalised(kind)}</button></h3>
+      <h3>
+        <${SeverityIcon} severity=${worst} />
+        <button class="whole-card" onClick=${() => onShow(alert)}>${capitalised(kind)}</button>
+      </h3>
       <p>${message}</p>
-      <p class="quiet">${[zone, lasted, ...notes.map(({ action, by }) => `${action.replace("_", " ")} by ${by}`)].filter(Boolean).join(" · ")}</p>
+      <p class="quiet">
+        ${[zone, lasted, ...notes.map(({ action, by }) => `${action.replace("_", " ")} by ${by}`)].filter(Boolean).join(" · ")}
+      </p>
     </li>
   `;
 }

@@ -12,9 +12,11 @@ const LONGER_SECONDS = 3600;
 const canBeMuted = ({ kind, severity, test }) => !test && !(kind === "crush" && severity === "critical");
 
 export const isMuted = (alert, mutes) =>
-  canBeMuted(alert) && mutes.some(({ kind, zone }) => [null, alert.kind].includes(kind) && [null, alert.zone].includes(zone));
+  canBeMuted(alert) &&
+  mutes.some(({ kind, zone }) => [null, alert.kind].includes(kind) && [null, alert.zone].includes(zone));
 
-const scopeOf = ({ kind, zone }) => `${kind ? `${capitalised(kind)} alerts` : "All alerts"} ${zone ? `in ${zone}` : "everywhere"}`;
+const scopeOf = ({ kind, zone }) =>
+  `${kind ? `${capitalised(kind)} alerts` : "All alerts"} ${zone ? `in ${zone}` : "everywhere"}`;
 
 function mute({ kind, zone }, seconds) {
   const outcome = seconds ? `muted for ${duration(seconds)}` : "no longer muted";
@@ -28,25 +30,33 @@ export function Responses({ alert, muted, ended }) {
   const markFalse = () => act("mark-false", { alert: alert.id }, `${name} marked as false.`);
   return html`
     <div class="responses">
-      ${!ended &&
-      html`
-        <button class=${`button ${alert.acknowledged ? "" : "urgent"}`} aria-disabled=${alert.acknowledged} onClick=${acknowledge}>
-          <${Icon} name="check" /> ${alert.acknowledged ? "Acknowledged" : "Acknowledge"}
-        </button>
-      `}
+      ${
+        !ended &&
+        html`
+          <button
+            class=${`button ${alert.acknowledged ? "" : "urgent"}`}
+            aria-disabled=${alert.acknowledged}
+            onClick=${acknowledge}
+          >
+            <${Icon} name="check" /> ${alert.acknowledged ? "Acknowledged" : "Acknowledge"}
+          </button>
+        `
+      }
       <button class="button" onClick=${markFalse}>Mark false</button>
-      ${!ended &&
-      canBeMuted(alert) &&
-      html`
-        <button
-          class="button"
-          title=${`${scopeOf(alert)}, for ${duration(MUTE_SECONDS)}`}
-          aria-disabled=${muted}
-          onClick=${() => muted || mute(alert, MUTE_SECONDS)}
-        >
-          ${muted ? "Muted" : "Mute"}
-        </button>
-      `}
+      ${
+        !ended &&
+        canBeMuted(alert) &&
+        html`
+          <button
+            class="button"
+            title=${`${scopeOf(alert)}, for ${duration(MUTE_SECONDS)}`}
+            aria-disabled=${muted}
+            onClick=${() => muted || mute(alert, MUTE_SECONDS)}
+          >
+            ${muted ? "Muted" : "Mute"}
+          </button>
+        `
+      }
     </div>
   `;
 }
@@ -60,11 +70,15 @@ export function Mutes({ state, mayOperate }) {
           <li key=${scopeOf(one)} class="row">
             <${Icon} name="mute" />
             <span>${scopeOf(one)} <span class="quiet">muted for ${duration(left)} by ${one.by}</span></span>
-            ${mayOperate &&
-            html`
-              <button class="button" onClick=${() => mute(one, left + LONGER_SECONDS)}>+${duration(LONGER_SECONDS)}</button>
-              <button class="button" onClick=${() => mute(one, 0)}>Unmute</button>
-            `}
+            ${
+              mayOperate &&
+              html`
+                <button class="button" onClick=${() => mute(one, left + LONGER_SECONDS)}>
+                  +${duration(LONGER_SECONDS)}
+                </button>
+                <button class="button" onClick=${() => mute(one, 0)}>Unmute</button>
+              `
+            }
           </li>
         `;
       })}

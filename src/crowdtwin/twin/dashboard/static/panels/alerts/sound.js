@@ -33,7 +33,8 @@ function useAudible(wanted) {
     audio.onstatechange = () => setRunning(audio.state === "running");
     audio.onstatechange();
     const stop = new AbortController();
-    for (const gesture of ["click", "keydown"]) addEventListener(gesture, () => audio.resume(), { signal: stop.signal });
+    for (const gesture of ["click", "keydown"])
+      addEventListener(gesture, () => audio.resume(), { signal: stop.signal });
     return () => stop.abort();
   }, [wanted]);
   return wanted && running;
@@ -62,5 +63,10 @@ export function Sound({ alerts, mutes, blind }) {
   useEffect(() => void (audible && blind && play("blind")), [blind]);
 
   if (wanted && !audible) return html`<button class="button warning urgent">Click to allow sound</button>`;
-  return html`<${IconButton} icon=${wanted ? "sound" : "silent"} label="Sound" aria-pressed=${wanted} onClick=${() => setWanted(!wanted)} />`;
+  return html`<${IconButton}
+    icon=${wanted ? "sound" : "silent"}
+    label="Sound"
+    aria-pressed=${wanted}
+    onClick=${() => setWanted(!wanted)}
+  />`;
 }

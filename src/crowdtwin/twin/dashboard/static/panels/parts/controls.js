@@ -9,7 +9,9 @@ export function Choice({ label, options, value, onChoose }) {
     <div class="choice" role="group" aria-label=${label}>
       ${options.map(
         ([option, text]) =>
-          html`<button type="button" aria-pressed=${option === value} onClick=${() => onChoose(option)}>${text}</button>`,
+          html`<button type="button" aria-pressed=${option === value} onClick=${() => onChoose(option)}>
+            ${text}
+          </button>`,
       )}
     </div>
   `;
@@ -28,11 +30,19 @@ export function Select({ label, options, value, onChoose, ...rest }) {
 export const plain = (values) => values.map((value) => [value, value]);
 
 export function IconButton({ icon, label, ...rest }) {
-  return html`<button type="button" class="button bare" aria-label=${label} title=${label} ...${rest}><${Icon} name=${icon} /></button>`;
+  return html`<button type="button" class="button bare" aria-label=${label} title=${label} ...${rest}>
+    <${Icon} name=${icon} />
+  </button>`;
 }
 
 export function Search({ label, value, onType }) {
-  return html`<input type="search" aria-label=${label} placeholder=${label} value=${value} onInput=${({ target }) => onType(target.value)} />`;
+  return html`<input
+    type="search"
+    aria-label=${label}
+    placeholder=${label}
+    value=${value}
+    onInput=${({ target }) => onType(target.value)}
+  />`;
 }
 
 /** Whether `text` holds what was typed into a search. */
@@ -65,10 +75,18 @@ export function Table({ label, columns, rows }) {
   return html`
     <table class="figures" aria-label=${label}>
       <thead>
-        <tr>${columns.map((column) => (column ? html`<th scope="col">${column}</th>` : html`<td></td>`))}</tr>
+        <tr>
+          ${columns.map((column) => (column ? html`<th scope="col">${column}</th>` : html`<td></td>`))}
+        </tr>
       </thead>
       <tbody>
-        ${rows.map(([name, ...cells]) => html`<tr><th scope="row">${name}</th>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`)}
+        ${rows.map(
+          ([name, ...cells]) =>
+            html`<tr>
+              <th scope="row">${name}</th>
+              ${cells.map((cell) => html`<td>${cell}</td>`)}
+            </tr>`,
+        )}
       </tbody>
     </table>
   `;

@@ -13,7 +13,10 @@ export function Comparison({ site, result: { unchanged, changed }, evacuation })
   const both = (figure) => [figure(unchanged), html`<b>${figure(changed)}</b>`];
   const density = ({ peak_density: peaks }) => peaks.at(-1).density?.toFixed(1) ?? "–";
   const whole = [
-    evacuation && ["time to clear", ...both(({ time_to_clear: { seconds } }) => (seconds == null ? "–" : minutes(seconds)))],
+    evacuation && [
+      "time to clear",
+      ...both(({ time_to_clear: { seconds } }) => (seconds == null ? "–" : minutes(seconds))),
+    ],
     last.density != null && ["peak people/m²", ...both(density)],
   ].filter(Boolean);
   const capacities = new Map(site.zones.map(({ id, capacity }) => [id, capacity]));
@@ -21,8 +24,14 @@ export function Comparison({ site, result: { unchanged, changed }, evacuation })
     ? [`people in ${ahead}`, (outcome) => byName(outcome.occupancy, "zone", (_, count) => count)]
     : [`peak in ${ahead}`, (outcome) => byName(outcome.occupancy, "zone", Math.max)];
   const outer = new Set(site.passages.filter((passage) => passage.is_door && !passage.from).map(({ id }) => id));
-  const leaving = ({ flows }) => byName(flows.filter(({ place, direction }) => direction === "out" && outer.has(place)), "place", Math.max);
-  const table = (label, figures, limits) => html`<${Changes} label=${label} before=${figures(unchanged)} after=${figures(changed)} limits=${limits} />`;
+  const leaving = ({ flows }) =>
+    byName(
+      flows.filter(({ place, direction }) => direction === "out" && outer.has(place)),
+      "place",
+      Math.max,
+    );
+  const table = (label, figures, limits) =>
+    html`<${Changes} label=${label} before=${figures(unchanged)} after=${figures(changed)} limits=${limits} />`;
   return html`
     <div class="comparison">
       ${whole.length > 0 && html`<${Table} label="Whole site" columns=${["", "unchanged", "what-if", ""]} rows=${whole.map((row) => [...row, ""])} />`}
@@ -33,7 +42,8 @@ export function Comparison({ site, result: { unchanged, changed }, evacuation })
   `;
 }
 
-const minutes = (seconds) => `${Math.floor(Math.round(seconds) / 60)}:${String(Math.round(seconds) % 60).padStart(2, "0")} min`;
+const minutes = (seconds) =>
+  `${Math.floor(Math.round(seconds) / 60)}:${String(Math.round(seconds) % 60).padStart(2, "0")} min`;
 
 /** One count for each name, from rows in order of horizon. */
 function byName(rows, key, combine) {
@@ -45,9 +55,16 @@ function byName(rows, key, combine) {
 function Changes({ label, before, after, limits }) {
   const change = (name) => Math.round(after.get(name)) - Math.round(before.get(name));
   const isOver = (name, counts) => Math.round(counts.get(name)) > (limits.get(name) ?? Infinity);
-  const cell = (name, counts) => html`${isOver(name, counts) && html`<${SeverityIcon} severity="critical" aria-label="over capacity" />`} ${headCount(counts.get(name))}`;
+  const cell = (name, counts) =>
+    html`${isOver(name, counts) && html`<${SeverityIcon} severity="critical" aria-label="over capacity" />`}
+    ${headCount(counts.get(name))}`;
   const names = [...after.keys()].filter((name) => before.has(name));
   names.sort((a, b) => isOver(b, after) - isOver(a, after) || Math.abs(change(b)) - Math.abs(change(a)));
-  const rows = names.slice(0, MOST_ROWS).map((name) => [name, cell(name, before), html`<b>${cell(name, after)}</b>`, signed(change(name))]);
-  return rows.length > 0 && html`<${Table} label=${label} columns=${[label, "unchanged", "what-if", "change"]} rows=${rows} />`;
+  const rows = names
+    .slice(0, MOST_ROWS)
+    .map((name) => [name, cell(name, before), html`<b>${cell(name, after)}</b>`, signed(change(name))]);
+  return (
+    rows.length > 0 &&
+    html`<${Table} label=${label} columns=${[label, "unchanged", "what-if", "change"]} rows=${rows} />`
+  );
 }

@@ -9,6 +9,7 @@ const NONE = { doors: {}, surges: [], evacuate: false };
 const SETTLE_MS = 250; // so that a few quick clicks make one request
 const BUSY = 503; // with someone else's what-if
 const BUSY_MS = 1000;
+const FORGOTTEN_MS = 300_000; // a what-if left alone must not hide the live forecasts for good
 
 export const surgeInWords = ({ door, people }) => `${headCount(people)} more by ${door}`;
 
@@ -39,7 +40,11 @@ export function useWhatIf() {
       }
     }
     askIn(SETTLE_MS);
-    return () => (wanted = false);
+    const expiry = setTimeout(setEdits, FORGOTTEN_MS, NONE);
+    return () => {
+      wanted = false;
+      clearTimeout(expiry);
+    };
   }, [edits]);
 
   return useMemo(() => {
@@ -50,7 +55,9 @@ export function useWhatIf() {
     /** Close a door, or open one that is really closed; a second time, leave it as it is. */
     function toggleDoor(door, real) {
       const others = Object.fromEntries(Object.entries(edits.doors).filter(([id]) => id !== door));
-      change({ doors: Object.hasOwn(edits.doors, door) ? others : { ...others, [door]: real === "closed" ? "open" : "closed" } });
+      change({
+        doors: Object.hasOwn(edits.doors, door) ? others : { ...others, [door]: real === "closed" ? "open" : "closed" },
+      });
     }
 
     const marks = active ? { ...edits, closed: doorsThatAre("closed"), opened: doorsThatAre("open") } : null;

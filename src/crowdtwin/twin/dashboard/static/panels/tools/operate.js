@@ -20,7 +20,8 @@ export function Operate({ site, state, selected }) {
   useEffect(() => setTyped(""), [selected]);
 
   const setMode = (mode) =>
-    mode !== state.mode && setOrder({ action: "mode", body: { mode }, fact: `${site.name} is in ${mode} mode`, effect: MODES[mode] });
+    mode !== state.mode &&
+    setOrder({ action: "mode", body: { mode }, fact: `${site.name} is in ${mode} mode`, effect: MODES[mode] });
   const setDoor = (door, passage) =>
     setOrder({
       action: "door",
@@ -33,13 +34,21 @@ export function Operate({ site, state, selected }) {
   return html`
     <p class="real-flag"><strong>Real.</strong> These change the live twin, for everyone.</p>
     <h3>Mode</h3>
-    <${Choice} label="Mode" options=${Object.keys(MODES).map((mode) => [mode, capitalised(mode)])} value=${state.mode} onChoose=${setMode} />
+    <${Choice}
+      label="Mode"
+      options=${Object.keys(MODES).map((mode) => [mode, capitalised(mode)])}
+      value=${state.mode}
+      onChoose=${setMode}
+    />
     ${site.passages.length > 0 && html`<h3>Doors</h3>`}
     ${site.passages.length >= SEARCH_FROM && html`<${Search} label="Find a door" value=${typed} onType=${setTyped} />`}
     <ul class="rows" aria-label="Doors">
       ${site.passages
         .filter(({ id }) => matches(id, typed))
-        .map(({ id }) => html`<${Door} key=${id} id=${id} passage=${passageOf(state, id)} selected=${selected} onSet=${setDoor} />`)}
+        .map(
+          ({ id }) =>
+            html`<${Door} key=${id} id=${id} passage=${passageOf(state, id)} selected=${selected} onSet=${setDoor} />`,
+        )}
     </ul>
     <button class="button" onClick=${test}>Send a test alert</button>
     ${order && html`<${Confirmation} order=${order} onClose=${() => setOrder(null)} />`}
@@ -54,7 +63,12 @@ function Door({ id, passage, selected, onSet }) {
   return html`
     <li ref=${row} class=${`row ${chosen ? "selected" : ""} ${passage === "open" ? "" : "restricted"}`}>
       <span>${id}</span>
-      <${Select} label=${`Real state of ${id}`} options=${options} value=${passage} onChoose=${(next) => onSet(id, next)} />
+      <${Select}
+        label=${`Real state of ${id}`}
+        options=${options}
+        value=${passage}
+        onChoose=${(next) => onSet(id, next)}
+      />
     </li>
   `;
 }

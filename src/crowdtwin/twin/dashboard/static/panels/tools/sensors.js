@@ -12,7 +12,10 @@ const isDown = (source) => source.silent || source.last_heard == null;
 
 /** How many sensors and links need looking at. */
 export function troubles(state, links = []) {
-  const sensors = new Set([...state.sources.filter(isDown).map(({ id }) => id), ...state.faults.map(({ sensor }) => sensor)]);
+  const sensors = new Set([
+    ...state.sources.filter(isDown).map(({ id }) => id),
+    ...state.faults.map(({ sensor }) => sensor),
+  ]);
   return sensors.size + links.filter(({ up }) => up === false).length;
 }
 
@@ -33,7 +36,8 @@ export function Sensors({ state, load, links = [] }) {
     ${unlisted > 0 && html`<p class="quiet">And ${counted(unlisted, "more source")}.</p>`}
     ${(load || working.length > 0) && html`<h3>Service</h3>`}
     <ul class="rows" aria-label="Service">
-      ${working.map((link) => html`<${Link} key=${link.name} link=${link} />`)} ${load && html`<${Load} load=${load} />`}
+      ${working.map((link) => html`<${Link} key=${link.name} link=${link} />`)}
+      ${load && html`<${Load} load=${load} />`}
     </ul>
     <${Biases} biases=${state.biases} />
   `;
@@ -51,18 +55,23 @@ function Source({ source, faulty, now }) {
         <span class="name">${source.id}</span>
         <span class="aside">${flowing && `${rate(source.interval)} · `}${heard}</span>
       </p>
-      ${source.rejections.length > 0 &&
-      html`
-        <details>
-          <summary>${source.rejected ? `${headCount(source.rejected)} rejected` : "Remarks"}</summary>
-          <ul>${source.rejections.map(({ place, cause }) => html`<li>${place}: ${cause}</li>`)}</ul>
-        </details>
-      `}
+      ${
+        source.rejections.length > 0 &&
+        html`
+          <details>
+            <summary>${source.rejected ? `${headCount(source.rejected)} rejected` : "Remarks"}</summary>
+            <ul>
+              ${source.rejections.map(({ place, cause }) => html`<li>${place}: ${cause}</li>`)}
+            </ul>
+          </details>
+        `
+      }
     </li>
   `;
 }
 
-const rate = (interval) => (interval < 1.5 ? `${Number((1 / interval).toPrecision(2))}/s` : `every ${duration(interval)}`);
+const rate = (interval) =>
+  interval < 1.5 ? `${Number((1 / interval).toPrecision(2))}/s` : `every ${duration(interval)}`;
 
 function Link({ link: { name, up, problem, waiting, dropped } }) {
   const backlog = [waiting > 0 && `${headCount(waiting)} waiting`, dropped > 0 && `${headCount(dropped)} dropped`];
@@ -70,7 +79,9 @@ function Link({ link: { name, up, problem, waiting, dropped } }) {
     <li class=${up == null ? "untried" : up ? "up" : "down"}>
       <p class="row">
         <span class="name">${capitalised(name)}</span>
-        <span class="aside">${[...backlog, up == null ? "not tried yet" : up ? "working" : "down"].filter(Boolean).join(" · ")}</span>
+        <span class="aside"
+          >${[...backlog, up == null ? "not tried yet" : up ? "working" : "down"].filter(Boolean).join(" · ")}</span
+        >
       </p>
       ${problem && html`<p class="quiet">${problem}</p>`}
     </li>
@@ -80,7 +91,9 @@ function Link({ link: { name, up, problem, waiting, dropped } }) {
 function Load({ load: { notice, lag } }) {
   return html`
     <li class=${notice ? "down" : "up"}>
-      <p class="row"><span class="name">Engine</span> <span class="aside">${notice ? `${duration(lag)} behind` : "keeping up"}</span></p>
+      <p class="row">
+        <span class="name">Engine</span> <span class="aside">${notice ? `${duration(lag)} behind` : "keeping up"}</span>
+      </p>
       ${notice && html`<p class="quiet">${notice}</p>`}
     </li>
   `;

@@ -30,7 +30,13 @@ export function Tools({ tool, onTool, ...shared }) {
       <div role="tablist" onKeyDown=${onKeyDown}>
         ${tools.map(
           ({ id, name, icon }) => html`
-            <button role="tab" id=${`tab-${id}`} aria-selected=${id === open.id} tabindex=${id === open.id ? 0 : -1} onClick=${() => onTool(id)}>
+            <button
+              role="tab"
+              id=${`tab-${id}`}
+              aria-selected=${id === open.id}
+              tabindex=${id === open.id ? 0 : -1}
+              onClick=${() => onTool(id)}
+            >
               <${Icon} name=${icon} /> ${name}
               ${id === "sensors" && trouble > 0 && html`<span class="tally warning" title="Sensors and links in trouble">${trouble}</span>`}
             </button>

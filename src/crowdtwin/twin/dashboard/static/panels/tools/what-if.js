@@ -16,12 +16,24 @@ export function WhatIf({ site, state, whatIf }) {
   const unedited = site.passages.filter(({ id }) => !Object.hasOwn(edits.doors, id));
   const options = unedited.map(({ id }) => [id, state.doors[id] === "closed" ? `open ${id}` : id]);
   const chip = (text, onClick) =>
-    html`<li><button class="chip" aria-label=${`Undo: ${text}`} onClick=${onClick}>${text} <${Icon} name="close" /></button></li>`;
+    html`<li>
+      <button class="chip" aria-label=${`Undo: ${text}`} onClick=${onClick}>${text} <${Icon} name="close" /></button>
+    </li>`;
   return html`
-    <p class="quiet">A trial only: nothing here changes the site.${site.plan && !marks && " Click a door on the plan to close it."}</p>
+    <p class="quiet">
+      A trial only: nothing here changes the site.${site.plan && !marks && " Click a door on the plan to close it."}
+    </p>
     <div class="fields">
-      <${Select} label="Close a door" options=${[["", "Close a door…"], ...options]} value="" onChoose=${toggle} disabled=${!options.length} />
-      <button class="button" aria-pressed=${edits.evacuate} onClick=${() => change({ evacuate: !edits.evacuate })}>Try an evacuation</button>
+      <${Select}
+        label="Close a door"
+        options=${[["", "Close a door…"], ...options]}
+        value=""
+        onChoose=${toggle}
+        disabled=${!options.length}
+      />
+      <button class="button" aria-pressed=${edits.evacuate} onClick=${() => change({ evacuate: !edits.evacuate })}>
+        Try an evacuation
+      </button>
     </div>
     <${Arrivals} site=${site} onAdd=${(surge) => change({ surges: [...edits.surges, surge] })} />
     <ul class="chips" aria-label="Edits">
@@ -54,8 +66,20 @@ function Arrivals({ site, onAdd }) {
   return html`
     <h3>More arrivals</h3>
     <form class="fields arrivals" aria-label="Arrivals" onSubmit=${onSubmit}>
-      <input type="number" aria-label="More people" min="1" required value=${surge.people} onInput=${({ target }) => set("people")(target.value)} />
-      <${Select} label="By door" options=${doors.map((id) => [id, `by ${id}`])} value=${surge.door} onChoose=${set("door")} />
+      <input
+        type="number"
+        aria-label="More people"
+        min="1"
+        required
+        value=${surge.people}
+        onInput=${({ target }) => set("people")(target.value)}
+      />
+      <${Select}
+        label="By door"
+        options=${doors.map((id) => [id, `by ${id}`])}
+        value=${surge.door}
+        onChoose=${set("door")}
+      />
       <${Select} label="Arriving over" options=${options} value=${surge.seconds} onChoose=${set("seconds")} />
       <button class="button" aria-label="Add arrivals">Add</button>
     </form>

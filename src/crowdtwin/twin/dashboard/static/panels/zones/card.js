@@ -20,15 +20,26 @@ export function Card({ place, site, span, time, skills, selected, onSelect, onDe
   const figure = standing(place, time);
   const chosen = selected.zone === place.id;
   return html`
-    <li ref=${useRevealed(chosen)} class=${`card zone ${figure.signal} ${chosen ? "selected" : ""} ${place.changed ? "trial" : ""}`}>
+    <li
+      ref=${useRevealed(chosen)}
+      class=${`card zone ${figure.signal} ${chosen ? "selected" : ""} ${place.changed ? "trial" : ""}`}
+    >
       <div class="heading">
-        <h3><button class="whole-card" aria-pressed=${chosen} onClick=${() => onSelect(place.id)}>${place.id}</button></h3>
+        <h3>
+          <button class="whole-card" aria-pressed=${chosen} onClick=${() => onSelect(place.id)}>${place.id}</button>
+        </h3>
         <${IconButton} icon="expand" label=${`Details of ${place.id}`} onClick=${() => onDetails(place.id)} />
       </div>
       <${Count} place=${place} figure=${figure} />
       <${Gauge} share=${figure.share} />
       <${Basis} figure=${figure} />
-      <${Chart} place=${place} span=${span} time=${time} timezone=${site.timezone} onClick=${() => onDetails(place.id)} />
+      <${Chart}
+        place=${place}
+        span=${span}
+        time=${time}
+        timezone=${site.timezone}
+        onClick=${() => onDetails(place.id)}
+      />
       <${Outlook} place=${place} span=${span} timezone=${site.timezone} />
       <${Record} skill=${skills.get(place.id)} />
     </li>

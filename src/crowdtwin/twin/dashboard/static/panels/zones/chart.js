@@ -43,7 +43,10 @@ export function Chart({ place, span, time, timezone, onClick }) {
 
 function Reading({ place, time, timezone }) {
   const { count, low, high } = figureAt(place, time);
-  const when = Math.abs(time - place.now.time) < TO_THE_SECOND ? clockTime(time, timezone) : dayAndTime(time, place.now.time, timezone);
+  const when =
+    Math.abs(time - place.now.time) < TO_THE_SECOND
+      ? clockTime(time, timezone)
+      : dayAndTime(time, place.now.time, timezone);
   return html`<p class="reading">${when} <b>${headCount(count)}</b> ${high - low >= 1 && range(low, high)}</p>`;
 }
 
@@ -82,7 +85,13 @@ function options({ width, height }, shown, onPoint) {
     },
     axes: [
       { ...axis, grid, size: 1.6 * letter, ...(letters < CLOCK_FROM ? endTicks(letters) : clockTicks(shown, letters)) },
-      { ...axis, grid, size: (_, labels) => letter * (1 + 0.6 * (labels?.at(-1)?.length ?? 3)), space: Math.max(2 * letter, height / 7), incrs: WHOLE_STEPS },
+      {
+        ...axis,
+        grid,
+        size: (_, labels) => letter * (1 + 0.6 * (labels?.at(-1)?.length ?? 3)),
+        space: Math.max(2 * letter, height / 7),
+        incrs: WHOLE_STEPS,
+      },
     ],
     series: [
       {},

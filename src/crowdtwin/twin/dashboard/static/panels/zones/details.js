@@ -28,7 +28,13 @@ export function Details({ place, site, state, forecast, span, time, skills, rang
       <${Key} trial=${Boolean(place.changed)} />
       <div class="tables">
         <${Skill} skill=${skills.get(place.id)} />
-        ${doors.length > 0 && html`<div><h3>Doors</h3><${Flows} doors=${doors} state=${state} forecast=${forecast} /></div>`}
+        ${
+          doors.length > 0 &&
+          html`<div>
+            <h3>Doors</h3>
+            <${Flows} doors=${doors} state=${state} forecast=${forecast} />
+          </div>`
+        }
       </div>
       ${mayOperate && !place.changed && html`<${HeadCount} zone=${place.id} />`}
     <//>
@@ -51,12 +57,20 @@ function HeadCount({ zone }) {
   const [count, setCount] = useState("");
   async function onSubmit(event) {
     event.preventDefault();
-    if (await act("head-count", { zone, count: Number(count) }, `${zone} is set to ${headCount(Number(count))}.`)) setCount("");
+    if (await act("head-count", { zone, count: Number(count) }, `${zone} is set to ${headCount(Number(count))}.`))
+      setCount("");
   }
   return html`
     <form class="fields real-flag" onSubmit=${onSubmit}>
       <span><strong>Real.</strong> A head count overrules the counters, and teaches the twin their bias.</span>
-      <input type="number" aria-label="Head count" min="0" required value=${count} onInput=${({ target }) => setCount(target.value)} />
+      <input
+        type="number"
+        aria-label="Head count"
+        min="0"
+        required
+        value=${count}
+        onInput=${({ target }) => setCount(target.value)}
+      />
       <button class="button">Set count</button>
     </form>
   `;

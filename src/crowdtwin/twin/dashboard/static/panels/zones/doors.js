@@ -13,7 +13,8 @@ export function Flows({ doors, state, forecast }) {
   const expected = (id) => entryOf(forecast?.flows ?? {}, id) ?? UNKNOWN;
   const traffic = ({ id }) => counted(id).reduce((sum, people) => sum + people, 0);
   const most = Math.max(1, ...doors.flatMap(({ id }) => [...counted(id), ...expected(id)]));
-  const way = (people, name) => html`<span class="way" style=${{ "--share": people / most }}>${headCount(people)} ${name}</span>`;
+  const way = (people, name) =>
+    html`<span class="way" style=${{ "--share": people / most }}>${headCount(people)} ${name}</span>`;
   const inAndOut = ([entered, left]) => html`<div class="ways">${way(entered, "in")} ${way(left, "out")}</div>`;
   const rows = doors
     .toSorted((a, b) => traffic(b) - traffic(a))
@@ -23,6 +24,10 @@ export function Flows({ doors, state, forecast }) {
         <span class="quiet sides">${from ?? "outside"} → ${into ?? "the floor"}</span>`;
       return [name, inAndOut(counted(id)), inAndOut(expected(id))];
     });
-  const columns = ["door", "counted, last hour", forecast ? `forecast, next ${duration(forecast.flow_horizon)}` : "forecast"];
+  const columns = [
+    "door",
+    "counted, last hour",
+    forecast ? `forecast, next ${duration(forecast.flow_horizon)}` : "forecast",
+  ];
   return html`<div class="flows"><${Table} label="Doors" columns=${columns} rows=${rows} /></div>`;
 }

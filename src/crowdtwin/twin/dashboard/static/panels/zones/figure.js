@@ -29,7 +29,9 @@ export function Count({ place, figure }) {
 }
 
 export function Gauge({ share }) {
-  return html`<div class=${`gauge ${share == null ? "unset" : ""}`}><div style=${{ width: `${100 * Math.min(share, 1)}%` }}></div></div>`;
+  return html`<div class=${`gauge ${share == null ? "unset" : ""}`}>
+    <div style=${{ width: `${100 * Math.min(share, 1)}%` }}></div>
+  </div>`;
 }
 
 export function Basis({ figure: { basis, low, high } }) {

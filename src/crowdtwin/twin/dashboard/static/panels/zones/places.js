@@ -20,7 +20,10 @@ const REFRESH_SECONDS = 60;
 export function useRange(site, history) {
   const reach = history?.reach ?? 0;
   const shortest = Math.max(2 * reach, SHORTEST_BACK);
-  const ranges = [{ back: shortest, ahead: reach, step: Math.ceil(shortest / STORED_POINTS) }, ...LONGER_RANGES.filter(({ back }) => back > shortest)];
+  const ranges = [
+    { back: shortest, ahead: reach, step: Math.ceil(shortest / STORED_POINTS) },
+    ...LONGER_RANGES.filter(({ back }) => back > shortest),
+  ];
   const [back, onChoose] = usePreference(`range.${site.name}`, site.plan && site.reach < HOUR ? shortest : DAY);
   const range = ranges.find((one) => one.back === back) ?? ranges[0];
   const options = ranges.map((one) => [one.back, duration(one.back)]);
@@ -46,7 +49,10 @@ export function usePlaces({ site, state, history, forecast, whatIf, time }, rang
     return { ...zone, past: [...earlier, ...past], now, ...future };
   }
 
-  const whole = useMemo(() => rolledUp(site.zones.map(placeOf), site.parents), [site, state, history, forecast, stored, day, changed]);
+  const whole = useMemo(
+    () => rolledUp(site.zones.map(placeOf), site.parents),
+    [site, state, history, forecast, stored, day, changed],
+  );
   const byId = new Map(descendants(whole).map((place) => [place.id, place]));
 
   const whatIfReach = whatIf.result?.changed.occupancy.at(-1)?.horizon;
@@ -61,7 +67,12 @@ function rolledUp(places, parents) {
   function grown(place) {
     const parts = within.get(place.id)?.map(grown);
     if (!parts) return place;
-    return { ...place, ...(place.now.count == null && sumOf(parts)), capacity: place.capacity ?? capacityOf(parts), parts };
+    return {
+      ...place,
+      ...(place.now.count == null && sumOf(parts)),
+      capacity: place.capacity ?? capacityOf(parts),
+      parts,
+    };
   }
   return { parts: within.get(null)?.map(grown) ?? [] };
 }

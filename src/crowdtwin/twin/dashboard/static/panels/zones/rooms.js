@@ -28,10 +28,21 @@ export function Rooms(shared) {
   return html`
     <${Whole} ...${shared} place=${whole} rooms=${rooms} />
     <div class="scrolled">
-      ${cards.length <= MOST_CARDS
-        ? cards.length > 0 && html`<ul class="cards">${cards.map((place) => html`<${Card} key=${place.id} ...${shared} place=${place} onSelect=${shared.onDetails} />`)}</ul>`
-        : html`<${Tiles} ...${shared} top=${whole.parts} rooms=${rooms} />`}
-      ${doors.length > 0 && html`<div class="panel"><h2>Doors</h2><${Flows} doors=${doors} state=${state} forecast=${forecast} /></div>`}
+      ${
+        cards.length <= MOST_CARDS
+          ? cards.length > 0 &&
+            html`<ul class="cards">
+              ${cards.map((place) => html`<${Card} key=${place.id} ...${shared} place=${place} onSelect=${shared.onDetails} />`)}
+            </ul>`
+          : html`<${Tiles} ...${shared} top=${whole.parts} rooms=${rooms} />`
+      }
+      ${
+        doors.length > 0 &&
+        html`<div class="panel">
+          <h2>Doors</h2>
+          <${Flows} doors=${doors} state=${state} forecast=${forecast} />
+        </div>`
+      }
     </div>
   `;
 }
@@ -62,12 +73,29 @@ function Whole({ site, state, place, rooms, span, time, ranges, skills, onTime, 
         <${Basis} figure=${figure} />
         <${Outlook} place=${place} span=${span} timezone=${site.timezone} />
         ${figure.partial && html`<p class="problem quiet">Leaves out ${counted(unknown, "zone")} with no count.</p>`}
-        ${rooms.length > 1 &&
-        html`<dl>${tallies.map(([name, zones, signal]) => html`<div class=${zones ? signal : ""}><dt>${name}</dt><dd>${zones}</dd></div>`)}</dl>`}
+        ${
+          rooms.length > 1 &&
+          html`<dl>
+            ${tallies.map(
+              ([name, zones, signal]) =>
+                html`<div class=${zones ? signal : ""}>
+                  <dt>${name}</dt>
+                  <dd>${zones}</dd>
+                </div>`,
+            )}
+          </dl>`
+        }
         ${place.id && !place.parts && html`<${Record} skill=${skills.get(place.id)} />`}
       </div>
       <${Chart} place=${place} span=${span} time=${time} timezone=${site.timezone} />
-      <${TimeSlider} time=${time} onTime=${onTime} now=${state.time} back=${span.back} ahead=${span.ahead} timezone=${site.timezone} />
+      <${TimeSlider}
+        time=${time}
+        onTime=${onTime}
+        now=${state.time}
+        back=${span.back}
+        ahead=${span.ahead}
+        timezone=${site.timezone}
+      />
     </div>
   `;
 }
@@ -99,23 +127,35 @@ function Level({ members, ...shared }) {
     ${groups.map(
       (group) => html`
         <div key=${group.id} class=${`group ${holdsGroups(group) ? "outer" : ""}`} role="group" aria-label=${group.id}>
-          <ul class="total"><${Tile} ...${shared} place=${group} /></ul>
+          <ul class="total">
+            <${Tile} ...${shared} place=${group} />
+          </ul>
           <div><${Level} ...${shared} members=${group.parts} /></div>
         </div>
       `,
     )}
-    ${rooms.length > 0 && html`<ul class="tiles">${rooms.map((room) => html`<${Tile} key=${room.id} ...${shared} place=${room} />`)}</ul>`}
+    ${
+      rooms.length > 0 &&
+      html`<ul class="tiles">
+        ${rooms.map((room) => html`<${Tile} key=${room.id} ...${shared} place=${room} />`)}
+      </ul>`
+    }
   `;
 }
 
 function Tile({ place, time, alerts, selected, onDetails }) {
   const figure = standing(place, time);
   const chosen = selected.zone === place.id;
-  const severity = alerts.find(({ zone }) => zone === place.id)?.severity ?? { "over-capacity": "critical", "nearly-full": "warning" }[figure.signal];
+  const severity =
+    alerts.find(({ zone }) => zone === place.id)?.severity ??
+    { "over-capacity": "critical", "nearly-full": "warning" }[figure.signal];
   const gap = place.changed?.length > 0 && widestGap(place);
   const change = gap && Math.round(gap.count) - Math.round(gap.before);
   return html`
-    <li ref=${useRevealed(chosen)} class=${`tile ${figure.signal} at-${figure.basis} ${figure.count < 0.5 ? "empty" : ""} ${chosen ? "selected" : ""}`}>
+    <li
+      ref=${useRevealed(chosen)}
+      class=${`tile ${figure.signal} at-${figure.basis} ${figure.count < 0.5 ? "empty" : ""} ${chosen ? "selected" : ""}`}
+    >
       <h3><button class="whole-card" title=${place.id} onClick=${() => onDetails(place.id)}>${place.id}</button></h3>
       <p>
         <strong>${figure.count == null ? "?" : atLeast(figure) + headCount(figure.count)}</strong>

@@ -32,7 +32,13 @@ export function figureAt({ past, now, ahead }, time) {
   if (after?.count == null || before.count == null) return UNKNOWN;
   const share = overshoot ? 0 : (time - before.time) / (after.time - before.time);
   const between = (name) => before[name] + share * (after[name] - before[name]);
-  return { count: between("count"), low: between("low"), high: between("high"), basis: "forecast", partial: after.partial };
+  return {
+    count: between("count"),
+    low: between("low"),
+    high: between("high"),
+    basis: "forecast",
+    partial: after.partial,
+  };
 }
 
 /** The figure of the zone at `index`, as its card shows it at `time`. */
@@ -49,8 +55,14 @@ export function sumOf(parts) {
     return { ...known[0], count: total("count"), low: total("low"), high: total("high"), basis, partial };
   }
   const along = (name) => parts[0][name]?.map((_, at) => add(parts.map((part) => part[name][at])));
-  return { past: along("past"), now: add(parts.map(({ now }) => now)), ahead: along("ahead"), changed: along("changed") };
+  return {
+    past: along("past"),
+    now: add(parts.map(({ now }) => now)),
+    ahead: along("ahead"),
+    changed: along("changed"),
+  };
 }
 
 /** The capacity of several places together, if each has one. */
-export const capacityOf = (parts) => (parts.every(({ capacity }) => capacity) ? parts.reduce((sum, { capacity }) => sum + capacity, 0) : null);
+export const capacityOf = (parts) =>
+  parts.every(({ capacity }) => capacity) ? parts.reduce((sum, { capacity }) => sum + capacity, 0) : null;

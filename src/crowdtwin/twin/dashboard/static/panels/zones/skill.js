@@ -20,7 +20,10 @@ export function Record({ skill = [] }) {
   const row = skill.at(-1);
   if (!row) return html`<p class="quiet spread record">forecast not yet checked</p>`;
   return html`
-    <p class="quiet spread record" title=${`Mean error of past forecasts ${duration(row.horizon)} ahead. Against “no change”: ${verdict(row)}.`}>
+    <p
+      class="quiet spread record"
+      title=${`Mean error of past forecasts ${duration(row.horizon)} ahead. Against “no change”: ${verdict(row)}.`}
+    >
       <span>usual error at ${duration(row.horizon)}</span> <span>±${people(row.error)}</span>
     </p>
   `;
@@ -28,7 +31,13 @@ export function Record({ skill = [] }) {
 
 export function Skill({ skill = [] }) {
   const columns = ["ahead", "usual error", "against “no change”", "inside 80% band", "checked"];
-  const rows = skill.map((row) => [duration(row.horizon), `±${people(row.error)}`, verdict(row), percent(row.band_coverage), headCount(row.verified)]);
+  const rows = skill.map((row) => [
+    duration(row.horizon),
+    `±${people(row.error)}`,
+    verdict(row),
+    percent(row.band_coverage),
+    headCount(row.verified),
+  ]);
   return html`
     <div>
       <h3>How good the forecast has been</h3>
