@@ -44,7 +44,7 @@ def test_arrivals_and_an_evacuation_are_compared_and_change_nothing(client, visi
 
     page.get_by_role("tab", name="Operate").click()
     expect(page.get_by_role("banner")).not_to_contain_text("What-if")
-    expect(page.locator(".outlook")).not_to_contain_text("→")
+    expect(page.locator(".changed")).to_have_count(0)
 
 
 def test_a_what_if_that_is_refused_says_why(client, visit):

@@ -50,6 +50,7 @@ def test_zones_show_count_capacity_basis_and_forecast_with_no_empty_map(stage, e
 
 def test_cards_follow_the_time_slider(stage, enter, visit):
     page = visit(enter(stage.served()))
+    button(page, "4 min").click()
     page.get_by_role("slider").fill("1000")
     reads(zone(page, "left"), "of 40 over capacity forecast")
     page.get_by_role("slider").fill("0")
