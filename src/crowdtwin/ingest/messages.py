@@ -44,6 +44,7 @@ DEEPEST_NESTING = 16
 _TIME = replace(TIME, required=False, about=f"{TIME.about} By default, when it arrived.")
 _POSITIONS = {"ids": ID, "x": X, "y": Y}
 _FRAME_KEYS = (_TIME, SOURCE, replace(ID, name="ids"), X, Y, STOREY)
+_FRAME_NAMES = frozenset(column.name for column in _FRAME_KEYS)
 _MOST_CONTAINERS, _MOST_VALUES = 3 * MOST_ROWS, 15 * MOST_ROWS  # rows may bring keys that are not read
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
@@ -76,9 +77,11 @@ def _parse(payload: bytes) -> list[Any]:
     if len(payload) > LARGEST_MESSAGE:
         raise ValueError(f"it is larger than {LARGEST_MESSAGE // 2**20} MiB: send it in parts")
     # Parsing holds the GIL, and an empty list takes 25 times its bytes in memory.
-    if payload.count(b"[") + payload.count(b"{") > _MOST_CONTAINERS or payload.count(b",") > _MOST_VALUES:
+    containers = payload.count(b"[") + payload.count(b"{")
+    if containers > _MOST_CONTAINERS or payload.count(b",") > _MOST_VALUES:
         raise ValueError(f"it has more values than {MOST_ROWS:,} rows would: send it in parts")
-    if _depth(payload) > DEEPEST_NESTING and _depth(_STRING.sub(b"", payload)) > DEEPEST_NESTING:
+    may_be_deep = containers > DEEPEST_NESTING and _depth(payload) > DEEPEST_NESTING
+    if may_be_deep and _depth(_STRING.sub(b"", payload)) > DEEPEST_NESTING:
         raise ValueError(f"it is nested more than {DEEPEST_NESTING} deep")
     try:
         content = msgspec.json.decode(payload)
@@ -147,7 +150,8 @@ class _Message:
         by_form: defaultdict[Form, dict[int, Row]] = defaultdict(dict)
         for number, item in enumerate(items, 1):
             keys = tuple(item) if isinstance(item, dict) else ()
-            form, names = recognise(keys)
+            is_plain_frame = "ids" in keys and _FRAME_NAMES.issuperset(keys)  # most messages are one
+            form, names = (None, keys) if is_plain_frame else recognise(keys)
             row = item if names == keys else dict(zip(names, item.values(), strict=True))
             if "ids" in names:
                 self._take_frame(number, row)
