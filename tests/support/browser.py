@@ -1,6 +1,7 @@
 """A real browser for tests."""
 
 from contextlib import contextmanager
+from urllib.parse import urljoin
 
 from playwright.sync_api import expect, sync_playwright
 from support.peers import PATIENCE, require
@@ -31,13 +32,13 @@ def chromium():
 @contextmanager
 def open_page(browser, url, viewport=WALL, **options):
     """A page at `url`. A script error, a blocked resource or a request to another host fails the test."""
-    faults = []
+    faults, root = [], urljoin(url, "/")
     with browser.new_context(viewport=viewport, **options) as context:
         page = context.new_page()
         page.set_default_timeout(1000 * PATIENCE)
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+        page.on("request", lambda request: request.url.startswith(root) or faults.append(request.url))
         page.goto(url)
         yield page
     assert not faults, faults

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from urllib.parse import urljoin
 
 import yaml
 from PIL import Image, ImageDraw
@@ -120,7 +121,6 @@ class SetUp:
 
 @contextmanager
 def setting_up(browser, url, viewport=DESK, **options):
-    with open_page(browser, str(url).rstrip("/"), viewport, **options) as page:
-        page.goto(f"{str(url).rstrip('/')}/setup")
+    with open_page(browser, urljoin(str(url), "setup"), viewport, **options) as page:
         page.locator(".drawing .grid").wait_for(state="attached")
         yield SetUp(page)

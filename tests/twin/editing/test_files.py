@@ -77,7 +77,7 @@ def test_a_draft_without_changes_writes_nothing(file):
     assert contents(file.parent) == before
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_only_the_lines_that_change_are_changed(file, newline):
     file.write_text(BY_HAND, newline=newline, encoding="utf-8-sig")
     file.chmod(0o640)
@@ -93,7 +93,7 @@ def test_only_the_lines_that_change_are_changed(file, newline):
         .replace("    - {id: hatch, from: left, into: archive}\n", "")
         .replace("{ id: no }\n", '{ id: no }\n    - {id: "true", capacity: 5}\n')
     )
-    assert file.read_bytes().decode() == expected.replace("\n", newline)
+    assert file.read_bytes().decode() == expected.replace("\n", "\r\n" if newline == "\r\n" else "\n")
     assert file.stat().st_mode & 0o777 == 0o640
 
 

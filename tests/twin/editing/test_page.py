@@ -9,9 +9,11 @@ import pytest
 import shapely
 from playwright.sync_api import expect
 from shapely import LineString, box
+from support.access import TOKENS, VARIABLES
+from support.browser import open_page
 from support.live import client_for, live
-from support.setting_up import TABLET, features, setting_up, site_file, write_plan_picture
-from support.sites import feature
+from support.setting_up import TABLET, SetUp, features, setting_up, site_file, write_plan_picture
+from support.sites import feature, write_site
 
 from crowdtwin.twin.scenarios.station import SITE_FILE
 from crowdtwin.twin.service.service import Service
@@ -60,6 +62,8 @@ def test_every_kind_is_drawn_and_snaps_to_what_is_there(editing, tmp_path):
         user.press("Backspace", "Control+z")  # deletes it, and brings it back
         user.press("l")
         user.drag(at((15, 0.1)), at((15.1, 19.9)))
+        user.press("w")
+        user.drag(at((20, 10)), at((20.1, 19.9)))
         user.press("c")
         user.drag(at((2, 2)), at((12, 18)))
         user.save()
@@ -69,7 +73,8 @@ def test_every_kind_is_drawn_and_snaps_to_what_is_there(editing, tmp_path):
     assert zone.boundary.covers(door)
     inner = {"kind": "door", "id": "door-1", "into": "reading <b>room</b>", "from": "hall"}
     assert features(tmp_path, "door")[-1]["properties"] == inner
-    corners = shape_of(tmp_path, "obstacle").exterior.coords[:-1]
+    assert shape_of(tmp_path, "obstacle").bounds == near(19.9, 9.9, 20.1, 20.1)
+    corners = shape_of(tmp_path, "obstacle", 0).exterior.coords[:-1]
     assert corners == [near(5, 5), near(9, 5), near(12, 12), near(7, 9)]
     left, bottom, right, top = shape_of(tmp_path, "line").bounds
     assert (right - left, bottom, top) == (0, 0, 20)
@@ -228,6 +233,22 @@ def test_a_site_with_counters_alone_gains_rooms_and_then_a_plan(editing, tmp_pat
         {"id": "door-1", "into": "annex", "from": "foyer"},
     ]
     assert shape_of(tmp_path, "zone").area == pytest.approx(shape_of(tmp_path, "floor").area / 2, rel=0.01)
+
+
+def test_an_operator_signs_in_and_sets_up_one_of_several_sites(browser, tmp_path, monkeypatch):
+    for variable, token in VARIABLES.items():
+        monkeypatch.setenv(variable, token)
+    rooms = {"zones": [{"id": "hall"}], "doors": [{"id": "main", "into": "hall"}]}
+    sites = [load_site(write_site(tmp_path / name, name=name, **rooms)) for name in ("north", "south")]
+    with Service(*sites, port=0) as service, open_page(browser, f"{service.url}/setup?site=south") as page:
+        user = SetUp(page)
+        page.locator("#token").fill(TOKENS["operate"])
+        user.press("Enter")
+        user.pick("main")
+        user.fill("Name", "gate")
+        user.save()
+        expect(user.side).to_contain_text(re.compile(r"\?site=south&source=gate.* Bearer"))
+    assert [load_site(site.file).doors[0].id for site in sites] == ["main", "gate"]
 
 
 def test_fingers_draw_and_pinch_on_a_tablet(editing, tmp_path):

@@ -39,7 +39,7 @@ class YamlText:
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._lines: list[str] = []
         self._above: list[list[str]] = [[]]  # each line, and the end
-        for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n"):
+        for line in re.sub("\r\n?", "\n", text).removesuffix("\n").split("\n"):
             if line.lstrip()[:1] in ("", "#") or line.rstrip() in ("---", "..."):
                 self._above[-1].append(line)
             else:

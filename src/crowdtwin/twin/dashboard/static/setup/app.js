@@ -23,7 +23,9 @@ function App({ opened }) {
     <main onDragOver=${(event) => event.preventDefault()} onDrop=${drop}>
       <${Steps} editor=${editor} />
       <${Toolbox} editor=${editor} />
-      <section class="board" aria-label="Drawing board"><${Storeys} editor=${editor} /><${Stage} editor=${editor} /></section>
+      <section class="board" aria-label="Drawing board">
+        <${Storeys} editor=${editor} /><${Stage} editor=${editor} />
+      </section>
       <${Side} editor=${editor} />
     </main>
   `;
@@ -43,7 +45,8 @@ function useShortcuts(editor) {
       return () => setSaves(saves + 1);
     }
     if (isTyping || event.altKey) return null;
-    if (withControl) return { z: event.shiftKey ? editor.redo : editor.undo, y: editor.redo, d: editor.canCopy && editor.copy }[key];
+    if (withControl)
+      return { z: event.shiftKey ? editor.redo : editor.undo, y: editor.redo, d: editor.canCopy && editor.copy }[key];
     const tool = Object.keys(TOOLS).find((name) => TOOLS[name].key === key.toUpperCase());
     if (tool) return !editor.barrier(tool) && (() => editor.choose(tool));
     const escape = () => (editor.tool.name === "select" ? editor.select(null) : editor.choose("select"));
@@ -66,7 +69,7 @@ const Closed = ({ cause }) => html`
   <div class="welcome">
     <div class="floating" role="alert">
       <h2>The site cannot be opened</h2>
-      ${cause.split("\n").map((line) => html`<p>${line.includes(": ") ? line : sentence(line)}</p>`)}
+      ${cause.split("\n").map((line) => html`<p>${sentence(line)}</p>`)}
       <div class="buttons">
         <a class="button primary" href="">Try again</a><a class="button" href=${address("./")}>Dashboard</a>
       </div>

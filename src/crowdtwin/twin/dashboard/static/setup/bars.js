@@ -14,9 +14,19 @@ const MAGNET = "M5 4v8a7 7 0 0014 0V4h-4v8a3 3 0 01-6 0V4zM5 8h4m6 0h4";
 export function Masthead({ editor }) {
   const { opened, refusal, findings } = editor;
   const mistakes = findings.filter((finding) => finding.severity === "mistake").length;
-  const download = html`<button class=${`button ${opened.read_only ? "primary" : ""}`} onClick=${editor.download}>Download the files</button>`;
+  const download = html`<button class=${`button ${opened.read_only ? "primary" : ""}`} onClick=${editor.download}>
+    Download the files
+  </button>`;
   const iconButton = (name, keys, path, act, isOn) => html`
-    <button class="button bare" aria-label=${name} title=${`${name} (${keys})`} disabled=${!isOn} onClick=${() => act()}><${Icon} path=${path} /></button>
+    <button
+      class="button bare"
+      aria-label=${name}
+      title=${`${name} (${keys})`}
+      disabled=${!isOn}
+      onClick=${() => act()}
+    >
+      <${Icon} path=${path} />
+    </button>
   `;
   return html`
     <header>
@@ -26,20 +36,32 @@ export function Masthead({ editor }) {
         ${mistakes > 0 && html`<button class="pill mistake" onClick=${() => editor.open(null)}>${mistakes} to mend</button>`}
         <span role="status" class="state quiet">${stateOf(editor)}</span>
         <div class="buttons">
-          ${iconButton("Undo", "Ctrl+Z", UNDO, editor.undo, editor.canUndo)} ${iconButton("Redo", "Ctrl+Y", REDO, editor.redo, editor.canRedo)}
-          ${opened.read_only
-            ? download
-            : html`<button class=${`button ${editor.isChanged ? "primary" : ""}`} title="Ctrl+S" disabled=${editor.isSaving} onClick=${editor.save}>Save</button>`}
+          ${iconButton("Undo", "Ctrl+Z", UNDO, editor.undo, editor.canUndo)}
+          ${iconButton("Redo", "Ctrl+Y", REDO, editor.redo, editor.canRedo)}
+          ${
+            opened.read_only
+              ? download
+              : html`<button
+                  class=${`button ${editor.isChanged ? "primary" : ""}`}
+                  title="Ctrl+S"
+                  disabled=${editor.isSaving}
+                  onClick=${editor.save}
+                >
+                  Save
+                </button>`
+          }
           <a class="button" href=${address("./")}>Dashboard</a>
         </div>
       </div>
       ${opened.read_only && html`<p class="bulletin">Changes cannot be saved, because ${opened.read_only}. You can download them.</p>`}
-      ${refusal &&
-      html`<div role="alert" class="bulletin mistake">
-        <p>${refusal.isConflict ? `Not saved: ${refusal.message}.` : refusal.message.includes(": ") ? refusal.message : sentence(refusal.message)}</p>
-        ${refusal.isConflict && html`${download}<a class="button" href="">Discard mine and open again</a>`}
-        <button class="button" onClick=${editor.dismiss}>Close</button>
-      </div>`}
+      ${
+        refusal &&
+        html`<div role="alert" class="bulletin mistake">
+          <p>${sentence(`${refusal.isConflict ? "cannot save: " : ""}${refusal.message}`)}</p>
+          ${refusal.isConflict && html`${download}<a class="button" href="">Discard mine and open again</a>`}
+          <button class="button" onClick=${editor.dismiss}>Close</button>
+        </div>`
+      }
     </header>
   `;
 }
@@ -69,16 +91,25 @@ export function Steps({ editor }) {
     const label = html`<b>${isDone ? "✓" : index + 1}</b>${name}`;
     return html`
       <li class=${isDone ? "done" : ""} aria-current=${index === next && "step"}>
-        ${act
-          ? html`<button aria-label=${`Step ${index + 1}: ${name}`} disabled=${next >= 0 && index > next} onClick=${act}>${label}</button>`
-          : html`<${FileButton} label=${label} look="" onFile=${editor.loadPicture} />`}
+        ${
+          act
+            ? html`<button
+                aria-label=${`Step ${index + 1}: ${name}`}
+                disabled=${next >= 0 && index > next}
+                onClick=${act}
+              >
+                ${label}
+              </button>`
+            : html`<${FileButton} label=${label} look="" onFile=${editor.loadPicture} />`
+        }
       </li>
     `;
   };
   if (!isNew) return null;
   return html`
     <ol class="steps" aria-label="First steps">
-      ${steps.map(step)} ${next < 0 && html`<li><a class="button primary" href=${address("./")}>See the forecast</a></li>`}
+      ${steps.map(step)}
+      ${next < 0 && html`<li><a class="button primary" href=${address("./")}>See the forecast</a></li>`}
     </ol>
   `;
 }
@@ -103,7 +134,12 @@ export function Toolbox({ editor }) {
   return html`
     <div class="toolbox" role="toolbar" aria-label="Tools">
       ${Object.entries(TOOLS).map(tool)}
-      <button class="toggle" aria-pressed=${editor.isSnapping} title="Snap to corners and edges (hold Alt to pause)" onClick=${() => editor.setSnapping(!editor.isSnapping)}>
+      <button
+        class="toggle"
+        aria-pressed=${editor.isSnapping}
+        title="Snap to corners and edges (hold Alt to pause)"
+        onClick=${() => editor.setSnapping(!editor.isSnapping)}
+      >
         <${Icon} path=${MAGNET} />Snap ${editor.isSnapping ? "on" : "off"}
       </button>
     </div>

@@ -24,7 +24,8 @@ export function useEditor(opened) {
   // Undo may take away the storey, the part or the corner that was in hand.
   const storey = draft.storeys.includes(wantedStorey) ? wantedStorey : draft.storeys[0];
   const { list, part } = drafts.find(draft, selection.key);
-  const hasCorner = part?.geometry && selection.corner && ringsOf(part.geometry)[selection.corner[0]]?.[selection.corner[1]];
+  const hasCorner =
+    part?.geometry && selection.corner && ringsOf(part.geometry)[selection.corner[0]]?.[selection.corner[1]];
   const backdrop = draft.backdrops.find((one) => one.storey === storey);
   const awaitsScale = Boolean(backdrop) && backdrop.width == null && !drafts.drawnOn(draft, storey).length;
 
@@ -78,7 +79,10 @@ export function useEditor(opened) {
     copy() {
       const { kind, capacity, to_storey } = part;
       const geometry = mapped(part.geometry, (point) => plus(point, BESIDE));
-      editor.create("shapes", drafts.newShape(draft, kind, { geometry, storey, capacity, to_storey, guessed: kind === "door" }));
+      editor.create(
+        "shapes",
+        drafts.newShape(draft, kind, { geometry, storey, capacity, to_storey, guessed: kind === "door" }),
+      );
     },
     async loadPicture(file) {
       setLoading(true);

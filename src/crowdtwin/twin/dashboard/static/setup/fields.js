@@ -35,7 +35,8 @@ export function TextField({ label, value, onChange, objection = () => null, ...i
 }
 
 /** A point or a comma may stand before the decimals; NaN for "1,200", which could be either. */
-export const numberIn = (text) => (/^-?(?![1-9]\d{0,2},\d{3}$)\d*[.,]?\d+$/.test(text) ? Number(text.replace(",", ".")) : NaN);
+export const numberIn = (text) =>
+  /^-?(?![1-9]\d{0,2},\d{3}$)\d*[.,]?\d+$/.test(text) ? Number(text.replace(",", ".")) : NaN;
 
 /** With a `placeholder` it may be left empty, which gives null. */
 export function NumberField({ value, onChange, isPositive = false, ...rest }) {
@@ -45,7 +46,13 @@ export function NumberField({ value, onChange, isPositive = false, ...rest }) {
     return isPositive && numberIn(text) <= 0 ? "Type more than 0." : null;
   }
   const report = (text) => onChange(text ? numberIn(text) : null);
-  return html`<${TextField} inputmode="decimal" value=${String(value ?? "")} onChange=${report} objection=${objection} ...${rest} />`;
+  return html`<${TextField}
+    inputmode="decimal"
+    value=${String(value ?? "")}
+    onChange=${report}
+    objection=${objection}
+    ...${rest}
+  />`;
 }
 
 /** `options` are names, or `[value, name]`. The value null is the option with the value "". */
@@ -64,7 +71,9 @@ export function Choice({ label, value, options, onChange }) {
 }
 
 export const Tick = ({ label, value, onChange }) => html`
-  <label class="tick"><input type="checkbox" checked=${value} onChange=${(event) => onChange(event.target.checked)} />${label}</label>
+  <label class="tick"
+    ><input type="checkbox" checked=${value} onChange=${(event) => onChange(event.target.checked)} />${label}</label
+  >
 `;
 
 export function FileButton({ label, onFile, look = "button" }) {
@@ -72,7 +81,9 @@ export function FileButton({ label, onFile, look = "button" }) {
     if (target.files[0]) onFile(target.files[0]);
     target.value = ""; // so that the same file can be chosen again
   }
-  return html`<label class=${look}>${label}<input type="file" accept="image/*" class="for-screen-readers" onChange=${take} /></label>`;
+  return html`<label class=${look}
+    >${label}<input type="file" accept="image/*" class="for-screen-readers" onChange=${take}
+  /></label>`;
 }
 
 export function Copyable({ label, text }) {
@@ -84,7 +95,9 @@ export function Copyable({ label, text }) {
   const copy = () => navigator.clipboard.writeText(text).then(() => setCopied(true));
   return html`
     <figure class="copyable">
-      <figcaption>${label}${navigator.clipboard && html`<button onClick=${copy}>${isCopied ? "Copied" : "Copy"}</button>`}</figcaption>
+      <figcaption>
+        ${label}${navigator.clipboard && html`<button onClick=${copy}>${isCopied ? "Copied" : "Copy"}</button>`}
+      </figcaption>
       <code>${text}</code>
     </figure>
   `;

@@ -5,7 +5,7 @@ import { capitalised } from "../format.js";
 
 const AREA = "Drag a rectangle, or click corner by corner.";
 
-/** A tool with `draws` adds a shape of its own name. */
+/** A tool with `draws` adds a shape of its own name; a wall is a thin obstacle. */
 export const TOOLS = {
   select: {
     key: "V",
@@ -18,11 +18,17 @@ export const TOOLS = {
     hint: "Click both ends of something whose length you know. The longer, the better.",
   },
   floor: { key: "F", draws: "area", icon: "M3 4h18v9h-8v7H3z", hint: `Outline where people can walk. ${AREA}` },
+  wall: {
+    key: "W",
+    draws: "line",
+    icon: "M3 7h18v10H3zm0 5h18M9 7v5m6 0v5",
+    hint: "Drag along an inner wall, or click its ends. Leave gaps for the doorways.",
+  },
   obstacle: {
     key: "O",
     draws: "area",
     icon: "M5 5h14v14H5zM5 12l7-7M5 19L19 5m-7 14l7-7",
-    hint: `Outline a wall, a pillar or a desk. ${AREA}`,
+    hint: `Outline a pillar, a desk or a closed room. ${AREA}`,
   },
   zone: {
     key: "Z",
@@ -36,8 +42,18 @@ export const TOOLS = {
     icon: "M2 20h5V6a12 14 0 0111 14h4",
     hint: "Drag across the doorway from post to post, or click each post.",
   },
-  line: { key: "L", draws: "line", icon: "M12 3v18M4 12h16m-4-4l4 4-4 4", hint: "Drag a line. Tracked people who cross it are counted." },
-  coverage: { key: "C", draws: "area", icon: "M12 3L3 18q9 5 18 0z", hint: `Outline what a tracking sensor sees. ${AREA}` },
+  line: {
+    key: "L",
+    draws: "line",
+    icon: "M12 3v18M4 12h16m-4-4l4 4-4 4",
+    hint: "Drag a line. Tracked people who cross it are counted.",
+  },
+  coverage: {
+    key: "C",
+    draws: "area",
+    icon: "M12 3L3 18q9 5 18 0z",
+    hint: `Outline what a tracking sensor sees. ${AREA}`,
+  },
   stairs: {
     key: "S",
     draws: "line",
@@ -46,7 +62,8 @@ export const TOOLS = {
   },
 };
 
-export const Icon = ({ path }) => html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d=${path} /></svg>`;
+export const Icon = ({ path }) =>
+  html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d=${path} /></svg>`;
 
 export const kindName = (kind) => (kind === "line" ? "Counting line" : capitalised(kind));
 
@@ -56,5 +73,5 @@ export const metres = (length) => `${length.toLocaleString("en", { maximumFracti
 
 export const squareMetres = (area) => `${area.toLocaleString("en", { maximumFractionDigits: area < 100 ? 1 : 0 })} m²`;
 
-/** A cause from the service, as a sentence. */
-export const sentence = (cause) => `${capitalised(cause).replace(/\.$/, "")}.`;
+/** A cause from the service, as a sentence. A file name at its start keeps its case. */
+export const sentence = (cause) => `${/^\S+\.\w/.test(cause) ? cause : capitalised(cause)}.`.replace(/\.\.$/, ".");

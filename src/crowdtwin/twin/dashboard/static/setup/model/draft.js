@@ -38,7 +38,9 @@ export const add = (draft, list, part) => ({ ...draft, [list]: [...draft[list], 
 
 export function change(draft, key, changes) {
   const { list } = find(draft, key);
-  return list ? { ...draft, [list]: draft[list].map((one) => (one.key === key ? { ...one, ...changes } : one)) } : draft;
+  return list
+    ? { ...draft, [list]: draft[list].map((one) => (one.key === key ? { ...one, ...changes } : one)) }
+    : draft;
 }
 
 export function freeName(stem, parts) {
@@ -74,7 +76,11 @@ function redirect(draft, part, id) {
     return { ...draft, ...each("shapes", (one) => one.kind === "coverage" && { id: follow(one.id) ?? "" }) };
   }
   if (part.kind === "zone") {
-    const shapes = each("shapes", (one) => ({ into: follow(one.into), from_zone: follow(one.from_zone), within: follow(one.within) }));
+    const shapes = each("shapes", (one) => ({
+      into: follow(one.into),
+      from_zone: follow(one.from_zone),
+      within: follow(one.within),
+    }));
     return { ...draft, ...shapes, ...each("sensors", (one) => ({ zones: followAll(one.zones) })) };
   }
   if (part.kind === "door") return { ...draft, ...each("sensors", (one) => feeding(one, followAll(one.doors))) };
@@ -87,7 +93,11 @@ export const feeding = (sensor, doors) => ({ doors, inverted: sensor.inverted.fi
 export function renameStorey(draft, from, to) {
   const follow = (name) => (name === from ? to : name);
   const moved = (part) => ({ ...part, storey: follow(part.storey) });
-  const linked = (shape) => ({ ...moved(shape), to_storey: follow(shape.to_storey), to_storeys: shape.to_storeys?.map(follow) });
+  const linked = (shape) => ({
+    ...moved(shape),
+    to_storey: follow(shape.to_storey),
+    to_storeys: shape.to_storeys?.map(follow),
+  });
   return {
     storeys: draft.storeys.map(follow),
     shapes: draft.shapes.map(linked),

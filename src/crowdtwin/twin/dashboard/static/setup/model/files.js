@@ -38,7 +38,8 @@ function bodyOf(draft, base) {
 /** The draft laid over files that may have changed since `base`, in which its shapes are found again. */
 function bodyOver(current, draft, base) {
   if (current.draft.revision === base.opened.draft.revision) return bodyOf(draft, base);
-  const mark = (shape) => `${shape.kind} ${needsName(shape.kind) ? shape.id : JSON.stringify([shape.storey, shape.geometry])}`;
+  const mark = (shape) =>
+    `${shape.kind} ${needsName(shape.kind) ? shape.id : JSON.stringify([shape.storey, shape.geometry])}`;
   const theirs = Map.groupBy(current.draft.shapes, mark);
   const shapes = new Map([...base.shapes].map(([key, shape]) => [key, theirs.get(mark(shape))?.shift()]));
   const known = new Set([...draft.sensors, ...base.draft.sensors].map((sensor) => sensor.id));
@@ -111,7 +112,11 @@ export function useFiles(firstOpened) {
   async function download() {
     try {
       const body = JSON.stringify(bodyOver(await get("api/setup/site"), draft, base));
-      const reply = await request("api/setup/archive", { method: "POST", headers: { "Content-Type": "application/json" }, body });
+      const reply = await request("api/setup/archive", {
+        method: "POST",
+        headers: { "Content-Type": "application/json" },
+        body,
+      });
       const link = Object.assign(document.createElement("a"), { download: `${base.opened.name}.zip` });
       link.href = URL.createObjectURL(await reply.blob());
       link.click();

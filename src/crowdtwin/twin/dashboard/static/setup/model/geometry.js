@@ -115,6 +115,15 @@ export const areaOf = remembered((geometry) => {
 
 export const lengthOf = (geometry) => edgesOf(geometry).reduce((sum, { from, to }) => sum + distance(from, to), 0);
 
+/** The rectangle that reaches `margin` beyond a straight line on every side. */
+export function widened({ coordinates: [from, to] }, margin) {
+  const along = times(minus(to, from), margin / distance(from, to));
+  const [start, end, across] = [minus(from, along), plus(to, along), [-along[1], along[0]]];
+  return polygon(
+    [minus(start, across), minus(end, across), plus(end, across), plus(start, across)].map((one) => tidy(one)),
+  );
+}
+
 /** A point on or in the geometry, for its name. */
 export const anchorOf = remembered((geometry) => {
   const edges = edgesOf(geometry);

@@ -21,7 +21,10 @@ const ACTIONS = {
 };
 
 export function useHistory(first) {
-  const [history, act] = useReducer((old, [name, ...rest]) => ACTIONS[name](old, ...rest), ACTIONS.forget({ draft: first }));
+  const [history, act] = useReducer(
+    (old, [name, ...rest]) => ACTIONS[name](old, ...rest),
+    ACTIONS.forget({ draft: first }),
+  );
   const actions = Object.keys(ACTIONS).map((name) => [name, (...rest) => act([name, ...rest])]);
   return {
     draft: history.draft,

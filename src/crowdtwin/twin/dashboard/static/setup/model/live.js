@@ -23,7 +23,14 @@ export function useHeard(tracksOf) {
       if (stopping.signal.aborted) return;
       trails = extended(trails, news?.tracks ?? {}, performance.now());
       const now = performance.now();
-      setHeard((old) => ({ ...(news ?? NOTHING), doors: { ...aged(old, now), ...news?.doors }, trails, tracksOf, now, isLost: !news }));
+      setHeard((old) => ({
+        ...(news ?? NOTHING),
+        doors: { ...aged(old, now), ...news?.doors },
+        trails,
+        tracksOf,
+        now,
+        isLost: !news,
+      }));
       timer = setTimeout(look, tracksOf ? WITH_TRACKS : WITHOUT_TRACKS);
     }
     look();

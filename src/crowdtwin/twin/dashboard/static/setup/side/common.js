@@ -11,7 +11,11 @@ export const storeyOptions = (draft) => draft.storeys.map((name) => [name, store
 /** Whether something has been heard, `ago` seconds ago. Until it is saved, the twin does not know it. */
 export function Sign({ isSaved, ago, children }) {
   const isHeard = isSaved && ago != null;
-  const text = !isSaved ? "Save, and the twin starts to listen." : isHeard ? `Heard ${duration(ago)} ago` : "Listening. Nothing heard yet.";
+  const text = !isSaved
+    ? "Save, and the twin starts to listen."
+    : isHeard
+      ? `Heard ${duration(ago)} ago`
+      : "Listening. Nothing heard yet.";
   return html`<p class=${`sign ${isHeard ? "heard" : isSaved ? "waiting" : ""}`}>${text}${isHeard && children}</p>`;
 }
 

@@ -34,7 +34,9 @@ export function Counter({ editor }) {
     const [how, name] = JSON.parse(choice);
     if (how === "new") {
       const id = drafts.freeName(name, draft.sensors);
-      return edit((old) => drafts.add(old, "sensors", drafts.newSensor(id, name, { doors: { [drafts.FIRST_LINE]: door.id } })));
+      return edit((old) =>
+        drafts.add(old, "sensors", drafts.newSensor(id, name, { doors: { [drafts.FIRST_LINE]: door.id } })),
+      );
     }
     const { key, doors } = draft.sensors.find((sensor) => sensor.id === name);
     const numbers = Array.from({ length: Object.keys(doors).length + 1 }, (_, at) => String(at + 1));
@@ -48,13 +50,19 @@ export function Counter({ editor }) {
     ...listed.map((sensor) => [JSON.stringify(["listed", sensor.id]), `Another line of ${sensor.id}`]),
     ...Object.entries(MAKES).map(([format, name]) => [JSON.stringify(["new", format]), name]),
   ];
-  const count = last && `: ${headCount(last.entered)} in, ${headCount(last.left)} out${last.running_total ? " in all" : ""}`;
+  const count =
+    last && `: ${headCount(last.entered)} in, ${headCount(last.left)} out${last.running_total ? " in all" : ""}`;
   return html`
     <section aria-label="Counter">
       <h2>Counter</h2>
       ${(last || !lines.length) && html`<${Sign} isSaved=${isSaved} ago=${last?.ago}>${count}<//>`}
       ${lines.length ? lines.map((one) => html`<${Line} key=${`${one.sensor.key} ${one.line}`} editor=${editor} ...${one} />`) : html`<${OwnMessage} door=${door.id} />`}
-      <${Choice} label=${lines.length ? "Add another counter" : "Or use a maker's own format"} value="" options=${options} onChange=${attach} />
+      <${Choice}
+        label=${lines.length ? "Add another counter" : "Or use a maker's own format"}
+        value=""
+        options=${options}
+        onChange=${attach}
+      />
     </section>
   `;
 }
@@ -62,20 +70,27 @@ export function Counter({ editor }) {
 /** What a device elsewhere needs, to post to the address at which this page was opened. */
 function Reach() {
   const isLoopback = ["localhost", "127.0.0.1", "[::1]"].includes(location.hostname);
-  return isLoopback ? html`To be reached from another machine, run <code>crowdtwin serve --host</code>.` : "It needs a token that may send.";
+  return isLoopback
+    ? html`To be reached from another machine, run <code>crowdtwin serve --host</code>.`
+    : "It needs a token that may send.";
 }
 
 function OwnMessage({ door }) {
   const [broker, session] = [useAnswer("api/setup/broker"), useAnswer("api/session")];
   const message = `{"door": ${JSON.stringify(door)}, "in": 3, "out": 1}`;
-  const token = session?.signed_in ? ` -H "Authorization: Bearer $CROWDTWIN_TOKEN"` : "";
+  const token = session?.signed_in ? ` -H "Authorization: Bearer $CROWDTWIN_SEND_TOKEN"` : "";
   const curl = `curl ${forShell(address("api/observations", { source: door }))}${token} --json ${forShell(message)}`;
   return html`
     <p class="quiet">Have the counter send the people since its last message. <${Reach} /></p>
     <${Copyable} label="Try it by HTTP" text=${curl} />
-    ${broker &&
-    html`<${Copyable} label=${`MQTT topic on ${broker.host}:${broker.port}`} text=${`${broker.topic}/${forTopic(door)}`} />
-      <${Copyable} label="MQTT message" text=${message} />`}
+    ${
+      broker &&
+      html`<${Copyable}
+          label=${`MQTT topic on ${broker.host}:${broker.port}`}
+          text=${`${broker.topic}/${forTopic(door)}`}
+        />
+        <${Copyable} label="MQTT message" text=${message} />`
+    }
   `;
 }
 
@@ -85,9 +100,12 @@ export function Wiring({ editor: { opened, heard }, sensor }) {
   const push = encodeURIComponent(wiring?.push ?? sensor.id);
   return html`
     <${Sign} isSaved=${Boolean(wiring)} ago=${news?.ago} />
-    ${wiring?.topic
-      ? html`<${Copyable} label="It publishes on" text=${wiring.topic} />`
-      : sensor.format !== drafts.VIDEO && html`<${Copyable} label="Set it to post to" text=${address(`api/push/${push}`)} />`}
+    ${
+      wiring?.topic
+        ? html`<${Copyable} label="It publishes on" text=${wiring.topic} />`
+        : sensor.format !== drafts.VIDEO &&
+          html`<${Copyable} label="Set it to post to" text=${address(`api/push/${push}`)} />`
+    }
     ${!wiring?.topic && sensor.format !== drafts.VIDEO && html`<p class="quiet">If it publishes over MQTT instead, give its <code>topic</code> in the site file. <${Reach} /></p>`}
     ${news?.rejection && html`<${Finding} severity="warning" cause=${`last left out: ${news.rejection}`} />`}
   `;
@@ -101,22 +119,35 @@ function Line({ editor, sensor, line }) {
 
   function renameLine(name) {
     const follow = (one) => (one === line ? name : one);
-    set({ doors: Object.fromEntries(Object.entries(doors).map(([one, door]) => [follow(one), door])), inverted: inverted.map(follow) });
+    set({
+      doors: Object.fromEntries(Object.entries(doors).map(([one, door]) => [follow(one), door])),
+      inverted: inverted.map(follow),
+    });
   }
 
   function detach() {
     const { [line]: _, ...rest } = doors;
     const isIdle = !Object.keys({ ...rest, ...sensor.zones }).length && !sensor.place && !sensor.ground_points.length;
-    if (isIdle && (editor.opened.wiring[sensor.id]?.is_removable ?? true)) editor.edit((old) => drafts.remove(old, sensor.key));
+    if (isIdle && (editor.opened.wiring[sensor.id]?.is_removable ?? true))
+      editor.edit((old) => drafts.remove(old, sensor.key));
     else set(drafts.feeding(sensor, rest));
   }
 
-  const invert = (isOn) => set({ inverted: Object.keys(doors).filter((one) => (one === line ? isOn : inverted.includes(one))) });
+  const invert = (isOn) =>
+    set({ inverted: Object.keys(doors).filter((one) => (one === line ? isOn : inverted.includes(one))) });
   return html`
     <div class="inset">
-      <h3><button onClick=${() => editor.open(sensor.key)}>${sensor.id}</button><span class="aside">${makeName(sensor.format)}</span></h3>
+      <h3>
+        <button onClick=${() => editor.open(sensor.key)}>${sensor.id}</button
+        ><span class="aside">${makeName(sensor.format)}</span>
+      </h3>
       <${Wiring} editor=${editor} sensor=${sensor} />
-      <${TextField} label="The line's name in the device" value=${line} objection=${nameObjection(Object.keys(doors))} onChange=${renameLine} />
+      <${TextField}
+        label="The line's name in the device"
+        value=${line}
+        objection=${nameObjection(Object.keys(doors))}
+        onChange=${renameLine}
+      />
       ${!isFound && unused.map((name) => html`<button class="button primary" onClick=${() => renameLine(name)}>Use its line “${name}”</button>`)}
       <${Tick} label="Its “in” is this door's “out”" value=${inverted.includes(line)} onChange=${invert} />
       <button class="button" onClick=${detach}>Detach</button>

@@ -5,7 +5,7 @@ import { headCount, storeyName } from "../../format.js";
 import { FileButton, TextField } from "../fields.js";
 import * as drafts from "../model/draft.js";
 import { areaOf, isArea, lengthOf } from "../model/geometry.js";
-import { kindName, metres, sentence, squareMetres, titleOf } from "../tools.js";
+import { kindName, metres, squareMetres, titleOf } from "../tools.js";
 import { nameObjection } from "./common.js";
 import { NewSensor, sensorKind } from "./sensor.js";
 
@@ -21,13 +21,23 @@ export function Overview({ editor }) {
   const kinds = [...new Set([...FIRST_KINDS, ...drawn.map((shape) => shape.kind)])];
   const detail = (shape) => {
     if (shape.kind === "door" && heard.doors[shape.id]) return html`<span class="heard">heard</span>`;
-    return shape.capacity ? `for ${headCount(shape.capacity)}` : shape.geometry ? sizeOf(shape.geometry) : kindName(shape.kind);
+    return shape.capacity
+      ? `for ${headCount(shape.capacity)}`
+      : shape.geometry
+        ? sizeOf(shape.geometry)
+        : kindName(shape.kind);
   };
   const sensorDetail = (sensor) =>
     heard.sensors[sensor.id]?.ago != null ? html`<span class="heard">heard</span>` : sensorKind(sensor, editor.opened);
   const list = (kind) => editor.create("shapes", drafts.newShape(draft, kind));
   return html`
-    ${findings.length > 0 && html`<section><h2>To look at</h2>${findings.map((one) => html`<${FindingLink} editor=${editor} finding=${one} />`)}</section>`}
+    ${
+      findings.length > 0 &&
+      html`<section>
+        <h2>To look at</h2>
+        ${findings.map((one) => html`<${FindingLink} editor=${editor} finding=${one} />`)}
+      </section>`
+    }
     <section>
       <h2>${storeyName(storey)}</h2>
       ${kinds.map((kind) => html`<${Group} key=${kind} editor=${editor} title=${kindName(kind)} parts=${drawn.filter((shape) => shape.kind === kind)} detail=${detail} />`)}
@@ -41,7 +51,12 @@ export function Overview({ editor }) {
     </section>
     <section>
       <h2>Not on the plan</h2>
-      <${Group} editor=${editor} title="Listed" parts=${draft.shapes.filter((shape) => !shape.geometry)} detail=${detail} />
+      <${Group}
+        editor=${editor}
+        title="Listed"
+        parts=${draft.shapes.filter((shape) => !shape.geometry)}
+        detail=${detail}
+      />
       <p class="quiet">Counters need no drawing.</p>
       <div class="buttons">
         <button class="button" onClick=${() => list("zone")}>Add a zone</button>
@@ -53,22 +68,35 @@ export function Overview({ editor }) {
 
 function FindingLink({ editor, finding: { key, severity, cause, place } }) {
   const { part } = drafts.find(editor.draft, key);
-  const content = html`<strong>${part ? titleOf(part) : place}</strong> ${sentence(cause)}`;
+  const content = html`<strong>${part ? titleOf(part) : place}:</strong> ${cause}`;
   const look = `finding ${severity}`;
-  return part ? html`<button class=${look} onClick=${() => editor.open(key)}>${content}</button>` : html`<p class=${look}>${content}</p>`;
+  return part
+    ? html`<button class=${look} onClick=${() => editor.open(key)}>${content}</button>`
+    : html`<p class=${look}>${content}</p>`;
 }
 
 function Group({ editor, title, parts, detail }) {
   const row = (part, index) => html`
     <li key=${part.key}>
       <button class=${editor.faults.get(part.key)} onClick=${() => editor.open(part.key)}>
-        <i class=${`swatch is-${part.kind ?? "sensor"}`} />${part.id ? (part.kind === "coverage" ? `Seen by ${part.id}` : part.id) : `${kindName(part.kind)} ${index + 1}`}
+        <i
+          class=${`swatch is-${part.kind ?? "sensor"}`}
+        />${part.id ? (part.kind === "coverage" ? `Seen by ${part.id}` : part.id) : `${kindName(part.kind)} ${index + 1}`}
         <span class="aside">${detail(part)}</span>
       </button>
     </li>
   `;
-  if (parts.length <= OPEN_UP_TO) return parts.length > 0 && html`<ul class="parts" aria-label=${title}>${parts.map(row)}</ul>`;
-  return html`<${Folded} summary=${`${title} (${parts.length.toLocaleString("en")})`} rows=${() => parts.slice(0, MOST_ROWS).map(row)} />`;
+  if (parts.length <= OPEN_UP_TO)
+    return (
+      parts.length > 0 &&
+      html`<ul class="parts" aria-label=${title}>
+        ${parts.map(row)}
+      </ul>`
+    );
+  return html`<${Folded}
+    summary=${`${title} (${parts.length.toLocaleString("en")})`}
+    rows=${() => parts.slice(0, MOST_ROWS).map(row)}
+  />`;
 }
 
 function Folded({ summary, rows }) {
@@ -76,7 +104,12 @@ function Folded({ summary, rows }) {
   return html`
     <details onToggle=${(event) => setOpen(event.target.open)}>
       <summary>${summary}</summary>
-      ${isOpen && html`<ul class="parts">${rows()}</ul>`}
+      ${
+        isOpen &&
+        html`<ul class="parts">
+          ${rows()}
+        </ul>`
+      }
     </details>
   `;
 }
@@ -96,9 +129,11 @@ function StoreySettings({ editor, isEmpty }) {
   return html`
     <${TextField} label="Storey name" value=${storey} onChange=${rename} objection=${nameObjection(draft.storeys)} />
     <div class="buttons">
-      ${backdrop
-        ? html`<button class="button" onClick=${() => editor.open(backdrop.key)}>Adjust the picture</button>`
-        : !isEmpty && html`<${FileButton} label="Add a picture" onFile=${editor.loadPicture} />`}
+      ${
+        backdrop
+          ? html`<button class="button" onClick=${() => editor.open(backdrop.key)}>Adjust the picture</button>`
+          : !isEmpty && html`<${FileButton} label="Add a picture" onFile=${editor.loadPicture} />`
+      }
       ${isEmpty && structure.length > 0 && html`<button class="button" onClick=${copyStructure}>Copy the floor of ${storeyName(model)}</button>`}
       ${draft.storeys.length > 1 && html`<button class="button danger" onClick=${() => edit((old) => drafts.removeStorey(old, storey))}>Delete this storey</button>`}
     </div>

@@ -17,7 +17,9 @@ const unitOf = (format, opened) => (format === VIDEO ? "pixels" : opened.formats
 export function sensorKind(sensor, opened) {
   const unit = unitOf(sensor.format, opened);
   if (sensor.place) return "Tracking sensor";
-  return sensor.ground_points.length || (unit && unit !== "metres" && !Object.keys(sensor.doors).length) ? "Camera" : "Counter";
+  return sensor.ground_points.length || (unit && unit !== "metres" && !Object.keys(sensor.doors).length)
+    ? "Camera"
+    : "Counter";
 }
 
 function middleOfFloor({ draft, storey }) {
@@ -41,7 +43,12 @@ export function NewSensor({ editor }) {
     if (!isTracker) editor.choose("match");
   }
   options.sort((a, b) => a[1].localeCompare(b[1]));
-  return html`<${Choice} label="Add a camera or tracking sensor" value="" options=${[["", "Choose…"], ...options]} onChange=${create} />`;
+  return html`<${Choice}
+    label="Add a camera or tracking sensor"
+    value=""
+    options=${[["", "Choose…"], ...options]}
+    onChange=${create}
+  />`;
 }
 
 export function SensorPanel({ editor }) {
@@ -56,12 +63,23 @@ export function SensorPanel({ editor }) {
   }
   return html`
     <section>
-      ${wiring
-        ? html`<h3>${part.id}<span class="aside">${makeName(part.format)}</span></h3>`
-        : html`<${TextField} label="Name" value=${part.id} objection=${nameObjection(taken)} onChange=${(id) => editor.edit((old) => rename(old, part.key, id))} />`}
-      ${part.format === VIDEO && !wiring?.is_live_camera
-        ? html`<p class="quiet">To watch it live, give its <code>url</code> in the site file. Addresses are not set here.</p>`
-        : html`<${Wiring} editor=${editor} sensor=${part} />`}
+      ${
+        wiring
+          ? html`<h3>${part.id}<span class="aside">${makeName(part.format)}</span></h3>`
+          : html`<${TextField}
+              label="Name"
+              value=${part.id}
+              objection=${nameObjection(taken)}
+              onChange=${(id) => editor.edit((old) => rename(old, part.key, id))}
+            />`
+      }
+      ${
+        part.format === VIDEO && !wiring?.is_live_camera
+          ? html`<p class="quiet">
+              To watch it live, give its <code>url</code> in the site file. Addresses are not set here.
+            </p>`
+          : html`<${Wiring} editor=${editor} sensor=${part} />`
+      }
       ${Object.entries(part.doors).map(([line, door]) => html`<p class="quiet">Its line ${line} counts the door ${door}.</p>`)}
       ${isLocated && draft.storeys.length > 1 && html`<${Choice} label="Storey" value=${storeyOf(draft, part)} options=${storeyOptions(draft)} onChange=${moveTo} />`}
     </section>
@@ -75,12 +93,16 @@ function Place({ editor }) {
   const { place } = part;
   const set = (key) => (value) => editor.set({ place: { ...place, [key]: value } });
   const start = () => editor.set({ place: middleOfFloor(editor), storey: namedStorey(editor) });
-  if (!place) return html`<section><button class="button" onClick=${start}>Place its tracks on the plan</button></section>`;
+  if (!place)
+    return html`<section><button class="button" onClick=${start}>Place its tracks on the plan</button></section>`;
   const people = Object.keys(heard.tracks).length;
   return html`
     <section>
       <h2>Place</h2>
-      <p class="quiet">${people ? `It sees ${people} now.` : "It sees nobody now."} Have someone walk a path that you know, and line it up. If their left turn shows as a right turn, mirror it.</p>
+      <p class="quiet">
+        ${people ? `It sees ${people} now.` : "It sees nobody now."} Have someone walk a path that you know, and line it
+        up. If their left turn shows as a right turn, mirror it.
+      </p>
       <div class="side-by-side">
         <${NumberField} label="x, m" value=${place.x} onChange=${set("x")} />
         <${NumberField} label="y, m" value=${place.y} onChange=${set("y")} />
@@ -110,7 +132,12 @@ function GroundPoints({ editor }) {
     <section aria-label="Calibration">
       <h2>Calibration</h2>
       <div role="status"><${Verdict} count=${points.length} fit=${fit} /></div>
-      ${points.length > 0 && html`<ol class="points">${points.map(row)}</ol>`}
+      ${
+        points.length > 0 &&
+        html`<ol class="points">
+          ${points.map(row)}
+        </ol>`
+      }
       ${editor.tool.name !== "match" && html`<button class="button primary" onClick=${match}>Match points on a still</button>`}
     </section>
   `;
@@ -118,17 +145,28 @@ function GroundPoints({ editor }) {
 
 function Verdict({ count, fit }) {
   if (count < FEWEST_POINTS) {
-    return html`<p class="quiet">Match ${ADVISED_POINTS} or more spots on the floor itself, spread out to the edges of where people walk.</p>`;
+    return html`<p class="quiet">
+      Match ${ADVISED_POINTS} or more spots on the floor itself, spread out to the edges of where people walk.
+    </p>`;
   }
   if (!fit) return html`<p class="quiet">Fitting…</p>`;
-  if (fit.refusal) return html`<${Finding} severity="mistake" cause=${fit.refusal.replace("ground_points", "points")} />`;
+  if (fit.refusal)
+    return html`<${Finding} severity="mistake" cause=${fit.refusal.replace("ground_points", "points")} />`;
   if (fit.error == null) {
-    return html`<${Finding} severity="warning" cause="the error is unknown: four points always fit exactly, even wrong ones. Add two more" />`;
+    return html`<${Finding}
+      severity="warning"
+      cause="the error is unknown: four points always fit exactly, even wrong ones. Add two more"
+    />`;
   }
   const isGood = fit.error <= GOOD_ERROR;
-  const advice = fit.suspect != null ? `Point ${fit.suspect + 1} disagrees with the others.` : "Check each point, and add some near the one that is furthest off.";
+  const advice =
+    fit.suspect != null
+      ? `Point ${fit.suspect + 1} disagrees with the others.`
+      : "Check each point, and add some near the one that is furthest off.";
   return html`
     <p class=${isGood ? "sign heard" : "finding warning"}>Error ${miss(fit.error)}${isGood ? "" : `. ${advice}`}</p>
-    <p class="quiet">Each point is measured against a fit of the others alone. Beyond the outermost points, expect more.</p>
+    <p class="quiet">
+      Each point is measured against a fit of the others alone. Beyond the outermost points, expect more.
+    </p>
   `;
 }

@@ -3,7 +3,7 @@
 import { html } from "../../vendor/preact-htm.js";
 import { Choice, NumberField, TextField } from "../fields.js";
 import { drawnOn, needsName, newShape, ofKind, rename } from "../model/draft.js";
-import { ringsOf, spliced } from "../model/geometry.js";
+import { isArea, ringsOf, spliced } from "../model/geometry.js";
 import { guessSides } from "../model/sides.js";
 import { nameObjection, storeyOptions } from "./common.js";
 import { Counter } from "./counter.js";
@@ -18,16 +18,33 @@ export function ShapePanel({ editor }) {
   const barrier = !part.geometry && editor.barrier(part.kind);
   return html`
     <section>
-      ${needsName(part.kind) &&
-      html`
-        <${TextField} label="Name" value=${part.id} objection=${nameObjection(taken)} onChange=${(id) => editor.edit((old) => rename(old, part.key, id))} />
-        ${savedName && savedName !== part.id && html`<p class="quiet">The twin learns by name, so it starts afresh here, and messages must use the new one.</p>`}
-      `}
+      ${
+        needsName(part.kind) &&
+        html`
+          <${TextField}
+            label="Name"
+            value=${part.id}
+            objection=${nameObjection(taken)}
+            onChange=${(id) => editor.edit((old) => rename(old, part.key, id))}
+          />
+          ${savedName && savedName !== part.id && html`<p class="quiet">The twin learns by name, so it starts afresh here, and messages must use the new one.</p>`}
+        `
+      }
       ${SETTINGS[part.kind] && html`<${SETTINGS[part.kind]} editor=${editor} />`}
       ${part.to_storey && html`<${Choice} label="Leads to" value=${part.to_storey} options=${storeyOptions(draft)} onChange=${(to_storey) => set({ to_storey })} />`}
-      ${part.geometry
-        ? part.geometry.type !== "Point" && html`<p class="quiet">${sizeOf(part.geometry)}</p>`
-        : html`<button class="button" disabled=${Boolean(barrier)} title=${barrier || ""} onClick=${() => editor.choose(part.kind, { shape: part.key })}>Draw it on the plan</button>`}
+      ${
+        part.geometry
+          ? part.geometry.type !== "Point" &&
+            html`<p class="quiet">${isArea(part.geometry) ? "Area" : "Length"}: ${sizeOf(part.geometry)}</p>`
+          : html`<button
+              class="button"
+              disabled=${Boolean(barrier)}
+              title=${barrier || ""}
+              onClick=${() => editor.choose(part.kind, { shape: part.key })}
+            >
+              Draw it on the plan
+            </button>`
+      }
       ${editor.corner && html`<${Corner} key=${String(editor.corner)} editor=${editor} />`}
     </section>
     ${part.kind === "door" && html`<${Counter} editor=${editor} />`}
@@ -37,7 +54,9 @@ export function ShapePanel({ editor }) {
 function Corner({ editor: { part, corner, set } }) {
   const point = ringsOf(part.geometry)[corner[0]][corner[1]];
   const move = (axis) => (value) => set({ geometry: spliced(part.geometry, corner, 1, point.with(axis, value)) });
-  return html`<div class="side-by-side">${["x", "y"].map((name, axis) => html`<${NumberField} label=${`Corner ${name}, m`} value=${point[axis]} onChange=${move(axis)} />`)}</div>`;
+  return html`<div class="side-by-side">
+    ${["x", "y"].map((name, axis) => html`<${NumberField} label=${`Corner ${name}, m`} value=${point[axis]} onChange=${move(axis)} />`)}
+  </div>`;
 }
 
 function FloorSettings({ editor: { draft, part, create } }) {
@@ -48,7 +67,13 @@ function FloorSettings({ editor: { draft, part, create } }) {
 function ZoneSettings({ editor: { draft, part, set } }) {
   const wholes = ofKind(draft, "zone").flatMap((zone) => (zone.geometry || zone === part ? [] : [zone.id]));
   return html`
-    <${NumberField} label="Capacity" value=${part.capacity} placeholder="no limit" isPositive onChange=${(capacity) => set({ capacity })} />
+    <${NumberField}
+      label="Capacity"
+      value=${part.capacity}
+      placeholder="no limit"
+      isPositive
+      onChange=${(capacity) => set({ capacity })}
+    />
     <p class="quiet">With a capacity, the twin warns when the zone is about to be full.</p>
     ${wholes.length > 0 && html`<${Choice} label="Part of" value=${part.within} options=${[["", "Nothing"], ...wholes]} onChange=${(within) => set({ within })} />`}
   `;
@@ -60,19 +85,37 @@ function DoorSettings({ editor: { draft, part, set } }) {
   const drawn = part.geometry && !part.into && guessSides(part, drawnOn(draft, part.storey));
   return html`
     <div class="side-by-side">
-      <${Choice} label="From" value=${part.from_zone} options=${[["", "Outside"], ...zones]} onChange=${(from_zone) => choose({ from_zone })} />
-      <${Choice} label="Into" value=${part.into} options=${[["", "No zone"], ...zones]} onChange=${(into) => choose({ into })} />
+      <${Choice}
+        label="From"
+        value=${part.from_zone}
+        options=${[["", "Outside"], ...zones]}
+        onChange=${(from_zone) => choose({ from_zone })}
+      />
+      <${Choice}
+        label="Into"
+        value=${part.into}
+        options=${[["", "No zone"], ...zones]}
+        onChange=${(into) => choose({ into })}
+      />
     </div>
     ${drawn?.into && html`<button class="button" onClick=${() => choose(drawn)}>Into ${drawn.into}, as drawn</button>`}
     ${part.from_zone && part.into && html`<button class="button" onClick=${() => choose({ into: part.from_zone, from_zone: part.into })}>Swap the sides</button>`}
-    <p class="quiet">${part.into ? `People counted “in” enter ${part.into}.` : "Choose the zone that people counted “in” enter."}</p>
+    <p class="quiet">
+      ${part.into ? `People counted “in” enter ${part.into}.` : "Choose the zone that people counted “in” enter."}
+    </p>
   `;
 }
 
 function CoverageSettings({ editor: { draft, part, heard, set } }) {
   const names = new Set([...draft.sensors.map((sensor) => sensor.id), ...Object.keys(heard.sensors)]);
   return html`
-    <${TextField} label="Seen by" value=${part.id} placeholder="any sensor" list="sensors" onChange=${(id) => set({ id })} />
+    <${TextField}
+      label="Seen by"
+      value=${part.id}
+      placeholder="any sensor"
+      list="sensors"
+      onChange=${(id) => set({ id })}
+    />
     <datalist id="sensors">${[...names].map((name) => html`<option value=${name} />`)}</datalist>
   `;
 }

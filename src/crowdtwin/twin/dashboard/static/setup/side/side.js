@@ -36,7 +36,13 @@ function PicturePanel({ editor }) {
     <section>
       ${editor.aspects[part.image] === null && html`<${Finding} severity="warning" cause=${`the file ${part.image} cannot be read`} />`}
       <div class="side-by-side">
-        <${NumberField} label="Width, m" value=${part.width} placeholder="no scale" isPositive onChange=${(width) => set({ width })} />
+        <${NumberField}
+          label="Width, m"
+          value=${part.width}
+          placeholder="no scale"
+          isPositive
+          onChange=${(width) => set({ width })}
+        />
         <${NumberField} label="Turn, °" value=${part.turn} onChange=${(turn) => set({ turn })} />
       </div>
       <div class="side-by-side">

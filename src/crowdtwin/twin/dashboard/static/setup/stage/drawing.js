@@ -3,11 +3,12 @@
 import { html, useEffect, useLayoutEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import { Tick, numberIn } from "../fields.js";
 import { add, change, drawnOn, newShape, rescale } from "../model/draft.js";
-import { lengthOf } from "../model/geometry.js";
+import { lengthOf, widened } from "../model/geometry.js";
 import { TOOLS } from "../tools.js";
 import { Handle, pathOf } from "./marks.js";
 import { useSketching } from "./sketching.js";
 
+const WALL = 0.2; // m thick
 const UNITS = { metres: 1, feet: 0.3048 };
 
 export function useDrawing(editor, viewport, snapAt) {
@@ -24,7 +25,8 @@ export function useDrawing(editor, viewport, snapAt) {
       stairs: { to_storey: draft.storeys[draft.storeys.indexOf(storey) + 1] ?? others.at(-1) },
       coverage: { id: tool.source ?? "" },
     };
-    const shape = newShape(draft, tool.name, { geometry, storey, ...more[tool.name] });
+    const [kind, outline] = tool.name === "wall" ? ["obstacle", widened(geometry, WALL / 2)] : [tool.name, geometry];
+    const shape = newShape(draft, kind, { geometry: outline, storey, ...more[kind] });
     editor.edit((old) => add(old, "shapes", shape));
     editor.select(shape.key);
   }
@@ -56,7 +58,12 @@ export function useScaling(editor, viewport, snapAt) {
       <path class="sketch" d=${pathOf(measured, viewport.toScreen)} />
       ${measured.coordinates.map((end) => html`<${Handle} at=${viewport.toScreen(end)} />`)}
     `,
-    hint: html`<${LengthForm} hasShapes=${hasShapes} wasScaled=${backdrop.width != null} onApply=${apply} onCancel=${() => setMeasured(null)} />`,
+    hint: html`<${LengthForm}
+      hasShapes=${hasShapes}
+      wasScaled=${backdrop.width != null}
+      onApply=${apply}
+      onCancel=${() => setMeasured(null)}
+    />`,
   };
 }
 
@@ -74,7 +81,9 @@ function LengthForm({ hasShapes, wasScaled, onApply, onCancel }) {
   return html`
     <form onSubmit=${submit} novalidate>
       <label>Its real length <input ref=${input} type="text" inputmode="decimal" size="6" /></label>
-      <select name="unit" aria-label="Unit">${Object.keys(UNITS).map((unit) => html`<option value=${unit}>${unit}</option>`)}</select>
+      <select name="unit" aria-label="Unit">
+        ${Object.keys(UNITS).map((unit) => html`<option value=${unit}>${unit}</option>`)}
+      </select>
       ${hasShapes && html`<${Tick} label="Resize this storey's shapes too" value=${withShapes} onChange=${setWithShapes} />`}
       <button class="button primary">Set scale</button>
       <button type="button" class="button" onClick=${onCancel}>Cancel</button>

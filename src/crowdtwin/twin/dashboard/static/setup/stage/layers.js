@@ -30,16 +30,23 @@ export function Backdrop({ backdrop, aspect, viewport }) {
   const width = (backdrop.width ?? UNSCALED_WIDTH) * viewport.scale;
   const transform = `translate(${viewport.toScreen([backdrop.x, backdrop.y])}) rotate(${-backdrop.turn})`;
   const size = { width, height: width * aspect, y: -width * aspect };
-  return aspect && html`<image class="backdrop" href=${pictureAddress(backdrop.image)} transform=${transform} ...${size} />`;
+  return (
+    aspect && html`<image class="backdrop" href=${pictureAddress(backdrop.image)} transform=${transform} ...${size} />`
+  );
 }
 
-const gridStep = (least) => [1, 2, 5, 10].map((step) => step * 10 ** Math.floor(Math.log10(least))).find((step) => step >= least);
+const gridStep = (least) =>
+  [1, 2, 5, 10].map((step) => step * 10 ** Math.floor(Math.log10(least))).find((step) => step >= least);
 
 export function Grid({ viewport: { scale, size, toScreen, toWorld } }) {
   const step = gridStep(FINEST_GRID / scale);
   const first = toScreen(toWorld([0, 0]).map((value) => Math.floor(value / step) * step));
-  const every = (from, length) => Array.from({ length: length / (step * scale) + 2 }, (_, at) => from + at * step * scale);
-  const lines = [...every(first[0], size.width).map((x) => `M${x} 0V${size.height}`), ...every(first[1], size.height).map((y) => `M0 ${y}H${size.width}`)];
+  const every = (from, length) =>
+    Array.from({ length: length / (step * scale) + 2 }, (_, at) => from + at * step * scale);
+  const lines = [
+    ...every(first[0], size.width).map((x) => `M${x} 0V${size.height}`),
+    ...every(first[1], size.height).map((y) => `M0 ${y}H${size.width}`),
+  ];
   return html`<path class="grid" d=${lines.join("")} />`;
 }
 
@@ -60,19 +67,28 @@ export function Shapes({ editor: { draft, storey, faults }, viewport }) {
   const origin = useMemo(() => (first ? anchorOf(first.geometry) : [0, 0]), [Boolean(first)]);
   const drawn = useMemo(() => {
     const path = ({ key, geometry }, look) => {
-      if (paths.get(geometry)?.origin !== origin) paths.set(geometry, { origin, d: pathOf(geometry, (point) => minus(point, origin)) });
-      return html`<path key=${key} class=${`shape ${isArea(geometry) ? "area" : "stroke"} is-${look}`} d=${paths.get(geometry).d} />`;
+      if (paths.get(geometry)?.origin !== origin)
+        paths.set(geometry, { origin, d: pathOf(geometry, (point) => minus(point, origin)) });
+      return html`<path
+        key=${key}
+        class=${`shape ${isArea(geometry) ? "area" : "stroke"} is-${look}`}
+        d=${paths.get(geometry).d}
+      />`;
     };
     const neighbour = draft.storeys[Math.abs(draft.storeys.indexOf(storey) - 1)];
     const ghosts = drawnOn(draft, neighbour).filter((shape) => shape.kind === "floor");
-    const arriving = draft.shapes.filter((shape) => shape.storey !== storey && [shape.to_storey, ...(shape.to_storeys ?? [])].includes(storey));
+    const arriving = draft.shapes.filter(
+      (shape) => shape.storey !== storey && [shape.to_storey, ...(shape.to_storeys ?? [])].includes(storey),
+    );
     const own = drawnOn(draft, storey).sort((a, b) => depth(a) - depth(b));
     return html`<g>
       ${[...ghosts, ...arriving].map((shape) => path(shape, "ghost"))}
       ${own.map((shape) => path(shape, `${shape.kind} ${faults.get(shape.key) ?? ""}`))}
     </g>`;
   }, [draft.shapes, draft.storeys, storey, faults, origin]);
-  return html`<g transform=${`translate(${viewport.toScreen(origin)}) scale(${viewport.scale} ${-viewport.scale})`}>${drawn}</g>`;
+  return html`<g transform=${`translate(${viewport.toScreen(origin)}) scale(${viewport.scale} ${-viewport.scale})`}
+    >${drawn}</g
+  >`;
 }
 
 /** Names where there is room for them, the way in through each door, and what is wrong, at its shape. */
@@ -88,11 +104,14 @@ export function Notes({ editor: { draft, storey, heard, findings, selected }, vi
     const half = [(Math.max(...lines.map((line) => line.length)) * LETTER) / 2, (lines.length * LINE) / 2];
     const at = [Math.min(Math.max(wanted[0], half[0]), size.width - half[0]), wanted[1]];
     const [left, , right] = boundsOf(shape.geometry);
-    const overlaps = ([other, reach]) => [0, 1].every((axis) => Math.abs(other[axis] - at[axis]) < reach[axis] + half[axis]);
+    const overlaps = ([other, reach]) =>
+      [0, 1].every((axis) => Math.abs(other[axis] - at[axis]) < reach[axis] + half[axis]);
     if (taken.some(overlaps) || (shape.kind === "zone" && (right - left) * scale < half[0])) return null;
     taken.push([at, half]);
     const rowAt = (row) => plus(at, [0, (row - (lines.length - 1) / 2) * LINE]);
-    return lines.map((line, row) => html`<${Label} at=${rowAt(row)} look=${row ? "detail" : `of-${shape.kind}`}>${line}<//>`);
+    return lines.map(
+      (line, row) => html`<${Label} at=${rowAt(row)} look=${row ? "detail" : `of-${shape.kind}`}>${line}<//>`,
+    );
   }
   function note(shape) {
     const at = placeOf(shape);
@@ -100,21 +119,37 @@ export function Notes({ editor: { draft, storey, heard, findings, selected }, vi
     if (shape.kind === "coverage") return label(shape, plus(at, [0, 2 * LINE]), [`seen by ${shape.id}`]);
     const way = shape.kind === "door" && wayOf(shape);
     if (!way) return label(shape, plus(at, [0, isArea(shape.geometry) ? 0 : -LINE]), [shape.id]);
-    const beside = (gap) => plus(at, [way[0] * (gap + Math.sign(gap) * (shape.id.length * LETTER) / 2), -way[1] * 1.4 * gap]);
+    const beside = (gap) =>
+      plus(at, [way[0] * (gap + (Math.sign(gap) * (shape.id.length * LETTER)) / 2), -way[1] * 1.4 * gap]);
     const hasRoomOutside = isWithin(beside(-12), [0, 0, size.width, size.height], (-shape.id.length * LETTER) / 2);
     const isFresh = heard.doors[shape.id]?.ago < 2;
     return [
-      html`<path class=${`way-in ${isFresh ? "fresh" : ""}`} transform=${`translate(${at}) rotate(${-plane.bearing(way)})`} d="M5-6L14 0 5 6Z" />`,
+      html`<path
+        class=${`way-in ${isFresh ? "fresh" : ""}`}
+        transform=${`translate(${at}) rotate(${-plane.bearing(way)})`}
+        d="M5-6L14 0 5 6Z"
+      />`,
       label(shape, beside(hasRoomOutside ? -12 : 20), [shape.id]),
     ];
   }
   const rank = (shape) => (shape.key === selected ? 0 : shape.kind === "zone" ? 1 : 2);
-  const faulty = findings.flatMap((finding) => shapes.filter((shape) => shape.key === finding.key).map((shape) => [finding, shape]));
+  const faulty = findings.flatMap((finding) =>
+    shapes.filter((shape) => shape.key === finding.key).map((shape) => [finding, shape]),
+  );
   return html`
-    <g>${named.sort((a, b) => rank(a) - rank(b)).slice(0, MOST_LABELS).map(note)}</g>
+    <g
+      >${named
+        .sort((a, b) => rank(a) - rank(b))
+        .slice(0, MOST_LABELS)
+        .map(note)}</g
+    >
     ${faulty.map(
       ([finding, shape]) => html`
-        <g class=${`flag ${finding.severity}`} data-handle=${JSON.stringify({ part: shape.key })} transform=${`translate(${toScreen(plane.ringsOf(shape.geometry)[0][0])})`}>
+        <g
+          class=${`flag ${finding.severity}`}
+          data-handle=${JSON.stringify({ part: shape.key })}
+          transform=${`translate(${toScreen(plane.ringsOf(shape.geometry)[0][0])})`}
+        >
           <title>${sentence(finding.cause)}</title>
           <path d="M0-4L-7-14A10 10 0 117-14Z" /><text y="-20">${finding.severity === "mistake" ? "!" : "?"}</text>
         </g>

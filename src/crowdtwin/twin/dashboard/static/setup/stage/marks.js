@@ -10,7 +10,8 @@ export const pathOf = (geometry, move) =>
     .map((points) => pathThrough(points.map(move), isArea(geometry)))
     .join("");
 
-export const Label = ({ at: [x, y], look = "", children }) => html`<text class=${`label ${look}`} x=${x} y=${y}>${children}</text>`;
+export const Label = ({ at: [x, y], look = "", children }) =>
+  html`<text class=${`label ${look}`} x=${x} y=${y}>${children}</text>`;
 
 /** Something to drag, which a press reports as `handle`. It is larger to the finger than to the eye. */
 export const Handle = ({ at, handle, look = "", radius = 5, children }) => html`

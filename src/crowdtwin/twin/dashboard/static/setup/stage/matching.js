@@ -24,12 +24,18 @@ export function useMatching(editor, viewport, snapAt) {
   useEffect(() => setHalf(null), [part?.key, editor.tool.name]);
   const points = part?.ground_points ?? [];
   const setPoints = (make, gesture) =>
-    editor.edit((old) => change(old, part.key, { ground_points: make(find(old, part.key).part.ground_points) }), gesture);
+    editor.edit(
+      (old) => change(old, part.key, { ground_points: make(find(old, part.key).part.ground_points) }),
+      gesture,
+    );
 
   function toolFor(side, pointOf) {
     function click(at) {
       if (!half || half.side === side) return setHalf({ side, point: pointOf(at) });
-      setPoints((old) => [...old, side === IN_IMAGE ? [...pointOf(at), ...half.point] : [...half.point, ...pointOf(at)]]);
+      setPoints((old) => [
+        ...old,
+        side === IN_IMAGE ? [...pointOf(at), ...half.point] : [...half.point, ...pointOf(at)],
+      ]);
       setHalf(null);
     }
     function press({ handle }) {
@@ -44,11 +50,17 @@ export function useMatching(editor, viewport, snapAt) {
   const marks = (side, toScreen) => html`
     ${points.map((row, index) => {
       const look = `ground ${index === fit?.suspect ? "mistake" : ""}`;
-      return html`<${Numbered} number=${index + 1} at=${toScreen(row.slice(side, side + 2))} handle=${{ point: index }} look=${look} />`;
+      return html`<${Numbered}
+        number=${index + 1}
+        at=${toScreen(row.slice(side, side + 2))}
+        handle=${{ point: index }}
+        look=${look}
+      />`;
     })}
     ${half?.side === side && html`<${Numbered} number=${points.length + 1} at=${toScreen(half.point)} look="chosen" />`}
   `;
-  const misses = fit?.to_floor && points.map((row) => [row.slice(ON_PLAN), projected(row, fit.to_floor)]).filter((ends) => ends[1]);
+  const misses =
+    fit?.to_floor && points.map((row) => [row.slice(ON_PLAN), projected(row, fit.to_floor)]).filter((ends) => ends[1]);
   const other = half?.side === IN_IMAGE ? "plan" : "still";
   return {
     ...toolFor(ON_PLAN, (at) => snapAt(at).point),
@@ -78,7 +90,11 @@ export function Still({ editor, matching }) {
   // What the sensor calls the still's lower right corner: fractions, or the pixels of its own stream.
   const hasFractions = opened.formats[part.format] === "fractions";
   const extent = hasFractions ? (part.image ?? [1, 1]) : times(size, (streamWidth ?? size[0]) / size[0]);
-  const toOwn = ({ point }) => tidy(point.map((value, axis) => (value * extent[axis]) / size[axis]), extent[0] > 1 ? 1 : 5);
+  const toOwn = ({ point }) =>
+    tidy(
+      point.map((value, axis) => (value * extent[axis]) / size[axis]),
+      extent[0] > 1 ? 1 : 5,
+    );
   const toScreen = (own) => viewport.toScreen(own.map((value, axis) => (value * size[axis]) / extent[axis]));
 
   async function load(blob) {
@@ -90,7 +106,8 @@ export function Still({ editor, matching }) {
       setRefusal(error.status == null ? "the browser cannot read that file: use a JPEG or PNG" : error.message);
     }
   }
-  const takeLive = () => load(request("api/setup/still", { parameters: { camera: part.id } }).then((reply) => reply.blob()));
+  const takeLive = () =>
+    load(request("api/setup/still", { parameters: { camera: part.id } }).then((reply) => reply.blob()));
   useEffect(() => void (isLive && takeLive()), []);
 
   const [corner, far] = [[0, 0], size].map(viewport.toScreen);
@@ -102,8 +119,17 @@ export function Still({ editor, matching }) {
       <div class="bar">
         ${isLive && html`<button class="button" onClick=${takeLive}>Take a new still</button>`}
         <${FileButton} label="Load a still" look=${`button ${bitmap ? "" : "primary"}`} onFile=${load} />
-        ${bitmap && !hasFractions &&
-        html`<${NumberField} label="Stream width, px" value=${streamWidth} placeholder=${String(size[0])} isPositive onChange=${setStreamWidth} />`}
+        ${
+          bitmap &&
+          !hasFractions &&
+          html`<${NumberField}
+            label="Stream width, px"
+            value=${streamWidth}
+            placeholder=${String(size[0])}
+            isPositive
+            onChange=${setStreamWidth}
+          />`
+        }
         ${refusal && html`<p role="alert" class="finding mistake">${sentence(refusal)}</p>`}
       </div>
       <${Surface}

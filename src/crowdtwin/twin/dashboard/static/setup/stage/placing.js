@@ -25,8 +25,12 @@ export function placing(editor, viewport, otherwise) {
   const pivot = [place.x, place.y];
   const frame = list === "backdrops" ? frameOf(part, editor.aspects[part.image]) : frameAround(heard.trails, place);
   const set = (changes, gesture) =>
-    editor.edit((old) => change(old, part.key, list === "backdrops" ? changes : { place: { ...place, ...changes } }), gesture);
-  const moveBy = (offset, gesture) => set({ x: rounded(place.x + offset[0], 2), y: rounded(place.y + offset[1], 2) }, gesture);
+    editor.edit(
+      (old) => change(old, part.key, list === "backdrops" ? changes : { place: { ...place, ...changes } }),
+      gesture,
+    );
+  const moveBy = (offset, gesture) =>
+    set({ x: rounded(place.x + offset[0], 2), y: rounded(place.y + offset[1], 2) }, gesture);
 
   function press(pressed) {
     const gesture = Symbol();
@@ -88,7 +92,12 @@ export const SensorMarks = ({ editor: { draft, storey, selected }, viewport }) =
     .filter((sensor) => sensor.place && storeyOf(draft, sensor) === storey)
     .map(
       ({ key, id, place }) => html`
-        <${Handle} at=${viewport.toScreen([place.x, place.y])} handle=${{ part: key }} look=${`sensor ${key === selected ? "chosen" : ""}`} radius=${8}>
+        <${Handle}
+          at=${viewport.toScreen([place.x, place.y])}
+          handle=${{ part: key }}
+          look=${`sensor ${key === selected ? "chosen" : ""}`}
+          radius=${8}
+        >
           <path d="M-4 0H4M0-4V4" /><${Label} at=${[0, 22]}>${id}<//>
         <//>
       `,

@@ -54,24 +54,33 @@ export function useSelecting(editor, viewport, snapAt) {
   /** The corner nearest to the grip is the one that snaps. */
   function dragShape(from) {
     const [gesture, geometries] = [Symbol(), others()];
-    const lead = ringsOf(shape.geometry).flat().reduce((a, b) => (distance(b, from) < distance(a, from) ? b : a));
+    const lead = ringsOf(shape.geometry)
+      .flat()
+      .reduce((a, b) => (distance(b, from) < distance(a, from) ? b : a));
     function drag(at) {
       const to = snapAt({ ...at, point: plus(lead, minus(at.point, from)) }, { geometries, anchors: [lead] });
       setSnapped(to);
-      reshape(mapped(shape.geometry, (point) => plus(point, minus(to.point, lead))), gesture);
+      reshape(
+        mapped(shape.geometry, (point) => plus(point, minus(to.point, lead))),
+        gesture,
+      );
     }
     return { drag, drop: end, cancel: end };
   }
 
   function press({ point, reach, handle }) {
     if (handle?.corner) return dragCorner(handle.corner, shape.geometry);
-    if (handle?.insert) return dragCorner(handle.insert, spliced(shape.geometry, handle.insert, 0, plane.tidy(handle.point)));
+    if (handle?.insert)
+      return dragCorner(handle.insert, spliced(shape.geometry, handle.insert, 0, plane.tidy(handle.point)));
     if (handle?.part) return { click: () => editor.open(handle.part) };
     const under = shapesAt(point, drawnOn(draft, storey), reach);
     // Another click reaches the next shape down. Only what is selected moves, so panning spoils nothing.
     const next = under[(under.indexOf(shape) + 1) % under.length];
     const isOnAnother = under.indexOf(shape) > 0 && !isArea(under[0].geometry);
-    return { click: () => select((isOnAnother ? under[0] : next)?.key), ...(under.includes(shape) && dragShape(point)) };
+    return {
+      click: () => select((isOnAnother ? under[0] : next)?.key),
+      ...(under.includes(shape) && dragShape(point)),
+    };
   }
 
   function key(event) {
@@ -79,7 +88,10 @@ export function useSelecting(editor, viewport, snapAt) {
     if (ARROWS[event.key]) {
       const move = (point) => plane.tidy(plus(point, stepOf(event)));
       const vertex = corner && ringsOf(shape.geometry)[corner[0]][corner[1]];
-      reshape(corner ? withCorner(shape.geometry, corner, move(vertex)) : mapped(shape.geometry, move), `keys ${shape.key}`);
+      reshape(
+        corner ? withCorner(shape.geometry, corner, move(vertex)) : mapped(shape.geometry, move),
+        `keys ${shape.key}`,
+      );
     } else if (event.key === ",") {
       const corners = ringsOf(shape.geometry).flatMap((ring, at) => ring.map((_, index) => [at, index]));
       select(shape.key, corners[corners.findIndex((one) => String(one) === String(corner)) + 1]);
@@ -90,12 +102,18 @@ export function useSelecting(editor, viewport, snapAt) {
   return {
     press,
     key,
-    overlay: shape && html`<${Corners} geometry=${shape.geometry} corner=${corner} viewport=${viewport} /><${SnapMark} snapped=${snapped} toScreen=${viewport.toScreen} />`,
+    overlay:
+      shape &&
+      html`<${Corners} geometry=${shape.geometry} corner=${corner} viewport=${viewport} /><${SnapMark}
+          snapped=${snapped}
+          toScreen=${viewport.toScreen}
+        />`,
     hint: shape && "Drag the shape or a corner. Drag the middle of an edge to add a corner.",
   };
 }
 
-export const Outline = ({ geometry, viewport }) => html`<path class="selection" d=${pathOf(geometry, viewport.toScreen)} />`;
+export const Outline = ({ geometry, viewport }) =>
+  html`<path class="selection" d=${pathOf(geometry, viewport.toScreen)} />`;
 
 function Corners({ geometry, corner, viewport: { toScreen, size, scale } }) {
   const isInView = ({ at }) => plane.isWithin(at, [0, 0, size.width, size.height]);

@@ -11,7 +11,8 @@ const CORNERS_OF_AN_AREA = 3;
 /** Metres that an arrow key moves something. */
 export const stepOf = (event) => times(ARROWS[event.key], event.shiftKey ? 1 : 0.1);
 
-const isUndo = ({ key, ctrlKey, metaKey }) => ["Backspace", "Delete"].includes(key) || (key === "z" && (ctrlKey || metaKey));
+const isUndo = ({ key, ctrlKey, metaKey }) =>
+  ["Backspace", "Delete"].includes(key) || (key === "z" && (ctrlKey || metaKey));
 
 /** A tool that calls `onDone(geometry)`. It starts afresh when `subject` changes. */
 export function useSketching({ isArea, subject, snapAt, viewport, onDone }) {
@@ -82,8 +83,11 @@ export function useSketching({ isArea, subject, snapAt, viewport, onDone }) {
 
 function Sketch({ points, cursor, dragged, isArea, toScreen }) {
   const isBox = dragged && isArea;
-  const shown = isBox ? corners(dragged, cursor.point) : [...(dragged ? [dragged] : points), ...(cursor ? [cursor.point] : [])];
-  const lengthOf = (from, to) => html`<${Label} at=${plus(toScreen(middle(from, to)), [0, -12])}>${metres(distance(from, to))}<//>`;
+  const shown = isBox
+    ? corners(dragged, cursor.point)
+    : [...(dragged ? [dragged] : points), ...(cursor ? [cursor.point] : [])];
+  const lengthOf = (from, to) =>
+    html`<${Label} at=${plus(toScreen(middle(from, to)), [0, -12])}>${metres(distance(from, to))}<//>`;
   return html`
     ${shown.length > 1 && html`<path class=${`sketch ${isArea ? "area" : ""}`} d=${pathThrough(shown.map(toScreen), isBox)} />`}
     ${points.map((point) => html`<${Handle} at=${toScreen(point)} radius=${4} />`)}

@@ -42,16 +42,21 @@ export function Stage({ editor }) {
       ${name === "match" && html`<${Still} key=${part.key} editor=${editor} matching=${tools.match} />`}
       <div class="plan-pane" key="plan">
         <${Surface} viewport=${viewport} tool=${tool} label="Plan" look=${name === "select" ? "" : "crosshair"}>
-          ${viewport.size && html`
-            <${Grid} viewport=${viewport} />
-            ${backdrops.map((one) => html`<${Backdrop} key=${one.key} backdrop=${one} aspect=${aspects[one.image]} viewport=${viewport} />`)}
-            <${Shapes} editor=${editor} viewport=${viewport} />
-            ${part?.geometry && part.storey === storey && html`<${Outline} geometry=${part.geometry} viewport=${viewport} />`}
-            <${Notes} editor=${editor} viewport=${viewport} />
-            ${part?.format && storeyOf(draft, part) === storey && html`<${Tracks} heard=${editor.heard} toScreen=${trackPlacer(editor, viewport)} />`}
-            <g class=${backdrop && backdrop.width == null ? "unscaled" : ""}>${tool.overlay}<${ScaleBar} viewport=${viewport} /></g>
-            ${name === "select" && html`<${SensorMarks} editor=${editor} viewport=${viewport} />`}
-          `}
+          ${
+            viewport.size &&
+            html`
+              <${Grid} viewport=${viewport} />
+              ${backdrops.map((one) => html`<${Backdrop} key=${one.key} backdrop=${one} aspect=${aspects[one.image]} viewport=${viewport} />`)}
+              <${Shapes} editor=${editor} viewport=${viewport} />
+              ${part?.geometry && part.storey === storey && html`<${Outline} geometry=${part.geometry} viewport=${viewport} />`}
+              <${Notes} editor=${editor} viewport=${viewport} />
+              ${part?.format && storeyOf(draft, part) === storey && html`<${Tracks} heard=${editor.heard} toScreen=${trackPlacer(editor, viewport)} />`}
+              <g class=${backdrop && backdrop.width == null ? "unscaled" : ""}
+                >${tool.overlay}<${ScaleBar} viewport=${viewport}
+              /></g>
+              ${name === "select" && html`<${SensorMarks} editor=${editor} viewport=${viewport} />`}
+            `
+          }
         <//>
         ${isBlank && html`<${Welcome} editor=${editor} />`}
       </div>
@@ -71,7 +76,9 @@ function wholeOf(draft, shapes, frames) {
 function trackPlacer({ part, fit }, { toScreen }) {
   const [width, height] = part.image ?? [1, 1];
   return (point) => {
-    const onPlan = part.place ? placed(point, part.place) : fit?.to_floor && projected([point[0] * width, point[1] * height], fit.to_floor);
+    const onPlan = part.place
+      ? placed(point, part.place)
+      : fit?.to_floor && projected([point[0] * width, point[1] * height], fit.to_floor);
     return onPlan && toScreen(onPlan);
   };
 }

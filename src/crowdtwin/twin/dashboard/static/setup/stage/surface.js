@@ -25,7 +25,9 @@ export function useViewport(whole, up) {
   const half = size ? [size.width / 2, size.height / 2] : [MARGIN * 2, MARGIN * 2];
   const fitted = ([left, bottom, right, top]) => ({
     centre: middle([left, bottom], [right, top]),
-    scale: limited(2 * Math.min((half[0] - Math.min(MARGIN, half[0] / 8)) / (right - left), (half[1] - MARGIN) / (top - bottom))),
+    scale: limited(
+      2 * Math.min((half[0] - Math.min(MARGIN, half[0] / 8)) / (right - left), (half[1] - MARGIN) / (top - bottom)),
+    ),
   });
   const view = chosen ?? fitted(whole);
   const inUnits = ([x, y], scale) => [x / scale, (-up * y) / scale];
@@ -129,9 +131,17 @@ export function Surface({ viewport, tool, label, look, under, children }) {
     return () => removeEventListener("keyup", letGo);
   }, []);
 
-  const zoom = (name, path, act) => html`<button title=${name} aria-label=${name} onClick=${act}><${Icon} path=${path} /></button>`;
+  const zoom = (name, path, act) =>
+    html`<button title=${name} aria-label=${name} onClick=${act}><${Icon} path=${path} /></button>`;
   return html`
-    <div ref=${viewport.ref} class=${`surface ${look}`} role="application" aria-label=${label} tabindex="0" onKeyDown=${key}>
+    <div
+      ref=${viewport.ref}
+      class=${`surface ${look}`}
+      role="application"
+      aria-label=${label}
+      tabindex="0"
+      onKeyDown=${key}
+    >
       ${under}
       <svg
         class="drawing"
