@@ -39,22 +39,18 @@ def test_the_twin_takes_up_a_saved_site_and_keeps_what_it_knew(tmp_path):
         assert client.put(SITE, json=draft).status_code == 409
 
 
-@pytest.mark.parametrize(
-    "smuggle",
-    [
-        lambda draft: draft.update(webhook={"url": "http://127.0.0.1/"}),
-        lambda draft: draft.update(plan="other.geojson"),
-        lambda draft: draft["sensors"].append({"id": "a", "format": "video", "url": "rtsp://127.0.0.1/"}),
-        lambda draft: draft["sensors"].append({"id": "a", "format": "xovis", "topic": "a/#"}),
-        lambda draft: draft["shapes"].append(draft["shapes"][0]),
-        lambda draft: draft["shapes"].append({"kind": "floor"}),
-    ],
-)
-def test_nothing_else_can_be_changed(tmp_path, smuggle):
+def test_nothing_else_can_be_changed(tmp_path):
     with live(tmp_path) as client:
         before, draft = (tmp_path / "site.yaml").read_text(), client.get(SITE).json()["draft"]
-        smuggle(draft)
-        assert client.put(SITE, json=draft).status_code == 422
+        for change in (
+            {"webhook": {"url": "http://127.0.0.1/"}},
+            {"plan": "other.geojson"},
+            {"sensors": [{"id": "a", "format": "video", "url": "rtsp://127.0.0.1/"}]},
+            {"sensors": [{"id": "a", "format": "xovis", "topic": "a/#"}]},
+            {"shapes": draft["shapes"] * 2},
+            {"shapes": [{"kind": "floor"}]},
+        ):
+            assert client.put(SITE, json=draft | change).status_code == 422, change
     assert (tmp_path / "site.yaml").read_text() == before
 
 

@@ -1,7 +1,7 @@
 // Everything that the site has, as lists.
 
 import { html, useState } from "../../vendor/preact-htm.js";
-import { headCount, storeyName } from "../../format.js";
+import { counted, headCount, storeyName } from "../../format.js";
 import { FileButton, TextField } from "../fields.js";
 import * as drafts from "../model/draft.js";
 import { areaOf, isArea, lengthOf } from "../model/geometry.js";
@@ -40,12 +40,12 @@ export function Overview({ editor }) {
     }
     <section>
       <h2>${storeyName(storey)}</h2>
-      ${kinds.map((kind) => html`<${Group} key=${kind} editor=${editor} title=${kindName(kind)} parts=${drawn.filter((shape) => shape.kind === kind)} detail=${detail} />`)}
+      ${kinds.map((kind) => html`<${Group} key=${kind} editor=${editor} noun=${kindName(kind).toLowerCase()} parts=${drawn.filter((shape) => shape.kind === kind)} detail=${detail} />`)}
       <${StoreySettings} key=${storey} editor=${editor} isEmpty=${!drawn.length} />
     </section>
     <section>
       <h2>Sensors</h2>
-      <${Group} editor=${editor} title="Listed" parts=${draft.sensors} detail=${sensorDetail} />
+      <${Group} editor=${editor} noun="sensor" parts=${draft.sensors} detail=${sensorDetail} />
       <p class="quiet">For a counter, select its door.</p>
       <${NewSensor} editor=${editor} />
     </section>
@@ -53,7 +53,7 @@ export function Overview({ editor }) {
       <h2>Not on the plan</h2>
       <${Group}
         editor=${editor}
-        title="Listed"
+        noun="item"
         parts=${draft.shapes.filter((shape) => !shape.geometry)}
         detail=${detail}
       />
@@ -75,7 +75,7 @@ function FindingLink({ editor, finding: { key, severity, cause, place } }) {
     : html`<p class=${look}>${content}</p>`;
 }
 
-function Group({ editor, title, parts, detail }) {
+function Group({ editor, noun, parts, detail }) {
   const row = (part, index) => html`
     <li key=${part.key}>
       <button class=${editor.faults.get(part.key)} onClick=${() => editor.open(part.key)}>
@@ -89,12 +89,12 @@ function Group({ editor, title, parts, detail }) {
   if (parts.length <= OPEN_UP_TO)
     return (
       parts.length > 0 &&
-      html`<ul class="parts" aria-label=${title}>
+      html`<ul class="parts">
         ${parts.map(row)}
       </ul>`
     );
   return html`<${Folded}
-    summary=${`${title} (${parts.length.toLocaleString("en")})`}
+    summary=${counted(parts.length, noun)}
     rows=${() => parts.slice(0, MOST_ROWS).map(row)}
   />`;
 }

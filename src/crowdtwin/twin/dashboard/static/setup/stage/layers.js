@@ -13,6 +13,7 @@ const { anchorOf, boundsOf, isArea, isWithin, minus, plus } = plane;
 
 const FROM_BELOW = ["floor", "terrain", "lighting", "coverage", "zone", "obstacle"];
 const MOST_LABELS = 300;
+const SMALLEST_NAMED = 14; // px
 const LETTER = 7; // px, about
 const LINE = 17; // px
 const FINEST_GRID = 28; // px
@@ -98,7 +99,13 @@ export function Notes({ editor: { draft, storey, heard, findings, selected }, vi
   const ways = useMemo(() => new Map(), [shapes]);
   const wayOf = (door) => (ways.has(door) ? ways : ways.set(door, wayIn(door, shapes))).get(door);
   const placeOf = (shape) => toScreen(anchorOf(shape.geometry));
-  const named = shapes.filter((shape) => shape.id && isWithin(placeOf(shape), [0, 0, size.width, size.height]));
+  const isLegible = ({ geometry, key }) => {
+    const [left, bottom, right, top] = boundsOf(geometry);
+    const extent = Math.max(right - left, top - bottom) * scale;
+    return key === selected || geometry.type === "Point" || extent >= SMALLEST_NAMED;
+  };
+  const isInView = (shape) => isWithin(placeOf(shape), [0, 0, size.width, size.height]);
+  const named = shapes.filter((shape) => shape.id && isInView(shape) && isLegible(shape));
   const taken = [];
   function label(shape, wanted, lines) {
     const half = [(Math.max(...lines.map((line) => line.length)) * LETTER) / 2, (lines.length * LINE) / 2];
@@ -106,7 +113,7 @@ export function Notes({ editor: { draft, storey, heard, findings, selected }, vi
     const [left, , right] = boundsOf(shape.geometry);
     const overlaps = ([other, reach]) =>
       [0, 1].every((axis) => Math.abs(other[axis] - at[axis]) < reach[axis] + half[axis]);
-    if (taken.some(overlaps) || (shape.kind === "zone" && (right - left) * scale < half[0])) return null;
+    if (taken.some(overlaps) || (shape.kind === "zone" && (right - left) * scale < 2 * half[0])) return null;
     taken.push([at, half]);
     const rowAt = (row) => plus(at, [0, (row - (lines.length - 1) / 2) * LINE]);
     return lines.map(
