@@ -48,7 +48,7 @@ def measure(folder: Path, across: int, picture: bytes) -> None:
         draft = client.get("/api/setup/site").json()["draft"]
         draft["shapes"][1]["capacity"] = 10
         checking = timed(lambda: client.post("/api/setup/check", json=draft))
-        saving = timed(lambda: client.put("/api/setup/site", json=draft))
+        saving = timed(lambda: client.put("/api/setup/site", json=draft, timeout=None))
         loading = timed(lambda: client.post("/api/setup/picture", content=picture))
     print(
         f"{len(draft['shapes']):,} shapes: open {opening}, check {checking}, save {saving}, A2 scan {loading}"
@@ -56,6 +56,6 @@ def measure(folder: Path, across: int, picture: bytes) -> None:
 
 
 if __name__ == "__main__":
-    for rooms_across in (3, 16):
+    for rooms_across in (3, 12):
         with tempfile.TemporaryDirectory() as scratch:
             measure(Path(scratch), rooms_across, scan())

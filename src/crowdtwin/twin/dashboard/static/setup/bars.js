@@ -67,7 +67,7 @@ export function Masthead({ editor }) {
 }
 
 function stateOf({ isSaving, isLoading, isChanged, heard }) {
-  if (isSaving) return "Saving. A first plan can take the twin a minute…";
+  if (isSaving) return "Saving. A first or large plan can take the twin a minute…";
   if (isLoading) return "Loading the picture…";
   if (heard.isLost) return "The service does not answer";
   return isChanged ? "Unsaved changes" : "All saved";
