@@ -1,5 +1,7 @@
 """Load or compile every kernel before the service says that it is ready."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +9,9 @@ import shapely
 
 from crowdtwin.ingest.observations import TrackFrame, ZoneLevels
 from crowdtwin.ingest.times import SECOND
+from crowdtwin.sim.jit import on_first_compile
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Mode, SetMode
 
@@ -20,6 +24,20 @@ _HORIZON = 5.0  # s
 
 def warm_up(site: Site, now: int) -> None:
     """Show a scratch engine a few made-up seconds, so that the real one never waits for the compiler."""
+    with on_first_compile(lambda: _fill_cache(site)):
+        _rehearse(site, now)
+
+
+def _fill_cache(site: Site) -> None:
+    """In another process, as the compiler never gives back the 300 MB that it takes.
+
+    If that fails, the kernels are simply compiled here.
+    """
+    if site.file:
+        subprocess.run([sys.executable, "-P", "-m", __name__, site.file], capture_output=True, check=False)
+
+
+def _rehearse(site: Site, now: int) -> None:
     engine = Engine(site)
     zones = np.array(site.zone_ids, str)
     engine.submit(
@@ -48,3 +66,7 @@ def _walkers(site: Site, start: int) -> list[TrackFrame]:
         x, y = centre.x + offset.real, centre.y + offset.imag
         frames.append(TrackFrame(source="tracks", time=time, received=time, ids=people.astype(str), x=x, y=y))
     return frames
+
+
+if __name__ == "__main__":
+    _rehearse(load_site(sys.argv[1]), 0)
