@@ -1,6 +1,7 @@
 """Replay days of counts and tracks through the whole service, on a clock that the test moves."""
 
 import gc
+import sys
 import threading
 import time
 from datetime import datetime
@@ -40,14 +41,12 @@ def engine_seconds():
 
 
 def film(client, moment, walkers, seconds):
+    """The camera then falls silent until the next day, which is an alert."""
     start = moment.now - walkers.elapsed
     for _ in range(round(seconds / FRAME_GAP)):
         moment.now += FRAME_GAP
         client.post("/api/observations?source=camera", content=walkers.frame(start))
         client.get("/api/situation")  # so that the engine keeps up with the clock
-    for _ in range(3):
-        moment.now += 1
-        client.post("/api/observations?source=camera", json={"ids": [], "x": [], "y": []})
 
 
 @pytest.mark.parametrize(
@@ -79,18 +78,20 @@ def test_clock_changes_lose_nobody_and_nothing_grows(tmp_path, monkeypatch, chan
                 film(client, moment, walkers, MINUTE)
             if elapsed % DAY == 0:
                 gc.collect()
-                daily.append((megabytes(), engine_seconds()))
+                daily.append((megabytes(), sys.getallocatedblocks(), engine_seconds()))
         incidents = client.get("/api/alerts/history").json()
         past = client.get("/api/history", params={"zone": "shop", "from": start, "step": HOUR}).json()
 
-    memory, seconds = np.transpose(daily)
+    memory, objects, seconds = np.transpose(daily)
     seconds = np.diff(seconds, prepend=0)
     print(f"\nMB by day: {memory.round()}\nthe engine's processor seconds by day: {seconds.round(2)}")
     assert max(errors) <= 1
-    assert [(one["kind"], one["message"]) for one in incidents] == []
+    silences = ["camera has fallen silent"] * days if people else []
+    assert [one["message"].partition(",")[0] for one in incidents] == silences
     hours = [datetime.fromisoformat(row["time"]) for row in past]
     assert len(hours) == 24 * days
     assert len({hour.utcoffset() for hour in hours}) == 2
     if days > 1:
-        assert memory[-1] < memory[2] + 10
+        assert memory[-1] < 1.05 * memory[2]  # the heap keeps some of what has been freed
+        assert objects[-1] < 1.01 * objects[2]
         assert seconds[-3:].mean() < 1.5 * seconds[1:4].mean()
