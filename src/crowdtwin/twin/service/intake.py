@@ -53,6 +53,8 @@ class Intake:
             self.driver.inbox.check_open()
             if delivery.channel != "mqtt":  # a broker stops by itself when acknowledgements do
                 self.scribe.check_room()
+            elif not (delivery.may_repeat or self.scribe.failure):
+                self.receipts.forget_acknowledged(now)
             if self.receipts.is_repeat(delivery, now):
                 return Taken(Decoded(), self.scribe.ticket)
             decoded, trail = read()

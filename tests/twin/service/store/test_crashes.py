@@ -4,19 +4,22 @@ import json
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.live import ROOMS, counts, live
+from support.live import ROOMS, client_for, counts, live
 from support.peers import Mosquitto, MqttClient, eventually
-from support.sites import hall
+from support.sites import hall, write_site
 
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.service.intake import Intake
 from crowdtwin.twin.service.mqtt.connection import Connection
+from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.service.store.store import Store
-from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.service.workers import WorkerError, Workers
 from crowdtwin.twin.site.reader import load_site
 
 ONE = {"door": "main", "in": 1, "out": 0}
@@ -110,6 +113,28 @@ def test_what_was_stored_but_not_acknowledged_to_the_broker_counts_once(tmp_path
         with live(tmp_path, state=state, **keys) as client:
             eventually(lambda: counts(client)["annex"])
             assert counts(client)["hall"] == 4
+
+
+def test_a_dead_engine_leaves_counts_with_the_broker(tmp_path, monkeypatch):
+    with Mosquitto(tmp_path) as broker, MqttClient(broker.port) as sensor:
+        service = Service(
+            load_site(write_site(tmp_path, mqtt=broker.settings, **ROOMS)), port=0, state=tmp_path
+        )
+        with (
+            monkeypatch.context() as patch,
+            suppress(WorkerError),
+            service,
+            client_for(service.url) as client,
+        ):
+            eventually(lambda: client.get("/api/links").json()[0]["up"])
+            came, take = [], Intake.take
+            patch.setattr(Engine, "advance", lambda *_: 1 / 0)
+            eventually(lambda: client.get("/healthz").status_code == 503)
+            patch.setattr(Intake, "take", lambda *given, **named: came.append(1) or take(*given, **named))
+            sensor.publish("crowdtwin/test/in/counter", json.dumps(ONE))
+            eventually(lambda: came)
+        with live(tmp_path, state=tmp_path, mqtt=broker.settings) as client:
+            assert eventually(lambda: counts(client)["hall"]) == 1
 
 
 @pytest.fixture(scope="module")

@@ -72,8 +72,8 @@ def sensor_connection(
         name = None if name is None else name[:LONGEST_NAME] or "mqtt"
         try:
             ticket = take(message, name)
-        except BusyError:  # only at QoS 0, when too much waits for a disk that has failed
-            return None
+        except BusyError:  # the engine has died, so the broker must keep it for the next start
+            return lambda: False
         except Exception:
             # Left unacknowledged, the message would come again and end every later start too.
             log.exception("A message on %r could not be read", message.topic)

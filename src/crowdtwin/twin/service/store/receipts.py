@@ -53,13 +53,19 @@ class Receipts:
 
     def is_repeat(self, delivery: Delivery, now: int) -> bool:
         times = self._times[delivery.channel]
-        if not delivery.may_repeat:  # all that was in flight on an earlier connection has come again by now
-            for digest in list(takewhile(lambda digest: times[digest] < now - _IN_FLIGHT, times)):
-                del times[digest]
+        if not (delivery.may_repeat and times):
             return False
         if delivery.channel == "unanswered":  # after one more try, the same bytes are news again
-            return bool(times) and times.pop(delivery.digest, None) is not None
-        return delivery.digest in times
+            return times.pop(delivery.digest, None) is not None
+        if is_known := delivery.digest in times:
+            self.add(Receipt(delivery.channel, delivery.digest, now))  # it is in flight once more
+        return is_known
+
+    def forget_acknowledged(self, now: int) -> None:
+        """Call this when the broker sends news: it has then sent again all that was still in flight."""
+        times = self._times["mqtt"]
+        for digest in list(takewhile(lambda digest: times[digest] < now - _IN_FLIGHT, times)):
+            del times[digest]
 
     def add(self, receipt: Receipt) -> None:
         times = self._times[receipt.channel]

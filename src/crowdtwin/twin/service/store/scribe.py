@@ -77,6 +77,11 @@ class Scribe:
         """What is written inside is one transaction."""
         return self._lock
 
+    @property
+    def failure(self) -> str | None:
+        """Why nothing can be kept at present."""
+        return self._commit_failure or self._sync_failure
+
     def is_kept(self, ticket: int) -> bool:
         return self._synced >= ticket
 
@@ -88,15 +93,15 @@ class Scribe:
     def await_kept(self, ticket: int, patience: float) -> None:
         """Raises NotKeptError."""
         with self._lock:
-            self._progressed.wait_for(lambda: self.is_kept(ticket) or self._failure, patience)
+            self._progressed.wait_for(lambda: self.is_kept(ticket) or self.failure, patience)
             if not self.is_kept(ticket):
-                cause = self._failure or "the disk is too slow"
+                cause = self.failure or "the disk is too slow"
                 raise NotKeptError(f"it has taken effect, but is not stored and may be lost: {cause}")
 
     def check_room(self) -> None:
         """Raises BusyError once too much waits for the disk."""
         if len(self._pending) > _MOST_WAITING:
-            raise BusyError(f"too much waits to be stored: {self._failure or 'the disk is too slow'}")
+            raise BusyError(f"too much waits to be stored: {self.failure or 'the disk is too slow'}")
 
     def health(self) -> LinkHealth:
         return replace(self._link.health, waiting=len(self._pending), dropped=self._dropped)
@@ -111,10 +116,6 @@ class Scribe:
             workers.running("storing", lambda: self._keep_committing(connection, workers), self._stop),
         ):
             yield
-
-    @property
-    def _failure(self) -> str | None:
-        return self._commit_failure or self._sync_failure
 
     def _stop(self) -> None:
         with self._lock:
@@ -202,7 +203,7 @@ class Scribe:
                 listener()
 
     def _report(self) -> None:
-        if problem := self._failure or self._shortage:
+        if problem := self.failure or self._shortage:
             self._link.fails(problem)
         elif not self._link.health.up:
             self._link.works()
