@@ -10,8 +10,9 @@ import numpy as np
 
 from crowdtwin.sim.backends import Backend, BackendError, chosen
 from crowdtwin.sim.crowd import Crowd
+from crowdtwin.sim.hall import hall
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.sim.trials import difference, hall
+from crowdtwin.sim.trials import difference
 
 REPEATS = 5
 FORECAST = 600  # steps

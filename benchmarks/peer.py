@@ -9,8 +9,8 @@ from dataclasses import replace
 import jupedsim
 import shapely
 
+from crowdtwin.sim.hall import hall
 from crowdtwin.sim.settings import ModelSettings
-from crowdtwin.sim.trials import hall
 
 PEOPLE, SIDE = 10_000, 100
 PEER_STEP = 0.01  # s, its default

@@ -9,12 +9,13 @@ from typer.testing import CliRunner
 from crowdtwin.sim import backends, trials
 from crowdtwin.sim.backends import FEWEST_FOR_CARD, Backend, BackendError, chosen
 from crowdtwin.sim.crowd import WALKING
+from crowdtwin.sim.hall import hall
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.cli.main import app
 
 WITHOUT_A_DRIVER = f"""
 import ctypes, sys
-from crowdtwin.sim.trials import hall
+from crowdtwin.sim.hall import hall
 
 def missing(name):
     raise OSError(name)
@@ -46,14 +47,14 @@ def test_a_back_end_that_cannot_be_had_is_refused(monkeypatch, tmp_path, value, 
     monkeypatch.setenv("CROWDTWIN_BACKEND", value)
     monkeypatch.setattr(backends, "_why_no_card", lambda: "there is none")
     with pytest.raises(BackendError, match=cause):
-        Simulator.advance(*trials.hall(4), 1)
+        Simulator.advance(*hall(4), 1)
     result = CliRunner().invoke(app, ["check", str(write_site(tmp_path, hall_plan()))])
     assert result.exit_code == 1
     assert cause in result.output
 
 
 def test_a_trial_takes_those_who_are_first_there_and_stand_together():
-    simulator, crowd = trials.hall(400, members=2)
+    simulator, crowd = hall(400, members=2)
     crowd.people["appears"] = 9000
     crowd.people["appears"][:, 200:] = 500
     sample = trials.sample_of(crowd, 20, simulator.settings)
@@ -64,7 +65,7 @@ def test_a_trial_takes_those_who_are_first_there_and_stand_together():
 
 
 def test_the_screens_of_the_trial_hall_send_people_round_corners():
-    simulator, crowd = trials.hall(900, walls=True)
+    simulator, crowd = hall(900, walls=True)
     simulator.advance(crowd, 1)
     assert (crowd.people["waypoint"] >= 0).mean() > 0.5
     assert (crowd.people["desired_speed"] > 0).all()

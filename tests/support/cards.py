@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import threading
+import time
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -48,11 +50,11 @@ def use_simulator():
     kernel.FakeCUDAKernel.__call__ = lambda self, *arguments: launch(self, *_memory_of(arguments))
     kernel.FakeWithinKernelCUDAArray = lambda array: array._ary
     kernel.InOut = _InPlace
+    kernel.BlockThread.is_alive = _is_alive_once_still
     kernelapi.FakeCUDAShared.array = _shared_array
     card.cuda.device_array = _poisoned(card.cuda.device_array)
     card.name_of_card = lambda: "simulator"
     backends._why_no_card = lambda: None
-    sys.setswitchinterval(1e-4)  # it waits at a barrier by spinning
 
 
 @cache
@@ -73,6 +75,13 @@ def _memory_of(value):
 class _InPlace:
     def __init__(self, array):
         self.to_device = lambda _: array
+
+
+def _is_alive_once_still(thread):
+    """The simulator asks this in a busy loop, which would take the time that its threads need."""
+    while threading.Thread.is_alive(thread) and not thread.syncthreads_blocked:
+        time.sleep(1e-3)
+    return threading.Thread.is_alive(thread)
 
 
 def _shared_array(self, length, kind):

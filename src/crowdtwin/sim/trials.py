@@ -7,14 +7,11 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
 from crowdtwin.sim.backends import Backend
 from crowdtwin.sim.behaviour import Behaviour
 from crowdtwin.sim.crowd import ABSENT, WALKING, Crowd
-from crowdtwin.sim.layout import Layout
-from crowdtwin.sim.plan import Door, Feature, Floor, Obstacle, Plan
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
 
@@ -23,37 +20,7 @@ _DURATION = 1.0  # s: every pass has its turn, and rounding has not yet grown
 _NEAR, _NEAR_SHARE = 0.02, 0.05  # a change agrees within so much, and this share of itself
 _ASTRAY = 0.1  # the share of changes that may disagree: rounding tips some choices
 _ANYWAY = 2  # and so many more
-_RUN_OUT = 100  # m of empty floor before the exits
-_SCREENS = 6  # rows of them, and screens in a row
 _HEATS = 3
-
-
-def hall(
-    people: int, *, members: int = 1, walls: bool = False, settings: ModelSettings | None = None
-) -> tuple[Simulator, Crowd]:
-    """A square of people at 1 per m², walking down a hall towards its far end.
-
-    With `walls`, staggered screens stand in the crowd, and each person is bound for one of two exits.
-    """
-    side, settings, rng = round(people**0.5), settings or ModelSettings(), np.random.default_rng(0)
-    end, exits = side + _RUN_OUT, 2 if walls else 1
-    features: list[Feature] = [Floor(shape=shapely.box(0, 0, end, side)), *(_screens(side) if walls else ())]
-    for door in range(exits):
-        shape = shapely.box(end - 1, side * door / exits, end, side * (door + 1) / exits)
-        features.append(Door(id=f"exit {door}", shape=shape))
-    layout, crowd = Layout(Plan(tuple(features))), Crowd.of(side * side, settings, members=members)
-    x, y = np.indices((side, side)).reshape(2, -1) + rng.uniform(0.4, 0.6, (2, side * side))
-    crowd.people["x"], crowd.people["y"] = layout.plane.from_plan(x, y, 0)
-    crowd.people["status"], crowd.people["goal"] = WALKING, rng.integers(exits, size=side * side)
-    return Simulator(layout.world(settings), settings), crowd
-
-
-def _screens(side: int) -> Iterator[Obstacle]:
-    """They are thin enough to stand between two ranks of people."""
-    pitch = side / _SCREENS
-    for row, screen in product(range(_SCREENS), repeat=2):
-        x, y = round((row + 1) * pitch), (screen + 0.1 + 0.4 * (row % 2)) * pitch
-        yield Obstacle(shape=shapely.box(x - 0.1, y, x + 0.1, y + 0.4 * pitch))
 
 
 def sample_of(crowd: Crowd, people: int, settings: ModelSettings) -> Crowd:
@@ -98,11 +65,10 @@ class _Visit(Behaviour):
         """Not portable, so it has the crowd copied to the host as a queue or a lift would."""
 
 
-def race(people: int, threads: int, *, visits_host: bool) -> dict[Backend, float]:
-    """Seconds that each back end takes over one second of a hall, copies included."""
-    simulator, crowd = hall(people, walls=True)
+def race(simulator: Simulator, crowd: Crowd, threads: int, *, visits_host: bool) -> dict[Backend, float]:
+    """Seconds that each back end takes over one second of a crowd, copies included."""
     if visits_host:
-        simulator = Simulator(simulator.world, simulator.settings, [_Visit()])
+        simulator = Simulator(simulator.world, simulator.settings, [*simulator.behaviours, _Visit()])
     seconds = dict.fromkeys(_BACKENDS, math.inf)
     for _, backend in product(range(_HEATS), _BACKENDS):
         began = time.perf_counter()

@@ -14,8 +14,8 @@ from crowdtwin.sim.behaviours.attraction import _note_bucket
 from crowdtwin.sim.gpu import running
 from crowdtwin.sim.gpu.card import Card
 from crowdtwin.sim.gpu.kernels import kernel_of
+from crowdtwin.sim.hall import hall
 from crowdtwin.sim.processor import Pass
-from crowdtwin.sim.trials import hall
 
 HOPPER = (9, 0)
 MOST_REGISTERS = 80  # for the step: with more, fewer than 24 of a multiprocessor's 64 warps can be resident

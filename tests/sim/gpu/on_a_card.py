@@ -1,7 +1,9 @@
 """The card against the CPU. `test_card.py` runs this under the simulator; run alone, it takes a card."""
 
+import gc
 import logging
 import os
+import weakref
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +21,7 @@ from crowdtwin.sim.crowd import LEFT, Crowd
 from crowdtwin.sim.gpu import referee, running
 from crowdtwin.sim.gpu.card import Card
 from crowdtwin.sim.gpu.sorting import TILE
+from crowdtwin.sim.hall import hall
 from crowdtwin.sim.processor import CPU, NOWHERE
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
@@ -61,6 +64,15 @@ def test_the_result_is_the_same_to_the_bit_however_a_run_is_cut_and_whoever_runs
     assert pieces.states["delays"].tobytes() == whole.states["delays"][1].tobytes()
 
 
+def test_the_memory_of_a_call_is_let_go_without_the_garbage_collector(monkeypatch, request):
+    cards = weakref.WeakSet()
+    monkeypatch.setattr(running, "Card", lambda crowd: (card := Card(crowd), cards.add(card))[0])
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    advanced(*hall(4), Backend.GPU, 1)
+    assert not cards
+
+
 @pytest.mark.parametrize(("members", "slots", "count"), [(1, 1, 1), (3, 50, 7), (2, 90, 2 * TILE + 5)])
 def test_the_sort_is_by_cell_and_then_by_slot(members, slots, count):
     card, rng = Card(Crowd.of(slots, ModelSettings(), members=members)), np.random.default_rng(0)
@@ -92,21 +104,21 @@ def auto(monkeypatch, tmp_path, caplog):
 
 
 def test_the_card_is_taken_after_two_trials_which_are_not_run_again(auto, caplog):
-    simulator, start = trials.hall(25)
+    simulator, start = hall(25)
     crowd = advanced(simulator, start, Backend.AUTO, 1, 1)
     assert [given is crowd for _, given, _ in auto] == [False, False, True, True]
     assert not caplog.text
 
 
 def test_a_crowd_that_is_never_there_at_once_stays_on_the_cpu_even_when_it_is_later(auto):
-    simulator, start = trials.hall(25)
+    simulator, start = hall(25)
     start.people["appears"][:, 12:] = 700
     advanced(simulator, start, Backend.AUTO, 200, 1)
     assert not auto
 
 
 def test_a_lost_race_is_remembered_by_the_next_process(auto, monkeypatch):
-    simulator, start = trials.hall(25)
+    simulator, start = hall(25)
     for cpu_seconds in (1, 3):
         monkeypatch.setattr(referee, "race", lambda *_, s=cpu_seconds, **__: {Backend.CPU: s, Backend.GPU: 2})
         referee._winner.cache_clear()
@@ -118,7 +130,7 @@ def test_a_race_times_both_back_ends(monkeypatch):
     monkeypatch.setattr(trials, "_DURATION", 0.2)
     monkeypatch.setattr(trials, "_HEATS", 1)
     visits = spy(monkeypatch, Card, "send")
-    assert all(0 < seconds < 60 for seconds in trials.race(16, 1, visits_host=True).values())
+    assert all(0 < seconds < 60 for seconds in trials.race(*hall(16), 1, visits_host=True).values())
     assert visits
 
 
@@ -141,7 +153,7 @@ class Fickle(Behaviour):
 
 @pytest.mark.parametrize(("fails_from", "cause"), [(None, "lights differs in 9 of 9"), (2, "out of memory")])
 def test_a_card_that_is_wrong_or_fails_leaves_the_work_to_the_cpu(auto, caplog, fails_from, cause):
-    simulator, start = trials.hall(25)
+    simulator, start = hall(25)
     simulator = Simulator(simulator.world, simulator.settings, [Fickle(fails_from)])
     expected, got = (advanced(simulator, start, backend, 4, 2) for backend in (Backend.CPU, Backend.AUTO))
     assert got.people.tobytes() == expected.people.tobytes()
@@ -151,5 +163,5 @@ def test_a_card_that_is_wrong_or_fails_leaves_the_work_to_the_cpu(auto, caplog, 
 
 def test_a_card_whose_sort_does_nothing_fails_the_first_trial(auto, caplog, monkeypatch):
     monkeypatch.setattr(running.Stepper, "_sort", lambda _: None)
-    advanced(*trials.hall(25), Backend.AUTO, 1)
+    advanced(*hall(25), Backend.AUTO, 1)
     assert "for a trial hall is not the CPU's" in caplog.text

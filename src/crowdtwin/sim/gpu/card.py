@@ -15,6 +15,8 @@ from crowdtwin.sim.gpu.sorting import Bins
 from crowdtwin.sim.jit import Integers
 from crowdtwin.sim.processor import Given, Pass, Processor, Sorting
 
+_CLEARED = 16  # words that one thread sets to zero
+
 
 def name_of_card() -> str:
     """Raises if numba can use none."""
@@ -32,6 +34,10 @@ class Card(Processor):
         states = {name: self._copy_of(state) for name, state in crowd.states.items()}
         self.crowd = replace(crowd, people=self._copy_of(crowd.people), states=states, processor=self)
         self.order: Integers | None = None  # of the slots by place: a warp then walks the same walls
+
+    def close(self) -> None:
+        """The crowd refers back to its card, so its memory would otherwise wait for the collector."""
+        del self.crowd
 
     def fetch(self, into: Crowd) -> None:
         """Copy the crowd to the host. If a kernel has failed, this raises before it writes anything."""
@@ -76,7 +82,7 @@ class Card(Processor):
             flat = cuda.device_array(math.prod(shape), kind, stream=self._stream)
             self._scratch[key] = flat.reshape(shape), flat.view(np.int32)
         array, words = self._scratch[key]
-        self.launch(clear, words.size, words)
+        self.launch(clear, math.ceil(words.size / _CLEARED), words)
         return cast("NDArray[Any]", array)
 
     def sort(self, cells: Integers, count: int) -> Sorting:

@@ -50,8 +50,8 @@ def _spread(items: NDArray[Any], order: Integers, is_ordered: bool, given: tuple
 
 @launched
 def clear(words: Integers) -> None:
-    if cuda.grid(1) < len(words):
-        words[cuda.grid(1)] = 0
+    for index in range(cuda.grid(1), len(words), cuda.gridsize(1)):
+        words[index] = 0
 
 
 def _add_whole(totals: NDArray[Any], index: int, amount: int) -> None:

@@ -18,7 +18,7 @@ from crowdtwin.sim.gpu import running
 from crowdtwin.sim.gpu.card import name_of_card
 from crowdtwin.sim.jit import cache_folder
 from crowdtwin.sim.simulator import Simulator, available_threads
-from crowdtwin.sim.trials import difference, hall, race, sample_of
+from crowdtwin.sim.trials import difference, race, sample_of
 
 _TRIAL_PEOPLE = 900
 _LARGEST_RACE = 4**10  # people
@@ -31,8 +31,8 @@ log = logging.getLogger(__name__)
 class Referee:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._matched: set[object] = set()
-        self._has_failed = False
+        self._matched: set[object] = set()  # sets of behaviours
+        self._is_tried = self._has_failed = False
 
     def advance(self, simulator: Simulator, crowd: Crowd, steps: int) -> bool:
         """Use the card if it is to be trusted and is the faster. Returns whether it was used."""
@@ -52,24 +52,32 @@ class Referee:
         return is_taken
 
     def _takes(self, simulator: Simulator, crowd: Crowd, load: int) -> bool:
-        if not self._matched:
-            self._check("a trial hall", *hall(_TRIAL_PEOPLE, members=2, walls=True))
+        if not self._is_tried:
+            _check("a trial hall", *_hall(_TRIAL_PEOPLE, members=2))
+            self._is_tried = True
         size = min(4 ** ((load.bit_length() - 1) // 2), _LARGEST_RACE)
         if _winner(size, visits_host=not all(map(is_portable, simulator.decision()))) != Backend.GPU:
             return False
-        kind = " ".join(["this site", *(type(behaviour).__name__ for behaviour in simulator.passes)])
-        if (kind, *sorted(crowd.states)) not in self._matched:
-            self._check(kind, simulator, sample_of(crowd, _TRIAL_PEOPLE, simulator.settings))
+        kind = (*(type(behaviour) for behaviour in simulator.passes), *sorted(crowd.states))
+        if kind not in self._matched:
+            _check("this site", simulator, sample_of(crowd, _TRIAL_PEOPLE, simulator.settings))
+            self._matched.add(kind)
             log.info("Simulating %d people on the %s", load, name_of_card())
         return True
 
-    def _check(self, kind: str, simulator: Simulator, crowd: Crowd) -> None:
-        if cause := difference(simulator, crowd):
-            raise ArithmeticError(f"its result for {kind} is not the CPU's: {cause}")
-        self._matched.add((kind, *sorted(crowd.states)))
-
 
 REFEREE = Referee()
+
+
+def _check(place: str, simulator: Simulator, crowd: Crowd) -> None:
+    if cause := difference(simulator, crowd):
+        raise ArithmeticError(f"its result for {place} is not the CPU's: {cause}")
+
+
+def _hall(people: int, *, members: int) -> tuple[Simulator, Crowd]:
+    from crowdtwin.sim.hall import hall  # needs shapely: a host without it must still get to the CPU
+
+    return hall(people, members=members, walls=True)
 
 
 def _load(crowd: Crowd, step: float) -> int:
@@ -86,7 +94,7 @@ def _winner(people: int, *, visits_host: bool) -> str:
     name = f"{name_of_card()} {threads} threads {people} people{' visiting' * visits_host}"
     file = cache_folder() / _RACES / re.sub(r"\W+", "-", name)
     if not file.exists():
-        seconds = race(people, threads, visits_host=visits_host)
+        seconds = race(*_hall(people, members=1), threads, visits_host=visits_host)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(min(seconds, key=seconds.__getitem__))
     winner = file.read_text()
