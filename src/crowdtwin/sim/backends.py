@@ -44,18 +44,22 @@ def chosen(backend: Backend | None = None) -> Backend:
     return backend
 
 
-def advance_on_card(simulator: "Simulator", crowd: "Crowd", steps: int, backend: Backend) -> bool:
-    """Returns whether it did. If not, the crowd is as it was."""
-    if backend == Backend.GPU and crowd.people.size:
-        from crowdtwin.sim.gpu.running import advance
-
-        advance(simulator, crowd, steps)
-        return True
+def takes_card(simulator: "Simulator", crowd: "Crowd", backend: Backend) -> bool:
     if backend == Backend.AUTO and crowd.people.size >= FEWEST_FOR_CARD and not _why_no_card():
         from crowdtwin.sim.gpu.referee import REFEREE
 
-        return REFEREE.advance(simulator, crowd, steps)
-    return False
+        return REFEREE.takes(simulator, crowd)
+    return backend == Backend.GPU and crowd.people.size > 0
+
+
+def advance_on_card(simulator: "Simulator", crowd: "Crowd", steps: int, backend: Backend) -> bool:
+    """Returns whether it did. A failure is raised if the card was asked for, and else logged."""
+    from crowdtwin.sim.gpu import referee, running
+
+    if backend == Backend.AUTO:
+        return referee.REFEREE.advance(simulator, crowd, steps)
+    running.advance(simulator, crowd, steps)
+    return True
 
 
 @cache

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crowdtwin.sim.backends import Backend, advance_on_card, chosen
+from crowdtwin.sim.backends import Backend, advance_on_card, chosen, takes_card
 from crowdtwin.sim.behaviour import Behaviour, portable
 from crowdtwin.sim.crowd import ANY_EXIT, Crowd
 from crowdtwin.sim.detours import Detours
@@ -89,9 +89,7 @@ class Simulator:
 
         `backend` is by default the one that CROWDTWIN_BACKEND names, or else the faster for this crowd.
         """
-        for behaviour in self.passes:
-            behaviour.prepare(crowd)
-        if advance_on_card(self, crowd, steps, chosen(backend)):
+        if self.uses_card(crowd, backend) and advance_on_card(self, crowd, steps, chosen(backend)):
             return
         members, slots = crowd.people.shape
         if members == 1:
@@ -103,6 +101,12 @@ class Simulator:
                 [partial(self._advance, crowd.members(*part), steps, 1) for part in _parts(members, threads)]
             )
         crowd.step += steps
+
+    def uses_card(self, crowd: Crowd, backend: Backend | None = None) -> bool:
+        """Whether `advance` will give this crowd to a card. Its behaviours' states are added first."""
+        for behaviour in self.passes:
+            behaviour.prepare(crowd)
+        return takes_card(self, crowd, chosen(backend))
 
     def forces(self, crowd: Crowd) -> Floats:
         """The force on each person, [member, slot, axis], for the headings and speeds that they have."""

@@ -38,6 +38,7 @@ def sample_of(crowd: Crowd, people: int, settings: ModelSettings) -> Crowd:
 
 def difference(simulator: Simulator, start: Crowd) -> str | None:
     """What the card makes of a crowd's next second that the CPU does not, if anything."""
+    simulator = Simulator(simulator.world, simulator.settings, simulator.behaviours)  # not a subclass
     on_cpu, on_card = crowds = start.copy(), start.copy()
     for crowd, backend in zip(crowds, _BACKENDS, strict=True):
         simulator.advance(crowd, _steps(simulator.settings), backend=backend)

@@ -11,7 +11,7 @@ from numba import cuda
 from support import crowds
 
 from crowdtwin.sim.behaviours.attraction import _note_bucket
-from crowdtwin.sim.gpu import running
+from crowdtwin.sim.gpu import kernels, running, sorting, stepping
 from crowdtwin.sim.gpu.card import Card
 from crowdtwin.sim.gpu.kernels import kernel_of
 from crowdtwin.sim.hall import hall
@@ -22,8 +22,8 @@ MOST_REGISTERS = 80  # for the step: with more, fewer than 24 of a multiprocesso
 
 
 @pytest.fixture(scope="module")
-def compiled(tmp_path_factory):
-    """The PTX of each kernel, for the types that it is launched with."""
+def launches(tmp_path_factory):
+    """Each kernel, with the types that it is launched with."""
     launches = set()
 
     def note(_, kernel, threads, *arguments):
@@ -36,11 +36,16 @@ def compiled(tmp_path_factory):
         patch.setattr(cuda, "stream", lambda: 0)
         patch.setattr(cuda, "to_device", lambda array, stream: array)
         patch.setattr(cuda, "device_array", lambda size, kind, stream: np.zeros(size, kind))
-        patch.setattr(
-            cuda.dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=HOPPER)
-        )
         for run in (hall(2500), *(build(tmp_path_factory.mktemp("site")) for build in crowds.CROWDS)):
             running.advance(*run, 1)
+    return launches
+
+
+@pytest.fixture(scope="module")
+def compiled(launches):
+    with pytest.MonkeyPatch.context() as patch:
+        device = SimpleNamespace(compute_capability=HOPPER)
+        patch.setattr(cuda.dispatcher, "get_current_device", lambda: device)
         return [
             (kernel, cuda.compile_ptx(kernel.py_func, types, cc=HOPPER, fastmath=True)[0])
             for kernel, types in launches
@@ -51,16 +56,13 @@ def name_of(kernel):
     return f"{kernel.py_func.__module__.rpartition('.')[2]}.{kernel.py_func.__qualname__}"
 
 
-def test_every_kernel_and_every_pass_is_compiled_once(compiled):
-    things = gc.get_objects()
-    passes = {kernel_of(thing) for thing in things if type(thing) is Pass and thing is not _note_bucket}
-    own = {thing for thing in things if type(thing) is cuda.dispatcher.CUDADispatcher}
-    own = {
-        kernel
-        for kernel in own
-        if kernel.__module__.startswith("crowdtwin.") and not kernel.targetoptions.get("device")
+def test_every_kernel_and_every_pass_is_launched_with_one_set_of_types(launches):
+    passes = {
+        kernel_of(thing) for thing in gc.get_objects() if type(thing) is Pass and thing is not _note_bucket
     }
-    assert sorted(name_of(kernel) for kernel, _ in compiled) == sorted(map(name_of, own | passes))
+    things = (thing for module in (kernels, sorting, stepping) for thing in vars(module).values())
+    own = {thing for thing in things if type(thing) is cuda.dispatcher.CUDADispatcher}
+    assert sorted(name_of(kernel) for kernel, _ in launches) == sorted(map(name_of, own | passes))
 
 
 def test_the_step_and_the_routing_use_no_double_precision(compiled):

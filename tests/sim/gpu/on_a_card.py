@@ -25,6 +25,7 @@ from crowdtwin.sim.hall import hall
 from crowdtwin.sim.processor import CPU, NOWHERE
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
+from crowdtwin.twin.forecasting.coasting import Coasting
 
 
 def spy(monkeypatch, owner, name):
@@ -124,6 +125,15 @@ def test_a_lost_race_is_remembered_by_the_next_process(auto, monkeypatch):
         referee._winner.cache_clear()
         crowd = advanced(simulator, start, Backend.AUTO, 1)
         assert not any(given is crowd for _, given, _ in auto)
+
+
+def test_a_forecast_of_low_detail_stays_on_the_card_for_the_whole_call(auto, caplog, tmp_path):
+    simulator, start = crowds.forecast(tmp_path)
+    crowd = advanced(
+        Coasting(simulator, simulator.behaviours[0].samples), start.members(0, 1), Backend.AUTO, 2
+    )
+    assert [steps for _, given, steps in auto if given is crowd] == [2]
+    assert not caplog.text
 
 
 def test_a_race_times_both_back_ends(monkeypatch):

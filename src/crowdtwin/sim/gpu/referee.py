@@ -7,6 +7,8 @@ or threads, or on a timing made afresh, so that the same input takes the same ba
 import logging
 import re
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -34,24 +36,31 @@ class Referee:
         self._matched: set[object] = set()  # sets of behaviours
         self._is_tried = self._has_failed = False
 
-    def advance(self, simulator: Simulator, crowd: Crowd, steps: int) -> bool:
-        """Use the card if it is to be trusted and is the faster. Returns whether it was used."""
+    def takes(self, simulator: Simulator, crowd: Crowd) -> bool:
+        """Whether the card is to be trusted with this crowd, and is the faster."""
         if crowd.load is None:
             crowd.load = _load(crowd, simulator.settings.step)
-        if self._has_failed or crowd.load < FEWEST_FOR_CARD:
-            return False
+        if crowd.load >= FEWEST_FOR_CARD:
+            with self._lock, self._falling_back():
+                return not self._has_failed and self._passes_trials(simulator, crowd, crowd.load)
+        return False
+
+    def advance(self, simulator: Simulator, crowd: Crowd, steps: int) -> bool:
+        """Returns whether the card did. If not, the crowd is as it was."""
+        with self._falling_back():
+            running.advance(simulator, crowd, steps)
+            return True
+        return False
+
+    @contextmanager
+    def _falling_back(self) -> Iterator[None]:
         try:
-            with self._lock:
-                is_taken = self._takes(simulator, crowd, crowd.load)
-            if is_taken:
-                running.advance(simulator, crowd, steps)
+            yield
         except Exception as error:  # from the compiler, the driver or a trial; the CPU can still do the work
             self._has_failed = True
             log.warning("Simulating on the CPU from now on, as the card failed: %s", error)
-            return False
-        return is_taken
 
-    def _takes(self, simulator: Simulator, crowd: Crowd, load: int) -> bool:
+    def _passes_trials(self, simulator: Simulator, crowd: Crowd, load: int) -> bool:
         if not self._is_tried:
             _check("a trial hall", *_hall(_TRIAL_PEOPLE, members=2))
             self._is_tried = True

@@ -44,6 +44,9 @@ class Coasting(Simulator):
 
     def advance(self, crowd: Crowd, steps: int, *, threads: int = 1, backend: Backend | None = None) -> None:
         simulate = partial(super().advance, crowd, threads=threads, backend=backend)
+        if self.uses_card(crowd, backend):  # stepping everyone there costs less than a copy at each leg
+            simulate(steps)
+            return
         model, plane, end = self.settings, self.world.plane, crowd.step + steps
         squares = np.zeros((int(plane.height / _SQUARE) + 1, int(plane.width / _SQUARE) + 1), np.int32)
         simulate(min(-crowd.step % model.steps_per_decision, steps))
