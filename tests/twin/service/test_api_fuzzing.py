@@ -78,6 +78,7 @@ def test_no_request_gives_a_server_error(tmp_path, monkeypatch, features, exampl
         for operation in operations:
             real = real_values(http, service.url)
             number = examples // 3 if operation.method == "get" else examples
+            number = 2 if operation.path == "/api/reload" else number  # it takes a second, and no input
             for status, case in replies_to(operation, number, real, base_url=service.url, session=http):
                 cases[status // 100].append(case)
         assert not {case.operation.label: case.as_curl_command() for case in cases[5]}
