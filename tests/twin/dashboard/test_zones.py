@@ -9,6 +9,7 @@ from support.peers import eventually
 from support.sites import write_site
 from support.stage import Stage, figures, now
 
+from crowdtwin.ingest.times import MINUTE
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.figures import Basis
@@ -24,7 +25,7 @@ HUNDRED_ROOMS = [
 @pytest.fixture
 def stage(tmp_path):
     zones = [{"id": "left", "capacity": 40}, {"id": "right"}, {"id": "gallery"}]
-    staged = Stage(load_site(write_site(tmp_path, zones=zones, forecast={"horizons": [60, 120]})))
+    staged = Stage(load_site(write_site(tmp_path, zones=zones, forecast={"horizons": [600, 1200]})))
     engine = Engine(staged.site)
     engine.advance(now())
     ahead = figures([[45, 9, np.nan], [52, 7, np.nan]], Basis.INFERRED, spread=6)
@@ -39,7 +40,7 @@ def stage(tmp_path):
 def test_zones_show_count_capacity_basis_and_forecast_with_no_empty_map(stage, enter, visit):
     page = visit(enter(stage.served()), WALL)
     reads(zone(page, "left"), "43 of 40 over capacity measured")
-    reads(zone(page, "left"), "52 in 2 min 46–58")
+    reads(zone(page, "left"), "52 in 20 min 46–58")
     reads(zone(page, "right"), "12 inferred 9–15")
     reads(zone(page, "gallery"), "– unknown no forecast")
     expect(zone(page, "left").locator("canvas")).to_be_visible()
@@ -48,9 +49,15 @@ def test_zones_show_count_capacity_basis_and_forecast_with_no_empty_map(stage, e
     expect(region(page, "Plan")).to_have_count(0)
 
 
+def test_a_forecast_that_has_aged_is_not_passed_off_as_new(stage, enter, visit):
+    stage.show(forecast=replace(stage.snapshot.forecast, time=stage.snapshot.time - 11 * MINUTE))
+    stage.stalled = True
+    reads(zone(visit(enter(stage.served())), "left"), "52 in 9 min")
+
+
 def test_cards_follow_the_time_slider(stage, enter, visit):
     page = visit(enter(stage.served()))
-    button(page, "4 min").click()
+    button(page, "40 min").click()
     page.get_by_role("slider").fill("1000")
     reads(zone(page, "left"), "of 40 over capacity forecast")
     page.get_by_role("slider").fill("0")

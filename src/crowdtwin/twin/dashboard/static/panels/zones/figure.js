@@ -2,7 +2,7 @@
 
 import { html } from "../../vendor/preact-htm.js";
 import { dayAndTime, duration, headCount, range, signed } from "../../format.js";
-import { figureAt } from "./series.js";
+import { figureAt, leadOf } from "./series.js";
 
 const NEARLY_FULL = 0.8; // of capacity
 const SOON = 3600; // s
@@ -58,24 +58,25 @@ export function Outlook({ place, span, timezone }) {
     </p>
   `;
   return [
-    line(soon, `in ${duration(soon.horizon)}`),
+    line(soon, `in ${duration(leadOf(soon, place.now.time))}`),
     peak && peak.count >= 1 && line(peak, `peak at ${dayAndTime(peak.time, place.now.time, timezone)}`),
   ];
 }
 
 const highest = (items, size) => items.reduce((best, item) => (size(item) > size(best) ? item : best));
 
-/** `{ horizon, count, before }` where a what-if is furthest from the unchanged forecast. */
+/** The point of a what-if that is furthest from the unchanged forecast, whose count is its `before`. */
 export function widestGap({ ahead, changed }) {
   const pairs = changed.map((point, at) => ({ ...point, before: ahead[at].count }));
   return highest(pairs, ({ count, before }) => Math.abs(count - before));
 }
 
 function Difference({ place }) {
-  const { horizon, count, before } = widestGap(place);
+  const { count, before, ...point } = widestGap(place);
+  const lead = duration(leadOf(point, place.now.time));
   return html`
     <p class="quiet spread outlook">
-      <span><b>${headCount(before)}</b> → <b class="changed">${headCount(count)}</b> in ${duration(horizon)}</span>
+      <span><b>${headCount(before)}</b> → <b class="changed">${headCount(count)}</b> in ${lead}</span>
       <span>${signed(Math.round(count) - Math.round(before))}</span>
     </p>
   `;

@@ -1,7 +1,7 @@
 // A zone's counts through time: `{ past, now, ahead, changed }`, each point `{ time, count, low, high }`.
 // `changed` is a what-if's forecast. An unknown count is null, never zero.
 
-const CLOCK_LEAD = 2; // s by which the slider's clock may run ahead of the twin's
+const FRESH = 0.15; // of its horizon: a forecast no older than that passes for one made now
 const UNKNOWN = { count: null, low: null, high: null, basis: "unknown" };
 
 /** What the feed says of the zone at `index`. */
@@ -19,6 +19,9 @@ export function seriesOf({ state, history, forecast }, index) {
 
 export const upcoming = (points = [], now) => points.filter(({ time }) => time > now);
 
+/** Seconds until a forecast's point: its horizon, unless the forecast has aged. */
+export const leadOf = ({ time, horizon }, now) => (time - now > (1 - FRESH) * horizon ? horizon : time - now);
+
 /** A series' figure at `time`, or now if that is null: the latest count before it, or the forecast for it. */
 export function figureAt({ past, now, ahead }, time) {
   if (time == null) return now;
@@ -28,7 +31,7 @@ export function figureAt({ past, now, ahead }, time) {
   }
   const next = ahead.findIndex((point) => point.time >= time);
   // A forecast is a little old by the time it is shown, so its last point stands until the next is made.
-  const overshoot = next < 0 && ahead.length > 0 && time <= now.time + ahead.at(-1).horizon + CLOCK_LEAD;
+  const overshoot = next < 0 && ahead.length > 0 && time <= ahead.at(-1).time + FRESH * ahead.at(-1).horizon;
   const [before, after] = overshoot ? [ahead.at(-1), ahead.at(-1)] : [ahead[next - 1] ?? now, ahead[next]];
   if (after?.count == null || before.count == null) return UNKNOWN;
   const share = overshoot ? 0 : (time - before.time) / (after.time - before.time);
