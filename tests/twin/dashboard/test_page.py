@@ -110,12 +110,14 @@ def test_a_lost_connection_is_announced_and_mended(stage, visit):
 
 
 def test_several_sites_have_an_overview_and_each_page_acts_on_its_own(tmp_path, enter, visit):
-    sites = [load_site(write_site(tmp_path / name, name=name, **ROOMS)) for name in ("east", "west & co")]
+    names = ("east", "west & co", "north")
+    sites = [load_site(write_site(tmp_path / name, name=name, **ROOMS)) for name in names]
     client = enter(client_for(enter(Service(*sites, port=0)).url))
-    for site, count in zip(sites, (20, 150), strict=True):
+    for site, count in zip(sites[:2], (20, 150), strict=True):
         client.post("/api/observations", params={"site": site.name}, json={"zone": "hall", "count": count})
     page = visit(client)
     reads(page.get_by_role("listitem").first, "west & co 1 alert Fullest: hall 150%")
+    reads(page.get_by_role("listitem").nth(1), "north No live data")
     page.get_by_role("link", name="east").click()
     reads(zone(page, "hall"), "20 of 100")
 

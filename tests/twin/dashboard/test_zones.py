@@ -49,6 +49,12 @@ def test_zones_show_count_capacity_basis_and_forecast_with_no_empty_map(stage, e
     expect(region(page, "Plan")).to_have_count(0)
 
 
+def test_a_peak_beyond_the_next_hour_is_named(stage, enter, visit):
+    ahead = figures([[30] * 3, [10] * 3, [25] * 3, [20] * 3], Basis.INFERRED)
+    stage.show(forecast=replace(stage.snapshot.forecast, horizons=(3600, 7200, 9000, 9900), occupancy=ahead))
+    reads(zone(visit(enter(stage.served())), "left"), "30 in 1 h 30–30 25 peak at")
+
+
 def test_a_forecast_that_has_aged_is_not_passed_off_as_new(stage, enter, visit):
     stage.show(forecast=replace(stage.snapshot.forecast, time=stage.snapshot.time - 11 * MINUTE))
     stage.stalled = True
@@ -102,10 +108,12 @@ def test_a_chart_has_the_stored_past_and_the_day_ahead(tmp_path, enter, visit):
     client = enter(live(tmp_path))
     client.post("/api/observations", json={"zone": "hall", "count": 70})
     page = visit(client, WALL)
-    reads(zone(page, "hall"), "peak at")
+    chart = zone(page, "hall").locator(".u-over")
+    chart.hover(position={"x": 0.9 * chart.bounding_box()["width"], "y": 20})
+    expect(page.locator(".reading b")).to_have_text("70")
     page.route("**/api/history?*step=3600*", with_a_past)
     button(page, "7 d").click()
-    zone(page, "hall").locator(".u-over").hover(position={"x": 20, "y": 20})
+    chart.hover(position={"x": 20, "y": 20})
     expect(page.locator(".reading b")).to_have_text("33")
 
 

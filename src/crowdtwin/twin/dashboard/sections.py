@@ -44,7 +44,7 @@ def state(snapshot: Snapshot) -> dict[str, object]:
         "mutes": [_mute(mute) for mute in snapshot.mutes],
         "sources": [_source(one) for one in nsmallest(_SOURCES_SHOWN, snapshot.sources, key=_trouble_first)],
         "source_count": len(snapshot.sources),
-        "reporting": sum(map(_is_reporting, snapshot.sources)),
+        "reporting": sum(source.is_reporting for source in snapshot.sources),
         "faults": [fault._asdict() for fault in snapshot.faults],
         "biases": dict(snapshot.biases),
         "passed": dict(snapshot.passed),
@@ -76,12 +76,8 @@ def _mute(mute: Mute) -> dict[str, object]:
     }
 
 
-def _is_reporting(source: SourceHealth) -> bool:
-    return source.last_heard is not None and not source.silent
-
-
 def _trouble_first(source: SourceHealth) -> tuple[bool, bool, str]:
-    return _is_reporting(source), not source.rejected, source.id
+    return source.is_reporting, not source.rejected, source.id
 
 
 def _source(source: SourceHealth) -> dict[str, object]:

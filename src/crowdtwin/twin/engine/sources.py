@@ -25,6 +25,10 @@ class SourceHealth:
     recent_rejections: tuple[Rejection, ...] = ()
     silent: bool = False  # a source of tracks whose coverage has been withdrawn
 
+    @property
+    def is_reporting(self) -> bool:
+        return self.last_heard is not None and not self.silent
+
 
 class Sources:
     def __init__(self) -> None:

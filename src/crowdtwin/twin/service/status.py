@@ -21,6 +21,7 @@ class SiteStatus:
     people: int | None = None  # on the plan; None without one, or while no zone is known
     fullest_zone: str | None = None  # of those with a capacity and a known count
     fullest_share: float | None = None  # of its capacity
+    reporting_sources: int = 0
     silent_sources: int = 0
     rejected: int = 0  # messages and rows, since the twin started
     load: Load = field(default_factory=Load)
@@ -39,6 +40,7 @@ def status_of(name: str, snapshot: Snapshot, load: Load, links: tuple[LinkHealth
         people=round(people.presence.sum()) if people and np.isfinite(counts).any() else None,
         fullest_zone=None if fullest is None else snapshot.zones[fullest],
         fullest_share=None if fullest is None else round(float(shares[fullest]), 3),
+        reporting_sources=sum(source.is_reporting for source in snapshot.sources),
         silent_sources=sum(source.silent for source in snapshot.sources),
         rejected=sum(source.rejected for source in snapshot.sources),
         load=load,

@@ -9,7 +9,7 @@ import { Session } from "./parts/session.js";
 import { Gauge } from "./zones/figure.js";
 
 const pageOf = (name) => address("", { site: name });
-const urgency = ({ ready, severity }) => ({ critical: 3, warning: 2 })[severity] ?? Number(!ready);
+const urgency = (site) => ({ critical: 3, warning: 2 })[site.severity] ?? Number(!site.reporting_sources);
 
 export function Overview({ sites: { value: sites, error }, session }) {
   const open = sites.reduce((sum, { alerts }) => sum + (alerts ?? 0), 0);
@@ -63,10 +63,10 @@ function Figures({ site: { people, fullest_zone: zone, fullest_share: share, sil
   `;
 }
 
-function Condition({ site: { ready, alerts, severity } }) {
+function Condition({ site: { ready, alerts, severity, reporting_sources: reporting } }) {
   if (alerts)
     return html`<span class="condition"><${SeverityIcon} severity=${severity} /> ${counted(alerts, "alert")}</span>`;
-  if (!ready) return html`<span class="condition warning">Not running</span>`;
+  if (!reporting) return html`<span class="condition warning">${ready ? "No live data" : "Not running"}</span>`;
   return html`<span class="condition calm"><${Icon} name="check" /> No alerts</span>`;
 }
 

@@ -49,8 +49,7 @@ export function Outlook({ place, span, timezone }) {
   if (!known.length) return html`<p class="quiet spread">no forecast</p>`;
   if (place.changed) return html`<${Difference} place=${place} />`;
   const soon = known.findLast(({ horizon }) => horizon <= SOON) ?? known[0];
-  const later = known.filter(({ time }) => time > soon.time);
-  const peak = later.length > 0 && highest(later, ({ count }) => count);
+  const peak = peakOf(known.slice(known.indexOf(soon)));
   const line = (point, when) => html`
     <p class="quiet spread outlook">
       <span><b>${atLeast(point)}${headCount(point.count)}</b> ${when}</span>
@@ -59,8 +58,15 @@ export function Outlook({ place, span, timezone }) {
   `;
   return [
     line(soon, `in ${duration(leadOf(soon, place.now.time))}`),
-    peak && peak.count >= 1 && line(peak, `peak at ${dayAndTime(peak.time, place.now.time, timezone)}`),
+    peak && line(peak, `peak at ${dayAndTime(peak.time, place.now.time, timezone)}`),
   ];
+}
+
+/** The highest of the points that the count has risen to by a person or more, if any. */
+function peakOf(points) {
+  let lowest = Infinity;
+  const risen = points.filter(({ count }) => count - (lowest = Math.min(lowest, count)) >= 1);
+  return risen.length > 0 && highest(risen, ({ count }) => count);
 }
 
 const highest = (items, size) => items.reduce((best, item) => (size(item) > size(best) ? item : best));
