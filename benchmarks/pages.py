@@ -7,18 +7,17 @@ The page that is timed is a real Chromium without a GPU, on 63,000 m². Needs th
 
 import argparse
 import asyncio
-import os
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ctypes import c_long
 from dataclasses import replace
-from multiprocessing import Event, Process
-from multiprocessing.synchronize import Event as Flag
+from multiprocessing import Process, RawValue
 from pathlib import Path
 
 import numpy as np
-from harness import Walkers, client_for, served, write_site
+from harness import Walkers, client_for, eventually, served, write_site
 from playwright.sync_api import Page
 from support.browser import chromium, open_page
 from support.plan import believe, fields_round, walk
@@ -31,9 +30,9 @@ from crowdtwin.twin.site.reader import load_site
 
 PEOPLE = 10_000
 LENGTH, WIDTH = 300, 210  # m
-LEAD_IN, SECONDS = 8.0, 10.0  # of frames before the first case, and in each
-WATCH = 4.0  # s for which each layer is timed
-CASES = {"no page": (0, 0), "one stuck page": (0, 1), "50 pages": (50, 0), "no page, again": (0, 0)}
+LEAD_IN, SECONDS = 8.0, 3.0  # of frames before the first case, and in each turn of one
+WATCH = 4.0  # s for which feeding, or a layer, is timed
+CASES = {"no page": (0, 0), "one stuck page": (0, 1), "50 pages": (50, 0)}
 
 COUNT_FRAMES = """(seconds) => new Promise((resolve) => {
     const times = [];
@@ -45,14 +44,14 @@ COUNT_FRAMES = """(seconds) => new Promise((resolve) => {
 })"""
 
 
-def open_sockets(url: str, lively: int, stuck: int, ready: Flag) -> None:
+def open_sockets(url: str, lively: int, stuck: int, updates: c_long) -> None:
     async def follow(answers: float) -> None:
         async with connect(f"{url.replace('http', 'ws')}/live", proxy=None, max_size=None) as socket:
             while answers > 0:
                 await socket.recv()
                 await socket.send("next people forces coverage")
                 answers -= 1
-                ready.set()
+                updates.value += 1
             socket.transport.pause_reading()
             await asyncio.Future()
 
@@ -63,25 +62,22 @@ def open_sockets(url: str, lively: int, stuck: int, ready: Flag) -> None:
 
 
 @contextmanager
-def pages(url: str, lively: int, stuck: int) -> Iterator[None]:
-    ready = Event()
-    process = Process(target=open_sockets, args=(url, lively, stuck, ready))
+def pages(url: str, lively: int, stuck: int) -> Iterator[c_long]:
+    """Yields the count of the updates that they have had."""
+    updates = RawValue(c_long)
+    process = Process(target=open_sockets, args=(url, lively, stuck, updates))
     process.start()
     try:
-        assert not lively + stuck or ready.wait(60)
-        yield
-        assert not lively + stuck or process.is_alive()
+        eventually(lambda: updates.value >= lively + stuck)
+        yield updates
+        assert not process.exitcode
     finally:
         process.kill()
 
 
-def processor_seconds(pid: int) -> float:
-    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
-
-
 def load_on_the_twin(folder: Path) -> None:
     walkers = Walkers(PEOPLE)
-    with served(write_site(folder, walkers.plan()), folder) as (twin, url), client_for(url) as api:
+    with served(write_site(folder, walkers.plan()), folder) as (_, url), client_for(url) as api:
 
         def lags(seconds: float) -> Iterator[float]:
             for frame in walkers.live(start, seconds):
@@ -92,12 +88,28 @@ def load_on_the_twin(folder: Path) -> None:
 
         start = time.time()
         list(lags(LEAD_IN))
+        found: dict[str, list[float]] = {case: [] for case in CASES}
+        # The twin's work grows as it learns, so each case takes each place in the order.
+        for turn in range(len(CASES)):
+            for case in np.roll(list(CASES), turn):
+                with pages(url, *CASES[case]):
+                    start = time.time() - walkers.elapsed
+                    found[case] += lags(SECONDS)
+    for case, seconds in found.items():
+        median, most = 1000 * np.quantile(seconds, (0.5, 0.95))
+        print(f"{case}: the twin lags {median:.0f} ms, and at most {most:.0f} ms for 95% of frames")
+
+
+def feeding(folder: Path) -> None:
+    """With no engine, whose own work varies by more than the pages add."""
+    with milling_crowd(folder).served() as url:
         for case, counts in CASES.items():
-            with pages(url, *counts):
-                before = processor_seconds(twin.pid)
-                median, worst = 1000 * np.quantile(list(lags(SECONDS)), (0.5, 0.95))
-                share = (processor_seconds(twin.pid) - before) / SECONDS
-            print(f"{case}: lag {median:.0f} ms, 95% within {worst:.0f} ms; {share:.0%} of a core")
+            with pages(url, *counts) as updates:
+                time.sleep(1)
+                before = np.array([time.process_time(), updates.value])
+                time.sleep(WATCH)
+                share, rate = (np.array([time.process_time(), updates.value]) - before) / WATCH
+            print(f"{case}: {rate:.0f} updates a second take {share:.1%} of a core")
 
 
 def milling_crowd(folder: Path) -> Stage:
@@ -148,7 +160,7 @@ def drawing(folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {"twin": load_on_the_twin, "page": drawing}
+    parts = {"twin": load_on_the_twin, "feed": feeding, "page": drawing}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only

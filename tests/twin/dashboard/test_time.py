@@ -106,6 +106,24 @@ def test_an_old_alert_is_shown_at_its_place_though_nothing_is_left_to_play(brows
         expect(banner(page)).to_have_count(0)
 
 
+def test_an_alert_that_ended_long_ago_plays_its_forces_without_people_and_stops(browser, stage):
+    ended = alert("stall", age=3600, x=11, y=11, extent=2)
+    stage.show(closed_alerts=(ended,))
+    stage.place([11], [11])
+    cells = {"density": [[1]], "predicted": [[(2, 0)]], "observed": [[(0, 0)]]}
+    corner = {"storey": "0", "x": 10, "y": 10, "cell": 2}
+    review = [{"time": ended.opened / SECOND + after, **corner, **cells} for after in (-1, 0, 1)]
+    with stage.served() as url, open_page(browser, url, DESK, reduced_motion="reduce") as page:
+        page.route("**/api/alerts/stall/review", lambda route: route.fulfill(json=review))
+        button(region(page, "Alerts"), re.compile("Stall")).first.click()
+        expect(page.get_by_text("People are not in memory for this time.")).to_be_visible()
+        expect(slider(page)).to_have_value("1000")
+        expect(on_plan(page, "Play")).to_be_visible()
+        expect(banner(page)).to_contain_text("1 h ago")
+        assert page.locator("canvas.forces").evaluate(INKED) > 50
+        assert opacity_at(page, "people", 11, 11) == 0
+
+
 def test_selecting_a_real_alert_goes_there_and_plays_its_evidence(browser, enter, tmp_path):
     walkers = Walkers(150)
     x, y = walkers.length * 0.4, walkers.width / 2

@@ -31,7 +31,7 @@ const readJson = (body) => JSON.parse(text.decode(body));
 function framed(all) {
   const part = (at, length) => new DataView(all.buffer, all.byteOffset + at, length);
   const sections = [];
-  for (let at = 0; at < all.byteLength; ) {
+  for (let at = 0; at < all.byteLength;) {
     const length = all.getUint32(at + NAME_BYTES, true);
     sections.push([text.decode(part(at, NAME_BYTES)).trim(), part(at + NAME_BYTES + 4, length)]);
     at += NAME_BYTES + 4 + length;

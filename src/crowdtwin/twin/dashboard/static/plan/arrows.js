@@ -38,7 +38,10 @@ export function drawArrows(context, arrows, { ink, open, centred, unitRem }) {
     if (length < SHORTEST_PX) continue;
     const [right, down, head] = [east / strength, -north / strength, Math.min(0.45 * length, 0.5 * size)];
     const start = centred ? -length / 2 : 0;
-    const point = (along, aside = 0) => [x + (start + along) * right - aside * down, y + (start + along) * down + aside * right];
+    const point = (along, aside = 0) => [
+      x + (start + along) * right - aside * down,
+      y + (start + along) * down + aside * right,
+    ];
     shafts.moveTo(...point(0));
     shafts.lineTo(...point(open ? length : length - head));
     const path = open ? shafts : heads;

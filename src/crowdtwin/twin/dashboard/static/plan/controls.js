@@ -13,7 +13,9 @@ export function useLayers(choices) {
   const [names, setNames] = useState(() => localStorage.getItem(STORED_AS)?.split(" ") ?? []);
 
   function toggle(name) {
-    const next = names.includes(name) ? names.filter((one) => one !== name) : [...names.filter((one) => one !== RIVALS[name]), name];
+    const next = names.includes(name)
+      ? names.filter((one) => one !== name)
+      : [...names.filter((one) => one !== RIVALS[name]), name];
     localStorage.setItem(STORED_AS, next.join(" "));
     setNames(next);
   }

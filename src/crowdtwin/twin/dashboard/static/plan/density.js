@@ -26,12 +26,15 @@ export function DensityKey({ storey, scene }) {
   return html`
     <li>
       <span class="levels" role="img" aria-label=${`Levels of service B to F begin at ${STARTS.slice(1).join(", ")}`}>
-        ${LEVELS.map((level, at) => html`<span style=${{ "--level": `var(--level-${level})` }} data-from=${STARTS[at]}>${level}</span>`)}
+        ${LEVELS.map(band)}
       </span>
       people/m²${peak != null && html`, peak <b class="peak">${peak.toFixed(2)} (${LEVELS[levelOf(peak)]})</b>`}
     </li>
   `;
 }
+
+const band = (level, at) =>
+  html`<span style=${{ "--level": `var(--level-${level})` }} data-from=${STARTS[at]}>${level}</span>`;
 
 const levelOf = (density) => STARTS.findLastIndex((start) => density >= start);
 
@@ -108,7 +111,11 @@ function paint(context, view, { grid, values }) {
 
 /** A pixel for each shade of density. Level A fades to nothing where there is nobody. */
 function palette() {
-  const inks = LEVELS.map((level) => colour(`level-${level}`).match(/\w\w/g).map((hex) => parseInt(hex, 16)));
+  const inks = LEVELS.map((level) =>
+    colour(`level-${level}`)
+      .match(/\w\w/g)
+      .map((hex) => parseInt(hex, 16)),
+  );
   const shades = Array.from({ length: Math.ceil(STARTS.at(-1) * SHADES) + 1 }, (_, shade) => {
     const density = (shade + 0.5) / SHADES;
     return [...inks[levelOf(density)], shade && 235 * Math.min(density / STARTS[1], 1) ** 0.7];

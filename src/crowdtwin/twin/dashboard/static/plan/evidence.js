@@ -51,7 +51,8 @@ export function useEvidence({ alert, plan, storey, onStorey, camera, player }) {
     return camera.showAll;
   }, [id, round, arrived]);
 
-  return id && found.id === id ? { ...found, replay: () => setRound(round + 1) } : {};
+  if (!id || found.id !== id) return {};
+  return found.lacking ? found : { ...found, replay: () => setRound(round + 1) };
 }
 
 const secondsOf = (time) => (typeof time === "string" ? Date.parse(time) / 1000 : time);
@@ -72,7 +73,9 @@ async function framesOf(alert, plan, signal) {
 }
 
 function columnsOf({ time, storey, x, y, cell, density, predicted, observed }, plan) {
-  const cells = density.flatMap((line, row) => line.flatMap((value, column) => (value > LEAST_DENSITY ? [[row, column]] : [])));
+  const cells = density.flatMap((line, row) =>
+    line.flatMap((value, column) => (value > LEAST_DENSITY ? [[row, column]] : [])),
+  );
   const axes = (grid) => [0, 1].map((axis) => cells.map(([row, column]) => grid[row][column][axis]));
   return {
     time: secondsOf(time),

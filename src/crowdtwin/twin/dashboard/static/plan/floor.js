@@ -86,12 +86,18 @@ export function Walls({ plan, storey, view, scene: { doors }, selected, whatIf }
       )}
     `;
   }, [plan, storey, selected.zone, JSON.stringify([doors, whatIf])]);
-  return html`<svg class="layer" aria-hidden="true"><g transform=${view.transform} fill-rule="evenodd">${shapes}</g></svg>`;
+  return html`
+    <svg class="layer" aria-hidden="true"><g transform=${view.transform} fill-rule="evenodd">${shapes}</g></svg>
+  `;
 }
 
 /** What a what-if supposes of a door, in a few words; empty if nothing. */
 export function supposed(whatIf, id) {
   const arrivals = (whatIf?.surges ?? []).reduce((sum, { door, people }) => sum + (door === id ? people : 0), 0);
-  const edits = [whatIf?.closed?.includes(id) && "closed", whatIf?.opened?.includes(id) && "open", arrivals && `+${arrivals}`];
+  const edits = [
+    whatIf?.closed?.includes(id) && "closed",
+    whatIf?.opened?.includes(id) && "open",
+    arrivals && `+${arrivals}`,
+  ];
   return edits.filter(Boolean).join(", ");
 }

@@ -34,14 +34,19 @@ function flowOf(people, storey, view) {
   const arrows = squares.flatMap((square) => streams(people, square, side));
   const strengths = Float32Array.from(arrows, ({ east, north }) => Math.hypot(east, north)).sort();
   const strong = strengths[Math.floor(USUAL_SHARE * strengths.length)];
-  if (strong > OUTGROWN * unit || strong < unit / OUTGROWN ** 2) unit = UNITS.find((one) => one >= strong) ?? UNITS.at(-1);
+  if (strong > OUTGROWN * unit || strong < unit / OUTGROWN ** 2)
+    unit = UNITS.find((one) => one >= strong) ?? UNITS.at(-1);
   return fields.set(people, { view, arrows }).get(people).arrows;
 }
 
 /** One arrow for each way along a square's main axis of walking: opposite streams would cancel in a mean. */
 function streams({ vx, vy, presence, size }, { x, y, rows }, side) {
   const sum = (those, term) => those.reduce((total, row) => total + presence[row] * term(row), 0);
-  const axis = Math.atan2(sum(rows, (r) => 2 * vx[r] * vy[r]), sum(rows, (r) => vx[r] ** 2 - vy[r] ** 2)) / 2;
+  const axis =
+    Math.atan2(
+      sum(rows, (r) => 2 * vx[r] * vy[r]),
+      sum(rows, (r) => vx[r] ** 2 - vy[r] ** 2),
+    ) / 2;
   const [east, north] = [Math.cos(axis), Math.sin(axis)];
   const ways = [1, -1].map((way) => [way, rows.filter((row) => way * (vx[row] * east + vy[row] * north) > 0)]);
   const aside = ways.every(([, those]) => those.length) ? ASIDE_PX : 0;

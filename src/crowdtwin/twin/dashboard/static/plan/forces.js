@@ -25,7 +25,11 @@ export function Forces({ storey, view, scene: { forces }, choice }) {
     const onFloor = ({ x, y }) => isOnFloor(groundOf(storey), view.planX(x), view.planY(y));
     const squares = latticeOf(forces, storey, view, forces.size).squares.filter(onFloor);
     for (const field of FORCE_CHOICES[choice]) {
-      drawArrows(context, squares.map((square) => meanOf(field, forces, square)), { ...field, unitRem: UNIT_REM });
+      drawArrows(
+        context,
+        squares.map((square) => meanOf(field, forces, square)),
+        { ...field, unitRem: UNIT_REM },
+      );
     }
   }
   const label = `Forces: ${FORCE_CHOICES[choice].map(({ name }) => name).join(" and ")}`;

@@ -23,7 +23,8 @@ export function Labels({ plan, storey, view, scene, counts, sight, layers, whatI
     if (edit) amiss.push({ feature, look: "of-what-if", text: `what if ${id}`, figure: edit });
     else if (state === "closed") amiss.push({ feature, look: "of-closure", text: id, figure: "closed" });
     else if (kind === "zone") zones.push({ feature, look: "of-zone", text: id, figure: headCount(counts.get(id)) });
-    else if (kind !== "coverage") details.push({ feature, look: `of-${kind}`, text: `${id} ${ONE_WAY[state] ?? ""}`.trim() });
+    else if (kind !== "coverage")
+      details.push({ feature, look: `of-${kind}`, text: `${id} ${ONE_WAY[state] ?? ""}`.trim() });
   }
   const sources = sight.live
     .filter(({ source }) => source && layers.coverage)

@@ -4,9 +4,10 @@ import { html } from "../vendor/preact-htm.js";
 
 /** One of symbols.js, and what it means. */
 export function Key({ symbol: { shape, ink, hollow }, children }) {
+  const style = { color: `var(--${ink})` };
   return html`
     <li>
-      <svg class=${`symbol ${hollow ? "open" : ""}`} viewBox="-16 -16 32 32" style=${{ color: `var(--${ink})` }} aria-hidden="true">
+      <svg class=${`symbol ${hollow ? "open" : ""}`} viewBox="-16 -16 32 32" style=${style} aria-hidden="true">
         <path d=${shape} />
       </svg>
       <span>${children}</span>

@@ -20,8 +20,9 @@ export function AlertMarks({ marks, storey, view, selected, onAlert }) {
         const edge = top - radius < roomY ? top + radius : top - radius;
         const tag = { left: inside(left, roomX, view.width), top: inside(edge, roomY, view.height) };
         const chosen = selected.alert === alert.id;
+        const look = `${alert.severity} ${chosen ? "selected" : ""} ${alert.over ? "over" : ""}`;
         return html`
-          <div key=${alert.id} class=${`alert-mark ${alert.severity} ${chosen ? "selected" : ""} ${alert.over ? "over" : ""}`}>
+          <div key=${alert.id} class=${`alert-mark ${look}`}>
             <div class="ring" style=${{ left, top, width: 2 * radius }}></div>
             <button style=${tag} aria-pressed=${chosen} onClick=${() => onAlert(alert)}>
               <${SeverityIcon} severity=${alert.severity} /> ${capitalised(alert.kind)}

@@ -10,7 +10,8 @@ import { stampPictures, stampPixels } from "./stamps.js";
 import { BEHAVIOURS, DOT } from "./symbols.js";
 
 const BODY_RADIUS = 0.23; // m
-const SMALLEST_RADIUS_PX = 1.7;
+const HEAD_RADIUS = 0.12; // m: close up, whole bodies would hide each other
+const [SMALLEST_RADIUS_PX, CLOSE_UP_PX] = [1.7, 9];
 const SMALLEST_SHAPE_PX = 3.5; // at which behaviours can be told apart, where the crowd leaves room
 const TAIL_SECONDS = 0.6; // a tail shows the way and speed of walking
 const TAIL_OPACITY = 0.25;
@@ -61,7 +62,9 @@ export function PeopleKey({ storey, scene, layers }) {
 /** `{ symbol, alpha, rows }` for each way that people on a storey are drawn, the least certain first. */
 function grouped({ people, era }, storey, byBehaviour) {
   const symbols = byBehaviour ? BEHAVIOURS : [SEEN];
-  const hollow = byBehaviour ? symbols.map((one) => ({ ...one, hollow: true })) : [era === "future" ? EXPECTED : INFERRED];
+  const hollow = byBehaviour
+    ? symbols.map((one) => ({ ...one, hollow: true }))
+    : [era === "future" ? EXPECTED : INFERRED];
   const levels = [hollow, hollow, symbols].map((those, level) =>
     those.map((symbol) => ({ symbol, alpha: level ? 1 : FAINT, rows: [] })),
   );
@@ -76,16 +79,27 @@ function grouped({ people, era }, storey, byBehaviour) {
 function spoken(groups, era) {
   const count = (hollow) =>
     groups.reduce((sum, { symbol, alpha, rows }) => sum + (alpha === 1 && !symbol.hollow !== hollow) * rows.length, 0);
-  return era === "future" ? `${count(true)} people expected` : `${count(false)} people seen and ${count(true)} inferred`;
+  return era === "future"
+    ? `${count(true)} people expected`
+    : `${count(false)} people seen and ${count(true)} inferred`;
 }
 
 function paint(context, view, motion, progress, groups, { opacity, byBehaviour, overDensity }) {
   const batches = groups
     .filter(({ rows }) => rows.length)
-    .map(({ symbol, alpha, rows }) => ({ symbol, alpha: alpha * opacity, places: onScreen(rows, view, motion, progress) }));
-  const body = Math.max(BODY_RADIUS * view.scale, SMALLEST_RADIUS_PX);
+    .map(({ symbol, alpha, rows }) => ({
+      symbol,
+      alpha: alpha * opacity,
+      places: onScreen(rows, view, motion, progress),
+    }));
+  const largest = Math.max(HEAD_RADIUS * view.scale, CLOSE_UP_PX);
+  const body = Math.min(Math.max(BODY_RADIUS * view.scale, SMALLEST_RADIUS_PX), largest);
   if (batches.reduce((sum, { places }) => sum + places.length / 3, 0) > LARGE_CROWD) {
-    stampPixels(context, overDensity ? batches.map((batch) => ({ ...batch, alpha: batch.alpha * FAINT })) : batches, body);
+    stampPixels(
+      context,
+      overDensity ? batches.map((batch) => ({ ...batch, alpha: batch.alpha * FAINT })) : batches,
+      body,
+    );
     return;
   }
   const radius = byBehaviour ? Math.max(body, SMALLEST_SHAPE_PX) : body;
@@ -94,8 +108,12 @@ function paint(context, view, motion, progress, groups, { opacity, byBehaviour, 
     context.strokeStyle = colour(symbol.ink);
     strokeTails(context, places, motion.people, TAIL_SECONDS * view.scale);
   }
-  const edged = overDensity || byBehaviour;
-  stampPictures(context, batches.map((batch) => ({ ...batch, symbol: { ...batch.symbol, edged } })), radius);
+  const edged = overDensity || byBehaviour || radius >= CLOSE_UP_PX;
+  stampPictures(
+    context,
+    batches.map((batch) => ({ ...batch, symbol: { ...batch.symbol, edged } })),
+    radius,
+  );
 }
 
 /** The x, the y and the row of each that can be seen. */

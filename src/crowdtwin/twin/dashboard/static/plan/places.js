@@ -3,7 +3,8 @@
 export const zoneShape = (plan, id) => plan?.features.find((feature) => feature.kind === "zone" && feature.id === id);
 
 /** Stairs, escalators and lifts are on each storey that they serve. */
-export const isOn = (feature, { id }) => [feature.storey, feature.to_storey, ...(feature.to_storeys ?? [])].includes(id);
+export const isOn = (feature, { id }) =>
+  [feature.storey, feature.to_storey, ...(feature.to_storeys ?? [])].includes(id);
 
 export const featuresOn = (plan, storey, ...kinds) =>
   plan.features.filter((feature) => kinds.includes(feature.kind) && isOn(feature, storey));

@@ -63,7 +63,10 @@ export function Plan(props) {
   const scene = useScene({ ...props, player, layers, recorded });
   const sight = useMemo(() => sightOn(plan, storey, scene.coverage), [plan, storey, scene.coverage]);
   const pictures = useBackdrops(site).filter((picture) => picture.storey === storey.id);
-  const counts = useMemo(() => new Map(site.zones.map(({ id }, at) => [id, zoneAt(props, at, time).count])), [state, time]);
+  const counts = useMemo(
+    () => new Map(site.zones.map(({ id }, at) => [id, zoneAt(props, at, time).count])),
+    [state, time],
+  );
   const marks = marksOf(plan, scene.era === "past" ? (scene.alerts ?? []) : alerts, alert);
   const drawn = { plan, storey, camera, view: camera.view, scene, sight, pictures, counts, marks };
   const shared = { ...props, ...drawn, layers, choice, onChoice };
@@ -86,7 +89,7 @@ export function Plan(props) {
         >
           ${shown.map(({ Layer }) => html`<${Layer} key=${Layer.name} ...${shared} />`)}
         </div>
-        <${Notices} player=${player} scene=${scene} evidence=${evidence} timezone=${site.timezone} />
+        <${Notices} ...${shared} player=${player} evidence=${evidence} />
         <${ZoomButtons} camera=${camera} />
       </div>
       <ul class="keys" aria-label="Legend">
@@ -106,16 +109,19 @@ function marksOf(plan, open, selected) {
   return !selected || open.some(({ id }) => id === selected.id) ? marks : [{ ...selected, over: true }, ...marks];
 }
 
-function Notices({ player, scene, evidence, timezone }) {
+function Notices({ site, player, scene, evidence, whatIf }) {
   const { era, clip, time } = player;
   const title = era === "future" ? "Forecast" : clip ? "Evidence" : "Replay";
   return html`
     <div class="notices">
-      ${era !== "live" &&
-      html`<p class="not-now"><b>${title}</b> ${clockTime(time, timezone)} · ${offsetOf(player)} · not live</p>`}
+      ${
+        era !== "live" &&
+        html`<p class="not-now"><b>${title}</b> ${clockTime(time, site.timezone)} · ${offsetOf(player)} · not live</p>`
+      }
       ${scene.missing && html`<p>${scene.missing}</p>`}
+      ${whatIf && era === "future" && html`<p>These people are forecast without the what-if.</p>`}
       ${evidence.lacking && html`<p>Nothing is kept of how this alert began.</p>`}
-      ${evidence.replay && !evidence.lacking && !clip && html`<button onClick=${evidence.replay}>Play the evidence</button>`}
+      ${evidence.replay && !clip && html`<button onClick=${evidence.replay}>Play the evidence</button>`}
     </div>
   `;
 }

@@ -31,7 +31,8 @@ export function useScene({ player: { era, time, playing }, state, forecast, blin
   const scene = { era, doors: era === "past" ? {} : state.doors };
   if (era === "live") Object.assign(scene, live);
   else if (era === "past") Object.assign(scene, moment, recorded && { forces: nearest(recorded, time) });
-  else if (time < loaded?.moments.at(-1)?.time + FORECAST_OVERRUN) Object.assign(scene, moment, { coverage: live.coverage });
+  else if (time < loaded?.moments.at(-1)?.time + FORECAST_OVERRUN)
+    Object.assign(scene, moment, { coverage: live.coverage });
   if (Math.abs(scene.forces?.time - (time ?? state.time)) > STALE_FORCES) scene.forces = null;
   const missing = loaded && !scene.people && (loaded.failure ?? MISSING[era]);
   return { ...scene, crowd: scene.ensemble ?? scene.people, missing };

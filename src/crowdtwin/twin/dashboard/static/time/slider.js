@@ -25,7 +25,15 @@ export function offsetOf({ era, time, now }) {
 /** `alerts` are marked on the track where they opened. */
 export function Timeline({ player, timezone, alerts = [] }) {
   const { time, now, from, to, era, clip, playing } = player;
-  const [times, shares] = clip ? [[from, to], [0, 1]] : [[from, now, to], [0, NOW_AT, 1]];
+  const [times, shares] = clip
+    ? [
+        [from, to],
+        [0, 1],
+      ]
+    : [
+        [from, now, to],
+        [0, NOW_AT, 1],
+      ];
   const shareOf = (moment) => interpolated(moment, times, shares);
   const at = (moment) => ({ "--at": shareOf(moment) });
   const reading = `${clockTime(time ?? now, timezone)}, ${offsetOf(player)}`;
