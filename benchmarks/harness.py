@@ -5,6 +5,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
+from support.browser import chromium, open_page
 from support.live import client_for, served
 from support.peers import Mosquitto, MqttClient, eventually, free_port
 from support.sites import feature, write_site
@@ -15,10 +16,12 @@ __all__ = [
     "Mosquitto",
     "MqttClient",
     "Walkers",
+    "chromium",
     "client_for",
     "eventually",
     "feature",
     "free_port",
+    "open_page",
     "served",
     "write_site",
 ]

@@ -1,12 +1,13 @@
-"""The simulator beside JuPedSim's social force model, on one core: `python benchmarks/peer.py`.
+"""The simulator beside JuPedSim's social force model and RVO2, on one core: `python benchmarks/peer.py`.
 
-It needs `pip install jupedsim`. Both walk the same 10,000 people down the same empty hall.
+It needs `pip install jupedsim pyrvo`. All walk the same 10,000 people down the same empty hall.
 """
 
 import time
 from dataclasses import replace
 
 import jupedsim
+import pyrvo
 import shapely
 
 from crowdtwin.sim.hall import hall
@@ -14,6 +15,8 @@ from crowdtwin.sim.settings import ModelSettings
 
 PEOPLE, SIDE = 10_000, 100
 PEER_STEP = 0.01  # s, its default
+RVO_STEP = 0.1  # s, the same as ours
+RVO_AGENT = (2.0, 10, 2.0, 2.0, 0.2, 1.34)  # reach in m, neighbours, two horizons in s, radius, speed
 
 
 def own_pace(settings: ModelSettings, seconds: float) -> float:
@@ -24,13 +27,30 @@ def own_pace(settings: ModelSettings, seconds: float) -> float:
     return seconds / (time.process_time() - began)
 
 
-def peer_pace(seconds: float) -> float:
+def places() -> list[tuple[float, float]]:
     simulator, crowd = hall(PEOPLE)
+    x, y, _ = simulator.world.plane.to_plan(crowd.people["x"][0], crowd.people["y"][0])
+    return list(zip(x.tolist(), y.tolist(), strict=True))
+
+
+def rvo_pace(seconds: float) -> float:
+    """Everyone's wish is set once, so it pays for no routing and no Python."""
+    peer = pyrvo.RVOSimulator(RVO_STEP, *RVO_AGENT)
+    peer.add_obstacle([(0, 0), (0, SIDE), (2 * SIDE, SIDE), (2 * SIDE, 0)])
+    peer.process_obstacles()
+    for place in places():
+        peer.set_agent_pref_velocity(peer.add_agent(place), (RVO_AGENT[-1], 0))
+    began = time.process_time()
+    for _ in range(round(seconds / RVO_STEP)):
+        peer.do_step()
+    return seconds / (time.process_time() - began)
+
+
+def peer_pace(seconds: float) -> float:
     peer = jupedsim.Simulation(model=jupedsim.SocialForceModel(), geometry=shapely.box(0, 0, 2 * SIDE, SIDE))
     stage = peer.add_exit_stage(shapely.box(2 * SIDE - 1, 0, 2 * SIDE, SIDE))
     journey = peer.add_journey(jupedsim.JourneyDescription([stage]))
-    x, y, _ = simulator.world.plane.to_plan(crowd.people["x"][0], crowd.people["y"][0])
-    for place in zip(x, y, strict=True):
+    for place in places():
         peer.add_agent(
             jupedsim.SocialForceModelAgentParameters(journey_id=journey, stage_id=stage, position=place)
         )
@@ -46,6 +66,8 @@ def main() -> None:
     for settings in (replace(usual, step=PEER_STEP), usual):
         pace = own_pace(settings, 30)
         print(f"crowdtwin at {settings.step} s: {pace:.1f} times real time, {pace / peer:.0f} times JuPedSim")
+    rvo = rvo_pace(10)
+    print(f"RVO2 at {RVO_STEP} s: {rvo:.1f} times real time; crowdtwin is {pace / rvo:.0f} times that")
 
 
 if __name__ == "__main__":
