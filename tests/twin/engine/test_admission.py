@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
-from support.sites import frame, hall, write_site
+import pytest
+from support.sites import frame, hall, level, write_site
 
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.admission import Admission
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.engine.sources import Sources
 from crowdtwin.twin.site.reader import load_site
 
 
@@ -35,3 +39,12 @@ def test_the_people_of_all_sources_together_are_limited():
     assert "250,000 people" in refusal("c", 2).cause
     assert not refusal("a", 9)
     assert not refusal("c", 12)  # b has fallen silent
+
+
+@pytest.mark.parametrize(
+    ("observation", "most"), [(frame(0, [], [], []), 1000), (level(0, "hall", 1), 10_000)]
+)
+def test_one_source_too_many_is_refused_and_the_known_ones_are_not(observation, most):
+    sources = Sources()
+    admitted = [sources.admit(replace(observation, source=str(name))) for name in (*range(most + 1), 0)]
+    assert admitted == [True] * most + [False, True]
