@@ -162,7 +162,11 @@ def live(options, folder):
             MqttClient(broker.port) as sensor,
             MqttClient(broker.port, f"{ROOT}/alerts", f"{ROOT}/peaks") as operator,
         ):
-            eventually(lambda: all(link["up"] for link in api.get("/api/links").json()))
+            eventually(
+                lambda: any(
+                    link["up"] for link in api.get("/api/links").json() if link["name"] == "MQTT input"
+                )
+            )
             before = processor_seconds(service.pid)
             start = send(sensor, messages)
             time.sleep(1)

@@ -63,6 +63,10 @@ class Column:
     required: bool = True
     about: str = ""
 
+    def __hash__(self) -> int:
+        """Columns are keys many times in each message, and hashing all fields is slow."""
+        return hash(self.name)
+
 
 def column_name(heading: str) -> str:
     """A heading without its letter case, its spacing, and a unit that is ours anyway."""
@@ -122,6 +126,8 @@ class CellReader:
         dtype, blank = _STORAGE[column.holds]
         # A clean column is converted whole. Only one with a fault is gone through cell by cell.
         with suppress(ValueError, TypeError, msgspec.ValidationError):
+            if column.holds is Holds.NAME and (names := _distinct_names(values)):
+                return np.array(names, dtype)
             if column.holds is not Holds.NUMBER:
                 return np.fromiter(map(self._remembered(column), values), dtype, len(values))
             numbers = np.array(msgspec.convert(values, list[float], strict=False))
@@ -155,6 +161,16 @@ def check_name(text: str) -> str:
     if _UNPRINTABLE.search(text):
         raise ValueError("give printable text, in UTF-8")
     return text
+
+
+def _distinct_names(values: Sequence[Any]) -> list[str] | None:
+    """The ids of a frame, if all are sound. Nothing comes twice there, so remembering would not help."""
+    if len(set(values)) < len(values) or set(map(type, values)) not in ({str}, {int}):
+        return None
+    names = list(map(str, values))
+    is_trim = all(names) and list(map(str.strip, names)) == names
+    is_short = max(map(len, names)) <= LONGEST_NAME
+    return names if is_trim and is_short and not _UNPRINTABLE.search("".join(names)) else None
 
 
 def _number(text: str) -> float:

@@ -29,7 +29,7 @@ from crowdtwin.sim.routes import (
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.steering import is_routed
 from crowdtwin.sim.walls import NO_DOOR, crosses
-from crowdtwin.sim.wayfinding import find_target, find_way
+from crowdtwin.sim.wayfinding import beeline, find_target, find_way, to_nearest_ride
 from crowdtwin.sim.world import World
 
 _REVIEW_INTERVAL = 1.0  # s
@@ -194,9 +194,18 @@ def _reconsider(routes: Routes, doors: Records, delays: Floats, person: Person) 
     to_beat = (
         length + lost + _beyond(routes, doors, delays, target, goal, i64(NO_DOOR), x, y)
     ) * _WORTH_SHARE - _WORTH_IT
+    by_riding, likeliest, least = to_nearest_ride(routes, x, y), i64(NO_GOAL), to_beat
     for other in range(len(routes.goals)):
-        role = routes.goals[other].role
-        if role == STOP or other in (queue, target) or (role == EXIT and goal != ANY_EXIT):
+        if other != queue and other != target:
+            cost = _least_cost(routes, delays, other, goal, x, y, by_riding)
+            if cost < least:
+                likeliest, least = other, cost
+    # The likeliest comes first, since a quick way rules out most of the others without a search.
+    for turn in range(-1, len(routes.goals) if likeliest != NO_GOAL else -1):
+        other = likeliest if turn < 0 else turn
+        if turn >= 0 and turn in (likeliest, queue, target):
+            continue
+        if _least_cost(routes, delays, other, goal, x, y, by_riding) >= to_beat:
             continue
         waypoint = find_way(routes, other, x, y, min(to_beat, FAR / 2))[0]
         if waypoint == NO_WAY:
@@ -206,6 +215,21 @@ def _reconsider(routes: Routes, doors: Records, delays: Floats, person: Person) 
             cost = length + lost + _beyond(routes, doors, delays, other, goal, queue, x, y)
             if cost < to_beat:
                 to_beat, person.target, person.waypoint = cost, other, waypoint
+
+
+@subroutine
+def _least_cost(
+    routes: Routes, delays: Floats, via: int, goal: int, x: float, y: float, by_riding: float
+) -> float:
+    """No way to `goal` by a door or a landing costs less. FAR for one that is no way there."""
+    role = routes.goals[via].role
+    if role == STOP or (role == EXIT and goal != ANY_EXIT):
+        return FAR
+    if role == LANDING:
+        return ZERO
+    away = min(beeline(routes, via, x, y), by_riding)
+    has_exits_alone = routes.goals[-1].role < DOORWAY  # so that an exit's own delay is always counted
+    return away + _delay(delays, via, away) if has_exits_alone else away
 
 
 @subroutine

@@ -56,13 +56,13 @@ def find_target(routes: Routes, goal: int, x: float, y: float) -> tuple[int, int
     """The goal itself, or for ANY_EXIT the nearest open one, with the first waypoint and the length."""
     first, end = (_likeliest_exit(routes, x, y), len(routes.goals)) if goal == ANY_EXIT else (goal, 0)
     target, best, shortest = NO_GOAL, NO_WAY, FAR
-    by_riding = _to_nearest_ride(routes, x, y) if end else ZERO
+    by_riding = to_nearest_ride(routes, x, y) if end else ZERO
     # The likeliest comes first, since a short way rules out the other exits without a search.
     for turn in range(-1 if first >= 0 else 0, end):
         candidate = i64(first if turn < 0 else turn)
         if turn >= 0 and routes.goals[candidate].role != EXIT:
             break
-        if turn < 0 or (turn != first and min(_beeline(routes, candidate, x, y), by_riding) < shortest):
+        if turn < 0 or (turn != first and min(beeline(routes, candidate, x, y), by_riding) < shortest):
             waypoint, shortest = find_way(routes, candidate, x, y, shortest)
             if waypoint != NO_WAY:
                 target, best = candidate, waypoint
@@ -70,7 +70,7 @@ def find_target(routes: Routes, goal: int, x: float, y: float) -> tuple[int, int
 
 
 @scalar
-def _beeline(routes: Routes, goal: int, x: float, y: float) -> float:
+def beeline(routes: Routes, goal: int, x: float, y: float) -> float:
     return distance(x, y, *nearest_in_goal(routes.goals[goal], routes.edges, x, y))
 
 
@@ -80,14 +80,14 @@ def _likeliest_exit(routes: Routes, x: float, y: float) -> int:
     nearest, shortest = NO_GOAL, FAR
     for goal in range(len(routes.goals)):
         if routes.goals[goal].role == EXIT and routes.goals[goal].is_open:
-            away = _beeline(routes, goal, x, y)
+            away = beeline(routes, goal, x, y)
             if away < shortest:
                 nearest, shortest = goal, away
     return nearest
 
 
 @scalar
-def _to_nearest_ride(routes: Routes, x: float, y: float) -> float:
+def to_nearest_ride(routes: Routes, x: float, y: float) -> float:
     """No way that takes a link is shorter than this, however near its ends lie in the plane."""
     shortest = FAR
     for index in range(len(routes.hops)):

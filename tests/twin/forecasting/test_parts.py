@@ -60,3 +60,13 @@ def test_a_regression_leaves_its_prior_for_the_data_and_follows_a_change(seed):
         for features in random.normal(size=(40, 100, 2)):
             fits.add(0, features, features @ truth, np.ones(100))
         assert fits.coefficients()[0] == pytest.approx(truth, abs=0.02)
+
+
+@pytest.mark.parametrize("people", [10, 3000])
+def test_those_who_come_back_into_sight_take_up_their_gaps_however_many_they_are(people):
+    gaps, lost, keys = Gaps(Plane.around(("0",), (0, 0, 400, 400))), np.zeros(people, LOST), np.arange(people)
+    lost["key"], lost["place"], lost["velocity"] = keys, 10 + keys % 60 * 5 + 1j * (10 + keys // 60 * 5), 1
+    gaps.open(0, lost)
+    renamed = keys % 2 == 1
+    rows, taken = gaps.close(keys + people * renamed, np.full(people, 4.0), lost["place"] + 4, renamed)
+    assert rows.tolist() == taken["key"].tolist() == keys.tolist()

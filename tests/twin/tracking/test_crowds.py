@@ -117,3 +117,12 @@ def test_no_person_gets_two_tracks_of_one_source_however_tight_the_crowd(seed):
         keys = fused(keys, feeds, random.uniform(0, 3, (60, 2)))
     assert len(set(keys)) < 30
     assert len(set(zip(keys, feeds, strict=True))) == 60
+
+
+def test_cameras_that_fail_together_cost_a_tick_or_two_and_not_one_each(tmp_path):
+    engine, ticks = Engine(site_with(tmp_path, range(CAMERAS))), 0
+    list(film(engine, range(CAMERAS), 1, until=LENGTH - 2))
+    while not all(source.silent for source in engine.snapshot().sources):
+        engine.advance(engine.next_due)
+        ticks += 1
+    assert ticks < CAMERAS / 2

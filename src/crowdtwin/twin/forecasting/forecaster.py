@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from crowdtwin.detectors.detector import Arrays
+from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.forecasting.arrivals import Arrivals
 from crowdtwin.twin.forecasting.ensemble import Ensemble
 from crowdtwin.twin.forecasting.fragments import fragments_of, samples_from
@@ -20,6 +21,9 @@ from crowdtwin.twin.state.insight import Stays
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Mode, Situation
 
+_THRONG = 2000  # people, of whom only a sample is recorded
+_THRONG_INTERVAL = 350_000  # µs between two looks at so many: still two for each sample of a trail
+
 
 class Forecaster:
     def __init__(self, space: Space, memory: Arrays) -> None:
@@ -32,9 +36,13 @@ class Forecaster:
             self._places, ZoneInfo(space.settings.timezone), section(memory, "arrivals")
         )
         self._tutor = Tutor(space.simulator.world.routes.walls, section(memory, "clues"))
+        self._learned_at = -NEVER
 
     def learn(self, people: People, situation: Situation) -> None:
         """Called at each tick of the agent layer, whether or not anything is forecast."""
+        if len(people.key) > _THRONG and 0 <= people.time - self._learned_at < _THRONG_INTERVAL:
+            return
+        self._learned_at = people.time
         is_usual = situation.mode != Mode.EVACUATION
         self._arrivals.learn(people.time, self._trails.follow(people, recording=is_usual), situation)
         if is_usual and self._tutor.is_due(people.time):

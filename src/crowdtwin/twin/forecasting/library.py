@@ -3,22 +3,22 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.detectors.records import end_to_end
 from crowdtwin.sim.jit import Records
 from crowdtwin.sim.layout import Layout
 from crowdtwin.twin.forecasting.atlas import chart
 from crowdtwin.twin.forecasting.places import Places
-from crowdtwin.twin.forecasting.samples import LEAVES, NONE, SAMPLE
+from crowdtwin.twin.forecasting.samples import LEAVES, NONE
 
 CAPACITY = 400_000  # samples: 89 hours of one person's walking
 
 _STALE_SHARE = 0.02  # of the samples, that may wait for the next atlas
-_WHOLE = np.dtype((np.void, SAMPLE.itemsize))  # numpy copies these in one piece, not field by field
 
 
 class Library:
     def __init__(self, layout: Layout, places: Places, remembered: Records) -> None:
         self._layout, self._places = layout, places
-        self._fresh = [remembered[:0].view(_WHOLE)]
+        self._fresh = [remembered[:0]]
         self._finished: set[int] = set()
         self._resumed: set[int] = set()
         self.first_new = self._next_trail = int(remembered["trail"].max(initial=NONE)) + 1
@@ -29,7 +29,7 @@ class Library:
         return np.arange(self._next_trail - count, self._next_trail)
 
     def add(self, samples: Records) -> None:
-        self._fresh.append(samples.view(_WHOLE))
+        self._fresh.append(samples)
         self._fresh_count += len(samples)
 
     def finish(self, trails: list[int]) -> None:
@@ -48,12 +48,12 @@ class Library:
 
     def samples(self) -> Records:
         """All that is recorded, by trail and then by time. The oldest trails make room for the newest."""
-        fresh = np.concatenate(self._fresh).view(SAMPLE)
+        fresh = end_to_end(*self._fresh)
         fresh["x"], fresh["y"] = self._layout.onto_floor(fresh["x"].astype(float), fresh["y"].astype(float))
-        both = np.concatenate([self._charted.view(_WHOLE), fresh.view(_WHOLE)])
-        trails, guessed = both.view(SAMPLE)["trail"], np.flatnonzero(both.view(SAMPLE)["guessed"])
+        both = end_to_end(self._charted, fresh)
+        trails, guessed = both["trail"], np.flatnonzero(both["guessed"])
         kept = np.delete(np.arange(len(both)), guessed[np.isin(trails[guessed], list(self._resumed))])
-        samples: Records = both.take(kept[trails[kept].argsort(kind="stable")[-CAPACITY:]]).view(SAMPLE)
+        samples: Records = both.take(kept[trails[kept].argsort(kind="stable")[-CAPACITY:]])
         if len(samples):
             finished = np.array(list(self._finished), np.int32)
             last = np.searchsorted(samples["trail"], finished, side="right") - 1

@@ -7,6 +7,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.jit import Integers
 from crowdtwin.sim.layout import Layout
@@ -43,7 +44,7 @@ class Trails:
         histories, before = self.histories.after(people, chosen)
         self._lose(before, people.seen[chosen], people.time / SECOND)
         self.histories = histories
-        self._walkers = np.concatenate([self._walkers, _NEWCOMER]).take(before)
+        self._walkers = end_to_end(self._walkers, _NEWCOMER).take(before)
         is_new = before < 0
         is_new[self._cross_gaps(people.seen[chosen], is_new)] = False
 
@@ -84,12 +85,12 @@ class Trails:
         times, places, shown = histories.latest, histories.places, np.flatnonzero(seen & ~walkers["seen"])
         walkers["seen"] = seen
         found, gaps = self._gaps.close(histories.key[shown], times[shown], places[shown], is_new[shown])
-        for row, gap in zip(shown[found], gaps, strict=True):
-            if gap["trail"] != NONE:
-                walkers["trail"][walkers["trail"] == gap["trail"]] = NONE
-                crossing, away = self._gaps.bridge(gap, times[row], places[row])
-                self._library.resume(int(gap["trail"]), crossing)
-                walkers[row] = gap["trail"], times[row], True, NONE, away
+        has_trail = gaps["trail"] != NONE
+        for row, gap in zip(shown[found[has_trail]], gaps[has_trail], strict=True):
+            walkers["trail"][walkers["trail"] == gap["trail"]] = NONE
+            crossing, away = self._gaps.bridge(gap, times[row], places[row])
+            self._library.resume(int(gap["trail"]), crossing)
+            walkers[row] = gap["trail"], times[row], True, NONE, away
         return shown[found]
 
     def _begin(self, newcomers: Rows) -> None:

@@ -30,6 +30,9 @@ class Sight:
         self._drawn_ids = [area.id for area in drawn]
         self._named = frozenset(self._drawn_ids)  # a source with an area of its own name takes no other
         self._drawn = Areas([space.layout.shape_of(area) for area in drawn])
+        self._settled: set[str] = (
+            set()
+        )  # such sources, once they have shown someone: there is no more to learn
         self._visited: dict[str, Mask] = defaultdict(lambda: np.zeros(cells.count, bool))
         self._points: dict[str, Numbers] = defaultdict(
             lambda: np.zeros(len(drawn) + 1)
@@ -58,6 +61,10 @@ class Sight:
 
     def note(self, source: str, x: Numbers, y: Numbers) -> None:
         """Learn from a frame of tracks."""
+        if source in self._settled:
+            return
+        if source in self._named and len(x):
+            self._settled.add(source)
         visited, cells = self._visited[source], self._cells.at(x, y)
         self._stale = self._stale or not visited[cells].all()
         visited[cells] = True

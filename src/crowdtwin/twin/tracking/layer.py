@@ -26,6 +26,7 @@ from crowdtwin.twin.tracking.pairing import Rows
 from crowdtwin.twin.tracking.tracks import Tracks
 
 _BUSY_TICK = 150_000  # µs between ticks at the least, however fast the frames come
+_PRESSED_TICK = 190_000  # likewise, when settling waits for them: just short of a frame at 5 Hz
 _QUIET_TICK = SECOND  # while people are carried and no frame comes
 _COVERAGE_REFRESH = 5 * SECOND
 _FROZEN_PEOPLE, _FROZEN_SPEED = 3, 0.3  # so many walkers, at m/s, never all stop dead in one frame
@@ -45,6 +46,7 @@ class AgentLayer:
         self._unsettled: dict[str, Feed] = {}
         self._born: list[tuple[Records, Names]] = []
         self._frames = self._frames_before = 0  # since the last tick, and up to it from the one before
+        self._is_pressed = False
         self._ticked_at = self._refreshed_at = -NEVER
         self._people: People | None = None  # read-outs, kept until the state or the time changes
         self._occupancy: tuple[int, Figures] | None = None
@@ -55,7 +57,8 @@ class AgentLayer:
             self._see(observation)
             self._frames += 1
             work = max(self._frames, self._frames_before) * (len(self._tracks.rows) + _SETTLING_OVERHEAD)
-            if work <= _SETTLING_BUDGET:
+            self._is_pressed = work > _SETTLING_BUDGET
+            if not self._is_pressed:
                 self._settle(observation.received)
             self._note_change(observation.received)
 
@@ -83,8 +86,11 @@ class AgentLayer:
         self._census.review(now)
         self._tracks.predict_forces(self._space.plain_simulator, now)
         self._people = self._occupancy = None
-        silences = [self._feeds[name].silent_from for name in self._live]
-        self.next_due = min([*silences, now + _QUIET_TICK if len(self._handover.hidden.slots) else NEVER])
+        # Cameras that fail together fall silent one by one, and must not cost a tick each.
+        silence = max(
+            min((self._feeds[name].silent_from for name in self._live), default=NEVER), now + _BUSY_TICK
+        )
+        self.next_due = min(silence, now + _QUIET_TICK if len(self._handover.hidden.slots) else NEVER)
 
     def people(self, now: int) -> People:
         if self._people is None or self._people.time != now:
@@ -118,7 +124,8 @@ class AgentLayer:
 
     def _note_change(self, now: int) -> None:
         self._people = self._occupancy = None
-        self.next_due = min(self.next_due, max(now, self._ticked_at + _BUSY_TICK))
+        gap = _PRESSED_TICK if self._is_pressed else _BUSY_TICK
+        self.next_due = min(self.next_due, max(now, self._ticked_at + gap))
 
     def _see(self, frame: TrackFrame) -> None:
         if frame.source not in self._feeds:

@@ -40,8 +40,8 @@ class Tracks:
         return np.arange(self._keys_given - count, self._keys_given)
 
     def of(self, feed: Feed) -> Rows:
-        first, end = self._feeds_in_order.searchsorted((feed.number, feed.number + 1))
-        return self._by_feed[first:end]
+        ends = self._feed_ends[feed.number : feed.number + 2]
+        return self._by_feed[slice(*ends)] if len(ends) == 2 else self._by_feed[:0]
 
     def add(self, rows: Records, ids: Names) -> None:
         self._replace(end_to_end(self.rows, rows), np.concatenate([self.ids, ids]))
@@ -114,7 +114,7 @@ class Tracks:
         self.rows, self.ids, self._directory = rows, ids, Directory(rows["code"])
         feeds = rows["feed"].astype(np.int16)  # which numpy sorts by radix
         self._by_feed = feeds.argsort(kind="stable")
-        self._feeds_in_order = feeds[self._by_feed].astype(np.intp)
+        self._feed_ends: list[int] = [0, *np.bincount(feeds).cumsum().tolist()]
         self._principal = None
 
 
