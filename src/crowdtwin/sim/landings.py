@@ -12,7 +12,6 @@ from crowdtwin.sim.outlines import edges_along, to_the_right, unit
 from crowdtwin.sim.plan import Lift, Link, Plan, Stairs
 from crowdtwin.sim.plane import Coordinates, Plane
 from crowdtwin.sim.routes import HOP, NODE
-from crowdtwin.sim.settings import ModelSettings
 
 _LANE_WIDTH = 0.55  # m
 _SHOULDER = 0.2  # m from the side of a flight to the outermost centre
@@ -20,10 +19,10 @@ _TRIES = np.linspace(1, 0, 11)  # shares of a flight's width, at which its landi
 
 
 def lay_links(
-    ways: list[Link | Lift], plan: Plan, plane: Plane, standing_room: BaseGeometry, settings: ModelSettings
+    ways: list[Link | Lift], plan: Plan, plane: Plane, standing_room: BaseGeometry, free_speed: float
 ) -> tuple[Links, Records]:
     """`ways` lists the lifts last."""
-    builder = _Builder(plan, plane, standing_room, settings.free_speed)
+    builder = _Builder(plan, plane, standing_room, free_speed)
     for number, way in enumerate(ways):
         if isinstance(way, Link):
             builder.add_flight(number, way)

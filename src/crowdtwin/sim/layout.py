@@ -16,6 +16,7 @@ from crowdtwin.sim.motion import WALL_CLEARANCE
 from crowdtwin.sim.outlines import corner_nodes, edges_of, rings_of, without_slits
 from crowdtwin.sim.plan import Door, Feature, Floor, Lift, Link, Plan, Zone
 from crowdtwin.sim.plane import Coordinates, Plane
+from crowdtwin.sim.recent import Recent
 from crowdtwin.sim.routes import DOORWAY, EDGE, EXIT, GOAL, LANDING, STOP
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.walls import THRESHOLD, segments, wall_tree
@@ -35,6 +36,7 @@ class Layout:
         self.floors = [self._in_plane(without_slits(plan.walkable(s)), s) for s in plan.storeys]
         self.floor = shapely.union_all(self.floors)
         shapely.prepare(self.floor)
+        self._worlds = Recent(self._world_for, 1)
 
     def shape_of(self, feature: Feature) -> BaseGeometry:
         """A feature in plane coordinates, cut off where it would overhang into another storey."""
@@ -53,6 +55,10 @@ class Layout:
 
     def world(self, settings: ModelSettings, stops: Iterable[Feature] = ()) -> World:
         """Route to every outer door, and to `stops`: goals at which people stay."""
+        return self._worlds((settings.free_speed, tuple(stops)))  # models that differ in no more share one
+
+    def _world_for(self, key: tuple[float, tuple[Feature, ...]]) -> World:
+        free_speed, stops = key
         exits = [door for door in self.plan.of(Door) if not door.is_inner]
         inner = [door for door in self.plan.of(Door) if door.is_inner]
         targets = [*exits, *stops]
@@ -67,7 +73,7 @@ class Layout:
             *((DOORWAY, self._on_line(shapely.LineString(line))) for line in closings.values()),
         ]
         ways: list[Link | Lift] = [*self.plan.of(Link), *self.plan.of(Lift)]
-        links, landings = lay_links(ways, self.plan, self.plane, self._standing_room, settings)
+        links, landings = lay_links(ways, self.plan, self.plane, self._standing_room, free_speed)
         landings["goal"] = len(areas) + np.arange(len(landings))
         goals, edges = _goals(areas, len(landings))
         walls, corners, bends = self._walls_and_corners(porches, closings)
@@ -95,6 +101,10 @@ class Layout:
         return shape.buffer(_DOORSTEP, quad_segs=2).intersection(self._standing_room)
 
     @cached_property
+    def _zones(self) -> dict[tuple[str, str | None], Zone]:
+        return {(zone.storey, zone.id): zone for zone in self.plan.of(Zone)}
+
+    @cached_property
     def _standing_room(self) -> BaseGeometry:
         return self.floor.buffer(-float(WALL_CLEARANCE), join_style="mitre")
 
@@ -117,8 +127,8 @@ class Layout:
         return line.buffer(_EDGE, cap_style="flat", join_style="mitre").intersection(self._standing_room)
 
     def _closing_line(self, door: Door) -> Coordinates:
-        zones = {zone.id: self.shape_of(zone) for zone in self.plan.of(Zone, door.storey)}
-        before, beyond = (zones.get(name or "") for name in (door.from_zone, door.into))
+        sides = (self._zones.get((door.storey, name)) for name in (door.from_zone, door.into))
+        before, beyond = (self.shape_of(zone) if zone else None for zone in sides)
         return closing_line(self.shape_of(door), self.floor, before, beyond)
 
     def _walls_and_corners(

@@ -10,16 +10,14 @@ from contextlib import contextmanager, suppress
 import typer
 
 from crowdtwin.twin.cli.common import console, running
-from crowdtwin.twin.service.secrets import HidingFormatter, hide_secrets
+from crowdtwin.twin.service.secrets import hide_secrets, hiding_handler
 from crowdtwin.twin.service.workers import WorkerError
 
 
 @contextmanager
 def until_stopped(log_level: int = logging.INFO) -> Iterator[None]:
     """Like `running`, with a log. SIGINT and SIGTERM end it cleanly, and a dead thread with status 1."""
-    handler = logging.StreamHandler()
-    handler.setFormatter(HidingFormatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(handlers=[handler])
+    logging.basicConfig(handlers=[hiding_handler()])
     sys.excepthook = lambda *error: logging.critical("Stopped by an error", exc_info=error)  # hides secrets
     logging.getLogger("crowdtwin").setLevel(log_level)
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -5,6 +5,7 @@ import logging
 import threading
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from starlette.types import ASGIApp
@@ -14,6 +15,7 @@ from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.hosting import HostedSite
 from crowdtwin.twin.service.http.sites import refuse
 from crowdtwin.twin.service.live_site import Provisions
+from crowdtwin.twin.service.secrets import hiding_handler
 from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.tuning import low_latency
 from crowdtwin.twin.service.workers import Workers
@@ -82,7 +84,7 @@ _tenants: dict[str, _Tenant] = {}
 
 
 async def start(tenancy: Tenancy) -> None:
-    logging.getLogger("distributed.worker").addFilter(_is_news)
+    _set_up_logging()
     if tenancy.key not in _tenants:
         _tenants[tenancy.key] = _Tenant(tenancy)
         _tenants[tenancy.key].start()
@@ -123,6 +125,15 @@ def _hosted(key: str) -> HostedSite:
     if key not in _tenants or (hosted := _tenants[key].hosted) is None:
         raise InputError("the twin is starting on a worker")
     return hosted
+
+
+@cache
+def _set_up_logging() -> None:
+    own = logging.getLogger("crowdtwin")
+    own.addHandler(hiding_handler())
+    own.setLevel(logging.INFO)
+    own.propagate = False
+    logging.getLogger("distributed.worker").addFilter(_is_news)
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -30,8 +30,9 @@ class Graph:
         self.drawn = shapely.area(floors) > 0
         # [region, door]: what one person going in adds to the region.
         self.sides = np.zeros((len(self.zones), len(self.doors)))
+        onto_floor = _onto_floor(site, floors)
         for index, door in enumerate(site.doors):
-            for zone, sign in ((door.into or _whole_floor(site, floors, door.id), 1), (door.from_zone, -1)):
+            for zone, sign in ((door.into or onto_floor.get(door.id), 1), (door.from_zone, -1)):
                 if zone in self.zone_index:
                     self.sides[self.zone_index[zone], index] += sign
         self.has_doors: NDArray[np.bool_] = np.abs(self.sides).sum(axis=1) > 0
@@ -91,12 +92,12 @@ def _floors(site: Site) -> NDArray[np.object_]:
     return np.asarray(shapely.intersection(site.space.zones.shapes, site.space.layout.floor), object)
 
 
-def _whole_floor(site: Site, floors: NDArray[np.object_], door: str) -> str | None:
+def _onto_floor(site: Site, floors: NDArray[np.object_]) -> dict[str, str]:
     """A drawn door that names no zone leads onto the floor, so into the zone that covers all of it."""
-    if site.space is None or all(drawn.id != door for drawn in site.space.plan.of(Door)):
-        return None
+    if site.space is None:
+        return {}
     whole = np.flatnonzero(shapely.area(floors) >= _NEARLY_ALL * site.space.layout.floor.area)
-    return site.zone_ids[whole[0]] if len(whole) else None
+    return {door.id: site.zone_ids[zone] for zone in whole[:1] for door in site.space.plan.of(Door)}
 
 
 def _parts(floors: NDArray[np.object_], has_doors: NDArray[np.bool_]) -> Numbers:
@@ -105,15 +106,15 @@ def _parts(floors: NDArray[np.object_], has_doors: NDArray[np.bool_]) -> Numbers
     overlap = np.zeros_like(parts)
     first, second = shapely.STRtree(floors).query(floors, "intersects")
     overlap[first, second] = shapely.area(shapely.intersection(floors[first], floors[second]))
-    order = [zone for zone in np.lexsort((~has_doors, areas)) if areas[zone] > 0]
+    order = np.lexsort((~has_doors, areas))[np.count_nonzero(areas == 0) :]
     for rank, zone in enumerate(order):
         inner: list[int] = []
-        for other in sorted(order[:rank], key=lambda other: (not has_doors[other], -areas[other])):
-            inside = overlap[zone, other] >= _NEARLY_ALL * areas[other]
+        inside = order[:rank][overlap[zone, order[:rank]] >= _NEARLY_ALL * areas[order[:rank]]]
+        for other in sorted(inside, key=lambda other: (not has_doors[other], -areas[other])):
             apart = (
                 overlap[other, inner] <= (1 - _NEARLY_ALL) * np.minimum(areas[other], areas[inner])
             ).all()
-            if inside and apart and has_doors[other] >= has_doors[zone]:
+            if apart and has_doors[other] >= has_doors[zone]:
                 inner.append(other)
         if has_doors[zone]:
             parts[zone] += parts[inner].sum(axis=0)

@@ -45,7 +45,8 @@ class Usual:
     def in_slot(self, slot: int) -> Numbers:
         """[series]; NaN where it is not known yet."""
         block = self._reach(slot)
-        return block.usual[:, slot - block.first, 0]
+        usual: Numbers = block.usual[:, slot - block.first, 0]
+        return usual
 
     def excesses(self, slot: int, rows: NDArray[np.intp], ends: Columns) -> tuple[tuple[Excess, ...], int]:
         """Notable excesses up to each row's slot in `ends`, and how many rows have a usual."""

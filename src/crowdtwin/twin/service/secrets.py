@@ -68,11 +68,18 @@ def hide_secrets(text: str) -> str:
     return _IN_ADDRESS.sub(HIDDEN, text)
 
 
-class HidingFormatter(logging.Formatter):
+class _HidingFormatter(logging.Formatter):
     """Blanks secrets in the log's messages and tracebacks."""
 
     def format(self, record: logging.LogRecord) -> str:
         return hide_secrets(super().format(record))
+
+
+def hiding_handler() -> logging.Handler:
+    """Logs to standard error, without secrets."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_HidingFormatter("%(asctime)s %(levelname)s %(message)s"))
+    return handler
 
 
 def _remember(secret: str) -> str:

@@ -33,11 +33,16 @@ class Space:
     """Everything here is in plane coordinates."""
 
     def __init__(
-        self, plan: Plan, settings: SiteFile, zone_ids: tuple[str, ...], folder: Path = Path()
+        self,
+        plan: Plan,
+        settings: SiteFile,
+        zone_ids: tuple[str, ...],
+        folder: Path = Path(),
+        layout: Layout | None = None,
     ) -> None:
         """Raises InputError for a mistake in the behaviours. No kernel is compiled until it is needed."""
         self.plan, self.settings, self.zone_ids, self.folder = plan, settings, zone_ids, folder
-        self.layout = Layout(plan)
+        self.layout = layout or Layout(plan)
         self.plane = self.layout.plane
         shapes = {zone.id: self.layout.shape_of(zone) for zone in plan.of(Zone)}
         _add_wholes(shapes, settings.zones)
@@ -79,7 +84,8 @@ class Space:
         return self._automaton(simulator.world) if quick else simulator
 
     def with_model(self, model: ModelSettings) -> "Space":
-        return Space(self.plan, replace(self.settings, model=model), self.zone_ids, self.folder)
+        settings = replace(self.settings, model=model)
+        return Space(self.plan, settings, self.zone_ids, self.folder, self.layout)
 
     def storey_indices(self, storeys: Names | None) -> NDArray[np.intp]:
         """Indices into the plane's storeys. No name, like an unknown one, is the first."""

@@ -21,7 +21,7 @@ from support.sites import hall, write_site
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.recordings.journal import Journal
 from crowdtwin.twin.service import cameras
-from crowdtwin.twin.service.secrets import HidingFormatter, Secret
+from crowdtwin.twin.service.secrets import Secret, hiding_handler
 from crowdtwin.twin.settings.cameras import CameraEntry
 from crowdtwin.twin.site.reader import load_site
 
@@ -130,7 +130,7 @@ def test_the_log_hides_a_secret_in_each_spelling(monkeypatch):
     record = logging.makeLogRecord(
         {"msg": f"{secret} {secret!r} {quote(secret, safe='')} /x?token=wrong&a=1"}
     )
-    assert HidingFormatter().format(record) == "[secret] '[secret]' [secret] /x?token=[secret]&a=1"
+    assert hiding_handler().format(record).endswith(" [secret] '[secret]' [secret] /x?token=[secret]&a=1")
 
 
 @pytest.mark.parametrize(
