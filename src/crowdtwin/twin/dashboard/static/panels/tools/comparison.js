@@ -14,21 +14,18 @@ export function Comparison({ site, result: { unchanged, changed }, evacuation })
   const density = ({ peak_density: peaks }) => peaks.at(-1).density?.toFixed(1) ?? "–";
   const whole = [
     evacuation && [
-      "time to clear",
+      "minutes to clear",
       ...both(({ time_to_clear: { seconds } }) => (seconds == null ? "–" : minutes(seconds))),
     ],
     last.density != null && ["peak people/m²", ...both(density)],
   ].filter(Boolean);
   const capacities = new Map(site.zones.map(({ id, capacity }) => [id, capacity]));
-  const zones = evacuation
-    ? [`people in ${ahead}`, (outcome) => byName(outcome.occupancy, "zone", (_, count) => count)]
-    : [`peak in ${ahead}`, (outcome) => byName(outcome.occupancy, "zone", Math.max)];
+  const peaks = ({ occupancy }) => highestBy("zone", occupancy);
   const outer = new Set(site.passages.filter((passage) => passage.is_door && !passage.from).map(({ id }) => id));
   const leaving = ({ flows }) =>
-    byName(
-      flows.filter(({ place, direction }) => direction === "out" && outer.has(place)),
+    highestBy(
       "place",
-      Math.max,
+      flows.filter(({ place, direction }) => direction === "out" && outer.has(place)),
     );
   const table = (label, figures, limits) =>
     html`<${Changes} label=${label} before=${figures(unchanged)} after=${figures(changed)} limits=${limits} />`;
@@ -36,19 +33,20 @@ export function Comparison({ site, result: { unchanged, changed }, evacuation })
     <div class="comparison">
       ${whole.length > 0 && html`<${Table} label="Whole site" columns=${["", "unchanged", "what-if", ""]} rows=${whole.map((row) => [...row, ""])} />`}
       ${evacuation && changed.time_to_clear.seconds == null && html`<p class="problem">The site is not known to be clear within ${ahead}.</p>`}
-      ${table(...zones, capacities)} ${table("leave by", leaving, new Map())}
+      ${table(`peak in ${ahead}`, peaks, capacities)} ${table("leave by", leaving, new Map())}
       <p class="quiet">From the state at ${clockTime(epochSeconds(last.time), site.timezone)}.</p>
     </div>
   `;
 }
 
 const minutes = (seconds) =>
-  `${Math.floor(Math.round(seconds) / 60)}:${String(Math.round(seconds) % 60).padStart(2, "0")} min`;
+  `${Math.floor(Math.round(seconds) / 60)}:${String(Math.round(seconds) % 60).padStart(2, "0")}`;
 
-/** One count for each name, from rows in order of horizon. */
-function byName(rows, key, combine) {
+/** The highest count among the rows that share a `key`. */
+function highestBy(key, rows) {
   const counts = new Map();
-  for (const { [key]: name, count } of rows) if (count != null) counts.set(name, combine(counts.get(name) ?? 0, count));
+  for (const { [key]: name, count } of rows)
+    if (count != null) counts.set(name, Math.max(counts.get(name) ?? 0, count));
   return counts;
 }
 

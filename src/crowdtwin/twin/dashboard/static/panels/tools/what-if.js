@@ -65,7 +65,7 @@ function Arrivals({ site, onAdd }) {
   const options = spans.toSorted((a, b) => a - b).map((span) => [span, `over ${duration(span)}`]);
   return html`
     <h3>More arrivals</h3>
-    <form class="fields arrivals" aria-label="Arrivals" onSubmit=${onSubmit}>
+    <form class="arrivals" aria-label="Arrivals" onSubmit=${onSubmit}>
       <input
         type="number"
         aria-label="More people"
