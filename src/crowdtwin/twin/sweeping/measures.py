@@ -35,7 +35,12 @@ def measures_of(forecasts: Mapping[str, Forecast]) -> list[Measure]:
         return Measure(title, unit, np.array([of(forecast) for forecast in forecasts.values()]), limit)
 
     def count_in(index: int, zone: str, capacity: float) -> Measure:
-        return measure(f"most in {zone}", "people", lambda f: _highest(f.occupancy, index), capacity)
+        return measure(
+            f"most in {zone}",
+            "people",
+            lambda f: np.fmax(_highest(f.occupancy, index), f.start[index]),
+            capacity,
+        )
 
     def wait_at(service: str) -> Measure:
         return measure(f"longest wait at {service}", "s", lambda f: _highest(f.waits.get(service)))
