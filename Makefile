@@ -7,8 +7,9 @@ INSTALLED := .venv/.installed
 demo: $(INSTALLED)
 	$(BIN)/crowdtwin demo
 
+# Many tests mostly wait for a server or a browser.
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -17,7 +18,8 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 soak: $(INSTALLED)
-	$(BIN)/pytest -m soak
+	$(BIN)/python -m pip install --quiet --editable '.[dev,gpu]'
+	$(BIN)/pytest -s -m soak
 
 pins:
 	uv export --quiet --no-emit-project --no-hashes --no-annotate --no-header --extra polling -o deploy/requirements.txt
