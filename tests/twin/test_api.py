@@ -5,6 +5,9 @@ from pathlib import Path
 
 from support.sites import hall, write_site
 
+from crowdtwin import twin
+from crowdtwin.twin import api
+
 DOCS = Path(__file__).parents[2] / "docs"
 
 
@@ -19,6 +22,20 @@ def test_the_examples_of_the_manual_run(tmp_path, monkeypatch, capsys):
     answer = names["answer"]
     assert answer.changed.occupancy.value[0].sum() > answer.unchanged.occupancy.value[0].sum() + 30
     assert (tmp_path / "reports" / "occupancy.csv").exists()
+    assert names["run"].time_to_clear > 0
+    assert names["started"].site.plan.walkable("0").area == 600
+
+
+def test_the_package_exports_the_names_of_the_api():
+    assert sorted(twin.__all__) == sorted(api.__all__)
+    assert all(getattr(twin, name) is getattr(api, name) for name in api.__all__)
+    assert not hasattr(twin, "Driver")
+
+
+def test_the_engine_loads_without_the_service_the_plots_or_the_importers():
+    heavy = "{'fastapi', 'matplotlib', 'ezdxf'}"
+    code = f"import sys; from crowdtwin.twin import Engine, load_site; print({heavy} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 
 def test_the_command_line_starts_without_the_heavy_imports():

@@ -9,6 +9,7 @@ from crowdtwin.ingest.times import TimeForm, from_datetime, microseconds, to_dat
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, RaiseTestAlert
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
+from crowdtwin.twin.calibration.calibrate import Calibration, calibrate
 from crowdtwin.twin.counting.learning import learn_counts
 from crowdtwin.twin.counting.schedule import load_schedule
 from crowdtwin.twin.engine.engine import Engine
@@ -16,9 +17,13 @@ from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.job import ForecastJob
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.engine.what_if import Surge, WhatIf, WhatIfJob, WhatIfResult
+from crowdtwin.twin.importing.choices import Role, Unit
+from crowdtwin.twin.importing.draft import Hints
+from crowdtwin.twin.importing.start import Started, start_site
 from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
 from crowdtwin.twin.service.http.listener import Exposure
 from crowdtwin.twin.service.service import Service
+from crowdtwin.twin.service.workers import WorkerError
 from crowdtwin.twin.simulation.events import DoorChange
 from crowdtwin.twin.simulation.simulate import SimulationOptions, simulate
 from crowdtwin.twin.site.mistakes import SiteError
@@ -37,12 +42,14 @@ from crowdtwin.twin.state.situation import (
     Situation,
 )
 from crowdtwin.twin.sweeping.sweep import sweep
+from crowdtwin.twin.validation.validate import Validation, validate
 
 __all__ = [
     "Acknowledge",
     "AlertEvent",
     "AlertState",
     "Basis",
+    "Calibration",
     "DoorChange",
     "DoorCounts",
     "Engine",
@@ -51,6 +58,7 @@ __all__ = [
     "Forecast",
     "ForecastJob",
     "HeadCount",
+    "Hints",
     "InputError",
     "Kind",
     "MarkFalse",
@@ -63,6 +71,7 @@ __all__ = [
     "RaiseTestAlert",
     "Rejection",
     "ReplayOptions",
+    "Role",
     "Schedule",
     "ScheduleEntry",
     "Service",
@@ -74,13 +83,18 @@ __all__ = [
     "SiteError",
     "Situation",
     "Snapshot",
+    "Started",
     "Surge",
     "TimeForm",
     "TrackFrame",
+    "Unit",
+    "Validation",
     "WhatIf",
     "WhatIfJob",
     "WhatIfResult",
+    "WorkerError",
     "ZoneLevels",
+    "calibrate",
     "decode_message",
     "from_datetime",
     "learn_counts",
@@ -90,6 +104,8 @@ __all__ = [
     "read_recording",
     "replay_recordings",
     "simulate",
+    "start_site",
     "sweep",
     "to_datetime",
+    "validate",
 ]
