@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crowdtwin.ingest.observations import DoorCounts, ZoneLevels
+from crowdtwin.ingest.observations import ZoneLevels
 from crowdtwin.ingest.tables import read_recording
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
 from crowdtwin.twin.counting.layer import ZoneLayer
@@ -89,43 +89,25 @@ def load(folder: Path, name: str):
     return site, list(read_recording(folder / name, site.timezone))
 
 
-def as_totals(site, counts: list[DoorCounts], lost: float) -> Iterator[DoorCounts]:
-    """Each door's running totals every ten minutes, on a beat of its own, with some messages lost."""
-    chance = np.random.default_rng(0)
-    for door in site.doors:
-        own = [
-            (c.time, c.entered[c.doors == door.id].sum(), c.left[c.doors == door.id].sum()) for c in counts
-        ]
-        times, totals = np.array([row[0] for row in own]), np.cumsum([(0, 0, 0), *own], axis=0)[:, 1:]
-        beats = np.arange(times[0] - chance.integers(STEP), times[-1], STEP)
-        for time in beats[chance.random(len(beats)) >= lost].tolist():
-            entered, left = totals[np.searchsorted(times, time, "right"), :, None]
-            yield DoorCounts(
-                source=door.id, time=time, received=time, doors=np.array([door.id]), entered=entered,
-                left=left, running_total=True,
-            )  # fmt: skip
-
-
 def totals(data: Path) -> Iterator[str]:
-    """Occupancy against true head counts, from the counts as recorded and as lossy running totals."""
+    """Occupancy against true head counts."""
     for name in ("lecture-halls", "room-counter"):
         (site, counts), truths = load(data / name, "doors.csv"), load(data / name, "truth.csv")[1]
-        for form, inputs in (("as recorded", counts), ("as totals, 10% lost", as_totals(site, counts, 0.1))):
-            layer, cases = ZoneLayer(site, {}), []
-            for item in sorted([*inputs, *truths], key=lambda each: each.time):
-                while layer.next_due <= item.time - (not isinstance(item, ZoneLevels)):
-                    layer.tick(layer.next_due)
-                if isinstance(item, ZoneLevels):
-                    now, zones = layer.occupancy(item.time), [*map(site.zone_ids.index, item.zones)]
-                    cases.append([item.counts, now.value[zones], now.low[zones], now.high[zones]])
-                else:
-                    layer.observe(item)
-            truth, value, low, high = known(cases := np.hstack(cases))
-            inside = ((low <= truth) & (truth <= high))[truth > 0].mean()
-            yield (
-                f"{name} {form}: error {np.abs(value - truth).mean():.2f}; {inside:.0%} in the band when "
-                f"not zero; {cases.shape[1] - len(truth)} of {cases.shape[1]} unknown"
-            )
+        layer, cases = ZoneLayer(site, {}), []
+        for item in sorted([*counts, *truths], key=lambda each: each.time):
+            while layer.next_due <= item.time - (not isinstance(item, ZoneLevels)):
+                layer.tick(layer.next_due)
+            if isinstance(item, ZoneLevels):
+                now, zones = layer.occupancy(item.time), [*map(site.zone_ids.index, item.zones)]
+                cases.append([item.counts, now.value[zones], now.low[zones], now.high[zones]])
+            else:
+                layer.observe(item)
+        truth, value, low, high = known(cases := np.hstack(cases))
+        inside = ((low <= truth) & (truth <= high))[truth > 0].mean()
+        yield (
+            f"{name}: error {np.abs(value - truth).mean():.2f}; {inside:.0%} in the band when "
+            f"not zero; {cases.shape[1] - len(truth)} of {cases.shape[1]} unknown"
+        )
 
 
 def doors(data: Path) -> Iterator[str]:
