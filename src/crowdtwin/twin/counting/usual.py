@@ -26,7 +26,8 @@ class _Block:
 
     def __init__(self, first: int, series: int) -> None:
         self.first, self.rows_done, self.is_known = first, 0, False
-        self.usual, self.spread = np.full((2, series, _BLOCK + 2 * _MARGIN, len(_WINDOWS)), np.nan)
+        self.usual: Numbers = np.full((series, _BLOCK + 2 * _MARGIN, len(_WINDOWS)), np.nan)
+        self.spread = self.usual.copy()
 
 
 class Usual:
