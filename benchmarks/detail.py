@@ -25,7 +25,7 @@ from crowdtwin.twin.replay.inputs import Inputs
 from crowdtwin.twin.site.reader import load_site
 
 LEVELS = ("full", "low")
-RATE, CAMERAS = 2.5, 40  # Hz
+RATE, CAMERAS = 2.5, 30  # Hz
 LEARNING, SCORED, EVERY, AHEAD = 90, 60, 10, (10, 30, 60)  # s
 
 
@@ -122,8 +122,8 @@ if __name__ == "__main__":
     for part, command in parts.items():
         command.set_defaults(run=part)
     parts[simulated].add_argument("--plan", type=Path, help="by default a hall with pillars")
-    parts[simulated].add_argument("--people", type=int, default=5000)
-    parts[simulated].add_argument("--blind", type=float, default=0.0, help="the share that no camera sees")
+    parts[simulated].add_argument("--people", type=int, default=3000)
+    parts[simulated].add_argument("--blind", type=float, default=0.3, help="the share that no camera sees")
     parts[quiet].add_argument("folder", type=Path)
     parts[quiet].add_argument("--every", type=float, default=12.0, help="seconds between two forecasts")
     parts[unseen].add_argument("folder", type=Path)
