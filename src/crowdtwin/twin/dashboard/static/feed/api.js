@@ -7,7 +7,7 @@ const UNAUTHORISED = 401;
 export const siteName = new URLSearchParams(location.search).get("site");
 
 /** A refusal. Its message is fit to show; its status is 0 if the service gave no answer. */
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;

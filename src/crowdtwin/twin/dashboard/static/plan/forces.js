@@ -11,7 +11,7 @@ const OBSERVED = { name: "observed", ink: "observed", of: (f, axis, row) => f.ob
 const RESIDUAL = { name: "residual", ink: "residual", of: (...cell) => OBSERVED.of(...cell) - EXPECTED.of(...cell) };
 
 /** The fields that each choice draws. */
-export const FORCE_CHOICES = {
+const FORCE_CHOICES = {
   Both: [EXPECTED, OBSERVED],
   Expected: [EXPECTED],
   Observed: [OBSERVED],

@@ -1,21 +1,15 @@
 // Dragging, pinching, the wheel and the keys, as moves of the camera.
 
 import { useRef } from "../vendor/preact-htm.js";
-
-export const ZOOM_STEP = 1.5;
+import { ZOOM_KEYS, pixelIn, wheelFactor } from "../zooming.js";
 
 const DRAG_FROM_PX = 5; // a shorter move is a click
 const PAN_PX = 80;
-const WHEEL_DOUBLING = { 0: 350, 1: 9, 2: 1 }; // pixels, lines or pages that double the scale
-const PINCH_GAIN = 4; // a touchpad's pinch comes as small turns of the wheel, with the control key
-const KEYS = {
-  "+": { factor: ZOOM_STEP },
-  "=": { factor: ZOOM_STEP },
-  "-": { factor: 1 / ZOOM_STEP },
-  ArrowLeft: { shift: [PAN_PX, 0] },
-  ArrowRight: { shift: [-PAN_PX, 0] },
-  ArrowUp: { shift: [0, PAN_PX] },
-  ArrowDown: { shift: [0, -PAN_PX] },
+const SHIFTS = {
+  ArrowLeft: [PAN_PX, 0],
+  ArrowRight: [-PAN_PX, 0],
+  ArrowUp: [0, PAN_PX],
+  ArrowDown: [0, -PAN_PX],
 };
 
 /** The event handlers of the element that shows the plan. */
@@ -50,23 +44,20 @@ export function useGestures(camera) {
     onWheel(event) {
       if (!event.deltaY || (event.deltaY > 0 && !camera.zoomed)) return; // the page scrolls instead
       event.preventDefault();
-      const turns = (event.deltaY * (event.ctrlKey ? PINCH_GAIN : 1)) / WHEEL_DOUBLING[event.deltaMode];
-      camera.nudge({ factor: 2 ** -turns, about: pixelOf(event) });
+      camera.nudge({ factor: wheelFactor(event), about: pixelOf(event) });
     },
     onKeyDown(event) {
       if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
       if (event.key === "0") camera.showAll();
-      else if (event.key in KEYS) camera.nudge(KEYS[event.key]);
+      else if (event.key in ZOOM_KEYS) camera.nudge({ factor: ZOOM_KEYS[event.key] });
+      else if (event.key in SHIFTS) camera.nudge({ shift: SHIFTS[event.key] });
       else return;
       event.preventDefault();
     },
   };
 }
 
-function pixelOf({ currentTarget, clientX, clientY }) {
-  const { left, top } = currentTarget.getBoundingClientRect();
-  return [clientX - left, clientY - top];
-}
+const pixelOf = (event) => pixelIn(event.currentTarget, event);
 
 const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 

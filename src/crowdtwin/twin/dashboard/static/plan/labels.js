@@ -4,7 +4,7 @@ import { html } from "../vendor/preact-htm.js";
 import { headCount } from "../format.js";
 import { rem } from "./canvas.js";
 import { supposed } from "./floor.js";
-import { PASSAGES, isOn } from "./places.js";
+import { CLOSABLE, isOn } from "./places.js";
 
 const SCALE_BAR_PX = 120; // at most
 const DETAIL_FROM = 12; // pixels a metre, below which only zones and what is amiss are named
@@ -19,7 +19,7 @@ export function Labels({ plan, storey, view, scene, counts, sight, layers, whatI
     .map((area) => ({ feature: area, look: "of-silence", text: `${area.source} is silent:`, figure: "unknown" }));
   for (const feature of named) {
     const { id, kind } = feature;
-    const [state, edit] = PASSAGES.includes(kind) ? [scene.doors[id], supposed(whatIf, id)] : [];
+    const [state, edit] = CLOSABLE.includes(kind) ? [scene.doors[id], supposed(whatIf, id)] : [];
     if (edit) amiss.push({ feature, look: "of-what-if", text: `what if ${id}`, figure: edit });
     else if (state === "closed") amiss.push({ feature, look: "of-closure", text: id, figure: "closed" });
     else if (kind === "zone") zones.push({ feature, look: "of-zone", text: id, figure: headCount(counts.get(id)) });

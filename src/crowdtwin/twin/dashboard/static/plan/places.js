@@ -10,7 +10,7 @@ export const featuresOn = (plan, storey, ...kinds) =>
   plan.features.filter((feature) => kinds.includes(feature.kind) && isOn(feature, storey));
 
 /** The kinds of feature that can be closed. */
-export const PASSAGES = ["door", "link", "stairs", "escalator", "lift"];
+export const CLOSABLE = ["door", "link", "stairs", "escalator", "lift"];
 
 /** Width over height. */
 export const shapeOf = ({ bounds: [left, bottom, right, top] }) => (right - left) / (top - bottom);

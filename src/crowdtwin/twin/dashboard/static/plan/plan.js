@@ -7,7 +7,8 @@ import { zoneAt } from "../panels/zones/series.js";
 import { usePlayer } from "../time/player.js";
 import { Timeline, offsetOf } from "../time/slider.js";
 import { useCamera } from "./camera.js";
-import { LayerSwitch, StoreySwitch, ZoomButtons, useLayers } from "./controls.js";
+import { ZoomButtons } from "../zooming.js";
+import { LayerSwitch, StoreySwitch, useLayers } from "./controls.js";
 import { BlindSpots, Coverage, CoverageKey, sightOn } from "./coverage.js";
 import { Density, DensityKey } from "./density.js";
 import { selectedAlert, useEvidence } from "./evidence.js";
@@ -90,7 +91,12 @@ export function Plan(props) {
           ${shown.map(({ Layer }) => html`<${Layer} key=${Layer.name} ...${shared} />`)}
         </div>
         <${Notices} ...${shared} player=${player} evidence=${evidence} />
-        <${ZoomButtons} camera=${camera} />
+        <${ZoomButtons}
+          showAll="Show the whole storey"
+          isWidest=${!camera.zoomed}
+          onZoom=${(factor) => camera.nudge({ factor })}
+          onShowAll=${camera.showAll}
+        />
       </div>
       <ul class="keys" aria-label="Legend">
         <${PeopleKey} ...${shared} />

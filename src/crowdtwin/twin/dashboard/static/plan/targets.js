@@ -1,14 +1,14 @@
 // The layer that takes clicks on zones and doors. Tab stops once at each kind, and the arrow keys go through it.
 
 import { html, useMemo, useRef, useState } from "../vendor/preact-htm.js";
-import { PASSAGES, featuresOn } from "./places.js";
+import { CLOSABLE, featuresOn } from "./places.js";
 
 const STEPS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 
 export function Targets({ plan, storey, view, camera, selected, onDoor, onZone }) {
   // A zone inside another lies above it, so that both can be clicked.
   const zones = useMemo(() => featuresOn(plan, storey, "zone").sort((a, b) => extent(b) - extent(a)), [plan, storey]);
-  const doors = useMemo(() => featuresOn(plan, storey, ...PASSAGES), [plan, storey]);
+  const doors = useMemo(() => featuresOn(plan, storey, ...CLOSABLE), [plan, storey]);
   return html`
     <svg class="layer targets">
       <g transform=${view.transform} fill-rule="evenodd">

@@ -5,7 +5,8 @@ import { address } from "../feed/api.js";
 import { capitalised, storeyName } from "../format.js";
 import { FileButton } from "./fields.js";
 import { ofKind } from "./model/draft.js";
-import { Icon, TOOLS, kindName, sentence } from "./tools.js";
+import { Icon } from "../panels/parts/icons.js";
+import { TOOLS, kindName, sentence } from "./tools.js";
 
 const UNDO = "M9 5L4 10l5 5M4 10h10a5 5 0 010 10h-3";
 const REDO = "M15 5l5 5-5 5m5-5H10a5 5 0 000 10h3";

@@ -1,6 +1,5 @@
 // The tools, and what the page calls things.
 
-import { html } from "../vendor/preact-htm.js";
 import { capitalised } from "../format.js";
 
 const AREA = "Drag a rectangle, or click corner by corner.";
@@ -61,9 +60,6 @@ export const TOOLS = {
     hint: "Drag from where the stairs start on this storey to where they end on the other.",
   },
 };
-
-export const Icon = ({ path }) =>
-  html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d=${path} /></svg>`;
 
 export const kindName = (kind) => (kind === "line" ? "Counting line" : capitalised(kind));
 

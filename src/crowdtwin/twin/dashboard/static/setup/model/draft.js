@@ -3,7 +3,7 @@
 
 import { mapped, minus, plus, rounded, times } from "./geometry.js";
 
-export const GROUND = "0";
+const GROUND = "0";
 export const VIDEO = "video"; // the format of a camera that the twin watches itself
 export const FIRST_LINE = "1";
 export const UNSCALED_WIDTH = 50; // m at which a picture is shown until its scale is set

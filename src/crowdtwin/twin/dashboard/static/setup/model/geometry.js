@@ -41,7 +41,7 @@ export const ringsOf = remembered(({ type, coordinates }) => {
 });
 
 /** With `change(points, index)` applied to each ring or line. */
-export function withRings({ type, coordinates }, change) {
+function withRings({ type, coordinates }, change) {
   if (type === "Point") return { type, coordinates: change([coordinates], 0)[0] };
   if (type === "LineString") return { type, coordinates: change(coordinates, 0) };
   let index = 0;

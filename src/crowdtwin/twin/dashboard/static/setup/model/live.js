@@ -7,7 +7,7 @@ const WITH_TRACKS = 200; // ms between two looks
 const WITHOUT_TRACKS = 1000;
 const TRAIL = 60_000; // ms of a track that stay in view
 const MOST_TRAILS = 200;
-const FEWEST_POINTS = 4;
+export const FEWEST_POINTS = 4;
 const FIT_PAUSE = 80; // ms
 
 const NOTHING = { doors: {}, sensors: {}, zones: {}, tracks: {}, trails: new Map() };

@@ -6,7 +6,7 @@ import { anchorOf, areaOf, contains, distance, edgesOf, isArea, minus, plus, tim
 const STEP = 0.6; // m from a door at which its sides are looked up: through a wall, but not across a room
 
 /** For each side of a door: the way to it, whether there is floor, and the zones there from the smallest. */
-export function sidesOf(door, shapes) {
+function sidesOf(door, shapes) {
   const { geometry } = door;
   const lengths = edgesOf(geometry).map((edge) => ({ ...edge, length: distance(edge.from, edge.to) }));
   const longest = lengths.reduce((a, b) => (b.length > a.length ? b : a));

@@ -4,10 +4,10 @@ import { html } from "../../vendor/preact-htm.js";
 import { Choice, NumberField, TextField, Tick } from "../fields.js";
 import { VIDEO, drawnOn, freeName, newSensor, rename, storeyOf } from "../model/draft.js";
 import { anchorOf, tidy } from "../model/geometry.js";
+import { FEWEST_POINTS } from "../model/live.js";
 import { Finding, nameObjection, storeyOptions } from "./common.js";
 import { Wiring, makeName } from "./counter.js";
 
-const FEWEST_POINTS = 4;
 const ADVISED_POINTS = 6;
 const GOOD_ERROR = 0.5; // m, about a person's width
 

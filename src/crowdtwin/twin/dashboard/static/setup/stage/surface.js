@@ -2,15 +2,13 @@
 
 import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import { useSize } from "../../hooks.js";
+import { ZOOM_KEYS, ZoomButtons, pixelIn, wheelFactor } from "../../zooming.js";
 import { distance, isWithin, middle, minus, plus, times } from "../model/geometry.js";
-import { Icon } from "../tools.js";
 
 const REACH = { touch: 18, other: 9 }; // px within which the pointer is on something
 const WOBBLE = 4; // px that a click may move
 const MARGIN = 56; // px round what is fitted
 const SCALES = [0.02, 4000]; // px a unit
-const ZOOM_STEP = 1.5;
-const ZOOM_PER_WHEEL_PIXEL = 0.002;
 const PAN_STEP = 60; // px
 
 export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
@@ -57,10 +55,7 @@ export function useViewport(whole, up) {
  */
 export function Surface({ viewport, tool, label, look, under, children }) {
   const state = useRef({ pointers: new Map(), gesture: null, hasSpace: false }).current;
-  const pixelOf = (event) => {
-    const { left, top } = viewport.ref.current.getBoundingClientRect();
-    return [event.clientX - left, event.clientY - top];
-  };
+  const pixelOf = (event) => pixelIn(viewport.ref.current, event);
   const at = (event) => ({
     point: viewport.toWorld(pixelOf(event)),
     reach: (REACH[event.pointerType] ?? REACH.other) / viewport.scale,
@@ -101,22 +96,17 @@ export function Surface({ viewport, tool, label, look, under, children }) {
 
   function wheel(event) {
     event.preventDefault();
-    const pixels = event.deltaY * (event.deltaMode ? 30 : 1) * (event.ctrlKey ? 4 : 1); // lines; a touchpad's pinch
-    viewport.zoomBy(Math.exp(-pixels * ZOOM_PER_WHEEL_PIXEL), pixelOf(event));
+    viewport.zoomBy(wheelFactor(event), pixelOf(event));
   }
 
   function key(event) {
     const isShortcut = (event.ctrlKey || event.metaKey) && event.key !== "z"; // a sketch has its own undo
     if (event.target !== event.currentTarget || isShortcut) return;
-    const arrow = ARROWS[event.key];
-    const own = {
-      " ": () => (state.hasSpace = true),
-      "+": () => viewport.zoomBy(ZOOM_STEP),
-      "=": () => viewport.zoomBy(ZOOM_STEP),
-      "-": () => viewport.zoomBy(1 / ZOOM_STEP),
-      0: viewport.fit,
-    };
-    const act = arrow ? () => viewport.panBy(times([-arrow[0], arrow[1]], PAN_STEP)) : own[event.key];
+    const [arrow, factor] = [ARROWS[event.key], ZOOM_KEYS[event.key]];
+    const act =
+      (arrow && (() => viewport.panBy(times([-arrow[0], arrow[1]], PAN_STEP)))) ??
+      (factor && (() => viewport.zoomBy(factor))) ??
+      { " ": () => (state.hasSpace = true), 0: viewport.fit }[event.key];
     if (!tool.key?.(event)) {
       if (!act) return;
       act();
@@ -131,8 +121,6 @@ export function Surface({ viewport, tool, label, look, under, children }) {
     return () => removeEventListener("keyup", letGo);
   }, []);
 
-  const zoom = (name, path, act) =>
-    html`<button title=${name} aria-label=${name} onClick=${act}><${Icon} path=${path} /></button>`;
   return html`
     <div
       ref=${viewport.ref}
@@ -155,11 +143,7 @@ export function Surface({ viewport, tool, label, look, under, children }) {
       >
         ${viewport.size && children}
       </svg>
-      <div class="zoom floating">
-        ${zoom("Zoom in", "M12 5v14M5 12h14", () => viewport.zoomBy(ZOOM_STEP))}
-        ${zoom("Zoom out", "M5 12h14", () => viewport.zoomBy(1 / ZOOM_STEP))}
-        ${zoom("Show all", "M4 9V4h5m6 0h5v5m0 6v5h-5m-6 0H4v-5", viewport.fit)}
-      </div>
+      <${ZoomButtons} look="floating" showAll="Show all" onZoom=${viewport.zoomBy} onShowAll=${viewport.fit} />
     </div>
   `;
 }
