@@ -16,7 +16,7 @@ import yaml
 from packaging.requirements import Requirement
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
-from support.live import ROOMS, address_of, client_for, live
+from support.live import ROOMS, address_in, client_for, launched, live, program, said_until
 from support.peers import LOOPBACK, InfluxDB, MqttClient, Peer, eventually, require
 from support.sites import write_site
 
@@ -175,17 +175,13 @@ def test_the_units_command_runs_from_a_read_only_install_without_a_home_or_privi
     # Without its capabilities, root is held to a file's permissions like anyone else.
     plainly = [require("setpriv", "util-linux"), "--bounding-set=-all"] if os.geteuid() == 0 else []
     assert subprocess.run([*plainly, "touch", install / "file"], capture_output=True).returncode
-    command = [*plainly, sys.executable, "-c", "from crowdtwin.twin.cli.main import app; app()"]
+    command = [*plainly, *program()]
     command += [*shlex.split(unit["Service"]["ExecStart"])[1:], "--port=0"]
     environment = dict([unit["Service"]["Environment"].split("=")], PYTHONPATH=install, HOME=install)
-    with subprocess.Popen(
-        command, cwd=install, env=environment, stderr=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            with client_for(address_of(process)) as client:
-                client.post("/api/observations", json={"door": "main", "in": 3, "out": 0})
-                assert client.get("/api/occupancy").json()[0]["count"] == 3
-        finally:
-            process.terminate()
-    assert process.returncode == 0
+    with launched(command, cwd=install, env=environment) as process:
+        with client_for(address_in(said_until(process, "is live at"))) as client:
+            client.post("/api/observations", json={"door": "main", "in": 3, "out": 0})
+            assert client.get("/api/occupancy").json()[0]["count"] == 3
+        process.terminate()
+        assert process.wait() == 0
     subprocess.run(["chmod", "-R", "u+w", install], check=True)

@@ -1,6 +1,7 @@
 """Running services for tests."""
 
 import re
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -30,26 +31,48 @@ def client_for(url):
     return httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False, verify=False)  # plain HTTP only
 
 
+def program(prelude=""):
+    """The command line of `crowdtwin`. `prelude` is Python that runs before it."""
+    return [sys.executable, "-c", f"{prelude}\nfrom crowdtwin.twin.cli.main import app; app()"]
+
+
 @contextmanager
-def served(site_file, state, *options):
-    """`crowdtwin serve` as a process of its own, with the address that it printed."""
-    command = [sys.executable, "-c", "from crowdtwin.twin.cli.main import app; app()", "serve", site_file]
+def launched(command, **options):
+    """A process whose `stdout` has all that it says. It is killed on leaving."""
     with subprocess.Popen(
-        [*command, "--port=0", "--state", state, *options], stderr=subprocess.PIPE, text=True
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
     ) as process:
         try:
-            yield process, address_of(process)
+            yield process
         finally:
             process.kill()
 
 
-def address_of(process):
+def said_until(process, words):
+    """What it says, to the end of the line that has these words."""
     said = ""
-    while not (address := re.search(r"is live at (\S+)", said)):
-        line = process.stderr.readline()
+    while words not in said:
+        line = process.stdout.readline()
         assert line, said
         said += line
-    return address[1]
+    return said
+
+
+def address_in(said):
+    return re.search(r"is live at (\S+)", said)[1]
+
+
+def interrupt(process):
+    """Ctrl-C must end it without a word."""
+    process.send_signal(signal.SIGINT)
+    assert (process.communicate(timeout=PATIENCE)[0], process.returncode) == ("", 0)
+
+
+@contextmanager
+def served(site_file, state, *options):
+    """`crowdtwin serve` as a process of its own, with the address that it printed."""
+    with launched([*program(), "serve", site_file, "--port=0", "--state", state, *options]) as process:
+        yield process, address_in(said_until(process, "is live at"))
 
 
 def counts(client):

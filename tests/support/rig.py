@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,7 +12,7 @@ from pathlib import Path
 import httpx
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
-from support.live import client_for
+from support.live import client_for, program
 from support.peers import LOOPBACK, InfluxDB, Mosquitto, eventually, free_port
 from support.sites import write_site
 
@@ -25,8 +24,7 @@ class Twin:
 
     def __init__(self, site_file, prelude=""):
         self.folder, self._port, self.process = site_file.parent, free_port(), None
-        program = f"{prelude}\nfrom crowdtwin.twin.cli.main import app; app()"
-        self._command = [sys.executable, "-c", program, "serve", site_file, "--state", self.folder / "state"]
+        self._command = [*program(prelude), "serve", site_file, "--state", self.folder / "state"]
         self.client = client_for(f"http://{LOOPBACK}:{self._port}")
         self.starts = []  # the seconds of each until it was ready: on the wall, and of the processor
 

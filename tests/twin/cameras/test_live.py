@@ -54,7 +54,7 @@ def test_a_wrong_password_is_reported_and_never_shown(tmp_path, camera, monkeypa
         assert "check its address, password" in eventually(lambda: link(client)["problem"])
         said = client.get("/api/links").text + client.get("/api/sources").text
         process.terminate()
-        said += process.stderr.read()
+        said += process.stdout.read()
     said += capfd.readouterr().out
     assert "hunter2" not in said
     assert "rtsp" not in said.lower()  # nor anything else that the libraries say of the stream

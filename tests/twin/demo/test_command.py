@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -14,8 +13,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 from support.browser import chromium, open_page
-from support.live import client_for, counts
-from support.peers import LOOPBACK, PATIENCE, MqttClient, eventually, free_port, require
+from support.live import client_for, counts, interrupt, launched, said_until
+from support.peers import LOOPBACK, MqttClient, eventually, free_port, require
 
 from crowdtwin.sim.jit import cache_folder
 from crowdtwin.twin.demo import demo
@@ -27,21 +26,10 @@ PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 @contextmanager
 def running(command, folder, **environment):
     """Yields the dashboard's address and the broker's port. Ctrl-C must then end it without a word."""
-    with subprocess.Popen(
-        [*command, "demo", "--port=0"], cwd=folder, env=os.environ | environment, text=True,
-        stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-    ) as process:  # fmt: skip
-        try:
-            said = ""
-            while "Ctrl-C" not in said:
-                line = process.stdout.readline()
-                assert line, said
-                said += line
-            yield re.search(r"http://\S+", said)[0], int(re.search(r"MQTT at \S+:(\d+)", said)[1])
-            process.send_signal(signal.SIGINT)
-            assert (process.communicate(timeout=PATIENCE)[0], process.returncode) == ("", 0)
-        finally:
-            process.kill()
+    with launched([*command, "demo", "--port=0"], cwd=folder, env=os.environ | environment) as process:
+        said = said_until(process, "Ctrl-C")
+        yield re.search(r"http://\S+", said)[0], int(re.search(r"MQTT at \S+:(\d+)", said)[1])
+        interrupt(process)
 
 
 def check_it_works(url, broker_port):

@@ -3,13 +3,12 @@
 import re
 import shlex
 import subprocess
-import sys
 from contextlib import contextmanager
 
 import pytest
 import shapely
 from playwright.sync_api import expect
-from support.live import client_for, counts
+from support.live import client_for, counts, launched, program, said_until
 from support.peers import eventually, require
 from support.setting_up import features, setting_up, site_file, write_plan_picture
 
@@ -19,14 +18,8 @@ from crowdtwin.twin.site.reader import read_site
 
 @contextmanager
 def crowdtwin_setup(folder):
-    command = [sys.executable, "-c", "from crowdtwin.twin.cli.main import app; app()", "setup", folder]
-    options = ["--port=0", "--state", folder.parent / "state"]
-    with subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            addresses = (re.search(r"Set it up at (\S+)/setup", line) for line in process.stderr)
-            yield next(filter(None, addresses))[1]
-        finally:
-            process.kill()
+    with launched([*program(), "setup", folder, "--port=0", "--state", folder.parent / "state"]) as process:
+        yield re.search(r"Set it up at (\S+)/setup", said_until(process, "Set it up at"))[1]
 
 
 def test_a_plan_picture_becomes_a_live_site_with_a_counter_and_a_forecast(browser, tmp_path):

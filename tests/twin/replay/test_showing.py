@@ -1,15 +1,12 @@
 import csv
 import re
-import signal
 import socket
-import subprocess
-import sys
 from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 from support.browser import chromium, open_page
-from support.live import client_for, counts
+from support.live import client_for, counts, interrupt, launched, program, said_until
 from support.peers import PATIENCE, eventually
 from support.sites import level, write_site
 from typer.testing import CliRunner
@@ -163,7 +160,6 @@ def test_options_that_do_not_fit_are_refused(tmp_path, options, cause):
 
 
 def test_the_command_writes_its_reports_plays_and_stops_cleanly(tmp_path):
-    command = [sys.executable, "-c", "from crowdtwin.twin.cli.main import app; app()", "replay", tmp_path]
     options = [
         *room(tmp_path)[1],
         "--serve",
@@ -174,18 +170,8 @@ def test_the_command_writes_its_reports_plays_and_stops_cleanly(tmp_path):
         "--out",
         tmp_path / "out",
     ]
-    with subprocess.Popen(
-        [*command, *options], text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    ) as process:
-        try:
-            said = ""
-            while "has ended" not in said:
-                said += (line := process.stdout.readline())
-                assert line, said
-            with client_for(re.search(r"http://\S+", said)[0]) as client:
-                eventually(lambda: [row["horizon"] for row in client.get("/api/forecast").json()] == [600])
-            process.send_signal(signal.SIGINT)
-            assert (process.communicate(timeout=PATIENCE)[0], process.returncode) == ("", 0)
-        finally:
-            process.kill()
+    with launched([*program(), "replay", tmp_path, *options]) as process:
+        with client_for(re.search(r"http://\S+", said_until(process, "has ended"))[0]) as client:
+            eventually(lambda: [row["horizon"] for row in client.get("/api/forecast").json()] == [600])
+        interrupt(process)
     assert len(list(csv.DictReader((tmp_path / "out/occupancy.csv").read_text().splitlines()))) == 5

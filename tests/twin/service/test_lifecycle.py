@@ -28,7 +28,7 @@ def test_a_signal_ends_the_command_cleanly_and_the_next_start_remembers(tmp_path
     with served(write_site(tmp_path, **ROOMS), state) as (process, url), client_for(url) as client:
         client.post("/api/observations", json=SEVEN_COME_IN)
         process.send_signal(number)
-        assert "Traceback" not in process.stderr.read()
+        assert "Traceback" not in process.stdout.read()
         assert process.wait() == 0
     with live(tmp_path, state=state) as client:
         assert counts(client)["hall"] == pytest.approx(7, abs=0.5)

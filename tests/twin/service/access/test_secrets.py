@@ -5,8 +5,6 @@ import re
 import signal
 import socket
 import ssl
-import subprocess
-import sys
 import time
 from urllib.parse import quote
 
@@ -14,7 +12,7 @@ import numpy as np
 import pytest
 from support.access import TOKENS, VARIABLES, bearer
 from support.certificates import Authority
-from support.live import client_for, live
+from support.live import address_in, client_for, launched, live, program, said_until
 from support.peers import LOOPBACK, PATIENCE, InfluxDB, Mosquitto, eventually, free_port
 from support.sites import hall, write_site
 
@@ -27,14 +25,12 @@ from crowdtwin.twin.site.reader import load_site
 
 CRASHING = """
 import os, signal
-from crowdtwin.twin.cli.main import app
 from crowdtwin.twin.engine.engine import Engine
 
 def crash(*_):
     raise RuntimeError(sorted(value for value in os.environ.values() if "planted" in value))
 
 signal.signal(signal.SIGUSR1, lambda *_: setattr(Engine, "advance", crash))
-app()
 """
 
 
@@ -72,25 +68,9 @@ def test_no_secret_reaches_a_log_a_reply_a_recording_or_the_state(tmp_path, monk
             webhook={},
             cameras=[{"id": "camera", "url": f"rtsp://me:{{password}}@{away}/"}],
         )
-        command = [
-            sys.executable,
-            "-c",
-            CRASHING,
-            "serve",
-            site,
-            "--port=0",
-            "--state",
-            kept,
-            "--record",
-            kept,
-        ]
-        with subprocess.Popen(
-            command, stderr=subprocess.STDOUT, stdout=subprocess.PIPE, text=True
-        ) as process:
-            try:
-                said = exercise(process)
-            finally:
-                process.kill()
+        options = ["--port=0", "--state", kept, "--record", kept]
+        with launched([*program(CRASHING), "serve", site, *options]) as process:
+            said = exercise(process)
     assert "Traceback" in said
     assert "RuntimeError(['[secret]', " in said
     assert list(kept.glob("*.ctrec"))
@@ -100,12 +80,8 @@ def test_no_secret_reaches_a_log_a_reply_a_recording_or_the_state(tmp_path, monk
 
 def exercise(process):
     """Use each secret and read each reply, then make the engine die. Returns all that was said."""
-    said = ""
-    while not (address := re.search(r"is live at (\S+)", said)):
-        line = process.stdout.readline()
-        assert line, said
-        said += line
-    with client_for(address[1]) as client:
+    said = said_until(process, "is live at")
+    with client_for(address_in(said)) as client:
         replies = [
             client.post("/api/session", json={"token": TOKENS["operate"]}),
             client.post("/api/actions/test-alert", json={}),
