@@ -14,7 +14,9 @@ from support.traffic import SITE_KEYS, Traffic
 from support.walkers import Walkers
 
 # So that kills also fall in and between checkpoints.
-OFTEN_SAVED = "from crowdtwin.twin.service import keeper; keeper.SAVE_EVERY = 2; keeper._SAVING_RATE = 1e9"
+OFTEN_SAVED = (
+    "from crowdtwin.twin.service.running import keeper; keeper.SAVE_EVERY = 2; keeper._SAVING_RATE = 1e9"
+)
 
 
 def kill_the_service(rig, chance):

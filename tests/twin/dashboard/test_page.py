@@ -16,7 +16,7 @@ from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.counting.bias import CounterBias
 from crowdtwin.twin.engine.sources import SourceHealth
-from crowdtwin.twin.service.load import Governor, Load
+from crowdtwin.twin.service.running.load import Governor, Load
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.site.reader import load_site
 

@@ -18,7 +18,7 @@ from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
 from crowdtwin.twin.replay.run import engine_at
 from crowdtwin.twin.replay.showing import Showing, ShowOptions
-from crowdtwin.twin.service.recorder import Recorder
+from crowdtwin.twin.service.outputs.recorder import Recorder
 from crowdtwin.twin.site.reader import load_site
 
 ROOM = {"zones": [{"id": "room", "capacity": 20}], "doors": [{"id": "main", "into": "room"}]}

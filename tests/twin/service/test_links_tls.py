@@ -14,8 +14,8 @@ from support.peers import LOOPBACK, PATIENCE, MqttClient, eventually, free_port
 from support.sites import write_site
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service import credentials
-from crowdtwin.twin.service.tls import client_context
+from crowdtwin.twin.service.links import credentials
+from crowdtwin.twin.service.links.tls import client_context
 from crowdtwin.twin.settings.service import InfluxSettings, MqttSettings, TlsSettings, WebhookSettings
 from crowdtwin.twin.site.reader import load_site
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.sites import level
 
-from crowdtwin.twin.service.clock import Clock
-from crowdtwin.twin.service.inbox import BusyError, Inbox
 from crowdtwin.twin.service.mqtt.topics import Topics
+from crowdtwin.twin.service.running.clock import Clock
+from crowdtwin.twin.service.running.inbox import BusyError, Inbox
 from crowdtwin.twin.state.situation import Mode, SetMode
 
 

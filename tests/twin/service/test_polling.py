@@ -14,7 +14,7 @@ from support.sites import write_site
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.polling.rounds import read_round
-from crowdtwin.twin.service.polling import client_for
+from crowdtwin.twin.service.inputs.polling import client_for
 from crowdtwin.twin.settings.polling import PolledDevice
 from crowdtwin.twin.site.reader import load_site
 

@@ -16,8 +16,8 @@ from crowdtwin.ingest.times import SECOND, TimeForm, microseconds
 from crowdtwin.twin.alerts.events import written
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
-from crowdtwin.twin.service import recorder
-from crowdtwin.twin.service.recorder import Recorder
+from crowdtwin.twin.service.outputs import recorder
+from crowdtwin.twin.service.outputs.recorder import Recorder
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import HeadCount, Mode, SetMode

@@ -6,7 +6,7 @@ from support.live import live
 from support.peers import eventually
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service import schedule
+from crowdtwin.twin.service.inputs import schedule
 
 TOMORROW = int(time.time()) + 86_400
 

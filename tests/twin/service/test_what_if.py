@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from crowdtwin.twin.cli.main import app
 from crowdtwin.twin.engine.what_if import WhatIfJob
-from crowdtwin.twin.service import what_if
+from crowdtwin.twin.service.running import what_if
 
 
 @pytest.fixture(scope="module")

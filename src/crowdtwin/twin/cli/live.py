@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import typer
 
 from crowdtwin.twin.cli.common import console, running
-from crowdtwin.twin.service.secrets import hide_secrets, hiding_handler
+from crowdtwin.twin.service.links.secrets import hide_secrets, hiding_handler
 from crowdtwin.twin.service.workers import WorkerError
 
 

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.cluster.mapper import Item, Result
-from crowdtwin.twin.service.loopback import is_loopback
-from crowdtwin.twin.service.tls import client_context, failure
+from crowdtwin.twin.service.links.loopback import is_loopback
+from crowdtwin.twin.service.links.tls import client_context, failure
 from crowdtwin.twin.settings.service import TlsSettings
 
 _SETTING = "DASK_DISTRIBUTED__COMM__TLS__"

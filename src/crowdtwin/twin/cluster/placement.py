@@ -24,8 +24,8 @@ from crowdtwin.twin.cluster.cluster import Cluster, WorkerLostError
 from crowdtwin.twin.cluster.tenants import MARK, Tenancy
 from crowdtwin.twin.cluster.tunnel import forward
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.health import Link
 from crowdtwin.twin.service.http.sites import refuse
+from crowdtwin.twin.service.links.health import Link
 from crowdtwin.twin.service.live_site import Provisions
 from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.workers import Workers

@@ -14,10 +14,10 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.hosting import HostedSite
 from crowdtwin.twin.service.http.sites import refuse
+from crowdtwin.twin.service.links.secrets import hiding_handler
 from crowdtwin.twin.service.live_site import Provisions
-from crowdtwin.twin.service.secrets import hiding_handler
+from crowdtwin.twin.service.running.tuning import low_latency
 from crowdtwin.twin.service.status import SiteStatus
-from crowdtwin.twin.service.tuning import low_latency
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.reader import load_site
 

@@ -12,8 +12,8 @@ from crowdtwin.twin.demo.broker import LOOPBACK, connected, embedded_broker
 from crowdtwin.twin.demo.script import demo_station
 from crowdtwin.twin.scenarios.gates import GATES
 from crowdtwin.twin.scenarios.station import Station
-from crowdtwin.twin.service.clock import Clock
 from crowdtwin.twin.service.mqtt.topics import Topics
+from crowdtwin.twin.service.running.clock import Clock
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.settings.service import MqttSettings
 

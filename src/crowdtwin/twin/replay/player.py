@@ -12,8 +12,8 @@ from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.replay.inputs import PAUSE_AFTER
 from crowdtwin.twin.replay.run import Audience, Progress, Run, multiples
-from crowdtwin.twin.service.clock import Clock
-from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.running.clock import Clock
+from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site

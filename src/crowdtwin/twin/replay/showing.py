@@ -14,18 +14,18 @@ from crowdtwin.ingest.tally import Cause
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.replay.player import SPEEDS, Player
 from crowdtwin.twin.replay.run import Progress, Run
-from crowdtwin.twin.service import chores
 from crowdtwin.twin.service.access.rights import Right, right_for
-from crowdtwin.twin.service.devices import Devices
 from crowdtwin.twin.service.http.app import create_app
 from crowdtwin.twin.service.http.listener import Exposure, listen
 from crowdtwin.twin.service.http.server import serving
 from crowdtwin.twin.service.http.sites import refuse
-from crowdtwin.twin.service.intake import Intake
+from crowdtwin.twin.service.inputs.devices import Devices
+from crowdtwin.twin.service.running import chores
+from crowdtwin.twin.service.running.intake import Intake
+from crowdtwin.twin.service.running.tuning import low_latency
+from crowdtwin.twin.service.running.warmup import warm_up
 from crowdtwin.twin.service.status import SiteStatus, status_of
 from crowdtwin.twin.service.store.store import Store
-from crowdtwin.twin.service.tuning import low_latency
-from crowdtwin.twin.service.warmup import warm_up
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 

@@ -7,26 +7,26 @@ from pathlib import Path
 
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service import chores
-from crowdtwin.twin.service.cameras import live_cameras
-from crowdtwin.twin.service.devices import Devices
-from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.http.app import create_app
 from crowdtwin.twin.service.influx.output import InfluxOutput
-from crowdtwin.twin.service.intake import Intake
-from crowdtwin.twin.service.keeper import Keeper
+from crowdtwin.twin.service.inputs.cameras import live_cameras
+from crowdtwin.twin.service.inputs.devices import Devices
+from crowdtwin.twin.service.inputs.polling import Poller
+from crowdtwin.twin.service.inputs.schedule import ScheduleFile
 from crowdtwin.twin.service.mqtt.actions import action_connection
 from crowdtwin.twin.service.mqtt.connection import Connection
 from crowdtwin.twin.service.mqtt.publisher import Publisher
 from crowdtwin.twin.service.mqtt.sensors import sensor_connection
-from crowdtwin.twin.service.outputs import Output
-from crowdtwin.twin.service.polling import Poller
-from crowdtwin.twin.service.recorder import KEPT_DAYS, Recorder
-from crowdtwin.twin.service.schedule import ScheduleFile
+from crowdtwin.twin.service.outputs.output import Output
+from crowdtwin.twin.service.outputs.recorder import KEPT_DAYS, Recorder
+from crowdtwin.twin.service.outputs.webhook import Webhook
+from crowdtwin.twin.service.running import chores
+from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.running.intake import Intake
+from crowdtwin.twin.service.running.keeper import Keeper
+from crowdtwin.twin.service.running.warmup import warm_up
 from crowdtwin.twin.service.status import SiteStatus, status_of
 from crowdtwin.twin.service.store.store import Store
-from crowdtwin.twin.service.warmup import warm_up
-from crowdtwin.twin.service.webhook import Webhook
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 

@@ -7,7 +7,7 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
-from crowdtwin.twin.service.health import LinkHealth
+from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.status import SiteStatus
 
 _Family = type[CounterMetricFamily] | type[GaugeMetricFamily]

@@ -18,8 +18,8 @@ from crowdtwin.twin.service.http.listener import Exposure, listen
 from crowdtwin.twin.service.http.server import serving
 from crowdtwin.twin.service.http.sites import front_app
 from crowdtwin.twin.service.live_site import Provisions
-from crowdtwin.twin.service.recorder import KEPT_DAYS
-from crowdtwin.twin.service.tuning import low_latency
+from crowdtwin.twin.service.outputs.recorder import KEPT_DAYS
+from crowdtwin.twin.service.running.tuning import low_latency
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.health import LinkHealth
-from crowdtwin.twin.service.load import Load
+from crowdtwin.twin.service.links.health import LinkHealth
+from crowdtwin.twin.service.running.load import Load
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,8 +18,8 @@ from support.sites import hall, write_site
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.recordings.journal import Journal
-from crowdtwin.twin.service import cameras
-from crowdtwin.twin.service.secrets import Secret, hiding_handler
+from crowdtwin.twin.service.inputs import cameras
+from crowdtwin.twin.service.links.secrets import Secret, hiding_handler
 from crowdtwin.twin.settings.cameras import CameraEntry
 from crowdtwin.twin.site.reader import load_site
 

@@ -15,8 +15,8 @@ from support.sites import hall, write_site
 
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.service.intake import Intake
 from crowdtwin.twin.service.mqtt.connection import Connection
+from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import WorkerError, Workers

@@ -15,7 +15,7 @@ from crowdtwin.detectors.findings import Kind, Severity
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, SECOND
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.alerts.reviews import ReviewFrame
-from crowdtwin.twin.service.outbox import DeliveryError, Outbox
+from crowdtwin.twin.service.outputs.outbox import DeliveryError, Outbox
 from crowdtwin.twin.service.store import incidents, occupancy, spool
 from crowdtwin.twin.service.store.incidents import Search
 from crowdtwin.twin.service.store.store import Store

@@ -6,7 +6,7 @@ from typing import Self
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.service.access.rights import Right, Rights
-from crowdtwin.twin.service.secrets import Secret
+from crowdtwin.twin.service.links.secrets import Secret
 
 SHORTEST_TOKEN = 16  # characters
 HOW_TO_MAKE = "make one with `openssl rand -hex 24`"

@@ -11,7 +11,7 @@ from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.engine.telling import check_action
-from crowdtwin.twin.service.intake import Intake
+from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.wire import Request
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Action

@@ -9,8 +9,8 @@ from crowdtwin.ingest.errors import quoted
 from crowdtwin.ingest.times import TimeForm, microseconds
 from crowdtwin.twin.alerts.events import WrittenAlert, written
 from crowdtwin.twin.alerts.reviews import ReviewFrame
-from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.http.replies import json_reply
+from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.service.store.store import Store
 
 

@@ -11,9 +11,6 @@ from starlette.requests import ClientDisconnect
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.dashboard import routes as dashboard
-from crowdtwin.twin.service.cameras import LiveCamera
-from crowdtwin.twin.service.devices import Devices
-from crowdtwin.twin.service.health import LinkHealth
 from crowdtwin.twin.service.http import (
     actions,
     alerts,
@@ -29,11 +26,14 @@ from crowdtwin.twin.service.http import (
     what_if,
 )
 from crowdtwin.twin.service.http.replies import Problem
-from crowdtwin.twin.service.inbox import BusyError
-from crowdtwin.twin.service.intake import Intake
+from crowdtwin.twin.service.inputs.cameras import LiveCamera
+from crowdtwin.twin.service.inputs.devices import Devices
+from crowdtwin.twin.service.links.health import LinkHealth
+from crowdtwin.twin.service.running.inbox import BusyError
+from crowdtwin.twin.service.running.intake import Intake
+from crowdtwin.twin.service.running.what_if import WhatIfs
 from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.store.store import Store
-from crowdtwin.twin.service.what_if import WhatIfs
 from crowdtwin.twin.service.wire import explain
 from crowdtwin.twin.service.workers import Workers
 

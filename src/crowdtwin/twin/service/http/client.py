@@ -7,10 +7,10 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service.credentials import for_service
-from crowdtwin.twin.service.posting import post_json
-from crowdtwin.twin.service.secrets import Secret
-from crowdtwin.twin.service.tls import failure
+from crowdtwin.twin.service.links.credentials import for_service
+from crowdtwin.twin.service.links.posting import post_json
+from crowdtwin.twin.service.links.secrets import Secret
+from crowdtwin.twin.service.links.tls import failure
 from crowdtwin.twin.settings.service import LinkSettings, check_url
 
 _TIMEOUT = 300.0  # s

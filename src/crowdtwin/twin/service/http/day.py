@@ -4,9 +4,9 @@ from fastapi import APIRouter, Response
 
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.engine.rows import ForecastRow
-from crowdtwin.twin.service.day import DayAhead
-from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.http.replies import json_reply
+from crowdtwin.twin.service.running.day import DayAhead
+from crowdtwin.twin.service.running.driver import Driver
 
 
 def router(driver: Driver) -> APIRouter:

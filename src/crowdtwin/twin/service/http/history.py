@@ -13,8 +13,8 @@ from crowdtwin.ingest.writing import line_of
 from crowdtwin.twin.alerts.events import Alert, WrittenAlert, written
 from crowdtwin.twin.engine.rows import BasisName, cells, numbers
 from crowdtwin.twin.engine.telling import check_known
-from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.http.replies import json_reply
+from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.service.store.incidents import Incident, Search
 from crowdtwin.twin.service.store.occupancy import Past
 from crowdtwin.twin.service.store.store import Store

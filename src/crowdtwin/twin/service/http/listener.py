@@ -10,9 +10,9 @@ from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.service.access.tokens import HOW_TO_MAKE, Tokens
-from crowdtwin.twin.service.loopback import is_loopback
-from crowdtwin.twin.service.secrets import Secret
-from crowdtwin.twin.service.tls import renewing_context
+from crowdtwin.twin.service.links.loopback import is_loopback
+from crowdtwin.twin.service.links.secrets import Secret
+from crowdtwin.twin.service.links.tls import renewing_context
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from crowdtwin.ingest.messages import abridged, message_schema
 from crowdtwin.ingest.observations import Decoded, Rejection, rows_in
 from crowdtwin.twin.engine.screening import screen
 from crowdtwin.twin.service.access.rights import OBSERVATIONS
-from crowdtwin.twin.service.intake import Intake
+from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.store.receipts import Delivery
 from crowdtwin.twin.site.site import Site
 

@@ -7,9 +7,9 @@ from fastapi.concurrency import run_in_threadpool
 
 from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.twin.service.access.rights import PUSH
-from crowdtwin.twin.service.devices import Devices
 from crowdtwin.twin.service.http.observations import PATIENCE, IdempotencyKey, Receipt, receipt_for
-from crowdtwin.twin.service.intake import Intake
+from crowdtwin.twin.service.inputs.devices import Devices
+from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.store.receipts import Delivery
 from crowdtwin.twin.sources.source import Source
 

@@ -16,11 +16,11 @@ from crowdtwin.twin.editing.editor import Editor, Opened
 from crowdtwin.twin.editing.fitting import Fit, fit_points
 from crowdtwin.twin.editing.folder import NotSavedError, is_packaged
 from crowdtwin.twin.editing.hearing import Heard, Hearing
-from crowdtwin.twin.service.cameras import LiveCamera
-from crowdtwin.twin.service.devices import Devices
-from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.http.backdrops import PICTURE, picture_reply
+from crowdtwin.twin.service.inputs.cameras import LiveCamera
+from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.mqtt.topics import Topics
+from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.site.reader import SITE_FILE
 from crowdtwin.twin.site.site import Site
 

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from crowdtwin.twin.service.http.replies import json_reply
-from crowdtwin.twin.service.what_if import WhatIfReply, WhatIfRequest, WhatIfs
+from crowdtwin.twin.service.running.what_if import WhatIfReply, WhatIfRequest, WhatIfs
 
 
 def router(what_ifs: WhatIfs) -> APIRouter:

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from crowdtwin.twin.alerts.events import AlertEvent
-from crowdtwin.twin.service.credentials import for_influxdb
-from crowdtwin.twin.service.driver import Driver
-from crowdtwin.twin.service.health import LinkHealth
-from crowdtwin.twin.service.outbox import Outbox
-from crowdtwin.twin.service.reports import REPORTS
+from crowdtwin.twin.service.links.credentials import for_influxdb
+from crowdtwin.twin.service.links.health import LinkHealth
+from crowdtwin.twin.service.outputs.outbox import Outbox
+from crowdtwin.twin.service.outputs.reports import REPORTS
+from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.service.store.incidents import decoded
 from crowdtwin.twin.service.store.scribe import Rank
 from crowdtwin.twin.service.store.store import Store

@@ -8,8 +8,8 @@ from influxdb_client import Point
 from crowdtwin.ingest.times import TimeForm, microseconds
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.names import escaped
-from crowdtwin.twin.service.reports import Report
+from crowdtwin.twin.service.outputs.names import escaped
+from crowdtwin.twin.service.outputs.reports import Report
 
 _TAGS = {"zone", "door", "place", "direction", "service", "basis"}
 _NANOSECONDS = 1000  # in a microsecond

@@ -7,9 +7,9 @@ from influxdb_client.client.write_api import SYNCHRONOUS
 from influxdb_client.rest import ApiException
 from urllib3.exceptions import HTTPError
 
-from crowdtwin.twin.service.credentials import Credentials
-from crowdtwin.twin.service.outbox import DeliveryError
-from crowdtwin.twin.service.tls import failure
+from crowdtwin.twin.service.links.credentials import Credentials
+from crowdtwin.twin.service.links.tls import failure
+from crowdtwin.twin.service.outputs.outbox import DeliveryError
 from crowdtwin.twin.settings.service import InfluxSettings
 
 _TIMEOUT = 5_000  # ms

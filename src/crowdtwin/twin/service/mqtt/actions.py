@@ -10,10 +10,10 @@ from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.engine.telling import check_known
 from crowdtwin.twin.service.actions.catalogue import ORDERS
 from crowdtwin.twin.service.actions.order import Confirmation
-from crowdtwin.twin.service.inbox import BusyError
-from crowdtwin.twin.service.intake import Intake
 from crowdtwin.twin.service.mqtt.connection import Connection
 from crowdtwin.twin.service.mqtt.topics import Topics
+from crowdtwin.twin.service.running.inbox import BusyError
+from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.wire import LARGEST_REQUEST, explain
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings

@@ -9,9 +9,9 @@ from paho.mqtt.client import Client, MQTTMessage
 
 from crowdtwin.ingest.times import TimeForm, parse_time
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState, WrittenAlert, written
-from crowdtwin.twin.service.driver import Driver
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.outbox import DeliveryError, Outbox
+from crowdtwin.twin.service.outputs.outbox import DeliveryError, Outbox
+from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.service.store.store import Store
 
 # A broker acknowledges before it has stored anything. This covers the 30 s in which its silence is

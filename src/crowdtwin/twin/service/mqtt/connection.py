@@ -13,9 +13,9 @@ from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
-from crowdtwin.twin.service.credentials import for_broker
-from crowdtwin.twin.service.health import Link
-from crowdtwin.twin.service.tls import failure
+from crowdtwin.twin.service.links.credentials import for_broker
+from crowdtwin.twin.service.links.health import Link
+from crowdtwin.twin.service.links.tls import failure
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
 

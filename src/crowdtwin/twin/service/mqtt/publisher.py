@@ -11,14 +11,14 @@ from paho.mqtt.client import MQTTMessage
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.driver import Driver
-from crowdtwin.twin.service.health import LinkHealth
+from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.mqtt.alerts import AlertSender
 from crowdtwin.twin.service.mqtt.connection import Connection
 from crowdtwin.twin.service.mqtt.home_assistant import HomeAssistant
 from crowdtwin.twin.service.mqtt.retained import Retained
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.reports import REPORTS
+from crowdtwin.twin.service.outputs.reports import REPORTS
+from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings

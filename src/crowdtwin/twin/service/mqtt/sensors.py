@@ -9,11 +9,11 @@ from paho.mqtt.matcher import MQTTMatcher
 
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.observations import Rejection
-from crowdtwin.twin.service.devices import Devices
-from crowdtwin.twin.service.inbox import BusyError
-from crowdtwin.twin.service.intake import Intake
+from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.mqtt.connection import Connection, IsKept
 from crowdtwin.twin.service.mqtt.topics import Topics
+from crowdtwin.twin.service.running.inbox import BusyError
+from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.store.receipts import Channel, Delivery
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings

@@ -11,8 +11,8 @@ from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
-from crowdtwin.twin.service.health import Link, LinkHealth
-from crowdtwin.twin.service.inbox import BusyError
+from crowdtwin.twin.service.links.health import Link, LinkHealth
+from crowdtwin.twin.service.running.inbox import BusyError
 from crowdtwin.twin.service.store.database import Database
 from crowdtwin.twin.service.workers import Workers
 

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, replace
 
-from crowdtwin.twin.service.secrets import hide_secrets
+from crowdtwin.twin.service.links.secrets import hide_secrets
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from crowdtwin.ingest.messages import decode_message
 from crowdtwin.ingest.observations import Decoded, DoorCounts, ZoneLevels
 from crowdtwin.twin.alerts.actions import AlertAction
 from crowdtwin.twin.engine.engine import Input
-from crowdtwin.twin.service.driver import Driver
-from crowdtwin.twin.service.load import is_frame
+from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.running.load import is_frame
 from crowdtwin.twin.service.store.journal import Entry
 from crowdtwin.twin.service.store.receipts import Delivery, Receipt, Receipts
 from crowdtwin.twin.service.store.scribe import NotKeptError

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from crowdtwin.ingest.observations import Decoded
-from crowdtwin.twin.service.intake import Intake, Taken
+from crowdtwin.twin.service.running.intake import Intake, Taken
 from crowdtwin.twin.service.store.receipts import Delivery
 from crowdtwin.twin.sources.source import Source
 from crowdtwin.twin.sources.switchboard import Switchboard, Trail

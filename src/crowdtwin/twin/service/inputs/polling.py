@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager, suppress
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.polling.points import Client
 from crowdtwin.ingest.polling.rounds import read_round
-from crowdtwin.twin.service.driver import Driver
-from crowdtwin.twin.service.health import Link, LinkHealth
-from crowdtwin.twin.service.inbox import BusyError
+from crowdtwin.twin.service.links.health import Link, LinkHealth
+from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.running.inbox import BusyError
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.polling import PolledDevice
 

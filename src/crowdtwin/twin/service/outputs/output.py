@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from crowdtwin.twin.alerts.events import AlertEvent
-from crowdtwin.twin.service.health import LinkHealth
+from crowdtwin.twin.service.links.health import LinkHealth
 
 
 class Output(Protocol):

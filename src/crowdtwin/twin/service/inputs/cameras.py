@@ -11,12 +11,12 @@ from urllib.parse import quote, urlsplit
 from numpy.typing import NDArray
 
 from crowdtwin.ingest.errors import InputError, quoted
-from crowdtwin.twin.service.credentials import check_private
-from crowdtwin.twin.service.driver import Driver
-from crowdtwin.twin.service.health import Link
-from crowdtwin.twin.service.inbox import BusyError
-from crowdtwin.twin.service.secrets import read_secret
-from crowdtwin.twin.service.tls import client_context
+from crowdtwin.twin.service.links.credentials import check_private
+from crowdtwin.twin.service.links.health import Link
+from crowdtwin.twin.service.links.secrets import read_secret
+from crowdtwin.twin.service.links.tls import client_context
+from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.running.inbox import BusyError
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.cameras import PASSWORD, CameraEntry
 from crowdtwin.twin.settings.service import TlsSettings

@@ -17,8 +17,8 @@ from crowdtwin.ingest.recordings.journal import JournalWriter
 from crowdtwin.ingest.recordings.packing import pack, tagged
 from crowdtwin.ingest.times import DAY, MINUTE, NEVER, from_datetime, to_datetime
 from crowdtwin.twin.engine.engine import Engine, Input
-from crowdtwin.twin.service.expiry import expire, recording_name
-from crowdtwin.twin.service.health import Link, LinkHealth
+from crowdtwin.twin.service.links.health import Link, LinkHealth
+from crowdtwin.twin.service.outputs.expiry import expire, recording_name
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory

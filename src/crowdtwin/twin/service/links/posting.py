@@ -4,8 +4,8 @@ import urllib.request
 
 import msgspec
 
-from crowdtwin.twin.service.credentials import Credentials
-from crowdtwin.twin.service.loopback import is_loopback_url
+from crowdtwin.twin.service.links.credentials import Credentials
+from crowdtwin.twin.service.links.loopback import is_loopback_url
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):

@@ -8,12 +8,12 @@ import msgspec
 
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.alerts.events import AlertEvent, written
-from crowdtwin.twin.service.credentials import for_webhook
-from crowdtwin.twin.service.health import LinkHealth
-from crowdtwin.twin.service.outbox import DeliveryError, Outbox
-from crowdtwin.twin.service.posting import post_json
+from crowdtwin.twin.service.links.credentials import for_webhook
+from crowdtwin.twin.service.links.health import LinkHealth
+from crowdtwin.twin.service.links.posting import post_json
+from crowdtwin.twin.service.links.tls import failure
+from crowdtwin.twin.service.outputs.outbox import DeliveryError, Outbox
 from crowdtwin.twin.service.store.store import Store
-from crowdtwin.twin.service.tls import failure
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import WebhookSettings
 from crowdtwin.twin.site.site import Site

@@ -8,7 +8,14 @@ from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.rows import CapacityRow, FlowRow, ForecastRow, OccupancyRow, SkillRow, WaitRow
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.rows import BiasRow, OverviewRow, PeakRow, bias_rows, overview_rows, peak_rows
+from crowdtwin.twin.service.outputs.rows import (
+    BiasRow,
+    OverviewRow,
+    PeakRow,
+    bias_rows,
+    overview_rows,
+    peak_rows,
+)
 
 Rows = Callable[[Snapshot, TimeForm], Iterable[Any]]
 

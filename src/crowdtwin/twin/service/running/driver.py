@@ -9,9 +9,9 @@ from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine, Input
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.clock import Clock
-from crowdtwin.twin.service.inbox import Batch, BusyError, Inbox
-from crowdtwin.twin.service.load import Governor
+from crowdtwin.twin.service.running.clock import Clock
+from crowdtwin.twin.service.running.inbox import Batch, BusyError, Inbox
+from crowdtwin.twin.service.running.load import Governor
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 

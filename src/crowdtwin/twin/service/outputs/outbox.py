@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from crowdtwin.twin.service.health import Link, LinkHealth
+from crowdtwin.twin.service.links.health import Link, LinkHealth
 from crowdtwin.twin.service.store.spool import Spool, Spooled
 from crowdtwin.twin.service.workers import Workers
 

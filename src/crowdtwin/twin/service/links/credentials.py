@@ -6,9 +6,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service.loopback import is_loopback
-from crowdtwin.twin.service.secrets import Secret
-from crowdtwin.twin.service.tls import client_context
+from crowdtwin.twin.service.links.loopback import is_loopback
+from crowdtwin.twin.service.links.secrets import Secret
+from crowdtwin.twin.service.links.tls import client_context
 from crowdtwin.twin.settings.service import (
     InfluxSettings,
     LinkSettings,

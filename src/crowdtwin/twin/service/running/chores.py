@@ -3,7 +3,7 @@
 import math
 import time
 
-from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.running.driver import Driver
 
 _FORECAST_EVERY = 1.0  # s, while input comes
 _IDLE_FORECAST_EVERY = 10.0  # s

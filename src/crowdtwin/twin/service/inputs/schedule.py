@@ -5,7 +5,7 @@ import logging
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import DAY, NEVER
 from crowdtwin.twin.counting.schedule import load_schedule
-from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.state.memory import Memory, packed, unpacked
 from crowdtwin.twin.state.situation import ScheduleEntry
 

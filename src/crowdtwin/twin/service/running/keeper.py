@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.service.intake import Intake
-from crowdtwin.twin.service.outputs import Output
+from crowdtwin.twin.service.outputs.output import Output
+from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.state.memory import Memory

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from crowdtwin.ingest.times import MINUTE
 from crowdtwin.twin.engine.forecast import Forecast
-from crowdtwin.twin.service.driver import Driver
+from crowdtwin.twin.service.running.driver import Driver
 
 _HORIZONS = tuple(1800.0 * step for step in range(1, 49))  # s
 _FRESH_FOR = MINUTE

@@ -5,7 +5,7 @@ import ssl
 from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service.secrets import Secret
+from crowdtwin.twin.service.links.secrets import Secret
 from crowdtwin.twin.settings.service import TlsSettings
 
 log = logging.getLogger(__name__)

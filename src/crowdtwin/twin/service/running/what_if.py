@@ -12,9 +12,9 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.rows import BasisName, CapacityRow, FlowRow, ForecastRow, WaitRow, cells
 from crowdtwin.twin.engine.what_if import WHAT_IF_HORIZONS, Surge, WhatIf
-from crowdtwin.twin.service.driver import Driver
-from crowdtwin.twin.service.inbox import BusyError
-from crowdtwin.twin.service.rows import PeakRow, peak_rows
+from crowdtwin.twin.service.outputs.rows import PeakRow, peak_rows
+from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.running.inbox import BusyError
 from crowdtwin.twin.service.wire import Name, Request
 from crowdtwin.twin.settings.forecast import LONGEST_HORIZON, SHORTEST_HORIZON
 from crowdtwin.twin.state.figures import Figures

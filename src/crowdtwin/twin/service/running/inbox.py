@@ -9,7 +9,7 @@ from typing import Any
 
 from crowdtwin.ingest.observations import rows_in
 from crowdtwin.twin.engine.engine import Engine, Input
-from crowdtwin.twin.service.load import is_frame
+from crowdtwin.twin.service.running.load import is_frame
 
 CAPACITY = 1_000_000  # rows of frames, and as many of counts, so that frames never crowd counts out
 _ROWS_PER_ITEM = 100  # an item costs the engine about as much as this many rows, however small it is

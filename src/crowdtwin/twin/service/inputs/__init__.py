@@ -1,0 +1,1 @@
+"""What a site listens to or asks, besides HTTP and MQTT."""

@@ -1,0 +1,1 @@
+"""Reaching other machines: secrets, TLS, and whether they answer."""

@@ -1,0 +1,1 @@
+"""What all outputs share, and those that need no folder of their own."""
