@@ -122,7 +122,8 @@ def test_prometheus_reads_the_metrics(tmp_path):
 
         def figures():
             families = text_string_to_metric_families(client.get("/metrics").text)
-            return {s.name: s.value for f in families for s in f.samples if s.labels.get("site") == name}
+            samples = [s for f in families for s in f.samples if s.labels.get("link", "webhook") == "webhook"]
+            return {s.name: s.value for s in samples if s.labels.get("site") == name}
 
         eventually(lambda: figures()["crowdtwin_rejected_total"] == 1)
         found = figures()
