@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crowdtwin.ingest.observations import Numbers
+from crowdtwin.twin.colours import BLUE, RED
 from crowdtwin.twin.sweeping.measures import Measure
 
 _MOST_PANELS, _MOST_ROWS = 5, 60
 _LONGEST_LABEL = 40  # characters
 _PANEL_WIDTH, _ROW_HEIGHT = 2.6, 0.3  # inches
-_BLUE, _RED = "#0072b2", "#c1272d"
 
 
 def save_plot(title: str, names: Sequence[str], measures: Sequence[Measure], path: Path) -> None:
@@ -42,8 +42,8 @@ def _differences(measures: Sequence[Measure]) -> Numbers:
 
 def _draw(axes: Axes, measure: Measure, figures: Numbers) -> None:
     (value, low, high), rows = figures.T, np.arange(len(figures))
-    axes.hlines(rows, low, high, color=_BLUE, linewidth=5, alpha=0.3)
-    axes.plot(value, rows, "o", color=_BLUE, clip_on=False)
+    axes.hlines(rows, low, high, color=BLUE, linewidth=5, alpha=0.3)
+    axes.plot(value, rows, "o", color=BLUE, clip_on=False)
     for row in rows[np.isnan(value)]:
         words = "later, or unknown" if measure.unit == "s" else "unknown"
         axes.text(
@@ -51,7 +51,7 @@ def _draw(axes: Axes, measure: Measure, figures: Numbers) -> None:
         )
     axes.axvline(value[0], color="0.4", linestyle=":")
     if measure.limit <= 2 * np.nanmax(measure.figures):
-        axes.axvline(measure.limit, color=_RED)
+        axes.axvline(measure.limit, color=RED)
     axes.set_title(measure.title[:_LONGEST_LABEL], size="medium", parse_math=False)
     axes.set(xlabel=measure.unit, xlim=(0, None))
     axes.grid(axis="y", color="0.92")

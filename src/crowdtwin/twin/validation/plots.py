@@ -15,13 +15,13 @@ from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door
 from crowdtwin.sim.plane import Plane
+from crowdtwin.twin.colours import BLUE, ORANGE, RED
 from crowdtwin.twin.validation.checks import Experiment
 from crowdtwin.twin.validation.trial import Points, Trial
 
 _PANEL = (6.0, 4.6)  # inches
 _COLUMNS = 2
 _MOST_PATHS = 150
-_BLUE, _ORANGE, _RED = "#0072b2", "#e69f00", "#c1272d"
 
 
 def save_figure(title: str, experiments: Sequence[Experiment], path: Path) -> None:
@@ -31,7 +31,7 @@ def save_figure(title: str, experiments: Sequence[Experiment], path: Path) -> No
     panels = figure.subfigures(rows, _COLUMNS, squeeze=False).flat
     for panel, experiment in zip(panels, experiments, strict=False):
         experiment.draw(panel)
-        verdict, colour = ("pass", "black") if experiment.passed else ("FAIL", _RED)
+        verdict, colour = ("pass", "black") if experiment.passed else ("FAIL", RED)
         panel.suptitle(f"{experiment.title}: {verdict}", color=colour)
     figure.savefig(path, dpi=110)
 
@@ -42,7 +42,7 @@ def draw_curves(
     """The first curve is the result, and the others are what it is compared with."""
     axes = panel.subplots()
     for number, (label, curve) in enumerate(curves.items()):
-        axes.plot(*curve, "--" if number else "-", color=_ORANGE if number else _BLUE, label=label)
+        axes.plot(*curve, "--" if number else "-", color=ORANGE if number else BLUE, label=label)
     axes.set(xlabel=x, ylabel=y, ylim=(0, None))
     axes.legend()
 
@@ -57,9 +57,9 @@ def draw_paths(panel: SubFigure, trial: Trial, *, members: int = 1) -> None:
         axes = panel.add_subplot(math.ceil(len(plane.storeys) / columns), columns, index + 1)
         _draw_floor(axes, trial.layout, index)
         x, y = _on_storey(plane, index, paths[:, :_MOST_PATHS])
-        axes.plot(x, y, color=_BLUE, linewidth=0.7, alpha=0.6)
-        axes.plot(x[0], y[0], ".", color=_BLUE, markersize=4)
-        axes.plot(*_on_storey(plane, index, stuck), "x", color=_RED)
+        axes.plot(x, y, color=BLUE, linewidth=0.7, alpha=0.6)
+        axes.plot(x[0], y[0], ".", color=BLUE, markersize=4)
+        axes.plot(*_on_storey(plane, index, stuck), "x", color=RED)
         axes.set(xlabel="m", aspect="equal", anchor="N")
         axes.set_ylabel(storey if len(plane.storeys) > 1 else "m", parse_math=False)
 
@@ -67,7 +67,7 @@ def draw_paths(panel: SubFigure, trial: Trial, *, members: int = 1) -> None:
 def _draw_floor(axes: Axes, layout: Layout, index: int) -> None:
     corner_x, corner_y = map(float, layout.plane.from_plan(0, 0, index))
     doors = (layout.area_of(door) for door in layout.plan.of(Door, layout.plane.storeys[index]))
-    for shape, fill, edge in [(layout.floors[index], "0.95", "0.2"), *((d, _ORANGE, _ORANGE) for d in doors)]:
+    for shape, fill, edge in [(layout.floors[index], "0.95", "0.2"), *((d, ORANGE, ORANGE) for d in doors)]:
         for part in shapely.get_parts(shapely.affinity.translate(shape, -corner_x, -corner_y)):
             if part.area:
                 plot_polygon(part, axes, add_points=False, facecolor=fill, edgecolor=edge)

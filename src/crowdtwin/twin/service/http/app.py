@@ -25,6 +25,7 @@ from crowdtwin.twin.service.http import (
     signin,
     what_if,
 )
+from crowdtwin.twin.service.http.bodies import RETRY_SOON
 from crowdtwin.twin.service.http.replies import Problem
 from crowdtwin.twin.service.inputs.cameras import LiveCamera
 from crowdtwin.twin.service.inputs.devices import Devices
@@ -94,7 +95,7 @@ def create_app(
 
 async def _refuse(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, BusyError):
-        return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
+        return JSONResponse({"detail": str(error)}, 503, RETRY_SOON)
     return JSONResponse({"detail": _cause(error)}, 422)
 
 

@@ -11,6 +11,7 @@ from starlette.websockets import WebSocketClose
 
 from crowdtwin.ingest.errors import quoted
 from crowdtwin.twin.service.http import overview
+from crowdtwin.twin.service.http.bodies import RETRY_SOON
 from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.workers import Workers
 
@@ -45,7 +46,7 @@ def front_app(sites: Mapping[str, SiteApp], workers: Workers) -> FastAPI:
 
 
 def refuse(status: int, cause: str) -> ASGIApp:
-    reply = JSONResponse({"detail": cause}, status, {"Retry-After": "1"} if status == 503 else None)
+    reply = JSONResponse({"detail": cause}, status, RETRY_SOON if status == 503 else None)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         await (WebSocketClose() if scope["type"] == "websocket" else reply)(scope, receive, send)
