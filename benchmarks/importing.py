@@ -1,4 +1,4 @@
-"""Time `init` on architects' drawings of growing size.
+"""Time `init` on architects' drawings of growing size, and check that each room has its zone and door.
 
 python benchmarks/importing.py
 """
@@ -51,6 +51,9 @@ def main() -> None:
             began = time.process_time()
             site = start_site(drawing, Path(folder, "site")).site
             took = time.process_time() - began
+            inner = sum(door.from_zone is not None for door in site.doors)
+            if (len(site.zones), inner, len(site.doors)) != (rows * columns + 1, rows * columns, inner + 1):
+                raise SystemExit(f"{rows * columns} rooms gave {len(site.zones)} zones, {inner} inner doors")
             print(f"{rows * columns} rooms: {len(site.zones)} zones, {len(site.doors)} doors in {took:.1f} s")
 
 

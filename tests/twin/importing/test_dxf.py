@@ -116,6 +116,37 @@ def test_swings_become_doors_between_named_rooms_that_people_walk_through(tmp_pa
     assert (float(last["x"]) < 1, float(last["time"]) < 30) == (True, True)
 
 
+@pytest.mark.parametrize(("corridor", "has_swings"), [(1.8, True), (3, True), (3, False)])
+def test_a_corridor_is_floor_however_many_more_walls_its_rooms_have(tmp_path, corridor, has_swings):
+    sheet, starts = Sheet(), range(0, 12, 3)
+    rooms = [shapely.box(x, 0, x + 2.8, 4).union(shapely.box(x + 1, -1, x + 2, 1)) for x in starts]
+    rooms += [rotate(room, 180, (5.9, -0.2 - corridor / 2)) for room in rooms]
+    hall = shapely.box(0, -0.2 - corridor, 11.8, -0.2)
+    way_in = shapely.box(-1, -2, 1, -0.2)
+    outline = shapely.union_all(rooms).envelope.buffer(0.2, join_style="mitre")
+    sheet.lines("walls", outline - shapely.union_all([*rooms, hall, way_in]))
+    for x in starts:
+        sheet.space.add_text(f"Room {x}", dxfattribs={"insert": (x + 1, 2)})
+        if has_swings:
+            sheet.swing("doors", x + 1, 0, 0)
+            sheet.swing("doors", 10.8 - x, -0.4 - corridor, 180)
+    result = sheet.started(tmp_path)
+    (outer,) = (door for door in drawn(result, "door") if not door.is_inner)
+    assert (floor(result).covers(hall.buffer(-0.05)), result.doubts) == (True, ())
+    assert outer.shape.hausdorff_distance(shapely.LineString([(-0.2, -2), (-0.2, -0.2)])) < 0.1
+    assert len(drawn(result, "door")) == 1 + len(starts) * has_swings
+
+
+def test_a_forecourt_and_a_light_well_stay_outside(tmp_path):
+    sheet = Sheet()
+    building = shapely.box(0, 0, 30, 30) - shapely.box(3, 0, 9, 6) - shapely.box(20, 5, 23, 30)
+    sheet.lines("walls", building)
+    sheet.swing("doors", 5, 6, 0)
+    result = sheet.started(tmp_path)
+    assert floor(result).area == pytest.approx(building.area, rel=0.01)
+    assert [door.shape.centroid.y for door in drawn(result, "door")] == [pytest.approx(6)]
+
+
 def test_jupedsims_layers(tmp_path):
     sheet = Sheet()
     sheet.outline("jps-walkablearea", shapely.box(0, 0, 20, 10))

@@ -18,9 +18,9 @@ LONGEST_SIDE = 5000.0  # m
 MOST_STOREYS = 200
 LARGEST_AREA = 5e6  # m² that the grids cover, over all storeys: about 2 GB of them
 REACH = 0.25  # m by which a door or the end of a link may miss the floor
+HALF_A_BODY = 0.15  # m
 
 _SHORTEST_SIDE = 0.5  # m
-_HALF_A_BODY = 0.15  # m
 
 
 def repeated_entries(site: Site, document: Document) -> Iterator[Mistake]:
@@ -100,7 +100,7 @@ def drawing_rules(drawing: Drawing) -> Iterator[Mistake]:
     floors = {storey: plan.walkable(storey) for storey in plan.storeys}
     shapely.prepare(list(floors.values()))
     for storey, floor in floors.items():
-        if floor.buffer(-_HALF_A_BODY, join_style="mitre").is_empty:
+        if floor.buffer(-HALF_A_BODY, join_style="mitre").is_empty:
             cause = f"storey {quoted(storey)} has no room to stand: widen its floor, or remove obstacles"
             yield drawing.mistake(None, cause)
     for feature in plan.features:

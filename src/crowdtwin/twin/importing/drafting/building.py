@@ -27,7 +27,7 @@ from crowdtwin.twin.importing.drafting.shapes import (
     without_narrows,
 )
 from crowdtwin.twin.importing.drafting.storey import Storey
-from crowdtwin.twin.site.rules import LONGEST_SIDE, MOST_STOREYS
+from crowdtwin.twin.site.rules import HALF_A_BODY, LONGEST_SIDE, MOST_STOREYS
 
 _DETAIL = 0.01  # m by which a curve may be straightened
 _FREE_SPEED = 1.34  # m/s, on the level (Weidmann)
@@ -48,7 +48,7 @@ def draw_building(shapes: Sequence[Shape], labels: Sequence[Label], draft: Draft
         Storey(name, on_storey[name], [label for label in labels if label.storey == name], draft)
         for name in sorted(on_storey, key=_height)
     ]
-    storeys = [storey for storey in drawn if not without_narrows(storey.walkable, 0.3).is_empty]
+    storeys = [storey for storey in drawn if not grown(storey.walkable, -HALF_A_BODY).is_empty]
     if not storeys:
         raise InputError("nothing in it encloses a floor: draw where people walk as a closed outline")
     if bare := [storey.name for storey in drawn if storey not in storeys]:

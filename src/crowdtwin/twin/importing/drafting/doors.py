@@ -1,4 +1,4 @@
-"""Find where doors are: from their symbols, and from the gaps in an outer wall."""
+"""Find where doors are from their symbols."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,6 @@ from crowdtwin.twin.importing.drafting.shapes import (
     Shape,
     edges_of,
     filled,
-    grown,
     is_area,
     is_outline,
     long_axis,
@@ -31,7 +30,7 @@ _USUAL_WIDTH = 1.0  # m, of a door that is only a point
 _TOUCHING = 0.05  # m
 
 
-def doorways(shapes: Sequence[Shape], edges: BaseGeometry) -> Iterator[Shape]:
+def doorways(shapes: Sequence[Shape], edges: shapely.STRtree) -> Iterator[Shape]:
     """Each door as a line across its opening, or an exit as its area. `edges` are of walls and rooms."""
     for strokes in _symbols(shapes):
         first = strokes[0]
@@ -45,12 +44,6 @@ def doorways(shapes: Sequence[Shape], edges: BaseGeometry) -> Iterator[Shape]:
             yield replace(first, geometry=area)
         else:
             yield replace(first, geometry=_threshold(hull, drawing, edges))
-
-
-def gaps_in(envelope: BaseGeometry, walls: BaseGeometry) -> list[BaseGeometry]:
-    """The stretches of a floor's edge that no wall shuts."""
-    bare = shapely.line_merge(envelope.boundary.difference(grown(walls, SNAP)))
-    return [gap.simplify(0.1) for gap in parts_of(bare, 1) if gap.length >= NARROWEST_DOOR]
 
 
 def opening_of(threshold: BaseGeometry) -> BaseGeometry:
@@ -88,7 +81,7 @@ def _exit_area(strokes: Sequence[Shape], hull: BaseGeometry) -> BaseGeometry | N
     return hull if filled(shapely.polygonize([shapely.union_all(lines)])).area > hull.area / 2 else None
 
 
-def _threshold(hull: BaseGeometry, drawing: BaseGeometry, edges: BaseGeometry) -> BaseGeometry:
+def _threshold(hull: BaseGeometry, drawing: BaseGeometry, edges: shapely.STRtree) -> BaseGeometry:
     """Of a swing's straight sides, the one from jamb to jamb. The leaf is drawn, and that side is not."""
     axis, depth = long_axis(hull)
     sides = [side for side in edges_of(hull.boundary) if side.length >= NARROWEST_DOOR]
@@ -97,16 +90,18 @@ def _threshold(hull: BaseGeometry, drawing: BaseGeometry, edges: BaseGeometry) -
     inked = drawing.buffer(_TOUCHING)
 
     def unlikeness(side: BaseGeometry) -> float:
-        from_walls = np.nansum(shapely.distance(shapely.get_parts(side.boundary), edges))
-        return float(from_walls + DEPTH * inked.contains(side.centroid))
+        _, from_walls = edges.query_nearest(
+            shapely.get_parts(side.boundary), return_distance=True, all_matches=False
+        )
+        return float(from_walls.sum() + DEPTH * inked.contains(side.centroid))
 
     return min(sides, key=unlikeness)
 
 
-def _along(edges: BaseGeometry, point: BaseGeometry) -> BaseGeometry:
+def _along(edges: shapely.STRtree, point: BaseGeometry) -> BaseGeometry:
     """A door of the usual width, in the wall nearest to a point."""
-    near = parts_of(edges.intersection(point.buffer(2 * DEPTH)), 1)
-    sides = [side for line in near for side in edges_of(line)]
+    near = edges.geometries[np.sort(edges.query(point, "dwithin", 2 * DEPTH))]
+    sides = [side for side in near if side.length]
     ends = shapely.get_coordinates(min(sides, key=point.distance)) if sides else np.array([[0, 0], [1, 0]])
     half = (ends[1] - ends[0]) / np.hypot(*(ends[1] - ends[0])) * _USUAL_WIDTH / 2
     return shapely.LineString(shapely.get_coordinates(point) + np.array([-half, half]))

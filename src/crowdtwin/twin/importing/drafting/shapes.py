@@ -48,7 +48,8 @@ def parts_of(geometry: BaseGeometry | Sequence[BaseGeometry], dimensions: int) -
 
 def merged(areas: Iterable[BaseGeometry]) -> BaseGeometry:
     """As one, without the lines to which rounding makes slivers collapse."""
-    whole = shapely.union_all(parts_of(list(areas), 2), grid_size=GRID)
+    exact = shapely.disjoint_subset_union_all(parts_of(list(areas), 2))
+    whole = shapely.union(exact, shapely.Polygon(), grid_size=GRID)  # rounding at every step is slow
     return whole if is_area(whole) else shapely.MultiPolygon(shapely.get_parts(parts_of(whole, 2)).tolist())
 
 
@@ -65,7 +66,8 @@ def mended(area: BaseGeometry) -> BaseGeometry:
 
 def grown(geometry: BaseGeometry, metres: float) -> BaseGeometry:
     """With its corners kept. A negative length shrinks it."""
-    return geometry.buffer(metres, join_style="mitre", cap_style="square", mitre_limit=2)
+    with np.errstate(divide="ignore", invalid="ignore"):  # GEOS tries a mitre between parallel edges too
+        return geometry.buffer(metres, join_style="mitre", cap_style="square", mitre_limit=2)
 
 
 def without_narrows(area: BaseGeometry, width: float = NARROWEST_ROOM) -> BaseGeometry:

@@ -19,14 +19,9 @@ from crowdtwin.twin.importing.drafting.shapes import (
     mended,
     merged,
     parts_of,
-    without_narrows,
 )
 
 HALF_A_WALL = 0.02  # m to each side of a wall that is drawn as one line
-
-_GAPS = (0.1, 1.3, 2.2, 3.2, 5.0, 8.0, 16.0, 40.0)  # m: openings in an outer wall, tried from the narrowest
-_ENCLOSED = 0.95  # of the walls' length
-_NEAR = 0.5  # m
 
 
 def floor_of(shapes: Sequence[Shape]) -> BaseGeometry:
@@ -58,16 +53,6 @@ def walls_of(shapes: Sequence[Shape]) -> BaseGeometry:
 def obstacles_of(shapes: Sequence[Shape]) -> BaseGeometry:
     lines = parts_of([shape.geometry for shape in shapes], 1)
     return _with_lines([area for area, _ in areas_of(shapes)], lines)
-
-
-def envelope_of(walls: BaseGeometry) -> BaseGeometry:
-    """What walls enclose once their openings are bridged, by the shortest bridges that enclose them all."""
-    outlines = walls.boundary
-    for gap in _GAPS:
-        envelope = without_narrows(grown(filled(grown(walls, gap / 2)), -gap / 2), 2 * _NEAR)
-        if outlines.intersection(grown(envelope, _NEAR)).length >= _ENCLOSED * outlines.length:
-            return envelope
-    return walls.convex_hull
 
 
 def _with_lines(areas: Sequence[BaseGeometry], lines: Sequence[BaseGeometry]) -> BaseGeometry:

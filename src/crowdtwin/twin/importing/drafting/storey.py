@@ -11,11 +11,13 @@ from crowdtwin.sim.outlines import without_slits
 from crowdtwin.twin.importing.choices import Role
 from crowdtwin.twin.importing.draft import Draft
 from crowdtwin.twin.importing.drafting import doors
+from crowdtwin.twin.importing.drafting.enclosure import enclosed_by
 from crowdtwin.twin.importing.drafting.shapes import (
     SNAP,
     Label,
     Shape,
     areas_of,
+    edges_of,
     filled,
     grown,
     is_area,
@@ -24,13 +26,7 @@ from crowdtwin.twin.importing.drafting.shapes import (
     parts_of,
     without_narrows,
 )
-from crowdtwin.twin.importing.drafting.solids import (
-    HALF_A_WALL,
-    envelope_of,
-    floor_of,
-    obstacles_of,
-    walls_of,
-)
+from crowdtwin.twin.importing.drafting.solids import HALF_A_WALL, floor_of, obstacles_of, walls_of
 from crowdtwin.twin.site.rules import REACH
 
 _SMALLEST_ZONE = 0.25  # m² of floor
@@ -88,8 +84,8 @@ class Storey:
         return floor
 
     def _find_doors(self) -> list[Shape]:
-        outlined = [self._floor, self._walls, *(room for room, _ in self._rooms)]
-        edges = shapely.GeometryCollection(parts_of(list(shapely.boundary(parts_of(outlined, 2))), 1))
+        rings = shapely.get_rings(parts_of([self._floor, self._walls, *(room for room, _ in self._rooms)], 2))
+        edges = shapely.STRtree([edge for ring in rings for edge in edges_of(ring)])
         found = doors.doorways(self.shapes[Role.EXIT] + self.shapes[Role.DOOR], edges)
         return [door for door in found if door.geometry.length >= doors.NARROWEST_DOOR]
 
@@ -109,11 +105,7 @@ class Storey:
 
     def _enclose(self) -> None:
         """Take what the walls enclose for the floor, and the gaps in them for doors."""
-        shut = merged([self._walls, *(grown(door.geometry, SNAP) for door in self._doors)])
-        thresholds = [grown(d.geometry, SNAP) for d in self._doors if d.role is Role.DOOR]
-        self._floor = envelope_of(merged([self._walls, *thresholds]))
-        drawn = shapely.GeometryCollection([door.geometry for door in self._doors])
-        gaps = [gap for gap in doors.gaps_in(self._floor, shut) if not gap.dwithin(drawn, doors.DEPTH)]
+        self._floor, gaps = enclosed_by(self._walls, self._doors)
         self._doors += [Shape(Role.EXIT, gap) for gap in gaps]
         also = ", and each gap in the outer wall is a door" if gaps else ""
         self._draft.note(f"No floor is drawn, so it is what the walls enclose{also}.")
@@ -138,7 +130,8 @@ class Storey:
             *(s.geometry for role in marked for s in self.shapes[role]),
             *(d.geometry for d in self._doors),
         ]
-        used = shapely.dwithin(pieces, shapely.GeometryCollection(uses), REACH)
+        used = np.zeros(len(pieces), bool)
+        used[shapely.STRtree(uses).query(pieces, "dwithin", REACH)[0]] = True
         for floor in parts_of(self._floor, 2) if len(pieces) and not self._doors else ():
             used[np.argmax(shapely.area(pieces) * shapely.intersects(floor, pieces), keepdims=True)] |= True
         sealed = shapely.area(pieces[~used]).sum()
@@ -153,7 +146,7 @@ class Storey:
         for role in (Role.ZONE, Role.START):
             found += [(area, shape, str(role)) for area, shape in areas_of(self.shapes[role])]
         for area, shape, unnamed in found or self._labelled_rooms():
-            if self._room_in(area) >= _SMALLEST_ZONE:
+            if self._has_room(area):
                 self._add_zone(area, shape.name or self._label_in(area), unnamed, shape.capacity)
 
     def _labelled_rooms(self) -> list[tuple[BaseGeometry, Shape, str]]:
@@ -174,6 +167,11 @@ class Storey:
     def _label_in(self, area: BaseGeometry) -> str:
         within = self._label_tree.query(area, "contains")
         return self._labels[within.min()].text if len(within) else ""
+
+    def _has_room(self, area: BaseGeometry) -> bool:
+        """A free spot within it mostly tells, and spares cutting the whole floor for each zone."""
+        spot = grown(area.point_on_surface(), _SMALLEST_ZONE**0.5 / 2)
+        return (area.contains(spot) and self.walkable.contains(spot)) or self._room_in(area) >= _SMALLEST_ZONE
 
     def _room_in(self, area: BaseGeometry) -> float:
         return self.walkable.intersection(area).area
