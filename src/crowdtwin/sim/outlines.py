@@ -44,6 +44,7 @@ def _pinches(floor: BaseGeometry) -> BaseGeometry:
     bars = bars[shapely.length(bars) > _PRECISION]
     middles = shapely.centroid(bars)
     room = tree.query_nearest(middles, return_distance=True, all_matches=False)[1]
+    shapely.prepare(floor)
     spans_a_gap = shapely.contains(floor, middles) & (room > 0.45 * shapely.length(bars))
     return shapely.union_all(shapely.buffer(bars[spans_a_gap], 0.01, cap_style="square"))
 
