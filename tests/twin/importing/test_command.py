@@ -17,6 +17,7 @@ def test_it_says_what_it_found_and_what_is_next_and_never_overwrites(tmp_path):
     out = tmp_path / "Main hall #2"
     said = run("init", file, "--out", out, "--timezone", "Europe/Vienna").stderr
     assert "30.0 by 20.0 m, 600 m² of floor on 1 storey, 1 zone, 0 doors" in said
+    assert f"It has no doors, so nobody can be counted in or out: run `crowdtwin setup '{out}'`" in said
     assert f"crowdtwin serve '{out}'" in said
     assert run("check", out).stderr == "Main-hall-2 is usable: 1 storey, 1 zone, 0 doors.\n"
     (out / "site.yaml").unlink()

@@ -97,11 +97,13 @@ def _found(site: "Site") -> Iterator[str]:
 def _next_steps(site: "Site", folder: str, *, has_timezone: bool) -> Iterator[str]:
     if not has_timezone:
         yield f"Correct `timezone` in site.yaml unless {site.timezone} is right: daily rhythms follow it."
-    yield f"Run `crowdtwin serve {folder}`, and open the address that it prints."
-    if site.plan:
-        lacking = "doors, zones" if not site.doors else "zones"
-        yield f"Check the plan on its page /setup, and add {lacking}, capacities and sensors there."
+    set_up = f"run `crowdtwin setup {folder}`, and on the page that it names"
+    if site.plan and not site.doors:
+        yield f"It has no doors, so nobody can be counted in or out: {set_up} drag Door across each entrance."
+    elif site.plan:
+        yield f"To check the plan, {set_up} add zones, capacities and sensors."
     elif site.settings.backdrops:
-        yield "On its page /setup, set the picture's scale, and draw the floor, doors and zones on it."
+        yield f"To draw the plan, {set_up} set the picture's scale and trace the floor, doors and zones."
     elif not site.settings.sources:
         yield "List the counters under `sources`: `crowdtwin discover BROKER` drafts them."
+    yield f"Run `crowdtwin serve {folder}`, and open the address that it prints."
