@@ -1,13 +1,7 @@
 from contextlib import ExitStack
 
 import pytest
-from support.browser import DESK, chromium, open_page
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
+from support.browser import DESK, open_page
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import re
 import zipfile
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import shapely
@@ -29,8 +30,11 @@ HALL = [
 @pytest.fixture
 def editing(browser, tmp_path):
     @contextmanager
-    def start(plan=HALL, **options):
-        with live(tmp_path, plan) as client, setting_up(browser, client.base_url, **options) as user:
+    def start(plan=HALL, keys=None, **options):
+        with (
+            live(tmp_path, plan, **keys or {}) as client,
+            setting_up(browser, client.base_url, **options) as user,
+        ):
             yield user
 
     return start
@@ -214,7 +218,9 @@ def test_the_demo_cannot_be_saved_but_can_be_downloaded(browser, tmp_path):
 
 
 def test_a_site_with_counters_alone_gains_rooms_and_then_a_plan(editing, tmp_path):
-    with editing(None) as user:
+    booking = f"start,zone,people\n{datetime.now(UTC).date() + timedelta(days=9)} 09:00,hall,20\n"
+    (tmp_path / "week.csv").write_text(booking)
+    with editing(None, {"schedule": "week.csv"}) as user:
         user.button("Add a door").click()
         user.choose("From", "hall")
         user.choose("Into", "annex")
@@ -225,6 +231,9 @@ def test_a_site_with_counters_alone_gains_rooms_and_then_a_plan(editing, tmp_pat
         user.pick("foyer")
         user.button("Draw it on the plan").click()
         user.drag((300, 300), (500, 600))
+        user.button("Save").click()
+        expect(user.side).to_contain_text(re.compile("week.csv, line 2: change the schedule first.*'hall'"))
+        (tmp_path / "week.csv").write_text(booking.replace("hall", "foyer"))
         user.save()
     keys = site_file(tmp_path)
     assert keys["zones"] == [{"id": "foyer", "capacity": 100}, {"id": "annex"}]
@@ -243,7 +252,7 @@ def test_an_operator_signs_in_and_sets_up_one_of_several_sites(browser, tmp_path
     with Service(*sites, port=0) as service, open_page(browser, f"{service.url}/setup?site=south") as page:
         user = SetUp(page)
         page.locator("#token").fill(TOKENS["operate"])
-        user.press("Enter")
+        page.locator("#token").press("Enter")
         user.pick("main")
         user.fill("Name", "gate")
         user.save()

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
-from support.browser import PHONE, chromium, open_page
+from support.browser import PHONE, open_page
 from support.sites import write_site
 
 from crowdtwin.detectors.findings import Kind, Severity
@@ -37,8 +37,8 @@ def reported(folder, **options):
     return folder / "out/report.html"
 
 
-def test_the_page_shows_occupancy_skill_and_alerts_and_keeps_names_as_text(tmp_path):
-    with chromium() as browser, open_page(browser, reported(tmp_path).as_uri(), PHONE) as page:
+def test_the_page_shows_occupancy_skill_and_alerts_and_keeps_names_as_text(browser, tmp_path):
+    with open_page(browser, reported(tmp_path).as_uri(), PHONE) as page:
         zone = page.locator("article").first
         expect(zone.locator("h3")).to_have_text(NASTY)
         expect(zone).to_contain_text("Peak 40 of 20 at Mon 2025-03-03 09:40:00")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import count, islice
 from pathlib import Path
@@ -11,8 +12,10 @@ from typing import Any, Literal
 from ruamel.yaml.error import YAMLError
 
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.editing import rewriting
 from crowdtwin.twin.editing.draft import Draft, draft_of
+from crowdtwin.twin.editing.renaming import followers, lost_bookings
 from crowdtwin.twin.editing.rewriting import LISTS, SENSOR_KEYS
 from crowdtwin.twin.editing.yaml_text import YamlText, put
 from crowdtwin.twin.site import document, geojson
@@ -85,8 +88,13 @@ class Edition:
             reading = read_site(self.file, self.files | files)
         except SiteError as error:
             return Outcome(list(_findings(error.mistakes[:MOST_NAMED], "mistake", draft, tree)))
-        if _rest(reading) != _rest(self.reading) or not _holds(reading, draft):
+        expected = deepcopy(self.reading.document.content)
+        for entry, key, value in followers(expected, self.draft, draft):
+            entry[key] = value
+        if _rest(reading.document.content) != _rest(expected) or not _holds(reading, draft):
             return Outcome([Finding(severity="mistake", cause=f"saving {_TANGLED}", place=self.file.name)])
+        if lost := lost_bookings(self.reading.site, reading.site):
+            return Outcome([_booking_finding(one) for one in lost[:MOST_NAMED]])
         # A new picture is not in the folder yet, and the page shows for itself what a picture lacks.
         warnings = [one for one in islice(doubts(*reading), MOST_NAMED) if one.keys[:1] != ("backdrops",)]
         return Outcome(list(_findings(warnings, "warning", draft, tree)), files)
@@ -107,6 +115,8 @@ class Edition:
             files[self.plan_file] = rewriting.plan_content(collection, features)
         rewriting.rewrite_backdrops(text.tree, self.draft, draft)
         rewriting.rewrite_sensors(text.tree, self.draft, draft)
+        for entry, key, value in followers(text.tree, self.draft, draft):
+            put(entry, key, value)
         if (content := text.content()) != untouched:
             files[self.file] = content
         return files, text.tree
@@ -120,9 +130,8 @@ def _free_plan_name(folder: Path) -> Path:
     return next(path for path in paths if not (path.exists() or path.is_symlink()))
 
 
-def _rest(reading: Reading) -> dict[str, object]:
+def _rest(content: Any) -> dict[str, object]:
     """What a draft has no say in."""
-    content = reading.document.content
     rest = {key: content[key] for key in content.keys() - {"plan", "backdrops", *LISTS.values()}}
     for key in _SENSOR_LISTS:
         entries = [entry for entry in content.get(key, ()) if not rewriting.is_removable(entry)]
@@ -137,6 +146,11 @@ def _holds(reading: Reading, draft: Draft) -> bool:
         for one in (draft_of(reading.site, ""), draft)
     )
     return found == wanted
+
+
+def _booking_finding(lost: Rejection) -> Finding:
+    cause = f"change the schedule first, or it loses this entry, since {lost.cause}"
+    return Finding(severity="mistake", cause=cause, place=f"{lost.source}, {lost.place}")
 
 
 def _findings(
