@@ -23,13 +23,14 @@ Entry = Any  # a mapping of the site file
 
 def followers(content: Entry, old: Draft, new: Draft) -> list[tuple[Entry, str, str | list[str]]]:
     """Each entry and key of `polled` and the journeys that names a renamed shape, with its new value."""
-    was = dict(enumerate(shape.id for shape in old.shapes))
-    ids = {(one.kind, was.get(one.origin)): one.id for one in new.shapes if one.origin is not None}
+    now = {shape.origin: shape.id for shape in new.shapes}
+    ids = {(shape.kind, shape.id): now.get(shape.origin, shape.id) for shape in old.shapes}
     changes: list[tuple[Entry, str, str | list[str]]] = []
     for entry, kinds in _naming_entries(content):
         for key, kind in kinds.items():
-            is_list = isinstance(value := entry.get(key) or [], list)
-            names = list(value) if is_list else [value]
+            value: Any = entry.get(key) or []
+            is_list = isinstance(value, list)
+            names: list[str] = list(value) if is_list else [value]
             if (renamed := [ids.get((kind, name), name) for name in names]) != names:
                 changes.append((entry, key, renamed if is_list else renamed[0]))
     return changes

@@ -38,7 +38,7 @@ def init(
         str | None, typer.Option(help="Such as Europe/Vienna; by default this machine's.")
     ] = None,
     units: Annotated[
-        Unit | None, typer.Option(help="Of a drawing or tracks, whatever the file says.")
+        Unit | None, typer.Option(help="Of a DXF, WKT or GeoJSON, whatever the file says.")
     ] = None,
     layer: Annotated[
         list[str] | None,
