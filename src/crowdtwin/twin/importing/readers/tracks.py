@@ -94,8 +94,8 @@ def draft_tracks(recording: Recording) -> Draft:
     draft.note("The floor is where people walked, so it lacks whatever they did not reach, or went unseen.")
     if at_doors:
         draft.note(f"The doors, busiest first, are where {at_doors / ends:.0%} of the tracks begin and end.")
-    if recording.rejections:
-        draft.note(f"Left out {len(recording.rejections):,} of its rows, such as {recording.rejections[0]}.")
+    if left_out := [one for one in recording.rejections if one.rows]:
+        draft.note(f"Left out {sum(one.rows for one in left_out):,} of its rows, such as {left_out[0]}.")
     return draft
 
 
