@@ -26,7 +26,7 @@ from crowdtwin.twin.service.http import (
     what_if,
 )
 from crowdtwin.twin.service.http.bodies import RETRY_SOON
-from crowdtwin.twin.service.http.replies import Problem
+from crowdtwin.twin.service.http.replies import refusals
 from crowdtwin.twin.service.inputs.cameras import LiveCamera
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.links.health import LinkHealth
@@ -60,7 +60,7 @@ def create_app(
 
     api = APIRouter(
         dependencies=[Depends(this_site)],
-        responses={status: {"model": Problem} for status in (401, 403, 404, 413, 422, 429, 503)},
+        responses=refusals(401, 403, 404, 413, 422, 429, 503),
     )
     api.include_router(observations.router(intake))
     api.include_router(pushes.router(intake, devices))

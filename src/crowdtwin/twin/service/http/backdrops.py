@@ -9,7 +9,8 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.editing.backdrop import Picture, read_picture
 from crowdtwin.twin.site.site import Site
 
-PICTURE: dict[int | str, dict[str, object]] = {200: {"content": {"image/png": {}, "image/jpeg": {}}}}
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
+PICTURE: dict[int | str, dict[str, object]] = {200: {"content": {"image/png": _BYTES, "image/jpeg": _BYTES}}}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from crowdtwin.twin.service.http.replies import Problem
+from crowdtwin.twin.service.http.replies import refusals
 from crowdtwin.twin.service.metrics import exposition
 from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.workers import Workers
@@ -19,7 +19,7 @@ class Status:
 
 
 def router(statuses: Callable[[], list[SiteStatus]], workers: Workers) -> APIRouter:
-    routes = APIRouter(tags=["health"], responses={503: {"model": Problem}})
+    routes = APIRouter(tags=["health"], responses=refusals(503))
 
     @routes.get("/healthz")
     async def healthz() -> Status:

@@ -1,16 +1,21 @@
 """Replies that all parts of the API share."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 from fastapi import Response
 
+_PROBLEM = {
+    "title": "Problem",
+    "type": "object",
+    "properties": {"detail": {"type": "string"}},
+    "required": ["detail"],
+}
 
-@dataclass(frozen=True)
-class Problem:
-    """Why a request was refused."""
 
-    detail: str
+def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For the schema. Given a model, FastAPI would build a validator for each status of each route."""
+    return {status: {"content": {"application/json": {"schema": _PROBLEM}}} for status in statuses}
 
 
 def json_reply(content: object) -> Response:

@@ -13,14 +13,14 @@ from crowdtwin.twin.service.access.gate import Caller, Gate, address_of, cookie_
 from crowdtwin.twin.service.access.rights import SESSION, SIGN_IN, SIGN_OUT, Right, Rights
 from crowdtwin.twin.service.access.tokens import digest
 from crowdtwin.twin.service.http.origins import is_secure
-from crowdtwin.twin.service.http.replies import Problem
+from crowdtwin.twin.service.http.replies import refusals
 
 log = logging.getLogger(__name__)
 
 _PAGE = files("crowdtwin.twin.dashboard") / "static" / "signin" / "index.html"
 _POLICY = {"Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'"}
 
-router = APIRouter(tags=["access"], responses={code: {"model": Problem} for code in (401, 403, 413, 422)})
+router = APIRouter(tags=["access"], responses=refusals(401, 403, 413, 422))
 
 
 class SignIn(wire.Request):
