@@ -5,7 +5,8 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.editing.backdrop import LONGEST_SIDE, encode, start_from_image
+from crowdtwin.twin.editing.backdrop import LONGEST_SIDE, encode
+from crowdtwin.twin.importing.blank import start_blank
 from crowdtwin.twin.site.doubts import doubts
 from crowdtwin.twin.site.reader import read_site
 
@@ -21,19 +22,19 @@ def pixels(picture):
 
 def test_a_site_starts_from_a_picture_that_awaits_its_scale(tmp_path):
     Image.new("L", (40, 30)).save(tmp_path / "plan.tiff")
-    reading = read_site(start_from_image(tmp_path / "plan.tiff", tmp_path / "site", "010"))
+    reading = read_site(start_blank(tmp_path / "site", name="010", image=tmp_path / "plan.tiff"))
     (backdrop,) = reading.site.settings.backdrops
     assert (reading.site.name, backdrop.width) == ("010", None)
     assert Image.open(tmp_path / "site" / backdrop.image).size == (40, 30)
     assert ["no scale yet" in doubt.cause for doubt in doubts(*reading)] == [True]
     with pytest.raises(InputError, match="exists already"):
-        start_from_image(tmp_path / "plan.tiff", tmp_path / "site", "other")
+        start_blank(tmp_path / "site", name="other", image=tmp_path / "plan.tiff")
 
 
 def test_a_bad_name_leaves_nothing_behind(tmp_path):
     Image.new("L", (40, 30)).save(tmp_path / "plan.png")
     with pytest.raises(InputError, match="cannot name a topic"):
-        start_from_image(tmp_path / "plan.png", tmp_path / "site", "a/b")
+        start_blank(tmp_path / "site", name="a/b", image=tmp_path / "plan.png")
     assert not (tmp_path / "site").exists()
 
 

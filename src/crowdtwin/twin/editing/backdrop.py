@@ -1,4 +1,4 @@
-"""Pictures of a storey's plan, and new sites that start from one or from nothing."""
+"""Pictures of a storey's plan."""
 
 import hashlib
 import io
@@ -8,14 +8,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import tzlocal
-import yaml
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.site.mistakes import read_limited
-from crowdtwin.twin.site.reader import SITE_FILE, read_site
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff")
 LARGEST_FILE = 32 * 2**20  # bytes
@@ -91,30 +88,3 @@ def _read_picture(path: Path, _changed: int | None) -> Picture:
         return encode(content)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def name_after(folder: Path) -> str:
-    """A name for a new site in this folder."""
-    return re.sub(r"[^\w-]+", "-", folder.resolve().name).strip("-")[:64] or "site"
-
-
-def start_from_image(image: Path, out: Path, name: str, timezone: str | None = None) -> Path:
-    """Write a site whose picture awaits its scale, and return its site file. Raises InputError."""
-    return start_site(out, name, read_picture(image), timezone)
-
-
-def start_site(out: Path, name: str, picture: Picture | None = None, timezone: str | None = None) -> Path:
-    """Write a site with nothing in it, by default in this machine's timezone. Raises InputError."""
-    file = out / SITE_FILE
-    if file.exists():
-        raise InputError(f"{file} exists already: give another folder")
-    keys: dict[str, object] = {"name": name, "timezone": timezone or tzlocal.get_localzone_name() or "UTC"}
-    if picture:
-        keys["backdrops"] = [{"image": picture.name}]
-    content = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True).replace("\n- ", "\n  - ").encode()
-    read_site(file, {file: content})
-    out.mkdir(parents=True, exist_ok=True)
-    if picture:
-        (out / picture.name).write_bytes(picture.content)
-    file.write_bytes(content)
-    return file

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import tzlocal
 from shapely.errors import ShapelyError
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.editing import backdrop
+from crowdtwin.twin.importing.blank import first_keys, start_blank
 from crowdtwin.twin.importing.draft import Draft, Hints
 from crowdtwin.twin.importing.readers import wkt
 from crowdtwin.twin.importing.readers.dxf import read_dxf
@@ -56,11 +56,10 @@ def start_site(path: Path, out: Path, hints: Hints | None = None) -> Started:
     for taken in (out / SITE_FILE, out / PLAN_FILE):
         if taken.exists():
             raise InputError(f"{taken} exists already, and is left as it is: give another folder as --out")
-    name = hints.name or backdrop.name_after(out)
     if path.suffix.lower() in backdrop.SUFFIXES:
-        return Started(load_site(backdrop.start_from_image(path, out, name, hints.timezone)))
+        return Started(load_site(start_blank(out, name=hints.name, timezone=hints.timezone, image=path)))
     draft = _read(path, hints)
-    keys = {"name": name, "timezone": hints.timezone or tzlocal.get_localzone_name() or "UTC"}
+    keys = first_keys(out, hints.name, hints.timezone)
     texts = {PLAN_FILE: plan_text(draft.features)} if draft.features else {}
     keys |= {"plan": PLAN_FILE} if draft.features else {}
     texts[SITE_FILE] = site_text(keys | draft.settings, [f"Started from {path.name}.", *draft.notes])

@@ -23,14 +23,14 @@ def setup(
     ] = None,
 ) -> None:
     """Serve a site on this machine, starting it from nothing if need be, to draw it in the browser."""
-    from crowdtwin.twin.editing.backdrop import name_after, start_site
+    from crowdtwin.twin.importing.blank import start_blank
     from crowdtwin.twin.service.service import Service
     from crowdtwin.twin.service.store.folder import default_state
     from crowdtwin.twin.site.reader import SITE_FILE, load_site
 
     with until_stopped():
         is_new = not (folder / SITE_FILE).exists()
-        site = load_site(start_site(folder, name_after(folder), timezone=timezone) if is_new else folder)
+        site = load_site(start_blank(folder, timezone=timezone) if is_new else folder)
         with Service(site, port=port, state=state or default_state()) as service:
             console.print(f"{site.name} is live at {service.url}")
             console.print(f"Set it up at {service.url.rstrip('/')}/setup")
