@@ -18,18 +18,19 @@ def timings(given: Inputs) -> Iterator[Timing]:
 def _of_site(given: Inputs, file: Path, recording: Path) -> Iterator[tuple[str, float]]:
     site = load_site(file)
     observations = list(read_recording(recording, site.timezone))
-    engine, waiting, memory = Engine(site), iter(observations), given.folder / "memory.npz"
+    engine, memory = Engine(site), given.folder / "memory.npz"
 
-    def take_next() -> None:
-        engine.submit(observation := next(waiting))
-        engine.advance(observation.time)
+    def take_all() -> None:
+        for observation in observations:
+            engine.submit(observation)
+            engine.advance(observation.time)
 
     def what_if() -> None:
         engine.what_if_job(WhatIf(evacuate=True)).run()
 
     yield "`load_site`", timed(partial(load_site, file), 3)
     yield "`read_recording`", timed(lambda: list(read_recording(recording, site.timezone)))
-    yield "`submit` and `advance`", timed(take_next, len(observations))
+    yield "`submit` and `advance`, a message", timed(take_all) / len(observations)
     yield "`snapshot`", timed(engine.snapshot, 9)
     yield "a forecast", timed(lambda: engine.forecast_job().run(), 3)
     yield "a what-if", timed(what_if, 3)

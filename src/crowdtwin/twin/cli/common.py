@@ -35,18 +35,25 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_
 
 
 @contextmanager
-def running() -> Iterator[None]:
-    """Say when kernels are being compiled, and end on bad input with its cause and no traceback."""
-    from crowdtwin.sim.backends import chosen
-    from crowdtwin.sim.jit import on_first_compile
-
+def refusing() -> Iterator[None]:
+    """End on bad input with its cause and no traceback."""
     try:
-        chosen()
-        with on_first_compile(lambda: console.print("Compiling the kernels. Later starts will skip this.")):
-            yield
+        yield
     except (InputError, OSError) as error:
         console.print(str(error), style="red")
         raise typer.Exit(1) from error
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """Like `refusing`, for a command that needs the simulator. Says when kernels are being compiled."""
+    from crowdtwin.sim.backends import chosen
+    from crowdtwin.sim.jit import on_first_compile
+
+    notice = "Compiling the kernels. Later starts will skip this."
+    with refusing(), on_first_compile(lambda: console.print(notice)):
+        chosen()
+        yield
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from crowdtwin.twin.cli.common import CaOption, TrustedNetworkOption, running
+from crowdtwin.twin.cli.common import CaOption, TrustedNetworkOption, refusing
 
 Doors = list[str] | None
 
@@ -40,7 +40,7 @@ def what_if(
         "horizons": horizons.split(",") if horizons else [],
     }
     link = LinkSettings(tls=TlsSettings(ca=ca) if ca else None, trusted_network=trusted_network)
-    with running():
+    with refusing():
         reply = post(url, "/api/what-if", request, site=site, link=link)
     if as_json:
         typer.echo(reply.decode())
