@@ -21,8 +21,7 @@ def reading(client):
 
 
 def link(client):
-    (health,) = client.get("/api/links").json()
-    return health
+    return next(one for one in client.get("/api/links").json() if one["name"].startswith("camera"))
 
 
 @pytest.mark.parametrize("wait_for_unknown", [False, pytest.param(True, marks=pytest.mark.soak)])

@@ -144,7 +144,7 @@ def test_selecting_a_real_alert_goes_there_and_plays_its_evidence(browser, enter
     button(region(page, "Alerts"), re.compile("Dispersal")).first.click()
     expect(banner(page)).to_contain_text("Evidence")
     slider(page).press("End")
-    assert pixel_of(page, 0, 0)[1] - pixel_of(page, 0, 1)[1] > 1.2 * whole
+    eventually(lambda: pixel_of(page, 0, 0)[1] - pixel_of(page, 0, 1)[1] > 1.2 * whole)
     expect(page.get_by_role("img", name="Forces: expected and observed")).to_be_visible()
     expect(page.get_by_role("img", name=re.compile(r"1\d\d people seen"))).to_be_visible()
     eventually(lambda: page.locator("canvas.forces").evaluate(INKED) > 500)

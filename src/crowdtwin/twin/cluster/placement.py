@@ -33,6 +33,7 @@ from crowdtwin.twin.site.site import Site
 
 _ROUND_EVERY = 0.5  # s
 _REPORT_PATIENCE = 10.0  # s, after which a worker counts as hung; a dead one is noticed at once
+_START_PATIENCE = 30.0  # s: the first call makes a worker import crowdtwin
 _STOP_PATIENCE = 30.0  # s
 _CALL_PATIENCE = 300.0  # s: a what-if, or a reload that compiles
 
@@ -108,9 +109,9 @@ class Placement:
         """Entered once every site runs. Raises InputError for one that every worker has refused."""
         try:
             while not all(site.status().ready for site in self.sites.values()):
-                time.sleep(self._round())
+                time.sleep(self._round(_START_PATIENCE))
                 self._check_refusals()
-            with self._threads.repeating("cluster", self._round):
+            with self._threads.repeating("cluster", lambda: self._round(_REPORT_PATIENCE)):
                 yield
         finally:
             with suppress(InputError):  # without their scheduler, the workers end by themselves
@@ -125,8 +126,8 @@ class Placement:
             ]
         )
 
-    def _round(self) -> float:
-        heard = self._reports()
+    def _round(self, patience: float) -> float:
+        heard = self._reports(patience)
         load = Counter({worker: len(reports) for worker, reports in heard.items()})
         for site in self.sites.values():
             if self._find(site, heard):
@@ -136,15 +137,15 @@ class Placement:
                 continue
             worker = min(heard, key=lambda one: (site.failures[one], load[one]))
             with suppress(WorkerLostError):
-                self._cluster.call(worker, tenants.start, site.tenancy, patience=_REPORT_PATIENCE).result()
+                self._cluster.call(worker, tenants.start, site.tenancy, patience=patience).result()
                 site.runs_on(worker, SiteStatus(name=site.tenancy.name))
                 load[worker] += 1
         return _ROUND_EVERY
 
-    def _reports(self) -> dict[str, dict[str, SiteStatus | str]]:
+    def _reports(self, patience: float) -> dict[str, dict[str, SiteStatus | str]]:
         keys = [site.tenancy.key for site in self.sites.values()]
         asked = {
-            worker: self._cluster.call(worker, tenants.reports, keys, patience=_REPORT_PATIENCE)
+            worker: self._cluster.call(worker, tenants.reports, keys, patience=patience)
             for worker in self._cluster.workers()
         }
         heard = {}
