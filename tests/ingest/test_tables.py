@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -186,3 +187,18 @@ def test_any_lines_leave_the_sound_rows_around_them(tmp_path_factory, lines):
     path = tmp_path_factory.mktemp("rows") / "levels.csv"
     path.write_text("\n".join(["time,zone,count", "0,first,1", *lines, "9,last,1"]), encoding="utf-8")
     assert {"first", "last"} <= set(read_recording(path, UTC).rows["zone"])
+
+
+@given(
+    separator=st.sampled_from(",;\t "),
+    rows=st.lists(
+        st.lists(st.sampled_from(["1", "2.5", "a", "", " 1", "x", "1 "]), min_size=3, max_size=5), max_size=4
+    ),
+)
+def test_the_quick_split_reads_what_the_careful_one_does(tmp_path_factory, separator, rows):
+    path = tmp_path_factory.mktemp("sheet") / "sensor.csv"
+    path.write_text("\n".join(map(separator.join, [["time", "id", "x", "y"], ["0", "a", "1", "1"], *rows])))
+    quick = read_recording(path, VIENNA)
+    with patch("crowdtwin.ingest.sheets._plain_block", return_value=None):
+        careful = read_recording(path, VIENNA)
+    assert (positions(quick), quick.rejections) == (positions(careful), careful.rejections)

@@ -165,9 +165,9 @@ def check_name(text: str) -> str:
 
 def _distinct_names(values: Sequence[Any]) -> list[str] | None:
     """The ids of a frame, if all are sound. Nothing comes twice there, so remembering would not help."""
-    if len(set(values)) < len(values) or set(map(type, values)) not in ({str}, {int}):
+    if len(set(values)) < len(values) or (kinds := set(map(type, values))) not in ({str}, {int}):
         return None
-    names = list(map(str, values))
+    names = list(values) if kinds == {str} else list(map(str, values))
     is_trim = all(names) and list(map(str.strip, names)) == names
     is_short = max(map(len, names)) <= LONGEST_NAME
     return names if is_trim and is_short and not _UNPRINTABLE.search("".join(names)) else None

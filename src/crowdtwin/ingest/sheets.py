@@ -1,12 +1,13 @@
 """Read a CSV file as people save it: any separator and letter case, title rows, gaps and bad rows."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cache, partial
+from itertools import repeat
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,14 +55,13 @@ def read_sheet(path: Path, *choices: Sequence[Column], timezone: tzinfo) -> Shee
         places = header.places_of(choices[header.choice])
         parts: dict[str, list[NDArray[Any]]] = {}
         rejections: list[Rejection] = []
-        for lines, rows, faults in _blocks(file, header):
-            columns = _columns(rows, len(header.names), faults)
+        for lines, columns, row_at, faults in _blocks(file, header):
             arrays, unreadable = cells.read({column: columns[place] for column, place in places.items()})
             faults = unreadable | faults
             rejections += [
                 _rejection(path.name, lines[row], faults[row])
                 for row in sorted(faults)
-                if not header.is_filler(rows[row])
+                if not header.is_filler(row_at(row))
             ]
             for name, array in without(arrays | {"": lines}, faults).items():
                 parts.setdefault(name, []).append(array)
@@ -95,6 +95,13 @@ class _Header:
     def is_filler(self, row: list[str]) -> bool:
         """Whether a row is empty, or the header again where two files were joined."""
         return not "".join(row).strip() or [column_name(cell.lstrip("\ufeff")) for cell in row] == self.names
+
+
+class _Block(NamedTuple):
+    lines: NDArray[np.int64]
+    columns: Sequence[Sequence[str]]
+    row_at: Callable[[int], list[str]]
+    faults: Faults  # of the rows that could not be split
 
 
 def _open(path: Path) -> TextIO:
@@ -138,24 +145,46 @@ def _why_no_header(tried: list[_Header], choices: Sequence[Sequence[Column]]) ->
     return f", line {closest.line}: the header has no column {closest.lacks[0]}{hint}. Give {wanted}"
 
 
-def _blocks(file: TextIO, header: _Header) -> Iterator[tuple[NDArray[np.int64], list[list[str]], Faults]]:
-    """Rows in blocks, with their line numbers and those that could not be split. The last block is empty."""
-    split = partial(csv.reader, delimiter=header.separator, skipinitialspace=True, strict=True)
+def _blocks(file: TextIO, header: _Header) -> Iterator[_Block]:
+    """The last one is empty."""
     first = header.line + 1
     while True:
         texts = file.readlines(_BLOCK)
-        try:
-            rows = list(split(texts))
-        except csv.Error:
-            rows = []
-        if len(rows) == len(texts):
-            yield first + np.arange(len(rows)), rows, {}
-        else:
-            starts, rows, faults = _split_with_care(texts, file, split)
-            yield first + np.array(starts), rows, faults
+        yield _plain_block(texts, first, header) or _any_block(texts, first, header, file)
         if not texts:
             return
         first += len(texts)
+
+
+def _plain_block(texts: list[str], first: int, header: _Header) -> _Block | None:
+    """Full rows without quotes or padding are split at one go, which is four times as fast."""
+    separator, width = header.separator, len(header.names)
+    text = separator + "".join(texts).removesuffix("\n").replace("\n", separator)
+    if '"' in text or f"{separator} " in text or len(text) > csv.field_size_limit():
+        return None
+    if set(map(str.count, texts, repeat(separator))) != {width - 1}:
+        return None
+    cells = text.split(separator)[1:]
+    columns = [cells[place::width] for place in range(width)]
+    return _Block(first + np.arange(len(texts)), columns, lambda row: [one[row] for one in columns], {})
+
+
+def _any_block(texts: list[str], first: int, header: _Header, file: TextIO) -> _Block:
+    split = partial(csv.reader, delimiter=header.separator, skipinitialspace=True, strict=True)
+    try:
+        rows = list(split(texts))
+    except csv.Error:
+        rows = []
+    starts: Sequence[int] = range(len(rows))
+    faults: Faults = {}
+    if len(rows) != len(texts):
+        starts, rows, faults = _split_with_care(texts, file, split)
+    return _Block(
+        first + np.array(starts, np.int64),
+        _columns(rows, len(header.names), faults),
+        rows.__getitem__,
+        faults,
+    )
 
 
 def _split_with_care(
