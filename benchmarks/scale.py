@@ -119,11 +119,14 @@ def messages_of(venue, booths, panics, rate):
 
 
 def send(sensor, messages):
-    """Returns the time that the film's 0 stands for. Delays count from when a frame was due."""
+    """Returns the time that the film's 0 stands for. Delays count from when a frame was due.
+
+    Tracks go at QoS 0, as the manual advises.
+    """
     start = time.time()
     for seconds, source, rest in messages:
         time.sleep(max(start + seconds - time.time(), 0))
-        sensor.send(f"{ROOT}/in/{source}", b'{"time":%f,' % (start + seconds) + rest)
+        sensor.send(f"{ROOT}/in/{source}", b'{"time":%f,' % (start + seconds) + rest, qos=0)
     return start
 
 

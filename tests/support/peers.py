@@ -202,8 +202,8 @@ class MqttClient:
         self._client.disconnect()
         self._client.loop_stop()
 
-    def send(self, topic, payload, *, retain=False):
-        return self._client.publish(topic, payload, 1, retain)
+    def send(self, topic, payload, *, retain=False, qos=1):
+        return self._client.publish(topic, payload, qos, retain)
 
     def publish(self, topic, payload, *, retain=False):
         """Send, and wait until the broker has it."""

@@ -68,6 +68,11 @@ def routine(function: Function) -> Function:
     return _cached(function, {"error_model": "numpy"})
 
 
+def brief(function: Function) -> Function:
+    """Like `routine`, for what runs on each frame. It keeps the GIL, as getting it back takes longer."""
+    return _cached(function, {"error_model": "numpy", "nogil": False})
+
+
 def _on_stack(_: Any, length: Any, kind: Any) -> Any:
     if not isinstance(length, numba.types.IntegerLiteral):
         return None
@@ -139,7 +144,7 @@ def cached_by(*modules: str) -> Iterator[None]:
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     with cached_by(function.__module__):
-        return cast("Function", numba.njit(cache=True, nogil=True, **options)(function))
+        return cast("Function", numba.njit(cache=True, **{"nogil": True} | options)(function))
 
 
 @cache

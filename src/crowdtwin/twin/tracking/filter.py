@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.sim.jit import Records, routine
+from crowdtwin.sim.jit import Records, brief
 from crowdtwin.twin.tracking.names import UNKNOWN_ID
 
 TRACK = np.dtype(
@@ -52,7 +52,7 @@ def new_tracks(places: Numbers, time: int, received: int, noise: float) -> Recor
     return tracks
 
 
-@routine
+@brief
 def correct(
     tracks: Records,
     rows: NDArray[np.intp],

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.ingest.observations import Names
-from crowdtwin.sim.jit import routine
+from crowdtwin.sim.jit import brief, routine
 
 Codes = NDArray[np.uint64]
 
@@ -38,7 +38,7 @@ def _stirred(bits: np.uint64) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@routine
+@brief
 def _codes(feed: int, letters: NDArray[np.uint32]) -> Codes:
     codes = np.full(len(letters), _stirred(np.uint64(feed + 1)))
     for row in range(len(letters)):
@@ -65,7 +65,7 @@ def _table(codes: Codes) -> NDArray[np.int32]:
     return table
 
 
-@routine
+@brief
 def _find(table: NDArray[np.int32], codes: Codes, wanted: Codes) -> NDArray[np.intp]:
     rows = np.empty(len(wanted), np.intp)
     for index in range(len(wanted)):

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.detectors.sampling.strips import strip_ranks, strip_runs
 from crowdtwin.ingest.observations import Numbers
-from crowdtwin.sim.jit import routine
+from crowdtwin.sim.jit import brief
 
 Rows = NDArray[np.intp]
 
@@ -57,7 +57,7 @@ def best_of_both(first: Rows, second: Rows, chances: Numbers) -> NDArray[np.bool
     return np.asarray(best.all(axis=0))
 
 
-@routine
+@brief
 def _close_pairs(
     places: Numbers, groups: NDArray[np.int64], runs: NDArray[np.int32], reach: float
 ) -> tuple[Rows, Numbers]:

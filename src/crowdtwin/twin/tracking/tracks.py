@@ -9,7 +9,7 @@ from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.observations import Names, Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.crowd import WALKING, Crowd
-from crowdtwin.sim.jit import Records, routine
+from crowdtwin.sim.jit import Records, brief, routine
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.tracking.feeds import Feed
 from crowdtwin.twin.tracking.filter import TRACK
@@ -118,7 +118,7 @@ class Tracks:
         self._principal = None
 
 
-@routine
+@brief
 def _places(tracks: Records, rows: Rows, time: int, is_twins_clock: bool) -> Numbers:
     places = np.empty((len(rows), 2))
     for index, row in enumerate(rows):
@@ -129,7 +129,7 @@ def _places(tracks: Records, rows: Rows, time: int, is_twins_clock: bool) -> Num
     return places
 
 
-@routine
+@brief
 def _unmatched(
     tracks: Records, own: Rows, rows: Rows, measured: Numbers, time: int, patience: int, reach: float
 ) -> tuple[Rows, Rows]:

@@ -1,5 +1,6 @@
 """The thread that owns the engine, and what other threads may ask of it."""
 
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import TypeVar
@@ -11,7 +12,7 @@ from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.running.clock import Clock
 from crowdtwin.twin.service.running.inbox import Batch, BusyError, Inbox
-from crowdtwin.twin.service.running.load import Governor
+from crowdtwin.twin.service.running.load import Governor, is_frame
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 
@@ -19,6 +20,7 @@ Answer = TypeVar("Answer")
 
 _BUSY_SNAPSHOTS = SECOND // 10  # between snapshots while the twin changes
 _IDLE_SNAPSHOTS = SECOND
+_GATHERING = SECOND // 50  # from one batch of frames to the next: many cameras then share a wake-up
 _LONGEST_BATCH = 60.0  # s, after which the engine counts as stuck
 
 
@@ -63,8 +65,11 @@ class Driver:
             while not batch.is_last:
                 wake = min(engine.next_due, self._snapshot_due)
                 batch = self.inbox.take(max(wake - self.clock(), 0) / SECOND)
+                gathered = self.clock() + _GATHERING
                 with workers.busy(_LONGEST_BATCH):
                     self._work(engine, batch)
+                if any(map(is_frame, batch.items)):
+                    time.sleep(max(gathered - self.clock(), 0) / SECOND)
         finally:
             self.inbox.close()
             for _, answer in batch.questions + self.inbox.take(0).questions:
