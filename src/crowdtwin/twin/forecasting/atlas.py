@@ -34,9 +34,16 @@ class Atlas(NamedTuple):
     columns: int
 
 
+def searchable(area: float) -> int:
+    """The most samples that searches reach on a floor of so many m²."""
+    return math.ceil(area / _CELL**2) * _SEARCHED
+
+
 def chart(samples: Records, plane: Plane) -> Atlas:
-    """Index samples that are in order. A trail's last has `onward` LEAVES, or UNKNOWN if unfinished."""
-    samples = samples.copy()
+    """Link and index samples that are in order, in place.
+
+    A trail's last has `onward` LEAVES, or UNKNOWN if unfinished.
+    """
     columns, rows = int(plane.width / _CELL) + 1, int(plane.height / _CELL) + 1
     listed, cell_ends = _list_by_cell(samples, _link(samples), columns, rows)
     traits = np.stack([samples[name][listed] for name in TRAITS])

@@ -24,6 +24,7 @@ from crowdtwin.twin.service.running import chores
 from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.running.keeper import Keeper
+from crowdtwin.twin.service.running.tuning import give_back_memory
 from crowdtwin.twin.service.running.warmup import warm_up
 from crowdtwin.twin.service.status import SiteStatus, status_of
 from crowdtwin.twin.service.store.store import Store
@@ -113,6 +114,7 @@ class LiveSite:
         for output in self._outputs:
             parts.enter_context(output.running())
         parts.enter_context(self._keeper.driving(engine, workers))
+        parts.enter_context(workers.repeating("trimming", give_back_memory))
         parts.enter_context(workers.repeating("schedule", schedule.step))
         parts.enter_context(workers.repeating("forecast", chores.Forecasts(driver, self._threads).step))
         for connection in self._inputs:

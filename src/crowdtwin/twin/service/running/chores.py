@@ -8,7 +8,7 @@ from crowdtwin.twin.service.running.driver import Driver
 _FORECAST_EVERY = 1.0  # s, while input comes
 _IDLE_FORECAST_EVERY = 10.0  # s
 _THINNED_FORECAST_EVERY = 30.0  # s, while the engine is behind its input
-_REST_PER_WORK = 4  # forecasts take a fifth of the time at most
+_REST_PER_WORK = 7  # forecasts take an eighth of the time at most
 
 
 class Forecasts:

@@ -1,15 +1,28 @@
-"""Keep the interpreter from holding up the engine's thread."""
+"""Keep the interpreter from holding up the engine's thread, and from hoarding memory."""
 
+import ctypes
 import gc
+import platform
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SWITCH_INTERVAL = 0.0002  # s
+_TRIM_EVERY = 10.0  # s
 
 _lock = threading.Lock()
 _intervals_before: list[float] = []  # one for each holder; they may leave in any order
+
+
+def give_back_memory() -> float:
+    """glibc keeps the holes that arrays of changing size leave in its heap, until it is asked.
+
+    Returns the seconds to rest.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+    return _TRIM_EVERY
 
 
 @contextmanager
