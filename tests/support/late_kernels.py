@@ -16,8 +16,6 @@ from crowdtwin.twin.service.running.warmup import warm_up
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import HeadCount, Mode, SetDoor, SetMode
 
-PEOPLE = 100
-
 
 def loaded():
     kernels = (thing for thing in gc.get_objects() if type(thing).__mro__.count(Dispatcher))
@@ -32,11 +30,11 @@ def run(engine, walkers, seconds):
         for observation in decode_message(message, source="camera", received=now, timezone=None).observations:
             engine.submit(observation)
         engine.advance(now)
-    engine.submit(engine.forecast_job().run())
+    engine.submit(engine.forecast_job(glimpses=True).run())
 
 
-def eventful_minutes(site):
-    engine, walkers = Engine(site), Walkers(PEOPLE)
+def eventful_minutes(site, people):
+    engine, walkers = Engine(site), Walkers(people)
     run(engine, walkers, 25)
     walkers.flee(walkers.length / 2, walkers.width / 2, radius=5)
     run(engine, walkers, 5)
@@ -59,5 +57,5 @@ if __name__ == "__main__":
     warm_up(site, 0)
     before = loaded()
     assert before
-    eventful_minutes(site)
+    eventful_minutes(site, int(sys.argv[2]))
     print(*sorted(loaded() - before), sep="\n")

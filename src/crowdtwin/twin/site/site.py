@@ -6,6 +6,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Coverage, Door, Plan, Zone
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
@@ -24,6 +25,7 @@ class Site:
     drawing: Plan | None = None
     folder: Path = Path()  # paths in the settings are relative to it
     file: Path | None = None  # the site file, from which a service can reload it
+    layout: Layout | None = None  # of this very plan, to spare working it out again
 
     @property
     def name(self) -> str:
@@ -86,7 +88,11 @@ class Site:
     @cached_property
     def space(self) -> Space | None:
         """The compiled plan; None on a site with counters alone."""
-        return None if self.plan is None else Space(self.plan, self.settings, self.zone_ids, self.folder)
+        return (
+            None
+            if self.plan is None
+            else Space(self.plan, self.settings, self.zone_ids, self.folder, self.layout)
+        )
 
     def require_space(self) -> Space:
         """Raises InputError on a site with counters alone."""

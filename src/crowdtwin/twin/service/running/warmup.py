@@ -38,7 +38,7 @@ def _fill_cache(site: Site) -> None:
 
 
 def _rehearse(site: Site, now: int) -> None:
-    engine = Engine(site)
+    engine = Engine(_in_low_detail(site))
     zones = np.array(site.zone_ids, str)
     engine.submit(
         ZoneLevels(source="levels", time=now, received=now, zones=zones, counts=np.ones(len(zones)))
@@ -52,6 +52,12 @@ def _rehearse(site: Site, now: int) -> None:
         engine.advance(engine.now + SECOND)
         engine.submit(engine.forecast_job([_HORIZON]).run())
     engine.snapshot()
+
+
+def _in_low_detail(site: Site) -> Site:
+    """It needs every kernel that full detail does, and those of a large crowd too."""
+    settings = replace(site.settings, forecast=replace(site.settings.forecast, detail="low"))
+    return replace(site, settings=settings, layout=site.space.layout if site.space else None)
 
 
 def _walkers(site: Site, start: int) -> list[TrackFrame]:
