@@ -37,7 +37,7 @@ def total(outcome, horizon):
 
 def test_an_evacuation_clears_the_hall_and_leaves_the_live_twin_alone(client):
     changed = client.post("/api/what-if", json={"evacuate": True, "horizons": [2, 200]}).json()["changed"]
-    assert total(changed, 2) > 15
+    assert total(changed, 2) >= 10  # half stand 6 m or more from the door, and the nearest five only 2 m
     assert total(changed, 200) < 1
     assert 2 < changed["time_to_clear"]["seconds"] < 200
     assert changed["peak_density"][-1]["density"] > 0

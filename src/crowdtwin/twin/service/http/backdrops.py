@@ -9,8 +9,8 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.editing.backdrop import Picture, read_picture
 from crowdtwin.twin.site.site import Site
 
-_BYTES = {"schema": {"type": "string", "format": "binary"}}
-PICTURE: dict[int | str, dict[str, object]] = {200: {"content": {"image/png": _BYTES, "image/jpeg": _BYTES}}}
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+PICTURE: dict[int | str, dict[str, object]] = {200: {"content": {"image/png": BINARY, "image/jpeg": BINARY}}}
 
 
 @dataclass(frozen=True)

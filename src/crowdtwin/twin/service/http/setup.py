@@ -16,7 +16,7 @@ from crowdtwin.twin.editing.editor import Editor, Opened
 from crowdtwin.twin.editing.fitting import Fit, fit_points
 from crowdtwin.twin.editing.folder import NotSavedError, is_packaged
 from crowdtwin.twin.editing.hearing import Heard, Hearing
-from crowdtwin.twin.service.http.backdrops import PICTURE, picture_reply
+from crowdtwin.twin.service.http.backdrops import BINARY, PICTURE, picture_reply
 from crowdtwin.twin.service.inputs.cameras import LiveCamera
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.mqtt.topics import Topics
@@ -25,7 +25,7 @@ from crowdtwin.twin.site.reader import SITE_FILE
 from crowdtwin.twin.site.site import Site
 
 _PREFIX = "/api/setup"
-_UPLOAD = {"required": True, "content": {"image/*": {"schema": {"type": "string", "format": "binary"}}}}
+_UPLOAD = {"required": True, "content": {"image/*": BINARY}}
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,9 @@ def _files(site: Site, reload: Callable[[], None]) -> APIRouter:
         with editing() as files:
             return Checked(files.check(draft))
 
-    @routes.post("/archive", response_class=Response, responses={200: {"content": {"application/zip": {}}}})
+    @routes.post(
+        "/archive", response_class=Response, responses={200: {"content": {"application/zip": BINARY}}}
+    )
     def download_draft(draft: Draft) -> Response:
         """The files that a save would write."""
         with editing() as files:
