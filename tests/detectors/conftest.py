@@ -17,4 +17,4 @@ def habits(scene):
     """The memory of a twin that has watched ten minutes of people crossing the hall."""
     detector = Residual(scene, {})
     assert not watch(detector, walkers(seconds=600, rate=1.25, arrivals=2.5, seed=99)).alerts
-    return detector.remember()
+    return detector.state_dict()

@@ -38,7 +38,7 @@ def test_a_field_on_the_floor_is_the_sum_over_the_samples_within_reach(seed, rad
 def test_what_is_usual_is_recalled_on_a_plan_whose_floor_has_shrunk():
     usual, places = Usual(PLANE, WHOLE, {}), np.array([100.5 + 100.5j, 300.5 + 30.5j])
     usual["presence"][WHOLE.cells(places)] = 5, 7
-    recalled = Usual(PLANE, BESIDE_STREET, usual.remember())["presence"]
+    recalled = Usual(PLANE, BESIDE_STREET, usual.state_dict())["presence"]
     assert recalled[BESIDE_STREET.cells(places[:1])] == recalled.sum() == 5
 
 

@@ -36,7 +36,7 @@ def test_a_young_twin_says_so_and_does_not_judge_who_stops(scene, habits):
 def test_an_incident_is_not_learned(scene, habits):
     detector = Residual(scene, habits)
     assert watch(detector, stalling(seconds=130)).alerts
-    before, after = habits, detector.remember()
+    before, after = habits, detector.state_dict()
     assert after["place.presence"].sum() > 1.03 * before["place.presence"].sum()
     assert after["place.standing"].sum() - before["place.standing"].sum() < 5  # the stall holds over 200
 
@@ -47,7 +47,7 @@ def test_a_place_where_people_always_stop_is_learned(scene):
     for start in range(0, 400, 50):
         rows = lay_over(rows, replace(STALL, start=start), np.random.default_rng(start))
     assert not watch(detector, rows).alerts
-    assert watch(Residual(scene, detector.remember()), stalling(replace(STALL, centre=5 + 5j), 45)).alerts
+    assert watch(Residual(scene, detector.state_dict()), stalling(replace(STALL, centre=5 + 5j), 45)).alerts
 
 
 def test_a_gathering_is_found_among_people_who_always_wait(scene):
@@ -67,7 +67,7 @@ def test_what_keeps_happening_at_one_place_becomes_usual_there_alone(scene, habi
     for _ in range(7):
         detector = Residual(scene, memory)
         found.append(len(watch(detector, rows).alerts))
-        memory = detector.remember()
+        memory = detector.state_dict()
     assert found[:3] == [1, 1, 1]
     assert found[-1] == 0
     assert watch(Residual(scene, memory), stalling(replace(STALL, centre=26 + 10j, duration=25), 45)).alerts
@@ -79,17 +79,17 @@ def test_memory_survives_a_file_and_a_redrawn_plan(habits, tmp_path):
     larger = scene_of(
         load_site(write_site(tmp_path / "a", [*hall(), feature("floor", box(-17.3, -9.6, 1, 5))]))
     )
-    assert learned(Residual(larger, stored).remember(), "presence") == learned(habits, "presence")
+    assert learned(Residual(larger, stored).state_dict(), "presence") == learned(habits, "presence")
     assert watch(Residual(larger, stored), stalling(seconds=45)).alerts
 
     smaller = scene_of(load_site(write_site(tmp_path / "b", hall(length=10))))
-    kept = learned(Residual(smaller, stored).remember(), "presence")
+    kept = learned(Residual(smaller, stored).state_dict(), "presence")
     assert 0 < len(kept) < len(habits["x"])
     assert kept.items() <= learned(habits, "presence").items()
 
 
 def test_memory_in_an_unknown_format_is_learned_afresh(scene, habits):
-    assert Residual(scene, {**habits, "format": np.array(99)}).remember()["age"] == 0
+    assert Residual(scene, {**habits, "format": np.array(99)}).state_dict()["age"] == 0
 
 
 @pytest.mark.parametrize("people", [100, 10_000])

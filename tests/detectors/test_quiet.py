@@ -103,7 +103,7 @@ def test_a_site_without_a_plan_has_nothing_to_report_and_keeps_its_memory(scene,
     for kind in (Residual, Crush):
         assessment = kind(replace(scene, simulator=None), {}).assess(evidence)
         assert (assessment.score, assessment.findings, assessment.learning) == (0, (), False)
-    assert Residual(replace(scene, simulator=None), habits).remember() == habits
+    assert Residual(replace(scene, simulator=None), habits).state_dict() == habits
 
 
 @settings(max_examples=25)

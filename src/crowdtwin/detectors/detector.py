@@ -1,19 +1,16 @@
 """What a detector is."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment
 from crowdtwin.detectors.settings import DetectorSettings
 from crowdtwin.sim.simulator import Simulator
-
-Arrays = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,14 +31,14 @@ class Detector:
         False  # it is also woken by each forecast, with `zones` as its only evidence
     )
 
-    def __init__(self, scene: Scene, memory: Arrays) -> None:
-        """`memory` is empty, or what `remember` gave, perhaps for an earlier drawing of the site."""
+    def __init__(self, scene: Scene, memory: StateDict) -> None:
+        """`memory` is empty, or what `state_dict` gave, perhaps for an earlier drawing of the site."""
         self.scene = scene
 
     def assess(self, evidence: Evidence) -> Assessment:
         """Called whenever the twin's state has changed, so at uneven intervals."""
         raise NotImplementedError
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         """Copies of what it has learned, keyed by ids and plan coordinates."""
         return {}

@@ -52,14 +52,14 @@ def test_flows_follow_the_day(shop):
 
 
 def test_forecasting_changes_nothing(shop):
-    before = shop.layer.remember()
+    before = shop.layer.state_dict()
     shop.outlook(60, DAY)
     shop.outlook(60, DAY, schedule=(entry(shop.now, shop.now + DAY, kind="holiday"),))
-    np.testing.assert_equal(shop.layer.remember(), before)
+    np.testing.assert_equal(shop.layer.state_dict(), before)
 
 
 def test_a_holiday_is_a_sunday(shop, tmp_path):
-    later = Building(tmp_path, memory=shop.layer.remember(), **TWO_DOORS)
+    later = Building(tmp_path, memory=shop.layer.state_dict(), **TWO_DOORS)
     tuesday = MONDAY + 15 * DAY
     later.count(tuesday + 6 * HOUR, 0, 0)
     holiday = entry(tuesday, tuesday + DAY, kind="holiday")

@@ -130,7 +130,7 @@ def test_head_counts_teach_the_bias(tmp_path):
 
 
 def saved(building, folder):
-    Memory({"zones": building.layer.remember()}).save(folder / "memory.npz")
+    Memory({"zones": building.layer.state_dict()}).save(folder / "memory.npz")
     return Memory.load(folder / "memory.npz").section("zones")
 
 

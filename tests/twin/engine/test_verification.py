@@ -59,7 +59,7 @@ def test_bands_that_are_too_narrow_or_too_wide_come_to_hold_four_in_five(half_wi
 def test_the_layer_that_has_been_right_gets_the_weight_and_keeps_it_in_memory():
     verification, made = verified([50] * 31, [50] * 30, [70] * 30, 1)
     assert (made[0].occupancy.value.item(), made[-1].occupancy.value.item()) == (70, 50)
-    restored = Verification(("annex", "hall"), verification.remember())
+    restored = Verification(("annex", "hall"), verification.state_dict())
     assert restored.corrections((1.0,)).ensemble_weight.tolist() == [[1, 0]]
     assert [row.zone for row in restored.skill(0).rows(TimeForm())] == ["hall"]
 

@@ -112,7 +112,7 @@ def test_the_size_and_timing_of_a_train_are_learned_and_remembered(arrivals, pla
         return 1 + 20 * (now // MINUTE in (5, 12, 17, 25) and now % MINUTE >= 40 * SECOND)
 
     watch(arrivals, 0, 30 * MINUTE, people, trains(5, 12, 17, 25))
-    for twin in (arrivals, Arrivals(places, BERLIN, arrivals.remember())):
+    for twin in (arrivals, Arrivals(places, BERLIN, arrivals.state_dict())):
         coming = [
             expected(twin, 30 * MINUTE, seconds, trains(32)) - seconds / 4 for seconds in (120, 148, 240)
         ]

@@ -17,7 +17,7 @@ TURNING = procession((1, 15), (15, 15), (15, 29), until=300)
 def memory(tmp_path_factory):
     folder, loner = tmp_path_factory.mktemp("yard"), walk(5, (29, 2), (2, 2))
     watched = Watched(folder, YARD, [*TURNING, loner]).until(200)
-    Memory({"habits": watched.forecaster.remember()}).save(folder / "memory.npz")
+    Memory({"habits": watched.forecaster.state_dict()}).save(folder / "memory.npz")
     return Memory.load(folder / "memory.npz").section("habits")
 
 
@@ -36,13 +36,13 @@ def test_a_changed_plan_starts_with_the_routes_and_arrivals_of_the_old(tmp_path,
 
 
 def test_a_restart_loses_nothing_more(tmp_path, memory):
-    again = Watched(tmp_path, YARD, [], memory).forecaster.remember()
+    again = Watched(tmp_path, YARD, [], memory).forecaster.state_dict()
     assert np.sort(again["trails.y"]) == pytest.approx(np.sort(memory["trails.y"]), abs=1e-3)
 
 
 def test_trails_through_what_is_now_a_wall_are_forgotten(tmp_path, memory):
     built = [*YARD, feature("obstacle", box(12, 20, 18, 26))]
-    kept = Watched(tmp_path, built, [], memory).forecaster.remember()
+    kept = Watched(tmp_path, built, [], memory).forecaster.state_dict()
     assert len(kept["trails.x"]) > 100
     assert not ((abs(kept["trails.x"] - 15) < 2) & (abs(kept["trails.y"] - 23) < 2)).any()
 

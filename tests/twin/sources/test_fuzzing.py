@@ -88,7 +88,7 @@ def test_mutated_payloads_get_through_to_the_engine_or_are_refused(tmp_path, rou
         for observation in board.restate(now):
             engine.submit(observation)
         engine.advance(now)
-    board.recall(board.remember())
+    board.load_state(board.state_dict())
     assert discovery.site_lines()
     assert min(taken, refused) > rounds
 

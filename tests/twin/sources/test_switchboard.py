@@ -56,10 +56,10 @@ class Rig:
 
     def restart(self):
         memory, self.board = (
-            self.board.remember(),
+            self.board.state_dict(),
             Switchboard(self.site.settings.sources, self.site.timezone),
         )
-        self.board.recall(memory)
+        self.board.load_state(memory)
         self.engine = Engine(self.site, self.engine.memory())
 
     def count(self, zone="hall"):

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays, Detector, Scene
+from crowdtwin.base.state import StateDict
+from crowdtwin.detectors.detector import Detector, Scene
 from crowdtwin.detectors.evidence import Evidence, ZoneState
 from crowdtwin.detectors.findings import Assessment, Comparison, Finding, Kind, Severity
 
@@ -17,7 +18,7 @@ class Capacity(Detector):
     name = "capacity"
     reads_forecasts = True
 
-    def __init__(self, scene: Scene, memory: Arrays) -> None:
+    def __init__(self, scene: Scene, memory: StateDict) -> None:
         super().__init__(scene, memory)
         self._open: dict[int, tuple[Finding, int]] = {}  # by zone, with when it last had a cause
 

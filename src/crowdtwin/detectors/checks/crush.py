@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays, Detector, Scene
+from crowdtwin.base.state import StateDict
+from crowdtwin.detectors.detector import Detector, Scene
 from crowdtwin.detectors.evidence import Evidence, Numbers, Tracked
 from crowdtwin.detectors.findings import Assessment, Comparison, Kind, Severity
 from crowdtwin.detectors.sampling.packing import Packing, packing
@@ -26,7 +27,7 @@ _REACH = 8.0  # m
 class Crush(Detector):
     name = "crush"
 
-    def __init__(self, scene: Scene, memory: Arrays) -> None:
+    def __init__(self, scene: Scene, memory: StateDict) -> None:
         super().__init__(scene, memory)
         self._incidents = Incidents(self.name)
         self._looked_at, self._score = -math.inf, 0.0

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays, Detector, Scene
+from crowdtwin.base.state import StateDict
+from crowdtwin.detectors.detector import Detector, Scene
 from crowdtwin.detectors.evidence import Evidence, Numbers
 from crowdtwin.detectors.findings import Assessment, Comparison, Finding, Kind, Severity
 from crowdtwin.detectors.particles import Particles
@@ -29,7 +30,7 @@ _ROUND = 10.0  # s of which the highest score is one peak
 class Flow(Detector):
     name = "flow"
 
-    def __init__(self, scene: Scene, memory: Arrays) -> None:
+    def __init__(self, scene: Scene, memory: StateDict) -> None:
         super().__init__(scene, memory)
         self._memory, self._evacuated_at = memory, -math.inf
         self._watches: dict[str, _Watch] = {}
@@ -48,7 +49,7 @@ class Flow(Detector):
             learning=any(view.learning for view in views),
         )
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         return {**self._memory, **{f"tail.{name}": one.tail.record() for name, one in self._watches.items()}}
 
     def _watch(self, camera: str) -> "_Watch":

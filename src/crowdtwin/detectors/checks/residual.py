@@ -2,7 +2,8 @@
 
 import math
 
-from crowdtwin.detectors.detector import Arrays, Detector, Scene
+from crowdtwin.base.state import StateDict
+from crowdtwin.detectors.detector import Detector, Scene
 from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment
 from crowdtwin.detectors.sampling.tracks import TrackSampler
@@ -17,7 +18,7 @@ _AFTER_CHANGE = 180.0  # s for which habits mislead once a door has changed or t
 class Residual(Detector):
     name = "residual"
 
-    def __init__(self, scene: Scene, memory: Arrays) -> None:
+    def __init__(self, scene: Scene, memory: StateDict) -> None:
         super().__init__(scene, memory)
         self._memory, self._evacuated_at = memory, -math.inf
         self._parts: tuple[TrackSampler, Scanner] | None = None
@@ -43,5 +44,5 @@ class Residual(Detector):
             scanner.scan(now, samples, habits_hold=now - changed_at > _AFTER_CHANGE)
         return scanner.assessment(now)
 
-    def remember(self) -> Arrays:
-        return self._parts[1].remember() if self._parts else self._memory
+    def state_dict(self) -> StateDict:
+        return self._parts[1].state_dict() if self._parts else self._memory

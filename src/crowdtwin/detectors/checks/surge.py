@@ -5,8 +5,9 @@ from statistics import NormalDist
 
 import numpy as np
 
+from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.counts import Excess
-from crowdtwin.detectors.detector import Arrays, Detector, Scene
+from crowdtwin.detectors.detector import Detector, Scene
 from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment, Comparison, Finding, Kind, Severity
 
@@ -34,7 +35,7 @@ class Surge(Detector):
 
     name = "surge"
 
-    def __init__(self, scene: Scene, memory: Arrays) -> None:
+    def __init__(self, scene: Scene, memory: StateDict) -> None:
         super().__init__(scene, memory)
         self._budget = _SHARE * scene.settings.false_alerts_per_day
         self._peaks: list[tuple[int, float]] = []  # of past episodes, with their times
@@ -65,7 +66,7 @@ class Surge(Detector):
         score = max((excess.deviations / threshold for excess in highest.values()), default=0.0)
         return Assessment(max(score, 1.0) if findings else score, findings)
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         return {
             "times": np.array([time for time, _ in self._peaks], np.int64),
             "peaks": np.array([peak for _, peak in self._peaks]),

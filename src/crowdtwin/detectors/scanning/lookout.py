@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import Numbers
 from crowdtwin.detectors.findings import Comparison, SiteFields
 from crowdtwin.detectors.scanning.grid import Mask
@@ -33,7 +33,7 @@ class Round:
 class Lookout:
     """One signature with its thresholds: the site's, and a higher one where its incidents are a habit."""
 
-    def __init__(self, signature: Signature, usual: Usual, memory: Arrays, budget: float) -> None:
+    def __init__(self, signature: Signature, usual: Usual, memory: StateDict, budget: float) -> None:
         self._signature, self._grid = signature, signature.grid
         self._repeats, self._allowance = (
             usual[f"{signature.name} {part}"] for part in ("repeats", "allowance")

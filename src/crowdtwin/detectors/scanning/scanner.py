@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.findings import Assessment, SiteFields
 from crowdtwin.detectors.sampling.samples import Samples
 from crowdtwin.detectors.scanning.grid import Grid, Mask
@@ -31,7 +31,7 @@ class Scanner:
     """Times are seconds."""
 
     def __init__(
-        self, name: str, plane: Plane, grid: Grid, memory: Arrays, *, relaxation: float, budget: float
+        self, name: str, plane: Plane, grid: Grid, memory: StateDict, *, relaxation: float, budget: float
     ) -> None:
         """`budget` is in false alerts a day."""
         memory = memory if memory.get("format") == _MEMORY_FORMAT else {}
@@ -74,13 +74,13 @@ class Scanner:
         score = max(self._score * current, float(bool(findings)))
         return Assessment(score, findings, fields=self._fields, learning=self._age < _YOUTH[1])
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         tails = {f"tail.{name}": lookout.tail.record() for name, lookout in self._lookouts.items()}
         return {
             "format": np.array(_MEMORY_FORMAT),
             "age": np.array(self._age),
             **tails,
-            **self._usual.remember(),
+            **self._usual.state_dict(),
         }
 
     def _follow(self, now: float, peaks: list[Peak]) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import Numbers
 from crowdtwin.detectors.scanning.grid import NOWHERE, Grid, Mask
 from crowdtwin.sim.plane import Plane
@@ -17,14 +17,14 @@ _PREFIX = "place."
 class Usual:
     """Named fields. What is noted waits for a whole round, since an incident begins before it is found."""
 
-    def __init__(self, plane: Plane, grid: Grid, memory: Arrays) -> None:
+    def __init__(self, plane: Plane, grid: Grid, memory: StateDict) -> None:
         self._plane, self._grid = plane, grid
         self._blank = partial(np.zeros, self._grid.size)
         self._sums: defaultdict[str, Numbers] = defaultdict(self._blank)
         self._noted: defaultdict[str, Numbers] = defaultdict(self._blank)
         self._waiting: dict[str, Numbers] = {}
         if "x" in memory:
-            self._recall(memory)
+            self._load_state(memory)
 
     def __getitem__(self, name: str) -> Numbers:
         return self._sums[name]
@@ -41,14 +41,14 @@ class Usual:
         self._waiting = {name: amounts * ordinary for name, amounts in self._noted.items()}
         self._noted.clear()
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         cells = np.flatnonzero(sum(self._sums.values(), self._blank()))
         centres = self._grid.centres(cells)
         x, y, storey = self._plane.to_plan(centres.real, centres.imag)
         sums = {_PREFIX + name: field[cells] for name, field in self._sums.items()}
         return {"x": x, "y": y, "storey": storey, "storeys": np.array(self._plane.storeys), **sums}
 
-    def _recall(self, memory: Arrays) -> None:
+    def _load_state(self, memory: StateDict) -> None:
         """Places that the plan no longer has are dropped."""
         plane = self._plane
         indices = [plane.storeys.index(name) if name in plane.storeys else -1 for name in memory["storeys"]]

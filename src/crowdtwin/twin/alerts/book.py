@@ -5,14 +5,14 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.records import packed, unpacked
+from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.findings import Finding, Kind, Severity
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.twin.alerts.actions import Acknowledge, AlertAction, MarkFalse, Mute, RaiseTestAlert
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState, Note
 from crowdtwin.twin.alerts.wording import first_event, zones_of
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.memory import packed, unpacked
 
 _REPEAT = MINUTE  # for a critical alert that nobody has acknowledged
 _QUIET = 10 * SECOND  # between two updates that change neither kind nor severity
@@ -41,7 +41,7 @@ class _Pages:
 
 
 class AlertBook:
-    def __init__(self, site: Site, memory: Arrays) -> None:
+    def __init__(self, site: Site, memory: StateDict) -> None:
         self._site = site
         self._pages = unpacked(memory["book"], _Pages) if "book" in memory else _Pages()
         self._places: dict[str, tuple[float, float]] = {}
@@ -111,7 +111,7 @@ class AlertBook:
                 return [self._test(now, action)]
         raise TypeError(action)
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         return {"book": packed(self._pages)}
 
     def _follow(self, now: int, finding: Finding) -> Iterator[AlertEvent]:

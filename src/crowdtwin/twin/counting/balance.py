@@ -1,17 +1,17 @@
 """The people in each region, from door counts and head counts."""
 
 from collections import deque
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict, Stored, matching
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import HOUR, NEVER
 from crowdtwin.twin.counting.bias import Bias
 from crowdtwin.twin.counting.graph import Graph
 from crowdtwin.twin.counting.sensors import Passing
-from crowdtwin.twin.counting.stored import Stored, matching
 
 _PASSINGS_KEPT = 4096  # to bring a late head count up to date
 _LESSON = 50.0  # crossings between two levels that are worth learning from
@@ -20,13 +20,21 @@ _LESSON = 50.0  # crossings between two levels that are worth learning from
 class Balance(Stored):
     """A Kalman filter over the regions. A door moves people between two, and a head count fixes a sum."""
 
-    ROWS = (
-        "people", "written_off", "overdrawn", "overdrawn_at", "fixed_at", "crossed_at", "entries",
-        "opening", "opening_variance", "gain_doubt",
-    )  # fmt: skip
-    SQUARES = ("covariance",)
+    ROWS: ClassVar = {
+        "people": "people",
+        "written_off": "written_off",
+        "overdrawn": "overdrawn",
+        "overdrawn_at": "overdrawn_at",
+        "fixed_at": "fixed_at",
+        "crossed_at": "crossed_at",
+        "entries": "entries",
+        "opening": "opening",
+        "opening_variance": "opening_variance",
+        "gain_doubt": "gain_doubt",
+    }
+    SQUARES: ClassVar = {"covariance": "covariance"}
 
-    def __init__(self, graph: Graph, bias: Bias, memory: Arrays) -> None:
+    def __init__(self, graph: Graph, bias: Bias, memory: StateDict) -> None:
         self.ids, self._graph, self._bias, regions = graph.zones, graph, bias, len(graph.zones)
         self.people, self.covariance = np.zeros(regions), np.zeros((regions, regions))
         self.written_off = np.zeros(regions)  # counted in, and since taken for errors
@@ -39,14 +47,14 @@ class Balance(Stored):
         self.gain_doubt = np.zeros(regions)  # the variance that unknown gains give to each tally
         self._recent: deque[tuple[int, Passing]] = deque(maxlen=_PASSINGS_KEPT)
         self._sides = [[(int(r), side[r]) for r in np.flatnonzero(side)] for side in graph.sides.T]
-        self.recall(memory)
+        self.load_state(memory)
         zones, old_zones = matching(graph.zones, memory)
         ways, old_ways = matching(graph.ways, {"ids": memory["ways"]} if memory else {})
         if memory:
             self.tally[np.ix_(zones, ways)] = memory["tally"][np.ix_(old_zones, old_ways)]
 
-    def remember(self) -> dict[str, NDArray[np.generic]]:
-        return super().remember() | {"ways": np.array(self._graph.ways, str), "tally": self.tally.copy()}
+    def state_dict(self) -> dict[str, NDArray[np.generic]]:
+        return super().state_dict() | {"ways": np.array(self._graph.ways, str), "tally": self.tally.copy()}
 
     def variance(self) -> Numbers:
         """[zone]"""

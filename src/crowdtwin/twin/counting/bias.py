@@ -1,13 +1,13 @@
 """How many people each counter misses, learned whenever a zone's true count is known twice."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict, Stored
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.twin.counting.graph import Graph
-from crowdtwin.twin.counting.stored import Stored
 
 _SPREAD = 0.05  # of a new counter's gain
 _WANDER = 0.003  # of a gain in a day
@@ -28,16 +28,21 @@ class CounterBias:
 class Bias(Stored):
     """A Kalman filter on the gain of every way, and each way's random error."""
 
-    ROWS = ("gain", "squared_error", "crossings", "lessons")
-    SQUARES = ("covariance",)
+    ROWS: ClassVar = {
+        "gain": "gain",
+        "squared_error": "squared_error",
+        "crossings": "crossings",
+        "lessons": "lessons",
+    }
+    SQUARES: ClassVar = {"covariance": "covariance"}
 
-    def __init__(self, graph: Graph, memory: Arrays) -> None:
+    def __init__(self, graph: Graph, memory: StateDict) -> None:
         self.ids, ways = graph.ways, len(graph.ways)
         self.gain, self.covariance = np.ones(ways), np.eye(ways) * _SPREAD**2
         self.crossings = np.full(ways, _NOISE_WEIGHT)
         self.squared_error = self.crossings * _NOISE
         self.lessons = np.zeros(ways)
-        self.recall(memory)
+        self.load_state(memory)
 
     @property
     def noise(self) -> Numbers:
@@ -76,4 +81,4 @@ class Bias(Stored):
         self.covariance += np.diag(room * _WANDER**2)
 
     def adopt(self, other: "Bias") -> None:
-        self.recall(other.remember(), other.lessons > self.lessons)
+        self.load_state(other.state_dict(), other.lessons > self.lessons)

@@ -1,12 +1,12 @@
 """Who is where now, from every counter, level and head count."""
 
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict, Stored, matching, section, sections
 from crowdtwin.ingest.observations import DoorCounts
 from crowdtwin.ingest.times import HOUR, NEVER
 from crowdtwin.twin.counting.balance import Balance
@@ -15,7 +15,6 @@ from crowdtwin.twin.counting.drift import DriftGuard
 from crowdtwin.twin.counting.graph import Graph
 from crowdtwin.twin.counting.history import SLOT
 from crowdtwin.twin.counting.sensors import Counter, Gauge, Pair, Passing, Sensor
-from crowdtwin.twin.counting.stored import Stored, matching, section, sections
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.figures import Basis, Figures
 
@@ -28,9 +27,9 @@ SensorKind = TypeVar("SensorKind", bound=Sensor)
 
 
 class Census(Stored):
-    ROWS = ("traffic",)
+    ROWS: ClassVar = {"traffic": "traffic"}
 
-    def __init__(self, site: Site, graph: Graph, memory: Arrays) -> None:
+    def __init__(self, site: Site, graph: Graph, memory: StateDict) -> None:
         self.ids, self._graph = graph.ways, graph
         self.bias = Bias(graph, section(memory, "bias"))
         self.balance = Balance(graph, self.bias, section(memory, "balance"))
@@ -38,7 +37,7 @@ class Census(Stored):
         self.counters = _recalled(Counter, graph.doors, section(memory, "counters"))
         self.gauges = _recalled(Gauge, graph.zones, section(memory, "gauges"))
         self.traffic = np.zeros(len(graph.ways))  # lately
-        self.recall(section(memory, "ways"))
+        self.load_state(section(memory, "ways"))
         self._shut = np.zeros(len(graph.doors), bool)
         self.suspect_doors, self.suspect_zones = self._shut.copy(), np.zeros(len(graph.zones), bool)
         self._touches = np.abs(graph.sides)
@@ -52,12 +51,12 @@ class Census(Stored):
         self._figures, self._figures_hold = Figures.unknown(len(graph.zones)), range(0)
         self._note_all()
 
-    def remember(self) -> dict[str, NDArray[np.generic]]:
+    def state_dict(self) -> dict[str, NDArray[np.generic]]:
         parts = sections(
-            ways=super().remember(),
-            bias=self.bias.remember(),
-            balance=self.balance.remember(),
-            drift=self.drift.remember(),
+            ways=super().state_dict(),
+            bias=self.bias.state_dict(),
+            balance=self.balance.state_dict(),
+            drift=self.drift.state_dict(),
             counters=_remembered(self._graph.doors, self.counters),
             gauges=_remembered(self._graph.zones, self.gauges),
         )
@@ -222,11 +221,11 @@ class Census(Stored):
         self._fresh_until[zone], self._known_until[zone] = gauge.fresh_until, gauge.known_until
 
 
-def _remembered(ids: tuple[str, ...], sensors: list[SensorKind]) -> Arrays:
+def _remembered(ids: tuple[str, ...], sensors: list[SensorKind]) -> StateDict:
     return {"ids": np.array(ids, str), "json": np.array([*map(msgspec.json.encode, sensors)], bytes)}
 
 
-def _recalled(kind: type[SensorKind], ids: tuple[str, ...], memory: Arrays) -> list[SensorKind]:
+def _recalled(kind: type[SensorKind], ids: tuple[str, ...], memory: StateDict) -> list[SensorKind]:
     sensors = [kind() for _ in ids]
     for here, there in zip(*matching(ids, memory), strict=True):
         sensors[here] = msgspec.json.decode(bytes(memory["json"][there]), type=kind)

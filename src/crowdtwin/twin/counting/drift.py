@@ -1,15 +1,16 @@
 """Take out of the balance the people whom counting errors leave behind."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict, Stored
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import HOUR, NEVER, SECOND
 from crowdtwin.twin.counting.balance import Balance
 from crowdtwin.twin.counting.graph import Graph
 from crowdtwin.twin.counting.history import SLOT, SLOTS_A_DAY
-from crowdtwin.twin.counting.stored import Stored
 
 _STILL = HOUR  # without a crossing, after which empty and occupied are equally likely beforehand
 _SHORTEST_LIMIT = 2 * HOUR // SLOT  # slots; no stay shorter than this is doubted
@@ -26,12 +27,19 @@ _NIGHT = 4  # the local hour taken for the quietest, where several are as quiet
 class DriftGuard(Stored):
     """Three signs that counted people are not there: stillness, overstaying, and the dead of night."""
 
-    ROWS = (
-        "entries_then", "person_slots", "visits", "limit", "hourly", "lowest", "overnight", "vouched",
-        "closed_at",
-    )  # fmt: skip
+    ROWS: ClassVar = {
+        "entries_then": "entries_then",
+        "person_slots": "person_slots",
+        "visits": "visits",
+        "limit": "limit",
+        "hourly": "hourly",
+        "lowest": "lowest",
+        "overnight": "overnight",
+        "vouched": "vouched",
+        "closed_at": "closed_at",
+    }
 
-    def __init__(self, graph: Graph, balance: Balance, memory: Arrays) -> None:
+    def __init__(self, graph: Graph, balance: Balance, memory: StateDict) -> None:
         self.ids, self._graph, self._balance, regions = graph.zones, graph, balance, len(graph.zones)
         self.entries_then = np.zeros((regions, SLOTS_A_DAY + 1))  # the balance's entries, so many slots ago
         self.person_slots, self.visits = np.zeros((2, regions))
@@ -41,7 +49,7 @@ class DriftGuard(Stored):
         self.overnight = np.zeros(regions)  # people at the last closing
         self.vouched = np.zeros(regions)  # the last true count
         self.closed_at = np.full(regions, -NEVER)
-        self.recall(memory)
+        self.load_state(memory)
 
     @property
     def stay(self) -> Numbers:

@@ -1,15 +1,16 @@
 """Counters and level sensors that are silent, stuck, or at odds with the others."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict, Stored
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import HOUR, NEVER
 from crowdtwin.twin.counting.census import Census
 from crowdtwin.twin.counting.graph import Graph
 from crowdtwin.twin.counting.sensors import Sensor
-from crowdtwin.twin.counting.stored import Stored
 
 _MISSED = np.array([80.0, 200.0])  # people not counted, going by the neighbours and by the usual
 _HABIT_MARGIN = 2.0  # on the most that a way has missed and then counted again
@@ -30,13 +31,13 @@ _SKEWED = "counts far too {} people going {}, against the other counts: check it
 
 
 class Faults(Stored):
-    ROWS = ("missed", "habit", "idle")
+    ROWS: ClassVar = {"missed": "missed", "habit": "habit", "idle": "idle"}
 
-    def __init__(self, graph: Graph, census: Census, memory: Arrays) -> None:
+    def __init__(self, graph: Graph, census: Census, memory: StateDict) -> None:
         self.ids, self._graph, self._census = graph.ways, graph, census
         self.missed, self.habit = np.zeros((2, len(graph.ways), 2))  # [way, by neighbours or by the usual]
         self.idle = np.zeros((len(graph.ways), 2), bool)
-        self.recall(memory)
+        self.load_state(memory)
         self._counted = np.zeros(len(graph.ways))  # since the last slot ended
         self._name_causes()
         self.found: tuple[tuple[str, str], ...] = ()

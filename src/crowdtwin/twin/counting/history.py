@@ -8,10 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict, matching
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import DAY, MINUTE, SECOND, to_datetime
-from crowdtwin.twin.counting.stored import matching
 
 SLOT = 10 * MINUTE  # slot n ends at n * SLOT
 SLOTS_A_DAY = DAY // SLOT
@@ -37,7 +36,7 @@ class History:
     Whole weeks without data take no columns, so what was learned before a long pause still serves after it.
     """
 
-    def __init__(self, ids: Sequence[str], timezone: tzinfo, memory: Arrays) -> None:
+    def __init__(self, ids: Sequence[str], timezone: tzinfo, memory: StateDict) -> None:
         self.ids, self._timezone = ids, timezone
         self.slots: Columns = memory.get("slots", np.zeros(0, np.int64))
         self.counts = np.full((len(ids), len(self.slots)), np.nan, np.float32)
@@ -51,7 +50,7 @@ class History:
         self._origin: int | None = None  # the slot of column 0, were no week left out
         self._oldest = 0  # the first column with data
 
-    def remember(self) -> dict[str, NDArray[Any]]:
+    def state_dict(self) -> dict[str, NDArray[Any]]:
         used = self._used()
         arrays = {name: getattr(self, name)[..., used] for name in ("slots", "counts", "planned", "weekday")}
         return {"ids": np.array(self.ids, str), **arrays}
@@ -61,7 +60,7 @@ class History:
         slots = np.union1d(self.slots[self._used()], other.slots[other._used()])
         counts = np.full((len(self.ids), len(slots)), np.nan, np.float32)
         planned, weekday = np.zeros_like(counts), np.zeros(len(slots), np.int64)
-        for source in (other.remember(), self.remember()):
+        for source in (other.state_dict(), self.state_dict()):
             at, known = np.searchsorted(slots, source["slots"]), ~np.isnan(source["counts"])
             counts[:, at] = np.where(known, source["counts"], counts[:, at])
             planned[:, at] = np.where(known, source["planned"], planned[:, at])

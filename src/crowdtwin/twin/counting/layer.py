@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.detectors.counts import CountEvidence
-from crowdtwin.detectors.detector import Arrays
 from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.twin.counting.bias import CounterBias
@@ -15,7 +15,6 @@ from crowdtwin.twin.counting.history import SLOT, SLOTS_A_DAY, History, slot_of
 from crowdtwin.twin.counting.prospect import Prospect
 from crowdtwin.twin.counting.rhythm import Rhythm
 from crowdtwin.twin.counting.sensors import Passing, numbers_by_door
-from crowdtwin.twin.counting.stored import section, sections
 from crowdtwin.twin.counting.surges import Surges
 from crowdtwin.twin.counting.timetable import Attendance, Timetable, Visits
 from crowdtwin.twin.site.site import Site
@@ -33,7 +32,7 @@ _TRACKED_FOR = MINUTE  # that the agent layer's last figures stand
 class ZoneLayer:
     """Time passes in slots, which are ended when input or `tick` next comes, so an empty night is free."""
 
-    def __init__(self, site: Site, memory: Arrays) -> None:
+    def __init__(self, site: Site, memory: StateDict) -> None:
         self._graph = graph = Graph(site)
         self._census = Census(site, graph, memory)
         series = (*(f"zone {zone}" for zone in graph.zones), *graph.ways)
@@ -164,14 +163,14 @@ class ZoneLayer:
             reported=np.repeat(reported.reshape(-1, 2).T, 2, axis=1),
         )
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         learned = sections(
-            history=self._history.remember(),
-            rhythm=self._rhythm.remember(),
-            attendance=self._attendance.remember(),
-            faults=self._faults.remember(),
+            history=self._history.state_dict(),
+            rhythm=self._rhythm.state_dict(),
+            attendance=self._attendance.state_dict(),
+            faults=self._faults.state_dict(),
         )
-        return {"time": np.array(self._now), **self._census.remember(), **learned}
+        return {"time": np.array(self._now), **self._census.state_dict(), **learned}
 
     def adopt(self, past: "ZoneLayer") -> None:
         """Take what another layer of this site has learned, but nothing of who was there."""

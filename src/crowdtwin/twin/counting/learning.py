@@ -59,7 +59,7 @@ def learn_counts(
     layer = ZoneLayer(site, memory.section("zones"))
     layer.adopt(past)
     return Lesson(
-        memory=Memory({**memory.sections, "zones": layer.remember()}),
+        memory=Memory({**memory.sections, "zones": layer.state_dict()}),
         rows=inputs.rows,
         seconds=(inputs.last - inputs.first) / SECOND,
         biases=past.biases(),

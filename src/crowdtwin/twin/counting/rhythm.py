@@ -2,12 +2,12 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict, Stored
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.twin.counting.history import (
     SLOTS_A_DAY,
@@ -16,7 +16,6 @@ from crowdtwin.twin.counting.history import (
     weighted_mean,
     weighted_quantiles,
 )
-from crowdtwin.twin.counting.stored import Stored
 from crowdtwin.twin.state.figures import BAND
 
 _KNOTS = np.array([1, 3, 6, 18, 48, 144])  # slots ahead that have a regression; others are interpolated
@@ -52,19 +51,26 @@ class _Cases:
 class Rhythm(Stored):
     """Only the regression is state. The rhythms themselves are read from the history at each forecast."""
 
-    ROWS = ("gram", "moment", "weights", "band", "lessons", "learned_until")
+    ROWS: ClassVar = {
+        "gram": "gram",
+        "moment": "moment",
+        "weights": "weights",
+        "band": "band",
+        "lessons": "lessons",
+        "learned_until": "learned_until",
+    }
 
-    def __init__(self, zones: tuple[str, ...], memory: Arrays) -> None:
+    def __init__(self, zones: tuple[str, ...], memory: StateDict) -> None:
         self.ids, shape = zones, (len(zones), len(_KNOTS))
         self.gram, self.moment = np.zeros((*shape, _FEATURES, _FEATURES)), np.zeros((*shape, _FEATURES))
         self.weights = np.tile(_PRIOR, (*shape, 1))
         self.band = np.ones((*shape, 2))  # spreads below and above the forecast
         self.lessons = np.zeros(len(zones))  # slots learned from
         self.learned_until = np.zeros(len(zones), np.int64)  # a slot
-        self.recall(memory)
+        self.load_state(memory)
 
     def adopt(self, other: "Rhythm") -> None:
-        self.recall(other.remember(), other.lessons > self.lessons)
+        self.load_state(other.state_dict(), other.lessons > self.lessons)
 
     def frozen(self) -> Self:
         twin = copy.copy(self)

@@ -6,7 +6,7 @@ from datetime import tzinfo
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.schedules import HOLIDAY
 from crowdtwin.ingest.times import HOUR, MINUTE, SECOND, to_datetime
@@ -73,13 +73,13 @@ class Visits:
 class Attendance:
     """How many came to earlier entries: those of one title or weekly time, and those of one kind."""
 
-    def __init__(self, timezone: tzinfo, memory: Arrays) -> None:
+    def __init__(self, timezone: tzinfo, memory: StateDict) -> None:
         self._timezone = timezone
         self._people: dict[str, float] = {}
         if memory:
             self._people = dict(zip(memory["keys"].tolist(), memory["people"].tolist(), strict=True))
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         return {"keys": np.array(list(self._people), str), "people": np.array(list(self._people.values()))}
 
     def adopt(self, other: "Attendance") -> None:

@@ -7,7 +7,8 @@ from itertools import count
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.records import packed, unpacked
+from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Observation, Rejection
@@ -30,7 +31,7 @@ from crowdtwin.twin.engine.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, e
 from crowdtwin.twin.engine.zones import ZoneFacts
 from crowdtwin.twin.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.memory import Memory, packed, unpacked
+from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import Action, HeadCount, Situation
 
 Input = Observation | Action | Rejection | Forecast
@@ -143,13 +144,13 @@ class Engine:
 
     def memory(self) -> Memory:
         """What a later `Engine(site, memory)` starts from, also when the site has changed."""
-        own = {"alerts": self.remember_alerts(), "skill": self._verification.remember()}
+        own = {"alerts": self.alerts_state_dict(), "skill": self._verification.state_dict()}
         situation = {"situation": {"told": packed(self._situation)}}
-        return Memory({**self._layers.remember(), **self._watch.remember(), **own, **situation})
+        return Memory({**self._layers.state_dict(), **self._watch.state_dict(), **own, **situation})
 
-    def remember_alerts(self) -> Arrays:
+    def alerts_state_dict(self) -> StateDict:
         """The memory's section `alerts` alone, which is quick enough to store with every event."""
-        return self._alerts.remember()
+        return self._alerts.state_dict()
 
     def _job(
         self, situation: Situation, horizons: Iterable[float], paths: bool, glimpses: bool = False

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.ingest.observations import DoorCounts, Observation
@@ -74,8 +74,8 @@ class Layers:
         """Of cameras and sources of tracks; the zone layer's evidence has the counters'."""
         return self.fields.faults()
 
-    def remember(self) -> dict[str, Arrays]:
-        return {"zones": self.zones.remember()}
+    def state_dict(self) -> dict[str, StateDict]:
+        return {"zones": self.zones.state_dict()}
 
 
 class LayersWithPlan(Layers):
@@ -131,5 +131,8 @@ class LayersWithPlan(Layers):
         others = (fault for fault in self._agents.faults() if fault.sensor not in self.fields.sources)
         return (*others, *super().faults())
 
-    def remember(self) -> dict[str, Arrays]:
-        return super().remember() | {"agents": self._agents.remember(), "habits": self._forecaster.remember()}
+    def state_dict(self) -> dict[str, StateDict]:
+        return super().state_dict() | {
+            "agents": self._agents.state_dict(),
+            "habits": self._forecaster.state_dict(),
+        }

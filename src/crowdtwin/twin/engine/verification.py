@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import NEVER, TimeForm, microseconds
 from crowdtwin.twin.engine.forecast import Forecast
@@ -96,7 +96,7 @@ class _Record:
 
 
 class Verification:
-    def __init__(self, zones: tuple[str, ...], memory: Arrays) -> None:
+    def __init__(self, zones: tuple[str, ...], memory: StateDict) -> None:
         self._zones, self.next_due = zones, NEVER
         self._records: dict[float, _Record] = {}
         if "horizons" in memory:
@@ -133,7 +133,7 @@ class Verification:
             now, horizons, self._zones, np.array([self._records[horizon].table for horizon in horizons])
         )
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         records = self._records.values()
         return {
             "zones": np.array(self._zones, str),

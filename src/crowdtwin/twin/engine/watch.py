@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks import all_detectors
 from crowdtwin.detectors.counts import CountEvidence
-from crowdtwin.detectors.detector import Arrays, Scene
+from crowdtwin.detectors.detector import Scene
 from crowdtwin.detectors.evidence import Evidence, SensorFault, Tracked, ZoneState
 from crowdtwin.detectors.findings import Assessment
 from crowdtwin.detectors.particles import Particles
@@ -95,8 +96,8 @@ class Watch:
             over_in=forecast.seconds_to_capacity - age,
         )
 
-    def remember(self) -> dict[str, Arrays]:
-        return {f"detector.{detector.name}": detector.remember() for detector in self._detectors}
+    def state_dict(self) -> dict[str, StateDict]:
+        return {f"detector.{detector.name}": detector.state_dict() for detector in self._detectors}
 
     def _in_view(self, people: People) -> Tracked:
         seen = people.seen

@@ -6,7 +6,7 @@ from datetime import tzinfo
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import DAY, SECOND
 from crowdtwin.sim.doors import Passage
@@ -15,7 +15,6 @@ from crowdtwin.twin.forecasting.bursts import BEAT, LEADS, Bursts
 from crowdtwin.twin.forecasting.places import Places
 from crowdtwin.twin.forecasting.rhythm import SLOT, Rhythm
 from crowdtwin.twin.forecasting.samples import NONE
-from crowdtwin.twin.forecasting.sections import joined, section
 from crowdtwin.twin.forecasting.timetable import Timetable
 from crowdtwin.twin.state.situation import Mode, Situation
 
@@ -40,7 +39,7 @@ class Stream:
 
 
 class Arrivals:
-    def __init__(self, places: Places, timezone: tzinfo, memory: Arrays) -> None:
+    def __init__(self, places: Places, timezone: tzinfo, memory: StateDict) -> None:
         self._places = places
         self._time: int | None = None
         known = section(memory, "places")
@@ -86,12 +85,12 @@ class Arrivals:
     def usual_rates(self, now: int) -> Numbers:
         return self._rhythm.rates(now)
 
-    def remember(self) -> Arrays:
-        return joined(
-            places=self._places.remember(),
-            rhythm=self._rhythm.remember(),
-            timetable=self._timetable.remember(),
-            bursts=self._bursts.remember(),
+    def state_dict(self) -> StateDict:
+        return sections(
+            places=self._places.state_dict(),
+            rhythm=self._rhythm.state_dict(),
+            timetable=self._timetable.state_dict(),
+            bursts=self._bursts.state_dict(),
         )
 
     def _book(self, start: int, end: int, counted: Numbers, situation: Situation) -> None:

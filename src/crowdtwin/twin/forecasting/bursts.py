@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.twin.forecasting.regression import Regressions
 
@@ -22,7 +22,7 @@ _TRUST, _SPAN = 30.0, 5e6
 
 
 class Bursts:
-    def __init__(self, places: int, memory: Arrays) -> None:
+    def __init__(self, places: int, memory: StateDict) -> None:
         self._excess = np.zeros((len(_SCALES), places))  # people a second
         self._surplus = np.zeros(places)  # people, since the start
         self._lessons: deque[tuple[Numbers, Numbers, Numbers]] = deque(maxlen=LEADS[-1] + 1)
@@ -52,8 +52,8 @@ class Bursts:
         rates: Numbers = (self._fits.coefficients() * fading) @ self._features(usual).T
         return rates
 
-    def remember(self) -> Arrays:
-        return self._fits.remember()
+    def state_dict(self) -> StateDict:
+        return self._fits.state_dict()
 
     def _features(self, usual: Numbers) -> Numbers:
         shared = usual * self._excess[_SHARED].sum() / (usual.sum() + _QUIET)

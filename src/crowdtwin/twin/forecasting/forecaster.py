@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.forecasting.arrivals import Arrivals
 from crowdtwin.twin.forecasting.ensemble import Ensemble
@@ -13,7 +13,6 @@ from crowdtwin.twin.forecasting.guess import Tutor
 from crowdtwin.twin.forecasting.library import Library
 from crowdtwin.twin.forecasting.places import Places
 from crowdtwin.twin.forecasting.scene import Scene
-from crowdtwin.twin.forecasting.sections import joined, section
 from crowdtwin.twin.forecasting.stage import Stage
 from crowdtwin.twin.forecasting.trails import Trails
 from crowdtwin.twin.site.space import Space
@@ -26,7 +25,7 @@ _THRONG_INTERVAL = 350_000  # µs between two looks at so many: still two for ea
 
 
 class Forecaster:
-    def __init__(self, space: Space, memory: Arrays) -> None:
+    def __init__(self, space: Space, memory: StateDict) -> None:
         self._space, self._places = space, Places(space.layout)
         self._stage = Stage(space, self._places)
         remembered = samples_from(section(memory, "trails"), space.layout, self._places)
@@ -76,11 +75,11 @@ class Forecaster:
             wants_glimpses=glimpses,
         )
 
-    def remember(self) -> Arrays:
-        return joined(
+    def state_dict(self) -> StateDict:
+        return sections(
             trails=fragments_of(self._library.samples(), self._library.first_new, self._space.layout),
-            arrivals=self._arrivals.remember(),
-            clues=self._tutor.remember(),
+            arrivals=self._arrivals.state_dict(),
+            clues=self._tutor.state_dict(),
         )
 
     def _scene(self, people: People) -> Scene:

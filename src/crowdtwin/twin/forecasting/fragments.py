@@ -9,7 +9,7 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.sim.jit import Records
 from crowdtwin.sim.layout import Layout
 from crowdtwin.twin.forecasting.places import Places, in_plan, in_plane
@@ -22,7 +22,7 @@ _SQUARE, _CROWD = 2.0, 5  # so many trails must have crossed a square of this si
 _MOTION = (*TRAITS[2:], "away")
 
 
-def fragments_of(samples: Records, first_new: int, layout: Layout) -> Arrays:
+def fragments_of(samples: Records, first_new: int, layout: Layout) -> StateDict:
     """Trails numbered below `first_new` came from memory, and are fragments already."""
     # The seed cannot be told from what is kept, so the shuffle cannot be undone.
     random = np.random.default_rng(list(hashlib.sha256(samples.tobytes()).digest()))
@@ -46,7 +46,7 @@ def fragments_of(samples: Records, first_new: int, layout: Layout) -> Arrays:
     }
 
 
-def samples_from(memory: Arrays, layout: Layout, places: Places) -> Records:
+def samples_from(memory: StateDict, layout: Layout, places: Places) -> Records:
     """The fragments that still lie on the floor, as trails."""
     if "fragment" not in memory:
         return blank_samples(0)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import NEVER, SECOND, microseconds
 from crowdtwin.sim.jit import Records
@@ -70,7 +70,7 @@ class Guesser:
 class Tutor:
     """Sets what the clues said of some people against where those went."""
 
-    def __init__(self, walls: Records, memory: Arrays) -> None:
+    def __init__(self, walls: Records, memory: StateDict) -> None:
         self._walls, self._taught_at, self._taught = walls, -NEVER, 0
         self._lessons: deque[_Lesson] = deque(maxlen=len(LEADS))
         self._fits = Regressions(
@@ -101,8 +101,8 @@ class Tutor:
     def guesser(self) -> Guesser:
         return Guesser(self._fits.coefficients(), self._walls)
 
-    def remember(self) -> Arrays:
-        return self._fits.remember()
+    def state_dict(self) -> StateDict:
+        return self._fits.state_dict()
 
     def _mark(self, past: _Lesson, histories: Histories, seen: NDArray[np.bool_]) -> None:
         rows = np.searchsorted(histories.key, past.key).clip(max=len(histories.key) - 1)

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.sim.jit import Integers
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door
@@ -44,13 +44,13 @@ class Places:
     def nearest_door(self, door: int, among: list[int]) -> int:
         return among[int(shapely.distance(self.doorways[door], self.doorways[among]).argmin())]
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         row, column = np.divmod(np.arange(self._rows * self._columns), self._columns)
         squares = (np.c_[column, row] + 0.5) * self._side
         centres = np.concatenate([shapely.get_coordinates(shapely.centroid(self.doorways)), squares])
         return {"door": np.array([*self.doors, *[""] * len(squares)]), **in_plan(self._layout, *centres.T)}
 
-    def recognise(self, remembered: Arrays) -> Integers:
+    def recognise(self, remembered: StateDict) -> Integers:
         """What has become of remembered places: a door is known by its id, the rest by where they are."""
         x, y, is_here = in_plane(self._layout, remembered)
         by_id = np.array([self.doors.index(id) if id in self.doors else NONE for id in remembered["door"]])
@@ -65,13 +65,13 @@ class Places:
         return doors
 
 
-def in_plan(layout: Layout, x: ArrayLike, y: ArrayLike) -> Arrays:
+def in_plan(layout: Layout, x: ArrayLike, y: ArrayLike) -> StateDict:
     """Plane points as memory holds them, which a changed plan does not move."""
     plan_x, plan_y, storey = layout.plane.to_plan(x, y)
     return {"x": plan_x, "y": plan_y, "storey": np.array(layout.plane.storeys)[storey]}
 
 
-def in_plane(layout: Layout, points: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def in_plane(layout: Layout, points: StateDict) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The reverse of `in_plan`, and whether each point is still within the plan."""
     plane = layout.plane
     matches = points["storey"][:, None] == np.array(plane.storeys)

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Numbers
 
 
 class Regressions:
     """One linear fit for each lead time. `trust` and `span` are in units of the examples' weight."""
 
-    def __init__(self, prior: Numbers, memory: Arrays, *, trust: ArrayLike, span: float) -> None:
+    def __init__(self, prior: Numbers, memory: StateDict, *, trust: ArrayLike, span: float) -> None:
         leads, features = prior.shape
         self._prior, self._span = prior, span
         self._ridge = np.diag(np.broadcast_to(trust, features))
@@ -29,5 +29,5 @@ class Regressions:
         pull = self._moments[:, :-1, -1] + self._prior @ self._ridge
         return np.linalg.solve(self._moments[:, :-1, :-1] + self._ridge, pull[..., None])[..., 0]
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         return {"moments": self._moments.copy()}

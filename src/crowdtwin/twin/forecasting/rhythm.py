@@ -4,7 +4,7 @@ from datetime import tzinfo
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import MINUTE, SECOND, to_datetime
 from crowdtwin.sim.jit import Integers
@@ -23,7 +23,7 @@ _DAY_DOUBT, _WEEK_DOUBT = 300.0, 900.0  # s of watching at which a slot counts a
 class Rhythm:
     """Each table's first axis holds the people counted, and then the seconds watched."""
 
-    def __init__(self, places: int, timezone: tzinfo, memory: Arrays, recognised: Integers) -> None:
+    def __init__(self, places: int, timezone: tzinfo, memory: StateDict, recognised: Integers) -> None:
         self._timezone = timezone
         self._lately, self._running = np.zeros((2, 2, places))
         self._days, self._weeks = np.zeros((2, _DAY_SLOTS, places)), np.zeros((2, _WEEK_SLOTS, places))
@@ -55,7 +55,7 @@ class Rhythm:
             rate = (counted + doubt * rate) / (watched + doubt)
         return rate
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         return {name: table.astype(np.float32) for name, table in self._tables().items()}
 
     def _tables(self) -> dict[str, Numbers]:

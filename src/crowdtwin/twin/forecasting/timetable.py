@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.state.situation import ScheduleEntry
@@ -40,7 +40,7 @@ class _Count:
 
 
 class Timetable:
-    def __init__(self, doors: tuple[str, ...], memory: Arrays) -> None:
+    def __init__(self, doors: tuple[str, ...], memory: StateDict) -> None:
         self._places = {door: place for place, door in enumerate(doors)}
         rows = zip(*(memory.get(name, ()) for name in ("kind", "door", "people", "entries")), strict=True)
         self._learned = {(str(kind), str(door)): _Count(np.array(p), float(n)) for kind, door, p, n in rows}
@@ -70,7 +70,7 @@ class Timetable:
             count.people[part] += unusual[wave.place] * claim / claimed[wave.place]
             count.entries += (end - start) / (closes - opens)
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         return {
             "kind": np.array([kind for kind, _ in self._learned], str),
             "door": np.array([door for _, door in self._learned], str),

@@ -103,9 +103,9 @@ class LiveSite:
         driver.clock.resume(int(memory.section("zones").get("time", 0)))
         schedule = ScheduleFile(driver, memory)
         schedule.load()
-        self._devices.recall(memory)
-        self._intake.receipts.recall(memory)
-        self._keeper.rememberers += [schedule.remember, self._devices.remember]
+        self._devices.load_state(memory)
+        self._intake.receipts.load_state(memory)
+        self._keeper.state_dicts += [schedule.state_dict, self._devices.state_dict]
         for recorder in self._recorders:
             driver.taps.append(recorder.take)
             parts.enter_context(recorder.running(workers, memory))

@@ -53,7 +53,7 @@ class Doorway:
         first = self._sources[0].entry
         self._is_plain = len(lines) == 1 and first.silence is None and first.status is None
 
-    def recall(self, books: Books) -> None:
+    def load_state(self, books: Books) -> None:
         lines = {key: books.lines.get(key, line) for key, line in self.books.lines.items()}
         self.books = replace(books, lines=lines)
 

@@ -27,11 +27,11 @@ class Room:
         self._zone, self._areas, self._pace = zone, areas, Pace()
         self._counts: dict[tuple[Source, str], _Count] = {}
 
-    def remember(self) -> list[Area]:
+    def state_dict(self) -> list[Area]:
         heard = [(area, count) for area, count in self._counts.items() if not count.was_retained]
         return [(source.id, name, count.people, count.time) for (source, name), count in heard]
 
-    def recall(self, areas: list[Area]) -> None:
+    def load_state(self, areas: list[Area]) -> None:
         """They add up with the other areas' next counts. Silence does not renew them: news may be missed."""
         known = {(source.id, name): (source, name) for source, name in self._areas}
         for source, name, people, time in areas:

@@ -8,6 +8,7 @@ from datetime import tzinfo
 
 import msgspec
 
+from crowdtwin.base.records import packed, unpacked
 from crowdtwin.ingest.observations import Decoded, Observation, Rejection
 from crowdtwin.ingest.sources.catalogue import Report, read_payload
 from crowdtwin.ingest.sources.clock import DeviceClock
@@ -19,7 +20,7 @@ from crowdtwin.twin.sources.doorways import Books, Doorway
 from crowdtwin.twin.sources.rooms import Area, Room
 from crowdtwin.twin.sources.source import Source
 from crowdtwin.twin.sources.views import View
-from crowdtwin.twin.state.memory import Memory, packed, unpacked
+from crowdtwin.twin.state.memory import Memory
 
 RETAINED = "the broker had retained it, so its age is unknown: publish without the retain flag"
 
@@ -98,26 +99,26 @@ class Switchboard:
         parts: list[Doorway | Room | View] = [*self._doorways.values(), *self._rooms.values()]
         return [said for part in (*parts, *self._views.values()) if (said := part.restate(now))]
 
-    def remember(self) -> Memory:
+    def state_dict(self) -> Memory:
         """Each line's last totals and messages, so that a restart neither loses nor repeats anyone."""
         parts = {
             "doors": {door: doorway.books for door, doorway in self._doorways.items()},
-            "rooms": {zone: room.remember() for zone, room in self._rooms.items()},
+            "rooms": {zone: room.state_dict() for zone, room in self._rooms.items()},
             "heard": {source.id: (source.heard_at, source.count_clock) for source in self.sources},
         }
         return Memory(
             {_SECTION: {name: packed(part) for name, part in parts.items()}} if self.sources else {}
         )
 
-    def recall(self, memory: Memory) -> None:
+    def load_state(self, memory: Memory) -> None:
         if not (stored := memory.section(_SECTION)):
             return
         for door, books in unpacked(stored["doors"], dict[str, Books]).items():
             if door in self._doorways:
-                self._doorways[door].recall(books)
+                self._doorways[door].load_state(books)
         for zone, areas in unpacked(stored["rooms"], dict[str, list[Area]]).items():
             if zone in self._rooms:
-                self._rooms[zone].recall(areas)
+                self._rooms[zone].load_state(areas)
         for name, heard in unpacked(stored["heard"], dict[str, tuple[int, DeviceClock]]).items():
             if source := self._by_id.get(name):
                 source.heard_at, source.count_clock = heard
@@ -130,7 +131,7 @@ class Switchboard:
                     self._observation(source, crossings, time, trail.now)
         for name, time, level in trail.levels:
             if (source := self._by_id.get(name)) and (zone := source.zone_of_area.get(level.zone)):
-                self._rooms[zone].recall([(name, level.zone, level.count, time)])
+                self._rooms[zone].load_state([(name, level.zone, level.count, time)])
         for name, clock in trail.clocks.items():
             if source := self._by_id.get(name):
                 source.heard_at, source.count_clock = trail.now, clock

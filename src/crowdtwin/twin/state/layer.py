@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.outlook import Outlook
@@ -31,4 +31,4 @@ class Layer(Protocol):
 
     def occupancy(self, now: int) -> Figures: ...
 
-    def remember(self) -> Arrays: ...
+    def state_dict(self) -> StateDict: ...

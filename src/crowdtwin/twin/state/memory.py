@@ -4,19 +4,15 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 from zipfile import BadZipFile
 
-import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.errors import InputError
 
 FORMAT_VERSION = 1
-
-Plain = TypeVar("Plain")
 
 
 class MemoryFileError(InputError):
@@ -27,14 +23,14 @@ class MemoryFileError(InputError):
 class Memory:
     """One section of arrays for each part of the engine."""
 
-    sections: Mapping[str, Arrays] = field(default_factory=dict)
+    sections: Mapping[str, StateDict] = field(default_factory=dict)
 
     @classmethod
     def of(cls, parts: Iterable["Memory"]) -> Self:
         """A later part's section replaces an earlier one of that name."""
         return cls({name: arrays for part in parts for name, arrays in part.sections.items()})
 
-    def section(self, name: str) -> Arrays:
+    def section(self, name: str) -> StateDict:
         return self.sections.get(name, {})
 
     def save(self, path: str | Path) -> None:
@@ -64,12 +60,3 @@ class Memory:
             name, _, rest = key.partition("/")
             sections.setdefault(name, {})[rest] = array
         return cls(sections)
-
-
-def packed(value: object) -> NDArray[np.uint8]:
-    """Dataclasses and containers as an array of JSON, for what is no table."""
-    return np.frombuffer(msgspec.json.encode(value), np.uint8)
-
-
-def unpacked(array: NDArray[np.uint8], kind: type[Plain]) -> Plain:
-    return msgspec.json.decode(array.tobytes(), type=kind)

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike, NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.plan import Coverage
 from crowdtwin.twin.site.areas import Areas
@@ -24,7 +24,7 @@ _ENOUGH_POINTS = 5000  # after which a source's drawn areas are known
 class Sight:
     """A drawn area belongs to the source of its id, or else to the one with most tracks in it."""
 
-    def __init__(self, space: Space, cells: Cells, memory: Arrays) -> None:
+    def __init__(self, space: Space, cells: Cells, memory: StateDict) -> None:
         drawn = list(space.plan.of(Coverage))
         self._space, self._cells = space, cells
         self._drawn_ids = [area.id for area in drawn]
@@ -93,7 +93,7 @@ class Sight:
         owners = set(self._owners)
         return np.array([source in owners for source in sources], bool)
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         visited = {source: np.flatnonzero(cells) for source, cells in self._visited.items()}
         sources = np.repeat(np.array(list(visited), str), [len(cells) for cells in visited.values()])
         return {

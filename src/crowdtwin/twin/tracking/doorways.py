@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.site.areas import Areas
@@ -21,7 +21,7 @@ _RECENT_EXITS = 5000  # that popularity is taken over
 class Doorways:
     """Doors are in the order of the simulator's goals."""
 
-    def __init__(self, space: Space, memory: Arrays) -> None:
+    def __init__(self, space: Space, memory: StateDict) -> None:
         doors = [door for door in space.plan.of(Door) if not door.is_inner]
         areas = [space.layout.area_of(door) for door in doors]
         self.index = {door.id: index for index, door in enumerate(doors)}
@@ -56,7 +56,7 @@ class Doorways:
         spots = self._spots[door]
         return spots[~sight.sees(*spots.T)]
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         return {"door_ids": np.array(list(self.index), str), "door_exits": self._exits.copy()}
 
 

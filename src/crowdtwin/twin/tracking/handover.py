@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Names, Numbers
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.sim.crowd import ANY_EXIT, NO_GOAL, WALKING
@@ -34,7 +34,7 @@ _MOST_COUNTED = 500  # people placed for one count
 
 
 class Handover:
-    def __init__(self, space: Space, tracks: Tracks, memory: Arrays) -> None:
+    def __init__(self, space: Space, tracks: Tracks, memory: StateDict) -> None:
         self._space, self._tracks, cells = space, tracks, Cells(space.plane)
         # Plain walking: a journey or a group drawn for an unknown person would add nothing.
         self.hidden = Hidden(space.plain_simulator)
@@ -121,8 +121,8 @@ class Handover:
         if people := min(more_in, _MOST_COUNTED, self.hidden.room):
             self._place_arrivals(door, spots, people, now)
 
-    def remember(self) -> Arrays:
-        return {**self.sight.remember(), **self.turnover.remember(), **self.doors.remember()}
+    def state_dict(self) -> StateDict:
+        return {**self.sight.state_dict(), **self.turnover.state_dict(), **self.doors.state_dict()}
 
     def _at_edge(self, tracks: Records) -> NDArray[np.bool_]:
         x, y = tracks["measured_x"], tracks["measured_y"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.observations import Names, Numbers, Observation, TrackFrame
@@ -37,7 +37,7 @@ class AgentLayer:
     """A frame corrects its own tracks at once. Settling who has come and gone costs by the whole crowd, so
     where frames are many or the crowd is large, that waits for the next tick."""
 
-    def __init__(self, space: Space, memory: Arrays) -> None:
+    def __init__(self, space: Space, memory: StateDict) -> None:
         self._space, self._tracks = space, Tracks()
         self._handover = Handover(space, self._tracks, memory)
         self._sight, self._census = self._handover.sight, Census(space, self._tracks, self._handover)
@@ -119,8 +119,8 @@ class AgentLayer:
         silent = (feed for feed in self._feeds.values() if feed.name not in self._live)
         return tuple(SensorFault(feed.name, feed.fault) for feed in silent if feed.fault)
 
-    def remember(self) -> Arrays:
-        return self._handover.remember()
+    def state_dict(self) -> StateDict:
+        return self._handover.state_dict()
 
     def _note_change(self, now: int) -> None:
         self._people = self._occupancy = None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.twin.tracking.cells import Cells
 
@@ -15,7 +15,7 @@ _RECENT_SECONDS = 7200.0  # of tracking, after which all that was learned counts
 
 
 class Turnover:
-    def __init__(self, cells: Cells, memory: Arrays) -> None:
+    def __init__(self, cells: Cells, memory: StateDict) -> None:
         self._cells, self._counts = cells, np.zeros((3, cells.count), np.float32)
         self._seconds = float(memory.get("turnover_seconds", 0))
         if "turnover" in memory:
@@ -58,7 +58,7 @@ class Turnover:
         """The points are where they had been lost."""
         self._note(_FOUND, x, y, np.ones(len(x)))
 
-    def remember(self) -> Arrays:
+    def state_dict(self) -> StateDict:
         cells = np.flatnonzero(self._counts.any(axis=0))
         counts = {"turnover": self._counts[:, cells], "turnover_seconds": np.array(self._seconds)}
         return counts | self._cells.stored("turnover", cells)

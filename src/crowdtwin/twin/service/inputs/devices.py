@@ -18,12 +18,12 @@ class Devices:
         self._board = Switchboard(site.settings.sources, site.timezone)
         self.sources = self._board.sources
 
-    def recall(self, memory: Memory) -> None:
-        self._board.recall(memory)
+    def load_state(self, memory: Memory) -> None:
+        self._board.load_state(memory)
 
-    def remember(self) -> Memory:
+    def state_dict(self) -> Memory:
         """Call this while holding the intake's turn."""
-        return self._board.remember()
+        return self._board.state_dict()
 
     def take(
         self,

@@ -2,11 +2,12 @@
 
 import logging
 
+from crowdtwin.base.records import packed, unpacked
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import DAY, NEVER
 from crowdtwin.twin.counting.schedule import load_schedule
 from crowdtwin.twin.service.running.driver import Driver
-from crowdtwin.twin.state.memory import Memory, packed, unpacked
+from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import ScheduleEntry
 
 log = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ class ScheduleFile:
                 log.error("The schedule stays as it was: %s", error)
         return LOOK_EVERY
 
-    def remember(self) -> Memory:
+    def state_dict(self) -> Memory:
         return Memory({_SECTION: {"entries": packed(self._entries)}})
 
     def _present_version(self) -> tuple[int, int] | None:

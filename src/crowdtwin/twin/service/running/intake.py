@@ -83,7 +83,7 @@ class Intake:
             self.driver.inbox.put(action)
             ticket = None if isinstance(action, AlertAction) else self._journal.add(Entry.of([action]))
         if ticket is None:  # its effect is stored, so that recovery need not make alert events again
-            ticket = self.driver.ask(lambda engine: self._journal.save_alerts(engine.remember_alerts()))
+            ticket = self.driver.ask(lambda engine: self._journal.save_alerts(engine.alerts_state_dict()))
         self.scribe.await_kept(ticket, DISK_PATIENCE)
 
     def end_session(self) -> None:

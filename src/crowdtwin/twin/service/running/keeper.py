@@ -25,14 +25,14 @@ _PRUNE_EVERY = 600.0  # s
 class Keeper:
     def __init__(self, intake: Intake, store: Store, outputs: Sequence[Output]) -> None:
         self._intake, self._driver, self._store, self._outputs = intake, intake.driver, store, outputs
-        self.rememberers: list[Callable[[], Memory]] = [intake.receipts.remember]  # beside the engine
+        self.state_dicts: list[Callable[[], Memory]] = [intake.receipts.state_dict]  # beside the engine
         self._saved_at, self._saved_bytes, self._pruned_at = -math.inf, 0, -math.inf
 
     def announce(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
         """One transaction holds the events, the book that numbered them, and each output's copy."""
         store = self._store
         with store.scribe.together():
-            store.journal.save_alerts(engine.remember_alerts())
+            store.journal.save_alerts(engine.alerts_state_dict())
             for event in events:
                 store.incidents.add(event)
                 for output in self._outputs:
@@ -66,13 +66,13 @@ class Keeper:
         journal = self._store.journal
         with self._intake.turn:
             # The engine last, so that it has been told of all that the others remember.
-            parts = [*(remember() for remember in self.rememberers), learned()]
+            parts = [*(state_dict() for state_dict in self.state_dicts), learned()]
             last, journal.unsaved = journal.last, 0
         self._saved_at, self._saved_bytes = time.monotonic(), journal.checkpoint(Memory.of(parts), last)
 
     def _memory_of(self, engine: Engine) -> Memory:
         """The book is stored from the engine's thread, where it cannot overwrite a later one."""
-        self._store.journal.save_alerts(engine.remember_alerts())
+        self._store.journal.save_alerts(engine.alerts_state_dict())
         return engine.memory()
 
     def _sample(self) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from crowdtwin.detectors.detector import Arrays
+from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.recordings.packing import Kinds, Tagged, tagged
 from crowdtwin.twin.service.store.blobs import from_blob, to_blob
@@ -63,7 +63,7 @@ class Journal:
         self.last, self.unsaved = self.last + 1, self.unsaved + max(len(entry.items), 1)
         return self._scribe.write(Write("INSERT INTO journal VALUES (?, ?)", (self.last, to_blob(entry))))
 
-    def save_alerts(self, book: Arrays) -> int:
+    def save_alerts(self, book: StateDict) -> int:
         return self._scribe.write(Write(_SAVE, (ALERTS, to_blob(book))), key=ALERTS)
 
     def checkpoint(self, memory: Memory, last: int, rank: Rank = Rank.CHECKPOINT) -> int:

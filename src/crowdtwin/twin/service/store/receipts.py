@@ -6,8 +6,9 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from crowdtwin.base.records import packed, unpacked
 from crowdtwin.ingest.times import MINUTE
-from crowdtwin.twin.state.memory import Memory, packed, unpacked
+from crowdtwin.twin.state.memory import Memory
 
 KEPT = 10_000  # for each channel
 
@@ -78,9 +79,9 @@ class Receipts:
         """The broker has started a new one, in which the old packet ids mean nothing."""
         self._times["mqtt"].clear()
 
-    def remember(self) -> Memory:
+    def state_dict(self) -> Memory:
         return Memory({_SECTION: {"times": packed(self._times | {"unanswered": {}})}})
 
-    def recall(self, memory: Memory) -> None:
+    def load_state(self, memory: Memory) -> None:
         if stored := memory.section(_SECTION):
             self._times = unpacked(stored["times"], dict[Channel, dict[str, int]])

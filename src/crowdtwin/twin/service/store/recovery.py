@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from crowdtwin.base.records import packed, unpacked
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.engine.screening import screen
@@ -11,7 +12,7 @@ from crowdtwin.twin.service.store.journal import Entry
 from crowdtwin.twin.service.store.receipts import Receipts
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.sources.switchboard import Switchboard
-from crowdtwin.twin.state.memory import Memory, packed, unpacked
+from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import Action, HeadCount, Situation
 
 log = logging.getLogger(__name__)
@@ -25,8 +26,8 @@ def recovered(site: Site, memory: Memory, entries: Sequence[Entry]) -> Memory:
     if not entries:
         return memory
     board, receipts = Switchboard(site.settings.sources, site.timezone), Receipts()
-    board.recall(memory)
-    receipts.recall(memory)
+    board.load_state(memory)
+    receipts.load_state(memory)
     for entry in entries:
         if entry.ends_session:
             receipts.forget_session()
@@ -35,7 +36,7 @@ def recovered(site: Site, memory: Memory, entries: Sequence[Entry]) -> Memory:
         if entry.trail:
             board.retrace(entry.trail)
     counted = _counted(site, memory, [item for entry in entries for item in entry.inputs])
-    return Memory.of([memory, board.remember(), receipts.remember(), counted])
+    return Memory.of([memory, board.state_dict(), receipts.state_dict(), counted])
 
 
 def _counted(site: Site, memory: Memory, inputs: list[Observation | Action]) -> Memory:
@@ -51,7 +52,7 @@ def _counted(site: Site, memory: Memory, inputs: list[Observation | Action]) -> 
             situation = _take(site, layer, situation, item, now)
         except Exception:  # it may be what ended the last run, and must not end every later one
             log.exception("Left out what could not be worked in again: %.300r", item)
-    return Memory({"zones": layer.remember(), "situation": {"told": packed(situation)}})
+    return Memory({"zones": layer.state_dict(), "situation": {"told": packed(situation)}})
 
 
 def _take(

@@ -1,0 +1,1 @@
+"""What every other package may import. It imports none of them."""
