@@ -24,7 +24,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.sources.catalogue import Report, format_named, format_names, read_payload
 from crowdtwin.ingest.sources.paths import Paths
 from crowdtwin.ingest.sources.payload import Payload
-from crowdtwin.ingest.sources.readings import Changes, Crossings, Level, Sightings, Status, Stream
+from crowdtwin.ingest.sources.readings import Changes, Crossings, Heartbeat, Level, Sightings, Status, Stream
 from crowdtwin.ingest.times import SECOND
 
 EVENTS, INTERVALS, TOTALS = Stream
@@ -208,8 +208,9 @@ def test_milesight_vs121_totals_regions_and_a_cut_uplink():
         ("xovis", "", b'{"connection_test": {}}'),
     ],
 )
-def test_what_is_not_about_people_is_ignored(name, topic, body):
-    assert read_payload(name, Payload(body, topic)) == Report()
+def test_what_is_not_about_people_is_no_rejection(name, topic, body):
+    report = read_payload(name, Payload(body, topic))
+    assert report == Report(ignored=True) or plain(report) == [Heartbeat()]
 
 
 def test_frigate_says_when_it_stops():

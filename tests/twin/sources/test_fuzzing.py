@@ -126,4 +126,4 @@ def test_payloads_past_the_limits_are_refused_in_few_words(body):
     for name in format_names():
         report = read_payload(name, Payload(body, paths=Paths(each="@", count="@")))
         assert report.readings == ()
-        assert 0 < len(report.faults) < 3
+        assert 0 < len(set(report.faults)) < 3

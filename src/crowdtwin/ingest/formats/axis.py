@@ -6,7 +6,18 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from crowdtwin.ingest.sources.payload import Name, Payload, Records, Stamp
-from crowdtwin.ingest.sources.readings import FIRST, Crossings, Level, Reading, Sightings, Stream, Unit, feet
+from crowdtwin.ingest.sources.readings import (
+    FIRST,
+    Crossings,
+    Heartbeat,
+    Ignored,
+    Level,
+    Reading,
+    Sightings,
+    Stream,
+    Unit,
+    feet,
+)
 
 POSITIONS = Unit.FRACTIONS
 
@@ -79,7 +90,7 @@ class _Message(Struct):
     frame: _BetaFrame | None = None
 
 
-def read(payload: Payload) -> Iterator[Reading]:
+def read(payload: Payload) -> Iterator[Reading | Ignored]:
     message = payload.json(_Message)
     if message.message:
         yield from _read_event(payload, message, message.message.data)
@@ -89,7 +100,9 @@ def read(payload: Payload) -> Iterator[Reading]:
         yield _sightings(payload.time(message.frame.timestamp), message.frame.observations)
     elif message.channel_id is not None and message.timestamp is not None:
         yield _sightings(payload.time(message.timestamp), message.detections)
-    elif not payload.topic.endswith("/connection"):
+    elif payload.topic.endswith("/connection"):
+        yield Ignored()
+    else:
         raise ValueError("it is no Axis event, people count or frame of scene metadata")
 
 
@@ -102,6 +115,8 @@ def _read_event(payload: Payload, message: _Message, counts: _Counts) -> Iterato
             )
         elif counts.human is not None:
             yield Level(time=time, device=device, zone=name, count=counts.human)
+    elif message.topic:
+        yield Heartbeat(device=message.serial)
 
 
 def _read_measurements(payload: Payload, measurements: Records, device: str) -> Iterator[Reading]:

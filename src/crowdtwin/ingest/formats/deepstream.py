@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Raw, Struct, field
 
 from crowdtwin.ingest.sources.payload import Name, Payload, Stamp
-from crowdtwin.ingest.sources.readings import Point, Reading, Sightings, Unit, feet
+from crowdtwin.ingest.sources.readings import Heartbeat, Point, Reading, Sightings, Unit, feet
 
 POSITIONS = Unit.PIXELS
 
@@ -45,12 +45,16 @@ def read(payload: Payload) -> Iterator[Reading]:
         box = one.bbox
         seen = {str(one.id): feet(box.topleftx, box.toplefty, box.bottomrightx, box.bottomrighty)}
     else:
+        if message.object:
+            yield Heartbeat()
         return
     people = {name: point for name, point in seen.items() if name not in _UNTRACKED}
     if people or not seen:  # untracked people alone do not make an empty view
         device = str(message.sensor.id if message.sensor else message.sensor_id)
         time = payload.time(message.time)
         yield Sightings(time=time, device=device, ids=tuple(people), points=tuple(people.values()))
+    else:
+        yield Heartbeat()
 
 
 def _person(text: str) -> tuple[str, Point] | None:

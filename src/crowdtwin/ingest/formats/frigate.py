@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from crowdtwin.ingest.sources.payload import Payload
-from crowdtwin.ingest.sources.readings import Changes, Level, Reading, Status, Unit, feet
+from crowdtwin.ingest.sources.readings import Changes, Heartbeat, Ignored, Level, Reading, Status, Unit, feet
 
 POSITIONS = Unit.PIXELS  # of the detect stream
 
@@ -25,7 +25,7 @@ class _Event(Struct):
     after: _Object
 
 
-def read(payload: Payload) -> Iterator[Reading]:
+def read(payload: Payload) -> Iterator[Reading | Ignored]:
     match payload.topic.split("/"):
         case [_, *_, name, "person"]:
             yield Level(zone=name, count=payload.json(float))
@@ -35,11 +35,14 @@ def read(payload: Payload) -> Iterator[Reading]:
             yield Status(device=camera, online=payload.text() == "online")
         case [*_, "events"] | [""]:
             yield from _read_event(payload, payload.json(_Event))
+        case _:
+            yield Ignored()
 
 
 def _read_event(payload: Payload, event: _Event) -> Iterator[Reading]:
     one = event.after
     if one.label != "person":
+        yield Heartbeat(device=one.camera)
         return
     if event.type == "end" or one.false_positive:
         time = payload.time(one.end_time or one.frame_time)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec import Struct
 
 from crowdtwin.ingest.sources.payload import Payload
-from crowdtwin.ingest.sources.readings import FIRST, Crossings, Reading, Stream
+from crowdtwin.ingest.sources.readings import FIRST, Crossings, Heartbeat, Reading, Stream
 
 POSITIONS = None
 
@@ -43,6 +43,7 @@ def read(payload: Payload) -> Iterator[Reading]:
         raise ValueError("it holds no EventNotificationAlert: have the camera send XML")
     alert = replace(payload, body=payload.body[begin : end + len(_CLOSING)]).xml(_Alert)
     if alert.kind.lower() != "peoplecounting" or not (counting := alert.counting):
+        yield Heartbeat(device=alert.device)
         return
     if counting.method == "realTime":
         stream, start, time = Stream.TOTALS, None, alert.time

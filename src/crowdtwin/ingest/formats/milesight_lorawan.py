@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from crowdtwin.ingest.sources.payload import Payload, Stamp
-from crowdtwin.ingest.sources.readings import Crossings, Level, Reading, Stream
+from crowdtwin.ingest.sources.readings import Crossings, Ignored, Level, Reading, Stream
 
 POSITIONS = None
 
@@ -57,7 +57,7 @@ class _Event(Struct, rename={"device_info": "deviceInfo", "f_cnt": "fCnt"}):
     uplink_message: _StackUplink = _StackUplink()
 
 
-def read(payload: Payload) -> Iterator[Reading]:
+def read(payload: Payload) -> Iterator[Reading | Ignored]:
     event = payload.json(_Event)
     if event.device_info:
         device, stamp, sequence, data = event.device_info.dev_eui, event.time, event.f_cnt, event.data
@@ -66,6 +66,8 @@ def read(payload: Payload) -> Iterator[Reading]:
         sequence, data = event.uplink_message.f_cnt, event.uplink_message.frm_payload
     else:
         raise ValueError("it is no JSON event of ChirpStack 4 or The Things Stack")
+    if not data:
+        yield Ignored()
     values = _values(data[:_LONGEST_UPLINK], payload.faults)
     time = payload.time_if_any(values.get((0x0F, _TIME), [stamp])[0])
     for line, stream, (entered, left) in _lines(values):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from crowdtwin.ingest.sources.payload import Name, Payload, Stamp
-from crowdtwin.ingest.sources.readings import Reading, Sightings, Unit
+from crowdtwin.ingest.sources.readings import Ignored, Reading, Sightings, Unit
 
 POSITIONS = Unit.METRES
 
@@ -22,9 +22,10 @@ class _Scene(Struct):
     objects: list[_Object]
 
 
-def read(payload: Payload) -> Iterator[Reading]:
+def read(payload: Payload) -> Iterator[Reading | Ignored]:
     # Its other topics repeat the same people in part, or hold detections whose ids last one frame.
     if "scenescape/" in payload.topic and "/regulated/" not in payload.topic:
+        yield Ignored()
         return
     scene = payload.json(_Scene)
     people = {str(one.id): one.translation[:2] for one in scene.objects if one.type == "person"}

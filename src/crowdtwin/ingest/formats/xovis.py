@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from msgspec import Raw, Struct, field
 
 from crowdtwin.ingest.sources.payload import Name, Payload, Records, Stamp
-from crowdtwin.ingest.sources.readings import Crossings, Level, Reading, Sightings, Stream, Unit
+from crowdtwin.ingest.sources.readings import (
+    Crossings,
+    Heartbeat,
+    Level,
+    Reading,
+    Sightings,
+    Stream,
+    Unit,
+)
 
 POSITIONS = Unit.METRES
 
@@ -82,7 +90,9 @@ def read(payload: Payload) -> Iterator[Reading]:
     for push in payload.each(payload.json(Records), _Push) if is_list else [payload.json(_Push)]:
         if data := push.live_data or push.logics_data or push.content:
             yield from _read_data(payload, data, data.sensor_info.serial_number)
-        elif not (push.status_data or push.connection_test):
+        elif push.status_data or push.connection_test:
+            yield Heartbeat()
+        else:
             raise ValueError("it has neither `live_data` nor `logics_data`: choose JSON in the push agent")
 
 

@@ -14,7 +14,7 @@ from crowdtwin.ingest import formats
 from crowdtwin.ingest.columns import LARGEST_NUMBER, check_name
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.ingest.sources.payload import MOST_RECORDS, Payload, TooMuchError
-from crowdtwin.ingest.sources.readings import Crossings, Level, Reading, Sightings, Unit
+from crowdtwin.ingest.sources.readings import Crossings, Ignored, Level, Reading, Sightings, Unit
 
 GENERIC = "generic"
 _MOST_IN_VIEW = 20_000  # people in one frame
@@ -25,15 +25,16 @@ _LAST_SEQUENCE = 10**18
 class Format(Protocol):
     POSITIONS: Unit | None
 
-    def read(self, payload: Payload) -> Iterable[Reading]: ...
+    def read(self, payload: Payload) -> Iterable[Reading | Ignored]: ...
 
 
 @dataclass(frozen=True)
 class Report:
-    """What one message says, and the causes of what was left out."""
+    """What one message says. At least one field is set, and only a reading is a sign of life."""
 
     readings: tuple[Reading, ...] = ()
-    faults: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()  # the cause of each rejected record, or of the whole message
+    ignored: bool = False  # it is a known message that is not about people
 
 
 @cache
@@ -49,15 +50,22 @@ def format_named(name: str) -> Format:
 
 
 def read_payload(name: str, payload: Payload) -> Report:
-    """Whatever the payload, it does not raise. Readings that came before a fault are kept."""
-    reader, readings = format_named(name), []
+    """Decode `payload` in the format `name`. No payload makes it raise.
+
+    Readings that came before a fault are kept. A payload in which the format finds nothing is rejected.
+    """
+    reader = format_named(name)
+    readings: list[Reading] = []
+    ignored = False
     if not payload.body:
         return Report(faults=("it is empty",))
     try:
         for number, reading in enumerate(islice(reader.read(payload), MOST_RECORDS + 1)):
             if number == MOST_RECORDS:
                 raise TooMuchError
-            if cause := next(_faults(reading), None):
+            if isinstance(reading, Ignored):
+                ignored = True
+            elif cause := next(_faults(reading), None):
                 payload.faults.append(cause)
             else:
                 readings.append(reading)
@@ -67,7 +75,11 @@ def read_payload(name: str, payload: Payload) -> Report:
         payload.faults.append(str(error))
     except RecursionError:
         payload.faults.append("it is nested too deeply")
-    return Report(tuple(readings), tuple(dict.fromkeys(payload.faults)))
+    if readings or payload.faults:
+        return Report(tuple(readings), tuple(payload.faults))
+    if ignored:
+        return Report(ignored=True)
+    return Report(faults=(f"it has no count, position or heartbeat of the {name} format",))
 
 
 def _faults(reading: Reading) -> Iterator[str]:

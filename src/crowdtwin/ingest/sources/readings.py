@@ -38,6 +38,7 @@ class Crossings(Reading):
     stream: Stream
     start: int | None = None
     sequence: int | None = None
+    modulus: int | None = None  # at which totals wrap to 0, where the format fixes it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +67,15 @@ class Changes(Sightings):
 @dataclass(frozen=True, kw_only=True)
 class Status(Reading):
     online: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heartbeat(Reading):
+    """The device runs, and says nothing of people."""
+
+
+class Ignored:
+    """A known message that is neither a reading nor a sign of life, such as a network server's log."""
 
 
 def feet(left: float, top: float, right: float, bottom: float) -> Point:

@@ -9,7 +9,7 @@ import yaml
 from crowdtwin.ingest.sources.catalogue import GENERIC, format_named, format_names, read_payload
 from crowdtwin.ingest.sources.paths import Paths
 from crowdtwin.ingest.sources.payload import Payload
-from crowdtwin.ingest.sources.readings import Crossings, Level, Reading, Sightings, Status, Unit
+from crowdtwin.ingest.sources.readings import Crossings, Heartbeat, Level, Reading, Sightings, Status, Unit
 
 MOST_TOPICS = 10_000
 _MOST_SOURCES = 1000
@@ -101,7 +101,7 @@ class Discovery:
         for name, extra in [(known, {})] if known and known != GENERIC else self._candidates(topic):
             paths = Paths(**extra["paths"]) if extra else None
             report = read_payload(name, Payload(body, topic, paths=paths))
-            if readings := [one for one in report.readings if not isinstance(one, Status)]:
+            if readings := [one for one in report.readings if not isinstance(one, Status | Heartbeat)]:
                 self._formats[topic] = name
                 self._tries.pop(topic, None)
                 wide = re.sub(*_FAMILIES[name], topic) if name in _FAMILIES else topic

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from crowdtwin.ingest.errors import quoted
 from crowdtwin.ingest.messages import MOST_FRAMES_OF_A_SOURCE
 from crowdtwin.ingest.sources.clock import DeviceClock
-from crowdtwin.ingest.sources.readings import Crossings, Level, Reading, Sightings, Status
+from crowdtwin.ingest.sources.readings import Crossings, Heartbeat, Level, Reading, Sightings, Status
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.twin.settings.sources import SourceEntry
 
@@ -70,6 +70,8 @@ class Source:
             self._glimpse(reading, now)
             if isinstance(reading, Status):
                 self.note_status(reading, now)
+            elif isinstance(reading, Heartbeat):
+                continue
             elif note := self._unused(reading):
                 if note not in self._noted and len(self._noted) < _MOST_NOTES:
                     self._noted.add(note)

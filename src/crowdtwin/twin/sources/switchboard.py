@@ -140,7 +140,7 @@ class Switchboard:
         self, source: Source, report: Report, now: int, retained: bool, faults: list[str]
     ) -> Iterator[Observation]:
         own = [reading for reading in report.readings if source.owns(reading)]
-        if not retained and (own or report == Report()):
+        if not retained and own:
             source.hear(now)
         readings = list(source.select(own, now, faults))
         if retained:

@@ -6,6 +6,7 @@ from datetime import tzinfo
 from crowdtwin.ingest.sources.readings import (
     Changes,
     Crossings,
+    Heartbeat,
     Level,
     Reading,
     Sightings,
@@ -42,6 +43,8 @@ def _lines(reading: Reading, unit: Unit | None, entry: SourceEntry | None) -> It
             yield from _people(reading, entry)
         case Status():
             yield "online" if reading.online else "offline"
+        case Heartbeat():
+            yield "a sign of life, with nothing about people"
 
 
 def _people(sightings: Sightings, entry: SourceEntry | None) -> Iterator[str]:

@@ -40,11 +40,11 @@ def decode(
     report = read_payload(name, payload)
     for reading in report.readings:
         typer.echo(in_words(reading, unit, timezone, entry))
-    for cause in report.faults:
+    for cause in dict.fromkeys(report.faults):
         console.print(f"{file.name}: {cause}", style="red")
     if report.faults:
         raise typer.Exit(1)
-    if not report.readings:
+    if report.ignored:
         console.print("It says nothing about people, and is ignored.")
 
 
