@@ -1,14 +1,23 @@
-"""The service's threads. If one dies, the whole service ends."""
+"""The threads of a service or of one site's twin.
+
+A recurring job that raises is reported and tried again. Any other thread that dies sets `failed`, on which
+its owner restarts the twin, or ends the service.
+"""
 
 import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+from crowdtwin.twin.service.running.inbox import BusyError
+from crowdtwin.twin.state.failures import Bulkhead, PartFailure, failures_of
 
 log = logging.getLogger(__name__)
 
-_LONGEST_STEP = 600.0  # s; far more than any forecast, save or timeout takes
+_LONGEST_STEP = 600.0  # s; chosen: far more than any forecast, save or timeout takes
+_FIRST_RETRY = 1.0  # s; chosen
+_LONGEST_RETRY = 30.0  # s; chosen
 
 
 class WorkerError(RuntimeError):
@@ -16,10 +25,25 @@ class WorkerError(RuntimeError):
 
 
 class Workers:
-    def __init__(self) -> None:
+    def __init__(self, site: str = "") -> None:
         self.failed = threading.Event()
+        self._site = site
         self._first_failure: tuple[str, BaseException] | None = None
         self._deadlines: dict[int, float] = {}  # by thread
+        self._bulkheads: dict[str, Bulkhead] = {}
+
+    def for_site(self, name: str) -> "Workers":
+        """Threads whose death concerns that site alone. One that is stuck counts here too."""
+        workers = Workers(name)
+        workers._deadlines = self._deadlines
+        return workers
+
+    def bulkhead(self, part: str, *passing: type[Exception]) -> Bulkhead:
+        """The bulkhead of that name, whose failures `failures` lists. A busy twin is no failure."""
+        return self._bulkheads.setdefault(part, Bulkhead(part, self._site, passing=(BusyError, *passing)))
+
+    def failures(self) -> tuple[PartFailure, ...]:
+        return failures_of(*self._bulkheads.copy().values())
 
     @contextmanager
     def busy(self, longest: float) -> Iterator[None]:
@@ -65,16 +89,25 @@ class Workers:
             thread.join()
 
     def repeating(
-        self, name: str, step: Callable[[], float], *, after: float = 0.0
+        self, name: str, step: Callable[[], float], *, after: float = 0.0, vital: bool = False
     ) -> AbstractContextManager[None]:
-        """Call `step` on a thread, again and again. It returns the seconds to rest."""
+        """Call `step` on a thread, again and again. It returns the seconds to rest.
+
+        A step that raises is tried again after a pause, unless it is `vital`: then its thread dies.
+        """
         stopping = threading.Event()
+        bulkhead = self.bulkhead(name)
+
+        def attempt() -> float:
+            with suppress(BusyError), bulkhead:
+                return step()
+            return bulkhead.backoff(_FIRST_RETRY, _LONGEST_RETRY)
 
         def run() -> None:
             rest = after
             while not stopping.wait(rest):
                 with self.busy(_LONGEST_STEP):
-                    rest = step()
+                    rest = step() if vital else attempt()
 
         return self.running(name, run, stopping.set)
 

@@ -1,0 +1,76 @@
+"""Contain the failure of one part of a twin, so that the others and their alerts go on."""
+
+import logging
+from dataclasses import dataclass
+from types import TracebackType
+
+log = logging.getLogger(__name__)
+
+_MAX_CAUSE = 300  # characters of an exception's text that are kept
+
+
+@dataclass(frozen=True)
+class PartFailure:
+    """A part of the twin that has raised an exception."""
+
+    part: str
+    cause: str  # of the latest failure
+    times: int
+    is_failing: bool  # False once it has worked again
+
+
+class Bulkhead:
+    """A context that records and suppresses an exception of its body. Use it again for each attempt.
+
+    A traceback is logged when the kind of exception changes, and not at every retry.
+
+    Args:
+        part: what runs inside, as users read it, such as "forecast".
+        site: the site's name, for the log.
+        passing: exceptions that are no failure of the part, and are raised as usual.
+    """
+
+    def __init__(self, part: str, site: str = "", *, passing: tuple[type[Exception], ...] = ()) -> None:
+        self.part = part
+        self.failure: PartFailure | None = None
+        self.streak = 0  # failures since it last worked
+        self._label = f"{site}: {part}" if site else part
+        self._passing = passing
+        self._logged: type[Exception] | None = None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
+        if error is None:
+            if self.streak:
+                self.succeeded()
+            return False
+        if not isinstance(error, Exception) or isinstance(error, self._passing):
+            return False
+        self.failed(error)
+        return True
+
+    def failed(self, error: Exception) -> None:
+        if type(error) is not self._logged:
+            self._logged = type(error)
+            log.error("%s failed, and will be tried again", self._label, exc_info=error)
+        times = self.failure.times + 1 if self.failure else 1
+        cause = f"{type(error).__name__}: {error}"[:_MAX_CAUSE]
+        self.failure = PartFailure(self.part, cause, times, is_failing=True)
+        self.streak += 1
+
+    def succeeded(self) -> None:
+        if self.failure and self.streak:
+            log.info("%s works again", self._label)
+            self.failure = PartFailure(self.part, self.failure.cause, self.failure.times, is_failing=False)
+        self.streak = 0
+        self._logged = None
+
+    def backoff(self, first: float, longest: float) -> float:
+        """The wait before the next attempt, which doubles with each failure in a row."""
+        return min(first * 2.0 ** min(self.streak - 1, 30), longest)
+
+
+def failures_of(*bulkheads: Bulkhead) -> tuple[PartFailure, ...]:
+    return tuple(bulkhead.failure for bulkhead in bulkheads if bulkhead.failure)
