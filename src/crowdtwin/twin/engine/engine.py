@@ -31,6 +31,8 @@ from crowdtwin.twin.engine.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, e
 from crowdtwin.twin.engine.zones import ZoneFacts
 from crowdtwin.twin.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.failures import Bulkhead, failures_of
+from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import Action, HeadCount, Situation
 
@@ -59,6 +61,9 @@ class Engine:
         self._sources = Sources()
         self._admission = Admission()
         self._forecast: Forecast | None = None
+        self._accepting = Bulkhead("forecast intake", site.name)
+        self._verifying = Bulkhead("forecast verification", site.name)
+        self._reviewing = Bulkhead("alert reviews", site.name)
         stored = memory.section("situation").get("told")
         self._situation = Situation() if stored is None else fitted_to(site, unpacked(stored, Situation))
 
@@ -98,13 +103,17 @@ class Engine:
         self.now = max(self.now, now)
         return events
 
+    def occupancy(self) -> Figures:
+        """Each zone's count now, in the site's order. It costs far less than a snapshot."""
+        return self._layers.occupancy(self.now)[0]
+
     def snapshot(self) -> Snapshot:
         assessment, alerts = self._watch.assessment, self._alerts.open
         counter_faults = map(SensorFault._make, self._layers.zones.evidence(self.now).faults)
         return Snapshot(
             time=self.now,
             facts=self._facts,
-            occupancy=self._layers.occupancy(self.now)[0],
+            occupancy=self.occupancy(),
             people=self._layers.people(self.now),
             insight=self._layers.insight(assessment.fields),
             forecast=self._forecast,
@@ -120,6 +129,8 @@ class Engine:
             closed_alerts=self._alerts.recently_closed,
             mutes=self._alerts.mutes,
             reviews=self._reviews.by_alert if self._reviews else {},
+            failures=self._watch.failures
+            + failures_of(self._layers.training, self._accepting, self._verifying, self._reviewing),
         )
 
     def forecast_job(
@@ -184,10 +195,11 @@ class Engine:
                     else:
                         self._layers.observe(observation)
             case Forecast():
-                self._forecast = item
-                self._verification.expect(item, self.now)
-                counts = self._layers.occupancy(self.now)[0].value
-                self._watch.assess_forecast(self.now, self._watch.zone_state(self.now, counts, item))
+                with self._accepting:
+                    zones = self._watch.zone_state(self.now, self.occupancy().value, item)
+                    self._forecast = item
+                    self._watch.assess_forecast(self.now, zones)
+                    self._verification.expect(item, self.now)
             case AlertAction():
                 return self._alerts.act(self.now, item)
             case HeadCount():
@@ -212,9 +224,13 @@ class Engine:
                 situation=self._situation,
             )
         if self._verification.next_due <= now:
-            self._verification.verify(now, layers.occupancy(now)[0])
+            with self._verifying:
+                self._verification.verify(now, self.occupancy())
+            if self._verifying.streak:  # drop the pending forecasts, which would be due for ever
+                self._verification = Verification(self.site.zone_ids, self._verification.state_dict())
         assessment = self._watch.assessment
         events = self._alerts.review(now, assessment.findings)
         if self._reviews:
-            self._reviews.record(assessment.fields, self._alerts.places)
+            with self._reviewing:
+                self._reviews.record(assessment.fields, self._alerts.places)
         return events

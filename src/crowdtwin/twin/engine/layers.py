@@ -14,6 +14,7 @@ from crowdtwin.twin.cameras.layer import FieldLayer
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.forecasting.forecaster import Forecaster
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.insight import Insight
 from crowdtwin.twin.state.layer import Foresight, Layer
@@ -29,6 +30,7 @@ class Layers:
     def __init__(self, site: Site, memory: Memory) -> None:
         self.zones = ZoneLayer(site, memory.section("zones"))
         self.fields = FieldLayer(site)
+        self.training = Bulkhead("forecast training", site.name)
         self._all: list[Layer] = [self.zones]
 
     @property
@@ -104,7 +106,8 @@ class LayersWithPlan(Layers):
     def tick(self, now: int, situation: Situation) -> None:
         if self._agents.next_due <= now:
             self._agents.tick(now)
-            self._forecaster.learn(self._agents.people(now), situation)
+            with self.training:
+                self._forecaster.learn(self._agents.people(now), situation)
             self.zones.follow(now, self._agents.occupancy(now))
         super().tick(now, situation)
 

@@ -14,6 +14,7 @@ from crowdtwin.twin.engine.rows import OccupancyRow, cells, level_of_service, nu
 from crowdtwin.twin.engine.sources import SourceHealth
 from crowdtwin.twin.engine.verification import Skill
 from crowdtwin.twin.engine.zones import ZoneFacts
+from crowdtwin.twin.state.failures import PartFailure
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.insight import Insight
 from crowdtwin.twin.state.people import People
@@ -43,6 +44,7 @@ class Snapshot:
     closed_alerts: tuple[AlertEvent, ...]  # the latest few, oldest first
     mutes: tuple[Mute, ...]
     reviews: Mapping[str, tuple[ReviewFrame, ...]]  # by alert id
+    failures: tuple[PartFailure, ...] = ()  # the parts of the engine that have raised an exception
 
     @property
     def zones(self) -> tuple[str, ...]:

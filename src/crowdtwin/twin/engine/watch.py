@@ -1,13 +1,15 @@
 """Show the twin's state to the detectors, and keep each one's latest view."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks import all_detectors
 from crowdtwin.detectors.counts import CountEvidence
-from crowdtwin.detectors.detector import Scene
+from crowdtwin.detectors.detector import Detector, Scene
 from crowdtwin.detectors.evidence import Evidence, SensorFault, Tracked, ZoneState
-from crowdtwin.detectors.findings import Assessment
+from crowdtwin.detectors.findings import Assessment, Finding, Kind, Severity
 from crowdtwin.detectors.particles import Particles
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import SECOND
@@ -15,9 +17,58 @@ from crowdtwin.twin.engine.announcements import Announcements
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.zones import ZoneFacts
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.failures import Bulkhead, PartFailure, failures_of
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Mode, Situation
+
+
+class _GuardedDetector:
+    """A detector whose failure leaves the others running.
+
+    While it fails, its last findings stand, since nothing shows them to be over, and one more says so.
+    """
+
+    def __init__(self, kind: type[Detector], scene: Scene, state: StateDict, site_name: str) -> None:
+        self.kind = kind
+        self.view = Assessment()
+        self.assessing = Bulkhead(f"{kind.name} check", site_name)
+        self.saving = Bulkhead(f"memory of the {kind.name} check", site_name)
+        self._scene = scene
+        self._state = state  # the last that could be saved
+        self._detector = kind(scene, state)
+
+    def assess(self, evidence: Evidence) -> None:
+        with self.assessing:
+            self.view = self._detector.assess(evidence)
+            return
+        # Its working state may be what is wrong. A new one costs more, so it is tried ever more rarely.
+        if self.assessing.streak.bit_count() == 1 and self._replace(evidence):
+            self.assessing.succeeded()
+            return
+        notice = Finding(
+            key=f"check {self.kind.name}",
+            kind=Kind.SENSOR,
+            severity=Severity.WARNING,
+            message=f"The {self.assessing.part} has failed, so it raises no alerts: see the service's log.",
+        )
+        held = (finding for finding in self.view.findings if finding.key != notice.key)
+        self.view = replace(self.view, findings=(*held, notice), fields=None)
+
+    def state_dict(self) -> StateDict:
+        with self.saving:
+            self._state = self._detector.state_dict()
+        return self._state
+
+    def _replace(self, evidence: Evidence) -> bool:
+        """Take a new detector with what this one has learned, if that can assess the evidence."""
+        try:
+            detector = self.kind(self._scene, self.state_dict())
+            self.view = detector.assess(evidence)
+        except Exception:  # the first failure has been reported
+            return False
+        self._detector = detector
+        return True
 
 
 class Watch:
@@ -29,13 +80,19 @@ class Watch:
             settings=site.settings.detectors, timezone=site.timezone, simulator=simulator, floor=floor
         )
         self._facts, self._announcements = facts, Announcements(site)
-        self._detectors = [kind(scene, memory.section(f"detector.{kind.name}")) for kind in all_detectors()]
-        self._views = dict.fromkeys(self._detectors, Assessment())
+        self._detectors = [
+            _GuardedDetector(kind, scene, memory.section(f"detector.{kind.name}"), site.name)
+            for kind in all_detectors()
+        ]
+
+    @property
+    def failures(self) -> tuple[PartFailure, ...]:
+        return failures_of(*(part for one in self._detectors for part in (one.assessing, one.saving)))
 
     @property
     def assessment(self) -> Assessment:
         """The detectors' latest views as one."""
-        views = self._views.values()
+        views = [detector.view for detector in self._detectors]
         return Assessment(
             score=max(view.score for view in views),
             findings=tuple(finding for view in views for finding in view.findings),
@@ -66,12 +123,15 @@ class Watch:
             announced_zones=self._announcements.zones,
             doors_changed_at=situation.doors_changed_at,
         )
-        self._views = {detector: detector.assess(evidence) for detector in self._detectors}
+        for detector in self._detectors:
+            detector.assess(evidence)
 
     def assess_forecast(self, now: int, zones: ZoneState) -> None:
         """Only detectors that read forecasts are woken by one, so that forecasting changes no other alert."""
         evidence = Evidence(time=now, tracked=None, zones=zones)
-        self._views |= {one: one.assess(evidence) for one in self._detectors if one.reads_forecasts}
+        for detector in self._detectors:
+            if detector.kind.reads_forecasts:
+                detector.assess(evidence)
 
     def zone_state(self, now: int, count: Numbers, forecast: Forecast | None) -> ZoneState:
         facts = self._facts
@@ -97,7 +157,7 @@ class Watch:
         )
 
     def state_dict(self) -> dict[str, StateDict]:
-        return {f"detector.{detector.name}": detector.state_dict() for detector in self._detectors}
+        return {f"detector.{detector.kind.name}": detector.state_dict() for detector in self._detectors}
 
     def _in_view(self, people: People) -> Tracked:
         seen = people.seen
