@@ -15,7 +15,7 @@ from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.alerts.events import Alert, AlertState
 from crowdtwin.twin.dashboard.routes import router
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.engine.sources import SourceHealth
+from crowdtwin.twin.sensors.ledger import SourceHealth
 from crowdtwin.twin.service.http.listener import listen
 from crowdtwin.twin.service.http.server import serving
 from crowdtwin.twin.service.workers import Workers

@@ -15,7 +15,7 @@ from support.stage import Stage, alert, now, two_storeys
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.counting.bias import CounterBias
-from crowdtwin.twin.engine.sources import SourceHealth
+from crowdtwin.twin.sensors.ledger import SourceHealth
 from crowdtwin.twin.service.running.load import Governor, Load
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.site.reader import load_site

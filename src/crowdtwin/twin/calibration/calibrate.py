@@ -17,7 +17,7 @@ from crowdtwin.twin.calibration.fitting import fit
 from crowdtwin.twin.calibration.parts import CLIP_SECONDS, TURN, divide
 from crowdtwin.twin.calibration.tracks import Tracks
 from crowdtwin.twin.cluster.mapper import Mapper
-from crowdtwin.twin.engine.screening import screen
+from crowdtwin.twin.sensors.validation import screen
 from crowdtwin.twin.site.site import Site
 
 _ENOUGH_FREE_WALKERS = 20  # for their speeds to be measured

@@ -11,9 +11,9 @@ from crowdtwin.ingest.times import SECOND, TimeForm
 from crowdtwin.twin.counting.bias import CounterBias
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.counting.schedule import load_schedule
-from crowdtwin.twin.engine.screening import screen
 from crowdtwin.twin.engine.telling import told
 from crowdtwin.twin.replay.inputs import Inputs
+from crowdtwin.twin.sensors.validation import screen
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import Situation

@@ -10,8 +10,8 @@ from crowdtwin.twin.alerts.actions import Mute
 from crowdtwin.twin.alerts.events import written
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.engine.sources import SourceHealth
 from crowdtwin.twin.engine.telling import passage_ids
+from crowdtwin.twin.sensors.ledger import SourceHealth
 from crowdtwin.twin.site.site import Site
 
 _SECONDS = TimeForm()

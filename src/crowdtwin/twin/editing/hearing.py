@@ -8,8 +8,8 @@ from crowdtwin.ingest.sources.readings import Point
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.engine.rows import numbers
 from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.sensors.source import Source
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.sources.source import Source
 
 _MOST_SHOWN = 500  # people of one frame: enough to line up with the walls
 _STALE = 5 * SECOND

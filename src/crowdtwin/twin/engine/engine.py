@@ -17,18 +17,18 @@ from crowdtwin.twin.alerts.actions import AlertAction
 from crowdtwin.twin.alerts.book import AlertBook
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.alerts.reviews import Reviews
-from crowdtwin.twin.engine.admission import Admission
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.job import ForecastJob
 from crowdtwin.twin.engine.layers import Layers, LayersWithPlan
-from crowdtwin.twin.engine.screening import screen
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.engine.sources import Sources
 from crowdtwin.twin.engine.telling import check_action, fitted_to, told
 from crowdtwin.twin.engine.verification import Verification
 from crowdtwin.twin.engine.watch import Watch
 from crowdtwin.twin.engine.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, escaping
 from crowdtwin.twin.engine.zones import ZoneFacts
+from crowdtwin.twin.sensors.admission import Admission
+from crowdtwin.twin.sensors.ledger import Sources
+from crowdtwin.twin.sensors.validation import screen
 from crowdtwin.twin.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.failures import Bulkhead, failures_of

@@ -11,9 +11,9 @@ from crowdtwin.twin.alerts.reviews import ReviewFrame
 from crowdtwin.twin.counting.bias import CounterBias
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.rows import OccupancyRow, cells, level_of_service, numbers
-from crowdtwin.twin.engine.sources import SourceHealth
 from crowdtwin.twin.engine.verification import Skill
 from crowdtwin.twin.engine.zones import ZoneFacts
+from crowdtwin.twin.sensors.ledger import SourceHealth
 from crowdtwin.twin.state.failures import PartFailure
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.insight import Insight

@@ -12,9 +12,9 @@ from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.counting.schedule import load_schedule
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.engine.screening import screen
 from crowdtwin.twin.replay.inputs import PAUSE_AFTER, Inputs
 from crowdtwin.twin.replay.recorded import Intake, Recorded, Restart
+from crowdtwin.twin.sensors.validation import screen
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Action
 

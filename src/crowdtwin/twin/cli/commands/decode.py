@@ -27,8 +27,8 @@ def decode(
     from crowdtwin.ingest.messages import LARGEST_MESSAGE
     from crowdtwin.ingest.sources.catalogue import GENERIC, format_named, read_payload
     from crowdtwin.ingest.sources.payload import Payload
+    from crowdtwin.twin.sensors.describe import in_words
     from crowdtwin.twin.site.reader import load_site
-    from crowdtwin.twin.sources.telling import in_words
 
     with running():
         unit = format_named(name).POSITIONS

@@ -27,11 +27,11 @@ def discover(
     seconds: Annotated[float, typer.Option(min=0, max=86_400, help="How long to listen.")] = 70,
 ) -> None:
     """Listen to a broker, and print the site-file lines for the sensors on it. It publishes nothing."""
+    from crowdtwin.twin.sensors.discovery import Discovery
     from crowdtwin.twin.service.mqtt.connection import Connection
     from crowdtwin.twin.service.workers import Workers
     from crowdtwin.twin.settings.service import MqttSettings, TlsSettings
     from crowdtwin.twin.settings.sources import check_topic
-    from crowdtwin.twin.sources.discovery import Discovery
 
     discovery, workers = Discovery(), Workers()
     with running():

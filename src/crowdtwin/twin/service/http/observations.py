@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.messages import abridged, message_schema
 from crowdtwin.ingest.observations import Decoded, Rejection, rows_in
-from crowdtwin.twin.engine.screening import screen
+from crowdtwin.twin.sensors.validation import screen
 from crowdtwin.twin.service.access.rights import OBSERVATIONS
 from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.store.receipts import Delivery

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from crowdtwin.ingest.observations import Decoded
+from crowdtwin.twin.sensors.source import Source
+from crowdtwin.twin.sensors.switchboard import Switchboard, Trail
 from crowdtwin.twin.service.running.intake import Intake, Taken
 from crowdtwin.twin.service.store.receipts import Delivery
-from crowdtwin.twin.sources.source import Source
-from crowdtwin.twin.sources.switchboard import Switchboard, Trail
 from crowdtwin.twin.state.memory import Memory
 
 _RESTATE_EVERY = 0.5  # s

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.engine.telling import check_known
+from crowdtwin.twin.sensors.switchboard import RETAINED
 from crowdtwin.twin.service.actions.catalogue import ORDERS
 from crowdtwin.twin.service.actions.order import Confirmation
 from crowdtwin.twin.service.mqtt.connection import Connection
@@ -17,7 +18,6 @@ from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.wire import LARGEST_REQUEST, explain
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
-from crowdtwin.twin.sources.switchboard import RETAINED
 
 log = logging.getLogger(__name__)
 

@@ -9,6 +9,8 @@ from paho.mqtt.matcher import MQTTMatcher
 
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.observations import Rejection
+from crowdtwin.twin.sensors.source import Source
+from crowdtwin.twin.sensors.switchboard import RETAINED
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.mqtt.connection import Connection, IsKept
 from crowdtwin.twin.service.mqtt.topics import Topics
@@ -17,8 +19,6 @@ from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.store.receipts import Channel, Delivery
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
-from crowdtwin.twin.sources.source import Source
-from crowdtwin.twin.sources.switchboard import RETAINED
 
 log = logging.getLogger(__name__)
 

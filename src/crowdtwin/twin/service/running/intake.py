@@ -8,13 +8,13 @@ from crowdtwin.ingest.messages import decode_message
 from crowdtwin.ingest.observations import Decoded, DoorCounts, ZoneLevels
 from crowdtwin.twin.alerts.actions import AlertAction
 from crowdtwin.twin.engine.engine import Input
+from crowdtwin.twin.sensors.switchboard import Trail
 from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.service.running.load import is_frame
 from crowdtwin.twin.service.store.journal import Entry
 from crowdtwin.twin.service.store.receipts import Delivery, Receipt, Receipts
 from crowdtwin.twin.service.store.scribe import NotKeptError
 from crowdtwin.twin.service.store.store import Store
-from crowdtwin.twin.sources.switchboard import Trail
 from crowdtwin.twin.state.situation import Action
 
 DISK_PATIENCE = 10.0  # s that an answer waits for the disk

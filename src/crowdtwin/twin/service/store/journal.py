@@ -8,10 +8,10 @@ from typing import Any
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.recordings.packing import Kinds, Tagged, tagged
+from crowdtwin.twin.sensors.switchboard import Trail
 from crowdtwin.twin.service.store.blobs import from_blob, to_blob
 from crowdtwin.twin.service.store.receipts import Receipt
 from crowdtwin.twin.service.store.scribe import Rank, Scribe, Write
-from crowdtwin.twin.sources.switchboard import Trail
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import Action
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from crowdtwin.base.records import packed, unpacked
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.twin.counting.layer import ZoneLayer
-from crowdtwin.twin.engine.screening import screen
 from crowdtwin.twin.engine.telling import fitted_to, told
+from crowdtwin.twin.sensors.switchboard import Switchboard
+from crowdtwin.twin.sensors.validation import screen
 from crowdtwin.twin.service.store.journal import Entry
 from crowdtwin.twin.service.store.receipts import Receipts
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.sources.switchboard import Switchboard
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import Action, HeadCount, Situation
 

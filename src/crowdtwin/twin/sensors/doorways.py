@@ -8,8 +8,8 @@ from crowdtwin.ingest.observations import DoorCounts
 from crowdtwin.ingest.sources.readings import Crossings, Stream
 from crowdtwin.ingest.times import HOUR, NEVER
 from crowdtwin.twin.counting.sensors import Counter, Pair
-from crowdtwin.twin.sources.pace import Pace
-from crowdtwin.twin.sources.source import Source
+from crowdtwin.twin.sensors.pace import Pace
+from crowdtwin.twin.sensors.source import Source
 
 _GIVEN_UP_AFTER = 2 * HOUR  # of people in a lesser stream, with no word from the better one
 

@@ -15,9 +15,9 @@ from crowdtwin.ingest.sources.payload import Payload
 from crowdtwin.ingest.sources.readings import Unit
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.sensors.discovery import Discovery
+from crowdtwin.twin.sensors.switchboard import Switchboard
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.sources.discovery import Discovery
-from crowdtwin.twin.sources.switchboard import Switchboard
 
 PRIVATE = "Ada Lovelace"
 ODD = [

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support.sites import door_count, frame, hall, level, write_site
 
-from crowdtwin.twin.engine.screening import screen
+from crowdtwin.twin.sensors.validation import screen
 from crowdtwin.twin.site.reader import load_site
 
 

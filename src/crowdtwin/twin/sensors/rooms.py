@@ -7,8 +7,8 @@ import numpy as np
 from crowdtwin.ingest.observations import ZoneLevels
 from crowdtwin.ingest.sources.readings import Level
 from crowdtwin.ingest.times import MINUTE, NEVER
-from crowdtwin.twin.sources.pace import Pace
-from crowdtwin.twin.sources.source import Source
+from crowdtwin.twin.sensors.pace import Pace
+from crowdtwin.twin.sensors.source import Source
 
 _ADDED_WITHIN = 30 * MINUTE  # areas that report by the clock need not report together
 

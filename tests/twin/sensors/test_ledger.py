@@ -1,7 +1,7 @@
 import pytest
 from support.sites import level
 
-from crowdtwin.twin.engine.sources import Sources
+from crowdtwin.twin.sensors.ledger import Sources
 
 
 def test_a_sources_interval_follows_its_recent_messages_however_many_rows_they_hold():

@@ -15,11 +15,11 @@ from crowdtwin.ingest.sources.clock import DeviceClock
 from crowdtwin.ingest.sources.paths import Paths
 from crowdtwin.ingest.sources.payload import Payload
 from crowdtwin.ingest.sources.readings import Crossings, Level, Reading, Sightings, Status
+from crowdtwin.twin.sensors.doorways import Books, Doorway
+from crowdtwin.twin.sensors.rooms import Area, Room
+from crowdtwin.twin.sensors.source import Source
+from crowdtwin.twin.sensors.views import View
 from crowdtwin.twin.settings.sources import SourceEntry
-from crowdtwin.twin.sources.doorways import Books, Doorway
-from crowdtwin.twin.sources.rooms import Area, Room
-from crowdtwin.twin.sources.source import Source
-from crowdtwin.twin.sources.views import View
 from crowdtwin.twin.state.memory import Memory
 
 RETAINED = "the broker had retained it, so its age is unknown: publish without the retain flag"

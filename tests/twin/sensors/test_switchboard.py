@@ -21,8 +21,8 @@ from support.sites import hall, write_site
 from crowdtwin.ingest.observations import DoorCounts
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.sensors.switchboard import Switchboard
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.sources.switchboard import Switchboard
 
 T = 1_773_131_400  # s
 SQUARE = [[0, 1000, 0, 0], [1000, 1000, 10, 0], [1000, 0, 10, 10], [0, 0, 0, 10]]  # 1 cm a pixel, from above

@@ -9,8 +9,8 @@ from crowdtwin.ingest.observations import Numbers, TrackFrame
 from crowdtwin.ingest.sources.readings import Changes, Sightings
 from crowdtwin.ingest.sources.roster import Roster
 from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.twin.sensors.source import Source
 from crowdtwin.twin.settings.sources import Place, SourceEntry
-from crowdtwin.twin.sources.source import Source
 
 _STALE = 30 * SECOND  # older tracks say nothing of who is where now
 _REMEMBERED = 200  # ids of people who are out of view, and may come back without a class

@@ -5,9 +5,9 @@ import pytest
 from support.sites import frame, hall, level, write_site
 
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.twin.engine.admission import Admission
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.engine.sources import Sources
+from crowdtwin.twin.sensors.admission import Admission
+from crowdtwin.twin.sensors.ledger import Sources
 from crowdtwin.twin.site.reader import load_site
 
 

@@ -15,8 +15,8 @@ from crowdtwin.ingest.sources.readings import (
     Unit,
 )
 from crowdtwin.ingest.times import SECOND, to_datetime
+from crowdtwin.twin.sensors.views import Placement
 from crowdtwin.twin.settings.sources import SourceEntry
-from crowdtwin.twin.sources.views import Placement
 
 
 def in_words(reading: Reading, unit: Unit | None, timezone: tzinfo, entry: SourceEntry | None) -> str:

@@ -1,0 +1,1 @@
+"""The sensor stage: routing, validation, clocks, repeats, totals and health, once for every source."""

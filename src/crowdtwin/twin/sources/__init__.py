@@ -1,1 +1,0 @@
-"""Sensors in their own formats, turned into observations of the site."""
