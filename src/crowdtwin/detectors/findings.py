@@ -6,6 +6,7 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.records import stored
 from crowdtwin.detectors.scanning.grid import CELL, Grid
 
 
@@ -44,6 +45,7 @@ class Finding:
     evidence: tuple["Comparison", ...] = ()
 
 
+@stored(quantity="quantity", unit="unit", predicted="predicted", observed="observed")
 @dataclass(frozen=True)
 class Comparison:
     """A quantity as the twin expected it and as it was."""

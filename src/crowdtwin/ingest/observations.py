@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.records import stored
+
 Names = NDArray[np.str_]
 Numbers = NDArray[np.float64]
 
 
+@stored(source="source", time="time", received="received")
 @dataclass(frozen=True, kw_only=True)
 class Observation:
     """One source's rows for one moment."""
@@ -18,6 +21,7 @@ class Observation:
     received: int  # when it reached the twin; in a replay, the same as `time`
 
 
+@stored("TrackFrame", ids="ids", x="x", y="y", storeys="storeys")
 @dataclass(frozen=True, kw_only=True)
 class TrackFrame(Observation):
     """Positions in plan metres. An id means something only within its source. No rows: nobody in view."""
@@ -28,6 +32,15 @@ class TrackFrame(Observation):
     storeys: Names | None = None  # None, or an empty name, is the plan's first storey
 
 
+@stored(
+    "DoorCounts",
+    doors="doors",
+    entered="entered",
+    left="left",
+    start="start",
+    sequence="sequence",
+    running_total="running_total",
+)
 @dataclass(frozen=True, kw_only=True)
 class DoorCounts(Observation):
     """People through each door in the interval that ends at `time`."""
@@ -40,6 +53,7 @@ class DoorCounts(Observation):
     running_total: bool = False  # the numbers are totals since the counter was last reset
 
 
+@stored("ZoneLevels", zones="zones", counts="counts")
 @dataclass(frozen=True, kw_only=True)
 class ZoneLevels(Observation):
     """Head counts."""
@@ -48,6 +62,7 @@ class ZoneLevels(Observation):
     counts: Numbers
 
 
+@stored("VelocityField", velocity="velocity", moving="moving", size="size", view="view", tracked="tracked")
 @dataclass(frozen=True, kw_only=True)
 class VelocityField(Observation):
     """A camera's optical flow, in square cells. No rows: it has a picture, but the motion is unknown."""

@@ -8,6 +8,7 @@ from hypothesis.extra import numpy as arrays
 from msgspec import msgpack
 from support.sites import door_count, frame, level
 
+from crowdtwin.base.records import stored
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Numbers, Observation, VelocityField
 from crowdtwin.ingest.recordings.journal import Journal, JournalWriter
@@ -18,6 +19,7 @@ GRID = np.arange(24, dtype=np.float32).reshape(3, 4, 2)
 CONTENTS = [b"first", b"second" * 9, b"third"]
 
 
+@stored("novel", grid="cells", size="size")
 @dataclass(frozen=True, kw_only=True)
 class Novel(Observation):
     grid: Numbers
@@ -26,7 +28,7 @@ class Novel(Observation):
 
 @pytest.fixture
 def written(tmp_path):
-    writer = JournalWriter(path := tmp_path / "day.ctrec", CONTENTS[0], 0)
+    writer = JournalWriter(path := tmp_path / "day.ctrec", CONTENTS[0], 0, version=1)
     for time, content in enumerate(CONTENTS[1:], 1):
         writer.append(content, time)
     writer.close()
@@ -73,7 +75,7 @@ def test_a_cut_or_a_wrong_byte_anywhere_costs_only_what_follows(written):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             written.write_bytes(damaged)
             try:
-                results.append(list(Journal.open(written)))
+                results.append(list(Journal.open(written, max_version=1)))
             except InputError:
                 results.append([])
         assert results[0] == results[1] == CONTENTS[: len(results[0])]
@@ -85,4 +87,4 @@ def test_a_cut_or_a_wrong_byte_anywhere_costs_only_what_follows(written):
 def test_a_later_format_is_refused(written):
     written.write_bytes(written.read_bytes().replace(b"recording 1", b"recording 2"))
     with pytest.raises(InputError, match="format 2, from a later release"):
-        Journal.open(written)
+        Journal.open(written, max_version=1)

@@ -1,7 +1,7 @@
 """The score at which to alert, so that ordinary days raise as many alerts as the site accepts."""
 
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class Tail:
 
     def record(self) -> Numbers:
         """What it has learned: the arguments that follow `budget`."""
-        return np.array(astuple(self)[1:])
+        return np.array([self.seconds, self.exposure, self.peaks, self.excess, self.debt, self.burst])
 
     @property
     def _people(self) -> float:

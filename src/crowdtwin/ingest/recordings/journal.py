@@ -12,11 +12,11 @@ from typing import BinaryIO
 
 from crowdtwin.ingest.errors import InputError
 
-FORMAT_VERSION = 1
 LARGEST_BLOCK = 2**30  # bytes, unpacked
 
 _MAGIC = b"crowdtwin recording "
 _FIRST_LINE = re.compile(re.escape(_MAGIC) + rb"(\d{1,9})\n")
+_MAX_FIRST_LINE = 64  # bytes
 _PREFIX = struct.Struct("<Iq")  # the content's size, and the time that the file is complete up to
 _CHECK = struct.Struct("<I")  # CRC-32 of the prefix and the content
 _FASTEST = 1  # of zlib's levels
@@ -25,11 +25,11 @@ _FASTEST = 1  # of zlib's levels
 class JournalWriter:
     """Makes a new file that only its owner can read. Raises OSError."""
 
-    def __init__(self, path: Path, first: bytes, time: int) -> None:
+    def __init__(self, path: Path, first: bytes, time: int, *, version: int) -> None:
         """If the `first` block cannot be written, no file is left."""
         self._file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
         try:
-            self._file.write(b"%s%d\n" % (_MAGIC, FORMAT_VERSION))
+            self._file.write(b"%s%d\n" % (_MAGIC, version))
             self.append(first, time)
         except OSError:
             self.close()
@@ -54,27 +54,33 @@ class Journal:
     """The sound blocks that a file had when it was opened."""
 
     path: Path
+    version: int  # of the format of the blocks' content
     blocks: int
     until: int
     lost: int  # bytes after them
 
     @classmethod
-    def open(cls, path: Path) -> "Journal":
-        """Raises InputError."""
+    def open(cls, path: Path, *, max_version: int) -> "Journal":
+        """Raises InputError, also for a later format than `max_version`."""
         blocks = until = 0
         with path.open("rb") as file:
-            for time, _ in _blocks(path, file):
+            first_line = _FIRST_LINE.fullmatch(file.readline(_MAX_FIRST_LINE))
+            version = int(first_line[1]) if first_line else 0
+            if version > max_version:
+                raise InputError(f"{path} has format {version}, from a later release: upgrade crowdtwin")
+            for time, _ in _blocks(file) if version else ():
                 blocks, until, end = blocks + 1, time, file.tell()
             if not blocks:
                 raise InputError(
                     f"{path}: the recording is damaged, or was cut short, before its first block"
                 )
-            return cls(path, blocks, until, file.seek(0, os.SEEK_END) - end)
+            return cls(path, version, blocks, until, file.seek(0, os.SEEK_END) - end)
 
     def __iter__(self) -> Iterator[bytes]:
         """Each block's content. Raises ValueError."""
         with self.path.open("rb") as file:
-            for _, (_, squeezed) in zip(range(self.blocks), _blocks(self.path, file), strict=False):
+            file.readline(_MAX_FIRST_LINE)
+            for _, (_, squeezed) in zip(range(self.blocks), _blocks(file), strict=False):
                 try:
                     yield zlib.decompressobj().decompress(squeezed, LARGEST_BLOCK)
                 except zlib.error as error:
@@ -87,11 +93,7 @@ def is_journal(path: Path) -> bool:
     return False
 
 
-def _blocks(path: Path, file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    if not (first_line := _FIRST_LINE.fullmatch(file.readline(64))):
-        return
-    if (version := int(first_line[1])) > FORMAT_VERSION:
-        raise InputError(f"{path} has format {version}, from a later release: upgrade crowdtwin")
+def _blocks(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
     while len(prefix := file.read(_PREFIX.size)) == _PREFIX.size:
         size, until = _PREFIX.unpack(prefix)
         content = file.read(min(size, LARGEST_BLOCK))

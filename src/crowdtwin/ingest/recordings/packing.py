@@ -1,53 +1,44 @@
 """Dataclasses and arrays as MessagePack. Unpacking builds nothing but plain data and the kinds asked for."""
 
-from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
-import msgspec
 import numpy as np
 from msgspec import msgpack
 
+from crowdtwin.base.records import from_plain, stored_tags, to_plain
+
 Item = TypeVar("Item")
 
-Tagged = tuple[str, Any]  # the name of an item's class, and its fields
+Tagged = tuple[str, Any]  # the tag of an item's class, and its fields
 
 _ARRAY = 1  # MessagePack's extension type
 
 
 def pack(value: object) -> bytes:
-    return msgpack.encode(value, enc_hook=_plain)
+    return msgpack.encode(to_plain(value), enc_hook=_plain)
 
 
 def unpack(data: bytes, kind: type[Item]) -> Item:
     """Raises ValueError."""
-    return _convert(msgpack.decode(data, ext_hook=_array), kind)
+    return from_plain(msgpack.decode(data, ext_hook=_array), kind)
 
 
 def tagged(item: object) -> Tagged:
-    return type(item).__name__, item
+    """Raises KeyError for a class that `stored` has given no tag."""
+    return stored_tags()[type(item)], item
 
 
 class Kinds(Generic[Item]):
-    """The dataclasses that descend from some roots, so that a new one needs no entry anywhere."""
+    """The tagged dataclasses that descend from some roots."""
 
     def __init__(self, *roots: type[Item]) -> None:
-        self._by_name = {kind.__name__: kind for root in roots for kind in _descendants(root)}
+        self._by_tag = {tag: kind for kind, tag in stored_tags().items() if issubclass(kind, roots)}
 
-    def build(self, name: str, fields: object) -> Item:
+    def build(self, tag: str, fields: object) -> Item:
         """Raises ValueError."""
-        if name not in self._by_name:
+        if tag not in self._by_tag:
             raise ValueError("its kind is unknown to this release: upgrade crowdtwin")
-        return _convert(fields, self._by_name[name])
-
-
-def _descendants(kind: type[Item]) -> Iterator[type[Item]]:
-    for child in kind.__subclasses__():
-        yield child
-        yield from _descendants(child)
-
-
-def _convert(plain: object, kind: type[Item]) -> Item:
-    return msgspec.convert(plain, kind, dec_hook=lambda _, array: array)
+        return from_plain(fields, self._by_tag[tag])
 
 
 def _plain(value: object) -> object:

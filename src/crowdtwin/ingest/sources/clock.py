@@ -3,11 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from crowdtwin.base.records import stored
 from crowdtwin.ingest.times import NEVER
 
 _STEADY_MESSAGES = 3
 
 
+@stored(
+    jitter="jitter",
+    ordinary="ordinary",
+    steady_for="steady_for",
+    offset="offset",
+    is_frozen="is_frozen",
+    _time="_time",
+    _shift="_shift",
+    _first_given="_first_given",
+    _said="_said",
+    _lag="_lag",
+    _run_began="_run_began",
+    _run_length="_run_length",
+)
 @dataclass(kw_only=True)
 class DeviceClock:
     """A late message may be part of a backlog, or come from a slow clock.

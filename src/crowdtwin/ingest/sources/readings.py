@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 
+from crowdtwin.base.records import stored
+
 FIRST = "1"  # the name of a line or zone where the device has only one
 
 Point = tuple[float, float]
@@ -22,12 +24,22 @@ class Stream(IntEnum):
     TOTALS = 3
 
 
+@stored(time="time", device="device")
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     time: int | None = None  # by the device's clock; None if it does not say
     device: str = ""  # tells apart those that share a topic
 
 
+@stored(
+    line="line",
+    entered="entered",
+    left="left",
+    stream="stream",
+    start="start",
+    sequence="sequence",
+    modulus="modulus",
+)
 @dataclass(frozen=True, kw_only=True)
 class Crossings(Reading):
     """A line that counts one way only gives its people as `entered`."""
@@ -41,6 +53,7 @@ class Crossings(Reading):
     modulus: int | None = None  # at which totals wrap to 0, where the format fixes it
 
 
+@stored(zone="zone", count="count")
 @dataclass(frozen=True, kw_only=True)
 class Level(Reading):
     zone: str

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from crowdtwin.base.records import stored
 from crowdtwin.detectors.findings import Kind
 from crowdtwin.twin.state.situation import Action
 
@@ -13,6 +14,7 @@ class AlertAction(Action):
     """It is recorded with `by` and the time it was received."""
 
 
+@stored("Acknowledge", alert="alert")
 @dataclass(frozen=True, kw_only=True)
 class Acknowledge(AlertAction):
     """Someone has seen the alert, which stops its repeats."""
@@ -20,6 +22,7 @@ class Acknowledge(AlertAction):
     alert: str
 
 
+@stored("MarkFalse", alert="alert")
 @dataclass(frozen=True, kw_only=True)
 class MarkFalse(AlertAction):
     """Close an alert as a false one. A critical crush is marked and acknowledged, but stays open."""
@@ -27,6 +30,7 @@ class MarkFalse(AlertAction):
     alert: str
 
 
+@stored("Mute", seconds="seconds", zone="zone", kind="kind")
 @dataclass(frozen=True, kw_only=True)
 class Mute(AlertAction):
     """Hold back the alerts of a zone, a kind, both or all. It replaces a like mute, so 0 s lifts one."""
@@ -36,6 +40,7 @@ class Mute(AlertAction):
     kind: Kind | None = None
 
 
+@stored("RaiseTestAlert", zone="zone")
 @dataclass(frozen=True, kw_only=True)
 class RaiseTestAlert(AlertAction):
     """Open an alert that is labelled as a test and closes by itself."""

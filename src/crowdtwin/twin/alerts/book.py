@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from crowdtwin.base.records import packed, unpacked
+from crowdtwin.base.records import packed, stored, unpacked
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.findings import Finding, Kind, Severity
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
@@ -23,6 +23,7 @@ _CLOSED_KEPT = 200  # which can still be acknowledged or marked false
 _NOTES_KEPT = 20
 
 
+@stored(event="event", zones="zones", held_until="held_until")
 @dataclass
 class _Entry:
     event: AlertEvent
@@ -30,6 +31,7 @@ class _Entry:
     held_until: int | None = -NEVER  # open without a finding until then; None: from the next review on
 
 
+@stored(open="open", closed="closed", dismissed="dismissed", mutes="mutes")
 @dataclass
 class _Pages:
     """All that outlives a restart. Alerts are keyed by their finding."""

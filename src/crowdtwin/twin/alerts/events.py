@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Generic, Literal, TypeVar, cast
 
+from crowdtwin.base.records import stored
 from crowdtwin.detectors.findings import Comparison, Kind, Severity
 from crowdtwin.ingest.times import TimeForm
 
@@ -16,6 +17,7 @@ class AlertState(StrEnum):
     CLOSE = "close"
 
 
+@stored(action="action", by="by", time="time")
 @dataclass(frozen=True)
 class Note(Generic[Time]):
     """What an operator did about an alert."""
@@ -25,6 +27,29 @@ class Note(Generic[Time]):
     time: Time
 
 
+@stored(
+    id="id",
+    seq="seq",
+    state="state",
+    time="time",
+    opened="opened",
+    site="site",
+    kind="kind",
+    severity="severity",
+    message="message",
+    zone="zone",
+    x="x",
+    y="y",
+    storey="storey",
+    extent="extent",
+    people="people",
+    lead="lead",
+    chance="chance",
+    evidence="evidence",
+    acknowledged="acknowledged",
+    test="test",
+    notes="notes",
+)
 @dataclass(frozen=True, kw_only=True)
 class Alert(Generic[Time]):
     """One event of one incident. Places are in plan coordinates."""

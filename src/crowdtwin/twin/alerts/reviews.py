@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.records import stored
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plane import Plane
@@ -17,6 +18,16 @@ _LONGEST = 120  # frames; a longer alert keeps fewer of them a minute
 _ALERTS = 50  # the latest ones, open or closed
 
 
+@stored(
+    time="time",
+    storey="storey",
+    x="x",
+    y="y",
+    cell="cell",
+    density="density",
+    predicted="predicted",
+    observed="observed",
+)
 @dataclass(frozen=True, kw_only=True)
 class ReviewFrame:
     """Arrays are [row, column], with rows along y; forces have a last axis for x and y."""

@@ -2,10 +2,10 @@
 
 from typing import ClassVar, TypeVar
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.records import from_json, to_json
 from crowdtwin.base.state import StateDict, Stored, matching, section, sections
 from crowdtwin.ingest.observations import DoorCounts
 from crowdtwin.ingest.times import HOUR, NEVER
@@ -222,11 +222,11 @@ class Census(Stored):
 
 
 def _remembered(ids: tuple[str, ...], sensors: list[SensorKind]) -> StateDict:
-    return {"ids": np.array(ids, str), "json": np.array([*map(msgspec.json.encode, sensors)], bytes)}
+    return {"ids": np.array(ids, str), "json": np.array([*map(to_json, sensors)], bytes)}
 
 
 def _recalled(kind: type[SensorKind], ids: tuple[str, ...], memory: StateDict) -> list[SensorKind]:
     sensors = [kind() for _ in ids]
     for here, there in zip(*matching(ids, memory), strict=True):
-        sensors[here] = msgspec.json.decode(bytes(memory["json"][there]), type=kind)
+        sensors[here] = from_json(bytes(memory["json"][there]), kind)
     return sensors

@@ -52,8 +52,13 @@ class History:
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         used = self._used()
-        arrays = {name: getattr(self, name)[..., used] for name in ("slots", "counts", "planned", "weekday")}
-        return {"ids": np.array(self.ids, str), **arrays}
+        return {
+            "ids": np.array(self.ids, str),
+            "slots": self.slots[used],
+            "counts": self.counts[:, used],
+            "planned": self.planned[:, used],
+            "weekday": self.weekday[used],
+        }
 
     def adopt(self, other: "History") -> None:
         """Fill this history's gaps from another of the same series."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from statistics import median_low
 
+from crowdtwin.base.records import stored
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
 
 _MISSED_REPORTS = 6.5  # in a row, before a sensor that reports by the clock is silent
@@ -14,6 +15,18 @@ _DAYS_KEPT = 35
 _GAPS_KEPT = 16
 
 
+@stored(
+    first="first",
+    last="last",
+    period="period",
+    allowed="allowed",
+    lag="lag",
+    rested="rested",
+    excused="excused",
+    gaps="gaps",
+    idle_gaps="idle_gaps",
+    silences="silences",
+)
 @dataclass
 class Pulse:
     """Some sensors report by the clock, and others only when somebody passes."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from crowdtwin.base.records import stored
 from crowdtwin.ingest.observations import DoorCounts, Observation
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
 from crowdtwin.twin.counting.pulse import Pulse
@@ -36,6 +37,7 @@ class Passing:
         return 1.0 if self.start >= time else (self.end - time) / (self.end - self.start)
 
 
+@stored(pulse="pulse", skew="skew", reading="reading", same_since="same_since", same_readings="same_readings")
 @dataclass
 class Sensor:
     pulse: Pulse = field(default_factory=Pulse)
@@ -64,6 +66,7 @@ class Sensor:
         self.reading = reading
 
 
+@stored(count="count", time="time")
 @dataclass
 class Gauge(Sensor):
     """The latest head count of one zone, from a sensor or an operator."""
@@ -90,6 +93,16 @@ class Gauge(Sensor):
         return self.time + self.pulse.lag + min(self.pulse.allowed, max(3 * self.pulse.period, _STANDS))
 
 
+@stored(
+    totals="totals",
+    totals_before_zero="totals_before_zero",
+    seen="seen",
+    forgotten_until="forgotten_until",
+    sequences="sequences",
+    largest="largest",
+    garbled_at="garbled_at",
+    outage_from="outage_from",
+)
 @dataclass
 class Counter(Sensor):
     """The counts of one door."""

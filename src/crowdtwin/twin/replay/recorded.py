@@ -11,6 +11,7 @@ from crowdtwin.ingest.recordings.journal import Journal, is_journal
 from crowdtwin.ingest.recordings.packing import Kinds, unpack
 from crowdtwin.ingest.times import SECOND, TimeForm
 from crowdtwin.twin.engine.telling import check_action
+from crowdtwin.twin.migrations.upgrade import FORMAT_VERSION, upgrade_input
 from crowdtwin.twin.replay.inputs import round_interval
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
@@ -47,7 +48,8 @@ class Recorded:
     def __init__(self, files: Sequence[Path], site: Site) -> None:
         if strangers := [path for path in files if not is_journal(path)]:
             raise InputError(f"{strangers[0]} is no recording of `serve`, and those replay only on their own")
-        journals = map(Journal.open, {path.resolve(): path for path in files}.values())
+        paths = {path.resolve(): path for path in files}.values()
+        journals = [Journal.open(path, max_version=FORMAT_VERSION) for path in paths]
         self._files = sorted((_File(each, _opening(each).time) for each in journals), key=lambda f: f.start)
         for earlier, later in pairwise(self._files):
             # An input may be stamped a moment after the engine's time at which the next file opens.
@@ -61,13 +63,13 @@ class Recorded:
         before = None
         for file in self._files:
             journal, opening = file.journal, _opening(file.journal)
-            if before is None or before.journal.lost or opening.follows != before.start:
-                stopped = before.journal.until if before else None
-                yield Restart(stopped, opening.time, Memory(opening.memory))
             try:
+                if before is None or before.journal.lost or opening.follows != before.start:
+                    stopped = before.journal.until if before else None
+                    yield Restart(stopped, opening.time, Memory.from_stored(opening.memory, journal.version))
                 for block in islice(journal, 1, None):
                     for batch in unpack(block, list[Batch]):
-                        yield from self._steps(journal.path.name, batch)
+                        yield from self._steps(journal, batch)
             except ValueError as error:
                 raise InputError(f"{journal.path} is damaged: {error}") from error
             if journal.lost:
@@ -83,18 +85,18 @@ class Recorded:
         spans = (max(file.journal.until - max(file.start, since), 0) for file in self._files)
         return round_interval(sum(spans) / SECOND)
 
-    def _steps(self, source: str, batch: Batch) -> Iterator[Intake | Rejection]:
+    def _steps(self, journal: Journal, batch: Batch) -> Iterator[Intake | Rejection]:
         items = []
         for name, fields in batch.items:
             try:
-                item = self._kinds.build(name, fields)
+                item = self._kinds.build(name, upgrade_input(name, fields, journal.version))
                 if isinstance(item, Action):
                     check_action(self._site, item)  # the site may have changed since
                 items.append(item)
                 self.rows += rows_in(item)
             except ValueError as error:
                 place = f"{quoted(name)} at {self.time_form(batch.now)}"
-                yield Rejection(source=source, place=place, cause=str(error))
+                yield Rejection(source=journal.path.name, place=place, cause=str(error))
         if items:
             yield Intake(max(batch.now, min(item.received for item in items) - 1), items)
 

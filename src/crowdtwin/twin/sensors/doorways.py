@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from crowdtwin.base.records import stored
 from crowdtwin.ingest.observations import DoorCounts
 from crowdtwin.ingest.sources.readings import Crossings, Stream
 from crowdtwin.ingest.times import HOUR, NEVER
@@ -14,6 +15,7 @@ from crowdtwin.twin.sensors.source import Source
 _GIVEN_UP_AFTER = 2 * HOUR  # of people in a lesser stream, with no word from the better one
 
 
+@stored(device="device", stream="stream", passed_over_since="passed_over_since", counter="counter")
 @dataclass
 class Line:
     """Devices report each person in up to three streams. The best one that comes is counted."""
@@ -37,6 +39,7 @@ class Line:
         return (was, reading.stream) != (Stream.EVENTS, Stream.INTERVALS)
 
 
+@stored(lines="lines", totals="totals", pace="pace")
 @dataclass
 class Books:
     """What is kept of a door between runs."""

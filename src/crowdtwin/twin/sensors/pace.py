@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from crowdtwin.base.records import stored
 from crowdtwin.ingest.times import MINUTE, NEVER
 
 _RESTATED_EVERY = MINUTE
 
 
+@stored(last="last")
 @dataclass
 class Pace:
     last: int = -NEVER

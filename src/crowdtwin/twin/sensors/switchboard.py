@@ -8,7 +8,7 @@ from datetime import tzinfo
 
 import msgspec
 
-from crowdtwin.base.records import packed, unpacked
+from crowdtwin.base.records import packed, stored, unpacked
 from crowdtwin.ingest.observations import Decoded, Observation, Rejection
 from crowdtwin.ingest.sources.catalogue import Report, read_payload
 from crowdtwin.ingest.sources.clock import DeviceClock
@@ -32,6 +32,7 @@ class _Availability(msgspec.Struct):
     state: str
 
 
+@stored(now="now", crossings="crossings", levels="levels", clocks="clocks")
 @dataclass
 class Trail:
     """What a message did to the books, so that it can be done again after a crash. It holds no positions."""

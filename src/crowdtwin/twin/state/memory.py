@@ -11,8 +11,7 @@ import numpy as np
 
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.errors import InputError
-
-FORMAT_VERSION = 1
+from crowdtwin.twin.migrations.upgrade import FORMAT_VERSION, upgrade_memory
 
 
 class MemoryFileError(InputError):
@@ -29,6 +28,11 @@ class Memory:
     def of(cls, parts: Iterable["Memory"]) -> Self:
         """A later part's section replaces an earlier one of that name."""
         return cls({name: arrays for part in parts for name, arrays in part.sections.items()})
+
+    @classmethod
+    def from_stored(cls, sections: Mapping[str, StateDict], version: int = FORMAT_VERSION) -> Self:
+        """A memory that was stored in format `version`. Raises ValueError for an unknown or missing key."""
+        return cls(upgrade_memory(sections, version))
 
     def section(self, name: str) -> StateDict:
         return self.sections.get(name, {})
@@ -59,4 +63,7 @@ class Memory:
         for key, array in arrays.items():
             name, _, rest = key.partition("/")
             sections.setdefault(name, {})[rest] = array
-        return cls(sections)
+        try:
+            return cls.from_stored(sections, version)
+        except ValueError as error:
+            raise MemoryFileError(f"{path} is damaged: {error}") from error

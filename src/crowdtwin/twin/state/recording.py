@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from crowdtwin.base.records import stored
 from crowdtwin.ingest.recordings.packing import Tagged
 
 SUFFIX = ".ctrec"
 
 
+@stored(site="site", time="time", follows="follows", memory="memory")
 @dataclass(frozen=True, kw_only=True)
 class Opening:
     site: str

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from crowdtwin.base.records import stored
 from crowdtwin.sim.doors import Passage
 
 
@@ -14,6 +15,9 @@ class Mode(StrEnum):
     CLOSED = "closed"
 
 
+@stored(
+    id="id", start="start", end="end", kind="kind", title="title", zone="zone", door="door", people="people"
+)
 @dataclass(frozen=True, kw_only=True)
 class ScheduleEntry:
     """A lecture, train, show or holiday."""
@@ -28,6 +32,7 @@ class ScheduleEntry:
     people: float | None = None
 
 
+@stored(mode="mode", doors="doors", doors_changed_at="doors_changed_at", schedule="schedule")
 @dataclass(frozen=True, kw_only=True)
 class Situation:
     mode: Mode = Mode.NORMAL
@@ -36,6 +41,7 @@ class Situation:
     schedule: tuple[ScheduleEntry, ...] = ()  # in order of start
 
 
+@stored(received="received", by="by")
 @dataclass(frozen=True, kw_only=True)
 class Action:
     """Something that an operator or another system tells the twin. It queues with the observations."""
@@ -44,11 +50,13 @@ class Action:
     by: str = ""
 
 
+@stored("SetMode", mode="mode")
 @dataclass(frozen=True, kw_only=True)
 class SetMode(Action):
     mode: Mode
 
 
+@stored("SetDoor", door="door", state="state")
 @dataclass(frozen=True, kw_only=True)
 class SetDoor(Action):
     """The real state of a door or an escalator."""
@@ -57,6 +65,7 @@ class SetDoor(Action):
     state: Passage
 
 
+@stored("HeadCount", zone="zone", count="count")
 @dataclass(frozen=True, kw_only=True)
 class HeadCount(Action):
     """A true count, which overrules the counters and teaches their bias."""
@@ -65,6 +74,7 @@ class HeadCount(Action):
     count: float
 
 
+@stored("Schedule", entries="entries", cancel="cancel")
 @dataclass(frozen=True, kw_only=True)
 class Schedule(Action):
     """Add entries, move those whose id is known, and cancel others."""

@@ -18,6 +18,7 @@ from support.sites import hall, write_site
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.recordings.journal import Journal
+from crowdtwin.twin.migrations.upgrade import FORMAT_VERSION
 from crowdtwin.twin.service.inputs import cameras
 from crowdtwin.twin.service.links.secrets import Secret, hiding_handler
 from crowdtwin.twin.settings.cameras import CameraEntry
@@ -43,7 +44,7 @@ def stored_in(folder):
             with np.load(path) as arrays:
                 parts += [array.tobytes() for array in arrays.values()]
         elif path.suffix == ".ctrec":
-            parts += Journal.open(path)
+            parts += Journal.open(path, max_version=FORMAT_VERSION)
     return b"".join(parts).replace(b"\0", b"")  # NumPy keeps text as UTF-32
 
 

@@ -17,6 +17,7 @@ from crowdtwin.ingest.recordings.journal import JournalWriter
 from crowdtwin.ingest.recordings.packing import pack, tagged
 from crowdtwin.ingest.times import DAY, MINUTE, NEVER, from_datetime, to_datetime
 from crowdtwin.twin.engine.engine import Engine, Input
+from crowdtwin.twin.migrations.upgrade import FORMAT_VERSION
 from crowdtwin.twin.service.links.health import Link, LinkHealth
 from crowdtwin.twin.service.outputs.expiry import expire, recording_name
 from crowdtwin.twin.service.workers import Workers
@@ -135,7 +136,7 @@ class Recorder:
             self._check_room()
             first = pack(opening if is_whole else replace(opening, follows=None))
             path = self._folder / recording_name(self._site, opening.time)
-            self._file = JournalWriter(path, first, opening.time)
+            self._file = JournalWriter(path, first, opening.time, version=FORMAT_VERSION)
             self._link.works()
 
     def _append(self, batches: list[Batch], until: int) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import msgspec
-
+from crowdtwin.base.records import from_json, to_json
 from crowdtwin.detectors.findings import Kind, Severity
 from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
@@ -51,7 +50,7 @@ class IncidentLog:
         self._reviewed: Mapping[str, tuple[ReviewFrame, ...]] = {}
 
     def add(self, event: AlertEvent) -> None:
-        content, closed = msgspec.json.encode(event), event.time if event.state is AlertState.CLOSE else None
+        content, closed = to_json(event), event.time if event.state is AlertState.CLOSE else None
         notes = (f"{note.action} {note.by}" for note in event.notes)
         words = " ".join([event.id, event.kind, event.zone or "", event.message, *notes]).casefold()
         row = event.id, event.opened, closed, event.kind.value, event.severity.value, event.zone, words
@@ -121,4 +120,4 @@ class IncidentLog:
 
 
 def decoded(event: bytes) -> AlertEvent:
-    return msgspec.json.decode(event, type=AlertEvent)
+    return from_json(event, AlertEvent)

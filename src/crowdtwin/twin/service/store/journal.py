@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from crowdtwin.base.records import stored
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.recordings.packing import Kinds, Tagged, tagged
@@ -22,6 +23,7 @@ Journaled = DoorCounts | ZoneLevels | Action  # never a track
 _SAVE = "REPLACE INTO memory VALUES (?, ?)"
 
 
+@stored(items="items", trail="trail", receipt="receipt", ends_session="ends_session")
 @dataclass(frozen=True, kw_only=True)
 class Entry:
     """All that one message has changed."""
@@ -52,7 +54,7 @@ class Journal:
     def load(self, connection: sqlite3.Connection) -> tuple[Memory, list[Entry]]:
         """Raises ValueError."""
         rows = connection.execute("SELECT section, arrays FROM memory")
-        memory = Memory({section: from_blob(arrays, dict[str, Any]) for section, arrays in rows})
+        memory = Memory.from_stored({section: from_blob(arrays, dict[str, Any]) for section, arrays in rows})
         entries = []
         for self.last, entry in connection.execute("SELECT number, entry FROM journal ORDER BY number"):
             entries.append(from_blob(entry, Entry))

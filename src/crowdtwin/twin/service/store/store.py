@@ -13,6 +13,7 @@ from crowdtwin.twin.service.store.occupancy import OccupancyLog
 from crowdtwin.twin.service.store.recovery import recovered
 from crowdtwin.twin.service.store.scribe import NotKeptError, Rank, Scribe, Write
 from crowdtwin.twin.service.store.spool import Spool
+from crowdtwin.twin.service.store.upgrade import upgraded
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
@@ -43,7 +44,7 @@ class Store:
         with self.folder:
             self.database.prepare()
             try:
-                with self.database.reading() as connection:
+                with upgraded(self.database) as connection:
                     memory = recovered(self._site, *self.journal.load(connection))
                     for spool in self._spools:
                         spool.load(connection)

@@ -1,0 +1,1 @@
+"""Upgrades of what earlier releases stored."""

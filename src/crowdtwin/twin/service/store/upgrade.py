@@ -1,0 +1,59 @@
+"""Rewrite a state file of an earlier release in the present format."""
+
+import logging
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import msgspec
+
+from crowdtwin.twin.migrations.upgrade import (
+    FORMAT_VERSION,
+    upgrade_alert_event,
+    upgrade_journal_entry,
+    upgrade_memory,
+)
+from crowdtwin.twin.service.store.blobs import from_blob, to_blob
+from crowdtwin.twin.service.store.database import Database
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def upgraded(database: Database) -> Iterator[sqlite3.Connection]:
+    """A view of the state in the present format.
+
+    The upgrade is one transaction, which commits only once the caller has read the result. After a crash
+    or an error the file is as it was, and the release that wrote it can still open it.
+    """
+    with database.reading() as connection:
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version == FORMAT_VERSION:
+            yield connection
+            return
+    with closing(sqlite3.connect(database.path, isolation_level=None)) as connection, connection:
+        connection.execute("BEGIN IMMEDIATE")
+        _upgrade(connection, version)
+        yield connection
+    log.info("%s was upgraded from format %d to %d", database.path, version, FORMAT_VERSION)
+
+
+def _upgrade(connection: sqlite3.Connection, version: int) -> None:
+    def entry(blob: bytes) -> bytes:
+        return to_blob(upgrade_journal_entry(from_blob(blob, dict[str, Any]), version))
+
+    def event(blob: bytes) -> bytes:
+        return msgspec.json.encode(upgrade_alert_event(msgspec.json.decode(blob), version))
+
+    rows = connection.execute("DELETE FROM memory RETURNING section, arrays").fetchall()
+    sections = upgrade_memory({name: from_blob(arrays, dict[str, Any]) for name, arrays in rows}, version)
+    connection.executemany(
+        "INSERT INTO memory VALUES (?, ?)", [(name, to_blob(arrays)) for name, arrays in sections.items()]
+    )
+    connection.create_function("upgraded_entry", 1, entry)
+    connection.create_function("upgraded_event", 1, event)
+    connection.execute("UPDATE journal SET entry = upgraded_entry(entry)")
+    connection.execute("UPDATE incidents SET event = upgraded_event(event)")
+    connection.execute("UPDATE events SET event = upgraded_event(event)")
+    connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
