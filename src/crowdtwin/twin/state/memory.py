@@ -12,6 +12,7 @@ import numpy as np
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.migrations.upgrade import FORMAT_VERSION, upgrade_memory
+from crowdtwin.twin.state.schema import check_memory
 
 
 class MemoryFileError(InputError):
@@ -32,7 +33,9 @@ class Memory:
     @classmethod
     def from_stored(cls, sections: Mapping[str, StateDict], version: int = FORMAT_VERSION) -> Self:
         """A memory that was stored in format `version`. Raises ValueError for an unknown or missing key."""
-        return cls(upgrade_memory(sections, version))
+        upgraded = upgrade_memory(sections, version)
+        check_memory(upgraded)
+        return cls(upgraded)
 
     def section(self, name: str) -> StateDict:
         return self.sections.get(name, {})

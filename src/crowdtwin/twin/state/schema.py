@@ -1,0 +1,105 @@
+"""The keys of each section of a memory, in the present format.
+
+Every memory that is read is checked against this list, so no component has to pass over a key. A change
+here is a change of format, and needs a step in `crowdtwin.twin.migrations`.
+"""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from crowdtwin.base.state import StateDict, StoredKeyError, check_keys
+
+
+def _under(prefix: str, keys: str) -> list[str]:
+    return [f"{prefix}.{key}" for key in keys.split()]
+
+
+# A section that is absent or empty has nothing stored yet. Any other has all of these keys.
+REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
+    "zones": (
+        "time",
+        *_under("ways", "ids traffic"),
+        *_under("bias", "ids gain squared_error crossings lessons covariance"),
+        *_under("balance", "ids people written_off overdrawn overdrawn_at fixed_at crossed_at entries"),
+        *_under("balance", "opening opening_variance gain_doubt covariance ways tally"),
+        *_under(
+            "drift", "ids entries_then person_slots visits limit hourly lowest overnight vouched closed_at"
+        ),
+        *_under("counters", "ids json"),
+        *_under("gauges", "ids json"),
+        *_under("history", "ids slots counts planned weekday"),
+        *_under("rhythm", "ids gram moment weights band lessons learned_until"),
+        *_under("attendance", "keys people"),
+        *_under("faults", "ids missed habit idle"),
+    ),
+    "sources": ("doors", "rooms", "heard"),
+    "alerts": ("book",),
+    "situation": ("told",),
+    "schedule-file": ("entries",),
+    "receipts": ("times",),
+    "skill": ("zones", "horizons", "tables"),
+    "agents": (
+        "seen_by",
+        "seen_x",
+        "seen_y",
+        "seen_storey",
+        "turnover",
+        "turnover_seconds",
+        "turnover_x",
+        "turnover_y",
+        "turnover_storey",
+        "door_ids",
+        "door_exits",
+    ),
+    "habits": (
+        *_under("trails", "x y storey vx vy course_x course_y stood known away fragment arrives leaves"),
+        *_under("arrivals.places", "door x y storey"),
+        *_under("arrivals.rhythm", "lately days weeks"),
+        *_under("arrivals.timetable", "kind door people entries"),
+        *_under("arrivals.bursts", "moments"),
+        *_under("clues", "moments"),
+    ),
+    "detector.residual": (
+        "format",
+        "age",
+        "x",
+        "y",
+        "storey",
+        "storeys",
+        *_under("tail", "fleeing running halting skirting swerving"),
+    ),
+    "detector.surge": ("times", "peaks"),
+    "detector.flow": (),
+}
+
+# Keys that appear once there is something to store under them. `*` stands for a camera's id.
+OPTIONAL_KEYS: Mapping[str, tuple[str, ...]] = {
+    "detector.flow": ("tail.*",),
+    "detector.residual": (
+        *_under("place", "fleeing presence running standing halted drawn traffic swerving"),
+        "place.fleeing repeats",
+        "place.fleeing allowance",
+        "place.running repeats",
+        "place.running allowance",
+        "place.halting repeats",
+        "place.halting allowance",
+        "place.skirting repeats",
+        "place.skirting allowance",
+        "place.swerving repeats",
+        "place.swerving allowance",
+        "place.traffic within 2.4 m",
+        "place.traffic within 3.5 m",
+    ),
+}
+
+
+def check_memory(sections: Mapping[str, StateDict]) -> None:
+    """Raise StoredKeyError for an unknown section, or an unknown or missing key."""
+    for name, state in sections.items():
+        if not state:
+            continue
+        if name not in REQUIRED_KEYS:
+            raise StoredKeyError(f"the memory has the unknown section {name!r}")
+        optional = OPTIONAL_KEYS.get(name, ())
+        found = [key for key in state if not any(fnmatchcase(key, pattern) for pattern in optional)]
+        check_keys(found, REQUIRED_KEYS[name], f"the memory's section {name!r}")
