@@ -39,8 +39,10 @@ class ZoneState:
 
 
 class SensorFault(NamedTuple):
-    sensor: str
+    sensor: str  # its source, door or zone
     cause: str  # a sentence that names the sensor
+    key: str = ""  # tells apart the sensors of one door or zone
+    zone: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

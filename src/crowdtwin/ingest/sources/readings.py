@@ -79,7 +79,11 @@ class Changes(Sightings):
 
 @dataclass(frozen=True, kw_only=True)
 class Status(Reading):
+    """Whether a source runs, or with `device` one camera of it."""
+
     online: bool
+    aspect: str = ""  # what holds while it is not online, for one of several switches: "is switched off"
+    areas: tuple[str, ...] = ()  # if given, it tells only that the camera watches these
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,140 @@
+"""How often a counter or a level sensor reports, and so when its silence is a fault.
+
+A periodic sensor is silent after `_MISSED_REPORTS` periods, unless it sleeps at that hour on most days. One
+that reports on change is silent after 1.5 times its longest silence at that time of the week.
+The constants are chosen.
+"""
+
+from dataclasses import dataclass, field
+from statistics import median_low
+
+from crowdtwin.base.records import stored
+from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
+
+_MISSED_REPORTS = 6.5
+_OVERDUE_REPORTS = 2.5  # after which a periodic sensor no longer counts as reporting
+_MIN_SILENCE = MINUTE
+_MIN_OVERDUE = 10 * SECOND
+_QUIET = (30 * SECOND, 15 * MINUTE)  # bounds on how long a sensor without a period counts as reporting
+_LONG_WEEKEND = 4 * DAY  # allowed to a sensor that reports on change, until its week is known
+_WEEK_KNOWN_AFTER = 15 * DAY
+_MARGIN = 1.5  # on the longest habitual silence
+_DAYS_KEPT = 35
+_GAPS_KEPT = 16
+# Evenly spaced reports that prove a clock. People too come evenly for a while, as from a queue.
+_EVEN_GAPS, _EVEN_GAPS_IF_STATED = 12, 3
+
+
+@stored(
+    first="first",
+    last="last",
+    period="period",
+    allowed="allowed",
+    lag="lag",
+    rested="rested",
+    excused="excused",
+    gaps="gaps",
+    idle_gaps="idle_gaps",
+    silences="silences",
+)
+@dataclass
+class Cadence:
+    """Times and lengths are in microseconds."""
+
+    first: int = NEVER
+    last: int = -NEVER  # when the latest report was measured
+    period: int = 0  # between reports; 0 unless it reports by the clock
+    allowed: int = 0  # the longest silence that would be ordinary now
+    lag: int = 0  # of the latest report, on its way
+    rested: int = 0  # of the present silence, while the door was shut
+    excused: int = 0  # of it, while the twin was down
+    gaps: list[int] = field(default_factory=list)  # 0 before a single crossing
+    idle_gaps: list[int] = field(default_factory=list)  # before reports that had no news
+    silences: dict[int, tuple[int, int]] = field(default_factory=dict)  # by day: the longest's start, length
+
+    @property
+    def heard(self) -> bool:
+        return self.first != NEVER
+
+    @property
+    def valid_until(self) -> int:
+        """When its last report stops standing for the present."""
+        return self.last + self.lag + self.allowed + self.rested
+
+    @property
+    def fails_at(self) -> int:
+        return self.valid_until + self.excused if self.heard else NEVER
+
+    @property
+    def overdue_at(self) -> int:
+        """When it stops counting as reporting, which is long before its silence is a fault."""
+        if self.period:
+            wait = max(round(_OVERDUE_REPORTS * self.period), _MIN_OVERDUE)
+        else:
+            wait = min(max(3 * max(self.gaps, default=0) or _QUIET[1] // 3, _QUIET[0]), _QUIET[1])
+        return self.last + self.lag + wait
+
+    def is_missed(self, now: int) -> bool:
+        """Whether it is overdue by its clock, at an hour at which it does not sleep."""
+        is_awake = self.allowed <= max(_MISSED_REPORTS * self.period + 1, _MIN_SILENCE)
+        return now > self.valid_until or (bool(self.period) and is_awake and now > self.overdue_at)
+
+    def hear(self, time: int, received: int, *, idle: bool, lone: bool = False, stated: bool = False) -> None:
+        """Note a report measured at `time`.
+
+        An `idle` report has no news, so a clock probably sent it. A `lone` crossing says nothing of a clock.
+        A `stated` report names the interval that it covers.
+        """
+        if time <= self.last:
+            return
+        if self.heard:
+            gap = time - self.last
+            self.gaps = [*self.gaps, 0 if lone and not stated else gap][-_GAPS_KEPT:]
+            if idle and not self.excused:
+                self.idle_gaps = [*self.idle_gaps, gap][-_GAPS_KEPT:]
+            self._note_silence(gap - self.excused - self.rested)
+        self.first = min(self.first, time)
+        self.last = time
+        self.lag = received - time
+        self.rested = self.excused = 0
+        self.period = self._period(stated)
+        self.allowed = self._allowed()
+
+    def _note_silence(self, length: int) -> None:
+        day = self.last // DAY
+        ordinary = _MISSED_REPORTS * self.period if self.period else 10 * MINUTE
+        if length > max(ordinary, _MIN_SILENCE, self.silences.get(day, (0, 0))[1]):
+            self.silences = {kept: each for kept, each in self.silences.items() if kept > day - _DAYS_KEPT}
+            self.silences[day] = (self.last, length)
+
+    def _period(self, stated: bool) -> int:
+        # One idle report may be a value that was sent again on reconnecting.
+        if len(self.idle_gaps) > 1:
+            # Reports with news come between the ticks and shorten gaps; the longest few may be outages.
+            return sorted(self.idle_gaps)[(len(self.idle_gaps) - 1) * 3 // 4]
+        omits_zeros = len(self.silences) >= max(2, (self.last - self.first) // (4 * DAY))
+        needed = _EVEN_GAPS_IF_STATED if stated or self.idle_gaps else _EVEN_GAPS
+        if len(self.gaps) < needed or omits_zeros:
+            return 0
+        usual = median_low(self.gaps)
+        even = sum(abs(gap - usual) <= usual / 10 for gap in self.gaps)
+        return usual if usual >= SECOND and even >= 0.7 * len(self.gaps) else 0
+
+    def _allowed(self) -> int:
+        if self.period:
+            # It may sleep at the same hour on most nights. A weekly outage is no habit.
+            nightly = self._silences_like_now(DAY, 2 * HOUR)
+            days = min((self.last - self.first) // DAY, _DAYS_KEPT)
+            habit = median_low(nightly) if len(nightly) >= max(2, days / 3) else 0
+            return round(max(_MISSED_REPORTS * self.period, _MARGIN * habit, _MIN_SILENCE))
+        if self.last - self.first < _WEEK_KNOWN_AFTER:
+            return _LONG_WEEKEND
+        return round(max(_MARGIN * max(self._silences_like_now(7 * DAY, DAY), default=0), HOUR))
+
+    def _silences_like_now(self, cycle: int, within: int) -> list[int]:
+        """The lengths of those that began within `within` of this time of the `cycle`."""
+        return [
+            length
+            for start, length in self.silences.values()
+            if (self.last - start + within) % cycle <= 2 * within
+        ]

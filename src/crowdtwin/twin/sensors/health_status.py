@@ -1,0 +1,158 @@
+"""The verdicts of the health monitor, and the rules that give them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND
+from crowdtwin.twin.sensors.health_counts import BY_NEIGHBOURS, BY_USUAL_IN, CountSensor
+from crowdtwin.twin.sensors.health_devices import Availability, Outage
+from crowdtwin.twin.sensors.health_streams import FrameStream
+
+# All chosen.
+_FRESH = 5 * MINUTE  # that a level without a period counts as measured
+_STANDS = HOUR  # and as known
+_JITTER = 2 * SECOND
+_GARBLED_FOR = HOUR
+_MAYBE_FROZEN = (4, 30 * MINUTE)  # readings, and time, without a change
+
+_CHECK = "check its power and network"
+
+
+class Verdict(NamedTuple):
+    """One sensor's health at some moment. Times are in microseconds."""
+
+    valid_until: int  # its last word stands for the present
+    overdue_at: int  # it stops counting as reporting
+    due: int = NEVER  # the verdict changes, if nothing more is heard
+    cause: str | None = None  # of its fault: a sentence, less the sensor's name at its start
+    failed_since: int = NEVER  # when it last worked, if its fault makes its data unusable
+    fresh_until: int = -NEVER  # its level counts as measured
+
+
+class Liveness(NamedTuple):
+    """Of one source."""
+
+    last_heard: int | None
+    silent: bool  # it should have been heard by now
+    quiet: bool  # it has not been heard lately, which may be its habit
+
+
+class PlaceHealth:
+    """The health of the sensors of each door, or of each zone, in the site's order. Times in microseconds."""
+
+    def __init__(self, places: int) -> None:
+        self.heard = np.zeros(places, bool)
+        self.period = np.zeros(places, np.int64)  # 0 unless its sensors report by the clock
+        self.first = np.full(places, NEVER)
+        self.last = np.full(places, -NEVER)
+        self.valid_until = np.full(places, -NEVER)  # their last word stands for the present
+        self.fresh_until = np.full(places, -NEVER)  # a zone's level counts as measured
+        self.failed_since = np.full(places, NEVER)  # when they last all worked; NEVER while they do
+        self.steady = np.zeros(places, bool)  # a reading has repeated, and may turn out to be frozen
+
+    @property
+    def failed(self) -> np.ndarray:
+        return self.failed_since < NEVER
+
+    def set(self, place: int, judged: Iterable[tuple[CountSensor, Verdict]]) -> None:
+        """Take the sensors whose readings add up to this place's. It is as healthy as the worst."""
+        heard, steady = False, False
+        period, last = 0, NEVER
+        first = valid_until = fresh_until = failed_since = NEVER
+        for sensor, verdict in judged:
+            cadence = sensor.cadence
+            period = max(period, cadence.period) if cadence.period and (period or not heard) else 0
+            heard = True
+            steady = steady or sensor.is_steady(*_MAYBE_FROZEN)
+            first = min(first, sensor.watched_since)
+            last = min(last, cadence.last)
+            valid_until = min(valid_until, verdict.valid_until)
+            fresh_until = min(fresh_until, verdict.fresh_until)
+            failed_since = min(failed_since, verdict.failed_since)
+        self.heard[place] = heard
+        self.steady[place] = steady
+        self.period[place] = period
+        self.first[place] = first
+        self.last[place] = last if heard else -NEVER
+        self.valid_until[place] = valid_until if heard else -NEVER
+        self.fresh_until[place] = fresh_until if heard else -NEVER
+        self.failed_since[place] = failed_since
+
+
+def judge_counts(sensor: CountSensor, device: Availability | None, now: int) -> Verdict:
+    """The health of a counting line or a level sensor. `device` is its source's, if that is declared."""
+    cadence = sensor.cadence
+    if device and (outage := device.outage(sensor.line, sensor.active_at)):
+        return Verdict(outage.since - 1, outage.since, NEVER, _offline(outage), outage.since)
+    if not cadence.heard:
+        return Verdict(-NEVER, -NEVER)
+    cause = f"has been silent for longer than it usually is: {_CHECK}"
+    if device and (vouched := device.vouches_until()) is not None:
+        valid_until = fresh_until = overdue_at = vouched
+        fails_at = min(vouched + device.excused, NEVER)
+    else:
+        valid_until, fails_at, overdue_at = cadence.valid_until, cadence.fails_at, cadence.overdue_at
+        fresh_until = -NEVER
+        if sensor.zone is not None:
+            # A level says less about the present with every minute, however ordinary the silence.
+            valid_until = min(valid_until, cadence.last + cadence.lag + max(3 * cadence.period, _STANDS))
+            fresh_for = round(2.5 * cadence.period) or _FRESH
+            fresh_until = cadence.last + min(cadence.lag, _FRESH) + fresh_for + _JITTER
+    if sensor.void_at < fails_at:
+        cause = "was out of touch and has sent no count since, so its count is unknown until it next changes"
+        fails_at = sensor.void_at + sensor.void_excused
+        valid_until = min(valid_until, sensor.void_at - 1)
+    times = valid_until, min(overdue_at, valid_until)
+    fresh_until = min(fresh_until, valid_until)
+    if now >= fails_at:
+        return Verdict(*times, NEVER, cause, cadence.last, fresh_until)
+    if sensor.is_frozen:
+        cause = "has repeated the same reading for hours: restart it"
+        return Verdict(*times, fails_at, cause, sensor.same_since, fresh_until)
+    if sensor.stuck is not None:
+        return Verdict(*times, fails_at, _stuck(sensor.stuck), max(sensor.active_at, cadence.first))
+    if now < (cleared_at := sensor.garbled_at + _GARBLED_FOR):
+        cause = "has sent a count that no door could pass, which was left out: check it"
+        return Verdict(*times, min(fails_at, cleared_at), cause)
+    return Verdict(*times, fails_at, fresh_until=fresh_until)
+
+
+def judge_stream(stream: FrameStream, device: Availability | None, now: int) -> Verdict:
+    """The health of a tracker or a camera. `device` is its source's, if that is declared."""
+    silent_from, must_report = stream.silent_from, stream.must_report
+    if device and (outage := device.outage(None, stream.active_at)):
+        return Verdict(outage.since, outage.since, NEVER, _offline(outage), outage.since)
+    if device and not stream.in_view and (vouched := device.vouches_until(grace=0)) is not None:
+        silent_from = max(silent_from, vouched)
+        must_report = True
+    fails_at = max(silent_from, stream.blameless_until) if must_report else NEVER
+    if now < fails_at:
+        return Verdict(silent_from, silent_from, fails_at)
+    if stream.is_frozen:
+        cause = "repeats one frame, so its area is not watched: restart it"
+    else:
+        what = "sends no picture" if stream.pictures else "has fallen silent"
+        cause = f"{what}, so its area is not watched: {_CHECK}"
+    return Verdict(silent_from, silent_from, NEVER, cause, min(stream.last_heard, stream.frozen_at))
+
+
+def judge_connection(device: Availability, now: int) -> Verdict:
+    """The health of a declared source that has not been heard yet."""
+    if now < device.expected_at:
+        return Verdict(-NEVER, -NEVER, device.expected_at)
+    cause = "has never sent anything usable: check its address, its format and its network"
+    return Verdict(-NEVER, -NEVER, NEVER, cause, device.expected_at)
+
+
+def _offline(outage: Outage) -> str:
+    subject = f"camera {outage.camera}" if outage.camera else "it"
+    return f"is not counting, as {subject} {outage.aspect or 'is offline'}: check it"
+
+
+def _stuck(test: int) -> str:
+    if test == BY_NEIGHBOURS:
+        return "counts nobody while the doors beside it are busy: check that it is not blocked"
+    way = "in" if test == BY_USUAL_IN else "out"
+    return f"has counted nobody going {way} for far longer than usual: check that it is not stuck"
