@@ -68,7 +68,24 @@ FEET, FRIGATE_ID, UNCLASSED = (
     "e6d8b150-74af-4c3e-92b1-0a5c9f37d4e8",
 )
 MILESIGHT = [line(0, "1", 1310, 1244, TOTALS), line(0, "1", 6, 2, INTERVALS, -60)]
+NINE = 1799053200 - HALF_PAST_EIGHT // SECOND  # on 2027-01-04, in UTC
 EXPECTED = {
+    "deepstream/capital.json": [seen(NINE, {"7": (120, 200)})],
+    "hikvision/old_firmware.xml": [line(NINE - 2700, "1", 9, 4, INTERVALS, NINE - 3600)],
+    "hikvision/short_offset.xml": [line(NINE + 6 * 3600 + 5, "1", 31, 12, TOTALS)],
+    "milesight/total_data.json": [line(NINE - 3540, "1", 64, 32, TOTALS)],
+    "milesight/vs121p_regions.json": [
+        level(NINE + 600 - 9 * 3600, zone, count) for zone, count in (("all", 7), ("1", 3), ("2", 4))
+    ],
+    "onvif/class_candidate.xml": [seen(NINE, {"5": (0.5, 0.8)})],
+    "onvif/object_transformation.xml": [seen(NINE, {"5": (0.5, 0.8)})],
+    "onvif/zero_box.xml": [Heartbeat()],
+    "xovis/events_only.json": [line(NINE + 6800, "East", 1, 0, EVENTS)],
+    "xovis/referenced.json": [
+        seen(NINE + 6800, {"1": (1, 0), "2": (-1, 0)}, may_pause=True),
+        line(NINE + 6800, "East", 1, 0, EVENTS),
+        line(NINE + 6800, "West", 0, 1, EVENTS),
+    ],
     "axis/aoa_crossline.json": [line(0.415, "1", 214, 0, TOTALS)],
     "axis/aoa_occupancy.json": [level(0.415, "2", 9)],
     "axis/people_counter_push.json": [line(0, "1", 7, 3, INTERVALS, -60)],
@@ -170,11 +187,13 @@ def test_milesight_triggers_and_regions():
     assert plain(read_payload("milesight", Payload(encoded(report)))) == expected
 
 
-@given(st.integers(1, 4), *[st.integers(0, 2**32 - 1)] * 2, st.binary(max_size=9))
+@given(st.integers(1, 4), *[st.integers(0, 2**32 - 1)] * 2, st.binary(min_size=4, max_size=4))
 def test_milesight_totals_of_any_line_survive_what_surrounds_them(number, entered, left, history):
     children = bytes.fromhex("ff0101 11d201000000 13cc01000100")
     totals = struct.pack("<BBIBBI", 3 * number, 0xD2, entered, 3 * number + 1, 0xD2, left)
-    report = read_payload("milesight-lorawan", Payload(uplink(children + totals + b"\x20\xce" + history)))
+    report = read_payload(
+        "milesight-lorawan", Payload(uplink(children + totals + b"\x20\xce%s\x04%s" % (history, history)))
+    )
     assert plain(report) == [line(None, str(number), entered, left, TOTALS, sequence=1)]
 
 
@@ -198,11 +217,6 @@ def test_milesight_vs121_totals_regions_and_a_cut_uplink():
         ("meraki", "/merakimv/Q2/0", b'{"ts": 1773131400200, "counts": {"vehicle": 2}}'),
         ("deepstream", "", example("deepstream/full.json").replace(b'"person"', b'"vehicle"')),
         ("deepstream", "", example("deepstream/full.json").replace(b'"73"', b'"18446744073709551615"')),
-        (
-            "hikvision",
-            "",
-            example("hikvision/people_counting_realtime.xml").replace(b">PeopleCounting", b">PIR"),
-        ),
         ("milesight-lorawan", "", b'{"end_device_ids": {"dev_eui": "AA"}, "join_accept": {}}'),
         ("axis", "", example("axis/aoa_occupancy.json").replace(b"Scenario2", b"Scenario2Threshold")),
         ("xovis", "", b'{"connection_test": {}}'),

@@ -96,7 +96,7 @@ def test_mutated_payloads_get_through_to_the_engine_or_are_refused(tmp_path, rou
 @pytest.mark.parametrize("name", [name for name in NAMES if example(name)[:1] == b"{"])
 def test_text_is_never_quoted_and_only_ids_and_names_of_places_are_kept(name):
     names = re.compile(
-        r"(track_?|o|@Object|sensor|^)id|^(name|line|Rule|camera)$|geometry_name|serial|_sn|eui", re.I
+        r"(track_?|o|@Object|sensor|^)id|^(name|line|Rule|camera)$|geometry_(name|id)|serial|_sn|eui", re.I
     )
     content = json.loads(example(name))
     for within, key in list(slots(content)):

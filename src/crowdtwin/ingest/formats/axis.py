@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct
+import msgspec
+from msgspec import Raw, Struct
 
-from crowdtwin.ingest.sources.payload import Name, Payload, Records, Stamp
+from crowdtwin.ingest.sources.payload import Name, Payload, Records, Stamp, check_empty_frame
 from crowdtwin.ingest.sources.readings import (
     FIRST,
     Crossings,
@@ -13,10 +14,10 @@ from crowdtwin.ingest.sources.readings import (
     Ignored,
     Level,
     Reading,
-    Sightings,
     Stream,
     Unit,
-    feet,
+    from_boxes,
+    is_person,
 )
 
 POSITIONS = Unit.FRACTIONS
@@ -29,6 +30,7 @@ class _Counts(Struct, rename="camel", frozen=True):
 
     total_human: float | None = None
     human: float | None = None
+    active: Name | None = None  # of a scenario that detects and does not count
 
 
 class _Event(Struct):
@@ -87,18 +89,23 @@ class _Message(Struct):
     sensor: _Sensor = _Sensor()
     channel_id: Name | None = None
     detections: list[_Detection] = []
-    frame: _BetaFrame | None = None
+    frame: Raw = Raw()
 
 
 def read(payload: Payload) -> Iterator[Reading | Ignored]:
     message = payload.json(_Message)
     if message.message:
-        yield from _read_event(payload, message, message.message.data)
+        yield _read_event(payload, message, message.message.data)
     elif message.data:
         yield from _read_measurements(payload, message.data.measurements, message.sensor.serial)
     elif message.frame:
-        yield _sightings(payload.time(message.frame.timestamp), message.frame.observations)
+        frame = msgspec.json.decode(message.frame, type=_BetaFrame, strict=False)
+        if not frame.observations:
+            check_empty_frame(message.frame, "operations")
+        yield _sightings(payload.time(frame.timestamp), frame.observations)
     elif message.channel_id is not None and message.timestamp is not None:
+        if not message.detections:
+            check_empty_frame(payload.text().encode(), "track_events")
         yield _sightings(payload.time(message.timestamp), message.detections)
     elif payload.topic.endswith("/connection"):
         yield Ignored()
@@ -106,23 +113,35 @@ def read(payload: Payload) -> Iterator[Reading | Ignored]:
         raise ValueError("it is no Axis event, people count or frame of scene metadata")
 
 
-def _read_event(payload: Payload, message: _Message, counts: _Counts) -> Iterator[Reading]:
-    if scenario := _SCENARIO.search(message.topic or payload.topic):
-        time, device, name = payload.time_if_any(message.timestamp), message.serial, scenario[1]
-        if counts.total_human is not None:
-            yield Crossings(
-                time=time, device=device, line=name, entered=counts.total_human, stream=Stream.TOTALS
-            )
-        elif counts.human is not None:
-            yield Level(time=time, device=device, zone=name, count=counts.human)
-    elif message.topic:
-        yield Heartbeat(device=message.serial)
+def _read_event(payload: Payload, message: _Message, counts: _Counts) -> Reading | Ignored:
+    if not (topic := message.topic or payload.topic):
+        raise ValueError("its event has no topic, which would name the scenario")
+    if not (scenario := _SCENARIO.search(topic)):
+        return Ignored()
+    time = payload.time_if_any(message.timestamp)
+    if counts.total_human is not None:
+        return Crossings(
+            time=time,
+            device=message.serial,
+            line=scenario[1],
+            entered=counts.total_human,
+            stream=Stream.TOTALS,
+        )
+    if counts.human is not None:
+        return Level(time=time, device=message.serial, zone=scenario[1], count=counts.human)
+    if counts.active is not None:
+        return Ignored()
+    raise ValueError("its event has neither `totalHuman` nor `human`: have the scenario count humans")
 
 
 def _read_measurements(payload: Payload, measurements: Records, device: str) -> Iterator[Reading]:
+    if not measurements:
+        yield Heartbeat(device=device)
     for one in payload.each(measurements, _Measurement):
-        if one.kind == "people-counts":
-            people = {item.direction: item.count for item in one.items}
+        people = {item.direction: item.count for item in one.items}
+        with payload.record():
+            if one.kind != "people-counts" or not people or people.keys() - {"in", "out"}:
+                raise ValueError("a measurement is not of people who went in and out")
             yield Crossings(
                 time=payload.time(one.utc_to),
                 device=device,
@@ -134,15 +153,15 @@ def _read_measurements(payload: Payload, measurements: Records, device: str) -> 
             )
 
 
-def _sightings(time: int, detections: list[_Detection]) -> Sightings:
-    # A Head or a Face is a second track of someone who is there as a Human.
+def _sightings(time: int, detections: list[_Detection]) -> Reading:
     kept = {
-        str(d.object_track_id or d.track_id): d for d in detections if not d.kind or d.kind.type == "Human"
+        str(d.track_id if d.object_track_id == "" else d.object_track_id): d
+        for d in detections
+        if not d.kind or is_person(d.kind.type)
     }
-    boxes = (one.bounding_box for one in kept.values())
-    return Sightings(
-        time=time,
-        ids=tuple(kept),
-        points=tuple(feet(box.left, box.top, box.right, box.bottom) for box in boxes),
-        unclassed=frozenset(name for name, one in kept.items() if not one.kind),
+    if "" in kept:
+        raise ValueError("a detection has no track id")
+    boxes = {name: msgspec.structs.astuple(one.bounding_box) for name, one in kept.items()}
+    return from_boxes(
+        boxes, time=time, unclassed=frozenset(name for name, one in kept.items() if not one.kind)
     )

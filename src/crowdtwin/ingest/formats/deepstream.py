@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
+import msgspec
 from msgspec import Raw, Struct, field
 
 from crowdtwin.ingest.sources.payload import Name, Payload, Stamp
-from crowdtwin.ingest.sources.readings import Heartbeat, Point, Reading, Sightings, Unit, feet
+from crowdtwin.ingest.sources.readings import Box, Ignored, Reading, Unit, from_boxes, is_person
 
 POSITIONS = Unit.PIXELS
 
 _UNTRACKED = {str(2**64 - 1), "-1"}  # the id of every object that the tracker has not taken up
+_NOT_CLASSES = {"bbox", "bbox3d", "location", "coordinate", "pose", "embedding", "analyticsModule"}
 
 
 class _Box(Struct):
@@ -22,7 +24,6 @@ class _Box(Struct):
 class _Object(Struct):
     id: Name
     bbox: _Box
-    person: Raw = Raw()  # its presence is the class; age, gender and the rest stay unread
 
 
 class _Sensor(Struct):
@@ -34,33 +35,43 @@ class _Message(Struct, rename="camel"):
     sensor_id: Name = ""
     objects: list[str] | None = None
     sensor: _Sensor | None = None
-    object: _Object | None = None
+    object: Raw = Raw()
 
 
-def read(payload: Payload) -> Iterator[Reading]:
+def read(payload: Payload) -> Iterator[Reading | Ignored]:
     message = payload.json(_Message)
+    time = payload.time(message.time)
+    device = str(message.sensor.id if message.sensor else message.sensor_id)
     if message.objects is not None:
-        seen = dict(filter(None, map(_person, message.objects)))
-    elif (one := message.object) and one.person:
-        box = one.bbox
-        seen = {str(one.id): feet(box.topleftx, box.toplefty, box.bottomrightx, box.bottomrighty)}
+        people = filter(None, map(_listed_person, message.objects))
+    elif not message.object:
+        raise ValueError("it has neither `objects` nor `object`")
+    elif person := _single_person(message.object):
+        people = filter(None, [person])
     else:
-        if message.object:
-            yield Heartbeat()
+        yield Ignored()  # one vehicle says nothing of who else is in view
         return
-    people = {name: point for name, point in seen.items() if name not in _UNTRACKED}
-    if people or not seen:  # untracked people alone do not make an empty view
-        device = str(message.sensor.id if message.sensor else message.sensor_id)
-        time = payload.time(message.time)
-        yield Sightings(time=time, device=device, ids=tuple(people), points=tuple(people.values()))
-    else:
-        yield Heartbeat()
+    boxes = {name: None if name in _UNTRACKED else box for name, box in people}
+    yield from_boxes(boxes, time=time, device=device)
 
 
-def _person(text: str) -> tuple[str, Point] | None:
+def _listed_person(text: str) -> tuple[str, Box] | None:
     try:
         name, left, top, right, bottom, label = text.split("|", 6)[:6]
-        point = feet(float(left), float(top), float(right), float(bottom))
+        box = float(left), float(top), float(right), float(bottom)
     except ValueError:
         raise ValueError("an object does not begin id|left|top|right|bottom|label") from None
-    return (name, point) if label.lower() == "person" else None
+    if not label.strip() or label.isdecimal():
+        raise ValueError("an object has no class name: give the model its labels file")
+    return (name, box) if is_person(label) else None
+
+
+def _single_person(raw: Raw) -> tuple[str, Box] | None:
+    """The class is the name of a nested object, whose age, gender and the rest stay unread."""
+    one = msgspec.json.decode(raw, type=_Object, strict=False)
+    parts = msgspec.json.decode(raw, type=dict[str, Raw])
+    classes = [key for key, part in parts.items() if key not in _NOT_CLASSES and bytes(part).startswith(b"{")]
+    if not classes:
+        raise ValueError("its object has no class, such as `person`")
+    box = one.bbox.topleftx, one.bbox.toplefty, one.bbox.bottomrightx, one.bbox.bottomrighty
+    return (str(one.id), box) if any(map(is_person, classes)) else None

@@ -8,7 +8,17 @@ import msgspec
 
 from crowdtwin.ingest.sources.paths import Paths
 from crowdtwin.ingest.sources.payload import MOST_RECORDS, Name, Payload, Stamp, TooMuchError
-from crowdtwin.ingest.sources.readings import FIRST, Crossings, Level, Point, Reading, Sightings, Stream, Unit
+from crowdtwin.ingest.sources.readings import (
+    FIRST,
+    Crossings,
+    Heartbeat,
+    Level,
+    Point,
+    Reading,
+    Sightings,
+    Stream,
+    Unit,
+)
 
 POSITIONS = Unit.METRES  # or whatever unit the source's ground points have
 
@@ -30,12 +40,12 @@ def read(payload: Payload) -> Iterator[Reading]:
     whole = _Item(payload, paths, root, None)
     frames: dict[tuple[int | None, str], dict[str, Point]] = {}
     for content in items:
-        try:
+        with payload.record():
             yield from _Item(payload, paths, content, whole).read(frames)
-        except ValueError as error:
-            payload.faults.append(str(error))
     if paths.id and not items:
         frames[whole.time(), whole.device()] = {}
+    elif not items:
+        yield Heartbeat(device=whole.device())
     for (time, device), people in frames.items():
         yield Sightings(time=time, device=device, ids=tuple(people), points=tuple(people.values()))
 

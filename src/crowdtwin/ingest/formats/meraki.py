@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from crowdtwin.ingest.sources.payload import Name, Payload
-from crowdtwin.ingest.sources.readings import Heartbeat, Ignored, Level, Reading, Sightings, Unit, feet
+from crowdtwin.ingest.sources.readings import Heartbeat, Ignored, Level, Reading, Unit, from_boxes, is_person
 
 POSITIONS = Unit.FRACTIONS
 
 _WHOLE_FRAME = "0"
+# These go on while people detection is off, so they are no sign of life.
+_OTHER_TOPICS = {"light", "audio_analytics", "audio_detections", "custom_analytics", "net.meraki.detector"}
 
 
-class _Counts(Struct):
+class _Counts(Struct, frozen=True):
     person: float | None = None
+    vehicle: float | None = None
 
 
 class _Object(Struct):
@@ -27,21 +30,23 @@ class _Object(Struct):
 
 class _Message(Struct):
     ts: float
-    counts: _Counts | None = None
+    counts: _Counts = _Counts()
     objects: list[_Object] | None = None
 
 
 def read(payload: Payload) -> Iterator[Reading | Ignored]:
     *_, device, name = f"/{payload.topic or _WHOLE_FRAME}".split("/")
-    if not (name.isdecimal() or name == "raw_detections"):
-        yield Ignored()  # light, sound or a custom model, which go on while people detection is off
+    if name in _OTHER_TOPICS:
+        yield Ignored()
         return
+    if not (name.isdecimal() or name == "raw_detections"):
+        raise ValueError("its topic ends in neither a zone's id nor raw_detections")
     message = payload.json(_Message)
     time = payload.time(message.ts)
-    if message.counts and message.counts.person is not None:
+    if message.counts.person is not None:
         yield Level(time=time, device=device, zone=name, count=message.counts.person)
-    elif message.counts:
+    elif message.counts.vehicle is not None:
         yield Heartbeat(device=device)
     if message.objects is not None:
-        people = {str(o.oid): feet(o.x0, o.y0, o.x1, o.y1) for o in message.objects if o.type == "person"}
-        yield Sightings(time=time, device=device, ids=tuple(people), points=tuple(people.values()))
+        boxes = {str(o.oid): (o.x0, o.y0, o.x1, o.y1) for o in message.objects if is_person(o.type)}
+        yield from_boxes(boxes, time=time, device=device)

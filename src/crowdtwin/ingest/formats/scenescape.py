@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from crowdtwin.ingest.sources.payload import Name, Payload, Stamp
-from crowdtwin.ingest.sources.readings import Ignored, Reading, Sightings, Unit
+from crowdtwin.ingest.sources.readings import Ignored, Reading, Sightings, Unit, is_person
 
 POSITIONS = Unit.METRES
 
@@ -28,6 +28,6 @@ def read(payload: Payload) -> Iterator[Reading | Ignored]:
         yield Ignored()
         return
     scene = payload.json(_Scene)
-    people = {str(one.id): one.translation[:2] for one in scene.objects if one.type == "person"}
+    people = {str(one.id): one.translation[:2] for one in scene.objects if is_person(one.type)}
     time = payload.time(scene.timestamp)
     yield Sightings(time=time, device=str(scene.id), ids=tuple(people), points=tuple(people.values()))

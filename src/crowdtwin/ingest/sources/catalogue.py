@@ -18,6 +18,7 @@ from crowdtwin.ingest.sources.readings import Crossings, Ignored, Level, Reading
 
 GENERIC = "generic"
 _MOST_IN_VIEW = 20_000  # people in one frame
+_MAX_OFF_CENTRE = 1.5  # image widths; chosen, since a box may overhang the image
 
 _LAST_SEQUENCE = 10**18
 
@@ -65,7 +66,7 @@ def read_payload(name: str, payload: Payload) -> Report:
                 raise TooMuchError
             if isinstance(reading, Ignored):
                 ignored = True
-            elif cause := next(_faults(reading), None):
+            elif cause := next(_faults(reading, reader.POSITIONS), None):
                 payload.faults.append(cause)
             else:
                 readings.append(reading)
@@ -82,11 +83,13 @@ def read_payload(name: str, payload: Payload) -> Report:
     return Report(faults=(f"it has no count, position or heartbeat of the {name} format",))
 
 
-def _faults(reading: Reading) -> Iterator[str]:
+def _faults(reading: Reading, unit: Unit | None) -> Iterator[str]:
     names, counts = [reading.device], []
     match reading:
         case Crossings():
             names, counts = [*names, reading.line], [reading.entered, reading.left]
+            if not reading.line:
+                yield "a line has neither a name nor an id"
             if reading.start is not None and (reading.time is None or reading.start > reading.time):
                 yield "an interval ends before it starts, or has no end"
             if not 0 <= (reading.sequence or 0) < _LAST_SEQUENCE:
@@ -95,10 +98,7 @@ def _faults(reading: Reading) -> Iterator[str]:
             names, counts = [*names, reading.zone], [reading.count]
         case Sightings():
             names += reading.ids
-            if len(reading.ids) > _MOST_IN_VIEW:
-                yield f"a frame has more than {_MOST_IN_VIEW:,} people"
-            if not all(abs(x) + abs(y) <= LARGEST_NUMBER for x, y in reading.points):
-                yield "a position is not a finite number"
+            yield from _position_faults(reading, unit)
     if not all(0 <= count <= LARGEST_NUMBER for count in counts):
         yield "a number of people is negative or not finite"
     try:
@@ -106,3 +106,13 @@ def _faults(reading: Reading) -> Iterator[str]:
             check_name(name)
     except ValueError as error:
         yield f"a name or id in it cannot be used: {error}"
+
+
+def _position_faults(sightings: Sightings, unit: Unit | None) -> Iterator[str]:
+    points = sightings.points
+    if len(points) > _MOST_IN_VIEW:
+        yield f"a frame has more than {_MOST_IN_VIEW:,} people"
+    if not all(abs(x) + abs(y) <= LARGEST_NUMBER for x, y in points):
+        yield "a position is not a finite number"
+    if unit is Unit.FRACTIONS and any(max(abs(x - 0.5), abs(y - 0.5)) > _MAX_OFF_CENTRE for x, y in points):
+        yield "a position lies far outside the image: its coordinates are not in the format's unit"

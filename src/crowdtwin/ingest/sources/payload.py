@@ -1,6 +1,8 @@
 """One message from a device. No error here quotes a value, since it may be a name or a face."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from typing import Any, TypeVar
@@ -19,6 +21,8 @@ MOST_RECORDS = 10_000  # frames, intervals or lines in one message
 
 _MILLISECONDS_FROM = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
 _LONGEST_TIME = 64  # characters
+_SHORT_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)?([-+])(\d:\d\d)$")  # such as -5:00, which ISO 8601 forbids
+_LIST_OF_OBJECTS = re.compile(rb"\[\s*[{\[\"]")
 
 Shape = TypeVar("Shape")
 Stamp = float | str
@@ -55,10 +59,20 @@ class Payload:
             self._records += 1
             if self._records > MOST_RECORDS:
                 raise TooMuchError
-            try:
+            with self.record():
                 yield msgspec.json.decode(record, type=shape, strict=False)
-            except msgspec.ValidationError as error:
-                self.faults.append(f"a record does not fit the format: {error}")
+
+    @contextmanager
+    def record(self) -> Iterator[None]:
+        """Read one record inside this. If it is bad, its cause is noted and the others are still read."""
+        try:
+            yield
+        except msgspec.ValidationError as error:
+            self.faults.append(f"a record does not fit the format: {error}")
+        except ValueError as error:
+            self.faults.append(str(error))
+        if len(self.faults) > MOST_RECORDS:
+            raise TooMuchError
 
     def xml(self, shape: type[Shape], *, lists: Collection[str] = ()) -> Shape:
         """Read by local names, with attributes as `@name`. Elements named in `lists` may repeat."""
@@ -75,7 +89,7 @@ class Payload:
     def time(self, stamp: Stamp, timezone: tzinfo | None = None) -> int:
         """Read seconds or milliseconds since 1970, or a date."""
         if isinstance(stamp, str) and not (stamp.isascii() and stamp.isdecimal()):
-            text = stamp.strip()[:_LONGEST_TIME]
+            text = _SHORT_OFFSET.sub(r"\1\g<2>0\3", stamp.strip()[:_LONGEST_TIME])
         else:
             text = str(float(stamp) / 1000 if float(stamp) >= _MILLISECONDS_FROM else stamp)
         try:
@@ -85,8 +99,25 @@ class Payload:
                 "a time in it is neither ISO 8601 nor seconds or milliseconds since 1970"
             ) from None
 
-    def time_if_any(self, stamp: Stamp | None) -> int | None:
-        return None if stamp is None else self.time(stamp)
+    def time_if_any(self, stamp: Stamp | None, timezone: tzinfo | None = None) -> int | None:
+        return None if stamp is None else self.time(stamp, timezone)
+
+
+def one_or_many(raw: msgspec.Raw) -> Records:
+    """The records under a key that holds a list of them, a single one, or nothing."""
+    if bytes(raw) in (b"", b"null"):
+        return []
+    return msgspec.json.decode(raw, type=Records) if bytes(raw).startswith(b"[") else [raw]
+
+
+def check_empty_frame(frame: msgspec.Raw | bytes, *known: str) -> None:
+    """Raise ValueError if a frame that seems empty lists objects under a key other than the `known` ones.
+
+    Some formats leave out an empty list, so that another layout would otherwise read as nobody.
+    """
+    parts = msgspec.json.decode(frame, type=dict[str, msgspec.Raw])
+    if any(_LIST_OF_OBJECTS.match(bytes(part)) for key, part in parts.items() if key not in known):
+        raise ValueError("a frame lists its objects under a key that the format does not have")
 
 
 def _plain(element: Element, lists: Collection[str]) -> Any:
@@ -96,6 +127,6 @@ def _plain(element: Element, lists: Collection[str]) -> Any:
         name = child.tag.rpartition("}")[2]
         if name in lists:
             content.setdefault(name, []).append(_plain(child, lists))
-        else:
-            content[name] = _plain(child, lists)
+        elif value := _plain(child, lists):  # an empty element says nothing
+            content[name] = value
     return (content | {"#text": text} if content else text) if text else content

@@ -1,13 +1,18 @@
 """What a device says, in its own names, units and time."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 
 from crowdtwin.base.records import stored
 
 FIRST = "1"  # the name of a line or zone where the device has only one
+WHOLE_VIEW = "all"  # the name of all that a device sees, beside its numbered regions
+
+_PEOPLE = frozenset({"person", "people", "human", "humanbody", "pedestrian"})
 
 Point = tuple[float, float]
+Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
 class Unit(Enum):
@@ -98,3 +103,27 @@ class Ignored:
 def feet(left: float, top: float, right: float, bottom: float) -> Point:
     """The middle of a box's lower edge, whichever way round its corners are."""
     return (left + right) / 2, max(top, bottom)
+
+
+def is_person(label: str) -> bool:
+    """Whether a detector's class is a whole person. A head or a face is a second track of someone."""
+    return label.strip().lower() in _PEOPLE
+
+
+def from_boxes(
+    boxes: Mapping[str, Box | None], *, time: int, device: str = "", unclassed: frozenset[str] = frozenset()
+) -> Sightings | Heartbeat:
+    """A frame from each person's box, by id. None, or a box of no size, gives no position.
+
+    Where people are in view but none has a position, the view is not empty, and only the heartbeat is left.
+    """
+    points = {name: feet(*box) for name, box in boxes.items() if box and box[:2] != box[2:]}
+    if boxes and not points:
+        return Heartbeat(device=device)
+    return Sightings(
+        time=time,
+        device=device,
+        ids=tuple(points),
+        points=tuple(points.values()),
+        unclassed=unclassed.intersection(points),
+    )
