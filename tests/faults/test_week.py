@@ -5,7 +5,6 @@ import sys
 import threading
 import time
 from datetime import datetime
-from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -28,11 +27,9 @@ class Time:
     def __init__(self, now):
         self.now, self.error = now, 0
 
-    def as_module(self):
-        return SimpleNamespace(
-            time_ns=lambda: round((self.now + self.error) * 1e6) * 1000,
-            monotonic_ns=lambda: round(self.now * 1e9),
-        )
+    def install(self, monkeypatch):
+        monkeypatch.setattr(clock, "system_time", lambda: round((self.now + self.error) * 1e6))
+        monkeypatch.setattr(clock, "uptime", lambda: round(self.now * 1e6))
 
 
 def engine_seconds():
@@ -60,7 +57,7 @@ def film(client, moment, walkers, seconds):
 def test_clock_changes_lose_nobody_and_nothing_grows(tmp_path, monkeypatch, change, days, step, people):
     start, rows = change.timestamp() - days // 2 * DAY, np.array(visitors(days, step=step))
     moment, walkers = Time(start), Walkers(people) if people else None
-    monkeypatch.setattr(clock, "time", moment.as_module())
+    moment.install(monkeypatch)
     monkeypatch.setattr(keeper, "SAMPLE_EVERY", 0.05)
     monkeypatch.setattr(keeper, "SAVE_EVERY", 2)
     keys = {"zones": [{"id": "shop"}], "doors": [{"id": "main", "into": "shop"}], "timezone": BERLIN.key}

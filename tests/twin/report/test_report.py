@@ -42,7 +42,7 @@ def test_the_page_shows_occupancy_skill_and_alerts_and_keeps_names_as_text(brows
         zone = page.locator("article").first
         expect(zone.locator("h3")).to_have_text(NASTY)
         expect(zone).to_contain_text("Peak 40 of 20 at Mon 2025-03-03 09:40:00")
-        expect(zone).to_contain_text("over capacity for about 39 min")
+        expect(zone).to_contain_text("over capacity for about 38 min")  # from 09:21 to the last row
         assert zone.locator("path.count").bounding_box()["width"] > 200
         expect(page.locator("article").last).to_contain_text("Never known")
         expect(page.locator("table.skill tr").last).to_contain_text("5 min")
@@ -57,6 +57,22 @@ def test_it_is_the_same_each_time_and_goes_with_a_run_that_has_none(tmp_path):
     late = reported(tmp_path, forecast=False, since=parse_time("2025-03-03 09:50", VIENNA)).read_text()
     assert ("Peak 30 " in late, "No forecast was made" in late) == (True, True)
     assert not reported(tmp_path, report=False).exists()
+
+
+@pytest.mark.parametrize("every", [60, 3600, 7200])
+def test_peaks_and_time_over_capacity_do_not_depend_on_the_reports(tmp_path, every):
+    keys = {"zones": [{"id": "foyer", "capacity": 100}], "doors": [{"id": "main", "into": "foyer"}]}
+    people = {20: "110,0", 25: "70,0", 45: "0,180"}  # by minute: in and out
+    rows = [
+        f"2026-11-02 {19 + at // 60}:{at % 60:02},main,{people.get(at, '0,0')}\n" for at in range(0, 125, 5)
+    ]
+    (tmp_path / "doors.csv").write_text("time,door,in,out\n" + "".join(rows))
+    options = ReplayOptions(every=every, forecast=False, report=True)
+    replay_recordings(load_site(write_site(tmp_path, **keys)), [tmp_path / "doors.csv"], tmp_path, options)
+    html = (tmp_path / "report.html").read_text()
+    assert "<b>180</b>in foyer" in html
+    assert "Peak 180 of 100 at Mon 2026-11-02 19:25:00" in html
+    assert "over capacity for about 25 min" in html
 
 
 def test_a_month_of_a_hundred_zones_stays_small_and_keeps_each_peak(tmp_path):

@@ -11,7 +11,6 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.job import ForecastJob
 from crowdtwin.twin.service.service import Service
-from crowdtwin.twin.service.workers import WorkerError
 from crowdtwin.twin.site.reader import load_site
 
 SEVEN_COME_IN = {"door": "main", "in": 7, "out": 0}
@@ -38,19 +37,6 @@ def test_a_port_in_use_is_named(site):
     port = free_port()
     with Service(site, port=port), pytest.raises(InputError, match=str(port)), Service(site, port=port):
         pass
-
-
-@pytest.mark.parametrize(("owner", "method"), [(Engine, "advance"), (ForecastJob, "run")])
-def test_a_dead_thread_ends_the_service(site, monkeypatch, owner, method):
-    service = Service(site, port=0).__enter__()
-    with client_for(service.url) as client:
-        monkeypatch.setattr(owner, method, lambda *_: 1 / 0)
-        client.post("/api/observations", json=SEVEN_COME_IN)
-        with pytest.raises(WorkerError, match="ZeroDivisionError"):
-            service.wait(60)
-        assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [503, 503]
-    with pytest.raises(WorkerError):
-        service.__exit__()
 
 
 def test_it_is_alive_but_not_ready_while_kernels_compile(site, monkeypatch):

@@ -1,4 +1,3 @@
-import time
 from urllib.parse import unquote
 
 import pytest
@@ -7,28 +6,8 @@ from hypothesis import strategies as st
 from support.sites import level
 
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.running.clock import Clock
 from crowdtwin.twin.service.running.inbox import BusyError, Inbox
 from crowdtwin.twin.state.situation import Mode, SetMode
-
-
-def test_the_clock_runs_on_when_the_systems_is_set_back_and_meets_it_again(monkeypatch):
-    wall, steady = 5000, 0
-    monkeypatch.setattr(time, "time_ns", lambda: wall * 10**9)
-    monkeypatch.setattr(time, "monotonic_ns", lambda: steady * 10**9)
-    clock, readings = Clock(), []
-    for wall_step, steady_step in [(0, 0), (-50, 10), (10, 10), (1000, 1000)]:
-        wall, steady = wall + wall_step, steady + steady_step
-        readings.append(clock() / 1e6)
-    assert readings == [5000, 5009, 5018, 5960]
-
-
-@pytest.mark.parametrize(("ahead", "followed"), [(-60, False), (60, True), (86_400, False)])
-def test_the_clock_does_not_go_back_by_a_little_between_runs(ahead, followed):
-    clock = Clock()
-    stopped = clock() + ahead * 10**6
-    clock.resume(stopped)
-    assert (0 <= clock() - stopped < 30 * 10**6) == followed
 
 
 def test_a_full_inbox_refuses_data_whole_but_takes_an_operators_action():

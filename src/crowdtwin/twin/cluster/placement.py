@@ -106,12 +106,14 @@ class Placement:
 
     @contextmanager
     def running(self, _: asyncio.AbstractEventLoop) -> Iterator[None]:
-        """Entered once every site runs. Raises InputError for one that every worker has refused."""
+        """Entered once each site runs or every worker has refused it. Raises InputError if none runs."""
         try:
-            while not all(site.status().ready for site in self.sites.values()):
+            while not all(site.status().ready or self._is_refused(site) for site in self.sites.values()):
                 time.sleep(self._round(_START_PATIENCE))
-                self._check_refusals()
-            with self._threads.repeating("cluster", lambda: self._round(_REPORT_PATIENCE)):
+            if not any(site.status().ready for site in self.sites.values()):
+                name, site = next(iter(self.sites.items()))
+                raise InputError(f"no worker can run {quoted(name)}: {site.link.health.problem}")
+            with self._threads.repeating("cluster", lambda: self._round(_REPORT_PATIENCE), vital=True):
                 yield
         finally:
             with suppress(InputError):  # without their scheduler, the workers end by themselves
@@ -171,11 +173,9 @@ class Placement:
             site.is_lost(problem)
         return bool(found)
 
-    def _check_refusals(self) -> None:
+    def _is_refused(self, site: RemoteSite) -> bool:
         workers = self._cluster.workers()
-        for name, site in self.sites.items():
-            if workers and all(site.failures[worker] for worker in workers):
-                raise InputError(f"no worker can run {quoted(name)}: {site.link.health.problem}")
+        return bool(workers) and all(site.failures[worker] for worker in workers)
 
 
 def _mark(state: Path) -> str:

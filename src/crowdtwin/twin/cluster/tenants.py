@@ -76,6 +76,8 @@ class _Tenant(threading.Thread):
             raise InputError(f"{tenancy.file} names another site there: restart the service to rename it")
         hosted = HostedSite(site, tenancy.provisions, self._workers)
         parts.enter_context(hosted.running(self._loop))
+        if hosted.start_error:
+            raise hosted.start_error  # another worker may be able to run it
         parts.enter_context(low_latency())
         return hosted
 

@@ -1,14 +1,15 @@
 """Run recordings through the engine as fast as it can, and write what it reports."""
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from crowdtwin.detectors.findings import Kind
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.tally import Cause
-from crowdtwin.ingest.times import NEVER, SECOND, check_interval, microseconds
+from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, check_interval, microseconds
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.rows import SkillRow
@@ -18,6 +19,7 @@ from crowdtwin.twin.report.digest import Digest
 from crowdtwin.twin.report.page import Page
 from crowdtwin.twin.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.failures import Bulkhead, PartFailure, failures_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +52,7 @@ class ReplaySummary:
     alerts: Mapping[Kind, int]  # those written, by the kind that they ended as
     rejected: tuple[Cause, ...]
     skill: tuple[SkillRow, ...]  # of the forecasts whose time came
+    failures: tuple[PartFailure, ...] = ()  # the reports lack what these parts would have given
 
 
 def replay_recordings(
@@ -75,11 +78,15 @@ def replay_recordings(
     with Reports(out, inputs.time_form, storeys=storeys, paths=options.paths) as reports:
         writer = _Writer(reports, digest, options, microseconds(every))
         last = run.play(writer, progress)
-        skill = tuple(run.engine.snapshot().skill.rows(inputs.time_form))
+        final = run.engine.snapshot()
+        skill = tuple(final.skill.rows(inputs.time_form))
         reports.write_skill(skill)
+        failures = final.failures + failures_of(writer.forecasting)
         if digest:
             page = Page(digest, inputs.time_form, skill)
-            reports.write_page(page.html([file.name for file in files], inputs.rows, run.tally.causes))
+            reports.write_page(
+                page.html([file.name for file in files], inputs.rows, run.tally.causes, failures)
+            )
     return ReplaySummary(
         rows=inputs.rows,
         seconds=(last - inputs.first) / SECOND,
@@ -88,6 +95,7 @@ def replay_recordings(
         alerts=Counter(writer.kinds.values()),
         rejected=run.tally.causes,
         skill=skill,
+        failures=failures,
     )
 
 
@@ -95,21 +103,41 @@ class _Writer(Audience):
     def __init__(self, reports: Reports, digest: Digest | None, options: ReplayOptions, every: int) -> None:
         self._takers: list[Reports | Digest] = [reports, digest] if digest else [reports]
         self._options, self._every, self.reported = options, every, 0
+        self._digest = digest
+        self._due = range(0)  # the reports between the latest input and the next
         self.kinds: dict[str, Kind] = {}  # by alert id
+        self.forecasting = Bulkhead("forecast", passing=(InputError, OSError))
 
-    def stops(self, heard: int, end: int) -> Iterable[int]:
-        return multiples(self._every, heard, end, since=self._options.since)
+    def stops(self, heard: int, end: int) -> Iterator[int]:
+        """The reports. A digest also sees each input, and each minute for which a zone is over capacity."""
+        self._due = reports = multiples(self._every, heard, end, since=self._options.since)
+        if (digest := self._digest) is None:
+            yield from reports
+            return
+        now = max(heard, self._options.since)
+        while now <= end:
+            yield now
+            later = bisect_right(reports, now)
+            report = reports[later] if later < len(reports) else NEVER
+            now = min(report, now - now % MINUTE + MINUTE if digest.is_any_over else NEVER)
 
     def visit(self, engine: Engine) -> None:
+        if engine.now in self._due:
+            self._report(engine)
+        elif self._digest:
+            self._digest.take_counts(engine.now, engine.occupancy().value)
+
+    def _report(self, engine: Engine) -> None:
         options, snapshot = self._options, engine.snapshot()
         self.reported += 1
         for taker in self._takers:
             taker.take_snapshot(snapshot)
         if options.forecast:
-            forecast = engine.forecast_job(options.horizons, paths=options.paths).run(options.threads)
-            engine.submit(forecast)
-            for taker in self._takers:
-                taker.take_forecast(forecast)
+            with self.forecasting:
+                forecast = engine.forecast_job(options.horizons, paths=options.paths).run(options.threads)
+                engine.submit(forecast)
+                for taker in self._takers:
+                    taker.take_forecast(forecast)
 
     def hear(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
         for event in events:

@@ -150,4 +150,4 @@ class Showing:
     def _status(self) -> SiteStatus:
         if (snapshot := self._player.latest_if_any()) is None:
             return SiteStatus(name=self._site.name)
-        return status_of(self._site.name, snapshot, self._player.governor.load, ())
+        return status_of(self._site.name, snapshot, self._player.governor.load, (), self._workers)

@@ -10,7 +10,7 @@ import numpy as np
 
 from crowdtwin.detectors.findings import Kind, Severity
 from crowdtwin.ingest.observations import Numbers
-from crowdtwin.ingest.times import microseconds
+from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.rows import SkillRow
@@ -64,12 +64,15 @@ class Series:
         known = np.isfinite(value)
         self._sum[column] += np.where(known, value, 0)
         self.samples[column] += known
+        self.widen(column, low, high)
+
+    def widen(self, column: int, low: Numbers, high: Numbers) -> None:
         self.least[column] = np.fmin(self.least[column], low)
         self.most[column] = np.fmax(self.most[column], high)
 
 
 class Digest:
-    """Of the reports from `first` to `last`, which come `every` so often."""
+    """Of the reports from `first` to `last`, which come `every` so often, and the counts between them."""
 
     def __init__(self, site: Site, first: int, last: int, every: int) -> None:
         self.site, self.every, zones = site, every, len(site.zones)
@@ -81,7 +84,10 @@ class Digest:
         self.score = Series(self.columns, 1)
         self.horizon: float | None = None  # s, of `foreseen`
         self.peak, self.peak_time = np.full(zones, -np.inf), np.zeros(zones, np.int64)
-        self.over_capacity = np.zeros(zones)  # reports
+        self.over_capacity = np.zeros(zones)  # s
+        self._capacity = np.array([zone.capacity or np.nan for zone in site.zones])
+        self._is_over = np.zeros(zones, bool)
+        self._counted_at = first
         self.incidents: dict[str, Incident] = {}
         self.unlisted: Counter[Kind] = Counter()  # incidents past the limit
 
@@ -95,9 +101,20 @@ class Digest:
         spread = (now.low, now.high) if self.width == self.every else (now.value, now.value)
         self.count.add(column, now.value, *spread)
         self.score.add(column, *np.full((3, 1), snapshot.score))
-        self.peak_time[now.value > self.peak] = snapshot.time
-        self.peak = np.fmax(self.peak, now.value)
-        self.over_capacity += now.value.round() > snapshot.facts.capacity
+        self.take_counts(snapshot.time, now.value)
+
+    def take_counts(self, time: int, people: Numbers) -> None:
+        """Take each zone's count, which stands until the next. Give it after every input."""
+        self.count.widen(min(self._column(time), self.columns - 1), people, people)
+        self.peak_time[people > self.peak] = time
+        self.peak = np.fmax(self.peak, people)
+        self.over_capacity[self._is_over] += (time - self._counted_at) / SECOND
+        self._is_over = people.round() > self._capacity
+        self._counted_at = time
+
+    @property
+    def is_any_over(self) -> bool:
+        return bool(self._is_over.any())
 
     def take_forecast(self, forecast: Forecast) -> None:
         """One horizon, from the middle of those given, is drawn at the time that it was for."""

@@ -15,6 +15,7 @@ from crowdtwin.twin.phrases import counted, spoken
 from crowdtwin.twin.report import charts
 from crowdtwin.twin.report.axis import Axis
 from crowdtwin.twin.report.digest import Digest, HorizonSkill, Incident, skill_by_horizon
+from crowdtwin.twin.state.failures import PartFailure
 
 MOST_LISTED = 200  # alerts
 
@@ -31,7 +32,9 @@ class Page:
         self._axis = Axis(digest.start, digest.end, form.timezone)
         self._incidents = sorted(digest.incidents.values(), key=lambda incident: incident.worst.opened)
 
-    def html(self, names: Sequence[str], rows: int, rejected: Sequence[Cause]) -> str:
+    def html(
+        self, names: Sequence[str], rows: int, rejected: Sequence[Cause], failures: Sequence[PartFailure] = ()
+    ) -> str:
         """`names` are of the files, which held so many sound `rows`."""
         site, axis = self._digest.site, self._axis
         style = files(__package__).joinpath("report.css").read_text(encoding="utf-8")
@@ -45,6 +48,7 @@ class Page:
             f"<header><h1>{escape(site.name)}</h1><p>{escape(period)}</p>",
             _note(f"A replay of {counted(rows, 'row')} from {', '.join(names[:_MOST_FILES])}."),
             f"<dl>{''.join(self._headlines())}</dl></header>",
+            _section("Parts that failed", _failures(failures)) if failures else "",
             _section("Alerts", self._alerts()),
             _section("Forecast skill", self._forecasts()),
             _section("Occupancy", self._occupancy()),
@@ -136,7 +140,10 @@ class Page:
         keys |= {"forecast": f"as forecast {_length(digest.horizon)} before"} if digest.horizon else {}
         yield _legend(**keys, limit="capacity")
         every = _length(digest.every / SECOND)
-        yield _note(f"Counts were taken every {every}. In a gap the count was unknown, or no input came.")
+        yield _note(
+            f"The line is of counts taken every {every}; the band, peaks and time over capacity take in "
+            "every input. In a gap the count was unknown, or no input came."
+        )
         alerts = defaultdict(list)
         for incident in self._incidents:
             alerts[incident.worst.zone].append(incident)
@@ -159,9 +166,10 @@ class Page:
         samples, capacity = digest.count.samples[:, zone], digest.site.zones[zone].capacity
         room = f" of {capacity:,g}" if capacity else ""
         yield f"Peak {digest.peak[zone]:,.0f}{room} at {self._axis.moment(int(digest.peak_time[zone]))}"
-        yield f"mean {np.nansum(means * samples) / samples.sum():,.1f}"
+        if samples.any():
+            yield f"mean {np.nansum(means * samples) / samples.sum():,.1f}"
         if digest.over_capacity[zone]:
-            yield f"over capacity for about {_length(digest.over_capacity[zone] * digest.every / SECOND)}"
+            yield f"over capacity for about {_length(digest.over_capacity[zone])}"
         for checked in skill_by_horizon(skill):
             yield f"forecast error {checked.error:.2f} ({_verdict(checked)})"
 
@@ -198,6 +206,12 @@ def _rejections(causes: Sequence[Cause]) -> Iterator[str]:
     yield _table(
         ["Rows", "The first of them"], ([f"{c.rows:,}", escape(str(c.first))] for c in causes[:_MOST_CAUSES])
     )
+
+
+def _failures(failures: Sequence[PartFailure]) -> Iterator[str]:
+    yield _note("This report lacks what they would have given at those times.")
+    rows = ([escape(one.part), f"{one.times:,}", escape(one.cause)] for one in failures)
+    yield _table(["Part", "Times", "The last cause"], rows)
 
 
 def _section(title: str, parts: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""Keep a site's twin running, and answering requests, through reloads."""
+"""Keep a site's twin running, and answering requests, through reloads and failures."""
 
 import asyncio
 import logging
@@ -15,44 +15,68 @@ from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.http.sites import refuse
 from crowdtwin.twin.service.live_site import LiveSite, Provisions
-from crowdtwin.twin.service.status import SiteStatus
+from crowdtwin.twin.service.running.clock import Clock
+from crowdtwin.twin.service.status import SiteStatus, without_secrets
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.failures import Bulkhead, failures_of
 
 log = logging.getLogger(__name__)
 
 _RELOAD_PATIENCE = 10.0  # s that a request waits for the new twin, since many sensors never try again
 _LOOK_EVERY = 0.02  # s
 _RESTARTING = 1012  # a WebSocket close code
+_SUPERVISE_EVERY = 0.25  # s
+_FIRST_RETRY = 1.0  # s between restarts; chosen, like the next two
+_LONGEST_RETRY = 10.0  # s
+_STABLE_AFTER = 60.0  # s of running, after which a twin is again restarted without a pause
 
 
 class HostedSite:
-    """An ASGI application that stands for the site's current twin."""
+    """An ASGI application that stands for the site's current twin.
+
+    A twin whose thread has died is stopped, and another starts from its stored state, as after a crash.
+    """
 
     def __init__(self, site: Site, provisions: Provisions, workers: Workers) -> None:
-        self._provisions, self._workers = provisions, workers
+        self._provisions = provisions
+        self._workers = workers
+        self._clock = Clock()  # outlives each twin, so that a restart does not trust a step at once
         self._twin = self._new_twin(site)
-        self._parts, self._changing = ExitStack(), threading.Lock()
-        self._is_open = False
+        self._parts = ExitStack()
+        self._changing = threading.Lock()
+        self._is_hosted = self._is_open = False
+        self._bulkhead = Bulkhead("twin", site.name)
+        self._retry_after = self._started_at = 0.0
+        self.start_error: Exception | None = None  # why the first start failed
 
     @contextmanager
     def running(self, loop: asyncio.AbstractEventLoop) -> Iterator[None]:
-        """`loop` is the one on which requests come."""
+        """`loop` is the one on which requests come. A failed start sets `start_error`, and is retried."""
         self._loop = loop
-        self._twin.warm_up()
-        self._start(self._twin)
         try:
-            yield
+            self._twin.warm_up()
+            self._start(self._twin)
+        except Exception as error:
+            self.start_error = error
+        self._is_hosted = True
+        name = f"supervisor of {self._twin.site.name}"
+        try:
+            with self._workers.repeating(name, self._supervise, after=_SUPERVISE_EVERY, vital=True):
+                yield
         finally:
             with self._changing:
+                self._is_hosted = False
                 self._stop()
+            with self._workers.watching(self._twin.site.name):  # so that a failure to save is not overlooked
+                self._twin.workers.check()
 
     def reload(self) -> None:
         """Take up the site's files as they are now. On InputError the twin runs on as it was."""
         with self._changing:
             old = self._twin.site
-            if old.file is None or not self._is_open:
+            if old.file is None or not self._is_hosted:
                 raise InputError(f"{quoted(old.name)} is not running from a site file")
             site = load_site(old.file)
             if site.name != old.name:
@@ -62,17 +86,21 @@ class HostedSite:
             self._stop()
             try:
                 self._start(twin)
-            except InputError:
-                with self._workers.watching("reload"):
-                    self._start(self._new_twin(old))
+            except Exception:
+                self._restart()
                 raise
             log.info("%s: reloaded", site.name)
 
     def latest(self) -> Snapshot:
+        """Raises InputError while the twin is down."""
+        if self._bulkhead.failure and self._bulkhead.streak:
+            raise InputError(f"{quoted(self._twin.site.name)} is down: {self._bulkhead.failure.cause}")
         return self._twin.latest()
 
     def status(self) -> SiteStatus:
-        return replace(self._twin.status(), ready=self._is_open)
+        status = SiteStatus(name=self._twin.site.name) if self._bulkhead.streak else self._twin.status()
+        failures = (*status.failures, *map(without_secrets, failures_of(self._bulkhead)))
+        return replace(status, ready=self._is_open, failures=failures)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         deadline = time.monotonic() + _RELOAD_PATIENCE
@@ -91,16 +119,42 @@ class HostedSite:
         if self._is_open:
             await twin.app(scope, receive_while_current, send)
         else:
-            await refuse(503, "the twin is starting or stopping")(scope, receive, send)
+            state = "has failed, and is restarting" if self._bulkhead.streak else "is starting or stopping"
+            await refuse(503, f"the twin {state}")(scope, receive, send)
 
     def _new_twin(self, site: Site) -> LiveSite:
-        return LiveSite(site, self._provisions, self._workers, reload=self.reload)
+        workers = self._workers.for_site(site.name)
+        return LiveSite(site, self._provisions, workers, self._clock, reload=self.reload, status=self.status)
+
+    def _supervise(self) -> float:
+        """Returns the seconds to rest."""
+        with self._changing:
+            if self._is_open and (self._twin.workers.failed.is_set() or self._clock.is_ahead):
+                with self._bulkhead:
+                    self._stop()
+                    self._twin.workers.check()
+                if time.monotonic() > self._started_at + _STABLE_AFTER:
+                    self._retry_after = 0.0
+                if self._retry_after:  # it has failed before, so it may well fail again
+                    return self._retry_after
+            if not self._is_open:
+                self._restart()
+            return _SUPERVISE_EVERY if self._is_open else self._retry_after
+
+    def _restart(self) -> None:
+        self._retry_after = min(max(2 * self._retry_after, _FIRST_RETRY), _LONGEST_RETRY)
+        with self._bulkhead:
+            self._start(self._new_twin(self._twin.site))
 
     def _start(self, twin: LiveSite) -> None:
         with ExitStack() as parts:
             parts.enter_context(twin.running())
             parts.callback(asyncio.run_coroutine_threadsafe(_live(twin.app), self._loop).cancel)
-            self._twin, self._parts, self._is_open = twin, parts.pop_all(), True
+            self._twin = twin
+            self._parts = parts.pop_all()
+        self._is_open = True
+        self._started_at = time.monotonic()
+        self._bulkhead.succeeded()
 
     def _stop(self) -> None:
         self._is_open = False
@@ -115,9 +169,13 @@ class LocalSites:
 
     @contextmanager
     def running(self, loop: asyncio.AbstractEventLoop) -> Iterator[None]:
+        """A site that cannot start is retried while the others run. If none can, the cause is raised."""
         with ExitStack() as parts:
             for hosted in self.sites.values():
                 parts.enter_context(hosted.running(loop))
+            errors = [hosted.start_error for hosted in self.sites.values() if hosted.start_error]
+            if len(errors) == len(self.sites):
+                raise errors[0]
             yield
 
 

@@ -1,10 +1,12 @@
 """One site's running twin: its engine, inputs, outputs and API."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.http.app import create_app
@@ -21,6 +23,7 @@ from crowdtwin.twin.service.outputs.output import Output
 from crowdtwin.twin.service.outputs.recorder import KEPT_DAYS, Recorder
 from crowdtwin.twin.service.outputs.webhook import Webhook
 from crowdtwin.twin.service.running import chores
+from crowdtwin.twin.service.running.clock import Clock
 from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.running.keeper import Keeper
@@ -30,6 +33,10 @@ from crowdtwin.twin.service.status import SiteStatus, status_of
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.memory import Memory
+from crowdtwin.twin.state.rewriting import set_back
+
+log = logging.getLogger(__name__)
 
 _BROKER_PATIENCE = 0.3  # s that the start waits for a broker which neither answers nor refuses
 
@@ -48,19 +55,27 @@ class LiveSite:
     """Runs once. Making it starts nothing, and raises InputError for what the site lacks."""
 
     def __init__(
-        self, site: Site, provisions: Provisions, workers: Workers, *, reload: Callable[[], None]
+        self,
+        site: Site,
+        provisions: Provisions,
+        workers: Workers,
+        clock: Clock,
+        *,
+        reload: Callable[[], None],
+        status: Callable[[], SiteStatus],
     ) -> None:
         self.site, self._threads, record = site, provisions.threads, provisions.record
         self._store = Store(provisions.state, site)
-        self._workers, self._driver = workers, Driver(site)
+        self.workers = workers
+        self._driver = Driver(site, clock)
         self._intake = Intake(self._driver, self._store)
         self._devices = Devices(self._intake)
-        self._inputs = _inputs(self._intake, self._workers, self._devices)
-        self._cameras = live_cameras(self._driver, self._workers)
-        self._pollers = [Poller(device, self._driver, self._workers) for device in site.settings.polled]
+        self._inputs = _inputs(self._intake, self.workers, self._devices)
+        self._cameras = live_cameras(self._driver, self.workers)
+        self._pollers = [Poller(device, self._driver, self.workers) for device in site.settings.polled]
         self._recorders = [Recorder(record, site, provisions.record_days)] if record else []
-        self._outputs = _outputs(self._driver, self._store, self._workers)
-        self._keeper = Keeper(self._intake, self._store, self._outputs)
+        self._outputs = _outputs(self._driver, self._store, self.workers)
+        self._keeper = Keeper(self._intake, self._store, self._outputs, workers)
         self._driver.listeners.append(self._keeper.announce)
         self.app = create_app(
             self._intake,
@@ -69,7 +84,7 @@ class LiveSite:
             cameras=self._cameras,
             threads=self._threads,
             workers=workers,
-            status=self.status,
+            status=status,
             reload=reload,
         )
 
@@ -93,27 +108,27 @@ class LiveSite:
         links += [one.health() for one in self._pollers] + [one.health() for one in self._recorders]
         links += [link for output in self._outputs for link in output.health()]
         links.append(self._store.scribe.health())
-        return status_of(self.site.name, snapshot, self._driver.governor.load, tuple(links))
+        return status_of(self.site.name, snapshot, self._driver.governor.load, tuple(links), self.workers)
 
     def _start(self, parts: ExitStack) -> None:
         """Parts stop in the reverse of this order."""
-        driver, workers = self._driver, self._workers
+        driver, workers = self._driver, self.workers
         memory = parts.enter_context(self._store.opened(workers))
         self._store.drop_idle_spools()
-        driver.clock.resume(int(memory.section("zones").get("time", 0)))
+        memory = self._in_time(memory)
         schedule = ScheduleFile(driver, memory)
         schedule.load()
         self._devices.load_state(memory)
         self._intake.receipts.load_state(memory)
         self._keeper.state_dicts += [schedule.state_dict, self._devices.state_dict]
         for recorder in self._recorders:
-            driver.taps.append(recorder.take)
+            driver.taps.append(workers.bulkhead("recording input").guard(recorder.take))
             parts.enter_context(recorder.running(workers, memory))
         engine = Engine(self.site, memory)
         driver.prepare(engine)
         for output in self._outputs:
             parts.enter_context(output.running())
-        parts.enter_context(self._keeper.driving(engine, workers))
+        parts.enter_context(self._keeper.driving(engine))
         parts.enter_context(workers.repeating("trimming", give_back_memory))
         parts.enter_context(workers.repeating("schedule", schedule.step))
         parts.enter_context(workers.repeating("forecast", chores.Forecasts(driver, self._threads).step))
@@ -126,6 +141,18 @@ class LiveSite:
             parts.enter_context(camera.running())
         for poller in self._pollers:
             parts.enter_context(poller.running())
+
+    def _in_time(self, memory: Memory) -> Memory:
+        """Start the clock. A memory from its future is set back, or newer counts would pass for stale."""
+        stopped = int(memory.section("zones").get("time", 0))
+        now = self._driver.clock.resume(stopped)
+        if now < stopped:
+            log.warning(
+                "%s: the clock was %.0f s ahead, which is made good", self.site.name, (stopped - now) / SECOND
+            )
+            memory = set_back(memory, stopped, now)
+            self._store.save(memory)
+        return memory
 
     def _has_broker(self) -> bool:
         return all(connection.is_connected() for connection in self._inputs[:1])

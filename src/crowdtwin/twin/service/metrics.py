@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.status import SiteStatus
+from crowdtwin.twin.state.failures import PartFailure
 
 _Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
 _Gauge, _Counter = GaugeMetricFamily, CounterMetricFamily
@@ -28,6 +29,10 @@ _OF_LINKS: dict[str, tuple[_Family, str, Callable[[LinkHealth], float | None]]] 
     "link_up": (_Gauge, "Whether the server or device answers", lambda link: link.up),
     "link_waiting": (_Gauge, "Items kept until it is back", lambda link: link.waiting),
     "link_dropped": (_Counter, "Items given up", lambda link: link.dropped),
+}
+_OF_PARTS: dict[str, tuple[_Family, str, Callable[[PartFailure], float]]] = {
+    "part_failing": (_Gauge, "Whether the part's last attempt failed", lambda part: part.is_failing),
+    "part_failures": (_Counter, "Attempts of the part that failed", lambda part: part.times),
 }
 
 
@@ -53,6 +58,12 @@ class _Figures(Collector):
                 for link in site.links:
                     if (value := of_link(link)) is not None:
                         family.add_metric([site.name, link.name], value)
+            yield family
+        for name, (kind, meaning, of_part) in _OF_PARTS.items():
+            family = kind(f"crowdtwin_{name}", meaning, labels=["site", "part"])
+            for site in self.sites:
+                for failure in site.failures:
+                    family.add_metric([site.name, failure.part], of_part(failure))
             yield family
         steps = SummaryMetricFamily("crowdtwin_step_seconds", "The engine's time on a batch", labels=["site"])
         for site in self.sites:

@@ -20,6 +20,7 @@ from crowdtwin.twin.service.http.sites import front_app
 from crowdtwin.twin.service.live_site import Provisions
 from crowdtwin.twin.service.outputs.recorder import KEPT_DAYS
 from crowdtwin.twin.service.running.tuning import low_latency
+from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 
@@ -76,6 +77,10 @@ class Service:
             raise InputError(f"there is no site {quoted(site)} here: {suggest(site, self._hosted)}")
         return self._hosted[site or self._sites[0].name].latest()
 
+    def statuses(self) -> list[SiteStatus]:
+        """How each site is doing, as in `GET /api/sites`."""
+        return [hosted.status() for hosted in self._hosted.values()]
+
     def reload(self) -> None:
         """Read every site's files again. A site whose files are unusable runs on as it was."""
         for name, hosted in self._hosted.items():
@@ -85,7 +90,7 @@ class Service:
                 log.error("%s runs on as it was: %s", name, error)
 
     def wait(self, timeout: float | None = None) -> None:
-        """Block for `timeout` seconds, or for ever. Raises WorkerError as soon as a thread dies."""
+        """Block for `timeout` seconds, or for ever. Raises WorkerError once the service cannot go on."""
         self._workers.failed.wait(timeout)
         self._workers.check()
 

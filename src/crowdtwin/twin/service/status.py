@@ -1,12 +1,15 @@
 """How a site's twin is doing, in figures that cost nothing to ask for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.links.health import LinkHealth
+from crowdtwin.twin.service.links.secrets import hide_secrets
 from crowdtwin.twin.service.running.load import Load
+from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.state.failures import PartFailure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,9 +29,16 @@ class SiteStatus:
     rejected: int = 0  # messages and rows, since the twin started
     load: Load = field(default_factory=Load)
     links: tuple[LinkHealth, ...] = ()
+    failures: tuple[PartFailure, ...] = ()  # the parts that have raised an exception
 
 
-def status_of(name: str, snapshot: Snapshot, load: Load, links: tuple[LinkHealth, ...]) -> SiteStatus:
+def without_secrets(failure: PartFailure) -> PartFailure:
+    return replace(failure, cause=hide_secrets(failure.cause))
+
+
+def status_of(
+    name: str, snapshot: Snapshot, load: Load, links: tuple[LinkHealth, ...], workers: Workers
+) -> SiteStatus:
     counts, people = snapshot.occupancy.value, snapshot.people
     shares = counts / snapshot.facts.capacity
     fullest = int(np.nanargmax(shares)) if np.isfinite(shares).any() else None
@@ -45,4 +55,5 @@ def status_of(name: str, snapshot: Snapshot, load: Load, links: tuple[LinkHealth
         rejected=sum(source.rejected for source in snapshot.sources),
         load=load,
         links=links,
+        failures=tuple(map(without_secrets, (*snapshot.failures, *workers.failures()))),
     )

@@ -1,10 +1,16 @@
 """Contain the failure of one part of a twin, so that the others and their alerts go on."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import TracebackType
+from typing import ParamSpec
+
+from crowdtwin.ingest.errors import InputError
 
 log = logging.getLogger(__name__)
+
+Arguments = ParamSpec("Arguments")
 
 _MAX_CAUSE = 300  # characters of an exception's text that are kept
 
@@ -51,10 +57,20 @@ class Bulkhead:
         self.failed(error)
         return True
 
+    def guard(self, function: Callable[Arguments, None]) -> Callable[Arguments, None]:
+        """The function, with each call inside this bulkhead."""
+
+        def guarded(*given: Arguments.args, **named: Arguments.kwargs) -> None:
+            with self:
+                function(*given, **named)
+
+        return guarded
+
     def failed(self, error: Exception) -> None:
         if type(error) is not self._logged:
             self._logged = type(error)
-            log.error("%s failed, and will be tried again", self._label, exc_info=error)
+            trace = None if isinstance(error, InputError) else error  # its text says all
+            log.error("%s failed, and will be tried again: %s", self._label, error, exc_info=trace)
         times = self.failure.times + 1 if self.failure else 1
         cause = f"{type(error).__name__}: {error}"[:_MAX_CAUSE]
         self.failure = PartFailure(self.part, cause, times, is_failing=True)

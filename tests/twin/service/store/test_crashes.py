@@ -15,6 +15,7 @@ from support.sites import hall, write_site
 
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.service.hosting import HostedSite
 from crowdtwin.twin.service.mqtt.connection import Connection
 from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.service import Service
@@ -128,8 +129,9 @@ def test_a_dead_engine_leaves_counts_with_the_broker(tmp_path, monkeypatch):
         ):
             eventually(lambda: client.get("/api/links").json()[0]["up"])
             came, take = [], Intake.take
+            patch.setattr(HostedSite, "_supervise", lambda _: 1)  # as in the moment before its restart
             patch.setattr(Engine, "advance", lambda *_: 1 / 0)
-            eventually(lambda: client.get("/healthz").status_code == 503)
+            eventually(lambda: client.get("/api/occupancy").status_code == 503)
             patch.setattr(Intake, "take", lambda *given, **named: came.append(1) or take(*given, **named))
             sensor.publish("crowdtwin/test/in/counter", json.dumps(ONE))
             eventually(lambda: came)

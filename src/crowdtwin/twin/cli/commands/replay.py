@@ -118,6 +118,11 @@ def _write(site: "Site", files: Sequence[Path], out: Path, options: "ReplayOptio
     _print_summary(summary, out, time.perf_counter() - started)
     if options.report:
         console.print(f"The plots are in {out / PAGE}")
+    for failure in summary.failures:
+        lack = f"The {failure.part} failed {counted(failure.times, 'time')}, so the reports are incomplete"
+        console.print(f"{lack}: {failure.cause}", style="red", markup=False)
+    if summary.failures:
+        raise typer.Exit(1)
 
 
 def _show(site: "Site", files: Sequence[Path], options: "ShowOptions") -> None:

@@ -56,6 +56,7 @@ def serve(
             scheduler=scheduler,
         ) as service:
             reload_on_hangup(service.reload)
-            for site in sites:
-                console.print(f"{site.name} is live at {service.url}")
+            for site in service.statuses():
+                state = f"is live at {service.url}" if site.ready else "could not start, and is being retried"
+                console.print(f"{site.name} {state}")
             service.wait()

@@ -66,12 +66,12 @@ def create_app(
     api.include_router(pushes.router(intake, devices))
     api.include_router(actions.router(intake))
     api.include_router(figures.router(driver))
-    api.include_router(day.router(driver))
+    api.include_router(day.router(driver, workers.bulkhead("day's forecast")))
     api.include_router(alerts.router(driver, store))
     api.include_router(history.router(driver, store))
     api.include_router(backdrops.router(driver.site))
     api.include_router(setup.router(driver, devices, cameras, reload))
-    api.include_router(what_if.router(WhatIfs(driver, threads)))
+    api.include_router(what_if.router(WhatIfs(driver, threads), workers.bulkhead("what-if", InputError)))
 
     @api.get("/api/links", tags=["health"])
     async def link_health() -> tuple[LinkHealth, ...]:

@@ -23,18 +23,19 @@ def router(statuses: Callable[[], list[SiteStatus]], workers: Workers) -> APIRou
 
     @routes.get("/healthz")
     async def healthz() -> Status:
-        """Whether every thread is alive and none is stuck, also while the twin starts."""
+        """Whether the service needs no restart. It is `degraded` while it retries a part or a site."""
         if workers.failed.is_set():
             raise HTTPException(503, "a thread has died")
         if workers.is_any_stuck():
             raise HTTPException(503, "a thread is stuck")
-        return Status("alive")
+        is_degraded = any(failure.is_failing for site in statuses() for failure in site.failures)
+        return Status("degraded" if is_degraded else "alive")
 
     @routes.get("/readyz")
     async def readyz() -> Status:
-        """Whether the service is healthy and every site takes input."""
+        """Whether the service is healthy and some site takes input: one that is down cuts off no other."""
         await healthz()
-        if not all(site.ready for site in statuses()):
+        if not any(site.ready for site in statuses()):
             raise HTTPException(503, "a twin is starting or stopping")
         return Status("ready")
 

@@ -3,7 +3,9 @@
 from typing import Any
 
 import msgspec
-from fastapi import Response
+from fastapi import HTTPException, Response
+
+from crowdtwin.twin.state.failures import Bulkhead
 
 _PROBLEM = {
     "title": "Problem",
@@ -21,3 +23,7 @@ def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def json_reply(content: object) -> Response:
     """Skips FastAPI's check of each row, which would hold the GIL many times as long. NaN becomes null."""
     return Response(msgspec.json.encode(content), media_type="application/json")
+
+
+def failure_reply(bulkhead: Bulkhead) -> HTTPException:
+    return HTTPException(500, f"the {bulkhead.part} has failed, and the service's log says why. Alerts go on")

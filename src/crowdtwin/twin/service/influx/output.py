@@ -33,6 +33,8 @@ _FIRST_SAMPLE = 1.0  # s after the start
 class InfluxOutput:
     """Alerts have a spool of their own, so metrics never push them out."""
 
+    name = "InfluxDB"
+
     def __init__(self, settings: InfluxSettings, driver: Driver, store: Store, workers: Workers) -> None:
         self._settings, self._driver, self._workers = settings, driver, workers
         self._credentials = for_influxdb(settings, driver.site.folder)

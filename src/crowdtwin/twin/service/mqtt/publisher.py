@@ -31,6 +31,8 @@ _FAREWELL_PATIENCE = 3.0  # s
 class Publisher:
     """Figures are never retained, so none outlives the service. Open alerts and discovery are."""
 
+    name = "MQTT"
+
     def __init__(self, settings: MqttSettings, driver: Driver, store: Store, workers: Workers) -> None:
         self._settings, self._driver, self._workers = settings, driver, workers
         self._topics, self._form = Topics(driver.site.name), TimeForm(driver.site.timezone)

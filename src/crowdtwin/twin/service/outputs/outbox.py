@@ -11,6 +11,7 @@ from dataclasses import replace
 from crowdtwin.twin.service.links.health import Link, LinkHealth
 from crowdtwin.twin.service.store.spool import Spool, Spooled
 from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.state.failures import Bulkhead
 
 log = logging.getLogger(__name__)
 
@@ -62,9 +63,10 @@ class Outbox:
         return replace(health, waiting=len(spool), dropped=spool.dropped + self._refused)
 
     def running(self, workers: Workers) -> AbstractContextManager[None]:
-        return workers.running(self.spool.name, self._run, self._close)
+        name = self.spool.name
+        return workers.running(name, lambda: self._run(workers.bulkhead(name)), self._close)
 
-    def _run(self) -> None:
+    def _run(self, bulkhead: Bulkhead) -> None:
         """Deliver until closed, and then briefly while the server answers. The rest stays spooled."""
         pause = _FIRST_RETRY
         while not self.is_out_of_time:
@@ -76,7 +78,7 @@ class Outbox:
                 self.spool.rewind()
             lingering = self.spool.forget_sent()
             batch = self.spool.first(self._batch)
-            if batch and self._deliver(batch):
+            if batch and self._deliver(batch, bulkhead):
                 pause = _FIRST_RETRY
             elif is_closed:
                 break
@@ -94,16 +96,20 @@ class Outbox:
         self._retry.set()
         self._news.set()
 
-    def _deliver(self, batch: list[Spooled]) -> bool:
+    def _deliver(self, batch: list[Spooled], bulkhead: Bulkhead) -> bool:
         """False if the batch should be tried again."""
         self.await_commit()
         try:
             self._send([one.item for one in batch])
             self._link.works()
+            bulkhead.succeeded()
         except DeliveryError as error:
             self._link.fails(str(error))
             if not error.is_final:
                 return False
             self._refused += len(batch)
+        except Exception as error:
+            bulkhead.failed(error)
+            return False
         self.spool.sent(batch)
         return True

@@ -8,6 +8,8 @@ from crowdtwin.twin.service.links.health import LinkHealth
 
 
 class Output(Protocol):
+    name: str
+
     def announce(self, event: AlertEvent) -> None:
         """Take an alert event, also before `running`. The engine's thread calls this: never block."""
 

@@ -24,6 +24,8 @@ _TIMEOUT = 5.0  # s
 class Webhook:
     """Posts each event on its own, in order and at least once."""
 
+    name = "the webhook"
+
     def __init__(self, settings: WebhookSettings, site: Site, store: Store, workers: Workers) -> None:
         self._url, self._credentials = for_webhook(settings, site.folder)
         self._form, self._workers = TimeForm(site.timezone), workers

@@ -27,8 +27,10 @@ _LONGEST_BATCH = 60.0  # s, after which the engine counts as stuck
 class Driver:
     """Runs an engine on the wall clock."""
 
-    def __init__(self, site: Site) -> None:
-        self.site, self.clock, self.inbox = site, Clock(), Inbox()
+    def __init__(self, site: Site, clock: Clock | None = None) -> None:
+        self.site = site
+        self.clock = clock or Clock()
+        self.inbox = Inbox()
         # These are called on the engine's thread, so they must never block.
         self.listeners: list[Callable[[Engine, Sequence[AlertEvent]], None]] = []
         self.taps: list[Callable[[Engine, Sequence[Input]], None]] = []  # before each batch

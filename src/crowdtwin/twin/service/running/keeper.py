@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -23,8 +24,10 @@ _PRUNE_EVERY = 600.0  # s
 
 
 class Keeper:
-    def __init__(self, intake: Intake, store: Store, outputs: Sequence[Output]) -> None:
-        self._intake, self._driver, self._store, self._outputs = intake, intake.driver, store, outputs
+    def __init__(self, intake: Intake, store: Store, outputs: Sequence[Output], workers: Workers) -> None:
+        self._intake, self._driver, self._store = intake, intake.driver, store
+        self._workers = workers
+        self._unspooled: dict[Output, deque[AlertEvent]] = {output: deque() for output in outputs}
         self.state_dicts: list[Callable[[], Memory]] = [intake.receipts.state_dict]  # beside the engine
         self._saved_at, self._saved_bytes, self._pruned_at = -math.inf, 0, -math.inf
 
@@ -35,12 +38,12 @@ class Keeper:
             store.journal.save_alerts(engine.alerts_state_dict())
             for event in events:
                 store.incidents.add(event)
-                for output in self._outputs:
-                    output.announce(event)
+            self._spool(events)
 
     @contextmanager
-    def driving(self, engine: Engine, workers: Workers) -> Iterator[None]:
+    def driving(self, engine: Engine) -> Iterator[None]:
         """Run the engine, and store its state as it goes and when it stops."""
+        workers = self._workers
 
         def drive() -> None:
             self._driver.run(engine, workers)
@@ -55,6 +58,16 @@ class Keeper:
             workers.repeating("history", self._sample),
         ):
             yield
+
+    def _spool(self, events: Sequence[AlertEvent]) -> None:
+        """Give the outputs these events, after any that they failed to take before."""
+        with self._store.scribe.together():
+            for output, waiting in self._unspooled.items():
+                waiting.extend(events)
+                with self._workers.bulkhead(f"alerts for {output.name}"):
+                    while waiting:
+                        output.announce(waiting[0])
+                        waiting.popleft()
 
     def _save_if_due(self) -> float:
         rest = min(max(SAVE_EVERY, self._saved_bytes / _SAVING_RATE), _RAREST_SAVE)
@@ -76,6 +89,7 @@ class Keeper:
         return engine.memory()
 
     def _sample(self) -> float:
+        self._spool(())
         store, snapshot = self._store, self._driver.latest()
         store.occupancy.add(snapshot.time, snapshot.occupancy)
         store.incidents.follow_reviews(snapshot.reviews)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -50,7 +51,8 @@ def _rehearse(site: Site, now: int) -> None:
     for mode in (Mode.NORMAL, Mode.EVACUATION):
         engine.submit(SetMode(received=engine.now, mode=mode))
         engine.advance(engine.now + SECOND)
-        engine.submit(engine.forecast_job([_HORIZON]).run())
+        with suppress(Exception):  # the live twin reports a failing forecast, and runs without it
+            engine.submit(engine.forecast_job([_HORIZON]).run())
     engine.snapshot()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from crowdtwin.twin.service.store.database import Database, StateError
 from crowdtwin.twin.service.store.folder import StateFolder
 from crowdtwin.twin.service.store.incidents import IncidentLog
-from crowdtwin.twin.service.store.journal import Journal
+from crowdtwin.twin.service.store.journal import ALERTS, Journal
 from crowdtwin.twin.service.store.occupancy import OccupancyLog
 from crowdtwin.twin.service.store.recovery import recovered
 from crowdtwin.twin.service.store.scribe import NotKeptError, Rank, Scribe, Write
@@ -55,7 +55,9 @@ class Store:
 
     def save(self, memory: Memory) -> None:
         """Replace the memory that `opened` gave, while no twin runs. Raises StateError."""
-        self.journal.checkpoint(memory, self.journal.last, Rank.VITAL)
+        with self.scribe.together():
+            self.journal.checkpoint(memory, self.journal.last, Rank.VITAL)
+            self.journal.save_alerts(memory.section(ALERTS))
         try:
             self.scribe.await_kept(self.scribe.ticket, _SAVE_PATIENCE)
         except NotKeptError:

@@ -24,8 +24,11 @@ export function LiveView({ sites, session }) {
   const twin = replay?.ended && fed.link === "stalled" ? { ...fed, link: "live" } : fed;
   const { site, state, link } = twin;
   const whatIf = useWhatIf();
-  const links = usePolled("api/links", LINKS_EVERY).value;
-  const load = sites.find(({ name }) => name === site?.name)?.load;
+  const { load, failures = [] } = sites.find(({ name }) => name === site?.name) ?? {};
+  const failing = failures
+    .filter(({ is_failing }) => is_failing)
+    .map(({ part, cause }) => ({ name: `${part} (retrying)`, up: false, problem: cause }));
+  const links = [...failing, ...(usePolled("api/links", LINKS_EVERY).value ?? [])];
   const mayTry = session.may.includes("operate");
   const shared = { whatIf, links, load, mayTry, mayOperate: mayTry && !replay };
 

@@ -1,0 +1,78 @@
+"""Change every section of a memory at once, for a rename or for a clock that was wrong.
+
+This rests on two conventions, which each component's state dict keeps:
+
+- A time is a number of microseconds since the epoch.
+- The id of a zone or door is a whole string. It stands under a key that ends in `zone`, `zones`, `door` or
+  `doors`, or in a name of the form `<kind> <id>`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.ingest.times import DAY
+from crowdtwin.twin.state.memory import Memory
+
+_FURTHEST_DEADLINE = 400 * DAY  # after a memory's own time; chosen. A larger number is no time
+
+
+def set_back(memory: Memory, stopped: int, now: int) -> Memory:
+    """The memory of a twin whose clock showed `stopped` when the true time was `now`, which is earlier.
+
+    What lay between the two becomes `now`, and deadlines keep their distance. Earlier times and the
+    schedule, which no wrong clock has timed, stay as they are.
+    """
+    step, furthest = stopped - now, stopped + _FURTHEST_DEADLINE
+
+    def in_array(_: str, array: NDArray[Any]) -> NDArray[Any]:
+        if array.dtype not in (np.int64, np.float64):
+            return array
+        return np.where((array > now) & (array < furthest), np.maximum(array - step, now), array)
+
+    def in_json(key: str, value: Any) -> Any:
+        if key == "schedule":
+            return value
+        if isinstance(value, dict):
+            return {name: in_json(name, item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [in_json(key, item) for item in value]
+        is_ahead = isinstance(value, int | float) and now < value < furthest
+        return max(value - step, now) if is_ahead else value
+
+    return _rewritten(memory, in_array, in_json)
+
+
+def _rewritten(
+    memory: Memory, in_array: Callable[[str, NDArray[Any]], NDArray[Any]], in_json: Callable[[str, Any], Any]
+) -> Memory:
+    """Each function takes a key and its array, or the JSON that is packed in it."""
+
+    def rewrite(key: str, array: NDArray[Any]) -> NDArray[Any]:
+        if (content := _json_in(array)) is not None:
+            return np.frombuffer(msgspec.json.encode(in_json(key, content)), np.uint8)
+        if array.dtype.names is None:
+            return in_array(key, array)
+        records = array.copy()
+        for field in array.dtype.names:
+            records[field] = rewrite(field, array[field])
+        return records
+
+    return Memory(
+        {
+            name: {key: rewrite(f"{name}.{key}", array) for key, array in state.items()}
+            for name, state in memory.sections.items()
+        }
+    )
+
+
+def _json_in(array: NDArray[Any]) -> Any:
+    if array.dtype != np.uint8 or array.ndim != 1 or array[:1].tobytes() not in (b"{", b"["):
+        return None
+    try:
+        return msgspec.json.decode(array.tobytes())
+    except msgspec.DecodeError:
+        return None
