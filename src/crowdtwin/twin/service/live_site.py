@@ -120,7 +120,7 @@ class LiveSite:
         schedule.load()
         self._devices.load_state(memory)
         self._intake.receipts.load_state(memory)
-        self._keeper.state_dicts += [schedule.state_dict, self._devices.state_dict]
+        self._keeper.state_dicts += [driver.clock.state_dict, schedule.state_dict, self._devices.state_dict]
         for recorder in self._recorders:
             driver.taps.append(workers.bulkhead("recording input").guard(recorder.take))
             parts.enter_context(recorder.running(workers, memory))
@@ -144,7 +144,8 @@ class LiveSite:
 
     def _in_time(self, memory: Memory) -> Memory:
         """Start the clock. A memory from its future is set back, or newer counts would pass for stale."""
-        stopped = int(memory.section("zones").get("time", 0))
+        # After a crash, the counts in the journal are later than the last checkpoint.
+        stopped = max(int(memory.section(name).get("time", 0)) for name in ("clock", "zones"))
         now = self._driver.clock.resume(stopped)
         if now < stopped:
             log.warning(

@@ -8,6 +8,7 @@ This rests on two conventions, which each component's state dict keeps:
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -23,15 +24,15 @@ _FURTHEST_DEADLINE = 400 * DAY  # after a memory's own time; chosen. A larger nu
 def set_back(memory: Memory, stopped: int, now: int) -> Memory:
     """The memory of a twin whose clock showed `stopped` when the true time was `now`, which is earlier.
 
-    What lay between the two becomes `now`, and deadlines keep their distance. Earlier times and the
-    schedule, which no wrong clock has timed, stay as they are.
+    Every time after `now` goes back by the difference. Earlier ones, which may be right, and the schedule
+    stay as they are.
     """
     step, furthest = stopped - now, stopped + _FURTHEST_DEADLINE
 
     def in_array(_: str, array: NDArray[Any]) -> NDArray[Any]:
         if array.dtype not in (np.int64, np.float64):
             return array
-        return np.where((array > now) & (array < furthest), np.maximum(array - step, now), array)
+        return np.where((array > now) & (array < furthest), array - step, array)
 
     def in_json(key: str, value: Any) -> Any:
         if key == "schedule":
@@ -41,7 +42,7 @@ def set_back(memory: Memory, stopped: int, now: int) -> Memory:
         if isinstance(value, list):
             return [in_json(key, item) for item in value]
         is_ahead = isinstance(value, int | float) and now < value < furthest
-        return max(value - step, now) if is_ahead else value
+        return value - step if is_ahead else value
 
     return _rewritten(memory, in_array, in_json)
 
@@ -51,9 +52,18 @@ def _rewritten(
 ) -> Memory:
     """Each function takes a key and its array, or the JSON that is packed in it."""
 
+    def in_text(key: str, text: bytes) -> bytes | None:
+        """None unless it is a JSON object or list."""
+        with suppress(msgspec.DecodeError):
+            if text.startswith((b"{", b"[")):
+                return msgspec.json.encode(in_json(key, msgspec.json.decode(text)))
+        return None
+
     def rewrite(key: str, array: NDArray[Any]) -> NDArray[Any]:
-        if (content := _json_in(array)) is not None:
-            return np.frombuffer(msgspec.json.encode(in_json(key, content)), np.uint8)
+        if array.dtype == np.uint8 and (text := in_text(key, array.tobytes())):
+            return np.frombuffer(text, np.uint8)
+        if array.dtype.kind == "S":
+            return np.array([in_text(key, row) or row for row in array.tolist()], bytes)
         if array.dtype.names is None:
             return in_array(key, array)
         records = array.copy()
@@ -67,12 +77,3 @@ def _rewritten(
             for name, state in memory.sections.items()
         }
     )
-
-
-def _json_in(array: NDArray[Any]) -> Any:
-    if array.dtype != np.uint8 or array.ndim != 1 or array[:1].tobytes() not in (b"{", b"["):
-        return None
-    try:
-        return msgspec.json.decode(array.tobytes())
-    except msgspec.DecodeError:
-        return None

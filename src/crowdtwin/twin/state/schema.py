@@ -37,6 +37,7 @@ REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
     "situation": ("told",),
     "schedule-file": ("entries",),
     "receipts": ("times",),
+    "clock": ("time",),
     "skill": ("zones", "horizons", "tables"),
     "agents": (
         "seen_by",

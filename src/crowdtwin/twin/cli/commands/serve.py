@@ -57,6 +57,6 @@ def serve(
         ) as service:
             reload_on_hangup(service.reload)
             for site in service.statuses():
-                state = f"is live at {service.url}" if site.ready else "could not start, and is being retried"
-                console.print(f"{site.name} {state}")
+                news = f"is live at {service.url}" if site.ready else "could not start, and is being retried"
+                console.print(f"{site.name} {news}")
             service.wait()

@@ -13,7 +13,10 @@ import sys
 import threading
 import time
 
+import numpy as np
+
 from crowdtwin.ingest.times import SECOND
+from crowdtwin.twin.state.memory import Memory
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +44,10 @@ class Clock:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._set(system_time())
+        self._time = system_time()
+        self._read_at = uptime()
+        self._step: tuple[int, int] | None = None  # that is not yet taken, and the uptime when it began
+        self.is_ahead = False
 
     def __call__(self) -> int:
         with self._lock:
@@ -63,6 +69,9 @@ class Clock:
             self._read_at = up
             return self._time
 
+    def state_dict(self) -> Memory:
+        return Memory({"clock": {"time": np.array(self())}})
+
     def resume(self, stopped: int) -> int:
         """Set the time for an engine that starts from a state of the time `stopped`, and return it.
 
@@ -80,7 +89,7 @@ class Clock:
     def _set(self, now: int) -> None:
         self._time = now
         self._read_at = uptime()
-        self._step: tuple[int, int] | None = None  # that is not yet taken, and the uptime when it began
+        self._step = None
         self.is_ahead = False
 
     def _is_confirmed(self, step: int, up: int) -> bool:
