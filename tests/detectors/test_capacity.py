@@ -16,6 +16,7 @@ def evidence(seconds, count, *, chance=0.0, lead=300.0, over_in=np.nan, faults=(
         count=np.array([count, 1e6]),
         capacity=np.array([100, np.nan]),
         lead=np.array([lead]),
+        expected=np.array([[count, np.nan]]),
         chance_over=np.array([[chance, np.nan]]),
         over_in=np.array([over_in, np.nan]),
     )
@@ -44,8 +45,13 @@ def test_an_unlikely_or_distant_crowd_is_no_alert(forecast):
     assert severities(evidence(0, 70, **forecast)) == [None]
 
 
-def test_losing_the_count_does_not_end_an_alert():
-    assert severities(evidence(0, 120), evidence(300, np.nan)) == ["critical", "critical"]
+def test_a_zone_whose_count_is_unknown_is_undecided():
+    assert Capacity(SCENE, {}).assess(evidence(0, np.nan)).undecided == {"capacity hall"}
+
+
+def test_a_forecast_from_before_the_zone_emptied_is_no_warning():
+    stale = {"chance": 0.99, "over_in": -60}
+    assert severities(evidence(0, 320, **stale), evidence(60, 2, **stale)) == ["critical", None]
 
 
 def test_sensors_that_fail_together_make_one_alert():

@@ -1,6 +1,7 @@
 """What a detector is."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import ClassVar
 
@@ -21,6 +22,8 @@ class Scene:
     timezone: tzinfo
     simulator: Simulator | None  # None on a site without a plan
     floor: BaseGeometry | None = None  # in the plane; without it, fields cover all of that
+    # The zones round each zone that has any, from the nearest, by their places in `ZoneState`.
+    enclosing_zones: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
 
 
 class Detector:

@@ -34,6 +34,7 @@ class ZoneState:
     capacity: Numbers
     # From the latest forecast.
     lead: Numbers  # [horizon]: s from now
+    expected: Numbers  # [horizon, zone]: the best guess of the count
     chance_over: Numbers  # [horizon, zone]: that the count is then over capacity
     over_in: Numbers  # s until the best guess passes capacity
 

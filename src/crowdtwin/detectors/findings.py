@@ -42,7 +42,9 @@ class Finding:
     people: int | None = None
     lead: float | None = None  # s until a forecast comes true
     chance: float | None = None  # that it does
-    evidence: tuple["Comparison", ...] = ()
+    evidence: tuple["Comparison", ...] = ()  # for capacity and crush, first the figure beside its limit
+    whole_zones: tuple[str, ...] = ()  # enclosing zones that it takes over their capacity
+    expires: int | None = None  # µs: when it ends, unless the detector looks again before
 
 
 @stored(quantity="quantity", unit="unit", predicted="predicted", observed="observed")
@@ -97,5 +99,6 @@ class Assessment:
 
     score: float = 0.0
     findings: tuple[Finding, ...] = ()
+    undecided: frozenset[str] = frozenset()  # keys of findings that cannot be ruled out, for want of a count
     fields: SiteFields | None = None  # the latest; the same object until there are newer ones
     learning: bool = False  # too young to know what is usual, so only its absolute checks are on

@@ -7,7 +7,7 @@ from crowdtwin.ingest.observations import DoorCounts, Observation, Rejection, Tr
 from crowdtwin.ingest.tables import read_recording
 from crowdtwin.ingest.times import TimeForm, from_datetime, microseconds, to_datetime
 from crowdtwin.sim.doors import Passage
-from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, RaiseTestAlert
+from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, RaiseTestAlert, UnmarkFalse
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.calibration.calibrate import Calibration, calibrate
 from crowdtwin.twin.counting.learning import learn_counts
@@ -88,6 +88,7 @@ __all__ = [
     "TimeForm",
     "TrackFrame",
     "Unit",
+    "UnmarkFalse",
     "Validation",
     "WhatIf",
     "WhatIfJob",

@@ -1,6 +1,6 @@
 """Counts far above what is usual at that time of the week."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -19,6 +19,7 @@ _CLOSE = 0.6  # of the threshold, below which a surge is over
 _HOLD = 30 * 60e6  # µs for which it must stay there
 _DAY = 86_400e6  # µs
 _DAYS_KEPT = 28
+_EASED = "Counts {place} are no longer far above what is usual at this time."
 
 
 @dataclass
@@ -57,9 +58,12 @@ class Surge(Detector):
         for key, excess in highest.items():
             if excess.deviations >= _CLOSE * threshold:
                 episode = self._episodes.setdefault(key, _Episode(0.0, now))
-                if excess.deviations >= max(threshold, episode.peak):
+                if episode.finding or excess.deviations >= threshold:
                     episode.finding = _finding(key, excess)
                 episode.peak, episode.last_high = max(episode.peak, excess.deviations), now
+        for episode in self._episodes.values():
+            if episode.finding and episode.last_high < now:
+                episode.finding = replace(episode.finding, message=_EASED, people=None, evidence=())
         for key in [key for key, episode in self._episodes.items() if now - episode.last_high >= _HOLD]:
             self._peaks.append((now, self._episodes.pop(key).peak))
         findings = tuple(episode.finding for episode in self._episodes.values() if episode.finding)

@@ -32,6 +32,7 @@ class Incident:
     opened: float  # s
     seen: float
     strongest: dict[str, Peak] = field(default_factory=dict)  # by signature, of those that reached 1
+    latest: dict[tuple[str, Kind], tuple[float, Peak]] = field(default_factory=dict)  # with its time
 
     @property
     def leading(self) -> Peak:
@@ -42,7 +43,9 @@ class Incident:
         return min(abs(peak.place - place) / peak.reach for peak in self.strongest.values())
 
     def finding(self) -> Finding:
-        peak = self.leading
+        """The strongest peak names the incident, and the latest like it gives the figures."""
+        leading = self.leading
+        _, peak = self.latest[leading.signature, leading.kind]
         return Finding(
             key=self.key,
             kind=peak.kind,
@@ -58,6 +61,9 @@ class Incident:
         self.seen, known = now, self.strongest.get(peak.signature)
         if peak.score >= (known.score if known else 1):
             self.strongest[peak.signature] = peak
+        time, rival = self.latest.get((peak.signature, peak.kind), (now, peak))
+        if time < now or peak.score >= rival.score:
+            self.latest[peak.signature, peak.kind] = now, peak
 
 
 class Incidents:
@@ -76,7 +82,8 @@ class Incidents:
             elif peak.score >= 1:
                 self._count += 1
                 key = f"{self._name}-{now:.0f}-{self._count}"
-                self.open.append(Incident(key, now, now, {peak.signature: peak}))
+                self.open.append(Incident(key, now, now))
+                self.open[-1].add(now, peak)
         return ended
 
     def findings(self) -> tuple[Finding, ...]:

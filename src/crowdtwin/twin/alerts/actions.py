@@ -14,30 +14,45 @@ class AlertAction(Action):
     """It is recorded with `by` and the time it was received."""
 
 
-@stored("Acknowledge", alert="alert")
+@stored("Acknowledge", alert="alert", seq="seq")
 @dataclass(frozen=True, kw_only=True)
 class Acknowledge(AlertAction):
-    """Someone has seen the alert, which stops its repeats."""
+    """Someone has seen the alert, which stops its repeats until it turns worse."""
 
     alert: str
+    seq: int | None = None  # of the event that they saw; by default the latest
 
 
-@stored("MarkFalse", alert="alert")
+@stored("MarkFalse", alert="alert", seq="seq")
 @dataclass(frozen=True, kw_only=True)
 class MarkFalse(AlertAction):
-    """Close an alert as a false one. A critical crush is marked and acknowledged, but stays open."""
+    """Close an alert as a false one, until it turns worse. A critical crush is marked, but stays open."""
+
+    alert: str
+    seq: int | None = None  # of the event that they saw; by default the latest
+
+
+@stored("UnmarkFalse", alert="alert")
+@dataclass(frozen=True, kw_only=True)
+class UnmarkFalse(AlertAction):
+    """Undo `MarkFalse`. The alert opens again if its incident still goes on."""
 
     alert: str
 
 
-@stored("Mute", seconds="seconds", zone="zone", kind="kind")
+@stored("Mute", seconds="seconds", zone="zone", kind="kind", alert="alert", seq="seq")
 @dataclass(frozen=True, kw_only=True)
 class Mute(AlertAction):
-    """Hold back the alerts of a zone, a kind, both or all. It replaces a like mute, so 0 s lifts one."""
+    """Hold back the alerts of a zone, a kind, both or all. It replaces a like mute, so 0 s lifts one.
+
+    An alert that is open already is held back only until it turns worse.
+    """
 
     seconds: float
     zone: str | None = None
     kind: Kind | None = None
+    alert: str | None = None  # with `seq`: the event that it answers, if any
+    seq: int | None = None
 
 
 @stored("RaiseTestAlert", zone="zone")

@@ -1,209 +1,288 @@
 """One incident is one alert, which opens, updates and closes."""
 
-import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from crowdtwin.base.records import packed, stored, unpacked
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.findings import Finding, Kind, Severity
-from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
-from crowdtwin.twin.alerts.actions import Acknowledge, AlertAction, MarkFalse, Mute, RaiseTestAlert
-from crowdtwin.twin.alerts.events import AlertEvent, AlertState, Note
+from crowdtwin.ingest.times import HOUR, NEVER, SECOND, microseconds
+from crowdtwin.twin.alerts.actions import (
+    Acknowledge,
+    AlertAction,
+    MarkFalse,
+    Mute,
+    RaiseTestAlert,
+    UnmarkFalse,
+)
+from crowdtwin.twin.alerts.conditions import Condition
+from crowdtwin.twin.alerts.entry import AlertEntry
+from crowdtwin.twin.alerts.events import AlertEvent, AlertState, Note, noted
 from crowdtwin.twin.alerts.wording import first_event, zones_of
 from crowdtwin.twin.site.site import Site
 
-_REPEAT = MINUTE  # for a critical alert that nobody has acknowledged
-_QUIET = 10 * SECOND  # between two updates that change neither kind nor severity
-_MOVED = 5.0  # m
-_GROWN = 1.5  # times as many people, or as few
-_HOLD = 30 * SECOND  # that a test alert lasts, and that one from memory waits to be found again
-_CLOSED_KEPT = 200  # which can still be acknowledged or marked false
-_NOTES_KEPT = 20
+# All chosen.
+_HOLD = 30 * SECOND  # that a test alert lasts, and that an incident from memory waits to be found again
+_MAX_DOWNTIME = HOUR  # after which what is found again may be another incident, so that answers lapse
+_CLOSED_KEPT = 200  # which can still be answered
 
 
-@stored(event="event", zones="zones", held_until="held_until")
+@stored(mute="mute", seen="seen")
+@dataclass(frozen=True)
+class _ActiveMute:
+    """Of the alerts that were open when it was set, it holds back only what is no worse than was seen."""
+
+    mute: Mute
+    seen: dict[str, Condition | None]  # by finding; None covers nothing
+
+    @property
+    def end(self) -> int:
+        return self.mute.received + microseconds(self.mute.seconds)
+
+    def hides(self, key: str, event: AlertEvent, zones: list[str]) -> bool:
+        if not _in_scope(self.mute, event, zones):
+            return False
+        if key in self.seen:
+            seen = self.seen[key]
+            return seen is not None and seen.covers(Condition.of(event))
+        return self.mute.zone is None or not event.whole_zones  # a room's mute is not its building's
+
+
+@stored(entries="entries", closed="closed", mutes="mutes", time="time")
 @dataclass
-class _Entry:
-    event: AlertEvent
-    zones: list[str]
-    held_until: int | None = -NEVER  # open without a finding until then; None: from the next review on
+class _State:
+    """All that outlives a restart."""
 
-
-@stored(open="open", closed="closed", dismissed="dismissed", mutes="mutes")
-@dataclass
-class _Pages:
-    """All that outlives a restart. Alerts are keyed by their finding."""
-
-    open: dict[str, _Entry] = field(default_factory=dict)
+    entries: dict[str, AlertEntry] = field(default_factory=dict)  # by finding
     closed: dict[str, AlertEvent] = field(default_factory=dict)  # by id
-    dismissed: set[str] = field(default_factory=set)
-    mutes: list[Mute] = field(default_factory=list)
+    mutes: list[_ActiveMute] = field(default_factory=list)
+    time: int | None = None  # when it was saved
 
 
 class AlertBook:
-    def __init__(self, site: Site, memory: StateDict) -> None:
+    """Turns findings and operators' actions into alert events."""
+
+    def __init__(self, site: Site, state: StateDict) -> None:
         self._site = site
-        self._pages = unpacked(memory["book"], _Pages) if "book" in memory else _Pages()
-        self._places: dict[str, tuple[float, float]] = {}
-        self._followed: dict[str, Finding] = {}
-        self._dismissals_held_until: int | None = None
-        for entry in self._pages.open.values():
-            entry.held_until = None
+        self._state = unpacked(state["book"], _State) if state else _State()
+        self._found: dict[str, Finding] = {}
+        self._held_until: dict[str, int] = {}  # entries that stand without a finding until then
+        self._has_resumed = False
+        self.next_due = NEVER  # of the next review that would change something with the same findings
 
     @property
     def open(self) -> tuple[AlertEvent, ...]:
-        return tuple(entry.event for entry in self._pages.open.values())
+        """The latest event of each open alert, with the present figures."""
+        return tuple(entry.present for entry in self._state.entries.values() if entry.is_open)
+
+    @property
+    def sent(self) -> tuple[AlertEvent, ...]:
+        """The latest event of each open alert, as it was sent."""
+        return tuple(entry.event for entry in self._state.entries.values() if entry.is_open)
 
     @property
     def recently_closed(self) -> tuple[AlertEvent, ...]:
-        return tuple(self._pages.closed.values())
+        return tuple(self._state.closed.values())
 
     @property
     def mutes(self) -> tuple[Mute, ...]:
-        return tuple(self._pages.mutes)
+        return tuple(active.mute for active in self._state.mutes)
 
     @property
     def places(self) -> Mapping[str, tuple[float, float]]:
         """Where in the plane each open alert now is, by its id."""
-        return self._places
-
-    @property
-    def next_due(self) -> int:
-        entries = self._pages.open.values()
-        repeats = (entry.event.time + _REPEAT for entry in entries if self._repeats(entry))
-        holds = (entry.held_until for entry in entries if entry.held_until not in (None, -NEVER))
-        return min([NEVER, *repeats, *filter(None, holds), *map(_end_of, self._pages.mutes)])
-
-    def review(self, now: int, findings: Iterable[Finding]) -> list[AlertEvent]:
-        """Make the alerts match all that the detectors now find, and repeat those that are due."""
-        found, pages = {finding.key: finding for finding in findings}, self._pages
-        pages.mutes = [mute for mute in pages.mutes if _end_of(mute) > now]
-        if self._dismissals_held_until is None:  # the detectors have yet to find again what was marked false
-            self._dismissals_held_until = now + _HOLD if pages.dismissed else now
-        if now >= self._dismissals_held_until:
-            pages.dismissed &= found.keys()
-        # An open alert changes only when its detector has looked again, whatever else woke the engine.
-        fresh = [
-            new for key, new in found.items() if key not in pages.open or new is not self._followed.get(key)
-        ]
-        events, self._followed = [event for new in fresh for event in self._follow(now, new)], found
-        for key, entry in list(pages.open.items()):
-            if entry.held_until is None:
-                entry.held_until = now + _HOLD
-            if key not in found and entry.held_until <= now:
-                events.append(self._close(now, key))
-            elif self._repeats(entry) and entry.event.time + _REPEAT <= now:
-                events.append(self._update(now, entry, entry.event))
-        self._places = {
-            pages.open[key].event.id: f.place for key, f in found.items() if f.place and key in pages.open
+        return {
+            entry.event.id: place
+            for key, entry in self._state.entries.items()
+            if entry.is_open and key in self._found and (place := self._found[key].place)
         }
-        return events
+
+    def review(
+        self, now: int, findings: Iterable[Finding], undecided: Container[str] = ()
+    ) -> list[AlertEvent]:
+        """Make the alerts match all that the detectors now find.
+
+        Args:
+            now: the time, in microseconds.
+            findings: every incident that is going on.
+            undecided: the keys of findings that cannot be ruled out, for want of a count.
+
+        Returns:
+            The events to send.
+        """
+        state = self._state
+        self._resume(now)
+        state.mutes = [active for active in state.mutes if active.end > now]
+        before = self._found
+        self._found = {
+            finding.key: finding for finding in findings if finding.expires is None or finding.expires > now
+        }
+        self._held_until = {
+            key: until for key, until in self._held_until.items() if until > now and key not in self._found
+        }
+        events: list[AlertEvent | None] = []
+        for key, finding in self._found.items():
+            entry = state.entries.get(key)
+            # One without an open alert is looked at again in any case, as a mute may have ended.
+            if entry is None or not entry.is_open or finding != before.get(key):
+                events.append(self._follow(now, finding))
+        for key, entry in list(state.entries.items()):
+            is_lost = key in undecided and key not in self._found and entry.is_open
+            if is_lost:
+                entry.lose_count(now)
+            if is_lost or key in self._found or key in self._held_until:
+                events.append(self._update_if_due(now, key, entry))
+            else:
+                del state.entries[key]
+                events.append(self._file(entry.send(now, AlertState.CLOSE)) if entry.is_open else None)
+        self._schedule()
+        return [event for event in events if event]
 
     def act(self, now: int, action: AlertAction) -> list[AlertEvent]:
+        """Carry out an operator's action, and return the events to send."""
+        self._resume(now)
         match action:
             case Acknowledge():
-                return self._annotate(now, action.alert, Note("acknowledged", action.by, now))
+                events = self._answer(action.alert, action.seq, Note("acknowledged", action.by, now))
             case MarkFalse():
-                return self._annotate(now, action.alert, Note("marked_false", action.by, now))
+                events = self._answer(action.alert, action.seq, Note("marked_false", action.by, now))
+            case UnmarkFalse():
+                events = self._answer(action.alert, None, Note("unmarked_false", action.by, now))
             case Mute():
-                return self._mute(now, action)
+                events = self._mute(now, action)
             case RaiseTestAlert():
-                return [self._test(now, action)]
-        raise TypeError(action)
+                events = [self._test(now, action)]
+            case _:
+                raise TypeError(action)
+        self._schedule()
+        return events
 
-    def state_dict(self) -> StateDict:
-        return {"book": packed(self._pages)}
+    def state_dict(self, now: int) -> StateDict:
+        return {"book": packed(replace(self._state, time=now) if self._has_resumed else self._state)}
 
-    def _follow(self, now: int, finding: Finding) -> Iterator[AlertEvent]:
-        latest = _Entry(first_event(self._site, finding, now, ""), zones_of(self._site, finding))
-        entry, hidden = self._pages.open.get(finding.key), self._is_muted(latest)
-        if entry is None:
-            if not hidden and (finding.key not in self._pages.dismissed or latest.event.is_critical_crush):
-                yield self._open(now, finding.key, latest)
+    def _resume(self, now: int) -> None:
+        """Give the detectors time to find again what was going on before a restart."""
+        if self._has_resumed:
             return
-        known, new, entry.zones, entry.held_until = entry.event, latest.event, latest.zones, -NEVER
-        renamed = (known.kind, known.severity) != (new.kind, new.severity)
-        if not hidden and (renamed or (now >= known.time + _QUIET and _differs(known, new))):
-            worse = new.severity is Severity.CRITICAL and renamed
-            kept = replace(
-                new, opened=known.opened, notes=known.notes, acknowledged=known.acknowledged and not worse
-            )
-            yield self._update(now, entry, kept)
+        self._has_resumed = True
+        state = self._state
+        self._held_until = dict.fromkeys(state.entries, now + _HOLD)
+        if state.time is not None and now - state.time > _MAX_DOWNTIME:
+            for entry in state.entries.values():
+                entry.end_spell(state.time)
+                entry.forget_answers()
 
-    def _open(self, now: int, key: str, entry: _Entry) -> AlertEvent:
-        entry.event = replace(entry.event, id=f"{now}-{zlib.crc32(key.encode()):08x}")
-        self._pages.open[key] = entry
+    def _schedule(self) -> None:
+        state = self._state
+        times = [NEVER, *self._held_until.values()]
+        times += (active.end for active in state.mutes)
+        times += (finding.expires for finding in self._found.values() if finding.expires is not None)
+        times += (entry.next_update for key, entry in state.entries.items() if key not in self._held_until)
+        self.next_due = min(times)
+
+    def _follow(self, now: int, finding: Finding) -> AlertEvent | None:
+        """Take a finding's present state. Returns the first event if that opens an alert."""
+        key = finding.key
+        latest = first_event(self._site, finding, now)
+        zones = zones_of(self._site, finding)
+        known = self._state.entries.get(key)
+        if known:
+            known.follow(now, latest, zones)
+            if known.is_open or not known.is_worse_than_dismissed:
+                return None
+        if self._is_muted(key, latest, zones):
+            return None
+        entry = self._open(key, latest, zones)
+        if known:
+            entry.dismissed = known.dismissed
         return entry.event
 
-    def _update(self, now: int, entry: _Entry, event: AlertEvent) -> AlertEvent:
-        entry.event = replace(
-            event, id=entry.event.id, seq=entry.event.seq + 1, state=AlertState.UPDATE, time=now
-        )
-        return entry.event
+    def _open(self, key: str, event: AlertEvent, zones: list[str]) -> AlertEntry:
+        digest = zlib.crc32(key.encode())
+        # An alert may be dismissed and turn worse at one moment.
+        while (alert := f"{event.time}-{digest:08x}") in self._state.closed:
+            digest = zlib.crc32(key.encode(), digest)
+        entry = self._state.entries[key] = AlertEntry.opening(replace(event, id=alert), zones)
+        return entry
 
-    def _close(self, now: int, key: str) -> AlertEvent:
-        return self._file(now, self._pages.open.pop(key).event)
+    def _update_if_due(self, now: int, key: str, entry: AlertEntry) -> AlertEvent | None:
+        self._mark_muted(key, entry)
+        return entry.send(now) if key not in self._held_until and entry.next_update <= now else None
 
-    def _file(self, now: int, event: AlertEvent) -> AlertEvent:
-        closed = self._pages.closed
-        closed[event.id] = last = replace(event, seq=event.seq + 1, state=AlertState.CLOSE, time=now)
+    def _file(self, event: AlertEvent) -> AlertEvent:
+        """Keep the list of closed alerts in step with an event."""
+        closed = self._state.closed
+        if event.state is AlertState.CLOSE:
+            closed[event.id] = event
+        else:
+            closed.pop(event.id, None)
         if len(closed) > _CLOSED_KEPT:
             del closed[next(iter(closed))]
-        return last
+        return event
 
-    def _annotate(self, now: int, alert: str, note: Note[int]) -> list[AlertEvent]:
-        for key, entry in self._pages.open.items():
-            if entry.event.id == alert:
-                entry.event = replace(_noted(entry.event, note), acknowledged=True)
-                if note.action == "acknowledged" or entry.event.is_critical_crush:
-                    return [self._update(now, entry, entry.event)]
-                self._pages.dismissed.add(key)
-                return [self._close(now, key)]
-        closed = self._pages.closed.get(alert)
-        return [self._file(now, replace(_noted(closed, note), acknowledged=True))] if closed else []
+    def _answer(self, alert: str, seq: int | None, note: Note[int]) -> list[AlertEvent]:
+        entry = next((entry for entry in self._state.entries.values() if entry.event.id == alert), None)
+        if entry is None:
+            event = _annotated(self._state.closed[alert], note) if alert in self._state.closed else None
+        elif note.action == "unmarked_false":
+            event = entry.undo_dismissal(note)
+        else:
+            event = entry.answer(note, seq)
+        return [self._file(event)] if event else []
 
     def _mute(self, now: int, mute: Mute) -> list[AlertEvent]:
-        others = [known for known in self._pages.mutes if (known.zone, known.kind) != (mute.zone, mute.kind)]
-        self._pages.mutes = [*others, mute]
-        muted = [entry for entry in self._pages.open.values() if mute.seconds and _hides(mute, entry)]
-        return [self._update(now, entry, _noted(entry.event, Note("muted", mute.by, now))) for entry in muted]
+        state = self._state
+        seen: dict[str, Condition | None] = {}
+        for active in list(state.mutes):
+            if (active.mute.zone, active.mute.kind) == (mute.zone, mute.kind):
+                seen |= active.seen
+                state.mutes.remove(active)
+        if not mute.seconds:
+            return []
+        state.mutes.append(_ActiveMute(mute, seen))
+        events = []
+        for key, entry in state.entries.items():
+            if entry.is_open and _in_scope(mute, entry.present, entry.zones):
+                is_named = entry.event.id == mute.alert
+                seen[key] = entry.seen_at(mute.seq if is_named else None)
+                entry.present = noted(entry.present, Note("muted", mute.by, now))
+                self._mark_muted(key, entry)
+                events.append(entry.send(now))
+        return events
 
     def _test(self, now: int, action: RaiseTestAlert) -> AlertEvent:
-        message = "TEST: this alert {place} only checks that alerts arrive, and needs no action."
         finding = Finding(
-            key="", kind=Kind.ANOMALY, severity=Severity.WARNING, message=message, zone=action.zone
+            key=f"test-{now}-{len(self._state.entries)}",
+            kind=Kind.ANOMALY,
+            severity=Severity.WARNING,
+            message="TEST: this alert {place} only checks that alerts arrive, and needs no action.",
+            zone=action.zone,
         )
-        event = _noted(
-            replace(first_event(self._site, finding, now, ""), test=True), Note("raised_test", action.by, now)
-        )
-        return self._open(now, f"test-{now}-{len(self._pages.open)}", _Entry(event, [], now + _HOLD))
+        event = replace(first_event(self._site, finding, now), test=True)
+        self._held_until[finding.key] = now + _HOLD
+        return self._open(finding.key, noted(event, Note("raised_test", action.by, now)), []).event
 
-    def _is_muted(self, entry: _Entry) -> bool:
-        return any(_hides(mute, entry) for mute in self._pages.mutes)
+    def _is_muted(self, key: str, event: AlertEvent, zones: list[str]) -> bool:
+        return any(active.hides(key, event, zones) for active in self._state.mutes)
 
-    def _repeats(self, entry: _Entry) -> bool:
-        unanswered = entry.event.severity is Severity.CRITICAL and not entry.event.acknowledged
-        return unanswered and entry.held_until is not None and not self._is_muted(entry)
-
-
-def _end_of(mute: Mute) -> int:
-    return mute.received + microseconds(mute.seconds)
+    def _mark_muted(self, key: str, entry: AlertEntry) -> None:
+        if (muted := self._is_muted(key, entry.present, entry.zones)) != entry.present.muted:
+            entry.present = replace(entry.present, muted=muted)
 
 
-def _hides(mute: Mute, entry: _Entry) -> bool:
-    matches = mute.kind in (None, entry.event.kind) and mute.zone in (None, *entry.zones)
-    return matches and not (entry.event.is_critical_crush or entry.event.test)
+def _in_scope(mute: Mute, event: AlertEvent, zones: list[str]) -> bool:
+    matches = mute.kind in (None, event.kind) and mute.zone in (None, *zones)
+    return matches and not (event.is_critical_crush or event.test)
 
 
-def _noted(event: AlertEvent, note: Note[int]) -> AlertEvent:
-    return replace(event, notes=(*event.notes, note)[-_NOTES_KEPT:])
-
-
-def _differs(known: AlertEvent, new: AlertEvent) -> bool:
-    """Whether an operator would want to hear of the change."""
-    if known.people is None or new.people is None:
-        return known.message != new.message
-    moved = math.hypot((known.x or 0) - (new.x or 0), (known.y or 0) - (new.y or 0))
-    return moved > _MOVED or max(known.people, new.people) > _GROWN * min(known.people, new.people) + 2
+def _annotated(closed: AlertEvent, note: Note[int]) -> AlertEvent | None:
+    """Another `close` for an incident that is over, or None if the note says nothing new."""
+    is_new = {
+        "acknowledged": not closed.acknowledged,
+        "marked_false": not closed.is_marked_false,
+        "unmarked_false": closed.is_marked_false,
+    }[note.action]
+    if not is_new:
+        return None
+    return replace(noted(closed, note), seq=closed.seq + 1, time=note.time, acknowledged=True)

@@ -10,6 +10,8 @@ from crowdtwin.ingest.times import TimeForm
 
 Time = TypeVar("Time")
 
+_NOTES_KEPT = 20
+
 
 class AlertState(StrEnum):
     OPEN = "open"
@@ -22,7 +24,9 @@ class AlertState(StrEnum):
 class Note(Generic[Time]):
     """What an operator did about an alert."""
 
-    action: Literal["acknowledged", "marked_false", "muted", "raised_test"]
+    action: Literal[
+        "acknowledged", "marked_false", "unmarked_false", "answered_earlier_state", "muted", "raised_test"
+    ]
     by: str
     time: Time
 
@@ -49,6 +53,10 @@ class Note(Generic[Time]):
     acknowledged="acknowledged",
     test="test",
     notes="notes",
+    muted="muted",
+    whole_zones="whole_zones",
+    peak="peak",
+    seconds_over="seconds_over",
 )
 @dataclass(frozen=True, kw_only=True)
 class Alert(Generic[Time]):
@@ -75,6 +83,15 @@ class Alert(Generic[Time]):
     acknowledged: bool = False
     test: bool = False
     notes: tuple[Note[Time], ...] = ()
+    muted: bool = False
+    whole_zones: tuple[str, ...] = ()  # enclosing zones that it takes over their capacity
+    peak: int | None = None  # the most `people` so far
+    seconds_over: int | None = None  # known to have been spent over capacity, up to `time`
+
+    @property
+    def is_marked_false(self) -> bool:
+        marks = [note.action for note in self.notes if note.action in ("marked_false", "unmarked_false")]
+        return marks[-1:] == ["marked_false"]
 
     @property
     def is_critical_crush(self) -> bool:
@@ -84,6 +101,10 @@ class Alert(Generic[Time]):
 
 AlertEvent = Alert[int]
 WrittenAlert = Alert[float | str]
+
+
+def noted(event: AlertEvent, note: Note[int]) -> AlertEvent:
+    return replace(event, notes=(*event.notes, note)[-_NOTES_KEPT:])
 
 
 def written(event: AlertEvent, form: TimeForm) -> WrittenAlert:

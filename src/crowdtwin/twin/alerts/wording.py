@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdtwin.detectors.findings import Finding
+from crowdtwin.detectors.findings import Finding, Kind, Severity
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.site.site import Site
 
@@ -20,10 +20,11 @@ def zones_of(site: Site, finding: Finding) -> list[str]:
     ]
 
 
-def first_event(site: Site, finding: Finding, now: int, alert_id: str) -> AlertEvent:
+def first_event(site: Site, finding: Finding, now: int) -> AlertEvent:
+    """The event that would open an alert for a finding, as yet without an id."""
     zone = next(iter(zones_of(site, finding)), None)
     event = AlertEvent(
-        id=alert_id,
+        id="",
         seq=0,
         state=AlertState.OPEN,
         time=now,
@@ -38,6 +39,7 @@ def first_event(site: Site, finding: Finding, now: int, alert_id: str) -> AlertE
         lead=finding.lead,
         chance=finding.chance,
         evidence=finding.evidence,
+        whole_zones=finding.whole_zones,
     )
     if finding.place is not None and site.space is not None:
         x, y, storey = site.space.plane.to_plan(*finding.place)
@@ -45,6 +47,32 @@ def first_event(site: Site, finding: Finding, now: int, alert_id: str) -> AlertE
             event, x=round(float(x), 2), y=round(float(y), 2), storey=site.space.plane.storeys[storey]
         )
     return replace(event, message=finding.message.replace("{place}", _place(site, event), 1))
+
+
+def without_count(event: AlertEvent) -> AlertEvent:
+    """A zone's alert once its count is unknown."""
+    last = "" if event.people is None else f", and was last {event.people}"
+    message = f"The count in {event.zone} is unknown{last}: check on the spot, and send a head count."
+    return replace(event, message=message, people=None, lead=None, chance=None, evidence=())
+
+
+def closing_message(summary: AlertEvent) -> str:
+    """The sentence that stays on record, from an incident's worst state with its peak and its time over."""
+    if summary.kind is not Kind.CAPACITY or summary.peak is None:
+        return summary.message
+    most = f"with {summary.peak} {'person' if summary.peak == 1 else 'people'} at most"
+    if summary.severity is Severity.WARNING or not summary.evidence:
+        return f"The count in {summary.zone} was forecast to pass its capacity, {most}."
+    capacity = summary.evidence[0].predicted
+    lasted = _duration(summary.seconds_over or 0)
+    return f"The count in {summary.zone} was over its capacity of {capacity:g} for {lasted}, {most}."
+
+
+def _duration(seconds: int) -> str:
+    if seconds < 90:
+        return f"{seconds} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
 def _place(site: Site, event: AlertEvent) -> str:

@@ -126,6 +126,7 @@ class Engine:
             score=max(assessment.score, float(any(not alert.test for alert in alerts))),
             learning=assessment.learning,
             alerts=alerts,
+            sent_alerts=self._alerts.sent,
             closed_alerts=self._alerts.recently_closed,
             mutes=self._alerts.mutes,
             reviews=self._reviews.by_alert if self._reviews else {},
@@ -161,7 +162,7 @@ class Engine:
 
     def alerts_state_dict(self) -> StateDict:
         """The memory's section `alerts` alone, which is quick enough to store with every event."""
-        return self._alerts.state_dict()
+        return self._alerts.state_dict(self.now)
 
     def _job(
         self, situation: Situation, horizons: Iterable[float], paths: bool, glimpses: bool = False
@@ -229,7 +230,7 @@ class Engine:
             if self._verifying.streak:  # drop the pending forecasts, which would be due for ever
                 self._verification = Verification(self.site.zone_ids, self._verification.state_dict())
         assessment = self._watch.assessment
-        events = self._alerts.review(now, assessment.findings)
+        events = self._alerts.review(now, assessment.findings, assessment.undecided)
         if self._reviews:
             with self._reviewing:
                 self._reviews.record(assessment.fields, self._alerts.places)

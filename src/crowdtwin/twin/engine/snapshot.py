@@ -40,7 +40,8 @@ class Snapshot:
 
     score: float  # how abnormal the site is; 1 or more while an alert is open
     learning: bool  # what is usual is not known yet, so only the absolute checks are on
-    alerts: tuple[AlertEvent, ...]  # the latest event of each open alert
+    alerts: tuple[AlertEvent, ...]  # the latest event of each open alert, with the present figures
+    sent_alerts: tuple[AlertEvent, ...]  # those events as they were sent
     closed_alerts: tuple[AlertEvent, ...]  # the latest few, oldest first
     mutes: tuple[Mute, ...]
     reviews: Mapping[str, tuple[ReviewFrame, ...]]  # by alert id

@@ -15,7 +15,7 @@ from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.announcements import Announcements
 from crowdtwin.twin.engine.forecast import Forecast
-from crowdtwin.twin.engine.zones import ZoneFacts
+from crowdtwin.twin.engine.zones import ZoneFacts, enclosing_zones
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.failures import Bulkhead, PartFailure, failures_of
 from crowdtwin.twin.state.memory import Memory
@@ -77,7 +77,11 @@ class Watch:
             (site.space.plain_simulator, site.space.layout.floor) if site.space else (None, None)
         )
         scene = Scene(
-            settings=site.settings.detectors, timezone=site.timezone, simulator=simulator, floor=floor
+            settings=site.settings.detectors,
+            timezone=site.timezone,
+            simulator=simulator,
+            floor=floor,
+            enclosing_zones=enclosing_zones(site),
         )
         self._facts, self._announcements = facts, Announcements(site)
         self._detectors = [
@@ -96,6 +100,7 @@ class Watch:
         return Assessment(
             score=max(view.score for view in views),
             findings=tuple(finding for view in views for finding in view.findings),
+            undecided=next((view.undecided for view in views if view.undecided), frozenset()),
             fields=next((view.fields for view in views if view.fields), None),
             learning=any(view.learning for view in views),
         )
@@ -142,6 +147,7 @@ class Watch:
                 count=count,
                 capacity=facts.capacity,
                 lead=lead,
+                expected=chance,
                 chance_over=chance,
                 over_in=count * np.nan,
             )
@@ -152,6 +158,7 @@ class Watch:
             count=count,
             capacity=facts.capacity,
             lead=lead[lead > 0],
+            expected=forecast.occupancy.value[lead > 0],
             chance_over=np.where(forecast.is_tried, forecast.chance_over_capacity, np.nan)[lead > 0],
             over_in=forecast.seconds_to_capacity - age,
         )

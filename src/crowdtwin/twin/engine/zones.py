@@ -4,9 +4,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import shapely
 
 from crowdtwin.ingest.observations import Numbers
+from crowdtwin.sim.plan import Zone
 from crowdtwin.twin.site.site import Site
+
+_NEARLY_ALL = 0.95  # of a zone's area, for it to lie in another; chosen, as drawings are never exact
 
 
 @dataclass(frozen=True)
@@ -20,3 +24,28 @@ class ZoneFacts:
         area = site.space.zone_floor_areas if site.space else np.zeros(len(site.zones))
         capacity = np.array([zone.capacity for zone in site.zones], float)
         return cls(site.zone_ids, capacity, np.where(area > 0, area, np.nan))
+
+
+def enclosing_zones(site: Site) -> dict[int, tuple[int, ...]]:
+    """The zones round each zone that has any, from the nearest, by index.
+
+    A zone lies in the one that it is `within`, or else in the smallest that is drawn round it.
+    """
+    index = {zone: at for at, zone in enumerate(site.zone_ids)}
+    parents = {index[zone.id]: index[zone.within] for zone in site.zones if zone.within}
+    drawn = sorted(site.plan.of(Zone) if site.plan else (), key=lambda zone: zone.shape.area)
+    tree = shapely.STRtree([zone.shape for zone in drawn])
+    for rank, zone in enumerate(drawn):
+        larger = (drawn[other] for other in sorted(tree.query(zone.shape)) if other > rank)
+        for outer in filter(lambda outer: outer.storey == zone.storey, larger):
+            if outer.shape.intersection(zone.shape).area >= _NEARLY_ALL * zone.shape.area:
+                parents.setdefault(index[zone.id], index[outer.id])
+                break
+
+    def chain(zone: int) -> tuple[int, ...]:
+        wholes = [parents[zone]]
+        while wholes[-1] in parents:
+            wholes.append(parents[wholes[-1]])
+        return tuple(wholes)
+
+    return {zone: chain(zone) for zone in parents}

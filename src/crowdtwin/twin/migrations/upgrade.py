@@ -11,6 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict
+from crowdtwin.twin.migrations import alerts
 
 FORMAT_VERSION = 2
 
@@ -41,11 +42,14 @@ _MIGRATIONS = {
             # Sensor health
             # Occupancy
             # Alerts
+            alerts.upgrade_book,
             # Tracks and detectors
         ],
         journal_entry=[_add_modulus],
-        input=[],
-        alert_event=[],
+        input=[
+            alerts.upgrade_action,
+        ],
+        alert_event=[alerts.upgrade_event],
     ),
 }
 

@@ -10,6 +10,7 @@ _KINDS: tuple[type[Order], ...] = (
     situation.ScheduleOrder,
     alerts.AcknowledgeOrder,
     alerts.MarkFalseOrder,
+    alerts.UnmarkFalseOrder,
     alerts.MuteOrder,
     alerts.TestAlertOrder,
 )

@@ -44,7 +44,7 @@ def router(driver: Driver, store: Store) -> APIRouter:
 
     @routes.get("/alerts")
     def alerts(closed: bool = False) -> list[WrittenAlert]:
-        """The latest event of each open alert; with `closed`, of the recently closed ones too."""
+        """Each open alert as it now stands; with `closed`, the recently closed ones too."""
         snapshot = driver.current()
         return [
             written(event, form) for event in (*(snapshot.closed_alerts if closed else ()), *snapshot.alerts)

@@ -1,6 +1,6 @@
 """What has been, by HTTP."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
 from typing import Annotated, Literal
 
@@ -10,7 +10,7 @@ from crowdtwin.detectors.findings import Kind, Severity
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.times import HOUR, NEVER, TimeForm, microseconds, parse_time
 from crowdtwin.ingest.writing import line_of
-from crowdtwin.twin.alerts.events import Alert, WrittenAlert, written
+from crowdtwin.twin.alerts.events import Alert, AlertEvent, WrittenAlert, written
 from crowdtwin.twin.engine.rows import BasisName, cells, numbers
 from crowdtwin.twin.engine.telling import check_known
 from crowdtwin.twin.service.http.replies import json_reply
@@ -27,7 +27,7 @@ _LONGEST_STEP = 366 * 86_400  # s
 _COMMIT_PATIENCE = 1.0  # s
 _INCIDENT_COLUMNS = (
     "id", "opened", "closed", "kind", "worst", "zone", "storey", "x", "y", "people", "message",
-    "acknowledged", "test",
+    "acknowledged", "test", "notes", "peak", "seconds_over",
 )  # fmt: skip
 
 _TIME = "Seconds since the epoch, or ISO 8601."
@@ -121,9 +121,10 @@ def router(driver: Driver, store: Store) -> APIRouter:
             limit=limit or (MOST_INCIDENTS if form_name == "csv" else _USUAL_INCIDENTS),
         )
         catch_up()
-        rows = [_incident_row(incident, form) for incident in store.incidents.find(search)]
+        present = {alert.id: alert for alert in driver.latest().alerts}
+        rows = [_incident_row(incident, present, form) for incident in store.incidents.find(search)]
         if form_name == "csv":
-            return _table("alerts", [*_INCIDENT_COLUMNS, "notes"], map(_incident_cells, rows))
+            return _table("alerts", _INCIDENT_COLUMNS, map(_incident_cells, rows))
         return json_reply(rows)
 
     @routes.get("/alerts/{alert}/events", response_model=list[WrittenAlert])
@@ -143,14 +144,17 @@ def _past_rows(past: Past, zones: Sequence[str], form: TimeForm) -> Iterator[Pas
         yield PastRow(time, zone, *cell, peak)
 
 
-def _incident_row(incident: Incident, form: TimeForm) -> IncidentRow:
+def _incident_row(incident: Incident, present: Mapping[str, AlertEvent], form: TimeForm) -> IncidentRow:
+    latest = (
+        incident.latest if incident.closed is not None else present.get(incident.latest.id, incident.latest)
+    )
     closed = None if incident.closed is None else form(incident.closed)
-    return IncidentRow(**vars(written(incident.latest, form)), worst=incident.worst, closed=closed)
+    return IncidentRow(**vars(written(latest, form)), worst=incident.worst, closed=closed)
 
 
 def _incident_cells(row: IncidentRow) -> list[object]:
     notes = "; ".join(f"{note.action} by {note.by} at {note.time}" for note in row.notes)
-    return [*(getattr(row, name) for name in _INCIDENT_COLUMNS), notes]
+    return [notes if name == "notes" else getattr(row, name) for name in _INCIDENT_COLUMNS]
 
 
 def _table(name: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> Response:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 from paho.mqtt.client import Client, MQTTMessage
 
-from crowdtwin.ingest.times import TimeForm, parse_time
+from crowdtwin.ingest.times import SECOND, TimeForm, parse_time
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState, WrittenAlert, written
 from crowdtwin.twin.service.mqtt.topics import Topics
 from crowdtwin.twin.service.outputs.outbox import DeliveryError, Outbox
@@ -19,6 +19,7 @@ from crowdtwin.twin.service.store.store import Store
 LINGER = 45.0  # s
 
 _BATCH = 100  # events
+_REFRESH_EVERY = 10 * SECOND  # for the present figures in the retained alerts; chosen
 _LOOK_EVERY = 0.1  # s, while waiting for the broker's acknowledgement
 
 
@@ -27,7 +28,9 @@ class AlertSender:
         self._driver, self._incidents, self._client = driver, store.incidents, client
         self._topics, self._form = Topics(driver.site.name), TimeForm(driver.site.timezone)
         self._open: dict[str, bytes] = {}  # each alert's latest event, by id
+        self._retained: dict[str, tuple[int, bytes]] = {}  # its `seq`, and it with recent figures
         self._lock, self._started = store.scribe.together(), driver.clock()
+        self._refreshed = self._started
         self.outbox = Outbox(store.spool("MQTT alerts", linger=LINGER), self._send, batch=_BATCH)
 
     def announce(self, event: AlertEvent) -> None:
@@ -39,9 +42,13 @@ class AlertSender:
             self._note(event)
 
     def retained(self) -> dict[str, bytes]:
-        """The open alerts, by topic."""
+        """The open alerts with recent figures, by topic."""
         with self._lock:
-            events = {self._topics.of("open-alerts", alert): event for alert, event in self._open.items()}
+            if abs(self._driver.clock() - self._refreshed) >= _REFRESH_EVERY:
+                self._refresh()
+            events = {
+                self._topics.of("open-alerts", id): payload for id, (_, payload) in self._retained.items()
+            }
         self.outbox.await_commit()
         return events
 
@@ -65,10 +72,21 @@ class AlertSender:
                 self.outbox.put(msgspec.json.encode(close))
 
     def _note(self, event: AlertEvent) -> bytes:
-        payload = self._open[event.id] = msgspec.json.encode(written(event, self._form))
+        payload = self._open[event.id] = self._encoded(event)
+        self._retained[event.id] = event.seq, payload
         if event.state is AlertState.CLOSE:
-            del self._open[event.id]
+            del self._open[event.id], self._retained[event.id]
         return payload
+
+    def _refresh(self) -> None:
+        self._refreshed = self._driver.clock()
+        for alert in self._driver.latest().alerts:
+            # The snapshot may be older than the latest event.
+            if alert.id in self._retained and self._retained[alert.id][0] == alert.seq:
+                self._retained[alert.id] = alert.seq, self._encoded(alert)
+
+    def _encoded(self, event: AlertEvent) -> bytes:
+        return msgspec.json.encode(written(event, self._form))
 
     def _send(self, events: list[bytes]) -> None:
         """Messages are acknowledged in order, so waiting for the last waits for all."""

@@ -16,6 +16,7 @@ from crowdtwin.twin.site.schema import ZoneEntry
 from crowdtwin.twin.site.site import Site
 
 _PREFIX = "homeassistant"
+_ALERT_ATTRIBUTES = ("id", "seq", "kind", "severity", "message", "acknowledged", "muted")
 _PEOPLE = {"unit_of_measurement": "people", "suggested_display_precision": 0}
 _MEASUREMENT = {"state_class": "measurement"}
 
@@ -39,7 +40,7 @@ class HomeAssistant:
             share = (
                 round(100 * row.count / zone.capacity, 1) if zone.capacity and row.count is not None else None
             )
-            alerts = [alert for alert in snapshot.alerts if alert.zone == zone.id]
+            alerts = [alert for alert in snapshot.alerts if zone.id in (alert.zone, *alert.whole_zones)]
             state = {
                 "count": _figure(row.count, row.basis),
                 "share": _figure(share, row.basis),
@@ -94,10 +95,10 @@ def _figure(value: float | None, basis: str) -> dict[str, object]:
 def _alert_state(alerts: list[AlertEvent], *, is_seen: bool) -> dict[str, object]:
     if not alerts:  # a zone that cannot be seen is not known to be calm
         return {"value": "OFF" if is_seen else None, "about": {}}
-    worst = max(alerts, key=lambda alert: alert.severity is Severity.CRITICAL)
+    worst = max(alerts, key=lambda alert: (alert.severity is Severity.CRITICAL, not alert.acknowledged))
     return {
         "value": "ON",
-        "about": {key: getattr(worst, key) for key in ("id", "kind", "severity", "message")},
+        "about": {key: getattr(worst, key) for key in _ALERT_ATTRIBUTES},
     }
 
 

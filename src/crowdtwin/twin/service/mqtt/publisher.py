@@ -65,7 +65,7 @@ class Publisher:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        self._alerts.resume(self._driver.latest().alerts)
+        self._alerts.resume(self._driver.latest().sent_alerts)
         with self._connection.running():
             try:
                 with (

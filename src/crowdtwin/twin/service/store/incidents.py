@@ -18,10 +18,10 @@ KEPT = {"incidents": 50_000, "events": 200_000, "reviews": 10_000}  # rows; a re
 
 _UPSERT = """
     INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET
-        closed = coalesce(closed, excluded.closed), kind = excluded.kind,
+        closed = iif(excluded.closed IS NULL, NULL, coalesce(closed, excluded.closed)), kind = excluded.kind,
         worst = min(worst, excluded.worst), zone = excluded.zone, words = excluded.words,
         event = excluded.event
-"""  # "critical" sorts before "warning"
+"""  # "critical" sorts before "warning"; an alert that was marked false may open again
 
 
 class Incident(NamedTuple):
