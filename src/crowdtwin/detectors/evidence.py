@@ -11,6 +11,8 @@ from crowdtwin.detectors.particles import Particles
 
 Numbers = NDArray[np.float64]
 
+LOOK_INTERVAL = 0.35  # s at least between two looks at tracks; chosen, so that over 2.5 Hz costs no more
+
 
 @dataclass(frozen=True, kw_only=True)
 class Tracked:
@@ -23,6 +25,14 @@ class Tracked:
     vx: Numbers  # as filtered
     vy: Numbers
     announced: NDArray[np.bool_]  # in a zone, or near a door, where something scheduled moves crowds now
+
+
+class EarlierFrame(NamedTuple):
+    """Some of the people in view, as a frame showed them that came in one batch with later ones."""
+
+    age: float  # s by which it precedes the last of its batch
+    duration: float  # s that it stands for
+    tracked: Tracked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +60,7 @@ class SensorFault(NamedTuple):
 class Evidence:
     time: int
     tracked: Tracked | None  # None on a site without a plan
+    earlier: tuple[EarlierFrame, ...] = ()  # since the evidence before, oldest first
     zones: ZoneState
     counts: CountEvidence = field(default_factory=CountEvidence)
     particles: tuple[Particles, ...] = ()  # of every camera, since the evidence before

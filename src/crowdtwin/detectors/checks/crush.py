@@ -1,4 +1,13 @@
-"""Crush risk, from absolute limits: it learns nothing, and no mode or schedule switches it off."""
+"""Crush risk, from absolute limits: it learns nothing, and no mode, schedule or frame rate switches it off.
+
+Round each person, with density in people/m², pressure in /s² and contact in m:
+
+    strain = min(max(pressure / 0.02, contact / 0.15), 1)
+    risk = density / (6 - strain)
+
+A risk of 1 that lasts 1.5 s is a crush. A frame stands until its source sends the next, so at a slow rate
+one frame is enough.
+"""
 
 import math
 
@@ -6,15 +15,13 @@ import numpy as np
 
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.detector import Detector, Scene
-from crowdtwin.detectors.evidence import Evidence, Numbers, Tracked
+from crowdtwin.detectors.evidence import LOOK_INTERVAL, Evidence, Numbers, Tracked
 from crowdtwin.detectors.findings import Assessment, Comparison, Kind, Severity
 from crowdtwin.detectors.sampling.packing import Packing, packing
 from crowdtwin.detectors.scanning.grid import highest_apart
 from crowdtwin.detectors.scanning.incidents import Incidents, Peak
 
-_INTERVAL = 0.35  # s at least between two looks
-_GAP = 2.0  # s between two looks, over which a risk cannot be said to have lasted
-_PERSISTENCE = 1.5  # s for which the risk must last
+PERSISTENCE = 1.5  # s for which the risk must last; chosen
 
 _DENSITY_ALONE = 6.0  # people per m² that are a crush even when still and evenly packed
 _DENSITY_PRESSED = 5.0  # people per m² that are one under pressure or in contact
@@ -34,11 +41,16 @@ class Crush(Detector):
         self._risky: list[tuple[complex, float]] = []  # where the risk is 1 or more, and since when
 
     def assess(self, evidence: Evidence) -> Assessment:
-        now, tracked, peaks = evidence.time / 1e6, evidence.tracked, []
-        if tracked is not None and now - self._looked_at >= _INTERVAL:
-            if now - self._looked_at > _GAP:
-                self._risky = []
-            self._looked_at, peaks = now, self._look(now, tracked)
+        now = evidence.time / 1e6
+        peaks: list[Peak] = []
+        if evidence.earlier:
+            before = self._risky
+            for frame in evidence.earlier:
+                peaks += self._look(now - frame.age, frame.tracked)
+            self._risky += before  # a batch says nothing of what other sources see
+        if evidence.tracked is not None and now - self._looked_at >= LOOK_INTERVAL:
+            self._looked_at = now
+            peaks += self._look(now, evidence.tracked)
         self._incidents.follow(now, peaks)
         findings = self._incidents.findings()
         return Assessment(max(self._score, 1.0) if findings else min(self._score, 0.99), findings)
@@ -55,7 +67,7 @@ class Crush(Detector):
             since = min((time for where, time in earlier if abs(where - place) < _REACH), default=now)
             if risk[row] >= 1:
                 self._risky.append((place, since))
-            score = risk[row] if now - since >= _PERSISTENCE else _EASED
+            score = risk[row] if now - since >= PERSISTENCE else _EASED
             pressed = packed.place[rows[abs(packed.place[rows] - place) < _REACH]]
             peaks.append(_peak(packed, row, float(score), np.abs(pressed - place)))
         return peaks

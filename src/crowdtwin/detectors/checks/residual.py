@@ -6,6 +6,7 @@ from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.detector import Detector, Scene
 from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment
+from crowdtwin.detectors.sampling.samples import Samples
 from crowdtwin.detectors.sampling.tracks import TrackSampler
 from crowdtwin.detectors.scanning.grid import Grid
 from crowdtwin.detectors.scanning.scanner import Scanner
@@ -36,12 +37,16 @@ class Residual(Detector):
         (sampler, scanner), now = self._parts, evidence.time / 1e6
         if evidence.evacuating:
             self._evacuated_at = now
-        samples = sampler.sample(now, evidence.tracked)
-        if samples is not None and now - self._evacuated_at > _AFTER_EVACUATION:
-            changed_at = sampler.shifted_at
-            if evidence.doors_changed_at is not None:
-                changed_at = max(changed_at, evidence.doors_changed_at / 1e6)
-            scanner.scan(now, samples, habits_hold=now - changed_at > _AFTER_CHANGE)
+        doors_changed_at = -math.inf if evidence.doors_changed_at is None else evidence.doors_changed_at / 1e6
+
+        def scan(time: float, samples: Samples | None, duration: float | None = None) -> None:
+            if samples is not None and time - self._evacuated_at > _AFTER_EVACUATION:
+                habits_hold = now - max(sampler.shifted_at, doors_changed_at) > _AFTER_CHANGE
+                scanner.scan(time, samples, habits_hold=habits_hold, duration=duration)
+
+        for age, duration, tracked in evidence.earlier:
+            scan(now - age, sampler.sample_earlier(now - age, tracked), duration)
+        scan(now, sampler.sample(now, evidence.tracked))
         return scanner.assessment(now)
 
     def state_dict(self) -> StateDict:

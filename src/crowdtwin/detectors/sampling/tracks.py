@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from crowdtwin.detectors.evidence import Tracked
+from crowdtwin.detectors.evidence import LOOK_INTERVAL, Tracked
 from crowdtwin.detectors.sampling.samples import Samples, Vectors, along, direction
-from crowdtwin.detectors.sampling.trails import Trails, medians
+from crowdtwin.detectors.sampling.trails import Legs, Trails, medians
 from crowdtwin.sim.crowd import WALKING, Crowd
 from crowdtwin.sim.simulator import Simulator
 
-_INTERVAL = 0.35  # s at least between two samplings, so that frame rates above 2.5 Hz cost no more
 _INTENT_LEG = 3  # the first of three, which lie about 2.5 to 5 s back
 _DRIFT_LEGS = 5
 _GROWTH = 1.25  # how far a leg is believed beyond what the other one shows
@@ -25,10 +24,18 @@ class TrackSampler:
 
     def sample(self, now: float, tracked: Tracked) -> Samples | None:
         """None when it is too soon after the last time, or nothing has been measured since."""
-        if now - self._sampled_at < _INTERVAL or not self._trails.extend(now, tracked):
+        if now - self._sampled_at < LOOK_INTERVAL or not self._trails.extend(now, tracked):
             return None
         self._sampled_at = now
-        legs = self._trails.legs(now)
+        return self._samples(now, self._trails.legs(now), tracked)
+
+    def sample_earlier(self, time: float, tracked: Tracked) -> Samples | None:
+        """Of the people in a batch's earlier frame alone. None when it has nothing new."""
+        if not self._trails.extend(time, tracked):
+            return None
+        return self._samples(time, self._trails.legs(time, tracked.key), tracked)
+
+    def _samples(self, now: float, legs: Legs, tracked: Tracked) -> Samples:
         place, velocities = legs.place, legs.velocity
         if _shifted(velocities):
             self.shifted_at = now

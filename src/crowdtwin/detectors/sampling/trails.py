@@ -18,7 +18,7 @@ _LEG = 0.7  # s at least: long enough to span a stride's sway and to outweigh po
 _POINTS = 2 * LEGS + 1
 
 _JUMP_SPEED = 7.0  # m/s: faster than anyone runs in a crowd
-_GAP = 2.5  # s without a measurement, after which a trail starts afresh
+MAX_GAP = 2.5  # s without a measurement, after which a trail starts afresh
 _IN_VIEW = 1.5  # s for which a measurement stands
 _KEPT = 30.0  # s for which a silent track is known again when it resumes
 _DEAD_STOP = 0.3  # m/s: nobody goes from this to the very same position, but a frozen picture does
@@ -60,10 +60,12 @@ class Trails:
         rows = self._rows_for(now, tracked.key)
         return _extend(self._states, rows, now, tracked.measured_at / 1e6, tracked.x, tracked.y)
 
-    def legs(self, now: float) -> Legs:
-        """Those whose last two legs are known and can be believed."""
-        in_view = self._states["heard"][self._rows] >= now - _IN_VIEW
-        keys, rows = self._keys[in_view], self._rows[in_view]
+    def legs(self, now: float, only: NDArray[np.int64] | None = None) -> Legs:
+        """Those whose last two legs are known and can be believed, of all or `only` of some known keys."""
+        keys = self._keys if only is None else only
+        rows = self._rows if only is None else self._rows[self._keys.searchsorted(only)]
+        in_view = self._states["heard"][rows] >= now - _IN_VIEW
+        keys, rows = keys[in_view], rows[in_view]
         velocity, duration = np.zeros((len(rows), LEGS), complex), np.zeros((len(rows), LEGS))
         _cut_into_legs(self._states, rows, velocity, duration, now)
         known = np.flatnonzero((duration[:, 1] > 0) & (self._states["doubted"][rows] <= now))
@@ -87,7 +89,7 @@ class Trails:
         heard = self._states["heard"][self._rows]
         fresh = np.zeros(1, _STATE)
         fresh["heard"], fresh["measured"], fresh["walked"], fresh["doubted"] = now, -np.inf, -np.inf, -np.inf
-        doubted = self._states["doubted"][self._rows[heard >= now - _GAP]] > now
+        doubted = self._states["doubted"][self._rows[heard >= now - MAX_GAP]] > now
         if len(new) + doubted.sum() >= max(_FLOOD, int((~doubted).sum())):
             fresh["doubted"] = now + _CATCHING_UP
         kept = heard >= now - _KEPT
@@ -118,7 +120,7 @@ def _extend(
             distance = math.hypot(x[index] - trail[0, _X], y[index] - trail[0, _Y])
             if distance == 0 and state["speed"] > _DEAD_STOP:
                 continue
-            if elapsed > _GAP or now - state["heard"] > _GAP:
+            if elapsed > MAX_GAP:
                 state["points"], state["doubted"] = 0, now + _CATCHING_UP
             elif distance > _JUMP_SPEED * max(elapsed, _LEG / 2):
                 state["points"] = 0

@@ -13,21 +13,17 @@ from crowdtwin.detectors.scanning.usual import Usual
 
 _NEARBY = 2.0  # m: the radius over which forces are averaged and habits are learned
 _PRIOR_WEIGHT = 3.0  # person-seconds per m² after which a place's own record counts as much as the prior
-_LONGEST_STEP = 1.5  # s that one moment can stand for
 
 
 @dataclass(frozen=True, kw_only=True)
 class Moment:
     samples: Samples
     elapsed: float  # s since the one before
+    duration: float  # s that its samples stand for
     relaxation: float  # s in which people take up a new intent
     grid: Grid
     usual: Usual
     watched: Mask  # the cells round open incidents
-
-    @property
-    def duration(self) -> float:
-        return min(self.elapsed, _LONGEST_STEP)
 
     @cached_property
     def cells(self) -> Cells:

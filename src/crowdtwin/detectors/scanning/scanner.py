@@ -22,6 +22,7 @@ SIGNATURES = (Fleeing, Running, Halting, Skirting, Swerving)
 
 _MEMORY_FORMAT = 1
 _ROUND = 20.0  # s between two lessons
+_LONGEST_STEP = 1.5  # s that one set of samples can stand for
 _STALE = 5.0  # s without samples, after which the last score no longer stands
 _YOUTH = (60.0, 300.0)  # s of watching people, over which the signatures that need habits fade in
 _NEW_NORMAL = 900.0  # s after which an incident that goes on is learned from
@@ -46,19 +47,27 @@ class Scanner:
         self._fields: SiteFields | None = None
         self._round = Round(np.ones(self._grid.size, bool))
 
-    def scan(self, now: float, samples: Samples, *, habits_hold: bool = True) -> None:
-        """`habits_hold` is false while there is a known reason for people to move unlike before."""
+    def scan(
+        self, now: float, samples: Samples, *, habits_hold: bool = True, duration: float | None = None
+    ) -> None:
+        """Score one set of samples, and learn from it.
+
+        `habits_hold` is false while there is a known reason for people to move unlike before. `duration` is
+        the time that the samples stand for, if not that since the last scan: a batch's frames come late.
+        """
+        now = now if self._time is None else max(now, self._time)
         elapsed = 0.0 if self._time is None else min(now - self._time, DAY)
         moment = Moment(
             samples=samples,
             elapsed=elapsed,
+            duration=min(elapsed if duration is None else duration, _LONGEST_STEP),
             relaxation=self._relaxation,
             grid=self._grid,
             usual=self._usual,
             watched=self._around(self._incidents.open),
         )
         self._time, self._fields = now, moment.fields(round(now * 1e6))
-        self._age += moment.duration * bool(len(samples.place))
+        self._age += min(elapsed, _LONGEST_STEP) * bool(len(samples.place))
         trust = float(np.interp(self._age, _YOUTH, (0, 1))) * habits_hold
         peaks = [
             peak for lookout in self._lookouts.values() for peak in lookout.peaks(moment, self._fields, trust)

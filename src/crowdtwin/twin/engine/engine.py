@@ -218,6 +218,7 @@ class Engine:
             self._watch.assess(
                 now,
                 people=layers.people(now),
+                earlier=layers.take_earlier_frames(),
                 zones=self._watch.zone_state(now, layers.occupancy(now)[0].value, self._forecast),
                 counts=layers.zones.evidence(now),
                 particles=layers.fields.take_particles(),

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.evidence import SensorFault
+from crowdtwin.detectors.evidence import EarlierFrame, SensorFault
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.ingest.observations import DoorCounts, Observation
 from crowdtwin.sim.plan import Door
@@ -58,6 +58,9 @@ class Layers:
 
     def people(self, now: int) -> People | None:
         return None
+
+    def take_earlier_frames(self) -> tuple[EarlierFrame, ...]:
+        return ()
 
     def insight(self, fields: SiteFields | None) -> Insight | None:
         return None
@@ -113,6 +116,9 @@ class LayersWithPlan(Layers):
 
     def people(self, now: int) -> People:
         return self._agents.people(now)
+
+    def take_earlier_frames(self) -> tuple[EarlierFrame, ...]:
+        return self._agents.take_earlier_frames()
 
     def insight(self, fields: SiteFields | None) -> Insight:
         return Insight(fields=fields, in_view=self._agents.in_view, stays=self._forecaster.stays)

@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
+from dataclasses import replace
+
 import numpy as np
 
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks import all_detectors
 from crowdtwin.detectors.counts import CountEvidence
 from crowdtwin.detectors.detector import Detector, Scene
-from crowdtwin.detectors.evidence import Evidence, SensorFault, Tracked, ZoneState
+from crowdtwin.detectors.evidence import EarlierFrame, Evidence, SensorFault, Tracked, ZoneState
 from crowdtwin.detectors.findings import Assessment, Finding, Kind, Severity
 from crowdtwin.detectors.particles import Particles
 from crowdtwin.ingest.observations import Numbers
@@ -110,6 +112,7 @@ class Watch:
         now: int,
         *,
         people: People | None,
+        earlier: tuple[EarlierFrame, ...],
         zones: ZoneState,
         counts: CountEvidence,
         particles: tuple[Particles, ...],
@@ -120,6 +123,7 @@ class Watch:
         evidence = Evidence(
             time=now,
             tracked=self._in_view(people) if people else None,
+            earlier=tuple(map(self._announced, earlier)),
             zones=zones,
             counts=counts,
             particles=particles,
@@ -165,6 +169,10 @@ class Watch:
 
     def state_dict(self) -> dict[str, StateDict]:
         return {f"detector.{detector.kind.name}": detector.state_dict() for detector in self._detectors}
+
+    def _announced(self, frame: EarlierFrame) -> EarlierFrame:
+        announced = self._announcements.cover(frame.tracked.x, frame.tracked.y)
+        return frame._replace(tracked=replace(frame.tracked, announced=announced))
 
     def _in_view(self, people: People) -> Tracked:
         seen = people.seen

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crowdtwin.ingest.observations import Numbers, TrackFrame
-from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.ingest.times import MINUTE, NEVER, SECOND
+from crowdtwin.twin.tracking.batch_clock import BatchClock
 from crowdtwin.twin.tracking.filter import BENDS, FORCE_BY_SURPRISE, FORCE_SQUARED, INTERVAL, JITTER, ROWS
 
 _SHORTEST_SILENCE = 3 * SECOND
@@ -32,6 +33,8 @@ class Feed:
     reports_empty: bool = False
     frozen: bool = False
     last_places: Numbers = field(default_factory=lambda: np.zeros((0, 2)))
+    clock: BatchClock = field(default_factory=BatchClock)
+    is_batching: bool = False  # its latest frame came far sooner after the one before than it was measured
     _jitter: float = 0.05**2
     _bends: float = 10.0
     _force_squared: float = 0.01
@@ -72,12 +75,15 @@ class Feed:
         if frame.time > self.latest:
             share = min(len(frame.ids) / followed, 1.0) if followed and len(frame.ids) else 1.0
             self.wholeness += (share - self.wholeness) / _RECENT_FRAMES
+            self.is_batching = 4 * (frame.received - self.heard_at) < frame.time - self.latest < MINUTE
             self.latest, self.heard_at, self.frozen = frame.time, frame.received, False
         self.reports_empty |= len(frame.ids) == 0
 
     def learn(self, sums: Numbers) -> None:
         """Take in what the filter summed over a frame."""
-        if sums[ROWS]:
+        if self.clock.step:
+            self.interval = self.clock.step / SECOND
+        elif sums[ROWS]:
             interval, usual = min(sums[INTERVAL] / sums[ROWS], _LONGEST_INTERVAL), self.interval
             self.interval = (
                 interval if usual is None else usual + (min(interval, 3 * usual) - usual) / _RECENT_FRAMES

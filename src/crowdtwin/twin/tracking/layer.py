@@ -1,15 +1,17 @@
 """The agent layer: tracks in view and simulated people out of it, as one state."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.evidence import SensorFault
+from crowdtwin.detectors.checks.crush import PERSISTENCE
+from crowdtwin.detectors.evidence import EarlierFrame, SensorFault
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.observations import Names, Numbers, Observation, TrackFrame
-from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.ingest.times import NEVER, SECOND, microseconds
 from crowdtwin.sim.jit import Records
 from crowdtwin.twin.counting.sensors import Passing
 from crowdtwin.twin.site.space import Space
@@ -17,6 +19,7 @@ from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.insight import InView
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Situation
+from crowdtwin.twin.tracking.batches import EarlierFrames
 from crowdtwin.twin.tracking.census import Census
 from crowdtwin.twin.tracking.feeds import Feed
 from crowdtwin.twin.tracking.filter import correct, new_tracks
@@ -28,6 +31,7 @@ from crowdtwin.twin.tracking.tracks import Tracks
 _BUSY_TICK = 150_000  # µs between ticks at the least, however fast the frames come
 _PRESSED_TICK = 190_000  # likewise, when settling waits for them: just short of a frame at 5 Hz
 _QUIET_TICK = SECOND  # while people are carried and no frame comes
+_HELD_TICK = microseconds(PERSISTENCE) + _BUSY_TICK  # while a slow source's last frame stands
 _COVERAGE_REFRESH = 5 * SECOND
 _FROZEN_PEOPLE, _FROZEN_SPEED = 3, 0.3  # so many walkers, at m/s, never all stop dead in one frame
 _SETTLING_BUDGET, _SETTLING_OVERHEAD = 20_000, 2000  # tracks gone through between two ticks, and for each go
@@ -44,6 +48,7 @@ class AgentLayer:
         self._feeds: dict[str, Feed] = {}
         self._live: frozenset[str] = frozenset()
         self._unsettled: dict[str, Feed] = {}
+        self._earlier = EarlierFrames(self._tracks)
         self._born: list[tuple[Records, Names]] = []
         self._frames = self._frames_before = 0  # since the last tick, and up to it from the one before
         self._is_pressed = False
@@ -58,7 +63,7 @@ class AgentLayer:
             self._frames += 1
             work = max(self._frames, self._frames_before) * (len(self._tracks.rows) + _SETTLING_OVERHEAD)
             self._is_pressed = work > _SETTLING_BUDGET
-            if not self._is_pressed:
+            if not (self._is_pressed or self._feeds[observation.source].is_batching):
                 self._settle(observation.received)
             self._note_change(observation.received)
 
@@ -90,7 +95,15 @@ class AgentLayer:
         silence = max(
             min((self._feeds[name].silent_from for name in self._live), default=NEVER), now + _BUSY_TICK
         )
-        self.next_due = min(silence, now + _QUIET_TICK if len(self._handover.hidden.slots) else NEVER)
+        self.next_due = min(
+            silence,
+            now + _QUIET_TICK if len(self._handover.hidden.slots) else NEVER,
+            now + _HELD_TICK if len(self._tracks.rows) else NEVER,
+        )
+
+    def take_earlier_frames(self) -> tuple[EarlierFrame, ...]:
+        """The frames that later ones of their source replaced before a tick could show them."""
+        return self._earlier.take()
 
     def people(self, now: int) -> People:
         if self._people is None or self._people.time != now:
@@ -133,7 +146,12 @@ class AgentLayer:
         feed, tracks, now = self._feeds[frame.source], self._tracks, frame.received
         x, y = self._space.plane.from_plan(frame.x, frame.y, self._space.storey_indices(frame.storeys))
         measured, codes = (x + 1j * y).view(float).reshape(-1, 2), codes_of(feed.number, frame.ids)
+        if feed.name in self._unsettled and feed.is_batching and len(tracks.rows) <= _SETTLING_BUDGET:
+            self._settle(now, fuse=False)
         rows = tracks.find(codes)
+        time = feed.clock.time_of(frame, tracks.rows["measured_at"][rows[rows != UNKNOWN_ID]])
+        frame = frame if time == frame.time else replace(frame, time=time)
+        self._earlier.keep(feed, time)
         if self._is_frozen(feed, rows, measured, frame.time):
             return
         late, first = frame.time < feed.latest - feed.patience, feed.name not in self._live
@@ -151,8 +169,11 @@ class AgentLayer:
             born["feed"], born["code"], born["arrived"] = feed.number, codes[new], not first
             self._born.append((born, frame.ids[new]))
 
-    def _settle(self, now: int) -> None:
-        """End the tracks that the latest frames lack, begin their new ones, and join overlapping views."""
+    def _settle(self, now: int, *, fuse: bool = True) -> None:
+        """End the tracks that the latest frames lack, begin their new ones, and join overlapping views.
+
+        Midway through a batch its people are seconds behind the rest, and not to `fuse` with them.
+        """
         if not self._unsettled:
             return
         tracks, handover, feeds = self._tracks, self._handover, self._unsettled.values()
@@ -165,7 +186,7 @@ class AgentLayer:
         if missing.any():
             handover.lose(missing, now, sources=self._feeds)
         strangers = handover.welcome(*self._take_born()) if self._born else None
-        if len(self._live) > 1:
+        if fuse and len(self._live) > 1:
             tracks.fuse(now)
         if strangers is not None:
             handover.recognise(strangers)

@@ -60,6 +60,10 @@ class Tracks:
             self._principal = np.unique(self.rows["key"], return_index=True)[1]
         return self._principal
 
+    def principal_of(self, feed: Feed) -> Records:
+        """Copies of those of them that are one source's."""
+        return self.rows.take(np.intersect1d(self.of(feed), self.principal(), assume_unique=True))
+
     def places(self, rows: Rows, now: int) -> Numbers:
         """[row, axis]: where they would be now, on the twin's clock."""
         return _places(self.rows, rows, now, True)
@@ -89,6 +93,9 @@ class Tracks:
         """Part the tracks that prove to be of two people, and join those that are of one."""
         keys, places = self.rows["key"].copy(), self.places(np.arange(len(self.rows)), now)
         strayed = parted(keys, places)
+        if len(strayed):  # a track that awaits its next frame is left behind by the person, and proves nothing
+            waiting = keys[self.rows["heard_at"] < now - _LONGEST_GUESS * SECOND]
+            strayed = strayed[~np.isin(keys[strayed], waiting)]
         keys[strayed], self.rows["arrived"][strayed] = self.new_keys(len(strayed)), False
         self.rows["key"], self._principal = fused(keys, self.rows["feed"].copy(), places), None
 
