@@ -61,6 +61,8 @@ class Evidence:
     time: int
     tracked: Tracked | None  # None on a site without a plan
     earlier: tuple[EarlierFrame, ...] = ()  # since the evidence before, oldest first
+    # x + iy of the people last seen by sources that have lately failed.
+    last_seen: NDArray[np.complex128] = field(default_factory=lambda: np.zeros(0, complex))
     zones: ZoneState
     counts: CountEvidence = field(default_factory=CountEvidence)
     particles: tuple[Particles, ...] = ()  # of every camera, since the evidence before

@@ -84,7 +84,9 @@ def test_tracked_counts_are_not_echoed(tmp_path):
     hall = Building(tmp_path)
     hall.wait(NOON)
     hall.layer.follow(
-        microseconds(NOON), Figures(*np.full((3, 1), 12.0), np.array([Basis.MEASURED], np.int8))
+        microseconds(NOON),
+        Figures(*np.full((3, 1), 12.0), np.array([Basis.MEASURED], np.int8)),
+        np.array([True]),
     )
     assert (hall.people(), hall.ahead(600)) == (None, 12)
 

@@ -29,6 +29,7 @@ _PRESSURE = 0.02  # /s², at which crowd turbulence begins (Helbing, Johansson a
 _CONTACT = 0.15  # m of overlap with all neighbours together
 _EASED = 0.85  # the risk below which a crush is over
 _REACH = 8.0  # m
+_UNWATCHED = 1.5  # m from a crush within which its people were last seen; chosen
 
 
 class Crush(Detector):
@@ -51,6 +52,9 @@ class Crush(Detector):
         if evidence.tracked is not None and now - self._looked_at >= LOOK_INTERVAL:
             self._looked_at = now
             peaks += self._look(now, evidence.tracked)
+        for incident in self._incidents.open:  # a camera that fails does not end a crush
+            if (abs(evidence.last_seen - incident.leading.place) < _UNWATCHED).any():
+                incident.seen = now
         self._incidents.follow(now, peaks)
         findings = self._incidents.findings()
         return Assessment(max(self._score, 1.0) if findings else min(self._score, 0.99), findings)

@@ -45,6 +45,7 @@ class ZoneLayer:
         self._situation, self._timetable = Situation(), Timetable(graph, ())
         self._open_ways, self._mode_since = graph.open_ways({}), -NEVER
         self._tracked, self._tracked_at = Figures.unknown(len(graph.zones)), -NEVER
+        self._overrides = np.zeros(len(graph.zones), bool)
         self._now = int(memory.get("time", -NEVER))
         self._closed: int | None = None  # the last slot that has ended; None until the first input
         self._evidence, self._reviewed_at, self._unreviewed = CountEvidence(), -NEVER, False
@@ -66,14 +67,15 @@ class ZoneLayer:
         self._wake(now)
         self._census.count_zone(self._graph.zone_index[zone], now, count)
 
-    def follow(self, now: int, tracked: Figures) -> None:
-        """Take the agent layer's occupancy, so that tracked zones get rhythms and long forecasts too."""
+    def follow(self, now: int, tracked: Figures, overrides: NDArray[np.bool_]) -> None:
+        """Take the fused occupancy where it `overrides` this layer's, for tracked zones' rhythms and forecasts."""
         due = now >= self._reviewed_at + _REVIEW
         if due:
             self._wake(now)
         elif self._closed is not None and now > (self._closed + 1) * SLOT:
             self._catch_up(now - 1)
-        self._tracked, self._tracked_at = tracked, now
+        self._tracked, self._tracked_at = tracked.where(overrides, Figures.unknown(1)), now
+        self._overrides = overrides
         if due:
             self.tick(now)
 
@@ -187,7 +189,7 @@ class ZoneLayer:
         counted, tracked = self._census.figures(now), self._tracked
         if now > self._tracked_at + _TRACKED_FOR:
             return counted
-        return tracked.where((tracked.basis > counted.basis) | (tracked.basis == Basis.MEASURED), counted)
+        return tracked.where(self._overrides, counted)
 
     def _count_doors(self, message: DoorCounts) -> None:
         self.passings = {}

@@ -219,6 +219,7 @@ class Engine:
                 now,
                 people=layers.people(now),
                 earlier=layers.take_earlier_frames(),
+                last_seen=layers.last_seen(now),
                 zones=self._watch.zone_state(now, layers.occupancy(now)[0].value, self._forecast),
                 counts=layers.zones.evidence(now),
                 particles=layers.fields.take_particles(),

@@ -8,14 +8,16 @@ from numpy.typing import NDArray
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import EarlierFrame, SensorFault
 from crowdtwin.detectors.findings import SiteFields
+from crowdtwin.detectors.sampling.samples import Vectors
 from crowdtwin.ingest.observations import DoorCounts, Observation
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.cameras.layer import FieldLayer
 from crowdtwin.twin.counting.layer import ZoneLayer
+from crowdtwin.twin.engine.fusion import Fusion, Mask
 from crowdtwin.twin.forecasting.forecaster import Forecaster
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.failures import Bulkhead
-from crowdtwin.twin.state.figures import Basis, Figures
+from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.insight import Insight
 from crowdtwin.twin.state.layer import Foresight, Layer
 from crowdtwin.twin.state.memory import Memory
@@ -62,6 +64,9 @@ class Layers:
     def take_earlier_frames(self) -> tuple[EarlierFrame, ...]:
         return ()
 
+    def last_seen(self, now: int) -> Vectors:
+        return np.zeros(0, complex)
+
     def insight(self, fields: SiteFields | None) -> Insight | None:
         return None
 
@@ -89,6 +94,7 @@ class LayersWithPlan(Layers):
         super().__init__(site, memory)
         self._agents = AgentLayer(site.space, memory.section("agents"))
         self._forecaster = Forecaster(site.space, memory.section("habits"))
+        self._fusion = Fusion(site.zone_ids, memory.section("fusion"))
         self._all.append(self._agents)
         self._undrawn = {door.id for door in site.doors} - {door.id for door in site.space.plan.of(Door)}
 
@@ -111,7 +117,10 @@ class LayersWithPlan(Layers):
             self._agents.tick(now)
             with self.training:
                 self._forecaster.learn(self._agents.people(now), situation)
-            self.zones.follow(now, self._agents.occupancy(now))
+            in_view = self._agents.watched & ~self._agents.failed
+            self._fusion.learn(now, self._agents.occupancy(now), self.zones.occupancy(now), in_view=in_view)
+            figures, _, overrides = self._fused(now)
+            self.zones.follow(now, figures, overrides)
         super().tick(now, situation)
 
     def people(self, now: int) -> People:
@@ -120,15 +129,14 @@ class LayersWithPlan(Layers):
     def take_earlier_frames(self) -> tuple[EarlierFrame, ...]:
         return self._agents.take_earlier_frames()
 
+    def last_seen(self, now: int) -> Vectors:
+        return self._agents.last_seen(now)
+
     def insight(self, fields: SiteFields | None) -> Insight:
         return Insight(fields=fields, in_view=self._agents.in_view, stays=self._forecaster.stays)
 
     def occupancy(self, now: int) -> tuple[Figures, NDArray[np.bool_]]:
-        counted, tracked = self.zones.occupancy(now), self._agents.occupancy(now)
-        # Where both only infer, counters know more of a zone that is hardly in view.
-        tied = (tracked.basis == counted.basis) & (tracked.basis != Basis.UNKNOWN)
-        wins = (tracked.basis > counted.basis) | (tied & self._agents.watched)
-        return tracked.where(wins, counted), wins
+        return self._fused(now)[:2]
 
     def ensemble(
         self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool, glimpses: bool
@@ -144,4 +152,11 @@ class LayersWithPlan(Layers):
         return super().state_dict() | {
             "agents": self._agents.state_dict(),
             "habits": self._forecaster.state_dict(),
+            "fusion": self._fusion.state_dict(),
         }
+
+    def _fused(self, now: int) -> tuple[Figures, Mask, Mask]:
+        agents = self._agents
+        tracked = agents.occupancy(now)
+        counted = self.zones.occupancy(now)
+        return self._fusion.fuse(now, tracked, counted, watched=agents.watched, failed=agents.failed)

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from dataclasses import replace
-
 import numpy as np
 
 from crowdtwin.base.state import StateDict
@@ -13,6 +11,7 @@ from crowdtwin.detectors.detector import Detector, Scene
 from crowdtwin.detectors.evidence import EarlierFrame, Evidence, SensorFault, Tracked, ZoneState
 from crowdtwin.detectors.findings import Assessment, Finding, Kind, Severity
 from crowdtwin.detectors.particles import Particles
+from crowdtwin.detectors.sampling.samples import Vectors
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.announcements import Announcements
@@ -113,6 +112,7 @@ class Watch:
         *,
         people: People | None,
         earlier: tuple[EarlierFrame, ...],
+        last_seen: Vectors,
         zones: ZoneState,
         counts: CountEvidence,
         particles: tuple[Particles, ...],
@@ -124,6 +124,7 @@ class Watch:
             time=now,
             tracked=self._in_view(people) if people else None,
             earlier=tuple(map(self._announced, earlier)),
+            last_seen=last_seen,
             zones=zones,
             counts=counts,
             particles=particles,

@@ -39,6 +39,7 @@ REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
     "receipts": ("times",),
     "clock": ("time",),
     "skill": ("zones", "horizons", "tables"),
+    "fusion": ("ids", "offset", "count", "sampled_at", "steps", "mean_step", "mean_square"),
     "agents": (
         "seen_by",
         "seen_x",

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
 
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import Numbers
@@ -19,6 +20,7 @@ from crowdtwin.twin.tracking.cells import Cells, Indices
 Mask = NDArray[np.bool_]
 
 _ENOUGH_POINTS = 5000  # after which a source's drawn areas are known
+_MAIN_BORDER = 0.2  # chosen: the share of an unseen area's border with all views that one may take away
 
 
 class Sight:
@@ -38,11 +40,16 @@ class Sight:
             lambda: np.zeros(len(drawn) + 1)
         )  # by area, and in all
         self._live: frozenset[str] = frozenset()
+        self._paused: frozenset[str] = frozenset()
+        self._failed_view: tuple[Mask, Mask] | None = None
         self._stale = True
         self._owners: list[str | None] = [None] * len(drawn)
         self._live_areas, self._live_cells = np.zeros(len(drawn), bool), np.zeros(cells.count, bool)
         # The share of each zone's floor that is in view now, and that sources now silent would add.
         self.seen_share, self.lost_share = np.zeros((2, len(space.is_drawn)))
+        self.failed_share = np.zeros(len(space.is_drawn))  # that failed sources saw
+        # That is unseen beside a failed source's view, so that nobody knows who goes in.
+        self.cut_off_share = np.zeros(len(space.is_drawn))
         self._zone_cells = space.zones.count(*cells.centres(self._floor_cells)).clip(min=1)
         if "seen_by" in memory:
             restored, kept = cells.restored("seen", memory)
@@ -71,10 +78,14 @@ class Sight:
         if self._named and source not in self._named and self._points[source][-1] < _ENOUGH_POINTS:
             self._points[source] += np.append(self._drawn.count(x, y), len(x))
 
-    def follow(self, live: frozenset[str], *, refresh: bool) -> None:
-        """Withdraw the sources that are not `live`; with `refresh`, also take in newly learned cells."""
-        if live == self._live and not (self._stale and refresh):
+    def follow(self, live: frozenset[str], paused: frozenset[str], *, refresh: bool) -> None:
+        """Withdraw the sources that are not `live`; with `refresh`, also take in newly learned cells.
+
+        Those that are `paused` may just have nobody to report. The rest have failed.
+        """
+        if live == self._live and paused == self._paused and not (self._stale and refresh):
             return
+        self._paused = paused
         self._live, self._stale = live, False
         self._owners = [self._owner(area, name) for area, name in enumerate(self._drawn_ids)]
         self._live_areas, self._live_cells = self._view_of(live)
@@ -84,10 +95,20 @@ class Sight:
         self.lost_share = (
             self._share(*self._view_of(everything)) - self.seen_share if silent else 0 * self.seen_share
         )
+        failed = everything - live - paused
+        self._failed_view = self._view_of(failed) if failed else None
+        self.failed_share = self._share(*self._failed_view) if self._failed_view else 0 * self.seen_share
+        self.cut_off_share = self._cut_off_share() if failed else 0 * self.seen_share
         self.in_view = self._in_view()
 
     def sees(self, x: ArrayLike, y: ArrayLike) -> Mask:
         return self._sees(self._live_areas, self._live_cells, x, y)
+
+    def has_lost(self, x: ArrayLike, y: ArrayLike) -> Mask:
+        """Whether only failed sources see these points."""
+        if self._failed_view is None:
+            return np.zeros(np.shape(x), bool)
+        return self._sees(*self._failed_view, x, y) & ~self.sees(x, y)
 
     def are_drawn(self, sources: Iterable[str]) -> Mask:
         owners = set(self._owners)
@@ -131,6 +152,20 @@ class Sight:
         x, y = self._cells.centres(self._floor_cells if areas.any() else np.flatnonzero(cells))
         seen = self._space.zones.count(x, y, self._sees(areas, cells, x, y))
         return np.asarray(seen / self._zone_cells).clip(max=1)
+
+    def _cut_off_share(self) -> Numbers:
+        floor = self._floor_cells
+        x, y = self._cells.centres(floor)
+        live, lost, unseen = np.zeros((3, *self._cells.shape), bool)
+        live.flat[floor] = self.sees(x, y)
+        lost.flat[floor] = self.has_lost(x, y)
+        unseen.flat[floor] = ~(live | lost).flat[floor]
+        areas, count = ndimage.label(unseen)
+        by_live, by_lost = (
+            np.bincount(areas[ndimage.binary_dilation(view)], minlength=count + 1) for view in (live, lost)
+        )
+        is_cut_off = unseen & (by_lost > _MAIN_BORDER * (by_live + by_lost))[areas]
+        return np.asarray(self._space.zones.count(x, y, is_cut_off.flat[floor]) / self._zone_cells)
 
     @cached_property
     def _floor_cells(self) -> Indices:

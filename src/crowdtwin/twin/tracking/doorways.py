@@ -52,9 +52,9 @@ class Doorways:
         return max(more_in, 0), max(more_out, 0)
 
     def unseen_spots(self, door: int, sight: Sight) -> Numbers:
-        """[point, axis]: where someone can come in by this door without being seen."""
+        """[point, axis]: where someone can come in by this door without being seen, failed views apart."""
         spots = self._spots[door]
-        return spots[~sight.sees(*spots.T)]
+        return spots[~(sight.sees(*spots.T) | sight.has_lost(*spots.T))]
 
     def state_dict(self) -> StateDict:
         return {"door_ids": np.array(list(self.index), str), "door_exits": self._exits.copy()}

@@ -19,7 +19,7 @@ _RECENT_FRAMES = 10  # likewise, the pace
 _BUSY = 4  # people in view, who cannot all have left between two frames
 
 
-@dataclass
+@dataclass(eq=False)
 class Feed:
     """One source of tracks."""
 

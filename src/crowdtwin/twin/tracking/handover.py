@@ -21,12 +21,13 @@ from crowdtwin.twin.tracking.filter import new_tracks
 from crowdtwin.twin.tracking.fusion import Keys
 from crowdtwin.twin.tracking.guesses import guess_selves
 from crowdtwin.twin.tracking.hidden import FULL, LOW, Hidden
+from crowdtwin.twin.tracking.outages import HeldTracks
 from crowdtwin.twin.tracking.tracks import Tracks
 from crowdtwin.twin.tracking.turnover import Turnover
 
 NO_FEED = -1
 
-_STILL_THERE = 0.97  # the chance for someone who walks out of a drawn view, or whose source fails
+_STILL_THERE = 0.97  # the chance for someone who walks out of a drawn view, or whose source pauses
 _EDGE = 1.5  # s of walking that takes someone out of view
 _AROUND = np.array([[1, -1, 0, 0], [0, 0, 1, -1]])[..., None]  # m: so does one step in any direction
 _LONGEST_INTERVAL = 30 * SECOND  # people counted over a longer one have long gone on
@@ -38,6 +39,7 @@ class Handover:
         self._space, self._tracks, cells = space, tracks, Cells(space.plane)
         # Plain walking: a journey or a group drawn for an unknown person would add nothing.
         self.hidden = Hidden(space.plain_simulator)
+        self.held = HeldTracks()
         self.sight, self.turnover = Sight(space, cells, memory), Turnover(cells, memory)
         self.doors = Doorways(space, memory)
         # For each door, its last count, and the last one that was of people out of sight.
@@ -55,7 +57,7 @@ class Handover:
         self.hidden.advance(now, self.sight, np.flatnonzero(self._counted_at >= now - _LONGEST_INTERVAL))
 
     def lose(self, gone: NDArray[np.bool_], now: int, *, sources: Iterable[str] | None) -> None:
-        """End some tracks. The `sources`, by feed, still report without them; None: theirs has failed."""
+        """End some tracks. The `sources`, by feed, still report without them; None: theirs has paused."""
         tracks, ids = self._tracks.remove(gone)
         if not len(tracks):
             return
@@ -73,11 +75,21 @@ class Handover:
         if room := min(len(tracks), self.hidden.room):
             self._hide(tracks[:room], ids[:room], presence[:room], now)
 
+    def hold(self, gone: NDArray[np.bool_]) -> None:
+        """End the tracks of a source that has failed."""
+        self.held.add(*self._tracks.remove(gone))
+
     def welcome(self, tracks: Records, ids: Names) -> Keys:
         """Add new tracks. Those whose id is a hidden person's go on as them; returns the keys of the rest."""
         tracks["key"] = self._tracks.new_keys(len(ids))
         found, slots = self.hidden.named(tracks["code"])
-        strangers = np.delete(tracks["key"], found)
+        is_stranger = np.ones(len(ids), bool)
+        is_stranger[found] = False
+        if len(self.held.rows):
+            back, rows = self.held.named(tracks["code"])
+            tracks["key"][back] = self.held.rows["key"][rows]
+            is_stranger[back] = False
+        strangers = tracks["key"][is_stranger]
         tracks["key"][found] = self.hidden.last["key"][slots]
         self._resume(tracks, found, slots)
         self.hidden.remove(slots)

@@ -121,6 +121,7 @@ class Hidden:
             [queuing, left, adrift], [_QUEUE_SECONDS, _DOORSTEP_SECONDS, _STAY_SECONDS], _TRAVEL_SECONDS
         )
         weight *= np.exp(-steps * step / ending)
+        weight *= ~sight.has_lost(selves["x"], selves["y"])  # the count that is held there stands for them
         refuted = weight * (unseen | blocked) * -math.expm1(-steps * step / _REFUTED_SECONDS)
         self.weight[:, slots] = (weight - refuted) / (1 - refuted.sum(axis=0))
         self._forget_unlikely()

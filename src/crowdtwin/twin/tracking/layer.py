@@ -10,8 +10,9 @@ from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks.crush import PERSISTENCE
 from crowdtwin.detectors.evidence import EarlierFrame, SensorFault
 from crowdtwin.detectors.records import end_to_end
+from crowdtwin.detectors.sampling.samples import Vectors
 from crowdtwin.ingest.observations import Names, Numbers, Observation, TrackFrame
-from crowdtwin.ingest.times import NEVER, SECOND, microseconds
+from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.sim.jit import Records
 from crowdtwin.twin.counting.sensors import Passing
 from crowdtwin.twin.site.space import Space
@@ -31,7 +32,9 @@ from crowdtwin.twin.tracking.tracks import Tracks
 _BUSY_TICK = 150_000  # µs between ticks at the least, however fast the frames come
 _PRESSED_TICK = 190_000  # likewise, when settling waits for them: just short of a frame at 5 Hz
 _QUIET_TICK = SECOND  # while people are carried and no frame comes
-_HELD_TICK = microseconds(PERSISTENCE) + _BUSY_TICK  # while a slow source's last frame stands
+_SLOW_TICK = microseconds(PERSISTENCE) + _BUSY_TICK  # while a slow source's last frame stands
+_OUTAGE_TICK = 5 * SECOND  # while what a failed source last saw stands
+_LAST_SEEN_FOR = 15 * MINUTE  # that it does so for the detectors; chosen, as for a capacity alert
 _COVERAGE_REFRESH = 5 * SECOND
 _FROZEN_PEOPLE, _FROZEN_SPEED = 3, 0.3  # so many walkers, at m/s, never all stop dead in one frame
 _SETTLING_BUDGET, _SETTLING_OVERHEAD = 20_000, 2000  # tracks gone through between two ticks, and for each go
@@ -47,6 +50,7 @@ class AgentLayer:
         self._sight, self._census = self._handover.sight, Census(space, self._tracks, self._handover)
         self._feeds: dict[str, Feed] = {}
         self._live: frozenset[str] = frozenset()
+        self._paused: frozenset[str] = frozenset()  # silent, perhaps for having nobody to report
         self._unsettled: dict[str, Feed] = {}
         self._earlier = EarlierFrames(self._tracks)
         self._born: list[tuple[Records, Names]] = []
@@ -86,7 +90,7 @@ class AgentLayer:
         if self._live:
             self._handover.turnover.note_time(min(now - self._ticked_at, _COVERAGE_REFRESH) / SECOND)
         refresh = now >= self._refreshed_at + _COVERAGE_REFRESH
-        self._sight.follow(self._live, refresh=refresh)
+        self._sight.follow(self._live, self._paused, refresh=refresh)
         self._ticked_at, self._refreshed_at = now, now if refresh else self._refreshed_at
         self._census.review(now)
         self._tracks.predict_forces(self._space.plain_simulator, now)
@@ -98,8 +102,15 @@ class AgentLayer:
         self.next_due = min(
             silence,
             now + _QUIET_TICK if len(self._handover.hidden.slots) else NEVER,
-            now + _HELD_TICK if len(self._tracks.rows) else NEVER,
+            now + _SLOW_TICK if len(self._tracks.rows) else NEVER,
+            now + _OUTAGE_TICK if len(self.last_seen(now - MINUTE)) else NEVER,  # and lets alerts end
         )
+
+    def last_seen(self, now: int) -> Vectors:
+        """Where the sources that have lately failed last saw people."""
+        held = self._handover.held
+        rows = held.rows.take(held.since(now - _LAST_SEEN_FOR))
+        return np.asarray(rows["measured_x"] + 1j * rows["measured_y"])
 
     def take_earlier_frames(self) -> tuple[EarlierFrame, ...]:
         """The frames that later ones of their source replaced before a tick could show them."""
@@ -119,6 +130,11 @@ class AgentLayer:
     def watched(self) -> NDArray[np.bool_]:
         """The zones of which enough is in view for tracks to outweigh door counts."""
         return self._census.watched
+
+    @property
+    def failed(self) -> NDArray[np.bool_]:
+        """The zones of which a failed source saw a part."""
+        return self._sight.failed_share > 0
 
     @property
     def in_view(self) -> InView:
@@ -158,6 +174,7 @@ class AgentLayer:
         feed.hear(frame, len(tracks.of(feed)))
         if first:
             self._live |= {feed.name}
+            self._paused -= {feed.name}
         self._unsettled[feed.name] = feed
         self._sight.note(feed.name, x, y)
         if frame.time >= feed.latest:
@@ -177,7 +194,7 @@ class AgentLayer:
         if not self._unsettled:
             return
         tracks, handover, feeds = self._tracks, self._handover, self._unsettled.values()
-        self._sight.follow(self._live, refresh=False)
+        self._sight.follow(self._live, self._paused, refresh=False)
         handover.advance(now)
         missed_before = np.full(len(self._feeds), -NEVER)
         for feed in feeds:
@@ -186,6 +203,8 @@ class AgentLayer:
         if missing.any():
             handover.lose(missing, now, sources=self._feeds)
         strangers = handover.welcome(*self._take_born()) if self._born else None
+        if len(handover.held.rows):
+            handover.held.release([feed.number for feed in feeds])
         if fuse and len(self._live) > 1:
             tracks.fuse(now)
         if strangers is not None:
@@ -203,10 +222,15 @@ class AgentLayer:
         return born.compress(is_new), ids[is_new]
 
     def _give_up_on(self, silent: list[Feed], now: int) -> None:
-        if silent:
-            self._live -= {feed.name for feed in silent}
-            theirs = np.isin(self._tracks.rows["feed"], [feed.number for feed in silent])
-            self._handover.lose(theirs, now, sources=None)
+        if not silent:
+            return
+        failed = [feed for feed in silent if feed.fault]
+        self._live -= {feed.name for feed in silent}
+        self._paused |= {feed.name for feed in silent if feed not in failed}
+        self._handover.hold(np.isin(self._tracks.rows["feed"], [feed.number for feed in failed]))
+        self._handover.lose(
+            np.isin(self._tracks.rows["feed"], [feed.number for feed in silent]), now, sources=None
+        )
         for feed in silent:
             feed.latest = -NEVER  # so that a source whose clock was set back is heard again
 
@@ -214,7 +238,9 @@ class AgentLayer:
         """Whether a source repeats its last frame under new times, which makes it as good as silent."""
         if len(rows) >= _FROZEN_PEOPLE and time > feed.latest and np.array_equal(measured, feed.last_places):
             column = self._tracks.rows.__getitem__
-            walking = np.hypot(column("vx"), column("vy"))[rows[rows != UNKNOWN_ID]] > _FROZEN_SPEED
+            # By their last step, since the filter's velocity also answers to the forces in a packed crowd.
+            strides = np.hypot(column("stride_x"), column("stride_y"))[rows[rows != UNKNOWN_ID]]
+            walking = strides > _FROZEN_SPEED * (feed.interval or 1.0)
             feed.frozen |= bool(walking.sum() >= _FROZEN_PEOPLE)
             return feed.frozen
         feed.last_places = measured

@@ -93,7 +93,9 @@ class Tracks:
         """Part the tracks that prove to be of two people, and join those that are of one."""
         keys, places = self.rows["key"].copy(), self.places(np.arange(len(self.rows)), now)
         strayed = parted(keys, places)
-        if len(strayed):  # a track that awaits its next frame is left behind by the person, and proves nothing
+        if len(
+            strayed
+        ):  # a track that awaits its next frame is left behind by the person, and proves nothing
             waiting = keys[self.rows["heard_at"] < now - _LONGEST_GUESS * SECOND]
             strayed = strayed[~np.isin(keys[strayed], waiting)]
         keys[strayed], self.rows["arrived"][strayed] = self.new_keys(len(strayed)), False
