@@ -11,6 +11,7 @@ import pytest
 from support.live import client_for
 
 from crowdtwin.twin import Engine, Memory, Service, load_site, microseconds
+from crowdtwin.twin.service.running import clock
 
 RELEASE = Path(__file__).parent / "release-1"
 START = 1_706_511_600  # of every fixture's first run
@@ -32,6 +33,8 @@ class Release:
         real = time.time_ns
         self._offset = self.restarted * 10**9 - real()
         monkeypatch.setattr(time, "time_ns", lambda: real() + self._offset)
+        self._skipped, uptime = 0, clock.uptime
+        monkeypatch.setattr(clock, "uptime", lambda: uptime() + microseconds(self._skipped))
 
     @property
     def site(self):
@@ -39,6 +42,7 @@ class Release:
 
     def skip(self, seconds):
         self._offset += seconds * 10**9
+        self._skipped += seconds
 
     @contextmanager
     def serving(self):
