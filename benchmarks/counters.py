@@ -16,6 +16,7 @@ from crowdtwin.ingest.tables import read_recording
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.counting.schedule import load_schedule
+from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import Situation
 
@@ -33,7 +34,12 @@ class Run:
         times = np.arange(observations[0].time // STEP + 1, observations[-1].time // STEP + 1) * STEP
         entries = load_schedule(site, int(times[0]), int(times[-1])).entries
         situation = Situation(schedule=tuple(sorted(entries, key=lambda entry: entry.start)))
-        layer, waiting, people, self.outlooks = ZoneLayer(site, {}), observations[::-1], [], {}
+        layer, waiting, people, self.outlooks = (
+            ZoneLayer(site, {}, HealthMonitor(site, {})),
+            observations[::-1],
+            [],
+            {},
+        )
         layer.inform(observations[0].time, situation)
         self.doors = [door.id for door in site.doors]
         self.passed = np.zeros((len(times), len(self.doors), 2))  # since the start
@@ -93,7 +99,7 @@ def totals(data: Path) -> Iterator[str]:
     """Occupancy against true head counts."""
     for name in ("lecture-halls", "room-counter"):
         (site, counts), truths = load(data / name, "doors.csv"), load(data / name, "truth.csv")[1]
-        layer, cases = ZoneLayer(site, {}), []
+        layer, cases = ZoneLayer(site, {}, HealthMonitor(site, {})), []
         for item in sorted([*counts, *truths], key=lambda each: each.time):
             while layer.next_due <= item.time - (not isinstance(item, ZoneLevels)):
                 layer.tick(layer.next_due)

@@ -3,8 +3,10 @@
 import numpy as np
 from support.sites import door_count, level, write_site
 
+from crowdtwin.base.state import section, sections
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.counting.layer import ZoneLayer
+from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.figures import Basis
 from crowdtwin.twin.state.situation import ScheduleEntry, Situation
@@ -21,12 +23,23 @@ def entry(start, end, **rest):
 class Building:
     def __init__(self, folder, features=None, *, memory=None, **keys):
         self.site = load_site(write_site(folder, features, **(keys or HALL)))
-        self.layer, self.now, self.situation = ZoneLayer(self.site, memory or {}), 0, Situation()
+        self.health = HealthMonitor(self.site, section(memory or {}, "health"))
+        self.layer = ZoneLayer(self.site, memory or {}, self.health)
+        self.now, self.situation, self._has_begun = 0, Situation(), False
+
+    def memory(self):
+        return {**self.layer.state_dict(), **sections(health=self.health.state_dict(microseconds(self.now)))}
 
     def wait(self, until):
         """Do what is due up to a time, as the engine would."""
-        while self.layer.next_due <= microseconds(until):
-            self.layer.tick(self.layer.next_due)
+        if not self._has_begun:
+            self._has_begun, self.now = True, until
+            self.health.resume(microseconds(until))
+        now = microseconds(self.now)
+        while (due := min(self.layer.next_due, self.health.next_due)) <= microseconds(until):
+            now = max(now, due)
+            self.layer.tick(now)
+            self.health.tick(now)
         self.now = until
 
     def feed(self, *observations):
@@ -65,7 +78,7 @@ class Building:
 
     @property
     def faults(self):
-        return dict(self.layer.evidence(microseconds(self.now)).faults)
+        return {fault.sensor: fault.cause for fault in self.health.faults}
 
     def outlook(self, *horizons, **what_if):
         situation = Situation(**what_if) if what_if else self.situation

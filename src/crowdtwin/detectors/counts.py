@@ -24,5 +24,3 @@ class CountEvidence:
     excesses: tuple[Excess, ...] = ()
     watched: int = 0  # places and directions that have a usual; only those notably above it are listed
     learning: bool = False  # nothing is known yet of what is usual at this time
-    # The door or zone, and a sentence, for each sensor that is failing.
-    faults: tuple[tuple[str, str], ...] = ()

@@ -67,7 +67,7 @@ def test_a_stuck_counter(tmp_path, stuck, cause):
     assert list(hall.faults) == ["side"]
     assert cause in hall.faults["side"]
     assert hall.figures.high[0] > 1.5 * hall.people()
-    restarted = Building(tmp_path, memory=hall.layer.state_dict(), **TWO_DOORS)
+    restarted = Building(tmp_path, memory=hall.memory(), **TWO_DOORS)
     restarted.tell(hall.now + 5)
     assert restarted.faults == hall.faults
 

@@ -59,7 +59,7 @@ def test_forecasting_changes_nothing(shop):
 
 
 def test_a_holiday_is_a_sunday(shop, tmp_path):
-    later = Building(tmp_path, memory=shop.layer.state_dict(), **TWO_DOORS)
+    later = Building(tmp_path, memory=shop.memory(), **TWO_DOORS)
     tuesday = MONDAY + 15 * DAY
     later.count(tuesday + 6 * HOUR, 0, 0)
     holiday = entry(tuesday, tuesday + DAY, kind="holiday")

@@ -4,6 +4,7 @@ from shapely import box
 from support.counters import DAY, HALL, HOUR, MINUTE, MONDAY, Building, visitors
 from support.sites import feature
 
+from crowdtwin.base.state import section, sections
 from crowdtwin.ingest.times import NEVER, microseconds
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.memory import Memory
@@ -132,8 +133,13 @@ def test_head_counts_teach_the_bias(tmp_path):
 
 
 def saved(building, folder):
-    Memory({"zones": building.layer.state_dict()}).save(folder / "memory.npz")
-    return Memory.load(folder / "memory.npz").section("zones")
+    Memory({"zones": building.layer.state_dict(), "health": section(building.memory(), "health")}).save(
+        folder / "memory.npz"
+    )
+    return {
+        **(kept := Memory.load(folder / "memory.npz")).section("zones"),
+        **sections(health=kept.section("health")),
+    }
 
 
 def test_memory_survives_a_zone_and_a_door_being_added(tmp_path):

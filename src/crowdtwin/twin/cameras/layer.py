@@ -1,9 +1,8 @@
-"""The field layer: each camera's particles, and whether it is alive."""
+"""The field layer: each camera's particles."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.detectors.particles import Particles
 from crowdtwin.ingest.observations import Observation, VelocityField
 from crowdtwin.ingest.times import NEVER, SECOND
@@ -11,8 +10,7 @@ from crowdtwin.twin.cameras.drift import Drift, UsualMotion
 from crowdtwin.twin.cameras.floor import is_on_plan
 from crowdtwin.twin.site.site import Site
 
-_SILENCE = 3 * SECOND
-_LAST_LOOK = 15 * SECOND  # after a camera's last field, by when its incident has had time to end
+_LOOKS = (3 * SECOND, 15 * SECOND)  # after a camera's last field, so that its incident can end
 _LONGEST_STEP = 0.5  # s
 
 
@@ -22,11 +20,6 @@ class FieldLayer:
         self._latest: dict[str, VelocityField] = {}
         self._views: dict[str, _View] = {}
         self._fresh: list[Particles] = []
-        self.silent_sources: frozenset[str] = frozenset()
-
-    @property
-    def sources(self) -> frozenset[str]:
-        return frozenset(self._latest)
 
     def observe(self, observation: Observation) -> None:
         if not isinstance(observation, VelocityField):
@@ -42,19 +35,13 @@ class FieldLayer:
             self._fresh.append(particles)
 
     def tick(self, now: int) -> None:
-        heard = {camera: field.received for camera, field in self._latest.items()}
-        self.silent_sources = frozenset(camera for camera, at in heard.items() if at + _SILENCE <= now)
-        looks = (at + wait for at in heard.values() for wait in (_SILENCE, _LAST_LOOK))
+        looks = (field.received + wait for field in self._latest.values() for wait in _LOOKS)
         self.next_due = min((look for look in looks if look > now), default=NEVER)
 
     def take_particles(self) -> tuple[Particles, ...]:
         """Those of every field since this was last called."""
         fresh, self._fresh = self._fresh, []
         return tuple(fresh)
-
-    def faults(self) -> tuple[SensorFault, ...]:
-        cause = "{} sends no picture, so its area is not watched: check its power and network."
-        return tuple(SensorFault(camera, cause.format(camera)) for camera in sorted(self.silent_sources))
 
 
 class _View:

@@ -8,19 +8,21 @@ from numpy.typing import NDArray
 from crowdtwin.base.records import from_json, to_json
 from crowdtwin.base.state import StateDict, Stored, matching, section, sections
 from crowdtwin.ingest.observations import DoorCounts
-from crowdtwin.ingest.times import HOUR, NEVER
+from crowdtwin.ingest.times import HOUR, MINUTE, NEVER
 from crowdtwin.twin.counting.balance import Balance
 from crowdtwin.twin.counting.bias import Bias
 from crowdtwin.twin.counting.drift import DriftGuard
 from crowdtwin.twin.counting.graph import Graph
 from crowdtwin.twin.counting.history import SLOT
 from crowdtwin.twin.counting.sensors import Counter, Gauge, Pair, Passing, Sensor
+from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.figures import Basis, Figures
 
 BAND_DEVIATIONS = 1.28  # of a normal distribution, each side of an 80% band
 _MAIN_DOOR = 0.25  # of a region's traffic; without such a door its count is not known
 _OVERNIGHT = 12 * HOUR  # after so long an outage, those who were there have gone
+_HEAD_COUNT_FRESH, _HEAD_COUNT_STANDS = 5 * MINUTE, HOUR  # that an operator's count is measured, and known
 _TRAFFIC_KEPT = 0.9  # each day
 
 SensorKind = TypeVar("SensorKind", bound=Sensor)
@@ -29,8 +31,10 @@ SensorKind = TypeVar("SensorKind", bound=Sensor)
 class Census(Stored):
     ROWS: ClassVar = {"traffic": "traffic"}
 
-    def __init__(self, site: Site, graph: Graph, memory: StateDict) -> None:
+    def __init__(self, site: Site, graph: Graph, memory: StateDict, health: HealthMonitor) -> None:
         self.ids, self._graph = graph.ways, graph
+        self.health = health
+        self._revision = -1  # of the health that `_figures` rests on
         self.bias = Bias(graph, section(memory, "bias"))
         self.balance = Balance(graph, self.bias, section(memory, "balance"))
         self.drift = DriftGuard(graph, self.balance, section(memory, "drift"))
@@ -39,15 +43,13 @@ class Census(Stored):
         self.traffic = np.zeros(len(graph.ways))  # lately
         self.load_state(section(memory, "ways"))
         self._shut = np.zeros(len(graph.doors), bool)
-        self.suspect_doors, self.suspect_zones = self._shut.copy(), np.zeros(len(graph.zones), bool)
         self._touches = np.abs(graph.sides)
         self._filtered = ~(graph.parts @ ~graph.has_doors).astype(bool)  # zones whose every part has doors
         # The people who may be there unseen, while a region has never been known to be empty.
         self._allowance = np.array([max((zone.capacity or 0) / 4, 10) for zone in site.zones])
-        self.heard, self.clocked = np.zeros((2, len(graph.doors)), bool)
-        self.lapses_at = np.full(len(graph.doors), -NEVER)
         self._level = np.zeros(len(graph.zones))
-        self._level_at, self._fresh_until, self._known_until = np.full((3, len(graph.zones)), -NEVER)
+        self._level_at = np.full(len(graph.zones), -NEVER)
+        self._by_hand = np.zeros(len(graph.zones), bool)  # the level is an operator's head count
         self._figures, self._figures_hold = Figures.unknown(len(graph.zones)), range(0)
         self._note_all()
 
@@ -63,6 +65,41 @@ class Census(Stored):
         return dict(parts)
 
     @property
+    def heard(self) -> NDArray[np.bool_]:
+        return self.health.doors.heard
+
+    @property
+    def clocked(self) -> NDArray[np.bool_]:
+        return self.health.doors.period > 0
+
+    @property
+    def lapses_at(self) -> NDArray[np.int64]:
+        return self.health.doors.valid_until
+
+    @property
+    def suspect_doors(self) -> NDArray[np.bool_]:
+        return self.health.doors.failed
+
+    @property
+    def suspect_zones(self) -> NDArray[np.bool_]:
+        return self.health.zones.failed
+
+    @property
+    def _fresh_until(self) -> NDArray[np.int64]:
+        return np.where(
+            self._by_hand, self._level_at + _HEAD_COUNT_FRESH, self._if_told(self.health.zones.fresh_until)
+        )
+
+    @property
+    def _known_until(self) -> NDArray[np.int64]:
+        return np.where(
+            self._by_hand, self._level_at + _HEAD_COUNT_STANDS, self._if_told(self.health.zones.valid_until)
+        )
+
+    def _if_told(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.where(self._level_at > -NEVER, times, -NEVER)
+
+    @property
     def last_known(self) -> int:
         """When nothing will be known any more, if nothing more is heard."""
         return int(max(self.lapses_at.max(initial=-NEVER), self._known_until.max(initial=-NEVER)))
@@ -74,21 +111,24 @@ class Census(Stored):
             for times in (self.balance.fixed_at, self.balance.crossed_at, self.balance.overdrawn_at):
                 times[:] = -NEVER
             self.drift.closed_at[:] = -NEVER
-        for sensor in (*self.counters, *self.gauges):
-            if sensor.pulse.heard and stopped < sensor.pulse.fails_at:
-                sensor.pulse.excused += max(now - stopped, 0)
         self._note_all()
         for door, counter in enumerate(self.counters):
             if self.heard[door] and abs(now - stopped) > SLOT and not (self.clocked[door] or counter.totals):
                 self._lose_track(door, abs(now - stopped))
 
     def count_door(self, door: int, message: DoorCounts, numbers: Pair) -> Passing | None:
-        pulse = self.counters[door].pulse
-        last, lapses_at = pulse.last, pulse.lapses_at if pulse.heard else NEVER
-        passing = self.counters[door].take(message, numbers)
+        counter, name = self.counters[door], self._graph.doors[door]
+        last, lapses_at = self.health.doors.last[door], self.lapses_at[door] if self.heard[door] else NEVER
+        garbled_at, passing = counter.garbled_at, counter.take(message, numbers)
         if passing is None:
             return None
-        self._note_door(door)
+        if counter.garbled_at != garbled_at:
+            self.health.note_garbled(message.source, "", name, message.received)
+        else:
+            stated = 0 if message.start is None else message.time - message.start
+            self.health.hear_counts(
+                message.source, "", name, passing.end, message.received, *passing.people, interval=stated
+            )
         if passing.end > lapses_at and not (message.running_total or self._shut[door]):
             self._lose_track(door, passing.end - last)
         if any(passing.people):
@@ -110,13 +150,10 @@ class Census(Stored):
             inside = self._graph.parts[zone] > 0
             self.drift.vouched[inside], self.drift.lowest[inside] = self.balance.people[inside], 0
 
-    def step(self, time: int, hour: int, resting: NDArray[np.bool_]) -> None:
-        """End a slot. Nobody is expected at the `resting` doors."""
+    def step(self, time: int, hour: int) -> None:
+        """End a slot."""
         if not self.heard.any():
             return
-        for door in np.flatnonzero(resting & self.heard & ~self.clocked).tolist():
-            self.counters[door].pulse.rested += SLOT
-            self._note_door(door)
         if self.suspect_doors.any():
             self.balance.opening[self._graph.zone_ways[:, ::2][:, self.suspect_doors].any(axis=1)] = np.nan
         if self.balance.people.any() or time % HOUR == 0:
@@ -129,15 +166,13 @@ class Census(Stored):
         self.bias.age_a_day()
         self.traffic[np.repeat((now <= self.lapses_at) & ~self.suspect_doors, 2)] *= _TRAFFIC_KEPT
 
-    def distrust(self, doors: NDArray[np.bool_], zones: NDArray[np.bool_]) -> None:
-        self.suspect_doors, self.suspect_zones, self._figures_hold = doors, zones, range(0)
-
     def close_doors(self, shut: NDArray[np.bool_]) -> None:
         self._shut, self._figures_hold = shut, range(0)
 
     def figures(self, now: int) -> Figures:
         """Worked out again only after a change, or when a sensor's word has aged."""
-        if int(now) not in self._figures_hold:
+        if int(now) not in self._figures_hold or self._revision != self.health.revision:
+            self._revision = self.health.revision
             ends = np.concatenate([self._fresh_until, self._known_until, self.lapses_at])
             ageing = ((self._fresh_until < now) & (now <= self._known_until)).any()
             last = now if ageing else int(ends.min(where=ends >= now, initial=NEVER))
@@ -191,8 +226,6 @@ class Census(Stored):
             balance.covariance[region, region] += (balance.people[region] / 2) ** 2 * min(outage / HOUR, 1)
 
     def _note_all(self) -> None:
-        for door in range(len(self.counters)):
-            self._note_door(door)
         for zone in range(len(self.gauges)):
             self._note_zone(zone)
 
@@ -207,18 +240,10 @@ class Census(Stored):
         counted: NDArray[np.bool_] = working & (lost <= _MAIN_DOOR * (self._touches @ traffic))
         return counted
 
-    def _note_door(self, door: int) -> None:
-        pulse, self._figures_hold = self.counters[door].pulse, range(0)
-        self.heard[door], self.clocked[door], self.lapses_at[door] = (
-            pulse.heard,
-            pulse.period,
-            pulse.lapses_at,
-        )
-
     def _note_zone(self, zone: int) -> None:
         gauge, self._figures_hold = self.gauges[zone], range(0)
         self._level[zone], self._level_at[zone] = gauge.count, gauge.time
-        self._fresh_until[zone], self._known_until[zone] = gauge.fresh_until, gauge.known_until
+        self._by_hand[zone] = gauge.time != gauge.pulse.last
 
 
 def _remembered(ids: tuple[str, ...], sensors: list[SensorKind]) -> StateDict:

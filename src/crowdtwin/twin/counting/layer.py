@@ -9,7 +9,6 @@ from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.twin.counting.bias import CounterBias
 from crowdtwin.twin.counting.census import Census
-from crowdtwin.twin.counting.faults import Faults
 from crowdtwin.twin.counting.graph import Graph, shut_doors
 from crowdtwin.twin.counting.history import SLOT, SLOTS_A_DAY, History, slot_of
 from crowdtwin.twin.counting.prospect import Prospect
@@ -17,6 +16,7 @@ from crowdtwin.twin.counting.rhythm import Rhythm
 from crowdtwin.twin.counting.sensors import Passing, numbers_by_door
 from crowdtwin.twin.counting.surges import Surges
 from crowdtwin.twin.counting.timetable import Attendance, Timetable, Visits
+from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.layer import Foresight
@@ -32,14 +32,14 @@ _TRACKED_FOR = MINUTE  # that the agent layer's last figures stand
 class ZoneLayer:
     """Time passes in slots, which are ended when input or `tick` next comes, so an empty night is free."""
 
-    def __init__(self, site: Site, memory: StateDict) -> None:
+    def __init__(self, site: Site, memory: StateDict, health: HealthMonitor) -> None:
+        self._health = health
         self._graph = graph = Graph(site)
-        self._census = Census(site, graph, memory)
+        self._census = Census(site, graph, memory, health)
         series = (*(f"zone {zone}" for zone in graph.zones), *graph.ways)
         self._history = History(series, site.timezone, section(memory, "history"))
         self._rhythm = Rhythm(graph.zones, section(memory, "rhythm"))
         self._attendance = Attendance(site.timezone, section(memory, "attendance"))
-        self._faults = Faults(graph, self._census, section(memory, "faults"))
         self._surges = Surges(graph, self._census, self._history)
         self._zones, self._ways = slice(len(graph.zones)), slice(len(graph.zones), None)
         self._situation, self._timetable = Situation(), Timetable(graph, ())
@@ -73,7 +73,7 @@ class ZoneLayer:
         if due:
             self._wake(now)
         elif self._closed is not None and now > (self._closed + 1) * SLOT:
-            self._catch_up(now - 1)
+            self.catch_up(now - 1)
         self._tracked, self._tracked_at = tracked.where(overrides, Figures.unknown(1)), now
         self._overrides = overrides
         if due:
@@ -89,8 +89,7 @@ class ZoneLayer:
         self._reviewed_at = -NEVER
 
     def tick(self, now: int) -> None:
-        self._catch_up(now)
-        self._faults.review(now)
+        self.catch_up(now)
         excesses, watched = self._evidence.excesses, self._evidence.watched
         if now >= self._reviewed_at + _REVIEW:
             told = self._situation, self._timetable, self._open_ways
@@ -100,7 +99,6 @@ class ZoneLayer:
             excesses=excesses,
             watched=watched,
             learning=not self._surges.usual.is_known,
-            faults=self._faults.found,
         )
         self._evidence = self._evidence if evidence == self._evidence else evidence
         self._high_at = now if excesses else self._high_at
@@ -108,7 +106,6 @@ class ZoneLayer:
             self._census.balance.people.any() and now < self._census.last_known
         )
         self.next_due = min(
-            self._faults.next_due,
             slot_of(now + 1) * SLOT if changing else NEVER,
             self._reviewed_at + _REVIEW if self._unreviewed and watched else NEVER,
         )
@@ -144,8 +141,8 @@ class ZoneLayer:
             unknown = Outlook(occupancy=Figures.unknown(len(horizons), len(self._graph.zones)))
             return lambda threads: unknown
         timetable, open_ways = self._timetable_of(situation), self._graph.open_ways(situation.doors)
-        last, pulses = now + microseconds(horizons[-1]), [counter.pulse for counter in census.counters]
-        reported = np.array([(p.first - p.period, p.last if p.period else now) for p in pulses], float)
+        last, doors = now + microseconds(horizons[-1]), self._health.doors
+        reported = np.array([doors.first - doors.period, np.where(doors.period, doors.last, now)], float)
         return Prospect(
             graph=self._graph,
             history=self._history.frozen(),
@@ -162,7 +159,7 @@ class ZoneLayer:
             stay=census.drift.stay,
             traffic=census.traffic.copy(),
             reporting=np.repeat(reporting, 2),
-            reported=np.repeat(reported.reshape(-1, 2).T, 2, axis=1),
+            reported=np.repeat(reported, 2, axis=1),
         )
 
     def state_dict(self) -> StateDict:
@@ -170,7 +167,6 @@ class ZoneLayer:
             history=self._history.state_dict(),
             rhythm=self._rhythm.state_dict(),
             attendance=self._attendance.state_dict(),
-            faults=self._faults.state_dict(),
         )
         return {"time": np.array(self._now), **self._census.state_dict(), **learned}
 
@@ -197,7 +193,6 @@ class ZoneLayer:
             door = self._graph.door_index[name]
             if passing := self._census.count_door(door, message, numbers):
                 self.passings[name] = passing
-                self._faults.counted(door, passing.people)
                 ways = slice(self._ways.start + 2 * door, self._ways.start + 2 * door + 2)
                 slots = self._history.spread(ways, passing.start, passing.end, passing.people)
                 if passing.backlog or self._census.suspect_doors[door]:
@@ -206,6 +201,7 @@ class ZoneLayer:
     def _count_zone(self, zone: int, message: ZoneLevels, count: float) -> None:
         gauge = self._census.gauges[zone]
         time, previous = gauge.time_of(message), gauge.time
+        self._health.hear_level(message.source, "", self._graph.zones[zone], time, message.received, count)
         self._census.count_zone(zone, time, count, received=message.received)
         slot = round(time / SLOT)
         # A slot that has ended takes the reading nearest to its end, also one that comes after.
@@ -217,13 +213,15 @@ class ZoneLayer:
 
     def _wake(self, now: int) -> None:
         """Get ready for input at `now`, which belongs to any slot that ends then."""
-        self._catch_up(now - 1)
+        self.catch_up(now - 1)
         self._now, self._unreviewed, self.next_due = now, True, min(self.next_due, now)
 
-    def _catch_up(self, now: int) -> None:
+    def catch_up(self, now: int) -> None:
+        """End the slots up to `now`. Call it before the health monitor hears or judges anything later."""
         last = now // SLOT
         if self._closed is None:
             self._census.resume(self._now, now)
+            self._health.note_gains(self._census.bias.gain.reshape(-1, 2))
             self._closed = last
             if self._now > -NEVER and now - self._now > _HELD_BACK and self._census.heard.any():
                 self._expect_backlog(now)
@@ -248,17 +246,21 @@ class ZoneLayer:
         if self._timetable.holidays:
             history.mark_holidays(column - 1, self._timetable.holidays)
         in_use = self._open_ways & (mode is not Mode.CLOSED and not self._timetable.is_holiday(time))
-        census.step(time, history.local_hour(column), shut_doors(in_use))
+        census.step(time, history.local_hour(column))
         self._record(time, column)
         if census.heard.any():
-            self._faults.step(
-                time, self._surges.usual.in_slot(slot)[self._ways], in_use & (mode is Mode.NORMAL)
+            self._health.check_counters(
+                time,
+                SLOT,
+                usual=self._surges.usual.in_slot(slot)[self._ways].reshape(-1, 2),
+                in_use=(in_use & (mode is Mode.NORMAL)).reshape(-1, 2),
+                resting=shut_doors(in_use),
+                gain=census.bias.gain.reshape(-1, 2),
             )
         self._timetable.learn(slot, history, census, self._attendance)
         self._rhythm.study(history, slot)
         if slot % SLOTS_A_DAY == 0:
             census.age_a_day(time)
-            self._faults.age_a_day()
 
     def _record(self, time: int, column: int) -> None:
         """Write down a slot that has ended."""

@@ -13,6 +13,7 @@ from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.counting.schedule import load_schedule
 from crowdtwin.twin.engine.telling import told
 from crowdtwin.twin.replay.inputs import Inputs
+from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.validation import screen
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
@@ -39,7 +40,11 @@ def learn_counts(
     inputs = Inputs(files, site)
     if inputs.last > now:
         raise InputError(f"the counts run to {TimeForm(site.timezone)(inputs.last)}, which is in the future")
-    schedule, past, taught = load_schedule(site, inputs.first, inputs.last), ZoneLayer(site, {}), False
+    schedule, past, taught = (
+        load_schedule(site, inputs.first, inputs.last),
+        ZoneLayer(site, {}, HealthMonitor(site, {})),
+        False,
+    )
     tally = Tally((*inputs.rejections, *schedule.rejections))
     past.inform(inputs.first, told(Situation(), schedule.action(), inputs.first))
     for observation in inputs:
@@ -56,7 +61,7 @@ def learn_counts(
     if not taught:
         raise InputError(f"{tally.causes[0].first}. No row fits the site")
     past.tick(inputs.last)
-    layer = ZoneLayer(site, memory.section("zones"))
+    layer = ZoneLayer(site, memory.section("zones"), HealthMonitor(site, {}))
     layer.adopt(past)
     return Lesson(
         memory=Memory({**memory.sections, "zones": layer.state_dict()}),

@@ -15,11 +15,9 @@ _FASTEST = 10.0  # people a second through one door
 _MOST_PEOPLE = 1_000_000  # in one message, whatever the door has passed before
 _LARGEST_KEPT = 0.999  # at each message
 _UNSET = 7 * DAY  # a clock that is further behind from the start has never been set
-_JITTER = 2 * SECOND
 _SMALL_TOTAL = 50  # which has been reset if it falls at all; a large one may be corrected a little
 _REGISTERS = (2**16, 2**24, 2**32)  # at which totals wrap
 _LUMP, _LUMP_GAP = 10, 30 * MINUTE  # this many people after this long did not all pass at that instant
-_FRESH, _STANDS = 5 * MINUTE, HOUR  # how long a level is measured, and known, if no clock sends it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,11 +51,6 @@ class Sensor:
             self.skew = lag if lag > _UNSET else 0
         return min(message.time + self.skew, message.received)
 
-    def is_steady(self, readings: int, duration: int) -> bool:
-        """Whether it has given one sizeable reading so often and so long, having once varied."""
-        same = self.same_readings >= readings and self.pulse.last - self.same_since >= duration
-        return same and sum(self.reading or ()) >= _LUMP
-
     def _read(self, time: int, reading: Pair) -> None:
         if reading == self.reading:
             self.same_readings += 1
@@ -78,19 +71,6 @@ class Gauge(Sensor):
         if time > self.pulse.last:
             self.pulse.hear(time, received, idle=(count, 0.0) == self.reading)
             self._read(time, (count, 0.0))
-
-    @property
-    def fresh_until(self) -> int:
-        if self.time != self.pulse.last:
-            return self.time + _FRESH
-        return self.time + min(self.pulse.lag, _FRESH) + (round(2.5 * self.pulse.period) or _FRESH) + _JITTER
-
-    @property
-    def known_until(self) -> int:
-        """A level says less about the present with every minute, however ordinary the silence."""
-        if self.time != self.pulse.last:
-            return self.time + _STANDS
-        return self.time + self.pulse.lag + min(self.pulse.allowed, max(3 * self.pulse.period, _STANDS))
 
 
 @stored(

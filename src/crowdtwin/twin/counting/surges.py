@@ -14,7 +14,6 @@ from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.situation import Mode, Situation
 
 _BEFORE, _AFTER = HOUR, 90 * MINUTE  # round a schedule entry, when its people come and go
-_MAYBE_STUCK = (4, 30 * MINUTE)  # readings, and time, without a change
 _OLDEST = 6  # slots; older counts are history
 
 
@@ -45,11 +44,14 @@ class Surges:
             self._history.counts[:zones, self._history.column(slot)] = np.where(
                 measured, present.value, np.nan
             )
-        reported = [slot_of(c.pulse.last) if c.pulse.period else slot for c in census.counters]
+        doors = census.health.doors
+        reported = [
+            slot_of(last) if period else slot
+            for last, period in zip(doors.last.tolist(), doors.period, strict=True)
+        ]
         ends = np.append(np.full(zones, slot), np.repeat(np.array(reported, np.int64), 2))
         working = np.append(measured, np.repeat(census.heard & ~census.suspect_doors, 2))
-        sensors = (*census.gauges, *(counter for counter in census.counters for _ in range(2)))
-        working &= ~np.array([sensor.is_steady(*_MAYBE_STUCK) for sensor in sensors], bool)
+        working &= ~np.append(census.health.zones.steady, np.repeat(doors.steady, 2))
         told = self._announced(now, situation, timetable)
         told = np.append(told[:zones], np.repeat(told[zones:], 2) | graph.beside @ ~open_ways)
         rows = np.flatnonzero(working & (ends >= slot - _OLDEST) & ~told)

@@ -9,9 +9,8 @@ import numpy as np
 
 from crowdtwin.base.records import packed, unpacked
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.observations import Observation, Rejection
+from crowdtwin.ingest.observations import Observation, Rejection, TrackFrame, VelocityField
 from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.alerts.actions import AlertAction
 from crowdtwin.twin.alerts.book import AlertBook
@@ -27,6 +26,7 @@ from crowdtwin.twin.engine.watch import Watch
 from crowdtwin.twin.engine.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, escaping
 from crowdtwin.twin.engine.zones import ZoneFacts
 from crowdtwin.twin.sensors.admission import Admission
+from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.ledger import Sources
 from crowdtwin.twin.sensors.validation import screen
 from crowdtwin.twin.settings.forecast import check_horizons
@@ -51,7 +51,8 @@ class Engine:
         self.site, self.now, self._facts = site, -NEVER, ZoneFacts.of(site)
         self._queue: list[tuple[int, int, Observation | Action | Forecast]] = []
         self._order = count()
-        self._layers = (LayersWithPlan if site.space else Layers)(site, memory)
+        self._health = HealthMonitor(site, memory.section("health"))
+        self._layers = (LayersWithPlan if site.space else Layers)(site, memory, self._health)
         self._watch, self._alerts = (
             Watch(site, self._facts, memory),
             AlertBook(site, memory.section("alerts")),
@@ -80,7 +81,7 @@ class Engine:
     @property
     def next_due(self) -> int:
         """The next time at which the state would change with no more input; NEVER while idle."""
-        parts = (self._layers, self._alerts, self._verification)
+        parts = (self._health, self._layers, self._alerts, self._verification)
         return min(self._queue[0][0] if self._queue else NEVER, *(part.next_due for part in parts))
 
     def advance(self, now: int) -> list[AlertEvent]:
@@ -88,6 +89,7 @@ class Engine:
         events: list[AlertEvent] = []
         if self.now == -NEVER:
             self.now = min(now, self._queue[0][0]) if self._queue else now
+            self._health.resume(self.now)
             self._layers.inform(self.now, self._situation)
             events += self._alerts.review(self.now, ())
         while (due := self.next_due) <= now:
@@ -109,7 +111,6 @@ class Engine:
 
     def snapshot(self) -> Snapshot:
         assessment, alerts = self._watch.assessment, self._alerts.open
-        counter_faults = map(SensorFault._make, self._layers.zones.evidence(self.now).faults)
         return Snapshot(
             time=self.now,
             facts=self._facts,
@@ -119,8 +120,8 @@ class Engine:
             forecast=self._forecast,
             skill=self._verification.skill(self.now),
             situation=self._situation,
-            sources=self._sources.health(self._layers.silent_sources),
-            faults=(*self._layers.faults(), *counter_faults),
+            sources=self._sources.health(self._health.sources(self.now)),
+            faults=self._health.faults,
             biases=self._layers.zones.biases(),
             passed=self._layers.zones.passed(self.now),
             score=max(assessment.score, float(any(not alert.test for alert in alerts))),
@@ -156,7 +157,11 @@ class Engine:
 
     def memory(self) -> Memory:
         """What a later `Engine(site, memory)` starts from, also when the site has changed."""
-        own = {"alerts": self.alerts_state_dict(), "skill": self._verification.state_dict()}
+        own = {
+            "alerts": self.alerts_state_dict(),
+            "skill": self._verification.state_dict(),
+            "health": self._health.state_dict(self.now),
+        }
         situation = {"situation": {"told": packed(self._situation)}}
         return Memory({**self._layers.state_dict(), **self._watch.state_dict(), **own, **situation})
 
@@ -194,6 +199,10 @@ class Engine:
                     if refusal := self._admission.refusal(observation):
                         self._sources.reject(refusal)
                     else:
+                        if isinstance(observation, TrackFrame):
+                            self._health.hear_frame(observation)
+                        elif isinstance(observation, VelocityField):
+                            self._health.hear_picture(observation)
                         self._layers.observe(observation)
             case Forecast():
                 with self._accepting:
@@ -213,8 +222,13 @@ class Engine:
 
     def _tick(self) -> list[AlertEvent]:
         now, layers = self.now, self._layers
-        if layers.next_due <= now:
+        is_due = layers.next_due <= now
+        if is_due:
             layers.tick(now, self._situation)
+        if self._health.next_due <= now:
+            layers.zones.catch_up(now)
+            is_due |= self._health.tick(now)
+        if is_due:
             self._watch.assess(
                 now,
                 people=layers.people(now),
@@ -223,7 +237,7 @@ class Engine:
                 zones=self._watch.zone_state(now, layers.occupancy(now)[0].value, self._forecast),
                 counts=layers.zones.evidence(now),
                 particles=layers.fields.take_particles(),
-                faults=layers.faults(),
+                faults=self._health.faults,
                 situation=self._situation,
             )
         if self._verification.next_due <= now:

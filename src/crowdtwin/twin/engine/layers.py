@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.evidence import EarlierFrame, SensorFault
+from crowdtwin.detectors.evidence import EarlierFrame
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.detectors.sampling.samples import Vectors
 from crowdtwin.ingest.observations import DoorCounts, Observation
@@ -15,6 +15,7 @@ from crowdtwin.twin.cameras.layer import FieldLayer
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.engine.fusion import Fusion, Mask
 from crowdtwin.twin.forecasting.forecaster import Forecaster
+from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.figures import Figures
@@ -29,8 +30,8 @@ from crowdtwin.twin.tracking.layer import AgentLayer
 class Layers:
     """The layers of a site without a plan."""
 
-    def __init__(self, site: Site, memory: Memory) -> None:
-        self.zones = ZoneLayer(site, memory.section("zones"))
+    def __init__(self, site: Site, memory: Memory, health: HealthMonitor) -> None:
+        self.zones = ZoneLayer(site, memory.section("zones"), health)
         self.fields = FieldLayer(site)
         self.training = Bulkhead("forecast training", site.name)
         self._all: list[Layer] = [self.zones]
@@ -38,10 +39,6 @@ class Layers:
     @property
     def next_due(self) -> int:
         return min(self.fields.next_due, *(layer.next_due for layer in self._all))
-
-    @property
-    def silent_sources(self) -> frozenset[str]:
-        return self.fields.silent_sources
 
     def observe(self, observation: Observation) -> None:
         self.fields.observe(observation)
@@ -80,19 +77,15 @@ class Layers:
     ) -> Foresight | None:
         return None
 
-    def faults(self) -> tuple[SensorFault, ...]:
-        """Of cameras and sources of tracks; the zone layer's evidence has the counters'."""
-        return self.fields.faults()
-
     def state_dict(self) -> dict[str, StateDict]:
         return {"zones": self.zones.state_dict()}
 
 
 class LayersWithPlan(Layers):
-    def __init__(self, site: Site, memory: Memory) -> None:
+    def __init__(self, site: Site, memory: Memory, health: HealthMonitor) -> None:
         assert site.space
-        super().__init__(site, memory)
-        self._agents = AgentLayer(site.space, memory.section("agents"))
+        super().__init__(site, memory, health)
+        self._agents = AgentLayer(site.space, memory.section("agents"), health)
         self._forecaster = Forecaster(site.space, memory.section("habits"))
         self._fusion = Fusion(site.zone_ids, memory.section("fusion"))
         self._all.append(self._agents)
@@ -102,10 +95,6 @@ class LayersWithPlan(Layers):
         super().observe(observation)
         if isinstance(observation, DoorCounts):
             self._agents.count(observation.received, self.zones.passings)
-
-    @property
-    def silent_sources(self) -> frozenset[str]:
-        return (self._agents.silent_sources - self.fields.sources) | super().silent_sources
 
     def inform(self, now: int, situation: Situation) -> None:
         drawn = {door: state for door, state in situation.doors.items() if door not in self._undrawn}
@@ -142,11 +131,6 @@ class LayersWithPlan(Layers):
         self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool, glimpses: bool
     ) -> Foresight:
         return self._forecaster.foresight(self.people(now), situation, horizons, paths, glimpses=glimpses)
-
-    def faults(self) -> tuple[SensorFault, ...]:
-        # A camera that sends no tracks for a dense crowd has not failed, so its fields have the last word.
-        others = (fault for fault in self._agents.faults() if fault.sensor not in self.fields.sources)
-        return (*others, *super().faults())
 
     def state_dict(self) -> dict[str, StateDict]:
         return super().state_dict() | {

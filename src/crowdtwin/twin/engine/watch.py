@@ -128,7 +128,7 @@ class Watch:
             zones=zones,
             counts=counts,
             particles=particles,
-            faults=(*faults, *map(SensorFault._make, counts.faults)),
+            faults=faults,
             evacuating=situation.mode is Mode.EVACUATION,
             announced_zones=self._announcements.zones,
             doors_changed_at=situation.doors_changed_at,

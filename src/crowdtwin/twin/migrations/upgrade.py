@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict
-from crowdtwin.twin.migrations import alerts
+from crowdtwin.twin.migrations import alerts, health
 
 FORMAT_VERSION = 2
 
@@ -40,6 +40,7 @@ _MIGRATIONS = {
         memory=[
             # The sensor stage
             # Sensor health
+            health.move_health,
             # Occupancy
             # Alerts
             alerts.upgrade_book,

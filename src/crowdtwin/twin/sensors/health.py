@@ -41,6 +41,8 @@ _MIN_TICK = SECOND // 4  # so that cameras which fail together do not cost a rev
 _GAINS = (0.67, 1.5)  # beyond these a counter is broken, not biased
 _MAX_REPLACED = 16  # sensors kept for one door or zone
 
+_SKEWED = "counts far too {} people going {}, against the other counts: check its position"
+
 _Place = tuple[str | None, str | None]  # a door or a zone
 
 
@@ -69,14 +71,14 @@ class HealthMonitor:
         self.doors = PlaceHealth(len(site.doors))
         self.zones = PlaceHealth(len(site.zones))
         self.revision = 0
-        self.next_due = NEVER
+        self._due = NEVER
         self._sensors: dict[_Place, dict[tuple[str, str], CountSensor]] = defaultdict(dict)
         self._of_source: dict[str, list[CountSensor]] = defaultdict(list)
         self._streams: dict[str, FrameStream] = {}
         self._freeze_checks: dict[str, FreezeCheck] = defaultdict(FreezeCheck)
         self._devices = {name: Availability() for name, _ in self._declared()}
         self._faults: dict[tuple[str, ...], SensorFault] = {}
-        self._told: tuple[SensorFault, ...] = ()  # the faults at the last tick
+        self._has_news = False  # the faults have changed since the last tick
         self._stopped = -NEVER
         if state:
             self._load(unpacked(state["state"], _State))
@@ -87,6 +89,7 @@ class HealthMonitor:
             for area, zone in entry.zone_of_area.items():
                 self._sensor(entry.id, area, (None, zone))
         self._review(self._stopped)
+        self._has_news = False
 
     def state_dict(self, now: int) -> StateDict:
         sensors = [sensor for sensor in self._all_sensors() if sensor.cadence.heard]
@@ -112,6 +115,7 @@ class HealthMonitor:
                 self._lose_touch(source, stopped, now)
                 device.resume(stopped, now)
         self._review(now)
+        self._has_news = bool(self._faults)
 
     def expect_declared(self, now: int) -> None:
         """A live twin has started, so each source, camera and polled device of its site should connect."""
@@ -180,7 +184,7 @@ class HealthMonitor:
         if device.silence and device.heard and now > device.last_heard + device.silence + device.excused:
             self._interrupt(source, now)
         device.hear(now)
-        self._faults.pop(("source", source), None)
+        self._clear(("source", source))
         if until is not None or device.silence:
             self._judge_source(source, now)
 
@@ -258,15 +262,19 @@ class HealthMonitor:
             for way, one in zip(("in", "out"), gains, strict=True):
                 if not _GAINS[0] <= one <= _GAINS[1]:
                     amount = "few" if one > 1 else "many"
-                    cause = f"counts far too {amount} people going {way}, against the other counts: check its position"
+                    cause = _SKEWED.format(amount, way)
             self._report(("gain", door.id), door.id, f"The counter at {door.id}", cause)
 
     def tick(self, now: int) -> bool:
         """Judge the silences that have lasted until `now`. Returns whether the faults have changed."""
-        if self.next_due <= now:
+        if self._due <= now:
             self._review(now)
-        told, self._told = self._told, self.faults
-        return told != self._told
+        has_news, self._has_news = self._has_news, False
+        return has_news
+
+    @property
+    def next_due(self) -> int:
+        return -NEVER if self._has_news else self._due
 
     @property
     def faults(self) -> tuple[SensorFault, ...]:
@@ -380,7 +388,7 @@ class HealthMonitor:
     def _stream(self, source: str) -> FrameStream:
         if source not in self._streams:
             self._streams[source] = FrameStream(declared=source in self._devices)
-            self._faults.pop(("source", source), None)
+            self._clear(("source", source))
         return self._streams[source]
 
     def _sensor(self, source: str, line: str, place: _Place) -> CountSensor:
@@ -412,7 +420,7 @@ class HealthMonitor:
         self._of_source[sensor.source] = [one for one in self._of_source[sensor.source] if one is not sensor]
         if not self._of_source[sensor.source]:
             del self._of_source[sensor.source]
-        self._faults.pop(sensor.key, None)
+        self._clear(sensor.key)
 
     def _interrupt(self, source: str, now: int, camera: str = "") -> None:
         """A source, or a camera of it, has been down, so its levels are void until they are sent again."""
@@ -437,7 +445,7 @@ class HealthMonitor:
         return [one for one in self._of_source.get(source, ()) if one.zone is not None and one.cadence.heard]
 
     def _review(self, now: int) -> None:
-        self.next_due = NEVER
+        self._due = NEVER
         for sensor in self._all_sensors():
             is_spare = sensor.replaced or len(self._working((sensor.door, sensor.zone))) > 1
             if is_spare and not sensor.declared and sensor.cadence.last < now - _FORGOTTEN_AFTER:
@@ -446,7 +454,7 @@ class HealthMonitor:
             if not stream.declared and stream.last_heard < now - _FORGOTTEN_AFTER:
                 del self._streams[source]
                 self._freeze_checks.pop(source, None)
-                self._faults.pop(("stream", source), None)
+                self._clear(("stream", source))
             else:
                 self._judge_stream(source, now)
         for place in list(self._sensors):
@@ -470,7 +478,7 @@ class HealthMonitor:
         judged = []
         for sensor in self._sensors[place].values():
             if sensor.replaced:
-                self._faults.pop(sensor.key, None)
+                self._clear(sensor.key)
                 continue
             verdict = judge_counts(sensor, self._devices.get(sensor.source), now)
             name = self._name(sensor) if verdict.cause else ""
@@ -504,14 +512,19 @@ class HealthMonitor:
         now: int,
         zone: str | None = None,
     ) -> None:
-        if verdict.due < self.next_due:
-            self.next_due = min(self.next_due, max(verdict.due, now + _MIN_TICK))
+        if verdict.due < self._due:
+            self._due = min(self._due, max(verdict.due, now + _MIN_TICK))
         self._report(key, sensor, name, verdict.cause, zone)
 
     def _report(
         self, key: tuple[str, ...], sensor: str, name: str, cause: str | None, zone: str | None = None
     ) -> None:
         if cause is None:
-            self._faults.pop(key, None)
+            self._clear(key)
         else:
-            self._faults[key] = SensorFault(sensor, f"{name} {cause}.", "/".join(key), zone)
+            fault = SensorFault(sensor, f"{name} {cause}.", "/".join(key), zone)
+            self._has_news |= self._faults.get(key) != fault
+            self._faults[key] = fault
+
+    def _clear(self, key: tuple[str, ...]) -> None:
+        self._has_news |= self._faults.pop(key, None) is not None

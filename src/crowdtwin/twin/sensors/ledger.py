@@ -1,10 +1,11 @@
 """What each source has sent, and what of it was left out."""
 
-from collections.abc import Container
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from crowdtwin.ingest.observations import Observation, Rejection, TrackFrame
 from crowdtwin.ingest.times import SECOND
+from crowdtwin.twin.sensors.health_status import Liveness
 
 MOST_SOURCES = 10_000
 MOST_TRACK_SOURCES = 1000
@@ -23,11 +24,12 @@ class SourceHealth:
     interval: float | None = None  # s between its recent messages
     rejected: int = 0
     recent_rejections: tuple[Rejection, ...] = ()
-    silent: bool = False  # a source of tracks whose coverage has been withdrawn
+    silent: bool = False  # it should have been heard by now
+    quiet: bool = False  # it has not been heard lately, which may be its habit
 
     @property
     def is_reporting(self) -> bool:
-        return self.last_heard is not None and not self.silent
+        return self.last_heard is not None and not (self.silent or self.quiet)
 
 
 class Sources:
@@ -56,8 +58,16 @@ class Sources:
             known, rejected=known.rejected + rejection.rows, recent_rejections=recent
         )
 
-    def health(self, silent: Container[str]) -> tuple[SourceHealth, ...]:
-        return tuple(replace(one, silent=True) if one.id in silent else one for one in self._health.values())
+    def health(self, liveness: Mapping[str, Liveness]) -> tuple[SourceHealth, ...]:
+        """Each source that has sent anything in this run, or that the health monitor knows."""
+        known = self._health | {
+            name: replace(self._of(name), last_heard=one.last_heard, silent=one.silent, quiet=one.quiet)
+            for name, one in liveness.items()
+        }
+        return tuple(
+            one if one.id in liveness else replace(one, quiet=one.last_heard is not None)
+            for one in known.values()
+        )
 
     def _of(self, source: str) -> SourceHealth:
         name = source if source in self._health or len(self._health) < MOST_SOURCES else _OVERFLOW

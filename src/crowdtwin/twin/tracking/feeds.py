@@ -1,22 +1,16 @@
-"""What the twin learns of each tracking source: its pace, its noise, and whether it is alive."""
+"""What the twin learns of each tracking source: its pace and its noise."""
 
 from dataclasses import dataclass, field
-
-import numpy as np
 
 from crowdtwin.ingest.observations import Numbers, TrackFrame
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND
 from crowdtwin.twin.tracking.batch_clock import BatchClock
 from crowdtwin.twin.tracking.filter import BENDS, FORCE_BY_SURPRISE, FORCE_SQUARED, INTERVAL, JITTER, ROWS
 
-_SHORTEST_SILENCE = 3 * SECOND
-_FIRST_SILENCE = 10 * SECOND  # until a second frame has shown the pace
-_MISSED_FRAMES = 4
 _LONGEST_INTERVAL = 30.0  # s: a longer one is a clock that has been set
 _LEAST_NOISE = 0.02**2  # m²
 _RECENT_ROWS = 2000  # that the noise is averaged over
 _RECENT_FRAMES = 10  # likewise, the pace
-_BUSY = 4  # people in view, who cannot all have left between two frames
 
 
 @dataclass(eq=False)
@@ -29,10 +23,6 @@ class Feed:
     heard_at: int = -NEVER  # when that came
     interval: float | None = None  # s between two positions of one person
     wholeness: float = 1.0  # the usual share of its people in one frame
-    in_view: int = 0
-    reports_empty: bool = False
-    frozen: bool = False
-    last_places: Numbers = field(default_factory=lambda: np.zeros((0, 2)))
     clock: BatchClock = field(default_factory=BatchClock)
     is_batching: bool = False  # its latest frame came far sooner after the one before than it was measured
     _jitter: float = 0.05**2
@@ -56,28 +46,13 @@ class Feed:
         # A whole frame says who is absent. Sources that send one person at a time need a longer wait.
         return round((self.interval or 1.0) * (0.5 if self.wholeness > 0.7 else 2.5) * SECOND)
 
-    @property
-    def silent_from(self) -> int:
-        if self.interval is None:
-            return self.heard_at + _FIRST_SILENCE
-        return self.heard_at + max(round(_MISSED_FRAMES * self.interval * SECOND), _SHORTEST_SILENCE)
-
-    @property
-    def fault(self) -> str | None:
-        """What is wrong if it is silent; None if it may simply have nobody to report."""
-        if self.frozen:
-            return f"{self.name} repeats one frame, so its area is not watched: restart it."
-        silent = f"{self.name} has fallen silent, so its area is not watched: check its power and network."
-        return silent if self.reports_empty or self.in_view >= _BUSY else None
-
     def hear(self, frame: TrackFrame, followed: int) -> None:
         """Note a frame that is news, when `followed` of this source's people were in view."""
         if frame.time > self.latest:
             share = min(len(frame.ids) / followed, 1.0) if followed and len(frame.ids) else 1.0
             self.wholeness += (share - self.wholeness) / _RECENT_FRAMES
             self.is_batching = 4 * (frame.received - self.heard_at) < frame.time - self.latest < MINUTE
-            self.latest, self.heard_at, self.frozen = frame.time, frame.received, False
-        self.reports_empty |= len(frame.ids) == 0
+            self.latest, self.heard_at = frame.time, frame.received
 
     def learn(self, sums: Numbers) -> None:
         """Take in what the filter summed over a frame."""

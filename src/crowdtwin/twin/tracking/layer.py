@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks.crush import PERSISTENCE
-from crowdtwin.detectors.evidence import EarlierFrame, SensorFault
+from crowdtwin.detectors.evidence import EarlierFrame
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.detectors.sampling.samples import Vectors
-from crowdtwin.ingest.observations import Names, Numbers, Observation, TrackFrame
+from crowdtwin.ingest.observations import Names, Observation, TrackFrame
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.sim.jit import Records
 from crowdtwin.twin.counting.sensors import Passing
+from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.insight import InView
@@ -26,7 +27,6 @@ from crowdtwin.twin.tracking.feeds import Feed
 from crowdtwin.twin.tracking.filter import correct, new_tracks
 from crowdtwin.twin.tracking.handover import Handover
 from crowdtwin.twin.tracking.names import UNKNOWN_ID, Directory, codes_of
-from crowdtwin.twin.tracking.pairing import Rows
 from crowdtwin.twin.tracking.tracks import Tracks
 
 _BUSY_TICK = 150_000  # µs between ticks at the least, however fast the frames come
@@ -36,7 +36,6 @@ _SLOW_TICK = microseconds(PERSISTENCE) + _BUSY_TICK  # while a slow source's las
 _OUTAGE_TICK = 5 * SECOND  # while what a failed source last saw stands
 _LAST_SEEN_FOR = 15 * MINUTE  # that it does so for the detectors; chosen, as for a capacity alert
 _COVERAGE_REFRESH = 5 * SECOND
-_FROZEN_PEOPLE, _FROZEN_SPEED = 3, 0.3  # so many walkers, at m/s, never all stop dead in one frame
 _SETTLING_BUDGET, _SETTLING_OVERHEAD = 20_000, 2000  # tracks gone through between two ticks, and for each go
 
 
@@ -44,7 +43,8 @@ class AgentLayer:
     """A frame corrects its own tracks at once. Settling who has come and gone costs by the whole crowd, so
     where frames are many or the crowd is large, that waits for the next tick."""
 
-    def __init__(self, space: Space, memory: StateDict) -> None:
+    def __init__(self, space: Space, memory: StateDict, health: HealthMonitor) -> None:
+        self._health = health
         self._space, self._tracks = space, Tracks()
         self._handover = Handover(space, self._tracks, memory)
         self._sight, self._census = self._handover.sight, Census(space, self._tracks, self._handover)
@@ -86,7 +86,9 @@ class AgentLayer:
         self._settle(now)
         self._frames, self._frames_before = 0, self._frames
         self._handover.advance(now)
-        self._give_up_on([feed for name in self._live if (feed := self._feeds[name]).silent_from <= now], now)
+        self._give_up_on(
+            [self._feeds[name] for name in self._live if self._health.silent_from(name) <= now], now
+        )
         if self._live:
             self._handover.turnover.note_time(min(now - self._ticked_at, _COVERAGE_REFRESH) / SECOND)
         refresh = now >= self._refreshed_at + _COVERAGE_REFRESH
@@ -96,9 +98,7 @@ class AgentLayer:
         self._tracks.predict_forces(self._space.plain_simulator, now)
         self._people = self._occupancy = None
         # Cameras that fail together fall silent one by one, and must not cost a tick each.
-        silence = max(
-            min((self._feeds[name].silent_from for name in self._live), default=NEVER), now + _BUSY_TICK
-        )
+        silence = max(min(map(self._health.silent_from, self._live), default=NEVER), now + _BUSY_TICK)
         self.next_due = min(
             silence,
             now + _QUIET_TICK if len(self._handover.hidden.slots) else NEVER,
@@ -140,14 +140,6 @@ class AgentLayer:
     def in_view(self) -> InView:
         return self._sight.in_view
 
-    @property
-    def silent_sources(self) -> frozenset[str]:
-        return frozenset(self._feeds) - self._live
-
-    def faults(self) -> tuple[SensorFault, ...]:
-        silent = (feed for feed in self._feeds.values() if feed.name not in self._live)
-        return tuple(SensorFault(feed.name, feed.fault) for feed in silent if feed.fault)
-
     def state_dict(self) -> StateDict:
         return self._handover.state_dict()
 
@@ -168,7 +160,7 @@ class AgentLayer:
         time = feed.clock.time_of(frame, tracks.rows["measured_at"][rows[rows != UNKNOWN_ID]])
         frame = frame if time == frame.time else replace(frame, time=time)
         self._earlier.keep(feed, time)
-        if self._is_frozen(feed, rows, measured, frame.time):
+        if self._health.is_frozen(frame.source):
             return
         late, first = frame.time < feed.latest - feed.patience, feed.name not in self._live
         feed.hear(frame, len(tracks.of(feed)))
@@ -209,8 +201,6 @@ class AgentLayer:
             tracks.fuse(now)
         if strangers is not None:
             handover.recognise(strangers)
-        for feed in feeds:
-            feed.in_view = len(tracks.of(feed))
         self._unsettled = {}
 
     def _take_born(self) -> tuple[Records, Names]:
@@ -224,7 +214,7 @@ class AgentLayer:
     def _give_up_on(self, silent: list[Feed], now: int) -> None:
         if not silent:
             return
-        failed = [feed for feed in silent if feed.fault]
+        failed = [feed for feed in silent if self._health.has_failed(feed.name)]
         self._live -= {feed.name for feed in silent}
         self._paused |= {feed.name for feed in silent if feed not in failed}
         self._handover.hold(np.isin(self._tracks.rows["feed"], [feed.number for feed in failed]))
@@ -233,15 +223,3 @@ class AgentLayer:
         )
         for feed in silent:
             feed.latest = -NEVER  # so that a source whose clock was set back is heard again
-
-    def _is_frozen(self, feed: Feed, rows: Rows, measured: Numbers, time: int) -> bool:
-        """Whether a source repeats its last frame under new times, which makes it as good as silent."""
-        if len(rows) >= _FROZEN_PEOPLE and time > feed.latest and np.array_equal(measured, feed.last_places):
-            column = self._tracks.rows.__getitem__
-            # By their last step, since the filter's velocity also answers to the forces in a packed crowd.
-            strides = np.hypot(column("stride_x"), column("stride_y"))[rows[rows != UNKNOWN_ID]]
-            walking = strides > _FROZEN_SPEED * (feed.interval or 1.0)
-            feed.frozen |= bool(walking.sum() >= _FROZEN_PEOPLE)
-            return feed.frozen
-        feed.last_places = measured
-        return False

@@ -7,6 +7,7 @@ from crowdtwin.base.records import packed, unpacked
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.engine.telling import fitted_to, told
+from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.switchboard import Switchboard
 from crowdtwin.twin.sensors.validation import screen
 from crowdtwin.twin.service.store.journal import Entry
@@ -44,7 +45,9 @@ def _counted(site: Site, memory: Memory, inputs: list[Observation | Action]) -> 
         return Memory()
     stored = memory.section("situation").get("told")
     situation = Situation() if stored is None else fitted_to(site, unpacked(stored, Situation))
-    layer, now = ZoneLayer(site, memory.section("zones")), inputs[0].received
+    health = HealthMonitor(site, memory.section("health"))
+    layer, now = ZoneLayer(site, memory.section("zones"), health), inputs[0].received
+    health.resume(now)
     layer.inform(now, situation)
     for item in inputs:
         now = max(now, item.received)
@@ -52,7 +55,13 @@ def _counted(site: Site, memory: Memory, inputs: list[Observation | Action]) -> 
             situation = _take(site, layer, situation, item, now)
         except Exception:  # it may be what ended the last run, and must not end every later one
             log.exception("Left out what could not be worked in again: %.300r", item)
-    return Memory({"zones": layer.state_dict(), "situation": {"told": packed(situation)}})
+    return Memory(
+        {
+            "zones": layer.state_dict(),
+            "health": health.state_dict(now),
+            "situation": {"told": packed(situation)},
+        }
+    )
 
 
 def _take(
