@@ -158,8 +158,8 @@ def test_memory_survives_a_zone_and_a_door_being_added(tmp_path):
 
 def test_a_restart_takes_up_the_totals_and_blames_no_sensor(tmp_path):
     hall = Building(tmp_path)
-    for minute in range(6):
-        hall.count(NOON + minute * MINUTE, 500 + 4 * minute, 490, running_total=True)
+    for minute in range(-2, 6):
+        hall.count(NOON + minute * MINUTE, 500 + 4 * max(minute, 0), 490, running_total=True)
     again = Building(tmp_path, memory=saved(hall, tmp_path))
     again.tell(NOON + HOUR)
     assert (again.people(), again.faults) == (None, {})

@@ -38,6 +38,7 @@ _SOURCE_CONNECTS_IN = 15 * MINUTE
 _FORGOTTEN_AFTER = 35 * DAY  # of silence from a source that the site file does not list
 _SET_BACK = 10 * MINUTE  # of the clock between two runs, after which no stored time means anything
 _MIN_TICK = SECOND // 4  # so that cameras which fail together do not cost a review each
+_SUMMED = 10  # people in one report, which a counter that reports each change does not send
 _GAINS = (0.67, 1.5)  # beyond these a counter is broken, not biased
 _MAX_REPLACED = 16  # sensors kept for one door or zone
 
@@ -137,17 +138,19 @@ class HealthMonitor:
         interval: int = 0,
     ) -> Cadence:
         """Note an increment that ends at `time`. `interval` is its length, if the report states it."""
+        source = "" if source in self._entries and not line else source
         self.hear_source(source, received)
         sensor = self._heard_sensor(source, line, (door, None), time)
         sensor.read(time, received, (entered, left))
         sensor.counted = (sensor.counted[0] + entered, sensor.counted[1] + left)
         people = entered + left
-        sensor.cadence.hear(time, received, idle=not people, lone=people == 1, stated=interval > 0)
+        sensor.cadence.hear(time, received, idle=not people, lone=people == 1, summed=interval > 0 or people >= _SUMMED)
         self._judge_place((door, None), received)
         return sensor.cadence
 
     def hear_level(self, source: str, line: str, zone: str, time: int, received: int, count: float) -> None:
         """Note the count of one area, `line`, of a zone."""
+        source = "" if source in self._entries and not line else source
         self.hear_source(source, received)
         sensor = self._heard_sensor(source, line, (None, zone), time)
         idle = sensor.reading == (count, 0.0)
@@ -318,7 +321,7 @@ class HealthMonitor:
     def sources(self, now: int) -> dict[str, Liveness]:
         """Each source that has been heard, or is expected."""
         names = (*self._devices, *self._streams, *self._of_source)
-        return {name: live for name in dict.fromkeys(names) if (live := self._liveness(name, now))}
+        return {name: live for name in dict.fromkeys(names) if name and (live := self._liveness(name, now))}
 
     def _liveness(self, source: str, now: int) -> Liveness | None:
         device, stream = self._devices.get(source), self._streams.get(source)

@@ -22,7 +22,7 @@ _MARGIN = 1.5  # on the longest habitual silence
 _DAYS_KEPT = 35
 _GAPS_KEPT = 16
 # Evenly spaced reports that prove a clock. People too come evenly for a while, as from a queue.
-_EVEN_GAPS, _EVEN_GAPS_IF_STATED = 12, 3
+_EVEN_GAPS, _EVEN_GAPS_IF_SUMMED = 12, 3
 
 
 @stored(
@@ -79,17 +79,17 @@ class Cadence:
         is_awake = self.allowed <= max(_MISSED_REPORTS * self.period + 1, _MIN_SILENCE)
         return now > self.valid_until or (bool(self.period) and is_awake and now > self.overdue_at)
 
-    def hear(self, time: int, received: int, *, idle: bool, lone: bool = False, stated: bool = False) -> None:
+    def hear(self, time: int, received: int, *, idle: bool, lone: bool = False, summed: bool = False) -> None:
         """Note a report measured at `time`.
 
         An `idle` report has no news, so a clock probably sent it. A `lone` crossing says nothing of a clock.
-        A `stated` report names the interval that it covers.
+        A `summed` report covers a whole interval.
         """
         if time <= self.last:
             return
         if self.heard:
             gap = time - self.last
-            self.gaps = [*self.gaps, 0 if lone and not stated else gap][-_GAPS_KEPT:]
+            self.gaps = [*self.gaps, 0 if lone and not summed else gap][-_GAPS_KEPT:]
             if idle and not self.excused:
                 self.idle_gaps = [*self.idle_gaps, gap][-_GAPS_KEPT:]
             self._note_silence(gap - self.excused - self.rested)
@@ -97,7 +97,7 @@ class Cadence:
         self.last = time
         self.lag = received - time
         self.rested = self.excused = 0
-        self.period = self._period(stated)
+        self.period = self._period(summed)
         self.allowed = self._allowed()
 
     def _note_silence(self, length: int) -> None:
@@ -107,13 +107,13 @@ class Cadence:
             self.silences = {kept: each for kept, each in self.silences.items() if kept > day - _DAYS_KEPT}
             self.silences[day] = (self.last, length)
 
-    def _period(self, stated: bool) -> int:
+    def _period(self, summed: bool) -> int:
         # One idle report may be a value that was sent again on reconnecting.
         if len(self.idle_gaps) > 1:
             # Reports with news come between the ticks and shorten gaps; the longest few may be outages.
             return sorted(self.idle_gaps)[(len(self.idle_gaps) - 1) * 3 // 4]
         omits_zeros = len(self.silences) >= max(2, (self.last - self.first) // (4 * DAY))
-        needed = _EVEN_GAPS_IF_STATED if stated or self.idle_gaps else _EVEN_GAPS
+        needed = _EVEN_GAPS_IF_SUMMED if summed or self.idle_gaps else _EVEN_GAPS
         if len(self.gaps) < needed or omits_zeros:
             return 0
         usual = median_low(self.gaps)
