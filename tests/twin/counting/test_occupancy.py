@@ -68,8 +68,8 @@ def test_drawn_zones_are_sums_of_the_regions_that_tile_them(tmp_path):
 
 def test_a_level_is_measured_then_inferred_then_unknown(tmp_path):
     hall = Building(tmp_path)
-    for minute in range(6):
-        hall.level(NOON + minute * MINUTE, 20 + minute)
+    for minute in range(-2, 6):
+        hall.level(NOON + minute * MINUTE, 20 + max(minute, 0))
     seen = []
     for minutes in (1, 4, 8):
         hall.wait(NOON + (5 + minutes) * MINUTE)

@@ -144,7 +144,9 @@ class HealthMonitor:
         sensor.read(time, received, (entered, left))
         sensor.counted = (sensor.counted[0] + entered, sensor.counted[1] + left)
         people = entered + left
-        sensor.cadence.hear(time, received, idle=not people, lone=people == 1, summed=interval > 0 or people >= _SUMMED)
+        sensor.cadence.hear(
+            time, received, idle=not people, lone=people == 1, summed=interval > 0 or people >= _SUMMED
+        )
         self._judge_place((door, None), received)
         return sensor.cadence
 
