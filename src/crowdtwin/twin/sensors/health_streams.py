@@ -22,6 +22,7 @@ _FIRST_SILENCE = 10 * SECOND  # until arrivals have shown the pace
 _MAX_PAUSE = 75 * SECOND  # a longer gap is an outage, or a clock that has been set
 _PAUSE_MEMORY = 2 * SECOND
 _BURST = SECOND  # within which the frames of one batch arrive
+_NOTICED_IN = SECOND // 4
 _RESTART_GRACE = MINUTE // 2  # for a source to reconnect after the twin has started
 _BUSY = 4  # people in view, who cannot all have left between two frames
 _FROZEN_PEOPLE = 3  # so many walkers never all stop dead in one frame
@@ -67,8 +68,11 @@ class FrameStream:
 
     @property
     def silent_from(self) -> int:
-        wait = max(_MISSED_PAUSES * self.pause, _MIN_SILENCE if self.paced else _FIRST_SILENCE)
-        return min(self.last_heard, self.frozen_at) + wait
+        return min(self.last_heard, self.frozen_at) + self._timeout
+
+    @property
+    def _timeout(self) -> int:
+        return max(_MISSED_PAUSES * self.pause, _MIN_SILENCE if self.paced else _FIRST_SILENCE)
 
     @property
     def is_frozen(self) -> bool:
@@ -91,9 +95,9 @@ class FrameStream:
         """Note an arrival. Returns False for an old frame, which is no sign of life."""
         gap = received - self.last_heard
         step = time - self.last_time
-        was_silent = gap >= self.silent_from - min(self.last_heard, self.frozen_at)
-        # After a silence an earlier time is a clock that was set back.
-        if (step < 0 and not was_silent) or (step == 0 and gap > _BURST):
+        was_silent = gap >= self._timeout
+        # An earlier time is taken for a clock that was set back, once the estimator has seen the silence.
+        if (step < 0 and gap < self._timeout + _NOTICED_IN) or (step == 0 and gap > _BURST):
             return False
         self.span = self.span + step if 2 * gap < step <= _MAX_PAUSE else 0
         was_burst = self.last_heard - self.run_began < _BURST
