@@ -1,4 +1,6 @@
 import csv
+import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -7,7 +9,7 @@ from support.live import live
 from support.peers import eventually
 from support.stage import Stage, alert, two_storeys
 
-from crowdtwin.detectors.findings import Comparison
+from crowdtwin.detectors.findings import Comparison, Severity
 
 # Counts the notes that the page plays.
 LISTEN = """() => {
@@ -119,3 +121,79 @@ def test_a_new_alert_sounds_only_for_those_who_want_it(stage, enter, visit):
     button(page, "History").click()
     page.keyboard.press("Escape")
     expect(button(page, "Sound")).to_have_attribute("aria-pressed", "true")
+
+
+@pytest.fixture
+def full_rooms(tmp_path, enter):
+    """A client for eight rooms of 25, and a function that gives a room its count."""
+    zones = [{"id": f"room-{number}", "capacity": 25} for number in range(8)]
+    running = enter(live(tmp_path, state=tmp_path / "state", zones=zones, doors=[]))
+    return running, lambda room, count: running.post(
+        "/api/actions/head-count", json={"zone": f"room-{room}", "count": count}
+    )
+
+
+@pytest.mark.parametrize("pause_ms", [0, 400, 1500])
+def test_two_clicks_on_mark_false_dismiss_one_alert_which_can_be_undone(full_rooms, visit, pause_ms):
+    client, fill = full_rooms
+    for room in range(3):
+        fill(room, 40)
+    page = visit(client)
+    alerts = region(page, "Alerts")
+    spot = button(alerts, "Mark false").first.bounding_box()
+    for _ in range(2):
+        page.mouse.click(spot["x"] + spot["width"] / 2, spot["y"] + spot["height"] / 2)
+        page.wait_for_timeout(pause_ms)
+    expect(button(alerts, "Marked false")).to_have_count(1)
+    assert [alert["zone"] for alert in client.get("/api/alerts").json()] == ["room-0", "room-1"]
+
+    button(alerts, "Undo").click()
+    expect(button(alerts, "Acknowledge")).to_have_count(3)
+    assert [row["closed"] for row in client.get("/api/alerts/history").json()] == [None] * 3
+
+
+def test_a_click_does_not_cover_what_came_while_it_was_on_its_way(client, visit):
+    def delay(route):
+        client.post("/api/actions/head-count", json={"zone": "hall", "count": 250})
+        client.get("/api/alerts")
+        route.continue_()
+
+    page = visit(client)
+    page.route("**/api/actions/mark-false", delay)
+    button(page, "Mark false").click()
+    reads(region(page, "Alerts"), "250 people · worse than dashboard saw")
+    expect(button(page, "Acknowledge")).to_be_enabled()
+
+
+def test_ended_and_the_history_show_the_worst(full_rooms, visit):
+    client, fill = full_rooms
+    for count in (40, 80, 2):
+        fill(0, count)
+    page = visit(client)
+    alerts = region(page, "Alerts")
+    reads(alerts, "2 people · peak 80")
+    client.post("/api/actions/mark-false", json={"alert": client.get("/api/alerts").json()[0]["id"]})
+    summary = re.compile(r"over its capacity of 25 for \d+ s, with 80 people at most")
+    expect(page.locator(".ended li")).to_contain_text(summary)
+    expect(page.locator(".ended li").get_by_role("img", name="critical")).to_be_visible()
+    expect(button(alerts, "Undo")).to_be_visible()
+    button(page, "History").click()
+    expect(page.get_by_role("dialog", name="Alert history").get_by_role("listitem")).to_contain_text(summary)
+
+
+@pytest.mark.parametrize("size", [(1280, 800), (390, 800)], ids=["desk", "phone"])
+def test_a_critical_alert_comes_into_view_in_a_scrolled_panel(stage, enter, visit, size):
+    stalls = tuple(replace(alert("stall", age=age), id=f"stall-{age}") for age in range(12))
+    stage.show(alerts=stalls)
+    page = visit(enter(stage.served()))
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    cards = page.locator(".card.alert")
+    expect(cards).to_have_count(12)
+    cards.last.scroll_into_view_if_needed()
+    expect(cards.first).not_to_be_in_viewport()
+    stage.show(alerts=(*stalls, alert("crush", "critical")))
+    expect(cards.filter(has_text="Crush")).to_be_in_viewport(ratio=1)
+
+    cards.last.scroll_into_view_if_needed()
+    stage.show(alerts=(*stalls[1:], replace(stalls[0], kind="dispersal", severity=Severity.CRITICAL)))
+    expect(cards.filter(has_text="Dispersal")).to_be_in_viewport(ratio=1)

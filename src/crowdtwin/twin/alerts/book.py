@@ -193,10 +193,7 @@ class AlertBook:
                 return None
         if self._is_muted(key, latest, zones):
             return None
-        entry = self._open(key, latest, zones)
-        if known:
-            entry.dismissed = known.dismissed
-        return entry.event
+        return self._open(key, latest, zones).event
 
     def _open(self, key: str, event: AlertEvent, zones: list[str]) -> AlertEntry:
         digest = zlib.crc32(key.encode())
@@ -243,9 +240,11 @@ class AlertBook:
         state.mutes.append(_ActiveMute(mute, seen))
         events = []
         for key, entry in state.entries.items():
-            if entry.is_open and _in_scope(mute, entry.present, entry.zones):
-                is_named = entry.event.id == mute.alert
+            is_named = entry.event.id == mute.alert
+            is_in_scope = entry.is_open and _in_scope(mute, entry.present, entry.zones)
+            if is_named or is_in_scope:
                 seen[key] = entry.seen_at(mute.seq if is_named else None)
+            if is_in_scope:
                 entry.present = noted(entry.present, Note("muted", mute.by, now))
                 self._mark_muted(key, entry)
                 events.append(entry.send(now))

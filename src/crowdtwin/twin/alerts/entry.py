@@ -1,7 +1,7 @@
 """One incident's alert: its present state, the events sent of it, its worst, and operators' answers."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 from crowdtwin.base.records import stored
@@ -40,8 +40,8 @@ class AlertEntry:
     worst: AlertEvent
     zones: list[str]  # all that it lies in
     sent: list[tuple[int, Condition]]  # what the events said, each from its `seq` on
-    acknowledged: list[Condition] = field(default_factory=list)
-    dismissed: list[Condition] = field(default_factory=list)
+    acknowledged: Condition | None = None  # the state that was last acknowledged
+    dismissed: Condition | None = None  # and marked false
     over_for: int = 0  # µs over capacity, in spells that have ended
     over_since: int | None = None
     unknown_since: int | None = None
@@ -75,7 +75,7 @@ class AlertEntry:
         if present.muted or not self.is_open:
             return NEVER
         calls_anew = event.muted or (event.acknowledged and not present.acknowledged)
-        if calls_anew or present.severity is not event.severity or not self._is_covered([self.sent[-1][1]]):
+        if calls_anew or present.severity is not event.severity or not self._is_covered(self.sent[-1][1]):
             return -NEVER
         if _differs(event, present):
             return event.time + _QUIET
@@ -125,8 +125,8 @@ class AlertEntry:
             self.over_since = None
 
     def forget_answers(self) -> None:
-        self.acknowledged = []
-        self.dismissed = []
+        self.acknowledged = None
+        self.dismissed = None
         self._settle_answers()
 
     def seen_at(self, seq: int | None) -> Condition | None:
@@ -135,7 +135,7 @@ class AlertEntry:
             return next((condition for first, condition in reversed(self.sent) if first <= seq), None)
         latest = self.sent[-1][1]
         # The page shows a fall before an event tells of it, or while a mute holds that event back.
-        has_fallen = _differs(self.event, self.present) and self._is_covered([latest])
+        has_fallen = _differs(self.event, self.present) and self._is_covered(latest)
         return Condition.of(self.present) if has_fallen else latest
 
     def answer(self, note: Note[int], seq: int | None) -> AlertEvent | None:
@@ -145,11 +145,13 @@ class AlertEntry:
         if is_repeat or not self.is_open:
             return None
         seen = self.seen_at(seq)
-        if seen is None or not self._is_covered([seen]):
+        if seen is None or not self._is_covered(seen):
             self.present = noted(self.present, replace(note, action="answered_earlier_state"))
             return self.send(note.time)
-        answers = self.dismissed if dismisses else self.acknowledged
-        answers[:] = [*answers, seen][-_CONDITIONS_KEPT:]
+        if dismisses:
+            self.dismissed = seen
+        else:
+            self.acknowledged = seen
         self.present = replace(noted(self.present, note), acknowledged=True)
         self._settle_answers()
         closes = dismisses and not self.present.is_critical_crush
@@ -159,7 +161,7 @@ class AlertEntry:
         """Open the alert again as it was before. Returns the event, or None if it was not marked false."""
         if not self.present.is_marked_false:
             return None
-        self.dismissed = []
+        self.dismissed = None
         self.present = replace(noted(self.present, note), acknowledged=self._is_covered(self.acknowledged))
         return self.send(note.time, AlertState.UPDATE if self.is_open else AlertState.OPEN)
 
@@ -193,17 +195,23 @@ class AlertEntry:
         )
         return replace(summary, message=closing_message(summary))
 
-    def _is_covered(self, answers: list[Condition]) -> bool:
-        present = Condition.of(self.present)
-        return any(answer.covers(present) for answer in answers)
+    def _is_covered(self, answer: Condition | None) -> bool:
+        return answer is not None and answer.covers(Condition.of(self.present))
 
     def _settle_answers(self) -> None:
         present = Condition.of(self.present)
-        if not present.is_critical:  # what was critical is over, so the next time is a new matter
-            for answers in (self.acknowledged, self.dismissed):
-                answers[:] = [present if a.is_critical and a.covers(present) else a for a in answers]
-        if self.present.acknowledged and not self._is_covered([*self.acknowledged, *self.dismissed]):
+        self.acknowledged = _lowered(self.acknowledged, present)
+        self.dismissed = _lowered(self.dismissed, present)
+        if self.present.acknowledged and not any(map(self._is_covered, (self.acknowledged, self.dismissed))):
             self.present = replace(self.present, acknowledged=False)
+
+
+def _lowered(answer: Condition | None, present: Condition) -> Condition | None:
+    """Once what was critical is a warning again, the answer no longer covers a critical state."""
+    has_eased = (
+        answer is not None and answer.is_critical and not present.is_critical and answer.covers(present)
+    )
+    return present if has_eased else answer
 
 
 def _differs(known: AlertEvent, new: AlertEvent) -> bool:

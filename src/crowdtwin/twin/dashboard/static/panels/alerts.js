@@ -1,15 +1,17 @@
 // The open alerts, the most urgent first; then the mutes in force, and the alerts that ended lately.
 
-import { html, useState } from "../vendor/preact-htm.js";
-import { capitalised, counted, dayAndTime, duration, measure, storeyName } from "../format.js";
+import { html, useEffect, useRef, useState } from "../vendor/preact-htm.js";
+import { capitalised, counted, dayAndTime, duration, headCount, measure, storeyName } from "../format.js";
 import { AlertHistory } from "./alerts/history.js";
-import { Mutes, Responses, isMuted } from "./alerts/responses.js";
+import { Mutes, Responses, Undo, isCalling, isMarkedFalse } from "./alerts/responses.js";
 import { SeverityIcon } from "./alerts/severity.js";
 import { Table } from "./parts/controls.js";
 import { Icon } from "./parts/icons.js";
 
 const RECENT_SECONDS = 120; // for which an ended alert keeps its message
 const LISTED_SECONDS = 86400; // after which it is only in the history
+const ANSWERS = ["acknowledged", "marked_false", "unmarked_false", "answered_earlier_state"];
+const STEADY_MS = 6000; // for which the cards stay where they are after a response
 
 /** Critical before warning, then those that nobody has acknowledged, and then the newest first. */
 export function byUrgency(alerts) {
@@ -21,6 +23,7 @@ export function Alerts({ current, ...shared }) {
   const { site, state, alerts, mayOperate, onSelect } = shared;
   const [searching, setSearching] = useState(false);
   const ended = state.ended.filter(({ time }) => state.time - time < LISTED_SECONDS);
+  const { cards, hold } = useSteady(alerts, state.ended);
   const unanswered = alerts.filter(({ acknowledged }) => !acknowledged);
   return html`
     <section class="panel alerts" aria-label="Alerts">
@@ -34,25 +37,52 @@ export function Alerts({ current, ...shared }) {
         ${unanswered.map(({ id, severity, kind, zone }) => html`<span key=${id}>${[severity, kind, zone].join(" ")}. </span>`)}
       </p>
       ${
-        alerts.length === 0 &&
+        cards.length === 0 &&
         (current
           ? html`<p class="all-clear"><${Icon} name="check" /> No open alerts.</p>`
           : html`<p class="all-clear warning">New alerts cannot reach this page.</p>`)
       }
       <ol>
-        ${alerts.map((alert, rank) => html`<${Alert} key=${alert.id} ...${shared} alert=${alert} first=${rank === 0} />`)}
+        ${cards.map((alert, rank) => html`<${Alert} key=${alert.id} ...${shared} alert=${alert} first=${rank === 0} onRespond=${hold} />`)}
       </ol>
       ${state.learning && html`<p class="quiet learning">Still learning what is usual here.</p>`}
       ${state.mutes.length > 0 && html`<${Mutes} state=${state} mayOperate=${mayOperate} />`}
-      ${ended.length > 0 && html`<${Ended} ...${shared} ended=${ended} />`}
+      ${ended.length > 0 && html`<${Ended} ...${shared} ended=${ended} cards=${cards} />`}
       ${searching && html`<${AlertHistory} site=${site} onSelect=${onSelect} onClose=${() => setSearching(false)} />`}
     </section>
   `;
 }
 
-function Alert({ site, state, alert, first, selected, mayOperate, onSelect }) {
+/**
+ * The cards to show. After `hold` they keep their order for a while, and one that was marked false stays as
+ * `dismissed`, so that no other slides under the pointer. A new critical alert does not wait for that.
+ */
+function useSteady(alerts, ended) {
+  const [held, setHeld] = useState([]);
+  useEffect(() => {
+    const timer = held.length > 0 && setTimeout(setHeld, STEADY_MS, []);
+    return () => clearTimeout(timer);
+  }, [held]);
+  const like = (alert) => (other) => other.id === alert.id;
+  const kept = held.flatMap((was) => {
+    const closed = ended.find(like(was));
+    return alerts.find(like(was)) ?? (closed && isMarkedFalse(closed) ? { ...was, dismissed: true } : []);
+  });
+  const fresh = alerts.filter((alert) => !held.some(like(alert)));
+  const cards = [...fresh.filter(isUrgent), ...kept, ...fresh.filter((alert) => !isUrgent(alert))];
+  return { cards, hold: () => setHeld(cards) };
+}
+
+const isUrgent = (alert) => alert.severity === "critical" && isCalling(alert);
+
+function Alert({ site, state, alert, first, selected, mayOperate, onSelect, onRespond }) {
   const chosen = selected.alert === alert.id;
-  const muted = isMuted(alert, state.mutes);
+  const card = useRef();
+  const urgent = isUrgent(alert);
+  // A browser keeps what is in view where it is, which would leave a new card above it.
+  useEffect(() => {
+    if (urgent) queueScroll(card.current);
+  }, [urgent]);
   const rows = alert.evidence.map(({ quantity, unit, predicted, observed }) => [
     unit ? `${quantity}, ${unit}` : quantity,
     measure(predicted),
@@ -60,7 +90,8 @@ function Alert({ site, state, alert, first, selected, mayOperate, onSelect }) {
   ]);
   return html`
     <li
-      class=${`card alert ${alert.severity} ${alert.acknowledged || muted ? "answered" : ""} ${chosen ? "selected" : ""}`}
+      ref=${card}
+      class=${`card alert ${alert.severity} ${isCalling(alert) ? "" : "answered"} ${alert.dismissed ? "dismissed" : ""} ${chosen ? "selected" : ""}`}
     >
       <h3>
         <${SeverityIcon} severity=${alert.severity} />
@@ -70,30 +101,45 @@ function Alert({ site, state, alert, first, selected, mayOperate, onSelect }) {
         <span class="aside">${duration(state.time - alert.opened)} ago</span>
       </h3>
       <p>${alert.message}</p>
-      <p class="quiet">${particulars(site, alert, muted).join(" · ")}</p>
+      <p class="quiet">${particulars(site, alert).join(" · ")}</p>
       ${rows.length > 0 && (chosen || first) && html`<${Table} label="Evidence" columns=${["", "expected", "observed"]} rows=${rows} />`}
-      ${mayOperate && html`<${Responses} alert=${alert} muted=${muted} />`}
+      ${mayOperate && html`<${Responses} alert=${alert} onRespond=${onRespond} />`}
     </li>
   `;
 }
 
-function particulars(site, { severity, place, zone, people, test, acknowledged, notes }, muted) {
-  const storey = place && site.plan.storeys.length > 1 && storeyName(place.storey);
-  const crowd = people && counted(people, "person", "people");
-  const note = notes.findLast(({ action }) => ["acknowledged", "marked_false"].includes(action));
-  const answer = acknowledged && (note ? `${note.action.replace("_", " ")} by ${note.by}` : "acknowledged");
-  return [test && "Test", capitalised(severity), storey, zone, crowd, answer, muted && "muted"].filter(Boolean);
+let scrollQueued = false;
+
+/** Of cards that ask at the same time, the first is the most urgent. */
+function queueScroll(card) {
+  if (scrollQueued) return;
+  scrollQueued = true;
+  card.scrollIntoView({ block: "nearest" });
+  queueMicrotask(() => (scrollQueued = false));
 }
 
-function Ended({ site, state, ended, selected, mayOperate, onSelect }) {
+function particulars(site, { severity, place, zone, people, peak, test, acknowledged, muted, notes }) {
+  const storey = place && site.plan.storeys.length > 1 && storeyName(place.storey);
+  const crowd = people && counted(people, "person", "people");
+  const note = notes.findLast(({ action }) => ANSWERS.includes(action));
+  const answered = note ? `${note.action === "marked_false" ? "marked false" : "acknowledged"} by ${note.by}` : "acknowledged";
+  const worsened = note && note.action !== "unmarked_false" && `worse than ${note.by} saw`;
+  const most = peak > people && `peak ${headCount(peak)}`;
+  const answer = acknowledged ? answered : worsened;
+  return [test && "Test", capitalised(severity), storey, zone, crowd, most, answer, muted && "muted"].filter(Boolean);
+}
+
+function Ended({ site, state, ended, cards, selected, mayOperate, onSelect }) {
   return html`
     <div class="ended">
       <h2>Ended</h2>
       <ul class="rows">
         ${ended.map((alert) => {
-          const { id, kind, severity, zone, opened, time, message, notes } = alert;
+          const { id, kind, severity, zone, opened, time, message } = alert;
           const chosen = selected.alert === id;
-          const isFalse = notes.some(({ action }) => action === "marked_false");
+          const isFalse = isMarkedFalse(alert);
+          const unfolded = chosen || state.time - time < RECENT_SECONDS;
+          const hasCard = cards.some((card) => card.id === id);
           const remarks = [zone, isFalse && "false"].filter(Boolean).join(" · ");
           return html`
             <li key=${id} class=${chosen ? "selected" : ""}>
@@ -102,8 +148,9 @@ function Ended({ site, state, ended, selected, mayOperate, onSelect }) {
                 <span>${capitalised(kind)} <span class="quiet">${remarks}</span></span>
                 <time class="aside">${dayAndTime(opened, state.time, site.timezone)}</time>
               </button>
-              ${(chosen || state.time - time < RECENT_SECONDS) && html`<p class="quiet">${message}</p>`}
+              ${unfolded && html`<p class="quiet">${message}</p>`}
               ${chosen && mayOperate && !isFalse && html`<${Responses} alert=${alert} ended />`}
+              ${unfolded && mayOperate && isFalse && !hasCard && html`<div class="responses"><${Undo} alert=${alert} /></div>`}
             </li>
           `;
         })}

@@ -25,7 +25,7 @@ export function Header({ site, state, link, load, replay, sites, session, whatIf
         ${whatIf.marks && html`<${WhatIfFlag} whatIf=${whatIf} />`}
         ${!warning && load?.notice && html`<p role="alert" class="overload" title=${load.notice}>${load.notice}</p>`}
         <nav aria-label="Page">
-          <${Sound} alerts=${state?.alerts ?? []} mutes=${state?.mutes ?? []} blind=${Boolean(warning)} />
+          <${Sound} alerts=${state?.alerts ?? []} blind=${Boolean(warning)} />
           ${mayOperate && html`<a class="button bare" href=${address("setup")} aria-label="Set up" title="Set up"><${Icon} name="set-up" /></a>`}
           <${Session} session=${session} />
         </nav>

@@ -2,7 +2,7 @@
 
 import { html, useEffect, useState } from "../../vendor/preact-htm.js";
 import { address, get } from "../../feed/api.js";
-import { calendarDate, capitalised, clockTime, duration, epochSeconds } from "../../format.js";
+import { calendarDate, capitalised, clockTime, duration, epochSeconds, headCount } from "../../format.js";
 import { Dialog, Search, Select, plain } from "../parts/controls.js";
 import { Icon } from "../parts/icons.js";
 import { SeverityIcon } from "./severity.js";
@@ -82,7 +82,7 @@ function useSearch(parameters) {
 }
 
 function Incident({ alert, timezone, onShow }) {
-  const { kind, worst, zone, opened, closed, message, notes } = alert;
+  const { kind, worst, zone, opened, closed, message, peak, notes } = alert;
   const lasted = closed ? `lasted ${duration(epochSeconds(closed) - opened)}` : "still open";
   return html`
     <li class="incident">
@@ -93,7 +93,7 @@ function Incident({ alert, timezone, onShow }) {
       </h3>
       <p>${message}</p>
       <p class="quiet">
-        ${[zone, lasted, ...notes.map(({ action, by }) => `${action.replace("_", " ")} by ${by}`)].filter(Boolean).join(" · ")}
+        ${[zone, lasted, peak && `peak ${headCount(peak)}`, ...notes.map(({ action, by }) => `${action.replaceAll("_", " ")} by ${by}`)].filter(Boolean).join(" · ")}
       </p>
     </li>
   `;

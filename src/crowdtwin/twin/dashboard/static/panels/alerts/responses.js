@@ -7,54 +7,91 @@ import { Icon } from "../parts/icons.js";
 
 const MUTE_SECONDS = 900;
 const LONGER_SECONDS = 3600;
+const REPEAT_MS = 700; // a slow double click
+const REPEAT_PX = 12; // a finger's
 
 /** No mute hides a test or a critical crush. */
 const canBeMuted = ({ kind, severity, test }) => !test && !(kind === "crush" && severity === "critical");
 
-export const isMuted = (alert, mutes) =>
-  canBeMuted(alert) &&
-  mutes.some(({ kind, zone }) => [null, alert.kind].includes(kind) && [null, alert.zone].includes(zone));
+export const isCalling = ({ acknowledged, muted, dismissed }) => !(acknowledged || muted || dismissed);
+
+export const isMarkedFalse = ({ notes }) =>
+  notes.findLast(({ action }) => action.endsWith("marked_false"))?.action === "marked_false";
 
 const scopeOf = ({ kind, zone }) =>
   `${kind ? `${capitalised(kind)} alerts` : "All alerts"} ${zone ? `in ${zone}` : "everywhere"}`;
 
-function mute({ kind, zone }, seconds) {
+function mute({ kind, zone }, seconds, seen) {
   const outcome = seconds ? `muted for ${duration(seconds)}` : "no longer muted";
-  return act("mute", { kind, zone, seconds }, `${scopeOf({ kind, zone })}: ${outcome}.`);
+  return act("mute", { kind, zone, seconds, ...seen }, `${scopeOf({ kind, zone })}: ${outcome}.`);
+}
+
+let lastClick;
+
+/** Whether a click repeats the last at the same spot. Whatever lies there by now was not meant. */
+function isRepeat({ detail, clientX, clientY, timeStamp }) {
+  if (detail === 0) return false; // the keyboard
+  const last = lastClick;
+  if (last && timeStamp - last.timeStamp < REPEAT_MS && Math.hypot(clientX - last.clientX, clientY - last.clientY) < REPEAT_PX) {
+    return true;
+  }
+  lastClick = { clientX, clientY, timeStamp };
+  return false;
 }
 
 /** A button that has done its work stays, so that the others do not move under the pointer. */
-export function Responses({ alert, muted, ended }) {
+function Response({ done, urgent, title, onRespond, send, children }) {
+  function respond(click) {
+    if (isRepeat(click) || done) return;
+    onRespond?.();
+    send();
+  }
+  return html`
+    <button class=${`button ${urgent ? "urgent" : ""}`} title=${title} aria-disabled=${Boolean(done)} onClick=${respond}>
+      ${children}
+    </button>
+  `;
+}
+
+export function Undo({ alert, onRespond }) {
+  const send = () => act("unmark-false", { alert: alert.id }, `${capitalised(alert.kind)} is no longer marked as false.`);
+  return html`<${Response} send=${send} onRespond=${onRespond}>Undo<//>`;
+}
+
+/** Each names the event on the screen, so that it covers nothing worse that has come since. */
+export function Responses({ alert, ended, onRespond }) {
+  const { acknowledged, muted, dismissed } = alert;
   const name = capitalised(alert.kind);
-  const acknowledge = () => alert.acknowledged || act("acknowledge", { alert: alert.id }, `${name} acknowledged.`);
-  const markFalse = () => act("mark-false", { alert: alert.id }, `${name} marked as false.`);
+  const seen = { alert: alert.id, seq: alert.seq };
+  const isFalse = dismissed || (acknowledged && isMarkedFalse(alert));
+  const acknowledge = html`
+    <${Response}
+      done=${acknowledged}
+      urgent=${!acknowledged}
+      onRespond=${onRespond}
+      send=${() => act("acknowledge", seen, `${name} acknowledged.`)}
+    >
+      <${Icon} name="check" /> ${acknowledged ? "Acknowledged" : "Acknowledge"}
+    <//>
+  `;
   return html`
     <div class="responses">
-      ${
-        !ended &&
-        html`
-          <button
-            class=${`button ${alert.acknowledged ? "" : "urgent"}`}
-            aria-disabled=${alert.acknowledged}
-            onClick=${acknowledge}
-          >
-            <${Icon} name="check" /> ${alert.acknowledged ? "Acknowledged" : "Acknowledge"}
-          </button>
-        `
-      }
-      <button class="button" onClick=${markFalse}>Mark false</button>
+      ${!ended && (isFalse ? html`<${Undo} alert=${alert} onRespond=${onRespond} />` : acknowledge)}
+      <${Response} done=${isFalse} onRespond=${onRespond} send=${() => act("mark-false", seen, `${name} marked as false.`)}>
+        ${isFalse ? "Marked false" : "Mark false"}
+      <//>
       ${
         !ended &&
         canBeMuted(alert) &&
         html`
-          <button
-            class="button"
+          <${Response}
             title=${`${scopeOf(alert)}, for ${duration(MUTE_SECONDS)}`}
-            aria-disabled=${muted}
-            onClick=${() => muted || mute(alert, MUTE_SECONDS)}
+            done=${muted || dismissed}
+            onRespond=${onRespond}
+            send=${() => mute(alert, MUTE_SECONDS, seen)}
           >
             ${muted ? "Muted" : "Mute"}
-          </button>
+          <//>
         `
       }
     </div>

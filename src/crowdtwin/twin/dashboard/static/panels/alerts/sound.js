@@ -3,7 +3,7 @@
 import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import { usePreference } from "../../hooks.js";
 import { IconButton } from "../parts/controls.js";
-import { isMuted } from "./responses.js";
+import { isCalling } from "./responses.js";
 
 const TUNES = { critical: [988, 740, 988, 740], warning: [660, 880], blind: [440, 330] }; // Hz
 const NOTE_SECONDS = 0.18;
@@ -40,10 +40,10 @@ function useAudible(wanted) {
   return wanted && running;
 }
 
-export function Sound({ alerts, mutes, blind }) {
+export function Sound({ alerts, blind }) {
   const [wanted, setWanted] = usePreference("sound", false);
   const audible = useAudible(wanted);
-  const calling = alerts.filter((alert) => !alert.acknowledged && !isMuted(alert, mutes));
+  const calling = alerts.filter(isCalling);
   const idsOf = (wanted) => calling.filter(({ severity }) => severity === wanted).map(({ id }) => id);
   const [critical, warnings] = [idsOf("critical"), idsOf("warning")];
   const heard = useRef([]);
