@@ -54,6 +54,7 @@ class SensorFault(NamedTuple):
     cause: str  # a sentence that names the sensor
     key: str = ""  # tells apart the sensors of one door or zone
     zone: str | None = None
+    source: str = ""  # empty for a fault of a whole door
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -45,6 +45,7 @@ def state(snapshot: Snapshot) -> dict[str, object]:
         "sources": [_source(one) for one in nsmallest(_SOURCES_SHOWN, snapshot.sources, key=_trouble_first)],
         "source_count": len(snapshot.sources),
         "reporting": sum(source.is_reporting for source in snapshot.sources),
+        "quiet": sum(source.quiet for source in snapshot.sources),
         "faults": [fault._asdict() for fault in snapshot.faults],
         "biases": dict(snapshot.biases),
         "passed": dict(snapshot.passed),
@@ -77,7 +78,7 @@ def _mute(mute: Mute) -> dict[str, object]:
 
 
 def _trouble_first(source: SourceHealth) -> tuple[bool, bool, str]:
-    return source.is_reporting, not source.rejected, source.id
+    return source.is_reporting or source.quiet, not source.rejected, source.id
 
 
 def _source(source: SourceHealth) -> dict[str, object]:
@@ -86,6 +87,7 @@ def _source(source: SourceHealth) -> dict[str, object]:
         "last_heard": None if source.last_heard is None else _SECONDS(source.last_heard),
         "interval": source.interval,
         "silent": source.silent,
+        "quiet": source.quiet,
         "rejected": source.rejected,
         "rejections": source.recent_rejections[::-1][:_CAUSES_SHOWN],
     }

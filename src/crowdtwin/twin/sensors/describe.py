@@ -41,8 +41,10 @@ def _lines(reading: Reading, unit: Unit | None, entry: SourceEntry | None) -> It
             kind = "moved" if isinstance(reading, Changes) else "in view"
             yield f"{len(reading.ids)} {kind}" + (f", in {unit.value}" if unit and reading.ids else "")
             yield from _people(reading, entry)
+        case Status(areas=[_, *_]):
+            yield f"watches {', '.join(map(repr, reading.areas))}"
         case Status():
-            yield "online" if reading.online else "offline"
+            yield "online" if reading.online else reading.aspect or "offline"
         case Heartbeat():
             yield "a sign of life, with nothing about people"
 

@@ -199,10 +199,8 @@ class HealthMonitor:
         self.hear_source(source, now)
         if status.device:
             device.note_areas(status.device, status.areas)
-        if not status.online:
+        if not status.areas and device.note_status(status.device, status.aspect, status.online, now):
             self._interrupt(source, now, status.device)
-        if not status.areas:
-            device.note_status(status.device, status.aspect, status.online, now)
         self._judge_source(source, now)
 
     def hear_link(self, source: str, is_up: bool, now: int) -> None:

@@ -97,11 +97,14 @@ class Availability:
                 if camera not in known and len(known) < _MAX_NAMES:
                     known.append(camera)
 
-    def note_status(self, camera: str, aspect: str, online: bool, now: int) -> None:
+    def note_status(self, camera: str, aspect: str, online: bool, now: int) -> bool:
+        """Returns whether it begins an outage."""
         others = [one for one in self.outages if (one.camera, one.aspect) != (camera, aspect)]
+        begins = not online and len(others) == len(self.outages) < _MAX_NAMES
         if online:
             self.outages = others
-        elif len(others) == len(self.outages) < _MAX_NAMES:
+        elif begins:
             self.outages.append(Outage(camera, aspect, now))
         if not camera:
             self.online = online
+        return begins

@@ -52,6 +52,8 @@ function condition(link, state, time, replay) {
   if (!state) return { label: link === "connecting" ? "Connecting" : "Starting" };
   if (link === "stalled") return { label: "Stale data", warning: `The twin has stopped updating. ${frozen}` };
   if (replay) return { label: replay.ended ? "Replay ended" : `Replay ×${replay.speed}`, good: "replay" };
+  // A sensor that reports on change may have nothing to say, but not while others have failed.
+  if (!state.reporting && state.quiet && !state.faults.length) return { label: "Sensors quiet", good: "quiet" };
   if (!state.reporting) {
     return { label: "No live data", warning: "No sensor is reporting, so no figure below is being measured." };
   }

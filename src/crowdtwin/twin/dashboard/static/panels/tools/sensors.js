@@ -9,19 +9,18 @@ const OVERDUE = 10; // usual intervals, after which a source's rate is no longer
 const SLIGHT_BIAS = 0.005;
 
 const isDown = (source) => source.silent || source.last_heard == null;
+const faultySources = (state) => new Set(state.faults.map(({ source }) => source));
 
 /** How many sensors and links need looking at. */
 export function troubles(state, links = []) {
-  const sensors = new Set([
-    ...state.sources.filter(isDown).map(({ id }) => id),
-    ...state.faults.map(({ sensor }) => sensor),
-  ]);
-  return sensors.size + links.filter(({ up }) => up === false).length;
+  const faulty = faultySources(state);
+  const others = state.sources.filter((source) => isDown(source) && !faulty.has(source.id));
+  return state.faults.length + others.length + links.filter(({ up }) => up === false).length;
 }
 
 export function Sensors({ state, load, links = [] }) {
   const unlisted = state.source_count - state.sources.length;
-  const faulty = new Set(state.faults.map(({ sensor }) => sensor));
+  const faulty = faultySources(state);
   const failing = links.filter(({ up }) => up === false);
   const working = links.filter(({ up }) => up !== false);
   return html`
@@ -46,11 +45,12 @@ export function Sensors({ state, load, links = [] }) {
 function Source({ source, faulty, now }) {
   const age = now - source.last_heard;
   let heard = age < JUST_NOW ? "just now" : `${duration(age)} ago`;
+  if (source.quiet) heard = `quiet for ${duration(age)}`;
   if (source.silent) heard = `silent for ${duration(age)}`;
   if (source.last_heard == null) heard = "nothing usable yet";
   const flowing = source.interval && !source.silent && age < Math.max(OVERDUE * source.interval, JUST_NOW);
   return html`
-    <li class=${isDown(source) || faulty ? "down" : "up"}>
+    <li class=${isDown(source) || faulty ? "down" : source.quiet ? "untried" : "up"}>
       <p class="row">
         <span class="name">${source.id}</span>
         <span class="aside">${flowing && `${rate(source.interval)} · `}${heard}</span>
