@@ -26,14 +26,66 @@ def detr():
     return [np.log(chances), np.array([[[0.25, 0.25, 0.1, 0.1], [0.5, 0.5, 0.1, 0.1]]])]
 
 
-@pytest.mark.parametrize("outputs", [yolo, end_to_end, detr])
+def with_sigmoids(classes, person):
+    logits, boxes = np.full((1, 300, classes), -4.0), np.tile([0.5, 0.5, 0.1, 0.1], (1, 300, 1))
+    logits[0, 0, person] = logits[0, 1, 2] = np.log(9)
+    boxes[0, 0, :2] = 0.25
+    return [logits, boxes]
+
+
+def rt_detr():
+    return with_sigmoids(80, 0)
+
+
+def rt_detr_of_four_classes():
+    return with_sigmoids(4, 0)
+
+
+def deformable_detr():
+    return with_sigmoids(91, 1)
+
+
+def rt_detr_joined():
+    logits, boxes = rt_detr()
+    return [np.concatenate([boxes, 1 / (1 + np.exp(-logits))], axis=2)]
+
+
+def rt_detr_end_to_end():
+    return [np.array([[[0.25, 0.25, 0.1, 0.1, 0.9, 0], [0.5, 0.5, 0.1, 0.1, 0.9, 2]]])]
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        yolo,
+        end_to_end,
+        detr,
+        deformable_detr,
+        rt_detr,
+        rt_detr_of_four_classes,
+        rt_detr_joined,
+        rt_detr_end_to_end,
+    ],
+)
 def test_each_layout_gives_one_box_a_person(outputs):
     assert read_outputs(outputs(), (200, 400), None) == pytest.approx(np.array([[40, 80, 60, 120, 0.9]]))
 
 
-def test_a_classifier_is_refused():
-    with pytest.raises(ValueError, match="neither YOLO's nor DETR's"):
-        read_outputs([np.zeros((1, 1000))], (224, 224), None)
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        [np.zeros((1, 1000))],
+        [np.full((1, 25200, 6), 0.5)],
+        [np.full((1, 8400, 85), 0.5)],
+        [np.full((1, 8400, 4), 99.0), np.full((1, 8400, 80), 0.5)],
+        [np.full((1, 56, 8400), 99.0)],
+        [np.full((1, 300, 4), 0.5), np.full((1, 300, 80), 0.5)],
+    ],
+    ids=["classifier", "YOLOv5 of one class", "YOLOX", "YOLO-NAS", "poses", "scores for logits"],
+)
+def test_outputs_of_another_layout_are_refused(outputs):
+    with pytest.raises(ValueError, match="its outputs"):
+        read_outputs(outputs, (224, 224), None)
 
 
 def test_a_file_that_is_no_model_is_refused(tmp_path):
