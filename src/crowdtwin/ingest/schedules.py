@@ -1,17 +1,21 @@
 """Read a schedule of lectures, trains, shows and holidays, from CSV or iCalendar."""
 
+import itertools
 import math
 import re
 from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime, time, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypedDict
+from zoneinfo import ZoneInfo
 
 from crowdtwin.ingest.columns import CellReader, Column, Holds
-from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.ingest.errors import InputError, nearest, quoted
 from crowdtwin.ingest.observations import Rejection
-from crowdtwin.ingest.sheets import read_sheet
+from crowdtwin.ingest.sheets import Sheet, read_sheet
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND, TimeReader, from_datetime, to_datetime
 
 HOLIDAY = "holiday"
@@ -27,7 +31,18 @@ _COLUMNS = (
     Column("title", Holds.TEXT, required=False),
     _PEOPLE,
 )
-_TRAILING_SPACE = re.compile(r"(?<![ \t])[ \t]+(?=\n[^ \t]|\n?\Z)")  # but not before a folded line
+_MAX_OTHER_COLUMNS = 100
+_PLACE_HEADINGS = ("zone", "door", "room", "location", "venue", "place", "space", "area", "gate", "entrance")
+_REMARK_HEADINGS = {"note", "notes", "comment", "comments", "description", "remarks"}
+_FOLD = re.compile(r"\n[ \t]")
+# The properties that are read, of events and of their timezones. A fault in any other must cost nothing.
+_USED_PROPERTY = re.compile(
+    r"(BEGIN|END|UID|SEQUENCE|STATUS|SUMMARY|LOCATION|CATEGORIES|X-PEOPLE|DTSTART|DTEND|DURATION|RRULE|RDATE"
+    r"|EXDATE|RECURRENCE-ID|X-WR-TIMEZONE|TZID|TZNAME|TZOFFSETFROM|TZOFFSETTO)(?![\w-])",
+    re.IGNORECASE,
+)
+_UNUSED_COMPONENTS = {"VALARM", "VTODO", "VJOURNAL", "VFREEBUSY"}
+_CALENDAR_ZONE = "X-WR-TIMEZONE"
 _DAY_NUMBER = "its start is a spreadsheet's day number, or in 1970: give a date and a time"
 _STEPS = {"SECONDLY": SECOND, "MINUTELY": MINUTE, "HOURLY": HOUR, "WEEKLY": 7 * DAY}
 
@@ -49,43 +64,112 @@ class Bookings:
     rejections: tuple[Rejection, ...]
 
 
-def read_schedule(path: Path, timezone: tzinfo, first: int, last: int) -> Bookings:
-    """The bookings that touch the time from `first` to `last`. Raises InputError for an unusable file."""
+def read_schedule(path: Path, timezone: tzinfo, first: int, last: int, places: Collection[str]) -> Bookings:
+    """The bookings that touch the time from `first` to `last`. Raises InputError for an unusable file.
+
+    `places` are the site's zones and doors, by which a column of them is known under any heading.
+    """
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise InputError(f"{path} is over {LARGEST_FILE >> 20} MB: leave out what is long past")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    is_calendar = path.suffix.lower() in _CALENDAR_SUFFIXES
-    found = _read_calendar(path, timezone, first, last) if is_calendar else _read_table(path, timezone, first)
+    if path.suffix.lower() in _CALENDAR_SUFFIXES:
+        found = _read_calendar(path, timezone, first, last)
+    else:
+        found = _read_table(path, timezone, first, {place.casefold() for place in places})
     return Bookings(
         tuple((place, row) for place, row in found.rows if row["end"] >= first and row["start"] <= last),
         found.rejections,
     )
 
 
-def _read_table(path: Path, timezone: tzinfo, first: int) -> Bookings:
+def default_end(kind: str, start: int, timezone: tzinfo) -> int:
+    """The end of an entry that gives none: a holiday lasts a day by the local clock, and others no time."""
+    if kind.casefold() != HOLIDAY:
+        return start
+    return from_datetime(to_datetime(start, timezone) + timedelta(days=1))
+
+
+def _read_table(path: Path, timezone: tzinfo, first: int, places: Collection[str]) -> Bookings:
     sheet = read_sheet(path, _COLUMNS, timezone=timezone)
-    columns, rows = {name: array.tolist() for name, array in sheet.arrays.items()}, []
+    columns = {name: array.tolist() for name, array in sheet.arrays.items()}
+    others = _other_columns(path, sheet, timezone)
     uses = Counter(name for name, _ in set(zip(columns.get("id", ()), columns["start"], strict=False)))
-    for line, *cells in zip(sheet.lines.tolist(), *columns.values(), strict=True):
-        row = dict(zip(columns, cells, strict=True))
-        start, end, kind = row["start"], row.get("end", NEVER), row.get("kind", "").casefold() or "event"
-        if end in (NEVER, start):
-            end = start + DAY if kind == HOLIDAY else start
-        zone, door, people = row.get("zone") or None, row.get("door") or None, row.get("people", math.nan)
-        name = row.get("id")
-        if not name or uses[name] > 1:  # a daily train has the same id every day
-            name = f"{name or door or zone or kind}@{_stamp(start, timezone)}"
-        booking = Booking(
-            id=name, start=start, end=end, kind=kind, title=row.get("title", ""), zone=zone, door=door,
-            people=None if math.isnan(people) else people,
-        )  # fmt: skip
-        rows.append((f"line {line}", booking))
-    undated = {
-        row: _DAY_NUMBER for row, start in enumerate(columns["start"]) if start < DAY and first > 365 * DAY
-    }
-    return Bookings(tuple(rows), (*sheet.rejections, *sheet.reject(undated)))
+    rows = []
+    faults = {}
+    for index, line in enumerate(sheet.lines.tolist()):
+        row = {name: cells[index] for name, cells in columns.items()}
+        row["kind"] = row.get("kind", "").casefold() or "event"
+        try:
+            if row["start"] < DAY and first > 365 * DAY:
+                raise ValueError(_DAY_NUMBER)
+            if not (row.get("zone") or row.get("door")):
+                cells = {name: cell for name, column in others.items() if (cell := column[index].strip())}
+                row["zone"] = _place_among(cells, places, may_be_all="zone" in row or row["kind"] == HOLIDAY)
+        except ValueError as error:
+            faults[index] = str(error)
+        else:
+            rows.append((f"line {line}", _row_booking(row, uses, timezone)))
+    # A misspelt `zone` or `door` has been read after all.
+    rejections = [one for one in sheet.rejections if one.rows or not one.cause.endswith(("zone?", "door?"))]
+    return Bookings(tuple(rows), (*rejections, *sheet.reject(faults)))
+
+
+def _other_columns(path: Path, sheet: Sheet, timezone: tzinfo) -> dict[str, list[str]]:
+    """The cells of the columns that a schedule does not have, by heading, for the same rows."""
+    names = [name for name in dict.fromkeys(sheet.headings) if name and name not in sheet.arrays]
+    if len(names) > _MAX_OTHER_COLUMNS:
+        raise InputError(f"{path} has over {_MAX_OTHER_COLUMNS} columns: leave out those that are not read")
+    if not names:
+        return {}
+    others = [Column(name, Holds.TEXT, required=False) for name in names]
+    arrays = read_sheet(path, [*_COLUMNS, *others], timezone=timezone).arrays
+    return {name: arrays[name].tolist() for name in names}
+
+
+def _place_among(cells: Mapping[str, str], places: Collection[str], *, may_be_all: bool) -> str | None:
+    """The place in a row's other cells, or None for the whole site. Raises ValueError if that is unclear."""
+    named = {cell.casefold(): cell for cell in cells.values() if cell.casefold() in places}
+    if len(named) > 1:
+        raise ValueError(f"it names {' and '.join(map(quoted, named.values()))}: head one of them zone")
+    if named:
+        return next(iter(named.values()))
+    for heading, cell in cells.items():
+        if _is_place_heading(heading):
+            return cell
+    if not may_be_all and (unread := [heading for heading in cells if heading not in _REMARK_HEADINGS]):
+        raise ValueError(
+            f"it names no zone or door, and the column {quoted(unread[0])} is not read: head the column of "
+            "places zone, or add an empty one if entries concern the whole site"
+        )
+    return None
+
+
+@lru_cache(_MAX_OTHER_COLUMNS)
+def _is_place_heading(heading: str) -> bool:
+    return any(nearest(word, _PLACE_HEADINGS, likeness=0.75) for word in heading.split("_"))
+
+
+def _row_booking(row: Mapping[str, Any], uses: Mapping[str, int], timezone: tzinfo) -> Booking:
+    start = row["start"]
+    end = row.get("end", NEVER)
+    zone = row.get("zone") or None
+    door = row.get("door") or None
+    people = row.get("people", math.nan)
+    name = row.get("id")
+    if not name or uses[name] > 1:  # a daily train has the same id every day
+        name = f"{name or door or zone or row['kind']}@{_stamp(start, timezone)}"
+    return Booking(
+        id=name,
+        start=start,
+        end=default_end(row["kind"], start, timezone) if end in (NEVER, start) else end,
+        kind=row["kind"],
+        title=row.get("title", ""),
+        zone=zone,
+        door=door,
+        people=None if math.isnan(people) else people,
+    )
 
 
 def _read_calendar(path: Path, timezone: tzinfo, first: int, last: int) -> Bookings:
@@ -93,7 +177,7 @@ def _read_calendar(path: Path, timezone: tzinfo, first: int, last: int) -> Booki
     import recurring_ical_events
 
     try:
-        text = _TRAILING_SPACE.sub("", path.read_text("utf-8-sig", "replace"))
+        text = "\n".join(_used_lines(path.read_text("utf-8-sig", "replace")))
         calendars = icalendar.Calendar.from_ical(text, multiple=True)
     except ValueError as error:
         raise InputError(f"{path} is not an iCalendar file: {str(error)[:200]}") from error
@@ -101,9 +185,21 @@ def _read_calendar(path: Path, timezone: tzinfo, first: int, last: int) -> Booki
         raise InputError(f"{path} holds no whole calendar, from BEGIN:VCALENDAR to END:VCALENDAR")
     # Each series is expanded by itself, so that a faulty one costs no other.
     series: dict[str, Any] = {}
-    for number, event in enumerate(event for calendar in calendars for event in calendar.walk("VEVENT")):
-        series.setdefault(str(event.get("UID", number)), icalendar.Calendar()).add_component(event)
-    rows, rejections, allowed = [], [], float(MOST_REPETITIONS)
+    rejections = []
+    numbers = itertools.count()
+    for calendar in calendars:
+        zone = str(calendar.get(_CALENDAR_ZONE, ""))  # in which times in UTC, or without a zone, recur
+        try:
+            settings = {_CALENDAR_ZONE: ZoneInfo(zone).key} if zone else {}
+        except (KeyError, ValueError, OSError):
+            settings = {}
+            cause = f"{quoted(zone)} is no timezone such as Europe/Vienna, and is not used"
+            rejections.append(Rejection(source=path.name, place=_CALENDAR_ZONE, cause=cause, rows=0))
+        for event in calendar.walk("VEVENT"):
+            uid = str(event.get("UID", next(numbers)))
+            series.setdefault(uid, icalendar.Calendar(settings)).add_component(event)
+    rows = []
+    allowed = float(MOST_REPETITIONS)
     for uid, calendar in series.items():
         place = f"event {quoted(str(calendar.subcomponents[0].get('SUMMARY', uid)))}"
         try:
@@ -123,6 +219,19 @@ def _read_calendar(path: Path, timezone: tzinfo, first: int, last: int) -> Booki
         except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
             rejections.append(Rejection(source=path.name, place=place, cause=str(error)[:200]))
     return Bookings(tuple(rows), tuple(rejections))
+
+
+def _used_lines(text: str) -> Iterator[str]:
+    """A calendar's unfolded lines, without the properties and components that are not read."""
+    skipped = None
+    for line in map(str.rstrip, _FOLD.sub("", text).split("\n")):
+        name, _, value = line.upper().partition(":")
+        if skipped:
+            skipped = None if (name, value) == ("END", skipped) else skipped
+        elif name == "BEGIN" and value in _UNUSED_COMPONENTS:
+            skipped = value
+        elif _USED_PROPERTY.match(line):
+            yield line
 
 
 def _repetitions(event: Any, timezone: tzinfo, last: int) -> float:

@@ -36,6 +36,7 @@ class Sheet:
 
     name: str
     choice: int  # which of the offered sets of columns the header has
+    headings: tuple[str, ...]  # of all its columns, read or not
     arrays: Arrays
     lines: NDArray[np.int64]  # each row's line in the file
     rejections: tuple[Rejection, ...]
@@ -74,6 +75,7 @@ def read_sheet(path: Path, *choices: Sequence[Column], timezone: tzinfo) -> Shee
     return Sheet(
         name=path.name,
         choice=header.choice,
+        headings=tuple(header.names),
         arrays=arrays,
         lines=lines,
         rejections=tuple(rejections),

@@ -111,3 +111,58 @@ def test_reloading_sends_only_what_changed(load):
     before = load("plan.csv", table.format(10, "c"))
     action = load("plan.csv", table.format(11, "d")).action(before.entries)
     assert ([entry.id for entry in action.entries], action.cancel) == (["b", "d"], ("c",))
+
+
+@pytest.mark.parametrize("heading", ["room", "Location", "Raum", "zoen", "Room name", "教室"])
+def test_a_column_of_places_is_known_under_any_heading(load, heading):
+    loaded = load("plan.csv", f"start,{heading},teacher\n2024-03-21 09:00,Hall,X\n2024-03-21 12:00,main,X\n")
+    assert [(entry.zone, entry.door) for entry in loaded.entries] == [("hall", None), (None, "main")]
+    assert not loaded.rejections
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "cause"),
+    [
+        ("room", "Aula", "no zone"),
+        ("zone,dor", ",side", "no zone"),
+        ("Raum", "Aula", "'raum' is not read"),
+        ("door,Raum", ",Aula", "'raum' is not read"),
+        ("from,to", "hall,main", "head one of them zone"),
+    ],
+)
+def test_an_unread_place_never_becomes_the_whole_site(load, headings, cells, cause):
+    loaded = load("plan.csv", f"start,{headings}\n2024-03-21 09:00,{cells}\n")
+    assert loaded.entries == ()
+    assert cause in loaded.rejections[0].cause
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells"), [("room", ""), ("notes", "fair"), ("zone,host", ",X"), ("kind,host", "holiday,X")]
+)
+def test_an_entry_can_still_concern_the_whole_site(load, headings, cells):
+    loaded = load("plan.csv", f"start,{headings}\n2024-03-21 09:00,{cells}\n")
+    assert ([(entry.zone, entry.door) for entry in loaded.entries], loaded.rejections) == ([(None, None)], ())
+
+
+def test_a_holiday_ends_at_midnight_when_the_clocks_change(load):
+    assert load("plan.csv", "start,kind\n2024-03-31,holiday\n").entries[0].end == local(4, 1)
+
+
+@pytest.mark.parametrize(("zone", "hour", "remarks"), [("Europe/Vienna", 9, 0), ("Atlantis", 10, 1)])
+def test_a_calendars_own_timezone_holds_when_the_clocks_change(load, zone, hour, remarks):
+    text = calendar("UID:a DTSTART:20240325T080000Z RRULE:FREQ=WEEKLY;COUNT=2")
+    loaded = load("plan.ics", text.replace("VERSION:2.0", f"X-WR-TIMEZONE:{zone}"))
+    assert [entry.start for entry in loaded.entries] == [local(3, 25, 9), local(4, 1, hour)]
+    assert len(loaded.rejections) == remarks
+
+
+@pytest.mark.parametrize(
+    "unused",
+    ["CREATED:00001231T000000Z", "GEO:here", "stray", "BEGIN:VALARM TRIGGER:soon DURATION:long END:VALARM"],
+)
+def test_a_fault_in_what_is_not_read_costs_nothing(load, unused):
+    text = calendar(f"UID:a DTSTART:20240322T100000 {unused} LOCATION:hall")
+    loaded = load(
+        "plan.ics", text.replace("VERSION:2.0", "LAST-MODIFIED:never").replace(":hall", ":ha\r\n ll")
+    )
+    assert ([entry.zone for entry in loaded.entries], loaded.rejections) == (["hall"], ())

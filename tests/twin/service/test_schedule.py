@@ -48,3 +48,12 @@ def test_a_file_that_cannot_be_read_stops_the_start(tmp_path):
     (tmp_path / "schedule.csv").write_text("no,such,columns\n1,2,3\n")
     with pytest.raises(InputError, match=r"schedule\.csv"), live(tmp_path, schedule="schedule.csv"):
         pass
+
+
+def test_a_holiday_posted_without_an_end_lasts_a_day(tmp_path):
+    with live(tmp_path) as client:
+        client.post(
+            "/api/actions/schedule", json={"entries": [{"id": "a", "kind": "Holiday", "start": TOMORROW}]}
+        )
+        (entry,) = client.get("/api/schedule").json()
+    assert datetime.fromisoformat(entry["end"]).timestamp() == TOMORROW + 86_400

@@ -36,10 +36,10 @@ def load_schedule(site: Site, now: int, until: int | None = None) -> LoadedSched
     if site.settings.schedule is None:
         return LoadedSchedule(now)
     path = site.folder / site.settings.schedule
-    bookings = read_schedule(path, site.timezone, now - DAY, (until or now) + AHEAD)
     zones, doors = (
         {name.casefold(): name for name in ids} for ids in (site.zone_ids, (d.id for d in site.doors))
     )
+    bookings = read_schedule(path, site.timezone, now - DAY, (until or now) + AHEAD, [*zones, *doors])
     entries: dict[str, dict[ScheduleEntry, None]] = {}
     rejections = list(bookings.rejections)
     for place, booking in bookings.rows:

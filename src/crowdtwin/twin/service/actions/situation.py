@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.ingest.schedules import default_end
 from crowdtwin.ingest.times import parse_time
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.engine.snapshot import Snapshot
@@ -72,6 +73,10 @@ class EntryChange(Request):
         end = (
             start + entry.end - entry.start if self.end is None else parse_time(str(self.end), site.timezone)
         )
+        if end == start:
+            end = default_end(
+                self.kind if "kind" in self.model_fields_set else entry.kind, start, site.timezone
+            )
         given: dict[str, Any] = self.model_dump(exclude_unset=True) | {"start": start, "end": end}
         return replace(entry, **given)
 
