@@ -11,12 +11,14 @@ import sys
 import tomllib
 from pathlib import Path
 
+import httpx
 import pytest
 import yaml
 from packaging.requirements import Requirement
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from support.live import ROOMS, address_in, client_for, launched, live, program, said_until
+from support.payloads import TOPICS
 from support.peers import LOOPBACK, InfluxDB, MqttClient, Peer, eventually, require
 from support.sites import write_site
 
@@ -123,6 +125,27 @@ def test_the_broker_lets_each_user_do_their_own_part_and_no_other(tmp_path, monk
         assert answers == ["Not authorized"]
 
 
+def test_the_sensor_user_may_publish_on_each_makers_default_topic(tmp_path, monkeypatch):
+    for user in USERS:
+        monkeypatch.setenv(f"MQTT_{user.upper()}_PASSWORD", f"{user}-secret")
+    allowed = [
+        *TOPICS.values(),
+        "application/1/device/aa/event/up",
+        "v3/campus@ttn/devices/door/up",
+        "cam7/onvif-mj/VideoAnalytics/1/people",
+        "room204/status",
+    ]
+    with (
+        GuardedMosquitto(tmp_path) as broker,
+        broker.client("twin", "#") as twin,
+        broker.client("sensor") as sensor,
+    ):
+        for topic in ["homeassistant/status", "crowdtwin/test/status", "lights/hall/set", *allowed]:
+            sensor.publish(topic, "1")
+        twin.receive(allowed[-1])
+        assert [message.topic for message in twin.seen] == allowed
+
+
 def queries_in(part):
     if isinstance(part, dict):
         yield from [part["query"]] if "query" in part else queries_in(list(part.values()))
@@ -155,6 +178,36 @@ def test_each_of_grafanas_queries_finds_what_a_twin_wrote(tmp_path):
             assert len(queries) > len(dashboard["panels"])
             for query in queries:
                 eventually(lambda query=query: has_every_column(query))
+
+
+def test_grafanas_lines_break_where_a_count_was_unknown_and_nowhere_else(tmp_path):
+    """Points are 20 s apart, and Grafana asks for every 10 s."""
+    dashboard = json.loads((DEPLOY / "grafana/dashboards/crowdtwin.json").read_text())
+    values = {"site": "test", "zone": "hall", "horizon": "2", "__interval": "10s"}
+    values["timeFilter"] = "time >= 0s AND time < 100s"
+    counts = [5, 6, None, 8, 9]
+    lines = []
+    for number, count in enumerate(counts):
+        figures = "known=0" if count is None else f"known=1,count={count},low=0,high=9"
+        for point in (
+            f"occupancy,site=test,zone=hall,basis={'unknown' if count is None else 'measured'} {figures}",
+            f"forecast,site=test,zone=hall,horizon=2 {figures}",
+            "capacity,site=test,zone=hall capacity=100",
+            "skill,site=test,zone=hall,horizon=2 error=1,persistence_error=2",
+            "overview,site=test score=0,alerts=0",
+        ):
+            lines.append(f"{point} {20 * number}")
+    with InfluxDB(tmp_path) as database:
+        database.query("CREATE DATABASE crowdtwin")
+        httpx.post(
+            f"{database.url}/write?db=crowdtwin&precision=s", content="\n".join(lines)
+        ).raise_for_status()
+        graphs = [query for query in queries_in(dashboard) if "GROUP BY time" in query]
+        assert len(graphs) == 6
+        for query in graphs:
+            rows = database.query(re.sub(r"\$(\w+)", lambda name: values[name[1]], query))
+            drawn = [list(row.values())[1] for row in rows]
+            assert drawn == counts if '"count"' in query else len(drawn) == 5 and None not in drawn
 
 
 def test_systemd_accepts_the_unit(tmp_path):
