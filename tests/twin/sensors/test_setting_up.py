@@ -13,7 +13,6 @@ from support.sites import hall, write_site
 from typer.testing import CliRunner
 
 from crowdtwin.twin.cli.main import app
-from crowdtwin.twin.service.mqtt.sensors import widest
 from crowdtwin.twin.site.mistakes import SiteError
 from crowdtwin.twin.site.reader import load_site
 
@@ -142,10 +141,6 @@ def test_topics_reach_their_sources_once(tmp_path):
             peer.publish("a/door", xovis_interval(time.time() - 60, time.time(), 6, 1))
             eventually(lambda: counts(client)["hall"] == pytest.approx(5, abs=0.5))
             assert [source["rejected"] for source in client.get("/api/sources").json()] == [0, 0]
-
-
-def test_no_subscription_lies_within_another():
-    assert widest({"a/#", "a/b", "a/+/c", "b/+", "b/#", "c/+", "c/d/#"}) == ["a/#", "b/#", "c/+", "c/d/#"]
 
 
 @pytest.mark.parametrize("page", ["sensors", "formats"])

@@ -31,6 +31,7 @@ from crowdtwin.twin.service.running.tuning import give_back_memory
 from crowdtwin.twin.service.running.warmup import warm_up
 from crowdtwin.twin.service.status import SiteStatus, status_of
 from crowdtwin.twin.service.store.store import Store
+from crowdtwin.twin.service.store.subscriptions import SubscriptionLog
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
@@ -70,7 +71,8 @@ class LiveSite:
         self._driver = Driver(site, clock)
         self._intake = Intake(self._driver, self._store)
         self._devices = Devices(self._intake)
-        self._inputs = _inputs(self._intake, self.workers, self._devices)
+        self._subscriptions = SubscriptionLog(self._store)
+        self._inputs = _inputs(self._intake, self.workers, self._devices, self._subscriptions)
         self._cameras = live_cameras(self._driver, self.workers)
         self._pollers = [Poller(device, self._driver, self.workers) for device in site.settings.polled]
         self._recorders = [Recorder(record, site, provisions.record_days)] if record else []
@@ -120,6 +122,7 @@ class LiveSite:
         schedule.load()
         self._devices.load_state(memory)
         self._intake.receipts.load_state(memory)
+        self._subscriptions.load_state(memory)
         self._keeper.state_dicts += [driver.clock.state_dict, schedule.state_dict, self._devices.state_dict]
         for recorder in self._recorders:
             driver.taps.append(workers.bulkhead("recording input").guard(recorder.take))
@@ -159,10 +162,13 @@ class LiveSite:
         return all(connection.is_connected() for connection in self._inputs[:1])
 
 
-def _inputs(intake: Intake, workers: Workers, devices: Devices) -> list[Connection]:
+def _inputs(intake: Intake, workers: Workers, devices: Devices, session: SubscriptionLog) -> list[Connection]:
     if not (mqtt := intake.driver.site.settings.mqtt):
         return []
-    return [sensor_connection(mqtt, intake, workers, devices), action_connection(mqtt, intake, workers)]
+    return [
+        sensor_connection(mqtt, intake, workers, devices, session),
+        action_connection(mqtt, intake, workers),
+    ]
 
 
 def _outputs(driver: Driver, store: Store, workers: Workers) -> list[Output]:

@@ -38,6 +38,7 @@ REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
     "schedule-file": ("entries",),
     "receipts": ("times",),
     "clock": ("time",),
+    "subscriptions": ("filters",),
     "skill": ("zones", "horizons", "tables"),
     "fusion": ("ids", "offset", "count", "sampled_at", "steps", "mean_step", "mean_square"),
     "agents": (

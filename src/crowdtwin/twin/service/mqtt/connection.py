@@ -16,12 +16,14 @@ from paho.mqtt.reasoncodes import ReasonCode
 from crowdtwin.twin.service.links.credentials import for_broker
 from crowdtwin.twin.service.links.health import Link
 from crowdtwin.twin.service.links.tls import failure
+from crowdtwin.twin.service.store.subscriptions import SubscriptionLog
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
 
 _KEEPALIVE = 15  # s; the broker publishes the last will after one and a half of these
 _LONGEST_RETRY = 4  # s
 _PARTING_PATIENCE = 3.0  # s for what has been taken to be kept
+_MAX_FILTERS = 8  # in one SUBSCRIBE or UNSUBSCRIBE: the limit of AWS IoT Core
 
 IsKept = Callable[[], bool]  # whether a message that was taken may be acknowledged yet
 
@@ -30,6 +32,7 @@ class Connection(Client):
     """Subscribes on every connect, and sends small packets at once. TLS files are relative to `folder`.
 
     A message for which `receive` returns a test is acknowledged by the first `acknowledge` that it passes.
+    With a `session`, the broker keeps subscriptions and messages while the client is away.
     """
 
     def __init__(
@@ -45,15 +48,18 @@ class Connection(Client):
         greet: Callable[[], None] = lambda: None,
         on_loss: Callable[[], None] = lambda: None,
         on_new_session: Callable[[], None] = lambda: None,
-        keep_session: bool = False,
+        session: SubscriptionLog | None = None,
     ) -> None:
         super().__init__(
-            CallbackAPIVersion.VERSION2, client_id, clean_session=not keep_session, manual_ack=True
+            CallbackAPIVersion.VERSION2, client_id, clean_session=session is None, manual_ack=True
         )
         self.link = Link(name)
         self.tried = threading.Event()  # set once it is subscribed, or has failed to connect
         self._settings, self._workers = settings, workers
         self._subscriptions, self._receive, self._greet = subscriptions, receive, greet
+        self._session = session
+        self._unanswered: dict[int | None, Sequence[str]] = {}  # the filters of each request, by packet id
+        self._refused: list[str] = []
         self._receiving, self._is_leaving = threading.Lock(), False
         self._on_loss, self._on_new_session = on_loss, on_new_session
         self._unacknowledged: deque[tuple[int, IsKept | None]] = deque()  # by packet id, in order
@@ -67,6 +73,7 @@ class Connection(Client):
         self.on_socket_open = self._opened
         self.on_connect = self._connected
         self.on_subscribe = self._subscribed
+        self.on_unsubscribe = self._unsubscribed
         self.on_connect_fail = lambda *_: self._failed(failure(sys.exception()))
         self.on_disconnect = self._disconnected
         self.on_message = self._received
@@ -110,16 +117,35 @@ class Connection(Client):
         if not flags.session_present:
             self._on_new_session()
         self._greet()
-        self.subscribe([(topic, 1) for topic in self._subscriptions])
+        obsolete = self._session.replace(self._subscriptions) if self._session else []
+        self._unanswered = {}
+        self._refused = []
+        # New filters first: a message between the two is then a repeat, and not lost.
+        for filters in _batches(self._subscriptions):
+            self._unanswered[self.subscribe([(one, 1) for one in filters])[1]] = filters
+        for filters in _batches(obsolete):
+            self._unanswered[self.unsubscribe(list(filters))[1]] = filters
 
     def _subscribed(
-        self, _client: Client, _data: object, _id: int, reasons: list[ReasonCode], _: object
+        self, _client: Client, _data: object, packet: int, reasons: list[ReasonCode], _: object
     ) -> None:
-        if any(reason.is_failure for reason in reasons):
-            self._failed(f"refused a subscription to {' or '.join(self._subscriptions)}")
+        filters = self._unanswered.pop(packet, ())
+        self._refused += [one for one, reason in zip(filters, reasons, strict=False) if reason.is_failure]
+        self._report_if_answered()
+
+    def _unsubscribed(self, _client: Client, _data: object, packet: int, _reasons: object, _: object) -> None:
+        if self._session:
+            self._session.forget(self._unanswered.pop(packet, ()))
+        self._report_if_answered()
+
+    def _report_if_answered(self) -> None:
+        if self._unanswered:
             return
-        self.link.works()
-        self.tried.set()
+        if self._refused:
+            self._failed(f"refused a subscription to {' and '.join(self._refused)}")
+        else:
+            self.link.works()
+            self.tried.set()
 
     def _received(self, _client: Client, _data: object, message: MQTTMessage) -> None:
         with self._receiving:
@@ -146,3 +172,7 @@ class Connection(Client):
         host, port = self._settings.address
         self.link.fails(f"the broker at {host}:{port} {problem}")
         self.tried.set()
+
+
+def _batches(filters: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (filters[first : first + _MAX_FILTERS] for first in range(0, len(filters), _MAX_FILTERS))

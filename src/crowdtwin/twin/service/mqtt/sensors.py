@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from itertools import zip_longest
 from typing import Any, cast
 
-from paho.mqtt.client import MQTTMessage, topic_matches_sub
+from paho.mqtt.client import MQTTMessage
 from paho.mqtt.matcher import MQTTMatcher
 
 from crowdtwin.ingest.columns import LONGEST_NAME
@@ -17,6 +18,7 @@ from crowdtwin.twin.service.mqtt.topics import Topics
 from crowdtwin.twin.service.running.inbox import BusyError
 from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.store.receipts import Channel, Delivery
+from crowdtwin.twin.service.store.subscriptions import SubscriptionLog
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
 
@@ -39,7 +41,7 @@ class _Listeners:
 
 
 def sensor_connection(
-    settings: MqttSettings, intake: Intake, workers: Workers, devices: Devices
+    settings: MqttSettings, intake: Intake, workers: Workers, devices: Devices, session: SubscriptionLog
 ) -> Connection:
     """Apart from the output's connection, so that a full inbox holds back the broker and never an alert."""
     driver = intake.driver
@@ -87,9 +89,9 @@ def sensor_connection(
         folder=driver.site.folder,
         name="MQTT input",
         client_id=topics.of("in"),
-        subscriptions=[f"{topics.of('in')}/#", *widest({*for_data.filters, *for_status.filters})],
+        subscriptions=[f"{topics.of('in')}/#", *disjoint({*for_data.filters, *for_status.filters})],
         receive=receive,
-        keep_session=True,  # the broker keeps QoS 1 messages while the service is away
+        session=session,  # the broker keeps QoS 1 messages while the service is away
         on_new_session=intake.end_session,
     )
     intake.scribe.on_kept.append(connection.acknowledge)
@@ -105,13 +107,40 @@ def _delivery(message: MQTTMessage) -> Delivery:
     )
 
 
-def widest(filters: set[str]) -> list[str]:
-    """Those that no other covers. A broker may send a message once for each filter that it matches."""
-    wild = [one for one in filters if "+" in one or "#" in one]
+def disjoint(filters: Iterable[str]) -> list[str]:
+    """Filters that match all that the given ones do, and of which no two match the same topic.
 
-    def covers(wide: str, narrow: str) -> bool:
-        return (
-            wide != narrow and (wide.endswith("#") or "#" not in narrow) and topic_matches_sub(wide, narrow)
-        )
+    A broker may send a message once for each filter that it matches, and nothing marks the copies. Two
+    filters that overlap are therefore replaced by the narrowest one that covers both.
+    """
+    wanted = set(filters)
+    exact = {one for one in wanted if "+" not in one and "#" not in one}
+    wild: list[list[str]] = []
+    for levels in (one.split("/") for one in sorted(wanted - exact)):
+        merged = levels
+        while other := next((one for one in wild if _overlap(one, merged)), None):
+            wild.remove(other)
+            merged = _cover(other, merged)
+        wild.append(merged)
+    alone = [one for one in exact if not any(_overlap(one.split("/"), levels) for levels in wild)]
+    return sorted([*alone, *map("/".join, wild)])
 
-    return sorted(one for one in filters if not any(covers(wide, one) for wide in wild))
+
+def _overlap(first: list[str], second: list[str]) -> bool:
+    """Whether some topic matches both filters. `a/#` also matches `a`."""
+    for one, other in zip_longest(first, second):
+        if "#" in (one, other):
+            return True
+        if None in (one, other) or (one != other and "+" not in (one, other)):
+            return False
+    return True
+
+
+def _cover(first: list[str], second: list[str]) -> list[str]:
+    """The narrowest filter that covers two that overlap."""
+    levels = []
+    for one, other in zip_longest(first, second):
+        if "#" in (one, other):
+            return [*levels, "#"]
+        levels.append(one if one == other else "+")
+    return levels

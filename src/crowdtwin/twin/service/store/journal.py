@@ -66,7 +66,11 @@ class Journal:
         return self._scribe.write(Write("INSERT INTO journal VALUES (?, ?)", (self.last, to_blob(entry))))
 
     def save_alerts(self, book: StateDict) -> int:
-        return self._scribe.write(Write(_SAVE, (ALERTS, to_blob(book))), key=ALERTS)
+        return self.save_section(ALERTS, book)
+
+    def save_section(self, name: str, state: StateDict) -> int:
+        """Store one section of the memory now, without waiting for a checkpoint. Returns its ticket."""
+        return self._scribe.write(Write(_SAVE, (name, to_blob(state))), key=name)
 
     def checkpoint(self, memory: Memory, last: int, rank: Rank = Rank.CHECKPOINT) -> int:
         """Store a memory that holds the entries up to number `last`, and no others. Returns its bytes."""
