@@ -89,3 +89,15 @@ def test_any_boxes_give_distinct_ids_and_finite_places(frames):
         ids, boxes = tracker.follow(0.1, found)
         assert len(set(ids)) == len(boxes)
         assert np.isfinite(boxes).all()
+
+
+def test_someone_who_stirs_now_and_then_stays_and_a_trolley_does_not(monkeypatch):
+    monkeypatch.setattr("crowdtwin.ingest.video.background._KEEPS", 9.0)
+
+    def scene(t):
+        come, sway = min(t, 2) - 2, 0.04 * (t // 4 % 2)
+        return picture([(come - 1 + sway, 3), (come + 3, 3)] if t else [])
+
+    frames = watch(scene, 18)
+    assert_at(frames[80], [(-1, 3), (3, 3)])
+    assert_at(frames[-1], [(-1, 3)])

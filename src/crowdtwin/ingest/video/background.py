@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from crowdtwin.ingest.video.pictures import Boxes, Picture
+from crowdtwin.ingest.video.pictures import Boxes, Picture, shared_areas
 
 _LEAST_CHANGE = 22.0  # levels, in the channel that differs most
 _NOISE_MULTIPLE = 4.0
@@ -11,7 +11,8 @@ _SHADOW = 0.7  # the darkest that a shadow leaves the floor
 _EXPOSURE_STEP = 0.02  # share of the brightness that is too sudden to leave to the running mean
 _ADAPTS = 4.0  # s in which the empty scene follows the light
 _ABSORBS = 8.0  # s after which a still thing that is no person is part of the scene
-_KEEPS = 300.0  # s for a still person: any longer, and a trolley left behind would be counted for ever
+_KEEPS = 300.0  # s for a person who never stirs: any longer, and a trolley would be counted for ever
+_STIRRING = 0.03  # share of a person's pixels that change between two pictures; chosen
 _STILL = 12.0  # levels by which a still pixel may differ from one picture to the next
 _GHOST = 1.5  # times sharper that a blob's outline is in the empty scene, when the thing was there and left
 _SAME_PATTERN = 0.7  # correlation of a blob's slopes with the empty scene's, when only the light differs
@@ -45,6 +46,7 @@ class Background:
         patience = np.full_like(self._still, _ABSORBS)
         for left, top, right, bottom in people[:, :4].clip(0).astype(int).tolist():
             patience[top : bottom + 2, left : right + 2] = _KEEPS
+        self._renew_those_who_stir(people)
         self._still = (self._still + seconds * ~self._moved).astype(np.float32) * self._mask
         absorbed = self._still > patience
         self._scene[absorbed] = self._latest[absorbed]
@@ -52,6 +54,14 @@ class Background:
         rate = min(seconds / _ADAPTS, 1)
         cv2.accumulateWeighted(self._latest, self._scene, rate, empty)
         cv2.accumulateWeighted(self._change, self._noise, rate, empty)
+
+    def _renew_those_who_stir(self, people: Boxes) -> None:
+        """Someone who sits or waits stirs now and then. A trolley seems to only while someone passes it."""
+        is_alone = (shared_areas(people, people) > 0).sum(axis=1) == 1
+        for left, top, right, bottom in people[is_alone, :4].clip(0).astype(int).tolist():
+            box = np.s_[top : bottom + 2, left : right + 2]
+            if (self._moved[box] * self._mask[box]).sum() > _STIRRING * self._mask[box].sum():
+                self._still[box] = 0
 
     def _follow_exposure(self, latest: Picture) -> None:
         """Scale the scene by how the pixels that were empty have changed."""
