@@ -18,6 +18,7 @@ from crowdtwin.detectors.detector import Detector, Scene
 from crowdtwin.detectors.evidence import LOOK_INTERVAL, Evidence, Numbers, Tracked
 from crowdtwin.detectors.findings import Assessment, Comparison, Kind, Severity
 from crowdtwin.detectors.sampling.packing import Packing, packing
+from crowdtwin.detectors.sampling.walls import edge_corrected
 from crowdtwin.detectors.scanning.grid import highest_apart
 from crowdtwin.detectors.scanning.incidents import Incidents, Peak
 
@@ -61,6 +62,8 @@ class Crush(Detector):
 
     def _look(self, now: float, tracked: Tracked) -> list[Peak]:
         packed = packing(tracked.x + 1j * tracked.y, tracked.vx + 1j * tracked.vy)
+        if self.scene.floor is not None:
+            packed = edge_corrected(packed, self.scene.floor)
         risk = _risk(packed)
         # To the fourth power, so that a busy but safe crowd scores as low as with the other detectors.
         self._score = float(risk.max(initial=0)) ** 4

@@ -11,7 +11,7 @@ from crowdtwin.detectors.sampling.samples import Vectors
 from crowdtwin.detectors.sampling.strips import strip_ranks, strip_runs
 from crowdtwin.sim.jit import routine
 
-_REACH = 1.5  # m: the radius of the kernel (1 - (d / reach)²)²
+REACH = 1.5  # m: the radius of the kernel (1 - (d / reach)²)²
 _SHOULDERS = 0.42  # m between centres at which two people touch
 _SAME_BODY = 0.1  # m: closer tracks are one person seen twice
 
@@ -24,10 +24,10 @@ class Packing(NamedTuple):
 
 
 def packing(place: Vectors, velocity: Vectors) -> Packing:
-    rank = strip_ranks(place, _REACH)
+    rank = strip_ranks(place, REACH)
     order = rank.argsort()
     place = place[order]
-    distinct, density, pressure, contact = _measure(strip_runs(rank[order], _REACH), place, velocity[order])
+    distinct, density, pressure, contact = _measure(strip_runs(rank[order], REACH), place, velocity[order])
     return Packing(place[distinct], density[distinct], pressure[distinct], contact[distinct])
 
 
@@ -44,9 +44,9 @@ def _measure(
         for strip in range(3):
             for other in range(runs[person, strip, 0], runs[person, strip, 1]):
                 squared = _squared(place[other] - place[person])
-                if squared >= _REACH**2 or not distinct[other]:
+                if squared >= REACH**2 or not distinct[other]:
                     continue
-                weight = (1 - squared / _REACH**2) ** 2 * 3 / (math.pi * _REACH**2)
+                weight = (1 - squared / REACH**2) ** 2 * 3 / (math.pi * REACH**2)
                 total += weight
                 momentum += weight * velocity[other]
                 energy += weight * _squared(velocity[other])

@@ -1,0 +1,71 @@
+"""Edge correction for the density round each person (Diggle, 1985).
+
+Beside a wall part of the kernel K lies off the floor, where nobody can stand, so a plain kernel sum is too
+low: by 30% in a corridor 1.2 m wide. In people per m², the corrected density at a place p is
+
+    (sum of K(q - p) over the people q on the floor) / share
+
+The share is the integral of K over the floor, at whichever of p's neighbours has the most. So only places
+that are narrow all over are corrected: in an open space, those away from the wall tell the density. A kernel
+that is cut off holds fewer people and is noisier, so the result is averaged over p's neighbours.
+"""
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from crowdtwin.detectors.sampling.packing import REACH, Packing
+from crowdtwin.detectors.sampling.samples import Vectors
+
+_MIN_SHARE = 0.4  # of the kernel on the floor, as in a corridor 0.65 m wide; chosen
+_MIN_DENSITY = 2.0  # people per m², under which even the largest correction leaves a crowd safe
+_NODE_COUNT = 128  # of the integral; chosen for an error of about 2%
+
+# Nodes of equal kernel weight on a sunflower spiral. The weight within a radius r is 1 - (1 - r²/R²)³.
+_WEIGHT_WITHIN = (np.arange(_NODE_COUNT) + 0.5) / _NODE_COUNT
+_GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
+_NODES = (
+    REACH * np.sqrt(1 - np.cbrt(1 - _WEIGHT_WITHIN)) * np.exp(1j * _GOLDEN_ANGLE * np.arange(_NODE_COUNT))
+)
+_RIM = REACH * np.exp(2j * np.pi * np.arange(6) / 6)
+
+
+def edge_corrected(packed: Packing, floor: shapely.Geometry) -> Packing:
+    """The packing, with the density of those in a dense crowd near a wall taken over the floor alone.
+
+    People off the floor, such as a queue outside an entrance, show that the edge there is no wall. They
+    keep their plain density, and nobody's is lowered.
+    """
+    dense = np.flatnonzero(packed.density >= _MIN_DENSITY)
+    near_wall = ~_on(floor, packed.place[dense, None] + _RIM).all(axis=1)
+    near_wall[near_wall] = _on(floor, packed.place[dense[near_wall]])
+    if not near_wall.any():
+        return packed
+    rows = dense[near_wall]
+    places = packed.place[rows]
+    shares = np.ones(len(dense))
+    shares[near_wall] = _on(floor, places[:, None] + _NODES).mean(axis=1)
+    neighbours = _pairs(places, packed.place[dense])
+    share = np.full(len(rows), _MIN_SHARE)
+    np.maximum.at(share, neighbours["i"], shares[neighbours["j"]])
+
+    outside = _pairs(places, packed.place[~_on(floor, packed.place)])
+    weights = (1 - (outside["v"] / REACH) ** 2) ** 2 * 3 / (np.pi * REACH**2)
+    corrected = packed.density[dense]
+    corrected[near_wall] = (corrected[near_wall] - np.bincount(outside["i"], weights, len(rows))) / share
+
+    mean = np.bincount(neighbours["i"], corrected[neighbours["j"]]) / np.bincount(neighbours["i"])
+    density = packed.density.copy()
+    density[rows] = np.maximum(density[rows], mean)
+    return packed._replace(density=density)
+
+
+def _on(floor: shapely.Geometry, places: Vectors) -> NDArray[np.bool_]:
+    return np.asarray(shapely.contains_xy(floor, places.real, places.imag))
+
+
+def _pairs(first: Vectors, second: Vectors) -> NDArray[np.void]:
+    """Rows `i` and `j`, and the distance `v`, of each pair within the kernel's reach."""
+    one, other = (KDTree(np.column_stack([points.real, points.imag])) for points in (first, second))
+    return np.asarray(one.sparse_distance_matrix(other, REACH, output_type="ndarray"))
