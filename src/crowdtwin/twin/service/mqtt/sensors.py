@@ -138,7 +138,7 @@ def _overlap(first: list[str], second: list[str]) -> bool:
 
 def _cover(first: list[str], second: list[str]) -> list[str]:
     """The narrowest filter that covers two that overlap."""
-    levels = []
+    levels: list[str] = []
     for one, other in zip_longest(first, second):
         if "#" in (one, other):
             return [*levels, "#"]
