@@ -17,17 +17,19 @@ from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import Numbers, TrackFrame, VelocityField
 from crowdtwin.ingest.sources.readings import Status
-from crowdtwin.ingest.times import DAY, MINUTE, NEVER, SECOND, microseconds
+from crowdtwin.ingest.times import DAY, MINUTE, NEVER, microseconds
 from crowdtwin.twin.sensors.health_cadence import Cadence
-from crowdtwin.twin.sensors.health_counts import CountSensor, missed_beside
+from crowdtwin.twin.sensors.health_counts import CountSensor
 from crowdtwin.twin.sensors.health_devices import RECONNECT_GRACE, Availability
+from crowdtwin.twin.sensors.health_sensors import CountSensors
 from crowdtwin.twin.sensors.health_status import (
+    FaultList,
     Liveness,
-    PlaceHealth,
     Verdict,
     judge_connection,
     judge_counts,
     judge_stream,
+    judge_unseen_view,
 )
 from crowdtwin.twin.sensors.health_streams import FrameStream, FreezeCheck
 from crowdtwin.twin.site.site import Site
@@ -37,14 +39,7 @@ _CAMERA_CONNECTS_IN = MINUTE
 _SOURCE_CONNECTS_IN = 15 * MINUTE
 _FORGOTTEN_AFTER = 35 * DAY  # of silence from a source that the site file does not list
 _SET_BACK = 10 * MINUTE  # of the clock between two runs, after which no stored time means anything
-_MIN_TICK = SECOND // 4  # so that cameras which fail together do not cost a review each
 _SUMMED = 10  # people in one report, which a counter that reports each change does not send
-_GAINS = (0.67, 1.5)  # beyond these a counter is broken, not biased
-_MAX_REPLACED = 16  # sensors kept for one door or zone
-
-_SKEWED = "counts far too {} people going {}, against the other counts: check its position"
-
-_Place = tuple[str | None, str | None]  # a door or a zone
 
 
 @stored(time="time", sensors="sensors", streams="streams", devices="devices")
@@ -61,62 +56,54 @@ class HealthMonitor:
 
     Attributes:
         doors, zones: the health of each place's sensors.
-        revision: changes whenever `doors` or `zones` may have.
     """
 
     def __init__(self, site: Site, state: StateDict) -> None:
         self._site = site
         self._entries = {entry.id: entry for entry in site.settings.sources}
-        self._index: dict[_Place, int] = {(door.id, None): n for n, door in enumerate(site.doors)}
-        self._index |= {(None, zone): n for n, zone in enumerate(site.zone_ids)}
-        self.doors = PlaceHealth(len(site.doors))
-        self.zones = PlaceHealth(len(site.zones))
-        self.revision = 0
-        self._due = NEVER
-        self._sensors: dict[_Place, dict[tuple[str, str], CountSensor]] = defaultdict(dict)
-        self._of_source: dict[str, list[CountSensor]] = defaultdict(list)
+        self._faults = FaultList()
+        self._devices: dict[str, Availability] = {}
         self._streams: dict[str, FrameStream] = {}
         self._freeze_checks: dict[str, FreezeCheck] = defaultdict(FreezeCheck)
-        self._devices = {name: Availability() for name, _ in self._declared()}
-        self._faults: dict[tuple[str, ...], SensorFault] = {}
-        self._has_news = False  # the faults have changed since the last tick
-        self._stopped = -NEVER
-        if state:
-            self._load(unpacked(state["state"], _State))
-        for entry in self._entries.values():
-            self._devices[entry.id].silence = microseconds(entry.silence or 0)
-            for line, door in entry.door_of_line.items():
-                self._sensor(entry.id, line, (door, None))
-            for area, zone in entry.zone_of_area.items():
-                self._sensor(entry.id, area, (None, zone))
-        self._review(self._stopped)
-        self._has_news = False
+        self._sensors = CountSensors(site, self._devices, self._faults)
+        self.doors = self._sensors.doors
+        self.zones = self._sensors.zones
+        self._load(unpacked(state["state"], _State) if state else _State(-NEVER, [], {}, {}))
+
+    @property
+    def revision(self) -> int:
+        """It changes whenever `doors` or `zones` may have."""
+        return self._sensors.revision
+
+    @property
+    def next_due(self) -> int:
+        return -NEVER if self._faults.has_news else self._faults.next_review
+
+    @property
+    def faults(self) -> tuple[SensorFault, ...]:
+        return tuple(self._faults)
 
     def state_dict(self, now: int) -> StateDict:
-        sensors = [sensor for sensor in self._all_sensors() if sensor.cadence.heard]
-        time = max(now, self._stopped)
-        return {"state": packed(_State(time, sensors, self._streams, self._devices))}
+        sensors = [sensor for sensor in self._sensors if sensor.cadence.heard]
+        return {"state": packed(_State(max(now, self._stopped), sensors, self._streams, self._devices))}
 
     def resume(self, now: int) -> None:
         """Start a run. No sensor is to blame for the time that the twin was down."""
         stopped, self._stopped = self._stopped, -NEVER
         if now < stopped - _SET_BACK:
-            self._forget_times()
+            self._load(_State(-NEVER, [], {}, {}))
         elif stopped > -NEVER:
-            down = max(now - stopped, 0)
-            for sensor in self._all_sensors():
-                if sensor.cadence.heard and stopped < sensor.cadence.fails_at:
-                    sensor.cadence.excused += down
-                if sensor.key not in self._faults:
-                    sensor.void_excused += down
+            for sensor in self._sensors:
+                if sensor.cadence.heard and sensor.key not in self._faults:
+                    sensor.excuse(max(now - stopped, 0))
             for source, stream in self._streams.items():
-                if ("stream", source) not in self._faults:
+                if _key(source) not in self._faults:
                     stream.resume(now)
             for source, device in self._devices.items():
                 self._lose_touch(source, stopped, now)
                 device.resume(stopped, now)
         self._review(now)
-        self._has_news = bool(self._faults)
+        self._faults.has_news = bool(self.faults)
 
     def expect_declared(self, now: int) -> None:
         """A live twin has started, so each source, camera and polled device of its site should connect."""
@@ -140,21 +127,21 @@ class HealthMonitor:
         """Note an increment that ends at `time`. `interval` is its length, if the report states it."""
         source = "" if source in self._entries and not line else source
         self.hear_source(source, received)
-        sensor = self._heard_sensor(source, line, (door, None), time)
+        sensor = self._sensors.reporting(source, line, (door, None), time)
         sensor.read(time, received, (entered, left))
         sensor.counted = (sensor.counted[0] + entered, sensor.counted[1] + left)
         people = entered + left
         sensor.cadence.hear(
             time, received, idle=not people, lone=people == 1, summed=interval > 0 or people >= _SUMMED
         )
-        self._judge_place((door, None), received)
+        self._sensors.judge((door, None), received)
         return sensor.cadence
 
     def hear_level(self, source: str, line: str, zone: str, time: int, received: int, count: float) -> None:
         """Note the count of one area, `line`, of a zone."""
         source = "" if source in self._entries and not line else source
         self.hear_source(source, received)
-        sensor = self._heard_sensor(source, line, (None, zone), time)
+        sensor = self._sensors.reporting(source, line, (None, zone), time)
         idle = sensor.reading == (count, 0.0)
         sensor.read(time, received, (count, 0.0))
         sensor.cadence.hear(time, received, idle=idle)
@@ -162,7 +149,7 @@ class HealthMonitor:
         if not (device and device.outage(line, sensor.active_at)):
             sensor.void_at = NEVER
             sensor.void_excused = 0
-        self._judge_place((None, zone), received)
+        self._sensors.judge((None, zone), received)
 
     def hear_frame(self, frame: TrackFrame) -> None:
         """Note a frame of tracks. A maker's source is alive by its payloads, not by the frames drawn up."""
@@ -188,8 +175,9 @@ class HealthMonitor:
         until = device.vouches_until()
         if device.silence and device.heard and now > device.last_heard + device.silence + device.excused:
             self._interrupt(source, now)
+        if not (device.heard or source in self._streams):
+            self._faults.clear(_key(source))
         device.hear(now)
-        self._clear(("source", source))
         if until is not None or device.silence:
             self._judge_source(source, now)
 
@@ -214,8 +202,8 @@ class HealthMonitor:
 
     def note_garbled(self, source: str, line: str, door: str, now: int) -> None:
         """A counter has sent an impossible count, which is a fault and no sign of life."""
-        self._sensor(source, line, (door, None)).garbled_at = now
-        self._judge_place((door, None), now)
+        self._sensors.get_or_add(source, line, (door, None)).garbled_at = now
+        self._sensors.judge((door, None), now)
 
     def check_counters(
         self,
@@ -234,58 +222,23 @@ class HealthMonitor:
             resting: [door] nobody can have passed, so a gate's silence does not count.
             gain: [door, in or out] the true people for each one counted, as learned.
         """
-        groups: dict[object, list[tuple[int, CountSensor]]] = defaultdict(list)
-        for number, door in enumerate(self._site.doors):
-            for sensor in self._working((door.id, None)):
-                groups[frozenset((door.into, door.from_zone))].append((number, sensor))
-        usuals, uses = usual.tolist(), in_use.tolist()
-        for group in groups.values():
-            door_traffic: dict[int, float] = defaultdict(float)
-            for number, sensor in group:
-                door_traffic[number] += sum(sensor.traffic)
-            for (number, sensor), beside in zip(group, missed_beside([s for _, s in group]), strict=True):
-                share = (sum(sensor.traffic) + 1) / (door_traffic[number] + 1)
-                before = sensor.stuck
-                sensor.end_slot(
-                    time, beside, (share * usuals[number][0], share * usuals[number][1]), uses[number]
-                )
-                if time % DAY == 0:
-                    sensor.age_a_day(working=sensor.stuck is None and time <= sensor.cadence.valid_until)
-                rests = resting[number] and not sensor.cadence.period
-                if rests:
-                    sensor.cadence.rested += length
-                if rests or sensor.stuck != before:
-                    self._judge_place((sensor.door, None), time)
+        self._sensors.end_slot(time, length, usual, in_use, resting)
         self.note_gains(gain)
 
     def note_gains(self, gain: Numbers) -> None:
         """Report doors whose learned `gain` [door, in or out] is too far from 1 to be a bias."""
-        for door, gains in zip(self._site.doors, gain.tolist(), strict=True):
-            cause = None
-            for way, one in zip(("in", "out"), gains, strict=True):
-                if not _GAINS[0] <= one <= _GAINS[1]:
-                    amount = "few" if one > 1 else "many"
-                    cause = _SKEWED.format(amount, way)
-            self._report(("gain", door.id), door.id, f"The counter at {door.id}", cause)
+        self._sensors.note_gains(gain)
 
     def tick(self, now: int) -> bool:
         """Judge the silences that have lasted until `now`. Returns whether the faults have changed."""
-        if self._due <= now:
+        if self._faults.next_review <= now:
             self._review(now)
-        has_news, self._has_news = self._has_news, False
+        has_news, self._faults.has_news = self._faults.has_news, False
         return has_news
-
-    @property
-    def next_due(self) -> int:
-        return -NEVER if self._has_news else self._due
-
-    @property
-    def faults(self) -> tuple[SensorFault, ...]:
-        return tuple(self._faults.values())
 
     def counter(self, source: str, line: str, door: str) -> Cadence:
         """How a counting line has been reporting."""
-        sensor = self._sensors[door, None].get((source, line))
+        sensor = self._sensors.get(source, line, (door, None))
         return sensor.cadence if sensor else Cadence()
 
     def silent_from(self, source: str) -> int:
@@ -296,7 +249,7 @@ class HealthMonitor:
     def has_failed(self, source: str) -> bool:
         """Whether a silent tracker is at fault, and does not just have nobody to report."""
         stream = self._streams.get(source)
-        return ("stream", source) in self._faults or (stream is not None and stream.must_report)
+        return _key(source) in self._faults or (stream is not None and stream.must_report)
 
     def is_frozen(self, source: str) -> bool:
         """Whether a tracker's latest frame only repeats an earlier one."""
@@ -315,28 +268,30 @@ class HealthMonitor:
 
     def level_stands(self, source: str, area: str, zone: str, now: int) -> bool:
         """Whether the last count of one area of a zone still holds."""
-        sensor = self._sensors[None, zone].get((source, area))
+        sensor = self._sensors.get(source, area, (None, zone))
         return sensor is not None and now <= judge_counts(sensor, self._devices.get(source), now).valid_until
 
     def sources(self, now: int) -> dict[str, Liveness]:
         """Each source that has been heard, or is expected."""
-        names = (*self._devices, *self._streams, *self._of_source)
+        names = (*self._devices, *self._streams, *self._sensors.by_source)
         return {name: live for name in dict.fromkeys(names) if name and (live := self._liveness(name, now))}
 
     def _liveness(self, source: str, now: int) -> Liveness | None:
         device, stream = self._devices.get(source), self._streams.get(source)
-        sensors = [one for one in self._of_source.get(source, ()) if one.cadence.heard and not one.replaced]
+        sensors = [
+            one for one in self._sensors.by_source.get(source, ()) if one.cadence.heard and not one.replaced
+        ]
         heard = [one.cadence.last + one.cadence.lag for one in sensors]
         heard += [one.last_heard for one in (device, stream) if one and one.last_heard > -NEVER]
         if not heard:
             is_expected = device is not None and device.expected_at < NEVER
-            return Liveness(None, ("source", source) in self._faults, quiet=False) if is_expected else None
+            return Liveness(None, _key(source) in self._faults, quiet=False) if is_expected else None
         reporting = stream is not None and now < self.silent_from(source)
         quiet = False
         for sensor in sensors:
             verdict = judge_counts(sensor, device, now)
             reporting |= now <= verdict.overdue_at
-            quiet |= verdict.failed_since == NEVER and not sensor.cadence.is_missed(now)
+            quiet |= sensor.key not in self._faults and not sensor.cadence.is_missed(now)
         if device and not (sensors or stream):  # it is connected, and has not counted anything yet
             quiet = not device.outages
             reporting = quiet and now <= (device.vouches_until() or device.last_heard + RECONNECT_GRACE)
@@ -356,74 +311,28 @@ class HealthMonitor:
     def _load(self, state: _State) -> None:
         """Leave out what the site file no longer has."""
         self._stopped = state.time
-        self._devices |= {name: one for name, one in state.devices.items() if name in self._devices}
-        for source, stream in state.streams.items():
-            entry = self._entries.get(source)
-            if (entry.is_placed if entry else source in self._devices or not stream.declared) and (
-                self._site.space or stream.pictures
-            ):
-                self._streams[source] = stream
-        for sensor in state.sensors:
-            place, entry = (sensor.door, sensor.zone), self._entries.get(sensor.source)
-            if entry:
-                mapped = entry.zone_of_area if sensor.door is None else entry.door_of_line
-                is_kept = mapped.get(sensor.line) == (sensor.door or sensor.zone)
-            else:
-                is_kept = sensor.source in self._devices or not sensor.declared
-            if is_kept and place in self._index:
-                self._add(sensor)
+        for fault in self.faults:
+            self._faults.clear(fault.key)
+        for source, _ in self._declared():
+            self._devices[source] = state.devices.get(source) or Availability()
+        for entry in self._entries.values():
+            self._devices[entry.id].silence = microseconds(entry.silence or 0)
+        self._streams = {source: one for source, one in state.streams.items() if self._fits(source, one)}
+        self._sensors.load(state.sensors)
+        self._review(state.time)
+        self._faults.has_news = False
 
-    def _forget_times(self) -> None:
-        self._streams.clear()
-        self._devices = {name: Availability(silence=one.silence) for name, one in self._devices.items()}
-        for sensor in self._all_sensors():
-            self._remove(sensor)
-            if sensor.declared:
-                self._sensor(sensor.source, sensor.line, (sensor.door, sensor.zone))
-        self._faults.clear()
-
-    def _all_sensors(self) -> list[CountSensor]:
-        return [sensor for sensors in self._sensors.values() for sensor in sensors.values()]
-
-    def _working(self, place: _Place) -> list[CountSensor]:
-        return [one for one in self._sensors[place].values() if one.cadence.heard and not one.replaced]
+    def _fits(self, source: str, stream: FrameStream) -> bool:
+        if source in self._entries:
+            return self._entries[source].is_placed
+        return (source in self._devices or not stream.declared) and (
+            stream.pictures or bool(self._site.space)
+        )
 
     def _stream(self, source: str) -> FrameStream:
         if source not in self._streams:
             self._streams[source] = FrameStream(declared=source in self._devices)
-            self._clear(("source", source))
         return self._streams[source]
-
-    def _sensor(self, source: str, line: str, place: _Place) -> CountSensor:
-        if (source, line) not in self._sensors[place]:
-            self._add(CountSensor(source, line, *place, declared=source in self._devices))
-        return self._sensors[place][source, line]
-
-    def _heard_sensor(self, source: str, line: str, place: _Place, time: int) -> CountSensor:
-        """A new sensor takes the place of those that the site file does not list, until they are heard."""
-        sensor = self._sensor(source, line, place)
-        sensor.replaced = False
-        if not sensor.cadence.heard:
-            sensor.watched_since = time
-            for other in self._working(place):
-                if not other.declared and other.source != source:
-                    sensor.succeed(other)
-                    other.replaced = True
-            replaced = [one for one in self._sensors[place].values() if one.replaced]
-            for other in replaced[:-_MAX_REPLACED]:
-                self._remove(other)
-        return sensor
-
-    def _add(self, sensor: CountSensor) -> None:
-        self._sensors[sensor.door, sensor.zone][sensor.source, sensor.line] = sensor
-        self._of_source[sensor.source].append(sensor)
-
-    def _remove(self, sensor: CountSensor) -> None:
-        del self._sensors[sensor.door, sensor.zone][sensor.source, sensor.line]
-        self._of_source[sensor.source] = [one for one in self._of_source[sensor.source] if one is not sensor]
-        if not self._of_source[sensor.source]:
-            del self._of_source[sensor.source]
-        self._clear(sensor.key)
 
     def _interrupt(self, source: str, now: int, camera: str = "") -> None:
         """A source, or a camera of it, has been down, so its levels are void until they are sent again."""
@@ -445,89 +354,49 @@ class HealthMonitor:
                 sensor.void_at = min(sensor.void_at, max(since + RECONNECT_GRACE, resent_by))
 
     def _levels_of(self, source: str) -> list[CountSensor]:
-        return [one for one in self._of_source.get(source, ()) if one.zone is not None and one.cadence.heard]
+        return [
+            one
+            for one in self._sensors.by_source.get(source, ())
+            if one.zone is not None and one.cadence.heard
+        ]
 
     def _review(self, now: int) -> None:
-        self._due = NEVER
-        for sensor in self._all_sensors():
-            is_spare = sensor.replaced or len(self._working((sensor.door, sensor.zone))) > 1
-            if is_spare and not sensor.declared and sensor.cadence.last < now - _FORGOTTEN_AFTER:
-                self._remove(sensor)
+        self._faults.next_review = NEVER
+        self._sensors.review(now, now - _FORGOTTEN_AFTER)
         for source, stream in list(self._streams.items()):
             if not stream.declared and stream.last_heard < now - _FORGOTTEN_AFTER:
                 del self._streams[source]
                 self._freeze_checks.pop(source, None)
-                self._clear(("stream", source))
+                self._faults.clear(_key(source))
             else:
                 self._judge_stream(source, now)
-        for place in list(self._sensors):
-            self._judge_place(place, now)
         for source, device in self._devices.items():
             if not (device.heard or source in self._streams):
-                self._take(("source", source), source, source, judge_connection(device, now), now)
+                self._take(source, judge_connection(device, now), now)
+            elif device.outages:
+                self._judge_source(source, now)
 
     def _judge_source(self, source: str, now: int) -> None:
-        for place in {(sensor.door, sensor.zone): None for sensor in self._of_source.get(source, ())}:
-            self._judge_place(place, now)
+        for place in dict.fromkeys(sensor.place for sensor in self._sensors.by_source.get(source, ())):
+            self._sensors.judge(place, now)
         if source in self._streams:
             self._judge_stream(source, now)
+        elif source in self._entries and self._entries[source].is_placed and self._devices[source].heard:
+            self._take(source, judge_unseen_view(self._devices[source]), now)
 
     def _judge_stream(self, source: str, now: int) -> None:
-        verdict = judge_stream(self._streams[source], self._devices.get(source), now)
-        self._take(("stream", source), source, source, verdict, now)
+        self._take(source, judge_stream(self._streams[source], self._devices.get(source), now), now)
 
-    def _judge_place(self, place: _Place, now: int) -> None:
-        door, zone = place
-        judged = []
-        for sensor in self._sensors[place].values():
-            if sensor.replaced:
-                self._clear(sensor.key)
-                continue
-            verdict = judge_counts(sensor, self._devices.get(sensor.source), now)
-            name = self._name(sensor) if verdict.cause else ""
-            self._take(sensor.key, door or zone or "", name, verdict, now, zone)
-            if sensor.cadence.heard:
-                judged.append((sensor, verdict))
-        if door is not None:
-            self.doors.set(self._index[place], judged)
-        elif judged:
-            # The areas of the site file add up. Any other source counts the whole zone.
-            areas = [pair for pair in judged if pair[0].source in self._entries]
-            wholes = [[pair] for pair in judged if pair[0].source not in self._entries]
-            best = max(filter(None, [areas, *wholes]), key=lambda pairs: min(v.valid_until for _, v in pairs))
-            self.zones.set(self._index[place], best)
+    def _take(self, source: str, verdict: Verdict, now: int) -> None:
+        self._faults.expect(verdict.due, now)
+        if verdict.cause:
+            self._faults.report(
+                SensorFault(source, f"{source} {verdict.cause}.", _key(source), source=source)
+            )
         else:
-            self.zones.set(self._index[place], ())
-        self.revision += 1
+            self._faults.clear(_key(source))
 
-    def _name(self, sensor: CountSensor) -> str:
-        where = f"in {sensor.zone}" if sensor.door is None else f"at {sensor.door}"
-        is_alone = sum(not one.replaced for one in self._sensors[sensor.door, sensor.zone].values()) == 1
-        which = "" if is_alone else f" ({', '.join(filter(None, (sensor.source, sensor.line)))})"
-        return f"The counter {where}{which}"
 
-    def _take(
-        self,
-        key: tuple[str, ...],
-        sensor: str,
-        name: str,
-        verdict: Verdict,
-        now: int,
-        zone: str | None = None,
-    ) -> None:
-        if verdict.due < self._due:
-            self._due = min(self._due, max(verdict.due, now + _MIN_TICK))
-        self._report(key, sensor, name, verdict.cause, zone)
-
-    def _report(
-        self, key: tuple[str, ...], sensor: str, name: str, cause: str | None, zone: str | None = None
-    ) -> None:
-        if cause is None:
-            self._clear(key)
-        else:
-            fault = SensorFault(sensor, f"{name} {cause}.", "/".join(key), zone)
-            self._has_news |= self._faults.get(key) != fault
-            self._faults[key] = fault
-
-    def _clear(self, key: tuple[str, ...]) -> None:
-        self._has_news |= self._faults.pop(key, None) is not None
+def _key(source: str) -> str:
+    """The identity of a tracker's or camera's fault, and of a source that has never connected."""
+    return f"source {source}"

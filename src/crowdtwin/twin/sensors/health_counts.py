@@ -14,6 +14,7 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from crowdtwin.base.records import stored
 from crowdtwin.ingest.times import DAY, HOUR, NEVER
@@ -87,10 +88,18 @@ class CountSensor:
     stuck: int | None = None  # the sum that is over its limit
 
     @property
-    def key(self) -> tuple[str, ...]:
+    def place(self) -> tuple[str | None, str | None]:
+        return self.door, self.zone
+
+    @cached_property
+    def key(self) -> str:
         """Its identity among faults."""
-        place = ("zone", self.zone or "") if self.door is None else ("door", self.door)
-        return (*place, self.source, self.line)
+        return repr((self.door, self.zone, self.source, self.line))
+
+    def excuse(self, downtime: int) -> None:
+        """The twin was down for so long, which counts towards no fault."""
+        self.cadence.excused += downtime
+        self.void_excused += downtime
 
     def succeed(self, other: "CountSensor") -> None:
         """Take over what was learned of the sensor that this one replaces."""

@@ -1,11 +1,13 @@
 """The verdicts of the health monitor, and the rules that give them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND
+from crowdtwin.detectors.evidence import SensorFault
+from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
 from crowdtwin.twin.sensors.health_counts import BY_NEIGHBOURS, BY_USUAL_IN, CountSensor
 from crowdtwin.twin.sensors.health_devices import Availability, Outage
 from crowdtwin.twin.sensors.health_streams import FrameStream
@@ -15,6 +17,8 @@ _FRESH = 5 * MINUTE  # that a level without a period counts as measured
 _STANDS = HOUR  # and as known
 _JITTER = 2 * SECOND
 _GARBLED_FOR = HOUR
+_HOLIDAY_WEEKEND = 5 * DAY
+_MIN_REVIEW = SECOND // 4  # so that cameras which fail together do not cost a review each
 _MAYBE_FROZEN = (4, 30 * MINUTE)  # readings, and time, without a change
 
 _CHECK = "check its power and network"
@@ -39,6 +43,32 @@ class Liveness(NamedTuple):
     quiet: bool  # it has not been heard lately, which may be its habit
 
 
+class FaultList:
+    """The present faults, by key."""
+
+    def __init__(self) -> None:
+        self.has_news = False  # they have changed since this was last reset
+        self.next_review = NEVER  # no silence becomes a fault before this time
+        self._by_key: dict[str, SensorFault] = {}
+
+    def __iter__(self) -> Iterator[SensorFault]:
+        return iter(self._by_key.values())
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._by_key
+
+    def report(self, fault: SensorFault) -> None:
+        self.has_news |= self._by_key.get(fault.key) != fault
+        self._by_key[fault.key] = fault
+
+    def clear(self, key: str) -> None:
+        self.has_news |= self._by_key.pop(key, None) is not None
+
+    def expect(self, due: int, now: int) -> None:
+        """A verdict changes at `due`."""
+        self.next_review = min(self.next_review, max(due, now + _MIN_REVIEW))
+
+
 class PlaceHealth:
     """The health of the sensors of each door, or of each zone, in the site's order. Times in microseconds."""
 
@@ -53,7 +83,7 @@ class PlaceHealth:
         self.steady = np.zeros(places, bool)  # a reading has repeated, and may turn out to be frozen
 
     @property
-    def failed(self) -> np.ndarray:
+    def failed(self) -> NDArray[np.bool_]:
         return self.failed_since < NEVER
 
     def set(self, place: int, judged: Iterable[tuple[CountSensor, Verdict]]) -> None:
@@ -81,8 +111,13 @@ class PlaceHealth:
         self.failed_since[place] = failed_since
 
 
-def judge_counts(sensor: CountSensor, device: Availability | None, now: int) -> Verdict:
-    """The health of a counting line or a level sensor. `device` is its source's, if that is declared."""
+def judge_counts(
+    sensor: CountSensor, device: Availability | None, now: int, *, is_checked: bool = False
+) -> Verdict:
+    """The health of a counting line or a level sensor.
+
+    `device` is its source's, if that is declared. It `is_checked` if it has neighbours to be compared with.
+    """
     cadence = sensor.cadence
     if device and (outage := device.outage(sensor.line, sensor.active_at)):
         return Verdict(outage.since - 1, outage.since, NEVER, _offline(outage), outage.since)
@@ -95,6 +130,9 @@ def judge_counts(sensor: CountSensor, device: Availability | None, now: int) -> 
     else:
         valid_until, fails_at, overdue_at = cadence.valid_until, cadence.fails_at, cadence.overdue_at
         fresh_until = -NEVER
+        if is_checked and not cadence.period:
+            # Its neighbours show a failure on a busy day, so a quiet one may pass for a holiday.
+            fails_at = max(fails_at, cadence.last + _HOLIDAY_WEEKEND + cadence.rested + cadence.excused)
         if sensor.zone is not None:
             # A level says less about the present with every minute, however ordinary the silence.
             valid_until = min(valid_until, cadence.last + cadence.lag + max(3 * cadence.period, _STANDS))
@@ -136,6 +174,12 @@ def judge_stream(stream: FrameStream, device: Availability | None, now: int) -> 
         what = "sends no picture" if stream.pictures else "has fallen silent"
         cause = f"{what}, so its area is not watched: {_CHECK}"
     return Verdict(silent_from, silent_from, NEVER, cause, min(stream.last_heard, stream.frozen_at))
+
+
+def judge_unseen_view(device: Availability) -> Verdict:
+    """The health of a connected source of tracks that has shown nobody yet."""
+    outage = device.outage(None)
+    return Verdict(-NEVER, -NEVER, cause=outage and _offline(outage))
 
 
 def judge_connection(device: Availability, now: int) -> Verdict:

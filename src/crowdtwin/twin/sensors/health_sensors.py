@@ -1,0 +1,180 @@
+"""The counting lines and level sensors of a site, by door and zone."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.detectors.evidence import SensorFault
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.ingest.times import DAY
+from crowdtwin.twin.sensors.health_counts import CountSensor, missed_beside
+from crowdtwin.twin.sensors.health_devices import Availability
+from crowdtwin.twin.sensors.health_status import FaultList, PlaceHealth, Verdict, judge_counts
+from crowdtwin.twin.site.site import Site
+
+Place = tuple[str | None, str | None]  # a door or a zone
+
+# Both chosen.
+_GAINS = (0.67, 1.5)  # beyond these a counter is broken, not biased
+_MAX_REPLACED = 16  # sensors kept for one door or zone
+
+_SKEWED = "The counter at {} counts far too {} people going {}, against the other counts: check its position."
+
+
+class CountSensors:
+    """Keeps `doors`, `zones` and the faults up to date for each place that it is asked to judge."""
+
+    def __init__(self, site: Site, devices: Mapping[str, Availability], faults: FaultList) -> None:
+        self.doors = PlaceHealth(len(site.doors))
+        self.zones = PlaceHealth(len(site.zones))
+        self.revision = 0
+        self.by_source: dict[str, list[CountSensor]] = {}
+        self._site = site
+        self._devices = devices
+        self._faults = faults
+        self._entries = {entry.id: entry for entry in site.settings.sources}
+        self._index: dict[Place, int] = {(door.id, None): n for n, door in enumerate(site.doors)}
+        self._index |= {(None, zone): n for n, zone in enumerate(site.zone_ids)}
+        self._by_place: dict[Place, dict[tuple[str, str], CountSensor]] = {place: {} for place in self._index}
+
+    def __iter__(self) -> Iterator[CountSensor]:
+        return iter([sensor for sensors in self._by_place.values() for sensor in sensors.values()])
+
+    def load(self, stored: list[CountSensor]) -> None:
+        """Begin with the stored sensors that the site file still has, and the others that it lists."""
+        for sensor in self:
+            self._remove(sensor)
+        for sensor in stored:
+            if entry := self._entries.get(sensor.source):
+                mapped = entry.zone_of_area if sensor.door is None else entry.door_of_line
+                is_kept = mapped.get(sensor.line) == (sensor.door or sensor.zone)
+            else:
+                is_kept = sensor.source in self._devices or not sensor.declared
+            if is_kept and sensor.place in self._index:
+                self._add(sensor)
+        for entry in self._entries.values():
+            for line, door in entry.door_of_line.items():
+                self.get_or_add(entry.id, line, (door, None))
+            for area, zone in entry.zone_of_area.items():
+                self.get_or_add(entry.id, area, (None, zone))
+
+    def get(self, source: str, line: str, place: Place) -> CountSensor | None:
+        return self._by_place[place].get((source, line))
+
+    def get_or_add(self, source: str, line: str, place: Place) -> CountSensor:
+        if (source, line) not in self._by_place[place]:
+            self._add(CountSensor(source, line, *place, declared=source in self._devices))
+        return self._by_place[place][source, line]
+
+    def reporting(self, source: str, line: str, place: Place, time: int) -> CountSensor:
+        """The sensor that has just reported.
+
+        A new one takes the place of those that the site file does not list, until they are heard again:
+        a live source that follows a file of past counts is no second counter.
+        """
+        sensor = self.get_or_add(source, line, place)
+        sensor.replaced = False
+        if not sensor.cadence.heard:
+            sensor.watched_since = time
+            for other in self._in_use(place):
+                if not other.declared and other.source != source:
+                    sensor.succeed(other)
+                    other.replaced = True
+            replaced = [one for one in self._by_place[place].values() if one.replaced]
+            for other in replaced[:-_MAX_REPLACED]:
+                self._remove(other)
+        return sensor
+
+    def review(self, now: int, forget_before: int) -> None:
+        """Judge every place. Forget unlisted sensors unheard since `forget_before`, but not a place's last."""
+        for sensor in self:
+            is_old = sensor.cadence.heard and sensor.cadence.last < forget_before and not sensor.declared
+            if is_old and (sensor.replaced or len(self._in_use(sensor.place)) > 1):
+                self._remove(sensor)
+        for place in self._by_place:
+            self.judge(place, now)
+
+    def judge(self, place: Place, now: int) -> None:
+        judged = []
+        for sensor in self._by_place[place].values():
+            if sensor.replaced:
+                self._faults.clear(sensor.key)
+                continue
+            verdict = judge_counts(sensor, self._devices.get(sensor.source), now)
+            self._faults.expect(verdict.due, now)
+            if verdict.cause:
+                self._faults.report(self._fault(sensor, verdict.cause))
+            else:
+                self._faults.clear(sensor.key)
+            if sensor.cadence.heard:
+                judged.append((sensor, verdict))
+        if place[0] is None:
+            self.zones.set(self._index[place], self._best_count(judged))
+        else:
+            self.doors.set(self._index[place], judged)
+        self.revision += 1
+
+    def end_slot(
+        self, time: int, length: int, usual: Numbers, in_use: NDArray[np.bool_], resting: NDArray[np.bool_]
+    ) -> None:
+        """Look for counters that are stuck at zero. See `HealthMonitor.check_counters`."""
+        neighbours: dict[object, list[CountSensor]] = defaultdict(list)
+        door_traffic: dict[Place, float] = defaultdict(float)
+        for door in self._site.doors:
+            for sensor in self._in_use((door.id, None)):
+                neighbours[frozenset((door.into, door.from_zone))].append(sensor)
+                door_traffic[sensor.place] += sum(sensor.traffic)
+        usuals, uses = usual.tolist(), in_use.tolist()
+        for group in neighbours.values():
+            for sensor, beside in zip(group, missed_beside(group), strict=True):
+                row = self._index[sensor.place]
+                share = (sum(sensor.traffic) + 1) / (door_traffic[sensor.place] + 1)
+                was_stuck = sensor.stuck
+                sensor.end_slot(time, beside, (share * usuals[row][0], share * usuals[row][1]), uses[row])
+                if time % DAY == 0:
+                    sensor.age_a_day(working=sensor.key not in self._faults)
+                rests = resting[row] and not sensor.cadence.period
+                if rests:
+                    sensor.cadence.rested += length
+                if rests or sensor.stuck != was_stuck:
+                    self.judge(sensor.place, time)
+
+    def note_gains(self, gain: Numbers) -> None:
+        for door, gains in zip(self._site.doors, gain.tolist(), strict=True):
+            key = f"gain {door.id}"
+            for way, one in zip(("in", "out"), gains, strict=True):
+                if not _GAINS[0] <= one <= _GAINS[1]:
+                    cause = _SKEWED.format(door.id, "few" if one > 1 else "many", way)
+                    self._faults.report(SensorFault(door.id, cause, key))
+                    break
+            else:
+                self._faults.clear(key)
+
+    def _best_count(self, judged: list[tuple[CountSensor, Verdict]]) -> list[tuple[CountSensor, Verdict]]:
+        """The sensors behind a zone's best count. The site file's areas add up; any other counts it whole."""
+        areas = [pair for pair in judged if pair[0].source in self._entries]
+        wholes = [[pair] for pair in judged if pair[0].source not in self._entries]
+        counts = filter(None, [areas, *wholes])
+        return max(counts, key=lambda pairs: min(verdict.valid_until for _, verdict in pairs), default=[])
+
+    def _fault(self, sensor: CountSensor, cause: str) -> SensorFault:
+        place = sensor.door or sensor.zone or ""
+        name = f"The counter {'in' if sensor.door is None else 'at'} {place}"
+        if sum(not one.replaced for one in self._by_place[sensor.place].values()) > 1:
+            name += f" ({', '.join(filter(None, (sensor.source, sensor.line)))})"
+        return SensorFault(place, f"{name} {cause}.", sensor.key, sensor.zone, sensor.source)
+
+    def _in_use(self, place: Place) -> list[CountSensor]:
+        return [one for one in self._by_place[place].values() if one.cadence.heard and not one.replaced]
+
+    def _add(self, sensor: CountSensor) -> None:
+        self._by_place[sensor.place][sensor.source, sensor.line] = sensor
+        self.by_source.setdefault(sensor.source, []).append(sensor)
+
+    def _remove(self, sensor: CountSensor) -> None:
+        del self._by_place[sensor.place][sensor.source, sensor.line]
+        if others := [one for one in self.by_source.pop(sensor.source) if one is not sensor]:
+            self.by_source[sensor.source] = others
+        self._faults.clear(sensor.key)
