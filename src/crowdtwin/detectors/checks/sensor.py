@@ -11,7 +11,7 @@ class Sensor(Detector):
     def assess(self, evidence: Evidence) -> Assessment:
         findings = (
             Finding(
-                key=f"{self.name}/{fault.key or fault.sensor}",
+                key=f"{self.name} {fault.key or fault.sensor}",
                 kind=Kind.SENSOR,
                 severity=Severity.WARNING,
                 message=fault.cause,

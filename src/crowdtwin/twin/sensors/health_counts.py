@@ -3,7 +3,7 @@
 While a counter counts nobody, the people whom it has missed are estimated slot by slot in two ways:
 
     by its neighbours   (people at the other counters between the same two places) * p / (1 - p),
-                        where p is its share of their traffic; at most twice the usual for that time
+                        where p is its share of their traffic that way; at most twice the usual
     by the usual        its share of the door's usual count at that time
 
 It is stuck once either sum passes both a fixed limit and twice the most that it has missed before and
@@ -12,7 +12,7 @@ recovered from. Any count clears the sums. The constants are chosen.
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -28,7 +28,7 @@ _MISSED = (40.0, 200.0, 200.0)  # people, for each of the sums above
 _MAX_ODDS = 5.0  # so that a few people at a side door do not condemn the main one
 _MAX_OVER_USUAL = 2.0
 _ABRUPT = 5.0  # people in the last slot before the zeros; a closing building tails off instead
-_ABRUPT_WEIGHT = 2.5  # on the usual after such a stop, which no holiday explains
+_ABRUPT_WEIGHT = 5.0  # on the usual after such a stop, which no holiday explains
 _HABIT_MARGIN = 2.0
 _OUTAGE_LEARNED = 0.6  # of the limit, at most, so that an outage raises the habit only a little
 _HABIT_KEPT = 0.98  # each day
@@ -161,11 +161,18 @@ class CountSensor:
             self.traffic = (self.traffic[0] * _TRAFFIC_KEPT, self.traffic[1] * _TRAFFIC_KEPT)
 
 
-def missed_beside(neighbours: Sequence[CountSensor]) -> list[float]:
-    """For each counter between two places: its people in this slot, going by the others' counts."""
-    traffic = sum(sum(one.traffic) for one in neighbours)
-    counted = sum(sum(one.counted) for one in neighbours)
-    return [
-        min(sum(one.traffic) / (traffic - sum(one.traffic) + 1), _MAX_ODDS) * (counted - sum(one.counted))
-        for one in neighbours
-    ]
+def missed_beside(neighbours: Sequence[CountSensor], reversed_doors: Container[str | None]) -> list[float]:
+    """For each counter between two places: its people in this slot, going by the others' counts.
+
+    "In" at one of the `reversed_doors` is "out" at the others.
+    """
+    missed = [0.0] * len(neighbours)
+    for direction in (0, 1):
+        ways = [direction ^ (one.door in reversed_doors) for one in neighbours]
+        traffic = [one.traffic[way] for one, way in zip(neighbours, ways, strict=True)]
+        counted = [one.counted[way] for one, way in zip(neighbours, ways, strict=True)]
+        all_traffic, all_counted = sum(traffic), sum(counted)
+        for row, (own_traffic, own_count) in enumerate(zip(traffic, counted, strict=True)):
+            odds = min(own_traffic / (all_traffic - own_traffic + 1), _MAX_ODDS)
+            missed[row] += odds * (all_counted - own_count)
+    return missed

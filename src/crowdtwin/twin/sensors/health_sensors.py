@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import Numbers
-from crowdtwin.ingest.times import DAY
+from crowdtwin.ingest.times import DAY, NEVER
 from crowdtwin.twin.sensors.health_counts import CountSensor, missed_beside
 from crowdtwin.twin.sensors.health_devices import Availability
 from crowdtwin.twin.sensors.health_status import FaultList, PlaceHealth, Verdict, judge_counts
@@ -32,6 +33,9 @@ class CountSensors:
         self.revision = 0
         self.by_source: dict[str, list[CountSensor]] = {}
         self._site = site
+        self._neighbours: list[list[CountSensor]] = []  # counters in use between the same two places
+        self._reversed = {door.id for door in site.doors if (door.into or "") < (door.from_zone or "")}
+        self._checked: set[str] = set()  # the keys of counters that have neighbours
         self._devices = devices
         self._faults = faults
         self._entries = {entry.id: entry for entry in site.settings.sources}
@@ -59,6 +63,7 @@ class CountSensors:
                 self.get_or_add(entry.id, line, (door, None))
             for area, zone in entry.zone_of_area.items():
                 self.get_or_add(entry.id, area, (None, zone))
+        self._regroup()
 
     def get(self, source: str, line: str, place: Place) -> CountSensor | None:
         return self._by_place[place].get((source, line))
@@ -75,8 +80,9 @@ class CountSensors:
         a live source that follows a file of past counts is no second counter.
         """
         sensor = self.get_or_add(source, line, place)
-        sensor.replaced = False
-        if not sensor.cadence.heard:
+        is_new = sensor.watched_since == NEVER
+        was_replaced, sensor.replaced = sensor.replaced, False
+        if is_new:
             sensor.watched_since = time
             for other in self._in_use(place):
                 if not other.declared and other.source != source:
@@ -85,14 +91,17 @@ class CountSensors:
             replaced = [one for one in self._by_place[place].values() if one.replaced]
             for other in replaced[:-_MAX_REPLACED]:
                 self._remove(other)
+        if is_new or was_replaced:
+            self._regroup()
         return sensor
 
     def review(self, now: int, forget_before: int) -> None:
-        """Judge every place. Forget unlisted sensors unheard since `forget_before`, but not a place's last."""
+        """Judge every place. Forget spare unlisted sensors that are unheard since `forget_before`."""
         for sensor in self:
             is_old = sensor.cadence.heard and sensor.cadence.last < forget_before and not sensor.declared
             if is_old and (sensor.replaced or len(self._in_use(sensor.place)) > 1):
                 self._remove(sensor)
+                self._regroup()
         for place in self._by_place:
             self.judge(place, now)
 
@@ -102,7 +111,9 @@ class CountSensors:
             if sensor.replaced:
                 self._faults.clear(sensor.key)
                 continue
-            verdict = judge_counts(sensor, self._devices.get(sensor.source), now)
+            verdict = judge_counts(
+                sensor, self._devices.get(sensor.source), now, is_checked=sensor.key in self._checked
+            )
             self._faults.expect(verdict.due, now)
             if verdict.cause:
                 self._faults.report(self._fault(sensor, verdict.cause))
@@ -120,15 +131,12 @@ class CountSensors:
         self, time: int, length: int, usual: Numbers, in_use: NDArray[np.bool_], resting: NDArray[np.bool_]
     ) -> None:
         """Look for counters that are stuck at zero. See `HealthMonitor.check_counters`."""
-        neighbours: dict[object, list[CountSensor]] = defaultdict(list)
         door_traffic: dict[Place, float] = defaultdict(float)
-        for door in self._site.doors:
-            for sensor in self._in_use((door.id, None)):
-                neighbours[frozenset((door.into, door.from_zone))].append(sensor)
-                door_traffic[sensor.place] += sum(sensor.traffic)
+        for sensor in chain.from_iterable(self._neighbours):
+            door_traffic[sensor.place] += sum(sensor.traffic)
         usuals, uses = usual.tolist(), in_use.tolist()
-        for group in neighbours.values():
-            for sensor, beside in zip(group, missed_beside(group), strict=True):
+        for group in self._neighbours:
+            for sensor, beside in zip(group, missed_beside(group, self._reversed), strict=True):
                 row = self._index[sensor.place]
                 share = (sum(sensor.traffic) + 1) / (door_traffic[sensor.place] + 1)
                 was_stuck = sensor.stuck
@@ -167,7 +175,16 @@ class CountSensors:
         return SensorFault(place, f"{name} {cause}.", sensor.key, sensor.zone, sensor.source)
 
     def _in_use(self, place: Place) -> list[CountSensor]:
-        return [one for one in self._by_place[place].values() if one.cadence.heard and not one.replaced]
+        return [
+            one for one in self._by_place[place].values() if one.watched_since < NEVER and not one.replaced
+        ]
+
+    def _regroup(self) -> None:
+        groups: dict[object, list[CountSensor]] = defaultdict(list)
+        for door in self._site.doors:
+            groups[frozenset((door.into, door.from_zone))] += self._in_use((door.id, None))
+        self._neighbours = list(groups.values())
+        self._checked = {one.key for group in self._neighbours if len(group) > 1 for one in group}
 
     def _add(self, sensor: CountSensor) -> None:
         self._by_place[sensor.place][sensor.source, sensor.line] = sensor
