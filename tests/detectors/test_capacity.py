@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -58,3 +60,19 @@ def test_sensors_that_fail_together_make_one_alert():
     faults = tuple(SensorFault(f"door-{number}", "It is silent.") for number in range(12))
     (finding,) = Sensor(SCENE, {}).assess(evidence(0, 0, faults=faults)).findings
     assert finding.message.startswith("12 sensors have failed (door-0, ")
+
+
+@pytest.mark.parametrize(("expected", "warned"), [(130, ["room"]), (160, ["room", "house"])])
+def test_a_whole_is_warned_of_only_for_more_than_its_rooms_excess(expected, warned):
+    zones = ZoneState(
+        ids=("room", "house"),
+        count=np.array([20.0, 60]),
+        capacity=np.array([25.0, 100]),
+        lead=np.array([300.0]),
+        expected=np.array([[70.0, expected]]),
+        chance_over=np.full((1, 2), 0.9),
+        over_in=np.full(2, 100.0),
+    )
+    detector = Capacity(replace(SCENE, enclosing_zones={0: (1,)}), {})
+    findings = detector.assess(Evidence(time=0, tracked=None, zones=zones)).findings
+    assert [finding.zone for finding in findings] == warned

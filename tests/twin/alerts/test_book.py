@@ -74,6 +74,18 @@ def test_an_alert_marked_false_stays_closed_unless_it_becomes_a_crush(book, stal
     assert (reopened.state, reopened.id != opened.id) == ("open", True)
 
 
+def test_a_stall_marked_false_alerts_anew_as_another_kind_or_a_larger_crowd(book, stall):
+    views = [replace(stall, people=17), replace(stall, people=18), replace(stall, kind=Kind.DISPERSAL)]
+    (opened,) = book.review(0, [stall])
+    book.act(0, MarkFalse(received=0, alert=opened.id))
+    assert book.review(1, views[:1]) == []
+    for view in views[1:]:  # at one moment, which must not give two alerts one id
+        (event,) = book.review(1, [view])
+        assert (event.state, event.acknowledged) == ("open", False)
+        book.act(1, MarkFalse(received=1, alert=event.id))
+    assert len(book.recently_closed) == 3
+
+
 def test_a_critical_crush_cannot_be_dismissed(book, crush):
     (opened,) = book.review(0, [crush])
     assert states(book.act(1, MarkFalse(received=1, alert=opened.id))) == ["update"]

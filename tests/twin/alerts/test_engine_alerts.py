@@ -183,6 +183,7 @@ def test_a_room_that_overfills_its_storey_and_building_is_one_alert(tmp_path):
     assert "which takes storey and house over capacity too" in event.message
     states = HomeAssistant(twin.engine.site).states(twin.engine.snapshot())
     assert [topic.split("/")[-1] for topic, state in states.items() if b'"ON"' in state] == [
+        "site",
         "a",
         "storey",
         "house",

@@ -1,3 +1,4 @@
+import csv
 import json
 import queue
 import threading
@@ -9,6 +10,8 @@ import pytest
 from support.live import live
 from support.peers import LOOPBACK, PATIENCE, Mosquitto, MqttClient, eventually
 from support.rig import lasting_client
+
+from crowdtwin.twin.service.mqtt import alerts as sender
 
 ALERTS, OPEN = "crowdtwin/test/alerts", "crowdtwin/test/open-alerts"
 
@@ -73,6 +76,48 @@ def test_an_alert_is_published_retained_acknowledged_and_cleared(tmp_path):
         eventually(lambda: not retained_alerts(broker))
         assert client.get("/api/alerts").json() == []
         assert client.get("/api/alerts?closed=true").json() == [close]
+
+
+def test_by_mqtt_a_late_answer_covers_nothing_and_a_dismissal_is_undone(tmp_path):
+    with (
+        Mosquitto(tmp_path) as broker,
+        MqttClient(broker.port, ALERTS) as peer,
+        live(tmp_path, mqtt=broker.settings) as client,
+    ):
+        alert = overfill(client)["id"]
+        client.post("/api/actions/head-count", json={"zone": "hall", "count": 250})
+        for name, keys in [("mark-false", {"seq": 0}), ("mark-false", {"seq": 2}), ("unmark-false", {})]:
+            peer.publish(f"crowdtwin/test/actions/{name}", json.dumps({"alert": alert, **keys}))
+        events = [json.loads(peer.receive(ALERTS).payload) for _ in range(5)]
+        assert [(event["id"], event["state"], event["acknowledged"]) for event in events] == [
+            (alert, "open", False),
+            (alert, "update", False),
+            (alert, "update", False),
+            (alert, "close", True),
+            (alert, "open", False),
+        ]
+        eventually(lambda: [kept["seq"] for kept in retained_alerts(broker)] == [4])
+        refused = client.post("/api/actions/acknowledge", json={"alert": alert, "seq": 9})
+        assert (refused.status_code, "its latest is 4" in refused.text) == (422, True)
+
+
+def test_present_figures_need_no_event_and_the_record_keeps_the_worst(tmp_path, monkeypatch):
+    monkeypatch.setattr(sender, "_REFRESH_EVERY", 0)
+    with Mosquitto(tmp_path) as broker, live(tmp_path, mqtt=broker.settings) as client:
+        alert = overfill(client)["id"]
+        for count in (170, 140):
+            client.post("/api/actions/head-count", json={"zone": "hall", "count": count})
+        for path in ("/api/alerts", "/api/alerts/history"):
+            (row,) = client.get(path).json()
+            assert (row["seq"], row["people"], row["peak"]) == (0, 140, 170)
+        eventually(lambda: [kept["people"] for kept in retained_alerts(broker)] == [140])
+
+        client.post("/api/actions/head-count", json={"zone": "hall", "count": 2})
+        client.post("/api/actions/mark-false", json={"alert": alert})
+        table = client.get("/api/alerts/history?format=csv").content.decode("utf-8-sig")
+        (row,) = csv.DictReader(table.splitlines())
+        assert (row["worst"], row["people"], row["peak"]) == ("critical", "170", "170")
+        assert row["message"].endswith(f"of 100 for {row['seconds_over']} s, with 170 people at most.")
 
 
 def test_a_restart_clears_retained_alerts_that_are_over_and_keeps_those_that_are_not(tmp_path):

@@ -14,7 +14,7 @@ from crowdtwin.twin.service.mqtt.home_assistant import HomeAssistant
 from crowdtwin.twin.site.schema import SiteFile, ZoneEntry
 from crowdtwin.twin.site.site import Site
 
-TOPICS = ("homeassistant/#", "crowdtwin/test/zones/+", "crowdtwin/test/status")
+TOPICS = ("homeassistant/#", "crowdtwin/test/zones/+", "crowdtwin/test/site", "crowdtwin/test/status")
 
 
 def render(template, payload):
@@ -61,6 +61,18 @@ def test_each_zone_is_a_device_that_is_unavailable_while_unknown(tmp_path):
         watch_until(peer, "crowdtwin/test/status", lambda now: all(s == "unavailable" for s in now.values()))
 
 
+def test_an_alert_in_no_zone_shows_on_the_sites_device(tmp_path):
+    with (
+        Mosquitto(tmp_path) as broker,
+        MqttClient(broker.port, *TOPICS) as peer,
+        live(tmp_path, mqtt=broker.settings | {"every": 0.1}) as client,
+    ):
+        watch_until(peer, "crowdtwin/test/site", lambda now: now.get("test: Alert") == ("OFF", {}))
+        client.post("/api/actions/test-alert", json={})
+        shown = watch_until(peer, "crowdtwin/test/site", lambda now: now["test: Alert"][0] == "ON")
+        assert (shown["test: Alert"][1]["seq"], shown["test: Alert"][1]["acknowledged"]) == (0, False)
+
+
 def test_a_zone_that_left_the_site_leaves_home_assistant(tmp_path):
     with Mosquitto(tmp_path) as broker, MqttClient(broker.port, *TOPICS) as peer:
         annex = "homeassistant/binary_sensor/crowdtwin_test/annex_alert/config"
@@ -68,7 +80,7 @@ def test_a_zone_that_left_the_site_leaves_home_assistant(tmp_path):
             assert peer.receive(annex).payload
         with live(tmp_path, mqtt=broker.settings, zones=[{"id": "hall"}]):
             assert not peer.receive(annex).payload
-    assert {name.split(":")[0] for name in entities(peer.seen)} == {"test hall"}
+    assert {name.split(":")[0] for name in entities(peer.seen)} == {"test", "test hall"}
 
 
 @given(st.sets(st.text("a_ /ü#{'", min_size=1, max_size=3), min_size=1, max_size=8))
@@ -77,4 +89,4 @@ def test_any_names_give_valid_and_distinct_identifiers(names):
     discovery = HomeAssistant(site).discovery()
     assert all(re.fullmatch(r"homeassistant(/[\w-]+){3}/config", topic, re.ASCII) for topic in discovery)
     unique = {json.loads(config)["unique_id"] for config in discovery.values()}
-    assert len(unique) == len(names) * (2 + len(site.horizons))
+    assert len(unique) == 1 + len(names) * (2 + len(site.horizons))

@@ -104,6 +104,11 @@ class Census(Stored):
         """When nothing will be known any more, if nothing more is heard."""
         return int(max(self.lapses_at.max(initial=-NEVER), self._known_until.max(initial=-NEVER)))
 
+    def next_lapse(self, now: int) -> int:
+        """When a zone may next turn unknown, if nothing more is heard."""
+        ends = np.concatenate([self._known_until, self.lapses_at])
+        return int(ends.min(where=ends >= now, initial=NEVER - 1)) + 1
+
     def resume(self, stopped: int, now: int) -> None:
         """Start again. No sensor is to blame for the time that the twin was down."""
         if now < stopped - SLOT:  # the clock was set back, so no remembered time means anything

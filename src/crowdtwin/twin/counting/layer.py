@@ -106,6 +106,7 @@ class ZoneLayer:
             self._census.balance.people.any() and now < self._census.last_known
         )
         self.next_due = min(
+            self._census.next_lapse(now),
             slot_of(now + 1) * SLOT if changing else NEVER,
             self._reviewed_at + _REVIEW if self._unreviewed and watched else NEVER,
         )

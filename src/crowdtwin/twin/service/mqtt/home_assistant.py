@@ -1,8 +1,8 @@
-"""Each zone as a Home Assistant device, through MQTT discovery."""
+"""The site and each zone as a Home Assistant device, through MQTT discovery."""
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -17,6 +17,7 @@ from crowdtwin.twin.site.site import Site
 
 _PREFIX = "homeassistant"
 _ALERT_ATTRIBUTES = ("id", "seq", "kind", "severity", "message", "acknowledged", "muted")
+_ALERT = {"name": "Alert", "device_class": "problem"}
 _PEOPLE = {"unit_of_measurement": "people", "suggested_display_precision": 0}
 _MEASUREMENT = {"state_class": "measurement"}
 
@@ -29,13 +30,15 @@ class HomeAssistant:
 
     def discovery(self) -> dict[str, bytes]:
         """The retained message that announces each entity, by topic."""
-        return dict(entity for zone in self._site.zones for entity in self._entities(zone))
+        zones = (entity for zone in self._site.zones for entity in self._entities(zone))
+        return dict([self._entity(None, "binary_sensor", "alert", _ALERT), *zones])
 
     def states(self, snapshot: Snapshot) -> dict[str, bytes]:
-        """One message for each zone, from which all of its entities take their values."""
+        """One message for each device, from which all of its entities take their values."""
         form, forecast = TimeForm(self._site.timezone), snapshot.forecast
         ahead = {(row.zone, row.horizon): row for row in (forecast.rows(form) if forecast else ())}
-        messages = {}
+        whole_site = {"alert": _alert_state(snapshot.alerts, is_seen=True)}
+        messages = {self._topics.of("site"): msgspec.json.encode(whole_site)}
         for zone, row in zip(self._site.zones, snapshot.rows(form), strict=True):
             share = (
                 round(100 * row.count / zone.capacity, 1) if zone.capacity and row.count is not None else None
@@ -62,10 +65,14 @@ class HomeAssistant:
         for horizon in self._site.horizons:
             name = {"name": f"Count in {_duration(horizon)}"}
             yield self._entity(zone, "sensor", _forecast_key(horizon), name | _PEOPLE)
-        yield self._entity(zone, "binary_sensor", "alert", {"name": "Alert", "device_class": "problem"})
+        yield self._entity(zone, "binary_sensor", "alert", _ALERT)
 
-    def _entity(self, zone: ZoneEntry, platform: str, key: str, looks: dict[str, Any]) -> tuple[str, bytes]:
-        state, device = self._topics.of("zones", zone.id), _identifier(zone.id)
+    def _entity(
+        self, zone: ZoneEntry | None, platform: str, key: str, looks: dict[str, Any]
+    ) -> tuple[str, bytes]:
+        """An entity of a zone's device, or without a zone of the site's."""
+        state = self._topics.of("zones", zone.id) if zone else self._topics.of("site")
+        device = _identifier(zone.id) if zone else "whole_site"  # a zone's with a `_` ends in a digest
         value = f"value_json.{key}.value"
         config = looks | {
             "unique_id": f"{self._node}_{device}_{key}",
@@ -80,9 +87,9 @@ class HomeAssistant:
             ],
             "device": {
                 "identifiers": [f"{self._node}_{device}"],
-                "name": f"{self._site.name} {zone.id}",
+                "name": f"{self._site.name} {zone.id}" if zone else self._site.name,
                 "manufacturer": "crowdtwin",
-                "model": "Zone",
+                "model": "Zone" if zone else "Site",
             },
         }
         return f"{_PREFIX}/{platform}/{self._node}/{device}_{key}/config", msgspec.json.encode(config)
@@ -92,7 +99,7 @@ def _figure(value: float | None, basis: str) -> dict[str, object]:
     return {"value": value, "about": {"basis": basis}}
 
 
-def _alert_state(alerts: list[AlertEvent], *, is_seen: bool) -> dict[str, object]:
+def _alert_state(alerts: Sequence[AlertEvent], *, is_seen: bool) -> dict[str, object]:
     if not alerts:  # a zone that cannot be seen is not known to be calm
         return {"value": "OFF" if is_seen else None, "about": {}}
     worst = max(alerts, key=lambda alert: (alert.severity is Severity.CRITICAL, not alert.acknowledged))
