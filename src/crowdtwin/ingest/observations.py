@@ -10,6 +10,10 @@ from crowdtwin.base.records import stored
 Names = NDArray[np.str_]
 Numbers = NDArray[np.float64]
 
+# Seconds between a camera's pictures, over which motion can be measured and people followed; chosen.
+MAX_FLOW_GAP = 1.0
+MAX_VIDEO_TRACK_GAP = 3.0
+
 
 @stored(source="source", time="time", received="received")
 @dataclass(frozen=True, kw_only=True)

@@ -67,13 +67,19 @@ def test_sensors_show_their_rate_their_faults_and_their_bias(page, stage):
             SourceHealth(id="lost"),
         ),
         faults=(SensorFault("west", "The counter at west is stuck."),),
+        checks_off={"camera": "Stall cannot be found there."},
         biases={"west": CounterBias(entered=1.25, left=0.95), "east": CounterBias(entered=1, left=1)},
     )
     tools = region(page, "Tools")
-    for text in ("lost nothing usable yet camera every 2 min", "west is stuck", "in 1 counter."):
+    for text in (
+        "lost nothing usable yet camera every 2 min",
+        "west is stuck",
+        "Stall cannot",
+        "in 1 counter.",
+    ):
         reads(tools, text)
     expect(tools.get_by_role("row", name="west 20% too few 5% too many")).to_be_visible()
-    reads(tools.get_by_role("tab", name="Sensors"), "2")
+    reads(tools.get_by_role("tab", name="Sensors"), "3")
 
 
 def test_a_broker_out_of_reach_and_an_overload_are_shown(tmp_path, enter, visit, monkeypatch):

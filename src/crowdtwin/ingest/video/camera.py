@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.ingest.ground import Ground
-from crowdtwin.ingest.observations import Numbers, Observation, TrackFrame, VelocityField
+from crowdtwin.ingest.observations import MAX_VIDEO_TRACK_GAP, Numbers, Observation, TrackFrame, VelocityField
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.ingest.video.flow import FlowMeter
 from crowdtwin.ingest.video.pictures import MOST_PEOPLE, Boxes, Finder, Picture, areas, shared_areas
@@ -17,7 +17,7 @@ from crowdtwin.ingest.video.tracker import CONFIRMED_AFTER, Tracker
 
 SHORTEST_GAP = 95_000  # µs between the pictures that are looked at: about ten a second
 
-_LONGEST_GAP = 3 * SECOND  # over which people can be followed
+_LONGEST_GAP = round(MAX_VIDEO_TRACK_GAP * SECOND)
 _SETTLING = SECOND  # before tracks say who is there, and after a crowd has thinned
 _CROWD = 12  # people who each touch two others in the picture, and so may hide any number more
 _TOUCH = 0.25  # of a box's width

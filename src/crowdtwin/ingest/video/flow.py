@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.ingest.observations import MAX_FLOW_GAP
 from crowdtwin.ingest.video.pictures import Picture, shrunk
 
 _PIXELS = 320 * 208
 _CELL = 8  # pixels a side
 _CHANGED = 10  # grey levels by which a pixel must change, since flow is arbitrary where none does
-_LONGEST_GAP = 1.0  # s between pictures that can still be matched
 _LIGHT_JUMP = 0.12  # in the logarithm of the usual pixel's brightness
 _UNEXPLAINED = 0.2  # share of pixels that differ even after following the flow: a cut, or lamps switched
 _EDGE = 40  # Sobel response of a pixel whose motion can be told
@@ -39,7 +39,7 @@ class FlowMeter:
         """NO_FLOW after a gap, a cut or a jump in the light, and while the camera moves."""
         grey = cv2.cvtColor(shrunk(picture, _PIXELS, _CELL), cv2.COLOR_BGR2GRAY)
         last, self._before = self._before, (seconds, grey)
-        if last is None or last[1].shape != grey.shape or not 0 < seconds - last[0] <= _LONGEST_GAP:
+        if last is None or last[1].shape != grey.shape or not 0 < seconds - last[0] <= MAX_FLOW_GAP:
             return NO_FLOW
         gain = float(np.median((grey[::4, ::4] + 1.0) / (last[1][::4, ::4] + 1.0)))
         if abs(np.log(gain)) > _LIGHT_JUMP:

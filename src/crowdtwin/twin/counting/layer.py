@@ -68,7 +68,7 @@ class ZoneLayer:
         self._census.count_zone(self._graph.zone_index[zone], now, count)
 
     def follow(self, now: int, tracked: Figures, overrides: NDArray[np.bool_]) -> None:
-        """Take the fused occupancy where it `overrides` this layer's, for tracked zones' rhythms and forecasts."""
+        """Take the fused occupancy where it `overrides` this layer's, for rhythms and long forecasts."""
         due = now >= self._reviewed_at + _REVIEW
         if due:
             self._wake(now)

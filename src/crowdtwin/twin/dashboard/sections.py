@@ -1,6 +1,7 @@
 """What the page is told of a snapshot. Times are in seconds, and places in plan coordinates."""
 
 from heapq import nsmallest
+from itertools import islice
 
 import numpy as np
 
@@ -46,6 +47,10 @@ def state(snapshot: Snapshot) -> dict[str, object]:
         "source_count": len(snapshot.sources),
         "reporting": sum(source.is_reporting for source in snapshot.sources),
         "quiet": sum(source.quiet for source in snapshot.sources),
+        "checks_off": [
+            {"source": source, "notice": notice}
+            for source, notice in islice(snapshot.checks_off.items(), _SOURCES_SHOWN)
+        ],
         "faults": [fault._asdict() for fault in snapshot.faults],
         "biases": dict(snapshot.biases),
         "passed": dict(snapshot.passed),

@@ -122,6 +122,7 @@ class Engine:
             situation=self._situation,
             sources=self._sources.health(self._health.sources(self.now)),
             faults=self._health.faults,
+            checks_off=self._layers.checks_off(),
             biases=self._layers.zones.biases(),
             passed=self._layers.zones.passed(self.now),
             score=max(assessment.score, float(any(not alert.test for alert in alerts))),

@@ -60,7 +60,7 @@ class Fusion(Stored):
         self.load_state(state)
 
     def learn(self, now: int, tracked: Figures, counted: Figures, *, in_view: Mask) -> None:
-        """Compare the two estimates in the zones that are `in_view`, and start afresh from a measured level."""
+        """Compare the estimates of the zones `in_view`, and start afresh from a measured level."""
         is_level = counted.basis == Basis.MEASURED
         is_due = in_view & (tracked.basis != Basis.UNKNOWN) & (counted.basis == Basis.INFERRED)
         is_due &= now >= self._sampled_at + _STEP

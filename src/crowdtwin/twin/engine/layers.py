@@ -13,6 +13,7 @@ from crowdtwin.ingest.observations import DoorCounts, Observation
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.cameras.layer import FieldLayer
 from crowdtwin.twin.counting.layer import ZoneLayer
+from crowdtwin.twin.engine.frame_rates import FrameRates
 from crowdtwin.twin.engine.fusion import Fusion, Mask
 from crowdtwin.twin.forecasting.forecaster import Forecaster
 from crowdtwin.twin.sensors.health import HealthMonitor
@@ -34,6 +35,7 @@ class Layers:
         self.zones = ZoneLayer(site, memory.section("zones"), health)
         self.fields = FieldLayer(site)
         self.training = Bulkhead("forecast training", site.name)
+        self._rates = FrameRates()
         self._all: list[Layer] = [self.zones]
 
     @property
@@ -41,6 +43,7 @@ class Layers:
         return min(self.fields.next_due, *(layer.next_due for layer in self._all))
 
     def observe(self, observation: Observation) -> None:
+        self._rates.observe(observation)
         self.fields.observe(observation)
         for layer in self._all:
             layer.observe(observation)
@@ -63,6 +66,10 @@ class Layers:
 
     def last_seen(self, now: int) -> Vectors:
         return np.zeros(0, complex)
+
+    def checks_off(self) -> dict[str, str]:
+        """By source, a sentence on the checks that its frame rate is too low for."""
+        return self._rates.checks_off({})
 
     def insight(self, fields: SiteFields | None) -> Insight | None:
         return None
@@ -120,6 +127,9 @@ class LayersWithPlan(Layers):
 
     def last_seen(self, now: int) -> Vectors:
         return self._agents.last_seen(now)
+
+    def checks_off(self) -> dict[str, str]:
+        return self._rates.checks_off(self._agents.intervals_by_person)
 
     def insight(self, fields: SiteFields | None) -> Insight:
         return Insight(fields=fields, in_view=self._agents.in_view, stays=self._forecaster.stays)

@@ -34,6 +34,7 @@ class Snapshot:
     skill: Skill
     situation: Situation
     sources: tuple[SourceHealth, ...]
+    checks_off: Mapping[str, str]  # by source: which checks its frame rate is too low for, and what they need
     faults: tuple[SensorFault, ...]
     biases: Mapping[str, CounterBias]  # by door
     passed: Mapping[str, tuple[float, float]]  # by door: people counted in and out in the last hour

@@ -52,6 +52,7 @@ class ReplaySummary:
     alerts: Mapping[Kind, int]  # those written, by the kind that they ended as
     rejected: tuple[Cause, ...]
     skill: tuple[SkillRow, ...]  # of the forecasts whose time came
+    checks_off: tuple[str, ...] = ()  # a sentence for each source whose frame rate is too low for a check
     failures: tuple[PartFailure, ...] = ()  # the reports lack what these parts would have given
 
 
@@ -95,6 +96,7 @@ def replay_recordings(
         alerts=Counter(writer.kinds.values()),
         rejected=run.tally.causes,
         skill=skill,
+        checks_off=tuple(final.checks_off.values()),
         failures=failures,
     )
 

@@ -38,13 +38,20 @@ class Feed:
     @property
     def trust(self) -> float:
         """The share of the simulator's force that these tracks have been seen to follow."""
+        if self.is_batching:  # the force was worked out before the batch began
+            return 0.0
         return min(max(self._force_by_surprise / self._force_squared, 0.0), 1.0)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether each of its frames shows all who are in view."""
+        return self.wholeness > 0.7
 
     @property
     def patience(self) -> int:
         """How far the source's clock may run on without someone before they count as out of sight."""
         # A whole frame says who is absent. Sources that send one person at a time need a longer wait.
-        return round((self.interval or 1.0) * (0.5 if self.wholeness > 0.7 else 2.5) * SECOND)
+        return round((self.interval or 1.0) * (0.5 if self.is_whole else 2.5) * SECOND)
 
     def hear(self, frame: TrackFrame, followed: int) -> None:
         """Note a frame that is news, when `followed` of this source's people were in view."""

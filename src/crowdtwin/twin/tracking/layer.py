@@ -137,6 +137,13 @@ class AgentLayer:
         return self._sight.failed_share > 0
 
     @property
+    def intervals_by_person(self) -> dict[str, float]:
+        """Seconds between two positions of one person, for the sources that send no whole frames."""
+        return {
+            name: feed.interval for name, feed in self._feeds.items() if feed.interval and not feed.is_whole
+        }
+
+    @property
     def in_view(self) -> InView:
         return self._sight.in_view
 

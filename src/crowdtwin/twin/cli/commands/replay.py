@@ -154,6 +154,8 @@ def _print_summary(summary: "ReplaySummary", out: Path, wall: float) -> None:
     console.print(f"Wrote {counted(summary.reports, 'report')} to {out}, one every {summary.every:g} s.")
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(summary.alerts.items()))
     console.print(f"Alerts: {kinds or 'none'}.")
+    for notice in summary.checks_off:
+        console.print(notice, style="yellow", markup=False)
     if summary.skill:
         _print_skill(summary.skill)
     print_rejections(summary.rejected)

@@ -24,6 +24,7 @@ class SourceRow:
     observations: int
     rejected: int
     recent_rejections: tuple[Rejection, ...]
+    checks_off: str | None  # the checks that its frame rate is too low for, and the rate that they need
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ def router(driver: Driver) -> APIRouter:
 
     @routes.get("/sources")
     def sources() -> list[SourceRow]:
+        snapshot = driver.current()
         return [
             SourceRow(
                 s.id,
@@ -71,8 +73,9 @@ def router(driver: Driver) -> APIRouter:
                 s.observations,
                 s.rejected,
                 s.recent_rejections,
+                snapshot.checks_off.get(s.id),
             )
-            for s in driver.current().sources
+            for s in snapshot.sources
         ]
 
     @routes.get("/situation")

@@ -1,5 +1,6 @@
 """The thread that owns the engine, and what other threads may ask of it."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -15,6 +16,8 @@ from crowdtwin.twin.service.running.inbox import Batch, BusyError, Inbox
 from crowdtwin.twin.service.running.load import Governor, is_frame
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
+
+log = logging.getLogger(__name__)
 
 Answer = TypeVar("Answer")
 
@@ -36,6 +39,7 @@ class Driver:
         self.taps: list[Callable[[Engine, Sequence[Input]], None]] = []  # before each batch
         self.governor, self.inputs_taken = Governor(site.name), 0
         self._has_changed = self._is_prepared = False
+        self._logged_as_slow: set[str] = set()
 
     def latest(self) -> Snapshot:
         """A recent snapshot, at no cost to the engine."""
@@ -108,6 +112,9 @@ class Driver:
 
     def _refresh(self, engine: Engine) -> Snapshot:
         self._snapshot, self._has_changed = engine.snapshot(), False
+        for source in self._snapshot.checks_off.keys() - self._logged_as_slow:
+            self._logged_as_slow.add(source)
+            log.warning("%s: %s", self.site.name, self._snapshot.checks_off[source])
         return self._snapshot
 
     @property

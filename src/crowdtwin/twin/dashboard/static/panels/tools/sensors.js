@@ -15,7 +15,8 @@ const faultySources = (state) => new Set(state.faults.map(({ source }) => source
 export function troubles(state, links = []) {
   const faulty = faultySources(state);
   const others = state.sources.filter((source) => isDown(source) && !faulty.has(source.id));
-  return state.faults.length + others.length + links.filter(({ up }) => up === false).length;
+  const failing = links.filter(({ up }) => up === false);
+  return state.faults.length + state.checks_off.length + others.length + failing.length;
 }
 
 export function Sensors({ state, load, links = [] }) {
@@ -27,6 +28,7 @@ export function Sensors({ state, load, links = [] }) {
     <ul class="rows">
       ${failing.map((link) => html`<${Link} key=${link.name} link=${link} />`)}
       ${state.faults.map(({ cause }) => html`<li class="problem">${cause}</li>`)}
+      ${state.checks_off.map(({ notice }) => html`<li class="problem">${notice}</li>`)}
     </ul>
     ${state.sources.length === 0 && html`<p class="nothing">No source has sent anything yet.</p>`}
     <ul class="rows" aria-label="Sources">
