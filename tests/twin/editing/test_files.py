@@ -52,7 +52,7 @@ webhook: ~
 
 
 class Session:
-    def __init__(self, file, reload=lambda: None):
+    def __init__(self, file, reload=lambda _: None):
         self.editor = Editor(file, reload)
         self.draft = self.editor.open().draft.model_dump(mode="json")
         self.named = {part["id"]: part for part in self.draft["shapes"] + self.draft["sensors"]}
@@ -224,7 +224,7 @@ def test_files_that_must_stay_are_not_written(tmp_path, hinder, cause):
 def test_a_save_that_fails_midway_leaves_the_old_files(file, monkeypatch, failing):
     calls, real = [], getattr(os, failing, None)
 
-    def reload():
+    def reload(_):
         raise InputError("the camera needs a password")
 
     def fail_the_second(*arguments):

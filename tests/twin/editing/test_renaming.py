@@ -29,7 +29,7 @@ polled:
 
 def saved(file, without=None, **names):
     """Rename and delete as the page does."""
-    editor = Editor(file, lambda: None)
+    editor = Editor(file, lambda _: None)
     draft = editor.open().draft.model_dump(mode="json")
     for shape in draft["shapes"]:
         shape |= {key: names[shape[key]] for key in ("id", "into", "from_zone") if shape[key] in names}

@@ -15,7 +15,9 @@ from crowdtwin.twin.editing.backdrop import OWN_NAME, Picture, encode, read_pict
 from crowdtwin.twin.editing.draft import Draft
 from crowdtwin.twin.editing.edition import Edition, Finding, Outcome
 from crowdtwin.twin.editing.folder import NotSavedError, replacing, write_barrier
+from crowdtwin.twin.editing.renaming import renaming_of
 from crowdtwin.twin.editing.rewriting import is_removable
+from crowdtwin.twin.state.renaming import Renaming
 
 _MOST_WAITING = 128 * 2**20  # bytes of pictures that are loaded but not saved
 
@@ -42,9 +44,9 @@ class Opened:
 
 
 class Editor:
-    """`reload` has the twin take up the files, and raises InputError if it cannot."""
+    """`reload` has the twin take up the files and the new names, and raises InputError if it cannot."""
 
-    def __init__(self, file: Path, reload: Callable[[], None]) -> None:
+    def __init__(self, file: Path, reload: Callable[[Renaming], None]) -> None:
         self._file, self._reload, self._lock = file, reload, threading.RLock()
         self._edition: Edition | None = None
         self._waiting: dict[str, Picture] = {}
@@ -77,7 +79,7 @@ class Editor:
                 if not edition.is_current():  # the check of a large plan takes seconds
                     raise self._changed()
                 with replacing(files):
-                    self._reload()
+                    self._reload(renaming_of(edition.draft, draft))
             return outcome
 
     def archive(self, draft: Draft) -> bytes:

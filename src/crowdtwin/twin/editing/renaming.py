@@ -1,4 +1,4 @@
-"""What else names a zone, door or service point: the site file's other keys, and the schedule."""
+"""What else names a zone, door or service point: the site file's other keys, the schedule, the state."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -8,12 +8,14 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.times import DAY, microseconds
 from crowdtwin.sim.behaviours.features import ServicePoint
-from crowdtwin.sim.plan import Door, Zone
+from crowdtwin.sim.plan import Door, Escalator, Lift, Link, Stairs, Zone
 from crowdtwin.twin.counting.schedule import load_schedule
 from crowdtwin.twin.editing.draft import Draft
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.renaming import Renaming
 
 _BOOKED_AHEAD = 365 * DAY
+_PASSAGES = {feature.kind for feature in (Door, Link, Stairs, Escalator, Lift)}
 _POINT = {"zone": Zone.kind, "door": Door.kind}
 _JOURNEY = {"entrances": Door.kind, "exits": Door.kind}
 _STEP = {"serve": ServicePoint.kind, "walk": Zone.kind, "wait": Zone.kind, "browse": Zone.kind}
@@ -23,8 +25,7 @@ Entry = Any  # a mapping of the site file
 
 def followers(content: Entry, old: Draft, new: Draft) -> list[tuple[Entry, str, str | list[str]]]:
     """Each entry and key of `polled` and the journeys that names a renamed shape, with its new value."""
-    now = {shape.origin: shape.id for shape in new.shapes}
-    ids = {(shape.kind, shape.id): now.get(shape.origin, shape.id) for shape in old.shapes}
+    ids = _new_ids(old, new)
     changes: list[tuple[Entry, str, str | list[str]]] = []
     for entry, kinds in _naming_entries(content):
         for key, kind in kinds.items():
@@ -34,6 +35,20 @@ def followers(content: Entry, old: Draft, new: Draft) -> list[tuple[Entry, str, 
             if (renamed := [ids.get((kind, name), name) for name in names]) != names:
                 changes.append((entry, key, renamed if is_list else renamed[0]))
     return changes
+
+
+def renaming_of(old: Draft, new: Draft) -> Renaming:
+    ids = _new_ids(old, new).items()
+    return Renaming.of(
+        zones={before: after for (kind, before), after in ids if kind == Zone.kind},
+        doors={before: after for (kind, before), after in ids if kind in _PASSAGES},
+    )
+
+
+def _new_ids(old: Draft, new: Draft) -> dict[tuple[str, str], str]:
+    """By kind and old id. A deleted shape keeps its id."""
+    now = {shape.origin: shape.id for shape in new.shapes}
+    return {(shape.kind, shape.id): now.get(shape.origin, shape.id) for shape in old.shapes}
 
 
 def _naming_entries(content: Entry) -> Iterator[tuple[Entry, Mapping[str, str]]]:

@@ -133,7 +133,7 @@ class Showing:
             threads=threads,
             workers=self._workers,
             status=self._status,
-            reload=lambda: None,
+            reload=lambda _: None,
         )
         app.get("/api/replay", name="replay", tags=["state"])(self.playing)
         refusal = refuse(409, "this is a replay, which takes no input and cannot be changed")

@@ -17,10 +17,12 @@ from crowdtwin.twin.service.http.sites import refuse
 from crowdtwin.twin.service.live_site import LiveSite, Provisions
 from crowdtwin.twin.service.running.clock import Clock
 from crowdtwin.twin.service.status import SiteStatus, without_secrets
+from crowdtwin.twin.service.store.renaming import rename_in_state
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.failures import Bulkhead, failures_of
+from crowdtwin.twin.state.renaming import Renaming
 
 log = logging.getLogger(__name__)
 
@@ -72,8 +74,11 @@ class HostedSite:
             with self._workers.watching(self._twin.site.name):  # so that a failure to save is not overlooked
                 self._twin.workers.check()
 
-    def reload(self) -> None:
-        """Take up the site's files as they are now. On InputError the twin runs on as it was."""
+    def reload(self, renaming: Renaming | None = None) -> None:
+        """Take up the site's files as they are now. On InputError the twin runs on as it was.
+
+        With a `renaming`, what is stored of each zone and door passes to its new name.
+        """
         with self._changing:
             old = self._twin.site
             if old.file is None or not self._is_hosted:
@@ -84,11 +89,14 @@ class HostedSite:
             twin = self._new_twin(site)
             twin.warm_up()
             self._stop()
-            try:
+            with ExitStack() as undoing:
+                undoing.callback(self._restart)
+                if renaming:
+                    state, renamed = self._provisions.state, [*map(renaming.zone, old.zone_ids)]
+                    rename_in_state(state, old, renaming, old.zone_ids)
+                    undoing.callback(rename_in_state, state, site, renaming.inverse(), renamed)
                 self._start(twin)
-            except Exception:
-                self._restart()
-                raise
+                undoing.pop_all()
             log.info("%s: reloaded", site.name)
 
     def latest(self) -> Snapshot:

@@ -35,6 +35,7 @@ from crowdtwin.twin.service.store.subscriptions import SubscriptionLog
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
+from crowdtwin.twin.state.renaming import Renaming
 from crowdtwin.twin.state.rewriting import set_back
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ class LiveSite:
         workers: Workers,
         clock: Clock,
         *,
-        reload: Callable[[], None],
+        reload: Callable[[Renaming], None],
         status: Callable[[], SiteStatus],
     ) -> None:
         self.site, self._threads, record = site, provisions.threads, provisions.record

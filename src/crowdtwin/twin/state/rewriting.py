@@ -1,10 +1,6 @@
-"""Change every section of a memory at once, for a rename or for a clock that was wrong.
+"""Change every section of a memory at once, such as for a clock that was wrong.
 
-This rests on two conventions, which each component's state dict keeps:
-
-- A time is a number of microseconds since the epoch.
-- The id of a zone or door is a whole string. It stands under a key that ends in `zone`, `zones`, `door` or
-  `doors`, or in a name of the form `<kind> <id>`.
+A time is recognised by its size, so each section must store it as microseconds since the epoch.
 """
 
 from collections.abc import Callable
@@ -44,13 +40,13 @@ def set_back(memory: Memory, stopped: int, now: int) -> Memory:
         is_ahead = isinstance(value, int | float) and now < value < furthest
         return value - step if is_ahead else value
 
-    return _rewritten(memory, in_array, in_json)
+    return rewritten(memory, in_array, in_json)
 
 
-def _rewritten(
+def rewritten(
     memory: Memory, in_array: Callable[[str, NDArray[Any]], NDArray[Any]], in_json: Callable[[str, Any], Any]
 ) -> Memory:
-    """Each function takes a key and its array, or the JSON that is packed in it."""
+    """A copy of the memory. Each function takes `section.key` and its array, or the JSON packed in it."""
 
     def in_text(key: str, text: bytes) -> bytes | None:
         """None unless it is a JSON object or list."""

@@ -37,6 +37,7 @@ from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.wire import explain
 from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.state.renaming import Renaming
 
 
 def create_app(
@@ -47,7 +48,7 @@ def create_app(
     threads: int,
     workers: Workers,
     status: Callable[[], SiteStatus],
-    reload: Callable[[], None],
+    reload: Callable[[Renaming], None],
     cameras: Sequence[LiveCamera] = (),
 ) -> FastAPI:
     driver = intake.driver
@@ -81,7 +82,7 @@ def create_app(
     @api.post("/api/reload", tags=["health"])
     def reload_site() -> overview.Status:
         """Take up the site's files as they are now, keeping what was learned."""
-        reload()
+        reload(Renaming())
         return overview.Status("reloaded")
 
     app.include_router(api)

@@ -23,6 +23,7 @@ from crowdtwin.twin.service.mqtt.topics import Topics
 from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.site.reader import SITE_FILE
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.renaming import Renaming
 
 _PREFIX = "/api/setup"
 _UPLOAD = {"required": True, "content": {"image/*": BINARY}}
@@ -56,7 +57,7 @@ class Broker:
 
 
 def router(
-    driver: Driver, devices: Devices, cameras: Sequence[LiveCamera], reload: Callable[[], None]
+    driver: Driver, devices: Devices, cameras: Sequence[LiveCamera], reload: Callable[[Renaming], None]
 ) -> APIRouter:
     routes = APIRouter(prefix=_PREFIX, tags=["set-up"])
     routes.include_router(_files(driver.site, reload))
@@ -64,7 +65,7 @@ def router(
     return routes
 
 
-def _files(site: Site, reload: Callable[[], None]) -> APIRouter:
+def _files(site: Site, reload: Callable[[Renaming], None]) -> APIRouter:
     routes = APIRouter(responses={409: {"description": "The files have changed, or are read-only"}})
     file = site.file or (site.folder / SITE_FILE if is_packaged(site.folder) else None)
     editor = Editor(file, reload) if file else None

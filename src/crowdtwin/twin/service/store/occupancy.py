@@ -1,6 +1,5 @@
 """The history of each zone's count, the coarser the older."""
 
-import hashlib
 import secrets
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Numbers
-from crowdtwin.ingest.times import DAY, MINUTE, SECOND
+from crowdtwin.ingest.times import DAY, MINUTE, NEVER, SECOND
 from crowdtwin.twin.service.store.blobs import from_blob, to_blob
 from crowdtwin.twin.service.store.database import Database
 from crowdtwin.twin.service.store.scribe import Rank, Scribe, Write
@@ -21,7 +20,11 @@ from crowdtwin.twin.state.figures import Basis, Figures
 SPANS = {10 * SECOND: DAY, MINUTE: 7 * DAY, 15 * MINUTE: 400 * DAY}  # how long each step is kept
 MOST_FIGURES = 100_000  # steps times zones in one answer
 
+# A list of zones is looked up by its content, which a rename changes.
+_ADD_ZONE_LIST = "INSERT INTO zone_lists (zones) SELECT ?1 WHERE ?1 NOT IN (SELECT zones FROM zone_lists)"
+_ADD_STEP = "REPLACE INTO occupancy VALUES (?, ?, ?, (SELECT number FROM zone_lists WHERE zones = ?), ?)"
 _FINEST = min(SPANS)
+_BACKFILL_RUN = -1
 _USUAL_STEPS = 360
 # The rows of an array of sums over samples. The peak, which comes last, is their greatest.
 _KNOWN, _MEASURED, _COUNT, _LOW, _HIGH, _PEAK = range(6)
@@ -42,7 +45,7 @@ class OccupancyLog:
     def __init__(self, database: Database, scribe: Scribe, zones: tuple[str, ...]) -> None:
         self._database, self._scribe = database, scribe
         self._zones, self._run = msgspec.json.encode(zones), secrets.randbits(32)
-        self._zone_list = int.from_bytes(hashlib.blake2b(self._zones, digest_size=7).digest())
+        self._kept_from = dict.fromkeys(SPANS, -NEVER)
         self._steps: dict[int, tuple[int, Numbers]] = {}  # by length: the present one's start and sums
 
     def add(self, time: int, occupancy: Figures) -> None:
@@ -58,17 +61,25 @@ class OccupancyLog:
                 self._steps[step] = start, np.zeros_like(sample)
             _merge(self._steps[step][1], sample)
 
+    def backfill(self, now: int) -> None:
+        """What is added from here on is from past counts. It replaces any earlier backfill of its steps."""
+        self._run = _BACKFILL_RUN
+        self._kept_from = {step: now - span - step for step, span in SPANS.items()}
+
+    def forget(self, start: int, end: int) -> None:
+        """Delete the steps that hold any time from `start` to `end`."""
+        delete = "DELETE FROM occupancy WHERE step = ?1 AND time > ?2 - ?1 AND time <= ?3"
+        for step in SPANS:
+            self._scribe.write(Write(delete, (step, start, end), Rank.SPARE))
+
     def flush(self) -> None:
         """Store the present steps as far as they have come."""
         with self._scribe.together():
-            zones = self._zone_list, self._zones
-            self._scribe.write(Write("INSERT OR IGNORE INTO zone_lists VALUES (?, ?)", zones, Rank.SPARE))
+            self._scribe.write(Write(_ADD_ZONE_LIST, (self._zones,), Rank.SPARE))
             for step, (start, sums) in self._steps.items():
-                if sums[_KNOWN].any():
-                    row = step, start, self._run, self._zone_list, to_blob(sums.astype(np.float32))
-                    self._scribe.write(
-                        Write("REPLACE INTO occupancy VALUES (?, ?, ?, ?, ?)", row, Rank.SPARE)
-                    )
+                if start >= self._kept_from[step] and sums[_KNOWN].any():
+                    row = step, start, self._run, self._zones, to_blob(sums.astype(np.float32))
+                    self._scribe.write(Write(_ADD_STEP, row, Rank.SPARE))
 
     def prune(self) -> None:
         """By rows and not by age, so that a clock that jumps ahead erases nothing."""

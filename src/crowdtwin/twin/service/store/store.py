@@ -53,11 +53,13 @@ class Store:
             with self.scribe.running(workers):
                 yield memory
 
-    def save(self, memory: Memory) -> None:
-        """Replace the memory that `opened` gave, while no twin runs. Raises StateError."""
+    def save(self, memory: Memory, *also: Write) -> None:
+        """Replace the memory that `opened` gave, in one transaction with `also`. Raises StateError."""
         with self.scribe.together():
             self.journal.checkpoint(memory, self.journal.last, Rank.VITAL)
             self.journal.save_alerts(memory.section(ALERTS))
+            for write in also:
+                self.scribe.write(write)
         try:
             self.scribe.await_kept(self.scribe.ticket, _SAVE_PATIENCE)
         except NotKeptError:
