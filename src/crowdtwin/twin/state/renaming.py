@@ -3,7 +3,7 @@
 It holds for every section that stores ids in one of these forms, which a test checks for all of them:
 
 - under a key or JSON field that ends in `zone`, `zones`, `door`, `doors` or `door_ids`;
-- in an array `ids`, of zones or of the series `zone <id>`, `in <door>` and `out <door>`;
+- in an array `ids` or `ways`, of zones or of the series `zone <id>`, `in <door>` and `out <door>`;
 - in the key of a finding, or of a schedule entry's attendance.
 """
 
@@ -49,7 +49,7 @@ class Renaming:
             if array.dtype.kind != "U":
                 return array
             names = array.ravel().tolist()
-            if key.endswith(".ids"):
+            if key.endswith((".ids", ".ways")):
                 rename = self.zone if set(names) <= set(zone_ids) else self._series
             else:
                 rename = self._attendance if key.endswith("attendance.keys") else self._under(key)
