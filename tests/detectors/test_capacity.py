@@ -56,10 +56,11 @@ def test_a_forecast_from_before_the_zone_emptied_is_no_warning():
     assert severities(evidence(0, 320, **stale), evidence(60, 2, **stale)) == ["critical", None]
 
 
-def test_sensors_that_fail_together_make_one_alert():
-    faults = tuple(SensorFault(f"door-{number}", "It is silent.") for number in range(12))
-    (finding,) = Sensor(SCENE, {}).assess(evidence(0, 0, faults=faults)).findings
-    assert finding.message.startswith("12 sensors have failed (door-0, ")
+def test_each_faulty_sensor_is_a_finding_of_its_own():
+    faults = tuple(SensorFault("main", f"{line} is silent.", key=line) for line in ("left", "right"))
+    findings = Sensor(SCENE, {}).assess(evidence(0, 0, faults=faults)).findings
+    assert [finding.message for finding in findings] == ["left is silent.", "right is silent."]
+    assert findings[0].key != findings[1].key
 
 
 @pytest.mark.parametrize(("expected", "warned"), [(130, ["room"]), (160, ["room", "house"])])

@@ -337,7 +337,7 @@ class HealthMonitor:
     def _interrupt(self, source: str, now: int, camera: str = "") -> None:
         """A source, or a camera of it, has been down, so its levels are void until they are sent again."""
         device = self._devices[source]
-        if not camera or self._entries[source].device:
+        if not camera or self._entries[source].device or self._entries[source].is_placed:
             device.unbroken_since = now
         for sensor in self._levels_of(source):
             if device.hides(camera, sensor.line):

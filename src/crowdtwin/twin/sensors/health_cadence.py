@@ -16,7 +16,7 @@ _OVERDUE_REPORTS = 2.5  # after which a periodic sensor no longer counts as repo
 _MIN_SILENCE = MINUTE
 _MIN_OVERDUE = 10 * SECOND
 _QUIET = (30 * SECOND, 15 * MINUTE)  # bounds on how long a sensor without a period counts as reporting
-_LONG_WEEKEND = 4 * DAY  # allowed to a sensor that reports on change, until its week is known
+LONG_WEEKEND = 4 * DAY  # allowed to a sensor that reports on change, until its week is known
 _WEEK_KNOWN_AFTER = 15 * DAY
 _MARGIN = 1.5  # on the longest habitual silence
 _DAYS_KEPT = 35
@@ -128,7 +128,7 @@ class Cadence:
             habit = median_low(nightly) if len(nightly) >= max(2, days / 3) else 0
             return round(max(_MISSED_REPORTS * self.period, _MARGIN * habit, _MIN_SILENCE))
         if self.last - self.first < _WEEK_KNOWN_AFTER:
-            return _LONG_WEEKEND
+            return LONG_WEEKEND
         return round(max(_MARGIN * max(self._silences_like_now(7 * DAY, DAY), default=0), HOUR))
 
     def _silences_like_now(self, cycle: int, within: int) -> list[int]:

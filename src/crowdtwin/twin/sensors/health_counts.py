@@ -137,6 +137,8 @@ class CountSensor:
         moved = (any(self.counted), self.counted[0] > 0, self.counted[1] > 0)
         if any(self.counted):
             self.abrupt = sum(self.counted) >= max(_ABRUPT, sum(usual) / 2)
+        elif sum(usual) < 1:  # a lull was due, as at closing time
+            self.abrupt = False
         # A door may serve one way only for a while, and a gate without a period may have a day off.
         weight = (_ABRUPT_WEIGHT if self.abrupt and not moved[0] else 1.0) * bool(self.cadence.period)
         expected = (beside, *(0.0 if math.isnan(people) else weight * people for people in usual))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
+from crowdtwin.twin.sensors.health_cadence import LONG_WEEKEND
 from crowdtwin.twin.sensors.health_counts import BY_NEIGHBOURS, BY_USUAL_IN, CountSensor
 from crowdtwin.twin.sensors.health_devices import Availability, Outage
 from crowdtwin.twin.sensors.health_streams import FrameStream
@@ -165,7 +166,7 @@ def judge_stream(stream: FrameStream, device: Availability | None, now: int) -> 
     if device and not stream.in_view and (vouched := device.vouches_until(grace=0)) is not None:
         silent_from = max(silent_from, vouched)
         must_report = True
-    fails_at = max(silent_from, stream.blameless_until) if must_report else NEVER
+    fails_at = max(silent_from + (0 if must_report else LONG_WEEKEND), stream.blameless_until)
     if now < fails_at:
         return Verdict(silent_from, silent_from, fails_at)
     if stream.is_frozen:
