@@ -7,6 +7,7 @@ from crowdtwin.base.state import section, sections
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.figures import Basis
 from crowdtwin.twin.state.situation import ScheduleEntry, Situation
@@ -24,11 +25,17 @@ class Building:
     def __init__(self, folder, features=None, *, memory=None, **keys):
         self.site = load_site(write_site(folder, features, **(keys or HALL)))
         self.health = HealthMonitor(self.site, section(memory or {}, "health"))
+        self.stage = SensorStage(self.site, section(memory or {}, "sensors"), self.health)
         self.layer = ZoneLayer(self.site, memory or {}, self.health)
         self.now, self.situation, self._has_begun = 0, Situation(), False
 
     def memory(self):
-        return {**self.layer.state_dict(), **sections(health=self.health.state_dict(microseconds(self.now)))}
+        return {
+            **self.layer.state_dict(),
+            **sections(
+                sensors=self.stage.state_dict(), health=self.health.state_dict(microseconds(self.now))
+            ),
+        }
 
     def wait(self, until):
         """Do what is due up to a time, as the engine would."""
@@ -45,7 +52,9 @@ class Building:
     def feed(self, *observations):
         for observation in observations:
             self.wait((observation.received - 1) / SECOND)
-            self.layer.observe(observation)
+            self.layer.catch_up(observation.received - 1)
+            for measurement in self.stage.take([observation]):
+                self.layer.observe(measurement)
             self.wait(observation.received / SECOND)
 
     def count(self, seconds, entered, left, door="main", **rest):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.records import stored
+from crowdtwin.ingest.sources.readings import Changes, Crossings, Level, Sightings, Status, rows_of
 
 Names = NDArray[np.str_]
 Numbers = NDArray[np.float64]
@@ -78,6 +79,29 @@ class VelocityField(Observation):
     tracked: bool = False  # the same picture also gave a TrackFrame
 
 
+@stored(
+    "DeviceReport",
+    crossings="crossings",
+    levels="levels",
+    sightings="sightings",
+    changes="changes",
+    statuses="statuses",
+    retained="retained",
+    link_is_up="link_is_up",
+)
+@dataclass(frozen=True, kw_only=True)
+class DeviceReport(Observation):
+    """One message of an entry of `sources`, in the device's own names and times. Empty: a sign of life."""
+
+    crossings: tuple[Crossings, ...] = ()
+    levels: tuple[Level, ...] = ()
+    sightings: tuple[Sightings, ...] = ()
+    changes: tuple[Changes, ...] = ()
+    statuses: tuple[Status, ...] = ()
+    retained: bool = False  # a broker had kept it, so its age is unknown
+    link_is_up: bool | None = None  # if given, it is no message, but says whether messages can arrive
+
+
 @dataclass(frozen=True, kw_only=True)
 class Rejection:
     """A message or row that was left out."""
@@ -103,4 +127,6 @@ def rows_in(item: object) -> int:
     match item:
         case TrackFrame(ids=names) | DoorCounts(doors=names) | ZoneLevels(zones=names):
             return len(names)
+        case DeviceReport():
+            return sum(map(rows_of, (*item.crossings, *item.levels, *item.sightings, *item.changes)))
     return 0

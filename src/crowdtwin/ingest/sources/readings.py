@@ -65,6 +65,7 @@ class Level(Reading):
     count: float
 
 
+@stored(ids="ids", points="points", unclassed="unclassed", may_pause="may_pause")
 @dataclass(frozen=True, kw_only=True)
 class Sightings(Reading):
     """Where people stand."""
@@ -75,6 +76,7 @@ class Sightings(Reading):
     may_pause: bool = False  # it was sent for the sake of some object, so silence may follow
 
 
+@stored(gone="gone")
 @dataclass(frozen=True, kw_only=True)
 class Changes(Sightings):
     """Sightings of those who have moved. The others are where they were."""
@@ -82,6 +84,7 @@ class Changes(Sightings):
     gone: tuple[str, ...] = ()
 
 
+@stored(online="online", aspect="aspect", areas="areas")
 @dataclass(frozen=True, kw_only=True)
 class Status(Reading):
     """Whether a source runs, or with `device` one camera of it."""
@@ -98,6 +101,11 @@ class Heartbeat(Reading):
 
 class Ignored:
     """A known message that is neither a reading nor a sign of life, such as a network server's log."""
+
+
+def rows_of(reading: Reading) -> int:
+    """A count is one row, and so is each position."""
+    return len(reading.ids) if isinstance(reading, Sightings) else int(isinstance(reading, Crossings | Level))
 
 
 def feet(left: float, top: float, right: float, bottom: float) -> Point:

@@ -19,6 +19,9 @@ class Roster:
         self._trails: dict[str, deque[tuple[int, float, float]]] = {}
         self._ends: dict[str, int] = {}
 
+    def __len__(self) -> int:
+        return len(self._trails)
+
     def change(self, changes: Changes, time: int) -> None:
         for name, point in zip(changes.ids, changes.points, strict=True):
             if name in self._trails or len(self._trails) < _MOST_PEOPLE:

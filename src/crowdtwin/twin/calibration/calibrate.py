@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.forms import TRACKS
-from crowdtwin.ingest.observations import Numbers, TrackFrame
+from crowdtwin.ingest.observations import Numbers, Rejection, TrackFrame
 from crowdtwin.ingest.tables import Recording, read_recording
 from crowdtwin.ingest.tally import Cause, Tally
 from crowdtwin.sim.settings import ModelSettings
@@ -17,7 +17,7 @@ from crowdtwin.twin.calibration.fitting import fit
 from crowdtwin.twin.calibration.parts import CLIP_SECONDS, TURN, divide
 from crowdtwin.twin.calibration.tracks import Tracks
 from crowdtwin.twin.cluster.mapper import Mapper
-from crowdtwin.twin.sensors.validation import screen
+from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
 
 _ENOUGH_FREE_WALKERS = 20  # for their speeds to be measured
@@ -75,10 +75,13 @@ def calibrate(
 
 
 def _frames(site: Site, recording: Recording, tally: Tally) -> Iterator[TrackFrame]:
+    validator = Validator(site)
     for observation in recording:
-        screened = screen(site, observation)
-        tally.add(screened.rejections)
-        yield from (frame for frame in screened.observations if isinstance(frame, TrackFrame))
+        rejections: list[Rejection] = []
+        sound = validator.sound_part(observation, rejections)
+        tally.add(rejections)
+        if isinstance(sound, TrackFrame):
+            yield sound
 
 
 def _with_measured(model: ModelSettings, free_speeds: Numbers) -> ModelSettings:

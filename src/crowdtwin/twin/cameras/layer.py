@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.detectors.particles import Particles
-from crowdtwin.ingest.observations import Observation, VelocityField
+from crowdtwin.ingest.observations import VelocityField
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.cameras.drift import Drift, UsualMotion
 from crowdtwin.twin.cameras.floor import is_on_plan
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.counts import Measurement
 
 _LOOKS = (3 * SECOND, 15 * SECOND)  # after a camera's last field, so that its incident can end
 _LONGEST_STEP = 0.5  # s
@@ -21,7 +22,7 @@ class FieldLayer:
         self._views: dict[str, _View] = {}
         self._fresh: list[Particles] = []
 
-    def observe(self, observation: Observation) -> None:
+    def observe(self, observation: Measurement) -> None:
         if not isinstance(observation, VelocityField):
             return
         camera, before = observation.source, self._latest.get(observation.source)

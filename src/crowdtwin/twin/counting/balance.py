@@ -11,7 +11,7 @@ from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import HOUR, NEVER
 from crowdtwin.twin.counting.bias import Bias
 from crowdtwin.twin.counting.graph import Graph
-from crowdtwin.twin.counting.sensors import Passing
+from crowdtwin.twin.state.counts import CountIncrement
 
 _PASSINGS_KEPT = 4096  # to bring a late head count up to date
 _LESSON = 50.0  # crossings between two levels that are worth learning from
@@ -45,7 +45,7 @@ class Balance(Stored):
         self.opening, self.opening_variance = np.full(regions, np.nan), np.zeros(regions)
         self.tally = np.zeros_like(graph.zone_ways)
         self.gain_doubt = np.zeros(regions)  # the variance that unknown gains give to each tally
-        self._recent: deque[tuple[int, Passing]] = deque(maxlen=_PASSINGS_KEPT)
+        self._recent: deque[tuple[int, CountIncrement]] = deque(maxlen=_PASSINGS_KEPT)
         self._sides = [[(int(r), side[r]) for r in np.flatnonzero(side)] for side in graph.sides.T]
         self.load_state(memory)
         zones, old_zones = matching(graph.zones, memory)
@@ -62,7 +62,7 @@ class Balance(Stored):
         random: Numbers = ((parts @ self.covariance) * parts).sum(axis=1)
         return np.maximum(random, 0) + self.gain_doubt
 
-    def cross(self, door: int, passing: Passing) -> None:
+    def cross(self, door: int, passing: CountIncrement) -> None:
         ways = slice(2 * door, 2 * door + 2)
         entered, left = self._bias.gain[ways] * passing.people
         noise = self._bias.noise[ways] @ passing.people
@@ -116,7 +116,7 @@ class Balance(Stored):
         self.opening[zone], self.opening_variance[zone], self.tally[zone] = count, variance, 0
         self.gain_doubt[zone] = 0
 
-    def _add(self, region: int, people: float, passing: Passing) -> None:
+    def _add(self, region: int, people: float, passing: CountIncrement) -> None:
         at = self.overdrawn_at[region]
         if people > 0 and (passing.start < at or passing.end <= at):
             # Their leaving was reported before their coming.

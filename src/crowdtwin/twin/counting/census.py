@@ -1,22 +1,20 @@
 """Who is where now, from every counter, level and head count."""
 
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.records import from_json, to_json
 from crowdtwin.base.state import StateDict, Stored, matching, section, sections
-from crowdtwin.ingest.observations import DoorCounts
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER
 from crowdtwin.twin.counting.balance import Balance
 from crowdtwin.twin.counting.bias import Bias
 from crowdtwin.twin.counting.drift import DriftGuard
 from crowdtwin.twin.counting.graph import Graph
 from crowdtwin.twin.counting.history import SLOT
-from crowdtwin.twin.counting.sensors import Counter, Gauge, Pair, Passing, Sensor
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.counts import CountIncrement
 from crowdtwin.twin.state.figures import Basis, Figures
 
 BAND_DEVIATIONS = 1.28  # of a normal distribution, each side of an 80% band
@@ -24,8 +22,6 @@ _MAIN_DOOR = 0.25  # of a region's traffic; without such a door its count is not
 _OVERNIGHT = 12 * HOUR  # after so long an outage, those who were there have gone
 _HEAD_COUNT_FRESH, _HEAD_COUNT_STANDS = 5 * MINUTE, HOUR  # that an operator's count is measured, and known
 _TRAFFIC_KEPT = 0.9  # each day
-
-SensorKind = TypeVar("SensorKind", bound=Sensor)
 
 
 class Census(Stored):
@@ -38,8 +34,7 @@ class Census(Stored):
         self.bias = Bias(graph, section(memory, "bias"))
         self.balance = Balance(graph, self.bias, section(memory, "balance"))
         self.drift = DriftGuard(graph, self.balance, section(memory, "drift"))
-        self.counters = _recalled(Counter, graph.doors, section(memory, "counters"))
-        self.gauges = _recalled(Gauge, graph.zones, section(memory, "gauges"))
+        self._cumulative = np.isin(graph.doors, memory["cumulative.doors"] if memory else [])  # sends totals
         self.traffic = np.zeros(len(graph.ways))  # lately
         self.load_state(section(memory, "ways"))
         self._shut = np.zeros(len(graph.doors), bool)
@@ -48,10 +43,14 @@ class Census(Stored):
         # The people who may be there unseen, while a region has never been known to be empty.
         self._allowance = np.array([max((zone.capacity or 0) / 4, 10) for zone in site.zones])
         self._level = np.zeros(len(graph.zones))
-        self._level_at = np.full(len(graph.zones), -NEVER)
+        self.level_at = np.full(len(graph.zones), -NEVER)
         self._by_hand = np.zeros(len(graph.zones), bool)  # the level is an operator's head count
         self._figures, self._figures_hold = Figures.unknown(len(graph.zones)), range(0)
-        self._note_all()
+        if levels := section(memory, "levels"):
+            here, there = matching(graph.zones, levels)
+            self._level[here] = levels["count"][there]
+            self.level_at[here] = levels["time"][there]
+            self._by_hand[here] = levels["by_hand"][there]
 
     def state_dict(self) -> dict[str, NDArray[np.generic]]:
         parts = sections(
@@ -59,8 +58,13 @@ class Census(Stored):
             bias=self.bias.state_dict(),
             balance=self.balance.state_dict(),
             drift=self.drift.state_dict(),
-            counters=_remembered(self._graph.doors, self.counters),
-            gauges=_remembered(self._graph.zones, self.gauges),
+            cumulative={"doors": np.array(self._graph.doors, str)[self._cumulative]},
+            levels={
+                "ids": np.array(self._graph.zones, str),
+                "count": self._level.copy(),
+                "time": self.level_at.copy(),
+                "by_hand": self._by_hand.copy(),
+            },
         )
         return dict(parts)
 
@@ -87,17 +91,17 @@ class Census(Stored):
     @property
     def _fresh_until(self) -> NDArray[np.int64]:
         return np.where(
-            self._by_hand, self._level_at + _HEAD_COUNT_FRESH, self._if_told(self.health.zones.fresh_until)
+            self._by_hand, self.level_at + _HEAD_COUNT_FRESH, self._if_told(self.health.zones.fresh_until)
         )
 
     @property
     def _known_until(self) -> NDArray[np.int64]:
         return np.where(
-            self._by_hand, self._level_at + _HEAD_COUNT_STANDS, self._if_told(self.health.zones.valid_until)
+            self._by_hand, self.level_at + _HEAD_COUNT_STANDS, self._if_told(self.health.zones.valid_until)
         )
 
     def _if_told(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
-        return np.where(self._level_at > -NEVER, times, -NEVER)
+        return np.where(self.level_at > -NEVER, times, -NEVER)
 
     @property
     def last_known(self) -> int:
@@ -112,45 +116,33 @@ class Census(Stored):
     def resume(self, stopped: int, now: int) -> None:
         """Start again. No sensor is to blame for the time that the twin was down."""
         if now < stopped - SLOT:  # the clock was set back, so no remembered time means anything
-            self.counters, self.gauges = [Counter() for _ in self.counters], [Gauge() for _ in self.gauges]
+            self.level_at[:] = -NEVER
             for times in (self.balance.fixed_at, self.balance.crossed_at, self.balance.overdrawn_at):
                 times[:] = -NEVER
             self.drift.closed_at[:] = -NEVER
-        self._note_all()
-        for door, counter in enumerate(self.counters):
-            if self.heard[door] and abs(now - stopped) > SLOT and not (self.clocked[door] or counter.totals):
+        self._figures_hold = range(0)
+        if abs(now - stopped) > SLOT:
+            for door in np.flatnonzero(self.heard & ~(self.clocked | self._cumulative)).tolist():
                 self._lose_track(door, abs(now - stopped))
 
-    def count_door(self, door: int, message: DoorCounts, numbers: Pair) -> Passing | None:
-        counter, name = self.counters[door], self._graph.doors[door]
-        last, lapses_at = self.health.doors.last[door], self.lapses_at[door] if self.heard[door] else NEVER
-        garbled_at, passing = counter.garbled_at, counter.take(message, numbers)
-        if passing is None:
-            return None
-        if counter.garbled_at != garbled_at:
-            self.health.note_garbled(message.source, "", name, message.received)
-        else:
-            stated = 0 if message.start is None else message.time - message.start
-            self.health.hear_counts(
-                message.source, "", name, passing.end, message.received, *passing.people, interval=stated
-            )
-        if passing.end > lapses_at and not (message.running_total or self._shut[door]):
-            self._lose_track(door, passing.end - last)
-        if any(passing.people):
-            self.balance.cross(door, passing)
-            self.traffic[2 * door : 2 * door + 2] += passing.people
-        return passing
+    def count_door(self, door: int, increment: CountIncrement) -> None:
+        self._figures_hold = range(0)
+        self._cumulative[door] = increment.cumulative
+        if increment.outage and not self._shut[door]:
+            self._lose_track(door, increment.outage)
+        if any(increment.people):
+            self.balance.cross(door, increment)
+            self.traffic[2 * door : 2 * door + 2] += increment.people
 
-    def count_zone(self, zone: int, time: int, count: float, *, received: int | None = None) -> None:
-        """Take a sensor's level, or with no time `received` an operator's."""
-        gauge = self.gauges[zone]
-        if received is not None:
-            gauge.hear(time, received, count)
-        if time < gauge.time:
+    def count_zone(self, zone: int, time: int, count: float, *, by_hand: bool) -> None:
+        """Take a sensor's level, or an operator's head count."""
+        if time < self.level_at[zone]:
             return
-        gauge.count, gauge.time = count, time
-        self._note_zone(zone)
-        if self._filtered[zone] and (received is None or not self.suspect_zones[zone]):
+        self._figures_hold = range(0)
+        self._level[zone] = count
+        self.level_at[zone] = time
+        self._by_hand[zone] = by_hand
+        if self._filtered[zone] and (by_hand or not self.suspect_zones[zone]):
             self.balance.fix(zone, time, count)
             inside = self._graph.parts[zone] > 0
             self.drift.vouched[inside], self.drift.lowest[inside] = self.balance.people[inside], 0
@@ -188,13 +180,11 @@ class Census(Stored):
         """A zone is its own fresh level, or else the sum of its regions, or else its own older level."""
         parts, balance = self._graph.parts, self.balance
         fresh, gauged = now <= self._fresh_until, now <= self._known_until
-        wander = (1 + self._level) * np.where(
-            gauged & ~fresh, np.minimum((now - self._level_at) / SLOT, 6), 0
-        )
+        wander = (1 + self._level) * np.where(gauged & ~fresh, np.minimum((now - self.level_at) / SLOT, 6), 0)
         people, known, variance, hidden = self._level, gauged, parts @ wander, np.zeros(len(parts))
         if self.heard.any():
             counted = self._counted(now)
-            fresh &= ~((parts > 0) & (balance.crossed_at > self._level_at[:, None])).any(axis=1)
+            fresh &= ~((parts > 0) & (balance.crossed_at > self.level_at[:, None])).any(axis=1)
             blind = self._touches @ (self.suspect_doors | self._lapsed(now)) > 0
             people, known = np.where(counted, balance.people.round(), people), known | counted
             variance = parts @ np.where(counted, blind * (people / 2) ** 2, wander)
@@ -214,7 +204,7 @@ class Census(Stored):
     def sound_zones(self, now: int) -> NDArray[np.bool_]:
         """[zone]: its inferred count is fit to learn from, as working counters keep it."""
         if not self.heard.any():
-            return np.zeros(len(self.gauges), bool)
+            return np.zeros(len(self._level), bool)
         sound = self._counted(now) & (self._touches @ self.suspect_doors == 0) | (now <= self._fresh_until)
         fit: NDArray[np.bool_] = (self._graph.parts @ ~sound == 0) & ~self.suspect_zones
         return fit
@@ -230,10 +220,6 @@ class Census(Stored):
                 balance.restart(int(region), self.drift.overnight[region], self.drift.overnight[region])
             balance.covariance[region, region] += (balance.people[region] / 2) ** 2 * min(outage / HOUR, 1)
 
-    def _note_all(self) -> None:
-        for zone in range(len(self.gauges)):
-            self._note_zone(zone)
-
     def _lapsed(self, now: int) -> NDArray[np.bool_]:
         return self.heard & (now > self.lapses_at) & ~self._shut
 
@@ -244,19 +230,3 @@ class Census(Stored):
         working = self._touches @ (self.heard & ~lapsed) > 0
         counted: NDArray[np.bool_] = working & (lost <= _MAIN_DOOR * (self._touches @ traffic))
         return counted
-
-    def _note_zone(self, zone: int) -> None:
-        gauge, self._figures_hold = self.gauges[zone], range(0)
-        self._level[zone], self._level_at[zone] = gauge.count, gauge.time
-        self._by_hand[zone] = gauge.time != gauge.pulse.last
-
-
-def _remembered(ids: tuple[str, ...], sensors: list[SensorKind]) -> StateDict:
-    return {"ids": np.array(ids, str), "json": np.array([*map(to_json, sensors)], bytes)}
-
-
-def _recalled(kind: type[SensorKind], ids: tuple[str, ...], memory: StateDict) -> list[SensorKind]:
-    sensors = [kind() for _ in ids]
-    for here, there in zip(*matching(ids, memory), strict=True):
-        sensors[here] = from_json(bytes(memory["json"][there]), kind)
-    return sensors

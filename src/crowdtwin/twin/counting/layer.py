@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.detectors.counts import CountEvidence
-from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.twin.counting.bias import CounterBias
 from crowdtwin.twin.counting.census import Census
@@ -13,11 +12,11 @@ from crowdtwin.twin.counting.graph import Graph, shut_doors
 from crowdtwin.twin.counting.history import SLOT, SLOTS_A_DAY, History, slot_of
 from crowdtwin.twin.counting.prospect import Prospect
 from crowdtwin.twin.counting.rhythm import Rhythm
-from crowdtwin.twin.counting.sensors import Passing, numbers_by_door
 from crowdtwin.twin.counting.surges import Surges
 from crowdtwin.twin.counting.timetable import Attendance, Timetable, Visits
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.counts import CountIncrement, LevelMeasurement, Measurement
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.layer import Foresight
 from crowdtwin.twin.state.outlook import Outlook
@@ -50,22 +49,19 @@ class ZoneLayer:
         self._closed: int | None = None  # the last slot that has ended; None until the first input
         self._evidence, self._reviewed_at, self._unreviewed = CountEvidence(), -NEVER, False
         self._high_at, self.next_due = -NEVER, NEVER
-        self.passings: dict[str, Passing] = {}  # by door: what was new in the latest counts
 
-    def observe(self, observation: Observation) -> None:
-        if not isinstance(observation, DoorCounts | ZoneLevels):
-            return
-        self._wake(observation.received)
-        if isinstance(observation, DoorCounts):
-            self._count_doors(observation)
-        else:
-            for zone, count in zip(observation.zones.tolist(), observation.counts.tolist(), strict=True):
-                self._count_zone(self._graph.zone_index[zone], observation, count)
+    def observe(self, observation: Measurement) -> None:
+        if isinstance(observation, CountIncrement):
+            self._wake(observation.received)
+            self._count_door(observation)
+        elif isinstance(observation, LevelMeasurement):
+            self._wake(observation.received)
+            self._count_zone(observation)
 
     def head_count(self, now: int, zone: str, count: float) -> None:
         """Take an operator's true count."""
         self._wake(now)
-        self._census.count_zone(self._graph.zone_index[zone], now, count)
+        self._census.count_zone(self._graph.zone_index[zone], now, count, by_hand=True)
 
     def follow(self, now: int, tracked: Figures, overrides: NDArray[np.bool_]) -> None:
         """Take the fused occupancy where it `overrides` this layer's, for rhythms and long forecasts."""
@@ -188,22 +184,20 @@ class ZoneLayer:
             return counted
         return tracked.where(self._overrides, counted)
 
-    def _count_doors(self, message: DoorCounts) -> None:
-        self.passings = {}
-        for name, numbers in numbers_by_door(message).items():
-            door = self._graph.door_index[name]
-            if passing := self._census.count_door(door, message, numbers):
-                self.passings[name] = passing
-                ways = slice(self._ways.start + 2 * door, self._ways.start + 2 * door + 2)
-                slots = self._history.spread(ways, passing.start, passing.end, passing.people)
-                if passing.backlog or self._census.suspect_doors[door]:
-                    self._history.planned[ways, slots] = np.nan
+    def _count_door(self, increment: CountIncrement) -> None:
+        door = self._graph.door_index[increment.door]
+        self._census.count_door(door, increment)
+        ways = slice(self._ways.start + 2 * door, self._ways.start + 2 * door + 2)
+        slots = self._history.spread(ways, increment.start, increment.end, increment.people)
+        if increment.backlog or self._census.suspect_doors[door]:
+            self._history.planned[ways, slots] = np.nan
 
-    def _count_zone(self, zone: int, message: ZoneLevels, count: float) -> None:
-        gauge = self._census.gauges[zone]
-        time, previous = gauge.time_of(message), gauge.time
-        self._health.hear_level(message.source, "", self._graph.zones[zone], time, message.received, count)
-        self._census.count_zone(zone, time, count, received=message.received)
+    def _count_zone(self, level: LevelMeasurement) -> None:
+        zone = self._graph.zone_index[level.zone]
+        time = level.time
+        count = level.count
+        previous = int(self._census.level_at[zone])
+        self._census.count_zone(zone, time, count, by_hand=False)
         slot = round(time / SLOT)
         # A slot that has ended takes the reading nearest to its end, also one that comes after.
         column = self._history.column(slot)

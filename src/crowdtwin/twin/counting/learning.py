@@ -14,7 +14,7 @@ from crowdtwin.twin.counting.schedule import load_schedule
 from crowdtwin.twin.engine.telling import told
 from crowdtwin.twin.replay.inputs import Inputs
 from crowdtwin.twin.sensors.health import HealthMonitor
-from crowdtwin.twin.sensors.validation import screen
+from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import Situation
@@ -40,9 +40,12 @@ def learn_counts(
     inputs = Inputs(files, site)
     if inputs.last > now:
         raise InputError(f"the counts run to {TimeForm(site.timezone)(inputs.last)}, which is in the future")
+    health = HealthMonitor(site, {})
+    stage = SensorStage(site, {}, health)
+    stage.listeners.append(lambda _, outcome: tally.add(outcome.rejections))
     schedule, past, taught = (
         load_schedule(site, inputs.first, inputs.last),
-        ZoneLayer(site, {}, HealthMonitor(site, {})),
+        ZoneLayer(site, {}, health),
         False,
     )
     tally = Tally((*inputs.rejections, *schedule.rejections))
@@ -50,11 +53,9 @@ def learn_counts(
     for observation in inputs:
         if isinstance(observation, TrackFrame):
             raise InputError(f"{observation.source} holds tracks: give door counts or zone levels")
-        screened = screen(site, observation)
-        tally.add(screened.rejections)
         while past.next_due < observation.time:
             past.tick(past.next_due)
-        for counts in screened.observations:
+        for counts in stage.take([observation]):
             past.observe(counts)
             taught = True
         progress(inputs.share_before(observation.time))

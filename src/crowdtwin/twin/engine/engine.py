@@ -10,7 +10,7 @@ import numpy as np
 from crowdtwin.base.records import packed, unpacked
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.observations import Observation, Rejection, TrackFrame, VelocityField
+from crowdtwin.ingest.observations import Observation, Rejection
 from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.alerts.actions import AlertAction
 from crowdtwin.twin.alerts.book import AlertBook
@@ -25,10 +25,9 @@ from crowdtwin.twin.engine.verification import Verification
 from crowdtwin.twin.engine.watch import Watch
 from crowdtwin.twin.engine.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, escaping
 from crowdtwin.twin.engine.zones import ZoneFacts
-from crowdtwin.twin.sensors.admission import Admission
 from crowdtwin.twin.sensors.health import HealthMonitor
-from crowdtwin.twin.sensors.ledger import Sources
-from crowdtwin.twin.sensors.validation import screen
+from crowdtwin.twin.sensors.ledger import Outcome
+from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.failures import Bulkhead, failures_of
@@ -36,7 +35,7 @@ from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import Action, HeadCount, Situation
 
-Input = Observation | Action | Rejection | Forecast
+Input = Observation | Action | Rejection | Outcome | Forecast
 
 
 class Engine:
@@ -59,8 +58,7 @@ class Engine:
         )
         self._reviews = Reviews(site.space.plane) if site.space else None
         self._verification = Verification(site.zone_ids, memory.section("skill"))
-        self._sources = Sources()
-        self._admission = Admission()
+        self.sensors = SensorStage(site, memory.section("sensors"), self._health)
         self._forecast: Forecast | None = None
         self._accepting = Bulkhead("forecast intake", site.name)
         self._verifying = Bulkhead("forecast verification", site.name)
@@ -70,8 +68,8 @@ class Engine:
 
     def submit(self, item: Input) -> None:
         """Queue an input for the time it was received. An action that does not fit raises InputError."""
-        if isinstance(item, Rejection):
-            self._sources.reject(item)
+        if isinstance(item, Rejection | Outcome):
+            self.sensors.book(item)
             return
         if isinstance(item, Action):
             check_action(self.site, item)
@@ -81,7 +79,7 @@ class Engine:
     @property
     def next_due(self) -> int:
         """The next time at which the state would change with no more input; NEVER while idle."""
-        parts = (self._health, self._layers, self._alerts, self._verification)
+        parts = (self.sensors, self._health, self._layers, self._alerts, self._verification)
         return min(self._queue[0][0] if self._queue else NEVER, *(part.next_due for part in parts))
 
     def advance(self, now: int) -> list[AlertEvent]:
@@ -95,10 +93,19 @@ class Engine:
         while (due := self.next_due) <= now:
             self.now = max(self.now, due)
             only_observed = True
+            observations: list[Observation] = []
             while self._queue and self._queue[0][0] <= self.now:
                 item = heapq.heappop(self._queue)[2]
-                only_observed &= isinstance(item, Observation)
-                events += self._take(item)
+                if isinstance(item, Observation):
+                    observations.append(item)
+                else:
+                    only_observed = False
+                    self._observe(observations)
+                    events += self._take(item)
+            self._observe(observations)
+            if self.sensors.next_due <= self.now:
+                for frame in self.sensors.tick(self.now):
+                    self._layers.observe(frame)
             # Many cameras send far more frames than there are ticks, and a frame alone changes no finding.
             if not only_observed or self.next_due <= self.now:
                 events += self._tick()
@@ -120,7 +127,7 @@ class Engine:
             forecast=self._forecast,
             skill=self._verification.skill(self.now),
             situation=self._situation,
-            sources=self._sources.health(self._health.sources(self.now)),
+            sources=self.sensors.ledger.sources(self._health.sources(self.now)),
             faults=self._health.faults,
             checks_off=self._layers.checks_off(),
             biases=self._layers.zones.biases(),
@@ -161,6 +168,7 @@ class Engine:
         own = {
             "alerts": self.alerts_state_dict(),
             "skill": self._verification.state_dict(),
+            "sensors": self.sensors.state_dict(),
             "health": self._health.state_dict(self.now),
         }
         situation = {"situation": {"told": packed(self._situation)}}
@@ -190,21 +198,16 @@ class Engine:
             corrections=self._verification.corrections(ahead),
         )
 
-    def _take(self, item: Observation | Action | Forecast) -> list[AlertEvent]:
+    def _observe(self, observations: list[Observation]) -> None:
+        """Work in the observations that have been gathered, and empty the list."""
+        if observations:
+            self._layers.zones.catch_up(self.now - 1)
+            for measurement in self.sensors.take(observations):
+                self._layers.observe(measurement)
+            observations.clear()
+
+    def _take(self, item: Action | Forecast) -> list[AlertEvent]:
         match item:
-            case Observation():
-                screened = screen(self.site, item)
-                for rejection in screened.rejections:
-                    self._sources.reject(rejection)
-                for observation in filter(self._sources.admit, screened.observations):
-                    if refusal := self._admission.refusal(observation):
-                        self._sources.reject(refusal)
-                    else:
-                        if isinstance(observation, TrackFrame):
-                            self._health.hear_frame(observation)
-                        elif isinstance(observation, VelocityField):
-                            self._health.hear_picture(observation)
-                        self._layers.observe(observation)
             case Forecast():
                 with self._accepting:
                     zones = self._watch.zone_state(self.now, self.occupancy().value, item)

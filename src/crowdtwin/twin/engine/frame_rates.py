@@ -8,11 +8,11 @@ from crowdtwin.detectors.sampling.trails import MAX_GAP
 from crowdtwin.ingest.observations import (
     MAX_FLOW_GAP,
     MAX_VIDEO_TRACK_GAP,
-    Observation,
     TrackFrame,
     VelocityField,
 )
 from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.twin.state.counts import Measurement
 
 _RECENT = 5  # gaps whose median is a source's interval, so that an outage is no slow rate; chosen
 _MIN_GAPS = 2
@@ -25,7 +25,7 @@ class FrameRates:
         self._tracks = _Intervals(MAX_GAP)
         self._pictures = _Intervals(MAX_FLOW_GAP)
 
-    def observe(self, observation: Observation) -> None:
+    def observe(self, observation: Measurement) -> None:
         if isinstance(observation, VelocityField):
             self._pictures.note(observation.source, observation.time)
         elif isinstance(observation, TrackFrame):

@@ -9,7 +9,6 @@ from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import EarlierFrame
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.detectors.sampling.samples import Vectors
-from crowdtwin.ingest.observations import DoorCounts, Observation
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.cameras.layer import FieldLayer
 from crowdtwin.twin.counting.layer import ZoneLayer
@@ -18,6 +17,7 @@ from crowdtwin.twin.engine.fusion import Fusion, Mask
 from crowdtwin.twin.forecasting.forecaster import Forecaster
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.counts import CountIncrement, Measurement
 from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.insight import Insight
@@ -42,7 +42,7 @@ class Layers:
     def next_due(self) -> int:
         return min(self.fields.next_due, *(layer.next_due for layer in self._all))
 
-    def observe(self, observation: Observation) -> None:
+    def observe(self, observation: Measurement) -> None:
         self._rates.observe(observation)
         self.fields.observe(observation)
         for layer in self._all:
@@ -98,10 +98,10 @@ class LayersWithPlan(Layers):
         self._all.append(self._agents)
         self._undrawn = {door.id for door in site.doors} - {door.id for door in site.space.plan.of(Door)}
 
-    def observe(self, observation: Observation) -> None:
+    def observe(self, observation: Measurement) -> None:
         super().observe(observation)
-        if isinstance(observation, DoorCounts):
-            self._agents.count(observation.received, self.zones.passings)
+        if isinstance(observation, CountIncrement):
+            self._agents.count(observation.received, {observation.door: observation})
 
     def inform(self, now: int, situation: Situation) -> None:
         drawn = {door: state for door, state in situation.doors.items() if door not in self._undrawn}

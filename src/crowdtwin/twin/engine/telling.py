@@ -8,6 +8,7 @@ from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.ingest.times import DAY
 from crowdtwin.sim.plan import Lift, Link
 from crowdtwin.twin.alerts.actions import LONGEST_MUTE, Mute, RaiseTestAlert
+from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import (
     Action,
@@ -43,8 +44,8 @@ def check_action(site: Site, action: Action) -> None:
     match action:
         case SetDoor():
             check_known("door", action.door, passage_ids(site))
-        case HeadCount() if not 0 <= action.count <= MOST_PEOPLE:
-            raise InputError(f"a head count of {action.count:g} is out of range: give 0 to {MOST_PEOPLE:,}")
+        case HeadCount() if fault := Validator(site).level_fault(action.zone, action.count):
+            raise InputError(f"a head count of {action.count:g} is out of range: {fault}")
         case Mute() if not 0 <= action.seconds <= LONGEST_MUTE:
             raise InputError(
                 f"a mute of {action.seconds:g} s is out of range: give 0 to {LONGEST_MUTE:.0f} s"

@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict
-from crowdtwin.twin.migrations import alerts, health
+from crowdtwin.twin.migrations import alerts, health, sensors
 
 FORMAT_VERSION = 2
 
@@ -29,16 +29,12 @@ class Migration:
     alert_event: Sequence[Callable[[Plain], None]] = ()  # of a state file's history
 
 
-def _add_modulus(entry: Plain) -> None:
-    for _, _, crossings in entry["trail"]["crossings"] if entry["trail"] else ():
-        crossings["modulus"] = None
-
-
 # By the format that they read. Any section of a memory may be absent or empty.
 _MIGRATIONS = {
     1: Migration(
         memory=[
             # The sensor stage
+            sensors.move_sensor_state,
             # Sensor health
             health.move_health,
             # Occupancy
@@ -46,7 +42,7 @@ _MIGRATIONS = {
             alerts.upgrade_book,
             # Tracks and detectors
         ],
-        journal_entry=[_add_modulus],
+        journal_entry=[sensors.replace_trail],
         input=[
             alerts.upgrade_action,
         ],

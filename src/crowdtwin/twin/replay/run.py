@@ -14,7 +14,8 @@ from crowdtwin.twin.counting.schedule import load_schedule
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.replay.inputs import PAUSE_AFTER, Inputs
 from crowdtwin.twin.replay.recorded import Intake, Recorded, Restart
-from crowdtwin.twin.sensors.validation import screen
+from crowdtwin.twin.sensors.ledger import RowBalance
+from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Action
 
@@ -49,7 +50,10 @@ class Run:
     def __init__(self, site: Site, files: Sequence[Path]) -> None:
         self.inputs = Recorded(files, site) if any(map(is_journal, files)) else Inputs(files, site)
         self._steps = self.inputs if isinstance(self.inputs, Recorded) else _steps_of(self.inputs, site)
-        self.engine, self.tally, self._audience = Engine(site), Tally(), Audience()
+        self.tally = Tally()
+        self._earlier: dict[str, RowBalance] = {}  # by source, up to the last restart
+        self._audience = Audience()
+        self.engine = self._started(Engine(site))
         self._heard: int | None = None  # when the latest input came; all before it is done
 
     def check_reaches(self, time: int, option: str) -> None:
@@ -72,10 +76,22 @@ class Run:
         self._go_to(last := min(last, until))
         return last
 
+    def balances(self) -> dict[str, RowBalance]:
+        """What has become of each source's rows so far."""
+        balances = dict(self._earlier)
+        for source in self.engine.sensors.ledger.sources({}):
+            balances[source.id] = balances.get(source.id, RowBalance()) + source
+        return balances
+
+    def _started(self, engine: Engine) -> Engine:
+        engine.sensors.listeners.append(lambda _, outcome: self.tally.add(outcome.rejections))
+        return engine
+
     def _take(self, step: _Step) -> None:
         match step:
             case Rejection():
                 self.tally.add([step])
+                self.engine.submit(step)
             case Action():
                 self.engine.submit(step)
             case Observation():
@@ -85,7 +101,9 @@ class Run:
             case Restart():
                 if step.stopped is not None:
                     self._go_to(step.stopped)
-                self.engine, self._heard = Engine(self.engine.site, step.memory), step.time + 1
+                self._earlier = self.balances()
+                self.engine = self._started(Engine(self.engine.site, step.memory))
+                self._heard = step.time + 1
                 self._advance(step.time)
 
     def _submit(self, after: int, items: Sequence[Observation | Action]) -> None:
@@ -93,8 +111,6 @@ class Run:
             self._go_to(after)
         self._heard = after + 1
         for item in items:
-            if isinstance(item, Observation):
-                self.tally.add(screen(self.engine.site, item).rejections)
             self.engine.submit(item)
 
     def _go_to(self, end: int) -> None:
@@ -125,8 +141,10 @@ def engine_at(
 
 
 def _steps_of(inputs: Inputs, site: Site) -> Iterable[_Step]:
-    if not any(screen(site, observation).observations for observation in inputs):
-        raise InputError(f"{screen(site, next(iter(inputs))).rejections[0]}. No row fits the site")
+    validator = Validator(site)
+    rejections: list[Rejection] = []
+    if not any(validator.sound_part(observation, rejections) for observation in inputs):
+        raise InputError(f"{rejections[0]}. No row fits the site")
     schedule = load_schedule(site, inputs.first, inputs.last)
     told = [schedule.action()] if schedule.entries else []
     return chain(schedule.rejections, inputs.rejections, told, inputs)

@@ -125,7 +125,6 @@ class HealthMonitor:
         interval: int = 0,
     ) -> Cadence:
         """Note an increment that ends at `time`. `interval` is its length, if the report states it."""
-        source = "" if source in self._entries and not line else source
         self.hear_source(source, received)
         sensor = self._sensors.reporting(source, line, (door, None), time)
         sensor.read(time, received, (entered, left))
@@ -139,7 +138,6 @@ class HealthMonitor:
 
     def hear_level(self, source: str, line: str, zone: str, time: int, received: int, count: float) -> None:
         """Note the count of one area, `line`, of a zone."""
-        source = "" if source in self._entries and not line else source
         self.hear_source(source, received)
         sensor = self._sensors.reporting(source, line, (None, zone), time)
         idle = sensor.reading == (count, 0.0)

@@ -1,6 +1,7 @@
 """Leave out the rows of an observation that do not fit the site."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -11,64 +12,87 @@ import numpy as np
 from crowdtwin.ingest.columns import Faults
 from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.ingest.observations import (
-    Decoded,
     DoorCounts,
     Names,
-    Numbers,
     Observation,
     Rejection,
     TrackFrame,
     ZoneLevels,
+    rows_in,
 )
-from crowdtwin.ingest.times import DAY, MINUTE, TimeForm
+from crowdtwin.ingest.times import DAY, TimeForm
 from crowdtwin.sim.plane import MARGIN, Plane
+from crowdtwin.twin.sensors.clocks import LARGEST_ZONE_OFFSET
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.tracking.names import codes_of
 
-FURTHEST_AHEAD = 5 * MINUTE  # that a sensor's clock may run
-MOST_COUNTED = 1_000_000  # people in a zone, or through a door in one report
+MAX_COUNTED = 1_000_000  # people in a zone, or through a door in one report
 PLACEHOLDER_ID = "-1"  # trackers give it to every detection that they have not confirmed
 
+# All chosen.
 _FULLEST = 50  # times its capacity; more in a zone is an error code such as 65535, or a wrong unit
 _ALWAYS_POSSIBLE = 5000  # people in a zone, whose capacity may be a low threshold for an alert
 _MOST_NAMED = 20  # rows of one observation; naming 100,000 would hold up the engine for a second
 _MOST_HINTS = 5  # unknown names of one observation for which the nearest known one is looked up
 
-
-def screen(site: Site, observation: Observation) -> Decoded:
-    """A pure function, so that a service can tell the sender at once what the engine will leave out."""
-    if observation.time > observation.received + FURTHEST_AHEAD:
-        cause = (
-            f"its time is over {FURTHEST_AHEAD // MINUTE} minutes ahead: set the sensor's clock and timezone"
-        )
-        return _refuse(site, observation, cause)
-    match observation:
-        case TrackFrame():
-            if site.space is None:
-                return _refuse(site, observation, "tracks need a plan: add `plan` to the site file")
-            faults = _track_faults(site.space.plane, observation)
-            return _leave_out(site, observation, "track", observation.ids, faults)
-        case DoorCounts():
-            faults = {} if observation.running_total else _too_many(observation.entered + observation.left)
-            faults |= _unknown("door", observation.doors, tuple(door.id for door in site.doors))
-            return _leave_out(site, observation, "door", observation.doors, faults)
-        case ZoneLevels():
-            faults = _too_many(observation.counts) | _overfull(site, observation)
-            faults |= _unknown("zone", observation.zones, site.zone_ids)
-            return _leave_out(site, observation, "zone", observation.zones, faults)
-    return Decoded((observation,))
+_NEGATIVE = "it counts fewer than nobody, or is no number"
+_TOO_MANY = f"it counts over {MAX_COUNTED:,} people"
 
 
-def _too_many(people: Numbers) -> Faults:
-    cause = f"it counts over {MOST_COUNTED:,} people: for a counter's totals, set running_total"
-    return dict.fromkeys(np.flatnonzero(~(people <= MOST_COUNTED)).tolist(), cause)
+class Validator:
+    """It keeps no state, so any thread may use it."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._doors = dict.fromkeys(door.id for door in site.doors)
+        self._capacities = {zone.id: zone.capacity for zone in site.zones}
+
+    def sound_part(self, observation: Observation, rejections: list[Rejection]) -> Observation | None:
+        """The observation without the rows that do not fit, which are added to `rejections`."""
+        site = self._site
+        if observation.time > observation.received + LARGEST_ZONE_OFFSET:
+            cause = "its time is over a day ahead: set the sensor's clock"
+            _refuse(site, observation, cause, rejections)
+            return None
+        match observation:
+            case TrackFrame(ids=names):
+                if site.space is None:
+                    _refuse(site, observation, "tracks need a plan: add `plan` to the site file", rejections)
+                    return None
+                kind = "track"
+                faults = _track_faults(site.space.plane, observation)
+            case DoorCounts(doors=names, running_total=is_total):
+                kind = "door"
+                counts = zip(observation.entered.tolist(), observation.left.tolist(), strict=True)
+                faults = _numbered([count_fault(*pair, is_total=is_total) for pair in counts])
+                faults |= _unknown(kind, names, self._doors)
+            case ZoneLevels(zones=names):
+                kind = "zone"
+                faults = _numbered(map(self.level_fault, names.tolist(), observation.counts.tolist()))
+                faults |= _unknown(kind, names, self._capacities)
+            case _:
+                return observation
+        return _leave_out(site, observation, kind, names, faults, rejections) if faults else observation
+
+    def level_fault(self, zone: str, count: float) -> str | None:
+        """Why a zone cannot hold that many people, if it cannot."""
+        if 0 <= count <= _ALWAYS_POSSIBLE:
+            return None
+        if (capacity := self._capacities.get(zone)) and count > _FULLEST * capacity:
+            return f"it counts over {_FULLEST} times the zone's capacity"
+        return _TOO_MANY if count > MAX_COUNTED else None if count >= 0 else _NEGATIVE
 
 
-def _overfull(site: Site, levels: ZoneLevels) -> Faults:
-    large = np.flatnonzero(levels.counts > _ALWAYS_POSSIBLE).tolist()
-    most = {zone.id: _FULLEST * zone.capacity for zone in site.zones if zone.capacity} if large else {}
-    cause = f"it counts over {_FULLEST} times the zone's capacity: check the sensor"
-    return {row: cause for row in large if levels.counts[row] > most.get(levels.zones[row], np.inf)}
+def count_fault(entered: float, left: float, *, is_total: bool) -> str | None:
+    """Why no door can have given these counts, if none can."""
+    if not (0 <= entered < math.inf and 0 <= left < math.inf):
+        return _NEGATIVE
+    is_too_many = entered + left > MAX_COUNTED and not is_total
+    return f"{_TOO_MANY}: for a counter's totals, set running_total" if is_too_many else None
+
+
+def _numbered(causes: Iterable[str | None]) -> Faults:
+    return {row: cause for row, cause in enumerate(causes) if cause}
 
 
 def _track_faults(plane: Plane, frame: TrackFrame) -> Faults:
@@ -96,14 +120,14 @@ def _shared(ids: list[str], faults: Faults) -> Faults:
     return shared
 
 
-def _unknown(kind: str, names: Names, known: tuple[str, ...], also: Collection[str] = ()) -> Faults:
+def _unknown(kind: str, names: Names, known: Collection[str], also: Collection[str] = ()) -> Faults:
     given = names.tolist()
-    strangers = set(given).difference(known, also)
+    strangers = {name for name in set(given) if name not in known and name not in also}
     if not strangers:
         return {}
     named = list(islice((name for name in dict.fromkeys(given) if name in strangers), _MOST_NAMED))
     causes = {name: f"the site has no {kind} {quoted(name)}" for name in named}
-    causes |= {name: f"{causes[name]}: {_hint(name, known)}" for name in named[:_MOST_HINTS]}
+    causes |= {name: f"{causes[name]}: {_hint(name, tuple(known))}" for name in named[:_MOST_HINTS]}
     other = f"the site has no such {kind}"
     return {row: causes.get(name, other) for row, name in enumerate(given) if name in strangers}
 
@@ -111,11 +135,11 @@ def _unknown(kind: str, names: Names, known: tuple[str, ...], also: Collection[s
 _hint = lru_cache(256)(suggest)  # a wrongly named sensor sends the same name all day
 
 
-def _leave_out(site: Site, observation: Observation, kind: str, names: Names, faults: Faults) -> Decoded:
-    if not faults:
-        return Decoded((observation,))
+def _leave_out(
+    site: Site, observation: Observation, kind: str, names: Names, faults: Faults, rejections: list[Rejection]
+) -> Observation | None:
     when, rows = _when(site, observation), sorted(faults)
-    rejections = tuple(
+    rejections.extend(
         Rejection(
             source=observation.source, place=f"{kind} {quoted(names[row])} at {when}", cause=faults[row]
         )
@@ -124,21 +148,23 @@ def _leave_out(site: Site, observation: Observation, kind: str, names: Names, fa
     if rest := rows[_MOST_NAMED:]:
         cause, *others = {faults[row] for row in rest}
         place, cause = f"{len(rest):,} more rows at {when}", "for several causes" if others else cause
-        rejections += (Rejection(source=observation.source, place=place, cause=cause, rows=len(rest)),)
+        rejections.append(Rejection(source=observation.source, place=place, cause=cause, rows=len(rest)))
     # With every row left out nothing is known, whereas an empty frame would say that nobody is there.
     if len(faults) == len(names):
-        return Decoded(rejections=rejections)
+        return None
     kept: dict[str, Any] = {
         name: np.delete(value, rows)
         for name, value in vars(observation).items()
         if isinstance(value, np.ndarray)
     }
-    return Decoded((replace(observation, **kept),), rejections)
+    return replace(observation, **kept)
 
 
-def _refuse(site: Site, observation: Observation, cause: str) -> Decoded:
+def _refuse(site: Site, observation: Observation, cause: str, rejections: list[Rejection]) -> None:
     place = f"rows at {_when(site, observation)}"
-    return Decoded(rejections=(Rejection(source=observation.source, place=place, cause=cause),))
+    rejections.append(
+        Rejection(source=observation.source, place=place, cause=cause, rows=rows_in(observation))
+    )
 
 
 def _when(site: Site, observation: Observation) -> float | str:

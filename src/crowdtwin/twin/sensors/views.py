@@ -9,12 +9,13 @@ from crowdtwin.ingest.observations import Numbers, TrackFrame
 from crowdtwin.ingest.sources.readings import Changes, Sightings
 from crowdtwin.ingest.sources.roster import Roster
 from crowdtwin.ingest.times import NEVER, SECOND
-from crowdtwin.twin.sensors.source import Source
+from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.ledger import Outcome
 from crowdtwin.twin.settings.sources import Place, SourceEntry
 
 _STALE = 30 * SECOND  # older tracks say nothing of who is where now
 _REMEMBERED = 200  # ids of people who are out of view, and may come back without a class
-_PAUSE = SECOND  # after an empty frame, before it is said again
+_ROSTER_EVERY = SECOND // 2
 _TREMOR = 1e-4  # m; the engine takes a frame that is repeated to the last bit for a frozen feed
 
 
@@ -36,42 +37,53 @@ class Placement:
 
 
 class View:
-    def __init__(self, source: Source) -> None:
-        self._source, self._placement = source, Placement(source.entry)
+    """`next_due` is when `roster_frame` should next be asked."""
+
+    def __init__(self, entry: SourceEntry, health: HealthMonitor) -> None:
+        self._entry = entry
+        self._health = health
+        self._placement = Placement(entry)
         self._people: dict[str, None] = {}  # ids that were classed as people, the latest last
         self._roster: Roster | None = None
-        self._roster_began = self._time = self._seen_at = -NEVER
-        self._lag, self._tremor = 0, _TREMOR
-        self._is_empty = self._reports_empty = False
+        self._roster_began = -NEVER
+        self._tremor = _TREMOR
+        self._is_empty = False
+        self.next_due = NEVER
 
-    def see(self, sightings: Sightings, time: int, now: int) -> TrackFrame | None:
-        """Raises ValueError for sightings that are too old to use."""
+    def see(self, sightings: Sightings, time: int, outcome: Outcome) -> TrackFrame | None:
+        """The frame of sightings made at `time`. Those who are not in it are booked in `outcome`."""
+        now = outcome.received
         if time < now - _STALE:
-            raise ValueError(f"its tracks are over {_STALE // SECOND} s old")
+            outcome.reject("message", f"its tracks are over {_STALE // SECOND} s old", len(sightings.ids))
+            return None
         if isinstance(sightings, Changes):
-            if self._roster is None or self._roster_began < self._source.unbroken_since:
-                self._roster, self._roster_began = Roster(), now
+            if self._roster is None or self._roster_began < self._health.unbroken_since(self._entry.id):
+                self._roster = Roster()
+                self._roster_began = now
             self._roster.change(sightings, time)
+            self.next_due = min(self.next_due, now + _ROSTER_EVERY)
+            outcome.counted += len(sightings.ids)
             return None
-        if now > self._seen_at:  # the oldest frame of a message
-            self._seen_at, self._lag = now, now - time
-        frame = self._frame(self._classed(sightings), time, now)
-        self._reports_empty |= self._is_empty and not sightings.may_pause
-        # The engine takes silence after an empty frame for a fault, which here it would not be.
-        return frame if not self._is_empty or self._reports_empty or self._source.stands(now) else None
+        people = self._classed(sightings)
+        was_empty = self._is_empty
+        self._is_empty = not people.ids
+        frame = self._frame(people, time, now)
+        if lost := len(sightings.ids) - (len(frame.ids) if frame else 0):
+            outcome.reject("message", "it is not classed as a person, or stands above the horizon", lost)
+        # Empty frames in a row would promise more of them, which a device that was only set off does not.
+        return None if was_empty and self._is_empty and sightings.may_pause else frame
 
-    def restate(self, now: int) -> TrackFrame | None:
-        """Those who have not moved, or that the view is still empty."""
-        source = self._source
-        if self._roster is not None:
-            sightings, self._tremor = self._roster.frame(now), -self._tremor
-            is_known = self._roster_began >= source.unbroken_since and (sightings.ids or source.stands(now))
-            return self._frame(sightings, sightings.time or now, now, self._tremor) if is_known else None
-        if not (self._is_empty and source.stands(now)) or now < self._seen_at + _PAUSE:
+    def roster_frame(self, now: int) -> TrackFrame | None:
+        """Everyone in view, for a source that tells only of those who have moved."""
+        assert self._roster is not None
+        source = self._entry.id
+        sightings = self._roster.frame(now)
+        is_whole = self._roster_began >= self._health.unbroken_since(source)
+        self.next_due = now + _ROSTER_EVERY if is_whole and len(self._roster) else NEVER
+        self._tremor = -self._tremor
+        if not (is_whole and (sightings.ids or self._health.stands(source, now))):
             return None
-        # Dated early enough that a frame which is on its way still counts as news.
-        time = max(now - self._lag - _PAUSE, self._time + 1)
-        return self._frame(Sightings(ids=(), points=()), time, now)
+        return self._frame(sightings, sightings.time or now, now, self._tremor)
 
     def _classed(self, sightings: Sightings) -> Sightings:
         for name in sightings.ids:
@@ -88,12 +100,11 @@ class View:
 
     def _frame(self, sightings: Sightings, time: int, now: int, tremor: float = 0.0) -> TrackFrame | None:
         x, y = self._placement(sightings)
-        kept, storey = np.isfinite(x + y), self._source.entry.storey
-        self._time, self._is_empty = time, not sightings.ids
+        kept, storey = np.isfinite(x + y), self._entry.storey
         if sightings.ids and not kept.any():
             return None  # which is not to say that nobody is there
         return TrackFrame(
-            source=self._source.id,
+            source=self._entry.id,
             time=time,
             received=now,
             ids=np.array(sightings.ids, str)[kept],

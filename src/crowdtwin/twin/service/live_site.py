@@ -71,7 +71,7 @@ class LiveSite:
         self.workers = workers
         self._driver = Driver(site, clock)
         self._intake = Intake(self._driver, self._store)
-        self._devices = Devices(self._intake)
+        self._devices = Devices(self._driver)
         self._subscriptions = SubscriptionLog(self._store)
         self._inputs = _inputs(self._intake, self.workers, self._devices, self._subscriptions)
         self._cameras = live_cameras(self._driver, self.workers)
@@ -121,14 +121,14 @@ class LiveSite:
         memory = self._in_time(memory)
         schedule = ScheduleFile(driver, memory)
         schedule.load()
-        self._devices.load_state(memory)
         self._intake.receipts.load_state(memory)
         self._subscriptions.load_state(memory)
-        self._keeper.state_dicts += [driver.clock.state_dict, schedule.state_dict, self._devices.state_dict]
+        self._keeper.state_dicts += [driver.clock.state_dict, schedule.state_dict]
         for recorder in self._recorders:
             driver.taps.append(workers.bulkhead("recording input").guard(recorder.take))
             parts.enter_context(recorder.running(workers, memory))
         engine = Engine(self.site, memory)
+        engine.sensors.listeners.append(self._intake.note_outcome)
         driver.prepare(engine)
         for output in self._outputs:
             parts.enter_context(output.running())
@@ -140,7 +140,9 @@ class LiveSite:
             parts.enter_context(connection.running())
             connection.tried.wait(_BROKER_PATIENCE)
         if self._devices.sources:
-            parts.enter_context(workers.repeating("sources", lambda: self._devices.restate(self._has_broker)))
+            parts.enter_context(
+                workers.repeating("sources", lambda: self._devices.check_link(self._has_broker))
+            )
         for camera in self._cameras:
             parts.enter_context(camera.running())
         for poller in self._pollers:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from crowdtwin.ingest.observations import TrackFrame, VelocityField
+
 Pair = tuple[float, float]  # in and out
 
 
@@ -38,3 +40,6 @@ class LevelMeasurement:
     time: int
     received: int
     count: float
+
+
+Measurement = CountIncrement | LevelMeasurement | TrackFrame | VelocityField

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.observations import Observation
+from crowdtwin.twin.state.counts import Measurement
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.outlook import Outlook
 from crowdtwin.twin.state.situation import Situation
@@ -20,7 +20,7 @@ class Layer(Protocol):
     def next_due(self) -> int:
         """When `tick` should next run; NEVER while idle. After an observation it may be in the past."""
 
-    def observe(self, observation: Observation) -> None:
+    def observe(self, observation: Measurement) -> None:
         """Take in the kinds that concern this layer. Their ids are known to the site."""
 
     def inform(self, now: int, situation: Situation) -> None:

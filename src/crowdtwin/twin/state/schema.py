@@ -25,14 +25,14 @@ REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
         *_under(
             "drift", "ids entries_then person_slots visits limit hourly lowest overnight vouched closed_at"
         ),
-        *_under("counters", "ids json"),
-        *_under("gauges", "ids json"),
+        "cumulative.doors",
+        *_under("levels", "ids count time by_hand"),
         *_under("history", "ids slots counts planned weekday"),
         *_under("rhythm", "ids gram moment weights band lessons learned_until"),
         *_under("attendance", "keys people"),
     ),
     "health": ("state",),
-    "sources": ("doors", "rooms", "heard"),
+    "sensors": ("state",),
     "alerts": ("book",),
     "situation": ("told",),
     "schedule-file": ("entries",),

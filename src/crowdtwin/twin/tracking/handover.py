@@ -11,8 +11,8 @@ from crowdtwin.ingest.observations import Names, Numbers
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.sim.crowd import ANY_EXIT, NO_GOAL, WALKING
 from crowdtwin.sim.jit import Records
-from crowdtwin.twin.counting.sensors import Passing
 from crowdtwin.twin.site.space import Space
+from crowdtwin.twin.state.counts import CountIncrement
 from crowdtwin.twin.state.situation import Mode, Situation
 from crowdtwin.twin.tracking.cells import Cells
 from crowdtwin.twin.tracking.coverage import Sight
@@ -114,7 +114,7 @@ class Handover:
         self.doors.entered += self.doors.approaches.count(x, y, chance)
         self.turnover.note_born(x, y, chance)
 
-    def count(self, door: int, passing: Passing, now: int) -> None:
+    def count(self, door: int, passing: CountIncrement, now: int) -> None:
         """Add and take away the people whom a door's counter saw, and no camera did."""
         more_in, more_out = self.doors.settle(door, *passing.people)
         began = passing.start if passing.start < passing.end else self._heard_at[door]

@@ -11,12 +11,12 @@ from crowdtwin.detectors.checks.crush import PERSISTENCE
 from crowdtwin.detectors.evidence import EarlierFrame
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.detectors.sampling.samples import Vectors
-from crowdtwin.ingest.observations import Names, Observation, TrackFrame
+from crowdtwin.ingest.observations import Names, TrackFrame
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.sim.jit import Records
-from crowdtwin.twin.counting.sensors import Passing
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.space import Space
+from crowdtwin.twin.state.counts import CountIncrement, Measurement
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.insight import InView
 from crowdtwin.twin.state.people import People
@@ -61,7 +61,7 @@ class AgentLayer:
         self._occupancy: tuple[int, Figures] | None = None
         self.next_due = NEVER
 
-    def observe(self, observation: Observation) -> None:
+    def observe(self, observation: Measurement) -> None:
         if isinstance(observation, TrackFrame):
             self._see(observation)
             self._frames += 1
@@ -71,7 +71,7 @@ class AgentLayer:
                 self._settle(observation.received)
             self._note_change(observation.received)
 
-    def count(self, now: int, passings: Mapping[str, Passing]) -> None:
+    def count(self, now: int, passings: Mapping[str, CountIncrement]) -> None:
         """Take what is new in a message of counters, by door."""
         self._handover.advance(now)
         for name, passing in passings.items():

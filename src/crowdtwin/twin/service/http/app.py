@@ -71,7 +71,7 @@ def create_app(
     api.include_router(alerts.router(driver, store))
     api.include_router(history.router(driver, store))
     api.include_router(backdrops.router(driver.site))
-    api.include_router(setup.router(driver, devices, cameras, reload))
+    api.include_router(setup.router(driver, cameras, reload))
     api.include_router(what_if.router(WhatIfs(driver, threads), workers.bulkhead("what-if", InputError)))
 
     @api.get("/api/links", tags=["health"])

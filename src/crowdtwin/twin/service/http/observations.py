@@ -1,5 +1,6 @@
 """Sensors' messages by HTTP."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,12 +9,11 @@ from fastapi.concurrency import run_in_threadpool
 
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.messages import abridged, message_schema
-from crowdtwin.ingest.observations import Decoded, Rejection, rows_in
-from crowdtwin.twin.sensors.validation import screen
+from crowdtwin.ingest.observations import Rejection
+from crowdtwin.twin.sensors.ledger import Outcome, RowBalance
 from crowdtwin.twin.service.access.rights import OBSERVATIONS
 from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.store.receipts import Delivery
-from crowdtwin.twin.site.site import Site
 
 PATIENCE = 1.0  # s that a request waits for room in the inbox
 
@@ -28,24 +28,25 @@ _BODY = {"required": True, "content": {"application/json": {"schema": message_sc
 class Receipt:
     """What became of a message."""
 
-    accepted: int  # rows
+    received: int  # rows: the sum of the next three
+    accepted: int
+    repeats: int  # had been counted before
+    rejected: int
     rejections: list[Rejection]
 
 
-def receipt_for(site: Site, decoded: Decoded) -> Receipt:
-    screened = [screen(site, observation) for observation in decoded.observations]
-    kept = [observation for part in screened for observation in part.observations]
-    rejections = [rejection for part in (decoded, *screened) for rejection in part.rejections]
-    return Receipt(sum(map(rows_in, kept)), abridged(rejections))
+def receipt_for(outcomes: Sequence[Outcome]) -> Receipt:
+    rows = sum((outcome.balance for outcome in outcomes), RowBalance())
+    rejections = [rejection for outcome in outcomes for rejection in outcome.rejections]
+    return Receipt(rows.received, rows.counted, rows.repeats, rows.rejected, abridged(rejections))
 
 
 def router(intake: Intake) -> APIRouter:
     routes = APIRouter(tags=["input"])
 
     def receive(delivery: Delivery, source: str, response: Response) -> Receipt:
-        taken = intake.take(delivery, source=source, patience=PATIENCE)
-        receipt = receipt_for(intake.driver.site, intake.await_kept(taken, delivery))
-        if receipt.rejections and not receipt.accepted:
+        receipt = receipt_for(intake.settle(delivery, intake.decode(delivery, source), patience=PATIENCE))
+        if receipt.rejections and not (receipt.accepted or receipt.repeats):
             response.status_code = 422
         return receipt
 

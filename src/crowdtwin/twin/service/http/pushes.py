@@ -6,26 +6,27 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 
 from crowdtwin.ingest.errors import quoted, suggest
-from crowdtwin.twin.sensors.source import Source
 from crowdtwin.twin.service.access.rights import PUSH
 from crowdtwin.twin.service.http.observations import PATIENCE, IdempotencyKey, Receipt, receipt_for
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.running.intake import Intake
 from crowdtwin.twin.service.store.receipts import Delivery
+from crowdtwin.twin.settings.sources import SourceEntry
 
 _BODY = {"required": True, "content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}
 
 
 def router(intake: Intake, devices: Devices) -> APIRouter:
     routes = APIRouter(tags=["input"])
-    sources_at: defaultdict[str, list[Source]] = defaultdict(list)
+    sources_at: defaultdict[str, list[SourceEntry]] = defaultdict(list)
     for source in devices.sources:
-        if source.entry.address:
-            sources_at[source.entry.address].append(source)
+        if source.address:
+            sources_at[source.address].append(source)
 
     def receive(name: str, delivery: Delivery) -> Receipt:
-        taken = devices.take(sources_at[name], delivery, patience=PATIENCE)
-        return receipt_for(intake.driver.site, intake.await_kept(taken, delivery))
+        return receipt_for(
+            intake.settle(delivery, devices.decode(sources_at[name], delivery), patience=PATIENCE)
+        )
 
     @routes.post(PUSH + "{name:path}", openapi_extra={"requestBody": _BODY})
     async def push(name: str, request: Request, idempotency_key: IdempotencyKey = None) -> Receipt:

@@ -18,7 +18,6 @@ from crowdtwin.twin.editing.folder import NotSavedError, is_packaged
 from crowdtwin.twin.editing.hearing import Heard, Hearing
 from crowdtwin.twin.service.http.backdrops import BINARY, PICTURE, picture_reply
 from crowdtwin.twin.service.inputs.cameras import LiveCamera
-from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.mqtt.topics import Topics
 from crowdtwin.twin.service.running.driver import Driver
 from crowdtwin.twin.site.reader import SITE_FILE
@@ -56,12 +55,10 @@ class Broker:
     topic: str
 
 
-def router(
-    driver: Driver, devices: Devices, cameras: Sequence[LiveCamera], reload: Callable[[Renaming], None]
-) -> APIRouter:
+def router(driver: Driver, cameras: Sequence[LiveCamera], reload: Callable[[Renaming], None]) -> APIRouter:
     routes = APIRouter(prefix=_PREFIX, tags=["set-up"])
     routes.include_router(_files(driver.site, reload))
-    routes.include_router(_sensors(driver, devices, cameras))
+    routes.include_router(_sensors(driver, cameras))
     return routes
 
 
@@ -119,8 +116,8 @@ def _files(site: Site, reload: Callable[[Renaming], None]) -> APIRouter:
     return routes
 
 
-def _sensors(driver: Driver, devices: Devices, cameras: Sequence[LiveCamera]) -> APIRouter:
-    routes, hearing = APIRouter(), Hearing(driver.site, devices.sources)
+def _sensors(driver: Driver, cameras: Sequence[LiveCamera]) -> APIRouter:
+    routes, hearing = APIRouter(), Hearing(driver.site)
     driver.taps.append(hearing.take)
 
     @routes.get("/heard")

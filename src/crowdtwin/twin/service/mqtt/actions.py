@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.engine.telling import check_known
-from crowdtwin.twin.sensors.switchboard import RETAINED
+from crowdtwin.twin.sensors.routing import RETAINED
 from crowdtwin.twin.service.actions.catalogue import ORDERS
 from crowdtwin.twin.service.actions.order import Confirmation
 from crowdtwin.twin.service.mqtt.connection import Connection

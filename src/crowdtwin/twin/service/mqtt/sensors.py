@@ -10,8 +10,7 @@ from paho.mqtt.matcher import MQTTMatcher
 
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.observations import Rejection
-from crowdtwin.twin.sensors.source import Source
-from crowdtwin.twin.sensors.switchboard import RETAINED
+from crowdtwin.twin.sensors.routing import RETAINED
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.mqtt.connection import Connection, IsKept
 from crowdtwin.twin.service.mqtt.topics import Topics
@@ -21,6 +20,7 @@ from crowdtwin.twin.service.store.receipts import Channel, Delivery
 from crowdtwin.twin.service.store.subscriptions import SubscriptionLog
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.settings.service import MqttSettings
+from crowdtwin.twin.settings.sources import SourceEntry
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +28,17 @@ log = logging.getLogger(__name__)
 class _Listeners:
     """The sources that listen to each topic filter."""
 
-    def __init__(self, sources: Iterable[Source], filter_of: Callable[[Source], str | None]) -> None:
-        self.filters: dict[str, list[Source]] = {}
+    def __init__(
+        self, sources: Iterable[SourceEntry], filter_of: Callable[[SourceEntry], str | None]
+    ) -> None:
+        self.filters: dict[str, list[SourceEntry]] = {}
         self._matcher: Any = cast(Any, MQTTMatcher)()
         for source in sources:
             if wanted := filter_of(source):
                 self._matcher[wanted] = self.filters.setdefault(wanted, [])
                 self.filters[wanted].append(source)
 
-    def on(self, topic: str) -> list[Source]:
+    def on(self, topic: str) -> list[SourceEntry]:
         return [source for sources in self._matcher.iter_match(topic) for source in sources]
 
 
@@ -46,8 +48,8 @@ def sensor_connection(
     """Apart from the output's connection, so that a full inbox holds back the broker and never an alert."""
     driver = intake.driver
     topics = Topics(driver.site.name)
-    for_data = _Listeners(devices.sources, lambda source: source.entry.topic)
-    for_status = _Listeners(devices.sources, lambda source: source.entry.status)
+    for_data = _Listeners(devices.sources, lambda source: source.topic)
+    for_status = _Listeners(devices.sources, lambda source: source.status)
 
     def take(message: MQTTMessage, name: str | None) -> int:
         """Returns the ticket of what must be kept, or 0."""
@@ -56,12 +58,12 @@ def sensor_connection(
             watchers = for_status.on(topic)
             devices.take_status(watchers, delivery.body)
             if sources := [source for source in for_data.on(topic) if source not in watchers]:
-                taken = devices.take(sources, delivery, topic=topic, retained=message.retain, patience=None)
-                return taken.ticket
+                decoded = devices.decode(sources, delivery, topic=topic, retained=message.retain)
+                return intake.take(delivery, decoded, patience=None).ticket
         elif message.retain:
             reject(name, RETAINED)
         else:
-            return intake.take(delivery, source=name, patience=None).ticket
+            return intake.take(delivery, intake.decode(delivery, name), patience=None).ticket
         return 0
 
     def reject(source: str, cause: str) -> None:

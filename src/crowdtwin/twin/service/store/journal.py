@@ -7,9 +7,8 @@ from typing import Any
 
 from crowdtwin.base.records import stored
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
+from crowdtwin.ingest.observations import DeviceReport, DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.recordings.packing import Kinds, Tagged, tagged
-from crowdtwin.twin.sensors.switchboard import Trail
 from crowdtwin.twin.service.store.blobs import from_blob, to_blob
 from crowdtwin.twin.service.store.receipts import Receipt
 from crowdtwin.twin.service.store.scribe import Rank, Scribe, Write
@@ -18,26 +17,23 @@ from crowdtwin.twin.state.situation import Action
 
 ALERTS = "alerts"  # the section of the memory that is stored with each alert event, not with a checkpoint
 
-Journaled = DoorCounts | ZoneLevels | Action  # never a track
+Journaled = DoorCounts | ZoneLevels | DeviceReport | Action  # never a track
 
 _SAVE = "REPLACE INTO memory VALUES (?, ?)"
 
 
-@stored(items="items", trail="trail", receipt="receipt", ends_session="ends_session")
+@stored(items="items", receipt="receipt", ends_session="ends_session")
 @dataclass(frozen=True, kw_only=True)
 class Entry:
     """All that one message has changed."""
 
     items: Sequence[Tagged] = ()
-    trail: Trail | None = None
     receipt: Receipt | None = None
     ends_session: bool = False
 
     @classmethod
-    def of(
-        cls, items: Sequence[Journaled], trail: Trail | None = None, receipt: Receipt | None = None
-    ) -> "Entry":
-        return cls(items=[*map(tagged, items)], trail=trail, receipt=receipt)
+    def of(cls, items: Sequence[Journaled], receipt: Receipt | None = None) -> "Entry":
+        return cls(items=[*map(tagged, items)], receipt=receipt)
 
     @property
     def inputs(self) -> list[Observation | Action]:

@@ -8,8 +8,7 @@ from crowdtwin.ingest.observations import Observation
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.engine.telling import fitted_to, told
 from crowdtwin.twin.sensors.health import HealthMonitor
-from crowdtwin.twin.sensors.switchboard import Switchboard
-from crowdtwin.twin.sensors.validation import screen
+from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.service.store.journal import Entry
 from crowdtwin.twin.service.store.receipts import Receipts
 from crowdtwin.twin.site.site import Site
@@ -26,52 +25,50 @@ def recovered(site: Site, memory: Memory, entries: Sequence[Entry]) -> Memory:
     """
     if not entries:
         return memory
-    board, receipts = Switchboard(site.settings.sources, site.timezone), Receipts()
-    board.load_state(memory)
+    receipts = Receipts()
     receipts.load_state(memory)
     for entry in entries:
         if entry.ends_session:
             receipts.forget_session()
         if entry.receipt:
             receipts.add(entry.receipt)
-        if entry.trail:
-            board.retrace(entry.trail)
-    counted = _counted(site, memory, [item for entry in entries for item in entry.inputs])
-    return Memory.of([memory, board.state_dict(), receipts.state_dict(), counted])
+    counted = _counted(site, memory, [inputs for entry in entries if (inputs := entry.inputs)])
+    return Memory.of([memory, receipts.state_dict(), counted])
 
 
-def _counted(site: Site, memory: Memory, inputs: list[Observation | Action]) -> Memory:
-    if not inputs:
+def _counted(site: Site, memory: Memory, messages: list[list[Observation | Action]]) -> Memory:
+    if not messages:
         return Memory()
     stored = memory.section("situation").get("told")
     situation = Situation() if stored is None else fitted_to(site, unpacked(stored, Situation))
     health = HealthMonitor(site, memory.section("health"))
-    layer, now = ZoneLayer(site, memory.section("zones"), health), inputs[0].received
+    layer, now = ZoneLayer(site, memory.section("zones"), health), messages[0][0].received
+    stage = SensorStage(site, memory.section("sensors"), health)
     health.resume(now)
     layer.inform(now, situation)
-    for item in inputs:
-        now = max(now, item.received)
+    for message in messages:
+        now = max(now, *(item.received for item in message))
         try:
-            situation = _take(site, layer, situation, item, now)
+            layer.catch_up(now - 1)
+            for measurement in stage.take(item for item in message if isinstance(item, Observation)):
+                layer.observe(measurement)
+            for action in (item for item in message if isinstance(item, Action)):
+                situation = _act(site, layer, situation, action, now)
         except Exception:  # it may be what ended the last run, and must not end every later one
-            log.exception("Left out what could not be worked in again: %.300r", item)
+            log.exception("Left out what could not be worked in again: %.300r", message)
     return Memory(
         {
             "zones": layer.state_dict(),
+            "sensors": stage.state_dict(),
             "health": health.state_dict(now),
             "situation": {"told": packed(situation)},
         }
     )
 
 
-def _take(
-    site: Site, layer: ZoneLayer, situation: Situation, item: Observation | Action, now: int
-) -> Situation:
+def _act(site: Site, layer: ZoneLayer, situation: Situation, item: Action, now: int) -> Situation:
     """The site may have changed since, so what no longer fits it is passed over."""
-    if isinstance(item, Observation):
-        for counts in screen(site, item).observations:
-            layer.observe(counts)
-    elif isinstance(item, HeadCount):
+    if isinstance(item, HeadCount):
         if item.zone in site.zone_ids:
             layer.head_count(now, item.zone, item.count)
     elif (changed := told(situation, item, now)) is not situation:

@@ -1,0 +1,99 @@
+"""Estimate the offset of a device's clock from the lag of its messages.
+
+lag = time of arrival - time stamped = clock offset + delay, and the delay is never negative. A backlog
+catches up, so its lag shrinks, whereas a wrong clock keeps its lag. So a lag is taken for an offset once
+it has held steady, and a smaller lag disproves an offset at once. Times are in microseconds.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from crowdtwin.base.records import stored
+from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
+
+LARGEST_ZONE_OFFSET = 26 * HOUR  # between UTC-12 and UTC+14
+
+# All chosen.
+_STEADY_MESSAGES = 3
+_NEVER_SET = 365 * DAY  # a clock that is further behind still has its factory date
+_ZONE_STEP = 30 * MINUTE
+
+
+class ClockLimits(NamedTuple):
+    jitter: int  # by which one lag differs from the next
+    delay: int  # a lag up to this is delivery, not the clock
+    steady_for: int
+    resolution: int  # the longest that a running clock shows one time
+
+
+COUNT_LIMITS = ClockLimits(jitter=5 * SECOND, delay=MINUTE, steady_for=30 * SECOND, resolution=65 * SECOND)
+FRAME_LIMITS = ClockLimits(jitter=SECOND, delay=20 * SECOND, steady_for=2 * SECOND, resolution=2 * SECOND)
+
+
+@stored(
+    offset="offset",
+    time="time",
+    first_arrival="first_arrival",
+    content="content",
+    has_varied="has_varied",
+    is_stopped="is_stopped",
+    run_lag="run_lag",
+    run_start="run_start",
+    run_length="run_length",
+)
+@dataclass(kw_only=True, slots=True)
+class DeviceClock:
+    offset: int = 0  # to add to its times
+    time: int = NEVER  # the stamp of the latest message
+    first_arrival: int = 0  # of that stamp
+    content: float = 0.0  # a summary of what was first said under it
+    has_varied: bool = False  # something else has been said under it
+    is_stopped: bool = False
+    run_lag: int = NEVER  # of the first in a run of messages with a steady lag
+    run_start: int = 0
+    run_length: int = 0
+
+    def update(self, time: int, received: int, content: float, limits: ClockLimits) -> None:
+        """Take a message whose newest stamp is `time`. Equal messages have equal `content`."""
+        if time == self.time:
+            self.has_varied |= content != self.content
+            self.is_stopped = self.has_varied and received - self.first_arrival > limits.resolution
+            return
+        lag = received - time
+        is_first = self.time == NEVER
+        self.time = time
+        self.first_arrival = received
+        self.content = content
+        self.has_varied = self.is_stopped = False
+        if lag > _NEVER_SET:
+            if abs(lag - self.offset) > DAY or lag < self.offset - limits.jitter:
+                self.offset = lag
+        elif is_first and _is_zone_offset(lag, limits.jitter):
+            self.offset = round(lag / _ZONE_STEP) * _ZONE_STEP
+        elif self.offset > 0 and lag < self.offset - limits.jitter:
+            self.offset = 0
+        elif self.offset < -2 * limits.delay and abs(lag) <= limits.jitter:
+            self.offset = 0  # a fast clock has been put right
+        self._follow(lag, received, limits)
+
+    def shift(self, received: int, limits: ClockLimits) -> int:
+        """What to add to the latest message's times, so that none lies ahead by more than the jitter."""
+        lag = received - self.time
+        return lag if self.is_stopped or lag < self.offset - limits.jitter else self.offset
+
+    def _follow(self, lag: int, received: int, limits: ClockLimits) -> None:
+        if abs(lag - self.run_lag) > limits.jitter:
+            self.run_lag = lag
+            self.run_start = received
+            self.run_length = 0
+        self.run_length += 1
+        if -limits.jitter <= lag - self.offset <= limits.delay:
+            return
+        if self.run_length >= _STEADY_MESSAGES and received - self.run_start >= limits.steady_for:
+            self.offset = 0 if -limits.jitter <= lag <= limits.delay else min(lag, self.run_lag)
+
+
+def _is_zone_offset(lag: int, jitter: int) -> bool:
+    """A backlog is seldom so round, so a wrong time zone is the likelier cause."""
+    is_round = (lag + jitter) % _ZONE_STEP <= 2 * jitter
+    return is_round and HOUR - jitter <= lag <= LARGEST_ZONE_OFFSET

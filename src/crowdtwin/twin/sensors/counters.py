@@ -1,0 +1,149 @@
+"""Every counting line of a site. The lines of one door watch different people, so their counts add up."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
+
+from crowdtwin.ingest.errors import quoted
+from crowdtwin.ingest.sources.readings import Stream
+from crowdtwin.ingest.times import MINUTE, NEVER
+from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.ledger import Outcome
+from crowdtwin.twin.sensors.lines import IMPOSSIBLE, CounterLine, Passage
+from crowdtwin.twin.sensors.repeats import CountRow
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.counts import CountIncrement
+
+# All chosen.
+MAX_LINES = 50_000  # of a site; each takes up to about 200 kB
+_MISSED_PERIODS = 3.5  # after which a report is a backlog
+_LUMP, _LUMP_GAP = 10, 30 * MINUTE  # this many people after this long did not all pass at that instant
+
+
+class Counters:
+    def __init__(self, site: Site, health: HealthMonitor, lines: Iterable[CounterLine] = ()) -> None:
+        """`lines` are from an earlier run. Those that the site no longer has are dropped."""
+        self._health = health
+        self._entries = {entry.id: entry for entry in site.settings.sources}
+        self._lines: dict[tuple[str, str, str], CounterLine] = {}
+        self._historic: dict[str, list[CounterLine]] = {}  # by door
+        doors = {door.id for door in site.doors}
+        for line in lines:
+            if line.line:  # a line that is given to another door keeps its totals
+                entry = self._entries.get(line.source)
+                line.door = entry.door_of_line.get(line.line, "") if entry else ""
+            if line.door in doors:
+                self._lines[line.source, line.line, line.door] = line
+                if line.historic:
+                    self._historic.setdefault(line.door, []).append(line)
+
+    @property
+    def lines(self) -> list[CounterLine]:
+        return list(self._lines.values())
+
+    def mark_historic(self) -> None:
+        self._historic = {}
+        for line in self._lines.values():
+            if not line.line:
+                line.historic = True
+                self._historic.setdefault(line.door, []).append(line)
+
+    def take(
+        self,
+        outcome: Outcome,
+        name: str,
+        door: str,
+        rows: Sequence[CountRow],
+        stream: Stream,
+        device: str = "",
+        modulus: int | None = None,
+    ) -> list[CountIncrement]:
+        """The increments of one message's rows for the line `name`, which is empty for plain rows."""
+        key = outcome.source, name, door
+        line = self._lines.get(key) or self._add(*key)
+        if line is None:
+            outcome.reject(f"door {quoted(door)}", f"a site takes {MAX_LINES:,} counting lines", len(rows))
+            return []
+        before = line.stream
+        if name and not line.selects(
+            stream, device, any(r.entered or r.left for r in rows), outcome.received
+        ):
+            outcome.repeats += len(rows)
+            return []
+        passages = line.take(sorted(rows, key=attrgetter("time")), outcome.received, stream, modulus)
+        if before is Stream.EVENTS and stream is Stream.INTERVALS:
+            del passages[:1]  # its people have been counted one by one
+        outcome.repeats += len(rows) - len(passages)
+        for passage in passages:
+            if passage.fault is None:
+                outcome.counted += 1
+            else:
+                outcome.reject(f"door {quoted(door)}", passage.fault)
+        inverted = bool(name) and self._entries[line.source].inverts(name)
+        increments = [
+            self._increment(line, passage, outcome.received, stream is Stream.TOTALS, inverted)
+            for passage in (passages if len(passages) < 2 else _one_for_each_time(passages))
+        ]
+        if any(passage.fault == IMPOSSIBLE for passage in passages):
+            self._health.note_garbled(*key, outcome.received)
+        return increments
+
+    def _add(self, source: str, name: str, door: str) -> CounterLine | None:
+        past = [] if name else [line for line in self._historic.pop(door, ()) if line.historic]
+        if past:
+            line, *self._historic[door] = past
+            del self._lines[line.source, name, door]
+            line.source = source
+        elif len(self._lines) < MAX_LINES:
+            line = CounterLine(source=source, line=name, door=door)
+        else:
+            return None
+        self._lines[source, name, door] = line
+        return line
+
+    def _increment(
+        self, line: CounterLine, passage: Passage, received: int, cumulative: bool, inverted: bool
+    ) -> CountIncrement:
+        """Work out when the passage's people passed, from how the line usually reports."""
+        time = passage.time
+        people = passage.people[::-1] if inverted else passage.people
+        cadence = self._health.counter(line.source, line.line, line.door)
+        previous, period = cadence.last, cadence.period
+        gap = max(time - previous, 0) if previous > -NEVER else 0
+        lapsed = gap > 0 and time > cadence.valid_until
+        backlog = (
+            gap > _MISSED_PERIODS * period if period else lapsed or (gap > _LUMP_GAP and sum(people) > _LUMP)
+        )
+        if line.outage_from is not None and passage.length is None and 0 <= time - previous < period / 2:
+            # Far too soon for the next report: it is a held one, stamped when it arrived.
+            start = line.outage_from
+            backlog = True
+        else:
+            if gap:
+                line.outage_from = previous if backlog and period else None
+            self._health.hear_counts(
+                line.source, line.line, line.door, time, received, *people, interval=passage.length or 0
+            )
+            if passage.length is not None:
+                start = time - passage.length
+            elif time < previous:
+                start = time - period
+            else:
+                start = time - gap if period or backlog else time
+        return CountIncrement(
+            source=line.source,
+            door=line.door,
+            start=start,
+            end=time,
+            received=received,
+            people=people,
+            backlog=backlog,
+            cumulative=cumulative,
+            outage=gap if lapsed and not cumulative else 0,
+        )
+
+
+def _one_for_each_time(passages: Sequence[Passage]) -> Iterable[Passage]:
+    for (time, length), group in groupby(passages, attrgetter("time", "length")):
+        entered, left = zip(*(passage.people for passage in group), strict=True)
+        yield Passage(time, length, (sum(entered), sum(left)))

@@ -1,0 +1,184 @@
+"""Decide which of a counter's rows have been counted before.
+
+A row with a `start` or a `sequence` has an identity. One with neither may equal an earlier row because it
+was sent again, or because two people passed within one tick of a coarse clock. The counter's own habits
+say which is the likelier: one that reports intervals never has two rows for one time, whereas a gate that
+reports each crossing does, and sends them one straight after the other.
+
+Times are the device's own, so that a correction of its clock does not disguise a repeat.
+"""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from crowdtwin.base.records import stored
+from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND
+
+# All chosen.
+ROWS_KEPT = 1024  # older rows are remembered only as the spans of time that they covered
+_SPANS_KEPT = 64
+_SEQUENCES_KEPT = 64
+_SEQUENCE_LIFE = HOUR
+_IN_FLIGHT = 4  # messages that a sender may go back by, whatever their numbers
+_TWIN_DELAY = SECOND  # by which two rows of one tick may arrive further apart than the tick is long
+_HABIT = 3  # like rows in a run, that show a habit
+_INTERVAL_MEMORY = 64  # rows for which a sign of interval reports holds
+
+NO_SEQUENCE = -1
+
+
+class CountRow(NamedTuple):
+    """One report of one line, in the device's own time and directions."""
+
+    time: int
+    entered: float
+    left: float
+    start: int = NEVER
+    sequence: int = NO_SEQUENCE
+
+
+@stored(
+    seen="seen",
+    spans="spans",
+    sequences="sequences",
+    last="last",
+    last_received="last_received",
+    last_was_new="last_was_new",
+    gap="gap",
+    even_gaps="even_gaps",
+    like_sizes="like_sizes",
+    interval_signs="interval_signs",
+    shares_times="shares_times",
+)
+@dataclass(kw_only=True, slots=True)
+class RepeatFilter:
+    seen: dict[int, tuple[int, int]] = field(default_factory=dict)  # by fingerprint: time and copies
+    spans: list[tuple[int, int]] = field(default_factory=list)  # disjoint and in order
+    sequences: dict[int, tuple[float, float]] = field(default_factory=dict)  # the latest last
+    last: CountRow = CountRow(-NEVER, 0.0, 0.0)  # noqa: RUF009 - a tuple
+    last_received: int = -NEVER
+    last_was_new: bool = False
+    gap: int = 0  # between the last two times
+    even_gaps: int = 0  # in a run
+    like_sizes: int = 0  # rows in a run with as many people
+    interval_signs: int = 0  # rows for which it still counts as reporting intervals
+    shares_times: bool = False  # it has sent different rows for one time
+
+    def new_rows(self, rows: Sequence[CountRow], received: int) -> list[CountRow]:
+        """The rows of one message, oldest first, that have not been counted before."""
+        if rows[-1].sequence != NO_SEQUENCE and self._has_restarted(rows, received):
+            self.sequences = {}
+        if len(rows) == 1:
+            return [rows[0]] if self._take(rows[0], received, 1, alone=True) else []
+        copies = Counter[CountRow]()
+        new = []
+        for row in rows:
+            copies[row] += 1
+            if self._take(row, received, copies[row], alone=False):
+                new.append(row)
+        return new
+
+    def forget_times(self) -> None:
+        """The device's clock has been set back, so it will give the same times again."""
+        self.seen = {}
+        self.spans = []
+
+    def _take(self, row: CountRow, received: int, copy: int, *, alone: bool) -> bool:
+        """Whether the row is new. It is the `copy`th of its kind in its message."""
+        key = fingerprint(row)
+        copies = self.seen[key][1] if key in self.seen else 0
+        if self.sequences.get(row.sequence) == (row.entered, row.left):
+            is_new = False  # it may have been stamped anew on its way
+        elif not copies:
+            is_new = not self._is_covered(row.time)
+        elif row.start < row.time or row.sequence != NO_SEQUENCE or self._reports_intervals(row):
+            is_new = False
+        else:
+            is_new = copy > copies or (alone and self._is_twin(row, received))
+        if is_new:
+            self._remember(row, key, copies + 1)
+            self._learn(row)
+            self.last = row
+            self.last_received = received
+        self.last_was_new = is_new
+        return is_new
+
+    def _reports_intervals(self, row: CountRow) -> bool:
+        is_periodic = self.even_gaps >= _HABIT and self.gap > _tick(row.time)
+        return (is_periodic or self.interval_signs > 0) and not self.shares_times
+
+    def _is_twin(self, row: CountRow, received: int) -> bool:
+        """Whether a row that equals the one just counted is another crossing within the same tick."""
+        tick = _tick(row.time)
+        is_crossing = row.entered + row.left == 1 or self.like_sizes >= _HABIT
+        follows = self.last_was_new and row == self.last
+        return is_crossing and follows and tick > 0 and received - self.last_received <= tick + _TWIN_DELAY
+
+    def _has_restarted(self, rows: Sequence[CountRow], received: int) -> bool:
+        """Whether the counter has begun to use its sequence numbers again."""
+        if not self.sequences or abs(received - self.last_received) > _SEQUENCE_LIFE:
+            return True
+        numbers = ((self.sequences.get(row.sequence), (row.entered, row.left)) for row in rows)
+        if any(before not in (None, now) for before, now in numbers):
+            return True
+        # A retry goes back a few messages, and a restart to the beginning.
+        highest = max(row.sequence for row in rows)
+        back = next(reversed(self.sequences)) - highest
+        return back >= _IN_FLIGHT and highest < back
+
+    def _learn(self, row: CountRow) -> None:
+        last = self.last
+        if row.time == last.time:
+            self.shares_times |= self.interval_signs > 0 and row != last
+        else:
+            gap = row.time - last.time
+            self.even_gaps = self.even_gaps + 1 if abs(gap - self.gap) <= gap // 10 else 1
+            self.gap = gap
+        is_like = row.entered + row.left == last.entered + last.left
+        self.like_sizes = self.like_sizes + 1 if is_like else 1
+        # A crossing has one direction, so nobody, or people both ways, is the sum of an interval.
+        is_sum = bool(row.entered) == bool(row.left)
+        self.interval_signs = _INTERVAL_MEMORY if is_sum else max(self.interval_signs - 1, 0)
+
+    def _remember(self, row: CountRow, key: int, copies: int) -> None:
+        self.seen[key] = (row.time, copies)
+        if row.sequence != NO_SEQUENCE:
+            self.sequences[row.sequence] = (row.entered, row.left)
+            if len(self.sequences) > _SEQUENCES_KEPT:
+                del self.sequences[next(iter(self.sequences))]
+        if len(self.seen) > ROWS_KEPT:
+            oldest = list(self.seen)[: ROWS_KEPT // 4]
+            times = [self.seen.pop(key)[0] for key in oldest]
+            self.spans = _merged([*self.spans, *zip(times, times, strict=True)])
+
+    def _is_covered(self, time: int) -> bool:
+        index = bisect_right(self.spans, (time, NEVER))
+        return index > 0 and time <= self.spans[index - 1][1] and time != self.last.time
+
+
+def fingerprint(row: CountRow) -> int:
+    """The same in every process, since Python does not salt the hashes of numbers."""
+    return hash(row)
+
+
+def _tick(time: int) -> int:
+    """The resolution of the clock that gave a time; 0 if it is finer than a second."""
+    return MINUTE if time % MINUTE == 0 else SECOND if time % SECOND == 0 else 0
+
+
+def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The spans, joined across all but their longest gaps, in which a backlog may still belong."""
+    spans.sort()
+    gaps = sorted(after[0] - before[1] for before, after in pairwise(spans))
+    joined = max(gaps[-_SPANS_KEPT], 0) if len(gaps) >= _SPANS_KEPT else 0
+    merged = spans[:1]
+    for start, end in spans[1:]:
+        if start - merged[-1][1] <= joined:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged

@@ -1,0 +1,147 @@
+"""The one way from sensors to estimators.
+
+Each row, whatever its format and however it came, is routed to its door, zone or view, validated, put on
+the twin's clock, checked for being a repeat, turned from a total into an increment, and shown to the
+health monitor. The stage has no clock and does no I/O.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from crowdtwin.base.records import packed, stored, unpacked
+from crowdtwin.base.state import StateDict
+from crowdtwin.ingest.observations import (
+    DeviceReport,
+    DoorCounts,
+    Observation,
+    Rejection,
+    TrackFrame,
+    VelocityField,
+    ZoneLevels,
+    rows_in,
+)
+from crowdtwin.ingest.sources.readings import Stream
+from crowdtwin.ingest.times import NEVER
+from crowdtwin.twin.sensors.counters import Counters
+from crowdtwin.twin.sensors.frames import Frames
+from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.ledger import MAX_SOURCES, Ledger, Outcome
+from crowdtwin.twin.sensors.levels import Levels, LevelSensor
+from crowdtwin.twin.sensors.lines import CounterLine
+from crowdtwin.twin.sensors.repeats import NO_SEQUENCE, CountRow
+from crowdtwin.twin.sensors.reports import ReportRouter
+from crowdtwin.twin.sensors.validation import Validator
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.counts import CountIncrement, Measurement
+
+Listener = Callable[[Sequence[Observation], Outcome], None]  # a source's part of a message, and its outcome
+
+
+@stored(lines="lines", levels="levels")
+@dataclass
+class _State:
+    lines: list[CounterLine]
+    levels: list[LevelSensor]
+
+
+class SensorStage:
+    """Give it observations with `take`, and call `tick` at each `next_due`.
+
+    Attributes:
+        ledger: what became of each source's rows.
+        listeners: are told the outcome of each message, and must not block.
+    """
+
+    def __init__(self, site: Site, state: StateDict, health: HealthMonitor) -> None:
+        saved = unpacked(state["state"], _State) if state else _State([], [])
+        self.ledger = Ledger()
+        self.listeners: list[Listener] = []
+        self._health = health
+        self._validator = Validator(site)
+        self._counters = Counters(site, health, saved.lines)
+        self._levels = Levels(site, health, saved.levels)
+        self._frames = Frames(site, health, self._validator)
+        self._reports = ReportRouter(
+            site, health, self._validator, self._counters, self._levels, self._frames
+        )
+
+    def state_dict(self) -> StateDict:
+        return {"state": packed(_State(self._counters.lines, self._levels.sensors))}
+
+    def mark_historic(self) -> None:
+        """The counts so far were from files, so a source that is new to a door carries on from them."""
+        self._counters.mark_historic()
+
+    @property
+    def next_due(self) -> int:
+        """When `tick` next has something to give; NEVER while idle."""
+        return self._frames.next_due
+
+    def tick(self, now: int) -> list[TrackFrame]:
+        """The frames that are due from sources that tell only of those who have moved."""
+        return self._frames.tick(now)
+
+    def book(self, settled: Rejection | Outcome) -> None:
+        """Enter rows in the ledger that were left out before they reached the stage."""
+        self.ledger.record(Outcome.of_rejection(settled) if isinstance(settled, Rejection) else settled)
+
+    def take(self, observations: Iterable[Observation]) -> list[Measurement]:
+        """What is new in the observations. Those that one source sent at one instant are one message."""
+        messages: dict[tuple[str, int], list[Observation]] = defaultdict(list)
+        for observation in observations:
+            if isinstance(observation, DeviceReport) and observation.link_is_up is not None:
+                self._reports.note_link(observation.source, observation.link_is_up, observation.received)
+            else:
+                messages[observation.source, observation.received].append(observation)
+        measurements: list[Measurement] = []
+        for (source, received), message in messages.items():
+            outcome = Outcome(source, received, sum(map(rows_in, message)))
+            if self.ledger.has_room(source):
+                measurements += self._take_message(message, outcome)
+            else:
+                outcome.reject("message", f"a site takes {MAX_SOURCES:,} sources", outcome.rows)
+            is_sound = outcome.counted or outcome.repeats or not outcome.rejections
+            self.ledger.record(outcome, len(message) if is_sound else 0)
+            for listener in self.listeners:
+                listener(message, outcome)
+        return measurements
+
+    def _take_message(self, message: list[Observation], outcome: Outcome) -> list[Measurement]:
+        counts: dict[tuple[str, bool], list[CountRow]] = defaultdict(list)  # by door, and whether totals
+        levels: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        frames: list[TrackFrame] = []
+        measurements: list[Measurement] = []
+        for given in message:
+            if isinstance(given, DeviceReport):
+                measurements += self._reports.take(given, outcome)
+                continue
+            if isinstance(given, TrackFrame):
+                frames.append(given)
+                continue
+            match self._validator.sound_part(given, outcome.rejections):
+                case DoorCounts() as sound:
+                    start = NEVER if sound.start is None else sound.start
+                    sequence = NO_SEQUENCE if sound.sequence is None else sound.sequence
+                    columns = sound.doors.tolist(), sound.entered.tolist(), sound.left.tolist()
+                    for door, entered, left in zip(*columns, strict=True):
+                        row = CountRow(sound.time, float(entered), float(left), start, sequence)
+                        counts[door, sound.running_total].append(row)
+                case ZoneLevels() as sound:
+                    for zone, count in zip(sound.zones.tolist(), sound.counts.tolist(), strict=True):
+                        levels[zone].append((sound.time, float(count)))
+                case VelocityField() as sound:
+                    self._health.hear_picture(sound)
+                    measurements.append(sound)
+        for (door, is_total), rows in counts.items():
+            stream = Stream.TOTALS if is_total else Stream.INTERVALS
+            measurements += self._counters.take(outcome, "", door, rows, stream)
+        for zone, pairs in levels.items():
+            measurements += self._levels.take(outcome, "", zone, pairs)
+        if frames:  # ahead of a camera's picture, as they were sent
+            measurements[:0] = self._frames.take(outcome, frames)
+        return sorted(measurements, key=_time_of) if len(measurements) > 1 else measurements
+
+
+def _time_of(measurement: Measurement) -> int:
+    return measurement.end if isinstance(measurement, CountIncrement) else measurement.time
