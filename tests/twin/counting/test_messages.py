@@ -36,7 +36,7 @@ def test_a_sequence_number_tells_repeats_from_twins(hall):
     assert hall.people() == 2
 
 
-@pytest.mark.parametrize(("entered", "people"), [([1, 1], 2), ([5, 5], 5), ([5, 3], 8)])
+@pytest.mark.parametrize(("entered", "people"), [([1, 1], 2), ([5, 5], 10), ([5, 3], 8)])
 def test_rows_of_one_moment(hall, entered, people):
     one = door_count(NOON, "main", 0, 0)
     columns = {"doors": one.doors.repeat(2), "entered": one.entered + entered, "left": one.left.repeat(2)}
@@ -51,7 +51,7 @@ def test_rows_of_one_moment(hall, entered, people):
         ([(900, 880), (910, 882), (4, 1)], 11),
         ([(65_530, 100), (4, 103)], 7),
         ([(900, 880), (0, 0), (910, 882)], 8),
-        ([(900, 880), (910, 880), (909, 880), (911, 880)], 12),
+        ([(900, 880), (910, 880), (909, 880), (911, 880)], 11),
         ([(900, 880), (910, 880), (5_000_000, 880), (5_000_002, 880)], 12),
     ],
     ids=["rising", "reset", "wrap", "zero glitch", "correction", "set by hand"],

@@ -16,7 +16,7 @@ from crowdtwin.ingest.sources.readings import Unit
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.sensors.discovery import Discovery
-from crowdtwin.twin.sensors.switchboard import Switchboard
+from crowdtwin.twin.sensors.routing import route_payload
 from crowdtwin.twin.site.reader import load_site
 
 PRIVATE = "Ada Lovelace"
@@ -74,21 +74,20 @@ def source_for(name, door):
 def test_mutated_payloads_get_through_to_the_engine_or_are_refused(tmp_path, rounds, door):
     sources, doors = [source_for(name, door) for name in NAMES], [{"id": "side", "into": "right"}]
     site = load_site(write_site(tmp_path, hall(), sources=sources, doors=doors))
-    board, engine, discovery = Switchboard(site.settings.sources, site.timezone), Engine(site), Discovery()
+    engine, discovery = Engine(site), Discovery()
     rng, now, taken, refused = random.Random(6), HALF_PAST_EIGHT, 0, 0
     for _ in range(rounds):
         now += rng.choice([SECOND // 10, SECOND])
-        for source in board.sources:
+        for source in site.settings.sources:
             body, topic = mutated(example(source.id), rng), TOPICS.get(source.id, "")
-            decoded = board.take([source], body, now=now, topic=topic)
+            decoded = route_payload([source], body, received=now, timezone=site.timezone, topic=topic)
             discovery.hear(topic or source.id, body)
             taken, refused = taken + len(decoded.observations), refused + len(decoded.rejections)
             for observation in decoded.observations:
                 engine.submit(observation)
-        for observation in board.restate(now):
-            engine.submit(observation)
         engine.advance(now)
-    board.load_state(board.state_dict())
+    Engine(site, engine.memory())
+    assert all(one.received == one.counted + one.repeats + one.rejected for one in engine.snapshot().sources)
     assert discovery.site_lines()
     assert min(taken, refused) > rounds
 

@@ -1,17 +1,17 @@
 import pytest
-from support.sites import level
 
-from crowdtwin.twin.sensors.ledger import Sources
+from crowdtwin.ingest.times import SECOND
+from crowdtwin.twin.sensors.ledger import Ledger, Outcome
 
 
 def test_a_sources_interval_follows_its_recent_messages_however_many_rows_they_hold():
-    sources = Sources()
+    sources = Ledger()
 
     def interval_after(seconds):
         for second in seconds:
-            sources.admit(level(second, "hall", 1))
-            sources.admit(level(second, "annex", 1))
-        return sources.health(())[0].interval
+            sources.record(Outcome("a", second * SECOND), 1)
+            sources.record(Outcome("a", second * SECOND), 1)
+        return sources.sources({})[0].interval
 
     assert interval_after([0]) is None
     assert interval_after([10, 30]) == 15

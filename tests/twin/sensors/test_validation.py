@@ -2,8 +2,15 @@ import numpy as np
 import pytest
 from support.sites import door_count, frame, hall, level, write_site
 
-from crowdtwin.twin.sensors.validation import screen
+from crowdtwin.ingest.observations import Decoded
+from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.reader import load_site
+
+
+def screen(site, observation):
+    rejections = []
+    sound = Validator(site).sound_part(observation, rejections)
+    return Decoded((sound,) if sound else (), tuple(rejections))
 
 
 @pytest.fixture(scope="module")

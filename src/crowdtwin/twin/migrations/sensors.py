@@ -42,7 +42,7 @@ def move_sensor_state(old: Mapping[str, StateDict], new: dict[str, dict[str, NDA
 
 
 def replace_trail(entry: _Plain) -> None:
-    """A maker's message was journaled as its readings, the trail, beside the counts that were made of them."""
+    """A maker's message was journaled as its readings, the trail, beside the counts made of them."""
     if not (trail := entry.pop("trail")):
         return
     crossings = [(source, reading | {"modulus": None}) for source, _, reading in trail["crossings"]]

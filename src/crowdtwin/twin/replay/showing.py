@@ -129,7 +129,7 @@ class Showing:
         app = create_app(
             intake,
             store,
-            Devices(intake),
+            Devices(intake.driver),
             threads=threads,
             workers=self._workers,
             status=self._status,

@@ -1,4 +1,4 @@
-"""Payloads go through the switchboard into a real engine."""
+"""Makers' payloads go through the sensor stage of a real engine."""
 
 from itertools import accumulate
 
@@ -18,11 +18,12 @@ from support.payloads import (
 )
 from support.sites import hall, write_site
 
-from crowdtwin.ingest.observations import DoorCounts
+from crowdtwin.ingest.observations import DeviceReport
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.sensors.switchboard import Switchboard
+from crowdtwin.twin.sensors.routing import route_payload, route_status
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.state.counts import CountIncrement
 
 T = 1_773_131_400  # s
 SQUARE = [[0, 1000, 0, 0], [1000, 1000, 10, 0], [1000, 0, 10, 10], [0, 0, 0, 10]]  # 1 cm a pixel, from above
@@ -37,30 +38,32 @@ def site_with(folder, *entries, features=None):
 
 
 class Rig:
-    def __init__(self, site, *, with_engine=True):
-        self.site, self.board = site, Switchboard(site.settings.sources, site.timezone)
-        self.engine = Engine(site) if with_engine else None
-        self.observations, self.causes, self.alerts, self.now = [], [], [], T
+    def __init__(self, site):
+        self.site, self.now = site, T
+        self.observations, self.causes, self.alerts = [], [], []
+        self._start(Engine(site))
 
     def send(self, seconds, body, source=0, **rest):
-        self.now = seconds
-        decoded = self.board.take([self.board.sources[source]], body, now=microseconds(seconds), **rest)
+        """Returns what the estimators were given."""
+        entries, now = [self.site.settings.sources[source]], microseconds(seconds)
+        decoded = route_payload(entries, body, received=now, timezone=self.site.timezone, **rest)
         self.causes += [rejection.cause for rejection in decoded.rejections]
-        self._feed(decoded.observations)
-        return decoded.observations
+        self.wait_until(seconds)
+        return self.feed(*decoded.observations)
 
-    def wait_until(self, seconds, step=20):
-        for now in np.arange(self.now + step, seconds + step / 2, step).tolist():
-            self.now = now
-            self._feed(self.board.restate(microseconds(now)))
+    def feed(self, *reports):
+        before = len(self.observations)
+        for report in reports:
+            self.engine.submit(report)
+        self.wait_until(self.now)
+        return tuple(self.observations[before:])
+
+    def wait_until(self, seconds):
+        self.now = seconds
+        self.alerts += self.engine.advance(microseconds(seconds))
 
     def restart(self):
-        memory, self.board = (
-            self.board.state_dict(),
-            Switchboard(self.site.settings.sources, self.site.timezone),
-        )
-        self.board.load_state(memory)
-        self.engine = Engine(self.site, self.engine.memory())
+        self._start(Engine(self.site, self.engine.memory()))
 
     def count(self, zone="hall"):
         count = self.engine.snapshot().occupancy.value[self.site.zone_ids.index(zone)]
@@ -69,18 +72,20 @@ class Rig:
     @property
     def passed(self):
         """In and out, all told."""
-        counts = [one for one in self.observations if isinstance(one, DoorCounts)]
-        counts = [one for one in counts if not one.running_total] + [c for c in counts if c.running_total][
-            -1:
-        ]
-        return sum(one.entered[0] for one in counts), sum(one.left[0] for one in counts)
+        counts = [one.people for one in self.observations if isinstance(one, CountIncrement)]
+        return tuple(map(sum, zip(*counts, strict=True)))
 
-    def _feed(self, observations):
-        self.observations += observations
-        if self.engine:
-            for observation in observations:
-                self.engine.submit(observation)
-            self.alerts += self.engine.advance(microseconds(self.now))
+    def _start(self, engine):
+        def noting(method):
+            def noted(argument):
+                self.observations += (given := method(argument))
+                return given
+
+            return noted
+
+        self.engine, stage = engine, engine.sensors
+        stage.take, stage.tick = noting(stage.take), noting(stage.tick)
+        stage.listeners.append(lambda _, outcome: self.causes.extend(one.cause for one in outcome.rejections))
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +97,7 @@ def counter_sites(tmp_path_factory):
     st.lists(st.tuples(st.integers(0, 99), st.sampled_from([0, 1, 1, 2])), max_size=30), st.integers(0, 65535)
 )
 def test_totals_lose_nobody_to_loss_repeats_or_a_wrap(counter_sites, reports, first):
-    rig = Rig(counter_sites["milesight-lorawan"], with_engine=False)
+    rig = Rig(counter_sites["milesight-lorawan"])
     reports = [(0, 1), *reports[:8], (0, 1)]
     totals = accumulate(people for people, _ in reports)
     for number, (total, (_, copies)) in enumerate(zip(totals, reports, strict=True)):
@@ -106,14 +111,14 @@ def test_totals_lose_nobody_to_loss_repeats_or_a_wrap(counter_sites, reports, fi
     st.sampled_from([0, 30, -3600, 3600, 86_400, 100 - T]),
 )
 def test_intervals_count_once_however_wrong_the_clock(counter_sites, reports, skew):
-    rig = Rig(counter_sites["xovis"], with_engine=False)
+    rig = Rig(counter_sites["xovis"])
     for number, (people, copies) in enumerate(reports):
         end = T + 60 * number
         for copy in range(copies):
             rig.send(end + 1 + 15 * copy, xovis_interval(end - 60 + skew, end + skew, people, 0))
     assert rig.passed == (sum(people for people, _ in reports), 0)
     if len(reports) >= 3:
-        assert rig.observations[-1].time / SECOND == pytest.approx(end, abs=31)
+        assert rig.observations[-1].end / SECOND == pytest.approx(end, abs=31)
 
 
 def test_a_backlog_keeps_its_own_times(tmp_path):
@@ -121,7 +126,7 @@ def test_a_backlog_keeps_its_own_times(tmp_path):
     ends = range(T, T + 6 * 3600, 600)
     for number, end in enumerate(ends):
         rig.send(end + 1 if number < 4 else T + 6 * 3600 + number, xovis_interval(end - 600, end, 2, 1))
-    assert [one.time // SECOND for one in rig.observations] == list(ends)
+    assert [one.end // SECOND for one in rig.observations] == list(ends)
     assert rig.count() == len(ends)
 
 
@@ -144,7 +149,7 @@ def test_one_wild_time_does_not_shift_the_next(tmp_path):
     rig = Rig(site_with(tmp_path, XOVIS))
     for now, end in ((T, T), (T + 60, T + 10**9), (T + 120, T + 120)):
         rig.send(now, xovis_interval(end - 60, end, 1, 0))
-    assert [one.time // SECOND for one in rig.observations] == [T, T + 60, T + 120]
+    assert [one.end // SECOND for one in rig.observations] == [T, T + 60, T + 120]
 
 
 def test_a_door_of_two_one_way_lines_through_a_reset_and_a_restart(tmp_path):
@@ -197,11 +202,11 @@ def test_two_devices_on_one_source_are_not_mixed(tmp_path):
     assert rig.passed == (3, 0)
 
 
-def test_a_line_without_a_door_is_told_of_once(tmp_path):
+def test_a_line_without_a_door_is_rejected_each_time(tmp_path):
     rig = Rig(site_with(tmp_path, XOVIS))
     for end in (T, T + 60):
         rig.send(end, xovis_interval(end - 60, end, 1, 0, line="Side"))
-    assert rig.causes == ["line 'Side' is not used: to count it, name its door under `doors`"]
+    assert rig.causes == ["line 'Side' is not used: to count it, name its door under `doors`"] * 2
 
 
 def test_silence_is_normal_for_as_long_as_the_site_file_says(tmp_path):
@@ -211,8 +216,8 @@ def test_silence_is_normal_for_as_long_as_the_site_file_says(tmp_path):
     rig.wait_until(T + 600)
     rig.restart()
     for is_up in (False, True):
-        rig.board.sources[0].note_link(is_up, microseconds(T + 605))
-        assert rig.board.sources[0].stands(microseconds(T + 605)) == is_up
+        now = microseconds(T + 605)
+        rig.feed(DeviceReport(source="s0", time=now, received=now, link_is_up=is_up))
     rig.wait_until(T + 7200)
     assert (rig.count(), rig.alerts) == (3, [])
     rig.wait_until(T + 7800)
@@ -238,7 +243,7 @@ def test_a_retained_level_counts_only_if_its_device_is_online(tmp_path, status, 
     entry = {"format": "generic", "topic": "a/n", "status": "a/up", "paths": {"count": "@"}, "zone": "annex"}
     rig = Rig(site_with(tmp_path, entry))
     assert rig.send(T, b"3", retained=True) == ()
-    rig.board.take_status(rig.board.sources, status, now=microseconds(T + 0.1))
+    rig.feed(*route_status(rig.site.settings.sources, status, received=microseconds(T + 0.1)))
     rig.wait_until(T + 60)
     assert rig.count("annex") == count
 
@@ -262,14 +267,14 @@ def test_a_zone_is_the_sum_of_its_areas_once_all_are_known(tmp_path):
     [({}, (2, 1)), ({"x": 10, "y": 5, "turn": 90}, (9, 7)), ({"x": 10, "turn": 90, "mirror": True}, (11, 2))],
 )
 def test_metres_are_mirrored_turned_and_moved(tmp_path, place, expected):
-    rig = Rig(site_with(tmp_path, {"format": "xovis", "place": place}, features=hall()), with_engine=False)
+    rig = Rig(site_with(tmp_path, {"format": "xovis", "place": place}, features=hall()))
     (frame,) = rig.send(T, xovis_frame(T, [(1, "PERSON", 2, 1)]))
     assert (frame.x[0], frame.y[0]) == pytest.approx(expected)
 
 
 def test_boxes_stand_on_the_floor_and_the_unclassed_wait_for_a_class(tmp_path):
     entry = {"format": "axis", "ground_points": SQUARE, "image": [1000, 1000]}
-    rig = Rig(site_with(tmp_path, entry, features=hall()), with_engine=False)
+    rig = Rig(site_with(tmp_path, entry, features=hall()))
     (frame,) = rig.send(T + 1, example("axis/scene_frame_v1.json"))
     assert (frame.x.tolist(), frame.y.tolist()) == (pytest.approx([4.45]), pytest.approx([3.1]))
     box = {"left": 0.4, "top": 0.3, "right": 0.5, "bottom": 0.7}
@@ -279,9 +284,9 @@ def test_boxes_stand_on_the_floor_and_the_unclassed_wait_for_a_class(tmp_path):
 
 
 def test_old_tracks_are_dropped_but_a_slow_clock_is_followed(tmp_path):
-    rig = Rig(site_with(tmp_path, {"format": "xovis", "place": {}}, features=hall()), with_engine=False)
+    rig = Rig(site_with(tmp_path, {"format": "xovis", "place": {}}, features=hall()))
     for step in range(10):
-        rig.send(T + step / 2, xovis_frame(T - 3600 + step / 2, [(1, "PERSON", 2, 1)]))
+        rig.send(T + step / 2, xovis_frame(T - 3000 + step / 2, [(1, "PERSON", 2, 1)]))
     assert [one.time / SECOND - T for one in rig.observations] == [2, 2.5, 3, 3.5, 4, 4.5]
     assert "over 30 s old" in rig.causes[0]
 
@@ -292,7 +297,7 @@ def test_a_sensor_that_leaves_out_empty_frames_is_not_at_fault(tmp_path, keys, i
     for step in range(20):
         walker = (1, "PERSON" if step < 15 else "GROUP", 4 - step / 4, 5)
         rig.send(T + 1.3 + step / 5, xovis_frame(T + step / 5, [walker]))
-    rig.wait_until(T + 30, step=0.5)
+    rig.wait_until(T + 30)
     snapshot = rig.engine.snapshot()
     assert (snapshot.faults, snapshot.sources[0].silent) == ((), is_silent)
 
@@ -302,12 +307,12 @@ def test_frigates_sparse_events_become_steady_tracks(tmp_path):
     for step in range(8):  # three walk abreast at 1 m/s, and stop
         for name in range(3):
             rig.send(T + step, frigate_event(T + step, str(name), 100 + 100 * step, 400 + 100 * name))
-        rig.wait_until(T + step + 0.5, step=0.5)
+        rig.wait_until(T + step + 0.5)
     assert np.diff([frame.x[0] for frame in rig.observations[2:]]) == pytest.approx(1, abs=0.01)
-    rig.wait_until(T + 40, step=0.5)
+    rig.wait_until(T + 40)
     assert (len(rig.engine.snapshot().people.x), rig.alerts) == (3, [])
     rig.send(T + 40, frigate_event(T + 40, "0", 800, 400, "end"))
-    rig.wait_until(T + 45, step=0.5)
+    rig.wait_until(T + 45)
     assert rig.observations[-1].ids.tolist() == ["1", "2"]
-    rig.wait_until(T + 120, step=5)  # their end was lost
+    rig.wait_until(T + 120)  # their end was lost
     assert rig.observations[-1].time < microseconds(T + 100)
