@@ -69,6 +69,7 @@ FEET, FRIGATE_ID, UNCLASSED = (
 )
 MILESIGHT = [line(0, "1", 1310, 1244, TOTALS), line(0, "1", 6, 2, INTERVALS, -60)]
 NINE = 1799053200 - HALF_PAST_EIGHT // SECOND  # on 2027-01-04, in UTC
+LOBBY = Status(online=True, areas=("lobby",))
 EXPECTED = {
     "deepstream/capital.json": [seen(NINE, {"7": (120, 200)})],
     "hikvision/old_firmware.xml": [line(NINE - 2700, "1", 9, 4, INTERVALS, NINE - 3600)],
@@ -103,8 +104,8 @@ EXPECTED = {
     "esphome/sensor_state.txt": [level(None, "1", 3)],
     "fiware/keyvalues.json": [line(0, "1", 101, 42, INTERVALS, -300)],
     "fiware/ngsi_ld_normalized.json": [line(0, "1", 101, 42, INTERVALS, -300)],
-    "frigate/event_end.json": [seen(6.704, {}, Changes, gone=(FRIGATE_ID,))],
-    "frigate/event_update.json": [seen(1.504, {FRIGATE_ID: (428, 452)}, Changes)],
+    "frigate/event_end.json": [LOBBY, seen(6.704, {}, Changes, gone=(FRIGATE_ID,))],
+    "frigate/event_update.json": [LOBBY, seen(1.504, {FRIGATE_ID: (428, 452)}, Changes)],
     "frigate/zone_count.json": [level(None, "lobby", 4)],
     "hikvision/people_counting_realtime.xml": [line(0, "1", 187, 142, TOTALS)],
     "hikvision/people_counting_timerange.xml": [line(0, "1", 31, 12, INTERVALS, -900)],
@@ -224,7 +225,7 @@ def test_milesight_vs121_totals_regions_and_a_cut_uplink():
 )
 def test_what_is_not_about_people_is_no_rejection(name, topic, body):
     report = read_payload(name, Payload(body, topic))
-    assert report == Report(ignored=True) or plain(report) == [Heartbeat()]
+    assert report == Report(ignored=True) or plain(report) in ([Heartbeat()], [LOBBY, Heartbeat()])
 
 
 def test_frigate_says_when_it_stops():

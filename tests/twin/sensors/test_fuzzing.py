@@ -105,7 +105,8 @@ def test_text_is_never_quoted_and_only_ids_and_names_of_places_are_kept(name):
         )
         within[key] = before
         assert PRIVATE not in repr(report.faults)
-        assert PRIVATE not in repr(report.readings) or names.search(key)
+        is_a_zone = within is content.get("after", {}).get("entered_zones")
+        assert PRIVATE not in repr(report.readings) or is_a_zone or names.search(key)
 
 
 @pytest.mark.parametrize(
