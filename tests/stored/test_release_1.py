@@ -6,6 +6,7 @@ These tests use only the public API and HTTP, so that they outlast any change in
 import csv
 import json
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,8 +17,11 @@ from crowdtwin.twin import (
     Engine,
     Memory,
     ReplayOptions,
+    Schedule,
+    ScheduleEntry,
     TimeForm,
     decode_message,
+    load_site,
     microseconds,
     replay_recordings,
 )
@@ -217,6 +221,25 @@ def test_a_saved_memory_of_counters_goes_on(release):
     assert {alert.zone for alert in snapshot.alerts if alert.kind == "capacity"} == {"hall", "cafe"}
     shop = engine.forecast_job([5 * HOUR]).run().occupancy.value[0, snapshot.zones.index("shop")]
     assert shop == pytest.approx(60, abs=6)
+
+
+def test_a_saved_memory_keeps_what_took_weeks_to_learn():
+    folder = Path(__file__).parent / "release-1" / "learned"
+    memory = Memory.load(folder / "memory.npz")
+    engine, now = Engine(load_site(folder / "site.yaml"), memory), microseconds(1_706_511_600)
+    show = ScheduleEntry(
+        id="new",
+        start=now + microseconds(HOUR),
+        end=now + microseconds(3 * HOUR),
+        zone="theatre",
+        kind="show",
+    )
+    engine.submit(Schedule(received=now, entries=(show,)))
+    engine.advance(now)
+    bias = engine.snapshot().biases["shopfront"]
+    assert bias.left / bias.entered == pytest.approx(1 / 0.9, abs=0.02)
+    assert engine.forecast_job([2 * HOUR]).run().occupancy.value[0, 1] == pytest.approx(150, abs=15)
+    assert len(engine.memory().sections["detector.surge"]["peaks"]) == 1
 
 
 def test_a_saved_memory_of_makers_sources_goes_on(release):

@@ -50,6 +50,10 @@ def stored_keys(kind: type) -> Mapping[str, str]:
     return _KEYS[kind]
 
 
+def stored_classes() -> list[type]:
+    return list(_KEYS)
+
+
 def stored_tags() -> Mapping[type, str]:
     """The tag of each class that has one."""
     return _TAGS

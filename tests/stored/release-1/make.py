@@ -1,6 +1,6 @@
 """Write the fixtures in this folder. Run it only with release 1 (commit e38b199) installed.
 
-All data is made up. Each site runs twice: the first run stops cleanly and leaves a checkpoint, and the
+All data is made up. A served site runs twice: the first run stops cleanly and leaves a checkpoint, and the
 second is recorded, and copied while it runs, which leaves a journal as a crash would. Beside each
 site.yaml go `state.tar.xz`, `run.ctrec`, `memory.npz`, and `replies.json` with what the API last said.
 The comments give the true figures, which the tests expect.
@@ -16,13 +16,24 @@ import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager
+from datetime import UTC
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
 import numpy as np
 
-from crowdtwin.twin import Memory, Service, learn_counts, load_site, microseconds
+from crowdtwin.twin import (
+    Engine,
+    Memory,
+    Schedule,
+    ScheduleEntry,
+    Service,
+    decode_message,
+    learn_counts,
+    load_site,
+    microseconds,
+)
 from crowdtwin.twin.service.running.clock import Clock
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
@@ -203,6 +214,38 @@ def tracks(twin):
             frame(second, flee_at=390)  # a dispersal alert, with its review
 
 
+def learned(twin):
+    """A memory alone, of what takes weeks to learn: a counter's bias, a show's audience and a past surge."""
+    engine, first = Engine(twin.site), START - 21 * DAY
+    shows = [
+        ScheduleEntry(
+            id=str(start),
+            start=microseconds(start),
+            end=microseconds(start + 2 * HOUR),
+            zone="theatre",
+            kind="show",
+        )
+        for start in range(first + 12 * HOUR, START + DAY, 2 * DAY - HOUR)[:11]
+    ]
+    engine.submit(Schedule(received=microseconds(first), entries=tuple(shows)))
+    starts = {show.start // 10**6 for show in shows}
+    for end in range(first, START + 1, HOUR // 2):
+        # 40 enter the shop each half hour from 09:00 to 17:00 and stay an hour; a tenth of exits are missed.
+        def came(end):
+            return 40 * (9 * HOUR < end % DAY <= 17 * HOUR) * (5 if end == START - DAY + 5 * HOUR else 1)
+
+        rows = [
+            {"door": "shopfront", "in": came(end), "out": 0.9 * came(end - HOUR)},
+            {"door": "stalls", "in": 150 * (end in starts), "out": 150 * (end - 5 * HOUR // 2 in starts)},
+        ]
+        now = microseconds(end)
+        decoded = decode_message(json.dumps(rows).encode(), source="http", received=now, timezone=UTC)
+        for observation in decoded.observations:
+            engine.submit(observation)
+        engine.advance(now)
+    engine.memory().save(HERE / twin.name / "memory.npz")
+
+
 class Unavailable(BaseHTTPRequestHandler):
     """A webhook that is down, so that every alert event stays in the spool."""
 
@@ -217,7 +260,7 @@ if __name__ == "__main__":
     server = HTTPServer(("127.0.0.1", 0), Unavailable)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     with tempfile.TemporaryDirectory() as folder:
-        for script in (counters, makers, tracks):
+        for script in (counters, makers, tracks, learned):
             if script.__name__ in sys.argv or len(sys.argv) == 1:
                 set_clock(0)
                 webhook = f"http://127.0.0.1:{server.server_port}" if script is counters else None

@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from crowdtwin.base.state import StateDict
+from crowdtwin.base.state import StateDict, StoredKeyError
 from crowdtwin.twin.migrations import alerts, health, sensors
 
 FORMAT_VERSION = 2
@@ -56,7 +56,7 @@ def upgrade_memory(sections: Mapping[str, StateDict], version: int) -> Mapping[s
     for migration in _since(version):
         upgraded = {name: dict(state) for name, state in sections.items()}
         for step in migration.memory:
-            step(sections, upgraded)
+            _apply(step, sections, upgraded)
         sections = upgraded
     return sections
 
@@ -65,24 +65,31 @@ def upgrade_journal_entry(entry: Plain, version: int) -> Plain:
     for migration in _since(version):
         for step in migration.input:
             for tag, fields in entry["items"]:
-                step(tag, fields)
+                _apply(step, tag, fields)
         for entry_step in migration.journal_entry:
-            entry_step(entry)
+            _apply(entry_step, entry)
     return entry
 
 
 def upgrade_input(tag: str, fields: Plain, version: int) -> Plain:
     for migration in _since(version):
         for step in migration.input:
-            step(tag, fields)
+            _apply(step, tag, fields)
     return fields
 
 
 def upgrade_alert_event(event: Plain, version: int) -> Plain:
     for migration in _since(version):
         for step in migration.alert_event:
-            step(event)
+            _apply(step, event)
     return event
+
+
+def _apply(step: Callable[..., None], *data: object) -> None:
+    try:
+        step(*data)
+    except KeyError as error:
+        raise StoredKeyError(f"it lacks the key {error}") from error
 
 
 def _since(version: int) -> Iterator[Migration]:

@@ -15,7 +15,7 @@ from crowdtwin.twin.migrations.upgrade import (
     upgrade_memory,
 )
 from crowdtwin.twin.service.store.blobs import from_blob, to_blob
-from crowdtwin.twin.service.store.database import Database
+from crowdtwin.twin.service.store.database import Database, StateError
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +32,13 @@ def upgraded(database: Database) -> Iterator[sqlite3.Connection]:
         if version == FORMAT_VERSION:
             yield connection
             return
-    with closing(sqlite3.connect(database.path, isolation_level=None)) as connection, connection:
-        connection.execute("BEGIN IMMEDIATE")
-        _upgrade(connection, version)
-        yield connection
+    try:
+        with closing(sqlite3.connect(database.path, isolation_level=None)) as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            _upgrade(connection, version)
+            yield connection
+    except sqlite3.OperationalError as error:  # such as a full disk, which is no damage
+        raise StateError(f"{database.path} cannot be upgraded, and was left as it is: {error}") from error
     log.info("%s was upgraded from format %d to %d", database.path, version, FORMAT_VERSION)
 
 
@@ -51,9 +54,11 @@ def _upgrade(connection: sqlite3.Connection, version: int) -> None:
     connection.executemany(
         "INSERT INTO memory VALUES (?, ?)", [(name, to_blob(arrays)) for name, arrays in sections.items()]
     )
-    connection.create_function("upgraded_entry", 1, entry)
-    connection.create_function("upgraded_event", 1, event)
-    connection.execute("UPDATE journal SET entry = upgraded_entry(entry)")
-    connection.execute("UPDATE incidents SET event = upgraded_event(event)")
-    connection.execute("UPDATE events SET event = upgraded_event(event)")
+    for table, column, upgrade in (
+        ("journal", "entry", entry),
+        ("incidents", "event", event),
+        ("events", "event", event),
+    ):
+        for row, blob in connection.execute(f"SELECT rowid, {column} FROM {table}").fetchall():
+            connection.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (upgrade(blob), row))
     connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
