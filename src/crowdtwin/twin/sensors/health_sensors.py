@@ -35,7 +35,8 @@ class CountSensors:
         self._site = site
         self._neighbours: list[list[CountSensor]] = []  # counters in use between the same two places
         self._reversed = {door.id for door in site.doors if (door.into or "") < (door.from_zone or "")}
-        self._checked: set[str] = set()  # the keys of counters that have neighbours
+        self._group_of: dict[str, int] = {}  # by key, for counters that have neighbours
+        self._group_heard: list[int] = []  # when any counter of each group last reported
         self._devices = devices
         self._faults = faults
         self._entries = {entry.id: entry for entry in site.settings.sources}
@@ -93,6 +94,8 @@ class CountSensors:
                 self._remove(other)
         if is_new or was_replaced:
             self._regroup()
+        if (group := self._group_of.get(sensor.key)) is not None:
+            self._group_heard[group] = max(self._group_heard[group], time)
         return sensor
 
     def review(self, now: int, forget_before: int) -> None:
@@ -111,9 +114,9 @@ class CountSensors:
             if sensor.replaced:
                 self._faults.clear(sensor.key)
                 continue
-            verdict = judge_counts(
-                sensor, self._devices.get(sensor.source), now, is_checked=sensor.key in self._checked
-            )
+            group = None if sensor.key in self._faults else self._group_of.get(sensor.key)
+            beside_heard = -NEVER if group is None else self._group_heard[group]
+            verdict = judge_counts(sensor, self._devices.get(sensor.source), now, beside_heard)
             self._faults.expect(verdict.due, now)
             if verdict.cause:
                 self._faults.report(self._fault(sensor, verdict.cause))
@@ -184,7 +187,9 @@ class CountSensors:
         for door in self._site.doors:
             groups[frozenset((door.into, door.from_zone))] += self._in_use((door.id, None))
         self._neighbours = list(groups.values())
-        self._checked = {one.key for group in self._neighbours if len(group) > 1 for one in group}
+        shared = [group for group in self._neighbours if len(group) > 1]
+        self._group_of = {one.key: number for number, group in enumerate(shared) for one in group}
+        self._group_heard = [max(one.cadence.last for one in group) for group in shared]
 
     def _add(self, sensor: CountSensor) -> None:
         self._by_place[sensor.place][sensor.source, sensor.line] = sensor

@@ -113,11 +113,12 @@ class PlaceHealth:
 
 
 def judge_counts(
-    sensor: CountSensor, device: Availability | None, now: int, *, is_checked: bool = False
+    sensor: CountSensor, device: Availability | None, now: int, beside_heard: int = -NEVER
 ) -> Verdict:
     """The health of a counting line or a level sensor.
 
-    `device` is its source's, if that is declared. It `is_checked` if it has neighbours to be compared with.
+    `device` is its source's, if that is declared. `beside_heard` is when it or a neighbour last reported,
+    if it has neighbours.
     """
     cadence = sensor.cadence
     if device and (outage := device.outage(sensor.line, sensor.active_at)):
@@ -131,9 +132,9 @@ def judge_counts(
     else:
         valid_until, fails_at, overdue_at = cadence.valid_until, cadence.fails_at, cadence.overdue_at
         fresh_until = -NEVER
-        if is_checked and not cadence.period:
-            # Its neighbours show a failure on a busy day, so a quiet one may pass for a holiday.
-            fails_at = max(fails_at, cadence.last + _HOLIDAY_WEEKEND + cadence.rested + cadence.excused)
+        if not cadence.period:
+            # While its neighbours count, they tell whether it should too. If none does, it may be a holiday.
+            fails_at = max(fails_at, beside_heard + _HOLIDAY_WEEKEND + cadence.rested + cadence.excused)
         if sensor.zone is not None:
             # A level says less about the present with every minute, however ordinary the silence.
             valid_until = min(valid_until, cadence.last + cadence.lag + max(3 * cadence.period, _STANDS))
