@@ -103,6 +103,14 @@ def test_silent_sensors_and_a_stalled_twin_are_announced(page, stage):
     expect(page.get_by_role("main")).to_have_css("filter", "grayscale(1)")
 
 
+def test_sensors_that_may_have_nothing_to_say_are_quiet_unless_another_has_failed(page, stage):
+    stage.show(sources=(replace(stage.snapshot.sources[0], quiet=True),))
+    expect(page.get_by_role("status")).to_have_text("Sensors quiet")
+    reads(region(page, "Tools"), "quiet for")
+    stage.show(faults=(SensorFault("west", "The counter at west is stuck."),))
+    expect(page.get_by_role("status")).to_have_text("No live data")
+
+
 def test_a_lost_connection_is_announced_and_mended(stage, visit):
     with ExitStack() as server:
         page = visit(server.enter_context(stage.served()))

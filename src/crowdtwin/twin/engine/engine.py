@@ -33,7 +33,7 @@ from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.failures import Bulkhead, failures_of
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.memory import Memory
-from crowdtwin.twin.state.situation import Action, HeadCount, Situation
+from crowdtwin.twin.state.situation import Action, ExpectSensors, HeadCount, Situation
 
 Input = Observation | Action | Rejection | Outcome | Forecast
 
@@ -218,6 +218,8 @@ class Engine:
                 return self._alerts.act(self.now, item)
             case HeadCount():
                 self._layers.zones.head_count(self.now, item.zone, item.count)
+            case ExpectSensors():
+                self._health.expect_declared(self.now)
             case Action():
                 before, self._situation = self._situation, told(self._situation, item, self.now)
                 if self._situation is not before:

@@ -264,11 +264,6 @@ class HealthMonitor:
         """What a declared source said before this time may have changed unreported."""
         return self._devices[source].unbroken_since
 
-    def level_stands(self, source: str, area: str, zone: str, now: int) -> bool:
-        """Whether the last count of one area of a zone still holds."""
-        sensor = self._sensors.get(source, area, (None, zone))
-        return sensor is not None and now <= judge_counts(sensor, self._devices.get(source), now).valid_until
-
     def sources(self, now: int) -> dict[str, Liveness]:
         """Each source that has been heard, or is expected."""
         names = (*self._devices, *self._streams, *self._sensors.by_source)

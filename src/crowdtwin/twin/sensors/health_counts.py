@@ -3,7 +3,7 @@
 While a counter counts nobody, the people whom it has missed are estimated slot by slot in two ways:
 
     by its neighbours   (people at the other counters between the same two places) * p / (1 - p),
-                        where p is its share of their traffic that way; at most twice the usual
+                        where p is its share of their traffic that way; at most 2 * (usual + 1)
     by the usual        its share of the door's usual count at that time
 
 It is stuck once either sum passes both a fixed limit and twice the most that it has missed before and
@@ -133,7 +133,7 @@ class CountSensor:
     def end_slot(self, time: int, beside: float, usual: Pair, in_use: Sequence[bool]) -> None:
         """Update the sums with the people whom its neighbours and the `usual` (NaN: unknown) suggest."""
         if not math.isnan(sum(usual)):
-            beside = min(beside, _MAX_OVER_USUAL * sum(usual))
+            beside = min(beside, _MAX_OVER_USUAL * (sum(usual) + 1))  # a light door's usual is 0
         moved = (any(self.counted), self.counted[0] > 0, self.counted[1] > 0)
         if any(self.counted):
             self.abrupt = sum(self.counted) >= max(_ABRUPT, sum(usual) / 2)

@@ -37,6 +37,7 @@ from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.renaming import Renaming
 from crowdtwin.twin.state.rewriting import set_back
+from crowdtwin.twin.state.situation import ExpectSensors
 
 log = logging.getLogger(__name__)
 
@@ -130,6 +131,8 @@ class LiveSite:
         engine = Engine(self.site, memory)
         engine.sensors.listeners.append(self._intake.note_outcome)
         driver.prepare(engine)
+        if self._devices.sources or self._cameras or self._pollers:
+            driver.inbox.put(ExpectSensors(received=driver.clock()))
         for output in self._outputs:
             parts.enter_context(output.running())
         parts.enter_context(self._keeper.driving(engine))

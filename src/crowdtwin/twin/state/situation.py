@@ -65,6 +65,12 @@ class SetDoor(Action):
     state: Passage
 
 
+@stored("ExpectSensors")
+@dataclass(frozen=True, kw_only=True)
+class ExpectSensors(Action):
+    """A live twin has begun to listen, so each sensor that the site file lists should connect."""
+
+
 @stored("HeadCount", zone="zone", count="count")
 @dataclass(frozen=True, kw_only=True)
 class HeadCount(Action):
