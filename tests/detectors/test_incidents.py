@@ -6,7 +6,8 @@ from support.incidents import ID, TIME, Incident, X, lay_over, places, walkers, 
 from support.watching import watch
 
 from crowdtwin.detectors.checks.residual import Residual
-from crowdtwin.detectors.findings import Severity
+from crowdtwin.detectors.findings import Kind, Severity
+from crowdtwin.detectors.scanning.incidents import Incidents, Peak
 
 CENTRE = 15 + 10j
 DISPERSAL = Incident("dispersal", 20, 4, CENTRE, 8)
@@ -97,3 +98,23 @@ def test_the_grids_show_the_people_and_the_outward_residual(scene):
     residual = near.observed - near.predicted
     outward = (residual[..., 0] * column + residual[..., 1] * row) / np.hypot(row, column)
     assert np.average(outward, weights=near.density) > 1
+
+
+def test_an_incident_states_its_latest_figures_and_not_its_strongest():
+    def peak(score, people):
+        looks = {"kind": Kind.STALL, "severity": Severity.WARNING, "message": "", "evidence": ()}
+        return Peak(
+            signature="halting",
+            score=score,
+            precedence=1,
+            reach=5,
+            place=0j,
+            extent=2,
+            people=people,
+            **looks,
+        )
+
+    incidents = Incidents("test")
+    incidents.follow(0, [peak(3.0, 40)])
+    incidents.follow(1, [peak(1.5, 20), peak(1.1, 5)])
+    assert [finding.people for finding in incidents.findings()] == [20]

@@ -39,8 +39,8 @@ class Twin:
             events += self.advance(5)
         return [event for event in events if event.kind == "capacity"]
 
-    def act(self, kind, **keys):
-        self.engine.submit(kind(received=self.seconds * SECOND, by="desk", **keys))
+    def act(self, action, **keys):
+        self.engine.submit(action(received=self.seconds * SECOND, by="desk", **keys))
         return self.advance(0)
 
     def restart(self, after=0):
@@ -70,6 +70,19 @@ def test_an_answer_at_104_covers_110_but_not_154(tmp_path, answer, restarts):
     (event,) = twin.hold(hall=154)
     assert (event.severity, event.people, event.acknowledged, event.muted) == ("critical", 154, False, False)
     assert twin.alerts == (event,)
+
+
+@pytest.mark.parametrize("answer", [Acknowledge, MarkFalse, Mute])
+def test_an_answer_to_one_sensors_alert_does_not_cover_the_next_to_fail(tmp_path, answer):
+    twin = Twin(tmp_path, [{"id": "a"}, {"id": "b"}])
+    twin.hold(300, a=5, b=5)
+    del twin.counts["a"]
+    twin.hold(600)
+    (first,) = twin.alerts
+    twin.act(answer, alert=first.id, **({"seconds": 3600, "kind": first.kind} if answer is Mute else {}))
+    (second,) = twin.advance(600)
+    assert (second.state, second.kind, second.acknowledged, second.muted) == ("open", "sensor", False, False)
+    assert second.message != first.message
 
 
 def test_a_rise_in_small_steps_is_measured_from_what_was_seen(tmp_path):
@@ -154,6 +167,7 @@ def test_a_count_that_hovers_sends_no_events_once_acknowledged(tmp_path):
 def test_the_close_states_the_worst_and_the_time_over(tmp_path):
     twin = hall(tmp_path, 25)
     twin.hold(300, hall=40)
+    assert list(twin.engine.snapshot().seconds_over.values()) == [299]
     twin.restart()
     twin.hold(420, hall=80)
     close = twin.hold(60, hall=2)[-1]
@@ -188,6 +202,11 @@ def test_a_room_that_overfills_its_storey_and_building_is_one_alert(tmp_path):
         "storey",
         "house",
     ]
+
+
+def test_of_two_full_rooms_the_fuller_names_the_wholes(tmp_path):
+    events = building(tmp_path, 60).hold(a=26, b=80)
+    assert {event.zone: event.whole_zones for event in events} == {"a": (), "b": ("storey", "house")}
 
 
 def test_a_building_that_is_over_for_its_own_reasons_alerts_too(tmp_path):

@@ -152,7 +152,7 @@ class Building:
             mute.received + 120 * SECOND > self.now
             and mute.kind is state.kind
             and mute.zone in (None, subject)
-            and any(map(state.is_no_worse_than, seen.get(subject, [state])))
+            and any(map(state.is_no_worse_than, seen.get(subject, [state] * (state.kind is not Kind.SENSOR))))
             for mute, seen in self.mutes
         )
 

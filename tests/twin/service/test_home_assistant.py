@@ -10,11 +10,17 @@ from hypothesis import strategies as st
 from support.live import live
 from support.peers import Mosquitto, MqttClient
 
+from crowdtwin.twin.service.mqtt import publisher
 from crowdtwin.twin.service.mqtt.home_assistant import HomeAssistant
 from crowdtwin.twin.site.schema import SiteFile, ZoneEntry
 from crowdtwin.twin.site.site import Site
 
 TOPICS = ("homeassistant/#", "crowdtwin/test/zones/+", "crowdtwin/test/site", "crowdtwin/test/status")
+
+
+@pytest.fixture
+def _repeat_soon(monkeypatch):
+    monkeypatch.setattr(publisher, "_REPEAT_AFTER", 0.1)
 
 
 def render(template, payload):
@@ -61,6 +67,7 @@ def test_each_zone_is_a_device_that_is_unavailable_while_unknown(tmp_path):
         watch_until(peer, "crowdtwin/test/status", lambda now: all(s == "unavailable" for s in now.values()))
 
 
+@pytest.mark.usefixtures("_repeat_soon")
 def test_an_alert_in_no_zone_shows_on_the_sites_device(tmp_path):
     with (
         Mosquitto(tmp_path) as broker,
@@ -73,6 +80,7 @@ def test_an_alert_in_no_zone_shows_on_the_sites_device(tmp_path):
         assert (shown["test: Alert"][1]["seq"], shown["test: Alert"][1]["acknowledged"]) == (0, False)
 
 
+@pytest.mark.usefixtures("_repeat_soon")
 def test_a_zone_that_left_the_site_leaves_home_assistant(tmp_path):
     with Mosquitto(tmp_path) as broker, MqttClient(broker.port, *TOPICS) as peer:
         annex = "homeassistant/binary_sensor/crowdtwin_test/annex_alert/config"
@@ -80,7 +88,9 @@ def test_a_zone_that_left_the_site_leaves_home_assistant(tmp_path):
             assert peer.receive(annex).payload
         with live(tmp_path, mqtt=broker.settings, zones=[{"id": "hall"}]):
             assert not peer.receive(annex).payload
-    assert {name.split(":")[0] for name in entities(peer.seen)} == {"test", "test hall"}
+            # Its other entities are cleared in the order in which the broker told of them.
+            shown = watch_until(peer, "crowdtwin/test/site", lambda now: "annex" not in str(now))
+    assert {name.split(":")[0] for name in shown} == {"test", "test hall"}
 
 
 @given(st.sets(st.text("a_ /ü#{'", min_size=1, max_size=3), min_size=1, max_size=8))

@@ -1,8 +1,8 @@
 """Zones that are over their capacity, or are forecast to be.
 
 A zone's excess is its count less its capacity. A whole (a storey, a building) that would be within its
-own capacity without the excess of the zones inside it has no finding: theirs name it instead. The same
-rule holds for forecast counts.
+own capacity without the excess of the zones inside it has no finding: that of the zone with the largest
+excess names it instead. The same rule holds for forecast counts.
 """
 
 from collections import defaultdict
@@ -44,8 +44,11 @@ class Capacity(Detector):
         for zone in sorted({*np.flatnonzero(over | likely).tolist(), *self._open}):
             if finding := self._follow(now, zones, zone, explained[zone], chance[:, zone]):
                 findings[zone] = finding
-        for zone in filter(over.__getitem__, findings):
-            wholes = [whole for whole in self._wholes(zone) if over[whole] and whole not in findings]
+        named = set(findings)
+        excess = zones.count - zones.capacity
+        for zone in sorted(filter(over.__getitem__, findings), key=lambda zone: -excess[zone]):
+            wholes = [whole for whole in self._wholes(zone) if over[whole] and whole not in named]
+            named.update(wholes)
             findings[zone] = _over(zones, zone, tuple(zones.ids[whole] for whole in wholes))
         return Assessment(findings=tuple(findings.values()), undecided=self._keys_of_unknown(zones))
 

@@ -32,7 +32,9 @@ class Incident:
     opened: float  # s
     seen: float
     strongest: dict[str, Peak] = field(default_factory=dict)  # by signature, of those that reached 1
-    latest: dict[tuple[str, Kind], tuple[float, Peak]] = field(default_factory=dict)  # with its time
+    latest: dict[tuple[str, Kind], tuple[float, Peak]] = field(
+        default_factory=dict
+    )  # likewise, with its time
 
     @property
     def leading(self) -> Peak:
@@ -62,7 +64,7 @@ class Incident:
         if peak.score >= (known.score if known else 1):
             self.strongest[peak.signature] = peak
         time, rival = self.latest.get((peak.signature, peak.kind), (now, peak))
-        if time < now or peak.score >= rival.score:
+        if peak.score >= (1 if time < now else max(rival.score, 1)):
             self.latest[peak.signature, peak.kind] = now, peak
 
 

@@ -46,6 +46,8 @@ class _ActiveMute:
         if key in self.seen:
             seen = self.seen[key]
             return seen is not None and seen.covers(Condition.of(event))
+        if self.mute.alert is not None and event.kind is Kind.SENSOR:  # it answered other sensors' faults
+            return False
         return self.mute.zone is None or not event.whole_zones  # a room's mute is not its building's
 
 
@@ -97,6 +99,10 @@ class AlertBook:
             for key, entry in self._state.entries.items()
             if entry.is_open and key in self._found and (place := self._found[key].place)
         }
+
+    def seconds_over(self, now: int) -> Mapping[str, int | None]:
+        """Each alert's time over capacity until `now`, by its id."""
+        return {entry.event.id: entry.seconds_over(now) for entry in self._state.entries.values()}
 
     def review(
         self, now: int, findings: Iterable[Finding], undecided: Container[str] = ()

@@ -124,6 +124,11 @@ class AlertEntry:
             self.over_for += max(now - self.over_since, 0)
             self.over_since = None
 
+    def seconds_over(self, now: int) -> int | None:
+        """How long the zone has been known to be over capacity; None for an alert of another kind."""
+        spell = 0 if self.over_since is None else max(now - self.over_since, 0)
+        return round((self.over_for + spell) / SECOND) if self.present.kind is Kind.CAPACITY else None
+
     def forget_answers(self) -> None:
         self.acknowledged = None
         self.dismissed = None
@@ -167,12 +172,8 @@ class AlertEntry:
 
     def send(self, now: int, state: AlertState = AlertState.UPDATE) -> AlertEvent:
         """The next event. One that closes the alert states its worst, and any other the present."""
-        seconds_over = None
-        if self.present.kind is Kind.CAPACITY:
-            spell = 0 if self.over_since is None else max(now - self.over_since, 0)
-            seconds_over = round((self.over_for + spell) / SECOND)
         self.present = replace(
-            self.present, seq=self.event.seq + 1, state=state, time=now, seconds_over=seconds_over
+            self.present, seq=self.event.seq + 1, state=state, time=now, seconds_over=self.seconds_over(now)
         )
         if (condition := Condition.of(self.present)) != self.sent[-1][1]:
             self.sent = [*self.sent, (self.present.seq, condition)][-_CONDITIONS_KEPT:]

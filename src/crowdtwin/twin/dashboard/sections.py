@@ -77,6 +77,7 @@ def _mute(mute: Mute) -> dict[str, object]:
     return {
         "zone": mute.zone,
         "kind": mute.kind,
+        "alert": mute.alert,
         "by": mute.by,
         "until": mute.received / SECOND + mute.seconds,
     }

@@ -136,6 +136,7 @@ class Engine:
             learning=assessment.learning,
             alerts=alerts,
             sent_alerts=self._alerts.sent,
+            seconds_over=self._alerts.seconds_over(self.now),
             closed_alerts=self._alerts.recently_closed,
             mutes=self._alerts.mutes,
             reviews=self._reviews.by_alert if self._reviews else {},

@@ -43,6 +43,7 @@ class Snapshot:
     learning: bool  # what is usual is not known yet, so only the absolute checks are on
     alerts: tuple[AlertEvent, ...]  # the latest event of each open alert, with the present figures
     sent_alerts: tuple[AlertEvent, ...]  # those events as they were sent
+    seconds_over: Mapping[str, int | None]  # by alert id: its time over capacity until now
     closed_alerts: tuple[AlertEvent, ...]  # the latest few, oldest first
     mutes: tuple[Mute, ...]
     reviews: Mapping[str, tuple[ReviewFrame, ...]]  # by alert id

@@ -1,7 +1,7 @@
 """What has been, by HTTP."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -121,7 +121,11 @@ def router(driver: Driver, store: Store) -> APIRouter:
             limit=limit or (MOST_INCIDENTS if form_name == "csv" else _USUAL_INCIDENTS),
         )
         catch_up()
-        present = {alert.id: alert for alert in driver.latest().alerts}
+        snapshot = driver.latest()
+        present = {
+            alert.id: replace(alert, seconds_over=snapshot.seconds_over[alert.id])
+            for alert in snapshot.alerts
+        }
         rows = [_incident_row(incident, present, form) for incident in store.incidents.find(search)]
         if form_name == "csv":
             return _table("alerts", _INCIDENT_COLUMNS, map(_incident_cells, rows))

@@ -18,12 +18,15 @@ export const isCalling = ({ acknowledged, muted, dismissed }) => !(acknowledged 
 export const isMarkedFalse = ({ notes }) =>
   notes.findLast(({ action }) => action.endsWith("marked_false"))?.action === "marked_false";
 
-const scopeOf = ({ kind, zone }) =>
-  `${kind ? `${capitalised(kind)} alerts` : "All alerts"} ${zone ? `in ${zone}` : "everywhere"}`;
+/** A mute that answers a sensor's alert holds back no sensor that fails later. */
+function scopeOf({ kind, zone, alert }) {
+  if (kind === "sensor" && alert) return `Sensors that have already failed${zone ? ` in ${zone}` : ""}`;
+  return `${kind ? `${capitalised(kind)} alerts` : "All alerts"} ${zone ? `in ${zone}` : "everywhere"}`;
+}
 
-function mute({ kind, zone }, seconds, seen) {
+function mute({ kind, zone, alert, seq }, seconds) {
   const outcome = seconds ? `muted for ${duration(seconds)}` : "no longer muted";
-  return act("mute", { kind, zone, seconds, ...seen }, `${scopeOf({ kind, zone })}: ${outcome}.`);
+  return act("mute", { kind, zone, seconds, ...(seconds && { alert, seq }) }, `${scopeOf({ kind, zone, alert })}: ${outcome}.`);
 }
 
 let lastClick;
@@ -85,10 +88,10 @@ export function Responses({ alert, ended, onRespond }) {
         canBeMuted(alert) &&
         html`
           <${Response}
-            title=${`${scopeOf(alert)}, for ${duration(MUTE_SECONDS)}`}
+            title=${`${scopeOf({ ...alert, ...seen })}, for ${duration(MUTE_SECONDS)}`}
             done=${muted || dismissed}
             onRespond=${onRespond}
-            send=${() => mute(alert, MUTE_SECONDS, seen)}
+            send=${() => mute({ ...alert, ...seen }, MUTE_SECONDS)}
           >
             ${muted ? "Muted" : "Mute"}
           <//>
