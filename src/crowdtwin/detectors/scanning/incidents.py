@@ -32,9 +32,7 @@ class Incident:
     opened: float  # s
     seen: float
     strongest: dict[str, Peak] = field(default_factory=dict)  # by signature, of those that reached 1
-    latest: dict[tuple[str, Kind], tuple[float, Peak]] = field(
-        default_factory=dict
-    )  # likewise, with its time
+    latest: dict[tuple[str, Kind], tuple[float, Peak]] = field(default_factory=dict)  # with their times
 
     @property
     def leading(self) -> Peak:
