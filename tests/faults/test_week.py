@@ -69,7 +69,7 @@ def test_clock_changes_lose_nobody_and_nothing_grows(tmp_path, monkeypatch, chan
             # Local time without an offset, so that an hour comes twice or not at all.
             stamp = datetime.fromtimestamp(moment.now, BERLIN).replace(tzinfo=None).isoformat()
             row = {"time": stamp, "door": "main", "in": entered, "out": left}
-            assert client.post("/api/observations", json=row).json() == {"accepted": 1, "rejections": []}
+            assert client.post("/api/observations", json=row).json()["accepted"] == 1
             errors.append(abs(counts(client)["shop"] - present))
             if walkers and elapsed % DAY == 15 * HOUR:
                 film(client, moment, walkers, MINUTE)

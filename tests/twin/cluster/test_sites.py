@@ -45,7 +45,7 @@ def test_sites_spread_over_the_workers_and_answer_through_the_service(cluster, t
     service = Service(*sites, port=0, state=tmp_path / "state", scheduler=cluster.address)
     with service, client_for(service.url) as client:
         assert {site["worker"] for site in client.get("/api/sites").json()} == set(cluster.workers)
-        assert tell(client, "east", zone="hall", count=7).json() == {"accepted": 1, "rejections": []}
+        assert tell(client, "east", zone="hall", count=7).json()["accepted"] == 1
         assert tell(client, "west", zone="nowhere", count=7).status_code == 422
         assert (hall(client, "east"), hall(client, "west")) == (7, None)
         assert service.latest("east").occupancy.value[0] == 7

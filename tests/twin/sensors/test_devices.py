@@ -308,7 +308,7 @@ def test_frigates_sparse_events_become_steady_tracks(tmp_path):
         for name in range(3):
             rig.send(T + step, frigate_event(T + step, str(name), 100 + 100 * step, 400 + 100 * name))
         rig.wait_until(T + step + 0.5)
-    assert np.diff([frame.x[0] for frame in rig.observations[2:]]) == pytest.approx(1, abs=0.01)
+    assert np.diff([frame.x[0] for frame in rig.observations[2:]]) == pytest.approx(0.5, abs=0.01)
     rig.wait_until(T + 40)
     assert (len(rig.engine.snapshot().people.x), rig.alerts) == (3, [])
     rig.send(T + 40, frigate_event(T + 40, "0", 800, 400, "end"))

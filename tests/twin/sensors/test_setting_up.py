@@ -122,7 +122,10 @@ def test_a_push_is_counted_and_its_totals_outlive_a_restart(tmp_path):
                     reply = client.post(
                         "/api/push/lora?event=up", content=totals_uplink(total, 0, device=device)
                     )
-                    assert reply.json() == {"accepted": device != "cc", "rejections": []}
+                    assert (reply.json()["accepted"], reply.json()["rejected"]) == (
+                        device != "cc",
+                        device == "cc",
+                    )
             assert counts(client)["hall"] == pytest.approx(expected, abs=0.5)
             assert client.post("/api/push/lora", content=b"\xff").json()["rejections"]
             assert "did you mean 'lora'" in client.post("/api/push/lorra").json()["detail"]

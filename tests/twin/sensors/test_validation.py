@@ -59,7 +59,7 @@ def test_a_position_that_does_not_fit_is_left_out_alone(site, name, x, storey, c
         (frame(0, ["-1", "-1"], [1, 2], [1, 2]), "placeholder"),
         (door_count(0, "West", 1, 0), "no door 'West': did you mean 'west'?"),
         (level(0, "cellar", 1), "choose from 'left', 'right'"),
-        (level(3600, "left", 1, received=0), "set the sensor's clock"),
+        (level(100_000, "left", 1, received=0), "set the sensor's clock"),
     ],
 )
 def test_with_every_row_left_out_nothing_is_observed(site, observation, cause):

@@ -23,7 +23,7 @@ def test_posted_counts_show_in_the_next_reply(tmp_path, when):
             {"time": when(), "door": "main", "in": 9, "out": 2},
             {"time": when(), "zone": "annex", "count": 4},
         ]
-        assert client.post("/api/observations", json=rows).json() == {"accepted": 2, "rejections": []}
+        assert client.post("/api/observations", json=rows).json()["accepted"] == 2
         assert counts(client) == pytest.approx({"hall": 7, "annex": 4}, abs=0.5)
 
 

@@ -9,7 +9,7 @@ from support.live import ROOMS, live
 from support.peers import eventually, free_port
 from support.sites import write_site
 
-from crowdtwin.ingest.observations import TrackFrame, ZoneLevels
+from crowdtwin.ingest.observations import TrackFrame, ZoneLevels, rows_in
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.service.running.chores import Forecasts
@@ -35,7 +35,8 @@ def level(seconds):
 def work(governor, items, began, ended):
     kept = governor.admit(items, int(began * SECOND))
     governor.done(kept, int(ended * SECOND))
-    return [next(place for place, item in enumerate(items) if item is one) for one in kept]
+    assert all(one is item or one.rows == rows_in(item) for one, item in zip(kept, items, strict=True))
+    return [place for place, item in enumerate(items) if item is kept[place]]
 
 
 def test_forecasts_go_first_then_stale_frames_and_it_says_so(caplog):

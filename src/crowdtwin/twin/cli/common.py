@@ -1,6 +1,6 @@
 """What the commands share."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import tzinfo
 from pathlib import Path
@@ -16,6 +16,7 @@ from crowdtwin.twin.phrases import spoken as spoken
 
 if TYPE_CHECKING:
     from crowdtwin.ingest.tally import Cause
+    from crowdtwin.twin.sensors.ledger import RowBalance
 
 SiteArgument = Annotated[Path, typer.Argument(metavar="SITE", help="The site's YAML file.")]
 ThreadsOption = Annotated[
@@ -64,6 +65,16 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(label, total=1.0)
         yield lambda share: bar.update(task, completed=share)
+
+
+def print_rows(balances: "Mapping[str, RowBalance]") -> None:
+    """What became of each source's rows, those with the most left out first."""
+    ranked = sorted(balances.items(), key=lambda pair: -pair[1].rejected - pair[1].repeats)
+    table = [
+        [source, *(f"{number:,}" for number in (rows.received, rows.counted, rows.repeats, rows.rejected))]
+        for source, rows in ranked
+    ]
+    print_table(["source", "rows", "counted", "repeats", "rejected"], table)
 
 
 def print_rejections(causes: "Sequence[Cause]") -> None:

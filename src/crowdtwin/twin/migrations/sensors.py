@@ -102,6 +102,7 @@ def _line(counter: _Plain, offset: int) -> _Plain:
         "last": [-_NEVER, 0.0, 0.0, _NEVER, -1],
         "last_received": pulse["last"],
         "last_was_new": False,
+        "tick": 60_000_000,
         "gap": 0,
         "even_gaps": 0,
         "like_sizes": 0,

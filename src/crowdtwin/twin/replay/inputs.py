@@ -14,6 +14,7 @@ from crowdtwin.ingest.observations import Observation
 from crowdtwin.ingest.times import HOUR, SECOND, TimeForm
 from crowdtwin.twin.cameras.footage import Footage, is_video
 from crowdtwin.twin.replay.text_forms import read_text
+from crowdtwin.twin.sensors.ledger import Outcome
 from crowdtwin.twin.site.site import Site
 
 PAUSE_AFTER = HOUR  # without input
@@ -47,6 +48,11 @@ class Inputs:
         self.first, self.last = int(self._moments[0]), int(self._moments[-1])
         self.rows = sum(map(len, recordings)) + sum(video.frames for video in self._videos)
         self.rejections = [rejection for recording in recordings for rejection in recording.rejections]
+        self.unread = [  # the same, under the source that the file's other rows have
+            Outcome(recording.source, self.first, rejection.rows, rejections=[rejection])
+            for recording in recordings
+            for rejection in recording.rejections
+        ]
         dated = any(recording.time_form.timezone for recording in recordings)
         if dated and self._videos:
             raise InputError(

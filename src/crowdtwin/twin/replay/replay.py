@@ -17,6 +17,7 @@ from crowdtwin.twin.replay.reports import Reports, check_spared
 from crowdtwin.twin.replay.run import Audience, Progress, Run, multiples
 from crowdtwin.twin.report.digest import Digest
 from crowdtwin.twin.report.page import Page
+from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.failures import Bulkhead, PartFailure, failures_of
@@ -50,6 +51,7 @@ class ReplaySummary:
     every: float  # s
     reports: int
     alerts: Mapping[Kind, int]  # those written, by the kind that they ended as
+    sources: Mapping[str, RowBalance]  # what became of each one's rows
     rejected: tuple[Cause, ...]
     skill: tuple[SkillRow, ...]  # of the forecasts whose time came
     checks_off: tuple[str, ...] = ()  # a sentence for each source whose frame rate is too low for a check
@@ -94,6 +96,7 @@ def replay_recordings(
         every=every,
         reports=writer.reported,
         alerts=Counter(writer.kinds.values()),
+        sources=run.balances(),
         rejected=run.tally.causes,
         skill=skill,
         checks_off=tuple(final.checks_off.values()),

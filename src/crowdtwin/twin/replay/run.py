@@ -14,14 +14,14 @@ from crowdtwin.twin.counting.schedule import load_schedule
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.replay.inputs import PAUSE_AFTER, Inputs
 from crowdtwin.twin.replay.recorded import Intake, Recorded, Restart
-from crowdtwin.twin.sensors.ledger import RowBalance
+from crowdtwin.twin.sensors.ledger import Outcome, RowBalance
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Action
 
 Progress = Callable[[float], None]  # takes the share that is done
 
-_Step = Observation | Action | Rejection | Intake | Restart
+_Step = Observation | Action | Rejection | Outcome | Intake | Restart
 
 
 class Audience:
@@ -91,8 +91,7 @@ class Run:
         match step:
             case Rejection():
                 self.tally.add([step])
-                self.engine.submit(step)
-            case Action():
+            case Action() | Outcome():
                 self.engine.submit(step)
             case Observation():
                 self._submit(step.time - 1, [step])
@@ -147,7 +146,7 @@ def _steps_of(inputs: Inputs, site: Site) -> Iterable[_Step]:
         raise InputError(f"{rejections[0]}. No row fits the site")
     schedule = load_schedule(site, inputs.first, inputs.last)
     told = [schedule.action()] if schedule.entries else []
-    return chain(schedule.rejections, inputs.rejections, told, inputs)
+    return chain(schedule.rejections, inputs.rejections, inputs.unread, told, inputs)
 
 
 def _time_of(step: _Step) -> int:

@@ -48,6 +48,7 @@ class CountRow(NamedTuple):
     last="last",
     last_received="last_received",
     last_was_new="last_was_new",
+    tick="tick",
     gap="gap",
     even_gaps="even_gaps",
     like_sizes="like_sizes",
@@ -62,6 +63,7 @@ class RepeatFilter:
     last: CountRow = CountRow(-NEVER, 0.0, 0.0)  # noqa: RUF009 - a tuple
     last_received: int = -NEVER
     last_was_new: bool = False
+    tick: int = MINUTE  # the resolution of its times; 0 if finer than a second
     gap: int = 0  # between the last two times
     even_gaps: int = 0  # in a run
     like_sizes: int = 0  # rows in a run with as many people
@@ -95,7 +97,7 @@ class RepeatFilter:
             is_new = False  # it may have been stamped anew on its way
         elif not copies:
             is_new = not self._is_covered(row.time)
-        elif row.start < row.time or row.sequence != NO_SEQUENCE or self._reports_intervals(row):
+        elif row.start < row.time or row.sequence != NO_SEQUENCE or self._reports_intervals():
             is_new = False
         else:
             is_new = copy > copies or (alone and self._is_twin(row, received))
@@ -107,13 +109,13 @@ class RepeatFilter:
         self.last_was_new = is_new
         return is_new
 
-    def _reports_intervals(self, row: CountRow) -> bool:
-        is_periodic = self.even_gaps >= _HABIT and self.gap > _tick(row.time)
+    def _reports_intervals(self) -> bool:
+        is_periodic = self.even_gaps >= _HABIT and self.gap > self.tick
         return (is_periodic or self.interval_signs > 0) and not self.shares_times
 
     def _is_twin(self, row: CountRow, received: int) -> bool:
         """Whether a row that equals the one just counted is another crossing within the same tick."""
-        tick = _tick(row.time)
+        tick = self.tick
         is_crossing = row.entered + row.left == 1 or self.like_sizes >= _HABIT
         follows = self.last_was_new and row == self.last
         return is_crossing and follows and tick > 0 and received - self.last_received <= tick + _TWIN_DELAY
@@ -132,6 +134,7 @@ class RepeatFilter:
 
     def _learn(self, row: CountRow) -> None:
         last = self.last
+        self.tick = min(self.tick, _tick(row.time))
         if row.time == last.time:
             self.shares_times |= self.interval_signs > 0 and row != last
         else:

@@ -78,9 +78,11 @@ class Validator:
         """Why a zone cannot hold that many people, if it cannot."""
         if 0 <= count <= _ALWAYS_POSSIBLE:
             return None
+        if count > MAX_COUNTED:
+            return _TOO_MANY
         if (capacity := self._capacities.get(zone)) and count > _FULLEST * capacity:
             return f"it counts over {_FULLEST} times the zone's capacity"
-        return _TOO_MANY if count > MAX_COUNTED else None if count >= 0 else _NEGATIVE
+        return None if count >= 0 else _NEGATIVE
 
 
 def count_fault(entered: float, left: float, *, is_total: bool) -> str | None:

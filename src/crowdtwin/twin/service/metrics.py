@@ -7,6 +7,7 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
+from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.state.failures import PartFailure
@@ -24,6 +25,12 @@ _OF_SITES: dict[str, tuple[_Family, str, Callable[[SiteStatus], float | None]]] 
     "rejected": (_Counter, "Messages and rows refused", lambda site: site.rejected),
     "dropped_frames": (_Counter, "Stale frames left out", lambda site: site.load.dropped_frames),
     "skipped_forecasts": (_Counter, "Forecasts left out", lambda site: site.load.skipped_forecasts),
+}
+_OF_SOURCES: dict[str, tuple[str, Callable[[RowBalance], int]]] = {
+    "source_rows_received": ("Rows that came: the sum of the other three", lambda rows: rows.received),
+    "source_rows_counted": ("Rows that were used", lambda rows: rows.counted),
+    "source_rows_repeated": ("Rows that had been counted before", lambda rows: rows.repeats),
+    "source_rows_rejected": ("Rows that were left out", lambda rows: rows.rejected),
 }
 _OF_LINKS: dict[str, tuple[_Family, str, Callable[[LinkHealth], float | None]]] = {
     "link_up": (_Gauge, "Whether the server or device answers", lambda link: link.up),
@@ -51,6 +58,12 @@ class _Figures(Collector):
             for site in self.sites:
                 if (value := of_site(site)) is not None:
                     family.add_metric([site.name], value)
+            yield family
+        for name, (meaning, of_rows) in _OF_SOURCES.items():
+            family = _Counter(f"crowdtwin_{name}", meaning, labels=["site", "source"])
+            for site in self.sites:
+                for source, rows in site.source_rows.items():
+                    family.add_metric([site.name, source], of_rows(rows))
             yield family
         for name, (kind, meaning, of_link) in _OF_LINKS.items():
             family = kind(f"crowdtwin_{name}", meaning, labels=["site", "link"])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.links.secrets import hide_secrets
 from crowdtwin.twin.service.running.load import Load
@@ -27,6 +28,7 @@ class SiteStatus:
     reporting_sources: int = 0
     silent_sources: int = 0
     rejected: int = 0  # messages and rows, since the twin started
+    source_rows: dict[str, RowBalance] = field(default_factory=dict)
     load: Load = field(default_factory=Load)
     links: tuple[LinkHealth, ...] = ()
     failures: tuple[PartFailure, ...] = ()  # the parts that have raised an exception
@@ -53,6 +55,7 @@ def status_of(
         reporting_sources=sum(source.is_reporting for source in snapshot.sources),
         silent_sources=sum(source.silent for source in snapshot.sources),
         rejected=sum(source.rejected for source in snapshot.sources),
+        source_rows={source.id: RowBalance() + source for source in snapshot.sources},
         load=load,
         links=links,
         failures=tuple(map(without_secrets, (*snapshot.failures, *workers.failures()))),

@@ -20,6 +20,7 @@ from crowdtwin.twin.cli.common import (
     parse_horizons,
     parse_moment,
     print_rejections,
+    print_rows,
     print_table,
     progress_bar,
     running,
@@ -158,6 +159,7 @@ def _print_summary(summary: "ReplaySummary", out: Path, wall: float) -> None:
         console.print(notice, style="yellow", markup=False)
     if summary.skill:
         _print_skill(summary.skill)
+    print_rows(summary.sources)
     print_rejections(summary.rejected)
 
 

@@ -22,6 +22,9 @@ class SourceRow:
     last_heard: float | str | None
     silent: bool  # a source of tracks whose coverage has been withdrawn
     observations: int
+    received: int  # rows since the twin started: the sum of the next three
+    counted: int
+    repeats: int
     rejected: int
     recent_rejections: tuple[Rejection, ...]
     checks_off: str | None  # the checks that its frame rate is too low for, and the rate that they need
@@ -71,6 +74,9 @@ def router(driver: Driver) -> APIRouter:
                 s.last_heard and form(s.last_heard),
                 s.silent,
                 s.observations,
+                s.received,
+                s.counted,
+                s.repeats,
                 s.rejected,
                 s.recent_rejections,
                 snapshot.checks_off.get(s.id),

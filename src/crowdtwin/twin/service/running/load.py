@@ -6,7 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from crowdtwin.ingest.observations import Observation, TrackFrame, VelocityField, rows_in
+from crowdtwin.ingest.observations import (
+    DeviceReport,
+    Observation,
+    Rejection,
+    TrackFrame,
+    VelocityField,
+    rows_in,
+)
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.engine.engine import Input
 
@@ -16,6 +23,8 @@ BEHIND = SECOND // 2  # input that takes longer to be worked in thins the foreca
 STALE = SECOND  # a frame that has waited longer gives way to a newer one
 _CALM = 10 * SECOND  # without either, before the overload counts as over
 _SAMPLE = 16  # ids by which two frames are taken to show the same people
+
+_OVERLOADED = "the twin was overloaded, and went on to a newer frame"
 
 Thinning = Literal["forecasts", "frames"]
 _NOTICES: dict[Thinning | None, str] = {
@@ -54,11 +63,11 @@ class Governor:
         return replace(self._load, skipped_forecasts=self.skipped_forecasts)
 
     def admit(self, items: Sequence[Input], now: int) -> Sequence[Input]:
-        """The batch without the stale frames that a later one in it makes up for."""
+        """The batch, with a rejection in place of each stale frame that a later one in it makes up for."""
         self._began = now
         self._oldest = min((item.received for item in items if isinstance(item, Observation)), default=now)
         kept = _without_stale_frames(items, now) if now - self._oldest > STALE else items
-        if dropped := len(items) - len(kept):
+        if dropped := sum(one is not given for one, given in zip(kept, items, strict=True)):
             self._dropped_at = now
             self._load = replace(self._load, dropped_frames=self._load.dropped_frames + dropped)
         return kept
@@ -88,24 +97,28 @@ class Governor:
 
 
 def is_frame(item: Input) -> bool:
+    if isinstance(item, DeviceReport):
+        return bool(item.sightings) and not (item.crossings or item.levels or item.changes or item.statuses)
     return isinstance(item, TrackFrame | VelocityField)
 
 
 def _without_stale_frames(items: Sequence[Input], now: int) -> list[Input]:
     later_ids: defaultdict[str, set[str]] = defaultdict(set)
-    later_fields: set[str] = set()
-    kept = []
+    later_views: set[str] = set()  # sources whose every frame shows the whole view
+    kept: list[Input] = []
     for item in reversed(items):
+        is_shown_later = False
         if isinstance(item, TrackFrame):
             # Some sensors send each person alone, so a later frame counts only if it shows the same people.
             sample = item.ids[:: len(item.ids) // _SAMPLE + 1].tolist()
             is_shown_later = 2 * len(later_ids[item.source].intersection(sample)) > len(sample)
-            if is_shown_later and now - item.received > STALE:
-                continue
-            later_ids[item.source].update(item.ids.tolist())
-        elif isinstance(item, VelocityField):
-            if item.source in later_fields and now - item.received > STALE:
-                continue
-            later_fields.add(item.source)
-        kept.append(item)
+            if not (is_shown_later and now - item.received > STALE):
+                later_ids[item.source].update(item.ids.tolist())
+        elif isinstance(item, Observation) and is_frame(item):
+            is_shown_later = item.source in later_views
+            later_views.add(item.source)
+        if isinstance(item, Observation) and is_shown_later and now - item.received > STALE:
+            kept.append(Rejection(source=item.source, place="frame", cause=_OVERLOADED, rows=rows_in(item)))
+        else:
+            kept.append(item)
     return kept[::-1]

@@ -1,0 +1,212 @@
+"""Repeats, clocks, glitches and spikes, by the people that the stage lets through."""
+
+import random
+
+import pytest
+from support.counters import DAY, HALL, HOUR, MINUTE, MONDAY, Building
+from support.sites import door_count, write_site
+
+from crowdtwin.ingest.times import microseconds
+from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.stage import SensorStage
+from crowdtwin.twin.site.reader import load_site
+
+NOON = MONDAY + 12 * HOUR
+
+
+class Door:
+    def __init__(self, site):
+        self.site, self.entered, self.left = site, 0, 0
+        self.stage = SensorStage(site, {}, HealthMonitor(site, {}))
+
+    def send(self, *messages):
+        for one in self.stage.take(messages):
+            self.entered += one.people[0]
+            self.left += one.people[1]
+
+    def count(self, time, entered, left=0, **rest):
+        self.send(door_count(time, "main", entered, left, **rest))
+
+    def restart(self):
+        self.stage = SensorStage(self.site, self.stage.state_dict(), HealthMonitor(self.site, {}))
+
+    @property
+    def rows(self):
+        (source,) = self.stage.ledger.sources({})
+        return source.counted, source.repeats, source.rejected
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    return load_site(write_site(tmp_path_factory.mktemp("site"), **HALL))
+
+
+@pytest.fixture
+def door(site):
+    return Door(site)
+
+
+@pytest.mark.parametrize(
+    ("tick", "people", "to_a_tick"), [(1, 1, 2), (1, 1, 5), (MINUTE, 1, 4), (MINUTE, 2, 4)]
+)
+def test_crossings_within_one_tick_of_the_clock_all_count(door, tick, people, to_a_tick):
+    for early in range(3):
+        door.count(NOON - (30 - early**2) * MINUTE, people)
+    for number in range(100):
+        door.count(
+            NOON + number // to_a_tick * tick, people, received=NOON + (number + 0.1) / to_a_tick * tick
+        )
+    assert (door.entered, door.rows) == (103 * people, (103, 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("time", "entered", "retried_after"), [(NOON + 7, 1, 5), (NOON + 7.25, 1, 0.1), (NOON + 7, 6, 0.1)]
+)
+def test_a_retried_row_counts_once(door, time, entered, retried_after):
+    for received in (time + 0.3, time + 0.3 + retried_after):
+        door.count(time, entered, received=received)
+    assert (door.entered, door.rows) == (entered, (1, 1, 0))
+
+
+def test_a_batch_with_like_rows_counts_whole_and_once(door):
+    for received in (NOON + 2, NOON + 2.5):
+        door.send(*(door_count(NOON + second, "main", 1, 0, received=received) for second in (0, 0, 1, 1)))
+    assert (door.entered, door.rows) == (4, (4, 4, 0))
+
+
+def test_an_interval_counter_has_one_row_for_each_time(door):
+    for minute, entered in enumerate([0, 1, 1, 4]):
+        door.send(*[door_count(NOON + 10 * MINUTE * minute, "main", entered, 0)] * (1 + minute))
+    assert door.entered == 6
+
+
+@pytest.mark.parametrize(
+    ("numbers", "people"),
+    [
+        ([*range(1, 21), *range(1, 21)], 40),
+        ([*range(20), *range(2, 20)], 38),
+        ([*range(1, 21), 19, 20, 20, 21], 21),
+        ([*range(250, 256), *range(256), 0], 263),
+    ],
+    ids=["reboot", "reboot and loss", "retries", "wrap"],
+)
+def test_sequence_numbers_without_times(door, numbers, people):
+    for turn, number in enumerate(numbers):
+        door.count(NOON + turn / 50, 1, sequence=number)
+    assert door.entered == people
+
+
+def test_a_numbered_batch_that_is_sent_again_is_no_reboot(door):
+    for time in (NOON, NOON + 5):
+        door.send(*(door_count(time, "main", 1, 0, sequence=number) for number in range(1, 21)))
+    assert door.entered == 20
+
+
+@pytest.mark.parametrize("earlier", [0, 300])
+def test_a_backlog_counts_once_after_any_number_of_newer_rows(door, earlier):
+    times = [NOON + 10 * number for number in range(earlier + 60 + 3000)]
+    backlog = times[earlier : earlier + 60]
+    for time in times[:earlier] + times[earlier + 60 :]:
+        door.count(time, 1)
+    door.restart()
+    for turn, time in enumerate(backlog + times):
+        door.count(time, 1, received=times[-1] + 1 + turn / 1000)
+    assert (door.entered, door.rows) == (len(times), (60, len(times), 0))
+
+
+@pytest.mark.parametrize("is_total", [False, True])
+def test_a_live_source_carries_on_from_past_counts_under_another_name(door, is_total):
+    rows = [(NOON + 10 * MINUTE * n, 500 + 3 * n if is_total else 3) for n in range(2001)]
+    for time, entered in rows[:-1]:
+        door.count(time, entered, running_total=is_total, source="export")
+    door.stage.mark_historic()
+    door.restart()
+    before, now = door.entered, rows[-1][0] + 2
+    door.send(
+        *(door_count(t, "main", n, 0, running_total=is_total, source="http", received=now) for t, n in rows)
+    )
+    assert (door.entered - before, door.rows) == (3, (1, 2000, 0))
+
+
+def test_two_counters_on_a_door_add_up_also_when_they_agree(door):
+    for end in (NOON, NOON + MINUTE):
+        for source in ("left", "right", "left"):
+            door.count(end, 5, 1, start=microseconds(end - MINUTE), source=source)
+    assert (door.entered, door.left) == (20, 4)
+
+
+def busy_days(door, **rest):
+    """Two days of ten-minute reports. Returns the time and the totals at their end."""
+    rng, totals = random.Random(1), [7000, 7000]
+    for time in range(MONDAY, MONDAY + 2 * DAY, 10 * MINUTE):
+        people = rng.randrange(15), rng.randrange(15)
+        totals = [totals[0] + people[0], totals[1] + people[1]]
+        door.count(time, *(totals if rest else people), **rest)
+    door.entered = door.left = 0
+    return time, totals
+
+
+@pytest.mark.parametrize(
+    "glitch",
+    [
+        lambda total: [0],
+        lambda total: [0] * 30,
+        lambda total: [1, 3],
+        lambda total: [total // 10],
+        lambda total: [total - 20],
+        lambda total: [total - 1000] * 2,
+        lambda total: [total + 4096],
+        lambda total: [total + 500],
+        lambda total: [65_535] * 3,
+        lambda total: [2**32 - 1, 0, 40_000],
+    ],
+)
+@pytest.mark.parametrize("both_ways", [False, True])
+def test_a_glitch_in_a_total_adds_and_loses_nobody(door, glitch, both_ways):
+    time, (entered, left) = busy_days(door, running_total=True)
+    wrong = zip(glitch(entered), glitch(left), strict=True)
+    readings = [(one, other if both_ways else left) for one, other in wrong]
+    for step, reading in enumerate([*readings, (entered + 9, left + 4), (entered + 12, left + 5)], 1):
+        door.count(time + step * 10 * MINUTE, *reading, running_total=True)
+    assert (door.entered, door.left) == (12, 5)
+
+
+@pytest.mark.parametrize("modulus", [10**4, 10**5, 2**15, 2**16, 2**32])
+def test_a_total_wraps_in_one_direction_alone(door, modulus):
+    for minute, total in enumerate([-9, -2, 6, 11]):
+        door.count(NOON + minute * MINUTE, total % modulus, 5000 + minute, running_total=True)
+    assert (door.entered, door.left) == (20, 3)
+
+
+def test_totals_that_are_reset_each_night_and_then_pass_yesterdays(door):
+    for step in range(3 * 144):
+        day, slot = divmod(step, 144)
+        door.count(MONDAY + step * 10 * MINUTE, max(slot - 50, 0) * (3 + day), 0, running_total=True)
+    assert door.entered == 93 * (3 + 4 + 5)
+
+
+@pytest.mark.parametrize("spikes", [[65_535] * 5, [9999], [4095] * 2, [40_000, 51_234], [3000], [3000] * 2])
+def test_spikes_are_rejected_and_the_other_direction_is_kept(door, spikes):
+    time, _ = busy_days(door)
+    for step, entered in enumerate([*spikes, 7], 1):
+        door.count(time + step * 10 * MINUTE, entered, 2)
+    assert (door.entered, door.left, door.rows[2]) == (7, 2 * len(spikes) + 2, len(spikes))
+
+
+@pytest.mark.parametrize("crowd", [[900], [3000, 2500, 40]])
+@pytest.mark.parametrize("rest", [{}, {"running_total": True}])
+def test_a_crowd_larger_than_any_before_is_counted(door, crowd, rest):
+    time, (entered, left) = busy_days(door, **rest)
+    for step, people in enumerate([*crowd, 0], 1):
+        entered += people
+        door.count(time + step * 10 * MINUTE, *((entered, left) if rest else (people, 0)), **rest)
+    assert door.entered == sum(crowd)
+
+
+@pytest.mark.parametrize("error", [-HOUR, -5.5 * HOUR, -NOON + 100, HOUR, 10 * MINUTE])
+def test_people_after_a_head_count_are_added_whatever_the_counters_clock(tmp_path, error):
+    hall = Building(tmp_path)
+    hall.head_count(NOON, 10)
+    for second in range(1, 13):
+        hall.count(NOON + second + error, 10, 0, received=NOON + second + 0.2)
+    assert hall.people() == 130
