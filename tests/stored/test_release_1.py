@@ -255,8 +255,20 @@ def test_a_saved_memory_of_tracks_expects_the_usual_arrivals(release):
     for engine in (taught, new):
         for _ in range(4):
             submit(engine, {"ids": [], "x": [], "y": []}, "camera")
-        ahead.append(np.nansum(engine.forecast_job([20]).run().occupancy.value))
-    assert ahead == [pytest.approx(16, abs=8), pytest.approx(0, abs=1)]
+        ahead.append(np.nan_to_num(engine.forecast_job([20]).run().occupancy.value[0, 1]))  # the east half
+    assert ahead == [pytest.approx(8, abs=3), pytest.approx(0, abs=1)]
+
+
+def test_what_tracks_taught_is_read_array_for_array():
+    """A step that changes one of these arrays must say here what has become of it."""
+    path = Path(__file__).parent / "release-1" / "tracks" / "memory.npz"
+    sections = Memory.load(path).sections
+    with np.load(path) as file:
+        keys = [key for key in file if key.startswith(("agents/", "habits/", "detector.", "skill/"))]
+        assert len(keys) == 73
+        for key in keys:
+            section, name = key.split("/")
+            np.testing.assert_array_equal(sections[section][name], file[key], err_msg=key)
 
 
 @pytest.mark.parametrize("name", SITES)
