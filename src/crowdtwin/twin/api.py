@@ -10,7 +10,6 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, RaiseTestAlert, UnmarkFalse
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.calibration.calibrate import Calibration, calibrate
-from crowdtwin.twin.counting.learning import learn_counts
 from crowdtwin.twin.counting.schedule import load_schedule
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.forecast import Forecast
@@ -20,6 +19,7 @@ from crowdtwin.twin.engine.what_if import Surge, WhatIf, WhatIfJob, WhatIfResult
 from crowdtwin.twin.importing.choices import Role, Unit
 from crowdtwin.twin.importing.draft import Hints
 from crowdtwin.twin.importing.start import Started, start_site
+from crowdtwin.twin.replay.learning import learn_counts
 from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
 from crowdtwin.twin.service.http.listener import Exposure
 from crowdtwin.twin.service.service import Service

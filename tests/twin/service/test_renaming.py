@@ -46,8 +46,8 @@ def eventful(site):
     engine.submit(Mute(received=0, zone="roomOLD", seconds=86_400))
     for minute in range(0, 245, 5):
         engine.submit(door_count(60 * minute, "mainOLD", 3, 2))
-        engine.submit(level(60 * minute, "roomOLD", minute % 7))
         if minute < 180:
+            engine.submit(level(60 * minute, "roomOLD", minute % 7))
             engine.submit(door_count(60 * minute, "backOLD", 1, 1))
     for second in range(5) if site.plan else ():
         engine.submit(frame(4 * 3600 - 5 + second, ["a"], [1 + second], [5]))
@@ -79,7 +79,7 @@ def test_no_section_keeps_an_old_name_and_the_twin_goes_on_alike(tmp_path, has_p
         engine.submit(door_count(4 * 3600 + 300, f"main{tag}", 3, 2))
         events += engine.advance(4 * HOUR + 5 * MINUTE + SECOND)
         snapshot, forecast = engine.snapshot(), engine.forecast_job([3600]).run()
-        told = [(event.id, event.state) for event in (*events, *snapshot.alerts) if event.opened < 4 * HOUR]
+        told = [one.state for one in events if one.state != "update"], [one.id for one in snapshot.alerts]
         return (
             told,
             snapshot.occupancy.value,

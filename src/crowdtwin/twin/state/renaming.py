@@ -9,6 +9,7 @@ It holds for every section that stores ids in one of these forms, which a test c
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,10 @@ from numpy.typing import NDArray
 
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.rewriting import rewritten
+
+# The keys of findings. One that ends in a comma goes on with the sensor's source and line.
+_ZONE_FINDINGS = ("capacity {}", "surge-{}", "sensor (None, {!r},")
+_DOOR_FINDINGS = ("surge-{}", "sensor gain {}", "sensor ({!r}, None,")
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class Renaming:
             if array.dtype.kind != "U":
                 return array
             names = array.ravel().tolist()
+            rename: Callable[[str], str]
             if key.endswith((".ids", ".ways")):
                 rename = self.zone if set(names) <= set(zone_ids) else self._series
             else:
@@ -82,13 +88,13 @@ class Renaming:
         return f"{self.zone(zone)}\n{self.door(door)}\n{rest}"
 
     def _finding(self, key: str) -> str:
-        for prefix, ids in (("capacity ", self.zones), ("surge-", {**self.doors, **self.zones})):
-            if key.startswith(prefix) and (new := ids.get(key.removeprefix(prefix))):
-                return prefix + new
-        for prefix, ids in (("sensor/zone/", self.zones), ("sensor/door/", self.doors)):
-            for old, new in ids.items() if key.startswith(prefix) else ():
-                if key.startswith(f"{prefix}{old}/"):
-                    return prefix + new + key.removeprefix(prefix + old)
+        if not key.startswith(("capacity ", "surge-", "sensor ")):
+            return key
+        for forms, ids in ((_ZONE_FINDINGS, self.zones), (_DOOR_FINDINGS, self.doors)):
+            for form, (old, new) in product(forms, ids.items()):
+                start = form.format(old)
+                if key == start or (form.endswith(",") and key.startswith(start)):
+                    return form.format(new) + key.removeprefix(start)
         return key
 
 

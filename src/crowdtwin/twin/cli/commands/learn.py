@@ -27,8 +27,8 @@ def learn(
         typer.Option(metavar="DIR", help="The state folder, as for serve; by default the user's."),
     ] = None,
 ) -> None:
-    """Load past door counts and zone levels into the memory that serve starts from."""
-    from crowdtwin.twin.counting.learning import learn_counts
+    """Load past door counts and zone levels into the state that serve starts from."""
+    from crowdtwin.twin.replay.learning import learn_counts
     from crowdtwin.twin.service.store.folder import default_state
     from crowdtwin.twin.service.store.store import Store
     from crowdtwin.twin.service.workers import Workers
@@ -38,7 +38,7 @@ def learn(
         site = load_site(site_file)
         store = Store(state or default_state(), site)
         with store.opened(Workers()) as memory:
-            lesson = learn_counts(site, files, memory, microseconds(time.time()), progress)
+            lesson = learn_counts(site, files, memory, microseconds(time.time()), progress, store.occupancy)
             store.save(lesson.memory)
     taught = f"{counted(lesson.rows, 'row')} over {spoken(lesson.seconds)}"
     console.print(f"Learned {taught} into {store.folder.path}.")

@@ -1,6 +1,7 @@
 """The history of each zone's count, the coarser the older."""
 
 import secrets
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -23,7 +24,6 @@ MOST_FIGURES = 100_000  # steps times zones in one answer
 # A list of zones is looked up by its content, which a rename changes.
 _ADD_ZONE_LIST = "INSERT INTO zone_lists (zones) SELECT ?1 WHERE ?1 NOT IN (SELECT zones FROM zone_lists)"
 _ADD_STEP = "REPLACE INTO occupancy VALUES (?, ?, ?, (SELECT number FROM zone_lists WHERE zones = ?), ?)"
-_FINEST = min(SPANS)
 _BACKFILL_RUN = -1
 _USUAL_STEPS = 360
 # The rows of an array of sums over samples. The peak, which comes last, is their greatest.
@@ -53,8 +53,8 @@ class OccupancyLog:
         figures = np.nan_to_num([occupancy.value, occupancy.low, occupancy.high, occupancy.value])
         # Eighths are exact in binary, so the sums compress well.
         sample = np.vstack([known, occupancy.basis == Basis.MEASURED, np.round(8 * figures) / 8]) * known
-        if self._steps and self._steps[_FINEST][0] != time - time % _FINEST:
-            self.flush()
+        if ended := [step for step, (start, _) in self._steps.items() if start != time - time % step]:
+            self._store(ended if self._run == _BACKFILL_RUN else SPANS)  # a live page waits for them all
         for step in SPANS:
             start = time - time % step
             if step not in self._steps or self._steps[step][0] != start:
@@ -74,9 +74,13 @@ class OccupancyLog:
 
     def flush(self) -> None:
         """Store the present steps as far as they have come."""
+        self._store(self._steps)
+
+    def _store(self, steps: Iterable[int]) -> None:
         with self._scribe.together():
             self._scribe.write(Write(_ADD_ZONE_LIST, (self._zones,), Rank.SPARE))
-            for step, (start, sums) in self._steps.items():
+            for step in steps:
+                start, sums = self._steps[step]
                 if start >= self._kept_from[step] and sums[_KNOWN].any():
                     row = step, start, self._run, self._zones, to_blob(sums.astype(np.float32))
                     self._scribe.write(Write(_ADD_STEP, row, Rank.SPARE))
@@ -112,6 +116,16 @@ class OccupancyLog:
                 at = columns(zone_list)
                 _merge(sums[(time - times.start) // step], stored[:, at] * (at >= 0))
         return _past(times, sums.swapaxes(0, 1))
+
+
+def sample_times(start: int, end: int, now: int) -> Iterator[int]:
+    """The time `start`, and each later start of a step that is kept at `now`, up to but without `end`."""
+    if now - max(SPANS.values()) <= start < end:
+        yield start
+    until = {step: now - span for span, step in zip([0, *SPANS.values()], SPANS, strict=False)}
+    for step, span in reversed(SPANS.items()):
+        after = max(start, now - span - 1)
+        yield from range(after - after % step + step, min(end, until[step]), step)
 
 
 def _steps_for(age: int, wanted: int) -> tuple[int, int]:
