@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.state import StateDict
+from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.detectors.evidence import EarlierFrame
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.detectors.sampling.samples import Vectors
@@ -94,14 +94,14 @@ class LayersWithPlan(Layers):
         super().__init__(site, memory, health)
         self._agents = AgentLayer(site.space, memory.section("agents"), health)
         self._forecaster = Forecaster(site.space, memory.section("habits"))
-        self._fusion = Fusion(site.zone_ids, memory.section("fusion"))
+        self._fusion = Fusion(site.zone_ids, section(memory.section("fusion"), "zones"))
         self._all.append(self._agents)
         self._undrawn = {door.id for door in site.doors} - {door.id for door in site.space.plan.of(Door)}
 
     def observe(self, observation: Measurement) -> None:
         super().observe(observation)
         if isinstance(observation, CountIncrement):
-            self._agents.count(observation.received, {observation.door: observation})
+            self._agents.count(observation)
 
     def inform(self, now: int, situation: Situation) -> None:
         drawn = {door: state for door, state in situation.doors.items() if door not in self._undrawn}
@@ -146,7 +146,7 @@ class LayersWithPlan(Layers):
         return super().state_dict() | {
             "agents": self._agents.state_dict(),
             "habits": self._forecaster.state_dict(),
-            "fusion": self._fusion.state_dict(),
+            "fusion": sections(zones=self._fusion.state_dict()),
         }
 
     def _fused(self, now: int) -> tuple[Figures, Mask, Mask]:

@@ -40,7 +40,7 @@ REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
     "clock": ("time",),
     "subscriptions": ("filters",),
     "skill": ("zones", "horizons", "tables"),
-    "fusion": ("ids", "offset", "count", "sampled_at", "steps", "mean_step", "mean_square"),
+    "fusion": tuple(_under("zones", "ids offset count sampled_at steps mean_step mean_square")),
     "agents": (
         "seen_by",
         "seen_x",

@@ -1,5 +1,7 @@
 """Read the agent layer's state out, as people and as zone counts."""
 
+from collections import deque
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -50,20 +52,30 @@ class Census:
         self._sure_at = np.full(zones, -NEVER - _GRACE)
         self._had_many_held = np.zeros(zones, bool)
         self._cut_off_until = np.full(zones, -NEVER)
-        self._last_hidden = np.zeros(zones)  # before the zone was cut off
+        self._last_hidden = np.zeros(zones)  # as of the last frame before the zone was cut off
+        self._recent_hidden: deque[tuple[int, Numbers]] = deque()
 
     @property
     def watched(self) -> NDArray[np.bool_]:
         return self._sight.seen_share + self._sight.lost_share >= _WATCHED_SHARE
 
-    def review(self, now: int) -> None:
-        """Note which zones the layer has a view of, so that it can tell later how stale that is."""
+    def review(self, now: int, heard_by: int) -> None:
+        """Note which zones the layer has a view of, so that it can tell later how stale that is.
+
+        Every source that was live until now has been heard at `heard_by` or since.
+        """
         hidden = self._hidden_counts()
         self._reached |= hidden >= 0.5
+        was_cut_off = now < self._cut_off_until
         is_cut_off = (self._sight.cut_off_share > _LOST_SHARE) & ~self.watched
         self._cut_off_until[is_cut_off] = NEVER
         self._cut_off_until[~is_cut_off] = self._cut_off_until[~is_cut_off].clip(max=now + _REFILLING)
-        self._last_hidden = np.where(now < self._cut_off_until, self._last_hidden, hidden)
+        # An unseen zone drains in the seconds that it takes to notice a silence, so look back to before it.
+        recent = self._recent_hidden
+        recent.append((now, hidden))
+        while len(recent) > 1 and recent[1][0] <= heard_by:
+            recent.popleft()
+        self._last_hidden = np.where(was_cut_off, self._last_hidden, recent[0][1])
         held = self._held_counts(now)[0]
         self._had_many_held &= held > 0
         if held.any():

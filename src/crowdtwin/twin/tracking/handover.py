@@ -112,7 +112,7 @@ class Handover:
             self.hidden.last[name][slots] = value
         x, y, chance = x[arriving], y[arriving], 1 - explained[arriving]
         self.doors.entered += self.doors.approaches.count(x, y, chance)
-        self.turnover.note_born(x, y, chance)
+        self.turnover.note_born(x, y)
 
     def count(self, door: int, passing: CountIncrement, now: int) -> None:
         """Add and take away the people whom a door's counter saw, and no camera did."""

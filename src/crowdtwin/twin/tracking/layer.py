@@ -1,6 +1,5 @@
 """The agent layer: tracks in view and simulated people out of it, as one state."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from crowdtwin.detectors.checks.crush import PERSISTENCE
 from crowdtwin.detectors.evidence import EarlierFrame
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.detectors.sampling.samples import Vectors
-from crowdtwin.ingest.observations import Names, TrackFrame
+from crowdtwin.ingest.observations import Names, TrackFrame, VelocityField
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.sim.jit import Records
 from crowdtwin.twin.sensors.health import HealthMonitor
@@ -35,6 +34,7 @@ _QUIET_TICK = SECOND  # while people are carried and no frame comes
 _SLOW_TICK = microseconds(PERSISTENCE) + _BUSY_TICK  # while a slow source's last frame stands
 _OUTAGE_TICK = 5 * SECOND  # while what a failed source last saw stands
 _LAST_SEEN_FOR = 15 * MINUTE  # that it does so for the detectors; chosen, as for a capacity alert
+_UNTRACKED = 3 * SECOND  # of pictures without tracks, after which a camera's last ones lapse; chosen
 _COVERAGE_REFRESH = 5 * SECOND
 _SETTLING_BUDGET, _SETTLING_OVERHEAD = 20_000, 2000  # tracks gone through between two ticks, and for each go
 
@@ -70,13 +70,20 @@ class AgentLayer:
             if not (self._is_pressed or self._feeds[observation.source].is_batching):
                 self._settle(observation.received)
             self._note_change(observation.received)
+        elif isinstance(observation, VelocityField) and observation.source in self._live:
+            feed = self._feeds[observation.source]
+            # Its pictures keep a camera alive, but in a dense crowd it can track nobody.
+            if not observation.tracked and observation.received > feed.heard_at + _UNTRACKED:
+                self._settle(observation.received)
+                self._give_up_on([feed], observation.received)
+                self._note_change(observation.received)
 
-    def count(self, now: int, passings: Mapping[str, CountIncrement]) -> None:
-        """Take what is new in a message of counters, by door."""
+    def count(self, increment: CountIncrement) -> None:
+        """Take a door's count."""
+        now = increment.received
         self._handover.advance(now)
-        for name, passing in passings.items():
-            if (door := self._handover.doors.index.get(name)) is not None:
-                self._handover.count(door, passing, now)
+        if (door := self._handover.doors.index.get(increment.door)) is not None:
+            self._handover.count(door, increment, now)
         self._note_change(now)
 
     def inform(self, now: int, situation: Situation) -> None:
@@ -86,6 +93,7 @@ class AgentLayer:
         self._settle(now)
         self._frames, self._frames_before = 0, self._frames
         self._handover.advance(now)
+        heard_by = min((self._feeds[name].heard_at for name in self._live), default=now)
         self._give_up_on(
             [self._feeds[name] for name in self._live if self._health.silent_from(name) <= now], now
         )
@@ -94,7 +102,7 @@ class AgentLayer:
         refresh = now >= self._refreshed_at + _COVERAGE_REFRESH
         self._sight.follow(self._live, self._paused, refresh=refresh)
         self._ticked_at, self._refreshed_at = now, now if refresh else self._refreshed_at
-        self._census.review(now)
+        self._census.review(now, heard_by)
         self._tracks.predict_forces(self._space.plain_simulator, now)
         self._people = self._occupancy = None
         # Cameras that fail together fall silent one by one, and must not cost a tick each.

@@ -37,7 +37,12 @@ class Turnover:
         return chance
 
     def birth_rate(self, x: Numbers, y: Numbers) -> Numbers:
-        """New people for each m² and s at these points."""
+        """New tracks for each m² and s at these points, whoever they proved to be.
+
+        A hidden person has to explain a new track better than this rate does. Were it that of arrivals
+        alone, it would be near zero at the edge of a view however busy, and each track that began there
+        would take away someone who is still far inside.
+        """
         rate: Numbers = _LEAST_BIRTH_RATE + self._near(x, y)[_BORN] / 9 / (self._seconds + _PRIOR_SECONDS)
         return rate
 
@@ -48,24 +53,24 @@ class Turnover:
             self._totals /= 2
             self._seconds /= 2
 
-    def note_born(self, x: Numbers, y: Numbers, chance: Numbers) -> None:
-        self._note(_BORN, x, y, chance)
+    def note_born(self, x: Numbers, y: Numbers) -> None:
+        self._note(_BORN, x, y)
 
     def note_lost(self, x: Numbers, y: Numbers) -> None:
-        self._note(_LOST, x, y, np.ones(len(x)))
+        self._note(_LOST, x, y)
 
     def note_found(self, x: Numbers, y: Numbers) -> None:
         """The points are where they had been lost."""
-        self._note(_FOUND, x, y, np.ones(len(x)))
+        self._note(_FOUND, x, y)
 
     def state_dict(self) -> StateDict:
         cells = np.flatnonzero(self._counts.any(axis=0))
         counts = {"turnover": self._counts[:, cells], "turnover_seconds": np.array(self._seconds)}
         return counts | self._cells.stored("turnover", cells)
 
-    def _note(self, kind: int, x: Numbers, y: Numbers, weight: Numbers) -> None:
-        np.add.at(self._counts[kind], self._cells.at(x, y), weight)
-        self._totals[kind] += weight.sum()
+    def _note(self, kind: int, x: Numbers, y: Numbers) -> None:
+        np.add.at(self._counts[kind], self._cells.at(x, y), 1)
+        self._totals[kind] += len(x)
 
     def _near(self, x: Numbers, y: Numbers) -> Numbers:
         """[kind, point]: counts over the 9 m² round each point."""
