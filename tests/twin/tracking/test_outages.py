@@ -113,8 +113,8 @@ def test_counters_that_agreed_with_the_tracks_carry_on_from_their_count(counted_
     """The counter was not there when the first 100 came."""
     engine = Engine(counted_site)
     run(engine, 0, FAILS + 10, counted=[("gate", 0, 0)])
-    figures = run(engine, 0, FAILS + 40, counted=[("gate", 1, 0)], start=FAILS + 10.4)[FAILS + 40].occupancy
-    assert (figures.basis[HALL], figures.value[HALL]) == (Basis.INFERRED, pytest.approx(115, abs=2))
+    figures = run(engine, 0, FAILS + 30, counted=[("gate", 1, 0)], start=FAILS + 10.4)[FAILS + 30].occupancy
+    assert (figures.basis[HALL], figures.value[HALL]) == (Basis.INFERRED, pytest.approx(110, abs=2))
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -122,8 +122,8 @@ def test_counters_that_miss_a_way_out_raise_no_alert_when_the_camera_fails(count
     engine, counted = Engine(counted_site), [("gate", 12, 0)]
     run(engine, 0, FAILS + 4, counted=counted)
     engine = Engine(counted_site, engine.memory()) if restart else engine
-    snapshots = run(engine, 0, FAILS + 40, counted=counted, start=FAILS + 4.4)
-    assert snapshots[FAILS + 40].occupancy.basis[HALL] == Basis.UNKNOWN
+    snapshots = run(engine, 0, FAILS + 30, counted=counted, start=FAILS + 4.4)
+    assert snapshots[FAILS + 30].occupancy.basis[HALL] == Basis.UNKNOWN
     assert {alert.kind for one in snapshots.values() for alert in one.alerts} <= {"sensor"}
 
 

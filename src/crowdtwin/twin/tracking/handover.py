@@ -77,7 +77,9 @@ class Handover:
 
     def hold(self, gone: NDArray[np.bool_]) -> None:
         """End the tracks of a source that has failed."""
-        self.held.add(*self._tracks.remove(gone))
+        tracks, ids = self._tracks.remove(gone)
+        room = max(self.hidden.room - len(self.held.rows), 0)
+        self.held.add(tracks[:room], ids[:room])
 
     def welcome(self, tracks: Records, ids: Names) -> Keys:
         """Add new tracks. Those whose id is a hidden person's go on as them; returns the keys of the rest."""

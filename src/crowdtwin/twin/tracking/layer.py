@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks.crush import PERSISTENCE
-from crowdtwin.detectors.evidence import EarlierFrame
+from crowdtwin.detectors.evidence import LOOK_INTERVAL, EarlierFrame
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.detectors.sampling.samples import Vectors
 from crowdtwin.ingest.observations import Names, TrackFrame, VelocityField
@@ -31,8 +31,8 @@ from crowdtwin.twin.tracking.tracks import Tracks
 _BUSY_TICK = 150_000  # µs between ticks at the least, however fast the frames come
 _PRESSED_TICK = 190_000  # likewise, when settling waits for them: just short of a frame at 5 Hz
 _QUIET_TICK = SECOND  # while people are carried and no frame comes
-_SLOW_TICK = microseconds(PERSISTENCE) + _BUSY_TICK  # while a slow source's last frame stands
-_OUTAGE_TICK = 5 * SECOND  # while what a failed source last saw stands
+_CONFIRMING_TICK = microseconds(PERSISTENCE + LOOK_INTERVAL)  # after a frame, by when its crush has lasted
+_IDLE_TICK = 5 * SECOND  # while the last frame of a slow or failed source stands
 _LAST_SEEN_FOR = 15 * MINUTE  # that it does so for the detectors; chosen, as for a capacity alert
 _UNTRACKED = 3 * SECOND  # of pictures without tracks, after which a camera's last ones lapse; chosen
 _COVERAGE_REFRESH = 5 * SECOND
@@ -56,7 +56,7 @@ class AgentLayer:
         self._born: list[tuple[Records, Names]] = []
         self._frames = self._frames_before = 0  # since the last tick, and up to it from the one before
         self._is_pressed = False
-        self._ticked_at = self._refreshed_at = -NEVER
+        self._ticked_at = self._refreshed_at = self._frame_at = -NEVER
         self._people: People | None = None  # read-outs, kept until the state or the time changes
         self._occupancy: tuple[int, Figures] | None = None
         self.next_due = NEVER
@@ -65,6 +65,7 @@ class AgentLayer:
         if isinstance(observation, TrackFrame):
             self._see(observation)
             self._frames += 1
+            self._frame_at = observation.received
             work = max(self._frames, self._frames_before) * (len(self._tracks.rows) + _SETTLING_OVERHEAD)
             self._is_pressed = work > _SETTLING_BUDGET
             if not (self._is_pressed or self._feeds[observation.source].is_batching):
@@ -107,11 +108,13 @@ class AgentLayer:
         self._people = self._occupancy = None
         # Cameras that fail together fall silent one by one, and must not cost a tick each.
         silence = max(min(map(self._health.silent_from, self._live), default=NEVER), now + _BUSY_TICK)
+        confirm_at = self._frame_at + _CONFIRMING_TICK
         self.next_due = min(
             silence,
             now + _QUIET_TICK if len(self._handover.hidden.slots) else NEVER,
-            now + _SLOW_TICK if len(self._tracks.rows) else NEVER,
-            now + _OUTAGE_TICK if len(self.last_seen(now - MINUTE)) else NEVER,  # and lets alerts end
+            confirm_at if confirm_at > now and len(self._tracks.rows) else NEVER,
+            # A minute longer than the detectors see them, so that their alerts can end.
+            now + _IDLE_TICK if len(self._tracks.rows) or len(self.last_seen(now - MINUTE)) else NEVER,
         )
 
     def last_seen(self, now: int) -> Vectors:
