@@ -15,6 +15,7 @@ from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.sensors.discovery import Discovery
 from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.health_counts import UNNAMED
 from crowdtwin.twin.sensors.routing import route_payload
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.memory import Memory
@@ -183,6 +184,30 @@ def test_what_the_site_file_lists_and_never_connects_is_reported(tmp_path):
     twin.wait(T + 20 * MINUTE)
     assert len(twin.alerts) == 2
     twin.send(T + 21 * MINUTE, totals_uplink(10, 0))
+    assert len(twin.alerts) == 1
+
+
+def test_a_source_that_connects_but_never_counts_is_missed_too(tmp_path):
+    entry = {"id": "nvr", "format": "frigate", "zones": {"lobby": "annex"}, "silence": 600}
+    twin = Twin(tmp_path, sources=[entry], **ROOMS)
+    twin.send(T, b"ON", "frigate/cam/detect/state")
+    twin.wait(T + 599)
+    assert twin.alerts == {}
+    twin.wait(T + 601)
+    assert (len(twin.alerts), twin.sources["nvr"].silent) == (1, True)
+
+
+def test_a_gate_of_format_1_keeps_its_silence(tmp_path):
+    """Format 1 made up a report a minute for such a gate, and kept no source's name."""
+    old = Twin(tmp_path, **ROOMS)
+    old.feed(*(door_count(T + minute * MINUTE, "main", 0, 0, source=UNNAMED) for minute in range(5)))
+    entry = {"id": "gate", "format": "axis", "door": "main", "silence": DAY}
+    twin = Twin(tmp_path, sources=[entry], **ROOMS)
+    twin.engine = Engine(twin.site, old.engine.memory())
+    twin.wait(T + 5 * MINUTE)
+    twin.wait(T + 20 * HOUR)
+    assert (twin.count(), twin.alerts, twin.sources["gate"].is_reporting) == (0, {}, True)
+    twin.wait(T + 25 * HOUR)
     assert len(twin.alerts) == 1
 
 

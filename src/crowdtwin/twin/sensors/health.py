@@ -29,7 +29,6 @@ from crowdtwin.twin.sensors.health_status import (
     judge_connection,
     judge_counts,
     judge_stream,
-    judge_unseen_view,
 )
 from crowdtwin.twin.sensors.health_streams import FrameStream, FreezeCheck
 from crowdtwin.twin.site.site import Site
@@ -150,7 +149,6 @@ class HealthMonitor:
         self._sensors.judge((None, zone), received)
 
     def hear_frame(self, frame: TrackFrame) -> None:
-        """Note a frame of tracks. A maker's source is alive by its payloads, not by the frames drawn up."""
         stream = self._stream(frame.source)
         # A camera sends no tracks for a dense crowd, so its pictures have the last word.
         if not stream.pictures and stream.hear(frame.time, frame.received):
@@ -170,14 +168,10 @@ class HealthMonitor:
         device = self._devices.get(source)
         if device is None or now == device.last_heard:
             return
-        until = device.vouches_until()
         if device.silence and device.heard and now > device.last_heard + device.silence + device.excused:
             self._interrupt(source, now)
-        if not (device.heard or source in self._streams):
-            self._faults.clear(_key(source))
         device.hear(now)
-        if until is not None or device.silence:
-            self._judge_source(source, now)
+        self._judge_source(source, now)
 
     def hear_status(self, source: str, status: Status, now: int) -> None:
         """Note what a declared source says of itself, or of one of its cameras."""
@@ -286,7 +280,7 @@ class HealthMonitor:
             reporting |= now <= verdict.overdue_at
             quiet |= sensor.key not in self._faults and not sensor.cadence.is_missed(now)
         if device and not (sensors or stream):  # it is connected, and has not counted anything yet
-            quiet = not device.outages
+            quiet = not (device.outages or _key(source) in self._faults)
             reporting = quiet and now <= (device.vouches_until() or device.last_heard + RECONNECT_GRACE)
         return Liveness(max(heard), silent=not (reporting or quiet), quiet=quiet and not reporting)
 
@@ -363,19 +357,22 @@ class HealthMonitor:
                 self._faults.clear(_key(source))
             else:
                 self._judge_stream(source, now)
-        for source, device in self._devices.items():
-            if not (device.heard or source in self._streams):
-                self._take(source, judge_connection(device, now), now)
-            elif device.outages:
-                self._judge_source(source, now)
+        for source in self._devices:
+            if source not in self._streams:
+                self._judge_connection(source, now)
 
     def _judge_source(self, source: str, now: int) -> None:
         for place in dict.fromkeys(sensor.place for sensor in self._sensors.by_source.get(source, ())):
             self._sensors.judge(place, now)
         if source in self._streams:
             self._judge_stream(source, now)
-        elif source in self._entries and self._entries[source].is_placed and self._devices[source].heard:
-            self._take(source, judge_unseen_view(self._devices[source]), now)
+        else:
+            self._judge_connection(source, now)
+
+    def _judge_connection(self, source: str, now: int) -> None:
+        counts = any(sensor.cadence.heard for sensor in self._sensors.by_source.get(source, ()))
+        tracks = source in self._entries and self._entries[source].is_placed
+        self._take(source, judge_connection(self._devices[source], now, counts=counts, tracks=tracks), now)
 
     def _judge_stream(self, source: str, now: int) -> None:
         self._take(source, judge_stream(self._streams[source], self._devices.get(source), now), now)

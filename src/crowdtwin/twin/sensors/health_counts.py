@@ -101,12 +101,15 @@ class CountSensor:
         self.cadence.excused += downtime
         self.void_excused += downtime
 
-    def succeed(self, other: "CountSensor") -> None:
-        """Take over what was learned of the sensor that this one replaces."""
+    def succeed(self, other: "CountSensor", *, is_vouched: bool) -> None:
+        """Take over what was learned of the sensor that this one replaces.
+
+        An unnamed one was this very sensor, but format 1 made up a pace for a source that `is_vouched` for.
+        """
         self.watched_since = min(self.watched_since, other.watched_since)
         self.traffic = other.traffic
         self.habit = other.habit.copy()
-        if other.source == UNNAMED:
+        if other.source == UNNAMED and not is_vouched:
             self.cadence = copy.deepcopy(other.cadence)
 
     def read(self, time: int, received: int, reading: Pair) -> None:

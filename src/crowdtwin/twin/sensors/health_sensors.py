@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import DAY, NEVER
-from crowdtwin.twin.sensors.health_counts import CountSensor, missed_beside
+from crowdtwin.twin.sensors.health_counts import UNNAMED, CountSensor, missed_beside
 from crowdtwin.twin.sensors.health_devices import Availability
 from crowdtwin.twin.sensors.health_status import FaultList, PlaceHealth, Verdict, judge_counts
 from crowdtwin.twin.site.site import Site
@@ -62,6 +62,9 @@ class CountSensors:
         for entry in self._entries.values():
             for line, door in entry.door_of_line.items():
                 self.get_or_add(entry.id, line, (door, None))
+                unnamed = self.get(UNNAMED, "", (door, None))
+                if unnamed and not unnamed.replaced and (entry.silence or entry.status):
+                    self._name_door(unnamed)
             for area, zone in entry.zone_of_area.items():
                 self.get_or_add(entry.id, area, (None, zone))
         self._regroup()
@@ -85,9 +88,11 @@ class CountSensors:
         was_replaced, sensor.replaced = sensor.replaced, False
         if is_new:
             sensor.watched_since = time
+            entry = self._entries.get(source)
+            is_vouched = bool(entry and (entry.silence or entry.status or self._devices[source].online))
             for other in self._in_use(place):
                 if not other.declared and other.source != source:
-                    sensor.succeed(other)
+                    sensor.succeed(other, is_vouched=is_vouched)
                     other.replaced = True
             replaced = [one for one in self._by_place[place].values() if one.replaced]
             for other in replaced[:-_MAX_REPLACED]:
@@ -181,6 +186,16 @@ class CountSensors:
         return [
             one for one in self._by_place[place].values() if one.watched_since < NEVER and not one.replaced
         ]
+
+    def _name_door(self, unnamed: CountSensor) -> None:
+        """Hand a door of format 1 to its lines. They report on change, so it may be days until they do."""
+        last = unnamed.cadence.last
+        for entry in self._entries.values():
+            for line in (line for line, door in entry.door_of_line.items() if door == unnamed.door):
+                device = self._devices[entry.id]
+                device.last_heard = max(device.last_heard, last)
+                self.reporting(entry.id, line, unnamed.place, last).cadence.hear(last, last, idle=False)
+        self._remove(unnamed)
 
     def _regroup(self) -> None:
         groups: dict[object, list[CountSensor]] = defaultdict(list)

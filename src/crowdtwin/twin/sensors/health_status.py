@@ -178,18 +178,22 @@ def judge_stream(stream: FrameStream, device: Availability | None, now: int) -> 
     return Verdict(silent_from, silent_from, NEVER, cause, min(stream.last_heard, stream.frozen_at))
 
 
-def judge_unseen_view(device: Availability) -> Verdict:
-    """The health of a connected source of tracks that has shown nobody yet."""
-    outage = device.outage(None)
-    return Verdict(-NEVER, -NEVER, cause=outage and _offline(outage))
+def judge_connection(device: Availability, now: int, *, counts: bool, tracks: bool) -> Verdict:
+    """The health of a declared source that has sent no frame.
 
-
-def judge_connection(device: Availability, now: int) -> Verdict:
-    """The health of a declared source that has not been heard yet."""
-    if now < device.expected_at:
-        return Verdict(-NEVER, -NEVER, device.expected_at)
-    cause = "has never sent anything usable: check its address, its format and its network"
-    return Verdict(-NEVER, -NEVER, NEVER, cause, device.expected_at)
+    If it has sent `counts`, its lines are judged instead. `tracks` says whether frames are expected.
+    """
+    if tracks and (outage := device.outage(None)):
+        return Verdict(-NEVER, -NEVER, NEVER, _offline(outage))
+    if counts or device.outages:
+        return Verdict(-NEVER, -NEVER)
+    if device.heard:
+        fails_at = min((device.vouches_until() or device.last_heard + LONG_WEEKEND) + device.excused, NEVER)
+        cause = f"has fallen silent: {_CHECK}"
+    else:
+        fails_at = device.expected_at
+        cause = "has never sent anything usable: check its address, its format and its network"
+    return Verdict(-NEVER, -NEVER, fails_at) if now < fails_at else Verdict(-NEVER, -NEVER, NEVER, cause)
 
 
 def _offline(outage: Outage) -> str:

@@ -20,7 +20,7 @@ class SourceRow:
 
     id: str
     last_heard: float | str | None
-    silent: bool  # a source of tracks whose coverage has been withdrawn
+    silent: bool  # it should have been heard by now
     observations: int
     received: int  # rows since the twin started: the sum of the next three
     counted: int
