@@ -120,7 +120,7 @@ EXPECTED = {
     "milesight/vs13x_periodic.json": MILESIGHT,
     "onvif/event_counter.json": [line(0.4, "DoorIn", 132, 0, TOTALS)],
     "onvif/metadata_frame.json": [seen(0.4, {"41": FEET})],
-    "onvif/metadata_frame.xml": [seen(0.4, {"41": FEET})],
+    "onvif/metadata_frame.xml": [seen(0.4, {"41": FEET}, gone=("37",))],
     "scenescape/camera.json": [],
     "scenescape/regulated_scene.json": [seen(0.12, {"b7e2a9c4-1d36-4f80-8c55-72a1e0d4f9b6": (6.42, 3.18)})],
     "xovis/live_push.json": [

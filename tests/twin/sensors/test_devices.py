@@ -283,6 +283,31 @@ def test_boxes_stand_on_the_floor_and_the_unclassed_wait_for_a_class(tmp_path):
     assert later.ids.tolist() == frame.ids.tolist()
 
 
+@pytest.mark.parametrize("ending", ["deleted", "moves", "never heard of"])
+def test_someone_marked_idle_stays_though_no_longer_listed(tmp_path, ending):
+    entry = {"format": "onvif", "ground_points": SQUARE, "image": [1000, 1000]}
+    rig = Rig(site_with(tmp_path, entry, features=hall()))
+    box = '<Shape><BoundingBox left="-0.1" top="0.4" right="0.1" bottom="0"/></Shape>'
+    person = f'<Object ObjectId="7"><Appearance>{box}<Class><Type>Human</Type></Class></Appearance></Object>'
+
+    def places(second, content=""):
+        frame = f'<Frame UtcTime="{T + second}">{content}</Frame>'
+        body = f"<MetadataStream><VideoAnalytics>{frame}</VideoAnalytics></MetadataStream>"
+        (seen,) = rig.send(T + second, body.encode())
+        return np.column_stack([seen.x, seen.y]).round(3).tolist()
+
+    assert places(0, person) == [[5, 5]]
+    assert places(1, '<Object ObjectId="7"><Behaviour><Idle/></Behaviour></Object>') == [[5, 5]]
+    assert [places(second) for second in range(2, 20)] == [[[5, 5]]] * 18
+    assert rig.count("left") == 1
+    if ending == "deleted":
+        assert places(20, '<ObjectTree><Delete ObjectId="7"/></ObjectTree>') == []
+    elif ending == "moves":
+        assert places(20, person) == [[5, 5]]
+    assert places(3700 if ending == "never heard of" else 21) == []
+    assert rig.causes == []
+
+
 def test_old_tracks_are_dropped_but_a_slow_clock_is_followed(tmp_path):
     rig = Rig(site_with(tmp_path, {"format": "xovis", "place": {}}, features=hall()))
     for step in range(10):

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import Raw, Struct, field
@@ -17,6 +18,7 @@ from crowdtwin.ingest.sources.readings import (
     Ignored,
     Level,
     Reading,
+    Sightings,
     Stream,
     Unit,
     from_boxes,
@@ -26,6 +28,7 @@ from crowdtwin.ingest.sources.readings import (
 POSITIONS = Unit.FRACTIONS
 
 _REPEATED = {"VideoAnalytics", "Frame", "Object", "Class", "ClassCandidate", "OtherTypes", "Type"}
+_REPEATED |= {"Delete", "Idle"}  # the second is empty, and would be dropped otherwise
 # What a camera sends while it has nothing to say.
 _EMPTY_STREAM = re.compile(r"<(\w+:)?(MetadataStream|VideoAnalytics)\b[^<>]*(/>|>\s*</)")
 
@@ -106,12 +109,18 @@ class _Appearance(Struct, rename="pascal", frozen=True):
 class _Object(Struct, rename="pascal"):
     id: Name = field(name="@ObjectId")
     appearance: _Appearance = _Appearance()
+    behaviour: dict[str, Any] = {}
+
+
+class _ObjectTree(Struct, rename="pascal", frozen=True):
+    delete: list[_Object] | _Object = []
 
 
 class _Frame(Struct, rename="pascal"):
     time: Stamp = field(name="@UtcTime")
     transformation: _Transformation = _Transformation()
     object: list[_Object] | _Object = []
+    object_tree: _ObjectTree = _ObjectTree()
 
 
 class _Analytics(Struct, rename="pascal"):
@@ -192,6 +201,14 @@ def _sightings(frame: _Frame, time: int) -> Reading | Ignored:
             unclassed.add(str(one.id))
         if kind is None or is_person(kind):
             boxes[str(one.id)] = _in_fractions(one.appearance, frame.transformation)
+    idle = tuple(str(one.id) for one in _listed(frame.object) if "Idle" in one.behaviour)
+    gone = tuple(str(one.id) for one in _listed(frame.object_tree.delete))
+    if idle or gone:
+        placed: dict[str, Box | None] = {
+            name: box for name, box in boxes.items() if box and box[:2] != box[2:]
+        }
+        sightings = from_boxes(placed, time=time, unclassed=frozenset(unclassed))
+        return replace(cast("Sightings", sightings), idle=idle, gone=gone)
     if boxes and not any(boxes.values()):
         return Ignored()  # news of objects' classes or behaviour alone
     return from_boxes(boxes, time=time, unclassed=frozenset(unclassed))

@@ -65,7 +65,7 @@ class Level(Reading):
     count: float
 
 
-@stored(ids="ids", points="points", unclassed="unclassed", may_pause="may_pause")
+@stored(ids="ids", points="points", unclassed="unclassed", may_pause="may_pause", idle="idle", gone="gone")
 @dataclass(frozen=True, kw_only=True)
 class Sightings(Reading):
     """Where people stand."""
@@ -74,14 +74,14 @@ class Sightings(Reading):
     points: tuple[Point, ...]
     unclassed: frozenset[str] = frozenset()  # ids that are people only if they were classed so before
     may_pause: bool = False  # it was sent for the sake of some object, so silence may follow
+    idle: tuple[str, ...] = ()  # ids that stay where they are, unlisted, until they move or are gone
+    gone: tuple[str, ...] = ()
 
 
-@stored(gone="gone")
+@stored()
 @dataclass(frozen=True, kw_only=True)
 class Changes(Sightings):
     """Sightings of those who have moved. The others are where they were."""
-
-    gone: tuple[str, ...] = ()
 
 
 @stored(online="online", aspect="aspect", areas="areas")

@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdtwin.ingest.ground import Ground
 from crowdtwin.ingest.observations import Numbers, TrackFrame
-from crowdtwin.ingest.sources.readings import Changes, Sightings
+from crowdtwin.ingest.sources.readings import Changes, Point, Sightings
 from crowdtwin.ingest.sources.roster import Roster
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.sensors.health import HealthMonitor
@@ -15,6 +15,7 @@ from crowdtwin.twin.settings.sources import Place, SourceEntry
 
 _STALE = 30 * SECOND  # older tracks say nothing of who is where now
 _REMEMBERED = 200  # ids of people who are out of view, and may come back without a class
+_IDLE_TIMEOUT = 3600 * SECOND  # chosen: the message that an idle person has gone may be lost
 _ROSTER_EVERY = SECOND // 2
 _TREMOR = 1e-4  # m; the engine takes a frame that is repeated to the last bit for a frozen feed
 
@@ -44,6 +45,8 @@ class View:
         self._health = health
         self._placement = Placement(entry)
         self._people: dict[str, None] = {}  # ids that were classed as people, the latest last
+        self._listed: dict[str, Point] = {}  # the people of the latest frame
+        self._idle: dict[str, tuple[Point, int]] = {}  # where, and since when
         self._roster: Roster | None = None
         self._roster_began = -NEVER
         self._tremor = _TREMOR
@@ -64,11 +67,11 @@ class View:
             self.next_due = min(self.next_due, now + _ROSTER_EVERY)
             outcome.counted += len(sightings.ids)
             return None
-        people = self._classed(sightings)
+        people = self._with_idle(self._classed(sightings), sightings, now)
         was_empty = self._is_empty
         self._is_empty = not people.ids
         frame = self._frame(people, time, now)
-        if lost := len(sightings.ids) - (len(frame.ids) if frame else 0):
+        if lost := len(sightings.ids) + len(people.idle) - (len(frame.ids) if frame else 0):
             outcome.reject("message", "it is not classed as a person, or stands above the horizon", lost)
         # Empty frames in a row would promise more of them, which a device that was only set off does not.
         return None if was_empty and self._is_empty and sightings.may_pause else frame
@@ -97,6 +100,19 @@ class View:
             name: at for name, at in zip(sightings.ids, sightings.points, strict=True) if name in self._people
         }
         return Sightings(ids=tuple(kept), points=tuple(kept.values()))
+
+    def _with_idle(self, people: Sightings, said: Sightings, now: int) -> Sightings:
+        """The people listed, and those who were marked idle. `idle` names the ones that were added."""
+        listed = dict(zip(people.ids, people.points, strict=True))
+        for name in (*said.ids, *said.gone):
+            self._idle.pop(name, None)
+        for name in said.idle:
+            if name not in said.gone and (point := listed.get(name) or self._listed.get(name)):
+                self._idle[name] = point, now
+        self._idle = {name: kept for name, kept in self._idle.items() if now < kept[1] + _IDLE_TIMEOUT}
+        self._listed = listed
+        added = {name: point for name, (point, _) in self._idle.items() if name not in listed}
+        return Sightings(ids=(*listed, *added), points=(*listed.values(), *added.values()), idle=tuple(added))
 
     def _frame(self, sightings: Sightings, time: int, now: int, tremor: float = 0.0) -> TrackFrame | None:
         x, y = self._placement(sightings)
