@@ -10,6 +10,7 @@ from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.state.counts import CountIncrement
 
 NOON = MONDAY + 12 * HOUR
 
@@ -20,7 +21,7 @@ class Door:
         self.stage = SensorStage(site, {}, HealthMonitor(site, {}))
 
     def send(self, *messages):
-        for one in self.stage.take(messages):
+        for one in (one for one in self.stage.take(messages) if isinstance(one, CountIncrement)):
             self.entered += one.people[0]
             self.left += one.people[1]
 
@@ -203,7 +204,9 @@ def test_a_crowd_larger_than_any_before_is_counted(door, crowd, rest):
     assert door.entered == sum(crowd)
 
 
-@pytest.mark.parametrize("error", [-HOUR, -5.5 * HOUR, -NOON + 100, HOUR, 10 * MINUTE])
+@pytest.mark.parametrize(
+    "error", [-HOUR, -5.5 * HOUR, -NOON + 100, HOUR, 10 * MINUTE]
+)
 def test_people_after_a_head_count_are_added_whatever_the_counters_clock(tmp_path, error):
     hall = Building(tmp_path)
     hall.head_count(NOON, 10)

@@ -189,7 +189,7 @@ def test_people_who_are_reported_in_two_streams_count_once(tmp_path):
     for hour in range(1, 5):  # the intervals have been switched off
         now = T + 3600 * hour
         rig.send(now, xovis_frame(now, [(hour, "PERSON", 0, 0)], [(hour, "LINE_CROSS_FORWARD")]))
-    assert rig.passed == (6, 0)
+    assert rig.passed == (8, 0)
 
 
 def test_two_devices_on_one_source_are_not_mixed(tmp_path):

@@ -72,7 +72,8 @@ def test_with_every_row_left_out_nothing_is_observed(site, observation, cause):
     ("observation", "cause"),
     [
         (level(0, "left", 1e12), "over 1,000,000 people"),
-        (level(0, "left", np.nan), "over 1,000,000 people"),
+        (level(0, "left", np.nan), "is no number"),
+        (door_count(0, "west", -1, 0), "fewer than nobody"),
         (level(0, "room", 65_535), "50 times the zone's capacity"),
         (door_count(0, "west", 4e9, 0), "set running_total"),
         (level(0, "room", 5000), None),

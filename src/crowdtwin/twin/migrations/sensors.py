@@ -122,6 +122,8 @@ def _line(counter: _Plain, offset: int) -> _Plain:
         "device": "",
         "stream": None,
         "passed_over_since": _NEVER,
+        "passed_over": {},
+        "provisional": [],
         "clock": _clock(offset) | ({"time": pulse["last"] - offset} if is_heard else {}),
         "repeats": repeats,
         "registers": registers,

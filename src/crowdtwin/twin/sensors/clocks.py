@@ -15,6 +15,8 @@ LARGEST_ZONE_OFFSET = 26 * HOUR  # between UTC-12 and UTC+14
 
 # All chosen.
 _STEADY_MESSAGES = 3
+_MIN_STEADY = 2 * SECOND
+_DRIFT_RATIO = 10
 _NEVER_SET = 365 * DAY  # a clock that is further behind still has its factory date
 _ZONE_STEP = 30 * MINUTE
 
@@ -89,7 +91,9 @@ class DeviceClock:
         self.run_length += 1
         if -limits.jitter <= lag - self.offset <= limits.delay:
             return
-        if self.run_length >= _STEADY_MESSAGES and received - self.run_start >= limits.steady_for:
+        # The less the lag has moved, the sooner it is plain that no backlog is catching up.
+        needed = min(max(_DRIFT_RATIO * abs(lag - self.run_lag), _MIN_STEADY), limits.steady_for)
+        if self.run_length >= _STEADY_MESSAGES and received - self.run_start >= needed:
             self.offset = 0 if -limits.jitter <= lag <= limits.delay else min(lag, self.run_lag)
 
 

@@ -7,15 +7,17 @@ from operator import attrgetter
 from crowdtwin.ingest.errors import quoted
 from crowdtwin.ingest.sources.readings import Stream
 from crowdtwin.ingest.times import MINUTE, NEVER
+from crowdtwin.twin.sensors.clocks import COUNT_LIMITS
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.ledger import Outcome
 from crowdtwin.twin.sensors.lines import IMPOSSIBLE, CounterLine, Passage
 from crowdtwin.twin.sensors.repeats import CountRow
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.counts import CountIncrement
+from crowdtwin.twin.state.counts import CountIncrement, Redating
 
 # All chosen.
 MAX_LINES = 50_000  # of a site; each takes up to about 200 kB
+_MAX_PROVISIONAL = 256  # increments of a line
 _MISSED_PERIODS = 3.5  # after which a report is a backlog
 _LUMP, _LUMP_GAP = 10, 30 * MINUTE  # this many people after this long did not all pass at that instant
 
@@ -57,7 +59,7 @@ class Counters:
         stream: Stream,
         device: str = "",
         modulus: int | None = None,
-    ) -> list[CountIncrement]:
+    ) -> list[CountIncrement | Redating]:
         """The increments of one message's rows for the line `name`, which is empty for plain rows."""
         key = outcome.source, name, door
         line = self._lines.get(key) or self._add(*key)
@@ -65,11 +67,12 @@ class Counters:
             outcome.reject(f"door {quoted(door)}", f"a site takes {MAX_LINES:,} counting lines", len(rows))
             return []
         before = line.stream
-        if name and not line.selects(
-            stream, device, any(r.entered or r.left for r in rows), outcome.received
-        ):
+        waited = line.stream_timeout
+        owed = line.select(stream, device, rows, outcome.received) if name else (0.0, 0.0)
+        if owed is None:
             outcome.repeats += len(rows)
             return []
+        offset = line.clock.offset
         passages = line.take(sorted(rows, key=attrgetter("time")), outcome.received, stream, modulus)
         if before is Stream.EVENTS and stream is Stream.INTERVALS:
             del passages[:1]  # its people have been counted one by one
@@ -79,6 +82,9 @@ class Counters:
                 outcome.counted += 1
             else:
                 outcome.reject(f"door {quoted(door)}", passage.fault)
+        if any(owed):
+            time = passages[0].time if passages else outcome.received
+            passages.insert(0, Passage(time, waited, owed))
         inverted = bool(name) and self._entries[line.source].inverts(name)
         increments = [
             self._increment(line, passage, outcome.received, stream is Stream.TOTALS, inverted)
@@ -86,7 +92,7 @@ class Counters:
         ]
         if any(passage.fault == IMPOSSIBLE for passage in passages):
             self._health.note_garbled(*key, outcome.received)
-        return increments
+        return [*_redatings(line, offset, increments, outcome.received), *increments]
 
     def _add(self, source: str, name: str, door: str) -> CounterLine | None:
         past = [] if name else [line for line in self._historic.pop(door, ()) if line.historic]
@@ -141,6 +147,37 @@ class Counters:
             cumulative=cumulative,
             outage=gap if lapsed and not cumulative else 0,
         )
+
+
+def _redatings(
+    line: CounterLine, offset: int, increments: list[CountIncrement], received: int
+) -> list[Redating]:
+    """Corrections of the increments that were dated with `offset`, if the clock has now proved slower."""
+    clock = line.clock
+    if clock.run_start == received:
+        line.provisional = []
+    if clock.offset > offset + COUNT_LIMITS.delay:
+        redatings = [
+            Redating(
+                was=CountIncrement(
+                    source=line.source,
+                    door=line.door,
+                    start=start,
+                    end=end,
+                    received=received,
+                    people=(entered, left),
+                ),
+                shift=clock.offset - offset,
+                received=received,
+            )
+            for start, end, entered, left in line.provisional
+        ]
+        line.provisional = []
+        return redatings
+    if clock.run_lag > clock.offset + COUNT_LIMITS.delay:
+        line.provisional += [(one.start, one.end, *one.people) for one in increments if any(one.people)]
+        del line.provisional[:-_MAX_PROVISIONAL]
+    return []
 
 
 def _one_for_each_time(passages: Sequence[Passage]) -> Iterable[Passage]:

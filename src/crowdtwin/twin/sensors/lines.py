@@ -33,7 +33,7 @@ _OUTLIER = 20.0  # times the largest count
 _LARGEST_HALF_LIFE = 14 * DAY
 _YOUNG, _ESTABLISHED = 8, 100  # reports
 _OVERSIZE_RUN = 4  # different impossible counts in a row, which show a line that sums many gates
-_STREAM_TIMEOUT = 2 * HOUR  # of people in a lesser stream, with no word from the better one
+_STREAM_TIMEOUT = (10 * MINUTE, 2 * HOUR)
 _ERROR_CODES = frozenset(
     [2**bits - less for bits in (8, 10, 12, 15, 16) for less in (0, 1)]
     + [10**digits - 1 for digits in range(3, 7)]
@@ -58,7 +58,9 @@ class Passage(NamedTuple):
     device="device",
     stream="stream",
     passed_over_since="passed_over_since",
+    passed_over="passed_over",
     clock="clock",
+    provisional="provisional",
     repeats="repeats",
     registers="registers",
     newest="newest",
@@ -78,7 +80,11 @@ class CounterLine:
     device: str = ""
     stream: Stream | None = None
     passed_over_since: int = NEVER
+    # By lesser stream, since the counted one last reported: its newest time, and its people in and out.
+    passed_over: dict[int, tuple[int, float, float]] = field(default_factory=dict)
     clock: DeviceClock = field(default_factory=DeviceClock)
+    # The start, end, in and out of increments that came late by a lag which may yet prove to be the clock's.
+    provisional: list[tuple[int, int, float, float]] = field(default_factory=list)
     repeats: RepeatFilter = field(default_factory=RepeatFilter)
     registers: tuple[Register, Register] | None = None
     newest: int = -NEVER  # of its rows' times, by its own clock
@@ -89,22 +95,35 @@ class CounterLine:
     oversize: tuple[float, ...] = ()
     outage_from: int | None = None  # if the latest report ended an outage
 
-    def selects(self, stream: Stream, device: str, has_people: bool, now: int) -> bool:
-        """Whether to count this stream. A device reports each person in up to three, and the best is used."""
+    @property
+    def stream_timeout(self) -> int:
+        """How long the counted stream is awaited while a lesser one reports people."""
+        shortest, longest = _STREAM_TIMEOUT
+        return min(max(3 * self.usual_gap, shortest), longest) if self.reports >= _YOUNG else longest
+
+    def select(self, stream: Stream, device: str, rows: Sequence[CountRow], now: int) -> Pair | None:
+        """None if the rows are of a lesser stream: a device reports each person in up to three.
+
+        Otherwise the people whom this stream had reported while a better one, now given up, was awaited.
+        """
         if self.stream is None or device not in ("", self.device):
             self.device = device
-            self._begin(stream)
             self.clock = DeviceClock()
-        assert self.stream is not None
-        if stream < self.stream and now < self.passed_over_since + _STREAM_TIMEOUT:
-            if has_people:
-                self.passed_over_since = min(self.passed_over_since, now)
-            return False
-        before = self.stream
-        self.passed_over_since = NEVER
-        if stream is not before:
             self._begin(stream)
-        return True
+        assert self.stream is not None
+        newest, entered, left = self.passed_over.get(stream, (self.newest, 0.0, 0.0))
+        if stream < self.stream and now < self.passed_over_since + self.stream_timeout:
+            for row in (row for row in rows if row.time > newest and (row.entered or row.left)):
+                self.passed_over_since = min(self.passed_over_since, now)
+                entered += row.entered
+                left += row.left
+            self.passed_over[stream] = max(newest, *(row.time for row in rows)), entered, left
+            return None
+        self.passed_over_since = NEVER
+        self.passed_over = {}
+        if stream is not self.stream:
+            self._begin(stream)
+        return entered, left
 
     def take(
         self, rows: Sequence[CountRow], received: int, stream: Stream, modulus: int | None = None

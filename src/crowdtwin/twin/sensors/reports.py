@@ -19,7 +19,7 @@ from crowdtwin.twin.sensors.repeats import NO_SEQUENCE, CountRow
 from crowdtwin.twin.sensors.routing import RETAINED
 from crowdtwin.twin.sensors.validation import Validator, count_fault
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.counts import CountIncrement, LevelMeasurement, Measurement
+from crowdtwin.twin.state.counts import CountIncrement, LevelMeasurement, Measurement, Redating
 
 _REPLACED_AFTER = HOUR  # chosen: of silence from one device, before another may take its place
 
@@ -68,7 +68,7 @@ class ReportRouter:
             measurements += self._levels.release_retained(source, entry.zone_of_area.values(), now)
         return measurements
 
-    def _take_crossings(self, report: DeviceReport, outcome: Outcome) -> list[CountIncrement]:
+    def _take_crossings(self, report: DeviceReport, outcome: Outcome) -> list[CountIncrement | Redating]:
         doors = self._entries[report.source].door_of_line
         lines: dict[tuple[str, Stream, str, int | None], list[CountRow]] = defaultdict(list)
         for one in report.crossings:

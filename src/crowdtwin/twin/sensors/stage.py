@@ -33,7 +33,7 @@ from crowdtwin.twin.sensors.repeats import NO_SEQUENCE, CountRow
 from crowdtwin.twin.sensors.reports import ReportRouter
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.counts import CountIncrement, Measurement
+from crowdtwin.twin.state.counts import CountIncrement, Measurement, Redating
 
 Listener = Callable[[Sequence[Observation], Outcome], None]  # a source's part of a message, and its outcome
 
@@ -144,4 +144,6 @@ class SensorStage:
 
 
 def _time_of(measurement: Measurement) -> int:
+    if isinstance(measurement, Redating):
+        return measurement.was.end
     return measurement.end if isinstance(measurement, CountIncrement) else measurement.time

@@ -59,12 +59,7 @@ class _Figures(Collector):
                 if (value := of_site(site)) is not None:
                     family.add_metric([site.name], value)
             yield family
-        for name, (meaning, of_rows) in _OF_SOURCES.items():
-            family = _Counter(f"crowdtwin_{name}", meaning, labels=["site", "source"])
-            for site in self.sites:
-                for source, rows in site.source_rows.items():
-                    family.add_metric([site.name, source], of_rows(rows))
-            yield family
+        yield from self._of_sources()
         for name, (kind, meaning, of_link) in _OF_LINKS.items():
             family = kind(f"crowdtwin_{name}", meaning, labels=["site", "link"])
             for site in self.sites:
@@ -82,3 +77,11 @@ class _Figures(Collector):
         for site in self.sites:
             steps.add_metric([site.name], site.load.steps, site.load.step_seconds)
         yield steps
+
+    def _of_sources(self) -> Iterator[Metric]:
+        for name, (meaning, of_rows) in _OF_SOURCES.items():
+            family = _Counter(f"crowdtwin_{name}", meaning, labels=["site", "source"])
+            for site in self.sites:
+                for source, rows in site.source_rows.items():
+                    family.add_metric([site.name, source], of_rows(rows))
+            yield family

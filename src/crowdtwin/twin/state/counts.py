@@ -1,6 +1,6 @@
 """What the sensor stage gives the estimators. Times are microseconds since the epoch, by the twin's clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crowdtwin.ingest.observations import TrackFrame, VelocityField
 
@@ -42,4 +42,19 @@ class LevelMeasurement:
     count: float
 
 
-Measurement = CountIncrement | LevelMeasurement | TrackFrame | VelocityField
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Redating:
+    """An increment that was given before turns out to have happened later, as its counter's clock is slow."""
+
+    was: CountIncrement
+    shift: int  # to add to its times
+    received: int
+
+    @property
+    def increment(self) -> CountIncrement:
+        return replace(
+            self.was, start=self.was.start + self.shift, end=min(self.was.end + self.shift, self.received)
+        )
+
+
+Measurement = CountIncrement | Redating | LevelMeasurement | TrackFrame | VelocityField
