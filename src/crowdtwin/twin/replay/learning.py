@@ -28,6 +28,7 @@ from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.replay.inputs import Inputs
 from crowdtwin.twin.replay.run import Progress
 from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.service.store.occupancy import OccupancyLog, sample_times
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
@@ -46,6 +47,7 @@ class Lesson:
     rows: int
     seconds: float  # from the first count to the last
     biases: dict[str, CounterBias]
+    sources: dict[str, RowBalance]  # what became of each one's rows
     rejected: tuple[Cause, ...]
 
 
@@ -90,13 +92,16 @@ def learn_counts(
     past = Engine(site)
     past.sensors.listeners.append(lambda _, outcome: tally.add(outcome.rejections))
     past.submit(schedule.action())
+    for outcome in inputs.unread:
+        past.submit(outcome)
     if history:
         history.backfill(now)
     chart = _Chart(history, now)
     if history and rebuilds and site.space is None and live.first < NEVER and live.last >= inputs.first:
         history.forget(live.first, live.last)  # it lacked those who had come before
     chart.play(past, rows(), until=NEVER if rebuilds else live.first)
-    if not any(source.counted for source in past.snapshot().sources):
+    sources = {source.id: RowBalance() + source for source in past.snapshot().sources}
+    if not any(rows.counted for rows in sources.values()):
         raise InputError(f"{tally.causes[0].first}. No row fits the site")
     if rebuilds:
         chart.play(past, live.after(past, last_rows))
@@ -115,6 +120,7 @@ def learn_counts(
         rows=inputs.rows,
         seconds=(inputs.last - inputs.first) / SECOND,
         biases=dict(past.snapshot().biases),
+        sources=sources,
         rejected=tally.causes,
     )
 

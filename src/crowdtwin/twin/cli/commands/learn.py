@@ -12,6 +12,7 @@ from crowdtwin.twin.cli.common import (
     console,
     counted,
     print_rejections,
+    print_rows,
     print_table,
     progress_bar,
     running,
@@ -46,4 +47,5 @@ def learn(
         console.print("True people for each person counted:")
         rows = [[door, f"{bias.entered:.2f}", f"{bias.left:.2f}"] for door, bias in lesson.biases.items()]
         print_table(["door", "in", "out"], rows)
+    print_rows(lesson.sources)
     print_rejections(lesson.rejected)
