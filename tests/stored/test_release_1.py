@@ -282,6 +282,8 @@ def test_no_learned_array_is_passed_over(release, name):
     for section in loaded.sections.keys() & saved.sections.keys():
         for key, array in loaded.sections[section].items():
             again = saved.sections[section][key]
+            if key.startswith("filter.") and not array.size:  # made from `regions.` at the first start
+                continue
             if key.startswith("trails."):  # shuffled at each save
                 array, again = np.sort(array), np.sort(again)
             if array.dtype.kind == "f":

@@ -82,7 +82,7 @@ def test_a_late_level_is_brought_up_to_date(hall):
 
 
 def test_a_counter_whose_clock_was_never_set_keeps_counting(hall):
-    hall.count(0, 3, 0, received=NOON)
+    hall.count(0, 3, 3, received=NOON)
     hall.count(DAY, 6, 0, received=NOON + DAY)
     hall.count(DAY + 10, 2, 0, received=NOON + DAY + 10)
     assert hall.people() == 8

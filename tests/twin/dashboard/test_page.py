@@ -14,7 +14,7 @@ from support.stage import Stage, alert, now, two_storeys
 
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import Rejection
-from crowdtwin.twin.counting.bias import CounterBias
+from crowdtwin.twin.counting.balance import CounterBias
 from crowdtwin.twin.sensors.ledger import SourceHealth
 from crowdtwin.twin.service.running.load import Governor, Load
 from crowdtwin.twin.service.service import Service

@@ -1,46 +1,33 @@
-"""Who is where now, from every counter, level and head count."""
-
-from typing import ClassVar
+"""The occupancy estimator: each zone's count and band, from its filter, levels and sensor health."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.state import StateDict, Stored, matching, section, sections
+from crowdtwin.base.state import StateDict, matching, section, sections
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER
 from crowdtwin.twin.counting.balance import Balance
-from crowdtwin.twin.counting.bias import Bias
-from crowdtwin.twin.counting.drift import DriftGuard
 from crowdtwin.twin.counting.graph import Graph
 from crowdtwin.twin.counting.history import SLOT
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement
-from crowdtwin.twin.state.figures import Basis, Figures
+from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Basis, Figures
 
-BAND_DEVIATIONS = 1.28  # of a normal distribution, each side of an 80% band
-_MAIN_DOOR = 0.25  # of a region's traffic; without such a door its count is not known
-_OVERNIGHT = 12 * HOUR  # after so long an outage, those who were there have gone
+# All chosen.
+_MAIN_DOOR = 0.25  # of a zone's traffic; while such a door is silent, the zone's count is unknown
+_MOST_TRAFFIC = 0.5  # likewise, for a door that still reports but has stopped counting
 _HEAD_COUNT_FRESH, _HEAD_COUNT_STANDS = 5 * MINUTE, HOUR  # that an operator's count is measured, and known
-_TRAFFIC_KEPT = 0.9  # each day
 
 
-class Census(Stored):
-    ROWS: ClassVar = {"traffic": "traffic"}
-
+class Census:
     def __init__(self, site: Site, graph: Graph, memory: StateDict, health: HealthMonitor) -> None:
-        self.ids, self._graph = graph.ways, graph
+        self._graph = graph
         self.health = health
         self._revision = -1  # of the health that `_figures` rests on
-        self.bias = Bias(graph, section(memory, "bias"))
-        self.balance = Balance(graph, self.bias, section(memory, "balance"))
-        self.drift = DriftGuard(graph, self.balance, section(memory, "drift"))
+        self.balance = Balance(graph, memory)
         self._cumulative = np.isin(graph.doors, memory["cumulative.doors"] if memory else [])  # sends totals
-        self.traffic = np.zeros(len(graph.ways))  # lately
-        self.load_state(section(memory, "ways"))
         self._shut = np.zeros(len(graph.doors), bool)
-        self._touches = np.abs(graph.sides)
-        self._filtered = ~(graph.parts @ ~graph.has_doors).astype(bool)  # zones whose every part has doors
-        # The people who may be there unseen, while a region has never been known to be empty.
+        # The people who may be there unseen, while a zone has never been empty or counted.
         self._allowance = np.array([max((zone.capacity or 0) / 4, 10) for zone in site.zones])
         self._level = np.zeros(len(graph.zones))
         self.level_at = np.full(len(graph.zones), -NEVER)
@@ -54,10 +41,6 @@ class Census(Stored):
 
     def state_dict(self) -> dict[str, NDArray[np.generic]]:
         parts = sections(
-            ways=super().state_dict(),
-            bias=self.bias.state_dict(),
-            balance=self.balance.state_dict(),
-            drift=self.drift.state_dict(),
             cumulative={"doors": np.array(self._graph.doors, str)[self._cumulative]},
             levels={
                 "ids": np.array(self._graph.zones, str),
@@ -66,7 +49,7 @@ class Census(Stored):
                 "by_hand": self._by_hand.copy(),
             },
         )
-        return dict(parts)
+        return {**parts, **self.balance.state_dict()}
 
     @property
     def heard(self) -> NDArray[np.bool_]:
@@ -117,22 +100,19 @@ class Census(Stored):
         """Start again. No sensor is to blame for the time that the twin was down."""
         if now < stopped - SLOT:  # the clock was set back, so no remembered time means anything
             self.level_at[:] = -NEVER
-            for times in (self.balance.fixed_at, self.balance.crossed_at, self.balance.overdrawn_at):
-                times[:] = -NEVER
-            self.drift.closed_at[:] = -NEVER
+            self.balance.forget_times()
         self._figures_hold = range(0)
         if abs(now - stopped) > SLOT:
             for door in np.flatnonzero(self.heard & ~(self.clocked | self._cumulative)).tolist():
-                self._lose_track(door, abs(now - stopped))
+                self.balance.lose_track(door, abs(now - stopped))
 
     def count_door(self, door: int, increment: CountIncrement) -> None:
         self._figures_hold = range(0)
         self._cumulative[door] = increment.cumulative
         if increment.outage and not self._shut[door]:
-            self._lose_track(door, increment.outage)
+            self.balance.lose_track(door, increment.outage)
         if any(increment.people):
             self.balance.cross(door, increment)
-            self.traffic[2 * door : 2 * door + 2] += increment.people
 
     def count_zone(self, zone: int, time: int, count: float, *, by_hand: bool) -> None:
         """Take a sensor's level, or an operator's head count."""
@@ -142,26 +122,21 @@ class Census(Stored):
         self._level[zone] = count
         self.level_at[zone] = time
         self._by_hand[zone] = by_hand
-        if self._filtered[zone] and (by_hand or not self.suspect_zones[zone]):
+        if by_hand or not self.suspect_zones[zone]:
             self.balance.fix(zone, time, count)
-            inside = self._graph.parts[zone] > 0
-            self.drift.vouched[inside], self.drift.lowest[inside] = self.balance.people[inside], 0
 
     def step(self, time: int, hour: int) -> None:
         """End a slot."""
         if not self.heard.any():
             return
-        if self.suspect_doors.any():
-            self.balance.opening[self._graph.zone_ways[:, ::2][:, self.suspect_doors].any(axis=1)] = np.nan
-        if self.balance.people.any() or time % HOUR == 0:
-            self._figures_hold = range(0)
-            self.balance.gain_doubt = self.bias.doubt(self.balance.tally)
-        self.drift.step(time, hour, self._counted(time), self.bias.gain)
+        for door in np.flatnonzero(self.suspect_doors & (time <= self.lapses_at) & ~self._shut).tolist():
+            self.balance.lose_track(door, SLOT)  # it reports, but not the people who pass
+        self.balance.step(hour, self._counted(time))
+        self._figures_hold = range(0)
 
     def age_a_day(self, now: int) -> None:
+        self.balance.age_a_day((now <= self.lapses_at) & ~self.suspect_doors)
         self._figures_hold = range(0)
-        self.bias.age_a_day()
-        self.traffic[np.repeat((now <= self.lapses_at) & ~self.suspect_doors, 2)] *= _TRAFFIC_KEPT
 
     def close_doors(self, shut: NDArray[np.bool_]) -> None:
         self._shut, self._figures_hold = shut, range(0)
@@ -177,27 +152,36 @@ class Census(Stored):
         return self._figures
 
     def _work_out(self, now: int) -> Figures:
-        """A zone is its own fresh level, or else the sum of its regions, or else its own older level."""
-        parts, balance = self._graph.parts, self.balance
-        fresh, gauged = now <= self._fresh_until, now <= self._known_until
-        wander = (1 + self._level) * np.where(gauged & ~fresh, np.minimum((now - self.level_at) / SLOT, 6), 0)
-        people, known, variance, hidden = self._level, gauged, parts @ wander, np.zeros(len(parts))
+        """A zone is its fresh level, or else its filter's count or its terms' sum, or else its old level."""
+        graph, balance = self._graph, self.balance
+        fresh = now <= self._fresh_until
+        has_level = now <= self._known_until
+        age = np.where(has_level & ~fresh, np.minimum((now - self.level_at) / SLOT, 6), 0)
+        level_spread = BAND_DEVIATIONS * np.sqrt((1 + self._level) * age)
+        people, known = self._level, has_level
+        spread = np.column_stack([level_spread, level_spread])
+        unseen = np.zeros(len(people))
         if self.heard.any():
-            counted = self._counted(now)
-            fresh &= ~((parts > 0) & (balance.crossed_at > self.level_at[:, None])).any(axis=1)
-            blind = self._touches @ (self.suspect_doors | self._lapsed(now)) > 0
-            people, known = np.where(counted, balance.people.round(), people), known | counted
-            variance = parts @ np.where(counted, blind * (people / 2) ** 2, wander)
-            variance += balance.variance() * (parts @ counted > 0)
-            unseen = self._allowance * (blind | (balance.fixed_at == -NEVER))
-            hidden = parts @ (counted * (balance.written_off + unseen))
-        summed = (parts @ ~known == 0) & ~fresh
-        total = np.where(summed, parts @ people, self._level)
-        error = BAND_DEVIATIONS * np.sqrt(np.where(summed, variance, wander))
-        measured = (fresh | (parts @ ~fresh == 0)) & ~self.suspect_zones
-        basis = (summed | gauged) * (Basis.INFERRED + measured)
+            occupancy = balance.filter
+            counted = self._counted(now) & balance.by_zone(occupancy.located)
+            fresh &= ~balance.crossed_since(self.level_at)
+            people = np.where(counted, balance.people.round(), self._level * has_level)
+            # A zone holds at least those who are in the zones within it.
+            nested = graph.sparse_parts @ np.maximum(graph.to_regions @ people, 0)
+            people = np.where(counted, nested, people)
+            known = has_level | counted
+            blind = balance.share((self.suspect_doors & ~self._shut) | self._lapsed(now))
+            missed = blind * np.maximum(balance.by_zone(occupancy.peak), people)
+            spread[counted] = np.hypot(balance.by_zone(occupancy.spread()), missed[:, None])[counted]
+            unseen = counted * self._allowance * ((blind > 0) | ~balance.by_zone(occupancy.anchored))
+        terms = balance.terms
+        summed = (terms @ ~known == 0) & ~fresh
+        total = np.where(summed, terms @ people, self._level)
+        below, above = np.where(summed, np.sqrt(terms @ spread**2).T, level_spread)
+        measured = (fresh | (terms @ ~fresh == 0)) & ~self.suspect_zones
+        basis = (summed | has_level) * (Basis.INFERRED + measured)
         value, low, high = np.where(
-            basis, [total, np.maximum(total - error, 0), total + error + summed * hidden], np.nan
+            basis, [total, np.maximum(total - below, 0), total + above + summed * (terms @ unseen)], np.nan
         )
         return Figures(value, low, high, basis.astype(np.int8))
 
@@ -205,28 +189,20 @@ class Census(Stored):
         """[zone]: its inferred count is fit to learn from, as working counters keep it."""
         if not self.heard.any():
             return np.zeros(len(self._level), bool)
-        sound = self._counted(now) & (self._touches @ self.suspect_doors == 0) | (now <= self._fresh_until)
-        fit: NDArray[np.bool_] = (self._graph.parts @ ~sound == 0) & ~self.suspect_zones
+        sound = self._counted(now) & (self.balance.share(self.suspect_doors) == 0) | (
+            now <= self._fresh_until
+        )
+        fit: NDArray[np.bool_] = (self.balance.terms @ ~sound == 0) & ~self.suspect_zones
         return fit
-
-    def _lose_track(self, door: int, outage: int) -> None:
-        """People may have passed a door uncounted."""
-        balance, traffic = self.balance, self.traffic[::2] + self.traffic[1::2] + 1
-        balance.opening[self._graph.zone_ways[:, 2 * door] != 0] = np.nan
-        for region in np.flatnonzero(self._touches[:, door]):
-            if traffic[door] <= _MAIN_DOOR * (self._touches[region] @ traffic):
-                continue
-            if outage >= _OVERNIGHT:
-                balance.restart(int(region), self.drift.overnight[region], self.drift.overnight[region])
-            balance.covariance[region, region] += (balance.people[region] / 2) ** 2 * min(outage / HOUR, 1)
 
     def _lapsed(self, now: int) -> NDArray[np.bool_]:
         return self.heard & (now > self.lapses_at) & ~self._shut
 
     def _counted(self, now: int) -> NDArray[np.bool_]:
-        """[region]: its counters tell how it changes. A gate without a clock may just have nothing to say."""
-        lapsed, traffic = self._lapsed(now), self.traffic[::2] + self.traffic[1::2] + 1
-        lost = self._touches @ (traffic * (lapsed & self.clocked))
-        working = self._touches @ (self.heard & ~lapsed) > 0
-        counted: NDArray[np.bool_] = working & (lost <= _MAIN_DOOR * (self._touches @ traffic))
+        """[zone]: its counters tell how it changes. A gate without a clock may just have nothing to say."""
+        lapsed = self._lapsed(now)
+        counted = self.balance.share(self.heard & ~lapsed) > 0
+        if (lapsed | self.suspect_doors).any():
+            counted &= self.balance.share(lapsed & self.clocked) <= _MAIN_DOOR
+            counted &= self.balance.share(self.suspect_doors & self.clocked & ~self._shut) <= _MOST_TRAFFIC
         return counted

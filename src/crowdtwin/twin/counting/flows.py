@@ -4,10 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.ingest.observations import Numbers
-from crowdtwin.twin.counting.census import BAND_DEVIATIONS
 from crowdtwin.twin.counting.history import SLOT, History, slot_of, weighted_mean, weighted_quantiles
 from crowdtwin.twin.counting.rhythm import day_weights
-from crowdtwin.twin.state.figures import BAND
+from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS
 
 _RATE_SLOTS = 3  # that give the present rate
 _BUSY_SLOTS = 18  # that show how busy today is

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy import sparse
 
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.doors import Passage
@@ -13,6 +15,7 @@ from crowdtwin.sim.plan import Door
 from crowdtwin.twin.site.site import Site
 
 _NEARLY_ALL = 0.95  # of an area; drawings are never exact
+_IN_AND_OUT = np.array([[1.0, -1.0]])
 
 
 class Graph:
@@ -38,14 +41,45 @@ class Graph:
         self.has_doors: NDArray[np.bool_] = np.abs(self.sides).sum(axis=1) > 0
         self.parts = _parts(floors, self.has_doors)  # [zone, region]
         self._roll_up(site.wholes)
-        self.region_ways = np.kron(self.sides, [1.0, -1.0])  # [region, way]
-        self.zone_ways = self.parts @ self.region_ways  # [zone, way]; doors within a zone cancel
-        # [way, way]: other doors between the same two places, in the same direction.
-        alike = self.region_ways.T @ self.region_ways
+        self.sparse_parts = sparse.csr_array(self.parts)
+        # [zone, door]: what one person going in adds to the zone. Doors within a zone cancel.
+        self.boundary = self.sparse_parts @ sparse.csr_array(self.sides)
+        self.boundary.eliminate_zeros()
+
+    @cached_property
+    def region_ways(self) -> Numbers:
+        """[region, way]"""
+        return _by_way(sparse.csr_array(self.sides))
+
+    @cached_property
+    def zone_ways(self) -> Numbers:
+        """[zone, way]"""
+        return _by_way(self.boundary)
+
+    @cached_property
+    def beside(self) -> NDArray[np.bool_]:
+        """[way, way]: other doors between the same two places, in the same direction."""
+        ways = sparse.csr_array(sparse.kron(sparse.csr_array(self.sides), _IN_AND_OUT))
+        alike = (ways.T @ ways).tocoo()
         sides = alike.diagonal()
-        self.beside = (
-            (alike == sides) & (alike == sides[:, None]) & (sides > 0) & ~np.eye(len(sides), dtype=bool)
+        first, second = alike.coords
+        beside = np.zeros(alike.shape, bool)
+        beside[first, second] = (
+            (alike.data == sides[first]) & (alike.data == sides[second]) & (first != second)
         )
+        return beside
+
+    @cached_property
+    def to_regions(self) -> sparse.csr_array:
+        """[region, zone]: a region's people from those of its zone and of the zones with doors within it."""
+        identity = sparse.eye_array(len(self.zones), format="csr")
+        within = sparse.diags_array(self.has_doors.astype(float)) @ (self.sparse_parts - identity)
+        # (I + N)^-1 = I - N + N² - ..., which ends, as no zone lies within itself.
+        inverse = term = identity
+        while term.count_nonzero():
+            term = -term @ within
+            inverse = inverse + term
+        return sparse.csr_array(inverse)
 
     def _roll_up(self, wholes: Mapping[str, tuple[str, ...]]) -> None:
         """Zones without a shape hold those that are `within` them, as drawn zones hold those inside them."""
@@ -62,8 +96,9 @@ class Graph:
 
     def of_regions(self, people: Numbers) -> Numbers:
         """[..., region, time] from [..., zone, time]; nobody in a region without doors."""
-        nesting = np.where(self.has_doors[:, None], self.parts, np.eye(len(self.zones)))
-        return np.where(self.has_doors[:, None], np.maximum(np.linalg.solve(nesting, people), 0), 0)
+        by_zone = np.moveaxis(people, -2, 0)
+        regions = (self.to_regions @ by_zone.reshape(len(self.zones), -1)).reshape(by_zone.shape)
+        return np.where(self.has_doors[:, None], np.maximum(np.moveaxis(regions, 0, -2), 0), 0)
 
     def zone_of(self, door: int) -> int | None:
         """The zone that a door leads into."""
@@ -83,6 +118,11 @@ class Graph:
 
 def shut_doors(open_ways: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return ~(open_ways[::2] | open_ways[1::2])
+
+
+def _by_way(by_door: sparse.csr_array) -> Numbers:
+    by_way: Numbers = sparse.kron(by_door, _IN_AND_OUT, format="csr").toarray()
+    return by_way
 
 
 def _floors(site: Site) -> NDArray[np.object_]:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.detectors.counts import CountEvidence
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND, microseconds
-from crowdtwin.twin.counting.bias import CounterBias
+from crowdtwin.twin.counting.balance import CounterBias
 from crowdtwin.twin.counting.census import Census
 from crowdtwin.twin.counting.graph import Graph, shut_doors
 from crowdtwin.twin.counting.history import SLOT, SLOTS_A_DAY, History, slot_of
@@ -99,7 +99,7 @@ class ZoneLayer:
         self._evidence = self._evidence if evidence == self._evidence else evidence
         self._high_at = now if excesses else self._high_at
         changing = now < self._high_at + _WATCH_ON or (
-            self._census.balance.people.any() and now < self._census.last_known
+            self._census.balance.filter.people.any() and now < self._census.last_known
         )
         self.next_due = min(
             self._census.next_lapse(now),
@@ -115,7 +115,7 @@ class ZoneLayer:
 
     def biases(self) -> dict[str, CounterBias]:
         """What has been learned of each door's counter, for those that have reported."""
-        gains = self._census.bias.gain.reshape(-1, 2).round(3).tolist()
+        gains = self._census.balance.gain.reshape(-1, 2).round(3).tolist()
         return {
             door: CounterBias(entered=entered, left=left)
             for door, (entered, left), heard in zip(self._graph.doors, gains, self._census.heard, strict=True)
@@ -153,8 +153,8 @@ class ZoneLayer:
             mode=situation.mode,
             mode_for=(now - self._mode_since) / SECOND if situation.mode is self._situation.mode else 0.0,
             open_ways=open_ways,
-            stay=census.drift.stay,
-            traffic=census.traffic.copy(),
+            stay=census.balance.stay,
+            traffic=census.balance.traffic.copy(),
             reporting=np.repeat(reporting, 2),
             reported=np.repeat(reported, 2, axis=1),
         )
@@ -172,7 +172,7 @@ class ZoneLayer:
         self._history.adopt(past._history)
         self._rhythm.adopt(past._rhythm)
         self._attendance.adopt(past._attendance)
-        self._census.bias.adopt(past._census.bias)
+        self._census.balance.filter.adopt(past._census.balance.filter)
 
     def _timetable_of(self, situation: Situation) -> Timetable:
         same = situation.schedule is self._timetable.entries
@@ -216,7 +216,7 @@ class ZoneLayer:
         last = now // SLOT
         if self._closed is None:
             self._census.resume(self._now, now)
-            self._health.note_gains(self._census.bias.gain.reshape(-1, 2))
+            self._health.note_gains(self._census.balance.gain.reshape(-1, 2))
             self._closed = last
             if self._now > -NEVER and now - self._now > _HELD_BACK and self._census.heard.any():
                 self._expect_backlog(now)
@@ -250,7 +250,7 @@ class ZoneLayer:
                 usual=self._surges.usual.in_slot(slot)[self._ways].reshape(-1, 2),
                 in_use=(in_use & (mode is Mode.NORMAL)).reshape(-1, 2),
                 resting=shut_doors(in_use),
-                gain=census.bias.gain.reshape(-1, 2),
+                gain=census.balance.gain.reshape(-1, 2),
             )
         self._timetable.learn(slot, history, census, self._attendance)
         self._rhythm.study(history, slot)

@@ -172,10 +172,10 @@ class Timetable:
         attendance: Attendance,
         open_ways: NDArray[np.bool_],
     ) -> Visits:
-        graph, stays = self._graph, census.drift.stay * SECOND
+        graph, stays = self._graph, census.balance.stay * SECOND
         zones, stay = np.zeros((len(graph.zones), len(entries))), np.zeros((len(entries), 1))
         coming, going = np.zeros((2, len(graph.ways), len(entries)))
-        use = (census.traffic + 1) * open_ways
+        use = (census.balance.traffic + 1) * open_ways
         for index, entry in enumerate(entries):
             zone, door = self._place(entry)
             if zone is not None:

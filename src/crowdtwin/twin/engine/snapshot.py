@@ -8,7 +8,7 @@ from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.alerts.actions import Mute
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.alerts.reviews import ReviewFrame
-from crowdtwin.twin.counting.bias import CounterBias
+from crowdtwin.twin.counting.balance import CounterBias
 from crowdtwin.twin.engine.forecast import Forecast
 from crowdtwin.twin.engine.rows import OccupancyRow, cells, level_of_service, numbers
 from crowdtwin.twin.engine.verification import Skill

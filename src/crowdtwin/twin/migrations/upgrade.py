@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict, StoredKeyError
-from crowdtwin.twin.migrations import alerts, health, sensors
+from crowdtwin.twin.migrations import alerts, health, occupancy, sensors
 
 FORMAT_VERSION = 2
 
@@ -38,6 +38,7 @@ _MIGRATIONS = {
             # Sensor health
             health.move_health,
             # Occupancy
+            occupancy.upgrade_occupancy,
             # Alerts
             alerts.upgrade_book,
             # Tracks and detectors

@@ -18,13 +18,12 @@ def _under(prefix: str, keys: str) -> list[str]:
 REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
     "zones": (
         "time",
-        *_under("ways", "ids traffic"),
-        *_under("bias", "ids gain squared_error crossings lessons covariance"),
-        *_under("balance", "ids people written_off overdrawn overdrawn_at fixed_at crossed_at entries"),
-        *_under("balance", "opening opening_variance gain_doubt covariance ways tally"),
-        *_under(
-            "drift", "ids entries_then person_slots visits limit hourly lowest overnight vouched closed_at"
-        ),
+        *_under("ways", "ids traffic gain"),
+        *_under("regions", "ids people variance anchored counted_at crossed_at person_slots visits"),
+        *_under("filter", "ids weight mean covariance people margins gains noise anchored located peak"),
+        *_under("filter", "crossed_at counted_at pending before_count count count_variance lifted overdraft"),
+        *_under("filter", "overdrawn_at quiet profile age day_length day_crossings emptied removed entries"),
+        *_under("filter", "person_slots visits limit unreported"),
         "cumulative.doors",
         *_under("levels", "ids count time by_hand"),
         *_under("history", "ids slots counts planned weekday"),
