@@ -133,13 +133,10 @@ def test_head_counts_teach_the_bias(tmp_path):
 
 
 def saved(building, folder):
-    Memory({"zones": building.layer.state_dict(), "health": section(building.memory(), "health")}).save(
-        folder / "memory.npz"
-    )
-    return {
-        **(kept := Memory.load(folder / "memory.npz")).section("zones"),
-        **sections(health=kept.section("health")),
-    }
+    others = {name: section(building.memory(), name) for name in ("health", "sensors")}
+    Memory({"zones": building.layer.state_dict(), **others}).save(folder / "memory.npz")
+    kept = Memory.load(folder / "memory.npz")
+    return {**kept.section("zones"), **sections(**{name: kept.section(name) for name in others})}
 
 
 def test_memory_survives_a_zone_and_a_door_being_added(tmp_path):

@@ -79,7 +79,7 @@ class Balance:
         self._zones = np.flatnonzero(graph.has_doors)  # the zone of each row of the filter
         self.filter = OccupancyFilter([graph.zones[zone] for zone in self._zones])
         self._boundary = sparse.csr_array(graph.boundary[self._zones])  # [row, door]
-        self._touches = sparse.csr_array(abs(self._boundary))
+        self._touches: sparse.csr_array = abs(self._boundary)
         self._doors_of = _entries(self._boundary)
         self._rows_of = _entries(sparse.csr_array(self._boundary.T))
         # [zone, zone]: the zones whose sum a zone is; one with doors is itself.
@@ -200,7 +200,7 @@ class Balance:
         for times in (self.filter.counted_at, self.filter.crossed_at, self.filter.overdrawn_at):
             times[:] = -NEVER
 
-    def _door_traffic(self) -> Numbers:
+    def _door_traffic(self) -> NDArray[np.float64]:
         return self.traffic[::2] + self.traffic[1::2] + 1
 
     def _set_count(self, row: int, time: int, count: float, variance: float) -> None:

@@ -189,9 +189,10 @@ class Census:
         """[zone]: its inferred count is fit to learn from, as working counters keep it."""
         if not self.heard.any():
             return np.zeros(len(self._level), bool)
-        sound = self._counted(now) & (self.balance.share(self.suspect_doors) == 0) | (
-            now <= self._fresh_until
-        )
+        balance = self.balance
+        sound = self._counted(now) & (balance.share(self.suspect_doors) == 0)
+        sound &= ~balance.by_zone(balance.filter.undecided)
+        sound |= now <= self._fresh_until
         fit: NDArray[np.bool_] = (self.balance.terms @ ~sound == 0) & ~self.suspect_zones
         return fit
 

@@ -24,6 +24,10 @@ _PROFILE_KEPT = 0.8  # of the hourly profile, the peak and the stays, each day
 USUAL_STAY = 1800.0  # s, until it is learned
 _USUAL_VISITS = 10  # that this first guess is worth
 _SETTLED = 6 * HOUR  # without a crossing, after which more of the same changes nothing
+_LONGEST_PERIOD = HOUR  # between reports; a longer interval was an outage
+_CALIBRATED_AFTER = 7 * DAY
+_VAGUE = 0.25  # of the peak, as the margin of a count
+_VAGUE_PEOPLE = 10.0  # and at least so many
 _REPAID_WITHIN = HOUR  # overdrafts so close together are one
 
 
@@ -110,6 +114,13 @@ class OccupancyFilter(Stored):
             self.visits + _USUAL_VISITS
         )
 
+    @property
+    def undecided(self) -> Mask:
+        """[zone]: in its first days, it cannot yet tell whether many of its people are errors."""
+        vague = self.margins.max(axis=1) > np.maximum(_VAGUE * self.peak, _VAGUE_PEOPLE)
+        undecided: Mask = vague & ~self.anchored & (self.age > DAY) & (self.age < _CALIBRATED_AFTER)
+        return undecided
+
     def load_state(self, state: StateDict, only: Mask | None = None) -> None:
         if state and len(state["ids"]):
             super().load_state(state, only)
@@ -132,7 +143,7 @@ class OccupancyFilter(Stored):
         # Nobody is reported between two reports, or in lost ones, which does not make that time quiet.
         unreported = max(end - start - SLOT, 0)
         self.quiet[zone] = min(self.quiet[zone], max(self.quiet[zone] - unreported, 0))
-        self.unreported[zone] = min(unreported, HOUR)
+        self.unreported[zone] = unreported if unreported < _LONGEST_PERIOD else 0
         change = self.gains[zone, 0] * entered - self.gains[zone, 1] * left
         overdrawn_at = self.overdrawn_at[zone]
         if change > 0 and (start < overdrawn_at or end <= overdrawn_at):
