@@ -178,3 +178,46 @@ def test_an_empty_building_lets_the_engine_sleep(tmp_path):
     hall.count(NOON, 1, 0)
     hall.count(NOON + 60, 0, 1)
     assert hall.layer.next_due > microseconds(NOON + DAY)
+
+
+def test_a_crowd_that_stays_the_night_is_still_there_in_the_morning(tmp_path):
+    hall = Building(tmp_path)
+    rows = visitors(4)
+    rows[3 * 48 - 5][1] += 200  # at 22:00
+    errors(hall, rows[: 3 * 48 + 14])
+    assert hall.people() == pytest.approx(200, abs=3)
+    assert 150 < hall.figures.low[0] <= 200 <= hall.figures.high[0]
+
+
+def test_a_zone_renamed_in_the_file_alone_is_unknown_until_it_is_counted(tmp_path):
+    hall = Building(tmp_path)
+    hall.count(NOON, 26, 0)
+    renamed = {"zones": [{"id": "aula"}], "doors": [{"id": "main", "into": "aula"}]}
+    aula = Building(tmp_path, memory=saved(hall, tmp_path), **renamed)
+    aula.count(NOON + MINUTE, 1, 0)
+    assert aula.people("aula") is None
+    aula.head_count(NOON + 2 * MINUTE, 27, "aula")
+    aula.count(NOON + 3 * MINUTE, 0, 2)
+    assert aula.people("aula") == 25
+
+
+def test_a_backlog_after_a_head_count_adds_only_those_who_came_later(tmp_path):
+    hall = Building(tmp_path)
+    hall.count(NOON - HOUR, 1, 0)
+    hall.head_count(NOON, 10)
+    for turn, minute in enumerate(range(-25, 30, 10)):
+        hall.count(NOON + minute * MINUTE, 20, 0, received=NOON + 30 * MINUTE + turn)
+    assert hall.people() == pytest.approx(70, abs=1)
+
+
+def test_a_silent_side_door_widens_the_band_at_once(tmp_path):
+    hall = Building(tmp_path, zones=HALL["zones"], doors=[*HALL["doors"], {"id": "side", "into": "hall"}])
+    hall.head_count(NOON, 0)
+    widths = []
+    for minute in range(1, 30):
+        hall.count(NOON + minute * MINUTE, 20 * (minute < 11), 0)
+        if minute < 20:
+            hall.count(NOON + minute * MINUTE, 4 * (minute < 11), 0, door="side")
+        widths.append(hall.figures.high[0] - hall.figures.low[0])
+    assert list(hall.faults) == ["side"]
+    assert widths[-1] > max(2 * widths[18], 80)

@@ -20,7 +20,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import DoorCounts, Numbers, Observation, ZoneLevels
 from crowdtwin.ingest.tally import Cause, Tally
 from crowdtwin.ingest.times import DAY, HOUR, NEVER, SECOND, TimeForm
-from crowdtwin.twin.counting.bias import CounterBias
+from crowdtwin.twin.counting.balance import CounterBias
 from crowdtwin.twin.counting.history import SLOT
 from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.counting.schedule import load_schedule
