@@ -3,6 +3,8 @@
 import time
 
 import pytest
+from playwright.sync_api import expect
+from support.browser import open_page
 from support.clocks import SystemClock
 from support.live import ROOMS, counts, live
 from support.peers import eventually
@@ -132,3 +134,13 @@ def test_a_file_fills_the_time_for_which_the_twin_was_down(learn, serve, send_li
     learn(day(0)[100:])
     with serve() as client:
         assert counts(client)["hall"] == people(793)
+
+
+def test_the_page_charts_the_learned_past(browser, learn, serve):
+    learn(TODAY)
+    with serve() as client, open_page(browser, str(client.base_url)) as page:
+        expect(page.get_by_text("793").first).to_be_visible()
+        with page.expect_response(lambda reply: "api/history" in reply.url) as drawn:
+            page.get_by_text("6 h").click()
+        hall = [one["count"] for one in drawn.value.json() if one["zone"] == "hall"]
+        assert {count // 100 for count in hall if count is not None} == set(range(8))  # from 0 to 793
