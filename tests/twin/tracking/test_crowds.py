@@ -84,7 +84,7 @@ def test_no_more_people_are_carried_than_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(hidden, "MOST_HIDDEN", 50)
     engine = Engine(site_with(tmp_path, range(6)))
     list(film(engine, range(6), 1, until=8))
-    engine.advance(microseconds(6))
+    engine.advance(microseconds(12))  # cameras heard for under a second get 10 s to go on
     assert len(engine.snapshot().people.key) == 50
 
 
