@@ -97,8 +97,8 @@ def test_a_crush_is_one_alert_within_seconds_at_any_frame_rate(site, interval):
 
 
 @pytest.mark.parametrize("interval", [3, 60])
-def test_a_slow_source_raises_no_crush_in_a_loose_crowd(site, interval):
-    engine = engine_with(site, [packed(n * interval, 3.5) for n in range(6)])
+def test_a_slow_source_raises_no_crush_in_a_still_crowd_under_the_limit(site, interval):
+    engine = engine_with(site, [packed(n * interval, 5.4) for n in range(6)])
     assert "crush" not in [event.kind for event in engine.advance(5 * interval * SECOND)]
 
 

@@ -127,20 +127,24 @@ def test_counters_that_miss_a_way_out_raise_no_alert_when_the_camera_fails(count
     assert {alert.kind for one in snapshots.values() for alert in one.alerts} <= {"sensor"}
 
 
-def test_a_small_view_with_most_of_a_zones_people_puts_the_zone_in_doubt(tmp_path):
+@pytest.mark.parametrize("drawn", ["for each", "as one"])
+def test_a_small_view_with_most_of_a_zones_people_puts_the_zone_in_doubt(tmp_path, drawn):
     views = [
         feature("coverage", box(0, 0, 5, 10), id="corner"),
         feature("coverage", box(5, 0, 50, 10), id="rest"),
     ]
+    views = views if drawn == "for each" else [feature("coverage", box(0, 0, 50, 10))]
     floor = [feature("floor", box(0, 0, 50, 10)), feature("zone", box(0, 0, 50, 10), id="all")]
     engine = Engine(load_site(write_site(tmp_path, [*floor, *views])))
     x, y = np.indices((5, 10)).reshape(2, -1) + 0.5
     for now in np.arange(0, 40, STEP):
-        engine.submit(frame(now, ["a"], [30], [5], source="rest"))
+        engine.submit(
+            frame(now, np.arange(60), 20 + np.arange(60) // 5 * 2, 1 + np.arange(60) % 5 * 2, source="rest")
+        )
         if now < 5:
             engine.submit(frame(now, np.arange(50), x, y, source="corner"))
     engine.advance(12 * SECOND)
-    assert engine.snapshot().occupancy.value[0] == 51
+    assert engine.snapshot().occupancy.value[0] == 110
     engine.advance(39 * SECOND)
     assert engine.snapshot().occupancy.basis[0] == Basis.UNKNOWN
 

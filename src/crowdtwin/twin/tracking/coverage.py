@@ -42,6 +42,7 @@ class Sight:
         self._live: frozenset[str] = frozenset()
         self._paused: frozenset[str] = frozenset()
         self._failed_view: tuple[Mask, Mask] | None = None
+        self._darkened: Mask | None = None
         self._stale = True
         self._owners: list[str | None] = [None] * len(drawn)
         self._live_areas, self._live_cells = np.zeros(len(drawn), bool), np.zeros(cells.count, bool)
@@ -89,20 +90,24 @@ class Sight:
         self._live, self._stale = live, False
         self._owners = [self._owner(area, name) for area, name in enumerate(self._drawn_ids)]
         self._live_areas, self._live_cells = self._view_of(live)
-        self.seen_share = self._share(self._live_areas, self._live_cells)
         everything = frozenset(self._visited)
+        failed = everything - live - paused
+        self._failed_view = self._view_of(failed) if failed else None
+        self._darkened = self._darkened_cells(self._failed_view[1]) if self._failed_view else None
+        self.seen_share = self._share(self._live_areas, self._live_cells)
+        if self._darkened is not None:
+            self.seen_share -= self._share(np.zeros_like(self._live_areas), self._darkened)
         silent = everything != live
         self.lost_share = (
             self._share(*self._view_of(everything)) - self.seen_share if silent else 0 * self.seen_share
         )
-        failed = everything - live - paused
-        self._failed_view = self._view_of(failed) if failed else None
         self.failed_share = self._share(*self._failed_view) if self._failed_view else 0 * self.seen_share
         self.cut_off_share = self._cut_off_share() if failed else 0 * self.seen_share
         self.in_view = self._in_view()
 
     def sees(self, x: ArrayLike, y: ArrayLike) -> Mask:
-        return self._sees(self._live_areas, self._live_cells, x, y)
+        seen = self._sees(self._live_areas, self._live_cells, x, y)
+        return seen if self._darkened is None else seen & ~self._darkened[self._cells.at(x, y)]
 
     def has_lost(self, x: ArrayLike, y: ArrayLike) -> Mask:
         """Whether only failed sources see these points."""
@@ -152,6 +157,21 @@ class Sight:
         x, y = self._cells.centres(self._floor_cells if areas.any() else np.flatnonzero(cells))
         seen = self._space.zones.count(x, y, self._sees(areas, cells, x, y))
         return np.asarray(seen / self._zone_cells).clip(max=1)
+
+    def _darkened_cells(self, failed: Mask) -> Mask:
+        """The `failed` cells where a live source owns the drawn area, but has never had a track.
+
+        One area is often drawn round the views of several sources, and goes to the busiest.
+        """
+        for source in self._live:
+            failed = failed & ~self._visited[source]
+        cells = np.flatnonzero(failed)
+        x, y = self._cells.centres(cells)
+        is_named = np.array([name in self._live for name in self._drawn_ids], bool)
+        darkened = np.zeros(self._cells.count, bool)
+        if self._live_areas.any():
+            darkened[cells] = self._drawn.cover(x, y, self._live_areas) & ~self._drawn.cover(x, y, is_named)
+        return darkened
 
     def _cut_off_share(self) -> Numbers:
         floor = self._floor_cells

@@ -8,6 +8,7 @@ from crowdtwin.twin.tracking.batch_clock import BatchClock
 from crowdtwin.twin.tracking.filter import BENDS, FORCE_BY_SURPRISE, FORCE_SQUARED, INTERVAL, JITTER, ROWS
 
 _LONGEST_INTERVAL = 30.0  # s: a longer one is a clock that has been set
+_MAX_FORCE_INTERVAL = 1.5  # s between frames; chosen
 _LEAST_NOISE = 0.02**2  # m²
 _RECENT_ROWS = 2000  # that the noise is averaged over
 _RECENT_FRAMES = 10  # likewise, the pace
@@ -38,7 +39,8 @@ class Feed:
     @property
     def trust(self) -> float:
         """The share of the simulator's force that these tracks have been seen to follow."""
-        if self.is_batching:  # the force was worked out before the batch began
+        # A force is stale in a batch, or at a slow rate.
+        if self.is_batching or self.interval is None or self.interval > _MAX_FORCE_INTERVAL:
             return 0.0
         return min(max(self._force_by_surprise / self._force_squared, 0.0), 1.0)
 
