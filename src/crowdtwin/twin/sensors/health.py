@@ -60,6 +60,7 @@ class HealthMonitor:
     def __init__(self, site: Site, state: StateDict) -> None:
         self._site = site
         self._entries = {entry.id: entry for entry in site.settings.sources}
+        self._stopped = -NEVER  # when the stored run ended, until `resume`
         self._faults = FaultList()
         self._devices: dict[str, Availability] = {}
         self._streams: dict[str, FrameStream] = {}
