@@ -108,10 +108,10 @@ def _reader(info: inspect.Type) -> _Reader | None:
     match info:
         case inspect.DataclassType():
             return _dataclass_reader(info)
-        case inspect.DictType() if read := _reader(info.value_type):
-            return _only_for(dict, lambda plain: {key: read(part) for key, part in plain.items()})
-        case inspect.CollectionType() if read := _reader(info.item_type):
-            return _only_for(list, lambda plain: [*map(read, plain)])
+        case inspect.DictType() if read_value := _reader(info.value_type):
+            return _only_for(dict, lambda plain: {key: read_value(part) for key, part in plain.items()})
+        case inspect.CollectionType() if read_item := _reader(info.item_type):
+            return _only_for(list, lambda plain: [*map(read_item, plain)])
         case inspect.TupleType():
             return _tuple_reader([_reader(item) for item in info.item_types])
         case inspect.NamedTupleType():

@@ -38,7 +38,7 @@ def edge_corrected(packed: Packing, floor: shapely.Geometry) -> Packing:
     keep their plain density, and nobody's is lowered.
     """
     dense = np.flatnonzero(packed.density >= _MIN_DENSITY)
-    near_wall = ~_on(floor, packed.place[dense, None] + _RIM).all(axis=1)
+    near_wall = np.count_nonzero(~_on(floor, packed.place[dense, None] + _RIM), axis=1) > 0
     near_wall[near_wall] = _on(floor, packed.place[dense[near_wall]])
     if not near_wall.any():
         return packed
