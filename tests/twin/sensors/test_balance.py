@@ -2,6 +2,8 @@
 
 import time
 
+import numpy as np
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from support.live import ROOMS, counts, live
 from support.peers import eventually
@@ -49,3 +51,18 @@ def test_a_replays_summary_has_each_sources_rows(tmp_path):
     file.write_text("time,door,in,out\n0,main,0,0\n600,main,3,1\n600,main,3,1\n700,main,x,0\n800,attic,1,0\n")
     summary = replay_recordings(site, [file], tmp_path / "out", ReplayOptions(forecast=False))
     assert [*summary.sources.values()] == [RowBalance(received=5, counted=2, repeats=1, rejected=2)]
+
+
+@pytest.mark.parametrize(
+    ("second", "people", "repeats"),
+    [(range(20, 50), 50, 10), (range(30, 50), 50, 0), (range(5, 25), 30, 20), (np.arange(0.5, 30), 60, 0)],
+    ids=["overlapping", "following", "contained", "another counter"],
+)
+def test_exports_of_one_counter_are_joined(tmp_path, second, people, repeats):
+    files = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for file, times in zip(files, (range(30), second), strict=True):
+        file.write_text("time,door,in,out\n" + "".join(f"{2 * time:g},main,1,0\n" for time in times))
+    site = load_site(write_site(tmp_path, **ROOMS))
+    summary = replay_recordings(site, files, tmp_path / "out", ReplayOptions(forecast=False))
+    total = sum(summary.sources.values(), RowBalance())
+    assert total == RowBalance(received=people + repeats, counted=people, repeats=repeats)

@@ -13,6 +13,7 @@ from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.ingest.times import HOUR, SECOND, TimeForm
 from crowdtwin.twin.cameras.footage import Footage, is_video
+from crowdtwin.twin.replay.exports import join_exports
 from crowdtwin.twin.replay.text_forms import read_text
 from crowdtwin.twin.sensors.ledger import Outcome
 from crowdtwin.twin.site.site import Site
@@ -35,6 +36,8 @@ class Inputs:
             for path in distinct
             if not is_video(path)
         ]
+        rows = sum(map(len, recordings))
+        recordings, repeats = join_exports(recordings)
         self._videos = [Footage(site, path) for path in distinct if is_video(path)]
         for first, second in combinations(self._videos, 2):
             if first.camera is second.camera:
@@ -46,9 +49,9 @@ class Inputs:
         moments = [np.unique(r.rows["time"]) for r in self._recordings]
         self._moments = np.unique(np.concatenate(moments + [video.moments for video in self._videos]))
         self.first, self.last = int(self._moments[0]), int(self._moments[-1])
-        self.rows = sum(map(len, recordings)) + sum(video.frames for video in self._videos)
+        self.rows = rows + sum(video.frames for video in self._videos)
         self.rejections = [rejection for recording in recordings for rejection in recording.rejections]
-        self.unread = [  # the same, under the source that the file's other rows have
+        self.left_out = repeats + [  # rows that never reach the engine, for its ledger
             Outcome(recording.source, self.first, rejection.rows, rejections=[rejection])
             for recording in recordings
             for rejection in recording.rejections

@@ -92,7 +92,7 @@ def learn_counts(
     past = Engine(site)
     past.sensors.listeners.append(lambda _, outcome: tally.add(outcome.rejections))
     past.submit(schedule.action())
-    for outcome in inputs.unread:
+    for outcome in inputs.left_out:
         past.submit(outcome)
     if history:
         history.backfill(now)

@@ -146,7 +146,7 @@ def _steps_of(inputs: Inputs, site: Site) -> Iterable[_Step]:
         raise InputError(f"{rejections[0]}. No row fits the site")
     schedule = load_schedule(site, inputs.first, inputs.last)
     told = [schedule.action()] if schedule.entries else []
-    return chain(schedule.rejections, inputs.rejections, inputs.unread, told, inputs)
+    return chain(schedule.rejections, inputs.rejections, inputs.left_out, told, inputs)
 
 
 def _time_of(step: _Step) -> int:

@@ -196,5 +196,8 @@ def test_tracks_are_neither_stored_nor_waited_for(tmp_path, monkeypatch):
             send(client, "observations", tracks)
     with store.database.reading() as connection:
         _, entries = store.journal.load(connection)
-    assert [type(item).__name__ for entry in entries for item in entry.inputs] == ["DoorCounts"] * 2
+    assert [type(item).__name__ for entry in entries for item in entry.inputs] == [
+        "DoorCounts",
+        "DeviceReport",
+    ]
     assert "someone" not in repr(entries)
