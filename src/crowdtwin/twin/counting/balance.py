@@ -19,7 +19,7 @@ from crowdtwin.twin.counting import occupancy_model as model
 from crowdtwin.twin.counting.gaussians import Mask
 from crowdtwin.twin.counting.graph import Graph
 from crowdtwin.twin.counting.occupancy_filter import USUAL_STAY, OccupancyFilter
-from crowdtwin.twin.state.counts import CountIncrement
+from crowdtwin.twin.state.counts import CountIncrement, Redating
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS
 
 # All chosen.
@@ -152,9 +152,18 @@ class Balance:
         entered, left = increment.people
         self.traffic[2 * door] += entered
         self.traffic[2 * door + 1] += left
+        self._add(door, increment)
+
+    def redate(self, door: int, redating: Redating) -> None:
+        """Add those of an increment's people whom a true count had wrongly been taken to include."""
+        self._add(door, redating.increment, redating.was)
+
+    def _add(self, door: int, increment: CountIncrement, was: CountIncrement | None = None) -> None:
+        entered, left = increment.people
         for row, sign in self._rows_of[door]:
             # A true count has already seen those who passed before it.
-            if share := increment.share_after(self.filter.counted_at[row]):
+            counted_at = self.filter.counted_at[row]
+            if share := increment.share_after(counted_at) - (was.share_after(counted_at) if was else 0):
                 into, out = (entered, left) if sign > 0 else (left, entered)
                 self.filter.add(row, share * into, share * out, increment.start, increment.end)
 

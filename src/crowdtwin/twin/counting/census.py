@@ -10,7 +10,7 @@ from crowdtwin.twin.counting.graph import Graph
 from crowdtwin.twin.counting.history import SLOT
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.counts import CountIncrement
+from crowdtwin.twin.state.counts import CountIncrement, Redating
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Basis, Figures
 
 # All chosen.
@@ -113,6 +113,10 @@ class Census:
             self.balance.lose_track(door, increment.outage)
         if any(increment.people):
             self.balance.cross(door, increment)
+
+    def redate(self, door: int, redating: Redating) -> None:
+        self._figures_hold = range(0)
+        self.balance.redate(door, redating)
 
     def count_zone(self, zone: int, time: int, count: float, *, by_hand: bool) -> None:
         """Take a sensor's level, or an operator's head count."""

@@ -16,7 +16,7 @@ from crowdtwin.twin.counting.surges import Surges
 from crowdtwin.twin.counting.timetable import Attendance, Timetable, Visits
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.counts import CountIncrement, LevelMeasurement, Measurement
+from crowdtwin.twin.state.counts import CountIncrement, LevelMeasurement, Measurement, Redating
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.layer import Foresight
 from crowdtwin.twin.state.outlook import Outlook
@@ -54,6 +54,9 @@ class ZoneLayer:
         if isinstance(observation, CountIncrement):
             self._wake(observation.received)
             self._count_door(observation)
+        elif isinstance(observation, Redating):
+            self._wake(observation.received)
+            self._census.redate(self._graph.door_index[observation.was.door], observation)
         elif isinstance(observation, LevelMeasurement):
             self._wake(observation.received)
             self._count_zone(observation)

@@ -200,4 +200,5 @@ def test_tracks_are_neither_stored_nor_waited_for(tmp_path, monkeypatch):
         "DoorCounts",
         "DeviceReport",
     ]
+    assert "someone-in-particular" not in repr(entries)
     assert "someone" not in repr(entries)
