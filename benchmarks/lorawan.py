@@ -90,10 +90,11 @@ def measure(folder: Path, seeds: int) -> Iterator[str]:
     doors, truth = (read_recording(folder / name, site.timezone) for name in ("doors.csv", "truth.csv"))
     truth = truth.rows
 
-    def error(counts: np.ndarray) -> float:
-        return float(np.abs(counts - truth["count"]).mean())
+    def error(counts: np.ndarray, where: np.ndarray | bool = True) -> float:
+        return float(np.abs(counts - truth["count"]).mean(where=where))
 
-    ideal = error(running_balance(site, list(doors), truth))
+    recorded = running_balance(site, list(doors), truth)
+    ideal = error(recorded)
     yield f"{site.name}: a running balance of the counts as recorded errs by {ideal:.2f}"
     for seed in range(seeds):
         sent = list(uplinks(site, doors.rows, np.random.default_rng(seed)))
@@ -115,6 +116,7 @@ def measure(folder: Path, seeds: int) -> Iterator[str]:
             yield (
                 f"  seed {seed}, {name}: error {error(counts):.2f}, {error(counts) / plain:.2f} of the "
                 f"balance of the same messages, {error(counts) / ideal:.2f} of that as recorded; "
+                f"{error(counts, known) / error(recorded, known):.2f} of it where known; "
                 f"{(~known).sum()} of {len(known)} unknown; alerts {kinds(alerts)}; "
                 f"in the hour after 15:00 on Wednesdays {kinds(after)}"
             )

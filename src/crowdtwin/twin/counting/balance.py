@@ -5,6 +5,7 @@ it do not touch it. A zone without doors is the sum of the largest zones that ma
 """
 
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
@@ -26,7 +27,7 @@ from crowdtwin.twin.state.figures import BAND_DEVIATIONS
 _MAX_RECENT = 1024  # increments kept for each door, to bring a late true count up to date
 _TRAFFIC_KEPT = 0.9  # each day
 _TURNOVER = 2 * HOUR  # an outage in which a door's whole share of the peak may have passed unseen
-_OVERNIGHT = 12 * HOUR  # an outage after which the count before it says nothing
+OVERNIGHT = 12 * HOUR  # an outage after which the count before it says nothing
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -79,7 +80,7 @@ class Balance:
         self._zones = np.flatnonzero(graph.has_doors)  # the zone of each row of the filter
         self.filter = OccupancyFilter([graph.zones[zone] for zone in self._zones])
         self._boundary = sparse.csr_array(graph.boundary[self._zones])  # [row, door]
-        self._touches: sparse.csr_array = abs(self._boundary)
+        self._touches = sparse.csr_array(abs(self._boundary))
         self._doors_of = _entries(self._boundary)
         self._rows_of = _entries(sparse.csr_array(self._boundary.T))
         # [zone, zone]: the zones whose sum a zone is; one with doors is itself.
@@ -130,7 +131,7 @@ class Balance:
         gain = np.ones((len(self._graph.doors), 2))
         sides = self._boundary.tocoo()
         rows, doors = sides.coords
-        order = np.argsort(-(self._touches @ self._door_traffic())[rows], kind="stable")
+        order = np.argsort(-self._across(self._door_traffic())[rows], kind="stable")
         gains = self.filter.gains[rows]
         gain[doors[order]] = np.where(sides.data[:, None] > 0, gains, gains[:, ::-1])[order]
         return gain.ravel()
@@ -138,7 +139,7 @@ class Balance:
     def share(self, doors: Mask) -> Numbers:
         """[zone]: the share of the traffic across its boundary that goes through these doors."""
         traffic = self._door_traffic()
-        return self.by_zone(self._touches @ (traffic * doors) / np.maximum(self._touches @ traffic, 1))
+        return self.by_zone(self._across(traffic * doors) / np.maximum(self._across(traffic), 1))
 
     def crossed_since(self, times: NDArray[np.int64]) -> Mask:
         """[zone]: someone has been counted into or out of it, or one of its terms, after its time."""
@@ -186,15 +187,16 @@ class Balance:
         for row, each, left in zip(rows, people, variances * (1 - kalman_gain), strict=True):
             self._set_count(row, time, each, left + variance)
 
-    def lose_track(self, door: int, outage: int) -> None:
-        """People may have passed a door uncounted for so long."""
+    def lose_track(self, doors: Collection[int], outage: int) -> None:
+        """People may have passed these doors uncounted for so long."""
         traffic = self._door_traffic()
-        for row, _ in self._rows_of[door]:
-            share = traffic[door] / sum(traffic[each] for each, _ in self._doors_of[row])
+        for row in {row for door in doors for row, _ in self._rows_of[door]}:
+            own = [door for door, _ in self._doors_of[row]]
+            share = traffic[[door for door in own if door in doors]].sum() / traffic[own].sum()
             people = self.filter.people[row]
             variance = (share * max(self.filter.peak[row], people) / 2) ** 2 * min(outage / _TURNOVER, 1)
-            floor = self.filter.weight[row] @ self.filter.mean[row, :, model.FLOOR]
-            self.filter.shift(row, share * (floor - people) * (outage >= _OVERNIGHT), variance)
+            floor = self.filter.mean[row, self.filter.weight[row].argmax(), model.FLOOR]
+            self.filter.shift(row, share * (floor - people) * (outage >= OVERNIGHT), variance)
 
     def step(self, hour: int, working: Mask) -> None:
         """End a slot in a local `hour`. `working` marks the zones whose counters can be believed."""
@@ -208,6 +210,10 @@ class Balance:
         """The clock was set back, so no stored time means anything."""
         for times in (self.filter.counted_at, self.filter.crossed_at, self.filter.overdrawn_at):
             times[:] = -NEVER
+
+    def _across(self, by_door: Numbers) -> Numbers:
+        """[row]: the sum over the doors on a zone's boundary."""
+        return np.asarray(self._touches @ by_door)
 
     def _door_traffic(self) -> NDArray[np.float64]:
         return self.traffic[::2] + self.traffic[1::2] + 1
@@ -258,9 +264,7 @@ class Balance:
         # A zone that is new behind doors that were in use, as after a rename, holds an unknown number.
         stored = np.zeros(len(self._graph.zones), bool)
         stored[matching(self._graph.zones, section(state, "regions"))[0]] = True
-        occupancy.located[rows] = (stored[self._zones] | (self._touches @ (self._door_traffic() - 1) == 0))[
-            rows
-        ]
+        occupancy.located[rows] = (stored[self._zones] | (self._across(self._door_traffic() - 1) == 0))[rows]
         people = self._graph.sparse_parts @ regions.people
         for row in rows.tolist():
             zone = self._zones[row]

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict, matching, section, sections
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER
-from crowdtwin.twin.counting.balance import Balance
+from crowdtwin.twin.counting.balance import OVERNIGHT, Balance
 from crowdtwin.twin.counting.graph import Graph
 from crowdtwin.twin.counting.history import SLOT
 from crowdtwin.twin.sensors.health import HealthMonitor
@@ -102,15 +102,16 @@ class Census:
             self.level_at[:] = -NEVER
             self.balance.forget_times()
         self._figures_hold = range(0)
-        if abs(now - stopped) > SLOT:
-            for door in np.flatnonzero(self.heard & ~(self.clocked | self._cumulative)).tolist():
-                self.balance.lose_track(door, abs(now - stopped))
+        if stopped > -NEVER and (down := abs(now - stopped)) > SLOT:
+            # Totals catch up, and a periodic counter's gap shows in its next reports.
+            lost = ~self._cumulative & ((self.heard & ~self.clocked) | (down >= OVERNIGHT))
+            self.balance.lose_track(set(np.flatnonzero(lost).tolist()), down)
 
     def count_door(self, door: int, increment: CountIncrement) -> None:
         self._figures_hold = range(0)
         self._cumulative[door] = increment.cumulative
         if increment.outage and not self._shut[door]:
-            self.balance.lose_track(door, increment.outage)
+            self.balance.lose_track({door}, increment.outage)
         if any(increment.people):
             self.balance.cross(door, increment)
 
@@ -133,8 +134,9 @@ class Census:
         """End a slot."""
         if not self.heard.any():
             return
-        for door in np.flatnonzero(self.suspect_doors & (time <= self.lapses_at) & ~self._shut).tolist():
-            self.balance.lose_track(door, SLOT)  # it reports, but not the people who pass
+        stuck = self.suspect_doors & (time <= self.lapses_at) & ~self._shut  # they report, but not who passes
+        if stuck.any():
+            self.balance.lose_track(set(np.flatnonzero(stuck).tolist()), SLOT)
         self.balance.step(hour, self._counted(time))
         self._figures_hold = range(0)
 
