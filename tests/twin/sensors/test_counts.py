@@ -204,7 +204,9 @@ def test_a_crowd_larger_than_any_before_is_counted(door, crowd, rest):
     assert door.entered == sum(crowd)
 
 
-@pytest.mark.parametrize("error", [-HOUR, -47 * MINUTE, -9 * DAY, -5.5 * HOUR, -NOON + 100, HOUR, 10 * MINUTE])
+@pytest.mark.parametrize(
+    "error", [-HOUR, -47 * MINUTE, -9 * DAY, -5.5 * HOUR, -NOON + 100, HOUR, 10 * MINUTE]
+)
 def test_people_after_a_head_count_are_added_whatever_the_counters_clock(tmp_path, error):
     hall = Building(tmp_path)
     hall.head_count(NOON, 10)
