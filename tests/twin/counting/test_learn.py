@@ -4,6 +4,7 @@ from support.counters import DAY, HALL, HOUR, MONDAY, Building, visitors
 from support.sites import write_site
 from typer.testing import CliRunner
 
+from crowdtwin.base.state import sections
 from crowdtwin.twin.cli.main import app
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
@@ -25,7 +26,8 @@ def learn(tmp_path):
 
 def memory_in(folder):
     with Store(folder / "state", load_site(folder / "site.yaml")).opened(Workers()) as memory:
-        return memory.section("zones")
+        parts = {name: memory.section(name) for name in ("sensors", "health")}
+        return {**memory.section("zones"), **sections(**parts)}
 
 
 def test_old_counts_give_a_forecast_but_no_occupancy(learn, tmp_path):

@@ -129,6 +129,23 @@ def test_old_files_leave_a_live_count_alone(learn, serve, send_live):
         assert max(charted(client, -2 * DAY - 3600, -2 * DAY + 60, 60)) == people(793)
 
 
+def test_an_operators_head_count_outranks_the_files(learn, serve, send_live):
+    send_live(row(STEP, 30))
+    with serve() as client:
+        client.post("/api/actions/head-count", json={"zone": "hall", "count": 500}).raise_for_status()
+    learn(TODAY)
+    with serve() as client:
+        assert counts(client)["hall"] == 500
+
+
+def test_those_who_were_there_when_an_old_file_ended_do_not_come_back(learn, serve):
+    learn(day(-3 * DAY))
+    with serve() as client:
+        assert counts(client)["hall"] is None
+        client.post("/api/observations", json=row(STEP, 30))
+        assert counts(client)["hall"] == people(30)
+
+
 def test_a_file_fills_the_time_for_which_the_twin_was_down(learn, serve, send_live):
     send_live(*day(0)[95:-20])
     learn(day(0)[100:])

@@ -4,7 +4,7 @@ Rhythms and biases are learned from all rows, and fill the gaps in what the stat
 now comes from one of two runs:
 
 - The files, followed by what the state has counted since. This is for a state with no recent counts, or one
-  that began to watch only lately, in the course of the files or just after them.
+  that began to watch only lately, in the course of the files or just after them, with no head count.
 - Otherwise the state's own engine, which takes the rows that are newer than its last of each place.
 """
 
@@ -171,13 +171,16 @@ class _LiveCounts:
             for at, name in enumerate(names)
             if places.heard[at]
         }
+        is_anchored = memory.section("zones").get("regions.counted_at", np.zeros(0)) > -NEVER
+        anchored = memory.section("zones").get("regions.ids", np.zeros(0))[is_anchored].tolist()
+        self._has_head_count = any(("zone", zone) not in self._spans for zone in anchored)  # an operator's
         self.first = min((first for first, _ in self._spans.values()), default=NEVER)
         self.last = max((last for _, last in self._spans.values()), default=-NEVER)
 
     def is_outdone_by(self, first: int, last: int) -> bool:
         """Whether files of that span know better than the memory who is there."""
         joined_late = first < self.first <= last + _MAX_GAP and self.last - self.first < _LATELY
-        return joined_late or self.last < first - _LATELY
+        return (joined_late and not self._has_head_count) or self.last < first - _LATELY
 
     def unseen(self, observations: Iterable[Observation]) -> list[Counts]:
         """The rows that are newer than the memory's last of their place, as they would arrive now.

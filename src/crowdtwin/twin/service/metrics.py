@@ -67,16 +67,19 @@ class _Figures(Collector):
                     if (value := of_link(link)) is not None:
                         family.add_metric([site.name, link.name], value)
             yield family
+        yield from self._of_parts()
+        steps = SummaryMetricFamily("crowdtwin_step_seconds", "The engine's time on a batch", labels=["site"])
+        for site in self.sites:
+            steps.add_metric([site.name], site.load.steps, site.load.step_seconds)
+        yield steps
+
+    def _of_parts(self) -> Iterator[Metric]:
         for name, (kind, meaning, of_part) in _OF_PARTS.items():
             family = kind(f"crowdtwin_{name}", meaning, labels=["site", "part"])
             for site in self.sites:
                 for failure in site.failures:
                     family.add_metric([site.name, failure.part], of_part(failure))
             yield family
-        steps = SummaryMetricFamily("crowdtwin_step_seconds", "The engine's time on a batch", labels=["site"])
-        for site in self.sites:
-            steps.add_metric([site.name], site.load.steps, site.load.step_seconds)
-        yield steps
 
     def _of_sources(self) -> Iterator[Metric]:
         for name, (meaning, of_rows) in _OF_SOURCES.items():
