@@ -29,12 +29,12 @@ class Counters:
         self._entries = {entry.id: entry for entry in site.settings.sources}
         self._lines: dict[tuple[str, str, str], CounterLine] = {}
         self._historic: dict[str, list[CounterLine]] = {}  # by door
-        doors = {door.id for door in site.doors}
+        self._door_index = {door.id: at for at, door in enumerate(site.doors)}
         for line in lines:
             if line.line:  # a line that is given to another door keeps its totals
                 entry = self._entries.get(line.source)
                 line.door = entry.door_of_line.get(line.line, "") if entry else ""
-            if line.door in doors:
+            if line.door in self._door_index:
                 self._lines[line.source, line.line, line.door] = line
                 if line.historic:
                     self._historic.setdefault(line.door, []).append(line)
@@ -117,6 +117,11 @@ class Counters:
         previous, period = cadence.last, cadence.period
         gap = max(time - previous, 0) if previous > -NEVER else 0
         lapsed = gap > 0 and time > cadence.valid_until
+        outage = gap if lapsed and not cumulative else 0
+        if previous == -NEVER and not (cumulative and line.reports > 1):
+            # A new counter says nothing of the time since the door's last one, or its past counts, ended.
+            doors, at = self._health.doors, self._door_index[line.door]
+            outage = time - int(doors.last[at]) if doors.heard[at] and time > doors.valid_until[at] else 0
         backlog = (
             gap > _MISSED_PERIODS * period if period else lapsed or (gap > _LUMP_GAP and sum(people) > _LUMP)
         )
@@ -145,7 +150,7 @@ class Counters:
             people=people,
             backlog=backlog,
             cumulative=cumulative,
-            outage=gap if lapsed and not cumulative else 0,
+            outage=outage,
         )
 
 
