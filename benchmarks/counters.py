@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import harness  # noqa: F401  (puts the tests' support on the path)
 import numpy as np
+from support.counters import Building
 
 from crowdtwin.ingest.observations import ZoneLevels
 from crowdtwin.ingest.tables import read_recording
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
-from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.counting.schedule import load_schedule
-from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import Situation
 
@@ -34,20 +34,20 @@ class Run:
         times = np.arange(observations[0].time // STEP + 1, observations[-1].time // STEP + 1) * STEP
         entries = load_schedule(site, int(times[0]), int(times[-1])).entries
         situation = Situation(schedule=tuple(sorted(entries, key=lambda entry: entry.start)))
-        layer, waiting, people, self.outlooks = (
-            ZoneLayer(site, {}, HealthMonitor(site, {})),
-            observations[::-1],
-            [],
-            {},
-        )
-        layer.inform(observations[0].time, situation)
+        building = Building(None, site=site)
+        layer = building.layer
+        waiting = observations[::-1]
+        people = []
+        self.outlooks = {}
+        building.tell(observations[0].time / SECOND, schedule=situation.schedule)
         self.doors = [door.id for door in site.doors]
         self.passed = np.zeros((len(times), len(self.doors), 2))  # since the start
         for step, now in enumerate(times.tolist()):
             while waiting and waiting[-1].time <= now:
-                layer.observe(counts := waiting.pop())
+                building.feed(counts := waiting.pop())
                 for row, door in enumerate(getattr(counts, "doors", ())):
                     self.passed[step, self.doors.index(door)] += counts.entered[row], counts.left[row]
+            building.wait(now / SECOND)
             layer.tick(now)
             people.append(layer.occupancy(now).value)
             if now >= forecast_from and now // STEP % EVERY == 0:
@@ -99,15 +99,16 @@ def totals(data: Path) -> Iterator[str]:
     """Occupancy against true head counts."""
     for name in ("lecture-halls", "room-counter"):
         (site, counts), truths = load(data / name, "doors.csv"), load(data / name, "truth.csv")[1]
-        layer, cases = ZoneLayer(site, {}, HealthMonitor(site, {})), []
+        building = Building(None, site=site)
+        cases = []
         for item in sorted([*counts, *truths], key=lambda each: each.time):
-            while layer.next_due <= item.time - (not isinstance(item, ZoneLevels)):
-                layer.tick(layer.next_due)
             if isinstance(item, ZoneLevels):
-                now, zones = layer.occupancy(item.time), [*map(site.zone_ids.index, item.zones)]
+                building.wait(item.time / SECOND)
+                now = building.figures
+                zones = [*map(site.zone_ids.index, item.zones)]
                 cases.append([item.counts, now.value[zones], now.low[zones], now.high[zones]])
             else:
-                layer.observe(item)
+                building.feed(item)
         truth, value, low, high = known(cases := np.hstack(cases))
         inside = ((low <= truth) & (truth <= high))[truth > 0].mean()
         yield (

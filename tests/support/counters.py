@@ -22,8 +22,8 @@ def entry(start, end, **rest):
 
 
 class Building:
-    def __init__(self, folder, features=None, *, memory=None, **keys):
-        self.site = load_site(write_site(folder, features, **(keys or HALL)))
+    def __init__(self, folder, features=None, *, memory=None, site=None, **keys):
+        self.site = site or load_site(write_site(folder, features, **(keys or HALL)))
         self.health = HealthMonitor(self.site, section(memory or {}, "health"))
         self.stage = SensorStage(self.site, section(memory or {}, "sensors"), self.health)
         self.layer = ZoneLayer(self.site, memory or {}, self.health)

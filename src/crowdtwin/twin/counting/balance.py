@@ -265,7 +265,7 @@ class Balance:
         stored = np.zeros(len(self._graph.zones), bool)
         stored[matching(self._graph.zones, section(state, "regions"))[0]] = True
         occupancy.located[rows] = (stored[self._zones] | (self._across(self._door_traffic() - 1) == 0))[rows]
-        people = self._graph.sparse_parts @ regions.people
+        people = np.asarray(self._graph.sparse_parts @ regions.people)
         for row in rows.tolist():
             zone = self._zones[row]
             traffic, corrected = np.full((2, 2), 1e-9)
