@@ -276,7 +276,7 @@ class OccupancyFilter(Stored):
     def _end_day(self, zones: Zones, state: Mixtures, due: Mask) -> None:
         rows = np.flatnonzero(due)
         those, part = zones[rows], state[rows]
-        was_empty = model.observe_trough(part, self.emptied[those], self.day_crossings[those] == 0)
+        was_empty = model.observe_trough(part, self.emptied[those], self.day_crossings[those])
         state[rows] = part
         self.anchored[those] |= was_empty > 0.5
         kept = np.where(self.day_crossings[those] > 0, _PROFILE_KEPT, 1)

@@ -23,7 +23,8 @@ are weighed as errors against people who stayed:
 
     odds = prior odds(t) Student(k; variance) (k + deviation + 2).
 
-The count is the median of the mixture, and the band runs from its 10% point to its 90% point.
+The band runs from the mixture's 10% point to its 90% point. The count is the median of the steady modes or
+of the others, whichever are likelier.
 """
 
 import numpy as np
@@ -62,7 +63,8 @@ _LIMIT_IN_STAYS = 1.5
 _SHORTEST_LIMIT = 7200.0  # s
 _OVERSTAY_ODDS = 3.0  # that nobody stays beyond the limit
 _OVERSTAY_RATE = 0.5  # of overstayers who are errors, the share removed in a slot
-_SILENT_DAY = 0.02  # chance that people stay a whole day and nobody crosses
+_TURNOVER = 0.5  # crossings a day for each person who is always there, at the least: stays of four days
+_SILENT_DAY = 0.02  # chance that people stay a whole day and hardly anyone crosses
 
 _CLASS, _REGIME = np.divmod(np.arange(len(_CLASS_PRIOR) * len(_REGIME_PRIOR)), len(_REGIME_PRIOR))
 _NOISE = _CLASS_NOISE[_CLASS]
@@ -71,7 +73,6 @@ _TRANSITION = np.kron(
     (1 - _CLASS_CHANGE) * np.eye(len(_CLASS_PRIOR)) + _CLASS_CHANGE * _CLASS_PRIOR, _REGIME_CHANGE
 )
 _POINTS = ndtri((np.arange(9) + 0.5) / 9)  # equally likely values of a standard normal
-_SHARES = (BAND[0], 0.5, BAND[1])
 
 
 def initial(zones: int) -> Mixtures:
@@ -169,11 +170,11 @@ def stay_limit(stay: Numbers) -> Numbers:
     return np.maximum(_LIMIT_IN_STAYS * stay, _SHORTEST_LIMIT)
 
 
-def observe_trough(state: Mixtures, emptied_since: Mask, silent: Mask) -> Numbers:
+def observe_trough(state: Mixtures, emptied_since: Mask, crossings: Numbers) -> Numbers:
     """End a day: weigh what its lowest balance says, and let the modes change. Returns the chance of empty.
 
-    `emptied_since` [zone, mode] marks where the zone was found empty after that trough, and `silent` [zone]
-    the days without a crossing.
+    `emptied_since` [zone, mode] marks where the zone was found empty after that trough, and `crossings`
+    [zone] are the day's.
     """
     mean = state.mean
     empties = np.broadcast_to(_REGIME == _EMPTIES, state.weight.shape)
@@ -187,7 +188,9 @@ def observe_trough(state: Mixtures, emptied_since: Mask, silent: Mask) -> Number
     # An unusual trough is any number that is not negative, of about this size.
     anything = ndtr(trough / deviation - 1) / (4 * (np.abs(trough) + deviation + 10))
     likelihood = np.where(unusual, anything, likelihood)
-    state.reweigh(likelihood * np.where(silent[:, None] & ~empties, _SILENT_DAY, 1))
+    # People who live in a place come and go.
+    lived_in = np.clip((crossings[:, None] / (_TURNOVER * (np.abs(trough) + 1))) ** 2, _SILENT_DAY, 1)
+    state.reweigh(likelihood * np.where(empties, 1, lived_in))
     # An outlier has taught the bias little, but an empty zone was empty, and none holds fewer than nobody.
     excess = np.where(empties, mean[..., TROUGH], np.minimum(mean[..., TROUGH], 0))
     mean[..., BALANCE : FLOOR + 1] -= excess[..., None]
@@ -210,19 +213,20 @@ def observe_trough(state: Mixtures, emptied_since: Mask, silent: Mask) -> Number
 
 
 def band(state: Mixtures, quiet: Numbers) -> Numbers:
-    """[3, zone]: the 10%, 50% and 90% points of the people in each zone."""
+    """[3, zone]: the low end of each zone's band, its count, and the high end."""
     people = state.mean[..., PEOPLE]
     variance = np.maximum(state.variance(PEOPLE), 0) + (_MISSED_SPREAD * state.mean[..., BIAS] * people) ** 2
-    empty = state.weight * chance_empty(state, quiet)
-    values = np.maximum(people[..., None] + np.sqrt(variance)[..., None] * _POINTS, 0).reshape(
-        len(people), -1
-    )
-    weights = np.repeat((state.weight - empty) / len(_POINTS), len(_POINTS), axis=1)
-    return quantiles(
-        np.column_stack([np.zeros(len(people)), values]),
-        np.column_stack([empty.sum(axis=1), weights]),
-        _SHARES,
-    )
+    empty = chance_empty(state, quiet)[..., None]
+    spread = np.maximum(people[..., None] + np.sqrt(variance)[..., None] * _POINTS, 0)
+    values = np.concatenate([np.zeros_like(empty), spread], axis=2).reshape(len(people), -1)
+    shares = np.concatenate([empty, np.repeat((1 - empty) / len(_POINTS), len(_POINTS), axis=2)], axis=2)
+    # The median of both regimes would lie in the tail of the likelier, where neither expects it.
+    steady = _REGIME == _STEADY
+    likelier = state.weight * (steady == (state.expected(steady.astype(float)) > 0.5)[:, None])
+    likelier /= likelier.sum(axis=1, keepdims=True)
+    low, high = quantiles(values, (state.weight[..., None] * shares).reshape(values.shape), BAND)
+    (median,) = quantiles(values, (likelier[..., None] * shares).reshape(values.shape), (0.5,))
+    return np.array([low, median, high])
 
 
 def gains(state: Mixtures) -> Numbers:
