@@ -221,3 +221,13 @@ def test_a_silent_side_door_widens_the_band_at_once(tmp_path):
         widths.append(hall.figures.high[0] - hall.figures.low[0])
     assert list(hall.faults) == ["side"]
     assert widths[-1] > max(2 * widths[18], 80)
+
+
+@pytest.mark.parametrize("outage", [30, 120])
+def test_an_outage_widens_the_band_but_does_not_remove_a_crowd(tmp_path, outage):
+    hall = Building(tmp_path)
+    for minute in range(0, 480, 2):
+        if not 60 < minute < 60 + outage:
+            hall.count(NOON + minute * MINUTE, 20 * (20 <= minute < 40), 0)
+    assert hall.people() == pytest.approx(200, abs=5)
+    assert hall.figures.low[0] < 160

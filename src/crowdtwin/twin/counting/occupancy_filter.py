@@ -88,7 +88,7 @@ class OccupancyFilter(Stored):
         self.pending = np.zeros((zones, 2))  # people in and out, since its start or its true count
         self.before_count = np.zeros((zones, 2))
         self.count = np.full(zones, np.nan)
-        self.count_variance = np.zeros(zones)
+        self.count_variance = np.zeros(zones)  # of that count, or from outages since the zone last emptied
         self.lifted = np.zeros(zones)  # people added to keep the count from falling below zero
         self.overdraft = np.zeros(zones)  # counted out of an empty zone
         self.overdrawn_at = np.full(zones, -NEVER)
@@ -227,8 +227,9 @@ class OccupancyFilter(Stored):
         """Work out the count, band and gains of `zones` from their `state`."""
         low, people, high = model.band(state, self.quiet[zones] / HOUR)
         self.people[zones] = people
-        self.margins[zones, 0] = people - low
-        self.margins[zones, 1] = high - people
+        outages = BAND_DEVIATIONS * np.sqrt(self.count_variance[zones])
+        self.margins[zones, 0] = np.hypot(people - low, outages)
+        self.margins[zones, 1] = np.hypot(high - people, outages)
         self.gains[zones] = model.gains(state)
         self.noise[zones] = model.noise(state)
 
@@ -255,7 +256,7 @@ class OccupancyFilter(Stored):
             model.observe_count(part, self.count[those], self.count_variance[those], self.anchored[those])
             state[counted] = part
             self.anchored[those] = True
-            self.removed[those] = 0
+            self.removed[those] = self.count_variance[those] = 0
         model.predict(state, *self.pending[zones].T)
         lifted = self.lifted[zones, None]
         state.mean[..., PEOPLE] += np.minimum(lifted, 0)
@@ -279,6 +280,7 @@ class OccupancyFilter(Stored):
         was_empty = model.observe_trough(part, self.emptied[those], self.day_crossings[those])
         state[rows] = part
         self.anchored[those] |= was_empty > 0.5
+        self.count_variance[those[was_empty > 0.5]] = 0
         kept = np.where(self.day_crossings[those] > 0, _PROFILE_KEPT, 1)
         self.profile[those] *= kept[:, None]
         for learned in (self.peak, self.person_slots, self.visits):

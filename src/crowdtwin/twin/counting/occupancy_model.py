@@ -102,7 +102,8 @@ def shift(state: Mixtures, people: float, variance: float) -> None:
     """Add people whom the counters did not see, and the variance of that number."""
     moving = slice(PEOPLE, BALANCE + 1)
     state.mean[..., moving] += people
-    state.covariance[..., moving, moving] += variance
+    # Not in `people`, where it would let a crowd that sits still pass for a counting error.
+    state.covariance[..., BALANCE, BALANCE] += variance
     # They may have passed before the day's trough, so it says little of the counters.
     state.covariance[..., TROUGH, TROUGH] += variance
 
