@@ -16,7 +16,7 @@ from support.counters import Building
 from crowdtwin.ingest.observations import ZoneLevels
 from crowdtwin.ingest.tables import read_recording
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
-from crowdtwin.twin.counting.schedule import load_schedule
+from crowdtwin.twin.engine.schedule_file import load_schedule
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import Situation
 

@@ -21,8 +21,8 @@ from venue import Venue, read_floor
 
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.replay.inputs import Inputs
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.studies.replay.inputs import Inputs
 
 LEVELS = ("full", "low")
 RATE, CAMERAS = 2.5, 30  # Hz

@@ -20,10 +20,10 @@ from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.simulator import available_threads
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.engine.what_if import Surge, WhatIf
-from crowdtwin.twin.forecasting.arrivals import AHEAD, Stream
-from crowdtwin.twin.forecasting.atlas import chart
-from crowdtwin.twin.forecasting.stage import Stage
+from crowdtwin.twin.forecast.agents.arrivals import AHEAD, Stream
+from crowdtwin.twin.forecast.agents.atlas import chart
+from crowdtwin.twin.forecast.agents.stage import Stage
+from crowdtwin.twin.forecast.what_if import Surge, WhatIf
 from crowdtwin.twin.site.reader import load_site
 
 HALL, HALL_FRAME, WARM_UP = "concourse", 0.8, 1200  # s

@@ -11,7 +11,7 @@ import ezdxf
 import numpy as np
 import shapely
 
-from crowdtwin.twin.importing.start import start_site
+from crowdtwin.twin.authoring.importers.start import start_site
 
 ROOM = 5000  # mm to a side
 WALL, CORRIDOR = 200, 3000

@@ -31,7 +31,7 @@ from venue import Venue, hall_for, read_floor
 
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.service.running.warmup import warm_up
+from crowdtwin.twin.service.runtime.warmup import warm_up
 from crowdtwin.twin.site.reader import load_site
 
 RATE, UNTIMED, TIMED, HORIZONS = 5, 3, 5, (10, 30, 60)  # Hz, and s

@@ -15,9 +15,9 @@ from harness import write_site
 
 from crowdtwin.ingest.observations import DoorCounts
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, SECOND
-from crowdtwin.twin.counting.history import DAYS, SLOT, SLOTS_A_DAY
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.service.running.keeper import MOST_UNSAVED
+from crowdtwin.twin.estimation.zones.history import DAYS, SLOT, SLOTS_A_DAY
+from crowdtwin.twin.service.runtime.keeper import MOST_UNSAVED
 from crowdtwin.twin.service.store.journal import Entry
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers

@@ -27,7 +27,7 @@ from crowdtwin.sim.jit import cache_folder
 from crowdtwin.twin import scenarios
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.engine.forecast import Forecast
+from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.scenarios.station import Moment, Station
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Action, Schedule

@@ -14,7 +14,7 @@ from support.live import counts, live
 from support.rig import megabytes
 from support.walkers import FRAME_GAP, Walkers
 
-from crowdtwin.twin.service.running import clock, keeper
+from crowdtwin.twin.service.runtime import clock, keeper
 
 BERLIN = ZoneInfo("Europe/Berlin")
 SPRING, AUTUMN = datetime(2026, 3, 29, tzinfo=BERLIN), datetime(2026, 10, 25, tzinfo=BERLIN)  # changes

@@ -11,7 +11,7 @@ import pytest
 from support.live import client_for
 
 from crowdtwin.twin import Engine, Memory, Service, load_site, microseconds
-from crowdtwin.twin.service.running import clock
+from crowdtwin.twin.service.runtime import clock
 
 RELEASE = Path(__file__).parent / "release-1"
 START = 1_706_511_600  # of every fixture's first run

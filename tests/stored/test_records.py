@@ -15,7 +15,7 @@ from msgspec import inspect
 import crowdtwin.twin.api  # noqa: F401 - imports every module that stores something
 from crowdtwin.base.records import from_json, stored, stored_classes, stored_keys, stored_tags, to_json
 from crowdtwin.ingest.observations import Observation
-from crowdtwin.twin.migrations.upgrade import FORMAT_VERSION
+from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION
 from crowdtwin.twin.state.schema import OPTIONAL_KEYS, REQUIRED_KEYS
 from crowdtwin.twin.state.situation import Action
 

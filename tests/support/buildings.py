@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from crowdtwin.twin.counting.history import SLOT, SLOTS_A_DAY
-from crowdtwin.twin.counting.occupancy_filter import OccupancyFilter
+from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY
+from crowdtwin.twin.estimation.zones.occupancy_filter import OccupancyFilter
 
 SLOTS_AN_HOUR = SLOTS_A_DAY // 24
 

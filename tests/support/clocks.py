@@ -1,6 +1,6 @@
 """A system clock that a test can set."""
 
-from crowdtwin.twin.service.running import clock
+from crowdtwin.twin.service.runtime import clock
 
 
 class SystemClock:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support.peers import LOOPBACK, eventually, free_port
 
-from crowdtwin.twin.cluster.cluster import connect
+from crowdtwin.twin.service.cluster.cluster import connect
 
 _TLS = "DASK_DISTRIBUTED__COMM__TLS__"
 

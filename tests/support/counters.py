@@ -5,7 +5,7 @@ from support.sites import door_count, level, write_site
 
 from crowdtwin.base.state import section, sections
 from crowdtwin.ingest.times import SECOND, microseconds
-from crowdtwin.twin.counting.layer import ZoneLayer
+from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.site.reader import load_site

@@ -12,10 +12,10 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door, Escalator, Floor, Lift, Line, Obstacle, Stairs
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.forecasting.following import GUIDES, Following
-from crowdtwin.twin.forecasting.guides import GUIDE
-from crowdtwin.twin.forecasting.samples import LEAVES, blank_samples
-from crowdtwin.twin.forecasting.tally import Tally
+from crowdtwin.twin.forecast.agents.following import GUIDES, Following
+from crowdtwin.twin.forecast.agents.guides import GUIDE
+from crowdtwin.twin.forecast.agents.samples import LEAVES, blank_samples
+from crowdtwin.twin.forecast.agents.tally import Tally
 
 ROOM = [
     Floor(shape=box(0, 0, 12, 8)),

@@ -2,8 +2,8 @@
 
 import shapely
 
-from crowdtwin.twin.importing.draft import Hints
-from crowdtwin.twin.importing.start import start_site
+from crowdtwin.twin.authoring.importers.draft import Hints
+from crowdtwin.twin.authoring.importers.start import start_site
 
 
 def started(folder, name, content=None, /, **hints):

@@ -11,8 +11,8 @@ from crowdtwin.ingest.messages import decode_message
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.engine.what_if import Surge, WhatIf
-from crowdtwin.twin.service.running.warmup import warm_up
+from crowdtwin.twin.forecast.what_if import Surge, WhatIf
+from crowdtwin.twin.service.runtime.warmup import warm_up
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import HeadCount, Mode, SetDoor, SetMode
 

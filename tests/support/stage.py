@@ -13,9 +13,9 @@ from support.sites import feature, hall, write_site
 from crowdtwin.detectors.findings import Kind, Severity
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.alerts.events import Alert, AlertState
-from crowdtwin.twin.dashboard.routes import router
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.sensors.ledger import SourceHealth
+from crowdtwin.twin.service.dashboard.routes import router
 from crowdtwin.twin.service.http.listener import listen
 from crowdtwin.twin.service.http.server import serving
 from crowdtwin.twin.service.workers import Workers

@@ -6,7 +6,7 @@ import numpy as np
 from support.sites import write_site
 
 from crowdtwin.ingest.times import microseconds
-from crowdtwin.twin.forecasting.forecaster import Forecaster
+from crowdtwin.twin.forecast.agents.forecaster import Forecaster
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Situation

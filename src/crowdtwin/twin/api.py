@@ -9,23 +9,18 @@ from crowdtwin.ingest.times import TimeForm, from_datetime, microseconds, to_dat
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, RaiseTestAlert, UnmarkFalse
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
-from crowdtwin.twin.calibration.calibrate import Calibration, calibrate
-from crowdtwin.twin.counting.schedule import load_schedule
+from crowdtwin.twin.authoring.importers.choices import Role, Unit
+from crowdtwin.twin.authoring.importers.draft import Hints
+from crowdtwin.twin.authoring.importers.start import Started, start_site
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.engine.forecast import Forecast
-from crowdtwin.twin.engine.job import ForecastJob
+from crowdtwin.twin.engine.schedule_file import load_schedule
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.engine.what_if import Surge, WhatIf, WhatIfJob, WhatIfResult
-from crowdtwin.twin.importing.choices import Role, Unit
-from crowdtwin.twin.importing.draft import Hints
-from crowdtwin.twin.importing.start import Started, start_site
-from crowdtwin.twin.replay.learning import learn_counts
-from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
+from crowdtwin.twin.forecast.job import ForecastJob
+from crowdtwin.twin.forecast.result import Forecast
+from crowdtwin.twin.forecast.what_if import Surge, WhatIf, WhatIfJob, WhatIfResult
 from crowdtwin.twin.service.http.listener import Exposure
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.service.workers import WorkerError
-from crowdtwin.twin.simulation.events import DoorChange
-from crowdtwin.twin.simulation.simulate import SimulationOptions, simulate
 from crowdtwin.twin.site.mistakes import SiteError
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.site import Site
@@ -41,8 +36,13 @@ from crowdtwin.twin.state.situation import (
     SetMode,
     Situation,
 )
-from crowdtwin.twin.sweeping.sweep import sweep
-from crowdtwin.twin.validation.validate import Validation, validate
+from crowdtwin.twin.studies.calibrate.calibrate import Calibration, calibrate
+from crowdtwin.twin.studies.learn import learn_counts
+from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
+from crowdtwin.twin.studies.simulate.events import DoorChange
+from crowdtwin.twin.studies.simulate.simulate import SimulationOptions, simulate
+from crowdtwin.twin.studies.sweep.sweep import sweep
+from crowdtwin.twin.studies.validate.validate import Validation, validate
 
 __all__ = [
     "Acknowledge",

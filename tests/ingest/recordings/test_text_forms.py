@@ -2,8 +2,8 @@ import pytest
 from support.sites import hall, write_site
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.replay.text_forms import read_text
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.studies.replay.text_forms import read_text
 
 # Seen from above, at 100 pixels a metre.
 POINTS = [[0, 0, 0, 0], [1000, 0, 10, 0], [1000, 1000, 10, 10], [0, 1000, 0, 10]]

@@ -25,7 +25,7 @@ from crowdtwin.sim.hall import hall
 from crowdtwin.sim.processor import CPU, NOWHERE
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.forecasting.coasting import Coasting
+from crowdtwin.twin.forecast.agents.coasting import Coasting
 
 
 def spy(monkeypatch, owner, name):

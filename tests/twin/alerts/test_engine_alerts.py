@@ -6,8 +6,8 @@ from support.sites import feature, level, write_site
 
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin import Acknowledge, Engine, MarkFalse, Mute, UnmarkFalse, load_site
-from crowdtwin.twin.engine.zones import enclosing_zones
 from crowdtwin.twin.service.mqtt.home_assistant import HomeAssistant
+from crowdtwin.twin.site.zone_facts import enclosing_zones
 
 
 class Twin:

@@ -6,7 +6,7 @@ from support.sites import frame, hall, write_site
 
 from crowdtwin.ingest.times import MINUTE
 from crowdtwin.twin import Engine, Schedule, ScheduleEntry, load_site
-from crowdtwin.twin.engine.what_if import WhatIf
+from crowdtwin.twin.forecast.what_if import WhatIf
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from crowdtwin.ingest.times import SECOND, TimeForm
-from crowdtwin.twin.engine.job import ForecastJob
-from crowdtwin.twin.engine.verification import Verification
-from crowdtwin.twin.engine.zones import ZoneFacts
+from crowdtwin.twin.forecast.job import ForecastJob
+from crowdtwin.twin.forecast.verification import Verification
+from crowdtwin.twin.site.zone_facts import ZoneFacts
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.outlook import Outlook
 

@@ -9,9 +9,9 @@ from support.live import ROOMS, counts, live
 from support.peers import eventually
 from support.sites import write_site
 
-from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
 from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
 
 
 def test_the_reply_the_source_list_and_the_metrics_agree(tmp_path):

@@ -13,7 +13,7 @@ from schemathesis import GenerationMode
 from support.access import TOKENS, guarded
 from support.sites import hall
 
-from crowdtwin.twin.service.access import brake, rates
+from crowdtwin.twin.service.auth import brake, rates
 
 KEYS = {"sources": [{"id": "counter", "format": "milesight", "door": "main"}]}
 REAL = {"zone": ["hall", "left"], "door": ["main", "west"], "name": ["counter"], "site": ["test"]}

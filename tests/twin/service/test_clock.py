@@ -10,7 +10,7 @@ from support.peers import eventually
 from support.sites import write_site
 
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.twin.service.running import clock
+from crowdtwin.twin.service.runtime import clock
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.site.reader import load_site
 

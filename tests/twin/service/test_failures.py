@@ -17,8 +17,8 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import MINUTE
 from crowdtwin.twin.cli.main import app
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.engine.job import ForecastJob
-from crowdtwin.twin.engine.verification import Verification
+from crowdtwin.twin.forecast.job import ForecastJob
+from crowdtwin.twin.forecast.verification import Verification
 from crowdtwin.twin.service.outputs.webhook import Webhook
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.service.store.folder import StateFolder

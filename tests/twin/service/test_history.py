@@ -4,7 +4,7 @@ import time
 import pytest
 from support.live import ROOMS, live
 
-from crowdtwin.twin.service.running import keeper
+from crowdtwin.twin.service.runtime import keeper
 
 FORMULA = "=SUM(A1:A9)"
 

@@ -9,7 +9,7 @@ from support.sites import write_site
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.engine.job import ForecastJob
+from crowdtwin.twin.forecast.job import ForecastJob
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.site.reader import load_site
 

@@ -16,8 +16,8 @@ from support.sites import write_site
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.service.links import credentials
 from crowdtwin.twin.service.links.tls import client_context
-from crowdtwin.twin.settings.service import InfluxSettings, MqttSettings, TlsSettings, WebhookSettings
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.site.settings.service import InfluxSettings, MqttSettings, TlsSettings, WebhookSettings
 
 ELSEWHERE = "broker.invalid"  # only ever judged by its name; nothing connects to it
 

@@ -12,10 +12,10 @@ from support.sites import write_site
 from crowdtwin.ingest.observations import TrackFrame, ZoneLevels, rows_in
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.service.running.chores import Forecasts
-from crowdtwin.twin.service.running.driver import Driver
-from crowdtwin.twin.service.running.inbox import BusyError, Inbox
-from crowdtwin.twin.service.running.load import Governor
+from crowdtwin.twin.service.runtime.chores import Forecasts
+from crowdtwin.twin.service.runtime.driver import Driver
+from crowdtwin.twin.service.runtime.inbox import BusyError, Inbox
+from crowdtwin.twin.service.runtime.load import Governor
 from crowdtwin.twin.service.workers import WorkerError, Workers
 from crowdtwin.twin.site.reader import load_site
 
@@ -106,7 +106,7 @@ def test_a_thread_that_ends_by_itself_is_a_failure():
 def test_a_stuck_engine_fails_both_probes_until_it_moves_again(tmp_path, monkeypatch):
     with live(tmp_path) as client:
         freed, advance = threading.Event(), Engine.advance
-        monkeypatch.setattr("crowdtwin.twin.service.running.driver._LONGEST_BATCH", 0.05)
+        monkeypatch.setattr("crowdtwin.twin.service.runtime.driver._LONGEST_BATCH", 0.05)
         monkeypatch.setattr(Engine, "advance", lambda *args: freed.wait() and advance(*args))
         try:
             eventually(lambda: "stuck" in client.get("/healthz").text)

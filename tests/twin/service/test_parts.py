@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.sites import level
 
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.running.inbox import BusyError, Inbox
+from crowdtwin.twin.service.runtime.inbox import BusyError, Inbox
 from crowdtwin.twin.state.situation import Mode, SetMode
 
 

@@ -15,8 +15,8 @@ from support.sites import write_site
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.polling.rounds import read_round
 from crowdtwin.twin.service.inputs.polling import client_for
-from crowdtwin.twin.settings.polling import PolledDevice
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.site.settings.polling import PolledDevice
 
 
 def device(protocol, port, *points, **keys):

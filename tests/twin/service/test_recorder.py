@@ -15,12 +15,12 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import SECOND, TimeForm, microseconds
 from crowdtwin.twin.alerts.events import written
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.replay.replay import ReplayOptions, replay_recordings
 from crowdtwin.twin.service.outputs import recorder
 from crowdtwin.twin.service.outputs.recorder import Recorder
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import HeadCount, Mode, SetMode
+from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
 
 
 class Run:

@@ -8,8 +8,8 @@ from support.sites import hall
 from typer.testing import CliRunner
 
 from crowdtwin.twin.cli.main import app
-from crowdtwin.twin.engine.what_if import WhatIfJob
-from crowdtwin.twin.service.running import what_if
+from crowdtwin.twin.forecast.what_if import WhatIfJob
+from crowdtwin.twin.service.runtime import what_if
 
 
 @pytest.fixture(scope="module")

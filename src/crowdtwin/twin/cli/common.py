@@ -11,8 +11,8 @@ from rich.console import Console
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.times import parse_time
-from crowdtwin.twin.phrases import counted as counted
-from crowdtwin.twin.phrases import spoken as spoken
+from crowdtwin.twin.studies.phrases import counted as counted
+from crowdtwin.twin.studies.phrases import spoken as spoken
 
 if TYPE_CHECKING:
     from crowdtwin.ingest.tally import Cause

@@ -13,9 +13,9 @@ from crowdtwin.twin.demo.script import demo_station
 from crowdtwin.twin.scenarios.gates import GATES
 from crowdtwin.twin.scenarios.station import Station
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.running.clock import Clock
+from crowdtwin.twin.service.runtime.clock import Clock
 from crowdtwin.twin.service.service import Service
-from crowdtwin.twin.settings.service import MqttSettings
+from crowdtwin.twin.site.settings.service import MqttSettings
 
 USUAL_PORT = 8000
 

@@ -16,20 +16,20 @@ from crowdtwin.twin.alerts.actions import AlertAction
 from crowdtwin.twin.alerts.book import AlertBook
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.alerts.reviews import Reviews
-from crowdtwin.twin.engine.forecast import Forecast
-from crowdtwin.twin.engine.job import ForecastJob
+from crowdtwin.twin.engine.detector_runner import Watch
 from crowdtwin.twin.engine.layers import Layers, LayersWithPlan
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.engine.telling import check_action, fitted_to, told
-from crowdtwin.twin.engine.verification import Verification
-from crowdtwin.twin.engine.watch import Watch
-from crowdtwin.twin.engine.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, escaping
-from crowdtwin.twin.engine.zones import ZoneFacts
+from crowdtwin.twin.forecast.job import ForecastJob
+from crowdtwin.twin.forecast.result import Forecast
+from crowdtwin.twin.forecast.verification import Verification
+from crowdtwin.twin.forecast.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, escaping
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.ledger import Outcome
 from crowdtwin.twin.sensors.stage import SensorStage
-from crowdtwin.twin.settings.forecast import check_horizons
+from crowdtwin.twin.site.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.site.zone_facts import ZoneFacts
+from crowdtwin.twin.state.actions import check_action, fitted_to, told
 from crowdtwin.twin.state.failures import Bulkhead, failures_of
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.memory import Memory

@@ -10,11 +10,12 @@ from crowdtwin.detectors.evidence import EarlierFrame
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.detectors.sampling.samples import Vectors
 from crowdtwin.sim.plan import Door
-from crowdtwin.twin.cameras.layer import FieldLayer
-from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.engine.frame_rates import FrameRates
-from crowdtwin.twin.engine.fusion import Fusion, Mask
-from crowdtwin.twin.forecasting.forecaster import Forecaster
+from crowdtwin.twin.estimation.fusion import Fusion, Mask
+from crowdtwin.twin.estimation.optical_flow.layer import FieldLayer
+from crowdtwin.twin.estimation.tracks.layer import AgentLayer
+from crowdtwin.twin.estimation.zones.layer import ZoneLayer
+from crowdtwin.twin.forecast.agents.forecaster import Forecaster
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement, Measurement
@@ -25,7 +26,6 @@ from crowdtwin.twin.state.layer import Foresight, Layer
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Situation
-from crowdtwin.twin.tracking.layer import AgentLayer
 
 
 class Layers:

@@ -8,16 +8,16 @@ from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.alerts.actions import Mute
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.alerts.reviews import ReviewFrame
-from crowdtwin.twin.counting.balance import CounterBias
-from crowdtwin.twin.engine.forecast import Forecast
-from crowdtwin.twin.engine.rows import OccupancyRow, cells, level_of_service, numbers
-from crowdtwin.twin.engine.verification import Skill
-from crowdtwin.twin.engine.zones import ZoneFacts
+from crowdtwin.twin.estimation.zones.balance import CounterBias
+from crowdtwin.twin.forecast.result import Forecast
+from crowdtwin.twin.forecast.verification import Skill
 from crowdtwin.twin.sensors.ledger import SourceHealth
+from crowdtwin.twin.site.zone_facts import ZoneFacts
 from crowdtwin.twin.state.failures import PartFailure
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.insight import Insight
 from crowdtwin.twin.state.people import People
+from crowdtwin.twin.state.rows import OccupancyRow, cells, level_of_service, numbers
 from crowdtwin.twin.state.situation import Situation
 
 

@@ -16,7 +16,7 @@ from crowdtwin.ingest.sources.readings import (
 )
 from crowdtwin.ingest.times import SECOND, to_datetime
 from crowdtwin.twin.sensors.views import Placement
-from crowdtwin.twin.settings.sources import SourceEntry
+from crowdtwin.twin.site.settings.sources import SourceEntry
 
 
 def in_words(reading: Reading, unit: Unit | None, timezone: tzinfo, entry: SourceEntry | None) -> str:

@@ -16,7 +16,7 @@ from crowdtwin.ingest.sources.catalogue import Report, read_payload
 from crowdtwin.ingest.sources.paths import Paths
 from crowdtwin.ingest.sources.payload import Payload
 from crowdtwin.ingest.sources.readings import Changes, Crossings, Level, Reading, Sightings, Status, rows_of
-from crowdtwin.twin.settings.sources import SourceEntry
+from crowdtwin.twin.site.settings.sources import SourceEntry
 
 RETAINED = "the broker had retained it, so its age is unknown: publish without the retain flag"
 

@@ -22,9 +22,9 @@ from crowdtwin.ingest.observations import (
 )
 from crowdtwin.ingest.times import DAY, TimeForm
 from crowdtwin.sim.plane import MARGIN, Plane
+from crowdtwin.twin.estimation.tracks.names import codes_of
 from crowdtwin.twin.sensors.clocks import LARGEST_ZONE_OFFSET
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.tracking.names import codes_of
 
 MAX_COUNTED = 1_000_000  # people in a zone, or through a door in one report
 PLACEHOLDER_ID = "-1"  # trackers give it to every detection that they have not confirmed

@@ -11,7 +11,7 @@ from crowdtwin.ingest.sources.roster import Roster
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.ledger import Outcome
-from crowdtwin.twin.settings.sources import Place, SourceEntry
+from crowdtwin.twin.site.settings.sources import Place, SourceEntry
 
 _STALE = 30 * SECOND  # older tracks say nothing of who is where now
 _REMEMBERED = 200  # ids of people who are out of view, and may come back without a class

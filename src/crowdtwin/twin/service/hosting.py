@@ -15,7 +15,7 @@ from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.http.sites import refuse
 from crowdtwin.twin.service.live_site import LiveSite, Provisions
-from crowdtwin.twin.service.running.clock import Clock
+from crowdtwin.twin.service.runtime.clock import Clock
 from crowdtwin.twin.service.status import SiteStatus, without_secrets
 from crowdtwin.twin.service.store.renaming import rename_in_state
 from crowdtwin.twin.service.workers import Workers

@@ -22,13 +22,13 @@ from crowdtwin.twin.service.mqtt.sensors import sensor_connection
 from crowdtwin.twin.service.outputs.output import Output
 from crowdtwin.twin.service.outputs.recorder import KEPT_DAYS, Recorder
 from crowdtwin.twin.service.outputs.webhook import Webhook
-from crowdtwin.twin.service.running import chores
-from crowdtwin.twin.service.running.clock import Clock
-from crowdtwin.twin.service.running.driver import Driver
-from crowdtwin.twin.service.running.intake import Intake
-from crowdtwin.twin.service.running.keeper import Keeper
-from crowdtwin.twin.service.running.tuning import give_back_memory
-from crowdtwin.twin.service.running.warmup import warm_up
+from crowdtwin.twin.service.runtime import chores
+from crowdtwin.twin.service.runtime.clock import Clock
+from crowdtwin.twin.service.runtime.driver import Driver
+from crowdtwin.twin.service.runtime.intake import Intake
+from crowdtwin.twin.service.runtime.keeper import Keeper
+from crowdtwin.twin.service.runtime.tuning import give_back_memory
+from crowdtwin.twin.service.runtime.warmup import warm_up
 from crowdtwin.twin.service.status import SiteStatus, status_of
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.store.subscriptions import SubscriptionLog

@@ -10,16 +10,16 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from crowdtwin.ingest.errors import InputError, quoted, suggest
-from crowdtwin.twin.cluster.cluster import connect
-from crowdtwin.twin.cluster.placement import Placement, RemoteSite
 from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.service.cluster.cluster import connect
+from crowdtwin.twin.service.cluster.placement import Placement, RemoteSite
 from crowdtwin.twin.service.hosting import HostedSite, LocalSites
 from crowdtwin.twin.service.http.listener import Exposure, listen
 from crowdtwin.twin.service.http.server import serving
 from crowdtwin.twin.service.http.sites import front_app
 from crowdtwin.twin.service.live_site import Provisions
 from crowdtwin.twin.service.outputs.recorder import KEPT_DAYS
-from crowdtwin.twin.service.running.tuning import low_latency
+from crowdtwin.twin.service.runtime.tuning import low_latency
 from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site

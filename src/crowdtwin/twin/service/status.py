@@ -8,7 +8,7 @@ from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.links.secrets import hide_secrets
-from crowdtwin.twin.service.running.load import Load
+from crowdtwin.twin.service.runtime.load import Load
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.state.failures import PartFailure
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
-from crowdtwin.twin.service.running.inbox import BusyError
+from crowdtwin.twin.service.runtime.inbox import BusyError
 from crowdtwin.twin.state.failures import Bulkhead, PartFailure, failures_of
 
 log = logging.getLogger(__name__)

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from crowdtwin.ingest.errors import InputError, nearest, quoted
-from crowdtwin.twin.settings.polling import polling_faults
 from crowdtwin.twin.site.document import Document, Keys
 from crowdtwin.twin.site.explanations import explain
 from crowdtwin.twin.site.geojson import Drawing, read_drawing
 from crowdtwin.twin.site.mistakes import MOST_NAMED, Mistake, SiteError, is_file
 from crowdtwin.twin.site.rules import camera_floors, door_sides, drawing_rules, repeated_entries, zone_wholes
 from crowdtwin.twin.site.schema import SiteFile
+from crowdtwin.twin.site.settings.polling import polling_faults
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.site.sources import source_rules
 

@@ -13,13 +13,13 @@ from crowdtwin.ingest.errors import nearest, quoted
 from crowdtwin.sim.behaviours.settings import BehaviourSettings
 from crowdtwin.sim.plan import GROUND
 from crowdtwin.sim.settings import ModelSettings
-from crowdtwin.twin.settings.cameras import CameraEntry
-from crowdtwin.twin.settings.counting import CountingKeys
-from crowdtwin.twin.settings.forecast import ForecastSettings
-from crowdtwin.twin.settings.model import ModelSection
-from crowdtwin.twin.settings.polling import PollingKeys
-from crowdtwin.twin.settings.service import ServiceKeys
-from crowdtwin.twin.settings.sources import SourceEntry
+from crowdtwin.twin.site.settings.cameras import CameraEntry
+from crowdtwin.twin.site.settings.counting import CountingKeys
+from crowdtwin.twin.site.settings.forecast import ForecastSettings
+from crowdtwin.twin.site.settings.model import ModelSection
+from crowdtwin.twin.site.settings.polling import PollingKeys
+from crowdtwin.twin.site.settings.service import ServiceKeys
+from crowdtwin.twin.site.settings.sources import SourceEntry
 
 OUTSIDE = "outside"  # the other side of a door that names none
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.ingest.ground import Ground
-from crowdtwin.twin.settings.sources import SourceEntry
 from crowdtwin.twin.site.document import Document, Keys
 from crowdtwin.twin.site.mistakes import Mistake
+from crowdtwin.twin.site.settings.sources import SourceEntry
 from crowdtwin.twin.site.site import Site
 
 _LARGEST_MISS = 0.5  # m

@@ -11,7 +11,7 @@ import numpy as np
 
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.migrations.upgrade import FORMAT_VERSION, upgrade_memory
+from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION, upgrade_memory
 from crowdtwin.twin.state.schema import check_memory
 
 

@@ -1,7 +1,7 @@
 """The keys of each section of a memory, in the present format.
 
 Every memory that is read is checked against this list, so no component has to pass over a key. A change
-here is a change of format, and needs a step in `crowdtwin.twin.migrations`.
+here is a change of format, and needs a step in `crowdtwin.twin.state.migrations`.
 """
 
 from collections.abc import Mapping

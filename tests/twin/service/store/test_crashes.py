@@ -13,11 +13,11 @@ from support.live import ROOMS, client_for, counts, live
 from support.peers import Mosquitto, MqttClient, eventually
 from support.sites import hall, write_site
 
-from crowdtwin.twin.counting.layer import ZoneLayer
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.service.hosting import HostedSite
 from crowdtwin.twin.service.mqtt.connection import Connection
-from crowdtwin.twin.service.running.intake import Intake
+from crowdtwin.twin.service.runtime.intake import Intake
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import WorkerError, Workers

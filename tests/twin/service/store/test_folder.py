@@ -6,13 +6,13 @@ from support.live import ROOMS
 from support.sites import write_site
 
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.migrations.upgrade import FORMAT_VERSION
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.service.store.database import StateError
 from crowdtwin.twin.service.store.folder import StateFolder, StateInUseError
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION
 
 PAGE = 4096
 

@@ -19,7 +19,7 @@ from crowdtwin.twin.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from crowdtwin.twin.calibration.calibrate import Calibration
+    from crowdtwin.twin.studies.calibrate.calibrate import Calibration
 
 
 def calibrate(
@@ -29,8 +29,8 @@ def calibrate(
     threads: ThreadsOption = None,
 ) -> None:
     """Fit the model's parameters to a recording, and print the lines to paste into the site file."""
-    from crowdtwin.twin.calibration.calibrate import calibrate
     from crowdtwin.twin.site.reader import load_site
+    from crowdtwin.twin.studies.calibrate.calibrate import calibrate
 
     with running(), computing(scheduler, threads) as (mapper, threads), progress_bar("Fitting") as progress:
         result = calibrate(load_site(site_file), tracks, threads=threads, mapper=mapper, progress=progress)
@@ -46,7 +46,7 @@ def calibrate(
 
 
 def _print_errors(result: "Calibration") -> None:
-    from crowdtwin.twin.calibration.errors import AGREEING, LEAST_AGREEMENT, MOST_FLOW_ERROR
+    from crowdtwin.twin.studies.calibrate.errors import AGREEING, LEAST_AGREEMENT, MOST_FLOW_ERROR
 
     console.print(
         f"Fitted on {spoken(result.fitted_seconds)}. On the {spoken(result.held_seconds)} held back, "

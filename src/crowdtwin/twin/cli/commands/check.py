@@ -9,7 +9,7 @@ from crowdtwin.twin.cli.common import SiteArgument, console, counted, running
 
 def check(site_file: SiteArgument) -> None:
     """Name each mistake in a site file, and how to mend it. Exits 0 for a usable site."""
-    from crowdtwin.twin.counting.schedule import load_schedule
+    from crowdtwin.twin.engine.schedule_file import load_schedule
     from crowdtwin.twin.site.doubts import doubts
     from crowdtwin.twin.site.mistakes import MOST_NAMED
     from crowdtwin.twin.site.reader import read_site

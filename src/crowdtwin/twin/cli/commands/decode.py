@@ -10,7 +10,7 @@ from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.twin.cli.common import console, running
 
 if TYPE_CHECKING:
-    from crowdtwin.twin.settings.sources import SourceEntry
+    from crowdtwin.twin.site.settings.sources import SourceEntry
     from crowdtwin.twin.site.site import Site
 
 

@@ -30,8 +30,8 @@ def discover(
     from crowdtwin.twin.sensors.discovery import Discovery
     from crowdtwin.twin.service.mqtt.connection import Connection
     from crowdtwin.twin.service.workers import Workers
-    from crowdtwin.twin.settings.service import MqttSettings, TlsSettings
-    from crowdtwin.twin.settings.sources import check_topic
+    from crowdtwin.twin.site.settings.service import MqttSettings, TlsSettings
+    from crowdtwin.twin.site.settings.sources import check_topic
 
     discovery, workers = Discovery(), Workers()
     with running():

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crowdtwin.ingest.errors import InputError, quoted, suggest
+from crowdtwin.twin.authoring.importers.choices import Role, Unit
 from crowdtwin.twin.cli.common import console, counted, running
-from crowdtwin.twin.importing.choices import Role, Unit
 
 if TYPE_CHECKING:
     from crowdtwin.twin.site.site import Site
@@ -46,8 +46,8 @@ def init(
     ] = None,
 ) -> None:
     """Start a site from a drawing, a picture, tracks, or a spreadsheet of rooms."""
-    from crowdtwin.twin.importing.draft import Hints
-    from crowdtwin.twin.importing.start import start_site
+    from crowdtwin.twin.authoring.importers.draft import Hints
+    from crowdtwin.twin.authoring.importers.start import start_site
 
     with running():
         hints = Hints(name=name, timezone=timezone, units=units, layers=_roles(layer or []))

@@ -29,11 +29,11 @@ def learn(
     ] = None,
 ) -> None:
     """Load past door counts and zone levels into the state that serve starts from."""
-    from crowdtwin.twin.replay.learning import learn_counts
     from crowdtwin.twin.service.store.folder import default_state
     from crowdtwin.twin.service.store.store import Store
     from crowdtwin.twin.service.workers import Workers
     from crowdtwin.twin.site.reader import load_site
+    from crowdtwin.twin.studies.learn import learn_counts
 
     with running(), progress_bar("Learning") as progress:
         site = load_site(site_file)

@@ -29,10 +29,10 @@ from crowdtwin.twin.cli.common import (
 from crowdtwin.twin.cli.exposure import CertificateOption, HostOption, KeyOption, PlainOption, ProxiesOption
 
 if TYPE_CHECKING:
-    from crowdtwin.twin.engine.rows import SkillRow
-    from crowdtwin.twin.replay.replay import ReplayOptions, ReplaySummary
-    from crowdtwin.twin.replay.showing import ShowOptions
     from crowdtwin.twin.site.site import Site
+    from crowdtwin.twin.state.rows import SkillRow
+    from crowdtwin.twin.studies.replay.replay import ReplayOptions, ReplaySummary
+    from crowdtwin.twin.studies.replay.showing import ShowOptions
 
 
 def replay(
@@ -67,8 +67,8 @@ def replay(
 ) -> None:
     """Run recorded tracks, counts and video through the twin: into reports, or in the dashboard."""
     from crowdtwin.sim.simulator import available_threads
-    from crowdtwin.twin.replay.replay import ReplayOptions
     from crowdtwin.twin.site.reader import load_site
+    from crowdtwin.twin.studies.replay.replay import ReplayOptions
 
     with running():
         if out is None and (not serve or every is not None or paths or report):
@@ -88,8 +88,8 @@ def replay(
         if out is not None:
             _write(site, files, out, options)
         if serve:
-            from crowdtwin.twin.replay.showing import ShowOptions
             from crowdtwin.twin.service.http.listener import Exposure
+            from crowdtwin.twin.studies.replay.showing import ShowOptions
 
             exposure = Exposure(
                 certificate=certificate,
@@ -110,8 +110,8 @@ def replay(
 
 
 def _write(site: "Site", files: Sequence[Path], out: Path, options: "ReplayOptions") -> None:
-    from crowdtwin.twin.replay.replay import replay_recordings
-    from crowdtwin.twin.replay.reports import PAGE
+    from crowdtwin.twin.studies.replay.replay import replay_recordings
+    from crowdtwin.twin.studies.replay.reports import PAGE
 
     started = time.perf_counter()
     with progress_bar("Replaying") as progress:
@@ -128,7 +128,7 @@ def _write(site: "Site", files: Sequence[Path], out: Path, options: "ReplayOptio
 
 def _show(site: "Site", files: Sequence[Path], options: "ShowOptions") -> None:
     from crowdtwin.twin.cli.live import until_stopped
-    from crowdtwin.twin.replay.showing import Showing
+    from crowdtwin.twin.studies.replay.showing import Showing
 
     with until_stopped(logging.WARNING), ExitStack() as parts:
         with progress_bar("Learning") as progress:
@@ -164,7 +164,7 @@ def _print_summary(summary: "ReplaySummary", out: Path, wall: float) -> None:
 
 
 def _print_skill(rows: "Sequence[SkillRow]") -> None:
-    from crowdtwin.twin.report.digest import skill_by_horizon
+    from crowdtwin.twin.studies.report.digest import skill_by_horizon
 
     table = [
         [spoken(s.horizon), f"{s.error:.2f}", f"{s.persistence_error:.2f}", f"{s.band_coverage:.0%}"]

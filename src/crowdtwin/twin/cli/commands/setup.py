@@ -23,7 +23,7 @@ def setup(
     ] = None,
 ) -> None:
     """Serve a site on this machine, starting it from nothing if need be, to draw it in the browser."""
-    from crowdtwin.twin.importing.blank import start_blank
+    from crowdtwin.twin.authoring.importers.blank import start_blank
     from crowdtwin.twin.service.service import Service
     from crowdtwin.twin.service.store.folder import default_state
     from crowdtwin.twin.site.reader import SITE_FILE, load_site

@@ -44,9 +44,9 @@ def simulate(
 ) -> None:
     """Walk a list of people to their doors, and write their tracks."""
     from crowdtwin.sim.simulator import available_threads
-    from crowdtwin.twin.simulation.events import DoorChange
-    from crowdtwin.twin.simulation.simulate import SimulationOptions, simulate
     from crowdtwin.twin.site.reader import load_site
+    from crowdtwin.twin.studies.simulate.events import DoorChange
+    from crowdtwin.twin.studies.simulate.simulate import SimulationOptions, simulate
 
     started = time.perf_counter()
     with running(), progress_bar("Simulating") as progress:

@@ -23,8 +23,8 @@ from crowdtwin.twin.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from crowdtwin.twin.engine.forecast import Forecast
-    from crowdtwin.twin.sweeping.measures import Measure
+    from crowdtwin.twin.forecast.result import Forecast
+    from crowdtwin.twin.studies.sweep.measures import Measure
 
 _MEASURES_PRINTED = 4
 
@@ -46,12 +46,12 @@ def sweep(
 ) -> None:
     """Run many what-ifs from one moment of a recording, and compare them in one table and one plot."""
     from crowdtwin.ingest.times import TimeForm
-    from crowdtwin.twin.replay.run import engine_at
     from crowdtwin.twin.site.reader import load_site
-    from crowdtwin.twin.sweeping.measures import measures_of, write_comparison, write_forecasts
-    from crowdtwin.twin.sweeping.plot import save_plot
-    from crowdtwin.twin.sweeping.scenarios import read_scenarios
-    from crowdtwin.twin.sweeping.sweep import sweep
+    from crowdtwin.twin.studies.replay.run import engine_at
+    from crowdtwin.twin.studies.sweep.measures import measures_of, write_comparison, write_forecasts
+    from crowdtwin.twin.studies.sweep.plot import save_plot
+    from crowdtwin.twin.studies.sweep.scenarios import read_scenarios
+    from crowdtwin.twin.studies.sweep.sweep import sweep
 
     with running(), computing(scheduler, threads) as (mapper, threads):
         site = load_site(site_file)
@@ -76,7 +76,7 @@ def sweep(
 
 
 def _print_comparison(forecasts: Mapping[str, "Forecast"], measures: Sequence["Measure"]) -> None:
-    from crowdtwin.twin.sweeping.measures import over_capacity
+    from crowdtwin.twin.studies.sweep.measures import over_capacity
 
     def cell(measure: "Measure", row: int) -> str:
         value = measure.figures[row, 0]

@@ -27,7 +27,7 @@ def what_if(
     """Ask a running twin what would follow from a change, beside what it expects anyway."""
     from crowdtwin.twin.cli.comparison import print_comparison
     from crowdtwin.twin.service.http.client import post
-    from crowdtwin.twin.settings.service import LinkSettings, TlsSettings
+    from crowdtwin.twin.site.settings.service import LinkSettings, TlsSettings
 
     if not (close or opened or surge or evacuate):
         raise typer.BadParameter("give at least one of --close, --open, --surge and --evacuate")

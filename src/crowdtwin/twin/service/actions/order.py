@@ -10,10 +10,10 @@ from pydantic import Field
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.engine.telling import check_action
-from crowdtwin.twin.service.running.intake import Intake
+from crowdtwin.twin.service.runtime.intake import Intake
 from crowdtwin.twin.service.wire import Request
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.actions import check_action
 from crowdtwin.twin.state.situation import Action
 
 log = logging.getLogger(__name__)

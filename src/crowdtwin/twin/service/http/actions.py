@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from crowdtwin.twin.service.actions.catalogue import ORDERS
 from crowdtwin.twin.service.actions.order import Confirmation, Order
-from crowdtwin.twin.service.running.intake import Intake
+from crowdtwin.twin.service.runtime.intake import Intake
 
 
 def router(intake: Intake) -> APIRouter:

@@ -10,7 +10,7 @@ from crowdtwin.ingest.times import TimeForm, microseconds
 from crowdtwin.twin.alerts.events import WrittenAlert, written
 from crowdtwin.twin.alerts.reviews import ReviewFrame
 from crowdtwin.twin.service.http.replies import json_reply
-from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.store import Store
 
 

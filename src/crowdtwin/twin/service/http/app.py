@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.dashboard import routes as dashboard
+from crowdtwin.twin.service.dashboard import routes as dashboard
 from crowdtwin.twin.service.http import (
     actions,
     alerts,
@@ -30,9 +30,9 @@ from crowdtwin.twin.service.http.replies import refusals
 from crowdtwin.twin.service.inputs.cameras import LiveCamera
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.links.health import LinkHealth
-from crowdtwin.twin.service.running.inbox import BusyError
-from crowdtwin.twin.service.running.intake import Intake
-from crowdtwin.twin.service.running.what_if import WhatIfs
+from crowdtwin.twin.service.runtime.inbox import BusyError
+from crowdtwin.twin.service.runtime.intake import Intake
+from crowdtwin.twin.service.runtime.what_if import WhatIfs
 from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.wire import explain

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fastapi import APIRouter, HTTPException, Response
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.editing.backdrop import Picture, read_picture
+from crowdtwin.twin.authoring.editor.backdrop import Picture, read_picture
 from crowdtwin.twin.site.site import Site
 
 BINARY = {"schema": {"type": "string", "format": "binary"}}

@@ -9,7 +9,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import Message, Receive
 
 from crowdtwin.ingest.messages import LARGEST_MESSAGE
-from crowdtwin.twin.service.access.rights import SETUP, Right
+from crowdtwin.twin.service.auth.rights import SETUP, Right
 from crowdtwin.twin.service.wire import LARGEST_REQUEST
 
 LARGEST_UPLOAD = 32 * 2**20  # bytes of a plan or its picture

@@ -11,7 +11,7 @@ from crowdtwin.twin.service.links.credentials import for_service
 from crowdtwin.twin.service.links.posting import post_json
 from crowdtwin.twin.service.links.secrets import Secret
 from crowdtwin.twin.service.links.tls import failure
-from crowdtwin.twin.settings.service import LinkSettings, check_url
+from crowdtwin.twin.site.settings.service import LinkSettings, check_url
 
 _TIMEOUT = 300.0  # s
 

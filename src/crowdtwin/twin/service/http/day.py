@@ -3,11 +3,11 @@
 from fastapi import APIRouter, Response
 
 from crowdtwin.ingest.times import TimeForm
-from crowdtwin.twin.engine.rows import ForecastRow
 from crowdtwin.twin.service.http.replies import failure_reply, json_reply
-from crowdtwin.twin.service.running.day import DayAhead
-from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.runtime.day import DayAhead
+from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.state.failures import Bulkhead
+from crowdtwin.twin.state.rows import ForecastRow
 
 
 def router(driver: Driver, bulkhead: Bulkhead) -> APIRouter:

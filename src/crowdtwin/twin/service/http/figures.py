@@ -10,7 +10,7 @@ from crowdtwin.ingest.times import TimeForm
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.service.http.replies import json_reply
 from crowdtwin.twin.service.outputs.reports import REPORTS, Report
-from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.state.situation import Mode
 
 

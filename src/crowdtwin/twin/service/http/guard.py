@@ -11,9 +11,9 @@ from starlette.responses import JSONResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from crowdtwin.twin.service.access.gate import Caller, Gate, address_of
-from crowdtwin.twin.service.access.rates import RATES, Rates
-from crowdtwin.twin.service.access.rights import PROBES, SESSION, SIGN_IN, SIGN_OUT, Right, right_for
+from crowdtwin.twin.service.auth.gate import Caller, Gate, address_of
+from crowdtwin.twin.service.auth.rates import RATES, Rates
+from crowdtwin.twin.service.auth.rights import PROBES, SESSION, SIGN_IN, SIGN_OUT, Right, right_for
 from crowdtwin.twin.service.http import signin
 from crowdtwin.twin.service.http.bodies import RETRY_SOON, Bodies
 from crowdtwin.twin.service.http.connections import ADMITTED

@@ -9,7 +9,7 @@ from ipaddress import ip_network
 from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError, quoted
-from crowdtwin.twin.service.access.tokens import HOW_TO_MAKE, Tokens
+from crowdtwin.twin.service.auth.tokens import HOW_TO_MAKE, Tokens
 from crowdtwin.twin.service.links.loopback import is_loopback
 from crowdtwin.twin.service.links.secrets import Secret
 from crowdtwin.twin.service.links.tls import renewing_context

@@ -11,8 +11,8 @@ from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.messages import abridged, message_schema
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.sensors.ledger import Outcome, RowBalance
-from crowdtwin.twin.service.access.rights import OBSERVATIONS
-from crowdtwin.twin.service.running.intake import Intake
+from crowdtwin.twin.service.auth.rights import OBSERVATIONS
+from crowdtwin.twin.service.runtime.intake import Intake
 from crowdtwin.twin.service.store.receipts import Delivery
 
 PATIENCE = 1.0  # s that a request waits for room in the inbox

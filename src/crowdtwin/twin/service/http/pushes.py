@@ -6,12 +6,12 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 
 from crowdtwin.ingest.errors import quoted, suggest
-from crowdtwin.twin.service.access.rights import PUSH
+from crowdtwin.twin.service.auth.rights import PUSH
 from crowdtwin.twin.service.http.observations import PATIENCE, IdempotencyKey, Receipt, receipt_for
 from crowdtwin.twin.service.inputs.devices import Devices
-from crowdtwin.twin.service.running.intake import Intake
+from crowdtwin.twin.service.runtime.intake import Intake
 from crowdtwin.twin.service.store.receipts import Delivery
-from crowdtwin.twin.settings.sources import SourceEntry
+from crowdtwin.twin.site.settings.sources import SourceEntry
 
 _BODY = {"required": True, "content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}
 

@@ -10,7 +10,7 @@ from typing import cast
 import uvicorn
 from starlette.types import ASGIApp
 
-from crowdtwin.twin.service.access.gate import Gate
+from crowdtwin.twin.service.auth.gate import Gate
 from crowdtwin.twin.service.http.connections import protocol_for
 from crowdtwin.twin.service.http.guard import Guard
 from crowdtwin.twin.service.http.listener import Listener

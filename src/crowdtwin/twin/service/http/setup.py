@@ -9,17 +9,17 @@ from fastapi import APIRouter, Body, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from crowdtwin.ingest.errors import quoted
-from crowdtwin.twin.editing.backdrop import encode_frame
-from crowdtwin.twin.editing.draft import Draft, GroundPoints
-from crowdtwin.twin.editing.edition import Finding
-from crowdtwin.twin.editing.editor import Editor, Opened
-from crowdtwin.twin.editing.fitting import Fit, fit_points
-from crowdtwin.twin.editing.folder import NotSavedError, is_packaged
-from crowdtwin.twin.editing.hearing import Heard, Hearing
+from crowdtwin.twin.authoring.editor.backdrop import encode_frame
+from crowdtwin.twin.authoring.editor.draft import Draft, GroundPoints
+from crowdtwin.twin.authoring.editor.edition import Finding
+from crowdtwin.twin.authoring.editor.editor import Editor, Opened
+from crowdtwin.twin.authoring.editor.fitting import Fit, fit_points
+from crowdtwin.twin.authoring.editor.folder import NotSavedError, is_packaged
+from crowdtwin.twin.authoring.editor.hearing import Heard, Hearing
 from crowdtwin.twin.service.http.backdrops import BINARY, PICTURE, picture_reply
 from crowdtwin.twin.service.inputs.cameras import LiveCamera
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.site.reader import SITE_FILE
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.renaming import Renaming

@@ -9,15 +9,15 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 
 from crowdtwin.twin.service import wire
-from crowdtwin.twin.service.access.gate import Caller, Gate, address_of, cookie_name
-from crowdtwin.twin.service.access.rights import SESSION, SIGN_IN, SIGN_OUT, Right, Rights
-from crowdtwin.twin.service.access.tokens import digest
+from crowdtwin.twin.service.auth.gate import Caller, Gate, address_of, cookie_name
+from crowdtwin.twin.service.auth.rights import SESSION, SIGN_IN, SIGN_OUT, Right, Rights
+from crowdtwin.twin.service.auth.tokens import digest
 from crowdtwin.twin.service.http.origins import is_secure
 from crowdtwin.twin.service.http.replies import refusals
 
 log = logging.getLogger(__name__)
 
-_PAGE = files("crowdtwin.twin.dashboard") / "static" / "signin" / "index.html"
+_PAGE = files("crowdtwin.twin.service.dashboard") / "static" / "signin" / "index.html"
 _POLICY = {"Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'"}
 
 router = APIRouter(tags=["access"], responses=refusals(401, 403, 413, 422))

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from crowdtwin.twin.service.http.replies import failure_reply, json_reply
-from crowdtwin.twin.service.running.what_if import WhatIfReply, WhatIfRequest, WhatIfs
+from crowdtwin.twin.service.runtime.what_if import WhatIfReply, WhatIfRequest, WhatIfs
 from crowdtwin.twin.state.failures import Bulkhead
 
 

@@ -16,12 +16,12 @@ from crowdtwin.twin.service.links.credentials import for_influxdb
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.outputs.outbox import Outbox
 from crowdtwin.twin.service.outputs.reports import REPORTS
-from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.incidents import decoded
 from crowdtwin.twin.service.store.scribe import Rank
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
-from crowdtwin.twin.settings.service import InfluxSettings
+from crowdtwin.twin.site.settings.service import InfluxSettings
 
 if TYPE_CHECKING:
     from crowdtwin.twin.service.influx.writer import Writer

@@ -10,7 +10,7 @@ from urllib3.exceptions import HTTPError
 from crowdtwin.twin.service.links.credentials import Credentials
 from crowdtwin.twin.service.links.tls import failure
 from crowdtwin.twin.service.outputs.outbox import DeliveryError
-from crowdtwin.twin.settings.service import InfluxSettings
+from crowdtwin.twin.site.settings.service import InfluxSettings
 
 _TIMEOUT = 5_000  # ms
 _NOT_FOUND = 404

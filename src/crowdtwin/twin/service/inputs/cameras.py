@@ -15,11 +15,11 @@ from crowdtwin.twin.service.links.credentials import check_private
 from crowdtwin.twin.service.links.health import Link
 from crowdtwin.twin.service.links.secrets import read_secret
 from crowdtwin.twin.service.links.tls import client_context
-from crowdtwin.twin.service.running.driver import Driver
-from crowdtwin.twin.service.running.inbox import BusyError
+from crowdtwin.twin.service.runtime.driver import Driver
+from crowdtwin.twin.service.runtime.inbox import BusyError
 from crowdtwin.twin.service.workers import Workers
-from crowdtwin.twin.settings.cameras import PASSWORD, CameraEntry
-from crowdtwin.twin.settings.service import TlsSettings
+from crowdtwin.twin.site.settings.cameras import PASSWORD, CameraEntry
+from crowdtwin.twin.site.settings.service import TlsSettings
 
 _SHARED_PASSWORD = "CROWDTWIN_CAMERA_PASSWORD"
 _AUTHORITY = "CROWDTWIN_CAMERA_CA"
@@ -37,7 +37,7 @@ class LiveCamera:
         # Only a site with a live camera pays for loading OpenCV.
         from crowdtwin.ingest.video.stream import Stream
         from crowdtwin.ingest.video.trust import verify_cameras
-        from crowdtwin.twin.cameras.opening import open_camera
+        from crowdtwin.twin.sensors.video.opening import open_camera
 
         if authority := os.environ.get(_AUTHORITY):
             client_context(TlsSettings(ca=authority), Path())  # FFmpeg would not say that it is unusable

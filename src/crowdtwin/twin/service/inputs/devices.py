@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from crowdtwin.ingest.observations import Decoded, DeviceReport
 from crowdtwin.twin.sensors.routing import route_payload, route_status
-from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.receipts import Delivery
-from crowdtwin.twin.settings.sources import SourceEntry
+from crowdtwin.twin.site.settings.sources import SourceEntry
 
 _LINK_CHECK_EVERY = 0.5  # s
 

@@ -8,10 +8,10 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.polling.points import Client
 from crowdtwin.ingest.polling.rounds import read_round
 from crowdtwin.twin.service.links.health import Link, LinkHealth
-from crowdtwin.twin.service.running.driver import Driver
-from crowdtwin.twin.service.running.inbox import BusyError
+from crowdtwin.twin.service.runtime.driver import Driver
+from crowdtwin.twin.service.runtime.inbox import BusyError
 from crowdtwin.twin.service.workers import Workers
-from crowdtwin.twin.settings.polling import PolledDevice
+from crowdtwin.twin.site.settings.polling import PolledDevice
 
 _NAMED = 3  # problems
 

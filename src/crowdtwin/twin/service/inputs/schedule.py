@@ -5,8 +5,8 @@ import logging
 from crowdtwin.base.records import packed, unpacked
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import DAY, NEVER
-from crowdtwin.twin.counting.schedule import load_schedule
-from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.engine.schedule_file import load_schedule
+from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import ScheduleEntry
 

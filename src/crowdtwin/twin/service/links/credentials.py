@@ -9,7 +9,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.service.links.loopback import is_loopback
 from crowdtwin.twin.service.links.secrets import Secret
 from crowdtwin.twin.service.links.tls import client_context
-from crowdtwin.twin.settings.service import (
+from crowdtwin.twin.site.settings.service import (
     InfluxSettings,
     LinkSettings,
     MqttSettings,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.service.links.secrets import Secret
-from crowdtwin.twin.settings.service import TlsSettings
+from crowdtwin.twin.site.settings.service import TlsSettings
 
 log = logging.getLogger(__name__)
 

@@ -7,17 +7,17 @@ from paho.mqtt.client import MQTTMessage
 from pydantic import ValidationError
 
 from crowdtwin.ingest.errors import InputError, quoted
-from crowdtwin.twin.engine.telling import check_known
 from crowdtwin.twin.sensors.routing import RETAINED
 from crowdtwin.twin.service.actions.catalogue import ORDERS
 from crowdtwin.twin.service.actions.order import Confirmation
 from crowdtwin.twin.service.mqtt.connection import Connection
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.running.inbox import BusyError
-from crowdtwin.twin.service.running.intake import Intake
+from crowdtwin.twin.service.runtime.inbox import BusyError
+from crowdtwin.twin.service.runtime.intake import Intake
 from crowdtwin.twin.service.wire import LARGEST_REQUEST, explain
 from crowdtwin.twin.service.workers import Workers
-from crowdtwin.twin.settings.service import MqttSettings
+from crowdtwin.twin.site.settings.service import MqttSettings
+from crowdtwin.twin.state.actions import check_known
 
 log = logging.getLogger(__name__)
 

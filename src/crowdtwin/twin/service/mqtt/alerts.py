@@ -11,7 +11,7 @@ from crowdtwin.ingest.times import SECOND, TimeForm, parse_time
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState, WrittenAlert, written
 from crowdtwin.twin.service.mqtt.topics import Topics
 from crowdtwin.twin.service.outputs.outbox import DeliveryError, Outbox
-from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.store import Store
 
 # A broker acknowledges before it has stored anything. This covers the 30 s in which its silence is

@@ -18,7 +18,7 @@ from crowdtwin.twin.service.links.health import Link
 from crowdtwin.twin.service.links.tls import failure
 from crowdtwin.twin.service.store.subscriptions import SubscriptionLog
 from crowdtwin.twin.service.workers import Workers
-from crowdtwin.twin.settings.service import MqttSettings
+from crowdtwin.twin.site.settings.service import MqttSettings
 
 _KEEPALIVE = 15  # s; the broker publishes the last will after one and a half of these
 _LONGEST_RETRY = 4  # s

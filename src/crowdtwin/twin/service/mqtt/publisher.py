@@ -18,10 +18,10 @@ from crowdtwin.twin.service.mqtt.home_assistant import HomeAssistant
 from crowdtwin.twin.service.mqtt.retained import Retained
 from crowdtwin.twin.service.mqtt.topics import Topics
 from crowdtwin.twin.service.outputs.reports import REPORTS
-from crowdtwin.twin.service.running.driver import Driver
+from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
-from crowdtwin.twin.settings.service import MqttSettings
+from crowdtwin.twin.site.settings.service import MqttSettings
 
 _RETAINED_EVERY = 0.2  # s between looks at the open alerts
 _REPEAT_AFTER = 10.0  # s, after which a message that has not changed is sent again

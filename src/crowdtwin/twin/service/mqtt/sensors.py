@@ -14,13 +14,13 @@ from crowdtwin.twin.sensors.routing import RETAINED
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.mqtt.connection import Connection, IsKept
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.running.inbox import BusyError
-from crowdtwin.twin.service.running.intake import Intake
+from crowdtwin.twin.service.runtime.inbox import BusyError
+from crowdtwin.twin.service.runtime.intake import Intake
 from crowdtwin.twin.service.store.receipts import Channel, Delivery
 from crowdtwin.twin.service.store.subscriptions import SubscriptionLog
 from crowdtwin.twin.service.workers import Workers
-from crowdtwin.twin.settings.service import MqttSettings
-from crowdtwin.twin.settings.sources import SourceEntry
+from crowdtwin.twin.site.settings.service import MqttSettings
+from crowdtwin.twin.site.settings.sources import SourceEntry
 
 log = logging.getLogger(__name__)
 

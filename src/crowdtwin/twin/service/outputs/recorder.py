@@ -17,12 +17,12 @@ from crowdtwin.ingest.recordings.journal import JournalWriter
 from crowdtwin.ingest.recordings.packing import pack, tagged
 from crowdtwin.ingest.times import DAY, MINUTE, NEVER, from_datetime, to_datetime
 from crowdtwin.twin.engine.engine import Engine, Input
-from crowdtwin.twin.migrations.upgrade import FORMAT_VERSION
 from crowdtwin.twin.service.links.health import Link, LinkHealth
 from crowdtwin.twin.service.outputs.expiry import expire, recording_name
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
+from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION
 from crowdtwin.twin.state.recording import Batch, Opening
 from crowdtwin.twin.state.situation import Action
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from crowdtwin.ingest.times import TimeForm
-from crowdtwin.twin.engine.forecast import Forecast
-from crowdtwin.twin.engine.rows import CapacityRow, FlowRow, ForecastRow, OccupancyRow, SkillRow, WaitRow
 from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.service.outputs.rows import (
     BiasRow,
     OverviewRow,
@@ -16,6 +15,7 @@ from crowdtwin.twin.service.outputs.rows import (
     overview_rows,
     peak_rows,
 )
+from crowdtwin.twin.state.rows import CapacityRow, FlowRow, ForecastRow, OccupancyRow, SkillRow, WaitRow
 
 Rows = Callable[[Snapshot, TimeForm], Iterable[Any]]
 

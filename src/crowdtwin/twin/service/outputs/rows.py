@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from crowdtwin.ingest.times import TimeForm
-from crowdtwin.twin.engine.forecast import Forecast
-from crowdtwin.twin.engine.rows import BasisName, cells
 from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.state.figures import Figures
+from crowdtwin.twin.state.rows import BasisName, cells
 from crowdtwin.twin.state.situation import Mode
 
 

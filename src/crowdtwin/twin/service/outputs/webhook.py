@@ -15,7 +15,7 @@ from crowdtwin.twin.service.links.tls import failure
 from crowdtwin.twin.service.outputs.outbox import DeliveryError, Outbox
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
-from crowdtwin.twin.settings.service import WebhookSettings
+from crowdtwin.twin.site.settings.service import WebhookSettings
 from crowdtwin.twin.site.site import Site
 
 _TIMEOUT = 5.0  # s

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.migrations.upgrade import FORMAT_VERSION
+from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION
 
 _APPLICATION = int.from_bytes(b"ctwn")
 _LOG_KEPT = 4 * 2**20  # bytes of the write-ahead log that stay allocated, which a full disk cannot take

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from crowdtwin.base.records import packed, unpacked
 from crowdtwin.ingest.observations import Observation
-from crowdtwin.twin.counting.layer import ZoneLayer
-from crowdtwin.twin.engine.telling import fitted_to, told
+from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.service.store.journal import Entry
 from crowdtwin.twin.service.store.receipts import Receipts
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.actions import fitted_to, told
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import Action, HeadCount, Situation
 

@@ -12,7 +12,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from crowdtwin.twin.service.links.health import Link, LinkHealth
-from crowdtwin.twin.service.running.inbox import BusyError
+from crowdtwin.twin.service.runtime.inbox import BusyError
 from crowdtwin.twin.service.store.database import Database
 from crowdtwin.twin.service.workers import Workers
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import msgspec
 
-from crowdtwin.twin.migrations.upgrade import (
+from crowdtwin.twin.service.store.blobs import from_blob, to_blob
+from crowdtwin.twin.service.store.database import Database, StateError
+from crowdtwin.twin.state.migrations.upgrade import (
     FORMAT_VERSION,
     upgrade_alert_event,
     upgrade_journal_entry,
     upgrade_memory,
 )
-from crowdtwin.twin.service.store.blobs import from_blob, to_blob
-from crowdtwin.twin.service.store.database import Database, StateError
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""Making a site: importers of drawings and sheets, and the set-up editor."""

@@ -1,0 +1,76 @@
+"""What else names a zone, door or service point: the site file's other keys, the schedule, the state."""
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.observations import Rejection
+from crowdtwin.ingest.times import DAY, microseconds
+from crowdtwin.sim.behaviours.features import ServicePoint
+from crowdtwin.sim.plan import Door, Escalator, Lift, Link, Stairs, Zone
+from crowdtwin.twin.authoring.editor.draft import Draft
+from crowdtwin.twin.engine.schedule_file import load_schedule
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.renaming import Renaming
+
+_BOOKED_AHEAD = 365 * DAY
+_PASSAGES = {feature.kind for feature in (Door, Link, Stairs, Escalator, Lift)}
+_POINT = {"zone": Zone.kind, "door": Door.kind}
+_JOURNEY = {"entrances": Door.kind, "exits": Door.kind}
+_STEP = {"serve": ServicePoint.kind, "walk": Zone.kind, "wait": Zone.kind, "browse": Zone.kind}
+
+Entry = Any  # a mapping of the site file
+
+
+def followers(content: Entry, old: Draft, new: Draft) -> list[tuple[Entry, str, str | list[str]]]:
+    """Each entry and key of `polled` and the journeys that names a renamed shape, with its new value."""
+    ids = _new_ids(old, new)
+    changes: list[tuple[Entry, str, str | list[str]]] = []
+    for entry, kinds in _naming_entries(content):
+        for key, kind in kinds.items():
+            value: Any = entry.get(key) or []
+            is_list = isinstance(value, list)
+            names: list[str] = list(value) if is_list else [value]
+            if (renamed := [ids.get((kind, name), name) for name in names]) != names:
+                changes.append((entry, key, renamed if is_list else renamed[0]))
+    return changes
+
+
+def renaming_of(old: Draft, new: Draft) -> Renaming:
+    ids = _new_ids(old, new).items()
+    return Renaming.of(
+        zones={before: after for (kind, before), after in ids if kind == Zone.kind},
+        doors={before: after for (kind, before), after in ids if kind in _PASSAGES},
+    )
+
+
+def _new_ids(old: Draft, new: Draft) -> dict[tuple[str, str], str]:
+    """By kind and old id. A deleted shape keeps its id."""
+    now = {shape.origin: shape.id for shape in new.shapes}
+    return {(shape.kind, shape.id): now.get(shape.origin, shape.id) for shape in old.shapes}
+
+
+def _naming_entries(content: Entry) -> Iterator[tuple[Entry, Mapping[str, str]]]:
+    for device in content.get("polled") or ():
+        yield from ((point, _POINT) for point in device["points"])
+    for journey in (content.get("behaviours") or {}).get("journeys") or ():
+        yield journey, _JOURNEY
+        yield from ((step, _STEP) for step in journey.get("steps") or ())
+
+
+def lost_bookings(before: Site, after: Site) -> list[Rejection]:
+    """The first of the schedule's entries for each zone or door that is gone. Others keep that file."""
+    if _places(before) <= _places(after):
+        return []
+    now = microseconds(time.time())
+    try:
+        old, new = (load_schedule(site, now, now + _BOOKED_AHEAD).rejections for site in (before, after))
+    except InputError:
+        return []  # it gives the twin no entries as it is
+    faulty = {one.place for one in old}
+    return list({one.cause: one for one in reversed(new) if one.place not in faulty}.values())[::-1]
+
+
+def _places(site: Site) -> set[tuple[str, str]]:
+    return {(Zone.kind, zone) for zone in site.zone_ids} | {(Door.kind, door.id) for door in site.doors}

@@ -1,0 +1,39 @@
+"""Tell what a layer or a category holds from the words in its name."""
+
+import re
+from functools import lru_cache
+
+from crowdtwin.twin.authoring.importers.choices import Role
+
+# JuPedSim's layers, the AIA's abbreviations, IMDF's categories, OpenStreetMap's tags, and plain English,
+# German, French and Spanish. The first role with a word wins, so "Floor 1 walls" holds walls.
+_WORDS = {
+    Role.IGNORE: "anno.*|dim|dimension|bemassung|te?xt|label|iden|note|tag|grid|axis|axes|title.*|ttlb"
+    "|defpoint|viewport|background|journey|parameter|waypoint|ceiling|clng|roof|light.*|elec.*|hvac|sign",
+    Role.EXIT: "exit|entrance|entry|entries|(not)?ausg(a|ä|ae)ng|eing(a|ä|ae)ng|sortie|entr[ée]e|salida",
+    Role.DOOR: "door|doorway|opening|t(ü|ue?)r|porte|puerta",
+    Role.STAIRS: "stair.*|strs|step|escalator|treppe.*|escalier|escalera",
+    Role.LIFT: "lift|elevator|evtr|aufz(u|ü|ue)g|ascenseur|ascensor",
+    Role.OBSTACLE: "obstacle|obstruction|column|col|pillar|furn|furniture|fixture|kiosk|shaft|structure|void"
+    "|opentobelow|hole|hindernis.*|st(ü|ue)tze|s(ä|ae)ule|m(ö|oe)bel|poteaux?|mobilier|pilar",
+    Role.WALL: "wall|partition|glaz|glazing|window|fence|barrier|railing|handrail|hral|turnstile"
+    "|.*w(a|ä|ae)nd|mauer.*|fenster|mur|cloison|muro|pared",
+    Role.START: "distribution|source|spawn",
+    Role.FLOOR: "walk(able|way).*|corridor|footprint|otln|outline|boundary|flur",
+    Role.LINE: "(count|counting|measurement)line|counting|tripwire",
+    Role.ROOM: "room|unit|r(a|ä|ae)um|salle|sala",
+    Role.ZONE: "zone|zona|area|space|measurement.*|bereich",
+}
+_WEAK_FLOOR = re.compile("(floor|level|building|slab|boden|sol|suelo)s?")  # also names whole storeys
+_PATTERNS = {role: re.compile(f"({words})(e?[sn]|e)?") for role, words in _WORDS.items()}
+_BREAK = re.compile(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])")
+_GATES = re.compile("(gate|barrier|turnstile)s?")
+
+
+@lru_cache(4096)
+def role_of(name: str) -> Role | None:
+    words = [word.casefold() for word in _BREAK.split(name[:200])]
+    role = next((role for role, known in _PATTERNS.items() if any(map(known.fullmatch, words))), None)
+    if role is Role.EXIT and any(map(_GATES.fullmatch, words)):
+        return Role.OBSTACLE  # what stands in an entrance, not the way out itself
+    return role or (Role.FLOOR if any(map(_WEAK_FLOOR.fullmatch, words)) else None)

@@ -1,0 +1,63 @@
+"""Find the floor, and what stands on it, from outlines and loose lines."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from crowdtwin.twin.authoring.importers.drafting.shapes import (
+    NARROWEST_ROOM,
+    SNAP,
+    Shape,
+    areas_of,
+    faces_of,
+    filled,
+    grown,
+    is_area,
+    joined,
+    mended,
+    merged,
+    parts_of,
+)
+
+HALF_A_WALL = 0.02  # m to each side of a wall that is drawn as one line
+
+
+def floor_of(shapes: Sequence[Shape]) -> BaseGeometry:
+    """Outlines within an outline are holes, unless they fill most of it as its rooms would."""
+    found = areas_of([shape for shape in shapes if shape.group is None]) or areas_of(shapes)
+    areas = np.array([area for area, _ in found], object)
+    holes: set[int] = set()
+    tree = shapely.STRtree(areas)
+    outlines = np.array(
+        [not is_area(shape.geometry) or shape.geometry is area for area, shape in found], bool
+    )
+    for outer in np.argsort(-shapely.area(areas)):
+        if outer not in holes:
+            within = tree.query(filled(areas[outer]), "contains")
+            within = within[(within != outer) & outlines[within]]
+            if shapely.area(areas[within]).sum() < filled(areas[outer]).area / 2:
+                holes.update(within.tolist())
+    floor = joined([area for index, area in enumerate(areas) if index not in holes])
+    return floor.difference(merged(areas[list(holes)]))
+
+
+def walls_of(shapes: Sequence[Shape]) -> BaseGeometry:
+    """Filled areas, what lines enclose if it is too narrow for a room, and the other lines made thick."""
+    lines = parts_of([shape.geometry for shape in shapes], 1)
+    narrow = [face for face in faces_of(lines) if grown(face, -NARROWEST_ROOM / 2).area < face.area / 50]
+    return _with_lines([*narrow, *(mended(s.geometry) for s in shapes if is_area(s.geometry))], lines)
+
+
+def obstacles_of(shapes: Sequence[Shape]) -> BaseGeometry:
+    lines = parts_of([shape.geometry for shape in shapes], 1)
+    return _with_lines([area for area, _ in areas_of(shapes)], lines)
+
+
+def _with_lines(areas: Sequence[BaseGeometry], lines: Sequence[BaseGeometry]) -> BaseGeometry:
+    solid = merged(areas)
+    covered = grown(solid, SNAP)
+    shapely.prepare(covered)
+    bare = np.array(lines, object)[~shapely.covers(covered, lines)]
+    return merged([solid, *(grown(line, HALF_A_WALL) for line in bare)])

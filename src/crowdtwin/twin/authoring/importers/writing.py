@@ -1,0 +1,58 @@
+"""Write a draft as the files that someone would have typed."""
+
+import json
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import shapely
+import yaml
+from shapely.geometry.base import BaseGeometry
+
+from crowdtwin.sim.plan import GROUND
+from crowdtwin.twin.authoring.importers.draft import Drawn
+from crowdtwin.twin.authoring.importers.drafting.shapes import GRID, is_area, mended
+
+_WIDTH = 100  # characters of a comment
+
+
+def site_text(settings: Mapping[str, Any], comments: Sequence[str]) -> str:
+    """Each zone, door and source stands on a line of its own."""
+    lines = [f"# {line}" for comment in comments for line in textwrap.wrap(_printable(comment), _WIDTH)]
+    for key, value in settings.items():
+        if isinstance(value, list):
+            lines += [f"{key}:", *(f"  - {_inline(entry)}" for entry in value)] if value else []
+        else:
+            lines.append(f"{key}: {_inline(value)}")
+    return "\n".join(lines) + "\n"
+
+
+def plan_text(features: Sequence[Drawn]) -> str:
+    """Each feature stands on a line of its own, to the millimetre."""
+    return '{"type": "FeatureCollection", "features": [\n' + ",\n".join(_lines(features)) + "\n]}\n"
+
+
+def _lines(features: Sequence[Drawn]) -> Iterator[str]:
+    names_storeys = any(feature.storey != GROUND for feature in features)
+    for feature in features:
+        if not (shape := _rounded(feature.shape)).is_empty:
+            storey = {"storey": feature.storey} if names_storeys else {}
+            properties = {"kind": feature.kind, **feature.properties, **storey}
+            entry = {"type": "Feature", "properties": properties, "geometry": shapely.geometry.mapping(shape)}
+            yield "  " + json.dumps(entry, ensure_ascii=False)
+
+
+def _rounded(shape: BaseGeometry) -> BaseGeometry:
+    if is_area(shape):
+        shape = shapely.orient_polygons(shapely.set_precision(mended(shape.simplify(GRID)), GRID))
+    return shapely.transform(shape, lambda points: np.round(points, 3) + 0.0)
+
+
+def _inline(value: object) -> str:
+    text = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=2**20)
+    return text.strip()[1:-1]
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,189 @@
+"""Show the twin's state to the detectors, and keep each one's latest view."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from crowdtwin.base.state import StateDict
+from crowdtwin.detectors.checks import all_detectors
+from crowdtwin.detectors.counts import CountEvidence
+from crowdtwin.detectors.detector import Detector, Scene
+from crowdtwin.detectors.evidence import EarlierFrame, Evidence, SensorFault, Tracked, ZoneState
+from crowdtwin.detectors.findings import Assessment, Finding, Kind, Severity
+from crowdtwin.detectors.particles import Particles
+from crowdtwin.detectors.sampling.samples import Vectors
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.ingest.times import SECOND
+from crowdtwin.twin.engine.announcements import Announcements
+from crowdtwin.twin.forecast.result import Forecast
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.site.zone_facts import ZoneFacts, enclosing_zones
+from crowdtwin.twin.state.failures import Bulkhead, PartFailure, failures_of
+from crowdtwin.twin.state.memory import Memory
+from crowdtwin.twin.state.people import People
+from crowdtwin.twin.state.situation import Mode, Situation
+
+
+class _GuardedDetector:
+    """A detector whose failure leaves the others running.
+
+    While it fails, its last findings stand, since nothing shows them to be over, and one more says so.
+    """
+
+    def __init__(self, kind: type[Detector], scene: Scene, state: StateDict, site_name: str) -> None:
+        self.kind = kind
+        self.view = Assessment()
+        self.assessing = Bulkhead(f"{kind.name} check", site_name)
+        self.saving = Bulkhead(f"memory of the {kind.name} check", site_name)
+        self._scene = scene
+        self._state = state  # the last that could be saved
+        self._detector = kind(scene, state)
+
+    def assess(self, evidence: Evidence) -> None:
+        with self.assessing:
+            self.view = self._detector.assess(evidence)
+            return
+        # Its working state may be what is wrong. A new one costs more, so it is tried ever more rarely.
+        if self.assessing.streak.bit_count() == 1 and self._replace(evidence):
+            self.assessing.succeeded()
+            return
+        notice = Finding(
+            key=f"check {self.kind.name}",
+            kind=Kind.SENSOR,
+            severity=Severity.WARNING,
+            message=f"The {self.assessing.part} has failed, so it raises no alerts: see the service's log.",
+        )
+        held = (finding for finding in self.view.findings if finding.key != notice.key)
+        self.view = replace(self.view, findings=(*held, notice), fields=None)
+
+    def state_dict(self) -> StateDict:
+        with self.saving:
+            self._state = self._detector.state_dict()
+        return self._state
+
+    def _replace(self, evidence: Evidence) -> bool:
+        """Take a new detector with what this one has learned, if that can assess the evidence."""
+        try:
+            detector = self.kind(self._scene, self.state_dict())
+            self.view = detector.assess(evidence)
+        except Exception:  # the first failure has been reported
+            return False
+        self._detector = detector
+        return True
+
+
+class Watch:
+    def __init__(self, site: Site, facts: ZoneFacts, memory: Memory) -> None:
+        simulator, floor = (
+            (site.space.plain_simulator, site.space.layout.floor) if site.space else (None, None)
+        )
+        scene = Scene(
+            settings=site.settings.detectors,
+            timezone=site.timezone,
+            simulator=simulator,
+            floor=floor,
+            enclosing_zones=enclosing_zones(site),
+        )
+        self._facts, self._announcements = facts, Announcements(site)
+        self._detectors = [
+            _GuardedDetector(kind, scene, memory.section(f"detector.{kind.name}"), site.name)
+            for kind in all_detectors()
+        ]
+
+    @property
+    def failures(self) -> tuple[PartFailure, ...]:
+        return failures_of(*(part for one in self._detectors for part in (one.assessing, one.saving)))
+
+    @property
+    def assessment(self) -> Assessment:
+        """The detectors' latest views as one."""
+        views = [detector.view for detector in self._detectors]
+        return Assessment(
+            score=max(view.score for view in views),
+            findings=tuple(finding for view in views for finding in view.findings),
+            undecided=next((view.undecided for view in views if view.undecided), frozenset()),
+            fields=next((view.fields for view in views if view.fields), None),
+            learning=any(view.learning for view in views),
+        )
+
+    def assess(
+        self,
+        now: int,
+        *,
+        people: People | None,
+        earlier: tuple[EarlierFrame, ...],
+        last_seen: Vectors,
+        zones: ZoneState,
+        counts: CountEvidence,
+        particles: tuple[Particles, ...],
+        faults: tuple[SensorFault, ...],
+        situation: Situation,
+    ) -> None:
+        self._announcements.follow(now, situation)
+        evidence = Evidence(
+            time=now,
+            tracked=self._in_view(people) if people else None,
+            earlier=tuple(map(self._announced, earlier)),
+            last_seen=last_seen,
+            zones=zones,
+            counts=counts,
+            particles=particles,
+            faults=faults,
+            evacuating=situation.mode is Mode.EVACUATION,
+            announced_zones=self._announcements.zones,
+            doors_changed_at=situation.doors_changed_at,
+        )
+        for detector in self._detectors:
+            detector.assess(evidence)
+
+    def assess_forecast(self, now: int, zones: ZoneState) -> None:
+        """Only detectors that read forecasts are woken by one, so that forecasting changes no other alert."""
+        evidence = Evidence(time=now, tracked=None, zones=zones)
+        for detector in self._detectors:
+            if detector.kind.reads_forecasts:
+                detector.assess(evidence)
+
+    def zone_state(self, now: int, count: Numbers, forecast: Forecast | None) -> ZoneState:
+        facts = self._facts
+        if forecast is None:
+            lead, chance = np.zeros(0), np.zeros((0, len(facts.ids)))
+            return ZoneState(
+                ids=facts.ids,
+                count=count,
+                capacity=facts.capacity,
+                lead=lead,
+                expected=chance,
+                chance_over=chance,
+                over_in=count * np.nan,
+            )
+        age = (now - forecast.time) / SECOND
+        lead = np.array(forecast.horizons) - age
+        return ZoneState(
+            ids=facts.ids,
+            count=count,
+            capacity=facts.capacity,
+            lead=lead[lead > 0],
+            expected=forecast.occupancy.value[lead > 0],
+            chance_over=np.where(forecast.is_tried, forecast.chance_over_capacity, np.nan)[lead > 0],
+            over_in=forecast.seconds_to_capacity - age,
+        )
+
+    def state_dict(self) -> dict[str, StateDict]:
+        return {f"detector.{detector.kind.name}": detector.state_dict() for detector in self._detectors}
+
+    def _announced(self, frame: EarlierFrame) -> EarlierFrame:
+        announced = self._announcements.cover(frame.tracked.x, frame.tracked.y)
+        return frame._replace(tracked=replace(frame.tracked, announced=announced))
+
+    def _in_view(self, people: People) -> Tracked:
+        seen = people.seen
+        x, y = people.measured_x[seen], people.measured_y[seen]
+        return Tracked(
+            key=people.key[seen],
+            measured_at=people.measured_at[seen],
+            x=x,
+            y=y,
+            vx=people.vx[seen],
+            vy=people.vy[seen],
+            announced=self._announcements.cover(x, y),
+        )

@@ -1,0 +1,64 @@
+"""The site's schedule file, as an action for the engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.observations import Rejection
+from crowdtwin.ingest.schedules import read_schedule
+from crowdtwin.ingest.times import DAY
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.actions import check_action
+from crowdtwin.twin.state.situation import Schedule, ScheduleEntry
+
+AHEAD = 30 * DAY  # of entries that are loaded, beyond the time that is asked for
+
+
+@dataclass(frozen=True)
+class LoadedSchedule:
+    received: int
+    entries: tuple[ScheduleEntry, ...] = ()
+    rejections: tuple[Rejection, ...] = ()
+
+    def action(self, before: Sequence[ScheduleEntry] = ()) -> Schedule:
+        """What has changed since the entries of an earlier loading, so that live changes to others stand."""
+        unchanged, ids = set(before), {entry.id for entry in self.entries}
+        return Schedule(
+            received=self.received,
+            by="the schedule file",
+            entries=tuple(entry for entry in self.entries if entry not in unchanged),
+            cancel=tuple(entry.id for entry in before if entry.id not in ids and entry.end >= self.received),
+        )
+
+
+def load_schedule(site: Site, now: int, until: int | None = None) -> LoadedSchedule:
+    """The entries from `now` to a month past `until`; none if the site has no schedule. Raises InputError."""
+    if site.settings.schedule is None:
+        return LoadedSchedule(now)
+    path = site.folder / site.settings.schedule
+    zones, doors = (
+        {name.casefold(): name for name in ids} for ids in (site.zone_ids, (d.id for d in site.doors))
+    )
+    bookings = read_schedule(path, site.timezone, now - DAY, (until or now) + AHEAD, [*zones, *doors])
+    entries: dict[str, dict[ScheduleEntry, None]] = {}
+    rejections = list(bookings.rejections)
+    for place, booking in bookings.rows:
+        entry = ScheduleEntry(**booking)
+        if entry.zone and entry.zone not in site.zone_ids:
+            name = entry.zone.casefold()
+            if name in doors and name not in zones and entry.door is None:
+                entry = replace(entry, zone=None, door=doors[name])
+            else:
+                entry = replace(entry, zone=zones.get(name, entry.zone))
+        try:
+            check_action(site, Schedule(received=now, entries=(entry,)))
+        except InputError as error:
+            rejections.append(Rejection(source=path.name, place=place, cause=str(error)))
+            continue
+        entries.setdefault(entry.id, {})[entry] = None  # a row that is given twice is one entry
+    numbered = (
+        replace(entry, id=f"{name}#{number}") if number > 1 else entry
+        for name, alike in entries.items()
+        for number, entry in enumerate(alike, 1)
+    )
+    return LoadedSchedule(now, tuple(numbered), tuple(rejections))

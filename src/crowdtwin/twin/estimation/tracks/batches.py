@@ -1,0 +1,60 @@
+"""Keep the frames of a batch for the detectors, which would otherwise see only its last."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from crowdtwin.detectors.evidence import LOOK_INTERVAL, EarlierFrame, Tracked
+from crowdtwin.detectors.records import end_to_end
+from crowdtwin.ingest.times import SECOND, microseconds
+from crowdtwin.sim.jit import Records
+from crowdtwin.twin.estimation.tracks.feeds import Feed
+from crowdtwin.twin.estimation.tracks.tracks import Tracks
+
+_STEP = microseconds(LOOK_INTERVAL)
+
+
+class EarlierFrames:
+    """One frame of a source in each LOOK_INTERVAL, as the detectors take from a source that sends each."""
+
+    def __init__(self, tracks: Tracks) -> None:
+        self._tracks = tracks
+        self._shown: dict[str, int] = {}  # by source: the time of the last frame that was shown or kept
+        self._heard: dict[str, Feed] = {}  # since the last tick
+        self._kept: list[tuple[Feed, int, int, Records]] = []  # with their times and durations
+
+    def keep(self, feed: Feed, time: int) -> None:
+        """Keep a source's tracks as they stand, if a frame of this `time` is about to replace them unseen."""
+        if feed.name in self._heard and time > feed.latest:
+            duration = feed.latest - self._shown.setdefault(feed.name, feed.latest - _STEP)
+            if duration >= _STEP:
+                self._shown[feed.name] = feed.latest
+                self._kept.append((feed, feed.latest, duration, self._tracks.principal_of(feed)))
+        self._heard[feed.name] = feed
+
+    def take(self) -> tuple[EarlierFrame, ...]:
+        """Those kept since the last tick, oldest first. Sources' frames of one age are joined."""
+        by_age: defaultdict[int, list[tuple[int, Records]]] = defaultdict(list)
+        for feed, time, duration, rows in self._kept:
+            if feed.latest > time:  # unless its clock was set back meanwhile
+                by_age[(feed.latest - time) // _STEP].append((duration, rows))
+        self._shown |= {name: feed.latest for name, feed in self._heard.items()}
+        self._heard.clear()
+        self._kept.clear()
+        return tuple(_joined(steps, by_age[steps]) for steps in sorted(by_age, reverse=True))
+
+
+def _joined(steps: int, frames: list[tuple[int, Records]]) -> EarlierFrame:
+    durations, parts = zip(*frames, strict=True)
+    rows = end_to_end(*parts)
+    rows = rows.take(np.unique(rows["key"], return_index=True)[1])
+    tracked = Tracked(
+        key=rows["key"].copy(),
+        measured_at=rows["measured_at"].copy(),
+        x=rows["measured_x"].copy(),
+        y=rows["measured_y"].copy(),
+        vx=rows["vx"].copy(),
+        vy=rows["vy"].copy(),
+        announced=np.zeros(len(rows), bool),
+    )
+    return EarlierFrame((steps + 0.5) * LOOK_INTERVAL, min(durations) / SECOND, tracked)

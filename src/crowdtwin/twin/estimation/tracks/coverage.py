@@ -1,0 +1,193 @@
+"""What the tracking sources see: as drawn, or else as their tracks have shown."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
+
+from crowdtwin.base.state import StateDict
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.sim.plan import Coverage
+from crowdtwin.twin.estimation.tracks.cells import Cells, Indices
+from crowdtwin.twin.site.areas import Areas
+from crowdtwin.twin.site.space import Space
+from crowdtwin.twin.state.insight import InView
+
+Mask = NDArray[np.bool_]
+
+_ENOUGH_POINTS = 5000  # after which a source's drawn areas are known
+_MAIN_BORDER = 0.2  # chosen: the share of an unseen area's border with all views that one may take away
+
+
+class Sight:
+    """A drawn area belongs to the source of its id, or else to the one with most tracks in it."""
+
+    def __init__(self, space: Space, cells: Cells, memory: StateDict) -> None:
+        drawn = list(space.plan.of(Coverage))
+        self._space, self._cells = space, cells
+        self._drawn_ids = [area.id for area in drawn]
+        self._named = frozenset(self._drawn_ids)  # a source with an area of its own name takes no other
+        self._drawn = Areas([space.layout.shape_of(area) for area in drawn])
+        self._settled: set[str] = (
+            set()
+        )  # such sources, once they have shown someone: there is no more to learn
+        self._visited: dict[str, Mask] = defaultdict(lambda: np.zeros(cells.count, bool))
+        self._points: dict[str, Numbers] = defaultdict(
+            lambda: np.zeros(len(drawn) + 1)
+        )  # by area, and in all
+        self._live: frozenset[str] = frozenset()
+        self._paused: frozenset[str] = frozenset()
+        self._failed_view: tuple[Mask, Mask] | None = None
+        self._darkened: Mask | None = None
+        self._stale = True
+        self._owners: list[str | None] = [None] * len(drawn)
+        self._live_areas, self._live_cells = np.zeros(len(drawn), bool), np.zeros(cells.count, bool)
+        # The share of each zone's floor that is in view now, and that sources now silent would add.
+        self.seen_share, self.lost_share = np.zeros((2, len(space.is_drawn)))
+        self.failed_share = np.zeros(len(space.is_drawn))  # that failed sources saw
+        # That is unseen beside a failed source's view, so that nobody knows who goes in.
+        self.cut_off_share = np.zeros(len(space.is_drawn))
+        self._zone_cells = space.zones.count(*cells.centres(self._floor_cells)).clip(min=1)
+        if "seen_by" in memory:
+            restored, kept = cells.restored("seen", memory)
+            for source in np.unique(memory["seen_by"]).tolist():
+                self.note(source, *cells.centres(restored[memory["seen_by"][kept] == source]))
+        self.in_view = self._in_view()
+
+    @property
+    def any_live(self) -> bool:
+        return bool(self._live)
+
+    @property
+    def is_learning(self) -> bool:
+        """Whether a live source has no drawn area, so that it may see more than it has shown."""
+        return bool(self._live.difference(self._owners))
+
+    def note(self, source: str, x: Numbers, y: Numbers) -> None:
+        """Learn from a frame of tracks."""
+        if source in self._settled:
+            return
+        if source in self._named and len(x):
+            self._settled.add(source)
+        visited, cells = self._visited[source], self._cells.at(x, y)
+        self._stale = self._stale or not visited[cells].all()
+        visited[cells] = True
+        if self._named and source not in self._named and self._points[source][-1] < _ENOUGH_POINTS:
+            self._points[source] += np.append(self._drawn.count(x, y), len(x))
+
+    def follow(self, live: frozenset[str], paused: frozenset[str], *, refresh: bool) -> None:
+        """Withdraw the sources that are not `live`; with `refresh`, also take in newly learned cells.
+
+        Those that are `paused` may just have nobody to report. The rest have failed.
+        """
+        if live == self._live and paused == self._paused and not (self._stale and refresh):
+            return
+        self._paused = paused
+        self._live, self._stale = live, False
+        self._owners = [self._owner(area, name) for area, name in enumerate(self._drawn_ids)]
+        self._live_areas, self._live_cells = self._view_of(live)
+        everything = frozenset(self._visited)
+        failed = everything - live - paused
+        self._failed_view = self._view_of(failed) if failed else None
+        self._darkened = self._darkened_cells(self._failed_view[1]) if self._failed_view else None
+        self.seen_share = self._share(self._live_areas, self._live_cells)
+        if self._darkened is not None:
+            self.seen_share -= self._share(np.zeros_like(self._live_areas), self._darkened)
+        silent = everything != live
+        self.lost_share = (
+            self._share(*self._view_of(everything)) - self.seen_share if silent else 0 * self.seen_share
+        )
+        self.failed_share = self._share(*self._failed_view) if self._failed_view else 0 * self.seen_share
+        self.cut_off_share = self._cut_off_share() if failed else 0 * self.seen_share
+        self.in_view = self._in_view()
+
+    def sees(self, x: ArrayLike, y: ArrayLike) -> Mask:
+        seen = self._sees(self._live_areas, self._live_cells, x, y)
+        return seen if self._darkened is None else seen & ~self._darkened[self._cells.at(x, y)]
+
+    def has_lost(self, x: ArrayLike, y: ArrayLike) -> Mask:
+        """Whether only failed sources see these points."""
+        if self._failed_view is None:
+            return np.zeros(np.shape(x), bool)
+        return self._sees(*self._failed_view, x, y) & ~self.sees(x, y)
+
+    def are_drawn(self, sources: Iterable[str]) -> Mask:
+        owners = set(self._owners)
+        return np.array([source in owners for source in sources], bool)
+
+    def state_dict(self) -> StateDict:
+        visited = {source: np.flatnonzero(cells) for source, cells in self._visited.items()}
+        sources = np.repeat(np.array(list(visited), str), [len(cells) for cells in visited.values()])
+        return {
+            "seen_by": sources,
+            **self._cells.stored("seen", np.concatenate([np.zeros(0, int), *visited.values()])),
+        }
+
+    def _owner(self, area: int, name: str) -> str | None:
+        if name in self._visited:
+            return name
+        points = {source: counts[area] for source, counts in self._points.items()}
+        return max(points, key=points.__getitem__) if any(points.values()) else None
+
+    def _in_view(self) -> InView:
+        shape, lost = self._cells.shape, self._view_of(frozenset(self._visited) - self._live)[1]
+        return InView(
+            owners=tuple(self._owners),
+            live=self._live,
+            live_cells=self._live_cells.reshape(shape),
+            lost_cells=(lost & ~self._live_cells).reshape(shape),
+        )
+
+    def _view_of(self, sources: frozenset[str]) -> tuple[Mask, Mask]:
+        """The drawn areas and the learned cells that some sources see."""
+        cells = np.zeros(self._cells.count, bool)
+        for source in sources.difference(self._owners):
+            cells |= self._visited[source]
+        return np.array([owner in sources for owner in self._owners], bool), cells
+
+    def _sees(self, areas: Mask, cells: Mask, x: ArrayLike, y: ArrayLike) -> Mask:
+        seen: Mask = cells[self._cells.at(x, y)]
+        return seen | self._drawn.cover(x, y, areas) if areas.any() else seen
+
+    def _share(self, areas: Mask, cells: Mask) -> Numbers:
+        x, y = self._cells.centres(self._floor_cells if areas.any() else np.flatnonzero(cells))
+        seen = self._space.zones.count(x, y, self._sees(areas, cells, x, y))
+        return np.asarray(seen / self._zone_cells).clip(max=1)
+
+    def _darkened_cells(self, failed: Mask) -> Mask:
+        """The `failed` cells where a live source owns the drawn area, but has never had a track.
+
+        One area is often drawn round the views of several sources, and goes to the busiest.
+        """
+        for source in self._live:
+            failed = failed & ~self._visited[source]
+        cells = np.flatnonzero(failed)
+        x, y = self._cells.centres(cells)
+        is_named = np.array([name in self._live for name in self._drawn_ids], bool)
+        darkened = np.zeros(self._cells.count, bool)
+        if self._live_areas.any():
+            darkened[cells] = self._drawn.cover(x, y, self._live_areas) & ~self._drawn.cover(x, y, is_named)
+        return darkened
+
+    def _cut_off_share(self) -> Numbers:
+        floor = self._floor_cells
+        x, y = self._cells.centres(floor)
+        live, lost, unseen = np.zeros((3, *self._cells.shape), bool)
+        live.flat[floor] = self.sees(x, y)
+        lost.flat[floor] = self.has_lost(x, y)
+        unseen.flat[floor] = ~(live | lost).flat[floor]
+        areas, count = ndimage.label(unseen)
+        by_live, by_lost = (
+            np.bincount(areas[ndimage.binary_dilation(view)], minlength=count + 1) for view in (live, lost)
+        )
+        is_cut_off = unseen & (by_lost > _MAIN_BORDER * (by_live + by_lost))[areas]
+        return np.asarray(self._space.zones.count(x, y, is_cut_off.flat[floor]) / self._zone_cells)
+
+    @cached_property
+    def _floor_cells(self) -> Indices:
+        centres = self._cells.centres(np.arange(self._cells.count))
+        return np.flatnonzero(shapely.contains_xy(self._space.layout.floor, *centres))

@@ -1,0 +1,56 @@
+"""The people whom a source saw when it failed.
+
+They stand for the number in its view, which is held until it returns. Nobody can be seen to come in, so
+walking them out would empty that view and fill its neighbours, whereas in a steady crowd as many come as
+go. The error of a held count of n people has, after t seconds, the variance
+
+    2 (n + 1) (1 - exp(-t / stay)) + (n min(t / trend, 1))²
+
+The first term is that of independent arrivals and stays (an M/M/∞ queue), and the second that of a crowd
+that comes or goes as one, as with a train.
+"""
+
+import numpy as np
+
+from crowdtwin.detectors.records import end_to_end
+from crowdtwin.ingest.observations import Names, Numbers
+from crowdtwin.sim.jit import Records
+from crowdtwin.twin.estimation.tracks.filter import TRACK
+from crowdtwin.twin.estimation.tracks.names import UNKNOWN_ID, Codes, Directory
+from crowdtwin.twin.estimation.tracks.pairing import Rows
+
+_STAY = 30.0  # s in a camera's view; chosen
+_TREND = 60.0  # s in which a crowd may double or go; chosen
+
+
+def held_variance(people: Numbers, seconds: Numbers) -> Numbers:
+    """Of counts that have been held for so long."""
+    return -2 * (people + 1) * np.expm1(-seconds / _STAY) + (people * np.minimum(seconds / _TREND, 1)) ** 2
+
+
+class HeldTracks:
+    """Each person's last track, where it was last measured."""
+
+    def __init__(self) -> None:
+        self.rows: Records = np.zeros(0, TRACK)
+        self.ids: Names = np.zeros(0, str)
+
+    def add(self, rows: Records, ids: Names) -> None:
+        self.rows = end_to_end(self.rows, rows)
+        self.ids = np.concatenate([self.ids, ids])
+
+    def named(self, codes: Codes) -> tuple[Rows, Rows]:
+        """Which of some tracks' codes belong to held people, and their rows."""
+        among = Directory(self.rows["code"]).find(codes)
+        found = np.flatnonzero(among != UNKNOWN_ID)
+        return found, among[found]
+
+    def release(self, feeds: list[int]) -> None:
+        """Drop those whose source is back."""
+        kept = ~np.isin(self.rows["feed"], feeds)
+        self.rows = self.rows.compress(kept)
+        self.ids = self.ids[kept]
+
+    def since(self, time: int) -> Rows:
+        """The rows of those last heard of after this time."""
+        return np.flatnonzero(self.rows["heard_at"] > time)

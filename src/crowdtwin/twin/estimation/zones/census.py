@@ -1,0 +1,215 @@
+"""The occupancy estimator: each zone's count and band, from its filter, levels and sensor health."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.base.state import StateDict, matching, section, sections
+from crowdtwin.ingest.times import HOUR, MINUTE, NEVER
+from crowdtwin.twin.estimation.zones.balance import OVERNIGHT, Balance
+from crowdtwin.twin.estimation.zones.graph import Graph
+from crowdtwin.twin.estimation.zones.history import SLOT
+from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.counts import CountIncrement, Redating
+from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Basis, Figures
+
+# All chosen.
+_MAIN_DOOR = 0.25  # of a zone's traffic; while such a door is silent, the zone's count is unknown
+_MOST_TRAFFIC = 0.5  # likewise, for a door that still reports but has stopped counting
+_HEAD_COUNT_FRESH, _HEAD_COUNT_STANDS = 5 * MINUTE, HOUR  # that an operator's count is measured, and known
+
+
+class Census:
+    def __init__(self, site: Site, graph: Graph, memory: StateDict, health: HealthMonitor) -> None:
+        self._graph = graph
+        self.health = health
+        self._revision = -1  # of the health that `_figures` rests on
+        self.balance = Balance(graph, memory)
+        self._cumulative = np.isin(graph.doors, memory["cumulative.doors"] if memory else [])  # sends totals
+        self._shut = np.zeros(len(graph.doors), bool)
+        # The people who may be there unseen, while a zone has never been empty or counted.
+        self._allowance = np.array([max((zone.capacity or 0) / 4, 10) for zone in site.zones])
+        self._level = np.zeros(len(graph.zones))
+        self.level_at = np.full(len(graph.zones), -NEVER)
+        self._by_hand = np.zeros(len(graph.zones), bool)  # the level is an operator's head count
+        self._figures, self._figures_hold = Figures.unknown(len(graph.zones)), range(0)
+        if levels := section(memory, "levels"):
+            here, there = matching(graph.zones, levels)
+            self._level[here] = levels["count"][there]
+            self.level_at[here] = levels["time"][there]
+            self._by_hand[here] = levels["by_hand"][there]
+
+    def state_dict(self) -> dict[str, NDArray[np.generic]]:
+        parts = sections(
+            cumulative={"doors": np.array(self._graph.doors, str)[self._cumulative]},
+            levels={
+                "ids": np.array(self._graph.zones, str),
+                "count": self._level.copy(),
+                "time": self.level_at.copy(),
+                "by_hand": self._by_hand.copy(),
+            },
+        )
+        return {**parts, **self.balance.state_dict()}
+
+    @property
+    def heard(self) -> NDArray[np.bool_]:
+        return self.health.doors.heard
+
+    @property
+    def clocked(self) -> NDArray[np.bool_]:
+        return self.health.doors.period > 0
+
+    @property
+    def lapses_at(self) -> NDArray[np.int64]:
+        return self.health.doors.valid_until
+
+    @property
+    def suspect_doors(self) -> NDArray[np.bool_]:
+        return self.health.doors.failed
+
+    @property
+    def suspect_zones(self) -> NDArray[np.bool_]:
+        return self.health.zones.failed
+
+    @property
+    def _fresh_until(self) -> NDArray[np.int64]:
+        return np.where(
+            self._by_hand, self.level_at + _HEAD_COUNT_FRESH, self._if_told(self.health.zones.fresh_until)
+        )
+
+    @property
+    def _known_until(self) -> NDArray[np.int64]:
+        return np.where(
+            self._by_hand, self.level_at + _HEAD_COUNT_STANDS, self._if_told(self.health.zones.valid_until)
+        )
+
+    def _if_told(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.where(self.level_at > -NEVER, times, -NEVER)
+
+    @property
+    def last_known(self) -> int:
+        """When nothing will be known any more, if nothing more is heard."""
+        return int(max(self.lapses_at.max(initial=-NEVER), self._known_until.max(initial=-NEVER)))
+
+    def next_lapse(self, now: int) -> int:
+        """When a zone may next turn unknown, if nothing more is heard."""
+        ends = np.concatenate([self._known_until, self.lapses_at])
+        return int(ends.min(where=ends >= now, initial=NEVER - 1)) + 1
+
+    def resume(self, stopped: int, now: int) -> None:
+        """Start again. No sensor is to blame for the time that the twin was down."""
+        if now < stopped - SLOT:  # the clock was set back, so no remembered time means anything
+            self.level_at[:] = -NEVER
+            self.balance.forget_times()
+        self._figures_hold = range(0)
+        if stopped > -NEVER and (down := abs(now - stopped)) > SLOT:
+            # Totals catch up, and a periodic counter's gap shows in its next reports.
+            lost = ~self._cumulative & ((self.heard & ~self.clocked) | (down >= OVERNIGHT))
+            self.balance.lose_track(set(np.flatnonzero(lost).tolist()), down)
+
+    def count_door(self, door: int, increment: CountIncrement) -> None:
+        self._figures_hold = range(0)
+        self._cumulative[door] = increment.cumulative
+        if increment.outage and not self._shut[door]:
+            self.balance.lose_track({door}, increment.outage)
+        if any(increment.people):
+            self.balance.cross(door, increment)
+
+    def redate(self, door: int, redating: Redating) -> None:
+        self._figures_hold = range(0)
+        self.balance.redate(door, redating)
+
+    def count_zone(self, zone: int, time: int, count: float, *, by_hand: bool) -> None:
+        """Take a sensor's level, or an operator's head count."""
+        if time < self.level_at[zone]:
+            return
+        self._figures_hold = range(0)
+        self._level[zone] = count
+        self.level_at[zone] = time
+        self._by_hand[zone] = by_hand
+        if by_hand or not self.suspect_zones[zone]:
+            self.balance.fix(zone, time, count)
+
+    def step(self, time: int, hour: int) -> None:
+        """End a slot."""
+        if not self.heard.any():
+            return
+        stuck = self.suspect_doors & (time <= self.lapses_at) & ~self._shut  # they report, but not who passes
+        if stuck.any():
+            self.balance.lose_track(set(np.flatnonzero(stuck).tolist()), SLOT)
+        self.balance.step(hour, self._counted(time))
+        self._figures_hold = range(0)
+
+    def age_a_day(self, now: int) -> None:
+        self.balance.age_a_day((now <= self.lapses_at) & ~self.suspect_doors)
+        self._figures_hold = range(0)
+
+    def close_doors(self, shut: NDArray[np.bool_]) -> None:
+        self._shut, self._figures_hold = shut, range(0)
+
+    def figures(self, now: int) -> Figures:
+        """Worked out again only after a change, or when a sensor's word has aged."""
+        if int(now) not in self._figures_hold or self._revision != self.health.revision:
+            self._revision = self.health.revision
+            ends = np.concatenate([self._fresh_until, self._known_until, self.lapses_at])
+            ageing = ((self._fresh_until < now) & (now <= self._known_until)).any()
+            last = now if ageing else int(ends.min(where=ends >= now, initial=NEVER))
+            self._figures, self._figures_hold = self._work_out(now), range(now, last + 1)
+        return self._figures
+
+    def _work_out(self, now: int) -> Figures:
+        """A zone is its fresh level, or else its filter's count or its terms' sum, or else its old level."""
+        graph, balance = self._graph, self.balance
+        fresh = now <= self._fresh_until
+        has_level = now <= self._known_until
+        age = np.where(has_level & ~fresh, np.minimum((now - self.level_at) / SLOT, 6), 0)
+        level_spread = BAND_DEVIATIONS * np.sqrt((1 + self._level) * age)
+        people, known = self._level, has_level
+        spread = np.column_stack([level_spread, level_spread])
+        unseen = np.zeros(len(people))
+        if self.heard.any():
+            occupancy = balance.filter
+            counted = self._counted(now) & balance.by_zone(occupancy.located)
+            fresh &= ~balance.crossed_since(self.level_at)
+            people = np.where(counted, balance.people.round(), self._level * has_level)
+            # A zone holds at least those who are in the zones within it.
+            nested = graph.sparse_parts @ np.maximum(graph.to_regions @ people, 0)
+            people = np.where(counted, nested, people)
+            known = has_level | counted
+            blind = balance.share((self.suspect_doors & ~self._shut) | self._lapsed(now))
+            missed = blind * np.maximum(balance.by_zone(occupancy.peak), people)
+            spread[counted] = np.hypot(balance.by_zone(occupancy.spread()), missed[:, None])[counted]
+            unseen = counted * self._allowance * ((blind > 0) | ~balance.by_zone(occupancy.anchored))
+        terms = balance.terms
+        summed = (terms @ ~known == 0) & ~fresh
+        total = np.where(summed, terms @ people, self._level)
+        below, above = np.where(summed, np.sqrt(terms @ spread**2).T, level_spread)
+        measured = (fresh | (terms @ ~fresh == 0)) & ~self.suspect_zones
+        basis = (summed | has_level) * (Basis.INFERRED + measured)
+        value, low, high = np.where(
+            basis, [total, np.maximum(total - below, 0), total + above + summed * (terms @ unseen)], np.nan
+        )
+        return Figures(value, low, high, basis.astype(np.int8))
+
+    def sound_zones(self, now: int) -> NDArray[np.bool_]:
+        """[zone]: its inferred count is fit to learn from, as working counters keep it."""
+        if not self.heard.any():
+            return np.zeros(len(self._level), bool)
+        balance = self.balance
+        sound = self._counted(now) & (balance.share(self.suspect_doors) == 0)
+        sound &= ~balance.by_zone(balance.filter.undecided)
+        sound |= now <= self._fresh_until
+        fit: NDArray[np.bool_] = (self.balance.terms @ ~sound == 0) & ~self.suspect_zones
+        return fit
+
+    def _lapsed(self, now: int) -> NDArray[np.bool_]:
+        return self.heard & (now > self.lapses_at) & ~self._shut
+
+    def _counted(self, now: int) -> NDArray[np.bool_]:
+        """[zone]: its counters tell how it changes. A gate without a clock may just have nothing to say."""
+        lapsed = self._lapsed(now)
+        counted = self.balance.share(self.heard & ~lapsed) > 0
+        if (lapsed | self.suspect_doors).any():
+            counted &= self.balance.share(lapsed & self.clocked) <= _MAIN_DOOR
+            counted &= self.balance.share(self.suspect_doors & self.clocked & ~self._shut) <= _MOST_TRAFFIC
+        return counted

@@ -1,0 +1,1 @@
+"""What will happen: agents, zones, their blend, its verification, and what-ifs."""

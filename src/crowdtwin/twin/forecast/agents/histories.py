@@ -1,0 +1,130 @@
+"""How each person present has been moving, from their last few measurements."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.ingest.times import SECOND
+from crowdtwin.sim.jit import Records, routine, scalar
+from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, STRIDE, Sample, blank_samples
+from crowdtwin.twin.state.people import People
+
+_KEPT = 18  # measurements a person: LOOK_BACK at 5 Hz
+_UNSEEN_AFTER = 3.0  # s, from which the twin's estimate stands in for a measurement
+_STANDING_ROOM = 1.0  # m that someone can drift and still be standing
+_PASSING_TIME = 2.0  # s in which even a slow walker leaves that room
+_LEAP = 4.0  # m between two measurements, beyond a sprint: another storey, or a tracker's jump
+_SPRINT = 4.0  # m/s
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Histories:
+    """The people more likely on the site than not, in order of key. It is never written to."""
+
+    key: NDArray[np.int64]
+    fixes: Numbers  # [person, newest first, (s since the epoch, x, y)]; the oldest fills what is unused
+    anchors: Numbers  # [person, (s, x, y)]: since when, and where, they have stayed
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.zeros(0, np.int64), np.zeros((0, _KEPT, 3)), np.zeros((0, 3)))
+
+    def after(self, people: People, chosen: NDArray[np.bool_]) -> tuple[Self, Rows]:
+        """The histories of the `chosen` people, and the row that each had in these; -1 for a newcomer."""
+        carried = ~people.seen & (people.time - people.measured_at > _UNSEEN_AFTER * SECOND)
+        measured = np.stack([people.measured_at / SECOND, people.measured_x, people.measured_y], axis=1)
+        measured[carried] = np.stack(np.broadcast_arrays(people.time / SECOND, people.x, people.y), 1)[
+            carried
+        ]
+        key = people.key[chosen]
+        before = np.searchsorted(self.key, key)
+        before[np.append(self.key, -1)[before] != key] = -1
+        return type(self)(key, *_extend(self.fixes, self.anchors, before, measured[chosen])), before
+
+    @property
+    def latest(self) -> Numbers:
+        """When each was last placed, in seconds since the epoch."""
+        return self.fixes[:, 0, 0]
+
+    @property
+    def places(self) -> NDArray[np.complex128]:
+        """Where each was last placed, as x + iy."""
+        return self.fixes[:, 0, 1] + 1j * self.fixes[:, 0, 2]
+
+    def velocities(self, spans: Numbers) -> NDArray[np.complex128]:
+        """[person, span]: the mean over so many seconds up to the latest, as x + iy."""
+        return _velocities(self.fixes, spans)
+
+    def samples(self, rows: Rows, times: Numbers) -> Records:
+        samples = blank_samples(len(rows))
+        _describe(self.fixes, self.anchors, rows, times, samples)
+        return samples
+
+
+@scalar
+def _position_at(fixes: Numbers, time: float) -> tuple[float, float]:
+    for newer in range(len(fixes) - 1):
+        older = newer + 1
+        if fixes[older, 0] <= time:
+            share = min((time - fixes[older, 0]) / max(fixes[newer, 0] - fixes[older, 0], 1e-3), 1.0)
+            return (
+                fixes[older, 1] + share * (fixes[newer, 1] - fixes[older, 1]),
+                fixes[older, 2] + share * (fixes[newer, 2] - fixes[older, 2]),
+            )
+    return fixes[-1, 1], fixes[-1, 2]
+
+
+@scalar
+def _velocity_before(fixes: Numbers, time: float, span: float) -> tuple[float, float]:
+    """The mean velocity over the `span` up to `time`, or over as much of it as is known."""
+    span = max(min(span, time - fixes[-1, 0]), 1e-3)
+    x, y = _position_at(fixes, time)
+    earlier_x, earlier_y = _position_at(fixes, time - span)
+    return (x - earlier_x) / span, (y - earlier_y) / span
+
+
+@routine
+def _extend(fixes: Numbers, anchors: Numbers, before: Rows, measured: Numbers) -> tuple[Numbers, Numbers]:
+    new_fixes, new_anchors = np.empty((len(before), _KEPT, 3)), np.empty((len(before), 3))
+    for row in range(len(before)):
+        old, (time, x, y) = before[row], measured[row]
+        begins, shift, moved = True, 0, True
+        if old >= 0:
+            elapsed = time - fixes[old, 0, 0]
+            begins = math.hypot(x - fixes[old, 0, 1], y - fixes[old, 0, 2]) > _LEAP + _SPRINT * abs(elapsed)
+            shift = 1 if elapsed > 0 else 0
+            moved = math.hypot(x - anchors[old, 1], y - anchors[old, 2]) > _STANDING_ROOM
+        for part in range(3):
+            new_anchors[row, part] = measured[row, part] if moved else anchors[old, part]
+            for age in range(_KEPT):
+                is_new = begins or age < shift
+                new_fixes[row, age, part] = measured[row, part] if is_new else fixes[old, age - shift, part]
+    return new_fixes, new_anchors
+
+
+@routine
+def _velocities(fixes: Numbers, spans: Numbers) -> NDArray[np.complex128]:
+    velocities = np.empty((len(fixes), len(spans)), np.complex128)
+    for row in range(len(fixes)):
+        for column, span in enumerate(spans):
+            vx, vy = _velocity_before(fixes[row], fixes[row, 0, 0], span)
+            velocities[row, column] = complex(vx, vy)
+    return velocities
+
+
+@routine
+def _describe(fixes: Numbers, anchors: Numbers, rows: Rows, times: Numbers, samples: Records) -> None:
+    for index in range(len(rows)):
+        sample: Sample = samples[index]
+        own, time = fixes[rows[index]], times[index]
+        sample.x, sample.y = _position_at(own, time)
+        sample.vx, sample.vy = _velocity_before(own, time, STRIDE)
+        sample.course_x, sample.course_y = _velocity_before(own, time, LOOK_BACK)
+        sample.stood = math.log1p(max(time - anchors[rows[index], 0] - _PASSING_TIME, 0.0))
+        sample.known = min(max(time - own[-1, 0], 0.0), LOOK_BACK)

@@ -1,0 +1,150 @@
+"""Check every forecast when its time comes, and learn from the errors how to blend and how wide to band."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdtwin.base.state import StateDict
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.ingest.times import NEVER, TimeForm, microseconds
+from crowdtwin.twin.forecast.job import Corrections
+from crowdtwin.twin.forecast.result import Forecast
+from crowdtwin.twin.state.figures import BAND, Basis, Figures
+from crowdtwin.twin.state.rows import BasisName, SkillRow
+
+_VERIFIED, _ERROR, _PERSISTENCE, _INSIDE, _MEASURED, _LOG_SCALE, _BLEND_TIME, _BLEND_ERRORS = range(8)
+_RECENT = 5000  # forecasts that each mean is taken over
+_PENDING = 1000  # for each horizon: forecasts closer together than that allows are all but the same
+_HORIZONS = 64  # that are remembered
+_WEIGHTS = np.array([1.0, 0.75, 0.5, 0.25, 0.0])  # of the ensemble, to choose from; a tie takes the first
+_TRIED_AFTER = 3  # verified forecasts
+_BLEND_AFTER = 10.0  # horizons' worth of verified time
+_BAND_GAIN = 0.03  # of the log scale, for each miss (adaptive conformal inference, Gibbs and Candès 2021)
+_FIRST_GAIN = 0.5  # it falls with age, so that a young twin mends its bands within a few forecasts
+_SCALES = (np.log(0.4), np.log(5.0))
+
+
+class _Pending(NamedTuple):
+    due: int
+    spacing: float  # since the one before, in horizons, up to 1
+    figures: Numbers  # [start, value, low, high, rhythms, ensemble; zone]
+
+
+@dataclass(frozen=True)
+class Skill:
+    """Running means of the errors, as [horizon, quantity, zone]."""
+
+    time: int
+    horizons: tuple[float, ...]
+    zones: tuple[str, ...]
+    table: Numbers
+
+    def rows(self, form: TimeForm) -> Iterator[SkillRow]:
+        time = form(self.time)
+        for horizon, table in zip(self.horizons, self.table, strict=True):
+            for zone, row in zip(self.zones, table.T.round(3).tolist(), strict=True):
+                if row[_VERIFIED]:
+                    means = row[_ERROR], row[_PERSISTENCE], row[_INSIDE]
+                    basis: BasisName = "measured" if row[_MEASURED] >= 0.5 else "inferred"
+                    yield SkillRow(time, horizon, zone, int(row[_VERIFIED]), *means, basis)
+
+
+class _Record:
+    """One horizon's forecasts."""
+
+    def __init__(self, zones: int) -> None:
+        self.pending: deque[_Pending] = deque()
+        self.table = np.zeros((_BLEND_ERRORS + len(_WEIGHTS), zones))
+        self.last_made = -NEVER
+
+    def verify(self, forecast: _Pending, truth: Figures) -> None:
+        start, value, low, high, rhythms, ensemble = forecast.figures
+        known = np.flatnonzero(np.isfinite(start + value + truth.value))
+        # Bands are published to two decimals.
+        inside = (low - 0.005 <= truth.value) & (truth.value <= high + 0.005)
+        scores = np.array(
+            [abs(value - truth.value), abs(start - truth.value), inside, truth.basis == Basis.MEASURED]
+        )
+        self.table[_VERIFIED, known] += 1
+        means = self.table[_ERROR:_LOG_SCALE]
+        means[:, known] += (scores - means)[:, known] / np.minimum(self.table[_VERIFIED, known], _RECENT)
+
+        # An empty zone foreseen as empty says nothing of the band. Overlapping forecasts share one error.
+        telling = known[np.maximum(value, truth.value)[known] >= 0.5]
+        age = 1 + self.table[_VERIFIED, telling] * forecast.spacing  # in horizons
+        gain = np.maximum(
+            _BAND_GAIN * min(10 * forecast.spacing, 1), _FIRST_GAIN * forecast.spacing / age**0.5
+        )
+        step = gain * (BAND[1] - BAND[0] - inside[telling])
+        self.table[_LOG_SCALE, telling] = np.clip(self.table[_LOG_SCALE, telling] + step, *_SCALES)
+
+        errors = abs(_WEIGHTS[:, None] * ensemble + (1 - _WEIGHTS[:, None]) * rhythms - truth.value)
+        both = np.isfinite(errors[0])
+        self.table[_BLEND_TIME:, both] *= 1 - 1 / _RECENT
+        self.table[_BLEND_TIME, both] += forecast.spacing
+        self.table[_BLEND_ERRORS:, both] += errors[:, both]
+
+    @property
+    def ensemble_weight(self) -> Numbers:
+        """[zone]. The site's errors count as much as a zone's own, which alone are few."""
+        errors = self.table[_BLEND_ERRORS:]
+        best = (errors + errors.sum(axis=1, keepdims=True) / max(errors.shape[1], 1)).argmin(axis=0)
+        return np.where(self.table[_BLEND_TIME] >= _BLEND_AFTER, _WEIGHTS[best], 1.0)
+
+
+class Verification:
+    def __init__(self, zones: tuple[str, ...], memory: StateDict) -> None:
+        self._zones, self.next_due = zones, NEVER
+        self._records: dict[float, _Record] = {}
+        if "horizons" in memory:
+            _, here, there = np.intersect1d(np.array(zones, str), memory["zones"], return_indices=True)
+            for horizon, table in zip(memory["horizons"], memory["tables"], strict=True):
+                self._record(float(horizon)).table[:, here] = table[:, there]
+
+    def expect(self, forecast: Forecast, now: int) -> None:
+        ahead = forecast.occupancy
+        for index, horizon in enumerate(forecast.horizons):
+            record, span = self._record(horizon), microseconds(horizon)
+            spacing = min((forecast.time - record.last_made) / span, 1)
+            if forecast.time + span > now and spacing >= 1 / _PENDING:
+                guess = ahead.value[index], ahead.low[index], ahead.high[index]
+                figures = np.array([forecast.start, *guess, *forecast.by_layer[:, index]])
+                record.pending.append(_Pending(forecast.time + span, spacing, figures))
+                record.last_made, self.next_due = forecast.time, min(self.next_due, forecast.time + span)
+
+    def verify(self, now: int, truth: Figures) -> None:
+        for record in self._records.values():
+            while record.pending and record.pending[0].due <= now:
+                record.verify(record.pending.popleft(), truth)
+        self.next_due = min((r.pending[0].due for r in self._records.values() if r.pending), default=NEVER)
+
+    def corrections(self, horizons: tuple[float, ...]) -> Corrections:
+        records = [self._records.get(horizon) or _Record(len(self._zones)) for horizon in horizons]
+        scales = np.exp([record.table[_LOG_SCALE] for record in records])
+        is_tried = np.array([record.table[_VERIFIED] >= _TRIED_AFTER for record in records])
+        return Corrections(np.array([record.ensemble_weight for record in records]), scales, is_tried)
+
+    def skill(self, now: int) -> Skill:
+        horizons = tuple(sorted(self._records))
+        return Skill(
+            now, horizons, self._zones, np.array([self._records[horizon].table for horizon in horizons])
+        )
+
+    def state_dict(self) -> StateDict:
+        records = self._records.values()
+        return {
+            "zones": np.array(self._zones, str),
+            "horizons": np.array(list(self._records)),
+            "tables": np.array([record.table for record in records]),
+        }
+
+    def _record(self, horizon: float) -> _Record:
+        """The horizon's record, which becomes the last to be dropped."""
+        record = self._records.pop(horizon) if horizon in self._records else _Record(len(self._zones))
+        self._records[horizon] = record
+        if len(self._records) > _HORIZONS:
+            del self._records[next(iter(self._records))]
+        return record

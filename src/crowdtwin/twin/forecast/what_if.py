@@ -1,0 +1,96 @@
+"""A what-if is two forecast jobs from one frozen state: one as things are, and one with edits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.times import microseconds
+from crowdtwin.sim.doors import Passage
+from crowdtwin.twin.forecast.job import ForecastJob
+from crowdtwin.twin.forecast.result import Forecast
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.actions import check_known, passage_ids
+from crowdtwin.twin.state.situation import Mode, ScheduleEntry, Situation
+
+WHAT_IF_HORIZONS = (30.0, 60.0, 120.0, 180.0, 240.0, 300.0)  # s, on a site with a plan
+MOST_SURGE = 100_000  # people, in all the surges of one what-if
+
+_VEHICLES = frozenset({"train", "metro", "tram", "bus", "coach", "ferry", "flight"})  # kinds of entry
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surge:
+    """More people than expected, who come in by one door."""
+
+    door: str
+    people: int
+    seconds: float = 60.0  # over which they come
+    after: float = 0.0  # s from now
+
+
+@dataclass(frozen=True, kw_only=True)
+class WhatIf:
+    doors: Mapping[str, Passage] = field(default_factory=dict)
+    surges: tuple[Surge, ...] = ()
+    evacuate: bool = False
+
+    def check(self, site: Site) -> None:
+        """Raise InputError for edits that do not fit the site."""
+        for door in self.doors:
+            check_known("door", door, passage_ids(site))
+        for surge in self.surges:
+            check_known("door", surge.door, [door.id for door in site.doors])
+            if not (surge.people > 0 and 0 < surge.seconds <= 86_400 and 0 <= surge.after <= 86_400):
+                raise InputError(f"the surge at {surge.door!r} needs people above 0, and times within a day")
+        if sum(surge.people for surge in self.surges) > MOST_SURGE:
+            raise InputError(f"surges may add up to {MOST_SURGE:,} people at most")
+
+    def applied_to(self, situation: Situation, now: int) -> Situation:
+        entries = [
+            ScheduleEntry(
+                id=f"what-if-{index}",
+                kind="what-if",
+                start=now + microseconds(surge.after),
+                end=now + microseconds(surge.after + surge.seconds),
+                door=surge.door,
+                people=surge.people,
+            )
+            for index, surge in enumerate(self.surges)
+        ]
+        return replace(
+            situation,
+            mode=Mode.EVACUATION if self.evacuate else situation.mode,
+            doors={**situation.doors, **self.doors},
+            doors_changed_at=now if self.doors else situation.doors_changed_at,
+            schedule=tuple(sorted([*situation.schedule, *entries], key=lambda entry: entry.start)),
+        )
+
+
+def escaping(site: Site, situation: Situation) -> Situation:
+    """The situation as a forecast should take it: in an evacuation, a train's door is no way out."""
+    if situation.mode is not Mode.EVACUATION:
+        return situation
+    berths = {entry.door for entry in situation.schedule if entry.kind.casefold() in _VEHICLES}
+    barred = {
+        door.id: Passage.IN_ONLY if situation.doors.get(door.id, Passage.OPEN).lets_in else Passage.CLOSED
+        for door in site.doors
+        if door.escape is False or (door.escape is None and door.from_zone is None and door.id in berths)
+    }
+    return replace(situation, doors={**situation.doors, **barred})
+
+
+@dataclass(frozen=True)
+class WhatIfResult:
+    unchanged: Forecast
+    changed: Forecast
+
+
+@dataclass(frozen=True)
+class WhatIfJob:
+    """Run it on any thread. Its result is not an input: the live twin never hears of it."""
+
+    unchanged: ForecastJob
+    changed: ForecastJob
+
+    def run(self, threads: int = 1) -> WhatIfResult:
+        return WhatIfResult(self.unchanged.run(threads), self.changed.run(threads))

@@ -1,0 +1,1 @@
+"""Forecasts of zones and doors from their history and the schedule."""

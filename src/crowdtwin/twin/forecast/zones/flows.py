@@ -1,0 +1,60 @@
+"""Forecast the people through each door from the same hours of like days."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.twin.estimation.zones.history import SLOT, History, slot_of, weighted_mean, weighted_quantiles
+from crowdtwin.twin.forecast.zones.similar_days import day_weights
+from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS
+
+_RATE_SLOTS = 3  # that give the present rate
+_BUSY_SLOTS = 18  # that show how busy today is
+_BUSY_PRIOR = 20.0  # people, counted as usual
+_FADE = 24.0  # slots over which today's busyness fades
+
+
+def present_rate(
+    history: History, rows: NDArray[np.intp], first: Numbers, until: Numbers, now: int
+) -> Numbers:
+    """[row]: people a slot lately, at counters that have reported from `first` to `until`."""
+    slots = slot_of(now) + np.arange(-3 * _RATE_SLOTS, 1)
+    counts = history.background(rows, slots + history.column(0))
+    ends = slots * float(SLOT)
+    covered = np.minimum(ends, until[:, None]) - np.maximum(ends - SLOT, first[:, None])
+    recent = (ends > until[:, None] - _RATE_SLOTS * SLOT) & ~np.isnan(counts)
+    exposure = (np.clip(covered / SLOT, 0, 1) * recent).sum(axis=1)
+    rate: Numbers = np.maximum(np.where(recent, counts, 0).sum(axis=1), 0) / np.maximum(exposure, 0.1)
+    return rate
+
+
+def forecast_flows(
+    history: History, rows: NDArray[np.intp], rate: Numbers, now: int, times: Numbers
+) -> Numbers:
+    """[best guess or below or above, row, time]: unplanned people through each way from now to `times`."""
+    slots = np.arange(slot_of(now) - _BUSY_SLOTS - 1, slot_of(int(times[-1])) + 1)
+    columns, days = slots + history.column(0), history.days_back(history.column(slot_of(now)))
+    past = history.background(rows, history.earlier(columns, days))
+    weights = day_weights(history, columns, days)
+    usual = weighted_mean(past, weights)
+
+    today = history.background(rows, columns[:_BUSY_SLOTS])
+    both = ~np.isnan(today + usual[:, :_BUSY_SLOTS])
+    came, due = (np.maximum(np.sum(c[:, :_BUSY_SLOTS], axis=1, where=both), 0) for c in (today, usual))
+    fading = np.exp(-np.maximum(slots - slot_of(now), 0) / _FADE)
+    busyness = 1 + ((came + _BUSY_PRIOR) / (due + _BUSY_PRIOR) - 1)[:, None] * fading
+
+    # [slot, time]: how much of each slot lies between now and each time.
+    ends = slots[:, None] * float(SLOT)
+    within = np.clip((np.minimum(ends, times) - np.maximum(ends - SLOT, now)) / SLOT, 0, 1)
+    unseen = np.isnan(usual)
+    expected = np.where(unseen, rate[:, None], usual * busyness)
+    totals = np.maximum(np.where(np.isnan(past), expected[:, None], past * busyness[:, None]) @ within, 0)
+    witness = (weights * ~np.isnan(past)) @ within + 1e-9
+    low, best, high = weighted_quantiles(totals, witness, BAND[0], 0.5, BAND[1])
+    # Chance scatters any count, and a rate seen on few days or none may be far off.
+    days_seen = (~np.isnan(past)).sum(axis=1) @ within / within.sum(axis=0)
+    doubt = BAND_DEVIATIONS**2 * (
+        (best + 0.5) / np.sqrt(1 + days_seen) + (0.5 * best) ** 2 / (1 + days_seen) ** 2
+    )
+    return np.array([best, np.sqrt((best - low) ** 2 + doubt), np.sqrt((high - best) ** 2 + doubt)])

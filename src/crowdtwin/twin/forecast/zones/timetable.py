@@ -1,0 +1,195 @@
+"""The people whom the schedule brings."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.base.state import StateDict
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.ingest.schedules import HOLIDAY
+from crowdtwin.ingest.times import HOUR, MINUTE, SECOND, to_datetime
+from crowdtwin.twin.estimation.zones.census import Census
+from crowdtwin.twin.estimation.zones.graph import Graph
+from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, History, slot_of
+from crowdtwin.twin.state.situation import ScheduleEntry
+
+_EARLY, _LATE = 15 * MINUTE, 2 * MINUTE  # people take their seats this long before and after the start
+_LEAVING = 5 * MINUTE  # and leave this long either side of the end
+_LINGER = 6 * HOUR  # after an entry's end, when its people no longer matter
+_REPORTED = HOUR  # after an entry's end, when its counts are in
+_KEYS_KEPT = 10_000
+_OWN_SHARE, _KIND_SHARE = 0.4, 0.1  # of the latest attendance, in what is expected of its like and its kind
+
+
+@dataclass(frozen=True)
+class Visits:
+    """Entries as arrays. People come to a zone for a sitting, or stream through a door and then disperse."""
+
+    start: Numbers  # [entry, 1]
+    end: Numbers
+    stay: Numbers  # [entry, 1]: the mean stay of those who stream in; 0 for a sitting
+    people: Numbers  # [entry]
+    zones: Numbers  # [zone, entry]: 1 where they are
+    coming: Numbers  # [way, entry]: the share who come this way
+    going: Numbers
+
+    @property
+    def sitting(self) -> NDArray[np.bool_]:
+        return np.logical_not(self.stay[:, 0])
+
+    def arrived(self, times: Numbers) -> Numbers:
+        """[entry, time]: the share who have come."""
+        seated = (times - self.start + _EARLY) / (_EARLY + _LATE)
+        return np.clip(np.where(self.stay, (times - self.start) / (self.end - self.start), seated), 0, 1)
+
+    def present(self, times: Numbers) -> Numbers:
+        """[entry, time]: the share who are there."""
+        stay, length = np.maximum(self.stay, 1), self.end - self.start
+        since_end, since_start = (np.maximum(times - edge, 0) / stay for edge in (self.end, self.start))
+        streamed = stay / length * (np.exp(-since_end) - np.exp(-since_start))
+        early = np.minimum(_LEAVING, length / 10)
+        staying = np.clip((self.end + _LEAVING - times) / (_LEAVING + early), 0, 1)
+        present: Numbers = np.where(self.stay, streamed, self.arrived(times) * staying)
+        return present
+
+    def passed(self, times: Numbers) -> Numbers:
+        """[way, time]: people through each way so far."""
+        arrived = self.people[:, None] * self.arrived(times)
+        passed: Numbers = self.coming @ arrived + self.going @ (
+            arrived - self.people[:, None] * self.present(times)
+        )
+        return passed
+
+    def background(self, time: int, people: Numbers, before: Numbers) -> Numbers:
+        """[zone]: those of `people` who did not come for an entry, given how many there were `before`."""
+        present = self.present(np.array([time], float))[:, 0]
+        others = np.maximum(people - self.zones @ (self.people * present * ~self.sitting), 0)
+        in_session = self.zones @ (present * self.sitting) > 0
+        return np.where(in_session, np.minimum(others, np.nan_to_num(before)), others)
+
+
+class Attendance:
+    """How many came to earlier entries: those of one title or weekly time, and those of one kind."""
+
+    def __init__(self, timezone: tzinfo, memory: StateDict) -> None:
+        self._timezone = timezone
+        self._people: dict[str, float] = {}
+        if memory:
+            self._people = dict(zip(memory["keys"].tolist(), memory["people"].tolist(), strict=True))
+
+    def state_dict(self) -> StateDict:
+        return {"keys": np.array(list(self._people), str), "people": np.array(list(self._people.values()))}
+
+    def adopt(self, other: "Attendance") -> None:
+        self._people = other._people | self._people
+
+    def expected(self, entry: ScheduleEntry) -> float:
+        if entry.people is not None:
+            return entry.people
+        own, kind = self._keys(entry)
+        return self._people.get(own, self._people.get(kind, 0.0))
+
+    def learn(self, entry: ScheduleEntry, people: float) -> None:
+        for key, share in zip(self._keys(entry), (_OWN_SHARE, _KIND_SHARE), strict=True):
+            self._people[key] = share * people + (1 - share) * self._people.pop(key, people)
+        while len(self._people) > _KEYS_KEPT:
+            del self._people[next(iter(self._people))]
+
+    def _keys(self, entry: ScheduleEntry) -> tuple[str, str]:
+        kind = f"{entry.zone}\n{entry.door}\n{entry.kind[:40]}"
+        return (
+            f"{kind}\n{entry.title[:80] or to_datetime(entry.start, self._timezone).strftime('%w %H:%M')}",
+            kind,
+        )
+
+
+class Timetable:
+    """One state of the schedule."""
+
+    def __init__(self, graph: Graph, entries: tuple[ScheduleEntry, ...]) -> None:
+        self._graph, self.entries = graph, entries
+        self._start, self._end = np.array([(e.start, e.end) for e in entries], np.int64).reshape(-1, 2).T
+        self.holidays = [(entry.start, entry.end) for entry in entries if _is_holiday(entry)]
+
+    def between(self, first: int, last: int) -> list[ScheduleEntry]:
+        if not self.entries:
+            return []
+        return [self.entries[at] for at in np.flatnonzero((self._end >= first) & (self._start <= last))]
+
+    def is_holiday(self, time: int) -> bool:
+        return any(start < time <= end for start, end in self.holidays)
+
+    def visits(
+        self, first: int, last: int, census: Census, attendance: Attendance, open_ways: NDArray[np.bool_]
+    ) -> Visits | None:
+        """The entries whose people are about at some time from `first` to `last`."""
+        entries = [entry for entry in self.between(first - _LINGER, last + _EARLY) if self._is_placed(entry)]
+        return self._visits(entries, census, attendance, open_ways) if entries else None
+
+    def learn(self, slot: int, history: History, census: Census, attendance: Attendance) -> None:
+        """Count those who came to the entries that have just been reported in full."""
+        for entry in self.between(slot * SLOT - _REPORTED - SLOT, slot * SLOT - _REPORTED):
+            if slot_of(entry.end + _REPORTED) != slot or not self._is_placed(entry):
+                continue
+            rivals = [e for e in self.between(entry.start - SLOT, entry.end + SLOT) if e is not entry]
+            rivals = [
+                e for e in rivals if (e.zone, e.door) == (entry.zone, entry.door) and self._is_placed(e)
+            ]
+            visits = self._visits([entry, *rivals], census, attendance, np.ones(len(self._graph.ways), bool))
+            zone, door = self._place(entry)
+            slots = np.arange(max(entry.start // SLOT, slot - 7 * SLOTS_A_DAY), slot_of(entry.end) + 1)
+            edges = (slots * SLOT).astype(float)
+            if door is None:
+                row, shares = zone or 0, visits.present(edges)[:, 1:]
+            else:
+                row, shares = len(self._graph.zones) + 2 * door, np.diff(visits.arrived(edges))
+            columns = slots + history.column(0)
+            before = np.nan_to_num(history.background(np.array([row]), columns[:1])[0, 0])
+            came = history.counts[row, columns[1:]] - max(before, 0)
+            claims = shares * np.maximum(visits.people, 1)[:, None]
+            seen = ~np.isnan(came) & (shares[0] > 0)
+            if seen.any():
+                own = came[seen] @ (claims[0, seen] / claims[:, seen].sum(axis=0)) / shares[0, seen].sum()
+                attendance.learn(entry, max(float(own), 0.0))
+
+    def _place(self, entry: ScheduleEntry) -> tuple[int | None, int | None]:
+        """The zone and the door of an entry."""
+        graph = self._graph
+        zone, door = graph.zone_index.get(entry.zone or ""), graph.door_index.get(entry.door or "")
+        if entry.zone is None and entry.door is None and len(graph.zones) == 1:
+            return 0, None
+        return graph.zone_of(door) if zone is None and door is not None else zone, door
+
+    def _is_placed(self, entry: ScheduleEntry) -> bool:
+        return not _is_holiday(entry) and self._place(entry) != (None, None)
+
+    def _visits(
+        self,
+        entries: list[ScheduleEntry],
+        census: Census,
+        attendance: Attendance,
+        open_ways: NDArray[np.bool_],
+    ) -> Visits:
+        graph, stays = self._graph, census.balance.stay * SECOND
+        zones, stay = np.zeros((len(graph.zones), len(entries))), np.zeros((len(entries), 1))
+        coming, going = np.zeros((2, len(graph.ways), len(entries)))
+        use = (census.balance.traffic + 1) * open_ways
+        for index, entry in enumerate(entries):
+            zone, door = self._place(entry)
+            if zone is not None:
+                zones[:, index] = (graph.parts >= graph.parts[zone]).all(axis=1)
+                coming[:, index], going[:, index] = use * (graph.zone_ways[zone] == np.array([[1], [-1]]))
+            if door is not None:
+                stay[index] = HOUR if zone is None else stays[zone]
+                if open_ways[2 * door]:
+                    coming[:, index] = np.arange(len(use)) == 2 * door
+        start, end = np.array([(e.start, max(e.end, e.start + SECOND)) for e in entries], float).T[..., None]
+        people = np.array([attendance.expected(entry) for entry in entries])
+        coming, going = (shares / np.maximum(shares.sum(axis=0), 1) for shares in (coming, going))
+        return Visits(start, end, stay, people, zones, coming, going)
+
+
+def _is_holiday(entry: ScheduleEntry) -> bool:
+    return entry.kind.casefold() == HOLIDAY

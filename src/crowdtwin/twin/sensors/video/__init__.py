@@ -1,0 +1,1 @@
+"""The cameras of a site, as sources of observations."""

@@ -1,0 +1,49 @@
+"""The service's tokens, and the rights that each gives."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Self
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.twin.service.auth.rights import Right, Rights
+from crowdtwin.twin.service.links.secrets import Secret
+
+SHORTEST_TOKEN = 16  # characters
+HOW_TO_MAKE = "make one with `openssl rand -hex 24`"
+
+_FEWEST_SYMBOLS = 6  # different ones; 16 random hexadecimal digits have fewer in one of 5,000 cases
+_GIVEN = {
+    Secret.VIEW_TOKEN: Rights({Right.VIEW}),
+    Secret.OPERATE_TOKEN: Rights({Right.VIEW, Right.OPERATE}),
+    Secret.SEND_TOKEN: Rights({Right.SEND}),
+    Secret.TOKEN: Rights(Right),
+}
+
+
+class Tokens:
+    """Kept as digests, so that the time a look-up takes tells nothing about a token."""
+
+    def __init__(self, rights: Mapping[str, Rights]) -> None:
+        self.by_digest = {digest(token): given for token, given in rights.items()}
+
+    def __bool__(self) -> bool:
+        return bool(self.by_digest)
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        """Raises InputError for a token that is weak, or that stands in two variables."""
+        variables: dict[str, Secret] = {}
+        for variable in _GIVEN:
+            for token in variable.read_all():
+                if len(token) < SHORTEST_TOKEN or len(set(token)) < _FEWEST_SYMBOLS:
+                    raise InputError(
+                        f"{variable} is easy to guess: give at least {SHORTEST_TOKEN} random characters "
+                        f"without spaces; {HOW_TO_MAKE}"
+                    )
+                if variables.setdefault(token, variable) is not variable:
+                    raise InputError(f"{variable} is the same as {variables[token]}: give each its own")
+        return cls({token: _GIVEN[variable] for token, variable in variables.items()})
+
+
+def digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()

@@ -1,0 +1,173 @@
+"""Messages and actions on their way to the engine, and to the journal."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import NamedTuple
+
+from crowdtwin.ingest.messages import decode_message
+from crowdtwin.ingest.observations import (
+    Decoded,
+    DeviceReport,
+    DoorCounts,
+    Observation,
+    TrackFrame,
+    ZoneLevels,
+    rows_in,
+)
+from crowdtwin.twin.alerts.actions import AlertAction
+from crowdtwin.twin.engine.engine import Input
+from crowdtwin.twin.sensors.ledger import Outcome
+from crowdtwin.twin.sensors.validation import Validator
+from crowdtwin.twin.service.runtime.driver import Driver
+from crowdtwin.twin.service.runtime.inbox import BusyError
+from crowdtwin.twin.service.runtime.load import is_frame
+from crowdtwin.twin.service.store.journal import Entry, Journaled
+from crowdtwin.twin.service.store.receipts import Delivery, Receipt, Receipts
+from crowdtwin.twin.service.store.scribe import NotKeptError
+from crowdtwin.twin.service.store.store import Store
+from crowdtwin.twin.state.situation import Action
+
+DISK_PATIENCE = 10.0  # s that an answer waits for the disk, and for the engine
+
+
+class Taken(NamedTuple):
+    ticket: int = 0  # of the write that must be kept before it is acknowledged; 0 for tracks alone
+    is_repeat: bool = False  # by how it came
+
+
+class Intake:
+    """Whoever holds `turn` knows that the journal and the engine have been given the same input."""
+
+    def __init__(self, driver: Driver, store: Store) -> None:
+        self.driver = driver
+        self.turn = threading.Lock()
+        self.receipts = Receipts()
+        self.scribe = store.scribe
+        self._journal = store.journal
+        self._validator = Validator(driver.site)
+        self._awaited: dict[int, list[Outcome]] = {}  # by the id of each observation of a request
+
+    def decode(self, delivery: Delivery, source: str) -> Decoded:
+        """A message of plain rows."""
+        driver = self.driver
+        return decode_message(
+            delivery.body, source=source, received=driver.clock(), timezone=driver.site.timezone
+        )
+
+    def take(self, delivery: Delivery, decoded: Decoded, *, patience: float | None) -> Taken:
+        """Queue a message whole, unless it is a repeat. Raises BusyError, and has then taken nothing."""
+        inbox = self.driver.inbox
+        if not (counts := _counts_in(decoded)):
+            inbox.offer(_inputs(decoded), patience=patience)
+            return Taken()
+        inbox.await_room(for_frames=any(map(is_frame, decoded.observations)), patience=patience)
+        now = self.driver.clock()
+        with self.turn:
+            inbox.check_open()
+            if delivery.channel != "mqtt":  # a broker stops by itself when acknowledgements do
+                self.scribe.check_room()
+            elif not (delivery.may_repeat or self.scribe.failure):
+                self.receipts.forget_acknowledged(now)
+            if self.receipts.is_repeat(delivery, now):
+                inbox.put(*_as_repeats(decoded), *decoded.rejections)
+                return Taken(self.scribe.ticket, is_repeat=True)
+            receipt = delivery.receipt(now)
+            ticket = self._journal.add(Entry.of(counts, receipt))
+            if receipt:
+                self.receipts.add(receipt)
+            inbox.put(*_inputs(decoded))
+        return Taken(ticket)
+
+    def settle(self, delivery: Delivery, decoded: Decoded, *, patience: float | None) -> list[Outcome]:
+        """Take a message, and return what became of its rows once they are stored.
+
+        Raises BusyError, or NotKeptError, after which the message may be sent again and is not taken twice.
+        """
+        unread = [*map(Outcome.of_rejection, decoded.rejections)]
+        # The sender of a frame must not wait for the engine, and a frame is never a repeat.
+        if all(isinstance(one, TrackFrame) for one in decoded.observations):
+            self.take(delivery, decoded, patience=patience)
+            return unread + self._expected(decoded)
+        outcomes: list[Outcome] = []
+        self._awaited.update({id(one): outcomes for one in decoded.observations})
+        try:
+            taken = self.take(delivery, decoded, patience=patience)
+            self._await_kept(taken, delivery)
+            if taken.is_repeat:
+                return unread + _as_repeats(decoded)
+            return unread + (outcomes if self._await_engine() else self._expected(decoded))
+        finally:
+            for one in decoded.observations:
+                del self._awaited[id(one)]
+
+    def note_outcome(self, message: Sequence[Observation], outcome: Outcome) -> None:
+        """A listener of the sensor stage."""
+        if (outcomes := self._awaited.get(id(message[0]))) is not None:
+            outcomes.append(outcome)
+
+    def act(self, action: Action) -> None:
+        """Return once it is stored. It takes effect also when NotKeptError is raised."""
+        with self.turn:
+            self.driver.inbox.put(action)
+            ticket = None if isinstance(action, AlertAction) else self._journal.add(Entry.of([action]))
+        if ticket is None:  # its effect is stored, so that recovery need not make alert events again
+            ticket = self.driver.ask(lambda engine: self._journal.save_alerts(engine.alerts_state_dict()))
+        self.scribe.await_kept(ticket, DISK_PATIENCE)
+
+    def end_session(self) -> None:
+        """The broker does not know the twin, so it has nothing to send again."""
+        with self.turn:
+            self.receipts.forget_session()
+            self._journal.add(Entry(ends_session=True))
+
+    def close(self) -> None:
+        with self.turn:
+            self.driver.inbox.close()
+
+    def _await_kept(self, taken: Taken, delivery: Delivery) -> None:
+        try:
+            self.scribe.await_kept(taken.ticket, DISK_PATIENCE)
+        except NotKeptError:
+            with self.turn:
+                self.receipts.add(Receipt(delivery.channel, delivery.digest, self.driver.clock()))
+            raise
+
+    def _await_engine(self) -> bool:
+        """Whether the engine has worked in all earlier input. The message is safe also if it has not."""
+        done: Future[None] = Future()
+        try:
+            self.driver.inbox.ask((lambda _: None, done))
+            done.result(DISK_PATIENCE)
+        except (BusyError, TimeoutError):
+            return False
+        return True
+
+    def _expected(self, decoded: Decoded) -> list[Outcome]:
+        """The outcomes as far as validation alone can tell."""
+        outcomes = [Outcome(one.source, one.received, rows_in(one)) for one in decoded.observations]
+        for observation, outcome in zip(decoded.observations, outcomes, strict=True):
+            outcome.counted = rows_in(self._validator.sound_part(observation, outcome.rejections))
+        return outcomes
+
+
+def _counts_in(decoded: Decoded) -> list[Journaled]:
+    """What the journal keeps of a message, which is never a position."""
+    counts: list[Journaled] = []
+    for one in decoded.observations:
+        if isinstance(one, DoorCounts | ZoneLevels):
+            counts.append(one)
+        elif isinstance(one, DeviceReport) and (one.crossings or one.levels) and not one.retained:
+            counts.append(replace(one, sightings=(), changes=(), statuses=()))
+    return counts
+
+
+def _as_repeats(decoded: Decoded) -> list[Outcome]:
+    return [
+        Outcome(one.source, one.received, rows_in(one), repeats=rows_in(one)) for one in decoded.observations
+    ]
+
+
+def _inputs(decoded: Decoded) -> Sequence[Input]:
+    return (*decoded.observations, *decoded.rejections)

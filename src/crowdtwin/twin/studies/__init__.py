@@ -1,0 +1,1 @@
+"""Offline work: replay, report, sweep, learn, simulate, validate and calibrate."""

@@ -1,0 +1,264 @@
+"""Run past counts through the engine, so that `serve` starts with what they teach and where they end.
+
+Rhythms and biases are learned from all rows, and fill the gaps in what the state has learned. Who is there
+now comes from one of two runs:
+
+- The files, followed by what the state has counted since. This is for a state with no recent counts, or one
+  that began to watch only lately, in the course of the files or just after them, with no head count.
+- Otherwise the state's own engine, which takes the rows that are newer than its last of each place.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from pathlib import Path
+
+import numpy as np
+
+from crowdtwin.base.state import section
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.observations import DoorCounts, Numbers, Observation, ZoneLevels
+from crowdtwin.ingest.tally import Cause, Tally
+from crowdtwin.ingest.times import DAY, HOUR, NEVER, SECOND, TimeForm
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.engine.schedule_file import load_schedule
+from crowdtwin.twin.estimation.zones.balance import CounterBias
+from crowdtwin.twin.estimation.zones.history import SLOT
+from crowdtwin.twin.estimation.zones.layer import ZoneLayer
+from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.ledger import RowBalance
+from crowdtwin.twin.service.store.occupancy import OccupancyLog, sample_times
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.memory import Memory
+from crowdtwin.twin.studies.replay.inputs import Inputs
+from crowdtwin.twin.studies.replay.run import Progress
+
+_PRESENT = ("zones", "sensors", "health")  # the sections that say who is there, and must agree
+_LATELY = DAY  # chosen: within it, a twin may not yet have seen its zones empty
+_MAX_GAP = HOUR  # chosen: between the files and the live counts, for the one to carry on from the other
+
+Counts = DoorCounts | ZoneLevels
+_Place = tuple[str, str]  # "door" or "zone", and its id
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lesson:
+    memory: Memory
+    rows: int
+    seconds: float  # from the first count to the last
+    biases: dict[str, CounterBias]
+    sources: dict[str, RowBalance]  # what became of each one's rows
+    rejected: tuple[Cause, ...]
+
+
+def learn_counts(
+    site: Site,
+    files: Sequence[Path],
+    memory: Memory,
+    now: int,
+    progress: Progress = lambda share: None,
+    history: OccupancyLog | None = None,
+) -> Lesson:
+    """Learn from files of door counts and zone levels. Raises InputError.
+
+    Args:
+        site: the site that they were counted at.
+        files: CSV files.
+        memory: what the twin knows already. No count that it has is taken twice.
+        now: the present, in microseconds since the epoch.
+        progress: hears the share that is done.
+        history: takes the occupancy of the time that the twin had not seen, for the charts.
+
+    Returns:
+        The new memory, and a summary of the files.
+    """
+    inputs = Inputs(files, site)
+    if inputs.last > now:
+        raise InputError(f"the counts run to {TimeForm(site.timezone)(inputs.last)}, which is in the future")
+    live = _LiveCounts(site, memory)
+    rebuilds = live.is_outdone_by(inputs.first, inputs.last)
+    schedule = load_schedule(site, inputs.first, inputs.last)
+    tally = Tally((*inputs.rejections, *schedule.rejections))
+    last_rows: dict[_Place, Counts] = {}
+
+    def rows() -> Iterator[Counts]:
+        for observation in inputs:
+            if not isinstance(observation, Counts):
+                raise InputError(f"{observation.source} holds tracks: give door counts or zone levels")
+            last_rows.update(dict.fromkeys(_places(observation), observation))
+            progress(inputs.share_before(observation.time))
+            yield observation
+
+    past = Engine(site)
+    past.sensors.listeners.append(lambda _, outcome: tally.add(outcome.rejections))
+    past.submit(schedule.action())
+    for outcome in inputs.left_out:
+        past.submit(outcome)
+    if history:
+        history.backfill(now)
+    chart = _Chart(history, now)
+    if history and rebuilds and site.space is None and live.first < NEVER and live.last >= inputs.first:
+        history.forget(live.first, live.last)  # it lacked those who had come before
+    chart.play(past, rows(), until=NEVER if rebuilds else live.first)
+    sources = {source.id: RowBalance() + source for source in past.snapshot().sources}
+    if not any(rows.counted for rows in sources.values()):
+        raise InputError(f"{tally.causes[0].first}. No row fits the site")
+    if rebuilds:
+        chart.play(past, live.after(past, last_rows))
+        present, other = _finished(past), memory
+    else:
+        present, other = memory, _finished(past)
+        if newer := live.unseen(inputs):
+            engine = Engine(site, memory)
+            chart.play(engine, newer)
+            present = _finished(engine)
+    layer = _zone_layer(site, present)
+    layer.adopt(_zone_layer(site, other))
+    sections = {name: present.section(name) for name in _PRESENT} | {"zones": layer.state_dict()}
+    return Lesson(
+        memory=Memory.of([memory, Memory(sections)]),
+        rows=inputs.rows,
+        seconds=(inputs.last - inputs.first) / SECOND,
+        biases=dict(past.snapshot().biases),
+        sources=sources,
+        rejected=tally.causes,
+    )
+
+
+@dataclass(frozen=True)
+class _Chart:
+    history: OccupancyLog | None
+    now: int
+
+    def play(self, engine: Engine, observations: Iterable[Counts], until: int = NEVER) -> None:
+        """Give an engine the observations, and sample its occupancy before `until`."""
+        latest = None
+        for observation in observations:
+            if latest is not None and observation.received > latest:
+                self._sample(engine, latest, min(observation.received, until))
+                engine.advance(observation.received - 1)
+            engine.submit(observation)
+            latest = observation.received
+        if latest is not None:
+            self._sample(engine, latest, min(latest + 1, until))
+            engine.advance(latest)
+        if self.history:
+            self.history.flush()
+
+    def _sample(self, engine: Engine, start: int, end: int) -> None:
+        for time in sample_times(start, end, self.now) if self.history else ():
+            engine.advance(time)
+            occupancy = engine.occupancy()
+            if self.history and occupancy.basis.any():
+                self.history.add(time, occupancy)
+
+
+class _LiveCounts:
+    """What a memory has counted, and when."""
+
+    def __init__(self, site: Site, memory: Memory) -> None:
+        self._site = site
+        self._memory = memory
+        self._stopped = int(memory.section("zones").get("time", -NEVER))
+        health = HealthMonitor(site, memory.section("health"))
+        kinds = (
+            ("door", [door.id for door in site.doors], health.doors),
+            ("zone", site.zone_ids, health.zones),
+        )
+        self._spans = {
+            (kind, name): (int(places.first[at]), int(places.last[at]))
+            for kind, names, places in kinds
+            for at, name in enumerate(names)
+            if places.heard[at]
+        }
+        is_anchored = memory.section("zones").get("regions.counted_at", np.zeros(0)) > -NEVER
+        anchored = memory.section("zones").get("regions.ids", np.zeros(0))[is_anchored].tolist()
+        self._has_head_count = any(("zone", zone) not in self._spans for zone in anchored)  # an operator's
+        self.first = min((first for first, _ in self._spans.values()), default=NEVER)
+        self.last = max((last for _, last in self._spans.values()), default=-NEVER)
+
+    def is_outdone_by(self, first: int, last: int) -> bool:
+        """Whether files of that span know better than the memory who is there."""
+        joined_late = first < self.first <= last + _MAX_GAP and self.last - self.first < _LATELY
+        return (joined_late and not self._has_head_count) or self.last < first - _LATELY
+
+    def unseen(self, observations: Iterable[Observation]) -> list[Counts]:
+        """The rows that are newer than the memory's last of their place, as they would arrive now.
+
+        A maker's device is left to go on by itself, since its next total holds these people too.
+        """
+        sources = self._site.settings.sources
+        devices = {("door", door) for source in sources for door in source.door_of_line.values()}
+        devices |= {("zone", zone) for source in sources for zone in source.zone_of_area.values()}
+        last = {place: NEVER if place in devices else span[1] for place, span in self._spans.items()}
+        found: list[Counts] = []
+        for given in observations:
+            assert isinstance(given, Counts)
+            kept = np.array([given.time > last.get(place, self.first - 1) for place in _places(given)])
+            if kept.any():
+                columns = {
+                    name: one[kept] for name, one in vars(given).items() if isinstance(one, np.ndarray)
+                }
+                found.append(replace(given, received=max(given.time, self._stopped), **columns))
+        return found
+
+    def after(self, past: Engine, last_rows: Mapping[_Place, Counts]) -> list[Counts]:
+        """The memory's counts of each place since the last of the rows that `past` has taken of it."""
+        found: list[Counts] = []
+        filed = past.memory()
+        for (kind, name), (_, last) in self._spans.items():
+            row = last_rows.get((kind, name))
+            source = row.source if row else "earlier counts"
+            since = row.time if row else -NEVER
+            if last > max(since, past.now - _LATELY):
+                is_door = kind == "door"
+                found += (
+                    self._door_counts(name, source, since, filed) if is_door else self._level(name, source)
+                )
+        found.sort(key=attrgetter("time"))
+        return [replace(counts, received=max(counts.time, past.now + 1)) for counts in found]
+
+    def _door_counts(self, door: str, source: str, since: int, filed: Memory) -> Iterator[Counts]:
+        """A row for each slot of the history after `since`, less what the files have counted of it."""
+        first, last = self._spans["door", door]
+        in_files = _people_by_slot(filed, door)
+        for slot, people in _people_by_slot(self._memory, door).items():
+            start, end = (slot - 1) * SLOT, min(slot * SLOT, last)
+            if end <= max(since, start):
+                continue
+            if first <= start < since:
+                people = np.maximum(people - in_files.get(slot, 0), 0)
+            elif start < first <= since:  # the twin began in this slot, so the overlap can only be guessed
+                people = people * (end - since) / (end - start)
+            doors = np.array([door])
+            yield DoorCounts(
+                source=source, time=end, received=end, doors=doors, entered=people[:1], left=people[1:]
+            )
+
+    def _level(self, zone: str, source: str) -> Iterator[Counts]:
+        _, last = self._spans["zone", zone]
+        count = _zone_layer(self._site, self._memory).occupancy(last).value[[self._site.zone_ids.index(zone)]]
+        if np.isfinite(count).all():
+            yield ZoneLevels(source=source, time=last, received=last, zones=np.array([zone]), counts=count)
+
+
+def _people_by_slot(memory: Memory, door: str) -> dict[int, Numbers]:
+    """Those counted in and out."""
+    history = section(memory.section("zones"), "history")
+    ways = [history["ids"].tolist().index(f"{way} {door}") for way in ("in", "out")]
+    slots = zip(history["slots"].tolist(), history["counts"][ways].T.astype(float), strict=True)
+    return {slot: people for slot, people in slots if np.isfinite(people).all()}
+
+
+def _places(counts: Counts) -> list[_Place]:
+    kind, names = ("door", counts.doors) if isinstance(counts, DoorCounts) else ("zone", counts.zones)
+    return [(kind, name) for name in names.tolist()]
+
+
+def _finished(engine: Engine) -> Memory:
+    engine.sensors.mark_historic()
+    return engine.memory()
+
+
+def _zone_layer(site: Site, memory: Memory) -> ZoneLayer:
+    return ZoneLayer(site, memory.section("zones"), HealthMonitor(site, memory.section("health")))

@@ -1,0 +1,79 @@
+"""The files of a replay, as one stream of observations."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.ingest.observations import Observation
+from crowdtwin.ingest.times import HOUR, SECOND, TimeForm
+from crowdtwin.twin.sensors.ledger import Outcome
+from crowdtwin.twin.sensors.video.footage import Footage, is_video
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.studies.replay.exports import join_exports
+from crowdtwin.twin.studies.replay.text_forms import read_text
+
+PAUSE_AFTER = HOUR  # without input
+
+_ROUND_INTERVALS = (1, 2, 5, 10, 30, 60, 300, 900, 1800, 3600)  # s
+_MOST_REPORTS = 1500  # at the default interval, unless even the longest gives more
+
+
+class Inputs:
+    """Raises InputError for a file that cannot be read, and when no file has a row."""
+
+    def __init__(self, files: Sequence[Path], site: Site) -> None:
+        timezone = site.timezone
+        distinct = list({path.resolve(): path for path in files}.values())
+        stems = Counter(path.stem for path in distinct)
+        recordings = [
+            replace(read_text(path, site), source=path.stem if stems[path.stem] == 1 else str(path))
+            for path in distinct
+            if not is_video(path)
+        ]
+        rows = sum(map(len, recordings))
+        recordings, repeats = join_exports(recordings)
+        self._videos = [Footage(site, path) for path in distinct if is_video(path)]
+        for first, second in combinations(self._videos, 2):
+            if first.camera is second.camera:
+                cause = f"are both videos of camera {quoted(first.camera.id)}: replay one at a time"
+                raise InputError(f"{first.path} and {second.path} {cause}")
+        self._recordings = [recording for recording in recordings if len(recording)]
+        if not (self._recordings or self._videos):
+            raise InputError(f"{', '.join(map(str, distinct))}: there are no rows to replay")
+        moments = [np.unique(r.rows["time"]) for r in self._recordings]
+        self._moments = np.unique(np.concatenate(moments + [video.moments for video in self._videos]))
+        self.first, self.last = int(self._moments[0]), int(self._moments[-1])
+        self.rows = rows + sum(video.frames for video in self._videos)
+        self.rejections = [rejection for recording in recordings for rejection in recording.rejections]
+        self.left_out = repeats + [  # rows that never reach the engine, for its ledger
+            Outcome(recording.source, self.first, rejection.rows, rejections=[rejection])
+            for recording in recordings
+            for rejection in recording.rejections
+        ]
+        dated = any(recording.time_form.timezone for recording in recordings)
+        if dated and self._videos:
+            raise InputError(
+                f"{self._videos[0].path}: a video starts at time 0: give the tables in seconds from then"
+            )
+        self.time_form = TimeForm(timezone if dated else None)
+
+    def __iter__(self) -> Iterator[Observation]:
+        return heapq.merge(*self._recordings, *self._videos, key=lambda observation: observation.time)
+
+    def share_before(self, time: int) -> float:
+        return int(self._moments.searchsorted(time)) / len(self._moments)
+
+    def round_interval(self, since: int) -> float:
+        gaps = np.diff(self._moments[self._moments >= since])
+        return round_interval(gaps.clip(max=PAUSE_AFTER).sum() / SECOND)
+
+
+def round_interval(reported: float) -> float:
+    """Seconds between reports that suit the seconds to be reported, be they a minute or years."""
+    return next((s for s in _ROUND_INTERVALS if reported / s <= _MOST_REPORTS), _ROUND_INTERVALS[-1])

@@ -1,0 +1,132 @@
+"""Drive a service's engine from a recording, at a pace that people can watch."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.times import DAY, HOUR, MINUTE, SECOND, microseconds
+from crowdtwin.twin.alerts.events import AlertEvent
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.service.runtime.clock import Clock
+from crowdtwin.twin.service.runtime.driver import Driver
+from crowdtwin.twin.service.store.store import Store
+from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.studies.replay.inputs import PAUSE_AFTER
+from crowdtwin.twin.studies.replay.run import Audience, Progress, Run, multiples
+
+SPEEDS = (0.05, 100_000.0)
+
+_FRAME = 0.1  # s on the wall between two snapshots
+# What is hurried through is still sampled for the charts: how far back, and how often.
+_LOOKS_BACK = ((7 * DAY, 15 * MINUTE), (DAY, MINUTE), (HOUR, 10 * SECOND))
+
+
+class _StoppedError(Exception):
+    pass
+
+
+class _RecordingClock(Clock):
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def __call__(self) -> int:
+        return self._run.engine.now
+
+
+class Player(Driver, Audience):
+    """Hurries up to `since` and through long pauses. At the end, time stands still."""
+
+    def __init__(self, run: Run, store: Store, *, speed: float, since: int) -> None:
+        super().__init__(_as_shown(run))
+        self._run, self._store, self._speed, self._since = run, store, speed, since
+        self._every, self._due = min(microseconds(speed * _FRAME), MINUTE), 0.0
+        self.clock = _RecordingClock(run)
+        self.has_begun, self.has_ended, self._stopping = (threading.Event() for _ in range(3))
+        self.failure: InputError | None = None  # of a file that was found damaged on the way
+
+    def play(self, workers: Workers, progress: Progress) -> None:
+        """Until `stop`. `progress` hears how far it is on its way to `since`."""
+        lead = self._run.inputs.share_before(self._since)
+
+        def go_on(share: float) -> None:
+            if self._stopping.is_set():
+                raise _StoppedError
+            if not self.has_begun.is_set() and lead > 0:
+                progress(share / lead)
+
+        with suppress(_StoppedError):
+            try:
+                self._run.play(self, go_on)
+            except InputError as error:
+                self.failure = error
+        self.visit(self._run.engine)
+        self._show()
+        self._store.occupancy.flush()
+        self.has_ended.set()
+        self.run(self._run.engine, workers)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.inbox.close()
+
+    def stops(self, heard: int, end: int) -> Iterator[int]:
+        yield from _hurried(heard, min(end, self._since - 1), self._since)
+        for now in multiples(self._every, heard, end, since=self._since):
+            yield now
+            self._show()
+            self._linger()
+        yield from _hurried(max(heard + PAUSE_AFTER + 1, self._since), end, end)
+
+    def visit(self, engine: Engine) -> None:
+        self._visited = snapshot = engine.snapshot()
+        self._store.occupancy.add(snapshot.time, snapshot.occupancy)
+        self._store.incidents.follow_reviews(snapshot.reviews)
+
+    def hear(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
+        for event in events:
+            self._store.incidents.add(event)
+
+    def _show(self) -> None:
+        self._snapshot, self._is_prepared = self._visited, True
+        self.inputs_taken += 1  # which calls for a new forecast
+        self.has_begun.set()
+
+    def _linger(self) -> None:
+        """Answer questions until the next stop is due. Time that a slow engine lost is not made up."""
+        self._due = max(self._due + self._every / SECOND / self._speed, time.monotonic() - _FRAME)
+        while True:
+            batch = self.inbox.take(max(self._due - time.monotonic(), 0))
+            if batch.items or batch.questions:
+                self._work(self._run.engine, batch)
+            if batch.is_last:
+                raise _StoppedError
+            if time.monotonic() >= self._due:
+                return
+
+    def _advance(self, engine: Engine, now: int) -> None:
+        """A forecast that comes back may raise an alert."""
+        self.hear(engine, engine.advance(now))
+
+    @property
+    def _snapshot_due(self) -> int:
+        """At once after a change, since this clock may never move again."""
+        return self._snapshot.time + (0 if self._has_changed else SECOND)
+
+
+def _as_shown(run: Run) -> Site:
+    """Seconds from 0 are shown in UTC, where the clock reads as the time into the recording."""
+    site = run.engine.site
+    if run.inputs.time_form.timezone or run.inputs.first >= DAY or site.settings.timezone == "UTC":
+        return site
+    return replace(site, settings=replace(site.settings, timezone="UTC"))
+
+
+def _hurried(first: int, last: int, goal: int) -> Iterator[int]:
+    """Stops from `first` to `last`, the closer together the nearer they are to `goal`."""
+    ends = [*(goal - reach - 1 for reach, _ in _LOOKS_BACK[1:]), goal]
+    for (reach, every), end in zip(_LOOKS_BACK, ends, strict=True):
+        yield from range(-(-max(first, goal - reach) // every) * every, min(last, end) + 1, every)

@@ -1,0 +1,153 @@
+"""Show a recording in the dashboard, through the service's own application and guard."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.tally import Cause
+from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.twin.service.auth.rights import Right, right_for
+from crowdtwin.twin.service.http.app import create_app
+from crowdtwin.twin.service.http.listener import Exposure, listen
+from crowdtwin.twin.service.http.server import serving
+from crowdtwin.twin.service.http.sites import refuse
+from crowdtwin.twin.service.inputs.devices import Devices
+from crowdtwin.twin.service.runtime import chores
+from crowdtwin.twin.service.runtime.intake import Intake
+from crowdtwin.twin.service.runtime.tuning import low_latency
+from crowdtwin.twin.service.runtime.warmup import warm_up
+from crowdtwin.twin.service.status import SiteStatus, status_of
+from crowdtwin.twin.service.store.store import Store
+from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.studies.replay.player import SPEEDS, Player
+from crowdtwin.twin.studies.replay.run import Progress, Run
+
+COUNTERS_SPEED = 120.0  # an hour in half a minute, since counts change slowly
+
+_LOOK_EVERY = 0.05  # s
+_WHAT_IF = "/api/what-if"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShowOptions:
+    speed: float | None = None  # times real time; by default 1, or more for a site with counters alone
+    since: int = -NEVER  # up to here it learns as fast as it can
+    forecast: bool = True
+    threads: int = 1
+    host: str = "127.0.0.1"
+    port: int = 8000
+    exposure: Exposure | None = None
+
+    def __post_init__(self) -> None:
+        if self.speed is not None and not SPEEDS[0] <= self.speed <= SPEEDS[1]:
+            raise InputError(f"--speed is {self.speed:g}: give {SPEEDS[0]:g} to {SPEEDS[1]:,g}")
+
+
+@dataclass(frozen=True)
+class Playing:
+    """How far a replay has come. Times are seconds since the epoch."""
+
+    speed: float
+    first: float
+    last: float
+    time: float
+    ended: bool
+
+
+class Showing:
+    """Plays on threads of its own while entered. Nothing is kept, or sent to the site's outputs."""
+
+    url: str
+
+    def __init__(
+        self, site: Site, files: Sequence[Path], options: ShowOptions, progress: Progress = lambda share: None
+    ) -> None:
+        """Raises InputError. `progress` hears of the way to `since`, which entering waits for."""
+        self._site, self._options, self._progress = site, options, progress
+        self._run, self._workers = Run(site, files), Workers()
+        self._run.check_reaches(options.since, "--from")
+        self.speed = options.speed or (1.0 if site.plan or site.settings.cameras else COUNTERS_SPEED)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as parts:
+            self._start(parts)
+            self._parts = parts.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._parts.close()
+        self._workers.check()
+
+    def wait_for_end(self) -> tuple[Cause, ...]:
+        """Returns what was left out of the input. Raises InputError or WorkerError."""
+        while not self._player.has_ended.wait(_LOOK_EVERY):
+            self._workers.check()
+        if self._player.failure:
+            raise self._player.failure
+        return self._run.tally.causes
+
+    def wait(self) -> None:
+        """Block until a thread dies, and raise WorkerError."""
+        self._workers.failed.wait()
+        self._workers.check()
+
+    def playing(self) -> Playing:
+        times = (
+            time / SECOND for time in (self._run.inputs.first, self._run.inputs.last, self._player.clock())
+        )
+        first, last, now = times
+        return Playing(self.speed, first, last, now, self._player.has_ended.is_set())
+
+    def _start(self, parts: ExitStack) -> None:
+        """Parts stop in the reverse of this order."""
+        options, workers = self._options, self._workers
+        listener = parts.enter_context(listen(options.host, options.port, options.exposure))
+        self.url = listener.url
+        store = Store(Path(parts.enter_context(TemporaryDirectory(prefix="crowdtwin-"))), self._site)
+        parts.enter_context(store.opened(workers))
+        self._player = player = Player(self._run, store, speed=self.speed, since=options.since)
+        warm_up(self._site, self._run.inputs.first)
+        parts.enter_context(serving(self._app(store), listener, workers, is_ready=player.has_begun.is_set))
+        parts.enter_context(
+            workers.running("engine", lambda: player.play(workers, self._progress), player.stop)
+        )
+        while not player.has_begun.wait(_LOOK_EVERY):
+            workers.check()
+        if options.forecast:
+            parts.enter_context(workers.repeating("forecast", chores.Forecasts(player, options.threads).step))
+        parts.enter_context(low_latency())
+
+    def _app(self, store: Store) -> ASGIApp:
+        intake, threads = Intake(self._player, store), self._options.threads
+        app = create_app(
+            intake,
+            store,
+            Devices(intake.driver),
+            threads=threads,
+            workers=self._workers,
+            status=self._status,
+            reload=lambda _: None,
+        )
+        app.get("/api/replay", name="replay", tags=["state"])(self.playing)
+        refusal = refuse(409, "this is a replay, which takes no input and cannot be changed")
+
+        async def read_only(scope: Scope, receive: Receive, send: Send) -> None:
+            changes = scope["type"] == "http" and right_for(scope["method"], scope["path"]) in (
+                Right.OPERATE,
+                Right.SEND,
+            )
+            await (refusal if changes and scope["path"] != _WHAT_IF else app)(scope, receive, send)
+
+        return read_only
+
+    def _status(self) -> SiteStatus:
+        if (snapshot := self._player.latest_if_any()) is None:
+            return SiteStatus(name=self._site.name)
+        return status_of(self._site.name, snapshot, self._player.governor.load, (), self._workers)

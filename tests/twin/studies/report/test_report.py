@@ -1,0 +1,124 @@
+import re
+from dataclasses import replace
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from playwright.sync_api import expect
+from support.browser import PHONE, open_page
+from support.sites import write_site
+
+from crowdtwin.detectors.findings import Kind, Severity
+from crowdtwin.ingest.times import DAY, HOUR, MINUTE, SECOND, TimeForm, parse_time
+from crowdtwin.twin.alerts.events import AlertEvent, AlertState
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.state.figures import Figures
+from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
+from crowdtwin.twin.studies.report import charts
+from crowdtwin.twin.studies.report.axis import Axis
+from crowdtwin.twin.studies.report.digest import Digest
+from crowdtwin.twin.studies.report.page import MOST_LISTED, Page
+
+NASTY = "<img src=x onerror=alert(1)>&\"'"
+VIENNA = ZoneInfo("Europe/Vienna")
+
+
+def reported(folder, **options):
+    zones = [{"id": NASTY, "capacity": 20}, {"id": "unseen"}]
+    site = load_site(write_site(folder, zones=zones, timezone="Europe/Vienna"))
+    zone = '"' + NASTY.replace('"', '""') + '"'
+    rows = [f"2025-03-03 09:{minute:02}:00,{zone},{40 - abs(minute - 40)}\n" for minute in range(60)]
+    (folder / "levels.csv").write_text("time,zone,count\n" + "".join(rows) + "soon,<b>,1\n")
+    options = ReplayOptions(every=60, horizons=(300,), **{"report": True} | options)
+    replay_recordings(site, [folder / "levels.csv"], folder / "out", options)
+    return folder / "out/report.html"
+
+
+def test_the_page_shows_occupancy_skill_and_alerts_and_keeps_names_as_text(browser, tmp_path):
+    with open_page(browser, reported(tmp_path).as_uri(), PHONE) as page:
+        zone = page.locator("article").first
+        expect(zone.locator("h3")).to_have_text(NASTY)
+        expect(zone).to_contain_text("Peak 40 of 20 at Mon 2025-03-03 09:40:00")
+        expect(zone).to_contain_text("over capacity for about 38 min")  # from 09:21 to the last row
+        assert zone.locator("path.count").bounding_box()["width"] > 200
+        expect(page.locator("article").last).to_contain_text("Never known")
+        expect(page.locator("table.skill tr").last).to_contain_text("5 min")
+        expect(page.locator("details tr").last).to_contain_text("capacity")
+        expect(page.locator("section").last).to_contain_text("time is 'soon'")
+        assert page.locator("img, script").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+
+
+def test_it_is_the_same_each_time_and_goes_with_a_run_that_has_none(tmp_path):
+    assert reported(tmp_path).read_text() == reported(tmp_path).read_text()
+    late = reported(tmp_path, forecast=False, since=parse_time("2025-03-03 09:50", VIENNA)).read_text()
+    assert ("Peak 30 " in late, "No forecast was made" in late) == (True, True)
+    assert not reported(tmp_path, report=False).exists()
+
+
+@pytest.mark.parametrize("every", [60, 3600, 7200])
+def test_peaks_and_time_over_capacity_do_not_depend_on_the_reports(tmp_path, every):
+    keys = {"zones": [{"id": "foyer", "capacity": 100}], "doors": [{"id": "main", "into": "foyer"}]}
+    people = {20: "110,0", 25: "70,0", 45: "0,180"}  # by minute: in and out
+    rows = [
+        f"2026-11-02 {19 + at // 60}:{at % 60:02},main,{people.get(at, '0,0')}\n" for at in range(0, 125, 5)
+    ]
+    (tmp_path / "doors.csv").write_text("time,door,in,out\n" + "".join(rows))
+    options = ReplayOptions(every=every, forecast=False, report=True)
+    replay_recordings(load_site(write_site(tmp_path, **keys)), [tmp_path / "doors.csv"], tmp_path, options)
+    html = (tmp_path / "report.html").read_text()
+    assert "<b>180</b>in foyer" in html
+    assert "Peak 180 of 100 at Mon 2026-11-02 19:25:00" in html
+    assert "over capacity for about 25 min" in html
+
+
+def test_a_month_of_a_hundred_zones_stays_small_and_keeps_each_peak(tmp_path):
+    site = load_site(write_site(tmp_path, zones=[{"id": f"room {n}", "capacity": 90} for n in range(100)]))
+    digest, empty, rng = (
+        Digest(site, 0, 31 * DAY, 15 * MINUTE),
+        Engine(site).snapshot(),
+        np.random.default_rng(0),
+    )
+    for time in range(0, 31 * DAY + 1, 15 * MINUTE):
+        people = rng.integers(0, 100, 100) + 900.0 * (time == 9 * DAY + 15 * MINUTE)
+        figures = Figures(people, people, people, np.ones(100, np.int8))
+        digest.take_snapshot(replace(empty, time=time, occupancy=figures))
+        alert = {
+            "kind": Kind.SURGE,
+            "severity": Severity.WARNING,
+            "zone": f"room {time % 97}",
+            "message": "Busy.",
+        }
+        digest.take_alert(
+            AlertEvent(
+                id=str(time),
+                seq=0,
+                state=AlertState.CLOSE,
+                time=time + HOUR,
+                opened=time,
+                site="test",
+                **alert,
+            )
+        )
+    html = Page(digest, TimeForm(VIENNA), ()).html(["month.csv"], 1, ())
+    assert len(html) < 1_500_000
+    assert len(re.findall(r"Peak 9\d\d ", html)) == 100
+    assert (digest.count.most.max(axis=0) >= 900).all()
+    assert html.count("<tr><td>") == MOST_LISTED
+
+
+def test_a_line_is_broken_where_the_count_is_unknown():
+    drawn = charts.line(np.array([0, 5, np.nan, 10]), 10, "count")
+    assert re.search(r'd="(.*)"', drawn)[1] == "M0.5 100l1-50h0M3.5 0h0"
+
+
+@pytest.mark.parametrize("timezone", [None, VIENNA])
+@given(start=st.integers(0, 2 * 10**9), length=st.integers(2, 10**9) | st.integers(2, 10**5))
+def test_an_axis_has_a_few_ticks_within_its_span(timezone, start, length):
+    axis = Axis(start * SECOND, (start + length) * SECOND, timezone)
+    times = [time for time, _ in axis.ticks()]
+    assert 1 <= len(times) <= 9
+    assert all(axis.start <= time < axis.end for time in times)
