@@ -7,7 +7,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from support.browser import chromium, open_page
 from support.live import client_for, served
-from support.peers import Mosquitto, MqttClient, eventually, free_port
+from support.servers import Mosquitto, MqttClient, eventually, free_port
 from support.sites import feature, write_site
 from support.walkers import FRAME_GAP, Walkers
 

@@ -20,9 +20,9 @@ import numpy as np
 from harness import Walkers, client_for, eventually, served, write_site
 from playwright.sync_api import Page
 from support.browser import chromium, open_page
+from support.dashboard import Stage, now
 from support.plan import believe, fields_round, walk
 from support.sites import hall
-from support.stage import Stage, now
 from websockets.asyncio.client import connect
 
 from crowdtwin.twin.engine.snapshot import Snapshot

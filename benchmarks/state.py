@@ -17,8 +17,8 @@ from crowdtwin.ingest.observations import DoorCounts
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, SECOND
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.estimation.zones.history import DAYS, SLOT, SLOTS_A_DAY
-from crowdtwin.twin.service.runtime.keeper import MOST_UNSAVED
-from crowdtwin.twin.service.store.journal import Entry
+from crowdtwin.twin.service.runtime.checkpointer import MAX_UNSAVED
+from crowdtwin.twin.service.store.journal import JournalEntry
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.reader import load_site
@@ -84,13 +84,13 @@ def main() -> None:
             memory = timed("a checkpoint, on the engine's thread", engine.memory)
             size = timed("and off it", lambda: store.journal.checkpoint(memory, 0))
             print(f"it has {size / 1e6:.1f} MB")
-            for number in range(MOST_UNSAVED):
+            for number in range(MAX_UNSAVED):
                 now = engine.now + number * SECOND // 10
-                store.journal.add(Entry.of([counts_at(now, NAMES[number % ZONES, None])]))
+                store.journal.add(JournalEntry.of([counts_at(now, NAMES[number % ZONES, None])]))
             fill_history(store, now)
         again = Store(folder, site)
         opening = again.opened(Workers())
-        timed(f"recovery with {MOST_UNSAVED:,} counts in the journal", opening.__enter__)
+        timed(f"recovery with {MAX_UNSAVED:,} counts in the journal", opening.__enter__)
         read = again.occupancy.read
         timed("a day of every zone", lambda: read(site.zone_ids, now - DAY, now, step=SLOT, now=now))
         opening.__exit__(None, None, None)

@@ -19,7 +19,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from support.live import ROOMS, address_in, client_for, launched, live, program, said_until
 from support.payloads import TOPICS
-from support.peers import LOOPBACK, InfluxDB, MqttClient, Peer, eventually, require
+from support.servers import LOOPBACK, InfluxDB, MqttClient, Peer, eventually, require
 from support.sites import write_site
 
 import crowdtwin

@@ -8,14 +8,14 @@ from datetime import datetime
 from statistics import median
 
 import pytest
-from support.peers import Mosquitto, eventually
-from support.rig import Rig, filming
+from support.harness import Rig, filming
+from support.servers import Mosquitto, eventually
 from support.traffic import SITE_KEYS, Traffic
 from support.walkers import Walkers
 
 # So that kills also fall in and between checkpoints.
 OFTEN_SAVED = (
-    "from crowdtwin.twin.service.runtime import keeper; keeper.SAVE_EVERY = 2; keeper._SAVING_RATE = 1e9"
+    "from crowdtwin.twin.service.runtime import keeper; keeper.SAVE_INTERVAL = 2; keeper._SAVING_RATE = 1e9"
 )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from support.rig import Rig, filming, megabytes
+from support.harness import Rig, filming, megabytes
 from support.walkers import Walkers
 
 

@@ -6,8 +6,8 @@ import zlib
 
 import numpy as np
 import pytest
-from support.peers import MqttClient, eventually
-from support.rig import SITE, Rig
+from support.harness import SITE, Rig
+from support.servers import MqttClient, eventually
 from support.traffic import BY_HTTP, SITE_KEYS, Traffic
 
 from crowdtwin.twin.service.store.database import Database

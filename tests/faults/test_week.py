@@ -10,11 +10,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 from support.counters import DAY, HOUR, MINUTE, visitors
+from support.harness import megabytes
 from support.live import counts, live
-from support.rig import megabytes
 from support.walkers import FRAME_GAP, Walkers
 
-from crowdtwin.twin.service.runtime import clock, keeper
+from crowdtwin.twin.service.runtime import checkpointer, clock
 
 BERLIN = ZoneInfo("Europe/Berlin")
 SPRING, AUTUMN = datetime(2026, 3, 29, tzinfo=BERLIN), datetime(2026, 10, 25, tzinfo=BERLIN)  # changes
@@ -58,8 +58,8 @@ def test_clock_changes_lose_nobody_and_nothing_grows(tmp_path, monkeypatch, chan
     start, rows = change.timestamp() - days // 2 * DAY, np.array(visitors(days, step=step))
     moment, walkers = Time(start), Walkers(people) if people else None
     moment.install(monkeypatch)
-    monkeypatch.setattr(keeper, "SAMPLE_EVERY", 0.05)
-    monkeypatch.setattr(keeper, "SAVE_EVERY", 2)
+    monkeypatch.setattr(checkpointer, "SAMPLE_INTERVAL", 0.05)
+    monkeypatch.setattr(checkpointer, "SAVE_INTERVAL", 2)
     keys = {"zones": [{"id": "shop"}], "doors": [{"id": "main", "into": "shop"}], "timezone": BERLIN.key}
     errors, daily = [], []
     with live(tmp_path, walkers and walkers.plan(), state=tmp_path, **keys) as client:

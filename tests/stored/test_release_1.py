@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.peers import LOOPBACK, eventually
-from support.rig import Hook
+from support.harness import Hook
+from support.servers import LOOPBACK, eventually
 
 from crowdtwin.twin import (
     Engine,

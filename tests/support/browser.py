@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from urllib.parse import urljoin
 
 from playwright.sync_api import expect, sync_playwright
-from support.peers import PATIENCE, require
+from support.servers import TIMEOUT, require
 
 WALL, PHONE = {"width": 1920, "height": 1080}, {"width": 390, "height": 844}
 DESK = {"width": 1280, "height": 720}
@@ -16,7 +16,7 @@ _OFFLINE = [
     "--disable-sync",
 ]
 
-expect.set_options(timeout=1000 * PATIENCE)
+expect.set_options(timeout=1000 * TIMEOUT)
 
 
 @contextmanager
@@ -35,7 +35,7 @@ def open_page(browser, url, viewport=WALL, **options):
     faults, root = [], urljoin(url, "/")
     with browser.new_context(viewport=viewport, **options) as context:
         page = context.new_page()
-        page.set_default_timeout(1000 * PATIENCE)
+        page.set_default_timeout(1000 * TIMEOUT)
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda request: request.url.startswith(root) or faults.append(request.url))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import httpx
 import trustme
-from support.peers import LOOPBACK, InfluxDB, Mosquitto
+from support.servers import LOOPBACK, InfluxDB, Mosquitto
 
 
 class Authority:

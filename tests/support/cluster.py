@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support.peers import LOOPBACK, eventually, free_port
+from support.servers import LOOPBACK, eventually, free_port
 
-from crowdtwin.twin.service.cluster.cluster import connect
+from crowdtwin.twin.service.cluster.client import connect
 
 _TLS = "DASK_DISTRIBUTED__COMM__TLS__"
 

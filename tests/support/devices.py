@@ -10,7 +10,7 @@ from bacpypes3.local.device import DeviceObject
 from bacpypes3.pdu import IPv4Address
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
-from support.peers import LOOPBACK, PATIENCE
+from support.servers import LOOPBACK, TIMEOUT
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def _serving(start, stop):
     thread.start()
 
     def call(coroutine):
-        return asyncio.run_coroutine_threadsafe(coroutine, loop).result(PATIENCE)
+        return asyncio.run_coroutine_threadsafe(coroutine, loop).result(TIMEOUT)
 
     server = call(start())
     try:

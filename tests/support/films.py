@@ -6,7 +6,7 @@ import subprocess
 import cv2
 import numpy as np
 from shapely import box
-from support.peers import LOOPBACK, Peer, require
+from support.servers import LOOPBACK, Peer, require
 from support.sites import feature
 
 from crowdtwin.ingest.ground import Ground

@@ -7,7 +7,7 @@ import sys
 from contextlib import contextmanager
 
 import httpx
-from support.peers import PATIENCE
+from support.servers import TIMEOUT
 from support.sites import write_site
 
 from crowdtwin.twin.service.service import Service
@@ -28,7 +28,7 @@ def live(folder, features=None, *, state=None, **keys):
 
 
 def client_for(url):
-    return httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False, verify=False)  # plain HTTP only
+    return httpx.Client(base_url=url, timeout=TIMEOUT, trust_env=False, verify=False)  # plain HTTP only
 
 
 def program(prelude=""):
@@ -65,7 +65,7 @@ def address_in(said):
 def interrupt(process):
     """Ctrl-C must end it without a word."""
     process.send_signal(signal.SIGINT)
-    assert (process.communicate(timeout=PATIENCE)[0], process.returncode) == ("", 0)
+    assert (process.communicate(timeout=TIMEOUT)[0], process.returncode) == ("", 0)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from support.browser import button, region
-from support.stage import now
+from support.dashboard import now
 from websockets.sync.client import connect
 
 from crowdtwin.detectors.findings import SiteFields

@@ -7,9 +7,9 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
+from support.harness import SITE, lasting_client, repeating
 from support.live import counts
-from support.peers import eventually
-from support.rig import SITE, lasting_client, repeating
+from support.servers import eventually
 
 # Each way to send has a room of its own, into which it counts one person a message.
 BY_HTTP = ("keyed", "timed", "pushed")

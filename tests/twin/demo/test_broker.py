@@ -2,7 +2,7 @@ import gc
 import socket
 
 import pytest
-from support.peers import LOOPBACK, MqttClient
+from support.servers import LOOPBACK, MqttClient
 
 from crowdtwin.twin.demo.broker import connected, embedded_broker
 

@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect
 from support.browser import chromium, open_page
 from support.live import client_for, counts, interrupt, launched, said_until
-from support.peers import LOOPBACK, MqttClient, eventually, free_port, require
+from support.servers import LOOPBACK, MqttClient, eventually, free_port, require
 
 from crowdtwin.sim.jit import cache_folder
 from crowdtwin.twin.demo import demo
@@ -96,7 +96,7 @@ def test_it_shows_an_alert_when_installed_in_a_fresh_environment(requirements, o
 
 
 def test_a_busy_usual_port_gives_way_to_a_free_one(monkeypatch):
-    monkeypatch.setattr(demo, "USUAL_PORT", free_port())
-    assert demo.usual_or_any_port() == demo.USUAL_PORT
-    with socket.create_server((LOOPBACK, demo.USUAL_PORT)):
+    monkeypatch.setattr(demo, "DEFAULT_PORT", free_port())
+    assert demo.usual_or_any_port() == demo.DEFAULT_PORT
+    with socket.create_server((LOOPBACK, demo.DEFAULT_PORT)):
         assert demo.usual_or_any_port() == 0

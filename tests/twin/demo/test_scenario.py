@@ -7,7 +7,7 @@ import pytest
 
 from crowdtwin.ingest.times import MINUTE, SECOND
 from crowdtwin.twin.alerts.events import AlertState
-from crowdtwin.twin.demo.script import demo_station, script
+from crowdtwin.twin.demo.station import demo_station, script
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.scenarios.incidents import Outage
 

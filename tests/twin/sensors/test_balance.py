@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from support.live import ROOMS, counts, live
-from support.peers import eventually
+from support.servers import eventually
 from support.sites import write_site
 
 from crowdtwin.twin.sensors.ledger import RowBalance

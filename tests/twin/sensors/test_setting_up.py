@@ -8,7 +8,7 @@ import pytest
 import yaml
 from support.live import ROOMS, counts, live
 from support.payloads import FOLDER, NAMES, TOPICS, example, totals_uplink, xovis_interval
-from support.peers import LOOPBACK, Mosquitto, MqttClient, eventually, free_port
+from support.servers import LOOPBACK, Mosquitto, MqttClient, eventually, free_port
 from support.sites import hall, write_site
 from typer.testing import CliRunner
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 from support.live import counts, live
-from support.peers import Mosquitto, MqttClient, eventually
+from support.servers import Mosquitto, MqttClient, eventually
 
 TOMORROW = int(time.time()) + 86_400
 

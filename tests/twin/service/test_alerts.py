@@ -7,9 +7,9 @@ from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from support.harness import lasting_client
 from support.live import live
-from support.peers import LOOPBACK, PATIENCE, Mosquitto, MqttClient, eventually
-from support.rig import lasting_client
+from support.servers import LOOPBACK, TIMEOUT, Mosquitto, MqttClient, eventually
 
 from crowdtwin.twin.service.mqtt import alerts as sender
 
@@ -102,7 +102,7 @@ def test_by_mqtt_a_late_answer_covers_nothing_and_a_dismissal_is_undone(tmp_path
 
 
 def test_present_figures_need_no_event_and_the_record_keeps_the_worst(tmp_path, monkeypatch):
-    monkeypatch.setattr(sender, "_REFRESH_EVERY", 0)
+    monkeypatch.setattr(sender, "_REFRESH_INTERVAL", 0)
     with Mosquitto(tmp_path) as broker, live(tmp_path, mqtt=broker.settings) as client:
         alert = overfill(client)["id"]
         for count in (170, 140):
@@ -165,7 +165,7 @@ def test_a_webhook_gets_every_event_in_order_and_its_secrets_stay_secret(
             client.post("/api/actions/test-alert", json={"by": "installer"})
             (alert,) = client.get("/api/alerts").json()
             client.post("/api/actions/mark-false", json={"alert": alert["id"]})
-            failed, repeated, closed = (requests.get(timeout=PATIENCE) for _ in range(3))
+            failed, repeated, closed = (requests.get(timeout=TIMEOUT) for _ in range(3))
     assert alert["test"]
     assert failed == repeated == ("/hunter2", "Bearer hunter3", alert)
     assert closed[2]["state"] == "close"

@@ -13,7 +13,7 @@ from schemathesis import GenerationMode
 from support.access import TOKENS, guarded
 from support.sites import hall
 
-from crowdtwin.twin.service.auth import brake, rates
+from crowdtwin.twin.service.auth import throttle
 
 KEYS = {"sources": [{"id": "counter", "format": "milesight", "door": "main"}]}
 REAL = {"zone": ["hall", "left"], "door": ["main", "west"], "name": ["counter"], "site": ["test"]}
@@ -65,8 +65,8 @@ def replies_to(operation, examples, real, **options):
     ],
 )
 def test_no_request_gives_a_server_error(tmp_path, monkeypatch, features, examples):
-    monkeypatch.setattr(brake, "LONGEST_DELAY", 0)
-    monkeypatch.setattr(rates.Rates, "allows", lambda *_: True)
+    monkeypatch.setattr(throttle, "MAX_DELAY", 0)
+    monkeypatch.setattr(throttle.RateLimiter, "allows", lambda *_: True)
     variables, cases = {"CROWDTWIN_TOKEN": TOKENS["operate"]}, defaultdict(list)
     with (
         guarded(tmp_path, variables, KEYS | {"features": features}) as (service, _),

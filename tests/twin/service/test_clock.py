@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.clocks import SystemClock
 from support.live import ROOMS, client_for, counts
-from support.peers import eventually
+from support.servers import eventually
 from support.sites import write_site
 
 from crowdtwin.ingest.times import SECOND
@@ -23,7 +23,7 @@ def readings(errors, stopped=None):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(clock, "system_time", lambda: (system["true"] + system["error"]) * SECOND)
         patch.setattr(clock, "uptime", lambda: (system["true"] - START) * SECOND)
-        twins, found = clock.Clock(), []
+        twins, found = clock.WallClock(), []
         if stopped is not None:
             twins.resume((START + stopped) * SECOND)
         for error in errors:

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from support.browser import chromium, open_page
 from support.live import client_for, served
-from support.peers import InfluxDB, Mosquitto, MqttClient, eventually
+from support.servers import InfluxDB, Mosquitto, MqttClient, eventually
 from support.sites import write_site
 from support.walkers import Walkers
 

@@ -5,9 +5,9 @@ import json
 import pytest
 from playwright.sync_api import expect
 from support.browser import open_page
+from support.harness import Hook
 from support.live import ROOMS, client_for, counts, live
-from support.peers import LOOPBACK, eventually
-from support.rig import Hook
+from support.servers import LOOPBACK, eventually
 from support.sites import level, write_site
 from typer.testing import CliRunner
 

@@ -4,7 +4,7 @@ import time
 import pytest
 from support.live import ROOMS, live
 
-from crowdtwin.twin.service.runtime import keeper
+from crowdtwin.twin.service.runtime import checkpointer
 
 FORMULA = "=SUM(A1:A9)"
 
@@ -15,7 +15,7 @@ def restarted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("history")
     zones = [*ROOMS["zones"], {"id": FORMULA}]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(keeper, "SAMPLE_EVERY", 0.02)
+        patch.setattr(checkpointer, "SAMPLE_INTERVAL", 0.02)
         with live(folder, state=folder, zones=zones) as client:
             client.post("/api/observations", json={"zone": "hall", "count": 150})
             for zone in (FORMULA, "annex"):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.live import live
-from support.peers import Mosquitto, MqttClient
+from support.servers import Mosquitto, MqttClient
 
 from crowdtwin.twin.service.mqtt import publisher
 from crowdtwin.twin.service.mqtt.home_assistant import HomeAssistant

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 
 import pytest
 from support.live import counts, live
-from support.peers import eventually
+from support.servers import eventually
 from support.sites import hall
 
 

@@ -2,7 +2,7 @@ import time
 
 import pytest
 from support.live import live
-from support.peers import InfluxDB, VictoriaMetrics, eventually
+from support.servers import InfluxDB, VictoriaMetrics, eventually
 
 # Each breaks line protocol if it is written as it stands.
 ODD_NAMES = {'a, b="c"': 'a, b="c"', "back\\, slash\\": "back%5C, slash%5C", "Saal ü 1": "Saal ü 1"}

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from support.browser import open_page
 from support.clocks import SystemClock
 from support.live import ROOMS, counts, live
-from support.peers import eventually
+from support.servers import eventually
 from support.sites import write_site
 from typer.testing import CliRunner
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 from support.live import ROOMS, client_for, counts, live, served
-from support.peers import eventually, free_port
+from support.servers import eventually, free_port
 from support.sites import write_site
 
 from crowdtwin.ingest.errors import InputError

@@ -10,7 +10,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from support.certificates import Authority, TlsInfluxDB, TlsMosquitto
 from support.live import counts, live
-from support.peers import LOOPBACK, PATIENCE, MqttClient, eventually, free_port
+from support.servers import LOOPBACK, TIMEOUT, MqttClient, eventually, free_port
 from support.sites import write_site
 
 from crowdtwin.ingest.errors import InputError
@@ -115,7 +115,7 @@ def test_the_webhook_gets_its_token_only_when_it_is_trusted(tmp_path, authority,
         assert heard.empty()
         with live(tmp_path, webhook={"url": url, "tls": {"ca": "ca.pem"}}) as client:
             client.post("/api/actions/test-alert", json={})
-            assert heard.get(timeout=PATIENCE) == "Bearer hunter2"
+            assert heard.get(timeout=TIMEOUT) == "Bearer hunter2"
 
 
 @pytest.mark.parametrize(

@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from support.live import ROOMS, live
-from support.peers import eventually, free_port
+from support.servers import eventually, free_port
 from support.sites import write_site
 
 from crowdtwin.ingest.observations import TrackFrame, ZoneLevels, rows_in
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.service.runtime.chores import Forecasts
 from crowdtwin.twin.service.runtime.driver import Driver
-from crowdtwin.twin.service.runtime.inbox import BusyError, Inbox
-from crowdtwin.twin.service.runtime.load import Governor
-from crowdtwin.twin.service.workers import WorkerError, Workers
+from crowdtwin.twin.service.runtime.forecast_scheduler import ForecastScheduler
+from crowdtwin.twin.service.runtime.inbox import Inbox
+from crowdtwin.twin.service.runtime.load import LoadShedder
+from crowdtwin.twin.service.workers import BusyError, WorkerError, Workers
 from crowdtwin.twin.site.reader import load_site
 
 
@@ -32,32 +32,32 @@ def level(seconds):
     return ZoneLevels(source="s", time=at, received=at, zones=np.array(["hall"]), counts=np.ones(1))
 
 
-def work(governor, items, began, ended):
-    kept = governor.admit(items, int(began * SECOND))
-    governor.done(kept, int(ended * SECOND))
+def work(shedder, items, began, ended):
+    kept = shedder.admit(items, int(began * SECOND))
+    shedder.done(kept, int(ended * SECOND))
     assert all(one is item or one.rows == rows_in(item) for one, item in zip(kept, items, strict=True))
     return [place for place, item in enumerate(items) if item is kept[place]]
 
 
 def test_forecasts_go_first_then_stale_frames_and_it_says_so(caplog):
-    governor = Governor("hall")
-    assert work(governor, [frame(0, range(9)), frame(0.2, range(9))], 0.3, 0.8) == [0, 1]
-    assert governor.load.thinning is None
-    assert work(governor, [frame(0.4, range(9)), frame(0.6, range(9))], 0.8, 1.3) == [0, 1]
-    assert (governor.load.thinning, governor.load.lag) == ("forecasts", 0.9)
+    shedder = LoadShedder("hall")
+    assert work(shedder, [frame(0, range(9)), frame(0.2, range(9))], 0.3, 0.8) == [0, 1]
+    assert shedder.load.thinning is None
+    assert work(shedder, [frame(0.4, range(9)), frame(0.6, range(9))], 0.8, 1.3) == [0, 1]
+    assert (shedder.load.thinning, shedder.load.lag) == ("forecasts", 0.9)
 
     backlog = [frame(1, range(99)), level(1), frame(1, "ab", "other"), frame(2, range(5, 99)), level(2)]
-    assert work(governor, [*backlog, frame(3.5, range(9, 99)), frame(3.7, range(9, 99))], 4, 4.1) == [
+    assert work(shedder, [*backlog, frame(3.5, range(9, 99)), frame(3.7, range(9, 99))], 4, 4.1) == [
         1,
         2,
         4,
         5,
         6,
     ]
-    assert (governor.load.thinning, governor.load.dropped_frames) == ("frames", 2)
+    assert (shedder.load.thinning, shedder.load.dropped_frames) == ("frames", 2)
 
-    work(governor, [], 20, 20)
-    assert (governor.load.thinning, governor.load.notice) == (None, None)
+    work(shedder, [], 20, 20)
+    assert (shedder.load.thinning, shedder.load.notice) == (None, None)
     said = [record.getMessage() for record in caplog.records]
     assert [word in line for word, line in zip(("less often", "skips", "caught up"), said, strict=True)] == [
         True
@@ -66,15 +66,15 @@ def test_forecasts_go_first_then_stale_frames_and_it_says_so(caplog):
 
 def test_a_sensor_that_sends_each_person_alone_loses_nobody():
     backlog = [frame(0, "a"), frame(0, "b"), frame(0.1, "a"), frame(0.2, ""), frame(0.3, "c")]
-    assert work(Governor("hall"), backlog, 5, 5) == [1, 2, 3, 4]
+    assert work(LoadShedder("hall"), backlog, 5, 5) == [1, 2, 3, 4]
 
 
 def test_frames_never_crowd_counts_out():
     inbox = Inbox(capacity=10)
-    inbox.offer([frame(0, range(99))], patience=0)
+    inbox.offer([frame(0, range(99))], timeout=0)
     with pytest.raises(BusyError):
-        inbox.offer([frame(1, range(99))], patience=0)
-    inbox.offer([level(1)], patience=0)
+        inbox.offer([frame(1, range(99))], timeout=0)
+    inbox.offer([level(1)], timeout=0)
     assert len(inbox.take(0).items) == 2
 
 
@@ -83,16 +83,16 @@ def test_forecasts_are_skipped_while_the_engine_is_behind(tmp_path):
     engine = Engine(driver.site)
     driver.prepare(engine)
     driver.ask = lambda question: question(engine)
-    forecasts = Forecasts(driver, 1)
+    forecasts = ForecastScheduler(driver, 1)
     for thinned in (False, True):
         driver.inputs_taken += 1
         forecasts.step()
-        assert (len(driver.inbox.take(0).items), driver.governor.load.skipped_forecasts) == (
+        assert (len(driver.inbox.take(0).items), driver.shedder.load.skipped_forecasts) == (
             not thinned,
             thinned,
         )
         for _ in range(2):
-            work(driver.governor, [level(0)], 0.9, 0.9)
+            work(driver.shedder, [level(0)], 0.9, 0.9)
 
 
 def test_a_thread_that_ends_by_itself_is_a_failure():
@@ -106,7 +106,7 @@ def test_a_thread_that_ends_by_itself_is_a_failure():
 def test_a_stuck_engine_fails_both_probes_until_it_moves_again(tmp_path, monkeypatch):
     with live(tmp_path) as client:
         freed, advance = threading.Event(), Engine.advance
-        monkeypatch.setattr("crowdtwin.twin.service.runtime.driver._LONGEST_BATCH", 0.05)
+        monkeypatch.setattr("crowdtwin.twin.service.runtime.driver._BATCH_TIMEOUT", 0.05)
         monkeypatch.setattr(Engine, "advance", lambda *args: freed.wait() and advance(*args))
         try:
             eventually(lambda: "stuck" in client.get("/healthz").text)

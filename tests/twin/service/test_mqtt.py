@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 from support.live import ROOMS, counts, live, served
-from support.peers import Mosquitto, MqttClient, eventually, require
+from support.servers import Mosquitto, MqttClient, eventually, require
 from support.sites import write_site
 
 SITE = "crowdtwin/test"

@@ -9,7 +9,7 @@ from bacpypes3.object import AccessZoneObject, AccumulatorObject, AnalogValueObj
 from pydantic import TypeAdapter
 from support.devices import bacnet_device, modbus_device, mute_device
 from support.live import ROOMS, counts, live
-from support.peers import LOOPBACK, eventually, free_port
+from support.servers import LOOPBACK, eventually, free_port
 from support.sites import write_site
 
 from crowdtwin.ingest.errors import InputError

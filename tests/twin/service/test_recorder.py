@@ -8,7 +8,7 @@ import pytest
 from shapely import box
 from support.counters import DAY, HALL, HOUR, MONDAY, visitors
 from support.live import ROOMS, client_for, counts
-from support.peers import eventually
+from support.servers import eventually
 from support.sites import door_count, feature, frame, hall, level, write_site
 
 from crowdtwin.ingest.errors import InputError
@@ -131,7 +131,7 @@ def fail(_):
 
 
 @pytest.mark.parametrize(
-    "trouble", [(os, "fsync", fail), (recorder, "SPARED", 2**62), (recorder, "MOST_WAITING", -1)]
+    "trouble", [(os, "fsync", fail), (recorder, "MIN_FREE_BYTES", 2**62), (recorder, "MAX_WAITING", -1)]
 )
 def test_a_full_or_slow_disk_pauses_the_recording_and_nothing_else(tmp_path, monkeypatch, trouble):
     run = Run(tmp_path, MONDAY)

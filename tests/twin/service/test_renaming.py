@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from shapely import box
 from support.live import ROOMS, counts, live
-from support.peers import eventually
+from support.servers import eventually
 from support.sites import door_count, feature, frame, level, write_site
 
 from crowdtwin.ingest.errors import InputError

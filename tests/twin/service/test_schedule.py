@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 from support.live import live
-from support.peers import eventually
+from support.servers import eventually
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.service.inputs import schedule
@@ -34,7 +34,7 @@ def test_live_changes_outlast_a_restart_and_edits_to_other_rows(tmp_path):
 
 
 def test_a_saved_file_is_taken_up_and_a_broken_one_changes_nothing(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(schedule, "LOOK_EVERY", 0.05)
+    monkeypatch.setattr(schedule, "POLL_INTERVAL", 0.05)
     write(tmp_path, talk=0)
     with live(tmp_path, schedule="schedule.csv") as client:
         (tmp_path / "schedule.csv").unlink()

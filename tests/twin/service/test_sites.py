@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.live import ROOMS, client_for, counts, served
-from support.peers import eventually
+from support.servers import eventually
 from support.sites import write_site
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect

@@ -7,7 +7,7 @@ import re
 import pytest
 from paho.mqtt.client import topic_matches_sub
 from support.live import counts, live
-from support.peers import Mosquitto, MqttClient, eventually
+from support.servers import Mosquitto, MqttClient, eventually
 
 from crowdtwin.twin.service.mqtt.sensors import disjoint
 

@@ -3,13 +3,13 @@ import threading
 
 import pytest
 from support.live import counts, live
-from support.peers import free_port
+from support.servers import free_port
 from support.sites import hall
 from typer.testing import CliRunner
 
 from crowdtwin.twin.cli.main import app
 from crowdtwin.twin.forecast.what_if import WhatIfJob
-from crowdtwin.twin.service.runtime import what_if
+from crowdtwin.twin.service.http import what_if
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,7 @@ def test_the_command_says_when_no_twin_is_running():
 
 def test_a_slow_what_if_turns_away_a_second_and_holds_up_nothing_else(tmp_path, monkeypatch):
     begun, release, run = threading.Event(), threading.Event(), WhatIfJob.run
-    monkeypatch.setattr(what_if, "_PATIENCE", 0)
+    monkeypatch.setattr(what_if, "_QUEUE_TIMEOUT", 0)
     with live(tmp_path) as client:
         monkeypatch.setattr(WhatIfJob, "run", lambda *given: begun.set() or (release.wait() and run(*given)))
         first = threading.Thread(target=client.post, args=["/api/what-if"], kwargs={"json": {}})

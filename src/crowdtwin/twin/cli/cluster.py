@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from crowdtwin.twin.service.cluster.mapper import Mapper
+    from crowdtwin.twin.service.cluster.client import Mapper
 
 SchedulerOption = Annotated[
     str | None,
@@ -21,7 +21,7 @@ SchedulerOption = Annotated[
 def computing(scheduler: str | None, threads: int | None) -> Iterator[tuple["Mapper", int]]:
     """Where to run independent pieces of work, and on how many threads each."""
     from crowdtwin.sim.simulator import available_threads
-    from crowdtwin.twin.service.cluster.cluster import connect
+    from crowdtwin.twin.service.cluster.client import connect
 
     if scheduler is None:
         yield map, threads or available_threads()

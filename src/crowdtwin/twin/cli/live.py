@@ -10,14 +10,14 @@ from contextlib import contextmanager, suppress
 import typer
 
 from crowdtwin.twin.cli.common import console, running
-from crowdtwin.twin.service.links.secrets import hide_secrets, hiding_handler
+from crowdtwin.twin.service.links.secrets import redact_secrets, redacting_handler
 from crowdtwin.twin.service.workers import WorkerError
 
 
 @contextmanager
 def until_stopped(log_level: int = logging.INFO) -> Iterator[None]:
     """Like `running`, with a log. SIGINT and SIGTERM end it cleanly, and a dead thread with status 1."""
-    logging.basicConfig(handlers=[hiding_handler()])
+    logging.basicConfig(handlers=[redacting_handler()])
     sys.excepthook = lambda *error: logging.critical("Stopped by an error", exc_info=error)  # hides secrets
     logging.getLogger("crowdtwin").setLevel(log_level)
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -26,7 +26,7 @@ def until_stopped(log_level: int = logging.INFO) -> Iterator[None]:
         with running(), suppress(KeyboardInterrupt):
             yield
     except WorkerError as error:
-        console.print(hide_secrets(f"Stopped, because {error}"), style="red")
+        console.print(redact_secrets(f"Stopped, because {error}"), style="red")
         raise typer.Exit(1) from error
 
 

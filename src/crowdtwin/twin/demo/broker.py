@@ -26,7 +26,8 @@ def embedded_broker() -> Iterator[int]:
     listening: Future[Callable[[], object]] = Future()
 
     async def serve() -> None:
-        stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+        stopping = asyncio.Event()
+        loop = asyncio.get_running_loop()
         try:
             broker = Broker(config)
             await broker.start()

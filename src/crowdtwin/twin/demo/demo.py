@@ -7,20 +7,19 @@ from dataclasses import replace
 from paho.mqtt.client import Client
 
 from crowdtwin.ingest.times import MINUTE, SECOND
-from crowdtwin.twin.demo import messages
 from crowdtwin.twin.demo.broker import LOOPBACK, connected, embedded_broker
-from crowdtwin.twin.demo.script import demo_station
+from crowdtwin.twin.demo.station import demo_station, door_states, reading, timetable
 from crowdtwin.twin.scenarios.gates import GATES
 from crowdtwin.twin.scenarios.station import Station
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.runtime.clock import Clock
+from crowdtwin.twin.service.runtime.clock import WallClock
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.site.settings.service import MqttSettings
 
-USUAL_PORT = 8000
+DEFAULT_PORT = 8000
 
 _TIMETABLE_AHEAD = 10 * MINUTE
-_LONGEST_LAG = 2 * SECOND  # after a longer halt, such as a laptop's sleep, the station goes on where it was
+_MAX_LAG = 2 * SECOND  # after a longer halt, such as a laptop's sleep, the station goes on where it was
 
 
 def run_demo(*, port: int | None, seed: int, on_ready: Callable[[str, int], None]) -> None:
@@ -36,27 +35,28 @@ def run_demo(*, port: int | None, seed: int, on_ready: Callable[[str, int], None
 
 
 def _play(station: Station, client: Client, service: Service) -> None:
-    topics, clock = Topics(station.site.name), Clock()
+    topics = Topics(station.site.name)
+    clock = WallClock()
     origin = clock()  # the wall time of the station's time 0
     for moment in station.run():
         early = origin + moment.time - clock()
-        if early < -_LONGEST_LAG:
+        if early < -_MAX_LAG:
             origin -= early
         service.wait(max(early, 0) / SECOND)
         # The broker keeps no order for a twin that has yet to subscribe, so they are repeated.
-        is_untold = moment.time % SECOND == 0 and not service.latest().situation.doors
-        for order in messages.door_states(GATES) if is_untold else ():
+        lacks_door_states = moment.time % SECOND == 0 and not service.latest().situation.doors
+        for order in door_states(GATES) if lacks_door_states else ():
             client.publish(topics.of("actions", "door"), order)
-        if is_untold or moment.time % MINUTE == 0:
+        if lacks_door_states or moment.time % MINUTE == 0:
             trains = station.schedule(moment.time + _TIMETABLE_AHEAD)
-            client.publish(topics.of("actions", "schedule"), messages.timetable(trains, origin=origin))
+            client.publish(topics.of("actions", "schedule"), timetable(trains, origin=origin))
         for observation in moment.observations:
-            client.publish(topics.of("in", observation.source), messages.reading(observation, origin=origin))
+            client.publish(topics.of("in", observation.source), reading(observation, origin=origin))
 
 
 def usual_or_any_port() -> int:
     try:
-        socket.create_server((LOOPBACK, USUAL_PORT)).close()
+        socket.create_server((LOOPBACK, DEFAULT_PORT)).close()
     except OSError:
         return 0
-    return USUAL_PORT
+    return DEFAULT_PORT

@@ -13,9 +13,9 @@ from starlette.types import Message, Receive, Scope, Send
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.http.sites import refuse
-from crowdtwin.twin.service.live_site import LiveSite, Provisions
-from crowdtwin.twin.service.runtime.clock import Clock
+from crowdtwin.twin.service.http.routing import error_app
+from crowdtwin.twin.service.live_site import LiveSite, SiteOptions
+from crowdtwin.twin.service.runtime.clock import WallClock
 from crowdtwin.twin.service.status import SiteStatus, without_secrets
 from crowdtwin.twin.service.store.renaming import rename_in_state
 from crowdtwin.twin.service.workers import Workers
@@ -26,12 +26,12 @@ from crowdtwin.twin.state.renaming import Renaming
 
 log = logging.getLogger(__name__)
 
-_RELOAD_PATIENCE = 10.0  # s that a request waits for the new twin, since many sensors never try again
-_LOOK_EVERY = 0.02  # s
+_RELOAD_TIMEOUT = 10.0  # s that a request waits for the new twin, since many sensors never try again
+_POLL_INTERVAL = 0.02  # s
 _RESTARTING = 1012  # a WebSocket close code
-_SUPERVISE_EVERY = 0.25  # s
-_FIRST_RETRY = 1.0  # s between restarts; chosen, like the next two
-_LONGEST_RETRY = 10.0  # s
+_SUPERVISE_INTERVAL = 0.25  # s
+_FIRST_RETRY_DELAY = 1.0  # s between restarts; chosen, like the next two
+_MAX_RETRY_DELAY = 10.0  # s
 _STABLE_AFTER = 60.0  # s of running, after which a twin is again restarted without a pause
 
 
@@ -41,16 +41,18 @@ class HostedSite:
     A twin whose thread has died is stopped, and another starts from its stored state, as after a crash.
     """
 
-    def __init__(self, site: Site, provisions: Provisions, workers: Workers) -> None:
-        self._provisions = provisions
+    def __init__(self, site: Site, options: SiteOptions, workers: Workers) -> None:
+        self._options = options
         self._workers = workers
-        self._clock = Clock()  # outlives each twin, so that a restart does not trust a step at once
+        self._clock = WallClock()  # outlives each twin, so that a restart does not trust a step at once
         self._twin = self._new_twin(site)
-        self._parts = ExitStack()
+        self._stack = ExitStack()
         self._changing = threading.Lock()
-        self._is_hosted = self._is_open = False
+        self._is_hosted = False
+        self._is_open = False
         self._bulkhead = Bulkhead("twin", site.name)
-        self._retry_after = self._started_at = 0.0
+        self._retry_after = 0.0
+        self._started_at = 0.0
         self.start_error: Exception | None = None  # why the first start failed
 
     @contextmanager
@@ -65,7 +67,7 @@ class HostedSite:
         self._is_hosted = True
         name = f"supervisor of {self._twin.site.name}"
         try:
-            with self._workers.repeating(name, self._supervise, after=_SUPERVISE_EVERY, vital=True):
+            with self._workers.repeating(name, self._supervise, after=_SUPERVISE_INTERVAL, vital=True):
                 yield
         finally:
             with self._changing:
@@ -92,7 +94,8 @@ class HostedSite:
             with ExitStack() as undoing:
                 undoing.callback(self._restart)
                 if renaming:
-                    state, renamed = self._provisions.state, [*map(renaming.zone, old.zone_ids)]
+                    state = self._options.state
+                    renamed = [*map(renaming.zone, old.zone_ids)]
                     rename_in_state(state, old, renaming, old.zone_ids)
                     undoing.callback(rename_in_state, state, site, renaming.inverse(), renamed)
                 self._start(twin)
@@ -111,9 +114,9 @@ class HostedSite:
         return replace(status, ready=self._is_open, failures=failures)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        deadline = time.monotonic() + _RELOAD_PATIENCE
+        deadline = time.monotonic() + _RELOAD_TIMEOUT
         while not self._is_open and self._changing.locked() and time.monotonic() < deadline:
-            await asyncio.sleep(_LOOK_EVERY)
+            await asyncio.sleep(_POLL_INTERVAL)
         twin = self._twin
 
         async def receive_while_current() -> Message:
@@ -128,11 +131,11 @@ class HostedSite:
             await twin.app(scope, receive_while_current, send)
         else:
             state = "has failed, and is restarting" if self._bulkhead.streak else "is starting or stopping"
-            await refuse(503, f"the twin {state}")(scope, receive, send)
+            await error_app(503, f"the twin {state}")(scope, receive, send)
 
     def _new_twin(self, site: Site) -> LiveSite:
         workers = self._workers.for_site(site.name)
-        return LiveSite(site, self._provisions, workers, self._clock, reload=self.reload, status=self.status)
+        return LiveSite(site, self._options, workers, self._clock, reload=self.reload, status=self.status)
 
     def _supervise(self) -> float:
         """Returns the seconds to rest."""
@@ -147,40 +150,40 @@ class HostedSite:
                     return self._retry_after
             if not self._is_open:
                 self._restart()
-            return _SUPERVISE_EVERY if self._is_open else self._retry_after
+            return _SUPERVISE_INTERVAL if self._is_open else self._retry_after
 
     def _restart(self) -> None:
-        self._retry_after = min(max(2 * self._retry_after, _FIRST_RETRY), _LONGEST_RETRY)
+        self._retry_after = min(max(2 * self._retry_after, _FIRST_RETRY_DELAY), _MAX_RETRY_DELAY)
         with self._bulkhead:
             self._start(self._new_twin(self._twin.site))
 
     def _start(self, twin: LiveSite) -> None:
-        with ExitStack() as parts:
-            parts.enter_context(twin.running())
-            parts.callback(asyncio.run_coroutine_threadsafe(_live(twin.app), self._loop).cancel)
+        with ExitStack() as stack:
+            stack.enter_context(twin.running())
+            stack.callback(asyncio.run_coroutine_threadsafe(_live(twin.app), self._loop).cancel)
             self._twin = twin
-            self._parts = parts.pop_all()
+            self._stack = stack.pop_all()
         self._is_open = True
         self._started_at = time.monotonic()
         self._bulkhead.succeeded()
 
     def _stop(self) -> None:
         self._is_open = False
-        self._parts.close()
+        self._stack.close()
 
 
 class LocalSites:
     """The sites of a service that runs them itself."""
 
-    def __init__(self, sites: Sequence[Site], provisions: Provisions, workers: Workers) -> None:
-        self.sites = {site.name: HostedSite(site, provisions, workers) for site in sites}
+    def __init__(self, sites: Sequence[Site], options: SiteOptions, workers: Workers) -> None:
+        self.sites = {site.name: HostedSite(site, options, workers) for site in sites}
 
     @contextmanager
     def running(self, loop: asyncio.AbstractEventLoop) -> Iterator[None]:
         """A site that cannot start is retried while the others run. If none can, the cause is raised."""
-        with ExitStack() as parts:
+        with ExitStack() as stack:
             for hosted in self.sites.values():
-                parts.enter_context(hosted.running(loop))
+                stack.enter_context(hosted.running(loop))
             errors = [hosted.start_error for hosted in self.sites.values() if hosted.start_error]
             if len(errors) == len(self.sites):
                 raise errors[0]

@@ -16,22 +16,22 @@ from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.inputs.polling import Poller
 from crowdtwin.twin.service.inputs.schedule import ScheduleFile
 from crowdtwin.twin.service.mqtt.actions import action_connection
-from crowdtwin.twin.service.mqtt.connection import Connection
+from crowdtwin.twin.service.mqtt.connection import MqttConnection
 from crowdtwin.twin.service.mqtt.publisher import Publisher
 from crowdtwin.twin.service.mqtt.sensors import sensor_connection
-from crowdtwin.twin.service.outputs.output import Output
+from crowdtwin.twin.service.mqtt.subscriptions import SubscriptionLog
+from crowdtwin.twin.service.outputs.outbox import Output
 from crowdtwin.twin.service.outputs.recorder import KEPT_DAYS, Recorder
 from crowdtwin.twin.service.outputs.webhook import Webhook
-from crowdtwin.twin.service.runtime import chores
-from crowdtwin.twin.service.runtime.clock import Clock
+from crowdtwin.twin.service.runtime import forecast_scheduler
+from crowdtwin.twin.service.runtime.checkpointer import Checkpointer
+from crowdtwin.twin.service.runtime.clock import WallClock
 from crowdtwin.twin.service.runtime.driver import Driver
-from crowdtwin.twin.service.runtime.intake import Intake
-from crowdtwin.twin.service.runtime.keeper import Keeper
-from crowdtwin.twin.service.runtime.tuning import give_back_memory
+from crowdtwin.twin.service.runtime.pipeline import InputPipeline
+from crowdtwin.twin.service.runtime.tuning import trim_heap
 from crowdtwin.twin.service.runtime.warmup import warm_up
 from crowdtwin.twin.service.status import SiteStatus, status_of
 from crowdtwin.twin.service.store.store import Store
-from crowdtwin.twin.service.store.subscriptions import SubscriptionLog
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
@@ -41,11 +41,11 @@ from crowdtwin.twin.state.situation import ExpectSensors
 
 log = logging.getLogger(__name__)
 
-_BROKER_PATIENCE = 0.3  # s that the start waits for a broker which neither answers nor refuses
+_BROKER_TIMEOUT = 0.3  # s that the start waits for a broker which neither answers nor refuses
 
 
 @dataclass(frozen=True, kw_only=True)
-class Provisions:
+class SiteOptions:
     """What a service gives each of its sites."""
 
     state: Path
@@ -60,29 +60,31 @@ class LiveSite:
     def __init__(
         self,
         site: Site,
-        provisions: Provisions,
+        options: SiteOptions,
         workers: Workers,
-        clock: Clock,
+        clock: WallClock,
         *,
         reload: Callable[[Renaming], None],
         status: Callable[[], SiteStatus],
     ) -> None:
-        self.site, self._threads, record = site, provisions.threads, provisions.record
-        self._store = Store(provisions.state, site)
+        self.site = site
+        self._threads = options.threads
+        record = options.record
+        self._store = Store(options.state, site)
         self.workers = workers
         self._driver = Driver(site, clock)
-        self._intake = Intake(self._driver, self._store)
+        self._pipeline = InputPipeline(self._driver, self._store)
         self._devices = Devices(self._driver)
         self._subscriptions = SubscriptionLog(self._store)
-        self._inputs = _inputs(self._intake, self.workers, self._devices, self._subscriptions)
+        self._inputs = _inputs(self._pipeline, self.workers, self._devices, self._subscriptions)
         self._cameras = live_cameras(self._driver, self.workers)
         self._pollers = [Poller(device, self._driver, self.workers) for device in site.settings.polled]
-        self._recorders = [Recorder(record, site, provisions.record_days)] if record else []
+        self._recorders = [Recorder(record, site, options.record_days)] if record else []
         self._outputs = _outputs(self._driver, self._store, self.workers)
-        self._keeper = Keeper(self._intake, self._store, self._outputs, workers)
-        self._driver.listeners.append(self._keeper.announce)
+        self._checkpointer = Checkpointer(self._pipeline, self._store, self._outputs, workers)
+        self._driver.listeners.append(self._checkpointer.announce)
         self.app = create_app(
-            self._intake,
+            self._pipeline,
             self._store,
             self._devices,
             cameras=self._cameras,
@@ -98,8 +100,8 @@ class LiveSite:
     @contextmanager
     def running(self) -> Iterator[None]:
         """On leaving, stop the input, finish what was taken in, save the memory and empty the outputs."""
-        with ExitStack() as parts:
-            self._start(parts)
+        with ExitStack() as stack:
+            self._start(stack)
             yield
 
     def latest(self) -> Snapshot:
@@ -111,47 +113,50 @@ class LiveSite:
         links = [one.link.health for one in self._inputs] + [one.link.health for one in self._cameras]
         links += [one.health() for one in self._pollers] + [one.health() for one in self._recorders]
         links += [link for output in self._outputs for link in output.health()]
-        links.append(self._store.scribe.health())
-        return status_of(self.site.name, snapshot, self._driver.governor.load, tuple(links), self.workers)
+        links.append(self._store.writer.health())
+        return status_of(self.site.name, snapshot, self._driver.shedder.load, tuple(links), self.workers)
 
-    def _start(self, parts: ExitStack) -> None:
+    def _start(self, stack: ExitStack) -> None:
         """Parts stop in the reverse of this order."""
-        driver, workers = self._driver, self.workers
-        memory = parts.enter_context(self._store.opened(workers))
-        self._store.drop_idle_spools()
-        memory = self._in_time(memory)
+        driver = self._driver
+        workers = self.workers
+        memory = stack.enter_context(self._store.opened(workers))
+        self._store.drop_unused_spools()
+        memory = self._align_with_clock(memory)
         schedule = ScheduleFile(driver, memory)
         schedule.load()
-        self._intake.receipts.load_state(memory)
+        self._pipeline.receipts.load_state(memory)
         self._subscriptions.load_state(memory)
-        self._keeper.state_dicts += [driver.clock.state_dict, schedule.state_dict]
+        self._checkpointer.state_dicts += [driver.clock.state_dict, schedule.state_dict]
         for recorder in self._recorders:
             driver.taps.append(workers.bulkhead("recording input").guard(recorder.take))
-            parts.enter_context(recorder.running(workers, memory))
+            stack.enter_context(recorder.running(workers, memory))
         engine = Engine(self.site, memory)
-        engine.sensors.listeners.append(self._intake.note_outcome)
+        engine.sensors.listeners.append(self._pipeline.note_outcome)
         driver.prepare(engine)
         if self._devices.sources or self._cameras or self._pollers:
             driver.inbox.put(ExpectSensors(received=driver.clock()))
         for output in self._outputs:
-            parts.enter_context(output.running())
-        parts.enter_context(self._keeper.driving(engine))
-        parts.enter_context(workers.repeating("trimming", give_back_memory))
-        parts.enter_context(workers.repeating("schedule", schedule.step))
-        parts.enter_context(workers.repeating("forecast", chores.Forecasts(driver, self._threads).step))
+            stack.enter_context(output.running())
+        stack.enter_context(self._checkpointer.driving(engine))
+        stack.enter_context(workers.repeating("trimming", trim_heap))
+        stack.enter_context(workers.repeating("schedule", schedule.step))
+        stack.enter_context(
+            workers.repeating("forecast", forecast_scheduler.ForecastScheduler(driver, self._threads).step)
+        )
         for connection in self._inputs:
-            parts.enter_context(connection.running())
-            connection.tried.wait(_BROKER_PATIENCE)
+            stack.enter_context(connection.running())
+            connection.tried.wait(_BROKER_TIMEOUT)
         if self._devices.sources:
-            parts.enter_context(
+            stack.enter_context(
                 workers.repeating("sources", lambda: self._devices.check_link(self._has_broker))
             )
         for camera in self._cameras:
-            parts.enter_context(camera.running())
+            stack.enter_context(camera.running())
         for poller in self._pollers:
-            parts.enter_context(poller.running())
+            stack.enter_context(poller.running())
 
-    def _in_time(self, memory: Memory) -> Memory:
+    def _align_with_clock(self, memory: Memory) -> Memory:
         """Start the clock. A memory from its future is set back, or newer counts would pass for stale."""
         # After a crash, the counts in the journal are later than the last checkpoint.
         stopped = max(int(memory.section(name).get("time", 0)) for name in ("clock", "zones"))
@@ -168,12 +173,14 @@ class LiveSite:
         return all(connection.is_connected() for connection in self._inputs[:1])
 
 
-def _inputs(intake: Intake, workers: Workers, devices: Devices, session: SubscriptionLog) -> list[Connection]:
-    if not (mqtt := intake.driver.site.settings.mqtt):
+def _inputs(
+    pipeline: InputPipeline, workers: Workers, devices: Devices, session: SubscriptionLog
+) -> list[MqttConnection]:
+    if not (mqtt := pipeline.driver.site.settings.mqtt):
         return []
     return [
-        sensor_connection(mqtt, intake, workers, devices, session),
-        action_connection(mqtt, intake, workers),
+        sensor_connection(mqtt, pipeline, workers, devices, session),
+        action_connection(mqtt, pipeline, workers),
     ]
 
 

@@ -11,13 +11,13 @@ from typing import Self
 
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.cluster.cluster import connect
-from crowdtwin.twin.service.cluster.placement import Placement, RemoteSite
+from crowdtwin.twin.service.cluster.client import connect
+from crowdtwin.twin.service.cluster.placement import ClusterSites, RemoteSite
 from crowdtwin.twin.service.hosting import HostedSite, LocalSites
 from crowdtwin.twin.service.http.listener import Exposure, listen
+from crowdtwin.twin.service.http.routing import front_app
 from crowdtwin.twin.service.http.server import serving
-from crowdtwin.twin.service.http.sites import front_app
-from crowdtwin.twin.service.live_site import Provisions
+from crowdtwin.twin.service.live_site import SiteOptions
 from crowdtwin.twin.service.outputs.recorder import KEPT_DAYS
 from crowdtwin.twin.service.runtime.tuning import low_latency
 from crowdtwin.twin.service.status import SiteStatus
@@ -54,21 +54,27 @@ class Service:
         for name, times in Counter(one.name.casefold() for one in self._sites).items():
             if times > 1:  # also in another letter case, which some file systems do not tell apart
                 raise InputError(f"{times} sites are named {quoted(name)}: give each a `name` of its own")
-        self._host, self._port, self._threads = host, port, threads
-        self._exposure, self._record_days, self._scheduler = exposure, record_days, scheduler
-        self._state, self._record = state, Path(record) if record else None
-        self._workers, self._started = Workers(), threading.Event()
+        self._host = host
+        self._port = port
+        self._threads = threads
+        self._exposure = exposure
+        self._record_days = record_days
+        self._scheduler = scheduler
+        self._state = state
+        self._record = Path(record) if record else None
+        self._workers = Workers()
+        self._started = threading.Event()
         self._hosted: Mapping[str, HostedSite | RemoteSite] = {}
 
     def __enter__(self) -> Self:
-        with ExitStack() as parts:
-            self._start(parts)
-            self._parts = parts.pop_all()
+        with ExitStack() as stack:
+            self._start(stack)
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         """Stop the input, finish what was taken in, save the memory and empty the outputs."""
-        self._parts.close()
+        self._stack.close()
         self._workers.check()
 
     def latest(self, site: str | None = None) -> Snapshot:
@@ -94,26 +100,27 @@ class Service:
         self._workers.failed.wait(timeout)
         self._workers.check()
 
-    def _start(self, parts: ExitStack) -> None:
+    def _start(self, stack: ExitStack) -> None:
         """Parts stop in the reverse of this order."""
-        listener = parts.enter_context(listen(self._host, self._port, self._exposure))
+        listener = stack.enter_context(listen(self._host, self._port, self._exposure))
         self.url = listener.url
-        state = Path(self._state or parts.enter_context(TemporaryDirectory(prefix="crowdtwin-")))
-        provisions = Provisions(
+        state = Path(self._state or stack.enter_context(TemporaryDirectory(prefix="crowdtwin-")))
+        options = SiteOptions(
             state=state, record=self._record, record_days=self._record_days, threads=self._threads
         )
-        hosts: LocalSites | Placement
+        hosts: LocalSites | ClusterSites
         if self._scheduler:
-            hosts = Placement(
-                self._sites, provisions, self._workers, parts.enter_context(connect(self._scheduler))
+            hosts = ClusterSites(
+                self._sites, options, self._workers, stack.enter_context(connect(self._scheduler))
             )
         else:
-            hosts = LocalSites(self._sites, provisions, self._workers)
-        self._hosted, app = hosts.sites, front_app(hosts.sites, self._workers)
-        loop = parts.enter_context(
+            hosts = LocalSites(self._sites, options, self._workers)
+        self._hosted = hosts.sites
+        app = front_app(hosts.sites, self._workers)
+        loop = stack.enter_context(
             serving(app, listener, self._workers, state=state, is_ready=self._started.is_set)
         )
-        parts.enter_context(hosts.running(loop))
-        parts.enter_context(low_latency())
+        stack.enter_context(hosts.running(loop))
+        stack.enter_context(low_latency())
         self._started.set()
-        parts.callback(self._started.clear)
+        stack.callback(self._started.clear)

@@ -7,7 +7,7 @@ import numpy as np
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.service.links.health import LinkHealth
-from crowdtwin.twin.service.links.secrets import hide_secrets
+from crowdtwin.twin.service.links.secrets import redact_secrets
 from crowdtwin.twin.service.runtime.load import Load
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.state.failures import PartFailure
@@ -35,13 +35,14 @@ class SiteStatus:
 
 
 def without_secrets(failure: PartFailure) -> PartFailure:
-    return replace(failure, cause=hide_secrets(failure.cause))
+    return replace(failure, cause=redact_secrets(failure.cause))
 
 
 def status_of(
     name: str, snapshot: Snapshot, load: Load, links: tuple[LinkHealth, ...], workers: Workers
 ) -> SiteStatus:
-    counts, people = snapshot.occupancy.value, snapshot.people
+    counts = snapshot.occupancy.value
+    people = snapshot.people
     shares = counts / snapshot.facts.capacity
     fullest = int(np.nanargmax(shares)) if np.isfinite(shares).any() else None
     return SiteStatus(

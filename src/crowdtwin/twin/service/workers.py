@@ -10,14 +10,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
-from crowdtwin.twin.service.runtime.inbox import BusyError
 from crowdtwin.twin.state.failures import Bulkhead, PartFailure, failures_of
 
 log = logging.getLogger(__name__)
 
-_LONGEST_STEP = 600.0  # s; chosen: far more than any forecast, save or timeout takes
-_FIRST_RETRY = 1.0  # s; chosen
-_LONGEST_RETRY = 30.0  # s; chosen
+_MAX_STEP = 600.0  # s; chosen: far more than any forecast, save or timeout takes
+_FIRST_RETRY_DELAY = 1.0  # s; chosen
+_MAX_RETRY_DELAY = 30.0  # s; chosen
+
+
+class BusyError(RuntimeError):
+    """The twin cannot take this now. Nothing was taken, so it is safe to try again."""
 
 
 class WorkerError(RuntimeError):
@@ -46,9 +49,9 @@ class Workers:
         return failures_of(*self._bulkheads.copy().values())
 
     @contextmanager
-    def busy(self, longest: float) -> Iterator[None]:
-        """Wrap a piece of work. Its thread counts as stuck after `longest` seconds."""
-        self._deadlines[threading.get_ident()] = time.monotonic() + longest
+    def busy(self, timeout: float) -> Iterator[None]:
+        """Wrap a piece of work. Its thread counts as stuck after `timeout` seconds."""
+        self._deadlines[threading.get_ident()] = time.monotonic() + timeout
         try:
             yield
         finally:
@@ -101,13 +104,13 @@ class Workers:
         def attempt() -> float:
             with suppress(BusyError), bulkhead:
                 return step()
-            return bulkhead.backoff(_FIRST_RETRY, _LONGEST_RETRY)
+            return bulkhead.backoff(_FIRST_RETRY_DELAY, _MAX_RETRY_DELAY)
 
         def run() -> None:
-            rest = after
-            while not stopping.wait(rest):
-                with self.busy(_LONGEST_STEP):
-                    rest = step() if vital else attempt()
+            delay = after
+            while not stopping.wait(delay):
+                with self.busy(_MAX_STEP):
+                    delay = step() if vital else attempt()
 
         return self.running(name, run, stopping.set)
 

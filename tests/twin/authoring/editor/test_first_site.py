@@ -9,7 +9,7 @@ import pytest
 import shapely
 from playwright.sync_api import expect
 from support.live import client_for, counts, launched, program, said_until
-from support.peers import eventually, require
+from support.servers import eventually, require
 from support.setting_up import features, setting_up, site_file, write_plan_picture
 
 from crowdtwin.twin.site.doubts import doubts

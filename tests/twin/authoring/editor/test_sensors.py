@@ -11,7 +11,7 @@ from shapely import LineString, box
 from support.films import HEIGHT, RATE, WIDTH, RtspCamera, picture, project, write_video
 from support.live import counts, live
 from support.payloads import xovis_frame, xovis_interval
-from support.peers import Mosquitto, MqttClient, eventually
+from support.servers import Mosquitto, MqttClient, eventually
 from support.setting_up import setting_up, site_file
 from support.sites import feature
 

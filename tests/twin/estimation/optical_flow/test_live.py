@@ -2,7 +2,7 @@ import pytest
 from shapely import box
 from support.films import GROUND_POINTS, PLAN, RATE, RtspCamera, picture, three_walkers, write_video
 from support.live import client_for, live, served
-from support.peers import eventually
+from support.servers import eventually
 from support.sites import feature, write_site
 
 from crowdtwin.ingest.errors import InputError

@@ -6,7 +6,7 @@ import httpx
 import pytest
 from support.access import TOKENS, bearer, guarded
 from support.certificates import Authority
-from support.peers import PATIENCE
+from support.servers import TIMEOUT
 from typer.testing import CliRunner
 from websockets.sync.client import connect
 
@@ -86,7 +86,7 @@ def test_faulty_options_are_refused(keys):
 
 
 def test_handshakes_that_never_end_make_way_for_others(tmp_path, monkeypatch):
-    monkeypatch.setattr(connections, "MOST_HANDSHAKES", 3)
+    monkeypatch.setattr(connections, "MAX_HANDSHAKES", 3)
     authority = Authority(tmp_path)
     certificate, key = authority.issue()
     with (
@@ -95,7 +95,7 @@ def test_handshakes_that_never_end_make_way_for_others(tmp_path, monkeypatch):
         ExitStack() as held,
     ):
         address = client.base_url.host, client.base_url.port
-        silent = [held.enter_context(socket.create_connection(address, PATIENCE)) for _ in range(10)]
+        silent = [held.enter_context(socket.create_connection(address, TIMEOUT)) for _ in range(10)]
         assert [connection.recv(1) for connection in silent[:7]] == [b""] * 7
         large = "[]" + " " * 2**22
         assert client.post("/api/observations", content=large, headers=bearer("send")).status_code == 200

@@ -3,12 +3,12 @@ from contextlib import ExitStack
 
 import pytest
 from support.access import TOKENS, bearer, guarded, open_socket
-from support.peers import PATIENCE, eventually
+from support.servers import TIMEOUT, eventually
 from websockets.exceptions import InvalidStatus
 
-from crowdtwin.twin.service.auth import rates, recent
-from crowdtwin.twin.service.auth.rights import Right
-from crowdtwin.twin.service.http import bodies, connections, guard
+from crowdtwin.twin.service.auth import recent, throttle
+from crowdtwin.twin.service.auth.tokens import Right
+from crowdtwin.twin.service.http import bodies, connections, middleware
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def client(tmp_path_factory):
 
 
 def opened(client, text=""):
-    connection = socket.create_connection((client.base_url.host, client.base_url.port), PATIENCE)
+    connection = socket.create_connection((client.base_url.host, client.base_url.port), TIMEOUT)
     connection.sendall(text.encode())
     return connection
 
@@ -52,13 +52,13 @@ def test_a_body_in_chunks_is_stopped_at_the_limit(client, path, role, mebibytes)
 
 
 def test_a_body_that_pauses_is_given_up(client, monkeypatch):
-    monkeypatch.setattr(bodies, "LONGEST_PAUSE", 0.05)
+    monkeypatch.setattr(bodies, "BODY_TIMEOUT", 0.05)
     with opened(client, heading("/api/observations", "send", 100) + "[") as connection:
         assert connection.recv(12) == b"HTTP/1.1 408"
 
 
 def test_open_bodies_share_a_budget_that_leaves_operators_room(client, monkeypatch):
-    monkeypatch.setattr(bodies, "MOST_HELD", 1000)
+    monkeypatch.setattr(bodies, "MAX_HELD_BYTES", 1000)
 
     def send():
         return client.post("/api/observations", content="[]" + " " * 500, headers=bearer("send")).status_code
@@ -82,7 +82,7 @@ def test_deep_nesting_is_refused(client, path, role):
 
 
 def test_a_runaway_reader_is_refused_and_sensors_beside_it_are_not(tmp_path, monkeypatch):
-    monkeypatch.setitem(rates.RATES, Right.VIEW, rates.Rate(0, 3))
+    monkeypatch.setitem(throttle.RATES, Right.VIEW, throttle.Rate(0, 3))
     with guarded(tmp_path) as (_, client):
         replies = [client.get("/api/alerts", headers=bearer("view")) for _ in range(4)]
         assert [reply.status_code for reply in replies] == [200, 200, 200, 429]
@@ -92,8 +92,8 @@ def test_a_runaway_reader_is_refused_and_sensors_beside_it_are_not(tmp_path, mon
 
 
 def test_the_rate_holds_after_the_burst_and_for_each_address_apart():
-    now, rate = 0, rates.RATES[Right.OPERATE]
-    limited = rates.Rates(lambda: now)
+    now, rate = 0, throttle.RATES[Right.OPERATE]
+    limited = throttle.RateLimiter(lambda: now)
     for now, expected in ((0, rate.burst), (2, 2 * rate.steady), (10**6, rate.burst)):  # noqa: B007
         assert sum(limited.allows("here", Right.OPERATE) for _ in range(2 * rate.burst)) == expected
     assert limited.allows("there", Right.OPERATE)
@@ -101,9 +101,9 @@ def test_the_rate_holds_after_the_burst_and_for_each_address_apart():
 
 def test_many_addresses_cannot_fill_memory():
     table = recent.Recent()
-    for address in [*range(recent.MOST_CALLERS), 0, -1]:
+    for address in [*range(recent.MAX_CALLERS), 0, -1]:
         table[address] = None
-    assert (len(table), 0 in table, 1 in table) == (recent.MOST_CALLERS, True, False)
+    assert (len(table), 0 in table, 1 in table) == (recent.MAX_CALLERS, True, False)
 
 
 def test_fifty_pages_pass_and_one_over_the_limit_waits_for_a_place(client, monkeypatch):
@@ -116,14 +116,14 @@ def test_fifty_pages_pass_and_one_over_the_limit_waits_for_a_place(client, monke
     with ExitStack() as pages:
         first, *others = (page() for _ in range(50))
         assert all(others)
-        monkeypatch.setattr(guard, "MOST_PAGES", 50)
+        monkeypatch.setattr(middleware, "MAX_PAGES", 50)
         assert not page()
         first.close()
         assert eventually(page).recv()
 
 
 def test_idle_connections_make_way_and_a_request_at_work_does_not(tmp_path, monkeypatch):
-    monkeypatch.setattr(connections, "MOST_CONNECTIONS", 5)
+    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 5)
     with guarded(tmp_path) as (_, client), ExitStack() as held:
         asking = heading("/api/observations", "send", 2).replace("Host", "Expect: 100-continue\r\nHost")
         working = held.enter_context(opened(client, asking))

@@ -4,7 +4,7 @@ import time
 
 import pytest
 from support.live import counts, live
-from support.peers import Mosquitto, MqttClient, eventually
+from support.servers import Mosquitto, MqttClient, eventually
 from support.sites import hall
 
 PLACE = {"id": "a", "x": 5, "y": 5}

@@ -13,13 +13,13 @@ import pytest
 from support.access import TOKENS, VARIABLES, bearer
 from support.certificates import Authority
 from support.live import address_in, client_for, launched, live, program, said_until
-from support.peers import LOOPBACK, PATIENCE, InfluxDB, Mosquitto, eventually, free_port
+from support.servers import LOOPBACK, TIMEOUT, InfluxDB, Mosquitto, eventually, free_port
 from support.sites import hall, write_site
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.recordings.journal import Journal
 from crowdtwin.twin.service.inputs import cameras
-from crowdtwin.twin.service.links.secrets import Secret, hiding_handler
+from crowdtwin.twin.service.links.secrets import Secret, redacting_handler
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.settings.cameras import CameraEntry
 from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION
@@ -97,7 +97,7 @@ def exercise(process):
         replies += [client.get(path) for path in ("/", "/setup", *paths)]
     process.send_signal(signal.SIGUSR1)
     said += process.stdout.read()
-    assert process.wait(PATIENCE) == 1
+    assert process.wait(TIMEOUT) == 1
     return said + "".join(f"{reply.headers.raw}{reply.text}" for reply in replies)
 
 
@@ -107,7 +107,7 @@ def test_the_log_hides_a_secret_in_each_spelling(monkeypatch):
     record = logging.makeLogRecord(
         {"msg": f"{secret} {secret!r} {quote(secret, safe='')} /x?token=wrong&a=1"}
     )
-    assert hiding_handler().format(record).endswith(" [secret] '[secret]' [secret] /x?token=[secret]&a=1")
+    assert redacting_handler().format(record).endswith(" [secret] '[secret]' [secret] /x?token=[secret]&a=1")
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_a_cameras_certificate_is_verified(tmp_path, monkeypatch, trusted, heard
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(*authorities["own"].issue())
     listener = socket.create_server((LOOPBACK, 0))
-    listener.settimeout(PATIENCE)
+    listener.settimeout(TIMEOUT)
     camera = {"id": "gate", "url": f"rtsps://{LOOPBACK}:{listener.getsockname()[1]}/"}
     with live(tmp_path, cameras=[camera]), listener:
         try:

@@ -5,14 +5,13 @@ import pytest
 from playwright.sync_api import expect
 from support.access import TOKENS, VARIABLES, bearer, guarded, open_socket
 from support.browser import chromium
-from support.peers import free_port
+from support.servers import free_port
 from websockets.exceptions import ConnectionClosed
 
-from crowdtwin.twin.service.auth import brake, sessions
-from crowdtwin.twin.service.auth.brake import Brake
-from crowdtwin.twin.service.auth.rights import Right
+from crowdtwin.twin.service.auth import sessions, throttle
 from crowdtwin.twin.service.auth.sessions import OPERATING, VIEWING, Sessions
-from crowdtwin.twin.service.auth.tokens import Tokens, digest
+from crowdtwin.twin.service.auth.throttle import LoginThrottle
+from crowdtwin.twin.service.auth.tokens import Right, Tokens, digest
 
 HELD = Tokens({"viewer": frozenset({Right.VIEW}), "operator": frozenset({Right.VIEW, Right.OPERATE})})
 
@@ -83,7 +82,7 @@ def test_a_session_ends_when_unused_and_in_the_end_also_when_used(tmp_path, toke
 
 
 def test_sessions_are_bounded_and_viewers_cannot_push_an_operator_out(monkeypatch):
-    monkeypatch.setattr(sessions, "MOST_SESSIONS", 3)
+    monkeypatch.setattr(sessions, "MAX_SESSIONS", 3)
     kept = Sessions(HELD, None)
     cookies = [kept.begin(digest(token))[0] for token in ["operator", *["viewer"] * 5]]
     assert [bool(kept.find(cookie)) for cookie in cookies] == [True, False, False, True, True, True]
@@ -97,7 +96,7 @@ def test_a_state_folder_that_cannot_be_written_keeps_nobody_out(tmp_path):
 
 def test_the_brake_holds_back_only_new_tokens_from_the_guessers_address():
     clock = Clock()
-    held = Brake(clock)
+    held = LoginThrottle(clock)
     held.note("here", b"proven", is_right=True)
     for _ in range(100):
         held.note("stale sensor", b"old", is_right=False)
@@ -105,16 +104,16 @@ def test_the_brake_holds_back_only_new_tokens_from_the_guessers_address():
     for guess in range(100):
         delays.append(held.delay("here", b"new"))
         held.note("here", b"%d" % guess, is_right=False)
-    assert (delays[:7], delays[-1]) == ([0, 0, 0, 0, 0, 0.5, 1], brake.LONGEST_DELAY)
+    assert (delays[:7], delays[-1]) == ([0, 0, 0, 0, 0, 0.5, 1], throttle.MAX_DELAY)
     assert [held.delay("here", b"proven"), held.delay("there", b"new"), held.delay("stale sensor", b"")] == [
         0
     ] * 3
-    clock.now = brake.FORGIVEN_AFTER
+    clock.now = throttle.FAILURES_EXPIRE_AFTER
     assert held.delay("here", b"new") == 0
 
 
 def test_guessing_is_slowed_and_the_right_token_still_gets_in(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(brake, "LONGEST_DELAY", 0.3)
+    monkeypatch.setattr(throttle, "MAX_DELAY", 0.3)
     with guarded(tmp_path) as (_, client), ThreadPoolExecutor(10) as pool:
 
         def guess(number):

@@ -6,10 +6,10 @@ import dask
 import pytest
 from support.certificates import Authority
 from support.cluster import DaskCluster, tls_settings
-from support.peers import LOOPBACK, free_port
+from support.servers import LOOPBACK, free_port
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service.cluster.cluster import connect
+from crowdtwin.twin.service.cluster.client import connect
 
 
 def client_settings(variables):
@@ -32,7 +32,7 @@ def test_an_unsafe_address_is_refused_before_any_connection(address, cause, monk
 
 
 def test_an_absent_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr("crowdtwin.twin.service.cluster.cluster._CONNECT_PATIENCE", 0.2)
+    monkeypatch.setattr("crowdtwin.twin.service.cluster.client._CONNECT_TIMEOUT", 0.2)
     with pytest.raises(InputError, match="cannot be reached"), connect(f"tcp://{LOOPBACK}:{free_port()}"):
         pass
 

@@ -6,7 +6,7 @@ import signal
 import pytest
 from support.cluster import DaskCluster
 from support.live import ROOMS, client_for, served
-from support.peers import Mosquitto, MqttClient, eventually
+from support.servers import Mosquitto, MqttClient, eventually
 from support.sites import write_site
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
@@ -76,7 +76,7 @@ def test_a_site_that_runs_elsewhere_is_not_started_twice(cluster, tmp_path):
 
 
 def test_a_worker_must_see_the_services_own_state_folder(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("crowdtwin.twin.service.cluster.placement.MARK", "as-on-another-disk")
+    monkeypatch.setattr("crowdtwin.twin.service.cluster.placement.FOLDER_ID_FILE", "as-on-another-disk")
     service = Service(site_named(tmp_path, "east"), port=0, state=tmp_path, scheduler=cluster.address)
     with pytest.raises(InputError, match="share it"), service:
         pass
@@ -102,7 +102,7 @@ def test_a_killed_workers_site_resumes_elsewhere_and_no_alert_is_lost(tmp_path, 
             first = status_of(client, "east")["worker"]
 
             # A worker that only hangs may wake up and write, so its site must not be started elsewhere.
-            monkeypatch.setattr("crowdtwin.twin.service.cluster.placement._REPORT_PATIENCE", 3)
+            monkeypatch.setattr("crowdtwin.twin.service.cluster.placement._REPORT_TIMEOUT", 3)
             dask.workers[first].send_signal(signal.SIGSTOP)
             eventually(lambda: "in use" in json.dumps(status_of(client, "east")))
             assert client.get("/readyz").status_code == client.get("/api/alerts").status_code == 503

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 from support.browser import button, reads, region
+from support.dashboard import Stage, alert, two_storeys
 from support.live import live
-from support.peers import eventually
-from support.stage import Stage, alert, two_storeys
+from support.servers import eventually
 
 from crowdtwin.detectors.findings import Comparison, Severity
 

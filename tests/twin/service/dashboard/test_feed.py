@@ -4,14 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.dashboard import Stage, alert, figures, two_storeys
 from support.live import client_for
 from support.plan import believe, fields_round, framed, moments, next_update, socket_to
-from support.stage import Stage, alert, figures, two_storeys
 
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.service.dashboard import feed, scenes
-from crowdtwin.twin.service.dashboard.feed import Reader
-from crowdtwin.twin.service.dashboard.history import History
+from crowdtwin.twin.service.dashboard.feed import ChartHistory, FeedCursor
 from crowdtwin.twin.state.figures import Basis
 
 
@@ -35,8 +34,10 @@ def test_a_stuck_page_holds_nobody_up_and_then_gets_only_the_latest(site):
 
 
 def test_a_page_that_asks_on_but_never_reads_is_sent_no_more_than_its_line_holds(site, monkeypatch):
-    sent, update = Counter(), Reader.update
-    monkeypatch.setattr(Reader, "update", lambda page, wanted: sent.update([page]) or update(page, wanted))
+    sent, update = Counter(), FeedCursor.update
+    monkeypatch.setattr(
+        FeedCursor, "update", lambda page, wanted: sent.update([page]) or update(page, wanted)
+    )
     monkeypatch.setattr(feed, "_INTERVAL", 0.02)
     stage = Stage(site)
     stage.place(*np.full((2, 70_000), 5))  # 1 MB an update
@@ -88,7 +89,7 @@ def test_the_past_is_served_for_times_in_memory_and_never_cached(site):
 
 
 def test_history_keeps_a_fixed_span(site):
-    history, snapshot = History(site), Stage(site).snapshot
+    history, snapshot = ChartHistory(site), Stage(site).snapshot
     for tick in range(20_000):
         history.record(
             replace(snapshot, time=tick * SECOND // 5, occupancy=figures([tick] * 3, Basis.MEASURED))

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from shapely import box
 from support.browser import reads, region
 from support.live import live
-from support.peers import eventually
+from support.servers import eventually
 from support.sites import feature, hall
 
 PLAN = [*hall(), feature("coverage", box(0, 0, 30, 20))]

@@ -7,16 +7,16 @@ import pytest
 from playwright.sync_api import expect
 from support.access import TOKENS, guarded
 from support.browser import PHONE, button, reads, region, zone
+from support.dashboard import Stage, alert, now, two_storeys
 from support.live import ROOMS, client_for, live
-from support.peers import eventually, free_port
+from support.servers import eventually, free_port
 from support.sites import write_site
-from support.stage import Stage, alert, now, two_storeys
 
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.estimation.zones.balance import CounterBias
 from crowdtwin.twin.sensors.ledger import SourceHealth
-from crowdtwin.twin.service.runtime.load import Governor, Load
+from crowdtwin.twin.service.runtime.load import Load, LoadShedder
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.site.reader import load_site
 
@@ -85,7 +85,7 @@ def test_sensors_show_their_rate_their_faults_and_their_bias(page, stage):
 def test_a_broker_out_of_reach_and_an_overload_are_shown(tmp_path, enter, visit, monkeypatch):
     client = enter(live(tmp_path, mqtt={"host": "127.0.0.1", "port": free_port()}))
     monkeypatch.setattr(
-        Governor, "load", Load(thinning="forecasts", notice="It forecasts less often.", lag=3)
+        LoadShedder, "load", Load(thinning="forecasts", notice="It forecasts less often.", lag=3)
     )
     client.post("/api/observations", json={"zone": "hall", "count": 4})
     page = visit(client)

@@ -8,11 +8,11 @@ import pytest
 from playwright.sync_api import expect
 from shapely import box
 from support.browser import DESK, PHONE, open_page
+from support.dashboard import Stage, alert, now, two_storeys
 from support.live import live
-from support.peers import eventually
 from support.plan import believe, fields_round, ink_at, on_plan, opacity_at, pixel_of, walk
+from support.servers import eventually
 from support.sites import feature, hall, write_site
-from support.stage import Stage, alert, now, two_storeys
 
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.site.reader import load_site

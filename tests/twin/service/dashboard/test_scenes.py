@@ -7,17 +7,15 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from support.dashboard import Stage, alert, two_storeys
 from support.plan import believe, fields_round, moments, read_points, walk
 from support.sites import feature, hall, write_site
-from support.stage import Stage, alert, two_storeys
 
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plane import Plane
-from crowdtwin.twin.service.dashboard.coverage import describe_coverage
-from crowdtwin.twin.service.dashboard.forces import FORCES, write_forces
-from crowdtwin.twin.service.dashboard.people import PERSON, Doing, PeopleWriter
-from crowdtwin.twin.service.dashboard.recent import Recent
-from crowdtwin.twin.service.dashboard.scenes import PAST, Scenes
+from crowdtwin.twin.service.dashboard.overlays import FORCES, describe_coverage, write_forces
+from crowdtwin.twin.service.dashboard.people import PERSON, PeopleWriter, PersonActivity
+from crowdtwin.twin.service.dashboard.scenes import PAST, Scenes, TimeBuffer
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.insight import InView, Stays
 
@@ -49,13 +47,13 @@ def test_what_people_are_doing_follows_from_their_speed_their_place_and_their_st
     desk = feature("service", shapely.LineString([(20, 2), (20, 8)]), id="desk")
     stage = Stage(load_site(write_site(tmp_path, [*hall(), desk])))
     cases = [  # x, speed, seconds in one spot
-        (5, 1.3, 0, Doing.WALKING),
-        (5, 3.0, 0, Doing.RUNNING),
-        (5, 0.1, 4, Doing.STANDING),
-        (5, 0.1, 60, Doing.WAITING),
-        (5, 1.3, 60, Doing.WALKING),
-        (21, 0.1, 60, Doing.QUEUEING),
-        (21, 1.3, 0, Doing.WALKING),
+        (5, 1.3, 0, PersonActivity.WALKING),
+        (5, 3.0, 0, PersonActivity.RUNNING),
+        (5, 0.1, 4, PersonActivity.STANDING),
+        (5, 0.1, 60, PersonActivity.WAITING),
+        (5, 1.3, 60, PersonActivity.WALKING),
+        (21, 0.1, 60, PersonActivity.QUEUEING),
+        (21, 1.3, 0, PersonActivity.WALKING),
     ]
     x, speed, stayed, doing = np.array(cases).T
     stage.place(x, 0 * x + 5)
@@ -92,7 +90,7 @@ def test_the_paths_of_learned_cells_cover_just_those_cells(cells):
 
 @given(st.lists(st.tuples(st.integers(0, 8 * SECOND), st.integers(0, 400)), max_size=60))
 def test_the_recent_past_stays_within_its_span_and_its_room(steps):
-    recent, time = Recent(span=30 * SECOND, room=1000), 0
+    recent, time = TimeBuffer(span=30 * SECOND, max_bytes=1000), 0
     for wait, size in steps:
         time += wait
         if recent.is_due(time):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 from support.browser import DESK, button, open_page, region
+from support.dashboard import Stage, alert, now, two_storeys
 from support.live import counts, live
-from support.peers import eventually
 from support.plan import on_plan, opacity_at, pixel_of
+from support.servers import eventually
 from support.sites import hall
-from support.stage import Stage, alert, now, two_storeys
 from support.walkers import Walkers
 
 from crowdtwin.ingest.times import SECOND

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from support.browser import WALL, button, reads, region, zone
 from support.live import live
-from support.peers import eventually
+from support.servers import eventually
 from support.sites import hall
 
 UNTOLD = {"mode": "normal", "doors": {}}

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 from support.browser import PHONE, WALL, button, reads, region, zone
+from support.dashboard import Stage, figures, now
 from support.live import counts, live
-from support.peers import eventually
+from support.servers import eventually
 from support.sites import write_site
-from support.stage import Stage, figures, now
 
 from crowdtwin.ingest.times import MINUTE
 from crowdtwin.twin.engine.engine import Engine

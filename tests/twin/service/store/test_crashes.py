@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.live import ROOMS, client_for, counts, live
-from support.peers import Mosquitto, MqttClient, eventually
+from support.servers import Mosquitto, MqttClient, eventually
 from support.sites import hall, write_site
 
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.service.hosting import HostedSite
-from crowdtwin.twin.service.mqtt.connection import Connection
-from crowdtwin.twin.service.runtime.intake import Intake
+from crowdtwin.twin.service.mqtt.connection import MqttConnection
+from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import WorkerError, Workers
@@ -102,7 +102,7 @@ def test_what_was_stored_but_not_acknowledged_to_the_broker_counts_once(tmp_path
         keys, withheld = {"mqtt": broker.settings, "sources": [GATE | {"topic": "gate"}]}, []
         with monkeypatch.context() as patch, live(tmp_path, state=tmp_path, **keys) as client:
             patch.setattr(
-                Connection, "ack", lambda connection, *_: withheld.append(connection.link.health.name)
+                MqttConnection, "ack", lambda connection, *_: withheld.append(connection.link.health.name)
             )
             eventually(lambda: client.get("/api/links").json()[0]["up"])
             for _ in range(3):
@@ -128,11 +128,13 @@ def test_a_dead_engine_leaves_counts_with_the_broker(tmp_path, monkeypatch):
             client_for(service.url) as client,
         ):
             eventually(lambda: client.get("/api/links").json()[0]["up"])
-            came, take = [], Intake.take
+            came, take = [], InputPipeline.take
             patch.setattr(HostedSite, "_supervise", lambda _: 1)  # as in the moment before its restart
             patch.setattr(Engine, "advance", lambda *_: 1 / 0)
             eventually(lambda: client.get("/api/occupancy").status_code == 503)
-            patch.setattr(Intake, "take", lambda *given, **named: came.append(1) or take(*given, **named))
+            patch.setattr(
+                InputPipeline, "take", lambda *given, **named: came.append(1) or take(*given, **named)
+            )
             sensor.publish("crowdtwin/test/in/counter", json.dumps(ONE))
             eventually(lambda: came)
         with live(tmp_path, state=tmp_path, mqtt=broker.settings) as client:

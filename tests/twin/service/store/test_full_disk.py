@@ -2,12 +2,12 @@ import json
 import resource
 
 import pytest
+from support.harness import SITE, Twin
 from support.live import ROOMS, counts, live
-from support.peers import LOOPBACK, Mosquitto, MqttClient, eventually, free_port
-from support.rig import SITE, Twin
+from support.servers import LOOPBACK, Mosquitto, MqttClient, eventually, free_port
 from support.sites import write_site
 
-from crowdtwin.twin.service.store import scribe
+from crowdtwin.twin.service.store import writer
 from crowdtwin.twin.service.store.database import Database
 
 ONE = {"door": "main", "in": 1, "out": 0}
@@ -57,13 +57,13 @@ def test_a_disk_that_takes_nothing_stops_acknowledgements_and_no_alert(tmp_path)
 
 
 def test_metrics_make_way_for_alerts_and_counts(tmp_path, monkeypatch):
-    monkeypatch.setattr(scribe, "RETRY_AFTER", 0.05)
-    monkeypatch.setattr(scribe, "THRIFT", 0.2)
+    monkeypatch.setattr(writer, "RETRY_AFTER", 0.05)
+    monkeypatch.setattr(writer, "LOW_SPACE_PERIOD", 0.2)
     away = {"url": f"http://{LOOPBACK}:{free_port()}", "every": 0.1}
     with live(tmp_path, state=tmp_path, influxdb=away) as client:
         eventually(lambda: spooled(tmp_path) == {"InfluxDB metrics"})
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(scribe, "SPARED", 2**80)
+            patch.setattr(writer, "MIN_FREE_BYTES", 2**80)
             problem = eventually(lambda: client.get("/api/links").json()[-1]["problem"])
             assert "metrics and history are not being stored" in problem
             assert client.post("/api/observations", json=ONE).status_code == 200

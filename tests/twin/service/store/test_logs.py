@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.live import ROOMS
-from support.peers import eventually
+from support.servers import eventually
 from support.sites import write_site
 
 from crowdtwin.detectors.findings import Kind, Severity
@@ -17,7 +17,7 @@ from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.alerts.reviews import ReviewFrame
 from crowdtwin.twin.service.outputs.outbox import DeliveryError, Outbox
 from crowdtwin.twin.service.store import incidents, occupancy, spool
-from crowdtwin.twin.service.store.incidents import Search
+from crowdtwin.twin.service.store.incidents import IncidentQuery
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.reader import load_site
@@ -68,7 +68,7 @@ def test_the_log_does_not_grow_with_what_is_written(tmp_path, site):
     with store.opened(Workers()):
         for _ in range(30):
             queue.put(bytes(2**20))
-            store.scribe.await_kept(queue.ticket, 60)
+            store.writer.await_durable(queue.ticket, 60)
         assert store.database.log_path.stat().st_size < 8 * 2**20
 
 
@@ -128,7 +128,7 @@ def test_the_oldest_incidents_go_unless_they_are_open(tmp_path, site, monkeypatc
         for number in range(1, 5):
             store.incidents.add(replace(event, id=str(number), opened=number, state=AlertState.CLOSE))
         store.incidents.prune()
-    found = store.incidents.find(Search(limit=10, worst=Severity.CRITICAL))
+    found = store.incidents.find(IncidentQuery(limit=10, worst=Severity.CRITICAL))
     assert [incident.latest.id for incident in found] == ["4", "3", "0"]
 
 

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from support.browser import chromium, open_page
 from support.live import client_for, counts, interrupt, launched, program, said_until
-from support.peers import PATIENCE, eventually
+from support.servers import TIMEOUT, eventually
 from support.sites import level, write_site
 from typer.testing import CliRunner
 
@@ -19,7 +19,7 @@ from crowdtwin.twin.service.outputs.recorder import Recorder
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
 from crowdtwin.twin.studies.replay.run import engine_at
-from crowdtwin.twin.studies.replay.showing import Showing, ShowOptions
+from crowdtwin.twin.studies.replay.viewer import ReplayService, ViewerOptions
 
 ROOM = {"zones": [{"id": "room", "capacity": 20}], "doors": [{"id": "main", "into": "room"}]}
 FILLING = [(60 * minute, minute) for minute in range(41)]  # one more person each minute
@@ -34,7 +34,10 @@ def room(folder, rows=FILLING, **keys):
 
 @contextmanager
 def shown(site, files, **options):
-    with Showing(site, files, ShowOptions(port=0, **options)) as showing, client_for(showing.url) as client:
+    with (
+        ReplayService(site, files, ViewerOptions(port=0, **options)) as showing,
+        client_for(showing.url) as client,
+    ):
         yield showing, client
 
 
@@ -53,7 +56,7 @@ def test_it_ends_on_the_last_moment_with_the_alerts_that_the_reports_give(tmp_pa
 def test_a_late_start_has_the_history_before_it_and_then_goes_at_its_speed(tmp_path):
     with shown(*room(tmp_path), speed=1, since=1200 * SECOND) as (_, client):
         playing = client.get("/api/replay").json()
-        assert 1200 <= playing["time"] < 1200 + PATIENCE
+        assert 1200 <= playing["time"] < 1200 + TIMEOUT
         assert not playing["ended"]
         eventually(lambda: client.get("/api/replay").json()["time"] > playing["time"])
         query = {"from": 0, "to": 1140, "step": 60}

@@ -28,7 +28,7 @@ def discover(
 ) -> None:
     """Listen to a broker, and print the site-file lines for the sensors on it. It publishes nothing."""
     from crowdtwin.twin.sensors.discovery import Discovery
-    from crowdtwin.twin.service.mqtt.connection import Connection
+    from crowdtwin.twin.service.mqtt.connection import MqttConnection
     from crowdtwin.twin.service.workers import Workers
     from crowdtwin.twin.site.settings.service import MqttSettings, TlsSettings
     from crowdtwin.twin.site.settings.sources import check_topic
@@ -47,7 +47,7 @@ def discover(
             check_topic(topic)
         except ValueError as error:
             raise InputError(str(error)) from None
-        connection = Connection(
+        connection = MqttConnection(
             settings,
             workers,
             folder=Path(),

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from crowdtwin.twin.site.site import Site
     from crowdtwin.twin.state.rows import SkillRow
     from crowdtwin.twin.studies.replay.replay import ReplayOptions, ReplaySummary
-    from crowdtwin.twin.studies.replay.showing import ShowOptions
+    from crowdtwin.twin.studies.replay.viewer import ViewerOptions
 
 
 def replay(
@@ -89,7 +89,7 @@ def replay(
             _write(site, files, out, options)
         if serve:
             from crowdtwin.twin.service.http.listener import Exposure
-            from crowdtwin.twin.studies.replay.showing import ShowOptions
+            from crowdtwin.twin.studies.replay.viewer import ViewerOptions
 
             exposure = Exposure(
                 certificate=certificate,
@@ -97,7 +97,7 @@ def replay(
                 trusted_network=trusted_network,
                 proxies=tuple(proxies or ()),
             )
-            shown = ShowOptions(
+            shown = ViewerOptions(
                 speed=speed,
                 since=options.since,
                 forecast=forecast,
@@ -126,13 +126,13 @@ def _write(site: "Site", files: Sequence[Path], out: Path, options: "ReplayOptio
         raise typer.Exit(1)
 
 
-def _show(site: "Site", files: Sequence[Path], options: "ShowOptions") -> None:
+def _show(site: "Site", files: Sequence[Path], options: "ViewerOptions") -> None:
     from crowdtwin.twin.cli.live import until_stopped
-    from crowdtwin.twin.studies.replay.showing import Showing
+    from crowdtwin.twin.studies.replay.viewer import ReplayService
 
     with until_stopped(logging.WARNING), ExitStack() as parts:
         with progress_bar("Learning") as progress:
-            showing = parts.enter_context(Showing(site, files, options, progress))
+            showing = parts.enter_context(ReplayService(site, files, options, progress))
         print(f"The replay is at {showing.url}", flush=True)
         console.print(f"It plays at {showing.speed:,g} times real time. Press Ctrl-C to stop.")
         print_rejections(showing.wait_for_end())

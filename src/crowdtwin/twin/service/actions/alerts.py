@@ -9,7 +9,7 @@ from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, RaiseTestAlert, UnmarkFalse
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.actions.order import Order, Stamp
-from crowdtwin.twin.service.wire import Name
+from crowdtwin.twin.service.schema import Name
 from crowdtwin.twin.site.site import Site
 
 _MAX_TESTS = 100  # open at once

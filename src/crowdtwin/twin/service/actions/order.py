@@ -10,8 +10,8 @@ from pydantic import Field
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.runtime.intake import Intake
-from crowdtwin.twin.service.wire import Request
+from crowdtwin.twin.service.runtime.pipeline import InputPipeline
+from crowdtwin.twin.service.schema import RequestBody
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.actions import check_action
 from crowdtwin.twin.state.situation import Action
@@ -33,7 +33,7 @@ class Confirmation:
     time: float | str
 
 
-class Order(Request):
+class Order(RequestBody):
     name: ClassVar[str]  # of its path and its topic
 
     by: Annotated[str, Field(max_length=LONGEST_NAME, description="Who says so.")] = ""
@@ -42,12 +42,13 @@ class Order(Request):
     def action(self, site: Site, snapshot: Snapshot, stamp: Stamp) -> Action:
         """Raises InputError if it does not fit the present state."""
 
-    def carry_out(self, intake: Intake, *, via: str) -> Confirmation:
+    def carry_out(self, pipeline: InputPipeline, *, via: str) -> Confirmation:
         """`via` stands in for `by` when the sender gave no name. Raises InputError or BusyError."""
-        driver = intake.driver
-        by, received = self.by or via, driver.clock()
+        driver = pipeline.driver
+        by = self.by or via
+        received = driver.clock()
         action = self.action(driver.site, driver.current(), Stamp(received=received, by=by))
         check_action(driver.site, action)
         log.info("%r by %s: %s %.300r", by, via, self.name, self.model_dump(mode="json", exclude={"by"}))
-        intake.act(action)
+        pipeline.act(action)
         return Confirmation(self.name, by, TimeForm(driver.site.timezone)(received))

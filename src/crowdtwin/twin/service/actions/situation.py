@@ -11,7 +11,7 @@ from crowdtwin.ingest.times import parse_time
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.actions.order import Order, Stamp
-from crowdtwin.twin.service.wire import Name, Request
+from crowdtwin.twin.service.schema import Name, RequestBody
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import HeadCount, Mode, Schedule, ScheduleEntry, SetDoor, SetMode
 
@@ -53,7 +53,7 @@ class HeadCountOrder(Order):
         return HeadCount(zone=self.zone, count=self.count, **stamp)
 
 
-class EntryChange(Request):
+class EntryChange(RequestBody):
     """A new entry, or the keys that change in a known one. An entry that is moved keeps its length."""
 
     id: Annotated[str, Field(min_length=1, max_length=500)]

@@ -6,7 +6,7 @@ from typing import TypeVar
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
-MOST_CALLERS = 20_000
+MAX_CALLERS = 20_000
 
 
 class Recent(OrderedDict[Key, Value]):
@@ -15,5 +15,5 @@ class Recent(OrderedDict[Key, Value]):
     def __setitem__(self, key: Key, value: Value) -> None:
         super().__setitem__(key, value)
         self.move_to_end(key)
-        if len(self) > MOST_CALLERS:
+        if len(self) > MAX_CALLERS:
             self.popitem(last=False)

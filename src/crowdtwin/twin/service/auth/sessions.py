@@ -12,16 +12,16 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from crowdtwin.twin.service.auth.rights import Right, Rights
-from crowdtwin.twin.service.auth.tokens import Tokens
+from crowdtwin.twin.service.auth.tokens import Right, Rights, Tokens
 
 log = logging.getLogger(__name__)
 
 FOLDER = ".sessions"  # in the state folder; no site's name begins with a dot
-MOST_SESSIONS = 1000  # of viewers, and as many of operators
+MAX_SESSIONS = 1000  # of viewers, and as many of operators
 
-_HOUR, _DAY = 3600, 86_400  # s
-_NOTED_EVERY = 600  # s between two writes of a session's last use
+_HOUR = 3600  # s
+_DAY = 86_400  # s
+_NOTED_INTERVAL = 600  # s between two writes of a session's last use
 
 
 class Lifetime(NamedTuple):
@@ -29,7 +29,8 @@ class Lifetime(NamedTuple):
     longest: int
 
 
-VIEWING, OPERATING = Lifetime(30 * _DAY, 365 * _DAY), Lifetime(12 * _HOUR, 30 * _DAY)
+VIEWING = Lifetime(30 * _DAY, 365 * _DAY)
+OPERATING = Lifetime(12 * _HOUR, 30 * _DAY)
 
 
 class _Record(msgspec.Struct, kw_only=True):
@@ -58,7 +59,8 @@ class Sessions:
 
     def __init__(self, tokens: Tokens, state: Path | None, clock: Callable[[], float] = time.time) -> None:
         self._tokens = {token: rights for token, rights in tokens.by_digest.items() if Right.VIEW in rights}
-        self._folder, self._clock = state and state / FOLDER, clock
+        self._folder = state and state / FOLDER
+        self._clock = clock
         self._records: dict[str, _Record] = {}
         for path in self._folder.glob("*") if self._folder else ():
             with suppress(OSError, msgspec.DecodeError):  # a damaged one costs only a sign-in
@@ -68,11 +70,13 @@ class Sessions:
     def begin(self, token: bytes) -> tuple[str, Lifetime]:
         """A new cookie for the digest of a token that may view."""
         self._end_expired()
-        cookie, operates, now = secrets.token_urlsafe(32), Right.OPERATE in self._tokens[token], self._clock()
+        cookie = secrets.token_urlsafe(32)
+        operates = Right.OPERATE in self._tokens[token]
+        now = self._clock()
         alike = [name for name, record in self._records.items() if record.operates == operates]
-        if len(alike) >= MOST_SESSIONS:
+        if len(alike) >= MAX_SESSIONS:
             self.end(min(alike, key=lambda name: self._records[name].used))
-        self._keep(_name(cookie, token), _Record(operates=operates, began=now, used=now))
+        self._store(_name(cookie, token), _Record(operates=operates, began=now, used=now))
         return cookie, OPERATING if operates else VIEWING
 
     def find(self, cookie: str) -> Session | None:
@@ -81,11 +85,12 @@ class Sessions:
 
     def use(self, name: str) -> bool:
         """Whether a session still holds. If so, it is renewed."""
-        record, now = self._records.get(name), self._clock()
+        record = self._records.get(name)
+        now = self._clock()
         if record is None or now >= record.end:
             return False
-        if now - record.used >= _NOTED_EVERY:
-            self._keep(name, msgspec.structs.replace(record, used=now))
+        if now - record.used >= _NOTED_INTERVAL:
+            self._store(name, msgspec.structs.replace(record, used=now))
         return True
 
     def end(self, name: str) -> None:
@@ -98,7 +103,7 @@ class Sessions:
         for name in [name for name, record in self._records.items() if self._clock() >= record.end]:
             self.end(name)
 
-    def _keep(self, name: str, record: _Record) -> None:
+    def _store(self, name: str, record: _Record) -> None:
         self._records[name] = record
         if self._folder:
             with _best_effort():

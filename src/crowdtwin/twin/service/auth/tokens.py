@@ -2,16 +2,47 @@
 
 import hashlib
 from collections.abc import Mapping
+from enum import StrEnum
 from typing import Self
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service.auth.rights import Right, Rights
 from crowdtwin.twin.service.links.secrets import Secret
 
-SHORTEST_TOKEN = 16  # characters
+OBSERVATIONS = "/api/observations"
+PUSH = "/api/push/"
+SETUP = "/api/setup"
+SIGN_IN = "/signin"
+SESSION = "/api/session"
+SIGN_OUT = "/api/session/signout"
+PROBES = ("/healthz", "/readyz")
+
+_READING = ("GET", "HEAD")
+
+
+class Right(StrEnum):
+    VIEW = "view"
+    OPERATE = "operate"
+    SEND = "send"
+
+
+Rights = frozenset[Right]
+
+
+def right_for(method: str, path: str) -> Right | None:
+    """None for what tells nothing about a site: the probes, the pages' own code, and signing in and out."""
+    if path == OBSERVATIONS or path.startswith(PUSH):
+        return Right.SEND
+    if path.startswith((SETUP, "/setup")):
+        return Right.OPERATE
+    if method in _READING:
+        return None if path in (*PROBES, SIGN_IN) or path.startswith("/static/") else Right.VIEW
+    return None if method == "POST" and path in (SESSION, SIGN_OUT) else Right.OPERATE
+
+
+MIN_TOKEN_LENGTH = 16  # characters
 HOW_TO_MAKE = "make one with `openssl rand -hex 24`"
 
-_FEWEST_SYMBOLS = 6  # different ones; 16 random hexadecimal digits have fewer in one of 5,000 cases
+_MIN_SYMBOLS = 6  # different ones; 16 random hexadecimal digits have fewer in one of 5,000 cases
 _GIVEN = {
     Secret.VIEW_TOKEN: Rights({Right.VIEW}),
     Secret.OPERATE_TOKEN: Rights({Right.VIEW, Right.OPERATE}),
@@ -35,9 +66,9 @@ class Tokens:
         variables: dict[str, Secret] = {}
         for variable in _GIVEN:
             for token in variable.read_all():
-                if len(token) < SHORTEST_TOKEN or len(set(token)) < _FEWEST_SYMBOLS:
+                if len(token) < MIN_TOKEN_LENGTH or len(set(token)) < _MIN_SYMBOLS:
                     raise InputError(
-                        f"{variable} is easy to guess: give at least {SHORTEST_TOKEN} random characters "
+                        f"{variable} is easy to guess: give at least {MIN_TOKEN_LENGTH} random characters "
                         f"without spaces; {HOW_TO_MAKE}"
                     )
                 if variables.setdefault(token, variable) is not variable:

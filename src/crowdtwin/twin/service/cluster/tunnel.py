@@ -12,15 +12,15 @@ from uuid import uuid4
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
-from crowdtwin.twin.service.cluster.cluster import WorkerLostError
-from crowdtwin.twin.service.cluster.tenants import app_of
+from crowdtwin.twin.service.cluster.client import WorkerLostError
+from crowdtwin.twin.service.cluster.worker_sites import app_of
 
 Call = Callable[..., Awaitable[Any]]  # runs a coroutine function, with its arguments, on the site's worker
 
 _CARRIED = ("type", "asgi", "http_version", "method", "scheme", "path", "query_string", "subprotocols")
 _CREDENTIALS = (b"authorization", b"cookie")
-_LISTEN_FOR = 5.0  # s
-_ABANDONED_AFTER = 30.0  # s without a word from the service
+_RECEIVE_TIMEOUT = 5.0  # s
+_IDLE_TIMEOUT = 30.0  # s without a word from the service
 _CLOSE: Message = {"type": "websocket.close", "code": 1012}
 
 
@@ -29,23 +29,23 @@ async def forward(call: Call, key: str, scope: Scope, receive: Receive, send: Se
     carried = {name: scope[name] for name in _CARRIED if name in scope}
     carried["headers"] = [header for header in scope["headers"] if header[0] not in _CREDENTIALS]
     if scope["type"] == "http":
-        for message in await call(_answer, key, carried, await Request(scope, receive).body()):
+        for message in await call(_handle_request, key, carried, await Request(scope, receive).body()):
             await send(message)
         return
-    line = uuid4().hex
+    socket_id = uuid4().hex
 
     async def upward() -> None:
         message: Message = {"type": ""}
         while message["type"] != "websocket.disconnect":
-            await call(_tell, line, message := await receive())
+            await call(_send_to_socket, socket_id, message := await receive())
 
     async def downward() -> None:
         message: Message | None = None
         while message is None or message["type"] != "websocket.close":
-            if message := await call(_listen, line):
+            if message := await call(_receive_from_socket, socket_id):
                 await send(message)
 
-    await call(_open, key, carried, line)
+    await call(_open, key, carried, socket_id)
     pumps = [asyncio.create_task(pump()) for pump in (upward, downward)]
     try:
         with suppress(WorkerLostError, OSError):  # either way the page is gone, or connects again
@@ -55,7 +55,7 @@ async def forward(call: Call, key: str, scope: Scope, receive: Receive, send: Se
             pump.cancel()
 
 
-async def _answer(key: str, scope: Scope, body: bytes) -> list[Message]:
+async def _handle_request(key: str, scope: Scope, body: bytes) -> list[Message]:
     incoming: asyncio.Queue[Message] = asyncio.Queue()
     incoming.put_nowait({"type": "http.request", "body": body})
     sent: list[Message] = []
@@ -67,19 +67,19 @@ async def _answer(key: str, scope: Scope, body: bytes) -> list[Message]:
     return sent
 
 
-class _Line:
+class _RemoteSocket:
     """A WebSocket on the worker."""
 
     def __init__(self, key: str, scope: Scope, name: str) -> None:
         self.incoming: asyncio.Queue[Message] = asyncio.Queue(1)
         self.outgoing: asyncio.Queue[Message] = asyncio.Queue(1)
-        self._deadline = asyncio.timeout(_ABANDONED_AFTER)
+        self._deadline = asyncio.timeout(_IDLE_TIMEOUT)
         self._task = asyncio.create_task(self._serve(key, scope))
-        self._task.add_done_callback(lambda _: _lines.pop(name))
+        self._task.add_done_callback(lambda _: _sockets.pop(name))
 
     def keep(self) -> None:
         with suppress(RuntimeError):  # it has not begun, or has just run out
-            self._deadline.reschedule(asyncio.get_running_loop().time() + _ABANDONED_AFTER)
+            self._deadline.reschedule(asyncio.get_running_loop().time() + _IDLE_TIMEOUT)
 
     async def _serve(self, key: str, scope: Scope) -> None:
         with suppress(TimeoutError):
@@ -87,22 +87,22 @@ class _Line:
                 await app_of(key)(scope, self.incoming.get, self.outgoing.put)
 
 
-_lines: dict[str, _Line] = {}
+_sockets: dict[str, _RemoteSocket] = {}
 
 
-async def _open(key: str, scope: Scope, line: str) -> None:
-    _lines[line] = _Line(key, scope, line)
+async def _open(key: str, scope: Scope, socket_id: str) -> None:
+    _sockets[socket_id] = _RemoteSocket(key, scope, socket_id)
 
 
-async def _tell(line: str, message: Message) -> None:
+async def _send_to_socket(socket_id: str, message: Message) -> None:
     with suppress(KeyError, TimeoutError):
-        await asyncio.wait_for(_lines[line].incoming.put(message), _ABANDONED_AFTER)
+        await asyncio.wait_for(_sockets[socket_id].incoming.put(message), _IDLE_TIMEOUT)
 
 
-async def _listen(line: str) -> Message | None:
-    if line not in _lines:
+async def _receive_from_socket(socket_id: str) -> Message | None:
+    if socket_id not in _sockets:
         return _CLOSE
-    _lines[line].keep()
+    _sockets[socket_id].keep()
     with suppress(TimeoutError):
-        return await asyncio.wait_for(_lines[line].outgoing.get(), _LISTEN_FOR)
+        return await asyncio.wait_for(_sockets[socket_id].outgoing.get(), _RECEIVE_TIMEOUT)
     return None

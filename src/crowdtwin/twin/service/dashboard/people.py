@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.sim.behaviours.features import ServicePoint
-from crowdtwin.twin.service.dashboard.wire import PLACE, Section, pack, points, signed_bytes
+from crowdtwin.twin.service.dashboard.wire import PLACE, FeedSection, pack, points, signed_bytes
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.insight import Stays
 from crowdtwin.twin.state.outlook import Glimpse
@@ -23,7 +23,7 @@ _RUNNING = 2.0  # m/s, about where the detectors begin to count a runner
 _WAITING = 10.0  # s in one spot
 
 
-class Doing(IntEnum):
+class PersonActivity(IntEnum):
     """What the twin's estimate says that someone is doing. `static/plan/symbols.js` has the same order."""
 
     WALKING, RUNNING, STANDING, WAITING, QUEUEING = range(5)
@@ -45,13 +45,16 @@ class PeopleWriter:
 
     def expected(self, glimpse: Glimpse, made: int) -> bytes:
         """The sections of a moment of the forecast that was `made` then."""
-        time, rows = made + microseconds(glimpse.ahead), _moving(glimpse.slot, glimpse)
+        time = made + microseconds(glimpse.ahead)
+        rows = _moving(glimpse.slot, glimpse)
         rows["presence"] = _SEEN - 1
-        parts = {Section.PEOPLE: glimpse.sample}
+        parts = {FeedSection.PEOPLE: glimpse.sample}
         if glimpse.sample < len(rows):
-            parts[Section.ENSEMBLE] = len(rows)
-        x, y, weight = glimpse.x, glimpse.y, glimpse.weight
-        return pack(Section.THEN, {"time": time / SECOND}) + b"".join(
+            parts[FeedSection.ENSEMBLE] = len(rows)
+        x = glimpse.x
+        y = glimpse.y
+        weight = glimpse.weight
+        return pack(FeedSection.THEN, {"time": time / SECOND}) + b"".join(
             pack(name, points(self._plane, x[:end], y[:end], rows[:end], time=time, size=weight))
             for name, end in parts.items()
         )
@@ -64,8 +67,13 @@ class PeopleWriter:
         waiting = slow & np.isin(people.key, stays.key[stays.since <= people.time / SECOND - _WAITING])
         return np.select(
             [queueing, waiting, slow, speed >= _RUNNING],
-            [Doing.QUEUEING, Doing.WAITING, Doing.STANDING, Doing.RUNNING],
-            Doing.WALKING,
+            [
+                PersonActivity.QUEUEING,
+                PersonActivity.WAITING,
+                PersonActivity.STANDING,
+                PersonActivity.RUNNING,
+            ],
+            PersonActivity.WALKING,
         )
 
 

@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, status
+from fastapi import APIRouter, HTTPException, Query, Response, WebSocket, WebSocketDisconnect, status
 from fastapi.responses import FileResponse
 
+from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.dashboard import live
-from crowdtwin.twin.service.dashboard.feed import Feed
+from crowdtwin.twin.service.dashboard.feed import DashboardFeed, FeedCursor
 from crowdtwin.twin.site.site import Site
 
 _STATIC = Path(__file__).with_name("static")
@@ -35,7 +36,7 @@ def router(site: Site, latest: Callable[[], Snapshot | None]) -> APIRouter:
     `latest` is called on the event loop for as long as the application runs, so it must return at once.
     It gives None until the twin has started.
     """
-    feed = Feed(site, latest)
+    feed = DashboardFeed(site, latest)
     files = {
         path.relative_to(_STATIC).as_posix(): path
         for path in _STATIC.rglob("*")
@@ -64,5 +65,41 @@ def router(site: Site, latest: Callable[[], Snapshot | None]) -> APIRouter:
             raise HTTPException(status.HTTP_404_NOT_FOUND)
         return FileResponse(files[name], media_type=_MEDIA_TYPES[files[name].suffix], headers=_HEADERS)
 
-    routes.include_router(live.router(feed))
+    routes.include_router(_live_router(feed))
     return routes
+
+
+_MAX_TIME = 1e11  # s since the epoch
+
+
+def _live_router(feed: DashboardFeed) -> APIRouter:
+    """Every route is a coroutine, because the feed belongs to the event loop."""
+    routes = APIRouter(prefix="/live")
+
+    @routes.websocket("")
+    async def live(socket: WebSocket) -> None:
+        await socket.accept()
+        reader = FeedCursor(feed)
+        # The page answers each update to get the next, so nothing piles up for one that is stuck.
+        with suppress(WebSocketDisconnect):
+            await socket.send_bytes(reader.update(()))
+            while (answer := await socket.receive())["type"] != "websocket.disconnect":
+                await feed.next_poll()
+                await socket.send_bytes(reader.update((answer.get("text") or "").split()))
+
+    if scenes := feed.scenes:
+
+        @routes.get("/past")
+        async def past(time: Annotated[float, Query(ge=0, le=_MAX_TIME)], wanted: str = "") -> Response:
+            return _moments(scenes.past(microseconds(time), wanted.split()))
+
+        @routes.get("/ahead")
+        async def ahead() -> Response:
+            return _moments(scenes.ahead())
+
+    return routes
+
+
+def _moments(body: bytes) -> Response:
+    """People's places must not reach a browser's disk."""
+    return Response(body, media_type="application/octet-stream", headers={"Cache-Control": "no-store"})

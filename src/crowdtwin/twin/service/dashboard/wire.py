@@ -12,12 +12,12 @@ from crowdtwin.sim.plane import Plane
 
 _HEADER = struct.Struct("<12sI")  # the section's name padded with spaces, and its length in bytes
 _POINTS_HEADER = struct.Struct("<5d")  # time; the x and y of a stored zero; metres to a stored unit; size
-_FARTHEST = np.iinfo(np.uint16).max
+_MAX_COORDINATE = np.iinfo(np.uint16).max
 
 PLACE = [("x", "<u2"), ("y", "<u2"), ("storey", "u1")]  # the first fields of every point
 
 
-class Section(StrEnum):
+class FeedSection(StrEnum):
     SITE = "site"
     STATE = "state"
     FORECAST = "forecast"
@@ -32,10 +32,10 @@ class Section(StrEnum):
 
 
 # Encoded and sent only for pages that name them.
-ON_REQUEST = frozenset({Section.PEOPLE, Section.FORCES, Section.COVERAGE})
+ON_REQUEST = frozenset({FeedSection.PEOPLE, FeedSection.FORCES, FeedSection.COVERAGE})
 
 
-def pack(name: Section, content: object) -> bytes:
+def pack(name: FeedSection, content: object) -> bytes:
     """Bytes go as they are, and anything else as JSON, in which NaN becomes null."""
     body = content if isinstance(content, bytes) else msgspec.json.encode(content, enc_hook=_plain)
     return _HEADER.pack(name.encode().ljust(12), len(body)) + body
@@ -45,10 +45,10 @@ def points(
     plane: Plane, x: ArrayLike, y: ArrayLike, rows: NDArray[np.void], *, time: int, size: float
 ) -> bytes:
     """`rows`, with their `PLACE` filled in from the plane. `size` is what each stands for."""
-    unit = max(plane.storey_width, plane.height) / _FARTHEST
+    unit = max(plane.storey_width, plane.height) / _MAX_COORDINATE
     plan_x, plan_y, rows["storey"] = plane.to_plan(x, y)
     for axis, offset in (("x", plan_x - plane.origin_x), ("y", plan_y - plane.origin_y)):
-        rows[axis] = (offset / unit).round().clip(0, _FARTHEST)
+        rows[axis] = (offset / unit).round().clip(0, _MAX_COORDINATE)
     return _POINTS_HEADER.pack(time / SECOND, plane.origin_x, plane.origin_y, unit, size) + rows.tobytes()
 
 

@@ -40,7 +40,8 @@ class Grids:
 
 
 def router(driver: Driver, store: Store) -> APIRouter:
-    routes, form = APIRouter(prefix="/api", tags=["alerts"]), TimeForm(driver.site.timezone)
+    routes = APIRouter(prefix="/api", tags=["alerts"])
+    form = TimeForm(driver.site.timezone)
 
     @routes.get("/alerts")
     def alerts(closed: bool = False) -> list[WrittenAlert]:

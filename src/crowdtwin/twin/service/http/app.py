@@ -15,33 +15,30 @@ from crowdtwin.twin.service.http import (
     actions,
     alerts,
     backdrops,
-    day,
-    figures,
+    health,
     history,
     observations,
-    overview,
-    pushes,
     setup,
     signin,
+    state,
     what_if,
 )
 from crowdtwin.twin.service.http.bodies import RETRY_SOON
-from crowdtwin.twin.service.http.replies import refusals
+from crowdtwin.twin.service.http.replies import error_responses
+from crowdtwin.twin.service.http.what_if import WhatIfRunner
 from crowdtwin.twin.service.inputs.cameras import LiveCamera
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.links.health import LinkHealth
-from crowdtwin.twin.service.runtime.inbox import BusyError
-from crowdtwin.twin.service.runtime.intake import Intake
-from crowdtwin.twin.service.runtime.what_if import WhatIfs
+from crowdtwin.twin.service.runtime.pipeline import InputPipeline
+from crowdtwin.twin.service.schema import describe_errors
 from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.store.store import Store
-from crowdtwin.twin.service.wire import explain
-from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.service.workers import BusyError, Workers
 from crowdtwin.twin.state.renaming import Renaming
 
 
 def create_app(
-    intake: Intake,
+    pipeline: InputPipeline,
     store: Store,
     devices: Devices,
     *,
@@ -51,7 +48,7 @@ def create_app(
     reload: Callable[[Renaming], None],
     cameras: Sequence[LiveCamera] = (),
 ) -> FastAPI:
-    driver = intake.driver
+    driver = pipeline.driver
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(title="crowdtwin", version=version("crowdtwin"), docs_url=None, redoc_url=None)
 
@@ -61,18 +58,18 @@ def create_app(
 
     api = APIRouter(
         dependencies=[Depends(this_site)],
-        responses=refusals(401, 403, 404, 413, 422, 429, 503),
+        responses=error_responses(401, 403, 404, 413, 422, 429, 503),
     )
-    api.include_router(observations.router(intake))
-    api.include_router(pushes.router(intake, devices))
-    api.include_router(actions.router(intake))
-    api.include_router(figures.router(driver))
-    api.include_router(day.router(driver, workers.bulkhead("day's forecast")))
+    api.include_router(observations.router(pipeline))
+    api.include_router(observations.push_router(pipeline, devices))
+    api.include_router(actions.router(pipeline))
+    api.include_router(state.router(driver))
+    api.include_router(state.day_router(driver, workers.bulkhead("day's forecast")))
     api.include_router(alerts.router(driver, store))
     api.include_router(history.router(driver, store))
     api.include_router(backdrops.router(driver.site))
     api.include_router(setup.router(driver, cameras, reload))
-    api.include_router(what_if.router(WhatIfs(driver, threads), workers.bulkhead("what-if", InputError)))
+    api.include_router(what_if.router(WhatIfRunner(driver, threads), workers.bulkhead("what-if", InputError)))
 
     @api.get("/api/links", tags=["health"])
     async def link_health() -> tuple[LinkHealth, ...]:
@@ -80,14 +77,14 @@ def create_app(
         return status().links
 
     @api.post("/api/reload", tags=["health"])
-    def reload_site() -> overview.Status:
+    def reload_site() -> health.StatusReply:
         """Take up the site's files as they are now, keeping what was learned."""
         reload(Renaming())
-        return overview.Status("reloaded")
+        return health.StatusReply("reloaded")
 
     app.include_router(api)
     app.include_router(dashboard.router(driver.site, driver.latest_if_any))
-    app.include_router(overview.router(lambda: [status()], workers))
+    app.include_router(health.router(lambda: [status()], workers))
     app.include_router(signin.router)  # for the schema; the guard answers them
     for kind in (InputError, RequestValidationError, BusyError, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)
@@ -105,4 +102,4 @@ def _cause(error: Exception) -> str:
         return str(error)
     if any(fault["type"] == "json_invalid" or tuple(fault["loc"]) == ("body",) for fault in error.errors()):
         return "the body is not a JSON object: send one, with Content-Type: application/json"
-    return explain(error.errors())
+    return describe_errors(error.errors())

@@ -31,7 +31,8 @@ def picture_reply(picture: Picture) -> Response:
 
 
 def router(site: Site) -> APIRouter:
-    routes, entries = APIRouter(prefix="/api/backdrops", tags=["state"]), site.settings.backdrops
+    routes = APIRouter(prefix="/api/backdrops", tags=["state"])
+    entries = site.settings.backdrops
 
     @routes.get("")
     def backdrops() -> list[BackdropRow]:

@@ -9,18 +9,18 @@ from starlette.requests import HTTPConnection
 from starlette.types import Message, Receive
 
 from crowdtwin.ingest.messages import LARGEST_MESSAGE
-from crowdtwin.twin.service.auth.rights import SETUP, Right
-from crowdtwin.twin.service.wire import LARGEST_REQUEST
+from crowdtwin.twin.service.auth.tokens import SETUP, Right
+from crowdtwin.twin.service.schema import MAX_REQUEST_BYTES
 
-LARGEST_UPLOAD = 32 * 2**20  # bytes of a plan or its picture
-LARGEST_SIGN_IN = 4096
-MOST_HELD = 128 * 2**20  # bytes of all open requests together, for each right
-LONGEST_PAUSE = 30.0  # s in the middle of a body
+MAX_UPLOAD_BYTES = 32 * 2**20  # bytes of a plan or its picture
+MAX_SIGN_IN_BYTES = 4096
+MAX_HELD_BYTES = 128 * 2**20  # bytes of all open requests together, for each right
+BODY_TIMEOUT = 30.0  # s in the middle of a body
 
 RETRY_SOON = {"Retry-After": "1"}
 
 
-class Bodies:
+class BodyLimiter:
     """Each right has room of its own, so that sensors cannot crowd out an operator."""
 
     def __init__(self) -> None:
@@ -29,7 +29,9 @@ class Bodies:
     @contextmanager
     def limited(self, request: HTTPConnection, right: Right | None, receive: Receive) -> Iterator[Receive]:
         """Refuses by the declared length, and a body that comes in chunks as soon as it is too long."""
-        limit, size, is_whole = _limit(request.scope["path"], right), 0, False
+        limit = _limit(request.scope["path"], right)
+        size = 0
+        is_whole = False
         _check_size(int(request.headers.get("content-length", 0)), limit)
 
         async def receive_within_limits() -> Message:
@@ -37,14 +39,16 @@ class Bodies:
             if is_whole:  # what follows is the wait for the sender to hang up
                 return await receive()
             try:
-                async with asyncio.timeout(LONGEST_PAUSE):
+                async with asyncio.timeout(BODY_TIMEOUT):
                     message = await receive()
             except TimeoutError:
-                raise HTTPException(408, f"the body paused for over {LONGEST_PAUSE:g} s") from None
-            more, is_whole = len(message.get("body", b"")), not message.get("more_body")
-            size, self._held[right] = size + more, self._held[right] + more
+                raise HTTPException(408, f"the body paused for over {BODY_TIMEOUT:g} s") from None
+            more = len(message.get("body", b""))
+            is_whole = not message.get("more_body")
+            size = size + more
+            self._held[right] = self._held[right] + more
             _check_size(size, limit)
-            if self._held[right] > MOST_HELD:
+            if self._held[right] > MAX_HELD_BYTES:
                 raise HTTPException(503, "too many large requests are open at once", RETRY_SOON)
             return message
 
@@ -56,10 +60,10 @@ class Bodies:
 
 def _limit(path: str, right: Right | None) -> int:
     if right is None:
-        return LARGEST_SIGN_IN
+        return MAX_SIGN_IN_BYTES
     if right is Right.SEND:
         return LARGEST_MESSAGE
-    return LARGEST_UPLOAD if path.startswith(SETUP) else LARGEST_REQUEST
+    return MAX_UPLOAD_BYTES if path.startswith(SETUP) else MAX_REQUEST_BYTES
 
 
 def _check_size(size: int, limit: int) -> None:

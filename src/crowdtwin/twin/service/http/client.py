@@ -10,7 +10,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.service.links.credentials import for_service
 from crowdtwin.twin.service.links.posting import post_json
 from crowdtwin.twin.service.links.secrets import Secret
-from crowdtwin.twin.service.links.tls import failure
+from crowdtwin.twin.service.links.tls import describe_failure
 from crowdtwin.twin.site.settings.service import LinkSettings, check_url
 
 _TIMEOUT = 300.0  # s
@@ -32,7 +32,7 @@ def post(url: str, path: str, content: object, *, site: str | None, link: LinkSe
     except (OSError, http.client.HTTPException) as error:
         cause = getattr(error, "reason", error)
         if isinstance(cause, ssl.SSLError):
-            raise InputError(f"{url} {failure(cause)}: check --url and --ca") from None
+            raise InputError(f"{url} {describe_failure(cause)}: check --url and --ca") from None
         raise InputError(
             f"no twin answers at {url} ({cause}): start `crowdtwin serve`, or give --url"
         ) from None

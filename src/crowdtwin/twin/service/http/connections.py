@@ -7,33 +7,35 @@ from typing import Any
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-MOST_CONNECTIONS = 750  # pages included
-MOST_HANDSHAKES = 150  # beside them; together they stay under the usual limit of 1,024 open files
+MAX_CONNECTIONS = 750  # pages included
+MAX_HANDSHAKES = 150  # beside them; together they stay under the usual limit of 1,024 open files
 ADMITTED = "crowdtwin.admitted"  # the key that the guard sets in the scope of a request with the right token
 
 
 def protocol_for(tls: ssl.SSLContext | None) -> Callable[..., asyncio.Protocol]:
     """What uvicorn calls for each connection. Its own TLS would count none before the handshake ends."""
     if tls is None:
-        return Connection
+        return HttpConnection
     unfinished: dict[asyncio.Transport, None] = {}
     return lambda **given: _Handshake(tls, unfinished, given)
 
 
-class Connection(H11Protocol):
+class HttpConnection(H11Protocol):
     """One too many closes the oldest that is idle, half sent or without a token; if none is, itself."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._opened = self.loop.time()
-        if len(self.connections) > MOST_CONNECTIONS:
-            spare = [one for one in self.connections if isinstance(one, Connection) and not one._is_at_work]
+        if len(self.connections) > MAX_CONNECTIONS:
+            spare = [
+                one for one in self.connections if isinstance(one, HttpConnection) and not one._is_active
+            ]
             oldest = min(spare, key=lambda one: one._opened)
             self.connections.discard(oldest)
             oldest.transport.abort()
 
     @property
-    def _is_at_work(self) -> bool:
+    def _is_active(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete and ADMITTED in self.scope
 
 
@@ -41,7 +43,9 @@ class _Handshake(asyncio.Protocol):
     """Agrees on TLS, and hands over to a Connection. One too many closes the oldest."""
 
     def __init__(self, tls: ssl.SSLContext, unfinished: dict[asyncio.Transport, None], given: dict[str, Any]):
-        self._tls, self._unfinished, self._given = tls, unfinished, given
+        self._tls = tls
+        self._unfinished = unfinished
+        self._given = given
         self._early = b""  # a request may come with the handshake's last message
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -53,7 +57,7 @@ class _Handshake(asyncio.Protocol):
 
     async def _secure(self, plain: asyncio.Transport) -> None:
         self._unfinished[plain] = None
-        if len(self._unfinished) > MOST_HANDSHAKES:
+        if len(self._unfinished) > MAX_HANDSHAKES:
             oldest = next(iter(self._unfinished))
             del self._unfinished[oldest]
             oldest.abort()
@@ -64,7 +68,7 @@ class _Handshake(asyncio.Protocol):
         finally:
             self._unfinished.pop(plain, None)
         if secure is not None and not secure.is_closing():
-            connection = Connection(**self._given)
+            connection = HttpConnection(**self._given)
             secure.set_protocol(connection)
             connection.connection_made(secure)
             if self._early:

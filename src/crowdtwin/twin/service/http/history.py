@@ -13,18 +13,18 @@ from crowdtwin.ingest.writing import line_of
 from crowdtwin.twin.alerts.events import Alert, AlertEvent, WrittenAlert, written
 from crowdtwin.twin.service.http.replies import json_reply
 from crowdtwin.twin.service.runtime.driver import Driver
-from crowdtwin.twin.service.store.incidents import Incident, Search
-from crowdtwin.twin.service.store.occupancy import Past
+from crowdtwin.twin.service.store.incidents import IncidentQuery, StoredIncident
+from crowdtwin.twin.service.store.occupancy import OccupancySeries
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.state.actions import check_known
 from crowdtwin.twin.state.rows import BasisName, cells, numbers
 
-MOST_INCIDENTS = 10_000  # in one answer
-MOST_EVENTS = 10_000
+MAX_INCIDENTS = 10_000  # in one answer
+MAX_EVENTS = 10_000
 
-_USUAL_INCIDENTS = 100
-_LONGEST_STEP = 366 * 86_400  # s
-_COMMIT_PATIENCE = 1.0  # s
+_DEFAULT_INCIDENTS = 100
+_MAX_STEP = 366 * 86_400  # s
+_COMMIT_TIMEOUT = 1.0  # s
 _INCIDENT_COLUMNS = (
     "id", "opened", "closed", "kind", "worst", "zone", "storey", "x", "y", "people", "message",
     "acknowledged", "test", "notes", "peak", "seconds_over",
@@ -63,7 +63,8 @@ class IncidentRow(Alert[float | str]):
 
 def router(driver: Driver, store: Store) -> APIRouter:
     site = driver.site
-    routes, form = APIRouter(prefix="/api", tags=["history"]), TimeForm(site.timezone)
+    routes = APIRouter(prefix="/api", tags=["history"])
+    form = TimeForm(site.timezone)
 
     def time_of(name: str, text: str | None, otherwise: int) -> int:
         try:
@@ -74,18 +75,19 @@ def router(driver: Driver, store: Store) -> APIRouter:
     def catch_up() -> None:
         """So that the history shows what an earlier request has done."""
         driver.current()
-        store.scribe.await_commit(store.scribe.ticket, _COMMIT_PATIENCE)
+        store.writer.await_commit(store.writer.ticket, _COMMIT_TIMEOUT)
 
     @routes.get("/history", response_model=list[PastRow], responses=_ALSO_CSV)
     def history(
         zone: Annotated[list[str] | None, Query(description="By default, all.")] = None,
         start: From = None,
         end: To = None,
-        step: Annotated[float | None, Query(gt=0, le=_LONGEST_STEP, description="Seconds.")] = None,
+        step: Annotated[float | None, Query(gt=0, le=_MAX_STEP, description="Seconds.")] = None,
         form_name: Format = "json",
     ) -> Response:
         """Each zone's people in each step; by default over the last hour."""
-        zones, now = tuple(dict.fromkeys(filter(None, zone or ()))) or site.zone_ids, driver.clock()
+        zones = tuple(dict.fromkeys(filter(None, zone or ()))) or site.zone_ids
+        now = driver.clock()
         for name in zones:
             check_known("zone", name, site.zone_ids)
         last = time_of("to", end, now)
@@ -105,12 +107,12 @@ def router(driver: Driver, store: Store) -> APIRouter:
         zone: Text = None,
         start: From = None,
         end: To = None,
-        limit: Annotated[int | None, Query(ge=1, le=MOST_INCIDENTS)] = None,
+        limit: Annotated[int | None, Query(ge=1, le=MAX_INCIDENTS)] = None,
         before: Annotated[str | None, Query(max_length=200, description="The last row's id.")] = None,
         form_name: Format = "json",
     ) -> Response:
         """One row for each incident that was open between `from` and `to`, newest first."""
-        search = Search(
+        search = IncidentQuery(
             words=q,
             kind=kind,
             worst=severity,
@@ -118,7 +120,7 @@ def router(driver: Driver, store: Store) -> APIRouter:
             start=time_of("from", start, -NEVER),
             end=time_of("to", end, NEVER),
             before=before or None,
-            limit=limit or (MOST_INCIDENTS if form_name == "csv" else _USUAL_INCIDENTS),
+            limit=limit or (MAX_INCIDENTS if form_name == "csv" else _DEFAULT_INCIDENTS),
         )
         catch_up()
         snapshot = driver.latest()
@@ -135,20 +137,20 @@ def router(driver: Driver, store: Store) -> APIRouter:
     def events(alert: str) -> Response:
         """Every event of an incident, in order."""
         catch_up()
-        if not (found := store.incidents.events(alert, MOST_EVENTS)):
+        if not (found := store.incidents.events(alert, MAX_EVENTS)):
             raise HTTPException(404, f"no events are kept for {quoted(alert)}")
         return json_reply([written(event, form) for event in found])
 
     return routes
 
 
-def _past_rows(past: Past, zones: Sequence[str], form: TimeForm) -> Iterator[PastRow]:
+def _past_rows(past: OccupancySeries, zones: Sequence[str], form: TimeForm) -> Iterator[PastRow]:
     places = ((time, zone) for time in map(form, past.times) for zone in zones)
     for (time, zone), cell, peak in zip(places, cells(past.figures), numbers(past.peak), strict=True):
         yield PastRow(time, zone, *cell, peak)
 
 
-def _incident_row(incident: Incident, present: Mapping[str, AlertEvent], form: TimeForm) -> IncidentRow:
+def _incident_row(incident: StoredIncident, present: Mapping[str, AlertEvent], form: TimeForm) -> IncidentRow:
     latest = (
         incident.latest if incident.closed is not None else present.get(incident.latest.id, incident.latest)
     )

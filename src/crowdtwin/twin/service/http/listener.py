@@ -10,7 +10,7 @@ from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.service.auth.tokens import HOW_TO_MAKE, Tokens
-from crowdtwin.twin.service.links.loopback import is_loopback
+from crowdtwin.twin.service.links.credentials import is_loopback
 from crowdtwin.twin.service.links.secrets import Secret
 from crowdtwin.twin.service.links.tls import renewing_context
 
@@ -54,7 +54,8 @@ class Listener:
 @contextmanager
 def listen(host: str, port: int, exposure: Exposure | None = None) -> Iterator[Listener]:
     """Takes the tokens from the environment. Raises InputError."""
-    tokens, exposure = Tokens.from_environment(), exposure or Exposure()
+    tokens = Tokens.from_environment()
+    exposure = exposure or Exposure()
     check_exposure(host, exposure, tokens)
     tls = renewing_context(exposure.certificate, exposure.key) if exposure.certificate else None
     try:

@@ -1,21 +1,25 @@
 """Sensors' messages by HTTP."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from crowdtwin.ingest.columns import LONGEST_NAME
+from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.ingest.messages import abridged, message_schema
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.sensors.ledger import Outcome, RowBalance
-from crowdtwin.twin.service.auth.rights import OBSERVATIONS
-from crowdtwin.twin.service.runtime.intake import Intake
+from crowdtwin.twin.service.auth.tokens import OBSERVATIONS, PUSH
+from crowdtwin.twin.service.inputs.devices import Devices
+from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.store.receipts import Delivery
+from crowdtwin.twin.site.settings.sources import SourceEntry
 
-PATIENCE = 1.0  # s that a request waits for room in the inbox
+INBOX_TIMEOUT = 1.0  # s that a request waits for room in the inbox
 
 IdempotencyKey = Annotated[
     str | None, Header(max_length=200, description="A message that comes again with it is not taken twice.")
@@ -25,7 +29,7 @@ _BODY = {"required": True, "content": {"application/json": {"schema": message_sc
 
 
 @dataclass(frozen=True)
-class Receipt:
+class MessageReply:
     """What became of a message."""
 
     received: int  # rows: the sum of the next three
@@ -35,17 +39,19 @@ class Receipt:
     rejections: list[Rejection]
 
 
-def receipt_for(outcomes: Sequence[Outcome]) -> Receipt:
+def reply_for(outcomes: Sequence[Outcome]) -> MessageReply:
     rows = sum((outcome.balance for outcome in outcomes), RowBalance())
     rejections = [rejection for outcome in outcomes for rejection in outcome.rejections]
-    return Receipt(rows.received, rows.counted, rows.repeats, rows.rejected, abridged(rejections))
+    return MessageReply(rows.received, rows.counted, rows.repeats, rows.rejected, abridged(rejections))
 
 
-def router(intake: Intake) -> APIRouter:
+def router(pipeline: InputPipeline) -> APIRouter:
     routes = APIRouter(tags=["input"])
 
-    def receive(delivery: Delivery, source: str, response: Response) -> Receipt:
-        receipt = receipt_for(intake.settle(delivery, intake.decode(delivery, source), patience=PATIENCE))
+    def receive(delivery: Delivery, source: str, response: Response) -> MessageReply:
+        receipt = reply_for(
+            pipeline.settle(delivery, pipeline.decode(delivery, source), timeout=INBOX_TIMEOUT)
+        )
         if receipt.rejections and not (receipt.accepted or receipt.repeats):
             response.status_code = 422
         return receipt
@@ -53,7 +59,7 @@ def router(intake: Intake) -> APIRouter:
     @routes.post(
         OBSERVATIONS,
         openapi_extra={"requestBody": _BODY},
-        responses={422: {"model": Receipt, "description": "Every row was rejected"}},
+        responses={422: {"model": MessageReply, "description": "Every row was rejected"}},
     )
     async def observations(
         request: Request,
@@ -62,9 +68,39 @@ def router(intake: Intake) -> APIRouter:
             str, Query(min_length=1, max_length=LONGEST_NAME, description="The sensor's name.")
         ] = "http",
         idempotency_key: IdempotencyKey = None,
-    ) -> Receipt:
+    ) -> MessageReply:
         """Take tracks, door counts and zone levels. A bad row is named, and its neighbours are kept."""
         delivery = Delivery.posted(source, await request.body(), idempotency_key)
         return await run_in_threadpool(receive, delivery, source, response)
+
+    return routes
+
+
+_ANY_BODY = {"required": True, "content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+def push_router(pipeline: InputPipeline, devices: Devices) -> APIRouter:
+    routes = APIRouter(tags=["input"])
+    sources_at: defaultdict[str, list[SourceEntry]] = defaultdict(list)
+    for source in devices.sources:
+        if source.address:
+            sources_at[source.address].append(source)
+
+    def receive(name: str, delivery: Delivery) -> MessageReply:
+        return reply_for(
+            pipeline.settle(delivery, devices.decode(sources_at[name], delivery), timeout=INBOX_TIMEOUT)
+        )
+
+    @routes.post(PUSH + "{name:path}", openapi_extra={"requestBody": _ANY_BODY})
+    async def push(name: str, request: Request, idempotency_key: IdempotencyKey = None) -> MessageReply:
+        """Take a message for one of the site's `sources`.
+
+        The status is 200 also when it is unusable, since a sensor would send it again ahead of the next.
+        """
+        if name not in sources_at:
+            raise HTTPException(404, f"no source posts to {quoted(name)}: {suggest(name[:200], sources_at)}")
+        return await run_in_threadpool(
+            receive, name, Delivery.posted(name, await request.body(), idempotency_key)
+        )
 
     return routes

@@ -15,7 +15,7 @@ _PROBLEM = {
 }
 
 
-def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def error_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """For the schema. Given a model, FastAPI would build a validator for each status of each route."""
     return {status: {"content": {"application/json": {"schema": _PROBLEM}}} for status in statuses}
 

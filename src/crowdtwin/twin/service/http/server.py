@@ -10,14 +10,14 @@ from typing import cast
 import uvicorn
 from starlette.types import ASGIApp
 
-from crowdtwin.twin.service.auth.gate import Gate
+from crowdtwin.twin.service.auth.authenticator import Authenticator
 from crowdtwin.twin.service.http.connections import protocol_for
-from crowdtwin.twin.service.http.guard import Guard
 from crowdtwin.twin.service.http.listener import Listener
+from crowdtwin.twin.service.http.middleware import AccessMiddleware
 from crowdtwin.twin.service.workers import Workers
 
-_LARGEST_FRAME = 4096  # bytes from a page, which only asks for its next update
-_SHUTDOWN_PATIENCE = 3  # s for open requests
+_MAX_FRAME_BYTES = 4096  # bytes from a page, which only asks for its next update
+_SHUTDOWN_TIMEOUT = 3  # s for open requests
 
 
 @contextmanager
@@ -31,7 +31,7 @@ def serving(
 ) -> Iterator[asyncio.AbstractEventLoop]:
     """Serve `app` behind the guard, keeping sign-ins in `state`. Gives the loop that answers requests."""
     config = uvicorn.Config(
-        Guard(app, Gate(listener.tokens, state), is_ready=is_ready),
+        AccessMiddleware(app, Authenticator(listener.tokens, state), is_ready=is_ready),
         http=cast(type[asyncio.Protocol], protocol_for(listener.tls)),
         proxy_headers=bool(listener.proxies),
         forwarded_allow_ips=list(listener.proxies),
@@ -40,11 +40,12 @@ def serving(
         log_level="warning",
         access_log=False,
         server_header=False,
-        ws_max_size=_LARGEST_FRAME,
+        ws_max_size=_MAX_FRAME_BYTES,
         ws_per_message_deflate=False,  # each page would compress the same update again
-        timeout_graceful_shutdown=_SHUTDOWN_PATIENCE,
+        timeout_graceful_shutdown=_SHUTDOWN_TIMEOUT,
     )
-    server, loop = uvicorn.Server(config), asyncio.new_event_loop()
+    server = uvicorn.Server(config)
+    loop = asyncio.new_event_loop()
 
     def run() -> None:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:

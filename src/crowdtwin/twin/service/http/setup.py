@@ -29,12 +29,12 @@ _UPLOAD = {"required": True, "content": {"image/*": BINARY}}
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckReply:
     findings: list[Finding]
 
 
 @dataclass(frozen=True)
-class Saved:
+class SaveReply:
     """`opened` is null if a mistake has stopped the save."""
 
     findings: list[Finding]
@@ -42,12 +42,12 @@ class Saved:
 
 
 @dataclass(frozen=True)
-class Loaded:
+class PictureReply:
     image: str  # its name in a draft's backdrops
 
 
 @dataclass(frozen=True)
-class Broker:
+class BrokerReply:
     """Where a counter publishes the twin's own messages: under `topic`, with its name as the last level."""
 
     host: str
@@ -83,16 +83,16 @@ def _files(site: Site, reload: Callable[[Renaming], None]) -> APIRouter:
             return files.open()
 
     @routes.put("/site")
-    def save_site(draft: Draft) -> Saved:
+    def save_site(draft: Draft) -> SaveReply:
         """Check a draft and, if it has no mistake, write it and have the twin take it up."""
         with editing() as files:
             outcome = files.save(draft)
-            return Saved(outcome.findings, files.open() if outcome.is_usable else None)
+            return SaveReply(outcome.findings, files.open() if outcome.is_usable else None)
 
     @routes.post("/check")
-    def check_draft(draft: Draft) -> Checked:
+    def check_draft(draft: Draft) -> CheckReply:
         with editing() as files:
-            return Checked(files.check(draft))
+            return CheckReply(files.check(draft))
 
     @routes.post(
         "/archive", response_class=Response, responses={200: {"content": {"application/zip": BINARY}}}
@@ -103,10 +103,10 @@ def _files(site: Site, reload: Callable[[Renaming], None]) -> APIRouter:
             return Response(files.archive(draft), media_type="application/zip")
 
     @routes.post("/picture", openapi_extra={"requestBody": _UPLOAD})
-    async def load_picture(request: Request) -> Loaded:
+    async def load_picture(request: Request) -> PictureReply:
         """Take a picture of a plan. It is written with the first saved draft that names it."""
         with editing() as files:
-            return Loaded((await run_in_threadpool(files.load_picture, await request.body())).name)
+            return PictureReply((await run_in_threadpool(files.load_picture, await request.body())).name)
 
     @routes.get("/picture", response_class=Response, responses=PICTURE)
     def picture(image: str) -> Response:
@@ -117,7 +117,8 @@ def _files(site: Site, reload: Callable[[Renaming], None]) -> APIRouter:
 
 
 def _sensors(driver: Driver, cameras: Sequence[LiveCamera]) -> APIRouter:
-    routes, hearing = APIRouter(), Hearing(driver.site)
+    routes = APIRouter()
+    hearing = Hearing(driver.site)
     driver.taps.append(hearing.take)
 
     @routes.get("/heard")
@@ -126,9 +127,9 @@ def _sensors(driver: Driver, cameras: Sequence[LiveCamera]) -> APIRouter:
         return hearing.heard(driver.latest(), driver.clock(), tracks)
 
     @routes.get("/broker")
-    def broker() -> Broker | None:
+    def broker() -> BrokerReply | None:
         mqtt = driver.site.settings.mqtt
-        return Broker(*mqtt.address, Topics(driver.site.name).of("in")) if mqtt else None
+        return BrokerReply(*mqtt.address, Topics(driver.site.name).of("in")) if mqtt else None
 
     @routes.post("/fit")
     def fit(ground_points: Annotated[GroundPoints, Body(embed=True)]) -> Fit:

@@ -8,27 +8,26 @@ from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from crowdtwin.twin.service import wire
-from crowdtwin.twin.service.auth.gate import Caller, Gate, address_of, cookie_name
-from crowdtwin.twin.service.auth.rights import SESSION, SIGN_IN, SIGN_OUT, Right, Rights
-from crowdtwin.twin.service.auth.tokens import digest
-from crowdtwin.twin.service.http.origins import is_secure
-from crowdtwin.twin.service.http.replies import refusals
+from crowdtwin.twin.service import schema
+from crowdtwin.twin.service.auth.authenticator import Authenticator, Caller, address_of, cookie_name
+from crowdtwin.twin.service.auth.origins import is_secure
+from crowdtwin.twin.service.auth.tokens import SESSION, SIGN_IN, SIGN_OUT, Right, Rights, digest
+from crowdtwin.twin.service.http.replies import error_responses
 
 log = logging.getLogger(__name__)
 
 _PAGE = files("crowdtwin.twin.service.dashboard") / "static" / "signin" / "index.html"
 _POLICY = {"Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'"}
 
-router = APIRouter(tags=["access"], responses=refusals(401, 403, 413, 422))
+router = APIRouter(tags=["access"], responses=error_responses(401, 403, 413, 422))
 
 
-class SignIn(wire.Request):
+class SignIn(schema.RequestBody):
     token: str
 
 
 @dataclass(frozen=True)
-class Standing:
+class SessionInfo:
     """What the caller may do, and whether that rests on a sign-in."""
 
     may: list[Right]
@@ -50,44 +49,44 @@ async def page() -> HTMLResponse:
 
 
 @router.get(SESSION)
-async def session(request: Request) -> Standing:
+async def session(request: Request) -> SessionInfo:
     caller: Caller = request.state.caller
-    return _standing(caller.rights, signed_in=caller.session is not None)
+    return _session_info(caller.rights, signed_in=caller.session is not None)
 
 
 @router.post(SESSION)
-async def sign_in(given: SignIn, request: Request, response: Response) -> Standing:
+async def sign_in(given: SignIn, request: Request, response: Response) -> SessionInfo:
     """Exchange a token for a cookie."""
-    gate: Gate = request.state.gate
-    if gate.is_open:
-        return _standing(Rights(Right), signed_in=False)
+    authenticator: Authenticator = request.state.authenticator
+    if authenticator.is_open:
+        return _session_info(Rights(Right), signed_in=False)
     token = given.token.strip()
-    rights = await gate.rights_of(token, request)
+    rights = await authenticator.rights_of(token, request)
     if not rights:
         raise HTTPException(401, "that is not one of this service's tokens", {"WWW-Authenticate": "Bearer"})
     if Right.VIEW not in rights:
         raise HTTPException(403, "that token is for sensors: give the one for viewing or for operating")
     _end_session(request)
-    cookie, lifetime = gate.sessions.begin(digest(token))
+    cookie, lifetime = authenticator.sessions.begin(digest(token))
     secure = is_secure(request) or request.headers.get("origin", "").startswith("https:")
     response.set_cookie(cookie_name(request), cookie, lifetime.longest, secure=secure, httponly=True)
     log.info("%s signed in, and may %s", address_of(request), " and ".join(sorted(rights)))
-    return _standing(rights, signed_in=True)
+    return _session_info(rights, signed_in=True)
 
 
 @router.post(SIGN_OUT)
-async def sign_out(request: Request, response: Response) -> Standing:
+async def sign_out(request: Request, response: Response) -> SessionInfo:
     """End the session, also for any copy of its cookie."""
     _end_session(request)
     response.delete_cookie(cookie_name(request), httponly=True)
-    return _standing(Rights(Right if request.state.gate.is_open else ()), signed_in=False)
+    return _session_info(Rights(Right if request.state.authenticator.is_open else ()), signed_in=False)
 
 
-def _standing(rights: Rights, *, signed_in: bool) -> Standing:
-    return Standing([right for right in Right if right in rights], signed_in)
+def _session_info(rights: Rights, *, signed_in: bool) -> SessionInfo:
+    return SessionInfo([right for right in Right if right in rights], signed_in)
 
 
 def _end_session(request: Request) -> None:
-    gate: Gate = request.state.gate
-    if name := gate.signed_in(request).session:
-        gate.sessions.end(name)
+    authenticator: Authenticator = request.state.authenticator
+    if name := authenticator.signed_in(request).session:
+        authenticator.sessions.end(name)

@@ -1,13 +1,133 @@
 """What-ifs by HTTP."""
 
+import threading
+from dataclasses import dataclass
+from typing import Annotated
+
 from fastapi import APIRouter, Response
+from pydantic import Field
 
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.times import TimeForm
+from crowdtwin.sim.doors import Passage
+from crowdtwin.twin.forecast.result import Forecast
+from crowdtwin.twin.forecast.what_if import WHAT_IF_HORIZONS, Surge, WhatIf
 from crowdtwin.twin.service.http.replies import failure_reply, json_reply
-from crowdtwin.twin.service.runtime.what_if import WhatIfReply, WhatIfRequest, WhatIfs
+from crowdtwin.twin.service.outputs.tables import PeakRow, peak_rows
+from crowdtwin.twin.service.runtime.driver import Driver
+from crowdtwin.twin.service.schema import Name, RequestBody
+from crowdtwin.twin.service.workers import BusyError
+from crowdtwin.twin.site.settings.forecast import LONGEST_HORIZON, SHORTEST_HORIZON
 from crowdtwin.twin.state.failures import Bulkhead
+from crowdtwin.twin.state.figures import Figures
+from crowdtwin.twin.state.rows import BasisName, CapacityRow, FlowRow, ForecastRow, WaitRow, cells
+
+MAX_COST = 10_000_000  # people times seconds ahead, on a site with a plan
+_MIN_PEOPLE = 500  # counted in the cost, since an empty site may fill
+_QUEUE_TIMEOUT = 5.0  # s that one what-if waits for another
+_MAX_WAITING = 4
+
+Horizon = Annotated[float, Field(ge=SHORTEST_HORIZON, le=LONGEST_HORIZON)]
 
 
-def router(what_ifs: WhatIfs, bulkhead: Bulkhead) -> APIRouter:
+class SurgeRequest(RequestBody):
+    """More people than expected, who come in by one door over `seconds`, starting `after` seconds."""
+
+    door: Name
+    people: int
+    seconds: float = Surge.seconds
+    after: float = Surge.after
+
+
+class WhatIfRequest(RequestBody):
+    doors: dict[Name, Passage] = Field(default_factory=dict)
+    surges: Annotated[tuple[SurgeRequest, ...], Field(max_length=100)] = ()
+    evacuate: bool = False
+    horizons: Annotated[tuple[Horizon, ...], Field(max_length=24)] = ()
+
+
+@dataclass(frozen=True)
+class ClearanceTime:
+    """Seconds until the site is empty, with an 80% band. Unknown if that is after the last horizon."""
+
+    seconds: float | None
+    low: float | None
+    high: float | None
+    basis: BasisName
+
+
+@dataclass(frozen=True)
+class WhatIfCase:
+    occupancy: list[ForecastRow]
+    peak_density: list[PeakRow]
+    time_to_clear: ClearanceTime
+    capacity: list[CapacityRow]
+    flows: list[FlowRow]
+    waits: list[WaitRow]
+
+
+@dataclass(frozen=True)
+class WhatIfReply:
+    unchanged: WhatIfCase
+    changed: WhatIfCase
+
+
+class WhatIfRunner:
+    """Runs one at a time, on the caller's thread. The engine only lends a frozen copy of its state."""
+
+    def __init__(self, driver: Driver, threads: int) -> None:
+        self._driver = driver
+        self._threads = threads
+        self._lock = threading.Lock()
+        self._waiting_slots = threading.Semaphore(_MAX_WAITING)
+
+    def answer(self, request: WhatIfRequest) -> WhatIfReply:
+        surges = tuple(Surge(**surge.model_dump()) for surge in request.surges)
+        edits = WhatIf(doors=request.doors, surges=surges, evacuate=request.evacuate)
+        edits.check(self._driver.site)
+        self._check_cost(edits, max(request.horizons or WHAT_IF_HORIZONS))
+        self._acquire()
+        try:
+            job = self._driver.ask(lambda engine: engine.what_if_job(edits, request.horizons or None))
+            result = job.run(self._threads)
+        finally:
+            self._lock.release()
+        form = TimeForm(self._driver.site.timezone)
+        return WhatIfReply(_outcome(result.unchanged, form), _outcome(result.changed, form))
+
+    def _check_cost(self, edits: WhatIf, seconds: float) -> None:
+        present = self._driver.latest().people
+        if present is None:  # nobody is simulated on a site with counters alone
+            return
+        people = max(len(present.key) + sum(surge.people for surge in edits.surges), _MIN_PEOPLE)
+        if people * seconds > MAX_COST:
+            raise InputError(
+                f"{seconds:g} s ahead is over the cost limit for this many people: "
+                f"give horizons up to {MAX_COST // people} s, or smaller surges"
+            )
+
+    def _acquire(self) -> None:
+        """Few may wait, because each holds one of the threads that also take sensors' requests."""
+        if self._waiting_slots.acquire(blocking=False):
+            has_turn = self._lock.acquire(timeout=_QUEUE_TIMEOUT)
+            self._waiting_slots.release()
+            if has_turn:
+                return
+        raise BusyError("another what-if is running")
+
+
+def _outcome(forecast: Forecast, form: TimeForm) -> WhatIfCase:
+    return WhatIfCase(
+        occupancy=list(forecast.rows(form)),
+        peak_density=list(peak_rows(forecast, form)),
+        time_to_clear=ClearanceTime(*next(cells(forecast.time_to_clear or Figures.unknown(1)))),
+        capacity=list(forecast.capacity_rows(form)),
+        flows=list(forecast.flow_rows(form)),
+        waits=list(forecast.wait_rows(form)),
+    )
+
+
+def router(what_ifs: WhatIfRunner, bulkhead: Bulkhead) -> APIRouter:
     routes = APIRouter(tags=["what-if"])
 
     @routes.post("/api/what-if", response_model=WhatIfReply)

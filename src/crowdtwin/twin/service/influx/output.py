@@ -15,16 +15,16 @@ from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.service.links.credentials import for_influxdb
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.outputs.outbox import Outbox
-from crowdtwin.twin.service.outputs.reports import REPORTS
+from crowdtwin.twin.service.outputs.tables import TABLES
 from crowdtwin.twin.service.runtime.driver import Driver
-from crowdtwin.twin.service.store.incidents import decoded
-from crowdtwin.twin.service.store.scribe import Rank
+from crowdtwin.twin.service.store.incidents import decode_event
 from crowdtwin.twin.service.store.store import Store
+from crowdtwin.twin.service.store.writer import Priority
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.settings.service import InfluxSettings
 
 if TYPE_CHECKING:
-    from crowdtwin.twin.service.influx.writer import Writer
+    from crowdtwin.twin.service.influx.writer import InfluxWriter
 
 _BATCH = 200  # samples or events
 _FIRST_SAMPLE = 1.0  # s after the start
@@ -36,10 +36,12 @@ class InfluxOutput:
     name = "InfluxDB"
 
     def __init__(self, settings: InfluxSettings, driver: Driver, store: Store, workers: Workers) -> None:
-        self._settings, self._driver, self._workers = settings, driver, workers
+        self._settings = settings
+        self._driver = driver
+        self._workers = workers
         self._credentials = for_influxdb(settings, driver.site.folder)
         self._metrics = Outbox(
-            store.spool("InfluxDB metrics", rank=Rank.SPARE), self._write_samples, batch=_BATCH
+            store.spool("InfluxDB metrics", priority=Priority.LOW), self._write_samples, batch=_BATCH
         )
         self._alerts = Outbox(store.spool("InfluxDB alerts"), self._write_alerts, batch=_BATCH)
 
@@ -58,21 +60,22 @@ class InfluxOutput:
     def _sample(self) -> float:
         from crowdtwin.twin.service.influx.points import report_lines
 
-        snapshot, site = self._driver.latest(), self._driver.site.name
-        lines = (line for report in REPORTS for line in report_lines(report, snapshot, site))
+        snapshot = self._driver.latest()
+        site = self._driver.site.name
+        lines = (line for report in TABLES for line in report_lines(report, snapshot, site))
         self._metrics.put(zlib.compress("\n".join(lines).encode()))
         return self._settings.every
 
     def _write_alerts(self, events: list[bytes]) -> None:
         from crowdtwin.twin.service.influx.points import alert_line
 
-        self._writer.write([alert_line(decoded(event)) for event in events])
+        self._writer.write([alert_line(decode_event(event)) for event in events])
 
     def _write_samples(self, samples: list[bytes]) -> None:
         self._writer.write([zlib.decompress(sample).decode() for sample in samples])
 
     @cached_property
-    def _writer(self) -> "Writer":
-        from crowdtwin.twin.service.influx.writer import Writer
+    def _writer(self) -> "InfluxWriter":
+        from crowdtwin.twin.service.influx.writer import InfluxWriter
 
-        return Writer(self._settings, self._credentials)
+        return InfluxWriter(self._settings, self._credentials)

@@ -8,18 +8,19 @@ from influxdb_client import Point
 from crowdtwin.ingest.times import TimeForm, microseconds
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.service.outputs.names import escaped
-from crowdtwin.twin.service.outputs.reports import Report
+from crowdtwin.twin.service.escaping import escaped
+from crowdtwin.twin.service.outputs.tables import PublishedTable
 
 _TAGS = {"zone", "door", "place", "direction", "service", "basis"}
 _NANOSECONDS = 1000  # in a microsecond
 
 
-def report_lines(report: Report, snapshot: Snapshot, site: str) -> Iterator[str]:
+def report_lines(report: PublishedTable, snapshot: Snapshot, site: str) -> Iterator[str]:
     """One point a row. A forecast stands at its target time."""
     for row in report.rows(snapshot, TimeForm()):
         cells = msgspec.to_builtins(row)
-        time, tags = microseconds(cells.pop("time")), {"site": site}
+        time = microseconds(cells.pop("time"))
+        tags = {"site": site}
         if (horizon := cells.pop("horizon", None)) is not None:
             tags["horizon"] = f"{horizon:g}"
             time += microseconds(horizon) if report.is_forecast else 0

@@ -8,7 +8,7 @@ from influxdb_client.rest import ApiException
 from urllib3.exceptions import HTTPError
 
 from crowdtwin.twin.service.links.credentials import Credentials
-from crowdtwin.twin.service.links.tls import failure
+from crowdtwin.twin.service.links.tls import describe_failure
 from crowdtwin.twin.service.outputs.outbox import DeliveryError
 from crowdtwin.twin.site.settings.service import InfluxSettings
 
@@ -16,7 +16,7 @@ _TIMEOUT = 5_000  # ms
 _NOT_FOUND = 404
 
 
-class Writer:
+class InfluxWriter:
     def __init__(self, settings: InfluxSettings, credentials: Credentials) -> None:
         self._settings = settings
         self._client = InfluxDBClient(
@@ -30,7 +30,8 @@ class Writer:
         self._buckets = self._client.write_api(SYNCHRONOUS)
 
     def write(self, lines: list[str]) -> None:
-        body, settings = "\n".join(lines), self._settings
+        body = "\n".join(lines)
+        settings = self._settings
         try:
             if settings.database:
                 self._write_to_database(settings.database, body)
@@ -38,12 +39,14 @@ class Writer:
                 self._buckets.write(settings.bucket, record=body)
         except ApiException as error:
             # The client reports a failure of TLS as status 0.
-            problem = f"{settings.url} {f'answered {error.status}' if error.status else failure(error)}"
+            problem = (
+                f"{settings.url} {f'answered {error.status}' if error.status else describe_failure(error)}"
+            )
             if error.status == _NOT_FOUND and not settings.database:
                 problem += f": create the bucket {settings.bucket!r}, or for InfluxDB 1.x set `database`"
             raise DeliveryError(problem, error.status) from None
         except (HTTPError, OSError) as error:
-            raise DeliveryError(f"{settings.url} {failure(error)}") from None
+            raise DeliveryError(f"{settings.url} {describe_failure(error)}") from None
 
     def _write_to_database(self, database: str, body: str) -> None:
         try:

@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.service.links.credentials import check_private
-from crowdtwin.twin.service.links.health import Link
+from crowdtwin.twin.service.links.health import LinkMonitor
 from crowdtwin.twin.service.links.secrets import read_secret
 from crowdtwin.twin.service.links.tls import client_context
 from crowdtwin.twin.service.runtime.driver import Driver
-from crowdtwin.twin.service.runtime.inbox import BusyError
-from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.service.workers import BusyError, Workers
 from crowdtwin.twin.site.settings.cameras import PASSWORD, CameraEntry
 from crowdtwin.twin.site.settings.service import TlsSettings
 
@@ -42,17 +41,22 @@ class LiveCamera:
         if authority := os.environ.get(_AUTHORITY):
             client_context(TlsSettings(ca=authority), Path())  # FFmpeg would not say that it is unusable
         verify_cameras(authority)
-        self.link, self._driver, self._workers = Link(f"camera {entry.id}"), driver, workers
+        self.link = LinkMonitor(f"camera {entry.id}")
+        self._driver = driver
+        self._workers = workers
         self.id = entry.id
         self._newest: NDArray[Any] | None = None
-        self._camera, self._stream = open_camera(driver.site, entry), Stream(_address(entry), driver.clock)
+        self._camera = open_camera(driver.site, entry)
+        self._stream = Stream(_address(entry), driver.clock)
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        stream, link, name = self._stream, self.link, self.link.health.name
+        stream = self._stream
+        link = self.link
+        name = self.link.health.name
         with (
-            self._workers.running(name, lambda: stream.run(link.works, link.fails), stream.stop),
-            self._workers.repeating(f"{name} analysis", self._look),
+            self._workers.running(name, lambda: stream.run(link.mark_up, link.mark_down), stream.stop),
+            self._workers.repeating(f"{name} analysis", self._process_frame),
         ):
             yield
 
@@ -60,13 +64,13 @@ class LiveCamera:
         """The newest picture, while the camera is up."""
         return self._newest if self.link.health.up else None
 
-    def _look(self) -> float:
+    def _process_frame(self) -> float:
         if newest := self._stream.take(_WAIT):
             self._newest = newest[1]
             seen = self._camera.see(*newest)
             now = self._driver.clock()
             with suppress(BusyError):  # a newer picture is worth more than a wait
-                self._driver.inbox.offer([replace(one, received=now) for one in seen], patience=0)
+                self._driver.inbox.offer([replace(one, received=now) for one in seen], timeout=0)
         return 0.0
 
 

@@ -8,7 +8,7 @@ from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.receipts import Delivery
 from crowdtwin.twin.site.settings.sources import SourceEntry
 
-_LINK_CHECK_EVERY = 0.5  # s
+_LINK_CHECK_INTERVAL = 0.5  # s
 
 
 class Devices:
@@ -43,4 +43,4 @@ class Devices:
             self._driver.inbox.put(
                 *(DeviceReport(source=name, time=now, received=now, link_is_up=is_up) for name in published)
             )
-        return _LINK_CHECK_EVERY
+        return _LINK_CHECK_INTERVAL

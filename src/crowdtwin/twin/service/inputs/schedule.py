@@ -12,7 +12,7 @@ from crowdtwin.twin.state.situation import ScheduleEntry
 
 log = logging.getLogger(__name__)
 
-LOOK_EVERY = 5.0  # s
+POLL_INTERVAL = 5.0  # s
 _SECTION = "schedule-file"
 
 
@@ -20,14 +20,16 @@ class ScheduleFile:
     """Tells the twin only what has changed in the file, so entries that were moved live stay moved."""
 
     def __init__(self, driver: Driver, memory: Memory) -> None:
-        self._driver, stored = driver, memory.section(_SECTION).get("entries")
+        self._driver = driver
+        stored = memory.section(_SECTION).get("entries")
         self._entries = () if stored is None else unpacked(stored, tuple[ScheduleEntry, ...])
         self._version: object = None
         self._loaded_at = -NEVER
 
     def load(self) -> None:
         """Raises InputError for a file that cannot be read."""
-        self._version, self._loaded_at = self._present_version(), self._driver.clock()
+        self._version = self._present_version()
+        self._loaded_at = self._driver.clock()
         loaded = load_schedule(self._driver.site, self._loaded_at)
         if loaded.rejections:
             log.warning(
@@ -47,7 +49,7 @@ class ScheduleFile:
                 self.load()
             except (InputError, OSError) as error:
                 log.error("The schedule stays as it was: %s", error)
-        return LOOK_EVERY
+        return POLL_INTERVAL
 
     def state_dict(self) -> Memory:
         return Memory({_SECTION: {"entries": packed(self._entries)}})

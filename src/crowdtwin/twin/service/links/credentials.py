@@ -1,12 +1,12 @@
 """How the service proves itself to other servers. No secret goes to another machine in the clear."""
 
+import ipaddress
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service.links.loopback import is_loopback
 from crowdtwin.twin.service.links.secrets import Secret
 from crowdtwin.twin.service.links.tls import client_context
 from crowdtwin.twin.site.settings.service import (
@@ -17,6 +17,20 @@ from crowdtwin.twin.site.settings.service import (
     WebhookSettings,
     check_url,
 )
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def is_loopback_url(url: str) -> bool:
+    try:
+        return is_loopback(urlsplit(url).hostname or "")
+    except ValueError:
+        return False
 
 
 @dataclass(frozen=True)
@@ -89,9 +103,9 @@ def _context(settings: LinkSettings, folder: Path) -> ssl.SSLContext:
     return client_context(settings.tls if isinstance(settings.tls, TlsSettings) else TlsSettings(), folder)
 
 
-def check_private(host: str, secret: str, mend: str, *, is_trusted: bool) -> None:
+def check_private(host: str, secret: str, remedy: str, *, is_trusted: bool) -> None:
     if not (is_loopback(host) or is_trusted):
         raise InputError(
-            f"{secret} would go to another machine unencrypted: {mend}, "
+            f"{secret} would go to another machine unencrypted: {remedy}, "
             "or, if nobody can listen on the way, `trusted_network: true` (in a command, --trusted-network)"
         )

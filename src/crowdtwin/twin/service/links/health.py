@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, replace
 
-from crowdtwin.twin.service.links.secrets import hide_secrets
+from crowdtwin.twin.service.links.secrets import redact_secrets
 
 log = logging.getLogger(__name__)
 
@@ -19,19 +19,19 @@ class LinkHealth:
     dropped: int = 0
 
 
-class Link:
+class LinkMonitor:
     """Logs a change of state once, however often the link is tried."""
 
     def __init__(self, name: str) -> None:
         self.health = LinkHealth(name=name)
 
-    def works(self) -> None:
+    def mark_up(self) -> None:
         if not self.health.up:
             log.info("%s: connected", self.health.name)
         self.health = replace(self.health, up=True, problem=None)
 
-    def fails(self, problem: str) -> None:
-        problem = hide_secrets(problem)
+    def mark_down(self, problem: str) -> None:
+        problem = redact_secrets(problem)
         if problem != self.health.problem:
             log.warning("%s: %s", self.health.name, problem)
         self.health = replace(self.health, up=False, problem=problem)

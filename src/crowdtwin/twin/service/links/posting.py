@@ -4,8 +4,7 @@ import urllib.request
 
 import msgspec
 
-from crowdtwin.twin.service.links.credentials import Credentials
-from crowdtwin.twin.service.links.loopback import is_loopback_url
+from crowdtwin.twin.service.links.credentials import Credentials, is_loopback_url
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -16,7 +15,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 def post_json(
-    url: str, content: object, credentials: Credentials, *, timeout: float, most_bytes: int | None = None
+    url: str, content: object, credentials: Credentials, *, timeout: float, max_bytes: int | None = None
 ) -> bytes:
     """The reply's body. Raises urllib's errors, also for any status but success."""
     headers = {"Content-Type": "application/json", "User-Agent": "crowdtwin"}
@@ -26,4 +25,4 @@ def post_json(
     proxies = urllib.request.ProxyHandler({} if is_loopback_url(url) else None)  # None: the environment's
     https = urllib.request.HTTPSHandler(context=credentials.tls)
     with urllib.request.build_opener(proxies, https, _NoRedirects).open(request, timeout=timeout) as reply:
-        return bytes(reply.read(most_bytes))
+        return bytes(reply.read(max_bytes))

@@ -11,8 +11,8 @@ from crowdtwin.ingest.errors import InputError
 
 HIDDEN = "[secret]"
 
-_LARGEST_FILE = 2**20  # bytes
-_SHORTEST_HIDDEN = 4  # characters; blanking a shorter secret would garble the log and so give it away
+_MAX_FILE_BYTES = 2**20  # bytes
+_MIN_REDACTED_LENGTH = 4  # characters; blanking a shorter secret would garble the log and so give it away
 _IN_ADDRESS = re.compile(r"(?<=[?&]token=)[^&\s'\"]+")
 
 _known: set[str] = set()  # each secret that this process has read, in each spelling that it may take
@@ -36,7 +36,7 @@ class Secret(StrEnum):
 
     def read_all(self) -> list[str]:
         """For a variable that may hold several, with white space between them."""
-        return [_remember(self._sendable(secret)) for secret in (read_secret(self) or "").split()]
+        return [_register(self._sendable(secret)) for secret in (read_secret(self) or "").split()]
 
     def _sendable(self, secret: str) -> str:
         """HTTP clients quote a header that they cannot send, which would put the secret in a log."""
@@ -52,37 +52,37 @@ def read_secret(variable: str) -> str | None:
         # The errors leave the path out, since a secret is easily put in its place.
         try:
             with Path(path).open(encoding="utf-8-sig") as file:
-                secret = file.read(_LARGEST_FILE).strip()
+                secret = file.read(_MAX_FILE_BYTES).strip()
         except (OSError, UnicodeError) as error:
             cause = getattr(error, "strerror", "it is not UTF-8 text")
             raise InputError(f"the file that {variable}_FILE names cannot be read: {cause}") from None
         if not secret:
             raise InputError(f"the file that {variable}_FILE names is empty")
-    return _remember(secret) or None
+    return _register(secret) or None
 
 
-def hide_secrets(text: str) -> str:
+def redact_secrets(text: str) -> str:
     """The last defence, for text that other people's code has written, such as an exception's."""
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
     return _IN_ADDRESS.sub(HIDDEN, text)
 
 
-class _HidingFormatter(logging.Formatter):
+class _RedactingFormatter(logging.Formatter):
     """Blanks secrets in the log's messages and tracebacks."""
 
     def format(self, record: logging.LogRecord) -> str:
-        return hide_secrets(super().format(record))
+        return redact_secrets(super().format(record))
 
 
-def hiding_handler() -> logging.Handler:
+def redacting_handler() -> logging.Handler:
     """Logs to standard error, without secrets."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_HidingFormatter("%(asctime)s %(levelname)s %(message)s"))
+    handler.setFormatter(_RedactingFormatter("%(asctime)s %(levelname)s %(message)s"))
     return handler
 
 
-def _remember(secret: str) -> str:
-    if len(secret) >= _SHORTEST_HIDDEN:
+def _register(secret: str) -> str:
+    if len(secret) >= _MIN_REDACTED_LENGTH:
         _known.update((secret, quote(secret, safe="", errors="replace"), repr(secret)[1:-1]))
     return secret

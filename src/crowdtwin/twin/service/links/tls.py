@@ -35,7 +35,8 @@ def renewing_context(certificate: Path, key: Path | None) -> ssl.SSLContext:
     def changed() -> list[int]:
         return [path.stat().st_mtime_ns for path in (certificate, key) if path and path.exists()]
 
-    seen, latest = changed(), server_context(certificate, key)
+    seen = changed()
+    latest = server_context(certificate, key)
 
     def renew(connection: ssl.SSLObject | ssl.SSLSocket, _name: str | None, _context: object) -> None:
         nonlocal seen, latest
@@ -51,7 +52,7 @@ def renewing_context(certificate: Path, key: Path | None) -> ssl.SSLContext:
     return latest
 
 
-def failure(error: BaseException | None) -> str:
+def describe_failure(error: BaseException | None) -> str:
     """Why a server could not be used, to follow its name. It quotes no address, which may be a secret."""
     cause = error
     while cause is not None and not isinstance(cause, ssl.SSLError):

@@ -19,17 +19,21 @@ from crowdtwin.twin.service.store.store import Store
 LINGER = 45.0  # s
 
 _BATCH = 100  # events
-_REFRESH_EVERY = 10 * SECOND  # for the present figures in the retained alerts; chosen
-_LOOK_EVERY = 0.1  # s, while waiting for the broker's acknowledgement
+_REFRESH_INTERVAL = 10 * SECOND  # for the present figures in the retained alerts; chosen
+_POLL_INTERVAL = 0.1  # s, while waiting for the broker's acknowledgement
 
 
 class AlertSender:
     def __init__(self, driver: Driver, store: Store, client: Callable[[], Client]) -> None:
-        self._driver, self._incidents, self._client = driver, store.incidents, client
-        self._topics, self._form = Topics(driver.site.name), TimeForm(driver.site.timezone)
+        self._driver = driver
+        self._incidents = store.incidents
+        self._client = client
+        self._topics = Topics(driver.site.name)
+        self._form = TimeForm(driver.site.timezone)
         self._open: dict[str, bytes] = {}  # each alert's latest event, by id
         self._retained: dict[str, tuple[int, bytes]] = {}  # its `seq`, and it with recent figures
-        self._lock, self._started = store.scribe.together(), driver.clock()
+        self._lock = store.writer.transaction()
+        self._started = driver.clock()
         self._refreshed = self._started
         self.outbox = Outbox(store.spool("MQTT alerts", linger=LINGER), self._send, batch=_BATCH)
 
@@ -44,7 +48,7 @@ class AlertSender:
     def retained(self) -> dict[str, bytes]:
         """The open alerts with recent figures, by topic."""
         with self._lock:
-            if abs(self._driver.clock() - self._refreshed) >= _REFRESH_EVERY:
+            if abs(self._driver.clock() - self._refreshed) >= _REFRESH_INTERVAL:
                 self._refresh()
             events = {
                 self._topics.of("open-alerts", id): payload for id, (_, payload) in self._retained.items()
@@ -52,7 +56,7 @@ class AlertSender:
         self.outbox.await_commit()
         return events
 
-    def greet(self) -> None:
+    def on_connected(self) -> None:
         """On a new connection, send again what went out lately and every open alert."""
         with self._lock:
             spooled = self.outbox.spool.items()
@@ -94,8 +98,8 @@ class AlertSender:
         with suppress(RuntimeError, ValueError):  # paho's words for a connection that has just gone
             if client.is_connected():
                 last = [client.publish(self._topics.alerts, event, qos=1) for event in events][-1]
-                while client.is_connected() and not self.outbox.is_out_of_time:
-                    last.wait_for_publish(_LOOK_EVERY)
+                while client.is_connected() and not self.outbox.is_past_deadline:
+                    last.wait_for_publish(_POLL_INTERVAL)
                     if last.is_published():
                         return
         raise DeliveryError("waiting for the broker")

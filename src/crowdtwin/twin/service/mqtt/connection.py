@@ -14,21 +14,21 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
 from crowdtwin.twin.service.links.credentials import for_broker
-from crowdtwin.twin.service.links.health import Link
-from crowdtwin.twin.service.links.tls import failure
-from crowdtwin.twin.service.store.subscriptions import SubscriptionLog
+from crowdtwin.twin.service.links.health import LinkMonitor
+from crowdtwin.twin.service.links.tls import describe_failure
+from crowdtwin.twin.service.mqtt.subscriptions import SubscriptionLog
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.settings.service import MqttSettings
 
 _KEEPALIVE = 15  # s; the broker publishes the last will after one and a half of these
-_LONGEST_RETRY = 4  # s
-_PARTING_PATIENCE = 3.0  # s for what has been taken to be kept
+_MAX_RETRY_DELAY = 4  # s
+_DRAIN_TIMEOUT = 3.0  # s for what has been taken to be kept
 _MAX_FILTERS = 8  # in one SUBSCRIBE or UNSUBSCRIBE: the limit of AWS IoT Core
 
-IsKept = Callable[[], bool]  # whether a message that was taken may be acknowledged yet
+IsDurable = Callable[[], bool]  # whether a message that was taken may be acknowledged yet
 
 
-class Connection(Client):
+class MqttConnection(Client):
     """Subscribes on every connect, and sends small packets at once. TLS files are relative to `folder`.
 
     A message for which `receive` returns a test is acknowledged by the first `acknowledge` that it passes.
@@ -44,8 +44,8 @@ class Connection(Client):
         name: str,
         client_id: str,
         subscriptions: Sequence[str],
-        receive: Callable[[MQTTMessage], IsKept | None],
-        greet: Callable[[], None] = lambda: None,
+        receive: Callable[[MQTTMessage], IsDurable | None],
+        on_connected: Callable[[], None] = lambda: None,
         on_loss: Callable[[], None] = lambda: None,
         on_new_session: Callable[[], None] = lambda: None,
         session: SubscriptionLog | None = None,
@@ -53,28 +53,33 @@ class Connection(Client):
         super().__init__(
             CallbackAPIVersion.VERSION2, client_id, clean_session=session is None, manual_ack=True
         )
-        self.link = Link(name)
+        self.link = LinkMonitor(name)
         self.tried = threading.Event()  # set once it is subscribed, or has failed to connect
-        self._settings, self._workers = settings, workers
-        self._subscriptions, self._receive, self._greet = subscriptions, receive, greet
+        self._settings = settings
+        self._workers = workers
+        self._subscriptions = subscriptions
+        self._receive = receive
+        self._on_connected = on_connected
         self._session = session
         self._unanswered: dict[int | None, Sequence[str]] = {}  # the filters of each request, by packet id
         self._refused: list[str] = []
-        self._receiving, self._is_leaving = threading.Lock(), False
-        self._on_loss, self._on_new_session = on_loss, on_new_session
-        self._unacknowledged: deque[tuple[int, IsKept | None]] = deque()  # by packet id, in order
+        self._receiving = threading.Lock()
+        self._is_leaving = False
+        self._on_loss = on_loss
+        self._on_new_session = on_new_session
+        self._unacknowledged: deque[tuple[int, IsDurable | None]] = deque()  # by packet id, in order
         self._acknowledging = threading.Condition()
         credentials = for_broker(settings, folder)
         if settings.username:
             self.username_pw_set(settings.username, credentials.secret)
         if credentials.tls:
             self.tls_set_context(credentials.tls)
-        self.reconnect_delay_set(1, _LONGEST_RETRY)
+        self.reconnect_delay_set(1, _MAX_RETRY_DELAY)
         self.on_socket_open = self._opened
         self.on_connect = self._connected
         self.on_subscribe = self._subscribed
         self.on_unsubscribe = self._unsubscribed
-        self.on_connect_fail = lambda *_: self._failed(failure(sys.exception()))
+        self.on_connect_fail = lambda *_: self._failed(describe_failure(sys.exception()))
         self.on_disconnect = self._disconnected
         self.on_message = self._received
 
@@ -87,7 +92,7 @@ class Connection(Client):
         finally:
             self._is_leaving = True
             with self._receiving, self._acknowledging:
-                self._acknowledging.wait_for(lambda: not self._unacknowledged, _PARTING_PATIENCE)
+                self._acknowledging.wait_for(lambda: not self._unacknowledged, _DRAIN_TIMEOUT)
             self.disconnect()
             self.loop_stop()
 
@@ -95,7 +100,7 @@ class Connection(Client):
         """Any thread may call this. MQTT wants acknowledgements in the order of the messages."""
         with self._acknowledging:
             waiting = self._unacknowledged
-            while waiting and ((is_kept := waiting[0][1]) is None or is_kept()):
+            while waiting and ((is_durable := waiting[0][1]) is None or is_durable()):
                 self.ack(waiting.popleft()[0], 1)
             self._acknowledging.notify_all()
 
@@ -116,7 +121,7 @@ class Connection(Client):
             return
         if not flags.session_present:
             self._on_new_session()
-        self._greet()
+        self._on_connected()
         obsolete = self._session.replace(self._subscriptions) if self._session else []
         self._unanswered = {}
         self._refused = []
@@ -144,16 +149,16 @@ class Connection(Client):
         if self._refused:
             self._failed(f"refused a subscription to {' and '.join(self._refused)}")
         else:
-            self.link.works()
+            self.link.mark_up()
             self.tried.set()
 
     def _received(self, _client: Client, _data: object, message: MQTTMessage) -> None:
         with self._receiving:
             if self._is_leaving:
                 return
-            is_kept = self._receive(message)
+            is_durable = self._receive(message)
             if message.qos:
-                self._unacknowledged.append((message.mid, is_kept))
+                self._unacknowledged.append((message.mid, is_durable))
                 self.acknowledge()
 
     def _disconnected(
@@ -170,7 +175,7 @@ class Connection(Client):
 
     def _failed(self, problem: str) -> None:
         host, port = self._settings.address
-        self.link.fails(f"the broker at {host}:{port} {problem}")
+        self.link.mark_down(f"the broker at {host}:{port} {problem}")
         self.tried.set()
 
 

@@ -24,7 +24,8 @@ _MEASUREMENT = {"state_class": "measurement"}
 
 class HomeAssistant:
     def __init__(self, site: Site) -> None:
-        self._site, self._topics = site, Topics(site.name)
+        self._site = site
+        self._topics = Topics(site.name)
         self._node = f"crowdtwin_{_identifier(site.name)}"
         self.filter = f"{_PREFIX}/+/{self._node}/+/config"
 
@@ -35,7 +36,8 @@ class HomeAssistant:
 
     def states(self, snapshot: Snapshot) -> dict[str, bytes]:
         """One message for each device, from which all of its entities take their values."""
-        form, forecast = TimeForm(self._site.timezone), snapshot.forecast
+        form = TimeForm(self._site.timezone)
+        forecast = snapshot.forecast
         ahead = {(row.zone, row.horizon): row for row in (forecast.rows(form) if forecast else ())}
         whole_site = {"alert": _alert_state(snapshot.alerts, is_seen=True)}
         messages = {self._topics.of("site"): msgspec.json.encode(whole_site)}

@@ -1,31 +1,62 @@
 """Alerts and reports to the broker."""
 
 import math
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 import msgspec
-from paho.mqtt.client import MQTTMessage
+from paho.mqtt.client import MQTTMessage, topic_matches_sub
 
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.mqtt.alerts import AlertSender
-from crowdtwin.twin.service.mqtt.connection import Connection
+from crowdtwin.twin.service.mqtt.connection import MqttConnection
 from crowdtwin.twin.service.mqtt.home_assistant import HomeAssistant
-from crowdtwin.twin.service.mqtt.retained import Retained
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.outputs.reports import REPORTS
+from crowdtwin.twin.service.outputs.tables import TABLES
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.settings.service import MqttSettings
 
-_RETAINED_EVERY = 0.2  # s between looks at the open alerts
+
+class RetainedMessages:
+    """Owns every topic under its filters, so it also clears what an earlier run left behind."""
+
+    def __init__(self, filters: Sequence[str], publish: Callable[[str, bytes], object]) -> None:
+        self.filters = filters
+        self._publish = publish
+        self._lock = threading.Lock()
+        self._held: dict[str, bytes] = {}  # by the broker, as far as is known
+
+    def forget(self) -> None:
+        """Call on every connect: the broker may have lost its messages."""
+        with self._lock:
+            self._held = {}
+
+    def notice(self, message: MQTTMessage) -> None:
+        """Learn what the broker holds, from what it sends to a subscription to the filters."""
+        is_ours = any(topic_matches_sub(pattern, message.topic) for pattern in self.filters)
+        if is_ours and message.retain and message.payload:
+            with self._lock:
+                self._held.setdefault(message.topic, bytes(message.payload))
+
+    def match(self, wanted: Mapping[str, bytes]) -> None:
+        with self._lock:
+            held = self._held
+            self._held = dict(wanted)
+        for topic, payload in {**dict.fromkeys(held, b""), **wanted}.items():
+            if held.get(topic) != payload:
+                self._publish(topic, payload)  # an empty one clears the topic
+
+
+_RETAINED_INTERVAL = 0.2  # s between looks at the open alerts
 _REPEAT_AFTER = 10.0  # s, after which a message that has not changed is sent again
-_FAREWELL_PATIENCE = 3.0  # s
+_OFFLINE_TIMEOUT = 3.0  # s
 
 
 class Publisher:
@@ -34,17 +65,20 @@ class Publisher:
     name = "MQTT"
 
     def __init__(self, settings: MqttSettings, driver: Driver, store: Store, workers: Workers) -> None:
-        self._settings, self._driver, self._workers = settings, driver, workers
-        self._topics, self._form = Topics(driver.site.name), TimeForm(driver.site.timezone)
+        self._settings = settings
+        self._driver = driver
+        self._workers = workers
+        self._topics = Topics(driver.site.name)
+        self._form = TimeForm(driver.site.timezone)
         self._assistant = HomeAssistant(driver.site)
         self._discovery = self._assistant.discovery() if settings.home_assistant else {}
-        self._retained = Retained(
+        self._retained = RetainedMessages(
             [f"{self._topics.of('open-alerts')}/+", self._assistant.filter], self._retain
         )
         self._status = b"online"
         self._sent: dict[str, tuple[bytes, float]] = {}
         self._alerts = AlertSender(driver, store, lambda: self._connection)
-        self._connection: Connection = Connection(
+        self._connection: MqttConnection = MqttConnection(
             settings,
             workers,
             folder=driver.site.folder,
@@ -52,7 +86,7 @@ class Publisher:
             client_id=self._topics.of("out"),
             subscriptions=self._retained.filters,
             receive=self._notice,
-            greet=self._greet,
+            on_connected=self._on_connected,
             on_loss=self._alerts.outbox.send_again,
         )
         self._connection.will_set(self._topics.status, "offline", qos=1, retain=True)
@@ -75,32 +109,32 @@ class Publisher:
                 ):
                     yield
             finally:
-                self._say_goodbye()
+                self._publish_offline()
 
     def _notice(self, message: MQTTMessage) -> None:
         self._retained.notice(message)
         if message.retain and self._topics.name_under("open-alerts", message.topic):
             self._alerts.close_if_forgotten(message)
 
-    def _greet(self) -> None:
+    def _on_connected(self) -> None:
         self._sent = {}
         self._retained.forget()
         self._retain(self._topics.status, self._status)
-        self._alerts.greet()
+        self._alerts.on_connected()
 
-    def _say_goodbye(self) -> None:
+    def _publish_offline(self) -> None:
         self._keep_retained()
         self._status = b"offline"  # also for a connection that comes up at the last moment
         goodbye = self._connection.publish(self._topics.status, self._status, qos=1, retain=True)
         with suppress(RuntimeError, ValueError):  # the broker is away, and has published the last will
-            goodbye.wait_for_publish(_FAREWELL_PATIENCE)
+            goodbye.wait_for_publish(_OFFLINE_TIMEOUT)
             if goodbye.is_published():  # so that a reload repeats nothing
                 self._alerts.outbox.spool.forget_sent(lingering_too=True)
 
     def _keep_retained(self) -> float:
         if self._connection.is_connected():
             self._retained.match(self._alerts.retained() | self._discovery)
-        return _RETAINED_EVERY
+        return _RETAINED_INTERVAL
 
     def _report(self) -> float:
         if self._connection.is_connected():
@@ -113,7 +147,7 @@ class Publisher:
         return self._settings.every
 
     def _messages(self, snapshot: Snapshot) -> dict[str, bytes]:
-        tables = {report.name: list(report.rows(snapshot, self._form)) for report in REPORTS}
+        tables = {report.name: list(report.rows(snapshot, self._form)) for report in TABLES}
         messages = {self._topics.of(name): msgspec.json.encode(rows) for name, rows in tables.items() if rows}
         return messages | (self._assistant.states(snapshot) if self._settings.home_assistant else {})
 

@@ -12,13 +12,12 @@ from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.sensors.routing import RETAINED
 from crowdtwin.twin.service.inputs.devices import Devices
-from crowdtwin.twin.service.mqtt.connection import Connection, IsKept
+from crowdtwin.twin.service.mqtt.connection import IsDurable, MqttConnection
+from crowdtwin.twin.service.mqtt.subscriptions import SubscriptionLog
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.runtime.inbox import BusyError
-from crowdtwin.twin.service.runtime.intake import Intake
+from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.store.receipts import Channel, Delivery
-from crowdtwin.twin.service.store.subscriptions import SubscriptionLog
-from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.service.workers import BusyError, Workers
 from crowdtwin.twin.site.settings.service import MqttSettings
 from crowdtwin.twin.site.settings.sources import SourceEntry
 
@@ -43,33 +42,38 @@ class _Listeners:
 
 
 def sensor_connection(
-    settings: MqttSettings, intake: Intake, workers: Workers, devices: Devices, session: SubscriptionLog
-) -> Connection:
+    settings: MqttSettings,
+    pipeline: InputPipeline,
+    workers: Workers,
+    devices: Devices,
+    session: SubscriptionLog,
+) -> MqttConnection:
     """Apart from the output's connection, so that a full inbox holds back the broker and never an alert."""
-    driver = intake.driver
+    driver = pipeline.driver
     topics = Topics(driver.site.name)
     for_data = _Listeners(devices.sources, lambda source: source.topic)
     for_status = _Listeners(devices.sources, lambda source: source.status)
 
     def take(message: MQTTMessage, name: str | None) -> int:
         """Returns the ticket of what must be kept, or 0."""
-        topic, delivery = message.topic, _delivery(message)
+        topic = message.topic
+        delivery = _delivery(message)
         if name is None:
             watchers = for_status.on(topic)
             devices.take_status(watchers, delivery.body)
             if sources := [source for source in for_data.on(topic) if source not in watchers]:
                 decoded = devices.decode(sources, delivery, topic=topic, retained=message.retain)
-                return intake.take(delivery, decoded, patience=None).ticket
+                return pipeline.take(delivery, decoded, timeout=None).ticket
         elif message.retain:
             reject(name, RETAINED)
         else:
-            return intake.take(delivery, intake.decode(delivery, name), patience=None).ticket
+            return pipeline.take(delivery, pipeline.decode(delivery, name), timeout=None).ticket
         return 0
 
     def reject(source: str, cause: str) -> None:
-        driver.inbox.offer([Rejection(source=source, place="message", cause=cause)], patience=None)
+        driver.inbox.offer([Rejection(source=source, place="message", cause=cause)], timeout=None)
 
-    def receive(message: MQTTMessage) -> IsKept | None:
+    def receive(message: MQTTMessage) -> IsDurable | None:
         if not message.payload:  # an empty one only clears a retained message
             return None
         name = topics.name_under("in", message.topic)
@@ -83,9 +87,9 @@ def sensor_connection(
             log.exception("A message on %r could not be read", message.topic)
             reject(name or "mqtt", "it could not be read; the service's log has the details")
             return None
-        return lambda: intake.scribe.is_kept(ticket)
+        return lambda: pipeline.writer.is_durable(ticket)
 
-    connection = Connection(
+    connection = MqttConnection(
         settings,
         workers,
         folder=driver.site.folder,
@@ -94,15 +98,16 @@ def sensor_connection(
         subscriptions=[f"{topics.of('in')}/#", *disjoint({*for_data.filters, *for_status.filters})],
         receive=receive,
         session=session,  # the broker keeps QoS 1 messages while the service is away
-        on_new_session=intake.end_session,
+        on_new_session=pipeline.end_session,
     )
-    intake.scribe.on_kept.append(connection.acknowledge)
+    pipeline.writer.on_durable.append(connection.acknowledge)
     return connection
 
 
 def _delivery(message: MQTTMessage) -> Delivery:
     """At QoS 0 nothing comes twice, and nothing is acknowledged."""
-    address, body = f"{message.mid} {message.topic}", bytes(message.payload)
+    address = f"{message.mid} {message.topic}"
+    body = bytes(message.payload)
     channel: Channel = "mqtt" if message.qos else "unanswered"
     return Delivery(
         channel=channel, address=address, body=body, may_repeat=bool(message.dup) or not message.qos

@@ -2,7 +2,7 @@
 
 from urllib.parse import unquote
 
-from crowdtwin.twin.service.outputs.names import escaped
+from crowdtwin.twin.service.escaping import escaped
 
 
 class Topics:

@@ -7,17 +7,20 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from typing import Protocol
 
-from crowdtwin.twin.service.links.health import Link, LinkHealth
+from crowdtwin.twin.alerts.events import AlertEvent
+from crowdtwin.twin.service.links.health import LinkHealth, LinkMonitor
 from crowdtwin.twin.service.store.spool import Spool, Spooled
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.state.failures import Bulkhead
 
 log = logging.getLogger(__name__)
 
-_FIRST_RETRY, _LONGEST_RETRY = 0.25, 2.0  # s
-_COMMIT_PATIENCE = 1.0  # s, after which an item goes out although it is not stored
-_PARTING = 3.0  # s for which delivery goes on when stopping
+_FIRST_RETRY_DELAY = 0.25  # s
+_MAX_RETRY_DELAY = 2.0  # s
+_COMMIT_TIMEOUT = 1.0  # s, after which an item goes out although it is not stored
+_DRAIN_TIMEOUT = 3.0  # s for which delivery goes on when stopping
 _BAD_CONTENT = (400, 413, 422)  # the same request would be refused again
 
 
@@ -33,30 +36,36 @@ class Outbox:
     """An item stays in the spool until `send` has returned for it."""
 
     def __init__(self, spool: Spool, send: Callable[[list[bytes]], None], *, batch: int) -> None:
-        self.spool, self._send, self._batch = spool, send, batch
-        self._link, self._refused = Link(spool.name), 0
-        self._news, self._retry, self._rewinding = threading.Event(), threading.Event(), threading.Event()
+        self.spool = spool
+        self._send = send
+        self._batch = batch
+        self._link = LinkMonitor(spool.name)
+        self._refused = 0
+        self._wakeup = threading.Event()
+        self._retry = threading.Event()
+        self._rewinding = threading.Event()
         self._closed_at = math.inf
 
     @property
-    def is_out_of_time(self) -> bool:
-        return time.monotonic() > self._closed_at + _PARTING
+    def is_past_deadline(self) -> bool:
+        return time.monotonic() > self._closed_at + _DRAIN_TIMEOUT
 
     def put(self, item: bytes) -> None:
         self.spool.put(item)
-        self._news.set()
+        self._wakeup.set()
 
     def send_again(self) -> None:
         """The server may have lost what it took lately."""
-        for event in (self._rewinding, self._retry, self._news):
+        for event in (self._rewinding, self._retry, self._wakeup):
             event.set()
 
     def await_commit(self) -> None:
         """Were an alert sent first, the run after a crash could give its `seq` to another event."""
-        self.spool.scribe.await_commit(self.spool.ticket, _COMMIT_PATIENCE)
+        self.spool.writer.await_commit(self.spool.ticket, _COMMIT_TIMEOUT)
 
     def health(self) -> LinkHealth:
-        spool, health = self.spool, self._link.health
+        spool = self.spool
+        health = self._link.health
         if spool.is_full:
             cause = f", as {health.problem}" if health.problem else ""
             health = replace(health, up=False, problem=f"the spool is full and drops its oldest items{cause}")
@@ -68,9 +77,9 @@ class Outbox:
 
     def _run(self, bulkhead: Bulkhead) -> None:
         """Deliver until closed, and then briefly while the server answers. The rest stays spooled."""
-        pause = _FIRST_RETRY
-        while not self.is_out_of_time:
-            self._news.clear()
+        pause = _FIRST_RETRY_DELAY
+        while not self.is_past_deadline:
+            self._wakeup.clear()
             self._retry.clear()
             is_closed = self._closed_at < math.inf
             if self._rewinding.is_set():
@@ -79,14 +88,14 @@ class Outbox:
             lingering = self.spool.forget_sent()
             batch = self.spool.first(self._batch)
             if batch and self._deliver(batch, bulkhead):
-                pause = _FIRST_RETRY
+                pause = _FIRST_RETRY_DELAY
             elif is_closed:
                 break
             elif not batch:
-                self._news.wait(lingering)
+                self._wakeup.wait(lingering)
             else:
                 self._retry.wait(pause)
-                pause = min(2 * pause, _LONGEST_RETRY)
+                pause = min(2 * pause, _MAX_RETRY_DELAY)
         self.spool.forget_sent()
         if waiting := len(self.spool):
             log.warning("%s: stopped with %d items undelivered", self.spool.name, waiting)
@@ -94,17 +103,17 @@ class Outbox:
     def _close(self) -> None:
         self._closed_at = time.monotonic()
         self._retry.set()
-        self._news.set()
+        self._wakeup.set()
 
     def _deliver(self, batch: list[Spooled], bulkhead: Bulkhead) -> bool:
         """False if the batch should be tried again."""
         self.await_commit()
         try:
             self._send([one.item for one in batch])
-            self._link.works()
+            self._link.mark_up()
             bulkhead.succeeded()
         except DeliveryError as error:
-            self._link.fails(str(error))
+            self._link.mark_down(str(error))
             if not error.is_final:
                 return False
             self._refused += len(batch)
@@ -113,3 +122,15 @@ class Outbox:
             return False
         self.spool.sent(batch)
         return True
+
+
+class Output(Protocol):
+    name: str
+
+    def announce(self, event: AlertEvent) -> None:
+        """Take an alert event, also before `running`. The engine's thread calls this: never block."""
+
+    def running(self) -> AbstractContextManager[None]:
+        """Deliver while entered. The server need not be there."""
+
+    def health(self) -> list[LinkHealth]: ...

@@ -2,38 +2,66 @@
 
 import copy
 import errno
+import logging
 import os
 import queue
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, time, timedelta
 from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Observation
-from crowdtwin.ingest.recordings.journal import JournalWriter
+from crowdtwin.ingest.recordings.journal import JournalWriter, is_journal
 from crowdtwin.ingest.recordings.packing import pack, tagged
 from crowdtwin.ingest.times import DAY, MINUTE, NEVER, from_datetime, to_datetime
 from crowdtwin.twin.engine.engine import Engine, Input
-from crowdtwin.twin.service.links.health import Link, LinkHealth
-from crowdtwin.twin.service.outputs.expiry import expire, recording_name
+from crowdtwin.twin.service.links.health import LinkHealth, LinkMonitor
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION
-from crowdtwin.twin.state.recording import Batch, Opening
+from crowdtwin.twin.state.recording import SUFFIX, Batch, Opening
 from crowdtwin.twin.state.situation import Action
 
+log = logging.getLogger(__name__)
+
+_STAMP = "%Y-%m-%dT%H%M%S.%f"
+
+
+def recording_name(site: Site, began: int) -> str:
+    return f"{site.name}-{to_datetime(began, site.timezone):{_STAMP}}{SUFFIX}"
+
+
+def expire(folder: Path, site: Site, *, before: int) -> None:
+    """Delete the site's recordings that began before a time. One that has been renamed is kept."""
+    for path, began in _recordings(folder, site):
+        if began < before and is_journal(path):
+            try:
+                path.unlink()
+                log.info("The recording %s has expired, and is deleted", path.name)
+            except OSError as error:
+                log.error("The recording %s has expired, but cannot be deleted: %s", path, error.strerror)
+
+
+def _recordings(folder: Path, site: Site) -> Iterator[tuple[Path, int]]:
+    for path in folder.glob(f"*{SUFFIX}"):
+        if path.name.startswith(f"{site.name}-"):
+            with suppress(ValueError):
+                stamp = path.name[len(site.name) + 1 : -len(SUFFIX)]
+                yield path, from_datetime(datetime.strptime(stamp, _STAMP).replace(tzinfo=site.timezone))
+
+
 KEPT_DAYS = 7
-WRITE_EVERY = 1.0  # s
+WRITE_INTERVAL = 1.0  # s
 RETRY_AFTER = MINUTE
-MOST_WAITING = 256 * 2**20  # bytes
-SPARED = 256 * 2**20  # bytes of the disk, left for the twin's memory and the rest of the system
+MAX_WAITING = 256 * 2**20  # bytes
+MIN_FREE_BYTES = 256 * 2**20  # bytes of the disk, left for the twin's memory and the rest of the system
 
 _QUIET_BLOCKS = MINUTE  # between blocks while nothing comes, which show that the twin was running
-_EXPIRY_EVERY = MINUTE
+_EXPIRY_INTERVAL = MINUTE
 _BYTES_PER_ITEM = 1000  # beside its arrays
 
 
@@ -54,26 +82,35 @@ class Recorder:
             raise InputError(f"{folder} cannot hold recordings: {error.strerror}") from error
         if not os.access(folder, os.W_OK | os.X_OK):
             raise InputError(f"{folder} cannot hold recordings: it cannot be written to")
-        self._folder, self._site, self._link = folder, site, Link("recording")
+        self._folder = folder
+        self._site = site
+        self._link = LinkMonitor("recording")
         self._kept_for = days * DAY
         self._queue: queue.SimpleQueue[Opening | tuple[Batch, int]] = queue.SimpleQueue()
         # The engine's thread sets these,
         self._first_memory: Memory | None = None
         self._opened: int | None = None  # when the present file began; None while there is none
-        self._next_opening, self._bytes_queued, self._skipped = -NEVER, 0, 0
+        self._next_opening = -NEVER
+        self._bytes_queued = 0
+        self._skipped = 0
         # and the writing thread these.
         self._file: JournalWriter | None = None
         self._next_expiry = -NEVER
         self._writing: int | None = None
         self._failed: int | None = -NEVER  # when the latest file that failed began
-        self._written_until, self._reached, self._bytes_done, self._lost = -NEVER, -NEVER, 0, 0
+        self._written_until = -NEVER
+        self._reached = -NEVER
+        self._bytes_done = 0
+        self._lost = 0
 
     def take(self, engine: Engine, items: Sequence[Input]) -> None:
         """Call this before the items are submitted, and also when there are none."""
-        now, kept = engine.now, [item for item in items if isinstance(item, Observation | Action)]
-        is_behind = self._bytes_queued - self._bytes_done > MOST_WAITING
+        now = engine.now
+        kept = [item for item in items if isinstance(item, Observation | Action)]
+        is_behind = self._bytes_queued - self._bytes_done > MAX_WAITING
         if self._opened is not None and (is_behind or self._failed == self._opened):
-            self._opened, self._next_opening = None, now + RETRY_AFTER
+            self._opened = None
+            self._next_opening = now + RETRY_AFTER
         if now >= self._next_opening and not is_behind:
             self._open(engine)
         if self._opened is None:
@@ -105,14 +142,15 @@ class Recorder:
                     batches = []
                 case batch, size:
                     batches += [batch] if batch.items else []
-                    self._reached, self._bytes_done = batch.now, self._bytes_done + size
+                    self._reached = batch.now
+                    self._bytes_done = self._bytes_done + size
         if batches or is_last or self._reached >= self._written_until + _QUIET_BLOCKS:
             self._append(batches, self._reached)
         if self._writing is not None and self._reached >= self._next_expiry:
-            self._next_expiry = self._reached + _EXPIRY_EVERY
+            self._next_expiry = self._reached + _EXPIRY_INTERVAL
             # The open file stays, also on a day that a change of the clocks makes longer.
             expire(self._folder, self._site, before=min(self._reached - self._kept_for, self._writing))
-        return WRITE_EVERY
+        return WRITE_INTERVAL
 
     def health(self) -> LinkHealth:
         health = replace(self._link.health, dropped=self._skipped + self._lost)
@@ -121,12 +159,14 @@ class Recorder:
         return health
 
     def _open(self, engine: Engine) -> None:
-        memory, self._first_memory = self._first_memory or engine.memory(), None
+        memory = self._first_memory or engine.memory()
+        self._first_memory = None
         sections = {name: dict(arrays) for name, arrays in memory.sections.items()}
         self._queue.put(Opening(site=self._site.name, time=engine.now, follows=self._opened, memory=sections))
         today = to_datetime(engine.now, self._site.timezone).date()
         midnight = datetime.combine(today + timedelta(days=1), time(), self._site.timezone)
-        self._opened, self._next_opening = engine.now, from_datetime(midnight)
+        self._opened = engine.now
+        self._next_opening = from_datetime(midnight)
 
     def _begin(self, opening: Opening) -> None:
         is_whole = self._file is not None
@@ -137,7 +177,7 @@ class Recorder:
             first = pack(opening if is_whole else replace(opening, follows=None))
             path = self._folder / recording_name(self._site, opening.time)
             self._file = JournalWriter(path, first, opening.time, version=FORMAT_VERSION)
-            self._link.works()
+            self._link.mark_up()
 
     def _append(self, batches: list[Batch], until: int) -> None:
         items = [item for batch in batches for _, item in batch.items]
@@ -149,15 +189,17 @@ class Recorder:
         self._lost += 0 if self._file else len(items)
 
     def _check_room(self) -> None:
-        if shutil.disk_usage(self._folder).free < SPARED:
-            raise OSError(errno.ENOSPC, f"under {SPARED // 2**20} MiB of the disk is free")
+        if shutil.disk_usage(self._folder).free < MIN_FREE_BYTES:
+            raise OSError(errno.ENOSPC, f"under {MIN_FREE_BYTES // 2**20} MiB of the disk is free")
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
             yield
         except (OSError, OverflowError, UnicodeError) as error:  # the last two for what cannot be packed
-            self._link.fails(f"paused, as {self._folder} cannot take it: {getattr(error, 'strerror', error)}")
+            self._link.mark_down(
+                f"paused, as {self._folder} cannot take it: {getattr(error, 'strerror', error)}"
+            )
             self._close()
             self._failed = self._writing
 

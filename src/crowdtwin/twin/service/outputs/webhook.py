@@ -11,7 +11,7 @@ from crowdtwin.twin.alerts.events import AlertEvent, written
 from crowdtwin.twin.service.links.credentials import for_webhook
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.links.posting import post_json
-from crowdtwin.twin.service.links.tls import failure
+from crowdtwin.twin.service.links.tls import describe_failure
 from crowdtwin.twin.service.outputs.outbox import DeliveryError, Outbox
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
@@ -28,7 +28,8 @@ class Webhook:
 
     def __init__(self, settings: WebhookSettings, site: Site, store: Store, workers: Workers) -> None:
         self._url, self._credentials = for_webhook(settings, site.folder)
-        self._form, self._workers = TimeForm(site.timezone), workers
+        self._form = TimeForm(site.timezone)
+        self._workers = workers
         self._outbox = Outbox(store.spool("webhook"), self._post, batch=1)
 
     def announce(self, event: AlertEvent) -> None:
@@ -43,9 +44,9 @@ class Webhook:
     def _post(self, events: list[bytes]) -> None:
         try:
             for event in events:
-                post_json(self._url, msgspec.Raw(event), self._credentials, timeout=_TIMEOUT, most_bytes=0)
+                post_json(self._url, msgspec.Raw(event), self._credentials, timeout=_TIMEOUT, max_bytes=0)
         except urllib.error.HTTPError as error:
             error.close()
             raise DeliveryError(f"the server answered {error.code}", error.code) from None
         except (OSError, http.client.HTTPException) as error:
-            raise DeliveryError(f"the server {failure(error)}") from None
+            raise DeliveryError(f"the server {describe_failure(error)}") from None

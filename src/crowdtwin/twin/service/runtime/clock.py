@@ -39,7 +39,7 @@ def uptime() -> int:
     return time.monotonic_ns() // 1000
 
 
-class Clock:
+class WallClock:
     """Call it for the time in microseconds since the epoch. Any thread may."""
 
     def __init__(self) -> None:
@@ -51,7 +51,8 @@ class Clock:
 
     def __call__(self) -> int:
         with self._lock:
-            system, up = system_time(), uptime()
+            system = system_time()
+            up = uptime()
             elapsed = up - self._read_at
             step = system - (self._time + elapsed)
             if -_MAX_SLEWED <= step <= _TOLERANCE:

@@ -11,10 +11,10 @@ from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine, Input
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.forecast.result import Forecast
-from crowdtwin.twin.service.runtime.clock import Clock
-from crowdtwin.twin.service.runtime.inbox import Batch, BusyError, Inbox
-from crowdtwin.twin.service.runtime.load import Governor, is_frame
-from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.service.runtime.clock import WallClock
+from crowdtwin.twin.service.runtime.inbox import Inbox, InboxBatch
+from crowdtwin.twin.service.runtime.load import LoadShedder, is_frame
+from crowdtwin.twin.service.workers import BusyError, Workers
 from crowdtwin.twin.site.site import Site
 
 log = logging.getLogger(__name__)
@@ -23,22 +23,24 @@ Answer = TypeVar("Answer")
 
 _BUSY_SNAPSHOTS = SECOND // 10  # between snapshots while the twin changes
 _IDLE_SNAPSHOTS = SECOND
-_GATHERING = SECOND // 50  # from one batch of frames to the next: many cameras then share a wake-up
-_LONGEST_BATCH = 60.0  # s, after which the engine counts as stuck
+_BATCH_INTERVAL = SECOND // 50  # from one batch of frames to the next: many cameras then share a wake-up
+_BATCH_TIMEOUT = 60.0  # s, after which the engine counts as stuck
 
 
 class Driver:
     """Runs an engine on the wall clock."""
 
-    def __init__(self, site: Site, clock: Clock | None = None) -> None:
+    def __init__(self, site: Site, clock: WallClock | None = None) -> None:
         self.site = site
-        self.clock = clock or Clock()
+        self.clock = clock or WallClock()
         self.inbox = Inbox()
         # These are called on the engine's thread, so they must never block.
         self.listeners: list[Callable[[Engine, Sequence[AlertEvent]], None]] = []
         self.taps: list[Callable[[Engine, Sequence[Input]], None]] = []  # before each batch
-        self.governor, self.inputs_taken = Governor(site.name), 0
-        self._has_changed = self._is_prepared = False
+        self.shedder = LoadShedder(site.name)
+        self.inputs_taken = 0
+        self._has_changed = False
+        self._is_prepared = False
         self._logged_as_slow: set[str] = set()
 
     def latest(self) -> Snapshot:
@@ -66,13 +68,13 @@ class Driver:
 
     def run(self, engine: Engine, workers: Workers) -> None:
         """Drive the engine until the inbox is closed and empty."""
-        batch = Batch()
+        batch = InboxBatch()
         try:
             while not batch.is_last:
                 wake = min(engine.next_due, self._snapshot_due)
                 batch = self.inbox.take(max(wake - self.clock(), 0) / SECOND)
-                gathered = self.clock() + _GATHERING
-                with workers.busy(_LONGEST_BATCH):
+                gathered = self.clock() + _BATCH_INTERVAL
+                with workers.busy(_BATCH_TIMEOUT):
                     self._work(engine, batch)
                 if any(map(is_frame, batch.items)):
                     time.sleep(max(gathered - self.clock(), 0) / SECOND)
@@ -82,8 +84,8 @@ class Driver:
                 if not answer.done():
                     answer.set_exception(BusyError("the twin has stopped"))
 
-    def _work(self, engine: Engine, batch: Batch) -> None:
-        items = self.governor.admit(batch.items, self.clock())
+    def _work(self, engine: Engine, batch: InboxBatch) -> None:
+        items = self.shedder.admit(batch.items, self.clock())
         for tap in self.taps:
             tap(engine, items)
         for item in items:
@@ -98,7 +100,7 @@ class Driver:
         self._advance(engine, now)
         if now >= self._snapshot_due:
             self._refresh(engine)
-        self.governor.done(items, self.clock())
+        self.shedder.done(items, self.clock())
         for question, answer in batch.questions:
             try:
                 answer.set_result(question(engine))
@@ -111,7 +113,8 @@ class Driver:
                 listener(engine, events)
 
     def _refresh(self, engine: Engine) -> Snapshot:
-        self._snapshot, self._has_changed = engine.snapshot(), False
+        self._snapshot = engine.snapshot()
+        self._has_changed = False
         for source in self._snapshot.checks_off.keys() - self._logged_as_slow:
             self._logged_as_slow.add(source)
             log.warning("%s: %s", self.site.name, self._snapshot.checks_off[source])

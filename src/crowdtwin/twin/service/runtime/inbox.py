@@ -10,6 +10,7 @@ from typing import Any
 from crowdtwin.ingest.observations import rows_in
 from crowdtwin.twin.engine.engine import Engine, Input
 from crowdtwin.twin.service.runtime.load import is_frame
+from crowdtwin.twin.service.workers import BusyError
 
 CAPACITY = 1_000_000  # rows of frames, and as many of counts, so that frames never crowd counts out
 _ROWS_PER_ITEM = 100  # an item costs the engine about as much as this many rows, however small it is
@@ -17,12 +18,8 @@ _ROWS_PER_ITEM = 100  # an item costs the engine about as much as this many rows
 Question = tuple[Callable[[Engine], Any], Future[Any]]
 
 
-class BusyError(RuntimeError):
-    """The twin cannot take this now. Nothing was taken, so it is safe to try again."""
-
-
 @dataclass
-class Batch:
+class InboxBatch:
     items: list[Input] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
     weight: Counter[bool] = field(default_factory=Counter)  # rows, by whether they are of frames
@@ -35,17 +32,17 @@ class Inbox:
     def __init__(self, capacity: int = CAPACITY) -> None:
         self._capacity = capacity
         self._changed = threading.Condition()
-        self._batch = Batch()
+        self._batch = InboxBatch()
 
-    def offer(self, items: Sequence[Input], *, patience: float | None) -> None:
-        """Add all of the items or none, waiting up to `patience` seconds for room."""
+    def offer(self, items: Sequence[Input], *, timeout: float | None) -> None:
+        """Add all of the items or none, waiting up to `timeout` seconds for room."""
         with self._changed:
-            self.await_room(for_frames=any(map(is_frame, items)), patience=patience)
+            self.await_room(for_frames=any(map(is_frame, items)), timeout=timeout)
             self.put(*items)
 
-    def await_room(self, *, for_frames: bool, patience: float | None) -> None:
+    def await_room(self, *, for_frames: bool, timeout: float | None) -> None:
         with self._changed:
-            if not self._changed.wait_for(lambda: self._has_room(for_frames), patience):
+            if not self._changed.wait_for(lambda: self._has_room(for_frames), timeout):
                 raise BusyError("the twin is behind its input")
 
     def put(self, *items: Input) -> None:
@@ -63,11 +60,12 @@ class Inbox:
         with self._changed:
             self._open_batch().questions.append(question)
 
-    def take(self, timeout: float) -> Batch:
+    def take(self, timeout: float) -> InboxBatch:
         """All that has come, as soon as there is anything or the time is up."""
         with self._changed:
-            self._changed.wait_for(self._has_news, timeout)
-            batch, self._batch = self._batch, Batch(is_last=self._batch.is_last)
+            self._changed.wait_for(self._has_items, timeout)
+            batch = self._batch
+            self._batch = InboxBatch(is_last=self._batch.is_last)
             self._changed.notify_all()
             return batch
 
@@ -76,7 +74,7 @@ class Inbox:
             self._batch.is_last = True
             self._changed.notify_all()
 
-    def _open_batch(self) -> Batch:
+    def _open_batch(self) -> InboxBatch:
         self.check_open()
         self._changed.notify_all()
         return self._batch
@@ -84,5 +82,5 @@ class Inbox:
     def _has_room(self, for_frames: bool) -> bool:
         return self._batch.weight[for_frames] < self._capacity or self._batch.is_last
 
-    def _has_news(self) -> bool:
+    def _has_items(self) -> bool:
         return bool(self._batch.items or self._batch.questions or self._batch.is_last)

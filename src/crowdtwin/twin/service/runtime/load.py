@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 BEHIND = SECOND // 2  # input that takes longer to be worked in thins the forecasts
 STALE = SECOND  # a frame that has waited longer gives way to a newer one
-_CALM = 10 * SECOND  # without either, before the overload counts as over
+_RECOVERY_TIME = 10 * SECOND  # without either, before the overload counts as over
 _SAMPLE = 16  # ids by which two frames are taken to show the same people
 
 _OVERLOADED = "the twin was overloaded, and went on to a newer frame"
@@ -49,13 +49,16 @@ class Load:
     skipped_forecasts: int = 0
 
 
-class Governor:
+class LoadShedder:
     """The engine's thread calls `admit` and `done`."""
 
     def __init__(self, site_name: str) -> None:
-        self._load, self._site_name = Load(), site_name
+        self._load = Load()
+        self._site_name = site_name
         self.skipped_forecasts = 0  # counted by the forecasts' own thread
-        self._behind_at = self._dropped_at = self._oldest = -NEVER
+        self._behind_at = -NEVER
+        self._dropped_at = -NEVER
+        self._oldest = -NEVER
         self._was_late = False
 
     @property
@@ -77,7 +80,9 @@ class Governor:
         is_late = now - self._oldest > BEHIND
         if is_late and self._was_late:  # once is a hiccup
             self._behind_at = now
-        self._was_late, load, thinning = is_late, self._load, self._thinning(now)
+        self._was_late = is_late
+        load = self._load
+        thinning = self._thinning(now)
         if thinning != load.thinning:
             log.warning("%s: %s", self._site_name, _NOTICES[thinning])
         self._load = replace(
@@ -91,9 +96,9 @@ class Governor:
         )
 
     def _thinning(self, now: int) -> Thinning | None:
-        if now - self._dropped_at < _CALM:
+        if now - self._dropped_at < _RECOVERY_TIME:
             return "frames"
-        return "forecasts" if now - self._behind_at < _CALM else None
+        return "forecasts" if now - self._behind_at < _RECOVERY_TIME else None
 
 
 def is_frame(item: Input) -> bool:

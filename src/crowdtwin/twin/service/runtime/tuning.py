@@ -9,20 +9,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SWITCH_INTERVAL = 0.0002  # s
-_TRIM_EVERY = 10.0  # s
+_TRIM_INTERVAL = 10.0  # s
 
 _lock = threading.Lock()
 _intervals_before: list[float] = []  # one for each holder; they may leave in any order
 
 
-def give_back_memory() -> float:
+def trim_heap() -> float:
     """glibc keeps the holes that arrays of changing size leave in its heap, until it is asked.
 
     Returns the seconds to rest.
     """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
-    return _TRIM_EVERY
+    return _TRIM_INTERVAL
 
 
 @contextmanager

@@ -26,7 +26,7 @@ _HORIZON = 5.0  # s
 def warm_up(site: Site, now: int) -> None:
     """Show a scratch engine a few made-up seconds, so that the real one never waits for the compiler."""
     with on_first_compile(lambda: _fill_cache(site)):
-        _rehearse(site, now)
+        _exercise(site, now)
 
 
 def _fill_cache(site: Site) -> None:
@@ -38,7 +38,7 @@ def _fill_cache(site: Site) -> None:
         subprocess.run([sys.executable, "-P", "-m", __name__, site.file], capture_output=True, check=False)
 
 
-def _rehearse(site: Site, now: int) -> None:
+def _exercise(site: Site, now: int) -> None:
     engine = Engine(_in_low_detail(site))
     zones = np.array(site.zone_ids, str)
     engine.submit(
@@ -69,7 +69,8 @@ def _walkers(site: Site, start: int) -> list[TrackFrame]:
     centre = shapely.point_on_surface(site.plan.walkable(site.plan.storeys[0]))
     frames = []
     for frame in range(_FRAMES):
-        people, time = np.arange(frame, frame + _PEOPLE), start + frame * _FRAME_GAP
+        people = np.arange(frame, frame + _PEOPLE)
+        time = start + frame * _FRAME_GAP
         offset = np.exp(1j * people) * _SPEED * (frame + _PEOPLE - people) * _FRAME_GAP / SECOND
         x, y = centre.x + offset.real, centre.y + offset.imag
         frames.append(TrackFrame(source="tracks", time=time, received=time, ids=people.astype(str), x=x, y=y))
@@ -77,4 +78,4 @@ def _walkers(site: Site, start: int) -> list[TrackFrame]:
 
 
 if __name__ == "__main__":
-    _rehearse(load_site(sys.argv[1]), 0)
+    _exercise(load_site(sys.argv[1]), 0)

@@ -1,11 +1,14 @@
 """The SQLite file that holds all of a site's state."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.recordings.packing import pack, unpack
 from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION
 
 _APPLICATION = int.from_bytes(b"ctwn")
@@ -107,3 +110,21 @@ class Database:
         for table in _CHECKED:
             if (verdict := connection.execute(f"PRAGMA quick_check({table})").fetchone()[0]) != "ok":
                 raise self.damaged(verdict.splitlines()[-1])
+
+
+_FASTEST = 1  # of zlib's levels
+
+
+_Value = TypeVar("_Value")
+
+
+def to_blob(value: object) -> bytes:
+    return zlib.compress(pack(value), _FASTEST)
+
+
+def from_blob(blob: bytes, kind: type[_Value]) -> _Value:
+    """Raises ValueError."""
+    try:
+        return unpack(zlib.decompress(blob), kind)
+    except zlib.error as error:
+        raise ValueError(error) from None

@@ -7,7 +7,7 @@ from typing import Self
 import platformdirs
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service.outputs.names import escaped
+from crowdtwin.twin.service.escaping import escaped
 
 
 class StateInUseError(InputError):

@@ -9,9 +9,8 @@ from crowdtwin.detectors.findings import Kind, Severity
 from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.alerts.reviews import ReviewFrame
-from crowdtwin.twin.service.store.blobs import from_blob, to_blob
-from crowdtwin.twin.service.store.database import Database
-from crowdtwin.twin.service.store.scribe import Rank, Scribe, Write
+from crowdtwin.twin.service.store.database import Database, from_blob, to_blob
+from crowdtwin.twin.service.store.writer import DatabaseWriter, Priority, Write
 
 # Bounds are counts and not ages, so that a clock that jumps ahead erases nothing.
 KEPT = {"incidents": 50_000, "events": 200_000, "reviews": 10_000}  # rows; a review has one a frame
@@ -24,14 +23,14 @@ _UPSERT = """
 """  # "critical" sorts before "warning"; an alert that was marked false may open again
 
 
-class Incident(NamedTuple):
+class StoredIncident(NamedTuple):
     latest: AlertEvent
     worst: Severity
     closed: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class IncidentQuery:
     """Incidents that were open at some time from `start` to `end`."""
 
     words: str = ""  # all of them, anywhere in the text and in any letter case
@@ -45,21 +44,24 @@ class Search:
 
 
 class IncidentLog:
-    def __init__(self, database: Database, scribe: Scribe) -> None:
-        self._database, self._scribe = database, scribe
-        self._reviewed: Mapping[str, tuple[ReviewFrame, ...]] = {}
+    def __init__(self, database: Database, writer: DatabaseWriter) -> None:
+        self._database = database
+        self._writer = writer
+        self._stored_reviews: Mapping[str, tuple[ReviewFrame, ...]] = {}
 
     def add(self, event: AlertEvent) -> None:
-        content, closed = to_json(event), event.time if event.state is AlertState.CLOSE else None
+        content = to_json(event)
+        closed = event.time if event.state is AlertState.CLOSE else None
         notes = (f"{note.action} {note.by}" for note in event.notes)
         words = " ".join([event.id, event.kind, event.zone or "", event.message, *notes]).casefold()
         row = event.id, event.opened, closed, event.kind.value, event.severity.value, event.zone, words
-        self._scribe.write(Write(_UPSERT, (*row, content)))
-        self._scribe.write(Write("REPLACE INTO events VALUES (?, ?, ?)", (event.id, event.seq, content)))
+        self._writer.write(Write(_UPSERT, (*row, content)))
+        self._writer.write(Write("REPLACE INTO events VALUES (?, ?, ?)", (event.id, event.seq, content)))
 
     def follow_reviews(self, reviews: Mapping[str, tuple[ReviewFrame, ...]]) -> None:
         """Store the frames that are new, and delete those that the engine has thinned out."""
-        before, self._reviewed = self._reviewed, reviews
+        before = self._stored_reviews
+        self._stored_reviews = reviews
         for alert, frames in reviews.items():
             if frames is before.get(alert):
                 continue
@@ -67,19 +69,19 @@ class IncidentLog:
             for frame in frames:
                 if frame.time not in stored:
                     row = alert, frame.time, to_blob(frame)
-                    self._scribe.write(Write("REPLACE INTO reviews VALUES (?, ?, ?)", row, Rank.SPARE))
+                    self._writer.write(Write("REPLACE INTO reviews VALUES (?, ?, ?)", row, Priority.LOW))
             for time in stored.difference(frame.time for frame in frames):
                 delete = "DELETE FROM reviews WHERE incident = ? AND time = ?"
-                self._scribe.write(Write(delete, (alert, time), Rank.SPARE))
+                self._writer.write(Write(delete, (alert, time), Priority.LOW))
 
     def prune(self) -> None:
         for table, rows in KEPT.items():
             delete = f"DELETE FROM {table} WHERE rowid <= "
             delete += f"(SELECT rowid FROM {table} ORDER BY rowid DESC LIMIT 1 OFFSET {rows})"
             delete += " AND closed IS NOT NULL" if table == "incidents" else ""
-            self._scribe.write(Write(delete, (), Rank.CHECKPOINT))
+            self._writer.write(Write(delete, (), Priority.CHECKPOINT))
 
-    def find(self, search: Search) -> list[Incident]:
+    def find(self, search: IncidentQuery) -> list[StoredIncident]:
         """Newest first."""
         tests: list[tuple[str, object]] = [
             ("opened <= ?", search.end),
@@ -96,7 +98,9 @@ class IncidentLog:
             rows = connection.execute(
                 f"{query} ORDER BY opened DESC, id DESC LIMIT ?", (*values, search.limit)
             )
-            return [Incident(decoded(event), Severity(worst), closed) for event, worst, closed in rows]
+            return [
+                StoredIncident(decode_event(event), Severity(worst), closed) for event, worst, closed in rows
+            ]
 
     def knows(self, alert: str) -> bool:
         with self._database.reading() as connection:
@@ -106,7 +110,7 @@ class IncidentLog:
         """The latest so many, oldest first."""
         query = "SELECT event FROM events WHERE incident = ? ORDER BY seq DESC LIMIT ?"
         with self._database.reading() as connection:
-            return [decoded(event) for (event,) in connection.execute(query, (alert, limit))][::-1]
+            return [decode_event(event) for (event,) in connection.execute(query, (alert, limit))][::-1]
 
     def review(self, alert: str, live: tuple[ReviewFrame, ...] = ()) -> list[ReviewFrame]:
         """The stored frames, with the `live` ones, of which the last may not be stored yet."""
@@ -119,5 +123,5 @@ class IncidentLog:
         return [frames[time] for time in sorted(frames)]
 
 
-def decoded(event: bytes) -> AlertEvent:
+def decode_event(event: bytes) -> AlertEvent:
     return from_json(event, AlertEvent)

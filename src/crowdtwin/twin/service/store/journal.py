@@ -9,9 +9,9 @@ from crowdtwin.base.records import stored
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import DeviceReport, DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.recordings.packing import Kinds, Tagged, tagged
-from crowdtwin.twin.service.store.blobs import from_blob, to_blob
+from crowdtwin.twin.service.store.database import from_blob, to_blob
 from crowdtwin.twin.service.store.receipts import Receipt
-from crowdtwin.twin.service.store.scribe import Rank, Scribe, Write
+from crowdtwin.twin.service.store.writer import DatabaseWriter, Priority, Write
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import Action
 
@@ -24,7 +24,7 @@ _SAVE = "REPLACE INTO memory VALUES (?, ?)"
 
 @stored(items="items", receipt="receipt", ends_session="ends_session")
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class JournalEntry:
     """All that one message has changed."""
 
     items: Sequence[Tagged] = ()
@@ -32,7 +32,7 @@ class Entry:
     ends_session: bool = False
 
     @classmethod
-    def of(cls, items: Sequence[Journaled], receipt: Receipt | None = None) -> "Entry":
+    def of(cls, items: Sequence[Journaled], receipt: Receipt | None = None) -> "JournalEntry":
         return cls(items=[*map(tagged, items)], receipt=receipt)
 
     @property
@@ -41,38 +41,39 @@ class Entry:
         return [kinds.build(name, fields) for name, fields in self.items]
 
 
-class Journal:
-    def __init__(self, scribe: Scribe) -> None:
-        self._scribe = scribe
+class InputJournal:
+    def __init__(self, writer: DatabaseWriter) -> None:
+        self._writer = writer
         self.last = 0  # the number of the latest entry
         self.unsaved = 0  # inputs since the last checkpoint was begun
 
-    def load(self, connection: sqlite3.Connection) -> tuple[Memory, list[Entry]]:
+    def load(self, connection: sqlite3.Connection) -> tuple[Memory, list[JournalEntry]]:
         """Raises ValueError."""
         rows = connection.execute("SELECT section, arrays FROM memory")
         memory = Memory.from_stored({section: from_blob(arrays, dict[str, Any]) for section, arrays in rows})
         entries = []
         for self.last, entry in connection.execute("SELECT number, entry FROM journal ORDER BY number"):
-            entries.append(from_blob(entry, Entry))
+            entries.append(from_blob(entry, JournalEntry))
         return memory, entries
 
-    def add(self, entry: Entry) -> int:
+    def add(self, entry: JournalEntry) -> int:
         """Returns its ticket. Callers take turns."""
-        self.last, self.unsaved = self.last + 1, self.unsaved + max(len(entry.items), 1)
-        return self._scribe.write(Write("INSERT INTO journal VALUES (?, ?)", (self.last, to_blob(entry))))
+        self.last = self.last + 1
+        self.unsaved = self.unsaved + max(len(entry.items), 1)
+        return self._writer.write(Write("INSERT INTO journal VALUES (?, ?)", (self.last, to_blob(entry))))
 
     def save_alerts(self, book: StateDict) -> int:
         return self.save_section(ALERTS, book)
 
     def save_section(self, name: str, state: StateDict) -> int:
         """Store one section of the memory now, without waiting for a checkpoint. Returns its ticket."""
-        return self._scribe.write(Write(_SAVE, (name, to_blob(state))), key=name)
+        return self._writer.write(Write(_SAVE, (name, to_blob(state))), key=name)
 
-    def checkpoint(self, memory: Memory, last: int, rank: Rank = Rank.CHECKPOINT) -> int:
+    def checkpoint(self, memory: Memory, last: int, priority: Priority = Priority.CHECKPOINT) -> int:
         """Store a memory that holds the entries up to number `last`, and no others. Returns its bytes."""
         blobs = {name: to_blob(arrays) for name, arrays in memory.sections.items() if name != ALERTS}
-        with self._scribe.together():
+        with self._writer.transaction():
             for row in blobs.items():
-                self._scribe.write(Write(_SAVE, row, rank))
-            self._scribe.write(Write("DELETE FROM journal WHERE number <= ?", (last,), rank))
+                self._writer.write(Write(_SAVE, row, priority))
+            self._writer.write(Write("DELETE FROM journal WHERE number <= ?", (last,), priority))
         return sum(map(len, blobs.values()))

@@ -13,25 +13,24 @@ from numpy.typing import NDArray
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import DAY, MINUTE, NEVER, SECOND
-from crowdtwin.twin.service.store.blobs import from_blob, to_blob
-from crowdtwin.twin.service.store.database import Database
-from crowdtwin.twin.service.store.scribe import Rank, Scribe, Write
+from crowdtwin.twin.service.store.database import Database, from_blob, to_blob
+from crowdtwin.twin.service.store.writer import DatabaseWriter, Priority, Write
 from crowdtwin.twin.state.figures import Basis, Figures
 
 SPANS = {10 * SECOND: DAY, MINUTE: 7 * DAY, 15 * MINUTE: 400 * DAY}  # how long each step is kept
-MOST_FIGURES = 100_000  # steps times zones in one answer
+MAX_FIGURES = 100_000  # steps times zones in one answer
 
 # A list of zones is looked up by its content, which a rename changes.
 _ADD_ZONE_LIST = "INSERT INTO zone_lists (zones) SELECT ?1 WHERE ?1 NOT IN (SELECT zones FROM zone_lists)"
 _ADD_STEP = "REPLACE INTO occupancy VALUES (?, ?, ?, (SELECT number FROM zone_lists WHERE zones = ?), ?)"
 _BACKFILL_RUN = -1
-_USUAL_STEPS = 360
+_DEFAULT_STEPS = 360
 # The rows of an array of sums over samples. The peak, which comes last, is their greatest.
 _KNOWN, _MEASURED, _COUNT, _LOW, _HIGH, _PEAK = range(6)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Past:
+class OccupancySeries:
     """Arrays are [step, zone]. A figure is the mean of its step, and measured if all of it was."""
 
     times: range  # at which the steps start
@@ -42,9 +41,11 @@ class Past:
 class OccupancyLog:
     """Each run has rows of its own, so a restart within a step overwrites nothing."""
 
-    def __init__(self, database: Database, scribe: Scribe, zones: tuple[str, ...]) -> None:
-        self._database, self._scribe = database, scribe
-        self._zones, self._run = msgspec.json.encode(zones), secrets.randbits(32)
+    def __init__(self, database: Database, writer: DatabaseWriter, zones: tuple[str, ...]) -> None:
+        self._database = database
+        self._writer = writer
+        self._zones = msgspec.json.encode(zones)
+        self._run = secrets.randbits(32)
         self._kept_from = dict.fromkeys(SPANS, -NEVER)
         self._steps: dict[int, tuple[int, Numbers]] = {}  # by length: the present one's start and sums
 
@@ -70,20 +71,20 @@ class OccupancyLog:
         """Delete the steps that hold any time from `start` to `end`."""
         delete = "DELETE FROM occupancy WHERE step = ?1 AND time > ?2 - ?1 AND time <= ?3"
         for step in SPANS:
-            self._scribe.write(Write(delete, (step, start, end), Rank.SPARE))
+            self._writer.write(Write(delete, (step, start, end), Priority.LOW))
 
     def flush(self) -> None:
         """Store the present steps as far as they have come."""
         self._store(self._steps)
 
     def _store(self, steps: Iterable[int]) -> None:
-        with self._scribe.together():
-            self._scribe.write(Write(_ADD_ZONE_LIST, (self._zones,), Rank.SPARE))
+        with self._writer.transaction():
+            self._writer.write(Write(_ADD_ZONE_LIST, (self._zones,), Priority.LOW))
             for step in steps:
                 start, sums = self._steps[step]
                 if start >= self._kept_from[step] and sums[_KNOWN].any():
                     row = step, start, self._run, self._zones, to_blob(sums.astype(np.float32))
-                    self._scribe.write(Write(_ADD_STEP, row, Rank.SPARE))
+                    self._writer.write(Write(_ADD_STEP, row, Priority.LOW))
 
     def prune(self) -> None:
         """By rows and not by age, so that a clock that jumps ahead erases nothing."""
@@ -92,14 +93,16 @@ class OccupancyLog:
                 (SELECT time FROM occupancy WHERE step = ?1 ORDER BY time DESC LIMIT 1 OFFSET ?2)
         """
         for step, span in SPANS.items():
-            self._scribe.write(Write(delete, (step, span // step), Rank.CHECKPOINT))
+            self._writer.write(Write(delete, (step, span // step), Priority.CHECKPOINT))
 
-    def read(self, zones: tuple[str, ...], start: int, end: int, *, step: int | None, now: int) -> Past:
+    def read(
+        self, zones: tuple[str, ...], start: int, end: int, *, step: int | None, now: int
+    ) -> OccupancySeries:
         """`step` is rounded up to a multiple of one that is kept for so long. Raises InputError."""
-        kept, step = _steps_for(now - start, step or (end - start) // _USUAL_STEPS)
+        kept, step = _steps_for(now - start, step or (end - start) // _DEFAULT_STEPS)
         times = range(start - start % step, end, step)
-        if len(times) * max(len(zones), 1) > MOST_FIGURES:
-            raise InputError(f"that is over {MOST_FIGURES:,} rows: give a longer `step`, or fewer zones")
+        if len(times) * max(len(zones), 1) > MAX_FIGURES:
+            raise InputError(f"that is over {MAX_FIGURES:,} rows: give a longer `step`, or fewer zones")
         sums = np.zeros((len(times), _PEAK + 1, len(zones)))
         query = "SELECT time, zone_list, sums FROM occupancy WHERE step = ? AND time >= ? AND time < ?"
         with self._database.reading() as connection:
@@ -140,9 +143,9 @@ def _merge(sums: Numbers, more: Numbers) -> None:
     sums[_PEAK] = np.maximum(sums[_PEAK], more[_PEAK])
 
 
-def _past(times: range, sums: Numbers) -> Past:
+def _past(times: range, sums: Numbers) -> OccupancySeries:
     known = sums[_KNOWN] > 0
     count, low, high = sums[[_COUNT, _LOW, _HIGH]] / np.where(known, sums[_KNOWN], np.nan)
     basis = known * (Basis.INFERRED + (sums[_MEASURED] == sums[_KNOWN]))
     figures = Figures(count, low, high, basis.astype(np.int8))
-    return Past(times=times, figures=figures, peak=np.where(known, sums[_PEAK], np.nan))
+    return OccupancySeries(times=times, figures=figures, peak=np.where(known, sums[_PEAK], np.nan))

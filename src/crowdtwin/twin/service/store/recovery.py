@@ -8,7 +8,7 @@ from crowdtwin.ingest.observations import Observation
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.stage import SensorStage
-from crowdtwin.twin.service.store.journal import Entry
+from crowdtwin.twin.service.store.journal import JournalEntry
 from crowdtwin.twin.service.store.receipts import Receipts
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.actions import fitted_to, told
@@ -18,7 +18,7 @@ from crowdtwin.twin.state.situation import Action, HeadCount, Situation
 log = logging.getLogger(__name__)
 
 
-def recovered(site: Site, memory: Memory, entries: Sequence[Entry]) -> Memory:
+def recover(site: Site, memory: Memory, entries: Sequence[JournalEntry]) -> Memory:
     """The memory as a clean stop after the last entry would have left it, but for what tracks had taught.
 
     No detector runs, so nothing that is over raises an alert.
@@ -42,7 +42,8 @@ def _counted(site: Site, memory: Memory, messages: list[list[Observation | Actio
     stored = memory.section("situation").get("told")
     situation = Situation() if stored is None else fitted_to(site, unpacked(stored, Situation))
     health = HealthMonitor(site, memory.section("health"))
-    layer, now = ZoneLayer(site, memory.section("zones"), health), messages[0][0].received
+    layer = ZoneLayer(site, memory.section("zones"), health)
+    now = messages[0][0].received
     stage = SensorStage(site, memory.section("sensors"), health)
     health.resume(now)
     layer.inform(now, situation)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from crowdtwin.twin.service.store.scribe import Write
 from crowdtwin.twin.service.store.store import Store
+from crowdtwin.twin.service.store.writer import Write
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.renaming import Renaming

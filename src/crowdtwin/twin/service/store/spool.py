@@ -8,13 +8,13 @@ from collections import deque
 from itertools import islice
 from typing import NamedTuple
 
-from crowdtwin.twin.service.store.scribe import Rank, Scribe, Write
+from crowdtwin.twin.service.store.writer import DatabaseWriter, Priority, Write
 
 log = logging.getLogger(__name__)
 
 CAPACITY = 32 * 2**20  # bytes
 
-_LARGEST_BATCH = 100_000  # bytes
+_MAX_BATCH_BYTES = 100_000  # bytes
 
 
 class Spooled(NamedTuple):
@@ -28,13 +28,19 @@ class Spool:
     An item that has been sent is held for `linger` seconds more, in which `rewind` makes it wait again.
     """
 
-    def __init__(self, name: str, scribe: Scribe, *, rank: Rank, linger: float = 0.0) -> None:
-        self.name, self.scribe, self._rank, self._linger = name, scribe, rank, linger
+    def __init__(self, name: str, writer: DatabaseWriter, *, priority: Priority, linger: float = 0.0) -> None:
+        self.name = name
+        self.writer = writer
+        self._priority = priority
+        self._linger = linger
         self._lock = threading.Lock()
         self._waiting: deque[Spooled] = deque()
         self._sent: deque[tuple[float, Spooled]] = deque()
-        self._next_number = self._size = self.dropped = 0
-        self.ticket, self.is_full = 0, False  # the ticket is that of the latest item
+        self._next_number = 0
+        self._size = 0
+        self.dropped = 0
+        self.ticket = 0  # the ticket is that of the latest item
+        self.is_full = False
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -49,24 +55,29 @@ class Spool:
         rows = "SELECT number, item FROM spool WHERE output = ? ORDER BY number"
         for number, item in connection.execute(rows, (self.name,)):
             self._waiting.append(Spooled(number, item))
-            self._next_number, self._size = number + 1, self._size + len(item)
+            self._next_number = number + 1
+            self._size = self._size + len(item)
 
     def put(self, item: bytes) -> None:
-        with self.scribe.together(), self._lock:
-            number, self._next_number = self._next_number, self._next_number + 1
-            row = self.name, number, self._rank is Rank.SPARE, item
-            self.ticket = self.scribe.write(Write("INSERT INTO spool VALUES (?, ?, ?, ?)", row, self._rank))
+        with self.writer.transaction(), self._lock:
+            number = self._next_number
+            self._next_number = self._next_number + 1
+            row = self.name, number, self._priority is Priority.LOW, item
+            self.ticket = self.writer.write(
+                Write("INSERT INTO spool VALUES (?, ?, ?, ?)", row, self._priority)
+            )
             self._waiting.append(Spooled(number, item))
             self._size += len(item)
             while self._size > CAPACITY:
                 self._drop_oldest()
 
-    def first(self, most: int) -> list[Spooled]:
+    def first(self, limit: int) -> list[Spooled]:
         """The items whose turn it is. They stay until `sent` is told of them."""
         with self._lock:
-            batch, size = [], 0
-            for one in islice(self._waiting, most):
-                if size < _LARGEST_BATCH:
+            batch = []
+            size = 0
+            for one in islice(self._waiting, limit):
+                if size < _MAX_BATCH_BYTES:
                     batch.append(one)
                     size += len(one.item)
             return batch
@@ -84,7 +95,7 @@ class Spool:
 
     def forget_sent(self, *, lingering_too: bool = False) -> float | None:
         """Returns the seconds until more can be forgotten, or None if nothing lingers."""
-        with self.scribe.together(), self._lock:
+        with self.writer.transaction(), self._lock:
             before = time.monotonic() - (0 if lingering_too else self._linger)
             while self._sent and self._sent[0][0] <= before:
                 self._forget(self._sent.popleft()[1])
@@ -96,10 +107,11 @@ class Spool:
             return
         if not self.is_full:
             log.error("%s: the spool is full, so its oldest items are being dropped", self.name)
-        self.is_full, self.dropped = True, self.dropped + 1
+        self.is_full = True
+        self.dropped = self.dropped + 1
         self._forget(self._waiting.popleft())
 
     def _forget(self, oldest: Spooled) -> None:
         self._size -= len(oldest.item)
         delete = Write("DELETE FROM spool WHERE output = ? AND number <= ?", (self.name, oldest.number))
-        self.scribe.write(delete, key=("spool", self.name))
+        self.writer.write(delete, key=("spool", self.name))

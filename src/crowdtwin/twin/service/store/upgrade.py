@@ -8,8 +8,7 @@ from typing import Any
 
 import msgspec
 
-from crowdtwin.twin.service.store.blobs import from_blob, to_blob
-from crowdtwin.twin.service.store.database import Database, StateError
+from crowdtwin.twin.service.store.database import Database, StateError, from_blob, to_blob
 from crowdtwin.twin.state.migrations.upgrade import (
     FORMAT_VERSION,
     upgrade_alert_event,

@@ -13,7 +13,7 @@ from crowdtwin.ingest.tables import Recording, read_recording
 from crowdtwin.ingest.tally import Cause, Tally
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.twin.sensors.validation import Validator
-from crowdtwin.twin.service.cluster.mapper import Mapper
+from crowdtwin.twin.service.cluster.client import Mapper
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.studies.calibrate.errors import Errors, Judge
 from crowdtwin.twin.studies.calibrate.fitting import fit

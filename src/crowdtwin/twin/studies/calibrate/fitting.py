@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.settings import ModelSettings
-from crowdtwin.twin.service.cluster.mapper import Mapper
+from crowdtwin.twin.service.cluster.client import Mapper
 
 # The parameters that are searched, each with the factor by which it may change either way. A free speed
 # is held close, since a jam fits nearly any and the rest of the site would not.

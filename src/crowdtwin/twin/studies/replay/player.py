@@ -10,7 +10,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, SECOND, microseconds
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.service.runtime.clock import Clock
+from crowdtwin.twin.service.runtime.clock import WallClock
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
@@ -29,7 +29,7 @@ class _StoppedError(Exception):
     pass
 
 
-class _RecordingClock(Clock):
+class _RecordingClock(WallClock):
     def __init__(self, run: Run) -> None:
         self._run = run
 
@@ -42,8 +42,12 @@ class Player(Driver, Audience):
 
     def __init__(self, run: Run, store: Store, *, speed: float, since: int) -> None:
         super().__init__(_as_shown(run))
-        self._run, self._store, self._speed, self._since = run, store, speed, since
-        self._every, self._due = min(microseconds(speed * _FRAME), MINUTE), 0.0
+        self._run = run
+        self._store = store
+        self._speed = speed
+        self._since = since
+        self._every = min(microseconds(speed * _FRAME), MINUTE)
+        self._due = 0.0
         self.clock = _RecordingClock(run)
         self.has_begun, self.has_ended, self._stopping = (threading.Event() for _ in range(3))
         self.failure: InputError | None = None  # of a file that was found damaged on the way
@@ -74,12 +78,12 @@ class Player(Driver, Audience):
         self.inbox.close()
 
     def stops(self, heard: int, end: int) -> Iterator[int]:
-        yield from _hurried(heard, min(end, self._since - 1), self._since)
+        yield from _fast_forward_stops(heard, min(end, self._since - 1), self._since)
         for now in multiples(self._every, heard, end, since=self._since):
             yield now
             self._show()
             self._linger()
-        yield from _hurried(max(heard + PAUSE_AFTER + 1, self._since), end, end)
+        yield from _fast_forward_stops(max(heard + PAUSE_AFTER + 1, self._since), end, end)
 
     def visit(self, engine: Engine) -> None:
         self._visited = snapshot = engine.snapshot()
@@ -91,7 +95,8 @@ class Player(Driver, Audience):
             self._store.incidents.add(event)
 
     def _show(self) -> None:
-        self._snapshot, self._is_prepared = self._visited, True
+        self._snapshot = self._visited
+        self._is_prepared = True
         self.inputs_taken += 1  # which calls for a new forecast
         self.has_begun.set()
 
@@ -125,7 +130,7 @@ def _as_shown(run: Run) -> Site:
     return replace(site, settings=replace(site.settings, timezone="UTC"))
 
 
-def _hurried(first: int, last: int, goal: int) -> Iterator[int]:
+def _fast_forward_stops(first: int, last: int, goal: int) -> Iterator[int]:
     """Stops from `first` to `last`, the closer together the nearer they are to `goal`."""
     ends = [*(goal - reach - 1 for reach, _ in _LOOKS_BACK[1:]), goal]
     for (reach, every), end in zip(_LOOKS_BACK, ends, strict=True):

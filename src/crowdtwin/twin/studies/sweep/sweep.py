@@ -7,7 +7,7 @@ from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.forecast.job import ForecastJob
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.forecast.what_if import WhatIf
-from crowdtwin.twin.service.cluster.mapper import Mapper
+from crowdtwin.twin.service.cluster.client import Mapper
 from crowdtwin.twin.studies.sweep.scenarios import UNCHANGED
 
 

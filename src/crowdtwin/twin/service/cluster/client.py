@@ -8,17 +8,24 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
 
 from crowdtwin.ingest.errors import InputError, quoted
-from crowdtwin.twin.service.cluster.mapper import Item, Result
-from crowdtwin.twin.service.links.loopback import is_loopback
-from crowdtwin.twin.service.links.tls import client_context, failure
+from crowdtwin.twin.service.links.credentials import is_loopback
+from crowdtwin.twin.service.links.tls import client_context, describe_failure
 from crowdtwin.twin.site.settings.service import TlsSettings
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Mapper(Protocol):
+    def __call__(self, function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]: ...
+
+
 _SETTING = "DASK_DISTRIBUTED__COMM__TLS__"
-_CONNECT_PATIENCE = 10  # s
+_CONNECT_TIMEOUT = 10  # s
 _TASKS_AHEAD = 3  # for each of the workers' threads, which bounds the memory of a map
 
 
@@ -48,12 +55,12 @@ def connect(address: str) -> Iterator["Cluster"]:
         client = Client(
             address,
             security=security,
-            timeout=_CONNECT_PATIENCE,
+            timeout=_CONNECT_TIMEOUT,
             set_as_default=False,
             direct_to_workers=False,
         )
     except OSError as error:
-        raise InputError(f"the scheduler at {address} {failure(error)}") from error
+        raise InputError(f"the scheduler at {address} {describe_failure(error)}") from error
     with client:
         yield Cluster(client)
 
@@ -84,13 +91,13 @@ class Cluster:
             raise InputError("the scheduler was lost") from error
 
     def call(
-        self, worker: str, function: Callable[..., Awaitable[Result]], *arguments: object, patience: float
+        self, worker: str, function: Callable[..., Awaitable[Result]], *arguments: object, timeout: float
     ) -> Future[Result]:
         """Await the function on a worker's event loop. The future may raise WorkerLostError."""
 
         async def ask() -> Result:
             try:
-                async with asyncio.timeout(patience):
+                async with asyncio.timeout(timeout):
                     answers: dict[str, Result] = await self._client.run(
                         function, *arguments, workers=[worker]
                     )

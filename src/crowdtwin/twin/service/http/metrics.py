@@ -13,7 +13,8 @@ from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.state.failures import PartFailure
 
 _Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
-_Gauge, _Counter = GaugeMetricFamily, CounterMetricFamily
+_Gauge = GaugeMetricFamily
+_Counter = CounterMetricFamily
 
 _OF_SITES: dict[str, tuple[_Family, str, Callable[[SiteStatus], float | None]]] = {
     "ready": (_Gauge, "Whether the twin takes input", lambda site: site.ready),
@@ -45,11 +46,11 @@ _OF_PARTS: dict[str, tuple[_Family, str, Callable[[PartFailure], float]]] = {
 
 def exposition(sites: Sequence[SiteStatus]) -> bytes:
     """Prometheus's text format. A figure that is unknown is left out."""
-    return generate_latest(_Figures(sites)) + generate_latest(ProcessCollector(registry=None))
+    return generate_latest(_SiteCollector(sites)) + generate_latest(ProcessCollector(registry=None))
 
 
 @dataclass(frozen=True)
-class _Figures(Collector):
+class _SiteCollector(Collector):
     sites: Sequence[SiteStatus]
 
     def collect(self) -> Iterator[Metric]:

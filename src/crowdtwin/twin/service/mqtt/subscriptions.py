@@ -29,7 +29,7 @@ class SubscriptionLog:
         """Store the filters that are about to be subscribed to. Returns the others, which must be ended."""
         if not self._filters.issuperset(wanted):
             self._filters.update(wanted)
-            self._store.scribe.await_commit(self._save(), _COMMIT_TIMEOUT)
+            self._store.writer.await_commit(self._save(), _COMMIT_TIMEOUT)
         return sorted(self._filters.difference(wanted))
 
     def forget(self, ended: Collection[str]) -> None:

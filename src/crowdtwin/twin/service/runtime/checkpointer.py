@@ -8,33 +8,39 @@ from contextlib import contextmanager
 
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.service.outputs.output import Output
-from crowdtwin.twin.service.runtime.intake import Intake
+from crowdtwin.twin.service.outputs.outbox import Output
+from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.state.memory import Memory
 
-SAVE_EVERY = 60.0  # s between checkpoints
-MOST_UNSAVED = 5_000  # inputs in the journal, which a start has to work through
-SAMPLE_EVERY = 1.0  # s
+SAVE_INTERVAL = 60.0  # s between checkpoints
+MAX_UNSAVED = 5_000  # inputs in the journal, which a start has to work through
+SAMPLE_INTERVAL = 1.0  # s
 
-_RAREST_SAVE = 600.0  # s
+_MAX_SAVE_INTERVAL = 600.0  # s
 _SAVING_RATE = 50_000  # bytes a second: a large memory is saved less often, to spare flash storage
-_PRUNE_EVERY = 600.0  # s
+_PRUNE_INTERVAL = 600.0  # s
 
 
-class Keeper:
-    def __init__(self, intake: Intake, store: Store, outputs: Sequence[Output], workers: Workers) -> None:
-        self._intake, self._driver, self._store = intake, intake.driver, store
+class Checkpointer:
+    def __init__(
+        self, pipeline: InputPipeline, store: Store, outputs: Sequence[Output], workers: Workers
+    ) -> None:
+        self._pipeline = pipeline
+        self._driver = pipeline.driver
+        self._store = store
         self._workers = workers
-        self._unspooled: dict[Output, deque[AlertEvent]] = {output: deque() for output in outputs}
-        self.state_dicts: list[Callable[[], Memory]] = [intake.receipts.state_dict]  # beside the engine
-        self._saved_at, self._saved_bytes, self._pruned_at = -math.inf, 0, -math.inf
+        self._pending_events: dict[Output, deque[AlertEvent]] = {output: deque() for output in outputs}
+        self.state_dicts: list[Callable[[], Memory]] = [pipeline.receipts.state_dict]  # beside the engine
+        self._saved_at = -math.inf
+        self._saved_bytes = 0
+        self._pruned_at = -math.inf
 
     def announce(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
         """One transaction holds the events, the book that numbered them, and each output's copy."""
         store = self._store
-        with store.scribe.together():
+        with store.writer.transaction():
             store.journal.save_alerts(engine.alerts_state_dict())
             for event in events:
                 store.incidents.add(event)
@@ -53,7 +59,7 @@ class Keeper:
             self._store.occupancy.flush()
 
         with (
-            workers.running("engine", drive, self._intake.close),
+            workers.running("engine", drive, self._pipeline.close),
             workers.repeating("checkpoints", self._save_if_due),
             workers.repeating("history", self._sample),
         ):
@@ -61,8 +67,8 @@ class Keeper:
 
     def _spool(self, events: Sequence[AlertEvent]) -> None:
         """Give the outputs these events, after any that they failed to take before."""
-        with self._store.scribe.together():
-            for output, waiting in self._unspooled.items():
+        with self._store.writer.transaction():
+            for output, waiting in self._pending_events.items():
                 waiting.extend(events)
                 with self._workers.bulkhead(f"alerts for {output.name}"):
                     while waiting:
@@ -70,18 +76,20 @@ class Keeper:
                         waiting.popleft()
 
     def _save_if_due(self) -> float:
-        rest = min(max(SAVE_EVERY, self._saved_bytes / _SAVING_RATE), _RAREST_SAVE)
-        if time.monotonic() >= self._saved_at + rest or self._store.journal.unsaved > MOST_UNSAVED:
+        delay = min(max(SAVE_INTERVAL, self._saved_bytes / _SAVING_RATE), _MAX_SAVE_INTERVAL)
+        if time.monotonic() >= self._saved_at + delay or self._store.journal.unsaved > MAX_UNSAVED:
             self._checkpoint(lambda: self._driver.ask(self._memory_of))
-        return SAMPLE_EVERY
+        return SAMPLE_INTERVAL
 
     def _checkpoint(self, learned: Callable[[], Memory]) -> None:
         journal = self._store.journal
-        with self._intake.turn:
+        with self._pipeline.lock:
             # The engine last, so that it has been told of all that the others remember.
             parts = [*(state_dict() for state_dict in self.state_dicts), learned()]
-            last, journal.unsaved = journal.last, 0
-        self._saved_at, self._saved_bytes = time.monotonic(), journal.checkpoint(Memory.of(parts), last)
+            last = journal.last
+            journal.unsaved = 0
+        self._saved_at = time.monotonic()
+        self._saved_bytes = journal.checkpoint(Memory.of(parts), last)
 
     def _memory_of(self, engine: Engine) -> Memory:
         """The book is stored from the engine's thread, where it cannot overwrite a later one."""
@@ -90,11 +98,12 @@ class Keeper:
 
     def _sample(self) -> float:
         self._spool(())
-        store, snapshot = self._store, self._driver.latest()
+        store = self._store
+        snapshot = self._driver.latest()
         store.occupancy.add(snapshot.time, snapshot.occupancy)
         store.incidents.follow_reviews(snapshot.reviews)
-        if time.monotonic() >= self._pruned_at + _PRUNE_EVERY:
+        if time.monotonic() >= self._pruned_at + _PRUNE_INTERVAL:
             self._pruned_at = time.monotonic()
             store.occupancy.prune()
             store.incidents.prune()
-        return SAMPLE_EVERY
+        return SAMPLE_INTERVAL

@@ -11,38 +11,37 @@ from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
-from crowdtwin.twin.service.links.health import Link, LinkHealth
-from crowdtwin.twin.service.runtime.inbox import BusyError
+from crowdtwin.twin.service.links.health import LinkHealth, LinkMonitor
 from crowdtwin.twin.service.store.database import Database
-from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.service.workers import BusyError, Workers
 
-SPARED = 64 * 2**20  # bytes of the disk; with less free, metrics and history make way
+MIN_FREE_BYTES = 64 * 2**20  # bytes of the disk; with less free, metrics and history make way
 RETRY_AFTER = 1.0  # s
-THRIFT = 60.0  # s for which nothing spare is written, after the disk was found full
+LOW_SPACE_PERIOD = 60.0  # s for which nothing spare is written, after the disk was found full
 
-_MOST_WAITING = 20_000  # statements, while the disk refuses them
-_LONGEST_WRITE = 120.0  # s, after which the disk counts as stuck
+_MAX_WAITING = 20_000  # statements, while the disk refuses them
+_WRITE_TIMEOUT = 120.0  # s, after which the disk counts as stuck
 
 
-class Rank(IntEnum):
+class Priority(IntEnum):
     """What a full disk gives up first."""
 
-    SPARE = 0  # metrics, occupancy history and reviews
+    LOW = 0  # metrics, occupancy history and reviews
     CHECKPOINT = 1  # the journal stands in for it
-    VITAL = 2  # waits until it can be written
+    HIGH = 2  # waits until it can be written
 
 
 class Write(NamedTuple):
     sql: str
     values: tuple[object, ...] = ()
-    rank: Rank = Rank.VITAL
+    priority: Priority = Priority.HIGH
 
 
-class NotKeptError(BusyError):
+class NotDurableError(BusyError):
     """The twin has taken something that it cannot store, and therefore does not acknowledge."""
 
 
-class Scribe:
+class DatabaseWriter:
     """Commits in the order of asking, so the file always holds all that was asked up to some moment.
 
     Each request gets a ticket. One thread commits, which is enough to outlive the process; another then
@@ -50,18 +49,25 @@ class Scribe:
     """
 
     def __init__(self, database: Database) -> None:
-        self._database, self._link = database, Link("state folder")
+        self._database = database
+        self._link = LinkMonitor("state folder")
         self._link.health = replace(self._link.health, up=True)
-        self.on_kept: list[Callable[[], None]] = []  # called when more has been synced
+        self.on_durable: list[Callable[[], None]] = []  # called when more has been synced
         self._lock = threading.RLock()
-        self._asked, self._progressed = threading.Condition(self._lock), threading.Condition(self._lock)
+        self._requested = threading.Condition(self._lock)
+        self._progressed = threading.Condition(self._lock)
         self._pending: dict[Hashable, Write] = {}
-        self.ticket = self._committed = self._synced = self._dropped = 0
+        self.ticket = 0
+        self._committed = 0
+        self._synced = 0
+        self._dropped = 0
         self._commit_failure: str | None = None
         self._sync_failure: str | None = None
         self._shortage: str | None = None
-        self._thrifty_until = self._next_look = 0.0
-        self._is_committing = self._is_syncing = True
+        self._low_space_until = 0.0
+        self._next_space_check = 0.0
+        self._is_committing = True
+        self._is_syncing = True
 
     def write(self, write: Write, key: Hashable = None) -> int:
         """Returns its ticket. It takes the place of a write with the same `key` that still waits."""
@@ -70,10 +76,10 @@ class Scribe:
             key = self.ticket if key is None else key
             self._pending.pop(key, None)
             self._pending[key] = write
-            self._asked.notify()
+            self._requested.notify()
             return self.ticket
 
-    def together(self) -> AbstractContextManager[object]:
+    def transaction(self) -> AbstractContextManager[object]:
         """What is written inside is one transaction."""
         return self._lock
 
@@ -82,25 +88,25 @@ class Scribe:
         """Why nothing can be kept at present."""
         return self._commit_failure or self._sync_failure
 
-    def is_kept(self, ticket: int) -> bool:
+    def is_durable(self, ticket: int) -> bool:
         return self._synced >= ticket
 
-    def await_commit(self, ticket: int, patience: float) -> None:
+    def await_commit(self, ticket: int, timeout: float) -> None:
         """Gives up at once while the disk fails."""
         with self._lock:
-            self._progressed.wait_for(lambda: self._committed >= ticket or self._commit_failure, patience)
+            self._progressed.wait_for(lambda: self._committed >= ticket or self._commit_failure, timeout)
 
-    def await_kept(self, ticket: int, patience: float) -> None:
+    def await_durable(self, ticket: int, timeout: float) -> None:
         """Raises NotKeptError."""
         with self._lock:
-            self._progressed.wait_for(lambda: self.is_kept(ticket) or self.failure, patience)
-            if not self.is_kept(ticket):
+            self._progressed.wait_for(lambda: self.is_durable(ticket) or self.failure, timeout)
+            if not self.is_durable(ticket):
                 cause = self.failure or "the disk is too slow"
-                raise NotKeptError(f"it has taken effect, but is not stored and may be lost: {cause}")
+                raise NotDurableError(f"it has taken effect, but is not stored and may be lost: {cause}")
 
     def check_room(self) -> None:
         """Raises BusyError once too much waits for the disk."""
-        if len(self._pending) > _MOST_WAITING:
+        if len(self._pending) > _MAX_WAITING:
             raise BusyError(f"too much waits to be stored: {self.failure or 'the disk is too slow'}")
 
     def health(self) -> LinkHealth:
@@ -112,31 +118,33 @@ class Scribe:
         with (
             closing(self._database.for_writing()) as connection,
             self._database.log_path.open("r+b", buffering=0) as log,
-            workers.running("syncing", lambda: self._keep_syncing(log.fileno(), workers), self._stop_syncing),
-            workers.running("storing", lambda: self._keep_committing(connection, workers), self._stop),
+            workers.running("syncing", lambda: self._sync_loop(log.fileno(), workers), self._stop_syncing),
+            workers.running("storing", lambda: self._commit_loop(connection, workers), self._stop),
         ):
             yield
 
     def _stop(self) -> None:
         with self._lock:
             self._is_committing = False
-            self._asked.notify()
+            self._requested.notify()
 
     def _stop_syncing(self) -> None:
         with self._lock:
             self._is_syncing = False
             self._progressed.notify_all()
 
-    def _keep_committing(self, connection: sqlite3.Connection, workers: Workers) -> None:
+    def _commit_loop(self, connection: sqlite3.Connection, workers: Workers) -> None:
         is_last = False
         while not is_last:
             with self._lock:
                 if self._commit_failure:
-                    self._asked.wait_for(lambda: not self._is_committing, RETRY_AFTER)
-                self._asked.wait_for(lambda: self._committed < self.ticket or not self._is_committing)
-                batch, ticket, is_last = self._pending, self.ticket, not self._is_committing
+                    self._requested.wait_for(lambda: not self._is_committing, RETRY_AFTER)
+                self._requested.wait_for(lambda: self._committed < self.ticket or not self._is_committing)
+                batch = self._pending
+                ticket = self.ticket
+                is_last = not self._is_committing
                 self._pending = {}
-            with workers.busy(_LONGEST_WRITE):
+            with workers.busy(_WRITE_TIMEOUT):
                 failure = self._commit(connection, batch)
             with self._lock:
                 if failure:
@@ -146,14 +154,14 @@ class Scribe:
                     self._committed = ticket
                 self._commit_failure = failure
                 self._report()
-            with workers.busy(_LONGEST_WRITE):
+            with workers.busy(_WRITE_TIMEOUT):
                 self._database.empty_log(connection, if_long=True)
 
     def _commit(self, connection: sqlite3.Connection, batch: dict[Hashable, Write]) -> str | None:
         """Write as much of the batch as fits, and take the rest out of it. Returns why nothing did."""
-        self._look_at_disk(connection)
-        for rank in list(Rank)[time.monotonic() < self._thrifty_until :]:
-            for key in [key for key, write in batch.items() if write.rank < rank]:
+        self._check_free_space(connection)
+        for priority in list(Priority)[time.monotonic() < self._low_space_until :]:
+            for key in [key for key, write in batch.items() if write.priority < priority]:
                 self._dropped += 1
                 del batch[key]
             try:
@@ -165,48 +173,50 @@ class Scribe:
                 return None
         return failure
 
-    def _look_at_disk(self, connection: sqlite3.Connection) -> None:
-        if (now := time.monotonic()) < self._next_look:
+    def _check_free_space(self, connection: sqlite3.Connection) -> None:
+        if (now := time.monotonic()) < self._next_space_check:
             return
-        self._next_look = now + RETRY_AFTER
-        if now >= self._thrifty_until:
+        self._next_space_check = now + RETRY_AFTER
+        if now >= self._low_space_until:
             self._shortage = None
             with suppress(OSError):
-                if shutil.disk_usage(self._database.path.parent).free < SPARED:
-                    self._make_room(connection, f"under {SPARED // 2**20} MiB of the disk is free")
+                if shutil.disk_usage(self._database.path.parent).free < MIN_FREE_BYTES:
+                    self._make_room(connection, f"under {MIN_FREE_BYTES // 2**20} MiB of the disk is free")
 
     def _make_room(self, connection: sqlite3.Connection, cause: str) -> None:
         """The pages of deleted rows are used again, whoever else fills the disk."""
         self._shortage = f"{cause}, so metrics and history are not being stored"
-        self._thrifty_until = time.monotonic() + THRIFT
+        self._low_space_until = time.monotonic() + LOW_SPACE_PERIOD
         self._database.empty_log(connection)
         with suppress(sqlite3.DatabaseError):
             connection.execute("DELETE FROM spool WHERE is_spare")
 
-    def _keep_syncing(self, log: int, workers: Workers) -> None:
+    def _sync_loop(self, log: int, workers: Workers) -> None:
         is_last = False
         while not is_last:
             with self._lock:
                 if self._sync_failure:
                     self._progressed.wait_for(lambda: not self._is_syncing, RETRY_AFTER)
                 self._progressed.wait_for(lambda: self._synced < self._committed or not self._is_syncing)
-                ticket, is_last = self._committed, not self._is_syncing
+                ticket = self._committed
+                is_last = not self._is_syncing
             try:
-                with workers.busy(_LONGEST_WRITE):
+                with workers.busy(_WRITE_TIMEOUT):
                     os.fsync(log)
-                self._synced, self._sync_failure = ticket, None
+                self._synced = ticket
+                self._sync_failure = None
             except OSError as error:
                 self._sync_failure = f"{self._database.path} cannot be synced ({error.strerror})"
             with self._lock:
                 self._report()
-            for listener in self.on_kept:
+            for listener in self.on_durable:
                 listener()
 
     def _report(self) -> None:
         if problem := self.failure or self._shortage:
-            self._link.fails(problem)
+            self._link.mark_down(problem)
         elif not self._link.health.up:
-            self._link.works()
+            self._link.mark_up()
         self._progressed.notify_all()
 
 

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from crowdtwin.ingest.errors import quoted
-from crowdtwin.twin.service.http import overview
+from crowdtwin.twin.service.http import health
 from crowdtwin.twin.service.http.bodies import RETRY_SOON
 from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.workers import Workers
@@ -30,9 +30,9 @@ def front_app(sites: Mapping[str, SiteApp], workers: Workers) -> FastAPI:
     def choose(scope: Scope) -> ASGIApp:
         name = HTTPConnection(scope).query_params.get("site")
         if name is not None:
-            return sites.get(name) or refuse(404, f"there is no site {quoted(name)} here, only {names}")
+            return sites.get(name) or error_app(404, f"there is no site {quoted(name)} here, only {names}")
         if len(sites) > 1 and scope["path"].startswith("/api/"):
-            return refuse(422, f"several sites run here: add ?site= with one of {names}")
+            return error_app(422, f"several sites run here: add ?site= with one of {names}")
         # The pages' files are the same at every site.
         return max(sites.values(), key=lambda site: site.status().ready)
 
@@ -40,12 +40,12 @@ def front_app(sites: Mapping[str, SiteApp], workers: Workers) -> FastAPI:
         await choose(scope)(scope, receive, send)
 
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.include_router(overview.router(lambda: [site.status() for site in sites.values()], workers))
+    app.include_router(health.router(lambda: [site.status() for site in sites.values()], workers))
     app.router.default = to_site
     return app
 
 
-def refuse(status: int, cause: str) -> ASGIApp:
+def error_app(status: int, cause: str) -> ASGIApp:
     reply = JSONResponse({"detail": cause}, status, RETRY_SOON if status == 503 else None)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:

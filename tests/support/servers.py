@@ -21,7 +21,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 LOOPBACK = "127.0.0.1"
-PATIENCE = 60  # s; only a failing test waits this long
+TIMEOUT = 60  # s; only a failing test waits this long
 MOSQUITTO_CONFIG = Path(__file__).parents[2] / "deploy" / "mosquitto" / "conf.d" / "crowdtwin.conf"
 
 
@@ -39,7 +39,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(check, timeout=PATIENCE):
+def eventually(check, timeout=TIMEOUT):
     """Call `check` until it returns something true, and return that."""
     deadline = time.monotonic() + timeout
     while not (result := check()):
@@ -195,7 +195,7 @@ class MqttClient:
         self._client.loop_start()
         if self._topics:
             self._client.subscribe([(topic, 1) for topic in self._topics])
-            assert subscribed.wait(PATIENCE)
+            assert subscribed.wait(TIMEOUT)
         return self
 
     def __exit__(self, *_):
@@ -207,12 +207,12 @@ class MqttClient:
 
     def publish(self, topic, payload, *, retain=False):
         """Send, and wait until the broker has it."""
-        self.send(topic, payload, retain=retain).wait_for_publish(PATIENCE)
+        self.send(topic, payload, retain=retain).wait_for_publish(TIMEOUT)
 
     def has_nothing(self):
         return self._messages.empty()
 
-    def receive(self, topic, wanted=lambda message: True, timeout=PATIENCE):
+    def receive(self, topic, wanted=lambda message: True, timeout=TIMEOUT):
         """The next wanted message on a topic. It and all before it are added to `seen`."""
         deadline = time.monotonic() + timeout
         while True:

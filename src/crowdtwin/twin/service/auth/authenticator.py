@@ -9,10 +9,9 @@ from pathlib import Path
 
 from starlette.requests import HTTPConnection
 
-from crowdtwin.twin.service.auth.brake import Brake
-from crowdtwin.twin.service.auth.rights import Right, Rights
 from crowdtwin.twin.service.auth.sessions import Sessions
-from crowdtwin.twin.service.auth.tokens import Tokens, digest
+from crowdtwin.twin.service.auth.throttle import LoginThrottle
+from crowdtwin.twin.service.auth.tokens import Right, Rights, Tokens, digest
 
 
 @dataclass(frozen=True)
@@ -21,13 +20,14 @@ class Caller:
     session: str | None = None  # its name, for a browser that is signed in
 
 
-class Gate:
+class Authenticator:
     """Use it on one event loop."""
 
     def __init__(self, tokens: Tokens, state: Path | None) -> None:
         self.is_open = not tokens
         self.sessions = Sessions(tokens, state)
-        self._tokens, self._brake = tokens, Brake()
+        self._tokens = tokens
+        self._throttle = LoginThrottle()
 
     async def identify(self, request: HTTPConnection, *, token_in_url: bool) -> Caller:
         if self.is_open:
@@ -45,14 +45,16 @@ class Gate:
         return Caller(session.rights, session.name) if session else Caller()
 
     async def rights_of(self, token: str, request: HTTPConnection) -> Rights:
-        address, tried = address_of(request), digest(token)
-        delay, rights = self._brake.delay(address, tried), self._tokens.by_digest.get(tried, Rights())
+        address = address_of(request)
+        tried = digest(token)
+        delay = self._throttle.delay(address, tried)
+        rights = self._tokens.by_digest.get(tried, Rights())
         if not rights:  # counted before the wait, so that guesses sent all at once are slowed too
-            self._brake.note(address, tried, is_right=False)
+            self._throttle.note(address, tried, is_right=False)
         if delay:
             await asyncio.sleep(delay)
         if rights:
-            self._brake.note(address, tried, is_right=True)
+            self._throttle.note(address, tried, is_right=True)
         return rights
 
 

@@ -1,14 +1,19 @@
 """What happens in the demo, over and over."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 
+import msgspec
+
 from crowdtwin.detectors.findings import Kind
+from crowdtwin.ingest.observations import DoorCounts, TrackFrame
 from crowdtwin.ingest.times import SECOND
+from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.scenarios.incidents import Incident, Outage
 from crowdtwin.twin.scenarios.station import Station
 from crowdtwin.twin.scenarios.traffic import RUSH_HOUR
+from crowdtwin.twin.state.situation import ScheduleEntry
 
 _FRAME_RATE = 5  # Hz
 
@@ -38,3 +43,25 @@ def script(start: int) -> Iterator[Incident | Outage]:
 def demo_station(seed: int) -> Station:
     """The station in an endless rush hour, from time 0."""
     return Station(start=0, seed=seed, frame_rate=_FRAME_RATE, traffic=RUSH_HOUR, script=script(0))
+
+
+def door_states(doors: Mapping[str, Passage]) -> list[bytes]:
+    return [msgspec.json.encode({"door": door, "state": state}) for door, state in doors.items()]
+
+
+def timetable(entries: Iterable[ScheduleEntry], *, origin: int) -> bytes:
+    rows = [
+        {"id": e.id, "kind": e.kind, "door": e.door, "people": e.people}
+        | {"start": (origin + e.start) / SECOND, "end": (origin + e.end) / SECOND}
+        for e in entries
+    ]
+    return msgspec.json.encode({"entries": rows})
+
+
+def reading(observation: TrackFrame | DoorCounts, *, origin: int) -> bytes:
+    stamp = {"time": (origin + observation.time) / SECOND}
+    if isinstance(observation, DoorCounts):
+        rows = zip(observation.doors.tolist(), observation.entered, observation.left, strict=True)
+        return msgspec.json.encode([stamp | {"door": d, "in": int(i), "out": int(o)} for d, i, o in rows])
+    columns = {"ids": observation.ids, "x": observation.x, "y": observation.y, "storey": observation.storeys}
+    return msgspec.json.encode(stamp | {name: v.tolist() for name, v in columns.items() if v is not None})

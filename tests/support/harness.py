@@ -13,7 +13,7 @@ import httpx
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from support.live import client_for, program
-from support.peers import LOOPBACK, InfluxDB, Mosquitto, eventually, free_port
+from support.servers import LOOPBACK, InfluxDB, Mosquitto, eventually, free_port
 from support.sites import write_site
 
 SITE = "crowdtwin/test"

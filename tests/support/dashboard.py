@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from fastapi import FastAPI
 from shapely import box
-from support.peers import LOOPBACK
+from support.servers import LOOPBACK
 from support.sites import feature, hall, write_site
 
 from crowdtwin.detectors.findings import Kind, Severity

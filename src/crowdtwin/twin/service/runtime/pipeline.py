@@ -21,30 +21,30 @@ from crowdtwin.twin.engine.engine import Input
 from crowdtwin.twin.sensors.ledger import Outcome
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.service.runtime.driver import Driver
-from crowdtwin.twin.service.runtime.inbox import BusyError
 from crowdtwin.twin.service.runtime.load import is_frame
-from crowdtwin.twin.service.store.journal import Entry, Journaled
+from crowdtwin.twin.service.store.journal import Journaled, JournalEntry
 from crowdtwin.twin.service.store.receipts import Delivery, Receipt, Receipts
-from crowdtwin.twin.service.store.scribe import NotKeptError
 from crowdtwin.twin.service.store.store import Store
+from crowdtwin.twin.service.store.writer import NotDurableError
+from crowdtwin.twin.service.workers import BusyError
 from crowdtwin.twin.state.situation import Action
 
-DISK_PATIENCE = 10.0  # s that an answer waits for the disk, and for the engine
+DISK_TIMEOUT = 10.0  # s that an answer waits for the disk, and for the engine
 
 
-class Taken(NamedTuple):
+class Accepted(NamedTuple):
     ticket: int = 0  # of the write that must be kept before it is acknowledged; 0 for tracks alone
     is_repeat: bool = False  # by how it came
 
 
-class Intake:
-    """Whoever holds `turn` knows that the journal and the engine have been given the same input."""
+class InputPipeline:
+    """Whoever holds `lock` knows that the journal and the engine have been given the same input."""
 
     def __init__(self, driver: Driver, store: Store) -> None:
         self.driver = driver
-        self.turn = threading.Lock()
+        self.lock = threading.Lock()
         self.receipts = Receipts()
-        self.scribe = store.scribe
+        self.writer = store.writer
         self._journal = store.journal
         self._validator = Validator(driver.site)
         self._awaited: dict[int, list[Outcome]] = {}  # by the id of each observation of a request
@@ -56,31 +56,31 @@ class Intake:
             delivery.body, source=source, received=driver.clock(), timezone=driver.site.timezone
         )
 
-    def take(self, delivery: Delivery, decoded: Decoded, *, patience: float | None) -> Taken:
+    def take(self, delivery: Delivery, decoded: Decoded, *, timeout: float | None) -> Accepted:
         """Queue a message whole, unless it is a repeat. Raises BusyError, and has then taken nothing."""
         inbox = self.driver.inbox
         if not (counts := _counts_in(decoded)):
-            inbox.offer(_inputs(decoded), patience=patience)
-            return Taken()
-        inbox.await_room(for_frames=any(map(is_frame, decoded.observations)), patience=patience)
+            inbox.offer(_inputs(decoded), timeout=timeout)
+            return Accepted()
+        inbox.await_room(for_frames=any(map(is_frame, decoded.observations)), timeout=timeout)
         now = self.driver.clock()
-        with self.turn:
+        with self.lock:
             inbox.check_open()
             if delivery.channel != "mqtt":  # a broker stops by itself when acknowledgements do
-                self.scribe.check_room()
-            elif not (delivery.may_repeat or self.scribe.failure):
+                self.writer.check_room()
+            elif not (delivery.may_repeat or self.writer.failure):
                 self.receipts.forget_acknowledged(now)
             if self.receipts.is_repeat(delivery, now):
                 inbox.put(*_as_repeats(decoded), *decoded.rejections)
-                return Taken(self.scribe.ticket, is_repeat=True)
+                return Accepted(self.writer.ticket, is_repeat=True)
             receipt = delivery.receipt(now)
-            ticket = self._journal.add(Entry.of(counts, receipt))
+            ticket = self._journal.add(JournalEntry.of(counts, receipt))
             if receipt:
                 self.receipts.add(receipt)
             inbox.put(*_inputs(decoded))
-        return Taken(ticket)
+        return Accepted(ticket)
 
-    def settle(self, delivery: Delivery, decoded: Decoded, *, patience: float | None) -> list[Outcome]:
+    def settle(self, delivery: Delivery, decoded: Decoded, *, timeout: float | None) -> list[Outcome]:
         """Take a message, and return what became of its rows once they are stored.
 
         Raises BusyError, or NotKeptError, after which the message may be sent again and is not taken twice.
@@ -88,13 +88,13 @@ class Intake:
         unread = [*map(Outcome.of_rejection, decoded.rejections)]
         # The sender of a frame must not wait for the engine, and a frame is never a repeat.
         if all(isinstance(one, TrackFrame) for one in decoded.observations):
-            self.take(delivery, decoded, patience=patience)
+            self.take(delivery, decoded, timeout=timeout)
             return unread + self._expected(decoded)
         outcomes: list[Outcome] = []
         self._awaited.update({id(one): outcomes for one in decoded.observations})
         try:
-            taken = self.take(delivery, decoded, patience=patience)
-            self._await_kept(taken, delivery)
+            taken = self.take(delivery, decoded, timeout=timeout)
+            self._await_durable(taken, delivery)
             if taken.is_repeat:
                 return unread + _as_repeats(decoded)
             return unread + (outcomes if self._await_engine() else self._expected(decoded))
@@ -109,28 +109,28 @@ class Intake:
 
     def act(self, action: Action) -> None:
         """Return once it is stored. It takes effect also when NotKeptError is raised."""
-        with self.turn:
+        with self.lock:
             self.driver.inbox.put(action)
-            ticket = None if isinstance(action, AlertAction) else self._journal.add(Entry.of([action]))
+            ticket = None if isinstance(action, AlertAction) else self._journal.add(JournalEntry.of([action]))
         if ticket is None:  # its effect is stored, so that recovery need not make alert events again
             ticket = self.driver.ask(lambda engine: self._journal.save_alerts(engine.alerts_state_dict()))
-        self.scribe.await_kept(ticket, DISK_PATIENCE)
+        self.writer.await_durable(ticket, DISK_TIMEOUT)
 
     def end_session(self) -> None:
         """The broker does not know the twin, so it has nothing to send again."""
-        with self.turn:
+        with self.lock:
             self.receipts.forget_session()
-            self._journal.add(Entry(ends_session=True))
+            self._journal.add(JournalEntry(ends_session=True))
 
     def close(self) -> None:
-        with self.turn:
+        with self.lock:
             self.driver.inbox.close()
 
-    def _await_kept(self, taken: Taken, delivery: Delivery) -> None:
+    def _await_durable(self, taken: Accepted, delivery: Delivery) -> None:
         try:
-            self.scribe.await_kept(taken.ticket, DISK_PATIENCE)
-        except NotKeptError:
-            with self.turn:
+            self.writer.await_durable(taken.ticket, DISK_TIMEOUT)
+        except NotDurableError:
+            with self.lock:
                 self.receipts.add(Receipt(delivery.channel, delivery.digest, self.driver.clock()))
             raise
 
@@ -139,7 +139,7 @@ class Intake:
         done: Future[None] = Future()
         try:
             self.driver.inbox.ask((lambda _: None, done))
-            done.result(DISK_PATIENCE)
+            done.result(DISK_TIMEOUT)
         except (BusyError, TimeoutError):
             return False
         return True

@@ -3,7 +3,7 @@
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from crowdtwin.twin.service.links.loopback import is_loopback_url
+from crowdtwin.twin.service.links.credentials import is_loopback_url
 
 _FORWARDING = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 

@@ -11,15 +11,15 @@ from starlette.responses import JSONResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from crowdtwin.twin.service.auth.gate import Caller, Gate, address_of
-from crowdtwin.twin.service.auth.rates import RATES, Rates
-from crowdtwin.twin.service.auth.rights import PROBES, SESSION, SIGN_IN, SIGN_OUT, Right, right_for
+from crowdtwin.twin.service.auth.authenticator import Authenticator, Caller, address_of
+from crowdtwin.twin.service.auth.origins import check_local, check_origin
+from crowdtwin.twin.service.auth.throttle import RATES, RateLimiter
+from crowdtwin.twin.service.auth.tokens import PROBES, SESSION, SIGN_IN, SIGN_OUT, Right, right_for
 from crowdtwin.twin.service.http import signin
-from crowdtwin.twin.service.http.bodies import RETRY_SOON, Bodies
+from crowdtwin.twin.service.http.bodies import RETRY_SOON, BodyLimiter
 from crowdtwin.twin.service.http.connections import ADMITTED
-from crowdtwin.twin.service.http.origins import check_local, check_origin
 
-MOST_PAGES = 250  # open WebSockets
+MAX_PAGES = 250  # open WebSockets
 
 _POLICY_VIOLATION = 1008  # a WebSocket close code
 _SAFETY_HEADERS = {
@@ -32,16 +32,22 @@ _SAFETY_HEADERS = {
 }
 
 
-class Guard:
-    def __init__(self, app: ASGIApp, gate: Gate, *, is_ready: Callable[[], bool]) -> None:
-        self._app, self._gate, self._is_ready = app, gate, is_ready
-        self._signin, self._rates, self._bodies, self._pages = signin.create_app(), Rates(), Bodies(), 0
+class AccessMiddleware:
+    def __init__(self, app: ASGIApp, authenticator: Authenticator, *, is_ready: Callable[[], bool]) -> None:
+        self._app = app
+        self._authenticator = authenticator
+        self._is_ready = is_ready
+        self._signin = signin.create_app()
+        self._rates = RateLimiter()
+        self._bodies = BodyLimiter()
+        self._pages = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        request, send = HTTPConnection(scope), _with_safety_headers(send)
+        request = HTTPConnection(scope)
+        send = _with_safety_headers(send)
         right = right_for(scope.get("method", "GET"), scope["path"])
         app = self._signin if scope["path"] in (SIGN_IN, SESSION, SIGN_OUT) else self._app
         with ExitStack() as held:
@@ -58,14 +64,15 @@ class Guard:
 
     async def _admit(self, request: HTTPConnection, right: Right | None) -> Caller:
         """Raises HTTPException."""
-        scope, caller = request.scope, Caller()
-        if self._gate.is_open:
+        scope = request.scope
+        caller = Caller()
+        if self._authenticator.is_open:
             check_local(request)
         check_origin(request)
         if {".", ".."} & set(scope["path"].split("/")):  # what passes it on might take it for another path
             raise HTTPException(404, "Not Found")
         if right:
-            caller = await self._gate.identify(request, token_in_url=right is Right.SEND)
+            caller = await self._authenticator.identify(request, token_in_url=right is Right.SEND)
             _check_right(caller, right)
             if not self._rates.allows(address_of(request), right):
                 cause = f"over {RATES[right].steady:,} such requests a second come from your address"
@@ -76,13 +83,14 @@ class Guard:
         if "token" in request.query_params:
             others = [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
             scope["query_string"] = urlencode(others).encode()
-        request.state.gate, request.state.caller = self._gate, caller
+        request.state.authenticator = self._authenticator
+        request.state.caller = caller
         return caller
 
     def _open_page(self) -> Callable[[], None]:
         """Returns what to call when it has closed."""
-        if self._pages >= MOST_PAGES:
-            raise HTTPException(503, f"{MOST_PAGES} pages are open already")
+        if self._pages >= MAX_PAGES:
+            raise HTTPException(503, f"{MAX_PAGES} pages are open already")
         self._pages += 1
 
         def close() -> None:
@@ -92,7 +100,7 @@ class Guard:
 
     def _while_signed_in(self, session: str, send: Send) -> Send:
         async def send_if_signed_in(message: Message) -> None:
-            if message["type"] == "websocket.send" and not self._gate.sessions.use(session):
+            if message["type"] == "websocket.send" and not self._authenticator.sessions.use(session):
                 await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
                 raise ConnectionError("the session has ended")  # how ASGI says that a page has gone
             await send(message)

@@ -12,14 +12,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.tally import Cause
 from crowdtwin.ingest.times import NEVER, SECOND
-from crowdtwin.twin.service.auth.rights import Right, right_for
+from crowdtwin.twin.service.auth.tokens import Right, right_for
 from crowdtwin.twin.service.http.app import create_app
 from crowdtwin.twin.service.http.listener import Exposure, listen
+from crowdtwin.twin.service.http.routing import error_app
 from crowdtwin.twin.service.http.server import serving
-from crowdtwin.twin.service.http.sites import refuse
 from crowdtwin.twin.service.inputs.devices import Devices
-from crowdtwin.twin.service.runtime import chores
-from crowdtwin.twin.service.runtime.intake import Intake
+from crowdtwin.twin.service.runtime import forecast_scheduler
+from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.runtime.tuning import low_latency
 from crowdtwin.twin.service.runtime.warmup import warm_up
 from crowdtwin.twin.service.status import SiteStatus, status_of
@@ -31,12 +31,12 @@ from crowdtwin.twin.studies.replay.run import Progress, Run
 
 COUNTERS_SPEED = 120.0  # an hour in half a minute, since counts change slowly
 
-_LOOK_EVERY = 0.05  # s
+_POLL_INTERVAL = 0.05  # s
 _WHAT_IF = "/api/what-if"
 
 
 @dataclass(frozen=True, kw_only=True)
-class ShowOptions:
+class ViewerOptions:
     speed: float | None = None  # times real time; by default 1, or more for a site with counters alone
     since: int = -NEVER  # up to here it learns as fast as it can
     forecast: bool = True
@@ -51,7 +51,7 @@ class ShowOptions:
 
 
 @dataclass(frozen=True)
-class Playing:
+class PlaybackPosition:
     """How far a replay has come. Times are seconds since the epoch."""
 
     speed: float
@@ -61,33 +61,40 @@ class Playing:
     ended: bool
 
 
-class Showing:
+class ReplayService:
     """Plays on threads of its own while entered. Nothing is kept, or sent to the site's outputs."""
 
     url: str
 
     def __init__(
-        self, site: Site, files: Sequence[Path], options: ShowOptions, progress: Progress = lambda share: None
+        self,
+        site: Site,
+        files: Sequence[Path],
+        options: ViewerOptions,
+        progress: Progress = lambda share: None,
     ) -> None:
         """Raises InputError. `progress` hears of the way to `since`, which entering waits for."""
-        self._site, self._options, self._progress = site, options, progress
-        self._run, self._workers = Run(site, files), Workers()
+        self._site = site
+        self._options = options
+        self._progress = progress
+        self._run = Run(site, files)
+        self._workers = Workers()
         self._run.check_reaches(options.since, "--from")
         self.speed = options.speed or (1.0 if site.plan or site.settings.cameras else COUNTERS_SPEED)
 
     def __enter__(self) -> Self:
-        with ExitStack() as parts:
-            self._start(parts)
-            self._parts = parts.pop_all()
+        with ExitStack() as stack:
+            self._start(stack)
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._parts.close()
+        self._stack.close()
         self._workers.check()
 
     def wait_for_end(self) -> tuple[Cause, ...]:
         """Returns what was left out of the input. Raises InputError or WorkerError."""
-        while not self._player.has_ended.wait(_LOOK_EVERY):
+        while not self._player.has_ended.wait(_POLL_INTERVAL):
             self._workers.check()
         if self._player.failure:
             raise self._player.failure
@@ -98,45 +105,51 @@ class Showing:
         self._workers.failed.wait()
         self._workers.check()
 
-    def playing(self) -> Playing:
+    def playing(self) -> PlaybackPosition:
         times = (
             time / SECOND for time in (self._run.inputs.first, self._run.inputs.last, self._player.clock())
         )
         first, last, now = times
-        return Playing(self.speed, first, last, now, self._player.has_ended.is_set())
+        return PlaybackPosition(self.speed, first, last, now, self._player.has_ended.is_set())
 
-    def _start(self, parts: ExitStack) -> None:
+    def _start(self, stack: ExitStack) -> None:
         """Parts stop in the reverse of this order."""
-        options, workers = self._options, self._workers
-        listener = parts.enter_context(listen(options.host, options.port, options.exposure))
+        options = self._options
+        workers = self._workers
+        listener = stack.enter_context(listen(options.host, options.port, options.exposure))
         self.url = listener.url
-        store = Store(Path(parts.enter_context(TemporaryDirectory(prefix="crowdtwin-"))), self._site)
-        parts.enter_context(store.opened(workers))
+        store = Store(Path(stack.enter_context(TemporaryDirectory(prefix="crowdtwin-"))), self._site)
+        stack.enter_context(store.opened(workers))
         self._player = player = Player(self._run, store, speed=self.speed, since=options.since)
         warm_up(self._site, self._run.inputs.first)
-        parts.enter_context(serving(self._app(store), listener, workers, is_ready=player.has_begun.is_set))
-        parts.enter_context(
+        stack.enter_context(serving(self._app(store), listener, workers, is_ready=player.has_begun.is_set))
+        stack.enter_context(
             workers.running("engine", lambda: player.play(workers, self._progress), player.stop)
         )
-        while not player.has_begun.wait(_LOOK_EVERY):
+        while not player.has_begun.wait(_POLL_INTERVAL):
             workers.check()
         if options.forecast:
-            parts.enter_context(workers.repeating("forecast", chores.Forecasts(player, options.threads).step))
-        parts.enter_context(low_latency())
+            stack.enter_context(
+                workers.repeating(
+                    "forecast", forecast_scheduler.ForecastScheduler(player, options.threads).step
+                )
+            )
+        stack.enter_context(low_latency())
 
     def _app(self, store: Store) -> ASGIApp:
-        intake, threads = Intake(self._player, store), self._options.threads
+        pipeline = InputPipeline(self._player, store)
+        threads = self._options.threads
         app = create_app(
-            intake,
+            pipeline,
             store,
-            Devices(intake.driver),
+            Devices(pipeline.driver),
             threads=threads,
             workers=self._workers,
             status=self._status,
             reload=lambda _: None,
         )
         app.get("/api/replay", name="replay", tags=["state"])(self.playing)
-        refusal = refuse(409, "this is a replay, which takes no input and cannot be changed")
+        refusal = error_app(409, "this is a replay, which takes no input and cannot be changed")
 
         async def read_only(scope: Scope, receive: Receive, send: Send) -> None:
             changes = scope["type"] == "http" and right_for(scope["method"], scope["path"]) in (
@@ -150,4 +163,4 @@ class Showing:
     def _status(self) -> SiteStatus:
         if (snapshot := self._player.latest_if_any()) is None:
             return SiteStatus(name=self._site.name)
-        return status_of(self._site.name, snapshot, self._player.governor.load, (), self._workers)
+        return status_of(self._site.name, snapshot, self._player.shedder.load, (), self._workers)

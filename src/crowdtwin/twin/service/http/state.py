@@ -1,16 +1,20 @@
 """What the twin knows, by HTTP."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, replace
 from types import GenericAlias
 
 from fastapi import APIRouter, Response
 
 from crowdtwin.ingest.observations import Rejection
-from crowdtwin.ingest.times import TimeForm
+from crowdtwin.ingest.times import MINUTE, TimeForm
 from crowdtwin.sim.doors import Passage
-from crowdtwin.twin.service.http.replies import json_reply
-from crowdtwin.twin.service.outputs.reports import REPORTS, Report
+from crowdtwin.twin.forecast.result import Forecast
+from crowdtwin.twin.service.http.replies import failure_reply, json_reply
+from crowdtwin.twin.service.outputs.tables import TABLES, PublishedTable
 from crowdtwin.twin.service.runtime.driver import Driver
+from crowdtwin.twin.state.failures import Bulkhead
+from crowdtwin.twin.state.rows import ForecastRow
 from crowdtwin.twin.state.situation import Mode
 
 
@@ -45,7 +49,7 @@ class ScheduleRow:
 
 
 @dataclass(frozen=True)
-class Told:
+class SituationReply:
     """The site's mode, and the state of each door and link whose state was given."""
 
     mode: Mode
@@ -53,16 +57,17 @@ class Told:
 
 
 def router(driver: Driver) -> APIRouter:
-    routes, form = APIRouter(prefix="/api", tags=["state"]), TimeForm(driver.site.timezone)
+    routes = APIRouter(prefix="/api", tags=["state"])
+    form = TimeForm(driver.site.timezone)
 
-    def add(report: Report) -> None:
+    def add(report: PublishedTable) -> None:
         model = GenericAlias(list, report.row)
 
         @routes.get(f"/{report.name}", name=report.name, description=report.row.__doc__, response_model=model)
         def rows() -> Response:
             return json_reply(list(report.rows(driver.current(), form)))
 
-    for report in REPORTS:
+    for report in TABLES:
         add(report)
 
     @routes.get("/sources")
@@ -85,9 +90,9 @@ def router(driver: Driver) -> APIRouter:
         ]
 
     @routes.get("/situation")
-    def situation() -> Told:
-        told = driver.current().situation
-        return Told(told.mode, dict(told.doors))
+    def situation() -> SituationReply:
+        situation = driver.current().situation
+        return SituationReply(situation.mode, dict(situation.doors))
 
     @routes.get("/schedule")
     def schedule() -> list[ScheduleRow]:
@@ -95,5 +100,40 @@ def router(driver: Driver) -> APIRouter:
             ScheduleRow(e.id, form(e.start), form(e.end), e.kind, e.title, e.zone, e.door, e.people)
             for e in driver.current().situation.schedule
         ]
+
+    return routes
+
+
+_HORIZONS = tuple(1800.0 * step for step in range(1, 49))  # s
+_FRESH_FOR = MINUTE
+
+
+class DayForecastCache:
+    """Any number of callers share one forecast, which is made on the thread of the first."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self._lock = threading.Lock()
+        self._made: Forecast | None = None
+
+    def forecast(self) -> Forecast:
+        with self._lock:
+            if self._made is None or self._driver.latest().time >= self._made.time + _FRESH_FOR:
+                job = self._driver.ask(lambda engine: engine.forecast_job(_HORIZONS))
+                # Simulated people say nothing of half an hour ahead, so the rhythms alone are asked.
+                self._made = replace(job, ensemble=None).run()
+            return self._made
+
+
+def day_router(driver: Driver, bulkhead: Bulkhead) -> APIRouter:
+    routes = APIRouter(prefix="/api", tags=["state"])
+    ahead = DayForecastCache(driver)
+
+    @routes.get("/forecast/day", response_model=list[ForecastRow])
+    def day() -> Response:
+        """Each zone at every half hour of the next 24, from its rhythms and the schedule."""
+        with bulkhead:
+            return json_reply(list(ahead.forecast().rows(TimeForm(driver.site.timezone))))
+        raise failure_reply(bulkhead)
 
     return routes

@@ -1,0 +1,81 @@
+"""Slow down whoever guesses tokens, and lock nobody out."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from crowdtwin.twin.service.auth.recent import Recent
+from crowdtwin.twin.service.auth.tokens import Right
+
+log = logging.getLogger(__name__)
+
+FREE_ATTEMPTS = 5
+DELAY_PER_ATTEMPT = 0.5  # s
+MAX_DELAY = 5.0  # s
+FAILURES_EXPIRE_AFTER = 600.0  # s without a wrong token
+
+
+class _Failures(NamedTuple):
+    number: int = 0
+    latest: bytes = b""
+    time: float = 0.0
+
+
+class LoginThrottle:
+    """Holds back the verdict on any token that is new from an address which has sent wrong ones.
+
+    A right token waits as long as a wrong one, or a guesser could take any wait for a no and hang up.
+    """
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._failures: Recent[str, _Failures] = Recent()
+        self._accepted: Recent[tuple[str, bytes], None] = Recent()
+
+    def delay(self, address: str, token: bytes) -> float:
+        """Seconds to hold the verdict back."""
+        if (address, token) in self._accepted:
+            return 0.0
+        excess = self._failures_of(address).number + 1 - FREE_ATTEMPTS
+        return min(max(excess, 0) * DELAY_PER_ATTEMPT, MAX_DELAY)
+
+    def note(self, address: str, token: bytes, *, is_right: bool) -> None:
+        if is_right:
+            self._accepted[address, token] = None
+            return
+        before = self._failures_of(address)
+        if token == before.latest:  # a sensor with an old token is not guessing
+            return
+        self._failures[address] = _Failures(before.number + 1, token, self._clock())
+        if before.number + 1 == FREE_ATTEMPTS:
+            log.warning("%s has sent %d wrong tokens, and is being slowed down", address, FREE_ATTEMPTS)
+
+    def _failures_of(self, address: str) -> _Failures:
+        guesses = self._failures.get(address)
+        return guesses if guesses and self._clock() - guesses.time < FAILURES_EXPIRE_AFTER else _Failures()
+
+
+class Rate(NamedTuple):
+    steady: int  # requests a second
+    burst: int  # requests at once, after a rest
+
+
+RATES = {Right.SEND: Rate(2000, 20_000), Right.VIEW: Rate(500, 5000), Right.OPERATE: Rate(50, 2000)}
+
+
+class RateLimiter:
+    """A token bucket for each address and right, so that a runaway script silences no sensor beside it."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._buckets: Recent[tuple[str, Right], tuple[float, float]] = Recent()
+
+    def allows(self, address: str, right: Right) -> bool:
+        now = self._clock()
+        rate = RATES[right]
+        left, then = self._buckets.get((address, right), (rate.burst, now))
+        left = min(left + (now - then) * rate.steady, rate.burst)
+        if is_allowed := left >= 1:
+            self._buckets[address, right] = left - 1, now
+        return is_allowed
