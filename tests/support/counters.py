@@ -91,7 +91,7 @@ class Building:
 
     def outlook(self, *horizons, **what_if):
         situation = Situation(**what_if) if what_if else self.situation
-        return self.layer.foresight(microseconds(self.now), situation, horizons)(1)
+        return self.layer.forecast_task(microseconds(self.now), situation, horizons)(1)
 
     def ahead(self, *horizons, **what_if):
         """The first zone's best guesses."""

@@ -63,7 +63,7 @@ def fields_round(site, x, y, *, predicted, observed, radius=1):
 
 
 def believe(stage, **changes):
-    stage.show(insight=replace(stage.snapshot.insight, **changes))
+    stage.show(plan_view=replace(stage.snapshot.plan_view, **changes))
 
 
 def walk(stage, vx, vy=0):

@@ -56,7 +56,7 @@ class Watched:
         return self
 
     def job(self, *horizons, paths=False, **situation):
-        return self.forecaster.foresight(self.people, Situation(**situation), horizons, paths)
+        return self.forecaster.forecast_task(self.people, Situation(**situation), horizons, paths)
 
     def outlook(self, *horizons, **options):
         return self.job(*horizons, **options)(1)

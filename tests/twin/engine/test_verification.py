@@ -3,10 +3,10 @@ import pytest
 
 from crowdtwin.ingest.times import SECOND, TimeForm
 from crowdtwin.twin.forecast.job import ForecastJob
+from crowdtwin.twin.forecast.layer_forecast import LayerForecast
 from crowdtwin.twin.forecast.verification import Verification
 from crowdtwin.twin.site.zone_facts import ZoneFacts
 from crowdtwin.twin.state.figures import Basis, Figures
-from crowdtwin.twin.state.outlook import Outlook
 
 FACTS = ZoneFacts(("hall",), np.array([100.0]), np.array([50.0]))
 
@@ -18,7 +18,7 @@ def figures(value, half_width=0.0, basis=Basis.INFERRED):
 
 def forecast(verification, seconds, start, rhythms, ensemble, half_width, horizons=(1.0,)):
     def foresee(values):
-        return lambda threads: Outlook(occupancy=figures(np.reshape(values, (-1, 1)), half_width))
+        return lambda threads: LayerForecast(occupancy=figures(np.reshape(values, (-1, 1)), half_width))
 
     return ForecastJob(
         time=seconds * SECOND,
@@ -83,8 +83,8 @@ def test_a_site_is_not_clear_while_a_counted_zone_holds_people(cafe, seconds):
         horizons=horizons,
         facts=ZoneFacts(("hall", "cafe"), *np.full((2, 2), np.nan)),
         start=counts[0],
-        rhythms=lambda threads: Outlook(occupancy=figures(counts[1:])),
-        ensemble=lambda threads: Outlook(occupancy=figures(counts[1:]), time_to_clear=figures([40], 5)),
+        rhythms=lambda threads: LayerForecast(occupancy=figures(counts[1:])),
+        ensemble=lambda threads: LayerForecast(occupancy=figures(counts[1:]), time_to_clear=figures([40], 5)),
         tracked=np.array([True, False]),
         corrections=Verification(("hall", "cafe"), {}).corrections(horizons),
     )

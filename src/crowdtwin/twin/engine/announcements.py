@@ -21,22 +21,24 @@ class Announcements:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._situation: Situation | None = None
-        self._good_until = -NEVER
+        self._valid_until = -NEVER
         self._areas = Areas([])
         self.zones: frozenset[str] = frozenset()
 
     def follow(self, now: int, situation: Situation) -> None:
-        if situation is self._situation and now < self._good_until:
+        if situation is self._situation and now < self._valid_until:
             return
-        spells = [
-            (entry, spell)
+        periods = [
+            (entry, period)
             for entry in situation.schedule
             if entry.end > now - _COMING_AND_GOING
-            for spell in _spells(entry)
+            for period in _busy_periods(entry)
         ]
         self._situation = situation
-        self._good_until = min((edge for _, spell in spells for edge in spell if edge > now), default=NEVER)
-        under_way = [entry for entry, (start, end) in spells if start <= now < end]
+        self._valid_until = min(
+            (edge for _, period in periods for edge in period if edge > now), default=NEVER
+        )
+        under_way = [entry for entry, (start, end) in periods if start <= now < end]
         self.zones = frozenset(entry.zone for entry in under_way if entry.zone)
         if space := self._site.space:
             doors = {entry.door for entry in under_way}
@@ -53,7 +55,7 @@ class Announcements:
         return self._areas.cover(x, y)
 
 
-def _spells(entry: ScheduleEntry) -> list[tuple[int, int]]:
+def _busy_periods(entry: ScheduleEntry) -> list[tuple[int, int]]:
     """When an entry explains a crowd's moves. A panic in the middle of a show is still an incident."""
     if entry.end - entry.start <= _LONG_ENTRY:
         return [(entry.start - _MARGIN, entry.end + _MARGIN)]

@@ -72,7 +72,7 @@ class _GuardedDetector:
         return True
 
 
-class Watch:
+class DetectorRunner:
     def __init__(self, site: Site, facts: ZoneFacts, memory: Memory) -> None:
         simulator, floor = (
             (site.space.plain_simulator, site.space.layout.floor) if site.space else (None, None)

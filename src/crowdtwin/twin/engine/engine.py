@@ -16,20 +16,20 @@ from crowdtwin.twin.alerts.actions import AlertAction
 from crowdtwin.twin.alerts.book import AlertBook
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.alerts.reviews import Reviews
-from crowdtwin.twin.engine.detector_runner import Watch
+from crowdtwin.twin.engine.actions import apply_action, check_action, restrict_to_site
+from crowdtwin.twin.engine.detector_runner import DetectorRunner
 from crowdtwin.twin.engine.layers import Layers, LayersWithPlan
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.forecast.job import ForecastJob
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.forecast.verification import Verification
-from crowdtwin.twin.forecast.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, escaping
+from crowdtwin.twin.forecast.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, with_escape_routes
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.ledger import Outcome
 from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.site.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.site.zone_facts import ZoneFacts
-from crowdtwin.twin.state.actions import check_action, fitted_to, told
 from crowdtwin.twin.state.failures import Bulkhead, failures_of
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.memory import Memory
@@ -52,8 +52,8 @@ class Engine:
         self._order = count()
         self._health = HealthMonitor(site, memory.section("health"))
         self._layers = (LayersWithPlan if site.space else Layers)(site, memory, self._health)
-        self._watch, self._alerts = (
-            Watch(site, self._facts, memory),
+        self._detectors, self._alerts = (
+            DetectorRunner(site, self._facts, memory),
             AlertBook(site, memory.section("alerts")),
         )
         self._reviews = Reviews(site.space.plane) if site.space else None
@@ -64,7 +64,9 @@ class Engine:
         self._verifying = Bulkhead("forecast verification", site.name)
         self._reviewing = Bulkhead("alert reviews", site.name)
         stored = memory.section("situation").get("told")
-        self._situation = Situation() if stored is None else fitted_to(site, unpacked(stored, Situation))
+        self._situation = (
+            Situation() if stored is None else restrict_to_site(site, unpacked(stored, Situation))
+        )
 
     def submit(self, item: Input) -> None:
         """Queue an input for the time it was received. An action that does not fit raises InputError."""
@@ -117,13 +119,13 @@ class Engine:
         return self._layers.occupancy(self.now)[0]
 
     def snapshot(self) -> Snapshot:
-        assessment, alerts = self._watch.assessment, self._alerts.open
+        assessment, alerts = self._detectors.assessment, self._alerts.open
         return Snapshot(
             time=self.now,
             facts=self._facts,
             occupancy=self.occupancy(),
             people=self._layers.people(self.now),
-            insight=self._layers.insight(assessment.fields),
+            plan_view=self._layers.plan_view(assessment.fields),
             forecast=self._forecast,
             skill=self._verification.skill(self.now),
             situation=self._situation,
@@ -140,7 +142,7 @@ class Engine:
             closed_alerts=self._alerts.recently_closed,
             mutes=self._alerts.mutes,
             reviews=self._reviews.by_alert if self._reviews else {},
-            failures=self._watch.failures
+            failures=self._detectors.failures
             + failures_of(self._layers.training, self._accepting, self._verifying, self._reviewing),
         )
 
@@ -173,7 +175,7 @@ class Engine:
             "health": self._health.state_dict(self.now),
         }
         situation = {"situation": {"told": packed(self._situation)}}
-        return Memory({**self._layers.state_dict(), **self._watch.state_dict(), **own, **situation})
+        return Memory({**self._layers.state_dict(), **self._detectors.state_dict(), **own, **situation})
 
     def alerts_state_dict(self) -> StateDict:
         """The memory's section `alerts` alone, which is quick enough to store with every event."""
@@ -186,14 +188,14 @@ class Engine:
         check_horizons(ahead)
         if not ahead:
             raise InputError("give at least one horizon")
-        situation = escaping(self.site, situation)
+        situation = with_escape_routes(self.site, situation)
         occupancy, tracked = self._layers.occupancy(self.now)
         return ForecastJob(
             time=self.now,
             horizons=ahead,
             facts=self._facts,
             start=occupancy.value,
-            rhythms=self._layers.zones.foresight(self.now, situation, ahead),
+            rhythms=self._layers.zones.forecast_task(self.now, situation, ahead),
             ensemble=self._layers.ensemble(self.now, situation, ahead, paths, glimpses),
             tracked=tracked,
             corrections=self._verification.corrections(ahead),
@@ -211,9 +213,9 @@ class Engine:
         match item:
             case Forecast():
                 with self._accepting:
-                    zones = self._watch.zone_state(self.now, self.occupancy().value, item)
+                    zones = self._detectors.zone_state(self.now, self.occupancy().value, item)
                     self._forecast = item
-                    self._watch.assess_forecast(self.now, zones)
+                    self._detectors.assess_forecast(self.now, zones)
                     self._verification.expect(item, self.now)
             case AlertAction():
                 return self._alerts.act(self.now, item)
@@ -222,7 +224,7 @@ class Engine:
             case ExpectSensors():
                 self._health.expect_declared(self.now)
             case Action():
-                before, self._situation = self._situation, told(self._situation, item, self.now)
+                before, self._situation = self._situation, apply_action(self._situation, item, self.now)
                 if self._situation is not before:
                     self._layers.inform(self.now, self._situation)
         return []
@@ -236,12 +238,12 @@ class Engine:
             layers.zones.catch_up(now)
             is_due |= self._health.tick(now)
         if is_due:
-            self._watch.assess(
+            self._detectors.assess(
                 now,
                 people=layers.people(now),
                 earlier=layers.take_earlier_frames(),
                 last_seen=layers.last_seen(now),
-                zones=self._watch.zone_state(now, layers.occupancy(now)[0].value, self._forecast),
+                zones=self._detectors.zone_state(now, layers.occupancy(now)[0].value, self._forecast),
                 counts=layers.zones.evidence(now),
                 particles=layers.fields.take_particles(),
                 faults=self._health.faults,
@@ -252,7 +254,7 @@ class Engine:
                 self._verification.verify(now, self.occupancy())
             if self._verifying.streak:  # drop the pending forecasts, which would be due for ever
                 self._verification = Verification(self.site.zone_ids, self._verification.state_dict())
-        assessment = self._watch.assessment
+        assessment = self._detectors.assessment
         events = self._alerts.review(now, assessment.findings, assessment.undecided)
         if self._reviews:
             with self._reviewing:

@@ -21,10 +21,10 @@ from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement, Measurement
 from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.figures import Figures
-from crowdtwin.twin.state.insight import Insight
-from crowdtwin.twin.state.layer import Foresight, Layer
+from crowdtwin.twin.state.layer import ForecastTask, Layer
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.people import People
+from crowdtwin.twin.state.plan_view import PlanView
 from crowdtwin.twin.state.situation import Situation
 
 
@@ -71,7 +71,7 @@ class Layers:
         """By source, a sentence on the checks that its frame rate is too low for."""
         return self._rates.checks_off({})
 
-    def insight(self, fields: SiteFields | None) -> Insight | None:
+    def plan_view(self, fields: SiteFields | None) -> PlanView | None:
         return None
 
     def occupancy(self, now: int) -> tuple[Figures, NDArray[np.bool_]]:
@@ -81,7 +81,7 @@ class Layers:
 
     def ensemble(
         self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool, glimpses: bool
-    ) -> Foresight | None:
+    ) -> ForecastTask | None:
         return None
 
     def state_dict(self) -> dict[str, StateDict]:
@@ -131,16 +131,16 @@ class LayersWithPlan(Layers):
     def checks_off(self) -> dict[str, str]:
         return self._rates.checks_off(self._agents.intervals_by_person)
 
-    def insight(self, fields: SiteFields | None) -> Insight:
-        return Insight(fields=fields, in_view=self._agents.in_view, stays=self._forecaster.stays)
+    def plan_view(self, fields: SiteFields | None) -> PlanView:
+        return PlanView(fields=fields, in_view=self._agents.in_view, stays=self._forecaster.stays)
 
     def occupancy(self, now: int) -> tuple[Figures, NDArray[np.bool_]]:
         return self._fused(now)[:2]
 
     def ensemble(
         self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool, glimpses: bool
-    ) -> Foresight:
-        return self._forecaster.foresight(self.people(now), situation, horizons, paths, glimpses=glimpses)
+    ) -> ForecastTask:
+        return self._forecaster.forecast_task(self.people(now), situation, horizons, paths, glimpses=glimpses)
 
     def state_dict(self) -> dict[str, StateDict]:
         return super().state_dict() | {

@@ -7,11 +7,11 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.schedules import read_schedule
 from crowdtwin.ingest.times import DAY
+from crowdtwin.twin.engine.actions import check_action
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.actions import check_action
 from crowdtwin.twin.state.situation import Schedule, ScheduleEntry
 
-AHEAD = 30 * DAY  # of entries that are loaded, beyond the time that is asked for
+LOOKAHEAD = 30 * DAY  # of entries that are loaded, beyond the time that is asked for
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def load_schedule(site: Site, now: int, until: int | None = None) -> LoadedSched
     zones, doors = (
         {name.casefold(): name for name in ids} for ids in (site.zone_ids, (d.id for d in site.doors))
     )
-    bookings = read_schedule(path, site.timezone, now - DAY, (until or now) + AHEAD, [*zones, *doors])
+    bookings = read_schedule(path, site.timezone, now - DAY, (until or now) + LOOKAHEAD, [*zones, *doors])
     entries: dict[str, dict[ScheduleEntry, None]] = {}
     rejections = list(bookings.rejections)
     for place, booking in bookings.rows:

@@ -15,8 +15,8 @@ from crowdtwin.twin.sensors.ledger import SourceHealth
 from crowdtwin.twin.site.zone_facts import ZoneFacts
 from crowdtwin.twin.state.failures import PartFailure
 from crowdtwin.twin.state.figures import Figures
-from crowdtwin.twin.state.insight import Insight
 from crowdtwin.twin.state.people import People
+from crowdtwin.twin.state.plan_view import PlanView
 from crowdtwin.twin.state.rows import OccupancyRow, cells, level_of_service, numbers
 from crowdtwin.twin.state.situation import Situation
 
@@ -29,7 +29,7 @@ class Snapshot:
     facts: ZoneFacts
     occupancy: Figures
     people: People | None  # None on a site without a plan; `site.space.plane.to_plan` converts places
-    insight: Insight | None  # likewise
+    plan_view: PlanView | None  # likewise
     forecast: Forecast | None  # the latest that was submitted
     skill: Skill
     situation: Situation

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.ingest.observations import Numbers
+from crowdtwin.twin.forecast.layer_forecast import LayerForecast
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.site.zone_facts import ZoneFacts
 from crowdtwin.twin.state.figures import Basis, Figures
-from crowdtwin.twin.state.layer import Foresight
-from crowdtwin.twin.state.outlook import Outlook
+from crowdtwin.twin.state.layer import ForecastTask
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,14 @@ class ForecastJob:
     horizons: tuple[float, ...]
     facts: ZoneFacts
     start: Numbers
-    rhythms: Foresight
-    ensemble: Foresight | None
+    rhythms: ForecastTask
+    ensemble: ForecastTask | None
     tracked: NDArray[np.bool_]  # the zones whose count comes from the agent layer
     corrections: Corrections
 
     def run(self, threads: int = 1) -> Forecast:
         far, nothing = self.rhythms(threads), Figures.unknown(len(self.horizons), len(self.facts.ids))
-        near = self.ensemble(threads) if self.ensemble else Outlook(occupancy=nothing)
+        near = self.ensemble(threads) if self.ensemble else LayerForecast(occupancy=nothing)
         simulated = near.occupancy.where(self.tracked, nothing)
         blend = _blended(simulated, far.occupancy, self.corrections.ensemble_weight)
         flows = {**near.flows, **far.flows}
@@ -58,7 +58,7 @@ class ForecastJob:
             glimpses=near.glimpses,
         )
 
-    def _time_to_clear(self, near: Outlook, far: Outlook) -> Figures | None:
+    def _time_to_clear(self, near: LayerForecast, far: LayerForecast) -> Figures | None:
         """The ensemble knows nobody in zones that only counters see, so those must have emptied too."""
         if near.time_to_clear is None or not self.tracked.any():
             return far.time_to_clear

@@ -12,9 +12,9 @@ from scipy.special import ndtr
 
 from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import TimeForm
+from crowdtwin.twin.forecast.layer_forecast import Paths, PlaybackFrame
 from crowdtwin.twin.site.zone_facts import ZoneFacts
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Figures
-from crowdtwin.twin.state.outlook import Glimpse, Paths
 from crowdtwin.twin.state.rows import CapacityRow, FlowRow, ForecastRow, WaitRow, cells, numbers
 
 _DIRECTIONS: tuple[Literal["in", "out"], ...] = ("in", "out")
@@ -37,7 +37,7 @@ class Forecast:
     peak_density: Figures | None = None
     time_to_clear: Figures | None = None
     paths: Paths | None = None
-    glimpses: tuple[Glimpse, ...] = ()
+    glimpses: tuple[PlaybackFrame, ...] = ()
 
     @property
     def zones(self) -> tuple[str, ...]:

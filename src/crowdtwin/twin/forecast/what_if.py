@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.doors import Passage
+from crowdtwin.twin.engine.actions import check_known, passage_ids
 from crowdtwin.twin.forecast.job import ForecastJob
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.actions import check_known, passage_ids
 from crowdtwin.twin.state.situation import Mode, ScheduleEntry, Situation
 
 WHAT_IF_HORIZONS = (30.0, 60.0, 120.0, 180.0, 240.0, 300.0)  # s, on a site with a plan
-MOST_SURGE = 100_000  # people, in all the surges of one what-if
+MAX_SURGE = 100_000  # people, in all the surges of one what-if
 
 _VEHICLES = frozenset({"train", "metro", "tram", "bus", "coach", "ferry", "flight"})  # kinds of entry
 
@@ -42,8 +42,8 @@ class WhatIf:
             check_known("door", surge.door, [door.id for door in site.doors])
             if not (surge.people > 0 and 0 < surge.seconds <= 86_400 and 0 <= surge.after <= 86_400):
                 raise InputError(f"the surge at {surge.door!r} needs people above 0, and times within a day")
-        if sum(surge.people for surge in self.surges) > MOST_SURGE:
-            raise InputError(f"surges may add up to {MOST_SURGE:,} people at most")
+        if sum(surge.people for surge in self.surges) > MAX_SURGE:
+            raise InputError(f"surges may add up to {MAX_SURGE:,} people at most")
 
     def applied_to(self, situation: Situation, now: int) -> Situation:
         entries = [
@@ -66,7 +66,7 @@ class WhatIf:
         )
 
 
-def escaping(site: Site, situation: Situation) -> Situation:
+def with_escape_routes(site: Site, situation: Situation) -> Situation:
     """The situation as a forecast should take it: in an evacuation, a train's door is no way out."""
     if situation.mode is not Mode.EVACUATION:
         return situation

@@ -36,7 +36,7 @@ from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.renaming import Renaming
-from crowdtwin.twin.state.rewriting import set_back
+from crowdtwin.twin.state.rewrite import set_back
 from crowdtwin.twin.state.situation import ExpectSensors
 
 log = logging.getLogger(__name__)

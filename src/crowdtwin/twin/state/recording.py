@@ -1,4 +1,4 @@
-"""What the blocks of a recording hold. The first is an `Opening`, and each later one a list of `Batch`."""
+"""What the blocks of a recording hold. The first is an `RecordingHeader`, and each later one a list of `RecordedBatch`."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,14 +11,14 @@ SUFFIX = ".ctrec"
 
 @stored(site="site", time="time", follows="follows", memory="memory")
 @dataclass(frozen=True, kw_only=True)
-class Opening:
+class RecordingHeader:
     site: str
     time: int
     follows: int | None  # the `time` of the file that this one continues with nothing missing
     memory: dict[str, dict[str, Any]]  # the engine's at `time`
 
 
-class Batch(NamedTuple):
+class RecordedBatch(NamedTuple):
     """Inputs that were submitted together. One that had waited was taken in later than it was received."""
 
     now: int  # the time that the engine had reached

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.twin.state.memory import Memory
-from crowdtwin.twin.state.rewriting import rewritten
+from crowdtwin.twin.state.rewrite import rewritten
 
 # The keys of findings. One that ends in a comma goes on with the sensor's source and line.
 _ZONE_FINDINGS = ("capacity {}", "surge-{}", "sensor (None, {!r},")

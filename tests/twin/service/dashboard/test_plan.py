@@ -207,9 +207,9 @@ def test_behaviours_are_counted_and_drawn_apart(page, stage):
 def test_a_silent_sensors_area_is_unknown_whatever_the_layers(browser, tmp_path):
     drawn = [feature("coverage", box(0, 0, 10, 20), id="cam-1"), feature("coverage", box(10, 0, 20, 20))]
     stage = Stage(load_site(write_site(tmp_path, hall() + drawn)))
-    learned = stage.snapshot.insight.in_view.live_cells.copy()
+    learned = stage.snapshot.plan_view.in_view.live_cells.copy()
     learned[10:14, 30:33] = True
-    view = replace(stage.snapshot.insight.in_view, owners=("cam-1", None), live_cells=learned)
+    view = replace(stage.snapshot.plan_view.in_view, owners=("cam-1", None), live_cells=learned)
     believe(stage, in_view=replace(view, live=frozenset({"cam-1"})))
     with stage.served() as url, open_page(browser, url, DESK) as page:
         on_plan(page, "Coverage").click()

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import shapely
+from crowdtwin.twin.state.plan_view import CoverageState, DwellTimes
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -17,7 +18,6 @@ from crowdtwin.twin.service.dashboard.overlays import FORCES, describe_coverage,
 from crowdtwin.twin.service.dashboard.people import PERSON, PeopleWriter, PersonActivity
 from crowdtwin.twin.service.dashboard.scenes import PAST, Scenes, TimeBuffer
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.state.insight import InView, Stays
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def site(tmp_path_factory):
 def people_of(stage):
     snapshot = stage.snapshot
     return read_points(
-        PeopleWriter(stage.site.space).present(snapshot.people, snapshot.insight.stays), PERSON
+        PeopleWriter(stage.site.space).present(snapshot.people, snapshot.plan_view.stays), PERSON
     )
 
 
@@ -59,7 +59,7 @@ def test_what_people_are_doing_follows_from_their_speed_their_place_and_their_st
     stage.place(x, 0 * x + 5)
     walk(stage, speed)
     people = stage.snapshot.people
-    believe(stage, stays=Stays(people.key, people.time / SECOND - stayed))
+    believe(stage, stays=DwellTimes(people.key, people.time / SECOND - stayed))
     assert people_of(stage)[0]["doing"].tolist() == doing.tolist()
 
 
@@ -79,7 +79,7 @@ def test_a_large_field_is_thinned_evenly(tmp_path):
 
 @given(arrays(bool, (4, 12)))
 def test_the_paths_of_learned_cells_cover_just_those_cells(cells):
-    view = InView(owners=(), live=frozenset(), live_cells=cells, lost_cells=~cells)
+    view = CoverageState(owners=(), live=frozenset(), live_cells=cells, lost_cells=~cells)
     covered = np.zeros_like(cells)
     for storey, path in enumerate(describe_coverage(view, Plane(("0", "1"), -3, 20, 6, 4))["live"]):
         for box in path.split("M")[1:]:

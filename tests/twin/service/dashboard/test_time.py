@@ -17,7 +17,7 @@ from support.walkers import Walkers
 
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.state.outlook import Glimpse
+from crowdtwin.twin.forecast.layer_forecast import PlaybackFrame
 
 INKED = """(canvas) =>
     canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.filter(Boolean).length / 4"""
@@ -71,7 +71,7 @@ def test_the_future_shows_one_member_and_the_density_of_all(browser, stage):
     def glimpse(ahead):
         x, y = stage.site.space.plane.from_plan([5 + ahead / 4, 10], [5, 15], 0)
         moving = {"slot": np.zeros(2, int), "vx": np.zeros(2), "vy": np.zeros(2)}
-        return Glimpse(ahead=ahead, weight=0.5, sample=1, x=x, y=y, **moving)
+        return PlaybackFrame(ahead=ahead, weight=0.5, sample=1, x=x, y=y, **moving)
 
     engine = Engine(stage.site)
     engine.advance(now())

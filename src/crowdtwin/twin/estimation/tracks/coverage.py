@@ -15,7 +15,7 @@ from crowdtwin.sim.plan import Coverage
 from crowdtwin.twin.estimation.tracks.cells import Cells, Indices
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
-from crowdtwin.twin.state.insight import InView
+from crowdtwin.twin.state.plan_view import CoverageState
 
 Mask = NDArray[np.bool_]
 
@@ -133,9 +133,9 @@ class Sight:
         points = {source: counts[area] for source, counts in self._points.items()}
         return max(points, key=points.__getitem__) if any(points.values()) else None
 
-    def _in_view(self) -> InView:
+    def _in_view(self) -> CoverageState:
         shape, lost = self._cells.shape, self._view_of(frozenset(self._visited) - self._live)[1]
-        return InView(
+        return CoverageState(
             owners=tuple(self._owners),
             live=self._live,
             live_cells=self._live_cells.reshape(shape),

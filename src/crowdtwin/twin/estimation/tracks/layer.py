@@ -24,8 +24,8 @@ from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.counts import CountIncrement, Measurement
 from crowdtwin.twin.state.figures import Figures
-from crowdtwin.twin.state.insight import InView
 from crowdtwin.twin.state.people import People
+from crowdtwin.twin.state.plan_view import CoverageState
 from crowdtwin.twin.state.situation import Situation
 
 _BUSY_TICK = 150_000  # µs between ticks at the least, however fast the frames come
@@ -155,7 +155,7 @@ class AgentLayer:
         }
 
     @property
-    def in_view(self) -> InView:
+    def in_view(self) -> CoverageState:
         return self._sight.in_view
 
     def state_dict(self) -> StateDict:

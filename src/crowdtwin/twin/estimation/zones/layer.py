@@ -11,6 +11,7 @@ from crowdtwin.twin.estimation.zones.census import Census
 from crowdtwin.twin.estimation.zones.graph import Graph, shut_doors
 from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, History, slot_of
 from crowdtwin.twin.estimation.zones.surges import Surges
+from crowdtwin.twin.forecast.layer_forecast import LayerForecast
 from crowdtwin.twin.forecast.zones.forecast import Prospect
 from crowdtwin.twin.forecast.zones.similar_days import Rhythm
 from crowdtwin.twin.forecast.zones.timetable import Attendance, Timetable, Visits
@@ -18,8 +19,7 @@ from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement, LevelMeasurement, Measurement, Redating
 from crowdtwin.twin.state.figures import Basis, Figures
-from crowdtwin.twin.state.layer import Foresight
-from crowdtwin.twin.state.outlook import Outlook
+from crowdtwin.twin.state.layer import ForecastTask
 from crowdtwin.twin.state.situation import Mode, Situation
 
 _REVIEW = MINUTE  # between comparisons with the usual, at the least
@@ -133,12 +133,12 @@ class ZoneLayer:
         doors = zip(self._graph.doors, people, self._census.heard, strict=True)
         return {door: (entered, left) for door, (entered, left), heard in doors if heard}
 
-    def foresight(self, now: int, situation: Situation, horizons: tuple[float, ...]) -> Foresight:
+    def forecast_task(self, now: int, situation: Situation, horizons: tuple[float, ...]) -> ForecastTask:
         """`situation` is the real one, or an edited one for a what-if."""
         census, present = self._census, self._present(now)
         reporting = census.heard & (now <= census.lapses_at) & ~census.suspect_doors
         if now == -NEVER or not (present.basis.any() or reporting.any()):
-            unknown = Outlook(occupancy=Figures.unknown(len(horizons), len(self._graph.zones)))
+            unknown = LayerForecast(occupancy=Figures.unknown(len(horizons), len(self._graph.zones)))
             return lambda threads: unknown
         timetable, open_ways = self._timetable_of(situation), self._graph.open_ways(situation.doors)
         last, doors = now + microseconds(horizons[-1]), self._health.doors

@@ -24,8 +24,8 @@ from crowdtwin.twin.forecast.agents.scene import Scene
 from crowdtwin.twin.forecast.agents.stage import Stage
 from crowdtwin.twin.forecast.agents.summary import amounts, counts, picked, rising, stacked
 from crowdtwin.twin.forecast.agents.tally import CROSSINGS, OCCUPIED_UNTIL, PEAK
+from crowdtwin.twin.forecast.layer_forecast import LayerForecast, Paths
 from crowdtwin.twin.state.figures import Figures
-from crowdtwin.twin.state.outlook import Outlook, Paths
 from crowdtwin.twin.state.situation import Mode, Situation
 
 REACH = float(AHEAD[-1])  # s
@@ -64,17 +64,17 @@ class Ensemble:
     is_low_detail: bool
     wants_glimpses: bool = False
 
-    def __call__(self, threads: int) -> Outlook:
+    def __call__(self, threads: int) -> LayerForecast:
         space, rows = self.stage.space, len(self.horizons)
         present, glimpses = self._present(), Glimpses()
         readings = list(self._readings(present, glimpses, threads))
         if not readings:
-            return Outlook(occupancy=Figures.unknown(rows, len(space.is_drawn)), paths=self.paths())
+            return LayerForecast(occupancy=Figures.unknown(rows, len(space.is_drawn)), paths=self.paths())
         occupancy = stacked([r.occupancy for r in readings], rows)
         flows = rising(stacked([r.flows for r in readings], rows))
         waits = stacked([r.waits for r in readings], rows)
         gates = (*self.stage.places.doors, *self.stage.tally.ids)
-        return Outlook(
+        return LayerForecast(
             occupancy=occupancy.where(space.is_drawn, Figures.unknown(1)),
             flows={id: picked(flows, column) for column, id in enumerate(gates)},
             waits={id: picked(waits, column) for column, id in enumerate(space.services.ids)},

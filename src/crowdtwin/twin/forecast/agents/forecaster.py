@@ -16,8 +16,8 @@ from crowdtwin.twin.forecast.agents.scene import Scene
 from crowdtwin.twin.forecast.agents.stage import Stage
 from crowdtwin.twin.forecast.agents.trails import Trails
 from crowdtwin.twin.site.space import Space
-from crowdtwin.twin.state.insight import Stays
 from crowdtwin.twin.state.people import People
+from crowdtwin.twin.state.plan_view import DwellTimes
 from crowdtwin.twin.state.situation import Mode, Situation
 
 _THRONG = 2000  # people, of whom only a sample is recorded
@@ -48,11 +48,11 @@ class Forecaster:
             self._tutor.teach(self._library.atlas, self._scene(people))
 
     @property
-    def stays(self) -> Stays:
+    def stays(self) -> DwellTimes:
         histories = self._trails.histories
-        return Stays(histories.key, histories.anchors[:, 0])
+        return DwellTimes(histories.key, histories.anchors[:, 0])
 
-    def foresight(
+    def forecast_task(
         self,
         people: People,
         situation: Situation,

@@ -4,7 +4,7 @@ import numpy as np
 
 from crowdtwin.sim.crowd import Crowd
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.state.outlook import Glimpse
+from crowdtwin.twin.forecast.layer_forecast import PlaybackFrame
 
 _GAP = 2.0  # s, over which a straight line is a fair picture of a walk
 _MOST = 30  # gaps in a run; a longer run has wider ones
@@ -12,7 +12,7 @@ _MOST = 30  # gaps in a run; a longer run has wider ones
 
 class Glimpses:
     def __init__(self) -> None:
-        self.taken: list[Glimpse] = []
+        self.taken: list[PlaybackFrame] = []
 
     def take(self, simulator: Simulator, crowd: Crowd, *, until: float, of: float, threads: int) -> None:
         """Advance `crowd` through the glimpses that are due in the first `until` seconds `of` its run."""
@@ -25,8 +25,8 @@ class Glimpses:
             self.taken.append(_glimpse(crowd, ahead))
 
 
-def _glimpse(crowd: Crowd, ahead: float) -> Glimpse:
+def _glimpse(crowd: Crowd, ahead: float) -> PlaybackFrame:
     here = crowd.present()
     x, y, vx, vy = (crowd.people[name][here] for name in ("x", "y", "vx", "vy"))
     sample, slot = int(here[0].sum()), np.nonzero(here)[1].copy()
-    return Glimpse(ahead=ahead, weight=1 / len(here), sample=sample, slot=slot, x=x, y=y, vx=vx, vy=vy)
+    return PlaybackFrame(ahead=ahead, weight=1 / len(here), sample=sample, slot=slot, x=x, y=y, vx=vx, vy=vy)

@@ -9,12 +9,12 @@ from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.estimation.zones.graph import Graph
 from crowdtwin.twin.estimation.zones.history import SLOT, History, slot_of
+from crowdtwin.twin.forecast.layer_forecast import LayerForecast
 from crowdtwin.twin.forecast.zones.evacuation import Evacuation, routes_out
 from crowdtwin.twin.forecast.zones.flows import forecast_flows, present_rate
 from crowdtwin.twin.forecast.zones.similar_days import Rhythm
 from crowdtwin.twin.forecast.zones.timetable import Visits
 from crowdtwin.twin.state.figures import Basis, Figures
-from crowdtwin.twin.state.outlook import Outlook
 from crowdtwin.twin.state.situation import Mode
 
 _PLANNED_ERROR = 0.5  # of the people whom the schedule has yet to bring or take away
@@ -43,7 +43,7 @@ class Prospect:
     reporting: NDArray[np.bool_]  # [way]
     reported: Numbers  # [from or until, way]
 
-    def __call__(self, threads: int) -> Outlook:
+    def __call__(self, threads: int) -> LayerForecast:
         self.history.mark_holidays(self.history.reach(slot_of(self.now)) - 1, self.holidays)
         people = np.array([self.present.value, self.present.low, self.present.high])[..., None]
         clearing = None
@@ -61,7 +61,7 @@ class Prospect:
             for index, door in enumerate(self.graph.doors)
             if self.reporting[2 * index]
         }
-        return Outlook(occupancy=_figures(occupancy), flows=through, time_to_clear=clearing)
+        return LayerForecast(occupancy=_figures(occupancy), flows=through, time_to_clear=clearing)
 
     @property
     def _times(self) -> Numbers:

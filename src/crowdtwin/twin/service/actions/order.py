@@ -9,11 +9,11 @@ from pydantic import Field
 
 from crowdtwin.ingest.columns import LONGEST_NAME
 from crowdtwin.ingest.times import TimeForm
+from crowdtwin.twin.engine.actions import check_action
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.schema import RequestBody
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.actions import check_action
 from crowdtwin.twin.state.situation import Action
 
 log = logging.getLogger(__name__)

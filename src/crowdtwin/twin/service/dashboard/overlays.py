@@ -7,7 +7,7 @@ from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.detectors.scanning.grid import CELL
 from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.service.dashboard.wire import PLACE, points, signed_bytes
-from crowdtwin.twin.state.insight import InView
+from crowdtwin.twin.state.plan_view import CoverageState
 
 FORCES = np.dtype([*PLACE, ("density", "u1"), ("predicted", "i1", 2), ("observed", "i1", 2)])
 
@@ -35,7 +35,7 @@ def size_of(fields: SiteFields) -> int:
     return fields.density.nbytes + fields.predicted.nbytes + fields.observed.nbytes
 
 
-def describe_coverage(in_view: InView, plane: Plane) -> dict[str, object]:
+def describe_coverage(in_view: CoverageState, plane: Plane) -> dict[str, object]:
     """Each drawn area's source, in the plan's order, and the learned cells as a path for each storey."""
     return {
         "drawn": [{"source": owner, "live": owner in in_view.live} for owner in in_view.owners],

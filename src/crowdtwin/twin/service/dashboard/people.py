@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.sim.behaviours.features import ServicePoint
+from crowdtwin.twin.forecast.layer_forecast import PlaybackFrame
 from crowdtwin.twin.service.dashboard.wire import PLACE, FeedSection, pack, points, signed_bytes
 from crowdtwin.twin.site.space import Space
-from crowdtwin.twin.state.insight import Stays
-from crowdtwin.twin.state.outlook import Glimpse
 from crowdtwin.twin.state.people import People
+from crowdtwin.twin.state.plan_view import DwellTimes
 
 PERSON = np.dtype([*PLACE, ("key", "<u4"), ("vx", "i1"), ("vy", "i1"), ("presence", "u1"), ("doing", "u1")])
 
@@ -36,14 +36,14 @@ class PeopleWriter:
         self._queues = shapely.union_all(fields)
         shapely.prepare(self._queues)
 
-    def present(self, people: People, stays: Stays) -> bytes:
+    def present(self, people: People, stays: DwellTimes) -> bytes:
         """In ascending order of key."""
         rows = _moving(people.key, people)
         rows["presence"] = np.where(people.seen, _SEEN, people.presence.clip(0, 1) * (_SEEN - 1))
         rows["doing"] = self._doing(people, stays)
         return points(self._plane, people.x, people.y, rows, time=people.time, size=1)
 
-    def expected(self, glimpse: Glimpse, made: int) -> bytes:
+    def expected(self, glimpse: PlaybackFrame, made: int) -> bytes:
         """The sections of a moment of the forecast that was `made` then."""
         time = made + microseconds(glimpse.ahead)
         rows = _moving(glimpse.slot, glimpse)
@@ -59,7 +59,7 @@ class PeopleWriter:
             for name, end in parts.items()
         )
 
-    def _doing(self, people: People, stays: Stays) -> NDArray[np.int64]:
+    def _doing(self, people: People, stays: DwellTimes) -> NDArray[np.int64]:
         speed = np.hypot(people.vx, people.vy)
         slow = speed < _STANDING
         queueing = slow.copy()
@@ -77,7 +77,7 @@ class PeopleWriter:
         )
 
 
-def _moving(keys: NDArray[np.integer], people: People | Glimpse) -> NDArray[np.void]:
+def _moving(keys: NDArray[np.integer], people: People | PlaybackFrame) -> NDArray[np.void]:
     rows = np.zeros(len(keys), PERSON)
     rows["key"] = keys
     rows["vx"], rows["vy"] = signed_bytes([people.vx, people.vy], _SPEED_UNIT)

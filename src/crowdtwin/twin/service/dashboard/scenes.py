@@ -17,7 +17,7 @@ from crowdtwin.twin.service.dashboard.overlays import describe_coverage, size_of
 from crowdtwin.twin.service.dashboard.people import PeopleWriter
 from crowdtwin.twin.service.dashboard.wire import FeedSection, pack
 from crowdtwin.twin.site.space import Space
-from crowdtwin.twin.state.insight import Insight, InView
+from crowdtwin.twin.state.plan_view import CoverageState, PlanView
 
 Item = TypeVar("Item")
 
@@ -70,7 +70,7 @@ _SECONDS = TimeForm()
 class _PastFrame:
     time: int
     people: bytes
-    in_view: InView
+    in_view: CoverageState
     alerts: tuple[AlertEvent, ...]
     doors: Mapping[str, Passage]
 
@@ -84,40 +84,40 @@ class Scenes:
         self._moments = TimeBuffer[_PastFrame](span=PAST, max_bytes=_MAX_PEOPLE_BYTES)
         self._fields = TimeBuffer[SiteFields](span=PAST, max_bytes=_MAX_FORCE_BYTES)
         self._coverage = lru_cache(4)(partial(describe_coverage, plane=space.plane))
-        self._insight: Insight | None = None
-        self._kept_view: InView | None = None
+        self._insight: PlanView | None = None
+        self._kept_view: CoverageState | None = None
         self._forecast: Forecast | None = None
         self.ahead: Callable[[], bytes] = bytes  # the moments of the latest forecast
 
     def take(self, snapshot: Snapshot) -> Iterator[tuple[FeedSection, Callable[[], object]]]:
         """Follow the twin, and give the content of each section that has changed."""
         assert snapshot.people
-        assert snapshot.insight
+        assert snapshot.plan_view
         last = self._insight
-        insight = snapshot.insight
-        self._insight = insight
-        people = cache(partial(self._people.present, snapshot.people, insight.stays))
+        plan_view = snapshot.plan_view
+        self._insight = plan_view
+        people = cache(partial(self._people.present, snapshot.people, plan_view.stays))
         yield FeedSection.PEOPLE, people
-        if insight.fields and not (last and last.fields is insight.fields):
-            yield FeedSection.FORCES, partial(write_forces, insight.fields, self._plane)
-        if not (last and last.in_view is insight.in_view):
-            yield FeedSection.COVERAGE, partial(self._coverage, insight.in_view)
-            yield FeedSection.BLIND, lambda: insight.in_view.has_blind_spot
+        if plan_view.fields and not (last and last.fields is plan_view.fields):
+            yield FeedSection.FORCES, partial(write_forces, plan_view.fields, self._plane)
+        if not (last and last.in_view is plan_view.in_view):
+            yield FeedSection.COVERAGE, partial(self._coverage, plan_view.in_view)
+            yield FeedSection.BLIND, lambda: plan_view.in_view.has_blind_spot
         if snapshot.forecast and snapshot.forecast is not self._forecast:
             self._forecast = snapshot.forecast
             self.ahead = cache(partial(self._encode_forecast, snapshot.forecast))
         if self._moments.is_due(snapshot.time):
-            self._store(snapshot, insight, people())
+            self._store(snapshot, plan_view, people())
 
     def past(self, time: int, wanted: Container[str]) -> bytes:
         """The moment that stands for `time` and a few after it; nothing if it is not in memory."""
         moments = self._moments.since(time, _FRAMES_PER_REQUEST)
         return b"".join(pack(FeedSection.MOMENT, b"".join(self._encode_past(one, wanted))) for one in moments)
 
-    def _store(self, snapshot: Snapshot, insight: Insight, people: bytes) -> None:
+    def _store(self, snapshot: Snapshot, plan_view: PlanView, people: bytes) -> None:
         time = snapshot.time
-        view = insight.in_view
-        fields = insight.fields
+        view = plan_view.in_view
+        fields = plan_view.fields
         doors = snapshot.situation.doors
         moment = _PastFrame(time=time, people=people, in_view=view, alerts=snapshot.alerts, doors=doors)
         masks = 0 if view is self._kept_view else view.live_cells.nbytes + view.lost_cells.nbytes

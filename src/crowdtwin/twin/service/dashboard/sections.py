@@ -9,11 +9,11 @@ from crowdtwin.detectors.findings import Kind
 from crowdtwin.ingest.times import SECOND, TimeForm
 from crowdtwin.twin.alerts.actions import Mute
 from crowdtwin.twin.alerts.events import written
+from crowdtwin.twin.engine.actions import passage_ids
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.sensors.ledger import SourceHealth
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.actions import passage_ids
 
 _SECONDS = TimeForm()
 _FLOWS_AHEAD = 3600.0  # s, or the nearest horizon

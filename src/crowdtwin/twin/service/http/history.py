@@ -11,12 +11,12 @@ from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.times import HOUR, NEVER, TimeForm, microseconds, parse_time
 from crowdtwin.ingest.writing import line_of
 from crowdtwin.twin.alerts.events import Alert, AlertEvent, WrittenAlert, written
+from crowdtwin.twin.engine.actions import check_known
 from crowdtwin.twin.service.http.replies import json_reply
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.incidents import IncidentQuery, StoredIncident
 from crowdtwin.twin.service.store.occupancy import OccupancySeries
 from crowdtwin.twin.service.store.store import Store
-from crowdtwin.twin.state.actions import check_known
 from crowdtwin.twin.state.rows import BasisName, cells, numbers
 
 MAX_INCIDENTS = 10_000  # in one answer

@@ -7,6 +7,7 @@ from paho.mqtt.client import MQTTMessage
 from pydantic import ValidationError
 
 from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.twin.engine.actions import check_known
 from crowdtwin.twin.sensors.routing import RETAINED
 from crowdtwin.twin.service.actions.catalogue import ORDERS
 from crowdtwin.twin.service.actions.order import Confirmation
@@ -16,7 +17,6 @@ from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.schema import MAX_REQUEST_BYTES, describe_errors
 from crowdtwin.twin.service.workers import BusyError, Workers
 from crowdtwin.twin.site.settings.service import MqttSettings
-from crowdtwin.twin.state.actions import check_known
 
 log = logging.getLogger(__name__)
 

@@ -23,7 +23,7 @@ from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION
-from crowdtwin.twin.state.recording import SUFFIX, Batch, Opening
+from crowdtwin.twin.state.recording import SUFFIX, RecordedBatch, RecordingHeader
 from crowdtwin.twin.state.situation import Action
 
 log = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ class Recorder:
         self._site = site
         self._link = LinkMonitor("recording")
         self._kept_for = days * DAY
-        self._queue: queue.SimpleQueue[Opening | tuple[Batch, int]] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[RecordingHeader | tuple[RecordedBatch, int]] = queue.SimpleQueue()
         # The engine's thread sets these,
         self._first_memory: Memory | None = None
         self._opened: int | None = None  # when the present file began; None while there is none
@@ -118,7 +118,7 @@ class Recorder:
             return
         size = sum(map(_size_of, kept))
         self._bytes_queued += size
-        self._queue.put((Batch(now, [*map(tagged, kept)]), size))
+        self._queue.put((RecordedBatch(now, [*map(tagged, kept)]), size))
 
     @contextmanager
     def running(self, workers: Workers, memory: Memory) -> Iterator[None]:
@@ -133,10 +133,10 @@ class Recorder:
 
     def write(self, *, is_last: bool = False) -> float:
         """Put what has been queued on the disk. Returns the seconds to rest."""
-        batches: list[Batch] = []
+        batches: list[RecordedBatch] = []
         for _ in range(self._queue.qsize()):
             match self._queue.get():
-                case Opening() as opening:
+                case RecordingHeader() as opening:
                     self._append(batches, opening.time if opening.follows is not None else self._reached)
                     self._begin(opening)
                     batches = []
@@ -162,13 +162,15 @@ class Recorder:
         memory = self._first_memory or engine.memory()
         self._first_memory = None
         sections = {name: dict(arrays) for name, arrays in memory.sections.items()}
-        self._queue.put(Opening(site=self._site.name, time=engine.now, follows=self._opened, memory=sections))
+        self._queue.put(
+            RecordingHeader(site=self._site.name, time=engine.now, follows=self._opened, memory=sections)
+        )
         today = to_datetime(engine.now, self._site.timezone).date()
         midnight = datetime.combine(today + timedelta(days=1), time(), self._site.timezone)
         self._opened = engine.now
         self._next_opening = from_datetime(midnight)
 
-    def _begin(self, opening: Opening) -> None:
+    def _begin(self, opening: RecordingHeader) -> None:
         is_whole = self._file is not None
         self._close()
         self._writing = opening.time
@@ -179,7 +181,7 @@ class Recorder:
             self._file = JournalWriter(path, first, opening.time, version=FORMAT_VERSION)
             self._link.mark_up()
 
-    def _append(self, batches: list[Batch], until: int) -> None:
+    def _append(self, batches: list[RecordedBatch], until: int) -> None:
         items = [item for batch in batches for _, item in batch.items]
         self._written_until = max([until, *(item.received for item in items)])
         if self._file:

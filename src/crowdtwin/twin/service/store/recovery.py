@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from crowdtwin.base.records import packed, unpacked
 from crowdtwin.ingest.observations import Observation
+from crowdtwin.twin.engine.actions import apply_action, restrict_to_site
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.service.store.journal import JournalEntry
 from crowdtwin.twin.service.store.receipts import Receipts
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.actions import fitted_to, told
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import Action, HeadCount, Situation
 
@@ -40,7 +40,7 @@ def _counted(site: Site, memory: Memory, messages: list[list[Observation | Actio
     if not messages:
         return Memory()
     stored = memory.section("situation").get("told")
-    situation = Situation() if stored is None else fitted_to(site, unpacked(stored, Situation))
+    situation = Situation() if stored is None else restrict_to_site(site, unpacked(stored, Situation))
     health = HealthMonitor(site, memory.section("health"))
     layer = ZoneLayer(site, memory.section("zones"), health)
     now = messages[0][0].received
@@ -72,7 +72,7 @@ def _act(site: Site, layer: ZoneLayer, situation: Situation, item: Action, now: 
     if isinstance(item, HeadCount):
         if item.zone in site.zone_ids:
             layer.head_count(now, item.zone, item.count)
-    elif (changed := told(situation, item, now)) is not situation:
-        situation = fitted_to(site, changed)
+    elif (changed := apply_action(situation, item, now)) is not situation:
+        situation = restrict_to_site(site, changed)
         layer.inform(now, situation)
     return situation

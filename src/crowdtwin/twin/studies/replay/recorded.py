@@ -10,11 +10,11 @@ from crowdtwin.ingest.observations import Observation, Rejection, rows_in
 from crowdtwin.ingest.recordings.journal import Journal, is_journal
 from crowdtwin.ingest.recordings.packing import Kinds, unpack
 from crowdtwin.ingest.times import SECOND, TimeForm
+from crowdtwin.twin.engine.actions import check_action
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.actions import check_action
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION, upgrade_input
-from crowdtwin.twin.state.recording import Batch, Opening
+from crowdtwin.twin.state.recording import RecordedBatch, RecordingHeader
 from crowdtwin.twin.state.situation import Action
 from crowdtwin.twin.studies.replay.inputs import round_interval
 
@@ -68,7 +68,7 @@ class Recorded:
                     stopped = before.journal.until if before else None
                     yield Restart(stopped, opening.time, Memory.from_stored(opening.memory, journal.version))
                 for block in islice(journal, 1, None):
-                    for batch in unpack(block, list[Batch]):
+                    for batch in unpack(block, list[RecordedBatch]):
                         yield from self._steps(journal, batch)
             except ValueError as error:
                 raise InputError(f"{journal.path} is damaged: {error}") from error
@@ -85,7 +85,7 @@ class Recorded:
         spans = (max(file.journal.until - max(file.start, since), 0) for file in self._files)
         return round_interval(sum(spans) / SECOND)
 
-    def _steps(self, journal: Journal, batch: Batch) -> Iterator[Intake | Rejection]:
+    def _steps(self, journal: Journal, batch: RecordedBatch) -> Iterator[Intake | Rejection]:
         items = []
         for name, fields in batch.items:
             try:
@@ -101,8 +101,8 @@ class Recorded:
             yield Intake(max(batch.now, min(item.received for item in items) - 1), items)
 
 
-def _opening(journal: Journal) -> Opening:
+def _opening(journal: Journal) -> RecordingHeader:
     try:
-        return unpack(next(iter(journal)), Opening)
+        return unpack(next(iter(journal)), RecordingHeader)
     except ValueError as error:
         raise InputError(f"{journal.path} is damaged: {error}") from error

@@ -30,11 +30,11 @@ def test_glimpses_follow_people_through_the_longest_run_and_change_no_figure(eng
 
 def test_a_snapshot_tells_what_is_in_view_and_who_has_stayed(engine):
     snapshot = engine.snapshot()
-    in_view, plane = snapshot.insight.in_view, engine.site.space.plane
+    in_view, plane = snapshot.plan_view.in_view, engine.site.space.plane
     assert in_view.has_blind_spot
     assert (np.argwhere(in_view.lost_cells) - [15, 25]).tolist() == [[-plane.origin_y, -plane.origin_x]]
     assert in_view.live_cells.sum() >= 12
-    stays = snapshot.insight.stays
+    stays = snapshot.plan_view.stays
     since = dict(zip(snapshot.people.ids[np.isin(snapshot.people.key, stays.key)], stays.since, strict=True))
     assert (since["sitter"], since["walker"]) == (0, pytest.approx(11.5, abs=0.6))
-    assert snapshot.insight.fields.density.max() > 0
+    assert snapshot.plan_view.fields.density.max() > 0

@@ -21,7 +21,7 @@ class Paths:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Glimpse:
+class PlaybackFrame:
     """The people of all members of the ensemble at one moment, by member and slot, in plane coordinates."""
 
     ahead: float  # s
@@ -35,7 +35,7 @@ class Glimpse:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outlook:
+class LayerForecast:
     """Whatever a layer has no view of is UNKNOWN, left out or None."""
 
     occupancy: Figures  # [horizon, zone]
@@ -46,4 +46,4 @@ class Outlook:
     peak_density: Figures | None = None  # [horizon]: the most people per m² anywhere, up to the horizon
     time_to_clear: Figures | None = None  # [1]: seconds until the site is empty, if within the last horizon
     paths: Paths | None = None
-    glimpses: tuple[Glimpse, ...] = ()  # in order of time
+    glimpses: tuple[PlaybackFrame, ...] = ()  # in order of time

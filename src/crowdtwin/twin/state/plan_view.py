@@ -10,7 +10,7 @@ from crowdtwin.ingest.observations import Numbers
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class InView:
+class CoverageState:
     """What the tracking sources see. It is the same object until that changes."""
 
     owners: tuple[str | None, ...]  # the source of each drawn area; None until one has shown itself there
@@ -25,7 +25,7 @@ class InView:
 
 
 @dataclass(frozen=True)
-class Stays:
+class DwellTimes:
     """How long people have kept to one spot, in ascending order of `key`."""
 
     key: NDArray[np.int64]
@@ -33,9 +33,9 @@ class Stays:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Insight:
+class PlanView:
     """References to arrays that nobody writes to, so it costs nothing until it is read."""
 
     fields: SiteFields | None
-    in_view: InView
-    stays: Stays
+    in_view: CoverageState
+    stays: DwellTimes

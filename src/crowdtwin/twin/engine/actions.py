@@ -20,8 +20,8 @@ from crowdtwin.twin.state.situation import (
     Situation,
 )
 
-MOST_PEOPLE = 10_000_000
-MOST_ENTRIES = 100_000  # in the schedule; past that, the furthest ahead are dropped
+MAX_SCHEDULED_PEOPLE = 10_000_000
+MAX_SCHEDULE_ENTRIES = 100_000  # in the schedule; past that, the furthest ahead are dropped
 
 _ENTRIES_KEPT = 2 * DAY  # after their end
 
@@ -55,7 +55,7 @@ def check_action(site: Site, action: Action) -> None:
                 _check_entry(site, entry)
 
 
-def told(situation: Situation, action: Action, now: int) -> Situation:
+def apply_action(situation: Situation, action: Action, now: int) -> Situation:
     """The situation after an action; the same object if nothing has changed."""
     match action:
         case SetMode() if action.mode != situation.mode:
@@ -73,12 +73,12 @@ def told(situation: Situation, action: Action, now: int) -> Situation:
                 if entry.id not in gone and entry.end > now - _ENTRIES_KEPT
             ]
             return replace(
-                situation, schedule=tuple(sorted(kept, key=lambda entry: entry.start)[:MOST_ENTRIES])
+                situation, schedule=tuple(sorted(kept, key=lambda entry: entry.start)[:MAX_SCHEDULE_ENTRIES])
             )
     return situation
 
 
-def fitted_to(site: Site, situation: Situation) -> Situation:
+def restrict_to_site(site: Site, situation: Situation) -> Situation:
     """A remembered situation, without what concerns doors and zones that the site no longer has."""
     doors, zones = {None, *passage_ids(site)}, {None, *site.zone_ids}
     return replace(
@@ -95,8 +95,8 @@ def _check_entry(site: Site, entry: ScheduleEntry) -> None:
         if entry.end < entry.start:
             raise InputError("it ends before it starts")
         if entry.people is not None and not (
-            math.isfinite(entry.people) and 0 <= entry.people <= MOST_PEOPLE
+            math.isfinite(entry.people) and 0 <= entry.people <= MAX_SCHEDULED_PEOPLE
         ):
-            raise InputError(f"people is out of range: give 0 to {MOST_PEOPLE:,}")
+            raise InputError(f"people is out of range: give 0 to {MAX_SCHEDULED_PEOPLE:,}")
     except InputError as error:
         raise InputError(f"schedule entry {quoted(entry.id)}: {error}") from None
