@@ -18,7 +18,7 @@ from scipy.spatial.distance import pdist
 from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.doors import Passage
-from crowdtwin.sim.simulator import available_threads
+from crowdtwin.sim.dynamics import available_threads
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.forecast.agents.arrivals import AHEAD, Stream
 from crowdtwin.twin.forecast.agents.atlas import chart

@@ -12,6 +12,7 @@ import shapely
 
 from crowdtwin.sim.hall import hall
 from crowdtwin.sim.settings import ModelSettings
+from crowdtwin.sim.simulator import Simulator
 
 PEOPLE, SIDE = 10_000, 100
 PEER_STEP = 0.01  # s, its default
@@ -21,15 +22,16 @@ RVO_AGENT = (2.0, 10, 2.0, 2.0, 0.2, 1.34)  # reach in m, neighbours, two horizo
 
 def own_pace(settings: ModelSettings, seconds: float) -> float:
     """Simulated seconds for each second of processor time."""
-    simulator, crowd = hall(PEOPLE, settings=settings)
+    world, crowd = hall(PEOPLE, settings)
+    simulator = Simulator(world, settings)
     began = time.process_time()
     simulator.advance(crowd, round(seconds / settings.step))
     return seconds / (time.process_time() - began)
 
 
 def places() -> list[tuple[float, float]]:
-    simulator, crowd = hall(PEOPLE)
-    x, y, _ = simulator.world.plane.to_plan(crowd.people["x"][0], crowd.people["y"][0])
+    world, crowd = hall(PEOPLE, ModelSettings())
+    x, y, _ = world.plane.to_plan(crowd.people["x"][0], crowd.people["y"][0])
     return list(zip(x.tolist(), y.tolist(), strict=True))
 
 

@@ -28,7 +28,7 @@ from crowdtwin.twin import scenarios
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.forecast.result import Forecast
-from crowdtwin.twin.scenarios.station import Moment, Station
+from crowdtwin.twin.scenarios.station import Station, StationFrame
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Action, Schedule
 
@@ -50,7 +50,7 @@ class Twin:
             if timetable or not isinstance(action, Schedule):
                 self.engine.submit(action)
 
-    def hear(self, moment: Moment) -> None:
+    def hear(self, moment: StationFrame) -> None:
         for observation in moment.observations:
             self.engine.submit(observation)
         self.alerts += [event for event in self.engine.advance(moment.time) if event.state is AlertState.OPEN]
@@ -60,7 +60,7 @@ class Twin:
         self.engine.submit(self.forecasts[-1])
 
 
-def recorded(station: Station, end: int, options: object) -> Iterator[Moment]:
+def recorded(station: Station, end: int, options: object) -> Iterator[StationFrame]:
     """The station's run, kept for as long as the options and the sources that made it stay the same."""
     sources = [path for package in (sim, scenarios) for path in Path(package.__path__[0]).rglob("*.*")]
     contents = b"".join(path.read_bytes() for path in sorted(sources) if path.suffix != ".pyc")

@@ -2,25 +2,27 @@ import subprocess
 import sys
 
 import pytest
+from support.halls import hall
 from support.sites import hall as hall_plan
 from support.sites import write_site
 from typer.testing import CliRunner
 
-from crowdtwin.sim import backends, trials
-from crowdtwin.sim.backends import FEWEST_FOR_CARD, Backend, BackendError, chosen
-from crowdtwin.sim.crowd import WALKING
-from crowdtwin.sim.hall import hall
+from crowdtwin.sim import backends
+from crowdtwin.sim.backends import MIN_GPU_PEOPLE, Backend, BackendError, chosen
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.cli.main import app
 
 WITHOUT_A_DRIVER = f"""
 import ctypes, sys
 from crowdtwin.sim.hall import hall
+from crowdtwin.sim.settings import ModelSettings
+from crowdtwin.sim.simulator import Simulator
 
 def missing(name):
     raise OSError(name)
 
-simulator, crowd = hall({FEWEST_FOR_CARD})
+world, crowd = hall({MIN_GPU_PEOPLE}, ModelSettings())
+simulator = Simulator(world, ModelSettings())
 simulator.advance(crowd, 1, backend="cpu")
 ctypes.CDLL = missing
 simulator.advance(crowd, 1)
@@ -28,7 +30,7 @@ print(crowd.step, *(name for name in sys.modules if "cuda." in name or "sim.gpu"
 """
 
 
-def test_without_a_card_a_large_crowd_runs_and_nothing_is_imported_or_said():
+def test_without_a_gpu_a_large_crowd_runs_and_nothing_is_imported_or_said():
     done = subprocess.run([sys.executable, "-c", WITHOUT_A_DRIVER], capture_output=True, text=True)
     assert (done.stdout.split(), done.stderr) == (["2"], "")
 
@@ -45,23 +47,12 @@ def test_the_environment_names_the_back_end_unless_the_caller_does(monkeypatch, 
 )
 def test_a_back_end_that_cannot_be_had_is_refused(monkeypatch, tmp_path, value, cause):
     monkeypatch.setenv("CROWDTWIN_BACKEND", value)
-    monkeypatch.setattr(backends, "_why_no_card", lambda: "there is none")
+    monkeypatch.setattr(backends, "_why_no_gpu", lambda: "there is none")
     with pytest.raises(BackendError, match=cause):
         Simulator.advance(*hall(4), 1)
     result = CliRunner().invoke(app, ["check", str(write_site(tmp_path, hall_plan()))])
     assert result.exit_code == 1
     assert cause in result.output
-
-
-def test_a_trial_takes_those_who_are_first_there_and_stand_together():
-    simulator, crowd = hall(400, members=2)
-    crowd.people["appears"] = 9000
-    crowd.people["appears"][:, 200:] = 500
-    sample = trials.sample_of(crowd, 20, simulator.settings)
-    kept = sample.people[sample.present()]
-    assert (sample.step, len(kept)) == (500, 20)
-    assert kept["y"].max() - kept["y"].min() < 6
-    assert (crowd.people["status"] == WALKING).all()
 
 
 def test_the_screens_of_the_trial_hall_send_people_round_corners():

@@ -1,4 +1,4 @@
-"""A stand-in for a card. It changes numba for good, so it needs a process of its own."""
+"""A stand-in for a GPU. It changes numba for good, so it needs a process of its own."""
 
 import os
 import subprocess
@@ -39,7 +39,7 @@ def use_simulator():
     around = kernels.around
     kernels.around = lambda visit, template: around(_callable(visit), template)
 
-    from crowdtwin.sim.gpu import card, sorting, stepping
+    from crowdtwin.sim.gpu import device, sorting, stepping
 
     for module in (sorting, stepping):
         vars(module).update(
@@ -52,9 +52,9 @@ def use_simulator():
     kernel.InOut = _InPlace
     kernel.BlockThread.is_alive = _is_alive_once_still
     kernelapi.FakeCUDAShared.array = _shared_array
-    card.cuda.device_array = _poisoned(card.cuda.device_array)
-    card.name_of_card = lambda: "simulator"
-    backends._why_no_card = lambda: None
+    device.cuda.device_array = _poisoned(device.cuda.device_array)
+    device.gpu_name = lambda: "simulator"
+    backends._why_no_gpu = lambda: None
 
 
 @cache

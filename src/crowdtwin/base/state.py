@@ -11,8 +11,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Indices
+
 StateDict = Mapping[str, NDArray[Any]]
-Rows = NDArray[np.intp]
 
 
 class StoredKeyError(ValueError):
@@ -38,7 +39,7 @@ def section(state: StateDict, name: str) -> StateDict:
     return {key.removeprefix(prefix): array for key, array in state.items() if key.startswith(prefix)}
 
 
-def matching(ids: Sequence[str], state: StateDict) -> tuple[Rows, Rows]:
+def matching(ids: Sequence[str], state: StateDict) -> tuple[Indices, Indices]:
     """The rows in `ids`, and the rows in `state["ids"]`, of the ids that both have."""
     stored_ids = state["ids"] if state else np.zeros(0, str)
     _, here, there = np.intersect1d(np.array(ids, str), stored_ids, return_indices=True)

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.counts import CountEvidence
 from crowdtwin.detectors.particles import Particles
-
-Numbers = NDArray[np.float64]
 
 LOOK_INTERVAL = 0.35  # s at least between two looks at tracks; chosen, so that over 2.5 Hz costs no more
 

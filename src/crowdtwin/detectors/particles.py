@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Numbers = NDArray[np.float64]
+from crowdtwin.base.arrays import Numbers
 
 
 @dataclass(frozen=True, kw_only=True)

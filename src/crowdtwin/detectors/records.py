@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdtwin.sim.jit import Records
+from crowdtwin.base.arrays import Records
 
 
 def whole(records: Records) -> Records:

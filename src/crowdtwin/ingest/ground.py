@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.observations import Numbers
 
 FEWEST_POINTS = 4
 MOST_POINTS = 1_000

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Names, Numbers
 from crowdtwin.base.records import stored
 from crowdtwin.ingest.sources.readings import Changes, Crossings, Level, Sightings, Status, rows_of
-
-Names = NDArray[np.str_]
-Numbers = NDArray[np.float64]
 
 # Seconds between a camera's pictures, over which motion can be measured and people followed; chosen.
 MAX_FLOW_GAP = 1.0

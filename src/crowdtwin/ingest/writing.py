@@ -9,7 +9,7 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 
 # A spreadsheet runs a cell that starts like this, unless all of it is a number.
 _FORMULA = re.compile(r"\s*(?![-+]\d+(\.\d+)?\Z)[-+=@]")

@@ -1,4 +1,4 @@
-"""What a behaviour is: a slow pass over the crowd, which the pair loop knows nothing of."""
+"""The base class of behaviours: passes over the crowd that run once a decision, outside the pair loop."""
 
 from collections.abc import Callable
 from typing import Self
@@ -9,9 +9,9 @@ from crowdtwin.sim.world import World
 
 
 def portable(hook: Function) -> Function:
-    """Mark a hook that touches the crowd's arrays only through `crowd.processor`, so a card can run it.
+    """Mark a hook that touches the crowd's arrays only through `crowd.processor`, so a GPU can run it.
 
-    Any other hook works too, but has the crowd copied from the card and back at every decision.
+    Any other hook works too, but has the crowd copied from the GPU and back at every decision.
     """
     vars(hook)["is_portable"] = True
     return hook

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.sim.chance import mix, normal
-from crowdtwin.sim.jit import TINY, Records, dtype_of, kernel, scalar
+from crowdtwin.base.arrays import Records
+from crowdtwin.sim.jit import TINY, dtype_of, kernel, scalar
 from crowdtwin.sim.processor import CPU, Given, Pass, Processor
+from crowdtwin.sim.random import mix, normal
 from crowdtwin.sim.settings import ModelSettings
 
 # Person.status
@@ -19,10 +20,14 @@ NO_GOAL = -1  # Person.goal: routing leaves this person's heading and desired sp
 ANY_EXIT = -2  # Person.goal: whichever open exit is quickest; on leaving it becomes the one taken
 
 # Person.waypoint, when it is not a node of the route graph
-UNDECIDED, IN_SIGHT, ARRIVED, NO_WAY = -1, -2, -3, -4
+UNDECIDED = -1
+IN_SIGHT = -2
+ARRIVED = -3
+NO_WAY = -4
 
-_SPEED_STREAM, _RADIUS_STREAM = 1, 2
-_SPREAD_LIMIT = 2.5  # standard deviations
+_SPEED_STREAM = 1
+_RADIUS_STREAM = 2
+_SPREAD_LIMIT = 2.5  # standard deviations; chosen
 
 
 class Person:
@@ -68,7 +73,7 @@ PERSON = dtype_of(Person)
 
 
 @scalar
-def is_afoot(person: Person) -> bool:
+def is_on_floor(person: Person) -> bool:
     """Whether a person is a body on the floor."""
     return person.status == WALKING or (person.status == LEFT and person.in_porch != 0)
 
@@ -76,7 +81,9 @@ def is_afoot(person: Person) -> bool:
 @scalar
 def set_desired_velocity(person: Person, vx: float, vy: float) -> None:
     speed = math.sqrt(vx * vx + vy * vy + TINY)
-    person.heading_x, person.heading_y, person.desired_speed = vx / speed, vy / speed, speed
+    person.heading_x = vx / speed
+    person.heading_y = vy / speed
+    person.desired_speed = speed
 
 
 @dataclass
@@ -86,14 +93,23 @@ class Crowd:
     people: Records
     step: int = 0
     states: dict[str, NDArray[Any]] = field(default_factory=dict)  # of behaviours; members come first
-    processor: Processor = CPU  # that holds the arrays: a card only in a `portable` hook
+    processor: Processor = CPU  # that holds the arrays: a GPU only in a `portable` hook
     load: int | None = None  # people about at once, as reckoned when the back end was first chosen
 
     @classmethod
     def of(cls, slots: int, settings: ModelSettings, *, members: int = 1, seed: int = 0) -> Self:
-        """Empty slots, each with a body and a free speed drawn for it."""
+        """A crowd of empty slots, each with a radius and a free speed drawn for it.
+
+        Args:
+            slots: the most people in one member.
+            settings: gives the means and spreads of the draws.
+            members: independent runs of the ensemble.
+            seed: of every random number that these people will draw.
+        """
         people = np.zeros((members, slots), PERSON)
-        people["goal"], people["waypoint"], people["relaxation"] = NO_GOAL, UNDECIDED, settings.relaxation
+        people["goal"] = NO_GOAL
+        people["waypoint"] = UNDECIDED
+        people["relaxation"] = settings.relaxation
         _draw_individuals(people, seed)
         for name, mean, spread in (
             ("free_speed", settings.free_speed, settings.free_speed_spread),

@@ -6,24 +6,24 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.sim.jit import Records
+from crowdtwin.base.arrays import Numbers, Records
 from crowdtwin.sim.outlines import to_the_right, unit
-from crowdtwin.sim.plane import Coordinates
 from crowdtwin.sim.walls import OPEN, segments
 
+# The constants of this module are chosen.
 _ON_THE_WALL = 0.12  # m within which a line is taken to be drawn on the wall
 _PORCH_DEPTHS = (1.2, 0.6, 0.3)  # m: the first with room is taken
-_NARROWEST_DOOR = 0.35  # m
-_THINNEST_WALL = 0.01  # m left between a porch and whatever lies next to it
+_MIN_DOOR_WIDTH = 0.35  # m
+_MIN_WALL_THICKNESS = 0.01  # m left between a porch and whatever lies next to it
 _TO_THE_JAMB = 0.5  # m by which an inner door is lengthened, if that takes it to the wall
-_LOOKS = np.array([0.3, 1.0, 3.0])  # m to either side of a door at which its zones are looked for
+_PROBE_DISTANCES = np.array([0.3, 1.0, 3.0])  # m to either side of a door at which its zones are looked for
 
 
 @dataclass(frozen=True)
 class Porch:
     """A short passage behind a door drawn on the wall, which gives it jambs and people to follow."""
 
-    threshold: Coordinates  # with the floor on its left
+    threshold: Numbers  # with the floor on its left
     area: BaseGeometry
     far_end: BaseGeometry
 
@@ -35,15 +35,15 @@ def porches_of(doors: list[BaseGeometry], floor: BaseGeometry) -> dict[int, Porc
         if door.geom_type != "LineString" or (threshold := _on_the_wall(door, floor)) is None:
             continue
         for depth in _PORCH_DEPTHS:
-            behind = _behind(threshold, 2 * _THINNEST_WALL, depth + _THINNEST_WALL, 0)
+            behind = _behind(threshold, 2 * _MIN_WALL_THICKNESS, depth + _MIN_WALL_THICKNESS, 0)
             if not any(behind.intersects(taken) for taken in (floor, *(p.area for p in porches.values()))):
-                area = _behind(threshold, -_THINNEST_WALL, depth, _THINNEST_WALL)
+                area = _behind(threshold, -_MIN_WALL_THICKNESS, depth, _MIN_WALL_THICKNESS)
                 porches[index] = Porch(threshold, area, _behind(threshold, depth * 0.6, depth, 0.15))
                 break
     return porches
 
 
-def _on_the_wall(door: BaseGeometry, floor: BaseGeometry) -> Coordinates | None:
+def _on_the_wall(door: BaseGeometry, floor: BaseGeometry) -> Numbers | None:
     outline = floor.boundary
     near = shapely.intersection(
         door, shapely.clip_by_rect(outline, *door.buffer(1).bounds).buffer(_ON_THE_WALL)
@@ -51,24 +51,26 @@ def _on_the_wall(door: BaseGeometry, floor: BaseGeometry) -> Coordinates | None:
     if near.geom_type != "LineString" or near.length < door.length / 2 or near.is_empty:
         return None
     ways = shapely.shortest_line(outline, shapely.points(shapely.get_coordinates(near)[[0, -1]]))
-    ends: Coordinates = shapely.get_coordinates(ways)[::2]
+    ends: Numbers = shapely.get_coordinates(ways)[::2]
     probes = np.linspace(ends[0], ends[1], 9)
-    is_straight = shapely.dwithin(outline, shapely.points(probes), _THINNEST_WALL / 2).all()
-    if not is_straight or np.hypot(*(ends[1] - ends[0])) < _NARROWEST_DOOR:
+    is_straight = shapely.dwithin(outline, shapely.points(probes), _MIN_WALL_THICKNESS / 2).all()
+    if not is_straight or np.hypot(*(ends[1] - ends[0])) < _MIN_DOOR_WIDTH:
         return None
-    right = probes[4] + _THINNEST_WALL * to_the_right(unit(ends[1] - ends[0]))
+    right = probes[4] + _MIN_WALL_THICKNESS * to_the_right(unit(ends[1] - ends[0]))
     return ends[::-1] if shapely.contains_xy(floor, *right) else ends
 
 
-def _behind(threshold: Coordinates, start: float, end: float, inset: float) -> BaseGeometry:
+def _behind(threshold: Numbers, start: float, end: float, inset: float) -> BaseGeometry:
     along = unit(threshold[1] - threshold[0])
-    first, second, out = threshold[0] + inset * along, threshold[1] - inset * along, to_the_right(along)
+    first = threshold[0] + inset * along
+    second = threshold[1] - inset * along
+    out = to_the_right(along)
     return shapely.Polygon([first + start * out, second + start * out, second + end * out, first + end * out])
 
 
 def closing_line(
     door: BaseGeometry, floor: BaseGeometry, before: BaseGeometry | None, beyond: BaseGeometry | None
-) -> Coordinates:
+) -> Numbers:
     """The line that an inner door shuts, with the zone `before` it on its left.
 
     With neither zone drawn, `in` is from the right of the line as drawn to its left.
@@ -78,24 +80,25 @@ def closing_line(
         reach = shapely.LineString([line[end], line[end] + _TO_THE_JAMB * unit(line[end] - line[inner])])
         off_floor = reach.difference(floor)
         if not off_floor.is_empty:
-            gap = off_floor.distance(shapely.Point(line[end])) + _THINNEST_WALL / 2
+            gap = off_floor.distance(shapely.Point(line[end])) + _MIN_WALL_THICKNESS / 2
             line[end] += gap * unit(line[end] - line[inner])
-    middle, right = (line[0] + line[1]) / 2, to_the_right(unit(line[1] - line[0]))
-    sides = shapely.points(middle + np.multiply.outer(np.array([_LOOKS, -_LOOKS]), right))
+    middle = (line[0] + line[1]) / 2
+    right = to_the_right(unit(line[1] - line[0]))
+    sides = shapely.points(middle + np.multiply.outer(np.array([_PROBE_DISTANCES, -_PROBE_DISTANCES]), right))
     leans_right = 0.0
     for zone, sign in ((before, -1), (beyond, 1)):
         if zone is not None and not zone.is_empty:
-            from_right, from_left = np.sum(shapely.distance(zone, sides) / _LOOKS, axis=1)
+            from_right, from_left = np.sum(shapely.distance(zone, sides) / _PROBE_DISTANCES, axis=1)
             leans_right += sign * (from_left - from_right)
     return line if leans_right > 0 else line[::-1]
 
 
-def _across(door: BaseGeometry, floor: BaseGeometry) -> Coordinates:
+def _across(door: BaseGeometry, floor: BaseGeometry) -> Numbers:
     """Of the two middle lines of a door's rectangle, the one that runs from wall to wall, or the longer."""
     corners = shapely.get_coordinates(door.minimum_rotated_rectangle)
     middles = (corners[:-1] + corners[1:]) / 2
 
-    def misfit(line: Coordinates) -> tuple[float, float]:
+    def misfit(line: Numbers) -> tuple[float, float]:
         on_floor = shapely.contains_xy(floor, *line.T)
         gaps = shapely.distance(floor.boundary, shapely.points(line[on_floor]))
         return round(float(gaps.clip(max=_TO_THE_JAMB).sum()), 2), -float(np.hypot(*(line[1] - line[0])))
@@ -103,6 +106,6 @@ def _across(door: BaseGeometry, floor: BaseGeometry) -> Coordinates:
     return min(middles[[0, 2]], middles[[1, 3]], key=misfit)
 
 
-def sides_of(line: Coordinates, door: int) -> tuple[Records, Records]:
+def sides_of(line: Numbers, door: int) -> tuple[Records, Records]:
     """An inner door's two faces."""
     return segments(line, state=OPEN, door=door, stops_entry=1), segments(line[::-1], state=OPEN, door=door)

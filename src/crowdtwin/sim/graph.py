@@ -1,14 +1,16 @@
-"""Join a plan's corners by lines of sight, and find the shortest way from each to each goal."""
+"""Build the visibility graph of a plan's corners, and find the shortest path from each to each goal."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
+from crowdtwin.base.arrays import Floats, Integers, Records
 from crowdtwin.sim.crowd import IN_SIGHT
-from crowdtwin.sim.jit import FAR, Floats, Integers, Records, f32, i64, kernel
+from crowdtwin.sim.jit import FAR, f32, i64, kernel
 from crowdtwin.sim.routes import LANDING, distance, is_hop, last_leg, leg_length
 
+# The constants of this module are chosen.
 _ALWAYS_TRIED = f32(3)  # m: nodes stand off their corners, so a short leg may be needed at any angle
 _SLACK = f32(0.5)  # m by which a longer leg may miss the tangent
 
@@ -32,8 +34,10 @@ def shortest_ways(
     walls: Records, nodes: Records, lines: Integers, hops: Records, goals: Records, edges: Records
 ) -> tuple[Floats, Integers]:
     """`Routes.remaining` and `Routes.onward`, by Dijkstra's algorithm back from each goal."""
-    count, size = len(nodes), len(nodes) + len(goals)
-    legs, last_legs = np.empty(len(lines), np.float32), np.empty((len(goals), count), np.float32)
+    count = len(nodes)
+    size = len(nodes) + len(goals)
+    legs = np.empty(len(lines), np.float32)
+    last_legs = np.empty((len(goals), count), np.float32)
     _measure(walls, nodes, lines, goals, edges, legs, last_legs)
     landings = np.flatnonzero(goals["role"] == LANDING)
     last_legs[landings, goals["node"][landings]] = 1e-3
@@ -49,10 +53,14 @@ def shortest_ways(
 
 @kernel
 def _seen_from(walls: Records, nodes: Records, bends: Floats, start: int, seen: Integers) -> int:
-    count, x, y = 0, nodes[start].x, nodes[start].y
+    count = 0
+    x = nodes[start].x
+    y = nodes[start].y
     for end in range(start):
         to_x, to_y = nodes[end].x, nodes[end].y
-        dx, dy, useful = to_x - x, to_y - y, not is_hop(nodes, start, end)
+        dx = to_x - x
+        dy = to_y - y
+        useful = not is_hop(nodes, start, end)
         if distance(x, y, to_x, to_y) > _ALWAYS_TRIED:
             for corner in (i64(start), i64(end)):
                 one = dx * bends[corner, 1] - dy * bends[corner, 0]

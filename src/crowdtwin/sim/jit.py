@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast, get_type_hints
+from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
 import numpy as np
@@ -18,9 +18,6 @@ from numba.core import cgutils, event
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Records: TypeAlias = NDArray[np.void]
-Floats: TypeAlias = NDArray[np.float32]
-Integers: TypeAlias = NDArray[np.int32]
 
 # A bare literal is a float64 to numba, and would halve the width of every vector it touches.
 f32 = cast("Callable[[float], float]", np.float32)
@@ -28,7 +25,9 @@ f32 = cast("Callable[[float], float]", np.float32)
 at = cast("Callable[[Any], int]", np.uint64)
 # A subroutine compiles once for each type of argument, so indices are passed to it at one width.
 i64 = cast("Callable[[Any], int]", np.int64)
-ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
+ZERO = f32(0)
+HALF = f32(0.5)
+ONE = f32(1)
 TINY = f32(1e-12)
 FAR = f32(1e9)  # stands in for infinity, which fast maths assumes away
 

@@ -1,27 +1,27 @@
 """Turn a plan's shapes into the walls, corners and goals of a `World`."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import shapely
 from shapely.affinity import translate
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.base.arrays import Numbers, Records
 from crowdtwin.sim.doorways import Porch, closing_line, porches_of, sides_of
 from crowdtwin.sim.graph import sight_lines
-from crowdtwin.sim.jit import Records
 from crowdtwin.sim.landings import lay_links
 from crowdtwin.sim.motion import WALL_CLEARANCE
 from crowdtwin.sim.outlines import corner_nodes, edges_of, rings_of, without_slits
 from crowdtwin.sim.plan import Door, Feature, Floor, Lift, Link, Plan, Zone
-from crowdtwin.sim.plane import Coordinates, Plane
-from crowdtwin.sim.recent import Recent
+from crowdtwin.sim.plane import Plane
 from crowdtwin.sim.routes import DOORWAY, EDGE, EXIT, GOAL, LANDING, STOP
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.walls import THRESHOLD, segments, wall_tree
 from crowdtwin.sim.world import World
 
+# The constants of this module are chosen.
 _DOORSTEP = 0.3  # m: how far a door drawn as a line reaches onto the floor
 _EDGE = 0.02  # m: how far inside the floor someone is put who was off it, and half a line's thickness
 
@@ -36,7 +36,6 @@ class Layout:
         self.floors = [self._in_plane(without_slits(plan.walkable(s)), s) for s in plan.storeys]
         self.floor = shapely.union_all(self.floors)
         shapely.prepare(self.floor)
-        self._worlds = Recent(self._world_for, 1)
 
     def shape_of(self, feature: Feature) -> BaseGeometry:
         """A feature in plane coordinates, cut off where it would overhang into another storey."""
@@ -44,7 +43,7 @@ class Layout:
         own = shapely.box(left, 0, left + self.plane.storey_width, self.plane.height)
         return self._in_plane(feature.shape, feature.storey).intersection(own)
 
-    def onto_floor(self, x: Coordinates, y: Coordinates) -> tuple[Coordinates, Coordinates]:
+    def onto_floor(self, x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
         """Plane points, with any that are off the floor moved to the nearest place on it."""
         x, y = x.copy(), y.copy()
         off = ~shapely.contains_xy(self._inner_floor, x, y)
@@ -54,11 +53,10 @@ class Layout:
         return x, y
 
     def world(self, settings: ModelSettings, stops: Iterable[Feature] = ()) -> World:
-        """Route to every outer door, and to `stops`: goals at which people stay."""
-        return self._worlds((settings.free_speed, tuple(stops)))  # models that differ in no more share one
+        """The arrays that a `Simulator` needs, with routes to every outer door and to `stops`."""
+        return _cached_world(self, settings.free_speed, tuple(stops))
 
-    def _world_for(self, key: tuple[float, tuple[Feature, ...]]) -> World:
-        free_speed, stops = key
+    def _world_for(self, free_speed: float, stops: tuple[Feature, ...]) -> World:
         exits = [door for door in self.plan.of(Door) if not door.is_inner]
         inner = [door for door in self.plan.of(Door) if door.is_inner]
         targets = [*exits, *stops]
@@ -126,14 +124,14 @@ class Layout:
     def _on_line(self, line: BaseGeometry) -> BaseGeometry:
         return line.buffer(_EDGE, cap_style="flat", join_style="mitre").intersection(self._standing_room)
 
-    def _closing_line(self, door: Door) -> Coordinates:
+    def _closing_line(self, door: Door) -> Numbers:
         sides = (self._zones.get((door.storey, name)) for name in (door.from_zone, door.into))
         before, beyond = (self.shape_of(zone) if zone else None for zone in sides)
         return closing_line(self.shape_of(door), self.floor, before, beyond)
 
     def _walls_and_corners(
-        self, porches: dict[int, Porch], closings: dict[int, Coordinates]
-    ) -> tuple[Records, Records, Coordinates]:
+        self, porches: dict[int, Porch], closings: dict[int, Numbers]
+    ) -> tuple[Records, Records, Numbers]:
         floor = shapely.union_all([self.floor, *(porch.area for porch in porches.values())]).simplify(2e-3)
         walls = [
             *map(segments, rings_of(floor)),
@@ -141,6 +139,10 @@ class Layout:
             *(side for goal, line in closings.items() for side in sides_of(line, goal)),
         ]
         return wall_tree(np.concatenate(walls)), *corner_nodes(floor, list(closings.values()))
+
+
+# Models of one free speed share a world. The cache is outside the layout, which is sent to other processes.
+_cached_world = lru_cache(2)(Layout._world_for)
 
 
 def _goals(areas: list[tuple[int, BaseGeometry]], landings: int) -> tuple[Records, Records]:

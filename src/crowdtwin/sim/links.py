@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdtwin.base.arrays import Integers, Records
 from crowdtwin.sim.crowd import NO_GOAL, RIDING, UNDECIDED, WALKING, Person
 from crowdtwin.sim.doors import Passage
-from crowdtwin.sim.jit import FAR, ZERO, Integers, Records, dtype_of, i64, scalar, subroutine
+from crowdtwin.sim.jit import FAR, ZERO, dtype_of, i64, scalar, subroutine
 from crowdtwin.sim.routes import NO_LINK, Routes, distance, is_hop, nearest_at_node
 from crowdtwin.sim.wayfinding import route_length
 
 NO_RIDE = -1
 
 
-class Flight:
+class Stairway:
     """Stairs, an escalator or a plain link. Its landings are `node` and the node after it."""
 
     node: int
@@ -40,13 +41,14 @@ class Car:
     door_time: float
 
 
-FLIGHT, CAR = dtype_of(Flight), dtype_of(Car)
+STAIRWAY = dtype_of(Stairway)
+CAR = dtype_of(Car)
 
 
 class Links(NamedTuple):
-    """`Node.link` counts the flights, and then the cars."""
+    """`Node.link` counts the stairways, and then the cars."""
 
-    flights: Records
+    stairways: Records
     cars: Records
     lines: Records
     hops: Records
@@ -82,22 +84,28 @@ def ride_wanted(routes: Routes, person: Person, step: int, reach: float) -> int:
 @subroutine
 def best_ride(routes: Routes, landing: int, goal: int) -> tuple[int, float]:
     """Where to get off for a goal, having got on at a landing, and the metres that ride and walk come to."""
-    best, shortest = NO_RIDE, FAR
+    best = NO_RIDE
+    shortest = FAR
     for hop in routes.hops:
         if hop.start == landing:
             length = hop.length + route_length(routes, goal, routes.nodes[hop.end].x, routes.nodes[hop.end].y)
             if length < shortest:
-                best, shortest = hop.end, length
+                best = hop.end
+                shortest = length
     return best, shortest
 
 
 @scalar
 def get_on(person: Person, destination: int, lane: int) -> None:
-    person.status, person.waypoint, person.lane = RIDING, destination, lane
+    person.status = RIDING
+    person.waypoint = destination
+    person.lane = lane
     person.vx = person.vy = person.progress = ZERO
 
 
 @scalar
 def get_off(person: Person, x: float, y: float) -> None:
-    person.status, person.waypoint, person.wall_slack = WALKING, UNDECIDED, ZERO
+    person.status = WALKING
+    person.waypoint = UNDECIDED
+    person.wall_slack = ZERO
     person.x, person.y = x, y

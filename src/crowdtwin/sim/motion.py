@@ -2,9 +2,10 @@
 
 import math
 
+from crowdtwin.base.arrays import Records
 from crowdtwin.sim.crowd import LEFT, NO_GOAL, Person
-from crowdtwin.sim.forces import WALL_REACH, Law, total_force, wall_force
-from crowdtwin.sim.jit import ZERO, Records, f32, scalar, subroutine
+from crowdtwin.sim.forces import WALL_REACH, ForceLaw, total_force, wall_force
+from crowdtwin.sim.jit import ZERO, f32, scalar, subroutine
 from crowdtwin.sim.walls import (
     OPEN,
     SHUT,
@@ -18,40 +19,41 @@ from crowdtwin.sim.walls import (
     sight,
 )
 
+# The constants of this module are chosen.
 WALL_CLEARANCE = f32(0.12)  # m: half a chest's depth, the nearest that a centre comes to a wall
 
-_LOOKOUT = f32(1.6)  # m: a wider search than the walls' reach lets the next ones be skipped
+_WALL_SEARCH_RADIUS = f32(1.6)  # m: a wider search than the walls' reach lets the next ones be skipped
 
 
 @scalar
-def acceleration(law: Law, person: Person, walls: Records) -> tuple[float, float]:
-    """The whole force on someone whose neighbours have been felt."""
+def acceleration(law: ForceLaw, person: Person, walls: Records) -> tuple[float, float]:
+    """The whole force on someone whose pair effects have been summed."""
     ax = ay = ZERO
     if person.wall_slack > ZERO:
         return total_force(law, person, ax, ay)
-    nearest = _LOOKOUT
-    index = next_near(walls, 0, person.x, person.y, _LOOKOUT)
+    nearest = _WALL_SEARCH_RADIUS
+    index = next_near(walls, 0, person.x, person.y, _WALL_SEARCH_RADIUS)
     while index < len(walls):
         distance, away_x, away_y = away_from(walls[index], person.x, person.y)
         nearest = min(nearest, distance)
         if distance < WALL_REACH and walls[index].state <= SHUT and faces(walls[index], person.x, person.y):
             push_x, push_y = wall_force(law, person, distance, away_x, away_y)
             ax, ay = ax + push_x, ay + push_y
-        index = next_near(walls, index + 1, person.x, person.y, _LOOKOUT)
+        index = next_near(walls, index + 1, person.x, person.y, _WALL_SEARCH_RADIUS)
     person.wall_slack = nearest - WALL_REACH
     return total_force(law, person, ax, ay)
 
 
 @scalar
-def take_step(law: Law, person: Person, walls: Records, step: int) -> None:
-    """For someone who is there, and whose neighbours have been felt."""
+def take_step(law: ForceLaw, person: Person, walls: Records, step: int) -> None:
+    """For someone who is there, and whose pair effects have been summed."""
     if person.appears == step > 0:
-        _get_going(person)
+        _set_initial_velocity(person)
     move(law, person, walls)
 
 
 @scalar
-def _get_going(person: Person) -> None:
+def _set_initial_velocity(person: Person) -> None:
     """Someone who comes in during a run was walking before they did."""
     if person.goal != NO_GOAL and person.vx == ZERO and person.vy == ZERO:
         speed = min(person.desired_speed, person.speed_limit)
@@ -59,7 +61,7 @@ def _get_going(person: Person) -> None:
 
 
 @scalar
-def move(law: Law, person: Person, walls: Records) -> None:
+def move(law: ForceLaw, person: Person, walls: Records) -> None:
     """Advance by one semi-implicit Euler step."""
     ax, ay = acceleration(law, person, walls)
     person.vx += ax * law.step
@@ -89,7 +91,9 @@ def _slide_along_walls(
         too_near = allowed - distance - (dx * away_x + dy * away_y)
         if wall.state == THRESHOLD and wall.door == person.target and person.goal != NO_GOAL:
             if crosses(wall, person.x, person.y, dx, dy):
-                person.status, person.in_porch, person.goal = LEFT, 1, wall.door
+                person.status = LEFT
+                person.in_porch = 1
+                person.goal = wall.door
         elif too_near > ZERO and wall.state != OPEN and faces(wall, person.x, person.y):
             dx, dy = dx + too_near * away_x, dy + too_near * away_y
             inward = min(person.vx * away_x + person.vy * away_y, ZERO)

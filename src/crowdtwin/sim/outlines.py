@@ -6,12 +6,12 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.base.arrays import Numbers, Records
 from crowdtwin.sim.crowd import NO_GOAL
-from crowdtwin.sim.jit import Records
-from crowdtwin.sim.plane import Coordinates
 from crowdtwin.sim.routes import EDGE, NO_LINK, NODE
 
-_NARROWEST_GAP = 0.3  # m: anything narrower is walled up
+# The constants of this module are chosen.
+_MIN_GAP = 0.3  # m: anything narrower is walled up
 _PRECISION = 1e-3  # m
 _CORNER_OFFSETS = (0.45, 0.3, 0.2, 0.1, 0.03)  # m from a corner to its node: the first with room is taken
 _WIDE_TURNS = np.arange(0.5, 4.1, 0.5)  # m from a corner at which a crowd may pass it
@@ -21,7 +21,7 @@ _ASIDE = 0.01  # m: a node exactly in a door would be on neither side of it
 
 def without_slits(floor: BaseGeometry) -> BaseGeometry:
     """The floor less every gap that a body cannot pass, so that no route leads through one."""
-    half = _NARROWEST_GAP / 2
+    half = _MIN_GAP / 2
     floor = _rooms(shapely.difference(floor, _pinches(floor), grid_size=_PRECISION))
     opened = floor.buffer(-half, join_style="mitre").buffer(half, join_style="mitre")
     return _rooms(shapely.intersection(opened, floor, grid_size=_PRECISION)).simplify(2 * _PRECISION)
@@ -29,7 +29,7 @@ def without_slits(floor: BaseGeometry) -> BaseGeometry:
 
 def _rooms(area: BaseGeometry) -> BaseGeometry:
     """An area without the lines and crumbs that rounding leaves."""
-    return shapely.union_all([part for part in shapely.get_parts(area) if part.area > _NARROWEST_GAP**2 / 4])
+    return shapely.union_all([part for part in shapely.get_parts(area) if part.area > _MIN_GAP**2 / 4])
 
 
 def _pinches(floor: BaseGeometry) -> BaseGeometry:
@@ -39,7 +39,7 @@ def _pinches(floor: BaseGeometry) -> BaseGeometry:
     corners = np.asarray(shapely.points(np.concatenate([_jutting(ring)[0] for ring in rings])))
     ends = np.concatenate([np.stack([ring[:-1], ring[1:]], 1) for ring in rings])
     tree = shapely.STRtree(np.asarray(shapely.linestrings(ends)))
-    corner, wall = tree.query(corners, "dwithin", _NARROWEST_GAP - _PRECISION)
+    corner, wall = tree.query(corners, "dwithin", _MIN_GAP - _PRECISION)
     bars = np.asarray(shapely.shortest_line(corners[corner], tree.geometries[wall]))
     bars = bars[shapely.length(bars) > _PRECISION]
     middles = shapely.centroid(bars)
@@ -49,7 +49,7 @@ def _pinches(floor: BaseGeometry) -> BaseGeometry:
     return shapely.union_all(shapely.buffer(bars[spans_a_gap], 0.01, cap_style="square"))
 
 
-def rings_of(area: BaseGeometry) -> list[Coordinates]:
+def rings_of(area: BaseGeometry) -> list[Numbers]:
     """The closed outlines of an area, each running with the inside on its left."""
     polygons = [part for part in shapely.get_parts(area) if part.area > 0]
     return [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.orient_polygons(polygons))]
@@ -59,21 +59,21 @@ def edges_of(area: BaseGeometry) -> Records:
     return edges_along(*rings_of(area))
 
 
-def edges_along(*lines: Coordinates) -> Records:
+def edges_along(*lines: Numbers) -> Records:
     pairs = [pair for line in lines for pair in pairwise(line.tolist())]
     return np.array([(x, y, end_x - x, end_y) for (x, y), (end_x, end_y) in pairs], EDGE)
 
 
-def unit(vectors: Coordinates) -> Coordinates:
-    scaled: Coordinates = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
+def unit(vectors: Numbers) -> Numbers:
+    scaled: Numbers = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
     return scaled
 
 
-def to_the_right(vectors: Coordinates) -> Coordinates:
+def to_the_right(vectors: Numbers) -> Numbers:
     return vectors[..., ::-1] * (1.0, -1.0)
 
 
-def corner_nodes(floor: BaseGeometry, doors: list[Coordinates]) -> tuple[Records, Coordinates]:
+def corner_nodes(floor: BaseGeometry, doors: list[Numbers]) -> tuple[Records, Numbers]:
     """A point on the bisector of each corner that juts into the floor, with the directions of its walls.
 
     An inner door that stands free has corners too, to walk round while it is shut.
@@ -82,8 +82,10 @@ def corner_nodes(floor: BaseGeometry, doors: list[Coordinates]) -> tuple[Records
     free = [line for line in doors if shapely.contains_xy(floor, *line.T).any()]
     rings = [*rings_of(floor), *(ring for line in free for ring in rings_of(_around(line)))]
     corners, back, ahead = (np.concatenate(parts) for parts in zip(*map(_jutting, rings), strict=True))
-    points, offsets = corners.copy(), np.zeros(len(corners))
-    outline, outwards = floor.boundary, -unit(back + ahead)
+    points = corners.copy()
+    offsets = np.zeros(len(corners))
+    outline = floor.boundary
+    outwards = -unit(back + ahead)
     shapely.prepare(outline)
     for offset in _CORNER_OFFSETS:
         points[offsets == 0] = (corners + offset * outwards)[offsets == 0]
@@ -100,7 +102,7 @@ def corner_nodes(floor: BaseGeometry, doors: list[Coordinates]) -> tuple[Records
     return nodes, np.c_[back, ahead][kept]
 
 
-def _room(outline: BaseGeometry, corners: Coordinates, outwards: Coordinates) -> Coordinates:
+def _room(outline: BaseGeometry, corners: Numbers, outwards: Numbers) -> Numbers:
     """How far out from each corner it is still the nearest wall."""
     cramped = np.array(
         [
@@ -108,17 +110,17 @@ def _room(outline: BaseGeometry, corners: Coordinates, outwards: Coordinates) ->
             for turn in _WIDE_TURNS.tolist()
         ]
     )
-    room: Coordinates = (_WIDE_TURNS[:, None] * np.logical_and.accumulate(~cramped)).max(axis=0)
+    room: Numbers = (_WIDE_TURNS[:, None] * np.logical_and.accumulate(~cramped)).max(axis=0)
     return room
 
 
-def _around(door: Coordinates) -> BaseGeometry:
+def _around(door: Numbers) -> BaseGeometry:
     """Ground with a hole in the shape of a door."""
     leaf = shapely.LineString(door).buffer(_ASIDE, cap_style="flat", join_style="mitre")
     return leaf.envelope.buffer(1, join_style="mitre").difference(leaf)
 
 
-def _jutting(ring: Coordinates) -> tuple[Coordinates, Coordinates, Coordinates]:
+def _jutting(ring: Numbers) -> tuple[Numbers, Numbers, Numbers]:
     """The corners at which a ring turns right, and the unit vectors along their two walls."""
     ahead = unit(np.diff(ring, axis=0))
     back = -np.roll(ahead, 1, axis=0)
@@ -126,9 +128,7 @@ def _jutting(ring: Coordinates) -> tuple[Coordinates, Coordinates, Coordinates]:
     return ring[:-1][juts], back[juts], ahead[juts]
 
 
-def _thinned(
-    corners: Coordinates, points: Coordinates, offsets: Coordinates, ahead: Coordinates
-) -> list[int]:
+def _thinned(corners: Numbers, points: Numbers, offsets: Numbers, ahead: Numbers) -> list[int]:
     """The nodes to keep. One that stands for its neighbours takes over their wall in `ahead`."""
     kept: list[int] = []
     for node in np.flatnonzero(offsets).tolist():

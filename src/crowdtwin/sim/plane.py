@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-MARGIN = 8.0  # m round each storey: more than any force or smoothing kernel reaches
+from crowdtwin.base.arrays import Numbers
 
-Coordinates = NDArray[np.float64]
+MARGIN = 8.0  # m round each storey: more than any force or smoothing kernel reaches; chosen
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ class Plane:
     def width(self) -> float:
         return self.storey_width * len(self.storeys)
 
-    def from_plan(self, x: ArrayLike, y: ArrayLike, storey: ArrayLike) -> tuple[Coordinates, Coordinates]:
+    def from_plan(self, x: ArrayLike, y: ArrayLike, storey: ArrayLike) -> tuple[Numbers, Numbers]:
         """Plane coordinates of plan points; `storey` indexes `storeys`."""
         shift = np.asarray(storey) * self.storey_width - self.origin_x
         return np.asarray(x, np.float64) + shift, np.asarray(y, np.float64) - self.origin_y
 
-    def to_plan(self, x: ArrayLike, y: ArrayLike) -> tuple[Coordinates, Coordinates, NDArray[np.intp]]:
+    def to_plan(self, x: ArrayLike, y: ArrayLike) -> tuple[Numbers, Numbers, NDArray[np.intp]]:
         """Plan coordinates and storey index of plane points."""
         plane_x = np.asarray(x, np.float64)
         storey = np.clip(plane_x // self.storey_width, 0, len(self.storeys) - 1).astype(np.intp)

@@ -1,4 +1,4 @@
-"""Passes over a crowd that are written once, for one person, and run on the CPU or on a card."""
+"""Passes over a crowd that are written once, for one person, and run on the CPU or on a GPU."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import DTypeLike, NDArray
 
-from crowdtwin.sim.jit import Integers, inlined, kernel, scalar
+from crowdtwin.base.arrays import Integers
+from crowdtwin.sim.jit import inlined, kernel, scalar
 
 NOWHERE = -1  # the cell of someone who is to be left out of a sort
 
@@ -39,7 +40,8 @@ def each(visit: Callable[Concatenate[NDArray[Any], int, int, Given], None]) -> P
 def around(visit: Any, template: Callable[..., None]) -> Callable[..., None]:
     """A copy of `template` that calls `visit`. It is no closure, because numba could not cache that."""
     copy = FunctionType(template.__code__, {**template.__globals__, "_visit": visit})
-    copy.__module__, copy.__qualname__ = visit.__module__, f"{visit.__qualname__}{template.__name__}"
+    copy.__module__ = visit.__module__
+    copy.__qualname__ = f"{visit.__qualname__}{template.__name__}"
     return copy
 
 

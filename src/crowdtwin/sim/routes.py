@@ -1,4 +1,4 @@
-"""What routing knows: a graph of the plan's corners, and the shortest way from each to each goal.
+"""The visibility graph of the plan's corners, and the shortest path from each corner to each goal.
 
 A shortest path bends only at corners, so a goal costs two numbers a corner, whatever the area.
 """
@@ -6,9 +6,11 @@ A shortest path bends only at corners, so a goal costs two numbers a corner, wha
 import math
 from typing import NamedTuple
 
-from crowdtwin.sim.jit import FAR, ONE, ZERO, Floats, Integers, Records, dtype_of, f32, scalar, subroutine
+from crowdtwin.base.arrays import Floats, Integers, Records
+from crowdtwin.sim.jit import FAR, ONE, ZERO, dtype_of, f32, scalar, subroutine
 from crowdtwin.sim.walls import along, sight
 
+# The constants of this module are chosen.
 BERTH = f32(0.25)  # m that people like to leave between their centre and a corner
 NO_LINK = -1
 
@@ -57,7 +59,10 @@ class Goal:
     node: int  # of a landing, which has no area
 
 
-NODE, HOP, EDGE, GOAL = dtype_of(Node), dtype_of(Hop), dtype_of(Edge), dtype_of(Goal)
+NODE = dtype_of(Node)
+HOP = dtype_of(Hop)
+EDGE = dtype_of(Edge)
+GOAL = dtype_of(Goal)
 
 
 class Routes(NamedTuple):
@@ -113,12 +118,16 @@ def nearest_in_goal(goal: Goal, edges: Records, x: float, y: float) -> tuple[flo
     """The point of a goal's area that is nearest to (x, y): which is itself when inside."""
     if encloses(edges, goal.first_edge, goal.end_edge, x, y):
         return x, y
-    best, best_x, best_y = FAR, x, y
+    best = FAR
+    best_x = x
+    best_y = y
     for index in range(goal.first_edge, goal.end_edge):
         near_x, near_y = _nearest_on_edge(edges[index], x, y)
         squared = (near_x - x) * (near_x - x) + (near_y - y) * (near_y - y)
         if squared < best:
-            best, best_x, best_y = squared, near_x, near_y
+            best = squared
+            best_x = near_x
+            best_y = near_y
     return best_x, best_y
 
 
@@ -144,5 +153,7 @@ def last_leg(walls: Records, goal: Goal, edges: Records, x: float, y: float) -> 
             if distance(x, y, near_x, near_y) < best:
                 length = leg_length(walls, x, y, near_x, near_y)
                 if length < best:
-                    best, best_x, best_y = length, near_x, near_y
+                    best = length
+                    best_x = near_x
+                    best_y = near_y
     return best_x, best_y, best

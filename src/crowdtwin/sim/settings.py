@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-DECISION_INTERVAL = 0.2  # s between two passes of routing and behaviours
+DECISION_INTERVAL = 0.2  # s between two passes of routing and behaviours; chosen
 
-_SHORTEST_STEP = 0.001  # s
+_MIN_STEP = 0.001  # s
 
-# The least and the most that can work, and the unit, with what goes wrong outside.
+# Chosen: the least and the most that can work, and the unit, with what goes wrong outside.
 _LIMITS: Mapping[str, tuple[float, float, str, str]] = {
     "step": (
-        _SHORTEST_STEP,
+        _MIN_STEP,
         DECISION_INTERVAL,
         "s",
         "positions are too coarse for less, and decisions too often for more",
@@ -37,7 +37,10 @@ _NEVER_NEGATIVE = (0, math.inf, "", "")
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
-    """One force law's values. Forces are per unit of mass, in m/s²."""
+    """One force law's values. Forces are per unit of mass, in m/s².
+
+    Defaults with no source are fitted to ten Jülich laboratory runs at gates and in corridors, or chosen.
+    """
 
     step: float = 0.1  # s; shortened if need be, so that every decision falls on a step
 
@@ -143,3 +146,15 @@ def preset_values(name: object) -> Mapping[str, float]:
     if not isinstance(name, str) or name.lower() not in PRESETS:
         raise ValueError(f"there is no preset {name!r}: give one of {', '.join(PRESETS)}")
     return PRESETS[name.lower()]
+
+
+def check_ranges(settings: object, **limits: tuple[float, float]) -> None:
+    """Raise ValueError for a named field, or an item of one, that is outside its (least, most)."""
+    for name, (least, most) in limits.items():
+        given = getattr(settings, name)
+        values = given if isinstance(given, tuple) else (given,)
+        for value in values:
+            if value is not None and not least <= value <= most:
+                raise ValueError(f"{name} is {value:g}: give {least:g} to {most:g}")
+        if list(values) != sorted(values):
+            raise ValueError(f"{name} is {list(values)}: give the smaller number first")

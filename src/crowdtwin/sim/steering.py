@@ -2,7 +2,7 @@
 
 import math
 
-from crowdtwin.sim.chance import uniform
+from crowdtwin.base.arrays import Records
 from crowdtwin.sim.crowd import (
     ANY_EXIT,
     ARRIVED,
@@ -12,12 +12,13 @@ from crowdtwin.sim.crowd import (
     NO_WAY,
     UNDECIDED,
     Person,
-    is_afoot,
+    is_on_floor,
     set_desired_velocity,
 )
-from crowdtwin.sim.forces import Law
-from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, Records, f32, i64, scalar, subroutine
+from crowdtwin.sim.forces import ForceLaw
+from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, f32, i64, scalar, subroutine
 from crowdtwin.sim.processor import each
+from crowdtwin.sim.random import uniform
 from crowdtwin.sim.routes import (
     BERTH,
     DOORWAY,
@@ -34,40 +35,44 @@ from crowdtwin.sim.settings import DECISION_INTERVAL
 from crowdtwin.sim.walls import sight
 from crowdtwin.sim.wayfinding import find_target, find_way
 
+# The constants of this module are chosen.
 _ARRIVAL = f32(0.1)  # m from a goal's area
 _LOOKAHEAD = f32(DECISION_INTERVAL / 2)  # s: arrival is booked at the decision nearest to it
-_SEARCH_AGAIN = f32(0.05)  # the chance at a decision that someone with no way looks once more
-_THIN, _CROWDED = f32(0.5), f32(1.5)  # people/m², between which corners are taken wider and wider
+_RETRY_PROBABILITY = f32(0.05)  # the chance at a decision that someone with no way looks once more
+_THIN = f32(0.5)  # people/m², above which corners are taken wider
+_CROWDED = f32(1.5)  # people/m², at which they are taken widest
 _SWING = f32(1.0)  # m wide of a corner at most, for each m still to go to it
-_SWAY_STREAM, _SEARCH_STREAM = 3, 4
+_SWAY_STREAM = 3
+_SEARCH_STREAM = 4
 
 
 @each
 def steer(
-    people: Records, member: int, slot: int, law: Law, routes: Routes, step: int, next_decision: int
+    people: Records, member: int, slot: int, law: ForceLaw, routes: Routes, step: int, next_decision: int
 ) -> None:
     """Set someone's heading and desired speed, or take them out if they have reached an exit."""
     person: Person = people[member, slot]
-    if not is_afoot(person) or person.goal == NO_GOAL or person.appears >= next_decision:
+    if not is_on_floor(person) or person.goal == NO_GOAL or person.appears >= next_decision:
         return
     if person.status != LEFT and _needs_route(routes, person, step):
         _choose_route(routes, person)
     x, y = _follow_route(routes, person) if person.waypoint != NO_WAY else (ZERO, ZERO)
     if person.waypoint == NO_WAY:
-        person.desired_speed, person.in_porch = ZERO, 0
+        person.desired_speed = ZERO
+        person.in_porch = 0
     elif person.appears < step and _has_arrived(person, x, y):
         _arrive(routes, person)
     else:
         dx, dy = x - person.x, y - person.y
         if person.waypoint >= 0:
-            dx, dy = _swung_wide(routes.nodes[person.waypoint], person.density, dx, dy)
+            dx, dy = _widened_turn(routes.nodes[person.waypoint], person.density, dx, dy)
         turn = law.sway * f32(math.sqrt(12)) * (uniform(person.seed, step, _SWAY_STREAM) - HALF)
         set_desired_velocity(person, dx - turn * dy, dy + turn * dx)
         person.desired_speed = person.free_speed
 
 
 @scalar
-def _swung_wide(corner: Node, density: float, dx: float, dy: float) -> tuple[float, float]:
+def _widened_turn(corner: Node, density: float, dx: float, dy: float) -> tuple[float, float]:
     """In a crowd people turn a corner on the whole width of the passage, and not all at its tip."""
     spare = distance(ZERO, ZERO, corner.spare_x, corner.spare_y) + TINY
     crowded = min(max((density - _THIN) / (_CROWDED - _THIN), ZERO), ONE)
@@ -83,7 +88,7 @@ def is_routed(routes: Routes, person: Person) -> bool:
 
 @scalar
 def _needs_route(routes: Routes, person: Person, step: int) -> bool:
-    if person.waypoint == NO_WAY and uniform(person.seed, step, _SEARCH_STREAM) < _SEARCH_AGAIN:
+    if person.waypoint == NO_WAY and uniform(person.seed, step, _SEARCH_STREAM) < _RETRY_PROBABILITY:
         return True
     return not is_routed(routes, person)
 
@@ -94,7 +99,9 @@ def _choose_route(routes: Routes, person: Person) -> None:
     target, waypoint, _ = find_target(routes, i64(person.goal), person.x, person.y)
     if waypoint == NO_WAY and routes.version and person.goal >= 0 and routes.goals[person.goal].role == EXIT:
         target, waypoint, _ = find_target(routes, i64(ANY_EXIT), person.x, person.y)
-    person.target, person.waypoint, person.route = target, waypoint, routes.version + person.goal
+    person.target = target
+    person.waypoint = waypoint
+    person.route = routes.version + person.goal
 
 
 @scalar
@@ -109,9 +116,12 @@ def _arrive(routes: Routes, person: Person) -> None:
     if role == DOORWAY:
         person.waypoint = UNDECIDED
         return
-    person.waypoint, person.desired_speed = ARRIVED, ZERO
+    person.waypoint = ARRIVED
+    person.desired_speed = ZERO
     if role == EXIT:
-        person.status, person.goal, person.in_porch = LEFT, person.target, 0
+        person.status = LEFT
+        person.goal = person.target
+        person.in_porch = 0
 
 
 @scalar
@@ -136,7 +146,9 @@ def _follow_route(routes: Routes, person: Person) -> tuple[float, float]:
             return _regain_route(routes, person)
         if clearance < (ZERO if passed or at_waypoint else BERTH):
             break
-        waypoint, x, y = onward, next_x, next_y
+        waypoint = onward
+        x = next_x
+        y = next_y
     person.waypoint = waypoint
     return x, y
 

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.sim.jit import ONE, TINY, ZERO, Records, dtype_of, f32, scalar, subroutine
+from crowdtwin.base.arrays import Records
+from crowdtwin.sim.jit import ONE, TINY, ZERO, dtype_of, f32, scalar, subroutine
 
 BLOCKED = f32(-1)
 NO_DOOR = -1
@@ -39,7 +40,8 @@ WALL = dtype_of(Wall)
 def segments(points: NDArray[np.float64], **fields: int) -> Records:
     """The walls along a line of points, which is a ring if it ends where it starts."""
     walls = np.zeros(len(points) - 1, WALL)
-    starts, runs = points[:-1], np.diff(points, axis=0)
+    starts = points[:-1]
+    runs = np.diff(points, axis=0)
     previous = np.roll(runs, 1, axis=0)
     if (points[0] != points[-1]).any():
         previous[0] = runs[0]
@@ -53,7 +55,8 @@ def segments(points: NDArray[np.float64], **fields: int) -> Records:
 
 def wall_tree(walls: Records) -> Records:
     """Index segments, by halving them along their longer axis again and again."""
-    starts, runs = np.c_[walls["x"], walls["y"]], np.c_[walls["dx"], walls["dy"]]
+    starts = np.c_[walls["x"], walls["y"]]
+    runs = np.c_[walls["dx"], walls["dy"]]
     low, high = np.minimum(starts, starts + runs), np.maximum(starts, starts + runs)
     centres = starts + runs / 2
     rows: list[tuple[float, ...]] = []
@@ -136,7 +139,8 @@ def sight(walls: Records, x: float, y: float, to_x: float, to_y: float, enough: 
     ux, uy = dx / length, dy / length
     left, right = min(x, to_x) - enough, max(x, to_x) + enough
     bottom, top = min(y, to_y) - enough, max(y, to_y) + enough
-    clearance, index = enough, 0
+    clearance = enough
+    index = 0
     while index < len(walls):
         node: Wall = walls[index]
         # Twice the distance from the line to the box's centre, less the box's extent across it.

@@ -1,9 +1,11 @@
 """Find the way from any point to a goal, over the graph of corners."""
 
+from crowdtwin.base.arrays import Floats
 from crowdtwin.sim.crowd import ANY_EXIT, IN_SIGHT, NO_GOAL, NO_WAY
-from crowdtwin.sim.jit import FAR, ZERO, Floats, f32, i64, kernel, scalar, subroutine
+from crowdtwin.sim.jit import FAR, ZERO, f32, i64, kernel, scalar, subroutine
 from crowdtwin.sim.routes import EXIT, Node, Routes, distance, is_hop, last_leg, leg_length, nearest_in_goal
 
+# The constants of this module are chosen.
 _FIRST_RING = f32(6)  # m: nodes are searched in rings, each twice as wide as the last
 _ENOUGH_NODES = 96  # once a way is found among so many, farther ones are reached by pulling it taut
 _PLAIN_SIGHT = f32(0.01)  # m of grazing cost
@@ -12,15 +14,19 @@ _PLAIN_SIGHT = f32(0.01)  # m of grazing cost
 @subroutine
 def find_way(routes: Routes, goal: int, x: float, y: float, shorter_than: float) -> tuple[int, float]:
     """The first waypoint to a goal and the length of the way, or NO_WAY."""
-    best, shortest = NO_WAY, shorter_than
+    best = NO_WAY
+    shortest = shorter_than
     if not routes.goals[goal].is_open:
         return best, shortest
     direct = last_leg(routes.walls, routes.goals[goal], routes.edges, x, y)[2]
     if direct < shortest:
-        best, shortest = IN_SIGHT, direct
+        best = IN_SIGHT
+        shortest = direct
     if direct < distance(x, y, *nearest_in_goal(routes.goals[goal], routes.edges, x, y)) + _PLAIN_SIGHT:
         return best, shortest
-    inner, outer, searched = ZERO, _FIRST_RING, 0
+    inner = ZERO
+    outer = _FIRST_RING
+    searched = 0
     while searched < len(routes.nodes) and inner < shortest and (best < 0 or searched < _ENOUGH_NODES):
         for index in range(len(routes.nodes)):
             node: Node = routes.nodes[index]
@@ -30,15 +36,14 @@ def find_way(routes: Routes, goal: int, x: float, y: float, shorter_than: float)
                 if away + routes.remaining[goal, index] < shortest:
                     length = leg_length(routes.walls, x, y, node.x, node.y) + routes.remaining[goal, index]
                     if length < shortest:
-                        best, shortest = index, length
+                        best = index
+                        shortest = length
         inner, outer = outer, outer + outer
-    return _pulled_taut(routes, goal, x, y, best, shortest)
+    return _shortcut(routes, goal, x, y, best, shortest)
 
 
 @scalar
-def _pulled_taut(
-    routes: Routes, goal: int, x: float, y: float, best: int, length: float
-) -> tuple[int, float]:
+def _shortcut(routes: Routes, goal: int, x: float, y: float, best: int, length: float) -> tuple[int, float]:
     while best >= 0:
         onward = routes.onward[goal, best]
         if onward < 0 or is_hop(routes.nodes, best, onward):
@@ -47,7 +52,8 @@ def _pulled_taut(
         skipping = leg_length(routes.walls, x, y, node.x, node.y) + routes.remaining[goal, onward]
         if skipping >= length:
             break
-        best, length = onward, skipping
+        best = onward
+        length = skipping
     return best, length
 
 
@@ -55,34 +61,41 @@ def _pulled_taut(
 def find_target(routes: Routes, goal: int, x: float, y: float) -> tuple[int, int, float]:
     """The goal itself, or for ANY_EXIT the nearest open one, with the first waypoint and the length."""
     first, end = (_likeliest_exit(routes, x, y), len(routes.goals)) if goal == ANY_EXIT else (goal, 0)
-    target, best, shortest = NO_GOAL, NO_WAY, FAR
+    target = NO_GOAL
+    best = NO_WAY
+    shortest = FAR
     by_riding = to_nearest_ride(routes, x, y) if end else ZERO
     # The likeliest comes first, since a short way rules out the other exits without a search.
     for turn in range(-1 if first >= 0 else 0, end):
         candidate = i64(first if turn < 0 else turn)
         if turn >= 0 and routes.goals[candidate].role != EXIT:
             break
-        if turn < 0 or (turn != first and min(beeline(routes, candidate, x, y), by_riding) < shortest):
+        if turn < 0 or (
+            turn != first and min(straight_distance(routes, candidate, x, y), by_riding) < shortest
+        ):
             waypoint, shortest = find_way(routes, candidate, x, y, shortest)
             if waypoint != NO_WAY:
-                target, best = candidate, waypoint
+                target = candidate
+                best = waypoint
     return target, best, shortest
 
 
 @scalar
-def beeline(routes: Routes, goal: int, x: float, y: float) -> float:
+def straight_distance(routes: Routes, goal: int, x: float, y: float) -> float:
     return distance(x, y, *nearest_in_goal(routes.goals[goal], routes.edges, x, y))
 
 
 @scalar
 def _likeliest_exit(routes: Routes, x: float, y: float) -> int:
     """The open one that is nearest as the crow flies, or NO_GOAL."""
-    nearest, shortest = NO_GOAL, FAR
+    nearest = NO_GOAL
+    shortest = FAR
     for goal in range(len(routes.goals)):
         if routes.goals[goal].role == EXIT and routes.goals[goal].is_open:
-            away = beeline(routes, goal, x, y)
+            away = straight_distance(routes, goal, x, y)
             if away < shortest:
-                nearest, shortest = goal, away
+                nearest = goal
+                shortest = away
     return nearest
 
 

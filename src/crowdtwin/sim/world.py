@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
+from crowdtwin.base.arrays import Integers, Records
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.graph import shortest_ways
-from crowdtwin.sim.jit import Integers, Records
 from crowdtwin.sim.links import Links
 from crowdtwin.sim.plane import Plane
 from crowdtwin.sim.routes import EXIT, Routes
@@ -40,9 +40,11 @@ class World:
 
     @cached_property
     def routes(self) -> Routes:
-        walls, goals = self.walls.copy(), self.goals.copy()
+        walls = self.walls.copy()
+        goals = self.goals.copy()
         for door in self.doors.keys() & self.door_goals.keys():
-            goal, state = self.door_goals[door], self.doors[door]
+            goal = self.door_goals[door]
+            state = self.doors[door]
             lets_by = np.where(walls["stops_entry"], state.lets_in, state.lets_out)
             walls["state"][(walls["door"] == goal) & ~lets_by] = SHUT
             goals["is_open"][goal] &= (

@@ -8,9 +8,10 @@ from hypothesis.extra import numpy as arrays
 from msgspec import msgpack
 from support.sites import door_count, frame, level
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.records import stored
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.observations import Numbers, Observation, VelocityField
+from crowdtwin.ingest.observations import Observation, VelocityField
 from crowdtwin.ingest.recordings.journal import Journal, JournalWriter
 from crowdtwin.ingest.recordings.packing import Kinds, Tagged, pack, tagged, unpack
 

@@ -6,7 +6,7 @@ from support.sites import feature, hall
 from support.venues import Venue
 
 from crowdtwin.sim.behaviours.groups import form_groups
-from crowdtwin.sim.behaviours.minds import minds_of
+from crowdtwin.sim.behaviours.minds import agent_states
 from crowdtwin.sim.behaviours.states import Activity
 
 
@@ -58,7 +58,7 @@ def test_companions_draw_one_journey_wait_for_each_other_and_all_get_through_a_d
     edges = [(slot, slot + 1, 0.8) for slot in range(30) if slot % 3 < 2]
     trip = [{"id": "tickets", "share": 0.5, "steps": [{"serve": "desk"}]}]
     venue = tied(tmp_path, spread(30, 2, 4, 7, 16), edges, features, speed=None, journeys=trip).run(300)
-    journeys = minds_of(venue.crowd)["journey"].reshape(10, 3)
+    journeys = agent_states(venue.crowd)["journey"].reshape(10, 3)
     assert (journeys == journeys[:, :1]).all()
     assert 0 < np.isfinite(venue.began(Activity.SERVED)).sum() < 30
     assert np.median(np.ptp(venue.left_at.reshape(10, 3), axis=1)) < 5

@@ -15,7 +15,7 @@ def test_terrain_and_lighting_multiply_and_a_later_polygon_lies_on_top(tmp_path)
     ]
     venue = Venue(tmp_path, features, [*LANES, (3, 18)], speed=1).run(8)
     assert venue.speeds[-10:].mean(axis=0) == pytest.approx([0.5, 0.8, 0.72, 0.9, 1], abs=0.015)
-    assert "minds" not in venue.crowd.states
+    assert "agents" not in venue.crowd.states
 
 
 def test_the_xml_grid_slows_people_in_its_cells_only(tmp_path):

@@ -9,16 +9,16 @@ import pytest
 from cuda.bindings import nvjitlink
 from numba import cuda
 from support import crowds
+from support.halls import hall
 
-from crowdtwin.sim.behaviours.attraction import _note_bucket
-from crowdtwin.sim.gpu import kernels, running, sorting, stepping
-from crowdtwin.sim.gpu.card import Card
+from crowdtwin.sim.behaviours.attraction import _write_bucket
+from crowdtwin.sim.gpu import kernels, sorting, stepping
+from crowdtwin.sim.gpu.device import GpuProcessor
 from crowdtwin.sim.gpu.kernels import kernel_of
-from crowdtwin.sim.hall import hall
 from crowdtwin.sim.processor import Pass
 
 HOPPER = (9, 0)
-MOST_REGISTERS = 80  # for the step: with more, fewer than 24 of a multiprocessor's 64 warps can be resident
+MAX_REGISTERS = 80  # for the step: with more, fewer than 24 of a multiprocessor's 64 warps can be resident
 
 
 @pytest.fixture(scope="module")
@@ -30,14 +30,14 @@ def launches(tmp_path_factory):
         launches.add((kernel, tuple(map(kernel.typeof_pyval, arguments))))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Card, "launch", note)
+        patch.setattr(GpuProcessor, "launch", note)
         for name in ("fetch", "send"):
-            patch.setattr(Card, name, lambda *_: None)
+            patch.setattr(GpuProcessor, name, lambda *_: None)
         patch.setattr(cuda, "stream", lambda: 0)
         patch.setattr(cuda, "to_device", lambda array, stream: array)
         patch.setattr(cuda, "device_array", lambda size, kind, stream: np.zeros(size, kind))
         for run in (hall(2500), *(build(tmp_path_factory.mktemp("site")) for build in crowds.CROWDS)):
-            running.advance(*run, 1)
+            stepping.advance(*run, 1)
     return launches
 
 
@@ -58,7 +58,7 @@ def name_of(kernel):
 
 def test_every_kernel_and_every_pass_is_launched_with_one_set_of_types(launches):
     passes = {
-        kernel_of(thing) for thing in gc.get_objects() if type(thing) is Pass and thing is not _note_bucket
+        kernel_of(thing) for thing in gc.get_objects() if type(thing) is Pass and thing is not _write_bucket
     }
     things = (thing for module in (kernels, sorting, stepping) for thing in vars(module).values())
     own = {thing for thing in things if type(thing) is cuda.dispatcher.CUDADispatcher}
@@ -92,5 +92,5 @@ def test_no_kernel_spills_registers(compiled):
         print(f"{name:40} {registers:4} registers, {stack} bytes of stack, {spills} spilled")
         assert spills == 0
         if name == "stepping._walk":
-            assert registers <= MOST_REGISTERS
+            assert registers <= MAX_REGISTERS
             assert stack == 0

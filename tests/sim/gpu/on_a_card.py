@@ -1,4 +1,4 @@
-"""The card against the CPU. `test_card.py` runs this under the simulator; run alone, it takes a card."""
+"""The GPU against the CPU. `test_gpu.py` runs this under the simulator; run alone, it takes a card."""
 
 import gc
 import logging
@@ -10,18 +10,19 @@ import numpy as np
 import pytest
 from support import crowds
 from support.cards import use_simulator
+from support.halls import hall
 
 if os.environ.get("NUMBA_ENABLE_CUDASIM"):
     use_simulator()
 
-from crowdtwin.sim import backends, trials
+from crowdtwin.sim import backends
 from crowdtwin.sim.backends import Backend
 from crowdtwin.sim.behaviour import Behaviour, portable
-from crowdtwin.sim.crowd import LEFT, Crowd
-from crowdtwin.sim.gpu import referee, running
-from crowdtwin.sim.gpu.card import Card
+from crowdtwin.sim.crowd import LEFT, WALKING, Crowd
+from crowdtwin.sim.gpu import comparison, stepping
+from crowdtwin.sim.gpu import selector as selector
+from crowdtwin.sim.gpu.device import GpuProcessor
 from crowdtwin.sim.gpu.sorting import TILE
-from crowdtwin.sim.hall import hall
 from crowdtwin.sim.processor import CPU, NOWHERE
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
@@ -42,13 +43,15 @@ def advanced(simulator, start, backend, *calls):
 
 
 @pytest.mark.parametrize("build", crowds.CROWDS, ids=lambda build: build.__name__)
-def test_the_card_does_what_the_cpu_does(build, tmp_path, monkeypatch):
+def test_the_gpu_does_what_the_cpu_does(build, tmp_path, monkeypatch):
     simulator, start = build(tmp_path)
-    visits = spy(monkeypatch, Card, "send")
+    visits = spy(monkeypatch, GpuProcessor, "send")
     expected, got = (advanced(simulator, start, backend, 6) for backend in (Backend.CPU, Backend.GPU))
     assert got.step == expected.step
     assert (expected.people["x"] != start.people["x"]).mean() > 0.5
-    for (name, values), (_, wanted) in zip(trials._values(got), trials._values(expected), strict=True):
+    for (name, values), (_, wanted) in zip(
+        comparison._values(got), comparison._values(expected), strict=True
+    ):
         tolerance = {"people.x": 1e-3, "people.y": 1e-3}.get(name, 0.02 + 0.01 * np.abs(wanted))
         is_near = np.abs(values - wanted) < tolerance if values.dtype.kind == "f" else values == wanted
         assert np.sum(~is_near) <= 0.02 * values.size, name
@@ -67,7 +70,9 @@ def test_the_result_is_the_same_to_the_bit_however_a_run_is_cut_and_whoever_runs
 
 def test_the_memory_of_a_call_is_let_go_without_the_garbage_collector(monkeypatch, request):
     cards = weakref.WeakSet()
-    monkeypatch.setattr(running, "Card", lambda crowd: (card := Card(crowd), cards.add(card))[0])
+    monkeypatch.setattr(
+        stepping, "GpuProcessor", lambda crowd: (card := GpuProcessor(crowd), cards.add(card))[0]
+    )
     gc.disable()
     request.addfinalizer(gc.enable)
     advanced(*hall(4), Backend.GPU, 1)
@@ -76,7 +81,7 @@ def test_the_memory_of_a_call_is_let_go_without_the_garbage_collector(monkeypatc
 
 @pytest.mark.parametrize(("members", "slots", "count"), [(1, 1, 1), (3, 50, 7), (2, 90, 2 * TILE + 5)])
 def test_the_sort_is_by_cell_and_then_by_slot(members, slots, count):
-    card, rng = Card(Crowd.of(slots, ModelSettings(), members=members)), np.random.default_rng(0)
+    card, rng = GpuProcessor(Crowd.of(slots, ModelSettings(), members=members)), np.random.default_rng(0)
     for _ in range(2):
         cells = rng.choice([NOWHERE, *rng.integers(count, size=slots // 2 + 1)], (members, slots))
         cells = cells.astype(np.int32)
@@ -91,20 +96,19 @@ def test_the_sort_is_by_cell_and_then_by_slot(members, slots, count):
 
 @pytest.fixture
 def auto(monkeypatch, tmp_path, caplog):
-    """A fresh referee to whom 16 people are many, and a race that the card wins unless told otherwise."""
-    for module in (backends, referee):
-        monkeypatch.setattr(module, "FEWEST_FOR_CARD", 16)
-    monkeypatch.setattr(referee, "_TRIAL_PEOPLE", 16)
-    monkeypatch.setattr(trials, "_DURATION", 0.2)
-    monkeypatch.setattr(referee, "REFEREE", referee.Referee())
-    monkeypatch.setattr(referee, "cache_folder", lambda: tmp_path)
-    monkeypatch.setattr(referee, "race", lambda *_, **__: {Backend.CPU: 2, Backend.GPU: 1})
-    referee._winner.cache_clear()
+    """A fresh selector to whom 16 people are many, and a GPU that is the faster unless told otherwise."""
+    monkeypatch.setattr(backends, "MIN_GPU_PEOPLE", 16)
+    monkeypatch.setattr(selector, "_TRIAL_PEOPLE", 16)
+    monkeypatch.setattr(comparison, "_DURATION", 0.2)
+    monkeypatch.setattr(selector, "SELECTOR", selector.BackendSelector())
+    monkeypatch.setattr(selector, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(selector, "time_backends", lambda *_, **__: {Backend.CPU: 2, Backend.GPU: 1})
+    selector._faster_backend.cache_clear()
     caplog.set_level(logging.WARNING)
-    return spy(monkeypatch, running, "advance")
+    return spy(monkeypatch, stepping, "advance")
 
 
-def test_the_card_is_taken_after_two_trials_which_are_not_run_again(auto, caplog):
+def test_the_gpu_is_taken_after_two_trials_which_are_not_run_again(auto, caplog):
     simulator, start = hall(25)
     crowd = advanced(simulator, start, Backend.AUTO, 1, 1)
     assert [given is crowd for _, given, _ in auto] == [False, False, True, True]
@@ -118,16 +122,18 @@ def test_a_crowd_that_is_never_there_at_once_stays_on_the_cpu_even_when_it_is_la
     assert not auto
 
 
-def test_a_lost_race_is_remembered_by_the_next_process(auto, monkeypatch):
+def test_a_slower_gpu_is_remembered_by_the_next_process(auto, monkeypatch):
     simulator, start = hall(25)
     for cpu_seconds in (1, 3):
-        monkeypatch.setattr(referee, "race", lambda *_, s=cpu_seconds, **__: {Backend.CPU: s, Backend.GPU: 2})
-        referee._winner.cache_clear()
+        monkeypatch.setattr(
+            selector, "time_backends", lambda *_, s=cpu_seconds, **__: {Backend.CPU: s, Backend.GPU: 2}
+        )
+        selector._faster_backend.cache_clear()
         crowd = advanced(simulator, start, Backend.AUTO, 1)
         assert not any(given is crowd for _, given, _ in auto)
 
 
-def test_a_forecast_of_low_detail_stays_on_the_card_for_the_whole_call(auto, caplog, tmp_path):
+def test_a_forecast_of_low_detail_stays_on_the_gpu_for_the_whole_call(auto, caplog, tmp_path):
     simulator, start = crowds.forecast(tmp_path)
     crowd = advanced(
         Coasting(simulator, simulator.behaviours[0].samples), start.members(0, 1), Backend.AUTO, 2
@@ -136,11 +142,24 @@ def test_a_forecast_of_low_detail_stays_on_the_card_for_the_whole_call(auto, cap
     assert not caplog.text
 
 
-def test_a_race_times_both_back_ends(monkeypatch):
-    monkeypatch.setattr(trials, "_DURATION", 0.2)
-    monkeypatch.setattr(trials, "_HEATS", 1)
-    visits = spy(monkeypatch, Card, "send")
-    assert all(0 < seconds < 60 for seconds in trials.race(*hall(16), 1, visits_host=True).values())
+def test_a_trial_takes_those_who_are_first_there_and_stand_together():
+    simulator, crowd = hall(400, members=2)
+    crowd.people["appears"] = 9000
+    crowd.people["appears"][:, 200:] = 500
+    sample = comparison.sample_of(crowd, 20, simulator.settings)
+    kept = sample.people[sample.present()]
+    assert (sample.step, len(kept)) == (500, 20)
+    assert kept["y"].max() - kept["y"].min() < 6
+    assert (crowd.people["status"] == WALKING).all()
+
+
+def test_both_back_ends_are_timed(monkeypatch):
+    monkeypatch.setattr(comparison, "_DURATION", 0.2)
+    monkeypatch.setattr(comparison, "_REPEATS", 1)
+    visits = spy(monkeypatch, GpuProcessor, "send")
+    assert all(
+        0 < seconds < 60 for seconds in comparison.time_backends(*hall(16), 1, visits_host=True).values()
+    )
     assert visits
 
 
@@ -162,7 +181,7 @@ class Fickle(Behaviour):
 
 
 @pytest.mark.parametrize(("fails_from", "cause"), [(None, "lights differs in 9 of 9"), (2, "out of memory")])
-def test_a_card_that_is_wrong_or_fails_leaves_the_work_to_the_cpu(auto, caplog, fails_from, cause):
+def test_a_gpu_that_is_wrong_or_fails_leaves_the_work_to_the_cpu(auto, caplog, fails_from, cause):
     simulator, start = hall(25)
     simulator = Simulator(simulator.world, simulator.settings, [Fickle(fails_from)])
     expected, got = (advanced(simulator, start, backend, 4, 2) for backend in (Backend.CPU, Backend.AUTO))
@@ -171,7 +190,7 @@ def test_a_card_that_is_wrong_or_fails_leaves_the_work_to_the_cpu(auto, caplog, 
     assert cause in caplog.text
 
 
-def test_a_card_whose_sort_does_nothing_fails_the_first_trial(auto, caplog, monkeypatch):
-    monkeypatch.setattr(running.Stepper, "_sort", lambda _: None)
+def test_a_gpu_whose_sort_does_nothing_fails_the_first_trial(auto, caplog, monkeypatch):
+    monkeypatch.setattr(stepping.Stepper, "_sort", lambda _: None)
     advanced(*hall(25), Backend.AUTO, 1)
     assert "for a trial hall is not the CPU's" in caplog.text

@@ -9,7 +9,7 @@ from crowdtwin.ingest.times import MINUTE, SECOND
 from crowdtwin.twin.alerts.events import AlertState
 from crowdtwin.twin.demo.station import demo_station, script
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.scenarios.incidents import Outage
+from crowdtwin.twin.scenarios.incidents import ScriptedOutage
 
 soak = pytest.mark.soak
 
@@ -29,7 +29,7 @@ def alert_events(seed, until):
 def is_about(event, scripted):
     if not scripted.start < event.opened <= scripted.end + 10 * SECOND:
         return False
-    if isinstance(scripted, Outage):
+    if isinstance(scripted, ScriptedOutage):
         return event.kind == "sensor"
     near = scripted.radius + 5
     return event.storey == scripted.storey and math.dist((event.x, event.y), (scripted.x, scripted.y)) < near

@@ -6,7 +6,7 @@ import pytest
 from crowdtwin.detectors.findings import Kind
 from crowdtwin.ingest.observations import DoorCounts
 from crowdtwin.ingest.times import HOUR, MINUTE, SECOND
-from crowdtwin.twin.scenarios.incidents import Incident, Outage
+from crowdtwin.twin.scenarios.incidents import ScriptedIncident, ScriptedOutage
 from crowdtwin.twin.scenarios.sensors import Noise
 from crowdtwin.twin.scenarios.station import Station
 from crowdtwin.twin.scenarios.traffic import RUSH_HOUR, WEEKDAY
@@ -52,8 +52,10 @@ def test_the_tide_turns_and_no_train_runs_at_night():
 
 
 def test_a_dispersal_clears_its_place_and_an_outage_silences_one_source():
-    flight = Incident(kind=Kind.DISPERSAL, start=0, end=MINUTE, x=15, y=13, storey="Concourse", radius=9)
-    outage = Outage(source="platform-camera", start=SECOND, end=MINUTE)
+    flight = ScriptedIncident(
+        kind=Kind.DISPERSAL, start=0, end=MINUTE, x=15, y=13, storey="Concourse", radius=9
+    )
+    outage = ScriptedOutage(source="platform-camera", start=SECOND, end=MINUTE)
     first, *_, last = Station(start=0, traffic=RUSH_HOUR, script=[flight, outage]).run(5 * SECOND)
     before, after = (readings(moment, "hall-camera")[0] for moment in (first, last))
     assert (np.hypot(before.x - 15, before.y - 13) < 7).sum() > 8

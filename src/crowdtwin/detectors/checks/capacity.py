@@ -11,9 +11,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.detector import Detector, Scene
-from crowdtwin.detectors.evidence import Evidence, Numbers, ZoneState
+from crowdtwin.detectors.evidence import Evidence, ZoneState
 from crowdtwin.detectors.findings import Assessment, Comparison, Finding, Kind, Severity
 
 # All chosen.

@@ -13,9 +13,10 @@ import math
 
 import numpy as np
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.detector import Detector, Scene
-from crowdtwin.detectors.evidence import LOOK_INTERVAL, Evidence, Numbers, Tracked
+from crowdtwin.detectors.evidence import LOOK_INTERVAL, Evidence, Tracked
 from crowdtwin.detectors.findings import Assessment, Comparison, Kind, Severity
 from crowdtwin.detectors.sampling.packing import Packing, packing
 from crowdtwin.detectors.sampling.walls import edge_corrected

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.detector import Detector, Scene
-from crowdtwin.detectors.evidence import Evidence, Numbers
+from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment, Comparison, Finding, Kind, Severity
 from crowdtwin.detectors.particles import Particles
 from crowdtwin.detectors.scanning.incidents import HOLD, Incidents, Peak

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.evidence import Numbers
-from crowdtwin.detectors.sampling.samples import Vectors
+from crowdtwin.base.arrays import Numbers, Points
 from crowdtwin.detectors.sampling.strips import strip_ranks, strip_runs
 from crowdtwin.sim.jit import routine
 
@@ -17,13 +16,13 @@ _SAME_BODY = 0.1  # m: closer tracks are one person seen twice
 
 
 class Packing(NamedTuple):
-    place: Vectors
+    place: Points
     density: Numbers  # people per m²
     pressure: Numbers  # /s²: density times the variance of velocity
     contact: Numbers  # m of overlap with all neighbours together, to which the contact force is proportional
 
 
-def packing(place: Vectors, velocity: Vectors) -> Packing:
+def packing(place: Points, velocity: Points) -> Packing:
     rank = strip_ranks(place, REACH)
     order = rank.argsort()
     place = place[order]
@@ -33,7 +32,7 @@ def packing(place: Vectors, velocity: Vectors) -> Packing:
 
 @routine
 def _measure(
-    runs: NDArray[np.int32], place: Vectors, velocity: Vectors
+    runs: NDArray[np.int32], place: Points, velocity: Points
 ) -> tuple[NDArray[np.bool_], Numbers, Numbers, Numbers]:
     distinct = _distinct(runs, place)
     density, pressure, contact = np.zeros(len(place)), np.zeros(len(place)), np.zeros(len(place))
@@ -57,7 +56,7 @@ def _measure(
 
 
 @routine
-def _distinct(runs: NDArray[np.int32], place: Vectors) -> NDArray[np.bool_]:
+def _distinct(runs: NDArray[np.int32], place: Points) -> NDArray[np.bool_]:
     distinct = np.ones(len(place), np.bool_)
     for person in range(len(place)):
         if not distinct[person]:

@@ -3,14 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.evidence import Numbers
-from crowdtwin.detectors.sampling.samples import Vectors
+from crowdtwin.base.arrays import Numbers, Points
 from crowdtwin.sim.jit import routine
 
 _PITCH = 1e6  # m: more than any plan is wide
 
 
-def strip_ranks(places: Vectors, height: float) -> Numbers:
+def strip_ranks(places: Points, height: float) -> Numbers:
     """One number for each place, which sorts by strip of that height and then along x."""
     return np.floor(places.imag / height) * _PITCH + places.real
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from crowdtwin.base.arrays import Points
 from crowdtwin.detectors.evidence import LOOK_INTERVAL, Tracked
-from crowdtwin.detectors.sampling.samples import Samples, Vectors, along, direction
+from crowdtwin.detectors.sampling.samples import Samples, along, direction
 from crowdtwin.detectors.sampling.trails import Legs, Trails, medians
 from crowdtwin.sim.crowd import WALKING, Crowd
 from crowdtwin.sim.simulator import Simulator
@@ -59,7 +60,7 @@ class TrackSampler:
             announced=np.isin(legs.key, tracked.key[tracked.announced]),
         )
 
-    def _forces(self, place: Vectors, velocity: Vectors, intent: Vectors) -> Vectors:
+    def _forces(self, place: Points, velocity: Points, intent: Points) -> Points:
         if not len(place):
             return place
         crowd = Crowd.of(len(place), self._simulator.settings)
@@ -69,11 +70,11 @@ class TrackSampler:
         people["vx"], people["vy"] = velocity.real, velocity.imag
         people["heading_x"], people["heading_y"] = heading.real, heading.imag
         people["desired_speed"] = abs(intent)
-        forces: Vectors = self._simulator.forces(crowd)[0].astype(float).view(complex)[:, 0]
+        forces: Points = self._simulator.forces(crowd)[0].astype(float).view(complex)[:, 0]
         return forces
 
 
-def _kept_up(latest: Vectors, earlier: Vectors) -> tuple[Vectors, Vectors]:
+def _kept_up(latest: Points, earlier: Points) -> tuple[Points, Points]:
     """Two legs' vectors, cut down to what they have in common.
 
     A tracker's jump shows in one leg alone, so nothing of it is left.
@@ -83,7 +84,7 @@ def _kept_up(latest: Vectors, earlier: Vectors) -> tuple[Vectors, Vectors]:
     return way * np.minimum(second, _GROWTH * first), way * np.minimum(first, _GROWTH * second)
 
 
-def _shifted(velocities: Vectors) -> bool:
+def _shifted(velocities: Points) -> bool:
     """Whether most people made the same jump in the last leg but one, and then went on as before."""
     jumps, _ = _kept_up(velocities[:, 1] - velocities[:, 0], velocities[:, 1] - velocities[:, 2])
     if len(jumps) < _SHIFT_PEOPLE or abs(common := jumps.mean()) < _SHIFT:

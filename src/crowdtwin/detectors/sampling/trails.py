@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.evidence import Numbers, Tracked
+from crowdtwin.base.arrays import Numbers, Points
+from crowdtwin.detectors.evidence import Tracked
 from crowdtwin.detectors.records import end_to_end
-from crowdtwin.detectors.sampling.samples import Vectors
 from crowdtwin.detectors.sampling.strips import strip_ranks
 from crowdtwin.sim.jit import routine
 
@@ -40,8 +40,8 @@ class Legs(NamedTuple):
     """For each person in view, their way in legs of most of a second, the latest first."""
 
     key: NDArray[np.int64]
-    place: Vectors
-    velocity: Vectors  # [person, leg]; the oldest known leg is repeated to the end
+    place: Points
+    velocity: Points  # [person, leg]; the oldest known leg is repeated to the end
     duration: Numbers  # [person, leg]; 0 for a leg that is not known
     since_walking: Numbers  # s; infinite for someone never seen to walk
     last_turn: Numbers  # rad
@@ -134,7 +134,7 @@ def _extend(
 
 @routine
 def _cut_into_legs(
-    states: NDArray[np.void], rows: NDArray[np.intp], velocity: Vectors, duration: Numbers, now: float
+    states: NDArray[np.void], rows: NDArray[np.intp], velocity: Points, duration: Numbers, now: float
 ) -> None:
     """Also notes in `states` what the legs tell of each person."""
     for index, row in enumerate(rows):
@@ -161,13 +161,13 @@ def _cut_into_legs(
 
 
 @routine
-def medians(velocity: Vectors, first: int) -> Vectors:
+def medians(velocity: Points, first: int) -> Points:
     """For each person, the median velocity of three legs from the `first` on. One jump does not move it."""
     return np.array([_median(way, first) for way in velocity])
 
 
 @routine
-def _median(way: Vectors, first: int) -> complex:
+def _median(way: Points, first: int) -> complex:
     one, two, three = way[first], way[first + 1], way[first + 2]
     x = max(min(one.real, two.real), min(max(one.real, two.real), three.real))
     y = max(min(one.imag, two.imag), min(max(one.imag, two.imag), three.imag))

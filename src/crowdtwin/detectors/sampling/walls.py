@@ -15,8 +15,8 @@ import shapely
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from crowdtwin.base.arrays import Points
 from crowdtwin.detectors.sampling.packing import REACH, Packing
-from crowdtwin.detectors.sampling.samples import Vectors
 
 _MIN_SHARE = 0.4  # of the kernel on the floor, as in a corridor 0.65 m wide; chosen
 _MIN_DENSITY = 2.0  # people per m², under which even the largest correction leaves a crowd safe
@@ -61,11 +61,11 @@ def edge_corrected(packed: Packing, floor: shapely.Geometry) -> Packing:
     return packed._replace(density=density)
 
 
-def _on(floor: shapely.Geometry, places: Vectors) -> NDArray[np.bool_]:
+def _on(floor: shapely.Geometry, places: Points) -> NDArray[np.bool_]:
     return np.asarray(shapely.contains_xy(floor, places.real, places.imag))
 
 
-def _pairs(first: Vectors, second: Vectors) -> NDArray[np.void]:
+def _pairs(first: Points, second: Points) -> NDArray[np.void]:
     """Rows `i` and `j`, and the distance `v`, of each pair within the kernel's reach."""
     one, other = (KDTree(np.column_stack([points.real, points.imag])) for points in (first, second))
     return np.asarray(one.sparse_distance_matrix(other, REACH, output_type="ndarray"))

@@ -7,10 +7,8 @@ from typing import Self
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
-from crowdtwin.detectors.evidence import Numbers
-from crowdtwin.detectors.sampling.samples import Vectors
+from crowdtwin.base.arrays import Indices, Numbers, Points
 from crowdtwin.sim.jit import at, kernel, on_stack, pasted, routine, scalar
 from crowdtwin.sim.plane import Plane
 
@@ -24,15 +22,12 @@ _VERGE = 7.0  # m from the floor within which the middle of a run is kept: 3 m a
 _PEAKS_APART = 8.0  # m
 _MOST_PEAKS = 100
 
-Cells = NDArray[np.intp]
-Mask = NDArray[np.bool_]
-
 
 @dataclass(frozen=True, eq=False)
 class Grid:
     """A field is a flat array of the cells on and beside the floor, so it costs by the floor's area."""
 
-    runs: Cells  # [row, run along x]: its first cell, or NOWHERE
+    runs: Indices  # [row, run along x]: its first cell, or NOWHERE
 
     @classmethod
     def over(cls, plane: Plane, floor: shapely.Geometry | None = None) -> Self:
@@ -48,15 +43,15 @@ class Grid:
     def size(self) -> int:
         return int(self.runs.max()) + _RUN
 
-    def cells(self, places: Vectors) -> Cells:
+    def cells(self, places: Points) -> Indices:
         """The cell of each place, or the nearest one in the plane."""
         return _cells(self.runs, places.ravel()).reshape(places.shape)
 
-    def centres(self, cells: Cells) -> Vectors:
+    def centres(self, cells: Indices) -> Points:
         run, offset = np.divmod(cells, _RUN)
         return np.asarray(self._run_starts[run] + offset * CELL, complex)
 
-    def window(self, x: float, y: float, reach: float) -> tuple[complex, Cells]:
+    def window(self, x: float, y: float, reach: float) -> tuple[complex, Indices]:
         """The cells within `reach` of a point along each axis: their outer corner, and [row, column]."""
         centre, ends = np.array([x, y]) / CELL, (self.runs.shape[1] * _RUN, len(self.runs))
         left, bottom = np.floor(centre - reach / CELL).clip(0, ends).astype(int).tolist()
@@ -64,15 +59,13 @@ class Grid:
         places = (np.arange(left, right) + 0.5 + 1j * (np.arange(bottom, top)[:, None] + 0.5)) * CELL
         return complex(left, bottom) * CELL, self.cells(places.astype(complex))
 
-    def spread(self, places: Vectors, radius: float, *amounts: Numbers) -> Numbers:
+    def spread(self, places: Points, radius: float, *amounts: Numbers) -> Numbers:
         """One field for each array of amounts: in each cell, the sum over the samples within `radius`."""
         fields = np.zeros((len(amounts), self.size))
         _spread(fields, self.runs, places, np.array(amounts, float), radius)
         return fields
 
-    def beam(
-        self, places: Vectors, towards: Vectors, reach: float, width: float, *amounts: Numbers
-    ) -> Numbers:
+    def beam(self, places: Points, towards: Points, reach: float, width: float, *amounts: Numbers) -> Numbers:
         """One field for each array of amounts: in each cell, the sum over the samples that point at it.
 
         `towards` holds unit vectors, and `width` is the tangent of the angle by which they may miss.
@@ -81,7 +74,7 @@ class Grid:
         _beam(fields, self.runs, places, towards, np.array(amounts), reach, width)
         return fields
 
-    def disc(self, centre: complex, radius: float) -> Cells:
+    def disc(self, centre: complex, radius: float) -> Indices:
         _, cells = self.window(centre.real, centre.imag, radius)
         return np.extract((abs(self.centres(cells) - centre) < radius) & (cells != NOWHERE), cells)
 
@@ -95,13 +88,13 @@ class Grid:
         )
 
     @cached_property
-    def _run_starts(self) -> Vectors:
+    def _run_starts(self) -> Points:
         """The centre of each run's first cell."""
         row, run = np.nonzero(self.runs)
         return np.append(0, (run * _RUN + 0.5 + 1j * (row + 0.5)) * CELL)
 
 
-def highest_apart(places: Vectors, values: Numbers) -> list[int]:
+def highest_apart(places: Points, values: Numbers) -> list[int]:
     """The rows of the highest values, leaving out any that lies close to a higher one."""
     rows, chosen = np.argsort(-values, kind="stable"), list[int]()
     while len(rows) and len(chosen) < _MOST_PEAKS:
@@ -116,7 +109,7 @@ def footprint(radius: float) -> float:
 
 
 @routine
-def _cells(runs: Cells, places: Vectors) -> Cells:
+def _cells(runs: Indices, places: Points) -> Indices:
     cells = np.empty(len(places), np.intp)
     for index, place in enumerate(places):
         row = int(min(max(place.imag / CELL, 0), runs.shape[0] - 1))
@@ -160,7 +153,7 @@ def _add(fields: Numbers, first: int, weights: Numbers, amounts: Numbers, sample
 
 
 @kernel
-def _spread(fields: Numbers, runs: Cells, places: Vectors, amounts: Numbers, radius: float) -> None:
+def _spread(fields: Numbers, runs: Indices, places: Points, amounts: Numbers, radius: float) -> None:
     weights = on_stack(_RUN, np.float64)
     for sample in range(len(places)):
         if _is_blank(amounts, sample):
@@ -179,9 +172,9 @@ def _spread(fields: Numbers, runs: Cells, places: Vectors, amounts: Numbers, rad
 @kernel
 def _beam(
     fields: Numbers,
-    runs: Cells,
-    places: Vectors,
-    towards: Vectors,
+    runs: Indices,
+    places: Points,
+    towards: Points,
     amounts: Numbers,
     reach: float,
     width: float,

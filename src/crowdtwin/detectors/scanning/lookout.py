@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.evidence import Numbers
 from crowdtwin.detectors.findings import Comparison, SiteFields
-from crowdtwin.detectors.scanning.grid import Mask
 from crowdtwin.detectors.scanning.incidents import HOLD, Peak
 from crowdtwin.detectors.scanning.moment import Moment
 from crowdtwin.detectors.scanning.thresholds import TAIL_START, Tail

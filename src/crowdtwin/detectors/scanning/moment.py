@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdtwin.detectors.evidence import Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers, Points
 from crowdtwin.detectors.findings import SiteFields
-from crowdtwin.detectors.sampling.samples import Samples, Vectors, direction
-from crowdtwin.detectors.scanning.grid import Cells, Grid, Mask, footprint
+from crowdtwin.detectors.sampling.samples import Samples, direction
+from crowdtwin.detectors.scanning.grid import Grid, footprint
 from crowdtwin.detectors.scanning.usual import Usual
 
 _NEARBY = 2.0  # m: the radius over which forces are averaged and habits are learned
@@ -26,7 +26,7 @@ class Moment:
     watched: Mask  # the cells round open incidents
 
     @cached_property
-    def cells(self) -> Cells:
+    def cells(self) -> Indices:
         return self.grid.cells(self.samples.place)
 
     @cached_property
@@ -34,11 +34,11 @@ class Moment:
         return np.abs(self.samples.velocity)
 
     @cached_property
-    def heading(self) -> Vectors:
+    def heading(self) -> Points:
         return direction(self.samples.velocity)
 
     @cached_property
-    def change(self) -> Vectors:
+    def change(self) -> Points:
         """The change of intent, in m/s, that would account for the residual force.
 
         It is no more than the change of velocity: someone who ignores a predicted push has changed nothing.

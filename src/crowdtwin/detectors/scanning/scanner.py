@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from crowdtwin.base.arrays import Mask
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.findings import Assessment, SiteFields
 from crowdtwin.detectors.sampling.samples import Samples
-from crowdtwin.detectors.scanning.grid import Grid, Mask
+from crowdtwin.detectors.scanning.grid import Grid
 from crowdtwin.detectors.scanning.incidents import Incident, Incidents, Peak
 from crowdtwin.detectors.scanning.lookout import Lookout, Round
 from crowdtwin.detectors.scanning.moment import Moment

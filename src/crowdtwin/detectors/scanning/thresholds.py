@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdtwin.detectors.evidence import Numbers
+from crowdtwin.base.arrays import Numbers
 
 DAY = 86_400.0  # s
 TAIL_START = 0.5  # the score above which ordinary peaks are taken to thin out exponentially

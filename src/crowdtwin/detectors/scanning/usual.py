@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.evidence import Numbers
-from crowdtwin.detectors.scanning.grid import NOWHERE, Grid, Mask
+from crowdtwin.detectors.scanning.grid import NOWHERE, Grid
 from crowdtwin.sim.plane import Plane
 
 _HALF_LIFE = 14 * 86_400.0  # s

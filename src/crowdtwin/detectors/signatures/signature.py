@@ -4,7 +4,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from crowdtwin.detectors.evidence import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.findings import Comparison, Kind, Severity
 from crowdtwin.detectors.scanning.grid import Grid
 from crowdtwin.detectors.scanning.moment import Moment

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdtwin.detectors.evidence import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.findings import Comparison, Kind
 from crowdtwin.detectors.sampling.samples import leftward
 from crowdtwin.detectors.scanning.grid import Grid

@@ -14,10 +14,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.columns import Arrays, CellReader, Column, Faults, Holds
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.forms import TRACKS, in_order
-from crowdtwin.ingest.observations import Numbers, Observation, Rejection, TrackFrame
+from crowdtwin.ingest.observations import Observation, Rejection, TrackFrame
 from crowdtwin.ingest.tables import Recording
 from crowdtwin.ingest.times import MINUTE, SECOND, TimeForm, TimeReader
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.ground import Ground
-from crowdtwin.ingest.observations import MAX_VIDEO_TRACK_GAP, Numbers, Observation, TrackFrame, VelocityField
+from crowdtwin.ingest.observations import MAX_VIDEO_TRACK_GAP, Observation, TrackFrame, VelocityField
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.ingest.video.flow import FlowMeter
 from crowdtwin.ingest.video.pictures import MOST_PEOPLE, Boxes, Finder, Picture, areas, shared_areas

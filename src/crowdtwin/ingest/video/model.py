@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 from scipy.special import expit, softmax
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.video.pictures import Boxes, Picture, areas
 
 _LEAST_CONFIDENCE = 0.3

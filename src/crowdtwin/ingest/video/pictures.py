@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 
 Picture = NDArray[Any]  # [row, column] or [row, column, blue green red]
 Boxes = Numbers  # [person, left top right bottom confidence], in pixels of the full picture

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.ground import Ground
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.video.pictures import Boxes
 
 _HEIGHT, _WIDTH, _DEPTH = 1.65, 0.55, 0.4  # m of a walker

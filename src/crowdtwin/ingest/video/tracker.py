@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.video.pictures import Boxes, areas, shared_areas
 
 CONFIRMED_AFTER = 4  # sightings

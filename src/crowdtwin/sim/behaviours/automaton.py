@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdtwin.base.arrays import Floats, Records
 from crowdtwin.sim.behaviour import Behaviour
 from crowdtwin.sim.behaviours.floor_field import (
     COLUMN_STEPS,
@@ -27,37 +28,38 @@ from crowdtwin.sim.behaviours.floor_field import (
     is_in_sight,
     place_of,
 )
-from crowdtwin.sim.behaviours.machine import heed_alarm
 from crowdtwin.sim.behaviours.minds import (
     CELL_STREAM,
-    Clock,
-    Mind,
+    AgentState,
+    DecisionClock,
+    agent_states,
     clock_at,
     distance_to,
     is_walking,
-    minds_of,
     set_clock,
 )
 from crowdtwin.sim.behaviours.settings import BehaviourSettings
+from crowdtwin.sim.behaviours.state_machine import react_to_alarm
 from crowdtwin.sim.behaviours.states import Activity
-from crowdtwin.sim.behaviours.terrain import Factors, factor_at
-from crowdtwin.sim.chance import uniform
+from crowdtwin.sim.behaviours.terrain import SpeedFactors, factor_at
 from crowdtwin.sim.crowd import LEFT, UNDECIDED, WALKING, Crowd, Person
-from crowdtwin.sim.flights import Flights
-from crowdtwin.sim.jit import FAR, ONE, ZERO, Floats, Records, dtype_of, f32, kernel, on_stack, scalar
+from crowdtwin.sim.jit import FAR, ONE, ZERO, dtype_of, f32, kernel, on_stack, scalar
 from crowdtwin.sim.lifts import Lifts
+from crowdtwin.sim.random import uniform
 from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings
+from crowdtwin.sim.stairs import Stairways
 from crowdtwin.sim.world import World
 
 _TICK = f32(DECISION_INTERVAL)
 _DIRECTIONS = len(STEP_LENGTHS)
+# Chosen.
 _INERTIA = f32(0.3)  # the gain that standing still is worth, so that the blocked do not shuffle sideways
 _NEGLIGIBLE = f32(-4)  # log odds against standing still
 _CROSSING = f32(0.3)  # s that a cell is held by someone who walks through it
 _AROUND = 2  # cells to each side in which someone is placed, and over which density is taken
 
 
-class Rule:
+class AutomatonParameters:
     """It begins with the fields of `AutomatonSettings`."""
 
     static_weight: float
@@ -75,20 +77,20 @@ class Cell:
     left_at: float  # when the trace was as strong as that
 
 
-class Seat:
+class Occupant:
     cell: int  # plus one, so that a new record holds none
     x: float
     y: float
     credit: float  # m: negative until the last step has been walked
 
 
-_RULE, _CELL, _SEAT = map(dtype_of, (Rule, Cell, Seat))
+_PARAMETERS, _CELL, _OCCUPANT = map(dtype_of, (AutomatonParameters, Cell, Occupant))
 
 
 class _Ground(NamedTuple):
     lattice: Lattice
     field: FloorField
-    factors: Factors
+    factors: SpeedFactors
     walls: Records
     nodes: Records
 
@@ -103,26 +105,29 @@ class Automaton:
         behaviours: BehaviourSettings,
         *,
         lattice: Lattice,
-        factors: Factors,
+        factors: SpeedFactors,
         speed: float,
     ) -> None:
-        self.world, self.settings = world, settings
-        routes, rule = world.routes, behaviours.automaton
+        self.world = world
+        self.settings = settings
+        routes = world.routes
+        rule = behaviours.automaton
         self._ground = _Ground(lattice, floor_field(lattice, routes), factors, routes.walls, routes.nodes)
-        self._rule = np.array([(*astuple(rule), speed, *behaviours.evacuation.reaction)], _RULE)[0]
-        kinds = ((Flights, world.links.flights), (Lifts, world.links.cars))
+        self._rule = np.array([(*astuple(rule), speed, *behaviours.evacuation.reaction)], _PARAMETERS)[0]
+        kinds = ((Stairways, world.links.stairways), (Lifts, world.links.cars))
         self._rides: list[Behaviour] = [kind(world, settings) for kind, drawn in kinds if len(drawn)]
 
     def advance(self, crowd: Crowd, steps: int, *, threads: int = 1) -> None:
         """Run on by `steps` of the force model's steps, in place. Threads take whole members."""
-        minds_of(crowd)
+        agent_states(crowd)
         members = len(crowd.people)
         if "cells" not in crowd.states:
             crowd.states["cells"] = np.zeros((members, len(self._ground.lattice.centres)), _CELL)
-            crowd.states["seats"] = np.zeros(crowd.people.shape, _SEAT)
+            crowd.states["occupants"] = np.zeros(crowd.people.shape, _OCCUPANT)
         for ride in self._rides:
             ride.prepare(crowd)
-        size, end = -(-members // threads), crowd.step + steps
+        size = -(-members // threads)
+        end = crowd.step + steps
         first, *others = [crowd.members(start, start + size) for start in range(0, members, size)]
         with ThreadPoolExecutor(threads) as pool:
             running = [pool.submit(self._run, part, end) for part in others]
@@ -132,7 +137,7 @@ class Automaton:
         crowd.step = end
 
     def _run(self, crowd: Crowd, end: int) -> None:
-        states = (crowd.states["minds"], crowd.states["cells"], crowd.states["seats"])
+        states = (crowd.states["agents"], crowd.states["cells"], crowd.states["occupants"])
         interval = self.settings.steps_per_decision
         ticks = range(-(-crowd.step // interval) * interval, end, interval)
         at_once = 1 if self._rides else max(len(ticks), 1)
@@ -149,45 +154,56 @@ class Automaton:
 @kernel
 def _tick(
     ground: _Ground,
-    rule: Rule,
+    rule: AutomatonParameters,
     people: Records,
     states: tuple[Records, Records, Records],
-    clock: Clock,
+    clock: DecisionClock,
     ticks: int,
 ) -> None:
-    (minds, cells, seats), slots = states, people.shape[1]
-    first, interval = clock.decision, clock.next_step - clock.step
+    (agents, cells, occupants) = states
+    slots = people.shape[1]
+    first = clock.decision
+    interval = clock.next_step - clock.step
     for member in range(people.shape[0]):
         for decision in range(first, first + ticks):
             set_clock(clock, decision, interval)
             for turn in range(slots):
                 slot = turn if decision % 2 else slots - 1 - turn  # so that no slot always goes first
                 who = (member, slot)
-                _take_turn(ground, rule, cells[member], people[who], minds[who], seats[who], clock)
+                _take_turn(ground, rule, cells[member], people[who], agents[who], occupants[who], clock)
 
 
 @scalar
 def _take_turn(
-    ground: _Ground, rule: Rule, cells: Records, person: Person, mind: Mind, seat: Seat, clock: Clock
+    ground: _Ground,
+    rule: AutomatonParameters,
+    cells: Records,
+    person: Person,
+    agent: AgentState,
+    occupant: Occupant,
+    clock: DecisionClock,
 ) -> None:
-    is_here, person.in_porch = is_walking(person, clock), 0
-    if seat.cell and not (is_here and person.x == seat.x and person.y == seat.y):
-        _leave(rule, cells, seat, clock)  # a ride or another model has moved them
+    is_here = is_walking(person, clock)
+    person.in_porch = 0
+    if occupant.cell and not (is_here and person.x == occupant.x and person.y == occupant.y):
+        _leave(rule, cells, occupant, clock)  # a ride or another model has moved them
     if not is_here:
         return
-    heed_alarm(person, mind, clock, (rule.soonest, rule.latest))
-    if not seat.cell:
-        _sit_down(ground, cells, person, seat)
-    if seat.cell and mind.activity == Activity.EVACUATE:
-        _walk(ground, rule, cells, person, seat, clock)
+    react_to_alarm(person, agent, clock, (rule.soonest, rule.latest))
+    if not occupant.cell:
+        _occupy_nearest(ground, cells, person, occupant)
+    if occupant.cell and agent.activity == Activity.EVACUATE:
+        _walk(ground, rule, cells, person, occupant, clock)
     else:
         person.vx = person.vy = person.desired_speed = ZERO
 
 
 @scalar
-def _sit_down(ground: _Ground, cells: Records, person: Person, seat: Seat) -> None:
+def _occupy_nearest(ground: _Ground, cells: Records, person: Person, occupant: Occupant) -> None:
     """Take the nearest free cell in sight, or wait for one."""
-    lattice, best, nearest = ground.lattice, NONE, FAR
+    lattice = ground.lattice
+    best = NONE
+    nearest = FAR
     own_row, own_column = place_of(person.x, person.y)
     for row in range(own_row - _AROUND, own_row + _AROUND + 1):
         for column in range(own_column - _AROUND, own_column + _AROUND + 1):
@@ -195,47 +211,61 @@ def _sit_down(ground: _Ground, cells: Records, person: Person, seat: Seat) -> No
             if cell != NONE and cells[cell].free_at < FAR:
                 away = distance_to(person, lattice.centres[cell, 0], lattice.centres[cell, 1])
                 if away < nearest and is_in_sight(lattice, ground.walls, person.x, person.y, cell):
-                    best, nearest = cell, away
+                    best = cell
+                    nearest = away
     if best != NONE:
-        _enter(lattice, cells, person, seat, best)
-        seat.credit = -nearest
+        _enter(lattice, cells, person, occupant, best)
+        occupant.credit = -nearest
 
 
 @scalar
-def _walk(ground: _Ground, rule: Rule, cells: Records, person: Person, seat: Seat, clock: Clock) -> None:
-    here = seat.cell - 1
+def _walk(
+    ground: _Ground,
+    rule: AutomatonParameters,
+    cells: Records,
+    person: Person,
+    occupant: Occupant,
+    clock: DecisionClock,
+) -> None:
+    here = occupant.cell - 1
     speed = person.free_speed * rule.speed * factor_at(ground.factors, person.x, person.y)
-    seat.credit = min(seat.credit, ZERO) + speed * _TICK
-    if seat.credit <= ZERO:
+    occupant.credit = min(occupant.credit, ZERO) + speed * _TICK
+    if occupant.credit <= ZERO:
         return
     person.vx = person.vy = ZERO
-    person.desired_speed, landing = speed, ground.field.landings[here]
+    person.desired_speed = speed
+    landing = ground.field.landings[here]
     if ground.field.remaining[here] == ZERO:
-        person.status, person.goal = LEFT, ground.lattice.exits[here]
-        _leave(rule, cells, seat, clock)
+        person.status = LEFT
+        person.goal = ground.lattice.exits[here]
+        _leave(rule, cells, occupant, clock)
         # An exit passes as many as its width does, however many cells happen to lie in it.
         cells[here].free_at += (ground.lattice.oversize[here] - ONE) * (rule.time_gap + _CROSSING)
     elif landing != NONE:
-        person.waypoint, person.target = landing, ground.nodes[landing].goal
+        person.waypoint = landing
+        person.target = ground.nodes[landing].goal
     elif ground.field.remaining[here] < FAR:
         direction = _choose(ground.field, rule, cells, here, person.seed, clock)
         if direction != NONE:
-            _leave(rule, cells, seat, clock)
-            _enter(ground.lattice, cells, person, seat, ground.field.neighbours[here, direction])
+            _leave(rule, cells, occupant, clock)
+            _enter(ground.lattice, cells, person, occupant, ground.field.neighbours[here, direction])
             length = STEP_LENGTHS[direction]
             person.heading_x = COLUMN_STEPS[direction] * WIDTH / length
             person.heading_y = ROW_STEPS[direction] * WIDTH / length
             person.vx, person.vy = speed * person.heading_x, speed * person.heading_y
-            seat.credit -= length
+            occupant.credit -= length
 
 
 @scalar
-def _choose(field: FloorField, rule: Rule, cells: Records, here: int, seed: int, clock: Clock) -> int:
+def _choose(
+    field: FloorField, rule: AutomatonParameters, cells: Records, here: int, seed: int, clock: DecisionClock
+) -> int:
     """The direction of the next step, or NONE. S is taken for each m walked, or diagonals would win."""
     odds: Floats = on_stack(_DIRECTIONS, np.float32)
     total = ONE  # the odds of standing still
     for direction in range(_DIRECTIONS):
-        cell, odds[direction] = field.neighbours[here, direction], ZERO
+        cell = field.neighbours[here, direction]
+        odds[direction] = ZERO
         if cell == NONE:
             continue
         gain = min((field.remaining[here] - field.remaining[cell]) / STEP_LENGTHS[direction], ONE)
@@ -255,25 +285,28 @@ def _choose(field: FloorField, rule: Rule, cells: Records, here: int, seed: int,
 
 
 @scalar
-def _trace(rule: Rule, cell: Cell, clock: Clock) -> float:
+def _trace(rule: AutomatonParameters, cell: Cell, clock: DecisionClock) -> float:
     return cell.trace * math.exp((cell.left_at - clock.now) / rule.trace_life) if cell.trace else ZERO
 
 
 @scalar
-def _enter(lattice: Lattice, cells: Records, person: Person, seat: Seat, cell: int) -> None:
-    seat.cell, cells[cell].free_at = cell + 1, FAR
-    person.x = seat.x = lattice.centres[cell, 0]
-    person.y = seat.y = lattice.centres[cell, 1]
-    person.waypoint, person.wall_slack = UNDECIDED, ZERO
+def _enter(lattice: Lattice, cells: Records, person: Person, occupant: Occupant, cell: int) -> None:
+    occupant.cell = cell + 1
+    cells[cell].free_at = FAR
+    person.x = occupant.x = lattice.centres[cell, 0]
+    person.y = occupant.y = lattice.centres[cell, 1]
+    person.waypoint = UNDECIDED
+    person.wall_slack = ZERO
 
 
 @scalar
-def _leave(rule: Rule, cells: Records, seat: Seat, clock: Clock) -> None:
-    cell: Cell = cells[seat.cell - 1]
+def _leave(rule: AutomatonParameters, cells: Records, occupant: Occupant, clock: DecisionClock) -> None:
+    cell: Cell = cells[occupant.cell - 1]
     # Spreading the gap over a tick keeps its mean from being rounded to one.
-    cell.free_at = clock.now + rule.time_gap - _TICK * uniform(seat.cell, clock.step, CELL_STREAM)
-    cell.trace, cell.left_at = _trace(rule, cell, clock) + ONE, clock.now
-    seat.cell = 0
+    cell.free_at = clock.now + rule.time_gap - _TICK * uniform(occupant.cell, clock.step, CELL_STREAM)
+    cell.trace = _trace(rule, cell, clock) + ONE
+    cell.left_at = clock.now
+    occupant.cell = 0
 
 
 @kernel
@@ -284,7 +317,8 @@ def _measure_density(lattice: Lattice, people: Records, cells: Records) -> None:
             person: Person = people[member, slot]
             person.density = ZERO
             if person.status == WALKING:
-                (own_row, own_column), held = place_of(person.x, person.y), 0
+                (own_row, own_column) = place_of(person.x, person.y)
+                held = 0
                 for row in range(own_row - _AROUND, own_row + _AROUND + 1):
                     for column in range(own_column - _AROUND, own_column + _AROUND + 1):
                         cell = cell_in(lattice, row, column)

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple, Self
 
-from crowdtwin.sim.jit import Integers, scalar
+from crowdtwin.base.arrays import Integers
+from crowdtwin.sim.jit import scalar
 from crowdtwin.sim.plane import Plane
 
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from crowdtwin.sim.behaviours.limits import within
-from crowdtwin.sim.behaviours.settings import LONGEST_STAY
+from crowdtwin.sim.behaviours.settings import MAX_STAY
 from crowdtwin.sim.plan import AREA, LINE, Feature
+from crowdtwin.sim.settings import check_ranges
 
 FRICTIONS = (0.05, 3.0)
 SHARES = (0.0, 1.0)
@@ -27,8 +27,8 @@ class ServicePoint(Feature):
     share: float = 0.0  # of passers-by whom the field draws in, where it is strongest
 
     def __post_init__(self) -> None:
-        within(self, servers=(1, 100), service_time=(0.5, LONGEST_STAY), spread=(0, 3))
-        within(self, spacing=(0.45, 3), reach=(1, 30), share=SHARES)
+        check_ranges(self, servers=(1, 100), service_time=(0.5, MAX_STAY), spread=(0, 3))
+        check_ranges(self, spacing=(0.45, 3), reach=(1, 30), share=SHARES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ class PointOfInterest(Feature):
     dwell: float | None = None  # s
 
     def __post_init__(self) -> None:
-        within(self, salience=SHARES, reach=(1, 30), dwell=(0, LONGEST_STAY))
+        check_ranges(self, salience=SHARES, reach=(1, 30), dwell=(0, MAX_STAY))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +57,7 @@ class Surface(Feature):
     friction: float
 
     def __post_init__(self) -> None:
-        within(self, friction=FRICTIONS)
+        check_ranges(self, friction=FRICTIONS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,4 +70,4 @@ class Light(Feature):
     brightness: float  # 0 is dark
 
     def __post_init__(self) -> None:
-        within(self, brightness=SHARES)
+        check_ranges(self, brightness=SHARES)

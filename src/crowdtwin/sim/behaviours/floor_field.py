@@ -6,11 +6,12 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from crowdtwin.sim.jit import FAR, ZERO, Floats, Integers, Records, f32, kernel, scalar
+from crowdtwin.base.arrays import Floats, Integers, Records
+from crowdtwin.sim.jit import FAR, ZERO, f32, kernel, scalar
 from crowdtwin.sim.routes import NO_LINK, Routes, distance, nearest_at_node
 from crowdtwin.sim.walls import sight
 
-WIDTH = f32(0.4)  # m: one person's room in a standing crowd
+WIDTH = f32(0.4)  # m: one person's room in a standing crowd (Burstedde and others, 2001)
 OFFSET = f32(0.213)  # m to the first centre, so that no wall drawn at a round number runs through centres
 NONE = -1
 
@@ -19,8 +20,9 @@ COLUMN_STEPS = (1, 0, -1, 0, 1, -1, -1, 1)
 ROW_STEPS = (0, 1, 0, -1, 1, 1, -1, -1)
 STEP_LENGTHS = (WIDTH,) * 4 + (f32(WIDTH * 2**0.5),) * 4
 
+# Chosen.
 _BOARDING = f32(0.45)  # m from a landing
-_HAIR = 1e-3  # m: to scipy an edge of no length is no edge
+_MIN_EDGE_LENGTH = 1e-3  # m: to scipy an edge of no length is no edge
 
 
 class Lattice(NamedTuple):
@@ -40,12 +42,16 @@ class FloorField(NamedTuple):
 
 def floor_field(lattice: Lattice, routes: Routes) -> FloorField:
     """Dijkstra's algorithm back from the exits, over the cells and, after them, the landings."""
-    count, nodes, hops = len(lattice.centres), routes.nodes, routes.hops
-    neighbours, beside = np.empty((count, len(STEP_LENGTHS)), np.int32), np.full(count, NONE, np.int32)
+    count = len(lattice.centres)
+    nodes = routes.nodes
+    hops = routes.hops
+    neighbours = np.empty((count, len(STEP_LENGTHS)), np.int32)
+    beside = np.full(count, NONE, np.int32)
     _connect(lattice, routes.walls, nodes[nodes["link"] != NO_LINK], neighbours, beside)
     cells, directions = np.nonzero(neighbours != NONE)
     boarders = np.flatnonzero(beside != NONE)
-    landings, hairs = count + beside[boarders], np.full(len(boarders), _HAIR)
+    landings = count + beside[boarders]
+    hairs = np.full(len(boarders), _MIN_EDGE_LENGTH)
     start = np.concatenate([cells, boarders, landings, count + hops["start"]])
     end = np.concatenate([neighbours[cells, directions], landings, boarders, count + hops["end"]])
     lengths = np.concatenate([np.array(STEP_LENGTHS)[directions], hairs, hairs, hops["length"]])
@@ -95,4 +101,5 @@ def _connect(
         for index in range(len(landings)):
             to_x, to_y = nearest_at_node(landings[index], x, y)
             if distance(x, y, to_x, to_y) < nearest and sight(walls, x, y, to_x, to_y, ZERO) >= ZERO:
-                beside[cell], nearest = index, distance(x, y, to_x, to_y)
+                beside[cell] = index
+                nearest = distance(x, y, to_x, to_y)

@@ -1,4 +1,8 @@
-"""Herding: people lean towards the way that those in view are going (Helbing, Farkas and Vicsek, 2000)."""
+"""Herding: people lean towards the way that those in view are going (Helbing, Farkas and Vicsek, 2000).
+
+heading ∝ (1 − w) × own heading + w × mean direction of the n people who move in view
+w = strength × n / (n + half_at)
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,22 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdtwin.base.arrays import Floats, Integers, Records
 from crowdtwin.sim.behaviour import portable
-from crowdtwin.sim.behaviours.base import Situated
 from crowdtwin.sim.behaviours.buckets import Buckets, bucket_of, run_beside
 from crowdtwin.sim.behaviours.minds import (
     DECISIONS_A_SECOND,
-    Clock,
+    DecisionClock,
+    SiteBehaviour,
     is_under_way,
     is_walking,
     sees,
 )
 from crowdtwin.sim.behaviours.settings import HerdingSettings
 from crowdtwin.sim.crowd import Crowd, Person, set_desired_velocity
-from crowdtwin.sim.jit import ONE, TINY, ZERO, Floats, Integers, Records, at, f32, scalar
+from crowdtwin.sim.jit import ONE, TINY, ZERO, at, f32, scalar
 from crowdtwin.sim.processor import NOWHERE, each
 from crowdtwin.sim.settings import DECISION_INTERVAL
 
+# Chosen.
 _MOVING = f32(0.3)  # m/s: nobody follows someone slower
 _X, _Y, _WAY_X, _WAY_Y = range(4)
 
@@ -35,7 +41,7 @@ class _Movers(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Herding(Situated):
+class Herding(SiteBehaviour):
     settings: HerdingSettings
     gaits: Records
 
@@ -45,27 +51,30 @@ class Herding(Situated):
 
     @portable
     def adjust_motion(self, crowd: Crowd) -> None:
-        minds, herd, clock = crowd.states["minds"], crowd.states["own_herd"], self.clock(crowd)
+        agents = crowd.states["agents"]
+        herd = crowd.states["own_herd"]
+        clock = self.clock(crowd)
         if crowd.step % (round(DECISION_INTERVAL / self.step) * DECISIONS_A_SECOND) == 0:
             law = (f32(self.settings.strength), f32(self.settings.half_at))
             movers = self._movers(crowd, clock)
-            crowd.each(_look, self.world.routes.walls, self.gaits, law, movers, minds, herd, clock)
-        crowd.each(_follow, minds, herd, clock)
+            crowd.each(_look, self.world.routes.walls, self.gaits, law, movers, agents, herd, clock)
+        crowd.each(_follow, agents, herd, clock)
 
-    def _movers(self, crowd: Crowd, clock: Clock) -> _Movers:
-        grid, processor = Buckets.over(self.world.plane, self.settings.reach), crowd.processor
+    def _movers(self, crowd: Crowd, clock: DecisionClock) -> _Movers:
+        grid = Buckets.over(self.world.plane, self.settings.reach)
+        processor = crowd.processor
         members, slots = crowd.people.shape
         buckets = processor.zeros("buckets", (members, slots), np.int32)
-        crowd.each(_note_bucket, grid, buckets, clock)
+        crowd.each(_write_bucket, grid, buckets, clock)
         starts, order = processor.sort(buckets, grid.cells)
         movers = _Movers(grid, starts, processor.zeros("movers", (members, 4, slots), np.float32))
-        processor.each(_note_mover, order, crowd.people, movers)
+        processor.each(_write_mover, order, crowd.people, movers)
         return movers
 
 
 @each
-def _note_bucket(
-    people: Records, member: int, slot: int, grid: Buckets, buckets: Integers, clock: Clock
+def _write_bucket(
+    people: Records, member: int, slot: int, grid: Buckets, buckets: Integers, clock: DecisionClock
 ) -> None:
     person: Person = people[member, slot]
     moves = is_walking(person, clock) and person.vx * person.vx + person.vy * person.vy > _MOVING * _MOVING
@@ -73,10 +82,11 @@ def _note_bucket(
 
 
 @each
-def _note_mover(order: Integers, member: int, row: int, people: Records, movers: _Movers) -> None:
+def _write_mover(order: Integers, member: int, row: int, people: Records, movers: _Movers) -> None:
     if row < movers.starts[member, movers.grid.columns * movers.grid.strips]:
         person: Person = people[member, order[member, row]]
-        speed, values = math.sqrt(person.vx * person.vx + person.vy * person.vy), movers.values[member]
+        speed = math.sqrt(person.vx * person.vx + person.vy * person.vy)
+        values = movers.values[member]
         values[_X, row], values[_Y, row] = person.x, person.y
         values[_WAY_X, row], values[_WAY_Y, row] = person.vx / speed, person.vy / speed
 
@@ -90,21 +100,24 @@ def _look(
     gaits: Records,
     law: tuple[float, float],
     movers: _Movers,
-    minds: Records,
+    agents: Records,
     herd: Floats,
-    clock: Clock,
+    clock: DecisionClock,
 ) -> None:
     """Write the mean direction of those whom someone sees, times the weight that it is given."""
-    (strength, half_at), (grid, starts, values) = law, movers
+    (strength, half_at) = law
+    (grid, starts, values) = movers
     person: Person = people[member, slot]
     weight = way_x = way_y = ZERO
-    if is_under_way(person, minds[member, slot], clock):
-        view = gaits[minds[member, slot].activity].view_edge
+    if is_under_way(person, agents[member, slot], clock):
+        view = gaits[agents[member, slot].activity].view_edge
         count, x, y, way_x, way_y = _in_view(grid, starts[member], values[member], person, view)
         if count > ZERO and sees(walls, person, x, y):
             weight = strength * count / (count + half_at)
     own = herd[member, slot]
-    own[0], own[1], own[2] = weight * way_x, weight * way_y, weight
+    own[0] = weight * way_x
+    own[1] = weight * way_y
+    own[2] = weight
 
 
 @scalar
@@ -113,13 +126,18 @@ def _in_view(
 ) -> tuple[float, float, float, float, float]:
     """How many move within the attention angle, with their mean place and their mean direction."""
     count = sum_x = sum_y = way_x = way_y = ZERO
-    x, y, heading_x, heading_y = person.x, person.y, person.heading_x, person.heading_y
-    bucket, reach = bucket_of(grid, x, y), f32(grid.size)
+    x = person.x
+    y = person.y
+    heading_x = person.heading_x
+    heading_y = person.heading_y
+    bucket = bucket_of(grid, x, y)
+    reach = f32(grid.size)
     for strip in range(-1, 2):
         first, end = run_beside(grid, starts, bucket, strip)
         for row in range(at(first), at(end)):
             dx, dy = movers[_X, row] - x, movers[_Y, row] - y
-            squared, ahead = dx * dx + dy * dy, dx * heading_x + dy * heading_y
+            squared = dx * dx + dy * dy
+            ahead = dx * heading_x + dy * heading_y
             in_angle = ahead * abs(ahead) > view * abs(view) * squared
             seen = ONE if in_angle & (squared < reach * reach) else ZERO
             count += seen
@@ -130,10 +148,13 @@ def _in_view(
 
 
 @each
-def _follow(people: Records, member: int, slot: int, minds: Records, herd: Floats, clock: Clock) -> None:
+def _follow(
+    people: Records, member: int, slot: int, agents: Records, herd: Floats, clock: DecisionClock
+) -> None:
     person: Person = people[member, slot]
-    if herd[member, slot, 2] > ZERO and is_under_way(person, minds[member, slot], clock):
-        own, speed = ONE - herd[member, slot, 2], person.desired_speed
+    if herd[member, slot, 2] > ZERO and is_under_way(person, agents[member, slot], clock):
+        own = ONE - herd[member, slot, 2]
+        speed = person.desired_speed
         way_x, way_y = herd[member, slot, 0], herd[member, slot, 1]
         set_desired_velocity(person, own * person.heading_x + way_x, own * person.heading_y + way_y)
         person.desired_speed = speed

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.sim.behaviours.minds import ANY_JOURNEY, JOURNEY_STREAM, NO_JOURNEY, Mind, time_to_walk
-from crowdtwin.sim.chance import uniform
+from crowdtwin.base.arrays import Floats, Integers, Records
+from crowdtwin.sim.behaviours.minds import ANY_JOURNEY, JOURNEY_STREAM, NO_JOURNEY, AgentState, time_to_walk
 from crowdtwin.sim.crowd import NO_GOAL, Person
-from crowdtwin.sim.jit import FAR, ONE, ZERO, Floats, Integers, Records, dtype_of, f32, scalar
+from crowdtwin.sim.jit import FAR, ONE, ZERO, dtype_of, f32, scalar
+from crowdtwin.sim.random import uniform
 from crowdtwin.sim.routes import Routes, encloses
 from crowdtwin.sim.wayfinding import route_length
 
-_LOYALTY = f32(3)  # s that another place must save before someone changes their mind
+# Chosen.
+_SWITCHING_COST = f32(3)  # s that another place must save before someone switches to it
 
 
 class Journey:
@@ -23,7 +25,7 @@ class Journey:
     end_edge: int
 
 
-class Stage:
+class JourneyStage:
     activity: int  # on arrival: WALK goes straight on, and QUEUE is up to the service point
     first_option: int
     end_option: int
@@ -31,7 +33,8 @@ class Stage:
     spread: float
 
 
-JOURNEY, STAGE = dtype_of(Journey), dtype_of(Stage)
+JOURNEY = dtype_of(Journey)
+STAGE = dtype_of(JourneyStage)
 
 
 class Journeys(NamedTuple):
@@ -45,36 +48,45 @@ class Journeys(NamedTuple):
 
 
 @scalar
-def start_journey(table: Journeys, person: Person, mind: Mind) -> None:
+def start_journey(table: Journeys, person: Person, agent: AgentState) -> None:
     if person.goal == NO_GOAL:
-        mind.journey = NO_JOURNEY
-    elif mind.journey == ANY_JOURNEY:
-        mind.journey = _draw(table, person, mind.lot)
-    if mind.journey != NO_JOURNEY:
-        journey: Journey = table.journeys[mind.journey]
-        mind.stage, mind.end_stage = journey.first_stage, journey.end_stage
+        agent.journey = NO_JOURNEY
+    elif agent.journey == ANY_JOURNEY:
+        agent.journey = _draw(table, person, agent.journey_seed)
+    if agent.journey != NO_JOURNEY:
+        journey: Journey = table.journeys[agent.journey]
+        agent.stage = journey.first_stage
+        agent.end_stage = journey.end_stage
 
 
 @scalar
-def quickest_option(table: Journeys, routes: Routes, waits: Floats, person: Person, stage: Stage) -> int:
+def quickest_option(
+    table: Journeys, routes: Routes, waits: Floats, person: Person, stage: JourneyStage
+) -> int:
     """The place of a stage at which the walk and the wait are shortest together."""
-    best, least = table.options[stage.first_option], FAR
+    best = table.options[stage.first_option]
+    least = FAR
     if stage.end_option - stage.first_option > 1:
         for goal in table.options[stage.first_option : stage.end_option]:
             length = route_length(routes, goal, person.x, person.y)
-            seconds = time_to_walk(person, length) + waits[goal] - (_LOYALTY if goal == person.goal else ZERO)
+            seconds = (
+                time_to_walk(person, length)
+                + waits[goal]
+                - (_SWITCHING_COST if goal == person.goal else ZERO)
+            )
             if length < FAR and seconds < least:
-                best, least = goal, seconds
+                best = goal
+                least = seconds
     return int(best)
 
 
 @scalar
-def _draw(table: Journeys, person: Person, lot: int) -> int:
+def _draw(table: Journeys, person: Person, journey_seed: int) -> int:
     """Shares that add up to more than 1 are scaled down."""
     total = ZERO
     for index in range(len(table.journeys)):
         total += _share(table, index, person)
-    left = uniform(lot, 0, JOURNEY_STREAM) * max(total, ONE)
+    left = uniform(journey_seed, 0, JOURNEY_STREAM) * max(total, ONE)
     for index in range(len(table.journeys)):
         left -= _share(table, index, person)
         if left < ZERO:

@@ -1,22 +1,30 @@
-"""What each person is doing and has in mind: the record that the behaviours share."""
+"""Agent state: the record of what each person is doing, and the clock and helpers that behaviours share."""
 
 import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from crowdtwin.base.arrays import Floats, Records
+from crowdtwin.sim.behaviour import Behaviour
 from crowdtwin.sim.behaviours.states import Activity
-from crowdtwin.sim.chance import normal
 from crowdtwin.sim.crowd import NO_GOAL, WALKING, Crowd, Person
-from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, Floats, Records, dtype_of, f32, scalar
+from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, dtype_of, f32, scalar
+from crowdtwin.sim.random import normal
 from crowdtwin.sim.routes import distance
 from crowdtwin.sim.settings import DECISION_INTERVAL
 from crowdtwin.sim.walls import sight
+from crowdtwin.sim.world import World
 
-NO_JOURNEY, ANY_JOURNEY = -1, -2  # Mind.journey: none at all, or one drawn when they appear
+NO_JOURNEY = -1  # AgentState.journey: none at all
+ANY_JOURNEY = -2  # AgentState.journey: one that is drawn when they appear
 DECISIONS_A_SECOND = round(1 / DECISION_INTERVAL)
 
-_SLOWEST = f32(0.1)  # m/s
+# Chosen.
+_MIN_SPEED = f32(0.1)  # m/s
 
 # Streams of random numbers
 (
@@ -25,8 +33,8 @@ _SLOWEST = f32(0.1)  # m/s
 ) = range(100, 111)  # fmt: skip
 
 
-class Mind:
-    """One record of `minds_of(crowd)`. Times are seconds since the crowd's step 0."""
+class AgentState:
+    """One record of `agent_states(crowd)`. Times are seconds since the crowd's step 0."""
 
     activity: int
     until: float  # when the activity ends by itself
@@ -37,7 +45,7 @@ class Mind:
     delay: float  # s that they stand after appearing
     destination: int  # their goal once the journey is done
     journey: int
-    lot: int  # the seed that draws their journey, which companions share
+    journey_seed: int  # the seed that draws their journey, which companions share
     stage: int  # rows of the table of stages: the one at hand, and the end of their journey
     end_stage: int
 
@@ -56,7 +64,7 @@ class Gait:
     view_edge: float  # cosine of half the attention angle
 
 
-class Clock:
+class DecisionClock:
     """The decision at hand. It is a record because numba takes one in faster than a tuple."""
 
     step: int
@@ -66,38 +74,59 @@ class Clock:
     step_length: float
 
 
-MIND, GAIT = dtype_of(Mind), dtype_of(Gait)
-_CLOCK = dtype_of(Clock)
+AGENT_STATE = dtype_of(AgentState)
+GAIT = dtype_of(Gait)
+_CLOCK = dtype_of(DecisionClock)
 
 
-def clock_at(step: int, step_length: float) -> Clock:
+def clock_at(step: int, step_length: float) -> DecisionClock:
     interval = round(DECISION_INTERVAL / step_length)
     fields = (step, step + interval, step // interval, step * step_length, step_length)
-    clock: Clock = np.array([fields], _CLOCK)[0]
+    clock: DecisionClock = np.array([fields], _CLOCK)[0]
     return clock
 
 
-def minds_of(crowd: Crowd) -> Records:
+_shared_clock = lru_cache(16)(clock_at)  # every pass of a decision reads the same one
+
+
+@dataclass(frozen=True)
+class SiteBehaviour(Behaviour):
+    """A behaviour that sees the world under the door states of its simulator."""
+
+    world: World
+    step: float  # s
+
+    def in_world(self, world: World) -> Self:
+        return replace(self, world=world)
+
+    def clock(self, crowd: Crowd) -> DecisionClock:
+        return _shared_clock(crowd.step, self.step)
+
+
+def agent_states(crowd: Crowd) -> Records:
     """[member, slot]. A caller may set `journey` and `delay` before someone appears."""
-    if "minds" not in crowd.states:
-        crowd.states["minds"] = _fresh_minds(crowd.people)
-    return crowd.states["minds"]
+    if "agents" not in crowd.states:
+        crowd.states["agents"] = _initial_states(crowd.people)
+    return crowd.states["agents"]
 
 
 def forget(crowd: Crowd, slots: ArrayLike) -> None:
     """Clear slots that have been given to new people. A behaviour's state by slot is named `own_...`."""
     slots = np.asarray(slots, np.intp)
     for name, state in crowd.states.items():
-        if name == "minds":
-            state[:, slots] = _fresh_minds(crowd.people[:, slots])
+        if name == "agents":
+            state[:, slots] = _initial_states(crowd.people[:, slots])
         elif name.startswith("own_"):
             state[:, slots] = 0
 
 
-def _fresh_minds(people: Records) -> Records:
-    minds = np.zeros(people.shape, MIND)
-    minds["until"], minds["gait"], minds["journey"], minds["lot"] = FAR, -1, ANY_JOURNEY, people["seed"]
-    return minds
+def _initial_states(people: Records) -> Records:
+    agents = np.zeros(people.shape, AGENT_STATE)
+    agents["until"] = FAR
+    agents["gait"] = -1
+    agents["journey"] = ANY_JOURNEY
+    agents["journey_seed"] = people["seed"]
+    return agents
 
 
 def waits_at_goals(crowd: Crowd, goals: int) -> Floats:
@@ -109,41 +138,47 @@ def waits_at_goals(crowd: Crowd, goals: int) -> Floats:
 
 def activities(crowd: Crowd) -> NDArray[np.int32]:
     """[member, slot]: each person's `Activity`."""
-    if "minds" not in crowd.states:
+    if "agents" not in crowd.states:
         return np.full(crowd.people.shape, Activity.WALK, np.int32)
-    return crowd.states["minds"]["activity"].copy()
+    return crowd.states["agents"]["activity"].copy()
 
 
 @scalar
-def set_clock(clock: Clock, decision: int, interval: int) -> None:
-    clock.decision, clock.step, clock.next_step = decision, decision * interval, (decision + 1) * interval
+def set_clock(clock: DecisionClock, decision: int, interval: int) -> None:
+    clock.decision = decision
+    clock.step = decision * interval
+    clock.next_step = (decision + 1) * interval
     clock.now = clock.step * clock.step_length
 
 
 @scalar
-def is_walking(person: Person, clock: Clock) -> bool:
+def is_walking(person: Person, clock: DecisionClock) -> bool:
     """Whether someone walks or stands on the floor before the next decision."""
     return person.status == WALKING and person.appears < clock.next_step
 
 
 @scalar
-def is_under_way(person: Person, mind: Mind, clock: Clock) -> bool:
+def is_under_way(person: Person, agent: AgentState, clock: DecisionClock) -> bool:
     """Whether someone is following a route. Those without a goal are their caller's to steer."""
-    on_route = (mind.activity == Activity.WALK) | (mind.activity == Activity.EVACUATE)
+    on_route = (agent.activity == Activity.WALK) | (agent.activity == Activity.EVACUATE)
     return on_route and person.goal != NO_GOAL and is_walking(person, clock)
 
 
 @scalar
-def has_turn(clock: Clock, slot: int, seconds: int) -> bool:
+def has_turn(clock: DecisionClock, slot: int, seconds: int) -> bool:
     """True once in so many seconds, for different people at different decisions."""
     return (clock.decision + slot) % (seconds * DECISIONS_A_SECOND) == 0
 
 
 @scalar
-def take_up(mind: Mind, activity: int, until: float, x: float, y: float, leeway: float) -> None:
+def set_activity(agent: AgentState, activity: int, until: float, x: float, y: float, leeway: float) -> None:
     """Enter a state in which one stands at a spot."""
-    mind.activity, mind.until, mind.moves_on_at = activity, until, FAR
-    mind.spot_x, mind.spot_y, mind.leeway = x, y, leeway
+    agent.activity = activity
+    agent.until = until
+    agent.moves_on_at = FAR
+    agent.spot_x = x
+    agent.spot_y = y
+    agent.leeway = leeway
 
 
 @scalar
@@ -159,7 +194,7 @@ def sees(walls: Records, person: Person, x: float, y: float) -> bool:
 
 @scalar
 def time_to_walk(person: Person, metres: float) -> float:
-    return max(metres, ZERO) / max(person.free_speed, _SLOWEST)
+    return max(metres, ZERO) / max(person.free_speed, _MIN_SPEED)
 
 
 @scalar

@@ -7,10 +7,12 @@ the last one, so a service point that is drawn without a line has a crowd and no
 import math
 from typing import NamedTuple
 
+from crowdtwin.base.arrays import Floats, Records
 from crowdtwin.sim.behaviours.minds import distance_to, sees
 from crowdtwin.sim.crowd import Person
-from crowdtwin.sim.jit import FAR, HALF, ONE, ZERO, Floats, Records, dtype_of, f32, kernel, scalar
+from crowdtwin.sim.jit import FAR, HALF, ONE, ZERO, dtype_of, f32, kernel, scalar
 
+# Chosen.
 LEEWAY = f32(0.1)  # m from a place
 
 _STRIDE = 2  # places ahead that someone aims at, who follows the line round a bend
@@ -50,7 +52,7 @@ def field_at(
     Someone tracked may stand anywhere along the line, as real people keep their own spacing.
     """
     radius = _crowd_radius(desk, length + 1)
-    if not _is_about(table, desk, person, radius):
+    if not _is_near_queue(table, desk, person, radius):
         return ZERO
     first, end = desk.first_place, desk.end_place
     if desk.is_fenced and not is_tracked:
@@ -89,26 +91,29 @@ def measure_along(table: Desks, people: Records, order: Floats) -> None:
             person: Person = people[member, slot]
             least = FAR
             for desk in table.desks:
-                if _is_about(table, desk, person, _crowd_radius(desk, people.shape[1])):
+                if _is_near_queue(table, desk, person, _crowd_radius(desk, people.shape[1])):
                     place, gap = _nearest_place(table, desk.first_place, desk.end_place, person)
                     if gap < least:
-                        least, beyond = gap, gap if place == desk.end_place - 1 else ZERO
+                        least = gap
+                        beyond = gap if place == desk.end_place - 1 else ZERO
                         order[member, slot] = place - desk.first_place + beyond
 
 
 @scalar
-def _is_about(table: Desks, desk: Desk, person: Person, radius: float) -> bool:
+def _is_near_queue(table: Desks, desk: Desk, person: Person, radius: float) -> bool:
     x, y = table.places[desk.first_place, 0], table.places[desk.first_place, 1]
     return bool(max(abs(x - person.x), abs(y - person.y)) < desk.length + radius + desk.reach)
 
 
 @scalar
 def _nearest_place(table: Desks, first: int, end: int, person: Person) -> tuple[int, float]:
-    nearest, least = 0, FAR
+    nearest = 0
+    least = FAR
     for place in range(first, end):
         gap = distance_to(person, table.places[place, 0], table.places[place, 1])
         if gap < least:
-            nearest, least = place, gap
+            nearest = place
+            least = gap
     return nearest, least
 
 

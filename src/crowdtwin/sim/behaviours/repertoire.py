@@ -5,34 +5,38 @@ from functools import cached_property
 
 import numpy as np
 
+from crowdtwin.base.arrays import Records
 from crowdtwin.sim.behaviour import Behaviour
-from crowdtwin.sim.behaviours.attraction import Attraction, Sights
+from crowdtwin.sim.behaviours.attraction import Attraction, Attractors
 from crowdtwin.sim.behaviours.automaton import Automaton
+from crowdtwin.sim.behaviours.environment import Maps, attractors_of, lattice_of, speed_factors
 from crowdtwin.sim.behaviours.floor_field import Lattice
 from crowdtwin.sim.behaviours.groups import Groups
 from crowdtwin.sim.behaviours.herding import Herding
-from crowdtwin.sim.behaviours.machine import StateMachine
 from crowdtwin.sim.behaviours.minds import GAIT
-from crowdtwin.sim.behaviours.scenery import Maps, lattice_of, sights_of, speed_factors
 from crowdtwin.sim.behaviours.services import Services
 from crowdtwin.sim.behaviours.settings import BehaviourSettings, GroupSettings
+from crowdtwin.sim.behaviours.state_machine import StateMachine
 from crowdtwin.sim.behaviours.states import Activity, inherited
 from crowdtwin.sim.behaviours.stops import Stops
 from crowdtwin.sim.behaviours.terrain import Terrain
-from crowdtwin.sim.jit import Records
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.world import World
 
 
 class Repertoire:
+    """Builds a site's world, its behaviours and its automaton from its plan and settings."""
+
     def __init__(self, layout: Layout, model: ModelSettings, settings: BehaviourSettings, maps: Maps) -> None:
         """Compiles nothing. Raises ValueError for what cannot work on this plan."""
-        self._layout, self._model, self._settings = layout, model, settings
+        self._layout = layout
+        self._model = model
+        self._settings = settings
         self._stops = Stops(layout, settings.journeys)
         self._gaits = _gaits(model, settings)
         self._factors = speed_factors(layout, maps, settings.lighting)
-        self._sights = sights_of(layout, maps, settings.attraction)
+        self._attractors = attractors_of(layout, maps, settings.attraction)
 
     @cached_property
     def world(self) -> World:
@@ -45,13 +49,16 @@ class Repertoire:
 
     def behaviours(self, *, minded: bool = False, alarm: bool = False) -> tuple[Behaviour, ...]:
         """`minded` runs the state machine and groups even where nothing on the site asks for them."""
-        world, settings, gaits, step = self.world, self._settings, self._gaits, self._model.step
+        world = self.world
+        settings = self._settings
+        gaits = self._gaits
+        step = self._model.step
         passes: list[Behaviour] = []
         if self._stops.services:
             passes.append(self.services)
-        if len(self._sights) and not alarm:
-            sights = Sights.of(self._sights, world.plane)
-            passes.append(Attraction(world, step, settings.attraction, sights, gaits))
+        if len(self._attractors) and not alarm:
+            attractors = Attractors.of(self._attractors, world.plane)
+            passes.append(Attraction(world, step, settings.attraction, attractors, gaits))
         if settings.herding:
             passes.append(Herding(world, step, settings.herding, gaits))
         if passes or settings.journeys or settings.states or settings.groups or minded or alarm:

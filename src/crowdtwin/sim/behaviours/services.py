@@ -1,4 +1,8 @@
-"""Service points: who joins which queue, first come first served, and the waiting time."""
+"""Service points: multi-server queues, first come first served, with log-normal service times.
+
+With c servers and n people in line, a newcomer's expected wait (s) is the time until server n mod c, in
+order of coming free, is free, plus (n div c) mean service times.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,19 +11,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.sim.behaviours.base import Situated
+from crowdtwin.base.arrays import Floats, Integers, Records
 from crowdtwin.sim.behaviours.minds import (
     PASSING_STREAM,
     SERVICE_STREAM,
-    Clock,
-    Mind,
+    AgentState,
+    DecisionClock,
+    SiteBehaviour,
+    agent_states,
     distance_to,
     duration,
     has_turn,
     is_walking,
-    minds_of,
     sees,
-    take_up,
+    set_activity,
     time_to_walk,
     waits_at_goals,
 )
@@ -33,15 +38,16 @@ from crowdtwin.sim.behaviours.queues import (
     sees_place,
 )
 from crowdtwin.sim.behaviours.states import Activity
-from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import NO_GOAL, UNDECIDED, Crowd, Person
-from crowdtwin.sim.jit import FAR, ONE, ZERO, Floats, Integers, Records, dtype_of, f32, kernel, scalar
+from crowdtwin.sim.jit import FAR, ONE, ZERO, dtype_of, f32, kernel, scalar
+from crowdtwin.sim.random import uniform
 from crowdtwin.sim.settings import DECISION_INTERVAL
 
+# Chosen.
 _STANDING = f32(0.5)  # m/s: someone slower who has no goal is taken to be in line
-_PATIENCE = f32(60)  # s that an idle server waits for the next in line to come in sight
+_CALL_TIMEOUT = f32(60)  # s that an idle server waits for the next in line to come in sight
 _STEPPING_UP = f32(1.5)  # m from the head of the queue: the service time covers this much of the walk
-_NEXT_DOOR = f32(6)  # m
+_MIN_DESK_SEPARATION = f32(6)  # m
 _MASK_BITS = 31
 _NOBODY = 2**31 - 1
 
@@ -65,13 +71,14 @@ class Customer:
     visited: int  # a bit for each desk, so that its field takes nobody in twice
 
 
-_QUEUE, _CUSTOMER = dtype_of(Queue), dtype_of(Customer)
+_QUEUE = dtype_of(Queue)
+_CUSTOMER = dtype_of(Customer)
 
 
-class _Ledger(NamedTuple):
+class _QueueStates(NamedTuple):
     """The states that the kernels write, members first."""
 
-    minds: Records
+    agents: Records
     customers: Records
     queues: Records
     free_at: Floats  # by server
@@ -79,7 +86,7 @@ class _Ledger(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Services(Situated):
+class Services(SiteBehaviour):
     """Each figure is [member, service point], in the order of `ids`."""
 
     ids: tuple[str, ...]
@@ -87,96 +94,113 @@ class Services(Situated):
 
     def lengths(self, crowd: Crowd) -> NDArray[np.int32]:
         """People in line, without those being served."""
-        return self._ledger(crowd).queues["length"].copy()
+        return self._queue_states(crowd).queues["length"].copy()
 
     def waits(self, crowd: Crowd) -> Floats:
         """Seconds that someone who joins the queue now can expect to wait."""
-        return self._ledger(crowd).waits[:, self.table.desks["goal"]]
+        return self._queue_states(crowd).waits[:, self.table.desks["goal"]]
 
     def record(self, crowd: Crowd) -> tuple[NDArray[np.int32], NDArray[np.float64], Floats]:
         """How many people have been called so far, and their mean and longest wait in seconds."""
-        queues = self._ledger(crowd).queues
+        queues = self._queue_states(crowd).queues
         served = queues["served"].copy()
         return served, queues["waited"] / np.maximum(served, 1), queues["longest"].copy()
 
     def prepare(self, crowd: Crowd) -> None:
-        self._ledger(crowd)
+        self._queue_states(crowd)
 
     def choose_goals(self, crowd: Crowd) -> None:
-        _serve(self.world.routes.walls, self.table, crowd.people, self._ledger(crowd), self.clock(crowd))
+        _serve(
+            self.world.routes.walls, self.table, crowd.people, self._queue_states(crowd), self.clock(crowd)
+        )
 
-    def _ledger(self, crowd: Crowd) -> _Ledger:
-        states, is_new = crowd.states, "queues" not in crowd.states
+    def _queue_states(self, crowd: Crowd) -> _QueueStates:
+        states = crowd.states
+        is_new = "queues" not in crowd.states
         if is_new:
             states["own_customers"] = np.zeros(crowd.people.shape, _CUSTOMER)
             states["queues"] = np.zeros((len(crowd.people), len(self.ids)), _QUEUE)
             states["servers"] = np.zeros((len(crowd.people), len(self.table.servers)), np.float32)
         waits = waits_at_goals(crowd, len(self.world.goal_ids))
-        ledger = _Ledger(minds_of(crowd), states["own_customers"], states["queues"], states["servers"], waits)
+        queue_states = _QueueStates(
+            agent_states(crowd), states["own_customers"], states["queues"], states["servers"], waits
+        )
         if is_new and self.ids and (crowd.people["goal"] == NO_GOAL).any():
-            self._find_queues(crowd, ledger)
-        return ledger
+            self._find_queues(crowd, queue_states)
+        return queue_states
 
-    def _find_queues(self, crowd: Crowd, ledger: _Ledger) -> None:
+    def _find_queues(self, crowd: Crowd, queue_states: _QueueStates) -> None:
         """Take in those who already stand in line, in the order in which they stand."""
         order = np.zeros(crowd.people.shape, np.float32)
         measure_along(self.table, crowd.people, order)
-        slots, clock = order.argsort(kind="stable").astype(np.int32), self.clock(crowd)
-        _enlist(self.world.routes.walls, self.table, crowd.people, ledger, slots, clock)
+        slots = order.argsort(kind="stable").astype(np.int32)
+        clock = self.clock(crowd)
+        _join_initial_queues(self.world.routes.walls, self.table, crowd.people, queue_states, slots, clock)
 
 
 @kernel
-def _serve(walls: Records, table: Desks, people: Records, ledger: _Ledger, clock: Clock) -> None:
-    for member in range(people.shape[0]):
-        _open_count(ledger.queues[member])
-        for slot in range(people.shape[1]):
-            person: Person = people[member, slot]
-            mind: Mind = ledger.minds[member, slot]
-            if not is_walking(person, clock):
-                continue
-            if mind.activity == Activity.WALK:
-                _feel_fields(walls, table, ledger, (member, slot), person, clock, has_turn(clock, slot, 1))
-            if mind.activity == Activity.QUEUE:
-                _stand_in_line(walls, table, ledger, (member, slot), person, clock, ONE)
-        _close_count(table, ledger, member, clock)
-
-
-@kernel
-def _enlist(
-    walls: Records, table: Desks, people: Records, ledger: _Ledger, slots: Integers, clock: Clock
+def _serve(
+    walls: Records, table: Desks, people: Records, queue_states: _QueueStates, clock: DecisionClock
 ) -> None:
     for member in range(people.shape[0]):
-        _open_count(ledger.queues[member])
+        _reset_counts(queue_states.queues[member])
+        for slot in range(people.shape[1]):
+            person: Person = people[member, slot]
+            agent: AgentState = queue_states.agents[member, slot]
+            if not is_walking(person, clock):
+                continue
+            if agent.activity == Activity.WALK:
+                _choose_queue(
+                    walls, table, queue_states, (member, slot), person, clock, has_turn(clock, slot, 1)
+                )
+            if agent.activity == Activity.QUEUE:
+                _stand_in_line(walls, table, queue_states, (member, slot), person, clock, ONE)
+        _update_waits(table, queue_states, member, clock)
+
+
+@kernel
+def _join_initial_queues(
+    walls: Records,
+    table: Desks,
+    people: Records,
+    queue_states: _QueueStates,
+    slots: Integers,
+    clock: DecisionClock,
+) -> None:
+    for member in range(people.shape[0]):
+        _reset_counts(queue_states.queues[member])
         for slot in slots[member]:
             person: Person = people[member, slot]
-            mind: Mind = ledger.minds[member, slot]
-            if person.goal == NO_GOAL and mind.activity == Activity.WALK and is_walking(person, clock):
-                _feel_fields(walls, table, ledger, (member, slot), person, clock, True)
-                if mind.activity == Activity.QUEUE:
-                    unserved = uniform(person.seed, 0, PASSING_STREAM)  # it began before we looked
-                    _stand_in_line(walls, table, ledger, (member, slot), person, clock, unserved)
-        _close_count(table, ledger, member, clock)
+            agent: AgentState = queue_states.agents[member, slot]
+            if person.goal == NO_GOAL and agent.activity == Activity.WALK and is_walking(person, clock):
+                _choose_queue(walls, table, queue_states, (member, slot), person, clock, True)
+                if agent.activity == Activity.QUEUE:
+                    unserved = uniform(person.seed, 0, PASSING_STREAM)  # the service began earlier
+                    _stand_in_line(walls, table, queue_states, (member, slot), person, clock, unserved)
+        _update_waits(table, queue_states, member, clock)
 
 
 @scalar
-def _feel_fields(
+def _choose_queue(
     walls: Records,
     table: Desks,
-    ledger: _Ledger,
+    queue_states: _QueueStates,
     who: tuple[int, int],
     person: Person,
-    clock: Clock,
+    clock: DecisionClock,
     looks_about: bool,
 ) -> None:
     """Join the queue that one is bound for, or the strongest field that one has stopped in or is drawn by."""
-    mind: Mind = ledger.minds[who]
-    customer: Customer = ledger.customers[who]
-    queues, own = ledger.queues[who[0]], person.goal - table.desks[0].goal
-    is_bound = mind.stage < mind.end_stage and 0 <= own < len(table.desks)
+    agent: AgentState = queue_states.agents[who]
+    customer: Customer = queue_states.customers[who]
+    queues = queue_states.queues[who[0]]
+    own = person.goal - table.desks[0].goal
+    is_bound = agent.stage < agent.end_stage and 0 <= own < len(table.desks)
     is_tracked = person.goal == NO_GOAL
     if not (is_bound or (looks_about and _may_be_drawn(table, person, customer))):
         return
-    chosen, strongest = -1, ZERO
+    chosen = -1
+    strongest = ZERO
     for index in range(own, own + 1) if is_bound else range(len(table.desks)):
         desk: Desk = table.desks[index]
         is_passing = not (is_bound or is_tracked)
@@ -189,9 +213,10 @@ def _feel_fields(
         if strength > strongest and (
             not is_passing or uniform(person.seed, index + 1, PASSING_STREAM) < desk.share * strength
         ):
-            chosen, strongest = index, strength
+            chosen = index
+            strongest = strength
     if chosen >= 0:
-        _join(table, chosen, queues[chosen], person, mind, customer, clock)
+        _join(table, chosen, queues[chosen], person, agent, customer, clock)
 
 
 @scalar
@@ -201,44 +226,57 @@ def _may_be_drawn(table: Desks, person: Person, customer: Customer) -> bool:
         return False
     last = table.desks[customer.desk].first_place
     return (
-        not customer.visited or distance_to(person, table.places[last, 0], table.places[last, 1]) > _NEXT_DOOR
+        not customer.visited
+        or distance_to(person, table.places[last, 0], table.places[last, 1]) > _MIN_DESK_SEPARATION
     )
 
 
 @scalar
 def _join(
-    table: Desks, index: int, queue: Queue, person: Person, mind: Mind, customer: Customer, clock: Clock
+    table: Desks,
+    index: int,
+    queue: Queue,
+    person: Person,
+    agent: AgentState,
+    customer: Customer,
+    clock: DecisionClock,
 ) -> None:
-    customer.desk, customer.ticket, customer.since = index, queue.issued, clock.now
+    customer.desk = index
+    customer.ticket = queue.issued
+    customer.since = clock.now
     customer.visited |= 1 << (index % _MASK_BITS)
     queue.issued += 1
-    if mind.stage == mind.end_stage:
-        mind.has_begun, mind.destination = 1, person.goal
-    mind.activity, mind.is_detour = Activity.QUEUE, person.goal != table.desks[index].goal
-    person.goal, person.waypoint = table.desks[index].goal, UNDECIDED
+    if agent.stage == agent.end_stage:
+        agent.has_begun = 1
+        agent.destination = person.goal
+    agent.activity = Activity.QUEUE
+    agent.is_detour = person.goal != table.desks[index].goal
+    person.goal = table.desks[index].goal
+    person.waypoint = UNDECIDED
 
 
 @scalar
 def _stand_in_line(
     walls: Records,
     table: Desks,
-    ledger: _Ledger,
+    queue_states: _QueueStates,
     who: tuple[int, int],
     person: Person,
-    clock: Clock,
+    clock: DecisionClock,
     unserved: float,
 ) -> None:
     """Step up to a free server for the share `unserved` of a service, or else keep one's place."""
-    mind: Mind = ledger.minds[who]
-    customer: Customer = ledger.customers[who]
+    agent: AgentState = queue_states.agents[who]
+    customer: Customer = queue_states.customers[who]
     desk: Desk = table.desks[customer.desk]
-    queue: Queue = ledger.queues[who[0], customer.desk]
-    free_at, ahead = ledger.free_at[who[0]], customer.ticket - queue.called
+    queue: Queue = queue_states.queues[who[0], customer.desk]
+    free_at = queue_states.free_at[who[0]]
+    ahead = customer.ticket - queue.called
     server = _soonest_free(free_at, desk) if ahead == 0 else desk.first_server
     idle = clock.now - max(free_at[server], customer.since) if ahead == 0 else -ONE
-    if idle < ZERO or (idle < _PATIENCE and not sees_place(walls, table, person, desk.first_place)):
+    if idle < ZERO or (idle < _CALL_TIMEOUT and not sees_place(walls, table, person, desk.first_place)):
         place, leeway = place_in_line(walls, table, desk, ahead if idle < ZERO else -1, person)
-        take_up(mind, Activity.QUEUE, FAR, table.places[place, 0], table.places[place, 1], leeway)
+        set_activity(agent, Activity.QUEUE, FAR, table.places[place, 0], table.places[place, 1], leeway)
         queue.length += 1
         queue.lowest = min(queue.lowest, customer.ticket)
         return
@@ -249,7 +287,7 @@ def _stand_in_line(
     service = unserved * duration(desk.service_time, desk.spread, person.seed, clock.step, SERVICE_STREAM)
     # A server who came free between two decisions has lost no time.
     free_at[server] = clock.now - (idle if idle < f32(2 * DECISION_INTERVAL) else ZERO) + walk + service
-    take_up(mind, Activity.SERVED, free_at[server], x, y, LEEWAY)
+    set_activity(agent, Activity.SERVED, free_at[server], x, y, LEEWAY)
     queue.called += 1
     queue.served += 1
     queue.waited += clock.now - customer.since
@@ -266,18 +304,19 @@ def _soonest_free(free_at: Floats, desk: Desk) -> int:
 
 
 @scalar
-def _open_count(queues: Records) -> None:
+def _reset_counts(queues: Records) -> None:
     for index in range(len(queues)):
-        queues[index].length, queues[index].lowest = 0, _NOBODY
+        queues[index].length = 0
+        queues[index].lowest = _NOBODY
 
 
 @scalar
-def _close_count(table: Desks, ledger: _Ledger, member: int, clock: Clock) -> None:
+def _update_waits(table: Desks, queue_states: _QueueStates, member: int, clock: DecisionClock) -> None:
     """Pass over the tickets of people who have gone, and work out a newcomer's wait."""
-    free_at = ledger.free_at[member]
+    free_at = queue_states.free_at[member]
     for index in range(len(table.desks)):
         desk: Desk = table.desks[index]
-        queue: Queue = ledger.queues[member, index]
+        queue: Queue = queue_states.queues[member, index]
         queue.called = min(queue.lowest, queue.issued)
         rounds, rank = divmod(queue.length, desk.end_server - desk.first_server)
         ready = FAR  # when the server who is `rank`th to come free does so
@@ -287,4 +326,4 @@ def _close_count(table: Desks, ledger: _Ledger, member: int, clock: Clock) -> No
                 no_later += free_at[other] <= free_at[server]
             if no_later > rank:
                 ready = min(ready, free_at[server])
-        ledger.waits[member, desk.goal] = max(ready - clock.now, ZERO) + rounds * desk.service_time
+        queue_states.waits[member, desk.goal] = max(ready - clock.now, ZERO) + rounds * desk.service_time

@@ -1,12 +1,12 @@
-"""The `behaviours` section of a site file."""
+"""The `behaviours` section of a site file. Its defaults and limits are chosen, not fitted."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from crowdtwin.sim.behaviours.limits import within
 from crowdtwin.sim.behaviours.states import State, StateSettings
+from crowdtwin.sim.settings import check_ranges
 
-LONGEST_STAY = 86_400  # s
+MAX_STAY = 86_400  # s
 CELL_SIZES = (0.01, 100)  # m
 
 
@@ -22,7 +22,7 @@ class StepSettings:
     spread: float = 0.3  # the stay's standard deviation over its mean
 
     def __post_init__(self) -> None:
-        within(self, seconds=(0, LONGEST_STAY), spread=(0, 3))
+        check_ranges(self, seconds=(0, MAX_STAY), spread=(0, 3))
         if sum(map(bool, (self.serve, self.walk, self.wait, self.browse))) != 1:
             raise ValueError("a step takes exactly one of serve, walk, wait and browse")
         if bool(self.wait or self.browse) != (self.seconds is not None):
@@ -45,7 +45,7 @@ class JourneySettings:
     exits: tuple[str, ...] = ()  # and who are bound for these
 
     def __post_init__(self) -> None:
-        within(self, share=(0, 1))
+        check_ranges(self, share=(0, 1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +53,7 @@ class EvacuationSettings:
     reaction: tuple[float, float] = (0.0, 0.0)  # s from the alarm to setting out, drawn evenly
 
     def __post_init__(self) -> None:
-        within(self, reaction=(0, 3600))
+        check_ranges(self, reaction=(0, 3600))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ class GroupSettings:
     reconsider: tuple[float, float] = (15.0, 30.0)  # s between two choices of a meeting point
 
     def __post_init__(self) -> None:
-        within(self, least_weight=(0, 1), spacing=(0.5, 5), pace=(0.1, 1.5), reconsider=(1, 600))
+        check_ranges(self, least_weight=(0, 1), spacing=(0.5, 5), pace=(0.1, 1.5), reconsider=(1, 600))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +75,7 @@ class HerdingSettings:
     reach: float = 4.0  # m
 
     def __post_init__(self) -> None:
-        within(self, strength=(0, 0.9), half_at=(0.1, 100), reach=(1, 8))
+        check_ranges(self, strength=(0, 0.9), half_at=(0.1, 100), reach=(1, 8))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +88,7 @@ class MapSettings:
     storey: str | None = None
 
     def __post_init__(self) -> None:
-        within(self, cell_size=CELL_SIZES)
+        check_ranges(self, cell_size=CELL_SIZES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +102,7 @@ class LightingSettings:
     dark_slowdown: float = 0.15  # share of speed lost at a brightness of 0
 
     def __post_init__(self) -> None:
-        within(self, dark_slowdown=(0, 0.9))
+        check_ranges(self, dark_slowdown=(0, 0.9))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,8 +115,8 @@ class AttractionSettings:
     pull: float = 0.4  # the chance each second, at full attention, of turning aside
 
     def __post_init__(self) -> None:
-        within(self, least_salience=(0.01, 1), reach=(1, 30), dwell=(0, LONGEST_STAY))
-        within(self, slowdown=(0, 0.9), pull=(0, 1))
+        check_ranges(self, least_salience=(0.01, 1), reach=(1, 30), dwell=(0, MAX_STAY))
+        check_ranges(self, slowdown=(0, 0.9), pull=(0, 1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +127,9 @@ class AutomatonSettings:
     time_gap: float = 0.6  # s before a cell that was left can be entered
 
     def __post_init__(self) -> None:
-        within(self, static_weight=(1, 30), dynamic_weight=(0, 10), trace_life=(0.2, 600), time_gap=(0, 5))
+        check_ranges(
+            self, static_weight=(1, 30), dynamic_weight=(0, 10), trace_life=(0.2, 600), time_gap=(0, 5)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

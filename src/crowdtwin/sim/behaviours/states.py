@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
-from crowdtwin.sim.behaviours.limits import within
+from crowdtwin.sim.settings import check_ranges
 
 
 class State(StrEnum):
@@ -49,9 +49,10 @@ class StateSettings:
     attention_angle: float | None = None  # degrees, the whole width of the view
 
     def __post_init__(self) -> None:
-        within(self, speed=(0.05, 3), relaxation=(0.1, 5), attention_angle=(10, 360))
+        check_ranges(self, speed=(0.05, 3), relaxation=(0.1, 5), attention_angle=(10, 360))
 
 
+# Chosen.
 _BUILT_IN = {
     State.ROUTINE: StateSettings(speed=1, attention_angle=120),
     State.QUEUE: StateSettings(speed=0.7),

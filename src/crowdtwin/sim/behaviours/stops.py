@@ -7,25 +7,25 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.base.arrays import Floats, Numbers
 from crowdtwin.sim.behaviours.features import ServicePoint
 from crowdtwin.sim.behaviours.journeys import JOURNEY, STAGE, Journeys
 from crowdtwin.sim.behaviours.queues import DESK, Desks
 from crowdtwin.sim.behaviours.settings import JourneySettings, StepSettings
 from crowdtwin.sim.behaviours.states import Activity
-from crowdtwin.sim.jit import Floats
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.outlines import edges_of
 from crowdtwin.sim.plan import Door, Feature, Zone
-from crowdtwin.sim.plane import Coordinates
 from crowdtwin.sim.routes import EDGE
 
+# Chosen.
 _SERVER_SPACING = 0.8  # m
 _OFF_THE_WALL = 0.25  # m
-_FURTHEST_OFF_FLOOR = 1.5  # m: a desk may be drawn on its counter
-_WIDEST_LANE = 1.2  # m from a queue to the fence on either side
+_MAX_OFF_FLOOR = 1.5  # m: a desk may be drawn on its counter
+_MAX_FENCE_DISTANCE = 1.2  # m from a queue to the fence on either side
 _ENTRANCE_REACH = 2.0  # m: someone who appears so near a door came in by it
 _SPOT_SPACING = 0.5  # m
-_MOST_SPOTS = 4096  # over the bounding box of a zone
+_MAX_SPOTS = 4096  # over the bounding box of a zone
 
 
 class Stops:
@@ -33,7 +33,9 @@ class Stops:
 
     def __init__(self, layout: Layout, journeys: Sequence[JourneySettings]) -> None:
         """Raises ValueError for a place that is off the floor."""
-        self._layout, self._journeys, plan = layout, journeys, layout.plan
+        self._layout = layout
+        self._journeys = journeys
+        plan = layout.plan
         self._exits = [door for door in plan.of(Door) if not door.is_inner]
         visited = {name for journey in journeys for s in journey.steps if not s.serve for name in s.places}
         self.services = list(plan.of(ServicePoint))
@@ -70,7 +72,8 @@ class Stops:
         options = [self._goals_of(step) for step in steps]
         stages = np.zeros(len(steps), STAGE)
         stages["activity"] = [_activity_of(step) for step in steps]
-        stages["seconds"], stages["spread"] = [s.seconds or 0 for s in steps], [s.spread for s in steps]
+        stages["seconds"] = [s.seconds or 0 for s in steps]
+        stages["spread"] = [s.spread for s in steps]
         stages["first_option"], stages["end_option"] = _ranges(options)
 
         outlines = [edges_of(self._entrances_of(journey)) for journey in self._journeys]
@@ -95,15 +98,15 @@ class Stops:
             first_spots=np.cumsum([0, *map(len, spots)], dtype=np.int32),
         )
 
-    def _places_of(self, service: ServicePoint) -> Coordinates:
+    def _places_of(self, service: ServicePoint) -> Numbers:
         line = self._layout.shape_of(service)
-        if line.is_empty or not shapely.dwithin(line, self._layout.floor, _FURTHEST_OFF_FLOOR):
+        if line.is_empty or not shapely.dwithin(line, self._layout.floor, _MAX_OFF_FLOOR):
             raise ValueError(f"service point {service.id!r} is off the floor")
         x, y = points_along(service.shape, np.arange(0, service.shape.length, service.spacing)).T
         storey = self._layout.plane.storeys.index(service.storey)
         return self._with_room(np.column_stack(self._layout.plane.from_plan(x, y, storey)))
 
-    def _servers_of(self, service: ServicePoint, places: Coordinates) -> Coordinates:
+    def _servers_of(self, service: ServicePoint, places: Numbers) -> Numbers:
         """A row across the head of the queue, or else along the nearest wall."""
         to_wall = shapely.shortest_line(shapely.Point(places[0]), self._layout.floor.boundary)
         dx, dy = (places[1] if len(places) > 1 else shapely.get_coordinates(to_wall)[1]) - places[0]
@@ -111,7 +114,7 @@ class Stops:
         offsets = (np.arange(service.servers) - (service.servers - 1) / 2) * _SERVER_SPACING
         return self._with_room(places[0] + np.outer(offsets, [-np.sin(angle), np.cos(angle)]))
 
-    def _with_room(self, points: Coordinates) -> Coordinates:
+    def _with_room(self, points: Numbers) -> Numbers:
         """The nearest points at which a body fits, or failing that its centre."""
         points = np.column_stack(self._layout.onto_floor(*points.T))
         near = shapely.MultiPoint(points).buffer(4 * _OFF_THE_WALL, quad_segs=2)
@@ -131,27 +134,27 @@ class Stops:
         return shapely.union_all(doors).buffer(_ENTRANCE_REACH, quad_segs=2)
 
 
-def points_along(shape: BaseGeometry, distances: Coordinates) -> Coordinates:
+def points_along(shape: BaseGeometry, distances: Numbers) -> Numbers:
     """At distances along a line. A point stands for itself."""
     return shapely.get_coordinates(shape.interpolate(distances) if shape.length else shape)
 
 
-def _is_fenced(places: Coordinates, floor: BaseGeometry) -> bool:
+def _is_fenced(places: Numbers, floor: BaseGeometry) -> bool:
     """Whether a queue bends out of sight of its desk, or runs between walls for most of its length."""
     if len(places) < 3:
         return False
     across = np.diff(places, axis=0)[:, ::-1] * (-1, 1)
-    across *= _WIDEST_LANE / np.hypot(*across.T).clip(1e-6)[:, None]
+    across *= _MAX_FENCE_DISTANCE / np.hypot(*across.T).clip(1e-6)[:, None]
     left, right = (shapely.linestrings(np.stack([places[1:], places[1:] + a], 1)) for a in (across, -across))
     hemmed_in = ~shapely.covers(floor, left) & ~shapely.covers(floor, right)
     to_desk = shapely.linestrings(np.stack(np.broadcast_arrays(places[1:], places[0]), 1))
     return bool(hemmed_in.mean() > 0.5 or not shapely.covers(floor, to_desk).all())
 
 
-def _spots_in(area: BaseGeometry, spacing: float) -> Coordinates:
+def _spots_in(area: BaseGeometry, spacing: float) -> Numbers:
     """Points on a lattice in an area: at least one."""
     left, bottom, right, top = area.bounds
-    spacing = max(spacing, np.sqrt((right - left) * (top - bottom) / _MOST_SPOTS))
+    spacing = max(spacing, np.sqrt((right - left) * (top - bottom) / _MAX_SPOTS))
     x, y = np.mgrid[left + spacing / 2 : right : spacing, bottom + spacing / 2 : top : spacing].reshape(2, -1)
     inside = np.c_[x, y][shapely.contains_xy(area, x, y)]
     return inside if len(inside) else shapely.get_coordinates(area.representative_point())
@@ -171,5 +174,5 @@ def _ranges(parts: Sequence[Sized]) -> tuple[NDArray[np.intp], NDArray[np.intp]]
     return ends[:-1], ends[1:]
 
 
-def _joined(points: Sequence[Coordinates]) -> Floats:
+def _joined(points: Sequence[Numbers]) -> Floats:
     return np.concatenate([np.zeros((0, 2)), *points]).astype(np.float32)

@@ -1,1 +1,1 @@
-"""The back end for NVIDIA cards. Only `sim.backends` imports it, and only when there is a card."""
+"""The back end for NVIDIA GPUs. Only `sim.backends` imports it, and only when there is a GPU."""

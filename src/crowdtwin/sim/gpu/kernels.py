@@ -1,4 +1,4 @@
-"""Compile for the card: its own kernels, and the passes and scalar functions that it shares with the CPU."""
+"""Compile for the GPU: its own kernels, and the passes and scalar functions that it shares with the CPU."""
 
 import math
 from collections import namedtuple
@@ -11,25 +11,26 @@ from numba import cuda
 from numba.cuda.extending import overload
 from numpy.typing import NDArray
 
-from crowdtwin.sim.behaviours.minds import Clock
-from crowdtwin.sim.jit import HALF, Integers, cached_by, f32, i64
+from crowdtwin.base.arrays import Integers
+from crowdtwin.sim.behaviours.minds import DecisionClock
+from crowdtwin.sim.jit import HALF, cached_by, f32, i64
 from crowdtwin.sim.processor import Pass, add_to, around, raise_to
 
 WARP = 32  # threads that run in step
 THREADS = 4 * WARP  # in a block
 
-_GRAIN = f32(2**-12)  # sums of its multiples are exact up to 4,096, and so the same in any order
+_SUM_QUANTUM = f32(2**-12)  # sums of its multiples are exact up to 4,096, and so the same in any order
 
 Kernel: TypeAlias = Any
 
 # A clock is new at each decision, so it travels with the launch, where other records are copied once.
-ClockValues = namedtuple("ClockValues", Clock.__annotations__)  # type: ignore[misc]
+ClockValues = namedtuple("ClockValues", DecisionClock.__annotations__)  # type: ignore[misc]
 
 numba.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0  # a pass over doors or groups is meant to be small
 
 
 def launched(function: Callable[..., None]) -> Kernel:
-    """Compile a kernel for `Card.launch`, which runs it in blocks of THREADS."""
+    """Compile a kernel for `GpuProcessor.launch`, which runs it in blocks of THREADS."""
     with cached_by(__name__, function.__module__):
         return cuda.jit(fastmath=True, cache=True)(function)
 
@@ -59,7 +60,7 @@ def _add_whole(totals: NDArray[Any], index: int, amount: int) -> None:
 
 
 def _add_rounded(totals: NDArray[Any], index: int, amount: float) -> None:
-    cuda.atomic.add(totals, index, f32(math.floor(amount / _GRAIN + HALF)) * _GRAIN)
+    cuda.atomic.add(totals, index, f32(math.floor(amount / _SUM_QUANTUM + HALF)) * _SUM_QUANTUM)
 
 
 def _raise(peaks: NDArray[Any], index: int, value: float) -> None:

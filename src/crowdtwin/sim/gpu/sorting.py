@@ -1,6 +1,6 @@
-"""A counting sort on the card, whose result does not depend on the order in which threads run.
+"""A counting sort on the GPU, whose result does not depend on the order in which threads run.
 
-Count each cell, sum the counts up, deal the slots out to their cells' rows, and order each cell by slot.
+Count each cell, take prefix sums, scatter the slots to their cells' rows, and order each cell by slot.
 Those who are in no cell go to spare ones at the end, so that the rows hold every slot.
 """
 
@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import cuda
 
+from crowdtwin.base.arrays import Integers
 from crowdtwin.sim.gpu.kernels import THREADS, WARP, launched
-from crowdtwin.sim.jit import Integers, at, i64, scalar
+from crowdtwin.sim.jit import at, i64, scalar
 from crowdtwin.sim.processor import NOWHERE, add_to
 
 _RUN = 17  # cells that one thread sums; odd, so that no two threads meet in a bank of shared memory
@@ -24,7 +25,7 @@ class Bins(NamedTuple):
     counts: Integers  # by cell; zero between two sorts
     totals: Integers  # by tile
     starts: Integers  # by cell
-    dealt: Integers  # the slots by row, in any order within a cell
+    scattered: Integers  # the slots by row, in any order within a cell
     slots: Integers  # by row
 
 
@@ -33,7 +34,7 @@ def cells_with_spares(count: int, slots: int) -> int:
 
 
 @scalar
-def enter(cells: Integers, counts: Integers, member: int, slot: int, cell: int) -> None:
+def count_slot(cells: Integers, counts: Integers, member: int, slot: int, cell: int) -> None:
     if cell == NOWHERE:
         cell = counts.shape[1] - 2 - slot // WARP
     cells[member, slot] = cell
@@ -41,27 +42,30 @@ def enter(cells: Integers, counts: Integers, member: int, slot: int, cell: int) 
 
 
 @scalar
-def settle(cells: Integers, starts: Integers, dealt: Integers, member: int, row: int) -> tuple[int, int]:
-    """The slot that was dealt to a row, and the row that is its own."""
-    slot = dealt[member, row]
+def rank_in_cell(
+    cells: Integers, starts: Integers, scattered: Integers, member: int, row: int
+) -> tuple[int, int]:
+    """The slot that was scattered to a row, and the row that is its own."""
+    slot = scattered[member, row]
     cell = cells[member, slot]
     own = i64(starts[member, cell])
     for other in range(starts[member, cell], starts[member, cell + 1]):
-        own += dealt[member, at(other)] < slot
+        own += scattered[member, at(other)] < slot
     return slot, own
 
 
 @launched
-def enter_all(given: Integers, cells: Integers, counts: Integers) -> None:
+def count_all(given: Integers, cells: Integers, counts: Integers) -> None:
     member, slot = divmod(cuda.grid(1), cells.shape[1])
     if member < len(cells):
-        enter(cells, counts, member, slot, given[member, slot])
+        count_slot(cells, counts, member, slot, given[member, slot])
 
 
 @launched
 def total_tiles(counts: Integers, totals: Integers) -> None:
     """A block for each tile."""
-    total, thread = cuda.shared.array(1, np.int32), cuda.threadIdx.x
+    total = cuda.shared.array(1, np.int32)
+    thread = cuda.threadIdx.x
     member, tile = divmod(cuda.blockIdx.x, totals.shape[1])
     if thread == 0:
         total[0] = 0
@@ -76,13 +80,15 @@ def total_tiles(counts: Integers, totals: Integers) -> None:
 
 
 @launched
-def sum_up(counts: Integers, totals: Integers, starts: Integers) -> None:
+def prefix_sum(counts: Integers, totals: Integers, starts: Integers) -> None:
     """A block for each tile, which passes through shared memory so that it is read and written in runs."""
-    held, thread = cuda.shared.array(TILE, np.int32), cuda.threadIdx.x
+    held = cuda.shared.array(TILE, np.int32)
+    thread = cuda.threadIdx.x
     run_totals = cuda.shared.array(THREADS, np.int32)
     earlier_tiles = cuda.shared.array(THREADS, np.int32)
     member, tile = divmod(cuda.blockIdx.x, totals.shape[1])
-    first, size = tile * TILE, min(counts.shape[1] - tile * TILE, TILE)
+    first = tile * TILE
+    size = min(counts.shape[1] - tile * TILE, TILE)
     for index in range(thread, TILE, THREADS):
         held[index] = counts[member, first + index] if index < size else 0
     start = 0
@@ -106,16 +112,16 @@ def sum_up(counts: Integers, totals: Integers, starts: Integers) -> None:
 
 
 @launched
-def deal(cells: Integers, counts: Integers, starts: Integers, dealt: Integers) -> None:
+def scatter(cells: Integers, counts: Integers, starts: Integers, scattered: Integers) -> None:
     member, slot = divmod(cuda.grid(1), cells.shape[1])
     if member < len(cells):
         cell = cells[member, slot]
-        dealt[member, starts[member, cell] + cuda.atomic.sub(counts, (member, cell), 1) - 1] = slot
+        scattered[member, starts[member, cell] + cuda.atomic.sub(counts, (member, cell), 1) - 1] = slot
 
 
 @launched
-def settle_all(cells: Integers, starts: Integers, dealt: Integers, slots: Integers) -> None:
+def rank_all(cells: Integers, starts: Integers, scattered: Integers, slots: Integers) -> None:
     member, row = divmod(cuda.grid(1), cells.shape[1])
     if member < len(cells):
-        slot, own = settle(cells, starts, dealt, member, row)
+        slot, own = rank_in_cell(cells, starts, scattered, member, row)
         slots[member, own] = slot

@@ -1,20 +1,27 @@
-"""One step on the card: sort people by cell, and then let one thread each feel their neighbours and move.
+"""Advance a crowd on the GPU. It is copied there once and back once, unless a hook needs the host.
 
+A step sorts people by cell; then one thread for each person sums the pair effects and moves them.
 People stay in their slots. What the pair loop reads is copied out in cell order, an array for each value,
 so a warp reads runs of memory. A thread reads only that copy of others, so it can move its own person.
 """
 
+from contextlib import closing
+from itertools import groupby
+
 import numpy as np
 from numba import cuda
 
-from crowdtwin.sim.crowd import PERSON, Person, is_afoot
-from crowdtwin.sim.forces import OPEN_WAY, Body, Effect, Law, pair_effect, response
-from crowdtwin.sim.gpu.card import Card
+from crowdtwin.base.arrays import Floats, Integers, Records
+from crowdtwin.sim.behaviour import is_portable
+from crowdtwin.sim.crowd import PERSON, Crowd, Person, is_on_floor
+from crowdtwin.sim.dynamics import Dynamics, Hook
+from crowdtwin.sim.forces import FREE_HEADWAY, Body, Effect, ForceLaw, pair_effect, response
+from crowdtwin.sim.gpu.device import GpuProcessor
 from crowdtwin.sim.gpu.kernels import THREADS, WARP, launched
-from crowdtwin.sim.gpu.sorting import enter, settle
-from crowdtwin.sim.jit import ZERO, Floats, Integers, Records, at, f32, i64, scalar
+from crowdtwin.sim.gpu.sorting import count_slot, rank_in_cell
+from crowdtwin.sim.jit import ZERO, at, f32, i64, scalar
 from crowdtwin.sim.motion import take_step
-from crowdtwin.sim.neighbours import APART, OUT_OF_REACH, Grid, cell_of, cells_beside, grid_for
+from crowdtwin.sim.neighbours import APART, OUT_OF_REACH, CellGrid, cell_of, cells_beside, grid_for
 from crowdtwin.sim.processor import NOWHERE
 from crowdtwin.sim.world import World
 
@@ -23,58 +30,87 @@ _STAGE = THREADS * _WORDS
 _NOBODY = -1
 
 
+def advance(dynamics: Dynamics, crowd: Crowd, steps: int) -> None:
+    """Run a prepared crowd in place. If this raises, the crowd is as it was."""
+    stretches = [(on_gpu, list(hooks)) for on_gpu, hooks in groupby(dynamics.decision(), is_portable)]
+    on_host = crowd if all(on_gpu for on_gpu, _ in stretches) else crowd.copy()
+    with closing(GpuProcessor(crowd)) as gpu:
+        stepper = Stepper(gpu, dynamics.world, dynamics.law)
+        for _ in range(steps):
+            if gpu.crowd.step % dynamics.settings.steps_per_decision == 0:
+                _decide(stretches, gpu, on_host)
+            stepper.step()
+        gpu.fetch(crowd)
+
+
+def _decide(stretches: list[tuple[bool, list[Hook]]], gpu: GpuProcessor, on_host: Crowd) -> None:
+    """Hooks in a row that are not portable share one visit to the host."""
+    for on_gpu, hooks in stretches:
+        if not on_gpu:
+            gpu.fetch(on_host)
+        for hook in hooks:
+            hook(gpu.crowd if on_gpu else on_host)
+        if not on_gpu:
+            gpu.send(on_host)
+
+
 class Stepper:
-    def __init__(self, card: Card, world: World, law: Law) -> None:
-        people, plane = card.crowd.people, world.plane
+    def __init__(self, gpu: GpuProcessor, world: World, law: ForceLaw) -> None:
+        people = gpu.crowd.people
+        plane = world.plane
         strips, columns, per_metre = grid_for(people.shape[1], plane.width, plane.height)
-        self._card, self._grid = card, Grid(strips, columns, f32(per_metre))
-        self._bins = card.bins("step", strips * columns)
-        self._bodies = card.zeros("bodies", (len(people), len(Body._fields), people.shape[1]), np.float32)
+        self._gpu = gpu
+        self._grid = CellGrid(strips, columns, f32(per_metre))
+        self._bins = gpu.bins("step", strips * columns)
+        self._bodies = gpu.zeros("bodies", (len(people), len(Body._fields), people.shape[1]), np.float32)
         self._words = people.reshape(people.size).view(np.int32)
-        self._constants = card.constant((self._grid, law, world.routes.walls))
-        card.order = self._bins.slots
+        self._constants = gpu.constant((self._grid, law, world.routes.walls))
+        gpu.order = self._bins.slots
         self._sort()
 
     def step(self) -> None:
-        card, bins = self._card, self._bins
+        gpu = self._gpu
+        bins = self._bins
         self._sort()
         sorted_out = bins.starts, bins.slots, self._bodies
-        card.launch(_walk, bins.slots.size, self._words, *sorted_out, *self._constants, card.crowd.step)
-        card.crowd.step += 1
+        gpu.launch(_walk, bins.slots.size, self._words, *sorted_out, *self._constants, gpu.crowd.step)
+        gpu.crowd.step += 1
 
     def _sort(self) -> None:
-        card, bins, crowd = self._card, self._bins, self._card.crowd
-        card.launch(_locate, bins.slots.size, crowd.people, bins.cells, bins.counts, self._grid, crowd.step)
-        card.deal(bins)
-        dealt = bins.cells, bins.starts, bins.dealt
-        card.launch(_line_up, bins.slots.size, crowd.people, *dealt, bins.slots, self._bodies)
+        gpu = self._gpu
+        bins = self._bins
+        crowd = self._gpu.crowd
+        gpu.launch(_locate, bins.slots.size, crowd.people, bins.cells, bins.counts, self._grid, crowd.step)
+        gpu.scatter(bins)
+        scattered = bins.cells, bins.starts, bins.scattered
+        gpu.launch(_gather_bodies, bins.slots.size, crowd.people, *scattered, bins.slots, self._bodies)
 
 
 @launched
-def _locate(people: Records, cells: Integers, counts: Integers, grid: Grid, step: int) -> None:
+def _locate(people: Records, cells: Integers, counts: Integers, grid: CellGrid, step: int) -> None:
     member, slot = divmod(cuda.grid(1), people.shape[1])
     if member < len(people):
-        enter(cells, counts, member, slot, _cell_at(people[member, slot], grid, step))
+        count_slot(cells, counts, member, slot, _cell_at(people[member, slot], grid, step))
 
 
 @scalar
-def _cell_at(person: Person, grid: Grid, step: int) -> int:
-    return cell_of(grid, person) if is_afoot(person) and person.appears <= step else NOWHERE
+def _cell_at(person: Person, grid: CellGrid, step: int) -> int:
+    return cell_of(grid, person) if is_on_floor(person) and person.appears <= step else NOWHERE
 
 
 @launched
-def _line_up(
-    people: Records, cells: Integers, starts: Integers, dealt: Integers, slots: Integers, bodies: Floats
+def _gather_bodies(
+    people: Records, cells: Integers, starts: Integers, scattered: Integers, slots: Integers, bodies: Floats
 ) -> None:
     member, row = divmod(cuda.grid(1), people.shape[1])
     if member < len(people):
-        slot, own = settle(cells, starts, dealt, member, row)
-        _note_body(people[member, slot], bodies[member], own)
+        slot, own = rank_in_cell(cells, starts, scattered, member, row)
+        _write_body(people[member, slot], bodies[member], own)
         slots[member, own] = slot
 
 
 @scalar
-def _note_body(person: Person, bodies: Floats, row: int) -> None:
+def _write_body(person: Person, bodies: Floats, row: int) -> None:
     body = (person.x, person.y, person.vx, person.vy, person.radius, person.heading_x, person.heading_y)
     for value in range(len(body)):
         bodies[value, row] = body[value]
@@ -86,8 +122,8 @@ def _walk(
     starts: Integers,
     slots: Integers,
     bodies: Floats,
-    grid: Grid,
-    law: Law,
+    grid: CellGrid,
+    law: ForceLaw,
     walls: Records,
     step: int,
 ) -> None:
@@ -96,7 +132,8 @@ def _walk(
     A thread that went to its own record field by field would touch a sector of memory for every word.
     """
     stage = cuda.shared.array(_STAGE, np.int32)
-    homes, thread = cuda.shared.array(THREADS, np.int32), cuda.threadIdx.x
+    homes = cuda.shared.array(THREADS, np.int32)
+    thread = cuda.threadIdx.x
     member, row = divmod(cuda.grid(1), slots.shape[1])
     walks = member < len(slots) and row < starts[member, grid.strips * grid.columns]
     homes[thread] = member * slots.shape[1] + slots[member, row] if walks else _NOBODY
@@ -110,7 +147,7 @@ def _walk(
             stage[at((first + offset) * _WORDS + word)] = words[at(i64(home) * _WORDS + word)]
     cuda.syncthreads()
     if walks:
-        _feel_and_move(
+        _interact_and_move(
             stage.view(PERSON)[thread], starts[member], bodies[member], row, grid, law, walls, step
         )
     cuda.syncthreads()
@@ -122,30 +159,33 @@ def _walk(
 
 
 @scalar
-def _feel_and_move(
+def _interact_and_move(
     person: Person,
     starts: Integers,
     bodies: Floats,
     row: int,
-    grid: Grid,
-    law: Law,
+    grid: CellGrid,
+    law: ForceLaw,
     walls: Records,
     step: int,
 ) -> None:
     # Two copies of the loop, so that a law without friction does not pay for it.
     if law.friction > ZERO:
-        felt = _feel(law, starts, bodies, row, grid, True)
+        effects = _sum_effects(law, starts, bodies, row, grid, True)
     else:
-        felt = _feel(law, starts, bodies, row, grid, False)
-    answer = response(law, person.heading_x, person.heading_y, felt)
+        effects = _sum_effects(law, starts, bodies, row, grid, False)
+    answer = response(law, person.heading_x, person.heading_y, effects)
     person.push_x, person.push_y, person.yield_x, person.yield_y, person.speed_limit = answer
-    person.density = felt.density
+    person.density = effects.density
     take_step(law, person, walls, step)
 
 
 @scalar
-def _feel(law: Law, starts: Integers, bodies: Floats, row: int, grid: Grid, rubs: bool) -> Effect:
-    own, felt = _body(bodies, row), Effect(ZERO, ZERO, ZERO, ZERO, ZERO, ZERO, ZERO, OPEN_WAY)
+def _sum_effects(
+    law: ForceLaw, starts: Integers, bodies: Floats, row: int, grid: CellGrid, has_friction: bool
+) -> Effect:
+    own = _body(bodies, row)
+    effects = Effect(ZERO, ZERO, ZERO, ZERO, ZERO, ZERO, ZERO, FREE_HEADWAY)
     first, end = cells_beside(grid, own.x, own.y)
     for strip in range(-1, 2):
         shift = strip * grid.columns
@@ -153,8 +193,8 @@ def _feel(law: Law, starts: Integers, bodies: Floats, row: int, grid: Grid, rubs
             other = _body(bodies, index)
             # Their own row is put out of reach, as behind a branch the law would be read again each time.
             dx = own.x - other.x + (APART if index < row else -APART) if index != row else OUT_OF_REACH
-            felt = _together(felt, pair_effect(law, own, other, dx, own.y - other.y, rubs))
-    return felt
+            effects = _together(effects, pair_effect(law, own, other, dx, own.y - other.y, has_friction))
+    return effects
 
 
 @scalar

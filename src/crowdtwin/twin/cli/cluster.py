@@ -20,7 +20,7 @@ SchedulerOption = Annotated[
 @contextmanager
 def computing(scheduler: str | None, threads: int | None) -> Iterator[tuple["Mapper", int]]:
     """Where to run independent pieces of work, and on how many threads each."""
-    from crowdtwin.sim.simulator import available_threads
+    from crowdtwin.sim.dynamics import available_threads
     from crowdtwin.twin.service.cluster.client import connect
 
     if scheduler is None:

@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.times import MINUTE, NEVER
 from crowdtwin.sim.plan import Door, Zone
 from crowdtwin.twin.site.areas import Areas

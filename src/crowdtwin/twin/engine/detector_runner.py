@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from crowdtwin.base.arrays import Numbers, Points
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks import all_detectors
 from crowdtwin.detectors.counts import CountEvidence
@@ -11,8 +12,6 @@ from crowdtwin.detectors.detector import Detector, Scene
 from crowdtwin.detectors.evidence import EarlierFrame, Evidence, SensorFault, Tracked, ZoneState
 from crowdtwin.detectors.findings import Assessment, Finding, Kind, Severity
 from crowdtwin.detectors.particles import Particles
-from crowdtwin.detectors.sampling.samples import Vectors
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.announcements import Announcements
 from crowdtwin.twin.forecast.result import Forecast
@@ -112,7 +111,7 @@ class DetectorRunner:
         *,
         people: People | None,
         earlier: tuple[EarlierFrame, ...],
-        last_seen: Vectors,
+        last_seen: Points,
         zones: ZoneState,
         counts: CountEvidence,
         particles: tuple[Particles, ...],

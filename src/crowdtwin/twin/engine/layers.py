@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Mask, Points
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.detectors.evidence import EarlierFrame
 from crowdtwin.detectors.findings import SiteFields
-from crowdtwin.detectors.sampling.samples import Vectors
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.engine.frame_rates import FrameRates
-from crowdtwin.twin.estimation.fusion import Fusion, Mask
+from crowdtwin.twin.estimation.fusion import Fusion
 from crowdtwin.twin.estimation.optical_flow.layer import FieldLayer
 from crowdtwin.twin.estimation.tracks.layer import AgentLayer
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
@@ -64,7 +64,7 @@ class Layers:
     def take_earlier_frames(self) -> tuple[EarlierFrame, ...]:
         return ()
 
-    def last_seen(self, now: int) -> Vectors:
+    def last_seen(self, now: int) -> Points:
         return np.zeros(0, complex)
 
     def checks_off(self) -> dict[str, str]:
@@ -125,7 +125,7 @@ class LayersWithPlan(Layers):
     def take_earlier_frames(self) -> tuple[EarlierFrame, ...]:
         return self._agents.take_earlier_frames()
 
-    def last_seen(self, now: int) -> Vectors:
+    def last_seen(self, now: int) -> Points:
         return self._agents.last_seen(now)
 
     def checks_off(self) -> dict[str, str]:

@@ -19,13 +19,11 @@ random walk with drift. With m and v the mean and the variance of its steps, k s
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Mask
 from crowdtwin.base.state import StateDict, Stored
 from crowdtwin.ingest.times import DAY, NEVER, SECOND
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Basis, Figures
-
-Mask = NDArray[np.bool_]
 
 # All chosen.
 _STEP = 10 * SECOND  # between samples of the offset

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Names, Numbers
+from crowdtwin.base.arrays import Names, Numbers
 from crowdtwin.twin.state.figures import Figures
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.forecast.layer_forecast import Paths, PlaybackFrame
 from crowdtwin.twin.site.zone_facts import ZoneFacts

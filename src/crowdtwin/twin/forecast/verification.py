@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import NEVER, TimeForm, microseconds
 from crowdtwin.twin.forecast.job import Corrections
 from crowdtwin.twin.forecast.result import Forecast

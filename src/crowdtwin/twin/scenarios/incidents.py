@@ -2,24 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Numbers, Points
 from crowdtwin.detectors.findings import Kind
-from crowdtwin.ingest.observations import Numbers
 
-Vectors = NDArray[np.complexfloating[Any, Any]]  # x + iy
-
-_FLIGHT_SPEED = 2.3  # times a person's free speed
-_BRISK = 1.3  # m/s: about half of all people have a higher free speed
-_HUDDLE = 1.5  # m from the middle of a gathering at which people stop
+# The constants of this module are chosen: the station is made up.
+_DISPERSAL_SPEED = 2.3  # times a person's free speed
+_MEDIAN_SPEED = 1.3  # m/s: about half of all people have a higher free speed
+_GATHERING_RADIUS = 1.5  # m from the middle of a gathering at which people stop
 _DETOUR = 2.5  # m outside an avoided place at which people begin to turn
 
 
 @dataclass(frozen=True, kw_only=True)
-class Incident:
+class ScriptedIncident:
     """A dispersal, gathering, stall or avoidance in a circle of the plan."""
 
     kind: Kind
@@ -30,14 +27,16 @@ class Incident:
     storey: str
     radius: float  # m
 
-    def velocities(self, offset: Vectors, wanted: Vectors, free_speed: Numbers) -> Vectors:
-        """What people at `offset` from the middle now want, who would otherwise want `wanted`."""
+    def velocities(self, offset: Points, wanted: Points, free_speed: Numbers) -> Points:
+        """The desired velocities, in place of `wanted`, of people at `offset` from the centre."""
         distance = np.abs(offset)
-        return _ACTS[self.kind](offset / distance.clip(min=1e-6), distance, self.radius, wanted, free_speed)
+        return _VELOCITY_RULES[self.kind](
+            offset / distance.clip(min=1e-6), distance, self.radius, wanted, free_speed
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outage:
+class ScriptedOutage:
     """A source sends nothing."""
 
     source: str
@@ -45,29 +44,29 @@ class Outage:
     end: int
 
 
-def _flee(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, speed: Numbers) -> Vectors:
-    feels_safe = radius * speed / _BRISK  # the quick run further
-    return np.where(distance < feels_safe, _FLIGHT_SPEED * speed * away, wanted)
+def _disperse(away: Points, distance: Numbers, radius: float, wanted: Points, speed: Numbers) -> Points:
+    feels_safe = radius * speed / _MEDIAN_SPEED  # the quick run further
+    return np.where(distance < feels_safe, _DISPERSAL_SPEED * speed * away, wanted)
 
 
-def _gather(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, speed: Numbers) -> Vectors:
-    return np.where(distance < radius, -away * speed * (distance - _HUDDLE).clip(0, 1), wanted)
+def _gather(away: Points, distance: Numbers, radius: float, wanted: Points, speed: Numbers) -> Points:
+    return np.where(distance < radius, -away * speed * (distance - _GATHERING_RADIUS).clip(0, 1), wanted)
 
 
-def _stand(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, speed: Numbers) -> Vectors:
+def _stall(away: Points, distance: Numbers, radius: float, wanted: Points, speed: Numbers) -> Points:
     return np.where(distance < radius, 0, wanted)
 
 
-def _skirt(away: Vectors, distance: Numbers, radius: float, wanted: Vectors, speed: Numbers) -> Vectors:
+def _avoid(away: Points, distance: Numbers, radius: float, wanted: Points, speed: Numbers) -> Points:
     relative = wanted * away.conj()  # the real part leads away from the place, and the imaginary round it
     around = 1j * away * np.copysign(np.abs(wanted), relative.imag)
     turned = np.where(relative.real < 0, ((radius + _DETOUR - distance) / _DETOUR * 1.5).clip(0, 1), 0)
     return np.where(distance < radius, speed * away, turned * around + (1 - turned) * wanted)
 
 
-_ACTS: dict[Kind, Callable[[Vectors, Numbers, float, Vectors, Numbers], Vectors]] = {
-    Kind.DISPERSAL: _flee,
+_VELOCITY_RULES: dict[Kind, Callable[[Points, Numbers, float, Points, Numbers], Points]] = {
+    Kind.DISPERSAL: _disperse,
     Kind.GATHERING: _gather,
-    Kind.STALL: _stand,
-    Kind.AVOIDANCE: _skirt,
+    Kind.STALL: _stall,
+    Kind.AVOIDANCE: _avoid,
 }

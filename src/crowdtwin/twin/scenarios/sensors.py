@@ -8,12 +8,14 @@ import shapely
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from crowdtwin.ingest.observations import DoorCounts, Numbers, TrackFrame
+from crowdtwin.base.arrays import Numbers
+from crowdtwin.ingest.observations import DoorCounts, TrackFrame
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plan import Coverage
 
 Passages = Counter[tuple[str, bool]]  # people through a door, by its id and whether they went in
 
+# The constants of this module are chosen: the station is made up.
 _SWAP_REACH = 0.6  # m between two people whom a tracker can mix up
 
 
@@ -27,7 +29,7 @@ class Noise:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Walkers:
+class TruePositions:
     """Where people really are, in plan coordinates."""
 
     person: NDArray[np.int64]  # never used again for anyone else
@@ -36,22 +38,26 @@ class Walkers:
     storey: NDArray[np.str_]
 
 
-class Camera:
+class SimulatedCamera:
     """The source with the id of a coverage area. Someone who comes back into view gets a new id."""
 
-    def __init__(self, coverage: Coverage, noise: Noise, chance: np.random.Generator) -> None:
-        self._coverage, self._noise, self._chance = coverage, noise, chance
+    def __init__(self, coverage: Coverage, noise: Noise, rng: np.random.Generator) -> None:
+        self._coverage = coverage
+        self._noise = noise
+        self._rng = rng
         self._tracks: dict[int, int] = {}  # by person
         self._issued = 0
         shapely.prepare(coverage.shape)
 
-    def frame(self, time: int, interval: int, walkers: Walkers) -> TrackFrame:
-        area, noise, chance = self._coverage, self._noise, self._chance
+    def frame(self, time: int, interval: int, walkers: TruePositions) -> TrackFrame:
+        area = self._coverage
+        noise = self._noise
+        rng = self._rng
         inside = (walkers.storey == area.storey) & shapely.contains_xy(area.shape, walkers.x, walkers.y)
         places = np.column_stack([walkers.x[inside], walkers.y[inside]])
         tracks = self._follow(walkers.person[inside].tolist(), places, interval / SECOND)
-        found = chance.random(len(tracks)) >= noise.missed
-        x, y = chance.normal(places[found], noise.position).round(2).T
+        found = rng.random(len(tracks)) >= noise.missed
+        x, y = rng.normal(places[found], noise.position).round(2).T
         return TrackFrame(
             source=area.id,
             time=time,
@@ -64,23 +70,24 @@ class Camera:
 
     def _follow(self, people: list[int], places: Numbers, seconds: float) -> NDArray[np.int64]:
         tracks = np.array([self._tracks.get(person, 0) for person in people], np.int64)
-        fresh = (tracks == 0) | (self._chance.random(len(tracks)) < self._noise.new_ids * seconds)
+        fresh = (tracks == 0) | (self._rng.random(len(tracks)) < self._noise.new_ids * seconds)
         tracks[fresh] = self._issued + 1 + np.arange(fresh.sum())
         self._issued += int(fresh.sum())
         pairs = KDTree(places, balanced_tree=False).query_pairs(_SWAP_REACH, output_type="ndarray")
-        for pair in pairs[self._chance.random(len(pairs)) < self._noise.swaps * seconds]:
+        for pair in pairs[self._rng.random(len(pairs)) < self._noise.swaps * seconds]:
             tracks[pair] = tracks[pair[::-1]]
         self._tracks = dict(zip(people, tracks.tolist(), strict=True))
         return tracks
 
 
-class Counters:
+class SimulatedCounters:
     """One source that reports several doors together."""
 
-    def __init__(
-        self, source: str, doors: tuple[str, ...], noise: Noise, chance: np.random.Generator
-    ) -> None:
-        self._source, self._doors, self._noise, self._chance = source, doors, noise, chance
+    def __init__(self, source: str, doors: tuple[str, ...], noise: Noise, rng: np.random.Generator) -> None:
+        self._source = source
+        self._doors = doors
+        self._noise = noise
+        self._rng = rng
         self._passed: Passages = Counter()
 
     def note(self, passages: Passages) -> None:
@@ -90,7 +97,7 @@ class Counters:
         """Those counted since the last report."""
         passed = [[self._passed[door, inward] for door in self._doors] for inward in (True, False)]
         self._passed.clear()
-        entered, left = self._chance.binomial(passed, 1 - self._noise.uncounted).astype(float)
+        entered, left = self._rng.binomial(passed, 1 - self._noise.uncounted).astype(float)
         return DoorCounts(
             source=self._source,
             time=time,

@@ -8,13 +8,14 @@ import numpy as np
 
 from crowdtwin.ingest.times import DAY, HOUR, SECOND
 
+# The constants of this module are chosen: the station is made up.
 STREETS = {"west": 0.5, "north": 0.25, "south": 0.25}  # each entrance's share of the people
 DIRECTIONS = ("eastbound", "westbound")  # the ids of the platform's doors
 DWELL = 30 * SECOND  # that a train stands at the platform
 
 _STAGGER = 0.45  # of the headway, from an eastbound train to the next westbound
 _MEAN_DELAY = 12 * SECOND
-_LONGEST_DELAY = 60 * SECOND
+_MAX_DELAY = 60 * SECOND
 _LOAD_SPREAD = 0.2  # of the logarithm of a train's load about the expected
 
 
@@ -52,7 +53,8 @@ class Traffic:
             yield from (train for train in self._trains_in(hour, seed) if train.start >= start)
 
     def _trains_in(self, hour: int, seed: int) -> Iterator[Train]:
-        chance, trains = np.random.default_rng([seed, hour % 2**32]), self.trains[hour % 24]
+        rng = np.random.default_rng([seed, hour % 2**32])
+        trains = self.trains[hour % 24]
         for number in range(2 * trains):
             pair, side = divmod(number, 2)
             due = hour * HOUR + round((pair + side * _STAGGER) * HOUR / trains)
@@ -61,12 +63,12 @@ class Traffic:
                 door=DIRECTIONS[side],
                 due=due,
                 expected=expected,
-                start=due + round(min(chance.exponential(_MEAN_DELAY), _LONGEST_DELAY)),
-                alighting=round(expected * chance.lognormal(-(_LOAD_SPREAD**2) / 2, _LOAD_SPREAD)),
+                start=due + round(min(rng.exponential(_MEAN_DELAY), _MAX_DELAY)),
+                alighting=round(expected * rng.lognormal(-(_LOAD_SPREAD**2) / 2, _LOAD_SPREAD)),
             )
 
 
-# The tide runs out of the trains in the morning and into them in the evening.
+# Made-up rates: most people alight in the morning and board in the evening.
 # fmt: off
 WEEKDAY = Traffic(
     boarding=(60, 0, 0, 0, 0, 120, 400, 900, 1100, 800, 600, 650,

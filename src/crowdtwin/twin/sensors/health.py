@@ -12,10 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.records import packed, stored, unpacked
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import SensorFault
-from crowdtwin.ingest.observations import Numbers, TrackFrame, VelocityField
+from crowdtwin.ingest.observations import TrackFrame, VelocityField
 from crowdtwin.ingest.sources.readings import Status
 from crowdtwin.ingest.times import DAY, MINUTE, NEVER, microseconds
 from crowdtwin.twin.sensors.health_cadence import Cadence

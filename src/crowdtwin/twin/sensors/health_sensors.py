@@ -7,8 +7,8 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.evidence import SensorFault
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import DAY, NEVER
 from crowdtwin.twin.sensors.health_counts import UNNAMED, CountSensor, missed_beside
 from crowdtwin.twin.sensors.health_devices import Availability

@@ -9,17 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from crowdtwin.base.arrays import Names
 from crowdtwin.ingest.columns import Faults
 from crowdtwin.ingest.errors import quoted, suggest
-from crowdtwin.ingest.observations import (
-    DoorCounts,
-    Names,
-    Observation,
-    Rejection,
-    TrackFrame,
-    ZoneLevels,
-    rows_in,
-)
+from crowdtwin.ingest.observations import DoorCounts, Observation, Rejection, TrackFrame, ZoneLevels, rows_in
 from crowdtwin.ingest.times import DAY, TimeForm
 from crowdtwin.sim.plane import MARGIN, Plane
 from crowdtwin.twin.estimation.tracks.names import codes_of

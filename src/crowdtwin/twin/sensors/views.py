@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.ground import Ground
-from crowdtwin.ingest.observations import Numbers, TrackFrame
+from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.sources.readings import Changes, Point, Sightings
 from crowdtwin.ingest.sources.roster import Roster
 from crowdtwin.ingest.times import NEVER, SECOND

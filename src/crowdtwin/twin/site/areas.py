@@ -9,11 +9,10 @@ import shapely
 from numpy.typing import ArrayLike, NDArray
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.sim.jit import Floats, Records, f32, routine
+from crowdtwin.base.arrays import Floats, Indices, Records
+from crowdtwin.sim.jit import f32, routine
 from crowdtwin.sim.outlines import edges_of
 from crowdtwin.sim.routes import EDGE, encloses
-
-Indices = NDArray[np.intp]
 
 _SQUARES = 64  # along each side of the index
 _SLACK = 0.01  # m round an edge, for rounding

@@ -9,9 +9,9 @@ import numpy as np
 from crowdtwin.ingest.columns import Column, Holds
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.ingest.sheets import read_sheet
+from crowdtwin.sim.behaviours.environment import Maps, RasterMap, extent_of
 from crowdtwin.sim.behaviours.features import ServicePoint
 from crowdtwin.sim.behaviours.repertoire import Repertoire
-from crowdtwin.sim.behaviours.scenery import Grid, Maps, extent_of
 from crowdtwin.sim.behaviours.settings import BehaviourSettings, GroupSettings, MapSettings
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Plan, Zone
@@ -35,7 +35,7 @@ def load_repertoire(layout: Layout, site: SiteFile, folder: Path) -> Repertoire:
     if mistakes := list(_unknown_places(layout.plan, settings)):
         raise InputError("\n".join(mistakes))
 
-    def read(maps: tuple[MapSettings, ...], quantity: str) -> list[Grid]:
+    def read(maps: tuple[MapSettings, ...], quantity: str) -> list[RasterMap]:
         grids = [read_map(folder, entry, quantity, layout.plane.storeys) for entry in maps]
         for entry, grid in zip(maps, grids, strict=True):
             if not extent_of(layout, grid).intersects(layout.floor):

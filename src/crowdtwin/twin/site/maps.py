@@ -7,15 +7,15 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Floats
 from crowdtwin.ingest.columns import Arrays, CellReader, Column, Holds
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.ingest.sheets import read_sheet
 from crowdtwin.ingest.times import TimeReader
+from crowdtwin.sim.behaviours.environment import MAX_CELLS, RasterMap
 from crowdtwin.sim.behaviours.features import FRICTIONS, SHARES
-from crowdtwin.sim.behaviours.scenery import MOST_CELLS, Grid
 from crowdtwin.sim.behaviours.settings import CELL_SIZES, MapSettings
 from crowdtwin.sim.behaviours.terrain import CELL
-from crowdtwin.sim.jit import Floats
 
 LARGEST_FILE = 200_000_000  # bytes
 
@@ -25,7 +25,7 @@ _CELL_SIZE = Column("cellSize", Holds.NUMBER, required=False)
 Places = tuple[str, NDArray[np.int64]]  # how a message names each cell: a word and a number
 
 
-def read_map(folder: Path, settings: MapSettings, quantity: str, storeys: tuple[str, ...]) -> Grid:
+def read_map(folder: Path, settings: MapSettings, quantity: str, storeys: tuple[str, ...]) -> RasterMap:
     """`quantity` names the column or attribute. Raises InputError: half a map would mislead."""
     path, storey = folder / settings.file, settings.storey or storeys[0]
     if storey not in storeys:
@@ -53,7 +53,7 @@ def read_map(folder: Path, settings: MapSettings, quantity: str, storeys: tuple[
     left, bottom = np.array(settings.origin) + np.array(corner) * cell
     if quantity == "friction":
         values = values.clip(min=FRICTIONS[0])
-    return Grid(values=values, cell=cell, left=left, bottom=bottom, storey=storeys.index(storey))
+    return RasterMap(values=values, cell=cell, left=left, bottom=bottom, storey=storeys.index(storey))
 
 
 def _read_image(path: Path) -> Floats:
@@ -63,10 +63,10 @@ def _read_image(path: Path) -> Floats:
     try:
         image = Image.open(path)
     except Image.DecompressionBombError as error:
-        raise InputError(f"{path} has more than {MOST_CELLS:,} pixels") from error
+        raise InputError(f"{path} has more than {MAX_CELLS:,} pixels") from error
     with image:
-        if image.width * image.height > MOST_CELLS:
-            raise InputError(f"{path} has more than {MOST_CELLS:,} pixels")
+        if image.width * image.height > MAX_CELLS:
+            raise InputError(f"{path} has more than {MAX_CELLS:,} pixels")
         if image.mode.startswith("I;16"):
             return np.flipud(np.asarray(image, np.float32) / np.float32(65_535))
         if image.mode in ("I", "F"):
@@ -106,8 +106,8 @@ def _arrange(path: Path, cells: Arrays, places: Places, quantity: str) -> tuple[
         if faulty.any():
             raise InputError(f"{path}, {places[0]} {places[1][faulty.argmax()]}: {cause}")
     rows, columns = int(np.ptp(y)) + 1, int(np.ptp(x)) + 1
-    if rows * columns > MOST_CELLS:
-        raise InputError(f"{path} spans {columns:,} by {rows:,} cells: give at most {MOST_CELLS:,} in all")
+    if rows * columns > MAX_CELLS:
+        raise InputError(f"{path} spans {columns:,} by {rows:,} cells: give at most {MAX_CELLS:,} in all")
     grid = np.full((rows, columns), np.nan, np.float32)
     grid[(y - y.min()).astype(int), (x - x.min()).astype(int)] = values
     return grid, (int(x.min()), int(y.min()))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -12,21 +12,22 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.ingest.observations import Names
+from crowdtwin.base.arrays import Names
 from crowdtwin.sim.behaviour import Behaviour
 from crowdtwin.sim.behaviours.automaton import Automaton
+from crowdtwin.sim.behaviours.repertoire import Repertoire
 from crowdtwin.sim.behaviours.services import Services
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Plan, Zone
-from crowdtwin.sim.recent import Recent
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.behaviours import load_repertoire, read_ties
 from crowdtwin.twin.site.schema import SiteFile, ZoneEntry
 
-_REMEMBERED_AUTOMATA = 4  # states of the doors
+# One for each state of the doors. The cache is outside the space, which is sent to other processes.
+_cached_automaton = lru_cache(4)(Repertoire.automaton)
 
 
 class Space:
@@ -51,7 +52,6 @@ class Space:
         self.zone_floor_areas = shapely.area(shapely.intersection(self.zones.shapes, self.layout.floor))  # m²
         self.ties = read_ties(settings.behaviours.groups, folder)
         self._repertoire = load_repertoire(self.layout, settings, folder)
-        self._automaton = Recent(self._repertoire.automaton, _REMEMBERED_AUTOMATA)
 
     @cached_property
     def simulator(self) -> Simulator:
@@ -81,7 +81,7 @@ class Space:
     ) -> Simulator | Automaton:
         """What carries a crowd on once the alarm sounds: the force model or, if `quick`, the automaton."""
         simulator = self._alarmed.with_doors(doors or {})
-        return self._automaton(simulator.world) if quick else simulator
+        return _cached_automaton(self._repertoire, simulator.world) if quick else simulator
 
     def with_model(self, model: ModelSettings) -> "Space":
         settings = replace(self.settings, model=model)

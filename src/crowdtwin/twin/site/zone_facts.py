@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import shapely
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.sim.plan import Zone
 from crowdtwin.twin.site.site import Site
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 
 BAND = (0.1, 0.9)  # the quantiles that `low` and `high` stand for
 BAND_DEVIATIONS = NormalDist().inv_cdf(BAND[1])  # from the middle to either of them

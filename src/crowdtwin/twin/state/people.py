@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Names, Numbers
+from crowdtwin.base.arrays import Names, Numbers
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.findings import SiteFields
-from crowdtwin.ingest.observations import Numbers
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.twin.state.figures import Figures
 
 BasisName = Literal["unknown", "inferred", "measured"]

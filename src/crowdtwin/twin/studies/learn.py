@@ -15,9 +15,10 @@ from pathlib import Path
 
 import numpy as np
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import section
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.observations import DoorCounts, Numbers, Observation, ZoneLevels
+from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.tally import Cause, Tally
 from crowdtwin.ingest.times import DAY, HOUR, NEVER, SECOND, TimeForm
 from crowdtwin.twin.engine.engine import Engine

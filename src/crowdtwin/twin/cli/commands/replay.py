@@ -66,7 +66,7 @@ def replay(
     proxies: ProxiesOption = None,
 ) -> None:
     """Run recorded tracks, counts and video through the twin: into reports, or in the dashboard."""
-    from crowdtwin.sim.simulator import available_threads
+    from crowdtwin.sim.dynamics import available_threads
     from crowdtwin.twin.site.reader import load_site
     from crowdtwin.twin.studies.replay.replay import ReplayOptions
 

@@ -43,7 +43,7 @@ def simulate(
     threads: ThreadsOption = None,
 ) -> None:
     """Walk a list of people to their doors, and write their tracks."""
-    from crowdtwin.sim.simulator import available_threads
+    from crowdtwin.sim.dynamics import available_threads
     from crowdtwin.twin.site.reader import load_site
     from crowdtwin.twin.studies.simulate.events import DoorChange
     from crowdtwin.twin.studies.simulate.simulate import SimulationOptions, simulate

@@ -15,7 +15,7 @@ def validate(
     threads: ThreadsOption = None,
 ) -> None:
     """Check that one person, small groups and a whole crowd walk plausibly. Exits 0 if all checks pass."""
-    from crowdtwin.sim.simulator import available_threads
+    from crowdtwin.sim.dynamics import available_threads
     from crowdtwin.twin.site.reader import load_site
     from crowdtwin.twin.studies.validate.validate import validate
 

@@ -5,7 +5,8 @@ from collections import deque
 import numpy as np
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from crowdtwin.ingest.observations import Numbers, VelocityField
+from crowdtwin.base.arrays import Numbers
+from crowdtwin.ingest.observations import VelocityField
 
 _RELAXATION = 0.3  # s
 _NOISE = 0.1  # share of a cell that moves

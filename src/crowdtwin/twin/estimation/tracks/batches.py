@@ -4,10 +4,10 @@ from collections import defaultdict
 
 import numpy as np
 
+from crowdtwin.base.arrays import Records
 from crowdtwin.detectors.evidence import LOOK_INTERVAL, EarlierFrame, Tracked
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.times import SECOND, microseconds
-from crowdtwin.sim.jit import Records
 from crowdtwin.twin.estimation.tracks.feeds import Feed
 from crowdtwin.twin.estimation.tracks.tracks import Tracks
 

@@ -2,12 +2,11 @@
 
 import numpy as np
 
+from crowdtwin.base.arrays import Floats, Indices, Integers, Numbers
 from crowdtwin.detectors.sampling.strips import strip_ranks
-from crowdtwin.ingest.observations import Numbers
-from crowdtwin.sim.jit import FAR, ZERO, Floats, Integers, f32, kernel, scalar
+from crowdtwin.sim.jit import FAR, ZERO, f32, kernel, scalar
 from crowdtwin.sim.routes import Routes, distance, nearest_in_goal
 from crowdtwin.sim.walls import sight
-from crowdtwin.twin.estimation.tracks.pairing import Rows
 
 _NEAR = 4.0  # m
 _X, _Y, _LENGTH = range(3)
@@ -22,7 +21,7 @@ def bearings(routes: Routes, x: Numbers, y: Numbers, doors: int) -> Floats:
 
 @kernel
 def _bear(
-    routes: Routes, xs: Numbers, ys: Numbers, order: Rows, corners: Integers, aims: Floats, ways: Floats
+    routes: Routes, xs: Numbers, ys: Numbers, order: Indices, corners: Integers, aims: Floats, ways: Floats
 ) -> None:
     from_x, from_y = FAR, FAR
     for person in order:

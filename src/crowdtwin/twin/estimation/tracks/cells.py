@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from crowdtwin.base.arrays import Indices, Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.sim.plane import Coordinates, Plane
-
-Indices = NDArray[np.intp]
+from crowdtwin.sim.plane import Plane
 
 
 class Cells:
@@ -26,7 +25,7 @@ class Cells:
         cells: Indices = np.minimum(np.maximum(y, 0), self._rows - 1).astype(np.intp) * self._columns + column
         return cells
 
-    def centres(self, cells: Indices) -> tuple[Coordinates, Coordinates]:
+    def centres(self, cells: Indices) -> tuple[Numbers, Numbers]:
         row, column = np.divmod(cells.astype(float), self._columns)
         return column + 0.5, row + 0.5
 

@@ -5,12 +5,11 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Floats, Indices, Numbers, Records
 from crowdtwin.ingest.times import NEVER, SECOND
-from crowdtwin.sim.jit import Floats, Records, routine
+from crowdtwin.sim.jit import routine
 from crowdtwin.twin.estimation.tracks.handover import Handover
 from crowdtwin.twin.estimation.tracks.outages import held_variance
-from crowdtwin.twin.estimation.tracks.pairing import Rows
 from crowdtwin.twin.estimation.tracks.tracks import Tracks
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Basis, Figures
@@ -175,7 +174,7 @@ class Census:
 
 
 @routine
-def _selves(selves: Records, weight: Numbers, slots: Rows) -> Floats:
+def _selves(selves: Records, weight: Numbers, slots: Indices) -> Floats:
     """[x, y or weight, each person's selves in turn]"""
     points = np.empty((3, len(slots) * len(selves)), np.float32)
     for member in range(len(selves)):
@@ -186,7 +185,9 @@ def _selves(selves: Records, weight: Numbers, slots: Rows) -> Floats:
 
 
 @routine
-def _copy_tracks(tracks: Records, rows: Rows, columns: Rows, whole: NDArray[np.int64], real: Numbers) -> None:
+def _copy_tracks(
+    tracks: Records, rows: Indices, columns: Indices, whole: NDArray[np.int64], real: Numbers
+) -> None:
     for index in range(len(rows)):
         track, to = tracks[rows[index]], columns[index]
         whole[_KEY, to], whole[_ARRIVED, to], whole[_MEASURED_AT, to] = (
@@ -199,7 +200,9 @@ def _copy_tracks(tracks: Records, rows: Rows, columns: Rows, whole: NDArray[np.i
 
 
 @routine
-def _copy_likeliest(selves: Records, weight: Numbers, slots: Rows, columns: Rows, real: Numbers) -> None:
+def _copy_likeliest(
+    selves: Records, weight: Numbers, slots: Indices, columns: Indices, real: Numbers
+) -> None:
     """The self nearest the middle of the rest: their mean might lie in a wall, or between storeys."""
     for index, slot in enumerate(slots):
         presence = sum_x = sum_y = highest = 0.0

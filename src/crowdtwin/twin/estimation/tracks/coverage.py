@@ -6,18 +6,16 @@ from functools import cached_property
 
 import numpy as np
 import shapely
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.plan import Coverage
-from crowdtwin.twin.estimation.tracks.cells import Cells, Indices
+from crowdtwin.twin.estimation.tracks.cells import Cells
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.plan_view import CoverageState
-
-Mask = NDArray[np.bool_]
 
 _ENOUGH_POINTS = 5000  # after which a source's drawn areas are known
 _MAIN_BORDER = 0.2  # chosen: the share of an unseen area's border with all views that one may take away

@@ -4,8 +4,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.estimation.tracks.coverage import Sight
 from crowdtwin.twin.site.areas import Areas

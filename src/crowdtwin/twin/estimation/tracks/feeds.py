@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from crowdtwin.ingest.observations import Numbers, TrackFrame
+from crowdtwin.base.arrays import Numbers
+from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND
 from crowdtwin.twin.estimation.tracks.batch_clock import BatchClock
 from crowdtwin.twin.estimation.tracks.filter import (

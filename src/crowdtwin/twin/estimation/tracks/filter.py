@@ -9,9 +9,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers, Records
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.sim.jit import Records, brief
+from crowdtwin.sim.jit import brief
 from crowdtwin.twin.estimation.tracks.names import UNKNOWN_ID
 
 TRACK = np.dtype(

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Indices, Numbers
 from crowdtwin.sim.jit import routine
-from crowdtwin.twin.estimation.tracks.pairing import Rows, close_pairs
+from crowdtwin.twin.estimation.tracks.pairing import close_pairs
 
 Keys = NDArray[np.int64]
 
@@ -13,7 +13,7 @@ _SAME_PERSON = 0.8  # m between two sources' tracks of one person
 _PARTED = 1.5  # m at which two such tracks are taken for two people after all
 
 
-def parted(keys: Keys, places: Numbers) -> Rows:
+def parted(keys: Keys, places: Numbers) -> Indices:
     """The tracks that have strayed from the oldest one of their person."""
     return _parted(keys, places, keys.argsort(kind="stable"))
 
@@ -25,7 +25,7 @@ def fused(keys: Keys, feeds: Keys, places: Numbers) -> Keys:
 
 
 @routine
-def _parted(keys: Keys, places: Numbers, by_key: Rows) -> Rows:
+def _parted(keys: Keys, places: Numbers, by_key: Indices) -> Indices:
     strayed, oldest = np.zeros(len(keys), np.bool_), -1
     for row in by_key:
         if oldest < 0 or keys[row] != keys[oldest]:
@@ -36,7 +36,7 @@ def _parted(keys: Keys, places: Numbers, by_key: Rows) -> Rows:
 
 
 @routine
-def _fused(keys: Keys, feeds: Keys, by_key: Rows, first: Rows, second: Rows) -> Keys:
+def _fused(keys: Keys, feeds: Keys, by_key: Indices, first: Indices, second: Indices) -> Keys:
     ring = np.arange(len(keys))  # each track's next one of the same person
     for index in range(1, len(by_key)):
         one, other = by_key[index - 1], by_key[index]
@@ -53,7 +53,7 @@ def _fused(keys: Keys, feeds: Keys, by_key: Rows, first: Rows, second: Rows) -> 
 
 
 @routine
-def _share_a_feed(feeds: Keys, ring: Rows, one: int, other: int) -> bool:
+def _share_a_feed(feeds: Keys, ring: Indices, one: int, other: int) -> bool:
     mine, theirs = one, other
     while feeds[mine] != feeds[theirs]:
         theirs = ring[theirs]

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers, Records
 from crowdtwin.sim.crowd import NO_GOAL, WALKING, Crowd
-from crowdtwin.sim.jit import Records
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.estimation.tracks.bearings import bearings

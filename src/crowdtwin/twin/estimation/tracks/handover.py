@@ -6,11 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Names, Numbers, Records
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.observations import Names, Numbers
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.sim.crowd import ANY_EXIT, NO_GOAL, WALKING
-from crowdtwin.sim.jit import Records
 from crowdtwin.twin.estimation.tracks.cells import Cells
 from crowdtwin.twin.estimation.tracks.coverage import Sight
 from crowdtwin.twin.estimation.tracks.doorways import Doorways

@@ -12,17 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from crowdtwin.base.arrays import Indices, Names, Numbers, Records
 from crowdtwin.detectors.records import end_to_end, whole
-from crowdtwin.ingest.observations import Names, Numbers
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.sim.crowd import ABSENT, LEFT, NO_GOAL, Crowd
 from crowdtwin.sim.doors import Passage
-from crowdtwin.sim.jit import Records
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.estimation.tracks.coverage import Sight
 from crowdtwin.twin.estimation.tracks.filter import TRACK
 from crowdtwin.twin.estimation.tracks.names import UNKNOWN_ID, Codes, Directory
-from crowdtwin.twin.estimation.tracks.pairing import Rows, best_of_both, match_chances
+from crowdtwin.twin.estimation.tracks.pairing import best_of_both, match_chances
 from crowdtwin.twin.site.settings.model import coarsest
 
 MOST_HIDDEN = 200_000  # people; those beyond are not carried
@@ -66,7 +65,7 @@ class Hidden:
         return self._coarse if self.level.is_coarse else self._fine
 
     @property
-    def slots(self) -> Rows:
+    def slots(self) -> Indices:
         """Those in use."""
         return np.flatnonzero(self._is_used)
 
@@ -98,7 +97,7 @@ class Hidden:
         whole(self.last)[slots], self.ids[slots], self._is_used[slots] = whole(last), ids, True
         self._forget_unlikely()
 
-    def advance(self, now: int, sight: Sight, counted_exits: Rows) -> None:
+    def advance(self, now: int, sight: Sight, counted_exits: Indices) -> None:
         """Walk everyone on to `now`. At `counted_exits` they wait until the counter says they left."""
         slots, step = self.slots, self.simulator.settings.step
         steps = (now - self._time) // microseconds(step)
@@ -126,7 +125,7 @@ class Hidden:
         self.weight[:, slots] = (weight - refuted) / (1 - refuted.sum(axis=0))
         self._forget_unlikely()
 
-    def named(self, codes: Codes) -> tuple[Rows, Rows]:
+    def named(self, codes: Codes) -> tuple[Indices, Indices]:
         """Which of some tracks' codes belong to hidden people, and their slots."""
         slots = self.slots
         among = Directory(self.last["code"][slots]).find(codes)
@@ -135,7 +134,7 @@ class Hidden:
 
     def explain(
         self, new_x: Numbers, new_y: Numbers, birth_rate: Numbers, sight: Sight
-    ) -> tuple[Numbers, Rows, Rows]:
+    ) -> tuple[Numbers, Indices, Indices]:
         """Weigh whether new tracks are hidden people, against `birth_rate` per m² and s.
 
         Returns the chance that each is, then the tracks that are best taken for one certain person, and
@@ -179,13 +178,13 @@ class Hidden:
                 people -= there
         self._forget_unlikely()
 
-    def remove(self, slots: Rows) -> None:
+    def remove(self, slots: Indices) -> None:
         self.weight[:, slots], self.crowd.people["status"][:, slots], self._is_used[slots] = 0, ABSENT, False
 
     def _forget_unlikely(self) -> None:
         self.remove(np.flatnonzero(self._is_used & (self.weight.sum(axis=0) < _FORGOTTEN)))
 
-    def _move(self, slots: Rows, size: int, level: Level) -> None:
+    def _move(self, slots: Indices, size: int, level: Level) -> None:
         """Into the first of `size` new slots."""
         selves, weight = self.crowd.people.take(slots, 1), self.weight[:, slots]
         if level != self.level:

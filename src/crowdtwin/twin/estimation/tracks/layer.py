@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Names, Points, Records
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks.crush import PERSISTENCE
 from crowdtwin.detectors.evidence import LOOK_INTERVAL, EarlierFrame
 from crowdtwin.detectors.records import end_to_end
-from crowdtwin.detectors.sampling.samples import Vectors
-from crowdtwin.ingest.observations import Names, TrackFrame, VelocityField
+from crowdtwin.ingest.observations import TrackFrame, VelocityField
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
-from crowdtwin.sim.jit import Records
 from crowdtwin.twin.estimation.tracks.batches import EarlierFrames
 from crowdtwin.twin.estimation.tracks.census import Census
 from crowdtwin.twin.estimation.tracks.feeds import Feed
@@ -117,7 +116,7 @@ class AgentLayer:
             now + _IDLE_TICK if len(self._tracks.rows) or len(self.last_seen(now - MINUTE)) else NEVER,
         )
 
-    def last_seen(self, now: int) -> Vectors:
+    def last_seen(self, now: int) -> Points:
         """Where the sources that have lately failed last saw people."""
         held = self._handover.held
         rows = held.rows.take(held.since(now - _LAST_SEEN_FOR))

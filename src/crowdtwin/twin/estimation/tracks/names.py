@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Names
+from crowdtwin.base.arrays import Names
 from crowdtwin.sim.jit import brief, routine
 
 Codes = NDArray[np.uint64]

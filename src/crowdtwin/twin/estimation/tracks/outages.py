@@ -12,12 +12,10 @@ that comes or goes as one, as with a train.
 
 import numpy as np
 
+from crowdtwin.base.arrays import Indices, Names, Numbers, Records
 from crowdtwin.detectors.records import end_to_end
-from crowdtwin.ingest.observations import Names, Numbers
-from crowdtwin.sim.jit import Records
 from crowdtwin.twin.estimation.tracks.filter import TRACK
 from crowdtwin.twin.estimation.tracks.names import UNKNOWN_ID, Codes, Directory
-from crowdtwin.twin.estimation.tracks.pairing import Rows
 
 _STAY = 30.0  # s in a camera's view; chosen
 _TREND = 60.0  # s in which a crowd may double or go; chosen
@@ -39,7 +37,7 @@ class HeldTracks:
         self.rows = end_to_end(self.rows, rows)
         self.ids = np.concatenate([self.ids, ids])
 
-    def named(self, codes: Codes) -> tuple[Rows, Rows]:
+    def named(self, codes: Codes) -> tuple[Indices, Indices]:
         """Which of some tracks' codes belong to held people, and their rows."""
         among = Directory(self.rows["code"]).find(codes)
         found = np.flatnonzero(among != UNKNOWN_ID)
@@ -51,6 +49,6 @@ class HeldTracks:
         self.rows = self.rows.compress(kept)
         self.ids = self.ids[kept]
 
-    def since(self, time: int) -> Rows:
+    def since(self, time: int) -> Indices:
         """The rows of those last heard of after this time."""
         return np.flatnonzero(self.rows["heard_at"] > time)

@@ -3,17 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Indices, Numbers
 from crowdtwin.detectors.sampling.strips import strip_ranks, strip_runs
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.sim.jit import brief
-
-Rows = NDArray[np.intp]
 
 _ROUNDS = 8
 _MOST_PARTNERS = 64  # looked at for one point in one strip: more are a heap of points, and no crowd
 
 
-def close_pairs(places: Numbers, groups: NDArray[np.int64], reach: float) -> tuple[Rows, Rows]:
+def close_pairs(places: Numbers, groups: NDArray[np.int64], reach: float) -> tuple[Indices, Indices]:
     """The pairs of [point, axis] that are of different groups and within `reach`, closest first."""
     ranks = strip_ranks(places.view(complex)[:, 0], reach)
     order = ranks.argsort()
@@ -24,7 +22,7 @@ def close_pairs(places: Numbers, groups: NDArray[np.int64], reach: float) -> tup
     return first, second
 
 
-def mutually_nearest(first: Numbers, second: Numbers, reach: float) -> tuple[Rows, Rows]:
+def mutually_nearest(first: Numbers, second: Numbers, reach: float) -> tuple[Indices, Indices]:
     """Pairs of rows of two [point, axis] arrays, each the other's nearest and within `reach`."""
     sides = np.repeat([0, 1], [len(first), len(second)])
     one, other = close_pairs(np.concatenate([first, second]), sides, reach)
@@ -35,7 +33,7 @@ def mutually_nearest(first: Numbers, second: Numbers, reach: float) -> tuple[Row
     return rows[mutual], partners[mutual]
 
 
-def match_chances(first: Rows, second: Rows, odds: Numbers) -> Numbers:
+def match_chances(first: Indices, second: Indices, odds: Numbers) -> Numbers:
     """The chance of each candidate pair, given its odds against neither being matched.
 
     Each side takes one partner at most. This is the belief propagation of Williams and Lau (2014).
@@ -48,7 +46,7 @@ def match_chances(first: Rows, second: Rows, odds: Numbers) -> Numbers:
     return chances
 
 
-def best_of_both(first: Rows, second: Rows, chances: Numbers) -> NDArray[np.bool_]:
+def best_of_both(first: Indices, second: Indices, chances: Numbers) -> NDArray[np.bool_]:
     """Which candidate pairs are the likeliest for both of their sides."""
     order = np.argsort(-chances, kind="stable")
     best = np.zeros((2, len(chances)), bool)
@@ -60,7 +58,7 @@ def best_of_both(first: Rows, second: Rows, chances: Numbers) -> NDArray[np.bool
 @brief
 def _close_pairs(
     places: Numbers, groups: NDArray[np.int64], runs: NDArray[np.int32], reach: float
-) -> tuple[Rows, Numbers]:
+) -> tuple[Indices, Numbers]:
     pairs, distances = [], []  # the pairs are flat
     for point in range(len(places)):
         for strip in (1, 2):

@@ -5,17 +5,17 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Indices, Names, Numbers, Records
 from crowdtwin.detectors.records import end_to_end
-from crowdtwin.ingest.observations import Names, Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.crowd import WALKING, Crowd
-from crowdtwin.sim.jit import Records, brief, routine
+from crowdtwin.sim.jit import brief, routine
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.estimation.tracks.feeds import Feed
 from crowdtwin.twin.estimation.tracks.filter import TRACK
 from crowdtwin.twin.estimation.tracks.fusion import Keys, fused, parted
 from crowdtwin.twin.estimation.tracks.names import UNKNOWN_ID, Codes, Directory, codes_of
-from crowdtwin.twin.estimation.tracks.pairing import Rows, mutually_nearest
+from crowdtwin.twin.estimation.tracks.pairing import mutually_nearest
 
 _LONGEST_GUESS = 1.5  # s that a position is carried on without a measurement
 _SAME_PLACE = 0.35  # m, and three times the noise: where a swapped or renamed track must turn up
@@ -27,11 +27,11 @@ class Tracks:
     def __init__(self) -> None:
         self.rows: Records = np.zeros(0, TRACK)
         self.ids: Names = np.zeros(0, str)
-        self._principal: Rows | None = None
+        self._principal: Indices | None = None
         self._keys_given = 0
         self._replace(self.rows, self.ids)
 
-    def find(self, codes: Codes) -> Rows:
+    def find(self, codes: Codes) -> Indices:
         """The row of each code, or UNKNOWN_ID."""
         return self._directory.find(codes)
 
@@ -39,7 +39,7 @@ class Tracks:
         self._keys_given += count
         return np.arange(self._keys_given - count, self._keys_given)
 
-    def of(self, feed: Feed) -> Rows:
+    def of(self, feed: Feed) -> Indices:
         ends = self._feed_ends[feed.number : feed.number + 2]
         return self._by_feed[slice(*ends)] if len(ends) == 2 else self._by_feed[:0]
 
@@ -54,7 +54,7 @@ class Tracks:
         last = last[~np.isin(rows["key"][last], self.rows["key"])]
         return rows.take(last), ids[last]
 
-    def principal(self) -> Rows:
+    def principal(self) -> Indices:
         """Each person's oldest track, in order of key. Keeping to one spares them the sources' offset."""
         if self._principal is None:
             self._principal = np.unique(self.rows["key"], return_index=True)[1]
@@ -64,11 +64,11 @@ class Tracks:
         """Copies of those of them that are one source's."""
         return self.rows.take(np.intersect1d(self.of(feed), self.principal(), assume_unique=True))
 
-    def places(self, rows: Rows, now: int) -> Numbers:
+    def places(self, rows: Indices, now: int) -> Numbers:
         """[row, axis]: where they would be now, on the twin's clock."""
         return _places(self.rows, rows, now, True)
 
-    def untangle(self, feed: Feed, rows: Rows, ids: Names, measured: Numbers, time: int) -> Rows:
+    def untangle(self, feed: Feed, rows: Indices, ids: Names, measured: Numbers, time: int) -> Indices:
         """Mend `rows` where two ids have swapped, or where someone goes on under a new id."""
         reach = _SAME_PLACE + 3 * feed.noise**0.5
         doubtful, unmet = _unmatched(self.rows, self.of(feed), rows, measured, time, feed.patience, reach)
@@ -114,7 +114,7 @@ class Tracks:
         _embody(self.rows, rows, self.places(rows, now), crowd.people[0])
         self.rows["force_x"][rows], self.rows["force_y"][rows] = simulator.forces(crowd)[0].T
 
-    def _rename(self, feed: Feed, rows: Rows, ids: Names) -> None:
+    def _rename(self, feed: Feed, rows: Indices, ids: Names) -> None:
         self.ids = self.ids.astype(np.promote_types(self.ids.dtype, ids.dtype), copy=False)
         self.ids[rows], self.rows["code"][rows] = ids, codes_of(feed.number, ids)
         self._directory = Directory(self.rows["code"])
@@ -128,7 +128,7 @@ class Tracks:
 
 
 @brief
-def _places(tracks: Records, rows: Rows, time: int, is_twins_clock: bool) -> Numbers:
+def _places(tracks: Records, rows: Indices, time: int, is_twins_clock: bool) -> Numbers:
     places = np.empty((len(rows), 2))
     for index, row in enumerate(rows):
         track = tracks[row]
@@ -140,8 +140,8 @@ def _places(tracks: Records, rows: Rows, time: int, is_twins_clock: bool) -> Num
 
 @brief
 def _unmatched(
-    tracks: Records, own: Rows, rows: Rows, measured: Numbers, time: int, patience: int, reach: float
-) -> tuple[Rows, Rows]:
+    tracks: Records, own: Indices, rows: Indices, measured: Numbers, time: int, patience: int, reach: float
+) -> tuple[Indices, Indices]:
     """The points of a frame that are not where their id was expected, and the `own` tracks without one."""
     known = np.flatnonzero(rows != UNKNOWN_ID)
     expected = _places(tracks, rows[known], time, False)
@@ -157,7 +157,7 @@ def _unmatched(
 
 
 @routine
-def _embody(tracks: Records, rows: Rows, places: Numbers, people: Records) -> None:
+def _embody(tracks: Records, rows: Indices, places: Numbers, people: Records) -> None:
     for slot, row in enumerate(rows):
         track, person = tracks[row], people[slot]
         person.x, person.y, person.vx, person.vy = places[slot, 0], places[slot, 1], track.vx, track.vy

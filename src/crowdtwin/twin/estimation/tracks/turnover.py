@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.twin.estimation.tracks.cells import Cells
 
 _BORN, _LOST, _FOUND = range(3)

@@ -13,11 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict, Stored, matching, section, sections
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import HOUR, NEVER
 from crowdtwin.twin.estimation.zones import occupancy_model as model
-from crowdtwin.twin.estimation.zones.gaussians import Mask
 from crowdtwin.twin.estimation.zones.graph import Graph
 from crowdtwin.twin.estimation.zones.occupancy_filter import USUAL_STAY, OccupancyFilter
 from crowdtwin.twin.state.counts import CountIncrement, Redating

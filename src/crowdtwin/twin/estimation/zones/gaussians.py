@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
-
-Mask = NDArray[np.bool_]
+from crowdtwin.base.arrays import Mask, Numbers
 
 _DEGREES = 4  # of freedom of an innovation's Student distribution; chosen, as counting errors come in bursts
 _STUDENT_PEAK = 0.375  # that distribution's density at zero

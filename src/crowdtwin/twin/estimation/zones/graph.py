@@ -9,7 +9,7 @@ import shapely
 from numpy.typing import NDArray
 from scipy import sparse
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.site.site import Site

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict, matching
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import DAY, MINUTE, SECOND, to_datetime
 
 SLOT = 10 * MINUTE  # slot n ends at n * SLOT
@@ -23,7 +23,6 @@ _PRESENT = (DAYS + 3) * SLOTS_A_DAY  # the present's column when the slots are l
 _COLUMNS = _PRESENT + 3 * SLOTS_A_DAY
 
 Columns = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 
 
 def slot_of(time: int) -> int:
@@ -120,7 +119,7 @@ class History:
         earlier: Columns = np.maximum(before + self.offset[columns] - self.offset[before], 0)
         return earlier
 
-    def likeness(self, columns: Columns, earlier: Columns) -> tuple[Flags, Flags, Numbers]:
+    def likeness(self, columns: Columns, earlier: Columns) -> tuple[Mask, Mask, Numbers]:
         """Of the earlier columns: the same weekday? The same side of the weekend? And their age in days."""
         today, then = self.weekday[columns], self.weekday[earlier]
         age = np.minimum((self.slots[columns] - self.slots[earlier]) / SLOTS_A_DAY, _OLDEST)

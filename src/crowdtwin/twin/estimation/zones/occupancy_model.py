@@ -28,14 +28,11 @@ of the others, whichever are likelier.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from crowdtwin.ingest.observations import Numbers
-from crowdtwin.twin.estimation.zones.gaussians import Mask, Mixtures, quantiles, student_density
+from crowdtwin.base.arrays import Mask, Numbers
+from crowdtwin.twin.estimation.zones.gaussians import Mixtures, quantiles, student_density
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS
-
-Zones = NDArray[np.intp]
 
 PEOPLE, BALANCE, TROUGH, FLOOR, BIAS, SCALE = range(6)
 _STATES = np.eye(6)

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.detectors.counts import Excess
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import MINUTE
 from crowdtwin.twin.estimation.zones.graph import Graph
-from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, Columns, Flags, History
+from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, Columns, History
 
 _WINDOWS = np.array([1, 3, 6])  # slots
 _WITHIN = (np.arange(_WINDOWS[-1])[::-1, None] < _WINDOWS).astype(float)  # [slot up to the last, window]
@@ -128,7 +128,7 @@ class Usual:
         block.spread[rows] = np.sqrt((1 + np.maximum(pooled, 1)) / 2)
 
 
-def _quantile(values: Numbers, chosen: Flags, share: float) -> Numbers:
+def _quantile(values: Numbers, chosen: Mask, share: float) -> Numbers:
     """Over the `chosen` days of `values` [row, day, ...], leaving out NaN; NaN if all are."""
     ranked = np.sort(np.where(chosen, values, np.nan), axis=1)  # NaN comes last
     picks = np.ceil(share * (~np.isnan(ranked)).sum(axis=1, keepdims=True)).astype(np.intp) - 1

@@ -6,11 +6,10 @@ from datetime import tzinfo
 
 import numpy as np
 
+from crowdtwin.base.arrays import Integers, Numbers
 from crowdtwin.base.state import StateDict, section, sections
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import DAY, SECOND
 from crowdtwin.sim.doors import Passage
-from crowdtwin.sim.jit import Integers
 from crowdtwin.twin.forecast.agents.bursts import BEAT, LEADS, Bursts
 from crowdtwin.twin.forecast.agents.places import Places
 from crowdtwin.twin.forecast.agents.rhythm import SLOT, Rhythm

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdtwin.sim.chance import mix
-from crowdtwin.sim.jit import FAR, ONE, ZERO, Floats, Integers, Records, at, f32, routine, scalar
+from crowdtwin.base.arrays import Floats, Integers, Records
+from crowdtwin.sim.jit import FAR, ONE, ZERO, at, f32, routine, scalar
 from crowdtwin.sim.plane import Plane
+from crowdtwin.sim.random import mix
 from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE, STRIDE, TRAITS, UNKNOWN, Sample
 
 ANALOGS = 32  # the most that are looked up for one person

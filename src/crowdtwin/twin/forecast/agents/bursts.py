@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.twin.forecast.agents.regression import Regressions
 
 BEAT = 4.0  # s between two lessons

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
-from crowdtwin.sim.chance import uniform
+from crowdtwin.base.arrays import Floats, Integers, Numbers, Records
 from crowdtwin.sim.crowd import ABSENT, WALKING, Crowd, Person
-from crowdtwin.sim.jit import FAR, ZERO, Floats, Integers, Records, f32, kernel, scalar
+from crowdtwin.sim.jit import FAR, ZERO, f32, kernel, scalar
+from crowdtwin.sim.random import uniform
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.twin.forecast.agents.arrivals import AHEAD, Stream
 from crowdtwin.twin.forecast.agents.following import GUIDES, lead_of

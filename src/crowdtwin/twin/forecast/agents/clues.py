@@ -4,19 +4,15 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from crowdtwin.ingest.observations import Numbers
-from crowdtwin.sim.jit import ZERO, Floats, Integers, Records, f32, routine, scalar
+from crowdtwin.base.arrays import Floats, Indices, Integers, Numbers, Points, Records
+from crowdtwin.sim.jit import ZERO, f32, routine, scalar
 from crowdtwin.sim.walls import sight
 from crowdtwin.twin.forecast.agents.atlas import Atlas, analogs_of, listed_near
 from crowdtwin.twin.forecast.agents.guides import GUIDE, Guide, has_left, set_out, walk_on, weigh
-from crowdtwin.twin.forecast.agents.histories import Rows
 from crowdtwin.twin.forecast.agents.samples import NONE, STRIDE, Sample
 from crowdtwin.twin.forecast.agents.scene import Scene
-
-Points = NDArray[np.complex128]
 
 LEADS: Numbers = STRIDE * np.arange(1.0, 7.0, dtype=np.float64)  # s ahead, at which clues are weighed
 # What each clue counts for at the last lead, before anything is learned.
@@ -60,7 +56,7 @@ def prospects_of(atlas: Atlas, walls: Records, moments: Records, times: Numbers)
     return Prospects(middles[0], middles[1], remains, 1 / (chances**2).sum(axis=1))
 
 
-def clues_to(atlas: Atlas, scene: Scene, rows: Rows, prospects: Prospects) -> tuple[Points, Points]:
+def clues_to(atlas: Atlas, scene: Scene, rows: Indices, prospects: Prospects) -> tuple[Points, Points]:
     """Present velocities, and what each clue would add to the mean velocity, [person, lead, clue]."""
     people, histories, leads = scene.people, scene.histories, slice(len(LEADS))
     everyone = histories.velocities(np.array([_INSTANT, STRIDE, 2 * STRIDE, 4 * STRIDE]))
@@ -97,7 +93,7 @@ def middle_of(points: Points, weights: Numbers) -> complex:
     return middle
 
 
-def _companions(places: Points, velocities: Points, courses: Points, rows: Rows) -> Points:
+def _companions(places: Points, velocities: Points, courses: Points, rows: Indices) -> Points:
     """How much faster those walk who have been keeping beside each person."""
     points = np.column_stack([places.real, places.imag])
     apart, others = KDTree(points).query(points[rows], k=range(2, 2 + _NEIGHBOURS))

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdtwin.base.arrays import Integers, Records
 from crowdtwin.sim.backends import Backend
 from crowdtwin.sim.crowd import IN_SIGHT, NO_GOAL, WALKING, Crowd, Person
-from crowdtwin.sim.jit import ZERO, Integers, Records, f32, kernel, scalar
+from crowdtwin.sim.jit import ZERO, f32, kernel, scalar
 from crowdtwin.sim.routes import Routes, distance, nearest_at_node, nearest_in_goal
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.sim.steering import is_routed
@@ -44,7 +45,7 @@ class Coasting(Simulator):
 
     def advance(self, crowd: Crowd, steps: int, *, threads: int = 1, backend: Backend | None = None) -> None:
         simulate = partial(super().advance, crowd, threads=threads, backend=backend)
-        if self.uses_card(crowd, backend):  # stepping everyone there costs less than a copy at each leg
+        if self.uses_gpu(crowd, backend):  # stepping everyone there costs less than a copy at each leg
             simulate(steps)
             return
         model, plane, end = self.settings, self.world.plane, crowd.step + steps

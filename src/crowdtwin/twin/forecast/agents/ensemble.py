@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Integers, Numbers, Points
 from crowdtwin.sim.crowd import ABSENT, LEFT, NO_GOAL, Crowd
-from crowdtwin.sim.jit import Integers
 from crowdtwin.twin.forecast.agents.arrivals import AHEAD, Stream
 from crowdtwin.twin.forecast.agents.atlas import Atlas, analogs_of
 from crowdtwin.twin.forecast.agents.casting import Casting, Present
-from crowdtwin.twin.forecast.agents.clues import Points, middle_of
+from crowdtwin.twin.forecast.agents.clues import middle_of
 from crowdtwin.twin.forecast.agents.following import GUIDES
 from crowdtwin.twin.forecast.agents.glimpses import Glimpses
 from crowdtwin.twin.forecast.agents.guess import Guesser, kept_apart

@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from crowdtwin.base.arrays import Records
 from crowdtwin.sim.behaviour import Behaviour, portable
 from crowdtwin.sim.crowd import ANY_EXIT, LEFT, NO_GOAL, WALKING, Crowd, Person, set_desired_velocity
-from crowdtwin.sim.jit import FAR, ZERO, Records, f32, scalar
+from crowdtwin.sim.jit import FAR, ZERO, f32, scalar
 from crowdtwin.sim.processor import each
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.walls import sight

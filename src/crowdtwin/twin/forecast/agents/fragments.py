@@ -9,8 +9,8 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Records
 from crowdtwin.base.state import StateDict
-from crowdtwin.sim.jit import Records
 from crowdtwin.sim.layout import Layout
 from crowdtwin.twin.forecast.agents.places import Places, in_plan, in_plane
 from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE, TRAITS, UNKNOWN, blank_samples

@@ -8,11 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from crowdtwin.base.arrays import Indices, Numbers, Records
 from crowdtwin.detectors.records import end_to_end
-from crowdtwin.ingest.observations import Numbers
-from crowdtwin.sim.jit import Records
 from crowdtwin.sim.plane import Plane
-from crowdtwin.twin.forecast.agents.histories import Rows
 from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, STRIDE, blank_samples
 
 LOST = np.dtype([("key", "i8"), ("trail", "i4"), ("time", "f8"), ("place", "c16"), ("velocity", "c16")])
@@ -39,7 +37,7 @@ class Gaps:
         times: Numbers,
         places: NDArray[np.complex128],
         is_new: NDArray[np.bool_],
-    ) -> tuple[Rows, Records]:
+    ) -> tuple[Indices, Records]:
         """Which of the people who have just come into sight take up a gap, and whose."""
         lost = self._lost
         if not (len(lost) and len(keys)):
@@ -74,7 +72,7 @@ class Gaps:
         samples["course_x"], samples["course_y"] = velocity.real, velocity.imag
         return samples, 0.0
 
-    def _candidates(self, times: Numbers, places: NDArray[np.complex128]) -> Rows:
+    def _candidates(self, times: Numbers, places: NDArray[np.complex128]) -> Indices:
         """[person, choice]: every gap or, in a large crowd, those whose walkers should be nearest."""
         lost = self._lost
         if len(lost) <= _NEAREST or len(lost) * len(places) <= _ALL_PAIRS:

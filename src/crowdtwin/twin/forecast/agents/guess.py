@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from crowdtwin.base.arrays import Indices, Numbers, Points, Records
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import NEVER, SECOND, microseconds
-from crowdtwin.sim.jit import Records
 from crowdtwin.twin.forecast.agents.atlas import Atlas
-from crowdtwin.twin.forecast.agents.clues import LEADS, PRIOR, Points, clues_to, prospects_of
-from crowdtwin.twin.forecast.agents.histories import Histories, Rows
+from crowdtwin.twin.forecast.agents.clues import LEADS, PRIOR, clues_to, prospects_of
+from crowdtwin.twin.forecast.agents.histories import Histories
 from crowdtwin.twin.forecast.agents.regression import Regressions
 from crowdtwin.twin.forecast.agents.samples import STRIDE
 from crowdtwin.twin.forecast.agents.scene import Scene
@@ -44,7 +43,7 @@ class Guesser:
     walls: Records
 
     def paths(
-        self, atlas: Atlas, scene: Scene, rows: Rows, horizons: Numbers
+        self, atlas: Atlas, scene: Scene, rows: Indices, horizons: Numbers
     ) -> tuple[Points, NDArray[np.bool_]]:
         """Where each is expected, and whether still on the site, [horizon, person]."""
         lag, last = scene.lag[rows], len(LEADS) - 1

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from crowdtwin.sim.jit import ONE, ZERO, Floats, Integers, Records, dtype_of, f32, scalar
+from crowdtwin.base.arrays import Floats, Integers, Records
+from crowdtwin.sim.jit import ONE, ZERO, dtype_of, f32, scalar
 from crowdtwin.twin.forecast.agents.atlas import UNLIKE
 from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE, STRIDE, UNKNOWN, Sample
 

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Indices, Numbers, Records
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.sim.jit import Records, routine, scalar
+from crowdtwin.sim.jit import routine, scalar
 from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, STRIDE, Sample, blank_samples
 from crowdtwin.twin.state.people import People
 
@@ -19,8 +19,6 @@ _STANDING_ROOM = 1.0  # m that someone can drift and still be standing
 _PASSING_TIME = 2.0  # s in which even a slow walker leaves that room
 _LEAP = 4.0  # m between two measurements, beyond a sprint: another storey, or a tracker's jump
 _SPRINT = 4.0  # m/s
-
-Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Histories:
     def empty(cls) -> Self:
         return cls(np.zeros(0, np.int64), np.zeros((0, _KEPT, 3)), np.zeros((0, 3)))
 
-    def after(self, people: People, chosen: NDArray[np.bool_]) -> tuple[Self, Rows]:
+    def after(self, people: People, chosen: NDArray[np.bool_]) -> tuple[Self, Indices]:
         """The histories of the `chosen` people, and the row that each had in these; -1 for a newcomer."""
         carried = ~people.seen & (people.time - people.measured_at > _UNSEEN_AFTER * SECOND)
         measured = np.stack([people.measured_at / SECOND, people.measured_x, people.measured_y], axis=1)
@@ -61,7 +59,7 @@ class Histories:
         """[person, span]: the mean over so many seconds up to the latest, as x + iy."""
         return _velocities(self.fixes, spans)
 
-    def samples(self, rows: Rows, times: Numbers) -> Records:
+    def samples(self, rows: Indices, times: Numbers) -> Records:
         samples = blank_samples(len(rows))
         _describe(self.fixes, self.anchors, rows, times, samples)
         return samples
@@ -90,7 +88,7 @@ def _velocity_before(fixes: Numbers, time: float, span: float) -> tuple[float, f
 
 
 @routine
-def _extend(fixes: Numbers, anchors: Numbers, before: Rows, measured: Numbers) -> tuple[Numbers, Numbers]:
+def _extend(fixes: Numbers, anchors: Numbers, before: Indices, measured: Numbers) -> tuple[Numbers, Numbers]:
     new_fixes, new_anchors = np.empty((len(before), _KEPT, 3)), np.empty((len(before), 3))
     for row in range(len(before)):
         old, (time, x, y) = before[row], measured[row]
@@ -119,7 +117,7 @@ def _velocities(fixes: Numbers, spans: Numbers) -> NDArray[np.complex128]:
 
 
 @routine
-def _describe(fixes: Numbers, anchors: Numbers, rows: Rows, times: Numbers, samples: Records) -> None:
+def _describe(fixes: Numbers, anchors: Numbers, rows: Indices, times: Numbers, samples: Records) -> None:
     for index in range(len(rows)):
         sample: Sample = samples[index]
         own, time = fixes[rows[index]], times[index]

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Records
 from crowdtwin.detectors.records import end_to_end
-from crowdtwin.sim.jit import Records
 from crowdtwin.sim.layout import Layout
 from crowdtwin.twin.forecast.agents.atlas import chart, searchable
 from crowdtwin.twin.forecast.agents.places import Places

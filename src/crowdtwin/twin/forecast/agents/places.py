@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
+from crowdtwin.base.arrays import Integers
 from crowdtwin.base.state import StateDict
-from crowdtwin.sim.jit import Integers
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.forecast.agents.samples import NONE

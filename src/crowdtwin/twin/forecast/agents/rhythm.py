@@ -4,10 +4,9 @@ from datetime import tzinfo
 
 import numpy as np
 
+from crowdtwin.base.arrays import Integers, Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import MINUTE, SECOND, to_datetime
-from crowdtwin.sim.jit import Integers
 from crowdtwin.twin.forecast.agents.samples import NONE
 
 SLOT = 15 * MINUTE  # every time zone is a whole number of these from UTC

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from crowdtwin.sim.jit import Records, dtype_of
+from crowdtwin.base.arrays import Records
+from crowdtwin.sim.jit import dtype_of
 
 STRIDE = 0.8  # s between two samples of a trail
 LOOK_BACK = 3.2  # s over which a course is taken

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers, Records
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.sim.jit import Records
 from crowdtwin.twin.forecast.agents.histories import Histories
 from crowdtwin.twin.state.people import People
 

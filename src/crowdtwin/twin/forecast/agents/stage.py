@@ -8,9 +8,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers, Records
 from crowdtwin.sim.doors import Passage
-from crowdtwin.sim.jit import Records
 from crowdtwin.sim.plan import Door, Link
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.forecast.agents.coasting import Coasting

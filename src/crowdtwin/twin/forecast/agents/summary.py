@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS, Basis, Figures
 
 _ROUNDING = 0.42  # added before rounding down: a count's median lies a little below its mean

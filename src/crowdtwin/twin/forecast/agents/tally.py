@@ -7,10 +7,10 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Floats, Integers, Numbers, Records
 from crowdtwin.sim.behaviour import Behaviour, portable
 from crowdtwin.sim.crowd import RIDING, WALKING, Crowd, Person
-from crowdtwin.sim.jit import ZERO, Floats, Integers, Records, f32, scalar
+from crowdtwin.sim.jit import ZERO, f32, scalar
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Line, Zone
 from crowdtwin.sim.processor import add_to, each, raise_to

@@ -7,13 +7,13 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.base.arrays import Indices, Integers
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.sim.jit import Integers
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Link
 from crowdtwin.twin.forecast.agents.gaps import LOST, Gaps
-from crowdtwin.twin.forecast.agents.histories import Histories, Rows
+from crowdtwin.twin.forecast.agents.histories import Histories
 from crowdtwin.twin.forecast.agents.library import Library
 from crowdtwin.twin.forecast.agents.places import Places
 from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, NONE, STRIDE
@@ -60,11 +60,11 @@ class Trails:
             walkers["trail"] = NONE
         return entries
 
-    def of(self, rows: Rows) -> Integers:
+    def of(self, rows: Indices) -> Integers:
         """The trails of some rows of the histories; NONE for row -1."""
         return np.append(self._walkers["trail"], np.int32(NONE))[rows]
 
-    def _lose(self, before: Rows, seen: NDArray[np.bool_], now: float) -> None:
+    def _lose(self, before: Indices, seen: NDArray[np.bool_], now: float) -> None:
         """Finish the trails of those who are gone, and wait for those who may come back into sight."""
         histories, walkers = self.histories, self._walkers
         gone, hidden = np.ones((2, len(walkers)), bool)
@@ -79,7 +79,7 @@ class Trails:
         lost["place"], lost["velocity"] = last["x"] + 1j * last["y"], last["course_x"] + 1j * last["course_y"]
         self._gaps.open(now, lost[~gone[rows] | shapely.contains_xy(self._landings, last["x"], last["y"])])
 
-    def _cross_gaps(self, seen: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> Rows:
+    def _cross_gaps(self, seen: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> Indices:
         """Hand the trails of those who went out of sight to those who come into it. Returns these."""
         histories, walkers = self.histories, self._walkers
         times, places, shown = histories.latest, histories.places, np.flatnonzero(seen & ~walkers["seen"])
@@ -93,7 +93,7 @@ class Trails:
             walkers[row] = gap["trail"], times[row], True, NONE, away
         return shown[found]
 
-    def _begin(self, newcomers: Rows) -> None:
+    def _begin(self, newcomers: Indices) -> None:
         """Give newcomers a trail while there is room."""
         room = min(max(_AT_ONCE - int((self._walkers["trail"] != NONE).sum()), 0), len(newcomers))
         chosen = newcomers[np.arange(room) * len(newcomers) // max(room, 1)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.twin.estimation.zones.graph import Graph
 
 # Each holds the best guess, the quick case and the slow one. A door passes 1.3 people a second for each

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.twin.estimation.zones.history import SLOT, History, slot_of, weighted_mean, weighted_quantiles
 from crowdtwin.twin.forecast.zones.similar_days import day_weights
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.estimation.zones.graph import Graph
 from crowdtwin.twin.estimation.zones.history import SLOT, History, slot_of

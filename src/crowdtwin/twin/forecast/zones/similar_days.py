@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict, Stored
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.twin.estimation.zones.history import (
     SLOTS_A_DAY,
     Columns,

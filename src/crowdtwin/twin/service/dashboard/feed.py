@@ -8,7 +8,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.times import NEVER, SECOND, microseconds
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.dashboard import sections

@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import DAY, MINUTE, NEVER, SECOND
 from crowdtwin.twin.service.store.database import Database, from_blob, to_blob
 from crowdtwin.twin.service.store.writer import DatabaseWriter, Priority, Write

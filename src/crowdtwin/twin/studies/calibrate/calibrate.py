@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.forms import TRACKS
-from crowdtwin.ingest.observations import Numbers, Rejection, TrackFrame
+from crowdtwin.ingest.observations import Rejection, TrackFrame
 from crowdtwin.ingest.tables import Recording, read_recording
 from crowdtwin.ingest.tally import Cause, Tally
 from crowdtwin.sim.settings import ModelSettings

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Indices, Numbers, Points
 from crowdtwin.sim.layout import Layout
-from crowdtwin.twin.studies.calibrate.tracks import Indices, Points, Tracks
+from crowdtwin.twin.studies.calibrate.tracks import Tracks
 
 RUN_ON = 1.0  # m past the end of a track, so that nobody slows for it or leaves a gap early
 

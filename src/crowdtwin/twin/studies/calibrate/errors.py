@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers, Points
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.twin.studies.calibrate.clips import RUN_ON, Clips
 from crowdtwin.twin.studies.calibrate.parts import CLIP_TICKS, Part
 from crowdtwin.twin.studies.calibrate.stage import Stage
-from crowdtwin.twin.studies.calibrate.tracks import TICK, Points, Tracks
+from crowdtwin.twin.studies.calibrate.tracks import TICK, Tracks
 
 AGREEING = 1.0  # m between a simulated and a recorded position
 MOST_FLOW_ERROR = 0.08

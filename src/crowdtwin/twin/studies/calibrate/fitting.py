@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.twin.service.cluster.client import Mapper
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdtwin.twin.studies.calibrate.tracks import TICK, Indices, Tracks
+from crowdtwin.base.arrays import Indices
+from crowdtwin.twin.studies.calibrate.tracks import TICK, Tracks
 
 CLIP_TICKS = 15
 CLIP_SECONDS = CLIP_TICKS * TICK

@@ -3,14 +3,14 @@
 import numpy as np
 import shapely
 
+from crowdtwin.base.arrays import Points, Records
 from crowdtwin.sim.crowd import ABSENT, ARRIVED, NO_GOAL, UNDECIDED, WALKING, Crowd
-from crowdtwin.sim.jit import Records
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Zone
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.studies.calibrate.clips import Clips
-from crowdtwin.twin.studies.calibrate.tracks import TICK, Points
+from crowdtwin.twin.studies.calibrate.tracks import TICK
 
 _AIM_CELL = 0.5  # m: aims within one cell share a goal
 

@@ -10,7 +10,8 @@ import shapely
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from crowdtwin.ingest.observations import Numbers, TrackFrame
+from crowdtwin.base.arrays import Indices, Numbers, Points
+from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plan import Link
 from crowdtwin.sim.settings import DECISION_INTERVAL
@@ -18,8 +19,6 @@ from crowdtwin.twin.site.space import Space
 
 TICK = 2 * DECISION_INTERVAL  # s between two samples
 
-Points = NDArray[np.complex128]  # x + iy in the plane
-Indices = NDArray[np.intp]
 
 _LONGEST_GAP = 2.5  # s
 _JITTER, _FASTEST = 0.5, 4.0  # m and m/s: a longer step than they make is a tracker's jump

@@ -8,8 +8,8 @@ from statistics import fmean
 
 import numpy as np
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.findings import Kind, Severity
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.engine.snapshot import Snapshot

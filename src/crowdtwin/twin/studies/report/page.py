@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.tally import Cause
 from crowdtwin.ingest.times import SECOND, TimeForm
 from crowdtwin.twin.state.failures import PartFailure

@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.columns import Arrays, Column, Faults, Holds, without
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.ingest.forms import DOOR, ID, STOREY, TIME, X, Y
-from crowdtwin.ingest.observations import Numbers, Rejection
+from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.sheets import read_sheet
 from crowdtwin.ingest.times import SECOND, TimeForm
 from crowdtwin.sim.behaviours.minds import NO_JOURNEY
-from crowdtwin.sim.behaviours.settings import LONGEST_STAY
+from crowdtwin.sim.behaviours.settings import MAX_STAY
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.site.behaviours import USUAL_WEIGHT, Tie
 from crowdtwin.twin.site.space import Space
@@ -98,8 +99,8 @@ def _ties(rows: Arrays, graph: Sequence[Tie]) -> Iterator[tuple[int, int, float]
 
 def _behaviour_faults(rows: Arrays, journeys: tuple[str, ...]) -> Faults:
     faults: Faults = {}
-    for row in np.flatnonzero((rows["delay"] < 0) | (rows["delay"] > LONGEST_STAY)).tolist():
-        faults[row] = f"delay is {rows['delay'][row]:g}: give 0 to {LONGEST_STAY} s"
+    for row in np.flatnonzero((rows["delay"] < 0) | (rows["delay"] > MAX_STAY)).tolist():
+        faults[row] = f"delay is {rows['delay'][row]:g}: give 0 to {MAX_STAY} s"
     for row, name in enumerate(rows["journey"]):
         if name and name not in journeys:
             faults[row] = f"the site has no journey {quoted(name)}: {suggest(name, journeys)}"

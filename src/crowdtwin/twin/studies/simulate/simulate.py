@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crowdtwin.base.arrays import Integers
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.tally import Cause, Tally
 from crowdtwin.ingest.times import SECOND, check_interval, microseconds
@@ -14,7 +15,6 @@ from crowdtwin.sim.behaviours.minds import activities
 from crowdtwin.sim.behaviours.services import Services
 from crowdtwin.sim.behaviours.states import Activity
 from crowdtwin.sim.crowd import Crowd
-from crowdtwin.sim.jit import Integers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.studies.simulate.events import DoorChange, plan_phases
 from crowdtwin.twin.studies.simulate.people import read_people

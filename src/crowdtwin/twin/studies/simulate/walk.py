@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.sim.behaviours.automaton import Automaton
 from crowdtwin.sim.behaviours.groups import form_groups
-from crowdtwin.sim.behaviours.minds import minds_of
+from crowdtwin.sim.behaviours.minds import agent_states
 from crowdtwin.sim.crowd import LEFT, WALKING, Crowd
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.studies.simulate.people import Walkers
@@ -60,7 +60,7 @@ class Walk:
         slots["free_speed"] = np.where(np.isnan(walkers.speed), slots["free_speed"], walkers.speed)
         for name, given in (("delay", walkers.delay), ("journey", walkers.journey)):
             if given is not None:
-                minds_of(self.crowd)[name] = given
+                agent_states(self.crowd)[name] = given
         if walkers.ties:
             form_groups(self.crowd, walkers.ties)
         self._earlier = self._state()

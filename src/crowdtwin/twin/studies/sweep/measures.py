@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.ingest.writing import line_of, start_table
 from crowdtwin.twin.forecast.result import Forecast

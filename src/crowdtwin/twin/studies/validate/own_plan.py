@@ -8,14 +8,14 @@ import shapely
 from numpy.typing import NDArray
 from shapely.ops import nearest_points
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers, Points
 from crowdtwin.sim.crowd import ANY_EXIT
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Plan
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.twin.studies.validate.checks import Check, Experiment
 from crowdtwin.twin.studies.validate.plots import draw_curves, draw_paths
-from crowdtwin.twin.studies.validate.trial import Ground, Points, Trial, scatter
+from crowdtwin.twin.studies.validate.trial import Ground, Trial, scatter
 
 _LONE_WALKERS = 120
 _DENSITY = 0.3  # people per m² of a filled site

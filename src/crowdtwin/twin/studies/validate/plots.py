@@ -11,13 +11,13 @@ from matplotlib.figure import Figure, SubFigure
 from numpy.typing import ArrayLike
 from shapely.plotting import plot_polygon
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers, Points
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door
 from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.studies.colours import BLUE, ORANGE, RED
 from crowdtwin.twin.studies.validate.checks import Experiment
-from crowdtwin.twin.studies.validate.trial import Points, Trial
+from crowdtwin.twin.studies.validate.trial import Trial
 
 _PANEL = (6.0, 4.6)  # inches
 _COLUMNS = 2

@@ -5,18 +5,16 @@ from typing import Self
 
 import numpy as np
 import shapely
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers, Points
 from crowdtwin.sim.crowd import ANY_EXIT, LEFT, WALKING, Crowd
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Floor, Plan
 from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings
 from crowdtwin.sim.simulator import Simulator
-
-Points = NDArray[np.complex128]  # x + iy
 
 _MOST_FRAMES = 600  # a longer run keeps every second frame, then every fourth
 _WALL_TOLERANCE = 0.01  # m

@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.twin.authoring.importers.choices import Role, Unit
 from crowdtwin.twin.authoring.importers.draft import Draft
 from crowdtwin.twin.authoring.importers.drafting.shapes import Shape, is_area, span_of

@@ -12,8 +12,8 @@ from scipy import ndimage
 from shapely.geometry.base import BaseGeometry
 from shapely.ops import substring
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.tables import Recording
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plan import GROUND

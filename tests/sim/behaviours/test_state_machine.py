@@ -7,7 +7,7 @@ from support.scenes import spread
 from support.sites import feature, hall
 from support.venues import Venue
 
-from crowdtwin.sim.behaviours.minds import activities, forget, minds_of
+from crowdtwin.sim.behaviours.minds import activities, agent_states, forget
 from crowdtwin.sim.behaviours.states import Activity, State, StateSettings, inherited
 from crowdtwin.sim.crowd import Crowd
 from crowdtwin.sim.doors import Passage
@@ -28,7 +28,7 @@ def test_a_site_that_uses_no_behaviour_has_no_pass_and_no_state(tmp_path):
     venue = Venue(tmp_path, hall(), [(2, 5)]).run(1)
     assert venue.space.behaviours == ()
     assert venue.space.plain_simulator is venue.space.simulator
-    assert "minds" not in venue.crowd.states
+    assert "agents" not in venue.crowd.states
 
 
 def test_a_state_inherits_what_it_does_not_set():
@@ -75,7 +75,9 @@ def test_a_journey_is_drawn_for_its_share_of_those_whom_it_fits(tmp_path):
         [spread(400, 1.2, 1, 2.9, 19), spread(50, 1.2, 1, 2.9, 19), spread(50, 8, 1, 12, 19)]
     )
     doors = ["east"] * 400 + ["west"] * 50 + ["east"] * 50
-    takes = minds_of(Venue(tmp_path, VENUE, points, doors, journeys=[trip]).run(0.2).crowd)["journey"][0] == 0
+    takes = (
+        agent_states(Venue(tmp_path, VENUE, points, doors, journeys=[trip]).run(0.2).crowd)["journey"][0] == 0
+    )
     assert takes[:400].mean() == pytest.approx(0.3, abs=0.07)
     assert not takes[400:].any()
 
@@ -83,7 +85,7 @@ def test_a_journey_is_drawn_for_its_share_of_those_whom_it_fits(tmp_path):
 def test_each_person_sets_out_after_their_delay(tmp_path):
     venue = Venue(tmp_path, hall(), [(5, 4), (5, 8), (5, 12)], appear=[0, 0, 3])
     venue.mover = venue.space.minded_simulator
-    minds_of(venue.crowd)["delay"] = [0, 4, 7]
+    agent_states(venue.crowd)["delay"] = [0, 4, 7]
     assert (venue.run(12).speeds > 0.1).argmax(axis=0) / 5 == pytest.approx([0, 4, 10], abs=0.3)
 
 

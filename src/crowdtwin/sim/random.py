@@ -1,4 +1,4 @@
-"""Random numbers as a hash of a person's seed and the step, so that no order of work can change them."""
+"""Counter-based random numbers: a hash of a person's seed and the step, whatever the order of work."""
 
 import math
 

@@ -6,7 +6,7 @@ from support.cards import run_checks
 HERE = Path(__file__).parent
 
 
-def test_the_card_against_the_cpu_under_the_cuda_simulator():
+def test_the_gpu_against_the_cpu_under_the_cuda_simulator():
     run_checks(HERE / "on_a_card.py", NUMBA_ENABLE_CUDASIM="1")
 
 

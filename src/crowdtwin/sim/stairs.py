@@ -1,7 +1,7 @@
-"""Walk people up and down stairs, and carry them on escalators and plain links.
+"""Walk people up and down stairs, and carry them on escalators and plain links: all are stairways here.
 
-A flight is a row of lanes. In a lane each person keeps a time gap to the one ahead, so a slow walker
-holds others up, a full flight makes a queue, and a blocked landing backs people up the stairs. A lane
+A stairway is a row of lanes. In a lane each person keeps a time gap to the one ahead, so a slow walker
+holds others up, a full stairway makes a queue, and a blocked landing backs people up the stairs. A lane
 runs one way until it is empty, and people keep to their right while others wait at the far end.
 """
 
@@ -9,25 +9,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crowdtwin.base.arrays import Integers, Records
 from crowdtwin.sim.behaviour import Behaviour, portable
-from crowdtwin.sim.chance import uniform
 from crowdtwin.sim.crowd import RIDING, WALKING, Crowd, Person
-from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, Integers, Records, dtype_of, f32, kernel, scalar
-from crowdtwin.sim.links import NO_RIDE, Flight, Links, get_off, get_on, ride_wanted
+from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, dtype_of, f32, kernel, scalar
+from crowdtwin.sim.links import NO_RIDE, Links, Stairway, get_off, get_on, ride_wanted
 from crowdtwin.sim.processor import each
+from crowdtwin.sim.random import uniform
 from crowdtwin.sim.routes import Edge, Node, Routes, distance
 from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings
 from crowdtwin.sim.world import World
 
 _INTERVAL = f32(DECISION_INTERVAL)
+# The constants of this module are chosen.
 _REACH = f32(0.55)  # m from a landing, from which someone steps on
 _SIDESTEP = f32(1.1)  # m at most to the lane that they take
 _STANDING = f32(0.4)  # the spacing in a lane at a standstill, as a share of that in a full one that moves
 _ROOM = f32(0.3)  # m that must be clear round the place where someone steps off the stairs
-_QUEUE_REACH, _FRONT = f32(15), f32(1.2)  # m from a landing, between which people keep their distance
+_QUEUE_REACH = f32(15)  # m from a landing, within which people keep their distance
+_FRONT = f32(1.2)  # m from it, within which they press on
 _BLOCKED = f32(0.4)  # m/s that those ahead leave room for
-_SHUFFLES = f32(0.05)  # the chance at a decision of pressing on anyway, so that no two wait for each other
-_SHUFFLE_STREAM = 6
+_PRESS_ON_PROBABILITY = f32(
+    0.05
+)  # the chance at a decision of pressing on anyway, so that no two wait for each other
+_PRESS_ON_STREAM = 6
 
 
 class Lane:
@@ -40,17 +45,19 @@ LANE = dtype_of(Lane)
 
 
 @dataclass(frozen=True)
-class Flights(Behaviour):
+class Stairways(Behaviour):
     world: World
     settings: ModelSettings
 
     def choose_goals(self, crowd: Crowd) -> None:
-        links, routes, mean_speed = self.world.links, self.world.routes, f32(self.settings.free_speed)
+        links = self.world.links
+        routes = self.world.routes
+        mean_speed = f32(self.settings.free_speed)
         members, slots = np.nonzero(crowd.people["status"] == RIDING)
         lanes, progress = (crowd.people[name][members, slots] for name in ("lane", "progress"))
         riders = np.array([members, slots], np.int32).T[np.lexsort((-progress, lanes, members))]
-        tails = np.full(links.flights["lanes"].sum(), -1, LANE)
-        waiting = np.full(len(links.flights) * 2, -1, np.int32)
+        tails = np.full(links.stairways["lanes"].sum(), -1, LANE)
+        waiting = np.full(len(links.stairways) * 2, -1, np.int32)
         _ride(
             links, routes, crowd.people, np.ascontiguousarray(riders), tails, waiting, crowd.step, mean_speed
         )
@@ -69,7 +76,7 @@ def _keep_distance(people: Records, member: int, slot: int, routes: Routes, step
         and 0 <= person.waypoint < len(routes.nodes)
         and ride_wanted(routes, person, step, _QUEUE_REACH) != NO_RIDE
         and ride_wanted(routes, person, step, _FRONT) == NO_RIDE
-        and uniform(person.seed, step, _SHUFFLE_STREAM) > _SHUFFLES
+        and uniform(person.seed, step, _PRESS_ON_STREAM) > _PRESS_ON_PROBABILITY
     ):
         person.desired_speed = ZERO
 
@@ -108,32 +115,35 @@ def _ride(
 
 
 @scalar
-def _speeds(flight: Flight, person: Person, destination: int, mean_speed: float) -> tuple[float, float]:
-    """The flight's usual speed towards a landing, and this person's."""
-    usual = flight.speed_back if destination == flight.node else flight.speed
-    return usual, usual * person.free_speed / mean_speed if flight.is_walked else usual
+def _speeds(stairway: Stairway, person: Person, destination: int, mean_speed: float) -> tuple[float, float]:
+    """The stairway's usual speed towards a landing, and this person's."""
+    usual = stairway.speed_back if destination == stairway.node else stairway.speed
+    return usual, usual * person.free_speed / mean_speed if stairway.is_walked else usual
 
 
 @scalar
 def _advance(
     links: Links, routes: Routes, crowd: Records, person: Person, tail: Lane, member: int, mean_speed: float
 ) -> None:
-    flight: Flight = links.flights[routes.nodes[person.waypoint].link]
-    usual, speed = _speeds(flight, person, person.waypoint, mean_speed)
-    if tail.member == member and flight.is_walked:
+    stairway: Stairway = links.stairways[routes.nodes[person.waypoint].link]
+    usual, speed = _speeds(stairway, person, person.waypoint, mean_speed)
+    if tail.member == member and stairway.is_walked:
         # The one ahead has already moved, so this is solved for the gap that is left after the move.
-        time_gap = (ONE - _STANDING) * flight.spacing / usual
-        room = tail.progress - person.progress - _STANDING * flight.spacing
+        time_gap = (ONE - _STANDING) * stairway.spacing / usual
+        room = tail.progress - person.progress - _STANDING * stairway.spacing
         speed = max(min(speed, room / (time_gap + _INTERVAL)), ZERO)
     person.progress += speed * _INTERVAL
-    if person.progress >= flight.length:
-        x, y = _mouth(flight, routes.nodes[person.waypoint], person.lane)
-        if not flight.is_walked or _is_clear(routes, crowd, person.waypoint, x, y):
+    if person.progress >= stairway.length:
+        x, y = _mouth(stairway, routes.nodes[person.waypoint], person.lane)
+        if not stairway.is_walked or _is_clear(routes, crowd, person.waypoint, x, y):
             get_off(person, x, y)
             return
-        person.progress, speed = flight.length, ZERO
-    tail.member, tail.destination, tail.progress = member, person.waypoint, person.progress
-    _show(links, flight, routes.nodes[flight.node], person, speed)
+        person.progress = stairway.length
+        speed = ZERO
+    tail.member = member
+    tail.destination = person.waypoint
+    tail.progress = person.progress
+    _place_rider(links, stairway, routes.nodes[stairway.node], person, speed)
 
 
 @scalar
@@ -148,34 +158,40 @@ def _board(
     mean_speed: float,
 ) -> None:
     landing: Node = routes.nodes[person.waypoint]
-    flight: Flight = links.flights[landing.link]
-    usual, speed = _speeds(flight, person, destination, mean_speed)
-    best, nearest, start = NO_RIDE, _SIDESTEP, ZERO
-    for lane in range(flight.first_lane, flight.first_lane + flight.lanes):
+    stairway: Stairway = links.stairways[landing.link]
+    usual, speed = _speeds(stairway, person, destination, mean_speed)
+    best = NO_RIDE
+    nearest = _SIDESTEP
+    start = ZERO
+    for lane in range(stairway.first_lane, stairway.first_lane + stairway.lanes):
         tail: Lane = tails[lane]
-        on_the_left = _aside(flight, lane) * (ONE if destination > flight.node else -ONE) < ZERO
-        room = tail.progress - flight.spacing if tail.member == member else FAR
+        on_the_left = _aside(stairway, lane) * (ONE if destination > stairway.node else -ONE) < ZERO
+        room = tail.progress - stairway.spacing if tail.member == member else FAR
         is_free = room >= ZERO and (tail.member != member or tail.destination == destination)
-        away = distance(person.x, person.y, *_mouth(flight, landing, lane))
+        away = distance(person.x, person.y, *_mouth(stairway, landing, lane))
         if is_free and away < nearest and not (opposed and on_the_left):
             # The room that opened between two decisions is not lost.
-            best, nearest, start = lane, away, min(room, usual * _INTERVAL) if room < FAR else ZERO
+            best = lane
+            nearest = away
+            start = min(room, usual * _INTERVAL) if room < FAR else ZERO
     if best != NO_RIDE:
         get_on(person, destination, best)
         person.progress = start
-        tails[best].member, tails[best].destination, tails[best].progress = member, destination, start
-        _show(links, flight, routes.nodes[flight.node], person, speed)
+        tails[best].member = member
+        tails[best].destination = destination
+        tails[best].progress = start
+        _place_rider(links, stairway, routes.nodes[stairway.node], person, speed)
 
 
 @scalar
-def _aside(flight: Flight, lane: int) -> float:
+def _aside(stairway: Stairway, lane: int) -> float:
     """From -1 for the lane on the far left to 1 on the far right, looking along the line."""
-    return f32(2 * (lane - flight.first_lane) + 1 - flight.lanes) / f32(max(flight.lanes - 1, 1))
+    return f32(2 * (lane - stairway.first_lane) + 1 - stairway.lanes) / f32(max(stairway.lanes - 1, 1))
 
 
 @scalar
-def _mouth(flight: Flight, landing: Node, lane: int) -> tuple[float, float]:
-    aside = _aside(flight, lane)
+def _mouth(stairway: Stairway, landing: Node, lane: int) -> tuple[float, float]:
+    aside = _aside(stairway, lane)
     return landing.x + aside * landing.half_x, landing.y + aside * landing.half_y
 
 
@@ -191,16 +207,16 @@ def _is_clear(routes: Routes, crowd: Records, landing: int, x: float, y: float) 
 
 
 @scalar
-def _show(links: Links, flight: Flight, landing: Node, person: Person, speed: float) -> None:
+def _place_rider(links: Links, stairway: Stairway, landing: Node, person: Person, speed: float) -> None:
     """Put a rider where the line is drawn, on the storey that they are nearer to."""
-    forwards = person.waypoint > flight.node
-    along = person.progress if forwards else flight.length - person.progress
-    shift = flight.shift if along > HALF * flight.length else ZERO
-    aside = _aside(flight, person.lane) * distance(ZERO, ZERO, landing.half_x, landing.half_y)
-    for index in range(flight.first_edge, flight.end_edge):
+    forwards = person.waypoint > stairway.node
+    along = person.progress if forwards else stairway.length - person.progress
+    shift = stairway.shift if along > HALF * stairway.length else ZERO
+    aside = _aside(stairway, person.lane) * distance(ZERO, ZERO, landing.half_x, landing.half_y)
+    for index in range(stairway.first_edge, stairway.end_edge):
         edge: Edge = links.lines[index]
         length = distance(ZERO, edge.y, edge.dx, edge.end_y) + TINY
-        if along <= length or index == flight.end_edge - 1:
+        if along <= length or index == stairway.end_edge - 1:
             ux, uy = edge.dx / length, (edge.end_y - edge.y) / length
             person.x, person.y = edge.x + along * ux + aside * uy + shift, edge.y + along * uy - aside * ux
             person.heading_x, person.heading_y = (ux, uy) if forwards else (-ux, -uy)

@@ -8,26 +8,27 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.base.arrays import Points, Records
 from crowdtwin.sim.behaviour import Behaviour
 from crowdtwin.sim.crowd import UNDECIDED, WALKING, Crowd
-from crowdtwin.sim.jit import Records
 from crowdtwin.sim.plane import Plane
-from crowdtwin.twin.scenarios.incidents import Incident, Vectors
+from crowdtwin.twin.scenarios.incidents import ScriptedIncident
 
 # `crowd.states[PAUSES][member, slot, pause]`: a spot in the plane as x + iy, and the step to wait for there.
 PAUSES = "pauses"
 PAUSE = np.dtype([("spot", np.complex64), ("until", np.int64)])
 
+# The constants of this module are chosen: the station is made up.
 _AT_MOUTH = 0.9  # m before a gate within which the route is sought afresh, and so leads through it
 _AT_SPOT = 0.5  # m
 _SLOWING = 1.0  # m before that over which people slow down
 
 
 @dataclass(frozen=True)
-class OwnGate(Behaviour):
+class GateChoice(Behaviour):
     """Each person makes for one gate of a bank, where the shortest route would take all to the same one."""
 
-    mouths: Vectors
+    mouths: Points
     goals: tuple[int, ...]  # of those who pass them
     approach: BaseGeometry  # from where the way to each mouth is clear
 
@@ -48,20 +49,23 @@ class Pausing(Behaviour):
     goals: tuple[int, ...]  # someone on an errand has another, and pauses only after it
 
     def adjust_motion(self, crowd: Crowd) -> None:
-        people, pauses = crowd.people[0], crowd.states[PAUSES][0]
+        people = crowd.people[0]
+        pauses = crowd.states[PAUSES][0]
         slots, which = np.nonzero((pauses["until"] > crowd.step) & _walk_to(people, self.goals)[:, None])
-        spot, place = pauses["spot"][slots, which], places(people)[slots]
+        spot = pauses["spot"][slots, which]
+        place = places(people)[slots]
         here = spot.real // self.plane.storey_width == place.real // self.plane.storey_width
-        slots, way = slots[here], (spot - place)[here]
+        slots = slots[here]
+        way = (spot - place)[here]
         distance = np.abs(way).clip(min=1e-6)
         speed = people["free_speed"][slots] * ((distance - _AT_SPOT) / _SLOWING).clip(0, 1)
         _set_velocities(people, slots, speed * way / distance)
 
 
 @dataclass(frozen=True)
-class Acting(Behaviour):
+class IncidentResponse(Behaviour):
     plane: Plane
-    under_way: Callable[[], Iterable[Incident]]
+    under_way: Callable[[], Iterable[ScriptedIncident]]
 
     def adjust_motion(self, crowd: Crowd) -> None:
         people = crowd.people[0]
@@ -73,8 +77,8 @@ class Acting(Behaviour):
             _set_velocities(people, slots, incident.velocities(offset, wanted, people["free_speed"][slots]))
 
 
-def places(people: Records) -> Vectors:
-    points: Vectors = people["x"] + 1j * people["y"]
+def places(people: Records) -> Points:
+    points: Points = people["x"] + 1j * people["y"]
     return points
 
 
@@ -84,7 +88,7 @@ def _walk_to(people: Records, goals: tuple[int, ...]) -> NDArray[np.bool_]:
     return walking
 
 
-def _set_velocities(people: Records, slots: NDArray[np.intp], velocities: Vectors) -> None:
+def _set_velocities(people: Records, slots: NDArray[np.intp], velocities: Points) -> None:
     """Someone who stops keeps their heading."""
     speed = np.abs(velocities)
     people["desired_speed"][slots] = speed

@@ -9,22 +9,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.sim.backends import Backend
 from crowdtwin.sim.behaviour import Behaviour
 from crowdtwin.sim.crowd import ABSENT, WALKING, Crowd
+from crowdtwin.sim.dynamics import Dynamics
+from crowdtwin.sim.gpu import stepping
 from crowdtwin.sim.settings import ModelSettings
-from crowdtwin.sim.simulator import Simulator
 
-_BACKENDS = (Backend.CPU, Backend.GPU)
-_DURATION = 1.0  # s: every pass has its turn, and rounding has not yet grown
-_NEAR, _NEAR_SHARE = 0.02, 0.05  # a change agrees within so much, and this share of itself
-_ASTRAY = 0.1  # the share of changes that may disagree: rounding tips some choices
-_ANYWAY = 2  # and so many more
-_HEATS = 3
+# Chosen.
+_DURATION = 1.0  # s: every pass has run, and rounding errors have not yet grown
+_ABSOLUTE_TOLERANCE = 0.02  # on the change in a value
+_RELATIVE_TOLERANCE = 0.05
+_MAX_MISMATCH_SHARE = 0.1  # of the changes: rounding tips some choices
+_EXTRA_MISMATCHES = 2  # allowed on top of that share
+_REPEATS = 3
 
 
 def sample_of(crowd: Crowd, people: int, settings: ModelSettings) -> Crowd:
-    """The first member once someone is there, with only so many of those who are then nearest to them."""
+    """A copy of the first member from when its first person appears, cut to the `people` nearest them."""
     sample = crowd.members(0, 1).copy()
     slots = sample.people[0]
     due = np.where(slots["status"] == WALKING, slots["appears"], np.iinfo(np.int32).max)
@@ -36,20 +37,25 @@ def sample_of(crowd: Crowd, people: int, settings: ModelSettings) -> Crowd:
     return sample
 
 
-def difference(simulator: Simulator, start: Crowd) -> str | None:
-    """What the card makes of a crowd's next second that the CPU does not, if anything."""
-    simulator = Simulator(simulator.world, simulator.settings, simulator.behaviours)  # not a subclass
-    on_cpu, on_card = crowds = start.copy(), start.copy()
-    for crowd, backend in zip(crowds, _BACKENDS, strict=True):
-        simulator.advance(crowd, _steps(simulator.settings), backend=backend)
-    before, got = dict(_values(start)), dict(_values(on_card))
+def difference(dynamics: Dynamics, start: Crowd) -> str | None:
+    """How the GPU's result for a crowd's next second differs from the CPU's, or None if they agree."""
+    on_cpu, on_gpu = start.copy(), start.copy()
+    _run(dynamics, on_cpu, "cpu")
+    _run(dynamics, on_gpu, "gpu")
+    before = dict(_values(start))
+    got = dict(_values(on_gpu))
     for name, expected in _values(on_cpu):
         was = np.broadcast_to(before.get(name, 0), expected.shape)
         changed = (expected != was) | (got[name] != was)
         one, other = (values[changed].astype(float) - was[changed] for values in (got[name], expected))
-        is_near = np.isclose(one, other, _NEAR_SHARE, _NEAR) if expected.dtype.kind == "f" else one == other
-        if (astray := np.sum(~is_near)) > _ASTRAY * len(one) + _ANYWAY or not np.isfinite(one).all():
-            return f"{name} differs in {astray} of {len(one)} values"
+        is_near = (
+            np.isclose(one, other, _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE)
+            if expected.dtype.kind == "f"
+            else one == other
+        )
+        mismatches = np.sum(~is_near)
+        if mismatches > _MAX_MISMATCH_SHARE * len(one) + _EXTRA_MISMATCHES or not np.isfinite(one).all():
+            return f"{name} differs in {mismatches} of {len(one)} values"
     return None
 
 
@@ -61,21 +67,29 @@ def _values(crowd: Crowd) -> Iterator[tuple[str, NDArray[Any]]]:
             yield name, array
 
 
-class _Visit(Behaviour):
+class _HostHook(Behaviour):
     def choose_goals(self, crowd: Crowd) -> None:
         """Not portable, so it has the crowd copied to the host as a queue or a lift would."""
 
 
-def race(simulator: Simulator, crowd: Crowd, threads: int, *, visits_host: bool) -> dict[Backend, float]:
+def time_backends(dynamics: Dynamics, crowd: Crowd, threads: int, *, visits_host: bool) -> dict[str, float]:
     """Seconds that each back end takes over one second of a crowd, copies included."""
     if visits_host:
-        simulator = Simulator(simulator.world, simulator.settings, [*simulator.behaviours, _Visit()])
-    seconds = dict.fromkeys(_BACKENDS, math.inf)
-    for _, backend in product(range(_HEATS), _BACKENDS):
+        dynamics = Dynamics(dynamics.world, dynamics.settings, [*dynamics.behaviours, _HostHook()])
+    seconds = dict.fromkeys(("cpu", "gpu"), math.inf)
+    for _, backend in product(range(_REPEATS), tuple(seconds)):
         began = time.perf_counter()
-        simulator.advance(crowd, _steps(simulator.settings), threads=threads, backend=backend)
+        _run(dynamics, crowd, backend, threads)
         seconds[backend] = min(seconds[backend], time.perf_counter() - began)
     return seconds
+
+
+def _run(dynamics: Dynamics, crowd: Crowd, backend: str, threads: int = 1) -> None:
+    dynamics.prepare(crowd)
+    if backend == "gpu":
+        stepping.advance(dynamics, crowd, _steps(dynamics.settings))
+    else:
+        dynamics.advance_on_cpu(crowd, _steps(dynamics.settings), threads)
 
 
 def _steps(settings: ModelSettings) -> int:

@@ -1,4 +1,4 @@
-"""The card as a `Processor`: its memory, its launches and its sort."""
+"""The GPU as a `Processor`: its memory, its launches and its sort."""
 
 import math
 from dataclasses import replace
@@ -8,24 +8,24 @@ import numpy as np
 from numba import cuda
 from numpy.typing import DTypeLike, NDArray
 
+from crowdtwin.base.arrays import Integers
 from crowdtwin.sim.crowd import Crowd
 from crowdtwin.sim.gpu import sorting
 from crowdtwin.sim.gpu.kernels import THREADS, ClockValues, Kernel, clear, kernel_of
 from crowdtwin.sim.gpu.sorting import Bins
-from crowdtwin.sim.jit import Integers
 from crowdtwin.sim.processor import Given, Pass, Processor, Sorting
 
 _CLEARED = 16  # words that one thread sets to zero
 
 
-def name_of_card() -> str:
+def gpu_name() -> str:
     """Raises if numba can use none."""
     name = cuda.get_current_device().name
     return name.decode() if isinstance(name, bytes) else str(name)
 
 
-class Card(Processor):
-    """One crowd's stay on the card. Work is queued on a stream of its own, and only `fetch` waits for it."""
+class GpuProcessor(Processor):
+    """Holds one crowd on the GPU. Work is queued on its own stream, and only `fetch` waits for it."""
 
     def __init__(self, crowd: Crowd) -> None:
         self._stream = cuda.stream()
@@ -36,7 +36,7 @@ class Card(Processor):
         self.order: Integers | None = None  # of the slots by place: a warp then walks the same walls
 
     def close(self) -> None:
-        """The crowd refers back to its card, so its memory would otherwise wait for the collector."""
+        """The crowd refers back to its GPU, so its memory would otherwise wait for the collector."""
         del self.crowd
 
     def fetch(self, into: Crowd) -> None:
@@ -55,7 +55,7 @@ class Card(Processor):
             held.copy_to_device(np.ascontiguousarray(source), stream=self._stream)
 
     def launch(self, kernel: Kernel, threads: int, *arguments: object) -> None:
-        """`arguments` are on the card already, or plain numbers."""
+        """`arguments` are on the GPU already, or plain numbers."""
         if threads:
             kernel[math.ceil(threads / THREADS), THREADS, self._stream](*arguments)
 
@@ -89,9 +89,9 @@ class Card(Processor):
         if (key := (cells.shape, count)) not in self._scratch:
             self._scratch[key] = self.bins(f"sort {key}", count)
         bins: Bins = self._scratch[key]
-        self.launch(sorting.enter_all, cells.size, cells, bins.cells, bins.counts)
-        self.deal(bins)
-        self.launch(sorting.settle_all, cells.size, bins.cells, bins.starts, bins.dealt, bins.slots)
+        self.launch(sorting.count_all, cells.size, cells, bins.cells, bins.counts)
+        self.scatter(bins)
+        self.launch(sorting.rank_all, cells.size, bins.cells, bins.starts, bins.scattered, bins.slots)
         return Sorting(bins.starts, bins.slots)
 
     def bins(self, purpose: str, count: int) -> Bins:
@@ -104,12 +104,12 @@ class Card(Processor):
             *(self.zeros(f"{purpose}: {name}", (members, length), np.int32) for name, length in named)
         )
 
-    def deal(self, bins: Bins) -> None:
-        """The middle of a sort: after everyone has entered, and before they settle."""
+    def scatter(self, bins: Bins) -> None:
+        """The middle of a sort: sum the counts of the cells, and scatter the slots to their rows."""
         if bins.totals.shape[1] > 1:
             self.launch(sorting.total_tiles, bins.totals.size * THREADS, bins.counts, bins.totals)
-        self.launch(sorting.sum_up, bins.totals.size * THREADS, bins.counts, bins.totals, bins.starts)
-        self.launch(sorting.deal, bins.cells.size, bins.cells, bins.counts, bins.starts, bins.dealt)
+        self.launch(sorting.prefix_sum, bins.totals.size * THREADS, bins.counts, bins.totals, bins.starts)
+        self.launch(sorting.scatter, bins.cells.size, bins.cells, bins.counts, bins.starts, bins.scattered)
 
     def _copy_of(self, value: NDArray[Any] | np.void) -> Any:
         return cuda.to_device(
