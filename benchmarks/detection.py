@@ -13,6 +13,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from support.detection import NO_ZONES, Alert, context_of, frames, run_detector
 from support.incidents import (
     ID,
     KINDS,
@@ -26,13 +27,12 @@ from support.incidents import (
 )
 from support.peaks import TAILS, alerts_per_day
 from support.sites import hall, write_site
-from support.watching import NO_ZONES, Alert, frames, scene_of, watch
 
-from crowdtwin.detectors.checks.crush import Crush
-from crowdtwin.detectors.checks.residual import Residual
+from crowdtwin.detectors.checks.crush import CrushDetector
+from crowdtwin.detectors.checks.residual import ResidualDetector
 from crowdtwin.detectors.evidence import Evidence
+from crowdtwin.detectors.grid import FieldGrid
 from crowdtwin.detectors.sampling.tracks import TrackSampler
-from crowdtwin.detectors.scanning.grid import Grid
 from crowdtwin.twin.site.reader import load_site
 
 
@@ -47,12 +47,12 @@ def tracks(path):
 
 @cache
 def scene(folder):
-    return scene_of(load_site(folder / "site.yaml"))
+    return context_of(load_site(folder / "site.yaml"))
 
 
 def empty_hall(length, width):
     with tempfile.TemporaryDirectory() as folder:
-        return scene_of(load_site(write_site(Path(folder), hall(length, width))))
+        return context_of(load_site(write_site(Path(folder), hall(length, width))))
 
 
 def given_incidents(data):
@@ -84,7 +84,7 @@ def report(title, alerts, incidents):
 def plain_peaks(where, rows):
     """For each frame, the most runners, standers and people within 4.5 m of any point, and those points."""
     plane = where.simulator.world.plane
-    sampler, grid, peaks = TrackSampler(where.simulator), Grid.over(plane), []
+    sampler, grid, peaks = TrackSampler(where.simulator), FieldGrid.over(plane), []
     for now, tracked in frames(rows, plane):
         if (samples := sampler.sample(now, tracked)) is not None:
             speed = abs(samples.velocity)
@@ -98,7 +98,7 @@ def recorded(data):
     """Beside plain thresholds, each set as low as gives no alert on the same tracks without incidents."""
     where, incidents = scene(data / "concourse"), given_incidents(data)
     rows = tracks(data / "concourse/incidents-1.csv")
-    report("force residual", watch(Residual(where, {}), rows).alerts, incidents)
+    report("force residual", run_detector(ResidualDetector(where, {}), rows).alerts, incidents)
     limits = np.max([counts for _, counts, _ in plain_peaks(where, tracks(data / "concourse/tracks.csv"))], 0)
     peaks = plain_peaks(where, rows)
     print("limits of runners, standers and people:", limits.round(1))
@@ -130,20 +130,22 @@ def scripted(data):
         for incident in incidents:
             rows = lay_over(rows, incident, rng)
         rows = with_noise(with_swaps(rows, swaps, rng) if swaps else rows, noise, rng)
-        report(title, watch(Residual(where, {}), rows).alerts, incidents)
+        report(title, run_detector(ResidualDetector(where, {}), rows).alerts, incidents)
 
 
 def quiet(data):
     for name in ("concourse", "zara1", "zara2", "univ1", "eth"):
         rows = tracks(data / name / "tracks.csv")
-        records = [watch(kind(scene(data / name), {}), rows) for kind in (Residual, Crush)]
+        records = [
+            run_detector(kind(scene(data / name), {}), rows) for kind in (ResidualDetector, CrushDetector)
+        ]
         alerts, top = sum(len(r.alerts) for r in records), max(max(r.scores.values()) for r in records)
         print(f"{name}: {alerts} alerts in {np.ptp(rows[:, TIME]) / 60:.0f} min, highest score {top:.2f}")
 
 
 def crush(data):
     for folder in sorted((data / "lab").iterdir()):
-        record = watch(Crush(scene(folder), {}), tracks(folder / "tracks.csv"))
+        record = run_detector(CrushDetector(scene(folder), {}), tracks(folder / "tracks.csv"))
         opened = [f"{alert.opened:.1f} s" for alert in record.alerts]
         print(f"{folder.name}: alerts at {opened}, highest score {max(record.scores.values()):.2f}")
 
@@ -160,7 +162,7 @@ def cost(_):
         start = rng.uniform((20, 0), (length - 20, width), (people, 2))
         velocity = rng.choice([-1, 0, 1], (people, 1)) * np.array([0.9, 0])
         steps = [np.c_[np.full(people, t), range(people), start + velocity * t] for t in np.arange(100) / 5]
-        detectors = [Residual(where, {}), Crush(where, {})]
+        detectors = [ResidualDetector(where, {}), CrushDetector(where, {})]
         rows = with_noise(np.concatenate(steps), 0.05, rng)
         spent = []
         for now, tracked in frames(rows, where.simulator.world.plane):

@@ -20,9 +20,9 @@ from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.dynamics import available_threads
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.forecast.agents.arrivals import AHEAD, Stream
-from crowdtwin.twin.forecast.agents.atlas import chart
-from crowdtwin.twin.forecast.agents.stage import Stage
+from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalStream
+from crowdtwin.twin.forecast.agents.neighbour_index import build_index
+from crowdtwin.twin.forecast.agents.site_model import SiteModel
 from crowdtwin.twin.forecast.what_if import Surge, WhatIf
 from crowdtwin.twin.site.reader import load_site
 
@@ -48,14 +48,16 @@ def show(engine, seconds, people):
 
 
 def without_routes(job):
-    return replace(job, atlas=chart(job.atlas.samples[:0], job.stage.space.plane))
+    return replace(job, neighbours=build_index(job.neighbours.samples[:0], job.site_model.space.plane))
 
 
 def ablations(job, ghosts):
-    steady = [Stream(place, place, rate * AHEAD) for place, rate in enumerate(job.usual_rates) if rate]
+    steady = [
+        ArrivalStream(place, place, rate * AHEAD) for place, rate in enumerate(job.seasonal_rates) if rate
+    ]
     return {
         "all parts": job,
-        "no forces between people": replace(job, stage=ghosts),
+        "no forces between people": replace(job, site_model=ghosts),
         "no learned routes": without_routes(job),
         "arrivals at their mean rate": replace(job, streams=steady),
         "no arrivals": replace(job, streams=[]),
@@ -75,7 +77,7 @@ def zones(options):
         truth[number] = space.zones.count(*space.plane.from_plan(points.real, points.imag, 0))
         if number in made:
             job = engine.forecast_job(HORIZONS).ensemble
-            ghosts = ghosts or Stage(space.with_model(unfeeling), job.stage.places)
+            ghosts = ghosts or SiteModel(space.with_model(unfeeling), job.site_model.origins)
             for name, variant in ablations(job, ghosts).items():
                 guesses[name].append(variant(1).occupancy.value)
     fading = [1, 2 / (900 / HALL_FRAME + 1) - 1]

@@ -4,14 +4,14 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crowdtwin.detectors.grid import NOWHERE, FieldGrid
 from crowdtwin.detectors.sampling.strips import strip_ranks, strip_runs
-from crowdtwin.detectors.scanning.grid import NOWHERE, Grid
-from crowdtwin.detectors.scanning.usual import Usual
+from crowdtwin.detectors.signatures.baseline import FieldBaseline
 from crowdtwin.sim.plane import Plane
 
 PLANE = Plane.around(("0",), (8, 8, 408, 408))
 STREET = shapely.LineString([(20, 20), (390, 390)]).buffer(10)
-WHOLE, BESIDE_STREET = Grid.over(PLANE), Grid.over(PLANE, STREET)
+WHOLE, BESIDE_STREET = FieldGrid.over(PLANE), FieldGrid.over(PLANE, STREET)
 
 
 def walkers(seed, count=50):
@@ -35,10 +35,10 @@ def test_a_field_on_the_floor_is_the_sum_over_the_samples_within_reach(seed, rad
     assert field[NOWHERE] == 0
 
 
-def test_what_is_usual_is_recalled_on_a_plan_whose_floor_has_shrunk():
-    usual, places = Usual(PLANE, WHOLE, {}), np.array([100.5 + 100.5j, 300.5 + 30.5j])
-    usual["presence"][WHOLE.cells(places)] = 5, 7
-    recalled = Usual(PLANE, BESIDE_STREET, usual.state_dict())["presence"]
+def test_a_baseline_is_restored_on_a_plan_whose_floor_has_shrunk():
+    baseline, places = FieldBaseline(PLANE, WHOLE, {}), np.array([100.5 + 100.5j, 300.5 + 30.5j])
+    baseline["presence"][WHOLE.cells(places)] = 5, 7
+    recalled = FieldBaseline(PLANE, BESIDE_STREET, baseline.state_dict())["presence"]
     assert recalled[BESIDE_STREET.cells(places[:1])] == recalled.sum() == 5
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from support.detection import run_detector
 from support.incidents import ID, TIME, Incident, X, lay_over, places, walkers, with_noise, with_swaps
-from support.watching import watch
 
-from crowdtwin.detectors.checks.residual import Residual
+from crowdtwin.detectors.checks.residual import ResidualDetector
 from crowdtwin.detectors.findings import Kind, Severity
-from crowdtwin.detectors.scanning.incidents import Incidents, Peak
+from crowdtwin.detectors.scanning.incidents import IncidentTracker, Peak
 
 CENTRE = 15 + 10j
 DISPERSAL = Incident("dispersal", 20, 4, CENTRE, 8)
@@ -26,8 +26,8 @@ def scripted(incident, *, seconds=100, seed=1, **crowd):
 
 
 @pytest.mark.parametrize(("incident", "delay"), SCRIPTS, ids=[incident.kind for incident, _ in SCRIPTS])
-def test_an_incident_is_one_alert_that_is_named_placed_and_closed(scene, habits, incident, delay):
-    record = watch(Residual(scene, habits), scripted(incident))
+def test_an_incident_is_one_alert_that_is_named_placed_and_closed(context, baselines, incident, delay):
+    record = run_detector(ResidualDetector(context, baselines), scripted(incident))
     (alert,) = record.alerts
     assert alert.kind == incident.kind
     assert 0 < alert.opened - incident.start <= delay
@@ -42,8 +42,10 @@ def test_an_incident_is_one_alert_that_is_named_placed_and_closed(scene, habits,
 
 
 @pytest.mark.parametrize("rate", [1, 2.5, 5, 25])
-def test_a_twin_that_has_learned_nothing_finds_a_dispersal_at_any_frame_rate(scene, rate):
-    record = watch(Residual(scene, {}), scripted(DISPERSAL, seconds=30, rate=rate, noise=0.05))
+def test_a_twin_that_has_learned_nothing_finds_a_dispersal_at_any_frame_rate(context, rate):
+    record = run_detector(
+        ResidualDetector(context, {}), scripted(DISPERSAL, seconds=30, rate=rate, noise=0.05)
+    )
     (alert,) = record.alerts
     assert (alert.kind, alert.findings[0].severity) == ("dispersal", Severity.CRITICAL)
     assert alert.opened - DISPERSAL.start <= 3
@@ -51,46 +53,48 @@ def test_a_twin_that_has_learned_nothing_finds_a_dispersal_at_any_frame_rate(sce
     assert record.last.learning
 
 
-def test_a_dispersal_shows_through_noise_swaps_and_missed_detections(scene):
+def test_a_dispersal_shows_through_noise_swaps_and_missed_detections(context):
     rng = np.random.default_rng(0)
     rows = with_swaps(with_noise(scripted(DISPERSAL, seconds=30, rate=5), 0.15, rng), 2, rng)
-    (alert,) = watch(Residual(scene, {}), rows[rng.random(len(rows)) > 0.2]).alerts
+    (alert,) = run_detector(ResidualDetector(context, {}), rows[rng.random(len(rows)) > 0.2]).alerts
     assert alert.kind == "dispersal"
 
 
-def test_two_incidents_far_apart_are_two_alerts(scene, habits):
+def test_two_incidents_far_apart_are_two_alerts(context, baselines):
     rows = walkers(seconds=50, arrivals=4)
     for centre in (6 + 10j, 24 + 10j):
         rows = lay_over(rows, Incident("stall", 20, 25, centre, 3.5), np.random.default_rng(0))
-    alerts = watch(Residual(scene, habits), rows).alerts
+    alerts = run_detector(ResidualDetector(context, baselines), rows).alerts
     assert sorted(alert.place.real > 15 for alert in alerts) == [False, True]
 
 
-def test_a_long_stall_stays_one_open_alert(scene, habits):
+def test_a_long_stall_stays_one_open_alert(context, baselines):
     rows = scripted(Incident("stall", 20, 150, CENTRE, 4), seconds=165, rate=1.25)
     present = np.isin(rows[:, ID], rows[rows[:, TIME] < 25, ID])
-    (alert,) = watch(Residual(scene, habits), rows[present]).alerts
+    (alert,) = run_detector(ResidualDetector(context, baselines), rows[present]).alerts
     assert alert.last_seen > 160
 
 
-def test_a_whole_stream_that_stops_at_once_is_no_knocked_camera(scene, habits):
+def test_a_whole_stream_that_stops_at_once_is_no_knocked_camera(context, baselines):
     rows = scripted(Incident("stall", 20, 20, CENTRE, 40), seconds=30, arrivals=4, one_way=True)
-    assert {alert.kind for alert in watch(Residual(scene, habits), rows).alerts} == {"stall"}
+    assert {alert.kind for alert in run_detector(ResidualDetector(context, baselines), rows).alerts} == {
+        "stall"
+    }
 
 
-def test_a_crowd_that_turns_aside_at_once_is_an_anomaly(scene, habits):
+def test_a_crowd_that_turns_aside_at_once_is_an_anomaly(context, baselines):
     rows = walkers(seconds=26, arrivals=4)
     turning = np.isin(rows[:, ID], rows[(rows[:, TIME] == 20) & (abs(places(rows) - CENTRE) < 6), ID])
     rows[turning, X + 1] += (rows[turning, TIME] - 20).clip(0) * 1.2
-    (alert,) = watch(Residual(scene, habits), rows).alerts
+    (alert,) = run_detector(ResidualDetector(context, baselines), rows).alerts
     assert alert.kind == "anomaly"
 
 
-def test_the_grids_show_the_people_and_the_outward_residual(scene):
+def test_the_grids_show_the_people_and_the_outward_residual(context):
     rows = scripted(DISPERSAL, seconds=22.4)
-    fields = watch(Residual(scene, {}), rows).last.fields
+    fields = run_detector(ResidualDetector(context, {}), rows).last.fields
     assert fields.density.sum() == pytest.approx((rows[:, TIME] == 22.4).sum(), rel=0.15)
-    x, y = scene.simulator.world.plane.from_plan(CENTRE.real, CENTRE.imag, 0)
+    x, y = context.simulator.world.plane.from_plan(CENTRE.real, CENTRE.imag, 0)
     near = fields.around(x, y, 10)
     assert near.density.shape == (20, 20)
     assert near.origin == (x - 10, y - 10)
@@ -114,7 +118,7 @@ def test_an_incident_states_its_latest_figures_and_not_its_strongest():
             **looks,
         )
 
-    incidents = Incidents("test")
-    incidents.follow(0, [peak(3.0, 40)])
-    incidents.follow(1, [peak(1.5, 20), peak(1.1, 5)])
+    incidents = IncidentTracker("test")
+    incidents.update(0, [peak(3.0, 40)])
+    incidents.update(1, [peak(1.5, 20), peak(1.1, 5)])
     assert [finding.people for finding in incidents.findings()] == [20]

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from shapely import box
+from support.detection import context_of, run_detector
 from support.incidents import rows_of
 from support.sites import feature, write_site
-from support.watching import scene_of, watch
 
-from crowdtwin.detectors.checks.crush import Crush
+from crowdtwin.detectors.checks.crush import CrushDetector
 from crowdtwin.twin.site.reader import load_site
 
 
@@ -20,7 +20,7 @@ def filled(density, width):
 def alerts_in(folder, width, spots):
     site = load_site(write_site(folder, [feature("floor", box(0, 0, 20, width))]))
     rows = np.concatenate([rows_of(np.arange(20) / 5, n, np.full(20, spot)) for n, spot in enumerate(spots)])
-    return watch(Crush(scene_of(site), {}), rows).alerts
+    return run_detector(CrushDetector(context_of(site), {}), rows).alerts
 
 
 @pytest.mark.parametrize("width", [0.9, 1.2, 1.6, 2.4])

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.detection import NO_ZONES, run_detector
 from support.incidents import ID, TIME, Incident, X, Y, lay_over, rows_of, walkers, with_swaps
-from support.watching import NO_ZONES, watch
 
-from crowdtwin.detectors.checks.crush import Crush
-from crowdtwin.detectors.checks.residual import Residual
+from crowdtwin.detectors.checks.crush import CrushDetector
+from crowdtwin.detectors.checks.residual import ResidualDetector
 from crowdtwin.detectors.evidence import Evidence
 
 FAULT = 20.0  # s
@@ -44,66 +44,74 @@ def catching_up(rows, affected):
 
 @pytest.mark.parametrize("fault", [frozen, blacked_out, shifted, catching_up])
 @pytest.mark.parametrize("radius", [4, 9, 99], ids=["a patch", "one camera", "everywhere"])
-def test_a_failing_sensor_raises_no_crowd_alert(scene, habits, fault, radius):
+def test_a_failing_sensor_raises_no_crowd_alert(context, baselines, fault, radius):
     rows = walkers(seconds=60, arrivals=3, one_way=True)
     rows = fault(rows, np.hypot(rows[:, X] - 15, rows[:, Y] - 10) < radius)
-    assert not watch(Residual(scene, habits), rows).alerts
+    assert not run_detector(ResidualDetector(context, baselines), rows).alerts
 
 
 @pytest.mark.parametrize(("rate", "arrivals", "noise"), [(1, 3, 0.2), (2.5, 12, 0.1), (10, 0.3, 0.15)])
-def test_an_ordinary_crowd_with_a_poor_tracker_raises_none(scene, habits, rate, arrivals, noise):
+def test_an_ordinary_crowd_with_a_poor_tracker_raises_none(context, baselines, rate, arrivals, noise):
     rows = walkers(seconds=80, rate=rate, arrivals=arrivals, noise=noise)
     rows = with_swaps(rows, 1, np.random.default_rng(0))
-    for detector in (Residual(scene, {}), Residual(scene, habits), Crush(scene, {})):
-        assert not watch(detector, rows).alerts
+    for detector in (
+        ResidualDetector(context, {}),
+        ResidualDetector(context, baselines),
+        CrushDetector(context, {}),
+    ):
+        assert not run_detector(detector, rows).alerts
 
 
-def test_a_knocked_camera_pauses_the_checks_that_rely_on_places(scene, habits):
+def test_a_knocked_camera_pauses_the_checks_that_rely_on_places(context, baselines):
     rows = lay_over(walkers(seconds=50, arrivals=2.5), replace(STALL, start=25), np.random.default_rng(0))
-    assert watch(Residual(scene, habits), rows).alerts
-    assert not watch(Residual(scene, habits), shifted(rows, True)).alerts
+    assert run_detector(ResidualDetector(context, baselines), rows).alerts
+    assert not run_detector(ResidualDetector(context, baselines), shifted(rows, True)).alerts
 
 
-def test_a_queue_that_edges_forward_scores_far_below_a_stall(scene, habits):
+def test_a_queue_that_edges_forward_scores_far_below_a_stall(context, baselines):
     def highest_score(creep):
         times = np.arange(60) / 2.5
         path = 1.3 * np.minimum(times, 6) + creep * (times - 6).clip(0) + 0.01 * np.sin(5 * times)
         queue = [rows_of(times, n, 4 + n // 4 + (8 + n % 4) * 1j + path) for n in range(16)]
-        return max(watch(Residual(scene, habits), np.concatenate(queue)).scores.values())
+        return max(run_detector(ResidualDetector(context, baselines), np.concatenate(queue)).scores.values())
 
     assert highest_score(creep=0.15) < highest_score(creep=0) / 2
 
 
-def test_two_runners_a_chatting_group_and_a_poster_raise_none(scene, habits):
+def test_two_runners_a_chatting_group_and_a_poster_raise_none(context, baselines):
     rows, times = walkers(seconds=60, one_way=True), np.arange(151) / 2.5
     runners = [rows_of(times[50:75], 900 + n, 30 - (times[50:75] - 20) * 3 + (10 + n) * 1j) for n in range(2)]
     group = [rows_of(times, 910 + n, 0.7 * n + 16 * np.tanh(times / 13) + 5j) for n in range(5)]
     poster = rows_of(times, 920, np.full(len(times), 15 + 6j))
-    assert not watch(Residual(scene, habits), np.concatenate([rows, *runners, *group, poster])).alerts
+    assert not run_detector(
+        ResidualDetector(context, baselines), np.concatenate([rows, *runners, *group, poster])
+    ).alerts
 
 
 @pytest.mark.parametrize("told", [{"evacuating": True}, {"doors_changed_at": 19_000_000}])
-def test_what_the_twin_was_told_is_no_anomaly(scene, habits, told):
+def test_what_the_twin_was_told_is_no_anomaly(context, baselines, told):
     rows = lay_over(walkers(seconds=45, arrivals=2.5), STALL, np.random.default_rng(0))
-    assert watch(Residual(scene, habits), rows).alerts
-    assert not watch(Residual(scene, habits), rows, alter=lambda evidence: replace(evidence, **told)).alerts
+    assert run_detector(ResidualDetector(context, baselines), rows).alerts
+    assert not run_detector(
+        ResidualDetector(context, baselines), rows, alter=lambda evidence: replace(evidence, **told)
+    ).alerts
 
 
-def test_a_schedule_explains_a_stall_but_not_a_panic(scene, habits):
+def test_a_schedule_explains_a_stall_but_not_a_panic(context, baselines):
     def announce(evidence):
         return replace(evidence, tracked=replace(evidence.tracked, announced=~evidence.tracked.announced))
 
     for incident, alerts in ((STALL, 0), (replace(STALL, kind="dispersal", duration=4, radius=8), 1)):
         rows = lay_over(walkers(seconds=45, arrivals=2.5), incident, np.random.default_rng(0))
-        assert len(watch(Residual(scene, habits), rows, alter=announce).alerts) == alerts
+        assert len(run_detector(ResidualDetector(context, baselines), rows, alter=announce).alerts) == alerts
 
 
-def test_a_site_without_a_plan_has_nothing_to_report_and_keeps_its_memory(scene, habits):
+def test_a_site_without_a_plan_has_nothing_to_report_and_keeps_its_memory(context, baselines):
     evidence = Evidence(time=0, tracked=None, zones=NO_ZONES)
-    for kind in (Residual, Crush):
-        assessment = kind(replace(scene, simulator=None), {}).assess(evidence)
+    for kind in (ResidualDetector, CrushDetector):
+        assessment = kind(replace(context, simulator=None), {}).assess(evidence)
         assert (assessment.score, assessment.findings, assessment.learning) == (0, (), False)
-    assert Residual(replace(scene, simulator=None), habits).state_dict() == habits
+    assert ResidualDetector(replace(context, simulator=None), baselines).state_dict() == baselines
 
 
 @settings(max_examples=25)
@@ -115,8 +123,8 @@ def test_a_site_without_a_plan_has_nothing_to_report_and_keeps_its_memory(scene,
         unique_by=lambda row: row[:2],
     )
 )
-def test_three_tracks_that_go_anywhere_give_finite_scores_and_no_alert(scene, habits, rows):
-    for detector in (Residual(scene, habits), Crush(scene, {})):
-        record = watch(detector, np.array(rows, float))
+def test_three_tracks_that_go_anywhere_give_finite_scores_and_no_alert(context, baselines, rows):
+    for detector in (ResidualDetector(context, baselines), CrushDetector(context, {})):
+        record = run_detector(detector, np.array(rows, float))
         assert not record.alerts
         assert all(0 <= score < 1 for score in record.scores.values())

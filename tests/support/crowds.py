@@ -12,10 +12,10 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door, Escalator, Floor, Lift, Line, Obstacle, Stairs
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.forecast.agents.following import GUIDES, Following
-from crowdtwin.twin.forecast.agents.guides import GUIDE
+from crowdtwin.twin.forecast.agents.metrics import EnsembleMetrics
+from crowdtwin.twin.forecast.agents.path_following import REFERENCES, PathFollowing
+from crowdtwin.twin.forecast.agents.reference import REFERENCE
 from crowdtwin.twin.forecast.agents.samples import LEAVES, blank_samples
-from crowdtwin.twin.forecast.agents.tally import Tally
 
 ROOM = [
     Floor(shape=box(0, 0, 12, 8)),
@@ -106,19 +106,26 @@ def alarm(folder):
 
 
 def forecast(_):
-    """People follow guides along trails of two samples, and are counted over a line."""
+    """People follow references along trails of two samples, and are counted over a line."""
     scene = Scene([*ROOM, Line(id="count", shape=line(3, 0, 3, 8))], spread(30, 1, 0.5, 3, 7.5))
     crowd, world = with_members(scene, 2), scene.simulator.world
-    samples, guides = blank_samples(60), np.zeros(crowd.people.shape, GUIDE)
+    samples, references = blank_samples(60), np.zeros(crowd.people.shape, REFERENCE)
     samples["x"], samples["y"] = (
         np.r_[scene.people["x"], scene.people["x"] + 1],
         np.tile(scene.people["y"], 2),
     )
     samples["dx"], samples["onward"] = 1, np.r_[30:60, [LEAVES] * 30]
-    guides["x"], guides["y"], guides["sample"] = scene.people["x"] + 1, scene.people["y"], np.arange(30)
-    guides["pace"], guides["door"], guides["leads_until"] = 1, 1, np.linspace(0, 5, 30)
-    crowd.people["goal"], crowd.states[GUIDES] = NO_GOAL, guides
-    passes = (Following(samples, world.routes.walls, scene.settings, True), Tally.of(scene.layout))
+    references["x"], references["y"], references["sample"] = (
+        scene.people["x"] + 1,
+        scene.people["y"],
+        np.arange(30),
+    )
+    references["pace"], references["door"], references["leads_until"] = 1, 1, np.linspace(0, 5, 30)
+    crowd.people["goal"], crowd.states[REFERENCES] = NO_GOAL, references
+    passes = (
+        PathFollowing(samples, world.routes.walls, scene.settings, True),
+        EnsembleMetrics.of(scene.layout),
+    )
     return after(1, Simulator(world, scene.settings, passes), crowd)
 
 

@@ -9,7 +9,7 @@ from support.dashboard import now
 from websockets.sync.client import connect
 
 from crowdtwin.detectors.findings import SiteFields
-from crowdtwin.detectors.scanning.grid import Grid
+from crowdtwin.detectors.grid import FieldGrid
 
 # Where a point of the plan is in the window.
 _PIXEL_OF = """([x, y]) => {
@@ -54,7 +54,7 @@ def read_points(body, dtype):
 def fields_round(site, x, y, *, predicted, observed, radius=1):
     """The same forces in each cell within `radius` of a point of the first storey, and nobody elsewhere."""
     plane = site.space.plane
-    grid = Grid.over(plane)
+    grid = FieldGrid.over(plane)
     density, forces = np.zeros(grid.size, np.float32), np.ones((grid.size, 2), np.float32)
     density[grid.disc(complex(*plane.from_plan(x, y, 0)), radius)] = 1
     return SiteFields(

@@ -6,7 +6,7 @@ import numpy as np
 from support.sites import write_site
 
 from crowdtwin.ingest.times import microseconds
-from crowdtwin.twin.forecast.agents.forecaster import Forecaster
+from crowdtwin.twin.forecast.agents.forecaster import AgentForecaster
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Situation
@@ -37,12 +37,12 @@ def procession(*points, until, start=1.0, every=2.0, **how):
     return [walk(start + index * every, *(points + shift), **how) for index, shift in enumerate(aside)]
 
 
-class Watched:
-    """A forecaster that watches some walks, through a `view` that may hide or rename people."""
+class ObservedSite:
+    """A forecaster that observes some walks, through a `view` that may hide or rename people."""
 
     def __init__(self, folder, features, walks, memory=None, view=lambda people: people, **keys):
         self.site = load_site(write_site(folder, features, **keys))
-        self.forecaster = Forecaster(self.site.space, memory or {})
+        self.forecaster = AgentForecaster(self.site.space, memory or {})
         self.walks, self._frames = sorted(walks, key=lambda w: w.times[0]), 0
         self._view = view
         self._spans = np.array([w.times[[0, -1]] for w in self.walks]).reshape(-1, 2)

@@ -1,4 +1,4 @@
-"""What a detector is."""
+"""The interface of a detector, and the settings and context that it is given."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,19 +10,27 @@ from shapely.geometry.base import BaseGeometry
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment
-from crowdtwin.detectors.settings import DetectorSettings
 from crowdtwin.sim.simulator import Simulator
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scene:
+class DetectorSettings:
+    false_alerts_per_day: float = 2.0  # for the whole site
+
+    def __post_init__(self) -> None:
+        if not 0.001 <= self.false_alerts_per_day <= 1000:
+            raise ValueError(f"false_alerts_per_day is {self.false_alerts_per_day}: give 0.001 to 1000")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectorContext:
     """What stays the same for a detector's whole life."""
 
     settings: DetectorSettings
     timezone: tzinfo
     simulator: Simulator | None  # None on a site without a plan
     floor: BaseGeometry | None = None  # in the plane; without it, fields cover all of that
-    # The zones round each zone that has any, from the nearest, by their places in `ZoneState`.
+    # For each zone inside others, those others from the innermost, as indices into `ZoneState`.
     enclosing_zones: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
 
 
@@ -30,13 +38,11 @@ class Detector:
     """Every subclass in `crowdtwin.detectors.checks` runs on every site. It has no clock and does no I/O."""
 
     name: ClassVar[str]  # of its section of the twin's memory
-    reads_forecasts: ClassVar[bool] = (
-        False  # it is also woken by each forecast, with `zones` as its only evidence
-    )
+    reads_forecasts: ClassVar[bool] = False  # also run after each forecast, with `zones` alone
 
-    def __init__(self, scene: Scene, memory: StateDict) -> None:
+    def __init__(self, context: DetectorContext, memory: StateDict) -> None:
         """`memory` is empty, or what `state_dict` gave, perhaps for an earlier drawing of the site."""
-        self.scene = scene
+        self.context = context
 
     def assess(self, evidence: Evidence) -> Assessment:
         """Called whenever the twin's state has changed, so at uneven intervals."""

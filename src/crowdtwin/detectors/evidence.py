@@ -7,10 +7,52 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.detectors.counts import CountEvidence
-from crowdtwin.detectors.particles import Particles
 
-LOOK_INTERVAL = 0.35  # s at least between two looks at tracks; chosen, so that over 2.5 Hz costs no more
+
+@dataclass(frozen=True, kw_only=True)
+class Particles:
+    """One frame of optical flow, as a particle in each cell of a camera's picture.
+
+    Arrays are [row, column]. Lengths are in cells, since the picture's scale need not be known.
+    """
+
+    camera: str
+    time: int
+    elapsed: float  # s since the particles before
+    mass: Numbers  # 0 to 1: how much of the cell moves
+    usual_speed: Numbers  # cells/s: the cell's baseline
+    # Along its path, times the relaxation time: in cells/s, the excess over the baseline speed.
+    force: Numbers
+    usual_mass: float  # of the whole picture, when anything moves
+    experience: float  # s of motion from which the baselines were learned
+    tracked: bool  # these people are also tracked, so the residual detector covers them
+    places: NDArray[np.complex128] | None  # of the cells in the plane, or NaN; None without ground points
+
+
+@dataclass(frozen=True, kw_only=True)
+class Excess:
+    """Counts at a door or in a zone, beside their baseline for this time of the week."""
+
+    door: str | None  # None: the counts are the zone's own occupancy
+    zone: str | None
+    leaving: bool = False
+    observed: float  # people through the door in `minutes`, or in the zone
+    usual: float  # the baseline, in the same unit
+    minutes: float
+    deviations: float  # standard deviations above the baseline
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountEvidence:
+    """Evidence from the zone estimator. The same object is passed until something in it changes."""
+
+    # Only places with a healthy sensor, a known baseline, and nothing scheduled.
+    excesses: tuple[Excess, ...] = ()
+    watched: int = 0  # places and directions that have a baseline; only those well above it are listed
+    learning: bool = False  # there is no baseline yet for this time
+
+
+SCAN_INTERVAL = 0.35  # s at least between two scans of tracks; chosen, so that over 2.5 Hz costs no more
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +69,7 @@ class Tracked:
 
 
 class EarlierFrame(NamedTuple):
-    """Some of the people in view, as a frame showed them that came in one batch with later ones."""
+    """A frame that arrived in one batch with later ones. It may hold only some of the people in view."""
 
     age: float  # s by which it precedes the last of its batch
     duration: float  # s that it stands for
@@ -43,9 +85,9 @@ class ZoneState:
     capacity: Numbers
     # From the latest forecast.
     lead: Numbers  # [horizon]: s from now
-    expected: Numbers  # [horizon, zone]: the best guess of the count
+    expected: Numbers  # [horizon, zone]: the forecast count
     chance_over: Numbers  # [horizon, zone]: that the count is then over capacity
-    over_in: Numbers  # s until the best guess passes capacity
+    over_in: Numbers  # s until the forecast count passes capacity
 
 
 class SensorFault(NamedTuple):
@@ -67,7 +109,7 @@ class Evidence:
     counts: CountEvidence = field(default_factory=CountEvidence)
     particles: tuple[Particles, ...] = ()  # of every camera, since the evidence before
     faults: tuple[SensorFault, ...] = ()  # of cameras and counters alike
-    # What the twin has been told, which is therefore no anomaly.
+    # Known causes of unusual movement.
     evacuating: bool = False
     announced_zones: frozenset[str] = frozenset()  # something scheduled moves crowds there now
     doors_changed_at: int | None = None

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.records import stored
-from crowdtwin.detectors.scanning.grid import CELL, Grid
+from crowdtwin.detectors.grid import CELL, FieldGrid
 
 
 class Kind(StrEnum):
@@ -41,10 +41,10 @@ class Finding:
     extent: float | None = None  # m of radius
     people: int | None = None
     lead: float | None = None  # s until a forecast comes true
-    chance: float | None = None  # that it does
+    chance: float | None = None  # the probability that it does
     evidence: tuple["Comparison", ...] = ()  # for capacity and crush, first the figure beside its limit
     whole_zones: tuple[str, ...] = ()  # enclosing zones that it takes over their capacity
-    expires: int | None = None  # µs: when it ends, unless the detector looks again before
+    expires: int | None = None  # µs: when it ends, unless it is reported again before
 
 
 @stored(quantity="quantity", unit="unit", predicted="predicted", observed="observed")
@@ -75,7 +75,7 @@ class SiteFields:
     """The same for a whole site. Arrays are by cell of `grid`, which keeps close to the floor."""
 
     time: int
-    grid: Grid
+    grid: FieldGrid
     density: NDArray[np.float32]
     predicted: NDArray[np.float32]
     observed: NDArray[np.float32]
@@ -101,4 +101,4 @@ class Assessment:
     findings: tuple[Finding, ...] = ()
     undecided: frozenset[str] = frozenset()  # keys of findings that cannot be ruled out, for want of a count
     fields: SiteFields | None = None  # the latest; the same object until there are newer ones
-    learning: bool = False  # too young to know what is usual, so only its absolute checks are on
+    learning: bool = False  # no baseline yet, so only its absolute checks are on

@@ -26,7 +26,7 @@ from crowdtwin.sim.gpu.sorting import TILE
 from crowdtwin.sim.processor import CPU, NOWHERE
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.forecast.agents.coasting import Coasting
+from crowdtwin.twin.forecast.agents.level_of_detail import LowDetailSimulator
 
 
 def spy(monkeypatch, owner, name):
@@ -136,7 +136,7 @@ def test_a_slower_gpu_is_remembered_by_the_next_process(auto, monkeypatch):
 def test_a_forecast_of_low_detail_stays_on_the_gpu_for_the_whole_call(auto, caplog, tmp_path):
     simulator, start = crowds.forecast(tmp_path)
     crowd = advanced(
-        Coasting(simulator, simulator.behaviours[0].samples), start.members(0, 1), Backend.AUTO, 2
+        LowDetailSimulator(simulator, simulator.behaviours[0].samples), start.members(0, 1), Backend.AUTO, 2
     )
     assert [steps for _, given, steps in auto if given is crowd] == [2]
     assert not caplog.text

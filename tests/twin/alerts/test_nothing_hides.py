@@ -11,11 +11,10 @@ import numpy as np
 import pytest
 from support.sites import write_site
 
-from crowdtwin.detectors.checks.capacity import Capacity
-from crowdtwin.detectors.detector import Scene
+from crowdtwin.detectors.checks.capacity import CapacityDetector
+from crowdtwin.detectors.detector import DetectorContext, DetectorSettings
 from crowdtwin.detectors.evidence import Evidence, ZoneState
 from crowdtwin.detectors.findings import Finding, Kind, Severity
-from crowdtwin.detectors.settings import DetectorSettings
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, UnmarkFalse
 from crowdtwin.twin.alerts.book import AlertBook
@@ -27,7 +26,7 @@ CROWDS = ("yard", "platform")
 SENSORS = ("gate", "camera", "stairs")
 COUNTS = (0, 70, 95, 104, 110, 154, 250, np.nan)
 CROWD_KINDS = (None, Kind.STALL, Kind.GATHERING, Kind.DISPERSAL, Kind.CRUSH)
-SCENE = Scene(settings=DetectorSettings(), timezone=None, simulator=None)
+SCENE = DetectorContext(settings=DetectorSettings(), timezone=None, simulator=None)
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Building:
         self.random = random.Random(seed)
         self.now = 0
         self.book = AlertBook(site, {})
-        self.detector = Capacity(SCENE, {})
+        self.detector = CapacityDetector(SCENE, {})
         self.counts = dict.fromkeys(ROOMS, 0)
         self.chance = 0.0
         self.others = {}  # the state of each crowd incident and failed sensor
@@ -117,7 +116,7 @@ class Building:
 
     def restart(self):
         self.book = AlertBook(self.site, self.book.state_dict(self.now))
-        self.detector = Capacity(SCENE, {})
+        self.detector = CapacityDetector(SCENE, {})
         self.active_at = dict.fromkeys(self.active_at, self.now)
 
     def check(self):

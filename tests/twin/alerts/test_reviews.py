@@ -1,7 +1,7 @@
 import numpy as np
 
 from crowdtwin.detectors.findings import SiteFields
-from crowdtwin.detectors.scanning.grid import Grid
+from crowdtwin.detectors.grid import FieldGrid
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.alerts.reviews import Reviews
@@ -11,7 +11,7 @@ PLACE = tuple(map(float, PLANE.from_plan(130.5, 240.5, 1)))
 
 
 def grids(seconds):
-    grid = Grid.over(PLANE)
+    grid = FieldGrid.over(PLANE)
     density, force = np.zeros(grid.size, np.float32), np.zeros((grid.size, 2), np.float32)
     density[grid.cells(np.array(complex(*PLACE)))] = 3
     return SiteFields(time=seconds * SECOND, grid=grid, density=density, predicted=force, observed=force)

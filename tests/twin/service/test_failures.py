@@ -11,8 +11,8 @@ from support.servers import LOOPBACK, eventually
 from support.sites import level, write_site
 from typer.testing import CliRunner
 
-from crowdtwin.detectors.checks.capacity import Capacity
-from crowdtwin.detectors.checks.surge import Surge
+from crowdtwin.detectors.checks.capacity import CapacityDetector
+from crowdtwin.detectors.checks.surge import SurgeDetector
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import MINUTE
 from crowdtwin.twin.cli.main import app
@@ -46,7 +46,7 @@ def kinds(client, **query):
         (ForecastJob, "run", "forecast"),
         (Engine, "forecast_job", "forecast"),
         (Verification, "expect", "forecast intake"),
-        (Surge, "assess", "surge check"),
+        (SurgeDetector, "assess", "surge check"),
         (OccupancyLog, "add", "history"),
     ],
 )
@@ -110,19 +110,19 @@ def test_a_failing_detector_keeps_its_alert_open_and_says_that_it_has_failed(tmp
 
     assert after(0, 150) == ["capacity"]
     with monkeypatch.context() as patch:
-        patch.setattr(Capacity, "assess", broken)
+        patch.setattr(CapacityDetector, "assess", broken)
         assert after(1, 150) == after(2, 150) == ["capacity", "sensor"]
     assert [after(minutes, 10) for minutes in (3, 4, 5)][-1] == []
 
 
 def test_a_detector_whose_state_is_broken_is_replaced_at_once(tmp_path, monkeypatch):
-    engine, first, assess = Engine(load_site(write_site(tmp_path, **ROOMS))), [], Capacity.assess
+    engine, first, assess = Engine(load_site(write_site(tmp_path, **ROOMS))), [], CapacityDetector.assess
 
     def only_the_first_fails(detector, evidence):
         first.append(detector)
         return broken() if detector is first[0] else assess(detector, evidence)
 
-    monkeypatch.setattr(Capacity, "assess", only_the_first_fails)
+    monkeypatch.setattr(CapacityDetector, "assess", only_the_first_fails)
     engine.submit(level(0, "hall", 150))
     assert [event.kind for event in engine.advance(0)] == ["capacity"]
     assert [(one.times, one.is_failing) for one in engine.snapshot().failures] == [(1, False)]
@@ -167,7 +167,7 @@ def test_a_site_that_cannot_start_is_retried_while_the_others_run(sites, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("owner", "method"), [(ForecastJob, "run"), (Verification, "verify"), (Surge, "assess")]
+    ("owner", "method"), [(ForecastJob, "run"), (Verification, "verify"), (SurgeDetector, "assess")]
 )
 def test_a_replay_writes_its_alerts_and_then_says_what_failed(tmp_path, monkeypatch, owner, method):
     monkeypatch.setattr(owner, method, broken)

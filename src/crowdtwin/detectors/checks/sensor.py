@@ -5,7 +5,7 @@ from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment, Finding, Kind, Severity
 
 
-class Sensor(Detector):
+class SensorFaultDetector(Detector):
     name = "sensor"
 
     def assess(self, evidence: Evidence) -> Assessment:

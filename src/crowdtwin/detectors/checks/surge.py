@@ -1,4 +1,13 @@
-"""Counts far above what is usual at that time of the week."""
+"""Counts far above their baseline for that time of the week.
+
+The statistic is z, the standard deviations by which a count is above its baseline. With a budget of B
+false alerts a day over n places, each tested 12 times a day:
+
+    threshold = max(0.9 + inverse_normal_cdf(1 - B / (12 n)), z*)
+
+z* is the lowest threshold at which the episodes of the past four weeks would have kept within the budget.
+A count must also be 10 people, and 40%, above its baseline.
+"""
 
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -6,20 +15,21 @@ from statistics import NormalDist
 import numpy as np
 
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.counts import Excess
-from crowdtwin.detectors.detector import Detector, Scene
-from crowdtwin.detectors.evidence import Evidence
+from crowdtwin.detectors.detector import Detector, DetectorContext
+from crowdtwin.detectors.evidence import Evidence, Excess
 from crowdtwin.detectors.findings import Assessment, Comparison, Finding, Kind, Severity
 
-_SHARE = 0.25  # of the site's false alerts
-_LOOKS_A_DAY = 12  # at one place, that are independent of each other
-_HEAVY_TAILS = 0.9  # deviations: real counts stray further than a normal distribution
-_LEAST_PEOPLE, _LEAST_RATIO = 10.0, 1.4  # above the usual; less is nothing to act on
-_CLOSE = 0.6  # of the threshold, below which a surge is over
-_HOLD = 30 * 60e6  # µs for which it must stay there
+# All chosen.
+_BUDGET_SHARE = 0.25  # of the site's false alerts
+_TESTS_PER_DAY = 12  # at one place, that are independent of each other
+_TAIL_MARGIN = 0.9  # deviations: real counts stray further than a normal distribution
+_MIN_PEOPLE = 10.0  # above the baseline; fewer are nothing to act on
+_MIN_RATIO = 1.4  # to the baseline
+_HOLD_SHARE = 0.6  # of the threshold, below which a surge is over
+_CLOSE_DELAY = 30 * 60e6  # µs for which it must stay there
 _DAY = 86_400e6  # µs
 _DAYS_KEPT = 28
-_EASED = "Counts {place} are no longer far above what is usual at this time."
+_EASED_MESSAGE = "Counts {place} are no longer far above what is usual at this time."
 
 
 @dataclass
@@ -31,40 +41,44 @@ class _Episode:
     finding: Finding | None = None
 
 
-class Surge(Detector):
-    """The threshold rises until the past four weeks' episodes would have kept within the budget."""
+class SurgeDetector(Detector):
+    """Keeps the peak of each past episode, to calibrate the threshold."""
 
     name = "surge"
 
-    def __init__(self, scene: Scene, memory: StateDict) -> None:
-        super().__init__(scene, memory)
-        self._budget = _SHARE * scene.settings.false_alerts_per_day
+    def __init__(self, context: DetectorContext, memory: StateDict) -> None:
+        super().__init__(context, memory)
+        self._budget = _BUDGET_SHARE * context.settings.false_alerts_per_day
         self._peaks: list[tuple[int, float]] = []  # of past episodes, with their times
         if memory:
             self._peaks = list(zip(memory["times"].tolist(), memory["peaks"].tolist(), strict=True))
         self._episodes: dict[str, _Episode] = {}
 
     def assess(self, evidence: Evidence) -> Assessment:
-        counts, now = evidence.counts, evidence.time
+        counts = evidence.counts
+        now = evidence.time
         if not (counts.excesses or self._episodes):
             # With a plan, the detectors of movement say whether the twin is ready.
-            return Assessment(learning=counts.learning and self.scene.simulator is None)
+            return Assessment(learning=counts.learning and self.context.simulator is None)
         threshold = self._threshold(now, counts.watched)
         highest = {
             f"surge-{excess.zone or excess.door}": excess
             for excess in sorted(counts.excesses, key=lambda excess: excess.deviations)
-            if excess.observed >= max(excess.usual + _LEAST_PEOPLE, excess.usual * _LEAST_RATIO)
+            if excess.observed >= max(excess.usual + _MIN_PEOPLE, excess.usual * _MIN_RATIO)
         }
         for key, excess in highest.items():
-            if excess.deviations >= _CLOSE * threshold:
+            if excess.deviations >= _HOLD_SHARE * threshold:
                 episode = self._episodes.setdefault(key, _Episode(0.0, now))
                 if episode.finding or excess.deviations >= threshold:
                     episode.finding = _finding(key, excess)
-                episode.peak, episode.last_high = max(episode.peak, excess.deviations), now
+                episode.peak = max(episode.peak, excess.deviations)
+                episode.last_high = now
         for episode in self._episodes.values():
             if episode.finding and episode.last_high < now:
-                episode.finding = replace(episode.finding, message=_EASED, people=None, evidence=())
-        for key in [key for key, episode in self._episodes.items() if now - episode.last_high >= _HOLD]:
+                episode.finding = replace(episode.finding, message=_EASED_MESSAGE, people=None, evidence=())
+        for key in [
+            key for key, episode in self._episodes.items() if now - episode.last_high >= _CLOSE_DELAY
+        ]:
             self._peaks.append((now, self._episodes.pop(key).peak))
         findings = tuple(episode.finding for episode in self._episodes.values() if episode.finding)
         score = max((excess.deviations / threshold for excess in highest.values()), default=0.0)
@@ -77,8 +91,8 @@ class Surge(Detector):
         }
 
     def _threshold(self, now: int, places: int) -> float:
-        chance = min(max(self._budget / (_LOOKS_A_DAY * max(places, 1)), 1e-12), 0.1)
-        threshold = _HEAVY_TAILS - NormalDist().inv_cdf(chance)
+        probability = min(max(self._budget / (_TESTS_PER_DAY * max(places, 1)), 1e-12), 0.1)
+        threshold = _TAIL_MARGIN - NormalDist().inv_cdf(probability)
         self._peaks = [(time, peak) for time, peak in self._peaks if now - time < _DAYS_KEPT * _DAY]
         days = max((now - self._peaks[0][0]) / _DAY, 7) if self._peaks else 0
         # Some of those episodes were real, but nothing says which: all of them count against the budget.
@@ -87,9 +101,11 @@ class Surge(Detector):
 
 
 def _finding(key: str, excess: Excess) -> Finding:
-    observed, usual = round(excess.observed), round(excess.usual)
+    observed = round(excess.observed)
+    usual = round(excess.usual)
     if excess.door is None:
-        quantity, what = "people", f"About {observed} people are in {excess.zone}"
+        quantity = "people"
+        what = f"About {observed} people are in {excess.zone}"
     else:
         way = "out" if excess.leaving else "in"
         quantity = f"people {way} in {excess.minutes:g} minutes"

@@ -1,4 +1,4 @@
-"""What any sensor of motion gives the scans."""
+"""Samples of the predicted and the observed force, which are the input of the signatures."""
 
 from dataclasses import dataclass
 
@@ -10,18 +10,18 @@ from crowdtwin.base.arrays import Numbers, Points
 
 @dataclass(frozen=True, kw_only=True)
 class Samples:
-    """One moment of a crowd. A sample is a tracked person, or a particle that stands for part of one."""
+    """One frame of a crowd. A sample is a tracked person, or a particle that stands for part of one."""
 
     people: Numbers  # that each sample stands for
     place: Points  # in the plane
-    velocity: Points  # m/s, as far as it has been kept up
+    velocity: Points  # m/s, as far as two legs in a row agree on it
     intent: Points  # m/s: the velocity of some seconds ago
     predicted: Points  # m/s²: the model's force on someone who still had that intent
     observed: Points  # m/s²: the acceleration
     drift: Points  # m from where that intent would have led
     since_walking: Numbers  # s; infinite for someone never seen to walk
     last_turn: Numbers  # rad by which they changed course in the last seconds that they walked
-    announced: NDArray[np.bool_]  # something that the twin was told of is under way there
+    announced: NDArray[np.bool_]  # something scheduled is under way there
 
     @property
     def residual(self) -> Points:
@@ -35,8 +35,10 @@ def direction(vectors: Points) -> Points:
 
 
 def along(vectors: Points, units: Points) -> Numbers:
+    """The component of each vector along its unit vector."""
     return (vectors * units.conj()).real
 
 
 def leftward(vectors: Points, units: Points) -> Numbers:
+    """The component of each vector to the left of its unit vector."""
     return (vectors * units.conj()).imag

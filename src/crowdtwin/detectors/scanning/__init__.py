@@ -1,1 +1,1 @@
-"""Put samples on a grid, compare them with what is usual there, and follow what stands out."""
+"""Threshold the signatures' scores, and group their peaks into incidents."""

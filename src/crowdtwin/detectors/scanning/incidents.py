@@ -1,12 +1,17 @@
-"""One incident is one finding, however many peaks it makes and however they come and go."""
+"""Group peaks into incidents, with hysteresis, so that one incident is one finding.
+
+A peak joins the nearest open incident within reach, or opens one if it scores 1. An incident ends when it
+has had no peak for 12 s.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from crowdtwin.detectors.findings import Comparison, Finding, Kind, Severity
 
-HOLD = 0.6  # the score that keeps an incident open
-_CALM = 12.0  # s below that score after which it is over
+# Both tuned.
+HOLD_SCORE = 0.6  # the score that keeps an incident open
+_CLOSE_DELAY = 12.0  # s below that score after which it is over
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +32,7 @@ class Peak:
 
 
 @dataclass
-class Incident:
+class OpenIncident:
     key: str
     opened: float  # s
     seen: float
@@ -38,7 +43,7 @@ class Incident:
     def leading(self) -> Peak:
         return max(self.strongest.values(), key=lambda peak: peak.score * peak.precedence)
 
-    def gap(self, place: complex) -> float:
+    def relative_distance(self, place: complex) -> float:
         """The distance to a place, as a share of the incident's reach."""
         return min(abs(peak.place - place) / peak.reach for peak in self.strongest.values())
 
@@ -58,31 +63,35 @@ class Incident:
         )
 
     def add(self, now: float, peak: Peak) -> None:
-        self.seen, known = now, self.strongest.get(peak.signature)
+        self.seen = now
+        known = self.strongest.get(peak.signature)
         if peak.score >= (known.score if known else 1):
             self.strongest[peak.signature] = peak
-        time, rival = self.latest.get((peak.signature, peak.kind), (now, peak))
-        if peak.score >= (1 if time < now else max(rival.score, 1)):
+        time, previous = self.latest.get((peak.signature, peak.kind), (now, peak))
+        if peak.score >= (1 if time < now else max(previous.score, 1)):
             self.latest[peak.signature, peak.kind] = now, peak
 
 
-class Incidents:
+class IncidentTracker:
     def __init__(self, name: str) -> None:
-        self._name, self._count = name, 0
-        self.open: list[Incident] = []
+        self._name = name
+        self._count = 0
+        self.open: list[OpenIncident] = []
 
-    def follow(self, now: float, peaks: Iterable[Peak]) -> list[Incident]:
-        """Take the peaks of at least HOLD, and return the incidents that have ended."""
-        ended = [incident for incident in self.open if now - incident.seen > _CALM]
-        self.open = [incident for incident in self.open if now - incident.seen <= _CALM]
+    def update(self, now: float, peaks: Iterable[Peak]) -> list[OpenIncident]:
+        """Take the peaks of at least HOLD_SCORE, and return the incidents that have ended."""
+        ended = [incident for incident in self.open if now - incident.seen > _CLOSE_DELAY]
+        self.open = [incident for incident in self.open if now - incident.seen <= _CLOSE_DELAY]
         for peak in sorted(peaks, key=lambda peak: -peak.score * peak.precedence):
-            nearest = min(self.open, key=lambda incident: incident.gap(peak.place), default=None)
-            if nearest and nearest.gap(peak.place) <= 1:
+            nearest = min(
+                self.open, key=lambda incident: incident.relative_distance(peak.place), default=None
+            )
+            if nearest and nearest.relative_distance(peak.place) <= 1:
                 nearest.add(now, peak)
             elif peak.score >= 1:
                 self._count += 1
                 key = f"{self._name}-{now:.0f}-{self._count}"
-                self.open.append(Incident(key, now, now))
+                self.open.append(OpenIncident(key, now, now))
                 self.open[-1].add(now, peak)
         return ended
 

@@ -1,1 +1,1 @@
-"""The shapes that an incident leaves in the residual force, one a file."""
+"""The patterns that incidents leave in the residual force, one a file, and the frame that they score."""

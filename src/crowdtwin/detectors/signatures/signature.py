@@ -1,4 +1,8 @@
-"""What a signature is, and the arithmetic that they share."""
+"""The interface of a signature, and the statistics that they share.
+
+A signature gives each sample an indicator between 0 and 1, sums it round each cell, and scores the sum
+against its baseline there. A pair of constants such as (1.5, 2.2) is where a `ramp` is 0 and where it is 1.
+"""
 
 from typing import ClassVar, NamedTuple
 
@@ -6,12 +10,12 @@ import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.findings import Comparison, Kind, Severity
-from crowdtwin.detectors.scanning.grid import Grid
-from crowdtwin.detectors.scanning.moment import Moment
+from crowdtwin.detectors.grid import FieldGrid
+from crowdtwin.detectors.signatures.frame import SampleFrame
 
 
-class Reading(NamedTuple):
-    """What a signature makes of one place."""
+class PeakDescription(NamedTuple):
+    """What a signature reports of one peak."""
 
     kind: Kind
     message: str
@@ -26,39 +30,40 @@ class Signature:
     budget_share: ClassVar[float]  # of the false alerts
     precedence: ClassVar[float]  # see `Peak`
     reach: ClassVar[float] = 12.0  # m
-    needs_habits: ClassVar[bool] = True  # it is blind until the twin knows the place, and while that changes
+    needs_baseline: ClassVar[bool] = True  # it is off until baselines are learned, and while they do not hold
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: FieldGrid) -> None:
         self.grid = grid
 
-    def scan(self, moment: Moment) -> Numbers:
+    def scan(self, frame: SampleFrame) -> Numbers:
         """A field of scores, scaled so that an ordinary crowd of 100 seldom reaches 1."""
         raise NotImplementedError
 
-    def read(self, cell: int) -> Reading:
+    def describe(self, cell: int) -> PeakDescription:
         """Describe a peak of the latest scan."""
         raise NotImplementedError
 
 
 def ramp(values: Numbers, zero: float, one: float) -> Numbers:
-    """From 0 to 1 between two values. Bounding each person's say keeps a tracker's faults from counting."""
+    """0 at `zero` and 1 at `one`, clipped: no one track, however faulty, counts for more than a person."""
     return np.minimum(np.maximum((values - zero) / (one - zero), 0), 1)
 
 
-def surprise(count: Numbers, usual: Numbers, floor: float) -> Numbers:
-    """The log-likelihood ratio of a raised Poisson count (Kulldorff, 1997), and 0 for a lowered one.
+def poisson_llr(count: Numbers, baseline: Numbers, floor: float) -> Numbers:
+    """The log-likelihood ratio of a raised Poisson count, in nats (Kulldorff, 1997).
 
-    `floor` is added to what is usual: people come in groups, so a few together are never that rare.
+    For a count n above its mean m it is n log(n / m) - (n - m), and otherwise 0. The mean is `baseline` plus
+    `floor`: people come in groups, so a few together are never very rare.
     """
     ratios = np.zeros(len(count))
     raised = np.flatnonzero(count > floor)
-    mean = usual[raised] + floor
+    mean = baseline[raised] + floor
     seen = np.maximum(count[raised], mean)
     ratios[raised] = seen * np.log(seen / mean) - (seen - mean)
     return ratios
 
 
-def blend(average: Numbers, latest: Numbers, moment: Moment, memory: float) -> None:
-    """Update in place a moving average over about `memory` seconds."""
-    average *= np.exp(-moment.elapsed / memory)
-    average -= np.expm1(-moment.duration / memory) * latest
+def update_average(average: Numbers, latest: Numbers, frame: SampleFrame, time_constant: float) -> None:
+    """Update in place an exponential moving average whose time constant is `time_constant` seconds."""
+    average *= np.exp(-frame.elapsed / time_constant)
+    average -= np.expm1(-frame.duration / time_constant) * latest

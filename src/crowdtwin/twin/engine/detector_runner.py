@@ -7,11 +7,17 @@ import numpy as np
 from crowdtwin.base.arrays import Numbers, Points
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks import all_detectors
-from crowdtwin.detectors.counts import CountEvidence
-from crowdtwin.detectors.detector import Detector, Scene
-from crowdtwin.detectors.evidence import EarlierFrame, Evidence, SensorFault, Tracked, ZoneState
+from crowdtwin.detectors.detector import Detector, DetectorContext
+from crowdtwin.detectors.evidence import (
+    CountEvidence,
+    EarlierFrame,
+    Evidence,
+    Particles,
+    SensorFault,
+    Tracked,
+    ZoneState,
+)
 from crowdtwin.detectors.findings import Assessment, Finding, Kind, Severity
-from crowdtwin.detectors.particles import Particles
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.announcements import Announcements
 from crowdtwin.twin.forecast.result import Forecast
@@ -29,7 +35,9 @@ class _GuardedDetector:
     While it fails, its last findings stand, since nothing shows them to be over, and one more says so.
     """
 
-    def __init__(self, kind: type[Detector], scene: Scene, state: StateDict, site_name: str) -> None:
+    def __init__(
+        self, kind: type[Detector], scene: DetectorContext, state: StateDict, site_name: str
+    ) -> None:
         self.kind = kind
         self.view = Assessment()
         self.assessing = Bulkhead(f"{kind.name} check", site_name)
@@ -76,7 +84,7 @@ class DetectorRunner:
         simulator, floor = (
             (site.space.plain_simulator, site.space.layout.floor) if site.space else (None, None)
         )
-        scene = Scene(
+        scene = DetectorContext(
             settings=site.settings.detectors,
             timezone=site.timezone,
             simulator=simulator,

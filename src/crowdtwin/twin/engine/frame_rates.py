@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Mapping
 from statistics import median_low
 
-from crowdtwin.detectors.sampling.trails import MAX_GAP
+from crowdtwin.detectors.sampling.legs import MAX_GAP
 from crowdtwin.ingest.observations import (
     MAX_FLOW_GAP,
     MAX_VIDEO_TRACK_GAP,

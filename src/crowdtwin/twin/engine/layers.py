@@ -15,7 +15,7 @@ from crowdtwin.twin.estimation.fusion import Fusion
 from crowdtwin.twin.estimation.optical_flow.layer import FieldLayer
 from crowdtwin.twin.estimation.tracks.layer import AgentLayer
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
-from crowdtwin.twin.forecast.agents.forecaster import Forecaster
+from crowdtwin.twin.forecast.agents.forecaster import AgentForecaster
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement, Measurement
@@ -93,7 +93,7 @@ class LayersWithPlan(Layers):
         assert site.space
         super().__init__(site, memory, health)
         self._agents = AgentLayer(site.space, memory.section("agents"), health)
-        self._forecaster = Forecaster(site.space, memory.section("habits"))
+        self._forecaster = AgentForecaster(site.space, memory.section("habits"))
         self._fusion = Fusion(site.zone_ids, section(memory.section("fusion"), "zones"))
         self._all.append(self._agents)
         self._undrawn = {door.id for door in site.doors} - {door.id for door in site.space.plan.of(Door)}

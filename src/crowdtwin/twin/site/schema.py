@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, ConfigDict, Field, with_config
 
-from crowdtwin.detectors.settings import DetectorSettings
+from crowdtwin.detectors.detector import DetectorSettings
 from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import nearest, quoted
 from crowdtwin.sim.behaviours.settings import BehaviourSettings

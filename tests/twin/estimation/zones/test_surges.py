@@ -3,12 +3,10 @@ import pytest
 from support.counters import DAY, HALL, HOUR, MONDAY, entry, visitors
 from support.sites import door_count, write_site
 
-from crowdtwin.detectors.checks.surge import Surge
-from crowdtwin.detectors.counts import CountEvidence, Excess
-from crowdtwin.detectors.detector import Scene
-from crowdtwin.detectors.evidence import Evidence
+from crowdtwin.detectors.checks.surge import SurgeDetector
+from crowdtwin.detectors.detector import DetectorContext, DetectorSettings
+from crowdtwin.detectors.evidence import CountEvidence, Evidence, Excess
 from crowdtwin.detectors.findings import Kind
-from crowdtwin.detectors.settings import DetectorSettings
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.site.reader import load_site
@@ -84,7 +82,7 @@ def test_a_stuck_counter_is_no_surge(grown):
 
 
 def test_wild_counts_raise_the_threshold_until_the_budget_holds():
-    detector = Surge(Scene(settings=DetectorSettings(), timezone=None, simulator=None), {})
+    detector = SurgeDetector(DetectorContext(settings=DetectorSettings(), timezone=None, simulator=None), {})
     chance, opened, was_open = np.random.default_rng(0), [], False
     for hour in range(80 * 24):
         excess = Excess(

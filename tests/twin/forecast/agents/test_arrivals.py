@@ -6,10 +6,10 @@ from support.sites import hall, write_site
 
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, SECOND, parse_time
 from crowdtwin.sim.doors import Passage
-from crowdtwin.twin.forecast.agents.arrivals import AHEAD, Arrivals
-from crowdtwin.twin.forecast.agents.places import Places
-from crowdtwin.twin.forecast.agents.rhythm import SLOT, Rhythm
+from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalModel
+from crowdtwin.twin.forecast.agents.origins import Origins
 from crowdtwin.twin.forecast.agents.samples import NONE
+from crowdtwin.twin.forecast.agents.seasonal_rate import SLOT, SeasonalArrivalRate
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import Mode, ScheduleEntry, Situation
 
@@ -20,16 +20,16 @@ NORMAL = Situation()
 
 
 @pytest.fixture
-def places(tmp_path):
-    return Places(load_site(write_site(tmp_path, hall())).space.layout)
+def origins(tmp_path):
+    return Origins(load_site(write_site(tmp_path, hall())).space.layout)
 
 
 @pytest.fixture
-def arrivals(places):
-    return Arrivals(places, BERLIN, {})
+def arrivals(origins):
+    return ArrivalModel(origins, BERLIN, {})
 
 
-def watch(arrivals, start, end, people, situation=NORMAL, door=WEST):
+def observe(arrivals, start, end, people, situation=NORMAL, door=WEST):
     """`people` gives the number who come in the tick that ends at a time."""
     for now in range(start + TICK, end + 1, TICK):
         arrivals.learn(now, np.full(people(now), door), situation)
@@ -37,32 +37,35 @@ def watch(arrivals, start, end, people, situation=NORMAL, door=WEST):
 
 def expected(arrivals, now, seconds, situation=NORMAL, door=WEST):
     streams = arrivals.streams(now, situation)
-    return sum(np.interp(seconds, AHEAD, stream.arrived) for stream in streams if stream.place == door)
+    return sum(np.interp(seconds, AHEAD, stream.arrived) for stream in streams if stream.origin == door)
 
 
 def test_the_first_minute_gives_a_sensible_rate(arrivals):
-    watch(arrivals, 0, MINUTE, lambda now: 4)
+    observe(arrivals, 0, MINUTE, lambda now: 4)
     assert expected(arrivals, MINUTE, 60) == pytest.approx(60, rel=0.2)
 
 
-def test_a_burst_is_expected_to_last_as_long_as_earlier_ones(places):
+def test_a_burst_is_expected_to_last_as_long_as_earlier_ones(origins):
     def surplus(length):
-        arrivals, starts = Arrivals(places, BERLIN, {}), np.random.default_rng(0).uniform(0, HOUR, 12)
+        arrivals, starts = ArrivalModel(origins, BERLIN, {}), np.random.default_rng(0).uniform(0, HOUR, 12)
         starts = np.append(starts[starts < HOUR - 5 * MINUTE], HOUR - 2 * TICK)
-        watch(arrivals, 0, HOUR, lambda now: 1 + 10 * ((starts < now) & (now <= starts + length)).any())
+        observe(arrivals, 0, HOUR, lambda now: 1 + 10 * ((starts < now) & (now <= starts + length)).any())
         return expected(arrivals, HOUR, 40) - 10
 
     assert surplus(80 * SECOND) > 30 > surplus(8 * SECOND)
 
 
-def test_the_rhythm_keeps_to_local_time_and_tells_weekdays_from_weekends():
-    rhythm, monday = Rhythm(1, BERLIN, {}, np.zeros(0, np.int32)), parse_time("2026-03-02T00:00", BERLIN)
+def test_the_seasonal_rate_keeps_to_local_time_and_tells_weekdays_from_weekends():
+    seasonal, monday = (
+        SeasonalArrivalRate(1, BERLIN, {}, np.zeros(0, np.int32)),
+        parse_time("2026-03-02T00:00", BERLIN),
+    )
     for slot in range(4 * 7 * 96 - 8):
         is_rush = slot % 96 == 32 and slot // 96 % 7 < 5
-        rhythm.add(monday + slot * SLOT, np.array([900.0 * is_rush]), np.array([900.0]))
+        seasonal.add(monday + slot * SLOT, np.array([900.0 * is_rush]), np.array([900.0]))
     # Summer time has begun since.
     rates = [
-        rhythm.rates(parse_time(f"2026-{t}", BERLIN))[0]
+        seasonal.rates(parse_time(f"2026-{t}", BERLIN))[0]
         for t in ("03-30T08:05", "03-30T09:05", "04-04T08:05")
     ]
     assert rates[0] > 0.85
@@ -70,9 +73,9 @@ def test_the_rhythm_keeps_to_local_time_and_tells_weekdays_from_weekends():
     assert rates[2] < 0.25
 
 
-def test_the_morning_is_foreseen_after_nights_without_a_tick(arrivals):
+def test_the_morning_is_forecast_after_nights_without_a_tick(arrivals):
     for day in range(3):
-        watch(
+        observe(
             arrivals,
             day * DAY + 8 * HOUR,
             day * DAY + 8 * HOUR + 15 * MINUTE,
@@ -82,17 +85,17 @@ def test_the_morning_is_foreseen_after_nights_without_a_tick(arrivals):
     assert expected(arrivals, 3 * DAY + 8 * HOUR - 5 * MINUTE, 900) == pytest.approx(280, rel=0.25)
 
 
-def test_a_silent_sensor_and_a_closed_site_teach_nothing(arrivals):
-    watch(arrivals, 0, 10 * MINUTE, lambda now: 2)
+def test_a_silent_sensor_and_a_closed_site_are_not_learned(arrivals):
+    observe(arrivals, 0, 10 * MINUTE, lambda now: 2)
     arrivals.learn(HOUR, np.full(20, NONE), NORMAL)
-    watch(arrivals, HOUR, HOUR + 20 * MINUTE, lambda now: 0, Situation(mode=Mode.CLOSED))
+    observe(arrivals, HOUR, HOUR + 20 * MINUTE, lambda now: 0, Situation(mode=Mode.CLOSED))
     assert expected(arrivals, HOUR + 20 * MINUTE, 60) == pytest.approx(30, rel=0.1)
 
 
 def test_people_sent_to_another_door_are_not_expected_twice(arrivals):
     shut = Situation(doors={"west": Passage.CLOSED})
-    watch(arrivals, 0, 10 * MINUTE, lambda now: 2)
-    watch(arrivals, 10 * MINUTE, 30 * MINUTE, lambda now: 2, shut, door=EAST)
+    observe(arrivals, 0, 10 * MINUTE, lambda now: 2)
+    observe(arrivals, 10 * MINUTE, 30 * MINUTE, lambda now: 2, shut, door=EAST)
     assert expected(arrivals, 30 * MINUTE, 60, shut, door=EAST) == pytest.approx(30, rel=0.1)
     assert expected(arrivals, 30 * MINUTE, 60) == pytest.approx(30, rel=0.1)
 
@@ -107,12 +110,12 @@ def trains(*minutes, people=None):
     return Situation(schedule=tuple(entries))
 
 
-def test_the_size_and_timing_of_a_train_are_learned_and_remembered(arrivals, places):
+def test_the_size_and_timing_of_a_train_are_learned_and_remembered(arrivals, origins):
     def people(now):  # 100, from 40 s after each train is due, on top of 15 a minute
         return 1 + 20 * (now // MINUTE in (5, 12, 17, 25) and now % MINUTE >= 40 * SECOND)
 
-    watch(arrivals, 0, 30 * MINUTE, people, trains(5, 12, 17, 25))
-    for twin in (arrivals, Arrivals(places, BERLIN, arrivals.state_dict())):
+    observe(arrivals, 0, 30 * MINUTE, people, trains(5, 12, 17, 25))
+    for twin in (arrivals, ArrivalModel(origins, BERLIN, arrivals.state_dict())):
         coming = [
             expected(twin, 30 * MINUTE, seconds, trains(32)) - seconds / 4 for seconds in (120, 148, 240)
         ]

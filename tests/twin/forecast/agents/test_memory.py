@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from shapely import box
 from support.sites import feature
-from support.walks import Watched, procession, walk
+from support.walks import ObservedSite, procession, walk
 
 from crowdtwin.twin.forecast.agents import library
 from crowdtwin.twin.forecast.agents.fragments import LENGTH
@@ -16,8 +16,8 @@ TURNING = procession((1, 15), (15, 15), (15, 29), until=300)
 @pytest.fixture(scope="module")
 def memory(tmp_path_factory):
     folder, loner = tmp_path_factory.mktemp("yard"), walk(5, (29, 2), (2, 2))
-    watched = Watched(folder, YARD, [*TURNING, loner]).until(200)
-    Memory({"habits": watched.forecaster.state_dict()}).save(folder / "memory.npz")
+    observed = ObservedSite(folder, YARD, [*TURNING, loner]).until(200)
+    Memory({"habits": observed.forecaster.state_dict()}).save(folder / "memory.npz")
     return Memory.load(folder / "memory.npz").section("habits")
 
 
@@ -31,18 +31,18 @@ def test_memory_holds_only_short_fragments_and_none_of_a_lone_walk(memory):
 
 def test_a_changed_plan_starts_with_the_routes_and_arrivals_of_the_old(tmp_path, memory):
     wider = [feature("floor", box(-20, -7, 30, 30)), *ZONES, feature("door", box(-20, -7, -19, 0), id="new")]
-    outlook = Watched(tmp_path, wider, [], memory).until(0).outlook(60)
+    outlook = ObservedSite(tmp_path, wider, [], memory).until(0).outlook(60)
     assert outlook.occupancy.value[0] == pytest.approx([4.4, 0], abs=1.5)
 
 
 def test_a_restart_loses_nothing_more(tmp_path, memory):
-    again = Watched(tmp_path, YARD, [], memory).forecaster.state_dict()
+    again = ObservedSite(tmp_path, YARD, [], memory).forecaster.state_dict()
     assert np.sort(again["trails.y"]) == pytest.approx(np.sort(memory["trails.y"]), abs=1e-3)
 
 
 def test_trails_through_what_is_now_a_wall_are_forgotten(tmp_path, memory):
     built = [*YARD, feature("obstacle", box(12, 20, 18, 26))]
-    kept = Watched(tmp_path, built, [], memory).forecaster.state_dict()
+    kept = ObservedSite(tmp_path, built, [], memory).forecaster.state_dict()
     assert len(kept["trails.x"]) > 100
     assert not ((abs(kept["trails.x"] - 15) < 2) & (abs(kept["trails.y"] - 23) < 2)).any()
 
@@ -50,6 +50,6 @@ def test_trails_through_what_is_now_a_wall_are_forgotten(tmp_path, memory):
 def test_the_oldest_trails_make_room(tmp_path, monkeypatch):
     monkeypatch.setattr(library, "CAPACITY", 500)
     walks = TURNING[:30] + procession((1, 5), (29, 5), start=61, until=200)
-    samples = Watched(tmp_path, YARD, walks).until(160).job(5).atlas.samples
+    samples = ObservedSite(tmp_path, YARD, walks).until(160).job(5).neighbours.samples
     assert len(samples) == 500
     assert np.ptp(samples["y"]) < 2

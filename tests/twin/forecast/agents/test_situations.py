@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from shapely import LineString, box
 from support.sites import feature
-from support.walks import Watched, procession, walk
+from support.walks import ObservedSite, procession, walk
 
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.doors import Passage
@@ -24,11 +24,11 @@ IN, OUT = 0, 1
 def room(tmp_path_factory):
     """Three people a second cross from west to east."""
     lanes = [procession((0.6, y), (29.4, y), until=200, every=1, start=1 + y / 20) for y in (8, 10, 12)]
-    return Watched(tmp_path_factory.mktemp("room"), ROOM, [w for lane in lanes for w in lane]).until(120)
+    return ObservedSite(tmp_path_factory.mktemp("room"), ROOM, [w for lane in lanes for w in lane]).until(120)
 
 
-def surge(watched, door, people, *, start=0, seconds=20):
-    start = microseconds(watched.now + start)
+def surge(observed, door, people, *, start=0, seconds=20):
+    start = microseconds(observed.now + start)
     return (
         ScheduleEntry(id="surge", door=door, people=people, start=start, end=start + microseconds(seconds)),
     )
@@ -86,7 +86,7 @@ def test_an_evacuation_lets_nobody_in_and_takes_longer_by_fewer_doors(room):
 def test_the_wait_at_a_desk_falls_as_its_queue_is_served(tmp_path):
     desk = feature("service", LineString([(5, 3), (20, 3)]), id="desk", servers=1, service_time=10)
     queue = [walk(-1, (5 + 0.7 * place, 3), (5 + 0.7 * place, 3), pause=99) for place in range(8)]
-    waits = Watched(tmp_path, [*ROOM, desk], queue).until(4).outlook(1, 40, 200).waits["desk"]
+    waits = ObservedSite(tmp_path, [*ROOM, desk], queue).until(4).outlook(1, 40, 200).waits["desk"]
     assert waits.value == pytest.approx([75, 40, 0], abs=20)
 
 
@@ -103,8 +103,8 @@ def test_people_go_round_by_another_inner_door(tmp_path):
     ]
     zones = [feature("zone", box(0, 0, 15, 20), id="near"), feature("zone", box(15, 0, 30, 20), id="far")]
     walks = procession((0.6, 10), (29.4, 10), until=150)
-    watched = Watched(tmp_path, [*ROOM[:3], *walls, *gates, *zones], walks).until(100)
-    usual, changed = watched.outlook(60).flows, watched.outlook(60, doors={"main": Passage.CLOSED}).flows
+    observed = ObservedSite(tmp_path, [*ROOM[:3], *walls, *gates, *zones], walks).until(100)
+    usual, changed = observed.outlook(60).flows, observed.outlook(60, doors={"main": Passage.CLOSED}).flows
     assert usual["main"].value[0] == pytest.approx([30, 0], abs=4)
     assert changed["main"].value[0].tolist() == [0, 0]
     assert changed["spare"].value[0] == pytest.approx([30, 0], abs=5)

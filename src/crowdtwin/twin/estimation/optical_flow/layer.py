@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.particles import Particles
+from crowdtwin.detectors.evidence import Particles
 from crowdtwin.ingest.observations import VelocityField
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.estimation.optical_flow.drift import Drift, UsualMotion

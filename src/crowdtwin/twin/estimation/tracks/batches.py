@@ -5,13 +5,13 @@ from collections import defaultdict
 import numpy as np
 
 from crowdtwin.base.arrays import Records
-from crowdtwin.detectors.evidence import LOOK_INTERVAL, EarlierFrame, Tracked
+from crowdtwin.detectors.evidence import SCAN_INTERVAL, EarlierFrame, Tracked
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.estimation.tracks.feeds import Feed
 from crowdtwin.twin.estimation.tracks.tracks import Tracks
 
-_STEP = microseconds(LOOK_INTERVAL)
+_STEP = microseconds(SCAN_INTERVAL)
 
 
 class EarlierFrames:
@@ -57,4 +57,4 @@ def _joined(steps: int, frames: list[tuple[int, Records]]) -> EarlierFrame:
         vy=rows["vy"].copy(),
         announced=np.zeros(len(rows), bool),
     )
-    return EarlierFrame((steps + 0.5) * LOOK_INTERVAL, min(durations) / SECOND, tracked)
+    return EarlierFrame((steps + 0.5) * SCAN_INTERVAL, min(durations) / SECOND, tracked)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Names, Points, Records
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks.crush import PERSISTENCE
-from crowdtwin.detectors.evidence import LOOK_INTERVAL, EarlierFrame
+from crowdtwin.detectors.evidence import SCAN_INTERVAL, EarlierFrame
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.observations import TrackFrame, VelocityField
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
@@ -30,7 +30,7 @@ from crowdtwin.twin.state.situation import Situation
 _BUSY_TICK = 150_000  # µs between ticks at the least, however fast the frames come
 _PRESSED_TICK = 190_000  # likewise, when settling waits for them: just short of a frame at 5 Hz
 _QUIET_TICK = SECOND  # while people are carried and no frame comes
-_CONFIRMING_TICK = microseconds(PERSISTENCE + LOOK_INTERVAL)  # after a frame, by when its crush has lasted
+_CONFIRMING_TICK = microseconds(PERSISTENCE + SCAN_INTERVAL)  # after a frame, by when its crush has lasted
 _IDLE_TICK = 5 * SECOND  # while the last frame of a slow or failed source stands
 _LAST_SEEN_FOR = 15 * MINUTE  # that it does so for the detectors; chosen, as for a capacity alert
 _UNTRACKED = 3 * SECOND  # of pictures without tracks, after which a camera's last ones lapse; chosen

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict, section, sections
-from crowdtwin.detectors.counts import CountEvidence
+from crowdtwin.detectors.evidence import CountEvidence
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.twin.estimation.zones.balance import CounterBias
 from crowdtwin.twin.estimation.zones.census import Census

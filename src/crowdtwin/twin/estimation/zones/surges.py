@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.detectors.counts import Excess
+from crowdtwin.detectors.evidence import Excess
 from crowdtwin.ingest.times import HOUR, MINUTE
 from crowdtwin.twin.estimation.zones.census import Census
 from crowdtwin.twin.estimation.zones.graph import Graph

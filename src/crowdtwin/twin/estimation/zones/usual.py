@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Mask, Numbers
-from crowdtwin.detectors.counts import Excess
+from crowdtwin.detectors.evidence import Excess
 from crowdtwin.ingest.times import MINUTE
 from crowdtwin.twin.estimation.zones.graph import Graph
 from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, Columns, History

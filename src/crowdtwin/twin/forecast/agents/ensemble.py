@@ -1,4 +1,8 @@
-"""The forecast job: simulate the people present and those to come, many times over."""
+"""The forecast job: a Monte Carlo ensemble of simulations of the people present and those to come.
+
+Members differ in each person's reference trajectory, in whether an unseen person is there, and in the
+arrivals. A run has budget / (people × steps) members, from 1 up to its limit in `_RUNS`.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,34 +14,64 @@ from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Integers, Numbers, Points
 from crowdtwin.sim.crowd import ABSENT, LEFT, NO_GOAL, Crowd
-from crowdtwin.twin.forecast.agents.arrivals import AHEAD, Stream
-from crowdtwin.twin.forecast.agents.atlas import Atlas, analogs_of
-from crowdtwin.twin.forecast.agents.casting import Casting, Present
-from crowdtwin.twin.forecast.agents.clues import middle_of
-from crowdtwin.twin.forecast.agents.following import GUIDES
-from crowdtwin.twin.forecast.agents.glimpses import Glimpses
-from crowdtwin.twin.forecast.agents.guess import Guesser, kept_apart
-from crowdtwin.twin.forecast.agents.guides import weigh
+from crowdtwin.sim.simulator import Simulator
+from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalStream
+from crowdtwin.twin.forecast.agents.features import geometric_median
+from crowdtwin.twin.forecast.agents.histories import CurrentCrowd
+from crowdtwin.twin.forecast.agents.initialisation import EnsembleInitialiser, InitialState
+from crowdtwin.twin.forecast.agents.metrics import CROSSINGS, OCCUPIED_UNTIL, PEAK
+from crowdtwin.twin.forecast.agents.neighbour_index import NeighbourIndex, analogs_of
+from crowdtwin.twin.forecast.agents.path_following import REFERENCES
+from crowdtwin.twin.forecast.agents.predictor import TrajectoryPredictor, separated
+from crowdtwin.twin.forecast.agents.reference import analog_probabilities
 from crowdtwin.twin.forecast.agents.samples import NONE
-from crowdtwin.twin.forecast.agents.scene import Scene
-from crowdtwin.twin.forecast.agents.stage import Stage
+from crowdtwin.twin.forecast.agents.site_model import SiteModel
 from crowdtwin.twin.forecast.agents.summary import amounts, counts, picked, rising, stacked
-from crowdtwin.twin.forecast.agents.tally import CROSSINGS, OCCUPIED_UNTIL, PEAK
-from crowdtwin.twin.forecast.layer_forecast import LayerForecast, Paths
+from crowdtwin.twin.forecast.layer_forecast import LayerForecast, Paths, PlaybackFrame
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.situation import Mode, Situation
 
-REACH = float(AHEAD[-1])  # s
+_FRAME_INTERVAL = 2.0  # s, over which a straight line is a fair picture of a walk; chosen
+_MAX_INTERVALS = 30  # in a run; a longer run has wider ones; chosen
 
-# Horizons up to so many seconds share a run, of at most so many members.
-_RUNS = ((20.0, 16), (120.0, 12), (REACH, 8))
-_STAY = 40.0  # s that a newcomer is taken to stay, when the work of a run is reckoned
-_FEWEST_PEOPLE, _FEWEST_STEPS = 10, 50  # likewise: it costs something to set a member up
+
+class PlaybackRecorder:
+    """Records where the ensemble's people are, every few seconds of a run, for the dashboard to play."""
+
+    def __init__(self) -> None:
+        self.frames: list[PlaybackFrame] = []
+
+    def record(self, simulator: Simulator, crowd: Crowd, *, until: float, of: float, threads: int) -> None:
+        """Advance `crowd` through the frames that are due in the first `until` seconds `of` its run."""
+        step = simulator.settings.step
+        intervals = int(np.clip(of // _FRAME_INTERVAL, 1, _MAX_INTERVALS))
+        for ahead in np.linspace(0, of, intervals + 1)[len(self.frames) :].tolist():
+            if ahead > until:
+                return
+            simulator.advance(crowd, round(ahead / step) - crowd.step, threads=threads)
+            self.frames.append(_playback_frame(crowd, ahead))
+
+
+def _playback_frame(crowd: Crowd, ahead: float) -> PlaybackFrame:
+    here = crowd.present()
+    x, y, vx, vy = (crowd.people[name][here] for name in ("x", "y", "vx", "vy"))
+    sample = int(here[0].sum())
+    slot = np.nonzero(here)[1].copy()
+    return PlaybackFrame(ahead=ahead, weight=1 / len(here), sample=sample, slot=slot, x=x, y=y, vx=vx, vy=vy)
+
+
+MAX_HORIZON = float(AHEAD[-1])  # s
+
+# All chosen. Horizons up to so many seconds share a run, of at most so many members.
+_RUNS = ((20.0, 16), (120.0, 12), (MAX_HORIZON, 8))
+_STAY = 40.0  # s that a newcomer is taken to stay, in estimating the cost of a run
+_MIN_PEOPLE = 10  # likewise, with the next: it costs something to set a member up
+_MIN_STEPS = 50
 _IDLE_COST = 0.1  # of a step, for someone who is yet to come or has gone
-_OVERDRAFT = 3  # budgets that scheduled arrivals may take
+_MAX_SURGE_BUDGETS = 3  # budgets that scheduled arrivals may take
 
 
-class _Reading(NamedTuple):
+class _Summary(NamedTuple):
     """One run at one horizon."""
 
     occupancy: Figures
@@ -50,132 +84,147 @@ class _Reading(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Ensemble:
-    """A `Foresight`. It reads only what nobody writes to."""
+    """Call it with a number of threads. It reads only what nobody writes to, so any thread may."""
 
-    stage: Stage
-    atlas: Atlas
-    scene: Scene
-    streams: list[Stream]
-    usual_rates: Numbers  # people a second at each place, whatever the situation
-    guesser: Guesser | None  # None: no paths are wanted
+    site_model: SiteModel
+    neighbours: NeighbourIndex
+    current: CurrentCrowd
+    streams: list[ArrivalStream]
+    seasonal_rates: Numbers  # people a second at each origin, whatever the situation
+    predictor: TrajectoryPredictor | None  # None: no paths are wanted
     situation: Situation
     horizons: tuple[float, ...]
     is_low_detail: bool
-    wants_glimpses: bool = False
+    wants_playback: bool = False
 
     def __call__(self, threads: int) -> LayerForecast:
-        space, rows = self.stage.space, len(self.horizons)
-        present, glimpses = self._present(), Glimpses()
-        readings = list(self._readings(present, glimpses, threads))
-        if not readings:
+        space = self.site_model.space
+        rows = len(self.horizons)
+        present = self._present()
+        playback = PlaybackRecorder()
+        summaries = list(self._summaries(present, playback, threads))
+        if not summaries:
             return LayerForecast(occupancy=Figures.unknown(rows, len(space.is_drawn)), paths=self.paths())
-        occupancy = stacked([r.occupancy for r in readings], rows)
-        flows = rising(stacked([r.flows for r in readings], rows))
-        waits = stacked([r.waits for r in readings], rows)
-        gates = (*self.stage.places.doors, *self.stage.tally.ids)
+        occupancy = stacked([r.occupancy for r in summaries], rows)
+        flows = rising(stacked([r.flows for r in summaries], rows))
+        waits = stacked([r.waits for r in summaries], rows)
+        gates = (*self.site_model.origins.doors, *self.site_model.metrics.ids)
         return LayerForecast(
             occupancy=occupancy.where(space.is_drawn, Figures.unknown(1)),
             flows={id: picked(flows, column) for column, id in enumerate(gates)},
             waits={id: picked(waits, column) for column, id in enumerate(space.services.ids)},
-            peak_density=rising(stacked([r.peak_density for r in readings], rows)),
-            time_to_clear=readings[-1].time_to_clear,
-            paths=self.paths(readings),
-            glimpses=tuple(glimpses.taken),
+            peak_density=rising(stacked([r.peak_density for r in summaries], rows)),
+            time_to_clear=summaries[-1].time_to_clear,
+            paths=self.paths(summaries),
+            glimpses=tuple(playback.frames),
         )
 
-    def _present(self) -> Present:
-        people = self.scene.people
-        analogs, chances = weigh(*analogs_of(self.atlas, self.scene.moments))
-        return Present(
-            moments=self.scene.moments,
-            lag=self.scene.lag,
+    def _present(self) -> InitialState:
+        people = self.current.people
+        analogs, probabilities = analog_probabilities(*analogs_of(self.neighbours, self.current.motion))
+        return InitialState(
+            motion=self.current.motion,
+            lag=self.current.lag,
             state=np.column_stack(
-                [*self.stage.space.layout.onto_floor(people.x, people.y), people.vx, people.vy]
+                [*self.site_model.space.layout.onto_floor(people.x, people.y), people.vx, people.vy]
             ),
             presence=people.presence,
             analogs=analogs,
-            chances=chances,
+            probabilities=probabilities,
         )
 
-    def _readings(self, present: Present, glimpses: Glimpses, threads: int) -> Iterator[_Reading]:
-        stage, samples = self.stage, self.atlas.samples
-        simulator = stage.simulator(samples, self.situation, coasting=self.is_low_detail)
-        casting = Casting(
+    def _summaries(
+        self, present: InitialState, playback: PlaybackRecorder, threads: int
+    ) -> Iterator[_Summary]:
+        site_model = self.site_model
+        samples = self.neighbours.samples
+        simulator = site_model.simulator(samples, self.situation, low_detail=self.is_low_detail)
+        initialiser = EnsembleInitialiser(
             samples=samples,
-            barred=stage.barred(samples, self.situation),
-            spots=stage.spots,
-            settings=stage.settings,
-            seed=self.scene.people.time % (2**31 - 1),
+            blocked=site_model.blocked(samples, self.situation),
+            entry_points=site_model.entry_points,
+            settings=site_model.settings,
+            seed=self.current.people.time % (2**31 - 1),
         )
-        within_reach = [horizon for horizon in self.horizons if horizon <= REACH]
-        for members, horizons in self._runs(within_reach):
-            crowd = casting.crowd(present, self.streams, members, horizons[-1])
+        in_range = [horizon for horizon in self.horizons if horizon <= MAX_HORIZON]
+        for members, horizons in self._runs(in_range):
+            crowd = initialiser.crowd(present, self.streams, members, horizons[-1])
             for horizon in horizons:
-                if self.wants_glimpses and horizons[-1] == within_reach[-1]:
-                    glimpses.take(simulator, crowd, until=horizon, of=horizons[-1], threads=threads)
-                simulator.advance(crowd, round(horizon / stage.settings.step) - crowd.step, threads=threads)
-                yield self._read(crowd)
+                if self.wants_playback and horizons[-1] == in_range[-1]:
+                    playback.record(simulator, crowd, until=horizon, of=horizons[-1], threads=threads)
+                simulator.advance(
+                    crowd, round(horizon / site_model.settings.step) - crowd.step, threads=threads
+                )
+                yield self._summarise(crowd)
 
-    def _runs(self, within_reach: list[float]) -> Iterator[tuple[int, list[float]]]:
+    def _runs(self, in_range: list[float]) -> Iterator[tuple[int, list[float]]]:
         """Each run's members and horizons. Once a run is down to one member, the longer ones are too."""
-        for most, group in groupby(within_reach, lambda h: next(size for end, size in _RUNS if h <= end)):
+        for limit, group in groupby(in_range, lambda h: next(size for end, size in _RUNS if h <= end)):
             horizons = list(group)
-            if (members := self._members(horizons[-1], most)) == 1:
-                yield members, within_reach[within_reach.index(horizons[0]) :]
+            if (members := self._members(horizons[-1], limit)) == 1:
+                yield members, in_range[in_range.index(horizons[0]) :]
                 return
             yield members, horizons
 
-    def _members(self, seconds: float, most: int) -> int:
+    def _members(self, seconds: float, limit: int) -> int:
         """As many as the budget pays for. Only a huge surge gets fewer than the forecast beside it."""
         coming = sum(np.interp(seconds, AHEAD, stream.arrived) for stream in self.streams) / seconds
-        inflow = max(self.usual_rates.sum(), coming / _OVERDRAFT)
-        people = max(self.scene.people.presence.sum(), inflow * min(_STAY, seconds), _FEWEST_PEOPLE)
+        inflow = max(self.seasonal_rates.sum(), coming / _MAX_SURGE_BUDGETS)
+        people = max(self.current.people.presence.sum(), inflow * min(_STAY, seconds), _MIN_PEOPLE)
         people += _IDLE_COST * inflow * seconds
-        steps = max(seconds / self.stage.settings.step, _FEWEST_STEPS)
-        return int(np.clip(self.stage.space.settings.forecast.budget // (people * steps), 1, most))
+        steps = max(seconds / self.site_model.settings.step, _MIN_STEPS)
+        return int(np.clip(self.site_model.space.settings.forecast.budget // (people * steps), 1, limit))
 
-    def _read(self, crowd: Crowd) -> _Reading:
-        people, states, stage = crowd.people, crowd.states, self.stage
-        guides = states[GUIDES]
-        here, doors = crowd.present(), len(stage.places.doors)
+    def _summarise(self, crowd: Crowd) -> _Summary:
+        people = crowd.people
+        states = crowd.states
+        site_model = self.site_model
+        references = states[REFERENCES]
+        here = crowd.present()
+        doors = len(site_model.origins.doors)
         entry = np.where(
-            (people["status"] != ABSENT) & (guides["arrives"] <= crowd.step), guides["entry"], NONE
+            (people["status"] != ABSENT) & (references["arrives"] <= crowd.step), references["entry"], NONE
         )
-        exit = np.where(people["goal"] == NO_GOAL, guides["door"], people["goal"])
+        exit = np.where(people["goal"] == NO_GOAL, references["door"], people["goal"])
         passed = entry, np.where(people["status"] == LEFT, exit, NONE)
         through_doors = np.stack([_by_door(way, doors) for way in passed], axis=2)
-        cleared = np.where(here.any(axis=1), crowd.step, states[OCCUPIED_UNTIL]) * stage.settings.step
+        cleared = np.where(here.any(axis=1), crowd.step, states[OCCUPIED_UNTIL]) * site_model.settings.step
         is_cleared = np.array([here.any(axis=1).mean() < 0.5])
-        now = people[:, : len(self.scene.lag)]
-        return _Reading(
-            occupancy=counts(stage.space.zones.count(people["x"], people["y"], here)),
+        now = people[:, : len(self.current.lag)]
+        return _Summary(
+            occupancy=counts(site_model.space.zones.count(people["x"], people["y"], here)),
             flows=counts(np.concatenate([through_doors, states[CROSSINGS]], axis=1).astype(float)),
-            waits=amounts(stage.coarse.services.waits(crowd).astype(float)),
+            waits=amounts(site_model.coarse.services.waits(crowd).astype(float)),
             peak_density=amounts(states[PEAK]),
             time_to_clear=amounts(cleared[:, None]).where(is_cleared, Figures.unknown(1)),
             positions=now["x"].astype(float) + 1j * now["y"],
         )
 
-    def paths(self, readings: Sequence[_Reading] = ()) -> Paths | None:
+    def paths(self, summaries: Sequence[_Summary] = ()) -> Paths | None:
         """From the learned regression, or from the members when the site is not as it was learned."""
-        if self.guesser is None:
+        if self.predictor is None:
             return None
-        people, layout = self.scene.people, self.stage.space.layout
+        people = self.current.people
+        layout = self.site_model.space.layout
         rows = np.flatnonzero(people.seen)
         is_changed = (
             self.situation.mode == Mode.EVACUATION
-            or self.stage.barred(self.atlas.samples, self.situation).any()
+            or self.site_model.blocked(self.neighbours.samples, self.situation).any()
         )
-        guess, remains = self.guesser.paths(self.atlas, self.scene, rows, np.minimum(self.horizons, REACH))
-        for index, reading in enumerate(readings if is_changed else ()):
-            guess[index:] = [middle_of(points, np.ones(len(points))) for points in reading.positions.T[rows]]
-        guess = kept_apart(guess, remains)
-        x, y, storey = layout.plane.to_plan(*layout.onto_floor(guess.real.copy(), guess.imag.copy()))
+        predicted, remains = self.predictor.paths(
+            self.neighbours, self.current, rows, np.minimum(self.horizons, MAX_HORIZON)
+        )
+        for index, summary in enumerate(summaries if is_changed else ()):
+            predicted[index:] = [
+                geometric_median(points, np.ones(len(points))) for points in summary.positions.T[rows]
+            ]
+        predicted = separated(predicted, remains)
+        x, y, storey = layout.plane.to_plan(*layout.onto_floor(predicted.real.copy(), predicted.imag.copy()))
         return Paths(ids=people.ids[rows], x=x, y=y, storey=storey)
 
 
-def _by_door(places: Integers, doors: int) -> NDArray[np.intp]:
-    """[member, door]: how many of each member's people have that door for their place."""
-    member, slot = np.nonzero((places >= 0) & (places < doors))
-    bins = np.bincount(member * doors + places[member, slot], minlength=len(places) * doors)
-    return bins.reshape(len(places), doors)
+def _by_door(origins: Integers, doors: int) -> NDArray[np.intp]:
+    """[member, door]: how many of each member's people have that door for their origin or exit."""
+    member, slot = np.nonzero((origins >= 0) & (origins < doors))
+    bins = np.bincount(member * doors + origins[member, slot], minlength=len(origins) * doors)
+    return bins.reshape(len(origins), doors)

@@ -6,46 +6,52 @@ import numpy as np
 
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.ingest.times import NEVER
-from crowdtwin.twin.forecast.agents.arrivals import Arrivals
+from crowdtwin.twin.forecast.agents.arrivals import ArrivalModel
 from crowdtwin.twin.forecast.agents.ensemble import Ensemble
 from crowdtwin.twin.forecast.agents.fragments import fragments_of, samples_from
-from crowdtwin.twin.forecast.agents.guess import Tutor
-from crowdtwin.twin.forecast.agents.library import Library
-from crowdtwin.twin.forecast.agents.places import Places
-from crowdtwin.twin.forecast.agents.scene import Scene
-from crowdtwin.twin.forecast.agents.stage import Stage
-from crowdtwin.twin.forecast.agents.trails import Trails
+from crowdtwin.twin.forecast.agents.histories import CurrentCrowd
+from crowdtwin.twin.forecast.agents.library import TrailLibrary
+from crowdtwin.twin.forecast.agents.origins import Origins
+from crowdtwin.twin.forecast.agents.predictor import OnlineTrainer
+from crowdtwin.twin.forecast.agents.site_model import SiteModel
+from crowdtwin.twin.forecast.agents.trails import TrailRecorder
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.plan_view import DwellTimes
 from crowdtwin.twin.state.situation import Mode, Situation
 
-_THRONG = 2000  # people, of whom only a sample is recorded
-_THRONG_INTERVAL = 350_000  # µs between two looks at so many: still two for each sample of a trail
+# Both chosen.
+_LARGE_CROWD = 2000  # people, of whom only a sample is recorded
+_LARGE_CROWD_INTERVAL = (
+    350_000  # µs between two updates of so large a crowd: still two for each sample of a trail
+)
 
 
-class Forecaster:
+class AgentForecaster:
+    """Holds all that is learned from tracks. `memory` is empty, or what `state_dict` gave."""
+
     def __init__(self, space: Space, memory: StateDict) -> None:
-        self._space, self._places = space, Places(space.layout)
-        self._stage = Stage(space, self._places)
-        remembered = samples_from(section(memory, "trails"), space.layout, self._places)
-        self._library = Library(space.layout, self._places, remembered)
-        self._trails = Trails(space.layout, self._places, self._library)
-        self._arrivals = Arrivals(
-            self._places, ZoneInfo(space.settings.timezone), section(memory, "arrivals")
+        self._space = space
+        self._origins = Origins(space.layout)
+        self._site_model = SiteModel(space, self._origins)
+        stored = samples_from(section(memory, "trails"), space.layout, self._origins)
+        self._library = TrailLibrary(space.layout, self._origins, stored)
+        self._trails = TrailRecorder(space.layout, self._origins, self._library)
+        self._arrivals = ArrivalModel(
+            self._origins, ZoneInfo(space.settings.timezone), section(memory, "arrivals")
         )
-        self._tutor = Tutor(space.simulator.world.routes.walls, section(memory, "clues"))
+        self._trainer = OnlineTrainer(space.simulator.world.routes.walls, section(memory, "clues"))
         self._learned_at = -NEVER
 
     def learn(self, people: People, situation: Situation) -> None:
         """Called at each tick of the agent layer, whether or not anything is forecast."""
-        if len(people.key) > _THRONG and 0 <= people.time - self._learned_at < _THRONG_INTERVAL:
+        if len(people.key) > _LARGE_CROWD and 0 <= people.time - self._learned_at < _LARGE_CROWD_INTERVAL:
             return
         self._learned_at = people.time
         is_usual = situation.mode != Mode.EVACUATION
-        self._arrivals.learn(people.time, self._trails.follow(people, recording=is_usual), situation)
-        if is_usual and self._tutor.is_due(people.time):
-            self._tutor.teach(self._library.atlas, self._scene(people))
+        self._arrivals.learn(people.time, self._trails.update(people, recording=is_usual), situation)
+        if is_usual and self._trainer.is_due(people.time):
+            self._trainer.train(self._library.neighbours, self._current(people))
 
     @property
     def stays(self) -> DwellTimes:
@@ -63,27 +69,27 @@ class Forecaster:
     ) -> Ensemble:
         """`horizons` ascend. The outlook is UNKNOWN at those beyond the ensemble's reach."""
         return Ensemble(
-            stage=self._stage,
-            atlas=self._library.atlas,
-            scene=self._scene(people),
+            site_model=self._site_model,
+            neighbours=self._library.neighbours,
+            current=self._current(people),
             streams=self._arrivals.streams(people.time, situation),
-            usual_rates=self._arrivals.usual_rates(people.time),
-            guesser=self._tutor.guesser() if paths else None,
+            seasonal_rates=self._arrivals.seasonal_rates(people.time),
+            predictor=self._trainer.predictor() if paths else None,
             situation=situation,
             horizons=horizons,
             is_low_detail=self._space.settings.forecast.is_low_detail(people.presence.sum()),
-            wants_glimpses=glimpses,
+            wants_playback=glimpses,
         )
 
     def state_dict(self) -> StateDict:
         return sections(
             trails=fragments_of(self._library.samples(), self._library.first_new, self._space.layout),
             arrivals=self._arrivals.state_dict(),
-            clues=self._tutor.state_dict(),
+            clues=self._trainer.state_dict(),
         )
 
-    def _scene(self, people: People) -> Scene:
+    def _current(self, people: People) -> CurrentCrowd:
         histories, before = self._trails.histories.after(people, np.ones(len(people.key), bool))
-        moments = histories.samples(np.arange(len(before)), histories.latest)
-        moments["trail"] = self._trails.of(before)
-        return Scene(people=people, histories=histories, moments=moments)
+        motion = histories.samples(np.arange(len(before)), histories.latest)
+        motion["trail"] = self._trails.of(before)
+        return CurrentCrowd(people=people, histories=histories, motion=motion)

@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Records
 from crowdtwin.base.state import StateDict
 from crowdtwin.sim.layout import Layout
-from crowdtwin.twin.forecast.agents.places import Places, in_plan, in_plane
+from crowdtwin.twin.forecast.agents.origins import Origins, in_plan, in_plane
 from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE, TRAITS, UNKNOWN, blank_samples
 
+# All chosen.
 LENGTH = 8  # samples in a fragment, at the most: 5.6 s
 
 _SHIFT = 0.3  # m, at the most along each axis
-_SQUARE, _CROWD = 2.0, 5  # so many trails must have crossed a square of this side, in m
+_SQUARE = 2.0  # m
+_MIN_TRAILS = 5  # trails that must have crossed a square of that side
 _MOTION = (*TRAITS[2:], "away")
 
 
@@ -31,12 +33,14 @@ def fragments_of(samples: Records, first_new: int, layout: Layout) -> StateDict:
     offset = random.integers(2 * LENGTH, size=len(first)) - first
     stretch = is_new * ((np.arange(len(samples)) + offset[trail]) // LENGTH)
     ids, fragment = np.unique((trail << 32) + stretch, return_inverse=True)
-    is_lonely = np.bincount(fragment, is_new & (_trails_nearby(samples, trail) < _CROWD)) > 0
+    is_rare = np.bincount(fragment, is_new & (_trails_nearby(samples, trail) < _MIN_TRAILS)) > 0
     shift = is_new * random.uniform(-_SHIFT, _SHIFT, (2, len(ids)))[:, fragment]
     shuffled = random.permutation(len(ids))[fragment]
-    kept = np.flatnonzero((stretch % 2 == 0) & ~is_lonely[fragment])
+    kept = np.flatnonzero((stretch % 2 == 0) & ~is_rare[fragment])
     kept = kept[shuffled[kept].argsort(kind="stable")]
-    samples, shift, fragment = samples.take(kept), shift[:, kept], np.unique_inverse(shuffled[kept])[1]
+    samples = samples.take(kept)
+    shift = shift[:, kept]
+    fragment = np.unique_inverse(shuffled[kept])[1]
     return {
         **in_plan(layout, samples["x"] + shift[0], samples["y"] + shift[1]),
         **{name: samples[name].round(1).astype(np.float16) for name in _MOTION},
@@ -46,7 +50,7 @@ def fragments_of(samples: Records, first_new: int, layout: Layout) -> StateDict:
     }
 
 
-def samples_from(memory: StateDict, layout: Layout, places: Places) -> Records:
+def samples_from(memory: StateDict, layout: Layout, origins: Origins) -> Records:
     """The fragments that still lie on the floor, as trails."""
     if "fragment" not in memory:
         return blank_samples(0)
@@ -55,10 +59,12 @@ def samples_from(memory: StateDict, layout: Layout, places: Places) -> Records:
     samples["x"], samples["y"] = layout.onto_floor(x, y)
     for name in _MOTION:
         samples[name] = memory[name]
-    samples["trail"], samples["onward"] = memory["fragment"], np.where(memory["leaves"], LEAVES, UNKNOWN)
-    arrives, leaves = memory["arrives"], memory["leaves"]
-    samples["entry"][arrives] = places.entries_at(x[arrives], y[arrives])
-    samples["exit"][leaves] = places.exits_at(x[leaves], y[leaves])
+    samples["trail"] = memory["fragment"]
+    samples["onward"] = np.where(memory["leaves"], LEAVES, UNKNOWN)
+    arrives = memory["arrives"]
+    leaves = memory["leaves"]
+    samples["entry"][arrives] = origins.entries_at(x[arrives], y[arrives])
+    samples["exit"][leaves] = origins.exits_at(x[leaves], y[leaves])
     is_built_over = ~is_here | (np.hypot(samples["x"] - x, samples["y"] - y) > 2 * _SHIFT)
     return samples[~np.isin(samples["trail"], samples["trail"][is_built_over])]
 

@@ -10,19 +10,20 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Indices, Numbers, Records
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.jit import routine, scalar
-from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, STRIDE, Sample, blank_samples
+from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, STRIDE, TrailSample, blank_samples
 from crowdtwin.twin.state.people import People
 
+# All chosen.
 _KEPT = 18  # measurements a person: LOOK_BACK at 5 Hz
 _UNSEEN_AFTER = 3.0  # s, from which the twin's estimate stands in for a measurement
-_STANDING_ROOM = 1.0  # m that someone can drift and still be standing
-_PASSING_TIME = 2.0  # s in which even a slow walker leaves that room
+_STANDING_RADIUS = 1.0  # m that someone can drift and still be standing
+_PASSING_TIME = 2.0  # s in which even a slow walker leaves that radius
 _LEAP = 4.0  # m between two measurements, beyond a sprint: another storey, or a tracker's jump
-_SPRINT = 4.0  # m/s
+_MAX_SPEED = 4.0  # m/s
 
 
 @dataclass(frozen=True)
-class Histories:
+class MotionHistories:
     """The people more likely on the site than not, in order of key. It is never written to."""
 
     key: NDArray[np.int64]
@@ -89,15 +90,21 @@ def _velocity_before(fixes: Numbers, time: float, span: float) -> tuple[float, f
 
 @routine
 def _extend(fixes: Numbers, anchors: Numbers, before: Indices, measured: Numbers) -> tuple[Numbers, Numbers]:
-    new_fixes, new_anchors = np.empty((len(before), _KEPT, 3)), np.empty((len(before), 3))
+    new_fixes = np.empty((len(before), _KEPT, 3))
+    new_anchors = np.empty((len(before), 3))
     for row in range(len(before)):
-        old, (time, x, y) = before[row], measured[row]
-        begins, shift, moved = True, 0, True
+        old = before[row]
+        (time, x, y) = measured[row]
+        begins = True
+        shift = 0
+        moved = True
         if old >= 0:
             elapsed = time - fixes[old, 0, 0]
-            begins = math.hypot(x - fixes[old, 0, 1], y - fixes[old, 0, 2]) > _LEAP + _SPRINT * abs(elapsed)
+            begins = math.hypot(x - fixes[old, 0, 1], y - fixes[old, 0, 2]) > _LEAP + _MAX_SPEED * abs(
+                elapsed
+            )
             shift = 1 if elapsed > 0 else 0
-            moved = math.hypot(x - anchors[old, 1], y - anchors[old, 2]) > _STANDING_ROOM
+            moved = math.hypot(x - anchors[old, 1], y - anchors[old, 2]) > _STANDING_RADIUS
         for part in range(3):
             new_anchors[row, part] = measured[row, part] if moved else anchors[old, part]
             for age in range(_KEPT):
@@ -119,10 +126,25 @@ def _velocities(fixes: Numbers, spans: Numbers) -> NDArray[np.complex128]:
 @routine
 def _describe(fixes: Numbers, anchors: Numbers, rows: Indices, times: Numbers, samples: Records) -> None:
     for index in range(len(rows)):
-        sample: Sample = samples[index]
-        own, time = fixes[rows[index]], times[index]
+        sample: TrailSample = samples[index]
+        own = fixes[rows[index]]
+        time = times[index]
         sample.x, sample.y = _position_at(own, time)
         sample.vx, sample.vy = _velocity_before(own, time, STRIDE)
         sample.course_x, sample.course_y = _velocity_before(own, time, LOOK_BACK)
         sample.stood = math.log1p(max(time - anchors[rows[index], 0] - _PASSING_TIME, 0.0))
         sample.known = min(max(time - own[-1, 0], 0.0), LOOK_BACK)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurrentCrowd:
+    """The people at one time, as forecasts read them. All by row of `people`."""
+
+    people: People
+    histories: MotionHistories
+    motion: Records  # a `Sample` of each, as last measured
+
+    @property
+    def lag(self) -> Numbers:
+        """Seconds since each was last measured."""
+        return (self.people.time / SECOND - self.histories.latest).clip(min=0)

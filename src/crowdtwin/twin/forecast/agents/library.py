@@ -1,4 +1,4 @@
-"""The samples of all trails, of bounded number, and the atlas that is drawn from them now and then."""
+"""A bounded store of the trails' samples, and their neighbour index, which is rebuilt as they grow."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,26 +6,28 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Records
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.sim.layout import Layout
-from crowdtwin.twin.forecast.agents.atlas import chart, searchable
-from crowdtwin.twin.forecast.agents.places import Places
+from crowdtwin.twin.forecast.agents.neighbour_index import build_index, searchable
+from crowdtwin.twin.forecast.agents.origins import Origins
 from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE
 
+# All chosen.
 CAPACITY = 400_000  # samples: 89 hours of one person's walking
 
-_LEAST_CAPACITY = 50_000
+_MIN_CAPACITY = 50_000
 _SURPLUS = 2  # times what can be searched, so that quiet spots keep some past beside the busy ones
-_STALE_SHARE = 0.02  # of the samples, that may wait for the next atlas
+_STALE_SHARE = 0.02  # of the samples, that may wait for the next index
 
 
-class Library:
-    def __init__(self, layout: Layout, places: Places, remembered: Records) -> None:
-        self._layout, self._places = layout, places
-        self._fresh = [remembered[:0].copy()]
-        self._capacity = min(max(_SURPLUS * searchable(layout.floor.area), _LEAST_CAPACITY), CAPACITY)
+class TrailLibrary:
+    def __init__(self, layout: Layout, origins: Origins, stored: Records) -> None:
+        self._layout = layout
+        self._origins = origins
+        self._fresh = [stored[:0].copy()]
+        self._capacity = min(max(_SURPLUS * searchable(layout.floor.area), _MIN_CAPACITY), CAPACITY)
         self._finished: set[int] = set()
         self._resumed: set[int] = set()
-        self.first_new = self._next_trail = int(remembered["trail"].max(initial=NONE)) + 1
-        self._adopt(remembered)
+        self.first_new = self._next_trail = int(stored["trail"].max(initial=NONE)) + 1
+        self._reindex(stored)
 
     def new_trails(self, count: int) -> NDArray[np.intp]:
         self._next_trail += count
@@ -45,18 +47,19 @@ class Library:
         self._resumed.add(trail)
         self.add(crossing)
 
-    def review(self) -> None:
-        if self._fresh_count > _STALE_SHARE * len(self.atlas.samples):
-            self._adopt(self.samples())
+    def reindex_if_stale(self) -> None:
+        if self._fresh_count > _STALE_SHARE * len(self.neighbours.samples):
+            self._reindex(self.samples())
 
     def samples(self) -> Records:
         """All that is recorded, by trail and then by time. The oldest trails make room for the newest."""
         fresh = end_to_end(*self._fresh)
         fresh["x"], fresh["y"] = self._layout.onto_floor(fresh["x"].astype(float), fresh["y"].astype(float))
-        both = end_to_end(self.atlas.samples, fresh)
+        both = end_to_end(self.neighbours.samples, fresh)
         for name, recorded in self._recorded.items():
             both[name][: len(recorded)] = recorded
-        trails, guessed = both["trail"], np.flatnonzero(both["guessed"])
+        trails = both["trail"]
+        guessed = np.flatnonzero(both["guessed"])
         kept = np.delete(np.arange(len(both)), guessed[np.isin(trails[guessed], list(self._resumed))])
         samples: Records = both.take(kept[trails[kept].argsort(kind="stable")[-self._capacity :]])
         if len(samples):
@@ -64,12 +67,14 @@ class Library:
             last = np.searchsorted(samples["trail"], finished, side="right") - 1
             last = last[samples["trail"][last] == finished]
             samples["onward"][last] = LEAVES
-            samples["exit"][last] = self._places.exits_at(samples["x"][last], samples["y"][last])
+            samples["exit"][last] = self._origins.exits_at(samples["x"][last], samples["y"][last])
         return samples
 
-    def _adopt(self, samples: Records) -> None:
-        self._recorded = {name: samples[name].copy() for name in ("onward", "exit")}  # charting guesses some
-        self.atlas = chart(samples, self._layout.plane)
+    def _reindex(self, samples: Records) -> None:
+        self._recorded = {
+            name: samples[name].copy() for name in ("onward", "exit")
+        }  # splicing overwrites some
+        self.neighbours = build_index(samples, self._layout.plane)
         self._fresh_count = 0
         del self._fresh[1:]
         self._finished.clear()

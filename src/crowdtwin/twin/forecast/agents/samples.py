@@ -1,19 +1,24 @@
-"""One moment of one walk: what trails are made of, and what people are compared by."""
+"""The samples that trails are made of, and that people are compared by.
+
+A trail is one recorded walk, sampled once a stride. Places are in metres in the plane, velocities in m/s.
+"""
 
 import numpy as np
 
 from crowdtwin.base.arrays import Records
 from crowdtwin.sim.jit import dtype_of
 
+# Both chosen.
 STRIDE = 0.8  # s between two samples of a trail
 LOOK_BACK = 3.2  # s over which a course is taken
 
-LEAVES, UNKNOWN = -1, -2  # Sample.onward, when it is not another sample
-NONE = -1  # no trail, sample, place or door
+LEAVES = -1  # Sample.onward, when it is not another sample
+UNKNOWN = -2  # Sample.onward, when it is not another sample
+NONE = -1  # no trail, sample, origin or door
 
 
-class Sample:
-    # The traits, which make two moments alike.
+class TrailSample:
+    # The traits, by which two samples are compared.
     x: float
     y: float
     vx: float  # over the last stride
@@ -24,7 +29,7 @@ class Sample:
     known: float  # s of history behind the velocities, up to LOOK_BACK
 
     trail: int  # numbered in the order in which they began
-    entry: int  # on the first sample of someone who arrived: the place
+    entry: int  # on the first sample of someone who arrived: their origin
     exit: int  # on the last of someone who left by a door: that door
     onward: int  # the next sample
     leaps: int  # whether that is reached by a change of storey or a jump, and not on foot
@@ -34,11 +39,14 @@ class Sample:
     dy: float
 
 
-SAMPLE = dtype_of(Sample)
+SAMPLE = dtype_of(TrailSample)
 TRAITS = ("x", "y", "vx", "vy", "course_x", "course_y", "stood", "known")
 
 
 def blank_samples(count: int) -> Records:
     samples = np.zeros(count, SAMPLE)
-    samples["trail"], samples["entry"], samples["exit"], samples["onward"] = NONE, NONE, NONE, UNKNOWN
+    samples["trail"] = NONE
+    samples["entry"] = NONE
+    samples["exit"] = NONE
+    samples["onward"] = UNKNOWN
     return samples

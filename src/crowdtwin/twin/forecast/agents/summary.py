@@ -1,4 +1,4 @@
-"""Best guesses and bands from the members of an ensemble, which are on the first axis."""
+"""Medians and bands from the members of an ensemble, which are on the first axis."""
 
 from typing import Any
 
@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS, Basis, Figures
 
+# Both chosen.
 _ROUNDING = 0.42  # added before rounding down: a count's median lies a little below its mean
-_ENOUGH = 8  # members, below which their spread says too little
+_MIN_MEMBERS = 8  # members, below which their spread says too little
 
 
 def amounts(members: Numbers) -> Figures:
@@ -23,11 +24,14 @@ def counts(members: Numbers) -> Figures:
     levels = (BAND[0], 0.3, 0.7, BAND[1])
     low, below, above, high = _quantiles(members, levels).round()
     value = np.floor(members.mean(axis=0) + _ROUNDING)
-    if len(members) >= _ENOUGH:
+    if len(members) >= _MIN_MEMBERS:
         value = value.clip(below, above)
     else:
-        spread = np.round(BAND_DEVIATIONS * np.sqrt(value * (1 - len(members) / _ENOUGH)))  # as if Poisson
-        low, high = np.minimum(low, value - spread).clip(min=0), np.maximum(high, value + spread)
+        spread = np.round(
+            BAND_DEVIATIONS * np.sqrt(value * (1 - len(members) / _MIN_MEMBERS))
+        )  # as if Poisson
+        low = np.minimum(low, value - spread).clip(min=0)
+        high = np.maximum(high, value + spread)
     return Figures(value, low, high, np.full(value.shape, Basis.INFERRED, np.int8))
 
 
@@ -48,7 +52,7 @@ def picked(figures: Figures, column: int) -> Figures:
 
 
 def _quantiles(members: Numbers, levels: tuple[float, ...]) -> Numbers:
-    """Weibull's plotting positions: one more member would fall below each with just that chance."""
+    """Weibull's plotting positions: one more member would fall below each with that probability."""
     quantiles: Numbers = np.quantile(members, levels, axis=0, method="weibull")
     return quantiles
 

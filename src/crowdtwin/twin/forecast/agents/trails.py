@@ -12,16 +12,17 @@ from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Link
-from crowdtwin.twin.forecast.agents.gaps import LOST, Gaps
-from crowdtwin.twin.forecast.agents.histories import Histories
-from crowdtwin.twin.forecast.agents.library import Library
-from crowdtwin.twin.forecast.agents.places import Places
+from crowdtwin.twin.forecast.agents.histories import MotionHistories
+from crowdtwin.twin.forecast.agents.library import TrailLibrary
+from crowdtwin.twin.forecast.agents.origins import Origins
 from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, NONE, STRIDE
+from crowdtwin.twin.forecast.agents.stitching import LOST, TrackletStitcher
 from crowdtwin.twin.state.people import People
 
-_LIKELY = 0.5  # the presence from which someone out of sight is learned from
-_AT_ONCE = 500  # people who are recorded; in a bigger crowd they stand for the rest
-_LOST_AT_ONCE = 5  # so many, if they are most of the crowd, were lost by their sensor and did not leave
+# All chosen.
+_MIN_PRESENCE = 0.5  # the presence from which someone out of sight is learned from
+_MAX_RECORDED = 500  # people who are recorded; in a bigger crowd they stand for the rest
+_MASS_LOSS = 5  # so many, if they are most of the crowd, were lost by their sensor and did not leave
 _LANDING = 3.0  # m from a link within which someone who is lost may have taken it
 _ROUNDING = 1e-3  # s
 
@@ -30,28 +31,32 @@ _WALKER = np.dtype([("trail", "i4"), ("due", "f8"), ("seen", "?"), ("entry", "i4
 _NEWCOMER = np.array([(NONE, 0, False, NONE, 0)], _WALKER)
 
 
-class Trails:
-    def __init__(self, layout: Layout, places: Places, library: Library) -> None:
-        self._places, self._library, self._gaps = places, library, Gaps(layout.plane)
-        self.histories, self._walkers = Histories.empty(), _NEWCOMER[:0]
+class TrailRecorder:
+    def __init__(self, layout: Layout, origins: Origins, library: TrailLibrary) -> None:
+        self._origins = origins
+        self._library = library
+        self._stitcher = TrackletStitcher(layout.plane)
+        self.histories = MotionHistories.empty()
+        self._walkers = _NEWCOMER[:0]
         self._landings = _around_links(layout)
 
-    def follow(self, people: People, *, recording: bool) -> Integers:
-        """Returns each newcomer's place of arrival; NONE for one who was on the site already."""
-        # Of those out of sight, a stranger with an id is only the doubt left over from a match.
+    def update(self, people: People, *, recording: bool) -> Integers:
+        """Take in a frame. Returns each newcomer's origin; NONE for one who was on the site already."""
+        # An unseen person with an id but no history is only the leftover probability of an association.
         is_someone = (people.ids == "") | np.isin(people.key, self.histories.key, assume_unique=True)
-        chosen = people.seen | (is_someone & (people.presence >= _LIKELY))
+        chosen = people.seen | (is_someone & (people.presence >= _MIN_PRESENCE))
         histories, before = self.histories.after(people, chosen)
-        self._lose(before, people.seen[chosen], people.time / SECOND)
+        self._end_lost(before, people.seen[chosen], people.time / SECOND)
         self.histories = histories
         self._walkers = end_to_end(self._walkers, _NEWCOMER).take(before)
         is_new = before < 0
-        is_new[self._cross_gaps(people.seen[chosen], is_new)] = False
+        is_new[self._stitch(people.seen[chosen], is_new)] = False
 
-        walkers, arrived = self._walkers, is_new & people.arrived[chosen]
+        walkers = self._walkers
+        arrived = is_new & people.arrived[chosen]
         if arrived.any():
             places = self.histories.places[arrived]
-            walkers["entry"][arrived] = self._places.entries_at(places.real, places.imag)
+            walkers["entry"][arrived] = self._origins.entries_at(places.real, places.imag)
         entries: Integers = walkers["entry"][is_new]
         if recording:
             self._begin(np.flatnonzero(is_new))
@@ -64,44 +69,54 @@ class Trails:
         """The trails of some rows of the histories; NONE for row -1."""
         return np.append(self._walkers["trail"], np.int32(NONE))[rows]
 
-    def _lose(self, before: Indices, seen: NDArray[np.bool_], now: float) -> None:
+    def _end_lost(self, before: Indices, seen: NDArray[np.bool_], now: float) -> None:
         """Finish the trails of those who are gone, and wait for those who may come back into sight."""
-        histories, walkers = self.histories, self._walkers
+        histories = self.histories
+        walkers = self._walkers
         gone, hidden = np.ones((2, len(walkers)), bool)
-        gone[before[before >= 0]], hidden[before[seen & (before >= 0)]] = False, False
-        if gone.sum() < max(_LOST_AT_ONCE, len(gone) / 2):
+        gone[before[before >= 0]] = False
+        hidden[before[seen & (before >= 0)]] = False
+        if gone.sum() < max(_MASS_LOSS, len(gone) / 2):
             self._library.finish(walkers["trail"][gone].tolist())
         rows = np.flatnonzero(hidden & walkers["seen"])
         last = histories.samples(rows, histories.latest[rows])
         lost = np.zeros(len(rows), LOST)
-        lost["key"], lost["trail"] = histories.key[rows], walkers["trail"][rows]
+        lost["key"] = histories.key[rows]
+        lost["trail"] = walkers["trail"][rows]
         lost["time"] = histories.latest[rows]
-        lost["place"], lost["velocity"] = last["x"] + 1j * last["y"], last["course_x"] + 1j * last["course_y"]
-        self._gaps.open(now, lost[~gone[rows] | shapely.contains_xy(self._landings, last["x"], last["y"])])
+        lost["place"] = last["x"] + 1j * last["y"]
+        lost["velocity"] = last["course_x"] + 1j * last["course_y"]
+        self._stitcher.open(
+            now, lost[~gone[rows] | shapely.contains_xy(self._landings, last["x"], last["y"])]
+        )
 
-    def _cross_gaps(self, seen: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> Indices:
-        """Hand the trails of those who went out of sight to those who come into it. Returns these."""
-        histories, walkers = self.histories, self._walkers
-        times, places, shown = histories.latest, histories.places, np.flatnonzero(seen & ~walkers["seen"])
+    def _stitch(self, seen: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> Indices:
+        """Stitch the trails of those who went out of sight to those who come into it. Returns their rows."""
+        histories = self.histories
+        walkers = self._walkers
+        times = histories.latest
+        places = histories.places
+        shown = np.flatnonzero(seen & ~walkers["seen"])
         walkers["seen"] = seen
-        found, gaps = self._gaps.close(histories.key[shown], times[shown], places[shown], is_new[shown])
+        found, gaps = self._stitcher.close(histories.key[shown], times[shown], places[shown], is_new[shown])
         has_trail = gaps["trail"] != NONE
         for row, gap in zip(shown[found[has_trail]], gaps[has_trail], strict=True):
             walkers["trail"][walkers["trail"] == gap["trail"]] = NONE
-            crossing, away = self._gaps.bridge(gap, times[row], places[row])
+            crossing, away = self._stitcher.bridge(gap, times[row], places[row])
             self._library.resume(int(gap["trail"]), crossing)
             walkers[row] = gap["trail"], times[row], True, NONE, away
         return shown[found]
 
     def _begin(self, newcomers: Indices) -> None:
         """Give newcomers a trail while there is room."""
-        room = min(max(_AT_ONCE - int((self._walkers["trail"] != NONE).sum()), 0), len(newcomers))
+        room = min(max(_MAX_RECORDED - int((self._walkers["trail"] != NONE).sum()), 0), len(newcomers))
         chosen = newcomers[np.arange(room) * len(newcomers) // max(room, 1)]
         self._walkers["trail"][chosen] = self._library.new_trails(room)
         self._walkers["due"][chosen] = self.histories.latest[chosen]
 
     def _sample(self) -> None:
-        walkers, latest = self._walkers, self.histories.latest + _ROUNDING
+        walkers = self._walkers
+        latest = self.histories.latest + _ROUNDING
         due = walkers["due"] = np.maximum(walkers["due"], latest - 2 * LOOK_BACK)
         rows = np.flatnonzero(walkers["trail"] != NONE)
         while len(rows := rows[due[rows] <= latest[rows]]):
@@ -111,8 +126,10 @@ class Trails:
             samples["guessed"] = ~walkers["seen"][rows]
             self._library.add(samples)
             due[rows] += STRIDE
-            walkers["due"][rows], walkers["entry"][rows], walkers["away"][rows] = due[rows], NONE, 0
-        self._library.review()
+            walkers["due"][rows] = due[rows]
+            walkers["entry"][rows] = NONE
+            walkers["away"][rows] = 0
+        self._library.reindex_if_stale()
 
 
 def _around_links(layout: Layout) -> BaseGeometry:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.detectors.findings import SiteFields
-from crowdtwin.detectors.scanning.grid import CELL
+from crowdtwin.detectors.grid import CELL
 from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.service.dashboard.wire import PLACE, points, signed_bytes
 from crowdtwin.twin.state.plan_view import CoverageState

@@ -1,4 +1,4 @@
-"""The last few seconds of each track, cleared of what a sensor does wrong."""
+"""The last few seconds of each track, cut into legs and cleared of jumps, frozen frames and backlogs."""
 
 import cmath
 import math
@@ -13,31 +13,33 @@ from crowdtwin.detectors.records import end_to_end
 from crowdtwin.detectors.sampling.strips import strip_ranks
 from crowdtwin.sim.jit import routine
 
+# All tuned.
 LEGS = 8
 _LEG = 0.7  # s at least: long enough to span a stride's sway and to outweigh position noise
 _POINTS = 2 * LEGS + 1
 
 _JUMP_SPEED = 7.0  # m/s: faster than anyone runs in a crowd
-MAX_GAP = 2.5  # s without a measurement, after which a trail starts afresh
-_IN_VIEW = 1.5  # s for which a measurement stands
-_KEPT = 30.0  # s for which a silent track is known again when it resumes
-_DEAD_STOP = 0.3  # m/s: nobody goes from this to the very same position, but a frozen picture does
-_WALKING, _RUNNING = 0.6, 2.0  # m/s
-_TURN_MEMORY = 8.0  # s of walking
-_CATCHING_UP = 15.0  # s for which a track that has resumed may be replaying a backlog
-_FLOOD = 8  # tracks that start at once, and outnumber the rest, are a sensor coming back
+MAX_GAP = 2.5  # s without a measurement, after which a track's history starts afresh
+_VIEW_TIMEOUT = 1.5  # s for which a measurement stands
+_TRACK_TIMEOUT = 30.0  # s for which a silent track is known again when it resumes
+_MIN_MOVING_SPEED = 0.3  # m/s above which an exactly repeated position is a frozen picture
+_WALKING = 0.6  # m/s
+_RUNNING = 2.0  # m/s
+_TURN_TIME_CONSTANT = 8.0  # s of walking
+_BACKLOG_TIME = 15.0  # s for which a track that has resumed may be replaying a backlog
+_RESTART_TRACKS = 8  # tracks that start at once, and outnumber the rest, are a sensor coming back
 
 _STRIP = 8.0  # m
 
 _TIME, _X, _Y = range(3)
 _STATE = np.dtype(
-    [(name, np.float64) for name in ("heard", "measured", "walked", "doubted", "speed", "turn")]
-    + [("points", np.int64), ("trail", np.float64, (_POINTS, 3))]
+    [(name, np.float64) for name in ("received", "measured", "walked", "suspect_until", "speed", "turn")]
+    + [("points", np.int64), ("history", np.float64, (_POINTS, 3))]
 )
 
 
 class Legs(NamedTuple):
-    """For each person in view, their way in legs of most of a second, the latest first."""
+    """For each person in view, their track in legs of most of a second, the latest first."""
 
     key: NDArray[np.int64]
     place: Points
@@ -47,7 +49,7 @@ class Legs(NamedTuple):
     last_turn: Numbers  # rad
 
 
-class Trails:
+class LegSegmenter:
     """Times are seconds. `now` is the twin's clock, which a late source may trail by any amount."""
 
     def __init__(self) -> None:
@@ -61,38 +63,45 @@ class Trails:
         return _extend(self._states, rows, now, tracked.measured_at / 1e6, tracked.x, tracked.y)
 
     def legs(self, now: float, only: NDArray[np.int64] | None = None) -> Legs:
-        """Those whose last two legs are known and can be believed, of all or `only` of some known keys."""
+        """Those whose last two legs are known and not suspect, of all or `only` of some known keys."""
         keys = self._keys if only is None else only
         rows = self._rows if only is None else self._rows[self._keys.searchsorted(only)]
-        in_view = self._states["heard"][rows] >= now - _IN_VIEW
-        keys, rows = keys[in_view], rows[in_view]
-        velocity, duration = np.zeros((len(rows), LEGS), complex), np.zeros((len(rows), LEGS))
+        in_view = self._states["received"][rows] >= now - _VIEW_TIMEOUT
+        keys = keys[in_view]
+        rows = rows[in_view]
+        velocity = np.zeros((len(rows), LEGS), complex)
+        duration = np.zeros((len(rows), LEGS))
         _cut_into_legs(self._states, rows, velocity, duration, now)
-        known = np.flatnonzero((duration[:, 1] > 0) & (self._states["doubted"][rows] <= now))
-        place = self._states["trail"][rows, 0, _X:].view(complex)[:, 0]
+        known = np.flatnonzero((duration[:, 1] > 0) & (self._states["suspect_until"][rows] <= now))
+        place = self._states["history"][rows, 0, _X:].view(complex)[:, 0]
         # Neighbours follow each other, so that a large site's fields are written within the cache.
         known = known[strip_ranks(place[known], _STRIP).argsort()]
-        rows, place = rows[known], place[known]
-        walked, turn = self._states["walked"][rows], self._states["turn"][rows]
+        rows = rows[known]
+        place = place[known]
+        walked = self._states["walked"][rows]
+        turn = self._states["turn"][rows]
         return Legs(keys[known], place, velocity.take(known, 0), duration.take(known, 0), now - walked, turn)
 
     def _rows_for(self, now: float, keys: NDArray[np.int64]) -> NDArray[np.intp]:
         found = self._keys.searchsorted(keys)
         is_new = np.append(self._keys, -1)[found] != keys
         if is_new.any():
-            self._admit(now, keys[is_new], found[~is_new])
+            self._allocate(now, keys[is_new], found[~is_new])
             found = self._keys.searchsorted(keys)
         return self._rows[found]
 
-    def _admit(self, now: float, new: NDArray[np.int64], present: NDArray[np.intp]) -> None:
+    def _allocate(self, now: float, new: NDArray[np.int64], present: NDArray[np.intp]) -> None:
         """Give new keys the rows of those long silent."""
-        heard = self._states["heard"][self._rows]
+        received = self._states["received"][self._rows]
         fresh = np.zeros(1, _STATE)
-        fresh["heard"], fresh["measured"], fresh["walked"], fresh["doubted"] = now, -np.inf, -np.inf, -np.inf
-        doubted = self._states["doubted"][self._rows[heard >= now - MAX_GAP]] > now
-        if len(new) + doubted.sum() >= max(_FLOOD, int((~doubted).sum())):
-            fresh["doubted"] = now + _CATCHING_UP
-        kept = heard >= now - _KEPT
+        fresh["received"] = now
+        fresh["measured"] = -np.inf
+        fresh["walked"] = -np.inf
+        fresh["suspect_until"] = -np.inf
+        is_suspect = self._states["suspect_until"][self._rows[received >= now - MAX_GAP]] > now
+        if len(new) + is_suspect.sum() >= max(_RESTART_TRACKS, int((~is_suspect).sum())):
+            fresh["suspect_until"] = now + _BACKLOG_TIME
+        kept = received >= now - _TRACK_TIMEOUT
         kept[present] = True
         if (needed := int(kept.sum()) + len(new)) > len(self._states):
             self._states = end_to_end(self._states, np.zeros(needed * 5 // 4 - len(self._states), _STATE))
@@ -102,34 +111,42 @@ class Trails:
         self._states[rows] = fresh
         keys = np.concatenate([self._keys[kept], new])
         order = keys.argsort(kind="stable")
-        self._keys, self._rows = keys[order], np.concatenate([self._rows[kept], rows])[order]
+        self._keys = keys[order]
+        self._rows = np.concatenate([self._rows[kept], rows])[order]
 
 
 @routine
 def _extend(
     states: NDArray[np.void], rows: NDArray[np.intp], now: float, times: Numbers, x: Numbers, y: Numbers
 ) -> bool:
-    news = False
+    has_new = False
     for index, row in enumerate(rows):
-        state, time = states[row], times[index]
+        state = states[row]
+        time = times[index]
         if time <= state["measured"]:
             continue
-        news, state["measured"], trail = True, time, state["trail"]
+        has_new = True
+        state["measured"] = time
+        history = state["history"]
         if state["points"]:
-            elapsed = time - trail[0, _TIME]
-            distance = math.hypot(x[index] - trail[0, _X], y[index] - trail[0, _Y])
-            if distance == 0 and state["speed"] > _DEAD_STOP:
+            elapsed = time - history[0, _TIME]
+            distance = math.hypot(x[index] - history[0, _X], y[index] - history[0, _Y])
+            if distance == 0 and state["speed"] > _MIN_MOVING_SPEED:
                 continue
             if elapsed > MAX_GAP:
-                state["points"], state["doubted"] = 0, now + _CATCHING_UP
+                state["points"] = 0
+                state["suspect_until"] = now + _BACKLOG_TIME
             elif distance > _JUMP_SPEED * max(elapsed, _LEG / 2):
                 state["points"] = 0
         for point in range(_POINTS - 1, 0, -1):
             for column in range(3):
-                trail[point, column] = trail[point - 1, column]
-        trail[0, _TIME], trail[0, _X], trail[0, _Y] = time, x[index], y[index]
-        state["heard"], state["points"] = now, min(state["points"] + 1, _POINTS)
-    return news
+                history[point, column] = history[point - 1, column]
+        history[0, _TIME] = time
+        history[0, _X] = x[index]
+        history[0, _Y] = y[index]
+        state["received"] = now
+        state["points"] = min(state["points"] + 1, _POINTS)
+    return has_new
 
 
 @routine
@@ -138,25 +155,38 @@ def _cut_into_legs(
 ) -> None:
     """Also notes in `states` what the legs tell of each person."""
     for index, row in enumerate(rows):
-        state, legs, end, first_leg = states[row], 0, 0, 0
-        trail, way = state["trail"], velocity[index]
+        state = states[row]
+        legs = 0
+        end = 0
+        first_leg = 0
+        history = state["history"]
+        way = velocity[index]
         for start in range(1, state["points"]):
-            elapsed = trail[end, _TIME] - trail[start, _TIME]
+            elapsed = history[end, _TIME] - history[start, _TIME]
             if elapsed >= _LEG and legs < LEGS:
                 way[legs:] = (
-                    complex(trail[end, _X] - trail[start, _X], trail[end, _Y] - trail[start, _Y]) / elapsed
+                    complex(history[end, _X] - history[start, _X], history[end, _Y] - history[start, _Y])
+                    / elapsed
                 )
-                duration[index, legs], legs, end, first_leg = elapsed, legs + 1, start, first_leg or start
+                duration[index, legs] = elapsed
+                legs = legs + 1
+                end = start
+                first_leg = first_leg or start
         state["speed"] = abs(way[0])
-        if state["doubted"] > now and legs >= 2:
+        if state["suspect_until"] > now and legs >= 2:
             if max(abs(way[0]), abs(way[1])) < _RUNNING:
-                state["doubted"] = -np.inf
-            else:  # so that a backlog's pace never becomes their intent
+                state["suspect_until"] = -np.inf
+            else:  # so that a backlog's speed never becomes their intent
                 state["points"] = first_leg + 1
-        lately, before = _median(way, 0), _median(way, LEGS - 3)
+        lately = _median(way, 0)
+        before = _median(way, LEGS - 3)
         if legs >= 3 and abs(lately) > _WALKING:
-            turn = abs(cmath.phase(lately * before.conjugate())) if abs(before) > _DEAD_STOP else math.pi / 2
-            state["turn"] = max(turn, state["turn"] * math.exp((state["walked"] - now) / _TURN_MEMORY))
+            turn = (
+                abs(cmath.phase(lately * before.conjugate()))
+                if abs(before) > _MIN_MOVING_SPEED
+                else math.pi / 2
+            )
+            state["turn"] = max(turn, state["turn"] * math.exp((state["walked"] - now) / _TURN_TIME_CONSTANT))
             state["walked"] = now
 
 
@@ -168,7 +198,9 @@ def medians(velocity: Points, first: int) -> Points:
 
 @routine
 def _median(way: Points, first: int) -> complex:
-    one, two, three = way[first], way[first + 1], way[first + 2]
+    one = way[first]
+    two = way[first + 1]
+    three = way[first + 2]
     x = max(min(one.real, two.real), min(max(one.real, two.real), three.real))
     y = max(min(one.imag, two.imag), min(max(one.imag, two.imag), three.imag))
     return complex(x, y)

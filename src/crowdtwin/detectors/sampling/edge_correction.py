@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from crowdtwin.base.arrays import Points
-from crowdtwin.detectors.sampling.packing import REACH, Packing
+from crowdtwin.detectors.sampling.density import REACH, LocalDensity
 
 _MIN_SHARE = 0.4  # of the kernel on the floor, as in a corridor 0.65 m wide; chosen
 _MIN_DENSITY = 2.0  # people per m², under which even the largest correction leaves a crowd safe
@@ -31,34 +31,34 @@ _NODES = (
 _RIM = REACH * np.exp(2j * np.pi * np.arange(6) / 6)
 
 
-def edge_corrected(packed: Packing, floor: shapely.Geometry) -> Packing:
-    """The packing, with the density of those in a dense crowd near a wall taken over the floor alone.
+def edge_corrected(local: LocalDensity, floor: shapely.Geometry) -> LocalDensity:
+    """`local`, with the density of those in a dense crowd near a wall taken over the floor alone.
 
     People off the floor, such as a queue outside an entrance, show that the edge there is no wall. They
     keep their plain density, and nobody's is lowered.
     """
-    dense = np.flatnonzero(packed.density >= _MIN_DENSITY)
-    near_wall = np.count_nonzero(~_on(floor, packed.place[dense, None] + _RIM), axis=1) > 0
-    near_wall[near_wall] = _on(floor, packed.place[dense[near_wall]])
+    dense = np.flatnonzero(local.density >= _MIN_DENSITY)
+    near_wall = np.count_nonzero(~_on(floor, local.place[dense, None] + _RIM), axis=1) > 0
+    near_wall[near_wall] = _on(floor, local.place[dense[near_wall]])
     if not near_wall.any():
-        return packed
+        return local
     rows = dense[near_wall]
-    places = packed.place[rows]
+    places = local.place[rows]
     shares = np.ones(len(dense))
     shares[near_wall] = _on(floor, places[:, None] + _NODES).mean(axis=1)
-    neighbours = _pairs(places, packed.place[dense])
+    neighbours = _pairs(places, local.place[dense])
     share = np.full(len(rows), _MIN_SHARE)
     np.maximum.at(share, neighbours["i"], shares[neighbours["j"]])
 
-    outside = _pairs(places, packed.place[~_on(floor, packed.place)])
+    outside = _pairs(places, local.place[~_on(floor, local.place)])
     weights = (1 - (outside["v"] / REACH) ** 2) ** 2 * 3 / (np.pi * REACH**2)
-    corrected = packed.density[dense]
+    corrected = local.density[dense]
     corrected[near_wall] = (corrected[near_wall] - np.bincount(outside["i"], weights, len(rows))) / share
 
     mean = np.bincount(neighbours["i"], corrected[neighbours["j"]]) / np.bincount(neighbours["i"])
-    density = packed.density.copy()
+    density = local.density.copy()
     density[rows] = np.maximum(density[rows], mean)
-    return packed._replace(density=density)
+    return local._replace(density=density)
 
 
 def _on(floor: shapely.Geometry, places: Points) -> NDArray[np.bool_]:

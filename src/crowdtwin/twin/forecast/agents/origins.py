@@ -1,4 +1,4 @@
-"""Where people arrive: the outer doors, and squares of the plan that are far from any."""
+"""The origins of arrivals: the outer doors, and squares of the plan that are far from any."""
 
 import math
 
@@ -12,24 +12,27 @@ from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.forecast.agents.samples import NONE
 
+# All chosen.
 _ENTRY_REACH = 10.0  # m from a door within which a tracker picks up those who came through it
 _EXIT_REACH = 3.0  # m from a door within which it loses those who leave by it
 _SQUARE = 10.0  # m, or more on a site that would have too many
-_MOST_SQUARES = 200
+_MAX_SQUARES = 200
 
 
-class Places:
+class Origins:
     """The doors come first, in the order of the simulator's exits."""
 
     def __init__(self, layout: Layout) -> None:
         doors = [door for door in layout.plan.of(Door) if not door.is_inner]
-        self._layout, plane = layout, layout.plane
+        self._layout = layout
+        plane = layout.plane
         self.doors = tuple(door.id for door in doors)
         self.doorways = np.array([layout.shape_of(door) for door in doors], object)
         self.widths = shapely.length(self.doorways) / shapely.get_dimensions(self.doorways).clip(min=1)  # m
         self._tree = shapely.STRtree(self.doorways)
-        self._side = max(_SQUARE, math.sqrt(plane.width * plane.height / _MOST_SQUARES))
-        self._rows, self._columns = math.ceil(plane.height / self._side), math.ceil(plane.width / self._side)
+        self._side = max(_SQUARE, math.sqrt(plane.width * plane.height / _MAX_SQUARES))
+        self._rows = math.ceil(plane.height / self._side)
+        self._columns = math.ceil(plane.width / self._side)
         self.count = len(doors) + self._rows * self._columns
 
     def entries_at(self, x: ArrayLike, y: ArrayLike) -> Integers:
@@ -50,11 +53,11 @@ class Places:
         centres = np.concatenate([shapely.get_coordinates(shapely.centroid(self.doorways)), squares])
         return {"door": np.array([*self.doors, *[""] * len(squares)]), **in_plan(self._layout, *centres.T)}
 
-    def recognise(self, remembered: StateDict) -> Integers:
-        """What has become of remembered places: a door is known by its id, the rest by where they are."""
-        x, y, is_here = in_plane(self._layout, remembered)
-        by_id = np.array([self.doors.index(id) if id in self.doors else NONE for id in remembered["door"]])
-        by_position = np.where(is_here & (remembered["door"] == ""), self.entries_at(x, y), NONE)
+    def match(self, stored: StateDict) -> Integers:
+        """The present index of each stored origin, or NONE. Doors match by id, squares by position."""
+        x, y, is_here = in_plane(self._layout, stored)
+        by_id = np.array([self.doors.index(id) if id in self.doors else NONE for id in stored["door"]])
+        by_position = np.where(is_here & (stored["door"] == ""), self.entries_at(x, y), NONE)
         return np.where(by_id != NONE, by_id, by_position).astype(np.int32)
 
     def _doors_near(self, x: ArrayLike, y: ArrayLike, reach: float) -> Integers:

@@ -14,17 +14,19 @@ from crowdtwin.sim.plane import Plane
 
 CELL = 1.0  # m. The plane's origin is a whole number of metres, so a redrawn plan keeps the same cells.
 
+# The rest are chosen.
 _RUN = 8  # cells along x that are kept or left out together, and fill one vector
 NOWHERE = 0  # the cell of places that the grid leaves out. Nothing is spread on its run.
 _SMALL_PLANE = 40_000  # cells, up to which all are kept
-_VERGE = 7.0  # m from the floor within which the middle of a run is kept: 3 m and half a run
+_FLOOR_MARGIN = 7.0  # m from the floor within which the middle of a run is kept: 3 m and half a run
 
-_PEAKS_APART = 8.0  # m
-_MOST_PEAKS = 100
+
+_PEAK_SEPARATION = 8.0  # m
+_MAX_PEAKS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class FieldGrid:
     """A field is a flat array of the cells on and beside the floor, so it costs by the floor's area."""
 
     runs: Indices  # [row, run along x]: its first cell, or NOWHERE
@@ -35,7 +37,7 @@ class Grid:
         if floor is not None and kept.size * _RUN > _SMALL_PLANE:
             row, run = np.indices(kept.shape) + 0.5
             kept &= shapely.contains_xy(
-                shapely.buffer(floor, _VERGE, quad_segs=2), run * _RUN * CELL, row * CELL
+                shapely.buffer(floor, _FLOOR_MARGIN, quad_segs=2), run * _RUN * CELL, row * CELL
             )
         return cls(kept * kept.cumsum().reshape(kept.shape) * _RUN)
 
@@ -53,7 +55,8 @@ class Grid:
 
     def window(self, x: float, y: float, reach: float) -> tuple[complex, Indices]:
         """The cells within `reach` of a point along each axis: their outer corner, and [row, column]."""
-        centre, ends = np.array([x, y]) / CELL, (self.runs.shape[1] * _RUN, len(self.runs))
+        centre = np.array([x, y]) / CELL
+        ends = (self.runs.shape[1] * _RUN, len(self.runs))
         left, bottom = np.floor(centre - reach / CELL).clip(0, ends).astype(int).tolist()
         right, top = np.ceil(centre + reach / CELL).clip(0, ends).astype(int).tolist()
         places = (np.arange(left, right) + 0.5 + 1j * (np.arange(bottom, top)[:, None] + 0.5)) * CELL
@@ -78,11 +81,11 @@ class Grid:
         _, cells = self.window(centre.real, centre.imag, radius)
         return np.extract((abs(self.centres(cells) - centre) < radius) & (cells != NOWHERE), cells)
 
-    def peaks(self, field: Numbers, least: float) -> list[int]:
-        """The cells in which a field is highest for some way around, and at least `least`."""
-        cells = np.flatnonzero(field >= least)
+    def peaks(self, field: Numbers, minimum: float) -> list[int]:
+        """The cells that hold a field's local maxima of at least `minimum`."""
+        cells = np.flatnonzero(field >= minimum)
         return (
-            [int(cells[row]) for row in highest_apart(self.centres(cells), field[cells])]
+            [int(cells[row]) for row in suppress_non_maxima(self.centres(cells), field[cells])]
             if len(cells)
             else []
         )
@@ -94,17 +97,18 @@ class Grid:
         return np.append(0, (run * _RUN + 0.5 + 1j * (row + 0.5)) * CELL)
 
 
-def highest_apart(places: Points, values: Numbers) -> list[int]:
-    """The rows of the highest values, leaving out any that lies close to a higher one."""
-    rows, chosen = np.argsort(-values, kind="stable"), list[int]()
-    while len(rows) and len(chosen) < _MOST_PEAKS:
+def suppress_non_maxima(places: Points, values: Numbers) -> list[int]:
+    """Non-maximum suppression: the rows of the highest values, less any that is close to a higher one."""
+    rows = np.argsort(-values, kind="stable")
+    chosen = list[int]()
+    while len(rows) and len(chosen) < _MAX_PEAKS:
         chosen.append(int(rows[0]))
-        rows = rows[abs(places[rows] - places[rows[0]]) > _PEAKS_APART]
+        rows = rows[abs(places[rows] - places[rows[0]]) > _PEAK_SEPARATION]
     return chosen
 
 
 def footprint(radius: float) -> float:
-    """The area in m² over which `Grid.spread` counts a sample: divide by it for a density."""
+    """The area in m² over which `FieldGrid.spread` counts a sample: divide by it for a density."""
     return 0.75 * math.pi * radius**2
 
 
@@ -128,7 +132,8 @@ def _weight(squared_share: float) -> float:
 @scalar
 def _span(middle: float, radius: float, cells: int) -> tuple[int, int]:
     """The cells along one axis whose centres lie within `radius`."""
-    first, end = (middle - radius) / CELL + 0.5, (middle + radius) / CELL + 0.5
+    first = (middle - radius) / CELL + 0.5
+    end = (middle + radius) / CELL + 0.5
     return int(min(max(first, 0), cells)), int(min(max(end, 0), cells))
 
 
@@ -183,14 +188,16 @@ def _beam(
     for sample in range(len(places)):
         if _is_blank(amounts, sample):
             continue
-        x, y, way = places[sample].real, places[sample].imag, towards[sample]
+        x, y = places[sample].real, places[sample].imag
+        way = towards[sample]
         bottom, top = _span(y, reach, runs.shape[0])
         left, right = _span(x, reach, runs.shape[1] * _RUN)
         for run in range(left // _RUN, (right + _RUN - 1) // _RUN):
             for row in range(bottom, top):
                 for lane in range(_RUN):
                     dx, dy = (run * _RUN + lane + 0.5) * CELL - x, (row + 0.5) * CELL - y
-                    ahead, aside = dx * way.real + dy * way.imag, dy * way.real - dx * way.imag
+                    ahead = dx * way.real + dy * way.imag
+                    aside = dy * way.real - dx * way.imag
                     miss = aside / (CELL + width * abs(ahead))
                     weight = min(_weight((dx * dx + dy * dy) / (reach * reach)), max(1 - miss * miss, 0.0))
                     weights[lane] = weight if ahead > 0 else 0.0

@@ -15,16 +15,19 @@ from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Line, Zone
 from crowdtwin.sim.processor import add_to, each, raise_to
 
-CROSSINGS, PEAK, OCCUPIED_UNTIL = "crossings", "peak_density", "occupied_until"  # in `Crowd.states`
+CROSSINGS = "crossings"  # in `Crowd.states`
+PEAK = "peak_density"  # in `Crowd.states`
+OCCUPIED_UNTIL = "occupied_until"  # in `Crowd.states`
 _MARKS = "marks"
 
-_PACE = f32(0.4)  # m that must be walked to cross, so that someone who stands on a line is not counted
+# All chosen.
+_MIN_MOVE = f32(0.4)  # m that must be walked to cross, so that someone who stands on a line is not counted
 _LEAP = f32(4)  # m between two decisions: a change of storey
 _ASIDE = 0.5  # m from a door at which its sides are told apart
 
 
 @dataclass(frozen=True)
-class Tally(Behaviour):
+class EnsembleMetrics(Behaviour):
     """Lines and inner doors. `in` is into a door's `into` zone, or from a line's right to its left."""
 
     ids: tuple[str, ...]
@@ -53,9 +56,9 @@ class Tally(Behaviour):
     @portable
     def adjust_motion(self, crowd: Crowd) -> None:
         states = crowd.states
-        crowd.each(_note_crowding, crowd.step, states[PEAK], states[OCCUPIED_UNTIL])
+        crowd.each(_record_density, crowd.step, states[PEAK], states[OCCUPIED_UNTIL])
         if self.ids:
-            crowd.each(_note_crossings, self.segments, self.owners, states[_MARKS], states[CROSSINGS])
+            crowd.each(_record_crossings, self.segments, self.owners, states[_MARKS], states[CROSSINGS])
 
 
 def _threshold(door: BaseGeometry) -> Numbers:
@@ -63,8 +66,8 @@ def _threshold(door: BaseGeometry) -> Numbers:
     if door.area == 0:
         return shapely.get_coordinates(door)
     corners = shapely.get_coordinates(shapely.oriented_envelope(door))
-    middles = (corners[:-1] + corners[1:]) / 2
-    return max(middles[::2], middles[1::2], key=lambda ends: np.linalg.norm(ends[1] - ends[0]))
+    medians = (corners[:-1] + corners[1:]) / 2
+    return max(medians[::2], medians[1::2], key=lambda ends: np.linalg.norm(ends[1] - ends[0]))
 
 
 def _facing(points: Numbers, into: BaseGeometry | None, from_zone: BaseGeometry | None) -> Numbers:
@@ -81,7 +84,7 @@ def _facing(points: Numbers, into: BaseGeometry | None, from_zone: BaseGeometry 
 
 
 @each
-def _note_crowding(
+def _record_density(
     people: Records, member: int, slot: int, step: int, peak: Floats, occupied_until: Floats
 ) -> None:
     person: Person = people[member, slot]
@@ -91,7 +94,7 @@ def _note_crowding(
 
 
 @each
-def _note_crossings(
+def _record_crossings(
     people: Records,
     member: int,
     slot: int,
@@ -103,11 +106,13 @@ def _note_crossings(
     person: Person = people[member, slot]
     x, y = marks[member, slot, 0], marks[member, slot, 1]
     moved = (person.x - x) * (person.x - x) + (person.y - y) * (person.y - y)
-    if moved < _PACE * _PACE:
+    if moved < _MIN_MOVE * _MIN_MOVE:
         return
-    marks[member, slot, 0], marks[member, slot, 1] = person.x, person.y
+    marks[member, slot, 0] = person.x
+    marks[member, slot, 1] = person.y
     for index in range(len(segments) if moved < _LEAP * _LEAP else 0):
-        ax, ay, bx, by = segments[index, 0], segments[index, 1], segments[index, 2], segments[index, 3]
+        ax, ay = segments[index, 0], segments[index, 1]
+        bx, by = segments[index, 2], segments[index, 3]
         was_left = _is_left(ax, ay, bx, by, x, y)
         if was_left != _is_left(ax, ay, bx, by, person.x, person.y) and _is_left(
             x, y, person.x, person.y, ax, ay

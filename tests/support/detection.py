@@ -1,4 +1,4 @@
-"""Show tracks to one detector, without an engine. Rows are `time, id, x, y`."""
+"""Run one detector on tracks, without an engine. Rows are `time, id, x, y`."""
 
 from dataclasses import dataclass, field, fields
 from datetime import UTC
@@ -6,10 +6,9 @@ from datetime import UTC
 import numpy as np
 from support.incidents import ID, TIME, X, Y
 
-from crowdtwin.detectors.detector import Scene
+from crowdtwin.detectors.detector import DetectorContext, DetectorSettings
 from crowdtwin.detectors.evidence import Evidence, Tracked, ZoneState
 from crowdtwin.detectors.findings import Assessment
-from crowdtwin.detectors.settings import DetectorSettings
 
 NO_ZONES = ZoneState(**{part.name: np.zeros(0) for part in fields(ZoneState)} | {"ids": ()})
 
@@ -33,9 +32,11 @@ class Record:
     last: Assessment
 
 
-def scene_of(site, **settings):
+def context_of(site, **settings):
     simulator, floor = site.space.simulator, site.space.layout.floor
-    return Scene(settings=DetectorSettings(**settings), timezone=UTC, simulator=simulator, floor=floor)
+    return DetectorContext(
+        settings=DetectorSettings(**settings), timezone=UTC, simulator=simulator, floor=floor
+    )
 
 
 def frames(rows, plane):
@@ -63,8 +64,8 @@ def frames(rows, plane):
         )
 
 
-def watch(detector, rows, *, alter=lambda evidence: evidence):
-    plane, alerts, scores = detector.scene.simulator.world.plane, {}, {}
+def run_detector(detector, rows, *, alter=lambda evidence: evidence):
+    plane, alerts, scores = detector.context.simulator.world.plane, {}, {}
     for time, tracked in frames(rows, plane):
         assessment = detector.assess(alter(Evidence(time=round(time * 1e6), tracked=tracked, zones=NO_ZONES)))
         scores[time] = assessment.score

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from shapely import LineString, box
 from support.sites import feature
-from support.walks import Watched, procession
+from support.walks import ObservedSite, procession
 
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.doors import Passage
-from crowdtwin.twin.forecast.agents import coasting
+from crowdtwin.twin.forecast.agents import level_of_detail
 from crowdtwin.twin.site.settings.forecast import ForecastSettings
 from crowdtwin.twin.state.situation import ScheduleEntry
 
@@ -27,22 +27,22 @@ OUT = 1
 def hall(tmp_path_factory):
     """Two people a second cross from west to east, well apart."""
     lanes = [procession((0.6, y), (79.4, y), until=200, every=2, start=1 + y / 20) for y in (6, 12, 18, 24)]
-    return Watched(tmp_path_factory.mktemp("hall"), HALL, [w for lane in lanes for w in lane]).until(150)
+    return ObservedSite(tmp_path_factory.mktemp("hall"), HALL, [w for lane in lanes for w in lane]).until(150)
 
 
 def at_both_levels(job):
     return (replace(job, is_low_detail=is_low)(1) for is_low in (False, True))
 
 
-def test_most_of_a_thin_crowd_coasts_and_is_counted_as_if_it_did_not(hall, monkeypatch):
-    coast, shares = coasting._coast, []
+def test_most_of_a_thin_crowd_gets_low_detail_and_is_counted_as_at_full_detail(hall, monkeypatch):
+    extrapolate, shares = level_of_detail._extrapolate, []
 
-    def noted(people, guides, samples, routes, leg, *rest):
+    def noted(people, references, samples, routes, leg, *rest):
         walking = people["appears"] <= leg.first
-        coast(people, guides, samples, routes, leg, *rest)
+        extrapolate(people, references, samples, routes, leg, *rest)
         shares.append((people["appears"] == leg.end)[walking].mean())
 
-    monkeypatch.setattr(coasting, "_coast", noted)
+    monkeypatch.setattr(level_of_detail, "_extrapolate", noted)
     full, low = at_both_levels(hall.job(9.6, 30))
     assert np.mean(shares) > 0.6
     assert low.occupancy.value == pytest.approx(full.occupancy.value, abs=2)
@@ -57,7 +57,7 @@ def test_a_queue_still_forms_at_a_narrow_door(hall):
     assert low.peak_density.value[0] == pytest.approx(full.peak_density.value[0], rel=0.15)
 
 
-def test_a_surge_is_too_dense_to_coast(hall):
+def test_a_surge_is_too_dense_for_low_detail(hall):
     start = microseconds(hall.now)
     surge = ScheduleEntry(id="surge", door="west", people=500, start=start, end=start + microseconds(10))
     full, low = at_both_levels(hall.job(20, schedule=(surge,)))

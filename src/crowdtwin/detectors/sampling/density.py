@@ -1,4 +1,11 @@
-"""How tightly each person is hemmed in."""
+"""Local density, crowd pressure and body overlap round each person.
+
+With the quartic kernel K(d) = 3 (1 - d²/R²)² / (pi R²) for distances d under R = 1.5 m:
+
+    density = sum(K)                               people/m²
+    pressure = sum(K |v - weighted mean of v|²)    /s² (Helbing, Johansson and Al-Abideen, 2007)
+    contact = sum(max(0.42 - d, 0))                m
+"""
 
 import math
 from typing import NamedTuple
@@ -10,24 +17,26 @@ from crowdtwin.base.arrays import Numbers, Points
 from crowdtwin.detectors.sampling.strips import strip_ranks, strip_runs
 from crowdtwin.sim.jit import routine
 
-REACH = 1.5  # m: the radius of the kernel (1 - (d / reach)²)²
-_SHOULDERS = 0.42  # m between centres at which two people touch
-_SAME_BODY = 0.1  # m: closer tracks are one person seen twice
+# All chosen.
+REACH = 1.5  # m: R
+_CONTACT_DISTANCE = 0.42  # m between centres at which two people touch
+_DUPLICATE_DISTANCE = 0.1  # m: closer tracks are one person seen twice
 
 
-class Packing(NamedTuple):
+class LocalDensity(NamedTuple):
     place: Points
     density: Numbers  # people per m²
     pressure: Numbers  # /s²: density times the variance of velocity
     contact: Numbers  # m of overlap with all neighbours together, to which the contact force is proportional
 
 
-def packing(place: Points, velocity: Points) -> Packing:
+def local_density(place: Points, velocity: Points) -> LocalDensity:
+    """Measure each person, from x + iy in m and m/s. Duplicate tracks are dropped, and the order changes."""
     rank = strip_ranks(place, REACH)
     order = rank.argsort()
     place = place[order]
     distinct, density, pressure, contact = _measure(strip_runs(rank[order], REACH), place, velocity[order])
-    return Packing(place[distinct], density[distinct], pressure[distinct], contact[distinct])
+    return LocalDensity(place[distinct], density[distinct], pressure[distinct], contact[distinct])
 
 
 @routine
@@ -35,11 +44,15 @@ def _measure(
     runs: NDArray[np.int32], place: Points, velocity: Points
 ) -> tuple[NDArray[np.bool_], Numbers, Numbers, Numbers]:
     distinct = _distinct(runs, place)
-    density, pressure, contact = np.zeros(len(place)), np.zeros(len(place)), np.zeros(len(place))
+    density = np.zeros(len(place))
+    pressure = np.zeros(len(place))
+    contact = np.zeros(len(place))
     for person in range(len(place)):
         if not distinct[person]:
             continue
-        total, momentum, energy = 0.0, 0j, 0.0
+        total = 0.0
+        momentum = 0j
+        energy = 0.0
         for strip in range(3):
             for other in range(runs[person, strip, 0], runs[person, strip, 1]):
                 squared = _squared(place[other] - place[person])
@@ -49,9 +62,10 @@ def _measure(
                 total += weight
                 momentum += weight * velocity[other]
                 energy += weight * _squared(velocity[other])
-                if other != person and squared < _SHOULDERS**2:
-                    contact[person] += _SHOULDERS - math.sqrt(squared)
-        density[person], pressure[person] = total, max(energy - _squared(momentum) / total, 0)
+                if other != person and squared < _CONTACT_DISTANCE**2:
+                    contact[person] += _CONTACT_DISTANCE - math.sqrt(squared)
+        density[person] = total
+        pressure[person] = max(energy - _squared(momentum) / total, 0)
     return distinct, density, pressure, contact
 
 
@@ -63,7 +77,7 @@ def _distinct(runs: NDArray[np.int32], place: Points) -> NDArray[np.bool_]:
             continue
         for strip in (1, 2):
             for other in range(max(runs[person, strip, 0], person + 1), runs[person, strip, 1]):
-                if _squared(place[other] - place[person]) < _SAME_BODY**2:
+                if _squared(place[other] - place[person]) < _DUPLICATE_DISTANCE**2:
                     distinct[other] = False
     return distinct
 

@@ -1,4 +1,7 @@
-"""What is usual at each place: sums over past weeks, to which incidents add nothing."""
+"""The baseline at each place: exponentially decaying sums over past weeks, without the incidents.
+
+sum <- sum 0.5^(seconds / half-life) + amounts of the window before, in cells without an incident
+"""
 
 from collections import defaultdict
 from functools import partial
@@ -7,39 +10,40 @@ import numpy as np
 
 from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.scanning.grid import NOWHERE, Grid
+from crowdtwin.detectors.grid import NOWHERE, FieldGrid
 from crowdtwin.sim.plane import Plane
 
-_HALF_LIFE = 14 * 86_400.0  # s
+_HALF_LIFE = 14 * 86_400.0  # s; chosen
 _PREFIX = "place."
 
 
-class Usual:
-    """Named fields. What is noted waits for a whole round, since an incident begins before it is found."""
+class FieldBaseline:
+    """Named fields. Amounts are held back for one window, since an incident begins before it is found."""
 
-    def __init__(self, plane: Plane, grid: Grid, memory: StateDict) -> None:
-        self._plane, self._grid = plane, grid
+    def __init__(self, plane: Plane, grid: FieldGrid, memory: StateDict) -> None:
+        self._plane = plane
+        self._grid = grid
         self._blank = partial(np.zeros, self._grid.size)
         self._sums: defaultdict[str, Numbers] = defaultdict(self._blank)
-        self._noted: defaultdict[str, Numbers] = defaultdict(self._blank)
-        self._waiting: dict[str, Numbers] = {}
+        self._current: defaultdict[str, Numbers] = defaultdict(self._blank)
+        self._pending: dict[str, Numbers] = {}
         if "x" in memory:
             self._load_state(memory)
 
     def __getitem__(self, name: str) -> Numbers:
         return self._sums[name]
 
-    def note(self, name: str, amounts: Numbers) -> None:
-        self._noted[name] += amounts
+    def add(self, name: str, amounts: Numbers) -> None:
+        self._current[name] += amounts
 
-    def end_round(self, seconds: float, ordinary: Mask) -> None:
-        """Learn the round before this one, in the cells that no incident has touched since it began."""
+    def end_window(self, seconds: float, incident_free: Mask) -> None:
+        """Learn the window before this one, in the cells that no incident has touched since it began."""
         for field in self._sums.values():
             field *= 0.5 ** (seconds / _HALF_LIFE)
-        for name, amounts in self._waiting.items():
-            self._sums[name] += amounts * ordinary
-        self._waiting = {name: amounts * ordinary for name, amounts in self._noted.items()}
-        self._noted.clear()
+        for name, amounts in self._pending.items():
+            self._sums[name] += amounts * incident_free
+        self._pending = {name: amounts * incident_free for name, amounts in self._current.items()}
+        self._current.clear()
 
     def state_dict(self) -> StateDict:
         cells = np.flatnonzero(sum(self._sums.values(), self._blank()))

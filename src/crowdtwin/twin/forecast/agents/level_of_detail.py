@@ -17,27 +17,28 @@ from crowdtwin.sim.routes import Routes, distance, nearest_at_node, nearest_in_g
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.sim.steering import is_routed
 from crowdtwin.sim.walls import sight
-from crowdtwin.twin.forecast.agents.following import GUIDES, lead_of
-from crowdtwin.twin.forecast.agents.guides import GUIDE, Guide, walk_on
+from crowdtwin.twin.forecast.agents.path_following import REFERENCES, lead_of
+from crowdtwin.twin.forecast.agents.reference import REFERENCE, Reference, advance_reference
 
+# All chosen.
 _LEG = 2.0  # s
 _SQUARE = f32(4)  # m
-_QUIET = 6  # people in a square: under 0.43 per m², which is Fruin's level B or better
-_BERTH = f32(1)  # m from every corner, so that a gate or a narrow passage can still hold people up
-_LONGEST_WALK = f32(3.5)  # m in a leg: the tally would take a longer one for a change of storey
-_UNHINDERED = f32(0.8)  # of their free speed
-_KEEPING_UP = f32(1)  # m that someone may have fallen behind their guide
+_MAX_QUIET_COUNT = 6  # people in a square: under 0.43 per m², which is Fruin's level B or better
+_CLEARANCE = f32(1)  # m from every corner, so that a gate or a narrow passage can still hold people up
+_MAX_LEG_LENGTH = f32(3.5)  # m in a leg: the metrics would take a longer one for a change of storey
+_FREE_FLOW_SHARE = f32(0.8)  # of their free speed
+_MAX_LAG = f32(1)  # m that someone may have fallen behind their reference
 
 
 class _Leg(NamedTuple):
     first: int  # step
     end: int
     step_seconds: float
-    lead: float  # s that a guide is ahead
+    lead: float  # s that a reference is ahead
 
 
-class Coasting(Simulator):
-    """For a crowd with guides, and no behaviour of the site's that could act on them in the meantime."""
+class LowDetailSimulator(Simulator):
+    """For a crowd with references, on a site with no behaviour that could act on them during a leg."""
 
     def __init__(self, simulator: Simulator, samples: Records) -> None:
         super().__init__(simulator.world, simulator.settings, simulator.behaviours)
@@ -45,25 +46,28 @@ class Coasting(Simulator):
 
     def advance(self, crowd: Crowd, steps: int, *, threads: int = 1, backend: Backend | None = None) -> None:
         simulate = partial(super().advance, crowd, threads=threads, backend=backend)
-        if self.uses_gpu(crowd, backend):  # stepping everyone there costs less than a copy at each leg
+        if self.uses_gpu(crowd, backend):  # stepping everyone on the GPU costs less than a copy at each leg
             simulate(steps)
             return
-        model, plane, end = self.settings, self.world.plane, crowd.step + steps
+        model = self.settings
+        plane = self.world.plane
+        end = crowd.step + steps
         squares = np.zeros((int(plane.height / _SQUARE) + 1, int(plane.width / _SQUARE) + 1), np.int32)
         simulate(min(-crowd.step % model.steps_per_decision, steps))
         while crowd.step < end:
             length = min(round(_LEG / model.step), end - crowd.step)
             if length % model.steps_per_decision == 0 and length * model.step >= lead_of(model):
                 leg = _Leg(crowd.step, crowd.step + length, f32(model.step), f32(lead_of(model)))
-                guides, trial = crowd.states[GUIDES], np.zeros(1, GUIDE)
-                _coast(crowd.people, guides, self._samples, self.world.routes, leg, squares, trial)
+                references = crowd.states[REFERENCES]
+                trial = np.zeros(1, REFERENCE)
+                _extrapolate(crowd.people, references, self._samples, self.world.routes, leg, squares, trial)
             simulate(length)
 
 
 @kernel
-def _coast(
+def _extrapolate(
     people: Records,
-    guides: Records,
+    references: Records,
     samples: Records,
     routes: Routes,
     leg: _Leg,
@@ -76,16 +80,18 @@ def _coast(
             person: Person = people[member, slot]
             if not (_walks(person, leg) and _is_quiet(squares, person.x, person.y)):
                 continue
-            trial[0] = guides[member, slot]
+            trial[0] = references[member, slot]
             if person.goal == NO_GOAL:
-                may, x, y = _behind_guide(person, trial[0], samples, routes.walls, leg)
+                is_allowed, x, y = _along_reference(person, trial[0], samples, routes.walls, leg)
             else:
-                may, x, y = _along_route(person, routes, leg)
-            if may and _is_quiet(squares, x, y) and _is_open(routes.walls, person, x, y):
+                is_allowed, x, y = _along_route(person, routes, leg)
+            if is_allowed and _is_quiet(squares, x, y) and _is_open(routes.walls, person, x, y):
                 seconds = f32(leg.end - leg.first) * leg.step_seconds
                 person.vx, person.vy = (x - person.x) / seconds, (y - person.y) / seconds
-                person.x, person.y, person.wall_slack, person.appears = x, y, ZERO, leg.end
-                guides[member, slot] = trial[0]
+                person.x, person.y = x, y
+                person.wall_slack = ZERO
+                person.appears = leg.end
+                references[member, slot] = trial[0]
 
 
 @scalar
@@ -111,27 +117,30 @@ def _count(people: Records, leg: _Leg, squares: Integers) -> None:
 
 @scalar
 def _is_quiet(squares: Integers, x: float, y: float) -> bool:
-    return bool(squares[_square_of(squares, x, y)] <= _QUIET)
+    return bool(squares[_square_of(squares, x, y)] <= _MAX_QUIET_COUNT)
 
 
 @scalar
 def _is_open(walls: Records, person: Person, x: float, y: float) -> bool:
-    is_walk = distance(person.x, person.y, x, y) < _LONGEST_WALK
-    return is_walk and sight(walls, person.x, person.y, x, y, _BERTH) >= _BERTH
+    is_walk = distance(person.x, person.y, x, y) < _MAX_LEG_LENGTH
+    return is_walk and sight(walls, person.x, person.y, x, y, _CLEARANCE) >= _CLEARANCE
 
 
 @scalar
-def _behind_guide(
-    person: Person, guide: Guide, samples: Records, walls: Records, leg: _Leg
+def _along_reference(
+    person: Person, reference: Reference, samples: Records, walls: Records, leg: _Leg
 ) -> tuple[bool, float, float]:
-    """Walk a guide on. Returns whether its follower has nothing to act on, and where they get to."""
-    behind = distance(person.x, person.y, guide.x, guide.y) - math.hypot(guide.vx, guide.vy) * leg.lead
-    walk_on(guide, samples, f32(leg.end - leg.first) * leg.step_seconds - leg.lead)
-    x, y = guide.x, guide.y
-    walk_on(guide, samples, leg.lead)
-    leads = f32(leg.end) * leg.step_seconds < guide.leads_until and guide.ended == ZERO
-    is_plain = leads and not (guide.leapt or guide.held) and behind < _KEEPING_UP
-    return is_plain and sight(walls, x, y, guide.x, guide.y, ZERO) >= ZERO, x, y
+    """Advance a reference. Returns whether its follower has nothing to act on, and where they get to."""
+    behind = (
+        distance(person.x, person.y, reference.x, reference.y)
+        - math.hypot(reference.vx, reference.vy) * leg.lead
+    )
+    advance_reference(reference, samples, f32(leg.end - leg.first) * leg.step_seconds - leg.lead)
+    x, y = reference.x, reference.y
+    advance_reference(reference, samples, leg.lead)
+    leads = f32(leg.end) * leg.step_seconds < reference.leads_until and reference.ended == ZERO
+    is_plain = leads and not (reference.leapt or reference.held) and behind < _MAX_LAG
+    return is_plain and sight(walls, x, y, reference.x, reference.y, ZERO) >= ZERO, x, y
 
 
 @scalar
@@ -146,5 +155,5 @@ def _along_route(person: Person, routes: Routes, leg: _Leg) -> tuple[bool, float
     away = distance(person.x, person.y, x, y) + f32(1e-3)
     speed = (person.vx * (x - person.x) + person.vy * (y - person.y)) / away
     way = speed * f32(leg.end - leg.first) * leg.step_seconds
-    may = speed > _UNHINDERED * person.free_speed and way + _BERTH < away
-    return may, person.x + (x - person.x) * way / away, person.y + (y - person.y) * way / away
+    is_allowed = speed > _FREE_FLOW_SHARE * person.free_speed and way + _CLEARANCE < away
+    return is_allowed, person.x + (x - person.x) * way / away, person.y + (y - person.y) * way / away

@@ -1,7 +1,10 @@
-"""Join a walk that went out of sight to one that came into sight, so that trails cross blind spots.
+"""Tracklet stitching: join a walk that went out of sight to one that came into sight.
 
-The agent layer keeps a key only when it is sure who someone is. A trail need not be one person's: any
-likely partner will do, and without one a train's passengers would end at the foot of the escalator.
+The tracker keeps a key only when it is sure who someone is. A trail need not be one person's: any likely
+partner will do, and without one a train's passengers would end at the foot of the escalator. Pairs are
+made greedily, by the miss of a constant-velocity prediction over the gap:
+
+    misfit = miss / (1.5 m + 0.1 m/s × gap + 0.6 × predicted distance),   which must be under 1
 """
 
 import numpy as np
@@ -15,21 +18,26 @@ from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, STRIDE, blank_samp
 
 LOST = np.dtype([("key", "i8"), ("trail", "i4"), ("time", "f8"), ("place", "c16"), ("velocity", "c16")])
 
-_LONGEST = 45.0  # s out of sight
-_MOST = 50_000  # who are waited for
-_ALL_PAIRS, _NEAREST = 20_000, 16  # beyond so many pairs of person and gap, only the nearest gaps are tried
+# All chosen.
+_MAX_GAP = 45.0  # s out of sight
+_MAX_LOST = 50_000  # who are waited for
+_MAX_PAIRS = 20_000  # of person and gap, beyond which only the nearest gaps are tried
+_NEAREST = 16
 _NO_GAP = -1
-_SLACK, _SLACK_GROWTH, _SLACK_SHARE = 1.5, 0.1, 0.6  # m, m/s, and share of the way walked
+_SLACK = 1.5  # m
+_SLACK_GROWTH = 0.1  # m/s
+_SLACK_SHARE = 0.6  # of the predicted distance
 
 
-class Gaps:
+class TrackletStitcher:
     def __init__(self, plane: Plane) -> None:
-        self._plane, self._lost = plane, np.zeros(0, LOST)
+        self._plane = plane
+        self._lost = np.zeros(0, LOST)
 
     def open(self, now: float, lost: Records) -> None:
         """Wait for some more people, as last seen."""
-        waiting = self._lost.compress(self._lost["time"] > now - _LONGEST)
-        self._lost = end_to_end(waiting, lost)[-_MOST:] if len(lost) else waiting
+        waiting = self._lost.compress(self._lost["time"] > now - _MAX_GAP)
+        self._lost = end_to_end(waiting, lost)[-_MAX_LOST:] if len(lost) else waiting
 
     def close(
         self,
@@ -38,7 +46,7 @@ class Gaps:
         places: NDArray[np.complex128],
         is_new: NDArray[np.bool_],
     ) -> tuple[Indices, Records]:
-        """Which of the people who have just come into sight take up a gap, and whose."""
+        """Of the people who have just come into sight: the rows that are stitched, and each one's gap."""
         lost = self._lost
         if not (len(lost) and len(keys)):
             return np.zeros(0, np.intp), lost[:0]
@@ -48,15 +56,19 @@ class Gaps:
         miss = abs(self._on_plan(places)[:, None] - self._on_plan(lost["place"][tried]) - walked)
         misfit = miss / (_SLACK + _SLACK_GROWTH * abs(elapsed) + _SLACK_SHARE * abs(walked))
         misfit[~is_new[:, None] | (elapsed <= 0)] = np.inf
-        gaps, is_open = np.full(len(keys), _NO_GAP), np.ones(len(lost), bool)
+        gaps = np.full(len(keys), _NO_GAP)
+        is_open = np.ones(len(lost), bool)
         _, own_row, own_gap = np.intersect1d(keys, lost["key"], return_indices=True)
-        gaps[own_row], is_open[own_gap], misfit[own_row] = own_gap, False, np.inf
+        gaps[own_row] = own_gap
+        is_open[own_gap] = False
+        misfit[own_row] = np.inf
         for row in np.flatnonzero(misfit.min(axis=1) < 1).tolist():
             left = np.where(is_open[tried[row]], misfit[row], np.inf)
             if left.min() < 1:
                 gaps[row] = tried[row, left.argmin()]
                 is_open[gaps[row]] = False
-        self._lost, rows = lost.compress(is_open), np.flatnonzero(gaps != _NO_GAP)
+        self._lost = lost.compress(is_open)
+        rows = np.flatnonzero(gaps != _NO_GAP)
         return rows, lost.take(gaps[rows])
 
     def bridge(self, lost: np.void, time: float, place: complex) -> tuple[Records, float]:
@@ -67,15 +79,17 @@ class Gaps:
         velocity = (place - lost["place"]) / max(elapsed, STRIDE)
         points = place - velocity * STRIDE * np.arange(round(elapsed / STRIDE) - 1, 0, -1)
         samples = blank_samples(len(points))
-        samples["x"], samples["y"], samples["trail"] = points.real, points.imag, lost["trail"]
-        samples["vx"], samples["vy"], samples["known"] = velocity.real, velocity.imag, LOOK_BACK
+        samples["x"], samples["y"] = points.real, points.imag
+        samples["trail"] = lost["trail"]
+        samples["vx"], samples["vy"] = velocity.real, velocity.imag
+        samples["known"] = LOOK_BACK
         samples["course_x"], samples["course_y"] = velocity.real, velocity.imag
         return samples, 0.0
 
     def _candidates(self, times: Numbers, places: NDArray[np.complex128]) -> Indices:
         """[person, choice]: every gap or, in a large crowd, those whose walkers should be nearest."""
         lost = self._lost
-        if len(lost) <= _NEAREST or len(lost) * len(places) <= _ALL_PAIRS:
+        if len(lost) <= _NEAREST or len(lost) * len(places) <= _MAX_PAIRS:
             return np.tile(np.arange(len(lost)), (len(places), 1))
         expected = self._on_plan(lost["place"]) + lost["velocity"] * (times.max() - lost["time"])
         points, wanted = (np.c_[each.real, each.imag] for each in (expected, self._on_plan(places)))

@@ -1,0 +1,114 @@
+"""From one signature's scores to the peaks that are worth an alert.
+
+    peak score = signature's score / (1 + allowance of the cell) / threshold of the site
+
+The allowance is 0 until incidents recur at one place. From the third on, the k-th multiplies 1 + allowance
+by min(1 + 0.4 (k - 2), 1.2 times its own score).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdtwin.base.arrays import Mask, Numbers
+from crowdtwin.base.state import StateDict
+from crowdtwin.detectors.findings import Comparison, SiteFields
+from crowdtwin.detectors.scanning.incidents import HOLD_SCORE, Peak
+from crowdtwin.detectors.scanning.thresholds import TAIL_START, PeaksOverThreshold
+from crowdtwin.detectors.signatures.baseline import FieldBaseline
+from crowdtwin.detectors.signatures.frame import SampleFrame
+from crowdtwin.detectors.signatures.signature import Signature
+
+# All tuned.
+_RECURRENCE_MARGIN = 4.0  # m beyond an incident's extent
+_FREE_RECURRENCES = 2  # incidents of one signature at one place that do not raise its threshold
+_RECURRENCE_GROWTH = 0.4  # growth of a place's threshold with each further one
+_HEADROOM = 1.2  # over the highest score of such an incident
+
+
+@dataclass
+class LearningWindow:
+    """A stretch of time that is learned from as a whole."""
+
+    incident_free: Mask  # the cells that no incident has touched
+    seconds: float = 0.0
+    exposure: float = 0.0  # person-seconds
+
+
+class PeakDetector:
+    """One signature with its thresholds: the site's, and a higher one where its incidents recur."""
+
+    def __init__(
+        self, signature: Signature, baseline: FieldBaseline, memory: StateDict, budget: float
+    ) -> None:
+        self._signature = signature
+        self._grid = signature.grid
+        self._repeats, self._allowance = (
+            baseline[f"{signature.name} {part}"] for part in ("repeats", "allowance")
+        )
+        self.tail = PeaksOverThreshold(
+            budget * signature.budget_share, *memory.get(f"tail.{signature.name}", np.zeros(0)).tolist()
+        )
+        self._highest, self._pending = np.zeros((2, self._grid.size))  # of this window, and the last
+        self.score = 0.0
+
+    def peaks(self, frame: SampleFrame, fields: SiteFields, confidence: float) -> Iterator[Peak]:
+        """The peaks that score at least HOLD_SCORE. `confidence`, 0 to 1, is how far the baselines hold."""
+        signature = self._signature
+        threshold = self.tail.threshold()
+        scores = signature.scan(frame) / (1 + self._allowance)
+        if signature.needs_baseline and confidence < 1:
+            scores *= confidence
+        np.maximum(self._highest, scores, out=self._highest, where=~frame.in_incident)
+        self.score = float(scores.max()) / threshold
+        for cell in self._grid.peaks(scores, HOLD_SCORE * threshold) if self.score >= HOLD_SCORE else ():
+            description = signature.describe(cell)
+            place = complex(self._grid.centres(np.array(cell)))
+            yield Peak(
+                signature=signature.name,
+                score=float(scores[cell]) / threshold,
+                precedence=signature.precedence,
+                reach=signature.reach,
+                kind=description.kind,
+                severity=description.severity,
+                message=description.message,
+                place=place,
+                extent=description.extent,
+                people=round(description.people),
+                evidence=(_rounded(description.evidence), _forces(fields, place, description.extent)),
+            )
+
+    def end_window(self, ended: LearningWindow) -> None:
+        """Learn the window before the one that has ended, so that an incident's onset is left out."""
+        peaks = self._pending[self._grid.peaks(self._pending * ended.incident_free, TAIL_START)]
+        peaks = peaks[peaks < self.tail.threshold()]
+        self.tail.learn(seconds=ended.seconds, exposure=ended.exposure, peaks=peaks)
+        self._pending = self._highest * ended.incident_free
+        self._highest = np.zeros(self._grid.size)
+
+    def raise_local_threshold(self, peak: Peak) -> None:
+        """Raise the threshold where an incident recurs, such as a queue after each train."""
+        if not self._signature.needs_baseline:
+            return
+        cells = self._grid.disc(peak.place, peak.extent + _RECURRENCE_MARGIN)
+        self._repeats[cells] += 1
+        growth = 1 + _RECURRENCE_GROWTH * np.maximum(self._repeats[cells] - _FREE_RECURRENCES, 0)
+        self._allowance[cells] = (1 + self._allowance[cells]) * np.minimum(growth, _HEADROOM * peak.score) - 1
+
+
+def _forces(fields: SiteFields, place: complex, extent: float) -> Comparison:
+    """The mean size of each force on the people round a place."""
+    near = fields.around(place.real, place.imag, extent + 2)
+    weights: Numbers = near.density.astype(float) + 1e-9
+    predicted, observed = (
+        np.average(np.linalg.norm(force, axis=-1), weights=weights)
+        for force in (near.predicted, near.observed)
+    )
+    return _rounded(Comparison("force", "m/s²", predicted, observed))
+
+
+def _rounded(comparison: Comparison) -> Comparison:
+    predicted = round(float(comparison.predicted), 2)
+    observed = round(float(comparison.observed), 2)
+    return Comparison(comparison.quantity, comparison.unit, predicted, observed)

@@ -1,0 +1,74 @@
+"""Counterflow: a group runs against the stream. With the stream, it takes a larger group, and is an anomaly.
+
+The stream is the mean heading of the walkers within 4.5 m over the last 30 s. Each runner has a unit heading
+h, and a weight w of 1 against the stream and 0.65 with it:
+
+    score = poisson_llr(|sum(w h)|, baseline) / 5
+"""
+
+import numpy as np
+
+from crowdtwin.base.arrays import Numbers
+from crowdtwin.detectors.findings import Comparison, Kind
+from crowdtwin.detectors.grid import FieldGrid
+from crowdtwin.detectors.sampling.samples import along
+from crowdtwin.detectors.signatures.frame import SampleFrame
+from crowdtwin.detectors.signatures.signature import (
+    PeakDescription,
+    Signature,
+    poisson_llr,
+    ramp,
+    update_average,
+)
+
+# All tuned.
+_RUNNING = (1.8, 2.3)  # m/s
+_WALKING = (0.3, 0.6)
+_RADIUS = 4.5  # m of radius
+_STREAM_TIME_CONSTANT = 30.0  # s
+_AGAINST = (0.15, -0.25)  # the mean cosine between the runner's way and those of the walkers
+_WITH_THE_STREAM = 0.65  # the weight of a runner who may only be in a hurry
+_SCORE_UNIT = 5.0  # nats
+
+
+class CounterflowSignature(Signature):
+    name = "running"
+    budget_share = 0.25
+    precedence = 1.5
+    reach = 25.0
+    needs_baseline = False
+
+    def __init__(self, grid: FieldGrid) -> None:
+        super().__init__(grid)
+        self._stream = np.zeros((3, grid.size))  # walkers, and the sum of their headings
+
+    def scan(self, frame: SampleFrame) -> Numbers:
+        heading = frame.heading
+        people = frame.unannounced
+        indicator = ramp(frame.speed, *_RUNNING)
+        walking = frame.samples.people * ramp(frame.speed, *_WALKING) * (1 - indicator)
+        baseline = people * frame.baseline_share(self.name, indicator, prior=0.05)
+        around = frame.spread(_RADIUS, baseline, walking, walking * heading.real, walking * heading.imag)
+        self._baseline = around[0]
+        update_average(self._stream, around[1:], frame, _STREAM_TIME_CONSTANT)
+
+        walkers, east, north = self._stream[:, frame.cells]
+        against = ramp(along(east + 1j * north, heading) / (walkers + 0.1), *_AGAINST)
+        runners = indicator * people
+        counted = heading * runners * (_WITH_THE_STREAM + (1 - _WITH_THE_STREAM) * against)
+        self._count, self._against, east, north = frame.spread(
+            _RADIUS, runners, runners * against, counted.real, counted.imag
+        )
+        return poisson_llr(np.sqrt(east**2 + north**2), self._baseline, floor=0.2) / _SCORE_UNIT
+
+    def describe(self, cell: int) -> PeakDescription:
+        people = self._count[cell]
+        against = self._against[cell] > people / 2
+        return PeakDescription(
+            Kind.COUNTERFLOW if against else Kind.ANOMALY,
+            f"About {people:.0f} people are running {'against the stream' if against else 'together'} "
+            "{place}: find out what they are running from or to.",
+            extent=_RADIUS,
+            people=people,
+            evidence=Comparison("running", "people", self._baseline[cell], people),
+        )

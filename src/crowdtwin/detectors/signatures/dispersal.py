@@ -1,0 +1,66 @@
+"""Dispersal: an unexplained force drives people outward, to a run.
+
+Each runner who has gained speed votes for the cells in a fan behind them. With n a cell's votes and h the
+sum of the voters' unit headings:
+
+    score = poisson_llr(n - |h| / 2, baseline) / 3.5
+"""
+
+import numpy as np
+
+from crowdtwin.base.arrays import Numbers
+from crowdtwin.detectors.findings import Comparison, Kind, Severity
+from crowdtwin.detectors.sampling.samples import along
+from crowdtwin.detectors.signatures.frame import SampleFrame
+from crowdtwin.detectors.signatures.signature import PeakDescription, Signature, poisson_llr, ramp
+
+# All tuned.
+_RUNNING = (1.5, 2.2)  # m/s
+_SPEED_GAIN = (0.5, 1.2)  # m/s of unexplained gain along the way that they run
+_FAN_LENGTH = 15.0  # m: the length of the fan behind a runner in which the cause may lie
+_FAN_WIDTH = 0.5  # the tangent of its half angle
+_BASELINE_RADIUS = 5.0  # m
+_SCORE_UNIT = 3.5  # nats
+
+
+class DispersalSignature(Signature):
+    name = "fleeing"
+    budget_share = 0.1
+    precedence = 1.5
+    reach = 25.0
+    needs_baseline = False
+
+    def scan(self, frame: SampleFrame) -> Numbers:
+        samples = frame.samples
+        heading = frame.heading
+        indicator = ramp(frame.speed, *_RUNNING) * ramp(along(frame.change, heading), *_SPEED_GAIN)
+        # People hurry for a scheduled train, but a schedule must not hide a panic: they count half.
+        people = (samples.people + frame.unannounced) / 2
+        votes = indicator * people
+        self._count, east, north = self.grid.beam(
+            samples.place,
+            -heading,
+            _FAN_LENGTH,
+            _FAN_WIDTH,
+            votes,
+            votes * heading.real,
+            votes * heading.imag,
+        )
+        (self._baseline,) = frame.spread(
+            _BASELINE_RADIUS, people * frame.baseline_share(self.name, indicator, prior=0.03)
+        )
+        # A group that runs one way counts half as much as people who scatter.
+        scattering = self._count - np.sqrt(east**2 + north**2) / 2
+        return poisson_llr(scattering, self._baseline, floor=0.3) / _SCORE_UNIT
+
+    def describe(self, cell: int) -> PeakDescription:
+        people = self._count[cell]
+        return PeakDescription(
+            Kind.DISPERSAL,
+            f"About {people:.0f} people are fleeing from one spot {{place}}: "
+            "look for the cause now, and keep the ways out clear.",
+            extent=_FAN_LENGTH / 2,
+            people=people,
+            evidence=Comparison("running away", "people", self._baseline[cell], people),
+            severity=Severity.CRITICAL,
+        )
