@@ -11,7 +11,7 @@ from crowdtwin.detectors.evidence import EarlierFrame
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.engine.frame_rates import FrameRates
-from crowdtwin.twin.estimation.fusion import Fusion
+from crowdtwin.twin.estimation.fusion import OccupancyFusion
 from crowdtwin.twin.estimation.optical_flow.layer import FieldLayer
 from crowdtwin.twin.estimation.tracks.layer import AgentLayer
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
@@ -94,7 +94,7 @@ class LayersWithPlan(Layers):
         super().__init__(site, memory, health)
         self._agents = AgentLayer(site.space, memory.section("agents"), health)
         self._forecaster = AgentForecaster(site.space, memory.section("habits"))
-        self._fusion = Fusion(site.zone_ids, section(memory.section("fusion"), "zones"))
+        self._fusion = OccupancyFusion(site.zone_ids, section(memory.section("fusion"), "zones"))
         self._all.append(self._agents)
         self._undrawn = {door.id for door in site.doors} - {door.id for door in site.space.plan.of(Door)}
 

@@ -8,7 +8,7 @@ from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.alerts.actions import Mute
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.alerts.reviews import ReviewFrame
-from crowdtwin.twin.estimation.zones.balance import CounterBias
+from crowdtwin.twin.estimation.zones.filter_bank import CounterBias
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.forecast.verification import Skill
 from crowdtwin.twin.sensors.ledger import SourceHealth

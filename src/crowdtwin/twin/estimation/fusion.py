@@ -35,7 +35,7 @@ _MAX_ERROR_SHARE = 0.3  # of the last tracked count, added to that
 _ABANDONED_AFTER = DAY  # without tracks, a zone has only counters
 
 
-class Fusion(Stored):
+class OccupancyFusion(Stored):
     """Arrays are by zone."""
 
     ROWS: ClassVar = {

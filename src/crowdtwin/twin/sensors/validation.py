@@ -15,8 +15,8 @@ from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.ingest.observations import DoorCounts, Observation, Rejection, TrackFrame, ZoneLevels, rows_in
 from crowdtwin.ingest.times import DAY, TimeForm
 from crowdtwin.sim.plane import MARGIN, Plane
-from crowdtwin.twin.estimation.tracks.names import codes_of
 from crowdtwin.twin.sensors.clocks import LARGEST_ZONE_OFFSET
+from crowdtwin.twin.sensors.id_codes import codes_of
 from crowdtwin.twin.site.site import Site
 
 MAX_COUNTED = 1_000_000  # people in a zone, or through a door in one report

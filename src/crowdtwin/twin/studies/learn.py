@@ -23,7 +23,7 @@ from crowdtwin.ingest.tally import Cause, Tally
 from crowdtwin.ingest.times import DAY, HOUR, NEVER, SECOND, TimeForm
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.schedule_file import load_schedule
-from crowdtwin.twin.estimation.zones.balance import CounterBias
+from crowdtwin.twin.estimation.zones.filter_bank import CounterBias
 from crowdtwin.twin.estimation.zones.history import SLOT
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.sensors.health import HealthMonitor

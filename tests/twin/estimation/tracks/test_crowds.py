@@ -10,10 +10,10 @@ from support.sites import feature, frame, hall, write_site
 
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.estimation.tracks import hidden
+from crowdtwin.twin.estimation.tracks import occluded as hidden
+from crowdtwin.twin.estimation.tracks.association import mutually_nearest
 from crowdtwin.twin.estimation.tracks.fusion import fused
-from crowdtwin.twin.estimation.tracks.names import UNKNOWN_ID, Directory, codes_of
-from crowdtwin.twin.estimation.tracks.pairing import mutually_nearest
+from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex, codes_of
 from crowdtwin.twin.site.reader import load_site
 
 GAP, CAMERAS, VIEW = 0.2, 16, 5  # s, and m along the hall
@@ -81,7 +81,7 @@ def test_the_few_who_were_out_of_sight_stay_when_the_crowd_grows_large(tmp_path)
 
 
 def test_no_more_people_are_carried_than_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(hidden, "MOST_HIDDEN", 50)
+    monkeypatch.setattr(occluded, "MAX_OCCLUDED", 50)
     engine = Engine(site_with(tmp_path, range(6)))
     list(film(engine, range(6), 1, until=8))
     engine.advance(microseconds(12))  # cameras heard for under a second get 10 s to go on
@@ -91,7 +91,7 @@ def test_no_more_people_are_carried_than_the_limit(tmp_path, monkeypatch):
 @settings(max_examples=30, deadline=None)
 @given(st.lists(st.text(st.characters(min_codepoint=1), max_size=40), unique=True), st.integers(0, 999))
 def test_an_id_is_found_again_in_any_frame_of_its_own_source_alone(names, feed):
-    directory = Directory(codes_of(feed, np.array(names, str)))
+    directory = CodeIndex(codes_of(feed, np.array(names, str)))
     wider = np.array([*names[::-1], "x" * 50])
     assert directory.find(codes_of(feed, wider)).tolist() == [*reversed(range(len(names))), UNKNOWN_ID]
     assert (directory.find(codes_of(feed + 1, wider)) == UNKNOWN_ID).all()

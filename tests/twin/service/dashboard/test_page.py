@@ -14,7 +14,7 @@ from support.sites import write_site
 
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import Rejection
-from crowdtwin.twin.estimation.zones.balance import CounterBias
+from crowdtwin.twin.estimation.zones.filter_bank import CounterBias
 from crowdtwin.twin.sensors.ledger import SourceHealth
 from crowdtwin.twin.service.runtime.load import Load, LoadShedder
 from crowdtwin.twin.service.service import Service

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from crowdtwin.detectors.evidence import Particles
 from crowdtwin.ingest.observations import VelocityField
 from crowdtwin.ingest.times import NEVER, SECOND
-from crowdtwin.twin.estimation.optical_flow.drift import Drift, UsualMotion
+from crowdtwin.twin.estimation.optical_flow.advection import MotionBaseline, ParticleAdvection
 from crowdtwin.twin.sensors.video.floor import is_on_plan
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import Measurement
@@ -50,7 +50,7 @@ class _View:
 
     def __init__(self, field: VelocityField, places: NDArray[np.complex128] | None) -> None:
         self._key, self._places = (field.view, field.moving.shape), places
-        self._drift, self._usual = Drift(field.moving.shape), UsualMotion(field.moving.shape)
+        self._drift, self._usual = ParticleAdvection(field.moving.shape), MotionBaseline(field.moving.shape)
 
     def shows(self, field: VelocityField) -> bool:
         return self._key == (field.view, field.moving.shape)

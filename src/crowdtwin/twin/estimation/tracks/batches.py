@@ -8,8 +8,8 @@ from crowdtwin.base.arrays import Records
 from crowdtwin.detectors.evidence import SCAN_INTERVAL, EarlierFrame, Tracked
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.times import SECOND, microseconds
-from crowdtwin.twin.estimation.tracks.feeds import Feed
-from crowdtwin.twin.estimation.tracks.tracks import Tracks
+from crowdtwin.twin.estimation.tracks.sources import TrackSource
+from crowdtwin.twin.estimation.tracks.table import TrackTable
 
 _STEP = microseconds(SCAN_INTERVAL)
 
@@ -17,13 +17,13 @@ _STEP = microseconds(SCAN_INTERVAL)
 class EarlierFrames:
     """One frame of a source in each LOOK_INTERVAL, as the detectors take from a source that sends each."""
 
-    def __init__(self, tracks: Tracks) -> None:
+    def __init__(self, tracks: TrackTable) -> None:
         self._tracks = tracks
         self._shown: dict[str, int] = {}  # by source: the time of the last frame that was shown or kept
-        self._heard: dict[str, Feed] = {}  # since the last tick
-        self._kept: list[tuple[Feed, int, int, Records]] = []  # with their times and durations
+        self._heard: dict[str, TrackSource] = {}  # since the last tick
+        self._kept: list[tuple[TrackSource, int, int, Records]] = []  # with their times and durations
 
-    def keep(self, feed: Feed, time: int) -> None:
+    def keep(self, feed: TrackSource, time: int) -> None:
         """Keep a source's tracks as they stand, if a frame of this `time` is about to replace them unseen."""
         if feed.name in self._heard and time > feed.latest:
             duration = feed.latest - self._shown.setdefault(feed.name, feed.latest - _STEP)

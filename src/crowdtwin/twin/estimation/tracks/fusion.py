@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Indices, Numbers
 from crowdtwin.sim.jit import routine
-from crowdtwin.twin.estimation.tracks.pairing import close_pairs
+from crowdtwin.twin.estimation.tracks.association import close_pairs
 
 Keys = NDArray[np.int64]
 

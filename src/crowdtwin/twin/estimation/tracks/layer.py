@@ -13,13 +13,13 @@ from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.observations import TrackFrame, VelocityField
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.twin.estimation.tracks.batches import EarlierFrames
-from crowdtwin.twin.estimation.tracks.census import Census
-from crowdtwin.twin.estimation.tracks.feeds import Feed
-from crowdtwin.twin.estimation.tracks.filter import correct, new_tracks
-from crowdtwin.twin.estimation.tracks.handover import Handover
-from crowdtwin.twin.estimation.tracks.names import UNKNOWN_ID, Directory, codes_of
-from crowdtwin.twin.estimation.tracks.tracks import Tracks
+from crowdtwin.twin.estimation.tracks.kalman import correct, new_tracks
+from crowdtwin.twin.estimation.tracks.lifecycle import TrackLifecycle
+from crowdtwin.twin.estimation.tracks.occupancy import TrackOccupancy
+from crowdtwin.twin.estimation.tracks.sources import TrackSource
+from crowdtwin.twin.estimation.tracks.table import TrackTable
 from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex, codes_of
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.counts import CountIncrement, Measurement
 from crowdtwin.twin.state.figures import Figures
@@ -44,13 +44,13 @@ class AgentLayer:
 
     def __init__(self, space: Space, memory: StateDict, health: HealthMonitor) -> None:
         self._health = health
-        self._space, self._tracks = space, Tracks()
-        self._handover = Handover(space, self._tracks, memory)
-        self._sight, self._census = self._handover.sight, Census(space, self._tracks, self._handover)
-        self._feeds: dict[str, Feed] = {}
+        self._space, self._tracks = space, TrackTable()
+        self._handover = TrackLifecycle(space, self._tracks, memory)
+        self._sight, self._census = self._handover.sight, TrackOccupancy(space, self._tracks, self._handover)
+        self._feeds: dict[str, TrackSource] = {}
         self._live: frozenset[str] = frozenset()
         self._paused: frozenset[str] = frozenset()  # silent, perhaps for having nobody to report
-        self._unsettled: dict[str, Feed] = {}
+        self._unsettled: dict[str, TrackSource] = {}
         self._earlier = EarlierFrames(self._tracks)
         self._born: list[tuple[Records, Names]] = []
         self._frames = self._frames_before = 0  # since the last tick, and up to it from the one before
@@ -167,7 +167,7 @@ class AgentLayer:
 
     def _see(self, frame: TrackFrame) -> None:
         if frame.source not in self._feeds:
-            self._feeds[frame.source] = Feed(frame.source, len(self._feeds))
+            self._feeds[frame.source] = TrackSource(frame.source, len(self._feeds))
         feed, tracks, now = self._feeds[frame.source], self._tracks, frame.received
         x, y = self._space.plane.from_plan(frame.x, frame.y, self._space.storey_indices(frame.storeys))
         measured, codes = (x + 1j * y).view(float).reshape(-1, 2), codes_of(feed.number, frame.ids)
@@ -224,11 +224,11 @@ class AgentLayer:
         """Each new id as it was first seen, unless a track has gone on under it since."""
         (rows, names), self._born = zip(*self._born, strict=True), []
         born, ids = end_to_end(*rows), np.concatenate(names)
-        is_first = Directory(born["code"]).find(born["code"]) == np.arange(len(born))
+        is_first = CodeIndex(born["code"]).find(born["code"]) == np.arange(len(born))
         is_new = is_first & (self._tracks.find(born["code"]) == UNKNOWN_ID)
         return born.compress(is_new), ids[is_new]
 
-    def _give_up_on(self, silent: list[Feed], now: int) -> None:
+    def _give_up_on(self, silent: list[TrackSource], now: int) -> None:
         if not silent:
             return
         failed = [feed for feed in silent if self._health.has_failed(feed.name)]

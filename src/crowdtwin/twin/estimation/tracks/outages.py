@@ -14,8 +14,8 @@ import numpy as np
 
 from crowdtwin.base.arrays import Indices, Names, Numbers, Records
 from crowdtwin.detectors.records import end_to_end
-from crowdtwin.twin.estimation.tracks.filter import TRACK
-from crowdtwin.twin.estimation.tracks.names import UNKNOWN_ID, Codes, Directory
+from crowdtwin.twin.estimation.tracks.kalman import TRACK
+from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex, Codes
 
 _STAY = 30.0  # s in a camera's view; chosen
 _TREND = 60.0  # s in which a crowd may double or go; chosen
@@ -39,7 +39,7 @@ class HeldTracks:
 
     def named(self, codes: Codes) -> tuple[Indices, Indices]:
         """Which of some tracks' codes belong to held people, and their rows."""
-        among = Directory(self.rows["code"]).find(codes)
+        among = CodeIndex(self.rows["code"]).find(codes)
         found = np.flatnonzero(among != UNKNOWN_ID)
         return found, among[found]
 

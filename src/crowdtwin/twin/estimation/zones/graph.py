@@ -18,7 +18,7 @@ _NEARLY_ALL = 0.95  # of an area; drawings are never exact
 _IN_AND_OUT = np.array([[1.0, -1.0]])
 
 
-class Graph:
+class ZoneGraph:
     """A region is a zone less the zones that are counted within it, and has that zone's index.
 
     A way is one direction of one door: `2 * door` leads in and `2 * door + 1` out.

@@ -29,7 +29,7 @@ def slot_of(time: int) -> int:
     return -(-time // SLOT)
 
 
-class History:
+class CountHistory:
     """One row a series: a zone's people at the end of each slot, or those through a way during it.
 
     Whole weeks without data take no columns, so what was learned before a long pause still serves after it.
@@ -59,7 +59,7 @@ class History:
             "weekday": self.weekday[used],
         }
 
-    def adopt(self, other: "History") -> None:
+    def adopt(self, other: "CountHistory") -> None:
         """Fill this history's gaps from another of the same series."""
         slots = np.union1d(self.slots[self._used()], other.slots[other._used()])
         counts = np.full((len(self.ids), len(slots)), np.nan, np.float32)

@@ -6,15 +6,15 @@ from numpy.typing import NDArray
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.detectors.evidence import CountEvidence
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND, microseconds
-from crowdtwin.twin.estimation.zones.balance import CounterBias
-from crowdtwin.twin.estimation.zones.census import Census
-from crowdtwin.twin.estimation.zones.graph import Graph, shut_doors
-from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, History, slot_of
-from crowdtwin.twin.estimation.zones.surges import Surges
+from crowdtwin.twin.estimation.zones.filter_bank import CounterBias
+from crowdtwin.twin.estimation.zones.graph import ZoneGraph, shut_doors
+from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, CountHistory, slot_of
+from crowdtwin.twin.estimation.zones.occupancy import OccupancyEstimator
+from crowdtwin.twin.estimation.zones.surges import SurgeMonitor
 from crowdtwin.twin.forecast.layer_forecast import LayerForecast
-from crowdtwin.twin.forecast.zones.forecast import Prospect
-from crowdtwin.twin.forecast.zones.similar_days import Rhythm
-from crowdtwin.twin.forecast.zones.timetable import Attendance, Timetable, Visits
+from crowdtwin.twin.forecast.zones.forecast import ZoneForecast
+from crowdtwin.twin.forecast.zones.similar_days import SimilarDayRegression
+from crowdtwin.twin.forecast.zones.visits import AttendanceModel, ScheduledVisits, Timetable
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement, LevelMeasurement, Measurement, Redating
@@ -33,13 +33,13 @@ class ZoneLayer:
 
     def __init__(self, site: Site, memory: StateDict, health: HealthMonitor) -> None:
         self._health = health
-        self._graph = graph = Graph(site)
-        self._census = Census(site, graph, memory, health)
+        self._graph = graph = ZoneGraph(site)
+        self._census = OccupancyEstimator(site, graph, memory, health)
         series = (*(f"zone {zone}" for zone in graph.zones), *graph.ways)
-        self._history = History(series, site.timezone, section(memory, "history"))
-        self._rhythm = Rhythm(graph.zones, section(memory, "rhythm"))
-        self._attendance = Attendance(site.timezone, section(memory, "attendance"))
-        self._surges = Surges(graph, self._census, self._history)
+        self._history = CountHistory(series, site.timezone, section(memory, "history"))
+        self._rhythm = SimilarDayRegression(graph.zones, section(memory, "rhythm"))
+        self._attendance = AttendanceModel(site.timezone, section(memory, "attendance"))
+        self._surges = SurgeMonitor(graph, self._census, self._history)
         self._zones, self._ways = slice(len(graph.zones)), slice(len(graph.zones), None)
         self._situation, self._timetable = Situation(), Timetable(graph, ())
         self._open_ways, self._mode_since = graph.open_ways({}), -NEVER
@@ -143,7 +143,7 @@ class ZoneLayer:
         timetable, open_ways = self._timetable_of(situation), self._graph.open_ways(situation.doors)
         last, doors = now + microseconds(horizons[-1]), self._health.doors
         reported = np.array([doors.first - doors.period, np.where(doors.period, doors.last, now)], float)
-        return Prospect(
+        return ZoneForecast(
             graph=self._graph,
             history=self._history.frozen(),
             rhythm=self._rhythm.frozen(),
@@ -277,7 +277,7 @@ class ZoneLayer:
         unusual: NDArray[np.bool_] = np.repeat(census.suspect_doors, 2) | ~self._open_ways
         planned[self._ways][unusual] = np.nan
 
-    def _record_planned(self, visits: Visits, time: int, column: int) -> None:
+    def _record_planned(self, visits: ScheduledVisits, time: int, column: int) -> None:
         history, zones = self._history, self._zones
         people, before = (
             history.counts[zones, column].astype(float),

@@ -13,8 +13,8 @@ from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict, Stored
 from crowdtwin.ingest.times import DAY, HOUR, NEVER, SECOND
 from crowdtwin.twin.estimation.zones import occupancy_model as model
-from crowdtwin.twin.estimation.zones.gaussians import Mixtures
 from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY
+from crowdtwin.twin.estimation.zones.mixtures import GaussianMixtures
 from crowdtwin.twin.estimation.zones.occupancy_model import BALANCE, PEOPLE, TROUGH
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS
 
@@ -223,7 +223,7 @@ class OccupancyFilter(Stored):
             self.state[zones] = state
             self._publish(zones, state)
 
-    def _publish(self, zones: Indices, state: Mixtures) -> None:
+    def _publish(self, zones: Indices, state: GaussianMixtures) -> None:
         """Work out the count, band and gains of `zones` from their `state`."""
         low, people, high = model.band(state, self.quiet[zones] / HOUR)
         self.people[zones] = people
@@ -247,7 +247,7 @@ class OccupancyFilter(Stored):
             self.person_slots[zone] = other.person_slots[zone]
             self.visits[zone] = other.visits[zone]
 
-    def _take_slot(self, zones: Indices, state: Mixtures, moved: Mask, working: Mask) -> None:
+    def _take_slot(self, zones: Indices, state: GaussianMixtures, moved: Mask, working: Mask) -> None:
         emptied = model.end_quiet(state, self.quiet[zones] * moved / HOUR)
         counted = np.flatnonzero(~np.isnan(self.count[zones]))
         if len(counted):
@@ -274,7 +274,7 @@ class OccupancyFilter(Stored):
         self.pending[zones] = self.before_count[zones] = self.lifted[zones] = 0
         self.count[zones] = np.nan
 
-    def _end_day(self, zones: Indices, state: Mixtures, due: Mask) -> None:
+    def _end_day(self, zones: Indices, state: GaussianMixtures, due: Mask) -> None:
         rows = np.flatnonzero(due)
         those, part = zones[rows], state[rows]
         was_empty = model.observe_trough(part, self.emptied[those], self.day_crossings[those])
@@ -290,7 +290,7 @@ class OccupancyFilter(Stored):
         self.removed[those] *= self.emptied[those]
         self._start_day(zones, state, due)
 
-    def _start_day(self, zones: Indices, state: Mixtures, where: Mask) -> None:
+    def _start_day(self, zones: Indices, state: GaussianMixtures, where: Mask) -> None:
         if where.any():
             state.clone(BALANCE, TROUGH, np.broadcast_to(where[:, None], state.weight.shape))
             those = zones[where]

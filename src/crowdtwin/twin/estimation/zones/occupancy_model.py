@@ -31,7 +31,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from crowdtwin.base.arrays import Mask, Numbers
-from crowdtwin.twin.estimation.zones.gaussians import Mixtures, quantiles, student_density
+from crowdtwin.twin.estimation.zones.mixtures import GaussianMixtures, quantiles, student_density
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS
 
 PEOPLE, BALANCE, TROUGH, FLOOR, BIAS, SCALE = range(6)
@@ -72,16 +72,16 @@ _TRANSITION = np.kron(
 _POINTS = ndtri((np.arange(9) + 0.5) / 9)  # equally likely values of a standard normal
 
 
-def initial(zones: int) -> Mixtures:
+def initial(zones: int) -> GaussianMixtures:
     """Empty zones behind counters of which nothing is known."""
     covariance = np.zeros((zones, len(_CLASS), len(_STATES), len(_STATES)))
     covariance[..., BIAS, BIAS] = _CLASS_BIAS[_CLASS] ** 2
     covariance[..., SCALE, SCALE] = _CLASS_SCALE[_CLASS] ** 2
     weight = np.tile(np.kron(_CLASS_PRIOR, _REGIME_PRIOR), (zones, 1))
-    return Mixtures(weight, np.zeros(covariance.shape[:3]), covariance)
+    return GaussianMixtures(weight, np.zeros(covariance.shape[:3]), covariance)
 
 
-def predict(state: Mixtures, entered: Numbers, left: Numbers) -> None:
+def predict(state: GaussianMixtures, entered: Numbers, left: Numbers) -> None:
     """Add the people counted into and out of each zone."""
     net = (entered - left)[:, None]
     crossings = (entered + left)[:, None]
@@ -95,7 +95,7 @@ def predict(state: Mixtures, entered: Numbers, left: Numbers) -> None:
     covariance[..., moving, moving] += (_NOISE * crossings)[..., None, None]
 
 
-def shift(state: Mixtures, people: float, variance: float) -> None:
+def shift(state: GaussianMixtures, people: float, variance: float) -> None:
     """Add people whom the counters did not see, and the variance of that number."""
     moving = slice(PEOPLE, BALANCE + 1)
     state.mean[..., moving] += people
@@ -105,7 +105,7 @@ def shift(state: Mixtures, people: float, variance: float) -> None:
     state.covariance[..., TROUGH, TROUGH] += variance
 
 
-def restart(state: Mixtures, people: float, margin: float) -> None:
+def restart(state: GaussianMixtures, people: float, margin: float) -> None:
     """Replace the count by `people`, give or take `margin`, and keep what is known of the counters."""
     everywhere = np.ones(state.weight.shape, bool)
     state.assign(BALANCE, people, (margin / BAND_DEVIATIONS) ** 2, everywhere)
@@ -113,7 +113,7 @@ def restart(state: Mixtures, people: float, margin: float) -> None:
     state.clone(BALANCE, TROUGH, everywhere)
 
 
-def set_gains(state: Mixtures, gains: Numbers) -> None:
+def set_gains(state: GaussianMixtures, gains: Numbers) -> None:
     """Start from gains [zone, in or out] that are known from elsewhere."""
     bias = (gains[:, :1] - gains[:, 1:]) / 2
     state.mean[..., BIAS] = bias
@@ -122,7 +122,7 @@ def set_gains(state: Mixtures, gains: Numbers) -> None:
     state.reweigh(student_density(bias, variance) * np.sqrt(variance))
 
 
-def observe_count(state: Mixtures, count: Numbers, variance: Numbers, informative: Mask) -> None:
+def observe_count(state: GaussianMixtures, count: Numbers, variance: Numbers, informative: Mask) -> None:
     """Take true counts. Those that are `informative` follow a known start, and so also test the counters."""
     learning = informative[:, None, None] * np.ones(len(_STATES))
     likelihood = state.update(_STATES[BALANCE], count[:, None], _COUNT_VARIANCE + variance[:, None], learning)
@@ -136,13 +136,13 @@ def observe_count(state: Mixtures, count: Numbers, variance: Numbers, informativ
     state.clone(BALANCE, PEOPLE, everywhere)
 
 
-def chance_empty(state: Mixtures, quiet: Numbers) -> Numbers:
+def chance_empty(state: GaussianMixtures, quiet: Numbers) -> Numbers:
     """[zone, mode]: the chance that a zone is empty, when nobody has crossed for `quiet` hours."""
     prior_odds = np.clip((quiet[:, None] / _EVEN_ODDS) ** 3, 0, _MAX_ODDS)
     return _chance_of_error(state, state.mean[..., PEOPLE], prior_odds)
 
 
-def remove_overstayers(state: Mixtures, recent: Numbers, removed: Numbers) -> Numbers:
+def remove_overstayers(state: GaussianMixtures, recent: Numbers, removed: Numbers) -> Numbers:
     """Take out those beyond the `recent` entries [zone] who are likely errors, and return how many.
 
     They are weighed together with those already `removed` [zone, mode], or a crowd could go bit by bit.
@@ -155,7 +155,7 @@ def remove_overstayers(state: Mixtures, recent: Numbers, removed: Numbers) -> Nu
     return errors
 
 
-def end_quiet(state: Mixtures, quiet: Numbers) -> Mask:
+def end_quiet(state: GaussianMixtures, quiet: Numbers) -> Mask:
     """Decide a quiet spell of so many hours. Returns the modes in which the zone was empty."""
     chance = chance_empty(state, quiet)
     empty = chance > 0.5
@@ -168,7 +168,7 @@ def stay_limit(stay: Numbers) -> Numbers:
     return np.maximum(_LIMIT_IN_STAYS * stay, _SHORTEST_LIMIT)
 
 
-def observe_trough(state: Mixtures, emptied_since: Mask, crossings: Numbers) -> Numbers:
+def observe_trough(state: GaussianMixtures, emptied_since: Mask, crossings: Numbers) -> Numbers:
     """End a day: weigh what its lowest balance says, and let the modes change. Returns the chance of empty.
 
     `emptied_since` [zone, mode] marks where the zone was found empty after that trough, and `crossings`
@@ -210,7 +210,7 @@ def observe_trough(state: Mixtures, emptied_since: Mask, crossings: Numbers) -> 
     return was_empty
 
 
-def band(state: Mixtures, quiet: Numbers) -> Numbers:
+def band(state: GaussianMixtures, quiet: Numbers) -> Numbers:
     """[3, zone]: the low end of each zone's band, its count, and the high end."""
     people = state.mean[..., PEOPLE]
     variance = np.maximum(state.variance(PEOPLE), 0) + (_MISSED_SPREAD * state.mean[..., BIAS] * people) ** 2
@@ -227,19 +227,19 @@ def band(state: Mixtures, quiet: Numbers) -> Numbers:
     return np.array([low, median, high])
 
 
-def gains(state: Mixtures) -> Numbers:
+def gains(state: GaussianMixtures) -> Numbers:
     """[zone, in or out]: true people for each person counted."""
     bias = state.mean[..., BIAS]
     common = 1 + state.mean[..., SCALE] + _MISSED_SHARE * np.abs(bias)
     return np.column_stack([state.expected(common + bias), state.expected(common - bias)])
 
 
-def noise(state: Mixtures) -> Numbers:
+def noise(state: GaussianMixtures) -> Numbers:
     """[zone]: the variance that one crossing adds."""
     return state.expected(_NOISE)
 
 
-def _chance_of_error(state: Mixtures, people: Numbers, prior_odds: Numbers | float) -> Numbers:
+def _chance_of_error(state: GaussianMixtures, people: Numbers, prior_odds: Numbers | float) -> Numbers:
     """That so many `people` [zone, mode] are counting errors, and not people who stayed."""
     variance = np.maximum(state.variance(PEOPLE), 0) + 0.05
     stayed = 1 / (people + np.sqrt(variance) + 2)

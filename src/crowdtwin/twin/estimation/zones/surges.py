@@ -5,11 +5,11 @@ from numpy.typing import NDArray
 
 from crowdtwin.detectors.evidence import Excess
 from crowdtwin.ingest.times import HOUR, MINUTE
-from crowdtwin.twin.estimation.zones.census import Census
-from crowdtwin.twin.estimation.zones.graph import Graph
-from crowdtwin.twin.estimation.zones.history import SLOT, History, slot_of
-from crowdtwin.twin.estimation.zones.usual import Usual
-from crowdtwin.twin.forecast.zones.timetable import Timetable
+from crowdtwin.twin.estimation.zones.baseline import SeasonalBaseline
+from crowdtwin.twin.estimation.zones.graph import ZoneGraph
+from crowdtwin.twin.estimation.zones.history import SLOT, CountHistory, slot_of
+from crowdtwin.twin.estimation.zones.occupancy import OccupancyEstimator
+from crowdtwin.twin.forecast.zones.visits import Timetable
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.situation import Mode, Situation
 
@@ -17,9 +17,14 @@ _BEFORE, _AFTER = HOUR, 90 * MINUTE  # round a schedule entry, when its people c
 _OLDEST = 6  # slots; older counts are history
 
 
-class Surges:
-    def __init__(self, graph: Graph, census: Census, history: History) -> None:
-        self._graph, self._census, self._history, self.usual = graph, census, history, Usual(graph, history)
+class SurgeMonitor:
+    def __init__(self, graph: ZoneGraph, census: OccupancyEstimator, history: CountHistory) -> None:
+        self._graph, self._census, self._history, self.usual = (
+            graph,
+            census,
+            history,
+            SeasonalBaseline(graph, history),
+        )
         # [place, place] over zones and then doors: those that the same people may pass through.
         sides, zones = graph.sides != 0, graph.parts @ graph.parts.T > 0
         self._joined = np.block([[zones, sides], [sides.T, np.eye(len(graph.doors), dtype=bool)]])

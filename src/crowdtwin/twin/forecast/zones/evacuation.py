@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.twin.estimation.zones.graph import Graph
+from crowdtwin.twin.estimation.zones.graph import ZoneGraph
 
 # Each holds the best guess, the quick case and the slow one. A door passes 1.3 people a second for each
 # metre, and one of unknown width is taken for a leaf of 0.9 m, give or take.
@@ -16,7 +16,7 @@ _SET_OFF = np.array([60.0, 20.0, 180.0])[:, None]  # s until people start to mov
 
 
 @dataclass(frozen=True)
-class Evacuation:
+class EvacuationModel:
     """Arrays are [best or quick or slow, zone]."""
 
     delay: Numbers  # s
@@ -24,8 +24,8 @@ class Evacuation:
 
     @classmethod
     def of(
-        cls, graph: Graph, people: Numbers, busiest: Numbers, open_ways: NDArray[np.bool_], elapsed: float
-    ) -> "Evacuation":
+        cls, graph: ZoneGraph, people: Numbers, busiest: Numbers, open_ways: NDArray[np.bool_], elapsed: float
+    ) -> "EvacuationModel":
         """`busiest` is the most that each way has passed in a second."""
         rates = np.maximum(_DOOR_RATE, np.repeat(busiest.reshape(-1, 2).max(axis=1), 2)) * open_ways
         routes = routes_out(graph, open_ways)
@@ -53,7 +53,7 @@ class Evacuation:
         return np.where(longest > 0, self.delay[:, 0] + np.maximum(longest, 30), 0)
 
 
-def routes_out(graph: Graph, open_ways: NDArray[np.bool_]) -> Numbers:
+def routes_out(graph: ZoneGraph, open_ways: NDArray[np.bool_]) -> Numbers:
     """[way, region]: the share of a region's people who pass each way, leaving by the fewest doors."""
     steps = _steps_to_outside(graph, open_ways)
     exits = (graph.region_ways < 0) & open_ways & (_onward(graph, steps) < steps[:, None])
@@ -62,13 +62,13 @@ def routes_out(graph: Graph, open_ways: NDArray[np.bool_]) -> Numbers:
     return routes.round(9)
 
 
-def _onward(graph: Graph, steps: Numbers) -> Numbers:
+def _onward(graph: ZoneGraph, steps: Numbers) -> Numbers:
     """[way]: the steps to the outside from where it leads."""
     onward: Numbers = np.where(graph.region_ways > 0, steps[:, None], 0).sum(axis=0)
     return onward
 
 
-def _steps_to_outside(graph: Graph, open_ways: NDArray[np.bool_]) -> Numbers:
+def _steps_to_outside(graph: ZoneGraph, open_ways: NDArray[np.bool_]) -> Numbers:
     """[region]: the fewest open doors between it and the outside."""
     steps = np.full(len(graph.zones), np.inf)
     for _ in graph.zones:

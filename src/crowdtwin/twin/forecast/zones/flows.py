@@ -4,7 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.twin.estimation.zones.history import SLOT, History, slot_of, weighted_mean, weighted_quantiles
+from crowdtwin.twin.estimation.zones.history import (
+    SLOT,
+    CountHistory,
+    slot_of,
+    weighted_mean,
+    weighted_quantiles,
+)
 from crowdtwin.twin.forecast.zones.similar_days import day_weights
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS
 
@@ -15,7 +21,7 @@ _FADE = 24.0  # slots over which today's busyness fades
 
 
 def present_rate(
-    history: History, rows: NDArray[np.intp], first: Numbers, until: Numbers, now: int
+    history: CountHistory, rows: NDArray[np.intp], first: Numbers, until: Numbers, now: int
 ) -> Numbers:
     """[row]: people a slot lately, at counters that have reported from `first` to `until`."""
     slots = slot_of(now) + np.arange(-3 * _RATE_SLOTS, 1)
@@ -29,7 +35,7 @@ def present_rate(
 
 
 def forecast_flows(
-    history: History, rows: NDArray[np.intp], rate: Numbers, now: int, times: Numbers
+    history: CountHistory, rows: NDArray[np.intp], rate: Numbers, now: int, times: Numbers
 ) -> Numbers:
     """[best guess or below or above, row, time]: unplanned people through each way from now to `times`."""
     slots = np.arange(slot_of(now) - _BUSY_SLOTS - 1, slot_of(int(times[-1])) + 1)

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.twin.estimation.zones.graph import Graph
-from crowdtwin.twin.estimation.zones.history import SLOT, History, slot_of
+from crowdtwin.twin.estimation.zones.graph import ZoneGraph
+from crowdtwin.twin.estimation.zones.history import SLOT, CountHistory, slot_of
 from crowdtwin.twin.forecast.layer_forecast import LayerForecast
-from crowdtwin.twin.forecast.zones.evacuation import Evacuation, routes_out
+from crowdtwin.twin.forecast.zones.evacuation import EvacuationModel, routes_out
 from crowdtwin.twin.forecast.zones.flows import forecast_flows, present_rate
-from crowdtwin.twin.forecast.zones.similar_days import Rhythm
-from crowdtwin.twin.forecast.zones.timetable import Visits
+from crowdtwin.twin.forecast.zones.similar_days import SimilarDayRegression
+from crowdtwin.twin.forecast.zones.visits import ScheduledVisits
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.situation import Mode
 
@@ -23,17 +23,17 @@ _EVENT_STAY = 3 * 3600.0  # s for which an unscheduled event's crowd holds
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prospect:
+class ZoneForecast:
     """Frozen copies of all that a forecast needs. Arrays of results are [best or low or high, row, time]."""
 
-    graph: Graph
-    history: History
-    rhythm: Rhythm
+    graph: ZoneGraph
+    history: CountHistory
+    rhythm: SimilarDayRegression
     now: int
     closed: int  # the last slot that the history has in full
     seconds: Numbers  # ahead, ascending
     present: Figures
-    visits: Visits | None
+    visits: ScheduledVisits | None
     holidays: list[tuple[int, int]]
     mode: Mode
     mode_for: float  # s
@@ -143,13 +143,13 @@ class Prospect:
         gone = np.maximum(np.nan_to_num(self.present.value[:, None] - occupancy[[0, 2, 1]]), 0)
         return routes_out(self.graph, self.open_ways) @ self.graph.of_regions(gone)
 
-    def _evacuation(self) -> Evacuation:
+    def _evacuation(self) -> EvacuationModel:
         counts = self.history.counts[len(self.graph.zones) :]
         busiest = np.fmax.reduce(counts, axis=1, initial=0) * SECOND / SLOT
         people = np.nan_to_num(self.present.value)
-        return Evacuation.of(self.graph, people, busiest, self.open_ways, self.mode_for)
+        return EvacuationModel.of(self.graph, people, busiest, self.open_ways, self.mode_for)
 
-    def _time_to_clear(self, evacuation: Evacuation) -> Figures | None:
+    def _time_to_clear(self, evacuation: EvacuationModel) -> Figures | None:
         """Only where every zone is known, and everyone is behind doors that the site file names."""
         behind_doors = self.graph.parts @ ~self.graph.has_doors == 0
         sure = (self.present.basis != Basis.UNKNOWN).all() and behind_doors.all()

@@ -12,7 +12,7 @@ from crowdtwin.base.state import StateDict, Stored
 from crowdtwin.twin.estimation.zones.history import (
     SLOTS_A_DAY,
     Columns,
-    History,
+    CountHistory,
     weighted_mean,
     weighted_quantiles,
 )
@@ -31,7 +31,7 @@ _TODAY_TELLS = 36  # slots ahead, beyond which the calendar says more and more
 _FADE = 6.0  # slots over which today's difference from a like day fades
 
 
-def day_weights(history: History, columns: Columns, days: Columns) -> Numbers:
+def day_weights(history: CountHistory, columns: Columns, days: Columns) -> Numbers:
     """[day, ...columns]: how much each earlier day counts, by the calendar alone."""
     same_day, same_kind, age = history.likeness(columns, history.earlier(columns, days))
     weights: Numbers = np.where(same_day, 1, np.where(same_kind, 0.5, 0.05)) * 0.5 ** (age / _HALF_LIFE)
@@ -48,7 +48,7 @@ class _Cases:
     ceiling: Numbers  # keeps a linear formula from filling the hours that like days all had empty
 
 
-class Rhythm(Stored):
+class SimilarDayRegression(Stored):
     """Only the regression is state. The rhythms themselves are read from the history at each forecast."""
 
     ROWS: ClassVar = {
@@ -69,7 +69,7 @@ class Rhythm(Stored):
         self.learned_until = np.zeros(len(zones), np.int64)  # a slot
         self.load_state(memory)
 
-    def adopt(self, other: "Rhythm") -> None:
+    def adopt(self, other: "SimilarDayRegression") -> None:
         self.load_state(other.state_dict(), other.lessons > self.lessons)
 
     def frozen(self) -> Self:
@@ -77,7 +77,7 @@ class Rhythm(Stored):
         twin.weights, twin.band = self.weights.copy(), self.band.copy()
         return twin
 
-    def study(self, history: History, slot: int) -> None:
+    def study(self, history: CountHistory, slot: int) -> None:
         """Learn from the slots before this one, a few zones at a time so as not to stall the engine."""
         waiting = np.abs(slot - self.learned_until) - np.clip(self.lessons / 2, *_STUDY_EVERY)
         for zone in np.argsort(-waiting, kind="stable")[: 1 + len(waiting) // 100]:
@@ -86,7 +86,9 @@ class Rhythm(Stored):
                 self._learn(history, int(zone), history.column(slot) - 1, int(slots))
                 self.learned_until[zone] = slot
 
-    def forecast(self, history: History, zones: NDArray[np.intp], column: int, leads: Columns) -> Numbers:
+    def forecast(
+        self, history: CountHistory, zones: NDArray[np.intp], column: int, leads: Columns
+    ) -> Numbers:
         """[best guess or below or above, zone, lead] of the background, from the count in `column`."""
         cases = _cases(history, zones, np.array([column]), leads)
         mix = np.array([np.interp(np.log(leads), np.log(_KNOTS), knot) for knot in np.eye(len(_KNOTS))]).T
@@ -94,7 +96,7 @@ class Rhythm(Stored):
         below, above = np.moveaxis(mix @ self.band[zones], -1, 0) * cases.spread[..., 0]
         return np.array([np.clip(cases.present[..., 0] + change, 0, cases.ceiling[..., 0]), below, above])
 
-    def _learn(self, history: History, zone: int, last: int, slots: int) -> None:
+    def _learn(self, history: CountHistory, zone: int, last: int, slots: int) -> None:
         row = np.array([zone])
         origins = np.arange(last - 1, last - slots - _KNOTS[-1], -_STRIDE)[::-1]
         origins = origins[~np.isnan(history.background(row, origins)[0])]
@@ -138,7 +140,7 @@ class Rhythm(Stored):
             self.band[at] = np.clip(self.band[at] * np.exp(step), 0.05, 10)
 
 
-def _cases(history: History, zones: NDArray[np.intp], origins: Columns, leads: Columns) -> _Cases:
+def _cases(history: CountHistory, zones: NDArray[np.intp], origins: Columns, leads: Columns) -> _Cases:
     span = np.arange(origins[0] - SLOTS_A_DAY, origins[-1] + 1)
     at, targets, days = origins - span[0], origins + leads[:, None], history.days_back(int(origins[-1]))
 

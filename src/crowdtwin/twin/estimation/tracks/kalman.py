@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Numbers, Records
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.jit import brief
-from crowdtwin.twin.estimation.tracks.names import UNKNOWN_ID
+from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID
 
 TRACK = np.dtype(
     [

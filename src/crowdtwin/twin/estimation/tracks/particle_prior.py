@@ -8,7 +8,7 @@ from crowdtwin.sim.crowd import NO_GOAL, WALKING, Crowd
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.estimation.tracks.bearings import bearings
-from crowdtwin.twin.estimation.tracks.hidden import FULL, Level
+from crowdtwin.twin.estimation.tracks.occluded import FULL, DetailLevel
 
 _STRAIGHT = 8  # ranks that keep their course when there are doors to head for; the first of them stops
 _TURN = 0.3  # rad of spread in that course
@@ -22,7 +22,7 @@ _TURNS, _PACES = ndtri(_QUANTILES.clip(0.03, 0.97)).T
 
 
 def guess_selves(
-    layout: Layout, simulator: Simulator, tracks: Records, popularity: Numbers, level: Level
+    layout: Layout, simulator: Simulator, tracks: Records, popularity: Numbers, level: DetailLevel
 ) -> Records:
     """[self, person] for the end of each track. `popularity` weighs the first goals, which are exits.
 

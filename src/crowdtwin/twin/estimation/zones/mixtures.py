@@ -12,15 +12,15 @@ _STUDENT_PEAK = 0.375  # that distribution's density at zero
 
 
 @dataclass
-class Mixtures:
+class GaussianMixtures:
     weight: Numbers  # [zone, mode]; each zone's sum to 1
     mean: Numbers  # [zone, mode, state]
     covariance: Numbers  # [zone, mode, state, state]
 
-    def __getitem__(self, zones: NDArray[np.intp] | slice) -> "Mixtures":
-        return Mixtures(self.weight[zones], self.mean[zones], self.covariance[zones])
+    def __getitem__(self, zones: NDArray[np.intp] | slice) -> "GaussianMixtures":
+        return GaussianMixtures(self.weight[zones], self.mean[zones], self.covariance[zones])
 
-    def __setitem__(self, zones: NDArray[np.intp] | slice, other: "Mixtures") -> None:
+    def __setitem__(self, zones: NDArray[np.intp] | slice, other: "GaussianMixtures") -> None:
         self.weight[zones] = other.weight
         self.mean[zones] = other.mean
         self.covariance[zones] = other.covariance

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.sim.plan import Door
-from crowdtwin.twin.estimation.tracks.coverage import Sight
+from crowdtwin.twin.estimation.tracks.coverage import SensorCoverage
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
 
@@ -18,7 +18,7 @@ _UNUSED_DOOR = 0.02  # its popularity beside an average one
 _RECENT_EXITS = 5000  # that popularity is taken over
 
 
-class Doorways:
+class OuterDoors:
     """Doors are in the order of the simulator's goals."""
 
     def __init__(self, space: Space, memory: StateDict) -> None:
@@ -51,7 +51,7 @@ class Doorways:
         self.entered[door], self.left[door] = max(-more_in, 0) / 2, max(-more_out, 0) / 2
         return max(more_in, 0), max(more_out, 0)
 
-    def unseen_spots(self, door: int, sight: Sight) -> Numbers:
+    def unseen_spots(self, door: int, sight: SensorCoverage) -> Numbers:
         """[point, axis]: where someone can come in by this door without being seen, failed views apart."""
         spots = self._spots[door]
         return spots[~(sight.sees(*spots.T) | sight.has_lost(*spots.T))]

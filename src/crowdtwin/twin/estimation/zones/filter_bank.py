@@ -17,7 +17,7 @@ from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict, Stored, matching, section, sections
 from crowdtwin.ingest.times import HOUR, NEVER
 from crowdtwin.twin.estimation.zones import occupancy_model as model
-from crowdtwin.twin.estimation.zones.graph import Graph
+from crowdtwin.twin.estimation.zones.graph import ZoneGraph
 from crowdtwin.twin.estimation.zones.occupancy_filter import USUAL_STAY, OccupancyFilter
 from crowdtwin.twin.state.counts import CountIncrement, Redating
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS
@@ -44,7 +44,7 @@ class _Ways(Stored):
 
     ROWS: ClassVar = {"traffic": "traffic", "gain": "gain"}
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: ZoneGraph) -> None:
         self.ids = graph.ways
         self.traffic = np.zeros(len(graph.ways))
         self.gain = np.ones(len(graph.ways))
@@ -63,7 +63,7 @@ class _Regions(Stored):
         "visits": "visits",
     }
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: ZoneGraph) -> None:
         self.ids = graph.zones
         self.people, self.variance, self.person_slots, self.visits = np.zeros((4, len(graph.zones)))
         self.anchored = np.zeros(len(graph.zones), bool)
@@ -71,10 +71,10 @@ class _Regions(Stored):
         self.crossed_at = np.full(len(graph.zones), -NEVER)
 
 
-class Balance:
+class FilterBank:
     """Arrays are by zone, and hold nothing for a zone without doors."""
 
-    def __init__(self, graph: Graph, state: StateDict) -> None:
+    def __init__(self, graph: ZoneGraph, state: StateDict) -> None:
         self._graph = graph
         self._zones = np.flatnonzero(graph.has_doors)  # the zone of each row of the filter
         self.filter = OccupancyFilter([graph.zones[zone] for zone in self._zones])

@@ -20,7 +20,7 @@ _PRIOR = 0.2  # weight of the whole picture's speed at each place, beside an ave
 _SLOWEST = 0.3  # cells/s
 
 
-class Drift:
+class ParticleAdvection:
     """A particle in each cell. A step traces each back along the flow, to the velocity it came with."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
@@ -45,7 +45,7 @@ class Drift:
         return drive
 
 
-class UsualMotion:
+class MotionBaseline:
     """How fast things move at each place of a picture, which also takes out its perspective."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.detectors.evidence import Excess
 from crowdtwin.ingest.times import MINUTE
-from crowdtwin.twin.estimation.zones.graph import Graph
-from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, Columns, History
+from crowdtwin.twin.estimation.zones.graph import ZoneGraph
+from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, Columns, CountHistory
 
 _WINDOWS = np.array([1, 3, 6])  # slots
 _WITHIN = (np.arange(_WINDOWS[-1])[::-1, None] < _WINDOWS).astype(float)  # [slot up to the last, window]
@@ -30,10 +30,10 @@ class _Block:
         self.spread = self.usual.copy()
 
 
-class Usual:
+class SeasonalBaseline:
     """Medians over like days, so that past incidents do not move them. All of it comes from the history."""
 
-    def __init__(self, graph: Graph, history: History) -> None:
+    def __init__(self, graph: ZoneGraph, history: CountHistory) -> None:
         self._graph, self._history = graph, history
         self._is_zone = np.arange(len(history.ids)) < len(graph.zones)
         self._block = self._next = _Block(-(2**40), 0)

@@ -10,9 +10,9 @@ from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.schedules import HOLIDAY
 from crowdtwin.ingest.times import HOUR, MINUTE, SECOND, to_datetime
-from crowdtwin.twin.estimation.zones.census import Census
-from crowdtwin.twin.estimation.zones.graph import Graph
-from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, History, slot_of
+from crowdtwin.twin.estimation.zones.graph import ZoneGraph
+from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, CountHistory, slot_of
+from crowdtwin.twin.estimation.zones.occupancy import OccupancyEstimator
 from crowdtwin.twin.state.situation import ScheduleEntry
 
 _EARLY, _LATE = 15 * MINUTE, 2 * MINUTE  # people take their seats this long before and after the start
@@ -24,7 +24,7 @@ _OWN_SHARE, _KIND_SHARE = 0.4, 0.1  # of the latest attendance, in what is expec
 
 
 @dataclass(frozen=True)
-class Visits:
+class ScheduledVisits:
     """Entries as arrays. People come to a zone for a sitting, or stream through a door and then disperse."""
 
     start: Numbers  # [entry, 1]
@@ -70,7 +70,7 @@ class Visits:
         return np.where(in_session, np.minimum(others, np.nan_to_num(before)), others)
 
 
-class Attendance:
+class AttendanceModel:
     """How many came to earlier entries: those of one title or weekly time, and those of one kind."""
 
     def __init__(self, timezone: tzinfo, memory: StateDict) -> None:
@@ -82,7 +82,7 @@ class Attendance:
     def state_dict(self) -> StateDict:
         return {"keys": np.array(list(self._people), str), "people": np.array(list(self._people.values()))}
 
-    def adopt(self, other: "Attendance") -> None:
+    def adopt(self, other: "AttendanceModel") -> None:
         self._people = other._people | self._people
 
     def expected(self, entry: ScheduleEntry) -> float:
@@ -108,7 +108,7 @@ class Attendance:
 class Timetable:
     """One state of the schedule."""
 
-    def __init__(self, graph: Graph, entries: tuple[ScheduleEntry, ...]) -> None:
+    def __init__(self, graph: ZoneGraph, entries: tuple[ScheduleEntry, ...]) -> None:
         self._graph, self.entries = graph, entries
         self._start, self._end = np.array([(e.start, e.end) for e in entries], np.int64).reshape(-1, 2).T
         self.holidays = [(entry.start, entry.end) for entry in entries if _is_holiday(entry)]
@@ -122,13 +122,20 @@ class Timetable:
         return any(start < time <= end for start, end in self.holidays)
 
     def visits(
-        self, first: int, last: int, census: Census, attendance: Attendance, open_ways: NDArray[np.bool_]
-    ) -> Visits | None:
+        self,
+        first: int,
+        last: int,
+        census: OccupancyEstimator,
+        attendance: AttendanceModel,
+        open_ways: NDArray[np.bool_],
+    ) -> ScheduledVisits | None:
         """The entries whose people are about at some time from `first` to `last`."""
         entries = [entry for entry in self.between(first - _LINGER, last + _EARLY) if self._is_placed(entry)]
         return self._visits(entries, census, attendance, open_ways) if entries else None
 
-    def learn(self, slot: int, history: History, census: Census, attendance: Attendance) -> None:
+    def learn(
+        self, slot: int, history: CountHistory, census: OccupancyEstimator, attendance: AttendanceModel
+    ) -> None:
         """Count those who came to the entries that have just been reported in full."""
         for entry in self.between(slot * SLOT - _REPORTED - SLOT, slot * SLOT - _REPORTED):
             if slot_of(entry.end + _REPORTED) != slot or not self._is_placed(entry):
@@ -168,10 +175,10 @@ class Timetable:
     def _visits(
         self,
         entries: list[ScheduleEntry],
-        census: Census,
-        attendance: Attendance,
+        census: OccupancyEstimator,
+        attendance: AttendanceModel,
         open_ways: NDArray[np.bool_],
-    ) -> Visits:
+    ) -> ScheduledVisits:
         graph, stays = self._graph, census.balance.stay * SECOND
         zones, stay = np.zeros((len(graph.zones), len(entries))), np.zeros((len(entries), 1))
         coming, going = np.zeros((2, len(graph.ways), len(entries)))
@@ -188,7 +195,7 @@ class Timetable:
         start, end = np.array([(e.start, max(e.end, e.start + SECOND)) for e in entries], float).T[..., None]
         people = np.array([attendance.expected(entry) for entry in entries])
         coming, going = (shares / np.maximum(shares.sum(axis=0), 1) for shares in (coming, going))
-        return Visits(start, end, stay, people, zones, coming, going)
+        return ScheduledVisits(start, end, stay, people, zones, coming, going)
 
 
 def _is_holiday(entry: ScheduleEntry) -> bool:

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict, matching, section, sections
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER
-from crowdtwin.twin.estimation.zones.balance import OVERNIGHT, Balance
-from crowdtwin.twin.estimation.zones.graph import Graph
+from crowdtwin.twin.estimation.zones.filter_bank import OVERNIGHT, FilterBank
+from crowdtwin.twin.estimation.zones.graph import ZoneGraph
 from crowdtwin.twin.estimation.zones.history import SLOT
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
@@ -19,12 +19,12 @@ _MOST_TRAFFIC = 0.5  # likewise, for a door that still reports but has stopped c
 _HEAD_COUNT_FRESH, _HEAD_COUNT_STANDS = 5 * MINUTE, HOUR  # that an operator's count is measured, and known
 
 
-class Census:
-    def __init__(self, site: Site, graph: Graph, memory: StateDict, health: HealthMonitor) -> None:
+class OccupancyEstimator:
+    def __init__(self, site: Site, graph: ZoneGraph, memory: StateDict, health: HealthMonitor) -> None:
         self._graph = graph
         self.health = health
         self._revision = -1  # of the health that `_figures` rests on
-        self.balance = Balance(graph, memory)
+        self.balance = FilterBank(graph, memory)
         self._cumulative = np.isin(graph.doors, memory["cumulative.doors"] if memory else [])  # sends totals
         self._shut = np.zeros(len(graph.doors), bool)
         # The people who may be there unseen, while a zone has never been empty or counted.

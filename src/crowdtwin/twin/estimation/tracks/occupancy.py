@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Floats, Indices, Numbers, Records
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.sim.jit import routine
-from crowdtwin.twin.estimation.tracks.handover import Handover
+from crowdtwin.twin.estimation.tracks.lifecycle import TrackLifecycle
 from crowdtwin.twin.estimation.tracks.outages import held_variance
-from crowdtwin.twin.estimation.tracks.tracks import Tracks
+from crowdtwin.twin.estimation.tracks.table import TrackTable
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Basis, Figures
 from crowdtwin.twin.state.people import People
@@ -31,14 +31,14 @@ _KEY, _ARRIVED, _MEASURED_AT = range(3)
 _X, _Y, _VX, _VY, _PRESENCE, _MEASURED_X, _MEASURED_Y = range(7)
 
 
-class Census:
+class TrackOccupancy:
     """A zone's count is those seen, those hidden, and those held for failed sources (see `outages`).
 
     A zone is in doubt when a failed source saw much of its floor or of its people, or watched the way into
     it. Its count is then held for a while with a widening band, and unknown after that.
     """
 
-    def __init__(self, space: Space, tracks: Tracks, handover: Handover) -> None:
+    def __init__(self, space: Space, tracks: TrackTable, handover: TrackLifecycle) -> None:
         self._space = space
         self._tracks = tracks
         self._handover = handover

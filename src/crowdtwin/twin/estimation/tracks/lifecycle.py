@@ -10,16 +10,16 @@ from crowdtwin.base.arrays import Names, Numbers, Records
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.sim.crowd import ANY_EXIT, NO_GOAL, WALKING
-from crowdtwin.twin.estimation.tracks.cells import Cells
-from crowdtwin.twin.estimation.tracks.coverage import Sight
-from crowdtwin.twin.estimation.tracks.doorways import Doorways
-from crowdtwin.twin.estimation.tracks.filter import new_tracks
+from crowdtwin.twin.estimation.tracks.birth_death import BirthDeathModel
+from crowdtwin.twin.estimation.tracks.coverage import SensorCoverage
+from crowdtwin.twin.estimation.tracks.doors import OuterDoors
 from crowdtwin.twin.estimation.tracks.fusion import Keys
-from crowdtwin.twin.estimation.tracks.guesses import guess_selves
-from crowdtwin.twin.estimation.tracks.hidden import FULL, LOW, Hidden
+from crowdtwin.twin.estimation.tracks.grid import CellGrid
+from crowdtwin.twin.estimation.tracks.kalman import new_tracks
+from crowdtwin.twin.estimation.tracks.occluded import FULL, LOW, OccludedTracks
 from crowdtwin.twin.estimation.tracks.outages import HeldTracks
-from crowdtwin.twin.estimation.tracks.tracks import Tracks
-from crowdtwin.twin.estimation.tracks.turnover import Turnover
+from crowdtwin.twin.estimation.tracks.particle_prior import guess_selves
+from crowdtwin.twin.estimation.tracks.table import TrackTable
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.counts import CountIncrement
 from crowdtwin.twin.state.situation import Mode, Situation
@@ -33,14 +33,14 @@ _LONGEST_INTERVAL = 30 * SECOND  # people counted over a longer one have long go
 _MOST_COUNTED = 500  # people placed for one count
 
 
-class Handover:
-    def __init__(self, space: Space, tracks: Tracks, memory: StateDict) -> None:
-        self._space, self._tracks, cells = space, tracks, Cells(space.plane)
+class TrackLifecycle:
+    def __init__(self, space: Space, tracks: TrackTable, memory: StateDict) -> None:
+        self._space, self._tracks, cells = space, tracks, CellGrid(space.plane)
         # Plain walking: a journey or a group drawn for an unknown person would add nothing.
-        self.hidden = Hidden(space.plain_simulator)
+        self.hidden = OccludedTracks(space.plain_simulator)
         self.held = HeldTracks()
-        self.sight, self.turnover = Sight(space, cells, memory), Turnover(cells, memory)
-        self.doors = Doorways(space, memory)
+        self.sight, self.turnover = SensorCoverage(space, cells, memory), BirthDeathModel(cells, memory)
+        self.doors = OuterDoors(space, memory)
         # For each door, its last count, and the last one that was of people out of sight.
         self._heard_at, self._counted_at = np.full((2, len(self.doors.index)), -NEVER)
         self._placed, self._evacuating = 0, False

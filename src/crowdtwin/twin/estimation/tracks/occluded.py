@@ -18,13 +18,13 @@ from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.sim.crowd import ABSENT, LEFT, NO_GOAL, Crowd
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.estimation.tracks.coverage import Sight
-from crowdtwin.twin.estimation.tracks.filter import TRACK
-from crowdtwin.twin.estimation.tracks.names import UNKNOWN_ID, Codes, Directory
-from crowdtwin.twin.estimation.tracks.pairing import best_of_both, match_chances
+from crowdtwin.twin.estimation.tracks.association import best_of_both, match_chances
+from crowdtwin.twin.estimation.tracks.coverage import SensorCoverage
+from crowdtwin.twin.estimation.tracks.kalman import TRACK
+from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex, Codes
 from crowdtwin.twin.site.settings.model import coarsest
 
-MOST_HIDDEN = 200_000  # people; those beyond are not carried
+MAX_OCCLUDED = 200_000  # people; those beyond are not carried
 
 _REFUTED_SECONDS = 1.2  # over which a self that is in view but unseen, or meets a wall, loses a factor e
 _DOORSTEP_SECONDS = 2.0  # likewise, one that has reached its door
@@ -40,17 +40,17 @@ _CANDIDATES = 16  # hidden people tried for each new track
 
 
 @dataclass(frozen=True)
-class Level:
+class DetailLevel:
     """Of detail."""
 
     selves: int  # for each person
     is_coarse: bool  # the longest stable step, and one search for doors among neighbours
 
 
-FULL, LOW = Level(selves=24, is_coarse=False), Level(selves=8, is_coarse=True)
+FULL, LOW = DetailLevel(selves=24, is_coarse=False), DetailLevel(selves=8, is_coarse=True)
 
 
-class Hidden:
+class OccludedTracks:
     def __init__(self, simulator: Simulator) -> None:
         self._fine, self._coarse = simulator, Simulator(simulator.world, coarsest(simulator.settings))
         self.level, self._time = FULL, 0
@@ -72,7 +72,7 @@ class Hidden:
     @property
     def room(self) -> int:
         """How many more people can be carried."""
-        return MOST_HIDDEN - int(self._is_used.sum())
+        return MAX_OCCLUDED - int(self._is_used.sum())
 
     def set_doors(self, states: Mapping[str, Passage]) -> None:
         """Doors that the plan does not draw are passed over."""
@@ -80,7 +80,7 @@ class Hidden:
         self._fine = self._fine.with_doors({id: state for id, state in states.items() if id in drawn})
         self._coarse = Simulator(self._fine.world, self._coarse.settings)
 
-    def make_room(self, people: int, level: Level) -> None:
+    def make_room(self, people: int, level: DetailLevel) -> None:
         """For so many more, with everyone at this level of detail."""
         slots, size = self.slots, len(self.ids)
         needed = len(slots) + people
@@ -97,7 +97,7 @@ class Hidden:
         whole(self.last)[slots], self.ids[slots], self._is_used[slots] = whole(last), ids, True
         self._forget_unlikely()
 
-    def advance(self, now: int, sight: Sight, counted_exits: Indices) -> None:
+    def advance(self, now: int, sight: SensorCoverage, counted_exits: Indices) -> None:
         """Walk everyone on to `now`. At `counted_exits` they wait until the counter says they left."""
         slots, step = self.slots, self.simulator.settings.step
         steps = (now - self._time) // microseconds(step)
@@ -128,12 +128,12 @@ class Hidden:
     def named(self, codes: Codes) -> tuple[Indices, Indices]:
         """Which of some tracks' codes belong to hidden people, and their slots."""
         slots = self.slots
-        among = Directory(self.last["code"][slots]).find(codes)
+        among = CodeIndex(self.last["code"][slots]).find(codes)
         found = np.flatnonzero(among != UNKNOWN_ID)
         return found, slots[among[found]]
 
     def explain(
-        self, new_x: Numbers, new_y: Numbers, birth_rate: Numbers, sight: Sight
+        self, new_x: Numbers, new_y: Numbers, birth_rate: Numbers, sight: SensorCoverage
     ) -> tuple[Numbers, Indices, Indices]:
         """Weigh whether new tracks are hidden people, against `birth_rate` per m² and s.
 
@@ -184,7 +184,7 @@ class Hidden:
     def _forget_unlikely(self) -> None:
         self.remove(np.flatnonzero(self._is_used & (self.weight.sum(axis=0) < _FORGOTTEN)))
 
-    def _move(self, slots: Indices, size: int, level: Level) -> None:
+    def _move(self, slots: Indices, size: int, level: DetailLevel) -> None:
         """Into the first of `size` new slots."""
         selves, weight = self.crowd.people.take(slots, 1), self.weight[:, slots]
         if level != self.level:

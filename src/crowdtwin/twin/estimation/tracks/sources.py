@@ -6,7 +6,7 @@ from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND
 from crowdtwin.twin.estimation.tracks.batch_clock import BatchClock
-from crowdtwin.twin.estimation.tracks.filter import (
+from crowdtwin.twin.estimation.tracks.kalman import (
     BENDS,
     FORCE_BY_SURPRISE,
     FORCE_SQUARED,
@@ -23,7 +23,7 @@ _RECENT_FRAMES = 10  # likewise, the pace
 
 
 @dataclass(eq=False)
-class Feed:
+class TrackSource:
     """One source of tracks."""
 
     name: str

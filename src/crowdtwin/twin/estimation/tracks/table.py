@@ -11,17 +11,17 @@ from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.crowd import WALKING, Crowd
 from crowdtwin.sim.jit import brief, routine
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.estimation.tracks.feeds import Feed
-from crowdtwin.twin.estimation.tracks.filter import TRACK
+from crowdtwin.twin.estimation.tracks.association import mutually_nearest
 from crowdtwin.twin.estimation.tracks.fusion import Keys, fused, parted
-from crowdtwin.twin.estimation.tracks.names import UNKNOWN_ID, Codes, Directory, codes_of
-from crowdtwin.twin.estimation.tracks.pairing import mutually_nearest
+from crowdtwin.twin.estimation.tracks.kalman import TRACK
+from crowdtwin.twin.estimation.tracks.sources import TrackSource
+from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex, Codes, codes_of
 
 _LONGEST_GUESS = 1.5  # s that a position is carried on without a measurement
 _SAME_PLACE = 0.35  # m, and three times the noise: where a swapped or renamed track must turn up
 
 
-class Tracks:
+class TrackTable:
     """`find`, `of` and `untangle` cost by the size of one frame, and the rest by that of the crowd."""
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ class Tracks:
         self._keys_given += count
         return np.arange(self._keys_given - count, self._keys_given)
 
-    def of(self, feed: Feed) -> Indices:
+    def of(self, feed: TrackSource) -> Indices:
         ends = self._feed_ends[feed.number : feed.number + 2]
         return self._by_feed[slice(*ends)] if len(ends) == 2 else self._by_feed[:0]
 
@@ -60,7 +60,7 @@ class Tracks:
             self._principal = np.unique(self.rows["key"], return_index=True)[1]
         return self._principal
 
-    def principal_of(self, feed: Feed) -> Records:
+    def principal_of(self, feed: TrackSource) -> Records:
         """Copies of those of them that are one source's."""
         return self.rows.take(np.intersect1d(self.of(feed), self.principal(), assume_unique=True))
 
@@ -68,7 +68,7 @@ class Tracks:
         """[row, axis]: where they would be now, on the twin's clock."""
         return _places(self.rows, rows, now, True)
 
-    def untangle(self, feed: Feed, rows: Indices, ids: Names, measured: Numbers, time: int) -> Indices:
+    def untangle(self, feed: TrackSource, rows: Indices, ids: Names, measured: Numbers, time: int) -> Indices:
         """Mend `rows` where two ids have swapped, or where someone goes on under a new id."""
         reach = _SAME_PLACE + 3 * feed.noise**0.5
         doubtful, unmet = _unmatched(self.rows, self.of(feed), rows, measured, time, feed.patience, reach)
@@ -114,13 +114,13 @@ class Tracks:
         _embody(self.rows, rows, self.places(rows, now), crowd.people[0])
         self.rows["force_x"][rows], self.rows["force_y"][rows] = simulator.forces(crowd)[0].T
 
-    def _rename(self, feed: Feed, rows: Indices, ids: Names) -> None:
+    def _rename(self, feed: TrackSource, rows: Indices, ids: Names) -> None:
         self.ids = self.ids.astype(np.promote_types(self.ids.dtype, ids.dtype), copy=False)
         self.ids[rows], self.rows["code"][rows] = ids, codes_of(feed.number, ids)
-        self._directory = Directory(self.rows["code"])
+        self._directory = CodeIndex(self.rows["code"])
 
     def _replace(self, rows: Records, ids: Names) -> None:
-        self.rows, self.ids, self._directory = rows, ids, Directory(rows["code"])
+        self.rows, self.ids, self._directory = rows, ids, CodeIndex(rows["code"])
         feeds = rows["feed"].astype(np.int16)  # which numpy sorts by radix
         self._by_feed = feeds.argsort(kind="stable")
         self._feed_ends: list[int] = [0, *np.bincount(feeds).cumsum().tolist()]

@@ -4,7 +4,7 @@ import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.twin.estimation.tracks.cells import Cells
+from crowdtwin.twin.estimation.tracks.grid import CellGrid
 
 _BORN, _LOST, _FOUND = range(3)
 _PRIOR_SHARE = 0.45  # under a half: a twin that knows nothing does not count someone who has vanished
@@ -14,8 +14,8 @@ _PRIOR_SECONDS = 30.0
 _RECENT_SECONDS = 7200.0  # of tracking, after which all that was learned counts half
 
 
-class Turnover:
-    def __init__(self, cells: Cells, memory: StateDict) -> None:
+class BirthDeathModel:
+    def __init__(self, cells: CellGrid, memory: StateDict) -> None:
         self._cells, self._counts = cells, np.zeros((3, cells.count), np.float32)
         self._seconds = float(memory.get("turnover_seconds", 0))
         if "turnover" in memory:

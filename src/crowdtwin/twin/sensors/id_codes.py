@@ -19,7 +19,7 @@ def codes_of(feed: int, ids: Names) -> Codes:
     return _codes(feed, letters)
 
 
-class Directory:
+class CodeIndex:
     """Finds the row of each code. Of rows with one code, the first."""
 
     def __init__(self, codes: Codes) -> None:
