@@ -1,4 +1,4 @@
-"""Check what the twin is told against its site, and work it into the situation."""
+"""Validate actions against the site, and apply them to the situation."""
 
 import math
 from collections.abc import Sequence
@@ -20,10 +20,10 @@ from crowdtwin.twin.state.situation import (
     Situation,
 )
 
-MAX_SCHEDULED_PEOPLE = 10_000_000
-MAX_SCHEDULE_ENTRIES = 100_000  # in the schedule; past that, the furthest ahead are dropped
+MAX_SCHEDULED_PEOPLE = 10_000_000  # chosen
+MAX_SCHEDULE_ENTRIES = 100_000  # chosen; past that, the furthest ahead are dropped
 
-_ENTRIES_KEPT = 2 * DAY  # after their end
+_ENTRIES_KEPT = 2 * DAY  # after their end; chosen
 
 
 def passage_ids(site: Site) -> list[str]:
@@ -79,8 +79,9 @@ def apply_action(situation: Situation, action: Action, now: int) -> Situation:
 
 
 def restrict_to_site(site: Site, situation: Situation) -> Situation:
-    """A remembered situation, without what concerns doors and zones that the site no longer has."""
-    doors, zones = {None, *passage_ids(site)}, {None, *site.zone_ids}
+    """A stored situation, without what concerns doors and zones that the site no longer has."""
+    doors = {None, *passage_ids(site)}
+    zones = {None, *site.zone_ids}
     return replace(
         situation,
         doors={door: state for door, state in situation.doors.items() if door in doors},

@@ -1,4 +1,4 @@
-"""Where something that the twin was told of is under way, so that crowds there are no anomaly."""
+"""Where a schedule entry is under way, so that the detectors expect a crowd there."""
 
 import numpy as np
 import shapely
@@ -11,6 +11,7 @@ from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import ScheduleEntry, Situation
 
+# All chosen.
 _MARGIN = MINUTE  # before and after an entry
 _LONG_ENTRY = 20 * MINUTE  # people come and go only round the start and the end of a longer one
 _COMING_AND_GOING = 10 * MINUTE

@@ -1,4 +1,4 @@
-"""Show the twin's state to the detectors, and keep each one's latest view."""
+"""Run the detectors on the twin's state, and keep each one's latest assessment."""
 
 from dataclasses import replace
 
@@ -81,17 +81,15 @@ class _GuardedDetector:
 
 class DetectorRunner:
     def __init__(self, site: Site, facts: ZoneFacts, memory: Memory) -> None:
-        simulator, floor = (
-            (site.space.plain_simulator, site.space.layout.floor) if site.space else (None, None)
-        )
         scene = DetectorContext(
             settings=site.settings.detectors,
             timezone=site.timezone,
-            simulator=simulator,
-            floor=floor,
+            simulator=site.space.plain_simulator if site.space else None,
+            floor=site.space.layout.floor if site.space else None,
             enclosing_zones=enclosing_zones(site),
         )
-        self._facts, self._announcements = facts, Announcements(site)
+        self._facts = facts
+        self._announcements = Announcements(site)
         self._detectors = [
             _GuardedDetector(kind, scene, memory.section(f"detector.{kind.name}"), site.name)
             for kind in all_detectors()
@@ -103,7 +101,7 @@ class DetectorRunner:
 
     @property
     def assessment(self) -> Assessment:
-        """The detectors' latest views as one."""
+        """The detectors' latest assessments, combined."""
         views = [detector.view for detector in self._detectors]
         return Assessment(
             score=max(view.score for view in views),
@@ -153,12 +151,12 @@ class DetectorRunner:
     def zone_state(self, now: int, count: Numbers, forecast: Forecast | None) -> ZoneState:
         facts = self._facts
         if forecast is None:
-            lead, chance = np.zeros(0), np.zeros((0, len(facts.ids)))
+            chance = np.zeros((0, len(facts.ids)))
             return ZoneState(
                 ids=facts.ids,
                 count=count,
                 capacity=facts.capacity,
-                lead=lead,
+                lead=np.zeros(0),
                 expected=chance,
                 chance_over=chance,
                 over_in=count * np.nan,

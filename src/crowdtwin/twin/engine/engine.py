@@ -43,19 +43,23 @@ class Engine:
 
     Submit inputs, then call `advance(now)`, also when nothing has arrived. Times are microseconds since
     the epoch. The state depends on the inputs and their times alone, not on how often it is advanced.
+
+    Args:
+        site: from `load_site`.
+        memory: what an earlier engine learned and was told; by default nothing.
     """
 
     def __init__(self, site: Site, memory: Memory | None = None) -> None:
         memory = memory or Memory()
-        self.site, self.now, self._facts = site, -NEVER, ZoneFacts.of(site)
+        self.site = site
+        self.now = -NEVER
+        self._facts = ZoneFacts.of(site)
         self._queue: list[tuple[int, int, Observation | Action | Forecast]] = []
         self._order = count()
         self._health = HealthMonitor(site, memory.section("health"))
         self._layers = (LayersWithPlan if site.space else Layers)(site, memory, self._health)
-        self._detectors, self._alerts = (
-            DetectorRunner(site, self._facts, memory),
-            AlertBook(site, memory.section("alerts")),
-        )
+        self._detectors = DetectorRunner(site, self._facts, memory)
+        self._alerts = AlertBook(site, memory.section("alerts"))
         self._reviews = Reviews(site.space.plane) if site.space else None
         self._verification = Verification(site.zone_ids, memory.section("skill"))
         self.sensors = SensorStage(site, memory.section("sensors"), self._health)
@@ -119,7 +123,9 @@ class Engine:
         return self._layers.occupancy(self.now)[0]
 
     def snapshot(self) -> Snapshot:
-        assessment, alerts = self._detectors.assessment, self._alerts.open
+        """The state at `now`, as a copy that any thread may read."""
+        assessment = self._detectors.assessment
+        alerts = self._alerts.open
         return Snapshot(
             time=self.now,
             facts=self._facts,
@@ -149,7 +155,16 @@ class Engine:
     def forecast_job(
         self, horizons: Iterable[float] | None = None, *, paths: bool = False, glimpses: bool = False
     ) -> ForecastJob:
-        """Freeze what a forecast needs. `horizons` are seconds ahead; by default the site's."""
+        """Freeze what a forecast needs.
+
+        Args:
+            horizons: seconds ahead; by default the site's.
+            paths: also forecast the path of each tracked person.
+            glimpses: also keep the simulated people's positions, for the plan to play.
+
+        Returns:
+            A job to run on any thread. Submit its result, so that it is verified and can raise a warning.
+        """
         ahead = self.site.horizons if horizons is None else horizons
         return self._job(self._situation, ahead, paths, glimpses)
 
@@ -202,7 +217,7 @@ class Engine:
         )
 
     def _observe(self, observations: list[Observation]) -> None:
-        """Work in the observations that have been gathered, and empty the list."""
+        """Pass the observations through the sensor stage to the estimators, and empty the list."""
         if observations:
             self._layers.zones.catch_up(self.now - 1)
             for measurement in self.sensors.take(observations):
@@ -224,13 +239,15 @@ class Engine:
             case ExpectSensors():
                 self._health.expect_declared(self.now)
             case Action():
-                before, self._situation = self._situation, apply_action(self._situation, item, self.now)
+                before = self._situation
+                self._situation = apply_action(before, item, self.now)
                 if self._situation is not before:
                     self._layers.inform(self.now, self._situation)
         return []
 
     def _tick(self) -> list[AlertEvent]:
-        now, layers = self.now, self._layers
+        now = self.now
+        layers = self._layers
         is_due = layers.next_due <= now
         if is_due:
             layers.tick(now, self._situation)

@@ -11,7 +11,7 @@ from crowdtwin.twin.engine.actions import check_action
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Schedule, ScheduleEntry
 
-LOOKAHEAD = 30 * DAY  # of entries that are loaded, beyond the time that is asked for
+LOOKAHEAD = 30 * DAY  # of entries that are loaded, beyond the time that is asked for; chosen
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ class LoadedSchedule:
 
     def action(self, before: Sequence[ScheduleEntry] = ()) -> Schedule:
         """What has changed since the entries of an earlier loading, so that live changes to others stand."""
-        unchanged, ids = set(before), {entry.id for entry in self.entries}
+        unchanged = set(before)
+        ids = {entry.id for entry in self.entries}
         return Schedule(
             received=self.received,
             by="the schedule file",
@@ -32,7 +33,19 @@ class LoadedSchedule:
 
 
 def load_schedule(site: Site, now: int, until: int | None = None) -> LoadedSchedule:
-    """The entries from `now` to a month past `until`; none if the site has no schedule. Raises InputError."""
+    """Read the site's schedule file.
+
+    Args:
+        site: the site; one without a schedule gives no entries.
+        now: the earliest time of interest, in microseconds since the epoch.
+        until: entries are read up to a month past this; by default `now`.
+
+    Returns:
+        The entries that fit the site, and a rejection for each other row. Submit its `action()`.
+
+    Raises:
+        InputError: the file cannot be read.
+    """
     if site.settings.schedule is None:
         return LoadedSchedule(now)
     path = site.folder / site.settings.schedule

@@ -54,6 +54,8 @@ class Snapshot:
         return self.facts.ids
 
     def rows(self, form: TimeForm) -> Iterator[OccupancyRow]:
-        time, densities = form(self.time), numbers(self.occupancy.value / self.facts.area, 3)
+        """One row for each zone, with its time written in `form`."""
+        time = form(self.time)
+        densities = numbers(self.occupancy.value / self.facts.area, 3)
         for zone, cell, density in zip(self.zones, cells(self.occupancy), densities, strict=True):
             yield OccupancyRow(time, zone, *cell, density, level_of_service(density))

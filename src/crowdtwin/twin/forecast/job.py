@@ -1,4 +1,8 @@
-"""The job that makes a forecast from the two layers' outlooks."""
+"""Blend the agent and the zone forecasts into one.
+
+Each quantile is `w * agents + (1 - w) * zones` where both are known. The band is then scaled about the
+median. `verification` learns the weight `w` and the scale for each horizon and zone.
+"""
 
 from dataclasses import dataclass
 
@@ -15,7 +19,7 @@ from crowdtwin.twin.state.layer import ForecastTask
 
 @dataclass(frozen=True)
 class Corrections:
-    """What past errors have taught."""
+    """The blend weights and band scales that past errors give."""
 
     ensemble_weight: Numbers  # [horizon, zone]; the rhythms get the rest
     band_scale: Numbers  # [horizon, zone]

@@ -1,4 +1,4 @@
-"""What one layer foresees."""
+"""One forecaster's result, before the forecasters are blended."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

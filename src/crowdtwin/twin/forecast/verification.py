@@ -1,4 +1,14 @@
-"""Check every forecast when its time comes, and learn from the errors how to blend and how wide to band."""
+"""Verify each forecast when its time comes, and from the errors calibrate the bands and choose the blend.
+
+Band calibration is adaptive conformal inference (Gibbs and Candès, 2021), for each horizon and zone:
+
+    log scale += gain * (0.8 - inside)
+
+where `inside` is 1 if the count fell within the published band and 0 if not. A miss widens the band four
+times as much as a hit narrows it, so it settles where four in five are inside.
+
+The blend weight is the candidate with the least absolute error so far, in people.
+"""
 
 from collections import deque
 from collections.abc import Iterator
@@ -6,6 +16,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
@@ -16,14 +27,16 @@ from crowdtwin.twin.state.figures import BAND, Basis, Figures
 from crowdtwin.twin.state.rows import BasisName, SkillRow
 
 _VERIFIED, _ERROR, _PERSISTENCE, _INSIDE, _MEASURED, _LOG_SCALE, _BLEND_TIME, _BLEND_ERRORS = range(8)
+
+# All chosen.
 _RECENT = 5000  # forecasts that each mean is taken over
 _PENDING = 1000  # for each horizon: forecasts closer together than that allows are all but the same
 _HORIZONS = 64  # that are remembered
 _WEIGHTS = np.array([1.0, 0.75, 0.5, 0.25, 0.0])  # of the ensemble, to choose from; a tie takes the first
 _TRIED_AFTER = 3  # verified forecasts
 _BLEND_AFTER = 10.0  # horizons' worth of verified time
-_BAND_GAIN = 0.03  # of the log scale, for each miss (adaptive conformal inference, Gibbs and Candès 2021)
-_FIRST_GAIN = 0.5  # it falls with age, so that a young twin mends its bands within a few forecasts
+_BAND_GAIN = 0.03  # of the log scale, for each miss
+_FIRST_GAIN = 0.5  # it falls with age, so that a young twin calibrates its bands within a few forecasts
 _SCALES = (np.log(0.4), np.log(5.0))
 
 
@@ -61,7 +74,7 @@ class _Record:
         self.last_made = -NEVER
 
     def verify(self, forecast: _Pending, truth: Figures) -> None:
-        start, value, low, high, rhythms, ensemble = forecast.figures
+        start, value, low, high = forecast.figures[:4]
         known = np.flatnonzero(np.isfinite(start + value + truth.value))
         # Bands are published to two decimals.
         inside = (low - 0.005 <= truth.value) & (truth.value <= high + 0.005)
@@ -72,15 +85,24 @@ class _Record:
         means = self.table[_ERROR:_LOG_SCALE]
         means[:, known] += (scores - means)[:, known] / np.minimum(self.table[_VERIFIED, known], _RECENT)
 
-        # An empty zone foreseen as empty says nothing of the band. Overlapping forecasts share one error.
-        telling = known[np.maximum(value, truth.value)[known] >= 0.5]
-        age = 1 + self.table[_VERIFIED, telling] * forecast.spacing  # in horizons
+        self._calibrate_band(forecast, truth, known, inside)
+        self._score_blends(forecast, truth)
+
+    def _calibrate_band(
+        self, forecast: _Pending, truth: Figures, known: NDArray[np.intp], inside: NDArray[np.bool_]
+    ) -> None:
+        value = forecast.figures[1]
+        # An empty zone forecast as empty says nothing of the band. Overlapping forecasts share one error.
+        informative = known[np.maximum(value, truth.value)[known] >= 0.5]
+        age = 1 + self.table[_VERIFIED, informative] * forecast.spacing  # in horizons
         gain = np.maximum(
             _BAND_GAIN * min(10 * forecast.spacing, 1), _FIRST_GAIN * forecast.spacing / age**0.5
         )
-        step = gain * (BAND[1] - BAND[0] - inside[telling])
-        self.table[_LOG_SCALE, telling] = np.clip(self.table[_LOG_SCALE, telling] + step, *_SCALES)
+        step = gain * (BAND[1] - BAND[0] - inside[informative])
+        self.table[_LOG_SCALE, informative] = np.clip(self.table[_LOG_SCALE, informative] + step, *_SCALES)
 
+    def _score_blends(self, forecast: _Pending, truth: Figures) -> None:
+        rhythms, ensemble = forecast.figures[4:]
         errors = abs(_WEIGHTS[:, None] * ensemble + (1 - _WEIGHTS[:, None]) * rhythms - truth.value)
         both = np.isfinite(errors[0])
         self.table[_BLEND_TIME:, both] *= 1 - 1 / _RECENT
@@ -97,7 +119,8 @@ class _Record:
 
 class Verification:
     def __init__(self, zones: tuple[str, ...], memory: StateDict) -> None:
-        self._zones, self.next_due = zones, NEVER
+        self._zones = zones
+        self.next_due = NEVER
         self._records: dict[float, _Record] = {}
         if "horizons" in memory:
             _, here, there = np.intersect1d(np.array(zones, str), memory["zones"], return_indices=True)
@@ -107,13 +130,15 @@ class Verification:
     def expect(self, forecast: Forecast, now: int) -> None:
         ahead = forecast.occupancy
         for index, horizon in enumerate(forecast.horizons):
-            record, span = self._record(horizon), microseconds(horizon)
+            record = self._record(horizon)
+            span = microseconds(horizon)
             spacing = min((forecast.time - record.last_made) / span, 1)
             if forecast.time + span > now and spacing >= 1 / _PENDING:
                 guess = ahead.value[index], ahead.low[index], ahead.high[index]
                 figures = np.array([forecast.start, *guess, *forecast.by_layer[:, index]])
                 record.pending.append(_Pending(forecast.time + span, spacing, figures))
-                record.last_made, self.next_due = forecast.time, min(self.next_due, forecast.time + span)
+                record.last_made = forecast.time
+                self.next_due = min(self.next_due, forecast.time + span)
 
     def verify(self, now: int, truth: Figures) -> None:
         for record in self._records.values():

@@ -12,8 +12,8 @@ from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Mode, ScheduleEntry, Situation
 
-WHAT_IF_HORIZONS = (30.0, 60.0, 120.0, 180.0, 240.0, 300.0)  # s, on a site with a plan
-MAX_SURGE = 100_000  # people, in all the surges of one what-if
+WHAT_IF_HORIZONS = (30.0, 60.0, 120.0, 180.0, 240.0, 300.0)  # s, on a site with a plan; chosen
+MAX_SURGE = 100_000  # people, in all the surges of one what-if; chosen
 
 _VEHICLES = frozenset({"train", "metro", "tram", "bus", "coach", "ferry", "flight"})  # kinds of entry
 
@@ -30,6 +30,8 @@ class Surge:
 
 @dataclass(frozen=True, kw_only=True)
 class WhatIf:
+    """Edits to the present situation: states for doors, extra arrivals, or an evacuation."""
+
     doors: Mapping[str, Passage] = field(default_factory=dict)
     surges: tuple[Surge, ...] = ()
     evacuate: bool = False

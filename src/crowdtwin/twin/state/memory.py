@@ -1,4 +1,4 @@
-"""What outlives an engine: plain arrays keyed by ids and plan coordinates, and never a person."""
+"""An engine's saved state: plain arrays keyed by ids and plan coordinates. It holds no person's track."""
 
 import os
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""What the twin believes of places and people, beyond its figures. The plan's layers draw it."""
+"""The state that only the dashboard's plan draws: force fields, coverage and dwell times."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What the blocks of a recording hold. The first is an `RecordingHeader`, and each later one a list of `RecordedBatch`."""
+"""The blocks of a recording: a `RecordingHeader` first, and then lists of `RecordedBatch`."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple

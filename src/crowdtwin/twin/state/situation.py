@@ -1,4 +1,4 @@
-"""What the twin has been told is going on, and the actions that tell it."""
+"""The site's mode, door states and schedule, and the actions that change them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
