@@ -12,6 +12,10 @@ from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment
 from crowdtwin.sim.simulator import Simulator
 
+# Both chosen. Optical flow stands in for tracks, so it has the same share; the rest is left to surges.
+MOTION_BUDGET_SHARE = 0.75  # of the site's false alerts
+AFTER_EVACUATION = 60.0  # s in which people turn and come back, so that their motion is not scored
+
 
 @dataclass(frozen=True, kw_only=True)
 class DetectorSettings:
@@ -37,7 +41,7 @@ class DetectorContext:
 class Detector:
     """Every subclass in `crowdtwin.detectors.checks` runs on every site. It has no clock and does no I/O."""
 
-    name: ClassVar[str]  # of its section of the twin's memory
+    name: ClassVar[str]  # stored key: its section of the twin's memory
     reads_forecasts: ClassVar[bool] = False  # also run after each forecast, with `zones` alone
 
     def __init__(self, context: DetectorContext, memory: StateDict) -> None:

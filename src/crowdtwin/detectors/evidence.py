@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Mask, Numbers, Points
+
+SCAN_INTERVAL = 0.35  # s at least between two scans of tracks; chosen, so that over 2.5 Hz costs no more
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +28,7 @@ class Particles:
     usual_mass: float  # of the whole picture, when anything moves
     experience: float  # s of motion from which the baselines were learned
     tracked: bool  # these people are also tracked, so the residual detector covers them
-    places: NDArray[np.complex128] | None  # of the cells in the plane, or NaN; None without ground points
+    places: Points | None  # of the cells in the plane, or NaN; None without ground points
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,9 +54,6 @@ class CountEvidence:
     learning: bool = False  # there is no baseline yet for this time
 
 
-SCAN_INTERVAL = 0.35  # s at least between two scans of tracks; chosen, so that over 2.5 Hz costs no more
-
-
 @dataclass(frozen=True, kw_only=True)
 class Tracked:
     """The people in view, in ascending order of `key`."""
@@ -65,7 +64,7 @@ class Tracked:
     y: Numbers
     vx: Numbers  # as filtered
     vy: Numbers
-    announced: NDArray[np.bool_]  # in a zone, or near a door, where something scheduled moves crowds now
+    announced: Mask  # in a zone, or near a door, where something scheduled moves crowds now
 
 
 class EarlierFrame(NamedTuple):
@@ -104,7 +103,7 @@ class Evidence:
     tracked: Tracked | None  # None on a site without a plan
     earlier: tuple[EarlierFrame, ...] = ()  # since the evidence before, oldest first
     # x + iy of the people last seen by sources that have lately failed.
-    last_seen: NDArray[np.complex128] = field(default_factory=lambda: np.zeros(0, complex))
+    last_seen: Points = field(default_factory=lambda: np.zeros(0, complex))
     zones: ZoneState
     counts: CountEvidence = field(default_factory=CountEvidence)
     particles: tuple[Particles, ...] = ()  # of every camera, since the evidence before

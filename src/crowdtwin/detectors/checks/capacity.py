@@ -12,9 +12,8 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.detector import Detector, DetectorContext
 from crowdtwin.detectors.evidence import Evidence, ZoneState
@@ -43,11 +42,11 @@ class CapacityDetector(Detector):
         now = evidence.time
         over = np.round(zones.count) > zones.capacity
         explained = self._explained(zones.count, zones.capacity, over)
-        chance = self._warning_probability(zones)
-        likely = chance.max(axis=0, initial=0) >= _OPEN_PROBABILITY
+        probability = self._warning_probability(zones)
+        likely = probability.max(axis=0, initial=0) >= _OPEN_PROBABILITY
         findings: dict[int, Finding] = {}
         for zone in sorted({*np.flatnonzero(over | likely).tolist(), *self._open}):
-            if finding := self._update_zone(now, zones, zone, explained[zone], chance[:, zone]):
+            if finding := self._update_zone(now, zones, zone, explained[zone], probability[:, zone]):
                 findings[zone] = finding
         named = set(findings)
         excess = zones.count - zones.capacity
@@ -58,7 +57,7 @@ class CapacityDetector(Detector):
         return Assessment(findings=tuple(findings.values()), undecided=self._keys_of_unknown(zones))
 
     def _update_zone(
-        self, now: int, zones: ZoneState, zone: int, explained: bool, chance: Numbers
+        self, now: int, zones: ZoneState, zone: int, explained: bool, probability: Numbers
     ) -> Finding | None:
         severity, caused = self._open.pop(zone, (None, now))
         count = zones.count[zone]
@@ -72,8 +71,8 @@ class CapacityDetector(Detector):
         elif was_over and count >= _HOLD_SHARE * capacity:
             advice = "{count} {place}, close to its capacity of {capacity}: keep holding back arrivals."
             finding = _count_finding(zones, zone, Severity.CRITICAL, advice)
-        elif chance.max(initial=0) >= (_HOLD_PROBABILITY if severity else _OPEN_PROBABILITY):
-            finding = _forecast_finding(zones, zone, chance)
+        elif probability.max(initial=0) >= (_HOLD_PROBABILITY if severity else _OPEN_PROBABILITY):
+            finding = _forecast_finding(zones, zone, probability)
         elif severity and now < caused + _CLOSE_DELAY:
             self._open[zone] = severity, caused
             eased = _count_finding(
@@ -88,7 +87,7 @@ class CapacityDetector(Detector):
     def _enclosing(self, zone: int) -> tuple[int, ...]:
         return self.context.enclosing_zones.get(zone, ())
 
-    def _explained(self, count: Numbers, capacity: Numbers, over: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def _explained(self, count: Numbers, capacity: Numbers, over: Mask) -> Mask:
         """[zone]: which of those that are `over` would not be without the excess of the zones inside them."""
         explained = np.zeros_like(over)
         marked = np.flatnonzero(over).tolist()
@@ -102,18 +101,18 @@ class CapacityDetector(Detector):
         return explained
 
     def _warning_probability(self, zones: ZoneState) -> Numbers:
-        """[horizon, zone]: the chance of being over capacity, where that calls for a warning; 0 elsewhere."""
+        """[horizon, zone]: P(count > capacity) where that calls for a warning, and 0 elsewhere."""
         # A forecast by which a zone would be over by now, while it is well under, is out of date.
         is_stale = (zones.over_in <= 0) & (zones.count < _HOLD_SHARE * zones.capacity)
         usable = (zones.lead <= _MAX_LEAD)[:, None] & ~is_stale & (zones.chance_over >= _HOLD_PROBABILITY)
-        chance = np.where(usable, zones.chance_over, 0.0)
+        probability = np.where(usable, zones.chance_over, 0.0)
         if self.context.enclosing_zones:
             for horizon in np.flatnonzero(usable.sum(axis=1) > 1):
                 # A zone with a warning counts as at least one person over, so it covers those round it.
-                warned = chance[horizon] >= _OPEN_PROBABILITY
+                warned = probability[horizon] >= _OPEN_PROBABILITY
                 expected = np.fmax(zones.expected[horizon], np.where(warned, np.floor(zones.capacity) + 1, 0))
-                chance[horizon, self._explained(expected, zones.capacity, warned)] = 0
-        return chance
+                probability[horizon, self._explained(expected, zones.capacity, warned)] = 0
+        return probability
 
     def _keys_of_unknown(self, zones: ZoneState) -> frozenset[str]:
         unknown = np.isnan(zones.count) & ~np.isnan(zones.capacity)
@@ -148,18 +147,18 @@ def _over_finding(zones: ZoneState, zone: int, enclosing: tuple[str, ...]) -> Fi
     return replace(_count_finding(zones, zone, Severity.CRITICAL, sentence), whole_zones=enclosing)
 
 
-def _forecast_finding(zones: ZoneState, zone: int, chances: Numbers) -> Finding:
-    chance = float(chances.max())
-    lead = max(float(np.fmin(zones.over_in[zone], zones.lead[chances.argmax()])), 1.0)
+def _forecast_finding(zones: ZoneState, zone: int, probabilities: Numbers) -> Finding:
+    probability = float(probabilities.max())
+    lead = max(float(np.fmin(zones.over_in[zone], zones.lead[probabilities.argmax()])), 1.0)
     when = f"{lead:.0f} s" if lead < 90 else f"{lead / 60:.0f} min"
     return Finding(
         key=_key(zones, zone),
         kind=Kind.CAPACITY,
         severity=Severity.WARNING,
         message=f"The capacity of {zones.capacity[zone]:g} {{place}} may be passed in {when}, "
-        f"with a chance of {min(chance, 0.99):.0%}: prepare to hold back arrivals.",
+        f"with a chance of {min(probability, 0.99):.0%}: prepare to hold back arrivals.",
         zone=zones.ids[zone],
         people=round(zones.count[zone]),
         lead=round(lead),
-        chance=round(chance, 2),
+        chance=round(probability, 2),
     )

@@ -16,15 +16,14 @@ import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.detector import Detector, DetectorContext
+from crowdtwin.detectors.detector import AFTER_EVACUATION, MOTION_BUDGET_SHARE, Detector, DetectorContext
 from crowdtwin.detectors.evidence import Evidence, Particles
 from crowdtwin.detectors.findings import Assessment, Comparison, Finding, Kind, Severity
 from crowdtwin.detectors.scanning.incidents import HOLD_SCORE, IncidentTracker, Peak
 from crowdtwin.detectors.scanning.thresholds import TAIL_START, PeaksOverThreshold
 
 # All chosen, with the videos of benchmarks/video.py in view.
-_BUDGET_SHARE = 0.75  # of the site's false alerts: that of the tracks, for which flow stands in
-_WALKING_FORCE = 0.3  # force, in usual speeds, that walking explains
+_WALKING_FORCE = 0.3  # force, in baseline speeds, that walking explains
 _MAX_FORCE = 1.5  # more force than this adds nothing, so that one bicycle is no crowd
 _MIN_MASS = 50.0  # cells' worth of motion that make a crowd
 _SCORE_UNIT = 0.55  # mean force beyond walking that scores 1
@@ -32,7 +31,6 @@ _SMOOTHING = 0.5  # s
 _WARM_UP = 1.5  # s of experience at which twice the evidence is needed
 _LEARNING = 10.0  # s of experience
 _TIMEOUT = 3.0  # s without particles, after which the level starts from 0
-_AFTER_EVACUATION = 60.0  # s in which people turn and come back
 _NOMINAL_PEOPLE = 100.0  # people for which the prior of the threshold is stated; flow counts nobody
 _WINDOW = 10.0  # s of which the highest score is one peak
 
@@ -51,7 +49,7 @@ class OpticalFlowDetector(Detector):
         if evidence.evacuating:
             self._evacuated_at = now
         for particles in evidence.particles:
-            if not particles.tracked and now - self._evacuated_at > _AFTER_EVACUATION:
+            if not particles.tracked and now - self._evacuated_at > AFTER_EVACUATION:
                 self._camera(particles.camera).update(now, particles)
         assessments = [scorer.assessment(now) for scorer in self._cameras.values()]
         return Assessment(
@@ -72,7 +70,7 @@ class OpticalFlowDetector(Detector):
                 camera, PeaksOverThreshold(1.0, *self._memory.get(f"tail.{camera}", ()))
             )
             for scorer in self._cameras.values():
-                share = _BUDGET_SHARE / len(self._cameras)
+                share = MOTION_BUDGET_SHARE / len(self._cameras)
                 scorer.tail.budget = share * self.context.settings.false_alerts_per_day
         return self._cameras[camera]
 

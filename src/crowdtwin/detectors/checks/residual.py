@@ -9,7 +9,7 @@ scores it with each signature. Nothing is scanned during an evacuation.
 import math
 
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.detector import Detector, DetectorContext
+from crowdtwin.detectors.detector import AFTER_EVACUATION, MOTION_BUDGET_SHARE, Detector, DetectorContext
 from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment
 from crowdtwin.detectors.grid import FieldGrid
@@ -17,10 +17,7 @@ from crowdtwin.detectors.sampling.samples import Samples
 from crowdtwin.detectors.sampling.tracks import TrackSampler
 from crowdtwin.detectors.scanning.scanner import Scanner
 
-# All chosen.
-_BUDGET_SHARE = 0.75  # of the site's false alerts; the rest is left to surges
-_AFTER_EVACUATION = 60.0  # s in which people turn and come back
-_AFTER_CHANGE = 180.0  # s for which baselines mislead once a door has changed or the picture has shifted
+_AFTER_CHANGE = 180.0  # s for which baselines mislead after a door changes or a camera shifts; chosen
 
 
 class ResidualDetector(Detector):
@@ -32,7 +29,7 @@ class ResidualDetector(Detector):
         self._evacuated_at = -math.inf
         self._parts: tuple[TrackSampler, Scanner] | None = None
         if simulator := context.simulator:
-            budget = _BUDGET_SHARE * context.settings.false_alerts_per_day
+            budget = MOTION_BUDGET_SHARE * context.settings.false_alerts_per_day
             relaxation = simulator.settings.relaxation
             plane = simulator.world.plane
             scanner = Scanner(
@@ -55,7 +52,7 @@ class ResidualDetector(Detector):
         doors_changed_at = -math.inf if evidence.doors_changed_at is None else evidence.doors_changed_at / 1e6
 
         def scan(time: float, samples: Samples | None, duration: float | None = None) -> None:
-            if samples is not None and time - self._evacuated_at > _AFTER_EVACUATION:
+            if samples is not None and time - self._evacuated_at > AFTER_EVACUATION:
                 baselines_hold = now - max(sampler.shifted_at, doors_changed_at) > _AFTER_CHANGE
                 scanner.scan(time, samples, baselines_hold=baselines_hold, duration=duration)
 

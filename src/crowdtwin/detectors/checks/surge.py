@@ -15,12 +15,12 @@ from statistics import NormalDist
 import numpy as np
 
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.detector import Detector, DetectorContext
+from crowdtwin.detectors.detector import MOTION_BUDGET_SHARE, Detector, DetectorContext
 from crowdtwin.detectors.evidence import Evidence, Excess
 from crowdtwin.detectors.findings import Assessment, Comparison, Finding, Kind, Severity
 
 # All chosen.
-_BUDGET_SHARE = 0.25  # of the site's false alerts
+_BUDGET_SHARE = 1 - MOTION_BUDGET_SHARE  # of the site's false alerts
 _TESTS_PER_DAY = 12  # at one place, that are independent of each other
 _TAIL_MARGIN = 0.9  # deviations: real counts stray further than a normal distribution
 _MIN_PEOPLE = 10.0  # above the baseline; fewer are nothing to act on

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers, Points
+from crowdtwin.base.arrays import Mask, Numbers, Points
 from crowdtwin.detectors.sampling.strips import strip_ranks, strip_runs
 from crowdtwin.sim.jit import routine
 
@@ -42,7 +42,7 @@ def local_density(place: Points, velocity: Points) -> LocalDensity:
 @routine
 def _measure(
     runs: NDArray[np.int32], place: Points, velocity: Points
-) -> tuple[NDArray[np.bool_], Numbers, Numbers, Numbers]:
+) -> tuple[Mask, Numbers, Numbers, Numbers]:
     distinct = _distinct(runs, place)
     density = np.zeros(len(place))
     pressure = np.zeros(len(place))
@@ -70,7 +70,7 @@ def _measure(
 
 
 @routine
-def _distinct(runs: NDArray[np.int32], place: Points) -> NDArray[np.bool_]:
+def _distinct(runs: NDArray[np.int32], place: Points) -> Mask:
     distinct = np.ones(len(place), np.bool_)
     for person in range(len(place)):
         if not distinct[person]:

@@ -12,10 +12,9 @@ that is cut off holds fewer people and is noisier, so the result is averaged ove
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from crowdtwin.base.arrays import Points
+from crowdtwin.base.arrays import Mask, Points, Records
 from crowdtwin.detectors.sampling.density import REACH, LocalDensity
 
 _MIN_SHARE = 0.4  # of the kernel on the floor, as in a corridor 0.65 m wide; chosen
@@ -61,11 +60,11 @@ def edge_corrected(local: LocalDensity, floor: shapely.Geometry) -> LocalDensity
     return local._replace(density=density)
 
 
-def _on(floor: shapely.Geometry, places: Points) -> NDArray[np.bool_]:
+def _on(floor: shapely.Geometry, places: Points) -> Mask:
     return np.asarray(shapely.contains_xy(floor, places.real, places.imag))
 
 
-def _pairs(first: Points, second: Points) -> NDArray[np.void]:
+def _pairs(first: Points, second: Points) -> Records:
     """Rows `i` and `j`, and the distance `v`, of each pair within the kernel's reach."""
     one, other = (KDTree(np.column_stack([points.real, points.imag])) for points in (first, second))
     return np.asarray(one.sparse_distance_matrix(other, REACH, output_type="ndarray"))

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers, Points
+from crowdtwin.base.arrays import Indices, Numbers, Points, Records
 from crowdtwin.detectors.evidence import Tracked
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.detectors.sampling.strips import strip_ranks
 from crowdtwin.sim.jit import routine
 
 # All tuned.
-LEGS = 8
+LEGS = 8  # kept of each track
 _LEG = 0.7  # s at least: long enough to span a stride's sway and to outweigh position noise
 _POINTS = 2 * LEGS + 1
 
@@ -82,7 +82,7 @@ class LegSegmenter:
         turn = self._states["turn"][rows]
         return Legs(keys[known], place, velocity.take(known, 0), duration.take(known, 0), now - walked, turn)
 
-    def _rows_for(self, now: float, keys: NDArray[np.int64]) -> NDArray[np.intp]:
+    def _rows_for(self, now: float, keys: NDArray[np.int64]) -> Indices:
         found = self._keys.searchsorted(keys)
         is_new = np.append(self._keys, -1)[found] != keys
         if is_new.any():
@@ -90,7 +90,7 @@ class LegSegmenter:
             found = self._keys.searchsorted(keys)
         return self._rows[found]
 
-    def _allocate(self, now: float, new: NDArray[np.int64], present: NDArray[np.intp]) -> None:
+    def _allocate(self, now: float, new: NDArray[np.int64], present: Indices) -> None:
         """Give new keys the rows of those long silent."""
         received = self._states["received"][self._rows]
         fresh = np.zeros(1, _STATE)
@@ -116,9 +116,7 @@ class LegSegmenter:
 
 
 @routine
-def _extend(
-    states: NDArray[np.void], rows: NDArray[np.intp], now: float, times: Numbers, x: Numbers, y: Numbers
-) -> bool:
+def _extend(states: Records, rows: Indices, now: float, times: Numbers, x: Numbers, y: Numbers) -> bool:
     has_new = False
     for index, row in enumerate(rows):
         state = states[row]
@@ -150,9 +148,7 @@ def _extend(
 
 
 @routine
-def _cut_into_legs(
-    states: NDArray[np.void], rows: NDArray[np.intp], velocity: Points, duration: Numbers, now: float
-) -> None:
+def _cut_into_legs(states: Records, rows: Indices, velocity: Points, duration: Numbers, now: float) -> None:
     """Also notes in `states` what the legs tell of each person."""
     for index, row in enumerate(rows):
         state = states[row]

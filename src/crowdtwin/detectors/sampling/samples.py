@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers, Points
+from crowdtwin.base.arrays import Mask, Numbers, Points
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +20,7 @@ class Samples:
     drift: Points  # m from where that intent would have led
     since_walking: Numbers  # s; infinite for someone never seen to walk
     last_turn: Numbers  # rad by which they changed course in the last seconds that they walked
-    announced: NDArray[np.bool_]  # something scheduled is under way there
+    announced: Mask  # something scheduled is under way there
 
     @property
     def residual(self) -> Points:

@@ -20,14 +20,16 @@ from crowdtwin.sim.simulator import Simulator
 
 # All tuned.
 _INTENT_LEG = 3  # the first of three, which lie about 2.5 to 5 s back
-_DRIFT_LEGS = 5
+_DRIFT_LEGS = 5  # over which the drift is summed
 _MAX_LEG_RATIO = 1.25  # the largest ratio that is kept between two legs
 
 _SHIFT = 0.8  # m/s of a jump that most people share when a camera is knocked
-_SHIFT_PEOPLE = 6
+_SHIFT_PEOPLE = 6  # who must be in view to tell that
 
 
 class TrackSampler:
+    """Times are seconds since the epoch."""
+
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
         self._segmenter = LegSegmenter()

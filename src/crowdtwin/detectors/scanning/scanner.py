@@ -26,7 +26,7 @@ _MEMORY_FORMAT = 1
 _WINDOW = 20.0  # s between two updates of the baselines and thresholds
 _MAX_STEP = 1.5  # s that one set of samples can stand for
 _TIMEOUT = 5.0  # s without samples, after which the last score no longer stands
-_WARM_UP = (60.0, 300.0)  # s of watching people, over which the signatures that need baselines fade in
+_WARM_UP = (60.0, 300.0)  # s with people in view, over which the signatures that need baselines fade in
 _MAX_EXCLUSION = 900.0  # s after which an incident that goes on is learned from
 
 

@@ -21,7 +21,7 @@ DAY = 86_400.0  # s
 TAIL_START = 0.5  # the score above which ordinary peaks are taken to thin out exponentially
 
 # The prior: a crowd of 100 passes a score of 1 about three times in ten days.
-_PRIOR_SCALE = 0.1
+_PRIOR_SCALE = 0.1  # the mean excess over TAIL_START
 _PRIOR_PEAKS = 30.0  # the weight of that scale
 _PRIOR_RATE = 0.3 * math.exp((1 - TAIL_START) / _PRIOR_SCALE) / (100 * DAY)  # peaks per person-second
 _PRIOR_EXPOSURE = 500 * 3600.0  # person-seconds: the weight of that rate
@@ -30,7 +30,7 @@ _MIN_THRESHOLD = 0.7  # a lower score is too small a thing to call an incident, 
 _HALF_LIFE = 14 * DAY
 _DEAD_BAND = 3.0  # alerts over or under the budget that are put down to chance, or to real incidents
 _FEEDBACK_GAIN = 0.03  # share by which each further one moves the threshold
-_MAX_OVERRUN = 20.0
+_MAX_OVERRUN = 20.0  # alerts
 _BURST = 0.02  # of the mean time between alerts: those that come sooner count as one
 
 

@@ -21,7 +21,7 @@ from crowdtwin.detectors.signatures.signature import PeakDescription, Signature,
 
 # All tuned.
 _CORE_RADII = (2.4, 3.5)  # m of radius
-_SURROUNDINGS = 6.5
+_SURROUNDINGS = 6.5  # m of radius
 _WALKING = (0.3, 0.6)  # m/s
 _MAX_SPEED = 1.6  # m/s, above which a walker counts no more
 _ASIDE = (0.5, 2.0)  # m from the line that they were on

@@ -23,7 +23,7 @@ from crowdtwin.detectors.signatures.signature import (
 
 # All tuned.
 _RUNNING = (1.8, 2.3)  # m/s
-_WALKING = (0.3, 0.6)
+_WALKING = (0.3, 0.6)  # m/s
 _RADIUS = 4.5  # m of radius
 _STREAM_TIME_CONSTANT = 30.0  # s
 _AGAINST = (0.15, -0.25)  # the mean cosine between the runner's way and those of the walkers

@@ -26,7 +26,7 @@ class PeakDescription(NamedTuple):
 
 
 class Signature:
-    name: ClassVar[str]
+    name: ClassVar[str]  # stored key of its threshold and baselines, so it is never renamed
     budget_share: ClassVar[float]  # of the false alerts
     precedence: ClassVar[float]  # see `Peak`
     reach: ClassVar[float] = 12.0  # m
@@ -64,6 +64,6 @@ def poisson_llr(count: Numbers, baseline: Numbers, floor: float) -> Numbers:
 
 
 def update_average(average: Numbers, latest: Numbers, frame: SampleFrame, time_constant: float) -> None:
-    """Update in place an exponential moving average whose time constant is `time_constant` seconds."""
+    """Update an exponential moving average in place. `time_constant` is in seconds."""
     average *= np.exp(-frame.elapsed / time_constant)
     average -= np.expm1(-frame.duration / time_constant) * latest

@@ -20,7 +20,7 @@ _RADIUS = 4.5  # m
 _SCORE_UNIT = 11.0  # nats
 
 _QUEUE_SPEED = (0.05, 0.11)  # m/s at which they edge forward together: a queue that is being served
-_QUEUE_DISCOUNT = 0.6
+_QUEUE_DISCOUNT = 0.6  # the share of such a queue that is not counted
 
 _TURNED = (0.35, 0.7)  # rad
 _GATHERING_WEIGHT = 0.6  # turning and stopping comes in bursts, as when a train is boarded

@@ -25,9 +25,10 @@ from crowdtwin.twin.state.situation import Mode, Situation
 AHEAD = RATE_STEP * np.arange(LEADS[-1] + 1)  # s, by which streams are given
 
 _LEAD_OF_STEP = np.repeat(np.arange(len(LEADS) - 1), np.diff(LEADS))
+
 # All chosen.
 _MAX_SILENCE = 3 * DAY  # without a tick, that can be put down to an empty site
-_SILENCE = 30 * SECOND
+_SILENCE = 30 * SECOND  # without a tick, from which it is a silence
 _SUDDEN_CROWD = 3  # people who appear together after a silence: it was the sensors that were off
 _MAX_SPECIFIC_FLOW = 2.5  # people a second through each metre of a door; the rest of a wave wait outside
 _MIN_PEOPLE = 1e-3  # people, below which a stream is left out
@@ -40,10 +41,12 @@ class ArrivalStream:
     seed: int  # the same under any situation, so that a what-if draws the same people
     origin: int
     arrived: Numbers  # by each time of AHEAD
-    is_certain: bool = False  # their number was told
+    is_certain: bool = False  # their number was given
 
 
 class ArrivalModel:
+    """Learns the three parts of the rate from the arrivals that are observed."""
+
     def __init__(self, origins: Origins, timezone: tzinfo, memory: StateDict) -> None:
         self._origins = origins
         self._time: int | None = None
@@ -110,21 +113,21 @@ class ArrivalModel:
         ways_in = self._ways_in(situation)
         waves = self._scheduled.waves(situation.schedule, start, end)
         expected = seasonal * seconds
-        is_usual = np.ones(len(seasonal), bool)
+        is_baseline = np.ones(len(seasonal), bool)
         self._scheduled.learn(
             [w for w in waves if ways_in[w.origin] == w.origin], start, end, counted - expected
         )
         for wave in waves:
             expected[wave.origin] += wave.between(np.array([start, end]))[0]
-            is_usual[wave.origin] = False
+            is_baseline[wave.origin] = False
         for shut in np.flatnonzero(ways_in != np.arange(len(seasonal))):
             if ways_in[shut] != NONE:
                 expected[ways_in[shut]] += expected[shut]
-                is_usual[ways_in[shut]] = False
+                is_baseline[ways_in[shut]] = False
             expected[shut] = counted[shut]
-            is_usual[shut] = False
+            is_baseline[shut] = False
         self._excitation.add(seconds, counted - expected, seasonal)
-        self._seasonal.add(end, counted * is_usual, seconds * is_usual)
+        self._seasonal.add(end, counted * is_baseline, seconds * is_baseline)
 
     def _ways_in(self, situation: Situation) -> Integers:
         """Where those bound for each origin come in: at the nearest door that lets them, if any does."""

@@ -10,9 +10,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Integers, Numbers, Points
+from crowdtwin.base.arrays import Indices, Integers, Numbers, Points
 from crowdtwin.sim.crowd import ABSENT, LEFT, NO_GOAL, Crowd
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalStream
@@ -31,35 +30,6 @@ from crowdtwin.twin.forecast.layer_forecast import LayerForecast, Paths, Playbac
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.situation import Mode, Situation
 
-_FRAME_INTERVAL = 2.0  # s, over which a straight line is a fair picture of a walk; chosen
-_MAX_INTERVALS = 30  # in a run; a longer run has wider ones; chosen
-
-
-class PlaybackRecorder:
-    """Records where the ensemble's people are, every few seconds of a run, for the dashboard to play."""
-
-    def __init__(self) -> None:
-        self.frames: list[PlaybackFrame] = []
-
-    def record(self, simulator: Simulator, crowd: Crowd, *, until: float, of: float, threads: int) -> None:
-        """Advance `crowd` through the frames that are due in the first `until` seconds `of` its run."""
-        step = simulator.settings.step
-        intervals = int(np.clip(of // _FRAME_INTERVAL, 1, _MAX_INTERVALS))
-        for ahead in np.linspace(0, of, intervals + 1)[len(self.frames) :].tolist():
-            if ahead > until:
-                return
-            simulator.advance(crowd, round(ahead / step) - crowd.step, threads=threads)
-            self.frames.append(_playback_frame(crowd, ahead))
-
-
-def _playback_frame(crowd: Crowd, ahead: float) -> PlaybackFrame:
-    here = crowd.present()
-    x, y, vx, vy = (crowd.people[name][here] for name in ("x", "y", "vx", "vy"))
-    sample = int(here[0].sum())
-    slot = np.nonzero(here)[1].copy()
-    return PlaybackFrame(ahead=ahead, weight=1 / len(here), sample=sample, slot=slot, x=x, y=y, vx=vx, vy=vy)
-
-
 MAX_HORIZON = float(AHEAD[-1])  # s
 
 # All chosen. Horizons up to so many seconds share a run, of at most so many members.
@@ -69,6 +39,8 @@ _MIN_PEOPLE = 10  # likewise, with the next: it costs something to set a member 
 _MIN_STEPS = 50
 _IDLE_COST = 0.1  # of a step, for someone who is yet to come or has gone
 _MAX_SURGE_BUDGETS = 3  # budgets that scheduled arrivals may take
+_FRAME_INTERVAL = 2.0  # s between playback frames: a walk is near enough straight over it
+_MAX_INTERVALS = 30  # in a run; a longer run has wider ones
 
 
 class _Summary(NamedTuple):
@@ -101,7 +73,7 @@ class Ensemble:
         space = self.site_model.space
         rows = len(self.horizons)
         present = self._present()
-        playback = PlaybackRecorder()
+        playback = _PlaybackRecorder()
         summaries = list(self._summaries(present, playback, threads))
         if not summaries:
             return LayerForecast(occupancy=Figures.unknown(rows, len(space.is_drawn)), paths=self.paths())
@@ -134,7 +106,7 @@ class Ensemble:
         )
 
     def _summaries(
-        self, present: InitialState, playback: PlaybackRecorder, threads: int
+        self, present: InitialState, playback: "_PlaybackRecorder", threads: int
     ) -> Iterator[_Summary]:
         site_model = self.site_model
         samples = self.neighbours.samples
@@ -223,8 +195,33 @@ class Ensemble:
         return Paths(ids=people.ids[rows], x=x, y=y, storey=storey)
 
 
-def _by_door(origins: Integers, doors: int) -> NDArray[np.intp]:
+def _by_door(origins: Integers, doors: int) -> Indices:
     """[member, door]: how many of each member's people have that door for their origin or exit."""
     member, slot = np.nonzero((origins >= 0) & (origins < doors))
     bins = np.bincount(member * doors + origins[member, slot], minlength=len(origins) * doors)
     return bins.reshape(len(origins), doors)
+
+
+class _PlaybackRecorder:
+    """Records where the ensemble's people are, every few seconds of a run, for the dashboard to play."""
+
+    def __init__(self) -> None:
+        self.frames: list[PlaybackFrame] = []
+
+    def record(self, simulator: Simulator, crowd: Crowd, *, until: float, of: float, threads: int) -> None:
+        """Advance `crowd` through the frames that are due in the first `until` seconds `of` its run."""
+        step = simulator.settings.step
+        intervals = int(np.clip(of // _FRAME_INTERVAL, 1, _MAX_INTERVALS))
+        for ahead in np.linspace(0, of, intervals + 1)[len(self.frames) :].tolist():
+            if ahead > until:
+                return
+            simulator.advance(crowd, round(ahead / step) - crowd.step, threads=threads)
+            self.frames.append(_playback_frame(crowd, ahead))
+
+
+def _playback_frame(crowd: Crowd, ahead: float) -> PlaybackFrame:
+    here = crowd.present()
+    x, y, vx, vy = (crowd.people[name][here] for name in ("x", "y", "vx", "vy"))
+    sample = int(here[0].sum())
+    slot = np.nonzero(here)[1].copy()
+    return PlaybackFrame(ahead=ahead, weight=1 / len(here), sample=sample, slot=slot, x=x, y=y, vx=vx, vy=vy)

@@ -43,7 +43,7 @@ PRIOR = {
 
 _VELOCITY_SPAN = 0.4  # s over which the present velocity is taken
 _SLOW_SPEED = 0.9  # m/s, below which people tend to stop
-_NEIGHBOURS = 6
+_NEIGHBOURS = 6  # nearest people, who may be companions
 _COMPANY_REACH = 1.5  # m within which two people walk together
 _COMPANY_SPEED = 0.3  # m/s by which their courses may differ
 _FEW_ANALOGS = 3.0  # at which their median counts for half
@@ -104,13 +104,13 @@ def geometric_median(points: Points, weights: Numbers) -> complex:
     median = 0j
     for step in range(7):
         total = 1e-12
-        moment = median * 1e-12
+        weighted_sum = median * 1e-12
         for index in range(len(points)):
             offset = points[index] - median
             distance = math.sqrt(offset.real**2 + offset.imag**2) + _NEAR if step else 1.0
             total += weights[index] / distance
-            moment += points[index] * (weights[index] / distance)
-        median = moment / total
+            weighted_sum += points[index] * (weights[index] / distance)
+        median = weighted_sum / total
     return median
 
 

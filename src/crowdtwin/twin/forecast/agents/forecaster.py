@@ -22,9 +22,7 @@ from crowdtwin.twin.state.situation import Mode, Situation
 
 # Both chosen.
 _LARGE_CROWD = 2000  # people, of whom only a sample is recorded
-_LARGE_CROWD_INTERVAL = (
-    350_000  # µs between two updates of so large a crowd: still two for each sample of a trail
-)
+_LARGE_CROWD_INTERVAL = 350_000  # µs between its updates: still two for each sample of a trail
 
 
 class AgentForecaster:
@@ -44,7 +42,7 @@ class AgentForecaster:
         self._learned_at = -NEVER
 
     def learn(self, people: People, situation: Situation) -> None:
-        """Called at each tick of the agent layer, whether or not anything is forecast."""
+        """Called with each frame of tracks, whether or not anything is forecast."""
         if len(people.key) > _LARGE_CROWD and 0 <= people.time - self._learned_at < _LARGE_CROWD_INTERVAL:
             return
         self._learned_at = people.time
@@ -67,7 +65,10 @@ class AgentForecaster:
         *,
         glimpses: bool = False,
     ) -> Ensemble:
-        """`horizons` ascend. The outlook is UNKNOWN at those beyond the ensemble's reach."""
+        """A task that forecasts `horizons`, which ascend, in s. Those beyond 15 minutes are UNKNOWN.
+
+        With `paths` it also predicts each person's path. With `playback` it records frames of its run.
+        """
         return Ensemble(
             site_model=self._site_model,
             neighbours=self._library.neighbours,

@@ -7,9 +7,8 @@ stretch that passes where hardly anyone else has walked is left out.
 import hashlib
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Records
+from crowdtwin.base.arrays import Indices, Records
 from crowdtwin.base.state import StateDict
 from crowdtwin.sim.layout import Layout
 from crowdtwin.twin.forecast.agents.origins import Origins, in_plan, in_plane
@@ -69,7 +68,7 @@ def samples_from(memory: StateDict, layout: Layout, origins: Origins) -> Records
     return samples[~np.isin(samples["trail"], samples["trail"][is_built_over])]
 
 
-def _trails_nearby(samples: Records, trail: NDArray[np.intp]) -> NDArray[np.intp]:
+def _trails_nearby(samples: Records, trail: Indices) -> Indices:
     """For each sample, how many trails have crossed its square."""
     column, row = ((samples[axis] // _SQUARE).astype(np.int64) for axis in "xy")
     _, square = np.unique((column << 32) + row, return_inverse=True)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Indices, Numbers, Records
+from crowdtwin.base.arrays import Indices, Mask, Numbers, Points, Records
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.jit import routine, scalar
 from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, STRIDE, TrailSample, blank_samples
@@ -34,7 +34,7 @@ class MotionHistories:
     def empty(cls) -> Self:
         return cls(np.zeros(0, np.int64), np.zeros((0, _KEPT, 3)), np.zeros((0, 3)))
 
-    def after(self, people: People, chosen: NDArray[np.bool_]) -> tuple[Self, Indices]:
+    def after(self, people: People, chosen: Mask) -> tuple[Self, Indices]:
         """The histories of the `chosen` people, and the row that each had in these; -1 for a newcomer."""
         carried = ~people.seen & (people.time - people.measured_at > _UNSEEN_AFTER * SECOND)
         measured = np.stack([people.measured_at / SECOND, people.measured_x, people.measured_y], axis=1)
@@ -52,11 +52,11 @@ class MotionHistories:
         return self.fixes[:, 0, 0]
 
     @property
-    def places(self) -> NDArray[np.complex128]:
+    def places(self) -> Points:
         """Where each was last placed, as x + iy."""
         return self.fixes[:, 0, 1] + 1j * self.fixes[:, 0, 2]
 
-    def velocities(self, spans: Numbers) -> NDArray[np.complex128]:
+    def velocities(self, spans: Numbers) -> Points:
         """[person, span]: the mean over so many seconds up to the latest, as x + iy."""
         return _velocities(self.fixes, spans)
 
@@ -114,7 +114,7 @@ def _extend(fixes: Numbers, anchors: Numbers, before: Indices, measured: Numbers
 
 
 @routine
-def _velocities(fixes: Numbers, spans: Numbers) -> NDArray[np.complex128]:
+def _velocities(fixes: Numbers, spans: Numbers) -> Points:
     velocities = np.empty((len(fixes), len(spans)), np.complex128)
     for row in range(len(fixes)):
         for column, span in enumerate(spans):

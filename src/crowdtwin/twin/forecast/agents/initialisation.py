@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Floats, Integers, Numbers, Records
+from crowdtwin.base.arrays import Floats, Indices, Integers, Mask, Numbers, Records
 from crowdtwin.sim.crowd import ABSENT, WALKING, Crowd, Person
 from crowdtwin.sim.jit import FAR, ZERO, f32, kernel, scalar
 from crowdtwin.sim.random import uniform
@@ -48,7 +47,7 @@ class InitialState:
 class AgentRows(NamedTuple):
     """Some of the ensemble's people, in a flat list."""
 
-    member: NDArray[np.intp]
+    member: Indices
     motion: Records  # where and how each starts
     state: Numbers
     analog: Integers
@@ -60,8 +59,10 @@ class AgentRows(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class EnsembleInitialiser:
+    """Draws the members' initial states. One seed gives the same draws under any what-if."""
+
     samples: Records
-    blocked: NDArray[np.bool_]  # by sample: it is at something shut
+    blocked: Mask  # by sample: it is at something shut
     entry_points: tuple[Numbers, ...]  # by door: [point, axis] in it
     settings: ModelSettings
     seed: int
@@ -109,9 +110,7 @@ class EnsembleInitialiser:
             people=people,
         )
 
-    def _newcomers(
-        self, stream: ArrivalStream, starts: NDArray[np.intp], members: int, seconds: float
-    ) -> AgentRows:
+    def _newcomers(self, stream: ArrivalStream, starts: Indices, members: int, seconds: float) -> AgentRows:
         """One even flow for the whole ensemble, dealt out at random: in each member it is Poisson."""
         random = np.random.default_rng([self.seed, stream.seed])
         due = np.arange(random.random(), np.interp(seconds, AHEAD, stream.arrived) * members) / members
@@ -153,7 +152,7 @@ def _initialise(
     parts: AgentRows,
     references: Records,
     samples: Records,
-    blocked: NDArray[np.bool_],
+    blocked: Mask,
     lead: float,
     step: float,
 ) -> None:
@@ -189,7 +188,7 @@ def _look_ahead(
     reference: Reference,
     last: TrailSample,
     samples: Records,
-    blocked: NDArray[np.bool_],
+    blocked: Mask,
     start: float,
     draw: float,
 ) -> None:

@@ -1,9 +1,8 @@
 """A bounded store of the trails' samples, and their neighbour index, which is rebuilt as they grow."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Records
+from crowdtwin.base.arrays import Indices, Records
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.sim.layout import Layout
 from crowdtwin.twin.forecast.agents.neighbour_index import build_index, searchable
@@ -13,12 +12,14 @@ from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE
 # All chosen.
 CAPACITY = 400_000  # samples: 89 hours of one person's walking
 
-_MIN_CAPACITY = 50_000
+_MIN_CAPACITY = 50_000  # samples
 _SURPLUS = 2  # times what can be searched, so that quiet spots keep some past beside the busy ones
 _STALE_SHARE = 0.02  # of the samples, that may wait for the next index
 
 
 class TrailLibrary:
+    """New samples are buffered, and join `neighbours` when it is next rebuilt."""
+
     def __init__(self, layout: Layout, origins: Origins, stored: Records) -> None:
         self._layout = layout
         self._origins = origins
@@ -29,7 +30,7 @@ class TrailLibrary:
         self.first_new = self._next_trail = int(stored["trail"].max(initial=NONE)) + 1
         self._reindex(stored)
 
-    def new_trails(self, count: int) -> NDArray[np.intp]:
+    def new_trails(self, count: int) -> Indices:
         self._next_trail += count
         return np.arange(self._next_trail - count, self._next_trail)
 
@@ -42,7 +43,7 @@ class TrailLibrary:
         self._finished.update(trails)
 
     def resume(self, trail: int, crossing: Records) -> None:
-        """A trail goes on after all, and `crossing` replaces what was guessed of it out of sight."""
+        """A trail goes on after all, and `crossing` replaces what was estimated of it out of sight."""
         self._finished.discard(trail)
         self._resumed.add(trail)
         self.add(crossing)
@@ -59,8 +60,8 @@ class TrailLibrary:
         for name, recorded in self._recorded.items():
             both[name][: len(recorded)] = recorded
         trails = both["trail"]
-        guessed = np.flatnonzero(both["guessed"])
-        kept = np.delete(np.arange(len(both)), guessed[np.isin(trails[guessed], list(self._resumed))])
+        estimated = np.flatnonzero(both["estimated"])
+        kept = np.delete(np.arange(len(both)), estimated[np.isin(trails[estimated], list(self._resumed))])
         samples: Records = both.take(kept[trails[kept].argsort(kind="stable")[-self._capacity :]])
         if len(samples):
             finished = np.array(list(self._finished), np.int32)

@@ -15,9 +15,10 @@ from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Line, Zone
 from crowdtwin.sim.processor import add_to, each, raise_to
 
-CROSSINGS = "crossings"  # in `Crowd.states`
-PEAK = "peak_density"  # in `Crowd.states`
-OCCUPIED_UNTIL = "occupied_until"  # in `Crowd.states`
+# Keys in `Crowd.states`.
+CROSSINGS = "crossings"
+PEAK = "peak_density"
+OCCUPIED_UNTIL = "occupied_until"
 _MARKS = "marks"
 
 # All chosen.

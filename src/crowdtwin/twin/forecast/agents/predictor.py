@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from crowdtwin.base.arrays import Indices, Numbers, Points, Records
+from crowdtwin.base.arrays import Indices, Mask, Numbers, Points, Records
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.times import NEVER, SECOND, microseconds
 from crowdtwin.twin.forecast.agents.features import LEADS, PRIOR, compute_features, roll_out_analogs
@@ -27,11 +27,11 @@ from crowdtwin.twin.forecast.agents.samples import STRIDE
 _BATCH_INTERVAL = microseconds(STRIDE - 0.05)
 _BATCH_SIZE = 24  # people
 _WARM_UP_EXAMPLES = 10_000  # examples, after which it trains for only a part of each period
-_DUTY = 12 * SECOND
+_DUTY = 12 * SECOND  # that part
 _PERIOD = 60 * SECOND
 _ERROR_FLOOR = 0.1  # m/s, added to an error before it is inverted into a weight
-_PRIOR_WEIGHT = 10.0
-_SPAN = 2e5
+_PRIOR_WEIGHT = 10.0  # see `OnlineRidge`
+_SPAN = 2e5  # likewise
 _CORRECTION_TIME_CONSTANT = 20.0  # s over which the correction gives way to the analogs alone
 _GONE = 0.2  # the probability of remaining, below which someone is expected to have left
 _MIN_SEPARATION = 0.35  # m between two predicted positions
@@ -47,12 +47,14 @@ class _Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class TrajectoryPredictor:
+    """The fitted coefficients at one time. It is never written to, so jobs share it."""
+
     coefficients: Numbers  # [lead, feature]
     walls: Records
 
     def paths(
         self, neighbours: NeighbourIndex, current: CurrentCrowd, rows: Indices, horizons: Numbers
-    ) -> tuple[Points, NDArray[np.bool_]]:
+    ) -> tuple[Points, Mask]:
         """Where each is expected, and whether still on the site, [horizon, person]."""
         lag = current.lag[rows]
         last = len(LEADS) - 1
@@ -123,7 +125,7 @@ class OnlineTrainer:
     def state_dict(self) -> StateDict:
         return self._regression.state_dict()
 
-    def _fit(self, past: _Batch, histories: MotionHistories, seen: NDArray[np.bool_]) -> None:
+    def _fit(self, past: _Batch, histories: MotionHistories, seen: Mask) -> None:
         rows = np.searchsorted(histories.key, past.key).clip(max=len(histories.key) - 1)
         elapsed = histories.latest[rows] - past.time
         leads = np.where((histories.key[rows] == past.key) & seen[rows], np.round(elapsed / STRIDE) - 1, -1)
@@ -137,7 +139,7 @@ class OnlineTrainer:
             )
 
 
-def separated(positions: Points, remains: NDArray[np.bool_]) -> Points:
+def separated(positions: Points, remains: Mask) -> Points:
     """Move positions, [horizon, person], until no two people who remain stand in one spot."""
     points = positions[remains]
     horizon = np.nonzero(remains)[0]

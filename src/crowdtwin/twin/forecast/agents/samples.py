@@ -12,8 +12,10 @@ from crowdtwin.sim.jit import dtype_of
 STRIDE = 0.8  # s between two samples of a trail
 LOOK_BACK = 3.2  # s over which a course is taken
 
-LEAVES = -1  # Sample.onward, when it is not another sample
-UNKNOWN = -2  # Sample.onward, when it is not another sample
+# Values of `TrailSample.onward` that are not another sample.
+LEAVES = -1
+UNKNOWN = -2
+
 NONE = -1  # no trail, sample, origin or door
 
 
@@ -34,7 +36,7 @@ class TrailSample:
     onward: int  # the next sample
     leaps: int  # whether that is reached by a change of storey or a jump, and not on foot
     away: float  # s spent between storeys, just before this sample
-    guessed: int  # whether the place is the twin's estimate of someone out of sight
+    estimated: int  # whether the place is the twin's estimate of someone out of sight
     dx: float  # m walked in the next stride
     dy: float
 

@@ -22,7 +22,7 @@ _MIN_DURATION = 20 * SECOND  # that people take to come through, however short t
 _LATE_MARGIN = 60 * SECOND  # after its end, in which they are still put down to it
 _KEPT = 0.8  # of what earlier entries showed, with each new one
 _PRIOR_PEOPLE = 20.0  # seen, for their timing to count as much as an even flow from start to end
-_MAX_KINDS = 1000  # pairs of kind and door that are remembered
+_MAX_KINDS = 1000  # pairs of kind and door that are kept
 
 Times = np.ndarray
 
@@ -48,6 +48,8 @@ class _Count:
 
 
 class ScheduledArrivals:
+    """Learns from each entry that was observed to its end. Times are µs since the epoch."""
+
     def __init__(self, doors: tuple[str, ...], memory: StateDict) -> None:
         self._origins = {door: origin for origin, door in enumerate(doors)}
         rows = zip(*(memory.get(name, ()) for name in ("kind", "door", "people", "entries")), strict=True)

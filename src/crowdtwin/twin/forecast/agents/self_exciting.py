@@ -24,11 +24,13 @@ LEADS = (0, 1, 2, 5, 10, 20, 40, 80, 225)  # steps ahead, between which the rate
 _SCALES = np.array([8.0, 30.0, 120.0, 900.0])  # s over which the excess of arrivals is averaged
 _SHARED = 1  # the scale at which a burst anywhere on the site counts at every origin
 _RATE_FLOOR = 0.025  # people a second, added to a rate to give the variance of its count
-_PRIOR_WEIGHT = 30.0
-_SPAN = 5e6
+_PRIOR_WEIGHT = 30.0  # see `OnlineRidge`
+_SPAN = 5e6  # likewise
 
 
 class SelfExcitingArrivals:
+    """The excesses at each origin, and one regression for each lead that all origins share."""
+
     def __init__(self, origins: int, memory: StateDict) -> None:
         self._excess = np.zeros((len(_SCALES), origins))  # people a second
         self._surplus = np.zeros(origins)  # people, since the start

@@ -6,9 +6,8 @@ from typing import cast
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers, Records
+from crowdtwin.base.arrays import Mask, Numbers, Records
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door, Link
 from crowdtwin.sim.simulator import Simulator
@@ -62,7 +61,7 @@ class SiteModel:
         full = Simulator(base.world, self.settings, (*base.behaviours, path_following, self.metrics))
         return LowDetailSimulator(full, samples) if low_detail and not base.behaviours else full
 
-    def blocked(self, samples: Records, situation: Situation) -> NDArray[np.bool_]:
+    def blocked(self, samples: Records, situation: Situation) -> Mask:
         """The samples that leave by a door which lets nobody out, or pass a door or link not fully open."""
         doors = self._drawn(situation.doors)
         if not doors:
@@ -72,7 +71,7 @@ class SiteModel:
             self.space.layout.shape_of(self._passages[id]) for id in doors if id not in self.origins.doors
         ]
         passes = Areas([shapely.union_all(shapes).buffer(_PASSING, quad_segs=2)])
-        blocked: NDArray[np.bool_] = np.array([*no_way_out, False])[samples["exit"]]
+        blocked: Mask = np.array([*no_way_out, False])[samples["exit"]]
         return blocked | passes.contain(samples["x"], samples["y"])[:, 0]
 
     @cached_property

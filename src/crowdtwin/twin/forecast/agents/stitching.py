@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from crowdtwin.base.arrays import Indices, Numbers, Records
+from crowdtwin.base.arrays import Indices, Mask, Numbers, Points, Records
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, STRIDE, blank_samples
@@ -30,6 +30,8 @@ _SLACK_SHARE = 0.6  # of the predicted distance
 
 
 class TrackletStitcher:
+    """Holds the open gaps: the people who went out of sight, as last seen. Times are seconds."""
+
     def __init__(self, plane: Plane) -> None:
         self._plane = plane
         self._lost = np.zeros(0, LOST)
@@ -43,8 +45,8 @@ class TrackletStitcher:
         self,
         keys: NDArray[np.int64],
         times: Numbers,
-        places: NDArray[np.complex128],
-        is_new: NDArray[np.bool_],
+        places: Points,
+        is_new: Mask,
     ) -> tuple[Indices, Records]:
         """Of the people who have just come into sight: the rows that are stitched, and each one's gap."""
         lost = self._lost
@@ -86,7 +88,7 @@ class TrackletStitcher:
         samples["course_x"], samples["course_y"] = velocity.real, velocity.imag
         return samples, 0.0
 
-    def _candidates(self, times: Numbers, places: NDArray[np.complex128]) -> Indices:
+    def _candidates(self, times: Numbers, places: Points) -> Indices:
         """[person, choice]: every gap or, in a large crowd, those whose walkers should be nearest."""
         lost = self._lost
         if len(lost) <= _NEAREST or len(lost) * len(places) <= _MAX_PAIRS:
@@ -95,6 +97,6 @@ class TrackletStitcher:
         points, wanted = (np.c_[each.real, each.imag] for each in (expected, self._on_plan(places)))
         return np.asarray(KDTree(points, balanced_tree=False).query(wanted, _NEAREST)[1])
 
-    def _on_plan(self, places: NDArray[np.complex128]) -> NDArray[np.complex128]:
+    def _on_plan(self, places: Points) -> Points:
         """With the storeys on top of each other, as stairs join them."""
         return places.real % self._plane.storey_width + 1j * places.imag

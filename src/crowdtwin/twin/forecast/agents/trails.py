@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.base.arrays import Indices, Integers
+from crowdtwin.base.arrays import Indices, Integers, Mask
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.layout import Layout
@@ -32,6 +31,8 @@ _NEWCOMER = np.array([(NONE, 0, False, NONE, 0)], _WALKER)
 
 
 class TrailRecorder:
+    """Keeps a motion history of everyone present, and samples some of them into the library."""
+
     def __init__(self, layout: Layout, origins: Origins, library: TrailLibrary) -> None:
         self._origins = origins
         self._library = library
@@ -69,7 +70,7 @@ class TrailRecorder:
         """The trails of some rows of the histories; NONE for row -1."""
         return np.append(self._walkers["trail"], np.int32(NONE))[rows]
 
-    def _end_lost(self, before: Indices, seen: NDArray[np.bool_], now: float) -> None:
+    def _end_lost(self, before: Indices, seen: Mask, now: float) -> None:
         """Finish the trails of those who are gone, and wait for those who may come back into sight."""
         histories = self.histories
         walkers = self._walkers
@@ -90,7 +91,7 @@ class TrailRecorder:
             now, lost[~gone[rows] | shapely.contains_xy(self._landings, last["x"], last["y"])]
         )
 
-    def _stitch(self, seen: NDArray[np.bool_], is_new: NDArray[np.bool_]) -> Indices:
+    def _stitch(self, seen: Mask, is_new: Mask) -> Indices:
         """Stitch the trails of those who went out of sight to those who come into it. Returns their rows."""
         histories = self.histories
         walkers = self._walkers
@@ -123,7 +124,7 @@ class TrailRecorder:
             samples = self.histories.samples(rows, due[rows])
             for name in ("trail", "entry", "away"):
                 samples[name] = walkers[name][rows]
-            samples["guessed"] = ~walkers["seen"][rows]
+            samples["estimated"] = ~walkers["seen"][rows]
             self._library.add(samples)
             due[rows] += STRIDE
             walkers["due"][rows] = due[rows]
