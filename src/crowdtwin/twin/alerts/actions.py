@@ -35,7 +35,7 @@ class MarkFalse(AlertAction):
 @stored("UnmarkFalse", alert="alert")
 @dataclass(frozen=True, kw_only=True)
 class UnmarkFalse(AlertAction):
-    """Undo `MarkFalse`. The alert opens again if its incident still goes on."""
+    """Undo the marking of an alert as false. The alert opens again if its incident still goes on."""
 
     alert: str
 
@@ -46,6 +46,7 @@ class Mute(AlertAction):
     """Hold back the alerts of a zone, a kind, both or all. It replaces a like mute, so 0 s lifts one.
 
     An alert that is open already is held back only until it turns worse.
+    No mute hides a critical crush.
     """
 
     seconds: float
@@ -58,6 +59,6 @@ class Mute(AlertAction):
 @stored("RaiseTestAlert", zone="zone")
 @dataclass(frozen=True, kw_only=True)
 class RaiseTestAlert(AlertAction):
-    """Open an alert that is labelled as a test and closes by itself."""
+    """Send an alert that is labelled as a test through every output. It closes by itself."""
 
     zone: str | None = None

@@ -108,13 +108,11 @@ class LiveSite:
         return self._driver.latest()
 
     def status(self) -> SiteStatus:
-        if (snapshot := self._driver.latest_if_any()) is None:
-            return SiteStatus(name=self.site.name)
         links = [one.link.health for one in self._inputs] + [one.link.health for one in self._cameras]
         links += [one.health() for one in self._pollers] + [one.health() for one in self._recorders]
         links += [link for output in self._outputs for link in output.health()]
         links.append(self._store.writer.health())
-        return status_of(self.site.name, snapshot, self._driver.shedder.load, tuple(links), self.workers)
+        return status_of(self._driver, self.workers, links)
 
     def _start(self, stack: ExitStack) -> None:
         """Parts stop in the reverse of this order."""

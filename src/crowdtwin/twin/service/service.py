@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -14,7 +15,7 @@ from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.cluster.client import connect
 from crowdtwin.twin.service.cluster.placement import ClusterSites, RemoteSite
 from crowdtwin.twin.service.hosting import HostedSite, LocalSites
-from crowdtwin.twin.service.http.listener import Exposure, listen
+from crowdtwin.twin.service.http.listener import Exposure, Listener, listen
 from crowdtwin.twin.service.http.routing import front_app
 from crowdtwin.twin.service.http.server import serving
 from crowdtwin.twin.service.live_site import SiteOptions
@@ -27,15 +28,49 @@ from crowdtwin.twin.site.site import Site
 log = logging.getLogger(__name__)
 
 
-class Service:
+class BaseService(ABC):
+    """Threads and an HTTP server that run while it is entered."""
+
+    url: str
+
+    def __init__(self, host: str, port: int, exposure: Exposure | None) -> None:
+        self._address = host, port, exposure
+        self._workers = Workers()
+        self._started = threading.Event()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            listener = stack.enter_context(listen(*self._address))
+            self.url = listener.url
+            self._start(stack, listener)
+            stack.enter_context(low_latency())
+            self._started.set()
+            stack.callback(self._started.clear)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Stop the input, finish what was taken in, save the memory and empty the outputs."""
+        self._stack.close()
+        self._workers.check()
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Block for `timeout` seconds, or for ever. Raises WorkerError once the service cannot go on."""
+        self._workers.failed.wait(timeout)
+        self._workers.check()
+
+    @abstractmethod
+    def _start(self, stack: ExitStack, listener: Listener) -> None:
+        """Start each part on `stack`, which stops them in reverse order."""
+
+
+class Service(BaseService):
     """Runs on threads of its own while entered, and is ready as soon as it has been entered.
 
     Port 0 picks a free one; `url` tells which. Without a `state` folder nothing is kept between runs.
     With a `record` folder, all input is kept there for `replay`, for `record_days`.
     With the address of a dask `scheduler`, the twins run on its workers.
     """
-
-    url: str
 
     def __init__(
         self,
@@ -50,32 +85,17 @@ class Service:
         threads: int = 1,
         scheduler: str | None = None,
     ) -> None:
+        super().__init__(host, port, exposure)
         self._sites = (site, *more_sites)
         for name, times in Counter(one.name.casefold() for one in self._sites).items():
             if times > 1:  # also in another letter case, which some file systems do not tell apart
                 raise InputError(f"{times} sites are named {quoted(name)}: give each a `name` of its own")
-        self._host = host
-        self._port = port
         self._threads = threads
-        self._exposure = exposure
         self._record_days = record_days
         self._scheduler = scheduler
         self._state = state
         self._record = Path(record) if record else None
-        self._workers = Workers()
-        self._started = threading.Event()
         self._hosted: Mapping[str, HostedSite | RemoteSite] = {}
-
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            self._start(stack)
-            self._stack = stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Stop the input, finish what was taken in, save the memory and empty the outputs."""
-        self._stack.close()
-        self._workers.check()
 
     def latest(self, site: str | None = None) -> Snapshot:
         """The state of the site of that name; by default of the first."""
@@ -95,15 +115,7 @@ class Service:
             except InputError as error:
                 log.error("%s runs on as it was: %s", name, error)
 
-    def wait(self, timeout: float | None = None) -> None:
-        """Block for `timeout` seconds, or for ever. Raises WorkerError once the service cannot go on."""
-        self._workers.failed.wait(timeout)
-        self._workers.check()
-
-    def _start(self, stack: ExitStack) -> None:
-        """Parts stop in the reverse of this order."""
-        listener = stack.enter_context(listen(self._host, self._port, self._exposure))
-        self.url = listener.url
+    def _start(self, stack: ExitStack, listener: Listener) -> None:
         state = Path(self._state or stack.enter_context(TemporaryDirectory(prefix="crowdtwin-")))
         options = SiteOptions(
             state=state, record=self._record, record_days=self._record_days, threads=self._threads
@@ -121,6 +133,3 @@ class Service:
             serving(app, listener, self._workers, state=state, is_ready=self._started.is_set)
         )
         stack.enter_context(hosts.running(loop))
-        stack.enter_context(low_latency())
-        self._started.set()
-        stack.callback(self._started.clear)

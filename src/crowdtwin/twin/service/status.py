@@ -1,13 +1,14 @@
 """How a site's twin is doing, in figures that cost nothing to ask for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.links.secrets import redact_secrets
+from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.runtime.load import Load
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.state.failures import PartFailure
@@ -38,15 +39,16 @@ def without_secrets(failure: PartFailure) -> PartFailure:
     return replace(failure, cause=redact_secrets(failure.cause))
 
 
-def status_of(
-    name: str, snapshot: Snapshot, load: Load, links: tuple[LinkHealth, ...], workers: Workers
-) -> SiteStatus:
+def status_of(driver: Driver, workers: Workers, links: Sequence[LinkHealth] = ()) -> SiteStatus:
+    """The status of the twin that `driver` runs. It is not ready before its first snapshot."""
+    if (snapshot := driver.latest_if_any()) is None:
+        return SiteStatus(name=driver.site.name)
     counts = snapshot.occupancy.value
     people = snapshot.people
     shares = counts / snapshot.facts.capacity
     fullest = int(np.nanargmax(shares)) if np.isfinite(shares).any() else None
     return SiteStatus(
-        name=name,
+        name=driver.site.name,
         ready=True,
         alerts=len(snapshot.alerts),
         severity=min((alert.severity for alert in snapshot.alerts), default=None),  # critical sorts first
@@ -57,7 +59,7 @@ def status_of(
         silent_sources=sum(source.silent for source in snapshot.sources),
         rejected=sum(source.rejected for source in snapshot.sources),
         source_rows={source.id: RowBalance() + source for source in snapshot.sources},
-        load=load,
-        links=links,
+        load=driver.shedder.load,
+        links=tuple(links),
         failures=tuple(map(without_secrets, (*snapshot.failures, *workers.failures()))),
     )

@@ -53,13 +53,15 @@ class Action:
 @stored("SetMode", mode="mode")
 @dataclass(frozen=True, kw_only=True)
 class SetMode(Action):
+    """Set the site's mode."""
+
     mode: Mode
 
 
 @stored("SetDoor", door="door", state="state")
 @dataclass(frozen=True, kw_only=True)
 class SetDoor(Action):
-    """The real state of a door or an escalator."""
+    """Give the real state of a door, a staircase, an escalator or a lift."""
 
     door: str
     state: Passage
@@ -74,7 +76,7 @@ class ExpectSensors(Action):
 @stored("HeadCount", zone="zone", count="count")
 @dataclass(frozen=True, kw_only=True)
 class HeadCount(Action):
-    """A true count, which overrules the counters and teaches their bias."""
+    """Give a zone's true count, which overrules its counters and teaches the twin their bias."""
 
     zone: str
     count: float
@@ -83,7 +85,7 @@ class HeadCount(Action):
 @stored("Schedule", entries="entries", cancel="cancel")
 @dataclass(frozen=True, kw_only=True)
 class Schedule(Action):
-    """Add entries, move those whose id is known, and cancel others."""
+    """Add entries, move those whose id is known, and cancel others. If one is faulty, nothing changes."""
 
     entries: tuple[ScheduleEntry, ...] = ()
     cancel: tuple[str, ...] = ()

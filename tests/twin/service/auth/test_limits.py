@@ -6,7 +6,7 @@ from support.access import TOKENS, bearer, guarded, open_socket
 from support.servers import TIMEOUT, eventually
 from websockets.exceptions import InvalidStatus
 
-from crowdtwin.twin.service.auth import recent, throttle
+from crowdtwin.twin.service.auth import throttle
 from crowdtwin.twin.service.auth.tokens import Right
 from crowdtwin.twin.service.http import bodies, connections, middleware
 
@@ -99,11 +99,12 @@ def test_the_rate_holds_after_the_burst_and_for_each_address_apart():
     assert limited.allows("there", Right.OPERATE)
 
 
-def test_many_addresses_cannot_fill_memory():
-    table = recent.Recent()
-    for address in [*range(recent.MAX_CALLERS), 0, -1]:
-        table[address] = None
-    assert (len(table), 0 in table, 1 in table) == (recent.MAX_CALLERS, True, False)
+def test_many_addresses_cannot_fill_memory(monkeypatch):
+    monkeypatch.setattr(throttle, "MAX_CALLERS", 2)
+    monkeypatch.setitem(throttle.RATES, Right.VIEW, throttle.Rate(steady=0, burst=1))
+    limited = throttle.RateLimiter()
+    allowed = [limited.allows(address, Right.VIEW) for address in "abacba"]
+    assert allowed == [True, True, False, True, False, True]  # the third address displaces the first
 
 
 def test_fifty_pages_pass_and_one_over_the_limit_waits_for_a_place(client, monkeypatch):

@@ -94,7 +94,7 @@ def test_a_state_folder_that_cannot_be_written_keeps_nobody_out(tmp_path):
     assert kept.find(kept.begin(digest("operator"))[0])
 
 
-def test_the_brake_holds_back_only_new_tokens_from_the_guessers_address():
+def test_the_throttle_holds_back_only_new_tokens_from_the_guessers_address():
     clock = Clock()
     held = LoginThrottle(clock)
     held.note("here", b"proven", is_right=True)

@@ -76,6 +76,7 @@ def test_baselines_and_half_heard_zones_outlive_a_crash(tmp_path):
 
 def test_actions_and_alerts_outlive_a_crash_also_into_a_changed_site(tmp_path):
     doors = [*ROOMS["doors"], {"id": "gone", "into": "annex"}]
+    began = time.time()
     with live(tmp_path, state=tmp_path, doors=doors) as client:
         send(client, "actions/head-count", {"zone": "hall", "count": 150})
         (alert,) = client.get("/api/alerts").json()
@@ -91,9 +92,10 @@ def test_actions_and_alerts_outlive_a_crash_also_into_a_changed_site(tmp_path):
     with live(tmp_path, state=state) as client:
         assert counts(client)["hall"] == 151
         assert client.get("/api/situation").json() == {"mode": "event", "doors": {"main": "closed"}}
-        assert [
-            client.get(f"/api/{path}").json() for path in ("alerts/history", "mutes", "schedule")
-        ] == before
+        after = [client.get(f"/api/{path}").json() for path in ("alerts/history", "mutes", "schedule")]
+    # The hall is still over capacity, so this one figure runs on with the clock.
+    assert before[0][0].pop("seconds_over") <= after[0][0].pop("seconds_over") <= time.time() - began + 0.5
+    assert after == before
 
 
 @pytest.mark.parametrize("topic", ["crowdtwin/test/in/counter", "gate"])

@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from crowdtwin.twin.service.auth.recent import Recent
+from cachetools import FIFOCache, TTLCache
+
 from crowdtwin.twin.service.auth.tokens import Right
 
 log = logging.getLogger(__name__)
 
+MAX_CALLERS = 20_000  # in each table, so that callers from many addresses cannot fill memory
 FREE_ATTEMPTS = 5
 DELAY_PER_ATTEMPT = 0.5  # s
 MAX_DELAY = 5.0  # s
@@ -19,7 +21,6 @@ FAILURES_EXPIRE_AFTER = 600.0  # s without a wrong token
 class _Failures(NamedTuple):
     number: int = 0
     latest: bytes = b""
-    time: float = 0.0
 
 
 class LoginThrottle:
@@ -29,31 +30,26 @@ class LoginThrottle:
     """
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock = clock
-        self._failures: Recent[str, _Failures] = Recent()
-        self._accepted: Recent[tuple[str, bytes], None] = Recent()
+        self._failures = TTLCache[str, _Failures](MAX_CALLERS, FAILURES_EXPIRE_AFTER, clock)
+        self._accepted = FIFOCache[tuple[str, bytes], None](MAX_CALLERS)
 
     def delay(self, address: str, token: bytes) -> float:
         """Seconds to hold the verdict back."""
         if (address, token) in self._accepted:
             return 0.0
-        excess = self._failures_of(address).number + 1 - FREE_ATTEMPTS
+        excess = self._failures.get(address, _Failures()).number + 1 - FREE_ATTEMPTS
         return min(max(excess, 0) * DELAY_PER_ATTEMPT, MAX_DELAY)
 
     def note(self, address: str, token: bytes, *, is_right: bool) -> None:
         if is_right:
             self._accepted[address, token] = None
             return
-        before = self._failures_of(address)
+        before = self._failures.get(address, _Failures())
         if token == before.latest:  # a sensor with an old token is not guessing
             return
-        self._failures[address] = _Failures(before.number + 1, token, self._clock())
+        self._failures[address] = _Failures(before.number + 1, token)
         if before.number + 1 == FREE_ATTEMPTS:
             log.warning("%s has sent %d wrong tokens, and is being slowed down", address, FREE_ATTEMPTS)
-
-    def _failures_of(self, address: str) -> _Failures:
-        guesses = self._failures.get(address)
-        return guesses if guesses and self._clock() - guesses.time < FAILURES_EXPIRE_AFTER else _Failures()
 
 
 class Rate(NamedTuple):
@@ -69,7 +65,7 @@ class RateLimiter:
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._buckets: Recent[tuple[str, Right], tuple[float, float]] = Recent()
+        self._buckets = FIFOCache[tuple[str, Right], tuple[float, float]](MAX_CALLERS)  # tokens, time
 
     def allows(self, address: str, right: Right) -> bool:
         now = self._clock()

@@ -9,20 +9,20 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 from starlette.types import Receive, Scope, Send
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.cluster import worker_sites
-from crowdtwin.twin.service.cluster.client import Cluster, WorkerLostError
-from crowdtwin.twin.service.cluster.tunnel import forward
+from crowdtwin.twin.service.cluster.client import Cluster, Result, WorkerLostError
+from crowdtwin.twin.service.cluster.tunnel import Call, forward
 from crowdtwin.twin.service.cluster.worker_sites import FOLDER_ID_FILE, SiteAssignment
 from crowdtwin.twin.service.http.routing import error_app
 from crowdtwin.twin.service.links.health import LinkMonitor
@@ -64,29 +64,26 @@ class RemoteSite:
         return replace(self._status, worker=self.worker, links=(*self._status.links, self.link.health))
 
     def reload(self) -> None:
-        self.call(worker_sites.reload, self.assignment.key).result()
+        self._call(worker_sites.reload)
 
     def latest(self) -> Snapshot:
-        snapshot: Snapshot = self.call(worker_sites.latest, self.assignment.key).result()
-        return snapshot
+        return self._call(worker_sites.latest)
 
-    def call(self, function: Callable[..., Awaitable[Any]], *arguments: object) -> Future[Any]:
+    def _call(self, function: Callable[[str], Awaitable[Result]]) -> Result:
         if (worker := self.worker) is None:
             raise InputError(f"{quoted(self.assignment.name)} is waiting for a worker")
-        return self._cluster.call(worker, function, *arguments, timeout=_CALL_TIMEOUT)
+        result: Result = self._caller(worker)(function, self.assignment.key).result()
+        return result
+
+    def _caller(self, worker: str) -> Call:
+        return partial(self._cluster.call, worker, timeout=_CALL_TIMEOUT)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (worker := self.worker) is None:
             await error_app(503, "the site is waiting for a worker")(scope, receive, send)
             return
-
-        def call(function: Callable[..., Awaitable[Any]], *arguments: object) -> Awaitable[Any]:
-            return asyncio.wrap_future(
-                self._cluster.call(worker, function, *arguments, timeout=_CALL_TIMEOUT)
-            )
-
         try:
-            await forward(call, self.assignment.key, scope, receive, send)
+            await forward(self._caller(worker), self.assignment.key, scope, receive, send)
         except WorkerLostError:
             await error_app(502, "the site's worker was lost before it answered")(scope, receive, send)
 

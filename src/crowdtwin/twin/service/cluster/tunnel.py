@@ -5,6 +5,7 @@ So a worker opens no port of its own, and who may do what is decided once, in th
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 from uuid import uuid4
@@ -15,17 +16,21 @@ from starlette.types import Message, Receive, Scope, Send
 from crowdtwin.twin.service.cluster.client import WorkerLostError
 from crowdtwin.twin.service.cluster.worker_sites import app_of
 
-Call = Callable[..., Awaitable[Any]]  # runs a coroutine function, with its arguments, on the site's worker
+Call = Callable[..., Future[Any]]  # runs a coroutine function, with its arguments, on the site's worker
 
 _CARRIED = ("type", "asgi", "http_version", "method", "scheme", "path", "query_string", "subprotocols")
 _CREDENTIALS = (b"authorization", b"cookie")
 _RECEIVE_TIMEOUT = 5.0  # s
-_IDLE_TIMEOUT = 30.0  # s without a word from the service
+_IDLE_TIMEOUT = 30.0  # s without a call from the service
 _CLOSE: Message = {"type": "websocket.close", "code": 1012}
 
 
-async def forward(call: Call, key: str, scope: Scope, receive: Receive, send: Send) -> None:
+async def forward(submit: Call, key: str, scope: Scope, receive: Receive, send: Send) -> None:
     """The service's end. For a request that may not have been answered, it raises WorkerLostError."""
+
+    def call(*request: object) -> Awaitable[Any]:
+        return asyncio.wrap_future(submit(*request))
+
     carried = {name: scope[name] for name in _CARRIED if name in scope}
     carried["headers"] = [header for header in scope["headers"] if header[0] not in _CREDENTIALS]
     if scope["type"] == "http":
@@ -77,7 +82,7 @@ class _RemoteSocket:
         self._task = asyncio.create_task(self._serve(key, scope))
         self._task.add_done_callback(lambda _: _sockets.pop(name))
 
-    def keep(self) -> None:
+    def renew(self) -> None:
         with suppress(RuntimeError):  # it has not begun, or has just run out
             self._deadline.reschedule(asyncio.get_running_loop().time() + _IDLE_TIMEOUT)
 
@@ -102,7 +107,7 @@ async def _send_to_socket(socket_id: str, message: Message) -> None:
 async def _receive_from_socket(socket_id: str) -> Message | None:
     if socket_id not in _sockets:
         return _CLOSE
-    _sockets[socket_id].keep()
+    _sockets[socket_id].renew()
     with suppress(TimeoutError):
         return await asyncio.wait_for(_sockets[socket_id].outgoing.get(), _RECEIVE_TIMEOUT)
     return None

@@ -2,21 +2,21 @@
 
 from fastapi import APIRouter
 
-from crowdtwin.twin.service.actions.catalogue import ORDERS
-from crowdtwin.twin.service.actions.order import Confirmation, Order
+from crowdtwin.twin.service.actions import BODIES, Confirmation, submit_action
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
+from crowdtwin.twin.service.schema import RequestBody
 
 
 def router(pipeline: InputPipeline) -> APIRouter:
     routes = APIRouter(prefix="/api/actions", tags=["actions"])
 
-    def add(kind: type[Order]) -> None:
-        def act(order: Order) -> Confirmation:
-            return order.carry_out(pipeline, via="HTTP")
+    def add(name: str, model: type[RequestBody]) -> None:
+        def act(body: RequestBody) -> Confirmation:
+            return submit_action(pipeline, name, body, via="HTTP")
 
-        act.__annotations__["order"] = kind  # FastAPI takes the body's schema from here
-        routes.add_api_route(f"/{kind.name}", act, methods=["POST"], name=kind.name, description=kind.__doc__)
+        act.__annotations__["body"] = model  # FastAPI takes the body's schema from here
+        routes.add_api_route(f"/{name}", act, methods=["POST"], name=name, description=model.__doc__)
 
-    for kind in ORDERS.values():
-        add(kind)
+    for name, model in BODIES.items():
+        add(name, model)
     return routes

@@ -1,28 +1,56 @@
 """Post JSON to another server."""
 
-import urllib.request
+import ssl
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
+import httpx
 import msgspec
 
 from crowdtwin.twin.service.links.credentials import Credentials, is_loopback_url
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """Following one would drop the body, and show the token to another server."""
-
-    def redirect_request(self, *_: object, **__: object) -> None:
-        return None
-
-
+@contextmanager
 def post_json(
-    url: str, content: object, credentials: Credentials, *, timeout: float, max_bytes: int | None = None
-) -> bytes:
-    """The reply's body. Raises urllib's errors, also for any status but success."""
+    url: str, content: object, credentials: Credentials, *, timeout: float
+) -> Iterator[httpx.Response]:
+    """Yield the response, of any status, with its body unread. Raises httpx.HTTPError.
+
+    It uses a bare transport, which follows no redirect and does not log the address: a redirect would show
+    the token to another server, and a webhook's address may be a secret.
+    """
     headers = {"Content-Type": "application/json", "User-Agent": "crowdtwin"}
     if credentials.secret:
         headers["Authorization"] = f"Bearer {credentials.secret}"
-    request = urllib.request.Request(url, msgspec.json.encode(content), headers)
-    proxies = urllib.request.ProxyHandler({} if is_loopback_url(url) else None)  # None: the environment's
-    https = urllib.request.HTTPSHandler(context=credentials.tls)
-    with urllib.request.build_opener(proxies, https, _NoRedirects).open(request, timeout=timeout) as reply:
-        return bytes(reply.read(max_bytes))
+    request = httpx.Request(
+        "POST",
+        url,
+        headers=headers,
+        content=msgspec.json.encode(content),
+        extensions={"timeout": httpx.Timeout(timeout).as_dict()},
+    )
+    tls = credentials.tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # for plain HTTP, load no authorities
+    with (
+        httpx.HTTPTransport(verify=tls, proxy=_proxy_for(url)) as transport,
+        closing(transport.handle_request(request)) as response,
+    ):
+        yield response
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """The system's error behind one of httpx, if there is one. Only that says what went wrong."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, OSError):
+        cause = cause.__cause__ or cause.__context__
+    return cause or error
+
+
+def _proxy_for(url: str) -> str | None:
+    """The environment's proxy, which is never used for loopback."""
+    address = urlsplit(url)
+    proxy = getproxies().get(address.scheme)
+    if not proxy or is_loopback_url(url) or proxy_bypass(address.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

@@ -9,8 +9,7 @@ from pydantic import ValidationError
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.engine.actions import check_known
 from crowdtwin.twin.sensors.routing import RETAINED
-from crowdtwin.twin.service.actions.catalogue import ORDERS
-from crowdtwin.twin.service.actions.order import Confirmation
+from crowdtwin.twin.service.actions import BODIES, Confirmation, submit_action
 from crowdtwin.twin.service.mqtt.connection import MqttConnection
 from crowdtwin.twin.service.mqtt.topics import Topics
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
@@ -33,7 +32,7 @@ def action_connection(settings: MqttSettings, pipeline: InputPipeline, workers: 
         if name is None or not message.payload:
             return
         try:
-            reply = {"ok": True, **msgspec.to_builtins(_carry_out(pipeline, name, message))}
+            reply = {"ok": True, **msgspec.to_builtins(_apply(pipeline, name, message))}
         except (InputError, BusyError) as error:
             log.warning("The action %s by MQTT was refused: %s", quoted(name), error)
             reply = {"ok": False, "action": name, "detail": str(error)}
@@ -51,14 +50,14 @@ def action_connection(settings: MqttSettings, pipeline: InputPipeline, workers: 
     return connection
 
 
-def _carry_out(pipeline: InputPipeline, name: str, message: MQTTMessage) -> Confirmation:
-    check_known("action", name, list(ORDERS))
+def _apply(pipeline: InputPipeline, name: str, message: MQTTMessage) -> Confirmation:
+    check_known("action", name, list(BODIES))
     if message.retain:
         raise InputError(RETAINED)
     if len(message.payload) > MAX_REQUEST_BYTES:
         raise InputError(f"it is over the limit of {MAX_REQUEST_BYTES // 2**20} MiB: send it in parts")
     try:
-        order = ORDERS[name].model_validate_json(message.payload)
+        body = BODIES[name].model_validate_json(message.payload)
     except ValidationError as error:
         raise InputError(describe_errors(error.errors())) from None
-    return order.carry_out(pipeline, via="MQTT")
+    return submit_action(pipeline, name, body, via="MQTT")

@@ -1,16 +1,15 @@
 """Alert events to an HTTP address."""
 
-import http.client
-import urllib.error
 from contextlib import AbstractContextManager
 
+import httpx
 import msgspec
 
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.alerts.events import AlertEvent, written
 from crowdtwin.twin.service.links.credentials import for_webhook
 from crowdtwin.twin.service.links.health import LinkHealth
-from crowdtwin.twin.service.links.posting import post_json
+from crowdtwin.twin.service.links.posting import post_json, root_cause
 from crowdtwin.twin.service.links.tls import describe_failure
 from crowdtwin.twin.service.outputs.outbox import DeliveryError, Outbox
 from crowdtwin.twin.service.store.store import Store
@@ -42,11 +41,10 @@ class Webhook:
         return [self._outbox.health()]
 
     def _post(self, events: list[bytes]) -> None:
-        try:
-            for event in events:
-                post_json(self._url, msgspec.Raw(event), self._credentials, timeout=_TIMEOUT, max_bytes=0)
-        except urllib.error.HTTPError as error:
-            error.close()
-            raise DeliveryError(f"the server answered {error.code}", error.code) from None
-        except (OSError, http.client.HTTPException) as error:
-            raise DeliveryError(f"the server {describe_failure(error)}") from None
+        for event in events:
+            try:
+                with post_json(self._url, msgspec.Raw(event), self._credentials, timeout=_TIMEOUT) as reply:
+                    if not reply.is_success:
+                        raise DeliveryError(f"the server answered {reply.status_code}", reply.status_code)
+            except httpx.HTTPError as error:
+                raise DeliveryError(f"the server {describe_failure(root_cause(error))}") from None

@@ -1,11 +1,10 @@
-"""Show a recording in the dashboard, through the service's own application and guard."""
+"""Show a recording in the dashboard, through the service's own application and access control."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -14,17 +13,16 @@ from crowdtwin.ingest.tally import Cause
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.service.auth.tokens import Right, right_for
 from crowdtwin.twin.service.http.app import create_app
-from crowdtwin.twin.service.http.listener import Exposure, listen
+from crowdtwin.twin.service.http.listener import Exposure, Listener
 from crowdtwin.twin.service.http.routing import error_app
 from crowdtwin.twin.service.http.server import serving
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.runtime import forecast_scheduler
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
-from crowdtwin.twin.service.runtime.tuning import low_latency
 from crowdtwin.twin.service.runtime.warmup import warm_up
-from crowdtwin.twin.service.status import SiteStatus, status_of
+from crowdtwin.twin.service.service import BaseService
+from crowdtwin.twin.service.status import status_of
 from crowdtwin.twin.service.store.store import Store
-from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.studies.replay.player import SPEEDS, Player
 from crowdtwin.twin.studies.replay.run import Progress, Run
@@ -61,10 +59,8 @@ class PlaybackPosition:
     ended: bool
 
 
-class ReplayService:
+class ReplayService(BaseService):
     """Plays on threads of its own while entered. Nothing is kept, or sent to the site's outputs."""
-
-    url: str
 
     def __init__(
         self,
@@ -73,24 +69,14 @@ class ReplayService:
         options: ViewerOptions,
         progress: Progress = lambda share: None,
     ) -> None:
-        """Raises InputError. `progress` hears of the way to `since`, which entering waits for."""
+        """Raises InputError. Entering waits until `since` is reached, and calls `progress` meanwhile."""
+        super().__init__(options.host, options.port, options.exposure)
         self._site = site
         self._options = options
         self._progress = progress
         self._run = Run(site, files)
-        self._workers = Workers()
         self._run.check_reaches(options.since, "--from")
         self.speed = options.speed or (1.0 if site.plan or site.settings.cameras else COUNTERS_SPEED)
-
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            self._start(stack)
-            self._stack = stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
-        self._workers.check()
 
     def wait_for_end(self) -> tuple[Cause, ...]:
         """Returns what was left out of the input. Raises InputError or WorkerError."""
@@ -100,24 +86,14 @@ class ReplayService:
             raise self._player.failure
         return self._run.tally.causes
 
-    def wait(self) -> None:
-        """Block until a thread dies, and raise WorkerError."""
-        self._workers.failed.wait()
-        self._workers.check()
-
     def playing(self) -> PlaybackPosition:
-        times = (
-            time / SECOND for time in (self._run.inputs.first, self._run.inputs.last, self._player.clock())
-        )
-        first, last, now = times
+        inputs = self._run.inputs
+        first, last, now = (time / SECOND for time in (inputs.first, inputs.last, self._player.clock()))
         return PlaybackPosition(self.speed, first, last, now, self._player.has_ended.is_set())
 
-    def _start(self, stack: ExitStack) -> None:
-        """Parts stop in the reverse of this order."""
+    def _start(self, stack: ExitStack, listener: Listener) -> None:
         options = self._options
         workers = self._workers
-        listener = stack.enter_context(listen(options.host, options.port, options.exposure))
-        self.url = listener.url
         store = Store(Path(stack.enter_context(TemporaryDirectory(prefix="crowdtwin-"))), self._site)
         stack.enter_context(store.opened(workers))
         self._player = player = Player(self._run, store, speed=self.speed, since=options.since)
@@ -134,7 +110,6 @@ class ReplayService:
                     "forecast", forecast_scheduler.ForecastScheduler(player, options.threads).step
                 )
             )
-        stack.enter_context(low_latency())
 
     def _app(self, store: Store) -> ASGIApp:
         pipeline = InputPipeline(self._player, store)
@@ -145,22 +120,17 @@ class ReplayService:
             Devices(pipeline.driver),
             threads=threads,
             workers=self._workers,
-            status=self._status,
+            status=lambda: status_of(self._player, self._workers),
             reload=lambda _: None,
         )
         app.get("/api/replay", name="replay", tags=["state"])(self.playing)
-        refusal = error_app(409, "this is a replay, which takes no input and cannot be changed")
+        conflict = error_app(409, "this is a replay, which takes no input and cannot be changed")
 
         async def read_only(scope: Scope, receive: Receive, send: Send) -> None:
             changes = scope["type"] == "http" and right_for(scope["method"], scope["path"]) in (
                 Right.OPERATE,
                 Right.SEND,
             )
-            await (refusal if changes and scope["path"] != _WHAT_IF else app)(scope, receive, send)
+            await (conflict if changes and scope["path"] != _WHAT_IF else app)(scope, receive, send)
 
         return read_only
-
-    def _status(self) -> SiteStatus:
-        if (snapshot := self._player.latest_if_any()) is None:
-            return SiteStatus(name=self._site.name)
-        return status_of(self._site.name, snapshot, self._player.shedder.load, (), self._workers)

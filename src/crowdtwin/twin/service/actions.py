@@ -1,0 +1,171 @@
+"""Operators' actions, in the same JSON by HTTP and by MQTT.
+
+An action is declared once, as a dataclass of the engine. Its request body is derived from that class.
+"""
+
+import logging
+from dataclasses import MISSING, dataclass, fields, replace
+from typing import Annotated, Any
+
+from pydantic import Field, create_model
+
+from crowdtwin.ingest.columns import LONGEST_NAME
+from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.ingest.schedules import default_end
+from crowdtwin.ingest.times import TimeForm, parse_time
+from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, RaiseTestAlert, UnmarkFalse
+from crowdtwin.twin.engine.actions import check_action
+from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.service.runtime.pipeline import InputPipeline
+from crowdtwin.twin.service.schema import Name, RequestBody
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.situation import Action, HeadCount, Schedule, ScheduleEntry, SetDoor, SetMode
+
+log = logging.getLogger(__name__)
+
+# By the name of their path and topic. A new entry here gets both.
+ACTIONS: dict[str, type[Action]] = {
+    "mode": SetMode,
+    "door": SetDoor,
+    "head-count": HeadCount,
+    "schedule": Schedule,
+    "acknowledge": Acknowledge,
+    "mark-false": MarkFalse,
+    "unmark-false": UnmarkFalse,
+    "mute": Mute,
+    "test-alert": RaiseTestAlert,
+}
+_MAX_TESTS = 100  # test alerts open at once; chosen
+
+Time = Annotated[float | str, Field(description="Seconds since the epoch, or ISO 8601.")]
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """An action that the twin has taken: which, who asked for it, and when."""
+
+    action: str
+    by: str
+    time: float | str
+
+
+class EntryChange(RequestBody):
+    """A new entry, or the keys that change in a known one. An entry that is moved keeps its length."""
+
+    id: Annotated[str, Field(min_length=1, max_length=500)]
+    start: Time | None = None
+    end: Time | None = None
+    kind: Name = "event"
+    title: Annotated[str, Field(max_length=500)] = ""
+    zone: Name | None = None
+    door: Name | None = None
+    people: float | None = None
+
+    def applied(self, site: Site, entry: ScheduleEntry | None) -> ScheduleEntry:
+        if self.start is None and entry is None:
+            raise ValueError("it is not in the schedule, so it needs a `start`")
+        entry = entry or ScheduleEntry(id=self.id, start=0, end=0)
+        start = entry.start if self.start is None else parse_time(str(self.start), site.timezone)
+        end = (
+            start + entry.end - entry.start if self.end is None else parse_time(str(self.end), site.timezone)
+        )
+        if end == start:
+            end = default_end(
+                self.kind if "kind" in self.model_fields_set else entry.kind, start, site.timezone
+            )
+        given: dict[str, Any] = self.model_dump(exclude_unset=True) | {"start": start, "end": end}
+        return replace(entry, **given)
+
+
+# A field's type in a request, where it differs from the dataclass's: by field name, or else by type.
+_REQUEST_TYPES: dict[object, object] = {
+    "by": Annotated[str, Field(max_length=LONGEST_NAME, description="Who says so.")],
+    "seq": Annotated[
+        int | None,
+        Field(
+            ge=0, description="Of the event that was seen; by default the latest. Nothing worse is covered."
+        ),
+    ],
+    "seconds": Annotated[float, Field(description="0 lifts the mute of the same zone and kind.")],
+    "entries": tuple[EntryChange, ...],
+    str: Name,
+    str | None: Name | None,
+}
+
+
+def _body_model(kind: type[Action]) -> type[RequestBody]:
+    """The action's fields, but for `received`, which the service sets."""
+    keys: dict[str, Any] = {
+        field.name: (
+            _REQUEST_TYPES.get(field.name) or _REQUEST_TYPES.get(field.type, field.type),
+            ... if field.default is MISSING else field.default,
+        )
+        for field in fields(kind)
+        if field.name != "received"
+    }
+    return create_model(kind.__name__, __base__=RequestBody, __doc__=kind.__doc__, **keys)
+
+
+BODIES = {name: _body_model(kind) for name, kind in ACTIONS.items()}
+
+
+def submit_action(pipeline: InputPipeline, name: str, body: RequestBody, *, via: str) -> Confirmation:
+    """Check an action against the twin's state, and return once it is applied and stored.
+
+    Args:
+        pipeline: of the site's twin.
+        name: a key of `ACTIONS`.
+        body: an instance of `BODIES[name]`.
+        via: how it came, which stands in for `by` when the sender gave no name.
+
+    Raises:
+        InputError: it does not fit the site or its present state.
+        BusyError: the twin has stopped, or cannot store it.
+    """
+    driver = pipeline.driver
+    values = dict(body)
+    values |= {"by": values["by"] or via, "received": driver.clock()}
+    snapshot = driver.current()
+    if ACTIONS[name] is Schedule:
+        values["entries"] = _changed_entries(driver.site, snapshot, values["entries"], values["cancel"])
+    action = ACTIONS[name](**values)
+    _check_against_alerts(action, snapshot)
+    check_action(driver.site, action)
+    log.info("%r by %s: %s %.300r", action.by, via, name, body.model_dump(mode="json", exclude={"by"}))
+    pipeline.act(action)
+    return Confirmation(name, action.by, TimeForm(driver.site.timezone)(action.received))
+
+
+def _changed_entries(
+    site: Site, snapshot: Snapshot, changes: tuple[EntryChange, ...], cancel: tuple[str, ...]
+) -> tuple[ScheduleEntry, ...]:
+    """The whole entries that result from the changes. Raises InputError, also for an unknown id."""
+    schedule = {entry.id: entry for entry in snapshot.situation.schedule}
+    for change in changes:
+        try:
+            schedule[change.id] = change.applied(site, schedule.get(change.id))
+        except ValueError as error:
+            raise InputError(f"entry {quoted(change.id)}: {error}") from None
+    if unknown := [name for name in cancel if name not in schedule]:
+        raise InputError(f"entry {quoted(unknown[0])} is not in the schedule")
+    return tuple(schedule[change.id] for change in changes)
+
+
+def _check_against_alerts(action: Action, snapshot: Snapshot) -> None:
+    match action:
+        case Acknowledge() | MarkFalse() | Mute() if action.alert is not None:
+            _check_event(action.alert, action.seq, snapshot)
+        case UnmarkFalse():
+            _check_event(action.alert, None, snapshot)
+        case Mute() if action.seq is not None:
+            raise InputError("`seq` needs the `alert` that it belongs to")
+        case RaiseTestAlert() if sum(alert.test for alert in snapshot.alerts) >= _MAX_TESTS:
+            raise InputError(f"{_MAX_TESTS} test alerts are open: wait until one closes")
+
+
+def _check_event(alert: str, seq: int | None, snapshot: Snapshot) -> None:
+    latest = next((event for event in (*snapshot.alerts, *snapshot.closed_alerts) if event.id == alert), None)
+    if latest is None:
+        raise InputError(f"no open or recently closed alert has the id {quoted(alert)}")
+    if seq is not None and seq > latest.seq:
+        raise InputError(f"alert {quoted(alert)} has no event {seq}: its latest is {latest.seq}")
