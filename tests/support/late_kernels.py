@@ -30,7 +30,7 @@ def run(engine, walkers, seconds):
         for observation in decode_message(message, source="camera", received=now, timezone=None).observations:
             engine.submit(observation)
         engine.advance(now)
-    engine.submit(engine.forecast_job(glimpses=True).run())
+    engine.submit(engine.forecast_job(playback=True).run())
 
 
 def eventful_minutes(site, people):

@@ -17,14 +17,14 @@ def engine(tmp_path):
     return engine
 
 
-def test_glimpses_follow_people_through_the_longest_run_and_change_no_figure(engine):
-    plain, shown = (engine.forecast_job([3, 25, 30], glimpses=wanted).run() for wanted in (False, True))
-    assert plain.glimpses == ()
+def test_playback_frames_follow_people_through_the_longest_run_and_change_no_figure(engine):
+    plain, shown = (engine.forecast_job([3, 25, 30], playback=wanted).run() for wanted in (False, True))
+    assert plain.playback == ()
     assert list(shown.rows(TimeForm())) == list(plain.rows(TimeForm()))
-    assert [glimpse.ahead for glimpse in shown.glimpses] == list(range(0, 31, 2))
-    walker = [engine.site.space.plane.to_plan(one.x[0], one.y[0])[0] for one in shown.glimpses[:3]]
+    assert [frame.ahead for frame in shown.playback] == list(range(0, 31, 2))
+    walker = [engine.site.space.plane.to_plan(one.x[0], one.y[0])[0] for one in shown.playback[:3]]
     assert walker == pytest.approx([14, 16, 18], abs=0.7)
-    first = shown.glimpses[0]
+    first = shown.playback[0]
     assert first.weight * len(first.x) == pytest.approx(engine.snapshot().people.presence.sum(), abs=0.2)
 
 

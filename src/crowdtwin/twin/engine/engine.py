@@ -153,20 +153,20 @@ class Engine:
         )
 
     def forecast_job(
-        self, horizons: Iterable[float] | None = None, *, paths: bool = False, glimpses: bool = False
+        self, horizons: Iterable[float] | None = None, *, paths: bool = False, playback: bool = False
     ) -> ForecastJob:
         """Freeze what a forecast needs.
 
         Args:
             horizons: seconds ahead; by default the site's.
             paths: also forecast the path of each tracked person.
-            glimpses: also keep the simulated people's positions, for the plan to play.
+            playback: also keep the simulated people's positions, for the plan to play.
 
         Returns:
             A job to run on any thread. Submit its result, so that it is verified and can raise a warning.
         """
         ahead = self.site.horizons if horizons is None else horizons
-        return self._job(self._situation, ahead, paths, glimpses)
+        return self._job(self._situation, ahead, paths, playback)
 
     def what_if_job(self, edits: WhatIf, horizons: Iterable[float] | None = None) -> WhatIfJob:
         """Freeze a forecast with edits beside one without. Edits that do not fit raise InputError."""
@@ -197,7 +197,7 @@ class Engine:
         return self._alerts.state_dict(self.now)
 
     def _job(
-        self, situation: Situation, horizons: Iterable[float], paths: bool, glimpses: bool = False
+        self, situation: Situation, horizons: Iterable[float], paths: bool, playback: bool = False
     ) -> ForecastJob:
         ahead = tuple(sorted(set(map(float, horizons))))
         check_horizons(ahead)
@@ -211,7 +211,7 @@ class Engine:
             facts=self._facts,
             start=occupancy.value,
             rhythms=self._layers.zones.forecast_task(self.now, situation, ahead),
-            ensemble=self._layers.ensemble(self.now, situation, ahead, paths, glimpses),
+            ensemble=self._layers.ensemble(self.now, situation, ahead, paths, playback),
             tracked=tracked,
             corrections=self._verification.corrections(ahead),
         )

@@ -80,7 +80,7 @@ class Layers:
         return counted, np.zeros(counted.value.shape, bool)
 
     def ensemble(
-        self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool, glimpses: bool
+        self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool, playback: bool
     ) -> ForecastTask | None:
         return None
 
@@ -138,9 +138,9 @@ class LayersWithPlan(Layers):
         return self._fused(now)[:2]
 
     def ensemble(
-        self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool, glimpses: bool
+        self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool, playback: bool
     ) -> ForecastTask:
-        return self._forecaster.forecast_task(self.people(now), situation, horizons, paths, glimpses=glimpses)
+        return self._forecaster.forecast_task(self.people(now), situation, horizons, paths, playback=playback)
 
     def state_dict(self) -> dict[str, StateDict]:
         return super().state_dict() | {

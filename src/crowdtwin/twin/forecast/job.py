@@ -59,7 +59,7 @@ class ForecastJob:
             peak_density=near.peak_density,
             time_to_clear=self._time_to_clear(near, far),
             paths=near.paths,
-            glimpses=near.glimpses,
+            playback=near.playback,
         )
 
     def _time_to_clear(self, near: LayerForecast, far: LayerForecast) -> Figures | None:

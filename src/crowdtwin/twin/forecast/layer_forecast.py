@@ -27,7 +27,7 @@ class PlaybackFrame:
     ahead: float  # s
     weight: float  # people that each row stands for
     sample: int  # so many rows, from the first, are one member: one way that the crowd could be
-    slot: NDArray[np.intp]  # within a member, one person's in every glimpse
+    slot: NDArray[np.intp]  # within a member, one person's in every frame
     x: NDArray[np.float32]
     y: NDArray[np.float32]
     vx: NDArray[np.float32]
@@ -46,4 +46,4 @@ class LayerForecast:
     peak_density: Figures | None = None  # [horizon]: the most people per m² anywhere, up to the horizon
     time_to_clear: Figures | None = None  # [1]: seconds until the site is empty, if within the last horizon
     paths: Paths | None = None
-    glimpses: tuple[PlaybackFrame, ...] = ()  # in order of time
+    playback: tuple[PlaybackFrame, ...] = ()  # in order of time

@@ -37,7 +37,7 @@ class Forecast:
     peak_density: Figures | None = None
     time_to_clear: Figures | None = None
     paths: Paths | None = None
-    glimpses: tuple[PlaybackFrame, ...] = ()
+    playback: tuple[PlaybackFrame, ...] = ()
 
     @property
     def zones(self) -> tuple[str, ...]:

@@ -68,7 +68,7 @@ def test_the_past_is_shown_framed_and_played_and_one_click_returns(browser, stag
 
 
 def test_the_future_shows_one_member_and_the_density_of_all(browser, stage):
-    def glimpse(ahead):
+    def frame(ahead):
         x, y = stage.site.space.plane.from_plan([5 + ahead / 4, 10], [5, 15], 0)
         moving = {"slot": np.zeros(2, int), "vx": np.zeros(2), "vy": np.zeros(2)}
         return PlaybackFrame(ahead=ahead, weight=0.5, sample=1, x=x, y=y, **moving)
@@ -76,7 +76,7 @@ def test_the_future_shows_one_member_and_the_density_of_all(browser, stage):
     engine = Engine(stage.site)
     engine.advance(now())
     stage.show(
-        forecast=replace(engine.forecast_job([1e4]).run(), glimpses=tuple(map(glimpse, range(0, 81, 20))))
+        forecast=replace(engine.forecast_job([1e4]).run(), playback=tuple(map(frame, range(0, 81, 20))))
     )
     with stage.served() as url, open_page(browser, url, DESK) as page:
         on_plan(page, "Density").click()

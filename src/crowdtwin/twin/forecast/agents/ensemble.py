@@ -88,7 +88,7 @@ class Ensemble:
             peak_density=rising(stacked([r.peak_density for r in summaries], rows)),
             time_to_clear=summaries[-1].time_to_clear,
             paths=self.paths(summaries),
-            glimpses=tuple(playback.frames),
+            playback=tuple(playback.frames),
         )
 
     def _present(self) -> InitialState:

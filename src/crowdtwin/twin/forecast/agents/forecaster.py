@@ -63,7 +63,7 @@ class AgentForecaster:
         horizons: tuple[float, ...],
         paths: bool,
         *,
-        glimpses: bool = False,
+        playback: bool = False,
     ) -> Ensemble:
         """A task that forecasts `horizons`, which ascend, in s. Those beyond 15 minutes are UNKNOWN.
 
@@ -79,7 +79,7 @@ class AgentForecaster:
             situation=situation,
             horizons=horizons,
             is_low_detail=self._space.settings.forecast.is_low_detail(people.presence.sum()),
-            wants_playback=glimpses,
+            wants_playback=playback,
         )
 
     def state_dict(self) -> StateDict:

@@ -43,17 +43,17 @@ class PeopleWriter:
         rows["doing"] = self._doing(people, stays)
         return points(self._plane, people.x, people.y, rows, time=people.time, size=1)
 
-    def expected(self, glimpse: PlaybackFrame, made: int) -> bytes:
+    def expected(self, frame: PlaybackFrame, made: int) -> bytes:
         """The sections of a moment of the forecast that was `made` then."""
-        time = made + microseconds(glimpse.ahead)
-        rows = _moving(glimpse.slot, glimpse)
+        time = made + microseconds(frame.ahead)
+        rows = _moving(frame.slot, frame)
         rows["presence"] = _SEEN - 1
-        parts = {FeedSection.PEOPLE: glimpse.sample}
-        if glimpse.sample < len(rows):
+        parts = {FeedSection.PEOPLE: frame.sample}
+        if frame.sample < len(rows):
             parts[FeedSection.ENSEMBLE] = len(rows)
-        x = glimpse.x
-        y = glimpse.y
-        weight = glimpse.weight
+        x = frame.x
+        y = frame.y
+        weight = frame.weight
         return pack(FeedSection.THEN, {"time": time / SECOND}) + b"".join(
             pack(name, points(self._plane, x[:end], y[:end], rows[:end], time=time, size=weight))
             for name, end in parts.items()

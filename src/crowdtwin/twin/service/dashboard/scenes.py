@@ -140,5 +140,5 @@ class Scenes:
             yield pack(FeedSection.FORCES, write_forces(fields, self._plane))
 
     def _encode_forecast(self, forecast: Forecast) -> bytes:
-        moments = (self._people.expected(glimpse, forecast.time) for glimpse in forecast.glimpses)
+        moments = (self._people.expected(frame, forecast.time) for frame in forecast.playback)
         return b"".join(pack(FeedSection.MOMENT, moment) for moment in moments)

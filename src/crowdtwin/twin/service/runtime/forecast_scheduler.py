@@ -32,7 +32,7 @@ class ForecastScheduler:
             return _FORECAST_INTERVAL
         self._inputs_seen = driver.inputs_taken
         self._made_at = began
-        job = driver.ask(lambda engine: engine.forecast_job(glimpses=True))
+        job = driver.ask(lambda engine: engine.forecast_job(playback=True))
         driver.inbox.put(job.run(self._threads))
         took = time.monotonic() - began
         return max(_FORECAST_INTERVAL - took, _REST_PER_WORK * took)
