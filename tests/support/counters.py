@@ -6,6 +6,7 @@ from support.sites import door_count, level, write_site
 from crowdtwin.base.state import section, sections
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
+from crowdtwin.twin.forecast.zones.forecaster import ZoneForecaster
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.site.reader import load_site
@@ -27,11 +28,17 @@ class Building:
         self.health = HealthMonitor(self.site, section(memory or {}, "health"))
         self.stage = SensorStage(self.site, section(memory or {}, "sensors"), self.health)
         self.layer = ZoneLayer(self.site, memory or {}, self.health)
-        self.now, self.situation, self._has_begun = 0, Situation(), False
+        self.forecaster = ZoneForecaster(self.site, self.layer, memory or {})
+        self.now = 0
+        self.situation = Situation()
+        self._has_begun = False
+
+    def state_dict(self):
+        return {**self.layer.state_dict(), **self.forecaster.state_dict()}
 
     def memory(self):
         return {
-            **self.layer.state_dict(),
+            **self.state_dict(),
             **sections(
                 sensors=self.stage.state_dict(), health=self.health.state_dict(microseconds(self.now))
             ),
@@ -91,7 +98,7 @@ class Building:
 
     def outlook(self, *horizons, **what_if):
         situation = Situation(**what_if) if what_if else self.situation
-        return self.layer.forecast_task(microseconds(self.now), situation, horizons)(1)
+        return self.forecaster.forecast_task(microseconds(self.now), situation, horizons)(1)
 
     def ahead(self, *horizons, **what_if):
         """The first zone's best guesses."""

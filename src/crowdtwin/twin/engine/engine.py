@@ -210,7 +210,7 @@ class Engine:
             horizons=ahead,
             facts=self._facts,
             start=occupancy.value,
-            rhythms=self._layers.zones.forecast_task(self.now, situation, ahead),
+            rhythms=self._layers.zone_forecaster.forecast_task(self.now, situation, ahead),
             ensemble=self._layers.ensemble(self.now, situation, ahead, paths, playback),
             tracked=tracked,
             corrections=self._verification.corrections(ahead),

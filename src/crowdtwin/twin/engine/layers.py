@@ -16,6 +16,7 @@ from crowdtwin.twin.estimation.optical_flow.layer import FieldLayer
 from crowdtwin.twin.estimation.tracks.layer import AgentLayer
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.forecast.agents.forecaster import AgentForecaster
+from crowdtwin.twin.forecast.zones.forecaster import ZoneForecaster
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement, Measurement
@@ -33,6 +34,7 @@ class Layers:
 
     def __init__(self, site: Site, memory: Memory, health: HealthMonitor) -> None:
         self.zones = ZoneLayer(site, memory.section("zones"), health)
+        self.zone_forecaster = ZoneForecaster(site, self.zones, memory.section("zones"))
         self.fields = FieldLayer(site)
         self.training = Bulkhead("forecast training", site.name)
         self._rates = FrameRates()
@@ -85,7 +87,13 @@ class Layers:
         return None
 
     def state_dict(self) -> dict[str, StateDict]:
-        return {"zones": self.zones.state_dict()}
+        """Sections of the memory, by name."""
+        return {"zones": {**self.zones.state_dict(), **self.zone_forecaster.state_dict()}}
+
+    def adopt(self, past: "Layers") -> None:
+        """Take what the zones of another run of this site have learned, but nothing of who was there."""
+        self.zones.adopt(past.zones)
+        self.zone_forecaster.adopt(past.zone_forecaster)
 
 
 class LayersWithPlan(Layers):

@@ -22,10 +22,10 @@ from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.tally import Cause, Tally
 from crowdtwin.ingest.times import DAY, HOUR, NEVER, SECOND, TimeForm
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.engine.layers import Layers
 from crowdtwin.twin.engine.schedule_file import load_schedule
 from crowdtwin.twin.estimation.zones.filter_bank import CounterBias
 from crowdtwin.twin.estimation.zones.history import SLOT
-from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.service.store.occupancy import OccupancyLog, sample_times
@@ -113,9 +113,9 @@ def learn_counts(
             engine = Engine(site, memory)
             chart.play(engine, newer)
             present = _finished(engine)
-    layer = _zone_layer(site, present)
-    layer.adopt(_zone_layer(site, other))
-    sections = {name: present.section(name) for name in _PRESENT} | {"zones": layer.state_dict()}
+    layers = _layers(site, present)
+    layers.adopt(_layers(site, other))
+    sections = {name: present.section(name) for name in _PRESENT} | layers.state_dict()
     return Lesson(
         memory=Memory.of([memory, Memory(sections)]),
         rows=inputs.rows,
@@ -238,7 +238,9 @@ class _LiveCounts:
 
     def _level(self, zone: str, source: str) -> Iterator[Counts]:
         _, last = self._spans["zone", zone]
-        count = _zone_layer(self._site, self._memory).occupancy(last).value[[self._site.zone_ids.index(zone)]]
+        count = (
+            _layers(self._site, self._memory).zones.occupancy(last).value[[self._site.zone_ids.index(zone)]]
+        )
         if np.isfinite(count).all():
             yield ZoneLevels(source=source, time=last, received=last, zones=np.array([zone]), counts=count)
 
@@ -261,5 +263,5 @@ def _finished(engine: Engine) -> Memory:
     return engine.memory()
 
 
-def _zone_layer(site: Site, memory: Memory) -> ZoneLayer:
-    return ZoneLayer(site, memory.section("zones"), HealthMonitor(site, memory.section("health")))
+def _layers(site: Site, memory: Memory) -> Layers:
+    return Layers(site, memory, HealthMonitor(site, memory.section("health")))

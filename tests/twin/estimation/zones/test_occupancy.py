@@ -134,7 +134,7 @@ def test_head_counts_teach_the_bias(tmp_path):
 
 def saved(building, folder):
     others = {name: section(building.memory(), name) for name in ("health", "sensors")}
-    Memory({"zones": building.layer.state_dict(), **others}).save(folder / "memory.npz")
+    Memory({"zones": building.state_dict(), **others}).save(folder / "memory.npz")
     kept = Memory.load(folder / "memory.npz")
     return {**kept.section("zones"), **sections(**{name: kept.section(name) for name in others})}
 
@@ -164,7 +164,7 @@ def test_a_restart_takes_up_the_totals_and_blames_no_sensor(tmp_path):
     assert again.people() == 50
 
 
-def test_a_clock_set_back_loses_no_rhythm(tmp_path):
+def test_a_clock_set_back_loses_no_daily_pattern(tmp_path):
     shop = Building(tmp_path)
     errors(shop, visitors(3))
     again = Building(tmp_path, memory=saved(shop, tmp_path))

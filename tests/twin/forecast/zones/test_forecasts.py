@@ -52,10 +52,10 @@ def test_flows_follow_the_day(shop):
 
 
 def test_forecasting_changes_nothing(shop):
-    before = shop.layer.state_dict()
+    before = shop.state_dict()
     shop.outlook(60, DAY)
     shop.outlook(60, DAY, schedule=(entry(shop.now, shop.now + DAY, kind="holiday"),))
-    np.testing.assert_equal(shop.layer.state_dict(), before)
+    np.testing.assert_equal(shop.state_dict(), before)
 
 
 def test_a_holiday_is_a_sunday(shop, tmp_path):
@@ -115,7 +115,7 @@ def test_a_schedule_is_learned_moved_and_cancelled(tmp_path):
     assert hall.ahead(2 * HOUR, 4 * HOUR, 7 * HOUR).max() == 0
 
 
-def test_the_rhythm_keeps_local_time_when_the_clocks_change(tmp_path):
+def test_the_daily_pattern_keeps_local_time_when_the_clocks_change(tmp_path):
     vienna, hall = (
         ZoneInfo("Europe/Vienna"),
         Building(tmp_path, timezone="Europe/Vienna", zones=[{"id": "hall"}]),
@@ -126,7 +126,7 @@ def test_the_rhythm_keeps_local_time_when_the_clocks_change(tmp_path):
     assert hall.ahead(8.7 * HOUR, 9.7 * HOUR) == pytest.approx([50, 0], abs=8)
 
 
-def test_the_rhythm_follows_a_change(tmp_path):
+def test_the_daily_pattern_follows_a_change(tmp_path):
     hall = Building(tmp_path)
     for time in range(MONDAY, MONDAY + 11 * DAY + 6 * HOUR, 1200):
         busy = (9, 10) if time < MONDAY + 7 * DAY else (15, 16)

@@ -24,7 +24,7 @@ class OccupancyEstimator:
         self._graph = graph
         self.health = health
         self._revision = -1  # of the health that `_figures` rests on
-        self.balance = FilterBank(graph, memory)
+        self.filters = FilterBank(graph, memory)
         self._cumulative = np.isin(graph.doors, memory["cumulative.doors"] if memory else [])  # sends totals
         self._shut = np.zeros(len(graph.doors), bool)
         # The people who may be there unseen, while a zone has never been empty or counted.
@@ -49,7 +49,7 @@ class OccupancyEstimator:
                 "by_hand": self._by_hand.copy(),
             },
         )
-        return {**parts, **self.balance.state_dict()}
+        return {**parts, **self.filters.state_dict()}
 
     @property
     def heard(self) -> NDArray[np.bool_]:
@@ -100,24 +100,24 @@ class OccupancyEstimator:
         """Start again. No sensor is to blame for the time that the twin was down."""
         if now < stopped - SLOT:  # the clock was set back, so no remembered time means anything
             self.level_at[:] = -NEVER
-            self.balance.forget_times()
+            self.filters.forget_times()
         self._figures_hold = range(0)
         if stopped > -NEVER and (down := abs(now - stopped)) > SLOT:
             # Totals catch up, and a periodic counter's gap shows in its next reports.
             lost = ~self._cumulative & ((self.heard & ~self.clocked) | (down >= OVERNIGHT))
-            self.balance.lose_track(set(np.flatnonzero(lost).tolist()), down)
+            self.filters.lose_track(set(np.flatnonzero(lost).tolist()), down)
 
     def count_door(self, door: int, increment: CountIncrement) -> None:
         self._figures_hold = range(0)
         self._cumulative[door] = increment.cumulative
         if increment.outage and not self._shut[door]:
-            self.balance.lose_track({door}, increment.outage)
+            self.filters.lose_track({door}, increment.outage)
         if any(increment.people):
-            self.balance.cross(door, increment)
+            self.filters.cross(door, increment)
 
     def redate(self, door: int, redating: Redating) -> None:
         self._figures_hold = range(0)
-        self.balance.redate(door, redating)
+        self.filters.redate(door, redating)
 
     def count_zone(self, zone: int, time: int, count: float, *, by_hand: bool) -> None:
         """Take a sensor's level, or an operator's head count."""
@@ -128,7 +128,7 @@ class OccupancyEstimator:
         self.level_at[zone] = time
         self._by_hand[zone] = by_hand
         if by_hand or not self.suspect_zones[zone]:
-            self.balance.fix(zone, time, count)
+            self.filters.fix(zone, time, count)
 
     def step(self, time: int, hour: int) -> None:
         """End a slot."""
@@ -136,12 +136,12 @@ class OccupancyEstimator:
             return
         stuck = self.suspect_doors & (time <= self.lapses_at) & ~self._shut  # they report, but not who passes
         if stuck.any():
-            self.balance.lose_track(set(np.flatnonzero(stuck).tolist()), SLOT)
-        self.balance.step(hour, self._counted(time))
+            self.filters.lose_track(set(np.flatnonzero(stuck).tolist()), SLOT)
+        self.filters.step(hour, self._counted(time))
         self._figures_hold = range(0)
 
     def age_a_day(self, now: int) -> None:
-        self.balance.age_a_day((now <= self.lapses_at) & ~self.suspect_doors)
+        self.filters.age_a_day((now <= self.lapses_at) & ~self.suspect_doors)
         self._figures_hold = range(0)
 
     def close_doors(self, shut: NDArray[np.bool_]) -> None:
@@ -159,7 +159,7 @@ class OccupancyEstimator:
 
     def _work_out(self, now: int) -> Figures:
         """A zone is its fresh level, or else its filter's count or its terms' sum, or else its old level."""
-        graph, balance = self._graph, self.balance
+        graph, filters = self._graph, self.filters
         fresh = now <= self._fresh_until
         has_level = now <= self._known_until
         age = np.where(has_level & ~fresh, np.minimum((now - self.level_at) / SLOT, 6), 0)
@@ -168,19 +168,19 @@ class OccupancyEstimator:
         spread = np.column_stack([level_spread, level_spread])
         unseen = np.zeros(len(people))
         if self.heard.any():
-            occupancy = balance.filter
-            counted = self._counted(now) & balance.by_zone(occupancy.located)
-            fresh &= ~balance.crossed_since(self.level_at)
-            people = np.where(counted, balance.people.round(), self._level * has_level)
+            occupancy = filters.filter
+            counted = self._counted(now) & filters.by_zone(occupancy.located)
+            fresh &= ~filters.crossed_since(self.level_at)
+            people = np.where(counted, filters.people.round(), self._level * has_level)
             # A zone holds at least those who are in the zones within it.
             nested = graph.sparse_parts @ np.maximum(graph.to_regions @ people, 0)
             people = np.where(counted, nested, people)
             known = has_level | counted
-            blind = balance.share((self.suspect_doors & ~self._shut) | self._lapsed(now))
-            missed = blind * np.maximum(balance.by_zone(occupancy.peak), people)
-            spread[counted] = np.hypot(balance.by_zone(occupancy.spread()), missed[:, None])[counted]
-            unseen = counted * self._allowance * ((blind > 0) | ~balance.by_zone(occupancy.anchored))
-        terms = balance.terms
+            blind = filters.share((self.suspect_doors & ~self._shut) | self._lapsed(now))
+            missed = blind * np.maximum(filters.by_zone(occupancy.peak), people)
+            spread[counted] = np.hypot(filters.by_zone(occupancy.spread()), missed[:, None])[counted]
+            unseen = counted * self._allowance * ((blind > 0) | ~filters.by_zone(occupancy.anchored))
+        terms = filters.terms
         summed = (terms @ ~known == 0) & ~fresh
         total = np.where(summed, terms @ people, self._level)
         below, above = np.where(summed, np.sqrt(terms @ spread**2).T, level_spread)
@@ -195,11 +195,11 @@ class OccupancyEstimator:
         """[zone]: its inferred count is fit to learn from, as working counters keep it."""
         if not self.heard.any():
             return np.zeros(len(self._level), bool)
-        balance = self.balance
-        sound = self._counted(now) & (balance.share(self.suspect_doors) == 0)
-        sound &= ~balance.by_zone(balance.filter.undecided)
+        filters = self.filters
+        sound = self._counted(now) & (filters.share(self.suspect_doors) == 0)
+        sound &= ~filters.by_zone(filters.filter.undecided)
         sound |= now <= self._fresh_until
-        fit: NDArray[np.bool_] = (self.balance.terms @ ~sound == 0) & ~self.suspect_zones
+        fit: NDArray[np.bool_] = (self.filters.terms @ ~sound == 0) & ~self.suspect_zones
         return fit
 
     def _lapsed(self, now: int) -> NDArray[np.bool_]:
@@ -208,8 +208,8 @@ class OccupancyEstimator:
     def _counted(self, now: int) -> NDArray[np.bool_]:
         """[zone]: its counters tell how it changes. A gate without a clock may just have nothing to say."""
         lapsed = self._lapsed(now)
-        counted = self.balance.share(self.heard & ~lapsed) > 0
+        counted = self.filters.share(self.heard & ~lapsed) > 0
         if (lapsed | self.suspect_doors).any():
-            counted &= self.balance.share(lapsed & self.clocked) <= _MAIN_DOOR
-            counted &= self.balance.share(self.suspect_doors & self.clocked & ~self._shut) <= _MOST_TRAFFIC
+            counted &= self.filters.share(lapsed & self.clocked) <= _MAIN_DOOR
+            counted &= self.filters.share(self.suspect_doors & self.clocked & ~self._shut) <= _MOST_TRAFFIC
         return counted

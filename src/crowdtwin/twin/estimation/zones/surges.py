@@ -9,7 +9,7 @@ from crowdtwin.twin.estimation.zones.baseline import SeasonalBaseline
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph
 from crowdtwin.twin.estimation.zones.history import SLOT, CountHistory, slot_of
 from crowdtwin.twin.estimation.zones.occupancy import OccupancyEstimator
-from crowdtwin.twin.forecast.zones.visits import Timetable
+from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.situation import Mode, Situation
 
@@ -18,10 +18,10 @@ _OLDEST = 6  # slots; older counts are history
 
 
 class SurgeMonitor:
-    def __init__(self, graph: ZoneGraph, census: OccupancyEstimator, history: CountHistory) -> None:
-        self._graph, self._census, self._history, self.usual = (
+    def __init__(self, graph: ZoneGraph, estimator: OccupancyEstimator, history: CountHistory) -> None:
+        self._graph, self._estimator, self._history, self.baseline = (
             graph,
-            census,
+            estimator,
             history,
             SeasonalBaseline(graph, history),
         )
@@ -39,37 +39,37 @@ class SurgeMonitor:
         now: int,
         present: Figures,
         situation: Situation,
-        timetable: Timetable,
+        schedule: ScheduleIndex,
         open_ways: NDArray[np.bool_],
     ) -> tuple[tuple[Excess, ...], int]:
-        graph, census, slot = self._graph, self._census, slot_of(now)
+        graph, estimator, slot = self._graph, self._estimator, slot_of(now)
         zones = len(graph.zones)
         measured = present.basis == Basis.MEASURED
         if now % SLOT:
             self._history.counts[:zones, self._history.column(slot)] = np.where(
                 measured, present.value, np.nan
             )
-        doors = census.health.doors
+        doors = estimator.health.doors
         reported = [
             slot_of(last) if period else slot
             for last, period in zip(doors.last.tolist(), doors.period, strict=True)
         ]
         ends = np.append(np.full(zones, slot), np.repeat(np.array(reported, np.int64), 2))
-        working = np.append(measured, np.repeat(census.heard & ~census.suspect_doors, 2))
-        working &= ~np.append(census.health.zones.steady, np.repeat(doors.steady, 2))
-        told = self._announced(now, situation, timetable)
-        told = np.append(told[:zones], np.repeat(told[zones:], 2) | graph.beside @ ~open_ways)
-        rows = np.flatnonzero(working & (ends >= slot - _OLDEST) & ~told)
-        return self.usual.excesses(slot, rows, np.minimum(ends[rows], slot))
+        working = np.append(measured, np.repeat(estimator.heard & ~estimator.suspect_doors, 2))
+        working &= ~np.append(estimator.health.zones.steady, np.repeat(doors.steady, 2))
+        announced = self._announced(now, situation, schedule)
+        announced = np.append(announced[:zones], np.repeat(announced[zones:], 2) | graph.beside @ ~open_ways)
+        rows = np.flatnonzero(working & (ends >= slot - _OLDEST) & ~announced)
+        return self.baseline.excesses(slot, rows, np.minimum(ends[rows], slot))
 
-    def _announced(self, now: int, situation: Situation, timetable: Timetable) -> NDArray[np.bool_]:
+    def _announced(self, now: int, situation: Situation, schedule: ScheduleIndex) -> NDArray[np.bool_]:
         """[place]"""
-        graph, told = self._graph, np.full(len(self._joined), situation.mode is not Mode.NORMAL)
-        for entry in timetable.between(now - _AFTER, now + _BEFORE):
+        graph, announced = self._graph, np.full(len(self._joined), situation.mode is not Mode.NORMAL)
+        for entry in schedule.between(now - _AFTER, now + _BEFORE):
             if entry.zone is None and entry.door is None:
-                told[:] = True
+                announced[:] = True
             if entry.zone in graph.zone_index:
-                told |= self._joined[graph.zone_index[entry.zone]]
+                announced |= self._joined[graph.zone_index[entry.zone]]
             if entry.door in graph.door_index:
-                told |= self._joined[len(graph.zones) + graph.door_index[entry.door]]
-        return told
+                announced |= self._joined[len(graph.zones) + graph.door_index[entry.door]]
+        return announced

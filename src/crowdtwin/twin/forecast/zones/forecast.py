@@ -28,9 +28,9 @@ class ZoneForecast:
 
     graph: ZoneGraph
     history: CountHistory
-    rhythm: SimilarDayRegression
+    regression: SimilarDayRegression
     now: int
-    closed: int  # the last slot that the history has in full
+    last_slot: int  # the last slot that the history has in full
     seconds: Numbers  # ahead, ascending
     present: Figures
     visits: ScheduledVisits | None
@@ -70,16 +70,16 @@ class ZoneForecast:
     def _occupancy(self) -> Numbers:
         history, present = self.history, self.present
         slot, everyone = round(self.now / SLOT), np.arange(len(present.value))
-        before = history.background(everyone, np.array([max(history.column(self.closed), 0)]))[:, 0]
+        before = history.background(everyone, np.array([max(history.column(self.last_slot), 0)]))[:, 0]
         others = self.visits.background(self.now, present.value, before) if self.visits else present.value
-        since = slice(max(history.column(min(self.closed + 1, slot)), 0), history.column(slot) + 1)
+        since = slice(max(history.column(min(self.last_slot + 1, slot)), 0), history.column(slot) + 1)
         history.counts[everyone, since], history.planned[everyone, since] = others[:, None], 0
 
         ahead = self._times / SLOT - slot
         leads = np.unique(np.maximum([np.floor(ahead), np.ceil(ahead)], 1)).astype(np.int64)
         knots = np.append(self.now / SLOT - slot, leads)
         mix = np.array([np.interp(ahead, knots, knot) for knot in np.eye(len(knots))])
-        best, below, above = self.rhythm.forecast(history, everyone, history.column(slot), leads)
+        best, below, above = self.regression.forecast(history, everyone, history.column(slot), leads)
         best = np.column_stack([others, best]) @ mix
         if self.mode is Mode.EVENT:
             best += np.maximum(others[:, None] - best, 0) * np.exp(-self.seconds / _EVENT_STAY)

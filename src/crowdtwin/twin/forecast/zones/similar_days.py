@@ -77,7 +77,7 @@ class SimilarDayRegression(Stored):
         twin.weights, twin.band = self.weights.copy(), self.band.copy()
         return twin
 
-    def study(self, history: CountHistory, slot: int) -> None:
+    def train(self, history: CountHistory, slot: int) -> None:
         """Learn from the slots before this one, a few zones at a time so as not to stall the engine."""
         waiting = np.abs(slot - self.learned_until) - np.clip(self.lessons / 2, *_STUDY_EVERY)
         for zone in np.argsort(-waiting, kind="stable")[: 1 + len(waiting) // 100]:

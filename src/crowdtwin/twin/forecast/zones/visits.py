@@ -6,13 +6,12 @@ from datetime import tzinfo
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.schedules import HOLIDAY
 from crowdtwin.ingest.times import HOUR, MINUTE, SECOND, to_datetime
-from crowdtwin.twin.estimation.zones.graph import ZoneGraph
-from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, CountHistory, slot_of
-from crowdtwin.twin.estimation.zones.occupancy import OccupancyEstimator
+from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, slot_of
+from crowdtwin.twin.estimation.zones.layer import ZoneLayer
+from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
 from crowdtwin.twin.state.situation import ScheduleEntry
 
 _EARLY, _LATE = 15 * MINUTE, 2 * MINUTE  # people take their seats this long before and after the start
@@ -105,86 +104,86 @@ class AttendanceModel:
         )
 
 
-class Timetable:
-    """One state of the schedule."""
+class VisitModel:
+    """Turns schedule entries into visits, and learns their attendance from a zone layer's history."""
 
-    def __init__(self, graph: ZoneGraph, entries: tuple[ScheduleEntry, ...]) -> None:
-        self._graph, self.entries = graph, entries
-        self._start, self._end = np.array([(e.start, e.end) for e in entries], np.int64).reshape(-1, 2).T
-        self.holidays = [(entry.start, entry.end) for entry in entries if _is_holiday(entry)]
-
-    def between(self, first: int, last: int) -> list[ScheduleEntry]:
-        if not self.entries:
-            return []
-        return [self.entries[at] for at in np.flatnonzero((self._end >= first) & (self._start <= last))]
-
-    def is_holiday(self, time: int) -> bool:
-        return any(start < time <= end for start, end in self.holidays)
+    def __init__(self, layer: ZoneLayer, attendance: AttendanceModel) -> None:
+        self._layer = layer
+        self._attendance = attendance
 
     def visits(
-        self,
-        first: int,
-        last: int,
-        census: OccupancyEstimator,
-        attendance: AttendanceModel,
-        open_ways: NDArray[np.bool_],
+        self, schedule: ScheduleIndex, first: int, last: int, open_ways: Mask
     ) -> ScheduledVisits | None:
-        """The entries whose people are about at some time from `first` to `last`."""
-        entries = [entry for entry in self.between(first - _LINGER, last + _EARLY) if self._is_placed(entry)]
-        return self._visits(entries, census, attendance, open_ways) if entries else None
+        """The entries whose people are about at some time from `first` to `last`; None if there are none."""
+        entries = list(filter(schedule.brings_people, schedule.between(first - _LINGER, last + _EARLY)))
+        return self._visits(schedule, entries, open_ways) if entries else None
 
-    def learn(
-        self, slot: int, history: CountHistory, census: OccupancyEstimator, attendance: AttendanceModel
-    ) -> None:
-        """Count those who came to the entries that have just been reported in full."""
-        for entry in self.between(slot * SLOT - _REPORTED - SLOT, slot * SLOT - _REPORTED):
-            if slot_of(entry.end + _REPORTED) != slot or not self._is_placed(entry):
-                continue
-            rivals = [e for e in self.between(entry.start - SLOT, entry.end + SLOT) if e is not entry]
-            rivals = [
-                e for e in rivals if (e.zone, e.door) == (entry.zone, entry.door) and self._is_placed(e)
-            ]
-            visits = self._visits([entry, *rivals], census, attendance, np.ones(len(self._graph.ways), bool))
-            zone, door = self._place(entry)
-            slots = np.arange(max(entry.start // SLOT, slot - 7 * SLOTS_A_DAY), slot_of(entry.end) + 1)
-            edges = (slots * SLOT).astype(float)
-            if door is None:
-                row, shares = zone or 0, visits.present(edges)[:, 1:]
-            else:
-                row, shares = len(self._graph.zones) + 2 * door, np.diff(visits.arrived(edges))
-            columns = slots + history.column(0)
-            before = np.nan_to_num(history.background(np.array([row]), columns[:1])[0, 0])
-            came = history.counts[row, columns[1:]] - max(before, 0)
-            claims = shares * np.maximum(visits.people, 1)[:, None]
-            seen = ~np.isnan(came) & (shares[0] > 0)
-            if seen.any():
-                own = came[seen] @ (claims[0, seen] / claims[:, seen].sum(axis=0)) / shares[0, seen].sum()
-                attendance.learn(entry, max(float(own), 0.0))
+    def record_planned(self, slot: int) -> None:
+        """Write into the history the part of an ended slot's counts that the schedule explains."""
+        layer = self._layer
+        time = slot * SLOT
+        visits = self.visits(layer.schedule, time, time, layer.open_ways)
+        if visits is None or not layer.was_normal_since(time - SLOT):
+            return
+        history = layer.history
+        zones = layer.zone_rows
+        column = history.column(slot)
+        people = history.counts[zones, column].astype(float)
+        before = history.background(zones, np.array([column - 1]))[:, 0]
+        history.planned[zones, column] = np.nan_to_num(people - visits.background(time, people, before))
+        passed = np.diff(visits.passed(np.array([time - SLOT, time], float)))
+        history.planned[layer.way_rows, column] += passed[:, 0]
 
-    def _place(self, entry: ScheduleEntry) -> tuple[int | None, int | None]:
-        """The zone and the door of an entry."""
-        graph = self._graph
-        zone, door = graph.zone_index.get(entry.zone or ""), graph.door_index.get(entry.door or "")
-        if entry.zone is None and entry.door is None and len(graph.zones) == 1:
-            return 0, None
-        return graph.zone_of(door) if zone is None and door is not None else zone, door
+    def learn(self, slot: int) -> None:
+        """Learn the attendance of the entries whose counts have just come in full."""
+        schedule = self._layer.schedule
+        for entry in schedule.between(slot * SLOT - _REPORTED - SLOT, slot * SLOT - _REPORTED):
+            if slot_of(entry.end + _REPORTED) == slot and schedule.brings_people(entry):
+                self._learn_entry(entry, slot)
 
-    def _is_placed(self, entry: ScheduleEntry) -> bool:
-        return not _is_holiday(entry) and self._place(entry) != (None, None)
+    def _learn_entry(self, entry: ScheduleEntry, slot: int) -> None:
+        """Entries that overlap in one place share its counts in proportion to their expected people."""
+        graph = self._layer.graph
+        history = self._layer.history
+        schedule = self._layer.schedule
+        others = [
+            other
+            for other in schedule.between(entry.start - SLOT, entry.end + SLOT)
+            if other is not entry
+            and (other.zone, other.door) == (entry.zone, entry.door)
+            and schedule.brings_people(other)
+        ]
+        visits = self._visits(schedule, [entry, *others], np.ones(len(graph.ways), bool))
+        zone, door = schedule.place(entry)
+        slots = np.arange(max(entry.start // SLOT, slot - 7 * SLOTS_A_DAY), slot_of(entry.end) + 1)
+        edges = (slots * SLOT).astype(float)
+        if door is None:
+            row = zone or 0
+            shares = visits.present(edges)[:, 1:]
+        else:
+            row = len(graph.zones) + 2 * door
+            shares = np.diff(visits.arrived(edges))
+        columns = slots + history.column(0)
+        before = np.nan_to_num(history.background(np.array([row]), columns[:1])[0, 0])
+        came = history.counts[row, columns[1:]] - max(before, 0)
+        expected = shares * np.maximum(visits.people, 1)[:, None]
+        seen = ~np.isnan(came) & (shares[0] > 0)
+        if seen.any():
+            own = came[seen] @ (expected[0, seen] / expected[:, seen].sum(axis=0)) / shares[0, seen].sum()
+            self._attendance.learn(entry, max(float(own), 0.0))
 
     def _visits(
-        self,
-        entries: list[ScheduleEntry],
-        census: OccupancyEstimator,
-        attendance: AttendanceModel,
-        open_ways: NDArray[np.bool_],
+        self, schedule: ScheduleIndex, entries: list[ScheduleEntry], open_ways: Mask
     ) -> ScheduledVisits:
-        graph, stays = self._graph, census.balance.stay * SECOND
-        zones, stay = np.zeros((len(graph.zones), len(entries))), np.zeros((len(entries), 1))
+        graph = self._layer.graph
+        filters = self._layer.estimator.filters
+        stays = filters.stay * SECOND
+        zones = np.zeros((len(graph.zones), len(entries)))
+        stay = np.zeros((len(entries), 1))
         coming, going = np.zeros((2, len(graph.ways), len(entries)))
-        use = (census.balance.traffic + 1) * open_ways
+        use = (filters.traffic + 1) * open_ways
         for index, entry in enumerate(entries):
-            zone, door = self._place(entry)
+            zone, door = schedule.place(entry)
             if zone is not None:
                 zones[:, index] = (graph.parts >= graph.parts[zone]).all(axis=1)
                 coming[:, index], going[:, index] = use * (graph.zone_ways[zone] == np.array([[1], [-1]]))
@@ -193,10 +192,6 @@ class Timetable:
                 if open_ways[2 * door]:
                     coming[:, index] = np.arange(len(use)) == 2 * door
         start, end = np.array([(e.start, max(e.end, e.start + SECOND)) for e in entries], float).T[..., None]
-        people = np.array([attendance.expected(entry) for entry in entries])
+        people = np.array([self._attendance.expected(entry) for entry in entries])
         coming, going = (shares / np.maximum(shares.sum(axis=0), 1) for shares in (coming, going))
         return ScheduledVisits(start, end, stay, people, zones, coming, going)
-
-
-def _is_holiday(entry: ScheduleEntry) -> bool:
-    return entry.kind.casefold() == HOLIDAY
