@@ -1,4 +1,4 @@
-"""The figures of docs/detection.md: `PYTHONPATH=tests python benchmarks/detection.py DATA [PART...]`.
+"""Figures of docs/evidence/accuracy.md: `PYTHONPATH=tests python benchmarks/detection.py DATA [PART...]`.
 
 DATA has a folder for each recording, with its site.yaml and tracks.csv. `concourse` also has
 incidents-1.csv and incidents-1-truth.csv. The parts are named in PARTS; by default all are run.

@@ -8,7 +8,7 @@ from support.sites import hall, write_site
 from crowdtwin import twin
 from crowdtwin.twin import api
 
-DOCS = Path(__file__).parents[2] / "docs"
+PAGE = Path(__file__).parents[2] / "docs/reference/python.md"
 
 
 def test_the_examples_of_the_manual_run(tmp_path, monkeypatch, capsys):
@@ -16,7 +16,7 @@ def test_the_examples_of_the_manual_run(tmp_path, monkeypatch, capsys):
     (tmp_path / "people.csv").write_text("time,id,x,y,door\n0,a,2,5,east\n")
     monkeypatch.chdir(tmp_path)
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL):
+    for example in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL):
         exec(example, names)
     assert "left 2.0" in capsys.readouterr().out
     answer = names["answer"]

@@ -97,7 +97,7 @@ def test_a_file_that_is_no_model_is_refused(tmp_path):
 
 @pytest.mark.soak
 def test_a_real_model_finds_a_real_person():
-    """CROWDTWIN_TEST_DETR names the export that docs/video.md describes."""
+    """CROWDTWIN_TEST_DETR names the export that docs/reference/sensors.md describes."""
     from matplotlib.cbook import get_sample_data
 
     if "CROWDTWIN_TEST_DETR" not in os.environ:

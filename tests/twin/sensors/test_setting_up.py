@@ -146,9 +146,10 @@ def test_topics_reach_their_sources_once(tmp_path):
             assert [source["rejected"] for source in client.get("/api/sources").json()] == [0, 0]
 
 
-@pytest.mark.parametrize("page", ["sensors", "formats"])
-def test_the_manuals_sources_are_usable(tmp_path, page):
-    text = (Path(__file__).parents[3] / "docs" / f"{page}.md").read_text()
+@pytest.mark.parametrize("heading", ["Makers' formats", "Generic format"])
+def test_the_manuals_sources_are_usable(tmp_path, heading):
+    page = (Path(__file__).parents[3] / "docs/reference/sensors.md").read_text()
+    text = re.split(r"## (?:Generic format|BACnet)", page.split(f"## {heading}\n")[1])[0]
     keys = {"mqtt": {}} | yaml.safe_load("".join(re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)))
     doors, zones = ([{"id": n} for n in names] for names in (["main", "side", "north"], ["booth", "room"]))
     assert (

@@ -12,7 +12,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.sim.behaviours.settings import BehaviourSettings
 from crowdtwin.twin.site.reader import load_site
 
-PAGE = Path(__file__).parents[3] / "docs" / "behaviours.md"
+PAGE = Path(__file__).parents[3] / "docs/reference/simulation.md"
 DESK = feature("service", Point(10, 10), id="desk")
 
 
@@ -60,7 +60,8 @@ def test_a_map_that_misses_the_floor_is_refused(tmp_path):
 
 def test_the_manual_s_examples_make_one_site_that_uses_every_behaviour(tmp_path):
     def examples(language):
-        return re.findall(rf"```{language}\n(.*?)```", PAGE.read_text(), re.DOTALL)
+        section = PAGE.read_text().split("\n## Behaviours\n")[1]
+        return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
 
     behaviours = {}
     for example in examples("yaml"):

@@ -1,4 +1,4 @@
-"""The steps of docs/setup.md, from an empty folder to a forecast."""
+"""The steps of docs/guide/set-up.md, from an empty folder to a forecast."""
 
 import re
 import shlex

@@ -1,1 +1,1 @@
-"""What a site keeps on disk, and how it survives a crash. docs/durability.md has the argument."""
+"""What a site keeps on disk, and how it survives a crash. See docs/reference/storage.md."""
