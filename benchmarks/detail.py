@@ -22,7 +22,7 @@ from venue import Venue, read_floor
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.studies.replay.inputs import Inputs
+from crowdtwin.twin.studies.replay.inputs import InputFiles
 
 LEVELS = ("full", "low")
 RATE, CAMERAS = 2.5, 30  # Hz
@@ -101,7 +101,7 @@ def quiet(options):
 def unseen(options):
     site, rows = load_site(options.folder / "site.yaml"), np.loadtxt(options.truth, delimiter=",", skiprows=1)
     zones = [site.zone_ids.index(zone) for zone in options.zones]
-    observations = list(Inputs([options.folder / "tracks.csv", options.folder / "doors.csv"], site))
+    observations = list(InputFiles([options.folder / "tracks.csv", options.folder / "doors.csv"], site))
     times = np.arange(WARM_UP, rows[-1, 0], 4)
     truth = [counted(site, rows[abs(rows[:, 0] - now) < 0.01, 2:] @ [1, 1j])[zones] for now in times]
     print("detail, processor s in all, error in the unseen zones")

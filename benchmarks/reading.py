@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
+from crowdtwin.ingest.csv_writer import place_lines
 from crowdtwin.ingest.messages import decode_message
 from crowdtwin.ingest.tables import read_recording
-from crowdtwin.ingest.writing import place_lines
 
 PEOPLE, FRAMES = 10_000, 300
 IDS = [str(number) for number in range(PEOPLE)]

@@ -17,11 +17,11 @@ import supervision
 from scipy.optimize import linear_sum_assignment
 
 from crowdtwin.ingest.video.files import VideoFile
-from crowdtwin.ingest.video.flow import FlowMeter
-from crowdtwin.ingest.video.model import ModelFinder
+from crowdtwin.ingest.video.flow import FlowEstimator
+from crowdtwin.ingest.video.model import OnnxDetector
 from crowdtwin.ingest.video.pictures import areas, shared_areas
-from crowdtwin.ingest.video.silhouettes import SilhouetteFinder
-from crowdtwin.ingest.video.tracker import Tracker
+from crowdtwin.ingest.video.silhouettes import SilhouetteDetector
+from crowdtwin.ingest.video.tracker import BoxTracker
 from crowdtwin.twin.site.reader import load_site
 
 MATCH = 0.5  # intersection over union
@@ -58,7 +58,7 @@ def scores(truth, tracks):
 
 
 def own_tracks(found, rate):
-    tracker = Tracker()
+    tracker = BoxTracker()
     return [tracker.follow(1 / rate, boxes) for boxes in found]
 
 
@@ -72,10 +72,10 @@ def byte_tracks(found, rate):
 def find_people(site, path):
     """The frame numbers, and the boxes in each."""
     camera, model = site.settings.cameras[0], site.settings.cameras[0].model
-    finder = model and ModelFinder(site.folder / model.path, model.size, model.person)
-    tracker, meter, frames, found, spent = Tracker(), FlowMeter(), [], [], np.zeros(2)
+    finder = model and OnnxDetector(site.folder / model.path, model.size, model.person)
+    tracker, meter, frames, found, spent = BoxTracker(), FlowEstimator(), [], [], np.zeros(2)
     for when, picture in VideoFile(path, camera.fps):
-        finder = finder or SilhouetteFinder(camera.ground, picture)
+        finder = finder or SilhouetteDetector(camera.ground, picture)
         started = time.process_time()
         meter.measure(when / 1e6, picture)
         measured = time.process_time()

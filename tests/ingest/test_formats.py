@@ -21,10 +21,9 @@ from support.payloads import (
 )
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.sources.catalogue import Report, format_named, format_names, read_payload
-from crowdtwin.ingest.sources.paths import Paths
-from crowdtwin.ingest.sources.payload import Payload
+from crowdtwin.ingest.sources.payload import JsonPaths, Payload
 from crowdtwin.ingest.sources.readings import Changes, Crossings, Heartbeat, Level, Sightings, Status, Stream
+from crowdtwin.ingest.sources.registry import DecodedPayload, format_named, format_names, read_payload
 from crowdtwin.ingest.times import SECOND
 
 EVENTS, INTERVALS, TOTALS = Stream
@@ -59,7 +58,7 @@ def plain(report):
 
 
 def generic(body, **paths):
-    return read_payload("generic", Payload(body, paths=Paths(**paths)))
+    return read_payload("generic", Payload(body, paths=JsonPaths(**paths)))
 
 
 FEET, FRIGATE_ID, UNCLASSED = (
@@ -225,7 +224,7 @@ def test_milesight_vs121_totals_regions_and_a_cut_uplink():
 )
 def test_what_is_not_about_people_is_no_rejection(name, topic, body):
     report = read_payload(name, Payload(body, topic))
-    assert report == Report(ignored=True) or plain(report) in ([Heartbeat()], [LOBBY, Heartbeat()])
+    assert report == DecodedPayload(ignored=True) or plain(report) in ([Heartbeat()], [LOBBY, Heartbeat()])
 
 
 def test_frigate_says_when_it_stops():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.ground import Ground
+from crowdtwin.ingest.homography import Homography
 
 FLOOR = np.array([[-2, 4], [2, 4], [3, 12], [-3, 12], [0.5, 7], [-1, 9]], float)
 
@@ -19,21 +19,21 @@ def photograph(floor, height=4.0, tilt=0.5):
 @given(st.floats(2, 20), st.floats(0.1, 1.5), st.integers(4, 6), st.sampled_from([0, 5e6]))
 def test_any_camera_is_recovered(height, tilt, points, east):
     pixels = photograph(FLOOR, height, tilt)
-    ground = Ground.fit(np.hstack([pixels, FLOOR + east])[:points].tolist())
+    ground = Homography.fit(np.hstack([pixels, FLOOR + east])[:points].tolist())
     assert np.column_stack(ground.to_floor(*pixels.T)) == pytest.approx(FLOOR + east, abs=1e-4)
     assert np.column_stack(ground.to_image(*(FLOOR + east).T)) == pytest.approx(pixels, abs=0.5)
     assert ground.error < 1e-4
 
 
 def test_the_sky_is_nowhere_on_the_floor():
-    ground = Ground.fit(np.hstack([photograph(FLOOR, tilt=0.2), FLOOR]).tolist())
+    ground = Homography.fit(np.hstack([photograph(FLOOR, tilt=0.2), FLOOR]).tolist())
     assert np.isnan(ground.to_floor(640, 0)).all()
 
 
 def test_a_mistyped_point_shows_in_the_error():
     points = np.hstack([photograph(FLOOR), FLOOR])
     points[4, 2] += 2
-    ground = Ground.fit(points.tolist())
+    ground = Homography.fit(points.tolist())
     assert ground.error > 0.5
     assert ground.misses.argmax() == 4
 
@@ -53,4 +53,4 @@ def test_a_mistyped_point_shows_in_the_error():
 )
 def test_points_that_fix_no_floor_are_refused_with_the_cause(points, cause):
     with pytest.raises(InputError, match=cause):
-        Ground.fit(points)
+        Homography.fit(points)

@@ -4,8 +4,8 @@ from datetime import UTC
 import pytest
 
 from crowdtwin.ingest.messages import decode_message
+from crowdtwin.ingest.observations import RejectionCounter
 from crowdtwin.ingest.tables import read_recording
-from crowdtwin.ingest.tally import Tally
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.cli.common import print_rejections
 
@@ -53,7 +53,7 @@ def test_a_misspelt_optional_key_is_pointed_out(content, remark):
 def test_a_misspelt_optional_column_is_pointed_out(tmp_path, capsys):
     (tmp_path / "tracks.csv").write_text("time,id,x,y,Stroey,confidence\n0,a,1,1,roof,0.9\n")
     recording = read_recording(tmp_path / "tracks.csv", UTC)
-    print_rejections(Tally(recording.rejections).causes)
+    print_rejections(RejectionCounter(recording.rejections).causes)
     assert len(recording) == 1
     said = capsys.readouterr().err
     assert said == "tracks.csv, line 1: the column 'stroey' is not read: did you mean storey?\n"

@@ -7,10 +7,9 @@ import re
 import pytest
 from support.payloads import HALF_PAST_EIGHT, NAMES, PATHS, TOPICS, encoded, example, format_of, uplink
 
-from crowdtwin.ingest.sources.catalogue import Report, format_names, read_payload
-from crowdtwin.ingest.sources.paths import Paths
-from crowdtwin.ingest.sources.payload import Payload
+from crowdtwin.ingest.sources.payload import JsonPaths, Payload
 from crowdtwin.ingest.sources.readings import Crossings, Level, Sightings
+from crowdtwin.ingest.sources.registry import DecodedPayload, format_names, read_payload
 
 T = 1773131400
 
@@ -33,7 +32,7 @@ def _words(reading):
 
 def read(name, content, topic=""):
     body = content if isinstance(content, bytes) else encoded(content)
-    return read_payload(name, Payload(body, topic, paths=Paths(count="people")))
+    return read_payload(name, Payload(body, topic, paths=JsonPaths(count="people")))
 
 
 def lorawan(text):
@@ -159,7 +158,9 @@ def test_a_vs121p_gives_its_own_timezone():
 
 @pytest.mark.parametrize("kind", ["videoloss", "PIR"])
 def test_a_cameras_other_alarms_are_no_sign_of_life(kind):
-    assert read("hikvision", hikvision(kind, "<eventState>active</eventState>")) == Report(ignored=True)
+    assert read("hikvision", hikvision(kind, "<eventState>active</eventState>")) == DecodedPayload(
+        ignored=True
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdtwin.ingest.messages import LARGEST_MESSAGE, MOST_ROWS, decode_message, message_schema
+from crowdtwin.ingest.messages import MAX_MESSAGE_BYTES, MAX_ROWS, decode_message, message_schema
 from crowdtwin.ingest.observations import DoorCounts, TrackFrame, ZoneLevels
 from crowdtwin.ingest.times import HOUR, SECOND, parse_time
 
@@ -103,9 +103,9 @@ def test_a_malformed_row_is_rejected_and_its_neighbours_are_kept(row, cause):
         (b'[{"id": 1', "not JSON"),
         (b"\xff", "not JSON"),
         (b"[" * 100_000, "nested"),
-        (b" " * (LARGEST_MESSAGE + 1), "larger than"),
-        (b"[" + b"0," * MOST_ROWS + b"0]", "more than 200,000 rows"),
-        (b'{"ids": [' + b"0," * MOST_ROWS + b"0]}", "more than 200,000 rows"),
+        (b" " * (MAX_MESSAGE_BYTES + 1), "larger than"),
+        (b"[" + b"0," * MAX_ROWS + b"0]", "more than 200,000 rows"),
+        (b'{"ids": [' + b"0," * MAX_ROWS + b"0]}", "more than 200,000 rows"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -199,6 +199,6 @@ def test_the_quick_split_reads_what_the_careful_one_does(tmp_path_factory, separ
     path = tmp_path_factory.mktemp("sheet") / "sensor.csv"
     path.write_text("\n".join(map(separator.join, [["time", "id", "x", "y"], ["0", "a", "1", "1"], *rows])))
     quick = read_recording(path, VIENNA)
-    with patch("crowdtwin.ingest.sheets._plain_block", return_value=None):
+    with patch("crowdtwin.ingest.csv_reader._plain_block", return_value=None):
         careful = read_recording(path, VIENNA)
     assert (positions(quick), quick.rejections) == (positions(careful), careful.rejections)

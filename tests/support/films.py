@@ -9,7 +9,7 @@ from shapely import box
 from support.servers import LOOPBACK, Peer, require
 from support.sites import feature
 
-from crowdtwin.ingest.ground import Ground
+from crowdtwin.ingest.homography import Homography
 
 WIDTH, HEIGHT, RATE = 320, 240, 10
 PLAN = [feature("floor", box(-10, -2, 10, 16)), feature("zone", box(-10, -2, 10, 16), id="all")]
@@ -23,7 +23,7 @@ def project(x, y, z=0.0):
 
 
 GROUND_POINTS = [[*map(float, project(x, y)), x, y] for x, y in ((-4, 0), (4, 0), (6, 12), (-6, 12))]
-GROUND = Ground.fit(GROUND_POINTS)
+GROUND = Homography.fit(GROUND_POINTS)
 
 
 def scenery(seed=0):

@@ -5,7 +5,7 @@ import json
 import struct
 from pathlib import Path
 
-from crowdtwin.ingest.sources.paths import Paths
+from crowdtwin.ingest.sources.payload import JsonPaths
 from crowdtwin.ingest.times import SECOND
 
 FOLDER = Path(__file__).parents[1] / "ingest" / "payloads"
@@ -28,18 +28,18 @@ TOPICS = {
     "zigbee2mqtt/occupancy.json": "zigbee2mqtt/meeting_room_pir",
 }
 PATHS = {
-    "esphome/binary_sensor_state.txt": Paths(presence="@"),
-    "esphome/sensor_state.txt": Paths(count="@"),
-    "fiware/keyvalues.json": Paths(
+    "esphome/binary_sensor_state.txt": JsonPaths(presence="@"),
+    "esphome/sensor_state.txt": JsonPaths(count="@"),
+    "fiware/keyvalues.json": JsonPaths(
         entered="peopleCountTowards", left="peopleCountAway", start="dateObservedFrom", time="dateObservedTo"
     ),
-    "fiware/ngsi_ld_normalized.json": Paths(
+    "fiware/ngsi_ld_normalized.json": JsonPaths(
         entered="peopleCountTowards.value",
         left="peopleCountAway.value",
         start='dateObservedFrom.value."@value"',
         time='dateObservedTo.value."@value"',
     ),
-    "zigbee2mqtt/occupancy.json": Paths(presence="occupancy", time="last_seen"),
+    "zigbee2mqtt/occupancy.json": JsonPaths(presence="occupancy", time="last_seen"),
 }
 NAMES = sorted(path.relative_to(FOLDER).as_posix() for path in FOLDER.glob("*/*"))
 

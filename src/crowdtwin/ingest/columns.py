@@ -16,16 +16,16 @@ from numpy.typing import NDArray
 from crowdtwin.ingest.errors import nearest, quoted
 from crowdtwin.ingest.times import NEVER, TimeReader
 
-LONGEST_NAME = 128  # characters
-LARGEST_NUMBER = 1e12
+MAX_NAME_LENGTH = 128  # characters
+MAX_NUMBER = 1e12
 NO_SERIAL = -1
 
 Arrays = dict[str, NDArray[Any]]
 Faults = dict[int, str]  # the cause for each row that cannot be used, by its index
 
-_REMEMBERED = 2**16  # distinct cells of a column that are not read twice
-_MOST_STRANGERS = 100  # unknown names that are compared with the known ones
-_LIKENESS = 0.8  # `strat` is taken for `start`, and `status` is not
+_CELL_CACHE_SIZE = 2**16  # distinct cells of a column that are not read twice
+_MAX_UNKNOWN_NAMES = 100  # unknown names that are compared with the known ones
+_MIN_SIMILARITY = 0.8  # `strat` is taken for `start`, and `status` is not
 _SYNONYMS = {"timestamp": "time", "story": "storey"}
 _UNIT = re.compile(r"[(\[](m|s|m/s)[)\]]$")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([ ,.'\u2019\u00a0\u202f])\d{3}(\1\d{3})*")
@@ -33,7 +33,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffd]"
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-class Holds(Enum):
+class ColumnType(Enum):
     """What a column holds. The comments say what stands for a blank in an optional one."""
 
     TIME = auto()  # NEVER
@@ -45,21 +45,21 @@ class Holds(Enum):
     FLAG = auto()  # False
 
 
-_STORAGE: dict[Holds, tuple[type, object]] = {
-    Holds.TIME: (np.int64, NEVER),
-    Holds.NAME: (object, ""),  # equal names share one string, and a long one does not widen the rest
-    Holds.TEXT: (object, ""),
-    Holds.NUMBER: (float, math.nan),
-    Holds.COUNT: (float, math.nan),
-    Holds.SERIAL: (np.int64, NO_SERIAL),
-    Holds.FLAG: (bool, False),
+_STORAGE: dict[ColumnType, tuple[type, object]] = {
+    ColumnType.TIME: (np.int64, NEVER),
+    ColumnType.NAME: (object, ""),  # equal names share one string, and a long one does not widen the rest
+    ColumnType.TEXT: (object, ""),
+    ColumnType.NUMBER: (float, math.nan),
+    ColumnType.COUNT: (float, math.nan),
+    ColumnType.SERIAL: (np.int64, NO_SERIAL),
+    ColumnType.FLAG: (bool, False),
 }
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    holds: Holds
+    holds: ColumnType
     required: bool = True
     about: str = ""
 
@@ -77,14 +77,14 @@ def column_name(heading: str) -> str:
 def misspellings(names: Collection[str], columns: Sequence[Column]) -> tuple[str, ...]:
     """A remark on each name that is not read, but looks like an optional column that is missing."""
     known = {column.name for column in columns}
-    strangers = sorted(name for name in names if name not in known and len(name) <= LONGEST_NAME)
+    unknown = sorted(name for name in names if name not in known and len(name) <= MAX_NAME_LENGTH)
     missing = (column.name for column in columns if column.name not in names)
-    return _misspellings(tuple(strangers[:_MOST_STRANGERS]), tuple(missing)) if strangers else ()
+    return _misspellings(tuple(unknown[:_MAX_UNKNOWN_NAMES]), tuple(missing)) if unknown else ()
 
 
 @lru_cache(256)  # a sensor sends the same keys all day
-def _misspellings(strangers: tuple[str, ...], missing: tuple[str, ...]) -> tuple[str, ...]:
-    guesses = ((nearest(name, strangers, likeness=_LIKENESS), name) for name in missing)
+def _misspellings(unknown: tuple[str, ...], missing: tuple[str, ...]) -> tuple[str, ...]:
+    guesses = ((nearest(name, unknown, likeness=_MIN_SIMILARITY), name) for name in missing)
     return tuple(f"{quoted(given)} is not read: did you mean {name}?" for given, name in guesses if given)
 
 
@@ -92,16 +92,16 @@ class CellReader:
     """Reads the cells of one file or message. With `continental`, a point may mark thousands."""
 
     def __init__(self, times: TimeReader, *, continental: bool = False) -> None:
-        self._parsers: dict[Holds, Callable[[str], object]] = {
-            Holds.TIME: times,
-            Holds.NAME: check_name,
-            Holds.TEXT: str,
-            Holds.NUMBER: _number,
-            Holds.COUNT: partial(_count, ambiguous=",." if continental else ","),
-            Holds.SERIAL: _serial,
-            Holds.FLAG: _flag,
+        self._parsers: dict[ColumnType, Callable[[str], object]] = {
+            ColumnType.TIME: times,
+            ColumnType.NAME: check_name,
+            ColumnType.TEXT: str,
+            ColumnType.NUMBER: _number,
+            ColumnType.COUNT: partial(_count, ambiguous=",." if continental else ","),
+            ColumnType.SERIAL: _serial,
+            ColumnType.FLAG: _flag,
         }
-        self._remembering: dict[Column, Callable[[object], object]] = {}
+        self._cached_readers: dict[Column, Callable[[object], object]] = {}
 
     def read(self, cells: Mapping[Column, Sequence[object]]) -> tuple[Arrays, Faults]:
         """An array for each column, and each row's first fault. A faulty cell is stored as a blank."""
@@ -126,12 +126,12 @@ class CellReader:
         dtype, blank = _STORAGE[column.holds]
         # A clean column is converted whole. Only one with a fault is gone through cell by cell.
         with suppress(ValueError, TypeError, msgspec.ValidationError):
-            if column.holds is Holds.NAME and (names := _distinct_names(values)):
+            if column.holds is ColumnType.NAME and (names := _distinct_names(values)):
                 return np.array(names, dtype)
-            if column.holds is not Holds.NUMBER:
-                return np.fromiter(map(self._remembered(column), values), dtype, len(values))
+            if column.holds is not ColumnType.NUMBER:
+                return np.fromiter(map(self._cached_reader(column), values), dtype, len(values))
             numbers = np.array(msgspec.convert(values, list[float], strict=False))
-            if (abs(numbers) <= LARGEST_NUMBER).all():
+            if (abs(numbers) <= MAX_NUMBER).all():
                 return numbers
         array: NDArray[Any] = np.full(len(values), blank, dtype)
         for row, value in enumerate(values):
@@ -141,10 +141,10 @@ class CellReader:
                 faults.setdefault(row, str(error))
         return array
 
-    def _remembered(self, column: Column) -> Callable[[object], object]:
-        if column not in self._remembering:
-            self._remembering[column] = lru_cache(_REMEMBERED, typed=True)(partial(self.cell, column))
-        return self._remembering[column]
+    def _cached_reader(self, column: Column) -> Callable[[object], object]:
+        if column not in self._cached_readers:
+            self._cached_readers[column] = lru_cache(_CELL_CACHE_SIZE, typed=True)(partial(self.cell, column))
+        return self._cached_readers[column]
 
 
 def without(arrays: Arrays, faults: Faults) -> Arrays:
@@ -156,8 +156,8 @@ def check_name(text: str) -> str:
     """An id as it is, or ValueError."""
     if text != text.strip():
         raise ValueError("remove the spaces round it")
-    if len(text) > LONGEST_NAME:
-        raise ValueError(f"give at most {LONGEST_NAME} characters")
+    if len(text) > MAX_NAME_LENGTH:
+        raise ValueError(f"give at most {MAX_NAME_LENGTH} characters")
     if _UNPRINTABLE.search(text):
         raise ValueError("give printable text, in UTF-8")
     return text
@@ -169,7 +169,7 @@ def _distinct_names(values: Sequence[Any]) -> list[str] | None:
         return None
     names = list(values) if kinds == {str} else list(map(str, values))
     is_trim = all(names) and list(map(str.strip, names)) == names
-    is_short = max(map(len, names)) <= LONGEST_NAME
+    is_short = max(map(len, names)) <= MAX_NAME_LENGTH
     return names if is_trim and is_short and not _UNPRINTABLE.search("".join(names)) else None
 
 
@@ -178,8 +178,8 @@ def _number(text: str) -> float:
         number = float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
         raise ValueError("give a number") from None
-    if not abs(number) <= LARGEST_NUMBER:
-        raise ValueError(f"give a finite number, at most {LARGEST_NUMBER:g} in size")
+    if not abs(number) <= MAX_NUMBER:
+        raise ValueError(f"give a finite number, at most {MAX_NUMBER:g} in size")
     return number
 
 

@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Collection
 from difflib import get_close_matches
 
-_LISTED = 12  # choices
+_MAX_LISTED = 12  # choices
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring, _BRIEF.maxlevel = 60, 2
@@ -32,5 +32,5 @@ def suggest(word: str, choices: Collection[str]) -> str:
         return f"did you mean {quoted(match)}?"
     if not choices:
         return "there is none to choose from"
-    listed = ", ".join(map(quoted, list(choices)[:_LISTED]))
-    return f"choose from {listed}" + (" and others" if len(choices) > _LISTED else "")
+    listed = ", ".join(map(quoted, list(choices)[:_MAX_LISTED]))
+    return f"choose from {listed}" + (" and others" if len(choices) > _MAX_LISTED else "")

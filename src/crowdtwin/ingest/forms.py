@@ -8,44 +8,44 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.columns import NO_SERIAL, Arrays, Column, Faults, Holds
+from crowdtwin.ingest.columns import NO_SERIAL, Arrays, Column, ColumnType, Faults
 from crowdtwin.ingest.observations import DoorCounts, Observation, TrackFrame, ZoneLevels
 from crowdtwin.ingest.times import NEVER
 
-TIME = Column("time", Holds.TIME, about="When it was measured: seconds since the epoch, or ISO 8601.")
-SOURCE = Column("source", Holds.NAME, False, "The sensor's name, if not that of the file or sender.")
-ID = Column("id", Holds.NAME, about="The source's name for the person.")
-X = Column("x", Holds.NUMBER, about="Metres on the plan.")
-Y = Column("y", Holds.NUMBER, about="Metres on the plan.")
-STOREY = Column("storey", Holds.NAME, False, "By default the plan's first storey.")
-DOOR = Column("door", Holds.NAME, about="A door's id.")
-ZONE = Column("zone", Holds.NAME, about="A zone's id.")
+TIME = Column("time", ColumnType.TIME, about="When it was measured: seconds since the epoch, or ISO 8601.")
+SOURCE = Column("source", ColumnType.NAME, False, "The sensor's name, if not that of the file or sender.")
+ID = Column("id", ColumnType.NAME, about="The source's name for the person.")
+X = Column("x", ColumnType.NUMBER, about="Metres on the plan.")
+Y = Column("y", ColumnType.NUMBER, about="Metres on the plan.")
+STOREY = Column("storey", ColumnType.NAME, False, "By default the plan's first storey.")
+DOOR = Column("door", ColumnType.NAME, about="A door's id.")
+ZONE = Column("zone", ColumnType.NAME, about="A zone's id.")
 
 # Rows that agree in all of these make one observation.
 _SHARED = ("time", "source", "sequence", "start", "running_total")
 
 
-class Stamp(TypedDict):
+class ObservationFields(TypedDict):
     source: str
     time: int
     received: int
 
 
 @dataclass(frozen=True, eq=False)
-class Form:
+class RowSchema:
     """A kind of row. Its first column names what the row is about."""
 
     title: str
     columns: tuple[Column, ...]
-    build: Callable[[Stamp, Arrays], Observation]
+    build: Callable[[ObservationFields, Arrays], Observation]
 
 
-def _frame(stamp: Stamp, rows: Arrays) -> TrackFrame:
+def _frame(stamp: ObservationFields, rows: Arrays) -> TrackFrame:
     storeys = rows["storey"].astype(str) if "storey" in rows else None
     return TrackFrame(**stamp, ids=rows["id"].astype(str), x=rows["x"], y=rows["y"], storeys=storeys)
 
 
-def _counts(stamp: Stamp, rows: Arrays) -> DoorCounts:
+def _counts(stamp: ObservationFields, rows: Arrays) -> DoorCounts:
     def shared(name: str, blank: object) -> Any:
         return rows[name][0].item() if name in rows and rows[name][0] != blank else None
 
@@ -60,25 +60,27 @@ def _counts(stamp: Stamp, rows: Arrays) -> DoorCounts:
     )
 
 
-def _levels(stamp: Stamp, rows: Arrays) -> ZoneLevels:
+def _levels(stamp: ObservationFields, rows: Arrays) -> ZoneLevels:
     return ZoneLevels(**stamp, zones=rows["zone"].astype(str), counts=rows["count"])
 
 
-TRACKS = Form("tracks", (ID, X, Y, STOREY), _frame)
-DOOR_COUNTS = Form(
+TRACKS = RowSchema("tracks", (ID, X, Y, STOREY), _frame)
+DOOR_COUNTS = RowSchema(
     "door counts",
     (
         DOOR,
-        Column("in", Holds.COUNT, about="People who came in since that door's previous row."),
-        Column("out", Holds.COUNT, about="People who went out since that door's previous row."),
-        Column("start", Holds.TIME, False, "When the counted interval began."),
-        Column("sequence", Holds.SERIAL, False, "The message's number, by which a repeat is recognised."),
-        Column("running_total", Holds.FLAG, False, "`in` and `out` are totals since the last reset."),
+        Column("in", ColumnType.COUNT, about="People who came in since that door's previous row."),
+        Column("out", ColumnType.COUNT, about="People who went out since that door's previous row."),
+        Column("start", ColumnType.TIME, False, "When the counted interval began."),
+        Column(
+            "sequence", ColumnType.SERIAL, False, "The message's number, by which a repeat is recognised."
+        ),
+        Column("running_total", ColumnType.FLAG, False, "`in` and `out` are totals since the last reset."),
     ),
     _counts,
 )
-ZONE_LEVELS = Form(
-    "zone levels", (ZONE, Column("count", Holds.COUNT, about="A head count at that moment.")), _levels
+ZONE_LEVELS = RowSchema(
+    "zone levels", (ZONE, Column("count", ColumnType.COUNT, about="A head count at that moment.")), _levels
 )
 FORMS = (TRACKS, DOOR_COUNTS, ZONE_LEVELS)
 
@@ -108,7 +110,9 @@ def in_order(rows: Arrays) -> Arrays:
     return {name: array[order] for name, array in rows.items()}
 
 
-def observations_of(form: Form, rows: Arrays, source: str, received: int | None) -> Iterator[Observation]:
+def observations_of(
+    form: RowSchema, rows: Arrays, source: str, received: int | None
+) -> Iterator[Observation]:
     """Cut rows that are `in_order` into observations. Without `received`, each is received at its time."""
     if not len(rows["time"]):
         return
@@ -117,7 +121,10 @@ def observations_of(form: Form, rows: Arrays, source: str, received: int | None)
         part = {name: array[start:stop] for name, array in rows.items()}
         time, named = int(part["time"][0]), part["source"][0] if "source" in part else ""
         yield form.build(
-            Stamp(source=named or source, time=time, received=time if received is None else received), part
+            ObservationFields(
+                source=named or source, time=time, received=time if received is None else received
+            ),
+            part,
         )
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from crowdtwin.ingest.columns import CellReader, Column, Holds, column_name, misspellings, without
+from crowdtwin.ingest.columns import CellReader, Column, ColumnType, column_name, misspellings, without
 from crowdtwin.ingest.forms import (
     FORMS,
     ID,
@@ -21,8 +21,8 @@ from crowdtwin.ingest.forms import (
     STOREY,
     TIME,
     TRACKS,
-    Form,
-    Stamp,
+    ObservationFields,
+    RowSchema,
     X,
     Y,
     best_fit,
@@ -33,19 +33,19 @@ from crowdtwin.ingest.forms import (
 from crowdtwin.ingest.observations import Decoded, Observation, Rejection, TrackFrame
 from crowdtwin.ingest.times import NEVER, TimeReader
 
-LARGEST_MESSAGE = 16 * 2**20  # bytes
-MOST_ROWS = 200_000  # in one message, counting each position of a frame
-MOST_MOMENTS = 10_000
+MAX_MESSAGE_BYTES = 16 * 2**20  # bytes
+MAX_ROWS = 200_000  # in one message, counting each position of a frame
+MAX_OBSERVATIONS = 10_000
 # Each frame costs the engine a step, during which no alert goes out. Of more, the newest are used.
-MOST_FRAMES, MOST_FRAMES_OF_A_SOURCE = 1000, 250
-MOST_NAMED = 1000  # rejections of one message
-DEEPEST_NESTING = 16
+MAX_FRAMES, MAX_FRAMES_PER_SOURCE = 1000, 250
+MAX_REPORTED = 1000  # rejections of one message
+MAX_NESTING = 16
 
 _TIME = replace(TIME, required=False, about=f"{TIME.about} By default, when it arrived.")
 _POSITIONS = {"ids": ID, "x": X, "y": Y}
 _FRAME_KEYS = (_TIME, SOURCE, replace(ID, name="ids"), X, Y, STOREY)
 _FRAME_NAMES = frozenset(column.name for column in _FRAME_KEYS)
-_MOST_CONTAINERS, _MOST_VALUES = 3 * MOST_ROWS, 15 * MOST_ROWS  # rows may bring keys that are not read
+_MAX_CONTAINERS, _MAX_VALUES = 3 * MAX_ROWS, 15 * MAX_ROWS  # rows may bring keys that are not read
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
 _SHAPES = "give an object with id, x and y; or door, in and out; or zone and count; or a frame with ids"
@@ -66,23 +66,23 @@ def decode_message(payload: bytes, *, source: str, received: int, timezone: tzin
 
 def abridged(rejections: list[Rejection]) -> list[Rejection]:
     """The first few, and one that stands for the rest."""
-    if not (rest := rejections[MOST_NAMED:]):
+    if not (rest := rejections[MAX_REPORTED:]):
         return rejections
     rows = sum(rejection.rows for rejection in rest)
     summary = replace(rest[0], place="message", cause=f"{rows:,} more rows were left out", rows=rows)
-    return [*rejections[:MOST_NAMED], summary]
+    return [*rejections[:MAX_REPORTED], summary]
 
 
 def _parse(payload: bytes) -> list[Any]:
-    if len(payload) > LARGEST_MESSAGE:
-        raise ValueError(f"it is larger than {LARGEST_MESSAGE // 2**20} MiB: send it in parts")
+    if len(payload) > MAX_MESSAGE_BYTES:
+        raise ValueError(f"it is larger than {MAX_MESSAGE_BYTES // 2**20} MiB: send it in parts")
     # Parsing holds the GIL, and an empty list takes 25 times its bytes in memory.
     containers = payload.count(b"[") + payload.count(b"{")
-    if containers > _MOST_CONTAINERS or payload.count(b",") > _MOST_VALUES:
-        raise ValueError(f"it has more values than {MOST_ROWS:,} rows would: send it in parts")
-    may_be_deep = containers > DEEPEST_NESTING and _depth(payload) > DEEPEST_NESTING
-    if may_be_deep and _depth(_STRING.sub(b"", payload)) > DEEPEST_NESTING:
-        raise ValueError(f"it is nested more than {DEEPEST_NESTING} deep")
+    if containers > _MAX_CONTAINERS or payload.count(b",") > _MAX_VALUES:
+        raise ValueError(f"it has more values than {MAX_ROWS:,} rows would: send it in parts")
+    may_be_deep = containers > MAX_NESTING and _depth(payload) > MAX_NESTING
+    if may_be_deep and _depth(_STRING.sub(b"", payload)) > MAX_NESTING:
+        raise ValueError(f"it is nested more than {MAX_NESTING} deep")
     try:
         content = msgspec.json.decode(payload)
     except (ValueError, RecursionError, msgspec.DecodeError):
@@ -93,8 +93,8 @@ def _parse(payload: bytes) -> list[Any]:
             raise ValueError(f"it is not JSON: {error}") from None
     items = content if isinstance(content, list) else [content]
     frames = (item["ids"] for item in items if isinstance(item, dict) and isinstance(item.get("ids"), list))
-    if len(items) + sum(max(len(ids) - 1, 0) for ids in frames) > MOST_ROWS:
-        raise ValueError(f"it has more than {MOST_ROWS:,} rows: send it in parts")
+    if len(items) + sum(max(len(ids) - 1, 0) for ids in frames) > MAX_ROWS:
+        raise ValueError(f"it has more than {MAX_ROWS:,} rows: send it in parts")
     return items
 
 
@@ -104,7 +104,7 @@ def _depth(text: bytes) -> int:
     return int(np.cumsum(2 * opens.view(np.int8) - 1, dtype=np.int32).max(initial=0))
 
 
-def _recognise(keys: tuple[str, ...]) -> tuple[Form | None, tuple[str, ...]]:
+def _recognise(keys: tuple[str, ...]) -> tuple[RowSchema | None, tuple[str, ...]]:
     """The form that a row's keys come closest to, if any, and the keys as column names."""
     names = tuple(map(column_name, keys))
     form = FORMS[best_fit(names, [form.columns for form in FORMS])[0]]
@@ -113,20 +113,20 @@ def _recognise(keys: tuple[str, ...]) -> tuple[Form | None, tuple[str, ...]]:
 
 def _newest_frames(observations: list[Observation]) -> Decoded:
     """Without the oldest frames, if there are too many. They come in order of time."""
-    if len(observations) <= MOST_FRAMES_OF_A_SOURCE:
+    if len(observations) <= MAX_FRAMES_PER_SOURCE:
         return Decoded(tuple(observations))
-    kept, room = [], MOST_FRAMES
+    kept, room = [], MAX_FRAMES
     frames, rows_left_out = Counter[str](), Counter[str]()
     for one in reversed(observations):
         if isinstance(one, TrackFrame):
-            if not room or frames[one.source] == MOST_FRAMES_OF_A_SOURCE:
+            if not room or frames[one.source] == MAX_FRAMES_PER_SOURCE:
                 rows_left_out[one.source] += len(one.ids)
                 continue
             frames[one.source] += 1
             room -= 1
         kept.append(one)
     cause = (
-        f"only the newest {MOST_FRAMES_OF_A_SOURCE} frames of a source, and {MOST_FRAMES:,} in all, count: "
+        f"only the newest {MAX_FRAMES_PER_SOURCE} frames of a source, and {MAX_FRAMES:,} in all, count: "
         "send frames as they are made, or give old ones to `replay`"
     )
     rejections = (
@@ -147,7 +147,7 @@ class _Message:
 
     def decode(self, items: list[Any]) -> Decoded:
         recognise = cache(_recognise)
-        by_form: defaultdict[Form, dict[int, Row]] = defaultdict(dict)
+        by_form: defaultdict[RowSchema, dict[int, Row]] = defaultdict(dict)
         for number, item in enumerate(items, 1):
             keys = tuple(item) if isinstance(item, dict) else ()
             is_plain_frame = "ids" in keys and _FRAME_NAMES.issuperset(keys)  # most messages are one
@@ -172,11 +172,11 @@ class _Message:
         return Decoded(newest.observations, (*rejections, *newest.rejections))
 
     def _keep(self, observations: Iterable[Observation]) -> None:
-        self._observations += islice(observations, MOST_MOMENTS + 1)
-        if len(self._observations) > MOST_MOMENTS:
-            raise ValueError(f"it has more than {MOST_MOMENTS:,} frames or times: send it in parts")
+        self._observations += islice(observations, MAX_OBSERVATIONS + 1)
+        if len(self._observations) > MAX_OBSERVATIONS:
+            raise ValueError(f"it has more than {MAX_OBSERVATIONS:,} frames or times: send it in parts")
 
-    def _take_rows(self, form: Form, rows: dict[int, Row]) -> None:
+    def _take_rows(self, form: RowSchema, rows: dict[int, Row]) -> None:
         given = set[str]().union(*rows.values())
         self._keys[(_TIME, SOURCE, *form.columns)] = given
         columns = [c for c in (_TIME, SOURCE, *form.columns) if c.required or c is _TIME or c.name in given]
@@ -205,7 +205,7 @@ class _Message:
         # A frame of nothing but faults does not say that nobody is there.
         if not faults or len(faults) < len(frame["ids"]):
             time = self._received if time == NEVER else self._nearest_reading(time)
-            stamp = Stamp(source=source or self._source, time=time, received=self._received)
+            stamp = ObservationFields(source=source or self._source, time=time, received=self._received)
             self._keep([TRACKS.build(stamp, without(arrays, faults))])
 
     def _positions(self, frame: Row) -> dict[Column, list[object]]:
@@ -227,13 +227,13 @@ class _Message:
         self._rejections.append((number, rejection))
 
 
-_JSON_TYPES: dict[Holds, dict[str, Any]] = {
-    Holds.TIME: {"type": ["number", "string"]},
-    Holds.NAME: {"type": ["string", "integer"]},
-    Holds.NUMBER: {"type": "number"},
-    Holds.COUNT: {"type": "number", "minimum": 0},
-    Holds.SERIAL: {"type": "integer", "minimum": 0},
-    Holds.FLAG: {"type": "boolean"},
+_JSON_TYPES: dict[ColumnType, dict[str, Any]] = {
+    ColumnType.TIME: {"type": ["number", "string"]},
+    ColumnType.NAME: {"type": ["string", "integer"]},
+    ColumnType.NUMBER: {"type": "number"},
+    ColumnType.COUNT: {"type": "number", "minimum": 0},
+    ColumnType.SERIAL: {"type": "integer", "minimum": 0},
+    ColumnType.FLAG: {"type": "boolean"},
 }
 
 

@@ -1,6 +1,8 @@
 """What sensors say, in columns. Times are microseconds since the epoch."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -128,3 +130,31 @@ def rows_in(item: object) -> int:
         case DeviceReport():
             return sum(map(rows_of, (*item.crossings, *item.levels, *item.sightings, *item.changes)))
     return 0
+
+
+_VALUE = re.compile(r"^(\w+) is .*?: |'.*?'|\d+")
+
+
+@dataclass(frozen=True)
+class RejectionGroup:
+    """Rejections that differ only in their place and in the value at fault."""
+
+    first: Rejection
+    rows: int = 0
+
+
+class RejectionCounter:
+    def __init__(self, rejections: Iterable[Rejection] = ()) -> None:
+        self._causes: dict[tuple[str, str], RejectionGroup] = {}
+        self.add(rejections)
+
+    def add(self, rejections: Iterable[Rejection]) -> None:
+        for rejection in rejections:
+            key = rejection.source, _VALUE.sub(r"\1", rejection.cause)
+            known = self._causes.get(key) or RejectionGroup(rejection)
+            self._causes[key] = replace(known, rows=known.rows + rejection.rows)
+
+    @property
+    def causes(self) -> tuple[RejectionGroup, ...]:
+        """The commonest first."""
+        return tuple(sorted(self._causes.values(), key=lambda cause: -cause.rows))

@@ -12,7 +12,7 @@ from crowdtwin.ingest.times import HOUR, MINUTE
 
 _JITTER = MINUTE  # rows may be this far out of order without the clocks having gone back
 _ORDERLY = 0.8  # the share of steps that go one way in a file that is in order
-_UNPLACED = (
+_AMBIGUOUS = (
     "clocks went back, so this time came twice and the rows' order does not tell which: add its offset"
 )
 
@@ -36,7 +36,7 @@ def place_repeats(times: Times, subjects: NDArray[Any], repeated: Mapping[int, i
         run = stretch[::-1] if falling > rising else stretch
         second = _second_pass(times[run], subjects[run]) if orderly else None
         if second is None:
-            faults |= dict.fromkeys(run.tolist(), _UNPLACED)
+            faults |= dict.fromkeys(run.tolist(), _AMBIGUOUS)
         else:
             times[run[second]] = [repeated[time] for time in times[run[second]].tolist()]
     return faults

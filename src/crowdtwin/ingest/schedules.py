@@ -12,23 +12,23 @@ from pathlib import Path
 from typing import Any, TypedDict
 from zoneinfo import ZoneInfo
 
-from crowdtwin.ingest.columns import CellReader, Column, Holds
+from crowdtwin.ingest.columns import CellReader, Column, ColumnType
+from crowdtwin.ingest.csv_reader import Sheet, read_sheet
 from crowdtwin.ingest.errors import InputError, nearest, quoted
 from crowdtwin.ingest.observations import Rejection
-from crowdtwin.ingest.sheets import Sheet, read_sheet
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND, TimeReader, from_datetime, to_datetime
 
 HOLIDAY = "holiday"
-LARGEST_FILE = 50 * 2**20  # bytes
-MOST_REPETITIONS = 500_000  # that a calendar's rules may give, from their first up to the end of the window
+MAX_FILE_BYTES = 50 * 2**20  # bytes
+MAX_REPETITIONS = 500_000  # that a calendar's rules may give, from their first up to the end of the window
 
 _CALENDAR_SUFFIXES = (".ics", ".ical", ".icalendar")
-_PEOPLE = Column("people", Holds.COUNT, required=False)
+_PEOPLE = Column("people", ColumnType.COUNT, required=False)
 _COLUMNS = (
-    Column("start", Holds.TIME),
-    Column("end", Holds.TIME, required=False),
-    *(Column(name, Holds.NAME, required=False) for name in ("id", "kind", "zone", "door")),
-    Column("title", Holds.TEXT, required=False),
+    Column("start", ColumnType.TIME),
+    Column("end", ColumnType.TIME, required=False),
+    *(Column(name, ColumnType.NAME, required=False) for name in ("id", "kind", "zone", "door")),
+    Column("title", ColumnType.TEXT, required=False),
     _PEOPLE,
 )
 _MAX_OTHER_COLUMNS = 100
@@ -70,8 +70,8 @@ def read_schedule(path: Path, timezone: tzinfo, first: int, last: int, places: C
     `places` are the site's zones and doors, by which a column of them is known under any heading.
     """
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(f"{path} is over {LARGEST_FILE >> 20} MB: leave out what is long past")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is over {MAX_FILE_BYTES >> 20} MB: leave out what is long past")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     if path.suffix.lower() in _CALENDAR_SUFFIXES:
@@ -123,7 +123,7 @@ def _other_columns(path: Path, sheet: Sheet, timezone: tzinfo) -> dict[str, list
         raise InputError(f"{path} has over {_MAX_OTHER_COLUMNS} columns: leave out those that are not read")
     if not names:
         return {}
-    others = [Column(name, Holds.TEXT, required=False) for name in names]
+    others = [Column(name, ColumnType.TEXT, required=False) for name in names]
     arrays = read_sheet(path, [*_COLUMNS, *others], timezone=timezone).arrays
     return {name: arrays[name].tolist() for name in names}
 
@@ -199,14 +199,14 @@ def _read_calendar(path: Path, timezone: tzinfo, first: int, last: int) -> Booki
             uid = str(event.get("UID", next(numbers)))
             series.setdefault(uid, icalendar.Calendar(settings)).add_component(event)
     rows = []
-    allowed = float(MOST_REPETITIONS)
+    allowed = float(MAX_REPETITIONS)
     for uid, calendar in series.items():
         place = f"event {quoted(str(calendar.subcomponents[0].get('SUMMARY', uid)))}"
         try:
             repetitions = sum(_repetitions(event, timezone, last) for event in calendar.subcomponents)
             if repetitions > allowed:
                 raise ValueError(
-                    f"the calendar repeats over {MOST_REPETITIONS:,} times: start its rules later"
+                    f"the calendar repeats over {MAX_REPETITIONS:,} times: start its rules later"
                 )
             allowed -= repetitions
             repeats = any(name in event for event in calendar.subcomponents for name in ("RRULE", "RDATE"))

@@ -10,20 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.ingest.columns import Arrays, Faults, without
+from crowdtwin.ingest.csv_reader import read_sheet
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.forms import (
     FORMS,
     SOURCE,
     TIME,
     TRACKS,
-    Form,
+    RowSchema,
     contradictions,
     in_order,
     observations_of,
 )
 from crowdtwin.ingest.observations import Observation, Rejection
 from crowdtwin.ingest.repeated_hour import place_repeats
-from crowdtwin.ingest.sheets import read_sheet
 from crowdtwin.ingest.times import DAY, SECOND, TimeForm
 
 _DAY_NUMBERS = (36_526, 73_051)  # of the years 2000 and 2100, in a spreadsheet
@@ -35,7 +35,7 @@ class Recording:
     """A file's sound rows, as an array for each column and in order of time."""
 
     source: str  # of the rows that name none
-    form: Form
+    form: RowSchema
     rows: Arrays
     rejections: tuple[Rejection, ...]
     time_form: TimeForm

@@ -15,8 +15,8 @@ NEVER = 2**62
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.001, 366 * 86_400  # s
-_EARLIEST, _LATEST = -2_208_988_800, 7_258_118_400  # s: the years 1900 and 2200
+_MIN_INTERVAL, _MAX_INTERVAL = 0.001, 366 * 86_400  # s
+_MIN_SECONDS, _MAX_SECONDS = -2_208_988_800, 7_258_118_400  # s: the years 1900 and 2200
 
 
 def microseconds(seconds: float) -> int:
@@ -25,8 +25,8 @@ def microseconds(seconds: float) -> int:
 
 def check_interval(every: float) -> None:
     """Raise InputError unless rows can be written `every` seconds."""
-    if not _SHORTEST_INTERVAL <= every <= _LONGEST_INTERVAL:
-        raise InputError(f"every is {every:g} s: give {_SHORTEST_INTERVAL} s to a year")
+    if not _MIN_INTERVAL <= every <= _MAX_INTERVAL:
+        raise InputError(f"every is {every:g} s: give {_MIN_INTERVAL} s to a year")
 
 
 def to_datetime(time: int, timezone: tzinfo = UTC) -> datetime:
@@ -56,14 +56,14 @@ class TimeReader:
             seconds = float(text.replace(",", "."))
         except ValueError:
             return self._from_calendar(read_date(text, self._day_first))
-        if not _EARLIEST <= seconds < _LATEST:
+        if not _MIN_SECONDS <= seconds < _MAX_SECONDS:
             raise ValueError("give seconds since 1970 (not milliseconds), or ISO 8601")
         return microseconds(seconds)
 
     def _from_calendar(self, moment: datetime) -> int:
         placed = moment if moment.tzinfo else moment.replace(tzinfo=self._timezone)
         time, again = from_datetime(placed), from_datetime(placed.replace(fold=1))
-        if not _EARLIEST <= time / SECOND < _LATEST:
+        if not _MIN_SECONDS <= time / SECOND < _MAX_SECONDS:
             raise ValueError("give a date between 1900 and 2200")
         if again > time:
             self.repeated[time] = again

@@ -21,7 +21,7 @@ from crowdtwin.twin.forecast.what_if import Surge, WhatIf, WhatIfJob, WhatIfResu
 from crowdtwin.twin.service.http.listener import Exposure
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.service.workers import WorkerError
-from crowdtwin.twin.site.mistakes import SiteError
+from crowdtwin.twin.site.errors import SiteError
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.figures import Basis, Figures
@@ -36,13 +36,13 @@ from crowdtwin.twin.state.situation import (
     SetMode,
     Situation,
 )
-from crowdtwin.twin.studies.calibrate.calibrate import Calibration, calibrate
+from crowdtwin.twin.studies.calibration.runner import Calibration, calibrate
 from crowdtwin.twin.studies.learn import learn_counts
-from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
-from crowdtwin.twin.studies.simulate.events import DoorChange
-from crowdtwin.twin.studies.simulate.simulate import SimulationOptions, simulate
-from crowdtwin.twin.studies.sweep.sweep import sweep
-from crowdtwin.twin.studies.validate.validate import Validation, validate
+from crowdtwin.twin.studies.replay.batch import ReplayOptions, replay_recordings
+from crowdtwin.twin.studies.simulation.events import DoorChange
+from crowdtwin.twin.studies.simulation.runner import SimulationOptions, simulate
+from crowdtwin.twin.studies.sweep import sweep
+from crowdtwin.twin.studies.validation.runner import Validation, validate
 
 __all__ = [
     "Acknowledge",

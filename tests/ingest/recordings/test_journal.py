@@ -13,7 +13,7 @@ from crowdtwin.base.records import stored
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Observation, VelocityField
 from crowdtwin.ingest.recordings.journal import Journal, JournalWriter
-from crowdtwin.ingest.recordings.packing import Kinds, Tagged, pack, tagged, unpack
+from crowdtwin.ingest.recordings.packing import Tagged, TagRegistry, pack, tagged, unpack
 
 RECORD = np.dtype([("count", "<i4"), ("place", "<f8", (2,))])
 GRID = np.arange(24, dtype=np.float32).reshape(3, 4, 2)
@@ -48,7 +48,7 @@ def written(tmp_path):
     ],
 )
 def test_any_kind_of_observation_comes_back_the_same(item):
-    again = Kinds(Observation).build(*unpack(pack(tagged(item)), Tagged))
+    again = TagRegistry(Observation).build(*unpack(pack(tagged(item)), Tagged))
     assert type(again) is type(item)
     np.testing.assert_equal(vars(again), vars(item))
 

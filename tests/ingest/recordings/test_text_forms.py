@@ -3,7 +3,7 @@ from support.sites import hall, write_site
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.studies.replay.text_forms import read_text
+from crowdtwin.twin.studies.replay.inputs import read_text
 
 # Seen from above, at 100 pixels a metre.
 POINTS = [[0, 0, 0, 0], [1000, 0, 10, 0], [1000, 1000, 10, 10], [0, 1000, 0, 10]]

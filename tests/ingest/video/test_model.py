@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.video.model import ModelFinder, read_outputs
+from crowdtwin.ingest.video.model import OnnxDetector, read_outputs
 
 
 def yolo():
@@ -92,7 +92,7 @@ def test_a_file_that_is_no_model_is_refused(tmp_path):
     (tmp_path / "a.onnx").write_text("hello")
     for name, cause in (("a.onnx", "OpenCV cannot run it"), ("b.onnx", "no such model file")):
         with pytest.raises(InputError, match=cause):
-            ModelFinder(tmp_path / name, (640, 640), None)
+            OnnxDetector(tmp_path / name, (640, 640), None)
 
 
 @pytest.mark.soak
@@ -102,7 +102,7 @@ def test_a_real_model_finds_a_real_person():
 
     if "CROWDTWIN_TEST_DETR" not in os.environ:
         pytest.skip("set CROWDTWIN_TEST_DETR to an ONNX export of DETR, 640 by 480")
-    finder = ModelFinder(Path(os.environ["CROWDTWIN_TEST_DETR"]), (640, 480), None)
+    finder = OnnxDetector(Path(os.environ["CROWDTWIN_TEST_DETR"]), (640, 480), None)
     portrait = cv2.imread(get_sample_data("grace_hopper.jpg", asfileobj=False))
     wide = cv2.copyMakeBorder(portrait, 0, 0, 600, 0, cv2.BORDER_CONSTANT)
     ((left, _, right, bottom, _),) = finder.find(wide)

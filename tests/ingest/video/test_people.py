@@ -7,14 +7,14 @@ from support.films import GROUND, RATE, SCENERY, picture, project, scenery, thre
 
 from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.times import microseconds
-from crowdtwin.ingest.video.camera import Camera, Placement
-from crowdtwin.ingest.video.stature import box_at
-from crowdtwin.ingest.video.tracker import Tracker
+from crowdtwin.ingest.video.camera import CameraPipeline, CameraPlacement
+from crowdtwin.ingest.video.pictures import box_at
+from crowdtwin.ingest.video.tracker import BoxTracker
 
 
 def watch(scene, seconds):
     """The tracks at each tenth of a second; None where they are unknown."""
-    camera = Camera("camera", Placement(ground=GROUND, is_on_plan=lambda x, y: np.isfinite(x)))
+    camera = CameraPipeline("camera", CameraPlacement(ground=GROUND, is_on_plan=lambda x, y: np.isfinite(x)))
     seen = [camera.see(microseconds(n / RATE), scene(n / RATE))[0] for n in range(seconds * RATE)]
     return [one if isinstance(one, TrackFrame) else None for one in seen]
 
@@ -83,7 +83,7 @@ def test_a_camera_may_change_its_resolution():
 
 @given(st.lists(st.lists(st.tuples(st.floats(0, 99), st.floats(0, 99), st.floats(1, 50)), max_size=6)))
 def test_any_boxes_give_distinct_ids_and_finite_places(frames):
-    tracker = Tracker()
+    tracker = BoxTracker()
     for rows in frames:
         found = np.reshape([(u, v, u + side, v + 2 * side, 1) for u, v, side in rows], (-1, 5))
         ids, boxes = tracker.follow(0.1, found)
@@ -92,7 +92,7 @@ def test_any_boxes_give_distinct_ids_and_finite_places(frames):
 
 
 def test_someone_who_stirs_now_and_then_stays_and_a_trolley_does_not(monkeypatch):
-    monkeypatch.setattr("crowdtwin.ingest.video.background._KEEPS", 9.0)
+    monkeypatch.setattr("crowdtwin.ingest.video.background._PERSON_TIMEOUT", 9.0)
 
     def scene(t):
         come, sway = min(t, 2) - 2, 0.04 * (t // 4 % 2)

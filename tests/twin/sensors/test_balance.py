@@ -11,7 +11,7 @@ from support.sites import write_site
 
 from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
+from crowdtwin.twin.studies.replay.batch import ReplayOptions, replay_recordings
 
 
 def test_the_reply_the_source_list_and_the_metrics_agree(tmp_path):

@@ -9,10 +9,9 @@ import pytest
 from support.payloads import HALF_PAST_EIGHT, NAMES, PATHS, TOPICS, encoded, example, format_of
 from support.sites import hall, write_site
 
-from crowdtwin.ingest.sources.catalogue import format_named, format_names, read_payload
-from crowdtwin.ingest.sources.paths import Paths
-from crowdtwin.ingest.sources.payload import Payload
-from crowdtwin.ingest.sources.readings import Unit
+from crowdtwin.ingest.sources.payload import JsonPaths, Payload
+from crowdtwin.ingest.sources.readings import PositionUnit
+from crowdtwin.ingest.sources.registry import format_named, format_names, read_payload
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.sensors.discovery import Discovery
@@ -27,9 +26,13 @@ ODD = [
 ]
 LINES, AREAS = ["1", "DoorIn", "Threshold", "Main door"], ["0", "1", "2", "all", "lobby", "Vestibule"]
 PLACING = {
-    Unit.METRES: {"place": {"x": 10, "y": 10}},
-    Unit.PIXELS: {"ground_points": [[0, 999, 5, 0], [1999, 999, 15, 0], [1500, 0, 15, 10], [500, 0, 5, 10]]},
-    Unit.FRACTIONS: {"ground_points": [[0, 1, 5, 0], [1, 1, 15, 0], [0.6, 0.5, 15, 10], [0.4, 0.5, 5, 10]]},
+    PositionUnit.METRES: {"place": {"x": 10, "y": 10}},
+    PositionUnit.PIXELS: {
+        "ground_points": [[0, 999, 5, 0], [1999, 999, 15, 0], [1500, 0, 15, 10], [500, 0, 5, 10]]
+    },
+    PositionUnit.FRACTIONS: {
+        "ground_points": [[0, 1, 5, 0], [1, 1, 15, 0], [0.6, 0.5, 15, 10], [0.4, 0.5, 5, 10]]
+    },
     None: {},
 }
 
@@ -124,6 +127,6 @@ def test_text_is_never_quoted_and_only_ids_and_names_of_places_are_kept(name):
 )
 def test_payloads_past_the_limits_are_refused_in_few_words(body):
     for name in format_names():
-        report = read_payload(name, Payload(body, paths=Paths(each="@", count="@")))
+        report = read_payload(name, Payload(body, paths=JsonPaths(each="@", count="@")))
         assert report.readings == ()
         assert 0 < len(set(report.faults)) < 3

@@ -13,7 +13,7 @@ from support.sites import hall, write_site
 from typer.testing import CliRunner
 
 from crowdtwin.twin.cli.main import app
-from crowdtwin.twin.site.mistakes import SiteError
+from crowdtwin.twin.site.errors import SiteError
 from crowdtwin.twin.site.reader import load_site
 
 SQUARE = [[0, 900, 0, 0], [900, 900, 9, 0], [900, 0, 9, 9], [0, 0, 0, 9]]
@@ -51,7 +51,7 @@ def test_a_mistake_in_a_source_is_named_with_its_line(tmp_path, keys, cause):
     entry = {"id": "a", "format": "xovis", "door": "west"} | keys
     with pytest.raises(SiteError, match=rf"line \d+: .*{re.escape(cause)}") as refusal:
         load_site(write_site(tmp_path, hall(), sources=[entry]))
-    assert len(refusal.value.mistakes) == 1
+    assert len(refusal.value.errors) == 1
 
 
 def test_sources_that_would_spoil_each_other_are_refused(tmp_path):

@@ -20,7 +20,7 @@ from crowdtwin.twin.service.outputs.recorder import Recorder
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import HeadCount, Mode, SetMode
-from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
+from crowdtwin.twin.studies.replay.batch import ReplayOptions, replay_recordings
 
 
 class Run:

@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.cli.main import app
-from crowdtwin.twin.site.doubts import doubts
-from crowdtwin.twin.site.mistakes import SiteError
+from crowdtwin.twin.site.errors import SiteError
 from crowdtwin.twin.site.reader import load_site, read_site
 from crowdtwin.twin.site.schema import SiteFile
+from crowdtwin.twin.site.warnings import site_warnings
 
 BOMB = "name: x\na0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12)
@@ -31,7 +31,10 @@ def typed(folder, text):
 def mistakes_of(path):
     with pytest.raises(SiteError) as raised:
         load_site(path)
-    return [f"{mistake.file.name}, {mistake.place}: {mistake.cause}" for mistake in raised.value.mistakes]
+    return [
+        f"{diagnostic.file.name}, {diagnostic.place}: {diagnostic.cause}"
+        for diagnostic in raised.value.errors
+    ]
 
 
 def link(points, **properties):
@@ -83,8 +86,8 @@ def link(points, **properties):
     ],
 )
 def test_a_mistake_in_the_site_file_is_named_once(tmp_path, text, expected):
-    (mistake,) = mistakes_of(typed(tmp_path, text))
-    assert expected in mistake
+    (diagnostic,) = mistakes_of(typed(tmp_path, text))
+    assert expected in diagnostic
 
 
 @pytest.mark.parametrize(
@@ -122,9 +125,9 @@ def test_a_mistake_in_the_site_file_is_named_once(tmp_path, text, expected):
     ],
 )
 def test_a_mistake_in_the_plan_is_named_once(tmp_path, extra, expected):
-    (mistake,) = mistakes_of(write_site(tmp_path, hall() + extra))
-    assert mistake.startswith("plan.geojson")
-    assert expected in mistake
+    (diagnostic,) = mistakes_of(write_site(tmp_path, hall() + extra))
+    assert diagnostic.startswith("plan.geojson")
+    assert expected in diagnostic
 
 
 @pytest.mark.parametrize(
@@ -140,8 +143,8 @@ def test_a_mistake_in_the_plan_is_named_once(tmp_path, extra, expected):
 def test_a_plan_that_is_wrong_as_a_whole(tmp_path, content, expected):
     path = write_site(tmp_path, [])
     (tmp_path / "plan.geojson").write_text(content)
-    (mistake,) = mistakes_of(path)
-    assert expected in mistake
+    (diagnostic,) = mistakes_of(path)
+    assert expected in diagnostic
 
 
 def test_all_mistakes_come_at_once_and_none_is_blamed_on_another(tmp_path):
@@ -156,7 +159,7 @@ doors:
   - {id: b, into: yard, colour: red}
   - {id: c, into: cellar}
 """
-    places = [mistake.split(":")[0].split(", ")[1] for mistake in mistakes_of(typed(tmp_path, text))]
+    places = [diagnostic.split(":")[0].split(", ")[1] for diagnostic in mistakes_of(typed(tmp_path, text))]
     lines = [f"line {line}" for line in (2, 3, 3, 6, 7)]
     assert places == ["", *lines, "feature 6 (zone 'shop')", "feature 7 (door 'd')"]
 
@@ -164,7 +167,7 @@ doors:
 def test_of_thousands_of_mistakes_the_first_hundred_are_named(tmp_path):
     with pytest.raises(SiteError, match="There may be more") as raised:
         load_site(typed(tmp_path, "name: x\n" + "".join(f"key{n}: 1\n" for n in range(2000))))
-    assert len(raised.value.mistakes) == 100
+    assert len(raised.value.errors) == 100
 
 
 def test_ids_are_read_as_typed_and_values_as_meant(tmp_path):
@@ -210,9 +213,9 @@ def test_from_outside_is_the_default(tmp_path):
     "line", ["mqtt: {password: hunter2}", "mqtt: mqtt://me:hunter2@127.0.0.1", "mqtt: {pass: 'hunter2}"]
 )
 def test_a_mistake_does_not_show_a_secret(tmp_path, line):
-    (mistake,) = mistakes_of(typed(tmp_path, f"name: x\n{line}"))
-    assert "line 2" in mistake
-    assert "hunter2" not in mistake
+    (diagnostic,) = mistakes_of(typed(tmp_path, f"name: x\n{line}"))
+    assert "line 2" in diagnostic
+    assert "hunter2" not in diagnostic
 
 
 @pytest.mark.parametrize(
@@ -229,7 +232,7 @@ def test_a_mistake_does_not_show_a_secret(tmp_path, line):
     ],
 )
 def test_a_likely_slip_is_a_warning(tmp_path, extra, keys, expected):
-    found = [str(doubt) for doubt in doubts(*read_site(write_site(tmp_path, hall() + extra, **keys)))]
+    found = [str(doubt) for doubt in site_warnings(*read_site(write_site(tmp_path, hall() + extra, **keys)))]
     assert len(found) == bool(expected)
     assert all(expected in doubt for doubt in found)
 

@@ -13,14 +13,14 @@ from crowdtwin.ingest.sources.readings import (
     Heartbeat,
     Ignored,
     Level,
+    PositionUnit,
     Reading,
     Stream,
-    Unit,
     from_boxes,
     is_person,
 )
 
-POSITIONS = Unit.FRACTIONS
+POSITIONS = PositionUnit.FRACTIONS
 
 _SCENARIO = re.compile(r"ObjectAnalytics/Device\d{1,3}Scenario(\d{1,3})$")
 

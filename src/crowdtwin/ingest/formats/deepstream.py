@@ -6,9 +6,9 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from crowdtwin.ingest.sources.payload import Name, Payload, Stamp
-from crowdtwin.ingest.sources.readings import Box, Ignored, Reading, Unit, from_boxes, is_person
+from crowdtwin.ingest.sources.readings import Box, Ignored, PositionUnit, Reading, from_boxes, is_person
 
-POSITIONS = Unit.PIXELS
+POSITIONS = PositionUnit.PIXELS
 
 _UNTRACKED = {str(2**64 - 1), "-1"}  # the id of every object that the tracker has not taken up
 _NOT_CLASSES = {"bbox", "bbox3d", "location", "coordinate", "pose", "embedding", "analyticsModule"}

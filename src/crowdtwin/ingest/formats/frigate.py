@@ -6,9 +6,18 @@ from msgspec import Struct
 
 from crowdtwin.ingest.errors import quoted
 from crowdtwin.ingest.sources.payload import Payload
-from crowdtwin.ingest.sources.readings import Changes, Heartbeat, Ignored, Level, Reading, Status, Unit, feet
+from crowdtwin.ingest.sources.readings import (
+    Changes,
+    Heartbeat,
+    Ignored,
+    Level,
+    PositionUnit,
+    Reading,
+    Status,
+    feet,
+)
 
-POSITIONS = Unit.PIXELS  # of the detect stream
+POSITIONS = PositionUnit.PIXELS  # of the detect stream
 
 _STATUS = {"online": True, "offline": False, "stopped": False, "disabled": False}
 _STATE = {"ON": True, "OFF": False}

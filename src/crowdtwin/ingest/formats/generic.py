@@ -6,21 +6,20 @@ from typing import Any
 import jmespath
 import msgspec
 
-from crowdtwin.ingest.sources.paths import Paths
-from crowdtwin.ingest.sources.payload import MOST_RECORDS, Name, Payload, Stamp, TooMuchError
+from crowdtwin.ingest.sources.payload import MAX_RECORDS, JsonPaths, Name, Payload, Stamp, TooManyRecordsError
 from crowdtwin.ingest.sources.readings import (
     FIRST,
     Crossings,
     Heartbeat,
     Level,
     Point,
+    PositionUnit,
     Reading,
     Sightings,
     Stream,
-    Unit,
 )
 
-POSITIONS = Unit.METRES  # or whatever unit the source's ground points have
+POSITIONS = PositionUnit.METRES  # or whatever unit the source's ground points have
 
 _PRESENCE = {"true": 1, "on": 1, "1": 1, "occupied": 1, "false": 0, "off": 0, "0": 0, "vacant": 0}
 
@@ -35,8 +34,8 @@ def read(payload: Payload) -> Iterator[Reading]:
     items = _search(paths.each, root) if paths.each else [root]
     if not isinstance(items, list):
         raise ValueError("the path `each` finds no list")
-    if len(items) > MOST_RECORDS:
-        raise TooMuchError
+    if len(items) > MAX_RECORDS:
+        raise TooManyRecordsError
     whole = _Item(payload, paths, root, None)
     frames: dict[tuple[int | None, str], dict[str, Point]] = {}
     for content in items:
@@ -59,7 +58,7 @@ def _search(path: str, content: object) -> Any:
 
 
 class _Item:
-    def __init__(self, payload: Payload, paths: Paths, content: object, whole: "_Item | None") -> None:
+    def __init__(self, payload: Payload, paths: JsonPaths, content: object, whole: "_Item | None") -> None:
         self._payload, self._paths, self._content, self._whole = payload, paths, content, whole
         self._found: dict[str, object] = {}
 

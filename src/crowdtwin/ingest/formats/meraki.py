@@ -5,9 +5,17 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from crowdtwin.ingest.sources.payload import Name, Payload
-from crowdtwin.ingest.sources.readings import Heartbeat, Ignored, Level, Reading, Unit, from_boxes, is_person
+from crowdtwin.ingest.sources.readings import (
+    Heartbeat,
+    Ignored,
+    Level,
+    PositionUnit,
+    Reading,
+    from_boxes,
+    is_person,
+)
 
-POSITIONS = Unit.FRACTIONS
+POSITIONS = PositionUnit.FRACTIONS
 
 _WHOLE_FRAME = "0"
 # These go on while people detection is off, so they are no sign of life.

@@ -17,15 +17,15 @@ from crowdtwin.ingest.sources.readings import (
     Heartbeat,
     Ignored,
     Level,
+    PositionUnit,
     Reading,
     Sightings,
     Stream,
-    Unit,
     from_boxes,
     is_person,
 )
 
-POSITIONS = Unit.FRACTIONS
+POSITIONS = PositionUnit.FRACTIONS
 
 _REPEATED = {"VideoAnalytics", "Frame", "Object", "Class", "ClassCandidate", "OtherTypes", "Type"}
 _REPEATED |= {"Delete", "Idle"}  # the second is empty, and would be dropped otherwise

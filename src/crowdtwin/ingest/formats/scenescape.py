@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from crowdtwin.ingest.sources.payload import Name, Payload, Stamp
-from crowdtwin.ingest.sources.readings import Ignored, Reading, Sightings, Unit, is_person
+from crowdtwin.ingest.sources.readings import Ignored, PositionUnit, Reading, Sightings, is_person
 
-POSITIONS = Unit.METRES
+POSITIONS = PositionUnit.METRES
 
 
 class _Object(Struct):

@@ -11,14 +11,14 @@ from crowdtwin.ingest.sources.readings import (
     Crossings,
     Heartbeat,
     Level,
+    PositionUnit,
     Reading,
     Sightings,
     Stream,
-    Unit,
     is_person,
 )
 
-POSITIONS = Unit.METRES
+POSITIONS = PositionUnit.METRES
 
 _FORWARD = "LINE_CROSS_FORWARD"
 _BACKWARD = "LINE_CROSS_BACKWARD"

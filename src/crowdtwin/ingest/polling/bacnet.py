@@ -19,9 +19,9 @@ from bacpypes3.primitivedata import Double, Integer, Real, Unsigned
 from crowdtwin.ingest.polling.points import DeviceError, Point, PointError
 
 _TRIES = 2  # since a datagram may be lost
-_LARGEST_DATAGRAM = 1500  # bytes
+_MAX_DATAGRAM = 1500  # bytes
 _UP_TO_1476_BYTES = 5  # the code for the largest reply that we accept
-_DISTRUSTED = {StatusFlags.fault: "a fault", StatusFlags.outOfService: "that it is out of service"}
+_FAULT_FLAGS = {StatusFlags.fault: "a fault", StatusFlags.outOfService: "that it is out of service"}
 
 
 class _NoSuchPropertyError(PointError):
@@ -45,7 +45,7 @@ class BacnetClient:
             return float(value)
         if not isinstance(flags, list):
             raise PointError("its status cannot be read")
-        for bit, meaning in _DISTRUSTED.items():
+        for bit, meaning in _FAULT_FLAGS.items():
             if any(flags[bit : bit + 1]):
                 raise PointError(f"it reports {meaning}")
         return float(value)
@@ -102,13 +102,13 @@ def _datagram(request: Any, invoke_id: int) -> bytes:
     return bytes(OriginalUnicastNPDU(npdu.encode().pduData).encode().pduData)
 
 
-def _await_reply(link: socket.socket, invoke_id: int, patience: float) -> Any:
+def _await_reply(link: socket.socket, invoke_id: int, timeout: float) -> Any:
     """None if it does not come in time. Late answers to earlier requests are passed over."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while (left := deadline - time.monotonic()) > 0:
         link.settimeout(left)
         try:
-            reply = _apdu(link.recv(_LARGEST_DATAGRAM))
+            reply = _apdu(link.recv(_MAX_DATAGRAM))
         except TimeoutError:
             break
         if reply is not None and reply.apduInvokeID == invoke_id:

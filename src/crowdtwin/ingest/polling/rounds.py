@@ -5,23 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdtwin.ingest.columns import LARGEST_NUMBER
-from crowdtwin.ingest.forms import Stamp
+from crowdtwin.ingest.columns import MAX_NUMBER
+from crowdtwin.ingest.forms import ObservationFields
 from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.polling.points import Client, DeviceError, Point, PointError
 
-_MOST_IN_A_ZONE = 1e6  # people; more is a wrong type or word order
+_MAX_IN_A_ZONE = 1e6  # people; more is a wrong type or word order
 
 
 @dataclass(frozen=True)
-class Level:
+class PolledLevel:
     zone: str
     count: Point
     scale: float = 1.0
 
 
 @dataclass(frozen=True)
-class Totals:
+class PolledTotals:
     door: str
     entered: Point
     left: Point
@@ -29,7 +29,7 @@ class Totals:
 
 
 def read_round(
-    client: Client, wanted: Sequence[Level | Totals], *, source: str, clock: Callable[[], int]
+    client: Client, wanted: Sequence[PolledLevel | PolledTotals], *, source: str, clock: Callable[[], int]
 ) -> tuple[list[Observation], list[str]]:
     """What could be read, and why the rest could not. A zone or a door that fails gives no row at all."""
     levels: dict[str, float] = {}
@@ -37,11 +37,11 @@ def read_round(
     problems = []
     for each in wanted:
         try:
-            if isinstance(each, Level):
-                levels[each.zone] = _people(client, each.count, each.scale, _MOST_IN_A_ZONE)
+            if isinstance(each, PolledLevel):
+                levels[each.zone] = _people(client, each.count, each.scale, _MAX_IN_A_ZONE)
             else:
                 ways = each.entered, each.left
-                totals[each.door] = [_people(client, way, each.scale, LARGEST_NUMBER) for way in ways]
+                totals[each.door] = [_people(client, way, each.scale, MAX_NUMBER) for way in ways]
         except PointError as error:
             problems.append(str(error))
         except DeviceError as error:  # each further point would only wait as long
@@ -49,7 +49,7 @@ def read_round(
             problems.insert(0, str(error))
             break
     now = clock()
-    stamp = Stamp(source=source, time=now, received=now)
+    stamp = ObservationFields(source=source, time=now, received=now)
     observations: list[Observation] = []
     if totals:
         doors, (entered, left) = np.array([*totals]), np.array([*totals.values()]).T

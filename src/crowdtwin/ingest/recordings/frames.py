@@ -15,20 +15,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.ingest.columns import Arrays, CellReader, Column, Faults, Holds
+from crowdtwin.ingest.columns import Arrays, CellReader, Column, ColumnType, Faults
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.forms import TRACKS, in_order
 from crowdtwin.ingest.observations import Observation, Rejection, TrackFrame
 from crowdtwin.ingest.tables import Recording
 from crowdtwin.ingest.times import MINUTE, SECOND, TimeForm, TimeReader
 
-MOST_HEAD_LINES = 200
-LAST_FRAME = 10**8
-SLOWEST, FASTEST = 0.1, 1000.0  # frames a second
+MAX_HEAD_LINES = 200
+MAX_FRAME = 10**8
+MIN_FPS, MAX_FPS = 0.1, 1000.0  # frames a second
 
-_LONGEST_LINE = 2**12  # characters
+_MAX_LINE = 2**12  # characters
 _BLOCK = 2**12  # lines
-_LONGEST_EMPTY = 10 * MINUTE  # a longer gap is taken for a pause in the recording
+_MAX_EMPTY = 10 * MINUTE  # a longer gap is taken for a pause in the recording
 _SEPARATORS = (";", "|", "\t", ",", None)
 _NUMBER = re.compile(r"[-+−]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 _COMMENT = re.compile(r"^\s*#.*|\s#\s.*")
@@ -36,7 +36,7 @@ _BLANKS = " \t\n\"'\ufeff\u00a0"
 
 
 @dataclass(frozen=True)
-class Head:
+class FileHead:
     """The text before a file's first row of numbers, and the shape of that row."""
 
     path: Path
@@ -49,7 +49,7 @@ class Head:
         """None if the file has no such row near its top."""
         lines: list[str] = []
         with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
-            while len(lines) < MOST_HEAD_LINES and (line := file.readline(_LONGEST_LINE)):
+            while len(lines) < MAX_HEAD_LINES and (line := file.readline(_MAX_LINE)):
                 separator = max(_SEPARATORS, key=partial(_fit, line))
                 if _fit(line, separator):
                     return cls(path, lines, separator, len(_cells(line, separator)))
@@ -76,11 +76,11 @@ class FramedRecording(Recording):
         return merge(super().__iter__(), empty, key=lambda observation: observation.time)
 
 
-class Rows:
+class FrameRows:
     """A file's leading columns, two of which are `frame` and `id`. Rows with a fault are still there."""
 
-    def __init__(self, head: Head, names: Sequence[str]) -> None:
-        self._path, columns = head.path, [Column(name, Holds.NUMBER) for name in names]
+    def __init__(self, head: FileHead, names: Sequence[str]) -> None:
+        self._path, columns = head.path, [Column(name, ColumnType.NUMBER) for name in names]
         reader, parts = CellReader(TimeReader(UTC)), []
         self._faults: Faults = {}
         rows, done = _rows(head), 0
@@ -96,8 +96,8 @@ class Rows:
         self._arrays: Arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         frames, ids = self["frame"], self["id"]
         self.reject(
-            (frames != frames.round()) | (frames < 0) | (frames > LAST_FRAME),
-            f"give the frame as a whole number, from 0 to {LAST_FRAME:,}",
+            (frames != frames.round()) | (frames < 0) | (frames > MAX_FRAME),
+            f"give the frame as a whole number, from 0 to {MAX_FRAME:,}",
         )
         self.reject(ids != ids.round(), "give the id as a whole number")
 
@@ -117,8 +117,8 @@ class Rows:
         self, x: Numbers, y: Numbers, *, fps: float, zero: int = 0, people: NDArray[np.bool_] | bool = True
     ) -> Recording:
         """Frame `zero` is at time 0. Rows that are not `people` are passed over. Raises InputError."""
-        if not SLOWEST <= fps <= FASTEST:
-            raise InputError(f"{self._path}: the frame rate is {fps:g}: give {SLOWEST:g} to {FASTEST:g}")
+        if not MIN_FPS <= fps <= MAX_FPS:
+            raise InputError(f"{self._path}: the frame rate is {fps:g}: give {MIN_FPS:g} to {MAX_FPS:g}")
 
         def times(frames: Numbers) -> NDArray[np.int64]:
             return ((frames - zero) * (SECOND / fps)).round().astype(np.int64)
@@ -137,7 +137,7 @@ class Rows:
         numbers, which = np.unique(self["id"][kept].astype(np.int64), return_inverse=True)
         ids = numbers.astype(str).astype(object)[which]
         # A frame whose rows were all rejected is unknown, not empty.
-        empty = np.setdiff1d(_all_frames(frames[sound], _LONGEST_EMPTY / SECOND * fps), frames[kept | ~sound])
+        empty = np.setdiff1d(_all_frames(frames[sound], _MAX_EMPTY / SECOND * fps), frames[kept | ~sound])
         return FramedRecording(
             source=self._path.stem,
             form=TRACKS,
@@ -157,7 +157,7 @@ def _all_frames(frames: Numbers, longest_gap: float) -> Numbers:
     return np.concatenate([seen, *(np.arange(seen[at], seen[at + 1], stride) for at in holes)]).astype(float)
 
 
-def _rows(head: Head) -> Iterator[tuple[int, list[str]]]:
+def _rows(head: FileHead) -> Iterator[tuple[int, list[str]]]:
     """Each row's line number and cells."""
     with head.path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(islice(file, len(head.lines), None), len(head.lines) + 1):

@@ -12,14 +12,14 @@ from typing import BinaryIO
 
 from crowdtwin.ingest.errors import InputError
 
-LARGEST_BLOCK = 2**30  # bytes, unpacked
+MAX_BLOCK_BYTES = 2**30  # bytes, unpacked
 
 _MAGIC = b"crowdtwin recording "
 _FIRST_LINE = re.compile(re.escape(_MAGIC) + rb"(\d{1,9})\n")
 _MAX_FIRST_LINE = 64  # bytes
 _PREFIX = struct.Struct("<Iq")  # the content's size, and the time that the file is complete up to
 _CHECK = struct.Struct("<I")  # CRC-32 of the prefix and the content
-_FASTEST = 1  # of zlib's levels
+_ZLIB_LEVEL = 1  # of zlib's levels
 
 
 class JournalWriter:
@@ -38,8 +38,8 @@ class JournalWriter:
 
     def append(self, content: bytes, until: int) -> None:
         """On return the block is on the disk."""
-        squeezed = zlib.compress(content, _FASTEST)
-        block = _PREFIX.pack(len(squeezed), until) + squeezed
+        compressed = zlib.compress(content, _ZLIB_LEVEL)
+        block = _PREFIX.pack(len(compressed), until) + compressed
         self._file.write(block + _CHECK.pack(zlib.crc32(block)))
         self._file.flush()
         os.fsync(self._file.fileno())
@@ -80,9 +80,9 @@ class Journal:
         """Each block's content. Raises ValueError."""
         with self.path.open("rb") as file:
             file.readline(_MAX_FIRST_LINE)
-            for _, (_, squeezed) in zip(range(self.blocks), _blocks(file), strict=False):
+            for _, (_, compressed) in zip(range(self.blocks), _blocks(file), strict=False):
                 try:
-                    yield zlib.decompressobj().decompress(squeezed, LARGEST_BLOCK)
+                    yield zlib.decompressobj().decompress(compressed, MAX_BLOCK_BYTES)
                 except zlib.error as error:
                     raise ValueError(error) from None
 
@@ -96,7 +96,7 @@ def is_journal(path: Path) -> bool:
 def _blocks(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
     while len(prefix := file.read(_PREFIX.size)) == _PREFIX.size:
         size, until = _PREFIX.unpack(prefix)
-        content = file.read(min(size, LARGEST_BLOCK))
+        content = file.read(min(size, MAX_BLOCK_BYTES))
         if file.read(_CHECK.size) != _CHECK.pack(zlib.crc32(content, zlib.crc32(prefix))):
             return
         yield until, content

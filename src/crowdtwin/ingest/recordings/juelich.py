@@ -4,7 +4,7 @@ import re
 from typing import TypeVar
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.recordings.frames import Head, Rows
+from crowdtwin.ingest.recordings.frames import FileHead, FrameRows
 from crowdtwin.ingest.tables import Recording
 
 Value = TypeVar("Value")
@@ -17,7 +17,7 @@ _UNIT_IN_WORDS = re.compile(rf"(?:\b(?:x|coordinates?|positions?)\b.*\bin|^\W*(?
 _PER_METRE = {"mm": 1000, "mi": 1000, "cm": 100, "ce": 100, "m": 1, "me": 1}  # by a unit's first letters
 
 
-def is_juelich(head: Head) -> bool:
+def is_juelich(head: FileHead) -> bool:
     """Also a file that lacks its comments, so that it can be told what to add."""
     if not any(head.lines):
         return head.separator in ("\t", None) and head.width < 6
@@ -27,7 +27,7 @@ def is_juelich(head: Head) -> bool:
     return not _is_csv(head) and (heading[0] == "id" or head.width < 6)
 
 
-def read_juelich(head: Head) -> Recording:
+def read_juelich(head: FileHead) -> Recording:
     """The height `z` and any later columns are not read. Raises InputError."""
     heading = _heading(head)
     if heading and heading[: len(_COLUMNS)] != list(_COLUMNS):
@@ -36,11 +36,11 @@ def read_juelich(head: Head) -> Recording:
     fps = _only(head, rates, "frame rate", "# framerate: 25")
     units = _units(head, _UNIT_OF_COLUMN) or _units(head, _UNIT_IN_WORDS)
     per_metre = _only(head, units, "unit of length", "# id frame x/cm y/cm z/cm")
-    rows = Rows(head, _COLUMNS)
+    rows = FrameRows(head, _COLUMNS)
     return rows.as_tracks(rows["x"] / per_metre, rows["y"] / per_metre, fps=fps)
 
 
-def _heading(head: Head) -> list[str] | None:
+def _heading(head: FileHead) -> list[str] | None:
     """The names of the columns, if a line gives them."""
     names = {"id": "id", "persid": "id", "frame": "frame", "fr": "frame", "x": "x", "y": "y"}
     for words in reversed(head.words):
@@ -50,15 +50,15 @@ def _heading(head: Head) -> list[str] | None:
     return None
 
 
-def _is_csv(head: Head) -> bool:
+def _is_csv(head: FileHead) -> bool:
     return any({"id", "x", "y"} <= set(words) and {"time", "timestamp"} & set(words) for words in head.words)
 
 
-def _units(head: Head, pattern: re.Pattern[str]) -> set[int]:
+def _units(head: FileHead, pattern: re.Pattern[str]) -> set[int]:
     return {_PER_METRE[unit[:2]] for line in head.lines for unit in pattern.findall(line)}
 
 
-def _only(head: Head, values: set[Value], what: str, example: str) -> Value:
+def _only(head: FileHead, values: set[Value], what: str, example: str) -> Value:
     if len(values) != 1:
         found = f"more than one {what}" if values else f"no {what}"
         raise InputError(

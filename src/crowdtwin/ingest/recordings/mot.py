@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.ground import Ground
-from crowdtwin.ingest.recordings.frames import Head, Rows
+from crowdtwin.ingest.homography import Homography
+from crowdtwin.ingest.recordings.frames import FileHead, FrameRows
 from crowdtwin.ingest.tables import Recording
 
 _BOX = ("frame", "id", "left", "top", "width", "height")
@@ -16,16 +16,16 @@ _PEOPLE = (1, 2, 7)  # pedestrian, person on a vehicle, static person
 _CSV_WORDS = {"time", "timestamp", "door", "zone"}
 
 
-def is_mot(head: Head) -> bool:
+def is_mot(head: FileHead) -> bool:
     """The form has no header, though people add one."""
     headings = [words for words in head.words if {"id", *_CSV_WORDS}.intersection(words) and len(words) > 2]
     is_ours = all(words[0].startswith("fr") and _CSV_WORDS.isdisjoint(words) for words in headings)
     return head.width >= len(_BOX) and is_ours
 
 
-def read_mot(head: Head, ground: Ground, fps: float) -> Recording:
+def read_mot(head: FileHead, ground: Homography, fps: float) -> Recording:
     """Each person stands at the middle of their box's lower edge. Raises InputError."""
-    rows = Rows(head, _COLUMNS[: head.width])
+    rows = FrameRows(head, _COLUMNS[: head.width])
     untracked = rows["id"] == _UNTRACKED
     if untracked.any() and untracked[rows.sound].all():
         raise InputError(f"{head.path}: every id is -1, so it holds detections: run a tracker on them first")
@@ -38,7 +38,7 @@ def read_mot(head: Head, ground: Ground, fps: float) -> Recording:
     return rows.as_tracks(x, y, fps=fps, zero=0 if counts_from_zero else 1, people=people)
 
 
-def _people(head: Head, rows: Rows) -> NDArray[np.bool_]:
+def _people(head: FileHead, rows: FrameRows) -> NDArray[np.bool_]:
     """In ground truth the confidence is a flag, 0 to ignore. Since MOT16 a class follows it."""
     sound, people = rows.sound, np.ones(len(rows["id"]), bool)
     if head.width == len(_BOX):

@@ -28,7 +28,7 @@ def tagged(item: object) -> Tagged:
     return stored_tags()[type(item)], item
 
 
-class Kinds(Generic[Item]):
+class TagRegistry(Generic[Item]):
     """The tagged dataclasses that descend from some roots."""
 
     def __init__(self, *roots: type[Item]) -> None:

@@ -15,7 +15,7 @@ Point = tuple[float, float]
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
-class Unit(Enum):
+class PositionUnit(Enum):
     METRES = "metres"
     PIXELS = "pixels"  # from the top left
     FRACTIONS = "fractions of the image"  # 0 to 1, from the top left

@@ -5,18 +5,18 @@ import numpy as np
 
 from crowdtwin.ingest.video.pictures import Boxes, Picture, shared_areas
 
-_LEAST_CHANGE = 22.0  # levels, in the channel that differs most
+_MIN_CHANGE = 22.0  # levels, in the channel that differs most
 _NOISE_MULTIPLE = 4.0
 _SHADOW = 0.7  # the darkest that a shadow leaves the floor
 _EXPOSURE_STEP = 0.02  # share of the brightness that is too sudden to leave to the running mean
-_ADAPTS = 4.0  # s in which the empty scene follows the light
-_ABSORBS = 8.0  # s after which a still thing that is no person is part of the scene
-_KEEPS = 300.0  # s for a person who never stirs: any longer, and a trolley would be counted for ever
-_STIRRING = 0.03  # share of a person's pixels that change between two pictures; chosen
+_ADAPTATION_TIME = 4.0  # s in which the empty scene follows the light
+_OBJECT_TIMEOUT = 8.0  # s after which a still thing that is no person is part of the scene
+_PERSON_TIMEOUT = 300.0  # s for a person who never stirs: any longer, and a trolley would be counted for ever
+_MIN_MOVING_SHARE = 0.03  # share of a person's pixels that change between two pictures; chosen
 _STILL = 12.0  # levels by which a still pixel may differ from one picture to the next
 _GHOST = 1.5  # times sharper that a blob's outline is in the empty scene, when the thing was there and left
 _SAME_PATTERN = 0.7  # correlation of a blob's slopes with the empty scene's, when only the light differs
-_LEAST_PATTERN = 100  # pixels from which that can be told
+_MIN_PATTERN = 100  # pixels from which that can be told
 
 
 class Background:
@@ -36,22 +36,22 @@ class Background:
         self._follow_exposure(latest)
         self._moved = _largest(cv2.absdiff(latest, self._latest)) > _STILL
         self._latest, self._change = latest, _largest(cv2.absdiff(latest, self._scene))
-        mask = self._change > np.maximum(_NOISE_MULTIPLE * self._noise, _LEAST_CHANGE)
+        mask = self._change > np.maximum(_NOISE_MULTIPLE * self._noise, _MIN_CHANGE)
         mask[mask] = ~_is_shadow(latest[mask], self._scene[mask])
         self._mask = self._without_ghosts(cv2.medianBlur(mask.astype(np.uint8), 3))
         return self._mask
 
     def learn(self, seconds: float, people: Boxes) -> None:
         """Take in the latest picture, but for the people in it. Boxes are in this picture's pixels."""
-        patience = np.full_like(self._still, _ABSORBS)
+        timeout = np.full_like(self._still, _OBJECT_TIMEOUT)
         for left, top, right, bottom in people[:, :4].clip(0).astype(int).tolist():
-            patience[top : bottom + 2, left : right + 2] = _KEEPS
+            timeout[top : bottom + 2, left : right + 2] = _PERSON_TIMEOUT
         self._renew_those_who_stir(people)
         self._still = (self._still + seconds * ~self._moved).astype(np.float32) * self._mask
-        absorbed = self._still > patience
+        absorbed = self._still > timeout
         self._scene[absorbed] = self._latest[absorbed]
-        empty = ((patience < _KEEPS) & (self._mask == 0)).astype(np.uint8)
-        rate = min(seconds / _ADAPTS, 1)
+        empty = ((timeout < _PERSON_TIMEOUT) & (self._mask == 0)).astype(np.uint8)
+        rate = min(seconds / _ADAPTATION_TIME, 1)
         cv2.accumulateWeighted(self._latest, self._scene, rate, empty)
         cv2.accumulateWeighted(self._change, self._noise, rate, empty)
 
@@ -60,7 +60,7 @@ class Background:
         is_alone = (shared_areas(people, people) > 0).sum(axis=1) == 1
         for left, top, right, bottom in people[is_alone, :4].clip(0).astype(int).tolist():
             box = np.s_[top : bottom + 2, left : right + 2]
-            if (self._moved[box] * self._mask[box]).sum() > _STIRRING * self._mask[box].sum():
+            if (self._moved[box] * self._mask[box]).sum() > _MIN_MOVING_SHARE * self._mask[box].sum():
                 self._still[box] = 0
 
     def _follow_exposure(self, latest: Picture) -> None:
@@ -84,7 +84,7 @@ class Background:
             for first, second in ((now, then), (now, now), (then, then))
         )
         is_lit = (both > _SAME_PATTERN * np.sqrt(only_now * only_then)) & (
-            np.bincount(blob, ~on_rim, count) > _LEAST_PATTERN
+            np.bincount(blob, ~on_rim, count) > _MIN_PATTERN
         )
         is_ghost = is_lit | (rim_then > _GHOST * rim_now)
         if not is_ghost.any():

@@ -7,18 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.ingest.ground import Ground
+from crowdtwin.ingest.homography import Homography
 from crowdtwin.ingest.observations import MAX_VIDEO_TRACK_GAP, Observation, TrackFrame, VelocityField
 from crowdtwin.ingest.times import NEVER, SECOND
-from crowdtwin.ingest.video.flow import FlowMeter
-from crowdtwin.ingest.video.pictures import MOST_PEOPLE, Boxes, Finder, Picture, areas, shared_areas
-from crowdtwin.ingest.video.silhouettes import SilhouetteFinder
-from crowdtwin.ingest.video.stature import feet_of
-from crowdtwin.ingest.video.tracker import CONFIRMED_AFTER, Tracker
+from crowdtwin.ingest.video.flow import FlowEstimator
+from crowdtwin.ingest.video.pictures import (
+    MAX_PEOPLE,
+    Boxes,
+    PersonDetector,
+    Picture,
+    areas,
+    feet_of,
+    shared_areas,
+)
+from crowdtwin.ingest.video.silhouettes import SilhouetteDetector
+from crowdtwin.ingest.video.tracker import CONFIRMED_AFTER, BoxTracker
 
-SHORTEST_GAP = 95_000  # µs between the pictures that are looked at: about ten a second
+MIN_GAP = 95_000  # µs between the pictures that are looked at: about ten a second
 
-_LONGEST_GAP = round(MAX_VIDEO_TRACK_GAP * SECOND)
+_MAX_GAP = round(MAX_VIDEO_TRACK_GAP * SECOND)
 _SETTLING = SECOND  # before tracks say who is there, and after a crowd has thinned
 _CROWD = 12  # people who each touch two others in the picture, and so may hide any number more
 _TOUCH = 0.25  # of a box's width
@@ -26,18 +33,18 @@ _IN_PICTURE = 0.6  # share of a box, for its feet to be known
 
 
 @dataclass(frozen=True, kw_only=True)
-class Placement:
+class CameraPlacement:
     """What it takes to put people on the floor."""
 
-    ground: Ground
+    ground: Homography
     is_on_plan: Callable[[Numbers, Numbers], NDArray[np.bool_]]
     storey: str = ""
-    model: Finder | None = None  # by default, silhouettes
+    model: PersonDetector | None = None  # by default, silhouettes
 
 
-class Camera:
-    def __init__(self, source: str, placement: Placement | None = None) -> None:
-        self._source, self._meter = source, FlowMeter()
+class CameraPipeline:
+    def __init__(self, source: str, placement: CameraPlacement | None = None) -> None:
+        self._source, self._meter = source, FlowEstimator()
         self._people = placement and _People(source, placement)
 
     def see(self, time: int, picture: Picture) -> list[Observation]:
@@ -58,9 +65,9 @@ class Camera:
 
 
 class _People:
-    def __init__(self, source: str, placement: Placement) -> None:
-        self._source, self._placement, self._tracker = source, placement, Tracker()
-        self._finder: Finder
+    def __init__(self, source: str, placement: CameraPlacement) -> None:
+        self._source, self._placement, self._tracker = source, placement, BoxTracker()
+        self._detector: PersonDetector
         self._scene: tuple[int, ...] = ()
         self._seen_at = self._unsure_at = -NEVER
         self._sure_for = 0  # pictures
@@ -70,16 +77,16 @@ class _People:
         self._seen_at, is_new = time, self._scene != (view, *picture.shape)
         if is_new:
             self._scene = view, *picture.shape
-            self._finder = placement.model or SilhouetteFinder(placement.ground, picture)
-        found, whole = self._finder.find(picture), np.array([[0.0, 0, *picture.shape[1::-1]]])
-        seconds = min(gap, _LONGEST_GAP) / SECOND
-        if is_new or gap > _LONGEST_GAP or _is_crowded(found):
+            self._detector = placement.model or SilhouetteDetector(placement.ground, picture)
+        found, whole = self._detector.find(picture), np.array([[0.0, 0, *picture.shape[1::-1]]])
+        seconds = min(gap, _MAX_GAP) / SECOND
+        if is_new or gap > _MAX_GAP or _is_crowded(found):
             self._tracker.forget()
-            self._finder.learn(seconds, found)
+            self._detector.learn(seconds, found)
             self._unsure_at, self._sure_for = time, 0
             return None
         ids, people = self._tracker.follow(seconds, found)
-        self._finder.learn(seconds, people)
+        self._detector.learn(seconds, people)
         self._sure_for += 1
         if time - self._unsure_at < _SETTLING or self._sure_for < CONFIRMED_AFTER:
             return None
@@ -103,7 +110,7 @@ class _People:
 
 
 def _is_crowded(found: Boxes) -> bool:
-    if len(found) >= MOST_PEOPLE:
+    if len(found) >= MAX_PEOPLE:
         return True
     grown = found + np.outer(found[:, 2] - found[:, 0], _TOUCH * np.array([-1, -1, 1, 1, 0]))
     others = (shared_areas(grown, found) > 0).sum(axis=1) - 1

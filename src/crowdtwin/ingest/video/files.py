@@ -7,10 +7,10 @@ import cv2
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import NEVER, SECOND, microseconds
-from crowdtwin.ingest.video.camera import SHORTEST_GAP
+from crowdtwin.ingest.video.camera import MIN_GAP
 from crowdtwin.ingest.video.pictures import Picture
 
-MOST_PIXELS = 8192 * 8192
+MAX_PIXELS = 8192 * 8192
 
 _UNKNOWN_RATE = 25.0  # frames a second
 
@@ -21,7 +21,7 @@ class VideoFile:
     def __init__(self, path: Path, fps: float | None = None) -> None:
         self._path, self._fps = path, fps
         capture = self._open()
-        if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MOST_PIXELS:
+        if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
             raise InputError(f"{path}: its frames are larger than 8192 by 8192")
         if not capture.read()[0]:
             raise InputError(f"{path}: no frame can be decoded: it is cut short, or is not a video")
@@ -46,7 +46,7 @@ class VideoFile:
                 stamped = microseconds((stamp - start) / 1000)
                 time = stamped if stamped > time else time + round(SECOND / self._rate)
             index += 1
-            if time - shown_at >= SHORTEST_GAP and (frame := capture.retrieve())[0]:
+            if time - shown_at >= MIN_GAP and (frame := capture.retrieve())[0]:
                 shown_at = time
                 yield time, frame[1]
 

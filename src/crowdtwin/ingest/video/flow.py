@@ -19,15 +19,15 @@ _SAME_SCENE = 0.3  # correlation of two pictures' slopes, which a change of ligh
 _CAMERA_MOVED = 0.75  # share of those that move, when it is the camera that does
 
 
-class Flow(NamedTuple):
+class OpticalFlow(NamedTuple):
     velocity: NDArray[np.float32]  # [row, column, axis] in cells/s, of the pixels that move
     moving: NDArray[np.float32]  # [row, column]: their share of the cell
 
 
-NO_FLOW = Flow(np.zeros((0, 0, 2), np.float32), np.zeros((0, 0), np.float32))
+NO_FLOW = OpticalFlow(np.zeros((0, 0, 2), np.float32), np.zeros((0, 0), np.float32))
 
 
-class FlowMeter:
+class FlowEstimator:
     def __init__(self) -> None:
         self._search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._search.setFinestScale(1)
@@ -35,7 +35,7 @@ class FlowMeter:
         self._steady: Picture | None = None  # the last picture that followed from the one before
         self.view = 0  # counts the times that the camera has come to show another scene
 
-    def measure(self, seconds: float, picture: Picture) -> Flow:
+    def measure(self, seconds: float, picture: Picture) -> OpticalFlow:
         """NO_FLOW after a gap, a cut or a jump in the light, and while the camera moves."""
         grey = cv2.cvtColor(shrunk(picture, _PIXELS, _CELL), cv2.COLOR_BGR2GRAY)
         last, self._before = self._before, (seconds, grey)
@@ -54,7 +54,7 @@ class FlowMeter:
         changed = (cv2.absdiff(grey, before) > _CHANGED).astype(np.float32)
         moving = _by_cell(changed)
         shift = _by_cell(back * changed[..., None]) / np.maximum(moving, 1e-6)[..., None]
-        return Flow((shift / (-_CELL * (seconds - last[0]))).astype(np.float32), moving)
+        return OpticalFlow((shift / (-_CELL * (seconds - last[0]))).astype(np.float32), moving)
 
 
 def _by_cell(values: Picture) -> Picture:

@@ -16,8 +16,8 @@ from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.video.pictures import Boxes, Picture, areas
 
-_LEAST_CONFIDENCE = 0.3
-_SAME_PERSON = 0.5  # intersection over union
+_MIN_CONFIDENCE = 0.3
+_NMS_OVERLAP = 0.5  # intersection over union
 _PADDING = (114, 114, 114)  # the grey that YOLO is trained with
 _IMAGENET_MEAN, _IMAGENET_SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _MAX_FRACTION = 2.0  # chosen: coordinates that all lie below this are fractions of the input, not pixels
@@ -41,7 +41,7 @@ _DETRS = (OutputLayout.DETR, OutputLayout.DEFORMABLE_DETR)
 _RT_DETRS = (OutputLayout.RT_DETR, OutputLayout.RT_DETR_JOINED)
 
 
-class ModelFinder:
+class OnnxDetector:
     """Raises InputError for a model that cannot be run, or whose outputs are not understood."""
 
     def __init__(self, path: Path, size: tuple[int, int], person: int | None) -> None:
@@ -57,8 +57,8 @@ class ModelFinder:
             self._layout = layout_of(outputs)
             read_outputs(outputs, size, person, self._layout)
         except cv2.error as error:
-            mend = "give an ONNX export of a YOLO or DETR model, and the `size` that it was exported for"
-            raise InputError(f"{path}: OpenCV cannot run it at {size[0]} by {size[1]}: {mend}") from error
+            hint = "give an ONNX export of a YOLO or DETR model, and the `size` that it was exported for"
+            raise InputError(f"{path}: OpenCV cannot run it at {size[0]} by {size[1]}: {hint}") from error
         except IndexError:
             raise InputError(
                 f"{path}: it has no class {person}: set `person` to its class for people"
@@ -139,9 +139,9 @@ def read_outputs(
     corners = (_corners(places) if is_centred else places) * (np.tile(size, 2) if are_fractions else 1)
     boxes = np.column_stack([corners, confidence]).astype(np.float64)
     sound = np.isfinite(boxes).all(axis=1) & (boxes[:, 2:4] > boxes[:, :2]).all(axis=1)
-    boxes = boxes[sound & (confidence > _LEAST_CONFIDENCE)]
+    boxes = boxes[sound & (confidence > _MIN_CONFIDENCE)]
     sized = np.hstack([boxes[:, :2], boxes[:, 2:4] - boxes[:, :2]])
-    kept = cv2.dnn.NMSBoxes(sized.tolist(), boxes[:, 4].tolist(), _LEAST_CONFIDENCE, _SAME_PERSON)
+    kept = cv2.dnn.NMSBoxes(sized.tolist(), boxes[:, 4].tolist(), _MIN_CONFIDENCE, _NMS_OVERLAP)
     people: Boxes = boxes[np.array(kept, np.intp)]
     return people
 

@@ -3,28 +3,27 @@
 import cv2
 import numpy as np
 
-from crowdtwin.ingest.ground import Ground
+from crowdtwin.ingest.homography import Homography
 from crowdtwin.ingest.video.background import Background
-from crowdtwin.ingest.video.pictures import MOST_PEOPLE, Boxes, Picture, areas, shrunk
-from crowdtwin.ingest.video.stature import box_at
+from crowdtwin.ingest.video.pictures import MAX_PEOPLE, Boxes, Picture, areas, box_at, shrunk
 
 _PIXELS = 384 * 288
 _STRIDE = 2  # pixels between the places tried
-_SMALLEST = 40  # pixels of a box
-_LEAST_FILL = 0.14  # share of a box that is foreground which no other box explains
+_MIN_BOX_AREA = 40  # pixels of a box
+_MIN_FILL = 0.14  # share of a box that is foreground which no other box explains
 _USUAL_FILL = 0.5
 _WHOLE_WEIGHT = 0.3  # of foreground that is explained already, which centres a box on someone half hidden
 
 
-class SilhouetteFinder:
-    def __init__(self, ground: Ground, picture: Picture) -> None:
+class SilhouetteDetector:
+    def __init__(self, ground: Homography, picture: Picture) -> None:
         small = shrunk(picture, _PIXELS)
         self._background = Background(small)
         height, width = small.shape[:2]
         self._scale = np.array([picture.shape[1] / width, picture.shape[0] / height] * 2 + [1])
         v, u = np.mgrid[0:height:_STRIDE, 0:width:_STRIDE].reshape(2, -1)
         boxes = box_at(ground, u * self._scale[0], v * self._scale[1]) / self._scale
-        self._boxes = boxes[areas(boxes) >= _SMALLEST]
+        self._boxes = boxes[areas(boxes) >= _MIN_BOX_AREA]
         self._corners = self._boxes[:, :4].round().clip(0, [width, height] * 2).astype(np.intp)
         # A box that is partly out of the picture needs less, but never so little that a speck would do.
         self._areas = np.maximum(areas(self._corners.astype(float)), 0.7 * areas(self._boxes))
@@ -32,12 +31,12 @@ class SilhouetteFinder:
     def find(self, picture: Picture) -> Boxes:
         """Take the fullest box, rub out what it covers, and repeat: people who touch come apart."""
         mask = self._background.subtract(shrunk(picture, _PIXELS)).copy()
-        places: Picture = np.flatnonzero(_sums(mask, self._corners) > _LEAST_FILL * self._areas)
+        places: Picture = np.flatnonzero(_sums(mask, self._corners) > _MIN_FILL * self._areas)
         whole = _sums(mask, self._corners[places]) / self._areas[places]
         found: list[Boxes] = []
-        while len(found) < MOST_PEOPLE:
+        while len(found) < MAX_PEOPLE:
             fill = _sums(mask, self._corners[places]) / self._areas[places]
-            full = fill > _LEAST_FILL
+            full = fill > _MIN_FILL
             places, whole, fill = places[full], whole[full], fill[full]
             if not len(places):
                 break

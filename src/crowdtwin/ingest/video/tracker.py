@@ -12,15 +12,15 @@ from crowdtwin.ingest.video.pictures import Boxes, areas, shared_areas
 CONFIRMED_AFTER = 4  # sightings
 
 # Lengths are in sides of a square as large as the person's box, which is about a metre.
-_JITTER = 0.12  # of a box's centre
-_AGILITY = 0.5  # of the velocity, over one second
-_FIRST_SPEED = 1.2  # a second
+_MEASUREMENT_SD = 0.12  # of a box's centre
+_PROCESS_NOISE = 0.5  # of the velocity, over one second
+_INITIAL_SPEED_SD = 1.2  # a second
 _GATE = 13.0  # squared standard deviations
-_FARTHEST = 2.0
-_SURE = 0.6  # confidence that can start a track
-_SHOWN_UNSEEN = 1.0  # s for which someone who is missed in the open is still reported
-_KEPT_UNSEEN = 2.5  # s for which they keep their id, and are reported if they are behind someone
-_HIDDEN = 0.3  # share of a box that is behind others
+_MAX_DISTANCE = 2.0
+_MIN_CONFIDENCE = 0.6  # confidence that can start a track
+_REPORT_TIMEOUT = 1.0  # s for which someone who is missed in the open is still reported
+_TRACK_TIMEOUT = 2.5  # s for which they keep their id, and are reported if they are behind someone
+_OCCLUDED_SHARE = 0.3  # share of a box that is behind others
 
 
 @dataclass
@@ -42,13 +42,15 @@ class _Track:
     @property
     def spread(self) -> float:
         """The variance of where its next box will be."""
-        return float(self.covariance[0, 0] + _JITTER**2)
+        return float(self.covariance[0, 0] + _MEASUREMENT_SD**2)
 
     def predict(self, seconds: float) -> None:
         step = np.array([[1, seconds], [0, 1]])
-        wander = _AGILITY**2 * np.array([[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]])
+        process_noise = _PROCESS_NOISE**2 * np.array(
+            [[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]]
+        )
         self.centre = self.centre + seconds * self.velocity
-        self.covariance = step @ self.covariance @ step.T + wander
+        self.covariance = step @ self.covariance @ step.T + process_noise
         self.unseen += seconds
 
     def correct(self, centre: Numbers, size: Numbers) -> None:
@@ -59,7 +61,7 @@ class _Track:
         self.sightings, self.unseen = self.sightings + 1, 0.0
 
 
-class Tracker:
+class BoxTracker:
     def __init__(self) -> None:
         self._tracks: list[_Track] = []
         self._ids = count(1)
@@ -80,10 +82,10 @@ class Tracker:
             for track, row in _pair(tracks, centres[rows], sizes[rows]):
                 track.correct(centres[rows[row]], sizes[rows[row]])
                 free[rows[row]] = False
-        self._tracks = [one for one in self._tracks if one.unseen <= (_KEPT_UNSEEN if one.id else 0)]
-        for row in np.flatnonzero(free & (found[:, 4] >= _SURE)).tolist():
-            doubt = np.diag([_JITTER**2, _FIRST_SPEED**2])
-            self._tracks.append(_Track(centres[row], sizes[row], np.zeros(2), doubt))
+        self._tracks = [one for one in self._tracks if one.unseen <= (_TRACK_TIMEOUT if one.id else 0)]
+        for row in np.flatnonzero(free & (found[:, 4] >= _MIN_CONFIDENCE)).tolist():
+            covariance = np.diag([_MEASUREMENT_SD**2, _INITIAL_SPEED_SD**2])
+            self._tracks.append(_Track(centres[row], sizes[row], np.zeros(2), covariance))
         for track in self._tracks:
             if not track.id and track.sightings >= CONFIRMED_AFTER:
                 track.id = next(self._ids)
@@ -92,8 +94,8 @@ class Tracker:
     def _shown(self, found: Boxes) -> tuple[list[int], Boxes]:
         known = [track for track in self._tracks if track.id]
         boxes = np.reshape([[*(t.centre - t.size / 2), *(t.centre + t.size / 2), 1] for t in known], (-1, 5))
-        hidden = shared_areas(boxes, found).sum(axis=1) > _HIDDEN * areas(boxes)
-        shown = hidden | np.array([track.unseen <= _SHOWN_UNSEEN for track in known], bool)
+        hidden = shared_areas(boxes, found).sum(axis=1) > _OCCLUDED_SHARE * areas(boxes)
+        shown = hidden | np.array([track.unseen <= _REPORT_TIMEOUT for track in known], bool)
         return [known[row].id for row in np.flatnonzero(shown)], boxes[shown]
 
 
@@ -105,8 +107,8 @@ def _pair(tracks: list[_Track], centres: Numbers, sizes: Numbers) -> list[tuple[
     gaps = np.linalg.norm(np.array([track.centre for track in tracks])[:, None] - centres, axis=2) / sides
     growth = np.log(np.sqrt(sizes.prod(axis=1)) / sides)
     surprise = gaps**2 / spreads + (growth / 0.25) ** 2
-    allowed = (surprise < _GATE) & (gaps < _FARTHEST)
-    cost = np.where(allowed, surprise + 2 * np.log(spreads / _JITTER**2), 2 * _GATE)
+    allowed = (surprise < _GATE) & (gaps < _MAX_DISTANCE)
+    cost = np.where(allowed, surprise + 2 * np.log(spreads / _MEASUREMENT_SD**2), 2 * _GATE)
     return [
         (tracks[row], int(column))
         for row, column in zip(*linear_sum_assignment(cost), strict=True)

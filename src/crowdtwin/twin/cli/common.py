@@ -11,11 +11,10 @@ from rich.console import Console
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.times import parse_time
-from crowdtwin.twin.studies.phrases import counted as counted
-from crowdtwin.twin.studies.phrases import spoken as spoken
+from crowdtwin.twin.studies.formatting import format_count
 
 if TYPE_CHECKING:
-    from crowdtwin.ingest.tally import Cause
+    from crowdtwin.ingest.observations import RejectionGroup
     from crowdtwin.twin.sensors.ledger import RowBalance
 
 SiteArgument = Annotated[Path, typer.Argument(metavar="SITE", help="The site's YAML file.")]
@@ -29,7 +28,7 @@ TrustedNetworkOption = Annotated[
     bool, typer.Option("--trusted-network", help="Let secrets cross the network without TLS.")
 ]
 
-_MOST_CAUSES = 10
+_MAX_CAUSES = 10
 
 # Markup is off so that users' text stays text.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -77,16 +76,16 @@ def print_rows(balances: "Mapping[str, RowBalance]") -> None:
     print_table(["source", "rows", "counted", "repeats", "rejected"], table)
 
 
-def print_rejections(causes: "Sequence[Cause]") -> None:
+def print_rejections(causes: "Sequence[RejectionGroup]") -> None:
     for remark in (cause.first for cause in causes if not cause.rows):
         console.print(str(remark), style="yellow")
     if not (causes := [cause for cause in causes if cause.rows]):
         return
-    console.print(f"Left out {counted(sum(cause.rows for cause in causes), 'row')}:", style="yellow")
-    for cause in causes[:_MOST_CAUSES]:
+    console.print(f"Left out {format_count(sum(cause.rows for cause in causes), 'row')}:", style="yellow")
+    for cause in causes[:_MAX_CAUSES]:
         others = cause.rows - cause.first.rows
         console.print(f"  {cause.first}" + (f" (and {others:,} like it)" if others else ""))
-    if rest := causes[_MOST_CAUSES:]:
+    if rest := causes[_MAX_CAUSES:]:
         console.print(f"  and {sum(cause.rows for cause in rest):,} for other causes")
 
 
@@ -111,3 +110,27 @@ def parse_moment(option: str, text: str, timezone: tzinfo) -> int:
         return parse_time(text, timezone)
     except ValueError as error:
         raise InputError(f"{option} is {quoted(text)}: {error}") from None
+
+
+if TYPE_CHECKING:
+    from crowdtwin.twin.service.cluster.client import Mapper
+
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="Run on the workers of this dask scheduler, such as tls://head:8786."
+    ),
+]
+
+
+@contextmanager
+def computing(scheduler: str | None, threads: int | None) -> Iterator[tuple["Mapper", int]]:
+    """Where to run independent pieces of work, and on how many threads each."""
+    from crowdtwin.sim.dynamics import available_threads
+    from crowdtwin.twin.service.cluster.client import connect
+
+    if scheduler is None:
+        yield map, threads or available_threads()
+        return
+    with connect(scheduler) as cluster:
+        yield cluster.map, threads or 1  # a worker runs a piece on each of its cores

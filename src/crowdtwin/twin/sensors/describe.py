@@ -8,25 +8,25 @@ from crowdtwin.ingest.sources.readings import (
     Crossings,
     Heartbeat,
     Level,
+    PositionUnit,
     Reading,
     Sightings,
     Status,
     Stream,
-    Unit,
 )
 from crowdtwin.ingest.times import SECOND, to_datetime
 from crowdtwin.twin.sensors.views import Placement
 from crowdtwin.twin.site.settings.sources import SourceEntry
 
 
-def in_words(reading: Reading, unit: Unit | None, timezone: tzinfo, entry: SourceEntry | None) -> str:
+def in_words(reading: Reading, unit: PositionUnit | None, timezone: tzinfo, entry: SourceEntry | None) -> str:
     """With an `entry`, each line also says what the reading means on the site."""
     when = "on arrival" if reading.time is None else to_datetime(reading.time, timezone).isoformat()
     device = f"  device {reading.device!r}" if reading.device else ""
     return f"{when}{device}  " + "\n    ".join(_lines(reading, unit, entry))
 
 
-def _lines(reading: Reading, unit: Unit | None, entry: SourceEntry | None) -> Iterator[str]:
+def _lines(reading: Reading, unit: PositionUnit | None, entry: SourceEntry | None) -> Iterator[str]:
     match reading:
         case Crossings():
             said = (

@@ -6,10 +6,17 @@ from typing import Any
 
 import yaml
 
-from crowdtwin.ingest.sources.catalogue import GENERIC, format_named, format_names, read_payload
-from crowdtwin.ingest.sources.paths import Paths
-from crowdtwin.ingest.sources.payload import Payload
-from crowdtwin.ingest.sources.readings import Crossings, Heartbeat, Level, Reading, Sightings, Status, Unit
+from crowdtwin.ingest.sources.payload import JsonPaths, Payload
+from crowdtwin.ingest.sources.readings import (
+    Crossings,
+    Heartbeat,
+    Level,
+    PositionUnit,
+    Reading,
+    Sightings,
+    Status,
+)
+from crowdtwin.ingest.sources.registry import GENERIC, format_named, format_names, read_payload
 
 MOST_TOPICS = 10_000
 _MOST_SOURCES = 1000
@@ -99,7 +106,7 @@ class Discovery:
     def _recognise(self, topic: str, body: bytes) -> bool:
         known = self._formats.get(topic)
         for name, extra in [(known, {})] if known and known != GENERIC else self._candidates(topic):
-            paths = Paths(**extra["paths"]) if extra else None
+            paths = JsonPaths(**extra["paths"]) if extra else None
             report = read_payload(name, Payload(body, topic, paths=paths))
             if readings := [one for one in report.readings if not isinstance(one, Status | Heartbeat)]:
                 self._formats[topic] = name
@@ -128,8 +135,8 @@ def _slug(text: str) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[-40:].strip("-") or "sensor"
 
 
-def _placing(unit: Unit | None) -> str:
-    if unit is Unit.METRES:
+def _placing(unit: PositionUnit | None) -> str:
+    if unit is PositionUnit.METRES:
         return "place: {x: X, y: Y, turn: 0}  # where its origin lies on the plan, in metres"
-    image = "image: [WIDTH, HEIGHT]\n    " if unit is Unit.FRACTIONS else ""
+    image = "image: [WIDTH, HEIGHT]\n    " if unit is PositionUnit.FRACTIONS else ""
     return f"{image}ground_points: [[U, V, X, Y]]  # four or more pixels of the floor, with their metres"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from crowdtwin.ingest.messages import MOST_FRAMES_OF_A_SOURCE
+from crowdtwin.ingest.messages import MAX_FRAMES_PER_SOURCE
 from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.sources.readings import Sightings
 from crowdtwin.ingest.times import NEVER, SECOND
@@ -63,8 +63,8 @@ class Frames:
             return []
         now, shift = outcome.received, 0
         sightings = sorted(sightings, key=lambda one: now if one.time is None else one.time)
-        if older := sightings[:-MOST_FRAMES_OF_A_SOURCE]:
-            cause = f"only the newest {MOST_FRAMES_OF_A_SOURCE} frames of a message count"
+        if older := sightings[:-MAX_FRAMES_PER_SOURCE]:
+            cause = f"only the newest {MAX_FRAMES_PER_SOURCE} frames of a message count"
             outcome.reject("message", cause, sum(len(one.ids) for one in older))
         if (newest := sightings[-1]).time is not None:
             clock = self._trackers[outcome.source].clock

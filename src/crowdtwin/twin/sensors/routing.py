@@ -12,10 +12,9 @@ import msgspec
 
 from crowdtwin.ingest.errors import quoted
 from crowdtwin.ingest.observations import Decoded, DeviceReport, Rejection
-from crowdtwin.ingest.sources.catalogue import Report, read_payload
-from crowdtwin.ingest.sources.paths import Paths
-from crowdtwin.ingest.sources.payload import Payload
+from crowdtwin.ingest.sources.payload import JsonPaths, Payload
 from crowdtwin.ingest.sources.readings import Changes, Crossings, Level, Reading, Sightings, Status, rows_of
+from crowdtwin.ingest.sources.registry import DecodedPayload, read_payload
 from crowdtwin.twin.site.settings.sources import SourceEntry
 
 RETAINED = "the broker had retained it, so its age is unknown: publish without the retain flag"
@@ -37,7 +36,7 @@ def route_payload(
     retained: bool = False,
 ) -> Decoded:
     """One report for each of the `entries` that the message concerns. No payload makes it raise."""
-    decoded: dict[tuple[str, Paths | None], Report] = {}
+    decoded: dict[tuple[str, JsonPaths | None], DecodedPayload] = {}
     reports: list[DeviceReport] = []
     rejections: list[Rejection] = []
     for entry in entries:

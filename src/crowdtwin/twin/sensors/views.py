@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.ingest.ground import Ground
+from crowdtwin.ingest.homography import Homography
 from crowdtwin.ingest.observations import TrackFrame
+from crowdtwin.ingest.sources.interpolation import TrackInterpolator
 from crowdtwin.ingest.sources.readings import Changes, Point, Sightings
-from crowdtwin.ingest.sources.roster import Roster
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.sensors.health import HealthMonitor
 from crowdtwin.twin.sensors.ledger import Outcome
@@ -24,7 +24,7 @@ _TREMOR = 1e-4  # m; the engine takes a frame that is repeated to the last bit f
 class Placement:
     def __init__(self, entry: SourceEntry) -> None:
         self._place = entry.place or Place()
-        self._ground = Ground.fit(entry.ground_points) if entry.ground_points else None
+        self._ground = Homography.fit(entry.ground_points) if entry.ground_points else None
         self._image = entry.image or (1.0, 1.0)
 
     def __call__(self, sightings: Sightings) -> tuple[Numbers, Numbers]:
@@ -48,7 +48,7 @@ class View:
         self._people: dict[str, None] = {}  # ids that were classed as people, the latest last
         self._listed: dict[str, Point] = {}  # the people of the latest frame
         self._idle: dict[str, tuple[Point, int]] = {}  # where, and since when
-        self._roster: Roster | None = None
+        self._roster: TrackInterpolator | None = None
         self._roster_began = -NEVER
         self._tremor = _TREMOR
         self._is_empty = False
@@ -62,7 +62,7 @@ class View:
             return None
         if isinstance(sightings, Changes):
             if self._roster is None or self._roster_began < self._health.unbroken_since(self._entry.id):
-                self._roster = Roster()
+                self._roster = TrackInterpolator()
                 self._roster_began = now
             self._roster.change(sightings, time)
             self.next_due = min(self.next_due, now + _ROSTER_EVERY)

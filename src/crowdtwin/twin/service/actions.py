@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, create_model
 
-from crowdtwin.ingest.columns import LONGEST_NAME
+from crowdtwin.ingest.columns import MAX_NAME_LENGTH
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.schedules import default_end
 from crowdtwin.ingest.times import TimeForm, parse_time
@@ -79,7 +79,7 @@ class EntryChange(RequestBody):
 
 # A field's type in a request, where it differs from the dataclass's: by field name, or else by type.
 _REQUEST_TYPES: dict[object, object] = {
-    "by": Annotated[str, Field(max_length=LONGEST_NAME, description="Who says so.")],
+    "by": Annotated[str, Field(max_length=MAX_NAME_LENGTH, description="Who says so.")],
     "seq": Annotated[
         int | None,
         Field(

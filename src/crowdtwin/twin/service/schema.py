@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from crowdtwin.ingest.columns import LONGEST_NAME
+from crowdtwin.ingest.columns import MAX_NAME_LENGTH
 from crowdtwin.ingest.errors import quoted
 
 MAX_REQUEST_BYTES = 2**20  # bytes
 _MAX_ERRORS = 10
 
-Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
 
 class RequestBody(BaseModel):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from crowdtwin.ingest.columns import Column, Holds
+from crowdtwin.ingest.columns import Column, ColumnType
+from crowdtwin.ingest.csv_reader import read_sheet
 from crowdtwin.ingest.errors import InputError, quoted, suggest
-from crowdtwin.ingest.sheets import read_sheet
 from crowdtwin.sim.behaviours.environment import Maps, RasterMap, extent_of
 from crowdtwin.sim.behaviours.features import ServicePoint
 from crowdtwin.sim.behaviours.repertoire import Repertoire
@@ -18,22 +18,22 @@ from crowdtwin.sim.plan import Door, Plan, Zone
 from crowdtwin.twin.site.maps import read_map
 from crowdtwin.twin.site.schema import SiteFile
 
-USUAL_WEIGHT = 0.8  # of a tie that gives none
+DEFAULT_TIE_WEIGHT = 0.8  # of a tie that gives none
 
 Tie = tuple[str, str, float]  # two people's ids, and a weight
 
 _TIE_COLUMNS = (
-    Column("a", Holds.NAME),
-    Column("b", Holds.NAME),
-    Column("weight", Holds.NUMBER, required=False),
+    Column("a", ColumnType.NAME),
+    Column("b", ColumnType.NAME),
+    Column("weight", ColumnType.NUMBER, required=False),
 )
 
 
 def load_repertoire(layout: Layout, site: SiteFile, folder: Path) -> Repertoire:
     """Raises InputError."""
     settings = site.behaviours
-    if mistakes := list(_unknown_places(layout.plan, settings)):
-        raise InputError("\n".join(mistakes))
+    if errors := list(_unknown_places(layout.plan, settings)):
+        raise InputError("\n".join(errors))
 
     def read(maps: tuple[MapSettings, ...], quantity: str) -> list[RasterMap]:
         grids = [read_map(folder, entry, quantity, layout.plane.storeys) for entry in maps]
@@ -60,7 +60,9 @@ def read_ties(settings: GroupSettings | None, folder: Path) -> list[Tie]:
     if settings is None or settings.ties is None:
         return []
     sheet = read_sheet(folder / settings.ties, _TIE_COLUMNS, timezone=UTC)
-    weights = np.nan_to_num(sheet.arrays.get("weight", np.full(len(sheet.lines), np.nan)), nan=USUAL_WEIGHT)
+    weights = np.nan_to_num(
+        sheet.arrays.get("weight", np.full(len(sheet.lines), np.nan)), nan=DEFAULT_TIE_WEIGHT
+    )
     outside = np.flatnonzero((weights < 0) | (weights > 1)).tolist()
     if rejections := [*sheet.rejections, *sheet.reject(dict.fromkeys(outside, "give a weight of 0 to 1"))]:
         raise InputError(str(rejections[0]))

@@ -8,17 +8,17 @@ from typing import Any
 import yaml
 
 from crowdtwin.ingest.errors import quoted
-from crowdtwin.twin.site.mistakes import Mistake, SiteError, read_limited
+from crowdtwin.twin.site.errors import Diagnostic, SiteError, read_limited
 
-LARGEST_FILE = 2**20  # bytes
-MOST_VALUES = 200_000  # with every alias written out
-DEEPEST_NESTING = 32
+MAX_FILE_BYTES = 2**20  # bytes
+MAX_VALUES = 200_000  # with every alias written out
+MAX_NESTING = 32
 
 Keys = Sequence[str | int]
 
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
 _WORDS = {"true": True, "false": False, "null": None, "~": None}
-_TOO_DEEP = f"it is nested more than {DEEPEST_NESTING} deep, or an alias holds itself"
+_TOO_DEEP = f"it is nested more than {MAX_NESTING} deep, or an alias holds itself"
 _SYNTAX_HINT = "check the indentation (spaces, not tabs), and put quotes round text that holds : # [ { or @"
 
 
@@ -31,19 +31,19 @@ class Section(dict[str, Any]):
 
 
 class Document:
-    """Raises SiteError for a file that cannot be read at all, and lists lesser faults in `mistakes`."""
+    """Raises SiteError for a file that cannot be read at all, and lists lesser faults in `errors`."""
 
     first_line = "name: station"  # shown to someone whose file holds no keys
 
     def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path, self._values = path, 0
-        self.mistakes: list[Mistake] = []
-        root = self._compose(read_limited(path, LARGEST_FILE, content))
+        self.errors: list[Diagnostic] = []
+        root = self._compose(read_limited(path, MAX_FILE_BYTES, content))
         if not isinstance(root, yaml.MappingNode):
             raise self._fatal(None, f"it holds no keys: start it with a line such as `{self.first_line}`")
         self.content = self._section(root, 0)
 
-    def mistake(self, keys: Keys, cause: str) -> Mistake:
+    def diagnostic(self, keys: Keys, cause: str) -> Diagnostic:
         """A mistake on the line of the last of `keys` that the file has."""
         value: Any = self.content
         line = 0
@@ -53,7 +53,7 @@ class Document:
             except (LookupError, TypeError):
                 break
             line = within.lines[str(key)] if isinstance(within, Section) else getattr(value, "line", line)
-        return Mistake(self.path, f"line {line}" if line else "", cause, tuple(keys))
+        return Diagnostic(self.path, f"line {line}" if line else "", cause, tuple(keys))
 
     def _compose(self, content: bytes) -> yaml.Node | None:
         try:
@@ -71,9 +71,9 @@ class Document:
 
     def _value(self, node: yaml.Node, depth: int) -> Any:
         self._values += 1
-        if self._values > MOST_VALUES:
-            raise self._fatal(None, f"with its aliases written out, it has over {MOST_VALUES:,} values")
-        if depth > DEEPEST_NESTING:
+        if self._values > MAX_VALUES:
+            raise self._fatal(None, f"with its aliases written out, it has over {MAX_VALUES:,} values")
+        if depth > MAX_NESTING:
             raise self._fatal(node.start_mark, _TOO_DEEP)
         if isinstance(node, yaml.ScalarNode):
             return node.value if node.style else _plain(node.value)
@@ -109,10 +109,10 @@ class Document:
         return section
 
     def _note(self, line: int, cause: str) -> None:
-        self.mistakes.append(Mistake(self.path, f"line {line}", cause))
+        self.errors.append(Diagnostic(self.path, f"line {line}", cause))
 
     def _fatal(self, mark: Any, cause: str) -> SiteError:
-        return SiteError([Mistake(self.path, f"line {mark.line + 1}" if mark else "", cause)])
+        return SiteError([Diagnostic(self.path, f"line {mark.line + 1}" if mark else "", cause)])
 
 
 def _plain(text: str) -> object:

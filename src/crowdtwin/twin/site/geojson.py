@@ -17,16 +17,16 @@ from shapely.geometry.base import BaseGeometry
 from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import nearest, quoted, suggest
 from crowdtwin.sim.plan import Feature, Plan
-from crowdtwin.twin.site.explanations import explain
-from crowdtwin.twin.site.mistakes import Mistake, SiteError, read_limited
+from crowdtwin.twin.site.errors import Diagnostic, SiteError, read_limited
+from crowdtwin.twin.site.schema_errors import explain
 
-LARGEST_FILE = 32 * 2**20  # bytes
-MOST_FEATURES = 50_000
-MOST_POINTS = 500_000
-LARGEST_COORDINATE = 1e8  # m, which leaves room for any national grid
+MAX_FILE_BYTES = 32 * 2**20  # bytes
+MAX_FEATURES = 50_000
+MAX_POINTS = 500_000
+MAX_COORDINATE = 1e8  # m, which leaves room for any national grid
 
 _FIELDS = {"from": "from_zone"}  # properties whose name Python reserves
-_NEAR_MISS = 0.8
+_MIN_SIMILARITY = 0.8
 _LOOKALIKES = ("store",)  # foreign properties that only resemble one of ours
 _CONFIG = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
@@ -37,24 +37,26 @@ class Drawing:
 
     path: Path
     features: list[Feature] = field(default_factory=list)
-    mistakes: list[Mistake] = field(default_factory=list)
+    errors: list[Diagnostic] = field(default_factory=list)
     unread: set[tuple[str, str]] = field(default_factory=set)  # kind and id of the features with mistakes
-    places: dict[int, Mistake] = field(default_factory=dict)  # without a cause, by the `id()` of a shape
+    places: dict[int, Diagnostic] = field(default_factory=dict)  # without a cause, by the `id()` of a shape
 
     @property
     def plan(self) -> Plan:
         return Plan(tuple(self.features))
 
-    def mistake(self, feature: Feature | None, cause: str) -> Mistake:
+    def diagnostic(self, feature: Feature | None, cause: str) -> Diagnostic:
         return (
-            replace(self.places[id(feature.shape)], cause=cause) if feature else Mistake(self.path, "", cause)
+            replace(self.places[id(feature.shape)], cause=cause)
+            if feature
+            else Diagnostic(self.path, "", cause)
         )
 
 
 def read_drawing(path: Path, content: bytes | None = None) -> Drawing:
     """Raises SiteError for a file that cannot be read at all."""
     drawing, kinds, points = Drawing(path), feature_kinds(), 0
-    for number, entry in enumerate(_entries(path, read_limited(path, LARGEST_FILE, content)), 1):
+    for number, entry in enumerate(_entries(path, read_limited(path, MAX_FILE_BYTES, content)), 1):
         properties, place = _properties(entry), f"feature {number}"
         kind, name = str(properties.get("kind", "")), str(properties.get("id", ""))
         if kind in kinds:
@@ -64,15 +66,15 @@ def read_drawing(path: Path, content: bytes | None = None) -> Drawing:
             problem = f"there is no kind {quoted(kind)}" if kind else "it has no property `kind`"
             feature, causes = None, [f"{problem}: {suggest(kind, kinds)}"]
             kind = nearest(kind, kinds) or ""
-        here = Mistake(path, place, "", ("features", number - 1))
-        drawing.mistakes += [replace(here, cause=cause) for cause in causes]
+        here = Diagnostic(path, place, "", ("features", number - 1))
+        drawing.errors += [replace(here, cause=cause) for cause in causes]
         if feature is None:
             drawing.unread.add((kind, name))
             continue
         drawing.features.append(feature)
         drawing.places[id(feature.shape)] = here
-        if (points := points + int(shapely.get_num_coordinates(feature.shape))) > MOST_POINTS:
-            raise SiteError([Mistake(path, "", f"it has over {MOST_POINTS:,} points: simplify its shapes")])
+        if (points := points + int(shapely.get_num_coordinates(feature.shape))) > MAX_POINTS:
+            raise SiteError([Diagnostic(path, "", f"it has over {MAX_POINTS:,} points: simplify its shapes")])
     return drawing
 
 
@@ -101,13 +103,13 @@ def _entries(path: Path, content: bytes) -> list[Any]:
         entries = collection.get("features") if isinstance(collection, dict) else None
         if not isinstance(entries, list):
             cause = 'it is no FeatureCollection: write {"type": "FeatureCollection", "features": [...]}'
-        elif len(entries) > MOST_FEATURES:
+        elif len(entries) > MAX_FEATURES:
             cause = (
-                f"it has over {MOST_FEATURES:,} features: merge some, or leave out those that do not matter"
+                f"it has over {MAX_FEATURES:,} features: merge some, or leave out those that do not matter"
             )
         else:
             return entries
-    raise SiteError([Mistake(path, place, cause)])
+    raise SiteError([Diagnostic(path, place, cause)])
 
 
 def _properties(entry: Any) -> dict[str, Any]:
@@ -158,7 +160,7 @@ def _near_misses(foreign: set[str], unset: set[str]) -> Iterator[str]:
 @cache
 def _meant(key: str, ours: frozenset[str]) -> str | None:
     jumbled = (name for name in ours if sorted(name) == sorted(key.lower()))
-    return None if key in _LOOKALIKES else nearest(key, ours, likeness=_NEAR_MISS) or next(jumbled, None)
+    return None if key in _LOOKALIKES else nearest(key, ours, likeness=_MIN_SIMILARITY) or next(jumbled, None)
 
 
 def _bad_names(feature: Feature) -> Iterator[str]:
@@ -184,7 +186,7 @@ def _shape(kind: type[Feature], geometry: object) -> BaseGeometry:
         shape = shape.geoms[0]
     if shape.geom_type not in kind.geometries:
         raise ValueError(f"it is a {shape.geom_type}: draw it as a {wanted}")
-    if shape.is_empty or not (abs(shapely.get_coordinates(shape)) <= LARGEST_COORDINATE).all():
+    if shape.is_empty or not (abs(shapely.get_coordinates(shape)) <= MAX_COORDINATE).all():
         raise ValueError("its coordinates are missing, too large or not numbers: give metres")
     if not shape.is_valid:
         reason, _, point = shapely.is_valid_reason(shape).rstrip("]").partition("[")

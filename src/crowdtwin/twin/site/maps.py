@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Floats
-from crowdtwin.ingest.columns import Arrays, CellReader, Column, Holds
+from crowdtwin.ingest.columns import Arrays, CellReader, Column, ColumnType
+from crowdtwin.ingest.csv_reader import read_sheet
 from crowdtwin.ingest.errors import InputError, quoted, suggest
-from crowdtwin.ingest.sheets import read_sheet
 from crowdtwin.ingest.times import TimeReader
 from crowdtwin.sim.behaviours.environment import MAX_CELLS, RasterMap
 from crowdtwin.sim.behaviours.features import FRICTIONS, SHARES
 from crowdtwin.sim.behaviours.settings import CELL_SIZES, MapSettings
 from crowdtwin.sim.behaviours.terrain import CELL
 
-LARGEST_FILE = 200_000_000  # bytes
+MAX_FILE_BYTES = 200_000_000  # bytes
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
-_CELL_SIZE = Column("cellSize", Holds.NUMBER, required=False)
+_CELL_SIZE = Column("cellSize", ColumnType.NUMBER, required=False)
 
 Places = tuple[str, NDArray[np.int64]]  # how a message names each cell: a word and a number
 
@@ -30,11 +30,11 @@ def read_map(folder: Path, settings: MapSettings, quantity: str, storeys: tuple[
     path, storey = folder / settings.file, settings.storey or storeys[0]
     if storey not in storeys:
         raise InputError(f"{path}: the plan has no storey {quoted(storey)}: {suggest(storey, storeys)}")
-    columns = [Column(name, Holds.NUMBER) for name in ("x", "y", quantity)]
+    columns = [Column(name, ColumnType.NUMBER) for name in ("x", "y", quantity)]
     own_size, corner = None, (0, 0)
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(f"{path} is larger than {LARGEST_FILE:,} bytes")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes")
         if path.suffix.lower() in _IMAGES:
             values = _read_image(path)
         elif path.suffix.lower() == ".xml":

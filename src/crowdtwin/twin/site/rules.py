@@ -9,41 +9,43 @@ from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.sim.plan import Door, Feature, Floor, Link, Obstacle, Plan, Zone
 from crowdtwin.sim.plane import MARGIN
 from crowdtwin.twin.site.document import Document
+from crowdtwin.twin.site.errors import Diagnostic
 from crowdtwin.twin.site.geojson import Drawing
-from crowdtwin.twin.site.mistakes import Mistake
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry
-from crowdtwin.twin.site.site import DEEPEST_ZONE, Site
+from crowdtwin.twin.site.site import MAX_ZONE_DEPTH, Site
 
-LONGEST_SIDE = 5000.0  # m
-MOST_STOREYS = 200
-LARGEST_AREA = 5e6  # m² that the grids cover, over all storeys: about 2 GB of them
+MAX_SIDE = 5000.0  # m
+MAX_STOREYS = 200
+MAX_AREA = 5e6  # m² that the grids cover, over all storeys: about 2 GB of them
 REACH = 0.25  # m by which a door or the end of a link may miss the floor
 HALF_A_BODY = 0.15  # m
 
-_SHORTEST_SIDE = 0.5  # m
+_MIN_SIDE = 0.5  # m
 
 
-def repeated_entries(site: Site, document: Document) -> Iterator[Mistake]:
+def repeated_entries(site: Site, document: Document) -> Iterator[Diagnostic]:
     for key in ("zones", "doors", "sources", "cameras"):
         seen = set()
         for index, entry in enumerate(getattr(site.settings, key)):
             if entry.id in seen:
-                yield document.mistake((key, index), f"{key} lists {quoted(entry.id)} twice: merge or rename")
+                yield document.diagnostic(
+                    (key, index), f"{key} lists {quoted(entry.id)} twice: merge or rename"
+                )
             seen.add(entry.id)
 
 
-def camera_floors(site: Site, document: Document) -> Iterator[Mistake]:
+def camera_floors(site: Site, document: Document) -> Iterator[Diagnostic]:
     storeys = site.drawing.storeys if site.drawing else ()
     for index, camera in enumerate(site.settings.cameras):
         if camera.ground_points and not site.drawing:
             cause = "ground_points need a plan to place people on: add `plan`, or leave them out"
-            yield document.mistake(("cameras", index, "ground_points"), cause)
+            yield document.diagnostic(("cameras", index, "ground_points"), cause)
         elif camera.storey is not None and camera.storey not in storeys:
             cause = f"the site has no storey {quoted(camera.storey)}: {suggest(camera.storey, storeys)}"
-            yield document.mistake(("cameras", index, "storey"), cause)
+            yield document.diagnostic(("cameras", index, "storey"), cause)
 
 
-def zone_wholes(site: Site, document: Document) -> Iterator[Mistake]:
+def zone_wholes(site: Site, document: Document) -> Iterator[Diagnostic]:
     drawn = {zone.id for zone in site.drawing.of(Zone)} if site.drawing else set()
     for index, entry in enumerate(site.settings.zones):
         if entry.within is None:
@@ -53,23 +55,23 @@ def zone_wholes(site: Site, document: Document) -> Iterator[Mistake]:
             cause = f"which is no zone: {suggest(entry.within, site.zone_ids)}"
         elif entry.within in drawn:
             cause = "which is drawn, and so holds what lies in its shape: name a zone without a shape"
-        elif entry.id in wholes or len(wholes) > DEEPEST_ZONE:
-            cause = f"and so within itself, or over {DEEPEST_ZONE} deep: remove a `within`"
+        elif entry.id in wholes or len(wholes) > MAX_ZONE_DEPTH:
+            cause = f"and so within itself, or over {MAX_ZONE_DEPTH} deep: remove a `within`"
         else:
             continue
         subject = f"zone {quoted(entry.id)} is within {quoted(entry.within)}"
-        yield document.mistake(("zones", index, "within"), f"{subject}, {cause}")
+        yield document.diagnostic(("zones", index, "within"), f"{subject}, {cause}")
 
 
-def door_sides(site: Site, document: Document, drawing: Drawing | None) -> Iterator[Mistake]:
+def door_sides(site: Site, document: Document, drawing: Drawing | None) -> Iterator[Diagnostic]:
     unread = [name for kind, name in drawing.unread if kind in (Zone.kind, "")] if drawing else []
     zones = dict.fromkeys([*site.zone_ids, *unread])
     for index, entry in enumerate(site.settings.doors):
         for key, cause in _side_faults(entry, zones):
-            yield document.mistake(("doors", index, key), f"door {quoted(entry.id)} {cause}")
+            yield document.diagnostic(("doors", index, key), f"door {quoted(entry.id)} {cause}")
     if drawing:
         for door in drawing.plan.of(Door):
-            yield from (drawing.mistake(door, f"it {cause}") for _, cause in _side_faults(door, zones))
+            yield from (drawing.diagnostic(door, f"it {cause}") for _, cause in _side_faults(door, zones))
 
 
 def _side_faults(door: Door | DoorEntry, zones: dict[str, None]) -> Iterator[tuple[str, str]]:
@@ -80,52 +82,52 @@ def _side_faults(door: Door | DoorEntry, zones: dict[str, None]) -> Iterator[tup
     else:
         for key, zone in (("into", door.into), ("from", door.from_zone)):
             if zone is not None and zone not in zones and zone != OUTSIDE:
-                mend = suggest(zone, zones) if zones else "add it under `zones`"
-                yield key, f"leads {key} {quoted(zone)}, which is no zone: {mend}"
+                hint = suggest(zone, zones) if zones else "add it under `zones`"
+                yield key, f"leads {key} {quoted(zone)}, which is no zone: {hint}"
 
 
-def drawing_rules(drawing: Drawing) -> Iterator[Mistake]:
+def drawing_rules(drawing: Drawing) -> Iterator[Diagnostic]:
     plan, seen = drawing.plan, set()
     for feature in plan.features:
         if feature.needs_id and feature.id and (feature.kind, feature.id) in seen:
-            yield drawing.mistake(feature, f"another {feature.kind} has this id: rename one")
+            yield drawing.diagnostic(feature, f"another {feature.kind} has this id: rename one")
         seen.add((feature.kind, feature.id))
         if isinstance(feature, Zone) and feature.capacity is not None and feature.capacity <= 0:
-            yield drawing.mistake(feature, f"capacity is {feature.capacity:g}: give more than 0")
+            yield drawing.diagnostic(feature, f"capacity is {feature.capacity:g}: give more than 0")
     if {kind for kind, _ in drawing.unread} & {Floor.kind, Obstacle.kind}:
         return  # whatever depends on the floor would be blamed for its mistake
     if cause := _size_fault(plan):
-        yield drawing.mistake(None, cause)
+        yield drawing.diagnostic(None, cause)
         return
     floors = {storey: plan.walkable(storey) for storey in plan.storeys}
     shapely.prepare(list(floors.values()))
     for storey, floor in floors.items():
         if floor.buffer(-HALF_A_BODY, join_style="mitre").is_empty:
             cause = f"storey {quoted(storey)} has no room to stand: widen its floor, or remove obstacles"
-            yield drawing.mistake(None, cause)
+            yield drawing.diagnostic(None, cause)
     for feature in plan.features:
-        yield from (drawing.mistake(feature, cause) for cause in _placing_faults(feature, floors))
+        yield from (drawing.diagnostic(feature, cause) for cause in _placing_faults(feature, floors))
 
 
 def _size_fault(plan: Plan) -> str | None:
     if not plan.storeys:
         return "it has no floor: draw where people can walk as a polygon of kind `floor`"
-    if len(plan.storeys) > MOST_STOREYS:
-        return f"it has {len(plan.storeys):,} storeys: the limit is {MOST_STOREYS}"
+    if len(plan.storeys) > MAX_STOREYS:
+        return f"it has {len(plan.storeys):,} storeys: the limit is {MAX_STOREYS}"
     left, bottom, right, top = shapely.total_bounds([floor.shape for floor in plan.of(Floor)])
     side = max(right - left, top - bottom)
-    if side < _SHORTEST_SIDE:
+    if side < _MIN_SIDE:
         return f"its floor is {side:.2g} across, as if in longitude and latitude: project it to metres"
-    if side > LONGEST_SIDE:
+    if side > MAX_SIDE:
         return (
-            f"its floor is {side:,.0f} m across, and the limit is {LONGEST_SIDE:,.0f} m: "
+            f"its floor is {side:,.0f} m across, and the limit is {MAX_SIDE:,.0f} m: "
             "scale it to metres if it is in millimetres, or remove a stray shape"
         )
     area = (right - left + 2 * MARGIN) * (top - bottom + 2 * MARGIN) * len(plan.storeys)
-    if area > LARGEST_AREA:
+    if area > MAX_AREA:
         return (
             f"the rectangle round its floors, times its storeys, is {area / 1e6:,.1f} km², and the limit is "
-            f"{LARGEST_AREA / 1e6:g}: draw storeys above each other, or split the site"
+            f"{MAX_AREA / 1e6:g}: draw storeys above each other, or split the site"
         )
     return None
 

@@ -1,25 +1,53 @@
 """The keys of `site.yaml`, composed from each package's own settings."""
 
 import re
-from dataclasses import dataclass, field
-from typing import Annotated
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Annotated, TypeAlias
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, ConfigDict, Field, with_config
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, with_config
 
 from crowdtwin.detectors.detector import DetectorSettings
 from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import nearest, quoted
 from crowdtwin.sim.behaviours.settings import BehaviourSettings
 from crowdtwin.sim.plan import GROUND
-from crowdtwin.sim.settings import ModelSettings
+from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings, preset_values
 from crowdtwin.twin.site.settings.cameras import CameraEntry
-from crowdtwin.twin.site.settings.counting import CountingKeys
 from crowdtwin.twin.site.settings.forecast import ForecastSettings
-from crowdtwin.twin.site.settings.model import ModelSection
 from crowdtwin.twin.site.settings.polling import PollingKeys
 from crowdtwin.twin.site.settings.service import ServiceKeys
 from crowdtwin.twin.site.settings.sources import SourceEntry
+
+
+def coarsest(model: ModelSettings) -> ModelSettings:
+    """The model at the longest step that it accepts as stable."""
+    for steps in range(1, model.steps_per_decision):
+        with suppress(ValueError):
+            return replace(model, step=DECISION_INTERVAL / steps)
+    return model
+
+
+def _with_preset(section: object) -> object:
+    """`model: evacuation` is short for `model: {preset: evacuation}`."""
+    if isinstance(section, str):
+        return dict(preset_values(section))
+    if isinstance(section, dict) and "preset" in section:
+        overrides = dict(section)
+        return {**preset_values(overrides.pop("preset")), **overrides}
+    return section
+
+
+ModelSection: TypeAlias = Annotated[ModelSettings, BeforeValidator(_with_preset)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountingKeys:
+    """Top-level keys of the site file."""
+
+    schedule: str | None = None  # a CSV or iCalendar file
+
 
 OUTSIDE = "outside"  # the other side of a door that names none
 
@@ -42,8 +70,8 @@ def _check_timezone(name: str) -> str:
         zones = sorted(available_timezones())
         by_name = {zone.rpartition("/")[2]: zone for zone in zones} | {zone: zone for zone in zones}
         meant = None if re.search(r"\d", name) else nearest(name, by_name, likeness=0.8)
-        mend = f"did you mean {quoted(by_name[meant])}?" if meant else "give a name such as Europe/Vienna"
-        raise ValueError(f"there is no timezone {quoted(name)}: {mend}") from None
+        hint = f"did you mean {quoted(by_name[meant])}?" if meant else "give a name such as Europe/Vienna"
+        raise ValueError(f"there is no timezone {quoted(name)}: {hint}") from None
     return name
 
 

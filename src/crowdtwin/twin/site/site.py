@@ -11,7 +11,7 @@ from crowdtwin.sim.plan import Coverage, Door, Plan, Zone
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
 
-DEEPEST_ZONE = 8  # wholes that a zone may be within
+MAX_ZONE_DEPTH = 8  # wholes that a zone may be within
 
 _TRACKED_HORIZONS = (5.0, 10.0, 30.0, 60.0)  # s
 _COUNTED_HORIZONS = (900.0, 1800.0, 3600.0, 10_800.0)
@@ -54,7 +54,7 @@ class Site:
         chains: dict[str, list[str]] = {zone: [] for zone in within}
         for zone, chain in chains.items():
             whole = within[zone]
-            while whole in within and whole not in chain and len(chain) <= DEEPEST_ZONE:
+            while whole in within and whole not in chain and len(chain) <= MAX_ZONE_DEPTH:
                 chain.append(whole)
                 whole = within[whole]
         return {zone: tuple(chain) for zone, chain in chains.items()}

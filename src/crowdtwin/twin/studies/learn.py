@@ -18,8 +18,13 @@ import numpy as np
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import section
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
-from crowdtwin.ingest.tally import Cause, Tally
+from crowdtwin.ingest.observations import (
+    DoorCounts,
+    Observation,
+    RejectionCounter,
+    RejectionGroup,
+    ZoneLevels,
+)
 from crowdtwin.ingest.times import DAY, HOUR, NEVER, SECOND, TimeForm
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.layers import Layers
@@ -31,11 +36,11 @@ from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.service.store.occupancy import OccupancyLog, sample_times
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
-from crowdtwin.twin.studies.replay.inputs import Inputs
-from crowdtwin.twin.studies.replay.run import Progress
+from crowdtwin.twin.studies.replay.inputs import InputFiles
+from crowdtwin.twin.studies.replay.runner import Progress
 
 _PRESENT = ("zones", "sensors", "health")  # the sections that say who is there, and must agree
-_LATELY = DAY  # chosen: within it, a twin may not yet have seen its zones empty
+_RECENT = DAY  # chosen: within it, a twin may not yet have seen its zones empty
 _MAX_GAP = HOUR  # chosen: between the files and the live counts, for the one to carry on from the other
 
 Counts = DoorCounts | ZoneLevels
@@ -43,13 +48,13 @@ _Place = tuple[str, str]  # "door" or "zone", and its id
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lesson:
+class LearningResult:
     memory: Memory
     rows: int
     seconds: float  # from the first count to the last
     biases: dict[str, CounterBias]
     sources: dict[str, RowBalance]  # what became of each one's rows
-    rejected: tuple[Cause, ...]
+    rejected: tuple[RejectionGroup, ...]
 
 
 def learn_counts(
@@ -59,7 +64,7 @@ def learn_counts(
     now: int,
     progress: Progress = lambda share: None,
     history: OccupancyLog | None = None,
-) -> Lesson:
+) -> LearningResult:
     """Learn from files of door counts and zone levels. Raises InputError.
 
     Args:
@@ -73,13 +78,13 @@ def learn_counts(
     Returns:
         The new memory, and a summary of the files.
     """
-    inputs = Inputs(files, site)
+    inputs = InputFiles(files, site)
     if inputs.last > now:
         raise InputError(f"the counts run to {TimeForm(site.timezone)(inputs.last)}, which is in the future")
     live = _LiveCounts(site, memory)
     rebuilds = live.is_outdone_by(inputs.first, inputs.last)
     schedule = load_schedule(site, inputs.first, inputs.last)
-    tally = Tally((*inputs.rejections, *schedule.rejections))
+    rejected = RejectionCounter((*inputs.rejections, *schedule.rejections))
     last_rows: dict[_Place, Counts] = {}
 
     def rows() -> Iterator[Counts]:
@@ -91,19 +96,19 @@ def learn_counts(
             yield observation
 
     past = Engine(site)
-    past.sensors.listeners.append(lambda _, outcome: tally.add(outcome.rejections))
+    past.sensors.listeners.append(lambda _, outcome: rejected.add(outcome.rejections))
     past.submit(schedule.action())
     for outcome in inputs.left_out:
         past.submit(outcome)
     if history:
         history.backfill(now)
-    chart = _Chart(history, now)
+    chart = _HistoryWriter(history, now)
     if history and rebuilds and site.space is None and live.first < NEVER and live.last >= inputs.first:
         history.forget(live.first, live.last)  # it lacked those who had come before
     chart.play(past, rows(), until=NEVER if rebuilds else live.first)
     sources = {source.id: RowBalance() + source for source in past.snapshot().sources}
     if not any(rows.counted for rows in sources.values()):
-        raise InputError(f"{tally.causes[0].first}. No row fits the site")
+        raise InputError(f"{rejected.causes[0].first}. No row fits the site")
     if rebuilds:
         chart.play(past, live.after(past, last_rows))
         present, other = _finished(past), memory
@@ -116,18 +121,18 @@ def learn_counts(
     layers = _layers(site, present)
     layers.adopt(_layers(site, other))
     sections = {name: present.section(name) for name in _PRESENT} | layers.state_dict()
-    return Lesson(
+    return LearningResult(
         memory=Memory.of([memory, Memory(sections)]),
         rows=inputs.rows,
         seconds=(inputs.last - inputs.first) / SECOND,
         biases=dict(past.snapshot().biases),
         sources=sources,
-        rejected=tally.causes,
+        rejected=rejected.causes,
     )
 
 
 @dataclass(frozen=True)
-class _Chart:
+class _HistoryWriter:
     history: OccupancyLog | None
     now: int
 
@@ -180,8 +185,8 @@ class _LiveCounts:
 
     def is_outdone_by(self, first: int, last: int) -> bool:
         """Whether files of that span know better than the memory who is there."""
-        joined_late = first < self.first <= last + _MAX_GAP and self.last - self.first < _LATELY
-        return (joined_late and not self._has_head_count) or self.last < first - _LATELY
+        joined_late = first < self.first <= last + _MAX_GAP and self.last - self.first < _RECENT
+        return (joined_late and not self._has_head_count) or self.last < first - _RECENT
 
     def unseen(self, observations: Iterable[Observation]) -> list[Counts]:
         """The rows that are newer than the memory's last of their place, as they would arrive now.
@@ -211,7 +216,7 @@ class _LiveCounts:
             row = last_rows.get((kind, name))
             source = row.source if row else "earlier counts"
             since = row.time if row else -NEVER
-            if last > max(since, past.now - _LATELY):
+            if last > max(since, past.now - _RECENT):
                 is_door = kind == "door"
                 found += (
                     self._door_counts(name, source, since, filed) if is_door else self._level(name, source)

@@ -10,7 +10,7 @@ from shapely.geometry import mapping
 from support.films import project
 from support.live import counts, live
 
-from crowdtwin.twin.authoring.editor.fitting import fit_points
+from crowdtwin.twin.authoring.editor.homography_fit import fit_points
 
 SITE = "/api/setup/site"
 

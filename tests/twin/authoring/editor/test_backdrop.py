@@ -5,10 +5,10 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.authoring.editor.backdrop import LONGEST_SIDE, encode
-from crowdtwin.twin.authoring.importers.blank import start_blank
-from crowdtwin.twin.site.doubts import doubts
+from crowdtwin.twin.authoring.editor.backdrop import MAX_SIDE, encode
+from crowdtwin.twin.authoring.importers.writing import start_blank
 from crowdtwin.twin.site.reader import read_site
+from crowdtwin.twin.site.warnings import site_warnings
 
 
 def saved(image, form="png", **options):
@@ -26,7 +26,7 @@ def test_a_site_starts_from_a_picture_that_awaits_its_scale(tmp_path):
     (backdrop,) = reading.site.settings.backdrops
     assert (reading.site.name, backdrop.width) == ("010", None)
     assert Image.open(tmp_path / "site" / backdrop.image).size == (40, 30)
-    assert ["no scale yet" in doubt.cause for doubt in doubts(*reading)] == [True]
+    assert ["no scale yet" in doubt.cause for doubt in site_warnings(*reading)] == [True]
     with pytest.raises(InputError, match="exists already"):
         start_blank(tmp_path / "site", name="other", image=tmp_path / "plan.tiff")
 
@@ -63,8 +63,8 @@ def test_drawings_and_scans_look_as_on_paper(image, level):
 def test_a_photograph_is_set_upright_and_a_large_one_shrunk():
     turned = Image.Exif()
     turned[0x0112] = 6
-    picture = encode(saved(Image.new("RGB", (2 * LONGEST_SIDE, 64)), "jpeg", exif=turned))
-    assert (picture.format, picture.size) == ("jpeg", (32, LONGEST_SIDE))
+    picture = encode(saved(Image.new("RGB", (2 * MAX_SIDE, 64)), "jpeg", exif=turned))
+    assert (picture.format, picture.size) == ("jpeg", (32, MAX_SIDE))
 
 
 @pytest.mark.parametrize(

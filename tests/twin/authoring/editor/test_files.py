@@ -13,9 +13,9 @@ from shapely.geometry import mapping
 from support.sites import feature, hall, write_site
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.authoring.editor.draft import Draft
-from crowdtwin.twin.authoring.editor.editor import Editor
+from crowdtwin.twin.authoring.editor.edits import SiteEdit
 from crowdtwin.twin.authoring.editor.folder import NotSavedError
+from crowdtwin.twin.authoring.editor.session import Editor
 from crowdtwin.twin.authoring.editor.yaml_text import YamlText, put
 from crowdtwin.twin.site.document import Document
 from crowdtwin.twin.site.reader import load_site
@@ -58,7 +58,7 @@ class Session:
         self.named = {part["id"]: part for part in self.draft["shapes"] + self.draft["sensors"]}
 
     def save(self):
-        return self.editor.save(Draft(**self.draft))
+        return self.editor.save(SiteEdit(**self.draft))
 
 
 @pytest.fixture

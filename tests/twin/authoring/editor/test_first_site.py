@@ -12,8 +12,8 @@ from support.live import client_for, counts, launched, program, said_until
 from support.servers import eventually, require
 from support.setting_up import features, setting_up, site_file, write_plan_picture
 
-from crowdtwin.twin.site.doubts import doubts
 from crowdtwin.twin.site.reader import read_site
+from crowdtwin.twin.site.warnings import site_warnings
 
 
 @contextmanager
@@ -59,7 +59,7 @@ def test_a_plan_picture_becomes_a_live_site_with_a_counter_and_a_forecast(browse
         eventually(lambda: forecast().get(900) is not None)
 
     reading = read_site(folder)
-    assert not list(doubts(*reading))
+    assert not list(site_warnings(*reading))
     assert reading.site.space.zone_floor_areas == pytest.approx([600], rel=0.01)
     assert site_file(folder)["backdrops"][0]["width"] == pytest.approx(35, rel=0.005)
     (floor,), (door,) = features(folder, "floor"), features(folder, "door")

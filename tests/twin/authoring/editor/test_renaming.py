@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from support.sites import hall, write_site
 
-from crowdtwin.twin.authoring.editor.draft import Draft
-from crowdtwin.twin.authoring.editor.editor import Editor
+from crowdtwin.twin.authoring.editor.edits import SiteEdit
+from crowdtwin.twin.authoring.editor.session import Editor
 from crowdtwin.twin.site.reader import load_site
 
 NAMING = """\
@@ -34,7 +34,7 @@ def saved(file, without=None, **names):
     for shape in draft["shapes"]:
         shape |= {key: names[shape[key]] for key in ("id", "into", "from_zone") if shape[key] in names}
     draft["shapes"] = [shape for shape in draft["shapes"] if shape["id"] != without]
-    return editor.save(Draft(**draft))
+    return editor.save(SiteEdit(**draft))
 
 
 @pytest.fixture

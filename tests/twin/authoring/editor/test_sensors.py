@@ -15,7 +15,7 @@ from support.servers import Mosquitto, MqttClient, eventually
 from support.setting_up import setting_up, site_file
 from support.sites import feature
 
-from crowdtwin.ingest.ground import Ground
+from crowdtwin.ingest.homography import Homography
 
 HALL = [
     feature("floor", box(0, 0, 30, 20)),
@@ -106,7 +106,7 @@ def match(user, spots, slip=(0, 0)):
 
 def miss_of(entry, scale=(1, 1)):
     """Metres by which a spot that was not matched is put wrong."""
-    found = Ground.fit(entry["ground_points"]).to_floor(*np.divide(project(3, 4), scale))
+    found = Homography.fit(entry["ground_points"]).to_floor(*np.divide(project(3, 4), scale))
     return np.hypot(*(found - (CAMERA + np.array([3, 4]))))
 
 

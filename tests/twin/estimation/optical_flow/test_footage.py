@@ -8,7 +8,7 @@ from support.sites import write_site
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
+from crowdtwin.twin.studies.replay.batch import ReplayOptions, replay_recordings
 
 
 def replayed(folder, videos, features=None, cameras=({"id": "camera"},)):

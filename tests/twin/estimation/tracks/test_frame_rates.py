@@ -11,7 +11,7 @@ from crowdtwin.ingest.observations import VelocityField
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
+from crowdtwin.twin.studies.replay.batch import ReplayOptions, replay_recordings
 
 STEP, BATCH = 0.2, 25
 STAMPS = ["timed", "untimed in one message", "untimed one by one"]

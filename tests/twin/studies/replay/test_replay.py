@@ -10,8 +10,8 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.cli.main import app
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.studies.replay.inputs import Inputs
-from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
+from crowdtwin.twin.studies.replay.batch import ReplayOptions, replay_recordings
+from crowdtwin.twin.studies.replay.inputs import InputFiles
 
 ROOM = {
     "timezone": "Europe/Vienna",
@@ -105,7 +105,7 @@ def test_nothing_is_written_before_from_but_the_twin_learns(run):
 def test_the_default_interval_suits_the_length_of_the_input(tmp_path, span, every):
     (tmp_path / "levels.csv").write_text(levels(*((t, 1) for t in range(0, span + 1, min(span, 3600)))))
     site = load_site(write_site(tmp_path))
-    assert Inputs([tmp_path / "levels.csv"], site).round_interval(0) == every
+    assert InputFiles([tmp_path / "levels.csv"], site).round_interval(0) == every
 
 
 def test_files_of_one_name_are_two_sources_and_one_file_given_twice_is_one(tmp_path):
@@ -113,7 +113,7 @@ def test_files_of_one_name_are_two_sources_and_one_file_given_twice_is_one(tmp_p
     for file in files:
         file.parent.mkdir()
         file.write_text(walkers(0))
-    sources = [frame.source for frame in Inputs([*files, files[0]], load_site(write_site(tmp_path)))]
+    sources = [frame.source for frame in InputFiles([*files, files[0]], load_site(write_site(tmp_path)))]
     assert len(sources) == len(set(sources)) == 2
 
 

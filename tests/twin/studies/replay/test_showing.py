@@ -17,8 +17,8 @@ from crowdtwin.twin.cli.main import app
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.service.outputs.recorder import Recorder
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
-from crowdtwin.twin.studies.replay.run import engine_at
+from crowdtwin.twin.studies.replay.batch import ReplayOptions, replay_recordings
+from crowdtwin.twin.studies.replay.runner import engine_at
 from crowdtwin.twin.studies.replay.viewer import ReplayService, ViewerOptions
 
 ROOM = {"zones": [{"id": "room", "capacity": 20}], "doors": [{"id": "main", "into": "room"}]}

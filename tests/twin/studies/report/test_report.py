@@ -16,11 +16,11 @@ from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.figures import Figures
-from crowdtwin.twin.studies.replay.replay import ReplayOptions, replay_recordings
+from crowdtwin.twin.studies.replay.batch import ReplayOptions, replay_recordings
 from crowdtwin.twin.studies.report import charts
-from crowdtwin.twin.studies.report.axis import Axis
-from crowdtwin.twin.studies.report.digest import Digest
-from crowdtwin.twin.studies.report.page import MOST_LISTED, Page
+from crowdtwin.twin.studies.report.axis import TimeAxis
+from crowdtwin.twin.studies.report.data import ReportData
+from crowdtwin.twin.studies.report.page import MAX_LISTED, Page
 
 NASTY = "<img src=x onerror=alert(1)>&\"'"
 VIENNA = ZoneInfo("Europe/Vienna")
@@ -77,22 +77,22 @@ def test_peaks_and_time_over_capacity_do_not_depend_on_the_reports(tmp_path, eve
 
 def test_a_month_of_a_hundred_zones_stays_small_and_keeps_each_peak(tmp_path):
     site = load_site(write_site(tmp_path, zones=[{"id": f"room {n}", "capacity": 90} for n in range(100)]))
-    digest, empty, rng = (
-        Digest(site, 0, 31 * DAY, 15 * MINUTE),
+    data, empty, rng = (
+        ReportData(site, 0, 31 * DAY, 15 * MINUTE),
         Engine(site).snapshot(),
         np.random.default_rng(0),
     )
     for time in range(0, 31 * DAY + 1, 15 * MINUTE):
         people = rng.integers(0, 100, 100) + 900.0 * (time == 9 * DAY + 15 * MINUTE)
         figures = Figures(people, people, people, np.ones(100, np.int8))
-        digest.take_snapshot(replace(empty, time=time, occupancy=figures))
+        data.take_snapshot(replace(empty, time=time, occupancy=figures))
         alert = {
             "kind": Kind.SURGE,
             "severity": Severity.WARNING,
             "zone": f"room {time % 97}",
             "message": "Busy.",
         }
-        digest.take_alert(
+        data.take_alert(
             AlertEvent(
                 id=str(time),
                 seq=0,
@@ -103,11 +103,11 @@ def test_a_month_of_a_hundred_zones_stays_small_and_keeps_each_peak(tmp_path):
                 **alert,
             )
         )
-    html = Page(digest, TimeForm(VIENNA), ()).html(["month.csv"], 1, ())
+    html = Page(data, TimeForm(VIENNA), ()).html(["month.csv"], 1, ())
     assert len(html) < 1_500_000
     assert len(re.findall(r"Peak 9\d\d ", html)) == 100
-    assert (digest.count.most.max(axis=0) >= 900).all()
-    assert html.count("<tr><td>") == MOST_LISTED
+    assert (data.count.most.max(axis=0) >= 900).all()
+    assert html.count("<tr><td>") == MAX_LISTED
 
 
 def test_a_line_is_broken_where_the_count_is_unknown():
@@ -118,7 +118,7 @@ def test_a_line_is_broken_where_the_count_is_unknown():
 @pytest.mark.parametrize("timezone", [None, VIENNA])
 @given(start=st.integers(0, 2 * 10**9), length=st.integers(2, 10**9) | st.integers(2, 10**5))
 def test_an_axis_has_a_few_ticks_within_its_span(timezone, start, length):
-    axis = Axis(start * SECOND, (start + length) * SECOND, timezone)
+    axis = TimeAxis(start * SECOND, (start + length) * SECOND, timezone)
     times = [time for time, _ in axis.ticks()]
     assert 1 <= len(times) <= 9
     assert all(axis.start <= time < axis.end for time in times)

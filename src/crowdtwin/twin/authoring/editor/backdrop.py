@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.site.mistakes import read_limited
+from crowdtwin.twin.site.errors import read_limited
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff")
-LARGEST_FILE = 32 * 2**20  # bytes
-MOST_PIXELS = 80_000_000
-LONGEST_SIDE = 4096  # pixels that are kept: 5 cm each on a building of 200 m
+MAX_FILE_BYTES = 32 * 2**20  # bytes
+MAX_PIXELS = 80_000_000
+MAX_SIDE = 4096  # pixels that are kept: 5 cm each on a building of 200 m
 OWN_NAME = re.compile(r"backdrop-[0-9a-f]{12}\.(png|jpeg)")
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF")
-_TOO_MANY_PIXELS = f"it has over {MOST_PIXELS // 10**6} million pixels: save it at a lower resolution"
+_TOO_MANY_PIXELS = f"it has over {MAX_PIXELS // 10**6} million pixels: save it at a lower resolution"
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,11 @@ class Picture:
 
 def encode(content: bytes) -> Picture:
     """Upright, on white, and no larger than a browser draws quickly. Raises InputError."""
-    if len(content) > LARGEST_FILE:
-        raise InputError(f"it is larger than the limit of {LARGEST_FILE // 2**20} MiB")
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
         with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
-            if image.width * image.height > MOST_PIXELS:
+            if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             form, flat = "jpeg" if image.format in ("JPEG", "MPO") else "png", _flattened(image)
     except Image.DecompressionBombError:
@@ -59,12 +59,12 @@ def encode(content: bytes) -> Picture:
 
 
 def _flattened(image: Image.Image) -> Image.Image:
-    image.draft(None, (LONGEST_SIDE, LONGEST_SIDE))
+    image.draft(None, (MAX_SIDE, MAX_SIDE))
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I"):  # a 16-bit scan, which `convert` would clip to white
         image = image.convert("I").point(lambda level: level / 257)
     image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    image.thumbnail((MAX_SIDE, MAX_SIDE))
     paper = Image.new("RGB", image.size, "white")
     paper.paste(image, mask=image if image.mode == "RGBA" else None)
     return paper
@@ -83,7 +83,7 @@ def read_picture(path: Path) -> Picture:
 
 @lru_cache(32)
 def _read_picture(path: Path, _changed: int | None) -> Picture:
-    content = read_limited(path, LARGEST_FILE)
+    content = read_limited(path, MAX_FILE_BYTES)
     try:
         return encode(content)
     except InputError as error:

@@ -9,7 +9,7 @@ from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.times import DAY, microseconds
 from crowdtwin.sim.behaviours.features import ServicePoint
 from crowdtwin.sim.plan import Door, Escalator, Lift, Link, Stairs, Zone
-from crowdtwin.twin.authoring.editor.draft import Draft
+from crowdtwin.twin.authoring.editor.edits import SiteEdit
 from crowdtwin.twin.engine.schedule_file import load_schedule
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.renaming import Renaming
@@ -23,7 +23,9 @@ _STEP = {"serve": ServicePoint.kind, "walk": Zone.kind, "wait": Zone.kind, "brow
 Entry = Any  # a mapping of the site file
 
 
-def followers(content: Entry, old: Draft, new: Draft) -> list[tuple[Entry, str, str | list[str]]]:
+def renamed_references(
+    content: Entry, old: SiteEdit, new: SiteEdit
+) -> list[tuple[Entry, str, str | list[str]]]:
     """Each entry and key of `polled` and the journeys that names a renamed shape, with its new value."""
     ids = _new_ids(old, new)
     changes: list[tuple[Entry, str, str | list[str]]] = []
@@ -37,7 +39,7 @@ def followers(content: Entry, old: Draft, new: Draft) -> list[tuple[Entry, str, 
     return changes
 
 
-def renaming_of(old: Draft, new: Draft) -> Renaming:
+def renaming_of(old: SiteEdit, new: SiteEdit) -> Renaming:
     ids = _new_ids(old, new).items()
     return Renaming.of(
         zones={before: after for (kind, before), after in ids if kind == Zone.kind},
@@ -45,7 +47,7 @@ def renaming_of(old: Draft, new: Draft) -> Renaming:
     )
 
 
-def _new_ids(old: Draft, new: Draft) -> dict[tuple[str, str], str]:
+def _new_ids(old: SiteEdit, new: SiteEdit) -> dict[tuple[str, str], str]:
     """By kind and old id. A deleted shape keeps its id."""
     now = {shape.origin: shape.id for shape in new.shapes}
     return {(shape.kind, shape.id): now.get(shape.origin, shape.id) for shape in old.shapes}

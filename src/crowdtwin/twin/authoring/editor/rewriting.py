@@ -10,7 +10,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.sources.readings import FIRST
 from crowdtwin.sim.plan import GROUND, Door, Zone
-from crowdtwin.twin.authoring.editor.draft import VIDEO, Draft, Sensor, Shape
+from crowdtwin.twin.authoring.editor.edits import VIDEO, EditedSensor, EditedShape, SiteEdit
 from crowdtwin.twin.authoring.editor.yaml_text import node, put
 from crowdtwin.twin.site.schema import Backdrop
 from crowdtwin.twin.site.settings.sources import Place
@@ -23,7 +23,7 @@ SENSOR_KEYS = frozenset(
 Json = dict[str, Any]
 
 
-def rewrite_shapes(tree: CommentedMap, features: list[Json], old: Draft, new: Draft) -> list[Json]:
+def rewrite_shapes(tree: CommentedMap, features: list[Json], old: SiteEdit, new: SiteEdit) -> list[Json]:
     """Change `zones` and `doors`, and return the plan's new features."""
     entries = {(kind, entry["id"]): entry for kind, key in LISTS.items() for entry in tree.get(key) or ()}
     rewritten = []
@@ -47,7 +47,7 @@ def rewrite_shapes(tree: CommentedMap, features: list[Json], old: Draft, new: Dr
     return rewritten
 
 
-def _paired(old: Draft, new: Draft) -> Iterator[tuple[Shape, Shape | None]]:
+def _paired(old: SiteEdit, new: SiteEdit) -> Iterator[tuple[EditedShape, EditedShape | None]]:
     unclaimed = dict(enumerate(old.shapes))
     for number, shape in enumerate(new.shapes, 1):
         before = None if shape.origin is None else unclaimed.pop(shape.origin, None)
@@ -58,7 +58,7 @@ def _paired(old: Draft, new: Draft) -> Iterator[tuple[Shape, Shape | None]]:
         yield shape, before
 
 
-def _feature(shape: Shape, before: Shape | None, was: Json | None) -> Json:
+def _feature(shape: EditedShape, before: EditedShape | None, was: Json | None) -> Json:
     feature: Json = dict(was or {"type": "Feature"})
     properties = feature["properties"] = dict(feature.get("properties") or {"kind": shape.kind})
     changed = _changes(_naming(before) if before and was else {}, _naming(shape))
@@ -72,7 +72,7 @@ def _feature(shape: Shape, before: Shape | None, was: Json | None) -> Json:
     return feature
 
 
-def _naming(shape: Shape) -> Json:
+def _naming(shape: EditedShape) -> Json:
     return {
         "id": shape.id or None,
         "storey": None if shape.storey == GROUND else shape.storey,
@@ -106,7 +106,7 @@ def plan_content(collection: Json, features: list[Json]) -> bytes:
     return f"{opening}\n{rows}\n]}}\n".encode(errors="backslashreplace")
 
 
-def rewrite_backdrops(tree: CommentedMap, old: Draft, new: Draft) -> None:
+def rewrite_backdrops(tree: CommentedMap, old: SiteEdit, new: SiteEdit) -> None:
     entries = list(tree.get("backdrops") or ())
     for index, backdrop in enumerate(new.backdrops):
         is_old = index < len(entries)
@@ -118,7 +118,7 @@ def rewrite_backdrops(tree: CommentedMap, old: Draft, new: Draft) -> None:
         _remove(tree, "backdrops", entry)
 
 
-def rewrite_sensors(tree: CommentedMap, old: Draft, new: Draft) -> None:
+def rewrite_sensors(tree: CommentedMap, old: SiteEdit, new: SiteEdit) -> None:
     entries = [entry for key in ("sources", "cameras") for entry in tree.get(key) or ()]
     known = {(one.id, one.format): (one, entry) for one, entry in zip(old.sensors, entries, strict=True)}
     for sensor in new.sensors:
@@ -127,7 +127,7 @@ def rewrite_sensors(tree: CommentedMap, old: Draft, new: Draft) -> None:
         else:
             named = {"id": sensor.id, "format": None if sensor.format == VIDEO else sensor.format}
             entry = _add(tree, _list_of(sensor), named, on_one_line=False)
-            _rewrite_sensor(entry, Sensor(id=sensor.id, format=sensor.format), sensor)
+            _rewrite_sensor(entry, EditedSensor(id=sensor.id, format=sensor.format), sensor)
     for sensor, entry in known.values():
         if not is_removable(entry):
             raise InputError(
@@ -141,11 +141,11 @@ def is_removable(entry: Mapping[str, object]) -> bool:
     return set(entry) <= SENSOR_KEYS | {"id", "format"}
 
 
-def _list_of(sensor: Sensor) -> str:
+def _list_of(sensor: EditedSensor) -> str:
     return "cameras" if sensor.format == VIDEO else "sources"
 
 
-def _rewrite_sensor(entry: CommentedMap, before: Sensor, sensor: Sensor) -> None:
+def _rewrite_sensor(entry: CommentedMap, before: EditedSensor, sensor: EditedSensor) -> None:
     for key, value in _changes(_sensor_keys(before), _sensor_keys(sensor)).items():
         if key in ("doors", "zones"):
             is_short = key not in entry and list(value or ()) == [FIRST]
@@ -157,7 +157,7 @@ def _rewrite_sensor(entry: CommentedMap, before: Sensor, sensor: Sensor) -> None
         put(entry, "invert", _sensor_keys(sensor)["invert"])
 
 
-def _sensor_keys(sensor: Sensor) -> Json:
+def _sensor_keys(sensor: EditedSensor) -> Json:
     is_all = bool(sensor.inverted) and set(sensor.inverted) == set(sensor.doors)
     return {
         "doors": sensor.doors or None,

@@ -11,8 +11,8 @@ from crowdtwin.ingest.errors import quoted
 from crowdtwin.sim.plan import GROUND
 from crowdtwin.twin.authoring.importers.choices import Role, Unit
 
-_LONGEST_ID = 60  # characters, which leaves room for a number
-_LISTED = 8
+_MAX_ID = 60  # characters, which leaves room for a number
+_MAX_LISTED = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class Draft:
     def new_id(self, name: str, unnamed: str = "") -> str:
         """An id that nothing has yet: the name, numbered if need be, or else `unnamed` and a number."""
         name = " ".join("".join(c if c.isprintable() else " " for c in name.replace("\ufffd", "?")).split())
-        stem = name[:_LONGEST_ID].strip() or unnamed
+        stem = name[:_MAX_ID].strip() or unnamed
         while True:
             self._uses[stem] += 1
             candidate = stem if name and self._uses[stem] == 1 else f"{stem}-{self._uses[stem]}"
@@ -71,5 +71,5 @@ class Draft:
 def listed(names: Iterable[object]) -> str:
     """The first few of a user's names, for a note."""
     every = list(dict.fromkeys(names))
-    rest = len(every) - _LISTED
-    return ", ".join(map(quoted, every[:_LISTED])) + (f" and {rest:,} more" if rest > 0 else "")
+    rest = len(every) - _MAX_LISTED
+    return ", ".join(map(quoted, every[:_MAX_LISTED])) + (f" and {rest:,} more" if rest > 0 else "")

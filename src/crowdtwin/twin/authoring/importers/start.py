@@ -10,18 +10,17 @@ from shapely.errors import ShapelyError
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.authoring.editor import backdrop
-from crowdtwin.twin.authoring.importers.blank import first_keys, start_blank
 from crowdtwin.twin.authoring.importers.draft import Draft, Hints
 from crowdtwin.twin.authoring.importers.readers import wkt
 from crowdtwin.twin.authoring.importers.readers.dxf import read_dxf
 from crowdtwin.twin.authoring.importers.readers.geojson import read_geojson
 from crowdtwin.twin.authoring.importers.readers.tables import read_table
 from crowdtwin.twin.authoring.importers.readers.vadere import read_vadere
-from crowdtwin.twin.authoring.importers.writing import plan_text, site_text
-from crowdtwin.twin.site.doubts import doubts
-from crowdtwin.twin.site.mistakes import MOST_NAMED, SiteError
-from crowdtwin.twin.site.reader import SITE_FILE, Reading, load_site, read_site
+from crowdtwin.twin.authoring.importers.writing import first_keys, plan_text, site_text, start_blank
+from crowdtwin.twin.site.errors import MAX_REPORTED, SiteError
+from crowdtwin.twin.site.reader import SITE_FILE, LoadedSite, load_site, read_site
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.site.warnings import site_warnings
 
 PLAN_FILE = "plan.geojson"
 
@@ -34,7 +33,7 @@ _READERS: dict[str, _Reader] = {
     ".geojson": read_geojson,
     ".scenario": read_vadere,
 }
-_TO_CONVERT = {
+_UNSUPPORTED = {
     "export it as DXF": (".dwg", ".rvt", ".ifc", ".skp", ".dgn"),
     "export it as DXF, or its page as a PNG picture": (".pdf", ".svg"),
     "export it as GeoJSON": (".shp", ".gpkg", ".kml", ".kmz", ".osm"),
@@ -47,7 +46,7 @@ _TO_CONVERT = {
 class Started:
     site: Site
     notes: tuple[str, ...] = ()  # what was assumed or left out
-    doubts: tuple[str, ...] = ()  # what `check` warns of
+    site_warnings: tuple[str, ...] = ()  # what `check` warns of
 
 
 def start_site(path: Path, out: Path, hints: Hints | None = None) -> Started:
@@ -69,7 +68,9 @@ def start_site(path: Path, out: Path, hints: Hints | None = None) -> Started:
     for file, content in files.items():
         with file.open("xb") as written:
             written.write(content)
-    return Started(reading.site, tuple(draft.notes), tuple(map(str, islice(doubts(*reading), MOST_NAMED))))
+    return Started(
+        reading.site, tuple(draft.notes), tuple(map(str, islice(site_warnings(*reading), MAX_REPORTED)))
+    )
 
 
 def _read(path: Path, hints: Hints) -> Draft:
@@ -92,9 +93,9 @@ def _read(path: Path, hints: Hints) -> Draft:
 
 def _reader(path: Path) -> _Reader:
     suffix = path.suffix.lower()
-    for mend, suffixes in _TO_CONVERT.items():
+    for hint, suffixes in _UNSUPPORTED.items():
         if suffix in suffixes:
-            raise InputError(f"{suffix} files are not read: {mend}")
+            raise InputError(f"{suffix} files are not read: {hint}")
     try:
         with path.open("rb") as file:
             head = file.read(_HEAD).decode("utf-8-sig", errors="replace")
@@ -109,13 +110,13 @@ def _reader(path: Path) -> _Reader:
     return read_table
 
 
-def _tried(site_file: Path, files: Mapping[Path, bytes], source: Path) -> Reading:
+def _tried(site_file: Path, files: Mapping[Path, bytes], source: Path) -> LoadedSite:
     """Read the files as `check` will, before any is written."""
     try:
         return read_site(site_file, files)
     except SiteError as error:
-        mistakes = error.mistakes[:MOST_NAMED]
+        errors = error.errors[:MAX_REPORTED]
         causes = [
-            f"  {m.place}: {m.cause}" if m.file != site_file and m.place else f"  {m.cause}" for m in mistakes
+            f"  {m.place}: {m.cause}" if m.file != site_file and m.place else f"  {m.cause}" for m in errors
         ]
         raise InputError("\n".join([f"{source} gives no usable site:", *causes])) from None

@@ -1,18 +1,24 @@
 """Write a draft as the files that someone would have typed."""
 
 import json
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
+import tzlocal
 import yaml
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.ingest.errors import InputError
 from crowdtwin.sim.plan import GROUND
+from crowdtwin.twin.authoring.editor.backdrop import read_picture
 from crowdtwin.twin.authoring.importers.draft import Drawn
-from crowdtwin.twin.authoring.importers.drafting.shapes import GRID, is_area, mended
+from crowdtwin.twin.authoring.importers.drafting.shapes import GRID, is_area, made_valid
+from crowdtwin.twin.site.reader import SITE_FILE, read_site
 
 _WIDTH = 100  # characters of a comment
 
@@ -45,7 +51,7 @@ def _lines(features: Sequence[Drawn]) -> Iterator[str]:
 
 def _rounded(shape: BaseGeometry) -> BaseGeometry:
     if is_area(shape):
-        shape = shapely.orient_polygons(shapely.set_precision(mended(shape.simplify(GRID)), GRID))
+        shape = shapely.orient_polygons(shapely.set_precision(made_valid(shape.simplify(GRID)), GRID))
     return shapely.transform(shape, lambda points: np.round(points, 3) + 0.0)
 
 
@@ -56,3 +62,30 @@ def _inline(value: object) -> str:
 
 def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def first_keys(out: Path, name: str | None, timezone: str | None) -> dict[str, object]:
+    """Those of any new site. By default it is named after its folder, and in this machine's timezone."""
+    return {
+        "name": name or re.sub(r"[^\w-]+", "-", out.resolve().name).strip("-")[:64] or "site",
+        "timezone": timezone or tzlocal.get_localzone_name() or "UTC",
+    }
+
+
+def start_blank(
+    out: Path, *, name: str | None = None, timezone: str | None = None, image: Path | None = None
+) -> Path:
+    """Write the site, whose picture then awaits its scale, and return its site file. Raises InputError."""
+    file, picture = out / SITE_FILE, read_picture(image) if image else None
+    if file.exists():
+        raise InputError(f"{file} exists already: give another folder")
+    keys = first_keys(out, name, timezone)
+    if picture:
+        keys["backdrops"] = [{"image": picture.name}]
+    content = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True).replace("\n- ", "\n  - ").encode()
+    read_site(file, {file: content})
+    out.mkdir(parents=True, exist_ok=True)
+    if picture:
+        (out / picture.name).write_bytes(picture.content)
+    file.write_bytes(content)
+    return file

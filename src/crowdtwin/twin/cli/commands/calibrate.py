@@ -6,20 +6,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crowdtwin.twin.cli.cluster import SchedulerOption, computing
 from crowdtwin.twin.cli.common import (
+    SchedulerOption,
     SiteArgument,
     ThreadsOption,
+    computing,
     console,
     print_rejections,
     print_table,
     progress_bar,
     running,
-    spoken,
 )
+from crowdtwin.twin.studies.formatting import format_duration
 
 if TYPE_CHECKING:
-    from crowdtwin.twin.studies.calibrate.calibrate import Calibration
+    from crowdtwin.twin.studies.calibration.runner import Calibration
 
 
 def calibrate(
@@ -30,7 +31,7 @@ def calibrate(
 ) -> None:
     """Fit the model's parameters to a recording, and print the lines to paste into the site file."""
     from crowdtwin.twin.site.reader import load_site
-    from crowdtwin.twin.studies.calibrate.calibrate import calibrate
+    from crowdtwin.twin.studies.calibration.runner import calibrate
 
     with running(), computing(scheduler, threads) as (mapper, threads), progress_bar("Fitting") as progress:
         result = calibrate(load_site(site_file), tracks, threads=threads, mapper=mapper, progress=progress)
@@ -46,23 +47,23 @@ def calibrate(
 
 
 def _print_errors(result: "Calibration") -> None:
-    from crowdtwin.twin.studies.calibrate.errors import AGREEING, LEAST_AGREEMENT, MOST_FLOW_ERROR
+    from crowdtwin.twin.studies.calibration.scoring import AGREEMENT_RADIUS, MAX_FLOW_ERROR, MIN_AGREEMENT
 
     console.print(
-        f"Fitted on {spoken(result.fitted_seconds)}. On the {spoken(result.held_seconds)} held back, "
-        f"with {result.acted:.0%} of the people simulated (any others stop by choice):"
+        f"Fitted on {format_duration(result.fitted_seconds)}. On the {format_duration(result.held_seconds)} held back, "
+        f"with {result.simulated:.0%} of the people simulated (any others stop by choice):"
     )
     columns = result.before, result.after, result.yardstick
     flow = f"flow error ({result.after.leavers:.0f} people)"
     print_table(
         ["", "before", "after", "walking straight on", "goal"],
         [
-            [flow, *(_percent(e.flow, "+") for e in columns[:2]), "", f"within {MOST_FLOW_ERROR:.0%}"],
+            [flow, *(_percent(e.flow, "+") for e in columns[:2]), "", f"within {MAX_FLOW_ERROR:.0%}"],
             ["flow error, block by block", *(_percent(e.flow_by_block) for e in columns[:2])],
             [
-                f"paths within {AGREEING:g} m",
+                f"paths within {AGREEMENT_RADIUS:g} m",
                 *(f"{e.agreement:.1%}" for e in columns),
-                f"{LEAST_AGREEMENT:.0%}",
+                f"{MIN_AGREEMENT:.0%}",
             ],
             ["mean distance", *(f"{e.distance:.2f} m" for e in columns)],
         ],

@@ -24,9 +24,9 @@ def decode(
     source: Annotated[str | None, typer.Option(help="Which of the site's sources sent it.")] = None,
 ) -> None:
     """Show what the twin makes of a sensor's message. Exits 1 if any of it is unusable."""
-    from crowdtwin.ingest.messages import LARGEST_MESSAGE
-    from crowdtwin.ingest.sources.catalogue import GENERIC, format_named, read_payload
+    from crowdtwin.ingest.messages import MAX_MESSAGE_BYTES
     from crowdtwin.ingest.sources.payload import Payload
+    from crowdtwin.ingest.sources.registry import GENERIC, format_named, read_payload
     from crowdtwin.twin.sensors.describe import in_words
     from crowdtwin.twin.site.reader import load_site
 
@@ -36,7 +36,7 @@ def decode(
             raise InputError("give --site too, which has the source's settings")
         site = load_site(site_file) if site_file else None
         entry, timezone = (_entry(site, name, source), site.timezone) if site else (None, UTC)
-        payload = Payload(file.read(LARGEST_MESSAGE), topic, timezone, entry.paths if entry else None)
+        payload = Payload(file.read(MAX_MESSAGE_BYTES), topic, timezone, entry.paths if entry else None)
     report = read_payload(name, payload)
     for reading in report.readings:
         typer.echo(in_words(reading, unit, timezone, entry))

@@ -15,7 +15,7 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives another crowd.")] = 0,
 ) -> None:
     """Show the twin of a simulated station, fed over MQTT, in which incidents happen."""
-    from crowdtwin.twin.cli.live import until_stopped
+    from crowdtwin.twin.cli.serving import until_stopped
     from crowdtwin.twin.demo.demo import run_demo
 
     def announce(url: str, broker_port: int) -> None:

@@ -8,10 +8,11 @@ from typing import Annotated
 import typer
 
 from crowdtwin.ingest.errors import InputError, quoted
-from crowdtwin.twin.cli.common import CaOption, TrustedNetworkOption, console, counted, running
+from crowdtwin.twin.cli.common import CaOption, TrustedNetworkOption, console, running
+from crowdtwin.twin.studies.formatting import format_count
 
-_ANSWERS_WITHIN = 10  # s
-_MOST_LISTED = 20  # topics
+_CONNECT_TIMEOUT = 10  # s
+_MAX_LISTED = 20  # topics
 
 
 def discover(
@@ -57,17 +58,19 @@ def discover(
             receive=lambda message: discovery.hear(message.topic, bytes(message.payload)),
         )
         with connection.running(), suppress(KeyboardInterrupt):
-            connection.tried.wait(_ANSWERS_WITHIN)
+            connection.tried.wait(_CONNECT_TIMEOUT)
             if not connection.link.health.up:
                 raise InputError(connection.link.health.problem or f"{host} does not answer as a broker")
             console.print(f"Listening for {seconds:g} s. Walk past each sensor; Ctrl+C ends it early.")
             time.sleep(seconds)
         workers.check()
     if strange := discovery.strange_topics:
-        listed = ", ".join(map(quoted, strange[:_MOST_LISTED])) + (", ..." * (len(strange) > _MOST_LISTED))
-        console.print(f"Nothing about people was recognised on {counted(len(strange), 'topic')}: {listed}")
+        listed = ", ".join(map(quoted, strange[:_MAX_LISTED])) + (", ..." * (len(strange) > _MAX_LISTED))
+        console.print(
+            f"Nothing about people was recognised on {format_count(len(strange), 'topic')}: {listed}"
+        )
     if not discovery.found:
         console.print("No sensor was found. Some report only on change, or every ten minutes.", style="red")
         raise typer.Exit(1)
     typer.echo(discovery.site_lines())
-    console.print(f"Found {counted(discovery.found, 'source')}. Replace the words in capitals.")
+    console.print(f"Found {format_count(discovery.found, 'source')}. Replace the words in capitals.")

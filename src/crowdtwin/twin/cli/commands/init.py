@@ -10,12 +10,13 @@ import typer
 
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.twin.authoring.importers.choices import Role, Unit
-from crowdtwin.twin.cli.common import console, counted, running
+from crowdtwin.twin.cli.common import console, running
+from crowdtwin.twin.studies.formatting import format_count
 
 if TYPE_CHECKING:
     from crowdtwin.twin.site.site import Site
 
-_MOST_WARNINGS = 10
+_MAX_WARNINGS = 10
 _NOUNS = {
     "obstacle": ("obstacle",),
     "line": ("counting line",),
@@ -55,10 +56,10 @@ def init(
     console.print(f"Wrote the site {quoted(started.site.name)} to {out}: {', '.join(_found(started.site))}.")
     for note in started.notes:
         console.print(f"  {note}")
-    for doubt in started.doubts[:_MOST_WARNINGS]:
-        console.print(f"Warning: {doubt}", style="yellow")
-    if rest := started.doubts[_MOST_WARNINGS:]:
-        console.print(f"`crowdtwin check` gives {counted(len(rest), 'more warning')}.", style="yellow")
+    for warning in started.doubts[:_MAX_WARNINGS]:
+        console.print(f"Warning: {warning}", style="yellow")
+    if rest := started.doubts[_MAX_WARNINGS:]:
+        console.print(f"`crowdtwin check` gives {format_count(len(rest), 'more warning')}.", style="yellow")
     console.print("Next:")
     for step in _next_steps(started.site, shlex.quote(str(out)), has_timezone=timezone is not None):
         console.print(f"  {step}")
@@ -84,14 +85,14 @@ def _found(site: "Site") -> Iterator[str]:
         floors = [site.plan.walkable(storey) for storey in site.plan.storeys]
         left, bottom, right, top = shapely.total_bounds(floors)
         yield f"{right - left:,.1f} by {top - bottom:,.1f} m"
-        yield f"{shapely.area(floors).sum():,.0f} m² of floor on {counted(len(floors), 'storey')}"
+        yield f"{shapely.area(floors).sum():,.0f} m² of floor on {format_count(len(floors), 'storey')}"
     elif site.settings.backdrops:
         yield "a picture that awaits its scale"
-    yield counted(len(site.zones), "zone")
-    yield counted(len(site.doors), "door")
-    yield from (counted(kinds[kind], *noun) for kind, noun in _NOUNS.items() if kinds[kind])
+    yield format_count(len(site.zones), "zone")
+    yield format_count(len(site.doors), "door")
+    yield from (format_count(kinds[kind], *noun) for kind, noun in _NOUNS.items() if kinds[kind])
     if site.settings.sources:
-        yield counted(len(site.settings.sources), "source")
+        yield format_count(len(site.settings.sources), "source")
 
 
 def _next_steps(site: "Site", folder: str, *, has_timezone: bool) -> Iterator[str]:

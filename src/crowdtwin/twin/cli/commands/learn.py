@@ -10,14 +10,13 @@ from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.cli.common import (
     SiteArgument,
     console,
-    counted,
     print_rejections,
     print_rows,
     print_table,
     progress_bar,
     running,
-    spoken,
 )
+from crowdtwin.twin.studies.formatting import format_count, format_duration
 
 
 def learn(
@@ -39,13 +38,13 @@ def learn(
         site = load_site(site_file)
         store = Store(state or default_state(), site)
         with store.opened(Workers()) as memory:
-            lesson = learn_counts(site, files, memory, microseconds(time.time()), progress, store.occupancy)
-            store.save(lesson.memory)
-    taught = f"{counted(lesson.rows, 'row')} over {spoken(lesson.seconds)}"
+            learned = learn_counts(site, files, memory, microseconds(time.time()), progress, store.occupancy)
+            store.save(learned.memory)
+    taught = f"{format_count(learned.rows, 'row')} over {format_duration(learned.seconds)}"
     console.print(f"Learned {taught} into {store.folder.path}.")
-    if lesson.biases:
+    if learned.biases:
         console.print("True people for each person counted:")
-        rows = [[door, f"{bias.entered:.2f}", f"{bias.left:.2f}"] for door, bias in lesson.biases.items()]
+        rows = [[door, f"{bias.entered:.2f}", f"{bias.left:.2f}"] for door, bias in learned.biases.items()]
         print_table(["door", "in", "out"], rows)
-    print_rows(lesson.sources)
-    print_rejections(lesson.rejected)
+    print_rows(learned.sources)
+    print_rejections(learned.rejected)

@@ -16,7 +16,6 @@ from crowdtwin.twin.cli.common import (
     SiteArgument,
     ThreadsOption,
     console,
-    counted,
     parse_horizons,
     parse_moment,
     print_rejections,
@@ -24,14 +23,14 @@ from crowdtwin.twin.cli.common import (
     print_table,
     progress_bar,
     running,
-    spoken,
 )
-from crowdtwin.twin.cli.exposure import CertificateOption, HostOption, KeyOption, PlainOption, ProxiesOption
+from crowdtwin.twin.cli.serving import CertificateOption, HostOption, KeyOption, PlainOption, ProxiesOption
+from crowdtwin.twin.studies.formatting import format_count, format_duration
 
 if TYPE_CHECKING:
     from crowdtwin.twin.site.site import Site
     from crowdtwin.twin.state.rows import SkillRow
-    from crowdtwin.twin.studies.replay.replay import ReplayOptions, ReplaySummary
+    from crowdtwin.twin.studies.replay.batch import ReplayOptions, ReplaySummary
     from crowdtwin.twin.studies.replay.viewer import ViewerOptions
 
 
@@ -68,7 +67,7 @@ def replay(
     """Run recorded tracks, counts and video through the twin: into reports, or in the dashboard."""
     from crowdtwin.sim.dynamics import available_threads
     from crowdtwin.twin.site.reader import load_site
-    from crowdtwin.twin.studies.replay.replay import ReplayOptions
+    from crowdtwin.twin.studies.replay.batch import ReplayOptions
 
     with running():
         if out is None and (not serve or every is not None or paths or report):
@@ -110,8 +109,8 @@ def replay(
 
 
 def _write(site: "Site", files: Sequence[Path], out: Path, options: "ReplayOptions") -> None:
-    from crowdtwin.twin.studies.replay.replay import replay_recordings
-    from crowdtwin.twin.studies.replay.reports import PAGE
+    from crowdtwin.twin.studies.replay.batch import replay_recordings
+    from crowdtwin.twin.studies.replay.output import PAGE
 
     started = time.perf_counter()
     with progress_bar("Replaying") as progress:
@@ -120,14 +119,16 @@ def _write(site: "Site", files: Sequence[Path], out: Path, options: "ReplayOptio
     if options.report:
         console.print(f"The plots are in {out / PAGE}")
     for failure in summary.failures:
-        lack = f"The {failure.part} failed {counted(failure.times, 'time')}, so the reports are incomplete"
+        lack = (
+            f"The {failure.part} failed {format_count(failure.times, 'time')}, so the reports are incomplete"
+        )
         console.print(f"{lack}: {failure.cause}", style="red", markup=False)
     if summary.failures:
         raise typer.Exit(1)
 
 
 def _show(site: "Site", files: Sequence[Path], options: "ViewerOptions") -> None:
-    from crowdtwin.twin.cli.live import until_stopped
+    from crowdtwin.twin.cli.serving import until_stopped
     from crowdtwin.twin.studies.replay.viewer import ReplayService
 
     with until_stopped(logging.WARNING), ExitStack() as parts:
@@ -149,10 +150,10 @@ def _forecasting(site: "Site", horizons: tuple[float, ...] | None) -> "Site":
 
 def _print_summary(summary: "ReplaySummary", out: Path, wall: float) -> None:
     console.print(
-        f"Replayed {counted(summary.rows, 'row')} over {spoken(summary.seconds)} in {spoken(wall)}, "
+        f"Replayed {format_count(summary.rows, 'row')} over {format_duration(summary.seconds)} in {format_duration(wall)}, "
         f"{summary.seconds / wall:,.0f} times real time."
     )
-    console.print(f"Wrote {counted(summary.reports, 'report')} to {out}, one every {summary.every:g} s.")
+    console.print(f"Wrote {format_count(summary.reports, 'report')} to {out}, one every {summary.every:g} s.")
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(summary.alerts.items()))
     console.print(f"Alerts: {kinds or 'none'}.")
     for notice in summary.checks_off:
@@ -164,10 +165,10 @@ def _print_summary(summary: "ReplaySummary", out: Path, wall: float) -> None:
 
 
 def _print_skill(rows: "Sequence[SkillRow]") -> None:
-    from crowdtwin.twin.studies.report.digest import skill_by_horizon
+    from crowdtwin.twin.studies.report.data import skill_by_horizon
 
     table = [
-        [spoken(s.horizon), f"{s.error:.2f}", f"{s.persistence_error:.2f}", f"{s.band_coverage:.0%}"]
+        [format_duration(s.horizon), f"{s.error:.2f}", f"{s.persistence_error:.2f}", f"{s.band_coverage:.0%}"]
         for s in skill_by_horizon(rows)
     ]
     console.print("Forecasts against the twin's own later counts, in people a zone:")

@@ -5,10 +5,16 @@ from typing import Annotated
 
 import typer
 
-from crowdtwin.twin.cli.cluster import SchedulerOption
-from crowdtwin.twin.cli.common import console
-from crowdtwin.twin.cli.exposure import CertificateOption, HostOption, KeyOption, PlainOption, ProxiesOption
-from crowdtwin.twin.cli.live import reload_on_hangup, until_stopped
+from crowdtwin.twin.cli.common import SchedulerOption, console
+from crowdtwin.twin.cli.serving import (
+    CertificateOption,
+    HostOption,
+    KeyOption,
+    PlainOption,
+    ProxiesOption,
+    reload_on_hangup,
+    until_stopped,
+)
 
 
 def serve(

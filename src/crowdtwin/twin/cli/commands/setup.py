@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from crowdtwin.twin.cli.common import console
-from crowdtwin.twin.cli.live import until_stopped
+from crowdtwin.twin.cli.serving import until_stopped
 
 
 def setup(
@@ -23,7 +23,7 @@ def setup(
     ] = None,
 ) -> None:
     """Serve a site on this machine, starting it from nothing if need be, to draw it in the browser."""
-    from crowdtwin.twin.authoring.importers.blank import start_blank
+    from crowdtwin.twin.authoring.importers.writing import start_blank
     from crowdtwin.twin.service.service import Service
     from crowdtwin.twin.service.store.folder import default_state
     from crowdtwin.twin.site.reader import SITE_FILE, load_site

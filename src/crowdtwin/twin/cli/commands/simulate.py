@@ -10,12 +10,11 @@ from crowdtwin.twin.cli.common import (
     SiteArgument,
     ThreadsOption,
     console,
-    counted,
     print_rejections,
     progress_bar,
     running,
-    spoken,
 )
+from crowdtwin.twin.studies.formatting import format_count, format_duration
 
 
 def simulate(
@@ -45,8 +44,8 @@ def simulate(
     """Walk a list of people to their doors, and write their tracks."""
     from crowdtwin.sim.dynamics import available_threads
     from crowdtwin.twin.site.reader import load_site
-    from crowdtwin.twin.studies.simulate.events import DoorChange
-    from crowdtwin.twin.studies.simulate.simulate import SimulationOptions, simulate
+    from crowdtwin.twin.studies.simulation.events import DoorChange
+    from crowdtwin.twin.studies.simulation.runner import SimulationOptions, simulate
 
     started = time.perf_counter()
     with running(), progress_bar("Simulating") as progress:
@@ -63,15 +62,15 @@ def simulate(
         )
         summary = simulate(load_site(site_file), people, out, options, progress)
     console.print(
-        f"Simulated {spoken(summary.seconds)} in {spoken(time.perf_counter() - started)}. "
-        f"Of {counted(summary.people, 'person', 'people')}, {summary.left:,} left, "
+        f"Simulated {format_duration(summary.seconds)} in {format_duration(time.perf_counter() - started)}. "
+        f"Of {format_count(summary.people, 'person', 'people')}, {summary.left:,} left, "
         f"{summary.appeared - summary.left:,} are still inside "
         f"and {summary.people - summary.appeared:,} have not appeared."
     )
     if summary.groups:
-        console.print(f"They walked in {counted(summary.groups, 'group')}.")
+        console.print(f"They walked in {format_count(summary.groups, 'group')}.")
     for service in summary.services:
-        waits = f", after {spoken(service.mean_wait)} on average and {spoken(service.longest_wait)} at most"
+        waits = f", after {format_duration(service.mean_wait)} on average and {format_duration(service.longest_wait)} at most"
         console.print(
             f"{service.id} served {service.served:,}{waits if service.served else ''}; "
             f"{service.in_line:,} still in line."
@@ -83,5 +82,5 @@ def simulate(
         console.print(
             "Everyone had left before the alarm." if is_late else "The site was not clear by the end."
         )
-    console.print(f"Wrote {counted(summary.rows, 'row')} to {out}.")
+    console.print(f"Wrote {format_count(summary.rows, 'row')} to {out}.")
     print_rejections(summary.rejected)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.cli.cluster import SchedulerOption, computing
 from crowdtwin.twin.cli.common import (
+    SchedulerOption,
     SiteArgument,
     ThreadsOption,
+    computing,
     console,
     parse_horizons,
     parse_moment,
@@ -19,12 +20,12 @@ from crowdtwin.twin.cli.common import (
     print_table,
     progress_bar,
     running,
-    spoken,
 )
+from crowdtwin.twin.studies.formatting import format_duration
 
 if TYPE_CHECKING:
     from crowdtwin.twin.forecast.result import Forecast
-    from crowdtwin.twin.studies.sweep.measures import Measure
+    from crowdtwin.twin.studies.sweep_report import Measure
 
 _MEASURES_PRINTED = 4
 
@@ -47,11 +48,9 @@ def sweep(
     """Run many what-ifs from one moment of a recording, and compare them in one table and one plot."""
     from crowdtwin.ingest.times import TimeForm
     from crowdtwin.twin.site.reader import load_site
-    from crowdtwin.twin.studies.replay.run import engine_at
-    from crowdtwin.twin.studies.sweep.measures import measures_of, write_comparison, write_forecasts
-    from crowdtwin.twin.studies.sweep.plot import save_plot
-    from crowdtwin.twin.studies.sweep.scenarios import read_scenarios
-    from crowdtwin.twin.studies.sweep.sweep import sweep
+    from crowdtwin.twin.studies.replay.runner import engine_at
+    from crowdtwin.twin.studies.sweep import read_scenarios, sweep
+    from crowdtwin.twin.studies.sweep_report import measures_of, save_plot, write_comparison, write_forecasts
 
     with running(), computing(scheduler, threads) as (mapper, threads):
         site = load_site(site_file)
@@ -66,7 +65,7 @@ def sweep(
         if not (measures := measures_of(forecasts)):
             raise InputError("nothing is known of the site at that moment: give another --at")
         longest = max(forecast.horizons[-1] for forecast in forecasts.values())
-        title = f"{site.name}, the {spoken(longest)} from {TimeForm(site.timezone)(engine.now)}"
+        title = f"{site.name}, the {format_duration(longest)} from {TimeForm(site.timezone)(engine.now)}"
         write_comparison(forecasts, measures, out / "sweep.csv")
         write_forecasts(forecasts, out / "scenarios.csv")
         save_plot(title, list(forecasts), measures, out / "sweep.png")
@@ -76,7 +75,7 @@ def sweep(
 
 
 def _print_comparison(forecasts: Mapping[str, "Forecast"], measures: Sequence["Measure"]) -> None:
-    from crowdtwin.twin.studies.sweep.measures import over_capacity
+    from crowdtwin.twin.studies.sweep_report import over_capacity
 
     def cell(measure: "Measure", row: int) -> str:
         value = measure.figures[row, 0]

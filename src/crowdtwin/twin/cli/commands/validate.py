@@ -17,7 +17,7 @@ def validate(
     """Check that one person, small groups and a whole crowd walk plausibly. Exits 0 if all checks pass."""
     from crowdtwin.sim.dynamics import available_threads
     from crowdtwin.twin.site.reader import load_site
-    from crowdtwin.twin.studies.validate.validate import validate
+    from crowdtwin.twin.studies.validation.runner import validate
 
     with running(), progress_bar("Validating") as progress:
         result = validate(

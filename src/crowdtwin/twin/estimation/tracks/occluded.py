@@ -22,7 +22,7 @@ from crowdtwin.twin.estimation.tracks.association import best_of_both, match_cha
 from crowdtwin.twin.estimation.tracks.coverage import SensorCoverage
 from crowdtwin.twin.estimation.tracks.kalman import TRACK
 from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex, Codes
-from crowdtwin.twin.site.settings.model import coarsest
+from crowdtwin.twin.site.schema import coarsest
 
 MAX_OCCLUDED = 200_000  # people; those beyond are not carried
 

@@ -16,7 +16,7 @@ from crowdtwin.twin.forecast.agents.metrics import EnsembleMetrics
 from crowdtwin.twin.forecast.agents.origins import Origins
 from crowdtwin.twin.forecast.agents.path_following import PathFollowing
 from crowdtwin.twin.site.areas import Areas
-from crowdtwin.twin.site.settings.model import coarsest
+from crowdtwin.twin.site.schema import coarsest
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.situation import Mode, Situation
 

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import Message, Receive
 
-from crowdtwin.ingest.messages import LARGEST_MESSAGE
+from crowdtwin.ingest.messages import MAX_MESSAGE_BYTES
 from crowdtwin.twin.service.auth.tokens import SETUP, Right
 from crowdtwin.twin.service.schema import MAX_REQUEST_BYTES
 
@@ -62,7 +62,7 @@ def _limit(path: str, right: Right | None) -> int:
     if right is None:
         return MAX_SIGN_IN_BYTES
     if right is Right.SEND:
-        return LARGEST_MESSAGE
+        return MAX_MESSAGE_BYTES
     return MAX_UPLOAD_BYTES if path.startswith(SETUP) else MAX_REQUEST_BYTES
 
 

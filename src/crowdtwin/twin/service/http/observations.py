@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from crowdtwin.ingest.columns import LONGEST_NAME
+from crowdtwin.ingest.columns import MAX_NAME_LENGTH
 from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.ingest.messages import abridged, message_schema
 from crowdtwin.ingest.observations import Rejection
@@ -65,7 +65,7 @@ def router(pipeline: InputPipeline) -> APIRouter:
         request: Request,
         response: Response,
         source: Annotated[
-            str, Query(min_length=1, max_length=LONGEST_NAME, description="The sensor's name.")
+            str, Query(min_length=1, max_length=MAX_NAME_LENGTH, description="The sensor's name.")
         ] = "http",
         idempotency_key: IdempotencyKey = None,
     ) -> MessageReply:

@@ -9,13 +9,13 @@ from fastapi import APIRouter, Body, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from crowdtwin.ingest.errors import quoted
+from crowdtwin.twin.authoring.editor.activity import ActivityMonitor, RecentActivity
 from crowdtwin.twin.authoring.editor.backdrop import encode_frame
-from crowdtwin.twin.authoring.editor.draft import Draft, GroundPoints
-from crowdtwin.twin.authoring.editor.edition import Finding
-from crowdtwin.twin.authoring.editor.editor import Editor, Opened
-from crowdtwin.twin.authoring.editor.fitting import Fit, fit_points
+from crowdtwin.twin.authoring.editor.edits import GroundPoints, SiteEdit
 from crowdtwin.twin.authoring.editor.folder import NotSavedError, is_packaged
-from crowdtwin.twin.authoring.editor.hearing import Heard, Hearing
+from crowdtwin.twin.authoring.editor.homography_fit import HomographyFit, fit_points
+from crowdtwin.twin.authoring.editor.session import Editor, OpenedSite
+from crowdtwin.twin.authoring.editor.site_files import EditProblem
 from crowdtwin.twin.service.http.backdrops import BINARY, PICTURE, picture_reply
 from crowdtwin.twin.service.inputs.cameras import LiveCamera
 from crowdtwin.twin.service.mqtt.topics import Topics
@@ -30,15 +30,15 @@ _UPLOAD = {"required": True, "content": {"image/*": BINARY}}
 
 @dataclass(frozen=True)
 class CheckReply:
-    findings: list[Finding]
+    findings: list[EditProblem]
 
 
 @dataclass(frozen=True)
 class SaveReply:
     """`opened` is null if a mistake has stopped the save."""
 
-    findings: list[Finding]
-    opened: Opened | None
+    findings: list[EditProblem]
+    opened: OpenedSite | None
 
 
 @dataclass(frozen=True)
@@ -77,27 +77,27 @@ def _files(site: Site, reload: Callable[[Renaming], None]) -> APIRouter:
             raise HTTPException(409, str(error)) from error
 
     @routes.get("/site")
-    def open_site() -> Opened:
+    def open_site() -> OpenedSite:
         """The site's files as they are now, as a draft."""
         with editing() as files:
             return files.open()
 
     @routes.put("/site")
-    def save_site(draft: Draft) -> SaveReply:
+    def save_site(draft: SiteEdit) -> SaveReply:
         """Check a draft and, if it has no mistake, write it and have the twin take it up."""
         with editing() as files:
             outcome = files.save(draft)
             return SaveReply(outcome.findings, files.open() if outcome.is_usable else None)
 
     @routes.post("/check")
-    def check_draft(draft: Draft) -> CheckReply:
+    def check_draft(draft: SiteEdit) -> CheckReply:
         with editing() as files:
             return CheckReply(files.check(draft))
 
     @routes.post(
         "/archive", response_class=Response, responses={200: {"content": {"application/zip": BINARY}}}
     )
-    def download_draft(draft: Draft) -> Response:
+    def download_draft(draft: SiteEdit) -> Response:
         """The files that a save would write."""
         with editing() as files:
             return Response(files.archive(draft), media_type="application/zip")
@@ -118,13 +118,13 @@ def _files(site: Site, reload: Callable[[Renaming], None]) -> APIRouter:
 
 def _sensors(driver: Driver, cameras: Sequence[LiveCamera]) -> APIRouter:
     routes = APIRouter()
-    hearing = Hearing(driver.site)
-    driver.taps.append(hearing.take)
+    monitor = ActivityMonitor(driver.site)
+    driver.taps.append(monitor.take)
 
     @routes.get("/heard")
-    def heard(tracks: Annotated[str | None, Query(description="A source's id.")] = None) -> Heard:
+    def heard(tracks: Annotated[str | None, Query(description="A source's id.")] = None) -> RecentActivity:
         """What has come in since the twin last started."""
-        return hearing.heard(driver.latest(), driver.clock(), tracks)
+        return monitor.heard(driver.latest(), driver.clock(), tracks)
 
     @routes.get("/broker")
     def broker() -> BrokerReply | None:
@@ -132,7 +132,7 @@ def _sensors(driver: Driver, cameras: Sequence[LiveCamera]) -> APIRouter:
         return BrokerReply(*mqtt.address, Topics(driver.site.name).of("in")) if mqtt else None
 
     @routes.post("/fit")
-    def fit(ground_points: Annotated[GroundPoints, Body(embed=True)]) -> Fit:
+    def fit(ground_points: Annotated[GroundPoints, Body(embed=True)]) -> HomographyFit:
         """How well rows of [u, v, x, y] agree."""
         return fit_points(ground_points)
 

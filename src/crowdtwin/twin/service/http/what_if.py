@@ -17,7 +17,7 @@ from crowdtwin.twin.service.outputs.tables import PeakRow, peak_rows
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.schema import Name, RequestBody
 from crowdtwin.twin.service.workers import BusyError
-from crowdtwin.twin.site.settings.forecast import LONGEST_HORIZON, SHORTEST_HORIZON
+from crowdtwin.twin.site.settings.forecast import MAX_HORIZON, MIN_HORIZON
 from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.rows import BasisName, CapacityRow, FlowRow, ForecastRow, WaitRow, cells
@@ -27,7 +27,7 @@ _MIN_PEOPLE = 500  # counted in the cost, since an empty site may fill
 _QUEUE_TIMEOUT = 5.0  # s that one what-if waits for another
 _MAX_WAITING = 4
 
-Horizon = Annotated[float, Field(ge=SHORTEST_HORIZON, le=LONGEST_HORIZON)]
+Horizon = Annotated[float, Field(ge=MIN_HORIZON, le=MAX_HORIZON)]
 
 
 class SurgeRequest(RequestBody):

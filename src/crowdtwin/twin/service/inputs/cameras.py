@@ -34,8 +34,7 @@ def live_cameras(driver: Driver, workers: Workers) -> list["LiveCamera"]:
 class LiveCamera:
     def __init__(self, entry: CameraEntry, driver: Driver, workers: Workers) -> None:
         # Only a site with a live camera pays for loading OpenCV.
-        from crowdtwin.ingest.video.stream import Stream
-        from crowdtwin.ingest.video.trust import verify_cameras
+        from crowdtwin.ingest.video.stream import VideoStream, verify_cameras
         from crowdtwin.twin.sensors.video.opening import open_camera
 
         if authority := os.environ.get(_AUTHORITY):
@@ -47,7 +46,7 @@ class LiveCamera:
         self.id = entry.id
         self._newest: NDArray[Any] | None = None
         self._camera = open_camera(driver.site, entry)
-        self._stream = Stream(_address(entry), driver.clock)
+        self._stream = VideoStream(_address(entry), driver.clock)
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from typing import Any, cast
 from paho.mqtt.client import MQTTMessage
 from paho.mqtt.matcher import MQTTMatcher
 
-from crowdtwin.ingest.columns import LONGEST_NAME
+from crowdtwin.ingest.columns import MAX_NAME_LENGTH
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.sensors.routing import RETAINED
 from crowdtwin.twin.service.inputs.devices import Devices
@@ -77,7 +77,7 @@ def sensor_connection(
         if not message.payload:  # an empty one only clears a retained message
             return None
         name = topics.name_under("in", message.topic)
-        name = None if name is None else name[:LONGEST_NAME] or "mqtt"
+        name = None if name is None else name[:MAX_NAME_LENGTH] or "mqtt"
         try:
             ticket = take(message, name)
         except BusyError:  # the engine has died, so the broker must keep it for the next start

@@ -8,7 +8,7 @@ from typing import Any
 from crowdtwin.base.records import stored
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.observations import DeviceReport, DoorCounts, Observation, ZoneLevels
-from crowdtwin.ingest.recordings.packing import Kinds, Tagged, tagged
+from crowdtwin.ingest.recordings.packing import Tagged, TagRegistry, tagged
 from crowdtwin.twin.service.store.database import from_blob, to_blob
 from crowdtwin.twin.service.store.receipts import Receipt
 from crowdtwin.twin.service.store.writer import DatabaseWriter, Priority, Write
@@ -37,7 +37,7 @@ class JournalEntry:
 
     @property
     def inputs(self) -> list[Observation | Action]:
-        kinds = Kinds[Observation | Action](Observation, Action)
+        kinds = TagRegistry[Observation | Action](Observation, Action)
         return [kinds.build(name, fields) for name, fields in self.items]
 
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 
 from crowdtwin.ingest.columns import check_name
-from crowdtwin.ingest.ground import Ground
+from crowdtwin.ingest.homography import Homography
 
 PASSWORD = "{password}"  # stands for the password in a camera's address
 
@@ -47,8 +47,8 @@ class CameraEntry:
             raise ValueError("a `model` needs ground_points, to place the people that it finds")
 
     @property
-    def ground(self) -> Ground | None:
-        return Ground.fit(self.ground_points) if self.ground_points else None
+    def ground(self) -> Homography | None:
+        return Homography.fit(self.ground_points) if self.ground_points else None
 
     @property
     def password_variable(self) -> str:

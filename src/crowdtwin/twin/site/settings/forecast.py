@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-SHORTEST_HORIZON, LONGEST_HORIZON = 0.4, 86_400.0  # s
+MIN_HORIZON, MAX_HORIZON = 0.4, 86_400.0  # s
 
-_LARGEST_BUDGET = 10**9
+_MAX_BUDGET = 10**9
 _LARGE_CROWD, _SMALL_CROWD = 600, 400  # people on the site, between which the detail stays as it is
 
 
@@ -17,9 +17,9 @@ class ForecastSettings:
 
     def __post_init__(self) -> None:
         check_horizons(self.horizons or ())
-        if not 1 <= self.budget <= _LARGEST_BUDGET:
+        if not 1 <= self.budget <= _MAX_BUDGET:
             raise ValueError(
-                f"a budget of {self.budget} is out of range: give 1 to {_LARGEST_BUDGET} agent-steps"
+                f"a budget of {self.budget} is out of range: give 1 to {_MAX_BUDGET} agent-steps"
             )
 
     def is_low_detail(self, people: float, *, was_low: bool = False) -> bool:
@@ -31,5 +31,5 @@ class ForecastSettings:
 
 def check_horizons(horizons: tuple[float, ...]) -> None:
     for horizon in horizons:
-        if not SHORTEST_HORIZON <= horizon <= LONGEST_HORIZON:
+        if not MIN_HORIZON <= horizon <= MAX_HORIZON:
             raise ValueError(f"a horizon of {horizon:g} s is out of range: give 0.4 s to 86400 s")

@@ -10,10 +10,10 @@ from pydantic import AfterValidator, Field
 from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.ingest.polling.points import NumberType, WordOrder, parse_point
-from crowdtwin.ingest.polling.rounds import Level, Totals
+from crowdtwin.ingest.polling.rounds import PolledLevel, PolledTotals
 
-MOST_DEVICES = 200  # each has a thread
-MOST_POINTS = 1000  # of a device
+MAX_DEVICES = 200  # each has a thread
+MAX_POINTS = 1000  # of a device
 
 _PORTS = {"bacnet": 47808, "modbus": 502}
 
@@ -30,15 +30,15 @@ class PolledPoint:
     type: NumberType | None = None  # Modbus; by default uint16
     scale: Annotated[float, Field(gt=0)] = 1.0  # people for each unit of the value
 
-    def wanted(self, protocol: str) -> Level | Totals:
+    def wanted(self, protocol: str) -> PolledLevel | PolledTotals:
         """Raises ValueError."""
         if self.zone and self.count and not (self.door or self.entered or self.left):
-            return Level(self.zone, parse_point(protocol, self.count, self.type), self.scale)
+            return PolledLevel(self.zone, parse_point(protocol, self.count, self.type), self.scale)
         if self.door and self.entered and self.left and not (self.zone or self.count):
             entered, left = (parse_point(protocol, way, self.type) for way in (self.entered, self.left))
             if entered == left:
                 raise ValueError(f"door {quoted(self.door)} has {entered} as both `in` and `out`")
-            return Totals(self.door, entered, left, self.scale)
+            return PolledTotals(self.door, entered, left, self.scale)
         raise ValueError("give each point either `zone` and `count`, or `door`, `in` and `out`")
 
 
@@ -52,7 +52,7 @@ class PolledDevice:
     timeout: Annotated[float, Field(ge=0.1, le=30)] = 3.0  # s
     unit: Annotated[int, Field(ge=0, le=255)] | None = None  # Modbus; by default 1
     word_order: WordOrder | None = None  # Modbus
-    points: Annotated[tuple[PolledPoint, ...], Field(max_length=MOST_POINTS)]
+    points: Annotated[tuple[PolledPoint, ...], Field(max_length=MAX_POINTS)]
 
     def __post_init__(self) -> None:
         if not _is_host(self.host):
@@ -71,7 +71,7 @@ class PolledDevice:
         return self.host, self.port or _PORTS[self.protocol]
 
     @property
-    def wanted(self) -> list[Level | Totals]:
+    def wanted(self) -> list[PolledLevel | PolledTotals]:
         return [point.wanted(self.protocol) for point in self.points]
 
 
@@ -79,7 +79,7 @@ class PolledDevice:
 class PollingKeys:
     """Top-level keys of the site file."""
 
-    polled: Annotated[tuple[PolledDevice, ...], Field(max_length=MOST_DEVICES)] = ()
+    polled: Annotated[tuple[PolledDevice, ...], Field(max_length=MAX_DEVICES)] = ()
 
 
 def polling_faults(

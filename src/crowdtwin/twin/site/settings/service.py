@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-_SHORTEST_INTERVAL = 0.1  # s
+_MIN_INTERVAL = 0.1  # s
 _MQTT_PORT, _MQTT_TLS_PORT = 1883, 8883
 
 
@@ -97,5 +97,5 @@ def check_url(url: str) -> None:
 
 
 def _check_interval(every: float) -> None:
-    if every < _SHORTEST_INTERVAL:
-        raise ValueError(f"`every` is {every:g} s: give {_SHORTEST_INTERVAL} s or more")
+    if every < _MIN_INTERVAL:
+        raise ValueError(f"`every` is {every:g} s: give {_MIN_INTERVAL} s or more")

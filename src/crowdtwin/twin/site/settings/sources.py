@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 
 from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import quoted, suggest
-from crowdtwin.ingest.ground import Ground
-from crowdtwin.ingest.sources.catalogue import GENERIC, format_named
-from crowdtwin.ingest.sources.paths import Paths
-from crowdtwin.ingest.sources.readings import FIRST, Unit
+from crowdtwin.ingest.homography import Homography
+from crowdtwin.ingest.sources.payload import JsonPaths
+from crowdtwin.ingest.sources.readings import FIRST, PositionUnit
+from crowdtwin.ingest.sources.registry import GENERIC, format_named
 
 _FILTER = re.compile(r"((\+|[^/+#]*)/)*(\+|#|[^/+#]*)")
-_LONGEST_TOPIC = 1000  # characters
-_LONGEST_SILENCE = 366 * 86_400  # s
+_MAX_TOPIC = 1000  # characters
+_MAX_SILENCE = 366 * 86_400  # s
 _IN_VIEW = 1.5  # the largest fraction of an image that a ground point can have been meant as
 
 
 def check_topic(topic: str) -> None:
-    if not (0 < len(topic) <= _LONGEST_TOPIC and topic.isprintable() and _FILTER.fullmatch(topic)):
+    if not (0 < len(topic) <= _MAX_TOPIC and topic.isprintable() and _FILTER.fullmatch(topic)):
         raise ValueError(f"{quoted(topic)} is no topic: + stands for a whole level, and # for all the rest")
 
 
@@ -38,7 +38,7 @@ class SourceEntry:
     topic: str | None = None
     push: str | None = None  # the last part of the address to which it posts; by default the id
     device: str | None = None
-    paths: Paths | None = None
+    paths: JsonPaths | None = None
     door: str | None = None
     doors: dict[str, str] = field(default_factory=dict)  # the site's door for each of the device's lines
     invert: bool | tuple[str, ...] = False
@@ -90,7 +90,7 @@ class SourceEntry:
             check_topic(topic)
             if topic.partition("/")[0] in ("crowdtwin", "+", "#"):
                 raise ValueError(f"{quoted(topic)} takes in the twin's own topics: give another first level")
-        if self.silence is not None and not 0 < self.silence <= _LONGEST_SILENCE:
+        if self.silence is not None and not 0 < self.silence <= _MAX_SILENCE:
             raise ValueError(f"`silence` is {self.silence:g} s: give more than 0, up to a year")
 
     def _check_names(self) -> None:
@@ -101,21 +101,21 @@ class SourceEntry:
             if line not in lines:
                 raise ValueError(f"`invert` names {quoted(line)}, not in `doors`: {suggest(line, lines)}")
 
-    def _check_placing(self, positions: Unit | None) -> None:
+    def _check_placing(self, positions: PositionUnit | None) -> None:
         if self.is_placed and positions is None:
             raise ValueError(f"{self.format} gives no positions: remove `place` and `ground_points`")
         if self.place and self.ground_points:
             raise ValueError("give `place` or `ground_points`, not both")
-        if self.place and positions is not Unit.METRES:
+        if self.place and positions is not PositionUnit.METRES:
             raise ValueError(f"{self.format} gives boxes in an image: give `ground_points` and not `place`")
-        if self.image and (positions is not Unit.FRACTIONS or min(self.image) <= 0):
+        if self.image and (positions is not PositionUnit.FRACTIONS or min(self.image) <= 0):
             raise ValueError("`image` is the width and height, for a format that gives fractions of them")
         if self.ground_points:
-            Ground.fit(self.ground_points)
+            Homography.fit(self.ground_points)
             in_pixels = max(max(point[:2]) for point in self.ground_points) > _IN_VIEW
-            if positions is Unit.FRACTIONS and in_pixels != bool(self.image):
+            if positions is PositionUnit.FRACTIONS and in_pixels != bool(self.image):
                 raise ValueError(
                     "give ground_points in pixels with `image: [WIDTH, HEIGHT]`, or 0 to 1 without"
                 )
-            if positions is Unit.PIXELS and not in_pixels:
+            if positions is PositionUnit.PIXELS and not in_pixels:
                 raise ValueError(f"{self.format} gives pixels: give ground_points in pixels too")

@@ -11,20 +11,47 @@ import numpy as np
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.observations import Observation
+from crowdtwin.ingest.recordings.frames import FileHead
+from crowdtwin.ingest.recordings.juelich import is_juelich, read_juelich
+from crowdtwin.ingest.recordings.mot import is_mot, read_mot
+from crowdtwin.ingest.tables import Recording, read_recording
 from crowdtwin.ingest.times import HOUR, SECOND, TimeForm
 from crowdtwin.twin.sensors.ledger import Outcome
 from crowdtwin.twin.sensors.video.footage import Footage, is_video
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.studies.replay.exports import join_exports
-from crowdtwin.twin.studies.replay.text_forms import read_text
+
+
+def read_text(path: Path, site: Site) -> Recording:
+    """Read Jülich text, MOTChallenge text or CSV. Raises InputError."""
+    head = FileHead.of(path)
+    if head and is_juelich(head):
+        return read_juelich(head)
+    if head and is_mot(head):
+        return _read_boxes(head, site)
+    return read_recording(path, site.timezone)
+
+
+def _read_boxes(head: FileHead, site: Site) -> Recording:
+    cameras, lead = site.settings.cameras, f"{head.path} reads as MOTChallenge boxes, which need"
+    if len(cameras) != 1:
+        raise InputError(f"{lead} a site with one camera, and this one has {len(cameras)}")
+    camera = cameras[0]
+    if not camera.fps or camera.ground is None:
+        raise InputError(f"{lead} `fps` and `ground_points` for camera {quoted(camera.id)} in the site file")
+    boxes = read_mot(head, camera.ground, camera.fps)
+    if camera.storey is None:
+        return boxes
+    return replace(boxes, rows=boxes.rows | {"storey": np.full(len(boxes), camera.storey, object)})
+
 
 PAUSE_AFTER = HOUR  # without input
 
 _ROUND_INTERVALS = (1, 2, 5, 10, 30, 60, 300, 900, 1800, 3600)  # s
-_MOST_REPORTS = 1500  # at the default interval, unless even the longest gives more
+_MAX_REPORTS = 1500  # at the default interval, unless even the longest gives more
 
 
-class Inputs:
+class InputFiles:
     """Raises InputError for a file that cannot be read, and when no file has a row."""
 
     def __init__(self, files: Sequence[Path], site: Site) -> None:
@@ -76,4 +103,4 @@ class Inputs:
 
 def round_interval(reported: float) -> float:
     """Seconds between reports that suit the seconds to be reported, be they a minute or years."""
-    return next((s for s in _ROUND_INTERVALS if reported / s <= _MOST_REPORTS), _ROUND_INTERVALS[-1])
+    return next((s for s in _ROUND_INTERVALS if reported / s <= _MAX_REPORTS), _ROUND_INTERVALS[-1])

@@ -16,7 +16,7 @@ from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.studies.replay.inputs import PAUSE_AFTER
-from crowdtwin.twin.studies.replay.run import Audience, Progress, Run, multiples
+from crowdtwin.twin.studies.replay.runner import Progress, ReplayListener, ReplayRunner, multiples
 
 SPEEDS = (0.05, 100_000.0)
 
@@ -30,17 +30,17 @@ class _StoppedError(Exception):
 
 
 class _RecordingClock(WallClock):
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: ReplayRunner) -> None:
         self._run = run
 
     def __call__(self) -> int:
         return self._run.engine.now
 
 
-class Player(Driver, Audience):
+class Player(Driver, ReplayListener):
     """Hurries up to `since` and through long pauses. At the end, time stands still."""
 
-    def __init__(self, run: Run, store: Store, *, speed: float, since: int) -> None:
+    def __init__(self, run: ReplayRunner, store: Store, *, speed: float, since: int) -> None:
         super().__init__(_as_shown(run))
         self._run = run
         self._store = store
@@ -67,7 +67,7 @@ class Player(Driver, Audience):
                 self._run.play(self, go_on)
             except InputError as error:
                 self.failure = error
-        self.visit(self._run.engine)
+        self.on_stop(self._run.engine)
         self._show()
         self._store.occupancy.flush()
         self.has_ended.set()
@@ -77,20 +77,20 @@ class Player(Driver, Audience):
         self._stopping.set()
         self.inbox.close()
 
-    def stops(self, heard: int, end: int) -> Iterator[int]:
-        yield from _fast_forward_stops(heard, min(end, self._since - 1), self._since)
-        for now in multiples(self._every, heard, end, since=self._since):
+    def stops(self, latest_input: int, end: int) -> Iterator[int]:
+        yield from _fast_forward_stops(latest_input, min(end, self._since - 1), self._since)
+        for now in multiples(self._every, latest_input, end, since=self._since):
             yield now
             self._show()
             self._linger()
-        yield from _fast_forward_stops(max(heard + PAUSE_AFTER + 1, self._since), end, end)
+        yield from _fast_forward_stops(max(latest_input + PAUSE_AFTER + 1, self._since), end, end)
 
-    def visit(self, engine: Engine) -> None:
+    def on_stop(self, engine: Engine) -> None:
         self._visited = snapshot = engine.snapshot()
         self._store.occupancy.add(snapshot.time, snapshot.occupancy)
         self._store.incidents.follow_reviews(snapshot.reviews)
 
-    def hear(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
+    def on_alerts(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
         for event in events:
             self._store.incidents.add(event)
 
@@ -114,7 +114,7 @@ class Player(Driver, Audience):
 
     def _advance(self, engine: Engine, now: int) -> None:
         """A forecast that comes back may raise an alert."""
-        self.hear(engine, engine.advance(now))
+        self.on_alerts(engine, engine.advance(now))
 
     @property
     def _snapshot_due(self) -> int:
@@ -122,7 +122,7 @@ class Player(Driver, Audience):
         return self._snapshot.time + (0 if self._has_changed else SECOND)
 
 
-def _as_shown(run: Run) -> Site:
+def _as_shown(run: ReplayRunner) -> Site:
     """Seconds from 0 are shown in UTC, where the clock reads as the time into the recording."""
     site = run.engine.site
     if run.inputs.time_form.timezone or run.inputs.first >= DAY or site.settings.timezone == "UTC":

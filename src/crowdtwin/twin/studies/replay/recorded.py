@@ -8,7 +8,7 @@ from pathlib import Path
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.observations import Observation, Rejection, rows_in
 from crowdtwin.ingest.recordings.journal import Journal, is_journal
-from crowdtwin.ingest.recordings.packing import Kinds, unpack
+from crowdtwin.ingest.recordings.packing import TagRegistry, unpack
 from crowdtwin.ingest.times import SECOND, TimeForm
 from crowdtwin.twin.engine.actions import check_action
 from crowdtwin.twin.site.site import Site
@@ -29,7 +29,7 @@ class Restart:
 
 
 @dataclass(frozen=True)
-class Intake:
+class InputBatch:
     """Inputs that were submitted when all up to and including `after` was done."""
 
     after: int
@@ -42,7 +42,7 @@ class _File:
     start: int
 
 
-class Recorded:
+class ServiceRecordings:
     """Raises InputError for files that are no recordings, or that overlap."""
 
     def __init__(self, files: Sequence[Path], site: Site) -> None:
@@ -55,11 +55,11 @@ class Recorded:
             # An input may be stamped a moment after the engine's time at which the next file opens.
             if later.start < earlier.journal.until and _opening(later.journal).follows != earlier.start:
                 raise InputError(f"{earlier.journal.path} and {later.journal.path} overlap in time: give one")
-        self._site, self._kinds = site, Kinds[Observation | Action](Observation, Action)
+        self._site, self._kinds = site, TagRegistry[Observation | Action](Observation, Action)
         self.first, self.last = self._files[0].start, self._files[-1].journal.until
         self.time_form, self.rows = TimeForm(site.timezone), 0  # rows so far
 
-    def __iter__(self) -> Iterator[Restart | Intake | Rejection]:
+    def __iter__(self) -> Iterator[Restart | InputBatch | Rejection]:
         before = None
         for file in self._files:
             journal, opening = file.journal, _opening(file.journal)
@@ -85,7 +85,7 @@ class Recorded:
         spans = (max(file.journal.until - max(file.start, since), 0) for file in self._files)
         return round_interval(sum(spans) / SECOND)
 
-    def _steps(self, journal: Journal, batch: RecordedBatch) -> Iterator[Intake | Rejection]:
+    def _steps(self, journal: Journal, batch: RecordedBatch) -> Iterator[InputBatch | Rejection]:
         items = []
         for name, fields in batch.items:
             try:
@@ -98,7 +98,7 @@ class Recorded:
                 place = f"{quoted(name)} at {self.time_form(batch.now)}"
                 yield Rejection(source=journal.path.name, place=place, cause=str(error))
         if items:
-            yield Intake(max(batch.now, min(item.received for item in items) - 1), items)
+            yield InputBatch(max(batch.now, min(item.received for item in items) - 1), items)
 
 
 def _opening(journal: Journal) -> RecordingHeader:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.tally import Cause
+from crowdtwin.ingest.observations import RejectionGroup
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.service.auth.tokens import Right, right_for
 from crowdtwin.twin.service.http.app import create_app
@@ -25,7 +25,7 @@ from crowdtwin.twin.service.status import status_of
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.studies.replay.player import SPEEDS, Player
-from crowdtwin.twin.studies.replay.run import Progress, Run
+from crowdtwin.twin.studies.replay.runner import Progress, ReplayRunner
 
 COUNTERS_SPEED = 120.0  # an hour in half a minute, since counts change slowly
 
@@ -74,17 +74,17 @@ class ReplayService(BaseService):
         self._site = site
         self._options = options
         self._progress = progress
-        self._run = Run(site, files)
+        self._run = ReplayRunner(site, files)
         self._run.check_reaches(options.since, "--from")
         self.speed = options.speed or (1.0 if site.plan or site.settings.cameras else COUNTERS_SPEED)
 
-    def wait_for_end(self) -> tuple[Cause, ...]:
+    def wait_for_end(self) -> tuple[RejectionGroup, ...]:
         """Returns what was left out of the input. Raises InputError or WorkerError."""
         while not self._player.has_ended.wait(_POLL_INTERVAL):
             self._workers.check()
         if self._player.failure:
             raise self._player.failure
-        return self._run.tally.causes
+        return self._run.rejected.causes
 
     def playing(self) -> PlaybackPosition:
         inputs = self._run.inputs

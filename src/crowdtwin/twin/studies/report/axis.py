@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, tzinfo
 
 from crowdtwin.ingest.times import DAY, SECOND, from_datetime, to_datetime
 
-_MOST_TICKS = 7
+_MAX_TICKS = 7
 _DAY = DAY // SECOND
 _STEPS = (
     1,
@@ -34,7 +34,7 @@ _MONDAY = datetime(1970, 1, 5)  # noqa: DTZ001 (on the wall clock)
 
 
 @dataclass(frozen=True)
-class Axis:
+class TimeAxis:
     """Without a timezone, times are written as the seconds that the input gave."""
 
     start: int
@@ -53,7 +53,7 @@ class Axis:
         """Round times on the site's wall clock."""
         span = (self.end - self.start) / SECOND
         steps = (*_STEPS, *(days * _DAY for days in _LONG_STEPS))
-        step = next((step for step in steps if span / step <= _MOST_TICKS), int(span / _MOST_TICKS))
+        step = next((step for step in steps if span / step <= _MAX_TICKS), int(span / _MAX_TICKS))
         if self.timezone is None:
             for time in range(-(-self.start // (step * SECOND)) * step * SECOND, self.end, step * SECOND):
                 yield time, f"{time // SECOND:,} s"

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.twin.studies.report.axis import Axis
-from crowdtwin.twin.studies.report.digest import Incident
+from crowdtwin.twin.studies.report.axis import TimeAxis
+from crowdtwin.twin.studies.report.data import AlertSpan
 
 HEIGHT = 100  # steps, which keeps each point of a path to about three bytes
 
 _ROUND_TOPS = (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10)
 _LANE_COLUMNS = 500
-_MOST_TITLED = 300  # marks in a lane; more are merged, and lose their tooltips
+_MAX_TITLED = 300  # marks in a lane; more are merged, and lose their tooltips
 
 
 def round_top(most: float) -> float:
@@ -42,7 +42,7 @@ def level(value: float, top: float, columns: int) -> str:
     return f'<path class="limit" d="M0 {HEIGHT * (1 - value / top):.1f}H{columns}"/>'
 
 
-def chart(axis: Axis, columns: int, top: float, label: str, marks: Iterable[str]) -> str:
+def chart(axis: TimeAxis, columns: int, top: float, label: str, marks: Iterable[str]) -> str:
     scale = "".join(f"<span>{value:,g}</span>" for value in (top, top / 2, 0))
     grid = "".join(f"M{axis.share(time) * columns:.1f} 0V{HEIGHT}" for time, _ in axis.ticks())
     grid += "".join(f"M0 {y}H{columns}" for y in (0, HEIGHT // 2, HEIGHT))
@@ -50,7 +50,7 @@ def chart(axis: Axis, columns: int, top: float, label: str, marks: Iterable[str]
     return f'<div class="scale">{scale}</div><div class="plot">{drawing}</div>'
 
 
-def lane(axis: Axis, incidents: Sequence[Incident], label: str) -> str:
+def lane(axis: TimeAxis, incidents: Sequence[AlertSpan], label: str) -> str:
     """A bar for as long as each alert was open. A critical one is the taller."""
     marks: dict[str, str] = {}
     for incident in sorted(incidents, key=lambda incident: incident.is_critical):
@@ -61,12 +61,12 @@ def lane(axis: Axis, incidents: Sequence[Incident], label: str) -> str:
         y, height = (0, 4) if incident.is_critical else (1, 2)
         place = f'class="{event.severity}" d="M{left} {y}h{max(right - left, 1)}v{height}H{left}z"'
         marks[place] = f"<title>{escape(f'{axis.moment(event.opened)}: {event.message}')}</title>"
-    titled = len(marks) <= _MOST_TITLED
+    titled = len(marks) <= _MAX_TITLED
     paths = "".join(f"<path {place}>{title * titled}</path>" for place, title in marks.items())
     return f'<div class="lane">{_svg(_LANE_COLUMNS, 4, label, paths)}</div>'
 
 
-def time_labels(axis: Axis) -> str:
+def time_labels(axis: TimeAxis) -> str:
     labels = "".join(
         f'<span style="left:{axis.share(time):.1%}">{text}</span>' for time, text in axis.ticks()
     )

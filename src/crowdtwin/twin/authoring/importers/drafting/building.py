@@ -13,12 +13,12 @@ from crowdtwin.sim.plan import GROUND, Stairs
 from crowdtwin.twin.authoring.importers.choices import Role
 from crowdtwin.twin.authoring.importers.draft import Draft, listed
 from crowdtwin.twin.authoring.importers.drafting.shapes import (
-    NARROWEST_ROOM,
+    MIN_ROOM_WIDTH,
     SNAP,
     Label,
     Shape,
     areas_of,
-    grown,
+    buffered,
     is_area,
     long_axis,
     merged,
@@ -27,28 +27,28 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import (
     without_narrows,
 )
 from crowdtwin.twin.authoring.importers.drafting.storey import Storey
-from crowdtwin.twin.site.rules import HALF_A_BODY, LONGEST_SIDE, MOST_STOREYS
+from crowdtwin.twin.site.rules import HALF_A_BODY, MAX_SIDE, MAX_STOREYS
 
 _DETAIL = 0.01  # m by which a curve may be straightened
 _FREE_SPEED = 1.34  # m/s, on the level (Weidmann)
 _LANDING = 0.5  # m from the end of a stairwell to where its flight starts
-_WIDEST_TREAD = 0.4  # m
+_MAX_TREAD_WIDTH = 0.4  # m
 
 
 def draw_building(shapes: Sequence[Shape], labels: Sequence[Label], draft: Draft) -> None:
     """Add the plan that shapes in metres stand for. Raises InputError if they enclose no floor."""
-    if (span := span_of([shape.geometry for shape in shapes])) > 2 * LONGEST_SIDE:
-        raise InputError(f"it is {span:,.0f} m across, and the limit is {LONGEST_SIDE:,.0f} m: check --units")
+    if (span := span_of([shape.geometry for shape in shapes])) > 2 * MAX_SIDE:
+        raise InputError(f"it is {span:,.0f} m across, and the limit is {MAX_SIDE:,.0f} m: check --units")
     on_storey = defaultdict(list)
     for shape in shapes:
         on_storey[shape.storey].append(replace(shape, geometry=shape.geometry.simplify(_DETAIL)))
-    if len(on_storey) > MOST_STOREYS:
-        raise InputError(f"it has {len(on_storey):,} levels, and the limit is {MOST_STOREYS}")
+    if len(on_storey) > MAX_STOREYS:
+        raise InputError(f"it has {len(on_storey):,} levels, and the limit is {MAX_STOREYS}")
     drawn = [
         Storey(name, on_storey[name], [label for label in labels if label.storey == name], draft)
         for name in sorted(on_storey, key=_height)
     ]
-    storeys = [storey for storey in drawn if not grown(storey.walkable, -HALF_A_BODY).is_empty]
+    storeys = [storey for storey in drawn if not buffered(storey.walkable, -HALF_A_BODY).is_empty]
     if not storeys:
         raise InputError("nothing in it encloses a floor: draw where people walk as a closed outline")
     if bare := [storey.name for storey in drawn if storey not in storeys]:
@@ -97,13 +97,15 @@ def _wells(storey: Storey, role: Role) -> list[BaseGeometry]:
     """Their areas, also where only treads are drawn."""
     shapes = storey.shapes[role]
     lines = [shape.geometry for shape in shapes if not is_area(shape.geometry)]
-    treads = grown(merged(grown(line, _WIDEST_TREAD / 2) for line in lines), SNAP - _WIDEST_TREAD / 2)
+    treads = buffered(
+        merged(buffered(line, _MAX_TREAD_WIDTH / 2) for line in lines), SNAP - _MAX_TREAD_WIDTH / 2
+    )
     areas = merged([without_narrows(treads), *(area for area, _ in areas_of(shapes))])
     return [well for well in parts_of(areas, 2) if well.intersection(storey.walkable).area > 0]
 
 
 def _add_flight(well: BaseGeometry, lower: Storey, upper: Storey, draft: Draft) -> bool:
-    if without_narrows(well, NARROWEST_ROOM).is_empty:
+    if without_narrows(well, MIN_ROOM_WIDTH).is_empty:
         return False
     axis, width = long_axis(well)
     inset = min(_LANDING, axis.length / 4)

@@ -19,11 +19,11 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import (
     is_area,
     is_outline,
     long_axis,
-    mended,
+    made_valid,
     parts_of,
 )
 
-NARROWEST_DOOR = 0.55  # m
+MIN_DOOR_WIDTH = 0.55  # m
 DEPTH = 0.5  # m to each side of a threshold that may be its wall
 
 _USUAL_WIDTH = 1.0  # m, of a door that is only a point
@@ -74,9 +74,9 @@ def _symbols(shapes: Sequence[Shape]) -> list[list[Shape]]:
 def _exit_area(strokes: Sequence[Shape], hull: BaseGeometry) -> BaseGeometry | None:
     only = strokes[0].geometry
     if len(strokes) == 1 and is_area(only):
-        return mended(only)
+        return made_valid(only)
     if len(strokes) == 1 and is_outline(only):
-        return mended(shapely.Polygon(only.coords))
+        return made_valid(shapely.Polygon(only.coords))
     lines = parts_of([stroke.geometry for stroke in strokes], 1)
     return hull if filled(shapely.polygonize([shapely.union_all(lines)])).area > hull.area / 2 else None
 
@@ -84,8 +84,8 @@ def _exit_area(strokes: Sequence[Shape], hull: BaseGeometry) -> BaseGeometry | N
 def _threshold(hull: BaseGeometry, drawing: BaseGeometry, edges: shapely.STRtree) -> BaseGeometry:
     """Of a swing's straight sides, the one from jamb to jamb. The leaf is drawn, and that side is not."""
     axis, depth = long_axis(hull)
-    sides = [side for side in edges_of(hull.boundary) if side.length >= NARROWEST_DOOR]
-    if depth < NARROWEST_DOOR or not sides:
+    sides = [side for side in edges_of(hull.boundary) if side.length >= MIN_DOOR_WIDTH]
+    if depth < MIN_DOOR_WIDTH or not sides:
         return axis
     inked = drawing.buffer(_TOUCHING)
 

@@ -7,12 +7,12 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.twin.authoring.importers.choices import Role
-from crowdtwin.twin.authoring.importers.drafting.doors import DEPTH, NARROWEST_DOOR
+from crowdtwin.twin.authoring.importers.drafting.doors import DEPTH, MIN_DOOR_WIDTH
 from crowdtwin.twin.authoring.importers.drafting.shapes import (
     SNAP,
     Shape,
+    buffered,
     filled,
-    grown,
     joined,
     merged,
     parts_of,
@@ -23,19 +23,21 @@ _DOORWAYS = (0.1, 1.3, 2.2, 3.2, 5.0, 8.0)  # m: openings in an outer wall, trie
 _OPEN_SIDES = (16.0, 40.0)  # m
 _ENCLOSED = 0.95  # of the walls' length
 _NEAR = 0.5  # m
-_MOST_OPEN = 0.1  # of a corridor's outline: a porch or a forecourt is more open
+_MAX_OPEN = 0.1  # of a corridor's outline: a porch or a forecourt is more open
 
 
 def enclosed_by(walls: BaseGeometry, doors: Sequence[Shape]) -> tuple[BaseGeometry, list[BaseGeometry]]:
     """The floor, and the gaps in its outer wall at which no door is drawn."""
     thresholds = [door.geometry for door in doors if door.role is Role.DOOR]
-    shell = filled(merged([walls, *(grown(threshold, SNAP) for threshold in thresholds)]))
-    shut = grown(merged([shell, *(grown(d.geometry, SNAP) for d in doors if d.role is Role.EXIT)]), SNAP)
+    shell = filled(merged([walls, *(buffered(threshold, SNAP) for threshold in thresholds)]))
+    shut = buffered(
+        merged([shell, *(buffered(d.geometry, SNAP) for d in doors if d.role is Role.EXIT)]), SNAP
+    )
     drawn = shapely.STRtree([door.geometry for door in doors])
 
     def gaps_in(floor: BaseGeometry) -> list[BaseGeometry]:
         bare = parts_of(shapely.line_merge(floor.boundary.difference(shut)), 1)
-        gaps = [gap.simplify(0.1) for gap in bare if gap.length >= NARROWEST_DOOR]
+        gaps = [gap.simplify(0.1) for gap in bare if gap.length >= MIN_DOOR_WIDTH]
         return [gap for gap in gaps if not len(drawn.query(gap, "dwithin", DEPTH))]
 
     floor, bridged = _envelope(walls, shell)
@@ -55,14 +57,14 @@ def _envelope(walls: BaseGeometry, shell: BaseGeometry) -> tuple[BaseGeometry, f
     outlines = walls.boundary
     for width in _DOORWAYS + _OPEN_SIDES:
         envelope = _bridged(shell, width)
-        if outlines.intersection(grown(envelope, _NEAR)).length >= _ENCLOSED * outlines.length:
+        if outlines.intersection(buffered(envelope, _NEAR)).length >= _ENCLOSED * outlines.length:
             return envelope, width
     return walls.convex_hull, np.inf
 
 
 def _bridged(shell: BaseGeometry, width: float) -> BaseGeometry:
     """What walls enclose once the openings up to a width are shut."""
-    return without_narrows(grown(filled(grown(shell, width / 2)), -width / 2), 2 * _NEAR)
+    return without_narrows(buffered(filled(buffered(shell, width / 2)), -width / 2), 2 * _NEAR)
 
 
 def _corridors(
@@ -74,5 +76,5 @@ def _corridors(
         space
         for space in parts_of(wider.difference(floor), 2)
         if len(tree.query(inside := without_narrows(space), "dwithin", DEPTH))
-        and mouths.intersection(grown(inside, SNAP)).length < _MOST_OPEN * inside.length
+        and mouths.intersection(buffered(inside, SNAP)).length < _MAX_OPEN * inside.length
     ]

@@ -1,9 +1,16 @@
 """Tell what a layer or a category holds from the words in its name."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
+import numpy as np
+import shapely
+
 from crowdtwin.twin.authoring.importers.choices import Role
+from crowdtwin.twin.authoring.importers.draft import Draft
+from crowdtwin.twin.authoring.importers.drafting.shapes import Shape, is_area, made_valid
 
 # JuPedSim's layers, the AIA's abbreviations, IMDF's categories, OpenStreetMap's tags, and plain English,
 # German, French and Spanish. The first role with a word wins, so "Floor 1 walls" holds walls.
@@ -37,3 +44,22 @@ def role_of(name: str) -> Role | None:
     if role is Role.EXIT and any(map(_GATES.fullmatch, words)):
         return Role.OBSTACLE  # what stands in an entrance, not the way out itself
     return role or (Role.FLOOR if any(map(_WEAK_FLOOR.fullmatch, words)) else None)
+
+
+def guess_roles(shapes: Sequence[Shape], known: Sequence[Shape], draft: Draft) -> list[Shape]:
+    """A polygon is floor, or a zone if it has a name or lies on another floor. A line is a wall."""
+    areas = [replace(s, geometry=made_valid(s.geometry)) for s in shapes if is_area(s.geometry)]
+    areas = [shape for shape in areas if shape.geometry.area]
+    floors = [*areas, *(s for s in known if s.role is Role.FLOOR and is_area(s.geometry))]
+    tree = shapely.STRtree([made_valid(floor.geometry) for floor in floors])
+    inner, outer = tree.query(np.array([shape.geometry for shape in areas], object), "covered_by")
+    sizes = shapely.area(tree.geometries)
+    pairs = zip(inner.tolist(), outer.tolist(), strict=True)
+    nested = {i for i, o in pairs if sizes[i] < sizes[o] and floors[i].storey == floors[o].storey}
+    if nested:
+        draft.note("A polygon that lies on another is a zone. If it is an obstacle, change its `kind`.")
+    guessed = [
+        replace(shape, role=Role.ZONE if index in nested else Role.ROOM if shape.name else Role.FLOOR)
+        for index, shape in enumerate(areas)
+    ]
+    return guessed + [replace(s, role=Role.WALL) for s in shapes if shapely.get_dimensions(s.geometry) == 1]

@@ -13,17 +13,17 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.authoring.importers.choices import Role, Unit
 from crowdtwin.twin.authoring.importers.draft import Draft
 from crowdtwin.twin.authoring.importers.drafting.shapes import Shape, is_area, span_of
-from crowdtwin.twin.site.rules import LONGEST_SIDE
+from crowdtwin.twin.site.rules import MAX_SIDE
 
 Conversion = Callable[[Numbers], Numbers]  # of [point, x and y], to metres
 
 _STRAY = 3.0  # times as far from the middle as all that is nearer reaches
-_SHORTEST_SIDE = 2.0  # m
-_SHORTEST_GUESSED_SIDE = 6.0  # m
+_MIN_SIDE = 2.0  # m
+_MIN_GUESSED_SIDE = 6.0  # m
 _LARGE = 500.0  # m across: a real site of this size has details
-_COARSEST_DETAIL = 40.0  # m
+_MAX_DETAIL = 40.0  # m
 _DOOR_WIDTHS = (0.5, 15.0)  # m
-_WIDEST_IN_DEGREES = 0.1
+_MAX_SPAN_IN_DEGREES = 0.1
 _EQUATOR = 6_378_137.0  # m of radius, in WGS 84
 _ECCENTRICITY_SQUARED = 0.00669437999014
 
@@ -81,7 +81,7 @@ def _in_degrees(geometries: Sequence[BaseGeometry]) -> bool:
     """Whether most of a drawing would be a speck in metres, and lies on the globe."""
     points = shapely.get_coordinates(geometries)
     low, high = np.quantile(points, [0.1, 0.9], axis=0, method="nearest")
-    return bool((abs(points) <= (180, 90)).all() and (high - low).max() < _WIDEST_IN_DEGREES)
+    return bool((abs(points) <= (180, 90)).all() and (high - low).max() < _MAX_SPAN_IN_DEGREES)
 
 
 def _from_degrees(geometries: Sequence[BaseGeometry], draft: Draft) -> Conversion:
@@ -113,8 +113,8 @@ def _likely_unit(shapes: Sequence[Shape], stated: Unit) -> Unit:
     doors = [span_of([shape.geometry]) for shape in shapes if shape.role is Role.DOOR]
 
     def fits(unit: Unit) -> bool:
-        side, shortest = span * unit.metres, _SHORTEST_SIDE if unit is stated else _SHORTEST_GUESSED_SIDE
-        return shortest <= side <= LONGEST_SIDE and (side < _LARGE or detail * unit.metres < _COARSEST_DETAIL)
+        side, shortest = span * unit.metres, _MIN_SIDE if unit is stated else _MIN_GUESSED_SIDE
+        return shortest <= side <= MAX_SIDE and (side < _LARGE or detail * unit.metres < _MAX_DETAIL)
 
     fitting = list(filter(fits, (stated, Unit.METRES, Unit.MILLIMETRES, Unit.CENTIMETRES)))
     if not fitting:

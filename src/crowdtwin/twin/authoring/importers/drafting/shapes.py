@@ -12,10 +12,10 @@ from crowdtwin.twin.authoring.importers.choices import Role
 
 GRID = 0.001  # m to which a plan's points are rounded
 SNAP = 0.02  # m by which lines may miss each other and still close an outline
-NARROWEST_ROOM = 0.7  # m
+MIN_ROOM_WIDTH = 0.7  # m
 
 _CRACK = 0.016  # m: more than the seventh decimal of a degree
-_SPECK = 0.002  # m²
+_MIN_AREA = 0.002  # m²
 _SAME = 0.9  # of their union that two areas share, if one repeats the other
 
 
@@ -56,22 +56,22 @@ def merged(areas: Iterable[BaseGeometry]) -> BaseGeometry:
 def joined(areas: Sequence[BaseGeometry]) -> BaseGeometry:
     """Neighbours as one, without the hairline cracks that rounding leaves between them."""
     whole = merged(areas)
-    return merged([grown(grown(whole, _CRACK / 2), -_CRACK / 2)]) if len(areas) > 1 else whole
+    return merged([buffered(buffered(whole, _CRACK / 2), -_CRACK / 2)]) if len(areas) > 1 else whole
 
 
-def mended(area: BaseGeometry) -> BaseGeometry:
+def made_valid(area: BaseGeometry) -> BaseGeometry:
     """An area whose outline may cross itself, made valid."""
     return area if area.is_valid else shapely.make_valid(area, method="structure", keep_collapsed=False)
 
 
-def grown(geometry: BaseGeometry, metres: float) -> BaseGeometry:
+def buffered(geometry: BaseGeometry, metres: float) -> BaseGeometry:
     """With its corners kept. A negative length shrinks it."""
     with np.errstate(divide="ignore", invalid="ignore"):  # GEOS tries a mitre between parallel edges too
         return geometry.buffer(metres, join_style="mitre", cap_style="square", mitre_limit=2)
 
 
-def without_narrows(area: BaseGeometry, width: float = NARROWEST_ROOM) -> BaseGeometry:
-    return grown(grown(area, -width / 2), width / 2)
+def without_narrows(area: BaseGeometry, width: float = MIN_ROOM_WIDTH) -> BaseGeometry:
+    return buffered(buffered(area, -width / 2), width / 2)
 
 
 def filled(area: BaseGeometry) -> BaseGeometry:
@@ -93,12 +93,12 @@ def faces_of(lines: Sequence[BaseGeometry]) -> list[BaseGeometry]:
 
 def areas_of(shapes: Sequence[Shape]) -> list[tuple[BaseGeometry, Shape]]:
     """Each area, closed outline and face of the loose lines, with its shape. Repeats are left out."""
-    found = [(mended(shape.geometry), shape) for shape in shapes if is_area(shape.geometry)]
+    found = [(made_valid(shape.geometry), shape) for shape in shapes if is_area(shape.geometry)]
     lines = [(line, shape) for shape in shapes for line in parts_of(shape.geometry, 1)]
-    found += [(mended(shapely.Polygon(line.coords)), shape) for line, shape in lines if is_outline(line)]
+    found += [(made_valid(shapely.Polygon(line.coords)), shape) for line, shape in lines if is_outline(line)]
     if loose := [line for line, _ in lines if not is_outline(line)]:
         found += [(face, Shape(shapes[0].role, face, shapes[0].storey)) for face in faces_of(loose)]
-    found = [(area, shape) for area, shape in found if area.area > _SPECK]
+    found = [(area, shape) for area, shape in found if area.area > _MIN_AREA]
     areas = np.array([area for area, _ in found], object)
     later, earlier = shapely.STRtree(areas).query(areas)
     sizes = shapely.area(areas)

@@ -7,16 +7,16 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.twin.authoring.importers.drafting.shapes import (
-    NARROWEST_ROOM,
+    MIN_ROOM_WIDTH,
     SNAP,
     Shape,
     areas_of,
+    buffered,
     faces_of,
     filled,
-    grown,
     is_area,
     joined,
-    mended,
+    made_valid,
     merged,
     parts_of,
 )
@@ -46,8 +46,8 @@ def floor_of(shapes: Sequence[Shape]) -> BaseGeometry:
 def walls_of(shapes: Sequence[Shape]) -> BaseGeometry:
     """Filled areas, what lines enclose if it is too narrow for a room, and the other lines made thick."""
     lines = parts_of([shape.geometry for shape in shapes], 1)
-    narrow = [face for face in faces_of(lines) if grown(face, -NARROWEST_ROOM / 2).area < face.area / 50]
-    return _with_lines([*narrow, *(mended(s.geometry) for s in shapes if is_area(s.geometry))], lines)
+    narrow = [face for face in faces_of(lines) if buffered(face, -MIN_ROOM_WIDTH / 2).area < face.area / 50]
+    return _with_lines([*narrow, *(made_valid(s.geometry) for s in shapes if is_area(s.geometry))], lines)
 
 
 def obstacles_of(shapes: Sequence[Shape]) -> BaseGeometry:
@@ -57,7 +57,7 @@ def obstacles_of(shapes: Sequence[Shape]) -> BaseGeometry:
 
 def _with_lines(areas: Sequence[BaseGeometry], lines: Sequence[BaseGeometry]) -> BaseGeometry:
     solid = merged(areas)
-    covered = grown(solid, SNAP)
+    covered = buffered(solid, SNAP)
     shapely.prepare(covered)
     bare = np.array(lines, object)[~shapely.covers(covered, lines)]
-    return merged([solid, *(grown(line, HALF_A_WALL) for line in bare)])
+    return merged([solid, *(buffered(line, HALF_A_WALL) for line in bare)])

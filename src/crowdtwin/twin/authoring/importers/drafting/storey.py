@@ -17,9 +17,9 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import (
     Label,
     Shape,
     areas_of,
+    buffered,
     edges_of,
     filled,
-    grown,
     is_area,
     joined,
     merged,
@@ -29,8 +29,8 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import (
 from crowdtwin.twin.authoring.importers.drafting.solids import HALF_A_WALL, floor_of, obstacles_of, walls_of
 from crowdtwin.twin.site.rules import REACH
 
-_SMALLEST_ZONE = 0.25  # m² of floor
-_SMALLEST_ROOM = 4.0  # m²
+_MIN_ZONE = 0.25  # m² of floor
+_MIN_ROOM = 4.0  # m²
 _NEARLY_ALL = 0.95  # of an area
 
 
@@ -87,7 +87,7 @@ class Storey:
         rings = shapely.get_rings(parts_of([self._floor, self._walls, *(room for room, _ in self._rooms)], 2))
         edges = shapely.STRtree([edge for ring in rings for edge in edges_of(ring)])
         found = doors.doorways(self.shapes[Role.EXIT] + self.shapes[Role.DOOR], edges)
-        return [door for door in found if door.geometry.length >= doors.NARROWEST_DOOR]
+        return [door for door in found if door.geometry.length >= doors.MIN_DOOR_WIDTH]
 
     def _complete_floor(self) -> None:
         if self._floor.is_empty and not self._walls.is_empty:
@@ -116,7 +116,7 @@ class Storey:
             return
         middles = shapely.MultiPoint([door.geometry.centroid for door in self._doors])
         walled = [room.boundary for room, _ in self._rooms if room.boundary.dwithin(middles, doors.DEPTH)]
-        self._walls = merged(grown(outline, HALF_A_WALL) for outline in walled)
+        self._walls = merged(buffered(outline, HALF_A_WALL) for outline in walled)
         if len(walled) < len(self._rooms):
             self._draft.note("Rooms without a door are zones with no walls round them.")
 
@@ -136,9 +136,9 @@ class Storey:
             used[np.argmax(shapely.area(pieces) * shapely.intersects(floor, pieces), keepdims=True)] |= True
         sealed = shapely.area(pieces[~used]).sum()
         if sealed and used.any() and (self._doors or sealed < self.walkable.area / 2):
-            self._solid = merged([self._solid, *(grown(piece, SNAP / 4) for piece in pieces[~used])])
+            self._solid = merged([self._solid, *(buffered(piece, SNAP / 4) for piece in pieces[~used])])
             self.walkable = self._floor.difference(self._solid)
-            if sealed >= _SMALLEST_ROOM:
+            if sealed >= _MIN_ROOM:
                 self._draft.note(f"Filled in {sealed:,.0f} m² that nobody could walk to.")
 
     def _draw_zones(self) -> None:
@@ -154,10 +154,10 @@ class Storey:
         if not self._labels:
             return []
         shut = merged(
-            grown(door.geometry, doors.DEPTH / 5) for door in self._doors if not is_area(door.geometry)
+            buffered(door.geometry, doors.DEPTH / 5) for door in self._doors if not is_area(door.geometry)
         )
         spaces = parts_of(without_narrows(self._floor.difference(merged([self._walls, shut]))), 2)
-        rooms = [space for space in spaces if space.area >= _SMALLEST_ROOM and self._label_in(space)]
+        rooms = [space for space in spaces if space.area >= _MIN_ROOM and self._label_in(space)]
         return [
             (room, Shape(Role.ROOM, room), "room")
             for room in sorted(rooms, key=self._label_in)
@@ -170,8 +170,8 @@ class Storey:
 
     def _has_room(self, area: BaseGeometry) -> bool:
         """A free spot within it mostly tells, and spares cutting the whole floor for each zone."""
-        spot = grown(area.point_on_surface(), _SMALLEST_ZONE**0.5 / 2)
-        return (area.contains(spot) and self.walkable.contains(spot)) or self._room_in(area) >= _SMALLEST_ZONE
+        spot = buffered(area.point_on_surface(), _MIN_ZONE**0.5 / 2)
+        return (area.contains(spot) and self.walkable.contains(spot)) or self._room_in(area) >= _MIN_ZONE
 
     def _room_in(self, area: BaseGeometry) -> float:
         return self.walkable.intersection(area).area

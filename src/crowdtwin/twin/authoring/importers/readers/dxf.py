@@ -21,12 +21,12 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import Label, Shape
 from crowdtwin.twin.authoring.importers.readers.dxf_strokes import Stroke, Strokes
 from crowdtwin.twin.authoring.importers.readers.files import check_geometries
 
-LARGEST_FILE = 128 * 2**20  # bytes
+MAX_FILE_BYTES = 128 * 2**20  # bytes
 
 _UNITS = {1: Unit.INCHES, 2: Unit.FEET, 4: Unit.MILLIMETRES, 5: Unit.CENTIMETRES, 6: Unit.METRES}  # $INSUNITS
 _SYMBOLS = (Role.DOOR, Role.OBSTACLE, Role.STAIRS)  # that a block's own name may tell
 _GROUNDS = {Role.FLOOR, Role.WALL, Role.ROOM}
-_MOST_IN_A_SYMBOL = 30  # strokes on a layer of walls
+_MAX_IN_A_SYMBOL = 30  # strokes on a layer of walls
 _CHOOSE = "--layer NAME=ROLE"
 
 
@@ -80,9 +80,9 @@ class _Layers:
 
 
 def _load(path: Path) -> Drawing:
-    if path.stat().st_size > LARGEST_FILE:
+    if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(
-            f"it is over {LARGEST_FILE // 2**20} MiB: save a copy with only walls, doors and rooms"
+            f"it is over {MAX_FILE_BYTES // 2**20} MiB: save a copy with only walls, doors and rooms"
         )
     logging.getLogger("ezdxf").setLevel(logging.ERROR)
     try:
@@ -129,7 +129,7 @@ def _without_plan_blocks(strokes: Sequence[Stroke]) -> list[Stroke]:
     """A block with walls in it is a piece of the plan, and no symbol."""
     plans = Counter(stroke.group for stroke in strokes if role_of(stroke.layer) is Role.WALL)
     return [
-        replace(s, group=None, block="") if s.group is not None and plans[s.group] > _MOST_IN_A_SYMBOL else s
+        replace(s, group=None, block="") if s.group is not None and plans[s.group] > _MAX_IN_A_SYMBOL else s
         for s in strokes
     ]
 

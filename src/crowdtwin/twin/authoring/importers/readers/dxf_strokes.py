@@ -20,10 +20,10 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.errors import InputError, quoted
-from crowdtwin.twin.authoring.importers.drafting.shapes import mended
-from crowdtwin.twin.authoring.importers.readers.files import LARGEST_COORDINATE, check_size
+from crowdtwin.twin.authoring.importers.drafting.shapes import made_valid
+from crowdtwin.twin.authoring.importers.readers.files import MAX_COORDINATE, check_size
 
-DEEPEST_BLOCK = 32
+MAX_BLOCK_DEPTH = 32
 
 _INHERITED = "0"  # the layer of what takes its block's
 _OUTLINES = {"LINE", "LWPOLYLINE", "POLYLINE", "ARC", "CIRCLE", "ELLIPSE", "SPLINE", "3DFACE"}
@@ -95,8 +95,8 @@ class Strokes:
         if name not in self._blocks:
             if name in within:
                 raise InputError(f"block {quoted(name)} holds itself: mend it with AUDIT in the CAD program")
-            if len(within) >= DEEPEST_BLOCK:
-                raise InputError(f"its blocks are nested over {DEEPEST_BLOCK} deep: explode some")
+            if len(within) >= MAX_BLOCK_DEPTH:
+                raise InputError(f"its blocks are nested over {MAX_BLOCK_DEPTH} deep: explode some")
             block = self._document.blocks.get(name) if name else None
             if block is None or (block.block is not None and block.block.is_xref and not len(block)):
                 self.unread[f"reference to {quoted(name)}"] += 1
@@ -144,7 +144,7 @@ def _lines(path: paths.Path) -> Iterator[BaseGeometry]:
     for part in path.sub_paths():
         controls = np.array([vertex.xyz for vertex in part.control_vertices()]).reshape(-1, 3)
         corners, reach = controls[:, :2], abs(controls).max(initial=0)
-        if 0 < reach < LARGEST_COORDINATE and (size := np.ptp(corners, axis=0).max()) > reach * _FINEST:
+        if 0 < reach < MAX_COORDINATE and (size := np.ptp(corners, axis=0).max()) > reach * _FINEST:
             if part.has_curves:
                 corners = np.array([vertex.vec2 for vertex in part.flattening(size * _SAG)])
             if np.hypot(*(corners[-1] - corners[0])) < size * _SAG:
@@ -153,4 +153,4 @@ def _lines(path: paths.Path) -> Iterator[BaseGeometry]:
 
 
 def _area(line: BaseGeometry) -> BaseGeometry:
-    return mended(shapely.Polygon(line.coords))
+    return made_valid(shapely.Polygon(line.coords))

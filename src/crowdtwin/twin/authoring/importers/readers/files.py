@@ -9,16 +9,16 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.site.geojson import LARGEST_FILE
-from crowdtwin.twin.site.mistakes import read_limited
+from crowdtwin.twin.site.errors import read_limited
+from crowdtwin.twin.site.geojson import MAX_FILE_BYTES
 
-MOST_SHAPES = 200_000
-MOST_POINTS = 2_000_000
-LARGEST_COORDINATE = 1e11  # a national grid, in millimetres
+MAX_SHAPES = 200_000
+MAX_POINTS = 2_000_000
+MAX_COORDINATE = 1e11  # a national grid, in millimetres
 
 
 def read_text(path: Path) -> str:
-    return read_limited(path, LARGEST_FILE).decode("utf-8-sig", errors="replace")
+    return read_limited(path, MAX_FILE_BYTES).decode("utf-8-sig", errors="replace")
 
 
 def read_json(path: Path) -> Any:
@@ -37,9 +37,9 @@ def read_json(path: Path) -> Any:
 
 
 def check_size(shapes: int, points: int) -> None:
-    if shapes > MOST_SHAPES or points > MOST_POINTS:
+    if shapes > MAX_SHAPES or points > MAX_POINTS:
         raise InputError(
-            f"it has over {MOST_SHAPES:,} shapes or {MOST_POINTS:,} points: "
+            f"it has over {MAX_SHAPES:,} shapes or {MAX_POINTS:,} points: "
             "save a copy with only the floor, walls, doors and rooms"
         )
 
@@ -49,5 +49,5 @@ def check_geometries(geometries: Sequence[BaseGeometry]) -> None:
     check_size(len(geometries), len(points))
     if not len(points):
         raise InputError("it holds no shapes")
-    if not (abs(points) <= LARGEST_COORDINATE).all():
+    if not (abs(points) <= MAX_COORDINATE).all():
         raise InputError("it has a coordinate that is not a number, or far too large")

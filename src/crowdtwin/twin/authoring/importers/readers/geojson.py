@@ -17,12 +17,11 @@ from crowdtwin.twin.authoring.importers.choices import Role
 from crowdtwin.twin.authoring.importers.draft import Draft, Drawn, Hints, listed
 from crowdtwin.twin.authoring.importers.drafting import scale
 from crowdtwin.twin.authoring.importers.drafting.building import draw_building
-from crowdtwin.twin.authoring.importers.drafting.roles import role_of
+from crowdtwin.twin.authoring.importers.drafting.roles import guess_roles, role_of
 from crowdtwin.twin.authoring.importers.drafting.shapes import Label, Shape, parts_of
 from crowdtwin.twin.authoring.importers.readers.files import check_geometries, check_size, read_json
-from crowdtwin.twin.authoring.importers.readers.unlabelled import guess_roles
 from crowdtwin.twin.site.geojson import feature_kinds
-from crowdtwin.twin.site.rules import MOST_STOREYS
+from crowdtwin.twin.site.rules import MAX_STOREYS
 
 # Properties that say what a feature is, from the most telling. An OpenStreetMap tag says it by its key.
 _TAGS = ("entrance", "door", "stairs", "barrier")
@@ -40,7 +39,7 @@ _CATEGORIES = (
 )
 _LEVELS = ("storey", "level", "level_id", "floor", "story", "ordinal")
 _NAMES = ("name", "ref", "label", "title")
-_MOST_CATEGORIES = 20  # in a note
+_MAX_CATEGORIES = 20  # in a note
 _BLANKS = ("", "null", "none", "no", "false")
 _RANGE = re.compile(r"(-?\d{1,3})-(-?\d{1,3})")
 _MERCATOR = re.compile(r"\D(3857|900913)\b")
@@ -168,7 +167,7 @@ def _shapes(entries: Sequence[_Entry], hints: Hints, draft: Draft) -> tuple[list
         check_size(len(known) + len(unknown), 0)
     if taken:
         meanings = [f"{quoted(word)} as {role}" for word, role in taken.items()]
-        draft.note(f"Categories: {', '.join(meanings[:_MOST_CATEGORIES])}.")
+        draft.note(f"Categories: {', '.join(meanings[:_MAX_CATEGORIES])}.")
     if any(shape.role in (Role.FLOOR, Role.ROOM) for shape in known):  # so a stray line is no wall
         unknown = [shape for shape in unknown if shape.geometry.area]
     if not (shapes := known + guess_roles(unknown, known, draft)):
@@ -181,8 +180,8 @@ def _storeys(entry: _Entry, ordinals: Mapping[str, str]) -> list[str]:
     level = entry.first(_LEVELS) or GROUND
     if span := _RANGE.fullmatch(level):
         low, high = sorted(map(int, span.groups()))
-        return [str(number) for number in range(low, high + 1)][: MOST_STOREYS + 1]
-    names = [name.strip() for name in level.split(";")][: MOST_STOREYS + 1]
+        return [str(number) for number in range(low, high + 1)][: MAX_STOREYS + 1]
+    names = [name.strip() for name in level.split(";")][: MAX_STOREYS + 1]
     return [ordinals.get(name, name) for name in names if name] or [GROUND]
 
 

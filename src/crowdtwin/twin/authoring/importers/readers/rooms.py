@@ -9,12 +9,12 @@ from datetime import UTC
 from itertools import zip_longest
 from typing import Any
 
-from crowdtwin.ingest.columns import CellReader, Column, Holds
+from crowdtwin.ingest.columns import CellReader, Column, ColumnType
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.ingest.times import TimeReader
 from crowdtwin.twin.authoring.importers.draft import Draft, listed
 from crowdtwin.twin.authoring.importers.readers.devices import Device, list_sources
-from crowdtwin.twin.authoring.importers.readers.grids import Grid
+from crowdtwin.twin.authoring.importers.readers.spreadsheets import Spreadsheet
 from crowdtwin.twin.site.schema import OUTSIDE
 
 _ID = "(?:s|ids?|names?|number|no|nr)?"
@@ -35,7 +35,7 @@ HEADINGS = {
     }.items()
 }
 
-_INVERT = Column("invert", Holds.FLAG, required=False)
+_INVERT = Column("invert", ColumnType.FLAG, required=False)
 _WHOLE_NUMBER = re.compile(r"(\d{1,3}(?:[ ,.'\u2019]\d{3}){1,2}|\d{1,9})(?:[.,]00?)?")
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
 _NOTHING = re.compile(r"[-–—?]+|#?n/?a|none|tbd|#\S+[!?]", re.IGNORECASE)
@@ -54,7 +54,7 @@ class _Row:
         return [name.strip() for name in re.split("[;,]", self.cells.get(column, "")) if name.strip()]
 
 
-def draft_rooms(grid: Grid) -> Draft:
+def draft_rooms(grid: Spreadsheet) -> Draft:
     draft = Draft()
     rows = list(_rows(grid, draft))
     if not rows:
@@ -81,7 +81,7 @@ def draft_rooms(grid: Grid) -> Draft:
     return draft
 
 
-def _rows(grid: Grid, draft: Draft) -> Iterator[_Row]:
+def _rows(grid: Spreadsheet, draft: Draft) -> Iterator[_Row]:
     """A blank room, storey or building is the one above, as merged cells have it."""
     above = {"building": "", "storey": "", "room": ""}
     spelling: dict[tuple[str, str], str] = {}
@@ -183,9 +183,9 @@ class _Zones:
             if len(near := [place for place in called if place[:end] == row.place[:end]]) == 1:
                 return self.ids[near[0]]
         cause = "names several rooms" if called else "is no room"
-        mend = suggest(given, [self.ids[place] for place in called or self.ids] + [OUTSIDE])
+        hint = suggest(given, [self.ids[place] for place in called or self.ids] + [OUTSIDE])
         raise InputError(
-            f"row {row.number}: its door is from {quoted(row.cells['from'])}, which {cause}: {mend}"
+            f"row {row.number}: its door is from {quoted(row.cells['from'])}, which {cause}: {hint}"
         )
 
     def entries(self) -> list[dict[str, Any]]:

@@ -3,15 +3,15 @@
 from datetime import UTC
 from pathlib import Path
 
+from crowdtwin.ingest.csv_reader import MissingHeaderError
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.forms import TRACKS
-from crowdtwin.ingest.recordings.frames import Head
+from crowdtwin.ingest.recordings.frames import FileHead
 from crowdtwin.ingest.recordings.juelich import is_juelich, read_juelich
-from crowdtwin.ingest.sheets import MissingHeaderError
 from crowdtwin.ingest.tables import Recording, read_recording
 from crowdtwin.twin.authoring.importers.draft import Draft, Hints
-from crowdtwin.twin.authoring.importers.readers.grids import MOST_ROWS, WORKBOOKS, read_grid
 from crowdtwin.twin.authoring.importers.readers.rooms import HEADINGS, draft_rooms
+from crowdtwin.twin.authoring.importers.readers.spreadsheets import MAX_ROWS, WORKBOOKS, read_spreadsheet
 from crowdtwin.twin.authoring.importers.readers.tracks import draft_tracks
 
 _ROOMS = "A sheet of rooms needs the column room, and one of capacity, storey, building, door and device"
@@ -24,13 +24,13 @@ def read_table(path: Path, hints: Hints) -> Draft:
             return _draft_recording(_recording(path))
         except MissingHeaderError as error:
             hint = f"{error}. "
-    if grid := read_grid(path, HEADINGS):
+    if grid := read_spreadsheet(path, HEADINGS):
         return draft_rooms(grid)
     raise InputError(hint + _ROOMS)
 
 
 def _recording(path: Path) -> Recording:
-    head = Head.of(path)
+    head = FileHead.of(path)
     return read_juelich(head) if head and is_juelich(head) else read_recording(path, UTC)
 
 
@@ -40,8 +40,8 @@ def _draft_recording(recording: Recording) -> Draft:
     if recording.form is TRACKS:
         return draft_tracks(recording)
     draft, kind = Draft(), recording.form.columns[0].name
-    if len(names := dict.fromkeys(recording.rows[kind].tolist())) > MOST_ROWS:
-        raise InputError(f"it counts over {MOST_ROWS:,} {kind}s: make a site of each building")
+    if len(names := dict.fromkeys(recording.rows[kind].tolist())) > MAX_ROWS:
+        raise InputError(f"it counts over {MAX_ROWS:,} {kind}s: make a site of each building")
     if kind == "zone":
         draft.settings = {"zones": [{"id": zone} for zone in names]}
     else:

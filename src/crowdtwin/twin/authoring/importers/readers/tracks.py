@@ -21,21 +21,21 @@ from crowdtwin.twin.authoring.importers.choices import Role
 from crowdtwin.twin.authoring.importers.draft import Draft
 from crowdtwin.twin.authoring.importers.drafting.building import draw_building
 from crowdtwin.twin.authoring.importers.drafting.shapes import Shape, filled, merged, parts_of
-from crowdtwin.twin.site.rules import LONGEST_SIDE, MOST_STOREYS
+from crowdtwin.twin.site.rules import MAX_SIDE, MAX_STOREYS
 
-_FASTEST = 4.0  # m/s: a faster step is the tracker's jump
-_LONGEST_STEP = 5.0  # m
+_MAX_SPEED = 4.0  # m/s: a faster step is the tracker's jump
+_MAX_STEP = 5.0  # m
 _CELL = 0.1  # m, on a floor that is small enough
-_MOST_CELLS = 2000  # to a side
+_MAX_CELLS = 2000  # to a side
 _MARGIN = 0.4  # m from a person's middle to the wall
 _BRIDGED = 1.0  # m: twice this between two tracks is floor
-_SMALLEST_SHARE = 0.02  # of the steps, on a piece of floor that is no stray
-_SURE = 50  # people who went round a place, of whom none crossed it
-_SHORTEST_WALK = 1.5  # m
+_MIN_SHARE = 0.02  # of the steps, on a piece of floor that is no stray
+_MIN_PASSERS = 50  # people who went round a place, of whom none crossed it
+_MIN_WALK = 1.5  # m
 _DOOR_REACH = 5.0  # m ahead of a track's end, within which the floor's edge is its door
 _STRETCH = 0.25  # m of the edge in which ends are counted
 _BLUR = 0.6  # m
-_FEWEST_AT_A_DOOR = 5, 0.005  # ends, and their share of all
+_MIN_AT_A_DOOR = 5, 0.005  # ends, and their share of all
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,14 @@ class _Walks:
         lengths, seconds, same = np.hypot(*np.diff(points, axis=0).T), np.diff(time), np.diff(walker) == 0
         same_time = same & (seconds > 0)
         _check_pace(lengths[same_time] / seconds[same_time])
-        walked = np.flatnonzero(same_time & (lengths <= np.minimum(_FASTEST * seconds, _LONGEST_STEP)))
+        walked = np.flatnonzero(same_time & (lengths <= np.minimum(_MAX_SPEED * seconds, _MAX_STEP)))
         first, last = np.flatnonzero(np.append(True, ~same)), np.flatnonzero(np.append(~same, True))
-        far = np.bincount(walker[walked], lengths[walked], len(first)) >= _SHORTEST_WALK
+        far = np.bincount(walker[walked], lengths[walked], len(first)) >= _MIN_WALK
         came, went = far & (time[first] > time.min()), far & (time[last] < time.max())
         ends = np.concatenate([first[came], last[went]])
-        path = np.append(0, np.cumsum(np.where(same, lengths, 2 * _SHORTEST_WALK)))  # m, walker after walker
-        after = np.minimum(path.searchsorted(path[first] + _SHORTEST_WALK), last)
-        before = np.maximum(path.searchsorted(path[last] - _SHORTEST_WALK, "right") - 1, first)
+        path = np.append(0, np.cumsum(np.where(same, lengths, 2 * _MIN_WALK)))  # m, walker after walker
+        after = np.minimum(path.searchsorted(path[first] + _MIN_WALK), last)
+        before = np.maximum(path.searchsorted(path[last] - _MIN_WALK, "right") - 1, first)
         heading = points[ends] - points[np.concatenate([after[came], before[went]])]
         onward = heading / np.hypot(*heading.T).clip(min=_CELL)[:, None] * _DOOR_REACH
         steps = np.stack([points[walked], points[walked + 1]], 1)
@@ -74,8 +74,8 @@ class _Walks:
 def draft_tracks(recording: Recording) -> Draft:
     draft, rows = Draft(), recording.rows
     storeys = rows.get("storey", np.full(len(recording), "", object))
-    if len(names := dict.fromkeys(storeys.tolist())) > MOST_STOREYS:
-        raise InputError(f"it has {len(names):,} storeys, and the limit is {MOST_STOREYS}")
+    if len(names := dict.fromkeys(storeys.tolist())) > MAX_STOREYS:
+        raise InputError(f"it has {len(names):,} storeys, and the limit is {MAX_STOREYS}")
     shapes, at_doors, ends = [], 0, 0
     for storey in names:
         walks = _Walks.of(rows, storeys == storey)
@@ -101,7 +101,7 @@ def draft_tracks(recording: Recording) -> Draft:
 
 def _check_pace(speeds: Numbers) -> None:
     brisk = np.quantile(speeds, 0.9) if len(speeds) else 1.0
-    if not 0.01 < brisk < 3 * _FASTEST:
+    if not 0.01 < brisk < 3 * _MAX_SPEED:
         raise InputError(
             f"its people walk at up to {brisk:.3g} m/s: give x and y in metres, and time in seconds"
         )
@@ -109,11 +109,11 @@ def _check_pace(speeds: Numbers) -> None:
 
 def _floor(walks: _Walks) -> BaseGeometry:
     """The tracks, drawn as wide as a person and with the gaps between them closed."""
-    low, high = np.quantile(walks.steps[:, 0], [_SMALLEST_SHARE / 4, 1 - _SMALLEST_SHARE / 4], axis=0)
-    if (span := (high - low).max()) > LONGEST_SIDE:
-        raise InputError(f"its tracks lie {span:,.0f} m apart, and the limit is {LONGEST_SIDE:,.0f} m")
+    low, high = np.quantile(walks.steps[:, 0], [_MIN_SHARE / 4, 1 - _MIN_SHARE / 4], axis=0)
+    if (span := (high - low).max()) > MAX_SIDE:
+        raise InputError(f"its tracks lie {span:,.0f} m apart, and the limit is {MAX_SIDE:,.0f} m")
     rim = span / 4 + 2 * (_BRIDGED + _MARGIN)
-    corner, cell = low - rim, max(_CELL, (span + 2 * rim) / _MOST_CELLS)
+    corner, cell = low - rim, max(_CELL, (span + 2 * rim) / _MAX_CELLS)
     near = ((walks.steps > low - span / 4) & (walks.steps < high + span / 4)).all(axis=(1, 2))
     cells = ((walks.steps[near] - corner) / cell).astype(np.int32)
     untrodden = np.ones(((high + rim - corner) / cell + 1).astype(int)[::-1], np.uint8)
@@ -121,10 +121,10 @@ def _floor(walks: _Walks) -> BaseGeometry:
     wide = _distance(untrodden) <= max(_BRIDGED + _MARGIN, 2 * cell) / cell
     pieces = ndimage.label(_distance(wide) > _BRIDGED / cell)[0]
     share = np.bincount(pieces[cells[:, 0, 1], cells[:, 0, 0]], minlength=pieces.max() + 1) / len(cells)
-    kept = (share >= min(_SMALLEST_SHARE, share.max()))[pieces] & (pieces > 0)
+    kept = (share >= min(_MIN_SHARE, share.max()))[pieces] & (pieces > 0)
     floor = shapely.transform(_outline(kept), lambda points: (points + 0.5) * cell + corner)
     holes = parts_of(filled(floor).difference(floor), 2)
-    solid = [hole for hole in holes if _passers(walks, hole) >= _SURE]
+    solid = [hole for hole in holes if _passers(walks, hole) >= _MIN_PASSERS]
     return filled(floor).difference(merged(solid)).simplify(max(_MARGIN / 2, cell))
 
 
@@ -147,7 +147,7 @@ def _passers(walks: _Walks, hole: BaseGeometry) -> int:
 def _busy_stretches(floor: BaseGeometry, ends: Numbers) -> Iterator[tuple[BaseGeometry, int]]:
     """Each stretch of the floor's edge at which many tracks end, and how many do."""
     ways = np.asarray(shapely.linestrings(ends))
-    fewest = max(_FEWEST_AT_A_DOOR[0], _FEWEST_AT_A_DOOR[1] * len(ends))
+    fewest = max(_MIN_AT_A_DOOR[0], _MIN_AT_A_DOOR[1] * len(ends))
     for edge in shapely.get_rings(parts_of(floor, 2)):
         leaving = ways[shapely.intersects(edge, ways)]
         near = shapely.get_point(leaving, 0)

@@ -12,7 +12,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.authoring.importers.choices import Role
 from crowdtwin.twin.authoring.importers.draft import Draft, Hints
 from crowdtwin.twin.authoring.importers.drafting.building import draw_building
-from crowdtwin.twin.authoring.importers.drafting.shapes import Shape, grown, mended
+from crowdtwin.twin.authoring.importers.drafting.shapes import Shape, buffered, made_valid
 from crowdtwin.twin.authoring.importers.readers.files import check_geometries, read_json
 
 
@@ -118,10 +118,12 @@ def read_vadere(path: Path, hints: Hints) -> Draft:
     check_geometries([outer, *(shape.geometry for shape in shapes)])
     if not 0 <= border < outer.length:
         raise InputError(f"its boundingBoxWidth is {border:g}: give 0 or more, and less than its size")
-    if (floor := grown(outer, -border)).is_empty:
+    if (floor := buffered(outer, -border)).is_empty:
         raise InputError("its bounds, less their border, leave no floor: enlarge them")
     # Stairs add to the floor, which here must keep within its border.
-    shapes = [replace(s, geometry=mended(s.geometry) & floor) if s.role is Role.STAIRS else s for s in shapes]
+    shapes = [
+        replace(s, geometry=made_valid(s.geometry) & floor) if s.role is Role.STAIRS else s for s in shapes
+    ]
     draw_building([Shape(Role.FLOOR, floor), *(shape for shape in shapes if shape.geometry.area)], [], draft)
     draft.note(
         "Targets that absorb, and sources that go on spawning, are doors. "

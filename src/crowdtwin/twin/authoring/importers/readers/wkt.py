@@ -13,15 +13,15 @@ from crowdtwin.twin.authoring.importers.choices import Role
 from crowdtwin.twin.authoring.importers.draft import Draft, Hints
 from crowdtwin.twin.authoring.importers.drafting import scale
 from crowdtwin.twin.authoring.importers.drafting.building import draw_building
+from crowdtwin.twin.authoring.importers.drafting.roles import guess_roles
 from crowdtwin.twin.authoring.importers.drafting.shapes import Shape, parts_of
 from crowdtwin.twin.authoring.importers.readers.files import check_geometries, check_size, read_text
-from crowdtwin.twin.authoring.importers.readers.unlabelled import guess_roles
 
 START = re.compile(
     r"\b(GEOMETRYCOLLECTION|(MULTI)?(POLYGON|LINESTRING|POINT))\s*(ZM?|M)?\s*\(", re.IGNORECASE
 )
 
-_DEEPEST_NESTING = 16
+_MAX_NESTING = 16
 _BRACKET = re.compile("[()]")
 _CURVE = re.compile(r"\b(CIRCULARSTRING|\w*CURVE\w*|MULTISURFACE)\s*(ZM?|M)?\s*\(", re.IGNORECASE)
 
@@ -67,10 +67,8 @@ def _end(text: str, start: int) -> int:
         depth += 1 if bracket[0] == "(" else -1
         if depth == 0:
             return bracket.end()
-        if depth > _DEEPEST_NESTING:
-            raise InputError(
-                f"the geometry on line {_line(text, start)} is nested over {_DEEPEST_NESTING} deep"
-            )
+        if depth > _MAX_NESTING:
+            raise InputError(f"the geometry on line {_line(text, start)} is nested over {_MAX_NESTING} deep")
     raise InputError(f"the geometry on line {_line(text, start)} lacks a closing bracket")
 
 

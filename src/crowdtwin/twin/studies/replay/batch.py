@@ -1,0 +1,154 @@
+"""Run recordings through the engine as fast as it can, and write what it reports."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from crowdtwin.detectors.findings import Kind
+from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.observations import RejectionGroup
+from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, check_interval, microseconds
+from crowdtwin.twin.alerts.events import AlertEvent
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.sensors.ledger import RowBalance
+from crowdtwin.twin.site.settings.forecast import check_horizons
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.failures import Bulkhead, PartFailure, failures_of
+from crowdtwin.twin.state.rows import SkillRow
+from crowdtwin.twin.studies.replay.output import OutputFiles, check_no_overwrite
+from crowdtwin.twin.studies.replay.runner import Progress, ReplayListener, ReplayRunner, multiples
+from crowdtwin.twin.studies.report.data import ReportData
+from crowdtwin.twin.studies.report.page import Page
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayOptions:
+    every: float | None = None  # s between reports; by default it suits the length of the input
+    horizons: tuple[float, ...] | None = None  # s; by default the site's
+    forecast: bool = True
+    since: int = -NEVER  # before this the twin learns, but nothing is written
+    paths: bool = False
+    report: bool = False  # also write report.html
+    threads: int = 1
+
+    def __post_init__(self) -> None:
+        if self.every is not None:
+            check_interval(self.every)
+        if self.paths and not self.forecast:
+            raise InputError("paths are forecasts: leave out --paths or --no-forecast")
+        try:
+            check_horizons(self.horizons or ())
+        except ValueError as error:
+            raise InputError(str(error)) from error
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplaySummary:
+    rows: int  # that could be read
+    seconds: float  # from the first observation to the last
+    every: float  # s
+    reports: int
+    alerts: Mapping[Kind, int]  # those written, by the kind that they ended as
+    sources: Mapping[str, RowBalance]  # what became of each one's rows
+    rejected: tuple[RejectionGroup, ...]
+    skill: tuple[SkillRow, ...]  # of the forecasts whose time came
+    checks_off: tuple[str, ...] = ()  # a sentence for each source whose frame rate is too low for a check
+    failures: tuple[PartFailure, ...] = ()  # the reports lack what these parts would have given
+
+
+def replay_recordings(
+    site: Site,
+    files: Sequence[Path],
+    out: Path,
+    options: ReplayOptions | None = None,
+    progress: Progress = lambda share: None,
+) -> ReplaySummary:
+    """Run files through a twin that has learned nothing, and write its reports into `out`.
+
+    Recordings of `serve` bring their own memory.
+    A report uses every observation up to and including its time, and none after. Raises InputError.
+    """
+    options = options or ReplayOptions()
+    check_no_overwrite(out, files)
+    run = ReplayRunner(site, files)
+    run.check_reaches(options.since, "--from")
+    inputs, storeys = run.inputs, site.plan.storeys if site.plan else ()
+    every = options.every or inputs.round_interval(options.since)
+    shown = max(inputs.first, options.since), inputs.last
+    data = ReportData(site, *shown, microseconds(every)) if options.report else None
+    with OutputFiles(out, inputs.time_form, storeys=storeys, paths=options.paths) as reports:
+        writer = _Writer(reports, data, options, microseconds(every))
+        last = run.play(writer, progress)
+        final = run.engine.snapshot()
+        skill = tuple(final.skill.rows(inputs.time_form))
+        reports.write_skill(skill)
+        failures = final.failures + failures_of(writer.forecasting)
+        if data:
+            page = Page(data, inputs.time_form, skill)
+            reports.write_page(
+                page.html([file.name for file in files], inputs.rows, run.rejected.causes, failures)
+            )
+    return ReplaySummary(
+        rows=inputs.rows,
+        seconds=(last - inputs.first) / SECOND,
+        every=every,
+        reports=writer.reported,
+        alerts=Counter(writer.kinds.values()),
+        sources=run.balances(),
+        rejected=run.rejected.causes,
+        skill=skill,
+        checks_off=tuple(final.checks_off.values()),
+        failures=failures,
+    )
+
+
+class _Writer(ReplayListener):
+    def __init__(
+        self, reports: OutputFiles, data: ReportData | None, options: ReplayOptions, every: int
+    ) -> None:
+        self._takers: list[OutputFiles | ReportData] = [reports, data] if data else [reports]
+        self._options, self._every, self.reported = options, every, 0
+        self._data = data
+        self._due = range(0)  # the reports between the latest input and the next
+        self.kinds: dict[str, Kind] = {}  # by alert id
+        self.forecasting = Bulkhead("forecast", passing=(InputError, OSError))
+
+    def stops(self, latest_input: int, end: int) -> Iterator[int]:
+        """The reports. A digest also sees each input, and each minute for which a zone is over capacity."""
+        self._due = reports = multiples(self._every, latest_input, end, since=self._options.since)
+        if (data := self._data) is None:
+            yield from reports
+            return
+        now = max(latest_input, self._options.since)
+        while now <= end:
+            yield now
+            later = bisect_right(reports, now)
+            report = reports[later] if later < len(reports) else NEVER
+            now = min(report, now - now % MINUTE + MINUTE if data.is_any_over else NEVER)
+
+    def on_stop(self, engine: Engine) -> None:
+        if engine.now in self._due:
+            self._report(engine)
+        elif self._data:
+            self._data.take_counts(engine.now, engine.occupancy().value)
+
+    def _report(self, engine: Engine) -> None:
+        options, snapshot = self._options, engine.snapshot()
+        self.reported += 1
+        for taker in self._takers:
+            taker.take_snapshot(snapshot)
+        if options.forecast:
+            with self.forecasting:
+                forecast = engine.forecast_job(options.horizons, paths=options.paths).run(options.threads)
+                engine.submit(forecast)
+                for taker in self._takers:
+                    taker.take_forecast(forecast)
+
+    def on_alerts(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
+        for event in events:
+            if event.time >= self._options.since:
+                self.kinds[event.id] = event.kind
+                for taker in self._takers:
+                    taker.take_alert(event)

@@ -1,1 +1,0 @@
-"""Many what-ifs from one state, side by side."""
