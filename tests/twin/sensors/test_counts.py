@@ -60,6 +60,61 @@ def test_crossings_within_one_tick_of_the_clock_all_count(door, tick, people, to
     assert (door.entered, door.rows) == (103 * people, (103, 0, 0))
 
 
+@pytest.mark.parametrize("tick", [1, MINUTE])
+def test_crossings_both_ways_within_one_tick_all_count(door, tick):
+    for number, way in enumerate([(1, 0), (0, 1), (1, 0), (0, 1), (1, 0), (1, 0)] * 10):
+        door.count(NOON + number // 6 * tick, *way, received=NOON + (number + 0.1) / 6 * tick)
+    assert (door.entered, door.left) == (40, 20)
+
+
+@pytest.mark.parametrize("minutes", [1, 2, 5])
+@pytest.mark.parametrize("in_one_message", [False, True])
+def test_groups_that_come_at_an_even_pace_are_no_interval_reports(door, minutes, in_one_message):
+    for time in range(NOON, NOON + 10 * minutes * MINUTE, minutes * MINUTE):
+        arrivals = [time + 50] * 4 if in_one_message else range(time + 5, time + 45, 10)
+        door.send(*(door_count(time, "main", 1, 0, received=received) for received in arrivals))
+    assert door.entered == 40
+
+
+def test_one_heartbeat_does_not_make_a_busy_gate_an_interval_counter(door):
+    door.count(NOON, 0)
+    for time in range(NOON + MINUTE, NOON + 11 * MINUTE, MINUTE):
+        door.send(*[door_count(time, "main", 1, 0, received=time + 59)] * 4)
+    assert door.entered == 40
+
+
+@pytest.mark.parametrize(
+    "numbers", [[1, 2, 3, 1, 2, 3, 4, *range(1, 21)], [*range(1000, 1020)] * 2], ids=["early", "from 1000"]
+)
+def test_timed_rows_count_after_any_reboot_and_their_retries_do_not(door, numbers):
+    for turn, number in enumerate(numbers):
+        time = NOON + 7 * turn
+        for stamp, received in ((time, time + 0.2), (time, time + 2), (time + 2, time + 3)):
+            door.count(stamp, 1, sequence=number, received=received)
+    assert door.entered == len(numbers)
+
+
+def test_the_rows_of_a_message_may_share_its_sequence_number(door):
+    rows = [(NOON + 5 * step, "main", 1, 0) for step in range(5)]
+    for received in (NOON + 50, NOON + 55):
+        door.send(*(door_count(*row, sequence=7, received=received) for row in rows))
+    assert (door.entered, door.rows) == (5, (5, 5, 0))
+
+
+def test_a_log_that_is_sent_again_at_its_own_pace_counts_once(door):
+    for lag in (0.2, 30 * MINUTE):
+        for minute in range(20):
+            door.count(NOON + minute * MINUTE, 3 + minute % 3, received=NOON + minute * MINUTE + lag)
+    assert door.entered == 79
+
+
+def test_one_time_of_1970_does_not_wipe_the_memory_of_rows(door):
+    for minute in range(10):
+        door.count(5 if minute == 5 else NOON + minute * MINUTE, 3, received=NOON + minute * MINUTE + 1)
+    door.count(NOON + 4 * MINUTE, 3, received=NOON + 10 * MINUTE)
+    assert door.entered == 30
+
+
 @pytest.mark.parametrize(
     ("time", "entered", "retried_after"), [(NOON + 7, 1, 5), (NOON + 7.25, 1, 0.1), (NOON + 7, 6, 0.1)]
 )
@@ -97,10 +152,11 @@ def test_sequence_numbers_without_times(door, numbers, people):
     assert door.entered == people
 
 
-def test_a_numbered_batch_that_is_sent_again_is_no_reboot(door):
+@pytest.mark.parametrize("rows", [20, 100])
+def test_a_numbered_batch_that_is_sent_again_is_no_reboot(door, rows):
     for time in (NOON, NOON + 5):
-        door.send(*(door_count(time, "main", 1, 0, sequence=number) for number in range(1, 21)))
-    assert door.entered == 20
+        door.send(*(door_count(time, "main", 1, 0, sequence=number + 1) for number in range(rows)))
+    assert door.entered == rows
 
 
 @pytest.mark.parametrize("earlier", [0, 300])
@@ -213,3 +269,42 @@ def test_people_after_a_head_count_are_added_whatever_the_counters_clock(tmp_pat
     for second in range(1, 13):
         hall.count(NOON + second + error, 10, 0, received=NOON + second + 0.2)
     assert hall.people() == 130
+
+
+@pytest.mark.parametrize(("lag", "jitter"), [(47 * MINUTE, 30), (47 * MINUTE, 100), (HOUR, 50)])
+def test_a_slow_clock_is_found_through_uneven_delivery(tmp_path, lag, jitter):
+    hall, rng = Building(tmp_path), random.Random(1)
+    hall.head_count(NOON, 10)
+    for time in range(NOON + 2 * MINUTE, NOON + 42 * MINUTE, 2 * MINUTE):
+        hall.count(time - lag, 6, 0, received=time + rng.uniform(0, jitter))
+    assert hall.people() == 130
+
+
+@pytest.mark.parametrize("speed", [1.5, 10, 100])
+def test_a_backlog_that_catches_up_is_not_taken_for_a_slow_clock(door, speed):
+    for step in range(30):
+        time = NOON + 10 * step
+        row = door_count(time, "main", 1, 0, received=NOON + 47 * MINUTE + 10 * step / speed)
+        assert [one.end for one in door.stage.take([row])] == [microseconds(time)]
+
+
+@pytest.mark.parametrize(
+    ("totals", "every", "people"),
+    [
+        ([*range(1000, 1200, 10), 1200 + 4096, *range(1210, 1301, 10)], 15 * MINUTE, 300),
+        ([*range(0, 501, 5), *range(0, 481, 5), *range(520, 601, 5)], MINUTE, 1100),
+        ([*range(0, 501, 5), *range(0, 41, 5), 0, *range(50, 101, 5)], MINUTE, 600),
+    ],
+    ids=["a spike on its first day", "a class passes yesterday's total", "a zero after a reset"],
+)
+def test_totals_of_a_new_or_lately_reset_counter(door, totals, every, people):
+    for step, total in enumerate(totals):
+        door.count(NOON + step * every, total, running_total=True)
+    assert door.entered == people
+
+
+@pytest.mark.parametrize(("counts", "people"), [([4106, 10], 10), ([4106, 3000], 7106)])
+def test_a_new_counter_tells_a_spike_from_a_crowd(door, counts, people):
+    for step, entered in enumerate([10] * 20 + counts):
+        door.count(NOON + step * 15 * MINUTE, entered)
+    assert door.entered == 200 + people

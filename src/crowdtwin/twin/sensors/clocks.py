@@ -2,7 +2,8 @@
 
 lag = time of arrival - time stamped = clock offset + delay, and the delay is never negative. A backlog
 catches up, so its lag shrinks, whereas a wrong clock keeps its lag. So a lag is taken for an offset once
-it has held steady, and a smaller lag disproves an offset at once. Times are in microseconds.
+it has held steady: it has changed by under a tenth of itself, and of the time for which it was watched.
+A smaller lag lowers an offset at once, and a much smaller one disproves it. Times are in microseconds.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ LARGEST_ZONE_OFFSET = 26 * HOUR  # between UTC-12 and UTC+14
 _STEADY_MESSAGES = 3
 _MIN_STEADY = 2 * SECOND
 _DRIFT_RATIO = 10
-_NEVER_SET = 365 * DAY  # a clock that is further behind still has its factory date
+NEVER_SET = 365 * DAY  # a clock that is further behind still has its factory date
 _ZONE_STEP = 30 * MINUTE
 
 
@@ -67,13 +68,13 @@ class DeviceClock:
         self.first_arrival = received
         self.content = content
         self.has_varied = self.is_stopped = False
-        if lag > _NEVER_SET:
+        if lag > NEVER_SET:
             if abs(lag - self.offset) > DAY or lag < self.offset - limits.jitter:
                 self.offset = lag
-        elif is_first and _is_zone_offset(lag, limits.jitter):
+        elif is_first and _is_zone_offset(lag, limits):
             self.offset = round(lag / _ZONE_STEP) * _ZONE_STEP
         elif self.offset > 0 and lag < self.offset - limits.jitter:
-            self.offset = 0
+            self.offset = lag if self.offset - lag <= lag / _DRIFT_RATIO else 0
         elif self.offset < -2 * limits.delay and abs(lag) <= limits.jitter:
             self.offset = 0  # a fast clock has been put right
         self._follow(lag, received, limits)
@@ -84,7 +85,7 @@ class DeviceClock:
         return lag if self.is_stopped or lag < self.offset - limits.jitter else self.offset
 
     def _follow(self, lag: int, received: int, limits: ClockLimits) -> None:
-        if abs(lag - self.run_lag) > limits.jitter:
+        if abs(lag - self.run_lag) > max(limits.jitter, abs(lag - self.offset) / _DRIFT_RATIO):
             self.run_lag = lag
             self.run_start = received
             self.run_length = 0
@@ -92,12 +93,15 @@ class DeviceClock:
         if -limits.jitter <= lag - self.offset <= limits.delay:
             return
         # The less the lag has moved, the sooner it is plain that no backlog is catching up.
-        needed = min(max(_DRIFT_RATIO * abs(lag - self.run_lag), _MIN_STEADY), limits.steady_for)
+        drift = abs(lag - self.run_lag)
+        needed = max(_DRIFT_RATIO * drift, _MIN_STEADY)
+        if drift <= limits.jitter:
+            needed = min(needed, limits.steady_for)
         if self.run_length >= _STEADY_MESSAGES and received - self.run_start >= needed:
             self.offset = 0 if -limits.jitter <= lag <= limits.delay else min(lag, self.run_lag)
 
 
-def _is_zone_offset(lag: int, jitter: int) -> bool:
+def _is_zone_offset(lag: int, limits: ClockLimits) -> bool:
     """A backlog is seldom so round, so a wrong time zone is the likelier cause."""
-    is_round = (lag + jitter) % _ZONE_STEP <= 2 * jitter
-    return is_round and HOUR - jitter <= lag <= LARGEST_ZONE_OFFSET
+    is_round = (lag + limits.jitter) % _ZONE_STEP <= limits.jitter + limits.delay
+    return is_round and HOUR - limits.jitter <= lag <= LARGEST_ZONE_OFFSET

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from crowdtwin.base.records import stored
 from crowdtwin.ingest.sources.readings import Stream
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
-from crowdtwin.twin.sensors.clocks import COUNT_LIMITS, DeviceClock
+from crowdtwin.twin.sensors.clocks import COUNT_LIMITS, NEVER_SET, DeviceClock
 from crowdtwin.twin.sensors.repeats import CountRow, RepeatFilter
 from crowdtwin.twin.sensors.totals import Register, RiseLimits
 from crowdtwin.twin.state.counts import Pair
@@ -159,13 +159,16 @@ class CounterLine:
     def _shift(self, row: CountRow, received: int) -> int:
         clock = self.clock
         before = clock.offset
+        if row.time != clock.time and self.repeats.is_resent(row):  # its lag says nothing of the clock
+            return before
         clock.update(row.time, received, row.entered - 1e6 * row.left, COUNT_LIMITS)
         if clock.offset and abs(clock.offset - before) > COUNT_LIMITS.delay:
             log.warning(
                 "The clock of %r is off by %+.0f s, which is corrected", self.source, -clock.offset / SECOND
             )
         if clock.offset > before + COUNT_LIMITS.delay and row.time < self.newest:
-            self.repeats.forget_times()
+            if clock.offset - before < NEVER_SET:  # or else it is too far back to give known times again
+                self.repeats.forget_times()
             self.newest = -NEVER
         # A time that is still ahead is clamped by itself, so that it does not move the message's others.
         return received - row.time if clock.is_stopped else clock.offset
@@ -182,13 +185,14 @@ class CounterLine:
         expected = self.largest * max(interval / max(self.usual_gap, MINUTE), 1)
         possible = max(_MAX_FLOW * seconds, _OUTLIER * self.largest or _ALWAYS_POSSIBLE)
         likely = max(_ALWAYS_LIKELY[stream], _OUTLIER / 2 * expected)
-        if stream is not Stream.TOTALS:  # nothing later makes up for an interval that is left out
+        # Nothing later makes up for an interval that is left out, and a new line may not have seen a rush.
+        if stream is not Stream.TOTALS or self.reports < _ESTABLISHED:
             likely = max(likely, _OUTLIER * expected, _DENSE_FLOW * seconds)
         usual = max(_ALWAYS_USUAL, 3 * expected, seconds if self.reports < _YOUNG else 0)
         return RiseLimits(
             typical=min(max(_ALWAYS_TYPICAL, 2 * expected), possible),
             usual=min(usual, possible),
-            likely=min(likely, possible) if self.reports >= _ESTABLISHED else possible,
+            likely=min(likely, possible) if self.reports >= _YOUNG else possible,
             possible=possible,
         )
 

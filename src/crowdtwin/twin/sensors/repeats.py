@@ -40,6 +40,10 @@ class CountRow(NamedTuple):
     start: int = NEVER
     sequence: int = NO_SEQUENCE
 
+    @property
+    def is_one_person(self) -> bool:
+        return self.entered + self.left == 1
+
 
 @stored(
     seen="seen",
@@ -75,29 +79,40 @@ class RepeatFilter:
         if rows[-1].sequence != NO_SEQUENCE and self._has_restarted(rows, received):
             self.sequences = {}
         if len(rows) == 1:
-            return [rows[0]] if self._take(rows[0], received, 1, alone=True) else []
-        copies = Counter[CountRow]()
-        new = []
-        for row in rows:
-            copies[row] += 1
-            if self._take(row, received, copies[row], alone=False):
-                new.append(row)
+            is_new = self._take(rows[0], received, 1, self._is_restamped(rows[0], received), alone=True)
+            new = [rows[0]] if is_new else []
+        else:
+            # Judged before any is remembered, since the rows of a message may share its sequence number.
+            restamped = [self._is_restamped(row, received) for row in rows]
+            copies = Counter[CountRow]()
+            new = []
+            for row, is_restamped in zip(rows, restamped, strict=True):
+                copies[row] += 1
+                if self._take(row, received, copies[row], is_restamped, alone=False):
+                    new.append(row)
+        if new and len(self.sequences) > (kept := max(_SEQUENCES_KEPT, len(rows))):
+            self.sequences = dict(list(self.sequences.items())[-kept:])
         return new
+
+    def is_resent(self, row: CountRow) -> bool:
+        """Whether an earlier row matches this one too well for a clock that was set back to explain it."""
+        is_predictable = self.like_sizes >= _HABIT and (self.even_gaps >= _HABIT or self.tick == MINUTE)
+        return row.time < self.last.time and not is_predictable and fingerprint(row) in self.seen
 
     def forget_times(self) -> None:
         """The device's clock has been set back, so it will give the same times again."""
         self.seen = {}
         self.spans = []
 
-    def _take(self, row: CountRow, received: int, copy: int, *, alone: bool) -> bool:
+    def _take(self, row: CountRow, received: int, copy: int, is_restamped: bool, *, alone: bool) -> bool:
         """Whether the row is new. It is the `copy`th of its kind in its message."""
         key = fingerprint(row)
         copies = self.seen[key][1] if key in self.seen else 0
-        if self.sequences.get(row.sequence) == (row.entered, row.left):
-            is_new = False  # it may have been stamped anew on its way
+        if is_restamped:
+            is_new = False
         elif not copies:
             is_new = not self._is_covered(row.time)
-        elif row.start < row.time or row.sequence != NO_SEQUENCE or self._reports_intervals():
+        elif row.start < row.time or row.sequence != NO_SEQUENCE or self._reports_intervals(row):
             is_new = False
         else:
             is_new = copy > copies or (alone and self._is_twin(row, received))
@@ -109,15 +124,27 @@ class RepeatFilter:
         self.last_was_new = is_new
         return is_new
 
-    def _reports_intervals(self) -> bool:
-        is_periodic = self.even_gaps >= _HABIT and self.gap > self.tick
-        return (is_periodic or self.interval_signs > 0) and not self.shares_times
+    def _is_restamped(self, row: CountRow, received: int) -> bool:
+        """Whether the row's sequence number shows it to be an earlier one under a new time.
+
+        A row without a time is stamped on each arrival. One with a time may be stamped by a gateway, but
+        then the copy follows the original directly: any older number comes from a reboot.
+        """
+        may_be_restamped = row.time == received or row.sequence == self.last.sequence
+        return may_be_restamped and self.sequences.get(row.sequence) == (row.entered, row.left)
+
+    def _reports_intervals(self, row: CountRow) -> bool:
+        is_spaced = self.gap > self.tick
+        # A gate that is busy in every tick may have sent one row of nobody as a heartbeat.
+        signs_needed = _INTERVAL_MEMORY if row.is_one_person and not is_spaced else 0
+        is_periodic = is_spaced and self.even_gaps >= _HABIT
+        return (is_periodic or self.interval_signs > signs_needed) and not self.shares_times
 
     def _is_twin(self, row: CountRow, received: int) -> bool:
-        """Whether a row that equals the one just counted is another crossing within the same tick."""
+        """Whether a row that equals one just counted is another crossing within the same tick."""
         tick = self.tick
-        is_crossing = row.entered + row.left == 1 or self.like_sizes >= _HABIT
-        follows = self.last_was_new and row == self.last
+        is_crossing = row.is_one_person or self.like_sizes >= _HABIT
+        follows = self.last_was_new and row.time == self.last.time
         return is_crossing and follows and tick > 0 and received - self.last_received <= tick + _TWIN_DELAY
 
     def _has_restarted(self, rows: Sequence[CountRow], received: int) -> bool:
@@ -137,6 +164,7 @@ class RepeatFilter:
         self.tick = min(self.tick, _tick(row.time))
         if row.time == last.time:
             self.shares_times |= self.interval_signs > 0 and row != last
+            self.even_gaps = 0 if row.is_one_person else self.even_gaps  # people set this pace, not a clock
         else:
             gap = row.time - last.time
             self.even_gaps = self.even_gaps + 1 if abs(gap - self.gap) <= gap // 10 else 1
@@ -145,14 +173,14 @@ class RepeatFilter:
         self.like_sizes = self.like_sizes + 1 if is_like else 1
         # A crossing has one direction, so nobody, or people both ways, is the sum of an interval.
         is_sum = bool(row.entered) == bool(row.left)
-        self.interval_signs = _INTERVAL_MEMORY if is_sum else max(self.interval_signs - 1, 0)
+        signs = self.interval_signs + (_INTERVAL_MEMORY if is_sum else -1)
+        self.interval_signs = min(max(signs, 0), 2 * _INTERVAL_MEMORY)
 
     def _remember(self, row: CountRow, key: int, copies: int) -> None:
         self.seen[key] = (row.time, copies)
         if row.sequence != NO_SEQUENCE:
+            self.sequences.pop(row.sequence, None)
             self.sequences[row.sequence] = (row.entered, row.left)
-            if len(self.sequences) > _SEQUENCES_KEPT:
-                del self.sequences[next(iter(self.sequences))]
         if len(self.seen) > ROWS_KEPT:
             oldest = list(self.seen)[: ROWS_KEPT // 4]
             times = [self.seen.pop(key)[0] for key in oldest]

@@ -18,6 +18,7 @@ from crowdtwin.base.records import stored
 
 _MODULI = sorted([2**8, 2**12, 2**15, 2**16, 2**24, 2**31, 2**32, *(10**digits for digits in range(3, 10))])
 _SMALL_TOTAL = 50  # chosen: it has been reset if it falls at all, whereas a large one may be corrected
+_BURST_PEOPLE = 10  # chosen: once more have been counted since a jump, the next jump is a separate one
 
 
 class RiseLimits(NamedTuple):
@@ -80,7 +81,7 @@ class Register:
 
     def _jump(self, total: float) -> None:
         # In a burst of garbage, the value to return to is the one before the burst.
-        if self.before_jump is None or self.since_jump > _SMALL_TOTAL or self.before_jump <= _SMALL_TOTAL:
+        if self.before_jump is None or self.since_jump > _BURST_PEOPLE or self.before_jump <= _SMALL_TOTAL:
             self.before_jump = self.value
             self.since_jump = 0.0
         self.value = total
@@ -92,9 +93,9 @@ class Register:
         if self.value > self.before_jump:  # it jumped up, or has since grown past its old value
             is_back = 0 <= rise <= limits.likely and self.value - total > limits.usual
             return is_back and self.since_jump <= _SMALL_TOTAL
-        return (
-            0 <= rise <= limits.possible + self.before_jump and self.before_jump - self.value > limits.typical
-        )
+        # A total that has long been counting again passes its old value by ordinary traffic.
+        traffic = limits.typical if self.since_jump <= _SMALL_TOTAL else limits.likely
+        return 0 <= rise <= limits.possible + self.before_jump and self.before_jump - self.value > traffic
 
     def _wrapped(self, total: float, limits: RiseLimits, modulus: int | None) -> float | None:
         if modulus is not None:
