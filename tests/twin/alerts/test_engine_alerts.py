@@ -238,3 +238,13 @@ def test_a_drawn_zone_lies_in_the_smallest_round_it_on_its_storey(tmp_path):
         "stand": ["hall", "all"],
         "kiosk": ["stand", "hall", "all"],
     }
+
+
+@pytest.mark.parametrize("answer", [Acknowledge, MarkFalse])
+def test_an_answer_does_not_cover_a_second_rise(tmp_path, answer):
+    twin = hall(tmp_path)
+    (opened,) = twin.hold(hall=250)
+    twin.act(answer, alert=opened.id)
+    twin.hold(60, hall=102)
+    (event,) = twin.hold(hall=290)
+    assert (event.severity, event.people, event.acknowledged) == ("critical", 290, False)

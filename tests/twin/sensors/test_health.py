@@ -12,6 +12,7 @@ from support.payloads import encoded, totals_uplink
 from support.sites import door_count, feature, frame, hall, level, write_site
 
 from crowdtwin.ingest.times import SECOND, microseconds
+from crowdtwin.twin.alerts.actions import MarkFalse
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.sensors.discovery import Discovery
 from crowdtwin.twin.sensors.health import HealthMonitor
@@ -317,3 +318,46 @@ def test_gates_that_all_rest_on_a_holiday_are_no_fault_but_a_dead_one_is(tmp_pat
                 time = MONDAY + day * DAY + 8 * HOUR + 500 * number
                 twin.feed(*(door_count(time + step, door, *people) for step in (0, 7)))
     assert [event.message.split()[3] for event in twin.events if event.kind == "sensor"] == ["main"]
+
+
+def test_dismissing_one_fault_of_a_sensor_does_not_cover_its_next(tmp_path):
+    twin = Twin(tmp_path, **ROOMS)
+    twin.feed(*(door_count(T + n * MINUTE, "main", n % 3, 0) for n in range(30)))
+    twin.feed(door_count(T + 30 * MINUTE, "main", 65_535, 0))
+    (garbled,) = twin.alerts
+    twin.feed(MarkFalse(received=microseconds(T + 31 * MINUTE), alert=garbled))
+    assert twin.alerts == {}
+    twin.wait(T + 6 * HOUR)
+    assert ["has been silent" in message for message in twin.alerts.values()] == [True]
+
+
+@pytest.mark.parametrize(("reports", "alerts"), [(1, 1), (30, 0)])
+def test_a_dead_counter_beside_a_live_one_is_replaced_only_by_a_source_that_stays(tmp_path, reports, alerts):
+    twin = Twin(tmp_path, **ROOMS)
+    for minute in range(90):
+        sources = ["left"] + ["right"] * (minute < 30) + ["new"] * (60 <= minute < 60 + reports)
+        twin.feed(*(door_count(T + minute * MINUTE, "main", 0, 0, source=name) for name in sources))
+    assert ["(right)" in message for message in twin.alerts.values()] == [True] * alerts
+
+
+def test_a_listed_area_that_never_reports_is_a_fault(tmp_path):
+    entry = {"id": "nvr", "format": "frigate", "zones": {"cam": "hall", "loby": "annex"}}
+    twin = Twin(tmp_path, sources=[entry], **ROOMS)
+    for minute in range(20):
+        assert minute > 15 or twin.alerts == {}
+        twin.send(T + minute * MINUTE, b"5", "frigate/cam/person")
+    assert ["annex has never reported" in message for message in twin.alerts.values()] == [True]
+    twin.send(T + 20 * MINUTE, b"1", "frigate/loby/person")
+    assert twin.alerts == {}
+
+
+@pytest.mark.parametrize("payloads", [[b"many"] * 3, [b"2000000"]])
+def test_a_level_does_not_stand_on_its_status_while_its_payloads_are_rejected(frigate, payloads):
+    for payload in payloads:
+        assert frigate.count("annex") == 2
+        frigate.send(T + 3 * HOUR, payload, "frigate/lobby/person")
+    frigate.wait(T + 3 * HOUR + 1)
+    assert frigate.count("annex") is None
+    assert any("annex was out of touch or unreadable" in message for message in frigate.alerts.values())
+    frigate.send(T + 4 * HOUR, b"4", "frigate/lobby/person")
+    assert frigate.count("annex") == 4

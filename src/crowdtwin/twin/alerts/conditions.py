@@ -3,7 +3,7 @@
 An operator's answer covers the state of the event that they acted on. A later state is worse, and so
 not covered, if any of these holds:
 
-- it is of another kind, or critical where that one was a warning;
+- it is of another kind, or another fault of its sensor, or critical where that one was a warning;
 - its load (count over capacity, or density over its limit) has passed 1, or has grown by a fifth;
 - it involves half as many people again, and two more;
 - it takes another enclosing zone over capacity.
@@ -24,7 +24,9 @@ PEOPLE_SLACK = 2
 _LIMITED = (Kind.CAPACITY, Kind.CRUSH)  # whose first evidence is a figure beside its limit
 
 
-@stored(kind="kind", severity="severity", load="load", people="people", whole_zones="whole_zones")
+@stored(
+    kind="kind", severity="severity", load="load", people="people", whole_zones="whole_zones", cause="cause"
+)
 @dataclass(frozen=True, kw_only=True)
 class Condition:
     """The part of an event that says how bad things are. A figure that the event lacks is 0."""
@@ -34,6 +36,7 @@ class Condition:
     load: float
     people: int
     whole_zones: tuple[str, ...]
+    cause: str  # of a sensor's fault; empty for other kinds
 
     @classmethod
     def of(cls, event: AlertEvent) -> Self:
@@ -46,6 +49,7 @@ class Condition:
             load=load,
             people=event.people or 0,
             whole_zones=event.whole_zones,
+            cause=event.message if event.kind is Kind.SENSOR else "",
         )
 
     @property
@@ -58,7 +62,7 @@ class Condition:
 
     def covers(self, later: Self) -> bool:
         """Whether `later` is no worse than this."""
-        if later.kind is not self.kind:
+        if later.kind is not self.kind or later.cause != self.cause:
             return False
         if later.severity is not self.severity:
             return self.is_critical

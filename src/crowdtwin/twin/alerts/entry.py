@@ -208,11 +208,11 @@ class AlertEntry:
 
 
 def _lowered(answer: Condition | None, present: Condition) -> Condition | None:
-    """Once what was critical is a warning again, the answer no longer covers a critical state."""
-    has_eased = (
-        answer is not None and answer.is_critical and not present.is_critical and answer.covers(present)
-    )
-    return present if has_eased else answer
+    """An answer follows its incident down, so that it does not cover a second rise."""
+    if answer is None or not answer.covers(present):
+        return answer
+    has_emptied = present.kind is Kind.CAPACITY and answer.load > LOAD_MARGIN * present.load
+    return present if has_emptied or answer.severity is not present.severity else answer
 
 
 def _differs(known: AlertEvent, new: AlertEvent) -> bool:

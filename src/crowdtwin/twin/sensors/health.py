@@ -19,7 +19,7 @@ from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import TrackFrame, VelocityField
 from crowdtwin.ingest.sources.readings import Status
 from crowdtwin.ingest.times import DAY, MINUTE, NEVER, microseconds
-from crowdtwin.twin.sensors.health_cadence import Cadence
+from crowdtwin.twin.sensors.health_cadence import LONG_WEEKEND, Cadence
 from crowdtwin.twin.sensors.health_counts import CountSensor
 from crowdtwin.twin.sensors.health_devices import RECONNECT_GRACE, Availability
 from crowdtwin.twin.sensors.health_sensors import CountSensors
@@ -39,6 +39,7 @@ _CAMERA_CONNECTS_IN = MINUTE
 _SOURCE_CONNECTS_IN = 15 * MINUTE
 _FORGOTTEN_AFTER = 35 * DAY  # of silence from a source that the site file does not list
 _SET_BACK = 10 * MINUTE  # of the clock between two runs, after which no stored time means anything
+_MAX_UNREADABLE = 3  # messages without a level between them, after which one was probably a level
 _SUMMED = 10  # people in one report, which a counter that reports each change does not send
 
 
@@ -134,6 +135,7 @@ class HealthMonitor:
         sensor.cadence.hear(
             time, received, idle=not people, lone=people == 1, summed=interval > 0 or people >= _SUMMED
         )
+        self._expect_lines(source, received, sensor.cadence.allowed)
         self._sensors.judge((door, None), received)
         return sensor.cadence
 
@@ -144,7 +146,9 @@ class HealthMonitor:
         idle = sensor.reading == (count, 0.0)
         sensor.read(time, received, (count, 0.0))
         sensor.cadence.hear(time, received, idle=idle)
-        device = self._devices.get(source)
+        self._expect_lines(source, received, sensor.cadence.allowed)
+        if device := self._devices.get(source):
+            device.unreadable = 0
         if not (device and device.outage(line, sensor.active_at)):
             sensor.void_at = NEVER
             sensor.void_excused = 0
@@ -173,6 +177,7 @@ class HealthMonitor:
         if device.silence and device.heard and now > device.last_heard + device.silence + device.excused:
             self._interrupt(source, now)
         device.hear(now)
+        self._expect_lines(source, now, LONG_WEEKEND)
         self._judge_source(source, now)
 
     def hear_status(self, source: str, status: Status, now: int) -> None:
@@ -198,6 +203,21 @@ class HealthMonitor:
         """A counter has sent an impossible count, which is a fault and no sign of life."""
         self._sensors.get_or_add(source, line, (door, None)).garbled_at = now
         self._sensors.judge((door, None), now)
+
+    def note_unreadable(self, source: str, now: int, area: str | None = None) -> None:
+        """A message was rejected, so silence no longer shows that a level is unchanged.
+
+        `area` is the one whose count it held, if that is known.
+        """
+        device = self._devices.get(source)
+        if device is None or device.vouches_until() is None:
+            return
+        device.unreadable += area is None
+        if area is not None or device.unreadable >= _MAX_UNREADABLE:
+            for sensor in self._levels_of(source):
+                if area in (None, sensor.line) and not sensor.cadence.period:
+                    sensor.void_at = min(sensor.void_at, now)
+                    self._sensors.judge(sensor.place, now)
 
     def check_counters(
         self,
@@ -322,6 +342,11 @@ class HealthMonitor:
         if source not in self._streams:
             self._streams[source] = FrameStream(declared=source in self._devices)
         return self._streams[source]
+
+    def _expect_lines(self, source: str, now: int, wait: int) -> None:
+        """A listed line has as long for its first report as its source's others have for their next."""
+        if device := self._devices.get(source):
+            device.lines_due = min(device.lines_due, now + max(wait, _SOURCE_CONNECTS_IN))
 
     def _interrupt(self, source: str, now: int, camera: str = "") -> None:
         """A source, or a camera of it, has been down, so its levels are void until they are sent again."""

@@ -21,6 +21,8 @@ class Outage:
 @stored(
     silence="silence",
     expected_at="expected_at",
+    lines_due="lines_due",
+    unreadable="unreadable",
     last_heard="last_heard",
     excused="excused",
     online="online",
@@ -36,6 +38,8 @@ class Availability:
 
     silence: int = 0  # that the site file calls normal; 0 if it does not say
     expected_at: int = NEVER  # by when it must first have been heard
+    lines_due: int = NEVER  # by when each of its listed lines and areas must have reported
+    unreadable: int = 0  # messages since its latest level
     last_heard: int = -NEVER
     excused: int = 0  # of the present silence, while the twin was down
     online: bool = False  # it has said so, and would say if it went offline
@@ -63,6 +67,8 @@ class Availability:
             self.excused += max(now - stopped, 0)
         if stopped < self.expected_at < NEVER:
             self.expected_at += max(now - stopped, 0)
+        if self.last_heard < self.lines_due < NEVER:
+            self.lines_due += max(now - stopped, 0)
         if self.online:
             self.lost_at = min(self.lost_at, stopped)
 

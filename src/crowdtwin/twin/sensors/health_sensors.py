@@ -16,10 +16,12 @@ from crowdtwin.twin.sensors.health_status import FaultList, PlaceHealth, Verdict
 from crowdtwin.twin.site.site import Site
 
 Place = tuple[str | None, str | None]  # a door or a zone
+_Group = frozenset[str | None]
 
-# Both chosen.
+# All chosen.
 _GAINS = (0.67, 1.5)  # beyond these a counter is broken, not biased
 _MAX_REPLACED = 16  # sensors kept for one door or zone
+_PROVEN = 8  # reports, after which a new sensor is no passer-by
 
 _SKEWED = "The counter at {} counts far too {} people going {}, against the other counts: check its position."
 
@@ -33,10 +35,11 @@ class CountSensors:
         self.revision = 0
         self.by_source: dict[str, list[CountSensor]] = {}
         self._site = site
-        self._neighbours: list[list[CountSensor]] = []  # counters in use between the same two places
+        # Neighbours are the counters in use between the same two places, and form a group.
+        self._group_of = {door.id: frozenset((door.into, door.from_zone)) for door in site.doors}
+        self._members: dict[_Group, set[str]] = defaultdict(set)  # their keys
+        self._group_heard: dict[_Group, int] = {}  # when any of them last reported
         self._reversed = {door.id for door in site.doors if (door.into or "") < (door.from_zone or "")}
-        self._group_of: dict[str, int] = {}  # by key, for counters that have neighbours
-        self._group_heard: list[int] = []  # when any counter of each group last reported
         self._devices = devices
         self._faults = faults
         self._entries = {entry.id: entry for entry in site.settings.sources}
@@ -51,6 +54,7 @@ class CountSensors:
         """Begin with the stored sensors that the site file still has, and the others that it lists."""
         for sensor in self:
             self._remove(sensor)
+        self._group_heard = {}
         for sensor in stored:
             if entry := self._entries.get(sensor.source):
                 mapped = entry.zone_of_area if sensor.door is None else entry.door_of_line
@@ -67,7 +71,6 @@ class CountSensors:
                     self._name_door(unnamed)
             for area, zone in entry.zone_of_area.items():
                 self.get_or_add(entry.id, area, (None, zone))
-        self._regroup()
 
     def get(self, source: str, line: str, place: Place) -> CountSensor | None:
         return self._by_place[place].get((source, line))
@@ -81,27 +84,33 @@ class CountSensors:
         """The sensor that has just reported.
 
         A new one takes the place of those that the site file does not list, until they are heard again:
-        a live source that follows a file of past counts is no second counter.
+        a live source that follows a file of past counts is no second counter. Beside a sensor that works,
+        a failed one is replaced only once the new one has proved that it stays.
         """
         sensor = self.get_or_add(source, line, place)
-        is_new = sensor.watched_since == NEVER
-        was_replaced, sensor.replaced = sensor.replaced, False
-        if is_new:
+        sensor.replaced = False
+        if sensor.watched_since == NEVER:
+            others = self._in_use(place)
+            working = [one for one in others if one.key not in self._faults]
             sensor.watched_since = time
-            entry = self._entries.get(source)
-            is_vouched = bool(entry and (entry.silence or entry.status or self._devices[source].online))
-            for other in self._in_use(place):
-                if not other.declared and other.source != source:
-                    sensor.succeed(other, is_vouched=is_vouched)
-                    other.replaced = True
-            replaced = [one for one in self._by_place[place].values() if one.replaced]
-            for other in replaced[:-_MAX_REPLACED]:
-                self._remove(other)
-        if is_new or was_replaced:
-            self._regroup()
-        if (group := self._group_of.get(sensor.key)) is not None:
-            self._group_heard[group] = max(self._group_heard[group], time)
+            self._replace(working or others, sensor)
+        elif len(self._by_place[place]) > 1 and len(sensor.cadence.gaps) >= _PROVEN:
+            failed = (one for one in self._in_use(place) if one.key in self._faults)
+            self._replace([one for one in failed if one.cadence.last < sensor.cadence.first], sensor)
+        self._update_group(sensor, time)
         return sensor
+
+    def _replace(self, others: list[CountSensor], sensor: CountSensor) -> None:
+        entry = self._entries.get(sensor.source)
+        is_vouched = bool(entry and (entry.silence or entry.status or self._devices[entry.id].online))
+        for other in others:
+            if not other.declared and other.source != sensor.source:
+                sensor.succeed(other, is_vouched=is_vouched)
+                other.replaced = True
+                self._update_group(other)
+        replaced = [one for one in self._by_place[sensor.place].values() if one.replaced]
+        for other in replaced[:-_MAX_REPLACED]:
+            self._remove(other)
 
     def review(self, now: int, forget_before: int) -> None:
         """Judge every place. Forget spare unlisted sensors that are unheard since `forget_before`."""
@@ -109,7 +118,6 @@ class CountSensors:
             is_old = sensor.cadence.heard and sensor.cadence.last < forget_before and not sensor.declared
             if is_old and (sensor.replaced or len(self._in_use(sensor.place)) > 1):
                 self._remove(sensor)
-                self._regroup()
         for place in self._by_place:
             self.judge(place, now)
 
@@ -119,8 +127,7 @@ class CountSensors:
             if sensor.replaced:
                 self._faults.clear(sensor.key)
                 continue
-            group = None if sensor.key in self._faults else self._group_of.get(sensor.key)
-            beside_heard = -NEVER if group is None else self._group_heard[group]
+            beside_heard = self._neighbours_heard(sensor)
             verdict = judge_counts(sensor, self._devices.get(sensor.source), now, beside_heard)
             self._faults.expect(verdict.due, now)
             if verdict.cause:
@@ -139,11 +146,14 @@ class CountSensors:
         self, time: int, length: int, usual: Numbers, in_use: NDArray[np.bool_], resting: NDArray[np.bool_]
     ) -> None:
         """Look for counters that are stuck at zero. See `HealthMonitor.check_counters`."""
+        groups: dict[_Group, list[CountSensor]] = defaultdict(list)
+        for door, key in self._group_of.items():
+            groups[key] += self._in_use((door, None))
         door_traffic: dict[Place, float] = defaultdict(float)
-        for sensor in chain.from_iterable(self._neighbours):
+        for sensor in chain.from_iterable(groups.values()):
             door_traffic[sensor.place] += sum(sensor.traffic)
         usuals, uses = usual.tolist(), in_use.tolist()
-        for group in self._neighbours:
+        for group in groups.values():
             for sensor, beside in zip(group, missed_beside(group, self._reversed), strict=True):
                 row = self._index[sensor.place]
                 share = (sum(sensor.traffic) + 1) / (door_traffic[sensor.place] + 1)
@@ -197,21 +207,32 @@ class CountSensors:
                 self.reporting(entry.id, line, unnamed.place, last).cadence.hear(last, last, idle=False)
         self._remove(unnamed)
 
-    def _regroup(self) -> None:
-        groups: dict[object, list[CountSensor]] = defaultdict(list)
-        for door in self._site.doors:
-            groups[frozenset((door.into, door.from_zone))] += self._in_use((door.id, None))
-        self._neighbours = list(groups.values())
-        shared = [group for group in self._neighbours if len(group) > 1]
-        self._group_of = {one.key: number for number, group in enumerate(shared) for one in group}
-        self._group_heard = [max(one.cadence.last for one in group) for group in shared]
+    def _update_group(self, sensor: CountSensor, heard: int = -NEVER) -> None:
+        if sensor.door is None:
+            return
+        group = self._group_of[sensor.door]
+        if sensor.replaced or sensor.watched_since == NEVER:
+            self._members[group].discard(sensor.key)
+        else:
+            self._members[group].add(sensor.key)
+            self._group_heard[group] = max(self._group_heard.get(group, -NEVER), sensor.cadence.last, heard)
+
+    def _neighbours_heard(self, sensor: CountSensor) -> int:
+        """When a working counter or a neighbour last reported; -NEVER if it has no neighbours."""
+        if sensor.door is None or sensor.key in self._faults:
+            return -NEVER
+        group = self._group_of[sensor.door]
+        return self._group_heard[group] if len(self._members[group]) > 1 else -NEVER
 
     def _add(self, sensor: CountSensor) -> None:
         self._by_place[sensor.place][sensor.source, sensor.line] = sensor
         self.by_source.setdefault(sensor.source, []).append(sensor)
+        self._update_group(sensor)
 
     def _remove(self, sensor: CountSensor) -> None:
         del self._by_place[sensor.place][sensor.source, sensor.line]
         if others := [one for one in self.by_source.pop(sensor.source) if one is not sensor]:
             self.by_source[sensor.source] = others
+        if sensor.door is not None:
+            self._members[self._group_of[sensor.door]].discard(sensor.key)
         self._faults.clear(sensor.key)

@@ -124,7 +124,9 @@ def judge_counts(
     if device and (outage := device.outage(sensor.line, sensor.active_at)):
         return Verdict(outage.since - 1, outage.since, NEVER, _offline(outage), outage.since)
     if not cadence.heard:
-        return Verdict(-NEVER, -NEVER)
+        is_missing = device is not None and device.last_heard >= device.lines_due
+        cause = "has never reported, although its source does: check its name in the site file"
+        return Verdict(-NEVER, -NEVER, NEVER, cause if is_missing else None)
     cause = f"has been silent for longer than it usually is: {_CHECK}"
     if device and (vouched := device.vouches_until()) is not None:
         valid_until = fresh_until = overdue_at = vouched
@@ -141,7 +143,7 @@ def judge_counts(
             fresh_for = round(2.5 * cadence.period) or _FRESH
             fresh_until = cadence.last + min(cadence.lag, _FRESH) + fresh_for + _JITTER
     if sensor.void_at < fails_at:
-        cause = "was out of touch and has sent no count since, so its count is unknown until it next changes"
+        cause = "was out of touch or unreadable, so its count is unknown until it next sends one"
         fails_at = sensor.void_at + sensor.void_excused
         valid_until = min(valid_until, sensor.void_at - 1)
     times = valid_until, min(overdue_at, valid_until)

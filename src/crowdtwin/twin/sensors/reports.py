@@ -118,6 +118,7 @@ class ReportRouter:
             )
         elif fault := self._validator.level_fault(zone, count):
             outcome.reject(f"zone {quoted(area)}", fault)
+            self._health.note_unreadable(outcome.source, outcome.received, area)
             return None
         return zone
 

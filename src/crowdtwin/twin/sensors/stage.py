@@ -82,9 +82,12 @@ class SensorStage:
         """The frames that are due from sources that tell only of those who have moved."""
         return self._frames.tick(now)
 
-    def book(self, settled: Rejection | Outcome) -> None:
+    def book(self, settled: Rejection | Outcome, now: int) -> None:
         """Enter rows in the ledger that were left out before they reached the stage."""
-        self.ledger.record(Outcome.of_rejection(settled) if isinstance(settled, Rejection) else settled)
+        outcome = Outcome.of_rejection(settled) if isinstance(settled, Rejection) else settled
+        self.ledger.record(outcome)
+        if outcome.rejections:
+            self._health.note_unreadable(outcome.source, now)
 
     def take(self, observations: Iterable[Observation]) -> list[Measurement]:
         """What is new in the observations. Those that one source sent at one instant are one message."""
