@@ -7,7 +7,7 @@ from crowdtwin.base.state import section, sections
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.forecast.zones.forecaster import ZoneForecaster
-from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.figures import Basis

@@ -22,6 +22,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+from crowdtwin.twin.service.running.clock import Clock
 
 from crowdtwin.twin import (
     Engine,
@@ -34,7 +35,6 @@ from crowdtwin.twin import (
     load_site,
     microseconds,
 )
-from crowdtwin.twin.service.running.clock import Clock
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 

@@ -4,7 +4,7 @@ from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.detectors.grid import FieldGrid
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plane import Plane
-from crowdtwin.twin.alerts.reviews import Reviews
+from crowdtwin.twin.alerts.reviews import ReviewRecorder
 
 PLANE = Plane.around(("0", "1"), (100, 200, 160, 260))
 PLACE = tuple(map(float, PLANE.from_plan(130.5, 240.5, 1)))
@@ -18,7 +18,7 @@ def grids(seconds):
 
 
 def recorded(opens, closes, until):
-    reviews = Reviews(PLANE)
+    reviews = ReviewRecorder(PLANE)
     for seconds in range(until):
         reviews.record(grids(seconds), {"alert": PLACE} if opens <= seconds < closes else {})
     return reviews.by_alert["alert"]

@@ -7,7 +7,7 @@ from support.counters import DAY, HALL, HOUR, MINUTE, MONDAY, Building
 from support.sites import door_count, write_site
 
 from crowdtwin.ingest.times import microseconds
-from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.counts import CountIncrement

@@ -84,7 +84,7 @@ def test_mutated_payloads_get_through_to_the_engine_or_are_refused(tmp_path, rou
         for source in site.settings.sources:
             body, topic = mutated(example(source.id), rng), TOPICS.get(source.id, "")
             decoded = route_payload([source], body, received=now, timezone=site.timezone, topic=topic)
-            discovery.hear(topic or source.id, body)
+            discovery.update(topic or source.id, body)
             taken, refused = taken + len(decoded.observations), refused + len(decoded.rejections)
             for observation in decoded.observations:
                 engine.submit(observation)

@@ -15,8 +15,8 @@ from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.alerts.actions import MarkFalse
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.sensors.discovery import Discovery
-from crowdtwin.twin.sensors.health import HealthMonitor
-from crowdtwin.twin.sensors.health_counts import UNNAMED
+from crowdtwin.twin.sensors.health.count_sensor import UNNAMED
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.sensors.routing import route_payload
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.memory import Memory
@@ -218,7 +218,7 @@ def frigate(tmp_path):
     said = {"available": b"online", "cam/status/detect": b"online", "cam/person": b"5", "lobby/person": b"2"}
     discovery = Discovery()
     for topic, body in said.items():
-        discovery.hear(f"frigate/{topic}", body)
+        discovery.update(f"frigate/{topic}", body)
     lines = discovery.site_lines().replace("cam: ZONE", "cam: hall").replace("lobby: ZONE", "lobby: annex")
     twin = Twin(tmp_path, mqtt={}, **ROOMS, **yaml.safe_load(lines))
     for topic, body in said.items():
@@ -284,7 +284,7 @@ def first_fault(site, seed, *, share, dies):
         people[0] *= not (dies and time > eleven)
         now = microseconds(time)
         for door, (entered, left) in zip(("main", "side"), people.tolist(), strict=True):
-            health.hear_counts(door, "", door, now, now, entered, left)
+            health.record_counts(door, "", door, now, now, entered, left)
         health.check_counters(now, slot * SECOND, np.full((2, 2), np.nan), usable, ~usable[0], 1.0 * usable)
         if health.faults:
             return (

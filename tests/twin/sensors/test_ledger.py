@@ -1,7 +1,7 @@
 import pytest
 
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.twin.sensors.ledger import Ledger, Outcome
+from crowdtwin.twin.sensors.ledger import Ledger, MessageOutcome
 
 
 def test_a_sources_interval_follows_its_recent_messages_however_many_rows_they_hold():
@@ -9,8 +9,8 @@ def test_a_sources_interval_follows_its_recent_messages_however_many_rows_they_h
 
     def interval_after(seconds):
         for second in seconds:
-            sources.record(Outcome("a", second * SECOND), 1)
-            sources.record(Outcome("a", second * SECOND), 1)
+            sources.record(MessageOutcome("a", second * SECOND), 1)
+            sources.record(MessageOutcome("a", second * SECOND), 1)
         return sources.sources({})[0].interval
 
     assert interval_after([0]) is None

@@ -9,7 +9,7 @@ from crowdtwin.twin.site.reader import load_site
 
 def screen(site, observation):
     rejections = []
-    sound = Validator(site).sound_part(observation, rejections)
+    sound = Validator(site).valid_part(observation, rejections)
     return Decoded((sound,) if sound else (), tuple(rejections))
 
 

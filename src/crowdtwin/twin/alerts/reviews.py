@@ -42,7 +42,7 @@ class ReviewFrame:
     observed: NDArray[np.float32]
 
 
-class Reviews:
+class ReviewRecorder:
     def __init__(self, plane: Plane) -> None:
         self._plane = plane
         self._recent: deque[SiteFields] = deque(maxlen=_LEAD_IN)

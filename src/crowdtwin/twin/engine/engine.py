@@ -13,9 +13,9 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Observation, Rejection
 from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.alerts.actions import AlertAction
-from crowdtwin.twin.alerts.book import AlertBook
 from crowdtwin.twin.alerts.events import AlertEvent
-from crowdtwin.twin.alerts.reviews import Reviews
+from crowdtwin.twin.alerts.manager import AlertManager
+from crowdtwin.twin.alerts.reviews import ReviewRecorder
 from crowdtwin.twin.engine.actions import apply_action, check_action, restrict_to_site
 from crowdtwin.twin.engine.detector_runner import DetectorRunner
 from crowdtwin.twin.engine.layers import Layers, LayersWithPlan
@@ -24,8 +24,8 @@ from crowdtwin.twin.forecast.job import ForecastJob
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.forecast.verification import Verification
 from crowdtwin.twin.forecast.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, with_escape_routes
-from crowdtwin.twin.sensors.health import HealthMonitor
-from crowdtwin.twin.sensors.ledger import Outcome
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
+from crowdtwin.twin.sensors.ledger import MessageOutcome
 from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.site.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
@@ -35,7 +35,7 @@ from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import Action, ExpectSensors, HeadCount, Situation
 
-Input = Observation | Action | Rejection | Outcome | Forecast
+Input = Observation | Action | Rejection | MessageOutcome | Forecast
 
 
 class Engine:
@@ -59,8 +59,8 @@ class Engine:
         self._health = HealthMonitor(site, memory.section("health"))
         self._layers = (LayersWithPlan if site.space else Layers)(site, memory, self._health)
         self._detectors = DetectorRunner(site, self._facts, memory)
-        self._alerts = AlertBook(site, memory.section("alerts"))
-        self._reviews = Reviews(site.space.plane) if site.space else None
+        self._alerts = AlertManager(site, memory.section("alerts"))
+        self._reviews = ReviewRecorder(site.space.plane) if site.space else None
         self._verification = Verification(site.zone_ids, memory.section("skill"))
         self.sensors = SensorStage(site, memory.section("sensors"), self._health)
         self._forecast: Forecast | None = None
@@ -74,7 +74,7 @@ class Engine:
 
     def submit(self, item: Input) -> None:
         """Queue an input for the time it was received. An action that does not fit raises InputError."""
-        if isinstance(item, Rejection | Outcome):
+        if isinstance(item, Rejection | MessageOutcome):
             self.sensors.book(item, self.now)
             return
         if isinstance(item, Action):

@@ -17,7 +17,7 @@ from crowdtwin.twin.estimation.tracks.layer import AgentLayer
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.forecast.agents.forecaster import AgentForecaster
 from crowdtwin.twin.forecast.zones.forecaster import ZoneForecaster
-from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement, Measurement
 from crowdtwin.twin.state.failures import Bulkhead

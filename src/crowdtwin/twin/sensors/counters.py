@@ -8,9 +8,9 @@ from crowdtwin.ingest.errors import quoted
 from crowdtwin.ingest.sources.readings import Stream
 from crowdtwin.ingest.times import MINUTE, NEVER
 from crowdtwin.twin.sensors.clocks import COUNT_LIMITS
-from crowdtwin.twin.sensors.health import HealthMonitor
-from crowdtwin.twin.sensors.ledger import Outcome
-from crowdtwin.twin.sensors.lines import IMPOSSIBLE, CounterLine, Passage
+from crowdtwin.twin.sensors.counter_line import IMPOSSIBLE, CounterLine, LineIncrement
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
+from crowdtwin.twin.sensors.ledger import MessageOutcome
 from crowdtwin.twin.sensors.repeats import CountRow
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement, Redating
@@ -22,7 +22,7 @@ _MISSED_PERIODS = 3.5  # after which a report is a backlog
 _LUMP, _LUMP_GAP = 10, 30 * MINUTE  # this many people after this long did not all pass at that instant
 
 
-class Counters:
+class CountProcessor:
     def __init__(self, site: Site, health: HealthMonitor, lines: Iterable[CounterLine] = ()) -> None:
         """`lines` are from an earlier run. Those that the site no longer has are dropped."""
         self._health = health
@@ -52,7 +52,7 @@ class Counters:
 
     def take(
         self,
-        outcome: Outcome,
+        outcome: MessageOutcome,
         name: str,
         door: str,
         rows: Sequence[CountRow],
@@ -84,14 +84,14 @@ class Counters:
                 outcome.reject(f"door {quoted(door)}", passage.fault)
         if any(owed):
             time = passages[0].time if passages else outcome.received
-            passages.insert(0, Passage(time, waited, owed))
+            passages.insert(0, LineIncrement(time, waited, owed))
         inverted = bool(name) and self._entries[line.source].inverts(name)
         increments = [
             self._increment(line, passage, outcome.received, stream is Stream.TOTALS, inverted)
             for passage in (passages if len(passages) < 2 else _one_for_each_time(passages))
         ]
         if any(passage.fault == IMPOSSIBLE for passage in passages):
-            self._health.note_garbled(*key, outcome.received)
+            self._health.record_impossible_count(*key, outcome.received)
         return [*_redatings(line, offset, increments, outcome.received), *increments]
 
     def _add(self, source: str, name: str, door: str) -> CounterLine | None:
@@ -108,7 +108,7 @@ class Counters:
         return line
 
     def _increment(
-        self, line: CounterLine, passage: Passage, received: int, cumulative: bool, inverted: bool
+        self, line: CounterLine, passage: LineIncrement, received: int, cumulative: bool, inverted: bool
     ) -> CountIncrement:
         """Work out when the passage's people passed, from how the line usually reports."""
         time = passage.time
@@ -132,7 +132,7 @@ class Counters:
         else:
             if gap:
                 line.outage_from = previous if backlog and period else None
-            self._health.hear_counts(
+            self._health.record_counts(
                 line.source, line.line, line.door, time, received, *people, interval=passage.length or 0
             )
             if passage.length is not None:
@@ -185,7 +185,7 @@ def _redatings(
     return []
 
 
-def _one_for_each_time(passages: Sequence[Passage]) -> Iterable[Passage]:
+def _one_for_each_time(passages: Sequence[LineIncrement]) -> Iterable[LineIncrement]:
     for (time, length), group in groupby(passages, attrgetter("time", "length")):
         entered, left = zip(*(passage.people for passage in group), strict=True)
-        yield Passage(time, length, (sum(entered), sum(left)))
+        yield LineIncrement(time, length, (sum(entered), sum(left)))

@@ -15,11 +15,13 @@ from crowdtwin.ingest.sources.readings import (
     Stream,
 )
 from crowdtwin.ingest.times import SECOND, to_datetime
-from crowdtwin.twin.sensors.views import Placement
+from crowdtwin.twin.sensors.sightings import PlanTransform
 from crowdtwin.twin.site.settings.sources import SourceEntry
 
 
-def in_words(reading: Reading, unit: PositionUnit | None, timezone: tzinfo, entry: SourceEntry | None) -> str:
+def describe_reading(
+    reading: Reading, unit: PositionUnit | None, timezone: tzinfo, entry: SourceEntry | None
+) -> str:
     """With an `entry`, each line also says what the reading means on the site."""
     when = "on arrival" if reading.time is None else to_datetime(reading.time, timezone).isoformat()
     device = f"  device {reading.device!r}" if reading.device else ""
@@ -52,7 +54,7 @@ def _lines(reading: Reading, unit: PositionUnit | None, entry: SourceEntry | Non
 def _people(sightings: Sightings, entry: SourceEntry | None) -> Iterator[str]:
     places = [""] * len(sightings.ids)
     if entry and entry.is_placed:
-        places = [f" -> plan {x:.2f}, {y:.2f}" for x, y in zip(*Placement(entry)(sightings), strict=True)]
+        places = [f" -> plan {x:.2f}, {y:.2f}" for x, y in zip(*PlanTransform(entry)(sightings), strict=True)]
     for name, (x, y), place in zip(sightings.ids, sightings.points, places, strict=True):
         doubt = " (used only if it was classed as a person before)" * (name in sightings.unclassed)
         yield f"{name}: {x:g}, {y:g}{place}{doubt}"

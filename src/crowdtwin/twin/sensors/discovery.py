@@ -18,7 +18,7 @@ from crowdtwin.ingest.sources.readings import (
 )
 from crowdtwin.ingest.sources.registry import GENERIC, format_named, format_names, read_payload
 
-MOST_TOPICS = 10_000
+MAX_TOPICS = 10_000
 _MOST_SOURCES = 1000
 _MOST_NAMES = 64  # lines or zones of one source
 _TRIES = 20  # messages of a topic that may say nothing, before it is passed over
@@ -65,15 +65,15 @@ class Discovery:
         self._topics: set[str] = set()
 
     @property
-    def strange_topics(self) -> list[str]:
+    def unrecognised_topics(self) -> list[str]:
         return sorted(self._tries)
 
     @property
     def found(self) -> int:
         return len(self._drafts)
 
-    def hear(self, topic: str, body: bytes) -> None:
-        is_room = topic in self._topics or len(self._topics) < MOST_TOPICS
+    def update(self, topic: str, body: bytes) -> None:
+        is_room = topic in self._topics or len(self._topics) < MAX_TOPICS
         if topic.startswith("crowdtwin/") or not (is_room and topic.isprintable()):
             return
         self._topics.add(topic)

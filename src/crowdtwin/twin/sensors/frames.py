@@ -8,10 +8,10 @@ from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.sources.readings import Sightings
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.sensors.clocks import FRAME_LIMITS, DeviceClock
-from crowdtwin.twin.sensors.health import HealthMonitor
-from crowdtwin.twin.sensors.ledger import Outcome
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
+from crowdtwin.twin.sensors.ledger import MessageOutcome
+from crowdtwin.twin.sensors.sightings import SightingsConverter
 from crowdtwin.twin.sensors.validation import Validator
-from crowdtwin.twin.sensors.views import View
 from crowdtwin.twin.site.site import Site
 
 MAX_TRACK_SOURCES = 1000
@@ -27,16 +27,18 @@ class _Tracker:
     heard_at: int = 0
 
 
-class Frames:
+class FrameProcessor:
     def __init__(self, site: Site, health: HealthMonitor, validator: Validator) -> None:
         self._health = health
         self._validator = validator
-        self._views = {entry.id: View(entry, health) for entry in site.settings.sources if entry.is_placed}
+        self._views = {
+            entry.id: SightingsConverter(entry, health) for entry in site.settings.sources if entry.is_placed
+        }
         self._trackers = {source: _Tracker() for source in self._views}
         self._people = 0
         self.next_due = NEVER
 
-    def take(self, outcome: Outcome, frames: Sequence[TrackFrame]) -> list[TrackFrame]:
+    def take(self, outcome: MessageOutcome, frames: Sequence[TrackFrame]) -> list[TrackFrame]:
         """The sound part of one message's frames."""
         if outcome.source not in self._trackers and len(self._trackers) >= MAX_TRACK_SOURCES:
             cause = f"a site takes {MAX_TRACK_SOURCES:,} sources of tracks"
@@ -53,7 +55,7 @@ class Frames:
                 sound = [replace(frame, time=frame.time + shift) for frame in sound]
         return self._admitted(outcome, sound)
 
-    def take_sightings(self, outcome: Outcome, sightings: Sequence[Sightings]) -> list[TrackFrame]:
+    def take_sightings(self, outcome: MessageOutcome, sightings: Sequence[Sightings]) -> list[TrackFrame]:
         """The frames of a maker's message, on the plan."""
         if not sightings:
             return []
@@ -82,21 +84,21 @@ class Frames:
         frames = []
         for source, view in self._views.items():
             if view.next_due <= now and (frame := view.roster_frame(now)):
-                unbooked = Outcome(source, now)  # its rows were booked as they came
+                unbooked = MessageOutcome(source, now)  # its rows were booked as they came
                 frames += self._admitted(unbooked, self._sound(unbooked, [frame]))
         self.next_due = min((view.next_due for view in self._views.values()), default=NEVER)
         return frames
 
-    def _sound(self, outcome: Outcome, frames: Sequence[TrackFrame]) -> list[TrackFrame]:
-        parts = (self._validator.sound_part(frame, outcome.rejections) for frame in frames)
+    def _sound(self, outcome: MessageOutcome, frames: Sequence[TrackFrame]) -> list[TrackFrame]:
+        parts = (self._validator.valid_part(frame, outcome.rejections) for frame in frames)
         return [part for part in parts if isinstance(part, TrackFrame)]
 
-    def _admitted(self, outcome: Outcome, frames: Sequence[TrackFrame]) -> list[TrackFrame]:
+    def _admitted(self, outcome: MessageOutcome, frames: Sequence[TrackFrame]) -> list[TrackFrame]:
         admitted = []
         for frame in frames:
             if self._has_room(self._trackers[frame.source], frame):
                 outcome.counted += len(frame.ids)
-                self._health.hear_frame(frame)
+                self._health.record_frame(frame)
                 admitted.append(frame)
             else:
                 cause = f"the site's sources would show over {MAX_IN_VIEW:,} people together"

@@ -6,7 +6,7 @@ from typing import Self
 
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.twin.sensors.health_status import Liveness
+from crowdtwin.twin.sensors.health.diagnosis import Liveness
 
 MAX_SOURCES = 10_000
 
@@ -34,7 +34,7 @@ class RowBalance:
 
 
 @dataclass(slots=True)
-class Outcome:
+class MessageOutcome:
     """What became of one source's rows in one message."""
 
     source: str
@@ -95,7 +95,7 @@ class Ledger:
     def has_room(self, source: str) -> bool:
         return source in self._accounts or len(self._accounts) < MAX_SOURCES
 
-    def record(self, outcome: Outcome, observations: int = 0) -> None:
+    def record(self, outcome: MessageOutcome, observations: int = 0) -> None:
         """Book a message, of which `observations` were sound."""
         name = outcome.source if self.has_room(outcome.source) else _OVERFLOW
         account = self._accounts.get(name) or self._accounts.setdefault(name, _Account())

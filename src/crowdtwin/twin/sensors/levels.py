@@ -11,8 +11,8 @@ from crowdtwin.base.records import stored
 from crowdtwin.ingest.errors import quoted
 from crowdtwin.ingest.times import MINUTE, NEVER
 from crowdtwin.twin.sensors.clocks import COUNT_LIMITS, DeviceClock
-from crowdtwin.twin.sensors.health import HealthMonitor
-from crowdtwin.twin.sensors.ledger import Outcome
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
+from crowdtwin.twin.sensors.ledger import MessageOutcome
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import LevelMeasurement
 
@@ -44,7 +44,7 @@ class LevelSensor:
     retained: bool = False  # a broker had kept it, so it holds only while its source vouches for it
 
 
-class Levels:
+class LevelProcessor:
     def __init__(self, site: Site, health: HealthMonitor, sensors: Iterable[LevelSensor] = ()) -> None:
         """`sensors` are from an earlier run. Those that the site no longer has are dropped."""
         self._health = health
@@ -65,7 +65,7 @@ class Levels:
         return list(self._sensors.values())
 
     def take(
-        self, outcome: Outcome, area: str, zone: str, rows: Sequence[tuple[int, float]]
+        self, outcome: MessageOutcome, area: str, zone: str, rows: Sequence[tuple[int, float]]
     ) -> list[LevelMeasurement]:
         """The zone's levels from one message's times and counts for `area`."""
         source, received = outcome.source, outcome.received
@@ -88,7 +88,7 @@ class Levels:
             if is_latest:
                 self._hold(sensor, count, time, received, retained=False)
                 sensor.stamp = stamp
-            self._health.hear_level(source, area, zone, time, received, count)
+            self._health.record_level(source, area, zone, time, received, count)
             parts = self._parts[zone] if area else ()
             if len(parts) < 2:
                 total = count
@@ -101,7 +101,7 @@ class Levels:
             )
         return measurements
 
-    def take_retained(self, outcome: Outcome, area: str, zone: str, count: float) -> None:
+    def take_retained(self, outcome: MessageOutcome, area: str, zone: str, count: float) -> None:
         """Keep a level of unknown age until its source says that it is online."""
         outcome.counted += 1
         self._hold(
@@ -120,7 +120,7 @@ class Levels:
             waiting = [part for part in parts if part.retained and self._stands(part, now)]
             for part in waiting:
                 self._hold(part, part.count, now, now, retained=False)
-                self._health.hear_level(part.source, part.area, zone, now, now, part.count)
+                self._health.record_level(part.source, part.area, zone, now, now, part.count)
             if waiting and all(self._is_known(part, now, now) for part in parts):
                 total = sum(part.count for part in parts)
                 measurements.append(

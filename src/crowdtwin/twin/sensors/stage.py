@@ -23,19 +23,21 @@ from crowdtwin.ingest.observations import (
 )
 from crowdtwin.ingest.sources.readings import Stream
 from crowdtwin.ingest.times import NEVER
-from crowdtwin.twin.sensors.counters import Counters
-from crowdtwin.twin.sensors.frames import Frames
-from crowdtwin.twin.sensors.health import HealthMonitor
-from crowdtwin.twin.sensors.ledger import MAX_SOURCES, Ledger, Outcome
-from crowdtwin.twin.sensors.levels import Levels, LevelSensor
-from crowdtwin.twin.sensors.lines import CounterLine
+from crowdtwin.twin.sensors.counter_line import CounterLine
+from crowdtwin.twin.sensors.counters import CountProcessor
+from crowdtwin.twin.sensors.device_reports import ReportRouter
+from crowdtwin.twin.sensors.frames import FrameProcessor
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
+from crowdtwin.twin.sensors.ledger import MAX_SOURCES, Ledger, MessageOutcome
+from crowdtwin.twin.sensors.levels import LevelProcessor, LevelSensor
 from crowdtwin.twin.sensors.repeats import NO_SEQUENCE, CountRow
-from crowdtwin.twin.sensors.reports import ReportRouter
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement, Measurement, Redating
 
-Listener = Callable[[Sequence[Observation], Outcome], None]  # a source's part of a message, and its outcome
+Listener = Callable[
+    [Sequence[Observation], MessageOutcome], None
+]  # a source's part of a message, and its outcome
 
 
 @stored(lines="lines", levels="levels")
@@ -59,9 +61,9 @@ class SensorStage:
         self.listeners: list[Listener] = []
         self._health = health
         self._validator = Validator(site)
-        self._counters = Counters(site, health, saved.lines)
-        self._levels = Levels(site, health, saved.levels)
-        self._frames = Frames(site, health, self._validator)
+        self._counters = CountProcessor(site, health, saved.lines)
+        self._levels = LevelProcessor(site, health, saved.levels)
+        self._frames = FrameProcessor(site, health, self._validator)
         self._reports = ReportRouter(
             site, health, self._validator, self._counters, self._levels, self._frames
         )
@@ -82,12 +84,12 @@ class SensorStage:
         """The frames that are due from sources that tell only of those who have moved."""
         return self._frames.tick(now)
 
-    def book(self, settled: Rejection | Outcome, now: int) -> None:
+    def book(self, settled: Rejection | MessageOutcome, now: int) -> None:
         """Enter rows in the ledger that were left out before they reached the stage."""
-        outcome = Outcome.of_rejection(settled) if isinstance(settled, Rejection) else settled
+        outcome = MessageOutcome.of_rejection(settled) if isinstance(settled, Rejection) else settled
         self.ledger.record(outcome)
         if outcome.rejections:
-            self._health.note_unreadable(outcome.source, now)
+            self._health.record_unreadable(outcome.source, now)
 
     def take(self, observations: Iterable[Observation]) -> list[Measurement]:
         """What is new in the observations. Those that one source sent at one instant are one message."""
@@ -99,7 +101,7 @@ class SensorStage:
                 messages[observation.source, observation.received].append(observation)
         measurements: list[Measurement] = []
         for (source, received), message in messages.items():
-            outcome = Outcome(source, received, sum(map(rows_in, message)))
+            outcome = MessageOutcome(source, received, sum(map(rows_in, message)))
             if self.ledger.has_room(source):
                 measurements += self._take_message(message, outcome)
             else:
@@ -110,7 +112,7 @@ class SensorStage:
                 listener(message, outcome)
         return measurements
 
-    def _take_message(self, message: list[Observation], outcome: Outcome) -> list[Measurement]:
+    def _take_message(self, message: list[Observation], outcome: MessageOutcome) -> list[Measurement]:
         counts: dict[tuple[str, bool], list[CountRow]] = defaultdict(list)  # by door, and whether totals
         levels: dict[str, list[tuple[int, float]]] = defaultdict(list)
         frames: list[TrackFrame] = []
@@ -122,7 +124,7 @@ class SensorStage:
             if isinstance(given, TrackFrame):
                 frames.append(given)
                 continue
-            match self._validator.sound_part(given, outcome.rejections):
+            match self._validator.valid_part(given, outcome.rejections):
                 case DoorCounts() as sound:
                     start = NEVER if sound.start is None else sound.start
                     sequence = NO_SEQUENCE if sound.sequence is None else sound.sequence
@@ -134,7 +136,7 @@ class SensorStage:
                     for zone, count in zip(sound.zones.tolist(), sound.counts.tolist(), strict=True):
                         levels[zone].append((sound.time, float(count)))
                 case VelocityField() as sound:
-                    self._health.hear_picture(sound)
+                    self._health.record_picture(sound)
                     measurements.append(sound)
         for (door, is_total), rows in counts.items():
             stream = Stream.TOTALS if is_total else Stream.INTERVALS

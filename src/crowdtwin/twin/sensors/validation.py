@@ -40,7 +40,7 @@ class Validator:
         self._doors = dict.fromkeys(door.id for door in site.doors)
         self._capacities = {zone.id: zone.capacity for zone in site.zones}
 
-    def sound_part(self, observation: Observation, rejections: list[Rejection]) -> Observation | None:
+    def valid_part(self, observation: Observation, rejections: list[Rejection]) -> Observation | None:
         """The observation without the rows that do not fit, which are added to `rejections`."""
         site = self._site
         if observation.time > observation.received + LARGEST_ZONE_OFFSET:

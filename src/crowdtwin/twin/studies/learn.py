@@ -31,7 +31,7 @@ from crowdtwin.twin.engine.layers import Layers
 from crowdtwin.twin.engine.schedule_file import load_schedule
 from crowdtwin.twin.estimation.zones.filter_bank import CounterBias
 from crowdtwin.twin.estimation.zones.history import SLOT
-from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.service.store.occupancy import OccupancyLog, sample_times
 from crowdtwin.twin.site.site import Site

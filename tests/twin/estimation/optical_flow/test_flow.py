@@ -6,7 +6,7 @@ from support.sites import write_site
 
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.sensors.video.opening import open_camera
+from crowdtwin.twin.sensors.cameras import open_camera
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import Mode, SetMode
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import shapely
-from crowdtwin.twin.state.plan_view import CoverageState, DwellTimes
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -18,6 +17,7 @@ from crowdtwin.twin.service.dashboard.overlays import FORCES, describe_coverage,
 from crowdtwin.twin.service.dashboard.people import PERSON, PeopleWriter, PersonActivity
 from crowdtwin.twin.service.dashboard.scenes import PAST, Scenes, TimeBuffer
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.state.plan_view import CoverageState, DwellTimes
 
 
 @pytest.fixture(scope="module")

@@ -27,7 +27,7 @@ def decode(
     from crowdtwin.ingest.messages import MAX_MESSAGE_BYTES
     from crowdtwin.ingest.sources.payload import Payload
     from crowdtwin.ingest.sources.registry import GENERIC, format_named, read_payload
-    from crowdtwin.twin.sensors.describe import in_words
+    from crowdtwin.twin.sensors.describe import describe_reading
     from crowdtwin.twin.site.reader import load_site
 
     with running():
@@ -39,7 +39,7 @@ def decode(
         payload = Payload(file.read(MAX_MESSAGE_BYTES), topic, timezone, entry.paths if entry else None)
     report = read_payload(name, payload)
     for reading in report.readings:
-        typer.echo(in_words(reading, unit, timezone, entry))
+        typer.echo(describe_reading(reading, unit, timezone, entry))
     for cause in dict.fromkeys(report.faults):
         console.print(f"{file.name}: {cause}", style="red")
     if report.faults:

@@ -55,7 +55,7 @@ def discover(
             name="discover",
             client_id="",
             subscriptions=[topic],
-            receive=lambda message: discovery.hear(message.topic, bytes(message.payload)),
+            receive=lambda message: discovery.update(message.topic, bytes(message.payload)),
         )
         with connection.running(), suppress(KeyboardInterrupt):
             connection.tried.wait(_CONNECT_TIMEOUT)
@@ -64,7 +64,7 @@ def discover(
             console.print(f"Listening for {seconds:g} s. Walk past each sensor; Ctrl+C ends it early.")
             time.sleep(seconds)
         workers.check()
-    if strange := discovery.strange_topics:
+    if strange := discovery.unrecognised_topics:
         listed = ", ".join(map(quoted, strange[:_MAX_LISTED])) + (", ..." * (len(strange) > _MAX_LISTED))
         console.print(
             f"Nothing about people was recognised on {format_count(len(strange), 'topic')}: {listed}"

@@ -7,7 +7,7 @@ from crowdtwin.detectors.evidence import Particles
 from crowdtwin.ingest.observations import VelocityField
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.estimation.optical_flow.advection import MotionBaseline, ParticleAdvection
-from crowdtwin.twin.sensors.video.floor import is_on_plan
+from crowdtwin.twin.sensors.cameras import is_on_plan
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import Measurement
 

@@ -18,7 +18,7 @@ from crowdtwin.twin.estimation.tracks.lifecycle import TrackLifecycle
 from crowdtwin.twin.estimation.tracks.occupancy import TrackOccupancy
 from crowdtwin.twin.estimation.tracks.sources import TrackSource
 from crowdtwin.twin.estimation.tracks.table import TrackTable
-from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex, codes_of
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.counts import CountIncrement, Measurement

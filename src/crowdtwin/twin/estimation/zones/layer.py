@@ -14,7 +14,7 @@ from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, CountHist
 from crowdtwin.twin.estimation.zones.occupancy import OccupancyEstimator
 from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
 from crowdtwin.twin.estimation.zones.surges import SurgeMonitor
-from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement, LevelMeasurement, Measurement, Redating
 from crowdtwin.twin.state.figures import Basis, Figures
@@ -193,7 +193,7 @@ class ZoneLayer:
         last = now // SLOT
         if self.last_slot is None:
             self.estimator.resume(self._now, now)
-            self._health.note_gains(self.estimator.filters.gain.reshape(-1, 2))
+            self._health.check_gains(self.estimator.filters.gain.reshape(-1, 2))
             self.last_slot = last
             if self._now > -NEVER and now - self._now > _BACKLOG_AFTER and self.estimator.heard.any():
                 self._expect_backlog(now)

@@ -8,7 +8,7 @@ from crowdtwin.ingest.times import HOUR, MINUTE, NEVER
 from crowdtwin.twin.estimation.zones.filter_bank import OVERNIGHT, FilterBank
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph
 from crowdtwin.twin.estimation.zones.history import SLOT
-from crowdtwin.twin.sensors.health import HealthMonitor
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement, Redating
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Basis, Figures

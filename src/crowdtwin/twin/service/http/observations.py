@@ -12,7 +12,7 @@ from crowdtwin.ingest.columns import MAX_NAME_LENGTH
 from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.ingest.messages import abridged, message_schema
 from crowdtwin.ingest.observations import Rejection
-from crowdtwin.twin.sensors.ledger import Outcome, RowBalance
+from crowdtwin.twin.sensors.ledger import MessageOutcome, RowBalance
 from crowdtwin.twin.service.auth.tokens import OBSERVATIONS, PUSH
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
@@ -39,7 +39,7 @@ class MessageReply:
     rejections: list[Rejection]
 
 
-def reply_for(outcomes: Sequence[Outcome]) -> MessageReply:
+def reply_for(outcomes: Sequence[MessageOutcome]) -> MessageReply:
     rows = sum((outcome.balance for outcome in outcomes), RowBalance())
     rejections = [rejection for outcome in outcomes for rejection in outcome.rejections]
     return MessageReply(rows.received, rows.counted, rows.repeats, rows.rejected, abridged(rejections))

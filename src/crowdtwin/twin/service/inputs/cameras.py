@@ -35,7 +35,7 @@ class LiveCamera:
     def __init__(self, entry: CameraEntry, driver: Driver, workers: Workers) -> None:
         # Only a site with a live camera pays for loading OpenCV.
         from crowdtwin.ingest.video.stream import VideoStream, verify_cameras
-        from crowdtwin.twin.sensors.video.opening import open_camera
+        from crowdtwin.twin.sensors.cameras import open_camera
 
         if authority := os.environ.get(_AUTHORITY):
             client_context(TlsSettings(ca=authority), Path())  # FFmpeg would not say that it is unusable

@@ -18,7 +18,7 @@ from crowdtwin.ingest.observations import (
 )
 from crowdtwin.twin.alerts.actions import AlertAction
 from crowdtwin.twin.engine.engine import Input
-from crowdtwin.twin.sensors.ledger import Outcome
+from crowdtwin.twin.sensors.ledger import MessageOutcome
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.runtime.load import is_frame
@@ -47,7 +47,7 @@ class InputPipeline:
         self.writer = store.writer
         self._journal = store.journal
         self._validator = Validator(driver.site)
-        self._awaited: dict[int, list[Outcome]] = {}  # by the id of each observation of a request
+        self._awaited: dict[int, list[MessageOutcome]] = {}  # by the id of each observation of a request
 
     def decode(self, delivery: Delivery, source: str) -> Decoded:
         """A message of plain rows."""
@@ -80,17 +80,17 @@ class InputPipeline:
             inbox.put(*_inputs(decoded))
         return Accepted(ticket)
 
-    def settle(self, delivery: Delivery, decoded: Decoded, *, timeout: float | None) -> list[Outcome]:
+    def settle(self, delivery: Delivery, decoded: Decoded, *, timeout: float | None) -> list[MessageOutcome]:
         """Take a message, and return what became of its rows once they are stored.
 
         Raises BusyError, or NotKeptError, after which the message may be sent again and is not taken twice.
         """
-        unread = [*map(Outcome.of_rejection, decoded.rejections)]
+        unread = [*map(MessageOutcome.of_rejection, decoded.rejections)]
         # The sender of a frame must not wait for the engine, and a frame is never a repeat.
         if all(isinstance(one, TrackFrame) for one in decoded.observations):
             self.take(delivery, decoded, timeout=timeout)
             return unread + self._expected(decoded)
-        outcomes: list[Outcome] = []
+        outcomes: list[MessageOutcome] = []
         self._awaited.update({id(one): outcomes for one in decoded.observations})
         try:
             taken = self.take(delivery, decoded, timeout=timeout)
@@ -102,7 +102,7 @@ class InputPipeline:
             for one in decoded.observations:
                 del self._awaited[id(one)]
 
-    def note_outcome(self, message: Sequence[Observation], outcome: Outcome) -> None:
+    def note_outcome(self, message: Sequence[Observation], outcome: MessageOutcome) -> None:
         """A listener of the sensor stage."""
         if (outcomes := self._awaited.get(id(message[0]))) is not None:
             outcomes.append(outcome)
@@ -144,11 +144,11 @@ class InputPipeline:
             return False
         return True
 
-    def _expected(self, decoded: Decoded) -> list[Outcome]:
+    def _expected(self, decoded: Decoded) -> list[MessageOutcome]:
         """The outcomes as far as validation alone can tell."""
-        outcomes = [Outcome(one.source, one.received, rows_in(one)) for one in decoded.observations]
+        outcomes = [MessageOutcome(one.source, one.received, rows_in(one)) for one in decoded.observations]
         for observation, outcome in zip(decoded.observations, outcomes, strict=True):
-            outcome.counted = rows_in(self._validator.sound_part(observation, outcome.rejections))
+            outcome.counted = rows_in(self._validator.valid_part(observation, outcome.rejections))
         return outcomes
 
 
@@ -163,9 +163,10 @@ def _counts_in(decoded: Decoded) -> list[Journaled]:
     return counts
 
 
-def _as_repeats(decoded: Decoded) -> list[Outcome]:
+def _as_repeats(decoded: Decoded) -> list[MessageOutcome]:
     return [
-        Outcome(one.source, one.received, rows_in(one), repeats=rows_in(one)) for one in decoded.observations
+        MessageOutcome(one.source, one.received, rows_in(one), repeats=rows_in(one))
+        for one in decoded.observations
     ]
 
 

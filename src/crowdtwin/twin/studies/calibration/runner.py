@@ -80,7 +80,7 @@ def _frames(site: Site, recording: Recording, rejected: RejectionCounter) -> Ite
     validator = Validator(site)
     for observation in recording:
         rejections: list[Rejection] = []
-        sound = validator.sound_part(observation, rejections)
+        sound = validator.valid_part(observation, rejections)
         rejected.add(rejections)
         if isinstance(sound, TrackFrame):
             yield sound

@@ -15,15 +15,15 @@ from numpy.typing import NDArray
 
 from crowdtwin.ingest.forms import DOOR_COUNTS
 from crowdtwin.ingest.tables import Recording
-from crowdtwin.twin.sensors.ledger import Outcome
+from crowdtwin.twin.sensors.ledger import MessageOutcome
 
 _COMPARED = ("time", "door", "in", "out", "source")
 
 
-def join_exports(recordings: Sequence[Recording]) -> tuple[list[Recording], list[Outcome]]:
+def join_exports(recordings: Sequence[Recording]) -> tuple[list[Recording], list[MessageOutcome]]:
     """The recordings, each under the source of the one that it continues, and their rows that are repeats."""
     joined = list(recordings)
-    repeats: list[Outcome] = []
+    repeats: list[MessageOutcome] = []
     latest: list[Recording] = []  # of each counter, the file that reaches furthest
     counts = [index for index, one in enumerate(recordings) if one.form is DOOR_COUNTS and len(one)]
     for index in sorted(counts, key=lambda index: recordings[index].rows["time"][0]):
@@ -40,7 +40,8 @@ def join_exports(recordings: Sequence[Recording]) -> tuple[list[Recording], list
             latest[place] = later
         names = later.rows["source"][:repeated].tolist() if "source" in later.rows else [""] * repeated
         repeats += [
-            Outcome(name or later.source, 0, rows, repeats=rows) for name, rows in Counter(names).items()
+            MessageOutcome(name or later.source, 0, rows, repeats=rows)
+            for name, rows in Counter(names).items()
         ]
     return joined, repeats
 

@@ -16,8 +16,8 @@ from crowdtwin.ingest.recordings.juelich import is_juelich, read_juelich
 from crowdtwin.ingest.recordings.mot import is_mot, read_mot
 from crowdtwin.ingest.tables import Recording, read_recording
 from crowdtwin.ingest.times import HOUR, SECOND, TimeForm
-from crowdtwin.twin.sensors.ledger import Outcome
-from crowdtwin.twin.sensors.video.footage import Footage, is_video
+from crowdtwin.twin.sensors.ledger import MessageOutcome
+from crowdtwin.twin.sensors.video_input import VideoInput, is_video
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.studies.replay.exports import join_exports
 
@@ -65,7 +65,7 @@ class InputFiles:
         ]
         rows = sum(map(len, recordings))
         recordings, repeats = join_exports(recordings)
-        self._videos = [Footage(site, path) for path in distinct if is_video(path)]
+        self._videos = [VideoInput(site, path) for path in distinct if is_video(path)]
         for first, second in combinations(self._videos, 2):
             if first.camera is second.camera:
                 cause = f"are both videos of camera {quoted(first.camera.id)}: replay one at a time"
@@ -79,7 +79,7 @@ class InputFiles:
         self.rows = rows + sum(video.frames for video in self._videos)
         self.rejections = [rejection for recording in recordings for rejection in recording.rejections]
         self.left_out = repeats + [  # rows that never reach the engine, for its ledger
-            Outcome(recording.source, self.first, rejection.rows, rejections=[rejection])
+            MessageOutcome(recording.source, self.first, rejection.rows, rejections=[rejection])
             for recording in recordings
             for rejection in recording.rejections
         ]

@@ -11,7 +11,7 @@ from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.schedule_file import load_schedule
-from crowdtwin.twin.sensors.ledger import Outcome, RowBalance
+from crowdtwin.twin.sensors.ledger import MessageOutcome, RowBalance
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Action
@@ -20,7 +20,7 @@ from crowdtwin.twin.studies.replay.recorded import InputBatch, Restart, ServiceR
 
 Progress = Callable[[float], None]  # takes the share that is done
 
-_Step = Observation | Action | Rejection | Outcome | InputBatch | Restart
+_Step = Observation | Action | Rejection | MessageOutcome | InputBatch | Restart
 
 
 class ReplayListener:
@@ -100,7 +100,7 @@ class ReplayRunner:
         match step:
             case Rejection():
                 self.rejected.add([step])
-            case Action() | Outcome():
+            case Action() | MessageOutcome():
                 self.engine.submit(step)
             case Observation():
                 self._submit(step.time - 1, [step])
@@ -151,7 +151,7 @@ def engine_at(
 def _steps_of(inputs: InputFiles, site: Site) -> Iterable[_Step]:
     validator = Validator(site)
     rejections: list[Rejection] = []
-    if not any(validator.sound_part(observation, rejections) for observation in inputs):
+    if not any(validator.valid_part(observation, rejections) for observation in inputs):
         raise InputError(f"{rejections[0]}. No row fits the site")
     schedule = load_schedule(site, inputs.first, inputs.last)
     told = [schedule.action()] if schedule.entries else []

@@ -79,7 +79,9 @@ class Cadence:
         is_awake = self.allowed <= max(_MISSED_REPORTS * self.period + 1, _MIN_SILENCE)
         return now > self.valid_until or (bool(self.period) and is_awake and now > self.overdue_at)
 
-    def hear(self, time: int, received: int, *, idle: bool, lone: bool = False, summed: bool = False) -> None:
+    def update(
+        self, time: int, received: int, *, idle: bool, lone: bool = False, summed: bool = False
+    ) -> None:
         """Note a report measured at `time`.
 
         An `idle` report has no news, so a clock probably sent it. A `lone` crossing says nothing of a clock.

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.times import DAY, NEVER
-from crowdtwin.twin.sensors.health_counts import UNNAMED, CountSensor, missed_beside
-from crowdtwin.twin.sensors.health_devices import Availability
-from crowdtwin.twin.sensors.health_status import FaultList, PlaceHealth, Verdict, judge_counts
+from crowdtwin.twin.sensors.health.availability import Availability
+from crowdtwin.twin.sensors.health.count_sensor import UNNAMED, CountSensor, missed_by_neighbours
+from crowdtwin.twin.sensors.health.diagnosis import Diagnosis, FaultList, PlaceHealth, diagnose_counts
 from crowdtwin.twin.site.site import Site
 
 Place = tuple[str | None, str | None]  # a door or a zone
@@ -26,7 +26,7 @@ _PROVEN = 8  # reports, after which a new sensor is no passer-by
 _SKEWED = "The counter at {} counts far too {} people going {}, against the other counts: check its position."
 
 
-class CountSensors:
+class SensorRegistry:
     """Keeps `doors`, `zones` and the faults up to date for each place that it is asked to judge."""
 
     def __init__(self, site: Site, devices: Mapping[str, Availability], faults: FaultList) -> None:
@@ -128,7 +128,7 @@ class CountSensors:
                 self._faults.clear(sensor.key)
                 continue
             beside_heard = self._neighbours_heard(sensor)
-            verdict = judge_counts(sensor, self._devices.get(sensor.source), now, beside_heard)
+            verdict = diagnose_counts(sensor, self._devices.get(sensor.source), now, beside_heard)
             self._faults.expect(verdict.due, now)
             if verdict.cause:
                 self._faults.report(self._fault(sensor, verdict.cause))
@@ -154,7 +154,7 @@ class CountSensors:
             door_traffic[sensor.place] += sum(sensor.traffic)
         usuals, uses = usual.tolist(), in_use.tolist()
         for group in groups.values():
-            for sensor, beside in zip(group, missed_beside(group, self._reversed), strict=True):
+            for sensor, beside in zip(group, missed_by_neighbours(group, self._reversed), strict=True):
                 row = self._index[sensor.place]
                 share = (sum(sensor.traffic) + 1) / (door_traffic[sensor.place] + 1)
                 was_stuck = sensor.stuck
@@ -167,7 +167,7 @@ class CountSensors:
                 if rests or sensor.stuck != was_stuck:
                     self.judge(sensor.place, time)
 
-    def note_gains(self, gain: Numbers) -> None:
+    def check_gains(self, gain: Numbers) -> None:
         for door, gains in zip(self._site.doors, gain.tolist(), strict=True):
             key = f"gain {door.id}"
             for way, one in zip(("in", "out"), gains, strict=True):
@@ -178,7 +178,7 @@ class CountSensors:
             else:
                 self._faults.clear(key)
 
-    def _best_count(self, judged: list[tuple[CountSensor, Verdict]]) -> list[tuple[CountSensor, Verdict]]:
+    def _best_count(self, judged: list[tuple[CountSensor, Diagnosis]]) -> list[tuple[CountSensor, Diagnosis]]:
         """The sensors behind a zone's best count. The site file's areas add up; any other counts it whole."""
         areas = [pair for pair in judged if pair[0].source in self._entries]
         wholes = [[pair] for pair in judged if pair[0].source not in self._entries]
@@ -204,7 +204,7 @@ class CountSensors:
             for line in (line for line, door in entry.door_of_line.items() if door == unnamed.door):
                 device = self._devices[entry.id]
                 device.last_heard = max(device.last_heard, last)
-                self.reporting(entry.id, line, unnamed.place, last).cadence.hear(last, last, idle=False)
+                self.reporting(entry.id, line, unnamed.place, last).cadence.update(last, last, idle=False)
         self._remove(unnamed)
 
     def _update_group(self, sensor: CountSensor, heard: int = -NEVER) -> None:

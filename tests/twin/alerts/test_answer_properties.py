@@ -17,7 +17,7 @@ from crowdtwin.detectors.evidence import Evidence, ZoneState
 from crowdtwin.detectors.findings import Finding, Kind, Severity
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, UnmarkFalse
-from crowdtwin.twin.alerts.book import AlertBook
+from crowdtwin.twin.alerts.manager import AlertManager
 from crowdtwin.twin.site.reader import load_site
 
 CAPACITY = 100
@@ -47,7 +47,7 @@ class Building:
         self.site = site
         self.random = random.Random(seed)
         self.now = 0
-        self.book = AlertBook(site, {})
+        self.book = AlertManager(site, {})
         self.detector = CapacityDetector(SCENE, {})
         self.counts = dict.fromkeys(ROOMS, 0)
         self.chance = 0.0
@@ -115,7 +115,7 @@ class Building:
         return [state_of(alert), state_of(self.sent[alert.id, alert.seq])]
 
     def restart(self):
-        self.book = AlertBook(self.site, self.book.state_dict(self.now))
+        self.book = AlertManager(self.site, self.book.state_dict(self.now))
         self.detector = CapacityDetector(SCENE, {})
         self.active_at = dict.fromkeys(self.active_at, self.now)
 

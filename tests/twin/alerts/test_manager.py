@@ -9,7 +9,7 @@ from support.sites import feature, hall, write_site
 from crowdtwin.detectors.findings import Finding, Kind, Severity
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, RaiseTestAlert
-from crowdtwin.twin.alerts.book import AlertBook
+from crowdtwin.twin.alerts.manager import AlertManager
 from crowdtwin.twin.site.reader import load_site
 
 
@@ -34,7 +34,7 @@ def crush(stall):
 
 @pytest.fixture
 def book(site):
-    return AlertBook(site, {})
+    return AlertManager(site, {})
 
 
 def states(events):
@@ -131,7 +131,7 @@ def test_a_test_alert_is_labelled_passes_any_mute_and_closes_by_itself(book):
 @pytest.mark.parametrize("goes_on", [True, False])
 def test_an_open_alert_outlives_a_restart(site, book, stall, goes_on):
     (opened,) = book.review(0, [stall])
-    later = AlertBook(site, book.state_dict(0))
+    later = AlertManager(site, book.state_dict(0))
     assert later.review(500 * SECOND, []) == []
     events = later.review(510 * SECOND, [stall] * goes_on) + later.review(600 * SECOND, [stall] * goes_on)
     assert [(event.id, event.state) for event in events] == ([] if goes_on else [(opened.id, "close")])
@@ -148,7 +148,7 @@ def test_an_open_alert_outlives_a_restart(site, book, stall, goes_on):
     )
 )
 def test_every_alert_opens_once_counts_its_events_and_closes(site, stall, crush, steps):
-    book, now, events = AlertBook(site, {}), 0, []
+    book, now, events = AlertManager(site, {}), 0, []
     for seconds, keys, critical, action in [*steps, (1, set(), False, None)]:
         now += seconds * SECOND
         events += book.review(now, [replace(crush if critical else stall, key=key) for key in sorted(keys)])
@@ -163,7 +163,7 @@ def test_every_alert_opens_once_counts_its_events_and_closes(site, stall, crush,
 def test_what_was_marked_false_stays_closed_after_a_restart(site, book, stall):
     (opened,) = book.review(0, [stall])
     book.act(SECOND, MarkFalse(received=SECOND, alert=opened.id))
-    later = AlertBook(site, book.state_dict(SECOND))
+    later = AlertManager(site, book.state_dict(SECOND))
     views = {500: [], 510: [stall], 600: [stall], 610: []}
     assert [event for time, found in views.items() for event in later.review(time * SECOND, found)] == []
     assert states(later.review(620 * SECOND, [stall])) == ["open"]

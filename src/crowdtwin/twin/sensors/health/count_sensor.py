@@ -18,7 +18,7 @@ from functools import cached_property
 
 from crowdtwin.base.records import stored
 from crowdtwin.ingest.times import DAY, HOUR, NEVER
-from crowdtwin.twin.sensors.health_cadence import Cadence
+from crowdtwin.twin.sensors.health.cadence import Cadence
 from crowdtwin.twin.state.counts import Pair
 
 UNNAMED = ""  # the source of a sensor from a memory of format 1, which kept none
@@ -166,7 +166,9 @@ class CountSensor:
             self.traffic = (self.traffic[0] * _TRAFFIC_KEPT, self.traffic[1] * _TRAFFIC_KEPT)
 
 
-def missed_beside(neighbours: Sequence[CountSensor], reversed_doors: Container[str | None]) -> list[float]:
+def missed_by_neighbours(
+    neighbours: Sequence[CountSensor], reversed_doors: Container[str | None]
+) -> list[float]:
     """For each counter between two places: its people in this slot, going by the others' counts.
 
     "In" at one of the `reversed_doors` is "out" at the others.

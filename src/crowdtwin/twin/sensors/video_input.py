@@ -21,7 +21,7 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES or (mimetypes.guess_type(path)[0] or "").startswith("video/")
 
 
-class Footage:
+class VideoInput:
     """The video of the site's only camera, or of the one that the file is named after. Raises InputError."""
 
     def __init__(self, site: Site, path: Path) -> None:
@@ -43,7 +43,7 @@ class Footage:
         self.moments = np.append(np.arange(0, length, max(SECOND, length // _MOST_MOMENTS)), length)
 
     def __iter__(self) -> Iterator[Observation]:
-        from crowdtwin.twin.sensors.video.opening import open_camera
+        from crowdtwin.twin.sensors.cameras import open_camera
 
         camera = open_camera(self._site, self.camera)
         for time, picture in self._file:

@@ -41,7 +41,7 @@ _ERROR_CODES = frozenset(
 )
 
 
-class Passage(NamedTuple):
+class LineIncrement(NamedTuple):
     """What one new row adds."""
 
     time: int  # by the twin's clock
@@ -127,7 +127,7 @@ class CounterLine:
 
     def take(
         self, rows: Sequence[CountRow], received: int, stream: Stream, modulus: int | None = None
-    ) -> list[Passage]:
+    ) -> list[LineIncrement]:
         """One passage for each new row of a message. `rows` are oldest first; the others are repeats."""
         shift = self._shift(rows[-1], received)
         if self.clock.is_stopped:
@@ -146,7 +146,7 @@ class CounterLine:
             self._learn(gap, people)
             # One wild time must not make the true ones after it look stale.
             self.newest = max(self.newest, min(row.time, received - self.clock.offset + COUNT_LIMITS.jitter))
-            passages.append(Passage(min(row.time + shift, received), length, people, fault))
+            passages.append(LineIncrement(min(row.time + shift, received), length, people, fault))
         return passages
 
     def _begin(self, stream: Stream) -> None:

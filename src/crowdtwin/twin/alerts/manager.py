@@ -17,9 +17,9 @@ from crowdtwin.twin.alerts.actions import (
     UnmarkFalse,
 )
 from crowdtwin.twin.alerts.conditions import Condition
-from crowdtwin.twin.alerts.entry import AlertEntry
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState, Note, noted
-from crowdtwin.twin.alerts.wording import first_event, zones_of
+from crowdtwin.twin.alerts.lifecycle import AlertLifecycle
+from crowdtwin.twin.alerts.messages import first_event, zones_of
 from crowdtwin.twin.site.site import Site
 
 # All chosen.
@@ -56,13 +56,13 @@ class _ActiveMute:
 class _State:
     """All that outlives a restart."""
 
-    entries: dict[str, AlertEntry] = field(default_factory=dict)  # by finding
+    entries: dict[str, AlertLifecycle] = field(default_factory=dict)  # by finding
     closed: dict[str, AlertEvent] = field(default_factory=dict)  # by id
     mutes: list[_ActiveMute] = field(default_factory=list)
     time: int | None = None  # when it was saved
 
 
-class AlertBook:
+class AlertManager:
     """Turns findings and operators' actions into alert events."""
 
     def __init__(self, site: Site, state: StateDict) -> None:
@@ -201,15 +201,15 @@ class AlertBook:
             return None
         return self._open(key, latest, zones).event
 
-    def _open(self, key: str, event: AlertEvent, zones: list[str]) -> AlertEntry:
+    def _open(self, key: str, event: AlertEvent, zones: list[str]) -> AlertLifecycle:
         digest = zlib.crc32(key.encode())
         # An alert may be dismissed and turn worse at one moment.
         while (alert := f"{event.time}-{digest:08x}") in self._state.closed:
             digest = zlib.crc32(key.encode(), digest)
-        entry = self._state.entries[key] = AlertEntry.opening(replace(event, id=alert), zones)
+        entry = self._state.entries[key] = AlertLifecycle.opening(replace(event, id=alert), zones)
         return entry
 
-    def _update_if_due(self, now: int, key: str, entry: AlertEntry) -> AlertEvent | None:
+    def _update_if_due(self, now: int, key: str, entry: AlertLifecycle) -> AlertEvent | None:
         self._mark_muted(key, entry)
         return entry.send(now) if key not in self._held_until and entry.next_update <= now else None
 
@@ -271,7 +271,7 @@ class AlertBook:
     def _is_muted(self, key: str, event: AlertEvent, zones: list[str]) -> bool:
         return any(active.hides(key, event, zones) for active in self._state.mutes)
 
-    def _mark_muted(self, key: str, entry: AlertEntry) -> None:
+    def _mark_muted(self, key: str, entry: AlertLifecycle) -> None:
         if (muted := self._is_muted(key, entry.present, entry.zones)) != entry.present.muted:
             entry.present = replace(entry.present, muted=muted)
 

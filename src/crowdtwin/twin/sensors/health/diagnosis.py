@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
-from crowdtwin.twin.sensors.health_cadence import LONG_WEEKEND
-from crowdtwin.twin.sensors.health_counts import BY_NEIGHBOURS, BY_USUAL_IN, CountSensor
-from crowdtwin.twin.sensors.health_devices import Availability, Outage
-from crowdtwin.twin.sensors.health_streams import FrameStream
+from crowdtwin.twin.sensors.health.availability import Availability, Outage
+from crowdtwin.twin.sensors.health.cadence import LONG_WEEKEND
+from crowdtwin.twin.sensors.health.count_sensor import BY_NEIGHBOURS, BY_USUAL_IN, CountSensor
+from crowdtwin.twin.sensors.health.frame_stream import FrameStream
 
 # All chosen.
 _FRESH = 5 * MINUTE  # that a level without a period counts as measured
@@ -25,7 +25,7 @@ _MAYBE_FROZEN = (4, 30 * MINUTE)  # readings, and time, without a change
 _CHECK = "check its power and network"
 
 
-class Verdict(NamedTuple):
+class Diagnosis(NamedTuple):
     """One sensor's health at some moment. Times are in microseconds."""
 
     valid_until: int  # its last word stands for the present
@@ -87,7 +87,7 @@ class PlaceHealth:
     def failed(self) -> NDArray[np.bool_]:
         return self.failed_since < NEVER
 
-    def set(self, place: int, judged: Iterable[tuple[CountSensor, Verdict]]) -> None:
+    def set(self, place: int, judged: Iterable[tuple[CountSensor, Diagnosis]]) -> None:
         """Take the sensors whose readings add up to this place's. It is as healthy as the worst."""
         heard, steady = False, False
         period, last = 0, NEVER
@@ -112,9 +112,9 @@ class PlaceHealth:
         self.failed_since[place] = failed_since
 
 
-def judge_counts(
+def diagnose_counts(
     sensor: CountSensor, device: Availability | None, now: int, beside_heard: int = -NEVER
-) -> Verdict:
+) -> Diagnosis:
     """The health of a counting line or a level sensor.
 
     `device` is its source's, if that is declared. `beside_heard` is when it or a neighbour last reported,
@@ -122,11 +122,11 @@ def judge_counts(
     """
     cadence = sensor.cadence
     if device and (outage := device.outage(sensor.line, sensor.active_at)):
-        return Verdict(outage.since - 1, outage.since, NEVER, _offline(outage), outage.since)
+        return Diagnosis(outage.since - 1, outage.since, NEVER, _offline(outage), outage.since)
     if not cadence.heard:
         is_missing = device is not None and device.last_heard >= device.lines_due
         cause = "has never reported, although its source does: check its name in the site file"
-        return Verdict(-NEVER, -NEVER, NEVER, cause if is_missing else None)
+        return Diagnosis(-NEVER, -NEVER, NEVER, cause if is_missing else None)
     cause = f"has been silent for longer than it usually is: {_CHECK}"
     if device and (vouched := device.vouches_until()) is not None:
         valid_until = fresh_until = overdue_at = vouched
@@ -149,53 +149,53 @@ def judge_counts(
     times = valid_until, min(overdue_at, valid_until)
     fresh_until = min(fresh_until, valid_until)
     if now >= fails_at:
-        return Verdict(*times, NEVER, cause, cadence.last, fresh_until)
+        return Diagnosis(*times, NEVER, cause, cadence.last, fresh_until)
     if sensor.is_frozen:
         cause = "has repeated the same reading for hours: restart it"
-        return Verdict(*times, fails_at, cause, sensor.same_since, fresh_until)
+        return Diagnosis(*times, fails_at, cause, sensor.same_since, fresh_until)
     if sensor.stuck is not None:
-        return Verdict(*times, fails_at, _stuck(sensor.stuck), max(sensor.active_at, cadence.first))
+        return Diagnosis(*times, fails_at, _stuck(sensor.stuck), max(sensor.active_at, cadence.first))
     if now < (cleared_at := sensor.garbled_at + _GARBLED_FOR):
         cause = "has sent a count that no door could pass, which was left out: check it"
-        return Verdict(*times, min(fails_at, cleared_at), cause)
-    return Verdict(*times, fails_at, fresh_until=fresh_until)
+        return Diagnosis(*times, min(fails_at, cleared_at), cause)
+    return Diagnosis(*times, fails_at, fresh_until=fresh_until)
 
 
-def judge_stream(stream: FrameStream, device: Availability | None, now: int) -> Verdict:
+def diagnose_stream(stream: FrameStream, device: Availability | None, now: int) -> Diagnosis:
     """The health of a tracker or a camera. `device` is its source's, if that is declared."""
     silent_from, must_report = stream.silent_from, stream.must_report
     if device and (outage := device.outage(None, stream.active_at)):
-        return Verdict(outage.since, outage.since, NEVER, _offline(outage), outage.since)
+        return Diagnosis(outage.since, outage.since, NEVER, _offline(outage), outage.since)
     if device and not stream.in_view and (vouched := device.vouches_until(grace=0)) is not None:
         silent_from = max(silent_from, vouched)
         must_report = True
     fails_at = max(silent_from + (0 if must_report else LONG_WEEKEND), stream.blameless_until)
     if now < fails_at:
-        return Verdict(silent_from, silent_from, fails_at)
+        return Diagnosis(silent_from, silent_from, fails_at)
     if stream.is_frozen:
         cause = "repeats one frame, so its area is not watched: restart it"
     else:
         what = "sends no picture" if stream.pictures else "has fallen silent"
         cause = f"{what}, so its area is not watched: {_CHECK}"
-    return Verdict(silent_from, silent_from, NEVER, cause, min(stream.last_heard, stream.frozen_at))
+    return Diagnosis(silent_from, silent_from, NEVER, cause, min(stream.last_heard, stream.frozen_at))
 
 
-def judge_connection(device: Availability, now: int, *, counts: bool, tracks: bool) -> Verdict:
+def diagnose_connection(device: Availability, now: int, *, counts: bool, tracks: bool) -> Diagnosis:
     """The health of a declared source that has sent no frame.
 
     If it has sent `counts`, its lines are judged instead. `tracks` says whether frames are expected.
     """
     if tracks and (outage := device.outage(None)):
-        return Verdict(-NEVER, -NEVER, NEVER, _offline(outage))
+        return Diagnosis(-NEVER, -NEVER, NEVER, _offline(outage))
     if counts or device.outages:
-        return Verdict(-NEVER, -NEVER)
+        return Diagnosis(-NEVER, -NEVER)
     if device.heard:
         fails_at = min((device.vouches_until() or device.last_heard + LONG_WEEKEND) + device.excused, NEVER)
         cause = f"has fallen silent: {_CHECK}"
     else:
         fails_at = device.expected_at
         cause = "has never sent anything usable: check its address, its format and its network"
-    return Verdict(-NEVER, -NEVER, fails_at) if now < fails_at else Verdict(-NEVER, -NEVER, NEVER, cause)
+    return Diagnosis(-NEVER, -NEVER, fails_at) if now < fails_at else Diagnosis(-NEVER, -NEVER, NEVER, cause)
 
 
 def _offline(outage: Outage) -> str:

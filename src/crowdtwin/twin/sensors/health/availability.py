@@ -53,7 +53,7 @@ class Availability:
     def heard(self) -> bool:
         return self.last_heard > -NEVER
 
-    def hear(self, now: int) -> None:
+    def update(self, now: int) -> None:
         self.last_heard = now
         self.excused = 0
         self.reachable = True

@@ -19,19 +19,19 @@ from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import TrackFrame, VelocityField
 from crowdtwin.ingest.sources.readings import Status
 from crowdtwin.ingest.times import DAY, MINUTE, NEVER, microseconds
-from crowdtwin.twin.sensors.health_cadence import LONG_WEEKEND, Cadence
-from crowdtwin.twin.sensors.health_counts import CountSensor
-from crowdtwin.twin.sensors.health_devices import RECONNECT_GRACE, Availability
-from crowdtwin.twin.sensors.health_sensors import CountSensors
-from crowdtwin.twin.sensors.health_status import (
+from crowdtwin.twin.sensors.health.availability import RECONNECT_GRACE, Availability
+from crowdtwin.twin.sensors.health.cadence import LONG_WEEKEND, Cadence
+from crowdtwin.twin.sensors.health.count_sensor import CountSensor
+from crowdtwin.twin.sensors.health.diagnosis import (
+    Diagnosis,
     FaultList,
     Liveness,
-    Verdict,
-    judge_connection,
-    judge_counts,
-    judge_stream,
+    diagnose_connection,
+    diagnose_counts,
+    diagnose_stream,
 )
-from crowdtwin.twin.sensors.health_streams import FrameStream, FreezeCheck
+from crowdtwin.twin.sensors.health.frame_stream import FrameStream, FreezeCheck
+from crowdtwin.twin.sensors.health.registry import SensorRegistry
 from crowdtwin.twin.site.site import Site
 
 # All chosen.
@@ -67,7 +67,7 @@ class HealthMonitor:
         self._devices: dict[str, Availability] = {}
         self._streams: dict[str, FrameStream] = {}
         self._freeze_checks: dict[str, FreezeCheck] = defaultdict(FreezeCheck)
-        self._sensors = CountSensors(site, self._devices, self._faults)
+        self._sensors = SensorRegistry(site, self._devices, self._faults)
         self.doors = self._sensors.doors
         self.zones = self._sensors.zones
         self._load(unpacked(state["state"], _State) if state else _State(-NEVER, [], {}, {}))
@@ -114,7 +114,7 @@ class HealthMonitor:
             device.expected_at = min(device.expected_at, now + wait)
         self._review(now)
 
-    def hear_counts(
+    def record_counts(
         self,
         source: str,
         line: str,
@@ -127,25 +127,25 @@ class HealthMonitor:
         interval: int = 0,
     ) -> Cadence:
         """Note an increment that ends at `time`. `interval` is its length, if the report states it."""
-        self.hear_source(source, received)
+        self.record_message(source, received)
         sensor = self._sensors.reporting(source, line, (door, None), time)
         sensor.read(time, received, (entered, left))
         sensor.counted = (sensor.counted[0] + entered, sensor.counted[1] + left)
         people = entered + left
-        sensor.cadence.hear(
+        sensor.cadence.update(
             time, received, idle=not people, lone=people == 1, summed=interval > 0 or people >= _SUMMED
         )
         self._expect_lines(source, received, sensor.cadence.allowed)
         self._sensors.judge((door, None), received)
         return sensor.cadence
 
-    def hear_level(self, source: str, line: str, zone: str, time: int, received: int, count: float) -> None:
+    def record_level(self, source: str, line: str, zone: str, time: int, received: int, count: float) -> None:
         """Note the count of one area, `line`, of a zone."""
-        self.hear_source(source, received)
+        self.record_message(source, received)
         sensor = self._sensors.reporting(source, line, (None, zone), time)
         idle = sensor.reading == (count, 0.0)
         sensor.read(time, received, (count, 0.0))
-        sensor.cadence.hear(time, received, idle=idle)
+        sensor.cadence.update(time, received, idle=idle)
         self._expect_lines(source, received, sensor.cadence.allowed)
         if device := self._devices.get(source):
             device.unreadable = 0
@@ -154,43 +154,43 @@ class HealthMonitor:
             sensor.void_excused = 0
         self._sensors.judge((None, zone), received)
 
-    def hear_frame(self, frame: TrackFrame) -> None:
+    def record_frame(self, frame: TrackFrame) -> None:
         stream = self._stream(frame.source)
         # A camera sends no tracks for a dense crowd, so its pictures have the last word.
-        if not stream.pictures and stream.hear(frame.time, frame.received):
+        if not stream.pictures and stream.update(frame.time, frame.received):
             stream.count(len(frame.ids))
             self._freeze_checks[frame.source].check(stream, frame)
         self._judge_stream(frame.source, frame.received)
 
-    def hear_picture(self, field: VelocityField) -> None:
+    def record_picture(self, field: VelocityField) -> None:
         stream = self._stream(field.source)
         stream.pictures = True
         stream.frozen_at = NEVER
-        stream.hear(field.received, field.received)
+        stream.update(field.received, field.received)
         self._judge_stream(field.source, field.received)
 
-    def hear_source(self, source: str, now: int) -> None:
+    def record_message(self, source: str, now: int) -> None:
         """Note any sign of life from a declared source."""
         device = self._devices.get(source)
         if device is None or now == device.last_heard:
             return
         if device.silence and device.heard and now > device.last_heard + device.silence + device.excused:
             self._interrupt(source, now)
-        device.hear(now)
+        device.update(now)
         self._expect_lines(source, now, LONG_WEEKEND)
         self._judge_source(source, now)
 
-    def hear_status(self, source: str, status: Status, now: int) -> None:
+    def record_status(self, source: str, status: Status, now: int) -> None:
         """Note what a declared source says of itself, or of one of its cameras."""
         device = self._devices[source]
-        self.hear_source(source, now)
+        self.record_message(source, now)
         if status.device:
             device.note_areas(status.device, status.areas)
         if not status.areas and device.note_status(status.device, status.aspect, status.online, now):
             self._interrupt(source, now, status.device)
         self._judge_source(source, now)
 
-    def hear_link(self, source: str, is_up: bool, now: int) -> None:
+    def record_link(self, source: str, is_up: bool, now: int) -> None:
         """Note whether a declared source's messages can reach the twin."""
         device = self._devices[source]
         if is_up != device.reachable:
@@ -199,12 +199,12 @@ class HealthMonitor:
             device.note_link(is_up, now)
             self._judge_source(source, now)
 
-    def note_garbled(self, source: str, line: str, door: str, now: int) -> None:
+    def record_impossible_count(self, source: str, line: str, door: str, now: int) -> None:
         """A counter has sent an impossible count, which is a fault and no sign of life."""
         self._sensors.get_or_add(source, line, (door, None)).garbled_at = now
         self._sensors.judge((door, None), now)
 
-    def note_unreadable(self, source: str, now: int, area: str | None = None) -> None:
+    def record_unreadable(self, source: str, now: int, area: str | None = None) -> None:
         """A message was rejected, so silence no longer shows that a level is unchanged.
 
         `area` is the one whose count it held, if that is known.
@@ -237,11 +237,11 @@ class HealthMonitor:
             gain: [door, in or out] the true people for each one counted, as learned.
         """
         self._sensors.end_slot(time, length, usual, in_use, resting)
-        self.note_gains(gain)
+        self.check_gains(gain)
 
-    def note_gains(self, gain: Numbers) -> None:
+    def check_gains(self, gain: Numbers) -> None:
         """Report doors whose learned `gain` [door, in or out] is too far from 1 to be a bias."""
-        self._sensors.note_gains(gain)
+        self._sensors.check_gains(gain)
 
     def tick(self, now: int) -> bool:
         """Judge the silences that have lasted until `now`. Returns whether the faults have changed."""
@@ -258,7 +258,7 @@ class HealthMonitor:
     def silent_from(self, source: str) -> int:
         """When a tracker's or camera's last frame stops standing for the present."""
         stream = self._streams.get(source)
-        return judge_stream(stream, self._devices.get(source), -NEVER).valid_until if stream else -NEVER
+        return diagnose_stream(stream, self._devices.get(source), -NEVER).valid_until if stream else -NEVER
 
     def has_failed(self, source: str) -> bool:
         """Whether a silent tracker is at fault, and does not just have nobody to report."""
@@ -298,7 +298,7 @@ class HealthMonitor:
         reporting = stream is not None and now < self.silent_from(source)
         quiet = False
         for sensor in sensors:
-            verdict = judge_counts(sensor, device, now)
+            verdict = diagnose_counts(sensor, device, now)
             reporting |= now <= verdict.overdue_at
             quiet |= sensor.key not in self._faults and not sensor.cadence.is_missed(now)
         if device and not (sensors or stream):  # it is connected, and has not counted anything yet
@@ -399,12 +399,12 @@ class HealthMonitor:
     def _judge_connection(self, source: str, now: int) -> None:
         counts = any(sensor.cadence.heard for sensor in self._sensors.by_source.get(source, ()))
         tracks = source in self._entries and self._entries[source].is_placed
-        self._take(source, judge_connection(self._devices[source], now, counts=counts, tracks=tracks), now)
+        self._take(source, diagnose_connection(self._devices[source], now, counts=counts, tracks=tracks), now)
 
     def _judge_stream(self, source: str, now: int) -> None:
-        self._take(source, judge_stream(self._streams[source], self._devices.get(source), now), now)
+        self._take(source, diagnose_stream(self._streams[source], self._devices.get(source), now), now)
 
-    def _take(self, source: str, verdict: Verdict, now: int) -> None:
+    def _take(self, source: str, verdict: Diagnosis, now: int) -> None:
         self._faults.expect(verdict.due, now)
         if verdict.cause:
             self._faults.report(

@@ -10,8 +10,8 @@ from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.sources.interpolation import TrackInterpolator
 from crowdtwin.ingest.sources.readings import Changes, Point, Sightings
 from crowdtwin.ingest.times import NEVER, SECOND
-from crowdtwin.twin.sensors.health import HealthMonitor
-from crowdtwin.twin.sensors.ledger import Outcome
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
+from crowdtwin.twin.sensors.ledger import MessageOutcome
 from crowdtwin.twin.site.settings.sources import Place, SourceEntry
 
 _STALE = 30 * SECOND  # older tracks say nothing of who is where now
@@ -21,7 +21,7 @@ _ROSTER_EVERY = SECOND // 2
 _TREMOR = 1e-4  # m; the engine takes a frame that is repeated to the last bit for a frozen feed
 
 
-class Placement:
+class PlanTransform:
     def __init__(self, entry: SourceEntry) -> None:
         self._place = entry.place or Place()
         self._ground = Homography.fit(entry.ground_points) if entry.ground_points else None
@@ -38,13 +38,13 @@ class Placement:
         return place.x + cos * x - sin * y, place.y + sin * x + cos * y
 
 
-class View:
+class SightingsConverter:
     """`next_due` is when `roster_frame` should next be asked."""
 
     def __init__(self, entry: SourceEntry, health: HealthMonitor) -> None:
         self._entry = entry
         self._health = health
-        self._placement = Placement(entry)
+        self._placement = PlanTransform(entry)
         self._people: dict[str, None] = {}  # ids that were classed as people, the latest last
         self._listed: dict[str, Point] = {}  # the people of the latest frame
         self._idle: dict[str, tuple[Point, int]] = {}  # where, and since when
@@ -54,7 +54,7 @@ class View:
         self._is_empty = False
         self.next_due = NEVER
 
-    def see(self, sightings: Sightings, time: int, outcome: Outcome) -> TrackFrame | None:
+    def see(self, sightings: Sightings, time: int, outcome: MessageOutcome) -> TrackFrame | None:
         """The frame of sightings made at `time`. Those who are not in it are booked in `outcome`."""
         now = outcome.received
         if time < now - _STALE:

@@ -91,7 +91,7 @@ class FrameStream:
     def resume(self, now: int) -> None:
         self.spared_until = now + _RESTART_GRACE
 
-    def hear(self, time: int, received: int) -> bool:
+    def update(self, time: int, received: int) -> bool:
         """Note an arrival. Returns False for an old frame, which is no sign of life."""
         gap = received - self.last_heard
         step = time - self.last_time

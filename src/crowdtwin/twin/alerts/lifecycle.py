@@ -9,7 +9,7 @@ from crowdtwin.detectors.findings import Kind, Severity
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND
 from crowdtwin.twin.alerts.conditions import LOAD_MARGIN, PEOPLE_MARGIN, PEOPLE_SLACK, Condition
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState, Note, noted
-from crowdtwin.twin.alerts.wording import closing_message, without_count
+from crowdtwin.twin.alerts.messages import closing_message, without_count
 
 # All chosen.
 _REPEAT = MINUTE  # for a critical alert that nobody has acknowledged
@@ -32,7 +32,7 @@ _CONDITIONS_KEPT = 20  # an answer to an event older than these covers nothing
     unknown_since="unknown_since",
 )
 @dataclass(kw_only=True)
-class AlertEntry:
+class AlertLifecycle:
     """It lasts as long as the incident, so also after the alert has been closed as a false one."""
 
     event: AlertEvent  # the latest that was sent

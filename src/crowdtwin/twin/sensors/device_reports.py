@@ -10,11 +10,11 @@ from crowdtwin.ingest.observations import (
 )
 from crowdtwin.ingest.sources.readings import Crossings, Reading, Stream, rows_of
 from crowdtwin.ingest.times import HOUR, NEVER
-from crowdtwin.twin.sensors.counters import Counters
-from crowdtwin.twin.sensors.frames import Frames
-from crowdtwin.twin.sensors.health import HealthMonitor
-from crowdtwin.twin.sensors.ledger import Outcome
-from crowdtwin.twin.sensors.levels import Levels
+from crowdtwin.twin.sensors.counters import CountProcessor
+from crowdtwin.twin.sensors.frames import FrameProcessor
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
+from crowdtwin.twin.sensors.ledger import MessageOutcome
+from crowdtwin.twin.sensors.levels import LevelProcessor
 from crowdtwin.twin.sensors.repeats import NO_SEQUENCE, CountRow
 from crowdtwin.twin.sensors.routing import RETAINED
 from crowdtwin.twin.sensors.validation import Validator, count_fault
@@ -30,9 +30,9 @@ class ReportRouter:
         site: Site,
         health: HealthMonitor,
         validator: Validator,
-        counters: Counters,
-        levels: Levels,
-        frames: Frames,
+        counters: CountProcessor,
+        levels: LevelProcessor,
+        frames: FrameProcessor,
     ) -> None:
         self._entries = {entry.id: entry for entry in site.settings.sources}
         self._health = health
@@ -44,15 +44,15 @@ class ReportRouter:
 
     def note_link(self, source: str, is_up: bool, now: int) -> None:
         if source in self._entries:
-            self._health.hear_link(source, is_up, now)
+            self._health.record_link(source, is_up, now)
 
-    def take(self, report: DeviceReport, outcome: Outcome) -> list[Measurement]:
+    def take(self, report: DeviceReport, outcome: MessageOutcome) -> list[Measurement]:
         source, now = report.source, report.received
         if (entry := self._entries.get(source)) is None:
             outcome.reject("message", "the site file has no such entry under `sources`", rows_in(report))
             return []
         for status in report.statuses:
-            self._health.hear_status(source, status, now)
+            self._health.record_status(source, status, now)
         measurements: list[Measurement] = []
         if report.retained:
             self._take_retained(report, outcome)
@@ -60,7 +60,7 @@ class ReportRouter:
             if not entry.device:
                 report = self._from_one_device(report, outcome)
             if not outcome.rejections or rows_in(report):
-                self._health.hear_source(source, now)
+                self._health.record_message(source, now)
             measurements += self._take_crossings(report, outcome)
             measurements += self._take_levels(report, outcome)
             measurements += self._frames.take_sightings(outcome, [*report.sightings, *report.changes])
@@ -68,7 +68,9 @@ class ReportRouter:
             measurements += self._levels.release_retained(source, entry.zone_of_area.values(), now)
         return measurements
 
-    def _take_crossings(self, report: DeviceReport, outcome: Outcome) -> list[CountIncrement | Redating]:
+    def _take_crossings(
+        self, report: DeviceReport, outcome: MessageOutcome
+    ) -> list[CountIncrement | Redating]:
         doors = self._entries[report.source].door_of_line
         lines: dict[tuple[str, Stream, str, int | None], list[CountRow]] = defaultdict(list)
         for one in report.crossings:
@@ -87,7 +89,7 @@ class ReportRouter:
             increments += self._counters.take(outcome, name, doors[name], rows, stream, device, modulus)
         return increments
 
-    def _take_levels(self, report: DeviceReport, outcome: Outcome) -> list[LevelMeasurement]:
+    def _take_levels(self, report: DeviceReport, outcome: MessageOutcome) -> list[LevelMeasurement]:
         areas: dict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
         for level in report.levels:
             if zone := self._zone_of(level.zone, level.count, outcome):
@@ -100,7 +102,7 @@ class ReportRouter:
             for measurement in self._levels.take(outcome, area, zone, pairs)
         ]
 
-    def _take_retained(self, report: DeviceReport, outcome: Outcome) -> None:
+    def _take_retained(self, report: DeviceReport, outcome: MessageOutcome) -> None:
         """A retained level is the present one for as long as its device is online."""
         levels = report.levels if self._entries[report.source].status else ()
         for level in levels:
@@ -109,7 +111,7 @@ class ReportRouter:
         if others := rows_in(report) - len(levels):
             outcome.reject("message", RETAINED, others)
 
-    def _zone_of(self, area: str, count: float, outcome: Outcome) -> str | None:
+    def _zone_of(self, area: str, count: float, outcome: MessageOutcome) -> str | None:
         """The zone that an area's count is for, unless it is rejected."""
         zone = self._entries[outcome.source].zone_of_area.get(area)
         if zone is None:
@@ -118,11 +120,11 @@ class ReportRouter:
             )
         elif fault := self._validator.level_fault(zone, count):
             outcome.reject(f"zone {quoted(area)}", fault)
-            self._health.note_unreadable(outcome.source, outcome.received, area)
+            self._health.record_unreadable(outcome.source, outcome.received, area)
             return None
         return zone
 
-    def _from_one_device(self, report: DeviceReport, outcome: Outcome) -> DeviceReport:
+    def _from_one_device(self, report: DeviceReport, outcome: MessageOutcome) -> DeviceReport:
         """Without the readings of a second device, whose totals and ids would mix with the first's."""
         entry, now = self._entries[report.source], report.received
 

@@ -1,1 +1,0 @@
-"""The cameras of a site, as sources of observations."""
