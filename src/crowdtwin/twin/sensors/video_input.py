@@ -9,6 +9,7 @@ import numpy as np
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.ingest.times import SECOND
+from crowdtwin.twin.sensors.cameras import open_camera
 from crowdtwin.twin.site.site import Site
 
 # What recorders write, and what not every system lists as video.
@@ -43,8 +44,6 @@ class VideoInput:
         self.moments = np.append(np.arange(0, length, max(SECOND, length // _MOST_MOMENTS)), length)
 
     def __iter__(self) -> Iterator[Observation]:
-        from crowdtwin.twin.sensors.cameras import open_camera
-
         camera = open_camera(self._site, self.camera)
         for time, picture in self._file:
             yield from camera.see(time, picture)
