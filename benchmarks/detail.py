@@ -54,7 +54,7 @@ def simulated(options):
         floor = options.plan and read_floor(options.plan)
         venue = Venue(folder, options.people, floor=floor, cameras=CAMERAS, blind=options.blind)
     engines = {level: Engine(at_level(venue.site, level)) for level in LEVELS}
-    truth, guesses, following, forecasting = {}, defaultdict(list), defaultdict(float), defaultdict(list)
+    truth, predictions, following, forecasting = {}, defaultdict(list), defaultdict(float), defaultdict(list)
     made = range(LEARNING, LEARNING + SCORED + 1, EVERY)
     for moment in venue.walk(made[-1] + AHEAD[-1], RATE):
         truth[moment.seconds] = counted(venue.site, moment.place)
@@ -64,13 +64,13 @@ def simulated(options):
             if moment.seconds in made:
                 job = engine.forecast_job(AHEAD)
                 outlook, seconds = timed(job.ensemble, 1)
-                guesses[level].append([job.start, *outlook.occupancy.value])
+                predictions[level].append([job.start, *outlook.occupancy.value])
                 forecasting[level].append(seconds)
     later = np.array([[truth[now + ahead] for ahead in (0, *AHEAD)] for now in made])
     print(f"{options.people:,} people, {later.mean():.0f} a zone, {options.blind:.0%} unseen")
     print(f"detail, processor s for a second of tracks and for a forecast, error now and {AHEAD} s ahead")
     for level in LEVELS:
-        errors = np.nanmean(abs(np.array(guesses[level]) - later), axis=(0, 2)).round(2)
+        errors = np.nanmean(abs(np.array(predictions[level]) - later), axis=(0, 2)).round(2)
         print(f"  {level:5} {following[level] / SCORED:.3f} {np.median(forecasting[level]):.2f}", errors)
     print("  the true count, unchanged", abs(later[:, :1] - later).mean(axis=(0, 2)).round(2))
 
@@ -79,7 +79,7 @@ def quiet(options):
     site, frames = load_site(options.folder / "site.yaml"), frames_of(options.folder, HALL_FRAME)
     engine, steps = Engine(site), np.round(np.array(HORIZONS) / HALL_FRAME).astype(int)
     made = np.arange(round(WARM_UP / HALL_FRAME), max(frames) - steps[-1], round(options.every / HALL_FRAME))
-    truth, guesses, spent = (
+    truth, predictions, spent = (
         np.zeros((max(frames) + 1, len(site.zone_ids))),
         defaultdict(list),
         defaultdict(list),
@@ -90,11 +90,11 @@ def quiet(options):
         for level in LEVELS if number in made else ():
             job = replace(engine.forecast_job(HORIZONS).ensemble, is_low_detail=level == "low")
             outlook, seconds = timed(job, 1)
-            guesses[level].append(outlook.occupancy.value)
+            predictions[level].append(outlook.occupancy.value)
             spent[level].append(seconds)
     print(f"detail, processor s for each of {len(made)} forecasts, error {HORIZONS} s ahead")
     for level in LEVELS:
-        errors = abs(np.array(guesses[level]) - truth[made[:, None] + steps]).mean(axis=(0, 2))
+        errors = abs(np.array(predictions[level]) - truth[made[:, None] + steps]).mean(axis=(0, 2))
         print(f"  {level:5} {np.median(spent[level]):.3f}", errors.round(3))
 
 

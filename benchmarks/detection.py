@@ -46,7 +46,7 @@ def tracks(path):
 
 
 @cache
-def scene(folder):
+def load_context(folder):
     return context_of(load_site(folder / "site.yaml"))
 
 
@@ -96,7 +96,7 @@ def plain_peaks(where, rows):
 
 def recorded(data):
     """Beside plain thresholds, each set as low as gives no alert on the same tracks without incidents."""
-    where, incidents = scene(data / "concourse"), given_incidents(data)
+    where, incidents = load_context(data / "concourse"), given_incidents(data)
     rows = tracks(data / "concourse/incidents-1.csv")
     report("force residual", run_detector(ResidualDetector(where, {}), rows).alerts, incidents)
     limits = np.max([counts for _, counts, _ in plain_peaks(where, tracks(data / "concourse/tracks.csv"))], 0)
@@ -107,14 +107,14 @@ def recorded(data):
             Alert(now, points[n]) for now, counts, points in peaks for n in used if counts[n] > limits[n]
         ]
         report(title, alerts, incidents)
-    elsewhere = plain_peaks(scene(data / "univ1"), tracks(data / "univ1/tracks.csv"))
+    elsewhere = plain_peaks(load_context(data / "univ1"), tracks(data / "univ1/tracks.csv"))
     over = np.mean([counts > limits for _, counts, _ in elsewhere], axis=0)
     print("share of the time that univ1 is over those limits:", over.round(2))
 
 
 def scripted(data):
     """Incidents of drawn sizes and places, on real tracks and on synthetic ones."""
-    real, concourse = tracks(data / "concourse/tracks.csv"), scene(data / "concourse")
+    real, concourse = tracks(data / "concourse/tracks.csv"), load_context(data / "concourse")
     synthetic, size = empty_hall(40, 30), {"seconds": 1400, "size": (40, 30), "one_way": True}
     cases = {
         "concourse": (concourse, real, 0, 0),
@@ -137,7 +137,8 @@ def quiet(data):
     for name in ("concourse", "zara1", "zara2", "univ1", "eth"):
         rows = tracks(data / name / "tracks.csv")
         records = [
-            run_detector(kind(scene(data / name), {}), rows) for kind in (ResidualDetector, CrushDetector)
+            run_detector(kind(load_context(data / name), {}), rows)
+            for kind in (ResidualDetector, CrushDetector)
         ]
         alerts, top = sum(len(r.alerts) for r in records), max(max(r.scores.values()) for r in records)
         print(f"{name}: {alerts} alerts in {np.ptp(rows[:, TIME]) / 60:.0f} min, highest score {top:.2f}")
@@ -145,7 +146,7 @@ def quiet(data):
 
 def crush(data):
     for folder in sorted((data / "lab").iterdir()):
-        record = run_detector(CrushDetector(scene(folder), {}), tracks(folder / "tracks.csv"))
+        record = run_detector(CrushDetector(load_context(folder), {}), tracks(folder / "tracks.csv"))
         opened = [f"{alert.opened:.1f} s" for alert in record.alerts]
         print(f"{folder.name}: alerts at {opened}, highest score {max(record.scores.values()):.2f}")
 

@@ -28,7 +28,7 @@ from crowdtwin.twin.site.reader import load_site
 
 HALL, HALL_FRAME, WARM_UP = "concourse", 0.8, 1200  # s
 HORIZONS = (4.8, 9.6, 20.0, 60.0)
-STREETS, STREET_FRAME, SEEN, FORESEEN = ("eth", "zara1", "zara2", "univ1"), 0.4, 8, 12  # frames
+STREETS, STREET_FRAME, SEEN, PREDICTED = ("eth", "zara1", "zara2", "univ1"), 0.4, 8, 12  # frames
 CROWD = 500
 
 
@@ -51,13 +51,13 @@ def without_routes(job):
     return replace(job, neighbours=build_index(job.neighbours.samples[:0], job.site_model.space.plane))
 
 
-def ablations(job, ghosts):
+def ablations(job, forceless):
     steady = [
         ArrivalStream(place, place, rate * AHEAD) for place, rate in enumerate(job.seasonal_rates) if rate
     ]
     return {
         "all parts": job,
-        "no forces between people": replace(job, site_model=ghosts),
+        "no forces between people": replace(job, site_model=forceless),
         "no learned routes": without_routes(job),
         "arrivals at their mean rate": replace(job, streams=steady),
         "no arrivals": replace(job, streams=[]),
@@ -66,8 +66,8 @@ def ablations(job, ghosts):
 
 def zones(options):
     site, frames = load_site(options.data / HALL / "site.yaml"), frames_of(options.data / HALL, HALL_FRAME)
-    engine, space, ghosts, guesses = Engine(site), site.space, None, defaultdict(list)
-    unfeeling = replace(site.settings.model, repulsion=0, keep_right=0, yielding=0, time_gap=0)
+    engine, space, forceless, predictions = Engine(site), site.space, None, defaultdict(list)
+    no_forces = replace(site.settings.model, repulsion=0, keep_right=0, yielding=0, time_gap=0)
     steps = np.round(np.array(HORIZONS) / HALL_FRAME).astype(int)
     made = np.arange(round(WARM_UP / HALL_FRAME), max(frames) - steps[-1], round(options.every / HALL_FRAME))
     truth = np.zeros((max(frames) + 1, len(site.zone_ids)))
@@ -77,9 +77,9 @@ def zones(options):
         truth[number] = space.zones.count(*space.plane.from_plan(points.real, points.imag, 0))
         if number in made:
             job = engine.forecast_job(HORIZONS).ensemble
-            ghosts = ghosts or SiteModel(space.with_model(unfeeling), job.site_model.origins)
-            for name, variant in ablations(job, ghosts).items():
-                guesses[name].append(variant(1).occupancy.value)
+            forceless = forceless or SiteModel(space.with_model(no_forces), job.site_model.origins)
+            for name, variant in ablations(job, forceless).items():
+                predictions[name].append(variant(1).occupancy.value)
     fading = [1, 2 / (900 / HALL_FRAME + 1) - 1]
     mean = lfilter([1], fading, truth, axis=0) / lfilter([1], fading, np.ones((len(truth), 1)), axis=0)
     later = truth[made[:, None] + steps]
@@ -87,28 +87,28 @@ def zones(options):
     print(
         f"zone error / persistence at {HORIZONS} s, {len(made)} forecasts; persistence: {unchanged.round(2)}"
     )
-    for name, guess in {**guesses, "15-minute moving mean": mean[made, None]}.items():
-        print(f"  {name:30}", (abs(np.array(guess) - later).mean(axis=(0, 2)) / unchanged).round(3))
+    for name, predicted in {**predictions, "15-minute moving mean": mean[made, None]}.items():
+        print(f"  {name:30}", (abs(np.array(predicted) - later).mean(axis=(0, 2)) / unchanged).round(3))
 
 
 def street_errors(folder):
-    """By method, the misses [horizon, person], and the share of guesses that end within 0.2 m of another."""
+    """By method, the misses [horizon, person], and the share of paths that end within 0.2 m of another."""
     engine, frames = Engine(load_site(folder / "site.yaml")), frames_of(folder, STREET_FRAME)
-    ahead, misses, touching = np.arange(1, FORESEEN + 1), defaultdict(list), defaultdict(int)
+    ahead, misses, touching = np.arange(1, PREDICTED + 1), defaultdict(list), defaultdict(int)
     for number, people in frames.items():
         show(engine, number * STREET_FRAME, people)
-        around = [frames.get(number + offset, {}) for offset in range(1 - SEEN, FORESEEN + 1)]
+        around = [frames.get(number + offset, {}) for offset in range(1 - SEEN, PREDICTED + 1)]
         if not (ids := [id for id in people if all(id in frame for frame in around)]):
             continue
         walked = np.array([[frame[id] for id in ids] for frame in around[SEEN - 2 :]])
-        guesses = {"constant velocity": walked[1] + (walked[1] - walked[0]) * ahead[:, None]}
+        predictions = {"constant velocity": walked[1] + (walked[1] - walked[0]) * ahead[:, None]}
         job = engine.forecast_job((ahead * STREET_FRAME).tolist(), paths=True).ensemble
         for name, variant in (("all parts", job), ("no learned routes", without_routes(job))):
             found = variant.paths()
-            guesses[name] = (found.x + 1j * found.y)[:, [found.ids.tolist().index(id) for id in ids]]
-        for name, guess in guesses.items():
-            misses[name].append(abs(guess - walked[2:]))
-            touching[name] += 2 * (pdist(np.c_[guess[-1].real, guess[-1].imag]) < 0.2).sum()
+            predictions[name] = (found.x + 1j * found.y)[:, [found.ids.tolist().index(id) for id in ids]]
+        for name, predicted in predictions.items():
+            misses[name].append(abs(predicted - walked[2:]))
+            touching[name] += 2 * (pdist(np.c_[predicted[-1].real, predicted[-1].imag]) < 0.2).sum()
     return {
         name: (miss := np.hstack(parts), touching[name] / miss.shape[1]) for name, parts in misses.items()
     }
@@ -126,7 +126,7 @@ def paths(options):
 
 
 def what_if(options):
-    """The hall learns for five minutes, and is then filled by laying other moments over the present one."""
+    """The hall learns for five minutes, and is then filled by laying other frames over the present one."""
     site, frames = load_site(options.data / HALL / "site.yaml"), frames_of(options.data / HALL, HALL_FRAME)
     engine, last = Engine(site), round(300 / HALL_FRAME)
     for number in range(last):

@@ -8,7 +8,7 @@ from crowdtwin.detectors.checks.sensor import SensorFaultDetector
 from crowdtwin.detectors.detector import DetectorContext, DetectorSettings
 from crowdtwin.detectors.evidence import Evidence, SensorFault, ZoneState
 
-SCENE = DetectorContext(settings=DetectorSettings(), timezone=None, simulator=None)
+CONTEXT = DetectorContext(settings=DetectorSettings(), timezone=None, simulator=None)
 
 
 def evidence(seconds, count, *, chance=0.0, lead=300.0, over_in=np.nan, faults=()):
@@ -25,7 +25,7 @@ def evidence(seconds, count, *, chance=0.0, lead=300.0, over_in=np.nan, faults=(
 
 
 def severities(*views):
-    detector = CapacityDetector(SCENE, {})
+    detector = CapacityDetector(CONTEXT, {})
     return [next((finding.severity for finding in detector.assess(view).findings), None) for view in views]
 
 
@@ -36,7 +36,7 @@ def test_a_count_that_hovers_at_the_limit_is_one_alert():
 
 
 def test_a_forecast_warns_with_its_lead_time_and_chance():
-    (finding,) = CapacityDetector(SCENE, {}).assess(evidence(0, 70, chance=0.8, over_in=240)).findings
+    (finding,) = CapacityDetector(CONTEXT, {}).assess(evidence(0, 70, chance=0.8, over_in=240)).findings
     assert (finding.severity, finding.zone, finding.lead, finding.chance) == ("warning", "hall", 240, 0.8)
     assert "in 4 min, with a chance of 80%" in finding.message
 
@@ -47,7 +47,7 @@ def test_an_unlikely_or_distant_crowd_is_no_alert(forecast):
 
 
 def test_a_zone_whose_count_is_unknown_is_undecided():
-    assert CapacityDetector(SCENE, {}).assess(evidence(0, np.nan)).undecided == {"capacity hall"}
+    assert CapacityDetector(CONTEXT, {}).assess(evidence(0, np.nan)).undecided == {"capacity hall"}
 
 
 def test_a_forecast_from_before_the_zone_emptied_is_no_warning():
@@ -57,7 +57,7 @@ def test_a_forecast_from_before_the_zone_emptied_is_no_warning():
 
 def test_each_faulty_sensor_is_a_finding_of_its_own():
     faults = tuple(SensorFault("main", f"{line} is silent.", key=line) for line in ("left", "right"))
-    findings = SensorFaultDetector(SCENE, {}).assess(evidence(0, 0, faults=faults)).findings
+    findings = SensorFaultDetector(CONTEXT, {}).assess(evidence(0, 0, faults=faults)).findings
     assert [finding.message for finding in findings] == ["left is silent.", "right is silent."]
     assert findings[0].key != findings[1].key
 
@@ -73,6 +73,6 @@ def test_a_whole_is_warned_of_only_for_more_than_its_rooms_excess(expected, warn
         chance_over=np.full((1, 2), 0.9),
         over_in=np.full(2, 100.0),
     )
-    detector = CapacityDetector(replace(SCENE, enclosing_zones={0: (1,)}), {})
+    detector = CapacityDetector(replace(CONTEXT, enclosing_zones={0: (1,)}), {})
     findings = detector.assess(Evidence(time=0, tracked=None, zones=zones)).findings
     assert [finding.zone for finding in findings] == warned

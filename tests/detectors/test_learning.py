@@ -80,8 +80,8 @@ def test_what_keeps_happening_at_one_place_becomes_usual_there_alone(context, ba
 
 
 def test_memory_survives_a_file_and_a_redrawn_plan(baselines, tmp_path):
-    Memory({"residual": baselines}).save(tmp_path / "memory.npz")
-    stored = Memory.load(tmp_path / "memory.npz").section("residual")
+    Memory({"detector.residual": baselines}).save(tmp_path / "memory.npz")
+    stored = Memory.load(tmp_path / "memory.npz").section("detector.residual")
     larger = context_of(
         load_site(write_site(tmp_path / "a", [*hall(), feature("floor", box(-17.3, -9.6, 1, 5))]))
     )

@@ -22,10 +22,10 @@ class Particles:
     time: int
     elapsed: float  # s since the particles before
     mass: Numbers  # 0 to 1: how much of the cell moves
-    usual_speed: Numbers  # cells/s: the cell's baseline
+    baseline_speed: Numbers  # cells/s: the cell's baseline
     # Along its path, times the relaxation time: in cells/s, the excess over the baseline speed.
     force: Numbers
-    usual_mass: float  # of the whole picture, when anything moves
+    baseline_mass: float  # of the whole picture, when anything moves
     experience: float  # s of motion from which the baselines were learned
     tracked: bool  # these people are also tracked, so the residual detector covers them
     places: Points | None  # of the cells in the plane, or NaN; None without ground points
@@ -39,7 +39,7 @@ class Excess:
     zone: str | None
     leaving: bool = False
     observed: float  # people through the door in `minutes`, or in the zone
-    usual: float  # the baseline, in the same unit
+    baseline: float  # in the same unit
     minutes: float
     deviations: float  # standard deviations above the baseline
 

@@ -87,10 +87,10 @@ class _CameraScore:
 
     def update(self, now: float, particles: Particles) -> None:
         excess = particles.mass * np.clip(
-            particles.force / particles.usual_speed - _WALKING_FORCE, 0, _MAX_FORCE
+            particles.force / particles.baseline_speed - _WALKING_FORCE, 0, _MAX_FORCE
         )
         # Running moves more of the picture than walking does, so the rise in mass counts, by its root.
-        baseline = max(particles.usual_mass, _MIN_MASS)
+        baseline = max(particles.baseline_mass, _MIN_MASS)
         level = (
             float(excess.sum())
             / math.sqrt(baseline * max(baseline, float(particles.mass.sum())))
@@ -133,7 +133,7 @@ class _CameraScore:
         if particles.places is not None and (weights := excess * np.isfinite(particles.places)).any():
             place = complex(np.average(np.nan_to_num(particles.places), None, weights))
             self._is_placed = True
-        pace = 1 + float(np.average(particles.force / particles.usual_speed, None, particles.mass))
+        pace = 1 + float(np.average(particles.force / particles.baseline_speed, None, particles.mass))
         return Peak(
             signature="running",
             score=self._score,

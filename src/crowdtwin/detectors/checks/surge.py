@@ -64,7 +64,7 @@ class SurgeDetector(Detector):
         highest = {
             f"surge-{excess.zone or excess.door}": excess
             for excess in sorted(counts.excesses, key=lambda excess: excess.deviations)
-            if excess.observed >= max(excess.usual + _MIN_PEOPLE, excess.usual * _MIN_RATIO)
+            if excess.observed >= max(excess.baseline + _MIN_PEOPLE, excess.baseline * _MIN_RATIO)
         }
         for key, excess in highest.items():
             if excess.deviations >= _HOLD_SHARE * threshold:
@@ -102,7 +102,7 @@ class SurgeDetector(Detector):
 
 def _finding(key: str, excess: Excess) -> Finding:
     observed = round(excess.observed)
-    usual = round(excess.usual)
+    baseline = round(excess.baseline)
     if excess.door is None:
         quantity = "people"
         what = f"About {observed} people are in {excess.zone}"
@@ -114,8 +114,8 @@ def _finding(key: str, excess: Excess) -> Finding:
         key=key,
         kind=Kind.SURGE,
         severity=Severity.WARNING,
-        message=f"{what}, where {usual} is usual at this time: find out why, and staff for it.",
+        message=f"{what}, where {baseline} is usual at this time: find out why, and staff for it.",
         zone=excess.zone,
         people=observed,
-        evidence=(Comparison(quantity, "people", round(excess.usual, 1), round(excess.observed, 1)),),
+        evidence=(Comparison(quantity, "people", round(excess.baseline, 1), round(excess.observed, 1)),),
     )

@@ -86,7 +86,7 @@ def test_wild_counts_raise_the_threshold_until_the_budget_holds():
     chance, opened, was_open = np.random.default_rng(0), [], False
     for hour in range(80 * 24):
         excess = Excess(
-            door="main", zone=None, observed=99, usual=9, minutes=30, deviations=chance.exponential(2)
+            door="main", zone=None, observed=99, baseline=9, minutes=30, deviations=chance.exponential(2)
         )
         counts = CountEvidence(excesses=(excess,) * (hour % 4 == 0), watched=2)
         found = detector.assess(

@@ -60,15 +60,15 @@ class _View:
         self._usual.learn(seconds, self._drift.mass, drive)
         if not self._usual.experience:
             return None
-        usual_speed = self._usual.speed()
+        baseline_speed = self._usual.speed()
         return Particles(
             camera=field.source,
             time=field.time,
             elapsed=seconds,
             mass=self._drift.mass,
-            usual_speed=usual_speed,
-            force=drive - usual_speed,
-            usual_mass=self._usual.mass,
+            baseline_speed=baseline_speed,
+            force=drive - baseline_speed,
+            baseline_mass=self._usual.mass,
             experience=self._usual.experience,
             tracked=field.tracked,
             places=self._places,

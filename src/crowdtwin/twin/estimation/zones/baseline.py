@@ -69,7 +69,7 @@ class SeasonalBaseline:
                 zone=zone,
                 leaving=leaving,
                 observed=float(observed[cell]),
-                usual=float(usual[cell]),
+                baseline=float(usual[cell]),
                 minutes=float(_WINDOWS[cell[1]] * SLOT / MINUTE),
                 deviations=float(deviations[cell]),
             )
