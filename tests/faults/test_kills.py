@@ -8,7 +8,7 @@ from datetime import datetime
 from statistics import median
 
 import pytest
-from support.harness import Rig, filming
+from support.harness import Harness, filming
 from support.servers import Mosquitto, eventually
 from support.traffic import SITE_KEYS, Traffic
 from support.walkers import Walkers
@@ -19,8 +19,8 @@ OFTEN_SAVED = (
 )
 
 
-def kill_the_service(rig, chance):
-    twin, seconds = rig.twin, chance.randrange(1000, 9000)
+def kill_the_service(harness, chance):
+    twin, seconds = harness.twin, chance.randrange(1000, 9000)
     told = {
         "mode": chance.choice(["normal", "event"]),
         "doors": {"keyed door": chance.choice(["in_only", "open"])},
@@ -41,17 +41,17 @@ def kill_the_service(rig, chance):
     assert [mute["by"] for mute in twin.get("mutes")] == [str(seconds)]
 
 
-def kill_the_broker(rig, traffic, chance):
+def kill_the_broker(harness, traffic, chance):
     """Returns when it died, and when it was back."""
     with traffic.without_untimed():
         time.sleep(0.5)  # for the last acknowledgements
-        rig.broker.save()
+        harness.broker.save()
         time.sleep(chance.uniform(0, 2))
-        rig.broker.stop()
+        harness.broker.stop()
         died = time.time()
         time.sleep(chance.uniform(0, 1))
-        rig.broker.start()
-        eventually(lambda: rig.twin.links["MQTT input"]["up"])
+        harness.broker.start()
+        eventually(lambda: harness.twin.links["MQTT input"]["up"])
     return died, time.time()
 
 
@@ -75,27 +75,30 @@ def test_every_alert_and_acknowledged_count_is_accounted_for(tmp_path, victims, 
     chance.shuffle(order)
     walkers = Walkers(people) if people else None
     plan = walkers and walkers.plan()
-    with Rig(tmp_path, plan, prelude=OFTEN_SAVED, **SITE_KEYS) as rig, Traffic(rig, rest=0.2) as traffic:
-        with filming(rig.broker, walkers) if people else nullcontext():
+    with (
+        Harness(tmp_path, plan, prelude=OFTEN_SAVED, **SITE_KEYS) as harness,
+        Traffic(harness, rest=0.2) as traffic,
+    ):
+        with filming(harness.broker, walkers) if people else nullcontext():
             with traffic.flowing():
                 for victim in order:
                     time.sleep(chance.uniform(0.5, 4 if people else 1.5))
                     if victim == "service":
-                        kill_the_service(rig, chance)
+                        kill_the_service(harness, chance)
                     elif victim == "broker":
-                        outages.append(kill_the_broker(rig, traffic, chance))
+                        outages.append(kill_the_broker(harness, traffic, chance))
                     else:
-                        rig.influx.stop()
-                        rig.influx.start()
+                        harness.influx.stop()
+                        harness.influx.start()
             traffic.settle()
             traffic.end_tests()
-            missing, (incidents, events) = traffic.missing(), rig.account_for_alerts()
-        starts, log = rig.twin.starts[1:], rig.twin.log
+            missing, (incidents, events) = traffic.missing(), harness.account_for_alerts()
+        starts, log = harness.twin.starts[1:], harness.twin.log
 
     lost = missing.pop("increments")
     real = [one for one in incidents if not (one["test"] or is_the_brokers_fault(one, outages))]
     print(f"\n{sum(traffic.sent.values())} counts; {lost} of {traffic.sent['increments']} lost by the broker")
-    print(f"{len(events)} events of {len(incidents)} alerts, {len(rig.published)} messages at the subscriber")
+    print(f"{len(events)} events of {len(incidents)} alerts, {len(harness.published)} messages received")
     for name, seconds in zip(("wall", "processor"), zip(*starts, strict=True), strict=True):
         print(f"ready after {median(seconds):.1f} s, at most {max(seconds):.1f} s ({name})")
     assert set(missing.values()) == {0}, missing

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from support.harness import Rig, filming, megabytes
+from support.harness import Harness, filming, megabytes
 from support.walkers import Walkers
 
 
@@ -31,11 +31,11 @@ def usage_over(twin, seconds):
 )
 def test_memory_and_step_time_stay_flat_and_small(tmp_path, spells, seconds):
     walkers = Walkers(100)
-    with Rig(tmp_path, walkers.plan(), metrics_every=10) as rig:
-        idle = usage_over(rig.twin, min(seconds, 30))
-        with filming(rig.broker, walkers):
-            busy = [usage_over(rig.twin, seconds) for _ in range(spells)]
-            (site,), incidents = rig.twin.get("sites"), rig.twin.get("alerts/history")
+    with Harness(tmp_path, walkers.plan(), metrics_every=10) as harness:
+        idle = usage_over(harness.twin, min(seconds, 30))
+        with filming(harness.broker, walkers):
+            busy = [usage_over(harness.twin, seconds) for _ in range(spells)]
+            (site,), incidents = harness.twin.get("sites"), harness.twin.get("alerts/history")
     for name, usage in {
         "idle": idle,
         **{f"{(n + 1) * seconds} s": one for n, one in enumerate(busy)},

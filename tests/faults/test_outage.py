@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
-from support.harness import SITE, Rig
+from support.harness import SITE, Harness
 from support.servers import MqttClient, eventually
 from support.traffic import BY_HTTP, SITE_KEYS, Traffic
 
@@ -26,10 +26,10 @@ def spooled_samples(twin):
 )
 def test_an_outage_of_every_server_loses_no_alert_and_no_metric(tmp_path, seconds, rest):
     every = 2 * rest + 0.1
-    with Rig(tmp_path, metrics_every=every, **SITE_KEYS) as rig, Traffic(rig, rest) as traffic:
-        twin, servers = rig.twin, (rig.broker, rig.influx, rig.hook)
+    with Harness(tmp_path, metrics_every=every, **SITE_KEYS) as harness, Traffic(harness, rest) as traffic:
+        twin, servers = harness.twin, (harness.broker, harness.influx, harness.hook)
         with traffic.flowing(), traffic.without_untimed():
-            eventually(lambda: rig.published and rig.influx.query("SELECT * FROM overview"))
+            eventually(lambda: harness.published and harness.influx.query("SELECT * FROM overview"))
             for server in servers:
                 server.stop()
             left = time.time()
@@ -47,10 +47,10 @@ def test_an_outage_of_every_server_loses_no_alert_and_no_metric(tmp_path, second
                 server.start()
         traffic.settle()
         traffic.end_tests()
-        incidents, events = rig.account_for_alerts()
-        eventually(lambda: rig.influx.query(f"SELECT * FROM overview WHERE time > {back * 1e9:.0f}"))
-        times = [row["time"] / 1e6 for row in rig.influx.query("SELECT * FROM overview")]
-        with MqttClient(rig.broker.port, f"{SITE}/status") as peer:
+        incidents, events = harness.account_for_alerts()
+        eventually(lambda: harness.influx.query(f"SELECT * FROM overview WHERE time > {back * 1e9:.0f}"))
+        times = [row["time"] / 1e6 for row in harness.influx.query("SELECT * FROM overview")]
+        with MqttClient(harness.broker.port, f"{SITE}/status") as peer:
             assert peer.receive(f"{SITE}/status").payload == b"online"
         missing, links = traffic.missing((*BY_HTTP, "totals")), twin.links
 

@@ -20,7 +20,7 @@ def bearer(role):
 
 
 @contextmanager
-def guarded(folder, variables=VARIABLES, keys=None, **options):
+def protected(folder, variables=VARIABLES, keys=None, **options):
     """A service in this process that has a token for each role, and an HTTP client that has none."""
     site = load_site(write_site(folder, **ROOMS, **keys or {}))
     with ExitStack() as parts:

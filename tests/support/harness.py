@@ -173,7 +173,7 @@ def filming(broker, walkers):
             yield
 
 
-class Rig(ExitStack):
+class Harness(ExitStack):
     """A twin with every output, and a subscriber that keeps the alert events which it is sent."""
 
     def __init__(self, folder, features=None, *, prelude="", metrics_every=1, **keys):

@@ -34,13 +34,13 @@ def _one(room, **more):
 class Traffic(ExitStack):
     """HTTP senders repeat a message until it is acknowledged. MQTT senders leave that to their client."""
 
-    def __init__(self, rig, rest):
+    def __init__(self, harness, rest):
         super().__init__()
-        self._twin, self._rest = rig.twin, rest
+        self._twin, self._rest = harness.twin, rest
         self.sent, self.tests_acknowledged = dict.fromkeys(ROOMS, 0), set()
         self.increments_taken_at = []  # by the broker
         self._numbers, self._untimed, self._is_over = itertools.count(), threading.Lock(), False
-        self._sensor = self.enter_context(lasting_client(rig.broker, "counters"))
+        self._sensor = self.enter_context(lasting_client(harness.broker, "counters"))
         self._sensor.on_publish = self._note_taken
         self._increments = set()
 

@@ -10,7 +10,7 @@ import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
-from support.access import TOKENS, guarded
+from support.access import TOKENS, protected
 from support.sites import hall
 
 from crowdtwin.twin.service.auth import throttle
@@ -69,7 +69,7 @@ def test_no_request_gives_a_server_error(tmp_path, monkeypatch, features, exampl
     monkeypatch.setattr(throttle.RateLimiter, "allows", lambda *_: True)
     variables, cases = {"CROWDTWIN_TOKEN": TOKENS["operate"]}, defaultdict(list)
     with (
-        guarded(tmp_path, variables, KEYS | {"features": features}) as (service, _),
+        protected(tmp_path, variables, KEYS | {"features": features}) as (service, _),
         requests.Session() as http,
     ):
         http.trust_env, http.auth = False, ("", TOKENS["operate"])
@@ -98,7 +98,7 @@ def test_nor_do_values_that_python_reads_and_json_does_not_allow(tmp_path):
         '"\\u0000"',
         '{"\\ud800": "\\ud800"}',
     ]
-    with guarded(tmp_path, {}, KEYS) as (_, client):
+    with protected(tmp_path, {}, KEYS) as (_, client):
         client.headers["Content-Type"] = "application/json"
         bodies = {
             "observations": {"zone": "hall", "count": 1, "time": 0, "source": "a"},

@@ -1,4 +1,4 @@
-"""Play the station to a twin, which hears of it through the broker alone."""
+"""Run the simulated station, and a twin that receives its sensors through the broker alone."""
 
 import socket
 from collections.abc import Callable
@@ -18,6 +18,7 @@ from crowdtwin.twin.site.settings.service import MqttSettings
 
 DEFAULT_PORT = 8000
 
+# Chosen values.
 _TIMETABLE_AHEAD = 10 * MINUTE
 _MAX_LAG = 2 * SECOND  # after a longer halt, such as a laptop's sleep, the station goes on where it was
 

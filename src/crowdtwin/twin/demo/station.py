@@ -1,4 +1,7 @@
-"""What happens in the demo, over and over."""
+"""The demo's repeating script of incidents, and the JSON that the station's systems send.
+
+`origin` is the wall time of the station's time 0.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -15,10 +18,10 @@ from crowdtwin.twin.scenarios.station import Station
 from crowdtwin.twin.scenarios.traffic import RUSH_HOUR
 from crowdtwin.twin.state.situation import ScheduleEntry
 
-_FRAME_RATE = 5  # Hz
+_FRAME_RATE = 5  # Hz; chosen
 
 # Seconds from the start of a round. The slower kinds come last, as a twin must first learn what is usual.
-_ROUND = 640
+_ROUND = 640  # chosen
 _EVENTS = (
     ScriptedIncident(kind=Kind.DISPERSAL, start=32, end=37, x=16, y=14, storey="Concourse", radius=9),
     ScriptedIncident(kind=Kind.DISPERSAL, start=44, end=50, x=16, y=14, storey="Concourse", radius=9),

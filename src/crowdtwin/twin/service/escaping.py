@@ -1,4 +1,4 @@
-"""Users' names in places that reserve some characters."""
+"""Percent-encode users' names for topics, tags and file names."""
 
 from collections.abc import Callable
 

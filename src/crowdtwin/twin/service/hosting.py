@@ -30,7 +30,7 @@ _RELOAD_TIMEOUT = 10.0  # s that a request waits for the new twin, since many se
 _POLL_INTERVAL = 0.02  # s
 _RESTARTING = 1012  # a WebSocket close code
 _SUPERVISE_INTERVAL = 0.25  # s
-_FIRST_RETRY_DELAY = 1.0  # s between restarts; chosen, like the next two
+_FIRST_RETRY_DELAY = 1.0  # s between restarts; chosen, like the other times here
 _MAX_RETRY_DELAY = 10.0  # s
 _STABLE_AFTER = 60.0  # s of running, after which a twin is again restarted without a pause
 
@@ -138,7 +138,7 @@ class HostedSite:
         return LiveSite(site, self._options, workers, self._clock, reload=self.reload, status=self.status)
 
     def _supervise(self) -> float:
-        """Returns the seconds to rest."""
+        """Returns the seconds until the next call."""
         with self._changing:
             if self._is_open and (self._twin.workers.failed.is_set() or self._clock.is_ahead):
                 with self._bulkhead:

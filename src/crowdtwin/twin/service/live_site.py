@@ -16,10 +16,9 @@ from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.inputs.polling import Poller
 from crowdtwin.twin.service.inputs.schedule import ScheduleFile
 from crowdtwin.twin.service.mqtt.actions import action_connection
-from crowdtwin.twin.service.mqtt.connection import MqttConnection
+from crowdtwin.twin.service.mqtt.connection import MqttConnection, SubscriptionLog
 from crowdtwin.twin.service.mqtt.publisher import Publisher
 from crowdtwin.twin.service.mqtt.sensors import sensor_connection
-from crowdtwin.twin.service.mqtt.subscriptions import SubscriptionLog
 from crowdtwin.twin.service.outputs.outbox import Output
 from crowdtwin.twin.service.outputs.recorder import KEPT_DAYS, Recorder
 from crowdtwin.twin.service.outputs.webhook import Webhook
@@ -41,12 +40,12 @@ from crowdtwin.twin.state.situation import ExpectSensors
 
 log = logging.getLogger(__name__)
 
-_BROKER_TIMEOUT = 0.3  # s that the start waits for a broker which neither answers nor refuses
+_BROKER_TIMEOUT = 0.3  # s that the start waits for a broker which neither answers nor refuses; chosen
 
 
 @dataclass(frozen=True, kw_only=True)
 class SiteOptions:
-    """What a service gives each of its sites."""
+    """The service's options that apply to each of its sites."""
 
     state: Path
     record: Path | None = None
@@ -55,7 +54,7 @@ class SiteOptions:
 
 
 class LiveSite:
-    """Runs once. Making it starts nothing, and raises InputError for what the site lacks."""
+    """Runs once. The constructor starts nothing, and raises InputError for a missing secret or extra."""
 
     def __init__(
         self,
@@ -115,7 +114,7 @@ class LiveSite:
         return status_of(self._driver, self.workers, links)
 
     def _start(self, stack: ExitStack) -> None:
-        """Parts stop in the reverse of this order."""
+        """Start each part on `stack`, which stops them in reverse order."""
         driver = self._driver
         workers = self.workers
         memory = stack.enter_context(self._store.opened(workers))

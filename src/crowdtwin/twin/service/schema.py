@@ -1,4 +1,4 @@
-"""What the requests of operators have in common."""
+"""The base of operators' request bodies, and the text of their validation errors."""
 
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from crowdtwin.ingest.columns import MAX_NAME_LENGTH
 from crowdtwin.ingest.errors import quoted
 
+# Chosen values.
 MAX_REQUEST_BYTES = 2**20  # bytes
 _MAX_ERRORS = 10
 

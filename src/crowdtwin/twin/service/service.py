@@ -65,11 +65,19 @@ class BaseService(ABC):
 
 
 class Service(BaseService):
-    """Runs on threads of its own while entered, and is ready as soon as it has been entered.
+    """Live twins behind one HTTP server. It runs while entered, and is ready once it has been entered.
 
-    Port 0 picks a free one; `url` tells which. Without a `state` folder nothing is kept between runs.
-    With a `record` folder, all input is kept there for `replay`, for `record_days`.
-    With the address of a dask `scheduler`, the twins run on its workers.
+    Args:
+        site: the first site.
+        more_sites: any others, each with a name of its own.
+        host: the address to listen on.
+        port: 0 picks a free one, which `url` then tells.
+        exposure: TLS and proxies, for listening beyond loopback.
+        state: the folder for what is kept between runs. Without it, nothing is.
+        record: a folder in which all input is recorded for `replay`.
+        record_days: how long recordings are kept.
+        threads: for each forecast and what-if.
+        scheduler: the address of a dask scheduler, on whose workers the twins then run.
     """
 
     def __init__(

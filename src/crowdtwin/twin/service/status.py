@@ -1,4 +1,4 @@
-"""How a site's twin is doing, in figures that cost nothing to ask for."""
+"""A site's status, from figures that the twin already has."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

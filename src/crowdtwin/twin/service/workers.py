@@ -28,6 +28,8 @@ class WorkerError(RuntimeError):
 
 
 class Workers:
+    """Starts threads, and records which have died, are stuck or keep failing."""
+
     def __init__(self, site: str = "") -> None:
         self.failed = threading.Event()
         self._site = site
@@ -94,9 +96,13 @@ class Workers:
     def repeating(
         self, name: str, step: Callable[[], float], *, after: float = 0.0, vital: bool = False
     ) -> AbstractContextManager[None]:
-        """Call `step` on a thread, again and again. It returns the seconds to rest.
+        """Call `step` repeatedly on a thread, while entered.
 
-        A step that raises is tried again after a pause, unless it is `vital`: then its thread dies.
+        Args:
+            name: of the thread and its bulkhead.
+            step: returns the seconds until its next call.
+            after: seconds before the first call.
+            vital: an exception ends the thread. Otherwise the step is retried with a back-off.
         """
         stopping = threading.Event()
         bulkhead = self.bulkhead(name)

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
-from support.access import TOKENS, bearer, guarded
+from support.access import TOKENS, bearer, protected
 from support.certificates import Authority
 from support.servers import TIMEOUT
 from typer.testing import CliRunner
@@ -25,7 +25,7 @@ def test_the_api_the_page_and_the_command_line_speak_tls(tmp_path, monkeypatch):
     authority = Authority(tmp_path)
     certificate, key = authority.issue()
     with (
-        guarded(tmp_path, exposure=Exposure(certificate=certificate, key=key)) as (service, _),
+        protected(tmp_path, exposure=Exposure(certificate=certificate, key=key)) as (service, _),
         trusting(authority, service) as client,
     ):
         assert "Secure" in client.post("/api/session", json={"token": TOKENS["view"]}).headers["Set-Cookie"]
@@ -53,7 +53,7 @@ def test_the_command_line_sends_no_token_in_the_clear(monkeypatch):
 def test_a_renewed_certificate_is_taken_up_and_a_half_written_one_is_not(tmp_path, caplog):
     first = Authority(tmp_path)
     certificate, key = first.issue()
-    with guarded(tmp_path, exposure=Exposure(certificate=certificate, key=key)) as (service, _):
+    with protected(tmp_path, exposure=Exposure(certificate=certificate, key=key)) as (service, _):
         certificate.write_text("half")
         os.utime(certificate, (1, 1))
         with trusting(first, service) as client:
@@ -73,7 +73,7 @@ def test_only_a_named_proxy_is_believed(tmp_path, caplog, proxies, caller):
         "Host": "twin.example.org",
         "Origin": "https://twin.example.org",
     }
-    with guarded(tmp_path, exposure=Exposure(proxies=proxies)) as (_, client):
+    with protected(tmp_path, exposure=Exposure(proxies=proxies)) as (_, client):
         reply = client.post("/api/session", json={"token": TOKENS["view"]}, headers=passed_on)
     assert "Secure" in reply.headers["Set-Cookie"]
     assert f"{caller} signed in" in caplog.text
@@ -90,7 +90,7 @@ def test_handshakes_that_never_end_make_way_for_others(tmp_path, monkeypatch):
     authority = Authority(tmp_path)
     certificate, key = authority.issue()
     with (
-        guarded(tmp_path, exposure=Exposure(certificate=certificate, key=key)) as (service, _),
+        protected(tmp_path, exposure=Exposure(certificate=certificate, key=key)) as (service, _),
         trusting(authority, service) as client,
         ExitStack() as held,
     ):

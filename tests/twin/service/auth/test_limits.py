@@ -2,7 +2,7 @@ import socket
 from contextlib import ExitStack
 
 import pytest
-from support.access import TOKENS, bearer, guarded, open_socket
+from support.access import TOKENS, bearer, open_socket, protected
 from support.servers import TIMEOUT, eventually
 from websockets.exceptions import InvalidStatus
 
@@ -13,7 +13,7 @@ from crowdtwin.twin.service.http import bodies, connections, middleware
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    with guarded(tmp_path_factory.mktemp("limits")) as (_, client):
+    with protected(tmp_path_factory.mktemp("limits")) as (_, client):
         yield client
 
 
@@ -83,7 +83,7 @@ def test_deep_nesting_is_refused(client, path, role):
 
 def test_a_runaway_reader_is_refused_and_sensors_beside_it_are_not(tmp_path, monkeypatch):
     monkeypatch.setitem(throttle.RATES, Right.VIEW, throttle.Rate(0, 3))
-    with guarded(tmp_path) as (_, client):
+    with protected(tmp_path) as (_, client):
         replies = [client.get("/api/alerts", headers=bearer("view")) for _ in range(4)]
         assert [reply.status_code for reply in replies] == [200, 200, 200, 429]
         assert replies[-1].headers["Retry-After"] == "1"
@@ -125,7 +125,7 @@ def test_fifty_pages_pass_and_one_over_the_limit_waits_for_a_place(client, monke
 
 def test_idle_connections_make_way_and_a_request_at_work_does_not(tmp_path, monkeypatch):
     monkeypatch.setattr(connections, "MAX_CONNECTIONS", 5)
-    with guarded(tmp_path) as (_, client), ExitStack() as held:
+    with protected(tmp_path) as (_, client), ExitStack() as held:
         asking = heading("/api/observations", "send", 2).replace("Host", "Expect: 100-continue\r\nHost")
         working = held.enter_context(opened(client, asking))
         assert working.recv(100).startswith(b"HTTP/1.1 100")

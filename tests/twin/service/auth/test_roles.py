@@ -3,7 +3,7 @@ from http.client import HTTPConnection
 
 import pytest
 from fastapi.routing import iter_route_contexts
-from support.access import TOKENS, bearer, guarded, open_socket
+from support.access import TOKENS, bearer, open_socket, protected
 from websockets.exceptions import InvalidStatus
 
 from crowdtwin.ingest.errors import InputError
@@ -24,7 +24,7 @@ OPEN_TO_ALL = {
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     sources = [{"id": "counter", "format": "milesight", "push": "counter", "door": "main"}]
-    with guarded(tmp_path_factory.mktemp("guarded"), keys={"sources": sources}) as running:
+    with protected(tmp_path_factory.mktemp("protected"), keys={"sources": sources}) as running:
         yield running
 
 
@@ -110,7 +110,7 @@ def test_a_path_cannot_climb_out_of_its_role(client, path):
 def test_a_file_may_hold_several_tokens_and_one_token_may_do_everything(tmp_path):
     (tmp_path / "tokens").write_text("first-sensors-token\r\nsecond-sensors-token\r\n")
     variables = {"CROWDTWIN_SEND_TOKEN_FILE": str(tmp_path / "tokens"), "CROWDTWIN_TOKEN": TOKENS["view"]}
-    with guarded(tmp_path, variables) as (_, client):
+    with protected(tmp_path, variables) as (_, client):
         for token in ("first-sensors-token", "second-sensors-token"):
             assert client.post("/api/observations", json=ROW, auth=("", token)).status_code == 200
         assert client.get("/api/session", headers=bearer("view")).json()["may"] == ["view", "operate", "send"]

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
-from support.access import TOKENS, VARIABLES, bearer, guarded, open_socket
+from support.access import TOKENS, VARIABLES, bearer, open_socket, protected
 from support.browser import chromium
 from support.servers import free_port
 from websockets.exceptions import ConnectionClosed
@@ -32,7 +32,7 @@ def cookie_of(reply):
 
 
 def test_a_cookie_gives_its_tokens_rights_until_sign_out(tmp_path):
-    with guarded(tmp_path) as (_, client):
+    with protected(tmp_path) as (_, client):
         assert client.get("/api/session").status_code == 401
         assert sign_in(client, "send").status_code == 403
         reply = sign_in(client, "view")
@@ -58,13 +58,13 @@ def test_a_cookie_gives_its_tokens_rights_until_sign_out(tmp_path):
 
 def test_a_screen_stays_signed_in_across_a_restart_until_its_token_is_withdrawn(tmp_path):
     options = {"state": tmp_path / "state", "port": free_port()}
-    with guarded(tmp_path, **options) as (_, client):
+    with protected(tmp_path, **options) as (_, client):
         cookie = cookie_of(sign_in(client, "view"))
     (stored,) = (tmp_path / "state" / sessions.FOLDER).iterdir()
     assert cookie["Cookie"].partition("=")[2] not in stored.name + stored.read_text()
     (stored.parent / "damaged").write_text("{")
     for token, status in ((TOKENS["view"], 200), ("another-token-for-viewing", 401)):
-        with guarded(tmp_path, VARIABLES | {"CROWDTWIN_VIEW_TOKEN": token}, **options) as (_, client):
+        with protected(tmp_path, VARIABLES | {"CROWDTWIN_VIEW_TOKEN": token}, **options) as (_, client):
             assert client.get("/api/alerts", headers=cookie).status_code == status
 
 
@@ -114,7 +114,7 @@ def test_the_throttle_holds_back_only_new_tokens_from_the_guessers_address():
 
 def test_guessing_is_slowed_and_the_right_token_still_gets_in(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(throttle, "MAX_DELAY", 0.3)
-    with guarded(tmp_path) as (_, client), ThreadPoolExecutor(10) as pool:
+    with protected(tmp_path) as (_, client), ThreadPoolExecutor(10) as pool:
 
         def guess(number):
             return client.get("/api/alerts", auth=("", f"guess {number}")).status_code
@@ -128,13 +128,13 @@ def test_guessing_is_slowed_and_the_right_token_still_gets_in(tmp_path, monkeypa
 
 
 def test_a_faulty_sign_in_does_not_repeat_the_token(tmp_path):
-    with guarded(tmp_path) as (_, client):
+    with protected(tmp_path) as (_, client):
         reply = client.post("/api/session", json={"password": TOKENS["view"]})
     assert (reply.status_code, TOKENS["view"] in reply.text) == (422, False)
 
 
 def test_signing_in_with_a_browser_leads_back_to_the_page_and_never_elsewhere(tmp_path):
-    with guarded(tmp_path) as (service, client), chromium() as browser:
+    with protected(tmp_path) as (service, client), chromium() as browser:
         page = browser.new_page()
 
         def give(token):

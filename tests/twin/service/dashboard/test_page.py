@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
-from support.access import TOKENS, guarded
+from support.access import TOKENS, protected
 from support.browser import PHONE, button, reads, region, zone
 from support.dashboard import Stage, alert, now, two_storeys
 from support.live import ROOMS, client_for, live
@@ -147,7 +147,7 @@ def test_a_viewer_has_no_controls_until_signed_in_as_an_operator(tmp_path, enter
         page.get_by_label("Token").fill(TOKENS[role])
         page.keyboard.press("Enter")
 
-    page = visit(enter(guarded(tmp_path))[1])
+    page = visit(enter(protected(tmp_path))[1])
     sign_in("view")
     expect(page.get_by_role("link", name="View only")).to_be_visible()
     expect(page.get_by_role("tab")).to_have_text(["Sensors"])

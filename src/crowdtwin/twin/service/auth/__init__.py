@@ -1,1 +1,1 @@
-"""Who may do what: tokens, sign-ins, and the limits on one caller."""
+"""Authentication and authorisation: tokens, sessions, origin checks and throttling."""

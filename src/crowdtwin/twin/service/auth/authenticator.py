@@ -1,4 +1,4 @@
-"""Tell from a request's token or cookie what its sender may do."""
+"""Authenticate a request by its token or session cookie."""
 
 import asyncio
 import base64
@@ -21,7 +21,7 @@ class Caller:
 
 
 class Authenticator:
-    """Use it on one event loop."""
+    """Finds a request's rights. Without any token, every caller has all rights. Use it on one event loop."""
 
     def __init__(self, tokens: Tokens, state: Path | None) -> None:
         self.is_open = not tokens
@@ -30,6 +30,7 @@ class Authenticator:
         self._throttle = LoginThrottle()
 
     async def identify(self, request: HTTPConnection, *, token_in_url: bool) -> Caller:
+        """The caller; without rights if no token or cookie is valid. `token_in_url` allows `?token=`."""
         if self.is_open:
             return Caller(Rights(Right))
         token = request.query_params.get("token") if token_in_url else None
@@ -45,6 +46,7 @@ class Authenticator:
         return Caller(session.rights, session.name) if session else Caller()
 
     async def rights_of(self, token: str, request: HTTPConnection) -> Rights:
+        """The token's rights, after any delay that the login throttle imposes; none for a wrong token."""
         address = address_of(request)
         tried = digest(token)
         delay = self._throttle.delay(address, tried)
@@ -65,6 +67,7 @@ def cookie_name(request: HTTPConnection) -> str:
 
 
 def address_of(request: HTTPConnection) -> str:
+    """The caller's address, by which it is throttled."""
     return _network(request.client.host if request.client else "")
 
 

@@ -1,4 +1,4 @@
-"""Keep other web pages from using a visitor's browser against the service."""
+"""Protection against cross-site requests and DNS rebinding."""
 
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection

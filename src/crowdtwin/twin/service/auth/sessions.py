@@ -17,11 +17,11 @@ from crowdtwin.twin.service.auth.tokens import Right, Rights, Tokens
 log = logging.getLogger(__name__)
 
 FOLDER = ".sessions"  # in the state folder; no site's name begins with a dot
-MAX_SESSIONS = 1000  # of viewers, and as many of operators
+MAX_SESSIONS = 1000  # of viewers, and as many of operators; chosen
 
 _HOUR = 3600  # s
 _DAY = 86_400  # s
-_NOTED_INTERVAL = 600  # s between two writes of a session's last use
+_NOTED_INTERVAL = 600  # s between two writes of a session's last use; chosen
 
 
 class Lifetime(NamedTuple):
@@ -29,6 +29,7 @@ class Lifetime(NamedTuple):
     longest: int
 
 
+# Chosen values.
 VIEWING = Lifetime(30 * _DAY, 365 * _DAY)
 OPERATING = Lifetime(12 * _HOUR, 30 * _DAY)
 

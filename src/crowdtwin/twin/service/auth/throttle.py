@@ -1,4 +1,4 @@
-"""Slow down whoever guesses tokens, and lock nobody out."""
+"""Per-address limits: a growing delay after wrong tokens, and token buckets on the request rate."""
 
 import logging
 import time
@@ -11,6 +11,7 @@ from crowdtwin.twin.service.auth.tokens import Right
 
 log = logging.getLogger(__name__)
 
+# Chosen values.
 MAX_CALLERS = 20_000  # in each table, so that callers from many addresses cannot fill memory
 FREE_ATTEMPTS = 5
 DELAY_PER_ATTEMPT = 0.5  # s
@@ -24,7 +25,7 @@ class _Failures(NamedTuple):
 
 
 class LoginThrottle:
-    """Holds back the verdict on any token that is new from an address which has sent wrong ones.
+    """Delays the answer to each new token from an address that has sent wrong ones. It locks nobody out.
 
     A right token waits as long as a wrong one, or a guesser could take any wait for a no and hang up.
     """
@@ -34,7 +35,7 @@ class LoginThrottle:
         self._accepted = FIFOCache[tuple[str, bytes], None](MAX_CALLERS)
 
     def delay(self, address: str, token: bytes) -> float:
-        """Seconds to hold the verdict back."""
+        """Seconds by which to delay the answer to this token's digest."""
         if (address, token) in self._accepted:
             return 0.0
         excess = self._failures.get(address, _Failures()).number + 1 - FREE_ATTEMPTS
@@ -54,9 +55,10 @@ class LoginThrottle:
 
 class Rate(NamedTuple):
     steady: int  # requests a second
-    burst: int  # requests at once, after a rest
+    burst: int  # requests at once, after an idle time
 
 
+# Chosen values.
 RATES = {Right.SEND: Rate(2000, 20_000), Right.VIEW: Rate(500, 5000), Right.OPERATE: Rate(50, 2000)}
 
 

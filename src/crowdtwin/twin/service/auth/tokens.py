@@ -1,4 +1,4 @@
-"""The service's tokens, and the rights that each gives."""
+"""The service's tokens, the rights that each gives, and the right that each request needs."""
 
 import hashlib
 from collections.abc import Mapping
@@ -17,6 +17,10 @@ SIGN_OUT = "/api/session/signout"
 PROBES = ("/healthz", "/readyz")
 
 _READING = ("GET", "HEAD")
+
+MIN_TOKEN_LENGTH = 16  # characters; chosen
+HOW_TO_MAKE = "make one with `openssl rand -hex 24`"
+_MIN_SYMBOLS = 6  # different ones; 16 random hexadecimal digits have fewer in one of 5,000 cases; chosen
 
 
 class Right(StrEnum):
@@ -39,10 +43,6 @@ def right_for(method: str, path: str) -> Right | None:
     return None if method == "POST" and path in (SESSION, SIGN_OUT) else Right.OPERATE
 
 
-MIN_TOKEN_LENGTH = 16  # characters
-HOW_TO_MAKE = "make one with `openssl rand -hex 24`"
-
-_MIN_SYMBOLS = 6  # different ones; 16 random hexadecimal digits have fewer in one of 5,000 cases
 _GIVEN = {
     Secret.VIEW_TOKEN: Rights({Right.VIEW}),
     Secret.OPERATE_TOKEN: Rights({Right.VIEW, Right.OPERATE}),

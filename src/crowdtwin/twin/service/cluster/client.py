@@ -1,4 +1,4 @@
-"""A dask.distributed cluster, and the two ways in which it is used: calls to one worker, and maps."""
+"""The client of a dask.distributed cluster: calls to one worker, and parallel maps."""
 
 import asyncio
 import pickle
@@ -19,14 +19,14 @@ from crowdtwin.twin.site.settings.service import TlsSettings
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_SETTING = "DASK_DISTRIBUTED__COMM__TLS__"
+# Chosen values.
+_CONNECT_TIMEOUT = 10  # s
+_TASKS_AHEAD = 3  # for each of the workers' threads, which bounds the memory of a map
+
 
 class Mapper(Protocol):
     def __call__(self, function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]: ...
-
-
-_SETTING = "DASK_DISTRIBUTED__COMM__TLS__"
-_CONNECT_TIMEOUT = 10  # s
-_TASKS_AHEAD = 3  # for each of the workers' threads, which bounds the memory of a map
 
 
 class WorkerLostError(RuntimeError):

@@ -31,6 +31,7 @@ from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 
+# Chosen values.
 _RECONCILE_INTERVAL = 0.5  # s
 _REPORT_TIMEOUT = 10.0  # s, after which a worker counts as hung; a dead one is noticed at once
 _START_TIMEOUT = 30.0  # s: the first call makes a worker import crowdtwin
@@ -89,6 +90,8 @@ class RemoteSite:
 
 
 class ClusterSites:
+    """The sites of a service that runs them on a cluster's workers."""
+
     def __init__(
         self, sites: Sequence[Site], options: SiteOptions, workers: Workers, cluster: Cluster
     ) -> None:
@@ -132,6 +135,7 @@ class ClusterSites:
         )
 
     def _reconcile(self, timeout: float) -> float:
+        """Start each site that runs nowhere, on the worker with the fewest failures and the least load."""
         by_worker = self._reports(timeout)
         load = Counter({worker: len(reports) for worker, reports in by_worker.items()})
         for site in self.sites.values():

@@ -20,6 +20,7 @@ Call = Callable[..., Future[Any]]  # runs a coroutine function, with its argumen
 
 _CARRIED = ("type", "asgi", "http_version", "method", "scheme", "path", "query_string", "subprotocols")
 _CREDENTIALS = (b"authorization", b"cookie")
+# Chosen values.
 _RECEIVE_TIMEOUT = 5.0  # s
 _IDLE_TIMEOUT = 30.0  # s without a call from the service
 _CLOSE: Message = {"type": "websocket.close", "code": 1012}

@@ -1,4 +1,4 @@
-"""On a worker: the sites that run there. The service calls the coroutines, by the site's key."""
+"""The sites that run on a cluster worker. The service calls these coroutines, with a site's key."""
 
 import asyncio
 import logging
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 FOLDER_ID_FILE = (
     "folder-id"  # a file in the state folder, by which a worker knows that it sees the service's folder
 )
-_POLL_INTERVAL = 0.1  # s
+_POLL_INTERVAL = 0.1  # s; chosen
 
 
 @dataclass(frozen=True)

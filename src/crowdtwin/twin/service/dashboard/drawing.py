@@ -1,4 +1,4 @@
-"""What the page is told of the site, with its shapes as SVG paths in which y points down."""
+"""The site's description for the page, with its shapes as SVG paths in which y points down."""
 
 from dataclasses import fields
 
@@ -11,6 +11,7 @@ from crowdtwin.sim.plan import Feature, Floor, Plan, Zone
 from crowdtwin.twin.service.dashboard.scenes import PAST
 from crowdtwin.twin.site.site import Site
 
+# Chosen values.
 _DIGITS = 2  # of a metre
 _TOP_STRIP = 0.1  # of an area's height
 

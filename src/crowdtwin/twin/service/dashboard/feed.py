@@ -1,4 +1,4 @@
-"""Follow the twin's snapshots, and hand each page what it has not seen of the latest."""
+"""Follow the twin's snapshots, and send each page the sections that have changed since its last update."""
 
 import asyncio
 import logging
@@ -17,9 +17,14 @@ from crowdtwin.twin.service.dashboard.scenes import Scenes
 from crowdtwin.twin.service.dashboard.wire import ON_REQUEST, FeedSection, pack
 from crowdtwin.twin.site.site import Site
 
-_SAMPLES = 150
-_LOOKS_BACK = 2  # times as far as the site's forecast looks ahead
+# Chosen values.
+_SAMPLES = 150  # in a zone's chart
+_LOOKBACK = 2  # times as far as the site's forecast looks ahead
 _MIN_SPAN = 300.0  # s, as far back as the plan goes
+_INTERVAL = 0.2  # s between polls of the twin, and so between updates
+_FIGURES_INTERVAL = SECOND  # numbers that change faster cannot be read
+
+log = logging.getLogger(__name__)
 
 
 class ChartHistory:
@@ -27,7 +32,7 @@ class ChartHistory:
         # A site that forecasts both seconds and hours ahead has its hours charted from the store.
         near = [horizon for horizon in site.horizons if horizon <= _MIN_SPAN]
         self._reach = max(near or site.horizons)
-        self._span = max(_LOOKS_BACK * self._reach, _MIN_SPAN)
+        self._span = max(_LOOKBACK * self._reach, _MIN_SPAN)
         self._step = microseconds(self._span / _SAMPLES)
         self._times: deque[int] = deque(maxlen=_SAMPLES)
         self._counts: deque[Numbers] = deque(maxlen=_SAMPLES)
@@ -50,12 +55,6 @@ class ChartHistory:
         }
 
 
-_INTERVAL = 0.2  # s between two looks at the twin, and so between two updates
-_FIGURES_INTERVAL = SECOND  # numbers that change faster cannot be read
-
-_log = logging.getLogger(__name__)
-
-
 class DashboardFeed:
     """A section is encoded when the first page asks for it, and never again. Use it on one event loop."""
 
@@ -75,7 +74,7 @@ class DashboardFeed:
             try:
                 self._take(self._latest())
             except Exception:
-                _log.exception("The dashboard could not take up a snapshot.")
+                log.exception("The dashboard could not take up a snapshot.")
             self._polled.set()
             self._polled.clear()
             await asyncio.sleep(_INTERVAL)
@@ -114,7 +113,7 @@ class FeedCursor:
         self._sent: dict[FeedSection, Callable[[], bytes]] = {}
 
     def update(self, wanted: Container[str]) -> bytes:
-        """What has changed since the last. An empty update says only that the line is alive."""
+        """What has changed since the last. An empty update is a keep-alive."""
         offered = self._feed.sections.items()
         due = {name: encode for name, encode in offered if name in wanted or name not in ON_REQUEST}
         sent = self._sent

@@ -1,4 +1,4 @@
-"""The detectors' force fields as the page gets them: ten bytes for each cell with people near it."""
+"""The plan's overlays as the page gets them: the detectors' force fields, and the sensors' coverage."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from crowdtwin.twin.state.plan_view import CoverageState
 
 FORCES = np.dtype([*PLACE, ("density", "u1"), ("predicted", "i1", 2), ("observed", "i1", 2)])
 
+# Chosen values.
 _FORCE_UNIT = 0.05  # m/s²
 _DENSITY_UNIT = 0.05  # people per m²
 _MAX_CELLS = 10_000  # beyond which every other one is left out, along each axis: the fields are smooth

@@ -16,6 +16,7 @@ from crowdtwin.twin.state.plan_view import DwellTimes
 
 PERSON = np.dtype([*PLACE, ("key", "<u4"), ("vx", "i1"), ("vy", "i1"), ("presence", "u1"), ("doing", "u1")])
 
+# Chosen values.
 _SPEED_UNIT = 0.1  # m/s
 _SEEN = 255  # as `presence`; below it, the chance that someone out of sight is there, in 254ths
 _STANDING = 0.5  # m/s, below which a forecast takes someone at a service point to be in line

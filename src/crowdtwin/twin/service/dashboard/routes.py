@@ -1,4 +1,4 @@
-"""The dashboard's addresses."""
+"""The dashboard's routes: its pages, their files, and the live feed."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -28,6 +28,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+
+_MAX_TIME = 1e11  # s since the epoch; chosen
 
 
 def router(site: Site, latest: Callable[[], Snapshot | None]) -> APIRouter:
@@ -67,9 +69,6 @@ def router(site: Site, latest: Callable[[], Snapshot | None]) -> APIRouter:
 
     routes.include_router(_live_router(feed))
     return routes
-
-
-_MAX_TIME = 1e11  # s since the epoch
 
 
 def _live_router(feed: DashboardFeed) -> APIRouter:

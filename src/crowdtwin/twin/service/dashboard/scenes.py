@@ -21,7 +21,13 @@ from crowdtwin.twin.state.plan_view import CoverageState, PlanView
 
 Item = TypeVar("Item")
 
+# Chosen values.
 _MAX_GAP = 3 * SECOND  # for which an item stands for the times after it
+PAST = 5 * MINUTE
+_MAX_PEOPLE_BYTES = 48 * 2**20
+_MAX_FORCE_BYTES = 32 * 2**20
+_FRAMES_PER_REQUEST = 4  # so that a page can play on while it asks for more
+_SECONDS = TimeForm()
 
 
 class _Entry(NamedTuple, Generic[Item]):
@@ -56,14 +62,6 @@ class TimeBuffer(Generic[Item]):
         if not self._kept or abs(self._kept[first].time - time) > _MAX_GAP:
             return []
         return [self._kept[index].item for index in range(first, min(first + count, len(self._kept)))]
-
-
-PAST = 5 * MINUTE
-
-_MAX_PEOPLE_BYTES = 48 * 2**20  # bytes
-_MAX_FORCE_BYTES = 32 * 2**20  # bytes
-_FRAMES_PER_REQUEST = 4  # so that a page can play on while it asks for more
-_SECONDS = TimeForm()
 
 
 @dataclass(frozen=True, kw_only=True)

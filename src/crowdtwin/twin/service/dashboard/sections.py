@@ -1,4 +1,4 @@
-"""What the page is told of a snapshot. Times are in seconds, and places in plan coordinates."""
+"""The feed's JSON sections. Times are in seconds, and places in plan coordinates."""
 
 from heapq import nsmallest
 from itertools import islice
@@ -16,6 +16,7 @@ from crowdtwin.twin.sensors.ledger import SourceHealth
 from crowdtwin.twin.site.site import Site
 
 _SECONDS = TimeForm()
+# Chosen values.
 _FLOWS_AHEAD = 3600.0  # s, or the nearest horizon
 _ENDED_SHOWN = 8
 _SOURCES_SHOWN = 300  # those in trouble first

@@ -48,6 +48,18 @@ def create_app(
     reload: Callable[[Renaming], None],
     cameras: Sequence[LiveCamera] = (),
 ) -> FastAPI:
+    """One site's API and pages.
+
+    Args:
+        pipeline: takes the messages and actions.
+        store: answers for the history.
+        devices: decodes pushes in the makers' formats.
+        threads: for each what-if.
+        workers: reports failed requests and stuck threads.
+        status: gives the site's present status.
+        reload: restarts the twin from its files, with any renamed zones and doors.
+        cameras: whose pictures the set-up page may show.
+    """
     driver = pipeline.driver
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(title="crowdtwin", version=version("crowdtwin"), docs_url=None, redoc_url=None)
@@ -85,7 +97,7 @@ def create_app(
     app.include_router(api)
     app.include_router(dashboard.router(driver.site, driver.latest_if_any))
     app.include_router(health.router(lambda: [status()], workers))
-    app.include_router(signin.router)  # for the schema; the guard answers them
+    app.include_router(signin.router)  # for the schema; the middleware routes them
     for kind in (InputError, RequestValidationError, BusyError, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)
     return app

@@ -12,6 +12,7 @@ from crowdtwin.ingest.messages import MAX_MESSAGE_BYTES
 from crowdtwin.twin.service.auth.tokens import SETUP, Right
 from crowdtwin.twin.service.schema import MAX_REQUEST_BYTES
 
+# Chosen values.
 MAX_UPLOAD_BYTES = 32 * 2**20  # bytes of a plan or its picture
 MAX_SIGN_IN_BYTES = 4096
 MAX_HELD_BYTES = 128 * 2**20  # bytes of all open requests together, for each right

@@ -12,7 +12,7 @@ from crowdtwin.twin.service.links.secrets import Secret
 from crowdtwin.twin.service.links.tls import describe_failure
 from crowdtwin.twin.site.settings.service import LinkSettings, check_url
 
-_TIMEOUT = 300.0  # s
+_TIMEOUT = 300.0  # s; chosen
 
 
 def post(url: str, path: str, content: object, *, site: str | None, link: LinkSettings) -> bytes:

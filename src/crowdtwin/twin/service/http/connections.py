@@ -1,4 +1,4 @@
-"""A bound on open connections that strangers cannot use to keep others out."""
+"""A limit on open connections, which evicts unauthenticated and idle ones first."""
 
 import asyncio
 import ssl
@@ -7,9 +7,10 @@ from typing import Any
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+# Chosen values.
 MAX_CONNECTIONS = 750  # pages included
 MAX_HANDSHAKES = 150  # beside them; together they stay under the usual limit of 1,024 open files
-ADMITTED = "crowdtwin.admitted"  # the key that the guard sets in the scope of a request with the right token
+ADMITTED = "crowdtwin.admitted"  # set by the middleware in the scope of an authenticated request
 
 
 def protocol_for(tls: ssl.SSLContext | None) -> Callable[..., asyncio.Protocol]:
@@ -27,10 +28,10 @@ class HttpConnection(H11Protocol):
         super().connection_made(transport)
         self._opened = self.loop.time()
         if len(self.connections) > MAX_CONNECTIONS:
-            spare = [
+            evictable = [
                 one for one in self.connections if isinstance(one, HttpConnection) and not one._is_active
             ]
-            oldest = min(spare, key=lambda one: one._opened)
+            oldest = min(evictable, key=lambda one: one._opened)
             self.connections.discard(oldest)
             oldest.transport.abort()
 

@@ -1,4 +1,4 @@
-"""The addresses that speak of the whole service: its sites, its health and its metrics."""
+"""Routes about the whole service: its sites, health probes and metrics."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What has been, by HTTP."""
+"""Routes for the stored history of occupancy and alerts."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, fields, replace
@@ -19,9 +19,11 @@ from crowdtwin.twin.service.store.occupancy import OccupancySeries
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.state.rows import BasisName, cells, numbers
 
+# Chosen values.
 MAX_INCIDENTS = 10_000  # in one answer
 MAX_EVENTS = 10_000
 
+# Chosen values.
 _DEFAULT_INCIDENTS = 100
 _MAX_STEP = 366 * 86_400  # s
 _COMMIT_TIMEOUT = 1.0  # s

@@ -1,4 +1,4 @@
-"""The service's own figures, for Prometheus."""
+"""The service's metrics, in Prometheus's text format."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

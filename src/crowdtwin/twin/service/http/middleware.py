@@ -1,4 +1,4 @@
-"""What every request and WebSocket must pass before it reaches the API or a page."""
+"""ASGI middleware for every request: origin checks, authentication, limits and security headers."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -19,7 +19,7 @@ from crowdtwin.twin.service.http import signin
 from crowdtwin.twin.service.http.bodies import RETRY_SOON, BodyLimiter
 from crowdtwin.twin.service.http.connections import ADMITTED
 
-MAX_PAGES = 250  # open WebSockets
+MAX_PAGES = 250  # open WebSockets; chosen
 
 _POLICY_VIOLATION = 1008  # a WebSocket close code
 _SAFETY_HEADERS = {
@@ -33,6 +33,8 @@ _SAFETY_HEADERS = {
 
 
 class AccessMiddleware:
+    """Admits or refuses each request and WebSocket before `app` sees it."""
+
     def __init__(self, app: ASGIApp, authenticator: Authenticator, *, is_ready: Callable[[], bool]) -> None:
         self._app = app
         self._authenticator = authenticator

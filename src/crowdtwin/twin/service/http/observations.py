@@ -1,4 +1,4 @@
-"""Sensors' messages by HTTP."""
+"""Routes for sensors' messages: plain rows, and pushes in the makers' own formats."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,13 +19,15 @@ from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.store.receipts import Delivery
 from crowdtwin.twin.site.settings.sources import SourceEntry
 
-INBOX_TIMEOUT = 1.0  # s that a request waits for room in the inbox
+INBOX_TIMEOUT = 1.0  # s that a request waits for room in the inbox; chosen
 
 IdempotencyKey = Annotated[
     str | None, Header(max_length=200, description="A message that comes again with it is not taken twice.")
 ]
 
 _BODY = {"required": True, "content": {"application/json": {"schema": message_schema()}}}
+
+_ANY_BODY = {"required": True, "content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class MessageReply:
 
 
 def reply_for(outcomes: Sequence[MessageOutcome]) -> MessageReply:
+    """Sum the outcomes of a message's observations."""
     rows = sum((outcome.balance for outcome in outcomes), RowBalance())
     rejections = [rejection for outcome in outcomes for rejection in outcome.rejections]
     return MessageReply(rows.received, rows.counted, rows.repeats, rows.rejected, abridged(rejections))
@@ -74,9 +77,6 @@ def router(pipeline: InputPipeline) -> APIRouter:
         return await run_in_threadpool(receive, delivery, source, response)
 
     return routes
-
-
-_ANY_BODY = {"required": True, "content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}
 
 
 def push_router(pipeline: InputPipeline, devices: Devices) -> APIRouter:

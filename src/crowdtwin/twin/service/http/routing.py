@@ -25,6 +25,7 @@ class SiteApp(Protocol):
 
 
 def front_app(sites: Mapping[str, SiteApp], workers: Workers) -> FastAPI:
+    """The application that passes each request to the site in its `?site=`, and answers the probes."""
     names = ", ".join(map(quoted, sites))
 
     def choose(scope: Scope) -> ASGIApp:
@@ -46,6 +47,7 @@ def front_app(sites: Mapping[str, SiteApp], workers: Workers) -> FastAPI:
 
 
 def error_app(status: int, cause: str) -> ASGIApp:
+    """An application that answers with this error, and closes any WebSocket."""
     reply = JSONResponse({"detail": cause}, status, RETRY_SOON if status == 503 else None)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:

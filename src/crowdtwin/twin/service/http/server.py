@@ -16,6 +16,7 @@ from crowdtwin.twin.service.http.listener import Listener
 from crowdtwin.twin.service.http.middleware import AccessMiddleware
 from crowdtwin.twin.service.workers import Workers
 
+# Chosen values.
 _MAX_FRAME_BYTES = 4096  # bytes from a page, which only asks for its next update
 _SHUTDOWN_TIMEOUT = 3  # s for open requests
 
@@ -29,7 +30,7 @@ def serving(
     state: Path | None = None,
     is_ready: Callable[[], bool] = lambda: True,
 ) -> Iterator[asyncio.AbstractEventLoop]:
-    """Serve `app` behind the guard, keeping sign-ins in `state`. Gives the loop that answers requests."""
+    """Serve `app` behind the middleware, with sessions kept in `state`. Yields the server's event loop."""
     config = uvicorn.Config(
         AccessMiddleware(app, Authenticator(listener.tokens, state), is_ready=is_ready),
         http=cast(type[asyncio.Protocol], protocol_for(listener.tls)),

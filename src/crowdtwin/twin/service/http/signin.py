@@ -1,4 +1,4 @@
-"""Signing in and out. The guard answers these itself, whichever site is meant."""
+"""Signing in and out. `AccessMiddleware` routes these requests here, whichever site they name."""
 
 import logging
 from dataclasses import dataclass

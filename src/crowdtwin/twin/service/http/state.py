@@ -1,4 +1,4 @@
-"""What the twin knows, by HTTP."""
+"""Routes for the twin's present state: occupancy, forecasts, sources, situation and schedule."""
 
 import threading
 from dataclasses import dataclass, replace
@@ -16,6 +16,9 @@ from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.rows import ForecastRow
 from crowdtwin.twin.state.situation import Mode
+
+_HORIZONS = tuple(1800.0 * step for step in range(1, 49))  # s
+_FRESH_FOR = MINUTE  # chosen
 
 
 @dataclass(frozen=True)
@@ -104,10 +107,6 @@ def router(driver: Driver) -> APIRouter:
     return routes
 
 
-_HORIZONS = tuple(1800.0 * step for step in range(1, 49))  # s
-_FRESH_FOR = MINUTE
-
-
 class DayForecastCache:
     """Any number of callers share one forecast, which is made on the thread of the first."""
 
@@ -120,7 +119,7 @@ class DayForecastCache:
         with self._lock:
             if self._made is None or self._driver.latest().time >= self._made.time + _FRESH_FOR:
                 job = self._driver.ask(lambda engine: engine.forecast_job(_HORIZONS))
-                # Simulated people say nothing of half an hour ahead, so the rhythms alone are asked.
+                # Simulated people do not reach half an hour ahead, so only the zone forecast is run.
                 self._made = replace(job, ensemble=None).run()
             return self._made
 

@@ -1,4 +1,4 @@
-"""What-ifs by HTTP."""
+"""The what-if route, which runs a forecast with edits from the live state."""
 
 import threading
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.rows import BasisName, CapacityRow, FlowRow, ForecastRow, WaitRow, cells
 
+# Chosen values.
 MAX_COST = 10_000_000  # people times seconds ahead, on a site with a plan
 _MIN_PEOPLE = 500  # counted in the cost, since an empty site may fill
 _QUEUE_TIMEOUT = 5.0  # s that one what-if waits for another

@@ -26,6 +26,7 @@ from crowdtwin.twin.site.settings.service import InfluxSettings
 if TYPE_CHECKING:
     from crowdtwin.twin.service.influx.writer import InfluxWriter
 
+# Chosen values.
 _BATCH = 200  # samples or events
 _FIRST_SAMPLE = 1.0  # s after the start
 

@@ -12,7 +12,7 @@ from crowdtwin.twin.service.links.tls import describe_failure
 from crowdtwin.twin.service.outputs.outbox import DeliveryError
 from crowdtwin.twin.site.settings.service import InfluxSettings
 
-_TIMEOUT = 5_000  # ms
+_TIMEOUT = 5_000  # ms; chosen
 _NOT_FOUND = 404
 
 

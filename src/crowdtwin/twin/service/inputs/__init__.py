@@ -1,1 +1,1 @@
-"""What a site listens to or asks, besides HTTP and MQTT."""
+"""Inputs besides HTTP and MQTT: cameras, polled devices and the schedule file."""

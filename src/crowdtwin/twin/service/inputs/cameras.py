@@ -1,4 +1,4 @@
-"""The site's live cameras, with a thread that drains each stream and one that looks at its pictures."""
+"""Live cameras, each with one thread that reads the stream and one that analyses its frames."""
 
 import os
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from crowdtwin.twin.site.settings.service import TlsSettings
 
 _SHARED_PASSWORD = "CROWDTWIN_CAMERA_PASSWORD"
 _AUTHORITY = "CROWDTWIN_CAMERA_CA"
-_WAIT = 0.2  # s for a picture, before looking whether to stop
+_WAIT = 0.2  # s for a picture, before checking whether to stop; chosen
 
 
 def live_cameras(driver: Driver, workers: Workers) -> list["LiveCamera"]:

@@ -1,4 +1,4 @@
-"""The site's `sources`, for the threads that hear from them."""
+"""Decode messages for the site's `sources`, and report the broker's state to the engine."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,7 +8,7 @@ from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.receipts import Delivery
 from crowdtwin.twin.site.settings.sources import SourceEntry
 
-_LINK_CHECK_INTERVAL = 0.5  # s
+_LINK_CHECK_INTERVAL = 0.5  # s; chosen
 
 
 class Devices:
@@ -35,7 +35,7 @@ class Devices:
             self._driver.inbox.put(*route_status(sources, body, received=self._driver.clock()))
 
     def check_link(self, has_broker: Callable[[], bool]) -> float:
-        """Tell the engine when the broker comes or goes. Returns the seconds to rest."""
+        """Tell the engine when the broker comes or goes. Returns the seconds until the next call."""
         if (is_up := has_broker()) != self._had_broker:
             self._had_broker = is_up
             now = self._driver.clock()

@@ -12,7 +12,7 @@ from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.workers import BusyError, Workers
 from crowdtwin.twin.site.settings.polling import PolledDevice
 
-_MAX_PROBLEMS_NAMED = 3  # problems
+_MAX_PROBLEMS_NAMED = 3  # problems; chosen
 
 
 class Poller:

@@ -1,4 +1,4 @@
-"""Keep the twin told of the site's schedule file."""
+"""Watch the site's schedule file, and submit its changes to the engine."""
 
 import logging
 
@@ -12,12 +12,12 @@ from crowdtwin.twin.state.situation import ScheduleEntry
 
 log = logging.getLogger(__name__)
 
-POLL_INTERVAL = 5.0  # s
+POLL_INTERVAL = 5.0  # s; chosen
 _SECTION = "schedule-file"
 
 
 class ScheduleFile:
-    """Tells the twin only what has changed in the file, so entries that were moved live stay moved."""
+    """Submits only what has changed in the file, so entries that were moved live stay moved."""
 
     def __init__(self, driver: Driver, memory: Memory) -> None:
         self._driver = driver

@@ -1,1 +1,1 @@
-"""Reaching other machines: secrets, TLS, and whether they answer."""
+"""Connections to other machines: secrets, TLS, posting and link health."""

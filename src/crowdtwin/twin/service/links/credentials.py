@@ -1,4 +1,4 @@
-"""How the service proves itself to other servers. No secret goes to another machine in the clear."""
+"""The service's credentials for other servers. No secret goes to another machine unencrypted."""
 
 import ipaddress
 import ssl
@@ -104,6 +104,7 @@ def _context(settings: LinkSettings, folder: Path) -> ssl.SSLContext:
 
 
 def check_private(host: str, secret: str, remedy: str, *, is_trusted: bool) -> None:
+    """Raise InputError if `secret` would leave this machine unencrypted. `remedy` completes the message."""
     if not (is_loopback(host) or is_trusted):
         raise InputError(
             f"{secret} would go to another machine unencrypted: {remedy}, "

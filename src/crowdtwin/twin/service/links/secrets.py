@@ -11,6 +11,7 @@ from crowdtwin.ingest.errors import InputError
 
 HIDDEN = "[secret]"
 
+# Chosen values.
 _MAX_FILE_BYTES = 2**20  # bytes
 _MIN_REDACTED_LENGTH = 4  # characters; blanking a shorter secret would garble the log and so give it away
 _IN_ADDRESS = re.compile(r"(?<=[?&]token=)[^&\s'\"]+")
@@ -62,7 +63,7 @@ def read_secret(variable: str) -> str | None:
 
 
 def redact_secrets(text: str) -> str:
-    """The last defence, for text that other people's code has written, such as an exception's."""
+    """Blank each known secret in text from other code, such as an exception's."""
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
     return _IN_ADDRESS.sub(HIDDEN, text)

@@ -16,7 +16,7 @@ from crowdtwin.twin.service.store.store import Store
 
 # A broker acknowledges before it has stored anything. This covers the 30 s in which its silence is
 # noticed, and the time between its own saves.
-LINGER = 45.0  # s
+LINGER = 45.0  # s; chosen
 
 _BATCH = 100  # events
 _REFRESH_INTERVAL = 10 * SECOND  # for the present figures in the retained alerts; chosen
@@ -24,6 +24,8 @@ _POLL_INTERVAL = 0.1  # s, while waiting for the broker's acknowledgement
 
 
 class AlertSender:
+    """Sends the alert events, and keeps the open alerts for the retained topics."""
+
     def __init__(self, driver: Driver, store: Store, client: Callable[[], Client]) -> None:
         self._driver = driver
         self._incidents = store.incidents

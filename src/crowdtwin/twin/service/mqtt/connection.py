@@ -1,10 +1,10 @@
-"""A connection to the broker that comes back by itself."""
+"""A connection to the broker that reconnects and subscribes again by itself."""
 
 import socket
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,19 +13,55 @@ from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
+from crowdtwin.base.records import packed, unpacked
 from crowdtwin.twin.service.links.credentials import for_broker
 from crowdtwin.twin.service.links.health import LinkMonitor
 from crowdtwin.twin.service.links.tls import describe_failure
-from crowdtwin.twin.service.mqtt.subscriptions import SubscriptionLog
+from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.settings.service import MqttSettings
+from crowdtwin.twin.state.memory import Memory
 
+_SECTION = "subscriptions"
+_COMMIT_TIMEOUT = 5.0  # s; chosen, well within the connection's keep-alive
+
+# Chosen values.
 _KEEPALIVE = 15  # s; the broker publishes the last will after one and a half of these
 _MAX_RETRY_DELAY = 4  # s
-_DRAIN_TIMEOUT = 3.0  # s for what has been taken to be kept
+_DRAIN_TIMEOUT = 3.0  # s for accepted messages to become durable
 _MAX_FILTERS = 8  # in one SUBSCRIBE or UNSUBSCRIBE: the limit of AWS IoT Core
-
 IsDurable = Callable[[], bool]  # whether a message that was taken may be acknowledged yet
+
+
+class SubscriptionLog:
+    """The topic filters that the broker may hold for the twin.
+
+    A persistent session keeps its subscriptions until they are ended, and MQTT has no way to list them. One
+    left over from an earlier site file would bring a second copy of each message that it matches. So a
+    filter is stored before it is subscribed to, and dropped once the broker has confirmed its end.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._filters: set[str] = set()
+
+    def load_state(self, memory: Memory) -> None:
+        if stored := memory.section(_SECTION):
+            self._filters = set(unpacked(stored["filters"], list[str]))
+
+    def replace(self, wanted: Collection[str]) -> list[str]:
+        """Store the filters that are about to be subscribed to. Returns the others, which must be ended."""
+        if not self._filters.issuperset(wanted):
+            self._filters.update(wanted)
+            self._store.writer.await_commit(self._save(), _COMMIT_TIMEOUT)
+        return sorted(self._filters.difference(wanted))
+
+    def forget(self, ended: Collection[str]) -> None:
+        self._filters.difference_update(ended)
+        self._save()
+
+    def _save(self) -> int:
+        return self._store.journal.save_section(_SECTION, {"filters": packed(sorted(self._filters))})
 
 
 class MqttConnection(Client):

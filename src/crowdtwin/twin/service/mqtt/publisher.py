@@ -23,9 +23,17 @@ from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.settings.service import MqttSettings
 
+# Chosen values.
+_RETAINED_INTERVAL = 0.2  # s between checks of the open alerts
+_REPEAT_AFTER = 10.0  # s, after which a message that has not changed is sent again
+_OFFLINE_TIMEOUT = 3.0  # s
+
 
 class RetainedMessages:
-    """Owns every topic under its filters, so it also clears what an earlier run left behind."""
+    """Keeps the broker's retained messages equal to the twin's state.
+
+    It owns every topic under its filters, so it also clears what an earlier run left behind.
+    """
 
     def __init__(self, filters: Sequence[str], publish: Callable[[str, bytes], object]) -> None:
         self.filters = filters
@@ -52,11 +60,6 @@ class RetainedMessages:
         for topic, payload in {**dict.fromkeys(held, b""), **wanted}.items():
             if held.get(topic) != payload:
                 self._publish(topic, payload)  # an empty one clears the topic
-
-
-_RETAINED_INTERVAL = 0.2  # s between looks at the open alerts
-_REPEAT_AFTER = 10.0  # s, after which a message that has not changed is sent again
-_OFFLINE_TIMEOUT = 3.0  # s
 
 
 class Publisher:

@@ -12,8 +12,7 @@ from crowdtwin.ingest.columns import MAX_NAME_LENGTH
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.sensors.routing import RETAINED
 from crowdtwin.twin.service.inputs.devices import Devices
-from crowdtwin.twin.service.mqtt.connection import IsDurable, MqttConnection
-from crowdtwin.twin.service.mqtt.subscriptions import SubscriptionLog
+from crowdtwin.twin.service.mqtt.connection import IsDurable, MqttConnection, SubscriptionLog
 from crowdtwin.twin.service.mqtt.topics import Topics
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.store.receipts import Channel, Delivery
@@ -55,7 +54,7 @@ def sensor_connection(
     for_status = _Listeners(devices.sources, lambda source: source.status)
 
     def take(message: MQTTMessage, name: str | None) -> int:
-        """Returns the ticket of what must be kept, or 0."""
+        """Returns the ticket of the write that must be durable, or 0."""
         topic = message.topic
         delivery = _delivery(message)
         if name is None:

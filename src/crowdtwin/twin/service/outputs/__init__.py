@@ -1,1 +1,1 @@
-"""What all outputs share, and those that need no folder of their own."""
+"""What all outputs share (tables and the outbox), the webhook, and the recorder."""

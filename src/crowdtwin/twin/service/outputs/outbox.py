@@ -1,4 +1,4 @@
-"""Deliver a spool's items in order to a server that may be away."""
+"""The interface of an output, and ordered at-least-once delivery to a server that may be down."""
 
 import logging
 import math
@@ -17,6 +17,7 @@ from crowdtwin.twin.state.failures import Bulkhead
 
 log = logging.getLogger(__name__)
 
+# Chosen values.
 _FIRST_RETRY_DELAY = 0.25  # s
 _MAX_RETRY_DELAY = 2.0  # s
 _COMMIT_TIMEOUT = 1.0  # s, after which an item goes out although it is not stored
@@ -125,6 +126,8 @@ class Outbox:
 
 
 class Output(Protocol):
+    """A destination for alerts and figures."""
+
     name: str
 
     def announce(self, event: AlertEvent) -> None:

@@ -1,4 +1,4 @@
-"""Keep what the engine takes in, so that it can be replayed."""
+"""Record the engine's input for replay, and delete recordings that have expired."""
 
 import copy
 import errno
@@ -30,6 +30,16 @@ log = logging.getLogger(__name__)
 
 _STAMP = "%Y-%m-%dT%H%M%S.%f"
 
+# Chosen values.
+KEPT_DAYS = 7
+WRITE_INTERVAL = 1.0  # s
+RETRY_AFTER = MINUTE
+MAX_WAITING = 256 * 2**20  # bytes
+MIN_FREE_BYTES = 256 * 2**20  # bytes of the disk, left for the twin's memory and the rest of the system
+_QUIET_BLOCKS = MINUTE  # between blocks while nothing comes, which show that the twin was running
+_EXPIRY_INTERVAL = MINUTE
+_BYTES_PER_ITEM = 1000  # beside its arrays
+
 
 def recording_name(site: Site, began: int) -> str:
     return f"{site.name}-{to_datetime(began, site.timezone):{_STAMP}}{SUFFIX}"
@@ -52,17 +62,6 @@ def _recordings(folder: Path, site: Site) -> Iterator[tuple[Path, int]]:
             with suppress(ValueError):
                 stamp = path.name[len(site.name) + 1 : -len(SUFFIX)]
                 yield path, from_datetime(datetime.strptime(stamp, _STAMP).replace(tzinfo=site.timezone))
-
-
-KEPT_DAYS = 7
-WRITE_INTERVAL = 1.0  # s
-RETRY_AFTER = MINUTE
-MAX_WAITING = 256 * 2**20  # bytes
-MIN_FREE_BYTES = 256 * 2**20  # bytes of the disk, left for the twin's memory and the rest of the system
-
-_QUIET_BLOCKS = MINUTE  # between blocks while nothing comes, which show that the twin was running
-_EXPIRY_INTERVAL = MINUTE
-_BYTES_PER_ITEM = 1000  # beside its arrays
 
 
 class Recorder:
@@ -132,7 +131,7 @@ class Recorder:
             self._close()
 
     def write(self, *, is_last: bool = False) -> float:
-        """Put what has been queued on the disk. Returns the seconds to rest."""
+        """Put what has been queued on the disk. Returns the seconds until the next call."""
         batches: list[RecordedBatch] = []
         for _ in range(self._queue.qsize()):
             match self._queue.get():

@@ -20,6 +20,8 @@ from crowdtwin.twin.state.rows import (
 )
 from crowdtwin.twin.state.situation import Mode
 
+Rows = Callable[[Snapshot, TimeForm], Iterable[Any]]
+
 
 @dataclass(frozen=True, slots=True)
 class OverviewRow:
@@ -70,9 +72,6 @@ def peak_rows(forecast: Forecast, form: TimeForm) -> Iterator[PeakRow]:
     peaks = forecast.peak_density or Figures.unknown(len(forecast.horizons))
     for horizon, cell in zip(forecast.horizons, cells(peaks), strict=True):
         yield PeakRow(form(forecast.time), horizon, *cell)
-
-
-Rows = Callable[[Snapshot, TimeForm], Iterable[Any]]
 
 
 @dataclass(frozen=True)

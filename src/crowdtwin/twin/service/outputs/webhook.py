@@ -17,7 +17,7 @@ from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.settings.service import WebhookSettings
 from crowdtwin.twin.site.site import Site
 
-_TIMEOUT = 5.0  # s
+_TIMEOUT = 5.0  # s; chosen
 
 
 class Webhook:

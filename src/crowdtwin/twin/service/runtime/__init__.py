@@ -1,1 +1,1 @@
-"""The engine on its own thread and the wall clock, and the work that goes on beside it."""
+"""The engine's thread and clock, the input pipeline, and the background jobs beside them."""

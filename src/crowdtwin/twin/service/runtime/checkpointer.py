@@ -1,4 +1,4 @@
-"""Put a running twin's alerts, memory and history into its store."""
+"""Store a running twin's alerts, checkpoints and occupancy history."""
 
 import math
 import time
@@ -14,16 +14,20 @@ from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.state.memory import Memory
 
+# Chosen values.
 SAVE_INTERVAL = 60.0  # s between checkpoints
 MAX_UNSAVED = 5_000  # inputs in the journal, which a start has to work through
 SAMPLE_INTERVAL = 1.0  # s
 
+# Chosen values.
 _MAX_SAVE_INTERVAL = 600.0  # s
 _SAVING_RATE = 50_000  # bytes a second: a large memory is saved less often, to spare flash storage
 _PRUNE_INTERVAL = 600.0  # s
 
 
 class Checkpointer:
+    """Saves the twin's memory at intervals, and each alert event as it occurs."""
+
     def __init__(
         self, pipeline: InputPipeline, store: Store, outputs: Sequence[Output], workers: Workers
     ) -> None:
@@ -38,7 +42,7 @@ class Checkpointer:
         self._pruned_at = -math.inf
 
     def announce(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
-        """One transaction holds the events, the book that numbered them, and each output's copy."""
+        """Store the events, the alert state that numbered them, and each output's copy in one transaction."""
         store = self._store
         with store.writer.transaction():
             store.journal.save_alerts(engine.alerts_state_dict())
@@ -81,18 +85,18 @@ class Checkpointer:
             self._checkpoint(lambda: self._driver.ask(self._memory_of))
         return SAMPLE_INTERVAL
 
-    def _checkpoint(self, learned: Callable[[], Memory]) -> None:
+    def _checkpoint(self, engine_memory: Callable[[], Memory]) -> None:
         journal = self._store.journal
         with self._pipeline.lock:
-            # The engine last, so that it has been told of all that the others remember.
-            parts = [*(state_dict() for state_dict in self.state_dicts), learned()]
+            # The engine last, so that it has had all the input that the other parts have stored.
+            parts = [*(state_dict() for state_dict in self.state_dicts), engine_memory()]
             last = journal.last
             journal.unsaved = 0
         self._saved_at = time.monotonic()
         self._saved_bytes = journal.checkpoint(Memory.of(parts), last)
 
     def _memory_of(self, engine: Engine) -> Memory:
-        """The book is stored from the engine's thread, where it cannot overwrite a later one."""
+        """The alert state is stored from the engine's thread, where it cannot overwrite a later one."""
         self._store.journal.save_alerts(engine.alerts_state_dict())
         return engine.memory()
 

@@ -24,7 +24,7 @@ STEP_CONFIRMED_AFTER = 15 * SECOND  # chosen: longer than a glitch, shorter than
 
 _TOLERANCE = 2 * SECOND  # chosen: a step forward that is taken at once, being less than sensors' own lag
 _MAX_SLEWED = 30 * SECOND  # chosen: a step back that is made up within 5 minutes
-_SLEW_RATE = 0.9
+_SLEW_RATE = 0.9  # chosen
 _EARLIEST_SET = 1_577_836_800 * SECOND  # 2020, before any release: a clock that shows less was never set
 
 

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 Answer = TypeVar("Answer")
 
+# Chosen values.
 _BUSY_SNAPSHOTS = SECOND // 10  # between snapshots while the twin changes
 _IDLE_SNAPSHOTS = SECOND
 _BATCH_INTERVAL = SECOND // 50  # from one batch of frames to the next: many cameras then share a wake-up

@@ -1,10 +1,11 @@
-"""Slow work that is kept off the engine's thread."""
+"""Run forecasts in the background, off the engine's thread."""
 
 import math
 import time
 
 from crowdtwin.twin.service.runtime.driver import Driver
 
+# Chosen values.
 _FORECAST_INTERVAL = 1.0  # s, while input comes
 _IDLE_FORECAST_INTERVAL = 10.0  # s
 _THINNED_FORECAST_INTERVAL = 30.0  # s, while the engine is behind its input
@@ -21,7 +22,7 @@ class ForecastScheduler:
         self._made_at = -math.inf
 
     def step(self) -> float:
-        """Returns the seconds to rest."""
+        """Returns the seconds until the next call."""
         driver = self._driver
         began = time.monotonic()
         age = began - self._made_at

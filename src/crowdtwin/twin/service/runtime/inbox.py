@@ -1,4 +1,4 @@
-"""The one way into the engine's thread."""
+"""The queue into the engine's thread, with back-pressure on sensors."""
 
 import threading
 from collections import Counter
@@ -12,6 +12,7 @@ from crowdtwin.twin.engine.engine import Engine, Input
 from crowdtwin.twin.service.runtime.load import is_frame
 from crowdtwin.twin.service.workers import BusyError
 
+# Chosen values.
 CAPACITY = 1_000_000  # rows of frames, and as many of counts, so that frames never crowd counts out
 _ROWS_PER_ITEM = 100  # an item costs the engine about as much as this many rows, however small it is
 

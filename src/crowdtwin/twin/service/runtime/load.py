@@ -1,4 +1,4 @@
-"""How far the engine is behind its input, and what is given up for that: forecasts, then stale frames."""
+"""Load shedding: when the engine lags its input, skip forecasts first, and then stale frames."""
 
 import logging
 from collections import defaultdict
@@ -19,6 +19,7 @@ from crowdtwin.twin.engine.engine import Input
 
 log = logging.getLogger(__name__)
 
+# Chosen values.
 BEHIND = SECOND // 2  # input that takes longer to be worked in thins the forecasts
 STALE = SECOND  # a frame that has waited longer gives way to a newer one
 _RECOVERY_TIME = 10 * SECOND  # without either, before the overload counts as over
@@ -50,7 +51,7 @@ class Load:
 
 
 class LoadShedder:
-    """The engine's thread calls `admit` and `done`."""
+    """Measures the lag and drops stale frames. The engine's thread calls `admit` and `done`."""
 
     def __init__(self, site_name: str) -> None:
         self._load = Load()
@@ -78,7 +79,7 @@ class LoadShedder:
     def done(self, items: Sequence[Input], now: int) -> None:
         """The admitted batch has been worked in."""
         is_late = now - self._oldest > BEHIND
-        if is_late and self._was_late:  # once is a hiccup
+        if is_late and self._was_late:  # a single late batch is no overload
             self._behind_at = now
         self._was_late = is_late
         load = self._load

@@ -1,4 +1,4 @@
-"""Messages and actions on their way to the engine, and to the journal."""
+"""The input pipeline: drop redelivered messages, journal the rest, and queue them for the engine."""
 
 import threading
 from collections.abc import Sequence
@@ -29,16 +29,16 @@ from crowdtwin.twin.service.store.writer import NotDurableError
 from crowdtwin.twin.service.workers import BusyError
 from crowdtwin.twin.state.situation import Action
 
-DISK_TIMEOUT = 10.0  # s that an answer waits for the disk, and for the engine
+DISK_TIMEOUT = 10.0  # s that an answer waits for the disk, and for the engine; chosen
 
 
 class Accepted(NamedTuple):
-    ticket: int = 0  # of the write that must be kept before it is acknowledged; 0 for tracks alone
-    is_repeat: bool = False  # by how it came
+    ticket: int = 0  # of the write that must be durable before the acknowledgement; 0 for tracks alone
+    is_repeat: bool = False  # by its packet id or idempotency key
 
 
 class InputPipeline:
-    """Whoever holds `lock` knows that the journal and the engine have been given the same input."""
+    """The journal and the engine have been given the same input whenever `lock` is free."""
 
     def __init__(self, driver: Driver, store: Store) -> None:
         self.driver = driver
@@ -57,7 +57,16 @@ class InputPipeline:
         )
 
     def take(self, delivery: Delivery, decoded: Decoded, *, timeout: float | None) -> Accepted:
-        """Queue a message whole, unless it is a repeat. Raises BusyError, and has then taken nothing."""
+        """Queue a whole message, unless it is a redelivery.
+
+        Args:
+            delivery: the message as it came.
+            decoded: its observations and rejected rows.
+            timeout: seconds to wait for room in the inbox; None waits for ever.
+
+        Raises:
+            BusyError: nothing was taken.
+        """
         inbox = self.driver.inbox
         if not (counts := _counts_in(decoded)):
             inbox.offer(_inputs(decoded), timeout=timeout)

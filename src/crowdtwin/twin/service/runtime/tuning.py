@@ -1,4 +1,4 @@
-"""Keep the interpreter from holding up the engine's thread, and from hoarding memory."""
+"""Interpreter settings for low latency, and heap trimming."""
 
 import ctypes
 import gc
@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# Chosen values.
 _SWITCH_INTERVAL = 0.0002  # s
 _TRIM_INTERVAL = 10.0  # s
 
@@ -18,7 +19,7 @@ _intervals_before: list[float] = []  # one for each holder; they may leave in an
 def trim_heap() -> float:
     """glibc keeps the holes that arrays of changing size leave in its heap, until it is asked.
 
-    Returns the seconds to rest.
+    Returns the seconds until the next call.
     """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -16,6 +16,7 @@ from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Mode, SetMode
 
+# Chosen values.
 _PEOPLE = 12
 _FRAMES = 24
 _FRAME_GAP = SECOND // 2

@@ -1,4 +1,4 @@
-"""The SQLite file that holds all of a site's state."""
+"""The SQLite file that holds all of a site's state, and the encoding of its blobs."""
 
 import sqlite3
 import zlib
@@ -12,6 +12,7 @@ from crowdtwin.ingest.recordings.packing import pack, unpack
 from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION
 
 _APPLICATION = int.from_bytes(b"ctwn")
+# Chosen values.
 _LOG_KEPT = 4 * 2**20  # bytes of the write-ahead log that stay allocated, which a full disk cannot take
 _SCHEMA = f"""
     PRAGMA application_id = {_APPLICATION};
@@ -40,6 +41,9 @@ _SCHEMA = f"""
 """
 # The twin can run without the other tables, and reading through them would slow its start.
 _CHECKED = ("memory", "journal", "spool", "incidents", "events")
+
+_FASTEST = 1  # of zlib's levels
+_Value = TypeVar("_Value")
 
 
 class StateError(InputError):
@@ -110,12 +114,6 @@ class Database:
         for table in _CHECKED:
             if (verdict := connection.execute(f"PRAGMA quick_check({table})").fetchone()[0]) != "ok":
                 raise self.damaged(verdict.splitlines()[-1])
-
-
-_FASTEST = 1  # of zlib's levels
-
-
-_Value = TypeVar("_Value")
 
 
 def to_blob(value: object) -> bytes:

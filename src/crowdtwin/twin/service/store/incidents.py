@@ -12,6 +12,7 @@ from crowdtwin.twin.alerts.reviews import ReviewFrame
 from crowdtwin.twin.service.store.database import Database, from_blob, to_blob
 from crowdtwin.twin.service.store.writer import DatabaseWriter, Priority, Write
 
+# Chosen values.
 # Bounds are counts and not ages, so that a clock that jumps ahead erases nothing.
 KEPT = {"incidents": 50_000, "events": 200_000, "reviews": 10_000}  # rows; a review has one a frame
 

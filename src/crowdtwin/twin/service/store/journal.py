@@ -42,6 +42,8 @@ class JournalEntry:
 
 
 class InputJournal:
+    """A write-ahead log of counts and actions, which each checkpoint truncates."""
+
     def __init__(self, writer: DatabaseWriter) -> None:
         self._writer = writer
         self.last = 0  # the number of the latest entry
@@ -62,8 +64,8 @@ class InputJournal:
         self.unsaved = self.unsaved + max(len(entry.items), 1)
         return self._writer.write(Write("INSERT INTO journal VALUES (?, ?)", (self.last, to_blob(entry))))
 
-    def save_alerts(self, book: StateDict) -> int:
-        return self.save_section(ALERTS, book)
+    def save_alerts(self, state: StateDict) -> int:
+        return self.save_section(ALERTS, state)
 
     def save_section(self, name: str, state: StateDict) -> int:
         """Store one section of the memory now, without waiting for a checkpoint. Returns its ticket."""

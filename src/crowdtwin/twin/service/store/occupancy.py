@@ -1,4 +1,4 @@
-"""The history of each zone's count, the coarser the older."""
+"""The history of each zone's count, downsampled with age."""
 
 import secrets
 from collections.abc import Iterable, Iterator
@@ -17,6 +17,7 @@ from crowdtwin.twin.service.store.database import Database, from_blob, to_blob
 from crowdtwin.twin.service.store.writer import DatabaseWriter, Priority, Write
 from crowdtwin.twin.state.figures import Basis, Figures
 
+# Chosen values.
 SPANS = {10 * SECOND: DAY, MINUTE: 7 * DAY, 15 * MINUTE: 400 * DAY}  # how long each step is kept
 MAX_FIGURES = 100_000  # steps times zones in one answer
 
@@ -24,7 +25,7 @@ MAX_FIGURES = 100_000  # steps times zones in one answer
 _ADD_ZONE_LIST = "INSERT INTO zone_lists (zones) SELECT ?1 WHERE ?1 NOT IN (SELECT zones FROM zone_lists)"
 _ADD_STEP = "REPLACE INTO occupancy VALUES (?, ?, ?, (SELECT number FROM zone_lists WHERE zones = ?), ?)"
 _BACKFILL_RUN = -1
-_DEFAULT_STEPS = 360
+_DEFAULT_STEPS = 360  # chosen
 # The rows of an array of sums over samples. The peak, which comes last, is their greatest.
 _KNOWN, _MEASURED, _COUNT, _LOW, _HIGH, _PEAK = range(6)
 

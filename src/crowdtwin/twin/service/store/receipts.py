@@ -1,4 +1,7 @@
-"""Recognise a message that comes again, when nothing in it says so."""
+"""Deduplicate redelivered messages by packet id or idempotency key.
+
+Repeats that a message's own content shows are recognised later, by the sensor stage.
+"""
 
 import hashlib
 from dataclasses import dataclass
@@ -10,9 +13,10 @@ from crowdtwin.base.records import packed, unpacked
 from crowdtwin.ingest.times import MINUTE
 from crowdtwin.twin.state.memory import Memory
 
-KEPT = 10_000  # for each channel
+KEPT = 10_000  # for each channel; chosen
 
 _SECTION = "receipts"
+# Chosen values.
 _IN_FLIGHT = MINUTE  # a dead connection is noticed sooner, and the broker uses its packet ids again
 
 # `unanswered` are messages without a key that were taken, but could not be acknowledged.
@@ -49,6 +53,8 @@ class Delivery:
 
 
 class Receipts:
+    """The digests of recent deliveries, by channel."""
+
     def __init__(self) -> None:
         self._times: dict[Channel, dict[str, int]] = {"mqtt": {}, "keyed": {}, "unanswered": {}}
 
@@ -56,14 +62,14 @@ class Receipts:
         times = self._times[delivery.channel]
         if not (delivery.may_repeat and times):
             return False
-        if delivery.channel == "unanswered":  # after one more try, the same bytes are news again
+        if delivery.channel == "unanswered":  # after one more try, the same bytes count as new
             return times.pop(delivery.digest, None) is not None
         if is_known := delivery.digest in times:
             self.add(Receipt(delivery.channel, delivery.digest, now))  # it is in flight once more
         return is_known
 
     def forget_acknowledged(self, now: int) -> None:
-        """Call this when the broker sends news: it has then sent again all that was still in flight."""
+        """Call this on a first delivery: by then the broker has redelivered all that was in flight."""
         times = self._times["mqtt"]
         for digest in list(takewhile(lambda digest: times[digest] < now - _IN_FLIGHT, times)):
             del times[digest]

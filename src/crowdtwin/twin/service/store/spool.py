@@ -12,9 +12,9 @@ from crowdtwin.twin.service.store.writer import DatabaseWriter, Priority, Write
 
 log = logging.getLogger(__name__)
 
-CAPACITY = 32 * 2**20  # bytes
+CAPACITY = 32 * 2**20  # bytes; chosen
 
-_MAX_BATCH_BYTES = 100_000  # bytes
+_MAX_BATCH_BYTES = 100_000  # bytes; chosen
 
 
 class Spooled(NamedTuple):
@@ -39,7 +39,7 @@ class Spool:
         self._next_number = 0
         self._size = 0
         self.dropped = 0
-        self.ticket = 0  # the ticket is that of the latest item
+        self.ticket = 0  # of the latest item's write
         self.is_full = False
 
     def __len__(self) -> int:
@@ -72,7 +72,7 @@ class Spool:
                 self._drop_oldest()
 
     def first(self, limit: int) -> list[Spooled]:
-        """The items whose turn it is. They stay until `sent` is told of them."""
+        """Up to `limit` of the oldest waiting items. They stay until they are passed to `sent`."""
         with self._lock:
             batch = []
             size = 0

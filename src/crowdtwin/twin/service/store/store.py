@@ -1,4 +1,4 @@
-"""One site's state, as its one writer sees it."""
+"""A site's store: its database, journal, histories and spools, under one lock."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -18,11 +18,11 @@ from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
 
-_SAVE_TIMEOUT = 120.0  # s
+_SAVE_TIMEOUT = 120.0  # s; chosen
 
 
 class Store:
-    """Making one opens nothing."""
+    """Nothing is opened before `opened` is entered."""
 
     def __init__(self, state: Path, site: Site) -> None:
         self._site = site

@@ -1,4 +1,4 @@
-"""The one writer of a site's database. Asking it to write never waits for the disk."""
+"""The single writer of a site's database. A write is queued, and never waits for the disk."""
 
 import os
 import shutil
@@ -15,16 +15,18 @@ from crowdtwin.twin.service.links.health import LinkHealth, LinkMonitor
 from crowdtwin.twin.service.store.database import Database
 from crowdtwin.twin.service.workers import BusyError, Workers
 
+# Chosen values.
 MIN_FREE_BYTES = 64 * 2**20  # bytes of the disk; with less free, metrics and history make way
 RETRY_AFTER = 1.0  # s
-LOW_SPACE_PERIOD = 60.0  # s for which nothing spare is written, after the disk was found full
+LOW_SPACE_PERIOD = 60.0  # s for which low-priority writes are dropped, after the disk was found full
 
+# Chosen values.
 _MAX_WAITING = 20_000  # statements, while the disk refuses them
 _WRITE_TIMEOUT = 120.0  # s, after which the disk counts as stuck
 
 
 class Priority(IntEnum):
-    """What a full disk gives up first."""
+    """On a full disk, the lowest priority is dropped first."""
 
     LOW = 0  # metrics, occupancy history and reviews
     CHECKPOINT = 1  # the journal stands in for it
@@ -80,7 +82,7 @@ class DatabaseWriter:
             return self.ticket
 
     def transaction(self) -> AbstractContextManager[object]:
-        """What is written inside is one transaction."""
+        """Writes that are queued inside it are committed together."""
         return self._lock
 
     @property
@@ -89,15 +91,16 @@ class DatabaseWriter:
         return self._commit_failure or self._sync_failure
 
     def is_durable(self, ticket: int) -> bool:
+        """Whether the write with this ticket has been synced, and so survives a power cut."""
         return self._synced >= ticket
 
     def await_commit(self, ticket: int, timeout: float) -> None:
-        """Gives up at once while the disk fails."""
+        """Wait up to `timeout` seconds until the write is committed. Gives up while the disk fails."""
         with self._lock:
             self._progressed.wait_for(lambda: self._committed >= ticket or self._commit_failure, timeout)
 
     def await_durable(self, ticket: int, timeout: float) -> None:
-        """Raises NotKeptError."""
+        """Wait up to `timeout` seconds until the write is synced. Raises NotDurableError."""
         with self._lock:
             self._progressed.wait_for(lambda: self.is_durable(ticket) or self.failure, timeout)
             if not self.is_durable(ticket):

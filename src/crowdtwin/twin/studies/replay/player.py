@@ -18,11 +18,12 @@ from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.studies.replay.inputs import PAUSE_AFTER
 from crowdtwin.twin.studies.replay.runner import Progress, ReplayListener, ReplayRunner, multiples
 
-SPEEDS = (0.05, 100_000.0)
+SPEEDS = (0.05, 100_000.0)  # chosen
 
+# Chosen values.
 _FRAME = 0.1  # s on the wall between two snapshots
-# What is hurried through is still sampled for the charts: how far back, and how often.
-_LOOKS_BACK = ((7 * DAY, 15 * MINUTE), (DAY, MINUTE), (HOUR, 10 * SECOND))
+# What is fast-forwarded is still sampled for the charts: how far back, and how often.
+_LOOKBACK = ((7 * DAY, 15 * MINUTE), (DAY, MINUTE), (HOUR, 10 * SECOND))
 
 
 class _StoppedError(Exception):
@@ -38,7 +39,7 @@ class _RecordingClock(WallClock):
 
 
 class Player(Driver, ReplayListener):
-    """Hurries up to `since` and through long pauses. At the end, time stands still."""
+    """Fast-forwards to `since` and through long pauses. At the end, time stands still."""
 
     def __init__(self, run: ReplayRunner, store: Store, *, speed: float, since: int) -> None:
         super().__init__(_as_shown(run))
@@ -53,10 +54,10 @@ class Player(Driver, ReplayListener):
         self.failure: InputError | None = None  # of a file that was found damaged on the way
 
     def play(self, workers: Workers, progress: Progress) -> None:
-        """Until `stop`. `progress` hears how far it is on its way to `since`."""
+        """Until `stop`. `progress` gets the share of the way to `since`."""
         lead = self._run.inputs.share_before(self._since)
 
-        def go_on(share: float) -> None:
+        def on_progress(share: float) -> None:
             if self._stopping.is_set():
                 raise _StoppedError
             if not self.has_begun.is_set() and lead > 0:
@@ -64,7 +65,7 @@ class Player(Driver, ReplayListener):
 
         with suppress(_StoppedError):
             try:
-                self._run.play(self, go_on)
+                self._run.play(self, on_progress)
             except InputError as error:
                 self.failure = error
         self.on_stop(self._run.engine)
@@ -82,7 +83,7 @@ class Player(Driver, ReplayListener):
         for now in multiples(self._every, latest_input, end, since=self._since):
             yield now
             self._show()
-            self._linger()
+            self._wait_for_next_stop()
         yield from _fast_forward_stops(max(latest_input + PAUSE_AFTER + 1, self._since), end, end)
 
     def on_stop(self, engine: Engine) -> None:
@@ -100,7 +101,7 @@ class Player(Driver, ReplayListener):
         self.inputs_taken += 1  # which calls for a new forecast
         self.has_begun.set()
 
-    def _linger(self) -> None:
+    def _wait_for_next_stop(self) -> None:
         """Answer questions until the next stop is due. Time that a slow engine lost is not made up."""
         self._due = max(self._due + self._every / SECOND / self._speed, time.monotonic() - _FRAME)
         while True:
@@ -132,6 +133,6 @@ def _as_shown(run: ReplayRunner) -> Site:
 
 def _fast_forward_stops(first: int, last: int, goal: int) -> Iterator[int]:
     """Stops from `first` to `last`, the closer together the nearer they are to `goal`."""
-    ends = [*(goal - reach - 1 for reach, _ in _LOOKS_BACK[1:]), goal]
-    for (reach, every), end in zip(_LOOKS_BACK, ends, strict=True):
+    ends = [*(goal - reach - 1 for reach, _ in _LOOKBACK[1:]), goal]
+    for (reach, every), end in zip(_LOOKBACK, ends, strict=True):
         yield from range(-(-max(first, goal - reach) // every) * every, min(last, end) + 1, every)

@@ -27,9 +27,9 @@ from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.studies.replay.player import SPEEDS, Player
 from crowdtwin.twin.studies.replay.runner import Progress, ReplayRunner
 
-COUNTERS_SPEED = 120.0  # an hour in half a minute, since counts change slowly
+COUNTERS_SPEED = 120.0  # an hour in half a minute, since counts change slowly; chosen
 
-_POLL_INTERVAL = 0.05  # s
+_POLL_INTERVAL = 0.05  # s; chosen
 _WHAT_IF = "/api/what-if"
 
 

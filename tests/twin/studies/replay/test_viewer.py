@@ -35,17 +35,17 @@ def room(folder, rows=FILLING, **keys):
 @contextmanager
 def shown(site, files, **options):
     with (
-        ReplayService(site, files, ViewerOptions(port=0, **options)) as showing,
-        client_for(showing.url) as client,
+        ReplayService(site, files, ViewerOptions(port=0, **options)) as viewer,
+        client_for(viewer.url) as client,
     ):
-        yield showing, client
+        yield viewer, client
 
 
 def test_it_ends_on_the_last_moment_with_the_alerts_that_the_reports_give(tmp_path):
     site, files = room(tmp_path)
     summary = replay_recordings(site, files, tmp_path / "out", ReplayOptions(forecast=False))
-    with shown(site, files, speed=FASTEST, forecast=False) as (showing, client):
-        assert showing.wait_for_end() == ()
+    with shown(site, files, speed=FASTEST, forecast=False) as (viewer, client):
+        assert viewer.wait_for_end() == ()
         playing = client.get("/api/replay").json()
         assert playing == {"speed": FASTEST, "first": 0, "last": 2400, "time": 2400, "ended": True}
         assert counts(client) == {"room": 40}
@@ -67,21 +67,21 @@ def test_a_late_start_has_the_history_before_it_and_then_goes_at_its_speed(tmp_p
 
 
 def test_seconds_from_zero_read_as_the_time_into_the_recording(tmp_path):
-    with shown(*room(tmp_path, timezone="America/New_York"), speed=FASTEST) as (showing, client):
-        showing.wait_for_end()
+    with shown(*room(tmp_path, timezone="America/New_York"), speed=FASTEST) as (viewer, client):
+        viewer.wait_for_end()
         assert client.get("/api/occupancy").json()[0]["time"] == "1970-01-01T00:40:00+00:00"
 
 
 def test_a_long_pause_is_not_waited_for(tmp_path):
     rows = [(0, 3), (300 * DAY // SECOND, 5)]
-    with shown(*room(tmp_path, rows), speed=20_000) as (showing, client):
-        eventually(lambda: showing.playing().ended)
+    with shown(*room(tmp_path, rows), speed=20_000) as (viewer, client):
+        eventually(lambda: viewer.playing().ended)
         assert counts(client) == {"room": 5}
 
 
 def test_it_takes_no_input_or_action_but_answers_a_what_if_also_after_the_end(tmp_path):
-    with shown(*room(tmp_path), speed=FASTEST) as (showing, client):
-        showing.wait_for_end()
+    with shown(*room(tmp_path), speed=FASTEST) as (viewer, client):
+        viewer.wait_for_end()
         for path in ("observations", "push/a", "actions/mode", "reload", "setup/site"):
             reply = client.post(f"/api/{path}", json=[{"zone": "room", "count": 1}])
             assert (reply.status_code, "replay" in reply.json()["detail"]) == (409, True)
@@ -95,7 +95,7 @@ def test_the_page_says_that_it_is_a_replay_and_that_it_has_ended(tmp_path):
     site, files = room(tmp_path)
     with chromium() as browser:
         for speed, label in ((2, "Replay ×2"), (FASTEST, "Replay ended")):
-            with shown(site, files, speed=speed) as (showing, _), open_page(browser, showing.url) as page:
+            with shown(site, files, speed=speed) as (viewer, _), open_page(browser, viewer.url) as page:
                 expect(page.get_by_role("banner")).to_contain_text(label)
                 expect(page.get_by_role("link", name="Set up")).to_have_count(0)
 
@@ -103,8 +103,8 @@ def test_the_page_says_that_it_is_a_replay_and_that_it_has_ended(tmp_path):
 def test_the_sites_outputs_hear_nothing(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as broker:
         site, files = room(tmp_path, mqtt={"host": "127.0.0.1", "port": broker.getsockname()[1]})
-        with shown(site, files, speed=FASTEST) as (showing, client):
-            showing.wait_for_end()
+        with shown(site, files, speed=FASTEST) as (viewer, client):
+            viewer.wait_for_end()
             assert client.get("/api/alerts").json()
         broker.setblocking(False)
         with pytest.raises(BlockingIOError):
@@ -128,8 +128,8 @@ def test_a_recording_of_the_service_plays_too(tmp_path):
         engine.advance(observation.time)
     recorder.take(engine, ())
     recorder.write(is_last=True)
-    with shown(site, list((tmp_path / "recordings").iterdir()), speed=FASTEST) as (showing, client):
-        showing.wait_for_end()
+    with shown(site, list((tmp_path / "recordings").iterdir()), speed=FASTEST) as (viewer, client):
+        viewer.wait_for_end()
         assert counts(client) == {"room": 5}
 
 
