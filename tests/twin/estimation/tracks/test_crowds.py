@@ -10,9 +10,8 @@ from support.sites import feature, frame, hall, write_site
 
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.estimation.tracks import occluded as hidden
-from crowdtwin.twin.estimation.tracks.association import mutually_nearest
-from crowdtwin.twin.estimation.tracks.fusion import fused
+from crowdtwin.twin.estimation.tracks import occluded
+from crowdtwin.twin.estimation.tracks.association import fused, mutually_nearest
 from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex, codes_of
 from crowdtwin.twin.site.reader import load_site
 
@@ -90,11 +89,11 @@ def test_no_more_people_are_carried_than_the_limit(tmp_path, monkeypatch):
 
 @settings(max_examples=30, deadline=None)
 @given(st.lists(st.text(st.characters(min_codepoint=1), max_size=40), unique=True), st.integers(0, 999))
-def test_an_id_is_found_again_in_any_frame_of_its_own_source_alone(names, feed):
-    directory = CodeIndex(codes_of(feed, np.array(names, str)))
+def test_an_id_is_found_again_in_any_frame_of_its_own_source_alone(names, source):
+    index = CodeIndex(codes_of(source, np.array(names, str)))
     wider = np.array([*names[::-1], "x" * 50])
-    assert directory.find(codes_of(feed, wider)).tolist() == [*reversed(range(len(names))), UNKNOWN_ID]
-    assert (directory.find(codes_of(feed + 1, wider)) == UNKNOWN_ID).all()
+    assert index.find(codes_of(source, wider)).tolist() == [*reversed(range(len(names))), UNKNOWN_ID]
+    assert (index.find(codes_of(source + 1, wider)) == UNKNOWN_ID).all()
 
 
 @settings(max_examples=30, deadline=None)
@@ -112,11 +111,11 @@ def test_mutually_nearest_points_are_those_that_all_distances_give(seed):
 @given(st.integers(0, 999))
 def test_no_person_gets_two_tracks_of_one_source_however_tight_the_crowd(seed):
     random = np.random.default_rng(seed)
-    feeds, keys = random.integers(4, size=60), np.arange(60)
+    sources, keys = random.integers(4, size=60), np.arange(60)
     for _ in range(2):
-        keys = fused(keys, feeds, random.uniform(0, 3, (60, 2)))
+        keys = fused(keys, sources, random.uniform(0, 3, (60, 2)))
     assert len(set(keys)) < 30
-    assert len(set(zip(keys, feeds, strict=True))) == 60
+    assert len(set(zip(keys, sources, strict=True))) == 60
 
 
 def test_cameras_that_fail_together_cost_a_tick_or_two_and_not_one_each(tmp_path):

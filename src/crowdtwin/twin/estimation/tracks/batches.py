@@ -23,22 +23,22 @@ class EarlierFrames:
         self._heard: dict[str, TrackSource] = {}  # since the last tick
         self._kept: list[tuple[TrackSource, int, int, Records]] = []  # with their times and durations
 
-    def keep(self, feed: TrackSource, time: int) -> None:
+    def keep(self, source: TrackSource, time: int) -> None:
         """Keep a source's tracks as they stand, if a frame of this `time` is about to replace them unseen."""
-        if feed.name in self._heard and time > feed.latest:
-            duration = feed.latest - self._shown.setdefault(feed.name, feed.latest - _STEP)
+        if source.name in self._heard and time > source.latest:
+            duration = source.latest - self._shown.setdefault(source.name, source.latest - _STEP)
             if duration >= _STEP:
-                self._shown[feed.name] = feed.latest
-                self._kept.append((feed, feed.latest, duration, self._tracks.principal_of(feed)))
-        self._heard[feed.name] = feed
+                self._shown[source.name] = source.latest
+                self._kept.append((source, source.latest, duration, self._tracks.primary_of(source)))
+        self._heard[source.name] = source
 
     def take(self) -> tuple[EarlierFrame, ...]:
         """Those kept since the last tick, oldest first. Sources' frames of one age are joined."""
         by_age: defaultdict[int, list[tuple[int, Records]]] = defaultdict(list)
-        for feed, time, duration, rows in self._kept:
-            if feed.latest > time:  # unless its clock was set back meanwhile
-                by_age[(feed.latest - time) // _STEP].append((duration, rows))
-        self._shown |= {name: feed.latest for name, feed in self._heard.items()}
+        for source, time, duration, rows in self._kept:
+            if source.latest > time:  # unless its clock was set back meanwhile
+                by_age[(source.latest - time) // _STEP].append((duration, rows))
+        self._shown |= {name: source.latest for name, source in self._heard.items()}
         self._heard.clear()
         self._kept.clear()
         return tuple(_joined(steps, by_age[steps]) for steps in sorted(by_age, reverse=True))

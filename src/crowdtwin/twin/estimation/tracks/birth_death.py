@@ -1,4 +1,12 @@
-"""Where tracks begin and end, which tells an arrival from a return and a departure from an occlusion."""
+"""Where tracks begin and end, which tells an arrival from a return and a departure from an occlusion.
+
+Births, losses and recoveries are counted in cells of 1 m², and summed over the 9 m² round a point:
+
+    birth rate = 0.002 + births / (9 m² (seconds observed + 30 s))    per m² and s
+    P(a lost person is still there) = (recovered + 5 p) / (lost + 5)
+
+where p is the same ratio over the whole site, with 0.45 as its prior mean.
+"""
 
 import numpy as np
 
@@ -7,16 +15,19 @@ from crowdtwin.base.state import StateDict
 from crowdtwin.twin.estimation.tracks.grid import CellGrid
 
 _BORN, _LOST, _FOUND = range(3)
+
+# All chosen.
 _PRIOR_SHARE = 0.45  # under a half: a twin that knows nothing does not count someone who has vanished
 _PRIOR_LOSSES = 5.0  # the weight of a prior, in lost tracks
-_LEAST_BIRTH_RATE = 0.002  # for each m² and s
+_MIN_BIRTH_RATE = 0.002  # for each m² and s
 _PRIOR_SECONDS = 30.0
 _RECENT_SECONDS = 7200.0  # of tracking, after which all that was learned counts half
 
 
 class BirthDeathModel:
     def __init__(self, cells: CellGrid, memory: StateDict) -> None:
-        self._cells, self._counts = cells, np.zeros((3, cells.count), np.float32)
+        self._cells = cells
+        self._counts = np.zeros((3, cells.count), np.float32)
         self._seconds = float(memory.get("turnover_seconds", 0))
         if "turnover" in memory:
             restored, kept = cells.restored("turnover", memory)
@@ -27,8 +38,8 @@ class BirthDeathModel:
     def births(self) -> float:
         return float(self._totals[_BORN])
 
-    def return_chance(self, x: Numbers, y: Numbers) -> Numbers:
-        """That people lost at these points are still on the site."""
+    def survival_probability(self, x: Numbers, y: Numbers) -> Numbers:
+        """The probability that people lost at these points are still on the site."""
         anywhere = (self._totals[_FOUND] + _PRIOR_SHARE * _PRIOR_LOSSES) / (
             self._totals[_LOST] + _PRIOR_LOSSES
         )
@@ -39,11 +50,11 @@ class BirthDeathModel:
     def birth_rate(self, x: Numbers, y: Numbers) -> Numbers:
         """New tracks for each m² and s at these points, whoever they proved to be.
 
-        A hidden person has to explain a new track better than this rate does. Were it that of arrivals
+        An occluded person has to explain a new track better than this rate does. Were it that of arrivals
         alone, it would be near zero at the edge of a view however busy, and each track that began there
         would take away someone who is still far inside.
         """
-        rate: Numbers = _LEAST_BIRTH_RATE + self._near(x, y)[_BORN] / 9 / (self._seconds + _PRIOR_SECONDS)
+        rate: Numbers = _MIN_BIRTH_RATE + self._near(x, y)[_BORN] / 9 / (self._seconds + _PRIOR_SECONDS)
         return rate
 
     def note_time(self, seconds: float) -> None:
@@ -60,7 +71,7 @@ class BirthDeathModel:
         self._note(_LOST, x, y)
 
     def note_found(self, x: Numbers, y: Numbers) -> None:
-        """The points are where they had been lost."""
+        """Count recoveries, at the points where these people had been lost."""
         self._note(_FOUND, x, y)
 
     def state_dict(self) -> StateDict:

@@ -17,7 +17,7 @@ from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.plan_view import CoverageState
 
-_ENOUGH_POINTS = 5000  # after which a source's drawn areas are known
+_ENOUGH_POINTS = 5000  # after which a source's drawn areas are known; chosen
 _MAIN_BORDER = 0.2  # chosen: the share of an unseen area's border with all views that one may take away
 
 
@@ -26,24 +26,23 @@ class SensorCoverage:
 
     def __init__(self, space: Space, cells: CellGrid, memory: StateDict) -> None:
         drawn = list(space.plan.of(Coverage))
-        self._space, self._cells = space, cells
+        self._space = space
+        self._cells = cells
         self._drawn_ids = [area.id for area in drawn]
         self._named = frozenset(self._drawn_ids)  # a source with an area of its own name takes no other
         self._drawn = Areas([space.layout.shape_of(area) for area in drawn])
-        self._settled: set[str] = (
-            set()
-        )  # such sources, once they have shown someone: there is no more to learn
+        self._complete: set[str] = set()  # such sources, once they have shown someone
         self._visited: dict[str, Mask] = defaultdict(lambda: np.zeros(cells.count, bool))
-        self._points: dict[str, Numbers] = defaultdict(
-            lambda: np.zeros(len(drawn) + 1)
-        )  # by area, and in all
+        # By source: its points in each drawn area, and in all.
+        self._points: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(drawn) + 1))
         self._live: frozenset[str] = frozenset()
         self._paused: frozenset[str] = frozenset()
         self._failed_view: tuple[Mask, Mask] | None = None
-        self._darkened: Mask | None = None
+        self._blind: Mask | None = None
         self._stale = True
         self._owners: list[str | None] = [None] * len(drawn)
-        self._live_areas, self._live_cells = np.zeros(len(drawn), bool), np.zeros(cells.count, bool)
+        self._live_areas = np.zeros(len(drawn), bool)
+        self._live_cells = np.zeros(cells.count, bool)
         # The share of each zone's floor that is in view now, and that sources now silent would add.
         self.seen_share, self.lost_share = np.zeros((2, len(space.is_drawn)))
         self.failed_share = np.zeros(len(space.is_drawn))  # that failed sources saw
@@ -53,7 +52,7 @@ class SensorCoverage:
         if "seen_by" in memory:
             restored, kept = cells.restored("seen", memory)
             for source in np.unique(memory["seen_by"]).tolist():
-                self.note(source, *cells.centres(restored[memory["seen_by"][kept] == source]))
+                self.learn(source, *cells.centres(restored[memory["seen_by"][kept] == source]))
         self.in_view = self._in_view()
 
     @property
@@ -65,19 +64,20 @@ class SensorCoverage:
         """Whether a live source has no drawn area, so that it may see more than it has shown."""
         return bool(self._live.difference(self._owners))
 
-    def note(self, source: str, x: Numbers, y: Numbers) -> None:
-        """Learn from a frame of tracks."""
-        if source in self._settled:
+    def learn(self, source: str, x: Numbers, y: Numbers) -> None:
+        """Learn a source's view from a frame of its tracks."""
+        if source in self._complete:
             return
         if source in self._named and len(x):
-            self._settled.add(source)
-        visited, cells = self._visited[source], self._cells.at(x, y)
+            self._complete.add(source)
+        visited = self._visited[source]
+        cells = self._cells.at(x, y)
         self._stale = self._stale or not visited[cells].all()
         visited[cells] = True
         if self._named and source not in self._named and self._points[source][-1] < _ENOUGH_POINTS:
             self._points[source] += np.append(self._drawn.count(x, y), len(x))
 
-    def follow(self, live: frozenset[str], paused: frozenset[str], *, refresh: bool) -> None:
+    def set_live(self, live: frozenset[str], paused: frozenset[str], *, refresh: bool) -> None:
         """Withdraw the sources that are not `live`; with `refresh`, also take in newly learned cells.
 
         Those that are `paused` may just have nobody to report. The rest have failed.
@@ -85,16 +85,17 @@ class SensorCoverage:
         if live == self._live and paused == self._paused and not (self._stale and refresh):
             return
         self._paused = paused
-        self._live, self._stale = live, False
+        self._live = live
+        self._stale = False
         self._owners = [self._owner(area, name) for area, name in enumerate(self._drawn_ids)]
         self._live_areas, self._live_cells = self._view_of(live)
         everything = frozenset(self._visited)
         failed = everything - live - paused
         self._failed_view = self._view_of(failed) if failed else None
-        self._darkened = self._darkened_cells(self._failed_view[1]) if self._failed_view else None
+        self._blind = self._blind_cells(self._failed_view[1]) if self._failed_view else None
         self.seen_share = self._share(self._live_areas, self._live_cells)
-        if self._darkened is not None:
-            self.seen_share -= self._share(np.zeros_like(self._live_areas), self._darkened)
+        if self._blind is not None:
+            self.seen_share -= self._share(np.zeros_like(self._live_areas), self._blind)
         silent = everything != live
         self.lost_share = (
             self._share(*self._view_of(everything)) - self.seen_share if silent else 0 * self.seen_share
@@ -105,7 +106,7 @@ class SensorCoverage:
 
     def sees(self, x: ArrayLike, y: ArrayLike) -> Mask:
         seen = self._sees(self._live_areas, self._live_cells, x, y)
-        return seen if self._darkened is None else seen & ~self._darkened[self._cells.at(x, y)]
+        return seen if self._blind is None else seen & ~self._blind[self._cells.at(x, y)]
 
     def has_lost(self, x: ArrayLike, y: ArrayLike) -> Mask:
         """Whether only failed sources see these points."""
@@ -132,7 +133,8 @@ class SensorCoverage:
         return max(points, key=points.__getitem__) if any(points.values()) else None
 
     def _in_view(self) -> CoverageState:
-        shape, lost = self._cells.shape, self._view_of(frozenset(self._visited) - self._live)[1]
+        shape = self._cells.shape
+        lost = self._view_of(frozenset(self._visited) - self._live)[1]
         return CoverageState(
             owners=tuple(self._owners),
             live=self._live,
@@ -156,7 +158,7 @@ class SensorCoverage:
         seen = self._space.zones.count(x, y, self._sees(areas, cells, x, y))
         return np.asarray(seen / self._zone_cells).clip(max=1)
 
-    def _darkened_cells(self, failed: Mask) -> Mask:
+    def _blind_cells(self, failed: Mask) -> Mask:
         """The `failed` cells where a live source owns the drawn area, but has never had a track.
 
         One area is often drawn round the views of several sources, and goes to the busiest.
@@ -166,10 +168,10 @@ class SensorCoverage:
         cells = np.flatnonzero(failed)
         x, y = self._cells.centres(cells)
         is_named = np.array([name in self._live for name in self._drawn_ids], bool)
-        darkened = np.zeros(self._cells.count, bool)
+        blind = np.zeros(self._cells.count, bool)
         if self._live_areas.any():
-            darkened[cells] = self._drawn.cover(x, y, self._live_areas) & ~self._drawn.cover(x, y, is_named)
-        return darkened
+            blind[cells] = self._drawn.cover(x, y, self._live_areas) & ~self._drawn.cover(x, y, is_named)
+        return blind
 
     def _cut_off_share(self) -> Numbers:
         floor = self._floor_cells

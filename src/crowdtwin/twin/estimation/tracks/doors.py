@@ -11,6 +11,7 @@ from crowdtwin.twin.estimation.tracks.coverage import SensorCoverage
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
 
+# All chosen.
 _THRESHOLD = 0.5  # m round a door within which a track begins or ends by it
 _APPROACH = 4.0  # m: a counter's interval of walking
 _SPOTS = 400  # points sampled on a door
@@ -43,18 +44,20 @@ class OuterDoors:
         self._exits += people
         self._exits *= min(_RECENT_EXITS / max(self._exits.sum(), 1), 1)
 
-    def settle(self, door: int, entered: float, left: float) -> tuple[float, float]:
+    def reconcile(self, door: int, entered: float, left: float) -> tuple[float, float]:
         """Take a count, and return how many more came in and went out than have been accounted for."""
-        more_in, more_out = entered - self.entered[door], left - self.left[door]
+        more_in = entered - self.entered[door]
+        more_out = left - self.left[door]
         self._exits[door] = max(self._exits[door] + more_out, 1.0)
         # Tracks and counters date one passage differently, so half of a surplus waits for the next count.
-        self.entered[door], self.left[door] = max(-more_in, 0) / 2, max(-more_out, 0) / 2
+        self.entered[door] = max(-more_in, 0) / 2
+        self.left[door] = max(-more_out, 0) / 2
         return max(more_in, 0), max(more_out, 0)
 
-    def unseen_spots(self, door: int, sight: SensorCoverage) -> Numbers:
+    def unseen_spots(self, door: int, coverage: SensorCoverage) -> Numbers:
         """[point, axis]: where someone can come in by this door without being seen, failed views apart."""
         spots = self._spots[door]
-        return spots[~(sight.sees(*spots.T) | sight.has_lost(*spots.T))]
+        return spots[~(coverage.sees(*spots.T) | coverage.has_lost(*spots.T))]
 
     def state_dict(self) -> StateDict:
         return {"door_ids": np.array(list(self.index), str), "door_exits": self._exits.copy()}

@@ -12,11 +12,12 @@ from crowdtwin.sim.plane import Plane
 
 
 class CellGrid:
-    """Square metres. The plane's origin is a whole number, so they stay put when a plan is redrawn."""
+    """Cells of 1 m². The plane's origin is a whole number, so they stay put when a plan is redrawn."""
 
     def __init__(self, plane: Plane) -> None:
         self._plane = plane
-        self._columns, self._rows = math.ceil(plane.width), math.ceil(plane.height)
+        self._columns = math.ceil(plane.width)
+        self._rows = math.ceil(plane.height)
         self.shape = self._rows, self._columns
         self.count = self._columns * self._rows
 

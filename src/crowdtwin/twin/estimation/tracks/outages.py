@@ -22,7 +22,7 @@ _TREND = 60.0  # s in which a crowd may double or go; chosen
 
 
 def held_variance(people: Numbers, seconds: Numbers) -> Numbers:
-    """Of counts that have been held for so long."""
+    """The variance, in people², of counts that have been held for so long."""
     return -2 * (people + 1) * np.expm1(-seconds / _STAY) + (people * np.minimum(seconds / _TREND, 1)) ** 2
 
 
@@ -37,18 +37,18 @@ class HeldTracks:
         self.rows = end_to_end(self.rows, rows)
         self.ids = np.concatenate([self.ids, ids])
 
-    def named(self, codes: Codes) -> tuple[Indices, Indices]:
+    def find(self, codes: Codes) -> tuple[Indices, Indices]:
         """Which of some tracks' codes belong to held people, and their rows."""
         among = CodeIndex(self.rows["code"]).find(codes)
         found = np.flatnonzero(among != UNKNOWN_ID)
         return found, among[found]
 
-    def release(self, feeds: list[int]) -> None:
+    def release(self, sources: list[int]) -> None:
         """Drop those whose source is back."""
-        kept = ~np.isin(self.rows["feed"], feeds)
+        kept = ~np.isin(self.rows["source"], sources)
         self.rows = self.rows.compress(kept)
         self.ids = self.ids[kept]
 
     def since(self, time: int) -> Indices:
         """The rows of those last heard of after this time."""
-        return np.flatnonzero(self.rows["heard_at"] > time)
+        return np.flatnonzero(self.rows["received_at"] > time)
