@@ -10,12 +10,14 @@ import numpy as np
 
 from crowdtwin.twin import Engine, TrackFrame, load_site, microseconds, read_recording
 
-FIRST_REPORT, REPORT_EVERY = microseconds(1200), microseconds(4)
+FIRST_REPORT = microseconds(1200)
+REPORT_EVERY = microseconds(4)
 
 
 def main(folder: Path, true_tracks: Path, zones: list[str]) -> None:
     site = load_site(folder / "site.yaml")
-    space, unseen = site.space, np.isin(site.zone_ids, zones)
+    space = site.space
+    unseen = np.isin(site.zone_ids, zones)
     assert space
     truths = {
         frame.time: space.zones.count(*space.plane.from_plan(frame.x, frame.y, 0))
@@ -23,12 +25,14 @@ def main(folder: Path, true_tracks: Path, zones: list[str]) -> None:
         if isinstance(frame, TrackFrame) and frame.time >= FIRST_REPORT and frame.time % REPORT_EVERY == 0
     }
     counts = np.array(list(truths.values()))
-    truth, in_view = counts[:, unseen], np.c_[np.ones(len(counts)), counts[:, ~unseen].sum(axis=1)]
+    truth = counts[:, unseen]
+    in_view = np.c_[np.ones(len(counts)), counts[:, ~unseen].sum(axis=1)]
     fitted = abs(in_view @ np.linalg.lstsq(in_view, truth)[0] - truth).mean()
     print(f"regression on the answers: {fitted:.2f} people")
 
     for files in (("tracks.csv", "doors.csv"), ("tracks.csv",)):
-        engine, estimates = Engine(site), []
+        engine = Engine(site)
+        estimates = []
         for name in files:
             for observation in read_recording(folder / name, site.timezone):
                 engine.submit(observation)
@@ -37,7 +41,8 @@ def main(folder: Path, true_tracks: Path, zones: list[str]) -> None:
             now = engine.snapshot().occupancy
             estimates.append([now.value[unseen], now.low[unseen], now.high[unseen]])
         count, low, high = np.moveaxis(estimates, 1, 0)
-        error, inside = abs(count - truth).mean(), ((low <= truth) & (truth <= high)).mean()
+        error = abs(count - truth).mean()
+        inside = ((low <= truth) & (truth <= high)).mean()
         print(
             f"{' + '.join(files)}: {error:.2f} people, {error / fitted:.2f} of that; {inside:.0%} in the band"
         )

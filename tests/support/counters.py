@@ -13,7 +13,9 @@ from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.figures import Basis
 from crowdtwin.twin.state.situation import ScheduleEntry, Situation
 
-MINUTE, HOUR, DAY = 60, 3600, 86_400
+MINUTE = 60
+HOUR = 3600
+DAY = 86_400
 MONDAY = 1_704_672_000  # 8 January 2024, 00:00 UTC
 HALL = {"zones": [{"id": "hall"}], "doors": [{"id": "main", "into": "hall"}]}
 
@@ -47,7 +49,8 @@ class Building:
     def wait(self, until):
         """Do what is due up to a time, as the engine would."""
         if not self._has_begun:
-            self._has_begun, self.now = True, until
+            self._has_begun = True
+            self.now = until
             self.health.resume(microseconds(until))
         now = microseconds(self.now)
         while (due := min(self.layer.next_due, self.health.next_due)) <= microseconds(until):
@@ -107,7 +110,8 @@ class Building:
 
 def visitors(days, *, seen=(1.0, 1.0), daily=400, stay=HOUR, step=30 * MINUTE, seed=0, weekends=True):
     """Rows of time, counted in, counted out and truly there, for a shop that is busiest at 13:00."""
-    chance, edges = np.random.default_rng(seed), MONDAY + np.arange(0, days * DAY + 1, step)
+    chance = np.random.default_rng(seed)
+    edges = MONDAY + np.arange(0, days * DAY + 1, step)
     open_days = [day for day in range(days) if weekends or day % 7 < 5]
     came = (
         MONDAY

@@ -55,6 +55,7 @@ class Layers:
             layer.inform(now, situation)
 
     def tick(self, now: int, situation: Situation) -> None:
+        """Tick the layers that are due."""
         if self.fields.next_due <= now:
             self.fields.tick(now)
         if self.zones.next_due <= now:

@@ -16,7 +16,8 @@ OTHER = scenery(7)
 def shown(folder, scene, seconds, *actions, features=None, **keys):
     """An engine that has seen a scene, and its alert events."""
     site = load_site(write_site(folder, features, cameras=[{"id": "camera", **keys}]))
-    engine, camera = Engine(site), open_camera(site, site.settings.cameras[0])
+    engine = Engine(site)
+    camera = open_camera(site, site.settings.cameras[0])
     for action in actions:
         engine.submit(action)
     for n in range(seconds * RATE):

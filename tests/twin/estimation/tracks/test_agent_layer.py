@@ -54,7 +54,9 @@ def walkers(seconds, ids="abcd", **keys):
 
 
 def test_the_filter_halves_the_noise_of_a_velocity_taken_from_two_frames(open_hall):
-    engine, rng, errors = Engine(open_hall), np.random.default_rng(0), []
+    engine = Engine(open_hall)
+    rng = np.random.default_rng(0)
+    errors = []
     for now in ticks(0, 20):
         noisy = walkers(now)
         noisy.x[:] += rng.normal(0, 0.1, 4)
@@ -91,7 +93,8 @@ def test_two_ids_that_swap_stay_with_their_walks(open_hall):
 
 
 def test_a_jump_is_not_taken_for_speed(open_hall):
-    engine, jumped = Engine(open_hall), walkers(3.2)
+    engine = Engine(open_hall)
+    jumped = walkers(3.2)
     jumped.x[0] += 12
     people = look(engine, 3.2, *map(walkers, ticks(0, 3)), jumped).people
     assert people.vx == pytest.approx(1, abs=0.1)
@@ -108,7 +111,8 @@ def test_repeated_and_late_frames_change_nothing(open_hall, repeats):
 
 
 def test_one_person_a_message_is_followed_like_whole_frames(open_hall):
-    engine, counts = Engine(open_hall), []
+    engine = Engine(open_hall)
+    counts = []
     for now in ticks(0, 10):
         for index, name in enumerate("abcd"):
             moment = now + index * STEP / 4
@@ -119,12 +123,11 @@ def test_one_person_a_message_is_followed_like_whole_frames(open_hall):
 
 
 def test_overlapping_cameras_count_nobody_twice_and_hand_people_over(tmp_path):
-    engine, keys = Engine(load_site(write_site(tmp_path, hall()))), set()
+    engine = Engine(load_site(write_site(tmp_path, hall())))
+    keys = set()
     for now in ticks(0, 24):
-        west, east = (
-            walkers(now, "abcd" * (now < 16).item(), source="one"),
-            walkers(now, "wxyz" * (now > 8).item(), source="two"),
-        )
+        west = walkers(now, "abcd" * (now < 16).item(), source="one")
+        east = walkers(now, "wxyz" * (now > 8).item(), source="two")
         east.y[:] += 0.3
         people = look(engine, now, west, east).people
         keys.update(people.key.tolist())
@@ -140,7 +143,8 @@ def through_the_band(now):
 
 
 def test_people_are_carried_through_an_unseen_band_and_picked_up_beyond_it(banded_hall):
-    engine, seen = Engine(banded_hall), {}
+    engine = Engine(banded_hall)
+    seen = {}
     for now in ticks(0, 23):
         seen[round(now, 1)] = look(engine, now, *through_the_band(now))
     inside = zone(seen[13], "band")
@@ -230,7 +234,8 @@ def test_the_state_of_a_door_that_is_not_drawn_is_passed_over(tmp_path):
 
 
 def test_a_source_whose_clock_is_set_after_its_first_frame_is_still_missed_soon(open_hall):
-    later, engine = 1.8e9, Engine(open_hall)
+    later = 1.8e9
+    engine = Engine(open_hall)
     frames = [frame(time, ["a"], [5], [5], received=later + lag) for time, lag in ((0, 0), (later + 1, 1))]
     assert look(engine, later + 130, *frames).sources[0].silent
 

@@ -15,8 +15,11 @@ from crowdtwin.twin.estimation.tracks.association import fused, mutually_nearest
 from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex, codes_of
 from crowdtwin.twin.site.reader import load_site
 
-GAP, CAMERAS, VIEW = 0.2, 16, 5  # s, and m along the hall
-LENGTH, WIDTH = CAMERAS * VIEW, 60
+GAP = 0.2  # s
+CAMERAS = 16
+VIEW = 5  # m along the hall
+LENGTH = CAMERAS * VIEW
+WIDTH = 60
 
 
 def site_with(folder, cameras, **keys):
@@ -49,7 +52,8 @@ def test_cameras_that_are_out_of_step_hand_a_crowd_on_and_count_nobody_twice(tmp
 
 def test_reading_between_ticks_changes_nothing(tmp_path):
     site = site_with(tmp_path, range(CAMERAS))
-    read, unread = Engine(site), Engine(site)
+    read = Engine(site)
+    unread = Engine(site)
     for _ in zip(film(read, range(6), 4), film(unread, range(6), 4), strict=True):
         read.snapshot()
     assert np.array_equal(read.snapshot().people.x, unread.snapshot().people.x)
@@ -111,7 +115,8 @@ def test_mutually_nearest_points_are_those_that_all_distances_give(seed):
 @given(st.integers(0, 999))
 def test_no_person_gets_two_tracks_of_one_source_however_tight_the_crowd(seed):
     random = np.random.default_rng(seed)
-    sources, keys = random.integers(4, size=60), np.arange(60)
+    sources = random.integers(4, size=60)
+    keys = np.arange(60)
     for _ in range(2):
         keys = fused(keys, sources, random.uniform(0, 3, (60, 2)))
     assert len(set(keys)) < 30
@@ -119,7 +124,8 @@ def test_no_person_gets_two_tracks_of_one_source_however_tight_the_crowd(seed):
 
 
 def test_cameras_that_fail_together_cost_a_tick_or_two_and_not_one_each(tmp_path):
-    engine, ticks = Engine(site_with(tmp_path, range(CAMERAS))), 0
+    engine = Engine(site_with(tmp_path, range(CAMERAS)))
+    ticks = 0
     list(film(engine, range(CAMERAS), 1, until=LENGTH - 2))
     while not all(source.silent for source in engine.snapshot().sources):
         engine.advance(engine.next_due)

@@ -13,7 +13,8 @@ from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.studies.replay.batch import ReplayOptions, replay_recordings
 
-STEP, BATCH = 0.2, 25
+STEP = 0.2
+BATCH = 25
 STAMPS = ["timed", "untimed in one message", "untimed one by one"]
 
 
@@ -34,7 +35,8 @@ def stream(seconds, flee_at=np.inf):
     place = 48 - number * 0.4 + 1j * (3 + number % 5 * 3.5)
     velocity = wanted = np.full(len(number), 1.2 + 0j)
     for step in range(1, round(seconds / STEP) + 1):
-        now, away = step * STEP, place - (20 + 10j)
+        now = step * STEP
+        away = place - (20 + 10j)
         if abs(now - flee_at) < STEP / 2:
             wanted = np.where(abs(away) < 5, 3.5 * away / abs(away), 1.2)
         elif now > flee_at + 2:

@@ -14,7 +14,8 @@ from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.figures import Basis
 
 STEP = 0.4
-FAILS, RETURNS = 44, 76  # s
+FAILS = 44  # s
+RETURNS = 76  # s
 VIEWS = {"first": (0, 10), "middle": (10, 30), "last": (36, 50)}
 ZONES = {"lobby": (0, 10), "hall": (10, 30), "passage": (30, 36), "exit": (36, 50)}
 LOBBY, HALL, PASSAGE, EXIT = range(4)
@@ -48,7 +49,8 @@ def places(now, speed):
 
 def run(engine, speed, until, *, counted=(), start=0):
     """A snapshot every 2 s, when each (door, in, out) of `counted` is also reported."""
-    rng, snapshots = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    snapshots = {}
     for step in range(round(start / STEP), round(until / STEP) + 1):
         now = step * STEP
         ids, x, y = places(now, speed)
@@ -105,7 +107,8 @@ def test_people_keep_their_keys_through_an_outage(outage):
 
 @pytest.fixture(scope="module")
 def counted_site(tmp_path_factory):
-    zones, doors = [{"id": "hall", "capacity": 150}], [{"id": "gate", "into": "hall"}]
+    zones = [{"id": "hall", "capacity": 150}]
+    doors = [{"id": "gate", "into": "hall"}]
     return make_site(tmp_path_factory.mktemp("counted"), zones=zones, doors=doors)
 
 
@@ -119,7 +122,8 @@ def test_counters_that_agreed_with_the_tracks_carry_on_from_their_count(counted_
 
 @pytest.mark.parametrize("restart", [False, True])
 def test_counters_that_miss_a_way_out_raise_no_alert_when_the_camera_fails(counted_site, restart):
-    engine, counted = Engine(counted_site), [("gate", 12, 0)]
+    engine = Engine(counted_site)
+    counted = [("gate", 12, 0)]
     run(engine, 0, FAILS + 4, counted=counted)
     engine = Engine(counted_site, engine.memory()) if restart else engine
     snapshots = run(engine, 0, FAILS + 30, counted=counted, start=FAILS + 4.4)

@@ -17,7 +17,8 @@ def hall(tmp_path):
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=12), st.data())
 def test_order_and_repeats_do_not_change_the_count(tmp_path_factory, counts, data):
-    there, rows = 0, []
+    there = 0
+    rows = []
     for minute, (entered, leaving) in enumerate(counts):
         left = min(leaving, there + entered)
         there += entered - left

@@ -93,7 +93,8 @@ def test_tracked_counts_are_not_echoed(tmp_path):
 
 
 def test_a_biased_counter_is_learned_and_does_not_drift(tmp_path):
-    shop, rows = Building(tmp_path), visitors(8, seen=(0.98, 0.85))
+    shop = Building(tmp_path)
+    rows = visitors(8, seen=(0.98, 0.85))
     error, inside, truth = errors(shop, rows)[:, -3 * 48 :]
     bias = shop.layer.biases()["main"]
     assert bias.left / bias.entered == pytest.approx(0.98 / 0.85, abs=0.03)
@@ -140,7 +141,8 @@ def saved(building, folder):
 
 
 def test_memory_survives_a_zone_and_a_door_being_added(tmp_path):
-    shop, rows = Building(tmp_path), visitors(3, seen=(1, 0.9))[:-20]
+    shop = Building(tmp_path)
+    rows = visitors(3, seen=(1, 0.9))[:-20]
     errors(shop, rows)
     wider = {
         "zones": [{"id": "annex"}, *HALL["zones"]],

@@ -72,7 +72,9 @@ def test_what_was_told_is_no_surge(grown, told):
 
 
 def test_a_backlog_is_no_surge(grown):
-    before, lost, after = ROWS[-48:-26], np.array(ROWS[-26:-6]), ROWS[-6:]
+    before = ROWS[-48:-26]
+    lost = np.array(ROWS[-26:-6])
+    after = ROWS[-6:]
     assert not alerts(grown(), [*before, [lost[-1, 0], *lost[:, 1:].sum(axis=0)], *after])
 
 
@@ -83,7 +85,9 @@ def test_a_stuck_counter_is_no_surge(grown):
 
 def test_wild_counts_raise_the_threshold_until_the_budget_holds():
     detector = SurgeDetector(DetectorContext(settings=DetectorSettings(), timezone=None, simulator=None), {})
-    chance, opened, was_open = np.random.default_rng(0), [], False
+    chance = np.random.default_rng(0)
+    opened = []
+    was_open = False
     for hour in range(80 * 24):
         excess = Excess(
             door="main", zone=None, observed=99, baseline=9, minutes=30, deviations=chance.exponential(2)
@@ -100,8 +104,10 @@ def test_wild_counts_raise_the_threshold_until_the_budget_holds():
 @pytest.mark.parametrize("restarts", [False, True])
 def test_crossings_that_a_broker_kept_for_a_stopped_twin_are_no_surge(tmp_path, restarts):
     """A gate that reports each person, without a time. Within one run, such a lump is a crowd."""
-    site, chance = load_site(write_site(tmp_path, **HALL)), np.random.default_rng(0)
-    engine, noon = Engine(site), TODAY + 12 * HOUR
+    site = load_site(write_site(tmp_path, **HALL))
+    chance = np.random.default_rng(0)
+    engine = Engine(site)
+    noon = TODAY + 12 * HOUR
     usual = MONDAY + np.repeat(range(DAYS), 30) * DAY + chance.uniform(9, 15, 30 * DAYS) * HOUR
     alerts(engine, [(time, 1, 0, None) for time in np.sort(usual[usual < noon - HOUR])])
     engine = Engine(site, engine.memory()) if restarts else engine

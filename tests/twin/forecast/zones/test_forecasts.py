@@ -67,7 +67,8 @@ def test_a_holiday_is_a_sunday(shop, tmp_path):
 
 
 def test_a_closed_door_hands_its_people_to_the_other(shop):
-    usual, flows = shop.outlook(HOUR).flows, shop.outlook(HOUR, doors={"main": Passage.CLOSED}).flows
+    usual = shop.outlook(HOUR).flows
+    flows = shop.outlook(HOUR, doors={"main": Passage.CLOSED}).flows
     assert flows["main"].value.tolist() == [[0, 0]]
     assert flows["side"].value == pytest.approx(usual["main"].value + usual["side"].value)
 
@@ -81,7 +82,8 @@ def test_with_no_way_in_it_drains(shop, told):
 
 def test_a_surge_at_a_door_comes_and_disperses(shop):
     surge = (entry(shop.now, shop.now + 5 * MINUTE, door="side", people=300),)
-    usual, edited = shop.outlook(300, 6 * HOUR), shop.outlook(300, 6 * HOUR, schedule=surge)
+    usual = shop.outlook(300, 6 * HOUR)
+    edited = shop.outlook(300, 6 * HOUR, schedule=surge)
     assert (edited.occupancy.value - usual.occupancy.value)[:, 0] == pytest.approx([290, 0], abs=10)
     assert (edited.flows["side"].value - usual.flows["side"].value)[:, 0] == pytest.approx(300)
 
@@ -116,10 +118,8 @@ def test_a_schedule_is_learned_moved_and_cancelled(tmp_path):
 
 
 def test_the_daily_pattern_keeps_local_time_when_the_clocks_change(tmp_path):
-    vienna, hall = (
-        ZoneInfo("Europe/Vienna"),
-        Building(tmp_path, timezone="Europe/Vienna", zones=[{"id": "hall"}]),
-    )
+    vienna = ZoneInfo("Europe/Vienna")
+    hall = Building(tmp_path, timezone="Europe/Vienna", zones=[{"id": "hall"}])
     first = int(datetime(2024, 3, 25, tzinfo=vienna).timestamp())
     for time in range(first, first + 6 * DAY, 600):  # to midnight before the change
         hall.level(time, 50 * (datetime.fromtimestamp(time, vienna).hour == 9))

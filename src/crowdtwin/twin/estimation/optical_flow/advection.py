@@ -1,4 +1,15 @@
-"""Particles carried by optical flow, and the forces on them (Mehran, Oyama and Shah, 2009)."""
+"""Particles carried by optical flow, and the forces on them (after Mehran, Oyama and Shah 2009).
+
+Each cell of a picture has a particle, advected semi-Lagrangian, whose velocity v (cells/s) relaxes towards
+the flow u:
+
+    τ dv/dt = u - v,    τ = 0.3 s
+
+By the social force model, v + τ dv/dt is the desired velocity plus τ times the interaction force. The
+desired speed is taken to be the baseline: the root mean square of past speeds near that cell. So
+
+    force = max(u . v, 0) / |v| - baseline speed,    in cells/s
+"""
 
 from collections import deque
 
@@ -8,16 +19,17 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.observations import VelocityField
 
+# All chosen.
 _RELAXATION = 0.3  # s
-_NOISE = 0.1  # share of a cell that moves
-_FULL = 0.5
-_DELAY = 2.0  # s before motion counts as usual, so that the start of a run does not explain itself
+_NOISE = 0.1  # share of a cell that must move for it to have mass
+_FULL = 0.5  # the share at which its mass is 1
+_DELAY = 2.0  # s before motion counts as usual, so that a run's start is not its own baseline
 _HALF_LIFE = 600.0  # s of motion
 _ACTIVE = 5.0  # mass below which the scene is empty, and nothing is learned or forgotten
 # Cells over which speeds are pooled. Perspective changes from row to row, and hardly along one.
 _POOLING = (2.0, 8.0)
 _PRIOR = 0.2  # weight of the whole picture's speed at each place, beside an average place's own
-_SLOWEST = 0.3  # cells/s
+_MIN_SPEED = 0.3  # cells/s
 
 
 class ParticleAdvection:
@@ -62,7 +74,8 @@ class MotionBaseline:
         while self._waited > _DELAY:
             span, sums = self._waiting.popleft()
             kept = 0.5 ** (span / _HALF_LIFE)
-            self._sums, self.experience = self._sums * kept + sums, self.experience * kept + span
+            self._sums = self._sums * kept + sums
+            self.experience = self.experience * kept + span
             self._waited -= span
 
     @property
@@ -72,5 +85,5 @@ class MotionBaseline:
     def speed(self) -> Numbers:
         pooled = gaussian_filter(self._sums, (0, *_POOLING))
         mass, squares = pooled + _PRIOR * self._sums.mean(axis=(1, 2), keepdims=True)
-        speed: Numbers = np.sqrt(squares / mass).clip(_SLOWEST)
+        speed: Numbers = np.sqrt(squares / mass).clip(_MIN_SPEED)
         return speed

@@ -11,13 +11,15 @@ from crowdtwin.twin.sensors.cameras import is_on_plan
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import Measurement
 
-_LOOKS = (3 * SECOND, 15 * SECOND)  # after a camera's last field, so that its incident can end
-_LONGEST_STEP = 0.5  # s
+# Both chosen.
+_FOLLOW_UPS = (3 * SECOND, 15 * SECOND)  # ticks after a camera's last field, so that its incident can end
+_MAX_STEP = 0.5  # s that particles are advected at once
 
 
 class FieldLayer:
     def __init__(self, site: Site) -> None:
-        self._site, self.next_due = site, NEVER
+        self._site = site
+        self.next_due = NEVER
         self._latest: dict[str, VelocityField] = {}
         self._views: dict[str, _View] = {}
         self._fresh: list[Particles] = []
@@ -25,23 +27,26 @@ class FieldLayer:
     def observe(self, observation: Measurement) -> None:
         if not isinstance(observation, VelocityField):
             return
-        camera, before = observation.source, self._latest.get(observation.source)
-        self._latest[camera], self.next_due = observation, min(self.next_due, observation.received)
+        camera = observation.source
+        before = self._latest.get(observation.source)
+        self._latest[camera] = observation
+        self.next_due = min(self.next_due, observation.received)
         if before is None or observation.time <= before.time or not observation.moving.size:
             return
         if camera not in self._views or not self._views[camera].shows(observation):
             self._views[camera] = _View(observation, _places(self._site, observation))
-        seconds = min((observation.time - before.time) / SECOND, _LONGEST_STEP)
-        if particles := self._views[camera].carry(observation, seconds):
+        seconds = min((observation.time - before.time) / SECOND, _MAX_STEP)
+        if particles := self._views[camera].advect(observation, seconds):
             self._fresh.append(particles)
 
     def tick(self, now: int) -> None:
-        looks = (field.received + wait for field in self._latest.values() for wait in _LOOKS)
-        self.next_due = min((look for look in looks if look > now), default=NEVER)
+        ticks = (field.received + wait for field in self._latest.values() for wait in _FOLLOW_UPS)
+        self.next_due = min((tick for tick in ticks if tick > now), default=NEVER)
 
     def take_particles(self) -> tuple[Particles, ...]:
         """Those of every field since this was last called."""
-        fresh, self._fresh = self._fresh, []
+        fresh = self._fresh
+        self._fresh = []
         return tuple(fresh)
 
 
@@ -49,27 +54,29 @@ class _View:
     """One scene of one camera."""
 
     def __init__(self, field: VelocityField, places: NDArray[np.complex128] | None) -> None:
-        self._key, self._places = (field.view, field.moving.shape), places
-        self._drift, self._usual = ParticleAdvection(field.moving.shape), MotionBaseline(field.moving.shape)
+        self._key = (field.view, field.moving.shape)
+        self._places = places
+        self._advection = ParticleAdvection(field.moving.shape)
+        self._baseline = MotionBaseline(field.moving.shape)
 
     def shows(self, field: VelocityField) -> bool:
         return self._key == (field.view, field.moving.shape)
 
-    def carry(self, field: VelocityField, seconds: float) -> Particles | None:
-        drive = self._drift.step(field, seconds)
-        self._usual.learn(seconds, self._drift.mass, drive)
-        if not self._usual.experience:
+    def advect(self, field: VelocityField, seconds: float) -> Particles | None:
+        drive = self._advection.step(field, seconds)
+        self._baseline.learn(seconds, self._advection.mass, drive)
+        if not self._baseline.experience:
             return None
-        baseline_speed = self._usual.speed()
+        baseline_speed = self._baseline.speed()
         return Particles(
             camera=field.source,
             time=field.time,
             elapsed=seconds,
-            mass=self._drift.mass,
+            mass=self._advection.mass,
             baseline_speed=baseline_speed,
             force=drive - baseline_speed,
-            baseline_mass=self._usual.mass,
-            experience=self._usual.experience,
+            baseline_mass=self._baseline.mass,
+            experience=self._baseline.experience,
             tracked=field.tracked,
             places=self._places,
         )
@@ -79,7 +86,8 @@ def _places(site: Site, field: VelocityField) -> NDArray[np.complex128] | None:
     entry = next((camera for camera in site.settings.cameras if camera.id == field.source), None)
     if entry is None or site.space is None or (ground := entry.ground) is None:
         return None
-    (rows, columns), plane = field.moving.shape, site.space.plane
+    (rows, columns) = field.moving.shape
+    plane = site.space.plane
     row, column = np.indices((rows, columns)) + 0.5
     on_floor = ground.to_floor(column * field.size[0] / columns, row * field.size[1] / rows)
     x, y = plane.from_plan(*on_floor, plane.storeys.index(entry.storey) if entry.storey else 0)

@@ -7,7 +7,7 @@ at a greater distance than they are joined, so that a pair does not flicker.
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Indices, Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.detectors.sampling.strips import strip_ranks, strip_runs
 from crowdtwin.sim.jit import brief, routine
 
@@ -56,7 +56,7 @@ def association_probabilities(first: Indices, second: Indices, odds: Numbers) ->
     return chances
 
 
-def mutually_best(first: Indices, second: Indices, chances: Numbers) -> NDArray[np.bool_]:
+def mutually_best(first: Indices, second: Indices, chances: Numbers) -> Mask:
     """Which candidate pairs are the likeliest for both of their sides."""
     order = np.argsort(-chances, kind="stable")
     best = np.zeros((2, len(chances)), bool)

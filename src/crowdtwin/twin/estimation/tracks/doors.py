@@ -2,7 +2,6 @@
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
@@ -63,10 +62,10 @@ class OuterDoors:
         return {"door_ids": np.array(list(self.index), str), "door_exits": self._exits.copy()}
 
 
-def _spots_on(area: shapely.Geometry) -> NDArray[np.float64]:
+def _spots_on(area: shapely.Geometry) -> Numbers:
     if shapely.is_empty(area):
         return np.zeros((0, 2))
     left, bottom, right, top = shapely.bounds(area)
     points = np.random.default_rng(0).uniform((left, bottom), (right, top), (_SPOTS, 2))
-    inside: NDArray[np.float64] = points[shapely.contains_xy(area, *points.T)]
+    inside: Numbers = points[shapely.contains_xy(area, *points.T)]
     return inside if len(inside) else shapely.get_coordinates(shapely.point_on_surface(area))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from crowdtwin.base.arrays import Indices, Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.sim.plane import Plane
 
@@ -40,7 +40,7 @@ class CellGrid:
         x, y, storey = self._plane.to_plan(*self.centres(cells))
         return {f"{name}_x": x, f"{name}_y": y, f"{name}_storey": np.array(self._plane.storeys)[storey]}
 
-    def restored(self, name: str, memory: StateDict) -> tuple[Indices, NDArray[np.bool_]]:
+    def restored(self, name: str, memory: StateDict) -> tuple[Indices, Mask]:
         """The cells that `stored` wrote and that are still on the plan, and which of them those are."""
         matches = memory[f"{name}_storey"][:, None] == np.array(self._plane.storeys)
         x, y = self._plane.from_plan(memory[f"{name}_x"], memory[f"{name}_y"], 0)

@@ -20,9 +20,8 @@ own r and g from sums taken here (see `sources`).
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers, Records
+from crowdtwin.base.arrays import Indices, Numbers, Records
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.jit import brief
 from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID
@@ -74,7 +73,7 @@ def new_tracks(places: Numbers, time: int, received: int, noise: float) -> Recor
 @brief
 def correct(
     tracks: Records,
-    rows: NDArray[np.intp],
+    rows: Indices,
     measured: Numbers,
     time: int,
     now: int,
@@ -84,7 +83,7 @@ def correct(
     """Predict and update the tracks in `rows` with `measured` [point, axis], in place.
 
     Unknown rows and those already measured at `time` are skipped. `time` is on the source's clock and `now`
-    on the twin's. `noise` is r and `force_weight` is g. Returns the sums that ROWS to FORCE_BY_RESIDUAL index.
+    on the twin's. `noise` is r and `force_weight` is g. Returns sums for the source, indexed by ROWS etc.
     """
     sums = np.zeros(6)
     x = measured[:, 0]

@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Names, Points, Records
+from crowdtwin.base.arrays import Mask, Names, Points, Records
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks.crush import PERSISTENCE
 from crowdtwin.detectors.evidence import SCAN_INTERVAL, EarlierFrame
@@ -99,7 +98,8 @@ class AgentLayer:
 
     def tick(self, now: int) -> None:
         self._associate(now)
-        self._frames, self._frames_before = 0, self._frames
+        self._frames_before = self._frames
+        self._frames = 0
         self._lifecycle.advance(now)
         received_by = min((self._sources[name].received_at for name in self._live), default=now)
         self._withdraw(
@@ -146,12 +146,12 @@ class AgentLayer:
         return self._occupancy[1]
 
     @property
-    def watched(self) -> NDArray[np.bool_]:
+    def watched(self) -> Mask:
         """The zones of which enough is in view for tracks to outweigh door counts."""
         return self._zone_counts.watched
 
     @property
-    def failed(self) -> NDArray[np.bool_]:
+    def failed(self) -> Mask:
         """The zones of which a failed source saw a part."""
         return self._coverage.failed_share > 0
 
@@ -241,7 +241,7 @@ class AgentLayer:
 
     def _take_born(self) -> tuple[Records, Names]:
         """Each new id as it was first seen, unless a track has gone on under it since."""
-        (rows, names) = zip(*self._born, strict=True)
+        rows, names = zip(*self._born, strict=True)
         self._born = []
         born = end_to_end(*rows)
         ids = np.concatenate(names)

@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Names, Numbers, Records
+from crowdtwin.base.arrays import Indices, Mask, Names, Numbers, Records
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.sim.crowd import ANY_EXIT, NO_GOAL, WALKING
@@ -60,7 +59,7 @@ class TrackLifecycle:
             particles["goal"][particles["status"] == WALKING] = ANY_EXIT
         self.occluded.advance(now, self.coverage, np.flatnonzero(self._counted_at >= now - _MAX_INTERVAL))
 
-    def lose(self, gone: NDArray[np.bool_], now: int, *, sources: Iterable[str] | None) -> None:
+    def lose(self, gone: Mask, now: int, *, sources: Iterable[str] | None) -> None:
         """End the `gone` tracks, and carry on as occluded the people who did not leave by a door.
 
         `sources` has all sources' names by number, or is None if these tracks' source has gone silent.
@@ -82,7 +81,7 @@ class TrackLifecycle:
         if room := min(len(tracks), self.occluded.room):
             self._occlude(tracks[:room], ids[:room], presence[:room], now)
 
-    def hold(self, gone: NDArray[np.bool_]) -> None:
+    def hold(self, gone: Mask) -> None:
         """End the tracks of a source that has failed."""
         tracks, ids = self._tracks.remove(gone)
         room = max(self.occluded.room - len(self.held.rows), 0)
@@ -153,7 +152,7 @@ class TrackLifecycle:
     def state_dict(self) -> StateDict:
         return {**self.coverage.state_dict(), **self.birth_death.state_dict(), **self.doors.state_dict()}
 
-    def _at_edge(self, tracks: Records) -> NDArray[np.bool_]:
+    def _at_edge(self, tracks: Records) -> Mask:
         x, y = tracks["measured_x"], tracks["measured_y"]
         ahead = self.coverage.sees(x + _EDGE_SECONDS * tracks["vx"], y + _EDGE_SECONDS * tracks["vy"])
         return np.asarray(~ahead | ~self.coverage.sees(x + _AROUND[0], y + _AROUND[1]).all(axis=0))
@@ -173,7 +172,7 @@ class TrackLifecycle:
         occluded.make_room(len(tracks), LOW if is_low else FULL)
         return initial_particles(self._space.layout, occluded.simulator, tracks, popularity, occluded.level)
 
-    def _resume(self, tracks: Records, rows: NDArray[np.intp], slots: NDArray[np.intp]) -> None:
+    def _resume(self, tracks: Records, rows: Indices, slots: Indices) -> None:
         last_track = self.occluded.last_track.take(slots)
         for name in ("arrived", "vx", "vy", "mean_vx", "mean_vy"):
             tracks[name][rows] = last_track[name]

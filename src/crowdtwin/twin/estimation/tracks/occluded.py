@@ -20,10 +20,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from crowdtwin.base.arrays import Indices, Names, Numbers, Records
+from crowdtwin.base.arrays import Indices, Mask, Names, Numbers, Records
 from crowdtwin.detectors.records import end_to_end, whole
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.sim.crowd import ABSENT, LEFT, NO_GOAL, Crowd
@@ -197,7 +196,7 @@ class OccludedTracks:
         self._prune()
         return explained, track[sure], slots[person[sure]]
 
-    def remove_exits(self, goal: int, people: float, near: NDArray[np.bool_]) -> None:
+    def remove_exits(self, goal: int, people: float, near: Mask) -> None:
         """Take out people whom a counter saw leave: first particles at its door, then those `near` it."""
         particles = self.crowd.people
         bound = particles["goal"] == goal

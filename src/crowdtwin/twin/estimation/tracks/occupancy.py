@@ -13,7 +13,7 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Floats, Indices, Numbers, Records
+from crowdtwin.base.arrays import Floats, Indices, Mask, Numbers, Records
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.sim.jit import routine
 from crowdtwin.twin.estimation.tracks.lifecycle import TrackLifecycle
@@ -61,7 +61,7 @@ class TrackOccupancy:
         self._recent_occluded: deque[tuple[int, Numbers]] = deque()
 
     @property
-    def watched(self) -> NDArray[np.bool_]:
+    def watched(self) -> Mask:
         return self._coverage.seen_share + self._coverage.lost_share >= _WATCHED_SHARE
 
     def review(self, now: int, received_by: int) -> None:
@@ -176,7 +176,7 @@ class TrackOccupancy:
         chances = self._space.zones.count(*particles.reshape(3, -1, occluded.level.particles)).clip(max=1)
         return np.asarray(every * (chances * (1 - chances)).sum(axis=0))
 
-    def _degraded(self, now: int) -> NDArray[np.bool_]:
+    def _degraded(self, now: int) -> Mask:
         """Zones that a silent source used to see or lead to, or that nothing has ever shown."""
         share = self._coverage.seen_share
         lost = self._coverage.lost_share

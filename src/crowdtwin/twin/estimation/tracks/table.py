@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Indices, Names, Numbers, Records
+from crowdtwin.base.arrays import Indices, Mask, Names, Numbers, Records
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.crowd import WALKING, Crowd
@@ -47,7 +46,7 @@ class TrackTable:
     def add(self, rows: Records, ids: Names) -> None:
         self._replace(end_to_end(self.rows, rows), np.concatenate([self.ids, ids]))
 
-    def remove(self, gone: NDArray[np.bool_]) -> tuple[Records, Names]:
+    def remove(self, gone: Mask) -> tuple[Records, Names]:
         """Drop rows, and return those of people whom no other source still sees."""
         rows = self.rows.compress(gone)
         ids = self.ids[gone]

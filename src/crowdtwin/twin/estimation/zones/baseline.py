@@ -1,19 +1,29 @@
-"""What is usual at each time of the week, and how far the counts are above it."""
+"""The seasonal baseline of every count, and how far the present counts are above it.
+
+For windows of 10, 30 and 60 minutes, the baseline b is the median at that local time over the like days
+(weekdays or weekends) of six weeks, or the same weekday's 40% point if that is higher. Medians keep past
+incidents from moving it. A count c, in people, then lies
+
+    (A(c) - A(b)) / sqrt((1 + max(s², 1)) / 2)    deviations above it,    A(x) = 2 sqrt(x + 3/8)
+
+where A gives a Poisson count unit variance (Anscombe 1948), and s is the 68% point of |A(past) - A(median)|,
+pooled over two hours. All of it is computed from the history, so nothing is stored.
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Mask, Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.detectors.evidence import Excess
 from crowdtwin.ingest.times import MINUTE
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph
 from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, Columns, CountHistory
 
+# All chosen.
 _WINDOWS = np.array([1, 3, 6])  # slots
 _WITHIN = (np.arange(_WINDOWS[-1])[::-1, None] < _WINDOWS).astype(float)  # [slot up to the last, window]
 _DAYS = 42
-_LIKE_DAYS = 5  # before anything is usual; a weekend takes longer to learn
+_MIN_LIKE_DAYS = 5  # that a baseline needs
 _BLOCK = SLOTS_A_DAY // 4  # slots worked out at once
 _MARGIN = 12  # slots either side of a block
 _ROWS_A_SLOT = 20  # of the next block that a large site works out ahead, so as not to stall the engine
@@ -25,40 +35,43 @@ class _Block:
     """Tables of [series, slot, window], from the slot `first` on."""
 
     def __init__(self, first: int, series: int) -> None:
-        self.first, self.rows_done, self.is_known = first, 0, False
+        self.first = first
+        self.rows_done = 0
+        self.is_known = False
         self.usual: Numbers = np.full((series, _BLOCK + 2 * _MARGIN, len(_WINDOWS)), np.nan)
         self.spread = self.usual.copy()
 
 
 class SeasonalBaseline:
-    """Medians over like days, so that past incidents do not move them. All of it comes from the history."""
-
     def __init__(self, graph: ZoneGraph, history: CountHistory) -> None:
-        self._graph, self._history = graph, history
+        self._graph = graph
+        self._history = history
         self._is_zone = np.arange(len(history.ids)) < len(graph.zones)
         self._block = self._next = _Block(-(2**40), 0)
 
     @property
     def is_known(self) -> bool:
-        """For anything, in the hours last asked for."""
+        """Whether any series has a baseline in the hours last asked for."""
         return self._block.is_known
 
     def in_slot(self, slot: int) -> Numbers:
-        """[series]; NaN where it is not known yet."""
-        block = self._reach(slot)
+        """[series]: the baseline of one slot; NaN where it is not known yet."""
+        block = self._block_of(slot)
         usual: Numbers = block.usual[:, slot - block.first, 0]
         return usual
 
-    def excesses(self, slot: int, rows: NDArray[np.intp], ends: Columns) -> tuple[tuple[Excess, ...], int]:
-        """Notable excesses up to each row's slot in `ends`, and how many rows have a usual."""
-        block = self._reach(slot)
-        history, at = self._history, ends - block.first
+    def excesses(self, slot: int, rows: Indices, ends: Columns) -> tuple[tuple[Excess, ...], int]:
+        """Notable excesses up to each row's slot in `ends`, and how many rows have a baseline."""
+        block = self._block_of(slot)
+        history = self._history
+        at = ends - block.first
         columns = ends[:, None] + history.column(0) + np.arange(1 - _WINDOWS[-1], 1)
         counts = history.counts[rows[:, None], columns] + 0 * history.planned[rows[:, None], columns]
-        observed, usual = self._windows(rows, counts[:, None].astype(float))[:, 0], block.usual[rows, at]
+        observed = self._windows(rows, counts[:, None].astype(float))[:, 0]
+        usual = block.usual[rows, at]
         # A rush that comes one slot early or late is the usual one.
         usual[:, 0] = block.usual[rows[:, None], at[:, None] + np.arange(-1, 2), 0].max(axis=1)
-        deviations = np.nan_to_num((_even(observed) - _even(usual)) / block.spread[rows, at])
+        deviations = np.nan_to_num((_anscombe(observed) - _anscombe(usual)) / block.spread[rows, at])
         deviations[~self._is_zone[rows] & ((rows - len(self._graph.zones)) % 2 == 1)] /= _OUTWARD
         found = []
         for index in np.flatnonzero(deviations.max(axis=1) > _NOTABLE):
@@ -84,30 +97,33 @@ class SeasonalBaseline:
         zone = graph.zone_of(door)
         return graph.doors[door], None if zone is None else graph.zones[zone], bool(leaving)
 
-    def _windows(self, rows: NDArray[np.intp], counts: Numbers) -> Numbers:
+    def _windows(self, rows: Indices, counts: Numbers) -> Numbers:
         """[row, moment, window] from [row, moment, slot]: a way's sum, or a zone's mean."""
         sums = np.where(np.isnan(counts) @ _WITHIN, np.nan, np.nan_to_num(counts) @ _WITHIN)
         return sums / np.where(self._is_zone[rows, None, None], _WINDOWS, 1)
 
-    def _reach(self, slot: int) -> _Block:
-        first, series = slot // _BLOCK * _BLOCK - _MARGIN, len(self._history.ids)
+    def _block_of(self, slot: int) -> _Block:
+        first = slot // _BLOCK * _BLOCK - _MARGIN
+        series = len(self._history.ids)
         if first != self._block.first:
             self._block = self._next if first == self._next.first else _Block(first, series)
             self._next = _Block(first + _BLOCK, series)
-            self._work_out(self._block, series, slot)
+            self._fill(self._block, series, slot)
         start = self._next.first + _MARGIN
-        self._work_out(self._next, series - (start - slot) * max(_ROWS_A_SLOT, series // _BLOCK + 1), start)
+        self._fill(self._next, series - (start - slot) * max(_ROWS_A_SLOT, series // _BLOCK + 1), start)
         return self._block
 
-    def _work_out(self, block: _Block, until: int, slot: int) -> None:
+    def _fill(self, block: _Block, until: int, slot: int) -> None:
         """Fill in the rows before `until`, from the days that lie before `slot`."""
         if until <= block.rows_done:
             return
-        history, slots, rows = self._history, _BLOCK + 2 * _MARGIN, np.arange(block.rows_done, until)
+        history = self._history
+        slots = _BLOCK + 2 * _MARGIN
+        rows = np.arange(block.rows_done, until)
         block.rows_done = until
         columns = history.column(block.first) + np.arange(1 - _WINDOWS[-1], slots)
         earlier = history.earlier(columns, history.days_back(history.column(slot))[:_DAYS])
-        if len(earlier) < _LIKE_DAYS:
+        if len(earlier) < _MIN_LIKE_DAYS:
             return
         rows = rows[~np.isnan(history.counts[rows][:, earlier[:, _MARGIN::6]]).all(axis=(1, 2))]
         past = sliding_window_view(np.maximum(history.background(rows, earlier), 0), _WINDOWS[-1], axis=-1)
@@ -116,13 +132,13 @@ class SeasonalBaseline:
         same_day, same_kind = (like[:, -slots:, None] for like in history.likeness(columns, earlier)[:2])
         known = ~np.isnan(past)
         usual = _quantile(past, same_kind, 0.5)
-        scatter = _quantile(np.abs(_even(past) - _even(usual)[:, None]), same_kind, 0.68)
+        scatter = _quantile(np.abs(_anscombe(past) - _anscombe(usual)[:, None]), same_kind, 0.68)
         # A weekly market or lecture is usual on its own weekday.
         weekly = np.where((known & same_day).sum(axis=1) >= 2, _quantile(past, same_day, 0.4), 0)
-        enough = (known & same_kind).sum(axis=1) >= _LIKE_DAYS
+        enough = (known & same_kind).sum(axis=1) >= _MIN_LIKE_DAYS
         block.is_known |= bool(enough.any())
         block.usual[rows] = np.where(enough, np.maximum(usual, weekly), np.nan)
-        # Few days give a rough scatter, so it is pooled over two hours, and drawn towards that of chance.
+        # Few days give a rough scatter, so it is pooled over two hours, and shrunk towards Poisson's.
         near = np.abs(np.arange(slots)[:, None] - np.arange(slots)) <= 6
         pooled = near @ np.nan_to_num(scatter**2) / np.maximum(near @ (~np.isnan(scatter) * 1.0), 1)
         block.spread[rows] = np.sqrt((1 + np.maximum(pooled, 1)) / 2)
@@ -135,6 +151,6 @@ def _quantile(values: Numbers, chosen: Mask, share: float) -> Numbers:
     return np.take_along_axis(ranked, picks, 1)[:, 0]
 
 
-def _even(counts: Numbers) -> Numbers:
-    """Anscombe's transform, under which chance alone scatters any count by one."""
+def _anscombe(counts: Numbers) -> Numbers:
+    """The variance-stabilising transform A."""
     return 2 * np.sqrt(counts + 3 / 8)

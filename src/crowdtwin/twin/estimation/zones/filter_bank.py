@@ -25,7 +25,7 @@ from crowdtwin.twin.state.figures import BAND_DEVIATIONS
 # All chosen.
 _MAX_RECENT = 1024  # increments kept for each door, to bring a late true count up to date
 _TRAFFIC_KEPT = 0.9  # each day
-_TURNOVER = 2 * HOUR  # an outage in which a door's whole share of the peak may have passed unseen
+_FULL_OUTAGE = 2 * HOUR  # an outage in which a door's whole share of the peak may have passed unseen
 OVERNIGHT = 12 * HOUR  # an outage after which the count before it says nothing
 
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -167,7 +167,7 @@ class FilterBank:
                 into, out = (entered, left) if sign > 0 else (left, entered)
                 self.filter.add(row, share * into, share * out, increment.start, increment.end)
 
-    def fix(self, zone: int, time: int, count: float, variance: float = 0.0) -> None:
+    def observe_count(self, zone: int, time: int, count: float, variance: float = 0.0) -> None:
         """Take a zone's true count at `time`, which may be past."""
         rows = [row for row, _ in self._terms[zone]]
         if not self._all_doors[zone] or time < self.filter.counted_at[rows].max():
@@ -186,14 +186,14 @@ class FilterBank:
         for row, each, left in zip(rows, people, variances * (1 - kalman_gain), strict=True):
             self._set_count(row, time, each, left + variance)
 
-    def lose_track(self, doors: Collection[int], outage: int) -> None:
+    def add_outage(self, doors: Collection[int], outage: int) -> None:
         """People may have passed these doors uncounted for so long."""
         traffic = self._door_traffic()
         for row in {row for door in doors for row, _ in self._rows_of[door]}:
             own = [door for door, _ in self._doors_of[row]]
             share = traffic[[door for door in own if door in doors]].sum() / traffic[own].sum()
             people = self.filter.people[row]
-            variance = (share * max(self.filter.peak[row], people) / 2) ** 2 * min(outage / _TURNOVER, 1)
+            variance = (share * max(self.filter.peak[row], people) / 2) ** 2 * min(outage / _FULL_OUTAGE, 1)
             floor = self.filter.mean[row, self.filter.weight[row].argmax(), model.FLOOR]
             self.filter.shift(row, share * (floor - people) * (outage >= OVERNIGHT), variance)
 
@@ -201,8 +201,8 @@ class FilterBank:
         """End a slot in a local `hour`. `working` marks the zones whose counters can be believed."""
         self.filter.step(hour, working[self._zones])
 
-    def age_a_day(self, reporting: Mask) -> None:
-        """Forget a little. A door that is not `reporting` keeps its traffic, so that it stays missed."""
+    def decay_traffic(self, reporting: Mask) -> None:
+        """Call once a day. A door that is not `reporting` keeps its traffic, so its silence still counts."""
         self.traffic[np.repeat(reporting, 2)] *= _TRAFFIC_KEPT
 
     def forget_times(self) -> None:
@@ -214,7 +214,7 @@ class FilterBank:
         """[row]: the sum over the doors on a zone's boundary."""
         return np.asarray(self._touches @ by_door)
 
-    def _door_traffic(self) -> NDArray[np.float64]:
+    def _door_traffic(self) -> Numbers:
         return self.traffic[::2] + self.traffic[1::2] + 1
 
     def _set_count(self, row: int, time: int, count: float, variance: float) -> None:
@@ -253,7 +253,8 @@ class FilterBank:
         return float(counted @ (self.filter.gains[row] * (1, -1)))
 
     def _load_state(self, state: StateDict) -> None:
-        occupancy, regions = self.filter, self._regions
+        occupancy = self.filter
+        regions = self._regions
         self._ways.load_state(section(state, "ways"))
         regions.load_state(section(state, "regions"))
         occupancy.load_state(section(state, "filter"))

@@ -9,7 +9,7 @@ import shapely
 from numpy.typing import NDArray
 from scipy import sparse
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.site.site import Site
@@ -25,7 +25,8 @@ class ZoneGraph:
     """
 
     def __init__(self, site: Site) -> None:
-        self.zones, self.doors = site.zone_ids, tuple(door.id for door in site.doors)
+        self.zones = site.zone_ids
+        self.doors = tuple(door.id for door in site.doors)
         self.zone_index = {zone: index for index, zone in enumerate(self.zones)}
         self.door_index = {door: index for index, door in enumerate(self.doors)}
         self.ways = tuple(f"{way} {door}" for door in self.doors for way in ("in", "out"))
@@ -38,7 +39,7 @@ class ZoneGraph:
             for zone, sign in ((door.into or onto_floor.get(door.id), 1), (door.from_zone, -1)):
                 if zone in self.zone_index:
                     self.sides[self.zone_index[zone], index] += sign
-        self.has_doors: NDArray[np.bool_] = np.abs(self.sides).sum(axis=1) > 0
+        self.has_doors: Mask = np.abs(self.sides).sum(axis=1) > 0
         self.parts = _parts(floors, self.has_doors)  # [zone, region]
         self._roll_up(site.wholes)
         self.sparse_parts = sparse.csr_array(self.parts)
@@ -57,7 +58,7 @@ class ZoneGraph:
         return _by_way(self.boundary)
 
     @cached_property
-    def beside(self) -> NDArray[np.bool_]:
+    def beside(self) -> Mask:
         """[way, way]: other doors between the same two places, in the same direction."""
         ways = sparse.csr_array(sparse.kron(sparse.csr_array(self.sides), _IN_AND_OUT))
         alike = (ways.T @ ways).tocoo()
@@ -105,7 +106,7 @@ class ZoneGraph:
         into = np.flatnonzero(self.sides[:, door] > 0)
         return int(into[0]) if len(into) else None
 
-    def open_ways(self, states: Mapping[str, Passage]) -> NDArray[np.bool_]:
+    def open_ways(self, states: Mapping[str, Passage]) -> Mask:
         passable = np.ones((len(self.doors), 2), bool)
         for door, state in states.items():
             if door in self.door_index:
@@ -116,7 +117,7 @@ class ZoneGraph:
         return passable.ravel()
 
 
-def shut_doors(open_ways: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def shut_doors(open_ways: Mask) -> Mask:
     return ~(open_ways[::2] | open_ways[1::2])
 
 
@@ -140,9 +141,10 @@ def _onto_floor(site: Site, floors: NDArray[np.object_]) -> dict[str, str]:
     return {door.id: site.zone_ids[zone] for zone in whole[:1] for door in site.space.plan.of(Door)}
 
 
-def _parts(floors: NDArray[np.object_], has_doors: NDArray[np.bool_]) -> Numbers:
+def _parts(floors: NDArray[np.object_], has_doors: Mask) -> Numbers:
     """A zone with doors includes those with doors inside it. One without is the sum of those that tile it."""
-    areas, parts = shapely.area(floors), np.eye(len(floors))
+    areas = shapely.area(floors)
+    parts = np.eye(len(floors))
     overlap = np.zeros_like(parts)
     first, second = shapely.STRtree(floors).query(floors, "intersects")
     overlap[first, second] = shapely.area(shapely.intersection(floors[first], floors[second]))

@@ -6,18 +6,18 @@ from datetime import tzinfo
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Mask, Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict, matching
 from crowdtwin.ingest.times import DAY, MINUTE, SECOND, to_datetime
 
 SLOT = 10 * MINUTE  # slot n ends at n * SLOT
 SLOTS_A_DAY = DAY // SLOT
-DAYS = 56
+DAYS = 56  # chosen
 SUNDAY = 6  # which is also what a holiday is taken for
 
-_OLDEST = 400  # days; anything older counts as no older
+_MAX_AGE = 400  # days, at which ages are capped; chosen
 _WEEK = 7 * SLOTS_A_DAY
 _PRESENT = (DAYS + 3) * SLOTS_A_DAY  # the present's column when the slots are laid out
 _COLUMNS = _PRESENT + 3 * SLOTS_A_DAY
@@ -36,7 +36,8 @@ class CountHistory:
     """
 
     def __init__(self, ids: Sequence[str], timezone: tzinfo, memory: StateDict) -> None:
-        self.ids, self._timezone = ids, timezone
+        self.ids = ids
+        self._timezone = timezone
         self.slots: Columns = memory.get("slots", np.zeros(0, np.int64))
         self.counts = np.full((len(ids), len(self.slots)), np.nan, np.float32)
         # The part of each count that the schedule explains. NaN: the slot is not to be learned from.
@@ -44,7 +45,8 @@ class CountHistory:
         self.weekday: NDArray[np.int64] = memory.get("weekday", np.zeros(0, np.int64))
         here, there = matching(ids, memory)
         if memory:
-            self.counts[here], self.planned[here] = memory["counts"][there], memory["planned"][there]
+            self.counts[here] = memory["counts"][there]
+            self.planned[here] = memory["planned"][there]
         self.offset = np.zeros(0, np.int64)  # of local time, in slots
         self._origin: int | None = None  # the slot of column 0, were no week left out
         self._oldest = 0  # the first column with data
@@ -63,24 +65,27 @@ class CountHistory:
         """Fill this history's gaps from another of the same series."""
         slots = np.union1d(self.slots[self._used()], other.slots[other._used()])
         counts = np.full((len(self.ids), len(slots)), np.nan, np.float32)
-        planned, weekday = np.zeros_like(counts), np.zeros(len(slots), np.int64)
+        planned = np.zeros_like(counts)
+        weekday = np.zeros(len(slots), np.int64)
         for source in (other.state_dict(), self.state_dict()):
-            at, known = np.searchsorted(slots, source["slots"]), ~np.isnan(source["counts"])
+            at = np.searchsorted(slots, source["slots"])
+            known = ~np.isnan(source["counts"])
             counts[:, at] = np.where(known, source["counts"], counts[:, at])
             planned[:, at] = np.where(known, source["planned"], planned[:, at])
             weekday[at] = source["weekday"]
-        self.slots, self.counts, self.planned, self.weekday, self._origin = (
-            slots,
-            counts,
-            planned,
-            weekday,
-            None,
-        )
+        self.slots = slots
+        self.counts = counts
+        self.planned = planned
+        self.weekday = weekday
+        self._origin = None
 
     def frozen(self) -> Self:
-        twin = copy.copy(self)
-        twin.counts, twin.planned, twin.weekday = self.counts.copy(), self.planned.copy(), self.weekday.copy()
-        return twin
+        """A copy that a forecast may change on another thread."""
+        clone = copy.copy(self)
+        clone.counts = self.counts.copy()
+        clone.planned = self.planned.copy()
+        clone.weekday = self.weekday.copy()
+        return clone
 
     def reach(self, slot: int) -> int:
         """The column of the present slot, with room for a day and more after it."""
@@ -104,7 +109,7 @@ class CountHistory:
         self.counts[rows, columns] = np.fmax(self.counts[rows, columns], 0) + np.outer(people, shares)
         return columns
 
-    def background(self, rows: slice | NDArray[np.intp], columns: Columns) -> Numbers:
+    def background(self, rows: slice | Indices, columns: Columns) -> Numbers:
         """[row, ...columns]: the counts less what was planned; NaN where there is nothing to learn from."""
         counts: Numbers = (self.counts[rows][:, columns] - self.planned[rows][:, columns]).astype(float)
         return counts
@@ -121,22 +126,23 @@ class CountHistory:
 
     def likeness(self, columns: Columns, earlier: Columns) -> tuple[Mask, Mask, Numbers]:
         """Of the earlier columns: the same weekday? The same side of the weekend? And their age in days."""
-        today, then = self.weekday[columns], self.weekday[earlier]
-        age = np.minimum((self.slots[columns] - self.slots[earlier]) / SLOTS_A_DAY, _OLDEST)
+        today = self.weekday[columns]
+        then = self.weekday[earlier]
+        age = np.minimum((self.slots[columns] - self.slots[earlier]) / SLOTS_A_DAY, _MAX_AGE)
         return today == then, (today < 5) == (then < 5), age
 
     def local_hour(self, column: int) -> int:
         return int((self.slots[column] + self.offset[column]) % SLOTS_A_DAY * 24 // SLOTS_A_DAY)
 
     def mark_holidays(self, after: int, spans: Sequence[tuple[int, int]]) -> None:
-        """Set the weekdays of the columns after one. Earlier holidays stay as they were lived."""
+        """Set the weekdays of the columns after one. Earlier columns keep theirs."""
         slots = self.slots[after + 1 :]
         weekday = _weekday(slots + self.offset[after + 1 :])
         for start, end in spans:
             weekday[(slots * SLOT > start) & (slots * SLOT <= end)] = SUNDAY
         self.weekday[after + 1 :] = weekday
 
-    def _used(self) -> NDArray[np.intp]:
+    def _used(self) -> Indices:
         return np.flatnonzero(~np.isnan(self.counts).all(axis=0))
 
     def _lay_out(self, present: int) -> None:
@@ -152,12 +158,17 @@ class CountHistory:
         following = np.minimum(np.searchsorted(places, every), len(places) - 1)
         self.slots = every + (anchors - places)[following]
         self.offset = self._offsets()
-        used, places = used[places[:-1] > 0], places[:-1][places[:-1] > 0]
+        used = used[places[:-1] > 0]
+        places = places[:-1][places[:-1] > 0]
         counts = np.full((len(self.ids), _COLUMNS), np.nan, np.float32)
-        planned, weekday = np.zeros_like(counts), _weekday(self.slots + self.offset)
-        counts[:, places], planned[:, places] = self.counts[:, used], self.planned[:, used]
+        planned = np.zeros_like(counts)
+        weekday = _weekday(self.slots + self.offset)
+        counts[:, places] = self.counts[:, used]
+        planned[:, places] = self.planned[:, used]
         weekday[places] = self.weekday[used]
-        self.counts, self.planned, self.weekday = counts, planned, weekday
+        self.counts = counts
+        self.planned = planned
+        self.weekday = weekday
         self._oldest = int(places.min(initial=_PRESENT))
 
     def _offsets(self) -> Columns:
@@ -167,28 +178,11 @@ class CountHistory:
 
         offsets = []
         for day in self.slots.reshape(-1, SLOTS_A_DAY):
-            first, last = offset(int(day[0])), offset(int(day[-1]))
+            first = offset(int(day[0]))
+            last = offset(int(day[-1]))
             offsets.append(np.full(len(day), first) if first == last else [*map(offset, day.tolist())])
         return np.concatenate(offsets)
 
 
 def _weekday(local_slots: Columns) -> Columns:
     return ((local_slots - 1) // SLOTS_A_DAY + 3) % 7  # the epoch was a Thursday
-
-
-def weighted_quantiles(values: Numbers, weights: ArrayLike, *shares: float) -> Numbers:
-    """[share, row, ...] over the days of `values` [row, day, ...], leaving out NaN; NaN if all are."""
-    order = values.argsort(axis=1)
-    ranked = np.take_along_axis(np.where(np.isnan(values), 0, weights), order, 1).cumsum(axis=1)
-    picks = np.stack([(ranked >= share * ranked[:, -1:]).argmax(axis=1) for share in shares], axis=1)
-    chosen = np.take_along_axis(values, np.take_along_axis(order, picks, 1), 1)
-    return np.where(ranked[:, -1:] > 0, chosen, np.nan).swapaxes(0, 1)
-
-
-def weighted_mean(values: Numbers, weights: ArrayLike) -> Numbers:
-    """Over the days of `values` [row, day, ...], leaving out NaN. NaN if nothing is left."""
-    missing = np.isnan(values)
-    weights = np.where(missing, 0, weights)
-    total = weights.sum(axis=1)
-    mean: Numbers = (np.where(missing, 0, values) * weights).sum(axis=1) / np.where(total > 0, total, np.nan)
-    return mean

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Mask
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.detectors.evidence import CountEvidence
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER
@@ -71,14 +71,15 @@ class ZoneLayer:
         self._begin_input(now)
         self.estimator.count_zone(self.graph.zone_index[zone], now, count, by_hand=True)
 
-    def follow(self, now: int, tracked: Figures, overrides: NDArray[np.bool_]) -> None:
+    def follow(self, now: int, tracked: Figures, overrides: Mask) -> None:
         """Take the fused occupancy where it `overrides` this layer's, for the history and long forecasts."""
         due = now >= self._reviewed_at + _REVIEW_INTERVAL
         if due:
             self._begin_input(now)
         elif self.last_slot is not None and now > (self.last_slot + 1) * SLOT:
             self.catch_up(now - 1)
-        self._tracked, self._tracked_at = tracked.where(overrides, Figures.unknown(1)), now
+        self._tracked = tracked.where(overrides, Figures.unknown(1))
+        self._tracked_at = now
         self._overrides = overrides
         if due:
             self.tick(now)
@@ -87,19 +88,22 @@ class ZoneLayer:
         self._begin_input(now)
         if situation.mode is not self.situation.mode:
             self.mode_since = now
-        self.situation, self.schedule = situation, self.schedule.updated(situation.schedule)
+        self.situation = situation
+        self.schedule = self.schedule.updated(situation.schedule)
         self.open_ways = self.graph.open_ways(situation.doors)
         self.estimator.close_doors(shut_doors(self.open_ways))
         self._reviewed_at = -NEVER
 
     def tick(self, now: int) -> None:
         self.catch_up(now)
-        excesses, watched = self._evidence.excesses, self._evidence.watched
+        excesses = self._evidence.excesses
+        watched = self._evidence.watched
         if now >= self._reviewed_at + _REVIEW_INTERVAL:
             excesses, watched = self._surges.review(
                 now, self.present(now), self.situation, self.schedule, self.open_ways
             )
-            self._reviewed_at, self._unreviewed = now, False
+            self._reviewed_at = now
+            self._unreviewed = False
         evidence = CountEvidence(
             excesses=excesses,
             watched=watched,
@@ -166,7 +170,7 @@ class ZoneLayer:
         self.estimator.count_door(door, increment)
         ways = slice(self.way_rows.start + 2 * door, self.way_rows.start + 2 * door + 2)
         slots = self.history.spread(ways, increment.start, increment.end, increment.people)
-        if increment.backlog or self.estimator.suspect_doors[door]:
+        if increment.backlog or self.estimator.failed_doors[door]:
             self.history.planned[ways, slots] = np.nan
 
     def _count_zone(self, level: LevelMeasurement) -> None:
@@ -186,7 +190,9 @@ class ZoneLayer:
     def _begin_input(self, now: int) -> None:
         """Get ready for input at `now`, which belongs to any slot that ends then."""
         self.catch_up(now - 1)
-        self._now, self._unreviewed, self.next_due = now, True, min(self.next_due, now)
+        self._now = now
+        self._unreviewed = True
+        self.next_due = min(self.next_due, now)
 
     def catch_up(self, now: int) -> None:
         """End the slots up to `now`. Call it before the health monitor hears or judges anything later."""
@@ -208,12 +214,16 @@ class ZoneLayer:
 
     def _expect_backlog(self, now: int) -> None:
         """Queued crossings without timestamps now arrive at once: neither learn from them nor alert."""
-        history, gates = self.history, np.repeat(~self.estimator.clocked, 2)
+        history = self.history
+        gates = np.repeat(~self.estimator.periodic, 2)
         arriving = slice(history.reach(now // SLOT + 1), history.column(slot_of(now + _BACKLOG_AFTER)) + 1)
         history.planned[self.way_rows][gates, arriving] = np.nan
 
     def _end_slot(self, slot: int) -> None:
-        estimator, history, time, mode = self.estimator, self.history, slot * SLOT, self.situation.mode
+        estimator = self.estimator
+        history = self.history
+        time = slot * SLOT
+        mode = self.situation.mode
         column = history.reach(slot)
         if self.schedule.holidays:
             history.mark_holidays(column - 1, self.schedule.holidays)
@@ -232,19 +242,21 @@ class ZoneLayer:
         for listener in self.slot_listeners:
             listener(slot)
         if slot % SLOTS_A_DAY == 0:
-            estimator.age_a_day(time)
+            estimator.decay_traffic(time)
 
     def _record(self, time: int, column: int) -> None:
         """Write an ended slot into the history, and mark the counts that are not to be learned from."""
-        estimator, present = self.estimator, self.present(time)
-        counts, planned = self.history.counts[:, column], self.history.planned[:, column]
+        estimator = self.estimator
+        present = self.present(time)
+        counts = self.history.counts[:, column]
+        planned = self.history.planned[:, column]
         tracked = self._tracked.basis.astype(bool) & (time <= self._tracked_at + _TRACKED_FOR)
         trusted = (present.basis == Basis.MEASURED) | tracked | estimator.sound_zones(time)
         counts[self.zone_rows] = np.where(trusted, present.value, np.nan)
         # A counter that reports only crossings is silent when nobody comes.
-        quiet = np.repeat(estimator.heard & ~estimator.clocked & (time <= estimator.lapses_at), 2)
+        quiet = np.repeat(estimator.heard & ~estimator.periodic & (time <= estimator.lapses_at), 2)
         counts[self.way_rows][quiet] = np.fmax(counts[self.way_rows][quiet], 0)
         if not self.was_normal_since(time - SLOT):
             planned[:] = np.nan
-        unusual: NDArray[np.bool_] = np.repeat(estimator.suspect_doors, 2) | ~self.open_ways
+        unusual: Mask = np.repeat(estimator.failed_doors, 2) | ~self.open_ways
         planned[self.way_rows][unusual] = np.nan

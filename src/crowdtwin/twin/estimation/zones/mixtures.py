@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Mask, Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 
 _DEGREES = 4  # of freedom of an innovation's Student distribution; chosen, as counting errors come in bursts
 _STUDENT_PEAK = 0.375  # that distribution's density at zero
@@ -17,10 +16,10 @@ class GaussianMixtures:
     mean: Numbers  # [zone, mode, state]
     covariance: Numbers  # [zone, mode, state, state]
 
-    def __getitem__(self, zones: NDArray[np.intp] | slice) -> "GaussianMixtures":
+    def __getitem__(self, zones: Indices | slice) -> "GaussianMixtures":
         return GaussianMixtures(self.weight[zones], self.mean[zones], self.covariance[zones])
 
-    def __setitem__(self, zones: NDArray[np.intp] | slice, other: "GaussianMixtures") -> None:
+    def __setitem__(self, zones: Indices | slice, other: "GaussianMixtures") -> None:
         self.weight[zones] = other.weight
         self.mean[zones] = other.mean
         self.covariance[zones] = other.covariance

@@ -1,8 +1,15 @@
-"""The occupancy estimator: each zone's count and band, from its filter, levels and sensor health."""
+"""The occupancy estimator: each zone's count and band, from its filter, levels and sensor health.
+
+A zone's count is its fresh level, or else its filter's count (see `occupancy_model`) or the sum of its
+parts, or else its old level. A level of n people that is t slots old has the variance (1 + n) min(t, 6).
+While doors with a share f of the traffic are silent or have failed, the band's margins grow in quadrature
+by f times the zone's peak.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Mask
 from crowdtwin.base.state import StateDict, matching, section, sections
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER
 from crowdtwin.twin.estimation.zones.filter_bank import OVERNIGHT, FilterBank
@@ -14,9 +21,10 @@ from crowdtwin.twin.state.counts import CountIncrement, Redating
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Basis, Figures
 
 # All chosen.
-_MAIN_DOOR = 0.25  # of a zone's traffic; while such a door is silent, the zone's count is unknown
-_MOST_TRAFFIC = 0.5  # likewise, for a door that still reports but has stopped counting
-_HEAD_COUNT_FRESH, _HEAD_COUNT_STANDS = 5 * MINUTE, HOUR  # that an operator's count is measured, and known
+_MAX_SILENT_SHARE = 0.25  # of a zone's traffic; while such a door is silent, the zone's count is unknown
+_MAX_STUCK_SHARE = 0.5  # likewise, for a door that still reports but has stopped counting
+_HEAD_COUNT_FRESH = 5 * MINUTE  # for which an operator's count stands as measured
+_HEAD_COUNT_STANDS = HOUR  # and as known
 
 
 class OccupancyEstimator:
@@ -32,7 +40,8 @@ class OccupancyEstimator:
         self._level = np.zeros(len(graph.zones))
         self.level_at = np.full(len(graph.zones), -NEVER)
         self._by_hand = np.zeros(len(graph.zones), bool)  # the level is an operator's head count
-        self._figures, self._figures_hold = Figures.unknown(len(graph.zones)), range(0)
+        self._figures = Figures.unknown(len(graph.zones))
+        self._cache_valid = range(0)
         if levels := section(memory, "levels"):
             here, there = matching(graph.zones, levels)
             self._level[here] = levels["count"][there]
@@ -52,11 +61,11 @@ class OccupancyEstimator:
         return {**parts, **self.filters.state_dict()}
 
     @property
-    def heard(self) -> NDArray[np.bool_]:
+    def heard(self) -> Mask:
         return self.health.doors.heard
 
     @property
-    def clocked(self) -> NDArray[np.bool_]:
+    def periodic(self) -> Mask:
         return self.health.doors.period > 0
 
     @property
@@ -64,26 +73,24 @@ class OccupancyEstimator:
         return self.health.doors.valid_until
 
     @property
-    def suspect_doors(self) -> NDArray[np.bool_]:
+    def failed_doors(self) -> Mask:
         return self.health.doors.failed
-
-    @property
-    def suspect_zones(self) -> NDArray[np.bool_]:
-        return self.health.zones.failed
 
     @property
     def _fresh_until(self) -> NDArray[np.int64]:
         return np.where(
-            self._by_hand, self.level_at + _HEAD_COUNT_FRESH, self._if_told(self.health.zones.fresh_until)
+            self._by_hand, self.level_at + _HEAD_COUNT_FRESH, self._where_level(self.health.zones.fresh_until)
         )
 
     @property
     def _known_until(self) -> NDArray[np.int64]:
         return np.where(
-            self._by_hand, self.level_at + _HEAD_COUNT_STANDS, self._if_told(self.health.zones.valid_until)
+            self._by_hand,
+            self.level_at + _HEAD_COUNT_STANDS,
+            self._where_level(self.health.zones.valid_until),
         )
 
-    def _if_told(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
+    def _where_level(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
         return np.where(self.level_at > -NEVER, times, -NEVER)
 
     @property
@@ -97,74 +104,77 @@ class OccupancyEstimator:
         return int(ends.min(where=ends >= now, initial=NEVER - 1)) + 1
 
     def resume(self, stopped: int, now: int) -> None:
-        """Start again. No sensor is to blame for the time that the twin was down."""
+        """Start again. The time that the twin was down counts against no sensor."""
         if now < stopped - SLOT:  # the clock was set back, so no remembered time means anything
             self.level_at[:] = -NEVER
             self.filters.forget_times()
-        self._figures_hold = range(0)
+        self._cache_valid = range(0)
         if stopped > -NEVER and (down := abs(now - stopped)) > SLOT:
             # Totals catch up, and a periodic counter's gap shows in its next reports.
-            lost = ~self._cumulative & ((self.heard & ~self.clocked) | (down >= OVERNIGHT))
-            self.filters.lose_track(set(np.flatnonzero(lost).tolist()), down)
+            lost = ~self._cumulative & ((self.heard & ~self.periodic) | (down >= OVERNIGHT))
+            self.filters.add_outage(set(np.flatnonzero(lost).tolist()), down)
 
     def count_door(self, door: int, increment: CountIncrement) -> None:
-        self._figures_hold = range(0)
+        self._cache_valid = range(0)
         self._cumulative[door] = increment.cumulative
         if increment.outage and not self._shut[door]:
-            self.filters.lose_track({door}, increment.outage)
+            self.filters.add_outage({door}, increment.outage)
         if any(increment.people):
             self.filters.cross(door, increment)
 
     def redate(self, door: int, redating: Redating) -> None:
-        self._figures_hold = range(0)
+        self._cache_valid = range(0)
         self.filters.redate(door, redating)
 
     def count_zone(self, zone: int, time: int, count: float, *, by_hand: bool) -> None:
         """Take a sensor's level, or an operator's head count."""
         if time < self.level_at[zone]:
             return
-        self._figures_hold = range(0)
+        self._cache_valid = range(0)
         self._level[zone] = count
         self.level_at[zone] = time
         self._by_hand[zone] = by_hand
-        if by_hand or not self.suspect_zones[zone]:
-            self.filters.fix(zone, time, count)
+        if by_hand or not self.health.zones.failed[zone]:
+            self.filters.observe_count(zone, time, count)
 
     def step(self, time: int, hour: int) -> None:
         """End a slot."""
         if not self.heard.any():
             return
-        stuck = self.suspect_doors & (time <= self.lapses_at) & ~self._shut  # they report, but not who passes
+        stuck = self.failed_doors & (time <= self.lapses_at) & ~self._shut  # they report, but not who passes
         if stuck.any():
-            self.filters.lose_track(set(np.flatnonzero(stuck).tolist()), SLOT)
+            self.filters.add_outage(set(np.flatnonzero(stuck).tolist()), SLOT)
         self.filters.step(hour, self._counted(time))
-        self._figures_hold = range(0)
+        self._cache_valid = range(0)
 
-    def age_a_day(self, now: int) -> None:
-        self.filters.age_a_day((now <= self.lapses_at) & ~self.suspect_doors)
-        self._figures_hold = range(0)
+    def decay_traffic(self, now: int) -> None:
+        self.filters.decay_traffic((now <= self.lapses_at) & ~self.failed_doors)
+        self._cache_valid = range(0)
 
-    def close_doors(self, shut: NDArray[np.bool_]) -> None:
-        self._shut, self._figures_hold = shut, range(0)
+    def close_doors(self, shut: Mask) -> None:
+        self._shut = shut
+        self._cache_valid = range(0)
 
     def figures(self, now: int) -> Figures:
-        """Worked out again only after a change, or when a sensor's word has aged."""
-        if int(now) not in self._figures_hold or self._revision != self.health.revision:
+        """Each zone's count and band. They are cached until an input comes or a reading ages."""
+        if int(now) not in self._cache_valid or self._revision != self.health.revision:
             self._revision = self.health.revision
             ends = np.concatenate([self._fresh_until, self._known_until, self.lapses_at])
             ageing = ((self._fresh_until < now) & (now <= self._known_until)).any()
             last = now if ageing else int(ends.min(where=ends >= now, initial=NEVER))
-            self._figures, self._figures_hold = self._work_out(now), range(now, last + 1)
+            self._figures = self._estimate(now)
+            self._cache_valid = range(now, last + 1)
         return self._figures
 
-    def _work_out(self, now: int) -> Figures:
-        """A zone is its fresh level, or else its filter's count or its terms' sum, or else its old level."""
-        graph, filters = self._graph, self.filters
+    def _estimate(self, now: int) -> Figures:
+        graph = self._graph
+        filters = self.filters
         fresh = now <= self._fresh_until
         has_level = now <= self._known_until
         age = np.where(has_level & ~fresh, np.minimum((now - self.level_at) / SLOT, 6), 0)
         level_spread = BAND_DEVIATIONS * np.sqrt((1 + self._level) * age)
-        people, known = self._level, has_level
+        people = self._level
+        known = has_level
         spread = np.column_stack([level_spread, level_spread])
         unseen = np.zeros(len(people))
         if self.heard.any():
@@ -176,7 +186,7 @@ class OccupancyEstimator:
             nested = graph.sparse_parts @ np.maximum(graph.to_regions @ people, 0)
             people = np.where(counted, nested, people)
             known = has_level | counted
-            blind = filters.share((self.suspect_doors & ~self._shut) | self._lapsed(now))
+            blind = filters.share((self.failed_doors & ~self._shut) | self._lapsed(now))
             missed = blind * np.maximum(filters.by_zone(occupancy.peak), people)
             spread[counted] = np.hypot(filters.by_zone(occupancy.spread()), missed[:, None])[counted]
             unseen = counted * self._allowance * ((blind > 0) | ~filters.by_zone(occupancy.anchored))
@@ -184,32 +194,32 @@ class OccupancyEstimator:
         summed = (terms @ ~known == 0) & ~fresh
         total = np.where(summed, terms @ people, self._level)
         below, above = np.where(summed, np.sqrt(terms @ spread**2).T, level_spread)
-        measured = (fresh | (terms @ ~fresh == 0)) & ~self.suspect_zones
+        measured = (fresh | (terms @ ~fresh == 0)) & ~self.health.zones.failed
         basis = (summed | has_level) * (Basis.INFERRED + measured)
         value, low, high = np.where(
             basis, [total, np.maximum(total - below, 0), total + above + summed * (terms @ unseen)], np.nan
         )
         return Figures(value, low, high, basis.astype(np.int8))
 
-    def sound_zones(self, now: int) -> NDArray[np.bool_]:
+    def sound_zones(self, now: int) -> Mask:
         """[zone]: its inferred count is fit to learn from, as working counters keep it."""
         if not self.heard.any():
             return np.zeros(len(self._level), bool)
         filters = self.filters
-        sound = self._counted(now) & (filters.share(self.suspect_doors) == 0)
+        sound = self._counted(now) & (filters.share(self.failed_doors) == 0)
         sound &= ~filters.by_zone(filters.filter.undecided)
         sound |= now <= self._fresh_until
-        fit: NDArray[np.bool_] = (self.filters.terms @ ~sound == 0) & ~self.suspect_zones
+        fit: Mask = (self.filters.terms @ ~sound == 0) & ~self.health.zones.failed
         return fit
 
-    def _lapsed(self, now: int) -> NDArray[np.bool_]:
+    def _lapsed(self, now: int) -> Mask:
         return self.heard & (now > self.lapses_at) & ~self._shut
 
-    def _counted(self, now: int) -> NDArray[np.bool_]:
-        """[zone]: its counters tell how it changes. A gate without a clock may just have nothing to say."""
+    def _counted(self, now: int) -> Mask:
+        """[zone]: its counters tell how it changes. One that reports only crossings may be silent."""
         lapsed = self._lapsed(now)
         counted = self.filters.share(self.heard & ~lapsed) > 0
-        if (lapsed | self.suspect_doors).any():
-            counted &= self.filters.share(lapsed & self.clocked) <= _MAIN_DOOR
-            counted &= self.filters.share(self.suspect_doors & self.clocked & ~self._shut) <= _MOST_TRAFFIC
+        if (lapsed | self.failed_doors).any():
+            counted &= self.filters.share(lapsed & self.periodic) <= _MAX_SILENT_SHARE
+            counted &= self.filters.share(self.failed_doors & self.periodic & ~self._shut) <= _MAX_STUCK_SHARE
         return counted

@@ -19,12 +19,12 @@ from crowdtwin.twin.estimation.zones.occupancy_model import BALANCE, PEOPLE, TRO
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS
 
 # All chosen.
-_SHORTEST_DAY = 18 * HOUR  # between two troughs that are observed
+_MIN_DAY = 18 * HOUR  # between two troughs that are observed
 _PROFILE_KEPT = 0.8  # of the hourly profile, the peak and the stays, each day
 USUAL_STAY = 1800.0  # s, until it is learned
 _USUAL_VISITS = 10  # that this first guess is worth
 _SETTLED = 6 * HOUR  # without a crossing, after which more of the same changes nothing
-_LONGEST_PERIOD = HOUR  # between reports; a longer interval was an outage
+_MAX_PERIOD = HOUR  # between reports; a longer interval was an outage
 _CALIBRATED_AFTER = 7 * DAY
 _VAGUE = 0.25  # of the peak, as the margin of a count
 _VAGUE_PEOPLE = 10.0  # and at least so many
@@ -143,7 +143,7 @@ class OccupancyFilter(Stored):
         # Nobody is reported between two reports, or in lost ones, which does not make that time quiet.
         unreported = max(end - start - SLOT, 0)
         self.quiet[zone] = min(self.quiet[zone], max(self.quiet[zone] - unreported, 0))
-        self.unreported[zone] = unreported if unreported < _LONGEST_PERIOD else 0
+        self.unreported[zone] = unreported if unreported < _MAX_PERIOD else 0
         change = self.gains[zone, 0] * entered - self.gains[zone, 1] * left
         overdrawn_at = self.overdrawn_at[zone]
         if change > 0 and (start < overdrawn_at or end <= overdrawn_at):
@@ -201,14 +201,14 @@ class OccupancyFilter(Stored):
         self.visits += entered
         self.person_slots += self.people * working
         busiest = self.profile.argmax(axis=1) == hour
-        due = running & busiest & (self.day_length >= _SHORTEST_DAY)
+        due = running & busiest & (self.day_length >= _MIN_DAY)
         settling = running & (self.quiet < _SETTLED) & (self.people + self.margins[:, 1] > 0)
         zones = np.flatnonzero(moved | due | settling)
         state = self.state[zones]
         if moved.any():
             self._take_slot(zones, state, moved[zones], working[zones])
             # On its first day a zone's busiest hour is not known, so the day starts anew at each new peak.
-            rising = (self.age <= DAY) & (self.people >= self.peak) & (self.day_length < _SHORTEST_DAY)
+            rising = (self.age <= DAY) & (self.people >= self.peak) & (self.day_length < _MIN_DAY)
             self._start_day(zones, state, rising[zones])
         limit = self.limit[zones]
         recent = np.where(
@@ -251,7 +251,8 @@ class OccupancyFilter(Stored):
         emptied = model.end_quiet(state, self.quiet[zones] * moved / HOUR)
         counted = np.flatnonzero(~np.isnan(self.count[zones]))
         if len(counted):
-            those, part = zones[counted], state[counted]
+            those = zones[counted]
+            part = state[counted]
             model.predict(part, *self.before_count[those].T)
             model.observe_count(part, self.count[those], self.count_variance[those], self.anchored[those])
             state[counted] = part
@@ -276,7 +277,8 @@ class OccupancyFilter(Stored):
 
     def _end_day(self, zones: Indices, state: GaussianMixtures, due: Mask) -> None:
         rows = np.flatnonzero(due)
-        those, part = zones[rows], state[rows]
+        those = zones[rows]
+        part = state[rows]
         was_empty = model.observe_trough(part, self.emptied[those], self.day_crossings[those])
         state[rows] = part
         self.anchored[those] |= was_empty > 0.5

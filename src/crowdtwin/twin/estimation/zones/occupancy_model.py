@@ -57,7 +57,7 @@ _COUNT_VARIANCE = 0.5  # people², of a head count or an empty zone
 _EVEN_ODDS = 0.5  # hours without a crossing, after which empty and occupied are equally likely beforehand
 _MAX_ODDS = 20.0  # for empty, however long nobody crosses: people sleep
 _LIMIT_IN_STAYS = 1.5
-_SHORTEST_LIMIT = 7200.0  # s
+_MIN_LIMIT = 7200.0  # s
 _OVERSTAY_ODDS = 3.0  # that nobody stays beyond the limit
 _OVERSTAY_RATE = 0.5  # of overstayers who are errors, the share removed in a slot
 _TURNOVER = 0.5  # crossings a day for each person who is always there, at the least: stays of four days
@@ -85,7 +85,8 @@ def predict(state: GaussianMixtures, entered: Numbers, left: Numbers) -> None:
     """Add the people counted into and out of each zone."""
     net = (entered - left)[:, None]
     crossings = (entered + left)[:, None]
-    mean, covariance = state.mean, state.covariance
+    mean = state.mean
+    covariance = state.covariance
     moving = slice(PEOPLE, BALANCE + 1)
     by_bias = crossings + _MISSED_SHARE * np.sign(mean[..., BIAS]) * net
     mean[..., moving] += (net + by_bias * mean[..., BIAS] + net * mean[..., SCALE])[..., None]
@@ -165,7 +166,7 @@ def end_quiet(state: GaussianMixtures, quiet: Numbers) -> Mask:
 
 def stay_limit(stay: Numbers) -> Numbers:
     """Seconds that hardly anyone stays, from the mean stay."""
-    return np.maximum(_LIMIT_IN_STAYS * stay, _SHORTEST_LIMIT)
+    return np.maximum(_LIMIT_IN_STAYS * stay, _MIN_LIMIT)
 
 
 def observe_trough(state: GaussianMixtures, emptied_since: Mask, crossings: Numbers) -> Numbers:

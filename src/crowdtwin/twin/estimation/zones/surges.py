@@ -1,8 +1,8 @@
-"""Choose the counts that may be compared with the usual: those that are sound, current and unannounced."""
+"""Choose the counts that are compared with their baseline: the sound, current and unannounced ones."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Mask
 from crowdtwin.detectors.evidence import Excess
 from crowdtwin.ingest.times import HOUR, MINUTE
 from crowdtwin.twin.estimation.zones.baseline import SeasonalBaseline
@@ -13,20 +13,21 @@ from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.situation import Mode, Situation
 
-_BEFORE, _AFTER = HOUR, 90 * MINUTE  # round a schedule entry, when its people come and go
-_OLDEST = 6  # slots; older counts are history
+# All chosen.
+_BEFORE = HOUR  # a schedule entry, when its people may come
+_AFTER = 90 * MINUTE  # its end, while they may still be leaving
+_MAX_AGE = 6  # slots, of a count that is compared
 
 
 class SurgeMonitor:
     def __init__(self, graph: ZoneGraph, estimator: OccupancyEstimator, history: CountHistory) -> None:
-        self._graph, self._estimator, self._history, self.baseline = (
-            graph,
-            estimator,
-            history,
-            SeasonalBaseline(graph, history),
-        )
+        self._graph = graph
+        self._estimator = estimator
+        self._history = history
+        self.baseline = SeasonalBaseline(graph, history)
         # [place, place] over zones and then doors: those that the same people may pass through.
-        sides, zones = graph.sides != 0, graph.parts @ graph.parts.T > 0
+        sides = graph.sides != 0
+        zones = graph.parts @ graph.parts.T > 0
         self._joined = np.block([[zones, sides], [sides.T, np.eye(len(graph.doors), dtype=bool)]])
         while ((wider := self._joined.astype(np.float32) @ self._joined > 0) != self._joined).any():
             self._joined = wider
@@ -40,9 +41,12 @@ class SurgeMonitor:
         present: Figures,
         situation: Situation,
         schedule: ScheduleIndex,
-        open_ways: NDArray[np.bool_],
+        open_ways: Mask,
     ) -> tuple[tuple[Excess, ...], int]:
-        graph, estimator, slot = self._graph, self._estimator, slot_of(now)
+        """The counts that are notably above their baseline, and how many series have one."""
+        graph = self._graph
+        estimator = self._estimator
+        slot = slot_of(now)
         zones = len(graph.zones)
         measured = present.basis == Basis.MEASURED
         if now % SLOT:
@@ -55,16 +59,17 @@ class SurgeMonitor:
             for last, period in zip(doors.last.tolist(), doors.period, strict=True)
         ]
         ends = np.append(np.full(zones, slot), np.repeat(np.array(reported, np.int64), 2))
-        working = np.append(measured, np.repeat(estimator.heard & ~estimator.suspect_doors, 2))
+        working = np.append(measured, np.repeat(estimator.heard & ~estimator.failed_doors, 2))
         working &= ~np.append(estimator.health.zones.steady, np.repeat(doors.steady, 2))
         announced = self._announced(now, situation, schedule)
         announced = np.append(announced[:zones], np.repeat(announced[zones:], 2) | graph.beside @ ~open_ways)
-        rows = np.flatnonzero(working & (ends >= slot - _OLDEST) & ~announced)
+        rows = np.flatnonzero(working & (ends >= slot - _MAX_AGE) & ~announced)
         return self.baseline.excesses(slot, rows, np.minimum(ends[rows], slot))
 
-    def _announced(self, now: int, situation: Situation, schedule: ScheduleIndex) -> NDArray[np.bool_]:
-        """[place]"""
-        graph, announced = self._graph, np.full(len(self._joined), situation.mode is not Mode.NORMAL)
+    def _announced(self, now: int, situation: Situation, schedule: ScheduleIndex) -> Mask:
+        """[place]: whether the mode or a schedule entry explains a crowd there."""
+        graph = self._graph
+        announced = np.full(len(self._joined), situation.mode is not Mode.NORMAL)
         for entry in schedule.between(now - _AFTER, now + _BEFORE):
             if entry.zone is None and entry.door is None:
                 announced[:] = True

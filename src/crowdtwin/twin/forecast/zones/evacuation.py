@@ -1,15 +1,19 @@
-"""How fast a site without a plan empties, by the capacity of its doors."""
+"""How fast a site without a plan empties, by the capacity of its doors.
+
+Everyone leaves by the fewest doors. A door takes (people routed through it) / (its rate) seconds, where the
+rate is the higher of its assumed capacity and the most that it has passed. After a delay, a zone empties
+linearly over the longest such time at its own exits and at those of the zones that empty through it.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph
 
-# Each holds the best guess, the quick case and the slow one. A door passes 1.3 people a second for each
-# metre, and one of unknown width is taken for a leaf of 0.9 m, give or take.
+# Each holds the likely case, the quick one and the slow one. A door passes 1.3 people a second for each
+# metre (SFPE Handbook of Fire Protection Engineering). The widths and times are chosen.
 _DOOR_RATE = 1.3 * np.array([0.9, 1.8, 0.6])[:, None]  # people a second
 _WITHOUT_DOORS = np.array([300.0, 120.0, 900.0])[:, None]  # s at most, for a zone whose exits are not named
 _SET_OFF = np.array([60.0, 20.0, 180.0])[:, None]  # s until people start to move
@@ -24,7 +28,7 @@ class EvacuationModel:
 
     @classmethod
     def of(
-        cls, graph: ZoneGraph, people: Numbers, busiest: Numbers, open_ways: NDArray[np.bool_], elapsed: float
+        cls, graph: ZoneGraph, people: Numbers, busiest: Numbers, open_ways: Mask, elapsed: float
     ) -> "EvacuationModel":
         """`busiest` is the most that each way has passed in a second."""
         rates = np.maximum(_DOOR_RATE, np.repeat(busiest.reshape(-1, 2).max(axis=1), 2)) * open_ways
@@ -53,7 +57,7 @@ class EvacuationModel:
         return np.where(longest > 0, self.delay[:, 0] + np.maximum(longest, 30), 0)
 
 
-def routes_out(graph: ZoneGraph, open_ways: NDArray[np.bool_]) -> Numbers:
+def routes_out(graph: ZoneGraph, open_ways: Mask) -> Numbers:
     """[way, region]: the share of a region's people who pass each way, leaving by the fewest doors."""
     steps = _steps_to_outside(graph, open_ways)
     exits = (graph.region_ways < 0) & open_ways & (_onward(graph, steps) < steps[:, None])
@@ -68,7 +72,7 @@ def _onward(graph: ZoneGraph, steps: Numbers) -> Numbers:
     return onward
 
 
-def _steps_to_outside(graph: ZoneGraph, open_ways: NDArray[np.bool_]) -> Numbers:
+def _steps_to_outside(graph: ZoneGraph, open_ways: Mask) -> Numbers:
     """[region]: the fewest open doors between it and the outside."""
     steps = np.full(len(graph.zones), np.inf)
     for _ in graph.zones:

@@ -1,28 +1,29 @@
-"""Forecast the people through each door from the same hours of like days."""
+"""Forecast the people through each door from the same hours of like days.
+
+Each earlier day's counts are scaled by today's busyness, (people so far + 20) / (usual so far + 20) over
+three hours, which fades to 1 with a time constant of four hours. The forecast and its band are weighted
+quantiles of those days' totals, widened for Poisson scatter. Where no day has data, the present rate holds.
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Indices, Numbers
 from crowdtwin.twin.estimation.zones.history import (
     SLOT,
     CountHistory,
     slot_of,
-    weighted_mean,
-    weighted_quantiles,
 )
-from crowdtwin.twin.forecast.zones.similar_days import day_weights
+from crowdtwin.twin.forecast.zones.similar_days import day_weights, weighted_mean, weighted_quantiles
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS
 
+# All chosen.
 _RATE_SLOTS = 3  # that give the present rate
 _BUSY_SLOTS = 18  # that show how busy today is
 _BUSY_PRIOR = 20.0  # people, counted as usual
 _FADE = 24.0  # slots over which today's busyness fades
 
 
-def present_rate(
-    history: CountHistory, rows: NDArray[np.intp], first: Numbers, until: Numbers, now: int
-) -> Numbers:
+def present_rate(history: CountHistory, rows: Indices, first: Numbers, until: Numbers, now: int) -> Numbers:
     """[row]: people a slot lately, at counters that have reported from `first` to `until`."""
     slots = slot_of(now) + np.arange(-3 * _RATE_SLOTS, 1)
     counts = history.background(rows, slots + history.column(0))
@@ -34,12 +35,11 @@ def present_rate(
     return rate
 
 
-def forecast_flows(
-    history: CountHistory, rows: NDArray[np.intp], rate: Numbers, now: int, times: Numbers
-) -> Numbers:
-    """[best guess or below or above, row, time]: unplanned people through each way from now to `times`."""
+def forecast_flows(history: CountHistory, rows: Indices, rate: Numbers, now: int, times: Numbers) -> Numbers:
+    """[median or below or above, row, time]: unplanned people through each way from now to `times`."""
     slots = np.arange(slot_of(now) - _BUSY_SLOTS - 1, slot_of(int(times[-1])) + 1)
-    columns, days = slots + history.column(0), history.days_back(history.column(slot_of(now)))
+    columns = slots + history.column(0)
+    days = history.days_back(history.column(slot_of(now)))
     past = history.background(rows, history.earlier(columns, days))
     weights = day_weights(history, columns, days)
     usual = weighted_mean(past, weights)
@@ -56,11 +56,11 @@ def forecast_flows(
     unseen = np.isnan(usual)
     expected = np.where(unseen, rate[:, None], usual * busyness)
     totals = np.maximum(np.where(np.isnan(past), expected[:, None], past * busyness[:, None]) @ within, 0)
-    witness = (weights * ~np.isnan(past)) @ within + 1e-9
-    low, best, high = weighted_quantiles(totals, witness, BAND[0], 0.5, BAND[1])
+    day_weight = (weights * ~np.isnan(past)) @ within + 1e-9
+    low, best, high = weighted_quantiles(totals, day_weight, BAND[0], 0.5, BAND[1])
     # Chance scatters any count, and a rate seen on few days or none may be far off.
     days_seen = (~np.isnan(past)).sum(axis=1) @ within / within.sum(axis=0)
-    doubt = BAND_DEVIATIONS**2 * (
+    variance = BAND_DEVIATIONS**2 * (
         (best + 0.5) / np.sqrt(1 + days_seen) + (0.5 * best) ** 2 / (1 + days_seen) ** 2
     )
-    return np.array([best, np.sqrt((best - low) ** 2 + doubt), np.sqrt((high - best) ** 2 + doubt)])
+    return np.array([best, np.sqrt((best - low) ** 2 + variance), np.sqrt((high - best) ** 2 + variance)])

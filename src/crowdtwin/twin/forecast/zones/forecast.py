@@ -1,11 +1,15 @@
-"""The zone layer's forecast: rhythms, plus the schedule, as far as doors and the site's mode allow."""
+"""One frozen zone forecast: background plus scheduled visits, as far as doors and the site's mode allow.
+
+In people, count = background (`similar_days`) + visits (`visits`). The band's margins add in quadrature:
+the regression's, half of the people whom the schedule has yet to bring, and the present count's as it fades.
+A closed site, or a zone with no way in, drains as exp(-t / stay). An evacuation follows `evacuation`.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph
 from crowdtwin.twin.estimation.zones.history import SLOT, CountHistory, slot_of
@@ -17,6 +21,7 @@ from crowdtwin.twin.forecast.zones.visits import ScheduledVisits
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.situation import Mode
 
+# All chosen.
 _PLANNED_ERROR = 0.5  # of the people whom the schedule has yet to bring or take away
 _CLOSING_STAY = 600.0  # s that people take to leave a closed site, on average
 _EVENT_STAY = 3 * 3600.0  # s for which an unscheduled event's crowd holds
@@ -37,10 +42,10 @@ class ZoneForecast:
     holidays: list[tuple[int, int]]
     mode: Mode
     mode_for: float  # s
-    open_ways: NDArray[np.bool_]
+    open_ways: Mask
     stay: Numbers  # [zone], s
     traffic: Numbers  # [way]
-    reporting: NDArray[np.bool_]  # [way]
+    reporting: Mask  # [way]
     reported: Numbers  # [from or until, way]
 
     def __call__(self, threads: int) -> LayerForecast:
@@ -50,12 +55,14 @@ class ZoneForecast:
         if self.mode is Mode.EVACUATION:
             evacuation = self._evacuation()
             occupancy = people * evacuation.remaining(self.seconds)
-            flows, clearing = self._leaving(occupancy), self._time_to_clear(evacuation)
+            flows = self._leaving(occupancy)
+            clearing = self._time_to_clear(evacuation)
         elif self.mode is Mode.CLOSED:
             occupancy = self._within_doors(people * self._staying(np.minimum(self.stay, _CLOSING_STAY)))
             flows = self._leaving(occupancy)
         else:
-            occupancy, flows = self._within_doors(self._occupancy()), self._flows()
+            occupancy = self._within_doors(self._occupancy())
+            flows = self._flows()
         through = {
             door: _figures(flows[:, 2 * index : 2 * index + 2])
             for index, door in enumerate(self.graph.doors)
@@ -68,12 +75,15 @@ class ZoneForecast:
         return self.now + self.seconds * SECOND
 
     def _occupancy(self) -> Numbers:
-        history, present = self.history, self.present
-        slot, everyone = round(self.now / SLOT), np.arange(len(present.value))
+        history = self.history
+        present = self.present
+        slot = round(self.now / SLOT)
+        everyone = np.arange(len(present.value))
         before = history.background(everyone, np.array([max(history.column(self.last_slot), 0)]))[:, 0]
         others = self.visits.background(self.now, present.value, before) if self.visits else present.value
         since = slice(max(history.column(min(self.last_slot + 1, slot)), 0), history.column(slot) + 1)
-        history.counts[everyone, since], history.planned[everyone, since] = others[:, None], 0
+        history.counts[everyone, since] = others[:, None]
+        history.planned[everyone, since] = 0
 
         ahead = self._times / SLOT - slot
         leads = np.unique(np.maximum([np.floor(ahead), np.ceil(ahead)], 1)).astype(np.int64)
@@ -83,12 +93,13 @@ class ZoneForecast:
         best = np.column_stack([others, best]) @ mix
         if self.mode is Mode.EVENT:
             best += np.maximum(others[:, None] - best, 0) * np.exp(-self.seconds / _EVENT_STAY)
-        planned, attending = self._planned(present.value - others), (present.value - others)[:, None]
+        planned = self._planned(present.value - others)
+        attending = (present.value - others)[:, None]
         best = (best + planned).round()  # the median of a count is a whole number
-        doubt = (_PLANNED_ERROR * np.maximum(planned - attending, (attending - planned) / 4)) ** 2
+        variance = (_PLANNED_ERROR * np.maximum(planned - attending, (attending - planned) / 4)) ** 2
         fading = self._staying(np.maximum(self.stay, _EVENT_STAY))
         below, above = (
-            np.sqrt(width**2 @ mix[1:] + doubt + (edge - present.value)[:, None] ** 2 * fading)
+            np.sqrt(width**2 @ mix[1:] + variance + (edge - present.value)[:, None] ** 2 * fading)
             for width, edge in ((below, present.low), (above, present.high))
         )
         return np.array([best, best - below, best + above])
@@ -106,10 +117,12 @@ class ZoneForecast:
         return planned
 
     def _flows(self) -> Numbers:
-        flows, ways = np.zeros((3, len(self.reporting), len(self.seconds))), np.flatnonzero(self.reporting)
+        flows = np.zeros((3, len(self.reporting), len(self.seconds)))
+        ways = np.flatnonzero(self.reporting)
         if not len(ways):
             return flows
-        rows, (first, until) = len(self.graph.zones) + ways, self.reported[:, ways]
+        rows = len(self.graph.zones) + ways
+        (first, until) = self.reported[:, ways]
         rate = present_rate(self.history, rows, first, until, self.now)
         flows[:, ways] = forecast_flows(self.history, rows, rate, self.now, self._times)
         if not self.open_ways.all():
@@ -129,7 +142,8 @@ class ZoneForecast:
 
     def _within_doors(self, occupancy: Numbers) -> Numbers:
         """A zone with no way in only drains, and one with no way out only fills."""
-        ways, present = self.graph.zone_ways, self.present
+        ways = self.graph.zone_ways
+        present = self.present
         no_entry, no_exit = (
             (side.any(axis=1) & ~(side @ self.open_ways))[:, None] for side in (ways > 0, ways < 0)
         )

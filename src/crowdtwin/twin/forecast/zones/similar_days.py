@@ -1,33 +1,44 @@
-"""Forecast a zone's people from the days that went like today, corrected by a median regression."""
+"""Similar-day regression: a zone's background count, from the earlier days that went like today.
+
+Each earlier day has the weight (calendar likeness) / distance^5, where the distance is the recent mean
+difference between the square roots of its counts and today's. The exponent falls beyond six hours ahead.
+For each zone and lead,
+
+    count(t + lead) = count(t) + weights . features,    in people
+
+where the first feature is the change to those days' weighted median, and the others are changes to seasonal
+means, and recent trends. The weights minimise the absolute error, with a ridge towards the first feature
+alone. Each side of the band is a multiple of the days' scatter, tuned online to miss a tenth of outcomes.
+"""
 
 import copy
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Indices, Numbers
 from crowdtwin.base.state import StateDict, Stored
 from crowdtwin.twin.estimation.zones.history import (
     SLOTS_A_DAY,
     Columns,
     CountHistory,
-    weighted_mean,
-    weighted_quantiles,
 )
 from crowdtwin.twin.state.figures import BAND
 
+# All chosen.
 _KNOTS = np.array([1, 3, 6, 18, 48, 144])  # slots ahead that have a regression; others are interpolated
 _FEATURES = 12
 _PRIOR = np.eye(_FEATURES)[0]  # the like days' own forecast, uncorrected
 _PRIOR_WEIGHT = 40.0
 _KEPT = 0.8  # of the regression's evidence, each day
-_STUDY_EVERY = (6, 72)  # slots: hourly at first, then twice a day
+_TRAIN_EVERY = (6, 72)  # slots: hourly at first, then twice a day
 _STRIDE = 2  # slots between the moments learned from
-_HALF_LIFE, _RECENT_HALF_LIFE = 28.0, 4.0  # days
+_HALF_LIFE = 28.0  # days
+_RECENT_HALF_LIFE = 4.0  # days, for the mean of the last few
 _SHARPNESS = 5  # a day twice as far from today has a thirty-second of the weight
-_TODAY_TELLS = 36  # slots ahead, beyond which the calendar says more and more
+_SIMILARITY_LEAD = 36  # slots ahead, beyond which the calendar says more and more
 _FADE = 6.0  # slots over which today's difference from a like day fades
 
 
@@ -49,47 +60,48 @@ class _Cases:
 
 
 class SimilarDayRegression(Stored):
-    """Only the regression is state. The rhythms themselves are read from the history at each forecast."""
+    """Only the regression is state. The similar days are read from the history at each forecast."""
 
     ROWS: ClassVar = {
         "gram": "gram",
         "moment": "moment",
         "weights": "weights",
         "band": "band",
-        "lessons": "lessons",
+        "lessons": "trained_slots",
         "learned_until": "learned_until",
     }
 
     def __init__(self, zones: tuple[str, ...], memory: StateDict) -> None:
-        self.ids, shape = zones, (len(zones), len(_KNOTS))
-        self.gram, self.moment = np.zeros((*shape, _FEATURES, _FEATURES)), np.zeros((*shape, _FEATURES))
+        self.ids = zones
+        shape = (len(zones), len(_KNOTS))
+        self.gram = np.zeros((*shape, _FEATURES, _FEATURES))
+        self.moment = np.zeros((*shape, _FEATURES))
         self.weights = np.tile(_PRIOR, (*shape, 1))
         self.band = np.ones((*shape, 2))  # spreads below and above the forecast
-        self.lessons = np.zeros(len(zones))  # slots learned from
+        self.trained_slots = np.zeros(len(zones))  # slots learned from
         self.learned_until = np.zeros(len(zones), np.int64)  # a slot
         self.load_state(memory)
 
     def adopt(self, other: "SimilarDayRegression") -> None:
-        self.load_state(other.state_dict(), other.lessons > self.lessons)
+        self.load_state(other.state_dict(), other.trained_slots > self.trained_slots)
 
     def frozen(self) -> Self:
-        twin = copy.copy(self)
-        twin.weights, twin.band = self.weights.copy(), self.band.copy()
-        return twin
+        clone = copy.copy(self)
+        clone.weights = self.weights.copy()
+        clone.band = self.band.copy()
+        return clone
 
     def train(self, history: CountHistory, slot: int) -> None:
         """Learn from the slots before this one, a few zones at a time so as not to stall the engine."""
-        waiting = np.abs(slot - self.learned_until) - np.clip(self.lessons / 2, *_STUDY_EVERY)
+        waiting = np.abs(slot - self.learned_until) - np.clip(self.trained_slots / 2, *_TRAIN_EVERY)
         for zone in np.argsort(-waiting, kind="stable")[: 1 + len(waiting) // 100]:
             if waiting[zone] >= 0:
                 slots = min(abs(slot - self.learned_until[zone]), SLOTS_A_DAY)
                 self._learn(history, int(zone), history.column(slot) - 1, int(slots))
                 self.learned_until[zone] = slot
 
-    def forecast(
-        self, history: CountHistory, zones: NDArray[np.intp], column: int, leads: Columns
-    ) -> Numbers:
-        """[best guess or below or above, zone, lead] of the background, from the count in `column`."""
+    def forecast(self, history: CountHistory, zones: Indices, column: int, leads: Columns) -> Numbers:
+        """[median or below or above, zone, lead] of the background, from the count in `column`."""
         cases = _cases(history, zones, np.array([column]), leads)
         mix = np.array([np.interp(np.log(leads), np.log(_KNOTS), knot) for knot in np.eye(len(_KNOTS))]).T
         change = (cases.features[:, :, 0] * (mix @ self.weights[zones])).sum(axis=-1)
@@ -109,27 +121,29 @@ class SimilarDayRegression(Stored):
         kept = _KEPT ** (slots / SLOTS_A_DAY)
         for knot, use in enumerate(usable):
             if use.any():
-                present, features = cases.present[0, 0, use], cases.features[0, knot, use]
+                present = cases.present[0, 0, use]
+                features = cases.features[0, knot, use]
                 forecast = np.clip(
                     present + features @ self.weights[zone, knot], 0, cases.ceiling[0, knot, use]
                 )
                 self._fit_band((zone, knot), forecast, outcomes[knot, use], cases.spread[0, knot, use])
                 self._fit((zone, knot), features, outcomes[knot, use] - present, kept)
-        self.lessons[zone] += usable[0].sum() * _STRIDE
+        self.trained_slots[zone] += usable[0].sum() * _STRIDE
 
     def _fit(self, at: tuple[int, int], features: Numbers, changes: Numbers, kept: float) -> None:
         """Least absolute error, by reweighted least squares on the new cases."""
         small = 0.2 * np.abs(changes).mean() + 0.05  # errors below this are weighed alike
-        youth = 3 * SLOTS_A_DAY / (20 + self.lessons[at[0]])  # part of one day says little of the rest
-        ridge = _PRIOR_WEIGHT * (5 * small + 0.5) * (1 + youth)
+        early_penalty = (
+            3 * SLOTS_A_DAY / (20 + self.trained_slots[at[0]])
+        )  # part of one day says little of the rest
+        ridge = _PRIOR_WEIGHT * (5 * small + 0.5) * (1 + early_penalty)
         for _ in range(2):
             weighted = features.T * _STRIDE / np.maximum(np.abs(changes - features @ self.weights[at]), small)
-            gram, moment = (
-                kept * self.gram[at] + weighted @ features,
-                kept * self.moment[at] + weighted @ changes,
-            )
+            gram = kept * self.gram[at] + weighted @ features
+            moment = kept * self.moment[at] + weighted @ changes
             self.weights[at] = np.linalg.solve(gram + ridge * np.eye(_FEATURES), moment + ridge * _PRIOR)
-        self.gram[at], self.moment[at] = gram, moment
+        self.gram[at] = gram
+        self.moment[at] = moment
 
     def _fit_band(self, at: tuple[int, int], forecast: Numbers, outcome: Numbers, spread: Numbers) -> None:
         # Empty nights would fill the band's 80% and leave it too narrow for the day.
@@ -140,9 +154,11 @@ class SimilarDayRegression(Stored):
             self.band[at] = np.clip(self.band[at] * np.exp(step), 0.05, 10)
 
 
-def _cases(history: CountHistory, zones: NDArray[np.intp], origins: Columns, leads: Columns) -> _Cases:
+def _cases(history: CountHistory, zones: Indices, origins: Columns, leads: Columns) -> _Cases:
     span = np.arange(origins[0] - SLOTS_A_DAY, origins[-1] + 1)
-    at, targets, days = origins - span[0], origins + leads[:, None], history.days_back(int(origins[-1]))
+    at = origins - span[0]
+    targets = origins + leads[:, None]
+    days = history.days_back(int(origins[-1]))
 
     def recent(values: Numbers, slots: float, prior: Numbers | float = 0.0, weight: float = 1e-6) -> Numbers:
         """[..., origin]: the mean of `values` [..., span] up to each origin, fading over `slots`."""
@@ -155,10 +171,8 @@ def _cases(history: CountHistory, zones: NDArray[np.intp], origins: Columns, lea
     def profiles(columns: Columns) -> tuple[Numbers, Numbers, Numbers]:
         """Each earlier day at these times, the weekday's mean, and that of the last few days."""
         earlier = history.earlier(columns, days)
-        past, (same_day, same_kind, age) = (
-            history.background(zones, earlier),
-            history.likeness(columns, earlier),
-        )
+        past = history.background(zones, earlier)
+        (same_day, same_kind, age) = history.likeness(columns, earlier)
         weekly = np.where(same_day, 1, np.where(same_kind, 0.05, 0.005)) * 0.5 ** (age / _HALF_LIFE)
         daily = np.where(same_kind, 1, 0.05) * 0.5 ** (age / _RECENT_HALF_LIFE)
         return past, weighted_mean(past, weekly), weighted_mean(past, daily)
@@ -168,20 +182,21 @@ def _cases(history: CountHistory, zones: NDArray[np.intp], origins: Columns, lea
     future, weekly_then, daily_then = profiles(targets)
     present = today[:, None, at]
 
-    gaps = np.abs(np.sqrt(np.abs(past)) - np.sqrt(np.abs(today[:, None])))
-    typical = recent(weighted_mean(gaps, day_weights(history, span, days)), 12)[:, None]
-    distance = recent(gaps, 6, typical, 0.1) + 0.3 * recent(gaps, 96, typical, 0.1) + 0.05
-    sharpness = _SHARPNESS * np.minimum(_TODAY_TELLS / leads, 1)[:, None]
+    differences = np.abs(np.sqrt(np.abs(past)) - np.sqrt(np.abs(today[:, None])))
+    typical = recent(weighted_mean(differences, day_weights(history, span, days)), 12)[:, None]
+    distance = recent(differences, 6, typical, 0.1) + 0.3 * recent(differences, 96, typical, 0.1) + 0.05
+    sharpness = _SHARPNESS * np.minimum(_SIMILARITY_LEAD / leads, 1)[:, None]
     weights = day_weights(history, targets, days) / distance[:, :, None] ** sharpness
-    ahead_of_them = np.nan_to_num(present - past[..., at])[:, :, None]
-    shifted = np.maximum(future + np.exp(-leads / _FADE)[:, None] * ahead_of_them, 0)
+    surplus = np.nan_to_num(present - past[..., at])[:, :, None]
+    shifted = np.maximum(future + np.exp(-leads / _FADE)[:, None] * surplus, 0)
     like_days, busy_days = weighted_quantiles(shifted, weights, 0.5, 0.9)
 
     seen = (~np.isnan(future)).sum(axis=1)
-    usual, usual_then = (weekly + daily) / 2, (weekly_then + daily_then) / 2
+    usual = (weekly + daily) / 2
+    usual_then = (weekly_then + daily_then) / 2
     unusual = today - np.nan_to_num(usual)
     busyness = (recent(today + 0 * usual, 12) + 1) / (recent(usual + 0 * today, 12) + 1)
-    guesses = (
+    predictors = (
         present + (like_days - present) * np.minimum(seen * (1 + leads[:, None] / 6) / 4, 1),
         weighted_quantiles(future, weights, 0.5)[0],
         weekly_then,
@@ -197,11 +212,31 @@ def _cases(history: CountHistory, zones: NDArray[np.intp], origins: Columns, lea
         (recent(unusual, 9) - unusual[:, at])[:, None],
         recent(today - usual, 48)[:, None] * np.clip((usual_then + 1) / (usual[:, None, at] + 1), 0, 1.5),
     )
-    features = np.stack(np.broadcast_arrays(*(guess - present for guess in guesses), *trends), axis=-1)
+    features = np.stack(
+        np.broadcast_arrays(*(predictor - present for predictor in predictors), *trends), axis=-1
+    )
 
     # Few like days understate the scatter, so a random walk stands in for those that are missing.
     scatter = weighted_mean(np.abs(shifted - like_days[:, None]), np.sqrt(weights))
-    wander = (0.3 * present + 1) * np.minimum(np.sqrt(leads / 6), 2)[:, None]
-    chance = 0.4 * np.sqrt(1 + np.where(seen, like_days, present))
-    spread = chance + (seen * np.nan_to_num(scatter) + 2 * wander) / (seen + 2)
+    random_walk = (0.3 * present + 1) * np.minimum(np.sqrt(leads / 6), 2)[:, None]
+    poisson = 0.4 * np.sqrt(1 + np.where(seen, like_days, present))
+    spread = poisson + (seen * np.nan_to_num(scatter) + 2 * random_walk) / (seen + 2)
     return _Cases(present, np.nan_to_num(features), spread, np.where(seen >= 3, 2 * busy_days, np.inf))
+
+
+def weighted_quantiles(values: Numbers, weights: ArrayLike, *shares: float) -> Numbers:
+    """[share, row, ...] over the days of `values` [row, day, ...], leaving out NaN; NaN if all are."""
+    order = values.argsort(axis=1)
+    ranked = np.take_along_axis(np.where(np.isnan(values), 0, weights), order, 1).cumsum(axis=1)
+    picks = np.stack([(ranked >= share * ranked[:, -1:]).argmax(axis=1) for share in shares], axis=1)
+    chosen = np.take_along_axis(values, np.take_along_axis(order, picks, 1), 1)
+    return np.where(ranked[:, -1:] > 0, chosen, np.nan).swapaxes(0, 1)
+
+
+def weighted_mean(values: Numbers, weights: ArrayLike) -> Numbers:
+    """Over the days of `values` [row, day, ...], leaving out NaN. NaN if nothing is left."""
+    missing = np.isnan(values)
+    weights = np.where(missing, 0, weights)
+    total = weights.sum(axis=1)
+    mean: Numbers = (np.where(missing, 0, values) * weights).sum(axis=1) / np.where(total > 0, total, np.nan)
+    return mean

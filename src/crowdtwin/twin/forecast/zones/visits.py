@@ -1,10 +1,15 @@
-"""The people whom the schedule brings."""
+"""The people whom the schedule brings.
+
+An entry in a zone is a sitting: its people come evenly from 15 minutes before its start to 2 minutes after,
+and leave within 5 minutes of its end. An entry at a door is a stream: they come evenly from start to end,
+and each stays for an exponential time with the zone's mean. Where an entry gives no number of people, it is
+an exponential moving average over earlier entries of that title or weekly time, or else of that kind.
+"""
 
 from dataclasses import dataclass
 from datetime import tzinfo
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict
@@ -14,12 +19,15 @@ from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
 from crowdtwin.twin.state.situation import ScheduleEntry
 
-_EARLY, _LATE = 15 * MINUTE, 2 * MINUTE  # people take their seats this long before and after the start
+# All chosen.
+_EARLY = 15 * MINUTE  # people take their seats from this long before the start
+_LATE = 2 * MINUTE  # until this long after it
 _LEAVING = 5 * MINUTE  # and leave this long either side of the end
 _LINGER = 6 * HOUR  # after an entry's end, when its people no longer matter
 _REPORTED = HOUR  # after an entry's end, when its counts are in
-_KEYS_KEPT = 10_000
-_OWN_SHARE, _KIND_SHARE = 0.4, 0.1  # of the latest attendance, in what is expected of its like and its kind
+_MAX_KEYS = 10_000
+_OWN_SHARE = 0.4  # the latest attendance's weight in the average of its title or weekly time
+_KIND_SHARE = 0.1  # and in that of its kind
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ class ScheduledVisits:
     going: Numbers
 
     @property
-    def sitting(self) -> NDArray[np.bool_]:
+    def sitting(self) -> Mask:
         return np.logical_not(self.stay[:, 0])
 
     def arrived(self, times: Numbers) -> Numbers:
@@ -45,7 +53,8 @@ class ScheduledVisits:
 
     def present(self, times: Numbers) -> Numbers:
         """[entry, time]: the share who are there."""
-        stay, length = np.maximum(self.stay, 1), self.end - self.start
+        stay = np.maximum(self.stay, 1)
+        length = self.end - self.start
         since_end, since_start = (np.maximum(times - edge, 0) / stay for edge in (self.end, self.start))
         streamed = stay / length * (np.exp(-since_end) - np.exp(-since_start))
         early = np.minimum(_LEAVING, length / 10)
@@ -93,7 +102,7 @@ class AttendanceModel:
     def learn(self, entry: ScheduleEntry, people: float) -> None:
         for key, share in zip(self._keys(entry), (_OWN_SHARE, _KIND_SHARE), strict=True):
             self._people[key] = share * people + (1 - share) * self._people.pop(key, people)
-        while len(self._people) > _KEYS_KEPT:
+        while len(self._people) > _MAX_KEYS:
             del self._people[next(iter(self._people))]
 
     def _keys(self, entry: ScheduleEntry) -> tuple[str, str]:
