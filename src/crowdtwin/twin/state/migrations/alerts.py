@@ -70,4 +70,5 @@ def _condition(event: dict[str, Any]) -> dict[str, Any]:
         "load": limited[0]["observed"] / limited[0]["predicted"] if limited else 0.0,
         "people": event["people"] or 0,
         "whole_zones": [],
+        "cause": event["message"] if event["kind"] == "sensor" else "",
     }
