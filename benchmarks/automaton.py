@@ -12,7 +12,7 @@ from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.space import Space
 
 MEMBERS = 4
-LONGEST = 900  # s
+MAX_DURATION = 900  # s
 ROOM = Floor(shape=box(0, 0, 20, 15))
 
 
@@ -36,14 +36,15 @@ def cases() -> Iterator[tuple[str, list[Feature]]]:
 
 def clear(space: Space, *, quick: bool) -> tuple[float, float]:
     """The members' mean time to clear, and the processor time that it took."""
-    model, mover = space.settings.model, space.evacuation(quick=quick)
+    model = space.settings.model
+    mover = space.evacuation(quick=quick)
     crowd = Crowd.of(300, model, members=MEMBERS)
     x, y = np.mgrid[:20, :15].reshape(2, -1) * 0.95 + 0.7
     crowd.people["x"], crowd.people["y"] = space.plane.from_plan(x, y, 0)
     crowd.people["status"] = WALKING
     mover.advance(crowd.copy(), model.steps_per_decision)
     seconds, began = np.zeros(MEMBERS), time.process_time()
-    while crowd.present().any() and seconds.max() < LONGEST:
+    while crowd.present().any() and seconds.max() < MAX_DURATION:
         seconds += crowd.present().any(axis=1)
         mover.advance(crowd, round(1 / model.step))
     return seconds.mean(), time.process_time() - began

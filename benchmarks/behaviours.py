@@ -24,7 +24,8 @@ from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.space import Space
 
 REPEATS = 7
-WARM_UP, TIMED = 10, 10  # s
+WARM_UP = 10  # s
+TIMED = 10  # s
 
 
 def venue(side: int) -> Space:
@@ -57,7 +58,8 @@ def square(space: Space, side: int, members: int) -> Crowd:
     x, y = np.mgrid[:side, :side].reshape(2, -1) + np.random.default_rng(0).uniform(0.4, 0.6, (2, side**2))
     crowd = Crowd.of(side**2, space.settings.model, members=members)
     crowd.people["x"], crowd.people["y"] = space.plane.from_plan(x, y, 0)
-    crowd.people["status"], crowd.people["goal"] = WALKING, 0
+    crowd.people["status"] = WALKING
+    crowd.people["goal"] = 0
     trios = [slot for slot in range(side**2) if slot % side % 6 == 0 and slot % side + 2 < side]
     form_groups(crowd, [(first + a, first + b, 0.8) for first in trios for a, b in ((0, 1), (1, 2), (0, 2))])
     return crowd

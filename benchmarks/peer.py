@@ -14,7 +14,8 @@ from crowdtwin.sim.hall import hall
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
 
-PEOPLE, SIDE = 10_000, 100
+PEOPLE = 10_000
+SIDE = 100
 PEER_STEP = 0.01  # s, its default
 RVO_STEP = 0.1  # s, the same as ours
 RVO_AGENT = (2.0, 10, 2.0, 2.0, 0.2, 1.34)  # reach in m, neighbours, two horizons in s, radius, speed

@@ -45,9 +45,7 @@ _QUEUEING_SPEED = f32(0.6)  # of the desired speed: anyone slower is queueing
 _MIN_QUEUE = 3  # people held up in a ring, for it to count
 _MIN_SPEED = f32(0.04)  # of the desired speed
 _SMOOTHING = f32(0.75)  # the share of a delay that is kept from one review to the next
-_REVIEW_PROBABILITY = f32(
-    0.15
-)  # the chance that someone weighs it up at a review; all at once would swing to and fro
+_REVIEW_PROBABILITY = f32(0.15)  # for each person; if all changed at once, the queues would oscillate
 _MIN_SAVING = f32(4)  # m
 _HYSTERESIS = f32(0.85)  # share of the present cost
 _REVIEW_STREAM = 5

@@ -32,7 +32,7 @@ from crowdtwin.sim.stepping import (
 )
 from crowdtwin.sim.world import World
 
-# Chosen by timing: below these, a thread takes longer to hand work to than to do it.
+# Chosen: below these, a thread takes longer to hand work to than to do it.
 _PEOPLE_PER_THREAD = 3000
 _STEPS_PER_THREAD = 10_000  # agent-steps
 
@@ -78,11 +78,11 @@ class Dynamics:
 
     def forces(self, crowd: Crowd) -> Floats:
         """The force on each person, [member, slot, axis], for the headings and speeds that they have."""
-        active, (by,) = self._workspace(crowd, 1)
+        active, (bodies,) = self._workspace(crowd, 1)
         walls = self.world.routes.walls
         step = crowd.step
         list_active(crowd.people, step, step + 1, active)
-        run_steps(self.law, walls, crowd.people, active, by, step, step + 1, Share(EVERYONE, NO_ONE))
+        run_steps(self.law, walls, crowd.people, active, bodies, step, step + 1, Share(EVERYONE, NO_ONE))
         forces = np.zeros((*crowd.people.shape, 2), np.float32)
         total_forces(self.law, walls, crowd.people.reshape(-1), forces.reshape(-1, 2))
         return forces
@@ -131,7 +131,7 @@ class Dynamics:
                     for step in range(crowd.step, stop):
                         for shares in (interacting, moving):
                             work = zip(copies, shares, strict=True)
-                            together([partial(run, by, step, step + 1, share) for by, share in work])
+                            together([partial(run, bodies, step, step + 1, share) for bodies, share in work])
                 crowd.step = stop
 
     def _workspace(self, crowd: Crowd, threads: int) -> tuple[ActiveSet, list[SortedBodies]]:

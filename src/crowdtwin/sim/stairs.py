@@ -29,9 +29,7 @@ _ROOM = f32(0.3)  # m that must be clear round the place where someone steps off
 _QUEUE_REACH = f32(15)  # m from a landing, within which people keep their distance
 _FRONT = f32(1.2)  # m from it, within which they press on
 _BLOCKED = f32(0.4)  # m/s that those ahead leave room for
-_PRESS_ON_PROBABILITY = f32(
-    0.05
-)  # the chance at a decision of pressing on anyway, so that no two wait for each other
+_PRESS_ON_PROBABILITY = f32(0.05)  # at each decision, so that no two wait for each other
 _PRESS_ON_STREAM = 6
 
 

@@ -76,7 +76,7 @@ def test_someone_who_cannot_walk_upsets_nothing(tmp_path):
 
 
 def test_stepping_needs_no_shapely():
-    modules = ("machine", "services", "groups", "herding", "terrain", "attraction", "automaton")
+    modules = ("state_machine", "services", "groups", "herding", "terrain", "attraction", "automaton")
     imports = "; ".join(f"import crowdtwin.sim.behaviours.{module}" for module in modules)
     subprocess.run(
         [sys.executable, "-c", f"import sys; sys.modules['shapely'] = None; {imports}"], check=True

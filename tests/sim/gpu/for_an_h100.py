@@ -72,7 +72,7 @@ def test_the_step_and_the_routing_use_no_double_precision(compiled):
 
 
 def assemble(ptx):
-    """The report of the assembler that numba uses on a card."""
+    """The report of the assembler that numba uses on a GPU."""
     linker = nvjitlink.create(2, ["-arch=sm_90", "-Xptxas=-v"])
     nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx.encode(), len(ptx), "kernel.ptx")
     nvjitlink.complete(linker)

@@ -1,4 +1,4 @@
-"""The GPU against the CPU. `test_gpu.py` runs this under the simulator; run alone, it takes a card."""
+"""The GPU against the CPU. `test_gpu.py` runs this under the simulator; run alone, it takes a GPU."""
 
 import gc
 import logging
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from support import crowds
-from support.cards import use_simulator
+from support.gpu import use_simulator
 from support.halls import hall
 
 if os.environ.get("NUMBA_ENABLE_CUDASIM"):
@@ -69,23 +69,23 @@ def test_the_result_is_the_same_to_the_bit_however_a_run_is_cut_and_whoever_runs
 
 
 def test_the_memory_of_a_call_is_let_go_without_the_garbage_collector(monkeypatch, request):
-    cards = weakref.WeakSet()
+    gpus = weakref.WeakSet()
     monkeypatch.setattr(
-        stepping, "GpuProcessor", lambda crowd: (card := GpuProcessor(crowd), cards.add(card))[0]
+        stepping, "GpuProcessor", lambda crowd: (gpu := GpuProcessor(crowd), gpus.add(gpu))[0]
     )
     gc.disable()
     request.addfinalizer(gc.enable)
     advanced(*hall(4), Backend.GPU, 1)
-    assert not cards
+    assert not gpus
 
 
 @pytest.mark.parametrize(("members", "slots", "count"), [(1, 1, 1), (3, 50, 7), (2, 90, 2 * TILE + 5)])
 def test_the_sort_is_by_cell_and_then_by_slot(members, slots, count):
-    card, rng = GpuProcessor(Crowd.of(slots, ModelSettings(), members=members)), np.random.default_rng(0)
+    gpu, rng = GpuProcessor(Crowd.of(slots, ModelSettings(), members=members)), np.random.default_rng(0)
     for _ in range(2):
         cells = rng.choice([NOWHERE, *rng.integers(count, size=slots // 2 + 1)], (members, slots))
         cells = cells.astype(np.int32)
-        starts, order = (array.copy_to_host() for array in card.sort(card.constant(cells), count))
+        starts, order = (array.copy_to_host() for array in gpu.sort(gpu.constant(cells), count))
         assert (starts[:, : count + 1] == CPU.sort(cells, count).starts).all()
         for member, sorted_slots in enumerate(
             np.where(cells == NOWHERE, count, cells).argsort(kind="stable")
@@ -165,7 +165,7 @@ def test_both_back_ends_are_timed(monkeypatch):
 
 @dataclass(frozen=True)
 class Fickle(Behaviour):
-    """On a card, it raises from some step on, or else turns the lights out."""
+    """On a GPU, it raises from some step on, or else turns the lights out."""
 
     fails_from: int | None = None
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from support.cards import run_checks
+from support.gpu import run_checks
 
 HERE = Path(__file__).parent
 
