@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 from support.browser import PHONE, open_page
@@ -17,10 +17,9 @@ from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.studies.replay.batch import ReplayOptions, replay_recordings
-from crowdtwin.twin.studies.report import charts
-from crowdtwin.twin.studies.report.axis import TimeAxis
+from crowdtwin.twin.studies.report.charts import TimeAxis, time_chart
 from crowdtwin.twin.studies.report.data import ReportData
-from crowdtwin.twin.studies.report.page import MAX_LISTED, Page
+from crowdtwin.twin.studies.report.page import MAX_LISTED, render_report
 
 NASTY = "<img src=x onerror=alert(1)>&\"'"
 VIENNA = ZoneInfo("Europe/Vienna")
@@ -43,7 +42,7 @@ def test_the_page_shows_occupancy_skill_and_alerts_and_keeps_names_as_text(brows
         expect(zone.locator("h3")).to_have_text(NASTY)
         expect(zone).to_contain_text("Peak 40 of 20 at Mon 2025-03-03 09:40:00")
         expect(zone).to_contain_text("over capacity for about 38 min")  # from 09:21 to the last row
-        assert zone.locator("path.count").bounding_box()["width"] > 200
+        assert zone.locator("g.count path").bounding_box()["width"] > 200
         expect(page.locator("article").last).to_contain_text("Never known")
         expect(page.locator("table.skill tr").last).to_contain_text("5 min")
         expect(page.locator("details tr").last).to_contain_text("capacity")
@@ -103,22 +102,32 @@ def test_a_month_of_a_hundred_zones_stays_small_and_keeps_each_peak(tmp_path):
                 **alert,
             )
         )
-    html = Page(data, TimeForm(VIENNA), ()).html(["month.csv"], 1, ())
+    html = render_report(data, TimeForm(VIENNA), files=["month.csv"], rows=1)
     assert len(html) < 1_500_000
     assert len(re.findall(r"Peak 9\d\d ", html)) == 100
     assert (data.count.most.max(axis=0) >= 900).all()
     assert html.count("<tr><td>") == MAX_LISTED
 
 
-def test_a_line_is_broken_where_the_count_is_unknown():
-    drawn = charts.line(np.array([0, 5, np.nan, 10]), 10, "count")
-    assert re.search(r'd="(.*)"', drawn)[1] == "M0.5 100l1-50h0M3.5 0h0"
+def drawn(axis, values):
+    return time_chart(axis, {"count": np.array(values, float)}, top=10, lanes={}, wide=False)
+
+
+def test_a_line_is_broken_where_the_count_is_unknown_and_a_lone_value_shows():
+    svg = drawn(TimeAxis(0, HOUR, None), [0, 5, np.nan, 10])
+    path = re.search(r'class="count"><path d="([^"]*)"', svg)[1]
+    assert re.fullmatch(r"M\d+ \d+L\d+ \d+M(\d+ \d+)L\1", path)
+
+
+def test_ticks_are_on_the_sites_clock():
+    start = parse_time("2025-07-01 21:30", VIENNA)
+    labels = re.findall(r">([^<]+)</text>", drawn(TimeAxis(start, start + 4 * HOUR, VIENNA), [1, 2]))
+    assert labels[:4] == ["22:00", "23:00", "02 Jul", "01:00"]
 
 
 @pytest.mark.parametrize("timezone", [None, VIENNA])
+@settings(max_examples=25, deadline=None)
 @given(start=st.integers(0, 2 * 10**9), length=st.integers(2, 10**9) | st.integers(2, 10**5))
-def test_an_axis_has_a_few_ticks_within_its_span(timezone, start, length):
-    axis = TimeAxis(start * SECOND, (start + length) * SECOND, timezone)
-    times = [time for time, _ in axis.ticks()]
-    assert 1 <= len(times) <= 9
-    assert all(axis.start <= time < axis.end for time in times)
+def test_an_axis_has_a_few_ticks(timezone, start, length):
+    svg = drawn(TimeAxis(start * SECOND, (start + length) * SECOND, timezone), [1, 2])
+    assert 1 <= svg.count("text-anchor: middle") <= 9

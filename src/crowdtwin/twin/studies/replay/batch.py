@@ -20,7 +20,6 @@ from crowdtwin.twin.state.rows import SkillRow
 from crowdtwin.twin.studies.replay.output import OutputFiles, check_no_overwrite
 from crowdtwin.twin.studies.replay.runner import Progress, ReplayListener, ReplayRunner, multiples
 from crowdtwin.twin.studies.report.data import ReportData
-from crowdtwin.twin.studies.report.page import Page
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,10 +85,18 @@ def replay_recordings(
         reports.write_skill(skill)
         failures = final.failures + failures_of(writer.forecasting)
         if data:
-            page = Page(data, inputs.time_form, skill)
-            reports.write_page(
-                page.html([file.name for file in files], inputs.rows, run.rejected.causes, failures)
+            from crowdtwin.twin.studies.report.page import render_report  # matplotlib is slow to import
+
+            page = render_report(
+                data,
+                inputs.time_form,
+                files=[file.name for file in files],
+                rows=inputs.rows,
+                skill=skill,
+                rejected=run.rejected.causes,
+                failures=failures,
             )
+            reports.write_page(page)
     return ReplaySummary(
         rows=inputs.rows,
         seconds=(last - inputs.first) / SECOND,
