@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from crowdtwin.ingest.errors import nearest, quoted
 from crowdtwin.ingest.times import NEVER, TimeReader
 
+# The numbers below are chosen, not fitted.
 MAX_NAME_LENGTH = 128  # characters
 MAX_NUMBER = 1e12
 NO_SERIAL = -1

@@ -1,13 +1,13 @@
 """Read a CSV file as people save it: any separator and letter case, title rows, gaps and bad rows."""
 
 import csv
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cache, partial
-from itertools import repeat
+from itertools import islice, repeat
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +19,14 @@ from crowdtwin.ingest.forms import best_fit
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.times import TimeReader
 
+# The numbers below are chosen, not fitted.
 MAX_TITLE_LINES = 50
 
-_SEPARATORS = ",;\t| "
+SEPARATORS = ",;\t|"
+
+Row = TypeVar("Row")
+Header = TypeVar("Header")
+
 _MAX_HEADER = 2**16  # characters
 _BLOCK = 2**15  # characters read at once: few enough for their cells to stay in the processor's cache
 
@@ -48,10 +53,19 @@ class Sheet:
 
 
 def read_sheet(path: Path, *choices: Sequence[Column], timezone: tzinfo) -> Sheet:
-    """Read a file that has one of the given sets of columns, and any others. Raises InputError if not."""
+    """Read a CSV file into an array for each column.
+
+    Args:
+        path: the file.
+        choices: the sets of columns that it may have. Other columns are ignored.
+        timezone: of times without an offset.
+
+    Raises:
+        InputError: the file cannot be read, or has none of the sets.
+    """
     times = TimeReader(timezone, cache(partial(_day_comes_first, path)))
     with _open(path) as file:
-        header = _find_header(path, file, choices)
+        header = _read_header(path, file, choices)
         cells = CellReader(times, continental=header.separator == ";")
         places = header.places_of(choices[header.choice])
         parts: dict[str, list[NDArray[Any]]] = {}
@@ -118,23 +132,38 @@ def _day_comes_first(path: Path) -> bool | None:
         return day_comes_first(file)
 
 
-def _find_header(path: Path, file: TextIO, choices: Sequence[Sequence[Column]]) -> _Header:
+def find_header(rows: Iterable[Row], recognise: Callable[[int, Row], Header | None]) -> Header | None:
+    """Search the top of a table for its header, passing over title rows.
+
+    Args:
+        rows: the table's lines or rows of cells. None after the header is consumed.
+        recognise: given a row's index and the row, the header that it is, or None.
+    """
+    candidates = enumerate(islice(rows, MAX_TITLE_LINES + 1))
+    return next(filter(None, (recognise(index, row) for index, row in candidates)), None)
+
+
+def _read_header(path: Path, file: TextIO, choices: Sequence[Sequence[Column]]) -> _Header:
     tried = []
-    for line in range(1, MAX_TITLE_LINES + 2):
-        text = file.readline(_MAX_HEADER)
-        for separator in _SEPARATORS:
-            names = list(
-                map(column_name, next(csv.reader([text], delimiter=separator, skipinitialspace=True)))
-            )
+
+    def recognise(index: int, text: str) -> _Header | None:
+        for separator in f"{SEPARATORS} ":
+            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+            names = list(map(column_name, cells))
             choice, lacks = best_fit(names, choices)
-            header = _Header(line=line, separator=separator, names=names, choice=choice, lacks=lacks)
-            if lacks:
-                tried.append(header)
-            elif twice := [column.name for column in choices[choice] if names.count(column.name) > 1]:
-                raise InputError(f"{path}, line {line}: two columns are named {twice[0]}: rename one")
-            else:
+            header = _Header(line=index + 1, separator=separator, names=names, choice=choice, lacks=lacks)
+            if not lacks:
                 return header
-    raise MissingHeaderError(f"{path}{_why_no_header(tried, choices)}")
+            tried.append(header)
+        return None
+
+    header = find_header(map(file.readline, repeat(_MAX_HEADER)), recognise)
+    if header is None:
+        raise MissingHeaderError(f"{path}{_why_no_header(tried, choices)}")
+    for column in choices[header.choice]:
+        if header.names.count(column.name) > 1:
+            raise InputError(f"{path}, line {header.line}: two columns are named {column.name}: rename one")
+    return header
 
 
 def _why_no_header(tried: list[_Header], choices: Sequence[Sequence[Column]]) -> str:
@@ -160,7 +189,8 @@ def _blocks(file: TextIO, header: _Header) -> Iterator[_Block]:
 
 def _plain_block(texts: list[str], first: int, header: _Header) -> _Block | None:
     """Full rows without quotes or padding are split at one go, which is four times as fast."""
-    separator, width = header.separator, len(header.names)
+    separator = header.separator
+    width = len(header.names)
     text = separator + "".join(texts).removesuffix("\n").replace("\n", separator)
     if '"' in text or f"{separator} " in text or len(text) > csv.field_size_limit():
         return None
@@ -180,7 +210,7 @@ def _any_block(texts: list[str], first: int, header: _Header, file: TextIO) -> _
     starts: Sequence[int] = range(len(rows))
     faults: Faults = {}
     if len(rows) != len(texts):
-        starts, rows, faults = _split_with_care(texts, file, split)
+        starts, rows, faults = _split_quoted(texts, file, split)
     return _Block(
         first + np.array(starts, np.int64),
         _columns(rows, len(header.names), faults),
@@ -189,7 +219,7 @@ def _any_block(texts: list[str], first: int, header: _Header, file: TextIO) -> _
     )
 
 
-def _split_with_care(
+def _split_quoted(
     texts: list[str], file: TextIO, split: partial[Any]
 ) -> tuple[list[int], list[list[str]], Faults]:
     """Let a quoted cell span lines, adding to `texts` if need be, while a stray quote costs only its line."""

@@ -1,13 +1,15 @@
-"""The error for a user's mistake, and the wording that goes with it."""
+"""The error for bad input, and helpers to word it."""
 
 import reprlib
 from collections.abc import Collection
 from difflib import get_close_matches
 
+# The numbers below are chosen, not fitted.
 _MAX_LISTED = 12  # choices
 
 _BRIEF = reprlib.Repr()
-_BRIEF.maxstring, _BRIEF.maxlevel = 60, 2
+_BRIEF.maxstring = 60
+_BRIEF.maxlevel = 2
 
 
 class InputError(ValueError):
@@ -27,7 +29,7 @@ def nearest(word: str, choices: Collection[str], *, likeness: float = 0.7) -> st
 
 
 def suggest(word: str, choices: Collection[str]) -> str:
-    """How to mend a word that is none of the choices."""
+    """A hint for a word that is none of the choices: the nearest one, or a list of them."""
     if match := nearest(word, choices):
         return f"did you mean {quoted(match)}?"
     if not choices:

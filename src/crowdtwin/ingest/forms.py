@@ -1,4 +1,4 @@
-"""The three forms of a row, which files and messages share, and how rows become observations."""
+"""The schemas of tracks, door counts and zone levels, and how their rows become observations."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -94,7 +94,7 @@ def best_fit(names: Collection[str], choices: Sequence[Sequence[Column]]) -> tup
 
 
 def contradictions(rows: Arrays) -> Faults:
-    """The rows whose cells are sound one by one, but not together."""
+    """The cause, by row index, for each row whose interval starts after it ends."""
     if "start" not in rows:
         return {}
     backwards = (rows["start"] != NEVER) & (rows["start"] > rows["time"])
@@ -119,7 +119,8 @@ def observations_of(
     changes = np.logical_or.reduce([rows[name][1:] != rows[name][:-1] for name in _SHARED if name in rows])
     for start, stop in pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(changes) + 1]):
         part = {name: array[start:stop] for name, array in rows.items()}
-        time, named = int(part["time"][0]), part["source"][0] if "source" in part else ""
+        time = int(part["time"][0])
+        named = part["source"][0] if "source" in part else ""
         yield form.build(
             ObservationFields(
                 source=named or source, time=time, received=time if received is None else received

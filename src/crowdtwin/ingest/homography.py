@@ -1,4 +1,9 @@
-"""Where a point of a camera's image lies on the floor."""
+"""The homography between a camera's image and the floor.
+
+Model: (x w, y w, w) = H (u, v, 1), for an image point (u, v) and a floor point (x, y) in plan metres. H is
+fitted to four or more pairs by the direct linear transform, after each set of points is centred and scaled
+(Hartley and Zisserman, Multiple View Geometry, 2004, algorithm 4.2). Lens distortion is not modelled.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +15,7 @@ from numpy.typing import ArrayLike
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.errors import InputError
 
+# The numbers below are chosen, not fitted.
 MIN_POINTS = 4
 MAX_POINTS = 1_000
 # A singular value this far below the largest counts as none: points within about 0.1% of a line are on it.
@@ -34,7 +40,8 @@ class Homography:
         if not (np.abs(points) < 1e12).all():
             raise InputError("ground_points must be finite, and under 10¹²")
         image, floor = (np.column_stack([part, np.ones(len(points))]) for part in np.hsplit(points, 2))
-        from_image, from_floor = _normaliser(image, "in the image"), _normaliser(floor, "on the floor")
+        from_image = _normaliser(image, "in the image")
+        from_floor = _normaliser(floor, "on the floor")
         matrix = np.linalg.solve(from_floor, _solve(image @ from_image.T, floor @ from_floor.T) @ from_image)
         depths = image @ matrix[2]
         if not ((depths > 0).all() or (depths < 0).all()):

@@ -33,11 +33,13 @@ from crowdtwin.ingest.forms import (
 from crowdtwin.ingest.observations import Decoded, Observation, Rejection, TrackFrame
 from crowdtwin.ingest.times import NEVER, TimeReader
 
+# The numbers below are chosen, not fitted.
 MAX_MESSAGE_BYTES = 16 * 2**20  # bytes
 MAX_ROWS = 200_000  # in one message, counting each position of a frame
 MAX_OBSERVATIONS = 10_000
 # Each frame costs the engine a step, during which no alert goes out. Of more, the newest are used.
-MAX_FRAMES, MAX_FRAMES_PER_SOURCE = 1000, 250
+MAX_FRAMES = 1000
+MAX_FRAMES_PER_SOURCE = 250
 MAX_REPORTED = 1000  # rejections of one message
 MAX_NESTING = 16
 
@@ -45,7 +47,8 @@ _TIME = replace(TIME, required=False, about=f"{TIME.about} By default, when it a
 _POSITIONS = {"ids": ID, "x": X, "y": Y}
 _FRAME_KEYS = (_TIME, SOURCE, replace(ID, name="ids"), X, Y, STOREY)
 _FRAME_NAMES = frozenset(column.name for column in _FRAME_KEYS)
-_MAX_CONTAINERS, _MAX_VALUES = 3 * MAX_ROWS, 15 * MAX_ROWS  # rows may bring keys that are not read
+_MAX_CONTAINERS = 3 * MAX_ROWS
+_MAX_VALUES = 15 * MAX_ROWS  # rows may bring keys that are not read
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
 _SHAPES = "give an object with id, x and y; or door, in and out; or zone and count; or a frame with ids"
@@ -56,7 +59,14 @@ Row = dict[str, Any]
 def decode_message(payload: bytes, *, source: str, received: int, timezone: tzinfo) -> Decoded:
     """Decode one row or frame, or a list of them. It never raises: what is unusable becomes a rejection.
 
-    A row without a time gets `received`, and a time without an offset is in `timezone`.
+    Args:
+        payload: JSON, in UTF-8.
+        source: the source of the rows that name none.
+        received: when it arrived, in microseconds since the epoch; also the time of rows that give none.
+        timezone: of times without an offset.
+
+    Returns:
+        The observations in order of time, and the rejections.
     """
     try:
         return _Message(source, received, timezone).decode(_parse(payload))
@@ -115,8 +125,10 @@ def _newest_frames(observations: list[Observation]) -> Decoded:
     """Without the oldest frames, if there are too many. They come in order of time."""
     if len(observations) <= MAX_FRAMES_PER_SOURCE:
         return Decoded(tuple(observations))
-    kept, room = [], MAX_FRAMES
-    frames, rows_left_out = Counter[str](), Counter[str]()
+    kept = []
+    room = MAX_FRAMES
+    frames = Counter[str]()
+    rows_left_out = Counter[str]()
     for one in reversed(observations):
         if isinstance(one, TrackFrame):
             if not room or frames[one.source] == MAX_FRAMES_PER_SOURCE:
@@ -138,7 +150,8 @@ def _newest_frames(observations: list[Observation]) -> Decoded:
 
 class _Message:
     def __init__(self, source: str, received: int, timezone: tzinfo) -> None:
-        self._source, self._received = source, received
+        self._source = source
+        self._received = received
         self._times = TimeReader(timezone)
         self._cells = CellReader(self._times)
         self._observations: list[Observation] = []

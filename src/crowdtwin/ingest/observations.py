@@ -1,4 +1,4 @@
-"""What sensors say, in columns. Times are microseconds since the epoch."""
+"""Observations in columns, and rejections of input. Times are microseconds since the epoch."""
 
 import re
 from collections.abc import Iterable
@@ -14,6 +14,8 @@ from crowdtwin.ingest.sources.readings import Changes, Crossings, Level, Sightin
 # Seconds between a camera's pictures, over which motion can be measured and people followed; chosen.
 MAX_FLOW_GAP = 1.0
 MAX_VIDEO_TRACK_GAP = 3.0
+
+_VALUE = re.compile(r"^(\w+) is .*?: |'.*?'|\d+")
 
 
 @stored(source="source", time="time", received="received")
@@ -124,15 +126,13 @@ class Decoded:
 
 
 def rows_in(item: object) -> int:
+    """The number of counts or positions in an observation; 0 for anything else."""
     match item:
         case TrackFrame(ids=names) | DoorCounts(doors=names) | ZoneLevels(zones=names):
             return len(names)
         case DeviceReport():
             return sum(map(rows_of, (*item.crossings, *item.levels, *item.sightings, *item.changes)))
     return 0
-
-
-_VALUE = re.compile(r"^(\w+) is .*?: |'.*?'|\d+")
 
 
 @dataclass(frozen=True)
@@ -144,6 +144,8 @@ class RejectionGroup:
 
 
 class RejectionCounter:
+    """Counts rejected rows by source and cause, in little memory however many there are."""
+
     def __init__(self, rejections: Iterable[Rejection] = ()) -> None:
         self._causes: dict[tuple[str, str], RejectionGroup] = {}
         self.add(rejections)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from crowdtwin.ingest.columns import Faults
 from crowdtwin.ingest.times import HOUR, MINUTE
 
+# The numbers below are chosen, not fitted.
 _JITTER = MINUTE  # rows may be this far out of order without the clocks having gone back
 _ORDERLY = 0.8  # the share of steps that go one way in a file that is in order
 _AMBIGUOUS = (

@@ -19,6 +19,7 @@ from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND, TimeReader, from_datetime, to_datetime
 
 HOLIDAY = "holiday"
+# The numbers below are chosen, not fitted.
 MAX_FILE_BYTES = 50 * 2**20  # bytes
 MAX_REPETITIONS = 500_000  # that a calendar's rules may give, from their first up to the end of the window
 
@@ -240,9 +241,11 @@ def _repetitions(event: Any, timezone: tzinfo, last: int) -> float:
         raise ValueError("it has no DTSTART")
     if event.errors:
         raise ValueError(": ".join(map(str, event.errors[0])))
-    rules, total = event.get("RRULE", []), 0.0
+    rules = event.get("RRULE", [])
+    total = 0.0
     for rule in rules if isinstance(rules, list) else [rules]:
-        (frequency,), (interval,) = rule.get("FREQ", ["DAILY"]), rule.get("INTERVAL", [1])
+        (frequency,) = rule.get("FREQ", ["DAILY"])
+        (interval,) = rule.get("INTERVAL", [1])
         if interval < 1:
             raise ValueError("its INTERVAL is below 1")
         until = min([last, *(_time(moment, timezone) for moment in rule.get("UNTIL", []))])

@@ -26,6 +26,7 @@ from crowdtwin.ingest.observations import Observation, Rejection
 from crowdtwin.ingest.repeated_hour import place_repeats
 from crowdtwin.ingest.times import DAY, SECOND, TimeForm
 
+# The numbers below are chosen, not fitted.
 _DAY_NUMBERS = (36_526, 73_051)  # of the years 2000 and 2100, in a spreadsheet
 _DAY_ROUNDING = 0.05  # s: over half a millionth of a day
 
@@ -49,14 +50,23 @@ class Recording:
 
 
 def read_recording(path: Path, timezone: tzinfo) -> Recording:
-    """Read a file whose header tells what it holds. The source is named after the file.
+    """Read a CSV file of tracks, door counts or zone levels, as its header tells.
 
-    Raises InputError for a file without such a header, or with rows of which none can be used.
+    Args:
+        path: the file. Its stem is the source of the rows that name none.
+        timezone: of times without an offset.
+
+    Returns:
+        The valid rows, which iterate as observations, and a rejection for each other row.
+
+    Raises:
+        InputError: the file has no such header, or none of its rows can be used.
     """
     if (mimetypes.guess_type(path)[0] or "").startswith("video/"):
         raise InputError(f"{path}: only `replay` reads video. Give a table of tracks or counts")
     sheet = read_sheet(path, *((TIME, *form.columns, SOURCE) for form in FORMS), timezone=timezone)
-    form, rows = FORMS[sheet.choice], sheet.arrays
+    form = FORMS[sheet.choice]
+    rows = sheet.arrays
     if form is not TRACKS and _are_day_numbers(rows["time"]):
         raise InputError(
             f"{path}: its times are a spreadsheet's day numbers. Format them as dates, and save again"

@@ -15,8 +15,10 @@ NEVER = 2**62
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_MIN_INTERVAL, _MAX_INTERVAL = 0.001, 366 * 86_400  # s
-_MIN_SECONDS, _MAX_SECONDS = -2_208_988_800, 7_258_118_400  # s: the years 1900 and 2200
+_MIN_INTERVAL = 0.001  # s
+_MAX_INTERVAL = 366 * 86_400  # s
+_MIN_SECONDS = -2_208_988_800  # the year 1900
+_MAX_SECONDS = 7_258_118_400  # the year 2200
 
 
 def microseconds(seconds: float) -> int:
@@ -46,7 +48,8 @@ class TimeReader:
     """Reads the times of one file or message, and notes how they were written. Raises ValueError."""
 
     def __init__(self, timezone: tzinfo, day_first: Callable[[], bool | None] = lambda: None) -> None:
-        self._timezone, self._day_first = timezone, day_first
+        self._timezone = timezone
+        self._day_first = day_first
         self.form = TimeForm()
         # Local times of the hour that is repeated when clocks go back: the first reading, and the second.
         self.repeated: dict[int, int] = {}
@@ -62,7 +65,8 @@ class TimeReader:
 
     def _from_calendar(self, moment: datetime) -> int:
         placed = moment if moment.tzinfo else moment.replace(tzinfo=self._timezone)
-        time, again = from_datetime(placed), from_datetime(placed.replace(fold=1))
+        time = from_datetime(placed)
+        again = from_datetime(placed.replace(fold=1))
         if not _MIN_SECONDS <= time / SECOND < _MAX_SECONDS:
             raise ValueError("give a date between 1900 and 2200")
         if again > time:

@@ -59,17 +59,24 @@ def _search(path: str, content: object) -> Any:
 
 class _Item:
     def __init__(self, payload: Payload, paths: JsonPaths, content: object, whole: "_Item | None") -> None:
-        self._payload, self._paths, self._content, self._whole = payload, paths, content, whole
+        self._payload = payload
+        self._paths = paths
+        self._content = content
+        self._whole = whole
         self._found: dict[str, object] = {}
 
     def read(self, frames: dict[tuple[int | None, str], dict[str, Point]]) -> list[Reading]:
         """Its counts. Its position is added to `frames`."""
-        paths, time, device = self._paths, self.time(), self.device()
+        paths = self._paths
+        time = self.time()
+        device = self.device()
         name = self._value(paths.name, Name, "a name") if paths.name else FIRST
         if name is None:
             raise ValueError("the path `name` finds nothing")
         readings = [*self._crossings(time, device, str(name)), *self._levels(time, device, str(name))]
-        person, x, y = self._value(paths.id, Name, "an id"), self._number(paths.x), self._number(paths.y)
+        person = self._value(paths.id, Name, "an id")
+        x = self._number(paths.x)
+        y = self._number(paths.y)
         if person is not None and x is not None and y is not None:
             frames.setdefault((time, device), {})[str(person)] = x, y
         elif not readings:

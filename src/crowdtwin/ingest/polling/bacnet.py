@@ -18,6 +18,7 @@ from bacpypes3.primitivedata import Double, Integer, Real, Unsigned
 
 from crowdtwin.ingest.polling.points import DeviceError, Point, PointError
 
+# Chosen, but for the code and the flags, which are BACnet's.
 _TRIES = 2  # since a datagram may be lost
 _MAX_DATAGRAM = 1500  # bytes
 _UP_TO_1476_BYTES = 5  # the code for the largest reply that we accept
@@ -30,7 +31,8 @@ class _NoSuchPropertyError(PointError):
 
 class BacnetClient:
     def __init__(self, host: str, port: int, *, timeout: float) -> None:
-        self._address, self._timeout = (host, port), timeout
+        self._address = (host, port)
+        self._timeout = timeout
         self._socket: socket.socket | None = None
         self._invoke_ids = cycle(range(256))
 
@@ -95,7 +97,9 @@ class BacnetClient:
 
 def _datagram(request: Any, invoke_id: int) -> bytes:
     apdu = request.encode()
-    apdu.apduInvokeID, apdu.apduMaxSegs, apdu.apduMaxResp = invoke_id, 0, _UP_TO_1476_BYTES
+    apdu.apduInvokeID = invoke_id
+    apdu.apduMaxSegs = 0
+    apdu.apduMaxResp = _UP_TO_1476_BYTES
     apdu.apduSeg = apdu.apduMor = apdu.apduSA = False  # no segments, either way
     npdu = NPDU(apdu.encode().pduData)
     npdu.pduExpectingReply = True

@@ -12,6 +12,7 @@ from crowdtwin.ingest.polling.points import DeviceError, Point, PointError, Word
 logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 
 _REFUSALS = {1: "the device has no such table", 2: "the device has no such register", 6: "the device is busy"}
+# Exception codes are those of the Modbus application protocol.
 _GATEWAY_REFUSALS = (10, 11)
 _ALL_ONES = 0xFFFF
 
@@ -19,7 +20,8 @@ _ALL_ONES = 0xFFFF
 class ModbusClient:
     def __init__(self, host: str, port: int, *, unit: int, word_order: WordOrder, timeout: float) -> None:
         self._client = ModbusTcpClient(host, port=port, timeout=timeout, retries=0)
-        self._unit, self._step = unit, 1 if word_order == "high-first" else -1
+        self._unit = unit
+        self._step = 1 if word_order == "high-first" else -1
 
     def read(self, point: Point) -> float:
         dtype = np.dtype(point.type).newbyteorder(">")

@@ -59,7 +59,8 @@ def parse_point(protocol: str, text: str, number_type: NumberType | None = None)
     """Raises ValueError."""
     if not (match := _POINT.fullmatch(text.strip().lower().replace("_", "-"))):
         raise ValueError(f"{quoted(text)} is no point: give one such as {_EXAMPLES[protocol]}")
-    kind, number = match[1].replace(" ", "-"), int(match[2])
+    kind = match[1].replace(" ", "-")
+    number = int(match[2])
     if kind not in KINDS[protocol]:
         raise ValueError(f"no count can be read from {quoted(kind)}: {suggest(kind, KINDS[protocol])}")
     if number > _LAST[protocol]:

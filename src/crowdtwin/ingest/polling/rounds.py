@@ -10,7 +10,7 @@ from crowdtwin.ingest.forms import ObservationFields
 from crowdtwin.ingest.observations import DoorCounts, Observation, ZoneLevels
 from crowdtwin.ingest.polling.points import Client, DeviceError, Point, PointError
 
-_MAX_IN_A_ZONE = 1e6  # people; more is a wrong type or word order
+_MAX_IN_A_ZONE = 1e6  # people; more is a wrong type or word order; chosen
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ def read_round(
     stamp = ObservationFields(source=source, time=now, received=now)
     observations: list[Observation] = []
     if totals:
-        doors, (entered, left) = np.array([*totals]), np.array([*totals.values()]).T
+        doors = np.array([*totals])
+        (entered, left) = np.array([*totals.values()]).T
         observations.append(DoorCounts(**stamp, doors=doors, entered=entered, left=left, running_total=True))
     if levels:
         observations.append(

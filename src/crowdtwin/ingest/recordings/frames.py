@@ -22,9 +22,11 @@ from crowdtwin.ingest.observations import Observation, Rejection, TrackFrame
 from crowdtwin.ingest.tables import Recording
 from crowdtwin.ingest.times import MINUTE, SECOND, TimeForm, TimeReader
 
+# The numbers below are chosen, not fitted.
 MAX_HEAD_LINES = 200
 MAX_FRAME = 10**8
-MIN_FPS, MAX_FPS = 0.1, 1000.0  # frames a second
+MIN_FPS = 0.1  # frames a second
+MAX_FPS = 1000.0  # frames a second
 
 _MAX_LINE = 2**12  # characters
 _BLOCK = 2**12  # lines
@@ -68,7 +70,8 @@ class FramedRecording(Recording):
     empty: NDArray[np.int64]  # the times of such frames
 
     def __iter__(self) -> Iterator[Observation]:
-        ids, none = np.array([], str), np.array([], float)
+        ids = np.array([], str)
+        none = np.array([], float)
         empty = (
             TrackFrame(source=self.source, time=time, received=time, ids=ids, x=none, y=none)
             for time in map(int, self.empty)
@@ -80,10 +83,13 @@ class FrameRows:
     """A file's leading columns, two of which are `frame` and `id`. Rows with a fault are still there."""
 
     def __init__(self, head: FileHead, names: Sequence[str]) -> None:
-        self._path, columns = head.path, [Column(name, ColumnType.NUMBER) for name in names]
-        reader, parts = CellReader(TimeReader(UTC)), []
+        self._path = head.path
+        columns = [Column(name, ColumnType.NUMBER) for name in names]
+        reader = CellReader(TimeReader(UTC))
+        parts = []
         self._faults: Faults = {}
-        rows, done = _rows(head), 0
+        rows = _rows(head)
+        done = 0
         while block := list(islice(rows, _BLOCK)):
             cells = zip_longest(*(row[: len(names)] for _, row in block), [""] * len(names), fillvalue="")
             arrays, faults = reader.read({c: values[:-1] for c, values in zip(columns, cells, strict=True)})
@@ -94,7 +100,8 @@ class FrameRows:
             parts.append(arrays | {"line": np.array([line for line, _ in block])})
             done += len(block)
         self._arrays: Arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        frames, ids = self["frame"], self["id"]
+        frames = self["frame"]
+        ids = self["id"]
         self.reject(
             (frames != frames.round()) | (frames < 0) | (frames > MAX_FRAME),
             f"give the frame as a whole number, from 0 to {MAX_FRAME:,}",
@@ -127,7 +134,8 @@ class FrameRows:
             Rejection(source=self._path.name, place=f"line {self['line'][row]}", cause=self._faults[row])
             for row in sorted(self._faults)
         )
-        sound, frames = self.sound, self["frame"]
+        sound = self.sound
+        frames = self["frame"]
         kept = sound & people
         if not kept.any():
             cause = (

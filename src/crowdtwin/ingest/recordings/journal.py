@@ -1,4 +1,4 @@
-"""A file that only grows, by blocks that each stand or fall alone, so that a crash costs only its tail."""
+"""An append-only file of checksummed blocks, so that a crash loses only its last block."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from crowdtwin.ingest.errors import InputError
 
+# The numbers below are chosen, not fitted.
 MAX_BLOCK_BYTES = 2**30  # bytes, unpacked
 
 _MAGIC = b"crowdtwin recording "
@@ -69,7 +70,9 @@ class Journal:
             if version > max_version:
                 raise InputError(f"{path} has format {version}, from a later release: upgrade crowdtwin")
             for time, _ in _blocks(file) if version else ():
-                blocks, until, end = blocks + 1, time, file.tell()
+                blocks = blocks + 1
+                until = time
+                end = file.tell()
             if not blocks:
                 raise InputError(
                     f"{path}: the recording is damaged, or was cut short, before its first block"

@@ -10,6 +10,7 @@ from crowdtwin.ingest.tables import Recording
 
 _BOX = ("frame", "id", "left", "top", "width", "height")
 _COLUMNS = (*_BOX, "confidence", "class", "visibility")
+# As the MOTChallenge format defines them.
 _UNTRACKED = -1
 _CLASSES = range(1, 14)  # of ground truth since MOT16
 _PEOPLE = (1, 2, 7)  # pedestrian, person on a vehicle, static person
@@ -40,7 +41,8 @@ def read_mot(head: FileHead, ground: Homography, fps: float) -> Recording:
 
 def _people(head: FileHead, rows: FrameRows) -> NDArray[np.bool_]:
     """In ground truth the confidence is a flag, 0 to ignore. Since MOT16 a class follows it."""
-    sound, people = rows.sound, np.ones(len(rows["id"]), bool)
+    sound = rows.sound
+    people = np.ones(len(rows["id"]), bool)
     if head.width == len(_BOX):
         return people
     confidences = set(np.unique(rows["confidence"][sound]).tolist())

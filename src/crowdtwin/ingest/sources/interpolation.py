@@ -1,4 +1,7 @@
-"""Whole frames from a source that tells only of those who have moved."""
+"""Whole frames from a source that reports only the people who have moved.
+
+Each position is interpolated linearly between a person's reports, at a fixed delay, and held after the last.
+"""
 
 from collections import deque
 

@@ -1,4 +1,4 @@
-"""One message from a device. No error here quotes a value, since it may be a name or a face."""
+"""One message from a device, and paths into it. No error quotes a value, which may be a name or a face."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -15,12 +15,25 @@ from pydantic import Field
 
 from crowdtwin.ingest.times import parse_time
 
+# The numbers below are chosen, not fitted.
 _MAX_PATH_LENGTH = 500  # characters
+
+MAX_JSON_BYTES = 4 * 2**20  # bytes
+MAX_XML_BYTES = 2**18
+MAX_RECORDS = 10_000  # frames, intervals or lines in one message
+_MILLISECONDS_FROM = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
+_MAX_TIME = 64  # characters
+_SHORT_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)?([-+])(\d:\d\d)$")  # such as -5:00, which ISO 8601 forbids
+_LIST_OF_OBJECTS = re.compile(rb"\[\s*[{\[\"]")
+Shape = TypeVar("Shape")
+Stamp = float | str
+Name = int | str
+Records = list[msgspec.Raw]
 
 
 @dataclass(frozen=True, kw_only=True)
 class JsonPaths:
-    """JMESPath expressions. `@` is the whole message, such as a bare number."""
+    """Where the generic format finds its values, as JMESPath expressions. `@` is the whole message."""
 
     each: str | None = None  # a list; the other paths are then read in each of its items
     name: str | None = None  # of the line or zone
@@ -57,21 +70,6 @@ class JsonPaths:
             (self.entered, self.left, self.total_in, self.total_out, self.count, self.presence, self.id)
         ):
             raise ValueError("give `in` and `out`, `total_in` and `total_out`, `count`, `presence`, or `id`")
-
-
-MAX_JSON_BYTES = 4 * 2**20  # bytes
-MAX_XML_BYTES = 2**18
-MAX_RECORDS = 10_000  # frames, intervals or lines in one message
-
-_MILLISECONDS_FROM = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
-_MAX_TIME = 64  # characters
-_SHORT_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)?([-+])(\d:\d\d)$")  # such as -5:00, which ISO 8601 forbids
-_LIST_OF_OBJECTS = re.compile(rb"\[\s*[{\[\"]")
-
-Shape = TypeVar("Shape")
-Stamp = float | str
-Name = int | str
-Records = list[msgspec.Raw]
 
 
 class TooManyRecordsError(ValueError):

@@ -1,4 +1,4 @@
-"""What a device says, in its own names, units and time."""
+"""Decoded readings, in the device's own names, units and time."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

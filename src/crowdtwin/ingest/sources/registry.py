@@ -1,4 +1,4 @@
-"""The formats, gathered from `formats`, and the one way to call them."""
+"""Look up a sensor format by name, and decode a payload with it."""
 
 import importlib
 import pkgutil
@@ -17,6 +17,7 @@ from crowdtwin.ingest.sources.payload import MAX_RECORDS, Payload, TooManyRecord
 from crowdtwin.ingest.sources.readings import Crossings, Ignored, Level, PositionUnit, Reading, Sightings
 
 GENERIC = "generic"
+# The numbers below are chosen, not fitted.
 _MAX_IN_VIEW = 20_000  # people in one frame
 _MAX_OFF_CENTRE = 1.5  # image widths; chosen, since a box may overhang the image
 
@@ -84,10 +85,12 @@ def read_payload(name: str, payload: Payload) -> DecodedPayload:
 
 
 def _faults(reading: Reading, unit: PositionUnit | None) -> Iterator[str]:
-    names, counts = [reading.device], []
+    names = [reading.device]
+    counts = []
     match reading:
         case Crossings():
-            names, counts = [*names, reading.line], [reading.entered, reading.left]
+            names = [*names, reading.line]
+            counts = [reading.entered, reading.left]
             if not reading.line:
                 yield "a line has neither a name nor an id"
             if reading.start is not None and (reading.time is None or reading.start > reading.time):
@@ -95,7 +98,8 @@ def _faults(reading: Reading, unit: PositionUnit | None) -> Iterator[str]:
             if not 0 <= (reading.sequence or 0) < _MAX_SEQUENCE:
                 yield "a sequence number is negative or too large"
         case Level():
-            names, counts = [*names, reading.zone], [reading.count]
+            names = [*names, reading.zone]
+            counts = [reading.count]
         case Sightings():
             names += reading.ids
             yield from _position_faults(reading, unit)

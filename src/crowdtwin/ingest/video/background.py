@@ -1,17 +1,27 @@
-"""The empty scene, and which pixels differ from it."""
+"""Background subtraction by a selective running mean.
+
+With I the picture and t the seconds since the last, on pixels that show no person:
+
+    B = B + a (I - B),  N = N + a (|I - B| - N),  a = min(t / adaptation time, 1)
+
+A pixel is foreground where |I - B| > max(4 N, 22 levels) in some channel, unless it is a shadow (darker, in
+the same colour) or a ghost (a blob whose outline is sharper in B than in I). Foreground that stays still is
+absorbed into B after a timeout, which is longer inside a person's box.
+"""
 
 import cv2
 import numpy as np
 
 from crowdtwin.ingest.video.pictures import Boxes, Picture, shared_areas
 
+# The numbers below are chosen, not fitted.
 _MIN_CHANGE = 22.0  # levels, in the channel that differs most
 _NOISE_MULTIPLE = 4.0
 _SHADOW = 0.7  # the darkest that a shadow leaves the floor
 _EXPOSURE_STEP = 0.02  # share of the brightness that is too sudden to leave to the running mean
 _ADAPTATION_TIME = 4.0  # s in which the empty scene follows the light
 _OBJECT_TIMEOUT = 8.0  # s after which a still thing that is no person is part of the scene
-_PERSON_TIMEOUT = 300.0  # s for a person who never stirs: any longer, and a trolley would be counted for ever
+_PERSON_TIMEOUT = 300.0  # s for a person who never moves: any longer, and a trolley would be counted for ever
 _MIN_MOVING_SHARE = 0.03  # share of a person's pixels that change between two pictures; chosen
 _STILL = 12.0  # levels by which a still pixel may differ from one picture to the next
 _GHOST = 1.5  # times sharper that a blob's outline is in the empty scene, when the thing was there and left
@@ -27,7 +37,8 @@ class Background:
         self._latest = self._scene.copy()
         self._noise = np.zeros(picture.shape[:2], np.float32)
         self._still = np.zeros_like(self._noise)  # s for which each pixel has been foreground
-        self._change, self._mask = self._noise, self._noise.astype(np.uint8)
+        self._change = self._noise
+        self._mask = self._noise.astype(np.uint8)
         self._moved = self._mask.astype(bool)
 
     def subtract(self, picture: Picture) -> Picture:
@@ -35,7 +46,8 @@ class Background:
         latest = picture.astype(np.float32)
         self._follow_exposure(latest)
         self._moved = _largest(cv2.absdiff(latest, self._latest)) > _STILL
-        self._latest, self._change = latest, _largest(cv2.absdiff(latest, self._scene))
+        self._latest = latest
+        self._change = _largest(cv2.absdiff(latest, self._scene))
         mask = self._change > np.maximum(_NOISE_MULTIPLE * self._noise, _MIN_CHANGE)
         mask[mask] = ~_is_shadow(latest[mask], self._scene[mask])
         self._mask = self._without_ghosts(cv2.medianBlur(mask.astype(np.uint8), 3))
@@ -46,7 +58,7 @@ class Background:
         timeout = np.full_like(self._still, _OBJECT_TIMEOUT)
         for left, top, right, bottom in people[:, :4].clip(0).astype(int).tolist():
             timeout[top : bottom + 2, left : right + 2] = _PERSON_TIMEOUT
-        self._renew_those_who_stir(people)
+        self._restart_timeouts(people)
         self._still = (self._still + seconds * ~self._moved).astype(np.float32) * self._mask
         absorbed = self._still > timeout
         self._scene[absorbed] = self._latest[absorbed]
@@ -55,8 +67,8 @@ class Background:
         cv2.accumulateWeighted(self._latest, self._scene, rate, empty)
         cv2.accumulateWeighted(self._change, self._noise, rate, empty)
 
-    def _renew_those_who_stir(self, people: Boxes) -> None:
-        """Someone who sits or waits stirs now and then. A trolley seems to only while someone passes it."""
+    def _restart_timeouts(self, people: Boxes) -> None:
+        """Of people who move a little. Only lone boxes count, since a passer-by makes a trolley move."""
         is_alone = (shared_areas(people, people) > 0).sum(axis=1) == 1
         for left, top, right, bottom in people[is_alone, :4].clip(0).astype(int).tolist():
             box = np.s_[top : bottom + 2, left : right + 2]

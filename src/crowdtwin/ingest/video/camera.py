@@ -1,4 +1,4 @@
-"""One camera's pictures to observations. Nothing of a picture goes further than this."""
+"""Turn one camera's pictures into observations. No pixel leaves this module."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ from crowdtwin.ingest.video.pictures import (
 from crowdtwin.ingest.video.silhouettes import SilhouetteDetector
 from crowdtwin.ingest.video.tracker import CONFIRMED_AFTER, BoxTracker
 
+# The numbers below are chosen, not fitted.
 MIN_GAP = 95_000  # µs between the pictures that are looked at: about ten a second
 
 _MAX_GAP = round(MAX_VIDEO_TRACK_GAP * SECOND)
@@ -44,7 +45,8 @@ class CameraPlacement:
 
 class CameraPipeline:
     def __init__(self, source: str, placement: CameraPlacement | None = None) -> None:
-        self._source, self._meter = source, FlowEstimator()
+        self._source = source
+        self._meter = FlowEstimator()
         self._people = placement and _People(source, placement)
 
     def see(self, time: int, picture: Picture) -> list[Observation]:
@@ -66,24 +68,30 @@ class CameraPipeline:
 
 class _People:
     def __init__(self, source: str, placement: CameraPlacement) -> None:
-        self._source, self._placement, self._tracker = source, placement, BoxTracker()
+        self._source = source
+        self._placement = placement
+        self._tracker = BoxTracker()
         self._detector: PersonDetector
         self._scene: tuple[int, ...] = ()
         self._seen_at = self._unsure_at = -NEVER
         self._sure_for = 0  # pictures
 
     def see(self, time: int, picture: Picture, view: int) -> TrackFrame | None:
-        placement, gap = self._placement, time - self._seen_at
-        self._seen_at, is_new = time, self._scene != (view, *picture.shape)
+        placement = self._placement
+        gap = time - self._seen_at
+        self._seen_at = time
+        is_new = self._scene != (view, *picture.shape)
         if is_new:
             self._scene = view, *picture.shape
             self._detector = placement.model or SilhouetteDetector(placement.ground, picture)
-        found, whole = self._detector.find(picture), np.array([[0.0, 0, *picture.shape[1::-1]]])
+        found = self._detector.find(picture)
+        whole = np.array([[0.0, 0, *picture.shape[1::-1]]])
         seconds = min(gap, _MAX_GAP) / SECOND
         if is_new or gap > _MAX_GAP or _is_crowded(found):
             self._tracker.forget()
             self._detector.learn(seconds, found)
-            self._unsure_at, self._sure_for = time, 0
+            self._unsure_at = time
+            self._sure_for = 0
             return None
         ids, people = self._tracker.follow(seconds, found)
         self._detector.learn(seconds, people)

@@ -10,6 +10,7 @@ from crowdtwin.ingest.times import NEVER, SECOND, microseconds
 from crowdtwin.ingest.video.camera import MIN_GAP
 from crowdtwin.ingest.video.pictures import Picture
 
+# The numbers below are chosen, not fitted.
 MAX_PIXELS = 8192 * 8192
 
 _UNKNOWN_RATE = 25.0  # frames a second
@@ -19,7 +20,8 @@ class VideoFile:
     """Time 0 is its first frame. Raises InputError if that cannot be decoded."""
 
     def __init__(self, path: Path, fps: float | None = None) -> None:
-        self._path, self._fps = path, fps
+        self._path = path
+        self._fps = fps
         capture = self._open()
         if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
             raise InputError(f"{path}: its frames are larger than 8192 by 8192")
@@ -31,11 +33,15 @@ class VideoFile:
         frames = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
         if frames <= 0:
             frames = 1 + sum(1 for _ in iter(capture.grab, False))
-        self.frames, self.length = frames, microseconds((frames - 1) / self._rate)
+        self.frames = frames
+        self.length = microseconds((frames - 1) / self._rate)
 
     def __iter__(self) -> Iterator[tuple[int, Picture]]:
         """About ten pictures a second, each with its time."""
-        capture, shown_at, index, time = self._open(), -NEVER, 0, 0
+        capture = self._open()
+        shown_at = -NEVER
+        index = 0
+        time = 0
         start: float | None = None  # ms
         while capture.grab():
             stamp = capture.get(cv2.CAP_PROP_POS_MSEC)

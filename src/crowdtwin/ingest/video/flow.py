@@ -1,4 +1,9 @@
-"""How the picture moves, by dense inverse search (Kroeger, Timofte, Dai and Van Gool, 2016)."""
+"""Dense optical flow, by dense inverse search (Kroeger, Timofte, Dai and Van Gool, 2016).
+
+The previous picture is first scaled by the median ratio of brightness. In each square cell, `moving` is the
+share of pixels that changed, and `velocity` is their mean displacement over the time between the pictures,
+in cells a second. Flow that one affine map explains is camera motion, and is discarded.
+"""
 
 from typing import NamedTuple
 
@@ -9,6 +14,7 @@ from numpy.typing import NDArray
 from crowdtwin.ingest.observations import MAX_FLOW_GAP
 from crowdtwin.ingest.video.pictures import Picture, shrunk
 
+# The numbers below are chosen, not fitted.
 _PIXELS = 320 * 208
 _CELL = 8  # pixels a side
 _CHANGED = 10  # grey levels by which a pixel must change, since flow is arbitrary where none does
@@ -38,7 +44,8 @@ class FlowEstimator:
     def measure(self, seconds: float, picture: Picture) -> OpticalFlow:
         """NO_FLOW after a gap, a cut or a jump in the light, and while the camera moves."""
         grey = cv2.cvtColor(shrunk(picture, _PIXELS, _CELL), cv2.COLOR_BGR2GRAY)
-        last, self._before = self._before, (seconds, grey)
+        last = self._before
+        self._before = (seconds, grey)
         if last is None or last[1].shape != grey.shape or not 0 < seconds - last[0] <= MAX_FLOW_GAP:
             return NO_FLOW
         gain = float(np.median((grey[::4, ::4] + 1.0) / (last[1][::4, ::4] + 1.0)))

@@ -1,4 +1,4 @@
-"""Pictures, and the boxes of people in them."""
+"""Pictures, people's boxes in them, and how large a person looks at each place."""
 
 import math
 from typing import Any, Protocol
@@ -13,7 +13,12 @@ from crowdtwin.ingest.homography import Homography
 Picture = NDArray[Any]  # [row, column] or [row, column, blue green red]
 Boxes = Numbers  # [person, left top right bottom confidence], in pixels of the full picture
 
+# The numbers below are chosen, not fitted.
 MAX_PEOPLE = 100  # that are tracked in one picture
+
+_HEIGHT = 1.65  # m of a walker
+_WIDTH = 0.55  # m of a walker
+_DEPTH = 0.4  # m of a walker
 
 
 class PersonDetector(Protocol):
@@ -48,15 +53,13 @@ def shared_areas(first: Boxes, second: Boxes) -> Numbers:
     return shared
 
 
-_HEIGHT, _WIDTH, _DEPTH = 1.65, 0.55, 0.4  # m of a walker
-
-
 def box_at(ground: Homography, u: Numbers, v: Numbers) -> Boxes:
     """The box of someone who stands at each point of an upright camera's picture; NaN above the horizon."""
     across, along = _floor_scales(ground, u, v)
     # The floor is foreshortened by the sine of the angle it is seen at, and an upright body by the cosine.
     tall = _HEIGHT * np.sqrt(np.maximum(across**2 - along**2, 0))
-    half_width, half_depth = _WIDTH * across / 2, _DEPTH * along / 2
+    half_width = _WIDTH * across / 2
+    half_depth = _DEPTH * along / 2
     return np.column_stack(
         [u - half_width, v - tall - half_depth, u + half_width, v + half_depth, np.ones(len(u))]
     )
@@ -64,7 +67,8 @@ def box_at(ground: Homography, u: Numbers, v: Numbers) -> Boxes:
 
 def feet_of(ground: Homography, boxes: Boxes) -> tuple[Numbers, Numbers]:
     """The point of the picture at which the person in each box stands."""
-    u, bottom = (boxes[:, 0] + boxes[:, 2]) / 2, boxes[:, 3]
+    u = (boxes[:, 0] + boxes[:, 2]) / 2
+    bottom = boxes[:, 3]
     return u, bottom - _DEPTH * _floor_scales(ground, u, bottom)[1] / 2
 
 

@@ -1,4 +1,9 @@
-"""The default person finder: explain the foreground with the fewest boxes of a person's size."""
+"""The default person detector: cover the foreground with the fewest boxes of a person's size.
+
+A candidate box stands at every second pixel, sized by the homography. Its fill is the share of it that is
+foreground which no chosen box covers. Greedily, the box with the largest fill + 0.3 (first fill) is chosen,
+until no fill is above a threshold. Confidence is min(fill / usual fill, 1).
+"""
 
 import cv2
 import numpy as np
@@ -7,6 +12,7 @@ from crowdtwin.ingest.homography import Homography
 from crowdtwin.ingest.video.background import Background
 from crowdtwin.ingest.video.pictures import MAX_PEOPLE, Boxes, Picture, areas, box_at, shrunk
 
+# The numbers below are chosen, not fitted.
 _PIXELS = 384 * 288
 _STRIDE = 2  # pixels between the places tried
 _MIN_BOX_AREA = 40  # pixels of a box
@@ -29,7 +35,7 @@ class SilhouetteDetector:
         self._areas = np.maximum(areas(self._corners.astype(float)), 0.7 * areas(self._boxes))
 
     def find(self, picture: Picture) -> Boxes:
-        """Take the fullest box, rub out what it covers, and repeat: people who touch come apart."""
+        """Boxes in the pixels of `picture`. Each chosen box erases its pixels, which separates people."""
         mask = self._background.subtract(shrunk(picture, _PIXELS)).copy()
         places: Picture = np.flatnonzero(_sums(mask, self._corners) > _MIN_FILL * self._areas)
         whole = _sums(mask, self._corners[places]) / self._areas[places]
@@ -37,7 +43,9 @@ class SilhouetteDetector:
         while len(found) < MAX_PEOPLE:
             fill = _sums(mask, self._corners[places]) / self._areas[places]
             full = fill > _MIN_FILL
-            places, whole, fill = places[full], whole[full], fill[full]
+            places = places[full]
+            whole = whole[full]
+            fill = fill[full]
             if not len(places):
                 break
             best = int(np.argmax(fill + _WHOLE_WEIGHT * whole))
@@ -53,6 +61,7 @@ class SilhouetteDetector:
 
 
 def _sums(mask: Picture, corners: Picture) -> Picture:
-    table, (left, top, right, bottom) = cv2.integral(mask), corners.T
+    table = cv2.integral(mask)
+    (left, top, right, bottom) = corners.T
     sums: Picture = table[bottom, right] - table[top, right] - table[bottom, left] + table[top, left]
     return sums

@@ -1,4 +1,4 @@
-"""A live camera: an RTSP or HTTP stream, or a USB device."""
+"""Read a live camera: an RTSP or HTTP stream, or a USB device."""
 
 import os
 import ssl
@@ -12,6 +12,7 @@ from crowdtwin.ingest.times import NEVER, SECOND, microseconds
 from crowdtwin.ingest.video.camera import MIN_GAP
 from crowdtwin.ingest.video.pictures import Picture
 
+# The numbers below are chosen, not fitted.
 _OPEN_TIMEOUT = 10.0  # s; the first picture waits for a key frame
 _READ_TIMEOUT = 3.0  # s without a frame
 _RETRY_INTERVAL = 2.0  # s
@@ -19,18 +20,23 @@ _BACKLOG = 0.5  # s after opening in which FFmpeg hands over, at once, the frame
 _CLOCK_DRIFT = 0.01  # share by which a camera's clock may run slow
 _MAX_DELAY = 3 * SECOND  # beyond which the stamps have jumped
 
+_OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"  # read at each opening, as key;value|key;value
+_GIVEN = os.environ.get(_OPTIONS) or "rtsp_flags;prefer_tcp"  # OpenCV's own default
+
 
 class CaptureClock:
     """When pictures were taken. A network delivers them in bursts, which would look like sudden speed."""
 
     def __init__(self) -> None:
-        self._stamp, self._taken = NEVER, 0
+        self._stamp = NEVER
+        self._taken = 0
 
     def taken(self, stamp: int, arrived: int) -> int:
         """Keep the stamps' spacing, but never be later than a picture's arrival, nor long before it."""
         spaced = self._taken + round((stamp - self._stamp) * (1 + _CLOCK_DRIFT))
         follows = stamp > self._stamp and arrived - spaced < _MAX_DELAY
-        self._stamp, self._taken = stamp, min(spaced, arrived) if follows else arrived
+        self._stamp = stamp
+        self._taken = min(spaced, arrived) if follows else arrived
         return self._taken
 
 
@@ -41,8 +47,10 @@ class VideoStream:
     """
 
     def __init__(self, address: str | int, clock: Callable[[], int]) -> None:
-        self._address, self._clock = address, clock
-        self._changed, self._stopping = threading.Condition(), threading.Event()
+        self._address = address
+        self._clock = clock
+        self._changed = threading.Condition()
+        self._stopping = threading.Event()
         self._newest: tuple[int, Picture] | None = None
 
     def run(self, works: Callable[[], None], fails: Callable[[str], None]) -> None:
@@ -67,7 +75,8 @@ class VideoStream:
         """The newest picture, with the time it was taken; each only once."""
         with self._changed:
             self._changed.wait_for(lambda: self._newest is not None, timeout)
-            newest, self._newest = self._newest, None
+            newest = self._newest
+            self._newest = None
             return newest
 
     def _open(self) -> cv2.VideoCapture:
@@ -80,7 +89,8 @@ class VideoStream:
 
     def _drain(self, capture: cv2.VideoCapture, works: Callable[[], None]) -> bool:
         """Read until the stream ends or stalls, and return whether it gave a picture."""
-        opened, shown_at = time.monotonic(), -NEVER
+        opened = time.monotonic()
+        shown_at = -NEVER
         # Only RTSP has true stamps: FFmpeg makes up those of motion JPEG.
         timing = CaptureClock() if str(self._address).startswith("rtsp") else None
         while not self._stopping.is_set():
@@ -94,17 +104,17 @@ class VideoStream:
             if asked - opened > _BACKLOG and now - shown_at >= MIN_GAP and (frame := capture.retrieve())[0]:
                 works()
                 with self._changed:
-                    self._newest, shown_at = (now, frame[1]), now
+                    self._newest = (now, frame[1])
+                    shown_at = now
                     self._changed.notify()
         return shown_at != -NEVER
 
 
-_OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"  # read at each opening, as key;value|key;value
-_GIVEN = os.environ.get(_OPTIONS) or "rtsp_flags;prefer_tcp"  # OpenCV's own default
-
-
 def verify_cameras(authority: str | None) -> None:
-    """For the whole process. `authority` is a PEM file, in place of the system's."""
+    """Make FFmpeg verify cameras' certificates, which some releases do not, for the whole process.
+
+    `authority` is a PEM file to trust in place of the system's.
+    """
     authority = authority or ssl.get_default_verify_paths().cafile
     options = f"{_GIVEN}|tls_verify;1" + (f"|ca_file;{authority}" if authority else "")
     if os.environ.get(_OPTIONS) != options:  # another camera's thread may be reading it

@@ -1,4 +1,14 @@
-"""Boxes to people: who is who from one picture to the next."""
+"""Track people's boxes from one picture to the next.
+
+Each track is a constant-velocity Kalman filter on the box's centre, as in SORT (Bewley et al., 2016):
+
+    predict:  x = F x,  P = F P F' + q² [[t³/3, t²/2], [t²/2, t]],  with F = [[1, t], [0, 1]]
+    update:   S = P[0, 0] + r²,  K = P[0] / S,  x = x + K (z - x[0]),  P = P - K P[0]
+
+t is in seconds, and P, q and r are in box sides, so that they hold at any distance from the camera. Boxes
+are assigned to tracks by least total cost, confirmed tracks first. The cost is the squared Mahalanobis
+distance in position and log size, within a gate, plus 2 log(S / r²).
+"""
 
 from dataclasses import dataclass
 from itertools import count
@@ -9,6 +19,7 @@ from scipy.optimize import linear_sum_assignment
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.video.pictures import Boxes, areas, shared_areas
 
+# The numbers below are chosen, not fitted.
 CONFIRMED_AFTER = 4  # sightings
 
 # Lengths are in sides of a square as large as the person's box, which is about a metre.
@@ -40,7 +51,7 @@ class _Track:
         return float(np.sqrt(self.size.prod()))
 
     @property
-    def spread(self) -> float:
+    def innovation_variance(self) -> float:
         """The variance of where its next box will be."""
         return float(self.covariance[0, 0] + _MEASUREMENT_SD**2)
 
@@ -54,11 +65,14 @@ class _Track:
         self.unseen += seconds
 
     def correct(self, centre: Numbers, size: Numbers) -> None:
-        gain, surprise = self.covariance[0] / self.spread, centre - self.centre
-        self.centre, self.velocity = self.centre + gain[0] * surprise, self.velocity + gain[1] * surprise
+        gain = self.covariance[0] / self.innovation_variance
+        innovation = centre - self.centre
+        self.centre = self.centre + gain[0] * innovation
+        self.velocity = self.velocity + gain[1] * innovation
         self.covariance = self.covariance - np.outer(gain, self.covariance[0])
         self.size = (self.size + size) / 2
-        self.sightings, self.unseen = self.sightings + 1, 0.0
+        self.sightings = self.sightings + 1
+        self.unseen = 0.0
 
 
 class BoxTracker:
@@ -72,14 +86,15 @@ class BoxTracker:
 
     def follow(self, seconds: float, found: Boxes) -> tuple[list[int], Boxes]:
         """The people in view, given the boxes found so many seconds after the last."""
-        centres, sizes = (found[:, :2] + found[:, 2:4]) / 2, found[:, 2:4] - found[:, :2]
+        centres = (found[:, :2] + found[:, 2:4]) / 2
+        sizes = found[:, 2:4] - found[:, :2]
         for track in self._tracks:
             track.predict(seconds)
         free = np.ones(len(found), bool)
         for confirmed in (True, False):
             tracks = [track for track in self._tracks if bool(track.id) is confirmed]
             rows = np.flatnonzero(free)
-            for track, row in _pair(tracks, centres[rows], sizes[rows]):
+            for track, row in _associate(tracks, centres[rows], sizes[rows]):
                 track.correct(centres[rows[row]], sizes[rows[row]])
                 free[rows[row]] = False
         self._tracks = [one for one in self._tracks if one.unseen <= (_TRACK_TIMEOUT if one.id else 0)]
@@ -99,16 +114,16 @@ class BoxTracker:
         return [known[row].id for row in np.flatnonzero(shown)], boxes[shown]
 
 
-def _pair(tracks: list[_Track], centres: Numbers, sizes: Numbers) -> list[tuple[_Track, int]]:
-    """The likeliest pairs of a track and a box."""
+def _associate(tracks: list[_Track], centres: Numbers, sizes: Numbers) -> list[tuple[_Track, int]]:
+    """The assignment of boxes to tracks with the least total cost."""
     if not tracks:
         return []
-    sides, spreads = np.array([(track.side, track.spread) for track in tracks]).T[..., None]
+    sides, variances = np.array([(track.side, track.innovation_variance) for track in tracks]).T[..., None]
     gaps = np.linalg.norm(np.array([track.centre for track in tracks])[:, None] - centres, axis=2) / sides
     growth = np.log(np.sqrt(sizes.prod(axis=1)) / sides)
-    surprise = gaps**2 / spreads + (growth / 0.25) ** 2
-    allowed = (surprise < _GATE) & (gaps < _MAX_DISTANCE)
-    cost = np.where(allowed, surprise + 2 * np.log(spreads / _MEASUREMENT_SD**2), 2 * _GATE)
+    mahalanobis = gaps**2 / variances + (growth / 0.25) ** 2
+    allowed = (mahalanobis < _GATE) & (gaps < _MAX_DISTANCE)
+    cost = np.where(allowed, mahalanobis + 2 * np.log(variances / _MEASUREMENT_SD**2), 2 * _GATE)
     return [
         (tracks[row], int(column))
         for row, column in zip(*linear_sum_assignment(cost), strict=True)

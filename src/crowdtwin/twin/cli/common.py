@@ -28,10 +28,17 @@ TrustedNetworkOption = Annotated[
     bool, typer.Option("--trusted-network", help="Let secrets cross the network without TLS.")
 ]
 
-_MAX_CAUSES = 10
+_MAX_CAUSES = 10  # chosen
 
 # Markup is off so that users' text stays text.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="Run on the workers of this dask scheduler, such as tls://head:8786."
+    ),
+]
 
 
 @contextmanager
@@ -114,13 +121,6 @@ def parse_moment(option: str, text: str, timezone: tzinfo) -> int:
 
 if TYPE_CHECKING:
     from crowdtwin.twin.service.cluster.client import Mapper
-
-SchedulerOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="ADDRESS", help="Run on the workers of this dask scheduler, such as tls://head:8786."
-    ),
-]
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from crowdtwin.sim.plan import Door, Plan, Zone
 from crowdtwin.twin.site.maps import read_map
 from crowdtwin.twin.site.schema import SiteFile
 
-DEFAULT_TIE_WEIGHT = 0.8  # of a tie that gives none
+DEFAULT_TIE_WEIGHT = 0.8  # of a tie that gives none; chosen
 
 Tie = tuple[str, str, float]  # two people's ids, and a weight
 

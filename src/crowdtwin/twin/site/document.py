@@ -10,6 +10,7 @@ import yaml
 from crowdtwin.ingest.errors import quoted
 from crowdtwin.twin.site.errors import Diagnostic, SiteError, read_limited
 
+# The numbers below are chosen, not fitted.
 MAX_FILE_BYTES = 2**20  # bytes
 MAX_VALUES = 200_000  # with every alias written out
 MAX_NESTING = 32
@@ -36,7 +37,8 @@ class Document:
     first_line = "name: station"  # shown to someone whose file holds no keys
 
     def __init__(self, path: Path, content: bytes | None = None) -> None:
-        self.path, self._values = path, 0
+        self.path = path
+        self._values = 0
         self.errors: list[Diagnostic] = []
         root = self._compose(read_limited(path, MAX_FILE_BYTES, content))
         if not isinstance(root, yaml.MappingNode):
@@ -49,7 +51,8 @@ class Document:
         line = 0
         for key in keys:
             try:
-                within, value = value, value[key]
+                within = value
+                value = value[key]
             except (LookupError, TypeError):
                 break
             line = within.lines[str(key)] if isinstance(within, Section) else getattr(value, "line", line)
@@ -85,11 +88,9 @@ class Document:
         section = Section(node.start_mark.line + 1)
         merged: list[Any] = []
         for key_node, value_node in node.value:
-            key, value, line = (
-                key_node.value,
-                self._value(value_node, depth + 1),
-                key_node.start_mark.line + 1,
-            )
+            key = key_node.value
+            value = self._value(value_node, depth + 1)
+            line = key_node.start_mark.line + 1
             if key == "<<":
                 merged += value if isinstance(value, list) else [value]
             elif not isinstance(key, str):

@@ -1,4 +1,4 @@
-"""What can be wrong with a site."""
+"""Diagnostics for a site file or plan, and the error that carries them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,11 +7,13 @@ from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError
 
-MAX_REPORTED = 100  # of one sort: looking for what each of thousands meant would take minutes
+MAX_REPORTED = 100  # of one sort: looking for what each of thousands meant would take minutes; chosen
 
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """An error or a warning, with its place in a file."""
+
     file: Path
     place: str  # such as "line 12" or "feature 3 (door 'east')"; empty for the whole file
     cause: str  # and how to mend it
@@ -23,7 +25,7 @@ class Diagnostic:
 
 
 class SiteError(InputError):
-    """A site that cannot be used. The text names each mistake on a line of its own."""
+    """A site that cannot be used. The text gives each of `errors` on a line of its own."""
 
     def __init__(self, errors: Sequence[Diagnostic]) -> None:
         super().__init__(tuple(errors))

@@ -20,6 +20,7 @@ from crowdtwin.sim.plan import Feature, Plan
 from crowdtwin.twin.site.errors import Diagnostic, SiteError, read_limited
 from crowdtwin.twin.site.schema_errors import explain
 
+# The numbers below are chosen, not fitted.
 MAX_FILE_BYTES = 32 * 2**20  # bytes
 MAX_FEATURES = 50_000
 MAX_POINTS = 500_000
@@ -55,16 +56,21 @@ class Drawing:
 
 def read_drawing(path: Path, content: bytes | None = None) -> Drawing:
     """Raises SiteError for a file that cannot be read at all."""
-    drawing, kinds, points = Drawing(path), feature_kinds(), 0
+    drawing = Drawing(path)
+    kinds = feature_kinds()
+    points = 0
     for number, entry in enumerate(_entries(path, read_limited(path, MAX_FILE_BYTES, content)), 1):
-        properties, place = _properties(entry), f"feature {number}"
-        kind, name = str(properties.get("kind", "")), str(properties.get("id", ""))
+        properties = _properties(entry)
+        place = f"feature {number}"
+        kind = str(properties.get("kind", ""))
+        name = str(properties.get("id", ""))
         if kind in kinds:
             place += f" ({kind} {quoted(name)})" if name else f" ({kind})"
             feature, causes = _feature(kinds[kind], properties, entry.get("geometry"))
         else:
             problem = f"there is no kind {quoted(kind)}" if kind else "it has no property `kind`"
-            feature, causes = None, [f"{problem}: {suggest(kind, kinds)}"]
+            feature = None
+            causes = [f"{problem}: {suggest(kind, kinds)}"]
             kind = nearest(kind, kinds) or ""
         here = Diagnostic(path, place, "", ("features", number - 1))
         drawing.errors += [replace(here, cause=cause) for cause in causes]

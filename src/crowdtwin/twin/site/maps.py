@@ -17,7 +17,7 @@ from crowdtwin.sim.behaviours.features import FRICTIONS, SHARES
 from crowdtwin.sim.behaviours.settings import CELL_SIZES, MapSettings
 from crowdtwin.sim.behaviours.terrain import CELL
 
-MAX_FILE_BYTES = 200_000_000  # bytes
+MAX_FILE_BYTES = 200_000_000  # bytes; chosen
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 _CELL_SIZE = Column("cellSize", ColumnType.NUMBER, required=False)
@@ -27,11 +27,13 @@ Places = tuple[str, NDArray[np.int64]]  # how a message names each cell: a word 
 
 def read_map(folder: Path, settings: MapSettings, quantity: str, storeys: tuple[str, ...]) -> RasterMap:
     """`quantity` names the column or attribute. Raises InputError: half a map would mislead."""
-    path, storey = folder / settings.file, settings.storey or storeys[0]
+    path = folder / settings.file
+    storey = settings.storey or storeys[0]
     if storey not in storeys:
         raise InputError(f"{path}: the plan has no storey {quoted(storey)}: {suggest(storey, storeys)}")
     columns = [Column(name, ColumnType.NUMBER) for name in ("x", "y", quantity)]
-    own_size, corner = None, (0, 0)
+    own_size = None
+    corner = (0, 0)
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes")
@@ -95,7 +97,9 @@ def _read_xml(path: Path, columns: list[Column]) -> tuple[Arrays, Places, float 
 
 def _arrange(path: Path, cells: Arrays, places: Places, quantity: str) -> tuple[Floats, tuple[int, int]]:
     """The listed cells as a grid, and the column and row of its lower left corner."""
-    x, y, values = cells["x"], cells["y"], cells[quantity]
+    x = cells["x"]
+    y = cells["y"]
+    values = cells[quantity]
     least, most = FRICTIONS if quantity == "friction" else SHARES
     if not len(values):
         raise InputError(f"{path}: it lists no cell")
@@ -105,7 +109,8 @@ def _arrange(path: Path, cells: Arrays, places: Places, quantity: str) -> tuple[
     ):
         if faulty.any():
             raise InputError(f"{path}, {places[0]} {places[1][faulty.argmax()]}: {cause}")
-    rows, columns = int(np.ptp(y)) + 1, int(np.ptp(x)) + 1
+    rows = int(np.ptp(y)) + 1
+    columns = int(np.ptp(x)) + 1
     if rows * columns > MAX_CELLS:
         raise InputError(f"{path} spans {columns:,} by {rows:,} cells: give at most {MAX_CELLS:,} in all")
     grid = np.full((rows, columns), np.nan, np.float32)

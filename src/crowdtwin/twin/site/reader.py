@@ -1,4 +1,4 @@
-"""Read a site file and its plan, and find all of their mistakes at once."""
+"""Load a site file and its plan, and report all their errors at once."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -31,7 +31,14 @@ class LoadedSite(NamedTuple):
 
 
 def load_site(path: str | Path) -> Site:
-    """Load a site file, or the `site.yaml` of a folder. Raises SiteError, which names every mistake."""
+    """Load and check a site.
+
+    Args:
+        path: a site file, or a folder that holds `site.yaml`.
+
+    Raises:
+        SiteError: the site is unusable. It names every error, with its file and line.
+    """
     return read_site(path).site
 
 
@@ -66,7 +73,9 @@ def read_site(path: str | Path, unsaved: Mapping[Path, bytes] | None = None) -> 
 
 def _settings(document: Document) -> tuple[SiteFile, list[Diagnostic]]:
     """What is wrong is named, and then left out, so that the rest can be checked further."""
-    errors, content, first = list(document.errors), document.content, True
+    errors = list(document.errors)
+    content = document.content
+    first = True
     while True:
         try:
             return _adapter().validate_python(content), errors

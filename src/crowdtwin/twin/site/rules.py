@@ -1,4 +1,4 @@
-"""The rules that tie a site's parts together. To break one makes the site unusable."""
+"""Cross-checks between a site's zones, doors, cameras and plan. Each finding is an error."""
 
 from collections.abc import Iterator
 
@@ -14,6 +14,7 @@ from crowdtwin.twin.site.geojson import Drawing
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry
 from crowdtwin.twin.site.site import MAX_ZONE_DEPTH, Site
 
+# The numbers below are chosen, not fitted.
 MAX_SIDE = 5000.0  # m
 MAX_STOREYS = 200
 MAX_AREA = 5e6  # m² that the grids cover, over all storeys: about 2 GB of them
@@ -87,7 +88,8 @@ def _side_faults(door: Door | DoorEntry, zones: dict[str, None]) -> Iterator[tup
 
 
 def drawing_rules(drawing: Drawing) -> Iterator[Diagnostic]:
-    plan, seen = drawing.plan, set()
+    plan = drawing.plan
+    seen = set()
     for feature in plan.features:
         if feature.needs_id and feature.id and (feature.kind, feature.id) in seen:
             yield drawing.diagnostic(feature, f"another {feature.kind} has this id: rename one")

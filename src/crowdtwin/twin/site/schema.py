@@ -20,6 +20,12 @@ from crowdtwin.twin.site.settings.polling import PollingKeys
 from crowdtwin.twin.site.settings.service import ServiceKeys
 from crowdtwin.twin.site.settings.sources import SourceEntry
 
+OUTSIDE = "outside"  # the other side of a door that names none
+# The name becomes a level of MQTT topics, and a folder on any system.
+_SITE_NAME = re.compile(r'(?![.$ ])[^/\\+#:*?"<>|]{1,64}(?<![. ])')
+Id = Annotated[str, Field(min_length=1), AfterValidator(check_name)]
+Positive = Annotated[float, Field(gt=0)]
+
 
 def coarsest(model: ModelSettings) -> ModelSettings:
     """The model at the longest step that it accepts as stable."""
@@ -42,19 +48,6 @@ def _with_preset(section: object) -> object:
 ModelSection: TypeAlias = Annotated[ModelSettings, BeforeValidator(_with_preset)]
 
 
-@dataclass(frozen=True, kw_only=True)
-class CountingKeys:
-    """Top-level keys of the site file."""
-
-    schedule: str | None = None  # a CSV or iCalendar file
-
-
-OUTSIDE = "outside"  # the other side of a door that names none
-
-# The name becomes a level of MQTT topics, and a folder on any system.
-_SITE_NAME = re.compile(r'(?![.$ ])[^/\\+#:*?"<>|]{1,64}(?<![. ])')
-
-
 def _check_site_name(name: str) -> str:
     if not (_SITE_NAME.fullmatch(name) and name.isprintable()):
         raise ValueError(
@@ -73,10 +66,6 @@ def _check_timezone(name: str) -> str:
         hint = f"did you mean {quoted(by_name[meant])}?" if meant else "give a name such as Europe/Vienna"
         raise ValueError(f"there is no timezone {quoted(name)}: {hint}") from None
     return name
-
-
-Id = Annotated[str, Field(min_length=1), AfterValidator(check_name)]
-Positive = Annotated[float, Field(gt=0)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +97,8 @@ class Backdrop:
 
 @with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False))
 @dataclass(frozen=True, kw_only=True)
-class SiteFile(CountingKeys, PollingKeys, ServiceKeys):
+class SiteFile(PollingKeys, ServiceKeys):
+    schedule: str | None = None  # a CSV or iCalendar file
     name: Annotated[str, AfterValidator(_check_site_name)]
     timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
     plan: str | None = None

@@ -1,4 +1,4 @@
-"""Say what pydantic found wrong in the words of someone who edits the file."""
+"""Reword pydantic's validation errors for someone who edits the file."""
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
@@ -48,7 +48,8 @@ def explain(error: ValidationError, kind: object, content: object) -> list[Expla
 
 
 def _cause(details: ErrorDetails, path: Path, kind: object) -> str:
-    fault, where = details["type"], _dotted(path)
+    fault = details["type"]
+    where = _dotted(path)
     if fault in _UNKNOWN_KEY and path[-1] in _SECRETS:
         return f"{where} does not belong in this file: remove it, and give secrets in the environment"
     if fault in _UNKNOWN_KEY:

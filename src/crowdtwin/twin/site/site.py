@@ -11,6 +11,7 @@ from crowdtwin.sim.plan import Coverage, Door, Plan, Zone
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
 
+# The numbers below are chosen, not fitted.
 MAX_ZONE_DEPTH = 8  # wholes that a zone may be within
 
 _TRACKED_HORIZONS = (5.0, 10.0, 30.0, 60.0)  # s

@@ -1,4 +1,4 @@
-"""The rules that tie a site's `sources` to the rest of it."""
+"""Cross-checks between a site's `sources` and its doors, zones, plan and broker."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from crowdtwin.twin.site.errors import Diagnostic
 from crowdtwin.twin.site.settings.sources import SourceEntry
 from crowdtwin.twin.site.site import Site
 
-_MAX_RESIDUAL = 0.5  # m
+_MAX_RESIDUAL = 0.5  # m; chosen
 
 
 def source_rules(site: Site, document: Document) -> Iterator[Diagnostic]:

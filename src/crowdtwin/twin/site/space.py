@@ -42,7 +42,10 @@ class Space:
         layout: Layout | None = None,
     ) -> None:
         """Raises InputError for a mistake in the behaviours. No kernel is compiled until it is needed."""
-        self.plan, self.settings, self.zone_ids, self.folder = plan, settings, zone_ids, folder
+        self.plan = plan
+        self.settings = settings
+        self.zone_ids = zone_ids
+        self.folder = folder
         self.layout = layout or Layout(plan)
         self.plane = self.layout.plane
         shapes = {zone.id: self.layout.shape_of(zone) for zone in plan.of(Zone)}

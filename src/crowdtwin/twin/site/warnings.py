@@ -1,4 +1,4 @@
-"""What is allowed in a site, but is more often a slip than meant."""
+"""Warnings: what is valid in a site, but is seldom intended."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -18,12 +18,13 @@ from crowdtwin.twin.site.rules import REACH, footholds
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.site.source_rules import source_warnings
 
+# The numbers below are chosen, not fitted.
 _MIN_SIMILARITY = 0.8
 _MIN_ROOM = 10.0  # m²: a smaller piece of floor with no way out is a gap between obstacles
 
 
 def site_warnings(site: Site, document: Document, drawing: Drawing | None) -> Iterator[Diagnostic]:
-    """For a site without mistakes."""
+    """The warnings for a site that has no errors."""
     yield from _loose_entries(site, document)
     yield from source_warnings(site, document)
     yield from _unusable_backdrops(site, document)
@@ -76,7 +77,8 @@ class _Pieces:
     """The separate pieces of floor as the simulator has them, and the networks that links make of them."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout, self.shapes = layout, shapely.get_parts(layout.floor)
+        self.layout = layout
+        self.shapes = shapely.get_parts(layout.floor)
         self._tree = shapely.STRtree(self.shapes)
         ways = [self.under(feature) for feature in layout.plan.features if _joins(feature)]
         pairs = np.array([(way[0], piece) for way in ways for piece in way], int).reshape(-1, 2)
@@ -84,7 +86,8 @@ class _Pieces:
         self.network = connected_components(joined, directed=False)[1]
 
     def under(self, feature: Feature) -> list[int]:
-        plane, found = self.layout.plane, []
+        plane = self.layout.plane
+        found = []
         for storey, shape in footholds(feature):
             shift = plane.from_plan(0, 0, plane.storeys.index(storey))
             moved = shapely.affinity.translate(shape, *map(float, shift))

@@ -1,4 +1,8 @@
-"""Numbers in words, for the command line and the report."""
+"""Numbers in words, and plot colours, for what the commands print and write."""
+
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
+RED = "#c1272d"
 
 
 def format_count(count: int, noun: str, plural: str | None = None) -> str:
@@ -11,6 +15,3 @@ def format_duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.1f} {unit}"
     return f"{seconds:.1f} s"
-
-
-BLUE, ORANGE, RED = "#0072b2", "#e69f00", "#c1272d"

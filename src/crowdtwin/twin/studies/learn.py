@@ -111,9 +111,11 @@ def learn_counts(
         raise InputError(f"{rejected.causes[0].first}. No row fits the site")
     if rebuilds:
         chart.play(past, live.after(past, last_rows))
-        present, other = _finished(past), memory
+        present = _finished(past)
+        other = memory
     else:
-        present, other = memory, _finished(past)
+        present = memory
+        other = _finished(past)
         if newer := live.unseen(inputs):
             engine = Engine(site, memory)
             chart.play(engine, newer)

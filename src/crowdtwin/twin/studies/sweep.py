@@ -1,4 +1,4 @@
-"""The file that lists a sweep's scenarios."""
+"""Read a file of what-if scenarios, and forecast each from the same state."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -20,7 +20,7 @@ from crowdtwin.twin.site.schema import Id
 from crowdtwin.twin.site.schema_errors import explain
 from crowdtwin.twin.site.site import Site
 
-MAX_SCENARIOS = 1000
+MAX_SCENARIOS = 1000  # chosen
 UNCHANGED = "as it is"
 
 
@@ -92,7 +92,22 @@ def sweep(
     mapper: Mapper = map,
     progress: Callable[[float], None] = lambda share: None,
 ) -> dict[str, Forecast]:
-    """By name, with the unchanged one first. Edits that do not fit raise InputError."""
+    """Forecast each scenario from the engine's present state, which is not changed.
+
+    Args:
+        engine: the twin at the moment to start from.
+        scenarios: the edits, by name.
+        horizons: seconds ahead; by default the site's.
+        threads: for each forecast.
+        mapper: runs independent pieces of work, such as on a cluster; by default `map`.
+        progress: called with the share that is done.
+
+    Returns:
+        The forecasts by name, after that of the unchanged site.
+
+    Raises:
+        InputError: a scenario does not fit the site.
+    """
     cases = {UNCHANGED: WhatIf(), **scenarios}
     jobs = (engine.what_if_job(edits, horizons).changed for edits in cases.values())
     forecasts = {}

@@ -1,4 +1,4 @@
-"""What the scenarios of a sweep are compared by."""
+"""Compare a sweep's scenarios in tables, and in a plot with a panel for each measure."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +15,13 @@ from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.rows import numbers
 from crowdtwin.twin.studies.formatting import BLUE, RED
+
+# The numbers below are chosen, not fitted.
+_MAX_PANELS = 5
+_MAX_ROWS = 60
+_MAX_LABEL = 40  # characters
+_PANEL_WIDTH = 2.6  # inches
+_ROW_HEIGHT = 0.3  # inches
 
 
 @dataclass(frozen=True)
@@ -53,8 +60,8 @@ def measures_of(forecasts: Mapping[str, Forecast]) -> list[Measure]:
         measure("peak density", "/m²", lambda f: _highest(f.peak_density)),
         measure("time to clear", "s", lambda f: _highest(f.time_to_clear)),
     ]
-    zones = _telling(map(count_in, range(len(first.zones)), first.zones, first.facts.capacity))
-    waits = _telling(map(wait_at, first.waits))
+    zones = _by_effect(map(count_in, range(len(first.zones)), first.zones, first.facts.capacity))
+    waits = _by_effect(map(wait_at, first.waits))
     return [*filter(_is_known, whole), *zones[:2], *waits[:1], *zones[2:], *waits[1:]]
 
 
@@ -62,7 +69,7 @@ def _is_known(measure: Measure) -> bool:
     return bool(np.isfinite(measure.figures[:, 0]).any())
 
 
-def _telling(measures: Iterable[Measure]) -> list[Measure]:
+def _by_effect(measures: Iterable[Measure]) -> list[Measure]:
     return sorted(filter(_is_known, measures), key=lambda one: -one.effect)
 
 
@@ -99,11 +106,6 @@ def _highest(figures: Figures | None, column: int | None = None) -> Numbers:
     return highest
 
 
-_MAX_PANELS, _MAX_ROWS = 5, 60
-_MAX_LABEL = 40  # characters
-_PANEL_WIDTH, _ROW_HEIGHT = 2.6, 0.3  # inches
-
-
 def save_plot(title: str, names: Sequence[str], measures: Sequence[Measure], path: Path) -> None:
     """The first scenario is the unchanged one. Of too many, those that differ most from it are drawn."""
     measures = measures[:_MAX_PANELS]
@@ -129,7 +131,8 @@ def _differences(measures: Sequence[Measure]) -> Numbers:
 
 
 def _draw(axes: Axes, measure: Measure, figures: Numbers) -> None:
-    (value, low, high), rows = figures.T, np.arange(len(figures))
+    (value, low, high) = figures.T
+    rows = np.arange(len(figures))
     axes.hlines(rows, low, high, color=BLUE, linewidth=5, alpha=0.3)
     axes.plot(value, rows, "o", color=BLUE, clip_on=False)
     for row in rows[np.isnan(value)]:

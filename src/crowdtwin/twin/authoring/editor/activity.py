@@ -1,4 +1,4 @@
-"""What the sensors have last said, as the set-up page shows it."""
+"""Each sensor's latest message, for the set-up page."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from crowdtwin.twin.sensors.ledger import SourceHealth
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.rows import numbers
 
+# The numbers below are chosen, not fitted.
 _MAX_SHOWN = 500  # people of one frame: enough to line up with the walls
 _MAX_LINES = 100  # names kept for one source
 _STALE = 5 * SECOND
@@ -73,7 +74,8 @@ class ActivityMonitor:
         )
 
     def _take_report(self, report: DeviceReport) -> None:
-        entry, lines = self._entries[report.source], self._lines[report.source]
+        entry = self._entries[report.source]
+        lines = self._lines[report.source]
         for one in report.crossings:
             if len(lines) < _MAX_LINES:
                 lines[one.line] = None

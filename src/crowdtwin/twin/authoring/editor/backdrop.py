@@ -15,6 +15,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.site.errors import read_limited
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+# The numbers below are chosen, not fitted.
 MAX_FILE_BYTES = 32 * 2**20  # bytes
 MAX_PIXELS = 80_000_000
 MAX_SIDE = 4096  # pixels that are kept: 5 cm each on a building of 200 m
@@ -45,7 +46,8 @@ def encode(content: bytes) -> Picture:
         with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            form, flat = "jpeg" if image.format in ("JPEG", "MPO") else "png", _flattened(image)
+            form = "jpeg" if image.format in ("JPEG", "MPO") else "png"
+            flat = _flattened(image)
     except Image.DecompressionBombError:
         raise InputError(_TOO_MANY_PIXELS) from None
     except UnidentifiedImageError:

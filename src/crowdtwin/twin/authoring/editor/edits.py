@@ -1,4 +1,4 @@
-"""All that the set-up page can change of a site. What has no field here cannot be changed through it."""
+"""The editable view of a site. What has no field here cannot be changed through the set-up page."""
 
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -17,6 +17,7 @@ from crowdtwin.twin.site.site import Site
 
 VIDEO = "video"  # stands for the format of an entry of `cameras`
 
+# The numbers below are chosen, not fitted.
 _MAX_SENSORS = 10_000
 _MAX_TEXT = 1000  # characters; the site's own rules then name what is too long for its purpose
 

@@ -1,4 +1,4 @@
-"""Write into a site's folder: all of the files, or none."""
+"""Replace the files of a site's folder atomically: all of them, or none."""
 
 import os
 import shutil

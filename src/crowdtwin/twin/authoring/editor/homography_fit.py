@@ -1,4 +1,9 @@
-"""How well a camera's ground points agree, told honestly."""
+"""Leave-one-out check of a camera's ground points.
+
+A homography passes through any four points, so its own residuals flatter it. A point's error is here its
+distance in metres from where a fit to the other points puts it. A point is suspect if it is the only one
+whose removal cuts the root mean square residual to a third.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +18,7 @@ Row = tuple[float, float, float, float]
 
 @dataclass(frozen=True, kw_only=True)
 class HomographyFit:
-    """A fit bends towards its own points, and passes through any four. So each is judged by the others."""
+    """A fitted homography and its leave-one-out errors."""
 
     to_floor: list[list[float]]  # (u, v, 1) to (x w, y w, w), with w above 0 below the horizon
     to_image: list[list[float]]  # its inverse
@@ -23,6 +28,7 @@ class HomographyFit:
     suspect: int | None  # the one point without which the others agree far better
 
 
+# The numbers below are chosen, not fitted.
 _CLEAR_GAIN = 3.0  # times smaller that the error gets without a slip
 _CLICK_ERROR = 0.05  # m of error that clicking alone gives
 

@@ -1,4 +1,4 @@
-"""What else names a zone, door or service point: the site file's other keys, the schedule, the state."""
+"""Follow a renamed zone, door or service point into the site file's other keys and the schedule."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ from crowdtwin.twin.engine.schedule_file import load_schedule
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.renaming import Renaming
 
-_BOOKED_AHEAD = 365 * DAY
+_BOOKED_AHEAD = 365 * DAY  # chosen
 _PASSAGES = {feature.kind for feature in (Door, Link, Stairs, Escalator, Lift)}
 _POINT = {"zone": Zone.kind, "door": Door.kind}
 _JOURNEY = {"entrances": Door.kind, "exits": Door.kind}

@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from cachetools import FIFOCache
+
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.sources.registry import format_named, format_names
 from crowdtwin.twin.authoring.editor.backdrop import OWN_NAME, Picture, encode, read_picture
@@ -19,7 +21,7 @@ from crowdtwin.twin.authoring.editor.rewriting import is_removable
 from crowdtwin.twin.authoring.editor.site_files import EditProblem, EditResult, SiteFiles
 from crowdtwin.twin.state.renaming import Renaming
 
-_MAX_UNSAVED_BYTES = 128 * 2**20  # bytes of pictures that are loaded but not saved
+_MAX_UNSAVED_BYTES = 128 * 2**20  # bytes of pictures that are loaded but not saved; chosen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +49,11 @@ class Editor:
     """`reload` has the twin take up the files and the new names, and raises InputError if it cannot."""
 
     def __init__(self, file: Path, reload: Callable[[Renaming], None]) -> None:
-        self._file, self._reload, self._lock = file, reload, threading.RLock()
+        self._file = file
+        self._reload = reload
+        self._lock = threading.RLock()
         self._opened: SiteFiles | None = None
-        self._waiting: dict[str, Picture] = {}
+        self._unsaved = FIFOCache[str, Picture](_MAX_UNSAVED_BYTES, lambda picture: len(picture.content))
 
     def open(self) -> OpenedSite:
         opened = self._current()
@@ -87,7 +91,8 @@ class Editor:
         opened, outcome = self._outcome(draft)
         if not outcome.is_usable:
             raise InputError(f"mend the site first: {outcome.findings[0].cause}")
-        folder, files = self._file.parent, opened.files | outcome.files
+        folder = self._file.parent
+        files = opened.files | outcome.files
         for backdrop in draft.backdrops:
             with suppress(InputError):  # a site is usable without it
                 files[folder / backdrop.image] = self.picture(backdrop.image).content
@@ -101,14 +106,12 @@ class Editor:
         """Hold a picture until a draft that names it is saved. Raises InputError."""
         with self._lock:  # one at a time, since a large one takes hundreds of megabytes
             picture = encode(content)
-            while sum(len(one.content) for one in self._waiting.values()) > _MAX_UNSAVED_BYTES:
-                del self._waiting[next(iter(self._waiting))]
-            self._waiting[picture.name] = picture
+            self._unsaved[picture.name] = picture
             return picture
 
     def picture(self, name: str) -> Picture:
         """Raises InputError."""
-        if picture := self._waiting.get(name):
+        if picture := self._unsaved.get(name):
             return picture
         self._require_in_folder(name)
         return read_picture(self._file.parent / name)
@@ -120,7 +123,7 @@ class Editor:
             raise InputError(f"there is no picture {quoted(name)}: load it again")
 
     def _new_pictures(self, draft: SiteEdit) -> dict[Path, bytes]:
-        waiting = (self._waiting[one.image] for one in draft.backdrops if one.image in self._waiting)
+        waiting = (self._unsaved[one.image] for one in draft.backdrops if one.image in self._unsaved)
         return {self._file.parent / picture.name: picture.content for picture in waiting}
 
     def _outcome(self, draft: SiteEdit) -> tuple[SiteFiles, EditResult]:
@@ -128,7 +131,7 @@ class Editor:
             opened = self._opened or self._current()
             if opened.draft.revision != draft.revision or not opened.is_current():
                 raise self._changed()
-            for name in {one.image for one in draft.backdrops} - self._waiting.keys():
+            for name in {one.image for one in draft.backdrops} - self._unsaved.keys():
                 self._require_in_folder(name)
             return opened, opened.rewritten(draft)
 
@@ -143,7 +146,8 @@ class Editor:
 
 
 def _wiring(opened: SiteFiles) -> dict[str, SensorTransport]:
-    settings, content = opened.reading.site.settings, opened.reading.document.content
+    settings = opened.reading.site.settings
+    content = opened.reading.document.content
     wiring = {
         source.id: SensorTransport(topic=source.topic, push=source.address, is_removable=is_removable(keys))
         for source, keys in zip(settings.sources, content.get("sources", ()), strict=True)

@@ -1,4 +1,4 @@
-"""A site's files as they were opened, and what a draft would make of them."""
+"""A site's files as they were opened, and the files that an edit would give."""
 
 import hashlib
 import json
@@ -31,7 +31,7 @@ _SIDE_EFFECT = (
 
 @dataclass(frozen=True, kw_only=True)
 class EditProblem:
-    """A mistake, which stops a save, or a warning."""
+    """An error, which stops a save, or a warning."""
 
     severity: Literal["mistake", "warning"]
     cause: str
@@ -70,7 +70,7 @@ class SiteFiles:
         return all(path.is_file() and path.read_bytes() == content for path, content in self.files.items())
 
     def shapes_with_more(self) -> list[int]:
-        """The indices of the shapes that the draft alone could not bring back once they are deleted."""
+        """The indices of the shapes that have settings in the files which an edit does not hold."""
         content = self.reading.document.content
         keys = {
             (kind, str(one["id"])): set(one) for kind, key in LISTS.items() for one in content.get(key, ())
@@ -112,7 +112,8 @@ class SiteFiles:
             raise InputError(
                 f"{self.file.name} cannot be edited here: save it as plain YAML in UTF-8"
             ) from None
-        untouched, files = text.content(), {}
+        untouched = text.content()
+        files = {}
         collection = self._collection()
         if self.plan_file not in self.files and any(shape.is_drawn for shape in draft.shapes):
             put(text.tree, "plan", self.plan_file.name)

@@ -16,7 +16,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 _FIRST_ITEM = re.compile(r"^[^\s#].*:.*\n( *)- ", re.MULTILINE)
 _FIRST_NESTED_KEY = re.compile(r"^[^\s#-].*:.*\n( +)[^\s-]", re.MULTILINE)
 _BARE_WORD = re.compile(r"\w([\w .-]*\w)?")
-_DIGITS = 6  # after the point: enough for a fraction of an image
+_DIGITS = 6  # after the point: enough for a fraction of an image; chosen
 
 
 class _AsTyped(VersionedResolver):
@@ -57,7 +57,8 @@ class YamlText:
     def _with_comments(self, new: list[str]) -> Iterator[str]:
         old_words, new_words = (["".join(line.split()) for line in lines] for lines in (self._lines, new))
         for change, *span in SequenceMatcher(None, old_words, new_words).get_opcodes():
-            old_rows, new_lines = range(span[0], span[1]), new[span[2] : span[3]]
+            old_rows = range(span[0], span[1])
+            new_lines = new[span[2] : span[3]]
             for offset in range(max(len(old_rows), len(new_lines))):
                 if offset < len(old_rows):
                     yield from self._above[old_rows[offset]]
@@ -74,11 +75,13 @@ def _spaced_as(old: str, new: str) -> str:
 
 
 def _round_trip(text: str) -> YAML:
-    item, nested = _FIRST_ITEM.search(text), _FIRST_NESTED_KEY.search(text)
+    item = _FIRST_ITEM.search(text)
+    nested = _FIRST_NESTED_KEY.search(text)
     offset = len(item[1]) if item else 2
     round_trip = YAML()
     round_trip.Resolver = _AsTyped
-    round_trip.preserve_quotes, round_trip.width = True, 2**20
+    round_trip.preserve_quotes = True
+    round_trip.width = 2**20
     round_trip.indent(mapping=len(nested[1]) if nested else 2, sequence=offset + 2, offset=offset)
     return round_trip
 

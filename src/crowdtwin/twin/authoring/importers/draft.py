@@ -1,4 +1,4 @@
-"""What a reader is given, and what it makes of a file."""
+"""An importer's input hints, and the draft site that it builds."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -11,6 +11,7 @@ from crowdtwin.ingest.errors import quoted
 from crowdtwin.sim.plan import GROUND
 from crowdtwin.twin.authoring.importers.choices import Role, Unit
 
+# The numbers below are chosen, not fitted.
 _MAX_ID = 60  # characters, which leaves room for a number
 _MAX_LISTED = 8
 

@@ -1,4 +1,4 @@
-"""Tell what a file is, read it, and write the site that it gives."""
+"""Choose the importer for a file, run it, and write the site."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -26,7 +26,7 @@ PLAN_FILE = "plan.geojson"
 
 _Reader = Callable[[Path, Hints], Draft]
 
-_HEAD = 2**16  # bytes that tell what a file without a telling name holds
+_HEAD = 2**16  # bytes that tell what a file without a telling name holds; chosen
 _READERS: dict[str, _Reader] = {
     ".dxf": read_dxf,
     ".wkt": wkt.read_wkt,
@@ -50,7 +50,19 @@ class Started:
 
 
 def start_site(path: Path, out: Path, hints: Hints | None = None) -> Started:
-    """Write a usable site into `out`, or nothing. Raises InputError, also if a site is there already."""
+    """Start a site from a drawing, a picture, tracks or a sheet of rooms.
+
+    Args:
+        path: the file to import.
+        out: the folder for the new site. It gets a usable site, or nothing.
+        hints: a name, timezone, unit or layer roles to use in place of those inferred.
+
+    Returns:
+        The site, with notes on what was assumed and any warnings.
+
+    Raises:
+        InputError: the file gives no usable site, or `out` holds one already.
+    """
     hints = hints or Hints()
     for taken in (out / SITE_FILE, out / PLAN_FILE):
         if taken.exists():

@@ -1,4 +1,4 @@
-"""Write a draft as the files that someone would have typed."""
+"""Write a new site: a blank one, or a draft as YAML and GeoJSON that are easy to edit by hand."""
 
 import json
 import re
@@ -20,7 +20,7 @@ from crowdtwin.twin.authoring.importers.draft import Drawn
 from crowdtwin.twin.authoring.importers.drafting.shapes import GRID, is_area, made_valid
 from crowdtwin.twin.site.reader import SITE_FILE, read_site
 
-_WIDTH = 100  # characters of a comment
+_WIDTH = 100  # characters of a comment; chosen
 
 
 def site_text(settings: Mapping[str, Any], comments: Sequence[str]) -> str:
@@ -76,7 +76,8 @@ def start_blank(
     out: Path, *, name: str | None = None, timezone: str | None = None, image: Path | None = None
 ) -> Path:
     """Write the site, whose picture then awaits its scale, and return its site file. Raises InputError."""
-    file, picture = out / SITE_FILE, read_picture(image) if image else None
+    file = out / SITE_FILE
+    picture = read_picture(image) if image else None
     if file.exists():
         raise InputError(f"{file} exists already: give another folder")
     keys = first_keys(out, name, timezone)

@@ -50,7 +50,8 @@ def _print_errors(result: "Calibration") -> None:
     from crowdtwin.twin.studies.calibration.scoring import AGREEMENT_RADIUS, MAX_FLOW_ERROR, MIN_AGREEMENT
 
     console.print(
-        f"Fitted on {format_duration(result.fitted_seconds)}. On the {format_duration(result.held_seconds)} held back, "
+        f"Fitted on {format_duration(result.fitted_seconds)}. "
+        f"On the {format_duration(result.held_seconds)} held back, "
         f"with {result.simulated:.0%} of the people simulated (any others stop by choice):"
     )
     columns = result.before, result.after, result.yardstick

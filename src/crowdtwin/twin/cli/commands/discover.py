@@ -11,6 +11,7 @@ from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.cli.common import CaOption, TrustedNetworkOption, console, running
 from crowdtwin.twin.studies.formatting import format_count
 
+# The numbers below are chosen, not fitted.
 _CONNECT_TIMEOUT = 10  # s
 _MAX_LISTED = 20  # topics
 
@@ -34,7 +35,8 @@ def discover(
     from crowdtwin.twin.site.settings.service import MqttSettings, TlsSettings
     from crowdtwin.twin.site.settings.sources import check_topic
 
-    discovery, workers = Discovery(), Workers()
+    discovery = Discovery()
+    workers = Workers()
     with running():
         try:
             files = TlsSettings(ca=ca, certificate=certificate, key=key)

@@ -16,7 +16,7 @@ from crowdtwin.twin.studies.formatting import format_count
 if TYPE_CHECKING:
     from crowdtwin.twin.site.site import Site
 
-_MAX_WARNINGS = 10
+_MAX_WARNINGS = 10  # chosen
 _NOUNS = {
     "obstacle": ("obstacle",),
     "line": ("counting line",),

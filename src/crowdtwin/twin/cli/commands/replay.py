@@ -150,7 +150,8 @@ def _forecasting(site: "Site", horizons: tuple[float, ...] | None) -> "Site":
 
 def _print_summary(summary: "ReplaySummary", out: Path, wall: float) -> None:
     console.print(
-        f"Replayed {format_count(summary.rows, 'row')} over {format_duration(summary.seconds)} in {format_duration(wall)}, "
+        f"Replayed {format_count(summary.rows, 'row')} over {format_duration(summary.seconds)} "
+        f"in {format_duration(wall)}, "
         f"{summary.seconds / wall:,.0f} times real time."
     )
     console.print(f"Wrote {format_count(summary.reports, 'report')} to {out}, one every {summary.every:g} s.")

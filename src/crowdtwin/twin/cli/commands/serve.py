@@ -46,7 +46,8 @@ def serve(
     from crowdtwin.twin.site.reader import load_site
 
     with until_stopped():
-        sites, state = [*map(load_site, site_files)], state or default_state()
+        sites = [*map(load_site, site_files)]
+        state = state or default_state()
         exposure = Exposure(
             certificate=certificate, key=key, trusted_network=trusted_network, proxies=tuple(proxies or ())
         )

@@ -70,7 +70,8 @@ def simulate(
     if summary.groups:
         console.print(f"They walked in {format_count(summary.groups, 'group')}.")
     for service in summary.services:
-        waits = f", after {format_duration(service.mean_wait)} on average and {format_duration(service.longest_wait)} at most"
+        mean = format_duration(service.mean_wait)
+        waits = f", after {mean} on average and {format_duration(service.longest_wait)} at most"
         console.print(
             f"{service.id} served {service.served:,}{waits if service.served else ''}; "
             f"{service.in_line:,} still in line."

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from crowdtwin.twin.forecast.result import Forecast
     from crowdtwin.twin.studies.sweep_report import Measure
 
-_MEASURES_PRINTED = 4
+_MEASURES_PRINTED = 4  # chosen
 
 
 def sweep(
@@ -54,7 +54,8 @@ def sweep(
 
     with running(), computing(scheduler, threads) as (mapper, threads):
         site = load_site(site_file)
-        cases, ahead = read_scenarios(scenarios, site), parse_horizons(horizons)
+        cases = read_scenarios(scenarios, site)
+        ahead = parse_horizons(horizons)
         moment = None if at is None else parse_moment("--at", at, site.timezone)
         out.mkdir(parents=True, exist_ok=True)
         with progress_bar("Replaying") as progress:

@@ -4,17 +4,66 @@ import json
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from crowdtwin.twin.cli.common import CaOption, TrustedNetworkOption, refusing
 from crowdtwin.twin.studies.formatting import format_duration
 
+Doors = list[str] | None
 
-def print_comparison(reply: bytes) -> None:
+
+def what_if(
+    close: Annotated[
+        Doors, typer.Option(metavar="DOOR", help="Close a door, stairs or an escalator.")
+    ] = None,
+    opened: Annotated[Doors, typer.Option("--open", metavar="DOOR", help="Open one that is closed.")] = None,
+    surge: Annotated[Doors, typer.Option(metavar="DOOR=PEOPLE", help="More arrivals by a door.")] = None,
+    over: Annotated[float, typer.Option(help="Seconds over which a surge comes.")] = 60.0,
+    evacuate: Annotated[bool, typer.Option("--evacuate", help="Everyone leaves.")] = False,
+    horizons: Annotated[str | None, typer.Option(metavar="A,B,...", help="Seconds ahead.")] = None,
+    url: Annotated[str, typer.Option(help="The running service.")] = "http://127.0.0.1:8000",
+    site: Annotated[str | None, typer.Option(help="The site's name, if the service has several.")] = None,
+    ca: CaOption = None,
+    trusted_network: TrustedNetworkOption = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole reply as JSON.")] = False,
+) -> None:
+    """Ask a running twin what would follow from a change, beside what it expects anyway."""
+    from crowdtwin.twin.service.http.client import post
+    from crowdtwin.twin.site.settings.service import LinkSettings, TlsSettings
+
+    if not (close or opened or surge or evacuate):
+        raise typer.BadParameter("give at least one of --close, --open, --surge and --evacuate")
+    if both := set(close or ()) & set(opened or ()):
+        raise typer.BadParameter(f"{min(both)!r} is both closed and opened")
+    request = {
+        "doors": dict.fromkeys(close or (), "closed") | dict.fromkeys(opened or (), "open"),
+        "surges": [_surge(text) | {"seconds": over} for text in surge or ()],
+        "evacuate": evacuate,
+        "horizons": horizons.split(",") if horizons else [],
+    }
+    link = LinkSettings(tls=TlsSettings(ca=ca) if ca else None, trusted_network=trusted_network)
+    with refusing():
+        reply = post(url, "/api/what-if", request, site=site, link=link)
+    if as_json:
+        typer.echo(reply.decode())
+    else:
+        _print_comparison(reply)
+
+
+def _surge(text: str) -> dict[str, object]:
+    door, _, people = text.rpartition("=")
+    if not door or not people.isdecimal():
+        raise typer.BadParameter(f"{text!r} is not DOOR=PEOPLE, such as main=200", param_hint="--surge")
+    return {"door": door, "people": int(people)}
+
+
+def _print_comparison(reply: bytes) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     outcomes = json.loads(reply)
-    unchanged, changed = outcomes["unchanged"], outcomes["changed"]
+    unchanged = outcomes["unchanged"]
+    changed = outcomes["changed"]
     table = Table("", "Ahead", "As it is", "What if", caption="Inferred, with 80% bands.", box=None)
 
     def add(label: str, key: str, before: dict[str, Any], after: dict[str, Any], unit: str = "") -> None:
@@ -40,52 +89,3 @@ def _figure(row: dict[str, Any], key: str, unit: str) -> str:
         "?" if row[name] is None else f"{row[name]:.{digits}f}" for name in (key, "low", "high")
     )
     return f"{value}{unit} ({low}–{high})"
-
-
-Doors = list[str] | None
-
-
-def what_if(
-    close: Annotated[
-        Doors, typer.Option(metavar="DOOR", help="Close a door, stairs or an escalator.")
-    ] = None,
-    opened: Annotated[Doors, typer.Option("--open", metavar="DOOR", help="Open one that is closed.")] = None,
-    surge: Annotated[Doors, typer.Option(metavar="DOOR=PEOPLE", help="More arrivals by a door.")] = None,
-    over: Annotated[float, typer.Option(help="Seconds over which a surge comes.")] = 60.0,
-    evacuate: Annotated[bool, typer.Option("--evacuate", help="Everyone leaves.")] = False,
-    horizons: Annotated[str | None, typer.Option(metavar="A,B,...", help="Seconds ahead.")] = None,
-    url: Annotated[str, typer.Option(help="The running service.")] = "http://127.0.0.1:8000",
-    site: Annotated[str | None, typer.Option(help="The site's name, if the service has several.")] = None,
-    ca: CaOption = None,
-    trusted_network: TrustedNetworkOption = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the whole reply as JSON.")] = False,
-) -> None:
-    """Ask a running twin what would follow from a change, beside what it expects anyway."""
-    from crowdtwin.twin.cli.commands.what_if import print_comparison
-    from crowdtwin.twin.service.http.client import post
-    from crowdtwin.twin.site.settings.service import LinkSettings, TlsSettings
-
-    if not (close or opened or surge or evacuate):
-        raise typer.BadParameter("give at least one of --close, --open, --surge and --evacuate")
-    if both := set(close or ()) & set(opened or ()):
-        raise typer.BadParameter(f"{min(both)!r} is both closed and opened")
-    request = {
-        "doors": dict.fromkeys(close or (), "closed") | dict.fromkeys(opened or (), "open"),
-        "surges": [_surge(text) | {"seconds": over} for text in surge or ()],
-        "evacuate": evacuate,
-        "horizons": horizons.split(",") if horizons else [],
-    }
-    link = LinkSettings(tls=TlsSettings(ca=ca) if ca else None, trusted_network=trusted_network)
-    with refusing():
-        reply = post(url, "/api/what-if", request, site=site, link=link)
-    if as_json:
-        typer.echo(reply.decode())
-    else:
-        print_comparison(reply)
-
-
-def _surge(text: str) -> dict[str, object]:
-    door, _, people = text.rpartition("=")
-    if not door or not people.isdecimal():
-        raise typer.BadParameter(f"{text!r} is not DOOR=PEOPLE, such as main=200", param_hint="--surge")
-    return {"door": door, "people": int(people)}

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-MIN_HORIZON, MAX_HORIZON = 0.4, 86_400.0  # s
+# The numbers below are chosen, not fitted.
+MIN_HORIZON = 0.4  # s
+MAX_HORIZON = 86_400.0  # s
 
 _MAX_BUDGET = 10**9
-_LARGE_CROWD, _SMALL_CROWD = 600, 400  # people on the site, between which the detail stays as it is
+_LARGE_CROWD = 600  # people on the site, above which the detail becomes low
+_SMALL_CROWD = 400  # at or below which it becomes full again
 
 
 @dataclass(frozen=True, kw_only=True)

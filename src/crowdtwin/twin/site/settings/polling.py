@@ -12,6 +12,7 @@ from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.ingest.polling.points import NumberType, WordOrder, parse_point
 from crowdtwin.ingest.polling.rounds import PolledLevel, PolledTotals
 
+# The numbers below are chosen, not fitted.
 MAX_DEVICES = 200  # each has a thread
 MAX_POINTS = 1000  # of a device
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+# The interval is chosen, and the ports are MQTT's registered ones.
 _MIN_INTERVAL = 0.1  # s
-_MQTT_PORT, _MQTT_TLS_PORT = 1883, 8883
+_MQTT_PORT = 1883
+_MQTT_TLS_PORT = 8883
 
 
 @dataclass(frozen=True, kw_only=True)

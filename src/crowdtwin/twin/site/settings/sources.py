@@ -11,6 +11,7 @@ from crowdtwin.ingest.sources.readings import FIRST, PositionUnit
 from crowdtwin.ingest.sources.registry import GENERIC, format_named
 
 _FILTER = re.compile(r"((\+|[^/+#]*)/)*(\+|#|[^/+#]*)")
+# The numbers below are chosen, not fitted.
 _MAX_TOPIC = 1000  # characters
 _MAX_SILENCE = 366 * 86_400  # s
 _IN_VIEW = 1.5  # the largest fraction of an image that a ground point can have been meant as

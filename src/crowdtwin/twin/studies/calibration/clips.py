@@ -1,4 +1,4 @@
-"""Stretches of a recording, each of which the simulator can act out."""
+"""Cut a recording into clips, and simulate them all at once as the members of one ensemble."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -16,11 +16,14 @@ from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.studies.calibration.tracks import TICK, SampledTracks
 
+# The numbers below are chosen, not fitted.
 RUN_ON = 1.0  # m past the end of a track, so that nobody slows for it or leaves a gap early
 
 _AIM_BEYOND = 0.2  # m past where someone is when the clip ends, for each of its ticks
 _MIN_LAST_STEPS = 0.2  # m in the last two ticks: a track that ends with less was lost, and did not leave
 _MAX_PACE = 2.5  # standard deviations, as in the simulator
+
+_AIM_CELL = 0.5  # m: aims within one cell share a goal
 
 
 @dataclass(frozen=True)
@@ -39,12 +42,17 @@ class Clips:
         chosen = [np.flatnonzero((tracks.tick >= start) & (tracks.tick <= start + ticks)) for start in starts]
         shape = len(starts), max(len(np.unique(tracks.person[samples])) for samples in chosen)
         place, velocity = np.full((2, *shape, ticks + 1), complex(np.nan, np.nan))
-        aim, pace, simulated = np.zeros(shape, complex), np.zeros(shape), np.zeros(shape, bool)
-        walks_out, paces = np.zeros(shape, bool), _paces(tracks.free_speeds)
+        aim = np.zeros(shape, complex)
+        pace = np.zeros(shape)
+        simulated = np.zeros(shape, bool)
+        walks_out = np.zeros(shape, bool)
+        paces = _paces(tracks.free_speeds)
         for clip, (start, samples) in enumerate(zip(starts, chosen, strict=True)):
             people, slot, seen = np.unique(tracks.person[samples], return_inverse=True, return_counts=True)
-            cells, used = (clip, slot, tracks.tick[samples] - start), (clip, slice(len(people)))
-            place[cells], velocity[cells] = _on_floor(layout, tracks.place[samples]), tracks.velocity[samples]
+            cells = (clip, slot, tracks.tick[samples] - start)
+            used = (clip, slice(len(people)))
+            place[cells] = _on_floor(layout, tracks.place[samples])
+            velocity[cells] = tracks.velocity[samples]
             lasts = samples[seen.cumsum() - 1]
             bounds = (_bound_for(tracks, last, ticks * _AIM_BEYOND) for last in lasts)
             aims, walks_out[used] = zip(*bounds, strict=True)
@@ -107,14 +115,12 @@ def _on_floor(layout: Layout, places: Points) -> Points:
     return x + 1j * y
 
 
-_AIM_CELL = 0.5  # m: aims within one cell share a goal
-
-
 class ClipSimulator:
-    """People come on where and as fast as they were recorded, and the router leads them to their aim."""
+    """People enter at their recorded position and velocity, and are routed to where their track leads."""
 
     def __init__(self, layout: Layout, clips: Clips, model: ModelSettings, threads: int = 1) -> None:
-        self.clips, self._threads = clips, threads
+        self.clips = clips
+        self._threads = threads
         cells, cell_of = np.unique(np.round(clips.aim[clips.simulated] / _AIM_CELL), return_inverse=True)
         x, y, storeys = layout.plane.to_plan(cells.real * _AIM_CELL, cells.imag * _AIM_CELL)
         boxes = (shapely.Point(xy).buffer(_AIM_CELL / 2, cap_style="square") for xy in zip(x, y, strict=True))
@@ -130,17 +136,22 @@ class ClipSimulator:
 
         Free speeds are drawn, or with `own_pace` lie as far from the mean as each person's own does.
         """
-        clips, simulator = self.clips, Simulator(self._world, model)
+        clips = self.clips
+        simulator = Simulator(self._world, model)
         crowd = Crowd.of(clips.simulated.shape[1], model, members=len(clips), seed=seed)
-        people, seen, first = crowd.people, clips.seen, clips.first
+        people = crowd.people
+        seen = clips.seen
+        first = clips.first
         people["goal"] = self._goal
         if own_pace:
             people["free_speed"] = model.free_speed + model.free_speed_spread * clips.pace
-        places, velocity = np.zeros_like(clips.place), np.zeros(people.shape, complex)
+        places = np.zeros_like(clips.place)
+        velocity = np.zeros(people.shape, complex)
         for tick in range(clips.ticks):
             people["status"][~clips.simulated] = ABSENT
             put = seen[..., tick] & (~clips.simulated | (first == tick))
-            places[put, tick], velocity[put] = clips.place[put, tick], clips.velocity[put, tick]
+            places[put, tick] = clips.place[put, tick]
+            velocity[put] = clips.velocity[put, tick]
             people[put] = _placed(people[put], places[put, tick], velocity[put])
             simulator.advance(crowd, round(TICK / model.step), threads=self._threads)
             people["status"][people["waypoint"] == ARRIVED] = ABSENT
@@ -153,7 +164,11 @@ class ClipSimulator:
 def _placed(people: Records, place: Points, velocity: Points) -> Records:
     heading = np.exp(1j * np.angle(velocity))
     people["x"], people["y"] = place.real, place.imag
-    people["vx"], people["vy"], people["desired_speed"] = velocity.real, velocity.imag, abs(velocity)
+    people["vx"] = velocity.real
+    people["vy"] = velocity.imag
+    people["desired_speed"] = abs(velocity)
     people["heading_x"], people["heading_y"] = heading.real, heading.imag
-    people["status"], people["waypoint"], people["wall_slack"] = WALKING, UNDECIDED, 0
+    people["status"] = WALKING
+    people["waypoint"] = UNDECIDED
+    people["wall_slack"] = 0
     return people

@@ -1,4 +1,14 @@
-"""Search for the parameters under which the model comes closest to the recording."""
+"""Search for the parameters with the least loss.
+
+An evolution strategy with mirrored samples and the rank-mu covariance update of CMA-ES (Hansen, The CMA
+Evolution Strategy: A Tutorial, 2016), without its step-size control. It searches z, the logarithms of the
+parameters over their present values, and minimises loss(z) (1 + regularisation |z|²). With d the best
+samples' offsets from the mean m, and weights w that sum to 1, each generation sets
+
+    m = m + sum(w d),  C = C + rate (sum(w d d') - C)
+
+The loss of a chaotic crowd is too rough for gradients. Last, changes that gain little are undone.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,7 +34,10 @@ FITTED = {
     "wall_repulsion": 2.5,
 }
 
-_GENERATIONS, _POPULATION, _ELITE = 18, 16, 5
+# The numbers below are chosen, not fitted.
+_GENERATIONS = 18
+_POPULATION = 16
+_ELITE = 5
 _INITIAL_SD = 0.35  # of a parameter's reach
 _LEARNING_RATE = 0.4  # the share of the spread that each round renews
 _REGULARISATION = 0.06  # the share by which the loss must fall to justify a change by a factor e
@@ -36,7 +49,7 @@ Loss = Callable[[ModelSettings, int], float]  # of a model and a seed
 def fit(
     model: ModelSettings, loss: Loss, progress: Callable[[float], None], mapper: Mapper = map
 ) -> ModelSettings:
-    """An evolution strategy, since a crowd is chaotic and its loss is rough.
+    """The model with the least `loss`, which takes a model and a seed.
 
     A parameter keeps its value if the recording says nothing of it, or if it is switched off.
     """
@@ -45,8 +58,10 @@ def fit(
 
     changed = partial(_changed, model, names)
     cost = partial(_cost, changed, loss)
-    rng, weights = np.random.default_rng(0), np.log((_ELITE + 0.5) / np.arange(1, _ELITE + 1))
-    mean, spread = np.zeros(len(names)), np.diag(_INITIAL_SD * reach) ** 2
+    rng = np.random.default_rng(0)
+    weights = np.log((_ELITE + 0.5) / np.arange(1, _ELITE + 1))
+    mean = np.zeros(len(names))
+    spread = np.diag(_INITIAL_SD * reach) ** 2
     for turn in range(_GENERATIONS):
         steps = rng.standard_normal((_POPULATION // 2, len(names))) @ np.linalg.cholesky(spread).T
         tried = (mean + np.concatenate([steps, -steps])).clip(-reach, reach)

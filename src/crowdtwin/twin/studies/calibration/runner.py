@@ -20,6 +20,7 @@ from crowdtwin.twin.studies.calibration.scoring import ModelErrors, Scorer
 from crowdtwin.twin.studies.calibration.split import CLIP_SECONDS, FOLDS, train_test_split
 from crowdtwin.twin.studies.calibration.tracks import SampledTracks
 
+# The numbers below are chosen, not fitted.
 _MIN_FREE_WALKERS = 20  # for their speeds to be measured
 _MAX_SPEED_SPREAD = 0.25  # of the free speed
 
@@ -47,8 +48,20 @@ def calibrate(
     mapper: Mapper = map,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Calibration:
-    """Fit on two thirds of a recording, and judge on the other. Raises InputError."""
-    space, model = site.require_space(), site.settings.model
+    """Fit the model's parameters on two thirds of a recording, and score them on the other third.
+
+    Args:
+        site: one with a plan. Its parameters are the starting point.
+        path: a CSV file of tracks.
+        threads: for each simulation.
+        mapper: runs independent pieces of work, such as on a cluster; by default `map`.
+        progress: called with the share that is done.
+
+    Raises:
+        InputError: the file holds no tracks, or too little walking.
+    """
+    space = site.require_space()
+    model = site.settings.model
     recording = read_recording(path, site.timezone)
     if recording.form is not TRACKS:
         raise InputError(f"{path} holds {recording.form.title}: give tracks, with the columns time,id,x,y")
@@ -91,5 +104,6 @@ def _with_measured(model: ModelSettings, free_speeds: Numbers) -> ModelSettings:
     known = free_speeds[np.isfinite(free_speeds)]
     if len(known) < _MIN_FREE_WALKERS:
         return model
-    mean, spread = known.mean(), min(known.std(), _MAX_SPEED_SPREAD * known.mean())
+    mean = known.mean()
+    spread = min(known.std(), _MAX_SPEED_SPREAD * known.mean())
     return replace(model, free_speed=round(float(mean), 2), free_speed_spread=round(float(spread), 2))

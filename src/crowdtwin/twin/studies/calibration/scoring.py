@@ -1,4 +1,10 @@
-"""How far a model is from a part of the recording."""
+"""Score a model against recorded tracks.
+
+    loss = mean distance between simulated and recorded positions, in metres, over short clips
+           + 3 m * sum |simulated - recorded outflow| / sum recorded outflow, over whole blocks
+
+Outflow is the number of people who reach the place where their track left the view.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,6 +18,7 @@ from crowdtwin.twin.studies.calibration.clips import RUN_ON, Clips, ClipSimulato
 from crowdtwin.twin.studies.calibration.split import CLIP_TICKS, Partition
 from crowdtwin.twin.studies.calibration.tracks import TICK, SampledTracks
 
+# Chosen. The first three state the goals that `calibrate` prints.
 AGREEMENT_RADIUS = 1.0  # m between a simulated and a recorded position
 MAX_FLOW_ERROR = 0.08
 MIN_AGREEMENT = 0.91
@@ -19,7 +26,7 @@ MIN_AGREEMENT = 0.91
 _FINISH = (RUN_ON + 0.1, RUN_ON + 0.5)  # m from the aim: a strip just before the end of the track
 _MIN_LEAVERS = 3  # from a block, on average, for a flow to be measured
 _METRES_PER_FLOW_ERROR = 3.0  # so 5% of flow weighs as much as 0.15 m of distance
-_TARGET_SAMPLES = 30_000  # over all clips: fewer are acted several times, to average out chance
+_TARGET_SAMPLES = 30_000  # over all clips: fewer are simulated several times, to average out chance
 _MAX_REPEATS = 12
 
 
@@ -61,7 +68,7 @@ class ModelErrors:
 
 
 class Scorer:
-    """Flows are judged on whole blocks, in which a wrong flow has time to tell, and paths on short clips."""
+    """Scores a partition: flows on whole blocks, where errors add up, and paths on short clips."""
 
     def __init__(
         self, tracks: SampledTracks, part: Partition, layout: Layout, model: ModelSettings, threads: int
@@ -102,6 +109,7 @@ def _outflow(clips: Clips, places: Points) -> Numbers:
     away = np.where(
         np.arange(clips.ticks + 1) >= clips.first[..., None], abs(places - clips.aim[..., None]), np.nan
     )
-    at_first, at_best = abs(clips.at(clips.place, clips.first) - clips.aim), np.fmin.reduce(away, axis=-1)
+    at_first = abs(clips.at(clips.place, clips.first) - clips.aim)
+    at_best = np.fmin.reduce(away, axis=-1)
     before, after = np.interp([at_first, at_best], _FINISH, [1, 0])
     return np.asarray((after - before).sum(axis=1, where=clips.simulated & clips.walks_out))

@@ -1,4 +1,4 @@
-"""Divide a recording into a part to fit on and a part to judge the fit by."""
+"""Split a recording into interleaved blocks of time, for training and for testing."""
 
 import math
 from typing import NamedTuple
@@ -8,11 +8,13 @@ import numpy as np
 from crowdtwin.base.arrays import Indices
 from crowdtwin.twin.studies.calibration.tracks import TICK, SampledTracks
 
+# The numbers below are chosen, not fitted.
 CLIP_TICKS = 15
 CLIP_SECONDS = CLIP_TICKS * TICK
 FOLDS = 3  # of this many blocks, one is held back
 
-_SHORT_BLOCK, _MAX_BLOCK = 30, 75  # ticks
+_SHORT_BLOCK = 30  # ticks
+_MAX_BLOCK = 75  # ticks
 _TARGET_ROUNDS = 3  # for both parts to see a crowd build up and ebb; blocks are shortened to get them
 _MAX_BLOCKS = 24
 _MAX_SAMPLES = 100_000  # over all blocks: of a longer recording only some are taken

@@ -20,8 +20,10 @@ from crowdtwin.twin.site.space import Space
 TICK = 2 * DECISION_INTERVAL  # s between two samples
 
 
+# The numbers below are chosen, not fitted.
 _MAX_GAP = 2.5  # s
-_JITTER, _MAX_SPEED = 0.5, 4.0  # m and m/s: a longer step than they make is a tracker's jump
+_JITTER = 0.5  # m
+_MAX_SPEED = 4.0  # m/s: a longer step than this and the jitter allow is a tracker's jump
 _AROUND = 1.5  # m within which people hinder each other
 _FREE_AMONG = 1  # at most, of others around
 _QUEUEING_AMONG = 4  # at least, of others around
@@ -65,7 +67,8 @@ class SampledTracks:
     def free_speeds(self) -> Numbers:
         """[person]: their mean speed while walking unhindered; NaN for those who never were."""
         free = (self._around <= _FREE_AMONG) & ~self.lingering
-        count, total = np.bincount(self.person, free), np.bincount(self.person, free * abs(self.velocity))
+        count = np.bincount(self.person, free)
+        total = np.bincount(self.person, free * abs(self.velocity))
         return np.where(count >= _MIN_FREE_SAMPLES, total / count.clip(1), np.nan)
 
     @cached_property
@@ -85,7 +88,8 @@ def _pieces(frames: Iterable[TrackFrame], space: Space) -> Iterator[tuple[Number
     table = np.concatenate([np.zeros((0, 4)), *rows])
     table = table[~shapely.contains_xy(_links(space), table[:, 2], table[:, 3])]
     key, seconds, x, y = table[np.argsort(table[:, 0], kind="stable")].T
-    place, gap = x + 1j * y, np.diff(seconds)
+    place = x + 1j * y
+    gap = np.diff(seconds)
     broken = (np.diff(key) != 0) | (gap > _MAX_GAP) | (abs(np.diff(place)) > _JITTER + _MAX_SPEED * gap)
     cuts = np.flatnonzero(broken) + 1
     return zip(np.split(seconds, cuts), np.split(place, cuts), strict=True) if len(key) else iter(())

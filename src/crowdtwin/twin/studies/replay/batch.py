@@ -64,16 +64,26 @@ def replay_recordings(
     options: ReplayOptions | None = None,
     progress: Progress = lambda share: None,
 ) -> ReplaySummary:
-    """Run files through a twin that has learned nothing, and write its reports into `out`.
+    """Run files through a new engine, and write its estimates, forecasts and alerts.
 
-    Recordings of `serve` bring their own memory.
-    A report uses every observation up to and including its time, and none after. Raises InputError.
+    A report uses every observation up to and including its time, and none after.
+
+    Args:
+        site: where the files were recorded.
+        files: tracks, counts and videos; or recordings of `serve`, which bring their own memory.
+        out: the folder to write into. The files of an earlier replay there are replaced.
+        options: how often to report, and what.
+        progress: called with the share that is done.
+
+    Raises:
+        InputError: a file cannot be read, or does not fit the site.
     """
     options = options or ReplayOptions()
     check_no_overwrite(out, files)
     run = ReplayRunner(site, files)
     run.check_reaches(options.since, "--from")
-    inputs, storeys = run.inputs, site.plan.storeys if site.plan else ()
+    inputs = run.inputs
+    storeys = site.plan.storeys if site.plan else ()
     every = options.every or inputs.round_interval(options.since)
     shown = max(inputs.first, options.since), inputs.last
     data = ReportData(site, *shown, microseconds(every)) if options.report else None
@@ -116,7 +126,9 @@ class _Writer(ReplayListener):
         self, reports: OutputFiles, data: ReportData | None, options: ReplayOptions, every: int
     ) -> None:
         self._takers: list[OutputFiles | ReportData] = [reports, data] if data else [reports]
-        self._options, self._every, self.reported = options, every, 0
+        self._options = options
+        self._every = every
+        self.reported = 0
         self._data = data
         self._due = range(0)  # the reports between the latest input and the next
         self.kinds: dict[str, Kind] = {}  # by alert id
@@ -142,7 +154,8 @@ class _Writer(ReplayListener):
             self._data.take_counts(engine.now, engine.occupancy().value)
 
     def _report(self, engine: Engine) -> None:
-        options, snapshot = self._options, engine.snapshot()
+        options = self._options
+        snapshot = engine.snapshot()
         self.reported += 1
         for taker in self._takers:
             taker.take_snapshot(snapshot)

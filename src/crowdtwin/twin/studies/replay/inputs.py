@@ -1,4 +1,4 @@
-"""The files of a replay, as one stream of observations."""
+"""Read the tables, text tracks and videos of a replay as one stream of observations."""
 
 import heapq
 from collections import Counter
@@ -21,6 +21,11 @@ from crowdtwin.twin.sensors.video_input import VideoInput, is_video
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.studies.replay.exports import join_exports
 
+# The numbers below are chosen, not fitted.
+PAUSE_AFTER = HOUR  # without input
+_ROUND_INTERVALS = (1, 2, 5, 10, 30, 60, 300, 900, 1800, 3600)  # s
+_MAX_REPORTS = 1500  # at the default interval, unless even the longest gives more
+
 
 def read_text(path: Path, site: Site) -> Recording:
     """Read Jülich text, MOTChallenge text or CSV. Raises InputError."""
@@ -33,7 +38,8 @@ def read_text(path: Path, site: Site) -> Recording:
 
 
 def _read_boxes(head: FileHead, site: Site) -> Recording:
-    cameras, lead = site.settings.cameras, f"{head.path} reads as MOTChallenge boxes, which need"
+    cameras = site.settings.cameras
+    lead = f"{head.path} reads as MOTChallenge boxes, which need"
     if len(cameras) != 1:
         raise InputError(f"{lead} a site with one camera, and this one has {len(cameras)}")
     camera = cameras[0]
@@ -43,12 +49,6 @@ def _read_boxes(head: FileHead, site: Site) -> Recording:
     if camera.storey is None:
         return boxes
     return replace(boxes, rows=boxes.rows | {"storey": np.full(len(boxes), camera.storey, object)})
-
-
-PAUSE_AFTER = HOUR  # without input
-
-_ROUND_INTERVALS = (1, 2, 5, 10, 30, 60, 300, 900, 1800, 3600)  # s
-_MAX_REPORTS = 1500  # at the default interval, unless even the longest gives more
 
 
 class InputFiles:
@@ -75,7 +75,8 @@ class InputFiles:
             raise InputError(f"{', '.join(map(str, distinct))}: there are no rows to replay")
         moments = [np.unique(r.rows["time"]) for r in self._recordings]
         self._moments = np.unique(np.concatenate(moments + [video.moments for video in self._videos]))
-        self.first, self.last = int(self._moments[0]), int(self._moments[-1])
+        self.first = int(self._moments[0])
+        self.last = int(self._moments[-1])
         self.rows = rows + sum(video.frames for video in self._videos)
         self.rejections = [rejection for recording in recordings for rejection in recording.rejections]
         self.left_out = repeats + [  # rows that never reach the engine, for its ledger

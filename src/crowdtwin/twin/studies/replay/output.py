@@ -40,7 +40,9 @@ class OutputFiles(ExitStack):
 
     def __init__(self, folder: Path, form: TimeForm, *, storeys: Sequence[str], paths: bool) -> None:
         super().__init__()
-        self._folder, self._form, self._storeys = folder, form, storeys
+        self._folder = folder
+        self._form = form
+        self._storeys = storeys
         self._headers = _HEADERS | {_PATHS: ["time", "horizon", *place_header(storeys)]}
         self._tables: dict[str, TextIO] = {}
         folder.mkdir(parents=True, exist_ok=True)

@@ -55,14 +55,18 @@ class ServiceRecordings:
             # An input may be stamped a moment after the engine's time at which the next file opens.
             if later.start < earlier.journal.until and _opening(later.journal).follows != earlier.start:
                 raise InputError(f"{earlier.journal.path} and {later.journal.path} overlap in time: give one")
-        self._site, self._kinds = site, TagRegistry[Observation | Action](Observation, Action)
-        self.first, self.last = self._files[0].start, self._files[-1].journal.until
-        self.time_form, self.rows = TimeForm(site.timezone), 0  # rows so far
+        self._site = site
+        self._kinds = TagRegistry[Observation | Action](Observation, Action)
+        self.first = self._files[0].start
+        self.last = self._files[-1].journal.until
+        self.time_form = TimeForm(site.timezone)
+        self.rows = 0  # rows so far
 
     def __iter__(self) -> Iterator[Restart | InputBatch | Rejection]:
         before = None
         for file in self._files:
-            journal, opening = file.journal, _opening(file.journal)
+            journal = file.journal
+            opening = _opening(file.journal)
             try:
                 if before is None or before.journal.lost or opening.follows != before.start:
                     stopped = before.journal.until if before else None

@@ -24,17 +24,17 @@ _Step = Observation | Action | Rejection | MessageOutcome | InputBatch | Restart
 
 
 class ReplayListener:
-    """Whoever follows a run. This one asks for nothing."""
+    """Callbacks of a replay. By default they do nothing."""
 
     def stops(self, latest_input: int, end: int) -> Iterable[int]:
-        """The times to `on_stop`, from the latest input up to and including `end`."""
+        """The times at which to call `on_stop`, from the latest input up to and including `end`."""
         return ()
 
     def on_stop(self, engine: Engine) -> None:
         """The engine has taken every observation up to and including its time, and none after."""
 
     def on_alerts(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
-        pass
+        """Called with the alert events of each advance that has any."""
 
 
 def multiples(every: int, latest_input: int, end: int, *, since: int = -NEVER) -> range:
@@ -44,7 +44,7 @@ def multiples(every: int, latest_input: int, end: int, *, since: int = -NEVER) -
 
 
 class ReplayRunner:
-    """Plays once. Raises InputError for files that cannot be read, or that do not fit the site."""
+    """Drives an engine from files, once. Raises InputError for files that are unreadable or do not fit."""
 
     def __init__(self, site: Site, files: Sequence[Path]) -> None:
         self.inputs = (

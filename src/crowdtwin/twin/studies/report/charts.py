@@ -33,6 +33,7 @@ _COLOURS = {
 }
 _STYLE = {
     "svg.fonttype": "none",
+    "svg.hashsalt": "report",  # so that the same data give the same bytes
     "font.family": "sans-serif",
     "font.sans-serif": ["DejaVu Sans"],
     "font.size": 13,
@@ -158,7 +159,7 @@ def _draw_lane(axes: Axes, axis: TimeAxis, alerts: Sequence[AlertSpan], y: float
 
 
 def _inline_svg(figure: Figure) -> str:
-    """Without the XML header or ids, and with whole coordinates, which makes it a quarter of the size."""
+    """Without the XML header and repeated ids, and with whole coordinates to keep the page small."""
     figure.savefig(file := io.StringIO(), format="svg")
     svg = file.getvalue()
     svg = re.sub(r"(?s)<metadata>.*?</metadata>|<defs>\s*<style.*?</defs>", "", svg[svg.index("<svg") :])
@@ -172,4 +173,4 @@ def _inline_svg(figure: Figure) -> str:
 
 def _compact_path(attribute: re.Match[str]) -> str:
     path = re.sub(r"\d+\.\d+", lambda number: str(round(float(number[0]))), attribute[0])
-    return re.sub(r"\s*([MLz])\s*", r"\1", path)
+    return re.sub(r'\s*([MLz]|"$)\s*', r"\1", path)

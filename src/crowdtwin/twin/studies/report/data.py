@@ -17,6 +17,7 @@ from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.rows import SkillRow
 
+# The numbers below are chosen, not fitted.
 MAX_COLUMNS = 480  # of a chart, about one for each two pixels
 MAX_INCIDENTS = 20_000
 
@@ -75,15 +76,20 @@ class ReportData:
     """Of the reports from `first` to `last`, which come `every` so often, and the counts between them."""
 
     def __init__(self, site: Site, first: int, last: int, every: int) -> None:
-        self.site, self.every, zones = site, every, len(site.zones)
-        self.start, self.last = first // every * every, last
+        self.site = site
+        self.every = every
+        zones = len(site.zones)
+        self.start = first // every * every
+        self.last = last
         most = min(max(_MAX_CELLS // max(zones, 1), _MIN_COLUMNS), MAX_COLUMNS)
         self.width = ((last - self.start) // every // most + 1) * every  # of a column
         self.columns = (last - self.start) // self.width + 1
-        self.count, self.predicted = BinnedSeries(self.columns, zones), BinnedSeries(self.columns, zones)
+        self.count = BinnedSeries(self.columns, zones)
+        self.predicted = BinnedSeries(self.columns, zones)
         self.score = BinnedSeries(self.columns, 1)
         self.horizon: float | None = None  # s, of `predicted`
-        self.peak, self.peak_time = np.full(zones, -np.inf), np.zeros(zones, np.int64)
+        self.peak = np.full(zones, -np.inf)
+        self.peak_time = np.zeros(zones, np.int64)
         self.over_capacity = np.zeros(zones)  # s
         self._capacity = np.array([zone.capacity or np.nan for zone in site.zones])
         self._is_over = np.zeros(zones, bool)
@@ -96,7 +102,8 @@ class ReportData:
         return self.start + self.columns * self.width
 
     def take_snapshot(self, snapshot: Snapshot) -> None:
-        column, now = min(self._column(snapshot.time), self.columns - 1), snapshot.occupancy
+        column = min(self._column(snapshot.time), self.columns - 1)
+        now = snapshot.occupancy
         # One report to a column shows its band; several show how far the count ranged.
         spread = (now.low, now.high) if self.width == self.every else (now.value, now.value)
         self.count.add(column, now.value, *spread)
@@ -119,7 +126,8 @@ class ReportData:
     def take_forecast(self, forecast: Forecast) -> None:
         """One horizon, from the middle of those given, is drawn at the time that it was for."""
         ahead = len(forecast.horizons) // 2
-        self.horizon, value = forecast.horizons[ahead], forecast.occupancy.value[ahead]
+        self.horizon = forecast.horizons[ahead]
+        value = forecast.occupancy.value[ahead]
         if (column := self._column(forecast.time + microseconds(self.horizon))) < self.columns:
             self.predicted.add(column, value, value, value)
 

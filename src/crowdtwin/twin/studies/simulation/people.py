@@ -21,6 +21,7 @@ from crowdtwin.sim.plan import Door
 from crowdtwin.twin.site.behaviours import DEFAULT_TIE_WEIGHT, Tie
 from crowdtwin.twin.site.space import Space
 
+# The numbers below are chosen, not fitted.
 MAX_SPEED = 10.0  # m/s
 MAX_OFF_FLOOR = 1.0  # m: someone nearer than this is put on the floor's edge
 
@@ -53,7 +54,8 @@ class PeopleTable:
 def read_people(path: Path, space: Space, timezone: tzinfo) -> PeopleTable:
     """Raises InputError unless at least one row can be used."""
     sheet = read_sheet(path, _COLUMNS, timezone=timezone)
-    count, goals = len(sheet.lines), tuple(door.id for door in space.plan.of(Door) if not door.is_inner)
+    count = len(sheet.lines)
+    goals = tuple(door.id for door in space.plan.of(Door) if not door.is_inner)
     journeys = tuple(journey.id for journey in space.settings.behaviours.journeys)
     rows = dict.fromkeys(("speed", "delay"), np.full(count, np.nan))
     rows |= dict.fromkeys(("storey", "journey", "group"), np.full(count, "", object)) | sheet.arrays
@@ -61,7 +63,8 @@ def read_people(path: Path, space: Space, timezone: tzinfo) -> PeopleTable:
     rows["x"], rows["y"] = space.layout.onto_floor(*given)
     rows["moved"] = np.hypot(rows["x"] - given[0], rows["y"] - given[1])
     faults = _behaviour_faults(rows, journeys) | _faults(rows, goals, space.plane.storeys)
-    rejections, rows = (*sheet.rejections, *sheet.reject(faults)), without(rows, faults)
+    rejections = (*sheet.rejections, *sheet.reject(faults))
+    rows = without(rows, faults)
     if not len(rows["id"]):
         raise InputError(f"{rejections[0]}. No row can be used" if rejections else f"{path}: it lists nobody")
     start = int(rows["time"].min()) if sheet.times.form.timezone else 0

@@ -20,7 +20,7 @@ from crowdtwin.twin.studies.simulation.events import DoorChange, plan_phases
 from crowdtwin.twin.studies.simulation.people import read_people
 from crowdtwin.twin.studies.simulation.stepper import CrowdStepper
 
-MAX_DURATION = 7 * 86_400  # s
+MAX_DURATION = 7 * 86_400  # s; chosen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +74,18 @@ def simulate(
     options: SimulationOptions,
     progress: Callable[[float], None] = lambda share: None,
 ) -> SimulationSummary:
-    """Walk the people of a file to their doors, and write their tracks. Raises InputError."""
+    """Walk the people of a file to their doors, and write their tracks.
+
+    Args:
+        site: one with a plan.
+        people: CSV of time, id, x, y and door, and optionally speed, storey, delay, journey and group.
+        out: the tracks file to write.
+        options: the duration, and any door changes or evacuation.
+        progress: called with the share that is done.
+
+    Raises:
+        InputError: the site has no plan, or the people or options do not fit it.
+    """
     space = _with_step(site, options.step).require_space()
     if out.resolve() == people.resolve():
         raise InputError(f"{out} is the people file: write the tracks to another")
@@ -84,14 +95,18 @@ def simulate(
     simulator = space.minded_simulator if walkers.ties or walkers.delay is not None else space.simulator
     phases = plan_phases(space, simulator, options.doors, options.evacuate_at, quick=options.quick)
     walk = CrowdStepper(simulator, walkers, seed=options.seed, threads=options.threads, phases=phases)
-    ids, plane = np.array(walkers.ids, object), space.plane
+    ids = np.array(walkers.ids, object)
+    plane = space.plane
     header = ["time", *place_header(plane.storeys), *(["state"] if options.states else [])]
-    end, now, rows = microseconds(options.duration), 0, 0
+    end = microseconds(options.duration)
+    now = 0
+    rows = 0
     out.parent.mkdir(parents=True, exist_ok=True)
     with start_table(out, header) as file:
         for now in range(0, end + 1, microseconds(options.every)):
             places = walk.at(now / SECOND)
-            time, in_plan = walkers.time_form(walkers.start + now), plane.to_plan(places.x, places.y)
+            time = walkers.time_form(walkers.start + now)
+            in_plan = plane.to_plan(places.x, places.y)
             lines = place_lines([time], ids[places.who].tolist(), in_plan, plane.storeys)
             file.write(
                 _with_states(lines, activities(walk.crowd)[0, places.who]) if options.states else lines

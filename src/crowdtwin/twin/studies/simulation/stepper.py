@@ -1,4 +1,4 @@
-"""Walk people to their doors, and tell where they are at any moment."""
+"""Step a crowd through the phases of a simulation, and interpolate its positions at any time."""
 
 import math
 from collections import deque
@@ -16,6 +16,7 @@ from crowdtwin.sim.crowd import LEFT, WALKING, Crowd
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.studies.simulation.people import PeopleTable
 
+# The numbers below are chosen, not fitted.
 _ROUNDING = 1e-6  # of a step
 _NEVER = 2**62  # a step
 _MAX_STRIDE = 2.0  # m in one step: more is a ride to another storey
@@ -49,13 +50,18 @@ class CrowdStepper:
     ) -> None:
         """`phases` ascend. Walkers with delays or ties need a simulator with a state machine."""
         self._mover: Simulator | Automaton = simulator
-        self._walkers, self._threads, self._phases = walkers, threads, deque(phases)
+        self._walkers = walkers
+        self._threads = threads
+        self._phases = deque(phases)
         self._step = simulator.settings.step
         self._alarm = min((phase.start for phase in phases if phase.is_alarm), default=math.inf)
         self.time_to_clear: float | None = None  # s from the alarm until the site was first empty
         self.crowd = Crowd.of(len(walkers.ids), simulator.settings, seed=seed)
         slots = self.crowd.people[0]
-        slots["x"], slots["y"], slots["goal"], slots["status"] = walkers.x, walkers.y, walkers.goal, WALKING
+        slots["x"] = walkers.x
+        slots["y"] = walkers.y
+        slots["goal"] = walkers.goal
+        slots["status"] = WALKING
         slots["appears"] = np.ceil(walkers.appear / self._step - _ROUNDING).clip(0, np.iinfo(np.int32).max)
         slots["free_speed"] = np.where(np.isnan(walkers.speed), slots["free_speed"], walkers.speed)
         for name, given in (("delay", walkers.delay), ("journey", walkers.journey)):

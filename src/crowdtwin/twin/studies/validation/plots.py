@@ -18,6 +18,7 @@ from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.studies.formatting import BLUE, ORANGE, RED
 from crowdtwin.twin.studies.validation.trial import Experiment, Trial
 
+# The numbers below are chosen, not fitted.
 _PANEL = (6.0, 4.6)  # inches
 _COLUMNS = 2
 _MAX_PATHS = 150

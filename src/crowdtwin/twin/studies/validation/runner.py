@@ -29,7 +29,17 @@ class Validation:
 def validate(
     site: Site, out: Path, *, threads: int = 1, progress: Callable[[float], None] = lambda share: None
 ) -> Validation:
-    """Check the site's plan under its parameters, and write a plot of each level. Raises InputError."""
+    """Check that people walk plausibly on the site's plan, under its parameters.
+
+    Args:
+        site: one with a plan.
+        out: the folder for the plots: one each for one person, small groups and the whole site.
+        threads: for the simulator.
+        progress: called with the share that is done.
+
+    Raises:
+        InputError: the site has no plan.
+    """
     model = site.settings.model
     own = SiteExperiments(site.require_space().plan, model, threads)
     in_groups = (standard.head_on, standard.counterflow, standard.corner, standard.bottleneck)

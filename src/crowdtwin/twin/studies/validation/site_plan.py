@@ -16,9 +16,11 @@ from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.twin.studies.validation.plots import draw_curves, draw_paths
 from crowdtwin.twin.studies.validation.trial import Check, Experiment, Testbed, Trial, scatter
 
+# The numbers below are chosen, not fitted.
 _LONE_WALKERS = 120
 _DENSITY = 0.3  # people per m² of a filled site
-_MIN_PEOPLE, _MAX_PEOPLE = 20, 1000
+_MIN_PEOPLE = 20
+_MAX_PEOPLE = 1000
 _ALLOWANCE = 5.0  # s that any walk may lose
 _MIN_EXIT_FLOW = 0.3  # people a second: a run is given the time that it would take one such door
 _STAND_IN_DOOR = 1.5  # m of radius
@@ -29,7 +31,8 @@ class SiteExperiments:
     """A plan without outer doors gets a stand-in near each corner of its first storey."""
 
     def __init__(self, plan: Plan, model: ModelSettings, threads: int) -> None:
-        self._model, self._threads = model, threads
+        self._model = model
+        self._threads = threads
         exits = [door for door in plan.of(Door) if not door.is_inner]
         self._layout = Layout(plan if exits else Plan((*plan.features, *_stand_in_doors(plan))))
         self._testbed = Testbed(self._layout, model, threads)
@@ -68,7 +71,7 @@ class SiteExperiments:
         return Experiment(title, self._soundness(trial), partial(draw_paths, trial=trial))
 
     def convergence(self) -> Experiment:
-        """A result that changes with the step is the arithmetic's, not the crowd's."""
+        """Halve the time step: a result that changes with it is a numerical error."""
         finer = replace(self._model, step=max(self._model.step / 2, _MIN_STEP))
         trials = {
             f"step {self._model.step:.3g} s": self._evacuated,

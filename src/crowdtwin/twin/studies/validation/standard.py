@@ -11,14 +11,17 @@ from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings
 from crowdtwin.twin.studies.validation.plots import draw_curves, draw_paths
 from crowdtwin.twin.studies.validation.trial import Check, Experiment, Testbed, places_of, scatter
 
+# The numbers below are chosen, not fitted.
 _RUNS = 4  # of an experiment that chance has a part in
-_RING_RADIUS, _RING_WIDTH = 8.0, 4.0  # m
+_RING_RADIUS = 8.0  # m
+_RING_WIDTH = 4.0  # m
 _DENSITIES = np.array([0.5, 1, 1.5, 2, 3, 4])  # people per m²
 
 
 def free_walk(model: ModelSettings) -> Experiment:
     """RiMEA's first case: 40 m at 1.33 m/s, in a corridor 2 m wide."""
-    testbed, speed = Testbed.drawn(model, box(-1, 0, 41, 2), box(40, 0, 41, 2)), 1.33
+    testbed = Testbed.drawn(model, box(-1, 0, 41, 2), box(40, 0, 41, 2))
+    speed = 1.33
     trial = testbed.walk(testbed.crowd(testbed.at([[1j]]), speeds=speed), 60)
     speeds = np.nan_to_num(abs(np.diff(trial.places[:, 0, 0]))) / DECISION_INTERVAL
     times = trial.times[1:] - DECISION_INTERVAL / 2
@@ -34,7 +37,8 @@ def free_walk(model: ModelSettings) -> Experiment:
 
 
 def head_on(model: ModelSettings) -> Experiment:
-    testbed, length = _corridor(model, 2), 15
+    testbed = _corridor(model, 2)
+    length = 15
     starts = testbed.at(np.tile([4 + 1j, 16 + 1j], (_RUNS, 1)))
     trial = testbed.walk(testbed.crowd(starts, [1, 0], model.free_speed), 4 * length / model.free_speed)
     checks = (
@@ -97,7 +101,8 @@ def _corridor(model: ModelSettings, width: float) -> Testbed:
 
 def _speed_round(testbed: Testbed, people: int, seconds: float = 30) -> float:
     """The mean speed of people who walk round the ring, over the second half of the time."""
-    centre, speeds = testbed.at(0), []
+    centre = testbed.at(0)
+    speeds = []
     crowd = testbed.crowd(scatter(testbed.layout.floor, people)[None], NO_GOAL)
     crowd.people["desired_speed"] = crowd.people["free_speed"]
     for _ in range(round(seconds / DECISION_INTERVAL)):

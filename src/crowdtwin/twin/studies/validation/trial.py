@@ -1,4 +1,4 @@
-"""Walk people through a plan, and measure what they do."""
+"""Run a crowd on a plan, measure the run, and check the measurements against ranges."""
 
 import math
 from collections.abc import Callable
@@ -19,6 +19,7 @@ from crowdtwin.sim.plan import Door, Floor, Plan
 from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings
 from crowdtwin.sim.simulator import Simulator
 
+# The numbers below are chosen, not fitted.
 _MAX_FRAMES = 600  # a longer run keeps every second frame, then every fourth
 _WALL_TOLERANCE = 0.01  # m
 _CLEAR_OF_WALLS = 0.25  # m, for someone placed
@@ -58,7 +59,9 @@ class Testbed:
     """A plan under a model, without behaviours. Its methods take and give points of the plane."""
 
     def __init__(self, layout: Layout, model: ModelSettings, threads: int = 1) -> None:
-        self.layout, self.model, self._threads = layout, model, threads
+        self.layout = layout
+        self.model = model
+        self._threads = threads
         self.simulator = Simulator(layout.world(model), model)
 
     @classmethod
@@ -74,14 +77,19 @@ class Testbed:
         """People at rest at `places`, which are [member, slot]."""
         crowd = Crowd.of(places.shape[1], self.model, members=len(places))
         people = crowd.people
-        people["x"], people["y"], people["goal"], people["status"] = places.real, places.imag, goals, WALKING
+        people["x"] = places.real
+        people["y"] = places.imag
+        people["goal"] = goals
+        people["status"] = WALKING
         if speeds is not None:
             people["free_speed"] = speeds
         return crowd
 
     def walk(self, crowd: Crowd, longest: float) -> Trial:
         """Run until everyone has left, or for `longest` seconds."""
-        people, left, stride = crowd.people, np.full(crowd.people.shape, np.nan), 1
+        people = crowd.people
+        left = np.full(crowd.people.shape, np.nan)
+        stride = 1
         frames: list[Points] = []
         for decision in range(round(longest / DECISION_INTERVAL) + 1):
             left[np.isnan(left) & (people["status"] == LEFT)] = (decision - 1) * DECISION_INTERVAL
@@ -90,7 +98,8 @@ class Testbed:
                     np.where(people["status"] == WALKING, places_of(crowd), complex(np.nan, np.nan))
                 )
             if len(frames) > _MAX_FRAMES:
-                frames, stride = frames[::2], 2 * stride
+                frames = frames[::2]
+                stride = 2 * stride
             if not np.isnan(left).any():
                 break
             self.simulator.advance(crowd, self.model.steps_per_decision, threads=self._threads)
@@ -106,7 +115,8 @@ def scatter(area: BaseGeometry, count: int) -> Points:
     """Up to `count` points spread evenly over an area and clear of its edges, always the same."""
     inner: BaseGeometry = area.buffer(-_CLEAR_OF_WALLS, join_style="mitre")
     inner = area if inner.is_empty else inner
-    pitch, rng = 0.9 * np.sqrt(inner.area / count), np.random.default_rng(0)
+    pitch = 0.9 * np.sqrt(inner.area / count)
+    rng = np.random.default_rng(0)
     found: list[complex] = []
     for part in shapely.get_parts(inner):
         left, bottom, right, top = part.bounds

@@ -29,6 +29,7 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import (
 from crowdtwin.twin.authoring.importers.drafting.storey import Storey
 from crowdtwin.twin.site.rules import HALF_A_BODY, MAX_SIDE, MAX_STOREYS
 
+# Chosen, unless a source is given.
 _DETAIL = 0.01  # m by which a curve may be straightened
 _FREE_SPEED = 1.34  # m/s, on the level (Weidmann)
 _LANDING = 0.5  # m from the end of a stairwell to where its flight starts
@@ -112,7 +113,8 @@ def _add_flight(well: BaseGeometry, lower: Storey, upper: Storey, draft: Draft) 
     foot, head = axis.interpolate(inset), axis.interpolate(-inset)
     if not (lower.walkable.contains(foot) and upper.walkable.contains(head)):
         return False
-    name, line = draft.new_id("", "stairs"), shapely.LineString([foot, head])
+    name = draft.new_id("", "stairs")
+    line = shapely.LineString([foot, head])
     draft.add("stairs", line, lower.name, id=name, to_storey=upper.name, width=round(width, 2))
     draft.note("Each flight of stairs runs down the middle of its well: check its direction and width.")
     return True

@@ -23,6 +23,7 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import (
     parts_of,
 )
 
+# The numbers below are chosen, not fitted.
 MIN_DOOR_WIDTH = 0.55  # m
 DEPTH = 0.5  # m to each side of a threshold that may be its wall
 

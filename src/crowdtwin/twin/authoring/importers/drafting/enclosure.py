@@ -19,6 +19,7 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import (
     without_narrows,
 )
 
+# The numbers below are chosen, not fitted.
 _DOORWAYS = (0.1, 1.3, 2.2, 3.2, 5.0, 8.0)  # m: openings in an outer wall, tried from the narrowest
 _OPEN_SIDES = (16.0, 40.0)  # m
 _ENCLOSED = 0.95  # of the walls' length
@@ -71,7 +72,8 @@ def _corridors(
     floor: BaseGeometry, wider: BaseGeometry, shut: BaseGeometry, ways: Sequence[BaseGeometry]
 ) -> list[BaseGeometry]:
     """The spaces that a wider envelope adds, if they are walled nearly all round and doors open on them."""
-    mouths, tree = wider.boundary.difference(shut), shapely.STRtree(ways)
+    mouths = wider.boundary.difference(shut)
+    tree = shapely.STRtree(ways)
     return [
         space
         for space in parts_of(wider.difference(floor), 2)

@@ -1,4 +1,4 @@
-"""Tell what a layer or a category holds from the words in its name."""
+"""Infer a shape's role from the name of its layer or category, or else from its geometry."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Bring a drawing to metres: leave out what strays far from it, and find its true unit."""
+"""Drop a drawing's outliers, infer its unit, and convert it to metres."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -17,6 +17,7 @@ from crowdtwin.twin.site.rules import MAX_SIDE
 
 Conversion = Callable[[Numbers], Numbers]  # of [point, x and y], to metres
 
+# Chosen, but for those of WGS 84.
 _STRAY = 3.0  # times as far from the middle as all that is nearer reaches
 _MIN_SIDE = 2.0  # m
 _MIN_GUESSED_SIDE = 6.0  # m
@@ -113,7 +114,8 @@ def _likely_unit(shapes: Sequence[Shape], stated: Unit) -> Unit:
     doors = [span_of([shape.geometry]) for shape in shapes if shape.role is Role.DOOR]
 
     def fits(unit: Unit) -> bool:
-        side, shortest = span * unit.metres, _MIN_SIDE if unit is stated else _MIN_GUESSED_SIDE
+        side = span * unit.metres
+        shortest = _MIN_SIDE if unit is stated else _MIN_GUESSED_SIDE
         return shortest <= side <= MAX_SIDE and (side < _LARGE or detail * unit.metres < _MAX_DETAIL)
 
     fitting = list(filter(fits, (stated, Unit.METRES, Unit.MILLIMETRES, Unit.CENTIMETRES)))

@@ -10,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 from crowdtwin.sim.plan import GROUND
 from crowdtwin.twin.authoring.importers.choices import Role
 
+# The numbers below are chosen, not fitted.
 GRID = 0.001  # m to which a plan's points are rounded
 SNAP = 0.02  # m by which lines may miss each other and still close an outline
 MIN_ROOM_WIDTH = 0.7  # m

@@ -21,7 +21,7 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import (
     parts_of,
 )
 
-HALF_A_WALL = 0.02  # m to each side of a wall that is drawn as one line
+HALF_A_WALL = 0.02  # m to each side of a wall that is drawn as one line; chosen
 
 
 def floor_of(shapes: Sequence[Shape]) -> BaseGeometry:

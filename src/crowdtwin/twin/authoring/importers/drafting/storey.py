@@ -29,6 +29,7 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import (
 from crowdtwin.twin.authoring.importers.drafting.solids import HALF_A_WALL, floor_of, obstacles_of, walls_of
 from crowdtwin.twin.site.rules import REACH
 
+# The numbers below are chosen, not fitted.
 _MIN_ZONE = 0.25  # m² of floor
 _MIN_ROOM = 4.0  # m²
 _NEARLY_ALL = 0.95  # of an area
@@ -38,7 +39,9 @@ class Storey:
     """`walkable` is empty if the shapes enclose nothing."""
 
     def __init__(self, name: str, shapes: Sequence[Shape], labels: Sequence[Label], draft: Draft) -> None:
-        self.name, self._draft, self._labels = name, draft, labels
+        self.name = name
+        self._draft = draft
+        self._labels = labels
         self._label_tree = shapely.STRtree([label.point for label in labels])
         self.shapes: dict[Role, list[Shape]] = defaultdict(list)
         for shape in shapes:
@@ -184,7 +187,8 @@ class Storey:
 
     def _draw_doors(self, whole: str) -> None:
         names = sorted(self._zones.keys() - {whole}, key=lambda zone: (self._zones[zone].area, zone))
-        zones, off = shapely.STRtree([self._zones[name] for name in names]), 0
+        zones = shapely.STRtree([self._zones[name] for name in names])
+        off = 0
         for door in self._doors:
             shape = door.geometry
             if not self.walkable.dwithin(shape, REACH):

@@ -21,6 +21,7 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import Label, Shape
 from crowdtwin.twin.authoring.importers.readers.dxf_strokes import Stroke, Strokes
 from crowdtwin.twin.authoring.importers.readers.files import check_geometries
 
+# The numbers below are chosen, not fitted.
 MAX_FILE_BYTES = 128 * 2**20  # bytes
 
 _UNITS = {1: Unit.INCHES, 2: Unit.FEET, 4: Unit.MILLIMETRES, 5: Unit.CENTIMETRES, 6: Unit.METRES}  # $INSUNITS
@@ -31,7 +32,8 @@ _CHOOSE = "--layer NAME=ROLE"
 
 
 def read_dxf(path: Path, hints: Hints) -> Draft:
-    draft, document = Draft(), _load(path)
+    draft = Draft()
+    document = _load(path)
     layers = _Layers(document, hints.layers)
     strokes = Strokes(document, lambda layer: layers.role(layer) is not Role.IGNORE)
     if unread := +strokes.unread:
@@ -135,7 +137,8 @@ def _without_plan_blocks(strokes: Sequence[Stroke]) -> list[Stroke]:
 
 
 def _role(stroke: Stroke, layers: _Layers) -> Role | None:
-    role, of_block = layers.role(stroke.layer), role_of(stroke.block)
+    role = layers.role(stroke.layer)
+    of_block = role_of(stroke.block)
     is_vague = role in (None, Role.WALL, Role.FLOOR) and not layers.is_told(stroke.layer)
     return of_block if is_vague and of_block in _SYMBOLS else role
 

@@ -23,6 +23,7 @@ from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.twin.authoring.importers.drafting.shapes import made_valid
 from crowdtwin.twin.authoring.importers.readers.files import MAX_COORDINATE, check_size
 
+# The numbers below are chosen, not fitted.
 MAX_BLOCK_DEPTH = 32
 
 _INHERITED = "0"  # the layer of what takes its block's
@@ -46,7 +47,8 @@ class Strokes:
     """Raises InputError for blocks that hold themselves, or that multiply past the limits."""
 
     def __init__(self, document: Drawing, reads_layer: Callable[[str], bool]) -> None:
-        self._document, self._reads_layer = document, reads_layer
+        self._document = document
+        self._reads_layer = reads_layer
         self._blocks: dict[str, list[Stroke]] = {}
         self._groups = self._shapes = self._points = 0
         self.unread: Counter[str] = Counter()  # by the kind of entity
@@ -71,7 +73,8 @@ class Strokes:
                 yield from (Stroke(layer, geometry) for geometry in geometries)
 
     def _inserted(self, insert: Insert, within: tuple[str, ...]) -> Iterator[Stroke]:
-        name, layer = insert.dxf.name, insert.dxf.layer
+        name = insert.dxf.name
+        layer = insert.dxf.layer
         for attribute in insert.attribs:
             yield from _written(attribute)
         if not (self._is_wanted(layer, within) and (strokes := self._block(name, within))):
@@ -143,7 +146,8 @@ def _geometries(entity: DXFGraphic) -> list[BaseGeometry]:
 def _lines(path: paths.Path) -> Iterator[BaseGeometry]:
     for part in path.sub_paths():
         controls = np.array([vertex.xyz for vertex in part.control_vertices()]).reshape(-1, 3)
-        corners, reach = controls[:, :2], abs(controls).max(initial=0)
+        corners = controls[:, :2]
+        reach = abs(controls).max(initial=0)
         if 0 < reach < MAX_COORDINATE and (size := np.ptp(corners, axis=0).max()) > reach * _FINEST:
             if part.has_curves:
                 corners = np.array([vertex.vec2 for vertex in part.flattening(size * _SAG)])

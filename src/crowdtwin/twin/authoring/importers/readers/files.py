@@ -12,6 +12,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.site.errors import read_limited
 from crowdtwin.twin.site.geojson import MAX_FILE_BYTES
 
+# The numbers below are chosen, not fitted.
 MAX_SHAPES = 200_000
 MAX_POINTS = 2_000_000
 MAX_COORDINATE = 1e11  # a national grid, in millimetres

@@ -39,7 +39,7 @@ _CATEGORIES = (
 )
 _LEVELS = ("storey", "level", "level_id", "floor", "story", "ordinal")
 _NAMES = ("name", "ref", "label", "title")
-_MAX_CATEGORIES = 20  # in a note
+_MAX_CATEGORIES = 20  # in a note; chosen
 _BLANKS = ("", "null", "none", "no", "false")
 _RANGE = re.compile(r"(-?\d{1,3})-(-?\d{1,3})")
 _MERCATOR = re.compile(r"\D(3857|900913)\b")
@@ -64,7 +64,8 @@ class _Entry:
 
 
 def read_geojson(path: Path, hints: Hints) -> Draft:
-    draft, content = Draft(), read_json(path)
+    draft = Draft()
+    content = read_json(path)
     entries = list(_entries(content, draft))
     check_geometries([entry.geometry for entry in entries])
     if _MERCATOR.search(str(content.get("crs"))):
@@ -147,7 +148,8 @@ def _shapes(entries: Sequence[_Entry], hints: Hints, draft: Draft) -> tuple[list
     ordinals = {e.words["id"]: e.words["ordinal"] for e in entries if {"id", "ordinal"} <= e.words.keys()}
     known: list[Shape] = []
     unknown: list[Shape] = []
-    labels, taken = [], {}
+    labels = []
+    taken = {}
     for entry in entries:
         told = [(hints.layers[word], word) for word in entry.categories if word in hints.layers]
         guessed = [(role, word) for word in entry.categories if (role := role_of(word))]

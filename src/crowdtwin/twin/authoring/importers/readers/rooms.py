@@ -113,7 +113,8 @@ def _rows(grid: Spreadsheet, draft: Draft) -> Iterator[_Row]:
 
 def _pairs(row: _Row) -> list[tuple[str, str]]:
     """Each door of a row, and its device."""
-    doors, devices = row.several("door"), row.several("device")
+    doors = row.several("door")
+    devices = row.several("device")
     if len(devices) == 1:
         devices *= max(len(doors), 1)
     if devices and len(devices) != max(len(doors), 1):

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from crowdtwin.ingest.csv_reader import MAX_TITLE_LINES
+from crowdtwin.ingest.csv_reader import SEPARATORS, find_header
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.authoring.importers.readers.files import read_text
 
+# The numbers below are chosen, not fitted.
 MAX_ROWS = 5000
 WORKBOOKS = (".xlsx", ".xlsm")
 
@@ -44,11 +45,12 @@ def read_spreadsheet(path: Path, headings: Headings) -> Spreadsheet | None:
     """None if no row names the first column and another. Raises InputError."""
     is_workbook = path.suffix.lower() in WORKBOOKS
     sheets = _sheets(path) if is_workbook else _separated(read_text(path))
-    found = [header for name, rows in sheets if (header := _find_header(name, rows, headings))]
+    found = [header for name, rows in sheets if (header := _header_of(name, rows, headings))]
     if not found:
         return None
     header = max(found, key=lambda header: len(header.places))
-    names, rows = header.rows[header.at], []
+    names = header.rows[header.at]
+    rows = []
     for number, row in enumerate(header.rows[header.at + 1 :], header.at + 2):
         cells = {name: row[place] for name, place in header.places.items() if place < len(row) and row[place]}
         if cells and row != names:
@@ -60,8 +62,8 @@ def read_spreadsheet(path: Path, headings: Headings) -> Spreadsheet | None:
     return Spreadsheet(rows, ignored)
 
 
-def _find_header(sheet: str, rows: Sequence[Sequence[str]], headings: Headings) -> _Header | None:
-    for at, row in enumerate(rows[: MAX_TITLE_LINES + 1]):
+def _header_of(sheet: str, rows: Sequence[Sequence[str]], headings: Headings) -> _Header | None:
+    def recognise(index: int, row: Sequence[str]) -> _Header | None:
         words = ["".join(filter(str.isalpha, _ASIDE.sub("", cell).casefold())) for cell in row]
         places = {}
         for name, pattern in headings.items():
@@ -69,13 +71,14 @@ def _find_header(sheet: str, rows: Sequence[Sequence[str]], headings: Headings) 
             fits = [(fit.lastindex, at) for at, word in enumerate(words) if (fit := pattern.fullmatch(word))]
             if fits:
                 places[name] = min(fits)[1]
-        if next(iter(headings)) in places and len(places) > 1:
-            return _Header(sheet, rows, at, places)
-    return None
+        is_header = next(iter(headings)) in places and len(places) > 1
+        return _Header(sheet, rows, index, places) if is_header else None
+
+    return find_header(rows, recognise)
 
 
 def _separated(text: str) -> Iterator[tuple[str, list[list[str]]]]:
-    for separator in ",;\t|":
+    for separator in SEPARATORS:
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
         try:
             yield separator, _cleaned(reader)

@@ -39,7 +39,8 @@ def _draft_recording(recording: Recording) -> Draft:
         raise InputError("it has no rows under its header")
     if recording.form is TRACKS:
         return draft_tracks(recording)
-    draft, kind = Draft(), recording.form.columns[0].name
+    draft = Draft()
+    kind = recording.form.columns[0].name
     if len(names := dict.fromkeys(recording.rows[kind].tolist())) > MAX_ROWS:
         raise InputError(f"it counts over {MAX_ROWS:,} {kind}s: make a site of each building")
     if kind == "zone":

@@ -1,4 +1,9 @@
-"""Infer a floor from where people walked, and its doors from where they came and went."""
+"""Infer a floor and its doors from tracks.
+
+The floor is the morphological closing of the rasterised steps, widened by a margin. A hole stays an obstacle
+only if many people passed it. Each track's ends are extended along its heading to the floor's edge, and a
+door is a stretch of the edge where their smoothed density is above half of its mean.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,6 +28,7 @@ from crowdtwin.twin.authoring.importers.drafting.building import draw_building
 from crowdtwin.twin.authoring.importers.drafting.shapes import Shape, filled, merged, parts_of
 from crowdtwin.twin.site.rules import MAX_SIDE, MAX_STOREYS
 
+# The numbers below are chosen, not fitted.
 _MAX_SPEED = 4.0  # m/s: a faster step is the tracker's jump
 _MAX_STEP = 5.0  # m
 _CELL = 0.1  # m, on a floor that is small enough
@@ -52,15 +58,19 @@ class _Walks:
         names = zip(rows["id"][chosen], rows.get("source", rows["id"])[chosen], strict=True)
         walker = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
         order = np.argsort(walker, kind="stable")
-        walker, time = walker[order], rows["time"][chosen][order].astype(float) / SECOND
+        walker = walker[order]
+        time = rows["time"][chosen][order].astype(float) / SECOND
         points = np.column_stack([rows["x"][chosen], rows["y"][chosen]])[order].astype(float)
-        lengths, seconds, same = np.hypot(*np.diff(points, axis=0).T), np.diff(time), np.diff(walker) == 0
+        lengths = np.hypot(*np.diff(points, axis=0).T)
+        seconds = np.diff(time)
+        same = np.diff(walker) == 0
         same_time = same & (seconds > 0)
         _check_pace(lengths[same_time] / seconds[same_time])
         walked = np.flatnonzero(same_time & (lengths <= np.minimum(_MAX_SPEED * seconds, _MAX_STEP)))
         first, last = np.flatnonzero(np.append(True, ~same)), np.flatnonzero(np.append(~same, True))
         far = np.bincount(walker[walked], lengths[walked], len(first)) >= _MIN_WALK
-        came, went = far & (time[first] > time.min()), far & (time[last] < time.max())
+        came = far & (time[first] > time.min())
+        went = far & (time[last] < time.max())
         ends = np.concatenate([first[came], last[went]])
         path = np.append(0, np.cumsum(np.where(same, lengths, 2 * _MIN_WALK)))  # m, walker after walker
         after = np.minimum(path.searchsorted(path[first] + _MIN_WALK), last)
@@ -72,11 +82,14 @@ class _Walks:
 
 
 def draft_tracks(recording: Recording) -> Draft:
-    draft, rows = Draft(), recording.rows
+    draft = Draft()
+    rows = recording.rows
     storeys = rows.get("storey", np.full(len(recording), "", object))
     if len(names := dict.fromkeys(storeys.tolist())) > MAX_STOREYS:
         raise InputError(f"it has {len(names):,} storeys, and the limit is {MAX_STOREYS}")
-    shapes, at_doors, ends = [], 0, 0
+    shapes = []
+    at_doors = 0
+    ends = 0
     for storey in names:
         walks = _Walks.of(rows, storeys == storey)
         if not len(walks.steps):
@@ -87,7 +100,8 @@ def draft_tracks(recording: Recording) -> Draft:
         shapes += [
             Shape(Role.EXIT, door, storey or GROUND, f"door-{n}") for n, (door, _) in enumerate(doors, 1)
         ]
-        at_doors, ends = at_doors + sum(people for _, people in doors), ends + len(walks.ends)
+        at_doors = at_doors + sum(people for _, people in doors)
+        ends = ends + len(walks.ends)
     if not shapes:
         raise InputError("nobody in it takes a step: give several rows for each id, with x and y in metres")
     draw_building(shapes, [], draft)
@@ -113,7 +127,8 @@ def _floor(walks: _Walks) -> BaseGeometry:
     if (span := (high - low).max()) > MAX_SIDE:
         raise InputError(f"its tracks lie {span:,.0f} m apart, and the limit is {MAX_SIDE:,.0f} m")
     rim = span / 4 + 2 * (_BRIDGED + _MARGIN)
-    corner, cell = low - rim, max(_CELL, (span + 2 * rim) / _MAX_CELLS)
+    corner = low - rim
+    cell = max(_CELL, (span + 2 * rim) / _MAX_CELLS)
     near = ((walks.steps > low - span / 4) & (walks.steps < high + span / 4)).all(axis=(1, 2))
     cells = ((walks.steps[near] - corner) / cell).astype(np.int32)
     untrodden = np.ones(((high + rim - corner) / cell + 1).astype(int)[::-1], np.uint8)

@@ -97,7 +97,8 @@ class _Topography(msgspec.Struct, rename="camel"):
 
 
 def read_vadere(path: Path, hints: Hints) -> Draft:
-    draft, scene = Draft(), _topography(read_json(path))
+    draft = Draft()
+    scene = _topography(read_json(path))
     outer = scene.attributes.bounds.geometry()
     border = scene.attributes.bounding_box_width * scene.attributes.bounded
     parts = [

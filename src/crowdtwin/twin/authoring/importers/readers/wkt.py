@@ -21,13 +21,14 @@ START = re.compile(
     r"\b(GEOMETRYCOLLECTION|(MULTI)?(POLYGON|LINESTRING|POINT))\s*(ZM?|M)?\s*\(", re.IGNORECASE
 )
 
-_MAX_NESTING = 16
+_MAX_NESTING = 16  # chosen
 _BRACKET = re.compile("[()]")
 _CURVE = re.compile(r"\b(CIRCULARSTRING|\w*CURVE\w*|MULTISURFACE)\s*(ZM?|M)?\s*\(", re.IGNORECASE)
 
 
 def read_wkt(path: Path, hints: Hints) -> Draft:
-    draft, text = Draft(), read_text(path)
+    draft = Draft()
+    text = read_text(path)
     geometries = _geometries(text)
     check_geometries(geometries)
     if "SRID=3857" in text:
@@ -44,7 +45,8 @@ def _geometries(text: str) -> list[BaseGeometry]:
     """Each geometry in a text, be they one to a line or in a column of a table."""
     if _CURVE.search(text):
         raise InputError("it has curves: export it with them as straight segments")
-    geometries, at = [], 0
+    geometries = []
+    at = 0
     while start := START.search(text, at):
         at = _end(text, start.start())
         try:
