@@ -165,7 +165,7 @@ def check_name(text: str) -> str:
 
 
 def _distinct_names(values: Sequence[Any]) -> list[str] | None:
-    """The ids of a frame, if all are sound. Nothing comes twice there, so remembering would not help."""
+    """The ids of a frame, if all are valid. Nothing comes twice there, so a cache would not help."""
     if len(set(values)) < len(values) or (kinds := set(map(type, values))) not in ({str}, {int}):
         return None
     names = list(values) if kinds == {str} else list(map(str, values))

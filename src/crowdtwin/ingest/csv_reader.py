@@ -37,7 +37,7 @@ class MissingHeaderError(InputError):
 
 @dataclass(frozen=True, kw_only=True)
 class Sheet:
-    """A file's sound rows, in its own order. An optional column that the file lacks is not in `arrays`."""
+    """A file's valid rows, in its own order. An optional column that the file lacks is not in `arrays`."""
 
     name: str
     choice: int  # which of the offered sets of columns the header has

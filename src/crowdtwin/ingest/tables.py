@@ -33,7 +33,7 @@ _DAY_ROUNDING = 0.05  # s: over half a millionth of a day
 
 @dataclass(frozen=True, kw_only=True)
 class Recording:
-    """A file's sound rows, as an array for each column and in order of time."""
+    """A file's valid rows, as an array for each column and in order of time."""
 
     source: str  # of the rows that name none
     form: RowSchema

@@ -22,8 +22,8 @@ def end_to_end():
 
 
 def detr():
-    chances = np.array([[[0.01, 0.9, 0.01, 0.01, 0.07], [0.01, 0.01, 0.9, 0.01, 0.07]]])
-    return [np.log(chances), np.array([[[0.25, 0.25, 0.1, 0.1], [0.5, 0.5, 0.1, 0.1]]])]
+    probabilities = np.array([[[0.01, 0.9, 0.01, 0.01, 0.07], [0.01, 0.01, 0.9, 0.01, 0.07]]])
+    return [np.log(probabilities), np.array([[[0.25, 0.25, 0.1, 0.1], [0.5, 0.5, 0.1, 0.1]]])]
 
 
 def with_sigmoids(classes, person):

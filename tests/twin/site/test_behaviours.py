@@ -46,7 +46,7 @@ def trip(*steps, **keys):
         ([], {"terrain": {"maps": [{"file": "floor.xml"}]}}, "floor.xml"),
     ],
 )
-def test_a_mistake_is_named_when_the_site_is_read(tmp_path, features, behaviours, cause):
+def test_an_error_is_named_when_the_site_is_read(tmp_path, features, behaviours, cause):
     with pytest.raises(InputError, match=re.escape(cause)):
         load_site(write_site(tmp_path, hall() + features, behaviours=behaviours))
 

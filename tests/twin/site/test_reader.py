@@ -28,7 +28,7 @@ def typed(folder, text):
     return folder / "site.yaml"
 
 
-def mistakes_of(path):
+def errors_of(path):
     with pytest.raises(SiteError) as raised:
         load_site(path)
     return [
@@ -85,8 +85,8 @@ def link(points, **properties):
         pytest.param("name: x\n" + "#" * 2**20, "larger than the limit", id="large"),
     ],
 )
-def test_a_mistake_in_the_site_file_is_named_once(tmp_path, text, expected):
-    (diagnostic,) = mistakes_of(typed(tmp_path, text))
+def test_an_error_in_the_site_file_is_named_once(tmp_path, text, expected):
+    (diagnostic,) = errors_of(typed(tmp_path, text))
     assert expected in diagnostic
 
 
@@ -124,8 +124,8 @@ def test_a_mistake_in_the_site_file_is_named_once(tmp_path, text, expected):
         ([feature("floor", box(0, 0, 9, 0.1), storey="up")], "no room to stand"),
     ],
 )
-def test_a_mistake_in_the_plan_is_named_once(tmp_path, extra, expected):
-    (diagnostic,) = mistakes_of(write_site(tmp_path, hall() + extra))
+def test_an_error_in_the_plan_is_named_once(tmp_path, extra, expected):
+    (diagnostic,) = errors_of(write_site(tmp_path, hall() + extra))
     assert diagnostic.startswith("plan.geojson")
     assert expected in diagnostic
 
@@ -143,11 +143,11 @@ def test_a_mistake_in_the_plan_is_named_once(tmp_path, extra, expected):
 def test_a_plan_that_is_wrong_as_a_whole(tmp_path, content, expected):
     path = write_site(tmp_path, [])
     (tmp_path / "plan.geojson").write_text(content)
-    (diagnostic,) = mistakes_of(path)
+    (diagnostic,) = errors_of(path)
     assert expected in diagnostic
 
 
-def test_all_mistakes_come_at_once_and_none_is_blamed_on_another(tmp_path):
+def test_all_errors_come_at_once_and_none_is_blamed_on_another(tmp_path):
     write_site(
         tmp_path, [*hall(), feature("zone", BOW_TIE, id="shop"), feature("door", box(50, 0, 51, 1), id="d")]
     )
@@ -159,12 +159,12 @@ doors:
   - {id: b, into: yard, colour: red}
   - {id: c, into: cellar}
 """
-    places = [diagnostic.split(":")[0].split(", ")[1] for diagnostic in mistakes_of(typed(tmp_path, text))]
+    places = [diagnostic.split(":")[0].split(", ")[1] for diagnostic in errors_of(typed(tmp_path, text))]
     lines = [f"line {line}" for line in (2, 3, 3, 6, 7)]
     assert places == ["", *lines, "feature 6 (zone 'shop')", "feature 7 (door 'd')"]
 
 
-def test_of_thousands_of_mistakes_the_first_hundred_are_named(tmp_path):
+def test_of_thousands_of_errors_the_first_hundred_are_named(tmp_path):
     with pytest.raises(SiteError, match="There may be more") as raised:
         load_site(typed(tmp_path, "name: x\n" + "".join(f"key{n}: 1\n" for n in range(2000))))
     assert len(raised.value.errors) == 100
@@ -212,8 +212,8 @@ def test_from_outside_is_the_default(tmp_path):
 @pytest.mark.parametrize(
     "line", ["mqtt: {password: hunter2}", "mqtt: mqtt://me:hunter2@127.0.0.1", "mqtt: {pass: 'hunter2}"]
 )
-def test_a_mistake_does_not_show_a_secret(tmp_path, line):
-    (diagnostic,) = mistakes_of(typed(tmp_path, f"name: x\n{line}"))
+def test_an_error_does_not_show_a_secret(tmp_path, line):
+    (diagnostic,) = errors_of(typed(tmp_path, f"name: x\n{line}"))
     assert "line 2" in diagnostic
     assert "hunter2" not in diagnostic
 
@@ -232,9 +232,11 @@ def test_a_mistake_does_not_show_a_secret(tmp_path, line):
     ],
 )
 def test_a_likely_slip_is_a_warning(tmp_path, extra, keys, expected):
-    found = [str(doubt) for doubt in site_warnings(*read_site(write_site(tmp_path, hall() + extra, **keys)))]
+    found = [
+        str(warning) for warning in site_warnings(*read_site(write_site(tmp_path, hall() + extra, **keys)))
+    ]
     assert len(found) == bool(expected)
-    assert all(expected in doubt for doubt in found)
+    assert all(expected in warning for warning in found)
 
 
 def test_check_exits_by_whether_the_site_is_usable(tmp_path):
@@ -253,7 +255,7 @@ def paths_in(value, path=()):
 
 
 @given(data=st.data())
-def test_any_value_anywhere_loads_or_is_a_named_mistake(tmp_path_factory, data):
+def test_any_value_anywhere_loads_or_is_a_named_error(tmp_path_factory, data):
     keys = json.loads(json.dumps(asdict(SiteFile(name="x", plan="plan.geojson")), default=str))
     keys |= {"zones": [{"id": "left", "capacity": 5}], "doors": [{"id": "west", "into": "left"}]}
     files = json.loads(json.dumps({"site": keys, "plan": [*hall(), UPSTAIRS, link([(5, 5), (8, 5)])]}))

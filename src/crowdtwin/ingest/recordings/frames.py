@@ -112,10 +112,10 @@ class FrameRows:
         return self._arrays[name]
 
     @property
-    def sound(self) -> NDArray[np.bool_]:
-        sound = np.ones(len(self["line"]), bool)
-        sound[list(self._faults)] = False
-        return sound
+    def valid(self) -> NDArray[np.bool_]:
+        valid = np.ones(len(self["line"]), bool)
+        valid[list(self._faults)] = False
+        return valid
 
     def reject(self, rows: NDArray[np.bool_], cause: str) -> None:
         self._faults = dict.fromkeys(np.flatnonzero(rows).tolist(), cause) | self._faults
@@ -134,9 +134,9 @@ class FrameRows:
             Rejection(source=self._path.name, place=f"line {self['line'][row]}", cause=self._faults[row])
             for row in sorted(self._faults)
         )
-        sound = self.sound
+        valid = self.valid
         frames = self["frame"]
-        kept = sound & people
+        kept = valid & people
         if not kept.any():
             cause = (
                 f"{rejections[0]}. No row" if rejections else f"{self._path}: no row is of a person, so none"
@@ -145,7 +145,7 @@ class FrameRows:
         numbers, which = np.unique(self["id"][kept].astype(np.int64), return_inverse=True)
         ids = numbers.astype(str).astype(object)[which]
         # A frame whose rows were all rejected is unknown, not empty.
-        empty = np.setdiff1d(_all_frames(frames[sound], _MAX_EMPTY / SECOND * fps), frames[kept | ~sound])
+        empty = np.setdiff1d(_all_frames(frames[valid], _MAX_EMPTY / SECOND * fps), frames[kept | ~valid])
         return FramedRecording(
             source=self._path.stem,
             form=TRACKS,

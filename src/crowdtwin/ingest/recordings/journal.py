@@ -52,7 +52,7 @@ class JournalWriter:
 
 @dataclass(frozen=True)
 class Journal:
-    """The sound blocks that a file had when it was opened."""
+    """The valid blocks that a file had when it was opened."""
 
     path: Path
     version: int  # of the format of the blocks' content

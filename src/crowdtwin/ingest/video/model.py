@@ -138,8 +138,8 @@ def read_outputs(
             confidence = rows[:, 4 + person]
     corners = (_corners(places) if is_centred else places) * (np.tile(size, 2) if are_fractions else 1)
     boxes = np.column_stack([corners, confidence]).astype(np.float64)
-    sound = np.isfinite(boxes).all(axis=1) & (boxes[:, 2:4] > boxes[:, :2]).all(axis=1)
-    boxes = boxes[sound & (confidence > _MIN_CONFIDENCE)]
+    valid = np.isfinite(boxes).all(axis=1) & (boxes[:, 2:4] > boxes[:, :2]).all(axis=1)
+    boxes = boxes[valid & (confidence > _MIN_CONFIDENCE)]
     sized = np.hstack([boxes[:, :2], boxes[:, 2:4] - boxes[:, :2]])
     kept = cv2.dnn.NMSBoxes(sized.tolist(), boxes[:, 4].tolist(), _MIN_CONFIDENCE, _NMS_OVERLAP)
     people: Boxes = boxes[np.array(kept, np.intp)]

@@ -46,7 +46,7 @@ class Document:
         self.content = self._section(root, 0)
 
     def diagnostic(self, keys: Keys, cause: str) -> Diagnostic:
-        """A mistake on the line of the last of `keys` that the file has."""
+        """A diagnostic on the line of the last of `keys` that the file has."""
         value: Any = self.content
         line = 0
         for key in keys:

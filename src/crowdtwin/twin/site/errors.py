@@ -16,7 +16,7 @@ class Diagnostic:
 
     file: Path
     place: str  # such as "line 12" or "feature 3 (door 'east')"; empty for the whole file
-    cause: str  # and how to mend it
+    cause: str  # and how to fix it
     # For programs: the keys that lead to it in the site file, or ("features", index) in the plan.
     keys: tuple[str | int, ...] = field(default=(), compare=False)
 

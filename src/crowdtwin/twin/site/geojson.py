@@ -39,7 +39,7 @@ class Drawing:
     path: Path
     features: list[Feature] = field(default_factory=list)
     errors: list[Diagnostic] = field(default_factory=list)
-    unread: set[tuple[str, str]] = field(default_factory=set)  # kind and id of the features with mistakes
+    unread: set[tuple[str, str]] = field(default_factory=set)  # kind and id of the features with errors
     places: dict[int, Diagnostic] = field(default_factory=dict)  # without a cause, by the `id()` of a shape
 
     @property

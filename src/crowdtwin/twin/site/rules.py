@@ -97,7 +97,7 @@ def drawing_rules(drawing: Drawing) -> Iterator[Diagnostic]:
         if isinstance(feature, Zone) and feature.capacity is not None and feature.capacity <= 0:
             yield drawing.diagnostic(feature, f"capacity is {feature.capacity:g}: give more than 0")
     if {kind for kind, _ in drawing.unread} & {Floor.kind, Obstacle.kind}:
-        return  # whatever depends on the floor would be blamed for its mistake
+        return  # whatever depends on the floor would be blamed for its error
     if cause := _size_fault(plan):
         yield drawing.diagnostic(None, cause)
         return

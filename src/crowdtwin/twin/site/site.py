@@ -50,7 +50,7 @@ class Site:
 
     @cached_property
     def wholes(self) -> dict[str, tuple[str, ...]]:
-        """What each zone is `within`, from the nearest. In a site with mistakes, a zone may be its own."""
+        """What each zone is `within`, from the nearest. In a site with errors, a zone may be its own."""
         within = {zone.id: zone.within for zone in self.zones}
         chains: dict[str, list[str]] = {zone: [] for zone in within}
         for zone, chain in chains.items():

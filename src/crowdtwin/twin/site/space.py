@@ -41,7 +41,7 @@ class Space:
         folder: Path = Path(),
         layout: Layout | None = None,
     ) -> None:
-        """Raises InputError for a mistake in the behaviours. No kernel is compiled until it is needed."""
+        """Raises InputError for an error in the behaviours. No kernel is compiled until it is needed."""
         self.plan = plan
         self.settings = settings
         self.zone_ids = zone_ids

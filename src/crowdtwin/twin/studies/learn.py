@@ -82,7 +82,7 @@ def learn_counts(
     if inputs.last > now:
         raise InputError(f"the counts run to {TimeForm(site.timezone)(inputs.last)}, which is in the future")
     live = _LiveCounts(site, memory)
-    rebuilds = live.is_outdone_by(inputs.first, inputs.last)
+    rebuilds = live.is_superseded_by(inputs.first, inputs.last)
     schedule = load_schedule(site, inputs.first, inputs.last)
     rejected = RejectionCounter((*inputs.rejections, *schedule.rejections))
     last_rows: dict[_Place, Counts] = {}
@@ -111,15 +111,15 @@ def learn_counts(
         raise InputError(f"{rejected.causes[0].first}. No row fits the site")
     if rebuilds:
         chart.play(past, live.after(past, last_rows))
-        present = _finished(past)
+        present = _final_memory(past)
         other = memory
     else:
         present = memory
-        other = _finished(past)
+        other = _final_memory(past)
         if newer := live.unseen(inputs):
             engine = Engine(site, memory)
             chart.play(engine, newer)
-            present = _finished(engine)
+            present = _final_memory(engine)
     layers = _layers(site, present)
     layers.adopt(_layers(site, other))
     sections = {name: present.section(name) for name in _PRESENT} | layers.state_dict()
@@ -185,7 +185,7 @@ class _LiveCounts:
         self.first = min((first for first, _ in self._spans.values()), default=NEVER)
         self.last = max((last for _, last in self._spans.values()), default=-NEVER)
 
-    def is_outdone_by(self, first: int, last: int) -> bool:
+    def is_superseded_by(self, first: int, last: int) -> bool:
         """Whether files of that span know better than the memory who is there."""
         joined_late = first < self.first <= last + _MAX_GAP and self.last - self.first < _RECENT
         return (joined_late and not self._has_head_count) or self.last < first - _RECENT
@@ -265,7 +265,7 @@ def _places(counts: Counts) -> list[_Place]:
     return [(kind, name) for name in names.tolist()]
 
 
-def _finished(engine: Engine) -> Memory:
+def _final_memory(engine: Engine) -> Memory:
     engine.sensors.mark_historic()
     return engine.memory()
 

@@ -49,7 +49,7 @@ class _ScenarioDocument(Document):
 
 
 def read_scenarios(path: str | Path, site: Site) -> dict[str, WhatIf]:
-    """Each scenario's edits, by name. Raises SiteError, which names every mistake."""
+    """Each scenario's edits, by name. Raises SiteError, which names every error."""
     document = _ScenarioDocument(Path(path))
     try:
         listed = TypeAdapter(_ScenarioFile).validate_python(document.content)

@@ -75,11 +75,11 @@ def test_a_site_that_was_broken_meanwhile_is_not_opened(tmp_path):
 
 
 def test_the_error_of_a_fit_is_no_smaller_than_at_spots_that_it_has_not_seen():
-    chance, told, true = np.random.default_rng(0), [], []
+    random, told, true = np.random.default_rng(0), [], []
     for _ in range(40):
-        x, y = chance.uniform((-5, 0), (5, 12), (40, 2)).T
+        x, y = random.uniform((-5, 0), (5, 12), (40, 2)).T
         u, v = project(x, y)
-        clicked = np.column_stack([u, v, x, y]) + chance.normal(0, (1, 1, 0.1, 0.1), (40, 4))
+        clicked = np.column_stack([u, v, x, y]) + random.normal(0, (1, 1, 0.1, 0.1), (40, 4))
         fit = fit_points(clicked[:8].tolist())
         *found, depth = np.array(fit.to_floor) @ [u, v, np.ones(40)]
         told.append(fit.error)

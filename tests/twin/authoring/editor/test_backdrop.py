@@ -26,7 +26,7 @@ def test_a_site_starts_from_a_picture_that_awaits_its_scale(tmp_path):
     (backdrop,) = reading.site.settings.backdrops
     assert (reading.site.name, backdrop.width) == ("010", None)
     assert Image.open(tmp_path / "site" / backdrop.image).size == (40, 30)
-    assert ["no scale yet" in doubt.cause for doubt in site_warnings(*reading)] == [True]
+    assert ["no scale yet" in warning.cause for warning in site_warnings(*reading)] == [True]
     with pytest.raises(InputError, match="exists already"):
         start_blank(tmp_path / "site", name="other", image=tmp_path / "plan.tiff")
 

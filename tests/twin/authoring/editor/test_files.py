@@ -143,7 +143,7 @@ def test_a_drawn_zone_becomes_part_of_a_whole_in_the_site_file(file):
     assert '- {id: right, capacity: 40, within: "no"}' in file.read_text()
 
 
-def test_each_mistake_names_its_shape_or_sensor_and_nothing_is_written(file):
+def test_each_error_names_its_shape_or_sensor_and_nothing_is_written(file):
     session, before = Session(file), contents(file.parent)
     shapes = session.draft["shapes"]
     shapes.insert(0, {"kind": "zone", "id": "attic", "capacity": -1})

@@ -155,7 +155,7 @@ def test_a_second_storey_gets_a_floor_a_picture_and_stairs(editing, tmp_path):
     )
 
 
-def test_a_mistake_is_shown_at_its_shape_and_stops_the_save(editing, tmp_path):
+def test_an_error_is_shown_at_its_shape_and_stops_the_save(editing, tmp_path):
     with editing() as user:
         before = (tmp_path / "plan.geojson").read_bytes()
         user.pick("main")

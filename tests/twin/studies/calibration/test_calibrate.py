@@ -101,7 +101,7 @@ def test_the_search_keeps_to_settings_that_work():
     assert found.wall_repulsion > ModelSettings.wall_repulsion
 
 
-def test_jumps_cut_a_track_and_those_who_stand_are_not_acted(tmp_path):
+def test_jumps_cut_a_track_and_those_who_stand_are_not_simulated(tmp_path):
     space = load_site(write_site(tmp_path, FLOOR)).space
     frames = [
         frame(t, ["walks", "stands"], [1 + t / 2, 25], [1 if t < 30 else 7, 4]) for t in np.arange(0, 50, 0.5)

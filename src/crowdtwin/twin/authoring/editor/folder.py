@@ -14,7 +14,7 @@ _ANYONE_WRITES = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 class NotSavedError(Exception):
-    """The site is sound, but its files must not or cannot be replaced. The text says why."""
+    """The site is valid, but its files must not or cannot be replaced. The text says why."""
 
 
 def is_packaged(folder: Path) -> bool:

@@ -63,5 +63,5 @@ def _miss(ground: Homography, point: Row) -> float | None:
 
 def _suspect(ground: Homography, others: Sequence[Homography | None]) -> int | None:
     errors = np.array([other.error if other else np.inf for other in others])
-    mending = np.flatnonzero(_CLEAR_GAIN * errors < ground.error)
-    return int(mending[0]) if len(mending) == 1 and ground.error > _CLICK_ERROR else None
+    candidates = np.flatnonzero(_CLEAR_GAIN * errors < ground.error)
+    return int(candidates[0]) if len(candidates) == 1 and ground.error > _CLICK_ERROR else None

@@ -84,7 +84,7 @@ class SiteFiles:
         ]
 
     def rewritten(self, draft: SiteEdit) -> EditResult:
-        """Nothing is written. Raises InputError for a draft that does not stem from this edition."""
+        """Nothing is written. Raises InputError for a draft that does not stem from these files."""
         files, tree = self._rewrite(draft)
         try:
             reading = read_site(self.file, self.files | files)

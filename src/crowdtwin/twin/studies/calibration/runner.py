@@ -93,10 +93,10 @@ def _frames(site: Site, recording: Recording, rejected: RejectionCounter) -> Ite
     validator = Validator(site)
     for observation in recording:
         rejections: list[Rejection] = []
-        sound = validator.valid_part(observation, rejections)
+        valid = validator.valid_part(observation, rejections)
         rejected.add(rejections)
-        if isinstance(sound, TrackFrame):
-            yield sound
+        if isinstance(valid, TrackFrame):
+            yield valid
 
 
 def _with_measured(model: ModelSettings, free_speeds: Numbers) -> ModelSettings:

@@ -26,7 +26,7 @@ MIN_AGREEMENT = 0.91
 _FINISH = (RUN_ON + 0.1, RUN_ON + 0.5)  # m from the aim: a strip just before the end of the track
 _MIN_LEAVERS = 3  # from a block, on average, for a flow to be measured
 _METRES_PER_FLOW_ERROR = 3.0  # so 5% of flow weighs as much as 0.15 m of distance
-_TARGET_SAMPLES = 30_000  # over all clips: fewer are simulated several times, to average out chance
+_TARGET_SAMPLES = 30_000  # over all clips: fewer are simulated several times, to average out noise
 _MAX_REPEATS = 12
 
 

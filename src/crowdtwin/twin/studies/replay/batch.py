@@ -125,7 +125,7 @@ class _Writer(ReplayListener):
     def __init__(
         self, reports: OutputFiles, data: ReportData | None, options: ReplayOptions, every: int
     ) -> None:
-        self._takers: list[OutputFiles | ReportData] = [reports, data] if data else [reports]
+        self._outputs: list[OutputFiles | ReportData] = [reports, data] if data else [reports]
         self._options = options
         self._every = every
         self.reported = 0
@@ -135,7 +135,7 @@ class _Writer(ReplayListener):
         self.forecasting = Bulkhead("forecast", passing=(InputError, OSError))
 
     def stops(self, latest_input: int, end: int) -> Iterator[int]:
-        """The reports. A digest also sees each input, and each minute for which a zone is over capacity."""
+        """Each report. For report.html also each input, and each minute while a zone is over capacity."""
         self._due = reports = multiples(self._every, latest_input, end, since=self._options.since)
         if (data := self._data) is None:
             yield from reports
@@ -157,18 +157,18 @@ class _Writer(ReplayListener):
         options = self._options
         snapshot = engine.snapshot()
         self.reported += 1
-        for taker in self._takers:
-            taker.take_snapshot(snapshot)
+        for output in self._outputs:
+            output.take_snapshot(snapshot)
         if options.forecast:
             with self.forecasting:
                 forecast = engine.forecast_job(options.horizons, paths=options.paths).run(options.threads)
                 engine.submit(forecast)
-                for taker in self._takers:
-                    taker.take_forecast(forecast)
+                for output in self._outputs:
+                    output.take_forecast(forecast)
 
     def on_alerts(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
         for event in events:
             if event.time >= self._options.since:
                 self.kinds[event.id] = event.kind
-                for taker in self._takers:
-                    taker.take_alert(event)
+                for output in self._outputs:
+                    output.take_alert(event)

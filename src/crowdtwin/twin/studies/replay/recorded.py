@@ -46,8 +46,8 @@ class ServiceRecordings:
     """Raises InputError for files that are no recordings, or that overlap."""
 
     def __init__(self, files: Sequence[Path], site: Site) -> None:
-        if strangers := [path for path in files if not is_journal(path)]:
-            raise InputError(f"{strangers[0]} is no recording of `serve`, and those replay only on their own")
+        if others := [path for path in files if not is_journal(path)]:
+            raise InputError(f"{others[0]} is no recording of `serve`, and those replay only on their own")
         paths = {path.resolve(): path for path in files}.values()
         journals = [Journal.open(path, max_version=FORMAT_VERSION) for path in paths]
         self._files = sorted((_File(each, _opening(each).time) for each in journals), key=lambda f: f.start)

@@ -1,4 +1,4 @@
-"""Experiments in standard rooms, which judge the parameters whatever the plan."""
+"""Experiments in standard rooms, which test the parameters whatever the plan."""
 
 from functools import partial
 
@@ -12,7 +12,7 @@ from crowdtwin.twin.studies.validation.plots import draw_curves, draw_paths
 from crowdtwin.twin.studies.validation.trial import Check, Experiment, Testbed, places_of, scatter
 
 # The numbers below are chosen, not fitted.
-_RUNS = 4  # of an experiment that chance has a part in
+_RUNS = 4  # of a random experiment
 _RING_RADIUS = 8.0  # m
 _RING_WIDTH = 4.0  # m
 _DENSITIES = np.array([0.5, 1, 1.5, 2, 3, 4])  # people per m²
