@@ -12,7 +12,7 @@ import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.twin.estimation.tracks.grid import CellGrid
+from crowdtwin.twin.estimation.tracks.grid import MetreGrid
 
 _BORN, _LOST, _FOUND = range(3)
 
@@ -25,7 +25,7 @@ _RECENT_SECONDS = 7200.0  # of tracking, after which all that was learned counts
 
 
 class BirthDeathModel:
-    def __init__(self, cells: CellGrid, memory: StateDict) -> None:
+    def __init__(self, cells: MetreGrid, memory: StateDict) -> None:
         self._cells = cells
         self._counts = np.zeros((3, cells.count), np.float32)
         self._seconds = float(memory.get("turnover_seconds", 0))

@@ -12,7 +12,7 @@ from scipy import ndimage
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.sim.plan import Coverage
-from crowdtwin.twin.estimation.tracks.grid import CellGrid
+from crowdtwin.twin.estimation.tracks.grid import MetreGrid
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.plan_view import CoverageState
@@ -24,7 +24,7 @@ _MAIN_BORDER = 0.2  # chosen: the share of an unseen area's border with all view
 class SensorCoverage:
     """A drawn area belongs to the source of its id, or else to the one with most tracks in it."""
 
-    def __init__(self, space: Space, cells: CellGrid, memory: StateDict) -> None:
+    def __init__(self, space: Space, cells: MetreGrid, memory: StateDict) -> None:
         drawn = list(space.plan.of(Coverage))
         self._space = space
         self._cells = cells

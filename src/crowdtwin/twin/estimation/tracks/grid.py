@@ -11,7 +11,7 @@ from crowdtwin.base.state import StateDict
 from crowdtwin.sim.plane import Plane
 
 
-class CellGrid:
+class MetreGrid:
     """Cells of 1 m². The plane's origin is a whole number, so they stay put when a plan is redrawn."""
 
     def __init__(self, plane: Plane) -> None:

@@ -143,10 +143,8 @@ def correct(
         position_gain = position_variance / innovation_variance
         velocity_gain = cross_covariance / innovation_variance
 
-        track.x, track.y = (
-            x[index] - (1 - position_gain) * innovation_x,
-            y[index] - (1 - position_gain) * innovation_y,
-        )
+        track.x = x[index] - (1 - position_gain) * innovation_x
+        track.y = y[index] - (1 - position_gain) * innovation_y
         track.vx += force_weight * track.force_x * held + velocity_gain * innovation_x
         track.vy += force_weight * track.force_y * held + velocity_gain * innovation_y
         track.velocity_variance += process_noise * seconds - velocity_gain * cross_covariance

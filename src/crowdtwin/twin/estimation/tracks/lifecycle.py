@@ -13,7 +13,7 @@ from crowdtwin.twin.estimation.tracks.association import Keys
 from crowdtwin.twin.estimation.tracks.birth_death import BirthDeathModel
 from crowdtwin.twin.estimation.tracks.coverage import SensorCoverage
 from crowdtwin.twin.estimation.tracks.doors import OuterDoors
-from crowdtwin.twin.estimation.tracks.grid import CellGrid
+from crowdtwin.twin.estimation.tracks.grid import MetreGrid
 from crowdtwin.twin.estimation.tracks.kalman import new_tracks
 from crowdtwin.twin.estimation.tracks.occluded import FULL, LOW, OccludedTracks
 from crowdtwin.twin.estimation.tracks.outages import HeldTracks
@@ -37,7 +37,7 @@ class TrackLifecycle:
     def __init__(self, space: Space, tracks: TrackTable, memory: StateDict) -> None:
         self._space = space
         self._tracks = tracks
-        cells = CellGrid(space.plane)
+        cells = MetreGrid(space.plane)
         # Plain walking: a journey or a group drawn for an unknown person would add nothing.
         self.occluded = OccludedTracks(space.plain_simulator)
         self.held = HeldTracks()
