@@ -47,7 +47,7 @@ class Building:
         self.site = site
         self.random = random.Random(seed)
         self.now = 0
-        self.book = AlertManager(site, {})
+        self.manager = AlertManager(site, {})
         self.detector = CapacityDetector(SCENE, {})
         self.counts = dict.fromkeys(ROOMS, 0)
         self.chance = 0.0
@@ -83,9 +83,9 @@ class Building:
         )
         view = self.detector.assess(Evidence(time=self.now, tracked=None, zones=zones))
         findings = [*view.findings, *(finding(*pair) for pair in self.others.items())]
-        self.hear(self.book.review(self.now, findings, view.undecided))
-        assert self.book.next_due > self.now
-        self.screens = [*self.screens, self.book.open][-3:]
+        self.hear(self.manager.review(self.now, findings, view.undecided))
+        assert self.manager.next_due > self.now
+        self.screens = [*self.screens, self.manager.open][-3:]
 
     def hear(self, events):
         for event in events:
@@ -102,26 +102,29 @@ class Building:
         elif kind is Mute:
             scope = {"zone": self.random.choice([None, alert.zone]), "kind": alert.kind}
             action = Mute(received=self.now, seconds=120, alert=alert.id, seq=alert.seq, **scope)
-            seen = (*(one for one in self.book.open if one.id != alert.id and one.kind is alert.kind), alert)
-            still_open = {one.id for one in self.book.open}
+            seen = (
+                *(one for one in self.manager.open if one.id != alert.id and one.kind is alert.kind),
+                alert,
+            )
+            still_open = {one.id for one in self.manager.open}
             self.mutes.append((action, {one.zone: self.shown(one) for one in seen if one.id in still_open}))
         else:
             action = kind(received=self.now, alert=alert.id, seq=alert.seq)
             self.answers += [(kind, alert.zone, state) for state in self.shown(alert)]
-        self.hear(self.book.act(self.now, action))
+        self.hear(self.manager.act(self.now, action))
 
     def shown(self, alert):
         """What the page showed of an alert, and what its event of that number had said."""
         return [state_of(alert), state_of(self.sent[alert.id, alert.seq])]
 
     def restart(self):
-        self.book = AlertManager(self.site, self.book.state_dict(self.now))
+        self.manager = AlertManager(self.site, self.manager.state_dict(self.now))
         self.detector = CapacityDetector(SCENE, {})
         self.active_at = dict.fromkeys(self.active_at, self.now)
 
     def check(self):
         truth = {room: State(Kind.CAPACITY, True, n) for room, n in self.counts.items() if n > CAPACITY}
-        alerts = {alert.zone: alert for alert in self.book.open}
+        alerts = {alert.zone: alert for alert in self.manager.open}
         for subject, state in (truth | self.others).items():
             if not (state.critical or state.kind is Kind.SENSOR):
                 continue

@@ -124,7 +124,7 @@ def test_a_retried_row_counts_once(door, time, entered, retried_after):
     assert (door.entered, door.rows) == (entered, (1, 1, 0))
 
 
-def test_a_batch_with_like_rows_counts_whole_and_once(door):
+def test_a_batch_with_equal_rows_counts_whole_and_once(door):
     for received in (NOON + 2, NOON + 2.5):
         door.send(*(door_count(NOON + second, "main", 1, 0, received=received) for second in (0, 0, 1, 1)))
     assert (door.entered, door.rows) == (4, (4, 4, 0))

@@ -115,7 +115,7 @@ def test_frames_in_batches_raise_no_alert_until_they_stop(watched, every, is_tim
     assert len(watched.alerts) == 1
 
 
-def test_an_outage_does_not_teach_patience(watched):
+def test_an_outage_does_not_lengthen_the_timeout(watched):
     watched.feed(*film(0, 5), *film(60, 62))
     watched.wait(T + 65)
     assert len(watched.alerts) == 1
@@ -302,7 +302,7 @@ def two_doors(tmp_path_factory):
 
 @settings(max_examples=8, derandomize=True, deadline=None)
 @given(seed=st.integers(0, 2**16), share=st.floats(0.5, 0.85))
-def test_a_main_door_that_sticks_at_zero_is_found_soon_and_a_sound_one_never(two_doors, seed, share):
+def test_a_main_door_that_sticks_at_zero_is_found_soon_and_a_working_one_never(two_doors, seed, share):
     assert first_fault(two_doors, seed, share=share, dies=False) is None
     sensor, hours, since = first_fault(two_doors, seed, share=share, dies=True)
     assert (sensor, 0 < hours <= 2, -HOUR < since <= 0) == ("main", True, True)

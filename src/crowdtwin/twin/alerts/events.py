@@ -10,7 +10,7 @@ from crowdtwin.ingest.times import TimeForm
 
 Time = TypeVar("Time")
 
-_NOTES_KEPT = 20
+_MAX_NOTES = 20  # chosen
 
 
 class AlertState(StrEnum):
@@ -104,7 +104,8 @@ WrittenAlert = Alert[float | str]
 
 
 def noted(event: AlertEvent, note: Note[int]) -> AlertEvent:
-    return replace(event, notes=(*event.notes, note)[-_NOTES_KEPT:])
+    """The event with one more note."""
+    return replace(event, notes=(*event.notes, note)[-_MAX_NOTES:])
 
 
 def written(event: AlertEvent, form: TimeForm) -> WrittenAlert:

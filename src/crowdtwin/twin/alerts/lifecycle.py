@@ -14,9 +14,9 @@ from crowdtwin.twin.alerts.messages import closing_message, without_count
 # All chosen.
 _REPEAT = MINUTE  # for a critical alert that nobody has acknowledged
 _REPEAT_WHILE_UNKNOWN = 15 * MINUTE  # so that a long gap in a recording is not filled with repeats
-_QUIET = 10 * SECOND  # before an update that is no turn for the worse
+_MIN_UPDATE_GAP = 10 * SECOND  # before an update that is no turn for the worse
 _MOVED = 5.0  # m
-_CONDITIONS_KEPT = 20  # an answer to an event older than these covers nothing
+_MAX_CONDITIONS = 20  # an answer to an event older than these covers nothing
 
 
 @stored(
@@ -42,7 +42,7 @@ class AlertLifecycle:
     sent: list[tuple[int, Condition]]  # what the events said, each from its `seq` on
     acknowledged: Condition | None = None  # the state that was last acknowledged
     dismissed: Condition | None = None  # and marked false
-    over_for: int = 0  # µs over capacity, in spells that have ended
+    over_for: int = 0  # µs over capacity, in periods that have ended
     over_since: int | None = None
     unknown_since: int | None = None
 
@@ -71,14 +71,19 @@ class AlertLifecycle:
     @property
     def next_update(self) -> int:
         """When an update is due if nothing more changes; -NEVER for one that is due at once."""
-        event, present = self.event, self.present
+        event = self.event
+        present = self.present
         if present.muted or not self.is_open:
             return NEVER
-        calls_anew = event.muted or (event.acknowledged and not present.acknowledged)
-        if calls_anew or present.severity is not event.severity or not self._is_covered(self.sent[-1][1]):
+        needs_attention = event.muted or (event.acknowledged and not present.acknowledged)
+        if (
+            needs_attention
+            or present.severity is not event.severity
+            or not self._is_covered(self.sent[-1][1])
+        ):
             return -NEVER
         if _differs(event, present):
-            return event.time + _QUIET
+            return event.time + _MIN_UPDATE_GAP
         is_stale = self.unknown_since is not None and event.time >= self.unknown_since + _REPEAT_WHILE_UNKNOWN
         if present.severity is Severity.CRITICAL and not present.acknowledged and not is_stale:
             return event.time + _REPEAT
@@ -106,7 +111,7 @@ class AlertLifecycle:
         if condition.outranks(Condition.of(self.worst)):
             self.worst = latest
         if not condition.is_over_capacity:
-            self.end_spell(now)
+            self.end_overload(now)
         elif self.over_since is None:
             self.over_since = now
         self._settle_answers()
@@ -116,9 +121,9 @@ class AlertLifecycle:
         if self.unknown_since is None:
             self.unknown_since = now
             self.present = without_count(self.present)
-            self.end_spell(now)
+            self.end_overload(now)
 
-    def end_spell(self, now: int) -> None:
+    def end_overload(self, now: int) -> None:
         """Stop counting time over capacity."""
         if self.over_since is not None:
             self.over_for += max(now - self.over_since, 0)
@@ -126,8 +131,8 @@ class AlertLifecycle:
 
     def seconds_over(self, now: int) -> int | None:
         """How long the zone has been known to be over capacity; None for an alert of another kind."""
-        spell = 0 if self.over_since is None else max(now - self.over_since, 0)
-        return round((self.over_for + spell) / SECOND) if self.present.kind is Kind.CAPACITY else None
+        ongoing = 0 if self.over_since is None else max(now - self.over_since, 0)
+        return round((self.over_for + ongoing) / SECOND) if self.present.kind is Kind.CAPACITY else None
 
     def forget_answers(self) -> None:
         self.acknowledged = None
@@ -176,7 +181,7 @@ class AlertLifecycle:
             self.present, seq=self.event.seq + 1, state=state, time=now, seconds_over=self.seconds_over(now)
         )
         if (condition := Condition.of(self.present)) != self.sent[-1][1]:
-            self.sent = [*self.sent, (self.present.seq, condition)][-_CONDITIONS_KEPT:]
+            self.sent = [*self.sent, (self.present.seq, condition)][-_MAX_CONDITIONS:]
         self.event = self._summary() if state is AlertState.CLOSE else self.present
         return self.event
 

@@ -1,4 +1,4 @@
-"""One incident is one alert, which opens, updates and closes."""
+"""Keep one alert for each incident, and apply operators' answers and mutes to it."""
 
 import zlib
 from collections.abc import Container, Iterable, Mapping
@@ -25,7 +25,7 @@ from crowdtwin.twin.site.site import Site
 # All chosen.
 _HOLD = 30 * SECOND  # that a test alert lasts, and that an incident from memory waits to be found again
 _MAX_DOWNTIME = HOUR  # after which what is found again may be another incident, so that answers lapse
-_CLOSED_KEPT = 200  # which can still be answered
+_MAX_CLOSED = 200  # which can still be answered
 
 
 @stored(mute="mute", seen="seen")
@@ -141,7 +141,9 @@ class AlertManager:
                 events.append(self._update_if_due(now, key, entry))
             else:
                 del state.entries[key]
-                events.append(self._file(entry.send(now, AlertState.CLOSE)) if entry.is_open else None)
+                events.append(
+                    self._update_closed(entry.send(now, AlertState.CLOSE)) if entry.is_open else None
+                )
         self._schedule()
         return [event for event in events if event]
 
@@ -176,7 +178,7 @@ class AlertManager:
         self._held_until = dict.fromkeys(state.entries, now + _HOLD)
         if state.time is not None and now - state.time > _MAX_DOWNTIME:
             for entry in state.entries.values():
-                entry.end_spell(state.time)
+                entry.end_overload(state.time)
                 entry.forget_answers()
 
     def _schedule(self) -> None:
@@ -213,14 +215,14 @@ class AlertManager:
         self._mark_muted(key, entry)
         return entry.send(now) if key not in self._held_until and entry.next_update <= now else None
 
-    def _file(self, event: AlertEvent) -> AlertEvent:
+    def _update_closed(self, event: AlertEvent) -> AlertEvent:
         """Keep the list of closed alerts in step with an event."""
         closed = self._state.closed
         if event.state is AlertState.CLOSE:
             closed[event.id] = event
         else:
             closed.pop(event.id, None)
-        if len(closed) > _CLOSED_KEPT:
+        if len(closed) > _MAX_CLOSED:
             del closed[next(iter(closed))]
         return event
 
@@ -232,7 +234,7 @@ class AlertManager:
             event = entry.undo_dismissal(note)
         else:
             event = entry.answer(note, seq)
-        return [self._file(event)] if event else []
+        return [self._update_closed(event)] if event else []
 
     def _mute(self, now: int, mute: Mute) -> list[AlertEvent]:
         state = self._state

@@ -12,10 +12,11 @@ from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plane import Plane
 
+# All chosen.
 _LEAD_IN = 15  # frames kept from before an alert
-_REACH = 15.0  # m round its place
-_LONGEST = 120  # frames; a longer alert keeps fewer of them a minute
-_ALERTS = 50  # the latest ones, open or closed
+_RADIUS = 15.0  # m round its place
+_MAX_FRAMES = 120  # frames; a longer alert keeps fewer of them a minute
+_MAX_ALERTS = 50  # the latest ones, open or closed
 
 
 @stored(
@@ -43,6 +44,8 @@ class ReviewFrame:
 
 
 class ReviewRecorder:
+    """Keeps cropped grids from shortly before each alert until it closes."""
+
     def __init__(self, plane: Plane) -> None:
         self._plane = plane
         self._recent: deque[SiteFields] = deque(maxlen=_LEAD_IN)
@@ -62,11 +65,11 @@ class ReviewRecorder:
                 self._frames[alert] = tuple(self._cropped(past, place) for past in self._recent)
             elif is_new:
                 self._frames[alert] = _thinned((*self._frames[alert], self._cropped(self._recent[-1], place)))
-        for alert in [alert for alert in self._frames if alert not in places][:-_ALERTS]:
+        for alert in [alert for alert in self._frames if alert not in places][:-_MAX_ALERTS]:
             del self._frames[alert]
 
     def _cropped(self, fields: SiteFields, place: tuple[float, float]) -> ReviewFrame:
-        near = fields.around(*place, _REACH)
+        near = fields.around(*place, _RADIUS)
         x, y, storey = self._plane.to_plan(*place)
         return ReviewFrame(
             time=near.time,
@@ -82,7 +85,7 @@ class ReviewRecorder:
 
 def _thinned(frames: tuple[ReviewFrame, ...]) -> tuple[ReviewFrame, ...]:
     """Drop the frame that leaves the smallest gap, but none from the lead-in and the onset."""
-    if len(frames) <= _LONGEST:
+    if len(frames) <= _MAX_FRAMES:
         return frames
     drop = min(range(2 * _LEAD_IN, len(frames) - 1), key=lambda at: frames[at + 1].time - frames[at - 1].time)
     return frames[:drop] + frames[drop + 1 :]

@@ -75,7 +75,7 @@ class Engine:
     def submit(self, item: Input) -> None:
         """Queue an input for the time it was received. An action that does not fit raises InputError."""
         if isinstance(item, Rejection | MessageOutcome):
-            self.sensors.book(item, self.now)
+            self.sensors.record_rejection(item, self.now)
             return
         if isinstance(item, Action):
             check_action(self.site, item)

@@ -23,12 +23,15 @@ _ZONE_STEP = 30 * MINUTE
 
 
 class ClockLimits(NamedTuple):
+    """Tolerances for one kind of source, in microseconds."""
+
     jitter: int  # by which one lag differs from the next
     delay: int  # a lag up to this is delivery, not the clock
-    steady_for: int
+    steady_for: int  # after which a lag within the jitter is an offset
     resolution: int  # the longest that a running clock shows one time
 
 
+# Chosen.
 COUNT_LIMITS = ClockLimits(jitter=5 * SECOND, delay=MINUTE, steady_for=30 * SECOND, resolution=65 * SECOND)
 FRAME_LIMITS = ClockLimits(jitter=SECOND, delay=20 * SECOND, steady_for=2 * SECOND, resolution=2 * SECOND)
 
@@ -46,11 +49,13 @@ FRAME_LIMITS = ClockLimits(jitter=SECOND, delay=20 * SECOND, steady_for=2 * SECO
 )
 @dataclass(kw_only=True, slots=True)
 class DeviceClock:
+    """Call `update` for each message, and then add `offset` or `shift` to its times."""
+
     offset: int = 0  # to add to its times
     time: int = NEVER  # the stamp of the latest message
     first_arrival: int = 0  # of that stamp
-    content: float = 0.0  # a summary of what was first said under it
-    has_varied: bool = False  # something else has been said under it
+    content: float = 0.0  # a summary of the first message with that stamp
+    has_varied: bool = False  # a different message has had it too
     is_stopped: bool = False
     run_lag: int = NEVER  # of the first in a run of messages with a steady lag
     run_start: int = 0
@@ -77,14 +82,14 @@ class DeviceClock:
             self.offset = lag if self.offset - lag <= lag / _DRIFT_RATIO else 0
         elif self.offset < -2 * limits.delay and abs(lag) <= limits.jitter:
             self.offset = 0  # a fast clock has been put right
-        self._follow(lag, received, limits)
+        self._track_lag(lag, received, limits)
 
     def shift(self, received: int, limits: ClockLimits) -> int:
         """What to add to the latest message's times, so that none lies ahead by more than the jitter."""
         lag = received - self.time
         return lag if self.is_stopped or lag < self.offset - limits.jitter else self.offset
 
-    def _follow(self, lag: int, received: int, limits: ClockLimits) -> None:
+    def _track_lag(self, lag: int, received: int, limits: ClockLimits) -> None:
         if abs(lag - self.run_lag) > max(limits.jitter, abs(lag - self.offset) / _DRIFT_RATIO):
             self.run_lag = lag
             self.run_start = received

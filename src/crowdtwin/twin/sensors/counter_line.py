@@ -1,7 +1,12 @@
-"""One counting line of one source: its rows in, the people who are new in them out.
+"""One counting line of one source: applies the clock, repeat and total steps, and screens out spikes.
 
-A count is judged against the door's physical limit and against the largest that the line has given lately.
-One that is possible but far beyond that is held until the next report: a crowd goes on, a spike does not.
+For a report that covers t seconds, from a line whose largest recent count is m (half-life 14 days):
+
+    possible = max(10 t, 20 m)          a larger count is rejected
+    likely   = max(500, 2 t, 20 m)      a larger count is held, and added if the next report is large too
+
+The m in `likely` is scaled up for a report that covers more than the usual gap. An established running
+total has likely = max(200, 10 m), since holding one only delays its people.
 """
 
 import logging
@@ -31,7 +36,8 @@ _ALWAYS_USUAL = 50.0
 _ALWAYS_TYPICAL = 10.0
 _OUTLIER = 20.0  # times the largest count
 _LARGEST_HALF_LIFE = 14 * DAY
-_YOUNG, _ESTABLISHED = 8, 100  # reports
+_MIN_REPORTS = 8  # before a line's history is used
+_ESTABLISHED_REPORTS = 100
 _OVERSIZE_RUN = 4  # different impossible counts in a row, which show a line that sums many gates
 _STREAM_TIMEOUT = (10 * MINUTE, 2 * HOUR)
 _ERROR_CODES = frozenset(
@@ -57,8 +63,8 @@ class LineIncrement(NamedTuple):
     historic="historic",
     device="device",
     stream="stream",
-    passed_over_since="passed_over_since",
-    passed_over="passed_over",
+    skipped_since="passed_over_since",
+    skipped="passed_over",
     clock="clock",
     provisional="provisional",
     repeats="repeats",
@@ -73,15 +79,17 @@ class LineIncrement(NamedTuple):
 )
 @dataclass(kw_only=True, slots=True)
 class CounterLine:
+    """The stored state of one line. Call `select` for a maker's rows, and then `take`."""
+
     source: str
     line: str  # the device's name for it; empty for plain rows
     door: str
     historic: bool = False  # it is from past counts, and a source that is new to its door carries it on
     device: str = ""
     stream: Stream | None = None
-    passed_over_since: int = NEVER
-    # By lesser stream, since the counted one last reported: its newest time, and its people in and out.
-    passed_over: dict[int, tuple[int, float, float]] = field(default_factory=dict)
+    skipped_since: int = NEVER
+    # By lower-ranked stream, since the counted one last reported: its newest time, and people in and out.
+    skipped: dict[int, tuple[int, float, float]] = field(default_factory=dict)
     clock: DeviceClock = field(default_factory=DeviceClock)
     # The start, end, in and out of increments that came late by a lag which may yet prove to be the clock's.
     provisional: list[tuple[int, int, float, float]] = field(default_factory=list)
@@ -97,30 +105,32 @@ class CounterLine:
 
     @property
     def stream_timeout(self) -> int:
-        """How long the counted stream is awaited while a lesser one reports people."""
+        """How long the counted stream is awaited while a lower-ranked one reports people."""
         shortest, longest = _STREAM_TIMEOUT
-        return min(max(3 * self.usual_gap, shortest), longest) if self.reports >= _YOUNG else longest
+        return min(max(3 * self.usual_gap, shortest), longest) if self.reports >= _MIN_REPORTS else longest
 
     def select(self, stream: Stream, device: str, rows: Sequence[CountRow], now: int) -> Pair | None:
-        """None if the rows are of a lesser stream: a device reports each person in up to three.
+        """Choose the stream to count, since a device may report each person in events, intervals and totals.
 
-        Otherwise the people whom this stream had reported while a better one, now given up, was awaited.
+        Returns:
+            None if a better stream is counted, so that the rows are repeats. Otherwise the people in and
+            out whom this stream had reported while a better one, which has now timed out, was awaited.
         """
         if self.stream is None or device not in ("", self.device):
             self.device = device
             self.clock = DeviceClock()
             self._begin(stream)
         assert self.stream is not None
-        newest, entered, left = self.passed_over.get(stream, (self.newest, 0.0, 0.0))
-        if stream < self.stream and now < self.passed_over_since + self.stream_timeout:
+        newest, entered, left = self.skipped.get(stream, (self.newest, 0.0, 0.0))
+        if stream < self.stream and now < self.skipped_since + self.stream_timeout:
             for row in (row for row in rows if row.time > newest and (row.entered or row.left)):
-                self.passed_over_since = min(self.passed_over_since, now)
+                self.skipped_since = min(self.skipped_since, now)
                 entered += row.entered
                 left += row.left
-            self.passed_over[stream] = max(newest, *(row.time for row in rows)), entered, left
+            self.skipped[stream] = max(newest, *(row.time for row in rows)), entered, left
             return None
-        self.passed_over_since = NEVER
-        self.passed_over = {}
+        self.skipped_since = NEVER
+        self.skipped = {}
         if stream is not self.stream:
             self._begin(stream)
         return entered, left
@@ -128,12 +138,12 @@ class CounterLine:
     def take(
         self, rows: Sequence[CountRow], received: int, stream: Stream, modulus: int | None = None
     ) -> list[LineIncrement]:
-        """One passage for each new row of a message. `rows` are oldest first; the others are repeats."""
+        """One increment for each new row of a message. `rows` are oldest first; the others are repeats."""
         shift = self._shift(rows[-1], received)
         if self.clock.is_stopped:
             rows = [_moved(row, shift) for row in rows]
             shift = 0
-        passages = []
+        additions = []
         for row in rows if stream is Stream.TOTALS else self.repeats.new_rows(rows, received):
             if stream is Stream.TOTALS and self._is_stale(row):
                 continue
@@ -143,11 +153,11 @@ class CounterLine:
                 people, fault = self._rises(row, self._limits(gap, stream), modulus)
             else:
                 people, fault = self._screened(row, max(gap, length or 0), stream)
-            self._learn(gap, people)
-            # One wild time must not make the true ones after it look stale.
+            self._update_statistics(gap, people)
+            # One wrong time must not make the true ones after it look stale.
             self.newest = max(self.newest, min(row.time, received - self.clock.offset + COUNT_LIMITS.jitter))
-            passages.append(LineIncrement(min(row.time + shift, received), length, people, fault))
-        return passages
+            additions.append(LineIncrement(min(row.time + shift, received), length, people, fault))
+        return additions
 
     def _begin(self, stream: Stream) -> None:
         self.stream = stream
@@ -186,13 +196,13 @@ class CounterLine:
         possible = max(_MAX_FLOW * seconds, _OUTLIER * self.largest or _ALWAYS_POSSIBLE)
         likely = max(_ALWAYS_LIKELY[stream], _OUTLIER / 2 * expected)
         # Nothing later makes up for an interval that is left out, and a new line may not have seen a rush.
-        if stream is not Stream.TOTALS or self.reports < _ESTABLISHED:
+        if stream is not Stream.TOTALS or self.reports < _ESTABLISHED_REPORTS:
             likely = max(likely, _OUTLIER * expected, _DENSE_FLOW * seconds)
-        usual = max(_ALWAYS_USUAL, 3 * expected, seconds if self.reports < _YOUNG else 0)
+        usual = max(_ALWAYS_USUAL, 3 * expected, seconds if self.reports < _MIN_REPORTS else 0)
         return RiseLimits(
             typical=min(max(_ALWAYS_TYPICAL, 2 * expected), possible),
             usual=min(usual, possible),
-            likely=min(likely, possible) if self.reports >= _YOUNG else possible,
+            likely=min(likely, possible) if self.reports >= _MIN_REPORTS else possible,
             possible=possible,
         )
 
@@ -228,20 +238,20 @@ class CounterLine:
         is_code = most in _ERROR_CODES and most > (_OUTLIER * self.largest or _ALWAYS_POSSIBLE)
         if not is_code:
             self.oversize = (*{*self.oversize, most},) if most > limits.possible else ()
-            is_unjudged = not (self.reports or interval) or len(self.oversize) >= _OVERSIZE_RUN
+            is_unscreened = not (self.reports or interval) or len(self.oversize) >= _OVERSIZE_RUN
             goes_on = any(held) and max(limits.usual, max(held) / 10) < most <= limits.possible
             if goes_on and most != max(held):
                 return (row.entered + held[0], row.left + held[1]), None
-            if most <= limits.likely or is_unjudged:
+            if most <= limits.likely or is_unscreened:
                 return numbers, None
         limit = min(limits.likely, most - 1)
-        sound = (row.entered if row.entered <= limit else 0.0, row.left if row.left <= limit else 0.0)
+        valid = (row.entered if row.entered <= limit else 0.0, row.left if row.left <= limit else 0.0)
         if is_code or most > limits.possible:
-            return sound, IMPOSSIBLE
-        self.held = (row.entered - sound[0], row.left - sound[1])
-        return sound, HELD
+            return valid, IMPOSSIBLE
+        self.held = (row.entered - valid[0], row.left - valid[1])
+        return valid, HELD
 
-    def _learn(self, gap: int, people: Pair) -> None:
+    def _update_statistics(self, gap: int, people: Pair) -> None:
         self.historic = False
         self.reports += 1
         largest = max(people)

@@ -19,10 +19,14 @@ from crowdtwin.twin.state.counts import CountIncrement, Redating
 MAX_LINES = 50_000  # of a site; each takes up to about 200 kB
 _MAX_PROVISIONAL = 256  # increments of a line
 _MISSED_PERIODS = 3.5  # after which a report is a backlog
-_LUMP, _LUMP_GAP = 10, 30 * MINUTE  # this many people after this long did not all pass at that instant
+# More people than this, after a longer gap than this, did not all pass at one instant.
+_BACKLOG_PEOPLE = 10
+_BACKLOG_GAP = 30 * MINUTE
 
 
 class CountProcessor:
+    """Turns door counts into increments, and reports them to the health monitor."""
+
     def __init__(self, site: Site, health: HealthMonitor, lines: Iterable[CounterLine] = ()) -> None:
         """`lines` are from an earlier run. Those that the site no longer has are dropped."""
         self._health = health
@@ -67,30 +71,30 @@ class CountProcessor:
             outcome.reject(f"door {quoted(door)}", f"a site takes {MAX_LINES:,} counting lines", len(rows))
             return []
         before = line.stream
-        waited = line.stream_timeout
-        owed = line.select(stream, device, rows, outcome.received) if name else (0.0, 0.0)
-        if owed is None:
+        timeout = line.stream_timeout
+        deferred = line.select(stream, device, rows, outcome.received) if name else (0.0, 0.0)
+        if deferred is None:
             outcome.repeats += len(rows)
             return []
         offset = line.clock.offset
-        passages = line.take(sorted(rows, key=attrgetter("time")), outcome.received, stream, modulus)
+        additions = line.take(sorted(rows, key=attrgetter("time")), outcome.received, stream, modulus)
         if before is Stream.EVENTS and stream is Stream.INTERVALS:
-            del passages[:1]  # its people have been counted one by one
-        outcome.repeats += len(rows) - len(passages)
-        for passage in passages:
-            if passage.fault is None:
+            del additions[:1]  # its people have been counted one by one
+        outcome.repeats += len(rows) - len(additions)
+        for addition in additions:
+            if addition.fault is None:
                 outcome.counted += 1
             else:
-                outcome.reject(f"door {quoted(door)}", passage.fault)
-        if any(owed):
-            time = passages[0].time if passages else outcome.received
-            passages.insert(0, LineIncrement(time, waited, owed))
+                outcome.reject(f"door {quoted(door)}", addition.fault)
+        if any(deferred):
+            time = additions[0].time if additions else outcome.received
+            additions.insert(0, LineIncrement(time, timeout, deferred))
         inverted = bool(name) and self._entries[line.source].inverts(name)
         increments = [
-            self._increment(line, passage, outcome.received, stream is Stream.TOTALS, inverted)
-            for passage in (passages if len(passages) < 2 else _one_for_each_time(passages))
+            self._increment(line, addition, outcome.received, stream is Stream.TOTALS, inverted)
+            for addition in (additions if len(additions) < 2 else _one_for_each_time(additions))
         ]
-        if any(passage.fault == IMPOSSIBLE for passage in passages):
+        if any(addition.fault == IMPOSSIBLE for addition in additions):
             self._health.record_impossible_count(*key, outcome.received)
         return [*_redatings(line, offset, increments, outcome.received), *increments]
 
@@ -108,24 +112,28 @@ class CountProcessor:
         return line
 
     def _increment(
-        self, line: CounterLine, passage: LineIncrement, received: int, cumulative: bool, inverted: bool
+        self, line: CounterLine, addition: LineIncrement, received: int, cumulative: bool, inverted: bool
     ) -> CountIncrement:
-        """Work out when the passage's people passed, from how the line usually reports."""
-        time = passage.time
-        people = passage.people[::-1] if inverted else passage.people
+        """Work out when the people passed, from how the line usually reports."""
+        time = addition.time
+        people = addition.people[::-1] if inverted else addition.people
         cadence = self._health.counter(line.source, line.line, line.door)
-        previous, period = cadence.last, cadence.period
+        previous = cadence.last
+        period = cadence.period
         gap = max(time - previous, 0) if previous > -NEVER else 0
         lapsed = gap > 0 and time > cadence.valid_until
         outage = gap if lapsed and not cumulative else 0
         if previous == -NEVER and not (cumulative and line.reports > 1):
             # A new counter says nothing of the time since the door's last one, or its past counts, ended.
-            doors, at = self._health.doors, self._door_index[line.door]
+            doors = self._health.doors
+            at = self._door_index[line.door]
             outage = time - int(doors.last[at]) if doors.heard[at] and time > doors.valid_until[at] else 0
         backlog = (
-            gap > _MISSED_PERIODS * period if period else lapsed or (gap > _LUMP_GAP and sum(people) > _LUMP)
+            gap > _MISSED_PERIODS * period
+            if period
+            else lapsed or (gap > _BACKLOG_GAP and sum(people) > _BACKLOG_PEOPLE)
         )
-        if line.outage_from is not None and passage.length is None and 0 <= time - previous < period / 2:
+        if line.outage_from is not None and addition.length is None and 0 <= time - previous < period / 2:
             # Far too soon for the next report: it is a held one, stamped when it arrived.
             start = line.outage_from
             backlog = True
@@ -133,10 +141,10 @@ class CountProcessor:
             if gap:
                 line.outage_from = previous if backlog and period else None
             self._health.record_counts(
-                line.source, line.line, line.door, time, received, *people, interval=passage.length or 0
+                line.source, line.line, line.door, time, received, *people, interval=addition.length or 0
             )
-            if passage.length is not None:
-                start = time - passage.length
+            if addition.length is not None:
+                start = time - addition.length
             elif time < previous:
                 start = time - period
             else:
@@ -185,7 +193,7 @@ def _redatings(
     return []
 
 
-def _one_for_each_time(passages: Sequence[LineIncrement]) -> Iterable[LineIncrement]:
-    for (time, length), group in groupby(passages, attrgetter("time", "length")):
-        entered, left = zip(*(passage.people for passage in group), strict=True)
+def _one_for_each_time(additions: Sequence[LineIncrement]) -> Iterable[LineIncrement]:
+    for (time, length), group in groupby(additions, attrgetter("time", "length")):
+        entered, left = zip(*(addition.people for addition in group), strict=True)
         yield LineIncrement(time, length, (sum(entered), sum(left)))

@@ -56,8 +56,8 @@ def _people(sightings: Sightings, entry: SourceEntry | None) -> Iterator[str]:
     if entry and entry.is_placed:
         places = [f" -> plan {x:.2f}, {y:.2f}" for x, y in zip(*PlanTransform(entry)(sightings), strict=True)]
     for name, (x, y), place in zip(sightings.ids, sightings.points, places, strict=True):
-        doubt = " (used only if it was classed as a person before)" * (name in sightings.unclassed)
-        yield f"{name}: {x:g}, {y:g}{place}{doubt}"
+        caveat = " (used only if it was classed as a person before)" * (name in sightings.unclassed)
+        yield f"{name}: {x:g}, {y:g}{place}{caveat}"
     if isinstance(sightings, Changes):
         yield from (f"{name}: gone" for name in sightings.gone)
 

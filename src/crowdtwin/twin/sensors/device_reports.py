@@ -25,6 +25,8 @@ _REPLACED_AFTER = HOUR  # chosen: of silence from one device, before another may
 
 
 class ReportRouter:
+    """Passes each reading of a `DeviceReport` to the processor of its kind."""
+
     def __init__(
         self,
         site: Site,
@@ -42,12 +44,13 @@ class ReportRouter:
         self._frames = frames
         self._devices: dict[str, tuple[str, int]] = {}  # by source: the one that sends, and when it last did
 
-    def note_link(self, source: str, is_up: bool, now: int) -> None:
+    def record_link(self, source: str, is_up: bool, now: int) -> None:
         if source in self._entries:
             self._health.record_link(source, is_up, now)
 
     def take(self, report: DeviceReport, outcome: MessageOutcome) -> list[Measurement]:
-        source, now = report.source, report.received
+        source = report.source
+        now = report.received
         if (entry := self._entries.get(source)) is None:
             outcome.reject("message", "the site file has no such entry under `sources`", rows_in(report))
             return []
@@ -126,7 +129,8 @@ class ReportRouter:
 
     def _from_one_device(self, report: DeviceReport, outcome: MessageOutcome) -> DeviceReport:
         """Without the readings of a second device, whose totals and ids would mix with the first's."""
-        entry, now = self._entries[report.source], report.received
+        entry = self._entries[report.source]
+        now = report.received
 
         def is_kept(reading: Reading, *, is_used: bool) -> bool:
             if not (reading.device and is_used):
@@ -140,7 +144,8 @@ class ReportRouter:
             self._devices[report.source] = (reading.device, now)
             return True
 
-        doors, zones = entry.door_of_line, entry.zone_of_area
+        doors = entry.door_of_line
+        zones = entry.zone_of_area
         return replace(
             report,
             crossings=tuple(one for one in report.crossings if is_kept(one, is_used=one.line in doors)),

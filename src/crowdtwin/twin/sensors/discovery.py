@@ -18,19 +18,21 @@ from crowdtwin.ingest.sources.readings import (
 )
 from crowdtwin.ingest.sources.registry import GENERIC, format_named, format_names, read_payload
 
+# All chosen.
 MAX_TOPICS = 10_000
-_MOST_SOURCES = 1000
-_MOST_NAMES = 64  # lines or zones of one source
-_TRIES = 20  # messages of a topic that may say nothing, before it is passed over
+_MAX_SOURCES = 1000
+_MAX_NAMES = 64  # lines or zones of one source
+_MAX_TRIES = 20  # messages of a topic without a reading, before it is ignored
 
-_PRESENCE, _COUNT = "occupancy|presence", "people|person|occupan|visitor"
+_PRESENCE = "occupancy|presence"
+_COUNT = "people|person|occupan|visitor"
 # What the topic must match, the paths to try, and what gives the topic of the device's status.
 _GUESSES: tuple[tuple[str, dict[str, str], str], ...] = (
     (r"zigbee2mqtt/(?!bridge/).+", {"presence": "not_null(presence, occupancy)"}, r"\g<0>/availability"),
     (rf"(.+)/binary_sensor/[^/]*(?:{_PRESENCE})[^/]*/state", {"presence": "@"}, r"\1/status"),
     (rf"(.+)/sensor/[^/]*(?:{_COUNT})[^/]*/state", {"count": "@"}, r"\1/status"),
 )
-# Topics that one entry should hear together.
+# Topics that one entry should subscribe to together.
 _FAMILIES = {
     "frigate": (r"^(.+?)/(events|[^/]+/person)$", r"\1/#"),
     "meraki": (r"/[^/]+$", "/+"),
@@ -51,13 +53,15 @@ class _Draft:
 
     def add(self, reading: Reading) -> None:
         self.has_positions |= isinstance(reading, Sightings)
-        if isinstance(reading, Crossings) and len(self.doors) < _MOST_NAMES:
+        if isinstance(reading, Crossings) and len(self.doors) < _MAX_NAMES:
             self.doors[reading.line] = None
-        if isinstance(reading, Level) and len(self.zones) < _MOST_NAMES:
+        if isinstance(reading, Level) and len(self.zones) < _MAX_NAMES:
             self.zones[reading.zone] = None
 
 
 class Discovery:
+    """Give it each message of a broker with `update`, and then read `site_lines`."""
+
     def __init__(self) -> None:
         self._drafts: dict[tuple[str, str, str], _Draft] = {}
         self._tries: dict[str, int] = {}  # of topics that have said nothing yet
@@ -77,14 +81,15 @@ class Discovery:
         if topic.startswith("crowdtwin/") or not (is_room and topic.isprintable()):
             return
         self._topics.add(topic)
-        if self._tries.get(topic, 0) < _TRIES and not (
+        if self._tries.get(topic, 0) < _MAX_TRIES and not (
             self._recognise(topic, body) or topic in self._formats
         ):
             self._tries[topic] = self._tries.get(topic, 0) + 1
 
     def site_lines(self) -> str:
         """YAML in which the names of the site's doors and zones, and each placement, are left to fill in."""
-        lines, ids = ["sources:"], set[str]()
+        lines = ["sources:"]
+        ids = set[str]()
         for draft in self._drafts.values():
             name = _slug(draft.device or draft.topic)
             name = next(
@@ -119,7 +124,7 @@ class Discovery:
 
     def _note(self, draft: _Draft, reading: Reading) -> None:
         key = draft.format, draft.topic, draft.device
-        if key in self._drafts or len(self._drafts) < _MOST_SOURCES:
+        if key in self._drafts or len(self._drafts) < _MAX_SOURCES:
             self._drafts.setdefault(key, draft).add(reading)
 
     def _candidates(self, topic: str) -> list[tuple[str, dict[str, Any]]]:

@@ -14,9 +14,9 @@ from crowdtwin.twin.sensors.sightings import SightingsConverter
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
 
+# All chosen.
 MAX_TRACK_SOURCES = 1000
 MAX_IN_VIEW = 250_000  # people in the latest frames of all of a site's sources
-
 _IN_VIEW_FOR = 10 * SECOND  # that a source's latest frame counts
 
 
@@ -28,6 +28,8 @@ class _Tracker:
 
 
 class FrameProcessor:
+    """Validates and retimes frames of tracks, and reports them to the health monitor."""
+
     def __init__(self, site: Site, health: HealthMonitor, validator: Validator) -> None:
         self._health = health
         self._validator = validator
@@ -39,21 +41,21 @@ class FrameProcessor:
         self.next_due = NEVER
 
     def take(self, outcome: MessageOutcome, frames: Sequence[TrackFrame]) -> list[TrackFrame]:
-        """The sound part of one message's frames."""
+        """The valid part of one message's frames."""
         if outcome.source not in self._trackers and len(self._trackers) >= MAX_TRACK_SOURCES:
             cause = f"a site takes {MAX_TRACK_SOURCES:,} sources of tracks"
             outcome.reject("message", cause, sum(len(frame.ids) for frame in frames))
             return []
-        sound = self._sound(outcome, frames)
-        if not sound:
+        valid = self._valid(outcome, frames)
+        if not valid:
             return []
         tracker = self._trackers.get(outcome.source) or self._trackers.setdefault(outcome.source, _Tracker())
-        newest = max(sound, key=lambda frame: frame.time)
+        newest = max(valid, key=lambda frame: frame.time)
         if newest.time != outcome.received:
             tracker.clock.update(newest.time, outcome.received, float(newest.x.sum()), FRAME_LIMITS)
             if shift := tracker.clock.shift(outcome.received, FRAME_LIMITS):
-                sound = [replace(frame, time=frame.time + shift) for frame in sound]
-        return self._admitted(outcome, sound)
+                valid = [replace(frame, time=frame.time + shift) for frame in valid]
+        return self._admitted(outcome, valid)
 
     def take_sightings(self, outcome: MessageOutcome, sightings: Sequence[Sightings]) -> list[TrackFrame]:
         """The frames of a maker's message, on the plan."""
@@ -63,7 +65,8 @@ class FrameProcessor:
             cause = "its positions are not used: to place them, give `place` or `ground_points`"
             outcome.reject("message", cause, sum(len(one.ids) for one in sightings))
             return []
-        now, shift = outcome.received, 0
+        now = outcome.received
+        shift = 0
         sightings = sorted(sightings, key=lambda one: now if one.time is None else one.time)
         if older := sightings[:-MAX_FRAMES_PER_SOURCE]:
             cause = f"only the newest {MAX_FRAMES_PER_SOURCE} frames of a message count"
@@ -78,18 +81,18 @@ class FrameProcessor:
             if (frame := view.see(one, now if one.time is None else one.time + shift, outcome))
         ]
         self.next_due = min(self.next_due, view.next_due)
-        return self._admitted(outcome, self._sound(outcome, frames))
+        return self._admitted(outcome, self._valid(outcome, frames))
 
     def tick(self, now: int) -> list[TrackFrame]:
         frames = []
         for source, view in self._views.items():
             if view.next_due <= now and (frame := view.roster_frame(now)):
-                unbooked = MessageOutcome(source, now)  # its rows were booked as they came
-                frames += self._admitted(unbooked, self._sound(unbooked, [frame]))
+                unrecorded = MessageOutcome(source, now)  # its rows were recorded as they came
+                frames += self._admitted(unrecorded, self._valid(unrecorded, [frame]))
         self.next_due = min((view.next_due for view in self._views.values()), default=NEVER)
         return frames
 
-    def _sound(self, outcome: MessageOutcome, frames: Sequence[TrackFrame]) -> list[TrackFrame]:
+    def _valid(self, outcome: MessageOutcome, frames: Sequence[TrackFrame]) -> list[TrackFrame]:
         parts = (self._validator.valid_part(frame, outcome.rejections) for frame in frames)
         return [part for part in parts if isinstance(part, TrackFrame)]
 

@@ -8,9 +8,9 @@ from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.sensors.health.diagnosis import Liveness
 
+# All chosen.
 MAX_SOURCES = 10_000
-
-_RECENT = 20  # rejections kept with their cause, for each source
+_MAX_REJECTIONS = 20  # rejections kept with their cause, for each source
 _GAPS = 20  # between messages, that a source's interval is a running mean of
 _OVERFLOW = "(other sources)"
 
@@ -21,7 +21,7 @@ class RowBalance:
 
     received: int = 0
     counted: int = 0
-    repeats: int = 0  # whose people another row has brought
+    repeats: int = 0  # whose people were counted from another row
     rejected: int = 0
 
     def __add__(self, other: "RowBalance") -> "RowBalance":
@@ -38,7 +38,7 @@ class MessageOutcome:
     """What became of one source's rows in one message."""
 
     source: str
-    received: int  # the time
+    received: int  # when the message arrived
     rows: int = 0  # as they came in, so that the balance is a check
     counted: int = 0
     repeats: int = 0
@@ -68,7 +68,7 @@ class SourceHealth(RowBalance):
     interval: float | None = None  # s between its recent messages
     recent_rejections: tuple[Rejection, ...] = ()
     silent: bool = False  # it should have been heard by now
-    quiet: bool = False  # it has not been heard lately, which may be its habit
+    quiet: bool = False  # it has not been heard lately, which may be normal for it
 
     @property
     def is_reporting(self) -> bool:
@@ -89,6 +89,8 @@ class _Account:
 
 
 class Ledger:
+    """The row balance and the recent rejections of each source, since the twin started."""
+
     def __init__(self) -> None:
         self._accounts: dict[str, _Account] = {}
 
@@ -96,7 +98,7 @@ class Ledger:
         return source in self._accounts or len(self._accounts) < MAX_SOURCES
 
     def record(self, outcome: MessageOutcome, observations: int = 0) -> None:
-        """Book a message, of which `observations` were sound."""
+        """Add a message, of which `observations` were valid."""
         name = outcome.source if self.has_room(outcome.source) else _OVERFLOW
         account = self._accounts.get(name) or self._accounts.setdefault(name, _Account())
         account.received += outcome.rows
@@ -106,11 +108,11 @@ class Ledger:
             account.rejected += rejection.rows
             recent = account.recent_rejections
             recent[rejection] = recent.pop(rejection, None)
-            if len(recent) > _RECENT:
+            if len(recent) > _MAX_REJECTIONS:
                 del recent[next(iter(recent))]
         if observations:
             account.observations += observations
-            _hear(account, outcome.received)
+            _record_arrival(account, outcome.received)
 
     def sources(self, liveness: Mapping[str, Liveness]) -> tuple[SourceHealth, ...]:
         """Each source that has sent anything in this run, or that the health monitor knows."""
@@ -136,7 +138,7 @@ def _summary(name: str, account: _Account, liveness: Liveness | None) -> SourceH
     )
 
 
-def _hear(account: _Account, received: int) -> None:
+def _record_arrival(account: _Account, received: int) -> None:
     if account.last_heard is None:
         account.messages = 1
     elif received > account.last_heard:

@@ -16,7 +16,7 @@ from crowdtwin.twin.sensors.ledger import MessageOutcome
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import LevelMeasurement
 
-MAX_AREAS = 200_000  # of a site
+MAX_AREAS = 200_000  # chosen: of a site
 _ADDED_WITHIN = 30 * MINUTE  # chosen: areas that report by the clock need not report together
 
 
@@ -41,10 +41,12 @@ class LevelSensor:
     stamp: int = -NEVER  # its time by the device's clock
     time: int = -NEVER  # and by the twin's
     received: int = -NEVER
-    retained: bool = False  # a broker had kept it, so it holds only while its source vouches for it
+    retained: bool = False  # a broker had kept it, so it holds only while its source is online
 
 
 class LevelProcessor:
+    """Turns zones' and areas' counts into measurements, and reports them to the health monitor."""
+
     def __init__(self, site: Site, health: HealthMonitor, sensors: Iterable[LevelSensor] = ()) -> None:
         """`sensors` are from an earlier run. Those that the site no longer has are dropped."""
         self._health = health
@@ -68,7 +70,8 @@ class LevelProcessor:
         self, outcome: MessageOutcome, area: str, zone: str, rows: Sequence[tuple[int, float]]
     ) -> list[LevelMeasurement]:
         """The zone's levels from one message's times and counts for `area`."""
-        source, received = outcome.source, outcome.received
+        source = outcome.source
+        received = outcome.received
         if (sensor := self._sensors.get((source, area, zone))) is None:
             if len(self._sensors) >= MAX_AREAS:
                 outcome.reject(f"zone {quoted(zone)}", f"a site takes {MAX_AREAS:,} level sensors", len(rows))
@@ -117,7 +120,7 @@ class LevelProcessor:
         measurements = []
         for zone in zones:
             parts = self._parts[zone]
-            waiting = [part for part in parts if part.retained and self._stands(part, now)]
+            waiting = [part for part in parts if part.retained and self._is_current(part, now)]
             for part in waiting:
                 self._hold(part, part.count, now, now, retained=False)
                 self._health.record_level(part.source, part.area, zone, now, now, part.count)
@@ -135,8 +138,8 @@ class LevelProcessor:
         sensor.retained = retained
 
     def _is_known(self, part: LevelSensor, time: int, now: int) -> bool:
-        return self._stands(part, now) or (not part.retained and abs(time - part.time) <= _ADDED_WITHIN)
+        return self._is_current(part, now) or (not part.retained and abs(time - part.time) <= _ADDED_WITHIN)
 
-    def _stands(self, part: LevelSensor, now: int) -> bool:
+    def _is_current(self, part: LevelSensor, now: int) -> bool:
         health = self._health
-        return part.received >= health.unbroken_since(part.source) and health.stands(part.source, now)
+        return part.received >= health.unbroken_since(part.source) and health.is_current(part.source, now)

@@ -1,11 +1,16 @@
-"""Decide which of a counter's rows have been counted before.
+"""Recognise repeats: rows of a counter that have been counted before, such as after a retry.
 
-A row with a `start` or a `sequence` has an identity. One with neither may equal an earlier row because it
-was sent again, or because two people passed within one tick of a coarse clock. The counter's own habits
-say which is the likelier: one that reports intervals never has two rows for one time, whereas a gate that
-reports each crossing does, and sends them one straight after the other.
+`RepeatFilter.new_rows` decides, by the first of these rules that applies:
 
-Times are the device's own, so that a correction of its clock does not disguise a repeat.
+1. A row with the sequence number and counts of a recent one is a repeat, if it has no time of its own or
+   follows that one directly. Sequence numbers are forgotten when the counter reboots.
+2. A row that equals no remembered one is new, unless its time lies in a span of older, forgotten rows.
+3. An equal row with a `start` or a `sequence`, or from a counter that reports intervals, is a repeat.
+4. Otherwise two people may have passed within one tick of a gate's coarse clock. The row is new if it is a
+   further copy in the same message, or a crossing that arrives within that tick.
+
+Times are the device's own, so that a correction of its clock does not disguise a repeat. A running total
+is a repeat if it is stale (`counter_line`), and a level if it equals the latest (`levels`).
 """
 
 from bisect import bisect_right
@@ -19,13 +24,13 @@ from crowdtwin.base.records import stored
 from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND
 
 # All chosen.
-ROWS_KEPT = 1024  # older rows are remembered only as the spans of time that they covered
-_SPANS_KEPT = 64
-_SEQUENCES_KEPT = 64
-_SEQUENCE_LIFE = HOUR
+_MAX_ROWS = 1024  # older rows are remembered only as the spans of time that they covered
+_MAX_SPANS = 64
+_MAX_SEQUENCES = 64
+_SEQUENCE_TIMEOUT = HOUR
 _IN_FLIGHT = 4  # messages that a sender may go back by, whatever their numbers
-_TWIN_DELAY = SECOND  # by which two rows of one tick may arrive further apart than the tick is long
-_HABIT = 3  # like rows in a run, that show a habit
+_TICK_SLACK = SECOND  # of delivery jitter, on top of the length of a tick
+_PATTERN_ROWS = 3  # similar rows in a run, which make a pattern
 _INTERVAL_MEMORY = 64  # rows for which a sign of interval reports holds
 
 NO_SEQUENCE = -1
@@ -55,22 +60,24 @@ class CountRow(NamedTuple):
     tick="tick",
     gap="gap",
     even_gaps="even_gaps",
-    like_sizes="like_sizes",
+    equal_sizes="like_sizes",
     interval_signs="interval_signs",
     shares_times="shares_times",
 )
 @dataclass(kw_only=True, slots=True)
 class RepeatFilter:
+    """The recent rows of one counting line, and what they show of how it reports. Times in microseconds."""
+
     seen: dict[int, tuple[int, int]] = field(default_factory=dict)  # by fingerprint: time and copies
     spans: list[tuple[int, int]] = field(default_factory=list)  # disjoint and in order
-    sequences: dict[int, tuple[float, float]] = field(default_factory=dict)  # the latest last
+    sequences: dict[int, tuple[float, float]] = field(default_factory=dict)  # counts by number, newest last
     last: CountRow = CountRow(-NEVER, 0.0, 0.0)  # noqa: RUF009 - a tuple
     last_received: int = -NEVER
     last_was_new: bool = False
     tick: int = MINUTE  # the resolution of its times; 0 if finer than a second
     gap: int = 0  # between the last two times
     even_gaps: int = 0  # in a run
-    like_sizes: int = 0  # rows in a run with as many people
+    equal_sizes: int = 0  # rows in a run with as many people
     interval_signs: int = 0  # rows for which it still counts as reporting intervals
     shares_times: bool = False  # it has sent different rows for one time
 
@@ -90,13 +97,15 @@ class RepeatFilter:
                 copies[row] += 1
                 if self._take(row, received, copies[row], is_restamped, alone=False):
                     new.append(row)
-        if new and len(self.sequences) > (kept := max(_SEQUENCES_KEPT, len(rows))):
+        if new and len(self.sequences) > (kept := max(_MAX_SEQUENCES, len(rows))):
             self.sequences = dict(list(self.sequences.items())[-kept:])
         return new
 
     def is_resent(self, row: CountRow) -> bool:
         """Whether an earlier row matches this one too well for a clock that was set back to explain it."""
-        is_predictable = self.like_sizes >= _HABIT and (self.even_gaps >= _HABIT or self.tick == MINUTE)
+        is_predictable = self.equal_sizes >= _PATTERN_ROWS and (
+            self.even_gaps >= _PATTERN_ROWS or self.tick == MINUTE
+        )
         return row.time < self.last.time and not is_predictable and fingerprint(row) in self.seen
 
     def forget_times(self) -> None:
@@ -115,10 +124,10 @@ class RepeatFilter:
         elif row.start < row.time or row.sequence != NO_SEQUENCE or self._reports_intervals(row):
             is_new = False
         else:
-            is_new = copy > copies or (alone and self._is_twin(row, received))
+            is_new = copy > copies or (alone and self._is_further_crossing(row, received))
         if is_new:
             self._remember(row, key, copies + 1)
-            self._learn(row)
+            self._update_statistics(row)
             self.last = row
             self.last_received = received
         self.last_was_new = is_new
@@ -137,19 +146,19 @@ class RepeatFilter:
         is_spaced = self.gap > self.tick
         # A gate that is busy in every tick may have sent one row of nobody as a heartbeat.
         signs_needed = _INTERVAL_MEMORY if row.is_one_person and not is_spaced else 0
-        is_periodic = is_spaced and self.even_gaps >= _HABIT
+        is_periodic = is_spaced and self.even_gaps >= _PATTERN_ROWS
         return (is_periodic or self.interval_signs > signs_needed) and not self.shares_times
 
-    def _is_twin(self, row: CountRow, received: int) -> bool:
+    def _is_further_crossing(self, row: CountRow, received: int) -> bool:
         """Whether a row that equals one just counted is another crossing within the same tick."""
         tick = self.tick
-        is_crossing = row.is_one_person or self.like_sizes >= _HABIT
+        is_crossing = row.is_one_person or self.equal_sizes >= _PATTERN_ROWS
         follows = self.last_was_new and row.time == self.last.time
-        return is_crossing and follows and tick > 0 and received - self.last_received <= tick + _TWIN_DELAY
+        return is_crossing and follows and tick > 0 and received - self.last_received <= tick + _TICK_SLACK
 
     def _has_restarted(self, rows: Sequence[CountRow], received: int) -> bool:
         """Whether the counter has begun to use its sequence numbers again."""
-        if not self.sequences or abs(received - self.last_received) > _SEQUENCE_LIFE:
+        if not self.sequences or abs(received - self.last_received) > _SEQUENCE_TIMEOUT:
             return True
         numbers = ((self.sequences.get(row.sequence), (row.entered, row.left)) for row in rows)
         if any(before not in (None, now) for before, now in numbers):
@@ -159,18 +168,18 @@ class RepeatFilter:
         back = next(reversed(self.sequences)) - highest
         return back >= _IN_FLIGHT and highest < back
 
-    def _learn(self, row: CountRow) -> None:
+    def _update_statistics(self, row: CountRow) -> None:
         last = self.last
         self.tick = min(self.tick, _tick(row.time))
         if row.time == last.time:
             self.shares_times |= self.interval_signs > 0 and row != last
-            self.even_gaps = 0 if row.is_one_person else self.even_gaps  # people set this pace, not a clock
+            self.even_gaps = 0 if row.is_one_person else self.even_gaps  # no clock sets this pace
         else:
             gap = row.time - last.time
             self.even_gaps = self.even_gaps + 1 if abs(gap - self.gap) <= gap // 10 else 1
             self.gap = gap
         is_like = row.entered + row.left == last.entered + last.left
-        self.like_sizes = self.like_sizes + 1 if is_like else 1
+        self.equal_sizes = self.equal_sizes + 1 if is_like else 1
         # A crossing has one direction, so nobody, or people both ways, is the sum of an interval.
         is_sum = bool(row.entered) == bool(row.left)
         signs = self.interval_signs + (_INTERVAL_MEMORY if is_sum else -1)
@@ -181,8 +190,8 @@ class RepeatFilter:
         if row.sequence != NO_SEQUENCE:
             self.sequences.pop(row.sequence, None)
             self.sequences[row.sequence] = (row.entered, row.left)
-        if len(self.seen) > ROWS_KEPT:
-            oldest = list(self.seen)[: ROWS_KEPT // 4]
+        if len(self.seen) > _MAX_ROWS:
+            oldest = list(self.seen)[: _MAX_ROWS // 4]
             times = [self.seen.pop(key)[0] for key in oldest]
             self.spans = _merged([*self.spans, *zip(times, times, strict=True)])
 
@@ -205,7 +214,7 @@ def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """The spans, joined across all but their longest gaps, in which a backlog may still belong."""
     spans.sort()
     gaps = sorted(after[0] - before[1] for before, after in pairwise(spans))
-    joined = max(gaps[-_SPANS_KEPT], 0) if len(gaps) >= _SPANS_KEPT else 0
+    joined = max(gaps[-_MAX_SPANS], 0) if len(gaps) >= _MAX_SPANS else 0
     merged = spans[:1]
     for start, end in spans[1:]:
         if start - merged[-1][1] <= joined:

@@ -19,7 +19,7 @@ from crowdtwin.twin.site.settings.sources import SourceEntry
 
 RETAINED = "the broker had retained it, so its age is unknown: publish without the retain flag"
 
-_MAX_CAUSES = 20  # for one message and source
+_MAX_CAUSES = 20  # chosen: for one message and source
 
 
 class _Availability(msgspec.Struct):
@@ -47,9 +47,9 @@ def route_payload(
         if own := [reading for reading in decoded[how].readings if _owns(entry, reading)]:
             reports.append(_report(entry.id, own, received, retained))
     # A topic may well carry other devices, but whoever posts means to be counted.
-    if not (topic or reports) and (strays := next((one.readings for one in decoded.values()), ())):
-        cause = f"no source has the `device` {quoted(strays[0].device)}"
-        rows = sum(map(rows_of, strays))
+    if not (topic or reports) and (unclaimed := next((one.readings for one in decoded.values()), ())):
+        cause = f"no source has the `device` {quoted(unclaimed[0].device)}"
+        rows = sum(map(rows_of, unclaimed))
         rejections.append(Rejection(source=entries[0].id, place="message", cause=cause, rows=rows))
     return Decoded(tuple(reports), tuple(rejections))
 

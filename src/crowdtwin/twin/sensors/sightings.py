@@ -1,4 +1,4 @@
-"""One source's sightings, as frames of tracks on the plan."""
+"""Convert one maker's sightings of people to frames of tracks on the plan."""
 
 import math
 
@@ -14,14 +14,17 @@ from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.sensors.ledger import MessageOutcome
 from crowdtwin.twin.site.settings.sources import Place, SourceEntry
 
-_STALE = 30 * SECOND  # older tracks say nothing of who is where now
-_REMEMBERED = 200  # ids of people who are out of view, and may come back without a class
-_IDLE_TIMEOUT = 3600 * SECOND  # chosen: the message that an idle person has gone may be lost
+# All chosen.
+_MAX_AGE = 30 * SECOND  # older tracks say nothing of who is where now
+_MAX_ABSENT = 200  # ids of people who are out of view, and may come back without a class
+_IDLE_TIMEOUT = 3600 * SECOND  # the message that an idle person has gone may be lost
 _ROSTER_EVERY = SECOND // 2
-_TREMOR = 1e-4  # m; the engine takes a frame that is repeated to the last bit for a frozen feed
+_DITHER = 1e-4  # m; the engine takes a frame that is repeated to the last bit for a frozen feed
 
 
 class PlanTransform:
+    """From a sensor's own coordinates to the plan, by a homography or a rigid motion."""
+
     def __init__(self, entry: SourceEntry) -> None:
         self._place = entry.place or Place()
         self._ground = Homography.fit(entry.ground_points) if entry.ground_points else None
@@ -50,15 +53,15 @@ class SightingsConverter:
         self._idle: dict[str, tuple[Point, int]] = {}  # where, and since when
         self._roster: TrackInterpolator | None = None
         self._roster_began = -NEVER
-        self._tremor = _TREMOR
+        self._dither = _DITHER
         self._is_empty = False
         self.next_due = NEVER
 
     def see(self, sightings: Sightings, time: int, outcome: MessageOutcome) -> TrackFrame | None:
-        """The frame of sightings made at `time`. Those who are not in it are booked in `outcome`."""
+        """The frame of sightings made at `time`. Those who are not in it are recorded in `outcome`."""
         now = outcome.received
-        if time < now - _STALE:
-            outcome.reject("message", f"its tracks are over {_STALE // SECOND} s old", len(sightings.ids))
+        if time < now - _MAX_AGE:
+            outcome.reject("message", f"its tracks are over {_MAX_AGE // SECOND} s old", len(sightings.ids))
             return None
         if isinstance(sightings, Changes):
             if self._roster is None or self._roster_began < self._health.unbroken_since(self._entry.id):
@@ -74,7 +77,7 @@ class SightingsConverter:
         frame = self._frame(people, time, now)
         if lost := len(sightings.ids) + len(people.idle) - (len(frame.ids) if frame else 0):
             outcome.reject("message", "it is not classed as a person, or stands above the horizon", lost)
-        # Empty frames in a row would promise more of them, which a device that was only set off does not.
+        # Empty frames in a row would make the health monitor expect more, which this device may not send.
         return None if was_empty and self._is_empty and sightings.may_pause else frame
 
     def roster_frame(self, now: int) -> TrackFrame | None:
@@ -84,16 +87,16 @@ class SightingsConverter:
         sightings = self._roster.frame(now)
         is_whole = self._roster_began >= self._health.unbroken_since(source)
         self.next_due = now + _ROSTER_EVERY if is_whole and len(self._roster) else NEVER
-        self._tremor = -self._tremor
-        if not (is_whole and (sightings.ids or self._health.stands(source, now))):
+        self._dither = -self._dither
+        if not (is_whole and (sightings.ids or self._health.is_current(source, now))):
             return None
-        return self._frame(sightings, sightings.time or now, now, self._tremor)
+        return self._frame(sightings, sightings.time or now, now, self._dither)
 
     def _classed(self, sightings: Sightings) -> Sightings:
         for name in sightings.ids:
             if name not in sightings.unclassed or name in self._people:
                 self._people[name] = self._people.pop(name, None)
-        if len(self._people) > 2 * (remembered := len(sightings.ids) + _REMEMBERED):
+        if len(self._people) > 2 * (remembered := len(sightings.ids) + _MAX_ABSENT):
             self._people = dict.fromkeys(list(self._people)[-remembered:])
         if not sightings.unclassed:
             return sightings
@@ -115,17 +118,18 @@ class SightingsConverter:
         added = {name: point for name, (point, _) in self._idle.items() if name not in listed}
         return Sightings(ids=(*listed, *added), points=(*listed.values(), *added.values()), idle=tuple(added))
 
-    def _frame(self, sightings: Sightings, time: int, now: int, tremor: float = 0.0) -> TrackFrame | None:
+    def _frame(self, sightings: Sightings, time: int, now: int, dither: float = 0.0) -> TrackFrame | None:
         x, y = self._placement(sightings)
-        kept, storey = np.isfinite(x + y), self._entry.storey
+        kept = np.isfinite(x + y)
+        storey = self._entry.storey
         if sightings.ids and not kept.any():
-            return None  # which is not to say that nobody is there
+            return None  # which is unknown, whereas an empty frame means nobody
         return TrackFrame(
             source=self._entry.id,
             time=time,
             received=now,
             ids=np.array(sightings.ids, str)[kept],
-            x=x[kept] + tremor,
+            x=x[kept] + dither,
             y=y[kept],
             storeys=None if storey is None else np.full(kept.sum(), storey),
         )

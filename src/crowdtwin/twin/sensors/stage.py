@@ -1,8 +1,6 @@
-"""The one way from sensors to estimators.
+"""The entry point of the sensor stage: observations in, measurements for the estimators out.
 
-Each row, whatever its format and however it came, is routed to its door, zone or view, validated, put on
-the twin's clock, checked for being a repeat, turned from a total into an increment, and shown to the
-health monitor. The stage has no clock and does no I/O.
+The package's docstring lists the steps. The stage has no clock and does no I/O.
 """
 
 from collections import defaultdict
@@ -52,7 +50,7 @@ class SensorStage:
 
     Attributes:
         ledger: what became of each source's rows.
-        listeners: are told the outcome of each message, and must not block.
+        listeners: are given the outcome of each message, and must not block.
     """
 
     def __init__(self, site: Site, state: StateDict, health: HealthMonitor) -> None:
@@ -84,8 +82,8 @@ class SensorStage:
         """The frames that are due from sources that tell only of those who have moved."""
         return self._frames.tick(now)
 
-    def book(self, settled: Rejection | MessageOutcome, now: int) -> None:
-        """Enter rows in the ledger that were left out before they reached the stage."""
+    def record_rejection(self, settled: Rejection | MessageOutcome, now: int) -> None:
+        """Record rows that were rejected or settled before they reached the stage."""
         outcome = MessageOutcome.of_rejection(settled) if isinstance(settled, Rejection) else settled
         self.ledger.record(outcome)
         if outcome.rejections:
@@ -96,7 +94,7 @@ class SensorStage:
         messages: dict[tuple[str, int], list[Observation]] = defaultdict(list)
         for observation in observations:
             if isinstance(observation, DeviceReport) and observation.link_is_up is not None:
-                self._reports.note_link(observation.source, observation.link_is_up, observation.received)
+                self._reports.record_link(observation.source, observation.link_is_up, observation.received)
             else:
                 messages[observation.source, observation.received].append(observation)
         measurements: list[Measurement] = []
@@ -106,8 +104,8 @@ class SensorStage:
                 measurements += self._take_message(message, outcome)
             else:
                 outcome.reject("message", f"a site takes {MAX_SOURCES:,} sources", outcome.rows)
-            is_sound = outcome.counted or outcome.repeats or not outcome.rejections
-            self.ledger.record(outcome, len(message) if is_sound else 0)
+            is_valid = outcome.counted or outcome.repeats or not outcome.rejections
+            self.ledger.record(outcome, len(message) if is_valid else 0)
             for listener in self.listeners:
                 listener(message, outcome)
         return measurements
@@ -125,19 +123,19 @@ class SensorStage:
                 frames.append(given)
                 continue
             match self._validator.valid_part(given, outcome.rejections):
-                case DoorCounts() as sound:
-                    start = NEVER if sound.start is None else sound.start
-                    sequence = NO_SEQUENCE if sound.sequence is None else sound.sequence
-                    columns = sound.doors.tolist(), sound.entered.tolist(), sound.left.tolist()
+                case DoorCounts() as valid:
+                    start = NEVER if valid.start is None else valid.start
+                    sequence = NO_SEQUENCE if valid.sequence is None else valid.sequence
+                    columns = valid.doors.tolist(), valid.entered.tolist(), valid.left.tolist()
                     for door, entered, left in zip(*columns, strict=True):
-                        row = CountRow(sound.time, float(entered), float(left), start, sequence)
-                        counts[door, sound.running_total].append(row)
-                case ZoneLevels() as sound:
-                    for zone, count in zip(sound.zones.tolist(), sound.counts.tolist(), strict=True):
-                        levels[zone].append((sound.time, float(count)))
-                case VelocityField() as sound:
-                    self._health.record_picture(sound)
-                    measurements.append(sound)
+                        row = CountRow(valid.time, float(entered), float(left), start, sequence)
+                        counts[door, valid.running_total].append(row)
+                case ZoneLevels() as valid:
+                    for zone, count in zip(valid.zones.tolist(), valid.counts.tolist(), strict=True):
+                        levels[zone].append((valid.time, float(count)))
+                case VelocityField() as valid:
+                    self._health.record_picture(valid)
+                    measurements.append(valid)
         for (door, is_total), rows in counts.items():
             stream = Stream.TOTALS if is_total else Stream.INTERVALS
             measurements += self._counters.take(outcome, "", door, rows, stream)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from crowdtwin.base.records import stored
 
+# Chosen: the usual sizes of binary and decimal registers.
 _MODULI = sorted([2**8, 2**12, 2**15, 2**16, 2**24, 2**31, 2**32, *(10**digits for digits in range(3, 10))])
 _SMALL_TOTAL = 50  # chosen: it has been reset if it falls at all, whereas a large one may be corrected
 _BURST_PEOPLE = 10  # chosen: once more have been counted since a jump, the next jump is a separate one
@@ -33,6 +34,8 @@ class RiseLimits(NamedTuple):
 @stored(value="value", before_jump="before_jump", since_jump="since_jump", unconfirmed="unconfirmed")
 @dataclass(slots=True)
 class Register:
+    """The running total of one direction of one line."""
+
     value: float  # up to which people have been counted
     before_jump: float | None = None
     since_jump: float = 0.0  # people counted since then

@@ -23,10 +23,10 @@ MAX_COUNTED = 1_000_000  # people in a zone, or through a door in one report
 PLACEHOLDER_ID = "-1"  # trackers give it to every detection that they have not confirmed
 
 # All chosen.
-_FULLEST = 50  # times its capacity; more in a zone is an error code such as 65535, or a wrong unit
+_MAX_LOAD = 50  # times its capacity; more in a zone is an error code such as 65535, or a wrong unit
 _ALWAYS_POSSIBLE = 5000  # people in a zone, whose capacity may be a low threshold for an alert
-_MOST_NAMED = 20  # rows of one observation; naming 100,000 would hold up the engine for a second
-_MOST_HINTS = 5  # unknown names of one observation for which the nearest known one is looked up
+_MAX_NAMED = 20  # rows of one observation; naming 100,000 would hold up the engine for a second
+_MAX_HINTS = 5  # unknown names of one observation for which the nearest known one is looked up
 
 _NEGATIVE = "it counts fewer than nobody, or is no number"
 _TOO_MANY = f"it counts over {MAX_COUNTED:,} people"
@@ -73,8 +73,8 @@ class Validator:
             return None
         if count > MAX_COUNTED:
             return _TOO_MANY
-        if (capacity := self._capacities.get(zone)) and count > _FULLEST * capacity:
-            return f"it counts over {_FULLEST} times the zone's capacity"
+        if (capacity := self._capacities.get(zone)) and count > _MAX_LOAD * capacity:
+            return f"it counts over {_MAX_LOAD} times the zone's capacity"
         return None if count >= 0 else _NEGATIVE
 
 
@@ -104,7 +104,8 @@ def _track_faults(plane: Plane, frame: TrackFrame) -> Faults:
 
 def _shared(ids: list[str], faults: Faults) -> Faults:
     """Add the rows whose id does not stand for one person. The first sound row of an id is kept."""
-    shared, seen = dict(faults), set()
+    shared = dict(faults)
+    seen = set()
     for row, name in enumerate(ids):
         if name == PLACEHOLDER_ID:
             shared[row] = "id -1 is a tracker's placeholder for anyone unconfirmed, not one person"
@@ -117,14 +118,14 @@ def _shared(ids: list[str], faults: Faults) -> Faults:
 
 def _unknown(kind: str, names: Names, known: Collection[str], also: Collection[str] = ()) -> Faults:
     given = names.tolist()
-    strangers = {name for name in set(given) if name not in known and name not in also}
-    if not strangers:
+    unknown = {name for name in set(given) if name not in known and name not in also}
+    if not unknown:
         return {}
-    named = list(islice((name for name in dict.fromkeys(given) if name in strangers), _MOST_NAMED))
+    named = list(islice((name for name in dict.fromkeys(given) if name in unknown), _MAX_NAMED))
     causes = {name: f"the site has no {kind} {quoted(name)}" for name in named}
-    causes |= {name: f"{causes[name]}: {_hint(name, tuple(known))}" for name in named[:_MOST_HINTS]}
+    causes |= {name: f"{causes[name]}: {_hint(name, tuple(known))}" for name in named[:_MAX_HINTS]}
     other = f"the site has no such {kind}"
-    return {row: causes.get(name, other) for row, name in enumerate(given) if name in strangers}
+    return {row: causes.get(name, other) for row, name in enumerate(given) if name in unknown}
 
 
 _hint = lru_cache(256)(suggest)  # a wrongly named sensor sends the same name all day
@@ -133,16 +134,18 @@ _hint = lru_cache(256)(suggest)  # a wrongly named sensor sends the same name al
 def _leave_out(
     site: Site, observation: Observation, kind: str, names: Names, faults: Faults, rejections: list[Rejection]
 ) -> Observation | None:
-    when, rows = _when(site, observation), sorted(faults)
+    when = _when(site, observation)
+    rows = sorted(faults)
     rejections.extend(
         Rejection(
             source=observation.source, place=f"{kind} {quoted(names[row])} at {when}", cause=faults[row]
         )
-        for row in rows[:_MOST_NAMED]
+        for row in rows[:_MAX_NAMED]
     )
-    if rest := rows[_MOST_NAMED:]:
+    if rest := rows[_MAX_NAMED:]:
         cause, *others = {faults[row] for row in rest}
-        place, cause = f"{len(rest):,} more rows at {when}", "for several causes" if others else cause
+        place = f"{len(rest):,} more rows at {when}"
+        cause = "for several causes" if others else cause
         rejections.append(Rejection(source=observation.source, place=place, cause=cause, rows=len(rest)))
     # With every row left out nothing is known, whereas an empty frame would say that nobody is there.
     if len(faults) == len(names):

@@ -15,7 +15,7 @@ from crowdtwin.twin.site.site import Site
 # What recorders write, and what not every system lists as video.
 _SUFFIXES = {".264", ".265", ".asf", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"}
 _SUFFIXES |= {".mjpg", ".mkv", ".mts", ".mxf", ".ogv", ".ts", ".wmv"}
-_MOST_MOMENTS = 1_000_000
+_MAX_TIMES = 1_000_000  # chosen
 
 
 def is_video(path: Path) -> bool:
@@ -37,11 +37,14 @@ class VideoInput:
             raise InputError(
                 f"{path}: the site has several cameras: name the file after its own, as {example}"
             )
-        self.path, self.camera, self._site, self._file = path, entry, site, VideoFile(path, entry.fps)
+        self.path = path
+        self.camera = entry
+        self._site = site
+        self._file = VideoFile(path, entry.fps)
         self.frames = self._file.frames
         # Each second of the length that the file states, which its frames may not bear out.
         length = self._file.length
-        self.moments = np.append(np.arange(0, length, max(SECOND, length // _MOST_MOMENTS)), length)
+        self.moments = np.append(np.arange(0, length, max(SECOND, length // _MAX_TIMES)), length)
 
     def __iter__(self) -> Iterator[Observation]:
         camera = open_camera(self._site, self.camera)

@@ -1,13 +1,13 @@
-"""What a declared source says of itself, and so whether its silence means that nothing has changed."""
+"""A declared source's own status and its link, which decide whether its silence means "no change"."""
 
 from dataclasses import dataclass, field
 
 from crowdtwin.base.records import stored
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND
 
-RECONNECT_GRACE = 5 * MINUTE  # chosen: that a source's word stands after the twin lost touch with it
-_STRAGGLERS = 5 * SECOND  # chosen: after an offline notice, in which earlier data may still arrive
-_MAX_NAMES = 1000  # of outages and of areas, for one source
+RECONNECT_GRACE = 5 * MINUTE  # chosen: for which a source's status holds after its link is lost
+_LATE_DATA = 5 * SECOND  # chosen: after an offline notice, in which earlier data may still arrive
+_MAX_NAMES = 1000  # chosen: of outages and of areas, for one source
 
 
 @stored(camera="camera", aspect="aspect", since="since")
@@ -24,7 +24,7 @@ class Outage:
     lines_due="lines_due",
     unreadable="unreadable",
     last_heard="last_heard",
-    excused="excused",
+    downtime="excused",
     online="online",
     reachable="reachable",
     lost_at="lost_at",
@@ -41,7 +41,7 @@ class Availability:
     lines_due: int = NEVER  # by when each of its listed lines and areas must have reported
     unreadable: int = 0  # messages since its latest level
     last_heard: int = -NEVER
-    excused: int = 0  # of the present silence, while the twin was down
+    downtime: int = 0  # of the present silence, while the twin was down
     online: bool = False  # it has said so, and would say if it went offline
     reachable: bool = True
     lost_at: int = NEVER  # since when its messages cannot reach the twin
@@ -55,7 +55,7 @@ class Availability:
 
     def update(self, now: int) -> None:
         self.last_heard = now
-        self.excused = 0
+        self.downtime = 0
         self.reachable = True
         if self.lost_at < NEVER:  # it is online again only once it says so
             self.online = False
@@ -63,8 +63,8 @@ class Availability:
 
     def resume(self, stopped: int, now: int) -> None:
         """The twin was down from `stopped` until `now`."""
-        if stopped < (self.vouches_until() or -NEVER) + self.excused:
-            self.excused += max(now - stopped, 0)
+        if stopped < (self.unchanged_until() or -NEVER) + self.downtime:
+            self.downtime += max(now - stopped, 0)
         if stopped < self.expected_at < NEVER:
             self.expected_at += max(now - stopped, 0)
         if self.last_heard < self.lines_due < NEVER:
@@ -72,7 +72,7 @@ class Availability:
         if self.online:
             self.lost_at = min(self.lost_at, stopped)
 
-    def note_link(self, is_up: bool, now: int) -> None:
+    def record_link(self, is_up: bool, now: int) -> None:
         """The broker tells each retained status again on reconnecting."""
         self.reachable = is_up
         if not is_up:
@@ -80,7 +80,7 @@ class Availability:
         elif not self.online:
             self.lost_at = NEVER
 
-    def vouches_until(self, grace: int = RECONNECT_GRACE) -> int | None:
+    def unchanged_until(self, grace: int = RECONNECT_GRACE) -> int | None:
         """Until when its silence means no change; None if it makes no such promise."""
         if not (self.heard and (self.silence or self.online)):
             return None
@@ -89,13 +89,13 @@ class Availability:
     def outage(self, area: str | None, active_at: int = -NEVER) -> Outage | None:
         """The earliest outage that hides `area` (None: any), unless people were seen there since."""
         hiding = (one for one in self.outages if area is None or self.hides(one.camera, area))
-        return next((one for one in hiding if active_at <= one.since + _STRAGGLERS), None)
+        return next((one for one in hiding if active_at <= one.since + _LATE_DATA), None)
 
     def hides(self, camera: str, area: str) -> bool:
         """Whether an area may depend on a camera. One whose cameras are not known depends on all."""
         return not camera or camera in self.cameras.get(area, (camera,))
 
-    def note_areas(self, camera: str, areas: tuple[str, ...]) -> None:
+    def record_areas(self, camera: str, areas: tuple[str, ...]) -> None:
         """A camera watches these areas, and the one that bears its name."""
         for area in (camera, *areas):
             if area in self.cameras or len(self.cameras) < _MAX_NAMES:
@@ -103,7 +103,7 @@ class Availability:
                 if camera not in known and len(known) < _MAX_NAMES:
                     known.append(camera)
 
-    def note_status(self, camera: str, aspect: str, online: bool, now: int) -> bool:
+    def record_status(self, camera: str, aspect: str, online: bool, now: int) -> bool:
         """Returns whether it begins an outage."""
         others = [one for one in self.outages if (one.camera, one.aspect) != (camera, aspect)]
         begins = not online and len(others) == len(self.outages) < _MAX_NAMES

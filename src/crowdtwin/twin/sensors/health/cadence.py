@@ -1,6 +1,6 @@
 """How often a counter or a level sensor reports, and so when its silence is a fault.
 
-A periodic sensor is silent after `_MISSED_REPORTS` periods, unless it sleeps at that hour on most days. One
+A periodic sensor is silent after `_MISSED_REPORTS` periods, unless it is off at that hour on most days. One
 that reports on change is silent after 1.5 times its longest silence at that time of the week.
 The constants are chosen.
 """
@@ -18,11 +18,12 @@ _MIN_OVERDUE = 10 * SECOND
 _QUIET = (30 * SECOND, 15 * MINUTE)  # bounds on how long a sensor without a period counts as reporting
 LONG_WEEKEND = 4 * DAY  # allowed to a sensor that reports on change, until its week is known
 _WEEK_KNOWN_AFTER = 15 * DAY
-_MARGIN = 1.5  # on the longest habitual silence
-_DAYS_KEPT = 35
-_GAPS_KEPT = 16
+_MARGIN = 1.5  # on the longest usual silence
+_MAX_DAYS = 35
+_MAX_GAPS = 16
 # Evenly spaced reports that prove a clock. People too come evenly for a while, as from a queue.
-_EVEN_GAPS, _EVEN_GAPS_IF_SUMMED = 12, 3
+_EVEN_GAPS = 12
+_EVEN_GAPS_IF_SUMMED = 3
 
 
 @stored(
@@ -31,8 +32,8 @@ _EVEN_GAPS, _EVEN_GAPS_IF_SUMMED = 12, 3
     period="period",
     allowed="allowed",
     lag="lag",
-    rested="rested",
-    excused="excused",
+    closed_for="rested",
+    downtime="excused",
     gaps="gaps",
     idle_gaps="idle_gaps",
     silences="silences",
@@ -46,8 +47,8 @@ class Cadence:
     period: int = 0  # between reports; 0 unless it reports by the clock
     allowed: int = 0  # the longest silence that would be ordinary now
     lag: int = 0  # of the latest report, on its way
-    rested: int = 0  # of the present silence, while the door was shut
-    excused: int = 0  # of it, while the twin was down
+    closed_for: int = 0  # of the present silence, while the door was shut
+    downtime: int = 0  # of it, while the twin was down
     gaps: list[int] = field(default_factory=list)  # 0 before a single crossing
     idle_gaps: list[int] = field(default_factory=list)  # before reports that had no news
     silences: dict[int, tuple[int, int]] = field(default_factory=dict)  # by day: the longest's start, length
@@ -58,12 +59,12 @@ class Cadence:
 
     @property
     def valid_until(self) -> int:
-        """When its last report stops standing for the present."""
-        return self.last + self.lag + self.allowed + self.rested
+        """When its last report stops being current."""
+        return self.last + self.lag + self.allowed + self.closed_for
 
     @property
     def fails_at(self) -> int:
-        return self.valid_until + self.excused if self.heard else NEVER
+        return self.valid_until + self.downtime if self.heard else NEVER
 
     @property
     def overdue_at(self) -> int:
@@ -75,14 +76,14 @@ class Cadence:
         return self.last + self.lag + wait
 
     def is_missed(self, now: int) -> bool:
-        """Whether it is overdue by its clock, at an hour at which it does not sleep."""
-        is_awake = self.allowed <= max(_MISSED_REPORTS * self.period + 1, _MIN_SILENCE)
-        return now > self.valid_until or (bool(self.period) and is_awake and now > self.overdue_at)
+        """Whether it is overdue by its clock, at an hour at which it usually reports."""
+        is_expected = self.allowed <= max(_MISSED_REPORTS * self.period + 1, _MIN_SILENCE)
+        return now > self.valid_until or (bool(self.period) and is_expected and now > self.overdue_at)
 
     def update(
         self, time: int, received: int, *, idle: bool, lone: bool = False, summed: bool = False
     ) -> None:
-        """Note a report measured at `time`.
+        """Record a report measured at `time`.
 
         An `idle` report has no news, so a clock probably sent it. A `lone` crossing says nothing of a clock.
         A `summed` report covers a whole interval.
@@ -91,22 +92,22 @@ class Cadence:
             return
         if self.heard:
             gap = time - self.last
-            self.gaps = [*self.gaps, 0 if lone and not summed else gap][-_GAPS_KEPT:]
-            if idle and not self.excused:
-                self.idle_gaps = [*self.idle_gaps, gap][-_GAPS_KEPT:]
-            self._note_silence(gap - self.excused - self.rested)
+            self.gaps = [*self.gaps, 0 if lone and not summed else gap][-_MAX_GAPS:]
+            if idle and not self.downtime:
+                self.idle_gaps = [*self.idle_gaps, gap][-_MAX_GAPS:]
+            self._record_silence(gap - self.downtime - self.closed_for)
         self.first = min(self.first, time)
         self.last = time
         self.lag = received - time
-        self.rested = self.excused = 0
+        self.closed_for = self.downtime = 0
         self.period = self._period(summed)
         self.allowed = self._allowed()
 
-    def _note_silence(self, length: int) -> None:
+    def _record_silence(self, length: int) -> None:
         day = self.last // DAY
         ordinary = _MISSED_REPORTS * self.period if self.period else 10 * MINUTE
         if length > max(ordinary, _MIN_SILENCE, self.silences.get(day, (0, 0))[1]):
-            self.silences = {kept: each for kept, each in self.silences.items() if kept > day - _DAYS_KEPT}
+            self.silences = {kept: each for kept, each in self.silences.items() if kept > day - _MAX_DAYS}
             self.silences[day] = (self.last, length)
 
     def _period(self, summed: bool) -> int:
@@ -124,11 +125,11 @@ class Cadence:
 
     def _allowed(self) -> int:
         if self.period:
-            # It may sleep at the same hour on most nights. A weekly outage is no habit.
+            # It may be off at the same hour on most nights, whereas a weekly outage is a fault.
             nightly = self._silences_like_now(DAY, 2 * HOUR)
-            days = min((self.last - self.first) // DAY, _DAYS_KEPT)
-            habit = median_low(nightly) if len(nightly) >= max(2, days / 3) else 0
-            return round(max(_MISSED_REPORTS * self.period, _MARGIN * habit, _MIN_SILENCE))
+            days = min((self.last - self.first) // DAY, _MAX_DAYS)
+            usual_max = median_low(nightly) if len(nightly) >= max(2, days / 3) else 0
+            return round(max(_MISSED_REPORTS * self.period, _MARGIN * usual_max, _MIN_SILENCE))
         if self.last - self.first < _WEEK_KNOWN_AFTER:
             return LONG_WEEKEND
         return round(max(_MARGIN * max(self._silences_like_now(7 * DAY, DAY), default=0), HOUR))

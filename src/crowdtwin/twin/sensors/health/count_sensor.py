@@ -25,15 +25,15 @@ UNNAMED = ""  # the source of a sensor from a memory of format 1, which kept non
 BY_NEIGHBOURS, BY_USUAL_IN, BY_USUAL_OUT = range(3)
 
 _MISSED = (40.0, 200.0, 200.0)  # people, for each of the sums above
-_MAX_ODDS = 5.0  # so that a few people at a side door do not condemn the main one
+_MAX_ODDS = 5.0  # so that a few people at a side door do not mark the main one as stuck
 _MAX_OVER_USUAL = 2.0
 _ABRUPT = 5.0  # people in the last slot before the zeros; a closing building tails off instead
 _ABRUPT_WEIGHT = 5.0  # on the usual after such a stop, which no holiday explains
-_HABIT_MARGIN = 2.0
-_OUTAGE_LEARNED = 0.6  # of the limit, at most, so that an outage raises the habit only a little
-_HABIT_KEPT = 0.98  # each day
-_TRAFFIC_KEPT = 0.9  # each day
-_SETTLED = 3 * DAY  # of watching a counter, before its habits are known
+_USUAL_MARGIN = 2.0
+_OUTAGE_LEARNED = 0.6  # of the limit, at most, so that an outage raises the limit only a little
+_USUAL_DECAY = 0.98  # each day
+_TRAFFIC_DECAY = 0.9  # each day
+_SETTLED = 3 * DAY  # of watching a counter, before its usual gaps are known
 _SIZEABLE = 10  # people in a reading that is not repeated for hours by chance
 _FROZEN = (8, 4 * HOUR)  # readings, and time, without a change
 
@@ -50,15 +50,15 @@ _FROZEN = (8, 4 * HOUR)  # readings, and time, without a change
     same_since="same_since",
     same_readings="same_readings",
     active_at="active_at",
-    garbled_at="garbled_at",
+    impossible_at="garbled_at",
     void_at="void_at",
-    void_excused="void_excused",
+    void_downtime="void_excused",
     watched_since="watched_since",
     counted="counted",
     traffic="traffic",
     abrupt="abrupt",
     missed="missed",
-    habit="habit",
+    usual_max="habit",
     stuck="stuck",
 )
 @dataclass
@@ -76,15 +76,15 @@ class CountSensor:
     same_since: int = NEVER  # NEVER until the reading has changed once
     same_readings: int = 0
     active_at: int = -NEVER  # when it last reported anybody
-    garbled_at: int = -NEVER
+    impossible_at: int = -NEVER
     void_at: int = NEVER  # from when its level may have changed unreported
-    void_excused: int = 0  # after that, while the twin was down
+    void_downtime: int = 0  # after that, while the twin was down
     watched_since: int = NEVER  # this counter, or the one that it replaced
     counted: Pair = (0.0, 0.0)  # in the present slot
     traffic: Pair = (0.0, 0.0)  # lately
     abrupt: bool = False  # its latest count was a busy one
     missed: list[float] = field(default_factory=lambda: [0.0] * len(_MISSED))
-    habit: list[float] = field(default_factory=lambda: [0.0] * len(_MISSED))
+    usual_max: list[float] = field(default_factory=lambda: [0.0] * len(_MISSED))
     stuck: int | None = None  # the sum that is over its limit
 
     @property
@@ -96,20 +96,20 @@ class CountSensor:
         """Its identity among faults."""
         return repr((self.door, self.zone, self.source, self.line))
 
-    def excuse(self, downtime: int) -> None:
+    def add_downtime(self, downtime: int) -> None:
         """The twin was down for so long, which counts towards no fault."""
-        self.cadence.excused += downtime
-        self.void_excused += downtime
+        self.cadence.downtime += downtime
+        self.void_downtime += downtime
 
-    def succeed(self, other: "CountSensor", *, is_vouched: bool) -> None:
+    def inherit(self, other: "CountSensor", *, has_status: bool) -> None:
         """Take over what was learned of the sensor that this one replaces.
 
-        An unnamed one was this very sensor, but format 1 made up a pace for a source that `is_vouched` for.
+        An unnamed one was this very sensor, but format 1 made up a period for a source that `has_status`.
         """
         self.watched_since = min(self.watched_since, other.watched_since)
         self.traffic = other.traffic
-        self.habit = other.habit.copy()
-        if other.source == UNNAMED and not is_vouched:
+        self.usual_max = other.usual_max.copy()
+        if other.source == UNNAMED and not has_status:
             self.cadence = copy.deepcopy(other.cadence)
 
     def read(self, time: int, received: int, reading: Pair) -> None:
@@ -133,10 +133,12 @@ class CountSensor:
     def is_frozen(self) -> bool:
         return self.is_steady(*_FROZEN)
 
-    def end_slot(self, time: int, beside: float, usual: Pair, in_use: Sequence[bool]) -> None:
+    def end_slot(self, time: int, by_neighbours: float, usual: Pair, in_use: Sequence[bool]) -> None:
         """Update the sums with the people whom its neighbours and the `usual` (NaN: unknown) suggest."""
         if not math.isnan(sum(usual)):
-            beside = min(beside, _MAX_OVER_USUAL * (sum(usual) + 1))  # a light door's usual is 0
+            by_neighbours = min(
+                by_neighbours, _MAX_OVER_USUAL * (sum(usual) + 1)
+            )  # a light door's usual is 0
         moved = (any(self.counted), self.counted[0] > 0, self.counted[1] > 0)
         if any(self.counted):
             self.abrupt = sum(self.counted) >= max(_ABRUPT, sum(usual) / 2)
@@ -144,14 +146,14 @@ class CountSensor:
             self.abrupt = False
         # A door may serve one way only for a while, and a gate without a period may have a day off.
         weight = (_ABRUPT_WEIGHT if self.abrupt and not moved[0] else 1.0) * bool(self.cadence.period)
-        expected = (beside, *(0.0 if math.isnan(people) else weight * people for people in usual))
+        expected = (by_neighbours, *(0.0 if math.isnan(people) else weight * people for people in usual))
         settled = time - self.watched_since > _SETTLED
         self.stuck = None
         for test, used in enumerate((any(in_use), *in_use)):
-            limit = max(_MISSED[test], _HABIT_MARGIN * self.habit[test])
+            limit = max(_MISSED[test], _USUAL_MARGIN * self.usual_max[test])
             if moved[test]:
-                survived = min(self.missed[test], _OUTAGE_LEARNED * limit) if settled else self.missed[test]
-                self.habit[test] = max(self.habit[test], survived)
+                recovered = min(self.missed[test], _OUTAGE_LEARNED * limit) if settled else self.missed[test]
+                self.usual_max[test] = max(self.usual_max[test], recovered)
                 self.missed[test] = 0.0
             elif used:
                 self.missed[test] += expected[test]
@@ -160,10 +162,10 @@ class CountSensor:
         self.traffic = (self.traffic[0] + self.counted[0], self.traffic[1] + self.counted[1])
         self.counted = (0.0, 0.0)
 
-    def age_a_day(self, *, working: bool) -> None:
-        self.habit = [people * _HABIT_KEPT for people in self.habit]
+    def decay_daily(self, *, working: bool) -> None:
+        self.usual_max = [people * _USUAL_DECAY for people in self.usual_max]
         if working:
-            self.traffic = (self.traffic[0] * _TRAFFIC_KEPT, self.traffic[1] * _TRAFFIC_KEPT)
+            self.traffic = (self.traffic[0] * _TRAFFIC_DECAY, self.traffic[1] * _TRAFFIC_DECAY)
 
 
 def missed_by_neighbours(
@@ -178,7 +180,8 @@ def missed_by_neighbours(
         ways = [direction ^ (one.door in reversed_doors) for one in neighbours]
         traffic = [one.traffic[way] for one, way in zip(neighbours, ways, strict=True)]
         counted = [one.counted[way] for one, way in zip(neighbours, ways, strict=True)]
-        all_traffic, all_counted = sum(traffic), sum(counted)
+        all_traffic = sum(traffic)
+        all_counted = sum(counted)
         for row, (own_traffic, own_count) in enumerate(zip(traffic, counted, strict=True)):
             odds = min(own_traffic / (all_traffic - own_traffic + 1), _MAX_ODDS)
             missed[row] += odds * (all_counted - own_count)

@@ -1,4 +1,9 @@
-"""The verdicts of the health monitor, and the rules that give them."""
+"""The rules that decide whether a sensor has a fault, and the tables that hold the results.
+
+Each `diagnose_` function is pure, and tries its faults in order: offline, never heard, silent, frozen,
+stuck at zero, an impossible count. A new kind of fault is a further case there. The limits on silence are
+derived in `cadence` and `frame_stream`.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -15,9 +20,9 @@ from crowdtwin.twin.sensors.health.frame_stream import FrameStream
 
 # All chosen.
 _FRESH = 5 * MINUTE  # that a level without a period counts as measured
-_STANDS = HOUR  # and as known
+_LEVEL_TIMEOUT = HOUR  # and as known
 _JITTER = 2 * SECOND
-_GARBLED_FOR = HOUR
+_IMPOSSIBLE_FOR = HOUR
 _HOLIDAY_WEEKEND = 5 * DAY
 _MIN_REVIEW = SECOND // 4  # so that cameras which fail together do not cost a review each
 _MAYBE_FROZEN = (4, 30 * MINUTE)  # readings, and time, without a change
@@ -28,9 +33,9 @@ _CHECK = "check its power and network"
 class Diagnosis(NamedTuple):
     """One sensor's health at some moment. Times are in microseconds."""
 
-    valid_until: int  # its last word stands for the present
+    valid_until: int  # its last report is current
     overdue_at: int  # it stops counting as reporting
-    due: int = NEVER  # the verdict changes, if nothing more is heard
+    due: int = NEVER  # the diagnosis changes, if nothing more is heard
     cause: str | None = None  # of its fault: a sentence, less the sensor's name at its start
     failed_since: int = NEVER  # when it last worked, if its fault makes its data unusable
     fresh_until: int = -NEVER  # its level counts as measured
@@ -41,14 +46,14 @@ class Liveness(NamedTuple):
 
     last_heard: int | None
     silent: bool  # it should have been heard by now
-    quiet: bool  # it has not been heard lately, which may be its habit
+    quiet: bool  # it has not been heard lately, which may be normal for it
 
 
 class FaultList:
     """The present faults, by key."""
 
     def __init__(self) -> None:
-        self.has_news = False  # they have changed since this was last reset
+        self.has_changed = False  # they have changed since this was last reset
         self.next_review = NEVER  # no silence becomes a fault before this time
         self._by_key: dict[str, SensorFault] = {}
 
@@ -59,14 +64,14 @@ class FaultList:
         return key in self._by_key
 
     def report(self, fault: SensorFault) -> None:
-        self.has_news |= self._by_key.get(fault.key) != fault
+        self.has_changed |= self._by_key.get(fault.key) != fault
         self._by_key[fault.key] = fault
 
     def clear(self, key: str) -> None:
-        self.has_news |= self._by_key.pop(key, None) is not None
+        self.has_changed |= self._by_key.pop(key, None) is not None
 
     def expect(self, due: int, now: int) -> None:
-        """A verdict changes at `due`."""
+        """A diagnosis changes at `due`."""
         self.next_review = min(self.next_review, max(due, now + _MIN_REVIEW))
 
 
@@ -78,7 +83,7 @@ class PlaceHealth:
         self.period = np.zeros(places, np.int64)  # 0 unless its sensors report by the clock
         self.first = np.full(places, NEVER)
         self.last = np.full(places, -NEVER)
-        self.valid_until = np.full(places, -NEVER)  # their last word stands for the present
+        self.valid_until = np.full(places, -NEVER)  # their last reports are current
         self.fresh_until = np.full(places, -NEVER)  # a zone's level counts as measured
         self.failed_since = np.full(places, NEVER)  # when they last all worked; NEVER while they do
         self.steady = np.zeros(places, bool)  # a reading has repeated, and may turn out to be frozen
@@ -87,21 +92,22 @@ class PlaceHealth:
     def failed(self) -> NDArray[np.bool_]:
         return self.failed_since < NEVER
 
-    def set(self, place: int, judged: Iterable[tuple[CountSensor, Diagnosis]]) -> None:
+    def set(self, place: int, diagnosed: Iterable[tuple[CountSensor, Diagnosis]]) -> None:
         """Take the sensors whose readings add up to this place's. It is as healthy as the worst."""
-        heard, steady = False, False
-        period, last = 0, NEVER
+        heard = steady = False
+        period = 0
+        last = NEVER
         first = valid_until = fresh_until = failed_since = NEVER
-        for sensor, verdict in judged:
+        for sensor, diagnosis in diagnosed:
             cadence = sensor.cadence
             period = max(period, cadence.period) if cadence.period and (period or not heard) else 0
             heard = True
             steady = steady or sensor.is_steady(*_MAYBE_FROZEN)
             first = min(first, sensor.watched_since)
             last = min(last, cadence.last)
-            valid_until = min(valid_until, verdict.valid_until)
-            fresh_until = min(fresh_until, verdict.fresh_until)
-            failed_since = min(failed_since, verdict.failed_since)
+            valid_until = min(valid_until, diagnosis.valid_until)
+            fresh_until = min(fresh_until, diagnosis.fresh_until)
+            failed_since = min(failed_since, diagnosis.failed_since)
         self.heard[place] = heard
         self.steady[place] = steady
         self.period[place] = period
@@ -113,11 +119,11 @@ class PlaceHealth:
 
 
 def diagnose_counts(
-    sensor: CountSensor, device: Availability | None, now: int, beside_heard: int = -NEVER
+    sensor: CountSensor, device: Availability | None, now: int, neighbours_heard: int = -NEVER
 ) -> Diagnosis:
     """The health of a counting line or a level sensor.
 
-    `device` is its source's, if that is declared. `beside_heard` is when it or a neighbour last reported,
+    `device` is its source's, if that is declared. `neighbours_heard` is when it or a neighbour last reported,
     if it has neighbours.
     """
     cadence = sensor.cadence
@@ -128,23 +134,29 @@ def diagnose_counts(
         cause = "has never reported, although its source does: check its name in the site file"
         return Diagnosis(-NEVER, -NEVER, NEVER, cause if is_missing else None)
     cause = f"has been silent for longer than it usually is: {_CHECK}"
-    if device and (vouched := device.vouches_until()) is not None:
-        valid_until = fresh_until = overdue_at = vouched
-        fails_at = min(vouched + device.excused, NEVER)
+    if device and (unchanged_until := device.unchanged_until()) is not None:
+        valid_until = fresh_until = overdue_at = unchanged_until
+        fails_at = min(unchanged_until + device.downtime, NEVER)
     else:
-        valid_until, fails_at, overdue_at = cadence.valid_until, cadence.fails_at, cadence.overdue_at
+        valid_until = cadence.valid_until
+        fails_at = cadence.fails_at
+        overdue_at = cadence.overdue_at
         fresh_until = -NEVER
         if not cadence.period:
             # While its neighbours count, they tell whether it should too. If none does, it may be a holiday.
-            fails_at = max(fails_at, beside_heard + _HOLIDAY_WEEKEND + cadence.rested + cadence.excused)
+            fails_at = max(
+                fails_at, neighbours_heard + _HOLIDAY_WEEKEND + cadence.closed_for + cadence.downtime
+            )
         if sensor.zone is not None:
             # A level says less about the present with every minute, however ordinary the silence.
-            valid_until = min(valid_until, cadence.last + cadence.lag + max(3 * cadence.period, _STANDS))
+            valid_until = min(
+                valid_until, cadence.last + cadence.lag + max(3 * cadence.period, _LEVEL_TIMEOUT)
+            )
             fresh_for = round(2.5 * cadence.period) or _FRESH
             fresh_until = cadence.last + min(cadence.lag, _FRESH) + fresh_for + _JITTER
     if sensor.void_at < fails_at:
         cause = "was out of touch or unreadable, so its count is unknown until it next sends one"
-        fails_at = sensor.void_at + sensor.void_excused
+        fails_at = sensor.void_at + sensor.void_downtime
         valid_until = min(valid_until, sensor.void_at - 1)
     times = valid_until, min(overdue_at, valid_until)
     fresh_until = min(fresh_until, valid_until)
@@ -155,7 +167,7 @@ def diagnose_counts(
         return Diagnosis(*times, fails_at, cause, sensor.same_since, fresh_until)
     if sensor.stuck is not None:
         return Diagnosis(*times, fails_at, _stuck(sensor.stuck), max(sensor.active_at, cadence.first))
-    if now < (cleared_at := sensor.garbled_at + _GARBLED_FOR):
+    if now < (cleared_at := sensor.impossible_at + _IMPOSSIBLE_FOR):
         cause = "has sent a count that no door could pass, which was left out: check it"
         return Diagnosis(*times, min(fails_at, cleared_at), cause)
     return Diagnosis(*times, fails_at, fresh_until=fresh_until)
@@ -163,13 +175,14 @@ def diagnose_counts(
 
 def diagnose_stream(stream: FrameStream, device: Availability | None, now: int) -> Diagnosis:
     """The health of a tracker or a camera. `device` is its source's, if that is declared."""
-    silent_from, must_report = stream.silent_from, stream.must_report
+    silent_from = stream.silent_from
+    must_report = stream.must_report
     if device and (outage := device.outage(None, stream.active_at)):
         return Diagnosis(outage.since, outage.since, NEVER, _offline(outage), outage.since)
-    if device and not stream.in_view and (vouched := device.vouches_until(grace=0)) is not None:
-        silent_from = max(silent_from, vouched)
+    if device and not stream.in_view and (unchanged_until := device.unchanged_until(grace=0)) is not None:
+        silent_from = max(silent_from, unchanged_until)
         must_report = True
-    fails_at = max(silent_from + (0 if must_report else LONG_WEEKEND), stream.blameless_until)
+    fails_at = max(silent_from + (0 if must_report else LONG_WEEKEND), stream.no_fault_before)
     if now < fails_at:
         return Diagnosis(silent_from, silent_from, fails_at)
     if stream.is_frozen:
@@ -190,7 +203,9 @@ def diagnose_connection(device: Availability, now: int, *, counts: bool, tracks:
     if counts or device.outages:
         return Diagnosis(-NEVER, -NEVER)
     if device.heard:
-        fails_at = min((device.vouches_until() or device.last_heard + LONG_WEEKEND) + device.excused, NEVER)
+        fails_at = min(
+            (device.unchanged_until() or device.last_heard + LONG_WEEKEND) + device.downtime, NEVER
+        )
         cause = f"has fallen silent: {_CHECK}"
     else:
         fails_at = device.expected_at

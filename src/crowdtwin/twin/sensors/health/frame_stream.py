@@ -44,7 +44,7 @@ _WALKING = 0.3  # m/s
     reports_empty="reports_empty",
     frozen_at="frozen_at",
     frozen_checksum="frozen_checksum",
-    spared_until="spared_until",
+    grace_until="spared_until",
 )
 @dataclass
 class FrameStream:
@@ -64,7 +64,7 @@ class FrameStream:
     reports_empty: bool = False
     frozen_at: int = NEVER
     frozen_checksum: int = 0  # of the frame that it repeats
-    spared_until: int = -NEVER  # after a start of the twin
+    grace_until: int = -NEVER  # after a start of the twin
 
     @property
     def silent_from(self) -> int:
@@ -84,15 +84,15 @@ class FrameStream:
         return self.pictures or self.is_frozen or self.reports_empty or self.in_view >= _BUSY
 
     @property
-    def blameless_until(self) -> int:
+    def no_fault_before(self) -> int:
         """After one arrival alone, the next may be a whole pause away."""
-        return max(self.spared_until, -NEVER if self.pause else self.last_heard + _MAX_PAUSE)
+        return max(self.grace_until, -NEVER if self.pause else self.last_heard + _MAX_PAUSE)
 
     def resume(self, now: int) -> None:
-        self.spared_until = now + _RESTART_GRACE
+        self.grace_until = now + _RESTART_GRACE
 
     def update(self, time: int, received: int) -> bool:
-        """Note an arrival. Returns False for an old frame, which is no sign of life."""
+        """Record an arrival. Returns False for an old frame, which is no sign of life."""
         gap = received - self.last_heard
         step = time - self.last_time
         was_silent = gap >= self._timeout
@@ -110,7 +110,7 @@ class FrameStream:
         self.paced |= self.pause >= _BURST or received - self.run_began >= _BURST
         self.last_heard = received
         self.last_time = time
-        self.spared_until = -NEVER
+        self.grace_until = -NEVER
         return True
 
     def count(self, people: int) -> None:

@@ -1,8 +1,8 @@
 """The health monitor: which sensors are alive, and since when the others have failed.
 
-It hears only what the sensor stage has accepted, so a rejected or repeated payload is no sign of life.
+It is told only what the sensor stage has accepted, so a rejected or repeated payload is no sign of life.
 Counters and level sensors are keyed by source and line, trackers and cameras by source. The rules are in
-`health_status`. Times are microseconds since the epoch.
+`diagnosis`. Times are microseconds since the epoch.
 """
 
 from collections import defaultdict
@@ -79,7 +79,7 @@ class HealthMonitor:
 
     @property
     def next_due(self) -> int:
-        return -NEVER if self._faults.has_news else self._faults.next_review
+        return -NEVER if self._faults.has_changed else self._faults.next_review
 
     @property
     def faults(self) -> tuple[SensorFault, ...]:
@@ -90,22 +90,23 @@ class HealthMonitor:
         return {"state": packed(_State(max(now, self._stopped), sensors, self._streams, self._devices))}
 
     def resume(self, now: int) -> None:
-        """Start a run. No sensor is to blame for the time that the twin was down."""
-        stopped, self._stopped = self._stopped, -NEVER
+        """Start a run. The time that the twin was down does not count as silence."""
+        stopped = self._stopped
+        self._stopped = -NEVER
         if now < stopped - _SET_BACK:
             self._load(_State(-NEVER, [], {}, {}))
         elif stopped > -NEVER:
             for sensor in self._sensors:
                 if sensor.cadence.heard and sensor.key not in self._faults:
-                    sensor.excuse(max(now - stopped, 0))
+                    sensor.add_downtime(max(now - stopped, 0))
             for source, stream in self._streams.items():
                 if _key(source) not in self._faults:
                     stream.resume(now)
             for source, device in self._devices.items():
-                self._lose_touch(source, stopped, now)
+                self._lose_link(source, stopped, now)
                 device.resume(stopped, now)
         self._review(now)
-        self._faults.has_news = bool(self.faults)
+        self._faults.has_changed = bool(self.faults)
 
     def expect_declared(self, now: int) -> None:
         """A live twin has started, so each source, camera and polled device of its site should connect."""
@@ -126,7 +127,7 @@ class HealthMonitor:
         *,
         interval: int = 0,
     ) -> Cadence:
-        """Note an increment that ends at `time`. `interval` is its length, if the report states it."""
+        """Record an increment that ends at `time`. `interval` is its length, if the report states it."""
         self.record_message(source, received)
         sensor = self._sensors.reporting(source, line, (door, None), time)
         sensor.read(time, received, (entered, left))
@@ -136,11 +137,11 @@ class HealthMonitor:
             time, received, idle=not people, lone=people == 1, summed=interval > 0 or people >= _SUMMED
         )
         self._expect_lines(source, received, sensor.cadence.allowed)
-        self._sensors.judge((door, None), received)
+        self._sensors.assess((door, None), received)
         return sensor.cadence
 
     def record_level(self, source: str, line: str, zone: str, time: int, received: int, count: float) -> None:
-        """Note the count of one area, `line`, of a zone."""
+        """Record the count of one area, `line`, of a zone."""
         self.record_message(source, received)
         sensor = self._sensors.reporting(source, line, (None, zone), time)
         idle = sensor.reading == (count, 0.0)
@@ -151,58 +152,58 @@ class HealthMonitor:
             device.unreadable = 0
         if not (device and device.outage(line, sensor.active_at)):
             sensor.void_at = NEVER
-            sensor.void_excused = 0
-        self._sensors.judge((None, zone), received)
+            sensor.void_downtime = 0
+        self._sensors.assess((None, zone), received)
 
     def record_frame(self, frame: TrackFrame) -> None:
         stream = self._stream(frame.source)
-        # A camera sends no tracks for a dense crowd, so its pictures have the last word.
+        # A camera sends no tracks for a dense crowd, so only its pictures are judged.
         if not stream.pictures and stream.update(frame.time, frame.received):
             stream.count(len(frame.ids))
             self._freeze_checks[frame.source].check(stream, frame)
-        self._judge_stream(frame.source, frame.received)
+        self._assess_stream(frame.source, frame.received)
 
     def record_picture(self, field: VelocityField) -> None:
         stream = self._stream(field.source)
         stream.pictures = True
         stream.frozen_at = NEVER
         stream.update(field.received, field.received)
-        self._judge_stream(field.source, field.received)
+        self._assess_stream(field.source, field.received)
 
     def record_message(self, source: str, now: int) -> None:
-        """Note any sign of life from a declared source."""
+        """Record any sign of life from a declared source."""
         device = self._devices.get(source)
         if device is None or now == device.last_heard:
             return
-        if device.silence and device.heard and now > device.last_heard + device.silence + device.excused:
+        if device.silence and device.heard and now > device.last_heard + device.silence + device.downtime:
             self._interrupt(source, now)
         device.update(now)
         self._expect_lines(source, now, LONG_WEEKEND)
-        self._judge_source(source, now)
+        self._assess_source(source, now)
 
     def record_status(self, source: str, status: Status, now: int) -> None:
-        """Note what a declared source says of itself, or of one of its cameras."""
+        """Record what a declared source says of itself, or of one of its cameras."""
         device = self._devices[source]
         self.record_message(source, now)
         if status.device:
-            device.note_areas(status.device, status.areas)
-        if not status.areas and device.note_status(status.device, status.aspect, status.online, now):
+            device.record_areas(status.device, status.areas)
+        if not status.areas and device.record_status(status.device, status.aspect, status.online, now):
             self._interrupt(source, now, status.device)
-        self._judge_source(source, now)
+        self._assess_source(source, now)
 
     def record_link(self, source: str, is_up: bool, now: int) -> None:
-        """Note whether a declared source's messages can reach the twin."""
+        """Record whether a declared source's messages can reach the twin."""
         device = self._devices[source]
         if is_up != device.reachable:
             if not is_up:
-                self._lose_touch(source, now, now)
-            device.note_link(is_up, now)
-            self._judge_source(source, now)
+                self._lose_link(source, now, now)
+            device.record_link(is_up, now)
+            self._assess_source(source, now)
 
     def record_impossible_count(self, source: str, line: str, door: str, now: int) -> None:
         """A counter has sent an impossible count, which is a fault and no sign of life."""
-        self._sensors.get_or_add(source, line, (door, None)).garbled_at = now
-        self._sensors.judge((door, None), now)
+        self._sensors.get_or_add(source, line, (door, None)).impossible_at = now
+        self._sensors.assess((door, None), now)
 
     def record_unreadable(self, source: str, now: int, area: str | None = None) -> None:
         """A message was rejected, so silence no longer shows that a level is unchanged.
@@ -210,14 +211,14 @@ class HealthMonitor:
         `area` is the one whose count it held, if that is known.
         """
         device = self._devices.get(source)
-        if device is None or device.vouches_until() is None:
+        if device is None or device.unchanged_until() is None:
             return
         device.unreadable += area is None
         if area is not None or device.unreadable >= _MAX_UNREADABLE:
             for sensor in self._levels_of(source):
                 if area in (None, sensor.line) and not sensor.cadence.period:
                     sensor.void_at = min(sensor.void_at, now)
-                    self._sensors.judge(sensor.place, now)
+                    self._sensors.assess(sensor.place, now)
 
     def check_counters(
         self,
@@ -247,8 +248,9 @@ class HealthMonitor:
         """Judge the silences that have lasted until `now`. Returns whether the faults have changed."""
         if self._faults.next_review <= now:
             self._review(now)
-        has_news, self._faults.has_news = self._faults.has_news, False
-        return has_news
+        has_changed = self._faults.has_changed
+        self._faults.has_changed = False
+        return has_changed
 
     def counter(self, source: str, line: str, door: str) -> Cadence:
         """How a counting line has been reporting."""
@@ -256,7 +258,7 @@ class HealthMonitor:
         return sensor.cadence if sensor else Cadence()
 
     def silent_from(self, source: str) -> int:
-        """When a tracker's or camera's last frame stops standing for the present."""
+        """When a tracker's or camera's last frame stops being current."""
         stream = self._streams.get(source)
         return diagnose_stream(stream, self._devices.get(source), -NEVER).valid_until if stream else -NEVER
 
@@ -269,10 +271,10 @@ class HealthMonitor:
         """Whether a tracker's latest frame only repeats an earlier one."""
         return source in self._streams and self._streams[source].is_frozen
 
-    def stands(self, source: str, now: int) -> bool:
+    def is_current(self, source: str, now: int) -> bool:
         """Whether a declared source's silence means that nothing has changed."""
         device = self._devices[source]
-        return now <= (device.vouches_until(grace=0) or -NEVER) and not any(
+        return now <= (device.unchanged_until(grace=0) or -NEVER) and not any(
             not outage.camera or self._entries[source].device for outage in device.outages
         )
 
@@ -286,7 +288,8 @@ class HealthMonitor:
         return {name: live for name in dict.fromkeys(names) if name and (live := self._liveness(name, now))}
 
     def _liveness(self, source: str, now: int) -> Liveness | None:
-        device, stream = self._devices.get(source), self._streams.get(source)
+        device = self._devices.get(source)
+        stream = self._streams.get(source)
         sensors = [
             one for one in self._sensors.by_source.get(source, ()) if one.cadence.heard and not one.replaced
         ]
@@ -298,12 +301,12 @@ class HealthMonitor:
         reporting = stream is not None and now < self.silent_from(source)
         quiet = False
         for sensor in sensors:
-            verdict = diagnose_counts(sensor, device, now)
-            reporting |= now <= verdict.overdue_at
+            diagnosis = diagnose_counts(sensor, device, now)
+            reporting |= now <= diagnosis.overdue_at
             quiet |= sensor.key not in self._faults and not sensor.cadence.is_missed(now)
         if device and not (sensors or stream):  # it is connected, and has not counted anything yet
             quiet = not (device.outages or _key(source) in self._faults)
-            reporting = quiet and now <= (device.vouches_until() or device.last_heard + RECONNECT_GRACE)
+            reporting = quiet and now <= (device.unchanged_until() or device.last_heard + RECONNECT_GRACE)
         return Liveness(max(heard), silent=not (reporting or quiet), quiet=quiet and not reporting)
 
     def _declared(self) -> Iterator[tuple[str, int]]:
@@ -329,7 +332,7 @@ class HealthMonitor:
         self._streams = {source: one for source, one in state.streams.items() if self._fits(source, one)}
         self._sensors.load(state.sensors)
         self._review(state.time)
-        self._faults.has_news = False
+        self._faults.has_changed = False
 
     def _fits(self, source: str, stream: FrameStream) -> bool:
         if source in self._entries:
@@ -356,13 +359,13 @@ class HealthMonitor:
         for sensor in self._levels_of(source):
             if device.hides(camera, sensor.line):
                 sensor.void_at = min(sensor.void_at, now)
-                sensor.void_excused = 0
+                sensor.void_downtime = 0
 
-    def _lose_touch(self, source: str, since: int, now: int) -> None:
+    def _lose_link(self, source: str, since: int, now: int) -> None:
         """Changes may have been missed, so silence stops renewing a source's levels."""
         device = self._devices[source]
         device.unbroken_since = now
-        if device.vouches_until() is not None:
+        if device.unchanged_until() is not None:
             for sensor in self._levels_of(source):
                 resent_by = sensor.cadence.fails_at if sensor.cadence.period else -NEVER
                 sensor.void_at = min(sensor.void_at, max(since + RECONNECT_GRACE, resent_by))
@@ -383,32 +386,32 @@ class HealthMonitor:
                 self._freeze_checks.pop(source, None)
                 self._faults.clear(_key(source))
             else:
-                self._judge_stream(source, now)
+                self._assess_stream(source, now)
         for source in self._devices:
             if source not in self._streams:
-                self._judge_connection(source, now)
+                self._assess_connection(source, now)
 
-    def _judge_source(self, source: str, now: int) -> None:
+    def _assess_source(self, source: str, now: int) -> None:
         for place in dict.fromkeys(sensor.place for sensor in self._sensors.by_source.get(source, ())):
-            self._sensors.judge(place, now)
+            self._sensors.assess(place, now)
         if source in self._streams:
-            self._judge_stream(source, now)
+            self._assess_stream(source, now)
         else:
-            self._judge_connection(source, now)
+            self._assess_connection(source, now)
 
-    def _judge_connection(self, source: str, now: int) -> None:
+    def _assess_connection(self, source: str, now: int) -> None:
         counts = any(sensor.cadence.heard for sensor in self._sensors.by_source.get(source, ()))
         tracks = source in self._entries and self._entries[source].is_placed
         self._take(source, diagnose_connection(self._devices[source], now, counts=counts, tracks=tracks), now)
 
-    def _judge_stream(self, source: str, now: int) -> None:
+    def _assess_stream(self, source: str, now: int) -> None:
         self._take(source, diagnose_stream(self._streams[source], self._devices.get(source), now), now)
 
-    def _take(self, source: str, verdict: Diagnosis, now: int) -> None:
-        self._faults.expect(verdict.due, now)
-        if verdict.cause:
+    def _take(self, source: str, diagnosis: Diagnosis, now: int) -> None:
+        self._faults.expect(diagnosis.due, now)
+        if diagnosis.cause:
             self._faults.report(
-                SensorFault(source, f"{source} {verdict.cause}.", _key(source), source=source)
+                SensorFault(source, f"{source} {diagnosis.cause}.", _key(source), source=source)
             )
         else:
             self._faults.clear(_key(source))

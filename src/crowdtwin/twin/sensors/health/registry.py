@@ -1,4 +1,4 @@
-"""The counting lines and level sensors of a site, by door and zone."""
+"""The counting lines and level sensors of a site, by door and zone: which are in use, and their faults."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -21,13 +21,13 @@ _Group = frozenset[str | None]
 # All chosen.
 _GAINS = (0.67, 1.5)  # beyond these a counter is broken, not biased
 _MAX_REPLACED = 16  # sensors kept for one door or zone
-_PROVEN = 8  # reports, after which a new sensor is no passer-by
+_PROVEN = 8  # reports, after which a new sensor is taken to be permanent
 
 _SKEWED = "The counter at {} counts far too {} people going {}, against the other counts: check its position."
 
 
 class SensorRegistry:
-    """Keeps `doors`, `zones` and the faults up to date for each place that it is asked to judge."""
+    """Keeps `doors`, `zones` and the faults up to date for each place that is assessed."""
 
     def __init__(self, site: Site, devices: Mapping[str, Availability], faults: FaultList) -> None:
         self.doors = PlaceHealth(len(site.doors))
@@ -68,7 +68,7 @@ class SensorRegistry:
                 self.get_or_add(entry.id, line, (door, None))
                 unnamed = self.get(UNNAMED, "", (door, None))
                 if unnamed and not unnamed.replaced and (entry.silence or entry.status):
-                    self._name_door(unnamed)
+                    self._migrate_door(unnamed)
             for area, zone in entry.zone_of_area.items():
                 self.get_or_add(entry.id, area, (None, zone))
 
@@ -102,10 +102,10 @@ class SensorRegistry:
 
     def _replace(self, others: list[CountSensor], sensor: CountSensor) -> None:
         entry = self._entries.get(sensor.source)
-        is_vouched = bool(entry and (entry.silence or entry.status or self._devices[entry.id].online))
+        has_status = bool(entry and (entry.silence or entry.status or self._devices[entry.id].online))
         for other in others:
             if not other.declared and other.source != sensor.source:
-                sensor.succeed(other, is_vouched=is_vouched)
+                sensor.inherit(other, has_status=has_status)
                 other.replaced = True
                 self._update_group(other)
         replaced = [one for one in self._by_place[sensor.place].values() if one.replaced]
@@ -119,27 +119,27 @@ class SensorRegistry:
             if is_old and (sensor.replaced or len(self._in_use(sensor.place)) > 1):
                 self._remove(sensor)
         for place in self._by_place:
-            self.judge(place, now)
+            self.assess(place, now)
 
-    def judge(self, place: Place, now: int) -> None:
-        judged = []
+    def assess(self, place: Place, now: int) -> None:
+        diagnosed = []
         for sensor in self._by_place[place].values():
             if sensor.replaced:
                 self._faults.clear(sensor.key)
                 continue
-            beside_heard = self._neighbours_heard(sensor)
-            verdict = diagnose_counts(sensor, self._devices.get(sensor.source), now, beside_heard)
-            self._faults.expect(verdict.due, now)
-            if verdict.cause:
-                self._faults.report(self._fault(sensor, verdict.cause))
+            neighbours_heard = self._neighbours_heard(sensor)
+            diagnosis = diagnose_counts(sensor, self._devices.get(sensor.source), now, neighbours_heard)
+            self._faults.expect(diagnosis.due, now)
+            if diagnosis.cause:
+                self._faults.report(self._fault(sensor, diagnosis.cause))
             else:
                 self._faults.clear(sensor.key)
             if sensor.cadence.heard:
-                judged.append((sensor, verdict))
+                diagnosed.append((sensor, diagnosis))
         if place[0] is None:
-            self.zones.set(self._index[place], self._best_count(judged))
+            self.zones.set(self._index[place], self._best_count(diagnosed))
         else:
-            self.doors.set(self._index[place], judged)
+            self.doors.set(self._index[place], diagnosed)
         self.revision += 1
 
     def end_slot(
@@ -152,20 +152,23 @@ class SensorRegistry:
         door_traffic: dict[Place, float] = defaultdict(float)
         for sensor in chain.from_iterable(groups.values()):
             door_traffic[sensor.place] += sum(sensor.traffic)
-        usuals, uses = usual.tolist(), in_use.tolist()
+        usuals = usual.tolist()
+        uses = in_use.tolist()
         for group in groups.values():
-            for sensor, beside in zip(group, missed_by_neighbours(group, self._reversed), strict=True):
+            for sensor, by_neighbours in zip(group, missed_by_neighbours(group, self._reversed), strict=True):
                 row = self._index[sensor.place]
                 share = (sum(sensor.traffic) + 1) / (door_traffic[sensor.place] + 1)
                 was_stuck = sensor.stuck
-                sensor.end_slot(time, beside, (share * usuals[row][0], share * usuals[row][1]), uses[row])
+                sensor.end_slot(
+                    time, by_neighbours, (share * usuals[row][0], share * usuals[row][1]), uses[row]
+                )
                 if time % DAY == 0:
-                    sensor.age_a_day(working=sensor.key not in self._faults)
-                rests = resting[row] and not sensor.cadence.period
-                if rests:
-                    sensor.cadence.rested += length
-                if rests or sensor.stuck != was_stuck:
-                    self.judge(sensor.place, time)
+                    sensor.decay_daily(working=sensor.key not in self._faults)
+                is_closed = resting[row] and not sensor.cadence.period
+                if is_closed:
+                    sensor.cadence.closed_for += length
+                if is_closed or sensor.stuck != was_stuck:
+                    self.assess(sensor.place, time)
 
     def check_gains(self, gain: Numbers) -> None:
         for door, gains in zip(self._site.doors, gain.tolist(), strict=True):
@@ -178,12 +181,14 @@ class SensorRegistry:
             else:
                 self._faults.clear(key)
 
-    def _best_count(self, judged: list[tuple[CountSensor, Diagnosis]]) -> list[tuple[CountSensor, Diagnosis]]:
+    def _best_count(
+        self, diagnosed: list[tuple[CountSensor, Diagnosis]]
+    ) -> list[tuple[CountSensor, Diagnosis]]:
         """The sensors behind a zone's best count. The site file's areas add up; any other counts it whole."""
-        areas = [pair for pair in judged if pair[0].source in self._entries]
-        wholes = [[pair] for pair in judged if pair[0].source not in self._entries]
+        areas = [pair for pair in diagnosed if pair[0].source in self._entries]
+        wholes = [[pair] for pair in diagnosed if pair[0].source not in self._entries]
         counts = filter(None, [areas, *wholes])
-        return max(counts, key=lambda pairs: min(verdict.valid_until for _, verdict in pairs), default=[])
+        return max(counts, key=lambda pairs: min(diagnosis.valid_until for _, diagnosis in pairs), default=[])
 
     def _fault(self, sensor: CountSensor, cause: str) -> SensorFault:
         place = sensor.door or sensor.zone or ""
@@ -197,7 +202,7 @@ class SensorRegistry:
             one for one in self._by_place[place].values() if one.watched_since < NEVER and not one.replaced
         ]
 
-    def _name_door(self, unnamed: CountSensor) -> None:
+    def _migrate_door(self, unnamed: CountSensor) -> None:
         """Hand a door of format 1 to its lines. They report on change, so it may be days until they do."""
         last = unnamed.cadence.last
         for entry in self._entries.values():
