@@ -15,7 +15,8 @@ from support.walkers import Walkers
 
 # So that kills also fall in and between checkpoints.
 OFTEN_SAVED = (
-    "from crowdtwin.twin.service.runtime import keeper; keeper.SAVE_INTERVAL = 2; keeper._SAVING_RATE = 1e9"
+    "from crowdtwin.twin.service.runtime import checkpointer; "
+    "checkpointer.SAVE_INTERVAL = 2; checkpointer._SAVING_RATE = 1e9"
 )
 
 

@@ -15,7 +15,7 @@ from support.servers import eventually
 BY_HTTP = ("keyed", "timed", "pushed")
 UNTIMED = ("bare", "vendor")  # by MQTT, the same bytes every time
 ROOMS = (*BY_HTTP, *UNTIMED, "totals", "increments")
-_BACKLOG_PATIENCE = 300  # s
+_BACKLOG_TIMEOUT = 300  # s
 
 SITE_KEYS = {
     "zones": [*({"id": room} for room in ROOMS), {"id": "stage", "capacity": 100}],
@@ -59,7 +59,7 @@ class Traffic(ExitStack):
     def without_untimed(self):
         """Hold back the messages that a broker cannot be killed under, once all of them are counted."""
         with self._untimed:
-            eventually(lambda: self.missing(UNTIMED) == dict.fromkeys(UNTIMED, 0), _BACKLOG_PATIENCE)
+            eventually(lambda: self.missing(UNTIMED) == dict.fromkeys(UNTIMED, 0), _BACKLOG_TIMEOUT)
             yield
 
     def missing(self, rooms=ROOMS):
@@ -71,7 +71,7 @@ class Traffic(ExitStack):
         """Wait until all that the broker still has is in."""
         self.sent["totals"] += 1
         self._send_total()
-        eventually(lambda: self.missing()["totals"] <= 0, _BACKLOG_PATIENCE)
+        eventually(lambda: self.missing()["totals"] <= 0, _BACKLOG_TIMEOUT)
 
     def _insist(self, room, path, body, **options):
         while not (self._twin.post(path, body, **options) or self._is_over):

@@ -11,6 +11,8 @@ from support.harness import lasting_client
 from support.live import live
 from support.servers import LOOPBACK, TIMEOUT, Mosquitto, MqttClient, eventually
 
+from crowdtwin.twin.service.links.credentials import Credentials
+from crowdtwin.twin.service.links.posting import post_json
 from crowdtwin.twin.service.mqtt import alerts as sender
 
 ALERTS, OPEN = "crowdtwin/test/alerts", "crowdtwin/test/open-alerts"
@@ -208,3 +210,13 @@ def test_an_alert_of_a_state_that_is_gone_is_closed(tmp_path):
         with MqttClient(broker.port, ALERTS) as peer, live(tmp_path, mqtt=broker.settings):
             close = json.loads(peer.receive(ALERTS).payload)
     assert (close["id"], close["seq"], close["state"]) == (alert["id"], 1, "close")
+
+
+def test_the_environments_proxy_is_used_except_for_loopback(monkeypatch):
+    with webhook() as (proxy, proxied), webhook() as (url, direct):
+        monkeypatch.setenv("http_proxy", proxy.removeprefix("http://"))
+        monkeypatch.setenv("no_proxy", "")
+        for address in ("http://hook.invalid/far", f"{url}/near"):
+            with post_json(address, [], Credentials(), timeout=TIMEOUT) as reply:
+                assert reply.status_code == 204
+    assert (proxied.get_nowait()[0], direct.get_nowait()[0]) == ("http://hook.invalid/far", "/near")
