@@ -46,7 +46,7 @@ _UNSUPPORTED = {
 class Started:
     site: Site
     notes: tuple[str, ...] = ()  # what was assumed or left out
-    site_warnings: tuple[str, ...] = ()  # what `check` warns of
+    doubts: tuple[str, ...] = ()  # what `check` warns of
 
 
 def start_site(path: Path, out: Path, hints: Hints | None = None) -> Started:

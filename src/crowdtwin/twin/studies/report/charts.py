@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
@@ -63,7 +63,7 @@ class TimeAxis:
 
     def position(self, times: ArrayLike) -> Numbers:
         """Matplotlib counts dates in days since the epoch."""
-        return np.asarray(times, float) / (DAY if self.timezone else SECOND)
+        return np.asarray(times, np.float64) / float(DAY if self.timezone else SECOND)
 
 
 def time_chart(
@@ -93,9 +93,7 @@ def time_chart(
     width, plot_height = _WIDE if wide else _NARROW
     left = max(50, 8 * max(map(len, lanes), default=0) + 12)
     height = plot_height + _LANE_HEIGHT * len(lanes)
-    with matplotlib.rc_context():
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(_STYLE)
+    with matplotlib.style.context(["default", _STYLE]):
         total = height + 1.5 * _MARGIN
         figure = Figure(figsize=(width / 72, total / 72), frameon=False)
         box = (left / width, _MARGIN / total, 1 - (left + _MARGIN) / width, height / total)
