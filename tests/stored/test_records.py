@@ -12,7 +12,7 @@ import msgspec
 import pytest
 from msgspec import inspect
 
-import crowdtwin.twin.api  # noqa: F401 - imports every module that stores something
+from crowdtwin import *  # noqa: F403 - imports every module that stores something
 from crowdtwin.base.records import from_json, stored, stored_classes, stored_keys, stored_tags, to_json
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION

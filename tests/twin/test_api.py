@@ -5,8 +5,8 @@ from pathlib import Path
 
 from support.sites import hall, write_site
 
+import crowdtwin
 from crowdtwin import twin
-from crowdtwin.twin import api
 
 PAGE = Path(__file__).parents[2] / "docs/reference/python.md"
 
@@ -27,8 +27,8 @@ def test_the_examples_of_the_manual_run(tmp_path, monkeypatch, capsys):
 
 
 def test_the_package_exports_the_names_of_the_api():
-    assert sorted(twin.__all__) == sorted(api.__all__)
-    assert all(getattr(twin, name) is getattr(api, name) for name in api.__all__)
+    assert {"Engine", "load_site", "simulate", "Service"} <= set(dir(crowdtwin)) == set(twin.__all__)
+    assert all(getattr(twin, name) is getattr(crowdtwin, name) for name in twin.__all__)
     assert not hasattr(twin, "Driver")
 
 

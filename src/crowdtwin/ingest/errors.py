@@ -36,3 +36,9 @@ def suggest(word: str, choices: Collection[str]) -> str:
         return "there is none to choose from"
     listed = ", ".join(map(quoted, list(choices)[:_MAX_LISTED]))
     return f"choose from {listed}" + (" and others" if len(choices) > _MAX_LISTED else "")
+
+
+def check_known(what: str, name: str | None, known: Collection[str]) -> None:
+    """Raise InputError if `name` is given and is none of the site's `known` zones, doors or the like."""
+    if name is not None and name not in known:
+        raise InputError(f"the site has no {what} {quoted(name)}: {suggest(name, known)}")

@@ -1,12 +1,10 @@
 """Validate actions against the site, and apply them to the situation."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
-from crowdtwin.ingest.errors import InputError, quoted, suggest
+from crowdtwin.ingest.errors import InputError, check_known, quoted
 from crowdtwin.ingest.times import DAY
-from crowdtwin.sim.plan import Lift, Link
 from crowdtwin.twin.alerts.actions import LONGEST_MUTE, Mute, RaiseTestAlert
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
@@ -26,24 +24,13 @@ MAX_SCHEDULE_ENTRIES = 100_000  # chosen; past that, the furthest ahead are drop
 _ENTRIES_KEPT = 2 * DAY  # after their end; chosen
 
 
-def passage_ids(site: Site) -> list[str]:
-    """All that can be opened and closed."""
-    links = [*site.plan.of(Link), *site.plan.of(Lift)] if site.plan else []
-    return [door.id for door in site.doors] + [link.id for link in links]
-
-
-def check_known(what: str, name: str | None, known: Sequence[str]) -> None:
-    if name is not None and name not in known:
-        raise InputError(f"the site has no {what} {quoted(name)}: {suggest(name, known)}")
-
-
 def check_action(site: Site, action: Action) -> None:
     """Raise InputError for an action that does not fit the site. It is pure, so any thread may call it."""
     if isinstance(action, HeadCount | Mute | RaiseTestAlert):
         check_known("zone", action.zone, site.zone_ids)
     match action:
         case SetDoor():
-            check_known("door", action.door, passage_ids(site))
+            check_known("door", action.door, site.passage_ids)
         case HeadCount() if fault := Validator(site).level_fault(action.zone, action.count):
             raise InputError(f"a head count of {action.count:g} is out of range: {fault}")
         case Mute() if not 0 <= action.seconds <= LONGEST_MUTE:
@@ -80,7 +67,7 @@ def apply_action(situation: Situation, action: Action, now: int) -> Situation:
 
 def restrict_to_site(site: Site, situation: Situation) -> Situation:
     """A stored situation, without what concerns doors and zones that the site no longer has."""
-    doors = {None, *passage_ids(site)}
+    doors = {None, *site.passage_ids}
     zones = {None, *site.zone_ids}
     return replace(
         situation,

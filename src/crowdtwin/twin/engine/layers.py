@@ -16,13 +16,14 @@ from crowdtwin.twin.estimation.optical_flow.layer import FieldLayer
 from crowdtwin.twin.estimation.tracks.layer import AgentLayer
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.forecast.agents.forecaster import AgentForecaster
+from crowdtwin.twin.forecast.layer_forecast import ForecastTask
 from crowdtwin.twin.forecast.zones.forecaster import ZoneForecaster
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.counts import CountIncrement, Measurement
 from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.figures import Figures
-from crowdtwin.twin.state.layer import ForecastTask, Layer
+from crowdtwin.twin.state.layer import Layer
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.plan_view import PlanView

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.twin.forecast.layer_forecast import LayerForecast
+from crowdtwin.twin.forecast.layer_forecast import ForecastTask, LayerForecast
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.site.zone_facts import ZoneFacts
 from crowdtwin.twin.state.figures import Basis, Figures
-from crowdtwin.twin.state.layer import ForecastTask
 
 
 @dataclass(frozen=True)

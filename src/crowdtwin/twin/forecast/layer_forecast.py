@@ -1,6 +1,6 @@
 """One forecaster's result, before the forecasters are blended."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -47,3 +47,7 @@ class LayerForecast:
     time_to_clear: Figures | None = None  # [1]: seconds until the site is empty, if within the last horizon
     paths: Paths | None = None
     playback: tuple[PlaybackFrame, ...] = ()  # in order of time
+
+
+# Takes the number of threads it may use. It holds frozen copies only, so it can run on any thread.
+ForecastTask = Callable[[int], LayerForecast]

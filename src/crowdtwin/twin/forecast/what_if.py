@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.errors import InputError, check_known
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.doors import Passage
-from crowdtwin.twin.engine.actions import check_known, passage_ids
 from crowdtwin.twin.forecast.job import ForecastJob
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.site.site import Site
@@ -39,7 +38,7 @@ class WhatIf:
     def check(self, site: Site) -> None:
         """Raise InputError for edits that do not fit the site."""
         for door in self.doors:
-            check_known("door", door, passage_ids(site))
+            check_known("door", door, site.passage_ids)
         for surge in self.surges:
             check_known("door", surge.door, [door.id for door in site.doors])
             if not (surge.people > 0 and 0 < surge.seconds <= 86_400 and 0 <= surge.after <= 86_400):

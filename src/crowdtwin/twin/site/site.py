@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.sim.layout import Layout
-from crowdtwin.sim.plan import Coverage, Door, Plan, Zone
+from crowdtwin.sim.plan import Coverage, Door, Lift, Link, Plan, Zone
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
 
@@ -70,6 +70,12 @@ class Site:
                 entry, into=entry.into or drawn.into, from_zone=entry.from_zone or drawn.from_zone
             )
         return tuple(replace(d, from_zone=None) if d.from_zone == OUTSIDE else d for d in doors.values())
+
+    @cached_property
+    def passage_ids(self) -> tuple[str, ...]:
+        """All that can be opened and closed: doors, stairs, escalators and lifts."""
+        links = [*self.plan.of(Link), *self.plan.of(Lift)] if self.plan else []
+        return (*(door.id for door in self.doors), *(link.id for link in links))
 
     @cached_property
     def plan(self) -> Plan | None:

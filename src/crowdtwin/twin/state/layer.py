@@ -1,16 +1,11 @@
 """What the engine asks of a layer."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 from crowdtwin.base.state import StateDict
-from crowdtwin.twin.forecast.layer_forecast import LayerForecast
 from crowdtwin.twin.state.counts import Measurement
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.situation import Situation
-
-# Takes the number of threads it may use. It holds frozen copies only, so it can run on any thread.
-ForecastTask = Callable[[int], LayerForecast]
 
 
 class Layer(Protocol):

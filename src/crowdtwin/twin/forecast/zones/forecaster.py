@@ -10,13 +10,12 @@ from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.ingest.times import NEVER, SECOND, microseconds
 from crowdtwin.twin.estimation.zones.history import SLOT
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
-from crowdtwin.twin.forecast.layer_forecast import LayerForecast
+from crowdtwin.twin.forecast.layer_forecast import ForecastTask, LayerForecast
 from crowdtwin.twin.forecast.zones.forecast import ZoneForecast
 from crowdtwin.twin.forecast.zones.similar_days import SimilarDayRegression
 from crowdtwin.twin.forecast.zones.visits import AttendanceModel, VisitModel
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.figures import Figures
-from crowdtwin.twin.state.layer import ForecastTask
 from crowdtwin.twin.state.situation import Situation
 
 

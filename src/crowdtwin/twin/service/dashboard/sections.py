@@ -9,7 +9,6 @@ from crowdtwin.detectors.findings import Kind
 from crowdtwin.ingest.times import SECOND, TimeForm
 from crowdtwin.twin.alerts.actions import Mute
 from crowdtwin.twin.alerts.events import written
-from crowdtwin.twin.engine.actions import passage_ids
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.sensors.ledger import SourceHealth
@@ -27,7 +26,7 @@ def outline(site: Site) -> dict[str, object]:
     """What the panels need to know of the site, beside its drawing."""
     sides = {door.id: {"into": door.into, "from": door.from_zone} for door in site.doors}
     return {
-        "passages": [{"id": id, "is_door": id in sides, **sides.get(id, {})} for id in passage_ids(site)],
+        "passages": [{"id": id, "is_door": id in sides, **sides.get(id, {})} for id in site.passage_ids],
         "parents": {zone.id: zone.within for zone in site.zones if zone.within},
         "reach": max(site.horizons),
         "alert_kinds": list(Kind),

@@ -8,10 +8,9 @@ from fastapi import APIRouter, HTTPException, Query, Response
 
 from crowdtwin.detectors.findings import Kind, Severity
 from crowdtwin.ingest.csv_writer import line_of
-from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.ingest.errors import InputError, check_known, quoted
 from crowdtwin.ingest.times import HOUR, NEVER, TimeForm, microseconds, parse_time
 from crowdtwin.twin.alerts.events import Alert, AlertEvent, WrittenAlert, written
-from crowdtwin.twin.engine.actions import check_known
 from crowdtwin.twin.service.http.replies import json_reply
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.incidents import IncidentQuery, StoredIncident

@@ -6,8 +6,7 @@ import msgspec
 from paho.mqtt.client import MQTTMessage
 from pydantic import ValidationError
 
-from crowdtwin.ingest.errors import InputError, quoted
-from crowdtwin.twin.engine.actions import check_known
+from crowdtwin.ingest.errors import InputError, check_known, quoted
 from crowdtwin.twin.sensors.routing import RETAINED
 from crowdtwin.twin.service.actions import BODIES, Confirmation, submit_action
 from crowdtwin.twin.service.mqtt.connection import MqttConnection

@@ -1,0 +1,1 @@
+from crowdtwin import *  # noqa: F403
