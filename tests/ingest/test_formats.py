@@ -21,9 +21,9 @@ from support.payloads import (
 )
 
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.registry import DecodedPayload, format_named, format_names, read_payload
 from crowdtwin.ingest.sources.payload import JsonPaths, Payload
 from crowdtwin.ingest.sources.readings import Changes, Crossings, Heartbeat, Level, Sightings, Status, Stream
-from crowdtwin.ingest.sources.registry import DecodedPayload, format_named, format_names, read_payload
 from crowdtwin.ingest.times import SECOND
 
 EVENTS, INTERVALS, TOTALS = Stream

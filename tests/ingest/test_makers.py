@@ -7,9 +7,9 @@ import re
 import pytest
 from support.payloads import HALF_PAST_EIGHT, NAMES, PATHS, TOPICS, encoded, example, format_of, uplink
 
+from crowdtwin.ingest.registry import DecodedPayload, format_names, read_payload
 from crowdtwin.ingest.sources.payload import JsonPaths, Payload
 from crowdtwin.ingest.sources.readings import Crossings, Level, Sightings
-from crowdtwin.ingest.sources.registry import DecodedPayload, format_names, read_payload
 
 T = 1773131400
 

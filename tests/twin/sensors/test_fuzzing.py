@@ -9,9 +9,9 @@ import pytest
 from support.payloads import HALF_PAST_EIGHT, NAMES, PATHS, TOPICS, encoded, example, format_of
 from support.sites import hall, write_site
 
+from crowdtwin.ingest.registry import format_named, format_names, read_payload
 from crowdtwin.ingest.sources.payload import JsonPaths, Payload
 from crowdtwin.ingest.sources.readings import PositionUnit
-from crowdtwin.ingest.sources.registry import format_named, format_names, read_payload
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.sensors.discovery import Discovery

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from crowdtwin.ingest.registry import GENERIC, format_named, format_names, read_payload
 from crowdtwin.ingest.sources.payload import JsonPaths, Payload
 from crowdtwin.ingest.sources.readings import (
     Crossings,
@@ -16,7 +17,6 @@ from crowdtwin.ingest.sources.readings import (
     Sightings,
     Status,
 )
-from crowdtwin.ingest.sources.registry import GENERIC, format_named, format_names, read_payload
 
 # All chosen.
 MAX_TOPICS = 10_000

@@ -12,9 +12,9 @@ import msgspec
 
 from crowdtwin.ingest.errors import quoted
 from crowdtwin.ingest.observations import Decoded, DeviceReport, Rejection
+from crowdtwin.ingest.registry import DecodedPayload, read_payload
 from crowdtwin.ingest.sources.payload import JsonPaths, Payload
 from crowdtwin.ingest.sources.readings import Changes, Crossings, Level, Reading, Sightings, Status, rows_of
-from crowdtwin.ingest.sources.registry import DecodedPayload, read_payload
 from crowdtwin.twin.site.settings.sources import SourceEntry
 
 RETAINED = "the broker had retained it, so its age is unknown: publish without the retain flag"

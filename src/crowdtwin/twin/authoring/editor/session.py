@@ -12,7 +12,7 @@ from pathlib import Path
 from cachetools import FIFOCache
 
 from crowdtwin.ingest.errors import InputError, quoted
-from crowdtwin.ingest.sources.registry import format_named, format_names
+from crowdtwin.ingest.registry import format_named, format_names
 from crowdtwin.twin.authoring.editor.backdrop import OWN_NAME, Picture, encode, read_picture
 from crowdtwin.twin.authoring.editor.edits import SiteEdit
 from crowdtwin.twin.authoring.editor.folder import NotSavedError, replacing, write_barrier

@@ -25,8 +25,8 @@ def decode(
 ) -> None:
     """Show what the twin makes of a sensor's message. Exits 1 if any of it is unusable."""
     from crowdtwin.ingest.messages import MAX_MESSAGE_BYTES
+    from crowdtwin.ingest.registry import GENERIC, format_named, read_payload
     from crowdtwin.ingest.sources.payload import Payload
-    from crowdtwin.ingest.sources.registry import GENERIC, format_named, read_payload
     from crowdtwin.twin.sensors.describe import describe_reading
     from crowdtwin.twin.site.reader import load_site
 

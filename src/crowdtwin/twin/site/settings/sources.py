@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.ingest.homography import Homography
+from crowdtwin.ingest.registry import GENERIC, format_named
 from crowdtwin.ingest.sources.payload import JsonPaths
 from crowdtwin.ingest.sources.readings import FIRST, PositionUnit
-from crowdtwin.ingest.sources.registry import GENERIC, format_named
 
 _FILTER = re.compile(r"((\+|[^/+#]*)/)*(\+|#|[^/+#]*)")
 # The numbers below are chosen, not fitted.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.ingest.registry import GENERIC, format_names
 from crowdtwin.ingest.sources.readings import FIRST
-from crowdtwin.ingest.sources.registry import GENERIC, format_names
 from crowdtwin.twin.authoring.importers.draft import Draft, listed
 
 _DEV_EUI = re.compile("[0-9a-f]{16}", re.IGNORECASE)
