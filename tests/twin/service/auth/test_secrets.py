@@ -95,9 +95,12 @@ def exercise(process):
         eventually(lambda: sum(link["up"] is False for link in client.get("/api/links").json()) >= 3)
         paths = client.get("/openapi.json").json()["paths"]
         replies += [client.get(path) for path in ("/", "/setup", *paths)]
-    process.send_signal(signal.SIGUSR1)
+        process.send_signal(signal.SIGUSR1)
+        said += said_until(process, "RuntimeError([")
+        eventually(lambda: "RuntimeError" in client.get("/api/sites").text)  # the service runs on
+    process.terminate()
     said += process.stdout.read()
-    assert process.wait(TIMEOUT) == 1
+    process.wait(TIMEOUT)
     return said + "".join(f"{reply.headers.raw}{reply.text}" for reply in replies)
 
 
