@@ -81,6 +81,8 @@ class DoorEntry:
     into: str | None = None
     from_zone: Annotated[str | None, Field(alias="from")] = None  # None is outside
     escape: bool | None = None  # whether an evacuation may leave by it; None: unless vehicles call at it
+    flow: Positive | None = None  # people a second at most
+    width: Positive | None = None  # m
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Coverage, Door, Lift, Link, Plan, Zone
+from crowdtwin.twin.site.capacity import DoorCapacity, door_capacity
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
 
@@ -70,6 +71,13 @@ class Site:
                 entry, into=entry.into or drawn.into, from_zone=entry.from_zone or drawn.from_zone
             )
         return tuple(replace(d, from_zone=None) if d.from_zone == OUTSIDE else d for d in doors.values())
+
+    @cached_property
+    def door_capacities(self) -> dict[str, DoorCapacity]:
+        """For every door, drawn or not: from its design flow, or else its width, or else its drawing."""
+        drawn = self.space.door_capacities if self.space else {}
+        speed = self.settings.model.free_speed
+        return {d.id: drawn.get(d.id) or door_capacity(d.flow, d.width, None, speed) for d in self.doors}
 
     @cached_property
     def passage_ids(self) -> tuple[str, ...]:

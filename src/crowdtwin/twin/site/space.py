@@ -19,12 +19,13 @@ from crowdtwin.sim.behaviours.repertoire import Repertoire
 from crowdtwin.sim.behaviours.services import Services
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.layout import Layout
-from crowdtwin.sim.plan import Plan, Zone
+from crowdtwin.sim.plan import Door, Plan, Zone
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.behaviours import load_repertoire, read_ties
-from crowdtwin.twin.site.schema import SiteFile, ZoneEntry
+from crowdtwin.twin.site.capacity import DoorCapacity, door_capacity, drawn_width
+from crowdtwin.twin.site.schema import DoorEntry, SiteFile, ZoneEntry
 
 # One for each state of the doors. The cache is outside the space, which is sent to other processes.
 _cached_automaton = lru_cache(4)(Repertoire.automaton)
@@ -55,6 +56,19 @@ class Space:
         self.zone_floor_areas = shapely.area(shapely.intersection(self.zones.shapes, self.layout.floor))  # m²
         self.ties = read_ties(settings.behaviours.groups, folder)
         self._repertoire = load_repertoire(self.layout, settings, folder)
+
+    @cached_property
+    def door_capacities(self) -> dict[str, DoorCapacity]:
+        """Of the doors that are drawn."""
+        entries = {entry.id: entry for entry in self.settings.doors}
+        capacities = {}
+        for door in self.plan.of(Door):
+            entry = entries.get(door.id, DoorEntry(id=door.id))
+            drawn = drawn_width(self.layout, door)
+            capacities[door.id] = door_capacity(
+                entry.flow, entry.width, drawn, self.settings.model.free_speed
+            )
+        return capacities
 
     @cached_property
     def simulator(self) -> Simulator:
