@@ -123,4 +123,6 @@ class Workers:
     def check(self) -> None:
         if self._first_failure:
             name, error = self._first_failure
-            raise WorkerError(f"the {name} thread died: {error!r}") from error
+            # A second repr would escape a secret's backslashes again, and redaction would miss it.
+            cause = str(error) if isinstance(error, WorkerError) else repr(error)
+            raise WorkerError(f"the {name} thread died: {cause}") from error
