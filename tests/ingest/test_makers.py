@@ -229,3 +229,16 @@ def test_renaming_keys_never_turns_people_into_a_zero_or_a_heartbeat(name):
         assert report.faults or report.ignored or report == report_of(text) or not nobody(report.readings), (
             renamed
         )
+
+
+def test_an_alert_that_is_cut_off_after_a_whole_one_is_rejected():
+    whole = hikvision("heartBeat")
+    report = read("hikvision", whole + whole[:-30])
+    assert said(report) == ["Heartbeat"]
+    assert ["cut off" in cause for cause in report.faults] == [True]
+
+
+def test_a_device_may_be_numbered_zero():
+    paths = JsonPaths(count="people", device="unit")
+    report = read_payload("generic", Payload(b'{"unit": 0, "people": 4}', paths=paths))
+    assert [(level.device, level.count) for level in report.readings] == [("0", 4)]

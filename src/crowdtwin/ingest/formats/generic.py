@@ -87,7 +87,8 @@ class _Item:
         return self._payload.time_if_any(self._value(self._paths.time, Stamp, "a time", inherited=True))
 
     def device(self) -> str:
-        return str(self._value(self._paths.device, Name, "a name", inherited=True) or "")
+        name = self._value(self._paths.device, Name, "a name", inherited=True)
+        return "" if name is None else str(name)
 
     def _crossings(self, time: int | None, device: str, line: str) -> Iterator[Reading]:
         paths = self._paths

@@ -50,10 +50,14 @@ def read(payload: Payload) -> Iterator[Reading | Ignored]:
     if _CLOSING not in payload.body:
         raise ValueError("it holds no EventNotificationAlert: have the camera send XML")
     # Cutting each alert out leaves behind the pictures of a multipart body, and any document type.
-    for part in payload.body.split(_CLOSING)[:-1]:
+    *parts, rest = payload.body.split(_CLOSING)
+    for part in parts:
         with payload.record():
             text = part[max(part.find(_OPENING), 0) :] + _CLOSING
             yield _read_alert(payload, replace(payload, body=text).xml(_Alert))
+    if _OPENING in rest:
+        with payload.record():
+            raise ValueError("its last EventNotificationAlert is cut off")
 
 
 def _read_alert(payload: Payload, alert: _Alert) -> Reading | Ignored:

@@ -105,7 +105,8 @@ class HostedSite:
     def latest(self) -> Snapshot:
         """Raises InputError while the twin is down."""
         if self._bulkhead.failure and self._bulkhead.streak:
-            raise InputError(f"{quoted(self._twin.site.name)} is down: {self._bulkhead.failure.cause}")
+            cause = without_secrets(self._bulkhead.failure).cause
+            raise InputError(f"{quoted(self._twin.site.name)} is down: {cause}")
         return self._twin.latest()
 
     def status(self) -> SiteStatus:

@@ -13,6 +13,8 @@ from crowdtwin.twin.service.runtime.load import Load
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.state.failures import PartFailure
 
+_MAX_CAUSE = 300  # characters; chosen. It is cut after redaction, which would miss half a secret
+
 
 @dataclass(frozen=True, kw_only=True)
 class SiteStatus:
@@ -36,7 +38,7 @@ class SiteStatus:
 
 
 def without_secrets(failure: PartFailure) -> PartFailure:
-    return replace(failure, cause=redact_secrets(failure.cause))
+    return replace(failure, cause=redact_secrets(failure.cause)[:_MAX_CAUSE])
 
 
 def status_of(driver: Driver, workers: Workers, links: Sequence[LinkHealth] = ()) -> SiteStatus:

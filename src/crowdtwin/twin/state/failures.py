@@ -12,8 +12,6 @@ log = logging.getLogger(__name__)
 
 Arguments = ParamSpec("Arguments")
 
-_MAX_CAUSE = 300  # characters of an exception's text that are kept
-
 
 @dataclass(frozen=True)
 class PartFailure:
@@ -72,7 +70,7 @@ class Bulkhead:
             trace = None if isinstance(error, InputError) else error  # its text says all
             log.error("%s failed, and will be tried again: %s", self._label, error, exc_info=trace)
         times = self.failure.times + 1 if self.failure else 1
-        cause = f"{type(error).__name__}: {error}"[:_MAX_CAUSE]
+        cause = f"{type(error).__name__}: {error}"
         self.failure = PartFailure(self.part, cause, times, is_failing=True)
         self.streak += 1
 

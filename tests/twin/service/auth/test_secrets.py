@@ -20,8 +20,10 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.recordings.journal import Journal
 from crowdtwin.twin.service.inputs import cameras
 from crowdtwin.twin.service.links.secrets import Secret, redacting_handler
+from crowdtwin.twin.service.status import without_secrets
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.settings.cameras import CameraEntry
+from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION
 
 CRASHING = """
@@ -160,3 +162,11 @@ def test_no_track_is_stored_unless_it_is_recorded(tmp_path):
     stored = running + stored_in(tmp_path / "state")
     assert b"planted-operator" in stored  # so the search does find what is there
     assert b"planted-person" not in stored
+
+
+def test_a_long_cause_is_cut_only_after_its_secret_is_hidden(monkeypatch):
+    monkeypatch.setenv("CROWDTWIN_MQTT_PASSWORD", "a-password-across-the-cut")
+    bulkhead = Bulkhead("link")
+    with bulkhead:
+        raise OSError("x" * 280 + Secret.MQTT_PASSWORD.read())
+    assert without_secrets(bulkhead.failure).cause.endswith("x[secret]")
