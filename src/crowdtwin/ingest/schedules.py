@@ -19,6 +19,9 @@ from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND, TimeReader, from_datetime, to_datetime
 
 HOLIDAY = "holiday"
+# Kinds of entry that describe the calendar, and bring nobody.
+DAY_KINDS = frozenset({HOLIDAY, "term", "exams", "vacation"})
+CLOSURES = frozenset({"closed", "closure"})
 # The numbers below are chosen, not fitted.
 MAX_FILE_BYTES = 50 * 2**20  # bytes
 MAX_REPETITIONS = 500_000  # that a calendar's rules may give, from their first up to the end of the window
@@ -86,8 +89,8 @@ def read_schedule(path: Path, timezone: tzinfo, first: int, last: int, places: C
 
 
 def default_end(kind: str, start: int, timezone: tzinfo) -> int:
-    """The end of an entry that gives none: a holiday lasts a day by the local clock, and others no time."""
-    if kind.casefold() != HOLIDAY:
+    """The end of an entry that gives none: a closure or kind of day lasts a local day, and others no time."""
+    if kind.casefold() not in DAY_KINDS | CLOSURES:
         return start
     return from_datetime(to_datetime(start, timezone) + timedelta(days=1))
 
@@ -107,7 +110,8 @@ def _read_table(path: Path, timezone: tzinfo, first: int, places: Collection[str
                 raise ValueError(_DAY_NUMBER)
             if not (row.get("zone") or row.get("door")):
                 cells = {name: cell for name, column in others.items() if (cell := column[index].strip())}
-                row["zone"] = _place_among(cells, places, may_be_all="zone" in row or row["kind"] == HOLIDAY)
+                may_be_all = "zone" in row or row["kind"] in DAY_KINDS
+                row["zone"] = _place_among(cells, places, may_be_all=may_be_all)
         except ValueError as error:
             faults[index] = str(error)
         else:

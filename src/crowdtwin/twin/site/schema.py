@@ -14,6 +14,7 @@ from crowdtwin.ingest.errors import nearest, quoted
 from crowdtwin.sim.behaviours.settings import BehaviourSettings
 from crowdtwin.sim.plan import GROUND
 from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings, preset_values
+from crowdtwin.twin.site.settings.calendar import CalendarPeriod, Hours
 from crowdtwin.twin.site.settings.cameras import CameraEntry
 from crowdtwin.twin.site.settings.forecast import ForecastSettings
 from crowdtwin.twin.site.settings.polling import PollingKeys
@@ -73,6 +74,8 @@ class ZoneEntry:
     id: Id
     capacity: Positive | None = None
     within: str | None = None  # a zone without a shape, of which this one is a part
+    hours: Hours | None = None
+    calendar: tuple[CalendarPeriod, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +106,8 @@ class SiteFile(PollingKeys, ServiceKeys):
     schedule: str | None = None  # a CSV or iCalendar file
     name: Annotated[str, AfterValidator(_check_site_name)]
     timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
+    hours: Hours | None = None
+    calendar: tuple[CalendarPeriod, ...] = ()
     plan: str | None = None
     backdrops: tuple[Backdrop, ...] = ()
     zones: tuple[ZoneEntry, ...] = ()
