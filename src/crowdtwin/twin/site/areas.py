@@ -51,6 +51,10 @@ class Areas:
         points = [part[..., None] for part in np.broadcast_arrays(x, y, 1.0)]
         return self._totals(points, np.broadcast_to(among, self.shapes.shape) - 1, 1)[..., 0] > 0
 
+    def locate(self, x: ArrayLike, y: ArrayLike) -> Indices:
+        """[point]: the first area that contains each point, or -1."""
+        return _locate(self._edges, self._ends, self._index, np.array(x, np.float32), np.array(y, np.float32))
+
     def _totals(self, points: Sequence[np.ndarray], columns: Indices, width: int) -> NDArray[np.float64]:
         """Each area adds to its column, if that is not negative."""
         *leading, each = points[0].shape
@@ -122,3 +126,20 @@ def _count(
                 inside = index.is_whole[entry] or encloses(edges, ends[area], ends[area + 1], x, y)
                 if inside and columns[area] >= 0:
                     totals[row, columns[area]] += weights[row, point]
+
+
+@routine
+def _locate(edges: Records, ends: Indices, index: _Index, xs: Floats, ys: Floats) -> Indices:
+    found = np.full(len(xs), -1)
+    for point in range(len(xs)):
+        x, y = xs[point], ys[point]
+        across, up = (x - index.left) / index.side, (y - index.bottom) / index.side
+        if not (0 <= across < _SQUARES and 0 <= up < _SQUARES):
+            continue
+        square = int(up) * _SQUARES + int(across)
+        for entry in range(index.starts[square], index.starts[square + 1]):
+            area = index.areas[entry]
+            if index.is_whole[entry] or encloses(edges, ends[area], ends[area + 1], x, y):
+                found[point] = area
+                break
+    return found

@@ -101,7 +101,9 @@ def _banded(best: Numbers, members: Numbers, noise: Numbers) -> Figures:
     low, high = np.quantile(members, BAND, axis=0, method="hazen")
     below = np.hypot((best - low).clip(min=0), BAND_DEVIATIONS * noise)
     above = np.hypot((high - best).clip(min=0), BAND_DEVIATIONS * noise)
-    return Figures(best, (best - below).clip(min=0), best + above, np.full(best.shape, Basis.INFERRED, np.int8))
+    return Figures(
+        best, (best - below).clip(min=0), best + above, np.full(best.shape, Basis.INFERRED, np.int8)
+    )
 
 
 def _chance_over(members: Numbers, noise: Numbers, capacity: Numbers) -> Numbers:

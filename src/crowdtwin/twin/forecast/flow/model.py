@@ -150,7 +150,9 @@ class FlowModel:
                 continue
             start = entry.start + entry.lateness[int(late * len(entry.lateness))]
             offsets = self.times - start - (change.delay if change else 0)
-            share = np.interp(offsets, entry.offsets, entry.arrived) * np.exp(ndtri(load) * entry.people_error)
+            share = np.interp(offsets, entry.offsets, entry.arrived) * np.exp(
+                ndtri(load) * entry.people_error
+            )
             arrived[self._sources.searchsorted(entry.stages)] += entry.people[:, None] * share
             hazard[self._graph.held_row[entry.releases]] += np.interp(offsets, entry.offsets, entry.hazard)
         return np.diff(arrived), -np.expm1(-np.diff(hazard))

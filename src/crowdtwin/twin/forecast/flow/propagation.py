@@ -20,7 +20,7 @@ from crowdtwin.twin.forecast.flow.network import AGES, NONE, OUTSIDE, Indices, M
 # All chosen.
 _MAX_LINKS_A_STEP = 12  # that one person can pass
 _SETTLED = 0.02  # people: fewer than this who could move again within a step do so in the next
-_PATIENCE = 30.0  # s of extra waiting at which people change to the queue of a door that stands in
+_PATIENCE = 60.0  # s of extra waiting at which people change to the queue of a door that stands in
 _NOBODY = 1e-9
 
 

@@ -1,0 +1,77 @@
+"""Arrivals outside the schedule, at each entrance: bursts, then the present level, then the seasonal rate.
+
+The number N who will come has the variance (c·N)² + φ·N. The index of dispersion φ is half the mean square
+of the change in the count from one minute to the next, over the mean count.
+"""
+
+from datetime import tzinfo
+
+import numpy as np
+
+from crowdtwin.base.state import StateDict, section, sections
+from crowdtwin.ingest.observations import Numbers
+from crowdtwin.ingest.times import MINUTE, SECOND
+from crowdtwin.twin.forecast.flow.network import Indices, Mask
+from crowdtwin.twin.forecasting.bursts import BEAT, LEADS, Bursts
+from crowdtwin.twin.forecasting.rhythm import SLOT, Rhythm
+
+_LATELY = 600.0  # s over which the present level is taken; fitted on generated arrivals with buses and a tide
+# The rest are chosen.
+_LASTING = 3600.0  # s over which that level gives way to the seasonal rate
+_BURSTS_FOR = 180.0  # s over which the bursts' forecast gives way to that level
+_RATE_ERROR = 0.12  # c
+_KEPT = 0.98  # of the dispersion's sums, each minute
+
+
+class Inflow:
+    def __init__(self, entrances: int, timezone: tzinfo, memory: StateDict, recognised: Indices) -> None:
+        """`recognised` has the present index of each entrance in `memory`, or NONE."""
+        self._rhythm = Rhythm(entrances, timezone, section(memory, "rhythm"), recognised.astype(np.int32))
+        self._bursts = Bursts(entrances, section(memory, "bursts"))
+        self._lately = np.zeros((2, entrances))  # people, and seconds watched
+        self._time = 0
+        self._counts = [np.nan, 0.0]  # in the last minute and in this
+        self._dispersion = memory["dispersion"].copy() if memory else np.array([10.0, 10.0])
+
+    def usual(self, now: int) -> Numbers:
+        """[entrance]: people a second."""
+        return self._rhythm.rates(now)
+
+    def add(self, now: int, seconds: float, counted: Numbers, is_usual: Mask) -> None:
+        """Take in the people `counted` in the last `seconds`, at the entrances where that `is_usual`."""
+        usual = self._rhythm.rates(now)
+        self._bursts.add(seconds, (counted - usual * seconds) * is_usual, usual)
+        self._lately = np.exp(-seconds / _LATELY) * self._lately + (counted * is_usual, seconds * is_usual)
+        self._rhythm.add(now, counted * is_usual, seconds * is_usual)
+        if now // MINUTE != self._time // MINUTE:
+            before, last = self._counts
+            if not np.isnan(before):
+                self._dispersion = _KEPT * self._dispersion + ((last - before) ** 2, last + before)
+            self._counts = [last if self._time else np.nan, 0.0]
+        self._counts[1] += counted @ is_usual
+        self._time = now
+
+    def forecast(self, now: int, duration: float) -> tuple[Numbers, Numbers, Numbers]:
+        """`times`, `arrived` and `error` of a `Demand`."""
+        near = BEAT * np.array(LEADS, float)
+        times = np.append(near, np.arange(near[-1], duration, SLOT / SECOND) + SLOT / SECOND)
+        slots = (now + ((times[1:] + times[:-1]) / 2 * SECOND).astype(np.int64)) // SLOT
+        by_slot = {slot: self._rhythm.rates(slot * SLOT) for slot in set(slots.tolist())}
+        rates = np.array([by_slot[slot] for slot in slots.tolist()])
+        idle = max(now - self._time, 0) / SECOND
+        ahead = (times[1:] + times[:-1])[:, None] / 2
+        lately = (self._lately[0] - self.usual(now) * self._lately[1]) / (self._lately[1] + BEAT)
+        extra = lately * np.exp(-idle / _LATELY - ahead / _LASTING)
+        bursts = self._bursts.extra(self.usual(now), idle)
+        weight = np.exp(-ahead[: len(bursts)] / _BURSTS_FOR)
+        extra[: len(bursts)] += weight * (bursts - extra[: len(bursts)])
+        rates += extra
+        arrived = np.cumsum(rates.clip(min=0).T * np.diff(times), axis=1)
+        arrived = np.column_stack([np.zeros(len(arrived)), arrived])
+        excess = max(self._dispersion[0] / max(self._dispersion[1], 1.0) - 1, 0)
+        variance = np.log1p(_RATE_ERROR**2 + excess / np.maximum(arrived.sum(axis=0), excess + 1))
+        return times, arrived * np.exp(-variance / 2), np.sqrt(variance)  # the median of a log-normal
+
+    def state_dict(self) -> StateDict:
+        parts = sections(rhythm=self._rhythm.state_dict(), bursts=self._bursts.state_dict())
+        return {**parts, "dispersion": self._dispersion.copy()}
