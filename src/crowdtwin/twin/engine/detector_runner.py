@@ -168,8 +168,8 @@ class DetectorRunner:
             count=count,
             capacity=facts.capacity,
             lead=lead[lead > 0],
-            expected=forecast.occupancy.value[lead > 0],
-            chance_over=np.where(forecast.is_tried, forecast.chance_over_capacity, np.nan)[lead > 0],
+            expected=forecast.peak.value[lead > 0],
+            chance_over=np.where(forecast.is_tried, forecast.chance_over_by, np.nan)[lead > 0],
             over_in=forecast.seconds_to_capacity - age,
         )
 

@@ -2,10 +2,7 @@
 
 import heapq
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import count
-
-import numpy as np
 
 from crowdtwin.base.records import packed, unpacked
 from crowdtwin.base.state import StateDict
@@ -20,7 +17,7 @@ from crowdtwin.twin.engine.actions import apply_action, check_action, restrict_t
 from crowdtwin.twin.engine.detector_runner import DetectorRunner
 from crowdtwin.twin.engine.layers import Layers, LayersWithPlan
 from crowdtwin.twin.engine.snapshot import Snapshot
-from crowdtwin.twin.forecast.job import ForecastJob
+from crowdtwin.twin.forecast.job import AGENT_REACH, FLOW_REACH, ForecastJob
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.forecast.verification import Verification
 from crowdtwin.twin.forecast.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, with_escape_routes
@@ -166,20 +163,16 @@ class Engine:
             A job to run on any thread. Submit its result, so that it is verified and can raise a warning.
         """
         ahead = self.site.horizons if horizons is None else horizons
-        return self._job(self._situation, ahead, paths, playback)
+        is_asked = horizons is not None or bool(self.site.settings.forecast.horizons)
+        return self._job(self._situation, ahead, paths=paths, playback=playback, is_asked=is_asked)
 
     def what_if_job(self, edits: WhatIf, horizons: Iterable[float] | None = None) -> WhatIfJob:
         """Freeze a forecast with edits beside one without. Edits that do not fit raise InputError."""
         edits.check(self.site)
         usual = WHAT_IF_HORIZONS if self.site.space else self.site.horizons
         ahead = tuple(usual if horizons is None else horizons)
-        jobs = [
-            self._job(case, ahead, False)
-            for case in (self._situation, edits.applied_to(self._situation, self.now))
-        ]
-        # The rhythms know only what has happened before, so they would water an edit down.
-        simulated = replace(jobs[0].corrections, ensemble_weight=np.ones_like(jobs[0].corrections.band_scale))
-        return WhatIfJob(*(replace(job, corrections=simulated) for job in jobs))
+        cases = self._situation, edits.applied_to(self._situation, self.now)
+        return WhatIfJob(*(self._job(case, ahead, is_what_if=True) for case in cases))
 
     def memory(self) -> Memory:
         """What a later `Engine(site, memory)` starts from, also when the site has changed."""
@@ -197,23 +190,37 @@ class Engine:
         return self._alerts.state_dict(self.now)
 
     def _job(
-        self, situation: Situation, horizons: Iterable[float], paths: bool, playback: bool = False
+        self,
+        situation: Situation,
+        horizons: Iterable[float],
+        *,
+        paths: bool = False,
+        playback: bool = False,
+        is_asked: bool = True,
+        is_what_if: bool = False,
     ) -> ForecastJob:
+        """`is_asked` is False for the default horizons, which must be cheap on any site."""
         ahead = tuple(sorted(set(map(float, horizons))))
         check_horizons(ahead)
         if not ahead:
             raise InputError("give at least one horizon")
         situation = with_escape_routes(self.site, situation)
         occupancy, tracked = self._layers.occupancy(self.now)
+        flow = self._layers.flow(self.now, situation, min(ahead[-1], FLOW_REACH))
+        # Only the agents know of density, service points and lines, and of a site that is new to the twin.
+        needs_agents = is_what_if or flow is None or flow.trust < 1 or self.site.has_service_points_or_lines
+        reach = ahead[-1] if is_asked and needs_agents else max(AGENT_REACH, ahead[0] * playback)
         return ForecastJob(
             time=self.now,
             horizons=ahead,
             facts=self._facts,
             start=occupancy.value,
             rhythms=self._layers.zone_forecaster.forecast_task(self.now, situation, ahead),
-            ensemble=self._layers.ensemble(self.now, situation, ahead, paths, playback),
+            ensemble=self._layers.ensemble(self.now, situation, ahead, paths, playback, reach),
+            flow=flow,
             tracked=tracked,
             corrections=self._verification.corrections(ahead),
+            is_usual=not is_what_if,
         )
 
     def _observe(self, observations: list[Observation]) -> None:

@@ -16,6 +16,8 @@ from crowdtwin.twin.estimation.optical_flow.layer import FieldLayer
 from crowdtwin.twin.estimation.tracks.layer import AgentLayer
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.forecast.agents.forecaster import AgentForecaster
+from crowdtwin.twin.forecast.flow.ensemble import FlowSource
+from crowdtwin.twin.forecast.flow.tracked.estimator import FlowEstimator
 from crowdtwin.twin.forecast.layer_forecast import ForecastTask
 from crowdtwin.twin.forecast.zones.forecaster import ZoneForecaster
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
@@ -27,7 +29,7 @@ from crowdtwin.twin.state.layer import Layer
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.plan_view import PlanView
-from crowdtwin.twin.state.situation import Situation
+from crowdtwin.twin.state.situation import Mode, Situation
 
 
 class Layers:
@@ -84,8 +86,18 @@ class Layers:
         return counted, np.zeros(counted.value.shape, bool)
 
     def ensemble(
-        self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool, playback: bool
+        self,
+        now: int,
+        situation: Situation,
+        horizons: tuple[float, ...],
+        paths: bool,
+        playback: bool,
+        reach: float,
     ) -> ForecastTask | None:
+        return None
+
+    def flow(self, now: int, situation: Situation, duration: float) -> FlowSource | None:
+        """What the flow model needs to forecast `duration` s ahead; None where it has nothing to say."""
         return None
 
     def state_dict(self) -> dict[str, StateDict]:
@@ -104,6 +116,7 @@ class LayersWithPlan(Layers):
         super().__init__(site, memory, health)
         self._agents = AgentLayer(site.space, memory.section("agents"), health)
         self._forecaster = AgentForecaster(site.space, memory.section("habits"))
+        self._flow = FlowEstimator(site.space, memory.section("flow"))
         self._fusion = OccupancyFusion(site.zone_ids, section(memory.section("fusion"), "zones"))
         self._all.append(self._agents)
         self._undrawn = {door.id for door in site.doors} - {door.id for door in site.space.plan.of(Door)}
@@ -121,12 +134,13 @@ class LayersWithPlan(Layers):
     def tick(self, now: int, situation: Situation) -> None:
         if self._agents.next_due <= now:
             self._agents.tick(now)
-            with self.training:
-                self._forecaster.learn(self._agents.people(now), situation)
             in_view = self._agents.watched & ~self._agents.failed
             self._fusion.learn(now, self._agents.occupancy(now), self.zones.occupancy(now), in_view=in_view)
             figures, _, overrides = self._fused(now)
             self.zones.follow(now, figures, overrides)
+            with self.training:
+                self._forecaster.learn(self._agents.people(now), situation)
+                self._flow.learn(self._agents.people(now), situation, figures.value, self._agents.failed)
         super().tick(now, situation)
 
     def people(self, now: int) -> People:
@@ -148,14 +162,29 @@ class LayersWithPlan(Layers):
         return self._fused(now)[:2]
 
     def ensemble(
-        self, now: int, situation: Situation, horizons: tuple[float, ...], paths: bool, playback: bool
+        self,
+        now: int,
+        situation: Situation,
+        horizons: tuple[float, ...],
+        paths: bool,
+        playback: bool,
+        reach: float,
     ) -> ForecastTask:
-        return self._forecaster.forecast_task(self.people(now), situation, horizons, paths, playback=playback)
+        return self._forecaster.forecast_task(
+            self.people(now), situation, horizons, paths, playback=playback, reach=reach
+        )
+
+    def flow(self, now: int, situation: Situation, duration: float) -> FlowSource | None:
+        figures, tracked = self.occupancy(now)
+        if situation.mode is Mode.EVACUATION or not tracked.any():
+            return None
+        return self._flow.estimate(self.people(now), situation, figures.value, duration)
 
     def state_dict(self) -> dict[str, StateDict]:
         return super().state_dict() | {
             "agents": self._agents.state_dict(),
             "habits": self._forecaster.state_dict(),
+            "flow": self._flow.state_dict(),
             "fusion": sections(zones=self._fusion.state_dict()),
         }
 

@@ -1,28 +1,40 @@
-"""Blend the agent and the zone forecasts into one.
+"""The forecast job: run the agents, the flow model and the rhythms, and make one forecast of them.
 
-Each quantile is `w * agents + (1 - w) * zones` where both are known. The band is then scaled about the
-median. `verification` learns the weight `w` and the scale for each horizon and zone.
+The three are blended by `blending`, the band is scaled by what `verification` has learned, and wherever
+the flow model has a network the counts and flows are made to conserve people by `reconciliation`.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Mask, Numbers
+from crowdtwin.twin.forecast.blending import AGENTS, FLOW, among_known, blend, choose_weights, prior_weights
+from crowdtwin.twin.forecast.flow.ensemble import FlowForecast, FlowSource, run_ensemble
+from crowdtwin.twin.forecast.flow.model import FlowModel
 from crowdtwin.twin.forecast.layer_forecast import ForecastTask, LayerForecast
+from crowdtwin.twin.forecast.reconciliation import reconcile
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.site.zone_facts import ZoneFacts
-from crowdtwin.twin.state.figures import Basis, Figures
+from crowdtwin.twin.state.figures import MEDIAN_ROUNDING, Basis, Figures
+
+# All chosen.
+AGENT_REACH = 60.0  # s, unless more is needed of them
+FLOW_REACH = 10_800.0  # s
+_FLOW_STEP = 5.0  # s, the same for all horizons up to an hour, so that none depends on the others
+_MAX_FLOW_STEPS = 720
+_FEWEST_CUT_OFF = 3.0  # people, from whom on the site is not as usual
 
 
 @dataclass(frozen=True)
 class Corrections:
-    """The blend weights and band scales that past errors give."""
+    """What past errors say of how to blend and how wide to make the bands."""
 
-    ensemble_weight: Numbers  # [horizon, zone]; the rhythms get the rest
+    blend_errors: Numbers  # [horizon, candidate, zone]
+    blend_samples: Numbers  # [horizon, zone]: independent forecasts that those are the sum of
     band_scale: Numbers  # [horizon, zone]
-    is_tried: NDArray[np.bool_]  # [horizon, zone]: some forecasts have been verified
+    is_tried: Mask  # [horizon, zone]: some forecasts have been verified
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,31 +47,136 @@ class ForecastJob:
     start: Numbers
     rhythms: ForecastTask
     ensemble: ForecastTask | None
-    tracked: NDArray[np.bool_]  # the zones whose count comes from the agent layer
+    flow: FlowSource | None = None
+    tracked: Mask  # the zones whose count comes from the agent layer
     corrections: Corrections
+    is_usual: bool = True  # False for a what-if, of which past errors say nothing
 
     def run(self, threads: int = 1) -> Forecast:
-        far, nothing = self.rhythms(threads), Figures.unknown(len(self.horizons), len(self.facts.ids))
-        near = self.ensemble(threads) if self.ensemble else LayerForecast(occupancy=nothing)
-        simulated = near.occupancy.where(self.tracked, nothing)
-        blend = _blended(simulated, far.occupancy, self.corrections.ensemble_weight)
-        flows = {**near.flows, **far.flows}
-        flows |= {place: flow.otherwise(flows[place]) for place, flow in near.flows.items()}
+        nothing = Figures.unknown(len(self.horizons), len(self.facts.ids))
+        rhythms = self.rhythms(threads)
+        agents = self.ensemble(threads) if self.ensemble else LayerForecast(occupancy=nothing)
+        flow = self._run_flow()
+        modelled = self.flow.modelled_zones & self.tracked if self.flow else np.zeros_like(self.tracked)
+        fluid = self._padded(flow.occupancy).where(modelled, nothing) if flow else nothing
+        parts = [agents.occupancy.where(self.tracked, nothing), fluid, rhythms.occupancy]
+        guesses = np.array([part.value for part in parts])
+        weights = among_known(self._weights(flow), np.isfinite(guesses))
+        occupancy = blend(parts, weights)
+        flows = {**agents.flows, **rhythms.flows}
+        flows |= {place: figures.otherwise(flows[place]) for place, figures in agents.flows.items()}
+        if flow:
+            occupancy, flows = self._conserved(occupancy, weights, flow, flows, agents.flows)
+        occupancy = _rescaled(occupancy, self.corrections.band_scale)
+        times, path, peak = self._whole_path(occupancy, flow, weights[FLOW])
+        cut_off = self._padded_values(flow.cut_off) if flow else nothing.value
         return Forecast(
             time=self.time,
             horizons=self.horizons,
             facts=self.facts,
             start=self.start,
-            by_layer=np.stack([far.occupancy.value, simulated.value]),
-            occupancy=_rescaled(blend, self.corrections.band_scale),
+            by_layer=guesses,
             is_tried=self.corrections.is_tried,
+            occupancy=occupancy,
+            peak=peak,
+            seconds_to_capacity=_first_over(times, path, self.facts.capacity),
+            cut_off=np.where(modelled, np.minimum(cut_off, occupancy.value), np.nan),
             flows=flows,
-            waits=near.waits,
-            peak_density=near.peak_density,
-            time_to_clear=self._time_to_clear(near, far),
-            paths=near.paths,
-            playback=near.playback,
+            waits=agents.waits,
+            peak_density=agents.peak_density,
+            time_to_clear=self._time_to_clear(agents, rhythms),
+            paths=agents.paths,
+            playback=agents.playback,
         )
+
+    def _run_flow(self) -> FlowForecast | None:
+        horizons = [horizon for horizon in self.horizons if horizon <= FLOW_REACH]
+        if self.flow is None or not horizons:
+            return None
+        step = max(_FLOW_STEP, horizons[-1] / _MAX_FLOW_STEPS)
+        model = FlowModel(self.flow.network, self.flow.present, self.flow.demand, horizons[-1], step)
+        return run_ensemble(model, horizons, self.flow.controls)
+
+    def _weights(self, flow: FlowForecast | None) -> Numbers:
+        """[forecaster, horizon, zone]"""
+        is_usual = self.is_usual and not (flow and flow.cut_off.max(initial=0) >= _FEWEST_CUT_OFF)
+        prior = prior_weights(self.horizons, self.flow.trust if self.flow else 0, is_usual=is_usual)
+        return choose_weights(prior, self.corrections.blend_errors, self.corrections.blend_samples * is_usual)
+
+    def _conserved(
+        self,
+        occupancy: Figures,
+        weights: Numbers,
+        flow: FlowForecast,
+        flows: Mapping[str, Figures],
+        simulated: Mapping[str, Figures],
+    ) -> tuple[Figures, dict[str, Figures]]:
+        """Blend the doors' flows as the counts were, and reconcile the two up to the flow model's reach."""
+        assert self.flow
+        network, rows = self.flow.network, len(flow.horizons)
+        zones = np.flatnonzero(self.flow.modelled_zones & self.tracked & np.isfinite(self.start))
+        by_agents = weights[AGENTS][:rows, zones].sum(axis=1) / max(len(zones), 1)
+        doors = {door: flow.through(door) for door in network.links.by_door}
+        passed = flow.passed.value.copy()
+        for door in doors.keys() & simulated.keys():
+            pair = [_rows(simulated[door], rows), doors[door]]
+            shares = np.array([by_agents, 1 - by_agents])[..., None] * np.isfinite([p.value for p in pair])
+            shares[1] = 1 - shares[0]
+            doors[door] = blend(pair, shares)
+            for direction, links in enumerate(network.links.ways(door)):
+                split = passed[:, links] + 1e-9
+                passed[:, links] = (
+                    doors[door].value[:, [direction]] * split / split.sum(axis=1, keepdims=True)
+                )
+        change = np.floor(occupancy.value[:rows, zones] + MEDIAN_ROUNDING) - self.start[zones]
+        change, passed = reconcile(network.balance[zones], change, passed, self.flow.is_open)
+        value = occupancy.value.copy()
+        value[:rows, zones] = (self.start[zones] + change).round(4).clip(min=0)
+        flows = dict(flows)
+        for door, figures in doors.items():
+            totals = np.column_stack([passed[:, links].sum(axis=1) for links in network.links.ways(door)])
+            moved = self._padded(_moved(figures, totals))
+            flows[door] = moved.otherwise(flows.get(door, moved))
+        low, high = np.fmin(occupancy.low, value), np.fmax(occupancy.high, value)
+        return Figures(value, low, high, occupancy.basis), flows
+
+    def _whole_path(
+        self, occupancy: Figures, flow: FlowForecast | None, weight: Numbers
+    ) -> tuple[Numbers, Numbers, Figures]:
+        """The times and counts of the best guess's whole path, and its peak up to each horizon.
+
+        Between two horizons the path is a straight line, plus the flow model's own departure from one.
+        """
+        knots = np.array([0, *self.horizons])
+        times = np.union1d(knots, flow.best.times[flow.best.times < flow.horizons[-1]]) if flow else knots
+        path = _interpolated(knots, np.vstack([self.start, occupancy.value]), times)
+        low, high = (
+            np.fmax.accumulate(np.vstack([self.start, side]))[1:] for side in (occupancy.low, occupancy.high)
+        )
+        if flow:
+            rows, near = len(flow.horizons), times <= flow.horizons[-1]
+            chord = _interpolated(
+                knots[: rows + 1], np.vstack([flow.best.zones[0], flow.occupancy.value]), times[near]
+            )
+            share = weight[knots[1:].searchsorted(times[near])]
+            path[near] += share * (flow.best.at(flow.best.zones, times[near]) - chord)
+        value = np.fmax.accumulate(path)[times.searchsorted(knots[1:])]
+        if flow:
+            band = _rescaled(_moved(flow.peak, value[:rows]), self.corrections.band_scale[:rows])
+            low[:rows] = np.fmax(low[:rows], weight[:rows] * band.low)
+            high[:rows] = np.fmax(high[:rows], value[:rows] + weight[:rows] * (band.high - band.value))
+        peak = Figures(
+            value, np.fmax.accumulate(low), np.fmax.accumulate(np.fmax(high, value)), occupancy.basis
+        )
+        return times, path, peak.where(occupancy.basis != Basis.UNKNOWN, Figures.unknown(1))
+
+    def _padded(self, figures: Figures) -> Figures:
+        """The flow model's figures, UNKNOWN at the horizons beyond its reach."""
+        value, low, high = map(self._padded_values, (figures.value, figures.low, figures.high))
+        return Figures(value, low, high, (Basis.INFERRED * np.isfinite(value)).astype(np.int8))
+
+    def _padded_values(self, values: Numbers) -> Numbers:
+        return np.vstack([values, np.full((len(self.horizons) - len(values), values.shape[1]), np.nan)])
 
     def _time_to_clear(self, near: LayerForecast, far: LayerForecast) -> Figures | None:
         """The ensemble knows nobody in zones that only counters see, so those must have emptied too."""
@@ -73,12 +190,14 @@ class ForecastJob:
         return Figures(own.value.clip(min=emptied), own.low, own.high.clip(min=emptied), own.basis)
 
 
-def _blended(first: Figures, second: Figures, weight: Numbers) -> Figures:
-    """The weighted mean of each quantile where both are known, and elsewhere the one that is."""
-    pairs = ((first.value, second.value), (first.low, second.low), (first.high, second.high))
-    value, low, high = (weight * one + (1 - weight) * other for one, other in pairs)
-    both = (first.basis != Basis.UNKNOWN) & (second.basis != Basis.UNKNOWN)
-    return Figures(value, low, high, first.basis).where(both, first.otherwise(second))
+def _rows(figures: Figures, rows: int) -> Figures:
+    return Figures(figures.value[:rows], figures.low[:rows], figures.high[:rows], figures.basis[:rows])
+
+
+def _moved(figures: Figures, value: Numbers) -> Figures:
+    """The same band about another best guess."""
+    shift = value - figures.value
+    return Figures(value, (figures.low + shift).clip(min=0), figures.high + shift, figures.basis)
 
 
 def _rescaled(figures: Figures, scale: Numbers) -> Figures:
@@ -86,3 +205,22 @@ def _rescaled(figures: Figures, scale: Numbers) -> Figures:
     low = figures.value - scale * (figures.value - figures.low) - slack
     high = figures.value + scale * (figures.high - figures.value) + slack
     return Figures(figures.value, low.clip(min=0), high, figures.basis)
+
+
+def _interpolated(knots: Numbers, values: Numbers, times: Numbers) -> Numbers:
+    """[time, zone] from [knot, zone]. A value that is unknown spoils only the spans next to it."""
+    after = knots.searchsorted(times)
+    before = np.where(knots[after] == times, after, after - 1)
+    share = ((times - knots[before]) / np.maximum(knots[after] - knots[before], 1e-9))[:, None]
+    between: Numbers = values[before] + share * (values[after] - values[before])
+    return between
+
+
+def _first_over(times: Numbers, path: Numbers, capacity: Numbers) -> Numbers:
+    """[zone]: when `path` first passes capacity; NaN if it never does."""
+    over = path - np.floor(capacity) - 0.5
+    first, zones = (over > 0).argmax(axis=0), np.arange(len(capacity))
+    before, after = over[(first - 1).clip(min=0), zones], over[first, zones]
+    share = np.divide(after, after - before, out=np.zeros_like(after), where=after > before)
+    seconds = times[first] - share * (times[first] - times[(first - 1).clip(min=0)])
+    return np.where(after > 0, seconds, np.nan)

@@ -8,30 +8,31 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.forecast.layer_forecast import Paths, PlaybackFrame
 from crowdtwin.twin.site.zone_facts import ZoneFacts
-from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Figures
+from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.rows import CapacityRow, FlowRow, ForecastRow, WaitRow, cells, numbers
 
 _DIRECTIONS: tuple[Literal["in", "out"], ...] = ("in", "out")
-_LEAST_SPREAD = 0.3  # people
 
 
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
-    """The fields after `occupancy` are those of `Outlook`."""
+    """The fields from `flows` on are those of `LayerForecast`."""
 
     time: int  # when it was made
     horizons: tuple[float, ...]  # s, ascending
     facts: ZoneFacts
     start: Numbers  # [zone]: the counts when it was made
-    by_layer: Numbers  # [rhythms or ensemble, horizon, zone]: the guesses that were blended
+    by_layer: Numbers  # [agents or flow model or rhythms, horizon, zone]: the guesses that were blended
     is_tried: NDArray[np.bool_]  # [horizon, zone]: earlier ones have been verified, so it may raise an alert
     occupancy: Figures  # [horizon, zone]
+    peak: Figures  # [horizon, zone]: the highest count from now up to the horizon
+    seconds_to_capacity: Numbers  # [zone]: until the best guess first passes it; NaN if it never does
+    cut_off: Numbers  # [horizon, zone]: people with no open way to their destination; NaN where not known
     flows: Mapping[str, Figures] = field(default_factory=dict)
     waits: Mapping[str, Figures] = field(default_factory=dict)
     peak_density: Figures | None = None
@@ -45,23 +46,16 @@ class Forecast:
 
     @cached_property
     def chance_over_capacity(self) -> Numbers:
-        """[horizon, zone], taking each side of the band for half of a normal distribution."""
-        ahead = self.occupancy
-        room = np.floor(self.facts.capacity) + 0.5 - ahead.value
-        spread = np.where(room > 0, ahead.high - ahead.value, ahead.value - ahead.low) / BAND_DEVIATIONS
-        chance: Numbers = ndtr(-room / np.maximum(spread, _LEAST_SPREAD))
-        return chance
+        """[horizon, zone]: at the horizon."""
+        return self.occupancy.chance_over(self.facts.capacity)
 
     @cached_property
-    def seconds_to_capacity(self) -> Numbers:
-        """[zone]: when the best guess first passes capacity, between two horizons by a straight line."""
-        times = np.array([0, *self.horizons])
-        over = np.vstack([self.start, self.occupancy.value]) - np.floor(self.facts.capacity) - 0.5
-        first, zones = (over > 0).argmax(axis=0), np.arange(len(self.zones))
-        before, after = over[(first - 1).clip(min=0), zones], over[first, zones]
-        share = np.divide(after, after - before, out=np.zeros_like(after), where=after > before)
-        seconds = times[first] - share * (times[first] - times[(first - 1).clip(min=0)])
-        return np.where(after > 0, seconds, np.nan)
+    def chance_over_by(self) -> Numbers:
+        """[horizon, zone]: at any time after now and up to the horizon."""
+        # The peak includes the present count, which is no forecast.
+        is_ahead = self.peak.value > self.start
+        on_the_way = np.where(is_ahead, self.peak.chance_over(self.facts.capacity), np.nan)
+        return np.fmax.accumulate(np.fmax(on_the_way, self.chance_over_capacity))
 
     def rows(self, form: TimeForm) -> Iterator[ForecastRow]:
         time, keys = form(self.time), product(self.horizons, self.zones)
@@ -69,13 +63,21 @@ class Forecast:
             numbers(self.occupancy.value / self.facts.area, 3),
             numbers(self.chance_over_capacity),
         )
-        rows = zip(keys, cells(self.occupancy), density, chance, strict=True)
-        for (horizon, zone), cell, per_area, over in rows:
-            yield ForecastRow(time, horizon, zone, *cell, per_area, over)
+        rows = zip(
+            keys,
+            cells(self.occupancy),
+            density,
+            chance,
+            numbers(self.peak.value),
+            numbers(self.cut_off),
+            strict=True,
+        )
+        for (horizon, zone), cell, *others in rows:
+            yield ForecastRow(time, horizon, zone, *cell, *others)
 
     def capacity_rows(self, form: TimeForm) -> Iterator[CapacityRow]:
         chances, seconds = (
-            numbers(np.fmax.reduce(self.chance_over_capacity)),
+            numbers(self.chance_over_by[-1]),
             numbers(self.seconds_to_capacity, 0),
         )
         for zone, capacity, chance, lead in zip(

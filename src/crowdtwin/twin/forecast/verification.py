@@ -7,7 +7,7 @@ Band calibration is adaptive conformal inference (Gibbs and Candès, 2021), for 
 where `inside` is 1 if the count fell within the published band and 0 if not. A miss widens the band four
 times as much as a hit narrows it, so it settles where four in five are inside.
 
-The blend weight is the candidate with the least absolute error so far, in people.
+It also sums the absolute error of each candidate blend, from which `blending` chooses.
 """
 
 from collections import deque
@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.times import NEVER, TimeForm, microseconds
+from crowdtwin.twin.forecast.blending import CANDIDATES, candidate_errors
 from crowdtwin.twin.forecast.job import Corrections
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.state.figures import BAND, Basis, Figures
@@ -32,9 +33,8 @@ _VERIFIED, _ERROR, _PERSISTENCE, _INSIDE, _MEASURED, _LOG_SCALE, _BLEND_TIME, _B
 _RECENT = 5000  # forecasts that each mean is taken over
 _PENDING = 1000  # for each horizon: forecasts closer together than that allows are all but the same
 _HORIZONS = 64  # that are remembered
-_WEIGHTS = np.array([1.0, 0.75, 0.5, 0.25, 0.0])  # of the ensemble, to choose from; a tie takes the first
 _TRIED_AFTER = 3  # verified forecasts
-_BLEND_AFTER = 10.0  # horizons' worth of verified time
+_BLEND_MEMORY = 500.0  # horizons' worth of time over which blends are compared
 _BAND_GAIN = 0.03  # of the log scale, for each miss
 _FIRST_GAIN = 0.5  # it falls with age, so that a young twin calibrates its bands within a few forecasts
 _SCALES = (np.log(0.4), np.log(5.0))
@@ -43,7 +43,7 @@ _SCALES = (np.log(0.4), np.log(5.0))
 class _Pending(NamedTuple):
     due: int
     spacing: float  # since the one before, in horizons, up to 1
-    figures: Numbers  # [start, value, low, high, rhythms, ensemble; zone]
+    figures: Numbers  # [start, value, low, high, then `Forecast.by_layer`; zone]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class _Record:
 
     def __init__(self, zones: int) -> None:
         self.pending: deque[_Pending] = deque()
-        self.table = np.zeros((_BLEND_ERRORS + len(_WEIGHTS), zones))
+        self.table = np.zeros((_BLEND_ERRORS + len(CANDIDATES), zones))
         self.last_made = -NEVER
 
     def verify(self, forecast: _Pending, truth: Figures) -> None:
@@ -102,19 +102,12 @@ class _Record:
         self.table[_LOG_SCALE, informative] = np.clip(self.table[_LOG_SCALE, informative] + step, *_SCALES)
 
     def _score_blends(self, forecast: _Pending, truth: Figures) -> None:
-        rhythms, ensemble = forecast.figures[4:]
-        errors = abs(_WEIGHTS[:, None] * ensemble + (1 - _WEIGHTS[:, None]) * rhythms - truth.value)
-        both = np.isfinite(errors[0])
-        self.table[_BLEND_TIME:, both] *= 1 - 1 / _RECENT
-        self.table[_BLEND_TIME, both] += forecast.spacing
-        self.table[_BLEND_ERRORS:, both] += errors[:, both]
-
-    @property
-    def ensemble_weight(self) -> Numbers:
-        """[zone]. The site's errors count as much as a zone's own, which alone are few."""
-        errors = self.table[_BLEND_ERRORS:]
-        best = (errors + errors.sum(axis=1, keepdims=True) / max(errors.shape[1], 1)).argmin(axis=0)
-        return np.where(self.table[_BLEND_TIME] >= _BLEND_AFTER, _WEIGHTS[best], 1.0)
+        guesses = forecast.figures[4:]
+        compared = (np.isfinite(guesses).sum(axis=0) > 1) & np.isfinite(truth.value)
+        self.table[_BLEND_TIME:, compared] *= 1 - forecast.spacing / _BLEND_MEMORY
+        self.table[_BLEND_TIME, compared] += forecast.spacing
+        errors = candidate_errors(guesses[:, compared], truth.value[compared])
+        self.table[_BLEND_ERRORS:, compared] += forecast.spacing * errors
 
 
 class Verification:
@@ -148,9 +141,13 @@ class Verification:
 
     def corrections(self, horizons: tuple[float, ...]) -> Corrections:
         records = [self._records.get(horizon) or _Record(len(self._zones)) for horizon in horizons]
-        scales = np.exp([record.table[_LOG_SCALE] for record in records])
-        is_tried = np.array([record.table[_VERIFIED] >= _TRIED_AFTER for record in records])
-        return Corrections(np.array([record.ensemble_weight for record in records]), scales, is_tried)
+        tables = np.array([record.table for record in records])
+        return Corrections(
+            blend_errors=tables[:, _BLEND_ERRORS:],
+            blend_samples=tables[:, _BLEND_TIME],
+            band_scale=np.exp(tables[:, _LOG_SCALE]),
+            is_tried=tables[:, _VERIFIED] >= _TRIED_AFTER,
+        )
 
     def skill(self, now: int) -> Skill:
         horizons = tuple(sorted(self._records))

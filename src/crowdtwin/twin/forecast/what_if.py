@@ -9,12 +9,10 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.forecast.job import ForecastJob
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.situation import Mode, ScheduleEntry, Situation
+from crowdtwin.twin.state.situation import VEHICLES, Mode, ScheduleEntry, Situation
 
 WHAT_IF_HORIZONS = (30.0, 60.0, 120.0, 180.0, 240.0, 300.0)  # s, on a site with a plan; chosen
 MAX_SURGE = 100_000  # people, in all the surges of one what-if; chosen
-
-_VEHICLES = frozenset({"train", "metro", "tram", "bus", "coach", "ferry", "flight"})  # kinds of entry
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +69,7 @@ def with_escape_routes(site: Site, situation: Situation) -> Situation:
     """The situation as a forecast should take it: in an evacuation, a train's door is no way out."""
     if situation.mode is not Mode.EVACUATION:
         return situation
-    berths = {entry.door for entry in situation.schedule if entry.kind.casefold() in _VEHICLES}
+    berths = {entry.door for entry in situation.schedule if entry.kind.casefold() in VEHICLES}
     barred = {
         door.id: Passage.IN_ONLY if situation.doors.get(door.id, Passage.OPEN).lets_in else Passage.CLOSED
         for door in site.doors

@@ -6,8 +6,9 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.sim.behaviours.features import ServicePoint
 from crowdtwin.sim.layout import Layout
-from crowdtwin.sim.plan import Coverage, Door, Lift, Link, Plan, Zone
+from crowdtwin.sim.plan import Coverage, Door, Lift, Line, Link, Plan, Zone
 from crowdtwin.twin.site.capacity import DoorCapacity, door_capacity
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
@@ -15,7 +16,7 @@ from crowdtwin.twin.site.space import Space
 # The numbers below are chosen, not fitted.
 MAX_ZONE_DEPTH = 8  # wholes that a zone may be within
 
-_TRACKED_HORIZONS = (5.0, 10.0, 30.0, 60.0)  # s
+_TRACKED_HORIZONS = (5.0, 10.0, 30.0, 60.0, 120.0, 180.0, 300.0, 600.0, 900.0)  # s
 _COUNTED_HORIZONS = (900.0, 1800.0, 3600.0, 10_800.0)
 
 
@@ -120,7 +121,11 @@ class Site:
         """Seconds ahead to forecast when the caller names none."""
         is_counted = not self.drawing or (any(door.into for door in self.doors) and not self._names_tracks)
         usual = _TRACKED_HORIZONS * bool(self.drawing) + _COUNTED_HORIZONS * is_counted
-        return self.settings.forecast.horizons or usual
+        return self.settings.forecast.horizons or tuple(sorted(set(usual)))
+
+    @cached_property
+    def has_service_points_or_lines(self) -> bool:
+        return any(self._drawn.of(ServicePoint)) or any(self._drawn.of(Line))
 
     @property
     def _names_tracks(self) -> bool:

@@ -7,11 +7,14 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from crowdtwin.base.arrays import Numbers
 
 BAND = (0.1, 0.9)  # the quantiles that `low` and `high` stand for
 BAND_DEVIATIONS = NormalDist().inv_cdf(BAND[1])  # from the middle to either of them
+MEDIAN_ROUNDING = 0.42  # added before rounding down: a count's median lies a little below its mean; chosen
+_LEAST_SPREAD = 0.3  # people; chosen
 
 
 class Basis(IntEnum):
@@ -48,3 +51,10 @@ class Figures:
     def otherwise(self, other: "Figures") -> "Figures":
         """These figures where they are known, and the other's elsewhere."""
         return self.where(self.basis != Basis.UNKNOWN, other)
+
+    def chance_over(self, capacity: Numbers) -> Numbers:
+        """The chance of a count over `capacity`, taking each side of the band for half of a normal curve."""
+        room = np.floor(capacity) + 0.5 - self.value
+        spread = np.where(room > 0, self.high - self.value, self.value - self.low) / BAND_DEVIATIONS
+        chance: Numbers = ndtr(-room / np.maximum(spread, _LEAST_SPREAD))
+        return chance

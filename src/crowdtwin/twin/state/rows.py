@@ -44,11 +44,13 @@ class ForecastRow:
     basis: BasisName
     density: float | None
     chance_over_capacity: float | None
+    peak: float | None  # the highest count from `time` up to the horizon
+    cut_off: float | None  # of `count`, those with no open way to where they are going
 
 
 @dataclass(frozen=True, slots=True)
 class CapacityRow:
-    """The highest chance, over all horizons, that a zone is over capacity, and in how many seconds it is."""
+    """The chance that a zone is over capacity at any time up to the last horizon, and how soon it is."""
 
     time: float | str
     zone: str

@@ -61,6 +61,13 @@ REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
         *_under("arrivals.bursts", "moments"),
         *_under("clues", "moments"),
     ),
+    "flow": (
+        "entrances",
+        *_under("turns", "way_in way_out ended"),
+        *_under("capacities", "ids people seconds busiest"),
+        *_under("inflow", "rhythm.lately rhythm.days rhythm.weeks bursts.moments dispersion"),
+        *_under("calls", "kinds doors parts entries squared_error lateness exit_doors exits"),
+    ),
     "detector.residual": (
         "format",
         "age",

@@ -7,6 +7,8 @@ from enum import StrEnum
 from crowdtwin.base.records import stored
 from crowdtwin.sim.doors import Passage
 
+VEHICLES = frozenset({"train", "metro", "tram", "bus", "coach", "ferry", "flight"})  # kinds of entry
+
 
 class Mode(StrEnum):
     NORMAL = "normal"

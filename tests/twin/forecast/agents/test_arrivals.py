@@ -9,7 +9,7 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalModel
 from crowdtwin.twin.forecast.agents.origins import Origins
 from crowdtwin.twin.forecast.agents.samples import NONE
-from crowdtwin.twin.forecast.agents.seasonal_rate import SLOT, SeasonalArrivalRate
+from crowdtwin.twin.forecast.demand.seasonal_rate import SLOT, SeasonalArrivalRate
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.situation import Mode, ScheduleEntry, Situation
 

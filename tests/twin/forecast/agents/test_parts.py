@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.forecast.agents.features import geometric_median
 from crowdtwin.twin.forecast.agents.neighbour_index import MAX_ANALOGS, analogs_of, build_index
-from crowdtwin.twin.forecast.agents.regression import OnlineRidge
 from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE, blank_samples
 from crowdtwin.twin.forecast.agents.stitching import LOST, TrackletStitcher
 from crowdtwin.twin.forecast.agents.summary import counts
+from crowdtwin.twin.forecast.demand.regression import OnlineRidge
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -18,8 +18,8 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.forecast.agents.origins import Origins
 from crowdtwin.twin.forecast.agents.samples import NONE
 from crowdtwin.twin.forecast.agents.scheduled_arrivals import ScheduledArrivals
-from crowdtwin.twin.forecast.agents.seasonal_rate import SLOT, SeasonalArrivalRate
-from crowdtwin.twin.forecast.agents.self_exciting import LEADS, RATE_STEP, SelfExcitingArrivals
+from crowdtwin.twin.forecast.demand.seasonal_rate import SLOT, SeasonalArrivalRate
+from crowdtwin.twin.forecast.demand.self_exciting import LEADS, RATE_STEP, SelfExcitingArrivals
 from crowdtwin.twin.state.situation import Mode, Situation
 
 AHEAD = RATE_STEP * np.arange(LEADS[-1] + 1)  # s, by which streams are given

@@ -68,6 +68,7 @@ class Ensemble:
     horizons: tuple[float, ...]
     is_low_detail: bool
     wants_playback: bool = False
+    reach: float = MAX_HORIZON  # s, beyond which nothing is simulated
 
     def __call__(self, threads: int) -> LayerForecast:
         space = self.site_model.space
@@ -118,7 +119,7 @@ class Ensemble:
             settings=site_model.settings,
             seed=self.current.people.time % (2**31 - 1),
         )
-        in_range = [horizon for horizon in self.horizons if horizon <= MAX_HORIZON]
+        in_range = [horizon for horizon in self.horizons if horizon <= min(self.reach, MAX_HORIZON)]
         for members, horizons in self._runs(in_range):
             crowd = initialiser.crowd(present, self.streams, members, horizons[-1])
             for horizon in horizons:

@@ -7,7 +7,7 @@ import numpy as np
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.forecast.agents.arrivals import ArrivalModel
-from crowdtwin.twin.forecast.agents.ensemble import Ensemble
+from crowdtwin.twin.forecast.agents.ensemble import MAX_HORIZON, Ensemble
 from crowdtwin.twin.forecast.agents.fragments import fragments_of, samples_from
 from crowdtwin.twin.forecast.agents.histories import CurrentCrowd
 from crowdtwin.twin.forecast.agents.library import TrailLibrary
@@ -64,8 +64,9 @@ class AgentForecaster:
         paths: bool,
         *,
         playback: bool = False,
+        reach: float = MAX_HORIZON,
     ) -> Ensemble:
-        """A task that forecasts `horizons`, which ascend, in s. Those beyond 15 minutes are UNKNOWN.
+        """A task that forecasts `horizons`, which ascend, in s. Those beyond `reach` s are UNKNOWN.
 
         With `paths` it also predicts each person's path. With `playback` it records frames of its run.
         """
@@ -80,6 +81,7 @@ class AgentForecaster:
             horizons=horizons,
             is_low_detail=self._space.settings.forecast.is_low_detail(people.presence.sum()),
             wants_playback=playback,
+            reach=reach,
         )
 
     def state_dict(self) -> StateDict:

@@ -20,8 +20,8 @@ from crowdtwin.ingest.times import NEVER, SECOND, microseconds
 from crowdtwin.twin.forecast.agents.features import LEADS, PRIOR, compute_features, roll_out_analogs
 from crowdtwin.twin.forecast.agents.histories import CurrentCrowd, MotionHistories
 from crowdtwin.twin.forecast.agents.neighbour_index import NeighbourIndex
-from crowdtwin.twin.forecast.agents.regression import OnlineRidge
 from crowdtwin.twin.forecast.agents.samples import STRIDE
+from crowdtwin.twin.forecast.demand.regression import OnlineRidge
 
 # All chosen.
 _BATCH_INTERVAL = microseconds(STRIDE - 0.05)

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS, Basis, Figures
+from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS, MEDIAN_ROUNDING, Basis, Figures
 
 # Both chosen.
-_ROUNDING = 0.42  # added before rounding down: a count's median lies a little below its mean
 _MIN_MEMBERS = 8  # members, below which their spread says too little
 
 
@@ -23,7 +22,7 @@ def counts(members: Numbers) -> Figures:
     """The median is read from the mean, which stratified draws make far steadier than the middle member."""
     levels = (BAND[0], 0.3, 0.7, BAND[1])
     low, below, above, high = _quantiles(members, levels).round()
-    value = np.floor(members.mean(axis=0) + _ROUNDING)
+    value = np.floor(members.mean(axis=0) + MEDIAN_ROUNDING)
     if len(members) >= _MIN_MEMBERS:
         value = value.clip(below, above)
     else:

@@ -1,4 +1,4 @@
-"""Bands and chances from the flow model, by an ensemble over what is not known.
+"""Bands from the flow model, by an ensemble over what is not known.
 
 The members are a Latin hypercube over demand, capacities, and each entry's lateness and load. It is the
 same on every call, so two sets of controls are compared on the same cases. The best guess is the run with
@@ -10,42 +10,67 @@ has the further variance min(n, m), as in an infinite-server queue with Poisson 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import ndtr
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.twin.forecast.flow.controls import Control
 from crowdtwin.twin.forecast.flow.model import FlowModel, Member, Trajectory
-from crowdtwin.twin.forecast.flow.network import OUTSIDE, Network
+from crowdtwin.twin.forecast.flow.network import Cohorts, Demand, Network
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS, Basis, Figures
 
 MEMBERS = 12  # chosen
-_LEAST_SPREAD = 0.3  # people; chosen
+
+
+class FlowSource(Protocol):
+    """A frozen estimate of a site, from which a forecast job builds its flow model."""
+
+    @property
+    def network(self) -> Network: ...
+
+    @property
+    def present(self) -> Cohorts: ...
+
+    @property
+    def demand(self) -> Demand: ...
+
+    @property
+    def controls(self) -> Sequence[Control]:
+        """The doors as they are, and any edits."""
+
+    @property
+    def is_open(self) -> Mask:
+        """[link]: whether people could pass it now, even if none are forecast to."""
+
+    @property
+    def modelled_zones(self) -> Mask:
+        """[zone]: those whose people the network describes."""
+
+    @property
+    def trust(self) -> float:
+        """From 0 to 1: how far it rests on what was seen at this site, and not on priors."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class FlowForecast:
     """Arrays are [horizon, zone] unless they say otherwise."""
 
+    horizons: Sequence[float]
     best: Trajectory
     occupancy: Figures
     peak: Figures  # the highest count from now up to the horizon
     passed: Figures  # [horizon, link]
     cut_off: Numbers
-    member_counts: Numbers  # [member, horizon, zone]
-    member_peaks: Numbers
-    noise: Numbers  # standard deviation of the counting noise
-    peak_noise: Numbers
 
-    def chance_over(self, capacity: Numbers) -> Numbers:
-        """The chance that a zone is over `capacity` [zone] at the horizon; NaN where that is."""
-        return _chance_over(self.member_counts, self.noise, capacity)
-
-    def chance_over_by(self, capacity: Numbers) -> Numbers:
-        """The chance that it is so at any time up to the horizon."""
-        return np.maximum.accumulate(_chance_over(self.member_peaks, self.peak_noise, capacity))
+    def through(self, door: str) -> Figures:
+        """[horizon, in or out]: people through a door so far."""
+        passed, ways = self.passed, self.best.network.links.ways(door)
+        value, low, high = (
+            np.column_stack([part[:, way].sum(axis=1) for way in ways])
+            for part in (passed.value, passed.low, passed.high)
+        )
+        return Figures(value, low, high, np.full(value.shape, Basis.INFERRED, np.int8))
 
 
 def run_ensemble(
@@ -56,31 +81,17 @@ def run_ensemble(
     counts, peak, passed = _read(best, horizons)
     runs = [_read(model.run(controls, one), horizons) for one in _members(len(model.demand.entries), members)]
     member_counts, member_peaks, member_passed = map(np.array, zip(*runs, strict=True))
-    turnover = (abs(zone_balance(model.network)) @ passed.T).T
+    turnover = (abs(model.network.balance) @ passed.T).T
     noise, peak_noise = np.sqrt(np.minimum([counts, peak], turnover))
     peaks = _banded(peak, member_peaks, peak_noise)
     return FlowForecast(
+        horizons=horizons,
         best=best,
         occupancy=_banded(counts, member_counts, noise),
         peak=Figures(peaks.value, np.maximum(peaks.low, best.zones[0]), peaks.high, peaks.basis),
         passed=_banded(passed, member_passed, np.sqrt(passed)),
         cut_off=(model.network.zones @ best.at(best.cut_off, horizons).T).T,
-        member_counts=member_counts,
-        member_peaks=member_peaks,
-        noise=noise,
-        peak_noise=peak_noise,
     )
-
-
-def zone_balance(network: Network) -> csr_array:
-    """[zone, link]: what one person who passes a link adds to a zone's count."""
-    links = network.links
-    regions = np.concatenate([links.target, links.source])
-    columns = np.tile(np.arange(len(links.door)), 2)
-    signs = np.repeat([1.0, -1.0], len(links.door))
-    inside = regions != OUTSIDE
-    shape = len(network.storage), len(links.door)
-    return network.zones @ csr_array((signs[inside], (regions[inside], columns[inside])), shape=shape)
 
 
 def _members(entries: int, members: int) -> Iterator[Member]:
@@ -104,9 +115,3 @@ def _banded(best: Numbers, members: Numbers, noise: Numbers) -> Figures:
     return Figures(
         best, (best - below).clip(min=0), best + above, np.full(best.shape, Basis.INFERRED, np.int8)
     )
-
-
-def _chance_over(members: Numbers, noise: Numbers, capacity: Numbers) -> Numbers:
-    excess = members - np.floor(capacity) - 0.5
-    chance: Numbers = ndtr(excess / np.maximum(noise, _LEAST_SPREAD)).mean(axis=0)
-    return chance

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.twin.forecast.flow.controls import Control, Diversion, DoorControl, EntryChange, ExtraArrivals
-from crowdtwin.twin.forecast.flow.network import NONE, Cohorts, Demand, Indices, Mask, Network
+from crowdtwin.twin.forecast.flow.network import NONE, Cohorts, Demand, Network
 from crowdtwin.twin.forecast.flow.propagation import Graph, Inputs, discretise_stays, propagate
 from crowdtwin.twin.forecast.flow.routing import Routes, find_routes
 
@@ -197,9 +197,8 @@ class FlowModel:
         for control in controls:
             if not isinstance(control, DoorControl) or control.door not in links.by_door:
                 continue
-            own = links.by_door[control.door]
             is_active = self._active(control) >= 0.5
-            for direction, way in (("in", own[links.inward[own]]), ("out", own[~links.inward[own]])):
+            for direction, way in zip(("in", "out"), links.ways(control.door), strict=True):
                 if control.direction not in (direction, "both"):
                     continue
                 widths = capacity[way].clip(1e-9, 1e9)

@@ -6,17 +6,13 @@ people do next there, such as their destination. People stay in a stage for a ti
 its *moves*, queueing if the move's link is at capacity. Times are seconds from now.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from crowdtwin.ingest.observations import Numbers
-
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 
 OUTSIDE = -1  # as a region, and as the stage after a move that leaves the site
 NONE = -1  # as a link, or a group of moves
@@ -44,6 +40,11 @@ class Links:
             if door:
                 found.setdefault(door, []).append(link)
         return {door: np.array(links) for door, links in found.items()}
+
+    def ways(self, door: str) -> tuple[Indices, Indices]:
+        """A door's links in, and its links out."""
+        own = self.by_door[door]
+        return own[self.inward[own]], own[~self.inward[own]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +83,17 @@ class Network:
     def first_move(self) -> Indices:
         """[stage + 1]: the moves of stage s are `first_move[s]:first_move[s + 1]`."""
         return np.searchsorted(self.moves.stage, np.arange(len(self.stages.region) + 1))
+
+    @cached_property
+    def balance(self) -> csr_array:
+        """[zone, link]: what one person who passes a link adds to a zone's count."""
+        links = self.links
+        regions = np.concatenate([links.target, links.source])
+        columns = np.tile(np.arange(len(links.door)), 2)
+        signs = np.repeat([1.0, -1.0], len(links.door))
+        inside = regions != OUTSIDE
+        shape = len(self.storage), len(links.door)
+        return self.zones @ csr_array((signs[inside], (regions[inside], columns[inside])), shape=shape)
 
     @cached_property
     def entrance(self) -> Indices:
@@ -127,7 +139,7 @@ class Demand:
     times: Numbers  # [time], ascending from 0 to at least the end of the run
     arrived: Numbers  # [source, time]: cumulative
     error: Numbers  # [time]: standard deviation of the logarithm of `arrived`, beyond counting noise
-    entries: tuple[EntryFlow, ...] = field(default=())
+    entries: tuple[EntryFlow, ...] = ()
 
 
 def exponential_stay(mean: Numbers) -> Numbers:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.sim.jit import routine
-from crowdtwin.twin.forecast.flow.network import AGES, NONE, OUTSIDE, Indices, Mask
+from crowdtwin.twin.forecast.flow.network import AGES, NONE, OUTSIDE
 
 # All chosen.
 _MAX_LINKS_A_STEP = 12  # that one person can pass

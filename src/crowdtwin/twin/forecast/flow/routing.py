@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.sim.jit import routine
-from crowdtwin.twin.forecast.flow.network import Indices, Mask, Network
+from crowdtwin.twin.forecast.flow.network import Network
 
 # All chosen.
 _DETOUR = 0.02  # a usual route with a smaller share than this counts for less than the shortest way

@@ -23,6 +23,3 @@ behaviours:
       steps:
         - serve: coffee
         - {wait: cafe, seconds: 90}
-
-forecast:
-  horizons: [5, 10, 20, 30, 45, 60]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict, StoredKeyError
@@ -29,6 +30,12 @@ class Migration:
     alert_event: Sequence[Callable[[Plain], None]] = ()  # of a state file's history
 
 
+def _reset_blend_errors(old: Mapping[str, StateDict], new: Sections) -> None:
+    """Format 1 compared five blends of two forecasters, and format 2 compares fifteen of three."""
+    if old.get("skill") and (tables := old["skill"]["tables"]).size:
+        new["skill"]["tables"] = np.pad(tables[:, :6], ((0, 0), (0, 16), (0, 0)))
+
+
 # By the format that they read. Any section of a memory may be absent or empty.
 _MIGRATIONS = {
     1: Migration(
@@ -41,6 +48,8 @@ _MIGRATIONS = {
             occupancy.upgrade_occupancy,
             # Alerts
             alerts.upgrade_book,
+            # Forecasts
+            _reset_blend_errors,
             # Tracks and detectors
         ],
         journal_entry=[sensors.replace_trail],

@@ -12,13 +12,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.twin.forecast.flow.network import EntryFlow, Indices, Mask
-from crowdtwin.twin.state.situation import ScheduleEntry
-
-VEHICLES = frozenset({"train", "metro", "tram", "bus", "coach", "ferry", "flight"})  # kinds of entry
+from crowdtwin.twin.forecast.flow.network import EntryFlow
+from crowdtwin.twin.state.situation import VEHICLES, ScheduleEntry
 
 # All chosen.
 _PARTS = 48
@@ -187,7 +185,7 @@ class Calls:
                 if is_timetabled[self._door(entry)]:
                     share = np.interp(now, call.edges, arrived)
                     people = max(call.parts[_ARRIVED].sum() + people / 3, 0) / (share + 1 / 3)
-            elif is_timetabled[self._door(entry)]:
+            elif is_timetabled[self._door(entry)] and self._is_service(entry):
                 lateness = np.sort([late for late in past.lateness if late + start > -_BURST / 3])
                 if len(lateness) < len(_PRIOR_LATENESS):
                     lateness = np.sort(np.append(lateness, _OVERDUE - start))
@@ -258,6 +256,10 @@ class Calls:
         alike = (past for (kind, _), past in self._past.items() if kind == entry.kind)
         return self._past.get((entry.kind, str(entry.door))) or next(alike, None) or _Past()
 
+    def _is_service(self, entry: ScheduleEntry) -> bool:
+        """Whether it is of a kind that takes people. A what-if's surge at a train's door is not."""
+        return entry.kind.casefold() in VEHICLES or bool(self._past_of(entry).parts[_BOARDED].any())
+
     def _expected(self, entry: ScheduleEntry) -> float:
         if entry.people is not None:
             return entry.people
@@ -266,7 +268,7 @@ class Calls:
 
     def _hazard(self, entry: ScheduleEntry) -> Numbers:
         parts, offsets = self._past_of(entry).parts, _offsets(entry)
-        prior = _PRIOR_HAZARD * (offsets[:-1] < _window(entry) - _STRAGGLING)
+        prior = _PRIOR_HAZARD * (offsets[:-1] < _window(entry) - _STRAGGLING) * self._is_service(entry)
         rate = (parts[_BOARDED] + _PRIOR_EXPOSURE * prior) / (parts[_WAITED] + _PRIOR_EXPOSURE)
         return np.append(0, (rate * np.diff(offsets)).cumsum())
 

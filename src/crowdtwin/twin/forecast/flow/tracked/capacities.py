@@ -10,9 +10,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import Stored
-from crowdtwin.ingest.observations import Numbers
-from crowdtwin.twin.forecast.flow.network import Indices, Mask
 from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
 
 # All chosen.

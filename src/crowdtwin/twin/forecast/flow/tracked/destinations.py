@@ -17,18 +17,8 @@ import shapely
 from scipy.sparse import csc_array, identity
 from scipy.sparse.linalg import splu
 
-from crowdtwin.ingest.observations import Numbers
-from crowdtwin.twin.forecast.flow.network import (
-    AGES,
-    NONE,
-    OUTSIDE,
-    Indices,
-    Links,
-    Mask,
-    Moves,
-    Network,
-    Stages,
-)
+from crowdtwin.base.arrays import Indices, Mask, Numbers
+from crowdtwin.twin.forecast.flow.network import AGES, NONE, OUTSIDE, Links, Moves, Network, Stages
 from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
 from crowdtwin.twin.forecast.flow.tracked.turns import TurnIndex
 

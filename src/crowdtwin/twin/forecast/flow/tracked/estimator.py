@@ -1,23 +1,24 @@
 """Learn a tracked site's flow model from its people, and freeze it for a forecast."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict, section, sections
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import DAY, NEVER, SECOND
-from crowdtwin.twin.forecast.flow.controls import Control, door_controls
-from crowdtwin.twin.forecast.flow.model import FlowModel
-from crowdtwin.twin.forecast.flow.network import AGES, NONE, Cohorts, Demand, EntryFlow, Indices, Mask
+from crowdtwin.sim.doors import Passage
+from crowdtwin.twin.forecast.flow.controls import door_controls
+from crowdtwin.twin.forecast.flow.network import NONE
 from crowdtwin.twin.forecast.flow.tracked.calls import Calls
 from crowdtwin.twin.forecast.flow.tracked.capacities import Capacities
-from crowdtwin.twin.forecast.flow.tracked.destinations import STREET, Alternatives, Destinations
+from crowdtwin.twin.forecast.flow.tracked.destinations import STREET, Alternatives
+from crowdtwin.twin.forecast.flow.tracked.estimate import FlowEstimate
 from crowdtwin.twin.forecast.flow.tracked.inflow import Inflow
 from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
-from crowdtwin.twin.forecast.flow.tracked.turns import TurnIndex, Turns, age_class, estimate_turns
+from crowdtwin.twin.forecast.flow.tracked.turns import Turns
 from crowdtwin.twin.forecast.flow.tracked.visits import NO_VISITS, Look, Passages
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.people import People
@@ -29,8 +30,6 @@ _LULL = 30 * SECOND  # without a look, after which
 _SUDDEN_CROWD = 3  # people who appear together show that it was the sensors that were off
 _LONGEST_LULL = 3 * DAY  # that can be put down to an empty site
 _LULL_STEP = 180 * SECOND
-_ENOUGH_VISITS = 5.0  # ended, at which an approach counts as half learned
-_UNEXPLAINED = 0.01  # likelihood that is left to any destination, whatever someone has done so far
 
 
 class FlowEstimator:
@@ -85,9 +84,7 @@ class FlowEstimator:
             self._learn_calls(now, (now - since) / SECOND, passages)
         calls.count_exits(self._door_of[look.exits])
         if situation.mode is not Mode.CLOSED:
-            is_usual = (is_seen & ~is_calling)[entrances]
-            if situation.doors and self._is_closed(situation)[entrances].any():
-                is_usual &= ~self._is_closed(situation)[entrances]
+            is_usual = (is_seen & ~is_calling & ~self._is_closed(situation.doors))[entrances]
             while now - since > _LULL:
                 until = min(since + _LULL_STEP, now - _LULL)
                 self._inflow.add(until, (until - since) / SECOND, np.zeros(len(entrances)), is_usual)
@@ -97,7 +94,7 @@ class FlowEstimator:
 
     def estimate(
         self, people: People, situation: Situation, counts: Numbers, duration: float
-    ) -> "FlowEstimate":
+    ) -> FlowEstimate:
         """Freeze what is known for forecasts of up to `duration` s. `counts` [zone] is NaN where unknown."""
         regions, calls = self._regions, self._calls
         now = people.time / SECOND
@@ -112,6 +109,8 @@ class FlowEstimator:
             (np.flatnonzero(self._door_of[self._alternatives.entrances] == door), flow)
             for door, flow in calls.flows(now, duration, situation.schedule)
         ]
+        doors = regions.door_states(situation.doors)
+        is_closed = self._is_closed(doors)
         capacity, capacity_error = self._capacities.estimate()
         return FlowEstimate(
             regions=regions,
@@ -121,7 +120,8 @@ class FlowEstimator:
             destination_of=destination_of,
             capacity=capacity,
             capacity_error=capacity_error,
-            is_queued=self._capacities.is_queued | self._is_closed(situation),
+            is_queued=self._capacities.is_queued | is_closed,
+            is_open=~is_closed & ((regions.kind != Kind.ANYWHERE) | (not regions.has_outer_doors)),
             visits=visits,
             ages=(now - visits["since"]).clip(min=0),
             missed=np.array([calls.missed(door, visits["since"], now) for door in timetabled]),
@@ -130,7 +130,7 @@ class FlowEstimator:
             arrived=arrived * admits,
             error=error,
             entries=[(at, replace(flow, people=flow.people * admits)) for at, flow in entries],
-            controls=tuple(door_controls(regions.door_states(situation.doors))),
+            controls=tuple(door_controls(doors)),
         )
 
     def state_dict(self) -> StateDict:
@@ -164,139 +164,10 @@ class FlowEstimator:
         """[link]: timetabled doors between their entries."""
         return self._by_link(self._calls.is_timetabled & ~self._calls.is_calling)
 
-    def _is_closed(self, situation: Situation) -> Mask:
+    def _is_closed(self, doors: Mapping[str, Passage]) -> Mask:
         regions = self._regions
         closed = np.zeros(len(regions.door), bool)
-        for door, state in situation.doors.items():
+        for door, state in doors.items():
             links = regions.links_of.get(door, [])
             closed[links] = np.where(regions.inward[links], not state.lets_in, not state.lets_out)
         return closed
-
-
-@dataclass(frozen=True, kw_only=True)
-class FlowEstimate:
-    """Frozen copies of what the estimator knows. The work of making a model of them is left to the job."""
-
-    regions: Regions
-    index: TurnIndex
-    alternatives: Alternatives
-    ended: Numbers
-    destination_of: Indices  # [link]
-    capacity: Numbers
-    capacity_error: Numbers
-    is_queued: Mask  # [link], or closed
-    visits: np.ndarray
-    ages: Numbers  # [visit]
-    missed: Numbers  # [timetabled door, visit]: the chance of still waiting for it
-    counts: Numbers  # [zone]
-    times: Numbers
-    arrived: Numbers  # [entrance, time]
-    error: Numbers
-    entries: list[tuple[Indices, EntryFlow]]  # with the entrances of their door
-    controls: tuple[Control, ...]  # the doors as they are
-
-    def model(self, duration: float) -> FlowModel:
-        return FlowModel(self.destinations.network, self._cohorts, self._demand, duration)
-
-    @cached_property
-    def learned(self) -> float:
-        """From 0 to 1: how far the visits under way, and so the site, are like visits that were seen to end."""
-        ended = self.index.pooled(self.index.by_approach(self.ended.sum(axis=1)))
-        seen = ended[self._approach] if len(self.visits) else ended.max(keepdims=True)
-        return float(np.mean(seen / (seen + _ENOUGH_VISITS)))
-
-    @cached_property
-    def destinations(self) -> Destinations:
-        under_way = np.zeros((len(self.index.way_in), len(AGES)))
-        np.add.at(under_way, (self._approach, age_class(self._free_ages)), self.visits["is_whole"])
-        return Destinations(
-            regions=self.regions,
-            index=self.index,
-            alternatives=self.alternatives,
-            turns=estimate_turns(
-                self.regions, self.index, self.ended, under_way, self.destination_of != STREET
-            ),
-            destination_of=self.destination_of,
-            capacity=self.capacity,
-            capacity_error=self.capacity_error,
-        )
-
-    @cached_property
-    def bound_for(self) -> Numbers:
-        """[visit, destination]: by the way each person came, their stay so far, and the entries they let go."""
-        destinations = self.destinations
-        stages = destinations.stage(self._approach[:, None], np.arange(destinations.count))
-        age = age_class(self._free_ages)[:, None]
-        likelihood = destinations.network.stages.survival[stages, (age - 1).clip(min=0)]
-        if len(self.missed):
-            likelihood[:, 1:] = np.where(self._held_stage[:, 1:] != NONE, self.missed.T, likelihood[:, 1:])
-        chances = destinations.chances[self._approach] * (likelihood + _UNEXPLAINED)
-        normalised: Numbers = chances / chances.sum(axis=1, keepdims=True)
-        return normalised
-
-    @cached_property
-    def _approach(self) -> Indices:
-        return self.index.approach_of[self.visits["link"]]
-
-    @cached_property
-    def _free_ages(self) -> Numbers:
-        """[visit]: the age less the time lost so far, for those who are mostly bound for a queue."""
-        taken = self.ended.sum(axis=1)
-        queued = self.index.by_approach(taken * self.is_queued[self.index.link])
-        is_queueing = queued > self.index.by_approach(taken) / 2
-        return (self.ages - self.visits["delay"] * is_queueing[self._approach]).clip(min=0)
-
-    @cached_property
-    def _held_stage(self) -> Indices:
-        """[visit, destination]: where they would be waiting in their region, or NONE."""
-        stages = self.destinations.network.stages
-        held = np.full((self.regions.count, self.destinations.count), NONE)
-        held[stages.region[stages.is_held], stages.destination[stages.is_held]] = np.flatnonzero(
-            stages.is_held
-        )
-        return held[self.visits["region"]]
-
-    @cached_property
-    def _cohorts(self) -> Cohorts:
-        """The visits under way, scaled to the zones' counts and gathered by stage and age."""
-        destinations, regions = self.destinations, self.regions
-        followed = np.bincount(self.visits["region"], minlength=regions.count).astype(float)
-        people = regions.fitted(followed, self.counts)
-        stage = destinations.stage(self._approach[:, None], np.arange(destinations.count))
-        stage = np.where(self._held_stage != NONE, self._held_stage, stage)
-        weight = self.bound_for * (people / np.maximum(followed, 1))[self.visits["region"], None]
-        ages = np.broadcast_to(self._free_ages[:, None], stage.shape)[weight > 0]
-        keys, cohort = np.unique(stage[weight > 0] * len(AGES) + age_class(ages), return_inverse=True)
-        sizes = np.bincount(cohort, weight[weight > 0])
-        # People whom only counters know of are taken to have appeared there.
-        unseen = np.flatnonzero((followed == 0) & (people > 0))
-        return Cohorts(
-            stage=np.append(keys // len(AGES), self.index.approach_of[regions.appearance[unseen]]),
-            age=np.append(np.bincount(cohort, ages * weight[weight > 0]) / sizes, np.zeros(len(unseen))),
-            people=np.append(sizes, people[unseen]),
-        )
-
-    @cached_property
-    def _demand(self) -> Demand:
-        destinations = self.destinations
-        approaches = self.index.approach_of[self.alternatives.entrances]
-        chances = destinations.chances[approaches]
-        stages = destinations.entrance_stage(
-            np.arange(len(approaches))[:, None], np.arange(destinations.count)
-        )
-        used = self.index.by_approach(self.ended.sum(axis=1))[approaches] + 1
-        entries = []
-        for at, flow in self.entries:
-            mix = chances[at] * used[at, None] / used[at].sum()
-            releases = destinations.held_stages(int(self.destination_of[self.alternatives.entrances[at[0]]]))
-            entries.append(
-                replace(flow, stages=stages[at].ravel(), people=flow.people * mix.ravel(), releases=releases)
-            )
-        comes = chances * self.arrived[:, -1:] > 0
-        return Demand(
-            stages=stages[comes],
-            times=self.times,
-            arrived=(chances[..., None] * self.arrived[:, None])[comes],
-            error=self.error,
-            entries=tuple(entries),
-        )

@@ -8,12 +8,11 @@ from datetime import tzinfo
 
 import numpy as np
 
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict, section, sections
-from crowdtwin.ingest.observations import Numbers
 from crowdtwin.ingest.times import MINUTE, SECOND
-from crowdtwin.twin.forecast.flow.network import Indices, Mask
-from crowdtwin.twin.forecasting.bursts import BEAT, LEADS, Bursts
-from crowdtwin.twin.forecasting.rhythm import SLOT, Rhythm
+from crowdtwin.twin.forecast.demand.seasonal_rate import SLOT, SeasonalArrivalRate
+from crowdtwin.twin.forecast.demand.self_exciting import LEADS, RATE_STEP, SelfExcitingArrivals
 
 _LATELY = 600.0  # s over which the present level is taken; fitted on generated arrivals with buses and a tide
 # The rest are chosen.
@@ -26,8 +25,10 @@ _KEPT = 0.98  # of the dispersion's sums, each minute
 class Inflow:
     def __init__(self, entrances: int, timezone: tzinfo, memory: StateDict, recognised: Indices) -> None:
         """`recognised` has the present index of each entrance in `memory`, or NONE."""
-        self._rhythm = Rhythm(entrances, timezone, section(memory, "rhythm"), recognised.astype(np.int32))
-        self._bursts = Bursts(entrances, section(memory, "bursts"))
+        self._rhythm = SeasonalArrivalRate(
+            entrances, timezone, section(memory, "rhythm"), recognised.astype(np.int32)
+        )
+        self._bursts = SelfExcitingArrivals(entrances, section(memory, "bursts"))
         self._lately = np.zeros((2, entrances))  # people, and seconds watched
         self._time = 0
         self._counts = [np.nan, 0.0]  # in the last minute and in this
@@ -53,14 +54,14 @@ class Inflow:
 
     def forecast(self, now: int, duration: float) -> tuple[Numbers, Numbers, Numbers]:
         """`times`, `arrived` and `error` of a `Demand`."""
-        near = BEAT * np.array(LEADS, float)
+        near = RATE_STEP * np.array(LEADS, float)
         times = np.append(near, np.arange(near[-1], duration, SLOT / SECOND) + SLOT / SECOND)
         slots = (now + ((times[1:] + times[:-1]) / 2 * SECOND).astype(np.int64)) // SLOT
         by_slot = {slot: self._rhythm.rates(slot * SLOT) for slot in set(slots.tolist())}
         rates = np.array([by_slot[slot] for slot in slots.tolist()])
         idle = max(now - self._time, 0) / SECOND
         ahead = (times[1:] + times[:-1])[:, None] / 2
-        lately = (self._lately[0] - self.usual(now) * self._lately[1]) / (self._lately[1] + BEAT)
+        lately = (self._lately[0] - self.usual(now) * self._lately[1]) / (self._lately[1] + RATE_STEP)
         extra = lately * np.exp(-idle / _LATELY - ahead / _LASTING)
         bursts = self._bursts.extra(self.usual(now), idle)
         weight = np.exp(-ahead[: len(bursts)] / _BURSTS_FOR)

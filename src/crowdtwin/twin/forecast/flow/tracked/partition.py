@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.sim.doorways import closing_line
 from crowdtwin.sim.plan import Door, Zone
 from crowdtwin.twin.site.areas import Areas

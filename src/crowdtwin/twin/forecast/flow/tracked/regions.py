@@ -13,15 +13,13 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers, Points
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door, Lift, Link
-from crowdtwin.twin.forecast.flow.network import NONE, OUTSIDE, Indices, Mask
+from crowdtwin.twin.forecast.flow.network import NONE, OUTSIDE
 from crowdtwin.twin.forecast.flow.tracked.partition import partition
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
-
-Points = NDArray[np.complex128]  # x + iy in the plane
 
 # All chosen.
 _DOOR_FLOW = 1.8  # people a second for each metre, before any queue is seen; laboratories find 1.6 to 2.5

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
-from crowdtwin.twin.forecast.flow.network import NONE, Indices, Mask
-from crowdtwin.twin.forecast.flow.tracked.regions import Points, Regions
+from crowdtwin.base.arrays import Indices, Mask, Points, Records
+from crowdtwin.twin.forecast.flow.network import NONE
+from crowdtwin.twin.forecast.flow.tracked.regions import Regions
 
 # All chosen.
 _WALKING_SPEED = 1.1  # m/s
@@ -36,7 +37,7 @@ def renamed(expected: Points, new: Points) -> tuple[Indices, Indices]:
 
 
 def join(
-    new: np.ndarray, found: Indices, at_door: Mask, unseen: np.ndarray, regions: Regions
+    new: Records, found: Indices, at_door: Mask, unseen: Records, regions: Regions
 ) -> tuple[Indices, Indices]:
     """Pair visits that are `new` in the regions `found` with `unseen` ones: indices into each.
 

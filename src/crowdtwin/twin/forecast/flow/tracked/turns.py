@@ -13,9 +13,9 @@ the time to walk across. Time lost in a queue is taken off a stay, as the flow m
 import numpy as np
 from scipy.sparse import csr_array
 
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.observations import Numbers
-from crowdtwin.twin.forecast.flow.network import AGES, NONE, OUTSIDE, Indices, Mask
+from crowdtwin.twin.forecast.flow.network import AGES, NONE, OUTSIDE
 from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
 
 # All chosen.

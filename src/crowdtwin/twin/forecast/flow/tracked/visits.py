@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdtwin.ingest.observations import Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers, Records
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.twin.forecast.flow.network import NONE, OUTSIDE, Indices, Mask
+from crowdtwin.twin.forecast.flow.network import NONE, OUTSIDE
 from crowdtwin.twin.forecast.flow.tracked.regions import Regions
 from crowdtwin.twin.forecast.flow.tracked.stitching import join, renamed
 from crowdtwin.twin.state.people import People
@@ -58,8 +58,8 @@ class Passages(NamedTuple):
 class Visits:
     """The visits under way at one look."""
 
-    seen: np.ndarray  # in order of key
-    unseen: np.ndarray  # the oldest first
+    seen: Records  # in order of key
+    unseen: Records  # the oldest first
 
 
 NO_VISITS = Visits(np.zeros(0, VISIT), np.zeros(0, VISIT))
@@ -112,7 +112,7 @@ class Look:
     def passages(self) -> Passages:
         return Passages(*map(np.concatenate, zip(*self._log, strict=True)))
 
-    def _move_on(self, rows: np.ndarray, is_old: Mask) -> Indices:
+    def _move_on(self, rows: Records, is_old: Mask) -> Indices:
         """Bring `rows` up to the people in sight, and return the regions that they are in."""
         people = self._people
         places = (people.x + 1j * people.y)[people.seen]
@@ -129,7 +129,7 @@ class Look:
         found = self._regions.locate(places, rows["region"])
         return np.where(is_old & (abs(places - rows["entered_at"]) < _HYSTERESIS), rows["region"], found)
 
-    def _lose(self, gone: np.ndarray) -> np.ndarray:
+    def _lose(self, gone: Records) -> Records:
         """End the visits of those whose tracks have ended, and return those who are only out of sight."""
         regions, people = self._regions, self._people
         is_hidden = np.isin(gone["key"], people.key[~people.seen])
@@ -140,7 +140,7 @@ class Look:
         self._pass(ended, np.arange(len(ended)), regions.vanishing[ended["region"]])
         return gone.compress(is_hidden)
 
-    def _leave_by_doors(self, rows: np.ndarray) -> np.ndarray:
+    def _leave_by_doors(self, rows: Records) -> Records:
         """End the visits of those who were last seen at an outer door, and return the others."""
         doors = self._regions.entrance_near(rows["place"])
         self.exits = np.append(self.exits, doors[doors != NONE])
@@ -150,7 +150,7 @@ class Look:
         self._pass(left, np.arange(len(left)), doors[has_left] + 1)
         return rows.compress(~has_left)
 
-    def _go_on(self, unseen: np.ndarray) -> np.ndarray:
+    def _go_on(self, unseen: Records) -> Records:
         """Take those who were not just missed for a moment out by their door, or into the region ahead."""
         is_due = (unseen["ahead"] != NONE) & (self._now - unseen["seen_at"] > _MISSED_FOR)
         if not is_due.any():
@@ -161,7 +161,7 @@ class Look:
         rows = np.concatenate([unseen.compress(~is_due), due])
         return rows.take(rows["seen_at"].argsort(kind="stable"))
 
-    def _welcome(self, rows: np.ndarray, new: Indices, found: Indices, unseen: np.ndarray) -> np.ndarray:
+    def _welcome(self, rows: Records, new: Indices, found: Indices, unseen: Records) -> Records:
         """Begin or resume the visits of those who have come into sight, and return those still unseen."""
         regions, people = self._regions, self._people
         doors = regions.entrance_near(rows["place"][new])
@@ -182,7 +182,7 @@ class Look:
         self._enter(rows, new[is_first & ~arrived], links[is_first & ~arrived], is_whole=False)
         return unseen
 
-    def _give_up(self, unseen: np.ndarray, seen_in: Indices, counts: Numbers) -> np.ndarray:
+    def _give_up(self, unseen: Records, seen_in: Indices, counts: Numbers) -> Records:
         """End the visits of those long unseen, beyond as many as the twin believes to be hidden there."""
         regions, people = self._regions, self._people
         patience = _UNSEEN_FOR + 3 * regions.length[unseen["region"]] / _FREE_SPEED
@@ -203,7 +203,7 @@ class Look:
         self._pass(lost, np.arange(len(lost)), regions.vanishing[lost["region"]])
         return unseen.compress(~is_lost)
 
-    def _walk(self, rows: np.ndarray, ends: Indices) -> None:
+    def _walk(self, rows: Records, ends: Indices) -> None:
         """Take each of `rows` to its region in `ends`."""
         regions = self._regions
         moving = np.flatnonzero(rows["region"] != ends)
@@ -222,7 +222,7 @@ class Look:
         for parts in legs.values():
             self._pass(rows, *map(np.concatenate, zip(*parts, strict=True)))
 
-    def _pass(self, rows: np.ndarray, who: Indices, links: Indices) -> None:
+    def _pass(self, rows: Records, who: Indices, links: Indices) -> None:
         """End the visits of `who` at `links`, and begin their next."""
         if len(who):
             visit = rows.take(who)
@@ -237,7 +237,7 @@ class Look:
         """When people passed a link: about half a look before they were seen, or after they last were."""
         return np.minimum(seen_at + 1, self._now - 1)
 
-    def _enter(self, rows: np.ndarray, who: Indices, links: Indices, *, is_whole: bool) -> None:
+    def _enter(self, rows: Records, who: Indices, links: Indices, *, is_whole: bool) -> None:
         rows["region"][who] = self._regions.target[links]
         rows["link"][who] = links
         rows["since"][who] = self._time_of(rows["seen_at"][who])

@@ -15,7 +15,6 @@ import numpy as np
 from crowdtwin.base.arrays import Integers, Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.times import MINUTE, SECOND, to_datetime
-from crowdtwin.twin.forecast.agents.samples import NONE
 
 SLOT = 15 * MINUTE  # every time zone is a whole number of these from UTC
 
@@ -40,7 +39,7 @@ class SeasonalArrivalRate:
         self._days = np.zeros((2, _DAY_SLOTS, origins))
         self._weeks = np.zeros((2, _WEEK_SLOTS, origins))
         self._running_slot = 0  # since the epoch
-        still_here = matched != NONE
+        still_here = matched >= 0
         for name, table in self._tables().items():
             if name in memory:
                 counted, observed = memory[name][..., still_here]

@@ -15,7 +15,7 @@ import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
-from crowdtwin.twin.forecast.agents.regression import OnlineRidge
+from crowdtwin.twin.forecast.demand.regression import OnlineRidge
 
 # All chosen.
 RATE_STEP = 4.0  # s between two updates

@@ -1,0 +1,1 @@
+"""Models of how many people will arrive, which the agents and the flow model share."""

@@ -1,0 +1,162 @@
+"""A tracked site at one moment, as the flow model's network, cohorts and demand."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from crowdtwin.base.arrays import Indices, Mask, Numbers, Records
+from crowdtwin.twin.forecast.flow.controls import Control
+from crowdtwin.twin.forecast.flow.network import AGES, NONE, Cohorts, Demand, EntryFlow, Network
+from crowdtwin.twin.forecast.flow.tracked.destinations import STREET, Alternatives, Destinations
+from crowdtwin.twin.forecast.flow.tracked.regions import Regions
+from crowdtwin.twin.forecast.flow.tracked.turns import TurnIndex, age_class, estimate_turns
+
+# All chosen.
+_ENOUGH_VISITS = 5.0  # ended, at which an approach counts as half learned
+_TRUSTED = (0.5, 0.8)  # how far people are in learned places, for no trust and for full
+_UNEXPLAINED = 0.01  # likelihood that is left to any destination, whatever someone has done so far
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlowEstimate:
+    """A `FlowSource`: frozen copies of what the estimator knows. The work of assembly is left to the job."""
+
+    regions: Regions
+    index: TurnIndex
+    alternatives: Alternatives
+    ended: Numbers
+    destination_of: Indices  # [link]
+    capacity: Numbers
+    capacity_error: Numbers
+    is_queued: Mask  # [link], or closed
+    is_open: Mask  # [link]
+    visits: Records
+    ages: Numbers  # [visit]
+    missed: Numbers  # [timetabled door, visit]: the chance of still waiting for it
+    counts: Numbers  # [zone]
+    times: Numbers
+    arrived: Numbers  # [entrance, time]
+    error: Numbers
+    entries: list[tuple[Indices, EntryFlow]]  # with the entrances of their door
+    controls: tuple[Control, ...]  # the doors as they are
+
+    @property
+    def network(self) -> Network:
+        return self.destinations.network
+
+    @cached_property
+    def modelled_zones(self) -> Mask:
+        """Not those whose people are known only from counters, and have never been followed."""
+        regions = self.regions
+        visits = np.bincount(self.index.region, self._visits_ended, regions.count)
+        visits += np.bincount(self.visits["region"], minlength=regions.count)
+        return regions.covers & ~(regions.zones @ visits < self.counts / 2)
+
+    @cached_property
+    def trust(self) -> float:
+        """By the share of people who are where visits have been seen to end."""
+        ended = self.index.pooled(self._visits_ended)
+        seen = ended[self._approach] if len(self.visits) else ended.max(keepdims=True)
+        return float(np.interp(np.mean(seen / (seen + _ENOUGH_VISITS)), _TRUSTED, (0, 1)))
+
+    @cached_property
+    def _visits_ended(self) -> Numbers:
+        """[approach]"""
+        return self.index.by_approach(self.ended.sum(axis=1))
+
+    @cached_property
+    def destinations(self) -> Destinations:
+        under_way = np.zeros((len(self.index.way_in), len(AGES)))
+        np.add.at(under_way, (self._approach, age_class(self._free_ages)), self.visits["is_whole"])
+        return Destinations(
+            regions=self.regions,
+            index=self.index,
+            alternatives=self.alternatives,
+            turns=estimate_turns(
+                self.regions, self.index, self.ended, under_way, self.destination_of != STREET
+            ),
+            destination_of=self.destination_of,
+            capacity=self.capacity,
+            capacity_error=self.capacity_error,
+        )
+
+    @cached_property
+    def bound_for(self) -> Numbers:
+        """[visit, destination]: by the way each person came, their stay so far, and the entries they let go."""
+        destinations = self.destinations
+        stages = destinations.stage(self._approach[:, None], np.arange(destinations.count))
+        age = age_class(self._free_ages)[:, None]
+        likelihood = destinations.network.stages.survival[stages, (age - 1).clip(min=0)]
+        if len(self.missed):
+            likelihood[:, 1:] = np.where(self._held_stage[:, 1:] != NONE, self.missed.T, likelihood[:, 1:])
+        chances = destinations.chances[self._approach] * (likelihood + _UNEXPLAINED)
+        normalised: Numbers = chances / chances.sum(axis=1, keepdims=True)
+        return normalised
+
+    @cached_property
+    def _approach(self) -> Indices:
+        return self.index.approach_of[self.visits["link"]]
+
+    @cached_property
+    def _free_ages(self) -> Numbers:
+        """[visit]: the age less the time lost so far, for those who are mostly bound for a queue."""
+        taken = self.ended.sum(axis=1)
+        queued = self.index.by_approach(taken * self.is_queued[self.index.link])
+        is_queueing = queued > self.index.by_approach(taken) / 2
+        return (self.ages - self.visits["delay"] * is_queueing[self._approach]).clip(min=0)
+
+    @cached_property
+    def _held_stage(self) -> Indices:
+        """[visit, destination]: where they would be waiting in their region, or NONE."""
+        stages = self.destinations.network.stages
+        held = np.full((self.regions.count, self.destinations.count), NONE)
+        held[stages.region[stages.is_held], stages.destination[stages.is_held]] = np.flatnonzero(
+            stages.is_held
+        )
+        return held[self.visits["region"]]
+
+    @cached_property
+    def present(self) -> Cohorts:
+        """The visits under way, scaled to the zones' counts and gathered by stage and age."""
+        destinations, regions = self.destinations, self.regions
+        followed = np.bincount(self.visits["region"], minlength=regions.count).astype(float)
+        people = regions.fitted(followed, self.counts)
+        stage = destinations.stage(self._approach[:, None], np.arange(destinations.count))
+        stage = np.where(self._held_stage != NONE, self._held_stage, stage)
+        weight = self.bound_for * (people / np.maximum(followed, 1))[self.visits["region"], None]
+        ages = np.broadcast_to(self._free_ages[:, None], stage.shape)[weight > 0]
+        keys, cohort = np.unique(stage[weight > 0] * len(AGES) + age_class(ages), return_inverse=True)
+        sizes = np.bincount(cohort, weight[weight > 0])
+        # People whom only counters know of are taken to have appeared there.
+        unseen = np.flatnonzero((followed == 0) & (people > 0))
+        return Cohorts(
+            stage=np.append(keys // len(AGES), self.index.approach_of[regions.appearance[unseen]]),
+            age=np.append(np.bincount(cohort, ages * weight[weight > 0]) / sizes, np.zeros(len(unseen))),
+            people=np.append(sizes, people[unseen]),
+        )
+
+    @cached_property
+    def demand(self) -> Demand:
+        destinations = self.destinations
+        approaches = self.index.approach_of[self.alternatives.entrances]
+        chances = destinations.chances[approaches]
+        stages = destinations.entrance_stage(
+            np.arange(len(approaches))[:, None], np.arange(destinations.count)
+        )
+        used = self._visits_ended[approaches] + 1
+        entries = []
+        for at, flow in self.entries:
+            mix = chances[at] * used[at, None] / used[at].sum()
+            releases = destinations.held_stages(int(self.destination_of[self.alternatives.entrances[at[0]]]))
+            entries.append(
+                replace(flow, stages=stages[at].ravel(), people=flow.people * mix.ravel(), releases=releases)
+            )
+        comes = chances * self.arrived[:, -1:] > 0
+        return Demand(
+            stages=stages[comes],
+            times=self.times,
+            arrived=(chances[..., None] * self.arrived[:, None])[comes],
+            error=self.error,
+            entries=tuple(entries),
+        )
