@@ -1,4 +1,4 @@
-"""Make blended counts and flows agree, so that people now, plus those in, less those out, are the people then.
+"""Make counts and flows agree: people now, plus those in, less those out, are the people then.
 
 From one horizon to the next, the flows f over the links are the nearest to the forecast flows f₀ that give
 the forecast change d in the zones' counts (forecast reconciliation, as in Wickramasuriya et al. 2019):

@@ -72,7 +72,7 @@ class FlowModel:
         self.demand = demand
         step = step or max(duration / _STEPS, _SHORTEST_STEP)
         steps = max(ceil(duration / step - 1e-9), 1)
-        self.times = np.arange(steps + 1) * step
+        self.times: Numbers = np.arange(steps + 1, dtype=np.float64) * step
         stages, moves = network.stages, network.moves
         stay, longest, due = discretise_stays(
             stages.survival, present.stage, present.age, present.people, float(step), steps

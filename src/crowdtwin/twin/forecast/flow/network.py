@@ -93,7 +93,9 @@ class Network:
         signs = np.repeat([1.0, -1.0], len(links.door))
         inside = regions != OUTSIDE
         shape = len(self.storage), len(links.door)
-        return self.zones @ csr_array((signs[inside], (regions[inside], columns[inside])), shape=shape)
+        return csr_array(
+            self.zones @ csr_array((signs[inside], (regions[inside], columns[inside])), shape=shape)
+        )
 
     @cached_property
     def entrance(self) -> Indices:

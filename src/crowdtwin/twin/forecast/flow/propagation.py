@@ -24,6 +24,10 @@ _PATIENCE = 60.0  # s of extra waiting at which people change to the queue of a 
 _NOBODY = 1e-9
 
 
+# By stage: the people, those ready to move, those held, and this step's inflow. By move: the queue.
+_State = tuple[Numbers, Numbers, Numbers, Numbers, Numbers]
+
+
 class Graph(NamedTuple):
     """What is the same in every run."""
 
@@ -67,33 +71,22 @@ def propagate(graph: Graph, inputs: Inputs) -> tuple[Numbers, Numbers, Numbers, 
     due, people = graph.due.copy(), graph.present.copy()
     ready, waiting, inflow = np.zeros(stages), np.zeros(stages), np.zeros(stages)
     queue = np.zeros(len(graph.link))
+    state = people, ready, waiting, inflow, queue
     live = _live_stages(graph, inputs)
-    scratch = np.zeros(links), np.zeros(regions), np.zeros(regions)
+    scratch = np.zeros(links), np.zeros(regions)
     _tally(graph, live, people, inputs.is_cut_off[inputs.period[0]], counts[0], cut_off[0])
     for step in range(steps):
         period = inputs.period[step]
         share, usable = inputs.share[period], inputs.is_usable[period]
         capacity = inputs.capacity.copy()
-        for row, link in enumerate(inputs.controlled):
-            capacity[link] = inputs.limit[row, step]
+        capacity[inputs.controlled] = inputs.limit[:, step]
         if step and period != inputs.period[step - 1]:
             _leave_closed_queues(graph, usable, queue, ready)
-        for row, stage in enumerate(inputs.sources):
-            people[stage] += inputs.arrivals[row, step]
-            inflow[stage] += inputs.arrivals[row, step]
-            ready[stage] += inputs.arrivals[row, step] * graph.stay[stage, 0]
         count = counts[step + 1]
-        for stage in live:
-            count[graph.region[stage]] += people[stage]
-            ready[stage] += due[stage, step]
-            if graph.held_row[stage] != NONE:
-                waiting[stage] += ready[stage]
-                ready[stage] = waiting[stage] * inputs.release[graph.held_row[stage], step]
-                waiting[stage] -= ready[stage]
+        _get_ready(graph, inputs, live, step, due, state, count)
         if queued[step].max() > 1:
             _change_queues(graph, live, usable, capacity, queued[step], queue)
         passed[step + 1] = passed[step]
-        state = people, ready, waiting, inflow, queue
         for _ in range(_MAX_LINKS_A_STEP):
             if _transfer(graph, live, share, state, count, capacity, passed[step + 1], scratch) < _SETTLED:
                 break
@@ -111,19 +104,41 @@ def propagate(graph: Graph, inputs: Inputs) -> tuple[Numbers, Numbers, Numbers, 
 
 
 @routine
+def _get_ready(
+    graph: Graph, inputs: Inputs, live: Indices, step: int, due: Numbers, state: _State, count: Numbers
+) -> None:
+    """Take in the step's arrivals, and make ready those whose stay ends or who are released."""
+    people, ready, waiting, inflow, _ = state
+    for row, stage in enumerate(inputs.sources):
+        people[stage] += inputs.arrivals[row, step]
+        inflow[stage] += inputs.arrivals[row, step]
+        at_once = ready if graph.held_row[stage] == NONE else waiting
+        at_once[stage] += inputs.arrivals[row, step] * graph.stay[stage, 0]
+    for stage in live:
+        count[graph.region[stage]] += people[stage]
+        if graph.held_row[stage] == NONE:
+            ready[stage] += due[stage, step]
+        else:
+            waiting[stage] += due[stage, step]
+            released = waiting[stage] * inputs.release[graph.held_row[stage], step]
+            waiting[stage] -= released
+            ready[stage] += released
+
+
+@routine
 def _transfer(
     graph: Graph,
     live: Indices,
     share: Numbers,
-    state: tuple[Numbers, Numbers, Numbers, Numbers, Numbers],
+    state: _State,
     count: Numbers,
     capacity: Numbers,
     passed: Numbers,
-    scratch: tuple[Numbers, Numbers, Numbers],
+    scratch: tuple[Numbers, Numbers],
 ) -> float:
     """Queue those who are ready and pass each link once. Returns how many could move again at once."""
     people, ready, waiting, inflow, queue = state
-    served, offered, admitted = scratch  # first the people who want to, then the share of them who may
+    served, offered = scratch  # first the people who want to, then the share of them who may
     first_move, links, next_stage, region = graph.first_move, graph.link, graph.next_stage, graph.region
     served[:] = 0
     offered[:] = 0
@@ -133,16 +148,13 @@ def _transfer(
         for move in range(first_move[stage], first_move[stage + 1]):
             queue[move] += joining * share[move]
             served[links[move]] += queue[move]
-    for link in range(len(served)):
-        served[link] = max(capacity[link], 0.0) / served[link] if served[link] > capacity[link] else 1.0
+    _ration(served, capacity)
     for stage in live:
         for move in range(first_move[stage], first_move[stage + 1]):
-            if queue[move] > _NOBODY and next_stage[move] != OUTSIDE:
-                if region[next_stage[move]] != region[stage]:
-                    offered[region[next_stage[move]]] += queue[move] * served[links[move]]
-    for place in range(len(offered)):
-        space = max(graph.storage[place] - count[place], 0.0)
-        admitted[place] = space / offered[place] if offered[place] > space else 1.0
+            target = next_stage[move]
+            if queue[move] > _NOBODY and target != OUTSIDE and region[target] != region[stage]:
+                offered[region[target]] += queue[move] * served[links[move]]
+    _ration(offered, graph.storage - count)
     again = 0.0
     for stage in live:
         for move in range(first_move[stage], first_move[stage + 1]):
@@ -151,8 +163,8 @@ def _transfer(
             link, target = links[move], next_stage[move]
             moved = queue[move] * served[link]
             if target != OUTSIDE:
-                if region[target] != region[stage] and admitted[region[target]] < 1:
-                    moved *= admitted[region[target]]
+                if region[target] != region[stage] and offered[region[target]] < 1:
+                    moved *= offered[region[target]]
                     again += moved  # they may make space for more by passing through
                 people[target] += moved
                 count[region[target]] += moved
@@ -169,6 +181,14 @@ def _transfer(
             capacity[link] = max(capacity[link] - moved, 0.0)
             passed[link] += moved
     return again
+
+
+@routine
+def _ration(wanted: Numbers, available: Numbers) -> None:
+    """Replace what is `wanted` by the share of it that can be had."""
+    for index in range(len(wanted)):
+        most = max(available[index], 0.0)
+        wanted[index] = most / wanted[index] if wanted[index] > most else 1.0
 
 
 @routine

@@ -36,7 +36,7 @@ def find_routes(network: Network, is_open: Mask) -> Routes:
     stages = len(network.stages.region)
 
     def total(values: Numbers) -> Numbers:
-        return np.bincount(moves.stage, values, stages)[moves.stage]
+        return np.bincount(moves.stage, values, stages).astype(float)[moves.stage]
 
     def normalised(values: Numbers) -> Numbers:
         return values / np.maximum(total(values), 1e-300)

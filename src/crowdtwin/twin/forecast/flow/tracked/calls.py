@@ -90,7 +90,9 @@ class Calls:
     def is_timetabled(self) -> Mask:
         """[door]"""
         during = self._exits[0] + _PRIOR_EXITS * self._has_vehicles
-        return self._has_entries & (during >= _TIMETABLED * (self._exits.sum(axis=0) + _PRIOR_EXITS))
+        return np.asarray(
+            self._has_entries & (during >= _TIMETABLED * (self._exits.sum(axis=0) + _PRIOR_EXITS))
+        )
 
     @property
     def is_calling(self) -> Mask:
@@ -129,19 +131,18 @@ class Calls:
 
         `usual` [door] is how many would have come in since the last call of this without any entry.
         """
-        begun = {}
-        for call in self._calls.values():
+        under_way: dict[int, _Call] = {}  # by door, the latest
+        is_due = self.is_timetabled
+        for call in filter(lambda call: not call.is_over, self._calls.values()):
             door = self._door(call.entry)
-            if call.began is None and not call.is_over and door not in begun:
-                self._watch_for_start(
-                    call, now, np.count_nonzero(ins == door) + np.count_nonzero(outs == door)
-                )
-                begun[door] = call if call.began is not None else None
-            elif not call.is_over and call.began is not None:
-                self._count(call, now, np.count_nonzero(ins == door) - usual[door], waits[outs == door])
-        for door, started in begun.items():
-            if started:
-                self._count(started, now, np.count_nonzero(ins == door), waits[outs == door])
+            if call.began is None and is_due[door]:
+                is_due[door] = False
+                self._watch_for_start(call, now, int((ins == door).sum() + (outs == door).sum()))
+            if call.began is not None:
+                under_way[door] = call
+                is_due[door] &= now > call.began + _window(call.entry) - _STRAGGLING
+        for door, call in under_way.items():
+            self._count(call, now, (ins == door).sum() - usual[door], waits[outs == door])
 
     def count_exits(self, doors: Indices) -> None:
         """Take in the doors at which tracks ended, whether or not an entry was under way."""
@@ -277,9 +278,8 @@ class Calls:
         past = self._past_of(call.entry)
         usual = (past.parts[:_WAITED].sum() / past.entries) if past.entries else np.inf
         if passages and len(call.recent) >= min(_BURST_PEOPLE, usual / 10):
-            if self.is_timetabled[self._door(call.entry)]:
-                call.began = call.recent[len(call.recent[:_BURST_PEOPLE]) // 2] - 2
-                call.parts[_ARRIVED, 0] = len(call.recent) - passages
+            call.began = call.recent[len(call.recent[:_BURST_PEOPLE]) // 2] - 2
+            call.parts[_ARRIVED, 0] = len(call.recent) - passages
 
     def _count(self, call: _Call, now: float, arrived: float, waits: Numbers) -> None:
         edges = call.edges
@@ -320,7 +320,7 @@ def _window(entry: ScheduleEntry) -> float:
 
 
 def _offsets(entry: ScheduleEntry) -> Numbers:
-    return np.arange(_PARTS + 1) * (_window(entry) / _PARTS)
+    return np.linspace(0.0, _window(entry), _PARTS + 1, dtype=np.float64)
 
 
 def _span(entry: ScheduleEntry) -> tuple[float, float]:

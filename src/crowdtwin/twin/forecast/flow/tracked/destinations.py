@@ -207,12 +207,14 @@ class Destinations:
     @cached_property
     def _next(self) -> Indices:
         """[turn]: the approach after it, or NONE if it leaves the site."""
-        return self.index.approach_of[self.index.link]
+        return np.asarray(self.index.approach_of[self.index.link])
 
     @cached_property
     def _is_loss(self) -> Mask:
         """[turn]. Where no door is drawn, tracks end because people leave."""
-        return (self.regions.kind[self.index.link] == Kind.ANYWHERE) & self.regions.has_outer_doors
+        return np.asarray(
+            (self.regions.kind[self.index.link] == Kind.ANYWHERE) & self.regions.has_outer_doors
+        )
 
     @cached_property
     def _boarding(self) -> Indices:

@@ -51,7 +51,7 @@ class FlowEstimate:
         regions = self.regions
         visits = np.bincount(self.index.region, self._visits_ended, regions.count)
         visits += np.bincount(self.visits["region"], minlength=regions.count)
-        return regions.covers & ~(regions.zones @ visits < self.counts / 2)
+        return np.asarray(regions.covers & ~(regions.zones @ visits < self.counts / 2))
 
     @cached_property
     def trust(self) -> float:
@@ -83,7 +83,7 @@ class FlowEstimate:
 
     @cached_property
     def bound_for(self) -> Numbers:
-        """[visit, destination]: by the way each person came, their stay so far, and the entries they let go."""
+        """[visit, destination]: by the way each came, their stay so far, and the entries they let go."""
         destinations = self.destinations
         stages = destinations.stage(self._approach[:, None], np.arange(destinations.count))
         age = age_class(self._free_ages)[:, None]
@@ -96,7 +96,7 @@ class FlowEstimate:
 
     @cached_property
     def _approach(self) -> Indices:
-        return self.index.approach_of[self.visits["link"]]
+        return np.asarray(self.index.approach_of[self.visits["link"]])
 
     @cached_property
     def _free_ages(self) -> Numbers:
@@ -104,7 +104,7 @@ class FlowEstimate:
         taken = self.ended.sum(axis=1)
         queued = self.index.by_approach(taken * self.is_queued[self.index.link])
         is_queueing = queued > self.index.by_approach(taken) / 2
-        return (self.ages - self.visits["delay"] * is_queueing[self._approach]).clip(min=0)
+        return np.asarray((self.ages - self.visits["delay"] * is_queueing[self._approach]).clip(min=0))
 
     @cached_property
     def _held_stage(self) -> Indices:
@@ -114,7 +114,7 @@ class FlowEstimate:
         held[stages.region[stages.is_held], stages.destination[stages.is_held]] = np.flatnonzero(
             stages.is_held
         )
-        return held[self.visits["region"]]
+        return np.asarray(held[self.visits["region"]])
 
     @cached_property
     def present(self) -> Cohorts:

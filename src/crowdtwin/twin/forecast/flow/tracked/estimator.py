@@ -101,7 +101,7 @@ class FlowEstimator:
         under_way = Look(self._visits, people, counts, regions, self._is_idle()).visits
         visits = np.concatenate([under_way.seen, under_way.unseen])
         is_timetabled = calls.is_timetabled
-        timetabled = np.flatnonzero(is_timetabled)
+        timetabled = np.flatnonzero(is_timetabled).tolist()
         destination_of = np.append(is_timetabled.cumsum() * is_timetabled, STREET)[self._door_of]
         times, arrived, error = self._inflow.forecast(people.time, duration)
         admits = situation.mode not in (Mode.CLOSED, Mode.EVACUATION)
@@ -153,7 +153,7 @@ class FlowEstimator:
         door = self._door_of[passages.link]
         inward = self._regions.inward[passages.link]
         at = self._door_of[self._alternatives.entrances]
-        usual = np.bincount(at + 1, self._inflow.usual(now) * seconds, len(self._doors) + 1)[1:]
+        usual = np.bincount(at + 1, self._inflow.usual(now) * seconds, len(self._doors) + 1).astype(float)[1:]
         self._calls.add(now / SECOND, door[inward], door[~inward], passages.stay[~inward], usual)
 
     def _by_link(self, by_door: Mask) -> Mask:

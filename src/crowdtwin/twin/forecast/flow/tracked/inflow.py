@@ -14,7 +14,7 @@ from crowdtwin.ingest.times import MINUTE, SECOND
 from crowdtwin.twin.forecast.demand.seasonal_rate import SLOT, SeasonalArrivalRate
 from crowdtwin.twin.forecast.demand.self_exciting import LEADS, RATE_STEP, SelfExcitingArrivals
 
-_LATELY = 600.0  # s over which the present level is taken; fitted on generated arrivals with buses and a tide
+_LATELY = 600.0  # s over which the present level is taken; fitted on generated tides with buses
 # The rest are chosen.
 _LASTING = 3600.0  # s over which that level gives way to the seasonal rate
 _BURSTS_FOR = 180.0  # s over which the bursts' forecast gives way to that level
@@ -43,13 +43,13 @@ class Inflow:
         usual = self._rhythm.rates(now)
         self._bursts.add(seconds, (counted - usual * seconds) * is_usual, usual)
         self._lately = np.exp(-seconds / _LATELY) * self._lately + (counted * is_usual, seconds * is_usual)
-        self._rhythm.add(now, counted * is_usual, seconds * is_usual)
+        self._rhythm.add(now, counted * is_usual, np.where(is_usual, seconds, 0.0))
         if now // MINUTE != self._time // MINUTE:
             before, last = self._counts
             if not np.isnan(before):
                 self._dispersion = _KEPT * self._dispersion + ((last - before) ** 2, last + before)
             self._counts = [last if self._time else np.nan, 0.0]
-        self._counts[1] += counted @ is_usual
+        self._counts[1] += float(counted @ is_usual)
         self._time = now
 
     def forecast(self, now: int, duration: float) -> tuple[Numbers, Numbers, Numbers]:

@@ -95,7 +95,7 @@ def _borders(regions: Sequence[BaseGeometry]) -> Iterator[tuple[tuple[int, int],
     for first, second in shapely.STRtree(outlines).query(outlines, "intersects").T.tolist():
         if first < second and (border := outlines[first].intersection(outlines[second])).length:
             parts = shapely.get_parts(border)
-            yield (first, second), shapely.multilinestrings(parts[shapely.length(parts) > 0])
+            yield (first, second), shapely.union_all(parts[shapely.length(parts) > 0])
 
 
 def _sides(line: Numbers, regions: Areas) -> dict[tuple[int, int], float]:

@@ -91,8 +91,8 @@ class Regions:
         self._doorways = shapely.STRtree(self.openings[self._entrances])
         self._between: dict[tuple[int, int], list[int]] = defaultdict(list)
         inner = np.flatnonzero((self.source != OUTSIDE) & (self.target != OUTSIDE))
-        for link in inner.tolist():
-            self._between[links[link].source, links[link].target].append(link)
+        for index in inner.tolist():
+            self._between[links[index].source, links[index].target].append(index)
         ends = self.source[inner], self.target[inner]
         self._neighbours = csr_array((np.ones(len(inner)), ends), shape=(self.count, self.count))
         self.is_dead_end = np.diff(self._neighbours.indptr) <= 1  # [region]
@@ -121,7 +121,7 @@ class Regions:
 
     def is_near(self, region: int) -> Mask:
         """[region]: whether it is this one, or at most two links from it."""
-        near = np.arange(self.count) == region
+        near: Mask = np.arange(self.count) == region
         for _ in range(2):
             near |= self._neighbours @ near > 0
         return near
@@ -163,7 +163,7 @@ class Regions:
         return route
 
     def fitted(self, people: Numbers, counts: Numbers) -> Numbers:
-        """[region]: `people`, scaled to the zones' `counts` where those are known, the smallest zones last."""
+        """[region]: `people`, scaled to the zones' `counts` where known, the smallest zones last."""
         zones, people = self.zones, people.astype(float)
         known = np.flatnonzero(self.covers & np.isfinite(counts))
         if np.array_equal((zones @ people)[known], counts[known]):
@@ -207,8 +207,8 @@ class Regions:
             self.shapes.append(shapely.union_all(shapely.buffer(lines, stairs.width / 2, cap_style="flat")))
             capacity = stairs.flow or stairs.usual_flow * stairs.width
             for inward, end in (
-                (True, shapely.get_point(lines[0], 0)),
-                (False, shapely.get_point(lines[1], -1)),
+                (True, shapely.Point(lines[0].coords[0])),
+                (False, shapely.Point(lines[1].coords[-1])),
             ):
                 landing = int(self._floors.nearest(end))
                 yield _Link(Kind.STAIRS, stairs.id, inward, landing, region, capacity, end)

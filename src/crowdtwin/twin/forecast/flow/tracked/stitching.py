@@ -32,7 +32,7 @@ def renamed(expected: Points, new: Points) -> tuple[Indices, Indices]:
     """Pair the places where tracks that ended were `expected` with those of `new` ones: indices into each."""
     distance, nearest = KDTree(new.view(float).reshape(-1, 2)).query(expected.view(float).reshape(-1, 2))
     near = np.flatnonzero(distance < _RENAMED)
-    taken, first = np.unique(nearest[near], return_index=True)
+    taken, first = np.unique(np.asarray(nearest)[near], return_index=True)
     return near[first], taken
 
 

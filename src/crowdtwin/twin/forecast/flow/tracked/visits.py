@@ -191,9 +191,9 @@ class Look:
             return unseen
         hidden = ~people.seen
         where = regions.locate((people.x + 1j * people.y)[hidden], np.full(hidden.sum(), regions.count))
-        believed = np.bincount(where, people.presence[hidden], regions.count + 1)[:-1]
+        carried = np.bincount(where, people.presence[hidden], regions.count + 1)[:-1]
         in_sight = np.bincount(seen_in, minlength=regions.count)
-        believed = regions.fitted(in_sight + believed, counts) - in_sight
+        believed = regions.fitted((in_sight + carried).astype(float), counts) - in_sight
         order = unseen["region"].argsort(kind="stable")
         younger = np.empty(len(unseen))
         ordered = unseen["region"][order]
