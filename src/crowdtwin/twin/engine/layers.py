@@ -29,7 +29,7 @@ from crowdtwin.twin.state.layer import Layer
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.plan_view import PlanView
-from crowdtwin.twin.state.situation import Mode, Situation
+from crowdtwin.twin.state.situation import Situation
 
 
 class Layers:
@@ -176,7 +176,7 @@ class LayersWithPlan(Layers):
 
     def flow(self, now: int, situation: Situation, duration: float) -> FlowSource | None:
         figures, tracked = self.occupancy(now)
-        if situation.mode is Mode.EVACUATION or not tracked.any():
+        if not tracked.any():
             return None
         return self._flow.estimate(self.people(now), situation, figures.value, duration)
 

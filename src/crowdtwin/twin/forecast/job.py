@@ -58,7 +58,8 @@ class ForecastJob:
         agents = self.ensemble(threads) if self.ensemble else LayerForecast(occupancy=nothing)
         flow = self._run_flow()
         modelled = self.flow.modelled_zones & self.tracked if self.flow else np.zeros_like(self.tracked)
-        fluid = self._padded(flow.occupancy).where(modelled, nothing) if flow else nothing
+        forecasts = modelled & (self.flow is not None and not self.flow.is_evacuation)
+        fluid = self._padded(flow.occupancy).where(forecasts, nothing) if flow else nothing
         parts = [agents.occupancy.where(self.tracked, nothing), fluid, rhythms.occupancy]
         guesses = np.array([part.value for part in parts])
         weights = among_known(self._weights(flow), np.isfinite(guesses))
@@ -128,8 +129,9 @@ class ForecastJob:
                 passed[:, links] = (
                     doors[door].value[:, [direction]] * split / split.sum(axis=1, keepdims=True)
                 )
+        is_open = self.flow.is_open
         change = np.floor(occupancy.value[:rows, zones] + MEDIAN_ROUNDING) - self.start[zones]
-        change, passed = reconcile(network.balance[zones], change, passed, self.flow.is_open)
+        change, passed = reconcile(network.balance[zones], change, passed * is_open, is_open)
         value = occupancy.value.copy()
         value[:rows, zones] = (self.start[zones] + change).round(4).clip(min=0)
         flows = dict(flows)

@@ -41,11 +41,15 @@ class FlowSource(Protocol):
 
     @property
     def is_open(self) -> Mask:
-        """[link]: whether people could pass it now, even if none are forecast to."""
+        """[link]: whether people could really pass it at some time, even if none are forecast to."""
 
     @property
     def modelled_zones(self) -> Mask:
         """[zone]: those whose people the network describes."""
+
+    @property
+    def is_evacuation(self) -> bool:
+        """If so, the model only keeps the books: the other forecasters know how people react."""
 
     @property
     def trust(self) -> float:

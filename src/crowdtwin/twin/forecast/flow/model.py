@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.twin.forecast.flow.controls import Control, Diversion, DoorControl, EntryChange, ExtraArrivals
 from crowdtwin.twin.forecast.flow.network import NONE, Cohorts, Demand, Network
-from crowdtwin.twin.forecast.flow.propagation import Graph, Inputs, discretise_stays, propagate
+from crowdtwin.twin.forecast.flow.propagation import UNLIMITED, Graph, Inputs, discretise_stays, propagate
 from crowdtwin.twin.forecast.flow.routing import Routes, find_routes
 
 _STEPS = 180  # of a run by default: 5 s for a quarter of an hour; chosen
@@ -75,11 +75,11 @@ class FlowModel:
         self.times: Numbers = np.arange(steps + 1, dtype=np.float64) * step
         stages, moves = network.stages, network.moves
         stay, longest, due = discretise_stays(
-            stages.survival, present.stage, present.age, present.people, float(step), steps
+            stages.survival, present.stage, present.age, present.people, self.times
         )
         self._graph = Graph(
             step=float(step),
-            storage=np.append(network.storage, np.inf),
+            storage=np.append(network.storage, np.inf).clip(max=UNLIMITED),
             region=stages.region,
             held_row=np.where(stages.is_held, stages.is_held.cumsum() - 1, NONE),
             stay=stay,
@@ -119,9 +119,9 @@ class FlowModel:
             sources=self._sources,
             arrivals=arrivals,
             release=release,
-            capacity=np.append(capacity, np.inf) * self._graph.step,
+            capacity=(np.append(capacity, np.inf) * self._graph.step).clip(max=UNLIMITED),
             controlled=controlled,
-            limit=rates * self._graph.step,
+            limit=(rates * self._graph.step).clip(max=UNLIMITED),
             period=period,
             share=np.array([one.share for one in routes]),
             is_usable=np.array([one.is_usable for one in routes]),

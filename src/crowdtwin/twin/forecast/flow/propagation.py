@@ -12,9 +12,10 @@ Arrays by region have one more row for OUTSIDE, and arrays by link one more for 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
-from crowdtwin.sim.jit import routine
+from crowdtwin.sim.jit import at, i64, inlined, kernel, subroutine
 from crowdtwin.twin.forecast.flow.network import AGES, NONE, OUTSIDE
 
 # All chosen.
@@ -22,10 +23,8 @@ _MAX_LINKS_A_STEP = 12  # that one person can pass
 _SETTLED = 0.02  # people: fewer than this who could move again within a step do so in the next
 _PATIENCE = 60.0  # s of extra waiting at which people change to the queue of a door that stands in
 _NOBODY = 1e-9
-
-
-# By stage: the people, those ready to move, those held, and this step's inflow. By move: the queue.
-_State = tuple[Numbers, Numbers, Numbers, Numbers, Numbers]
+_NEGLIGIBLE = 1e-6  # of an inflow
+UNLIMITED = 1e12  # people, in place of infinity, which the kernels must not see
 
 
 class Graph(NamedTuple):
@@ -60,62 +59,85 @@ class Inputs(NamedTuple):
     is_cut_off: Mask  # [period, stage]
 
 
-@routine
-def propagate(graph: Graph, inputs: Inputs) -> tuple[Numbers, Numbers, Numbers, Numbers]:
-    """People in each region, cut off in each, through each link so far, and queued for each: [time, ...]."""
+class Totals(NamedTuple):
+    """In people, with time as the first axis."""
+
+    counts: Numbers  # [time, region]
+    cut_off: Numbers
+    passed: Numbers  # [time, link], so far
+    queued: Numbers
+
+
+class _State(NamedTuple):
+    due: Numbers  # [stage, step]
+    people: Numbers  # [stage]
+    ready: Numbers  # to make a move
+    waiting: Numbers  # to be released
+    inflow: Numbers  # in this step
+    queue: Numbers  # [move]
+    capacity: Numbers  # [link]: what is left in this step
+    served: Numbers  # first the people who want to pass, then the share of them who may
+    space: Numbers  # [region]
+    offered: Numbers  # likewise for those who want to enter
+
+
+def propagate(graph: Graph, inputs: Inputs) -> Totals:
+    """Run all the steps. `graph` and `inputs` are not changed."""
     stages, steps = graph.due.shape
-    regions = len(graph.storage)
-    links = len(inputs.capacity)
-    counts, cut_off = np.zeros((steps + 1, regions)), np.zeros((steps + 1, regions))
-    passed, queued = np.zeros((steps + 1, links)), np.zeros((steps + 1, links))
-    due, people = graph.due.copy(), graph.present.copy()
-    ready, waiting, inflow = np.zeros(stages), np.zeros(stages), np.zeros(stages)
-    queue = np.zeros(len(graph.link))
-    state = people, ready, waiting, inflow, queue
-    live = _live_stages(graph, inputs)
-    scratch = np.zeros(links), np.zeros(regions)
-    _tally(graph, live, people, inputs.is_cut_off[inputs.period[0]], counts[0], cut_off[0])
-    for step in range(steps):
+    regions, links = len(graph.storage), len(inputs.capacity)
+    totals = Totals(*np.zeros((2, steps + 1, regions)), *np.zeros((2, steps + 1, links)))
+    state = _State(
+        graph.due.copy(),
+        graph.present.copy(),
+        *np.zeros((3, stages)),
+        np.zeros(len(graph.link)),
+        *np.zeros((2, links)),
+        *np.zeros((2, regions)),
+    )
+    _run(graph, inputs, _live_stages(graph, inputs), state, totals)
+    return totals
+
+
+@kernel
+def _run(graph: Graph, inputs: Inputs, live: Indices, state: _State, totals: Totals) -> None:
+    _record(graph, live, state, inputs.is_cut_off[0], totals, i64(0))
+    for step in range(state.due.shape[1]):
         period = inputs.period[step]
-        share, usable = inputs.share[period], inputs.is_usable[period]
-        capacity = inputs.capacity.copy()
-        capacity[inputs.controlled] = inputs.limit[:, step]
+        for link in range(len(state.capacity)):
+            state.capacity[link] = inputs.capacity[link]
+            totals.passed[step + 1, link] = totals.passed[step, link]
+        for row in range(len(inputs.controlled)):
+            state.capacity[inputs.controlled[row]] = inputs.limit[row, step]
         if step and period != inputs.period[step - 1]:
-            _leave_closed_queues(graph, usable, queue, ready)
-        count = counts[step + 1]
-        _get_ready(graph, inputs, live, step, due, state, count)
-        if queued[step].max() > 1:
-            _change_queues(graph, live, usable, capacity, queued[step], queue)
-        passed[step + 1] = passed[step]
+            _leave_closed_queues(graph, inputs.is_usable[period], state)
+        _get_ready(graph, inputs, live, step, state)
+        _change_queues(graph, live, inputs.is_usable[period], totals.queued[step], state)
         for _ in range(_MAX_LINKS_A_STEP):
-            if _transfer(graph, live, share, state, count, capacity, passed[step + 1], scratch) < _SETTLED:
+            if _transfer(graph, live, inputs.share[period], state, totals.passed[step + 1]) < _SETTLED:
                 break
         for stage in live:
-            if inflow[stage] > 0:
-                later = due[stage, step + 1 : step + graph.longest_stay[stage]]
-                stay, entered = graph.stay[stage, 1:], inflow[stage]
+            entered = state.inflow[stage]
+            if entered > 0:
+                later = state.due[stage, step + 1 : step + graph.longest_stay[stage]]
+                stay = graph.stay[stage, 1:]
                 for age in range(len(later)):
-                    later[age] += entered * stay[age]
-                inflow[stage] = 0
-            for move in range(graph.first_move[stage], graph.first_move[stage + 1]):
-                queued[step + 1, graph.link[move]] += queue[move]
-        _tally(graph, live, people, inputs.is_cut_off[period], count, cut_off[step + 1])
-    return counts, cut_off, passed, queued
+                    later[at(age)] += entered * stay[at(age)]
+                state.inflow[stage] = 0
+        _record(graph, live, state, inputs.is_cut_off[period], totals, step + 1)
 
 
-@routine
-def _get_ready(
-    graph: Graph, inputs: Inputs, live: Indices, step: int, due: Numbers, state: _State, count: Numbers
-) -> None:
+@subroutine
+def _get_ready(graph: Graph, inputs: Inputs, live: Indices, step: int, state: _State) -> None:
     """Take in the step's arrivals, and make ready those whose stay ends or who are released."""
-    people, ready, waiting, inflow, _ = state
-    for row, stage in enumerate(inputs.sources):
+    due, people, ready, waiting, inflow = state.due, state.people, state.ready, state.waiting, state.inflow
+    for row in range(len(inputs.sources)):
+        stage = inputs.sources[row]
+        state.space[graph.region[stage]] -= inputs.arrivals[row, step]
         people[stage] += inputs.arrivals[row, step]
         inflow[stage] += inputs.arrivals[row, step]
         at_once = ready if graph.held_row[stage] == NONE else waiting
         at_once[stage] += inputs.arrivals[row, step] * graph.stay[stage, 0]
     for stage in live:
-        count[graph.region[stage]] += people[stage]
         if graph.held_row[stage] == NONE:
             ready[stage] += due[stage, step]
         else:
@@ -125,23 +147,20 @@ def _get_ready(
             ready[stage] += released
 
 
-@routine
-def _transfer(
-    graph: Graph,
-    live: Indices,
-    share: Numbers,
-    state: _State,
-    count: Numbers,
-    capacity: Numbers,
-    passed: Numbers,
-    scratch: tuple[Numbers, Numbers],
-) -> float:
+@subroutine
+def _transfer(graph: Graph, live: Indices, share: Numbers, state: _State, passed: Numbers) -> float:
     """Queue those who are ready and pass each link once. Returns how many could move again at once."""
-    people, ready, waiting, inflow, queue = state
-    served, offered = scratch  # first the people who want to, then the share of them who may
+    people, ready, waiting, inflow, queue = (
+        state.people,
+        state.ready,
+        state.waiting,
+        state.inflow,
+        state.queue,
+    )
+    capacity, served, space, offered = state.capacity, state.served, state.space, state.offered
     first_move, links, next_stage, region = graph.first_move, graph.link, graph.next_stage, graph.region
-    served[:] = 0
-    offered[:] = 0
+    _clear(served)
+    _clear(offered)
     for stage in live:
         joining = ready[stage]
         ready[stage] = 0
@@ -154,7 +173,7 @@ def _transfer(
             target = next_stage[move]
             if queue[move] > _NOBODY and target != OUTSIDE and region[target] != region[stage]:
                 offered[region[target]] += queue[move] * served[links[move]]
-    _ration(offered, graph.storage - count)
+    _ration(offered, space)
     again = 0.0
     for stage in live:
         for move in range(first_move[stage], first_move[stage + 1]):
@@ -167,7 +186,7 @@ def _transfer(
                     moved *= offered[region[target]]
                     again += moved  # they may make space for more by passing through
                 people[target] += moved
-                count[region[target]] += moved
+                space[region[target]] -= moved
                 inflow[target] += moved
                 at_once = moved * graph.stay[target, 0]
                 if graph.held_row[target] == NONE:
@@ -177,13 +196,19 @@ def _transfer(
                     waiting[target] += at_once
             queue[move] -= moved
             people[stage] -= moved
-            count[region[stage]] -= moved
+            space[region[stage]] += moved
             capacity[link] = max(capacity[link] - moved, 0.0)
             passed[link] += moved
     return again
 
 
-@routine
+@inlined
+def _clear(values: Numbers) -> None:
+    for index in range(len(values)):
+        values[index] = 0
+
+
+@inlined
 def _ration(wanted: Numbers, available: Numbers) -> None:
     """Replace what is `wanted` by the share of it that can be had."""
     for index in range(len(wanted)):
@@ -191,26 +216,30 @@ def _ration(wanted: Numbers, available: Numbers) -> None:
         wanted[index] = most / wanted[index] if wanted[index] > most else 1.0
 
 
-@routine
 def _live_stages(graph: Graph, inputs: Inputs) -> Indices:
     """The stages that anyone can get to. Most detours are never taken, and then cost nothing."""
     is_live = graph.present > 0
-    is_live[inputs.sources[inputs.arrivals.sum(axis=1) > 0]] = True
-    is_taken = (inputs.share.sum(axis=0) > 0) | (graph.group != NONE)
-    frontier = list(np.flatnonzero(is_live))
-    while frontier:
-        stage = frontier.pop()
-        for move in range(graph.first_move[stage], graph.first_move[stage + 1]):
-            target = graph.next_stage[move]
-            if is_taken[move] and target != OUTSIDE and not is_live[target]:
-                is_live[target] = True
-                frontier.append(target)
+    is_live[inputs.sources[inputs.arrivals.any(axis=1)]] = True
+    is_taken = (inputs.share.any(axis=0) | (graph.group != NONE)) & (graph.next_stage != OUTSIDE)
+    _spread(graph.first_move, graph.next_stage, is_taken, is_live)
     return np.flatnonzero(is_live)
 
 
-@routine
-def _leave_closed_queues(graph: Graph, usable: Mask, queue: Numbers, ready: Numbers) -> None:
+@kernel
+def _spread(first_move: Indices, next_stage: Indices, is_taken: Mask, is_live: Mask) -> None:
+    changed = True
+    while changed:
+        changed = False
+        for stage in range(len(is_live)):
+            for move in range(first_move[stage], first_move[stage + 1] if is_live[stage] else 0):
+                if is_taken[move] and not is_live[next_stage[move]]:
+                    is_live[next_stage[move]] = changed = True
+
+
+@subroutine
+def _leave_closed_queues(graph: Graph, usable: Mask, state: _State) -> None:
     """When doors have changed, those who queue where it leads nowhere choose again."""
+    ready, queue = state.ready, state.queue
     for stage in range(len(ready)):
         for move in range(graph.first_move[stage], graph.first_move[stage + 1]):
             if not usable[move]:
@@ -218,17 +247,17 @@ def _leave_closed_queues(graph: Graph, usable: Mask, queue: Numbers, ready: Numb
                 queue[move] = 0
 
 
-@routine
-def _change_queues(
-    graph: Graph, live: Indices, usable: Mask, capacity: Numbers, queued: Numbers, queue: Numbers
-) -> None:
+@subroutine
+def _change_queues(graph: Graph, live: Indices, usable: Mask, queued: Numbers, state: _State) -> None:
     """People who face a much longer wait than at a door that stands in go there, until the two are alike."""
-    wait = np.where(capacity > 0, queued / capacity * graph.step, np.inf)
+    capacity, queue, wait = state.capacity, state.queue, state.served
+    for link in range(len(wait)):
+        wait[link] = (queued[link] + _NOBODY) / (capacity[link] + _NOBODY**2) * graph.step
     for stage in live:
         first, end = graph.first_move[stage], graph.first_move[stage + 1]
         for move in range(first, end):
             link = graph.link[move]
-            if graph.group[move] == NONE or queue[move] <= _NOBODY or wait[link] <= _PATIENCE:
+            if queue[move] <= _NOBODY or graph.group[move] == NONE or wait[link] <= _PATIENCE:
                 continue
             best = move
             for other in range(first, end):
@@ -242,51 +271,41 @@ def _change_queues(
                 queue[best] += changing
 
 
-@routine
-def _tally(
-    graph: Graph, live: Indices, people: Numbers, is_cut_off: Mask, count: Numbers, cut_off: Numbers
-) -> None:
-    count[:] = 0
+@subroutine
+def _record(graph: Graph, live: Indices, state: _State, is_cut_off: Mask, totals: Totals, time: int) -> None:
     for stage in live:
-        count[graph.region[stage]] += people[stage]
+        totals.counts[time, graph.region[stage]] += state.people[stage]
         if is_cut_off[stage]:
-            cut_off[graph.region[stage]] += people[stage]
+            totals.cut_off[time, graph.region[stage]] += state.people[stage]
+        for move in range(graph.first_move[stage], graph.first_move[stage + 1]):
+            totals.queued[time, graph.link[move]] += state.queue[move]
+    for region in range(len(state.space)):
+        state.space[region] = graph.storage[region] - totals.counts[time, region]
 
 
-@routine
 def discretise_stays(
-    survival: Numbers, stage: Indices, age: Numbers, people: Numbers, step: float, steps: int
+    survival: Numbers, stage: Indices, age: Numbers, people: Numbers, times: Numbers
 ) -> tuple[Numbers, Indices, Numbers]:
     """`Graph.stay`, `Graph.longest_stay` and `Graph.due`, from the stages' survival and the cohorts.
 
     An inflow is spread evenly over its step, so the mean stay is kept however long the step is.
     """
-    times = np.arange(steps + 1) * step
-    below = np.minimum(np.searchsorted(AGES, times, side="right") - 1, len(AGES) - 2)
-    stay, due = np.zeros((len(survival), steps)), np.zeros((len(survival), steps))
-    longest = np.ones(len(survival), np.intp)
-    mean = np.zeros(len(survival))
-    remaining = np.zeros((len(survival), steps))  # of an inflow, at the end of each step
-    for row, curve in enumerate(survival):
-        areas = np.append(0.0, np.cumsum((curve[1:] + curve[:-1]) / 2 * np.diff(AGES)))
-        integral = areas[below] + (curve[below] + np.interp(times, AGES, curve)) / 2 * (times - AGES[below])
-        mean[row] = areas[-1]
-        left = 1.0
-        for later in range(steps):
-            remaining[row, later] = min((integral[later + 1] - integral[later]) / step, left)
-            longest[row] = later + 1
-            if remaining[row, later] < 1e-6:
-                stay[row, later] = left
-                break
-            stay[row, later] = left - remaining[row, later]
-            left = remaining[row, later]
-    for cohort, row in enumerate(stage):
-        if np.isnan(age[cohort]):
-            staying = mean[row] - np.append(0.0, np.cumsum(remaining[row]) * step)
-        else:
-            staying = np.interp(age[cohort] + times, AGES, survival[row])
-        if staying[0] > _NOBODY:
-            due[row] -= people[cohort] * np.diff(np.maximum(staying, 0.0)) / staying[0]
-        else:
-            due[row, 0] += people[cohort]
-    return stay, longest, due
+    areas = cumulative_trapezoid(survival, AGES, initial=0)
+    below, at_times = _survival_at(survival, np.arange(len(survival))[:, None], times[None])
+    integral = areas[:, below[0]] + (survival[:, below[0]] + at_times) / 2 * (times - AGES[below])
+    remaining = np.diff(integral) / times[1]  # of an inflow, at the end of each step
+    remaining = np.minimum.accumulate(np.where(remaining < _NEGLIGIBLE, 0, remaining.clip(max=1)), axis=1)
+    is_steady = np.isnan(age)
+    staying = _survival_at(survival, stage[:, None], np.nan_to_num(age)[:, None] + times)[1]
+    staying[is_steady] = (areas[:, -1:] - integral)[stage[is_steady]].clip(min=0)
+    staying[:, 0] += _NOBODY  # those who have outstayed everyone are ready at once
+    due = np.zeros(remaining.shape)
+    np.add.at(due, stage, -np.diff(staying) * (people / staying[:, 0])[:, None])
+    return -np.diff(remaining, prepend=1), np.count_nonzero(remaining, axis=1) + 1, due.clip(min=0)
+
+
+def _survival_at(survival: Numbers, stage: Indices, age: Numbers) -> tuple[Indices, Numbers]:
+    """The index of the last of AGES up to each age, and the survival there by linear interpolation."""
+    below = (AGES.searchsorted(age, side="right") - 1).clip(max=len(AGES) - 2)
+    share = ((age - AGES[below]) / np.diff(AGES)[below]).clip(max=1)
+    return below, (1 - share) * survival[stage, below] + share * survival[stage, below + 1]

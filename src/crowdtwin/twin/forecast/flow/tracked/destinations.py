@@ -65,6 +65,7 @@ class Destinations:
     alternatives: Alternatives
     turns: Numbers  # from `estimate_turns`
     destination_of: Indices  # [link]: that of a timetabled door, both ways; STREET for all other links
+    is_loss: Mask  # [link]: passed only through errors of the tracker
     capacity: Numbers  # [link]
     capacity_error: Numbers
 
@@ -211,10 +212,8 @@ class Destinations:
 
     @cached_property
     def _is_loss(self) -> Mask:
-        """[turn]. Where no door is drawn, tracks end because people leave."""
-        return np.asarray(
-            (self.regions.kind[self.index.link] == Kind.ANYWHERE) & self.regions.has_outer_doors
-        )
+        """[turn]"""
+        return self.is_loss[self.index.link]
 
     @cached_property
     def _boarding(self) -> Indices:

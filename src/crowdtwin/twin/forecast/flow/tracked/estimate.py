@@ -7,14 +7,25 @@ import numpy as np
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers, Records
 from crowdtwin.twin.forecast.flow.controls import Control
-from crowdtwin.twin.forecast.flow.network import AGES, NONE, Cohorts, Demand, EntryFlow, Network
+from crowdtwin.twin.forecast.flow.network import (
+    AGES,
+    NONE,
+    OUTSIDE,
+    Cohorts,
+    Demand,
+    EntryFlow,
+    Network,
+    exponential_stay,
+)
 from crowdtwin.twin.forecast.flow.tracked.destinations import STREET, Alternatives, Destinations
-from crowdtwin.twin.forecast.flow.tracked.regions import Regions
+from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, Kind, Regions
 from crowdtwin.twin.forecast.flow.tracked.turns import TurnIndex, age_class, estimate_turns
 
 # All chosen.
 _ENOUGH_VISITS = 5.0  # ended, at which an approach counts as half learned
 _TRUSTED = (0.5, 0.8)  # how far people are in learned places, for no trust and for full
+_MAX_LOST = 0.4  # of the tracks that end, beyond which the plan must lack a door
+_PRIOR_EXITS = 20.0  # by the doors
 _UNEXPLAINED = 0.01  # likelihood that is left to any destination, whatever someone has done so far
 
 
@@ -30,7 +41,8 @@ class FlowEstimate:
     capacity: Numbers
     capacity_error: Numbers
     is_queued: Mask  # [link], or closed
-    is_open: Mask  # [link]
+    is_closed: Mask  # [link]
+    is_evacuation: bool
     visits: Records
     ages: Numbers  # [visit]
     missed: Numbers  # [timetabled door, visit]: the chance of still waiting for it
@@ -41,9 +53,32 @@ class FlowEstimate:
     entries: list[tuple[Indices, EntryFlow]]  # with the entrances of their door
     controls: tuple[Control, ...]  # the doors as they are
 
-    @property
+    @cached_property
     def network(self) -> Network:
-        return self.destinations.network
+        """In an evacuation it only tells who has a way out, and by which doors: all take the shortest."""
+        usual = self.destinations.network
+        if not self.is_evacuation:
+            return usual
+        walk = np.append(self.regions.length / WALKING_SPEED, 0)[usual.stages.region]
+        share = usual.moves.share * (usual.stages.region[usual.moves.stage] == OUTSIDE)
+        return replace(
+            usual,
+            stages=replace(usual.stages, survival=exponential_stay(walk)),
+            moves=replace(usual.moves, share=share),
+        )
+
+    @cached_property
+    def is_open(self) -> Mask:
+        return ~self.is_closed & ~self._is_loss
+
+    @cached_property
+    def _is_loss(self) -> Mask:
+        """[link]: tracks that begin or end away from the doors, unless so many do that it must be real."""
+        regions = self.regions
+        taken = np.bincount(self.index.link, self.ended.sum(axis=1), len(regions.door))
+        anywhere = regions.kind == Kind.ANYWHERE
+        is_rare = taken[anywhere].sum() < _MAX_LOST * (taken[regions.target == OUTSIDE].sum() + _PRIOR_EXITS)
+        return np.asarray(anywhere & is_rare & regions.has_outer_doors)
 
     @cached_property
     def modelled_zones(self) -> Mask:
@@ -56,6 +91,8 @@ class FlowEstimate:
     @cached_property
     def trust(self) -> float:
         """By the share of people who are where visits have been seen to end."""
+        if self.is_evacuation:
+            return 0.0
         ended = self.index.pooled(self._visits_ended)
         seen = ended[self._approach] if len(self.visits) else ended.max(keepdims=True)
         return float(np.interp(np.mean(seen / (seen + _ENOUGH_VISITS)), _TRUSTED, (0, 1)))
@@ -74,9 +111,10 @@ class FlowEstimate:
             index=self.index,
             alternatives=self.alternatives,
             turns=estimate_turns(
-                self.regions, self.index, self.ended, under_way, self.destination_of != STREET
+                self.regions, self.index, self.ended, under_way, self.destination_of != STREET, self._is_loss
             ),
             destination_of=self.destination_of,
+            is_loss=self._is_loss,
             capacity=self.capacity,
             capacity_error=self.capacity_error,
         )

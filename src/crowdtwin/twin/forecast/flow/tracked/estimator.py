@@ -100,7 +100,8 @@ class FlowEstimator:
         now = people.time / SECOND
         under_way = Look(self._visits, people, counts, regions, self._is_idle()).visits
         visits = np.concatenate([under_way.seen, under_way.unseen])
-        is_timetabled = calls.is_timetabled
+        is_evacuation = situation.mode is Mode.EVACUATION
+        is_timetabled = calls.is_timetabled & (not is_evacuation)
         timetabled = np.flatnonzero(is_timetabled).tolist()
         destination_of = np.append(is_timetabled.cumsum() * is_timetabled, STREET)[self._door_of]
         times, arrived, error = self._inflow.forecast(people.time, duration)
@@ -121,7 +122,8 @@ class FlowEstimator:
             capacity=capacity,
             capacity_error=capacity_error,
             is_queued=self._capacities.is_queued | is_closed,
-            is_open=~is_closed & ((regions.kind != Kind.ANYWHERE) | (not regions.has_outer_doors)),
+            is_closed=is_closed,
+            is_evacuation=is_evacuation,
             visits=visits,
             ages=(now - visits["since"]).clip(min=0),
             missed=np.array([calls.missed(door, visits["since"], now) for door in timetabled]),

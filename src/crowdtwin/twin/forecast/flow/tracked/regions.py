@@ -22,6 +22,7 @@ from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
 
 # All chosen.
+WALKING_SPEED = 1.2  # m/s
 _DOOR_FLOW = 1.8  # people a second for each metre, before any queue is seen; laboratories find 1.6 to 2.5
 _BOUNDARY_FLOW = 2.5  # likewise for an open boundary, which should not hold anyone up by mistake
 _JAM_DENSITY = 4.0  # people a m²

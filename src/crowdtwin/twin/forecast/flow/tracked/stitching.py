@@ -11,10 +11,9 @@ from scipy.spatial import KDTree
 
 from crowdtwin.base.arrays import Indices, Mask, Points, Records
 from crowdtwin.twin.forecast.flow.network import NONE
-from crowdtwin.twin.forecast.flow.tracked.regions import Regions
+from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, Regions
 
 # All chosen.
-_WALKING_SPEED = 1.1  # m/s
 _FASTEST = 2.5  # m/s
 _SLACK = 2.0  # s
 _STRIDE = 3.0  # m, below which a displacement says little of the course
@@ -58,7 +57,7 @@ def join(
         elapsed = back["seen_at"] - hidden["seen_at"]
         heading = np.exp(1j * np.angle(hidden["velocity"]))
         turn = 1 - (way / heading).real / np.maximum(abs(way), _STRIDE)
-        cost = abs(np.log((elapsed + _SLACK) / (abs(way) / _WALKING_SPEED + _SLACK))) + _TURN_COST * turn
+        cost = abs(np.log((elapsed + _SLACK) / (abs(way) / WALKING_SPEED + _SLACK))) + _TURN_COST * turn
         cost = np.where(hidden_in[columns] == region, np.minimum(cost, abs(way)), cost)
         goes_back = (came_from[columns] == region) & (hidden_in[columns] != region)
         is_possible = (cost < _PLAUSIBLE) & ~goes_back

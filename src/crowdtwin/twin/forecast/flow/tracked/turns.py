@@ -16,14 +16,13 @@ from scipy.sparse import csr_array
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.twin.forecast.flow.network import AGES, NONE, OUTSIDE
-from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
+from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, Kind, Regions
 
 # All chosen.
 _MAX_WAYS_IN = 24  # of a region that are told apart, as the table grows with their square
 _KEPT = 1000.0  # visits of each approach that are remembered
 _PRIOR_VISITS = 1.0  # k
 _LEAST_SHARE = 0.005  # of a turn; rarer ones are put down to tracking errors
-_WALKING_SPEED = 1.2  # m/s
 _TIMETABLED_DRAW = 10.0  # of a train's door against another way on, before any visit is seen
 
 
@@ -104,16 +103,17 @@ def age_class(seconds: Numbers) -> Indices:
 
 
 def estimate_turns(
-    regions: Regions, index: TurnIndex, ended: Numbers, under_way: Numbers, is_timetabled: Mask
+    regions: Regions, index: TurnIndex, ended: Numbers, under_way: Numbers, is_timetabled: Mask, is_loss: Mask
 ) -> Numbers:
     """[turn, age]: the chance that a visit of the turn's approach ends by that turn in that age class.
 
     `ended` is `Turns.ended`, `under_way` [approach, age] counts the visits that have not ended yet, and
-    `is_timetabled` [link] marks the doors at which people wait for a schedule entry.
+    `is_timetabled` [link] marks the doors at which people wait for a schedule entry. `is_loss` [link] marks
+    those that are only errors of the tracker.
     """
     events = index.by_approach(ended)
     at_risk = (events + under_way)[:, ::-1].cumsum(axis=1)[:, ::-1] - under_way / 2
-    median = np.maximum(regions.length / _WALKING_SPEED, 1.0)[index.region]
+    median = np.maximum(regions.length / WALKING_SPEED, 1.0)[index.region]
     prior = 1 / (1 + (AGES / median[:, None]) ** 2)
     hazard = 1 - prior / np.column_stack([np.ones(len(prior)), prior[:, :-1]])
     hazard = (index.pooled(events) + _PRIOR_VISITS * hazard) / (index.pooled(at_risk) + _PRIOR_VISITS)
@@ -130,10 +130,13 @@ def estimate_turns(
     is_back |= (index.link == index.way_in[index.approach] + 1) & (
         regions.kind[index.link] == Kind.OUTER_DOOR
     )
-    is_loss = (regions.kind[index.link] == Kind.ANYWHERE) & regions.has_outer_doors
     guess = np.where(is_timetabled[index.link], _TIMETABLED_DRAW, 1.0)
     guess[is_timetabled[index.link] & is_timetabled[index.way_in[index.approach]]] = 0
-    guess = (np.bincount(index.link, taken)[index.link] + guess) * ~is_loss * np.where(is_back, 1e-3, 1)
+    guess = (
+        (np.bincount(index.link, taken)[index.link] + guess)
+        * ~is_loss[index.link]
+        * np.where(is_back, 1e-3, 1)
+    )
     overall = shares(taken + _PRIOR_VISITS * shares(guess))
     overall = shares(
         overall * (overall >= np.minimum(_LEAST_SHARE, 0.1 / np.diff(index.first))[index.approach])

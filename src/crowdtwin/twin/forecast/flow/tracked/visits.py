@@ -12,14 +12,13 @@ import numpy as np
 from crowdtwin.base.arrays import Indices, Mask, Numbers, Records
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.forecast.flow.network import NONE, OUTSIDE
-from crowdtwin.twin.forecast.flow.tracked.regions import Regions
+from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, Regions
 from crowdtwin.twin.forecast.flow.tracked.stitching import join, renamed
 from crowdtwin.twin.state.people import People
 
 # All chosen.
 _HYSTERESIS = 0.5  # m from one change of region to the next, so that standing on a line is no traffic
-_FREE_SPEED = 1.2  # m/s
-_SLOW = 0.7  # of that speed, below which someone is being delayed
+_SLOW = 0.7  # of the walking speed, below which someone is being delayed
 _QUEUE_LENGTH = 5.0  # m: time lost further back than this was not lost in a queue for the next link
 _MISSED_FOR = 3.5  # s for which a tracker may miss someone who is in view
 _EXTRAPOLATION = 2.5  # s of walking from the last sight of someone to the place that hides them
@@ -118,7 +117,7 @@ class Look:
         places = (people.x + 1j * people.y)[people.seen]
         elapsed = (self._now - rows["seen_at"]) * is_old
         walked = abs(places - rows["place"])
-        lost = elapsed - walked / _FREE_SPEED
+        lost = elapsed - walked / WALKING_SPEED
         rows["was_slow"] = rows["is_slow"]
         rows["is_slow"] = lost > (1 - _SLOW) * elapsed
         rows["delay"] = rows["delay"] * np.exp(-walked / _QUEUE_LENGTH) + rows["is_slow"] * lost
@@ -185,7 +184,7 @@ class Look:
     def _give_up(self, unseen: Records, seen_in: Indices, counts: Numbers) -> Records:
         """End the visits of those long unseen, beyond as many as the twin believes to be hidden there."""
         regions, people = self._regions, self._people
-        patience = _UNSEEN_FOR + 3 * regions.length[unseen["region"]] / _FREE_SPEED
+        patience = _UNSEEN_FOR + 3 * regions.length[unseen["region"]] / WALKING_SPEED
         is_late = self._now - unseen["seen_at"] > patience
         if not is_late.any():
             return unseen

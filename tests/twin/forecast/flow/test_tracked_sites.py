@@ -1,0 +1,136 @@
+"""Forecasts and what-ifs of a tracked halt, through the engine."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from shapely import box
+from support.halts import ALIGHTING, BOARDING_RATE, GATE_FLOW, HEADWAY, LATENESS, halt, watched_halt
+from support.sites import feature
+
+from crowdtwin.ingest.times import TimeForm
+from crowdtwin.sim.doors import Passage
+from crowdtwin.twin import Engine, Memory
+from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
+from crowdtwin.twin.forecast.what_if import Surge, WhatIf
+from crowdtwin.twin.scenarios.station import SITE_FILE
+from crowdtwin.twin.site.reader import load_site
+
+NOW = 5 * HEADWAY + 90  # s: a minute before the sixth train is due
+HALL, PLATFORM, ALL = range(3)
+
+
+@pytest.fixture(scope="module")
+def engine(tmp_path_factory):
+    return watched_halt(tmp_path_factory.mktemp("halt"), NOW, zones=[{"id": "platform", "capacity": 65}])
+
+
+def what_if(engine, horizons, **edits):
+    return engine.what_if_job(WhatIf(**edits), horizons).changed.run()
+
+
+def test_the_platform_fills_until_the_train_comes_and_then_empties(engine):
+    forecast = engine.forecast_job([60, 120, 210]).run()
+    full = forecast.start[PLATFORM] + 60 * BOARDING_RATE
+    assert forecast.occupancy.value[:, PLATFORM] == pytest.approx([full, 35 * BOARDING_RATE, full], abs=5)
+    assert forecast.flows["train"].value[1, 0] == pytest.approx(ALIGHTING, abs=2)
+
+
+def test_the_peak_and_the_chance_of_passing_capacity_cover_the_time_between_horizons(engine):
+    forecast = engine.forecast_job([45, 120]).run()
+    assert (forecast.occupancy.value[:, PLATFORM] < 50).all()
+    assert forecast.peak.value[1, PLATFORM] == pytest.approx(HEADWAY * BOARDING_RATE + ALIGHTING - 5, abs=10)
+    (row,) = forecast.capacity_rows(TimeForm())
+    assert row.chance > 0.8
+    assert row.seconds == pytest.approx(60 + LATENESS + 3, abs=5)
+
+
+def test_by_default_it_forecasts_a_quarter_of_an_hour_and_simulates_a_minute(engine):
+    forecast = engine.forecast_job().run()
+    known = np.isfinite(forecast.by_layer).all(axis=2)
+    assert np.array(forecast.horizons)[known[0]].max() == 60
+    assert 900 in np.array(forecast.horizons)[known[1]]
+
+
+def test_the_gate_s_capacity_is_learned_from_its_queue(engine):
+    links = engine.forecast_job([60]).flow.network.links
+    assert links.capacity[links.ways("gate")[1]].item() == pytest.approx(GATE_FLOW, rel=0.15)
+
+
+def test_people_with_no_way_out_stay_and_are_named_and_do_not_take_the_train(engine):
+    forecast = what_if(engine, [135, 285], doors={"gate": Passage.CLOSED, "entry": Passage.IN_ONLY})
+    assert forecast.cut_off[:, PLATFORM] == pytest.approx([ALIGHTING, 2 * ALIGHTING], rel=0.12)
+    usual = what_if(engine, [135, 285])
+    more = (forecast.occupancy.value - usual.occupancy.value)[:, PLATFORM]
+    assert more == pytest.approx([ALIGHTING, 2 * ALIGHTING], rel=0.12)
+    assert not usual.cut_off.any()
+
+
+def test_people_pile_up_before_closed_gates(engine):
+    forecast = what_if(engine, [200], doors={"gate": Passage.CLOSED, "entry": Passage.CLOSED})
+    gained = forecast.occupancy.value[0, HALL] - forecast.start[HALL]
+    assert gained == pytest.approx(200 * BOARDING_RATE, rel=0.1)
+
+
+def test_closing_the_street_brings_nobody_more_by_train(engine):
+    flows = what_if(engine, [120], doors={"street": Passage.CLOSED}).flows
+    assert flows["street"].value.tolist() == [[0, 0]]
+    assert flows["train"].value[0, 0] == pytest.approx(ALIGHTING, abs=2)
+
+
+def test_a_surge_at_the_train_s_door_takes_nobody_away(engine):
+    flows = what_if(engine, [50], surges=(Surge(door="train", people=40, seconds=20),)).flows
+    assert flows["train"].value[0] == pytest.approx([40, 0], abs=1)
+
+
+def test_a_cancelled_train_leaves_its_passengers_waiting(engine):
+    job = engine.forecast_job([120])
+    kept = [entry for entry in job.flow.entries if entry[1].entry != "train-6"]
+    forecast = replace(job, flow=replace(job.flow, entries=kept)).run()
+    gained = forecast.occupancy.value[0, PLATFORM] - forecast.start[PLATFORM]
+    assert gained == pytest.approx(120 * BOARDING_RATE, rel=0.1)
+
+
+def test_what_was_learned_outlasts_a_restart(engine, tmp_path):
+    engine.memory().save(tmp_path / "memory.npz")
+    restored = Engine(engine.site, Memory.load(tmp_path / "memory.npz"))
+    before, after = (one.memory().section("flow") for one in (engine, restored))
+    assert before["turns.ended"].sum() > 500
+    for key, array in before.items():
+        np.testing.assert_array_equal(after[key], array, key)
+
+
+def test_the_station_s_regions_are_its_zones_and_its_stairs():
+    regions = Regions(load_site(SITE_FILE).space)
+    assert regions.zones.sum(axis=1).tolist() == [1] * 6
+    assert regions.is_stairs.sum() == 3
+    inner = {door for door, kind in zip(regions.door, regions.kind, strict=True) if kind == Kind.INNER_DOOR}
+    assert inner == {"cafe-door", "gates-in", "gates-out"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_what_if_conserves_people_and_a_whole_is_the_sum_of_its_parts(tmp_path, seed):
+    draw = np.random.default_rng(seed)
+    cut, (left, right) = draw.uniform(2, 13), np.sort(draw.uniform(1, 29, 2))
+    more = [
+        feature("zone", box(0, 0, cut, 12), id="front"),
+        feature("zone", box(cut, 0, 15, 12), id="back"),
+        feature("zone", box(left, 0, right + 1, draw.uniform(3, 12)), id="overlapping"),
+    ]
+    engine = watched_halt(tmp_path, int(draw.uniform(20, 3 * HEADWAY)), halt() + more)
+    for _ in range(5):
+        doors = {door: draw.choice(list(Passage)) for door in ("street", "train", "entry", "gate")}
+        doors = {door: Passage(state) for door, state in doors.items() if draw.random() < 0.5}
+        surge = Surge(door=draw.choice(["street", "train"]), people=int(draw.integers(1, 80)))
+        edits = {"doors": doors, "surges": (surge,) * draw.integers(2), "evacuate": draw.random() < 0.2}
+        forecast = what_if(engine, draw.uniform(2, 120, 3), **edits)
+        count = forecast.occupancy.value
+        net = {door: flow.value[:, 0] - flow.value[:, 1] for door, flow in forecast.flows.items()}
+        gained = count - forecast.start
+        assert gained[:, HALL] == pytest.approx(net["street"] - net["entry"] - net["gate"], abs=0.01)
+        assert gained[:, PLATFORM] == pytest.approx(net["train"] + net["entry"] + net["gate"], abs=0.01)
+        assert count[:, ALL] == pytest.approx(count[:, HALL] + count[:, PLATFORM], abs=0.01)
+        assert count[:, HALL] == pytest.approx(count[:, 3] + count[:, 4], abs=0.01)
+        assert not (forecast.peak.value < np.maximum(count, forecast.start) - 1e-6).any()
+        for door, state in doors.items():
+            assert not forecast.flows[door].value[:, [not state.lets_in, not state.lets_out]].any()
