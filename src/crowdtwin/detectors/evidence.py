@@ -84,8 +84,8 @@ class ZoneState:
     capacity: Numbers
     # From the latest forecast.
     lead: Numbers  # [horizon]: s from now
-    expected: Numbers  # [horizon, zone]: the forecast count
-    chance_over: Numbers  # [horizon, zone]: that the count is then over capacity
+    expected: Numbers  # [horizon, zone]: the highest forecast count up to then
+    chance_over: Numbers  # [horizon, zone]: that the count will have been over capacity by then
     over_in: Numbers  # s until the forecast count passes capacity
 
 

@@ -169,7 +169,7 @@ class DetectorRunner:
             capacity=facts.capacity,
             lead=lead[lead > 0],
             expected=forecast.peak.value[lead > 0],
-            chance_over=np.where(forecast.is_tried, forecast.chance_over_by, np.nan)[lead > 0],
+            chance_over=np.where(forecast.is_tried, forecast.warning_chance, np.nan)[lead > 0],
             over_in=forecast.seconds_to_capacity - age,
         )
 

@@ -16,6 +16,7 @@ from crowdtwin.twin.forecast.flow.model import FlowModel
 from crowdtwin.twin.forecast.layer_forecast import ForecastTask, LayerForecast
 from crowdtwin.twin.forecast.reconciliation import reconcile
 from crowdtwin.twin.forecast.result import Forecast
+from crowdtwin.twin.forecast.whole_path import WholePath
 from crowdtwin.twin.site.zone_facts import ZoneFacts
 from crowdtwin.twin.state.figures import MEDIAN_ROUNDING, Basis, Figures
 
@@ -68,8 +69,15 @@ class ForecastJob:
         flows |= {place: figures.otherwise(flows[place]) for place, figures in agents.flows.items()}
         if flow:
             occupancy, flows = self._conserved(occupancy, weights, flow, flows, agents.flows)
-        occupancy = _rescaled(occupancy, self.corrections.band_scale)
-        times, path, peak = self._whole_path(occupancy, flow, weights[FLOW])
+        occupancy = occupancy.widened(self.corrections.band_scale)
+        path = WholePath(
+            horizons=self.horizons,
+            start=self.start,
+            occupancy=occupancy,
+            flow=flow,
+            flow_weight=weights[FLOW],
+            band_scale=self.corrections.band_scale,
+        )
         cut_off = self._padded_values(flow.cut_off) if flow else nothing.value
         return Forecast(
             time=self.time,
@@ -79,8 +87,10 @@ class ForecastJob:
             by_layer=guesses,
             is_tried=self.corrections.is_tried,
             occupancy=occupancy,
-            peak=peak,
-            seconds_to_capacity=_first_over(times, path, self.facts.capacity),
+            peak=path.peak,
+            chance_over_by=path.chance_over_by(self.facts.capacity),
+            warning_chance=path.warning_chance(self.facts.capacity),
+            seconds_to_capacity=path.seconds_to(self.facts.capacity),
             cut_off=np.where(modelled, np.minimum(cut_off, occupancy.value), np.nan),
             flows=flows,
             waits=agents.waits,
@@ -142,36 +152,6 @@ class ForecastJob:
         low, high = np.fmin(occupancy.low, value), np.fmax(occupancy.high, value)
         return Figures(value, low, high, occupancy.basis), flows
 
-    def _whole_path(
-        self, occupancy: Figures, flow: FlowForecast | None, weight: Numbers
-    ) -> tuple[Numbers, Numbers, Figures]:
-        """The times and counts of the best guess's whole path, and its peak up to each horizon.
-
-        Between two horizons the path is a straight line, plus the flow model's own departure from one.
-        """
-        knots = np.array([0, *self.horizons])
-        times = np.union1d(knots, flow.best.times[flow.best.times < flow.horizons[-1]]) if flow else knots
-        path = _interpolated(knots, np.vstack([self.start, occupancy.value]), times)
-        low, high = (
-            np.fmax.accumulate(np.vstack([self.start, side]))[1:] for side in (occupancy.low, occupancy.high)
-        )
-        if flow:
-            rows, near = len(flow.horizons), times <= flow.horizons[-1]
-            chord = _interpolated(
-                knots[: rows + 1], np.vstack([flow.best.zones[0], flow.occupancy.value]), times[near]
-            )
-            share = weight[knots[1:].searchsorted(times[near])]
-            path[near] += share * (flow.best.at(flow.best.zones, times[near]) - chord)
-        value = np.fmax.accumulate(path)[times.searchsorted(knots[1:])]
-        if flow:
-            band = _rescaled(_moved(flow.peak, value[:rows]), self.corrections.band_scale[:rows])
-            low[:rows] = np.fmax(low[:rows], weight[:rows] * band.low)
-            high[:rows] = np.fmax(high[:rows], value[:rows] + weight[:rows] * (band.high - band.value))
-        peak = Figures(
-            value, np.fmax.accumulate(low), np.fmax.accumulate(np.fmax(high, value)), occupancy.basis
-        )
-        return times, path, peak.where(occupancy.basis != Basis.UNKNOWN, Figures.unknown(1))
-
     def _padded(self, figures: Figures) -> Figures:
         """The flow model's figures, UNKNOWN at the horizons beyond its reach."""
         value, low, high = map(self._padded_values, (figures.value, figures.low, figures.high))
@@ -200,29 +180,3 @@ def _moved(figures: Figures, value: Numbers) -> Figures:
     """The same band about another best guess."""
     shift = value - figures.value
     return Figures(value, (figures.low + shift).clip(min=0), figures.high + shift, figures.basis)
-
-
-def _rescaled(figures: Figures, scale: Numbers) -> Figures:
-    slack = np.maximum(scale - 1, 0) / 2  # people: lets a band of no width grow too
-    low = figures.value - scale * (figures.value - figures.low) - slack
-    high = figures.value + scale * (figures.high - figures.value) + slack
-    return Figures(figures.value, low.clip(min=0), high, figures.basis)
-
-
-def _interpolated(knots: Numbers, values: Numbers, times: Numbers) -> Numbers:
-    """[time, zone] from [knot, zone]. A value that is unknown spoils only the spans next to it."""
-    after = knots.searchsorted(times)
-    before = np.where(knots[after] == times, after, after - 1)
-    share = ((times - knots[before]) / np.maximum(knots[after] - knots[before], 1e-9))[:, None]
-    between: Numbers = values[before] + share * (values[after] - values[before])
-    return between
-
-
-def _first_over(times: Numbers, path: Numbers, capacity: Numbers) -> Numbers:
-    """[zone]: when `path` first passes capacity; NaN if it never does."""
-    over = path - np.floor(capacity) - 0.5
-    first, zones = (over > 0).argmax(axis=0), np.arange(len(capacity))
-    before, after = over[(first - 1).clip(min=0), zones], over[first, zones]
-    share = np.divide(after, after - before, out=np.zeros_like(after), where=after > before)
-    seconds = times[first] - share * (times[first] - times[(first - 1).clip(min=0)])
-    return np.where(after > 0, seconds, np.nan)

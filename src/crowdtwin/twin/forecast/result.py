@@ -31,6 +31,8 @@ class Forecast:
     is_tried: NDArray[np.bool_]  # [horizon, zone]: earlier ones have been verified, so it may raise an alert
     occupancy: Figures  # [horizon, zone]
     peak: Figures  # [horizon, zone]: the highest count from now up to the horizon
+    chance_over_by: Numbers  # [horizon, zone]: of being over capacity at any time up to the horizon
+    warning_chance: Numbers  # likewise, of an excess that is imminent or lasting
     seconds_to_capacity: Numbers  # [zone]: until the best guess first passes it; NaN if it never does
     cut_off: Numbers  # [horizon, zone]: people with no open way to their destination; NaN where not known
     flows: Mapping[str, Figures] = field(default_factory=dict)
@@ -48,14 +50,6 @@ class Forecast:
     def chance_over_capacity(self) -> Numbers:
         """[horizon, zone]: at the horizon."""
         return self.occupancy.chance_over(self.facts.capacity)
-
-    @cached_property
-    def chance_over_by(self) -> Numbers:
-        """[horizon, zone]: at any time after now and up to the horizon."""
-        # The peak includes the present count, which is no forecast.
-        is_ahead = self.peak.value > self.start
-        on_the_way = np.where(is_ahead, self.peak.chance_over(self.facts.capacity), np.nan)
-        return np.fmax.accumulate(np.fmax(on_the_way, self.chance_over_capacity))
 
     def rows(self, form: TimeForm) -> Iterator[ForecastRow]:
         time, keys = form(self.time), product(self.horizons, self.zones)

@@ -52,6 +52,13 @@ class Figures:
         """These figures where they are known, and the other's elsewhere."""
         return self.where(self.basis != Basis.UNKNOWN, other)
 
+    def widened(self, scale: Numbers) -> "Figures":
+        """Counts with their band scaled about the best guess."""
+        slack = np.maximum(scale - 1, 0) / 2  # people: lets a band of no width grow too
+        low = self.value - scale * (self.value - self.low) - slack
+        high = self.value + scale * (self.high - self.value) + slack
+        return Figures(self.value, low.clip(min=0), high, self.basis)
+
     def chance_over(self, capacity: Numbers) -> Numbers:
         """The chance of a count over `capacity`, taking each side of the band for half of a normal curve."""
         room = np.floor(capacity) + 0.5 - self.value

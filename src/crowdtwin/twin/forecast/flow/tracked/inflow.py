@@ -1,5 +1,8 @@
 """Arrivals outside the schedule, at each entrance: bursts, then the present level, then the seasonal rate.
 
+The level is the mean surplus over the seasonal rate lately. It counts by the share of its variance that is a
+real change and not noise, so a door at which buses unload is followed more slowly than a steady one.
+
 The number N who will come has the variance (c·N)² + φ·N. The index of dispersion φ is half the mean square
 of the change in the count from one minute to the next, over the mean count.
 """
@@ -15,7 +18,9 @@ from crowdtwin.twin.forecast.demand.seasonal_rate import SLOT, SeasonalArrivalRa
 from crowdtwin.twin.forecast.demand.self_exciting import LEADS, RATE_STEP, SelfExcitingArrivals
 
 _LATELY = 600.0  # s over which the present level is taken; fitted on generated tides with buses
+_CHANGE = 0.2  # its standard deviation about the seasonal rate, as a share; likewise
 # The rest are chosen.
+_PRIOR_PEOPLE = 10.0  # who are taken to have come at random
 _LASTING = 3600.0  # s over which that level gives way to the seasonal rate
 _BURSTS_FOR = 180.0  # s over which the bursts' forecast gives way to that level
 _RATE_ERROR = 0.12  # c
@@ -29,10 +34,13 @@ class Inflow:
             entrances, timezone, section(memory, "rhythm"), recognised.astype(np.int32)
         )
         self._bursts = SelfExcitingArrivals(entrances, section(memory, "bursts"))
-        self._lately = np.zeros((2, entrances))  # people, and seconds watched
+        self._lately = np.zeros((2, entrances))  # people beyond the seasonal rate, and seconds watched
         self._time = 0
-        self._counts = [np.nan, 0.0]  # in the last minute and in this
-        self._dispersion = memory["dispersion"].copy() if memory else np.array([10.0, 10.0])
+        self._minutes = np.zeros((2, entrances))  # people in the last minute and in this
+        self._minutes[0] = np.nan
+        self._dispersion = np.full((2, entrances), _PRIOR_PEOPLE)  # the two sums of φ
+        if memory:
+            self._dispersion[:, recognised[recognised >= 0]] = memory["dispersion"][:, recognised >= 0]
 
     def usual(self, now: int) -> Numbers:
         """[entrance]: people a second."""
@@ -41,15 +49,16 @@ class Inflow:
     def add(self, now: int, seconds: float, counted: Numbers, is_usual: Mask) -> None:
         """Take in the people `counted` in the last `seconds`, at the entrances where that `is_usual`."""
         usual = self._rhythm.rates(now)
-        self._bursts.add(seconds, (counted - usual * seconds) * is_usual, usual)
-        self._lately = np.exp(-seconds / _LATELY) * self._lately + (counted * is_usual, seconds * is_usual)
+        surplus = (counted - usual * seconds) * is_usual
+        self._bursts.add(seconds, surplus, usual)
+        self._lately = np.exp(-seconds / _LATELY) * self._lately + (surplus, seconds * is_usual)
         self._rhythm.add(now, counted * is_usual, np.where(is_usual, seconds, 0.0))
         if now // MINUTE != self._time // MINUTE:
-            before, last = self._counts
-            if not np.isnan(before):
+            before, last = self._minutes
+            if not np.isnan(before).any():
                 self._dispersion = _KEPT * self._dispersion + ((last - before) ** 2, last + before)
-            self._counts = [last if self._time else np.nan, 0.0]
-        self._counts[1] += float(counted @ is_usual)
+            self._minutes = np.array([last if self._time else before, np.zeros(len(last))])
+        self._minutes[1] += counted * is_usual
         self._time = now
 
     def forecast(self, now: int, duration: float) -> tuple[Numbers, Numbers, Numbers]:
@@ -61,15 +70,19 @@ class Inflow:
         rates = np.array([by_slot[slot] for slot in slots.tolist()])
         idle = max(now - self._time, 0) / SECOND
         ahead = (times[1:] + times[:-1])[:, None] / 2
-        lately = (self._lately[0] - self.usual(now) * self._lately[1]) / (self._lately[1] + RATE_STEP)
-        extra = lately * np.exp(-idle / _LATELY - ahead / _LASTING)
-        bursts = self._bursts.extra(self.usual(now), idle)
+        usual = self.usual(now)
+        dispersion = np.maximum(self._dispersion[0] / np.maximum(self._dispersion[1], 1.0), 1)
+        change = self._lately[0] / (self._lately[1] + RATE_STEP)
+        rate = usual + change.clip(min=0)
+        gain = rate / (rate + dispersion / (2 * _LATELY * _CHANGE**2))
+        extra = gain * change * np.exp(-idle / _LATELY - ahead / _LASTING)
+        bursts = self._bursts.extra(usual, idle)
         weight = np.exp(-ahead[: len(bursts)] / _BURSTS_FOR)
         extra[: len(bursts)] += weight * (bursts - extra[: len(bursts)])
         rates += extra
         arrived = np.cumsum(rates.clip(min=0).T * np.diff(times), axis=1)
         arrived = np.column_stack([np.zeros(len(arrived)), arrived])
-        excess = max(self._dispersion[0] / max(self._dispersion[1], 1.0) - 1, 0)
+        excess = (dispersion - 1) @ arrived[:, -1] / max(arrived[:, -1].sum(), 1.0)
         variance = np.log1p(_RATE_ERROR**2 + excess / np.maximum(arrived.sum(axis=0), excess + 1))
         return times, arrived * np.exp(-variance / 2), np.sqrt(variance)  # the median of a log-normal
 
