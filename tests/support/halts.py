@@ -2,10 +2,10 @@
 
 import numpy as np
 from shapely import LineString, box
+from support.sites import feature, frame, write_site
 
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin import Engine, Schedule, ScheduleEntry, load_site
-from support.sites import feature, frame, write_site
 
 HEADWAY, LATENESS, ALIGHTING = 150, 10, 30  # s, s, people
 BOARDING_RATE, GATE_FLOW = 0.4, 1.0  # people a second

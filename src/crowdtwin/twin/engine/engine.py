@@ -208,8 +208,9 @@ class Engine:
         occupancy, tracked = self._layers.occupancy(self.now)
         flow = self._layers.flow(self.now, situation, min(ahead[-1], FLOW_REACH))
         # Only the agents know of density, service points and lines, and of a site that is new to the twin.
-        needs_agents = is_what_if or flow is None or flow.trust < 1 or self.site.has_service_points_or_lines
-        reach = ahead[-1] if is_asked and needs_agents else max(AGENT_REACH, ahead[0] * playback)
+        is_new = flow is None or flow.trust < 1
+        needs_agents = is_what_if or playback or is_new or self.site.has_service_points_or_lines
+        reach = ahead[-1] if is_asked and needs_agents else AGENT_REACH
         return ForecastJob(
             time=self.now,
             horizons=ahead,

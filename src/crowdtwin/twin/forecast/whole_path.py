@@ -46,8 +46,12 @@ class WholePath:
     def warning_chance(self, capacity: Numbers) -> Numbers:
         """Like `chance_over_by`, for an excess that is imminent or lasting."""
         times = self._times
-        earlier = [_interpolated(times, self._counts, (times - lag).clip(min=0)) for lag in (_LASTING / 2, _LASTING)]
-        counts = np.where(times[:, None] <= _IMMINENT, self._counts, np.minimum(self._counts, np.min(earlier, axis=0)))
+        earlier = [
+            _interpolated(times, self._counts, (times - lag).clip(min=0)) for lag in (_LASTING / 2, _LASTING)
+        ]
+        counts = np.where(
+            times[:, None] <= _IMMINENT, self._counts, np.minimum(self._counts, np.min(earlier, axis=0))
+        )
         on_the_way = self._highest(counts, after_now=True).chance_over(capacity)
         return np.where(self.flow_weight > 0, on_the_way, self.occupancy.chance_over(capacity))
 

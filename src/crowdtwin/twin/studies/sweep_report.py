@@ -48,7 +48,7 @@ def measures_of(forecasts: Mapping[str, Forecast]) -> list[Measure]:
         return measure(
             f"most in {zone}",
             "people",
-            lambda f: np.fmax(_highest(f.occupancy, index), f.start[index]),
+            lambda f: _highest(f.peak, index),
             capacity,
         )
 
@@ -79,13 +79,21 @@ def over_capacity(forecast: Forecast) -> list[str]:
     return [forecast.zones[index] for index in np.argsort(seconds) if np.isfinite(seconds[index])]
 
 
+def cut_off(forecast: Forecast) -> list[str]:
+    """The most people who have no open way to where they are going, as "12 in hall" for each such zone."""
+    people = np.nan_to_num(forecast.cut_off).max(axis=0).round()
+    return [f"{people[index]:.0f} in {forecast.zones[index]}" for index in np.flatnonzero(people)]
+
+
 def write_comparison(forecasts: Mapping[str, Forecast], measures: list[Measure], path: Path) -> None:
     """A row for each scenario."""
     header = [f"{one.title} ({one.unit}){end}" for one in measures for end in ("", " low", " high")]
-    with start_table(path, ["scenario", "over capacity", *header]) as file:
+    with start_table(path, ["scenario", "over capacity", *header, "no way out"]) as file:
         for index, (name, forecast) in enumerate(forecasts.items()):
             figures = [figure for one in measures for figure in numbers(one.figures[index])]
-            file.write(line_of([name, "; ".join(over_capacity(forecast)), *figures]))
+            file.write(
+                line_of([name, "; ".join(over_capacity(forecast)), *figures, "; ".join(cut_off(forecast))])
+            )
 
 
 def write_forecasts(forecasts: Mapping[str, Forecast], path: Path) -> None:
@@ -97,12 +105,12 @@ def write_forecasts(forecasts: Mapping[str, Forecast], path: Path) -> None:
 
 
 def _highest(figures: Figures | None, column: int | None = None) -> Numbers:
-    """The best guess and its band, at the horizon where the guess is highest."""
+    """The best guess and its band, at the last horizon where the guess is highest."""
     if figures is None:
         return np.full(3, np.nan)
     rows = np.array([figures.value, figures.low, figures.high])
     rows = rows if column is None else rows[:, :, column]
-    highest: Numbers = rows[:, np.nan_to_num(rows[0], nan=-1).argmax()]
+    highest: Numbers = rows[:, -1 - np.nan_to_num(rows[0], nan=-1)[::-1].argmax()]
     return highest
 
 

@@ -76,7 +76,7 @@ def sweep(
 
 
 def _print_comparison(forecasts: Mapping[str, "Forecast"], measures: Sequence["Measure"]) -> None:
-    from crowdtwin.twin.studies.sweep_report import over_capacity
+    from crowdtwin.twin.studies.sweep_report import cut_off, over_capacity
 
     def cell(measure: "Measure", row: int) -> str:
         value = measure.figures[row, 0]
@@ -89,3 +89,6 @@ def _print_comparison(forecasts: Mapping[str, "Forecast"], measures: Sequence["M
             for row, (name, forecast) in enumerate(forecasts.items())
         ],
     )
+    for name, forecast in forecasts.items():
+        if places := cut_off(forecast):
+            console.print(f"{name}: no way out for {', '.join(places)}.", markup=False)

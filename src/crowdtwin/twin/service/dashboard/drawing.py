@@ -8,6 +8,7 @@ from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plan import Feature, Floor, Plan, Zone
+from crowdtwin.twin.forecast.job import AGENT_REACH
 from crowdtwin.twin.service.dashboard.scenes import PAST
 from crowdtwin.twin.site.site import Site
 
@@ -29,7 +30,7 @@ def _plan(site: Site, plan: Plan) -> dict[str, object]:
     walkable = {name: plan.walkable(name) for name in plan.storeys}
     return {
         "back": PAST / SECOND,
-        "ahead": max(site.horizons),
+        "ahead": max(site.settings.forecast.horizons or [AGENT_REACH]),
         "has_backdrops": bool(site.settings.backdrops),
         "storeys": [_storey(plan, name, walkable[name]) for name in plan.storeys],
         "features": [_feature(f, walkable[f.storey]) for f in plan.features if not isinstance(f, Floor)],

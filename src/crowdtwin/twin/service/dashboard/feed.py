@@ -25,13 +25,14 @@ _INTERVAL = 0.2  # s between polls of the twin, and so between updates
 _FIGURES_INTERVAL = SECOND  # numbers that change faster cannot be read
 
 log = logging.getLogger(__name__)
+_MAX_NEAR = 900.0  # s ahead
 
 
 class ChartHistory:
     def __init__(self, site: Site) -> None:
         # A site that forecasts both seconds and hours ahead has its hours charted from the store.
-        near = [horizon for horizon in site.horizons if horizon <= _MIN_SPAN]
-        self._reach = max(near or site.horizons)
+        near = [horizon for horizon in site.horizons if horizon <= _MAX_NEAR]
+        self._reach = max(near if min(site.horizons) <= _MIN_SPAN else site.horizons)
         self._span = max(_LOOKBACK * self._reach, _MIN_SPAN)
         self._step = microseconds(self._span / _SAMPLES)
         self._times: deque[int] = deque(maxlen=_SAMPLES)

@@ -3,7 +3,7 @@
 Time is cut into windows. A link was *queued* in a window if most who passed it had been slowed just before.
 A window between two queued ones is saturated, and its flow is a measurement of capacity, as with the
 saturation flow of a road junction. Capacities are log-normal: the plan gives the prior, a factor common to
-the site's doors carries what one door shows to the others, and n people counted have the variance 1/n.
+the site's openings carries what one shows to the others, and n people counted have the variance 1/n.
 """
 
 from typing import ClassVar
@@ -21,8 +21,8 @@ _SLOWED = 0.6  # of those who pass, for a queue
 _LEAST_LOAD = 0.4  # of the plan's capacity: slow people in a thinner flow are strolling
 _FEWEST = 2  # people in a window, likewise
 _KEPT = 1000.0  # people counted in saturated windows
-_SITE_ERROR = 0.2  # standard deviation of the log of the common factor
-_OWN_ERROR = 0.15  # and of each link's own
+_SITE_ERROR = 0.17  # standard deviation of the log of the common factor
+_OWN_ERROR = 0.1  # and of each link's own
 _DAILY_ERROR = 0.05  # that remains, as crowds differ
 _SUSTAINED = 20.0  # s over which the busiest flow is taken
 
@@ -33,8 +33,8 @@ class Capacities(Stored):
     def __init__(self, regions: Regions) -> None:
         self.ids = regions.keys
         self._planned = regions.capacity
-        self._is_door = np.isin(regions.kind, (Kind.INNER_DOOR, Kind.OUTER_DOOR))
-        self._can_queue = np.isfinite(regions.capacity) & (regions.kind != Kind.BOUNDARY)
+        self._can_queue = np.isfinite(regions.capacity)
+        self._by_width = self._can_queue & (regions.kind != Kind.STAIRS) & ~regions.has_design_flow
         links = len(self.ids)
         self._people = np.zeros(links)  # in saturated windows
         self._seconds = np.zeros(links)
@@ -78,12 +78,12 @@ class Capacities(Stored):
         """[link]: people a second, and the standard deviation of the logarithm."""
         seen = np.flatnonzero(self._people > 0)
         measured = np.log(self._people[seen] / self._seconds[seen])
-        weights = self._is_door[seen] / (_OWN_ERROR**2 + 1 / self._people[seen])
+        weights = self._by_width[seen] / (_OWN_ERROR**2 + 1 / self._people[seen])
         precision = _SITE_ERROR**-2 + weights.sum()
         common = weights @ (measured - np.log(self._planned[seen])) / precision
         # A link passes at least what it has been seen to keep up.
-        capacity = np.maximum(self._planned * np.exp(common * self._is_door), self._busiest)
-        variance = np.full(len(capacity), _OWN_ERROR**2 + 1 / precision)
+        capacity = np.maximum(self._planned * np.exp(common * self._by_width), self._busiest)
+        variance = _OWN_ERROR**2 + self._by_width / precision
         gain = variance[seen] / (variance[seen] + 1 / self._people[seen])
         capacity[seen] *= np.exp(gain * (measured - np.log(capacity[seen])))
         variance[seen] *= 1 - gain

@@ -19,12 +19,11 @@ from crowdtwin.sim.plan import Door, Lift, Link
 from crowdtwin.twin.forecast.flow.network import NONE, OUTSIDE
 from crowdtwin.twin.forecast.flow.tracked.partition import partition
 from crowdtwin.twin.site.areas import Areas
+from crowdtwin.twin.site.capacity import opening_capacity
 from crowdtwin.twin.site.space import Space
 
 # All chosen.
 WALKING_SPEED = 1.2  # m/s
-_DOOR_FLOW = 1.8  # people a second for each metre, before any queue is seen; laboratories find 1.6 to 2.5
-_BOUNDARY_FLOW = 2.5  # likewise for an open boundary, which should not hold anyone up by mistake
 _JAM_DENSITY = 4.0  # people a m²
 _LEAST_STORAGE = 20.0  # people, so that a small region does not limit the flow in a time step
 _DOOR_REACH = 4.0  # m from an outer door within which a track that begins or ends has passed it
@@ -59,9 +58,15 @@ class Regions:
         self.shapes, openings = partition(space)
         self._floors = shapely.STRtree(self.shapes)
         links = []
+        widths: dict[str, float] = defaultdict(float)
+        for opening in openings:
+            widths[opening.door] += opening.width
         for door, before, beyond, width, shape in openings:
-            kind, flow = (Kind.INNER_DOOR, _DOOR_FLOW) if door else (Kind.BOUNDARY, _BOUNDARY_FLOW)
-            links += _both_ways(_Link(kind, door, True, before, beyond, width * flow, shape))
+            if door:
+                kind, capacity = Kind.INNER_DOOR, space.door_capacities[door].flow * width / widths[door]
+            else:
+                kind, capacity = Kind.BOUNDARY, opening_capacity(width, space.settings.model.free_speed).flow
+            links += _both_ways(_Link(kind, door, True, before, beyond, capacity, shape))
         links += [*self._outer_doors(), *self._stairs(), *self._lifts()]
         for region, shape in enumerate(self.shapes):
             links += _both_ways(_Link(Kind.ANYWHERE, "", True, OUTSIDE, region, np.inf, shape.centroid))
@@ -75,6 +80,8 @@ class Regions:
         self.source = np.array([link.source for link in links])
         self.target = np.array([link.target for link in links])
         self.capacity = np.array([link.capacity for link in links])  # people a second, from the plan
+        given = {door for door, capacity in space.door_capacities.items() if capacity.basis == "flow"}
+        self.has_design_flow = np.array([door in given for door in self.door])
         self.openings = np.array([link.shape for link in links], object)
         self.keys = tuple(map(self._key, links))
         self.area = shapely.area(self.shapes)
@@ -186,7 +193,6 @@ class Regions:
             if door.is_inner:
                 continue
             shape = self._space.layout.shape_of(door)
-            width = shape.length / 2 if shape.area else shape.length
             step = shape if shape.area else shape.buffer(_DOORSTEP, cap_style="flat")
             regions = self._floors.query(step, "intersects")
             if not len(regions):
@@ -196,7 +202,7 @@ class Regions:
             for region, part, size in zip(regions.tolist(), parts, sizes / sizes.sum(), strict=True):
                 if size >= 0.1 / len(regions):
                     opening = part if part.area else shape
-                    capacity = _DOOR_FLOW * width * size
+                    capacity = self._space.door_capacities[door.id].flow * size
                     yield from _both_ways(
                         _Link(Kind.OUTER_DOOR, door.id, True, OUTSIDE, region, capacity, opening)
                     )
