@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from crowdtwin.ingest.times import SECOND, TimeForm
+from crowdtwin.twin.forecast.blending import AGENTS, choose_weights, prior_weights
 from crowdtwin.twin.forecast.job import ForecastJob
 from crowdtwin.twin.forecast.layer_forecast import LayerForecast
 from crowdtwin.twin.forecast.verification import Verification
@@ -60,7 +61,8 @@ def test_the_layer_that_has_been_right_gets_the_weight_and_keeps_it_in_memory():
     verification, made = verified([50] * 31, [50] * 30, [70] * 30, 1)
     assert (made[0].occupancy.value.item(), made[-1].occupancy.value.item()) == (70, 50)
     restored = Verification(("annex", "hall"), verification.state_dict())
-    assert restored.corrections((1.0,)).ensemble_weight.tolist() == [[1, 0]]
+    learned, prior = restored.corrections((1.0,)), prior_weights((1.0,), 0, is_usual=True)
+    assert choose_weights(prior, learned.blend_errors, learned.blend_samples)[AGENTS].tolist() == [[1, 0]]
     assert [row.zone for row in restored.skill(0).rows(TimeForm())] == ["hall"]
 
 

@@ -13,7 +13,7 @@ from crowdtwin.base.arrays import Numbers
 from crowdtwin.twin.forecast.flow.ensemble import FlowForecast
 from crowdtwin.twin.state.figures import Basis, Figures
 
-# Both in s, and chosen. Warning of every brief peak far ahead would keep a busy platform's alert open all day.
+# Both in s, and chosen. Warning of every brief peak far ahead would keep a platform's alert open all day.
 _IMMINENT = 150.0  # within which any excess calls for a warning: two minutes, and time for a forecast
 _LASTING = 60.0  # for which a later one must last
 

@@ -78,7 +78,11 @@ def _print_comparison(reply: bytes) -> None:
     table.add_row()
     add("Peak density", "density", unchanged["peak_density"][-1], changed["peak_density"][-1], " /m²")
     add("Time to clear", "seconds", unchanged["time_to_clear"], changed["time_to_clear"], " s")
-    Console(highlight=False).print(table)
+    console = Console(highlight=False)
+    console.print(table)
+    last = [row for row in changed["occupancy"] if row["horizon"] == changed["occupancy"][-1]["horizon"]]
+    if places := [f"{row['cut_off']:.0f} in {row['zone']}" for row in last if round(row["cut_off"] or 0)]:
+        console.print(Text(f"No way out for {', '.join(places)}."))
 
 
 def _figure(row: dict[str, Any], key: str, unit: str) -> str:

@@ -87,12 +87,16 @@ def propagate(graph: Graph, inputs: Inputs) -> Totals:
     regions, links = len(graph.storage), len(inputs.capacity)
     totals = Totals(*np.zeros((2, steps + 1, regions)), *np.zeros((2, steps + 1, links)))
     state = _State(
-        graph.due.copy(),
-        graph.present.copy(),
-        *np.zeros((3, stages)),
-        np.zeros(len(graph.link)),
-        *np.zeros((2, links)),
-        *np.zeros((2, regions)),
+        due=graph.due.copy(),
+        people=graph.present.copy(),
+        ready=np.zeros(stages),
+        waiting=np.zeros(stages),
+        inflow=np.zeros(stages),
+        queue=np.zeros(len(graph.link)),
+        capacity=np.zeros(links),
+        served=np.zeros(links),
+        space=np.zeros(regions),
+        offered=np.zeros(regions),
     )
     _run(graph, inputs, _live_stages(graph, inputs), state, totals)
     return totals

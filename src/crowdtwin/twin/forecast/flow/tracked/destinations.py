@@ -213,7 +213,7 @@ class Destinations:
     @cached_property
     def _is_loss(self) -> Mask:
         """[turn]"""
-        return self.is_loss[self.index.link]
+        return np.asarray(self.is_loss[self.index.link])
 
     @cached_property
     def _boarding(self) -> Indices:

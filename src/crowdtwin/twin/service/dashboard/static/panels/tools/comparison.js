@@ -20,7 +20,10 @@ export function Comparison({ site, result: { unchanged, changed }, evacuation })
     last.density != null && ["peak people/m²", ...both(density)],
   ].filter(Boolean);
   const capacities = new Map(site.zones.map(({ id, capacity }) => [id, capacity]));
-  const peaks = ({ occupancy }) => highestBy("zone", occupancy);
+  const peaks = ({ occupancy }) => highestBy("zone", occupancy, "peak");
+  const cutOff = [...highestBy("zone", changed.occupancy, "cut_off")]
+    .filter(([, people]) => people >= 0.5)
+    .map(([zone, people]) => `${headCount(people)} in ${zone}`);
   const outer = new Set(site.passages.filter((passage) => passage.is_door && !passage.from).map(({ id }) => id));
   const leaving = ({ flows }) =>
     highestBy(
@@ -33,6 +36,7 @@ export function Comparison({ site, result: { unchanged, changed }, evacuation })
     <div class="comparison">
       ${whole.length > 0 && html`<${Table} label="Whole site" columns=${["", "unchanged", "what-if", ""]} rows=${whole.map((row) => [...row, ""])} />`}
       ${evacuation && changed.time_to_clear.seconds == null && html`<p class="problem">The site is not known to be clear within ${ahead}.</p>`}
+      ${cutOff.length > 0 && html`<p class="problem">No way out for ${cutOff.join(", ")}.</p>`}
       ${table(`peak in ${ahead}`, peaks, capacities)} ${table("leave by", leaving, new Map())}
       <p class="quiet">From the state at ${clockTime(epochSeconds(last.time), site.timezone)}.</p>
     </div>
@@ -42,10 +46,10 @@ export function Comparison({ site, result: { unchanged, changed }, evacuation })
 const minutes = (seconds) =>
   `${Math.floor(Math.round(seconds) / 60)}:${String(Math.round(seconds) % 60).padStart(2, "0")}`;
 
-/** The highest count among the rows that share a `key`. */
-function highestBy(key, rows) {
+/** The highest `figure` among the rows that share a `key`. */
+function highestBy(key, rows, figure = "count") {
   const counts = new Map();
-  for (const { [key]: name, count } of rows)
+  for (const { [key]: name, [figure]: count } of rows)
     if (count != null) counts.set(name, Math.max(counts.get(name) ?? 0, count));
   return counts;
 }
