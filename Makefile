@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# The pragma is `tsc --checkJs` for one file, and so leaves out the older files that it imports.
+CHECKED_JS = $(shell grep -rl --include='*.js' '^// @ts-check' src)
 
-.PHONY: demo test lint soak pins
+.PHONY: demo test lint lint-js soak pins
 
 demo: $(INSTALLED)
 	$(BIN)/crowdtwin demo
@@ -11,11 +13,15 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
-lint: $(INSTALLED)
+lint: $(INSTALLED) lint-js
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-js: node_modules/.installed
+	npx biome check $(CHECKED_JS)
+	npx tsc --allowJs --noEmit --strict --target esnext --module esnext $(CHECKED_JS)
 
 soak: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --editable '.[dev,gpu]'
@@ -27,4 +33,8 @@ pins:
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+node_modules/.installed: package.json
+	npm install --no-package-lock --no-audit --no-fund --silent
 	touch $@
