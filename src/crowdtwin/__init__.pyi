@@ -16,6 +16,7 @@ from .ingest.times import microseconds as microseconds
 from .ingest.times import to_datetime as to_datetime
 from .sim.doors import Passage as Passage
 from .twin.alerts.actions import Acknowledge as Acknowledge
+from .twin.alerts.actions import AddNote as AddNote
 from .twin.alerts.actions import MarkFalse as MarkFalse
 from .twin.alerts.actions import Mute as Mute
 from .twin.alerts.actions import RaiseTestAlert as RaiseTestAlert

@@ -21,6 +21,7 @@ class Kind(StrEnum):
     ANOMALY = "anomaly"
     CAPACITY = "capacity"
     SENSOR = "sensor"
+    RULE = "rule"
 
 
 class Severity(StrEnum):
@@ -42,8 +43,9 @@ class Finding:
     people: int | None = None
     lead: float | None = None  # s until a forecast comes true
     chance: float | None = None  # the probability that it does
-    evidence: tuple["Comparison", ...] = ()  # for capacity and crush, first the figure beside its limit
+    evidence: tuple["Comparison", ...] = ()  # for capacity, crush and rule, first the figure and its limit
     whole_zones: tuple[str, ...] = ()  # enclosing zones that it takes over their capacity
+    rule: str | None = None  # the id of the site's own rule that it breaks
     expires: int | None = None  # µs: when it ends, unless it is reported again before
 
 

@@ -7,6 +7,7 @@ from crowdtwin.detectors.findings import Kind
 from crowdtwin.twin.state.situation import Action
 
 LONGEST_MUTE = 7 * 86_400.0  # s
+MAX_NOTE_LENGTH = 1000  # characters; chosen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,15 @@ class UnmarkFalse(AlertAction):
     """Undo the marking of an alert as false. The alert opens again if its incident still goes on."""
 
     alert: str
+
+
+@stored("AddNote", alert="alert", text="text")
+@dataclass(frozen=True, kw_only=True)
+class AddNote(AlertAction):
+    """Write a note on an alert, which neither acknowledges nor closes it."""
+
+    alert: str
+    text: str
 
 
 @stored("Mute", seconds="seconds", zone="zone", kind="kind", alert="alert", seq="seq")

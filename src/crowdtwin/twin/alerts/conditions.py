@@ -4,7 +4,7 @@ An operator's answer covers the state of the event that they acted on. A later s
 not covered, if any of these holds:
 
 - it is of another kind, or another fault of its sensor, or critical where that one was a warning;
-- its load (count over capacity, or density over its limit) has passed 1, or has grown by a fifth;
+- its load (a count, a density or a rule's figure over its limit) has passed 1, or has grown by a fifth;
 - it involves half as many people again, and two more;
 - it takes another enclosing zone over capacity.
 """
@@ -21,7 +21,9 @@ LOAD_MARGIN = 1.2
 PEOPLE_MARGIN = 1.5
 PEOPLE_SLACK = 2
 
-_LIMITED = (Kind.CAPACITY, Kind.CRUSH)  # whose first evidence is a figure beside its limit
+JUDGED_BY_LOAD = (Kind.CAPACITY, Kind.RULE)  # against their limit alone, and not by their people
+
+_LIMITED = (*JUDGED_BY_LOAD, Kind.CRUSH)  # whose first evidence is a figure beside its limit
 
 
 @stored(
@@ -42,7 +44,7 @@ class Condition:
     def of(cls, event: AlertEvent) -> Self:
         load = 0.0
         if event.kind in _LIMITED and event.evidence:
-            load = event.evidence[0].observed / event.evidence[0].predicted
+            load = event.evidence[0].observed / (event.evidence[0].predicted or 1)  # a rule may allow nobody
         return cls(
             kind=event.kind,
             severity=event.severity,
@@ -67,9 +69,8 @@ class Condition:
         if later.severity is not self.severity:
             return self.is_critical
         load_limit = LOAD_MARGIN * self.load if self.load > 1 else 1.0
-        # A zone's people are judged against its capacity alone.
         has_grown = (
-            self.kind is not Kind.CAPACITY and later.people > PEOPLE_MARGIN * self.people + PEOPLE_SLACK
+            self.kind not in JUDGED_BY_LOAD and later.people > PEOPLE_MARGIN * self.people + PEOPLE_SLACK
         )
         return later.load <= load_limit and not has_grown and {*later.whole_zones} <= {*self.whole_zones}
 

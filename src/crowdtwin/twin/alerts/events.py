@@ -1,5 +1,6 @@
 """The alert event, which is the same JSON in a file, on MQTT and in the API."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Generic, Literal, TypeVar, cast
@@ -19,16 +20,23 @@ class AlertState(StrEnum):
     CLOSE = "close"
 
 
-@stored(action="action", by="by", time="time")
+@stored(action="action", by="by", time="time", text="text")
 @dataclass(frozen=True)
 class Note(Generic[Time]):
-    """What an operator did about an alert."""
+    """What an operator did about an alert, or wrote on it."""
 
     action: Literal[
-        "acknowledged", "marked_false", "unmarked_false", "answered_earlier_state", "muted", "raised_test"
+        "acknowledged",
+        "marked_false",
+        "unmarked_false",
+        "answered_earlier_state",
+        "muted",
+        "raised_test",
+        "noted",
     ]
     by: str
     time: Time
+    text: str = ""
 
 
 @stored(
@@ -57,6 +65,7 @@ class Note(Generic[Time]):
     whole_zones="whole_zones",
     peak="peak",
     seconds_over="seconds_over",
+    rule="rule",
 )
 @dataclass(frozen=True, kw_only=True)
 class Alert(Generic[Time]):
@@ -87,11 +96,12 @@ class Alert(Generic[Time]):
     whole_zones: tuple[str, ...] = ()  # enclosing zones that it takes over their capacity
     peak: int | None = None  # the most `people` so far
     seconds_over: int | None = None  # known to have been spent over capacity, up to `time`
+    rule: str | None = None  # the id of the site's own rule that raised it
 
     @property
     def is_marked_false(self) -> bool:
-        marks = [note.action for note in self.notes if note.action in ("marked_false", "unmarked_false")]
-        return marks[-1:] == ["marked_false"]
+        mark = _last_mark(self.notes)
+        return mark is not None and mark.action == "marked_false"
 
     @property
     def is_critical_crush(self) -> bool:
@@ -104,11 +114,18 @@ WrittenAlert = Alert[float | str]
 
 
 def noted(event: AlertEvent, note: Note[int]) -> AlertEvent:
-    """The event with one more note."""
-    return replace(event, notes=(*event.notes, note)[-_MAX_NOTES:])
+    """The event with one more note. Past the limit the oldest goes, but never the last false mark."""
+    notes = [*event.notes, note]
+    if len(notes) > _MAX_NOTES:
+        del notes[1 if notes[0] is _last_mark(notes) else 0]
+    return replace(event, notes=tuple(notes))
+
+
+def _last_mark(notes: Sequence[Note[Time]]) -> Note[Time] | None:
+    return next((note for note in reversed(notes) if note.action in ("marked_false", "unmarked_false")), None)
 
 
 def written(event: AlertEvent, form: TimeForm) -> WrittenAlert:
     """The event as it leaves the twin: encode this dataclass as JSON."""
-    notes = tuple(Note(note.action, note.by, form(note.time)) for note in event.notes)
+    notes = tuple(Note(note.action, note.by, form(note.time), note.text) for note in event.notes)
     return replace(cast("WrittenAlert", event), time=form(event.time), opened=form(event.opened), notes=notes)

@@ -7,7 +7,13 @@ from typing import Self
 from crowdtwin.base.records import stored
 from crowdtwin.detectors.findings import Kind, Severity
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND
-from crowdtwin.twin.alerts.conditions import LOAD_MARGIN, PEOPLE_MARGIN, PEOPLE_SLACK, Condition
+from crowdtwin.twin.alerts.conditions import (
+    JUDGED_BY_LOAD,
+    LOAD_MARGIN,
+    PEOPLE_MARGIN,
+    PEOPLE_SLACK,
+    Condition,
+)
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState, Note, noted
 from crowdtwin.twin.alerts.messages import closing_message, without_count
 
@@ -167,6 +173,11 @@ class AlertLifecycle:
         closes = dismisses and not self.present.is_critical_crush
         return self.send(note.time, AlertState.CLOSE if closes else AlertState.UPDATE)
 
+    def annotate(self, note: Note[int]) -> AlertEvent:
+        """The event that carries a note. An alert that was marked false stays closed."""
+        self.present = noted(self.present, note)
+        return self.send(note.time, AlertState.UPDATE if self.is_open else AlertState.CLOSE)
+
     def undo_dismissal(self, note: Note[int]) -> AlertEvent | None:
         """Open the alert again as it was before. Returns the event, or None if it was not marked false."""
         if not self.present.is_marked_false:
@@ -216,12 +227,15 @@ def _lowered(answer: Condition | None, present: Condition) -> Condition | None:
     """An answer follows its incident down, so that it does not cover a second rise."""
     if answer is None or not answer.covers(present):
         return answer
-    has_emptied = present.kind is Kind.CAPACITY and answer.load > LOAD_MARGIN * present.load
+    has_emptied = present.kind in JUDGED_BY_LOAD and answer.load > LOAD_MARGIN * present.load
     return present if has_emptied or answer.severity is not present.severity else answer
 
 
 def _differs(known: AlertEvent, new: AlertEvent) -> bool:
     """Whether a subscriber would want to hear of the change."""
+    if new.kind is Kind.RULE and known.evidence and new.evidence:
+        lower, higher = sorted(max(Condition.of(event).load, 1.0) for event in (known, new))
+        return higher > LOAD_MARGIN * lower or (known.lead is None) != (new.lead is None)
     if known.people is None or new.people is None:
         return known.message != new.message
     moved = math.hypot((known.x or 0) - (new.x or 0), (known.y or 0) - (new.y or 0))

@@ -10,6 +10,7 @@ from crowdtwin.detectors.findings import Finding, Kind, Severity
 from crowdtwin.ingest.times import HOUR, NEVER, SECOND, microseconds
 from crowdtwin.twin.alerts.actions import (
     Acknowledge,
+    AddNote,
     AlertAction,
     MarkFalse,
     Mute,
@@ -46,8 +47,8 @@ class _ActiveMute:
         if key in self.seen:
             seen = self.seen[key]
             return seen is not None and seen.covers(Condition.of(event))
-        if self.mute.alert is not None and event.kind is Kind.SENSOR:  # it answered other sensors' faults
-            return False
+        if self.mute.alert is not None and event.kind in (Kind.SENSOR, Kind.RULE):
+            return False  # it answered another sensor's fault, or another rule
         return self.mute.zone is None or not event.whole_zones  # a room's mute is not its building's
 
 
@@ -157,6 +158,8 @@ class AlertManager:
                 events = self._answer(action.alert, action.seq, Note("marked_false", action.by, now))
             case UnmarkFalse():
                 events = self._answer(action.alert, None, Note("unmarked_false", action.by, now))
+            case AddNote():
+                events = self._answer(action.alert, None, Note("noted", action.by, now, action.text))
             case Mute():
                 events = self._mute(now, action)
             case RaiseTestAlert():
@@ -230,6 +233,8 @@ class AlertManager:
         entry = next((entry for entry in self._state.entries.values() if entry.event.id == alert), None)
         if entry is None:
             event = _annotated(self._state.closed[alert], note) if alert in self._state.closed else None
+        elif note.action == "noted":
+            event = entry.annotate(note)
         elif note.action == "unmarked_false":
             event = entry.undo_dismissal(note)
         else:
@@ -289,7 +294,9 @@ def _annotated(closed: AlertEvent, note: Note[int]) -> AlertEvent | None:
         "acknowledged": not closed.acknowledged,
         "marked_false": not closed.is_marked_false,
         "unmarked_false": closed.is_marked_false,
+        "noted": True,
     }[note.action]
     if not is_new:
         return None
-    return replace(noted(closed, note), seq=closed.seq + 1, time=note.time, acknowledged=True)
+    is_answered = closed.acknowledged or note.action != "noted"
+    return replace(noted(closed, note), seq=closed.seq + 1, time=note.time, acknowledged=is_answered)

@@ -40,6 +40,7 @@ def first_event(site: Site, finding: Finding, now: int) -> AlertEvent:
         chance=finding.chance,
         evidence=finding.evidence,
         whole_zones=finding.whole_zones,
+        rule=finding.rule,
     )
     if finding.place is not None and site.space is not None:
         x, y, storey = site.space.plane.to_plan(*finding.place)
@@ -50,9 +51,11 @@ def first_event(site: Site, finding: Finding, now: int) -> AlertEvent:
 
 
 def without_count(event: AlertEvent) -> AlertEvent:
-    """A zone's alert once its count is unknown."""
+    """An alert once the count or the figure behind it is unknown."""
     last = "" if event.people is None else f", and was last {event.people}"
     message = f"The count in {event.zone} is unknown{last}: check on the spot, and send a head count."
+    if event.rule is not None:
+        message = f"The rule “{event.rule}” has no figure {_zone_or_site(event)} now: check on the spot."
     return replace(event, message=message, people=None, lead=None, chance=None, evidence=())
 
 
@@ -64,21 +67,24 @@ def closing_message(summary: AlertEvent) -> str:
     if summary.severity is Severity.WARNING or not summary.evidence:
         return f"The count in {summary.zone} was forecast to pass its capacity, {most}."
     capacity = summary.evidence[0].predicted
-    lasted = _duration(summary.seconds_over or 0)
+    lasted = format_seconds(summary.seconds_over or 0)
     return f"The count in {summary.zone} was over its capacity of {capacity:g} for {lasted}, {most}."
 
 
-def _duration(seconds: int) -> str:
+def format_seconds(seconds: float) -> str:
+    """A length of time, in the units that suit it."""
     if seconds < 90:
-        return f"{seconds} s"
+        return f"{seconds:.0f} s"
     hours, minutes = divmod(round(seconds / 60), 60)
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
+def _zone_or_site(event: AlertEvent) -> str:
+    return f"at {event.site}" if event.zone is None else f"in {event.zone}"
+
+
 def _place(site: Site, event: AlertEvent) -> str:
-    if event.zone is not None:
-        return f"in {event.zone}"
-    if event.x is None or event.y is None or site.plan is None:
-        return f"at {site.name}"
+    if event.zone is not None or event.x is None or event.y is None or site.plan is None:
+        return _zone_or_site(event)
     storey = f" on storey {event.storey}" if len(site.plan.storeys) > 1 else ""
     return f"near x {event.x:.0f} m, y {event.y:.0f} m{storey}"

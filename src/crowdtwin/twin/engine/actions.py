@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from crowdtwin.ingest.errors import InputError, check_known, quoted
 from crowdtwin.ingest.times import DAY
-from crowdtwin.twin.alerts.actions import LONGEST_MUTE, Mute, RaiseTestAlert
+from crowdtwin.twin.alerts.actions import LONGEST_MUTE, MAX_NOTE_LENGTH, AddNote, Mute, RaiseTestAlert
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import (
@@ -37,6 +37,8 @@ def check_action(site: Site, action: Action) -> None:
             raise InputError(
                 f"a mute of {action.seconds:g} s is out of range: give 0 to {LONGEST_MUTE:.0f} s"
             )
+        case AddNote() if not action.text.strip() or len(action.text) > MAX_NOTE_LENGTH:
+            raise InputError(f"a note needs a `text` of 1 to {MAX_NOTE_LENGTH:,} characters")
         case Schedule():
             for entry in action.entries:
                 _check_entry(site, entry)

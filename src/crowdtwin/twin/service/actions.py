@@ -13,7 +13,15 @@ from crowdtwin.ingest.columns import MAX_NAME_LENGTH
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.schedules import default_end
 from crowdtwin.ingest.times import TimeForm, parse_time
-from crowdtwin.twin.alerts.actions import Acknowledge, MarkFalse, Mute, RaiseTestAlert, UnmarkFalse
+from crowdtwin.twin.alerts.actions import (
+    MAX_NOTE_LENGTH,
+    Acknowledge,
+    AddNote,
+    MarkFalse,
+    Mute,
+    RaiseTestAlert,
+    UnmarkFalse,
+)
 from crowdtwin.twin.engine.actions import check_action
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
@@ -32,6 +40,7 @@ ACTIONS: dict[str, type[Action]] = {
     "acknowledge": Acknowledge,
     "mark-false": MarkFalse,
     "unmark-false": UnmarkFalse,
+    "note": AddNote,
     "mute": Mute,
     "test-alert": RaiseTestAlert,
 }
@@ -87,6 +96,7 @@ _REQUEST_TYPES: dict[object, object] = {
         ),
     ],
     "seconds": Annotated[float, Field(description="0 lifts the mute of the same zone and kind.")],
+    "text": Annotated[str, Field(min_length=1, max_length=MAX_NOTE_LENGTH)],
     "entries": tuple[EntryChange, ...],
     str: Name,
     str | None: Name | None,
@@ -155,7 +165,7 @@ def _check_against_alerts(action: Action, snapshot: Snapshot) -> None:
     match action:
         case Acknowledge() | MarkFalse() | Mute() if action.alert is not None:
             _check_event(action.alert, action.seq, snapshot)
-        case UnmarkFalse():
+        case UnmarkFalse() | AddNote():
             _check_event(action.alert, None, snapshot)
         case Mute() if action.seq is not None:
             raise InputError("`seq` needs the `alert` that it belongs to")

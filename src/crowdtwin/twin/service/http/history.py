@@ -28,7 +28,7 @@ _MAX_STEP = 366 * 86_400  # s
 _COMMIT_TIMEOUT = 1.0  # s
 _INCIDENT_COLUMNS = (
     "id", "opened", "closed", "kind", "worst", "zone", "storey", "x", "y", "people", "message",
-    "acknowledged", "test", "notes", "peak", "seconds_over",
+    "acknowledged", "test", "notes", "peak", "seconds_over", "rule",
 )  # fmt: skip
 
 _TIME = "Seconds since the epoch, or ISO 8601."
@@ -160,7 +160,9 @@ def _incident_row(incident: StoredIncident, present: Mapping[str, AlertEvent], f
 
 
 def _incident_cells(row: IncidentRow) -> list[object]:
-    notes = "; ".join(f"{note.action} by {note.by} at {note.time}" for note in row.notes)
+    notes = "; ".join(
+        f"{note.action} by {note.by} at {note.time}{note.text and ': '}{note.text}" for note in row.notes
+    )
     return [notes if name == "notes" else getattr(row, name) for name in _INCIDENT_COLUMNS]
 
 

@@ -53,7 +53,7 @@ class IncidentLog:
     def add(self, event: AlertEvent) -> None:
         content = to_json(event)
         closed = event.time if event.state is AlertState.CLOSE else None
-        notes = (f"{note.action} {note.by}" for note in event.notes)
+        notes = (f"{note.action} {note.by} {note.text}" for note in event.notes)
         words = " ".join([event.id, event.kind, event.zone or "", event.message, *notes]).casefold()
         row = event.id, event.opened, closed, event.kind.value, event.severity.value, event.zone, words
         self._writer.write(Write(_UPSERT, (*row, content)))

@@ -3,6 +3,7 @@
 import { html, useEffect, useRef, useState } from "../vendor/preact-htm.js";
 import { capitalised, counted, dayAndTime, duration, headCount, measure, storeyName } from "../format.js";
 import { AlertHistory } from "./alerts/history.js";
+import { FollowUp, Notes } from "./alerts/notes.js";
 import { Mutes, Responses, Undo, isCalling, isMarkedFalse } from "./alerts/responses.js";
 import { SeverityIcon } from "./alerts/severity.js";
 import { Table } from "./parts/controls.js";
@@ -96,14 +97,16 @@ function Alert({ site, state, alert, first, selected, mayOperate, onSelect, onRe
       <h3>
         <${SeverityIcon} severity=${alert.severity} />
         <button class="whole-card" aria-pressed=${chosen} onClick=${() => onSelect(alert)}>
-          ${capitalised(alert.kind)}
+          ${capitalised(alert.rule ?? alert.kind)}
         </button>
         <span class="aside">${duration(state.time - alert.opened)} ago</span>
       </h3>
       <p>${alert.message}</p>
       <p class="quiet">${particulars(site, alert).join(" · ")}</p>
-      ${rows.length > 0 && (chosen || first) && html`<${Table} label="Evidence" columns=${["", "expected", "observed"]} rows=${rows} />`}
+      ${rows.length > 0 && (chosen || first) && html`<${Table} label="Evidence" columns=${["", alert.rule ? "limit" : "expected", "observed"]} rows=${rows} />`}
       ${mayOperate && html`<${Responses} alert=${alert} onRespond=${onRespond} />`}
+      <${Notes} alert=${alert} timezone=${site.timezone} />
+      ${chosen && html`<${FollowUp} alert=${alert} mayOperate=${mayOperate} />`}
     </li>
   `;
 }
@@ -145,12 +148,14 @@ function Ended({ site, state, ended, cards, selected, mayOperate, onSelect }) {
             <li key=${id} class=${chosen ? "selected" : ""}>
               <button class="row" aria-pressed=${chosen} onClick=${() => onSelect(alert)}>
                 <${SeverityIcon} severity=${severity} />
-                <span>${capitalised(kind)} <span class="quiet">${remarks}</span></span>
+                <span>${capitalised(alert.rule ?? kind)} <span class="quiet">${remarks}</span></span>
                 <time class="aside">${dayAndTime(opened, state.time, site.timezone)}</time>
               </button>
               ${unfolded && html`<p class="quiet">${message}</p>`}
               ${chosen && mayOperate && !isFalse && html`<${Responses} alert=${alert} ended />`}
               ${unfolded && mayOperate && isFalse && !hasCard && html`<div class="responses"><${Undo} alert=${alert} /></div>`}
+              ${unfolded && html`<${Notes} alert=${alert} timezone=${site.timezone} />`}
+              ${chosen && html`<${FollowUp} alert=${alert} mayOperate=${mayOperate} />`}
             </li>
           `;
         })}

@@ -44,6 +44,7 @@ export function AlertHistory({ site, onSelect, onClose }) {
         <a class="button" href=${address(PATH, { ...parameters, format: "csv" })} download
           ><${Icon} name="download" /> Export CSV</a
         >
+        <a class="button" href=${address("api/report", { from: parameters.from, to: parameters.to, zone: filter.zone })} target="_blank">Report on this period</a>
       </div>
       ${error && html`<p class="problem">${error.message}</p>`}
       ${rows?.length === 0 && html`<p class="nothing">No alert matches.</p>`}
@@ -89,11 +90,12 @@ function Incident({ alert, timezone, onShow }) {
       <time class="quiet">${calendarDate(opened, timezone)} <b>${clockTime(opened, timezone)}</b></time>
       <h3>
         <${SeverityIcon} severity=${worst} />
-        <button class="whole-card" onClick=${() => onShow(alert)}>${capitalised(kind)}</button>
+        <button class="whole-card" onClick=${() => onShow(alert)}>${capitalised(alert.rule ?? kind)}</button>
       </h3>
       <p>${message}</p>
       <p class="quiet">
-        ${[zone, lasted, peak && `peak ${headCount(peak)}`, ...notes.map(({ action, by }) => `${action.replaceAll("_", " ")} by ${by}`)].filter(Boolean).join(" · ")}
+        ${[zone, lasted, peak && `peak ${headCount(peak)}`, ...notes.map(({ action, by, text }) => (text ? `${by}: ${text}` : `${action.replaceAll("_", " ")} by ${by}`))].filter(Boolean).join(" · ")}
+        <a class="report" href=${address("api/report", { alert: alert.id })} target="_blank">Report</a>
       </p>
     </li>
   `;

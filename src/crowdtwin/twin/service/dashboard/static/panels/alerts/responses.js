@@ -18,9 +18,10 @@ export const isCalling = ({ acknowledged, muted, dismissed }) => !(acknowledged 
 export const isMarkedFalse = ({ notes }) =>
   notes.findLast(({ action }) => action.endsWith("marked_false"))?.action === "marked_false";
 
-/** A mute that answers a sensor's alert holds back no sensor that fails later. */
+/** A mute that answers a sensor's alert holds back no sensor that fails later, and likewise for rules. */
 function scopeOf({ kind, zone, alert }) {
   if (kind === "sensor" && alert) return `Sensors that have already failed${zone ? ` in ${zone}` : ""}`;
+  if (kind === "rule" && alert) return `Rules that are already broken${zone ? ` in ${zone}` : ""}`;
   return `${kind ? `${capitalised(kind)} alerts` : "All alerts"} ${zone ? `in ${zone}` : "everywhere"}`;
 }
 
