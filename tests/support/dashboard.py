@@ -58,13 +58,14 @@ class Stage:
             self.port = int(listener.url.rpartition(":")[2])
             yield listener.url
 
-    def place(self, x, y, *, storey=0, seen=True):
+    def place(self, x, y, *, storey=0, seen=True, group=-1):
         x, y = self.site.space.plane.from_plan(x, y, storey)
         count, seen = len(x), np.broadcast_to(seen, len(x))
         people = People(
             time=now(), key=np.arange(count), ids=np.full(count, "badge-4711"), x=x, y=y,
             vx=np.zeros(count), vy=np.zeros(count), seen=seen, presence=np.where(seen, 1, 0.9),
             arrived=seen, measured_at=np.full(count, now()), measured_x=x, measured_y=y,
+            group=np.broadcast_to(group, count),
         )  # fmt: skip
         self.show(people=people)
 

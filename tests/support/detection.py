@@ -60,6 +60,7 @@ def frames(rows, plane):
                 vx=frame[:, 4],
                 vy=frame[:, 5],
                 announced=np.zeros(len(key), bool),
+                group=np.full(len(key), -1),
             ),
         )
 

@@ -80,5 +80,5 @@ class ObservedSite:
         return People(
             time=time, key=key, ids=key.astype(str), x=x, y=y, vx=velocity.real, vy=velocity.imag,
             seen=np.ones(len(key), bool), presence=np.ones(len(key)), arrived=self._spans[key, 0] > 0,
-            measured_at=np.full(len(key), time), measured_x=x, measured_y=y,
+            measured_at=np.full(len(key), time), measured_x=x, measured_y=y, group=np.full(len(key), -1),
         )  # fmt: skip

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Mask, Numbers, Points
 
 SCAN_INTERVAL = 0.35  # s at least between two scans of tracks; chosen, so that over 2.5 Hz costs no more
+ALONE = -1  # the group of someone without companions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,7 @@ class Tracked:
     vx: Numbers  # as filtered
     vy: Numbers
     announced: Mask  # in a zone, or near a door, where something scheduled moves crowds now
+    group: NDArray[np.int64]  # a label that companions share now, or ALONE
 
 
 class EarlierFrame(NamedTuple):

@@ -191,4 +191,5 @@ class DetectorRunner:
             vx=people.vx[seen],
             vy=people.vy[seen],
             announced=self._announcements.cover(x, y),
+            group=people.group[seen],
         )

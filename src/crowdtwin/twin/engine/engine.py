@@ -146,7 +146,13 @@ class Engine:
             mutes=self._alerts.mutes,
             reviews=self._reviews.by_alert if self._reviews else {},
             failures=self._detectors.failures
-            + failures_of(self._layers.training, self._accepting, self._verifying, self._reviewing),
+            + failures_of(
+                self._layers.training,
+                self._layers.grouping,
+                self._accepting,
+                self._verifying,
+                self._reviewing,
+            ),
         )
 
     def forecast_job(

@@ -12,6 +12,7 @@ from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.engine.frame_rates import FrameRates
 from crowdtwin.twin.estimation.fusion import OccupancyFusion
+from crowdtwin.twin.estimation.groups import GroupGraph
 from crowdtwin.twin.estimation.optical_flow.layer import FieldLayer
 from crowdtwin.twin.estimation.tracks.layer import AgentLayer
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
@@ -40,6 +41,7 @@ class Layers:
         self.zone_forecaster = ZoneForecaster(site, self.zones, memory.section("zones"))
         self.fields = FieldLayer(site)
         self.training = Bulkhead("forecast training", site.name)
+        self.grouping = Bulkhead("group detection", site.name)
         self._rates = FrameRates()
         self._all: list[Layer] = [self.zones]
 
@@ -118,6 +120,7 @@ class LayersWithPlan(Layers):
         self._forecaster = AgentForecaster(site.space, memory.section("habits"))
         self._flow = FlowEstimator(site.space, memory.section("flow"))
         self._fusion = OccupancyFusion(site.zone_ids, section(memory.section("fusion"), "zones"))
+        self._groups = GroupGraph()
         self._all.append(self._agents)
         self._undrawn = {door.id for door in site.doors} - {door.id for door in site.space.plan.of(Door)}
 
@@ -134,6 +137,8 @@ class LayersWithPlan(Layers):
     def tick(self, now: int, situation: Situation) -> None:
         if self._agents.next_due <= now:
             self._agents.tick(now)
+            with self.grouping:
+                self._groups.follow(self._agents.people(now))
             in_view = self._agents.watched & ~self._agents.failed
             self._fusion.learn(now, self._agents.occupancy(now), self.zones.occupancy(now), in_view=in_view)
             figures, _, overrides = self._fused(now)
@@ -144,10 +149,14 @@ class LayersWithPlan(Layers):
         super().tick(now, situation)
 
     def people(self, now: int) -> People:
-        return self._agents.people(now)
+        people = self._agents.people(now)
+        return replace(people, group=self._groups.labels(people.key))
 
     def take_earlier_frames(self) -> tuple[EarlierFrame, ...]:
-        return self._agents.take_earlier_frames()
+        return tuple(
+            frame._replace(tracked=replace(frame.tracked, group=self._groups.labels(frame.tracked.key)))
+            for frame in self._agents.take_earlier_frames()
+        )
 
     def last_seen(self, now: int) -> Points:
         return self._agents.last_seen(now)

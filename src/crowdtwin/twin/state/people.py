@@ -25,3 +25,4 @@ class People:
     measured_at: NDArray[np.int64]
     measured_x: Numbers
     measured_y: Numbers
+    group: NDArray[np.int64]  # the smallest key among those who walk together; -1 for someone alone

@@ -223,3 +223,11 @@ def test_a_silent_sensors_area_is_unknown_whatever_the_layers(browser, tmp_path)
         believe(stage, in_view=view)
         expect(page.get_by_role("img", name="Unknown areas")).to_be_visible()
         expect(page.locator(".of-silence")).to_have_text("cam-1 is silent: unknown")
+
+
+def test_companions_are_joined_by_a_band_and_strangers_are_not(page, stage):
+    stage.place([5, 7, 7, 12, 14], [4, 4, 6, 4, 4], group=[0, 0, 0, -1, -1])
+    expect(legend(page)).to_contain_text("walking together")
+    eventually(lambda: opacity_at(page, "people", 6, 4) > 50)
+    assert opacity_at(page, "people", 7, 5) > 50
+    assert opacity_at(page, "people", 6, 5) == opacity_at(page, "people", 13, 4) == 0

@@ -51,6 +51,7 @@ def replay(
         str | None, typer.Option("--from", metavar="TIME", help="Before this, only learn.")
     ] = None,
     paths: Annotated[bool, typer.Option("--paths", help="Also write each person's forecast path.")] = False,
+    groups: Annotated[bool, typer.Option("--groups", help="Also write who walks with whom.")] = False,
     report: Annotated[bool, typer.Option("--report", help="Also write report.html, with plots.")] = False,
     threads: ThreadsOption = None,
     serve: Annotated[bool, typer.Option("--serve", help="Play it in the dashboard.")] = False,
@@ -70,7 +71,7 @@ def replay(
     from crowdtwin.twin.studies.replay.batch import ReplayOptions
 
     with running():
-        if out is None and (not serve or every is not None or paths or report):
+        if out is None and (not serve or every is not None or paths or groups or report):
             raise InputError("give --out DIR for the reports, or --serve alone to watch the replay")
         if speed is not None and not serve:
             raise InputError("--speed is for --serve: reports are written as fast as they can be")
@@ -81,6 +82,7 @@ def replay(
             forecast=forecast,
             since=-NEVER if since is None else parse_moment("--from", since, site.timezone),
             paths=paths,
+            groups=groups,
             report=report,
             threads=threads or available_threads(),
         )

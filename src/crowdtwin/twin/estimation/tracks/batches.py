@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from crowdtwin.base.arrays import Records
-from crowdtwin.detectors.evidence import SCAN_INTERVAL, EarlierFrame, Tracked
+from crowdtwin.detectors.evidence import ALONE, SCAN_INTERVAL, EarlierFrame, Tracked
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.estimation.tracks.sources import TrackSource
@@ -56,5 +56,6 @@ def _joined(steps: int, frames: list[tuple[int, Records]]) -> EarlierFrame:
         vx=rows["vx"].copy(),
         vy=rows["vy"].copy(),
         announced=np.zeros(len(rows), bool),
+        group=np.full(len(rows), ALONE),
     )
     return EarlierFrame((steps + 0.5) * SCAN_INTERVAL, min(durations) / SECOND, tracked)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Floats, Indices, Mask, Numbers, Records
+from crowdtwin.detectors.evidence import ALONE
 from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.sim.jit import routine
 from crowdtwin.twin.estimation.tracks.lifecycle import TrackLifecycle
@@ -125,6 +126,7 @@ class TrackOccupancy:
             measured_at=integers[_MEASURED_AT],
             measured_x=floats[_MEASURED_X],
             measured_y=floats[_MEASURED_Y],
+            group=np.full(len(order), ALONE),
         )
 
     def occupancy(self, now: int) -> Figures:

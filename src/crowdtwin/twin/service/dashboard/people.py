@@ -1,4 +1,4 @@
-"""People as the page gets them: thirteen bytes each, without any source's id for them."""
+"""People as the page gets them: fifteen bytes each, without any source's id for them."""
 
 from enum import IntEnum
 
@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from crowdtwin.detectors.evidence import ALONE
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.sim.behaviours.features import ServicePoint
 from crowdtwin.twin.forecast.layer_forecast import PlaybackFrame
@@ -14,7 +15,17 @@ from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.plan_view import DwellTimes
 
-PERSON = np.dtype([*PLACE, ("key", "<u4"), ("vx", "i1"), ("vy", "i1"), ("presence", "u1"), ("doing", "u1")])
+PERSON = np.dtype(
+    [
+        *PLACE,
+        ("key", "<u4"),
+        ("vx", "i1"),
+        ("vy", "i1"),
+        ("presence", "u1"),
+        ("doing", "u1"),
+        ("group", "<u2"),
+    ]
+)
 
 # Chosen values.
 _SPEED_UNIT = 0.1  # m/s
@@ -42,6 +53,8 @@ class PeopleWriter:
         rows = _moving(people.key, people)
         rows["presence"] = np.where(people.seen, _SEEN, people.presence.clip(0, 1) * (_SEEN - 1))
         rows["doing"] = self._doing(people, stays)
+        grouped = people.group != ALONE
+        rows["group"][grouped] = np.unique(people.group[grouped], return_inverse=True)[1] + 1  # 0: alone
         return points(self._plane, people.x, people.y, rows, time=people.time, size=1)
 
     def expected(self, frame: PlaybackFrame, made: int) -> bytes:

@@ -29,6 +29,7 @@ class ReplayOptions:
     forecast: bool = True
     since: int = -NEVER  # before this the twin learns, but nothing is written
     paths: bool = False
+    groups: bool = False  # also write groups.csv
     report: bool = False  # also write report.html
     threads: int = 1
 
@@ -87,7 +88,9 @@ def replay_recordings(
     every = options.every or inputs.round_interval(options.since)
     shown = max(inputs.first, options.since), inputs.last
     data = ReportData(site, *shown, microseconds(every)) if options.report else None
-    with OutputFiles(out, inputs.time_form, storeys=storeys, paths=options.paths) as reports:
+    with OutputFiles(
+        out, inputs.time_form, storeys=storeys, paths=options.paths, groups=options.groups
+    ) as reports:
         writer = _Writer(reports, data, options, microseconds(every))
         last = run.play(writer, progress)
         final = run.engine.snapshot()

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 import msgspec
 
+from crowdtwin.detectors.evidence import ALONE
 from crowdtwin.ingest.csv_writer import line_of, place_header, place_lines, start_table
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import TimeForm
@@ -29,16 +30,20 @@ _ROWS = {
     "skill.csv": SkillRow,
 }
 _HEADERS = {name: [field.name for field in fields(row)] for name, row in _ROWS.items()} | {
-    "scores.csv": ["time", "score"]
+    "scores.csv": ["time", "score"],
+    "groups.csv": ["time", "id", "group"],
 }
 _ALWAYS = ("occupancy.csv", "forecast.csv", "scores.csv")  # the other tables appear with their first row
 _PATHS = "paths.csv"
+_GROUPS = "groups.csv"
 
 
 class OutputFiles(ExitStack):
     """A context that replaces the files of any earlier run in the folder, and touches no others."""
 
-    def __init__(self, folder: Path, form: TimeForm, *, storeys: Sequence[str], paths: bool) -> None:
+    def __init__(
+        self, folder: Path, form: TimeForm, *, storeys: Sequence[str], paths: bool, groups: bool = False
+    ) -> None:
         super().__init__()
         self._folder = folder
         self._form = form
@@ -49,7 +54,7 @@ class OutputFiles(ExitStack):
         for name in (*self._headers, PAGE):
             (folder / name).unlink(missing_ok=True)
         self._alerts = self.enter_context((folder / _ALERTS).open("wb"))
-        for name in (*_ALWAYS, _PATHS) if paths else _ALWAYS:
+        for name in (*_ALWAYS, *[_PATHS] * paths, *[_GROUPS] * groups):
             self._table(name)
 
     def take_alert(self, event: AlertEvent) -> None:
@@ -58,6 +63,11 @@ class OutputFiles(ExitStack):
     def take_snapshot(self, snapshot: Snapshot) -> None:
         self._write_rows("occupancy.csv", snapshot.rows(self._form))
         self._table("scores.csv").write(line_of((self._form(snapshot.time), round(snapshot.score, 4))))
+        if _GROUPS in self._tables and (people := snapshot.people):
+            time = self._form(snapshot.time)
+            listed = people.seen & (people.group != ALONE)
+            rows = zip(people.ids[listed].tolist(), people.group[listed].tolist(), strict=True)
+            self._tables[_GROUPS].writelines(line_of((time, *row)) for row in rows)
 
     def take_forecast(self, forecast: Forecast) -> None:
         self._write_rows("forecast.csv", forecast.rows(self._form))

@@ -2,7 +2,7 @@
 
 const NAME_BYTES = 12;
 const POINTS_HEADER_BYTES = 40;
-const PERSON_BYTES = 13;
+const PERSON_BYTES = 15;
 const CELL_BYTES = 10;
 const SPEED_UNIT = 0.1; // m/s
 const FORCE_UNIT = 0.05; // m/s²
@@ -68,6 +68,7 @@ function readPeople(body) {
     seen: column(Uint8Array, (at) => body.getUint8(at + 11) === SEEN),
     presence: column(Float32Array, (at) => Math.min(body.getUint8(at + 11) / (SEEN - 1), 1)),
     doing: column(Uint8Array, (at) => body.getUint8(at + 12)),
+    group: column(Uint16Array, (at) => body.getUint16(at + 13, true)), // 0 for someone alone
   }));
 }
 

@@ -4,7 +4,7 @@ import { html, useMemo } from "../vendor/preact-htm.js";
 import { headCount } from "../format.js";
 import { colour } from "../theme.js";
 import { Canvas } from "./canvas.js";
-import { Key } from "./legend.js";
+import { Key, Swatch } from "./legend.js";
 import { Motion } from "./motion.js";
 import { stampPictures, stampPixels } from "./stamps.js";
 import { BEHAVIOURS, DOT } from "./symbols.js";
@@ -21,6 +21,9 @@ const LIKELY = 0.5; // someone less likely than this to be there is drawn faintl
 const FAINT = 0.35;
 const UNDER_ARROWS = 0.65; // the opacity of everyone, while there is something more important to see
 
+const COMPANY_WIDTH = 0.9; // m, of the band that joins companions
+const COMPANY_OPACITY = 0.3;
+
 const SEEN = { shape: DOT, ink: "seen" };
 const INFERRED = { shape: DOT, ink: "inferred", hollow: true };
 const EXPECTED = { shape: DOT, ink: "forecast", hollow: true };
@@ -31,12 +34,14 @@ export function People({ storey, view, scene, layers }) {
   // The forecast's people are not those of the present, so nobody glides from one to the other.
   const motion = useMemo(() => new Motion(), [era === "future"]);
   const groups = useMemo(() => grouped(scene, storey, byBehaviour), [people, storey, byBehaviour]);
+  const links = useMemo(() => companyLinks(people, storey), [people, storey]);
   const opacity = layers.flow || scene.forces ? UNDER_ARROWS : 1;
 
   function draw(context) {
     if (!people) return false;
     if (people !== motion.people) motion.follow(people, performance.now());
     const progress = motion.progress(performance.now());
+    strokeLinks(context, view, motion, progress, links);
     paint(context, view, motion, progress, groups, { opacity, byBehaviour, overDensity: layers.density });
     return progress < 1 && motion.moves;
   }
@@ -47,7 +52,9 @@ export function People({ storey, view, scene, layers }) {
 
 export function PeopleKey({ storey, scene, layers }) {
   if (scene.era === "future") return html`<${Key} symbol=${EXPECTED}>one way the crowd could be<//>`;
-  if (!layers.behaviour) return html`<${Key} symbol=${SEEN}>seen<//><${Key} symbol=${INFERRED}>inferred<//>`;
+  const together = scene.people?.group.some(Boolean) && html`<${Swatch} name="together">walking together<//>`;
+  if (!layers.behaviour)
+    return html`<${Key} symbol=${SEEN}>seen<//><${Key} symbol=${INFERRED}>inferred<//>${together}`;
   const counts = BEHAVIOURS.map(() => 0);
   const { people } = scene;
   for (let row = 0; row < people?.count; row++) {
@@ -56,6 +63,7 @@ export function PeopleKey({ storey, scene, layers }) {
   return html`
     ${BEHAVIOURS.map((one, at) => html`<${Key} symbol=${one}>${one.name} <b>${headCount(counts[at])}</b><//>`)}
     <${Key} symbol=${INFERRED}>hollow if inferred<//>
+    ${together}
   `;
 }
 
@@ -74,6 +82,44 @@ function grouped({ people, era }, storey, byBehaviour) {
     levels[level][byBehaviour ? people.doing[row] : 0].rows.push(row);
   }
   return levels.flat();
+}
+
+/** Pairs of rows that join each group on a storey by its shortest links (Prim's spanning tree). */
+function companyLinks(people, storey) {
+  const companies = new Map();
+  for (let row = 0; row < people?.count; row++) {
+    const group = people.group[row];
+    if (!group || !people.seen[row] || people.storey[row] !== storey.index) continue;
+    if (!companies.has(group)) companies.set(group, []);
+    companies.get(group).push({ row, gap: Infinity, to: row });
+  }
+  const links = [];
+  for (const apart of companies.values()) {
+    for (let { row } = apart.pop(); apart.length; ) {
+      for (const other of apart) {
+        const gap = Math.hypot(people.x[other.row] - people.x[row], people.y[other.row] - people.y[row]);
+        if (gap < other.gap) Object.assign(other, { gap, to: row });
+      }
+      const nearest = apart.sort((one, other) => other.gap - one.gap).pop();
+      links.push([nearest.row, nearest.to]);
+      row = nearest.row;
+    }
+  }
+  return links;
+}
+
+function strokeLinks(context, view, motion, progress, links) {
+  if (links.length > LARGE_CROWD && COMPANY_WIDTH * view.scale < CLOSE_UP_PX) return; // they would be a blur
+  context.save();
+  context.beginPath();
+  for (const [from, to] of links) {
+    context.moveTo(view.x(motion.x(from, progress)), view.y(motion.y(from, progress)));
+    context.lineTo(view.x(motion.x(to, progress)), view.y(motion.y(to, progress)));
+  }
+  const lineWidth = Math.max(COMPANY_WIDTH * view.scale, 4 * SMALLEST_RADIUS_PX);
+  Object.assign(context, { strokeStyle: colour("good"), globalAlpha: COMPANY_OPACITY, lineWidth, lineCap: "round" });
+  context.stroke();
+  context.restore();
 }
 
 function spoken(groups, era) {

@@ -1,0 +1,335 @@
+"""Who walks with whom: a graph over the people in view, weighted by the log-odds of being companions.
+
+Each person keeps a tie to a few neighbours. With r the neighbour's offset (m), u the difference of their
+velocities and s their speed (m/s), a tie's log-odds L is a sequential probability ratio (Wald, 1945):
+
+    L' = L + w ln(companions / strangers),    w = metres walked / _STRIDE
+    companions = (_ABREAST t(r ± _SPACING across the way; _IN_LINE) + (1 - _ABREAST) t(r; _LOOSE)) t(u; σ(s))
+    strangers  = _DENSITY t(u; a wider σ(s)) + stream
+
+where t is a bivariate Student density, and σ grows with the speed. Companions mostly walk abreast and at one
+velocity (Moussaïd et al., 2010). `stream` is a kernel estimate of the density of people with this person's
+velocity, taken ahead and behind at a distance that no party spans. So a dense stream or a moving queue
+explains its own closeness, and a compact party does not.
+
+Evidence comes by the metre, so standing neither makes nor breaks a tie, and the frame rate does not matter.
+Running well above one's own pace makes none. A group is a connected part of the ties that are likely from
+both ends, unless it is too large for a party.
+"""
+
+import math
+
+import numpy as np
+
+from crowdtwin.base.arrays import Indices, Points, Records
+from crowdtwin.detectors.evidence import ALONE, SCAN_INTERVAL
+from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.sim.jit import brief, routine
+from crowdtwin.twin.estimation.tracks.association import Keys
+from crowdtwin.twin.state.people import People
+
+MAX_GROUP = 50  # people; chosen: a coach party
+
+_SPACING = 0.75  # m between two who walk abreast; cited: Zanlungo, Ikeda and Kanda (2014)
+
+# Fitted on the first half of the ETH walking pedestrians (Pellegrini et al., 2009).
+_ABREAST = 0.6  # share of companions who walk side by side
+_IN_LINE = 0.22  # m: scale of their offset from that place
+_LOOSE = 0.7  # m: scale of the offset of the others
+_SPREAD = 0.08  # m/s: scale of companions' difference in velocity, at rest
+_SPREAD_BY_SPEED = 0.1  # what each m/s of speed adds to that
+_STRANGER_SPREAD = 0.4  # the same for strangers who go the same way
+_DENSITY = 0.022  # people/m² of such strangers, where no stream is seen
+_PRIOR = -1.6  # log-odds of a new tie
+_STRIDE = 1.3  # m of walking that make one independent observation
+_MAX_AGAINST = 1.7  # log-odds that one observation can take away, so that a tracker's jump parts nobody
+
+# Chosen.
+_MIN_LOG_ODDS = -4.0
+_MAX_LOG_ODDS = 8.0
+_FADE_IN_STREAM = 0.3  # log-odds that a stream takes from a tie in one observation, at most
+_TIES = 8  # for each person
+_REACH = 2.5  # m within which a tie begins
+_PARTED = 6.0  # m at which a likely tie ends
+_PROBE = 7.5  # m ahead and behind at which a stream is looked for, in discs of radius _REACH
+_PASSERS_BY = 2.0  # people in those discs who do not yet make a stream
+_STREAM_AREA = 8.0  # m² of such a disc that a narrow stream covers
+_MAX_NEAR = 160  # people in such a disc: 8 to the m²
+_STREAM_METRES = 6.0  # walked, over which the estimate of a stream decays
+_STANDING = 0.35  # m/s
+_WALKING_PACE = 1.3  # m/s: the least that is taken for someone's own pace
+_RUNNING = 1.45  # times their pace
+_MAX_PACE = 2.4  # m/s
+_SETTLING = 2.0  # s of a new track from which its pace is taken
+_PACE_SECONDS = 60.0  # time constant of the pace after that
+_MAX_STEP = 2.5  # s that one update can stand for
+# A huge crowd is updated less often, and in turns, so that it costs a bounded share of the time.
+_SECONDS_PER_PERSON = 1e-5
+_MAX_WEIGHED = 8000  # people in one update
+
+_NOBODY = -1
+_MEMBER = np.dtype(
+    [
+        ("age", np.float32),  # s in view
+        ("pace", np.float32),  # m/s
+        ("stream", np.float32),  # people/m² with this velocity
+        ("partner", np.int32, _TIES),  # rows, or _NOBODY
+        ("log_odds", np.float32, _TIES),
+    ]
+)
+
+
+class GroupGraph:
+    """The ties between the people now present. Nothing of it is stored."""
+
+    def __init__(self) -> None:
+        self._time = -NEVER
+        self._updates = 0
+        self._key: Keys = np.zeros(0, np.int64)
+        self._labels: Keys = np.zeros(0, np.int64)
+        self._members: Records = np.zeros(0, _MEMBER)
+
+    def follow(self, people: People) -> None:
+        """Update from the twin's people. Those who are only inferred keep their ties, and gain none."""
+        velocity = np.where(people.seen, people.vx + 1j * people.vy, np.nan)
+        self.update(people.time, people.key, people.x + 1j * people.y, velocity)
+
+    def update(self, time: int, key: Keys, place: Points, velocity: Points) -> None:
+        """Weigh how people move now. A call that comes too soon after the last does nothing.
+
+        Args:
+            time: µs.
+            key: one for each person, ascending. Whoever is missing loses their ties.
+            place: x + iy in m.
+            velocity: in m/s; NaN for someone who is not measured now, whose ties stand as they are.
+        """
+        seconds = (time - self._time) / SECOND
+        if seconds < max(SCAN_INTERVAL, _SECONDS_PER_PERSON * len(key)):
+            return
+        members = _carried_over(self._members, _rows_of(self._key, key), np.zeros(len(key), _MEMBER))
+        is_new = _rows_of(key, self._key) == _NOBODY  # so their velocity is not known yet
+        turns = len(key) // _MAX_WEIGHED + 1
+        due = np.flatnonzero((key + self._updates) % turns == 0)
+        _weigh(members, due, place, np.where(is_new, np.nan, velocity), min(seconds * turns, _MAX_STEP))
+        self._updates += 1
+        self._time = time
+        self._key = key
+        self._members = members
+        self._labels = _components(members, key)
+
+    def labels(self, key: Keys) -> Keys:
+        """For each of the ascending keys, the smallest key in that person's group, or ALONE."""
+        return _labels_of(_rows_of(key, self._key), self._labels)
+
+
+@brief
+def _rows_of(wanted: Keys, key: Keys) -> Indices:
+    """Where each of `wanted` is in `key`, or _NOBODY. Both ascend."""
+    rows = np.full(len(wanted), _NOBODY)
+    row = 0
+    for index in range(len(wanted)):
+        while row < len(key) and key[row] < wanted[index]:
+            row += 1
+        if row < len(key) and key[row] == wanted[index]:
+            rows[index] = row
+    return rows
+
+
+@brief
+def _labels_of(rows: Indices, labels: Keys) -> Keys:
+    found = np.full(len(rows), ALONE)
+    for index, row in enumerate(rows):
+        if row != _NOBODY:
+            found[index] = labels[row]
+    return found
+
+
+@brief
+def _carried_over(old: Records, new_rows: Indices, new: Records) -> Records:
+    for row in range(len(new)):
+        for tie in range(_TIES):
+            new[row]["partner"][tie] = _NOBODY
+    for old_row, row in enumerate(new_rows):
+        if row != _NOBODY:
+            new[row] = old[old_row]
+            partners = new[row]["partner"]
+            for tie in range(_TIES):
+                if partners[tie] != _NOBODY:
+                    partners[tie] = new_rows[partners[tie]]
+    return new
+
+
+@routine
+def _weigh(members: Records, due: Indices, place: Points, velocity: Points, seconds: float) -> None:
+    grid = _hash_grid(place)
+    near = np.empty(_MAX_NEAR, np.int64)
+    for row in due:
+        member = members[row]
+        speed = abs(velocity[row])
+        if math.isnan(speed):
+            continue
+        if member["age"] < _SETTLING:
+            member["pace"] = min(max(speed, _WALKING_PACE), _MAX_PACE)
+        elif speed > _WALKING_PACE:
+            member["pace"] += (min(speed, _MAX_PACE) - member["pace"]) * seconds / _PACE_SECONDS
+        member["age"] += seconds
+        if speed > _STANDING:
+            _begin_ties(member, row, place, near[: _within_reach(grid, place, place[row], near)])
+            stream = _stream(grid, place, velocity, row, near)
+            member["stream"] = max(stream, member["stream"] * math.exp(-speed * seconds / _STREAM_METRES))
+        partners = member["partner"]
+        log_odds = member["log_odds"]
+        for tie in range(_TIES):
+            other = partners[tie]
+            if other == _NOBODY or math.isnan(velocity[other].real):
+                continue
+            offset = place[other] - place[row]
+            faster = max(speed, abs(velocity[other]))
+            if abs(offset) > (_PARTED if log_odds[tie] > 0 else _REACH):
+                partners[tie] = _NOBODY
+            elif faster > _STANDING:
+                evidence = _log_ratio(offset, velocity[row], velocity[other], member["stream"])
+                if speed > _RUNNING * member["pace"]:
+                    evidence = min(evidence, 0.0)
+                total = log_odds[tie] + evidence * faster * seconds / _STRIDE
+                log_odds[tie] = min(max(total, _MIN_LOG_ODDS), _MAX_LOG_ODDS)
+
+
+@routine
+def _log_ratio(offset: complex, own: complex, other: complex, stream: float) -> float:
+    """ln(companions / strangers) of one observation."""
+    common = (own + other) / 2
+    speed = max(abs(common), _STANDING)
+    offset *= common.conjugate() / abs(common) if abs(common) else 1.0
+    abreast = (_student(offset - _SPACING * 1j, _IN_LINE) + _student(offset + _SPACING * 1j, _IN_LINE)) / 2
+    closeness = _ABREAST * abreast + (1 - _ABREAST) * _student(offset, _LOOSE)
+    spread = _SPREAD + _SPREAD_BY_SPEED * speed
+    companions = closeness * _student(other - own, spread)
+    strangers = _DENSITY * _student(other - own, _SPREAD + _STRANGER_SPREAD * speed)
+    in_the_open = max(math.log(companions / strangers), -_MAX_AGAINST)
+    in_the_stream = math.log(companions / (strangers + stream * _student(0j, spread)))
+    return min(in_the_open, max(in_the_stream, -_FADE_IN_STREAM))
+
+
+@routine
+def _student(value: complex, scale: float) -> float:
+    """The density of an isotropic bivariate Student distribution with 6 degrees of freedom."""
+    return 1 / ((1 + _squared(value) / (6 * scale**2)) ** 4 * 2 * math.pi * scale**2)
+
+
+@routine
+def _stream(grid: tuple[Indices, Indices], place: Points, velocity: Points, row: int, near: Indices) -> float:
+    """People/m² who move as this person does, ahead or behind."""
+    speed = abs(velocity[row])
+    spread = _SPREAD + _SPREAD_BY_SPEED * speed
+    most = 0.0
+    for distance in (-_PROBE, _PROBE):
+        alike = 0.0
+        for other in near[: _within_reach(grid, place, place[row] + distance * velocity[row] / speed, near)]:
+            if not math.isnan(velocity[other].real):
+                alike += _student(velocity[other] - velocity[row], spread) / _student(0j, spread)
+        most = max(most, alike - _PASSERS_BY)
+    return most / _STREAM_AREA
+
+
+@routine
+def _begin_ties(member: Records, row: int, place: Points, near: Indices) -> None:
+    """Tie to the nearest neighbours. A likely tie is never given up for a nearer one."""
+    partners = member["partner"]
+    log_odds = member["log_odds"]
+    furthest = -1
+    limit = 0.0
+    for other in near:
+        if furthest < 0:
+            limit = 0.0
+            for tie in range(_TIES):
+                if partners[tie] == _NOBODY:
+                    furthest = tie
+                    limit = math.inf
+                elif log_odds[tie] <= 0 and _squared(place[partners[tie]] - place[row]) > limit:
+                    furthest = tie
+                    limit = _squared(place[partners[tie]] - place[row])
+        if other != row and _squared(place[other] - place[row]) < limit and _tie_to(partners, other) < 0:
+            partners[furthest] = other
+            log_odds[furthest] = _PRIOR
+            furthest = -1
+
+
+@routine
+def _tie_to(partners: Indices, other: int) -> int:
+    for tie in range(_TIES):
+        if partners[tie] == other:
+            return tie
+    return -1
+
+
+@routine
+def _squared(offset: complex) -> float:
+    return offset.real**2 + offset.imag**2
+
+
+@routine
+def _hash_grid(place: Points) -> tuple[Indices, Indices]:
+    """Linked lists of the people in square cells: the first of each bucket, and the next of each person."""
+    first = np.full(4 * len(place) + 16, _NOBODY)
+    following = np.empty(len(place), np.int64)
+    for row in range(len(place)):
+        bucket = _bucket(math.floor(place[row].real / _REACH), math.floor(place[row].imag / _REACH), first)
+        following[row] = first[bucket]
+        first[bucket] = row
+    return first, following
+
+
+@routine
+def _bucket(column: int, line: int, first: Indices) -> int:
+    """A line's stride is about the root of the table, so that cells which touch never share a bucket."""
+    return (column + line * (int(math.sqrt(len(first))) | 1)) % len(first)
+
+
+@routine
+def _within_reach(grid: tuple[Indices, Indices], place: Points, centre: complex, near: Indices) -> int:
+    """Fill `near` with the rows of those within _REACH of a point, and return their number."""
+    first, following = grid
+    count = 0
+    column = math.floor(centre.real / _REACH)
+    line = math.floor(centre.imag / _REACH)
+    for cell in range(9):
+        row = first[_bucket(column + cell % 3 - 1, line + cell // 3 - 1, first)]
+        while row != _NOBODY and count < len(near):
+            if _squared(place[row] - centre) < _REACH**2:
+                near[count] = row
+                count += 1
+            row = following[row]
+    return count
+
+
+@routine
+def _components(members: Records, key: Keys) -> Keys:
+    """Each person's label, by union-find over the likely ties."""
+    parent = np.arange(len(key))
+    for row in range(len(key)):
+        for tie in range(_TIES):
+            other = members[row]["partner"][tie]
+            if other < row or members[row]["log_odds"][tie] <= 0:
+                continue
+            back = _tie_to(members[other]["partner"], row)
+            if back >= 0 and members[other]["log_odds"][back] > 0:
+                roots = _root(parent, row), _root(parent, other)
+                parent[max(roots)] = min(roots)
+    size = np.zeros(len(key), np.int64)
+    for row in range(len(key)):
+        parent[row] = parent[parent[row]]  # a parent is an earlier row, so it already names its root
+        size[parent[row]] += 1
+    labels = np.full(len(key), ALONE)
+    for row in range(len(key)):
+        if 1 < size[parent[row]] <= MAX_GROUP:
+            labels[row] = key[parent[row]]
+    return labels
+
+
+@routine
+def _root(parent: Indices, row: int) -> int:
+    while parent[row] != row:
+        parent[row] = parent[parent[row]]
+        row = parent[row]
+    return row
