@@ -11,7 +11,7 @@ demo: $(INSTALLED)
 
 # Many tests mostly wait for a server or a browser.
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED) lint-js
 	$(BIN)/ruff check .
@@ -25,7 +25,7 @@ lint-js: node_modules/.installed
 
 soak: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --editable '.[dev,gpu]'
-	$(BIN)/pytest -s -m soak
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -raP -m soak
 
 pins:
 	uv export --quiet --no-emit-project --no-hashes --no-annotate --no-header --extra polling -o deploy/requirements.txt

@@ -4,7 +4,7 @@ It holds for every section that stores ids in one of these forms, which a test c
 
 - under a key or JSON field that ends in `zone`, `zones`, `door`, `doors` or `door_ids`;
 - in an array `ids` or `ways`, of zones or of the series `zone <id>`, `in <door>` and `out <door>`;
-- in the key of a finding, or of a schedule entry's attendance.
+- in the key of a finding or of a schedule entry's attendance, or in the `cause` of a sensor's fault.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -75,7 +75,16 @@ class Renaming:
     def _under(self, key: str) -> Callable[[str], str]:
         if key.endswith(("zone", "zones")):
             return self.zone
+        if key == "cause":
+            return self._sensor_fault
         return self.door if key.endswith(("door", "doors", "door_ids")) else str
+
+    def _sensor_fault(self, cause: str) -> str:
+        for form, ids in (("The counter in {} ", self.zones), ("The counter at {} ", self.doors)):
+            for old, new in ids.items():
+                if cause.startswith(form.format(old)):
+                    return form.format(new) + cause.removeprefix(form.format(old))
+        return cause
 
     def _series(self, name: str) -> str:
         kind, _, place = name.partition(" ")

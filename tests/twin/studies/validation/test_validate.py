@@ -11,7 +11,7 @@ from crowdtwin.twin.cli.main import app
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.studies.validation import standard
 from crowdtwin.twin.studies.validation.site_plan import SiteExperiments
-from crowdtwin.twin.studies.validation.trial import Testbed
+from crowdtwin.twin.studies.validation.trial import TrialFloor
 
 ROOM = [
     feature("floor", box(0, 0, 14, 10)),
@@ -76,7 +76,7 @@ def test_implausible_parameters_fail(experiment, changes, failure):
 
 
 def test_a_trial_tells_who_is_stuck_and_who_is_in_a_wall():
-    ground = Testbed.drawn(ModelSettings(), box(0, 0, 20, 2), box(19, 0, 20, 2))
+    ground = TrialFloor.drawn(ModelSettings(), box(0, 0, 20, 2), box(19, 0, 20, 2))
     trial = ground.walk(ground.crowd(ground.at([[1 + 1j, 17 + 1j]])), 5)
     assert (trial.stuck, trial.in_walls) == (1, 0)
     assert replace(trial, places=trial.places + 2j).in_walls == 2

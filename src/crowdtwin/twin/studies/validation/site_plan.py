@@ -14,7 +14,7 @@ from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Plan
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.twin.studies.validation.plots import draw_curves, draw_paths
-from crowdtwin.twin.studies.validation.trial import Check, Experiment, Testbed, Trial, scatter
+from crowdtwin.twin.studies.validation.trial import Check, Experiment, Trial, TrialFloor, scatter
 
 # The numbers below are chosen, not fitted.
 _LONE_WALKERS = 120
@@ -35,7 +35,7 @@ class SiteExperiments:
         self._threads = threads
         exits = [door for door in plan.of(Door) if not door.is_inner]
         self._layout = Layout(plan if exits else Plan((*plan.features, *_stand_in_doors(plan))))
-        self._testbed = Testbed(self._layout, model, threads)
+        self._testbed = TrialFloor(self._layout, model, threads)
         doors = shapely.union_all([self._layout.shape_of(door) for door in exits])
         indoors = self._layout.floor - doors
         self._indoors = indoors if indoors.area else self._layout.floor
@@ -75,7 +75,7 @@ class SiteExperiments:
         finer = replace(self._model, step=max(self._model.step / 2, _MIN_STEP))
         trials = {
             f"step {self._model.step:.3g} s": self._evacuated,
-            "half of it": self._evacuate(Testbed(self._layout, finer, self._threads)),
+            "half of it": self._evacuate(TrialFloor(self._layout, finer, self._threads)),
         }
         usual, halved = (trial.left.mean() for trial in trials.values())
         checks = (Check("% change of the mean time to leave", 100 * abs(halved / usual - 1), most=10),)
@@ -96,11 +96,11 @@ class SiteExperiments:
     def _evacuated(self) -> Trial:
         return self._evacuate(self._testbed)
 
-    def _evacuate(self, testbed: Testbed) -> Trial:
+    def _evacuate(self, testbed: TrialFloor) -> Trial:
         metres = testbed.simulator.distances(ANY_EXIT, self._starts.real, self._starts.imag)
         return self._empty(testbed, np.full(len(metres), ANY_EXIT), metres.astype(float))
 
-    def _empty(self, testbed: Testbed, goals: NDArray[np.intp], metres: Numbers) -> Trial:
+    def _empty(self, testbed: TrialFloor, goals: NDArray[np.intp], metres: Numbers) -> Trial:
         walk = metres[np.isfinite(metres)].max(initial=0) / self._model.free_speed
         return testbed.walk(testbed.crowd(self._starts[None], goals), 3 * walk + len(goals) / _MIN_EXIT_FLOW)
 

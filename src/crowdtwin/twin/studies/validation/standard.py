@@ -9,7 +9,7 @@ from shapely import box
 from crowdtwin.sim.crowd import NO_GOAL
 from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings
 from crowdtwin.twin.studies.validation.plots import draw_curves, draw_paths
-from crowdtwin.twin.studies.validation.trial import Check, Experiment, Testbed, places_of, scatter
+from crowdtwin.twin.studies.validation.trial import Check, Experiment, TrialFloor, places_of, scatter
 
 # The numbers below are chosen, not fitted.
 _RUNS = 4  # of a random experiment
@@ -20,7 +20,7 @@ _DENSITIES = np.array([0.5, 1, 1.5, 2, 3, 4])  # people per m²
 
 def free_walk(model: ModelSettings) -> Experiment:
     """RiMEA's first case: 40 m at 1.33 m/s, in a corridor 2 m wide."""
-    testbed = Testbed.drawn(model, box(-1, 0, 41, 2), box(40, 0, 41, 2))
+    testbed = TrialFloor.drawn(model, box(-1, 0, 41, 2), box(40, 0, 41, 2))
     speed = 1.33
     trial = testbed.walk(testbed.crowd(testbed.at([[1j]]), speeds=speed), 60)
     speeds = np.nan_to_num(abs(np.diff(trial.places[:, 0, 0]))) / DECISION_INTERVAL
@@ -61,7 +61,7 @@ def counterflow(model: ModelSettings) -> Experiment:
 
 def corner(model: ModelSettings) -> Experiment:
     """RiMEA's sixth case: 20 people round a corner of a corridor 2 m wide."""
-    testbed = Testbed.drawn(model, box(0, 0, 12, 2) | box(10, 0, 12, 12), box(10, 11, 12, 12))
+    testbed = TrialFloor.drawn(model, box(0, 0, 12, 2) | box(10, 0, 12, 12), box(10, 11, 12, 12))
     starts = testbed.at(np.tile(scatter(box(0, 0, 6, 2), 20), (_RUNS, 1)))
     trial = testbed.walk(testbed.crowd(starts), 120 / model.free_speed)
     checks = Check("people in a wall", trial.in_walls, most=0), Check("people stuck", trial.stuck, most=0)
@@ -72,7 +72,7 @@ def bottleneck(model: ModelSettings) -> Experiment:
     """The range holds design values, near 1.3 people/m/s, and laboratory runs, up to 2.8."""
     width = 1.2
     gap = box(8, 4 - width / 2, 9, 4 + width / 2)
-    testbed = Testbed.drawn(model, box(0, 0, 8, 8) | gap | box(9, 0, 13, 8), box(12, 0, 13, 8))
+    testbed = TrialFloor.drawn(model, box(0, 0, 8, 8) | gap | box(9, 0, 13, 8), box(12, 0, 13, 8))
     trial = testbed.walk(testbed.crowd(testbed.at(np.tile(scatter(box(1, 0, 8, 8), 80), (_RUNS, 1)))), 300)
     checks = (Check("people a second for each metre", trial.flow() / width, 1.0, 2.8),)
     return Experiment(f"Through a gap of {width:g} m", checks, partial(draw_paths, trial=trial))
@@ -82,7 +82,7 @@ def speed_and_density(model: ModelSettings) -> Experiment:
     """Against Weidmann's curve, scaled to the model's free speed."""
     centre = shapely.Point(0, 0)
     ring = centre.buffer(_RING_RADIUS + _RING_WIDTH / 2) - centre.buffer(_RING_RADIUS - _RING_WIDTH / 2)
-    testbed = Testbed.drawn(model, ring)
+    testbed = TrialFloor.drawn(model, ring)
     speeds = np.array([_speed_round(testbed, round(density * ring.area)) for density in _DENSITIES])
     weidmann = model.free_speed * (1 - np.exp(-1.913 * (1 / _DENSITIES - 1 / 5.4)))
     checks = (
@@ -95,11 +95,11 @@ def speed_and_density(model: ModelSettings) -> Experiment:
     )
 
 
-def _corridor(model: ModelSettings, width: float) -> Testbed:
-    return Testbed.drawn(model, box(0, 0, 20, width), box(0, 0, 1, width), box(19, 0, 20, width))
+def _corridor(model: ModelSettings, width: float) -> TrialFloor:
+    return TrialFloor.drawn(model, box(0, 0, 20, width), box(0, 0, 1, width), box(19, 0, 20, width))
 
 
-def _speed_round(testbed: Testbed, people: int, seconds: float = 30) -> float:
+def _speed_round(testbed: TrialFloor, people: int, seconds: float = 30) -> float:
     """The mean speed of people who walk round the ring, over the second half of the time."""
     centre = testbed.at(0)
     speeds = []

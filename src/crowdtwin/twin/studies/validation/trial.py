@@ -55,7 +55,7 @@ class Trial:
         return float(np.mean(0.8 * self.left.shape[1] / (late - early)))
 
 
-class Testbed:
+class TrialFloor:
     """A plan under a model, without behaviours. Its methods take and give points of the plane."""
 
     def __init__(self, layout: Layout, model: ModelSettings, threads: int = 1) -> None:
