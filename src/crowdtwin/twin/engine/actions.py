@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from crowdtwin.ingest.errors import InputError, check_known, quoted
 from crowdtwin.ingest.times import DAY
+from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.alerts.actions import LONGEST_MUTE, MAX_NOTE_LENGTH, AddNote, Mute, RaiseTestAlert
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import (
     Action,
     HeadCount,
+    Mode,
     Schedule,
     ScheduleEntry,
     SetDoor,
@@ -31,6 +33,9 @@ def check_action(site: Site, action: Action) -> None:
     match action:
         case SetDoor():
             check_known("door", action.door, site.passage_ids)
+            check_known("door state", action.state, [*Passage])
+        case SetMode():
+            check_known("mode", action.mode, [*Mode])
         case HeadCount() if fault := Validator(site).level_fault(action.zone, action.count):
             raise InputError(f"a head count of {action.count:g} is out of range: {fault}")
         case Mute() if not 0 <= action.seconds <= LONGEST_MUTE:
@@ -48,11 +53,10 @@ def apply_action(situation: Situation, action: Action, now: int) -> Situation:
     """The situation after an action; the same object if nothing has changed."""
     match action:
         case SetMode() if action.mode != situation.mode:
-            return replace(situation, mode=action.mode)
+            return replace(situation, mode=Mode(action.mode))
         case SetDoor() if action.state != situation.doors.get(action.door, "open"):
-            return replace(
-                situation, doors={**situation.doors, action.door: action.state}, doors_changed_at=now
-            )
+            doors = {**situation.doors, action.door: Passage(action.state)}
+            return replace(situation, doors=doors, doors_changed_at=now)
         case Schedule():
             entries = {entry.id: entry for entry in (*situation.schedule, *action.entries)}
             gone = set(action.cancel)
