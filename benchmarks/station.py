@@ -33,7 +33,7 @@ from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Action, Schedule
 
 MONDAY = 4 * DAY  # the first since the epoch
-HORIZONS = (120, 300, 900)  # s
+HORIZONS = (10, 30, 60, 120, 300, 900)  # s
 MOVING_MEAN = 15 * MINUTE
 TRUTH_EVERY = 4 * SECOND  # a whole number of frames at each rate
 NOT_OF_THE_CROWD = {Kind.CAPACITY, Kind.SENSOR}
@@ -79,14 +79,14 @@ def recorded(station: Station, end: int, options: object) -> Iterator[StationFra
 
 def print_skill(twins: list[Twin], truth: dict[int, np.ndarray], since: int) -> None:
     print("\nMean absolute error: persistence's in people, and the others as a share of it")
-    print("timetable   ahead  zones     forecasts  unknown  persistence  twin  moving mean  in band")
+    print("timetable  ahead  zones       forecasts  unknown  persistence  twin  moving mean  in band  bias  agents  flow  rhythms")
     for twin in twins:
-        platform = [twin.engine.site.zone_ids.index("platform")]
+        each = [(zone, [index]) for index, zone in enumerate(twin.engine.site.zone_ids)]
         for index, horizon in enumerate(HORIZONS):
             made = [f for f in twin.forecasts if f.time >= since and f.time + horizon * SECOND in truth]
-            for name, zones in (("all", slice(None)), ("platform", platform)) if made else ():
+            for name, zones in (("all", slice(None)), *each) if made else ():
                 table = np.array([guesses(forecast, index, truth) for forecast in made])[..., zones]
-                print(f"{twin.timetable:9} {horizon // 60:3} min  {name:8} {len(made):10} {scores(table)}")
+                print(f"{twin.timetable:9} {horizon:4} s  {name:11} {len(made):9} {scores(table)}")
 
 
 def guesses(forecast: Forecast, index: int, truth: dict[int, np.ndarray]) -> list[np.ndarray]:
@@ -94,16 +94,19 @@ def guesses(forecast: Forecast, index: int, truth: dict[int, np.ndarray]) -> lis
     now, ahead = forecast.time, forecast.occupancy
     mean = np.mean([counts for when, counts in truth.items() if now - MOVING_MEAN < when <= now], axis=0)
     actual = truth[now + HORIZONS[index] * SECOND]
-    return [actual, truth[now], mean, ahead.value[index], ahead.low[index], ahead.high[index]]
+    band = ahead.value[index], ahead.low[index], ahead.high[index]
+    return [actual, truth[now], mean, *band, *forecast.by_layer[:, index]]
 
 
 def scores(table: np.ndarray) -> str:
     """Of [forecast, guess, zone]. Where the twin said "unknown", no method is scored."""
     known = np.isfinite(table).all(axis=1)
-    actual, still, mean, value, low, high = (table[:, guess][known] for guess in range(table.shape[1]))
+    actual, still, mean, value, low, high, *parts = (table[:, guess][known] for guess in range(table.shape[1]))
     base, simple, ours = (np.abs(guess - actual).mean() for guess in (still, mean, value))
     inside = ((low <= actual) & (actual <= high)).mean()
-    return f"{1 - known.mean():8.0%} {base:12.1f} {ours / base:5.2f} {simple / base:12.2f} {inside:8.0%}"
+    alone = " ".join(f"{np.abs(part - actual).mean() / base:6.2f}" for part in parts)
+    errors = f"{base:12.1f} {ours / base:5.2f} {simple / base:12.2f}"
+    return f"{1 - known.mean():8.0%} {errors} {inside:8.0%} {value.sum() / actual.sum() - 1:+5.0%} {alone}"
 
 
 def print_alerts(twins: list[Twin], days: float) -> None:

@@ -38,7 +38,7 @@ def test_arrivals_and_an_evacuation_are_compared_and_change_nothing(client, visi
 
     button(page, "Undo: 200 more by main").click()
     button(page, "Try an evacuation").click()
-    assert figures_of(page, "peak in 3 h", "hall")[1] == "0"
+    assert figures_of(page, "peak in 3 h", "hall")[1] == "40"  # those who are there now
     assert re.fullmatch(r"\d+:\d\d", figures_of(page, "Whole site", "minutes to clear")[1])
     page.get_by_label("Close a door").select_option("main")
     reads(region(page, "Tools"), "not known to be clear within 3 h")
@@ -100,4 +100,4 @@ def test_a_what_if_waits_while_the_twin_is_busy_with_another(client, visit):
     page.route("**/api/what-if", lambda route: route.fulfill(status=503), times=1)
     page.get_by_role("tab", name="What-if").click()
     button(page, "Try an evacuation").click()
-    assert figures_of(page, "peak in 3 h", "hall")[1] == "0"
+    assert figures_of(page, "peak in 3 h", "hall")[1] == "40"  # those who are there now

@@ -14,7 +14,8 @@ from crowdtwin.twin.forecast.flow.network import NONE
 from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, Regions
 
 # All chosen.
-_FASTEST = 2.5  # m/s
+_FASTER = 1.15  # than when they were last seen, at most; more would let one join too early cause the next
+_STEP = 0.5  # m
 _SLACK = 2.0  # s
 _STRIDE = 3.0  # m, below which a displacement says little of the course
 _OFF_COURSE = 1.5  # m within which the tracker is believed to have found someone again
@@ -60,12 +61,14 @@ def join(
         cost = abs(np.log((elapsed + _SLACK) / (abs(way) / WALKING_SPEED + _SLACK))) + _TURN_COST * turn
         cost = np.where(hidden_in[columns] == region, np.minimum(cost, abs(way)), cost)
         goes_back = (came_from[columns] == region) & (hidden_in[columns] != region)
+        cost = np.where(goes_back, 2 * _PLAUSIBLE + 1 / (elapsed + _SLACK), cost)  # first in, first out
+        fastest = _FASTER * np.maximum(abs(hidden["velocity"]), WALKING_SPEED)
         is_possible = (cost < _PLAUSIBLE) & ~goes_back
         for other in set(hidden_in[columns].tolist()) - {region}:
             is_beside = regions.distance(other, back["place"][:, 0]) < _EMERGING
             may_return = regions.is_dead_end[other] | (elapsed > _RETURNING)
             is_possible |= is_beside[:, None] & (hidden_in[columns] == other) & (may_return | ~goes_back)
-        is_possible &= (abs(way) < _FASTEST * (elapsed + _SLACK)) & ~at_door[rows, None]
+        is_possible &= (abs(way) < fastest * elapsed + _STEP) & ~at_door[rows, None]
         was_missed = (back["key"] == hidden["key"]) & (abs(way - hidden["velocity"] * elapsed) < _OFF_COURSE)
         is_possible |= was_missed
         cost[was_missed] = 0

@@ -78,6 +78,8 @@ class Look:
         self._regions = regions
         self._is_idle = is_idle
         self._now = people.time / SECOND
+        last = before.seen["seen_at"][0] if len(before.seen) else -np.inf
+        self._half = min(self._now - last, _MISSED_FOR) / 2  # of the time between two looks
         self._log = [_NO_PASSAGES]
         self.exits = np.zeros(0, np.intp)  # the links in by the doors at which tracks ended, idle or not
         keys = people.key[people.seen]
@@ -87,8 +89,7 @@ class Look:
         is_gone[old[is_old]] = False
         if is_gone.any() and not is_old.all():
             gone, new = np.flatnonzero(is_gone), np.flatnonzero(~is_old)
-            last = before.seen.take(gone)
-            expected = last["place"] + last["velocity"] * (self._now - last["seen_at"])
+            expected = before.seen["place"][gone] + before.seen["velocity"][gone] * (self._now - last)
             ended, begun = renamed(expected, (people.x + 1j * people.y)[people.seen][new])
             old[new[begun]] = gone[ended]
             is_old[new[begun]] = True
@@ -233,8 +234,8 @@ class Look:
             self._enter(rows, who, links, is_whole=True)
 
     def _time_of(self, seen_at: Numbers) -> Numbers:
-        """When people passed a link: about half a look before they were seen, or after they last were."""
-        return np.minimum(seen_at + 1, self._now - 1)
+        """When people passed a link: half a look before they were seen, or after they last were."""
+        return np.minimum(seen_at + self._half, self._now - self._half)
 
     def _enter(self, rows: Records, who: Indices, links: Indices, *, is_whole: bool) -> None:
         rows["region"][who] = self._regions.target[links]
