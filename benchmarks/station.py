@@ -79,7 +79,9 @@ def recorded(station: Station, end: int, options: object) -> Iterator[StationFra
 
 def print_skill(twins: list[Twin], truth: dict[int, np.ndarray], since: int) -> None:
     print("\nMean absolute error: persistence's in people, and the others as a share of it")
-    print("timetable  ahead  zones       forecasts  unknown  persistence  twin  moving mean  in band  bias  agents  flow  rhythms")
+    print(
+        "timetable  ahead  zones       forecasts  unknown  persistence  twin  moving mean  in band  bias  agents  flow  rhythms"
+    )
     for twin in twins:
         each = [(zone, [index]) for index, zone in enumerate(twin.engine.site.zone_ids)]
         for index, horizon in enumerate(HORIZONS):
@@ -101,7 +103,9 @@ def guesses(forecast: Forecast, index: int, truth: dict[int, np.ndarray]) -> lis
 def scores(table: np.ndarray) -> str:
     """Of [forecast, guess, zone]. Where the twin said "unknown", no method is scored."""
     known = np.isfinite(table).all(axis=1)
-    actual, still, mean, value, low, high, *parts = (table[:, guess][known] for guess in range(table.shape[1]))
+    actual, still, mean, value, low, high, *parts = (
+        table[:, guess][known] for guess in range(table.shape[1])
+    )
     base, simple, ours = (np.abs(guess - actual).mean() for guess in (still, mean, value))
     inside = ((low <= actual) & (actual <= high)).mean()
     alone = " ".join(f"{np.abs(part - actual).mean() / base:6.2f}" for part in parts)

@@ -58,7 +58,8 @@ def walks(seconds, seed=0):
             yield np.concatenate([times, queue[0], later]), np.concatenate([places, queue[1], onward])
 
 
-def frames(people, start, end):
+def frames(people, start, end, blind=(0, 0)):
+    """Nobody is seen between the two x of `blind`, and those who come out beyond have new ids."""
     for second in range(start, end + 1):
         here = {
             id: np.interp(second, *walk)
@@ -66,15 +67,17 @@ def frames(people, start, end):
             if walk[0][0] <= second <= walk[0][-1]
         }
         places = np.array(list(here.values()), complex)
-        yield frame(second, list(here), places.real, places.imag)
+        ids = np.array(list(here)) * 2 + (places.real > blind[1])
+        seen = (places.real <= blind[0]) | (places.real > blind[1])
+        yield frame(second, ids[seen], places.real[seen], places.imag[seen])
 
 
-def watched_halt(folder, seconds, features=None, **keys):
+def watched_halt(folder, seconds, features=None, blind=(0, 0), **keys):
     """An engine that has watched the halt for so many seconds."""
     keys = {"forecast": {"budget": 20_000}} | keys
     engine = Engine(load_site(write_site(folder, features or halt(), **keys)))
     engine.submit(timetable())
-    for one in frames(list(walks(seconds)), 0, seconds):
+    for one in frames(list(walks(seconds)), 0, seconds, blind):
         engine.submit(one)
         engine.advance(one.time)
     return engine

@@ -100,6 +100,16 @@ def test_what_was_learned_outlasts_a_restart(engine, tmp_path):
         np.testing.assert_array_equal(after[key], array, key)
 
 
+def test_people_keep_their_destination_through_a_blind_spot(tmp_path):
+    views = [feature("coverage", box(0, 0, 5, 12)), feature("coverage", box(10, 0, 30, 12))]
+    plan = [*halt(), *views, feature("zone", box(5, 0, 10, 12), id="unseen")]
+    engine = watched_halt(tmp_path, 3 * HEADWAY + 90, plan, blind=(5, 10))
+    closed = what_if(engine, [200], doors={"gate": Passage.CLOSED, "entry": Passage.CLOSED})
+    gained = closed.occupancy.value[0, HALL] - closed.start[HALL]
+    assert gained == pytest.approx(200 * BOARDING_RATE, rel=0.15)
+    assert what_if(engine, [200], doors={"street": Passage.OUT_ONLY}).flows["entry"].value[0, 0] < 8
+
+
 def test_the_station_s_regions_are_its_zones_and_its_stairs():
     regions = Regions(load_site(SITE_FILE).space)
     assert regions.zones.sum(axis=1).tolist() == [1] * 6

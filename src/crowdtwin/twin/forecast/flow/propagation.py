@@ -20,7 +20,7 @@ from crowdtwin.twin.forecast.flow.network import AGES, NONE, OUTSIDE
 
 # All chosen.
 _MAX_LINKS_A_STEP = 12  # that one person can pass
-_SETTLED = 0.02  # people: fewer than this who could move again within a step do so in the next
+_SETTLED = 0.001  # people a stage: fewer than this who could move again within a step do so in the next
 _PATIENCE = 60.0  # s of extra waiting at which people change to the queue of a door that stands in
 _NOBODY = 1e-9
 _NEGLIGIBLE = 1e-6  # of an inflow
@@ -105,6 +105,7 @@ def propagate(graph: Graph, inputs: Inputs) -> Totals:
 @kernel
 def _run(graph: Graph, inputs: Inputs, live: Indices, state: _State, totals: Totals) -> None:
     _record(graph, live, state, inputs.is_cut_off[0], totals, i64(0))
+    settled = _SETTLED * len(live)
     for step in range(state.due.shape[1]):
         period = inputs.period[step]
         for link in range(len(state.capacity)):
@@ -117,7 +118,7 @@ def _run(graph: Graph, inputs: Inputs, live: Indices, state: _State, totals: Tot
         _get_ready(graph, inputs, live, step, state)
         _change_queues(graph, live, inputs.is_usable[period], totals.queued[step], state)
         for _ in range(_MAX_LINKS_A_STEP):
-            if _transfer(graph, live, inputs.share[period], state, totals.passed[step + 1]) < _SETTLED:
+            if _transfer(graph, live, inputs.share[period], state, totals.passed[step + 1]) < settled:
                 break
         for stage in live:
             entered = state.inflow[stage]

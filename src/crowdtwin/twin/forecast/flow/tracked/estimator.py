@@ -18,6 +18,7 @@ from crowdtwin.twin.forecast.flow.tracked.destinations import STREET, Alternativ
 from crowdtwin.twin.forecast.flow.tracked.estimate import FlowEstimate
 from crowdtwin.twin.forecast.flow.tracked.inflow import Inflow
 from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
+from crowdtwin.twin.forecast.flow.tracked.stitching import StayCalibration
 from crowdtwin.twin.forecast.flow.tracked.turns import Turns
 from crowdtwin.twin.forecast.flow.tracked.visits import NO_VISITS, Look, Passages
 from crowdtwin.twin.site.space import Space
@@ -53,6 +54,7 @@ class FlowEstimator:
         self._door_of = np.full(len(regions.door), NONE)  # [link]: index into `_doors`
         self._door_of[is_outer] = door_of
         self._calls = Calls(self._doors, section(memory, "calls"))
+        self._stays = StayCalibration(regions)
         self._visits = NO_VISITS
         self._looked_at = -NEVER
 
@@ -78,7 +80,7 @@ class FlowEstimator:
             else np.zeros(regions.count + 1, bool)
         )
         is_seen = ~(is_blind[regions.source] | is_blind[regions.target])
-        self._learn_turns(passages, is_seen)
+        self._learn_turns(passages, is_seen, counts, now, since)
         entrances = self._alternatives.entrances
         if is_calling.any():
             self._learn_calls(now, (now - since) / SECOND, passages)
@@ -98,8 +100,7 @@ class FlowEstimator:
         """Freeze what is known for forecasts of up to `duration` s. `counts` [zone] is NaN where unknown."""
         regions, calls = self._regions, self._calls
         now = people.time / SECOND
-        under_way = Look(self._visits, people, counts, regions, self._is_idle()).visits
-        visits = np.concatenate([under_way.seen, under_way.unseen])
+        visits = Look(self._visits, people, counts, regions, self._is_idle()).visits.all
         is_evacuation = situation.mode is Mode.EVACUATION
         is_timetabled = calls.is_timetabled & (not is_evacuation)
         timetabled = np.flatnonzero(is_timetabled).tolist()
@@ -125,7 +126,7 @@ class FlowEstimator:
             is_closed=is_closed,
             is_evacuation=is_evacuation,
             visits=visits,
-            ages=(now - visits["since"]).clip(min=0),
+            ages=(now - visits["since"]).clip(min=0) * self._stays.scale(visits, now)[visits["region"]],
             missed=np.array([calls.missed(door, visits["since"], now) for door in timetabled]),
             counts=counts,
             times=times,
@@ -144,12 +145,16 @@ class FlowEstimator:
         )
         return {**parts, "entrances": self._alternatives.entrances}
 
-    def _learn_turns(self, passages: Passages, is_seen: Mask) -> None:
+    def _learn_turns(self, passages: Passages, is_seen: Mask, counts: Numbers, now: int, since: int) -> None:
         whole = np.flatnonzero((passages.before != NONE) & is_seen[passages.link])
+        link, stay = passages.link[whole], passages.stay[whole]
+        region = self._regions.source[link]
+        self._stays.add(min(now - since, _LULL) / SECOND, counts, region, stay)
         if len(whole):
-            link = passages.link[whole]
+            if self._stays.has_rooms:
+                stay = stay * self._stays.scale(self._visits.all, now / SECOND)[region]
             queueing = passages.delay[whole] * self._capacities.is_queued[link]
-            self._turns.add(passages.before[whole], link, passages.stay[whole] - queueing)
+            self._turns.add(passages.before[whole], link, stay - queueing)
 
     def _learn_calls(self, now: int, seconds: float, passages: Passages) -> None:
         door = self._door_of[passages.link]

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
-from crowdtwin.base.arrays import Indices, Mask, Points, Records
+from crowdtwin.base.arrays import Indices, Mask, Numbers, Points, Records
 from crowdtwin.twin.forecast.flow.network import NONE
-from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, Regions
+from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, Kind, Regions
 
 # All chosen.
 _FASTER = 1.15  # than when they were last seen, at most; more would let one join too early cause the next
@@ -25,6 +25,9 @@ _RETURNING = 45.0  # s, after which someone may have turned back instead
 _EMERGING = 4.0  # m from a region within which someone may have come out of it
 _MAX_JOINED = 300  # people on each side, for one region at one look
 _RENAMED = 0.6  # m from where a track that ended was heading, within which a new one is the same person
+_CALIBRATED_OVER = 3600.0  # s
+_PRIOR_STAYS = 300.0  # person-seconds, at a scale of 1
+_MAX_SCALE = 4.0
 _IMPOSSIBLE = 1e3
 
 
@@ -78,3 +81,39 @@ def join(
         pairs.append(np.array([rows[row[kept]], columns[column[kept]]]))
     back_rows, hidden_rows = np.concatenate(pairs, axis=1)
     return back_rows, hidden_rows
+
+
+class StayCalibration:
+    """Scales the stays in dead ends, where a join says nothing of how long someone was there.
+
+    By Little's law, the stays in a room add up to the time integral of its count, which counters give.
+    """
+
+    def __init__(self, regions: Regions) -> None:
+        zones = regions.zones
+        whole = np.flatnonzero(np.diff(zones.indptr) == 1)
+        region = zones.indices[zones.indptr[whole]]
+        has_outer_door = np.isin(region, regions.target[regions.kind == Kind.OUTER_DOOR])
+        is_room = regions.is_dead_end[region] & ~has_outer_door & regions.has_outer_doors
+        self._zones = whole[is_room]
+        self._rooms = region[is_room]
+        self.has_rooms = bool(is_room.any())
+        self._counted = np.zeros(regions.count)  # person-seconds
+        self._ended = np.zeros(regions.count)
+
+    def add(self, seconds: float, counts: Numbers, regions: Indices, stays: Numbers) -> None:
+        """Take in the zones' `counts` over the last `seconds`, and the `stays` that ended in `regions`."""
+        if self.has_rooms:
+            is_known = np.zeros(len(self._ended), bool)
+            is_known[self._rooms] = np.isfinite(counts[self._zones])
+            kept = np.exp(-seconds / _CALIBRATED_OVER)
+            self._counted[self._rooms] = (
+                kept * self._counted[self._rooms] + np.nan_to_num(counts[self._zones]) * seconds
+            )
+            self._ended = kept * self._ended + is_known * np.bincount(regions, stays, len(self._ended))
+
+    def scale(self, visits: Records, now: float) -> Numbers:
+        """[region]: at least 1, since joins that come too early are the only error that builds up."""
+        followed = self._ended + np.bincount(visits["region"], now - visits["since"], len(self._ended))
+        scale: Numbers = ((self._counted + _PRIOR_STAYS) / (followed + _PRIOR_STAYS)).clip(1, _MAX_SCALE)
+        return scale

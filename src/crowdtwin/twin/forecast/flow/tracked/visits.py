@@ -60,6 +60,10 @@ class Visits:
     seen: Records  # in order of key
     unseen: Records  # the oldest first
 
+    @property
+    def all(self) -> Records:
+        return np.concatenate([self.seen, self.unseen])
+
 
 NO_VISITS = Visits(np.zeros(0, VISIT), np.zeros(0, VISIT))
 _NO_PASSAGES = Passages(
