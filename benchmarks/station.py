@@ -79,9 +79,8 @@ def recorded(station: Station, end: int, options: object) -> Iterator[StationFra
 
 def print_skill(twins: list[Twin], truth: dict[int, np.ndarray], since: int) -> None:
     print("\nMean absolute error: persistence's in people, and the others as a share of it")
-    print(
-        "timetable  ahead  zones       forecasts  unknown  persistence  twin  moving mean  in band  bias  agents  flow  rhythms"
-    )
+    print("timetable  ahead  zones       forecasts  unknown  persistence  twin  moving mean  in band", end="")
+    print("  bias  agents   flow rhythms")
     for twin in twins:
         each = [(zone, [index]) for index, zone in enumerate(twin.engine.site.zone_ids)]
         for index, horizon in enumerate(HORIZONS):

@@ -142,13 +142,22 @@ class Regions:
         """The points with their storeys laid over each other."""
         return points.real % self._space.plane.storey_width + 1j * points.imag
 
-    def entrance_near(self, points: Points) -> Indices:
-        """The link in by the outer door at each point, or NONE. The next link is the way out by it."""
-        links = np.full(len(points), NONE)
+    def entrance_near(self, points: Points) -> tuple[Indices, Numbers]:
+        """The link in by the outer door at each point, or NONE, and the metres to it, or infinity.
+
+        The next link is the way out by that door.
+        """
+        links, metres = np.full(len(points), NONE), np.full(len(points), np.inf)
         if len(points) and self.has_outer_doors:
-            near, door = self._doorways.query_nearest(_geometries(points), _DOOR_REACH, all_matches=False)
+            (near, door), distance = self._doorways.query_nearest(
+                _geometries(points), _DOOR_REACH, return_distance=True, all_matches=False
+            )
             links[near] = self._entrances[door]
-        return links
+            metres[near] = distance
+        return links, metres
+
+    def is_on_floor(self, points: Points) -> Mask:
+        return np.asarray(self._areas.locate(points.real, points.imag) != NONE)
 
     def route(self, start: int, end: int, points: Points) -> list[Indices]:
         """The links that people at `points` took from one region to another: [person] for each in turn.

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
-from crowdtwin.base.arrays import Indices, Mask, Numbers, Points, Records
+from crowdtwin.base.arrays import Indices, Numbers, Points, Records
 from crowdtwin.twin.forecast.flow.network import NONE
 from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, Kind, Regions
 
@@ -40,11 +40,12 @@ def renamed(expected: Points, new: Points) -> tuple[Indices, Indices]:
 
 
 def join(
-    new: Records, found: Indices, at_door: Mask, unseen: Records, regions: Regions
+    new: Records, found: Indices, from_door: Numbers, unseen: Records, regions: Regions
 ) -> tuple[Indices, Indices]:
     """Pair visits that are `new` in the regions `found` with `unseen` ones: indices into each.
 
-    Those `at_door` are newcomers, unless the tracker itself knows them for someone that it had missed.
+    `from_door` has the metres to the outer door that each could have come by, or infinity. One who is nearer
+    to that than to a blind spot is a newcomer, unless the tracker knows them for someone that it had missed.
     """
     is_free = np.ones(len(unseen), bool)
     hidden_in = np.where(unseen["ahead"] == NONE, unseen["region"], unseen["ahead"])
@@ -66,12 +67,12 @@ def join(
         goes_back = (came_from[columns] == region) & (hidden_in[columns] != region)
         cost = np.where(goes_back, 2 * _PLAUSIBLE + 1 / (elapsed + _SLACK), cost)  # first in, first out
         fastest = _FASTER * np.maximum(abs(hidden["velocity"]), WALKING_SPEED)
-        is_possible = (cost < _PLAUSIBLE) & ~goes_back
+        is_possible = (cost < _PLAUSIBLE) & ~goes_back & np.isinf(from_door[rows, None])
         for other in set(hidden_in[columns].tolist()) - {region}:
-            is_beside = regions.distance(other, back["place"][:, 0]) < _EMERGING
+            is_beside = regions.distance(other, back["place"][:, 0]) < np.minimum(from_door[rows], _EMERGING)
             may_return = regions.is_dead_end[other] | (elapsed > _RETURNING)
             is_possible |= is_beside[:, None] & (hidden_in[columns] == other) & (may_return | ~goes_back)
-        is_possible &= (abs(way) < fastest * elapsed + _STEP) & ~at_door[rows, None]
+        is_possible &= abs(way) < fastest * elapsed + _STEP
         was_missed = (back["key"] == hidden["key"]) & (abs(way - hidden["velocity"] * elapsed) < _OFF_COURSE)
         is_possible |= was_missed
         cost[was_missed] = 0

@@ -145,8 +145,13 @@ class Look:
         return gone.compress(is_hidden)
 
     def _leave_by_doors(self, rows: Records) -> Records:
-        """End the visits of those who were last seen at an outer door, and return the others."""
-        doors = self._regions.entrance_near(rows["place"])
+        """End the visits of those who were last seen going to an outer door, and return the others."""
+        doors, metres = self._regions.entrance_near(rows["place"])
+        if (doors == NONE).all():
+            return rows
+        ahead = rows["place"] + rows["velocity"]
+        walks_away = self._regions.entrance_near(ahead)[1] > metres + _SLOW * WALKING_SPEED
+        doors[walks_away & self._regions.is_on_floor(ahead)] = NONE
         self.exits = np.append(self.exits, doors[doors != NONE])
         has_left = (doors != NONE) & ~self._is_idle[doors]
         left = rows.compress(has_left)
@@ -168,12 +173,14 @@ class Look:
     def _welcome(self, rows: Records, new: Indices, found: Indices, unseen: Records) -> Records:
         """Begin or resume the visits of those who have come into sight, and return those still unseen."""
         regions, people = self._regions, self._people
-        doors = regions.entrance_near(rows["place"][new])
+        doors, metres = regions.entrance_near(rows["place"][new])
         arrived = people.arrived[people.seen][new]
         has_entered = (doors != NONE) & ~self._is_idle[doors] & arrived
         is_first = np.ones(len(new), bool)
         if len(unseen):
-            back, hidden = join(rows.take(new), found[new], has_entered, unseen, regions)
+            back, hidden = join(
+                rows.take(new), found[new], np.where(has_entered, metres, np.inf), unseen, regions
+            )
             is_first[back] = False
             resumed = unseen.take(hidden)
             has_crossed = (resumed["ahead"] != NONE) & (resumed["region"] != found[new[back]])
