@@ -8,16 +8,21 @@ from crowdtwin.ingest.times import DAY
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.alerts.actions import LONGEST_MUTE, MAX_NOTE_LENGTH, AddNote, Mute, RaiseTestAlert
 from crowdtwin.twin.sensors.validation import Validator
+from crowdtwin.twin.site.lever_rules import place_fault
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.measures import lifted, with_measures
 from crowdtwin.twin.state.situation import (
     Action,
     HeadCount,
+    LiftMeasures,
     Mode,
     Schedule,
     ScheduleEntry,
     SetDoor,
     SetMode,
     Situation,
+    TakeAdvice,
+    TakeMeasure,
 )
 
 MAX_SCHEDULED_PEOPLE = 10_000_000  # chosen
@@ -44,6 +49,12 @@ def check_action(site: Site, action: Action) -> None:
             )
         case AddNote() if not action.text.strip() or len(action.text) > MAX_NOTE_LENGTH:
             raise InputError(f"a note needs a `text` of 1 to {MAX_NOTE_LENGTH:,} characters")
+        case TakeMeasure():
+            action.check(site)
+        case TakeAdvice():
+            check_known("zone", action.option.zone, site.zone_ids)
+        case LiftMeasures() if action.at is not None and (fault := place_fault(site, None, action.at)):
+            raise InputError(fault)
         case Schedule():
             for entry in action.entries:
                 _check_entry(site, entry)
@@ -57,6 +68,13 @@ def apply_action(situation: Situation, action: Action, now: int) -> Situation:
         case SetDoor() if action.state != situation.doors.get(action.door, "open"):
             doors = {**situation.doors, action.door: Passage(action.state)}
             return replace(situation, doors=doors, doors_changed_at=now)
+        case TakeMeasure():
+            return replace(situation, measures=with_measures(situation.measures, [action.from_now(now)], now))
+        case TakeAdvice():
+            new = [replace(one, start=max(one.start, now)) for one in action.option.measures if one.end > now]
+            return replace(situation, measures=with_measures(situation.measures, new, now))
+        case LiftMeasures():
+            return replace(situation, measures=lifted(situation.measures, action.at, now))
         case Schedule():
             entries = {entry.id: entry for entry in (*situation.schedule, *action.entries)}
             gone = set(action.cancel)
@@ -79,6 +97,7 @@ def restrict_to_site(site: Site, situation: Situation) -> Situation:
         situation,
         doors={door: state for door, state in situation.doors.items() if door in doors},
         schedule=tuple(entry for entry in situation.schedule if entry.door in doors and entry.zone in zones),
+        measures=tuple(one for one in situation.measures if not place_fault(site, one.kind, one.at, one.to)),
     )
 
 

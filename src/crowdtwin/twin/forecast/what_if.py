@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from threading import Event
 
-from crowdtwin.ingest.errors import InputError, check_known
+from crowdtwin.ingest.errors import InputError, check_known, quoted
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.doors import Passage
+from crowdtwin.twin.forecast.cancellation import cancellable
 from crowdtwin.twin.forecast.job import ForecastJob
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.measures import MAX_MEASURES, PlannedMeasure
 from crowdtwin.twin.state.situation import VEHICLES, Mode, ScheduleEntry, Situation
 
 WHAT_IF_HORIZONS = (30.0, 60.0, 120.0, 180.0, 240.0, 300.0)  # s, on a site with a plan; chosen
 MAX_SURGE = 100_000  # people, in all the surges of one what-if; chosen
+_MAX_LATENESS = 86_400.0  # s; chosen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,11 +31,14 @@ class Surge:
 
 @dataclass(frozen=True, kw_only=True)
 class WhatIf:
-    """Edits to the present situation: states for doors, extra arrivals, or an evacuation."""
+    """Edits to the present situation. The states in `doors` hold from now on, and `measures` for a time."""
 
     doors: Mapping[str, Passage] = field(default_factory=dict)
     surges: tuple[Surge, ...] = ()
     evacuate: bool = False
+    measures: tuple[PlannedMeasure, ...] = ()
+    late: Mapping[str, float] = field(default_factory=dict)  # s, by the id of a schedule entry
+    cancelled: tuple[str, ...] = ()  # ids of schedule entries
 
     def check(self, site: Site) -> None:
         """Raise InputError for edits that do not fit the site."""
@@ -43,9 +50,22 @@ class WhatIf:
                 raise InputError(f"the surge at {surge.door!r} needs people above 0, and times within a day")
         if sum(surge.people for surge in self.surges) > MAX_SURGE:
             raise InputError(f"surges may add up to {MAX_SURGE:,} people at most")
+        if len(self.measures) > MAX_MEASURES:
+            raise InputError(f"give {MAX_MEASURES} measures at most")
+        for measure in self.measures:
+            measure.check(site)
+        for entry, seconds in self.late.items():
+            if not 0 <= seconds <= _MAX_LATENESS:
+                raise InputError(f"entry {quoted(entry)} is {seconds:g} s late: give 0 s to a day")
 
     def applied_to(self, situation: Situation, now: int) -> Situation:
-        entries = [
+        """Raises InputError for an entry that is not in the schedule."""
+        known = dict.fromkeys(entry.id for entry in situation.schedule)
+        for name in (*self.late, *self.cancelled):
+            check_known("schedule entry", name, known)
+        cancelled = set(self.cancelled)
+        entries = [self._as_run(entry) for entry in situation.schedule if entry.id not in cancelled]
+        entries += [
             ScheduleEntry(
                 id=f"what-if-{index}",
                 kind="what-if",
@@ -61,8 +81,14 @@ class WhatIf:
             mode=Mode.EVACUATION if self.evacuate else situation.mode,
             doors={**situation.doors, **self.doors},
             doors_changed_at=now if self.doors else situation.doors_changed_at,
-            schedule=tuple(sorted([*situation.schedule, *entries], key=lambda entry: entry.start)),
+            schedule=tuple(sorted(entries, key=lambda entry: entry.start)),
+            measures=(*situation.measures, *(measure.from_now(now) for measure in self.measures)),
         )
+
+    def _as_run(self, entry: ScheduleEntry) -> ScheduleEntry:
+        if not (late := microseconds(self.late.get(entry.id, 0))):
+            return entry
+        return replace(entry, start=entry.start + late, end=entry.end + late)
 
 
 def with_escape_routes(site: Site, situation: Situation) -> Situation:
@@ -91,5 +117,10 @@ class WhatIfJob:
     unchanged: ForecastJob
     changed: ForecastJob
 
-    def run(self, threads: int = 1) -> WhatIfResult:
-        return WhatIfResult(self.unchanged.run(threads), self.changed.run(threads))
+    def run(self, threads: int = 1, cancel: Event | None = None) -> WhatIfResult:
+        """Raises `concurrent.futures.CancelledError` soon after another thread sets `cancel`."""
+        forecasts = []
+        for job in (self.unchanged, self.changed):
+            with cancellable(cancel):
+                forecasts.append(job.run(threads))
+        return WhatIfResult(*forecasts)

@@ -4,10 +4,10 @@ An action is declared once, as a dataclass of the engine. Its request body is de
 """
 
 import logging
-from dataclasses import MISSING, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from pydantic import Field, create_model
+from pydantic import Field
 
 from crowdtwin.ingest.columns import MAX_NAME_LENGTH
 from crowdtwin.ingest.errors import InputError, quoted
@@ -25,9 +25,19 @@ from crowdtwin.twin.alerts.actions import (
 from crowdtwin.twin.engine.actions import check_action
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
-from crowdtwin.twin.service.schema import Name, RequestBody
+from crowdtwin.twin.service.schema import Name, RequestBody, body_model
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.situation import Action, HeadCount, Schedule, ScheduleEntry, SetDoor, SetMode
+from crowdtwin.twin.state.situation import (
+    Action,
+    HeadCount,
+    LiftMeasures,
+    Schedule,
+    ScheduleEntry,
+    SetDoor,
+    SetMode,
+    TakeAdvice,
+    TakeMeasure,
+)
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +47,8 @@ ACTIONS: dict[str, type[Action]] = {
     "door": SetDoor,
     "head-count": HeadCount,
     "schedule": Schedule,
+    "take-measure": TakeMeasure,
+    "lift-measures": LiftMeasures,
     "acknowledge": Acknowledge,
     "mark-false": MarkFalse,
     "unmark-false": UnmarkFalse,
@@ -86,7 +98,7 @@ class EntryChange(RequestBody):
         return replace(entry, **given)
 
 
-# A field's type in a request, where it differs from the dataclass's: by field name, or else by type.
+# A field's type in a request, where it differs from the dataclass's.
 _REQUEST_TYPES: dict[object, object] = {
     "by": Annotated[str, Field(max_length=MAX_NAME_LENGTH, description="Who says so.")],
     "seq": Annotated[
@@ -95,28 +107,14 @@ _REQUEST_TYPES: dict[object, object] = {
             ge=0, description="Of the event that was seen; by default the latest. Nothing worse is covered."
         ),
     ],
-    "seconds": Annotated[float, Field(description="0 lifts the mute of the same zone and kind.")],
     "text": Annotated[str, Field(min_length=1, max_length=MAX_NOTE_LENGTH)],
+    (TakeAdvice, "option"): Annotated[Name, Field(description="The `id` of one of the alert's options.")],
+    (Mute, "seconds"): Annotated[float, Field(description="0 lifts the mute of the same zone and kind.")],
     "entries": tuple[EntryChange, ...],
-    str: Name,
-    str | None: Name | None,
 }
 
 
-def _body_model(kind: type[Action]) -> type[RequestBody]:
-    """The action's fields, but for `received`, which the service sets."""
-    keys: dict[str, Any] = {
-        field.name: (
-            _REQUEST_TYPES.get(field.name) or _REQUEST_TYPES.get(field.type, field.type),
-            ... if field.default is MISSING else field.default,
-        )
-        for field in fields(kind)
-        if field.name != "received"
-    }
-    return create_model(kind.__name__, __base__=RequestBody, __doc__=kind.__doc__, **keys)
-
-
-BODIES = {name: _body_model(kind) for name, kind in ACTIONS.items()}
+BODIES = {name: body_model(kind, _REQUEST_TYPES) for name, kind in ACTIONS.items()}
 
 
 def submit_action(pipeline: InputPipeline, name: str, body: RequestBody, *, via: str) -> Confirmation:

@@ -12,6 +12,7 @@ from crowdtwin.ingest.errors import InputError, nearest, quoted
 from crowdtwin.twin.site.document import Document, Keys
 from crowdtwin.twin.site.errors import MAX_REPORTED, Diagnostic, SiteError, is_file
 from crowdtwin.twin.site.geojson import Drawing, read_drawing
+from crowdtwin.twin.site.lever_rules import lever_rules
 from crowdtwin.twin.site.rules import camera_floors, door_sides, drawing_rules, repeated_entries, zone_wholes
 from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.schema_errors import explain
@@ -61,6 +62,7 @@ def read_site(path: str | Path, unsaved: Mapping[Path, bytes] | None = None) -> 
         errors += islice(door_sides(site, document, drawing), MAX_REPORTED)
         errors += islice(zone_wholes(site, document), MAX_REPORTED)
         errors += camera_floors(site, document)
+        errors += islice(lever_rules(site, document), MAX_REPORTED)
         errors += islice(source_rules(site, document), MAX_REPORTED)
         polled = polling_faults(settings.polled, site.zone_ids, [door.id for door in site.doors])
         errors += [document.diagnostic(*fault) for fault in islice(polled, MAX_REPORTED)]

@@ -17,6 +17,7 @@ from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings, preset_valu
 from crowdtwin.twin.site.settings.calendar import CalendarPeriod, Hours
 from crowdtwin.twin.site.settings.cameras import CameraEntry
 from crowdtwin.twin.site.settings.forecast import ForecastSettings
+from crowdtwin.twin.site.settings.levers import Lever, Prohibition
 from crowdtwin.twin.site.settings.polling import PollingKeys
 from crowdtwin.twin.site.settings.service import ServiceKeys
 from crowdtwin.twin.site.settings.sources import SourceEntry
@@ -112,6 +113,8 @@ class SiteFile(PollingKeys, ServiceKeys):
     backdrops: tuple[Backdrop, ...] = ()
     zones: tuple[ZoneEntry, ...] = ()
     doors: tuple[DoorEntry, ...] = ()
+    levers: tuple[Lever, ...] | None = None  # None: hold or meter the doors that lead in
+    never: tuple[Prohibition, ...] = ()
     sources: tuple[SourceEntry, ...] = ()
     cameras: tuple[CameraEntry, ...] = ()
     model: ModelSection = field(default_factory=ModelSettings)

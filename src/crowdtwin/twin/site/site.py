@@ -124,6 +124,10 @@ class Site:
         return self.settings.forecast.horizons or tuple(sorted(set(usual)))
 
     @cached_property
+    def service_points(self) -> dict[str, ServicePoint]:
+        return {service.id: service for service in self._drawn.of(ServicePoint)}
+
+    @cached_property
     def has_service_points_or_lines(self) -> bool:
         return any(self._drawn.of(ServicePoint)) or any(self._drawn.of(Line))
 

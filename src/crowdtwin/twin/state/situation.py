@@ -1,4 +1,4 @@
-"""The site's mode, door states and schedule, and the actions that change them."""
+"""The site's mode, door states, schedule and measures, and the actions that change them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,6 +6,8 @@ from enum import StrEnum
 
 from crowdtwin.base.records import stored
 from crowdtwin.sim.doors import Passage
+from crowdtwin.twin.state.advice import AdviceOption
+from crowdtwin.twin.state.measures import ControlMeasure, PlannedMeasure
 
 VEHICLES = frozenset({"train", "metro", "tram", "bus", "coach", "ferry", "flight"})  # kinds of entry
 
@@ -34,13 +36,16 @@ class ScheduleEntry:
     people: float | None = None
 
 
-@stored(mode="mode", doors="doors", doors_changed_at="doors_changed_at", schedule="schedule")
+@stored(
+    mode="mode", doors="doors", doors_changed_at="doors_changed_at", schedule="schedule", measures="measures"
+)
 @dataclass(frozen=True, kw_only=True)
 class Situation:
     mode: Mode = Mode.NORMAL
     doors: Mapping[str, Passage] = field(default_factory=dict)  # doors and links whose state was told
     doors_changed_at: int | None = None
     schedule: tuple[ScheduleEntry, ...] = ()  # in order of start
+    measures: tuple[ControlMeasure[int], ...] = ()  # planned, in force, or lately ended
 
 
 @stored(received="received", by="by")
@@ -91,3 +96,26 @@ class Schedule(Action):
 
     entries: tuple[ScheduleEntry, ...] = ()
     cancel: tuple[str, ...] = ()
+
+
+@stored("TakeMeasure")
+@dataclass(frozen=True, kw_only=True)
+class TakeMeasure(Action, PlannedMeasure):
+    """Say that staff are taking a measure, so that forecasts include it."""
+
+
+@stored("TakeAdvice", alert="alert", option="option")
+@dataclass(frozen=True, kw_only=True)
+class TakeAdvice(Action):
+    """Mark one of an alert's options as taken, so that forecasts include its measures."""
+
+    alert: str
+    option: AdviceOption[int]
+
+
+@stored("LiftMeasures", at="door")
+@dataclass(frozen=True, kw_only=True)
+class LiftMeasures(Action):
+    """Say that the measures at one place, or by default at all, have ended."""
+
+    at: str | None = None

@@ -34,6 +34,9 @@ class _Scenario(WhatIf):
             doors={**condition.doors, **self.doors},
             surges=self.surges + condition.surges,
             evacuate=self.evacuate or condition.evacuate,
+            measures=condition.measures + self.measures,
+            late={**condition.late, **self.late},
+            cancelled=condition.cancelled + self.cancelled,
         )
 
 

@@ -26,7 +26,7 @@ Entry = Any  # a mapping of the site file
 def renamed_references(
     content: Entry, old: SiteEdit, new: SiteEdit
 ) -> list[tuple[Entry, str, str | list[str]]]:
-    """Each entry and key of `polled` and the journeys that names a renamed shape, with its new value."""
+    """Each entry and key of `polled`, levers and journeys that names a renamed shape, with its new value."""
     ids = _new_ids(old, new)
     changes: list[tuple[Entry, str, str | list[str]]] = []
     for entry, kinds in _naming_entries(content):
@@ -54,6 +54,9 @@ def _new_ids(old: SiteEdit, new: SiteEdit) -> dict[tuple[str, str], str]:
 
 
 def _naming_entries(content: Entry) -> Iterator[tuple[Entry, Mapping[str, str]]]:
+    for lever in (*(content.get("levers") or ()), *(content.get("never") or ())):
+        kinds = (*_PASSAGES, ServicePoint.kind)
+        yield from ((lever, {"at": kind, "to": Door.kind}) for kind in kinds)
     for device in content.get("polled") or ():
         yield from ((point, _POINT) for point in device["points"])
     for journey in (content.get("behaviours") or {}).get("journeys") or ():

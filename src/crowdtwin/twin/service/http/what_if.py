@@ -1,13 +1,15 @@
 """The what-if route, which runs a forecast with edits from the live state."""
 
 import threading
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse
 from pydantic import Field
 
-from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.forecast.result import Forecast
@@ -15,11 +17,12 @@ from crowdtwin.twin.forecast.what_if import WHAT_IF_HORIZONS, Surge, WhatIf
 from crowdtwin.twin.service.http.replies import failure_reply, json_reply
 from crowdtwin.twin.service.outputs.tables import PeakRow, peak_rows
 from crowdtwin.twin.service.runtime.driver import Driver
-from crowdtwin.twin.service.schema import Name, RequestBody
+from crowdtwin.twin.service.schema import Name, RequestBody, body_model
 from crowdtwin.twin.service.workers import BusyError
 from crowdtwin.twin.site.settings.forecast import MAX_HORIZON, MIN_HORIZON
 from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.figures import Figures
+from crowdtwin.twin.state.measures import MAX_MEASURES, PlannedMeasure
 from crowdtwin.twin.state.rows import BasisName, CapacityRow, FlowRow, ForecastRow, WaitRow, cells
 
 # Chosen values.
@@ -27,8 +30,11 @@ MAX_COST = 10_000_000  # people times seconds ahead, on a site with a plan
 _MIN_PEOPLE = 500  # counted in the cost, since an empty site may fill
 _QUEUE_TIMEOUT = 5.0  # s that one what-if waits for another
 _MAX_WAITING = 4
+_MAX_ENTRIES = 1000  # late, and cancelled
 
 Horizon = Annotated[float, Field(ge=MIN_HORIZON, le=MAX_HORIZON)]
+EntryId = Annotated[str, Field(min_length=1, max_length=500)]
+MeasureRequest = body_model(PlannedMeasure)
 
 
 class SurgeRequest(RequestBody):
@@ -44,7 +50,26 @@ class WhatIfRequest(RequestBody):
     doors: dict[Name, Passage] = Field(default_factory=dict)
     surges: Annotated[tuple[SurgeRequest, ...], Field(max_length=100)] = ()
     evacuate: bool = False
+    measures: Annotated[tuple[MeasureRequest, ...], Field(max_length=MAX_MEASURES)] = ()  # type: ignore[valid-type]
+    late: Annotated[dict[EntryId, float], Field(max_length=_MAX_ENTRIES)] = Field(default_factory=dict)
+    cancelled: Annotated[tuple[EntryId, ...], Field(max_length=_MAX_ENTRIES)] = ()
     horizons: Annotated[tuple[Horizon, ...], Field(max_length=24)] = ()
+    id: Annotated[Name | None, Field(description="Of your choice, to cancel it by.")] = None
+
+    def edits(self) -> WhatIf:
+        plain = self.model_dump(exclude={"horizons", "id"})
+        plain["surges"] = tuple(Surge(**surge) for surge in plain["surges"])
+        plain["measures"] = tuple(PlannedMeasure(**measure) for measure in plain["measures"])
+        return WhatIf(**plain)
+
+
+class CancelRequest(RequestBody):
+    id: Name
+
+
+@dataclass(frozen=True)
+class CancelReply:
+    cancelled: bool  # False if no what-if of that id was running or waiting
 
 
 @dataclass(frozen=True)
@@ -81,16 +106,33 @@ class WhatIfRunner:
         self._threads = threads
         self._lock = threading.Lock()
         self._waiting_slots = threading.Semaphore(_MAX_WAITING)
+        self._cancels: dict[str, threading.Event] = {}  # by id, for those that run or wait
 
     def answer(self, request: WhatIfRequest) -> WhatIfReply:
-        surges = tuple(Surge(**surge.model_dump()) for surge in request.surges)
-        edits = WhatIf(doors=request.doors, surges=surges, evacuate=request.evacuate)
+        """Raises CancelledError if it is cancelled."""
+        cancel = threading.Event()
+        if request.id is None:
+            return self._answer(request, cancel)
+        if self._cancels.setdefault(request.id, cancel) is not cancel:
+            raise InputError(f"another what-if has the id {quoted(request.id)}")
+        try:
+            return self._answer(request, cancel)
+        finally:
+            del self._cancels[request.id]
+
+    def cancel(self, name: str) -> bool:
+        if cancel := self._cancels.get(name):
+            cancel.set()
+        return cancel is not None
+
+    def _answer(self, request: WhatIfRequest, cancel: threading.Event) -> WhatIfReply:
+        edits = request.edits()
         edits.check(self._driver.site)
         self._check_cost(edits, max(request.horizons or WHAT_IF_HORIZONS))
         self._acquire()
         try:
             job = self._driver.ask(lambda engine: engine.what_if_job(edits, request.horizons or None))
-            result = job.run(self._threads)
+            result = job.run(self._threads, cancel)
         finally:
             self._lock.release()
         form = TimeForm(self._driver.site.timezone)
@@ -135,7 +177,15 @@ def router(what_ifs: WhatIfRunner, bulkhead: Bulkhead) -> APIRouter:
     def what_if(request: WhatIfRequest) -> Response:
         """Forecast from the live state with edits, beside the same without. The live twin is not changed."""
         with bulkhead:
-            return json_reply(what_ifs.answer(request))
+            try:
+                return json_reply(what_ifs.answer(request))
+            except CancelledError:
+                return JSONResponse({"detail": "the what-if was cancelled"}, 409)
         raise failure_reply(bulkhead)
+
+    @routes.post("/api/what-if/cancel")
+    def cancel(request: CancelRequest) -> CancelReply:
+        """Stop the what-if that was given this `id`. Its own request is then answered with 409."""
+        return CancelReply(what_ifs.cancel(request.id))
 
     return routes

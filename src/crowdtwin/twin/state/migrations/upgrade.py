@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -36,6 +37,12 @@ def _reset_blend_errors(old: Mapping[str, StateDict], new: Sections) -> None:
         new["skill"]["tables"] = np.pad(tables[:, :6], ((0, 0), (0, 16), (0, 0)))
 
 
+def _add_measures(old: Mapping[str, StateDict], new: Sections) -> None:
+    if old.get("situation"):
+        situation = msgspec.json.decode(new["situation"]["told"].tobytes()) | {"measures": []}
+        new["situation"]["told"] = np.frombuffer(msgspec.json.encode(situation), np.uint8)
+
+
 # By the format that they read. Any section of a memory may be absent or empty.
 _MIGRATIONS = {
     1: Migration(
@@ -48,6 +55,7 @@ _MIGRATIONS = {
             occupancy.upgrade_occupancy,
             # Alerts
             alerts.upgrade_book,
+            _add_measures,
             # Forecasts
             _reset_blend_errors,
             # Tracks and detectors

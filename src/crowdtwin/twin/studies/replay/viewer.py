@@ -30,7 +30,7 @@ from crowdtwin.twin.studies.replay.runner import Progress, ReplayRunner
 COUNTERS_SPEED = 120.0  # an hour in half a minute, since counts change slowly; chosen
 
 _POLL_INTERVAL = 0.05  # s; chosen
-_WHAT_IF = "/api/what-if"
+_WHAT_IF = ("/api/what-if", "/api/what-if/cancel")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +131,6 @@ class ReplayService(BaseService):
                 Right.OPERATE,
                 Right.SEND,
             )
-            await (conflict if changes and scope["path"] != _WHAT_IF else app)(scope, receive, send)
+            await (conflict if changes and scope["path"] not in _WHAT_IF else app)(scope, receive, send)
 
         return read_only

@@ -11,6 +11,7 @@ from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.ingest.times import DAY, NEVER, SECOND
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.forecast.flow.controls import door_controls
+from crowdtwin.twin.forecast.flow.measures import CATCHING_UP, measure_controls, queues_outside
 from crowdtwin.twin.forecast.flow.network import NONE
 from crowdtwin.twin.forecast.flow.tracked.calls import Calls
 from crowdtwin.twin.forecast.flow.tracked.capacities import Capacities
@@ -21,6 +22,7 @@ from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
 from crowdtwin.twin.forecast.flow.tracked.stitching import StayCalibration
 from crowdtwin.twin.forecast.flow.tracked.turns import Turns
 from crowdtwin.twin.forecast.flow.tracked.visits import NO_VISITS, Look, Passages
+from crowdtwin.twin.site.settings.levers import MeasureKind
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Mode, Situation
@@ -80,6 +82,7 @@ class FlowEstimator:
             else np.zeros(regions.count + 1, bool)
         )
         is_seen = ~(is_blind[regions.source] | is_blind[regions.target])
+        is_seen &= ~self._is_restricted(situation, now, CATCHING_UP)  # a measure is not how people behave
         self._learn_turns(passages, is_seen, counts, now, since)
         entrances = self._alternatives.entrances
         if is_calling.any():
@@ -113,6 +116,13 @@ class FlowEstimator:
         ]
         doors = regions.door_states(situation.doors)
         is_closed = self._is_closed(doors)
+        is_queued = self._capacities.is_queued | is_closed | self._is_restricted(situation, people.time)
+        measures = [one for one in situation.measures if one.end > people.time]
+        for measure in measures:
+            if measure.kind in (MeasureKind.OPEN, MeasureKind.ONE_WAY):
+                is_closed[regions.links_of.get(measure.at, [])] = False
+        by_door = np.bincount(self._door_of[self._alternatives.entrances] + 1, arrived[:, -1] / times[-1])
+        usual = dict(zip(self._doors, by_door[1:].tolist(), strict=False))
         capacity, capacity_error = self._capacities.estimate()
         return FlowEstimate(
             regions=regions,
@@ -122,7 +132,7 @@ class FlowEstimator:
             destination_of=destination_of,
             capacity=capacity,
             capacity_error=capacity_error,
-            is_queued=self._capacities.is_queued | is_closed,
+            is_queued=is_queued,
             is_closed=is_closed,
             is_evacuation=is_evacuation,
             visits=visits,
@@ -133,7 +143,11 @@ class FlowEstimator:
             arrived=arrived * admits,
             error=error,
             entries=[(at, replace(flow, people=flow.people * admits)) for at, flow in entries],
-            controls=tuple(door_controls(doors)),
+            controls=(
+                *door_controls(doors),
+                *measure_controls(measures, people.time),
+                *queues_outside(situation.measures, people.time, usual),
+            ),
         )
 
     def state_dict(self) -> StateDict:
@@ -170,6 +184,19 @@ class FlowEstimator:
     def _is_idle(self) -> Mask:
         """[link]: timetabled doors between their entries."""
         return self._by_link(self._calls.is_timetabled & ~self._calls.is_calling)
+
+    def _is_restricted(self, situation: Situation, now: int, lately: int = 0) -> Mask:
+        """[link]: held, metered or diverted from, now or in the last `lately` µs."""
+        regions = self._regions
+        restricted = np.zeros(len(regions.door), bool)
+        for measure in situation.measures:
+            if measure.start <= now < measure.end + lately:
+                ways = ("in",) if measure.kind == MeasureKind.DIVERT else measure.restricted
+                links = [
+                    link for at in (measure.at, measure.to) if at for link in regions.links_of.get(at, [])
+                ]
+                restricted[links] |= np.where(regions.inward[links], "in" in ways, "out" in ways)
+        return restricted
 
     def _is_closed(self, doors: Mapping[str, Passage]) -> Mask:
         regions = self._regions
