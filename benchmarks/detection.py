@@ -32,6 +32,7 @@ from crowdtwin.detectors.checks.crush import CrushDetector
 from crowdtwin.detectors.checks.residual import ResidualDetector
 from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.grid import FieldGrid
+from crowdtwin.detectors.sampling.routes import RouteModel
 from crowdtwin.detectors.sampling.tracks import TrackSampler
 from crowdtwin.twin.site.reader import load_site
 
@@ -84,11 +85,11 @@ def report(title, alerts, incidents):
 def plain_peaks(where, rows):
     """For each frame, the most runners, standers and people within 4.5 m of any point, and those points."""
     plane = where.simulator.world.plane
-    sampler, grid, peaks = TrackSampler(where.simulator), FieldGrid.over(plane), []
+    sampler, grid, peaks = TrackSampler(where.simulator, RouteModel(plane, {})), FieldGrid.over(plane), []
     for now, tracked in frames(rows, plane):
         if (samples := sampler.sample(now, tracked)) is not None:
             speed = abs(samples.velocity)
-            counts = grid.spread(samples.place, 4.5, speed > 2, speed < 0.35, samples.people)
+            counts = grid.spread(samples.place, 4.5, speed > 2, speed < 0.35, speed >= 0)
             points = grid.centres(counts.argmax(axis=1)) + complex(plane.origin_x, plane.origin_y)
             peaks.append((now, counts.max(axis=1), points))
     return peaks

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.detection import NO_ZONES, run_detector
+from support.detection import NO_ZONES, as_strangers, run_detector
 from support.incidents import ID, TIME, Incident, X, Y, lay_over, rows_of, walkers, with_swaps
 
 from crowdtwin.detectors.checks.crush import CrushDetector
@@ -73,7 +73,8 @@ def test_a_queue_that_edges_forward_scores_far_below_a_stall(context, baselines)
         times = np.arange(60) / 2.5
         path = 1.3 * np.minimum(times, 6) + creep * (times - 6).clip(0) + 0.01 * np.sin(5 * times)
         queue = [rows_of(times, n, 4 + n // 4 + (8 + n % 4) * 1j + path) for n in range(16)]
-        return max(run_detector(ResidualDetector(context, baselines), np.concatenate(queue)).scores.values())
+        record = run_detector(ResidualDetector(context, baselines), np.concatenate(queue), alter=as_strangers)
+        return max(record.scores.values())
 
     assert highest_score(creep=0.15) < highest_score(creep=0) / 2
 

@@ -1,14 +1,15 @@
 """Run one detector on tracks, without an engine. Rows are `time, id, x, y`."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC
 
 import numpy as np
 from support.incidents import ID, TIME, X, Y
 
 from crowdtwin.detectors.detector import DetectorContext, DetectorSettings
-from crowdtwin.detectors.evidence import Evidence, Tracked, ZoneState
+from crowdtwin.detectors.evidence import ALONE, Evidence, Tracked, ZoneState
 from crowdtwin.detectors.findings import Assessment
+from crowdtwin.twin.estimation.groups import GroupGraph
 
 NO_ZONES = ZoneState(**{part.name: np.zeros(0) for part in fields(ZoneState)} | {"ids": ()})
 
@@ -47,9 +48,11 @@ def frames(rows, plane):
         steps[:, X:], steps[:, :1], out=np.zeros((len(rows), 2)), where=steps[:, ID:X] == 0
     )
     table = np.column_stack([rows, velocities])[np.lexsort((rows[:, ID], rows[:, TIME]))]
+    groups = GroupGraph()
     for frame in np.split(table, np.flatnonzero(np.diff(table[:, TIME])) + 1):
         x, y = plane.from_plan(frame[:, X], frame[:, Y], 0)
         key, measured_at = frame[:, ID].astype(np.int64), np.round(frame[:, TIME] * 1e6).astype(np.int64)
+        groups.update(int(measured_at[0]), key, x + 1j * y, frame[:, 4] + 1j * frame[:, 5])
         yield (
             frame[0, TIME],
             Tracked(
@@ -60,9 +63,16 @@ def frames(rows, plane):
                 vx=frame[:, 4],
                 vy=frame[:, 5],
                 announced=np.zeros(len(key), bool),
-                group=np.full(len(key), -1),
+                group=groups.labels(key),
             ),
         )
+
+
+def as_strangers(evidence):
+    """For `alter`: nobody has a companion, however alike they move."""
+    return replace(
+        evidence, tracked=replace(evidence.tracked, group=np.full(len(evidence.tracked.key), ALONE))
+    )
 
 
 def run_detector(detector, rows, *, alter=lambda evidence: evidence):

@@ -1,6 +1,7 @@
 """Scripted incidents and tracker faults, laid over any tracks. Rows are `time, id, x, y`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -55,9 +56,45 @@ def lay_over(rows, incident, rng):
         return np.concatenate([rows, *_runners(rows, times, incident, rng)])
     during = (rows[:, TIME] >= incident.start) & (rows[:, TIME] <= incident.end)
     met = np.isin(rows[:, ID], rows[during & (abs(places(rows) - incident.centre) < incident.radius), ID])
-    script = {"dispersal": _flee, "gathering": _gather, "stall": _stall, "avoidance": _skirt}[incident.kind]
+    script = _SCRIPTS[incident.kind]
     changed = [script(track, times, incident, rng) for track in tracks_of(rows[met])] if met.any() else []
     return np.concatenate([rows[~met], *changed])
+
+
+def lay_over_some(rows, incident, people, rng):
+    """The tracks with an incident in which so many take part, and that incident; None if too few come by.
+
+    The first walkers to come take part. An avoidance ends before the next would have crossed the spot.
+    """
+    times = np.unique(rows[:, TIME])
+    if incident.kind == "counterflow":
+        return np.concatenate([rows, *_runners(rows, times, incident, rng, people)]), incident
+    during = (rows[:, TIME] >= incident.start) & (rows[:, TIME] <= incident.end)
+    met = np.isin(rows[:, ID], rows[during & (abs(places(rows) - incident.centre) < incident.radius), ID])
+    if len(np.unique(rows[met, ID])) < people:
+        return None
+    comers = [(track, _first_within(track, incident)) for track in tracks_of(rows[met])]
+    comers = sorted(
+        ((track, track[row, TIME]) for track, row in comers if _is_walking(track, row)),
+        key=lambda one: one[1],
+    )
+    if incident.kind == "avoidance" and len(comers) > people:
+        incident = replace(incident, duration=comers[people][1] - incident.start)
+    acted = ((track, _SCRIPTS[incident.kind](track, times, incident, rng)) for track, _ in comers)
+    changed = list(islice((after for before, after in acted if after is not before), people))
+    if len(changed) < people:
+        return None
+    return np.concatenate(
+        [rows[~np.isin(rows[:, ID], [track[0, ID] for track in changed])], *changed]
+    ), incident
+
+
+def _is_walking(track, row):
+    """For the last 3 s, at 0.6 m/s or more."""
+    before = np.searchsorted(track[:, TIME], track[row, TIME] - 3, "right") - 1
+    return before >= 0 and abs(places(track)[row] - places(track)[before]) > 0.6 * (
+        track[row, TIME] - track[before, TIME]
+    )
 
 
 def with_noise(rows, metres, rng):
@@ -153,14 +190,17 @@ def _skirt(track, _, incident, rng):
     return rows_of(track[:, TIME], track[0, ID], places(track) + 1j * way / abs(way) * step * bump * onset)
 
 
-def _runners(rows, times, incident, rng):
-    """Four to eight newcomers run through the centre, against the stream of the last minute."""
+_SCRIPTS = {"dispersal": _flee, "gathering": _gather, "stall": _stall, "avoidance": _skirt}
+
+
+def _runners(rows, times, incident, rng, people=None):
+    """Newcomers, by default four to eight, run through the centre, against the stream of the last minute."""
     near = abs(places(rows) - incident.centre) < 5
     recent = rows[near & (rows[:, TIME] > incident.start - 60) & (rows[:, TIME] <= incident.start)]
     against = -np.exp(1j * np.angle(sum(np.diff(places(track)).sum() for track in tracks_of(recent))))
     during = times[(times >= incident.start) & (times <= incident.end)]
     pace = 2 * incident.radius / incident.duration
-    for runner in range(rng.integers(4, 9)):
+    for runner in range(people or rng.integers(4, 9)):
         along = (during - incident.start) * pace * rng.uniform(0.92, 1.08) - incident.radius
         path = incident.centre + against * (along + complex(*rng.uniform(-1.5, 1.5, 2)))
         yield rows_of(during, rows[:, ID].max() + 1 + runner, path + _sway(len(during), rng))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.base.arrays import Mask, Numbers, Points
 
@@ -91,6 +92,15 @@ class ZoneState:
     over_in: Numbers  # s until the forecast count passes capacity
 
 
+class FalseAlert(NamedTuple):
+    """An alert that an operator has marked false."""
+
+    kind: str
+    place: complex
+    extent: float  # m of radius
+    people: int  # the most that it reported
+
+
 class SensorFault(NamedTuple):
     sensor: str  # its source, door or zone
     cause: str  # a sentence that names the sensor
@@ -114,3 +124,5 @@ class Evidence:
     evacuating: bool = False
     announced_zones: frozenset[str] = frozenset()  # something scheduled moves crowds there now
     doors_changed_at: int | None = None
+    waiting_area: BaseGeometry | None = None  # near the doors at which something scheduled is due soon
+    false_alerts: tuple[FalseAlert, ...] = ()

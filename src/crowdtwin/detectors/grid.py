@@ -65,8 +65,12 @@ class FieldGrid:
     def spread(self, places: Points, radius: float, *amounts: Numbers) -> Numbers:
         """One field for each array of amounts: in each cell, the sum over the samples within `radius`."""
         fields = np.zeros((len(amounts), self.size))
-        _spread(fields, self.runs, places, np.array(amounts, float), radius)
+        self.add(fields, places, radius, *amounts)
         return fields
+
+    def add(self, fields: Numbers, places: Points, radius: float, *amounts: Numbers) -> None:
+        """Like `spread`, but onto `fields`."""
+        _spread(fields, self.runs, places, np.array(amounts, float), radius)
 
     def beam(self, places: Points, towards: Points, reach: float, width: float, *amounts: Numbers) -> Numbers:
         """One field for each array of amounts: in each cell, the sum over the samples that point at it.
@@ -124,7 +128,7 @@ def _cells(runs: Indices, places: Points) -> Indices:
 
 
 @scalar
-def _weight(squared_share: float) -> float:
+def disc_weight(squared_share: float) -> float:
     """The kernel: 1 over the inner half of a disc's area, and falling to 0 at its rim."""
     return max(min(2 - 2 * squared_share, 1.0), 0.0)
 
@@ -170,7 +174,7 @@ def _spread(fields: Numbers, runs: Indices, places: Points, amounts: Numbers, ra
             for row in range(bottom, top):
                 for lane in range(_RUN):
                     dx, dy = (run * _RUN + lane + 0.5) * CELL - x, (row + 0.5) * CELL - y
-                    weights[lane] = _weight((dx * dx + dy * dy) / (radius * radius))
+                    weights[lane] = disc_weight((dx * dx + dy * dy) / (radius * radius))
                 _add(fields, runs[at(row), at(run)], weights, amounts, sample)
 
 
@@ -199,6 +203,8 @@ def _beam(
                     ahead = dx * way.real + dy * way.imag
                     aside = dy * way.real - dx * way.imag
                     miss = aside / (CELL + width * abs(ahead))
-                    weight = min(_weight((dx * dx + dy * dy) / (reach * reach)), max(1 - miss * miss, 0.0))
+                    weight = min(
+                        disc_weight((dx * dx + dy * dy) / (reach * reach)), max(1 - miss * miss, 0.0)
+                    )
                     weights[lane] = weight if ahead > 0 else 0.0
                 _add(fields, runs[at(row), at(run)], weights, amounts, sample)

@@ -1,6 +1,6 @@
 """Incidents in the residual between the forces that the model predicted and those seen in the tracks.
 
-    residual = observed acceleration - social force on someone who kept their earlier intent   (m/s²)
+    residual = observed acceleration - social force on someone who kept to the usual route   (m/s²)
 
 The force is the simulator's (Helbing and Molnár, 1995). `TrackSampler` measures the residual, and `Scanner`
 scores it with each signature. Nothing is scanned during an evacuation.
@@ -9,10 +9,9 @@ scores it with each signature. Nothing is scanned during an evacuation.
 import math
 
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.detector import AFTER_EVACUATION, MOTION_BUDGET_SHARE, Detector, DetectorContext
+from crowdtwin.detectors.detector import AFTER_EVACUATION, Detector, DetectorContext
 from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment
-from crowdtwin.detectors.grid import FieldGrid
 from crowdtwin.detectors.sampling.samples import Samples
 from crowdtwin.detectors.sampling.tracks import TrackSampler
 from crowdtwin.detectors.scanning.scanner import Scanner
@@ -29,18 +28,8 @@ class ResidualDetector(Detector):
         self._evacuated_at = -math.inf
         self._parts: tuple[TrackSampler, Scanner] | None = None
         if simulator := context.simulator:
-            budget = MOTION_BUDGET_SHARE * context.settings.false_alerts_per_day
-            relaxation = simulator.settings.relaxation
-            plane = simulator.world.plane
-            scanner = Scanner(
-                self.name,
-                plane,
-                FieldGrid.over(plane, context.floor),
-                memory,
-                relaxation=relaxation,
-                budget=budget,
-            )
-            self._parts = TrackSampler(simulator), scanner
+            scanner = Scanner(self.name, context, memory)
+            self._parts = TrackSampler(simulator, scanner.routes), scanner
 
     def assess(self, evidence: Evidence) -> Assessment:
         if self._parts is None or evidence.tracked is None:
@@ -54,7 +43,7 @@ class ResidualDetector(Detector):
         def scan(time: float, samples: Samples | None, duration: float | None = None) -> None:
             if samples is not None and time - self._evacuated_at > AFTER_EVACUATION:
                 baselines_hold = now - max(sampler.shifted_at, doors_changed_at) > _AFTER_CHANGE
-                scanner.scan(time, samples, baselines_hold=baselines_hold, duration=duration)
+                scanner.scan(time, samples, evidence, baselines_hold=baselines_hold, duration=duration)
 
         for age, duration, tracked in evidence.earlier:
             scan(now - age, sampler.sample_earlier(now - age, tracked), duration)

@@ -12,10 +12,10 @@ that is cut off holds fewer people and is noisier, so the result is averaged ove
 
 import numpy as np
 import shapely
-from scipy.spatial import KDTree
 
-from crowdtwin.base.arrays import Mask, Points, Records
+from crowdtwin.base.arrays import Mask, Points
 from crowdtwin.detectors.sampling.density import REACH, LocalDensity
+from crowdtwin.detectors.sampling.strips import pairs_within
 
 _MIN_SHARE = 0.4  # of the kernel on the floor, as in a corridor 0.65 m wide; chosen
 _MIN_DENSITY = 2.0  # people per m², under which even the largest correction leaves a crowd safe
@@ -45,16 +45,16 @@ def edge_corrected(local: LocalDensity, floor: shapely.Geometry) -> LocalDensity
     places = local.place[rows]
     shares = np.ones(len(dense))
     shares[near_wall] = _on(floor, places[:, None] + _NODES).mean(axis=1)
-    neighbours = _pairs(places, local.place[dense])
+    person, neighbour, _ = pairs_within(places, local.place[dense], REACH)
     share = np.full(len(rows), _MIN_SHARE)
-    np.maximum.at(share, neighbours["i"], shares[neighbours["j"]])
+    np.maximum.at(share, person, shares[neighbour])
 
-    outside = _pairs(places, local.place[~_on(floor, local.place)])
-    weights = (1 - (outside["v"] / REACH) ** 2) ** 2 * 3 / (np.pi * REACH**2)
+    inside, _, to_outsider = pairs_within(places, local.place[~_on(floor, local.place)], REACH)
+    weights = (1 - (to_outsider / REACH) ** 2) ** 2 * 3 / (np.pi * REACH**2)
     corrected = local.density[dense]
-    corrected[near_wall] = (corrected[near_wall] - np.bincount(outside["i"], weights, len(rows))) / share
+    corrected[near_wall] = (corrected[near_wall] - np.bincount(inside, weights, len(rows))) / share
 
-    mean = np.bincount(neighbours["i"], corrected[neighbours["j"]]) / np.bincount(neighbours["i"])
+    mean = np.bincount(person, corrected[neighbour]) / np.bincount(person)
     density = local.density.copy()
     density[rows] = np.maximum(density[rows], mean)
     return local._replace(density=density)
@@ -62,9 +62,3 @@ def edge_corrected(local: LocalDensity, floor: shapely.Geometry) -> LocalDensity
 
 def _on(floor: shapely.Geometry, places: Points) -> Mask:
     return np.asarray(shapely.contains_xy(floor, places.real, places.imag))
-
-
-def _pairs(first: Points, second: Points) -> Records:
-    """Rows `i` and `j`, and the distance `v`, of each pair within the kernel's reach."""
-    one, other = (KDTree(np.column_stack([points.real, points.imag])) for points in (first, second))
-    return np.asarray(one.sparse_distance_matrix(other, REACH, output_type="ndarray"))

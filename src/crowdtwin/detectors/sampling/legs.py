@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Indices, Numbers, Points, Records
-from crowdtwin.detectors.evidence import Tracked
+from crowdtwin.base.arrays import Indices, Mask, Numbers, Points, Records
+from crowdtwin.detectors.evidence import ALONE, Tracked
 from crowdtwin.detectors.records import end_to_end
+from crowdtwin.detectors.sampling.holds import standing
 from crowdtwin.detectors.sampling.strips import strip_ranks
 from crowdtwin.sim.jit import routine
 
@@ -22,10 +23,13 @@ _JUMP_SPEED = 7.0  # m/s: faster than anyone runs in a crowd
 MAX_GAP = 2.5  # s without a measurement, after which a track's history starts afresh
 _VIEW_TIMEOUT = 1.5  # s for which a measurement stands
 _TRACK_TIMEOUT = 30.0  # s for which a silent track is known again when it resumes
-_MIN_MOVING_SPEED = 0.3  # m/s above which an exactly repeated position is a frozen picture
+_MIN_MOVING_SPEED = 0.3  # m/s above which an exactly repeated position may be a frozen picture
 _WALKING = 0.6  # m/s
 _RUNNING = 2.0  # m/s
 _TURN_TIME_CONSTANT = 8.0  # s of walking
+_STEADY = 0.5  # m/s by which the velocity of someone who walks steadily changes in 4 s; chosen
+_WANDERING_TURN = 0.35  # rad in 4 s, over which someone is not walking straight; chosen
+_WANDERING_TIME_CONSTANT = 30.0  # s; chosen
 _BACKLOG_TIME = 15.0  # s for which a track that has resumed may be replaying a backlog
 _RESTART_TRACKS = 8  # tracks that start at once, and outnumber the rest, are a sensor coming back
 
@@ -33,7 +37,8 @@ _STRIP = 8.0  # m
 
 _TIME, _X, _Y = range(3)
 _STATE = np.dtype(
-    [(name, np.float64) for name in ("received", "measured", "walked", "suspect_until", "speed", "turn")]
+    [(name, np.float64) for name in ("received", "measured", "walked", "suspect_until", "held_since")]
+    + [(name, np.float64) for name in ("speed", "turn", "wandering", "group_size", "walked_with")]
     + [("points", np.int64), ("history", np.float64, (_POINTS, 3))]
 )
 
@@ -47,6 +52,8 @@ class Legs(NamedTuple):
     duration: Numbers  # [person, leg]; 0 for a leg that is not known
     since_walking: Numbers  # s; infinite for someone never seen to walk
     last_turn: Numbers  # rad
+    wandering: Numbers  # m that they have lately walked in curves
+    group_size: Numbers  # with themselves, when they last walked steadily
 
 
 class LegSegmenter:
@@ -60,27 +67,31 @@ class LegSegmenter:
     def extend(self, now: float, tracked: Tracked) -> bool:
         """Add the new measurements, and say whether there were any."""
         rows = self._rows_for(now, tracked.key)
-        return _extend(self._states, rows, now, tracked.measured_at / 1e6, tracked.x, tracked.y)
+        states = self._states
+        _note_groups(states, rows, tracked.group)
+        has_new, has_held = _extend(states, rows, now, tracked.measured_at / 1e6, tracked.x, tracked.y)
+        if has_held:
+            place = tracked.x + 1j * tracked.y
+            since = states["held_since"][rows]
+            is_held = since > -np.inf
+            is_moving = (states["received"][rows] == now) & (states["speed"][rows] > _MIN_MOVING_SPEED)
+            stopped = rows[is_held][standing(place[is_held], since[is_held], place[is_moving])]
+            states["speed"][stopped] = 0
+            states["measured"][stopped] = -np.inf  # so that the same measurement is now taken
+            _extend(states, rows, now, tracked.measured_at / 1e6, tracked.x, tracked.y)
+        return has_new
 
     def legs(self, now: float, only: NDArray[np.int64] | None = None) -> Legs:
         """Those whose last two legs are known and not suspect, of all or `only` of some known keys."""
         keys = self._keys if only is None else only
         rows = self._rows if only is None else self._rows[self._keys.searchsorted(only)]
-        in_view = self._states["received"][rows] >= now - _VIEW_TIMEOUT
-        keys = keys[in_view]
-        rows = rows[in_view]
-        velocity = np.zeros((len(rows), LEGS), complex)
-        duration = np.zeros((len(rows), LEGS))
-        _cut_into_legs(self._states, rows, velocity, duration, now)
-        known = np.flatnonzero((duration[:, 1] > 0) & (self._states["suspect_until"][rows] <= now))
-        place = self._states["history"][rows, 0, _X:].view(complex)[:, 0]
+        is_known, place, velocity, duration, facts = _legs(self._states, rows, now)
+        known = is_known.nonzero()[0]
         # Neighbours follow each other, so that a large site's fields are written within the cache.
         known = known[strip_ranks(place[known], _STRIP).argsort()]
-        rows = rows[known]
-        place = place[known]
-        walked = self._states["walked"][rows]
-        turn = self._states["turn"][rows]
-        return Legs(keys[known], place, velocity.take(known, 0), duration.take(known, 0), now - walked, turn)
+        return Legs(
+            keys[known], place[known], velocity.take(known, 0), duration.take(known, 0), *facts.take(known, 1)
+        )
 
     def _rows_for(self, now: float, keys: NDArray[np.int64]) -> Indices:
         found = self._keys.searchsorted(keys)
@@ -98,6 +109,8 @@ class LegSegmenter:
         fresh["measured"] = -np.inf
         fresh["walked"] = -np.inf
         fresh["suspect_until"] = -np.inf
+        fresh["held_since"] = -np.inf
+        fresh["walked_with"] = 1
         is_suspect = self._states["suspect_until"][self._rows[received >= now - MAX_GAP]] > now
         if len(new) + is_suspect.sum() >= max(_RESTART_TRACKS, int((~is_suspect).sum())):
             fresh["suspect_until"] = now + _BACKLOG_TIME
@@ -116,8 +129,22 @@ class LegSegmenter:
 
 
 @routine
-def _extend(states: Records, rows: Indices, now: float, times: Numbers, x: Numbers, y: Numbers) -> bool:
+def _note_groups(states: Records, rows: Indices, groups: NDArray[np.int64]) -> None:
+    sizes = {ALONE: 1}
+    for group in groups:
+        if group != ALONE:
+            sizes[group] = sizes[group] + 1 if group in sizes else 1
+    for index, row in enumerate(rows):
+        states[row]["group_size"] = sizes[groups[index]]
+
+
+@routine
+def _extend(
+    states: Records, rows: Indices, now: float, times: Numbers, x: Numbers, y: Numbers
+) -> tuple[bool, bool]:
+    """Returns whether any measurement was new, and whether one repeats a walker's position."""
     has_new = False
+    has_held = False
     for index, row in enumerate(rows):
         state = states[row]
         time = times[index]
@@ -130,6 +157,9 @@ def _extend(states: Records, rows: Indices, now: float, times: Numbers, x: Numbe
             elapsed = time - history[0, _TIME]
             distance = math.hypot(x[index] - history[0, _X], y[index] - history[0, _Y])
             if distance == 0 and state["speed"] > _MIN_MOVING_SPEED:
+                has_held = True
+                if state["held_since"] == -np.inf:
+                    state["held_since"] = now
                 continue
             if elapsed > MAX_GAP:
                 state["points"] = 0
@@ -143,8 +173,29 @@ def _extend(states: Records, rows: Indices, now: float, times: Numbers, x: Numbe
         history[0, _X] = x[index]
         history[0, _Y] = y[index]
         state["received"] = now
+        state["held_since"] = -np.inf
         state["points"] = min(state["points"] + 1, _POINTS)
-    return has_new
+    return has_new, has_held
+
+
+@routine
+def _legs(states: Records, rows: Indices, now: float) -> tuple[Mask, Points, Points, Numbers, Numbers]:
+    """Whose legs are known; their places, velocities and durations; and the last four fields of `Legs`."""
+    velocity = np.zeros((len(rows), LEGS), np.complex128)
+    duration = np.zeros((len(rows), LEGS))
+    _cut_into_legs(states, rows, velocity, duration, now)
+    place = np.empty(len(rows), np.complex128)
+    facts = np.empty((4, len(rows)))
+    is_known = np.empty(len(rows), np.bool_)
+    for index, row in enumerate(rows):
+        state = states[row]
+        is_known[index] = duration[index, 1] > 0 and state["suspect_until"] <= now
+        place[index] = complex(state["history"][0, _X], state["history"][0, _Y])
+        facts[0, index] = now - state["walked"]
+        facts[1, index] = state["turn"]
+        facts[2, index] = state["wandering"]
+        facts[3, index] = state["walked_with"]
+    return is_known, place, velocity, duration, facts
 
 
 @routine
@@ -152,6 +203,8 @@ def _cut_into_legs(states: Records, rows: Indices, velocity: Points, duration: N
     """Also notes in `states` what the legs tell of each person."""
     for index, row in enumerate(rows):
         state = states[row]
+        if state["received"] < now - _VIEW_TIMEOUT:
+            continue
         legs = 0
         end = 0
         first_leg = 0
@@ -174,8 +227,8 @@ def _cut_into_legs(states: Records, rows: Indices, velocity: Points, duration: N
                 state["suspect_until"] = -np.inf
             else:  # so that a backlog's speed never becomes their intent
                 state["points"] = first_leg + 1
-        lately = _median(way, 0)
-        before = _median(way, LEGS - 3)
+        lately = median_velocity(way, 0)
+        before = median_velocity(way, LEGS - 3)
         if legs >= 3 and abs(lately) > _WALKING:
             turn = (
                 abs(cmath.phase(lately * before.conjugate()))
@@ -183,17 +236,18 @@ def _cut_into_legs(states: Records, rows: Indices, velocity: Points, duration: N
                 else math.pi / 2
             )
             state["turn"] = max(turn, state["turn"] * math.exp((state["walked"] - now) / _TURN_TIME_CONSTANT))
+            state["wandering"] *= math.exp((state["walked"] - now) / _WANDERING_TIME_CONSTANT)
+            if turn > _WANDERING_TURN and abs(before) > _MIN_MOVING_SPEED:
+                state["wandering"] += abs(lately) * min(now - state["walked"], _VIEW_TIMEOUT)
+            # Strangers who converge or stop side by side look like a group, so the earlier size is kept.
+            if max(abs(lately - before), abs(way[0] - before)) < _STEADY:
+                state["walked_with"] = state["group_size"]
             state["walked"] = now
 
 
 @routine
-def medians(velocity: Points, first: int) -> Points:
-    """For each person, the median velocity of three legs from the `first` on. One jump does not move it."""
-    return np.array([_median(way, first) for way in velocity])
-
-
-@routine
-def _median(way: Points, first: int) -> complex:
+def median_velocity(way: Points, first: int) -> complex:
+    """The median of three legs from the `first` on. One jump does not move it."""
     one = way[first]
     two = way[first + 1]
     three = way[first + 2]

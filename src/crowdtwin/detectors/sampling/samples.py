@@ -4,22 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdtwin.base.arrays import Mask, Numbers, Points
+from crowdtwin.base.arrays import Indices, Mask, Numbers, Points
 
 
 @dataclass(frozen=True, kw_only=True)
 class Samples:
-    """One frame of a crowd. A sample is a tracked person, or a particle that stands for part of one."""
+    """One frame of a crowd. A sample is a tracked person."""
 
-    people: Numbers  # that each sample stands for
+    reliability: Numbers  # 0 to 1: less for a track that jitters
+    decisions: Numbers  # likewise, but shared among those who walk as a group, since they stop or turn as one
     place: Points  # in the plane
     velocity: Points  # m/s, as far as two legs in a row agree on it
-    intent: Points  # m/s: the velocity of some seconds ago
+    intent: Points  # m/s: the velocity of some seconds ago, continued along the usual routes
     predicted: Points  # m/s²: the model's force on someone who still had that intent
     observed: Points  # m/s²: the acceleration
     drift: Points  # m from where that intent would have led
     since_walking: Numbers  # s; infinite for someone never seen to walk
     last_turn: Numbers  # rad by which they changed course in the last seconds that they walked
+    wandering: Numbers  # m that they have lately walked in curves
+    route_choice: Indices  # for `RouteModel.learn`
     announced: Mask  # something scheduled is under way there
 
     @property
@@ -36,8 +39,3 @@ def direction(vectors: Points) -> Points:
 def along(vectors: Points, units: Points) -> Numbers:
     """The component of each vector along its unit vector."""
     return (vectors * units.conj()).real
-
-
-def leftward(vectors: Points, units: Points) -> Numbers:
-    """The component of each vector to the left of its unit vector."""
-    return (vectors * units.conj()).imag

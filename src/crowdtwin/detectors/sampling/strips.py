@@ -1,12 +1,20 @@
-"""Find neighbours in the plane by sorting points into strips."""
+"""Find neighbours in the plane by sorting points into strips, or with a tree where they are few."""
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
-from crowdtwin.base.arrays import Numbers, Points
+from crowdtwin.base.arrays import Indices, Numbers, Points
 from crowdtwin.sim.jit import routine
 
 _PITCH = 1e6  # m: more than any plan is wide
+
+
+def pairs_within(first: Points, second: Points, reach: float) -> tuple[Indices, Indices, Numbers]:
+    """The row in `first`, the row in `second` and the distance of each pair within `reach`."""
+    one, other = (KDTree(np.column_stack([points.real, points.imag])) for points in (first, second))
+    pairs = one.sparse_distance_matrix(other, reach, output_type="ndarray")
+    return pairs["i"], pairs["j"], pairs["v"]
 
 
 def strip_ranks(places: Points, height: float) -> Numbers:

@@ -2,26 +2,39 @@
 
 With v0, v1, ... the velocities of a track's legs, the latest first, in m/s:
 
-    intent = median(v3, v4, v5)
+    intent = median(v3, v4, v5), turned or slowed as is usual there (see `routes`)
     observed = (v0 - v1) / mean duration of the two legs
     predicted = the simulator's force on someone whose desired velocity is the intent
 
 Of a departure from the intent, only the part that v0 and v1 share is used, which removes tracker jumps.
+A track counts for less the more its older legs jitter, and those who walk as a group share one decision:
+
+    jitter = median of |v(k-1) - 2 v(k) + v(k+1)| for k = 4, 5, 6
+    reliability = min(1.5 / jitter, 1)
+    decisions = reliability (2 - 1 / n) / n, for a group of n
+
+So a couple counts as 1.5 people and no group as 2. The part above 1 allows for strangers taken for members.
 """
+
+import math
 
 import numpy as np
 
-from crowdtwin.base.arrays import Points
+from crowdtwin.base.arrays import Mask, Numbers, Points, Records
 from crowdtwin.detectors.evidence import SCAN_INTERVAL, Tracked
-from crowdtwin.detectors.sampling.legs import Legs, LegSegmenter, medians
-from crowdtwin.detectors.sampling.samples import Samples, along, direction
-from crowdtwin.sim.crowd import WALKING, Crowd
+from crowdtwin.detectors.sampling.legs import Legs, LegSegmenter, median_velocity
+from crowdtwin.detectors.sampling.routes import RouteModel
+from crowdtwin.detectors.sampling.samples import Samples
+from crowdtwin.sim.crowd import PERSON, WALKING, Crowd
+from crowdtwin.sim.jit import routine
 from crowdtwin.sim.simulator import Simulator
 
 # All tuned.
 _INTENT_LEG = 3  # the first of three, which lie about 2.5 to 5 s back
 _DRIFT_LEGS = 5  # over which the drift is summed
 _MAX_LEG_RATIO = 1.25  # the largest ratio that is kept between two legs
+
+_JITTER = 1.5  # m/s, which position noise of 0.2 m gives at 1.25 Hz; chosen
 
 _SHIFT = 0.8  # m/s of a jump that most people share when a camera is knocked
 _SHIFT_PEOPLE = 6  # who must be in view to tell that
@@ -30,9 +43,11 @@ _SHIFT_PEOPLE = 6  # who must be in view to tell that
 class TrackSampler:
     """Times are seconds since the epoch."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: Simulator, routes: RouteModel) -> None:
+        self._routes = routes
         self._simulator = simulator
         self._segmenter = LegSegmenter()
+        self._blank = np.zeros(0, PERSON)  # drawn once, which costs more than their forces
         self._sampled_at = -np.inf
         self.shifted_at = -np.inf  # s: when the whole picture last jumped
 
@@ -50,60 +65,117 @@ class TrackSampler:
         return self._samples(time, self._segmenter.legs(time, tracked.key), tracked)
 
     def _samples(self, now: float, legs: Legs, tracked: Tracked) -> Samples:
-        place = legs.place
-        velocities = legs.velocity
-        if _shifted(velocities):
+        if _shifted(legs.velocity):
             self.shifted_at = now
-
-        has_past = legs.duration[:, 2] > 0
-        intent = np.where(has_past, medians(velocities, _INTENT_LEG), velocities[:, :2].mean(axis=1))
-        latest, earlier = _common_part(velocities[:, 0] - intent, velocities[:, 1] - intent)
-        midway = intent + (latest + earlier) / 2
-        older_intent = medians(velocities, _DRIFT_LEGS)
-        departures = (velocities - older_intent[:, None]) * legs.duration
+        earlier, velocity, reliability = _summarise(legs.velocity, legs.duration)
+        intent, familiar, choice = self._routes.expect(legs.place, earlier, velocity)
+        midway, observed, drift = _departures(legs.velocity, legs.duration, intent)
         return Samples(
-            people=np.ones(len(place)),
-            place=place,
-            velocity=_common_part(velocities[:, 0], velocities[:, 1])[0],
+            reliability=reliability,
+            decisions=reliability * (2 - 1 / legs.group_size) / legs.group_size,
+            place=legs.place,
+            velocity=velocity,
             intent=intent,
-            predicted=self._forces(place, midway, intent),
-            observed=(latest - earlier) / legs.duration[:, :2].mean(axis=1),
-            drift=departures[:, :_DRIFT_LEGS].sum(axis=1),
+            predicted=self._forces(legs.place, midway, intent),
+            observed=observed,
+            drift=drift * (1 - familiar),
             since_walking=legs.since_walking,
             last_turn=legs.last_turn,
-            announced=np.isin(legs.key, tracked.key[tracked.announced]),
+            wandering=legs.wandering,
+            route_choice=choice,
+            announced=_is_announced(legs, tracked),
         )
 
     def _forces(self, place: Points, velocity: Points, intent: Points) -> Points:
         if not len(place):
             return place
-        crowd = Crowd.of(len(place), self._simulator.settings)
-        people = crowd.people[0]
-        heading = direction(intent)
-        people["status"] = WALKING
-        people["radius"] = self._simulator.settings.radius
-        people["x"], people["y"] = place.real, place.imag
-        people["vx"], people["vy"] = velocity.real, velocity.imag
-        people["heading_x"], people["heading_y"] = heading.real, heading.imag
-        people["desired_speed"] = abs(intent)
+        if len(place) > len(self._blank):
+            self._blank = Crowd.of(len(place) * 5 // 4, self._simulator.settings).people[0]
+        crowd = Crowd(_people(self._blank, self._simulator.settings.radius, place, velocity, intent)[None])
         forces: Points = self._simulator.forces(crowd)[0].astype(float).view(complex)[:, 0]
         return forces
 
 
-def _common_part(latest: Points, earlier: Points) -> tuple[Points, Points]:
+def _is_announced(legs: Legs, tracked: Tracked) -> Mask:
+    if not tracked.announced.any():
+        return np.zeros(len(legs.key), bool)
+    return np.isin(legs.key, tracked.key[tracked.announced])
+
+
+@routine
+def _people(blank: Records, radius: float, place: Points, velocity: Points, intent: Points) -> Records:
+    people = blank[: len(place)].copy()
+    for index, person in enumerate(people):
+        heading = _unit(intent[index])
+        person["status"] = WALKING
+        person["radius"] = radius
+        person["x"] = place[index].real
+        person["y"] = place[index].imag
+        person["vx"] = velocity[index].real
+        person["vy"] = velocity[index].imag
+        person["heading_x"] = heading.real
+        person["heading_y"] = heading.imag
+        person["desired_speed"] = abs(intent[index])
+    return people
+
+
+@routine
+def _summarise(velocities: Points, durations: Numbers) -> tuple[Points, Points, Numbers]:
+    """Each person's velocity some seconds ago, their velocity now, and the reliability of their track."""
+    earlier = np.empty(len(velocities), np.complex128)
+    velocity = np.empty(len(velocities), np.complex128)
+    reliability = np.empty(len(velocities))
+    for person, way in enumerate(velocities):
+        has_past = durations[person, 2] > 0
+        earlier[person] = median_velocity(way, _INTENT_LEG) if has_past else (way[0] + way[1]) / 2
+        velocity[person] = _common_part(way[0], way[1])[0]
+        one = abs(way[3] - 2 * way[4] + way[5])
+        two = abs(way[4] - 2 * way[5] + way[6])
+        three = abs(way[5] - 2 * way[6] + way[7])
+        jitter = max(min(one, two), min(max(one, two), three))
+        reliability[person] = _JITTER / max(jitter, _JITTER)
+    return earlier, velocity, reliability
+
+
+@routine
+def _departures(velocities: Points, durations: Numbers, intent: Points) -> tuple[Points, Points, Points]:
+    """Each person's velocity between the last two legs, their acceleration, and their drift."""
+    midway = np.empty_like(intent)
+    observed = np.empty_like(intent)
+    drift = np.zeros_like(intent)
+    for person, way in enumerate(velocities):
+        duration = durations[person]
+        latest, earlier = _common_part(way[0] - intent[person], way[1] - intent[person])
+        midway[person] = intent[person] + (latest + earlier) / 2
+        observed[person] = (latest - earlier) * (2 / (duration[0] + duration[1]))
+        older_intent = median_velocity(way, _DRIFT_LEGS)
+        for leg in range(_DRIFT_LEGS):
+            drift[person] += (way[leg] - older_intent) * duration[leg]
+    return midway, observed, drift
+
+
+@routine
+def _common_part(latest: complex, earlier: complex) -> tuple[complex, complex]:
     """Two legs' vectors, cut down to what they have in common.
 
     A tracker's jump shows in one leg alone, so nothing of it is left.
     """
-    way = direction(direction(latest) + direction(earlier))
-    first = along(earlier, way)
-    second = along(latest, way)
-    return way * np.minimum(second, _MAX_LEG_RATIO * first), way * np.minimum(first, _MAX_LEG_RATIO * second)
+    way = _unit(_unit(latest) + _unit(earlier))
+    first = (earlier * way.conjugate()).real
+    second = (latest * way.conjugate()).real
+    return way * min(second, _MAX_LEG_RATIO * first), way * min(first, _MAX_LEG_RATIO * second)
 
 
+@routine
+def _unit(vector: complex) -> complex:
+    return vector * (1 / max(math.sqrt(vector.real**2 + vector.imag**2), 1e-9))
+
+
+@routine
 def _shifted(velocities: Points) -> bool:
     """Whether most people made the same jump in the last leg but one, and then went on as before."""
-    jumps, _ = _common_part(velocities[:, 1] - velocities[:, 0], velocities[:, 1] - velocities[:, 2])
-    if len(jumps) < _SHIFT_PEOPLE or abs(common := jumps.mean()) < _SHIFT:
+    if len(velocities) < _SHIFT_PEOPLE:
         return False
-    return bool(np.median(abs(jumps - common)) < abs(common) / 2)
+    jumps = np.array([_common_part(way[1] - way[0], way[1] - way[2])[0] for way in velocities])
+    common = jumps.mean()
+    return bool(abs(common) >= _SHIFT and (np.abs(jumps - common) < abs(common) / 2).mean() > 0.5)

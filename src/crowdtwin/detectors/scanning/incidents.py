@@ -1,13 +1,15 @@
 """Group peaks into incidents, with hysteresis, so that one incident is one finding.
 
-A peak joins the nearest open incident within reach, or opens one if it scores 1. An incident ends when it
-has had no peak for 12 s.
+A peak joins the nearest open incident within reach that no wall separates it from, or opens one if it
+scores 1. An incident ends when it has had no peak for 12 s.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from crowdtwin.detectors.findings import Comparison, Finding, Kind, Severity
+from crowdtwin.detectors.walls import Walls
 
 # Both tuned.
 HOLD_SCORE = 0.6  # the score that keeps an incident open
@@ -22,6 +24,7 @@ class Peak:
     score: float  # 1 opens an incident
     precedence: float  # weighs the score when signatures compete to name an incident
     reach: float  # m within which other peaks belong to the same incident
+    stays_put: bool = False  # its people do not run on into the next room
     kind: Kind
     severity: Severity
     message: str
@@ -43,9 +46,14 @@ class OpenIncident:
     def leading(self) -> Peak:
         return max(self.strongest.values(), key=lambda peak: peak.score * peak.precedence)
 
-    def relative_distance(self, place: complex) -> float:
-        """The distance to a place, as a share of the incident's reach."""
-        return min(abs(peak.place - place) / peak.reach for peak in self.strongest.values())
+    def relative_distance(self, place: complex, walls: Walls) -> float:
+        """The distance to a place, as a share of the incident's reach; infinite behind a wall."""
+        return min(
+            math.inf
+            if peak.stays_put and walls.separate(peak.place, place)
+            else abs(peak.place - place) / peak.reach
+            for peak in self.strongest.values()
+        )
 
     def finding(self) -> Finding:
         """The strongest peak names the incident, and the latest like it gives the figures."""
@@ -73,7 +81,8 @@ class OpenIncident:
 
 
 class IncidentTracker:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, walls: Walls | None = None) -> None:
+        self._walls = walls or Walls(None)
         self._name = name
         self._count = 0
         self.open: list[OpenIncident] = []
@@ -84,9 +93,11 @@ class IncidentTracker:
         self.open = [incident for incident in self.open if now - incident.seen <= _CLOSE_DELAY]
         for peak in sorted(peaks, key=lambda peak: -peak.score * peak.precedence):
             nearest = min(
-                self.open, key=lambda incident: incident.relative_distance(peak.place), default=None
+                self.open,
+                key=lambda incident: incident.relative_distance(peak.place, self._walls),
+                default=None,
             )
-            if nearest and nearest.relative_distance(peak.place) <= 1:
+            if nearest and nearest.relative_distance(peak.place, self._walls) <= 1:
                 nearest.add(now, peak)
             elif peak.score >= 1:
                 self._count += 1

@@ -4,27 +4,34 @@
 
 The allowance is 0 until incidents recur at one place. From the third on, the k-th multiplies 1 + allowance
 by min(1 + 0.4 (k - 2), 1.2 times its own score).
+
+Where an operator has marked an alert of the same signature false, a new incident must have 1.3 times as many
+people as that one had at most. A score of the signature's `max_taught` opens one in any case.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict
+from crowdtwin.detectors.evidence import FalseAlert
 from crowdtwin.detectors.findings import Comparison, SiteFields
+from crowdtwin.detectors.grid import suppress_non_maxima
 from crowdtwin.detectors.scanning.incidents import HOLD_SCORE, Peak
 from crowdtwin.detectors.scanning.thresholds import TAIL_START, PeaksOverThreshold
 from crowdtwin.detectors.signatures.baseline import FieldBaseline
 from crowdtwin.detectors.signatures.frame import SampleFrame
-from crowdtwin.detectors.signatures.signature import Signature
+from crowdtwin.detectors.signatures.signature import PeakDescription, Signature
 
 # All tuned.
 _RECURRENCE_MARGIN = 4.0  # m beyond an incident's extent
 _FREE_RECURRENCES = 2  # incidents of one signature at one place that do not raise its threshold
 _RECURRENCE_GROWTH = 0.4  # growth of a place's threshold with each further one
 _HEADROOM = 1.2  # over the highest score of such an incident
+
+_OVER_FALSE_ALERT = 1.3  # times its people; chosen
 
 
 @dataclass
@@ -51,25 +58,42 @@ class PeakDetector:
             budget * signature.budget_share, *memory.get(f"tail.{signature.name}", np.zeros(0)).tolist()
         )
         self._highest, self._pending = np.zeros((2, self._grid.size))  # of this window, and the last
+        self._threshold = self.tail.threshold()
         self.score = 0.0
+        self.withheld: list[Peak] = []  # of the latest scan: those that only a false alert keeps from opening
 
-    def peaks(self, frame: SampleFrame, fields: SiteFields, confidence: float) -> Iterator[Peak]:
+    def peaks(
+        self, frame: SampleFrame, fields: SiteFields, confidence: float, false_alerts: Sequence[FalseAlert]
+    ) -> list[Peak]:
         """The peaks that score at least HOLD_SCORE. `confidence`, 0 to 1, is how far the baselines hold."""
         signature = self._signature
-        threshold = self.tail.threshold()
-        scores = signature.scan(frame) / (1 + self._allowance)
-        if signature.needs_baseline and confidence < 1:
-            scores *= confidence
-        np.maximum(self._highest, scores, out=self._highest, where=~frame.in_incident)
-        self.score = float(scores.max()) / threshold
-        for cell in self._grid.peaks(scores, HOLD_SCORE * threshold) if self.score >= HOLD_SCORE else ():
-            description = signature.describe(cell)
-            place = complex(self._grid.centres(np.array(cell)))
-            yield Peak(
+        cells, scores = signature.scan(frame)
+        self.score = 0.0
+        self.withheld = []
+        if not len(cells):
+            return []
+        scores = scores / (1 + self._allowance[cells]) * (confidence if signature.needs_baseline else 1)
+        self._highest[cells] = np.maximum(self._highest[cells], scores * ~frame.in_incident[cells])
+        scores /= self._threshold
+        self.score = float(scores.max())
+        if self.score < HOLD_SCORE:
+            return []
+        rows = np.flatnonzero(scores >= HOLD_SCORE)
+        places = self._grid.centres(cells[rows])
+        peaks = []
+        for index in suppress_non_maxima(places, scores[rows]):
+            row = rows[index]
+            place = complex(places[index])
+            description = signature.describe(row)
+            score = float(scores[row])
+            if not frame.in_incident[cells[row]]:
+                score = self._as_taught(score, place, description, false_alerts)
+            peak = Peak(
                 signature=signature.name,
-                score=float(scores[cell]) / threshold,
+                score=score,
                 precedence=signature.precedence,
                 reach=signature.reach,
+                stays_put=signature.needs_baseline,
                 kind=description.kind,
                 severity=description.severity,
                 message=description.message,
@@ -78,12 +102,18 @@ class PeakDetector:
                 people=round(description.people),
                 evidence=(_rounded(description.evidence), _forces(fields, place, description.extent)),
             )
+            peaks.append(peak)
+            if score < 1 <= scores[row]:
+                self.withheld.append(peak)
+        self.score = max(peak.score for peak in peaks)
+        return [peak for peak in peaks if peak.score >= HOLD_SCORE]
 
     def end_window(self, ended: LearningWindow) -> None:
         """Learn the window before the one that has ended, so that an incident's onset is left out."""
         peaks = self._pending[self._grid.peaks(self._pending * ended.incident_free, TAIL_START)]
-        peaks = peaks[peaks < self.tail.threshold()]
+        peaks = peaks[peaks < self._threshold]
         self.tail.learn(seconds=ended.seconds, exposure=ended.exposure, peaks=peaks)
+        self._threshold = self.tail.threshold()
         self._pending = self._highest * ended.incident_free
         self._highest = np.zeros(self._grid.size)
 
@@ -95,6 +125,20 @@ class PeakDetector:
         self._repeats[cells] += 1
         growth = 1 + _RECURRENCE_GROWTH * np.maximum(self._repeats[cells] - _FREE_RECURRENCES, 0)
         self._allowance[cells] = (1 + self._allowance[cells]) * np.minimum(growth, _HEADROOM * peak.score) - 1
+
+    def _as_taught(
+        self, score: float, place: complex, seen: PeakDescription, false_alerts: Sequence[FalseAlert]
+    ) -> float:
+        marked = [
+            alert.people
+            for alert in false_alerts
+            if alert.kind in self._signature.kinds
+            and abs(alert.place - place) < alert.extent + _RECURRENCE_MARGIN
+        ]
+        if not marked:
+            return score
+        by_size = seen.people / (_OVER_FALSE_ALERT * max(*marked, 1))
+        return max(min(score, by_size), score / self._signature.max_taught)
 
 
 def _forces(fields: SiteFields, place: complex, extent: float) -> Comparison:

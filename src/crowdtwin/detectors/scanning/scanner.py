@@ -1,11 +1,17 @@
 """From samples to findings: score each frame with every signature, track incidents, and learn baselines."""
 
-import numpy as np
+from datetime import datetime
 
-from crowdtwin.base.arrays import Mask
-from crowdtwin.base.state import StateDict
+import numpy as np
+import shapely
+
+from crowdtwin.base.arrays import Mask, Points
+from crowdtwin.base.state import StateDict, section, sections
+from crowdtwin.detectors.detector import MOTION_BUDGET_SHARE, DetectorContext
+from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment, SiteFields
 from crowdtwin.detectors.grid import FieldGrid
+from crowdtwin.detectors.sampling.routes import RouteModel
 from crowdtwin.detectors.sampling.samples import Samples
 from crowdtwin.detectors.scanning.incidents import IncidentTracker, OpenIncident, Peak
 from crowdtwin.detectors.scanning.peak_detector import LearningWindow, PeakDetector
@@ -17,7 +23,7 @@ from crowdtwin.detectors.signatures.counterflow import CounterflowSignature
 from crowdtwin.detectors.signatures.dispersal import DispersalSignature
 from crowdtwin.detectors.signatures.frame import SampleFrame
 from crowdtwin.detectors.signatures.stall import StallSignature
-from crowdtwin.sim.plane import Plane
+from crowdtwin.detectors.walls import Walls
 
 SIGNATURES = (DispersalSignature, CounterflowSignature, StallSignature, AvoidanceSignature, AnomalySignature)
 
@@ -33,18 +39,21 @@ _MAX_EXCLUSION = 900.0  # s after which an incident that goes on is learned from
 class Scanner:
     """Times are seconds."""
 
-    def __init__(
-        self, name: str, plane: Plane, grid: FieldGrid, memory: StateDict, *, relaxation: float, budget: float
-    ) -> None:
-        """`budget` is in false alerts a day."""
+    def __init__(self, name: str, context: DetectorContext, memory: StateDict) -> None:
+        assert context.simulator, "tracks are scanned on a plan"
+        plane = context.simulator.world.plane
+        budget = MOTION_BUDGET_SHARE * context.settings.false_alerts_per_day
         memory = memory if memory.get("format") == _MEMORY_FORMAT else {}
-        self._grid = grid
-        self._baseline = FieldBaseline(plane, grid, memory)
-        self._relaxation = relaxation
+        self.routes = RouteModel(plane, section(memory, "routes"))
+        self._grid = FieldGrid.over(plane, context.floor)
+        self._walls = Walls(context.floor)
+        self._baseline = FieldBaseline(plane, self._grid, memory)
+        self._relaxation = context.simulator.settings.relaxation
+        self._timezone = context.timezone
         self._peak_detectors = {
             kind.name: PeakDetector(kind(self._grid), self._baseline, memory, budget) for kind in SIGNATURES
         }
-        self._incidents = IncidentTracker(name)
+        self._incidents = IncidentTracker(name, self._walls)
         self._age = float(memory.get("age", 0))
         self._time: float | None = None
         self._score = 0.0
@@ -52,32 +61,42 @@ class Scanner:
         self._window = LearningWindow(np.ones(self._grid.size, bool))
 
     def scan(
-        self, now: float, samples: Samples, *, baselines_hold: bool = True, duration: float | None = None
+        self,
+        now: float,
+        samples: Samples,
+        evidence: Evidence,
+        *,
+        baselines_hold: bool,
+        duration: float | None,
     ) -> None:
         """Score one frame of samples, and learn from it.
 
-        `baselines_hold` is false while there is a known reason for people to move unlike before.
+        `evidence` gives what the twin was told. `baselines_hold` is false while there is a known reason for
+        people to move unlike before.
         `duration` is the time that the samples stand for, if not that since the last scan.
         """
         now = now if self._time is None else max(now, self._time)
         elapsed = 0.0 if self._time is None else min(now - self._time, DAY)
         frame = SampleFrame(
-            samples=samples,
+            samples,
             elapsed=elapsed,
             duration=min(elapsed if duration is None else duration, _MAX_STEP),
             relaxation=self._relaxation,
+            hour=datetime.fromtimestamp(now, self._timezone).hour,
+            waiting=_inside(evidence.waiting_area, samples.place),
             grid=self._grid,
+            walls=self._walls,
             baseline=self._baseline,
-            in_incident=self._around(self._incidents.open),
+            in_incident=self._around(_strongest(self._incidents.open)),
         )
         self._time = now
         self._fields = frame.fields(round(now * 1e6))
         self._age += min(elapsed, _MAX_STEP) * bool(len(samples.place))
-        confidence = float(np.interp(self._age, _WARM_UP, (0, 1))) * baselines_hold
+        confidence = min(max((self._age - _WARM_UP[0]) / (_WARM_UP[1] - _WARM_UP[0]), 0), 1) * baselines_hold
         peaks = [
             peak
             for detector in self._peak_detectors.values()
-            for peak in detector.peaks(frame, self._fields, confidence)
+            for peak in detector.peaks(frame, self._fields, confidence, evidence.false_alerts)
         ]
         self._score = max(detector.score for detector in self._peak_detectors.values())
         self._update_incidents(now, peaks)
@@ -98,6 +117,7 @@ class Scanner:
             "age": np.array(self._age),
             **tails,
             **self._baseline.state_dict(),
+            **sections(routes=self.routes.table.state_dict()),
         }
 
     def _update_incidents(self, now: float, peaks: list[Peak]) -> None:
@@ -109,20 +129,34 @@ class Scanner:
     def _learn(self, now: float, frame: SampleFrame) -> None:
         window = self._window
         window.seconds += frame.elapsed
-        window.exposure += frame.duration * float(frame.samples.people.sum())
-        if recent := [
-            incident for incident in self._incidents.open if now - incident.opened < _MAX_EXCLUSION
-        ]:
-            window.incident_free &= ~self._around(recent)
+        window.exposure += frame.duration * len(frame.cells)
+        self.routes.learn(frame.samples.route_choice, frame.exposure)
+        recent = [incident for incident in self._incidents.open if now - incident.opened < _MAX_EXCLUSION]
+        # What a mark holds back is not learned either, so that undoing the mark undoes all of its effect.
+        withheld = [peak for detector in self._peak_detectors.values() for peak in detector.withheld]
+        if recent or withheld:
+            window.incident_free &= ~self._around([*_strongest(recent), *withheld])
         if window.seconds >= _WINDOW:
             self._baseline.end_window(window.seconds, window.incident_free)
+            self.routes.table.end_window(
+                window.seconds, lambda places: window.incident_free[self._grid.cells(places)]
+            )
             for detector in self._peak_detectors.values():
                 detector.end_window(window)
             self._window = LearningWindow(np.ones(self._grid.size, bool))
 
-    def _around(self, incidents: list[OpenIncident]) -> Mask:
+    def _around(self, peaks: list[Peak]) -> Mask:
         cells = np.zeros(self._grid.size, bool)
-        for incident in incidents:
-            for peak in incident.strongest.values():
-                cells[self._grid.disc(peak.place, peak.reach)] = True
+        for peak in peaks:
+            cells[self._grid.disc(peak.place, peak.reach)] = True
         return cells
+
+
+def _strongest(incidents: list[OpenIncident]) -> list[Peak]:
+    return [peak for incident in incidents for peak in incident.strongest.values()]
+
+
+def _inside(area: shapely.Geometry | None, places: Points) -> Mask:
+    if area is None:
+        return np.zeros(len(places), bool)
+    return np.asarray(shapely.contains_xy(area, places.real, places.imag))

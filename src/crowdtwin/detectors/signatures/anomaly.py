@@ -1,24 +1,25 @@
 """Anomaly: walkers change course together, in a pattern that no other signature describes.
 
-With n the walkers within 5 m whose intent has changed by about 1 m/s, averaged over 1 s:
+With n the walkers within 5 m whose intent has changed by about 1 m/s, a group counting as one:
 
-    score = poisson_llr(n, baseline) / 9
+    score = poisson_llr(n, baseline) / 9, averaged over 1 s
 
 Its precedence is so low that any other signature at the same place names the incident.
 """
+
+import math
 
 import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.findings import Comparison, Kind
 from crowdtwin.detectors.grid import FieldGrid
-from crowdtwin.detectors.signatures.frame import SampleFrame
+from crowdtwin.detectors.signatures.frame import MIN_COUNT, NO_SCORES, CellScores, SampleFrame
 from crowdtwin.detectors.signatures.signature import (
     PeakDescription,
     Signature,
     poisson_llr,
     ramp,
-    update_average,
 )
 
 # All tuned.
@@ -32,25 +33,30 @@ _SCORE_UNIT = 9.0  # nats
 class AnomalySignature(Signature):
     name = "swerving"
     budget_share = 0.1
+    kinds = (Kind.ANOMALY,)
     precedence = 0.01
 
     def __init__(self, grid: FieldGrid) -> None:
         super().__init__(grid)
-        self._counts = np.zeros((2, grid.size))
+        self._average = np.zeros(grid.size)
 
-    def scan(self, frame: SampleFrame) -> Numbers:
+    def scan(self, frame: SampleFrame) -> CellScores:
         # Stopping has its own signature, and a waiting crowd that sets off is no incident.
         walking = ramp(np.minimum(frame.speed, np.abs(frame.samples.intent)), *_WALKING)
         indicator = walking * ramp(np.abs(frame.change), *_CHANGED)
-        people = frame.unannounced
-        baseline = frame.baseline_share(self.name, indicator, prior=0.2)
-        update_average(
-            self._counts, frame.spread(_RADIUS, people * indicator, people * baseline), frame, _TIME_CONSTANT
-        )
-        return poisson_llr(self._counts[0], self._counts[1], floor=0.5) / _SCORE_UNIT
+        frame.record(self.name, indicator)
+        self._average *= math.exp(-frame.elapsed / _TIME_CONSTANT)
+        decisions = frame.samples.decisions * frame.unannounced
+        if indicator @ decisions < MIN_COUNT:
+            return NO_SCORES
+        baseline = frame.baseline_share(self.name, prior=0.2)
+        amounts = np.array([indicator * decisions, baseline * decisions, indicator * frame.unannounced])
+        (cells, scores), self._sums = frame.scan(_RADIUS, amounts, _score)
+        self._average[cells] -= math.expm1(-frame.duration / _TIME_CONSTANT) * scores
+        return CellScores(cells, self._average[cells])
 
-    def describe(self, cell: int) -> PeakDescription:
-        people, baseline = self._counts[:, cell]
+    def describe(self, row: int) -> PeakDescription:
+        _, baseline, people = self._sums[:, row]
         return PeakDescription(
             Kind.ANOMALY,
             f"About {people:.0f} people have changed course at once {{place}}: look for the cause.",
@@ -58,3 +64,7 @@ class AnomalySignature(Signature):
             people=people,
             evidence=Comparison("changing course", "people", baseline, people),
         )
+
+
+def _score(sums: Numbers) -> Numbers:
+    return poisson_llr(sums[0], sums[1], 0.5) / _SCORE_UNIT

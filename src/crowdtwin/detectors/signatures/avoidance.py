@@ -4,20 +4,23 @@ For a disc (the core) round each cell, three distances walked are summed, in met
 the core from its baseline share of the traffic nearby; `diverted`, by people whose earlier intent led into
 it; and `bent`, round it, less the part that is all to one side.
 
-    score = open_floor cbrt(missing diverted bent) / 8.5
+    score = open_floor min(missed / 3, 1) cbrt(missing diverted bent) / 8.5
 
-`open_floor` is the core's baseline traffic per m² over that of its surroundings. The sums decay over 70 s,
-and at once when the core is crossed.
+`open_floor` is the core's baseline traffic per m² over that of its surroundings, and `missed` is
+`missing` in people. A group counts as one walker, and someone who wanders about bends round nothing. The
+sums decay over 70 s, and at once when the core is crossed.
 """
+
+import math
 
 import numpy as np
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Indices, Numbers, Points
 from crowdtwin.detectors.findings import Comparison, Kind
 from crowdtwin.detectors.grid import FieldGrid
-from crowdtwin.detectors.sampling.samples import leftward
-from crowdtwin.detectors.signatures.frame import SampleFrame
+from crowdtwin.detectors.signatures.frame import CellScores, SampleFrame
 from crowdtwin.detectors.signatures.signature import PeakDescription, Signature, ramp
+from crowdtwin.sim.jit import routine
 
 # All tuned.
 _CORE_RADII = (2.4, 3.5)  # m of radius
@@ -34,74 +37,135 @@ _MAX_OPEN_FLOOR = 1.1  # how much busier than its surroundings a core may count 
 _PRIOR_TRAFFIC = 16.0  # m walked round a place, before its baseline counts
 _SCORE_UNIT = 8.5  # m
 
+# All chosen.
+_WANDERING = (8.0, 4.0)  # m lately walked in curves; a detour round one spot takes about 4
+_MISSED = 3.0  # people: a spot stays empty by chance once in 20 times that so many are expected
+_MIN_PRODUCT = 8.0  # m³, under which the score is too small to matter
+_MEAN_CHORD = math.pi / 2  # of a disc, in radii
+_MAX_AGE = 10.0  # time constants, after which the sums are scaled back
+_TRAFFIC = ("traffic", *(f"traffic within {radius} m" for radius in _CORE_RADII))  # stored names
+_MISSING, _DIVERTED, _BENT, _EAST, _NORTH = range(5)
+
 
 class AvoidanceSignature(Signature):
     """Evidence is in metres walked, so that it counts passers-by whatever their pace."""
 
     name = "skirting"
     budget_share = 0.35
+    kinds = (Kind.AVOIDANCE,)
     precedence = 0.3
 
     def __init__(self, grid: FieldGrid) -> None:
         super().__init__(grid)
-        self._cores = [_Core(grid, radius) for radius in _CORE_RADII]
+        # Each core's sums since it was last walked through, times `_gain`. Raising that stands for their
+        # decay, so a frame costs nothing in the cells that nobody is near.
+        self._sums = np.zeros((len(_CORE_RADII), 5, grid.size))
+        self._gain = 1.0
+        self._walked = np.zeros((1 + len(_CORE_RADII), grid.size))  # in this frame: round, and in each core
+        self._scores = np.zeros(grid.size)
+        self._best_core = np.zeros(grid.size, np.intp)
 
-    def scan(self, frame: SampleFrame) -> Numbers:
-        pace = ramp(frame.speed, *_WALKING) * np.minimum(frame.speed, _MAX_SPEED) * frame.duration
-        (around,) = frame.spread(_SURROUNDINGS, pace * frame.samples.people)
-        frame.baseline.add("traffic", around)
-        small, large = (core.scan(frame, pace, around) for core in self._cores)
-        return np.maximum(small, large)
+    def scan(self, frame: SampleFrame) -> CellScores:
+        samples = frame.samples
+        grid = self.grid
+        self._age(frame.elapsed)
+        pace = ramp(frame.speed, *_WALKING) * np.minimum(frame.speed, _MAX_SPEED) * frame.exposure
+        passing = pace * self._gain * frame.unannounced * ramp(samples.wandering, *_WANDERING)
+        aside, inward, bends = _bends(
+            samples.velocity - samples.intent, samples.drift, frame.heading, passing
+        )
+        bound_for = samples.place - samples.drift
+        grid.add(self._walked[:1], samples.place, _SURROUNDINGS, pace)
+        for core, radius in enumerate(_CORE_RADII):
+            pivots = samples.place + inward * (radius + _CLEARANCE)
+            grid.add(self._walked[core + 1 : core + 2], samples.place, radius, pace)
+            grid.add(self._sums[core, _DIVERTED:_BENT], bound_for, radius, aside)
+            grid.add(self._sums[core, _BENT:], pivots, _CLEARANCE_SPREAD, *bends)
+        usual = tuple(frame.baseline[name] for name in _TRAFFIC)
+        current = tuple(frame.baseline.current(name) for name in _TRAFFIC)
+        self._cells = _update(
+            self._sums, self._gain, self._walked, usual, current, self._scores, self._best_core
+        )
+        return CellScores(self._cells, self._scores[self._cells])
 
-    def describe(self, cell: int) -> PeakDescription:
-        core = max(self._cores, key=lambda core: core.score[cell])
-        people = core.missing[cell] / (np.pi / 2 * core.radius)  # by the mean chord of a disc
+    def describe(self, row: int) -> PeakDescription:
+        cell = self._cells[row]
+        core = self._best_core[cell]
+        people = self._sums[core, _MISSING, cell] / self._gain / (_MEAN_CHORD * _CORE_RADII[core])
         return PeakDescription(
             Kind.AVOIDANCE,
             "People are walking round an empty spot {place}: "
             "check for someone who has fallen, a spill or an object.",
-            extent=core.radius,
+            extent=_CORE_RADII[core],
             people=people,
             evidence=Comparison("crossing the spot", "people", people, 0.0),
         )
 
+    def _age(self, seconds: float) -> None:
+        self._gain *= math.exp(min(seconds / _TIME_CONSTANT, 2 * _MAX_AGE))
+        if self._gain > math.exp(_MAX_AGE):
+            self._sums /= self._gain
+            self._sums[abs(self._sums) < 1e-9] = 0  # denormal numbers are slow
+            self._gain = 1.0
 
-class _Core:
-    """The evidence for an empty disc of one size round each cell, since it was last walked through."""
 
-    def __init__(self, grid: FieldGrid, radius: float) -> None:
-        self._grid = grid
-        self.radius = radius
-        self._sums = np.zeros((5, grid.size))
-        self.missing = self._sums[0]
-        self.score = np.zeros(grid.size)
+@routine
+def _bends(
+    change: Points, drift: Points, heading: Points, walked: Numbers
+) -> tuple[Numbers, Points, Numbers]:
+    """Metres walked aside; unit vectors into each bend; and metres walked in it, plain and along those."""
+    aside = walked * ramp(np.abs((drift * np.conj(heading)).imag), *_ASIDE)
+    turn = (change * np.conj(heading)).imag
+    inward = 1j * heading * np.sign(turn)
+    bends = np.empty((3, len(walked)))
+    bends[0] = walked * ramp(np.abs(turn), *_BENDING)
+    bends[1] = bends[0] * inward.real
+    bends[2] = bends[0] * inward.imag
+    return aside, inward, bends
 
-    def scan(self, frame: SampleFrame, pace: Numbers, around: Numbers) -> Numbers:
-        samples = frame.samples
-        heading = frame.heading
-        name = f"traffic within {self.radius} m"
-        (inside,) = frame.spread(self.radius, pace * samples.people)
-        frame.baseline.add(name, inside)
-        share = frame.baseline[name] / (frame.baseline["traffic"] + _PRIOR_TRAFFIC)
-        walked = pace * frame.unannounced
 
-        missing, diverted, bent, east, north = self._sums
-        missing += share * around
-        aside = walked * ramp(abs(leftward(samples.drift, heading)), *_ASIDE)
-        diverted += self._grid.spread(samples.place - samples.drift, self.radius, aside)[0]
-        turn = leftward(samples.velocity - samples.intent, heading)
-        bending = walked * ramp(abs(turn), *_BENDING)
-        inward = 1j * heading * np.sign(turn)
-        pivots = samples.place + inward * (self.radius + _CLEARANCE)
-        self._sums[2:] += self._grid.spread(
-            pivots, _CLEARANCE_SPREAD, bending, bending * inward.real, bending * inward.imag
-        )
-        self._sums *= np.exp(inside * (-_CROSSING_DECAY / self.radius) - frame.elapsed / _TIME_CONSTANT)
-
-        # Bends to one side alone are a corner, and a core that is seldom crossed is an obstacle.
-        cells = np.flatnonzero(missing * diverted * bent > 1)
-        both_sides = bent[cells] - np.hypot(east[cells], north[cells])
-        open_floor = np.minimum(share[cells] * (_SURROUNDINGS / self.radius) ** 2, _MAX_OPEN_FLOOR)
-        self.score = np.zeros(self._grid.size)
-        self.score[cells] = open_floor * np.cbrt(missing[cells] * diverted[cells] * both_sides) / _SCORE_UNIT
-        return self.score
+@routine
+def _update(
+    sums: Numbers,
+    gain: float,
+    walked: Numbers,
+    usual: tuple[Numbers, ...],
+    current: tuple[Numbers, ...],
+    scores: Numbers,
+    best_core: Indices,
+) -> Indices:
+    """Move `walked` into the sums and the baselines, update the scores, and return the cells with one."""
+    usual_around = usual[0]
+    current_around = current[0]
+    active = np.flatnonzero(walked[0] + scores)
+    for cell in active:
+        current_around[cell] += walked[0, cell]
+        scores[cell] = 0
+    for core, radius in enumerate(_CORE_RADII):
+        own = sums[core]
+        usual_inside = usual[core + 1]
+        current_inside = current[core + 1]
+        for cell in active:
+            share = usual_inside[cell] / (usual_around[cell] + _PRIOR_TRAFFIC)
+            own[_MISSING, cell] += gain * share * walked[0, cell]
+            inside = walked[core + 1, cell]
+            if inside > 0:
+                current_inside[cell] += inside
+                walked[core + 1, cell] = 0
+                kept = math.exp(-_CROSSING_DECAY * inside / radius)
+                for channel in range(len(own)):
+                    own[channel, cell] *= kept
+            product = own[_MISSING, cell] * own[_DIVERTED, cell] / gain**3
+            if product * own[_BENT, cell] < _MIN_PRODUCT:
+                continue
+            # Bends to one side alone are a corner, and a core that is seldom crossed is an obstacle.
+            both_sides = max(own[_BENT, cell] - math.hypot(own[_EAST, cell], own[_NORTH, cell]), 0)
+            open_floor = min(share * (_SURROUNDINGS / radius) ** 2, _MAX_OPEN_FLOOR)
+            score = open_floor * (product * both_sides) ** (1 / 3) / _SCORE_UNIT
+            score *= min(own[_MISSING, cell] / gain / (_MEAN_CHORD * radius) / _MISSED, 1)
+            if score > scores[cell]:
+                scores[cell] = score
+                best_core[cell] = core
+    for cell in active:
+        walked[0, cell] = 0
+    return active[scores[active] > 0]

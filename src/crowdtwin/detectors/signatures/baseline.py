@@ -1,20 +1,40 @@
-"""The baseline at each place: exponentially decaying sums over past weeks, without the incidents.
+"""What is usual at each place: fields over the whole day, and the shares of indicators by period.
 
-sum <- sum 0.5^(seconds / half-life) + amounts of the window before, in cells without an incident
+A period is an hour of the day, or the wait for something scheduled. With sums of person-seconds, an
+indicator's share at a place is
+
+    whole day = (indicator within 2 m + 3 s/m² prior) / (presence within 2 m + 3 s/m²)
+    period = (indicator in the block of 4 m + 900 s whole day) / (presence in the block + 900 s)
+
+so a period that has seldom been seen at a place is judged like the whole day there. The sums decay and
+leave out incidents as in `place_table`.
 """
 
 from collections import defaultdict
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Mask, Numbers
-from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.grid import NOWHERE, FieldGrid
+from crowdtwin.base.arrays import Indices, Mask, Numbers
+from crowdtwin.base.state import StateDict, section, sections
+from crowdtwin.detectors.grid import NOWHERE, FieldGrid, footprint
+from crowdtwin.detectors.place_table import HALF_LIFE, PlaceTable, places_in_plan, places_in_plane
+from crowdtwin.sim.jit import routine
 from crowdtwin.sim.plane import Plane
 
-_HALF_LIFE = 14 * 86_400.0  # s; chosen
+WAITING = 24  # the period after the hours of the day
+
 _PREFIX = "place."
+# Stored names. Their order is that of the stored sums by period.
+_INDICATORS = ("presence", "standing", "halted", "drawn", "running", "fleeing", "swerving")
+
+# Both tuned.
+KERNEL_RADIUS = 2.0  # m: the radius over which forces are averaged and baselines are learned
+_PRIOR_WEIGHT = 3.0  # person-seconds per m² at which a place's own data weigh as much as the prior
+# Both chosen.
+_PERIOD_BLOCK = 4.0  # m
+_PERIOD_PRIOR_WEIGHT = 900.0  # person-seconds at which a period's data weigh as much as the whole day's
 
 
 class FieldBaseline:
@@ -27,40 +47,100 @@ class FieldBaseline:
         self._sums: defaultdict[str, Numbers] = defaultdict(self._blank)
         self._current: defaultdict[str, Numbers] = defaultdict(self._blank)
         self._pending: dict[str, Numbers] = {}
+        self._unspread = np.zeros((len(_INDICATORS), grid.size))  # person-seconds, by the people's own cells
+        self.periods = PlaceTable(
+            plane, _PERIOD_BLOCK, (WAITING + 1, len(_INDICATORS)), section(memory, "periods")
+        )
         if "x" in memory:
             self._load_state(memory)
 
     def __getitem__(self, name: str) -> Numbers:
         return self._sums[name]
 
-    def add(self, name: str, amounts: Numbers) -> None:
-        self._current[name] += amounts
+    def current(self, name: str) -> Numbers:
+        """The present window's amounts, to add to."""
+        return self._current[name]
+
+    def record(self, name: str, cells: Indices, slots: Indices, seconds: Numbers) -> None:
+        """Add to an indicator for each sample. `slots` are from `period_slots`."""
+        column = _INDICATORS.index(name)
+        _record(self._unspread[column], self.periods.current, cells, slots, column, seconds)
+
+    def share(self, name: str, cells: Indices, slots: Indices, prior: float, floor: Numbers) -> Numbers:
+        """An indicator's usual mean for each sample. The whole day's counts as at least `floor`."""
+        by_period = self.periods.learned.reshape(-1)
+        column = _INDICATORS.index(name)
+        return _share(self[name], self["presence"], by_period, cells, slots, column, prior, floor)
+
+    @staticmethod
+    def period_slots(rows: Indices, periods: Indices) -> Indices:
+        """Where the sums of each sample's block and period begin. `rows` are from `periods.rows`."""
+        return (rows * (WAITING + 1) + periods) * len(_INDICATORS)
 
     def end_window(self, seconds: float, incident_free: Mask) -> None:
         """Learn the window before this one, in the cells that no incident has touched since it began."""
+        visited = np.flatnonzero(self._unspread[0])
+        amounts = self._unspread[:, visited] / footprint(KERNEL_RADIUS)
+        fields = self._grid.spread(self._grid.centres(visited), KERNEL_RADIUS, *amounts)
+        self._current.update(zip(_INDICATORS, fields, strict=True))
+        self._unspread[:, visited] = 0
         for field in self._sums.values():
-            field *= 0.5 ** (seconds / _HALF_LIFE)
-        for name, amounts in self._pending.items():
-            self._sums[name] += amounts * incident_free
-        self._pending = {name: amounts * incident_free for name, amounts in self._current.items()}
+            field *= 0.5 ** (seconds / HALF_LIFE)
+        for name, pending in self._pending.items():
+            self._sums[name] += pending * incident_free
+        self._pending = {name: current * incident_free for name, current in self._current.items()}
         self._current.clear()
+        self.periods.end_window(seconds, lambda places: incident_free[self._grid.cells(places)])
 
     def state_dict(self) -> StateDict:
         cells = np.flatnonzero(sum(self._sums.values(), self._blank()))
-        centres = self._grid.centres(cells)
-        x, y, storey = self._plane.to_plan(centres.real, centres.imag)
-        sums = {_PREFIX + name: field[cells] for name, field in self._sums.items()}
-        return {"x": x, "y": y, "storey": storey, "storeys": np.array(self._plane.storeys), **sums}
+        return {
+            **places_in_plan(self._plane, self._grid.centres(cells)),
+            **{_PREFIX + name: field[cells] for name, field in self._sums.items()},
+            **sections(periods=self.periods.state_dict()),
+        }
 
     def _load_state(self, memory: StateDict) -> None:
         """Places that the plan no longer has are dropped."""
-        plane = self._plane
-        indices = [plane.storeys.index(name) if name in plane.storeys else -1 for name in memory["storeys"]]
-        storey = np.array(indices)[memory["storey"]]
-        x, y = plane.from_plan(memory["x"], memory["y"], storey)
-        kept = (storey >= 0) & (x // plane.storey_width == storey) & (y >= 0) & (y < plane.height)
-        cells = self._grid.cells(x + 1j * y)
+        kept, places = places_in_plane(self._plane, memory)
+        cells = self._grid.cells(places)
         kept &= cells != NOWHERE
         for name, values in memory.items():
             if name.startswith(_PREFIX):
                 self._sums[name.removeprefix(_PREFIX)][cells[kept]] = values[kept]
+
+
+@routine
+def _record(
+    by_cell: Numbers,
+    by_period: NDArray[np.float32],
+    cells: Indices,
+    slots: Indices,
+    column: int,
+    seconds: Numbers,
+) -> None:
+    by_slot = by_period.reshape(-1)
+    for sample in range(len(cells)):
+        by_cell[cells[sample]] += seconds[sample]
+        by_slot[slots[sample] + column] += seconds[sample]
+
+
+@routine
+def _share(
+    field: Numbers,
+    presence: Numbers,
+    by_period: NDArray[np.float32],
+    cells: Indices,
+    slots: Indices,
+    column: int,
+    prior: float,
+    floor: Numbers,
+) -> Numbers:
+    shares = np.empty(len(cells))
+    for sample, cell in enumerate(cells):
+        whole_day = max(
+            (field[cell] + _PRIOR_WEIGHT * prior) / (presence[cell] + _PRIOR_WEIGHT), floor[sample]
+        )
+        seen = by_period[slots[sample] + column] + _PERIOD_PRIOR_WEIGHT * whole_day
+        shares[sample] = seen / (by_period[slots[sample]] + _PERIOD_PRIOR_WEIGHT)
+    return shares

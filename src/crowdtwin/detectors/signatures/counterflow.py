@@ -4,7 +4,11 @@ The stream is the mean heading of the walkers within 4.5 m over the last 30 s. E
 h, and a weight w of 1 against the stream and 0.65 with it:
 
     score = poisson_llr(|sum(w h)|, baseline) / 5
+
+Runners count one by one, also when they are a group. A group of walkers is one part of the stream.
 """
+
+import math
 
 import numpy as np
 
@@ -12,13 +16,12 @@ from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.findings import Comparison, Kind
 from crowdtwin.detectors.grid import FieldGrid
 from crowdtwin.detectors.sampling.samples import along
-from crowdtwin.detectors.signatures.frame import SampleFrame
+from crowdtwin.detectors.signatures.frame import MIN_COUNT, NO_SCORES, CellScores, SampleFrame
 from crowdtwin.detectors.signatures.signature import (
     PeakDescription,
     Signature,
     poisson_llr,
     ramp,
-    update_average,
 )
 
 # All tuned.
@@ -34,6 +37,7 @@ _SCORE_UNIT = 5.0  # nats
 class CounterflowSignature(Signature):
     name = "running"
     budget_share = 0.25
+    kinds = (Kind.COUNTERFLOW, Kind.ANOMALY)
     precedence = 1.5
     reach = 25.0
     needs_baseline = False
@@ -42,33 +46,43 @@ class CounterflowSignature(Signature):
         super().__init__(grid)
         self._stream = np.zeros((3, grid.size))  # walkers, and the sum of their headings
 
-    def scan(self, frame: SampleFrame) -> Numbers:
+    def scan(self, frame: SampleFrame) -> CellScores:
+        samples = frame.samples
         heading = frame.heading
-        people = frame.unannounced
         indicator = ramp(frame.speed, *_RUNNING)
-        walking = frame.samples.people * ramp(frame.speed, *_WALKING) * (1 - indicator)
-        baseline = people * frame.baseline_share(self.name, indicator, prior=0.05)
-        around = frame.spread(_RADIUS, baseline, walking, walking * heading.real, walking * heading.imag)
-        self._baseline = around[0]
-        update_average(self._stream, around[1:], frame, _STREAM_TIME_CONSTANT)
+        frame.record(self.name, indicator)
+        gain = -math.expm1(-frame.duration / _STREAM_TIME_CONSTANT)
+        walking = gain * samples.decisions * ramp(frame.speed, *_WALKING) * (1 - indicator)
+        self._stream *= math.exp(-frame.elapsed / _STREAM_TIME_CONSTANT)
+        self.grid.add(
+            self._stream, samples.place, _RADIUS, walking, walking * heading.real, walking * heading.imag
+        )
 
+        people = samples.reliability * frame.unannounced
+        runners = indicator * people
+        if runners.sum() < MIN_COUNT:
+            return NO_SCORES
         walkers, east, north = self._stream[:, frame.cells]
         against = ramp(along(east + 1j * north, heading) / (walkers + 0.1), *_AGAINST)
-        runners = indicator * people
         counted = heading * runners * (_WITH_THE_STREAM + (1 - _WITH_THE_STREAM) * against)
-        self._count, self._against, east, north = frame.spread(
-            _RADIUS, runners, runners * against, counted.real, counted.imag
-        )
-        return poisson_llr(np.sqrt(east**2 + north**2), self._baseline, floor=0.2) / _SCORE_UNIT
+        baseline = people * frame.baseline_share(self.name, prior=0.05)
+        amounts = np.array([runners, baseline, runners * against, counted.real, counted.imag])
+        scores, self._sums = frame.scan(_RADIUS, amounts, _score)
+        return scores
 
-    def describe(self, cell: int) -> PeakDescription:
-        people = self._count[cell]
-        against = self._against[cell] > people / 2
+    def describe(self, row: int) -> PeakDescription:
+        people, baseline, opposed, *_ = self._sums[:, row]
+        against = opposed > people / 2
         return PeakDescription(
             Kind.COUNTERFLOW if against else Kind.ANOMALY,
             f"About {people:.0f} people are running {'against the stream' if against else 'together'} "
             "{place}: find out what they are running from or to.",
             extent=_RADIUS,
             people=people,
-            evidence=Comparison("running", "people", self._baseline[cell], people),
+            evidence=Comparison("running", "people", baseline, people),
         )
+
+
+def _score(sums: Numbers) -> Numbers:
+    _, baseline, _, east, north = sums
+    return poisson_llr(np.sqrt(east**2 + north**2), baseline, 0.2) / _SCORE_UNIT

@@ -4,14 +4,15 @@ Each runner who has gained speed votes for the cells in a fan behind them. With 
 sum of the voters' unit headings:
 
     score = poisson_llr(n - |h| / 2, baseline) / 3.5
+
+Runners count one by one, also when they are a group.
 """
 
 import numpy as np
 
-from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.findings import Comparison, Kind, Severity
 from crowdtwin.detectors.sampling.samples import along
-from crowdtwin.detectors.signatures.frame import SampleFrame
+from crowdtwin.detectors.signatures.frame import MIN_COUNT, NO_SCORES, CellScores, SampleFrame
 from crowdtwin.detectors.signatures.signature import PeakDescription, Signature, poisson_llr, ramp
 
 # All tuned.
@@ -26,41 +27,40 @@ _SCORE_UNIT = 3.5  # nats
 class DispersalSignature(Signature):
     name = "fleeing"
     budget_share = 0.1
+    kinds = (Kind.DISPERSAL,)
     precedence = 1.5
+    max_taught = 1.5  # about 6 people
     reach = 25.0
     needs_baseline = False
 
-    def scan(self, frame: SampleFrame) -> Numbers:
+    def scan(self, frame: SampleFrame) -> CellScores:
         samples = frame.samples
         heading = frame.heading
         indicator = ramp(frame.speed, *_RUNNING) * ramp(along(frame.change, heading), *_SPEED_GAIN)
+        frame.record(self.name, indicator)
         # People hurry for a scheduled train, but a schedule must not hide a panic: they count half.
-        people = (samples.people + frame.unannounced) / 2
+        people = samples.reliability * (1 + frame.unannounced) / 2
         votes = indicator * people
-        self._count, east, north = self.grid.beam(
-            samples.place,
-            -heading,
-            _FAN_LENGTH,
-            _FAN_WIDTH,
-            votes,
-            votes * heading.real,
-            votes * heading.imag,
-        )
-        (self._baseline,) = frame.spread(
-            _BASELINE_RADIUS, people * frame.baseline_share(self.name, indicator, prior=0.03)
-        )
+        if votes.sum() < MIN_COUNT:
+            return NO_SCORES
+        amounts = (votes, votes * heading.real, votes * heading.imag)
+        fields = self.grid.beam(samples.place, -heading, _FAN_LENGTH, _FAN_WIDTH, *amounts)
+        cells = (fields[0] >= MIN_COUNT).nonzero()[0]
+        self._count, east, north = fields[:, cells]
+        usual = people * frame.baseline_share(self.name, prior=0.03)
+        self._baseline = self.grid.spread(samples.place, _BASELINE_RADIUS, usual)[0, cells]
         # A group that runs one way counts half as much as people who scatter.
         scattering = self._count - np.sqrt(east**2 + north**2) / 2
-        return poisson_llr(scattering, self._baseline, floor=0.3) / _SCORE_UNIT
+        return CellScores(cells, poisson_llr(scattering, self._baseline, 0.3) / _SCORE_UNIT)
 
-    def describe(self, cell: int) -> PeakDescription:
-        people = self._count[cell]
+    def describe(self, row: int) -> PeakDescription:
+        people = self._count[row]
         return PeakDescription(
             Kind.DISPERSAL,
             f"About {people:.0f} people are fleeing from one spot {{place}}: "
             "look for the cause now, and keep the ways out clear.",
             extent=_FAN_LENGTH / 2,
             people=people,
-            evidence=Comparison("running away", "people", self._baseline[cell], people),
+            evidence=Comparison("running away", "people", self._baseline[row], people),
             severity=Severity.CRITICAL,
         )

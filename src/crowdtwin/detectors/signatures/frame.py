@@ -1,90 +1,141 @@
 """One frame of samples, with the derived quantities and baselines that the signatures share."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers, Points
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.detectors.grid import FieldGrid, footprint
 from crowdtwin.detectors.sampling.samples import Samples, direction
-from crowdtwin.detectors.signatures.baseline import FieldBaseline
+from crowdtwin.detectors.signatures.baseline import KERNEL_RADIUS, WAITING, FieldBaseline
+from crowdtwin.detectors.walls import Walls
+from crowdtwin.sim.jit import routine
 
-# Both tuned.
-_KERNEL_RADIUS = 2.0  # m: the radius over which forces are averaged and baselines are learned
-_PRIOR_WEIGHT = 3.0  # person-seconds per m² at which a place's own data weigh as much as the prior
+MIN_COUNT = 1.5  # people round a cell, under which it is not scored; chosen, far below any alert
+_WALL_CHECK_SCORE = 0.4  # from which a cell is counted again with the walls; chosen, below any peak
 
 
-@dataclass(frozen=True, kw_only=True)
+class CellScores(NamedTuple):
+    """A signature's scores. Cells that are not listed score 0."""
+
+    cells: Indices
+    scores: Numbers
+
+
+NO_SCORES = CellScores(np.zeros(0, np.intp), np.zeros(0))
+
+
 class SampleFrame:
-    samples: Samples
-    elapsed: float  # s since the one before
-    duration: float  # s that its samples stand for
-    relaxation: float  # s in which people take up a new intent
-    grid: FieldGrid
-    baseline: FieldBaseline
-    in_incident: Mask  # the cells round open incidents
+    """Making one records who is present, in `baseline`.
 
-    @cached_property
-    def cells(self) -> Indices:
-        return self.grid.cells(self.samples.place)
+    Args:
+        samples: the people.
+        elapsed: s since the frame before.
+        duration: s that the samples stand for.
+        relaxation: s in which people take up a new intent.
+        hour: of the site's day.
+        waiting: the samples near a door at which something scheduled is due soon.
+        in_incident: the cells round open incidents.
+    """
 
-    @cached_property
-    def speed(self) -> Numbers:
-        return np.abs(self.samples.velocity)
+    def __init__(
+        self,
+        samples: Samples,
+        *,
+        elapsed: float,
+        duration: float,
+        relaxation: float,
+        hour: int,
+        waiting: Mask,
+        in_incident: Mask,
+        grid: FieldGrid,
+        walls: Walls,
+        baseline: FieldBaseline,
+    ) -> None:
+        self.samples = samples
+        self.elapsed = elapsed
+        self.duration = duration
+        self.waiting = waiting
+        self.in_incident = in_incident
+        self.grid = grid
+        self.walls = walls
+        self.baseline = baseline
+        self.cells = grid.cells(samples.place)
+        self.speed: Numbers = np.abs(samples.velocity)
+        self.heading = direction(samples.velocity)
+        # The change of intent, in m/s, that would account for the residual force. It is no more than the
+        # change of velocity: someone who ignores a predicted push has changed nothing.
+        residual = samples.residual
+        departure = abs(samples.velocity - samples.intent)
+        self.change: Points = direction(residual) * np.minimum(abs(residual) * relaxation, departure)
+        self.unannounced = ~samples.announced
+        self.exposure = samples.decisions * duration  # s
+        self._slots = baseline.period_slots(
+            baseline.periods.rows(samples.place), np.where(waiting, WAITING, hour)
+        )
+        baseline.record("presence", self.cells, self._slots, self.exposure)
 
-    @cached_property
-    def heading(self) -> Points:
-        return direction(self.samples.velocity)
+    def record(self, name: str, indicator: Numbers) -> None:
+        """Add an indicator (0 to 1 for each sample) to its baseline."""
+        self.baseline.record(name, self.cells, self._slots, indicator * self.exposure)
 
-    @cached_property
-    def change(self) -> Points:
-        """The change of intent, in m/s, that would account for the residual force.
+    def baseline_share(self, name: str, *, prior: float, when_waiting: float = 0.0) -> Numbers:
+        """An indicator's usual mean at each sample's place, in the present period.
 
-        It is no more than the change of velocity: someone who ignores a predicted push has changed nothing.
+        It starts from `prior`, and from at least `when_waiting` where something scheduled is due.
         """
-        residual = self.samples.residual
-        departure = np.abs(self.samples.velocity - self.samples.intent)
-        return direction(residual) * np.minimum(np.abs(residual) * self.relaxation, departure)
+        return self.baseline.share(
+            name, self.cells, self._slots, prior, np.where(self.waiting, when_waiting, 0.0)
+        )
 
-    @cached_property
-    def unannounced(self) -> Numbers:
-        """The people that each sample stands for, of those whom nothing scheduled explains."""
-        return self.samples.people * ~self.samples.announced
+    def scan(
+        self, radius: float, amounts: Numbers, score: Callable[[Numbers], Numbers]
+    ) -> tuple[CellScores, Numbers]:
+        """Score the sums of [amount, sample] round each cell, without adding up across walls.
 
-    def spread(self, radius: float, *amounts: Numbers) -> Numbers:
-        """`FieldGrid.spread`, from the samples' places."""
-        return self.grid.spread(self.samples.place, radius, *amounts)
+        Args:
+            radius: of the disc round a cell, in metres.
+            amounts: the first is a count of people, which must reach MIN_COUNT.
+            score: from sums [amount, cell] to scores.
 
-    def baseline_share(self, name: str, indicator: Numbers, *, prior: float) -> Numbers:
-        """Record an indicator (0 to 1 for each sample), and return its baseline at each sample's place.
-
-        The baseline is the indicator's mean there, weighted by exposure and shrunk towards `prior`.
+        Returns:
+            The scores, and the sums of the same cells.
         """
-        self.baseline.add(name, self.spread(_KERNEL_RADIUS, indicator * self._exposure)[0])
-        return (self.baseline[name][self.cells] + _PRIOR_WEIGHT * prior) / self._total_exposure
+        place = self.samples.place
+        fields = self.grid.spread(place, radius, *amounts)
+        cells = (fields[0] >= MIN_COUNT).nonzero()[0]
+        sums = fields[:, cells]
+        scores = score(sums)
+        if len(high := (scores >= _WALL_CHECK_SCORE).nonzero()[0]):
+            centres = self.grid.centres(cells[high])
+            near = self.grid.spread(centres, radius + 1, np.ones(len(high)))[0, self.cells] > 0
+            sums[:, high] = self.walls.sums(centres, place[near], radius, amounts.compress(near, axis=1))
+            scores = score(sums)
+        return CellScores(cells, scores), sums
 
     def fields(self, time: int) -> SiteFields:
         """Density and mean forces on the grid, stamped with `time` in µs."""
-        samples = self.samples
-        forces = [
-            axis for force in (samples.predicted, samples.observed) for axis in (force.real, force.imag)
-        ]
-        sums = self.spread(_KERNEL_RADIUS, samples.people, *(samples.people * axis for axis in forces))
-        people = sums[0].astype(np.float32)
-        means = sums[1:].astype(np.float32)
-        means /= np.maximum(people, 1e-6)
-        density = people / np.float32(footprint(_KERNEL_RADIUS))
+        predicted = self.samples.predicted
+        observed = self.samples.observed
+        amounts = (np.ones(len(observed)), predicted.real, predicted.imag, observed.real, observed.imag)
+        means = _means(
+            self.grid.spread(self.samples.place, KERNEL_RADIUS, *amounts), footprint(KERNEL_RADIUS)
+        )
         return SiteFields(
-            time=time, grid=self.grid, density=density, predicted=means[:2].T, observed=means[2:].T
+            time=time, grid=self.grid, density=means[0], predicted=means[1:3].T, observed=means[3:].T
         )
 
-    @cached_property
-    def _exposure(self) -> Numbers:
-        return self.samples.people * self.duration / footprint(_KERNEL_RADIUS)
 
-    @cached_property
-    def _total_exposure(self) -> Numbers:
-        self.baseline.add("presence", self.spread(_KERNEL_RADIUS, self._exposure)[0])
-        return self.baseline["presence"][self.cells] + _PRIOR_WEIGHT
+@routine
+def _means(sums: Numbers, area: float) -> NDArray[np.float32]:
+    """The first field over `area`, and the others over the first."""
+    means = np.zeros(sums.shape, np.float32)
+    for cell in range(sums.shape[1]):
+        if sums[0, cell] > 0:
+            means[0, cell] = sums[0, cell] / area
+            for channel in range(1, len(sums)):
+                means[channel, cell] = sums[channel, cell] / sums[0, cell]
+    return means

@@ -11,7 +11,8 @@ import numpy as np
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.findings import Comparison, Kind, Severity
 from crowdtwin.detectors.grid import FieldGrid
-from crowdtwin.detectors.signatures.frame import SampleFrame
+from crowdtwin.detectors.signatures.frame import CellScores, SampleFrame
+from crowdtwin.sim.jit import routine
 
 
 class PeakDescription(NamedTuple):
@@ -28,27 +29,31 @@ class PeakDescription(NamedTuple):
 class Signature:
     name: ClassVar[str]  # stored key of its threshold and baselines, so it is never renamed
     budget_share: ClassVar[float]  # of the false alerts
+    kinds: ClassVar[tuple[Kind, ...]]  # that it reports
     precedence: ClassVar[float]  # see `Peak`
+    max_taught: ClassVar[float] = 4.0  # times the threshold, however many alerts are marked false; chosen
     reach: ClassVar[float] = 12.0  # m
     needs_baseline: ClassVar[bool] = True  # it is off until baselines are learned, and while they do not hold
 
     def __init__(self, grid: FieldGrid) -> None:
         self.grid = grid
 
-    def scan(self, frame: SampleFrame) -> Numbers:
-        """A field of scores, scaled so that an ordinary crowd of 100 seldom reaches 1."""
+    def scan(self, frame: SampleFrame) -> CellScores:
+        """Scores, scaled so that an ordinary crowd of 100 seldom reaches 1."""
         raise NotImplementedError
 
-    def describe(self, cell: int) -> PeakDescription:
-        """Describe a peak of the latest scan."""
+    def describe(self, row: int) -> PeakDescription:
+        """Describe a peak, by its row in the latest scores."""
         raise NotImplementedError
 
 
+@routine
 def ramp(values: Numbers, zero: float, one: float) -> Numbers:
     """0 at `zero` and 1 at `one`, clipped: no one track, however faulty, counts for more than a person."""
     return np.minimum(np.maximum((values - zero) / (one - zero), 0), 1)
 
 
+@routine
 def poisson_llr(count: Numbers, baseline: Numbers, floor: float) -> Numbers:
     """The log-likelihood ratio of a raised Poisson count, in nats (Kulldorff, 1997).
 
@@ -56,14 +61,8 @@ def poisson_llr(count: Numbers, baseline: Numbers, floor: float) -> Numbers:
     `floor`: people come in groups, so a few together are never very rare.
     """
     ratios = np.zeros(len(count))
-    raised = np.flatnonzero(count > floor)
-    mean = baseline[raised] + floor
-    seen = np.maximum(count[raised], mean)
-    ratios[raised] = seen * np.log(seen / mean) - (seen - mean)
+    for index in range(len(count)):
+        mean = baseline[index] + floor
+        if count[index] > mean:
+            ratios[index] = count[index] * np.log(count[index] / mean) - (count[index] - mean)
     return ratios
-
-
-def update_average(average: Numbers, latest: Numbers, frame: SampleFrame, time_constant: float) -> None:
-    """Update an exponential moving average in place. `time_constant` is in seconds."""
-    average *= np.exp(-frame.elapsed / time_constant)
-    average -= np.expm1(-frame.duration / time_constant) * latest

@@ -1,7 +1,7 @@
 """Stall and gathering: people stop where they do not usually. In a gathering they turned to get there.
 
-Within 4.5 m of a cell, n people have just stopped and d of them turned first. The factor q falls from 1 to
-0.4 when they edge forward together, as a queue does:
+Within 4.5 m of a cell, n people have just stopped and d of them turned first. A group counts as one. The
+factor q falls from 1 to 0.4 when they edge forward together, as a queue does:
 
     score = max(poisson_llr(q n, baseline of n), 0.6 poisson_llr(q d, baseline of d)) / 11
 """
@@ -10,7 +10,7 @@ import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.findings import Comparison, Kind
-from crowdtwin.detectors.signatures.frame import SampleFrame
+from crowdtwin.detectors.signatures.frame import MIN_COUNT, NO_SCORES, CellScores, SampleFrame
 from crowdtwin.detectors.signatures.signature import PeakDescription, Signature, poisson_llr, ramp
 
 # All tuned.
@@ -18,6 +18,8 @@ _STANDING = (0.45, 0.25)  # m/s
 _JUST_STOPPED = (60.0, 20.0)  # s since they walked
 _RADIUS = 4.5  # m
 _SCORE_UNIT = 11.0  # nats
+
+_STOPPING_TO_WAIT = 0.6  # the share expected to stand where something is due, until it is learned; chosen
 
 _QUEUE_SPEED = (0.05, 0.11)  # m/s at which they edge forward together: a queue that is being served
 _QUEUE_DISCOUNT = 0.6  # the share of such a queue that is not counted
@@ -30,49 +32,50 @@ _GATHERING_SHARE = 0.32  # of those who have just stopped, who turned first, fro
 class StallSignature(Signature):
     name = "halting"
     budget_share = 0.2
+    kinds = (Kind.STALL, Kind.GATHERING)
     precedence = 1.0
+    max_taught = 8.0  # about 30 people at a quiet place
 
-    def scan(self, frame: SampleFrame) -> Numbers:
-        since = frame.samples.since_walking
-        people = frame.unannounced
-        standing = ramp(frame.speed, *_STANDING) * (since > 0)
-        stopped = standing * ramp(since, *_JUST_STOPPED)
+    def scan(self, frame: SampleFrame) -> CellScores:
+        samples = frame.samples
+        standing = ramp(frame.speed, *_STANDING) * (samples.since_walking > 0)
+        stopped = standing * ramp(samples.since_walking, *_JUST_STOPPED)
+        turned = stopped * ramp(samples.last_turn, *_TURNED)
+        frame.record("standing", standing)
+        frame.record("halted", stopped)
+        frame.record("drawn", turned)
         # It takes people who have just stopped to open an incident, but it lasts for as long as they stand.
         in_incident = frame.in_incident[frame.cells]
         indicator = np.where(in_incident, standing, stopped)
+        decisions = samples.decisions * frame.unannounced
+        if indicator @ decisions < MIN_COUNT:
+            return NO_SCORES
         baseline = np.where(
             in_incident,
-            frame.baseline_share("standing", standing, prior=0.3),
-            frame.baseline_share("halted", stopped, prior=0.3),
+            frame.baseline_share("standing", prior=0.3, when_waiting=_STOPPING_TO_WAIT),
+            frame.baseline_share("halted", prior=0.3, when_waiting=_STOPPING_TO_WAIT),
         )
-        turned = stopped * ramp(frame.samples.last_turn, *_TURNED)
-        creep = indicator * frame.samples.velocity
-        amounts = (
-            indicator,
-            baseline,
-            stopped,
-            turned,
-            frame.baseline_share("drawn", turned, prior=0.15),
-            creep.real,
-            creep.imag,
-        )
-        self._count, self._baseline, self._stopped, self._turned, turned_baseline, east, north = frame.spread(
-            _RADIUS, *(people * amounts)
-        )
-        queue_factor = 1 - _QUEUE_DISCOUNT * ramp(
-            np.sqrt(east**2 + north**2) / (self._count + 1), *_QUEUE_SPEED
-        )
-        # Where people always wait, it is only their converging that is unusual.
-        stopping = poisson_llr(self._count * queue_factor, self._baseline, floor=0.5)
-        gathering = poisson_llr(self._turned * queue_factor, turned_baseline, floor=1.0) * _GATHERING_WEIGHT
-        return np.maximum(stopping, gathering) / _SCORE_UNIT
+        turned_baseline = frame.baseline_share("drawn", prior=0.15, when_waiting=_STOPPING_TO_WAIT / 2)
+        creep = indicator * samples.velocity
+        amounts = decisions * (indicator, baseline, turned, turned_baseline, creep.real, creep.imag, stopped)
+        scores, self._sums = frame.scan(_RADIUS, np.vstack([amounts, indicator * frame.unannounced]), _score)
+        return scores
 
-    def describe(self, cell: int) -> PeakDescription:
-        people = self._count[cell]
+    def describe(self, row: int) -> PeakDescription:
+        _, baseline, turned, *_, stopped, people = self._sums[:, row]
         kind, what = (
             (Kind.GATHERING, "have gathered round something {place}: send someone to see what it is.")
-            if self._turned[cell] > _GATHERING_SHARE * self._stopped[cell]
+            if turned > _GATHERING_SHARE * stopped
             else (Kind.STALL, "have come to a stop {place}: find what is holding them up.")
         )
-        evidence = Comparison("standing", "people", self._baseline[cell], people)
+        evidence = Comparison("standing", "people", baseline, people)
         return PeakDescription(kind, f"About {people:.0f} people {what}", _RADIUS, people, evidence)
+
+
+def _score(sums: Numbers) -> Numbers:
+    count, baseline, turned, turned_baseline, east, north, *_ = sums
+    queue_factor = 1 - _QUEUE_DISCOUNT * ramp(np.sqrt(east**2 + north**2) / (count + 1), *_QUEUE_SPEED)
+    # Where people always wait, it is only their converging that is unusual.
+    stopping = poisson_llr(count * queue_factor, baseline, 0.5)
+    gathering = poisson_llr(turned * queue_factor, turned_baseline, 1.0) * _GATHERING_WEIGHT
+    return np.maximum(stopping, gathering) / _SCORE_UNIT

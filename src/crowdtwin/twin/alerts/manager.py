@@ -226,7 +226,9 @@ class AlertManager:
         else:
             closed.pop(event.id, None)
         if len(closed) > _MAX_CLOSED:
-            del closed[next(iter(closed))]
+            # Those marked false teach the detectors, so they outlast the others, in up to half of the list.
+            others = [alert for alert, last in closed.items() if not last.is_marked_false]
+            del closed[others[0] if len(others) > _MAX_CLOSED // 2 else next(iter(closed))]
         return event
 
     def _answer(self, alert: str, seq: int | None, note: Note[int]) -> list[AlertEvent]:

@@ -1,5 +1,6 @@
 """Run the detectors on the twin's state, and keep each one's latest assessment."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -12,13 +13,15 @@ from crowdtwin.detectors.evidence import (
     CountEvidence,
     EarlierFrame,
     Evidence,
+    FalseAlert,
     Particles,
     SensorFault,
     Tracked,
     ZoneState,
 )
 from crowdtwin.detectors.findings import Assessment, Finding, Kind, Severity
-from crowdtwin.ingest.times import SECOND
+from crowdtwin.ingest.times import DAY, SECOND
+from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.announcements import Announcements
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.site.site import Site
@@ -27,6 +30,8 @@ from crowdtwin.twin.state.failures import Bulkhead, PartFailure, failures_of
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Mode, Situation
+
+_MARK_LIFETIME = 90 * DAY  # from the alert's last event; chosen
 
 
 class _GuardedDetector:
@@ -89,6 +94,8 @@ class DetectorRunner:
             enclosing_zones=enclosing_zones(site),
         )
         self._facts = facts
+        self._plane = site.space.plane if site.space else None
+        self._false_alerts: list[tuple[int, FalseAlert]] = []  # each with the time at which it lapses
         self._announcements = Announcements(site)
         self._detectors = [
             _GuardedDetector(kind, scene, memory.section(f"detector.{kind.name}"), site.name)
@@ -137,9 +144,23 @@ class DetectorRunner:
             evacuating=situation.mode is Mode.EVACUATION,
             announced_zones=self._announcements.zones,
             doors_changed_at=situation.doors_changed_at,
+            waiting_area=self._announcements.waiting_area,
+            false_alerts=tuple(alert for lapses, alert in self._false_alerts if lapses > now),
         )
         for detector in self._detectors:
             detector.assess(evidence)
+
+    def learn_from_marks(self, closed: Iterable[AlertEvent]) -> None:
+        """Pass on to the detectors those of the closed alerts that are now marked false, and no others."""
+        self._false_alerts = []
+        plane = self._plane
+        for event in closed:
+            if not event.is_marked_false or plane is None or event.storey not in plane.storeys:
+                continue
+            if event.x is not None and event.y is not None:
+                x, y = plane.from_plan(event.x, event.y, plane.storeys.index(event.storey))
+                alert = FalseAlert(event.kind, complex(x, y), event.extent or 0.0, event.peak or 0)
+                self._false_alerts.append((event.time + _MARK_LIFETIME, alert))
 
     def assess_forecast(self, now: int, zones: ZoneState) -> None:
         """Only detectors that read forecasts are woken by one, so that forecasting changes no other alert."""

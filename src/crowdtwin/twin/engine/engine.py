@@ -57,6 +57,7 @@ class Engine:
         self._layers = (LayersWithPlan if site.space else Layers)(site, memory, self._health)
         self._detectors = DetectorRunner(site, self._facts, memory)
         self._alerts = AlertManager(site, memory.section("alerts"))
+        self._detectors.learn_from_marks(self._alerts.recently_closed)
         self._reviews = ReviewRecorder(site.space.plane) if site.space else None
         self._verification = Verification(site.zone_ids, memory.section("skill"))
         self.sensors = SensorStage(site, memory.section("sensors"), self._health)
@@ -247,7 +248,9 @@ class Engine:
                     self._detectors.assess_forecast(self.now, zones)
                     self._verification.expect(item, self.now)
             case AlertAction():
-                return self._alerts.act(self.now, item)
+                events = self._alerts.act(self.now, item)
+                self._detectors.learn_from_marks(self._alerts.recently_closed)
+                return events
             case HeadCount():
                 self._layers.zones.head_count(self.now, item.zone, item.count)
             case ExpectSensors():

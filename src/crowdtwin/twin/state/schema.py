@@ -98,6 +98,8 @@ OPTIONAL_KEYS: Mapping[str, tuple[str, ...]] = {
         "place.swerving allowance",
         "place.traffic within 2.4 m",
         "place.traffic within 3.5 m",
+        *_under("routes", "x y storey storeys sums"),
+        *_under("periods", "x y storey storeys sums"),
     ),
 }
 

@@ -1,0 +1,84 @@
+"""What an operator's mark and the timetable tell the detectors, through a whole engine."""
+
+import numpy as np
+from shapely import LineString, Point
+from support.sites import feature, hall, write_site
+
+from crowdtwin.ingest.observations import TrackFrame
+from crowdtwin.ingest.times import DAY, MINUTE, SECOND
+from crowdtwin.twin import Engine, MarkFalse, UnmarkFalse, load_site
+from crowdtwin.twin.engine.announcements import Announcements
+from crowdtwin.twin.state.situation import ScheduleEntry, Situation
+
+
+def alerts_of(engine, paths, seconds):
+    """The ids of the crowd alerts that `paths(seconds)` raises, a minute from now. They have closed again."""
+    start = max(engine.now, 0) + MINUTE
+    events = []
+    for step in range(seconds * 2 + 80):
+        time = start + step * SECOND // 2
+        place = paths(step / 2) if step < seconds * 2 else np.zeros(0, complex)
+        ids = np.array([f"{start}-{person}" for person in range(len(place))], str)
+        engine.submit(
+            TrackFrame(source="camera", time=time, received=time, ids=ids, x=place.real, y=place.imag)
+        )
+        events += engine.advance(time)
+    return [event.id for event in events if event.state == "open" and event.kind != "sensor"]
+
+
+def run(engine, people=5):
+    return alerts_of(
+        engine, lambda t: 3 + 3 * t + np.arange(people) // 3 + (9 + np.arange(people) % 3) * 1j, 3
+    )
+
+
+def answer(engine, action, alert):
+    engine.submit(action(received=engine.now, by="desk", alert=alert))
+    engine.advance(engine.now)
+
+
+def test_a_mark_teaches_until_it_is_undone_and_survives_a_restart(tmp_path):
+    engine = Engine(load_site(write_site(tmp_path, hall())))
+    (alert,) = run(engine)
+    answer(engine, MarkFalse, alert)
+    assert not run(engine)
+    assert run(engine, people=7)
+    restarted = Engine(engine.site, engine.memory())
+    restarted.advance(engine.now)
+    assert not run(restarted)
+    answer(restarted, UnmarkFalse, alert)
+    assert run(restarted)
+
+
+def test_a_mark_lapses(tmp_path):
+    engine = Engine(load_site(write_site(tmp_path, hall())))
+    (alert,) = run(engine)
+    answer(engine, MarkFalse, alert)
+    later = Engine(engine.site, engine.memory())
+    later.advance(91 * DAY)
+    assert run(later)
+
+
+def test_a_crush_that_was_marked_false_alerts_again(tmp_path):
+    engine = Engine(load_site(write_site(tmp_path, hall())))
+    packed = 10 + 8j + 0.36 * (np.arange(100) // 10 + 1j * (np.arange(100) % 10))
+    (alert,) = alerts_of(engine, lambda t: packed + 0.01 * t, 5)
+    answer(engine, MarkFalse, alert)
+    assert len(alerts_of(engine, lambda t: packed + 0.01 * t, 5)) == 1
+
+
+def test_people_wait_near_a_door_before_its_train_but_not_before_a_closure(tmp_path):
+    site = load_site(
+        write_site(tmp_path, [*hall(), feature("door", LineString([(2, 0), (4, 0)]), id="train")])
+    )
+
+    def is_waiting(minute, x, kind="train"):
+        entry = ScheduleEntry(id="one", kind=kind, start=60 * MINUTE, end=61 * MINUTE, door="train")
+        announcements = Announcements(site)
+        announcements.follow(minute * MINUTE, Situation(schedule=(entry,)))
+        area = announcements.waiting_area
+        return area is not None and area.contains(Point(*site.space.plane.from_plan(x, 3, 0)))
+
+    assert [is_waiting(minute, 3) for minute in (40, 50, 62)] == [False, True, False]
+    assert not is_waiting(50, 25)
+    assert not is_waiting(50, 3, "closure")
