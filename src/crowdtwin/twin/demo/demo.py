@@ -19,7 +19,7 @@ from crowdtwin.twin.site.settings.service import MqttSettings
 DEFAULT_PORT = 8000
 
 # Chosen values.
-_TIMETABLE_AHEAD = 10 * MINUTE
+_TIMETABLE_AHEAD = 20 * MINUTE  # further than the twin forecasts
 _MAX_LAG = 2 * SECOND  # after a longer halt, such as a laptop's sleep, the station goes on where it was
 
 

@@ -1,5 +1,6 @@
 """Forecasts and what-ifs of a tracked halt, through the engine."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -89,6 +90,12 @@ def test_a_cancelled_train_leaves_its_passengers_waiting(engine):
     forecast = replace(job, flow=replace(job.flow, entries=kept)).run()
     gained = forecast.occupancy.value[0, PLATFORM] - forecast.start[PLATFORM]
     assert gained == pytest.approx(120 * BOARDING_RATE, rel=0.1)
+
+
+def test_a_job_gives_the_same_forecast_on_another_worker(engine):
+    job = engine.forecast_job([120, 600])
+    sent = pickle.loads(pickle.dumps(job))
+    np.testing.assert_array_equal(sent.run().occupancy.high, job.run().occupancy.high)
 
 
 def test_what_was_learned_outlasts_a_restart(engine, tmp_path):
