@@ -85,6 +85,11 @@ class AlertManager:
         return tuple(entry.event for entry in self._state.entries.values() if entry.is_open)
 
     @property
+    def standing(self) -> tuple[str, ...]:
+        """The keys of the incidents that go on, also of those whose alert was marked false."""
+        return tuple(self._state.entries)
+
+    @property
     def recently_closed(self) -> tuple[AlertEvent, ...]:
         return tuple(self._state.closed.values())
 

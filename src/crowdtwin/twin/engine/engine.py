@@ -16,6 +16,7 @@ from crowdtwin.twin.alerts.reviews import ReviewRecorder
 from crowdtwin.twin.engine.actions import apply_action, check_action, restrict_to_site
 from crowdtwin.twin.engine.detector_runner import DetectorRunner
 from crowdtwin.twin.engine.layers import Layers, LayersWithPlan
+from crowdtwin.twin.engine.rule_runner import RuleRunner
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.forecast.job import AGENT_REACH, FLOW_REACH, ForecastJob
 from crowdtwin.twin.forecast.result import Forecast
@@ -58,6 +59,9 @@ class Engine:
         self._detectors = DetectorRunner(site, self._facts, memory)
         self._alerts = AlertManager(site, memory.section("alerts"))
         self._detectors.learn_from_marks(self._alerts.recently_closed)
+        self._rules = RuleRunner(
+            site, self._layers, self._health, memory.section("rules"), self._alerts.standing
+        )
         self._reviews = ReviewRecorder(site.space.plane) if site.space else None
         self._verification = Verification(site.zone_ids, memory.section("skill"))
         self.sensors = SensorStage(site, memory.section("sensors"), self._health)
@@ -83,7 +87,7 @@ class Engine:
     @property
     def next_due(self) -> int:
         """The next time at which the state would change with no more input; NEVER while idle."""
-        parts = (self.sensors, self._health, self._layers, self._alerts, self._verification)
+        parts = (self.sensors, self._health, self._layers, self._rules, self._alerts, self._verification)
         return min(self._queue[0][0] if self._queue else NEVER, *(part.next_due for part in parts))
 
     def advance(self, now: int) -> list[AlertEvent]:
@@ -93,6 +97,7 @@ class Engine:
             self.now = min(now, self._queue[0][0]) if self._queue else now
             self._health.resume(self.now)
             self._layers.inform(self.now, self._situation)
+            self._rules.wake(self.now)
             events += self._alerts.review(self.now, ())
         while (due := self.next_due) <= now:
             self.now = max(self.now, due)
@@ -106,6 +111,7 @@ class Engine:
                     only_observed = False
                     self._observe(observations)
                     events += self._take(item)
+                    self._rules.wake(self.now)
             self._observe(observations)
             if self.sensors.next_due <= self.now:
                 for frame in self.sensors.tick(self.now):
@@ -150,6 +156,7 @@ class Engine:
             + failures_of(
                 self._layers.training,
                 self._layers.grouping,
+                self._rules.bulkhead,
                 self._accepting,
                 self._verifying,
                 self._reviewing,
@@ -185,6 +192,7 @@ class Engine:
         """What a later `Engine(site, memory)` starts from, also when the site has changed."""
         own = {
             "alerts": self.alerts_state_dict(),
+            "rules": self._rules.state_dict(self.now),
             "skill": self._verification.state_dict(),
             "sensors": self.sensors.state_dict(),
             "health": self._health.state_dict(self.now),
@@ -237,6 +245,7 @@ class Engine:
             self._layers.zones.catch_up(self.now - 1)
             for measurement in self.sensors.take(observations):
                 self._layers.observe(measurement)
+                self._rules.observe(measurement)
             observations.clear()
 
     def _take(self, item: Action | Forecast) -> list[AlertEvent]:
@@ -283,13 +292,18 @@ class Engine:
                 faults=self._health.faults,
                 situation=self._situation,
             )
+            self._rules.wake(now)
+        if self._rules.next_due <= now:
+            self._rules.tick(now, self._situation, self._forecast)
         if self._verification.next_due <= now:
             with self._verifying:
                 self._verification.verify(now, self.occupancy())
             if self._verifying.streak:  # drop the pending forecasts, which would be due for ever
                 self._verification = Verification(self.site.zone_ids, self._verification.state_dict())
         assessment = self._detectors.assessment
-        events = self._alerts.review(now, assessment.findings, assessment.undecided)
+        ruled = self._rules.assessment
+        undecided = assessment.undecided | ruled.undecided if ruled.undecided else assessment.undecided
+        events = self._alerts.review(now, assessment.findings + ruled.findings, undecided)
         if self._reviews:
             with self._reviewing:
                 self._reviews.record(assessment.fields, self._alerts.places)

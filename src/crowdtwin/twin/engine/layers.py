@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Mask, Points
+from crowdtwin.base.arrays import Mask, Numbers, Points
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.detectors.evidence import EarlierFrame
 from crowdtwin.detectors.findings import SiteFields
@@ -74,6 +74,10 @@ class Layers:
 
     def last_seen(self, now: int) -> Points:
         return np.zeros(0, complex)
+
+    def door_totals(self) -> dict[str, Numbers]:
+        """By door, the running totals of the tracks that have passed in and out; NaN while out of sight."""
+        return {}
 
     def checks_off(self) -> dict[str, str]:
         """By source, a sentence on the checks that its frame rate is too low for."""
@@ -160,6 +164,9 @@ class LayersWithPlan(Layers):
 
     def last_seen(self, now: int) -> Points:
         return self._agents.last_seen(now)
+
+    def door_totals(self) -> dict[str, Numbers]:
+        return self._flow.door_totals(self._agents.failed)
 
     def checks_off(self) -> dict[str, str]:
         return self._rates.checks_off(self._agents.intervals_by_person)

@@ -99,6 +99,12 @@ class SiteCalendar:
             is_open[zones] = self._is_open(chain, at)
         return is_open
 
+    def during(self, hours: str, times: ArrayLike) -> Mask:
+        """[time]: within other hours than the opening hours, by the site's clock and its holidays."""
+        at = np.asarray(times, np.int64)
+        holidays = _of_kinds((self._site,), {HOLIDAY})
+        return _within(self._opening(_Rules(hours, (), ()), holidays, int(at.min()), int(at.max())), at)
+
     def closures(self, times: ArrayLike) -> Mask:
         """[zone, time]: closed by a dated closure, as against its weekly hours."""
         at = np.asarray(times, np.int64)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from crowdtwin.ingest.errors import InputError, nearest, quoted
+from crowdtwin.twin.site.alerting import alerting_errors
 from crowdtwin.twin.site.document import Document, Keys
 from crowdtwin.twin.site.errors import MAX_REPORTED, Diagnostic, SiteError, is_file
 from crowdtwin.twin.site.geojson import Drawing, read_drawing
@@ -64,6 +65,7 @@ def read_site(path: str | Path, unsaved: Mapping[Path, bytes] | None = None) -> 
         errors += camera_floors(site, document)
         errors += islice(lever_rules(site, document), MAX_REPORTED)
         errors += islice(source_rules(site, document), MAX_REPORTED)
+        errors += islice(alerting_errors(site, document), MAX_REPORTED)
         polled = polling_faults(settings.polled, site.zone_ids, [door.id for door in site.doors])
         errors += [document.diagnostic(*fault) for fault in islice(polled, MAX_REPORTED)]
     if drawing:

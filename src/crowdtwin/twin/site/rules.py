@@ -25,7 +25,7 @@ _MIN_SIDE = 0.5  # m
 
 
 def repeated_entries(site: Site, document: Document) -> Iterator[Diagnostic]:
-    for key in ("zones", "doors", "sources", "cameras"):
+    for key in ("zones", "doors", "sources", "cameras", "rules"):
         seen = set()
         for index, entry in enumerate(getattr(site.settings, key)):
             if entry.id in seen:

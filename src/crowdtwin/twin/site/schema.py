@@ -19,6 +19,8 @@ from crowdtwin.twin.site.settings.cameras import CameraEntry
 from crowdtwin.twin.site.settings.forecast import ForecastSettings
 from crowdtwin.twin.site.settings.levers import Lever, Prohibition
 from crowdtwin.twin.site.settings.polling import PollingKeys
+from crowdtwin.twin.site.settings.routes import MAX_ROUTES, RouteEntry
+from crowdtwin.twin.site.settings.rules import MAX_RULES, RuleEntry
 from crowdtwin.twin.site.settings.service import ServiceKeys
 from crowdtwin.twin.site.settings.sources import SourceEntry
 
@@ -117,6 +119,8 @@ class SiteFile(PollingKeys, ServiceKeys):
     never: tuple[Prohibition, ...] = ()
     sources: tuple[SourceEntry, ...] = ()
     cameras: tuple[CameraEntry, ...] = ()
+    rules: Annotated[tuple[RuleEntry, ...], Field(max_length=MAX_RULES)] = ()
+    routes: Annotated[tuple[RouteEntry, ...], Field(max_length=MAX_ROUTES)] = ()
     model: ModelSection = field(default_factory=ModelSettings)
     behaviours: BehaviourSettings = field(default_factory=BehaviourSettings)
     forecast: ForecastSettings = field(default_factory=ForecastSettings)

@@ -52,6 +52,8 @@ def _cause(details: ErrorDetails, path: Path, kind: object) -> str:
     where = _dotted(path)
     if fault in _UNKNOWN_KEY and path[-1] in _SECRETS:
         return f"{where} does not belong in this file: remove it, and give secrets in the environment"
+    if fault in _UNKNOWN_KEY and path[0] == "routes" and path[2:] in (("url",), ("urls",), ("apprise",)):
+        return f"{where} is a secret: remove it, and give it as CROWDTWIN_ROUTE_<ID>_URL in the environment"
     if fault in _UNKNOWN_KEY:
         known = list(dict.fromkeys(_keys_at(kind, path[:-1])))
         within = f" in {_dotted(path[:-1])}" if len(path) > 1 else ""

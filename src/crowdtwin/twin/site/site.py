@@ -118,10 +118,11 @@ class Site:
 
     @property
     def horizons(self) -> tuple[float, ...]:
-        """Seconds ahead to forecast when the caller names none."""
+        """Seconds ahead to forecast when the caller names none. They include those that the rules need."""
         is_counted = not self.drawing or (any(door.into for door in self.doors) and not self._names_tracks)
         usual = _TRACKED_HORIZONS * bool(self.drawing) + _COUNTED_HORIZONS * is_counted
-        return self.settings.forecast.horizons or tuple(sorted(set(usual)))
+        ruled = [rule.ahead for rule in self.settings.rules if rule.ahead]
+        return tuple(sorted({*(self.settings.forecast.horizons or usual), *ruled}))
 
     @cached_property
     def service_points(self) -> dict[str, ServicePoint]:

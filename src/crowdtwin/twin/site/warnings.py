@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from crowdtwin.ingest.errors import nearest, quoted
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Feature, Floor, Obstacle, Zone
+from crowdtwin.twin.site.alerting import alerting_warnings
 from crowdtwin.twin.site.document import Document
 from crowdtwin.twin.site.errors import Diagnostic, is_file
 from crowdtwin.twin.site.geojson import Drawing
@@ -27,6 +28,7 @@ def site_warnings(site: Site, document: Document, drawing: Drawing | None) -> It
     """The warnings for a site that has no errors."""
     yield from _loose_entries(site, document)
     yield from source_warnings(site, document)
+    yield from alerting_warnings(site, document)
     yield from _unusable_backdrops(site, document)
     if drawing and site.space:
         yield from _shared_ids(drawing)

@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.rewrite import rewritten
 
-# The keys of findings. One that ends in a comma goes on with the sensor's source and line.
-_ZONE_FINDINGS = ("capacity {}", "surge-{}", "sensor (None, {!r},")
-_DOOR_FINDINGS = ("surge-{}", "sensor gain {}", "sensor ({!r}, None,")
+# The keys of findings. One that ends in a comma goes on with a sensor's source and line, or a rule.
+_ZONE_FINDINGS = ("capacity {}", "surge-{}", "sensor (None, {!r},", "rule ('zone', {!r},")
+_DOOR_FINDINGS = ("surge-{}", "sensor gain {}", "sensor ({!r}, None,", "rule ('door', {!r},")
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Renaming:
         return f"{self.zone(zone)}\n{self.door(door)}\n{rest}"
 
     def _finding(self, key: str) -> str:
-        if not key.startswith(("capacity ", "surge-", "sensor ")):
+        if not key.startswith(("capacity ", "surge-", "sensor ", "rule ")):
             return key
         for forms, ids in ((_ZONE_FINDINGS, self.zones), (_DOOR_FINDINGS, self.doors)):
             for form, (old, new) in product(forms, ids.items()):

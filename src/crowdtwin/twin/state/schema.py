@@ -33,6 +33,7 @@ REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
     "health": ("state",),
     "sensors": ("state",),
     "alerts": ("book",),
+    "rules": ("durations",),
     "situation": ("told",),
     "schedule-file": ("entries",),
     "receipts": ("times",),

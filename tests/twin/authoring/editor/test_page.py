@@ -277,3 +277,40 @@ def test_fingers_draw_and_pinch_on_a_tablet(editing, tmp_path):
     assert [shape_of(tmp_path, "obstacle", index).area for index in (0, -1)] == pytest.approx(
         [12.5] * 2, abs=0.5
     )
+
+
+def test_a_rule_is_added_follows_its_zone_and_is_deleted(editing, tmp_path):
+    with editing() as user:
+        user.button("Add a rule").click()
+        user.fill("Name", "packed")
+        user.choose("Watch", "Density")
+        user.choose("Where", "zone hall")
+        user.fill("Above, people per m²", "2,5")
+        user.fill("Lasting, min", "2")
+        user.fill("Hours", "weekends")
+        expect(user.page.locator(".side .finding")).to_contain_text("cannot read the hours")
+        user.fill("Hours", "Sa-Su 10:00-18:00")
+        user.choose("Severity", "Critical")
+        user.fill("What to do", "open the side gate")
+        user.save()
+        (rule,) = load_site(tmp_path).settings.rules
+        assert (rule.id, rule.watch, rule.zone, rule.above, rule.lasting) == (
+            "packed",
+            "density",
+            "hall",
+            2.5,
+            120,
+        )
+        assert (rule.hours, rule.severity, rule.instruction) == (
+            "Sa-Su 10:00-18:00",
+            "critical",
+            "open the side gate",
+        )
+        user.pick("hall")
+        user.fill("Name", "foyer")
+        user.save()
+        assert load_site(tmp_path).settings.rules == (replace(rule, zone="foyer"),)
+        user.pick("packed")
+        user.button("Delete").click()
+        user.save()
+        assert "rules" not in site_file(tmp_path)

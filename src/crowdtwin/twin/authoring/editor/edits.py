@@ -12,6 +12,7 @@ from crowdtwin.twin.site.geojson import MAX_FEATURES
 from crowdtwin.twin.site.rules import MAX_STOREYS
 from crowdtwin.twin.site.schema import Backdrop
 from crowdtwin.twin.site.settings.cameras import CameraEntry
+from crowdtwin.twin.site.settings.rules import MAX_RULES, RuleEntry
 from crowdtwin.twin.site.settings.sources import Place, SourceEntry
 from crowdtwin.twin.site.site import Site
 
@@ -81,11 +82,29 @@ class EditedSensor(EditModel):
     storey: Text | None = None
 
 
+class EditedRule(EditModel):
+    """An entry of `rules`, whose values the site's own checks judge. Null is a key's default."""
+
+    id: Text
+    watch: Text
+    above: float | None = None
+    zone: Text | None = None
+    door: Text | None = None
+    service: Text | None = None
+    direction: Text | None = None
+    ahead: float | None = None
+    lasting: float | None = None
+    hours: Text | None = None
+    severity: Text | None = None
+    instruction: Text | None = None
+
+
 class SiteEdit(EditModel):
     revision: Text = Field(description="Of the files that it was opened from.")
     shapes: tuple[EditedShape, ...] = Field(max_length=2 * MAX_FEATURES)
     backdrops: tuple[Backdrop, ...] = Field(max_length=MAX_STOREYS)
     sensors: tuple[EditedSensor, ...] = Field(max_length=_MAX_SENSORS)
+    rules: tuple[EditedRule, ...] | None = Field(None, max_length=MAX_RULES, description="Null leaves them.")
 
 
 def draft_of(site: Site, revision: str) -> SiteEdit:
@@ -96,7 +115,13 @@ def draft_of(site: Site, revision: str) -> SiteEdit:
         shapes=tuple(EditedShape(origin=index, **keys) for index, keys in enumerate(_shapes(site))),
         backdrops=settings.backdrops,
         sensors=(*map(_source, settings.sources), *map(_camera, settings.cameras)),
+        rules=tuple(EditedRule(**non_defaults(rule)) for rule in settings.rules),
     )
+
+
+def non_defaults(entry: Backdrop | Place | RuleEntry) -> dict[str, Any]:
+    """Its fields that differ from their defaults."""
+    return {key: part for key, part in asdict(entry).items() if part != getattr(type(entry), key, None)}
 
 
 def _shapes(site: Site) -> list[dict[str, Any]]:

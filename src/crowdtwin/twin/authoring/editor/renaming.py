@@ -17,6 +17,8 @@ from crowdtwin.twin.state.renaming import Renaming
 _BOOKED_AHEAD = 365 * DAY  # chosen
 _PASSAGES = {feature.kind for feature in (Door, Link, Stairs, Escalator, Lift)}
 _POINT = {"zone": Zone.kind, "door": Door.kind}
+_RULE = {**_POINT, "service": ServicePoint.kind}
+_ROUTE = {"zones": Zone.kind}
 _JOURNEY = {"entrances": Door.kind, "exits": Door.kind}
 _STEP = {"serve": ServicePoint.kind, "walk": Zone.kind, "wait": Zone.kind, "browse": Zone.kind}
 
@@ -26,7 +28,7 @@ Entry = Any  # a mapping of the site file
 def renamed_references(
     content: Entry, old: SiteEdit, new: SiteEdit
 ) -> list[tuple[Entry, str, str | list[str]]]:
-    """Each entry and key of `polled`, levers and journeys that names a renamed shape, with its new value."""
+    """Each other entry and key of the site file that names a renamed shape, with its new value."""
     ids = _new_ids(old, new)
     changes: list[tuple[Entry, str, str | list[str]]] = []
     for entry, kinds in _naming_entries(content):
@@ -59,6 +61,8 @@ def _naming_entries(content: Entry) -> Iterator[tuple[Entry, Mapping[str, str]]]
         yield from ((lever, {"at": kind, "to": Door.kind}) for kind in kinds)
     for device in content.get("polled") or ():
         yield from ((point, _POINT) for point in device["points"])
+    yield from ((rule, _RULE) for rule in content.get("rules") or ())
+    yield from ((route, _ROUTE) for route in content.get("routes") or ())
     for journey in (content.get("behaviours") or {}).get("journeys") or ():
         yield journey, _JOURNEY
         yield from ((step, _STEP) for step in journey.get("steps") or ())

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from typing import Any
 
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
@@ -10,10 +9,8 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.sources.readings import FIRST
 from crowdtwin.sim.plan import GROUND, Door, Zone
-from crowdtwin.twin.authoring.editor.edits import VIDEO, EditedSensor, EditedShape, SiteEdit
+from crowdtwin.twin.authoring.editor.edits import VIDEO, EditedSensor, EditedShape, SiteEdit, non_defaults
 from crowdtwin.twin.authoring.editor.yaml_text import node, put
-from crowdtwin.twin.site.schema import Backdrop
-from crowdtwin.twin.site.settings.sources import Place
 
 LISTS = {Zone.kind: "zones", Door.kind: "doors"}
 SENSOR_KEYS = frozenset(
@@ -111,8 +108,8 @@ def rewrite_backdrops(tree: CommentedMap, old: SiteEdit, new: SiteEdit) -> None:
     for index, backdrop in enumerate(new.backdrops):
         is_old = index < len(entries)
         entry = entries[index] if is_old else _add(tree, "backdrops", {})
-        before = _unusual(old.backdrops[index], Backdrop) if is_old else {}
-        for key, value in _changes(before, _unusual(backdrop, Backdrop)).items():
+        before = non_defaults(old.backdrops[index]) if is_old else {}
+        for key, value in _changes(before, non_defaults(backdrop)).items():
             put(entry, key, value)
     for entry in entries[len(new.backdrops) :]:
         _remove(tree, "backdrops", entry)
@@ -163,16 +160,28 @@ def _sensor_keys(sensor: EditedSensor) -> Json:
         "doors": sensor.doors or None,
         "invert": is_all or sensor.inverted or None,
         "zones": sensor.zones or None,
-        "place": sensor.place and _unusual(sensor.place, Place),
+        "place": sensor.place and non_defaults(sensor.place),
         "image": sensor.image,
         "ground_points": sensor.ground_points or None,
         "storey": sensor.storey,
     }
 
 
-def _unusual(value: Backdrop | Place, kind: type) -> Json:
-    """Its fields that differ from their defaults."""
-    return {key: part for key, part in asdict(value).items() if part != getattr(kind, key, None)}
+def rewrite_rules(tree: CommentedMap, old: SiteEdit, new: SiteEdit) -> None:
+    """A rule is known by its id, and one with a new id by its place in the list."""
+    if new.rules is None:
+        return
+    known = list(zip(old.rules or (), tree.get("rules") or (), strict=True))
+    unclaimed = {rule.id: (rule, entry) for rule, entry in known}
+    kept = {rule.id for rule in new.rules}
+    for index, rule in enumerate(new.rules):
+        is_renamed = rule.id not in unclaimed and index < len(known) and known[index][0].id not in kept
+        found = unclaimed.pop(known[index][0].id if is_renamed else rule.id, None)
+        entry = found[1] if found else _add(tree, "rules", {})
+        for key, value in _changes(found[0].model_dump() if found else {}, rule.model_dump()).items():
+            put(entry, "for" if key == "lasting" else key, value)
+    for _, entry in unclaimed.values():
+        _remove(tree, "rules", entry)
 
 
 def _changes(before: Json, after: Json) -> Json:

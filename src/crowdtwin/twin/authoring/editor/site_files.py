@@ -38,6 +38,7 @@ class EditProblem:
     place: str  # in the files
     shape: int | None = None  # the index in the draft of the shape that it concerns
     sensor: str | None = None
+    rule: str | None = None
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,7 @@ class SiteFiles:
         rewriting.rewrite_sensors(text.tree, self.draft, draft)
         for entry, key, value in renamed_references(text.tree, self.draft, draft):
             put(entry, key, value)
+        rewriting.rewrite_rules(text.tree, self.draft, draft)
         if (content := text.content()) != untouched:
             files[self.file] = content
         return files, text.tree
@@ -139,7 +141,7 @@ def _free_plan_name(folder: Path) -> Path:
 
 def _rest(content: Any) -> dict[str, object]:
     """What a draft has no say in."""
-    rest = {key: content[key] for key in content.keys() - {"plan", "backdrops", *LISTS.values()}}
+    rest = {key: content[key] for key in content.keys() - {"plan", "backdrops", "rules", *LISTS.values()}}
     for key in _SENSOR_LISTS:
         entries = [entry for entry in content.get(key, ()) if not rewriting.is_removable(entry)]
         rest[key] = [{name: entry[name] for name in entry.keys() - SENSOR_KEYS} for entry in entries]
@@ -166,7 +168,7 @@ def _findings(
     drawn = [index for index, shape in enumerate(draft.shapes) if shape.is_drawn]
     named = {(LISTS.get(shape.kind), shape.id): index for index, shape in enumerate(draft.shapes)}
     for diagnostic in errors:
-        shape = sensor = None
+        shape = sensor = rule = None
         match diagnostic.keys:
             case ("features", int(index)):
                 shape = drawn[index]
@@ -174,5 +176,9 @@ def _findings(
                 shape = named.get((key, tree[key][index].get("id")))
             case ("sources" | "cameras" as key, int(index), *_):
                 sensor = str(tree[key][index].get("id"))
+            case ("rules", int(index), *_):
+                rule = str(tree["rules"][index].get("id"))
         place = ", ".join(filter(None, (diagnostic.file.name, diagnostic.place)))
-        yield EditProblem(severity=severity, cause=diagnostic.cause, place=place, shape=shape, sensor=sensor)
+        yield EditProblem(
+            severity=severity, cause=diagnostic.cause, place=place, shape=shape, sensor=sensor, rule=rule
+        )

@@ -58,6 +58,7 @@ class FlowEstimator:
         self._calls = Calls(self._doors, section(memory, "calls"))
         self._stays = StayCalibration(regions)
         self._visits = NO_VISITS
+        self._passed = np.zeros(len(regions.door))  # [link]: people since the start
         self._looked_at = -NEVER
 
     def learn(self, people: People, situation: Situation, counts: Numbers, failed: Mask) -> None:
@@ -74,14 +75,11 @@ class FlowEstimator:
         passages = look.passages
         self._capacities.add(now / SECOND, passages.link, passages.was_slow)
         was_off = now - since > _LULL and len(passages.link) >= _SUDDEN_CROWD
+        if not was_off:
+            np.add.at(self._passed, passages.link, 1)
         if situation.mode is Mode.EVACUATION or was_off or now - since > _LONGEST_LULL:
             return
-        is_blind = (
-            np.append(failed @ regions.zones > 0, False)
-            if failed.any()
-            else np.zeros(regions.count + 1, bool)
-        )
-        is_seen = ~(is_blind[regions.source] | is_blind[regions.target])
+        is_seen = self._is_seen(failed)
         is_seen &= ~self._is_restricted(situation, now, CATCHING_UP)  # a measure is not how people behave
         self._learn_turns(passages, is_seen, counts, now, since)
         entrances = self._alternatives.entrances
@@ -96,6 +94,15 @@ class FlowEstimator:
                 since = until
             counted = np.bincount(passages.link, minlength=len(regions.door))[entrances].astype(float)
             self._inflow.add(now, (now - since) / SECOND, counted, is_usual)
+
+    def door_totals(self, failed: Mask) -> dict[str, Numbers]:
+        """By door, the people who have been seen to pass in and out; NaN while it is out of sight."""
+        regions = self._regions
+        passed = np.where(self._is_seen(failed), self._passed, np.nan)
+        return {
+            door: np.bincount(~regions.inward[links], passed[links], 2).astype(float)
+            for door, links in regions.links_of.items()
+        }
 
     def estimate(
         self, people: People, situation: Situation, counts: Numbers, duration: float
@@ -176,6 +183,15 @@ class FlowEstimator:
         at = self._door_of[self._alternatives.entrances]
         usual = np.bincount(at + 1, self._inflow.usual(now) * seconds, len(self._doors) + 1).astype(float)[1:]
         self._calls.add(now / SECOND, door[inward], door[~inward], passages.stay[~inward], usual)
+
+    def _is_seen(self, failed: Mask) -> Mask:
+        """[link]: no source has failed on either side."""
+        regions = self._regions
+        is_blind = np.zeros(regions.count + 1, bool)
+        if failed.any():
+            is_blind[:-1] = failed @ regions.zones > 0
+        is_seen: Mask = ~(is_blind[regions.source] | is_blind[regions.target])
+        return is_seen
 
     def _by_link(self, by_door: Mask) -> Mask:
         marked: Mask = np.append(by_door, False)[self._door_of]

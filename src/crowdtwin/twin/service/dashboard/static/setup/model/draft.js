@@ -1,4 +1,4 @@
-// The site as it is being edited: `{ storeys, shapes, backdrops, sensors }`, each part with a `key` of its own.
+// The site as it is being edited: `{ storeys, shapes, backdrops, sensors, rules }`, each part with a `key` of its own.
 // Every edit gives a new draft, so that undo is a list of old ones.
 
 import { mapped, minus, plus, rounded, times } from "./geometry.js";
@@ -9,15 +9,15 @@ export const FIRST_LINE = "1";
 export const UNSCALED_WIDTH = 50; // m at which a picture is shown until its scale is set
 
 const NAMED_BY_USE = ["floor", "obstacle", "coverage"];
-const PARTS = ["shapes", "backdrops", "sensors"];
+const PARTS = ["shapes", "backdrops", "sensors", "rules"];
 let lastKey = 0;
 
 export const keyed = (part) => ({ ...part, key: ++lastKey });
 
 export function draftFrom(opened) {
-  const [shapes, backdrops, sensors] = PARTS.map((list) => opened[list].map(keyed));
+  const [shapes, backdrops, sensors, rules] = PARTS.map((list) => opened[list].map(keyed));
   const storeys = [...new Set([...shapes.filter((shape) => shape.geometry), ...backdrops].map((one) => one.storey))];
-  return { storeys: storeys.length ? storeys : [GROUND], shapes, backdrops, sensors };
+  return { storeys: storeys.length ? storeys : [GROUND], shapes, backdrops, sensors, rules };
 }
 
 export const isSame = (a, b) => PARTS.every((list) => a[list] === b[list]);
@@ -58,7 +58,9 @@ export const newSensor = (id, format, more) =>
 
 export function rename(draft, key, id) {
   const { part } = find(draft, key);
-  return redirect(change(draft, key, { id }), part, id);
+  // A rule keeps the name of a place that is deleted, for with none it would watch every place.
+  const rules = draft.rules.map((rule) => (part.kind && rule[part.kind] === part.id ? { ...rule, [part.kind]: id } : rule));
+  return redirect(change({ ...draft, rules }, key, { id }), part, id);
 }
 
 export function remove(draft, key) {
@@ -99,6 +101,7 @@ export function renameStorey(draft, from, to) {
     to_storeys: shape.to_storeys?.map(follow),
   });
   return {
+    ...draft,
     storeys: draft.storeys.map(follow),
     shapes: draft.shapes.map(linked),
     backdrops: draft.backdrops.map(moved),

@@ -32,6 +32,7 @@ function bodyOf(draft, base) {
     shapes: draft.shapes.map(shape),
     backdrops: draft.backdrops.map(bare),
     sensors: draft.sensors.map(bare),
+    rules: draft.rules.map(bare),
   };
 }
 
@@ -51,7 +52,7 @@ function bodyOver(current, draft, base) {
 const withKeys = (findings, draft) =>
   findings.map((finding) => ({
     ...finding,
-    key: (draft.shapes[finding.shape] ?? draft.sensors.findLast((one) => one.id === finding.sensor))?.key,
+    key: (draft.shapes[finding.shape] ?? draft.sensors.findLast((one) => one.id === finding.sensor) ?? draft.rules.findLast((one) => one.id === finding.rule))?.key,
   }));
 
 export function useFiles(firstOpened) {

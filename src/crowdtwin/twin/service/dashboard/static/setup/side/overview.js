@@ -7,6 +7,7 @@ import * as drafts from "../model/draft.js";
 import { areaOf, isArea, lengthOf } from "../model/geometry.js";
 import { kindName, metres, squareMetres, titleOf } from "../tools.js";
 import { nameObjection } from "./common.js";
+import { newRule, ruleSummary } from "./rule.js";
 import { NewSensor, sensorKind } from "./sensor.js";
 
 const OPEN_UP_TO = 12; // rows of a group that are shown unasked
@@ -50,6 +51,13 @@ export function Overview({ editor }) {
       <${NewSensor} editor=${editor} />
     </section>
     <section>
+      <h2>Alert rules</h2>
+      <${Group} editor=${editor} noun="rule" parts=${draft.rules} detail=${ruleSummary} />
+      <div class="buttons">
+        <button class="button" onClick=${() => editor.create("rules", newRule(draft))}>Add a rule</button>
+      </div>
+    </section>
+    <section>
       <h2>Not on the plan</h2>
       <${Group}
         editor=${editor}
@@ -80,7 +88,7 @@ function Group({ editor, noun, parts, detail }) {
     <li key=${part.key}>
       <button class=${editor.faults.get(part.key)} onClick=${() => editor.open(part.key)}>
         <i
-          class=${`swatch is-${part.kind ?? "sensor"}`}
+          class=${`swatch is-${part.kind ?? (part.watch ? "rule" : "sensor")}`}
         />${part.id ? (part.kind === "coverage" ? `Seen by ${part.id}` : part.id) : `${kindName(part.kind)} ${index + 1}`}
         <span class="aside">${detail(part)}</span>
       </button>

@@ -5,15 +5,16 @@ import { FileButton, NumberField } from "../fields.js";
 import { kindName } from "../tools.js";
 import { Finding } from "./common.js";
 import { Overview } from "./overview.js";
+import { RulePanel } from "./rule.js";
 import { SensorPanel, sensorKind } from "./sensor.js";
 import { ShapePanel } from "./shape.js";
 
-const PANELS = { shapes: ShapePanel, sensors: SensorPanel, backdrops: PicturePanel };
+const PANELS = { shapes: ShapePanel, sensors: SensorPanel, backdrops: PicturePanel, rules: RulePanel };
 
 export function Side({ editor }) {
   const { list, part, findings } = editor;
   if (!part) return html`<aside class="side" key="all" aria-label="Site"><${Overview} editor=${editor} /></aside>`;
-  const title = part.kind ? kindName(part.kind) : part.format ? sensorKind(part, editor.opened) : "Plan picture";
+  const title = part.kind ? kindName(part.kind) : part.format ? sensorKind(part, editor.opened) : part.watch ? "Alert rule" : "Plan picture";
   return html`
     <aside class="side" key=${part.key} aria-label="Selection">
       <section class="head">
