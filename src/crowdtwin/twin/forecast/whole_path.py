@@ -57,10 +57,12 @@ class WholePath:
 
     def seconds_to(self, capacity: Numbers) -> Numbers:
         """[zone]: when the best guess first passes `capacity`; NaN if it never does."""
-        times, zones = self._times, np.arange(len(capacity))
+        times = self._times
+        zones = np.arange(len(capacity))
         over = self._counts - np.floor(capacity) - 0.5
         first = (over > 0).argmax(axis=0)
-        before, after = over[(first - 1).clip(min=0), zones], over[first, zones]
+        before = over[(first - 1).clip(min=0), zones]
+        after = over[first, zones]
         share = np.divide(after, after - before, out=np.zeros_like(after), where=after > before)
         seconds = times[first] - share * (times[first] - times[(first - 1).clip(min=0)])
         return np.where(after > 0, seconds, np.nan)
@@ -75,7 +77,8 @@ class WholePath:
     @cached_property
     def _counts(self) -> Numbers:
         """[time, zone]"""
-        knots, flow = np.array([0.0, *self.horizons]), self.flow
+        knots = np.array([0.0, *self.horizons])
+        flow = self.flow
         counts = _interpolated(knots, np.vstack([self.start, self.occupancy.value]), self._times)
         if flow:
             near = self._times[self._times <= flow.horizons[-1]]
@@ -94,10 +97,12 @@ class WholePath:
             counts = np.where(has_risen | np.isin(self._times, self.horizons)[:, None], counts, np.nan)
         value = np.fmax.accumulate(counts)[self._times.searchsorted(self.horizons)]
         occupancy = self.occupancy
-        below, above = occupancy.value - occupancy.low, occupancy.high - occupancy.value
+        below = occupancy.value - occupancy.low
+        above = occupancy.high - occupancy.value
         if self.flow:
             rows = len(self.flow.horizons)
-            peak, weight = self.flow.peak.widened(self.band_scale[:rows]), self.flow_weight[:rows]
+            peak = self.flow.peak.widened(self.band_scale[:rows])
+            weight = self.flow_weight[:rows]
             below[:rows] += weight * (peak.value - peak.low - below[:rows])
             above[:rows] += weight * (peak.high - peak.value - above[:rows])
         return Figures(value, value - below, value + above, occupancy.basis)

@@ -69,7 +69,8 @@ class FlowForecast:
 
     def through(self, door: str) -> Figures:
         """[horizon, in or out]: people through a door so far."""
-        passed, ways = self.passed, self.best.network.links.ways(door)
+        passed = self.passed
+        ways = self.best.network.links.ways(door)
         value, low, high = (
             np.column_stack([part[:, way].sum(axis=1) for way in ways])
             for part in (passed.value, passed.low, passed.high)

@@ -73,7 +73,8 @@ class FlowModel:
         step = step or max(duration / _STEPS, _SHORTEST_STEP)
         steps = max(ceil(duration / step - 1e-9), 1)
         self.times: Numbers = np.arange(steps + 1, dtype=np.float64) * step
-        stages, moves = network.stages, network.moves
+        stages = network.stages
+        moves = network.moves
         stay, longest, due = discretise_stays(
             stages.survival, present.stage, present.age, present.people, self.times
         )

@@ -268,7 +268,8 @@ class Calls:
         return max(float(past.parts[_ARRIVED].sum()), 0) / max(past.entries, 1)
 
     def _hazard(self, entry: ScheduleEntry) -> Numbers:
-        parts, offsets = self._past_of(entry).parts, _offsets(entry)
+        parts = self._past_of(entry).parts
+        offsets = _offsets(entry)
         prior = _PRIOR_HAZARD * (offsets[:-1] < _window(entry) - _STRAGGLING) * self._is_service(entry)
         rate = (parts[_BOARDED] + _PRIOR_EXPOSURE * prior) / (parts[_WAITED] + _PRIOR_EXPOSURE)
         return np.append(0, (rate * np.diff(offsets)).cumsum())

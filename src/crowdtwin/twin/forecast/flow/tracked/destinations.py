@@ -106,7 +106,8 @@ class Destinations:
 
     @cached_property
     def network(self) -> Network:
-        regions, index = self.regions, self.index
+        regions = self.regions
+        index = self.index
         platforms = regions.source[self._boarding]
         region = np.concatenate([index.region, np.full(len(self.alternatives.entrances), OUTSIDE), platforms])
         is_held = np.zeros((self.count, self._stride), bool)
@@ -147,7 +148,9 @@ class Destinations:
 
     def _inside(self, destination: int) -> tuple[Numbers, tuple[np.ndarray, ...]]:
         """The survival of the approaches, and the columns of their moves."""
-        index, link, is_loss = self.index, self.index.link, self._is_loss
+        index = self.index
+        link = self.index.link
+        is_loss = self._is_loss
         leaves = self._next == NONE
         arrives = leaves & ~is_loss & (self.destination_of[link] == destination)
         boards = arrives & (destination != STREET)

@@ -63,9 +63,11 @@ class Regions:
             widths[opening.door] += opening.width
         for door, before, beyond, width, shape in openings:
             if door:
-                kind, capacity = Kind.INNER_DOOR, space.door_capacities[door].flow * width / widths[door]
+                kind = Kind.INNER_DOOR
+                capacity = space.door_capacities[door].flow * width / widths[door]
             else:
-                kind, capacity = Kind.BOUNDARY, opening_capacity(width, space.settings.model.free_speed).flow
+                kind = Kind.BOUNDARY
+                capacity = opening_capacity(width, space.settings.model.free_speed).flow
             links += _both_ways(_Link(kind, door, True, before, beyond, capacity, shape))
         links += [*self._outer_doors(), *self._stairs(), *self._lifts()]
         for region, shape in enumerate(self.shapes):
@@ -147,7 +149,8 @@ class Regions:
 
         The next link is the way out by that door.
         """
-        links, metres = np.full(len(points), NONE), np.full(len(points), np.inf)
+        links = np.full(len(points), NONE)
+        metres = np.full(len(points), np.inf)
         if len(points) and self.has_outer_doors:
             (near, door), distance = self._doorways.query_nearest(
                 _geometries(points), _DOOR_REACH, return_distance=True, all_matches=False
@@ -250,7 +253,8 @@ class Regions:
 
     def _membership(self) -> csr_array:
         """[zone, region]: a region is in the zones that hold most of it."""
-        zones, shapes = self._space.zones.shapes, np.array(self.shapes, object)
+        zones = self._space.zones.shapes
+        shapes = np.array(self.shapes, object)
         zone, region = shapely.STRtree(shapes).query(zones, "intersects")
         inside = shapely.area(shapely.intersection(zones[zone], shapes[region])) > self.area[region] * 0.51
         return csr_array(

@@ -75,7 +75,8 @@ class Turns:
         self.index = TurnIndex(regions)
         self.ended = np.zeros((len(self.index.link), len(AGES)))
         if memory:
-            way_in, way_out = links[memory["way_in"]], links[memory["way_out"]]
+            way_in = links[memory["way_in"]]
+            way_out = links[memory["way_out"]]
             fits = (way_in != NONE) & (way_out != NONE) & (regions.target[way_in] == regions.source[way_out])
             np.add.at(self.ended, self.index.turn(way_in[fits], way_out[fits]), memory["ended"][fits])
         self._visits = self.index.by_approach(self.ended.sum(axis=1))

@@ -92,7 +92,8 @@ class Look:
         is_gone = np.ones(len(before.seen), bool)
         is_gone[old[is_old]] = False
         if is_gone.any() and not is_old.all():
-            gone, new = np.flatnonzero(is_gone), np.flatnonzero(~is_old)
+            gone = np.flatnonzero(is_gone)
+            new = np.flatnonzero(~is_old)
             expected = before.seen["place"][gone] + before.seen["velocity"][gone] * (self._now - last)
             ended, begun = renamed(expected, (people.x + 1j * people.y)[people.seen][new])
             old[new[begun]] = gone[ended]
@@ -135,7 +136,8 @@ class Look:
 
     def _lose(self, gone: Records) -> Records:
         """End the visits of those whose tracks have ended, and return those who are only out of sight."""
-        regions, people = self._regions, self._people
+        regions = self._regions
+        people = self._people
         is_hidden = np.isin(gone["key"], people.key[~people.seen])
         if is_hidden.any() or regions.is_stairs.any():
             gone["ahead"] = regions.beside(gone["place"] + _EXTRAPOLATION * gone["velocity"], gone["region"])
@@ -172,7 +174,8 @@ class Look:
 
     def _welcome(self, rows: Records, new: Indices, found: Indices, unseen: Records) -> Records:
         """Begin or resume the visits of those who have come into sight, and return those still unseen."""
-        regions, people = self._regions, self._people
+        regions = self._regions
+        people = self._people
         doors, metres = regions.entrance_near(rows["place"][new])
         arrived = people.arrived[people.seen][new]
         has_entered = (doors != NONE) & ~self._is_idle[doors] & arrived
@@ -195,7 +198,8 @@ class Look:
 
     def _give_up(self, unseen: Records, seen_in: Indices, counts: Numbers) -> Records:
         """End the visits of those long unseen, beyond as many as the twin believes to be hidden there."""
-        regions, people = self._regions, self._people
+        regions = self._regions
+        people = self._people
         patience = _UNSEEN_FOR + 3 * regions.length[unseen["region"]] / WALKING_SPEED
         is_late = self._now - unseen["seen_at"] > patience
         if not is_late.any():
