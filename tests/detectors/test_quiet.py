@@ -11,7 +11,7 @@ from support.incidents import ID, TIME, Incident, X, Y, lay_over, rows_of, walke
 
 from crowdtwin.detectors.checks.crush import CrushDetector
 from crowdtwin.detectors.checks.residual import ResidualDetector
-from crowdtwin.detectors.evidence import Evidence
+from crowdtwin.detectors.evidence import Evidence, MovedViews
 
 FAULT = 20.0  # s
 STALL = Incident("stall", 20, 25, 15 + 10j, 4)
@@ -65,7 +65,20 @@ def test_an_ordinary_crowd_with_a_poor_tracker_raises_none(context, baselines, r
 def test_a_knocked_camera_pauses_the_checks_that_rely_on_places(context, baselines):
     rows = lay_over(walkers(seconds=50, arrivals=2.5), replace(STALL, start=25), np.random.default_rng(0))
     assert run_detector(ResidualDetector(context, baselines), rows).alerts
-    assert not run_detector(ResidualDetector(context, baselines), shifted(rows, True)).alerts
+    floor = complex(*context.simulator.world.plane.from_plan(0, 0, 0)) + np.add.outer(
+        range(30), 1j * np.arange(20)
+    )
+
+    def alerts(rows, doubted):
+        def alter(evidence):
+            return replace(evidence, moved=MovedViews(doubted=doubted.ravel()))
+
+        return run_detector(ResidualDetector(context, baselines), rows, alter=alter).alerts
+
+    assert not alerts(rows, floor)
+    assert alerts(rows, floor[:2]), "other cameras' floor is still watched"
+    fleeing = replace(STALL, kind="dispersal", start=25)
+    assert alerts(lay_over(walkers(seconds=50, arrivals=2.5), fleeing, np.random.default_rng(0)), floor)
 
 
 def test_a_queue_that_edges_forward_scores_far_below_a_stall(context, baselines):

@@ -109,6 +109,13 @@ class SensorFault(NamedTuple):
     source: str = ""  # empty for a fault of a whole door
 
 
+class MovedViews(NamedTuple):
+    """Places, as x + iy, at which baselines mislead because a camera has been moved."""
+
+    doubted: Points = np.zeros(0, complex)  # for as long as it is, or may be, out of place
+    accepted: Points = np.zeros(0, complex)  # once, when its new view is accepted
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     time: int
@@ -121,6 +128,7 @@ class Evidence:
     particles: tuple[Particles, ...] = ()  # of every camera, since the evidence before
     faults: tuple[SensorFault, ...] = ()  # of cameras and counters alike
     # Known causes of unusual movement.
+    moved: MovedViews = field(default_factory=MovedViews)
     evacuating: bool = False
     announced_zones: frozenset[str] = frozenset()  # something scheduled moves crowds there now
     doors_changed_at: int | None = None

@@ -72,6 +72,9 @@ class PlaceTable:
         sums[_PENDING] = sums[_CURRENT]
         sums[_CURRENT] = 0
 
+    def forget(self, is_outdated: Callable[[Points], Mask]) -> None:
+        self.learned[is_outdated(self._centres)] = 0
+
     def state_dict(self) -> StateDict:
         return {**places_in_plan(self._plane, self._centres), "sums": self.learned.copy()}
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,7 +69,15 @@ class ZoneLevels(Observation):
     counts: Numbers
 
 
-@stored("VelocityField", velocity="velocity", moving="moving", size="size", view="view", tracked="tracked")
+@stored(
+    "VelocityField",
+    velocity="velocity",
+    moving="moving",
+    size="size",
+    view="view",
+    tracked="tracked",
+    edges="edges",
+)
 @dataclass(frozen=True, kw_only=True)
 class VelocityField(Observation):
     """A camera's optical flow, in square cells. No rows: it has a picture, but the motion is unknown."""
@@ -79,6 +87,8 @@ class VelocityField(Observation):
     size: tuple[int, int]  # the picture's width and height, in pixels
     view: int = 0  # changes when the camera comes to show another scene
     tracked: bool = False  # the same picture also gave a TrackFrame
+    # [row, column]: every few seconds a coarse map of the scene's fixed edges; otherwise no rows.
+    edges: NDArray[np.uint8] = field(default_factory=lambda: np.zeros((0, 0), np.uint8))
 
 
 @stored(

@@ -16,7 +16,7 @@ from crowdtwin.detectors.sampling.samples import Samples
 from crowdtwin.detectors.sampling.tracks import TrackSampler
 from crowdtwin.detectors.scanning.scanner import Scanner
 
-_AFTER_CHANGE = 180.0  # s for which baselines mislead after a door changes or a camera shifts; chosen
+_AFTER_CHANGE = 180.0  # s for which baselines mislead after a door changes; chosen
 
 
 class ResidualDetector(Detector):
@@ -36,13 +36,14 @@ class ResidualDetector(Detector):
             return Assessment()
         (sampler, scanner) = self._parts
         now = evidence.time / 1e6
+        scanner.follow_moves(evidence.moved)
         if evidence.evacuating:
             self._evacuated_at = now
         doors_changed_at = -math.inf if evidence.doors_changed_at is None else evidence.doors_changed_at / 1e6
 
         def scan(time: float, samples: Samples | None, duration: float | None = None) -> None:
             if samples is not None and time - self._evacuated_at > AFTER_EVACUATION:
-                baselines_hold = now - max(sampler.shifted_at, doors_changed_at) > _AFTER_CHANGE
+                baselines_hold = now - doors_changed_at > _AFTER_CHANGE
                 scanner.scan(time, samples, evidence, baselines_hold=baselines_hold, duration=duration)
 
         for age, duration, tracked in evidence.earlier:

@@ -36,9 +36,6 @@ _MAX_LEG_RATIO = 1.25  # the largest ratio that is kept between two legs
 
 _JITTER = 1.5  # m/s, which position noise of 0.2 m gives at 1.25 Hz; chosen
 
-_SHIFT = 0.8  # m/s of a jump that most people share when a camera is knocked
-_SHIFT_PEOPLE = 6  # who must be in view to tell that
-
 
 class TrackSampler:
     """Times are seconds since the epoch."""
@@ -49,7 +46,6 @@ class TrackSampler:
         self._segmenter = LegSegmenter()
         self._blank = np.zeros(0, PERSON)  # drawn once, which costs more than their forces
         self._sampled_at = -np.inf
-        self.shifted_at = -np.inf  # s: when the whole picture last jumped
 
     def sample(self, now: float, tracked: Tracked) -> Samples | None:
         """None when it is too soon after the last time, or nothing has been measured since."""
@@ -65,8 +61,6 @@ class TrackSampler:
         return self._samples(time, self._segmenter.legs(time, tracked.key), tracked)
 
     def _samples(self, now: float, legs: Legs, tracked: Tracked) -> Samples:
-        if _shifted(legs.velocity):
-            self.shifted_at = now
         earlier, velocity, reliability = _summarise(legs.velocity, legs.duration)
         intent, familiar, choice = self._routes.expect(legs.place, earlier, velocity)
         midway, observed, drift = _departures(legs.velocity, legs.duration, intent)
@@ -169,13 +163,3 @@ def _common_part(latest: complex, earlier: complex) -> tuple[complex, complex]:
 @routine
 def _unit(vector: complex) -> complex:
     return vector * (1 / max(math.sqrt(vector.real**2 + vector.imag**2), 1e-9))
-
-
-@routine
-def _shifted(velocities: Points) -> bool:
-    """Whether most people made the same jump in the last leg but one, and then went on as before."""
-    if len(velocities) < _SHIFT_PEOPLE:
-        return False
-    jumps = np.array([_common_part(way[1] - way[0], way[1] - way[2])[0] for way in velocities])
-    common = jumps.mean()
-    return bool(abs(common) >= _SHIFT and (np.abs(jumps - common) < abs(common) / 2).mean() > 0.5)

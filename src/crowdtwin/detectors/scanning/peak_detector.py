@@ -63,16 +63,26 @@ class PeakDetector:
         self.withheld: list[Peak] = []  # of the latest scan: those that only a false alert keeps from opening
 
     def peaks(
-        self, frame: SampleFrame, fields: SiteFields, confidence: float, false_alerts: Sequence[FalseAlert]
+        self,
+        frame: SampleFrame,
+        fields: SiteFields,
+        confidence: float,
+        in_doubt: Mask,
+        false_alerts: Sequence[FalseAlert],
     ) -> list[Peak]:
-        """The peaks that score at least HOLD_SCORE. `confidence`, 0 to 1, is how far the baselines hold."""
+        """The peaks that score at least HOLD_SCORE.
+
+        `confidence`, 0 to 1, is how far the baselines hold. In the cells `in_doubt` they do not.
+        """
         signature = self._signature
         cells, scores = signature.scan(frame)
         self.score = 0.0
         self.withheld = []
         if not len(cells):
             return []
-        scores = scores / (1 + self._allowance[cells]) * (confidence if signature.needs_baseline else 1)
+        scores = scores / (1 + self._allowance[cells])
+        if signature.needs_baseline:
+            scores *= confidence * ~in_doubt[cells]
         self._highest[cells] = np.maximum(self._highest[cells], scores * ~frame.in_incident[cells])
         scores /= self._threshold
         self.score = float(scores.max())

@@ -8,7 +8,7 @@ import shapely
 from crowdtwin.base.arrays import Mask, Points
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.detectors.detector import MOTION_BUDGET_SHARE, DetectorContext
-from crowdtwin.detectors.evidence import Evidence
+from crowdtwin.detectors.evidence import Evidence, MovedViews
 from crowdtwin.detectors.findings import Assessment, SiteFields
 from crowdtwin.detectors.grid import FieldGrid
 from crowdtwin.detectors.sampling.routes import RouteModel
@@ -34,6 +34,7 @@ _MAX_STEP = 1.5  # s that one set of samples can stand for
 _TIMEOUT = 5.0  # s without samples, after which the last score no longer stands
 _WARM_UP = (60.0, 300.0)  # s with people in view, over which the signatures that need baselines fade in
 _MAX_EXCLUSION = 900.0  # s after which an incident that goes on is learned from
+_MOVED_REACH = 3.0  # m round the places of a moved camera; chosen
 
 
 class Scanner:
@@ -59,6 +60,23 @@ class Scanner:
         self._score = 0.0
         self._fields: SiteFields | None = None
         self._window = LearningWindow(np.ones(self._grid.size, bool))
+        self._in_doubt: Mask = np.zeros(self._grid.size, bool)  # cells without a valid baseline
+        self._has_doubts = False
+        self._relearned_at = np.zeros(self._grid.size)  # the age at which each cell's baseline holds again
+
+    def follow_moves(self, moved: MovedViews) -> None:
+        """Neither use nor learn baselines where a camera is out of place. Forget them if it is accepted."""
+        if len(moved.accepted):
+            cells = self._near(moved.accepted)
+            self._baseline.forget(cells)
+            self.routes.table.forget(lambda places: cells[self._grid.cells(places)])
+            self._relearned_at[cells] = self._age + _WARM_UP[1]
+        elif not (len(moved.doubted) or self._has_doubts):
+            return
+        self._in_doubt = self._near(moved.doubted)
+        self._window.incident_free &= ~self._in_doubt
+        self._in_doubt |= self._relearned_at > self._age
+        self._has_doubts = bool(self._in_doubt.any())
 
     def scan(
         self,
@@ -96,7 +114,7 @@ class Scanner:
         peaks = [
             peak
             for detector in self._peak_detectors.values()
-            for peak in detector.peaks(frame, self._fields, confidence, evidence.false_alerts)
+            for peak in detector.peaks(frame, self._fields, confidence, self._in_doubt, evidence.false_alerts)
         ]
         self._score = max(detector.score for detector in self._peak_detectors.values())
         self._update_incidents(now, peaks)
@@ -144,6 +162,9 @@ class Scanner:
             for detector in self._peak_detectors.values():
                 detector.end_window(window)
             self._window = LearningWindow(np.ones(self._grid.size, bool))
+
+    def _near(self, places: Points) -> Mask:
+        return np.asarray(self._grid.spread(places, _MOVED_REACH, np.ones(len(places)))[0] > 0)
 
     def _around(self, peaks: list[Peak]) -> Mask:
         cells = np.zeros(self._grid.size, bool)

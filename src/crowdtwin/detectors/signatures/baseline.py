@@ -92,6 +92,11 @@ class FieldBaseline:
         self._current.clear()
         self.periods.end_window(seconds, lambda places: incident_free[self._grid.cells(places)])
 
+    def forget(self, cells: Mask) -> None:
+        for field in self._sums.values():
+            field[cells] = 0
+        self.periods.forget(lambda places: cells[self._grid.cells(places)])
+
     def state_dict(self) -> StateDict:
         cells = np.flatnonzero(sum(self._sums.values(), self._blank()))
         return {

@@ -1,4 +1,4 @@
-"""Turn one camera's pictures into observations. No pixel leaves this module."""
+"""Turn one camera's pictures into observations. No picture leaves this module."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.homography import Homography
 from crowdtwin.ingest.observations import MAX_VIDEO_TRACK_GAP, Observation, TrackFrame, VelocityField
 from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.ingest.video.edges import EdgeMapper
 from crowdtwin.ingest.video.flow import FlowEstimator
 from crowdtwin.ingest.video.pictures import (
     MAX_PEOPLE,
@@ -47,6 +48,7 @@ class CameraPipeline:
     def __init__(self, source: str, placement: CameraPlacement | None = None) -> None:
         self._source = source
         self._meter = FlowEstimator()
+        self._edges = EdgeMapper()
         self._people = placement and _People(source, placement)
 
     def see(self, time: int, picture: Picture) -> list[Observation]:
@@ -62,6 +64,7 @@ class CameraPipeline:
             size=(picture.shape[1], picture.shape[0]),
             view=self._meter.view,
             tracked=tracks is not None,
+            edges=self._edges.see(time, picture),
         )
         return [tracks, field] if tracks else [field]
 

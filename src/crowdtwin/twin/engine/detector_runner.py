@@ -14,6 +14,7 @@ from crowdtwin.detectors.evidence import (
     EarlierFrame,
     Evidence,
     FalseAlert,
+    MovedViews,
     Particles,
     SensorFault,
     Tracked,
@@ -129,6 +130,7 @@ class DetectorRunner:
         counts: CountEvidence,
         particles: tuple[Particles, ...],
         faults: tuple[SensorFault, ...],
+        moved: MovedViews,
         situation: Situation,
     ) -> None:
         self._announcements.follow(now, situation)
@@ -141,6 +143,7 @@ class DetectorRunner:
             counts=counts,
             particles=particles,
             faults=faults,
+            moved=moved,
             evacuating=situation.mode is Mode.EVACUATION,
             announced_zones=self._announcements.zones,
             doors_changed_at=situation.doors_changed_at,

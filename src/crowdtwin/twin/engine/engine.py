@@ -31,7 +31,7 @@ from crowdtwin.twin.site.zone_facts import ZoneFacts
 from crowdtwin.twin.state.failures import Bulkhead, failures_of
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.memory import Memory
-from crowdtwin.twin.state.situation import Action, ExpectSensors, HeadCount, Situation
+from crowdtwin.twin.state.situation import AcceptView, Action, ExpectSensors, HeadCount, Situation
 
 Input = Observation | Action | Rejection | MessageOutcome | Forecast
 
@@ -140,7 +140,7 @@ class Engine:
             skill=self._verification.skill(self.now),
             situation=self._situation,
             sources=self.sensors.ledger.sources(self._health.sources(self.now)),
-            faults=self._health.faults,
+            faults=self._health.faults + self._layers.views.faults,
             checks_off=self._layers.checks_off(),
             biases=self._layers.zones.biases(),
             passed=self._layers.zones.passed(self.now),
@@ -157,6 +157,7 @@ class Engine:
                 self._layers.training,
                 self._layers.grouping,
                 self._rules.bulkhead,
+                self._layers.watching,
                 self._accepting,
                 self._verifying,
                 self._reviewing,
@@ -262,6 +263,8 @@ class Engine:
                 return events
             case HeadCount():
                 self._layers.zones.head_count(self.now, item.zone, item.count)
+            case AcceptView():
+                self._layers.views.accept(self.now, item.source)
             case ExpectSensors():
                 self._health.expect_declared(self.now)
             case Action():
@@ -289,7 +292,8 @@ class Engine:
                 zones=self._detectors.zone_state(now, layers.occupancy(now)[0].value, self._forecast),
                 counts=layers.zones.evidence(now),
                 particles=layers.fields.take_particles(),
-                faults=self._health.faults,
+                faults=self._health.faults + self._layers.views.faults,
+                moved=layers.views.take_views(),
                 situation=self._situation,
             )
             self._rules.wake(now)

@@ -9,8 +9,10 @@ from crowdtwin.base.arrays import Mask, Numbers, Points
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.detectors.evidence import EarlierFrame
 from crowdtwin.detectors.findings import SiteFields
+from crowdtwin.ingest.observations import VelocityField
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.engine.frame_rates import FrameRates
+from crowdtwin.twin.estimation.camera_moves.monitor import CameraMoveMonitor
 from crowdtwin.twin.estimation.fusion import OccupancyFusion
 from crowdtwin.twin.estimation.groups import GroupGraph
 from crowdtwin.twin.estimation.optical_flow.layer import FieldLayer
@@ -40,6 +42,8 @@ class Layers:
         self.zones = ZoneLayer(site, memory.section("zones"), health)
         self.zone_forecaster = ZoneForecaster(site, self.zones, memory.section("zones"))
         self.fields = FieldLayer(site)
+        self.views = CameraMoveMonitor(site, memory.section("views"))
+        self.watching = Bulkhead("check for moved cameras", site.name)
         self.training = Bulkhead("forecast training", site.name)
         self.grouping = Bulkhead("group detection", site.name)
         self._rates = FrameRates()
@@ -47,11 +51,14 @@ class Layers:
 
     @property
     def next_due(self) -> int:
-        return min(self.fields.next_due, *(layer.next_due for layer in self._all))
+        return min(self.fields.next_due, self.views.next_due, *(layer.next_due for layer in self._all))
 
     def observe(self, observation: Measurement) -> None:
         self._rates.observe(observation)
         self.fields.observe(observation)
+        if isinstance(observation, VelocityField):
+            with self.watching:
+                self.views.see_picture(observation)
         for layer in self._all:
             layer.observe(observation)
 
@@ -108,7 +115,10 @@ class Layers:
 
     def state_dict(self) -> dict[str, StateDict]:
         """Sections of the memory, by name."""
-        return {"zones": {**self.zones.state_dict(), **self.zone_forecaster.state_dict()}}
+        return {
+            "zones": {**self.zones.state_dict(), **self.zone_forecaster.state_dict()},
+            "views": self.views.state_dict(),
+        }
 
     def adopt(self, past: "Layers") -> None:
         """Take what the zones of another run of this site have learned, but nothing of who was there."""
@@ -141,6 +151,8 @@ class LayersWithPlan(Layers):
     def tick(self, now: int, situation: Situation) -> None:
         if self._agents.next_due <= now:
             self._agents.tick(now)
+            with self.watching:
+                self.views.see_tracks(now, *self._agents.tracks)
             with self.grouping:
                 self._groups.follow(self._agents.people(now))
             in_view = self._agents.watched & ~self._agents.failed

@@ -24,10 +24,12 @@ from crowdtwin.twin.alerts.actions import (
 )
 from crowdtwin.twin.engine.actions import check_action
 from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.estimation.camera_moves.monitor import moved_key
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.schema import Name, RequestBody, body_model
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import (
+    AcceptView,
     Action,
     HeadCount,
     LiftMeasures,
@@ -46,6 +48,7 @@ ACTIONS: dict[str, type[Action]] = {
     "mode": SetMode,
     "door": SetDoor,
     "head-count": HeadCount,
+    "accept-view": AcceptView,
     "schedule": Schedule,
     "take-measure": TakeMeasure,
     "lift-measures": LiftMeasures,
@@ -167,6 +170,8 @@ def _check_against_alerts(action: Action, snapshot: Snapshot) -> None:
             _check_event(action.alert, None, snapshot)
         case Mute() if action.seq is not None:
             raise InputError("`seq` needs the `alert` that it belongs to")
+        case AcceptView() if all(fault.key != moved_key(action.source) for fault in snapshot.faults):
+            raise InputError(f"no camera {quoted(action.source)} is known to have been moved")
         case RaiseTestAlert() if sum(alert.test for alert in snapshot.alerts) >= _MAX_TESTS:
             raise InputError(f"{_MAX_TESTS} test alerts are open: wait until one closes")
 

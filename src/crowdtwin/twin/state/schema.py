@@ -32,6 +32,7 @@ REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
     ),
     "health": ("state",),
     "sensors": ("state",),
+    "views": ("state",),
     "alerts": ("book",),
     "rules": ("durations",),
     "situation": ("told",),
@@ -84,6 +85,7 @@ REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
 
 # Keys that appear once there is something to store under them. `*` stands for a camera's id.
 OPTIONAL_KEYS: Mapping[str, tuple[str, ...]] = {
+    "views": ("origin", "storeys", "traffic.*", "edges.*"),
     "detector.flow": ("tail.*",),
     "detector.residual": (
         *_under("place", "fleeing presence running standing halted drawn traffic swerving"),

@@ -80,6 +80,14 @@ class ExpectSensors(Action):
     """A live twin has begun to listen, so each sensor that the site file lists should connect."""
 
 
+@stored("AcceptView", source="source")
+@dataclass(frozen=True, kw_only=True)
+class AcceptView(Action):
+    """Keep a camera that has been moved where it is, and learn what is usual in its view anew."""
+
+    source: str
+
+
 @stored("HeadCount", zone="zone", count="count")
 @dataclass(frozen=True, kw_only=True)
 class HeadCount(Action):

@@ -146,6 +146,11 @@ class AgentLayer:
         return self._occupancy[1]
 
     @property
+    def tracks(self) -> tuple[Records, list[str]]:
+        """The table of tracks, to be read only, and the name of each source number in it."""
+        return self._tracks.rows, list(self._sources)
+
+    @property
     def watched(self) -> Mask:
         """The zones of which enough is in view for tracks to outweigh door counts."""
         return self._zone_counts.watched

@@ -43,6 +43,11 @@ def _add_measures(old: Mapping[str, StateDict], new: Sections) -> None:
         new["situation"]["told"] = np.frombuffer(msgspec.json.encode(situation), np.uint8)
 
 
+def _add_edges(tag: str, fields: Plain) -> None:
+    if tag == "VelocityField":
+        fields["edges"] = np.zeros((0, 0), np.uint8)
+
+
 # By the format that they read. Any section of a memory may be absent or empty.
 _MIGRATIONS = {
     1: Migration(
@@ -63,6 +68,7 @@ _MIGRATIONS = {
         journal_entry=[sensors.replace_trail],
         input=[
             alerts.upgrade_action,
+            _add_edges,
         ],
         alert_event=[alerts.upgrade_event],
     ),

@@ -2,6 +2,7 @@
 
 import { html } from "../../vendor/preact-htm.js";
 import { capitalised, counted, duration, headCount, percent } from "../../format.js";
+import { act } from "../parts/actions.js";
 import { Table } from "../parts/controls.js";
 
 const JUST_NOW = 2; // s
@@ -27,7 +28,7 @@ export function Sensors({ state, load, links = [] }) {
   return html`
     <ul class="rows">
       ${failing.map((link) => html`<${Link} key=${link.name} link=${link} />`)}
-      ${state.faults.map(({ cause }) => html`<li class="problem">${cause}</li>`)}
+      ${state.faults.map((fault) => html`<${Fault} fault=${fault} />`)}
       ${state.checks_off.map(({ notice }) => html`<li class="problem">${notice}</li>`)}
     </ul>
     ${state.sources.length === 0 && html`<p class="nothing">No source has sent anything yet.</p>`}
@@ -41,6 +42,15 @@ export function Sensors({ state, load, links = [] }) {
       ${load && html`<${Load} load=${load} />`}
     </ul>
     <${Biases} biases=${state.biases} />
+  `;
+}
+
+function Fault({ fault: { cause, key, source } }) {
+  const accept = () => act("accept-view", { source }, `The new view of ${source} is accepted.`);
+  return html`
+    <li class="problem">
+      ${cause} ${key === `moved ${source}` && html`<button onClick=${accept}>Accept the new view</button>`}
+    </li>
   `;
 }
 

@@ -1,0 +1,1 @@
+"""Notice that a camera has been moved: from its tracks, or from the edges of its picture."""
