@@ -1,16 +1,16 @@
 """Who walks with whom: a graph over the people in view, weighted by the log-odds of being companions.
 
-Each person keeps a tie to a few neighbours. With r the neighbour's offset (m), u the difference of their
-velocities and s their speed (m/s), a tie's log-odds L is a sequential probability ratio (Wald, 1945):
+Each person keeps a tie to a few neighbours. With r the neighbour's offset (m), u the recent mean difference
+of their velocities and s their speed (m/s), a tie's log-odds L is a sequential probability ratio (Wald 1945):
 
-    L' = L + w ln(companions / strangers),    w = metres walked / _STRIDE
-    companions = (_ABREAST t(r ± _SPACING across the way; _IN_LINE) + (1 - _ABREAST) t(r; _LOOSE)) t(u; σ(s))
-    strangers  = _DENSITY t(u; a wider σ(s)) + stream
+    L' = L + w (_PLACE_WEIGHT ln(f(r) / strangers) + ln(t(u; σ(s)) / t(u; a wider σ(s))))
+    w = metres walked / _STRIDE
+    f(r) = _ABREAST t(r ± _SPACING across the way; _IN_LINE) + (1 - _ABREAST) t(r; _LOOSE)
 
-where t is a bivariate Student density, and σ grows with the speed. Companions mostly walk abreast and at one
-velocity (Moussaïd et al., 2010). `stream` is a kernel estimate of the density of people with this person's
-velocity, taken ahead and behind at a distance that no party spans. So a dense stream or a moving queue
-explains its own closeness, and a compact party does not.
+where t is a bivariate Student density, and σ grows with the speed. Companions tend to walk abreast and at one
+velocity (Moussaïd et al., 2010). `strangers` is the density of people who go the same way, taken ahead and
+behind at a distance that no party spans. Where those also have this person's very velocity, and are denser
+than f, the tie fades. So a stream or a moving queue explains its own closeness, and a compact party does not.
 
 Evidence comes by the metre, so standing neither makes nor breaks a tie, and the frame rate does not matter.
 Running well above one's own pace makes none. A group is a connected part of the ties that are likely from
@@ -32,17 +32,21 @@ MAX_GROUP = 50  # people; chosen: a coach party
 
 _SPACING = 0.75  # m between two who walk abreast; cited: Zanlungo, Ikeda and Kanda (2014)
 
-# Fitted on the first half of the ETH walking pedestrians (Pellegrini et al., 2009).
-_ABREAST = 0.6  # share of companions who walk side by side
-_IN_LINE = 0.22  # m: scale of their offset from that place
-_LOOSE = 0.7  # m: scale of the offset of the others
-_SPREAD = 0.08  # m/s: scale of companions' difference in velocity, at rest
-_SPREAD_BY_SPEED = 0.1  # what each m/s of speed adds to that
-_STRANGER_SPREAD = 0.4  # the same for strangers who go the same way
-_DENSITY = 0.022  # people/m² of such strangers, where no stream is seen
-_PRIOR = -1.6  # log-odds of a new tie
-_STRIDE = 1.3  # m of walking that make one independent observation
+# Fitted on the first half of the ETH walking pedestrians (Pellegrini et al., 2009), together with
+# simulated strangers, overtakers and parties.
+_ABREAST = 0.27  # share of companions who walk side by side
+_IN_LINE = 0.2  # m: scale of their offset from that place
+_LOOSE = 0.95  # m: scale of the offset of the others
+_SPREAD = 0.025  # m/s: scale of companions' difference in velocity, at rest
+_SPREAD_BY_SPEED = 0.11  # what each m/s of speed adds to that
+_STRANGER_SPREAD = 0.25  # the same for strangers who go the same way
+_DENSITY = 0.027  # people/m² of such strangers, where none is seen
+_PRIOR = -0.9  # log-odds of a new tie
+_STRIDE = 1.7  # m of walking that make one independent observation
 _MAX_AGAINST = 1.7  # log-odds that one observation can take away, so that a tracker's jump parts nobody
+_DRIFT_METRES = 0.85  # walked, over which the difference of velocities is averaged
+_PLACE_WEIGHT = 0.85  # of the evidence of the offset, which changes little from one observation to the next
+_TRAFFIC_WEIGHT = 2.8  # of the strangers seen, since they keep to lanes
 
 # Chosen.
 _MIN_LOG_ODDS = -4.0
@@ -73,6 +77,9 @@ _MEMBER = np.dtype(
         ("age", np.float32),  # s in view
         ("pace", np.float32),  # m/s
         ("stream", np.float32),  # people/m² with this velocity
+        ("traffic", np.float32),  # people/m² who go the same way
+        ("walked", np.float32, _TIES),  # m over which the drift is averaged
+        ("drift", np.complex64, _TIES),  # m/s: the mean difference of velocities
         ("partner", np.int32, _TIES),  # rows, or _NOBODY
         ("log_odds", np.float32, _TIES),
     ]
@@ -175,8 +182,10 @@ def _weigh(members: Records, due: Indices, place: Points, velocity: Points, seco
         member["age"] += seconds
         if speed > _STANDING:
             _begin_ties(member, row, place, near[: _within_reach(grid, place, place[row], near)])
-            stream = _stream(grid, place, velocity, row, near)
-            member["stream"] = max(stream, member["stream"] * math.exp(-speed * seconds / _STREAM_METRES))
+            stream, traffic = _strangers(grid, place, velocity, row, near)
+            decay = math.exp(-speed * seconds / _STREAM_METRES)
+            member["stream"] = max(stream, member["stream"] * decay)
+            member["traffic"] = max(traffic, member["traffic"] * decay)
         partners = member["partner"]
         log_odds = member["log_odds"]
         for tie in range(_TIES):
@@ -188,26 +197,32 @@ def _weigh(members: Records, due: Indices, place: Points, velocity: Points, seco
             if abs(offset) > (_PARTED if log_odds[tie] > 0 else _REACH):
                 partners[tie] = _NOBODY
             elif faster > _STANDING:
-                evidence = _log_ratio(offset, velocity[row], velocity[other], member["stream"])
+                metres = faster * seconds
+                walked = min(member["walked"][tie], _DRIFT_METRES) + metres
+                drift = member["drift"][tie]
+                drift += (velocity[other] - velocity[row] - drift) * metres / walked
+                member["walked"][tie] = walked
+                member["drift"][tie] = drift
+                evidence = _log_ratio(member, offset, (velocity[row] + velocity[other]) / 2, drift)
                 if speed > _RUNNING * member["pace"]:
                     evidence = min(evidence, 0.0)
-                total = log_odds[tie] + evidence * faster * seconds / _STRIDE
+                total = log_odds[tie] + evidence * metres / _STRIDE
                 log_odds[tie] = min(max(total, _MIN_LOG_ODDS), _MAX_LOG_ODDS)
 
 
 @routine
-def _log_ratio(offset: complex, own: complex, other: complex, stream: float) -> float:
-    """ln(companions / strangers) of one observation."""
-    common = (own + other) / 2
+def _log_ratio(member: Records, offset: complex, common: complex, drift: complex) -> float:
+    """ln(companions / strangers) of one observation. `common` is the two people's mean velocity."""
     speed = max(abs(common), _STANDING)
     offset *= common.conjugate() / abs(common) if abs(common) else 1.0
     abreast = (_student(offset - _SPACING * 1j, _IN_LINE) + _student(offset + _SPACING * 1j, _IN_LINE)) / 2
     closeness = _ABREAST * abreast + (1 - _ABREAST) * _student(offset, _LOOSE)
     spread = _SPREAD + _SPREAD_BY_SPEED * speed
-    companions = closeness * _student(other - own, spread)
-    strangers = _DENSITY * _student(other - own, _SPREAD + _STRANGER_SPREAD * speed)
-    in_the_open = max(math.log(companions / strangers), -_MAX_AGAINST)
-    in_the_stream = math.log(companions / (strangers + stream * _student(0j, spread)))
+    alike = _student(drift, spread)
+    by_place = math.log(closeness / (_DENSITY + _TRAFFIC_WEIGHT * member["traffic"]))
+    by_velocity = math.log(alike / _student(drift, _SPREAD + _STRANGER_SPREAD * speed))
+    in_the_open = max(_PLACE_WEIGHT * by_place + by_velocity, -_MAX_AGAINST)
+    in_the_stream = math.log(closeness * alike / (member["stream"] * _student(0j, spread) + 1e-9))
     return min(in_the_open, max(in_the_stream, -_FADE_IN_STREAM))
 
 
@@ -218,18 +233,22 @@ def _student(value: complex, scale: float) -> float:
 
 
 @routine
-def _stream(grid: tuple[Indices, Indices], place: Points, velocity: Points, row: int, near: Indices) -> float:
-    """People/m² who move as this person does, ahead or behind."""
+def _strangers(
+    grid: tuple[Indices, Indices], place: Points, velocity: Points, row: int, near: Indices
+) -> tuple[float, float]:
+    """People/m² ahead or behind who move as this person does, and those who only go the same way."""
     speed = abs(velocity[row])
     spread = _SPREAD + _SPREAD_BY_SPEED * speed
-    most = 0.0
+    most_alike = 0.0
+    same_way = 0
     for distance in (-_PROBE, _PROBE):
         alike = 0.0
         for other in near[: _within_reach(grid, place, place[row] + distance * velocity[row] / speed, near)]:
-            if not math.isnan(velocity[other].real):
-                alike += _student(velocity[other] - velocity[row], spread) / _student(0j, spread)
-        most = max(most, alike - _PASSERS_BY)
-    return most / _STREAM_AREA
+            if _squared(velocity[other] - velocity[row]) < (speed / 2) ** 2:
+                same_way += 1
+                alike += _student(velocity[other] - velocity[row], 2 * spread) / _student(0j, 2 * spread)
+        most_alike = max(most_alike, alike - _PASSERS_BY)
+    return most_alike / _STREAM_AREA, same_way / (2 * math.pi * _REACH**2)
 
 
 @routine
@@ -252,6 +271,7 @@ def _begin_ties(member: Records, row: int, place: Points, near: Indices) -> None
         if other != row and _squared(place[other] - place[row]) < limit and _tie_to(partners, other) < 0:
             partners[furthest] = other
             log_odds[furthest] = _PRIOR
+            member["walked"][furthest] = 0
             furthest = -1
 
 

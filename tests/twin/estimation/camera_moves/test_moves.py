@@ -74,7 +74,9 @@ class Scene:
         return [event.kind for event in self.events if event.state == "open"]
 
 
-@pytest.mark.parametrize(("move", "how"), [(shifted, "by about 1.8 m"), (turned, "turned by about (9|10|11)°")])
+@pytest.mark.parametrize(
+    ("move", "how"), [(shifted, "by about 1.8 m"), (turned, "turned by about (9|10|11)°")]
+)
 def test_a_knock_is_named_within_seconds_and_ends_when_it_is_put_back(tmp_path, move, how):
     scene = Scene(tmp_path)
     scene.play(15)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdtwin.base.arrays import Indices, Points, Records
+from crowdtwin.base.arrays import Indices, Numbers, Points, Records
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.jit import brief
 from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex
@@ -87,17 +87,15 @@ def _fit(before: Points, jumps: Points, velocities: Points) -> RigidMotion | Non
         misfits = abs(motion.apply(before) - before - jumps)
         kept = misfits <= np.quantile(misfits, _FITTING, method="higher")
     misfit = float(misfits[kept].max())
-    lag = np.vdot(velocities[kept], jumps[kept]).real / max(
-        np.vdot(velocities[kept], velocities[kept]).real, 1e-9
-    )
-    is_late_frame = _rms((jumps - lag * velocities)[kept]) < 2 * _rms(misfits[kept] + 0j)
+    lag = np.linalg.lstsq(velocities[kept].view(float)[:, None], jumps[kept].view(float))[0]  # s
+    is_late_frame = _rms((jumps - lag * velocities)[kept]) < 2 * _rms(misfits[kept])
     size = motion.size(before[kept])
     if is_late_frame or size < MIN_MOVE or misfit > _MAX_MISFIT * size:
         return None
     return motion if np.median(abs(arms)) >= _MIN_SPREAD else None
 
 
-def _rms(vectors: Points) -> float:
+def _rms(vectors: Points | Numbers) -> float:
     return float(np.sqrt(np.mean(abs(vectors) ** 2)))
 
 
