@@ -45,6 +45,7 @@ def experienced(site: Site) -> Memory:
     memory, slots = Engine(site).memory(), np.arange(-DAYS * SLOTS_A_DAY, 0) + START // SLOT
     counts = chance.poisson(10 * np.sin(slots * np.pi / SLOTS_A_DAY) ** 2, (3 * ZONES, len(slots)))
     history = {"slots": slots, "weekday": (slots // SLOTS_A_DAY + 3) % 7, "counts": counts.astype(np.float32)}
+    history["day_kind"] = np.zeros_like(slots)
     history["planned"] = np.zeros_like(history["counts"])
     zones = {**memory.section("zones"), **{f"history.{name}": array for name, array in history.items()}}
     return Memory({**memory.sections, "zones": zones})

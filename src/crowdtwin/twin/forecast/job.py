@@ -10,7 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdtwin.base.arrays import Mask, Numbers
-from crowdtwin.twin.forecast.blending import AGENTS, FLOW, among_known, blend, choose_weights, prior_weights
+from crowdtwin.twin.forecast.blending import (
+    AGENTS,
+    FLOW,
+    RHYTHMS,
+    among_known,
+    blend,
+    choose_weights,
+    prior_weights,
+)
 from crowdtwin.twin.forecast.flow.ensemble import FlowForecast, FlowSource, run_ensemble
 from crowdtwin.twin.forecast.flow.model import FlowModel
 from crowdtwin.twin.forecast.layer_forecast import ForecastTask, LayerForecast
@@ -76,9 +84,14 @@ class ForecastJob:
             occupancy=occupancy,
             flow=flow,
             flow_weight=weights[FLOW],
+            rhythms=rhythms.path,
+            rhythm_weight=weights[RHYTHMS],
             band_scale=self.corrections.band_scale,
         )
         cut_off = self._padded_values(flow.cut_off) if flow else nothing.value
+        counted_cut_off = np.where(
+            self.tracked, np.nan, np.nan if rhythms.cut_off is None else rhythms.cut_off
+        )
         return Forecast(
             time=self.time,
             horizons=self.horizons,
@@ -91,7 +104,7 @@ class ForecastJob:
             chance_over_by=path.chance_over_by(self.facts.capacity),
             warning_chance=path.warning_chance(self.facts.capacity),
             seconds_to_capacity=path.seconds_to(self.facts.capacity),
-            cut_off=np.where(modelled, np.minimum(cut_off, occupancy.value), np.nan),
+            cut_off=np.where(modelled, np.minimum(cut_off, occupancy.value), counted_cut_off),
             flows=flows,
             waits=agents.waits,
             peak_density=agents.peak_density,

@@ -34,11 +34,21 @@ class PlaybackFrame:
     vy: NDArray[np.float32]
 
 
+@dataclass(frozen=True)
+class CountPath:
+    """The best guess of each zone's count from now to the last horizon."""
+
+    seconds: Numbers  # [time], ascending from 0, with the horizons among them
+    counts: Numbers  # [time, zone]
+
+
 @dataclass(frozen=True, kw_only=True)
 class LayerForecast:
     """Whatever a layer has no view of is UNKNOWN, left out or None."""
 
     occupancy: Figures  # [horizon, zone]
+    path: CountPath | None = None
+    cut_off: Numbers | None = None  # [horizon, zone]: people with no open way to where they are going
     # By door or line, [horizon, in or out]: people through it between now and the horizon.
     flows: Mapping[str, Figures] = field(default_factory=dict)
     # By service point, [horizon]: seconds that someone who joins the queue then will wait.

@@ -1,6 +1,6 @@
 """Each zone's forecast count at all times up to the last horizon, and what follows from it.
 
-Between two horizons the path is a straight line, plus the flow model's own departure from one by its weight
+Between two horizons the path is a straight line, plus each forecaster's own departure from one by its weight
 in the blend. So a platform that fills and empties between two horizons still shows its peak.
 """
 
@@ -11,11 +11,13 @@ import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.twin.forecast.flow.ensemble import FlowForecast
+from crowdtwin.twin.forecast.layer_forecast import CountPath
 from crowdtwin.twin.state.figures import Basis, Figures
 
 # Both in s, and chosen. Warning of every brief peak far ahead would keep a platform's alert open all day.
 _IMMINENT = 150.0  # within which any excess calls for a warning: two minutes, and time for a forecast
 _LASTING = 60.0  # for which a later one must last
+_RHYTHM_PEAK_MARGIN = 0.3  # of the people by whom the rhythms' peak tops the counts now and then; chosen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,8 @@ class WholePath:
     flow: FlowForecast | None
     flow_weight: Numbers
     band_scale: Numbers
+    rhythms: CountPath | None = None
+    rhythm_weight: Numbers | float = 0.0
 
     @cached_property
     def peak(self) -> Figures:
@@ -53,7 +57,9 @@ class WholePath:
             times[:, None] <= _IMMINENT, self._counts, np.minimum(self._counts, np.min(earlier, axis=0))
         )
         on_the_way = self._highest(counts, after_now=True).chance_over(capacity)
-        return np.where(self.flow_weight > 0, on_the_way, self.occupancy.chance_over(capacity))
+        return np.where(
+            self.flow_weight + self.rhythm_weight > 0, on_the_way, self.occupancy.chance_over(capacity)
+        )
 
     def seconds_to(self, capacity: Numbers) -> Numbers:
         """[zone]: when the best guess first passes `capacity`; NaN if it never does."""
@@ -69,7 +75,7 @@ class WholePath:
 
     @cached_property
     def _times(self) -> Numbers:
-        knots = np.array([0.0, *self.horizons])
+        knots = self.rhythms.seconds if self.rhythms else np.array([0.0, *self.horizons])
         if self.flow is None:
             return knots
         return np.union1d(knots, self.flow.best.times[self.flow.best.times < self.flow.horizons[-1]])
@@ -85,6 +91,11 @@ class WholePath:
             chord = _interpolated(knots, np.vstack([flow.best.zones[0], flow.occupancy.value]), near)
             weight = self.flow_weight[knots[1:].searchsorted(near)]
             counts[: len(near)] += weight * (flow.best.at(flow.best.zones, near) - chord)
+        if self.rhythms:
+            own = _interpolated(self.rhythms.seconds, self.rhythms.counts, self._times)
+            chord = _interpolated(knots, own[self._times.searchsorted(knots)], self._times)
+            weights = np.broadcast_to(self.rhythm_weight, self.occupancy.value.shape)
+            counts += weights[knots[1:].searchsorted(self._times)] * np.nan_to_num(own - chord)
         return counts
 
     def _highest(self, counts: Numbers, *, after_now: bool = False) -> Figures:
@@ -105,6 +116,8 @@ class WholePath:
             weight = self.flow_weight[:rows]
             below[:rows] += weight * (peak.value - peak.low - below[:rows])
             above[:rows] += weight * (peak.high - peak.value - above[:rows])
+        margin = _RHYTHM_PEAK_MARGIN * self.rhythm_weight * (value - np.fmax(self.start, occupancy.value))
+        below, above = np.hypot([below, above], margin.clip(min=0))
         return Figures(value, value - below, value + above, occupancy.basis)
 
 

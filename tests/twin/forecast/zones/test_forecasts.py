@@ -6,6 +6,7 @@ import pytest
 from support.counters import DAY, HALL, HOUR, MINUTE, MONDAY, Building, entry, visitors
 
 from crowdtwin.sim.doors import Passage
+from crowdtwin.twin.site.capacity import REACTION_TIME
 from crowdtwin.twin.state.situation import Mode
 
 NOON = MONDAY + 12 * HOUR
@@ -70,7 +71,7 @@ def test_a_closed_door_hands_its_people_to_the_other(shop):
     usual = shop.outlook(HOUR).flows
     flows = shop.outlook(HOUR, doors={"main": Passage.CLOSED}).flows
     assert flows["main"].value.tolist() == [[0, 0]]
-    assert flows["side"].value == pytest.approx(usual["main"].value + usual["side"].value)
+    assert flows["side"].value == pytest.approx(usual["main"].value + usual["side"].value, abs=0.1)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_a_surge_at_a_door_comes_and_disperses(shop):
     usual = shop.outlook(300, 6 * HOUR)
     edited = shop.outlook(300, 6 * HOUR, schedule=surge)
     assert (edited.occupancy.value - usual.occupancy.value)[:, 0] == pytest.approx([290, 0], abs=10)
-    assert (edited.flows["side"].value - usual.flows["side"].value)[:, 0] == pytest.approx(300)
+    assert (edited.flows["side"].value - usual.flows["side"].value)[:, 0] == pytest.approx(300, abs=0.5)
 
 
 def test_an_evacuation_takes_as_long_as_its_narrowest_way(tmp_path):
@@ -93,12 +94,16 @@ def test_an_evacuation_takes_as_long_as_its_narrowest_way(tmp_path):
     suite = Building(tmp_path, zones=[{"id": "hall"}, {"id": "foyer"}], doors=doors)
     suite.count(NOON, 351, 0)
     suite.count(NOON, 234, 0, door="inner")
-    outlook = suite.outlook(160, 900, mode=Mode.EVACUATION)
-    assert outlook.time_to_clear.value == pytest.approx(60 + 351 / 1.17)
-    assert outlook.occupancy.value[:, 0] == pytest.approx([117, 0])
-    assert outlook.flows["main"].value[1].tolist() == [0, 351]
+    flow = suite.site.door_capacities["main"].flow
+    outlook = suite.outlook(100, 900, mode=Mode.EVACUATION)
+    clear = outlook.time_to_clear
+    assert clear.value == pytest.approx(REACTION_TIME + 351 / flow, abs=3)
+    assert clear.low < 0.7 * clear.value < 1.5 * clear.value < clear.high
+    assert outlook.occupancy.value[:, 0] == pytest.approx([234 - (100 - REACTION_TIME) * flow, 0], abs=1)
+    assert outlook.flows["main"].value[1] == pytest.approx([0, 351])
     trapped = suite.outlook(900, mode=Mode.EVACUATION, doors={"inner": Passage.CLOSED})
     assert (trapped.time_to_clear, trapped.occupancy.value[0].tolist()) == (None, [234, 0])
+    assert trapped.cut_off.tolist() == [[234, 0]]
 
 
 def test_a_schedule_is_learned_moved_and_cancelled(tmp_path):

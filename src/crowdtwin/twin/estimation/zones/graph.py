@@ -8,11 +8,14 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
 
-from crowdtwin.base.arrays import Mask, Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.site.site import Site
+
+OUTSIDE = -1  # in place of a region
 
 _NEARLY_ALL = 0.95  # of an area; drawings are never exact
 _IN_AND_OUT = np.array([[1.0, -1.0]])
@@ -48,14 +51,37 @@ class ZoneGraph:
         self.boundary.eliminate_zeros()
 
     @cached_property
-    def region_ways(self) -> Numbers:
-        """[region, way]"""
-        return _by_way(sparse.csr_array(self.sides))
+    def balance(self) -> sparse.csr_array:
+        """[zone, way]: what one person who passes adds to the zone."""
+        return sparse.csr_array(sparse.kron(self.boundary, _IN_AND_OUT, format="csr"))
 
     @cached_property
-    def zone_ways(self) -> Numbers:
-        """[zone, way]"""
-        return _by_way(self.boundary)
+    def target(self) -> Indices:
+        """[way]: the region that it leads to, or OUTSIDE."""
+        regions, doors = np.nonzero(self.sides)
+        target = np.full(len(self.ways), OUTSIDE)
+        target[2 * doors + (self.sides[regions, doors] < 0)] = regions
+        return target
+
+    @cached_property
+    def source(self) -> Indices:
+        """[way]: the region that it leads from, or OUTSIDE."""
+        return self.target.reshape(-1, 2)[:, ::-1].ravel()
+
+    @cached_property
+    def depth(self) -> Numbers:
+        """[region, then OUTSIDE]: the fewest doors between it and the outside."""
+        return self.doors_to_outside(np.ones(len(self.ways), bool))
+
+    def doors_to_outside(self, passable: Mask) -> Numbers:
+        """[region, then OUTSIDE]: the fewest `passable` ways that lead out; infinite if none do."""
+        size = len(self.zones) + 1
+        ends = (self.target[passable] % size, self.source[passable] % size)
+        backwards = sparse.csr_array(
+            (np.ones(len(ends[0])), tuple(np.array(ends, np.int32))), shape=(size, size)
+        )
+        doors: Numbers = dijkstra(backwards, indices=size - 1, unweighted=True)
+        return doors
 
     @cached_property
     def beside(self) -> Mask:
@@ -95,16 +121,10 @@ class ZoneGraph:
             if wholes[zone]:
                 inner[self.zone_index[wholes[zone][0]]].append(index)
 
-    def of_regions(self, people: Numbers) -> Numbers:
-        """[..., region, time] from [..., zone, time]; nobody in a region without doors."""
-        by_zone = np.moveaxis(people, -2, 0)
-        regions = (self.to_regions @ by_zone.reshape(len(self.zones), -1)).reshape(by_zone.shape)
-        return np.where(self.has_doors[:, None], np.maximum(np.moveaxis(regions, 0, -2), 0), 0)
-
     def zone_of(self, door: int) -> int | None:
         """The zone that a door leads into."""
-        into = np.flatnonzero(self.sides[:, door] > 0)
-        return int(into[0]) if len(into) else None
+        into = int(self.target[2 * door])
+        return None if into == OUTSIDE else into
 
     def open_ways(self, states: Mapping[str, Passage]) -> Mask:
         passable = np.ones((len(self.doors), 2), bool)
@@ -119,11 +139,6 @@ class ZoneGraph:
 
 def shut_doors(open_ways: Mask) -> Mask:
     return ~(open_ways[::2] | open_ways[1::2])
-
-
-def _by_way(by_door: sparse.csr_array) -> Numbers:
-    by_way: Numbers = sparse.kron(by_door, _IN_AND_OUT, format="csr").toarray()
-    return by_way
 
 
 def _floors(site: Site) -> NDArray[np.object_]:

@@ -1,6 +1,7 @@
 """Eight weeks of every count in ten-minute slots, with the local calendar."""
 
 import copy
+import zlib
 from collections.abc import Sequence
 from datetime import tzinfo
 from typing import Any, Self
@@ -10,7 +11,9 @@ from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict, matching
+from crowdtwin.ingest.schedules import HOLIDAY
 from crowdtwin.ingest.times import DAY, MINUTE, SECOND, to_datetime
+from crowdtwin.twin.site.calendar import SiteCalendar
 
 SLOT = 10 * MINUTE  # slot n ends at n * SLOT
 SLOTS_A_DAY = DAY // SLOT
@@ -18,6 +21,7 @@ DAYS = 56  # chosen
 SUNDAY = 6  # which is also what a holiday is taken for
 
 _MAX_AGE = 400  # days, at which ages are capped; chosen
+_OTHER_KIND_AGE = 150  # days added to the age of a day of another kind, so that it counts for little; chosen
 _WEEK = 7 * SLOTS_A_DAY
 _PRESENT = (DAYS + 3) * SLOTS_A_DAY  # the present's column when the slots are laid out
 _COLUMNS = _PRESENT + 3 * SLOTS_A_DAY
@@ -43,6 +47,8 @@ class CountHistory:
         # The part of each count that the schedule explains. NaN: the slot is not to be learned from.
         self.planned = np.zeros_like(self.counts)
         self.weekday: NDArray[np.int64] = memory.get("weekday", np.zeros(0, np.int64))
+        # The CRC-32 of each slot's kind of day, which is 0 for an ordinary one.
+        self.day_kind: NDArray[np.int64] = memory.get("day_kind", np.zeros(0, np.int64))
         here, there = matching(ids, memory)
         if memory:
             self.counts[here] = memory["counts"][there]
@@ -59,6 +65,7 @@ class CountHistory:
             "counts": self.counts[:, used],
             "planned": self.planned[:, used],
             "weekday": self.weekday[used],
+            "day_kind": self.day_kind[used],
         }
 
     def adopt(self, other: "CountHistory") -> None:
@@ -66,17 +73,19 @@ class CountHistory:
         slots = np.union1d(self.slots[self._used()], other.slots[other._used()])
         counts = np.full((len(self.ids), len(slots)), np.nan, np.float32)
         planned = np.zeros_like(counts)
-        weekday = np.zeros(len(slots), np.int64)
+        weekday, day_kind = np.zeros((2, len(slots)), np.int64)
         for source in (other.state_dict(), self.state_dict()):
             at = np.searchsorted(slots, source["slots"])
             known = ~np.isnan(source["counts"])
             counts[:, at] = np.where(known, source["counts"], counts[:, at])
             planned[:, at] = np.where(known, source["planned"], planned[:, at])
             weekday[at] = source["weekday"]
+            day_kind[at] = source["day_kind"]
         self.slots = slots
         self.counts = counts
         self.planned = planned
         self.weekday = weekday
+        self.day_kind = day_kind
         self._origin = None
 
     def frozen(self) -> Self:
@@ -85,6 +94,7 @@ class CountHistory:
         clone.counts = self.counts.copy()
         clone.planned = self.planned.copy()
         clone.weekday = self.weekday.copy()
+        clone.day_kind = self.day_kind.copy()
         return clone
 
     def reach(self, slot: int) -> int:
@@ -109,9 +119,10 @@ class CountHistory:
         self.counts[rows, columns] = np.fmax(self.counts[rows, columns], 0) + np.outer(people, shares)
         return columns
 
-    def background(self, rows: slice | Indices, columns: Columns) -> Numbers:
+    def background(self, rows: Indices, columns: Columns) -> Numbers:
         """[row, ...columns]: the counts less what was planned; NaN where there is nothing to learn from."""
-        counts: Numbers = (self.counts[rows][:, columns] - self.planned[rows][:, columns]).astype(float)
+        cells = rows.reshape(-1, *[1] * columns.ndim) * self.counts.shape[1] + columns
+        counts: Numbers = (self.counts.take(cells) - self.planned.take(cells)).astype(float)
         return counts
 
     def days_back(self, column: int) -> Columns:
@@ -125,22 +136,37 @@ class CountHistory:
         return earlier
 
     def likeness(self, columns: Columns, earlier: Columns) -> tuple[Mask, Mask, Numbers]:
-        """Of the earlier columns: the same weekday? The same side of the weekend? And their age in days."""
+        """Of the earlier columns: the same weekday? The same side of the weekend? And their age in days.
+
+        A day of another kind, such as term in the exams, is taken to be much older than it is.
+        """
         today = self.weekday[columns]
         then = self.weekday[earlier]
         age = np.minimum((self.slots[columns] - self.slots[earlier]) / SLOTS_A_DAY, _MAX_AGE)
+        age += _OTHER_KIND_AGE * (self.day_kind[columns] != self.day_kind[earlier])
         return today == then, (today < 5) == (then < 5), age
 
     def local_hour(self, column: int) -> int:
         return int((self.slots[column] + self.offset[column]) % SLOTS_A_DAY * 24 // SLOTS_A_DAY)
 
-    def mark_holidays(self, after: int, spans: Sequence[tuple[int, int]]) -> None:
-        """Set the weekdays of the columns after one. Earlier columns keep theirs."""
-        slots = self.slots[after + 1 :]
-        weekday = _weekday(slots + self.offset[after + 1 :])
-        for start, end in spans:
-            weekday[(slots * SLOT > start) & (slots * SLOT <= end)] = SUNDAY
-        self.weekday[after + 1 :] = weekday
+    def mark_days(self, columns: slice | Indices, calendar: SiteCalendar) -> None:
+        """Set the kind of day of these columns, and the weekday, which for a holiday is Sunday."""
+        slots = self.slots[columns]
+        kinds, which = np.unique(calendar.day_kinds(slots * SLOT - SLOT // 2), return_inverse=True)
+        self.day_kind[columns] = np.array([zlib.crc32(kind.encode()) for kind in kinds], np.int64)[which]
+        weekday = _weekday(slots + self.offset[columns])
+        self.weekday[columns] = np.where(kinds[which] == HOLIDAY, SUNDAY, weekday)
+
+    def mark_past_days(self, calendar: SiteCalendar) -> None:
+        """Apply a calendar to the days that were recorded before it named them."""
+        unnamed = np.flatnonzero(self.day_kind == 0)
+        self.mark_days(unnamed[calendar.day_kinds(self.slots[unnamed] * SLOT - SLOT // 2) != ""], calendar)
+
+    def highest(self, rows: Indices) -> Numbers:
+        """[row]: the highest count of any slot that is fit to learn from."""
+        counts = self.counts[rows] + 0 * self.planned[rows]
+        highest: Numbers = np.fmax.reduce(counts, axis=1, initial=0).astype(float)
+        return highest
 
     def _used(self) -> Indices:
         return np.flatnonzero(~np.isnan(self.counts).all(axis=0))
@@ -166,9 +192,12 @@ class CountHistory:
         counts[:, places] = self.counts[:, used]
         planned[:, places] = self.planned[:, used]
         weekday[places] = self.weekday[used]
+        day_kind = np.zeros(_COLUMNS, np.int64)
+        day_kind[places] = self.day_kind[used]
         self.counts = counts
         self.planned = planned
         self.weekday = weekday
+        self.day_kind = day_kind
         self._oldest = int(places.min(initial=_PRESENT))
 
     def _offsets(self) -> Columns:

@@ -12,6 +12,7 @@ from crowdtwin.twin.estimation.zones.filter_bank import CounterBias
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph, shut_doors
 from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, CountHistory, slot_of
 from crowdtwin.twin.estimation.zones.occupancy import OccupancyEstimator
+from crowdtwin.twin.estimation.zones.recent import RecentCounts
 from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
 from crowdtwin.twin.estimation.zones.surges import SurgeMonitor
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
@@ -35,11 +36,12 @@ class ZoneLayer:
         self.estimator = OccupancyEstimator(site, graph, memory, health)
         series = (*(f"zone {zone}" for zone in graph.zones), *graph.ways)
         self.history = CountHistory(series, site.timezone, section(memory, "history"))
+        self.recent = RecentCounts(len(series))
         self.zone_rows = slice(len(graph.zones))  # of the history
         self.way_rows = slice(len(graph.zones), None)
         self.situation = Situation()
         self.mode_since = -NEVER
-        self.schedule = ScheduleIndex(graph, ())
+        self.schedule = ScheduleIndex(site, graph, ())
         self.open_ways = graph.open_ways({})
         self.last_slot: int | None = None  # that has ended; None until the first input
         self.slot_listeners: list[Callable[[int], None]] = []  # called with each slot once it is recorded
@@ -152,6 +154,10 @@ class ZoneLayer:
             return counted
         return self._tracked.where(self._overrides, counted)
 
+    def tracked_zones(self, now: int) -> Mask:
+        """[zone]: its count comes from tracks."""
+        return self._overrides & (now <= self._tracked_at + _TRACKED_FOR)
+
     def was_normal_since(self, time: int) -> bool:
         """Whether the site has been in its normal mode throughout."""
         return self.situation.mode is Mode.NORMAL and self.mode_since <= time
@@ -172,12 +178,17 @@ class ZoneLayer:
         slots = self.history.spread(ways, increment.start, increment.end, increment.people)
         if increment.backlog or self.estimator.failed_doors[door]:
             self.history.planned[ways, slots] = np.nan
+            self.recent.restart(ways)
+        else:
+            self.recent.add(ways, increment.start, increment.end, increment.people)
 
     def _count_zone(self, level: LevelMeasurement) -> None:
         zone = self.graph.zone_index[level.zone]
         time = level.time
         count = level.count
         previous = int(self.estimator.level_at[zone])
+        if time > previous:
+            self.recent.add(slice(zone, zone + 1), previous, time, [count - self.estimator.level[zone]])
         self.estimator.count_zone(zone, time, count, by_hand=False)
         slot = round(time / SLOT)
         # A slot that has ended takes the reading nearest to its end, also one that comes after.
@@ -201,6 +212,9 @@ class ZoneLayer:
             self.estimator.resume(self._now, now)
             self._health.check_gains(self.estimator.filters.gain.reshape(-1, 2))
             self.last_slot = last
+            if not self.schedule.calendar.is_blank:
+                self.history.reach(last + 1)
+                self.history.mark_past_days(self.schedule.calendar)
             if self._now > -NEVER and now - self._now > _BACKLOG_AFTER and self.estimator.heard.any():
                 self._expect_backlog(now)
         while self.last_slot < last:
@@ -225,11 +239,11 @@ class ZoneLayer:
         time = slot * SLOT
         mode = self.situation.mode
         column = history.reach(slot)
-        if self.schedule.holidays:
-            history.mark_holidays(column - 1, self.schedule.holidays)
         in_use = self.open_ways & (mode is not Mode.CLOSED and not self.schedule.is_holiday(time))
         estimator.step(time, history.local_hour(column))
         self._record(time, column)
+        if not self.schedule.calendar.is_blank:
+            in_use &= ~self._apply_calendar(time, column)
         if estimator.heard.any():
             self._health.check_counters(
                 time,
@@ -243,6 +257,15 @@ class ZoneLayer:
             listener(slot)
         if slot % SLOTS_A_DAY == 0:
             estimator.decay_traffic(time)
+
+    def _apply_calendar(self, time: int, column: int) -> Mask:
+        """Mark an ended slot's kind of day, and keep closures from being learned. Returns their ways."""
+        calendar = self.schedule.calendar
+        self.history.mark_days(slice(column, column + 1), calendar)
+        zones = calendar.closures([time - 1])[:, 0]
+        ways = np.append(zones, False)[[self.graph.source, self.graph.target]].any(axis=0)
+        self.history.planned[np.append(zones, ways), column] = np.nan
+        return np.asarray(ways)
 
     def _record(self, time: int, column: int) -> None:
         """Write an ended slot into the history, and mark the counts that are not to be learned from."""

@@ -37,14 +37,14 @@ class OccupancyEstimator:
         self._shut = np.zeros(len(graph.doors), bool)
         # The people who may be there unseen, while a zone has never been empty or counted.
         self._allowance = np.array([max((zone.capacity or 0) / 4, 10) for zone in site.zones])
-        self._level = np.zeros(len(graph.zones))
+        self.level = np.zeros(len(graph.zones))
         self.level_at = np.full(len(graph.zones), -NEVER)
         self._by_hand = np.zeros(len(graph.zones), bool)  # the level is an operator's head count
         self._figures = Figures.unknown(len(graph.zones))
         self._cache_valid = range(0)
         if levels := section(memory, "levels"):
             here, there = matching(graph.zones, levels)
-            self._level[here] = levels["count"][there]
+            self.level[here] = levels["count"][there]
             self.level_at[here] = levels["time"][there]
             self._by_hand[here] = levels["by_hand"][there]
 
@@ -53,7 +53,7 @@ class OccupancyEstimator:
             cumulative={"doors": np.array(self._graph.doors, str)[self._cumulative]},
             levels={
                 "ids": np.array(self._graph.zones, str),
-                "count": self._level.copy(),
+                "count": self.level.copy(),
                 "time": self.level_at.copy(),
                 "by_hand": self._by_hand.copy(),
             },
@@ -131,7 +131,7 @@ class OccupancyEstimator:
         if time < self.level_at[zone]:
             return
         self._cache_valid = range(0)
-        self._level[zone] = count
+        self.level[zone] = count
         self.level_at[zone] = time
         self._by_hand[zone] = by_hand
         if by_hand or not self.health.zones.failed[zone]:
@@ -172,8 +172,8 @@ class OccupancyEstimator:
         fresh = now <= self._fresh_until
         has_level = now <= self._known_until
         age = np.where(has_level & ~fresh, np.minimum((now - self.level_at) / SLOT, 6), 0)
-        level_spread = BAND_DEVIATIONS * np.sqrt((1 + self._level) * age)
-        people = self._level
+        level_spread = BAND_DEVIATIONS * np.sqrt((1 + self.level) * age)
+        people = self.level
         known = has_level
         spread = np.column_stack([level_spread, level_spread])
         unseen = np.zeros(len(people))
@@ -181,7 +181,7 @@ class OccupancyEstimator:
             occupancy = filters.filter
             counted = self._counted(now) & filters.by_zone(occupancy.located)
             fresh &= ~filters.crossed_since(self.level_at)
-            people = np.where(counted, filters.people.round(), self._level * has_level)
+            people = np.where(counted, filters.people.round(), self.level * has_level)
             # A zone holds at least those who are in the zones within it.
             nested = graph.sparse_parts @ np.maximum(graph.to_regions @ people, 0)
             people = np.where(counted, nested, people)
@@ -192,7 +192,7 @@ class OccupancyEstimator:
             unseen = counted * self._allowance * ((blind > 0) | ~filters.by_zone(occupancy.anchored))
         terms = filters.terms
         summed = (terms @ ~known == 0) & ~fresh
-        total = np.where(summed, terms @ people, self._level)
+        total = np.where(summed, terms @ people, self.level)
         below, above = np.where(summed, np.sqrt(terms @ spread**2).T, level_spread)
         measured = (fresh | (terms @ ~fresh == 0)) & ~self.health.zones.failed
         basis = (summed | has_level) * (Basis.INFERRED + measured)
@@ -204,7 +204,7 @@ class OccupancyEstimator:
     def sound_zones(self, now: int) -> Mask:
         """[zone]: its inferred count is fit to learn from, as working counters keep it."""
         if not self.heard.any():
-            return np.zeros(len(self._level), bool)
+            return np.zeros(len(self.level), bool)
         filters = self.filters
         sound = self._counted(now) & (filters.share(self.failed_doors) == 0)
         sound &= ~filters.by_zone(filters.filter.undecided)

@@ -1,31 +1,36 @@
-"""One state of the site's schedule, indexed by time and by place."""
+"""One state of the site's schedule: its calendar, and its other entries indexed by time and by place."""
 
 import numpy as np
 
 from crowdtwin.ingest.schedules import HOLIDAY
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph
+from crowdtwin.twin.site.calendar import SiteCalendar
+from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import ScheduleEntry
 
 
 class ScheduleIndex:
-    def __init__(self, graph: ZoneGraph, entries: tuple[ScheduleEntry, ...]) -> None:
+    def __init__(self, site: Site, graph: ZoneGraph, entries: tuple[ScheduleEntry, ...]) -> None:
+        self._site = site
         self._graph = graph
-        self.entries = entries
-        self._start, self._end = np.array([(e.start, e.end) for e in entries], np.int64).reshape(-1, 2).T
-        self.holidays = [(entry.start, entry.end) for entry in entries if _is_holiday(entry)]
+        self._entries = entries
+        self.calendar = SiteCalendar(site, entries)
+        self.events = [entry for entry in entries if not self.calendar.describes(entry)]
+        self._start, self._end = np.array([(e.start, e.end) for e in self.events], np.int64).reshape(-1, 2).T
 
     def updated(self, entries: tuple[ScheduleEntry, ...]) -> "ScheduleIndex":
         """The index of `entries`, which is this one unless they have changed."""
-        return self if entries is self.entries else ScheduleIndex(self._graph, entries)
+        return self if entries is self._entries else ScheduleIndex(self._site, self._graph, entries)
 
     def between(self, first: int, last: int) -> list[ScheduleEntry]:
-        """The entries that overlap these times, ends included."""
-        if not self.entries:
+        """The events that overlap these times, ends included."""
+        if not self.events:
             return []
-        return [self.entries[at] for at in np.flatnonzero((self._end >= first) & (self._start <= last))]
+        return [self.events[at] for at in np.flatnonzero((self._end >= first) & (self._start <= last))]
 
     def is_holiday(self, time: int) -> bool:
-        return any(start < time <= end for start, end in self.holidays)
+        """Whether the moment just before `time` lies in a holiday."""
+        return not self.calendar.is_blank and bool(self.calendar.day_kinds([time - 1])[0] == HOLIDAY)
 
     def place(self, entry: ScheduleEntry) -> tuple[int | None, int | None]:
         """The index of an entry's zone and that of its door."""
@@ -37,9 +42,5 @@ class ScheduleIndex:
         return graph.zone_of(door) if zone is None and door is not None else zone, door
 
     def brings_people(self, entry: ScheduleEntry) -> bool:
-        """Whether an entry is an event at a known zone or door."""
-        return not _is_holiday(entry) and self.place(entry) != (None, None)
-
-
-def _is_holiday(entry: ScheduleEntry) -> bool:
-    return entry.kind.casefold() == HOLIDAY
+        """Whether an event is at a known zone or door."""
+        return self.place(entry) != (None, None)

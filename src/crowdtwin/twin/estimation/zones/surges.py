@@ -69,7 +69,7 @@ class SurgeMonitor:
     def _announced(self, now: int, situation: Situation, schedule: ScheduleIndex) -> Mask:
         """[place]: whether the mode or a schedule entry explains a crowd there."""
         graph = self._graph
-        announced = np.full(len(self._joined), situation.mode is not Mode.NORMAL)
+        announced = np.full(len(self._joined), situation.mode is not Mode.NORMAL or schedule.is_holiday(now))
         for entry in schedule.between(now - _AFTER, now + _BEFORE):
             if entry.zone is None and entry.door is None:
                 announced[:] = True

@@ -100,7 +100,12 @@ class FlowModel:
         for row, arrived in zip(self._sources.searchsorted(demand.stages), demand.arrived, strict=True):
             self._usual[row] = np.interp(self.times, demand.times, arrived)
         self._error = np.interp(self.times, demand.times, demand.error)
-        self._routes: dict[bytes, Routes] = {}
+        self._hazard = np.zeros((stages.is_held.sum(), steps + 1))
+        for row, hazard in enumerate(() if demand.hazard is None else demand.hazard):
+            self._hazard[row] = np.interp(self.times, demand.times, hazard)
+        starts = demand.splits.starts if demand.splits else np.zeros(1)
+        self._split = starts.searchsorted(self.times[:-1] + step / 2, side="right") - 1  # [step]
+        self._routes: dict[tuple[int, bytes], Routes] = {}
         halves = np.full(len(demand.entries), 0.5)
         self._median = Member(0.5, 0.5, halves, halves)
 
@@ -143,7 +148,7 @@ class FlowModel:
     def _demand(self, controls: Sequence[Control], member: Member) -> tuple[Numbers, Numbers]:
         """`Inputs.arrivals` and `Inputs.release`."""
         arrived = np.maximum.accumulate(self._usual * np.exp(ndtri(member.demand) * self._error), axis=1)
-        hazard = np.zeros((self.network.stages.is_held.sum(), len(self.times)))
+        hazard = self._hazard.copy()
         changes = {control.entry: control for control in controls if isinstance(control, EntryChange)}
         for entry, late, load in zip(self.demand.entries, member.lateness, member.load, strict=True):
             change = changes.get(entry.entry)
@@ -211,14 +216,20 @@ class FlowModel:
         return np.array(list(rates), np.intp), rows
 
     def _periods(self, controlled: Indices, is_open: Mask) -> tuple[Indices, list[Routes]]:
-        """Number the spans of steps in which the same links are open, and find the routes of each."""
-        is_first = np.append(True, (is_open[:, 1:] != is_open[:, :-1]).any(axis=0))
+        """Number the spans of steps with the same open links and splits, and find the routes of each."""
+        is_first = np.append(
+            True, (is_open[:, 1:] != is_open[:, :-1]).any(axis=0) | (np.diff(self._split) > 0)
+        )
+        splits = self.demand.splits
         routes = []
         for step in np.flatnonzero(is_first):
             closed = np.sort(controlled[~is_open[:, step]])
-            if closed.tobytes() not in self._routes:
+            key = (int(self._split[step]), closed.tobytes())
+            if key not in self._routes:
                 passable = np.ones(len(self.network.links.door), bool)
                 passable[closed] = False
-                self._routes[closed.tobytes()] = find_routes(self.network, passable)
-            routes.append(self._routes[closed.tobytes()])
+                self._routes[key] = find_routes(
+                    self.network, passable, splits.share[key[0]] if splits else None
+                )
+            routes.append(self._routes[key])
         return is_first.cumsum() - 1, routes

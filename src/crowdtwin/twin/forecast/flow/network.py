@@ -133,6 +133,14 @@ class EntryFlow:
     hazard: Numbers  # [offset]: cumulative, so that exp(-hazard) of those waiting are left
 
 
+@dataclass(frozen=True)
+class Splits:
+    """Split shares that change with time, in place of `Moves.share`."""
+
+    starts: Numbers  # [span], ascending from 0
+    share: Numbers  # [span, move]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Demand:
     """The people to come. `arrived` leaves out those whom `entries` bring."""
@@ -142,6 +150,8 @@ class Demand:
     arrived: Numbers  # [source, time]: cumulative
     error: Numbers  # [time]: standard deviation of the logarithm of `arrived`, beyond counting noise
     entries: tuple[EntryFlow, ...] = ()
+    hazard: Numbers | None = None  # [held stage, time]: cumulative; it releases people besides the entries'
+    splits: Splits | None = None
 
 
 def exponential_stay(mean: Numbers) -> Numbers:

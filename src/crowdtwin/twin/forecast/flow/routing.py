@@ -9,6 +9,7 @@ way with the fewest links only where hardly any of those is left:
 People with no open way to their destination are cut off. They walk their usual way as far as the barrier.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +31,12 @@ class Routes(NamedTuple):
     is_cut_off: Mask  # [stage]
 
 
-def find_routes(network: Network, is_open: Mask) -> Routes:
-    """The routes that people take while just the links marked in `is_open` [link] can be passed."""
-    moves = network.moves
+def find_routes(network: Network, is_open: Mask, share: Numbers | None = None) -> Routes:
+    """The routes that people take while just the links marked in `is_open` [link] can be passed.
+
+    `share` [move] stands in for the network's usual shares.
+    """
+    moves = network.moves if share is None else replace(network.moves, share=share)
     stages = len(network.stages.region)
 
     def total(values: Numbers) -> Numbers:

@@ -1,66 +1,275 @@
-"""Forecast the people through each door from the same hours of like days.
+"""Forecast the people through each way in each slot, by a regression pooled over the site's doors.
 
-Each earlier day's counts are scaled by today's busyness, (people so far + 20) / (usual so far + 20) over
-three hours, which fades to 1 with a time constant of four hours. The forecast and its band are weighted
-quantiles of those days' totals, widened for Poisson scatter. Where no day has data, the present rate holds.
+The profile u is the weighted mean of like days at that time, each clipped about their median. A count's
+scatter is taken as s = sqrt(1 + u + (0.05 u)²): Poisson's, and a twentieth. For each lead,
+
+    count = u + weights . features,    in people
+
+The features are other profiles (the weekday's, the last days', the neighbouring slots', and that of the
+days whose last hours went like today's), and the recent residuals of the way and of the site as shares of
+u. Residuals within 3 s are mostly chance, and the rest mostly news, so each part has its own weights.
+
+The weights minimise Huber's loss of error / s, by reweighted least squares on each day as it ends. They are
+pooled over all ways, with a ridge towards a prior. A way's own weights for the next slot have a ridge
+towards the pooled ones. People whom the schedule brings are left out throughout.
 """
+
+import copy
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from crowdtwin.base.arrays import Indices, Numbers
-from crowdtwin.twin.estimation.zones.history import (
-    SLOT,
-    CountHistory,
-    slot_of,
-)
-from crowdtwin.twin.forecast.zones.similar_days import day_weights, weighted_mean, weighted_quantiles
+from crowdtwin.base.state import StateDict, Stored, section, sections
+from crowdtwin.twin.estimation.zones.history import SLOTS_A_DAY, Columns, CountHistory
+from crowdtwin.twin.forecast.zones.similar_days import weighted_mean, weighted_quantiles
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS
 
+# Chosen on the first four weeks of entries, and on the exits, at 31 stations of the Beijing subway.
+_DAYS = 35
+_HALF_LIFE = 28.0  # days
+_RECENT_HALF_LIFE = 2.0
+_OTHER_WEEKDAY = 0.7  # the weight of a day on the same side of the weekend
+_CLIP = 3.0  # scatters
+_HUBER = 1.0  # scatters
+_KEPT = 0.85  # of the evidence, each day
+_OWN_RIDGE = 60.0
+
 # All chosen.
-_RATE_SLOTS = 3  # that give the present rate
-_BUSY_SLOTS = 18  # that show how busy today is
-_BUSY_PRIOR = 20.0  # people, counted as usual
-_FADE = 24.0  # slots over which today's busyness fades
+_OTHER_SIDE = 0.002  # the weight of a day on the other side of the weekend
+_BACK = 48  # slots of today that are looked at
+_MARGIN = 4  # slots either side, for smoothing profiles
+_KNOTS = np.array([1, 3, 12])  # slots ahead that have a regression; others are interpolated
+_FADE = 24.0  # slots over which today's residuals fade beyond the last knot
+_RIDGE = 30.0
+_BLOCK = 128  # ways that are worked out at once, and that stand for the site
+_MIN_TRAFFIC = 500.0  # people in a day; a quieter way's counts are mostly chance, and teach little
+_FEW = 3.0  # people a slot, added to both sides of a ratio
+_MAX_GROWTH = 2.0  # of a residual, as the profile rises
+
+_PROFILE_PRIOR = [0.4, 0.1, 0.2, 0.3, 0.0, 0.0, 0.0]
+_TODAY_PRIOR = [0.0, 0.0, 0.0, 0.1, 0.2, 0.2, 0.4, 0.3, 0.2, 0.2, 0.0, 0.0]
+_PRIOR = np.array([_PROFILE_PRIOR + [fade * one for one in _TODAY_PRIOR] for fade in (1, 0.9, 0.6)])
+_FEATURES = _PRIOR.shape[1]
 
 
-def present_rate(history: CountHistory, rows: Indices, first: Numbers, until: Numbers, now: int) -> Numbers:
-    """[row]: people a slot lately, at counters that have reported from `first` to `until`."""
-    slots = slot_of(now) + np.arange(-3 * _RATE_SLOTS, 1)
-    counts = history.background(rows, slots + history.column(0))
-    ends = slots * float(SLOT)
-    covered = np.minimum(ends, until[:, None]) - np.maximum(ends - SLOT, first[:, None])
-    recent = (ends > until[:, None] - _RATE_SLOTS * SLOT) & ~np.isnan(counts)
-    exposure = (np.clip(covered / SLOT, 0, 1) * recent).sum(axis=1)
-    rate: Numbers = np.maximum(np.where(recent, counts, 0).sum(axis=1), 0) / np.maximum(exposure, 0.1)
-    return rate
+class SlotFlows(NamedTuple):
+    """Arrays are [way, slot]."""
+
+    people: Numbers  # NaN where no earlier day has data
+    scatter: Numbers  # the standard deviation by chance, which is independent from slot to slot
+    drift: Numbers  # that of the rate, as a share, which is not
 
 
-def forecast_flows(history: CountHistory, rows: Indices, rate: Numbers, now: int, times: Numbers) -> Numbers:
-    """[median or below or above, row, time]: unplanned people through each way from now to `times`."""
-    slots = np.arange(slot_of(now) - _BUSY_SLOTS - 1, slot_of(int(times[-1])) + 1)
-    columns = slots + history.column(0)
-    days = history.days_back(history.column(slot_of(now)))
-    past = history.background(rows, history.earlier(columns, days))
-    weights = day_weights(history, columns, days)
-    usual = weighted_mean(past, weights)
+class _Cases(NamedTuple):
+    """Arrays are [way, lead, origin]."""
 
-    today = history.background(rows, columns[:_BUSY_SLOTS])
-    both = ~np.isnan(today + usual[:, :_BUSY_SLOTS])
-    came, due = (np.maximum(np.sum(c[:, :_BUSY_SLOTS], axis=1, where=both), 0) for c in (today, usual))
-    fading = np.exp(-np.maximum(slots - slot_of(now), 0) / _FADE)
-    busyness = 1 + ((came + _BUSY_PRIOR) / (due + _BUSY_PRIOR) - 1)[:, None] * fading
+    profile: Numbers
+    scatter: Numbers
+    days_seen: Numbers
+    features: Numbers  # [..., feature]
 
-    # [slot, time]: how much of each slot lies between now and each time.
-    ends = slots[:, None] * float(SLOT)
-    within = np.clip((np.minimum(ends, times) - np.maximum(ends - SLOT, now)) / SLOT, 0, 1)
-    unseen = np.isnan(usual)
-    expected = np.where(unseen, rate[:, None], usual * busyness)
-    totals = np.maximum(np.where(np.isnan(past), expected[:, None], past * busyness[:, None]) @ within, 0)
-    day_weight = (weights * ~np.isnan(past)) @ within + 1e-9
-    low, best, high = weighted_quantiles(totals, day_weight, BAND[0], 0.5, BAND[1])
-    # Chance scatters any count, and a rate seen on few days or none may be far off.
-    days_seen = (~np.isnan(past)).sum(axis=1) @ within / within.sum(axis=0)
-    variance = BAND_DEVIATIONS**2 * (
-        (best + 0.5) / np.sqrt(1 + days_seen) + (0.5 * best) ** 2 / (1 + days_seen) ** 2
+
+class _OwnFits(Stored):
+    ROWS: ClassVar = {"gram": "gram", "moment": "moment", "weights": "weights", "band": "band"}
+
+    def __init__(self, ways: tuple[str, ...]) -> None:
+        self.ids = ways
+        self.gram = np.zeros((len(ways), _FEATURES, _FEATURES), np.float32)
+        self.moment = np.zeros((len(ways), _FEATURES), np.float32)
+        self.weights = np.zeros((len(ways), _FEATURES))  # less the pooled ones
+        self.band = np.ones(len(ways))  # the errors' standard deviation, in scatters
+
+
+class FlowRegression:
+    """Only the weights and their evidence are state. Profiles are read from the history at each forecast."""
+
+    def __init__(self, ways: tuple[str, ...], first_row: int, memory: StateDict) -> None:
+        """`first_row` is the history's row of the first way."""
+        self._first_row = first_row
+        self._own = _OwnFits(ways)
+        self._gram = np.zeros((len(_KNOTS), _FEATURES, _FEATURES))
+        self._moment = np.zeros((len(_KNOTS), _FEATURES))
+        if memory and memory["gram"].size:
+            self._own.load_state(section(memory, "own"))
+            self._gram = memory["gram"].copy()
+            self._moment = memory["moment"].copy()
+
+    def state_dict(self) -> StateDict:
+        pooled = {"gram": self._gram.copy(), "moment": self._moment.copy()}
+        return {**pooled, **sections(own=self._own.state_dict())}
+
+    def adopt(self, other: "FlowRegression") -> None:
+        if other._gram[0].trace() > self._gram[0].trace():
+            self._gram = other._gram
+            self._moment = other._moment
+            self._own = other._own
+
+    def frozen(self) -> Self:
+        """A copy to forecast with. Training replaces the pooled arrays, so those are shared."""
+        clone = copy.copy(self)
+        clone._own = copy.copy(self._own)
+        clone._own.weights = self._own.weights.copy()
+        clone._own.band = self._own.band.copy()
+        return clone
+
+    def train(self, history: CountHistory, slot: int) -> None:
+        """Learn from the day before a slot. Blocks of ways take turns, so as not to stall the engine."""
+        column = history.column(slot)
+        turn = int(slot + history.offset[column]) % SLOTS_A_DAY
+        if turn == 0:
+            self._gram = _KEPT * self._gram
+            self._moment = _KEPT * self._moment
+        for first in range(turn * _BLOCK, len(self._own.ids), SLOTS_A_DAY * _BLOCK):
+            ways = np.arange(first, min(first + _BLOCK, len(self._own.ids)))
+            targets = np.arange(column - SLOTS_A_DAY, column)
+            outcomes = history.background(self._first_row + ways, targets)
+            is_busy = np.nansum(outcomes, axis=1) >= _MIN_TRAFFIC
+            if is_busy.any():
+                self._learn(history, ways, is_busy, targets, outcomes[is_busy])
+
+    def forecast(self, history: CountHistory, ways: Indices, last: Columns, columns: Columns) -> SlotFlows:
+        """The flows in consecutive `columns`, which begin after each way's `last` complete one."""
+        flows = SlotFlows(*np.zeros((3, len(ways), len(columns))))
+        for block in _blocks(ways):
+            origin = int(columns[0]) - 1
+            leads = columns - origin
+            cases = _cases(history, self._first_row + ways[block], np.array([origin]), leads, last[block])
+            mix = np.array([np.interp(leads, _KNOTS, knot) for knot in np.eye(len(_KNOTS))]).T
+            weights = mix @ self._pooled() + self._own.weights[ways[block], None] * mix[:, :1]
+            weights[..., len(_PROFILE_PRIOR) :] *= np.exp(-(leads - _KNOTS[-1]).clip(min=0) / _FADE)[:, None]
+            people = np.maximum(cases.profile[..., 0] + (cases.features[:, :, 0] * weights).sum(axis=-1), 0)
+            flows.people[block] = people
+            flows.scatter[block] = self._own.band[ways[block], None] * _scatter(people, floor=0.1)
+            flows.drift[block] = (
+                np.minimum(0.01 * (leads - 1), 0.08) + 0.5 / (1 + cases.days_seen[..., 0]) ** 2
+            )
+        return flows
+
+    def _pooled(self) -> Numbers:
+        """[knot, feature]"""
+        return _solve(self._gram + _RIDGE * np.eye(_FEATURES), self._moment + _RIDGE * _PRIOR)
+
+    def _learn(
+        self, history: CountHistory, block: Indices, is_busy: Numbers, targets: Columns, outcomes: Numbers
+    ) -> None:
+        origins = np.arange(targets[0] - _KNOTS[-1], targets[-1])
+        cases = _cases(history, self._first_row + block, origins, _KNOTS, np.full(len(block), targets[-1]))
+        own = self._own
+        ways = block[is_busy]
+        pooled = self._pooled()
+        gram = self._gram.copy()
+        moment = self._moment.copy()
+        for knot, lead in enumerate(_KNOTS):
+            at = (is_busy, knot, slice(_KNOTS[-1] - lead, _KNOTS[-1] - lead + len(targets)))
+            features = cases.features[at] / cases.scatter[at][..., None]
+            residuals = (outcomes - cases.profile[at]) / cases.scatter[at]
+            weights = pooled[knot] + own.weights[ways] * (knot == 0)
+            errors = np.abs(residuals - (features @ weights[..., None])[..., 0])
+            weighted = features.swapaxes(1, 2) * np.nan_to_num(1 / np.maximum(errors, _HUBER))[:, None]
+            grams = weighted @ features
+            moments = (weighted @ np.nan_to_num(residuals)[..., None])[..., 0]
+            gram[knot] += grams.sum(axis=0)
+            moment[knot] += moments.sum(axis=0)
+            if knot == 0:
+                own.gram[ways] = _KEPT * own.gram[ways] + grams
+                own.moment[ways] = _KEPT * own.moment[ways] + moments
+                self._fit_band(ways, np.where(cases.profile[at] >= 1, errors, np.nan))
+        self._gram = gram
+        self._moment = moment
+        unexplained = own.moment[ways] - own.gram[ways] @ self._pooled()[0]
+        own.weights[ways] = _solve(own.gram[ways] + _OWN_RIDGE * np.eye(_FEATURES), unexplained)
+
+    def _fit_band(self, ways: Indices, errors: Numbers) -> None:
+        """Move each way's band a third of the way to the one that would have held the day's errors."""
+        held = weighted_quantiles(errors, 1.0, BAND[1] - BAND[0])[0] / BAND_DEVIATIONS
+        self._own.band[ways] += np.nan_to_num(held - self._own.band[ways]) / 3
+
+
+def _blocks(ways: Indices) -> Iterator[Indices]:
+    """Positions in `ways`, which ascend, by block."""
+    yield from np.split(np.arange(len(ways)), np.flatnonzero(np.diff(ways // _BLOCK)) + 1)
+
+
+def _solve(matrices: Numbers, vectors: Numbers) -> Numbers:
+    return np.linalg.solve(matrices, vectors[..., None])[..., 0].astype(float)
+
+
+def _scatter(people: Numbers, floor: float = 1.0) -> Numbers:
+    return np.sqrt(floor + people + (0.05 * people) ** 2)
+
+
+def _cases(history: CountHistory, rows: Indices, origins: Columns, leads: Columns, last: Columns) -> _Cases:
+    """Only the counts up to each row's `last` column are taken as today's."""
+    span = np.arange(origins[0] - _BACK, origins[-1] + leads[-1] + _MARGIN + 1)
+    then = origins + leads[:, None] - span[0]  # [lead, origin]
+    earlier = history.earlier(span, history.days_back(int(origins[-1]))[:_DAYS])
+    same_day, same_side, age = history.likeness(span, earlier)
+    likeness = np.where(same_day, 1, np.where(same_side, _OTHER_WEEKDAY, _OTHER_SIDE))
+    like = likeness * 0.5 ** (age / _HALF_LIFE)
+    past = np.maximum(history.background(rows, earlier), 0)
+    median = weighted_quantiles(past, like, 0.5).swapaxes(0, 1)
+    reach = _CLIP * np.sqrt(median + 1) + 0.1 * median
+    clipped = np.clip(past, median - reach, median + reach)
+    profile = weighted_mean(clipped, like)
+    usual = np.nan_to_num(profile)
+    scatter = _scatter(usual)
+    weekly = np.nan_to_num(weighted_mean(clipped, like * np.where(same_day, 1, 0.015)) - profile)
+    lately = np.nan_to_num(weighted_mean(clipped, likeness * 0.5 ** (age / _RECENT_HALF_LIFE)) - profile)
+    bend = np.nan_to_num((np.roll(profile, 1, axis=1) + np.roll(profile, -1, axis=1)) / 2 - profile)
+    gaussian = np.exp(-(((span - span[:, None]) / 2) ** 2) / 2) * (abs(span - span[:, None]) <= _MARGIN)
+    smoothing = gaussian / gaussian.sum(axis=0)
+
+    residual = np.where(span <= last[:, None], history.background(rows, span) - profile, np.nan)
+    is_known = ~np.isnan(residual)
+    residual = np.nan_to_num(residual)
+    chance = np.clip(residual, -_CLIP * scatter, _CLIP * scatter)
+    news = residual - chance
+
+    def site(values: Numbers) -> Numbers:
+        """The sum over the ways of the same direction."""
+        total: Numbers = (rows[:, None] % 2 == rows % 2) @ values
+        return total
+
+    def recent(values: Numbers, slots: float) -> Numbers:
+        """[..., origin]: the exponential mean of `values` [..., span] up to each origin."""
+        age = origins - span[:, None]
+        kernel = np.exp(-np.abs(age) / slots) * ((age >= 0) & (age <= _BACK))
+        mean: Numbers = values @ (kernel / kernel.sum(axis=0))
+        return mean
+
+    def carried(values: Numbers, slots: float) -> Numbers:
+        """A recent residual, in proportion to the profile."""
+        growth = (usual[:, then] + _FEW) / (recent(usual * is_known, slots)[:, None] + _FEW)
+        return recent(values, slots)[:, None] * np.minimum(growth, _MAX_GROWTH)
+
+    def shared(values: Numbers, slots: float) -> Numbers:
+        """The site's recent residual, likewise."""
+        share = recent(site(values), slots) / (recent(site(usual * is_known), slots) + _FEW)
+        return np.clip(share, -1, 1)[:, None] * usual[:, then]
+
+    deviations = np.clip(np.nan_to_num((past - usual[:, None]) / scatter[:, None]), -3, 3)
+    distances = (deviations - (chance / scatter)[:, None]) ** 2 * is_known[:, None]
+
+    def analogue(slots: float, sharpness: float) -> Numbers:
+        """The deviation of the days that have lately gone like today."""
+        weights = np.exp(-sharpness * recent(distances, slots))[:, :, None] * same_side[:, then]
+        weights = weights * ~np.isnan(past[..., then])
+        mean: Numbers = (weights * deviations[..., then]).sum(axis=1) / (weights.sum(axis=1) + 0.1)
+        return mean * scatter[:, then]
+
+    site_bend = site(bend) / (site(usual) + _FEW) * usual
+    slight_bend = bend / (1 + (bend / scatter) ** 2)
+    profiles = (weekly @ smoothing, lately, lately @ smoothing, slight_bend, bend, site_bend, scatter - 1)
+    today = (
+        analogue(4, 1.0),
+        analogue(24, 1.5),
+        *(carried(chance, slots) for slots in (0.1, 2, 6, 36)),
+        *(carried(news, slots) for slots in (0.1, 2, 36)),
+        *(shared(chance, slots) for slots in (3, 12)),
+        shared(weekly, 3),
     )
-    return np.array([best, np.sqrt((best - low) ** 2 + variance), np.sqrt((high - best) ** 2 + variance)])
+    features = np.stack([*(one[:, then] for one in profiles), *today], axis=-1)
+    days_seen = (~np.isnan(past) & same_side).sum(axis=1)
+    return _Cases(profile[:, then], scatter[:, then], days_seen[:, then], features)

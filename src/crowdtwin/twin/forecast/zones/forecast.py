@@ -1,177 +1,221 @@
-"""One frozen zone forecast: background plus scheduled visits, as far as doors and the site's mode allow.
+"""One frozen forecast of a counted site: its free flow, loaded onto the flow model where doors matter.
 
-In people, count = background (`similar_days`) + visits (`visits`). The band's margins add in quadrature:
-the regression's, half of the people whom the schedule has yet to bring, and the present count's as it fades.
-A closed site, or a zone with no way in, drains as exp(-t / stay). An evacuation follows `evacuation`.
+The flow model gives the free flow back unless a door is closed, or is asked for more than it can pass. So it
+is run for just the buildings where that happens, and for all of them in an evacuation.
+
+An evacuation is run three times: with the median time to react and capacities, and with both at the quick
+and at the slow edge of their 80% bands. A zone without doors of its own empties through one assumed door.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from crowdtwin.base.arrays import Mask, Numbers
-from crowdtwin.ingest.times import SECOND
-from crowdtwin.twin.estimation.zones.graph import ZoneGraph
-from crowdtwin.twin.estimation.zones.history import SLOT, CountHistory, slot_of
-from crowdtwin.twin.forecast.layer_forecast import LayerForecast
-from crowdtwin.twin.forecast.zones.evacuation import EvacuationModel, routes_out
-from crowdtwin.twin.forecast.zones.flows import forecast_flows, present_rate
-from crowdtwin.twin.forecast.zones.similar_days import SimilarDayRegression
-from crowdtwin.twin.forecast.zones.visits import ScheduledVisits
-from crowdtwin.twin.state.figures import Basis, Figures
+from crowdtwin.base.arrays import Indices, Mask, Numbers
+from crowdtwin.twin.forecast.flow.controls import Control, EntryChange
+from crowdtwin.twin.forecast.layer_forecast import CountPath, LayerForecast
+from crowdtwin.twin.forecast.zones.capacities import WayCapacities
+from crowdtwin.twin.forecast.zones.free_flow import Banded, FreeFlow
+from crowdtwin.twin.forecast.zones.loading import CountedFlowSource, DoorNetwork, Paths
+from crowdtwin.twin.site.capacity import REACTION_ERROR, REACTION_TIME
+from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Basis, Figures
 from crowdtwin.twin.state.situation import Mode
 
 # All chosen.
-_PLANNED_ERROR = 0.5  # of the people whom the schedule has yet to bring or take away
-_CLOSING_STAY = 600.0  # s that people take to leave a closed site, on average
-_EVENT_STAY = 3 * 3600.0  # s for which an unscheduled event's crowd holds
+_QUEUE_ERROR = 0.2  # of the people whom doors hold back
+_CASES = np.array([0.0, -1.0, 1.0]) * BAND_DEVIATIONS  # likely, quick and slow, in standard deviations
+_DOORLESS_FLOW = 1.3  # people a second
+_DOORLESS_TIME = 300.0  # s at most, as a large room has more doors
+_DOORLESS_ERROR = 0.5  # standard deviation of the logarithm
+_EMPTY = 0.5  # people
 
 
 @dataclass(frozen=True, kw_only=True)
 class ZoneForecast:
-    """Frozen copies of all that a forecast needs. Arrays of results are [best or low or high, row, time]."""
-
-    graph: ZoneGraph
-    history: CountHistory
-    regression: SimilarDayRegression
-    now: int
-    last_slot: int  # the last slot that the history has in full
-    seconds: Numbers  # ahead, ascending
-    present: Figures
-    visits: ScheduledVisits | None
-    holidays: list[tuple[int, int]]
-    mode: Mode
-    mode_for: float  # s
-    open_ways: Mask
-    stay: Numbers  # [zone], s
-    traffic: Numbers  # [way]
-    reporting: Mask  # [way]
-    reported: Numbers  # [from or until, way]
+    free_flow: FreeFlow
+    doors: DoorNetwork
+    capacities: WayCapacities
+    measures: tuple[Control, ...]
+    mode_for: float  # s since the site's mode was set
 
     def __call__(self, threads: int) -> LayerForecast:
-        self.history.mark_holidays(self.history.reach(slot_of(self.now)) - 1, self.holidays)
-        people = np.array([self.present.value, self.present.low, self.present.high])[..., None]
+        free = self.free_flow
         clearing = None
-        if self.mode is Mode.EVACUATION:
-            evacuation = self._evacuation()
-            occupancy = people * evacuation.remaining(self.seconds)
-            flows = self._leaving(occupancy)
-            clearing = self._time_to_clear(evacuation)
-        elif self.mode is Mode.CLOSED:
-            occupancy = self._within_doors(people * self._staying(np.minimum(self.stay, _CLOSING_STAY)))
-            flows = self._leaving(occupancy)
+        if free.mode is Mode.EVACUATION:
+            counts, flows, cut_off, clearing = self._evacuated()
         else:
-            occupancy = self._within_doors(self._occupancy())
-            flows = self._flows()
+            counts, flows, cut_off = self._loaded()
+        counts = free.summed(counts)
+        at = free.is_horizon
+        passed = _figures(flows, at)
         through = {
-            door: _figures(flows[:, 2 * index : 2 * index + 2])
-            for index, door in enumerate(self.graph.doors)
-            if self.reporting[2 * index]
+            door: Figures(*(part[:, 2 * index : 2 * index + 2] for part in vars(passed).values()))
+            for index, door in enumerate(free.graph.doors)
+            if free.reporting[2 * index]
         }
-        return LayerForecast(occupancy=_figures(occupancy), flows=through, time_to_clear=clearing)
-
-    @property
-    def _times(self) -> Numbers:
-        return self.now + self.seconds * SECOND
-
-    def _occupancy(self) -> Numbers:
-        history = self.history
-        present = self.present
-        slot = round(self.now / SLOT)
-        everyone = np.arange(len(present.value))
-        before = history.background(everyone, np.array([max(history.column(self.last_slot), 0)]))[:, 0]
-        others = self.visits.background(self.now, present.value, before) if self.visits else present.value
-        since = slice(max(history.column(min(self.last_slot + 1, slot)), 0), history.column(slot) + 1)
-        history.counts[everyone, since] = others[:, None]
-        history.planned[everyone, since] = 0
-
-        ahead = self._times / SLOT - slot
-        leads = np.unique(np.maximum([np.floor(ahead), np.ceil(ahead)], 1)).astype(np.int64)
-        knots = np.append(self.now / SLOT - slot, leads)
-        mix = np.array([np.interp(ahead, knots, knot) for knot in np.eye(len(knots))])
-        best, below, above = self.regression.forecast(history, everyone, history.column(slot), leads)
-        best = np.column_stack([others, best]) @ mix
-        if self.mode is Mode.EVENT:
-            best += np.maximum(others[:, None] - best, 0) * np.exp(-self.seconds / _EVENT_STAY)
-        planned = self._planned(present.value - others)
-        attending = (present.value - others)[:, None]
-        best = (best + planned).round()  # the median of a count is a whole number
-        variance = (_PLANNED_ERROR * np.maximum(planned - attending, (attending - planned) / 4)) ** 2
-        fading = self._staying(np.maximum(self.stay, _EVENT_STAY))
-        below, above = (
-            np.sqrt(width**2 @ mix[1:] + variance + (edge - present.value)[:, None] ** 2 * fading)
-            for width, edge in ((below, present.low), (above, present.high))
+        return LayerForecast(
+            occupancy=_figures(counts, at),
+            path=CountPath(free.seconds, counts.best.T),
+            cut_off=(free.graph.sparse_parts @ cut_off[:, at] + 0 * counts.best[:, at]).T,
+            flows=through,
+            time_to_clear=clearing,
         )
-        return np.array([best, best - below, best + above])
 
-    def _planned(self, attending: Numbers) -> Numbers:
-        """[zone, time]. Where more or fewer have come than were expected, that lasts while they stay."""
-        visits = self.visits
-        if visits is None:
-            return np.zeros((len(attending), len(self.seconds)))
-        shares = visits.present(np.append(self.now, self._times))
-        expected = visits.zones @ (visits.people[:, None] * shares)
-        here = np.maximum(visits.people, 1)[:, None] * np.minimum(shares, shares[:, :1])
-        lasting = visits.zones @ here[:, 1:] / np.maximum(visits.zones @ here[:, :1], 1e-9)
-        planned: Numbers = np.maximum(expected[:, 1:] + (attending - expected[:, 0])[:, None] * lasting, 0)
-        return planned
+    def flow_source(self) -> CountedFlowSource | None:
+        """The flow model's inputs for all regions with doors, to try controls on; None if there are none."""
+        regions = np.flatnonzero(self.doors.is_enclosed)
+        if not len(regions):
+            return None
+        if self.free_flow.mode is Mode.EVACUATION:
+            return self._evacuation(regions, 0.0)
+        return self._source(regions, np.ones(len(self.doors.is_open), bool))
 
-    def _flows(self) -> Numbers:
-        flows = np.zeros((3, len(self.reporting), len(self.seconds)))
-        ways = np.flatnonzero(self.reporting)
-        if not len(ways):
-            return flows
-        rows = len(self.graph.zones) + ways
-        (first, until) = self.reported[:, ways]
-        rate = present_rate(self.history, rows, first, until, self.now)
-        flows[:, ways] = forecast_flows(self.history, rows, rate, self.now, self._times)
-        if not self.open_ways.all():
-            # Those who would have used a closed way take the open ones beside it.
-            instead = self.graph.beside * ((self.traffic + 1) * self.open_ways)[:, None] * ~self.open_ways
-            flows = (np.diag(self.open_ways) + instead / np.maximum(instead.sum(axis=0), 1)) @ flows
-        best, below, above = flows
-        if self.visits:
-            planned = self.visits.passed(np.append(self.now, self._times))
-            planned = planned[:, 1:] - planned[:, :1]
-            best = best + planned
-            below, above = np.hypot([below, above], _PLANNED_ERROR * planned)
-        return np.array([best, best - below, best + above])
+    @cached_property
+    def _demand(self) -> Paths:
+        """The free flow, with the people of closed doors at the doors that stand in for them."""
+        flows = self.free_flow.result[1]
+        graph = self.free_flow.graph
+        passed = flows.best if self.doors.is_open.all() else self.doors.diverted(flows.best)
+        change = graph.to_regions @ (graph.balance @ flows.best)
+        # A region whose count is unknown must still have those whom its doors let out.
+        start = np.maximum(self._people_now, -change.min(axis=1))
+        return Paths(start[:, None] + change, passed)
 
-    def _staying(self, stay: Numbers) -> Numbers:
-        return np.exp(-self.seconds / stay[:, None])
+    @cached_property
+    def _people_now(self) -> Numbers:
+        """[region]"""
+        free = self.free_flow
+        people: Numbers = np.maximum(free.graph.to_regions @ np.nan_to_num(free.present.value), 0)
+        return people
 
-    def _within_doors(self, occupancy: Numbers) -> Numbers:
-        """A zone with no way in only drains, and one with no way out only fills."""
-        ways = self.graph.zone_ways
-        present = self.present
-        no_entry, no_exit = (
-            (side.any(axis=1) & ~(side @ self.open_ways))[:, None] for side in (ways > 0, ways < 0)
+    def _peak_rate(self, passed: Numbers) -> Numbers:
+        return np.max(np.diff(passed) / np.diff(self.free_flow.seconds), axis=1)
+
+    def _capacity(self, ways: Indices) -> Numbers:
+        free = self.free_flow
+        return self.capacities.raised(free.history, ways, len(free.graph.zones))
+
+    def _source(self, regions: Indices, is_disturbed: Mask) -> CountedFlowSource:
+        """A door of which nothing is known limits people only where routes change, and never its own."""
+        capacity = np.full(len(is_disturbed), np.inf)
+        source = CountedFlowSource(
+            doors=self.doors,
+            regions=regions,
+            seconds=self.free_flow.seconds,
+            free_flow=self._demand,
+            capacity=capacity,
+            capacity_error=self.capacities.error,
+            measures=self.measures,
         )
-        people = np.array([present.value, present.low, present.high])[..., None]
-        draining = people * self._staying(self.stay) ** np.array([1, 2, 0.5])[:, None, None]
-        occupancy = np.where(no_entry, np.minimum(occupancy, draining), occupancy)
-        return np.where(no_exit, np.maximum(occupancy, people), occupancy)
+        is_assumed = self.capacities.is_assumed
+        ways = source.ways[(is_disturbed | ~is_assumed)[source.ways]]
+        own = self._peak_rate(self.free_flow.result[1].best[ways]) * is_assumed[ways]
+        capacity[ways] = np.maximum(self._capacity(ways), own)
+        return source
 
-    def _leaving(self, occupancy: Numbers) -> Numbers:
-        """The flows as people leave and nobody comes."""
-        gone = np.maximum(np.nan_to_num(self.present.value[:, None] - occupancy[[0, 2, 1]]), 0)
-        return routes_out(self.graph, self.open_ways) @ self.graph.of_regions(gone)
+    def _loaded(self) -> tuple[Banded, Banded, Numbers]:
+        """The counts, the flows, and the people [region, time] who are cut off."""
+        free = self.free_flow
+        doors = self.doors
+        counts, flows = free.result
+        cut_off = np.zeros_like(counts.best)
+        rate = self._peak_rate(flows.best)
+        busy = np.flatnonzero((rate > self.capacities.flow) & ~self.capacities.is_assumed)
+        controlled = [one.door for one in self.measures if not isinstance(one, EntryChange)]
+        is_changed = ~doors.is_open | np.repeat(np.isin(free.graph.doors, controlled), 2)
+        disturbed = doors.building_of_way[is_changed]
+        overloaded = doors.building_of_way[busy[rate[busy] > self._capacity(busy)]]
+        regions = np.flatnonzero(np.isin(doors.building[:-1], [*disturbed, *overloaded]) & doors.is_enclosed)
+        passed = flows.best * doors.is_open[:, None]
+        best = counts.best
+        if len(regions):
+            source = self._source(regions, np.isin(doors.building_of_way, disturbed))
+            run, cut_off[regions] = source.run()
+            passed[source.ways] = run.passed
+            change = np.zeros_like(best)
+            change[regions] = run.people - run.people[:, :1]
+            is_loaded = np.isin(np.arange(len(best)), regions)[:, None]
+            best = np.where(is_loaded, (best[:, :1] + free.graph.sparse_parts @ change).round(2), best)
+        growth = np.sqrt((passed + 1e-9) / (flows.best + 1e-9)).clip(max=2)
+        return (
+            counts._replace(best=best).widened(_QUEUE_ERROR * (best - counts.best)),
+            Banded(passed, flows.below * growth, flows.above * growth),
+            cut_off,
+        )
 
-    def _evacuation(self) -> EvacuationModel:
-        counts = self.history.counts[len(self.graph.zones) :]
-        busiest = np.fmax.reduce(counts, axis=1, initial=0) * SECOND / SLOT
-        people = np.nan_to_num(self.present.value)
-        return EvacuationModel.of(self.graph, people, busiest, self.open_ways, self.mode_for)
+    def _evacuation(self, regions: Indices, case: float) -> CountedFlowSource:
+        seconds = self.free_flow.seconds
+        ways = np.arange(len(self.doors.is_open))
+        return CountedFlowSource(
+            doors=self.doors,
+            regions=regions,
+            seconds=seconds,
+            free_flow=Paths(
+                np.tile(self._people_now[:, None], len(seconds)), np.zeros((len(ways), len(seconds)))
+            ),
+            capacity=self._all_capacities * np.exp(-case * self.capacities.error),
+            capacity_error=self.capacities.error,
+            reaction=self._reaction(case),
+            measures=self.measures,
+        )
 
-    def _time_to_clear(self, evacuation: EvacuationModel) -> Figures | None:
-        """Only where every zone is known, and everyone is behind doors that the site file names."""
-        behind_doors = self.graph.parts @ ~self.graph.has_doors == 0
-        sure = (self.present.basis != Basis.UNKNOWN).all() and behind_doors.all()
-        seconds = evacuation.time_to_clear
-        return _figures(seconds[:, None]) if sure and seconds[0] <= self.seconds[-1] else None
+    @cached_property
+    def _all_capacities(self) -> Numbers:
+        return self._capacity(np.arange(len(self.doors.is_open)))
+
+    def _reaction(self, case: float) -> float:
+        return float(max(REACTION_TIME * np.exp(case * REACTION_ERROR) - self.mode_for, 0))
+
+    def _evacuated(self) -> tuple[Banded, Banded, Numbers, Figures | None]:
+        """As `_loaded`, and the time to clear."""
+        free = self.free_flow
+        graph = free.graph
+        seconds = free.seconds
+        start = free.present.value[:, None]
+        regions = np.flatnonzero(self.doors.is_enclosed)
+        counts = np.zeros((len(_CASES), len(start), len(seconds)))
+        passed = np.zeros((len(_CASES), len(graph.ways), len(seconds)))
+        cut_off = np.zeros((len(_CASES), len(start), len(seconds)))
+        clear_at = np.full(len(_CASES), np.inf)
+        for index, case in enumerate(_CASES):
+            duration = np.minimum(start / _DOORLESS_FLOW, _DOORLESS_TIME) * np.exp(case * _DOORLESS_ERROR)
+            walked = (seconds - self._reaction(case)) / np.maximum(duration, 30)
+            counts[index] = start * np.clip(1 - walked, 0, 1)
+            if len(regions):
+                source = self._evacuation(regions, case)
+                run, cut_off[index, regions] = source.run()
+                passed[index, source.ways] = run.passed
+                people = np.zeros(counts.shape[1:])
+                people[regions] = run.people
+                counts[index, regions] = (graph.sparse_parts @ people + 0 * start)[regions].round(2)
+                clear_at[index] = source.time_to_clear(_EMPTY)
+        is_sure = not np.isnan(start).any() and (self.doors.is_enclosed | free.is_sum).all()
+        clearing = None
+        if is_sure and clear_at[0] <= seconds[-1]:
+            # The slow case may still be under way at the last horizon.
+            slow = (
+                clear_at[2] if np.isfinite(clear_at[2]) else max(seconds[-1], 2 * clear_at[0] - clear_at[1])
+            )
+            value, low, high = np.array([[clear_at[0]], [clear_at[1]], [slow]])
+            clearing = Figures(value, low, high, np.full(1, Basis.INFERRED, np.int8))
+        remaining = counts[0] / np.maximum(start, 1)
+        banded = _spanning(counts)
+        banded = Banded(
+            banded.best,
+            banded.below + remaining * (start - free.present.low[:, None]),
+            banded.above + remaining * (free.present.high[:, None] - start),
+        )
+        return banded, _spanning(passed), cut_off[0], clearing
 
 
-def _figures(cases: Numbers) -> Figures:
-    """From [best or low or high, ...], with the other axes reversed."""
-    value, low, high = (np.maximum(case.T, 0) for case in cases)
-    return Figures(value, low, high, np.where(np.isnan(value), Basis.UNKNOWN, Basis.INFERRED).astype(np.int8))
+def _spanning(cases: Numbers) -> Banded:
+    """The first of `cases` [case, ...], with a band that spans them all."""
+    return Banded(cases[0], cases[0] - cases.min(axis=0), cases.max(axis=0) - cases[0])
+
+
+def _figures(banded: Banded, at: Mask) -> Figures:
+    """[horizon, zone or way]"""
+    best, below, above = (values[:, at].T for values in banded)
+    basis = np.where(np.isnan(best), Basis.UNKNOWN, Basis.INFERRED).astype(np.int8)
+    return Figures(np.maximum(best, 0), np.maximum(best - below, 0), np.maximum(best + above, 0), basis)

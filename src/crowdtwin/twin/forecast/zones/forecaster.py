@@ -1,22 +1,28 @@
-"""The zone forecaster: it learns from the zone layer at the end of each slot, and freezes forecasts.
-
-A zone's count is a background, forecast by `similar_days`, plus the people whom the schedule brings
-(`visits`). `forecast` adds the two and applies closed doors and the site's mode.
-"""
+"""The zone forecaster: it learns from the zone layer at the end of each slot, and freezes forecasts."""
 
 import numpy as np
 
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.ingest.times import NEVER, SECOND, microseconds
 from crowdtwin.twin.estimation.zones.history import SLOT
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
+from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
 from crowdtwin.twin.forecast.layer_forecast import ForecastTask, LayerForecast
+from crowdtwin.twin.forecast.zones.attendance import AttendanceModel
+from crowdtwin.twin.forecast.zones.capacities import CapacityEstimator
+from crowdtwin.twin.forecast.zones.flows import FlowRegression
 from crowdtwin.twin.forecast.zones.forecast import ZoneForecast
+from crowdtwin.twin.forecast.zones.free_flow import FreeFlow
+from crowdtwin.twin.forecast.zones.loading import DoorNetwork
 from crowdtwin.twin.forecast.zones.similar_days import SimilarDayRegression
-from crowdtwin.twin.forecast.zones.visits import AttendanceModel, VisitModel
+from crowdtwin.twin.forecast.zones.visits import VisitModel
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.figures import Figures
-from crowdtwin.twin.state.situation import Situation
+from crowdtwin.twin.state.situation import VEHICLES, Mode, Situation
+
+# Seconds ahead at which the whole path is worked out, besides the horizons and the slots' ends. Chosen.
+_NEAR = 60.0 * np.array([0, 2, 4, 6, 8, 10, 15, 20, 25, 30])
 
 
 class ZoneForecaster:
@@ -24,51 +30,108 @@ class ZoneForecaster:
 
     def __init__(self, site: Site, layer: ZoneLayer, memory: StateDict) -> None:
         self._layer = layer
-        self._regression = SimilarDayRegression(layer.graph.zones, section(memory, "rhythm"))
+        graph = layer.graph
+        self._similar_days = SimilarDayRegression(graph.zones, section(memory, "rhythm"))
+        self._flows = FlowRegression(graph.ways, len(graph.zones), section(memory, "flows"))
         self._attendance = AttendanceModel(site.timezone, section(memory, "attendance"))
-        self._visits = VisitModel(layer, self._attendance)
+        self._capacities = CapacityEstimator(site, layer, section(memory, "capacity"))
+        self._visits = VisitModel(layer, self._attendance, np.array([z.capacity for z in site.zones], float))
+        self._no_escape = np.array([door.escape is False for door in site.doors], bool)
         layer.slot_listeners.append(self._learn)
 
     def forecast_task(self, now: int, situation: Situation, horizons: tuple[float, ...]) -> ForecastTask:
-        """Freeze a forecast for `horizons` (s, ascending). `situation` is the real one, or a what-if's."""
+        """As `freeze`, but with unknown counts in place of None."""
+        unknown = LayerForecast(occupancy=Figures.unknown(len(horizons), len(self._layer.graph.zones)))
+        return self.freeze(now, situation, horizons) or (lambda threads: unknown)
+
+    def freeze(self, now: int, situation: Situation, horizons: tuple[float, ...]) -> ZoneForecast | None:
+        """A forecast for `horizons` (s, ascending); None while nothing is known.
+
+        `situation` is the real one, or a what-if's.
+        """
         layer = self._layer
+        graph = layer.graph
         present = layer.present(now)
-        doors = layer.estimator.health.doors
-        reporting = doors.heard & (now <= doors.valid_until) & ~doors.failed
+        health = layer.estimator.health.doors
+        reporting = health.heard & (now <= health.valid_until) & ~health.failed
         if now == -NEVER or not (present.basis.any() or reporting.any()):
-            unknown = LayerForecast(occupancy=Figures.unknown(len(horizons), len(layer.graph.zones)))
-            return lambda threads: unknown
+            return None
         schedule = layer.schedule.updated(situation.schedule)
-        open_ways = layer.graph.open_ways(situation.doors)
-        reported = np.array([doors.first - doors.period, np.where(doors.period, doors.last, now)], float)
-        return ZoneForecast(
-            graph=layer.graph,
+        seconds = _path_times(now, horizons)
+        doors = DoorNetwork(
+            graph=graph,
+            is_enclosed=graph.has_doors & ~layer.tracked_zones(now),
+            is_open=graph.open_ways(situation.doors),
+            is_berth=self._berths(schedule),
+            traffic=layer.estimator.filters.traffic.copy(),
+        )
+        levels = layer.estimator.level_at
+        since = np.append(levels, np.repeat(health.first - health.period, 2))
+        until = np.append(levels, np.repeat(np.where(health.period, health.last, now), 2))
+        is_closed = situation.mode is Mode.CLOSED
+        free_flow = FreeFlow(
+            graph=graph,
             history=layer.history.frozen(),
-            regression=self._regression.frozen(),
+            recent=layer.recent.frozen(),
+            similar_days=self._similar_days.frozen(),
+            flow_regression=self._flows.frozen(),
+            calendar=schedule.calendar,
+            visits=None
+            if is_closed
+            else self._visits.visits(schedule, now, now + microseconds(horizons[-1])),
+            mode=situation.mode,
             now=now,
             last_slot=now // SLOT if layer.last_slot is None else layer.last_slot,
-            seconds=np.array(horizons),
+            seconds=seconds,
+            is_horizon=np.isin(seconds, horizons),
             present=present,
-            visits=self._visits.visits(schedule, now, now + microseconds(horizons[-1]), open_ways),
-            holidays=schedule.holidays,
-            mode=situation.mode,
-            mode_for=(now - layer.mode_since) / SECOND if situation.mode is layer.situation.mode else 0.0,
-            open_ways=open_ways,
-            stay=layer.estimator.filters.stay,
-            traffic=layer.estimator.filters.traffic.copy(),
+            is_enclosed=doors.is_enclosed,
+            is_in_use=doors.is_in_use,
             reporting=np.repeat(reporting, 2),
-            reported=np.repeat(reported, 2, axis=1),
+            gain=layer.estimator.filters.gain,
+            since=since.astype(float),
+            until=until.astype(float),
+        )
+        return ZoneForecast(
+            free_flow=free_flow,
+            doors=doors,
+            capacities=self._capacities.capacities,
+            measures=(),
+            mode_for=(now - layer.mode_since) / SECOND if situation.mode is layer.situation.mode else 0.0,
         )
 
     def state_dict(self) -> StateDict:
-        return sections(rhythm=self._regression.state_dict(), attendance=self._attendance.state_dict())
+        return sections(
+            rhythm=self._similar_days.state_dict(),
+            flows=self._flows.state_dict(),
+            attendance=self._attendance.state_dict(),
+            capacity=self._capacities.state_dict(),
+        )
 
     def adopt(self, past: "ZoneForecaster") -> None:
         """Take what another forecaster of this site has learned, where this one knows less."""
-        self._regression.adopt(past._regression)
+        self._similar_days.adopt(past._similar_days)
+        self._flows.adopt(past._flows)
         self._attendance.adopt(past._attendance)
+        self._capacities.adopt(past._capacities)
+
+    def _berths(self, schedule: ScheduleIndex) -> Mask:
+        """[way]: vehicles call at its door, or the site file says that it is no way out."""
+        called_at = {entry.door for entry in schedule.events if entry.kind.casefold() in VEHICLES}
+        is_called_at = np.array([door in called_at for door in self._layer.graph.doors], bool)
+        return np.repeat(self._no_escape | is_called_at, 2)
 
     def _learn(self, slot: int) -> None:
         self._visits.record_planned(slot)
         self._visits.learn(slot)
-        self._regression.train(self._layer.history, slot)
+        self._capacities.learn(slot)
+        self._similar_days.train(self._layer.history, slot)
+        self._flows.train(self._layer.history, slot)
+
+
+def _path_times(now: int, horizons: tuple[float, ...]) -> Numbers:
+    """Seconds from 0 to the last horizon. A time next to a horizon is left out, as rounding would show."""
+    slot_ends = np.arange(-now % SLOT, microseconds(horizons[-1]), SLOT) / SECOND
+    between = np.append(_NEAR, slot_ends[slot_ends > _NEAR[-1] + 60])
+    is_apart = np.abs(between[:, None] - horizons).min(axis=1) >= 30
+    return np.union1d(between[is_apart & (between < horizons[-1])], (0, *horizons))

@@ -9,6 +9,9 @@ For each zone and lead,
 where the first feature is the change to those days' weighted median, and the others are changes to seasonal
 means, and recent trends. The weights minimise the absolute error, with a ridge towards the first feature
 alone. Each side of the band is a multiple of the days' scatter, tuned online to miss a tenth of outcomes.
+
+Where no earlier day has data, a zone whose sensor slept then last night sinks towards its first reading
+afterwards. A zone that is new changes in proportion to the others.
 """
 
 import copy
@@ -18,7 +21,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crowdtwin.base.arrays import Indices, Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict, Stored
 from crowdtwin.twin.estimation.zones.history import (
     SLOTS_A_DAY,
@@ -29,6 +32,9 @@ from crowdtwin.twin.state.figures import BAND
 
 # All chosen.
 _KNOTS = np.array([1, 3, 6, 18, 48, 144])  # slots ahead that have a regression; others are interpolated
+# Exactly a day ahead the daily pattern cancels and cannot be learned, so the last knot takes these in turn.
+_FAR_LEADS = (72, 108, 90, 144, 126)
+_CHUNK = 128  # zones that are worked out at once
 _FEATURES = 12
 _PRIOR = np.eye(_FEATURES)[0]  # the like days' own forecast, uncorrected
 _PRIOR_WEIGHT = 40.0
@@ -39,6 +45,7 @@ _HALF_LIFE = 28.0  # days
 _RECENT_HALF_LIFE = 4.0  # days, for the mean of the last few
 _SHARPNESS = 5  # a day twice as far from today has a thirty-second of the weight
 _SIMILARITY_LEAD = 36  # slots ahead, beyond which the calendar says more and more
+_MAX_GROWTH = 2.0  # of a new zone, by the others' pattern
 _FADE = 6.0  # slots over which today's difference from a like day fades
 
 
@@ -56,6 +63,7 @@ class _Cases:
     present: Numbers
     features: Numbers  # [..., feature], each a change from the present
     spread: Numbers  # what the errors are expected to scale with
+    is_unseen: Mask  # no earlier day has data
     ceiling: Numbers  # keeps a linear formula from filling the hours that like days all had empty
 
 
@@ -101,8 +109,23 @@ class SimilarDayRegression(Stored):
                 self.learned_until[zone] = slot
 
     def forecast(self, history: CountHistory, zones: Indices, column: int, leads: Columns) -> Numbers:
-        """[median or below or above, zone, lead] of the background, from the count in `column`."""
-        cases = _cases(history, zones, np.array([column]), leads)
+        """[median or below or above, zone, lead] of the background, from the count in `column`.
+
+        `leads` are 1, 2, ... slots.
+        """
+        forecast = np.zeros((3, len(zones), len(leads)))
+        is_unseen = np.zeros(forecast.shape[1:], bool)
+        for first in range(0, len(zones), _CHUNK):
+            chunk = slice(first, first + _CHUNK)
+            cases = _cases(history, zones[chunk], np.array([column]), leads)
+            forecast[:, chunk] = self._regressed(cases, zones[chunk], leads)
+            is_unseen[chunk] = cases.is_unseen[..., 0]
+        if is_unseen.any():
+            last_day = history.background(zones, np.arange(column - SLOTS_A_DAY, column + 1))
+            forecast[0] = _bridged(forecast[0], is_unseen, last_day)
+        return forecast
+
+    def _regressed(self, cases: _Cases, zones: Indices, leads: Columns) -> Numbers:
         mix = np.array([np.interp(np.log(leads), np.log(_KNOTS), knot) for knot in np.eye(len(_KNOTS))]).T
         change = (cases.features[:, :, 0] * (mix @ self.weights[zones])).sum(axis=-1)
         below, above = np.moveaxis(mix @ self.band[zones], -1, 0) * cases.spread[..., 0]
@@ -112,12 +135,13 @@ class SimilarDayRegression(Stored):
         row = np.array([zone])
         origins = np.arange(last - 1, last - slots - _KNOTS[-1], -_STRIDE)[::-1]
         origins = origins[~np.isnan(history.background(row, origins)[0])]
-        targets = origins + _KNOTS[:, None]
+        leads = np.append(_KNOTS[:-1], _FAR_LEADS[int(history.slots[last]) // slots % len(_FAR_LEADS)])
+        targets = origins + leads[:, None]
         outcomes = history.background(row, np.minimum(targets, last))[0]
         usable = (targets > last - slots) & (targets <= last) & ~np.isnan(outcomes)
         if not usable.any():
             return
-        cases = _cases(history, row, origins, _KNOTS)
+        cases = _cases(history, row, origins, leads)
         kept = _KEPT ** (slots / SLOTS_A_DAY)
         for knot, use in enumerate(usable):
             if use.any():
@@ -152,6 +176,29 @@ class SimilarDayRegression(Stored):
             missed = np.array([(-errors > self.band[at][0]).sum(), (errors > self.band[at][1]).sum()])
             step = 2 * (missed - BAND[0] * len(errors)) / (len(errors) + SLOTS_A_DAY / 2)
             self.band[at] = np.clip(self.band[at] * np.exp(step), 0.05, 10)
+
+
+def _bridged(best: Numbers, is_unseen: Mask, last_day: Numbers) -> Numbers:
+    """`best` [zone, lead], filled in where `is_unseen`. `last_day` [zone, slot] ends with the present."""
+    path = np.column_stack([last_day[:, -1], best])
+    leads = np.arange(path.shape[1])
+    slots = np.arange(last_day.shape[1])
+    is_known = ~np.isnan(last_day)
+    following = np.minimum.accumulate(np.where(is_known, slots, slots[-1])[:, ::-1], axis=1)[:, ::-1]
+    woke_with = np.take_along_axis(last_day, following[:, leads.clip(max=slots[-1])], axis=1)
+    is_seen = np.column_stack([np.ones(len(best), bool), ~is_unseen])
+    last_seen = np.maximum.accumulate(leads * is_seen, axis=1)
+    before = np.take_along_axis(path, last_seen, axis=1)
+    was_running = np.logical_or.accumulate(is_known, axis=1)[:, leads.clip(max=slots[-1])]
+    is_new = is_unseen[:, 0] & (is_known[:, : SLOTS_A_DAY // 2].sum(axis=1) == 0)
+    # Only a gap that follows readings is a sleep. The start of a young history is not.
+    has_slept = was_running | (last_seen > 0)
+    sinking = (before - np.minimum(before, woke_with)) * -np.expm1((last_seen - leads) / _FADE)
+    path = before - sinking * has_slept
+    if is_new.any() and not is_new.all():
+        others = path[~is_new].sum(axis=0)
+        path[is_new] = path[is_new, :1] * np.minimum((others + 1) / (others[0] + 1), _MAX_GROWTH)
+    return path[:, 1:]
 
 
 def _cases(history: CountHistory, zones: Indices, origins: Columns, leads: Columns) -> _Cases:
@@ -221,7 +268,9 @@ def _cases(history: CountHistory, zones: Indices, origins: Columns, leads: Colum
     random_walk = (0.3 * present + 1) * np.minimum(np.sqrt(leads / 6), 2)[:, None]
     poisson = 0.4 * np.sqrt(1 + np.where(seen, like_days, present))
     spread = poisson + (seen * np.nan_to_num(scatter) + 2 * random_walk) / (seen + 2)
-    return _Cases(present, np.nan_to_num(features), spread, np.where(seen >= 3, 2 * busy_days, np.inf))
+    return _Cases(
+        present, np.nan_to_num(features), spread, seen == 0, np.where(seen >= 3, 2 * busy_days, np.inf)
+    )
 
 
 def weighted_quantiles(values: Numbers, weights: ArrayLike, *shares: float) -> Numbers:

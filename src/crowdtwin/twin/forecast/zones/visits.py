@@ -1,54 +1,74 @@
-"""The people whom the schedule brings.
+"""The people whom the schedule brings, and the ways that they pass.
 
-An entry in a zone is a sitting: its people come evenly from 15 minutes before its start to 2 minutes after,
-and leave within 5 minutes of its end. An entry at a door is a stream: they come evenly from start to end,
-and each stays for an exponential time with the zone's mean. Where an entry gives no number of people, it is
-an exponential moving average over earlier entries of that title or weekly time, or else of that kind.
+An entry in a zone is a sitting: its people come evenly round its start and leave evenly round its end, as
+`attendance` has learned. An entry at a door is a stream: they come evenly from start to end, and each stays
+for an exponential time with the zone's mean. They come from outside and go back there by the fewest doors,
+shared out as those doors' traffic has been.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import tzinfo
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from crowdtwin.base.arrays import Mask, Numbers
-from crowdtwin.base.state import StateDict
-from crowdtwin.ingest.times import HOUR, MINUTE, SECOND, to_datetime
+from crowdtwin.base.arrays import Indices, Mask, Numbers
+from crowdtwin.ingest.times import HOUR, SECOND
+from crowdtwin.twin.estimation.zones.graph import OUTSIDE
 from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, slot_of
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
+from crowdtwin.twin.forecast.zones.attendance import AttendanceModel, measure_ramps
 from crowdtwin.twin.state.situation import ScheduleEntry
 
 # All chosen.
-_EARLY = 15 * MINUTE  # people take their seats from this long before the start
-_LATE = 2 * MINUTE  # until this long after it
-_LEAVING = 5 * MINUTE  # and leave this long either side of the end
-_LINGER = 6 * HOUR  # after an entry's end, when its people no longer matter
-_REPORTED = HOUR  # after an entry's end, when its counts are in
-_MAX_KEYS = 10_000
-_OWN_SHARE = 0.4  # the latest attendance's weight in the average of its title or weekly time
-_KIND_SHARE = 0.1  # and in that of its kind
+_EARLIEST = 2 * HOUR  # before an entry's start, that its people may come
+_LINGER = 6 * HOUR  # after its end, when they no longer matter
+_REPORTED = HOUR  # after its end, when its counts are in
+
+_Shares = dict[int, float]  # by zone or by way
 
 
-@dataclass(frozen=True)
+class _Spread(NamedTuple):
+    """A sparse [row, entry] matrix that is quick to make, as one is needed for every slot."""
+
+    size: int
+    row: Indices
+    entry: Indices
+    share: Numbers
+
+    @classmethod
+    def of(cls, size: int, entries: Iterable[_Shares]) -> "_Spread":
+        cells = [(row, entry, share) for entry, rows in enumerate(entries) for row, share in rows.items()]
+        row, entry, share = np.array(cells).reshape(-1, 3).T
+        return cls(size, row.astype(np.intp), entry.astype(np.intp), share)
+
+    def __matmul__(self, values: Numbers) -> Numbers:
+        """[row, time] from [entry, time]."""
+        total = np.zeros((self.size, values.shape[1]))
+        np.add.at(total, self.row, self.share[:, None] * values[self.entry])
+        return total
+
+
+@dataclass(frozen=True, kw_only=True)
 class ScheduledVisits:
-    """Entries as arrays. People come to a zone for a sitting, or stream through a door and then disperse."""
+    """Entries as arrays [entry, 1]. Times are microseconds."""
 
-    start: Numbers  # [entry, 1]
+    start: Numbers
     end: Numbers
-    stay: Numbers  # [entry, 1]: the mean stay of those who stream in; 0 for a sitting
-    people: Numbers  # [entry]
-    zones: Numbers  # [zone, entry]: 1 where they are
-    coming: Numbers  # [way, entry]: the share who come this way
-    going: Numbers
-
-    @property
-    def sitting(self) -> Mask:
-        return np.logical_not(self.stay[:, 0])
+    ramps: Numbers  # [before or after the start, then the end; entry, 1]
+    stay: Numbers  # the mean stay of those who stream in; 0 for a sitting
+    people: Numbers
+    zones: _Spread  # the share of them who are in each zone
+    coming: _Spread  # and who come by each way
+    going: _Spread
 
     def arrived(self, times: Numbers) -> Numbers:
         """[entry, time]: the share who have come."""
-        seated = (times - self.start + _EARLY) / (_EARLY + _LATE)
+        early, late = self.ramps[:2]
+        seated = (times - self.start + early) / (early + np.minimum(late, (self.end - self.start) / 2))
         return np.clip(np.where(self.stay, (times - self.start) / (self.end - self.start), seated), 0, 1)
 
     def present(self, times: Numbers) -> Numbers:
@@ -57,94 +77,93 @@ class ScheduledVisits:
         length = self.end - self.start
         since_end, since_start = (np.maximum(times - edge, 0) / stay for edge in (self.end, self.start))
         streamed = stay / length * (np.exp(-since_end) - np.exp(-since_start))
-        early = np.minimum(_LEAVING, length / 10)
-        staying = np.clip((self.end + _LEAVING - times) / (_LEAVING + early), 0, 1)
+        early, late = self.ramps[2:]
+        staying = np.clip((self.end + late - times) / (late + np.minimum(early, length / 10)), 0, 1)
         present: Numbers = np.where(self.stay, streamed, self.arrived(times) * staying)
         return present
 
     def passed(self, times: Numbers) -> Numbers:
-        """[way, time]: people through each way so far."""
-        arrived = self.people[:, None] * self.arrived(times)
-        passed: Numbers = self.coming @ arrived + self.going @ (
-            arrived - self.people[:, None] * self.present(times)
-        )
-        return passed
+        """[way, time]: people through each way from the first of `times` on."""
+        arrived = self.people * self.arrived(times)
+        passed = self.coming @ arrived + self.going @ (arrived - self.people * self.present(times))
+        return passed - passed[:, :1]
 
     def background(self, time: int, people: Numbers, before: Numbers) -> Numbers:
         """[zone]: those of `people` who did not come for an entry, given how many there were `before`."""
-        present = self.present(np.array([time], float))[:, 0]
-        others = np.maximum(people - self.zones @ (self.people * present * ~self.sitting), 0)
-        in_session = self.zones @ (present * self.sitting) > 0
-        return np.where(in_session, np.minimum(others, np.nan_to_num(before)), others)
+        present = self.present(np.array([time], float))
+        streamed, seated = (
+            self.zones @ (present * np.hstack([self.people * (self.stay > 0), self.stay == 0]))
+        ).T
+        others = np.maximum(people - streamed, 0)
+        return np.where(seated > 0, np.minimum(others, np.nan_to_num(before)), others)
 
+    def attending(self, times: Numbers, now_attending: Numbers) -> Numbers:
+        """[zone, time], from now. Where more or fewer have come than were due, that lasts while they stay."""
+        shares = self.present(times)
+        expected = self.zones @ (self.people * shares)
+        here = self.zones @ (np.maximum(self.people, 1) * np.minimum(shares, shares[:, :1]))
+        lasting = here / np.maximum(here[:, :1], 1e-9)
+        attending: Numbers = np.maximum(expected + (now_attending[:, None] - expected[:, :1]) * lasting, 0)
+        return attending
 
-class AttendanceModel:
-    """How many came to earlier entries: those of one title or weekly time, and those of one kind."""
-
-    def __init__(self, timezone: tzinfo, memory: StateDict) -> None:
-        self._timezone = timezone
-        self._people: dict[str, float] = {}
-        if memory:
-            self._people = dict(zip(memory["keys"].tolist(), memory["people"].tolist(), strict=True))
-
-    def state_dict(self) -> StateDict:
-        return {"keys": np.array(list(self._people), str), "people": np.array(list(self._people.values()))}
-
-    def adopt(self, other: "AttendanceModel") -> None:
-        self._people = other._people | self._people
-
-    def expected(self, entry: ScheduleEntry) -> float:
-        if entry.people is not None:
-            return entry.people
-        own, kind = self._keys(entry)
-        return self._people.get(own, self._people.get(kind, 0.0))
-
-    def learn(self, entry: ScheduleEntry, people: float) -> None:
-        for key, share in zip(self._keys(entry), (_OWN_SHARE, _KIND_SHARE), strict=True):
-            self._people[key] = share * people + (1 - share) * self._people.pop(key, people)
-        while len(self._people) > _MAX_KEYS:
-            del self._people[next(iter(self._people))]
-
-    def _keys(self, entry: ScheduleEntry) -> tuple[str, str]:
-        kind = f"{entry.zone}\n{entry.door}\n{entry.kind[:40]}"
-        return (
-            f"{kind}\n{entry.title[:80] or to_datetime(entry.start, self._timezone).strftime('%w %H:%M')}",
-            kind,
-        )
+    def is_moving(self, now: int) -> Mask:
+        """[zone, then way]: an entry's people are coming or going there, give or take a slot."""
+        times = np.array([now - SLOT, now + SLOT], float)
+        moved = np.abs(np.diff(self.present(times))) * (self.stay == 0) + np.diff(self.arrived(times))
+        return np.append(self.zones @ moved, self.coming @ moved + self.going @ moved) > 0
 
 
 class VisitModel:
     """Turns schedule entries into visits, and learns their attendance from a zone layer's history."""
 
-    def __init__(self, layer: ZoneLayer, attendance: AttendanceModel) -> None:
+    def __init__(self, layer: ZoneLayer, attendance: AttendanceModel, capacity: Numbers) -> None:
+        """The people of an entry in a building are shared among its rooms by their `capacity` [zone]."""
         self._layer = layer
         self._attendance = attendance
+        self._room_weight = np.nan_to_num(capacity, nan=1.0)
+        graph = layer.graph
+        self._exits: dict[int, list[int]] = defaultdict(
+            list
+        )  # by region: the ways that lead nearer the outside
+        for way in np.flatnonzero(graph.depth[graph.target] < graph.depth[graph.source]).tolist():
+            self._exits[int(graph.source[way])].append(way)
+        self._place = cache(self._find_place)
 
-    def visits(
-        self, schedule: ScheduleIndex, first: int, last: int, open_ways: Mask
-    ) -> ScheduledVisits | None:
+    def visits(self, schedule: ScheduleIndex, first: int, last: int) -> ScheduledVisits | None:
         """The entries whose people are about at some time from `first` to `last`; None if there are none."""
-        entries = list(filter(schedule.brings_people, schedule.between(first - _LINGER, last + _EARLY)))
-        return self._visits(schedule, entries, open_ways) if entries else None
+        entries = [
+            entry
+            for entry in schedule.between(first - _LINGER, last + _EARLIEST)
+            if schedule.brings_people(entry) and (entry.door or entry.end > first - 2 * _REPORTED)
+        ]
+        if entries and not schedule.calendar.is_blank:
+            is_closed = schedule.calendar.closures([entry.start for entry in entries])
+            entries = [
+                entry
+                for index, entry in enumerate(entries)
+                if entry.door or not is_closed[schedule.place(entry)[0], index]
+            ]
+        return self._visits(schedule, entries) if entries else None
 
     def record_planned(self, slot: int) -> None:
         """Write into the history the part of an ended slot's counts that the schedule explains."""
         layer = self._layer
         time = slot * SLOT
-        visits = self.visits(layer.schedule, time, time, layer.open_ways)
-        if visits is None or not layer.was_normal_since(time - SLOT):
+        visits = self.visits(layer.schedule, time, time)
+        if visits is None:
             return
         history = layer.history
-        zones = layer.zone_rows
         column = history.column(slot)
-        people = history.counts[zones, column].astype(float)
-        before = history.background(zones, np.array([column - 1]))[:, 0]
-        history.planned[zones, column] = np.nan_to_num(people - visits.background(time, people, before))
-        passed = np.diff(visits.passed(np.array([time - SLOT, time], float)))
-        history.planned[layer.way_rows, column] += passed[:, 0]
+        people = history.counts[layer.zone_rows, column].astype(float)
+        before = history.background(np.arange(len(people)), np.array([column - 1]))[:, 0]
+        history.planned[layer.zone_rows, column] += np.nan_to_num(
+            people - visits.background(time, people, before)
+        )
+        passed = visits.passed(np.array([time - SLOT, time], float))[:, 1]
+        history.planned[layer.way_rows, column] += passed
 
     def learn(self, slot: int) -> None:
-        """Learn the attendance of the entries whose counts have just come in full."""
+        """Learn from the entries whose counts have just come in full."""
         schedule = self._layer.schedule
         for entry in schedule.between(slot * SLOT - _REPORTED - SLOT, slot * SLOT - _REPORTED):
             if slot_of(entry.end + _REPORTED) == slot and schedule.brings_people(entry):
@@ -152,55 +171,92 @@ class VisitModel:
 
     def _learn_entry(self, entry: ScheduleEntry, slot: int) -> None:
         """Entries that overlap in one place share its counts in proportion to their expected people."""
-        graph = self._layer.graph
         history = self._layer.history
         schedule = self._layer.schedule
         others = [
             other
-            for other in schedule.between(entry.start - SLOT, entry.end + SLOT)
-            if other is not entry
-            and (other.zone, other.door) == (entry.zone, entry.door)
-            and schedule.brings_people(other)
+            for other in schedule.between(entry.start - _EARLIEST, entry.end + _REPORTED)
+            if other is not entry and (other.zone, other.door) == (entry.zone, entry.door)
         ]
-        visits = self._visits(schedule, [entry, *others], np.ones(len(graph.ways), bool))
+        visits = self._visits(schedule, [entry, *others])
         zone, door = schedule.place(entry)
-        slots = np.arange(max(entry.start // SLOT, slot - 7 * SLOTS_A_DAY), slot_of(entry.end) + 1)
+        slots = np.arange(max((entry.start - _EARLIEST) // SLOT, slot - 7 * SLOTS_A_DAY), slot + 1)
         edges = (slots * SLOT).astype(float)
-        if door is None:
-            row = zone or 0
-            shares = visits.present(edges)[:, 1:]
-        else:
-            row = len(graph.zones) + 2 * door
-            shares = np.diff(visits.arrived(edges))
         columns = slots + history.column(0)
-        before = np.nan_to_num(history.background(np.array([row]), columns[:1])[0, 0])
-        came = history.counts[row, columns[1:]] - max(before, 0)
-        expected = shares * np.maximum(visits.people, 1)[:, None]
+        row = np.array([zone or 0 if door is None else self._layer.way_rows.start + 2 * door])
+        counts = history.counts[row, columns] + 0 * history.planned[row, columns].astype(float)
+        if door is None:
+            shares = visits.present(edges) * ((entry.start < edges) & (edges < entry.end + SLOT))
+            ramps = None if others else measure_ramps(entry, edges, counts)
+        else:
+            shares = np.diff(visits.arrived(edges), prepend=0)
+            ramps = None
+        # An entry's first crowd is taken for background until its ramps are known, so look before them.
+        first = max(entry.start - (0 if ramps is None else ramps[0]), edges[0])
+        before = history.background(row, columns[[edges.searchsorted(first, "right") - 1]])[0, 0]
+        came = counts - np.fmax(before, 0)
+        expected = shares * np.maximum(visits.people, 1)
         seen = ~np.isnan(came) & (shares[0] > 0)
         if seen.any():
             own = came[seen] @ (expected[0, seen] / expected[:, seen].sum(axis=0)) / shares[0, seen].sum()
-            self._attendance.learn(entry, max(float(own), 0.0))
+            self._attendance.learn(entry, max(float(own), 0.0), ramps)
 
-    def _visits(
-        self, schedule: ScheduleIndex, entries: list[ScheduleEntry], open_ways: Mask
-    ) -> ScheduledVisits:
+    def _visits(self, schedule: ScheduleIndex, entries: list[ScheduleEntry]) -> ScheduledVisits:
         graph = self._layer.graph
-        filters = self._layer.estimator.filters
-        stays = filters.stay * SECOND
-        zones = np.zeros((len(graph.zones), len(entries)))
-        stay = np.zeros((len(entries), 1))
-        coming, going = np.zeros((2, len(graph.ways), len(entries)))
-        use = (filters.traffic + 1) * open_ways
-        for index, entry in enumerate(entries):
-            zone, door = schedule.place(entry)
-            if zone is not None:
-                zones[:, index] = (graph.parts >= graph.parts[zone]).all(axis=1)
-                coming[:, index], going[:, index] = use * (graph.zone_ways[zone] == np.array([[1], [-1]]))
-            if door is not None:
-                stay[index] = HOUR if zone is None else stays[zone]
-                if open_ways[2 * door]:
-                    coming[:, index] = np.arange(len(use)) == 2 * door
+        stays = self._layer.estimator.filters.stay * SECOND
+        places = [schedule.place(entry) for entry in entries]
+        zones, coming, going = zip(*map(cache(self._spread), places), strict=True)
+        stay = [0 if door is None else HOUR if zone is None else stays[zone] for zone, door in places]
         start, end = np.array([(e.start, max(e.end, e.start + SECOND)) for e in entries], float).T[..., None]
-        people = np.array([self._attendance.expected(entry) for entry in entries])
-        coming, going = (shares / np.maximum(shares.sum(axis=0), 1) for shares in (coming, going))
-        return ScheduledVisits(start, end, stay, people, zones, coming, going)
+        people, ramps = zip(*map(self._attendance.expected, entries), strict=True)
+        return ScheduledVisits(
+            start=start,
+            end=end,
+            ramps=np.array(ramps).T[..., None],
+            stay=np.array(stay, float)[:, None],
+            people=np.array(people, float)[:, None],
+            zones=_Spread.of(len(graph.zones), zones),
+            coming=_Spread.of(len(graph.ways), coming),
+            going=_Spread.of(len(graph.ways), going),
+        )
+
+    def _spread(self, place: tuple[int | None, int | None]) -> tuple[_Shares, _Shares, _Shares]:
+        """Where the people of an entry at this zone and door are, and the ways that they come and go by."""
+        zone, door = place
+        regions, zones = ({}, {}) if zone is None else self._place(zone)
+        if door is None:
+            coming = self._route(regions, inward=True)
+        else:
+            coming = self._route({int(self._layer.graph.source[2 * door]): 1.0}, inward=True) | {
+                2 * door: 1.0
+            }
+        return zones, coming, self._route(regions, inward=False)
+
+    def _find_place(self, zone: int) -> tuple[_Shares, _Shares]:
+        """The shares of a zone's visitors in each region, and in each zone."""
+        graph = self._layer.graph
+        own = graph.parts[zone]
+        weights = (np.arange(len(own)) == zone) * 1.0 if own[zone] else own * self._room_weight
+        regions = weights / weights.sum()
+        zones = graph.sparse_parts @ regions
+        return tuple(  # type: ignore[return-value]
+            {at: shares[at] for at in np.flatnonzero(shares).tolist()} for shares in (regions, zones)
+        )
+
+    def _route(self, regions: _Shares, *, inward: bool) -> _Shares:
+        """The share of these regions' visitors who pass each way on their way in, or out."""
+        target = self._layer.graph.target
+        traffic = self._layer.estimator.filters.traffic
+        ways: _Shares = defaultdict(float)
+        while regions:
+            onward: _Shares = defaultdict(float)
+            for region, share in regions.items():
+                exits = self._exits.get(region, [])
+                use = [traffic[way ^ inward] + 1 for way in exits]
+                total = sum(use)
+                for way, weight in zip(exits, use, strict=True):
+                    ways[way ^ inward] += share * weight / total
+                    onward[int(target[way])] += share * weight / total
+            onward.pop(OUTSIDE, None)
+            regions = onward
+        return ways

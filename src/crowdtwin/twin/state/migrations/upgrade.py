@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict, StoredKeyError
-from crowdtwin.twin.state.migrations import alerts, health, occupancy, sensors
+from crowdtwin.twin.state.migrations import alerts, health, occupancy, sensors, zone_forecasts
 
 FORMAT_VERSION = 2
 
@@ -62,6 +62,7 @@ _MIGRATIONS = {
             alerts.upgrade_book,
             _add_measures,
             # Forecasts
+            zone_forecasts.add_zone_forecasts,
             _reset_blend_errors,
             # Tracks and detectors
         ],
