@@ -162,3 +162,16 @@ def test_people_are_conserved_on_drawn_sites_under_drawn_edits(tmp_path, seed):
         ahead = outlook.occupancy.value
         assert ahead[:, :-1] == pytest.approx(counts[:, :-1], abs=0.05)
         assert ahead[:, -1] == pytest.approx(ahead[:, :-1].sum(axis=1))
+
+
+def test_a_counter_that_is_off_at_night_has_a_forecast_on_monday_morning(tmp_path):
+    """Its first report of each day counts nobody, which must not make the night its period."""
+    station = Building(tmp_path)
+    for day, hours in ((1, 18), (2, 18), (3, 18), (4, 18), (7, 2)):
+        for report in range(6 * hours):
+            station.count(
+                MONDAY + day * DAY + 5 * HOUR + report * 600, *[(60 + report % 3) * (report > 0)] * 2
+            )
+    assert station.layer.passed(microseconds(station.now))["main"][0] == pytest.approx(366)
+    assert station.health.doors.period[0] <= microseconds(600)
+    assert station.outlook(600).flows["main"].value[0, 0] == pytest.approx(61, abs=5)

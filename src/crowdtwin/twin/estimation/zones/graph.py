@@ -80,7 +80,7 @@ class ZoneGraph:
         backwards = sparse.csr_array(
             (np.ones(len(ends[0])), tuple(np.array(ends, np.int32))), shape=(size, size)
         )
-        doors: Numbers = dijkstra(backwards, indices=size - 1, unweighted=True)
+        doors: Numbers = dijkstra(backwards, indices=[size - 1], unweighted=True)[0]
         return doors
 
     @cached_property

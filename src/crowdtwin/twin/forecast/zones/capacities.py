@@ -37,7 +37,8 @@ class WayCapacities(NamedTuple):
     def raised(self, history: CountHistory, ways: Indices, first_row: int) -> Numbers:
         """[as `ways`]: a door that has passed more can pass that much, unless its flow is declared."""
         seen = np.maximum(history.highest(first_row + ways), history.highest(first_row + (ways ^ 1)))
-        return np.maximum(self.flow[ways], seen * SECOND / SLOT * ~self.is_declared[ways])
+        raised: Numbers = np.maximum(self.flow[ways], seen * SECOND / SLOT * ~self.is_declared[ways])
+        return raised
 
 
 class CapacityEstimator(Stored):

@@ -20,7 +20,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from crowdtwin.base.arrays import Indices, Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict, Stored, section, sections
 from crowdtwin.twin.estimation.zones.history import SLOTS_A_DAY, Columns, CountHistory
 from crowdtwin.twin.forecast.zones.similar_days import weighted_mean, weighted_quantiles
@@ -152,7 +152,7 @@ class FlowRegression:
         return _solve(self._gram + _RIDGE * np.eye(_FEATURES), self._moment + _RIDGE * _PRIOR)
 
     def _learn(
-        self, history: CountHistory, block: Indices, is_busy: Numbers, targets: Columns, outcomes: Numbers
+        self, history: CountHistory, block: Indices, is_busy: Mask, targets: Columns, outcomes: Numbers
     ) -> None:
         origins = np.arange(targets[0] - _KNOTS[-1], targets[-1])
         cases = _cases(history, self._first_row + block, origins, _KNOTS, np.full(len(block), targets[-1]))

@@ -90,7 +90,8 @@ class ZoneForecast:
         return people
 
     def _peak_rate(self, passed: Numbers) -> Numbers:
-        return np.max(np.diff(passed) / np.diff(self.free_flow.seconds), axis=1)
+        peak: Numbers = np.max(np.diff(passed) / np.diff(self.free_flow.seconds), axis=1)
+        return peak
 
     def _capacity(self, ways: Indices) -> Numbers:
         free = self.free_flow

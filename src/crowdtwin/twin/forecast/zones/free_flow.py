@@ -293,7 +293,8 @@ class FreeFlow:
         by_slot = np.where((rows < len(self.graph.zones))[:, None], np.diff(usual), usual[:, 1:])
         ends = (self.until[rows, None] // MINUTE - np.arange(MINUTES)) * MINUTE
         at = (np.ceil(ends / SLOT).astype(np.int64) - slots[1]).clip(0, by_slot.shape[1] - 1)
-        return np.take_along_axis(by_slot, at, axis=1) * (MINUTE / SLOT)
+        by_minute: Numbers = np.take_along_axis(by_slot, at, axis=1) * (MINUTE / SLOT)
+        return by_minute
 
     def _with_visits(self, visits: ScheduledVisits, counts: Banded, flows: Banded) -> tuple[Banded, Banded]:
         attending = visits.attending(self._times, self.present.value - counts.best[:, 0])

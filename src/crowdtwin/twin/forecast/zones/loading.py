@@ -104,7 +104,10 @@ class DoorNetwork:
     def trapped(self, passable: Mask) -> Mask:
         """[region, then OUTSIDE]: it has doors to the outside, but no `passable` ones."""
         doors = self.graph.doors_to_outside(passable)
-        return np.isinf(doors) & np.isfinite(self.graph.depth) & np.append(self.is_enclosed, False)
+        is_trapped: Mask = (
+            np.isinf(doors) & np.isfinite(self.graph.depth) & np.append(self.is_enclosed, False)
+        )
+        return is_trapped
 
     def diverted(self, passed: Numbers) -> Numbers:
         """`passed` [way, time], with the people of closed ways at the open ones that stand in for them."""
@@ -142,8 +145,7 @@ class CountedFlowSource:
     def modelled_zones(self) -> Mask:
         others = np.ones(len(self.doors.is_enclosed))
         others[self.regions] = 0
-        modelled: Mask = self.doors.graph.sparse_parts @ others == 0
-        return modelled
+        return np.equal(self.doors.graph.sparse_parts @ others, 0)
 
     @cached_property
     def network(self) -> Network:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdtwin.base.arrays import Mask, Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 
 # All chosen.
 _WINDOWS = np.array([3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30])  # minutes
@@ -65,7 +65,7 @@ def find_departures(people: Numbers, crossings: Numbers, usual: Numbers, interva
     return Departures(window.astype(float), 60.0 * is_found * np.maximum(window, _FIRST_HOLD * is_first))
 
 
-def window_means(values: Numbers, first: Numbers, end: Numbers) -> Numbers:
+def window_means(values: Numbers, first: Indices, end: Indices) -> Numbers:
     """[series, window]: the means of `values` [series, minute] from `first` up to `end`."""
     sums = np.pad(values.cumsum(axis=1), ((0, 0), (1, 0)))
     means: Numbers = (sums[:, end] - sums[:, first]) / (end - first)

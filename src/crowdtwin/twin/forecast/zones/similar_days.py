@@ -198,7 +198,8 @@ def _bridged(best: Numbers, is_unseen: Mask, last_day: Numbers) -> Numbers:
     if is_new.any() and not is_new.all():
         others = path[~is_new].sum(axis=0)
         path[is_new] = path[is_new, :1] * np.minimum((others + 1) / (others[0] + 1), _MAX_GROWTH)
-    return path[:, 1:]
+    bridged: Numbers = path[:, 1:]
+    return bridged
 
 
 def _cases(history: CountHistory, zones: Indices, origins: Columns, leads: Columns) -> _Cases:

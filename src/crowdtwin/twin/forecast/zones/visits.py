@@ -95,7 +95,8 @@ class ScheduledVisits:
             self.zones @ (present * np.hstack([self.people * (self.stay > 0), self.stay == 0]))
         ).T
         others = np.maximum(people - streamed, 0)
-        return np.where(seated > 0, np.minimum(others, np.nan_to_num(before)), others)
+        since_first: Numbers = np.where(seated > 0, np.minimum(others, np.nan_to_num(before)), others)
+        return since_first
 
     def attending(self, times: Numbers, now_attending: Numbers) -> Numbers:
         """[zone, time], from now. Where more or fewer have come than were due, that lasts while they stay."""

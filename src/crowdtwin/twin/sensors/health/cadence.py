@@ -21,6 +21,7 @@ _WEEK_KNOWN_AFTER = 15 * DAY
 _MARGIN = 1.5  # on the longest usual silence
 _MAX_DAYS = 35
 _MAX_GAPS = 16
+_MIN_NIGHT = 3 * HOUR
 # Evenly spaced reports that prove a clock. People too come evenly for a while, as from a queue.
 _EVEN_GAPS = 12
 _EVEN_GAPS_IF_SUMMED = 3
@@ -93,7 +94,7 @@ class Cadence:
         if self.heard:
             gap = time - self.last
             self.gaps = [*self.gaps, 0 if lone and not summed else gap][-_MAX_GAPS:]
-            if idle and not self.downtime:
+            if idle and not self.downtime and not self._ends_night(gap):
                 self.idle_gaps = [*self.idle_gaps, gap][-_MAX_GAPS:]
             self._record_silence(gap - self.downtime - self.closed_for)
         self.first = min(self.first, time)
@@ -102,6 +103,16 @@ class Cadence:
         self.closed_for = self.downtime = 0
         self.period = self._period(summed)
         self.allowed = self._allowed()
+
+    def _ends_night(self, gap: int) -> bool:
+        """Whether evenly spaced reports resume after hours off. The first may be idle, yet is no tick."""
+        return gap > _MIN_NIGHT and len(self.gaps) == _MAX_GAPS and 0 < self._even_gap() < gap / _MAX_GAPS
+
+    def _even_gap(self) -> int:
+        """The gap that most recent reports have come at; 0 if there is none."""
+        usual = median_low(self.gaps)
+        even = sum(abs(gap - usual) <= usual / 10 for gap in self.gaps)
+        return usual if usual >= SECOND and even >= 0.7 * len(self.gaps) else 0
 
     def _record_silence(self, length: int) -> None:
         day = self.last // DAY
@@ -119,9 +130,7 @@ class Cadence:
         needed = _EVEN_GAPS_IF_SUMMED if summed or self.idle_gaps else _EVEN_GAPS
         if len(self.gaps) < needed or omits_zeros:
             return 0
-        usual = median_low(self.gaps)
-        even = sum(abs(gap - usual) <= usual / 10 for gap in self.gaps)
-        return usual if usual >= SECOND and even >= 0.7 * len(self.gaps) else 0
+        return self._even_gap()
 
     def _allowed(self) -> int:
         if self.period:
