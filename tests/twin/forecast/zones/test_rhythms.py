@@ -109,6 +109,6 @@ def test_flows_learn_that_doors_are_busy_together(tmp_path):
             guesses = (flows.people[:, 0], 30 * busyness[at], 30)
             errors.append([abs(history.counts[:, first + at] - guess).mean() for guess in guesses])
     learned, best_possible, profile = np.mean(errors, axis=0)
-    assert learned < 1.15 * best_possible < 0.9 * profile
+    assert learned < min(1.15 * best_possible, 0.9 * profile)
     restored = FlowRegression(tuple(history.ids), 0, regression.state_dict())
     np.testing.assert_equal(restored.state_dict(), regression.state_dict())

@@ -29,12 +29,12 @@ from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS
 # Chosen on the first four weeks of entries, and on the exits, at 31 stations of the Beijing subway.
 _DAYS = 35
 _HALF_LIFE = 28.0  # days
-_RECENT_HALF_LIFE = 2.0
+_RECENT_HALF_LIFE = 3.5
 _OTHER_WEEKDAY = 0.7  # the weight of a day on the same side of the weekend
 _CLIP = 3.0  # scatters
-_HUBER = 1.0  # scatters
+_HUBER = 1.5  # scatters
 _KEPT = 0.85  # of the evidence, each day
-_OWN_RIDGE = 60.0
+_OWN_RIDGE = 30.0
 
 # All chosen.
 _OTHER_SIDE = 0.002  # the weight of a day on the other side of the weekend
@@ -91,7 +91,7 @@ class FlowRegression:
         self._own = _OwnFits(ways)
         self._gram = np.zeros((len(_KNOTS), _FEATURES, _FEATURES))
         self._moment = np.zeros((len(_KNOTS), _FEATURES))
-        if memory and memory["gram"].size:
+        if memory:
             self._own.load_state(section(memory, "own"))
             self._gram = memory["gram"].copy()
             self._moment = memory["moment"].copy()

@@ -88,7 +88,6 @@ class ZoneForecaster:
             is_enclosed=doors.is_enclosed,
             is_in_use=doors.is_in_use,
             reporting=np.repeat(reporting, 2),
-            gain=layer.estimator.filters.gain,
             since=since.astype(float),
             until=until.astype(float),
         )

@@ -72,7 +72,6 @@ class FreeFlow:
     is_enclosed: Mask  # [zone]: its count changes only by its doors
     is_in_use: Mask  # [way]
     reporting: Mask  # [way]
-    gain: Numbers  # [way]: true people for each one counted
     since: Numbers  # [zone, then way]: when its sensors began to report
     until: Numbers  # likewise, the time up to which they have
 
@@ -168,9 +167,6 @@ class FreeFlow:
             within = np.clip((np.minimum(ends, self._times) - np.maximum(ends - SLOT, self.now)) / SLOT, 0, 1)
             best[ways] = people @ within
             margin[ways] = BAND_DEVIATIONS * np.sqrt(scatter**2 @ within + ((people * drift) @ within) ** 2)
-            # Counts drift where one direction's counter misses more people, so that one is corrected.
-            gains = self.gain.reshape(-1, 2)
-            best *= (gains / gains[:, :1]).reshape(-1, 1)
         return Banded(best, margin, margin)
 
     def _rate_so_far(self, rows: Indices) -> Numbers:
