@@ -8,6 +8,7 @@ from crowdtwin.ingest.times import NEVER, SECOND, microseconds
 from crowdtwin.twin.estimation.zones.history import SLOT
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
+from crowdtwin.twin.forecast.flow.measures import measure_controls
 from crowdtwin.twin.forecast.layer_forecast import ForecastTask, LayerForecast
 from crowdtwin.twin.forecast.zones.attendance import AttendanceModel
 from crowdtwin.twin.forecast.zones.capacities import CapacityEstimator
@@ -95,7 +96,7 @@ class ZoneForecaster:
             free_flow=free_flow,
             doors=doors,
             capacities=self._capacities.capacities,
-            measures=(),
+            measures=tuple(measure_controls(situation.measures, now)),
             mode_for=(now - layer.mode_since) / SECOND if situation.mode is layer.situation.mode else 0.0,
         )
 
