@@ -1,15 +1,18 @@
 """A camera that has been moved: when its alert opens, and when it ends."""
 
 import re
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 from support.sites import hall, write_site
 
+from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.video.camera import CameraPipeline
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.service.actions import BODIES, submit_action
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import AcceptView
@@ -179,3 +182,17 @@ def test_new_ground_points_end_the_alert(tmp_path):
     video.restart(cameras=[{"id": "north", "ground_points": points}])
     video.play(90, 30)
     assert not video.open
+
+
+def test_only_a_camera_that_has_been_moved_can_be_accepted(tmp_path):
+    scene = Scene(tmp_path)
+    scene.play(15)
+    driver = SimpleNamespace(site=scene.site, current=scene.engine.snapshot, clock=lambda: scene.engine.now)
+    pipeline = SimpleNamespace(driver=driver, act=scene.take)
+    body = BODIES["accept-view"](source="north")
+    with pytest.raises(InputError, match=r"no camera .north. is known to have been moved"):
+        submit_action(pipeline, "accept-view", body, via="test")
+    scene.play(6, shifted)
+    submit_action(pipeline, "accept-view", body, via="test")
+    scene.play(30, shifted)
+    assert [event.state for event in scene.events] == ["open", "close"]

@@ -117,7 +117,7 @@ function strokeLinks(context, view, motion, progress, links) {
     context.lineTo(view.x(motion.x(to, progress)), view.y(motion.y(to, progress)));
   }
   const lineWidth = Math.max(COMPANY_WIDTH * view.scale, 4 * SMALLEST_RADIUS_PX);
-  Object.assign(context, { strokeStyle: colour("good"), globalAlpha: COMPANY_OPACITY, lineWidth, lineCap: "round" });
+  Object.assign(context, { strokeStyle: colour("seen"), globalAlpha: COMPANY_OPACITY, lineWidth, lineCap: "round" });
   context.stroke();
   context.restore();
 }

@@ -49,7 +49,7 @@ function Fault({ fault: { cause, key, source } }) {
   const accept = () => act("accept-view", { source }, `The new view of ${source} is accepted.`);
   return html`
     <li class="problem">
-      ${cause} ${key === `moved ${source}` && html`<button onClick=${accept}>Accept the new view</button>`}
+      ${cause} ${key === `moved ${source}` && html`<button class="button" onClick=${accept}>Accept the new view</button>`}
     </li>
   `;
 }
