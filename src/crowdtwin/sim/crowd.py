@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Records
-from crowdtwin.sim.jit import TINY, dtype_of, kernel, scalar
+from crowdtwin.sim.jit import TINY, dtype_of, f32, kernel, scalar
 from crowdtwin.sim.processor import CPU, Given, Pass, Processor
 from crowdtwin.sim.random import mix, normal
 from crowdtwin.sim.settings import ModelSettings
@@ -24,6 +24,9 @@ UNDECIDED = -1
 IN_SIGHT = -2
 ARRIVED = -3
 NO_WAY = -4
+
+NO_OPENING = 0  # Person.opening
+HELD = f32(-1e-3)  # Person.haste: the opening that they are at lets nobody through for now
 
 _SPEED_STREAM = 1
 _RADIUS_STREAM = 2
@@ -67,6 +70,8 @@ class Person:
     in_porch: int  # has LEFT over a door's line, and is still in the way of those behind
     lane: int  # of the link that they ride
     progress: float  # m along it
+    opening: int  # 1 + the index of the door or gap that they are at; negative if they have just passed it
+    haste: float  # the share by which they may exceed their speed limit there, or HELD
 
 
 PERSON = dtype_of(Person)

@@ -106,6 +106,7 @@ def _across(door: BaseGeometry, floor: BaseGeometry) -> Numbers:
     return min(middles[[0, 2]], middles[[1, 3]], key=misfit)
 
 
-def sides_of(line: Numbers, door: int) -> tuple[Records, Records]:
-    """An inner door's two faces."""
-    return segments(line, state=OPEN, door=door, stops_entry=1), segments(line[::-1], state=OPEN, door=door)
+def sides_of(line: Numbers, door: int, opening: int) -> tuple[Records, Records]:
+    """The two faces of an inner door, or with NO_DOOR of a gap in a wall."""
+    fields = {"state": OPEN, "door": door, "opening": opening}
+    return segments(line, stops_entry=1, **fields), segments(line[::-1], **fields)

@@ -15,6 +15,7 @@ from crowdtwin.sim.crowd import Crowd
 from crowdtwin.sim.detours import Detours
 from crowdtwin.sim.forces import PAIR_REACH, ForceLaw, law_of
 from crowdtwin.sim.lifts import Lifts
+from crowdtwin.sim.metering import Metering
 from crowdtwin.sim.neighbours import SortedBodies
 from crowdtwin.sim.routes import STOP, Routes
 from crowdtwin.sim.settings import ModelSettings
@@ -148,6 +149,8 @@ def _passes_needed(world: World, settings: ModelSettings) -> Iterator[Behaviour]
         yield Lifts(world, settings)
     if np.count_nonzero(world.routes.goals["role"] != STOP) > 1:
         yield Detours(world, settings)
+    if len(world.openings):
+        yield Metering(world)
 
 
 @contextmanager

@@ -215,7 +215,7 @@ def total_force(law: ForceLaw, person: Person, walls_x: float, walls_y: float) -
         push_x, push_y = push_x * share, push_y * share
     resisted = law.persistence * walking * (push_x * person.heading_x + push_y * person.heading_y)
     rate = ONE / max(person.relaxation, law.step)
-    drive = min(person.desired_speed, person.speed_limit) * rate - resisted
+    drive = min(person.desired_speed, person.speed_limit * (ONE + person.haste)) * rate - resisted
     return (
         push_x + drive * person.heading_x - person.vx * rate,
         push_y + drive * person.heading_y - person.vy * rate,

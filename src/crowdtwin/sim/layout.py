@@ -9,21 +9,27 @@ from shapely.affinity import translate
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.base.arrays import Numbers, Records
+from crowdtwin.sim.capacity import DoorCapacity, door_capacity, opening_capacity
 from crowdtwin.sim.doorways import Porch, closing_line, porches_of, sides_of
 from crowdtwin.sim.graph import sight_lines
 from crowdtwin.sim.landings import lay_links
 from crowdtwin.sim.motion import WALL_CLEARANCE
-from crowdtwin.sim.outlines import corner_nodes, edges_of, rings_of, without_slits
+from crowdtwin.sim.openings import outer_width, wall_gaps
+from crowdtwin.sim.outlines import corner_nodes, edges_of, rings_of, to_the_right, unit, without_slits
 from crowdtwin.sim.plan import Door, Feature, Floor, Lift, Link, Plan, Zone
 from crowdtwin.sim.plane import Plane
 from crowdtwin.sim.routes import DOORWAY, EDGE, EXIT, GOAL, LANDING, STOP
 from crowdtwin.sim.settings import ModelSettings
-from crowdtwin.sim.walls import THRESHOLD, segments, wall_tree
-from crowdtwin.sim.world import World
+from crowdtwin.sim.walls import NO_DOOR, THRESHOLD, segments, wall_tree
+from crowdtwin.sim.world import OPENING, World
 
 # The constants of this module are chosen.
 _DOORSTEP = 0.3  # m: how far a door drawn as a line reaches onto the floor
 _EDGE = 0.02  # m: how far inside the floor someone is put who was off it, and half a line's thickness
+_BURST = 1.0  # s of its flow that an opening may pass early, besides one person
+# Both fitted to the laboratory's corridor exits and wide bottlenecks.
+_HEAD_START = 6.0  # people more, unless it has a design flow: the first pass sooner than those who queue
+_HASTE = ((0.5, 2.4), (0.0, 1.2))  # by width in m: none in single file
 
 
 class Layout:
@@ -56,6 +62,23 @@ class Layout:
         """The arrays that a `Simulator` needs, with routes to every outer door and to `stops`."""
         return _cached_world(self, settings.free_speed, tuple(stops))
 
+    def capacities(self, free_speed: float) -> dict[str, DoorCapacity]:
+        """Of each door, for people whose mean free speed is given in m/s."""
+        return {
+            door.id: door_capacity(door.flow, door.width, self.door_widths[door.id], free_speed)
+            for door in self.plan.of(Door)
+        }
+
+    @cached_property
+    def door_widths(self) -> dict[str, float]:
+        """Metres across each door as it is drawn."""
+        return {
+            door.id: shapely.LineString(self._closing_line(door)).intersection(self.floor).length
+            if door.is_inner
+            else outer_width(self.shape_of(door), self.floor)
+            for door in self.plan.of(Door)
+        }
+
     def _world_for(self, free_speed: float, stops: tuple[Feature, ...]) -> World:
         exits = [door for door in self.plan.of(Door) if not door.is_inner]
         inner = [door for door in self.plan.of(Door) if door.is_inner]
@@ -74,7 +97,13 @@ class Layout:
         links, landings = lay_links(ways, self.plan, self.plane, self._standing_room, free_speed)
         landings["goal"] = len(areas) + np.arange(len(landings))
         goals, edges = _goals(areas, len(landings))
-        walls, corners, bends = self._walls_and_corners(porches, closings)
+        doors = [*exits, *inner]
+        gaps = wall_gaps(self.floor, list(map(self.shape_of, doors)), [self.door_widths[d.id] for d in doors])
+        lines = [*closings.items(), *((NO_DOOR, gap) for gap in gaps)]
+        by_door = self.capacities(free_speed)
+        capacities = [by_door[door.id] for door in doors]
+        capacities += [opening_capacity(float(np.hypot(*(end - start))), free_speed) for start, end in gaps]
+        walls, corners, bends = self._walls_and_corners(porches, lines, len(exits))
         nodes = np.concatenate([landings, corners])
         bends = np.concatenate([np.zeros((len(landings), 4)), bends])
         return World(
@@ -85,6 +114,7 @@ class Layout:
             goals=goals,
             edges=edges,
             links=links,
+            openings=_openings(capacities, [line for _, line in lines], free_speed),
             goal_ids=tuple(target.id for target in targets),
             door_goals={door.id: g for g, door in (*enumerate(exits), *enumerate(inner, len(targets)))},
             link_ids=tuple(way.id for way in ways),
@@ -130,19 +160,45 @@ class Layout:
         return closing_line(self.shape_of(door), self.floor, before, beyond)
 
     def _walls_and_corners(
-        self, porches: dict[int, Porch], closings: dict[int, Numbers]
+        self, porches: dict[int, Porch], lines: list[tuple[int, Numbers]], exits: int
     ) -> tuple[Records, Records, Numbers]:
+        """`lines` are the goal and the line of each opening after the `exits`."""
         floor = shapely.union_all([self.floor, *(porch.area for porch in porches.values())]).simplify(2e-3)
         walls = [
             *map(segments, rings_of(floor)),
-            *(segments(porch.threshold, state=THRESHOLD, door=goal) for goal, porch in porches.items()),
-            *(side for goal, line in closings.items() for side in sides_of(line, goal)),
+            *(
+                segments(porch.threshold, state=THRESHOLD, door=goal, opening=goal + 1)
+                for goal, porch in porches.items()
+            ),
+            *(
+                side
+                for number, (goal, line) in enumerate(lines, exits + 1)
+                for side in sides_of(line, goal, number)
+            ),
         ]
-        return wall_tree(np.concatenate(walls)), *corner_nodes(floor, list(closings.values()))
+        doors = [line for goal, line in lines if goal != NO_DOOR]
+        return wall_tree(np.concatenate(walls)), *corner_nodes(floor, doors)
 
 
 # Models of one free speed share a world. The cache is outside the layout, which is sent to other processes.
 _cached_world = lru_cache(2)(Layout._world_for)
+
+
+def _openings(capacities: list[DoorCapacity], lines: list[Numbers], free_speed: float) -> Records:
+    """`lines` belong to the last of the capacities. Those before are of exits."""
+    openings = np.zeros(len(capacities), OPENING)
+    openings["flow"] = [capacity.flow for capacity in capacities]
+    openings["error"] = [capacity.error for capacity in capacities]
+    openings["free_speed"] = [0 if capacity.basis == "flow" else free_speed for capacity in capacities]
+    openings["burst"] = 1 + _BURST * openings["flow"] + _HEAD_START * (openings["free_speed"] > 0)
+    openings["haste"] = np.interp([capacity.width or 0 for capacity in capacities], *_HASTE)
+    exits = len(capacities) - len(lines)
+    openings["is_exit"][:exits] = 1
+    ends = np.array([line[[0, -1]] for line in lines]).reshape(-1, 2, 2)
+    inner = openings[exits:]
+    inner["x"], inner["y"] = ends.mean(axis=1).T
+    inner["across_x"], inner["across_y"] = to_the_right(unit(ends[:, 1] - ends[:, 0])).T
+    return openings
 
 
 def _goals(areas: list[tuple[int, BaseGeometry]], landings: int) -> tuple[Records, Records]:

@@ -8,6 +8,8 @@ from typing import ClassVar, TypeVar
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from crowdtwin.sim.capacity import MAX_FLOW, MAX_WIDTH
+
 GROUND = "0"  # the storey of a feature that names none
 
 AREA = ("Polygon", "MultiPolygon")
@@ -52,6 +54,11 @@ class Door(Feature):
 
     into: str | None = None
     from_zone: str | None = None
+    flow: float | None = None  # people a second at most
+    width: float | None = None  # m that are clear, where the drawing does not show it
+
+    def __post_init__(self) -> None:
+        check_door(self.flow, self.width)
 
     @property
     def is_inner(self) -> bool:
@@ -152,6 +159,17 @@ class Lift(Feature):
     @property
     def storeys(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((self.storey, *self.to_storeys)))
+
+
+def check_door(flow: float | None, width: float | None) -> None:
+    """Raise ValueError for a design flow or a width that no door has."""
+    _require_positive(flow=flow, width=width)
+    for name, value, most, unit in (
+        ("flow", flow, MAX_FLOW, "people a second"),
+        ("width", width, MAX_WIDTH, "metres"),
+    ):
+        if value is not None and value > most:
+            raise ValueError(f"{name} is {value:g}: give it in {unit}, up to {most:g}")
 
 
 def _require_positive(**values: float | None) -> None:

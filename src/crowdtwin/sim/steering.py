@@ -6,9 +6,11 @@ from crowdtwin.base.arrays import Records
 from crowdtwin.sim.crowd import (
     ANY_EXIT,
     ARRIVED,
+    HELD,
     IN_SIGHT,
     LEFT,
     NO_GOAL,
+    NO_OPENING,
     NO_WAY,
     UNDECIDED,
     Person,
@@ -17,6 +19,7 @@ from crowdtwin.sim.crowd import (
 )
 from crowdtwin.sim.forces import ForceLaw
 from crowdtwin.sim.jit import FAR, HALF, ONE, TINY, ZERO, f32, i64, scalar, subroutine
+from crowdtwin.sim.motion import OPENING_REACH
 from crowdtwin.sim.processor import each
 from crowdtwin.sim.random import uniform
 from crowdtwin.sim.routes import (
@@ -38,6 +41,7 @@ from crowdtwin.sim.wayfinding import find_target, find_way
 # The constants of this module are chosen.
 _ARRIVAL = f32(0.1)  # m from a goal's area
 _LOOKAHEAD = f32(DECISION_INTERVAL / 2)  # s: arrival is booked at the decision nearest to it
+_AT_THE_EXIT = f32(0.4)  # m from it, within which it counts for more than another opening nearby
 _RETRY_PROBABILITY = f32(0.05)  # the chance at a decision that someone with no way looks once more
 _THIN = f32(0.5)  # people/m², above which corners are taken wider
 _CROWDED = f32(1.5)  # people/m², at which they are taken widest
@@ -60,12 +64,14 @@ def steer(
     if person.waypoint == NO_WAY:
         person.desired_speed = ZERO
         person.in_porch = 0
-    elif person.appears < step and _has_arrived(person, x, y):
+    elif person.appears < step and _has_arrived(person, x, y) and not _is_held(routes, person):
         _arrive(routes, person)
     else:
         dx, dy = x - person.x, y - person.y
         if person.waypoint >= 0:
             dx, dy = _widened_turn(routes.nodes[person.waypoint], person.density, dx, dy)
+        elif dx * dx + dy * dy < OPENING_REACH * OPENING_REACH:
+            _come_to_goal(routes, person, distance(ZERO, ZERO, dx, dy))
         turn = law.sway * f32(math.sqrt(12)) * (uniform(person.seed, step, _SWAY_STREAM) - HALF)
         set_desired_velocity(person, dx - turn * dy, dy + turn * dx)
         person.desired_speed = person.free_speed
@@ -111,6 +117,19 @@ def _has_arrived(person: Person, x: float, y: float) -> bool:
 
 
 @scalar
+def _come_to_goal(routes: Routes, person: Person, away: float) -> None:
+    """An exit that is drawn on the floor has no segment among the walls to tell who is at it."""
+    is_nearest = person.opening == NO_OPENING or (person.opening > NO_OPENING and away < _AT_THE_EXIT)
+    if is_nearest and routes.goals[person.target].role == EXIT:
+        person.opening = person.target + 1
+
+
+@scalar
+def _is_held(routes: Routes, person: Person) -> bool:
+    return person.haste == HELD and person.status != LEFT and routes.goals[person.target].role == EXIT
+
+
+@scalar
 def _arrive(routes: Routes, person: Person) -> None:
     role = routes.goals[person.target].role
     if role == DOORWAY:
@@ -119,6 +138,10 @@ def _arrive(routes: Routes, person: Person) -> None:
     person.waypoint = ARRIVED
     person.desired_speed = ZERO
     if role == EXIT:
+        if person.status != LEFT:
+            person.opening = -(person.target + 1)
+        elif person.opening > NO_OPENING:
+            person.opening = NO_OPENING
         person.status = LEFT
         person.goal = person.target
         person.in_porch = 0

@@ -32,6 +32,7 @@ class Wall:
     state: int
     door: int  # the goal that stands for the door which this segment closes
     stops_entry: int  # whether it is the side of that door which people meet on the way in
+    opening: int  # as `Person.opening`, for a segment across a door or a gap
 
 
 WALL = dtype_of(Wall)

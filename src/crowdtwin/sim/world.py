@@ -11,10 +11,29 @@ import numpy as np
 from crowdtwin.base.arrays import Integers, Records
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.graph import shortest_ways
+from crowdtwin.sim.jit import dtype_of
 from crowdtwin.sim.links import Links
 from crowdtwin.sim.plane import Plane
 from crowdtwin.sim.routes import EXIT, Routes
 from crowdtwin.sim.walls import SHUT
+
+
+class Opening:
+    """A door or a gap in a wall. The exits come first, in the order of their goals."""
+
+    flow: float  # people a second at most
+    error: float  # standard deviation of the flow's logarithm
+    free_speed: float  # m/s of the people whom that flow is for; 0 for a design flow, which holds for all
+    haste: float  # the share by which people there exceed the speed that a corridor would leave them
+    burst: float  # people who may pass sooner than that flow allows
+    is_exit: int
+    x: float  # the middle of an inner opening
+    y: float
+    across_x: float  # the unit vector through it, either way
+    across_y: float
+
+
+OPENING = dtype_of(Opening)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +47,7 @@ class World:
     goals: Records
     edges: Records
     links: Links
+    openings: Records
     goal_ids: tuple[str, ...]  # `Person.goal` indexes these
     door_goals: Mapping[str, int]  # the goal that stands for each door, outer or inner
     link_ids: tuple[str, ...]

@@ -3,7 +3,8 @@
 After Burstedde, Klauck, Schadschneider and Zittartz (2001), and Kirchner and Schadschneider (2002). Each
 person holds one cell, and steps to a free neighbour with odds exp(k_S S + k_D D): S is the gain towards
 the nearest exit, and D the fading trace of those who went before. People move in turn and at their own
-speeds, and a cell that was left stays shut for a time gap, which sets the capacity of a door.
+speeds, and a cell that was left stays shut for a time gap, which sets the flow in a corridor. Doors and gaps
+in walls are metered as in the force model.
 """
 
 import math
@@ -45,6 +46,7 @@ from crowdtwin.sim.behaviours.terrain import SpeedFactors, factor_at
 from crowdtwin.sim.crowd import LEFT, UNDECIDED, WALKING, Crowd, Person
 from crowdtwin.sim.jit import FAR, ONE, ZERO, dtype_of, f32, kernel, on_stack, scalar
 from crowdtwin.sim.lifts import Lifts
+from crowdtwin.sim.metering import buckets, cost, refill
 from crowdtwin.sim.random import uniform
 from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings
 from crowdtwin.sim.stairs import Stairways
@@ -55,7 +57,6 @@ _DIRECTIONS = len(STEP_LENGTHS)
 # Chosen.
 _INERTIA = f32(0.3)  # the gain that standing still is worth, so that the blocked do not shuffle sideways
 _NEGLIGIBLE = f32(-4)  # log odds against standing still
-_CROSSING = f32(0.3)  # s that a cell is held by someone who walks through it
 _AROUND = 2  # cells to each side in which someone is placed, and over which density is taken
 
 
@@ -93,6 +94,7 @@ class _Ground(NamedTuple):
     factors: SpeedFactors
     walls: Records
     nodes: Records
+    openings: Records
 
 
 class Automaton:
@@ -112,14 +114,19 @@ class Automaton:
         self.settings = settings
         routes = world.routes
         rule = behaviours.automaton
-        self._ground = _Ground(lattice, floor_field(lattice, routes), factors, routes.walls, routes.nodes)
-        self._rule = np.array([(*astuple(rule), speed, *behaviours.evacuation.reaction)], _PARAMETERS)[0]
+        self._ground = _Ground(
+            lattice, floor_field(lattice, routes), factors, routes.walls, routes.nodes, world.openings
+        )
+        self._rule = np.array([(*astuple(rule), speed, *behaviours.evacuation.reaction_range)], _PARAMETERS)[
+            0
+        ]
         kinds = ((Stairways, world.links.stairways), (Lifts, world.links.cars))
         self._rides: list[Behaviour] = [kind(world, settings) for kind, drawn in kinds if len(drawn)]
 
     def advance(self, crowd: Crowd, steps: int, *, threads: int = 1) -> None:
         """Run on by `steps` of the force model's steps, in place. Threads take whole members."""
         agent_states(crowd)
+        buckets(crowd, self.world)
         members = len(crowd.people)
         if "cells" not in crowd.states:
             crowd.states["cells"] = np.zeros((members, len(self._ground.lattice.centres)), _CELL)
@@ -137,7 +144,12 @@ class Automaton:
         crowd.step = end
 
     def _run(self, crowd: Crowd, end: int) -> None:
-        states = (crowd.states["agents"], crowd.states["cells"], crowd.states["occupants"])
+        states = (
+            crowd.states["agents"],
+            crowd.states["cells"],
+            crowd.states["occupants"],
+            crowd.states["buckets"],
+        )
         interval = self.settings.steps_per_decision
         ticks = range(-(-crowd.step // interval) * interval, end, interval)
         at_once = 1 if self._rides else max(len(ticks), 1)
@@ -156,21 +168,32 @@ def _tick(
     ground: _Ground,
     rule: AutomatonParameters,
     people: Records,
-    states: tuple[Records, Records, Records],
+    states: tuple[Records, Records, Records, Records],
     clock: DecisionClock,
     ticks: int,
 ) -> None:
-    (agents, cells, occupants) = states
+    (agents, cells, occupants, credits) = states
     slots = people.shape[1]
     first = clock.decision
     interval = clock.next_step - clock.step
     for member in range(people.shape[0]):
         for decision in range(first, first + ticks):
             set_clock(clock, decision, interval)
+            for index in range(len(ground.openings)):
+                refill(credits[member, index], ground.openings[index], _TICK)
             for turn in range(slots):
                 slot = turn if decision % 2 else slots - 1 - turn  # so that no slot always goes first
                 who = (member, slot)
-                _take_turn(ground, rule, cells[member], people[who], agents[who], occupants[who], clock)
+                _take_turn(
+                    ground,
+                    rule,
+                    cells[member],
+                    credits[member],
+                    people[who],
+                    agents[who],
+                    occupants[who],
+                    clock,
+                )
 
 
 @scalar
@@ -178,6 +201,7 @@ def _take_turn(
     ground: _Ground,
     rule: AutomatonParameters,
     cells: Records,
+    credits: Records,
     person: Person,
     agent: AgentState,
     occupant: Occupant,
@@ -193,7 +217,7 @@ def _take_turn(
     if not occupant.cell:
         _occupy_nearest(ground, cells, person, occupant)
     if occupant.cell and agent.activity == Activity.EVACUATE:
-        _walk(ground, rule, cells, person, occupant, clock)
+        _walk(ground, rule, cells, credits, person, occupant, clock)
     else:
         person.vx = person.vy = person.desired_speed = ZERO
 
@@ -223,6 +247,7 @@ def _walk(
     ground: _Ground,
     rule: AutomatonParameters,
     cells: Records,
+    credits: Records,
     person: Person,
     occupant: Occupant,
     clock: DecisionClock,
@@ -236,17 +261,18 @@ def _walk(
     person.desired_speed = speed
     landing = ground.field.landings[here]
     if ground.field.remaining[here] == ZERO:
-        person.status = LEFT
-        person.goal = ground.lattice.exits[here]
-        _leave(rule, cells, occupant, clock)
-        # An exit passes as many as its width does, however many cells happen to lie in it.
-        cells[here].free_at += (ground.lattice.oversize[here] - ONE) * (rule.time_gap + _CROSSING)
+        if _is_let_through(ground, credits, ground.lattice.exits[here], person):
+            person.status = LEFT
+            person.goal = ground.lattice.exits[here]
+            _leave(rule, cells, occupant, clock)
     elif landing != NONE:
         person.waypoint = landing
         person.target = ground.nodes[landing].goal
     elif ground.field.remaining[here] < FAR:
         direction = _choose(ground.field, rule, cells, here, person.seed, clock)
-        if direction != NONE:
+        if direction != NONE and _is_let_through(
+            ground, credits, ground.field.openings[here, direction], person
+        ):
             _leave(rule, cells, occupant, clock)
             _enter(ground.lattice, cells, person, occupant, ground.field.neighbours[here, direction])
             length = STEP_LENGTHS[direction]
@@ -254,6 +280,17 @@ def _walk(
             person.heading_y = ROW_STEPS[direction] * WIDTH / length
             person.vx, person.vy = speed * person.heading_x, speed * person.heading_y
             occupant.credit -= length
+
+
+@scalar
+def _is_let_through(ground: _Ground, credits: Records, opening: int, person: Person) -> bool:
+    """Take the credit for passing an opening, if it has any."""
+    if opening == NONE:
+        return True
+    if credits[opening].credit <= ZERO:
+        return False
+    credits[opening].credit -= cost(ground.openings[opening], person)
+    return True
 
 
 @scalar

@@ -84,7 +84,6 @@ def lattice_of(layout: Layout) -> Lattice:
     cells[rows, columns] = np.arange(len(rows))
     centres = np.c_[x[columns], y[rows]]
     exits = np.full(len(rows), NONE, np.int32)
-    oversize = np.ones(len(rows), np.float32)
     for goal, door in enumerate(door for door in layout.plan.of(Door) if not door.is_inner):
         # A door that is drawn thinner than a cell, or beside the floor, is widened until it holds some.
         shape = layout.shape_of(door)
@@ -93,11 +92,8 @@ def lattice_of(layout: Layout) -> Lattice:
             found = near[(near != NONE) & shapely.contains_xy(area, centres[near])]
             if len(found):
                 exits[found] = goal
-                if isinstance(shape, shapely.LineString):
-                    across = shape.project(shapely.points(centres[found]))
-                    oversize[found] = (np.ptp(across) + WIDTH) / shape.length
                 break
-    return Lattice(cells, centres.astype(np.float32), exits, oversize)
+    return Lattice(cells, centres.astype(np.float32), exits)
 
 
 def extent_of(layout: Layout, grid: RasterMap) -> BaseGeometry:

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 from crowdtwin.base.arrays import Floats, Integers, Records
 from crowdtwin.sim.jit import FAR, ZERO, f32, kernel, scalar
 from crowdtwin.sim.routes import NO_LINK, Routes, distance, nearest_at_node
-from crowdtwin.sim.walls import sight
+from crowdtwin.sim.walls import OPEN, crosses, next_near, sight
 
 WIDTH = f32(0.4)  # m: one person's room in a standing crowd (Burstedde and others, 2001)
 OFFSET = f32(0.213)  # m to the first centre, so that no wall drawn at a round number runs through centres
@@ -31,13 +31,13 @@ class Lattice(NamedTuple):
     cells: Integers  # [row, column], or NONE
     centres: Floats  # [cell, axis]
     exits: Integers  # the goal that a cell leaves by, or NONE
-    oversize: Floats  # the width of an exit's cells over its true width, or 1
 
 
 class FloorField(NamedTuple):
     remaining: Floats  # m from each cell, or FAR
     neighbours: Integers  # [cell, direction], or NONE through a wall
     landings: Integers  # the node at which the way from a cell goes on by a ride, or NONE
+    openings: Integers  # [cell, direction]: the inner door or gap that a step passes, or NONE
 
 
 def floor_field(lattice: Lattice, routes: Routes) -> FloorField:
@@ -48,6 +48,8 @@ def floor_field(lattice: Lattice, routes: Routes) -> FloorField:
     neighbours = np.empty((count, len(STEP_LENGTHS)), np.int32)
     beside = np.full(count, NONE, np.int32)
     _connect(lattice, routes.walls, nodes[nodes["link"] != NO_LINK], neighbours, beside)
+    openings = np.full_like(neighbours, NONE)
+    _find_openings(lattice, routes.walls, neighbours, openings)
     cells, directions = np.nonzero(neighbours != NONE)
     boarders = np.flatnonzero(beside != NONE)
     landings = count + beside[boarders]
@@ -65,7 +67,7 @@ def floor_field(lattice: Lattice, routes: Routes) -> FloorField:
     exits = exits[routes.goals["is_open"][lattice.exits[exits]] != 0]
     remaining, onward, _ = dijkstra(backwards, indices=exits, min_only=True, return_predecessors=True)
     rides = np.where(onward[:count] >= count, beside, NONE).astype(np.int32)
-    return FloorField(remaining[:count].clip(max=FAR).astype(np.float32), neighbours, rides)
+    return FloorField(remaining[:count].clip(max=FAR).astype(np.float32), neighbours, rides, openings)
 
 
 @scalar
@@ -103,3 +105,17 @@ def _connect(
             if distance(x, y, to_x, to_y) < nearest and sight(walls, x, y, to_x, to_y, ZERO) >= ZERO:
                 beside[cell] = index
                 nearest = distance(x, y, to_x, to_y)
+
+
+@kernel
+def _find_openings(lattice: Lattice, walls: Records, neighbours: Integers, openings: Integers) -> None:
+    for cell in range(len(lattice.centres)):
+        x, y = lattice.centres[cell, 0], lattice.centres[cell, 1]
+        index = next_near(walls, 0, x, y, WIDTH)
+        while index < len(walls):
+            for direction in range(len(STEP_LENGTHS) if walls[index].state == OPEN else 0):
+                other = neighbours[cell, direction]
+                dx, dy = lattice.centres[other, 0] - x, lattice.centres[other, 1] - y
+                if other != NONE and crosses(walls[index], x, y, dx, dy):
+                    openings[cell, direction] = walls[index].opening - 1
+            index = next_near(walls, index + 1, x, y, WIDTH)

@@ -43,6 +43,7 @@ class AgentState:
 
     has_begun: int
     delay: float  # s that they stand after appearing
+    hesitation: float  # s that are added to their reaction to an alarm
     destination: int  # their goal once the journey is done
     journey: int
     journey_seed: int  # the seed that draws their journey, which companions share
@@ -104,7 +105,7 @@ class SiteBehaviour(Behaviour):
 
 
 def agent_states(crowd: Crowd) -> Records:
-    """[member, slot]. A caller may set `journey` and `delay` before someone appears."""
+    """[member, slot]. A caller may set `journey`, `delay` and `hesitation` before someone appears."""
     if "agents" not in crowd.states:
         crowd.states["agents"] = _initial_states(crowd.people)
     return crowd.states["agents"]

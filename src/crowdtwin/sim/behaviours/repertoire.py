@@ -62,7 +62,7 @@ class Repertoire:
         if settings.herding:
             passes.append(Herding(world, step, settings.herding, gaits))
         if passes or settings.journeys or settings.states or settings.groups or minded or alarm:
-            reaction = settings.evacuation.reaction if alarm else None
+            reaction = settings.evacuation.reaction_range if alarm else None
             passes.insert(0, StateMachine(world, step, self._stops.journeys(), gaits, reaction))
             passes.append(Groups(world, step, settings.groups or GroupSettings()))
         if self._factors.values.size:

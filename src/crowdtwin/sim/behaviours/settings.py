@@ -50,10 +50,15 @@ class JourneySettings:
 
 @dataclass(frozen=True, kw_only=True)
 class EvacuationSettings:
-    reaction: tuple[float, float] = (0.0, 0.0)  # s from the alarm to setting out, drawn evenly
+    reaction: tuple[float, float] | None = None  # s from the alarm to setting out, drawn evenly
 
     def __post_init__(self) -> None:
         check_ranges(self, reaction=(0, 3600))
+
+    @property
+    def reaction_range(self) -> tuple[float, float]:
+        """Where the reaction is not known, one simulation has none. A forecast draws its own."""
+        return self.reaction or (0.0, 0.0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -87,7 +87,7 @@ def react_to_alarm(
     """Leave any routine state, and set out once the reaction time is over."""
     if agent.activity < Activity.REACT:
         delay = reaction[0] + (reaction[1] - reaction[0]) * uniform(person.seed, 0, REACTION_STREAM)
-        set_activity(agent, Activity.REACT, clock.now + delay, person.x, person.y, FAR)
+        set_activity(agent, Activity.REACT, clock.now + delay + agent.hesitation, person.x, person.y, FAR)
         agent.has_begun = 1
         agent.stage = agent.end_stage
         person.goal = ANY_EXIT

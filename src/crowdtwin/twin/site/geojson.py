@@ -1,6 +1,7 @@
 """Read a plan's GeoJSON into typed features."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
@@ -16,7 +17,7 @@ from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import nearest, quoted, suggest
-from crowdtwin.sim.plan import Feature, Plan
+from crowdtwin.sim.plan import Door, Feature, Plan
 from crowdtwin.twin.site.errors import Diagnostic, SiteError, read_limited
 from crowdtwin.twin.site.schema_errors import explain
 
@@ -27,8 +28,11 @@ MAX_POINTS = 500_000
 MAX_COORDINATE = 1e8  # m, which leaves room for any national grid
 
 _FIELDS = {"from": "from_zone"}  # properties whose name Python reserves
+_DOOR_PROPERTIES = "id, storey, into, from, flow and width"
 _MIN_SIMILARITY = 0.8
 _LOOKALIKES = ("store",)  # foreign properties that only resemble one of ours
+# A door's property with one of these words in its name was meant to set the flow through it.
+_FLOW_WORDS = re.compile(r"flow|width|capacity|throughput|(?<![a-z])rate", re.IGNORECASE)
 _CONFIG = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
@@ -40,6 +44,7 @@ class Drawing:
     features: list[Feature] = field(default_factory=list)
     errors: list[Diagnostic] = field(default_factory=list)
     unread: set[tuple[str, str]] = field(default_factory=set)  # kind and id of the features with errors
+    unused: list[Diagnostic] = field(default_factory=list)  # properties of doors that are not read
     places: dict[int, Diagnostic] = field(default_factory=dict)  # without a cause, by the `id()` of a shape
 
     @property
@@ -78,6 +83,9 @@ def read_drawing(path: Path, content: bytes | None = None) -> Drawing:
             drawing.unread.add((kind, name))
             continue
         drawing.features.append(feature)
+        if isinstance(feature, Door) and (foreign := _foreign(Door, properties)):
+            cause = f"{', '.join(map(quoted, sorted(foreign)))} is not read: a door takes {_DOOR_PROPERTIES}"
+            drawing.unused.append(replace(here, cause=cause))
         drawing.places[id(feature.shape)] = here
         if (points := points + int(shapely.get_num_coordinates(feature.shape))) > MAX_POINTS:
             raise SiteError([Diagnostic(path, "", f"it has over {MAX_POINTS:,} points: simplify its shapes")])
@@ -135,7 +143,10 @@ def _feature(
 ) -> tuple[Feature | None, list[str]]:
     known = {field.name for field in fields(kind)} - {"shape"}
     given = {name: value for key, value in properties.items() if (name := _FIELDS.get(key, key)) in known}
-    causes = list(_near_misses(properties.keys() - known - _FIELDS.keys(), known - given.keys() - {"id"}))
+    foreign = _foreign(kind, properties)
+    causes = list(_near_misses(foreign, known - given.keys() - {"id"}))
+    if kind is Door and not causes:
+        causes += _misplaced_on_door(foreign, given)
     if kind.needs_id and "id" not in given:
         causes.append("it has no property `id`: give it one")
     try:
@@ -153,6 +164,19 @@ def _adapter(kind: str) -> TypeAdapter[tuple[Feature]]:
     # pydantic takes a configuration for a plain dataclass only through a type round it.
     wrapped: Any = GenericAlias(tuple, feature_kinds()[kind])
     return TypeAdapter(wrapped, config=_CONFIG)
+
+
+def _foreign(kind: type[Feature], properties: dict[str, Any]) -> set[str]:
+    return properties.keys() - {"kind", *_FIELDS, *(field.name for field in fields(kind))}
+
+
+def _misplaced_on_door(foreign: set[str], given: dict[str, Any]) -> Iterator[str]:
+    """Properties whose loss would make an evacuation look quicker than it is."""
+    for key in sorted(foreign):
+        if key == "escape":
+            yield "`escape` is not read from the plan: give it under `doors` in the site file"
+        elif _FLOW_WORDS.search(key) and not given.keys() & {"flow", "width"}:
+            yield f"there is no property {quoted(key)}: give `flow` in people a second, or `width` in metres"
 
 
 def _near_misses(foreign: set[str], unset: set[str]) -> Iterator[str]:

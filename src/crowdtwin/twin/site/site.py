@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.sim.behaviours.features import ServicePoint
+from crowdtwin.sim.capacity import DoorCapacity, door_capacity
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Coverage, Door, Lift, Line, Link, Plan, Zone
-from crowdtwin.twin.site.capacity import DoorCapacity, door_capacity
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
 
@@ -18,6 +19,7 @@ MAX_ZONE_DEPTH = 8  # wholes that a zone may be within
 
 _TRACKED_HORIZONS = (5.0, 10.0, 30.0, 60.0, 120.0, 180.0, 300.0, 600.0, 900.0)  # s
 _COUNTED_HORIZONS = (900.0, 1800.0, 3600.0, 10_800.0)
+_DOOR_KEYS = ("into", "from_zone", "flow", "width")  # that both the plan and the site file can give
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,12 @@ class Site:
     @cached_property
     def doors(self) -> tuple[DoorEntry, ...]:
         """Drawn doors, then those without a shape."""
-        doors = {d.id: DoorEntry(id=d.id, into=d.into, from_zone=d.from_zone) for d in self._drawn.of(Door)}
+        doors = {d.id: DoorEntry(id=d.id, **_door_keys(d)) for d in self._drawn.of(Door)}
         for entry in self.settings.doors:
             drawn = doors.get(entry.id, entry)
-            doors[entry.id] = replace(
-                entry, into=entry.into or drawn.into, from_zone=entry.from_zone or drawn.from_zone
-            )
+            if entry.width:  # or a flow on the plan would overrule it
+                drawn = replace(drawn, flow=None)
+            doors[entry.id] = replace(entry, **_door_keys(drawn) | _door_keys(entry))
         return tuple(replace(d, from_zone=None) if d.from_zone == OUTSIDE else d for d in doors.values())
 
     @cached_property
@@ -88,13 +90,13 @@ class Site:
 
     @cached_property
     def plan(self) -> Plan | None:
-        """The drawing, with the sides of its doors as the site file has them."""
+        """The drawing, with the sides and capacities of its doors as the site file has them."""
         if self.drawing is None:
             return None
         doors = {door.id: door for door in self.doors}
         return Plan(
             tuple(
-                replace(f, into=doors[f.id].into, from_zone=doors[f.id].from_zone)
+                replace(f, **{key: getattr(doors[f.id], key) for key in _DOOR_KEYS})
                 if isinstance(f, Door)
                 else f
                 for f in self.drawing.features
@@ -142,3 +144,7 @@ class Site:
     @property
     def _drawn(self) -> Plan:
         return self.drawing or Plan(())
+
+
+def _door_keys(door: Door | DoorEntry) -> dict[str, Any]:
+    return {key: value for key in _DOOR_KEYS if (value := getattr(door, key))}

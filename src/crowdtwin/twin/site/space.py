@@ -17,15 +17,15 @@ from crowdtwin.sim.behaviour import Behaviour
 from crowdtwin.sim.behaviours.automaton import Automaton
 from crowdtwin.sim.behaviours.repertoire import Repertoire
 from crowdtwin.sim.behaviours.services import Services
+from crowdtwin.sim.capacity import DoorCapacity
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.layout import Layout
-from crowdtwin.sim.plan import Door, Plan, Zone
+from crowdtwin.sim.plan import Plan, Zone
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.behaviours import load_repertoire, read_ties
-from crowdtwin.twin.site.capacity import DoorCapacity, door_capacity, drawn_width
-from crowdtwin.twin.site.schema import DoorEntry, SiteFile, ZoneEntry
+from crowdtwin.twin.site.schema import SiteFile, ZoneEntry
 
 # One for each state of the doors. The cache is outside the space, which is sent to other processes.
 _cached_automaton = lru_cache(4)(Repertoire.automaton)
@@ -60,15 +60,7 @@ class Space:
     @cached_property
     def door_capacities(self) -> dict[str, DoorCapacity]:
         """Of the doors that are drawn."""
-        entries = {entry.id: entry for entry in self.settings.doors}
-        capacities = {}
-        for door in self.plan.of(Door):
-            entry = entries.get(door.id, DoorEntry(id=door.id))
-            drawn = drawn_width(self.layout, door)
-            capacities[door.id] = door_capacity(
-                entry.flow, entry.width, drawn, self.settings.model.free_speed
-            )
-        return capacities
+        return self.layout.capacities(self.settings.model.free_speed)
 
     @cached_property
     def simulator(self) -> Simulator:

@@ -9,6 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from crowdtwin.ingest.errors import nearest, quoted
+from crowdtwin.sim.capacity import opening_capacity
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Feature, Floor, Obstacle, Zone
 from crowdtwin.twin.site.alerting import alerting_warnings
@@ -21,6 +22,7 @@ from crowdtwin.twin.site.source_rules import source_warnings
 
 # The numbers below are chosen, not fitted.
 _MIN_SIMILARITY = 0.8
+_MAX_EXCESS = 1.3  # times the capacity of a door as it is drawn
 _MIN_ROOM = 10.0  # m²: a smaller piece of floor with no way out is a gap between obstacles
 
 
@@ -32,7 +34,9 @@ def site_warnings(site: Site, document: Document, drawing: Drawing | None) -> It
     yield from _unusable_backdrops(site, document)
     if drawing and site.space:
         yield from _shared_ids(drawing)
+        yield from _beyond_the_drawing(site, site.space.layout, drawing)
         yield from _cut_off(drawing, _Pieces(site.space.layout))
+        yield from drawing.unused
 
 
 def _loose_entries(site: Site, document: Document) -> Iterator[Diagnostic]:
@@ -63,6 +67,19 @@ def _unusable_backdrops(site: Site, document: Document) -> Iterator[Diagnostic]:
         if backdrop.width is None:
             cause = "the picture has no scale yet: set it on the service's page /setup"
             yield document.diagnostic(("backdrops", index), cause)
+
+
+def _beyond_the_drawing(site: Site, layout: Layout, drawing: Drawing) -> Iterator[Diagnostic]:
+    """A flow or a width that the door as drawn has no room for, as when it is given in other units."""
+    for door in drawing.plan.of(Door):
+        drawn = layout.door_widths[door.id]
+        given = site.door_capacities[door.id]
+        if drawn and given.flow > _MAX_EXCESS * opening_capacity(drawn, site.settings.model.free_speed).flow:
+            yield drawing.diagnostic(
+                door,
+                f"its {given.basis} lets {given.flow:.3g} people a second through, but it is drawn "
+                f"{drawn:.2g} m wide: give people a second and metres, or draw it wider",
+            )
 
 
 def _shared_ids(drawing: Drawing) -> Iterator[Diagnostic]:

@@ -1,7 +1,8 @@
 """The forecast job: a Monte Carlo ensemble of simulations of the people present and those to come.
 
-Members differ in each person's reference trajectory, in whether an unseen person is there, and in the
-arrivals. A run has budget / (people × steps) members, from 1 up to its limit in `_RUNS`.
+Members differ in each person's reference trajectory, in whether an unseen person is there, in the arrivals,
+and in what `uncertainty` draws. A run has budget / (people × steps) members, from 1 (in an evacuation, 3) up
+to its limit in `_RUNS`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,6 +27,7 @@ from crowdtwin.twin.forecast.agents.reference import analog_probabilities
 from crowdtwin.twin.forecast.agents.samples import NONE
 from crowdtwin.twin.forecast.agents.site_model import SiteModel
 from crowdtwin.twin.forecast.agents.summary import amounts, counts, picked, rising, stacked
+from crowdtwin.twin.forecast.agents.uncertainty import MIN_SPREAD_MEMBERS, spread_capacities, spread_reactions
 from crowdtwin.twin.forecast.layer_forecast import LayerForecast, Paths, PlaybackFrame
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.situation import Mode, Situation
@@ -67,6 +69,7 @@ class Ensemble:
     situation: Situation
     horizons: tuple[float, ...]
     is_low_detail: bool
+    alarm_for: float = 0.0  # s since an evacuation began
     wants_playback: bool = False
     reach: float = MAX_HORIZON  # s, beyond which nothing is simulated
 
@@ -119,9 +122,12 @@ class Ensemble:
             settings=site_model.settings,
             seed=self.current.people.time % (2**31 - 1),
         )
-        in_range = [horizon for horizon in self.horizons if horizon <= min(self.reach, MAX_HORIZON)]
+        in_range = [horizon for horizon in self.horizons if horizon <= min(self._reach, MAX_HORIZON)]
         for members, horizons in self._runs(in_range):
             crowd = initialiser.crowd(present, self.streams, members, horizons[-1])
+            spread_capacities(crowd, simulator.world)
+            if self.situation.mode == Mode.EVACUATION:
+                spread_reactions(crowd, site_model.space.settings.behaviours.evacuation, self.alarm_for)
             for horizon in horizons:
                 if self.wants_playback and horizons[-1] == in_range[-1]:
                     playback.record(simulator, crowd, until=horizon, of=horizons[-1], threads=threads)
@@ -129,6 +135,15 @@ class Ensemble:
                     crowd, round(horizon / site_model.settings.step) - crowd.step, threads=threads
                 )
                 yield self._summarise(crowd)
+
+    @property
+    def _reach(self) -> float:
+        """Only the agents forecast an evacuation, so they follow it for as long as the budget pays for."""
+        if self.situation.mode != Mode.EVACUATION:
+            return self.reach
+        people = MIN_SPREAD_MEMBERS * max(self.current.people.presence.sum(), _MIN_PEOPLE)
+        steps = self.site_model.space.settings.forecast.budget / people
+        return max(self.reach, float(steps * self.site_model.settings.step))
 
     def _runs(self, in_range: list[float]) -> Iterator[tuple[int, list[float]]]:
         """Each run's members and horizons. Once a run is down to one member, the longer ones are too."""
@@ -146,7 +161,8 @@ class Ensemble:
         people = max(self.current.people.presence.sum(), inflow * min(_STAY, seconds), _MIN_PEOPLE)
         people += _IDLE_COST * inflow * seconds
         steps = max(seconds / self.site_model.settings.step, _MIN_STEPS)
-        return int(np.clip(self.site_model.space.settings.forecast.budget // (people * steps), 1, limit))
+        fewest = MIN_SPREAD_MEMBERS if self.situation.mode == Mode.EVACUATION else 1
+        return int(np.clip(self.site_model.space.settings.forecast.budget // (people * steps), fewest, limit))
 
     def _summarise(self, crowd: Crowd) -> _Summary:
         people = crowd.people
@@ -161,7 +177,11 @@ class Ensemble:
         exit = np.where(people["goal"] == NO_GOAL, references["door"], people["goal"])
         passed = entry, np.where(people["status"] == LEFT, exit, NONE)
         through_doors = np.stack([_by_door(way, doors) for way in passed], axis=2)
-        cleared = np.where(here.any(axis=1), crowd.step, states[OCCUPIED_UNTIL]) * site_model.settings.step
+        # A member that is not yet clear goes on at its mean rate, or the band would end at the horizon.
+        at_that_rate = crowd.step * (
+            1 + here.sum(axis=1) / (people["status"] == LEFT).sum(axis=1).clip(min=1)
+        )
+        cleared = np.where(here.any(axis=1), at_that_rate, states[OCCUPIED_UNTIL]) * site_model.settings.step
         is_cleared = np.array([here.any(axis=1).mean() < 0.5])
         now = people[:, : len(self.current.lag)]
         return _Summary(

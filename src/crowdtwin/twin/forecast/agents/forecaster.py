@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from crowdtwin.base.state import StateDict, section, sections
-from crowdtwin.ingest.times import NEVER
+from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.forecast.agents.arrivals import ArrivalModel
 from crowdtwin.twin.forecast.agents.ensemble import MAX_HORIZON, Ensemble
 from crowdtwin.twin.forecast.agents.fragments import fragments_of, samples_from
@@ -40,6 +40,7 @@ class AgentForecaster:
         )
         self._trainer = OnlineTrainer(space.simulator.world.routes.walls, section(memory, "clues"))
         self._learned_at = -NEVER
+        self._alarm_since = NEVER
 
     def learn(self, people: People, situation: Situation) -> None:
         """Called with each frame of tracks, whether or not anything is forecast."""
@@ -47,6 +48,7 @@ class AgentForecaster:
             return
         self._learned_at = people.time
         is_usual = situation.mode != Mode.EVACUATION
+        self._alarm_since = NEVER if is_usual else min(self._alarm_since, people.time)
         self._arrivals.learn(people.time, self._trails.update(people, recording=is_usual), situation)
         if is_usual and self._trainer.is_due(people.time):
             self._trainer.train(self._library.neighbours, self._current(people))
@@ -80,6 +82,7 @@ class AgentForecaster:
             situation=situation,
             horizons=horizons,
             is_low_detail=self._space.settings.forecast.is_low_detail(people.presence.sum()),
+            alarm_for=max(people.time - self._alarm_since, 0) / SECOND,
             wants_playback=playback,
             reach=reach,
         )

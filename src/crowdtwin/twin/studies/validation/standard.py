@@ -69,13 +69,16 @@ def corner(model: ModelSettings) -> Experiment:
 
 
 def bottleneck(model: ModelSettings) -> Experiment:
-    """The range holds design values, near 1.3 people/m/s, and laboratory runs, up to 2.8."""
+    """The range holds design values, near 1.3 people/m/s, and laboratory runs, up to 2.8.
+
+    The passage is long, because a gap in a thin wall is held to its capacity whatever the parameters.
+    """
     width = 1.2
-    gap = box(8, 4 - width / 2, 9, 4 + width / 2)
-    testbed = TrialFloor.drawn(model, box(0, 0, 8, 8) | gap | box(9, 0, 13, 8), box(12, 0, 13, 8))
+    gap = box(8, 4 - width / 2, 10, 4 + width / 2)
+    testbed = TrialFloor.drawn(model, box(0, 0, 8, 8) | gap | box(10, 0, 13, 8), box(12, 0, 13, 8))
     trial = testbed.walk(testbed.crowd(testbed.at(np.tile(scatter(box(1, 0, 8, 8), 80), (_RUNS, 1)))), 300)
     checks = (Check("people a second for each metre", trial.flow() / width, 1.0, 2.8),)
-    return Experiment(f"Through a gap of {width:g} m", checks, partial(draw_paths, trial=trial))
+    return Experiment(f"Through a passage of {width:g} m", checks, partial(draw_paths, trial=trial))
 
 
 def speed_and_density(model: ModelSettings) -> Experiment:

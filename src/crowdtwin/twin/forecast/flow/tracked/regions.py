@@ -14,12 +14,12 @@ from scipy.sparse.csgraph import breadth_first_order
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers, Points
+from crowdtwin.sim.capacity import opening_capacity
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door, Lift, Link
 from crowdtwin.twin.forecast.flow.network import NONE, OUTSIDE
 from crowdtwin.twin.forecast.flow.tracked.partition import partition
 from crowdtwin.twin.site.areas import Areas
-from crowdtwin.twin.site.capacity import opening_capacity
 from crowdtwin.twin.site.space import Space
 
 # All chosen.
