@@ -8,6 +8,7 @@ from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.schedules import read_schedule
 from crowdtwin.ingest.times import DAY
 from crowdtwin.twin.engine.actions import check_action
+from crowdtwin.twin.engine.timetables import SiteTimetable
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Schedule, ScheduleEntry
 
@@ -33,19 +34,31 @@ class LoadedSchedule:
 
 
 def load_schedule(site: Site, now: int, until: int | None = None) -> LoadedSchedule:
-    """Read the site's schedule file.
+    """Read the site's schedule file and its GTFS timetables.
 
     Args:
         site: the site; one without a schedule gives no entries.
         now: the earliest time of interest, in microseconds since the epoch.
-        until: entries are read up to a month past this; by default `now`.
+        until: entries are read up to a month past this, and calls some days; by default `now`.
 
     Returns:
         The entries that fit the site, and a rejection for each other row. Submit its `action()`.
 
     Raises:
-        InputError: the file cannot be read.
+        InputError: a file cannot be read.
     """
+    loaded = load_schedule_file(site, now, until)
+    for feed in site.settings.gtfs:
+        timetable = SiteTimetable(site, feed)
+        calls, rejections = timetable.calls(now, until)
+        loaded = LoadedSchedule(
+            now, (*loaded.entries, *timetable.entries(calls)), (*loaded.rejections, *rejections)
+        )
+    return loaded
+
+
+def load_schedule_file(site: Site, now: int, until: int | None = None) -> LoadedSchedule:
+    """Like `load_schedule`, without the timetables."""
     if site.settings.schedule is None:
         return LoadedSchedule(now)
     path = site.folder / site.settings.schedule

@@ -13,6 +13,7 @@ from crowdtwin.twin.service.http.app import create_app
 from crowdtwin.twin.service.influx.output import InfluxOutput
 from crowdtwin.twin.service.inputs.cameras import live_cameras
 from crowdtwin.twin.service.inputs.devices import Devices
+from crowdtwin.twin.service.inputs.gtfs import TimetableFollower, cancel_other_feeds
 from crowdtwin.twin.service.inputs.polling import Poller
 from crowdtwin.twin.service.inputs.schedule import ScheduleFile
 from crowdtwin.twin.service.mqtt.actions import action_connection
@@ -78,6 +79,7 @@ class LiveSite:
         self._inputs = _inputs(self._pipeline, self.workers, self._devices, self._subscriptions)
         self._cameras = live_cameras(self._driver, self.workers)
         self._pollers = [Poller(device, self._driver, self.workers) for device in site.settings.polled]
+        self._timetables = [TimetableFollower(feed, self._driver, workers) for feed in site.settings.gtfs]
         self._recorders = [Recorder(record, site, options.record_days)] if record else []
         self._outputs = _outputs(self._driver, self._store, self.workers)
         self._checkpointer = Checkpointer(self._pipeline, self._store, self._outputs, workers)
@@ -109,6 +111,7 @@ class LiveSite:
     def status(self) -> SiteStatus:
         links = [one.link.health for one in self._inputs] + [one.link.health for one in self._cameras]
         links += [one.health() for one in self._pollers] + [one.health() for one in self._recorders]
+        links += [link for timetable in self._timetables for link in timetable.health()]
         links += [link for output in self._outputs for link in output.health()]
         links.append(self._store.writer.health())
         return status_of(self._driver, self.workers, links)
@@ -152,6 +155,9 @@ class LiveSite:
             stack.enter_context(camera.running())
         for poller in self._pollers:
             stack.enter_context(poller.running())
+        cancel_other_feeds(driver, self.site.settings.gtfs)
+        for timetable in self._timetables:
+            stack.enter_context(timetable.running())
 
     def _align_with_clock(self, memory: Memory) -> Memory:
         """Start the clock. A memory from its future is set back, or newer counts would pass for stale."""

@@ -17,6 +17,7 @@ from crowdtwin.twin.site.lever_rules import lever_rules
 from crowdtwin.twin.site.rules import camera_floors, door_sides, drawing_rules, repeated_entries, zone_wholes
 from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.schema_errors import explain
+from crowdtwin.twin.site.settings.gtfs import gtfs_faults
 from crowdtwin.twin.site.settings.polling import polling_faults
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.site.source_rules import source_rules
@@ -66,8 +67,12 @@ def read_site(path: str | Path, unsaved: Mapping[Path, bytes] | None = None) -> 
         errors += islice(lever_rules(site, document), MAX_REPORTED)
         errors += islice(source_rules(site, document), MAX_REPORTED)
         errors += islice(alerting_errors(site, document), MAX_REPORTED)
-        polled = polling_faults(settings.polled, site.zone_ids, [door.id for door in site.doors])
-        errors += [document.diagnostic(*fault) for fault in islice(polled, MAX_REPORTED)]
+        places = site.zone_ids, [door.id for door in site.doors]
+        for faults in (
+            polling_faults(settings.polled, *places),
+            gtfs_faults(settings.gtfs, path.parent, *places),
+        ):
+            errors += [document.diagnostic(*fault) for fault in islice(faults, MAX_REPORTED)]
     if drawing:
         errors += [*drawing.errors, *islice(drawing_rules(drawing), MAX_REPORTED)]
     if errors := errors or _compile(site, document):

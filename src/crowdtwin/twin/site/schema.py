@@ -12,11 +12,12 @@ from crowdtwin.detectors.detector import DetectorSettings
 from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import nearest, quoted
 from crowdtwin.sim.behaviours.settings import BehaviourSettings
-from crowdtwin.sim.plan import GROUND
+from crowdtwin.sim.plan import GROUND, check_door
 from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings, preset_values
 from crowdtwin.twin.site.settings.calendar import CalendarPeriod, Hours
 from crowdtwin.twin.site.settings.cameras import CameraEntry
 from crowdtwin.twin.site.settings.forecast import ForecastSettings
+from crowdtwin.twin.site.settings.gtfs import GtfsKeys
 from crowdtwin.twin.site.settings.levers import Lever, Prohibition
 from crowdtwin.twin.site.settings.polling import PollingKeys
 from crowdtwin.twin.site.settings.routes import MAX_ROUTES, RouteEntry
@@ -87,8 +88,11 @@ class DoorEntry:
     into: str | None = None
     from_zone: Annotated[str | None, Field(alias="from")] = None  # None is outside
     escape: bool | None = None  # whether an evacuation may leave by it; None: unless vehicles call at it
-    flow: Positive | None = None  # people a second at most
-    width: Positive | None = None  # m
+    flow: float | None = None  # people a second at most
+    width: float | None = None  # m
+
+    def __post_init__(self) -> None:
+        check_door(self.flow, self.width)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +109,7 @@ class Backdrop:
 
 @with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False))
 @dataclass(frozen=True, kw_only=True)
-class SiteFile(PollingKeys, ServiceKeys):
+class SiteFile(GtfsKeys, PollingKeys, ServiceKeys):
     schedule: str | None = None  # a CSV or iCalendar file
     name: Annotated[str, AfterValidator(_check_site_name)]
     timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"

@@ -10,7 +10,7 @@ from crowdtwin.ingest.times import DAY, microseconds
 from crowdtwin.sim.behaviours.features import ServicePoint
 from crowdtwin.sim.plan import Door, Escalator, Lift, Link, Stairs, Zone
 from crowdtwin.twin.authoring.editor.edits import SiteEdit
-from crowdtwin.twin.engine.schedule_file import load_schedule
+from crowdtwin.twin.engine.schedule_file import load_schedule_file
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.renaming import Renaming
 
@@ -61,6 +61,8 @@ def _naming_entries(content: Entry) -> Iterator[tuple[Entry, Mapping[str, str]]]
         yield from ((lever, {"at": kind, "to": Door.kind}) for kind in kinds)
     for device in content.get("polled") or ():
         yield from ((point, _POINT) for point in device["points"])
+    for feed in content.get("gtfs") or ():
+        yield from ((stop, _POINT) for stop in feed["stops"])
     yield from ((rule, _RULE) for rule in content.get("rules") or ())
     yield from ((route, _ROUTE) for route in content.get("routes") or ())
     for journey in (content.get("behaviours") or {}).get("journeys") or ():
@@ -74,7 +76,7 @@ def lost_bookings(before: Site, after: Site) -> list[Rejection]:
         return []
     now = microseconds(time.time())
     try:
-        old, new = (load_schedule(site, now, now + _BOOKED_AHEAD).rejections for site in (before, after))
+        old, new = (load_schedule_file(site, now, now + _BOOKED_AHEAD).rejections for site in (before, after))
     except InputError:
         return []  # it gives the twin no entries as it is
     faulty = {one.place for one in old}

@@ -5,7 +5,7 @@ import logging
 from crowdtwin.base.records import packed, unpacked
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import DAY, NEVER
-from crowdtwin.twin.engine.schedule_file import load_schedule
+from crowdtwin.twin.engine.schedule_file import load_schedule_file
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import ScheduleEntry
@@ -30,7 +30,7 @@ class ScheduleFile:
         """Raises InputError for a file that cannot be read."""
         self._version = self._present_version()
         self._loaded_at = self._driver.clock()
-        loaded = load_schedule(self._driver.site, self._loaded_at)
+        loaded = load_schedule_file(self._driver.site, self._loaded_at)
         if loaded.rejections:
             log.warning(
                 "Left out %d of the schedule's entries: %s",

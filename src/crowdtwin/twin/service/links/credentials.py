@@ -7,8 +7,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.service.links.secrets import Secret
+from crowdtwin.twin.service.links.secrets import Secret, read_token
 from crowdtwin.twin.service.links.tls import client_context
+from crowdtwin.twin.site.settings.gtfs import GtfsFeed, RealtimeSettings
 from crowdtwin.twin.site.settings.service import (
     InfluxSettings,
     LinkSettings,
@@ -62,20 +63,34 @@ def for_influxdb(settings: InfluxSettings, folder: Path) -> Credentials:
 
 def for_webhook(settings: WebhookSettings, folder: Path) -> tuple[str, Credentials]:
     """Its address too, which may itself be a secret."""
-    hidden = Secret.WEBHOOK_URL.read()
+    return _for_address("the webhook", settings, Secret.WEBHOOK_URL, Secret.WEBHOOK_TOKEN, folder)
+
+
+def for_realtime(feed: GtfsFeed, settings: RealtimeSettings, folder: Path) -> tuple[str, Credentials]:
+    """Its address too, which may hold a key."""
+    token = feed.variable("TOKEN")
+    if settings.header and read_token(token) is None:
+        raise InputError(f"`realtime` of {feed.id} has a header: set {token}")
+    return _for_address(f"`realtime` of {feed.id}", settings, feed.variable("URL"), token, folder)
+
+
+def _for_address(
+    link: str,
+    settings: WebhookSettings | RealtimeSettings,
+    url_variable: str,
+    token_variable: str,
+    folder: Path,
+) -> tuple[str, Credentials]:
+    hidden = read_token(url_variable)
     url = hidden or settings.url or ""
     try:
         check_url(url)
     except ValueError as error:
-        raise InputError(f"the webhook needs `url` or {Secret.WEBHOOK_URL}: {error}") from None
+        raise InputError(f"{link} needs `url` or {url_variable}: {error}") from None
     if hidden and urlsplit(url).scheme == "http":
-        check_private(
-            urlsplit(url).hostname or "",
-            Secret.WEBHOOK_URL,
-            "use an https:// address",
-            is_trusted=settings.trusted_network,
-        )
-    return url, _for_url(url, Secret.WEBHOOK_TOKEN, Secret.WEBHOOK_TOKEN.read(), settings, folder)
+        host = urlsplit(url).hostname or ""
+        check_private(host, url_variable, "use an https:// address", is_trusted=settings.trusted_network)
+    return url, _for_url(url, token_variable, read_token(token_variable), settings, folder)
 
 
 def for_service(url: str, settings: LinkSettings) -> Credentials:
@@ -84,9 +99,7 @@ def for_service(url: str, settings: LinkSettings) -> Credentials:
     return _for_url(url, secret, next(iter(secret.read_all()), None), settings, Path())
 
 
-def _for_url(
-    url: str, secret: Secret, value: str | None, settings: LinkSettings, folder: Path
-) -> Credentials:
+def _for_url(url: str, secret: str, value: str | None, settings: LinkSettings, folder: Path) -> Credentials:
     address = urlsplit(url)
     if address.scheme == "https":
         return Credentials(value, _context(settings, folder))

@@ -1,8 +1,8 @@
-"""Post JSON to another server."""
+"""Send requests to another server."""
 
 import ssl
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -12,23 +12,36 @@ import msgspec
 from crowdtwin.twin.service.links.credentials import Credentials, is_loopback_url
 
 
-@contextmanager
 def post_json(
     url: str, content: object, credentials: Credentials, *, timeout: float
+) -> AbstractContextManager[httpx.Response]:
+    """As `send_request`, with any secret as a bearer token."""
+    headers = {"Content-Type": "application/json"}
+    if credentials.secret:
+        headers["Authorization"] = f"Bearer {credentials.secret}"
+    return send_request("POST", url, headers, credentials, msgspec.json.encode(content), timeout=timeout)
+
+
+@contextmanager
+def send_request(
+    method: str,
+    url: str,
+    headers: Mapping[str, str],
+    credentials: Credentials,
+    body: bytes | None = None,
+    *,
+    timeout: float,
 ) -> Iterator[httpx.Response]:
     """Yield the response, of any status, with its body unread. Raises httpx.HTTPError.
 
     It uses a bare transport, which follows no redirect and does not log the address: a redirect would show
     the token to another server, and a webhook's address may be a secret.
     """
-    headers = {"Content-Type": "application/json", "User-Agent": "crowdtwin"}
-    if credentials.secret:
-        headers["Authorization"] = f"Bearer {credentials.secret}"
     request = httpx.Request(
-        "POST",
+        method,
         url,
-        headers=headers,
-        content=msgspec.json.encode(content),
+        headers={"User-Agent": "crowdtwin", **headers},
+        content=body,
         extensions={"timeout": httpx.Timeout(timeout).as_dict()},
     )
     tls = credentials.tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # for plain HTTP, load no authorities

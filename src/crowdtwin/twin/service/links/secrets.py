@@ -33,17 +33,24 @@ class Secret(StrEnum):
 
     def read(self) -> str | None:
         secret = read_secret(self)
-        return secret if secret is None or self.endswith("_PASSWORD") else self._sendable(secret)
+        return secret if secret is None or self.endswith("_PASSWORD") else _sendable(self, secret)
 
     def read_all(self) -> list[str]:
         """For a variable that may hold several, with white space between them."""
-        return [_register(self._sendable(secret)) for secret in (read_secret(self) or "").split()]
+        return [_register(_sendable(self, secret)) for secret in (read_secret(self) or "").split()]
 
-    def _sendable(self, secret: str) -> str:
-        """HTTP clients quote a header that they cannot send, which would put the secret in a log."""
-        if not (secret.isascii() and secret.isprintable()):
-            raise InputError(f"{self} must be one line of ASCII")
-        return secret
+
+def read_token(variable: str) -> str | None:
+    """A secret that goes into a header or an address."""
+    secret = read_secret(variable)
+    return secret and _sendable(variable, secret)
+
+
+def _sendable(variable: str, secret: str) -> str:
+    """HTTP clients quote a header that they cannot send, which would put the secret in a log."""
+    if not (secret.isascii() and secret.isprintable()):
+        raise InputError(f"{variable} must be one line of ASCII")
+    return secret
 
 
 def read_secret(variable: str) -> str | None:

@@ -1,0 +1,1 @@
+"""Timetables of public transport: GTFS Schedule, and the trip updates of GTFS Realtime (gtfs.org)."""
