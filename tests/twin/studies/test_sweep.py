@@ -19,7 +19,12 @@ CONDITIONS = [{"name": "east open"}, {"name": "east shut", "doors": {"east": "cl
 @pytest.fixture
 def folder(tmp_path):
     """Half a minute of people who walk through the hall from west to east."""
-    write_site(tmp_path, hall(), zones=[{"id": "left", "capacity": 60}])
+    write_site(
+        tmp_path,
+        hall(),
+        zones=[{"id": "left", "capacity": 60}],
+        behaviours={"evacuation": {"reaction": [0, 0]}},
+    )
     rows = [
         f"{tick / 2},{person},{1 + 1.3 * (tick / 2 - person):.2f},{2 + person * 7 % 16}"
         for tick in range(61)

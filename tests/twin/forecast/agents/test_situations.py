@@ -79,7 +79,8 @@ def test_an_evacuation_lets_nobody_in_and_takes_longer_by_fewer_doors(room):
     assert sum(flow.value[0] for flow in quick.flows.values()) == pytest.approx(
         [0, len(room.people.key)], abs=1
     )
-    assert 10 < quick.time_to_clear.value < slow.time_to_clear.value - 10
+    assert 10 < quick.time_to_clear.low < slow.time_to_clear.low - 10  # those who react soonest
+    assert quick.time_to_clear.value < slow.time_to_clear.value
     assert np.hypot(slow.paths.x - 24.5, slow.paths.y - 20).max() < 2
 
 
