@@ -20,7 +20,7 @@ def test_nobody_escapes_into_a_train(tmp_path, escape, kind, way_out):
     engine.submit(Schedule(received=0, entries=(due,)))
     engine.submit(frame(0, range(10), np.full(10, 5), np.arange(5, 15)))
     engine.advance(1)
-    flows = engine.what_if_job(WhatIf(evacuate=True), [60]).changed.run().flows
+    flows = engine.what_if_job(WhatIf(evacuate=True), [240]).changed.run().flows
     assert {door: round(flow.value[0, 1]) for door, flow in flows.items()} == {
         "west": 0,
         "east": 0,
