@@ -117,9 +117,8 @@ class Automaton:
         self._ground = _Ground(
             lattice, floor_field(lattice, routes), factors, routes.walls, routes.nodes, world.openings
         )
-        self._rule = np.array([(*astuple(rule), speed, *behaviours.evacuation.reaction_range)], _PARAMETERS)[
-            0
-        ]
+        reaction = behaviours.evacuation.reaction_range
+        self._rule = np.array([(*astuple(rule), speed, *reaction)], _PARAMETERS)[0]
         kinds = ((Stairways, world.links.stairways), (Lifts, world.links.cars))
         self._rides: list[Behaviour] = [kind(world, settings) for kind, drawn in kinds if len(drawn)]
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from support.counters import DAY, HALL, HOUR, MINUTE, MONDAY, Building, entry, visitors
 
+from crowdtwin.sim.capacity import REACTION_TIME
 from crowdtwin.sim.doors import Passage
-from crowdtwin.twin.site.capacity import REACTION_TIME
 from crowdtwin.twin.state.situation import Mode
 
 NOON = MONDAY + 12 * HOUR

@@ -13,12 +13,12 @@ from functools import cached_property
 import numpy as np
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
+from crowdtwin.sim.capacity import REACTION_ERROR, REACTION_TIME
 from crowdtwin.twin.forecast.flow.controls import Control, EntryChange
 from crowdtwin.twin.forecast.layer_forecast import CountPath, LayerForecast
 from crowdtwin.twin.forecast.zones.capacities import WayCapacities
 from crowdtwin.twin.forecast.zones.free_flow import Banded, FreeFlow
 from crowdtwin.twin.forecast.zones.loading import CountedFlowSource, DoorNetwork, Paths
-from crowdtwin.twin.site.capacity import REACTION_ERROR, REACTION_TIME
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Basis, Figures
 from crowdtwin.twin.state.situation import Mode
 
