@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Indices, Numbers, Points, Records
+from crowdtwin.base.arrays import Indices, Points, Records
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.jit import brief
 from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex
@@ -87,7 +88,7 @@ def _fit(before: Points, jumps: Points, velocities: Points) -> RigidMotion | Non
         misfits = abs(motion.apply(before) - before - jumps)
         kept = misfits <= np.quantile(misfits, _FITTING, method="higher")
     misfit = float(misfits[kept].max())
-    lag = np.linalg.lstsq(velocities[kept].view(float)[:, None], jumps[kept].view(float))[0]  # s
+    lag = float(np.linalg.lstsq(velocities[kept].view(float)[:, None], jumps[kept].view(float))[0][0])  # s
     is_late_frame = _rms((jumps - lag * velocities)[kept]) < 2 * _rms(misfits[kept])
     size = motion.size(before[kept])
     if is_late_frame or size < MIN_MOVE or misfit > _MAX_MISFIT * size:
@@ -95,7 +96,7 @@ def _fit(before: Points, jumps: Points, velocities: Points) -> RigidMotion | Non
     return motion if np.median(abs(arms)) >= _MIN_SPREAD else None
 
 
-def _rms(vectors: Points | Numbers) -> float:
+def _rms(vectors: NDArray[np.inexact]) -> float:
     return float(np.sqrt(np.mean(abs(vectors) ** 2)))
 
 
