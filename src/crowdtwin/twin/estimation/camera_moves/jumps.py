@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from crowdtwin.base.arrays import Indices, Points, Records
 from crowdtwin.ingest.times import SECOND
@@ -96,8 +96,8 @@ def _fit(before: Points, jumps: Points, velocities: Points) -> RigidMotion | Non
     return motion if np.median(abs(arms)) >= _MIN_SPREAD else None
 
 
-def _rms(vectors: NDArray[np.inexact]) -> float:
-    return float(np.sqrt(np.mean(abs(vectors) ** 2)))
+def _rms(vectors: ArrayLike) -> float:
+    return float(np.sqrt(np.mean(np.abs(vectors) ** 2)))
 
 
 @brief
