@@ -5,6 +5,7 @@ incidents-1.csv and incidents-1-truth.csv. The parts are named in PARTS; by defa
 """
 
 import csv
+import gzip
 import sys
 import tempfile
 import time
@@ -39,7 +40,7 @@ from crowdtwin.twin.site.reader import load_site
 
 @cache
 def tracks(path):
-    with path.open() as file:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
         ids, rows = {}, list(csv.reader(file))[1:]
     return np.array(
         [(float(t), ids.setdefault(name, len(ids)), float(x), float(y)) for t, name, x, y in rows]

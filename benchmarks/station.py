@@ -60,11 +60,16 @@ class Twin:
         self.engine.submit(self.forecasts[-1])
 
 
-def recorded(station: Station, end: int, options: object) -> Iterator[StationFrame]:
-    """The station's run, kept for as long as the options and the sources that made it stay the same."""
+def cache_path(options: object) -> Path:
+    """A name that holds for as long as the options and the sources of the simulation stay the same."""
     sources = [path for package in (sim, scenarios) for path in Path(package.__path__[0]).rglob("*.*")]
     contents = b"".join(path.read_bytes() for path in sorted(sources) if path.suffix != ".pyc")
-    path = cache_folder() / f"station-{hashlib.sha256(contents + repr(options).encode()).hexdigest()[:16]}"
+    return cache_folder() / f"station-{hashlib.sha256(contents + repr(options).encode()).hexdigest()[:16]}"
+
+
+def recorded(station: Station, end: int, options: object) -> Iterator[StationFrame]:
+    """The station's run, from the cache if it is there."""
+    path = cache_path(options)
     if path.exists():
         with gzip.open(path) as file:
             while file.peek(1):

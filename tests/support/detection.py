@@ -9,7 +9,9 @@ from support.incidents import ID, TIME, X, Y
 from crowdtwin.detectors.detector import DetectorContext, DetectorSettings
 from crowdtwin.detectors.evidence import ALONE, Evidence, Tracked, ZoneState
 from crowdtwin.detectors.findings import Assessment
+from crowdtwin.twin.engine.announcements import Announcements
 from crowdtwin.twin.estimation.groups import GroupGraph
+from crowdtwin.twin.state.situation import Situation
 
 NO_ZONES = ZoneState(**{part.name: np.zeros(0) for part in fields(ZoneState)} | {"ids": ()})
 
@@ -73,6 +75,20 @@ def as_strangers(evidence):
     return replace(
         evidence, tracked=replace(evidence.tracked, group=np.full(len(evidence.tracked.key), ALONE))
     )
+
+
+def timetabled(site, entries):
+    """For `alter`: adds what the engine tells the detectors of these schedule entries."""
+    announcements, situation = Announcements(site), Situation(schedule=tuple(entries))
+
+    def alter(evidence):
+        announcements.follow(evidence.time, situation)
+        tracked = replace(
+            evidence.tracked, announced=announcements.cover(evidence.tracked.x, evidence.tracked.y)
+        )
+        return replace(evidence, tracked=tracked, waiting_area=announcements.waiting_area)
+
+    return alter
 
 
 def run_detector(detector, rows, *, alter=lambda evidence: evidence):

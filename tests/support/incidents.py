@@ -78,8 +78,12 @@ def lay_over_some(rows, incident, people, rng):
         ((track, track[row, TIME]) for track, row in comers if _is_walking(track, row)),
         key=lambda one: one[1],
     )
-    if incident.kind == "avoidance" and len(comers) > people:
-        incident = replace(incident, duration=comers[people][1] - incident.start)
+    if len(comers) < people:
+        return None
+    if incident.kind == "avoidance":  # which those who dawdle avoid too
+        end = comers[people][1] if len(comers) > people else incident.end
+        incident = replace(incident, duration=end - incident.start)
+        return lay_over(rows, incident, rng), incident
     acted = ((track, _SCRIPTS[incident.kind](track, times, incident, rng)) for track, _ in comers)
     changed = list(islice((after for before, after in acted if after is not before), people))
     if len(changed) < people:
