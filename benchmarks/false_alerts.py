@@ -37,7 +37,7 @@ def station_on(day, seed):
 def simulated_hour(station, end):
     """Rows of `time, id, x, y`, with the storeys side by side. Where cameras overlap, the first counts."""
     space = station.site.space
-    cameras = space.plan.of(Coverage)
+    cameras = list(space.plan.of(Coverage))
     seen = {camera.id: [np.zeros((0, 4))] for camera in cameras}
     for moment in station.run(end):
         for frame in moment.observations:

@@ -38,7 +38,7 @@ _PRIOR_TRAFFIC = 16.0  # m walked round a place, before its baseline counts
 _SCORE_UNIT = 8.5  # m
 
 # All chosen.
-_WANDERING = (8.0, 4.0)  # m lately walked in curves; a detour round one spot takes about 4
+_WANDERING = (18.0, 9.0)  # m lately walked in curves; a detour round one spot takes up to 9
 _MISSED = 3.0  # people: a spot stays empty by chance once in 20 times that so many are expected
 _MIN_PRODUCT = 8.0  # m³, under which the score is too small to matter
 _MEAN_CHORD = math.pi / 2  # of a disc, in radii
