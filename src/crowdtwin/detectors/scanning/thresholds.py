@@ -3,10 +3,11 @@
 Peaks over threshold (Pickands, 1975), with an exponential tail: ordinary peaks pass u = 0.5 at a rate r per
 person-second, and exceed it by s on average. For N people in view and a budget of B alerts a day:
 
-    threshold = max(u + s log(86400 r N / B), 0.7) exp(0.03 d)
+    threshold = max(u + s log(86400 r N / B), floor) exp(0.03 d)
 
 r and s are running means that start from priors. The feedback d is the number of alerts raised over (or
-under) the budget, beyond a dead band of 3. The threshold is never under 0.7.
+under) the budget, beyond a dead band of 3. The threshold is never under the floor. That is 0.7 for
+N of 100, and rises to 0.9 for N of 20: a thin crowd gives too few peaks to show that a lower one is safe.
 """
 
 import math
@@ -27,6 +28,8 @@ _PRIOR_RATE = 0.3 * math.exp((1 - TAIL_START) / _PRIOR_SCALE) / (100 * DAY)  # p
 _PRIOR_EXPOSURE = 500 * 3600.0  # person-seconds: the weight of that rate
 
 _MIN_THRESHOLD = 0.7  # a lower score is too small a thing to call an incident, however quiet the site
+_THIN_CROWD_THRESHOLD = 0.9  # chosen: about what a busy concourse gets
+_THIN_CROWD = (20.0, 100.0)  # people in view, from which to which the floor falls; chosen
 _HALF_LIFE = 14 * DAY
 _DEAD_BAND = 3.0  # alerts over or under the budget that are put down to chance, or to real incidents
 _FEEDBACK_GAIN = 0.03  # share by which each further one moves the threshold
@@ -54,7 +57,7 @@ class PeaksOverThreshold:
         self.peaks = self.peaks * kept + len(peaks)
         self.excess = self.excess * kept + float((peaks - TAIL_START).sum())
         self.burst = max(self.burst - seconds, 0)
-        if self.overrun > 0 or self.threshold() > _MIN_THRESHOLD:
+        if self.overrun > 0 or self.threshold() > self._floor:
             # The budget is spent as people come, so an empty night does not lower the morning's threshold.
             self.overrun -= self.budget * exposure / self._people / DAY
 
@@ -69,11 +72,15 @@ class PeaksOverThreshold:
         rate = (self.peaks + _PRIOR_RATE * _PRIOR_EXPOSURE) / (self.exposure + _PRIOR_EXPOSURE)
         level = TAIL_START + scale * math.log(rate * self._people * DAY / self.budget)
         feedback = self.overrun - min(max(self.overrun, -_DEAD_BAND), _DEAD_BAND)
-        return max(max(level, _MIN_THRESHOLD) * math.exp(_FEEDBACK_GAIN * feedback), _MIN_THRESHOLD)
+        return max(max(level, self._floor) * math.exp(_FEEDBACK_GAIN * feedback), self._floor)
 
     def to_array(self) -> Numbers:
         """What it has learned: the arguments that follow `budget`."""
         return np.array([self.seconds, self.exposure, self.peaks, self.excess, self.overrun, self.burst])
+
+    @property
+    def _floor(self) -> float:
+        return float(np.interp(self._people, _THIN_CROWD, (_THIN_CROWD_THRESHOLD, _MIN_THRESHOLD)))
 
     @property
     def _people(self) -> float:

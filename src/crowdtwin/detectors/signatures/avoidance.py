@@ -4,7 +4,7 @@ For a disc (the core) round each cell, three distances walked are summed, in met
 the core from its baseline share of the traffic nearby; `diverted`, by people whose earlier intent led into
 it; and `bent`, round it, less the part that is all to one side.
 
-    score = open_floor min(missed / 3, 1) cbrt(missing diverted bent) / 8.5
+    score = open_floor min(missed / 3, 1) min(bent / 1.5, 1) cbrt(missing diverted bent) / 8.5
 
 `open_floor` is the core's baseline traffic per m² over that of its surroundings, and `missed` is
 `missing` in people. A group counts as one walker, and someone who wanders about bends round nothing. The
@@ -40,6 +40,7 @@ _SCORE_UNIT = 8.5  # m
 # All chosen.
 _WANDERING = (18.0, 9.0)  # m lately walked in curves; a detour round one spot takes up to 9
 _MISSED = 3.0  # people: a spot stays empty by chance once in 20 times that so many are expected
+_BOTH_SIDES = 1.5  # m: a step on each side
 _MIN_PRODUCT = 8.0  # m³, under which the score is too small to matter
 _MEAN_CHORD = math.pi / 2  # of a disc, in radii
 _MAX_AGE = 10.0  # time constants, after which the sums are scaled back
@@ -163,6 +164,7 @@ def _update(
             open_floor = min(share * (_SURROUNDINGS / radius) ** 2, _MAX_OPEN_FLOOR)
             score = open_floor * (product * both_sides) ** (1 / 3) / _SCORE_UNIT
             score *= min(own[_MISSING, cell] / gain / (_MEAN_CHORD * radius) / _MISSED, 1)
+            score *= min(both_sides / gain / _BOTH_SIDES, 1)
             if score > scores[cell]:
                 scores[cell] = score
                 best_core[cell] = core
