@@ -26,12 +26,12 @@ from crowdtwin.ingest.times import DAY, HOUR, SECOND, to_datetime
 from crowdtwin.sim.plan import Coverage
 from crowdtwin.twin.scenarios.station import Station
 
-OPEN = range(5, 25)  # the hours of a day with trains
+FIRST_HOUR = 5  # of the 20 with trains
 FRAME_RATE = 1  # Hz
 
 
 def station_on(day, seed):
-    return Station(start=MONDAY + day * DAY + OPEN[0] * HOUR, seed=seed + day, frame_rate=FRAME_RATE)
+    return Station(start=MONDAY + day * DAY + FIRST_HOUR * HOUR, seed=seed + day, frame_rate=FRAME_RATE)
 
 
 def simulated_hour(station, end):
@@ -54,15 +54,15 @@ def simulated_hour(station, end):
     return np.concatenate(parts)
 
 
-def hours_of(day, seed):
+def hours_of(day, seed, count):
     """Each hour's rows, from the cache if it has the whole day."""
-    path = cache_path(("tracks", day, seed, FRAME_RATE, OPEN)).with_suffix(".npz")
+    path = cache_path(("tracks", day, seed, FRAME_RATE, FIRST_HOUR, count)).with_suffix(".npz")
     if path.exists():
         yield from np.load(path).values()
         return
     station = station_on(day, seed)
     hours = []
-    for hour in OPEN:
+    for hour in range(FIRST_HOUR, FIRST_HOUR + count):
         hours.append(simulated_hour(station, MONDAY + day * DAY + (hour + 1) * HOUR))
         yield hours[-1]
     np.savez(path, *hours)
@@ -72,6 +72,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--days", type=int, default=1)
     parser.add_argument("--settings", nargs="+", default=["2"], help="false alerts a day, or SETTING:DAYS")
+    parser.add_argument("--hours", type=int, default=20, help="of each day, from 05:00")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
@@ -86,7 +87,7 @@ def main():
 
     for day in range(args.days):
         with_timetable = timetabled(site, station_on(day, args.seed).schedule(MONDAY + (day + 2) * DAY))
-        for rows in hours_of(day, args.seed):
+        for rows in hours_of(day, args.seed, args.hours):
             for now, tracked in frames(rows, plane):
                 evidence = with_timetable(Evidence(time=round(now * SECOND), tracked=tracked, zones=NO_ZONES))
                 for name, days, detector, keys in runs:
@@ -100,7 +101,11 @@ def main():
         print(f"After day {day + 1}, and {time.process_time():.0f} processor-seconds:")
         for name, days, _, keys in runs:
             run = min(days, day + 1)
-            allowed = "" if name == "crush" else f", of {MOTION_BUDGET_SHARE * float(name) * run:.1f} allowed"
+            allowed = (
+                ""
+                if name == "crush"
+                else f", of {MOTION_BUDGET_SHARE * float(name) * run:.1f} allowed in whole days"
+            )
             print(f"  {name}: {len(keys)} alerts in {run} days{allowed}", flush=True)
 
 

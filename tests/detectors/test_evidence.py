@@ -13,6 +13,7 @@ from crowdtwin.detectors.checks.residual import ResidualDetector
 from crowdtwin.detectors.evidence import FalseAlert
 from crowdtwin.detectors.sampling.routes import RouteModel
 from crowdtwin.detectors.sampling.tracks import TrackSampler
+from crowdtwin.detectors.signatures.baseline import ANNOUNCED
 from crowdtwin.detectors.walls import Walls
 from crowdtwin.twin.site.reader import load_site
 
@@ -187,3 +188,14 @@ def test_a_stall_among_couples_is_still_found(context, baselines):
     rows = lay_over(walkers(seconds=45, arrivals=2), STALL, np.random.default_rng(0))
     couples = np.concatenate([rows, rows + np.array([0, 10_000, 0, 0.7])])
     assert kinds(context, baselines, couples) == ["stall"]
+
+
+def test_a_scheduled_crowd_that_stops_alerts_where_such_crowds_have_always_walked_on(context, baselines):
+    def announce(evidence):
+        tracked = as_strangers(evidence).tracked
+        return replace(evidence, tracked=replace(tracked, announced=~tracked.announced))
+
+    sums = baselines["periods.sums"].copy()
+    sums[:, ANNOUNCED, 0] = 1e4
+    assert kinds(context, baselines, party(stop), alter=announce) == []
+    assert kinds(context, {**baselines, "periods.sums": sums}, party(stop), alter=announce) == ["stall"]

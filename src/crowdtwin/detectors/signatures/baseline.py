@@ -1,7 +1,7 @@
 """What is usual at each place: fields over the whole day, and the shares of indicators by period.
 
-A period is an hour of the day, or the wait for something scheduled. With sums of person-seconds, an
-indicator's share at a place is
+A period is an hour of the day, the wait for something scheduled, or the time that it is under way. With sums
+of person-seconds, an indicator's share at a place is
 
     whole day = (indicator within 2 m + 3 s/m² prior) / (presence within 2 m + 3 s/m²)
     period = (indicator in the block of 4 m + 900 s whole day) / (presence in the block + 900 s)
@@ -23,7 +23,10 @@ from crowdtwin.detectors.place_table import HALF_LIFE, PlaceTable, places_in_pla
 from crowdtwin.sim.jit import routine
 from crowdtwin.sim.plane import Plane
 
-WAITING = 24  # the period after the hours of the day
+# The periods after the hours of the day.
+WAITING = 24
+ANNOUNCED = 25
+_PERIODS = 26
 
 _PREFIX = "place."
 # Stored names. Their order is that of the stored sums by period.
@@ -49,7 +52,7 @@ class FieldBaseline:
         self._pending: dict[str, Numbers] = {}
         self._unspread = np.zeros((len(_INDICATORS), grid.size))  # person-seconds, by the people's own cells
         self.periods = PlaceTable(
-            plane, _PERIOD_BLOCK, (WAITING + 1, len(_INDICATORS)), section(memory, "periods")
+            plane, _PERIOD_BLOCK, (_PERIODS, len(_INDICATORS)), section(memory, "periods")
         )
         if "x" in memory:
             self._load_state(memory)
@@ -72,10 +75,15 @@ class FieldBaseline:
         column = _INDICATORS.index(name)
         return _share(self[name], self["presence"], by_period, cells, slots, column, prior, floor)
 
+    def experience(self, slots: Indices) -> Numbers:
+        """0 to 1: the weight that each sample's period has gained at its place."""
+        seen = self.periods.learned.reshape(-1)[slots].astype(float)
+        return seen / (seen + _PERIOD_PRIOR_WEIGHT)
+
     @staticmethod
     def period_slots(rows: Indices, periods: Indices) -> Indices:
         """Where the sums of each sample's block and period begin. `rows` are from `periods.rows`."""
-        return (rows * (WAITING + 1) + periods) * len(_INDICATORS)
+        return (rows * _PERIODS + periods) * len(_INDICATORS)
 
     def end_window(self, seconds: float, incident_free: Mask) -> None:
         """Learn the window before this one, in the cells that no incident has touched since it began."""

@@ -38,8 +38,8 @@ class DispersalSignature(Signature):
         heading = frame.heading
         indicator = ramp(frame.speed, *_RUNNING) * ramp(along(frame.change, heading), *_SPEED_GAIN)
         frame.record(self.name, indicator)
-        # People hurry for a scheduled train, but a schedule must not hide a panic: they count half.
-        people = samples.reliability * (1 + frame.unannounced) / 2
+        # People hurry for a scheduled train, but a schedule must not hide a panic: they count at least half.
+        people = samples.reliability * (1 + frame.judged) / 2
         votes = indicator * people
         if votes.sum() < MIN_COUNT:
             return NO_SCORES

@@ -10,7 +10,7 @@ from crowdtwin.base.arrays import Indices, Mask, Numbers, Points
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.detectors.grid import FieldGrid, footprint
 from crowdtwin.detectors.sampling.samples import Samples, direction
-from crowdtwin.detectors.signatures.baseline import KERNEL_RADIUS, WAITING, FieldBaseline
+from crowdtwin.detectors.signatures.baseline import ANNOUNCED, KERNEL_RADIUS, WAITING, FieldBaseline
 from crowdtwin.detectors.walls import Walls
 from crowdtwin.sim.jit import routine
 
@@ -58,7 +58,7 @@ class SampleFrame:
         self.samples = samples
         self.elapsed = elapsed
         self.duration = duration
-        self.waiting = waiting
+        self.waiting = waiting & ~samples.announced
         self.in_incident = in_incident
         self.grid = grid
         self.walls = walls
@@ -73,9 +73,10 @@ class SampleFrame:
         self.change: Points = direction(residual) * np.minimum(abs(residual) * relaxation, departure)
         self.unannounced = ~samples.announced
         self.exposure = samples.decisions * duration  # s
-        self._slots = baseline.period_slots(
-            baseline.periods.rows(samples.place), np.where(waiting, WAITING, hour)
-        )
+        periods = np.where(samples.announced, ANNOUNCED, np.where(waiting, WAITING, hour))
+        self._slots = baseline.period_slots(baseline.periods.rows(samples.place), periods)
+        # A scheduled crowd is judged as far as others have been watched at the same place.
+        self.judged: Numbers = np.where(samples.announced, baseline.experience(self._slots), 1.0)
         baseline.record("presence", self.cells, self._slots, self.exposure)
 
     def record(self, name: str, indicator: Numbers) -> None:

@@ -47,7 +47,7 @@ class StallSignature(Signature):
         # It takes people who have just stopped to open an incident, but it lasts for as long as they stand.
         in_incident = frame.in_incident[frame.cells]
         indicator = np.where(in_incident, standing, stopped)
-        decisions = samples.decisions * frame.unannounced
+        decisions = samples.decisions * frame.judged
         if indicator @ decisions < MIN_COUNT:
             return NO_SCORES
         baseline = np.where(
@@ -58,7 +58,7 @@ class StallSignature(Signature):
         turned_baseline = frame.baseline_share("drawn", prior=0.15, when_waiting=_STOPPING_TO_WAIT / 2)
         creep = indicator * samples.velocity
         amounts = decisions * (indicator, baseline, turned, turned_baseline, creep.real, creep.imag, stopped)
-        scores, self._sums = frame.scan(_RADIUS, np.vstack([amounts, indicator * frame.unannounced]), _score)
+        scores, self._sums = frame.scan(_RADIUS, np.vstack([amounts, indicator]), _score)
         return scores
 
     def describe(self, row: int) -> PeakDescription:
