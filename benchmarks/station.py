@@ -33,7 +33,7 @@ from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Action, Schedule
 
 MONDAY = 4 * DAY  # the first since the epoch
-HORIZONS = (10, 30, 60, 120, 300, 900)  # s
+HORIZONS = (60, 120, 300, 900)  # s
 MOVING_MEAN = 15 * MINUTE
 TRUTH_EVERY = 4 * SECOND  # a whole number of frames at each rate
 NOT_OF_THE_CROWD = {Kind.CAPACITY, Kind.SENSOR}
@@ -92,6 +92,8 @@ def print_skill(twins: list[Twin], truth: dict[int, np.ndarray], since: int) -> 
             made = [f for f in twin.forecasts if f.time >= since and f.time + horizon * SECOND in truth]
             for name, zones in (("all", slice(None)), *each) if made else ():
                 table = np.array([guesses(forecast, index, truth) for forecast in made])[..., zones]
+                if not np.isfinite(table).all(axis=1).any():  # a zone that only counters see
+                    continue
                 print(f"{twin.timetable:9} {horizon:4} s  {name:11} {len(made):9} {scores(table)}")
 
 
