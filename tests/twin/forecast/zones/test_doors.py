@@ -9,6 +9,8 @@ from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.site.settings.levers import MeasureKind
+from crowdtwin.twin.state.measures import ControlMeasure
 from crowdtwin.twin.state.situation import Mode
 
 NOON = MONDAY + 12 * HOUR
@@ -175,3 +177,11 @@ def test_a_counter_that_is_off_at_night_has_a_forecast_on_monday_morning(tmp_pat
     assert station.layer.passed(microseconds(station.now))["main"][0] == pytest.approx(366)
     assert station.health.doors.period[0] <= microseconds(600)
     assert station.outlook(600).flows["main"].value[0, 0] == pytest.approx(61, abs=5)
+
+
+def test_people_wait_at_a_door_that_is_held_and_then_go_on(arena):
+    now = microseconds(arena.now)
+    hold = ControlMeasure(kind=MeasureKind.HOLD, at="aisle", start=now, end=now + microseconds(3 * HOUR))
+    later = (*arena.situation.schedule, show(arena.now + 3 * HOUR))
+    held = arena.outlook(3 * HOUR, 4 * HOUR, schedule=later, measures=(hold,))
+    assert held.occupancy.value == pytest.approx(np.array([[6000, 0], [0, 6000]]), abs=400)

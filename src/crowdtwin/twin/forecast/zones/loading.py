@@ -12,7 +12,7 @@ its ways as the demand does. With open, wide doors the flow model therefore give
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -187,7 +187,7 @@ class CountedFlowSource:
 
     @cached_property
     def present(self) -> Cohorts:
-        people = self.free_flow.people[self.regions, 0] - self._residents
+        people = self.free_flow.people[self.regions, 0] - self.residents
         return Cohorts(stage=np.arange(len(people)), age=np.zeros(len(people)), people=people)
 
     @cached_property
@@ -215,7 +215,14 @@ class CountedFlowSource:
             )
             for way, waits in zip(ways[is_shut].tolist(), self._is_barrier[is_shut].tolist(), strict=True)
         ]
-        return [*shut, *self.measures]
+        # People wait at a door that is held, as they know that it will open again.
+        measures = [
+            replace(one, rate=_BARRIER)
+            if isinstance(one, DoorControl) and not one.rate and self.reaction is None
+            else one
+            for one in self.measures
+        ]
+        return [*shut, *measures]
 
     def run(self) -> tuple[Paths, Numbers]:
         """The paths of its regions and links, and the people [region, time] who are cut off."""
@@ -223,7 +230,7 @@ class CountedFlowSource:
         people, passed, queued = (
             run.at(one, self.seconds).T for one in (run.regions, run.passed, run.queued)
         )
-        people = people + self._residents[:, None]
+        people = people + self.residents[:, None]
         waiting = self._by_stage(queued * self._is_barrier[:, None])[: len(self.regions)]
         is_trapped = self.doors.trapped(self.doors.is_open)[self.regions, None]
         return Paths(people, passed), np.where(is_trapped, people, waiting)
@@ -295,8 +302,10 @@ class CountedFlowSource:
         return np.ascontiguousarray(shares[self._order].T)
 
     @cached_property
-    def _residents(self) -> Numbers:
-        """[region]: those who stay throughout, such as staff. A crowd that is late must not stay on too."""
+    def residents(self) -> Numbers:
+        """[region]: those who stay throughout, such as staff. They are not among the model's people,
+        so that a crowd that comes late does not stay on with them.
+        """
         last_rate = np.diff(self.free_flow.passed[self.ways, -2:]) / np.diff(self.seconds[-2:])
         leaving = self._by_stage(last_rate)[: len(self.regions), 0]
         fewest = self.free_flow.people[self.regions].min(axis=1)
@@ -306,7 +315,7 @@ class CountedFlowSource:
     def _hazard(self, leaving: Numbers) -> Numbers:
         """[region, step]: cumulative, such that `leaving` [region, step] go if the free flow holds."""
         if self.reaction is None:
-            people = self._stepped(self.free_flow.people[self.regions] - self._residents[:, None])
+            people = self._stepped(self.free_flow.people[self.regions] - self.residents[:, None])
             passing = np.maximum(self._steps[1] / _WALK, leaving > 0)
             share = np.where(people[:, :-1] > _TRACE, leaving / people[:, :-1].clip(min=_TRACE), passing)
         else:
