@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdtwin.base.arrays import Floats, Records
+from crowdtwin.base.arrays import Floats, Integers, Records
 from crowdtwin.sim.behaviour import Behaviour, portable
 from crowdtwin.sim.crowd import HELD, NO_OPENING, WALKING, Crowd, Person
 from crowdtwin.sim.jit import ONE, ZERO, dtype_of, f32, scalar
@@ -52,27 +52,41 @@ class Metering(Behaviour):
 
     def prepare(self, crowd: Crowd) -> None:
         buckets(crowd, self.world)
+        if "own_passed" not in crowd.states:
+            crowd.states["own_passed"] = np.zeros(crowd.people.shape, np.int32)
 
     @portable
     def adjust_motion(self, crowd: Crowd) -> None:
         state = crowd.states["buckets"]
         spent = crowd.processor.zeros("passed", state.shape, np.float32)
-        crowd.each(_meter, self.world.openings, state, spent)
+        crowd.each(_meter, self.world.openings, state, spent, crowd.states["own_passed"])
         crowd.processor.each(_settle, state, self.world.openings, spent)
 
 
 @each
-def _meter(people: Records, member: int, slot: int, openings: Records, state: Records, spent: Floats) -> None:
+def _meter(
+    people: Records,
+    member: int,
+    slot: int,
+    openings: Records,
+    state: Records,
+    spent: Floats,
+    passed: Integers,
+) -> None:
+    """`passed` is the opening that each has paid for and is still at: jostled, they may cross it twice."""
     person: Person = people[member, slot]
     if person.opening == NO_OPENING:
-        if person.haste != ZERO:
+        if person.haste != ZERO or passed[member, slot] != NO_OPENING:
             person.haste = ZERO
+            passed[member, slot] = NO_OPENING
         return
     index = abs(person.opening) - 1
     opening: Opening = openings[index]
     person.haste = opening.haste
     if person.opening < 0:
-        add_to(spent, (member, index), cost(opening, person))
+        if passed[member, slot] != person.opening:
+            add_to(spent, (member, index), cost(opening, person))
+        passed[member, slot] = person.opening
         person.opening = NO_OPENING
     elif person.status == WALKING and (not opening.is_exit or person.target == index):
         bucket: Bucket = state[member, index]
