@@ -1,9 +1,10 @@
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.live import counts, live
-from support.servers import free_port
+from support.servers import eventually, free_port
 from support.sites import hall
 from typer.testing import CliRunner
 
@@ -94,3 +95,44 @@ def test_a_slow_what_if_turns_away_a_second_and_holds_up_nothing_else(tmp_path, 
             release.set()
             first.join()
         assert client.post("/api/what-if", json={}).status_code == 200
+
+
+def test_the_command_meters_a_door_for_a_time(client):
+    edits = "--surge=west=100", "--over=10", "--meter=west=30", "--for=40", "--horizons=30,60", "--json"
+    flows = json.loads(command(client, *edits).stdout)["changed"]["flows"]
+    metered, free = (row["count"] for row in flows if (row["place"], row["direction"]) == ("west", "in"))
+    assert metered == pytest.approx(15, abs=3)
+    assert free > 50
+
+
+@pytest.mark.parametrize(
+    ("measure", "cause"),
+    [
+        ({"kind": "meter", "at": "west"}, "give `per_minute`"),
+        ({"kind": "hold", "at": "wets"}, "did you mean 'west'"),
+        ({"kind": "hold", "at": "west", "share": 0.5}, "`share` belongs to the kind divert"),
+        ({"kind": "divert", "at": "west", "share": 0.5, "to": "west"}, "the same door"),
+        ({"kind": "hold", "at": "west", "seconds": 0}, "its length above 0"),
+        ({"kind": "hold", "at": "west", "secnods": 5}, "secnods"),
+    ],
+)
+def test_a_faulty_measure_is_refused_in_a_what_if_and_as_an_action(client, measure, cause):
+    for path, body in (("what-if", {"measures": [measure]}), ("actions/take-measure", measure)):
+        reply = client.post(f"/api/{path}", json=body)
+        assert (reply.status_code, cause in reply.text) == (422, True), reply.text
+
+
+def test_a_measure_is_listed_until_it_is_lifted(client):
+    client.post("/api/actions/take-measure", json={"kind": "meter", "at": "west", "per_minute": 20})
+    assert [(one["at"], one["per_minute"]) for one in client.get("/api/measures").json()] == [("west", 20)]
+    client.post("/api/actions/lift-measures", json={"at": "west"})
+    assert client.get("/api/measures").json() == []
+
+
+def test_a_what_if_can_be_cancelled(client):
+    with ThreadPoolExecutor() as pool:
+        request = {"id": "mine", "surges": [{"door": "west", "people": 2000}], "horizons": [900]}
+        asked = pool.submit(client.post, "/api/what-if", json=request)
+        eventually(lambda: client.post("/api/what-if/cancel", json={"id": "mine"}).json()["cancelled"])
+        assert asked.result().status_code == 409
+    assert client.post("/api/what-if/cancel", json={"id": "mine"}).json() == {"cancelled": False}

@@ -8,6 +8,7 @@ from typing import Generic, Literal, TypeVar, cast
 from crowdtwin.base.records import stored
 from crowdtwin.detectors.findings import Comparison, Kind, Severity
 from crowdtwin.ingest.times import TimeForm
+from crowdtwin.twin.state.advice import Advice, written_advice
 
 Time = TypeVar("Time")
 
@@ -66,6 +67,7 @@ class Note(Generic[Time]):
     peak="peak",
     seconds_over="seconds_over",
     rule="rule",
+    advice="advice",
 )
 @dataclass(frozen=True, kw_only=True)
 class Alert(Generic[Time]):
@@ -97,6 +99,7 @@ class Alert(Generic[Time]):
     peak: int | None = None  # the most `people` so far
     seconds_over: int | None = None  # known to have been spent over capacity, up to `time`
     rule: str | None = None  # the id of the site's own rule that raised it
+    advice: Advice[Time] | None = None
 
     @property
     def is_marked_false(self) -> bool:
@@ -128,4 +131,16 @@ def _last_mark(notes: Sequence[Note[Time]]) -> Note[Time] | None:
 def written(event: AlertEvent, form: TimeForm) -> WrittenAlert:
     """The event as it leaves the twin: encode this dataclass as JSON."""
     notes = tuple(Note(note.action, note.by, form(note.time), note.text) for note in event.notes)
-    return replace(cast("WrittenAlert", event), time=form(event.time), opened=form(event.opened), notes=notes)
+    advice = written_advice(event.advice, form) if event.advice else None
+    return replace(
+        cast("WrittenAlert", event),
+        time=form(event.time),
+        opened=form(event.opened),
+        notes=notes,
+        advice=advice,
+    )
+
+
+def advice_lines(event: Alert[Time]) -> list[str]:
+    """The alert's advice as plain sentences, with the least disruptive option first."""
+    return event.advice.lines if event.advice else []

@@ -88,7 +88,9 @@ class AlertLifecycle:
             or not self._is_covered(self.sent[-1][1])
         ):
             return -NEVER
-        if _differs(event, present):
+        if present.advice and present.advice.options and not (event.advice and event.advice.options):
+            return -NEVER
+        if _differs(event, present) or _gist(event) != _gist(present):
             return event.time + _MIN_UPDATE_GAP
         is_stale = self.unknown_since is not None and event.time >= self.unknown_since + _REPEAT_WHILE_UNKNOWN
         if present.severity is Severity.CRITICAL and not present.acknowledged and not is_stale:
@@ -112,6 +114,7 @@ class AlertLifecycle:
             acknowledged=known.acknowledged,
             muted=known.muted,
             notes=known.notes,
+            advice=known.advice,
         )
         condition = Condition.of(latest)
         if condition.outranks(Condition.of(self.worst)):
@@ -209,6 +212,9 @@ class AlertLifecycle:
             seconds_over=last.seconds_over,
             acknowledged=last.acknowledged,
             notes=last.notes,
+            advice=replace(last.advice, message="", options=())
+            if last.advice and last.advice.taken
+            else None,
         )
         return replace(summary, message=closing_message(summary))
 
@@ -229,6 +235,10 @@ def _lowered(answer: Condition | None, present: Condition) -> Condition | None:
         return answer
     has_emptied = present.kind in JUDGED_BY_LOAD and answer.load > LOAD_MARGIN * present.load
     return present if has_emptied or answer.severity is not present.severity else answer
+
+
+def _gist(event: AlertEvent) -> object:
+    return event.advice and event.advice.gist
 
 
 def _differs(known: AlertEvent, new: AlertEvent) -> bool:

@@ -22,6 +22,7 @@ from crowdtwin.twin.alerts.events import AlertEvent, AlertState, Note, noted
 from crowdtwin.twin.alerts.lifecycle import AlertLifecycle
 from crowdtwin.twin.alerts.messages import first_event, zones_of
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.advice import Advice
 
 # All chosen.
 _HOLD = 30 * SECOND  # that a test alert lasts, and that an incident from memory waits to be found again
@@ -71,6 +72,7 @@ class AlertManager:
         self._state = unpacked(state["book"], _State) if state else _State()
         self._found: dict[str, Finding] = {}
         self._held_until: dict[str, int] = {}  # entries that stand without a finding until then
+        self._advice: Mapping[str, Advice[int]] = {}
         self._has_resumed = False
         self.next_due = NEVER  # of the next review that would change something with the same findings
 
@@ -111,7 +113,11 @@ class AlertManager:
         return {entry.event.id: entry.seconds_over(now) for entry in self._state.entries.values()}
 
     def review(
-        self, now: int, findings: Iterable[Finding], undecided: Container[str] = ()
+        self,
+        now: int,
+        findings: Iterable[Finding],
+        undecided: Container[str] = (),
+        advice: Mapping[str, Advice[int]] | None = None,
     ) -> list[AlertEvent]:
         """Make the alerts match all that the detectors now find.
 
@@ -119,12 +125,15 @@ class AlertManager:
             now: the time, in microseconds.
             findings: every incident that is going on.
             undecided: the keys of findings that cannot be ruled out, for want of a count.
+            advice: for the capacity alerts, by zone; by default it stays as it is.
 
         Returns:
             The events to send.
         """
         state = self._state
         self._resume(now)
+        if advice is not None:
+            self._advice = advice
         state.mutes = [active for active in state.mutes if active.end > now]
         before = self._found
         self._found = {
@@ -140,6 +149,8 @@ class AlertManager:
             if entry is None or not entry.is_open or finding != before.get(key):
                 events.append(self._follow(now, finding))
         for key, entry in list(state.entries.items()):
+            if advice is not None:
+                entry.present = self._advised(entry.present)
             is_lost = key in undecided and key not in self._found and entry.is_open
             if is_lost:
                 entry.lose_count(now)
@@ -209,7 +220,11 @@ class AlertManager:
                 return None
         if self._is_muted(key, latest, zones):
             return None
-        return self._open(key, latest, zones).event
+        return self._open(key, self._advised(latest), zones).event
+
+    def _advised(self, event: AlertEvent) -> AlertEvent:
+        advice = self._advice.get(event.zone or "") if event.kind is Kind.CAPACITY else None
+        return event if advice is event.advice else replace(event, advice=advice)
 
     def _open(self, key: str, event: AlertEvent, zones: list[str]) -> AlertLifecycle:
         digest = zlib.crc32(key.encode())

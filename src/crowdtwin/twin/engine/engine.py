@@ -9,6 +9,14 @@ from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Observation, Rejection
 from crowdtwin.ingest.times import NEVER
+from crowdtwin.twin.advice.advisor import Advisor
+from crowdtwin.twin.advice.job import (
+    COUNTED_LOOK_AHEAD,
+    TRACKED_LOOK_AHEAD,
+    AdviceJob,
+    AdviceResult,
+    service_queues,
+)
 from crowdtwin.twin.alerts.actions import AlertAction
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.alerts.manager import AlertManager
@@ -31,9 +39,9 @@ from crowdtwin.twin.site.zone_facts import ZoneFacts
 from crowdtwin.twin.state.failures import Bulkhead, failures_of
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.memory import Memory
-from crowdtwin.twin.state.situation import AcceptView, Action, ExpectSensors, HeadCount, Situation
+from crowdtwin.twin.state.situation import AcceptView, Action, ExpectSensors, HeadCount, Situation, TakeAdvice
 
-Input = Observation | Action | Rejection | MessageOutcome | Forecast
+Input = Observation | Action | Rejection | MessageOutcome | Forecast | AdviceResult
 
 
 class Engine:
@@ -52,7 +60,7 @@ class Engine:
         self.site = site
         self.now = -NEVER
         self._facts = ZoneFacts.of(site)
-        self._queue: list[tuple[int, int, Observation | Action | Forecast]] = []
+        self._queue: list[tuple[int, int, Observation | Action | Forecast | AdviceResult]] = []
         self._order = count()
         self._health = HealthMonitor(site, memory.section("health"))
         self._layers = (LayersWithPlan if site.space else Layers)(site, memory, self._health)
@@ -62,12 +70,14 @@ class Engine:
         self._rules = RuleRunner(
             site, self._layers, self._health, memory.section("rules"), self._alerts.standing
         )
+        self._advisor = Advisor(site, self._facts, self._alerts.open)
         self._reviews = ReviewRecorder(site.space.plane) if site.space else None
         self._verification = Verification(site.zone_ids, memory.section("skill"))
         self.sensors = SensorStage(site, memory.section("sensors"), self._health)
         self._forecast: Forecast | None = None
         self._accepting = Bulkhead("forecast intake", site.name)
         self._verifying = Bulkhead("forecast verification", site.name)
+        self._advising = Bulkhead("advice follow-up", site.name)
         self._reviewing = Bulkhead("alert reviews", site.name)
         stored = memory.section("situation").get("told")
         self._situation = (
@@ -81,13 +91,21 @@ class Engine:
             return
         if isinstance(item, Action):
             check_action(self.site, item)
-        received = self.now if isinstance(item, Forecast) else item.received
+        received = self.now if isinstance(item, Forecast | AdviceResult) else item.received
         heapq.heappush(self._queue, (received, next(self._order), item))
 
     @property
     def next_due(self) -> int:
         """The next time at which the state would change with no more input; NEVER while idle."""
-        parts = (self.sensors, self._health, self._layers, self._rules, self._alerts, self._verification)
+        parts = (
+            self.sensors,
+            self._health,
+            self._layers,
+            self._rules,
+            self._alerts,
+            self._advisor,
+            self._verification,
+        )
         return min(self._queue[0][0] if self._queue else NEVER, *(part.next_due for part in parts))
 
     def advance(self, now: int) -> list[AlertEvent]:
@@ -160,6 +178,7 @@ class Engine:
                 self._layers.watching,
                 self._accepting,
                 self._verifying,
+                self._advising,
                 self._reviewing,
             ),
         )
@@ -188,6 +207,29 @@ class Engine:
         ahead = tuple(usual if horizons is None else horizons)
         cases = self._situation, edits.applied_to(self._situation, self.now)
         return WhatIfJob(*(self._job(case, ahead, is_what_if=True) for case in cases))
+
+    def advice_job(self) -> AdviceJob | None:
+        """Freeze a search of the site's levers, or give None while no zone is due for advice.
+
+        Run it on any thread, and submit its result, so that the alerts carry it.
+        """
+        now = self.now
+        situation = self._situation
+        layers = self._layers
+        if not (earlier := self._advisor.due(now, situation, self._alerts.open, self._forecast)):
+            return None
+        return AdviceJob(
+            time=now,
+            site=self.site,
+            facts=self._facts,
+            situation=situation,
+            counts=self.occupancy().value,
+            earlier=earlier,
+            tracked=layers.flow(now, situation, TRACKED_LOOK_AHEAD),
+            counted=layers.zone_forecaster.freeze(now, situation, (COUNTED_LOOK_AHEAD,)),
+            agents=None,
+            queues=service_queues(self.site, situation, self._forecast, now),
+        )
 
     def memory(self) -> Memory:
         """What a later `Engine(site, memory)` starts from, also when the site has changed."""
@@ -237,7 +279,7 @@ class Engine:
             flow=flow,
             tracked=tracked,
             corrections=self._verification.corrections(ahead),
-            is_usual=not is_what_if,
+            is_usual=not (is_what_if or any(one.end > self.now for one in situation.measures)),
         )
 
     def _observe(self, observations: list[Observation]) -> None:
@@ -249,7 +291,7 @@ class Engine:
                 self._rules.observe(measurement)
             observations.clear()
 
-    def _take(self, item: Action | Forecast) -> list[AlertEvent]:
+    def _take(self, item: Action | Forecast | AdviceResult) -> list[AlertEvent]:
         match item:
             case Forecast():
                 with self._accepting:
@@ -257,6 +299,8 @@ class Engine:
                     self._forecast = item
                     self._detectors.assess_forecast(self.now, zones)
                     self._verification.expect(item, self.now)
+            case AdviceResult():
+                self._advisor.accept(item, self._situation, self._alerts.open)
             case AlertAction():
                 events = self._alerts.act(self.now, item)
                 self._detectors.learn_from_marks(self._alerts.recently_closed)
@@ -268,6 +312,8 @@ class Engine:
             case ExpectSensors():
                 self._health.expect_declared(self.now)
             case Action():
+                if isinstance(item, TakeAdvice):
+                    self._advisor.take(self.now, item)
                 before = self._situation
                 self._situation = apply_action(before, item, self.now)
                 if self._situation is not before:
@@ -307,7 +353,15 @@ class Engine:
         assessment = self._detectors.assessment
         ruled = self._rules.assessment
         undecided = assessment.undecided | ruled.undecided if ruled.undecided else assessment.undecided
-        events = self._alerts.review(now, assessment.findings + ruled.findings, undecided)
+        findings = assessment.findings + ruled.findings
+        advisor = self._advisor
+        if advisor.advice:
+            with self._advising:
+                counts = self.occupancy().value
+                findings = (*findings, *advisor.review(now, self._situation, counts, findings))
+        events = self._alerts.review(now, findings, undecided, advisor.advice)
+        if events:
+            advisor.forget_closed(self._alerts.open)
         if self._reviews:
             with self._reviewing:
                 self._reviews.record(assessment.fields, self._alerts.places)

@@ -91,15 +91,23 @@ class WhatIf:
         return replace(entry, start=entry.start + late, end=entry.end + late)
 
 
+def berths(site: Site, situation: Situation) -> list[str]:
+    """The doors that are no way out to the street, such as a train's."""
+    called_at = {entry.door for entry in situation.schedule if entry.kind.casefold() in VEHICLES}
+    return [
+        door.id
+        for door in site.doors
+        if door.escape is False or (door.escape is None and door.from_zone is None and door.id in called_at)
+    ]
+
+
 def with_escape_routes(site: Site, situation: Situation) -> Situation:
     """The situation as a forecast should take it: in an evacuation, a train's door is no way out."""
     if situation.mode is not Mode.EVACUATION:
         return situation
-    berths = {entry.door for entry in situation.schedule if entry.kind.casefold() in VEHICLES}
     barred = {
-        door.id: Passage.IN_ONLY if situation.doors.get(door.id, Passage.OPEN).lets_in else Passage.CLOSED
-        for door in site.doors
-        if door.escape is False or (door.escape is None and door.from_zone is None and door.id in berths)
+        door: Passage.IN_ONLY if situation.doors.get(door, Passage.OPEN).lets_in else Passage.CLOSED
+        for door in berths(site, situation)
     }
     return replace(situation, doors={**situation.doors, **barred})
 

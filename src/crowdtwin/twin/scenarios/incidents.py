@@ -44,6 +44,16 @@ class ScriptedOutage:
     end: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class ScriptedCrowd:
+    """More people come in by one street door to take a train, at an even rate."""
+
+    door: str
+    people: int
+    start: int
+    end: int
+
+
 def _disperse(away: Points, distance: Numbers, radius: float, wanted: Points, speed: Numbers) -> Points:
     feels_safe = radius * speed / _MEDIAN_SPEED  # the quick run further
     return np.where(distance < feels_safe, _DISPERSAL_SPEED * speed * away, wanted)

@@ -1,7 +1,8 @@
 """The station's people: who comes in, what they mean to do, and which doors they have passed."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -14,18 +15,21 @@ from crowdtwin.sim.behaviours.minds import forget
 from crowdtwin.sim.crowd import ABSENT, LEFT, WALKING, Crowd
 from crowdtwin.sim.plan import Door
 from crowdtwin.sim.simulator import Simulator
+from crowdtwin.twin.forecast.agents.measures import doors_under, staffed
 from crowdtwin.twin.scenarios.behaviours import PAUSE, PAUSES, IncidentResponse, Pausing, places
 from crowdtwin.twin.scenarios.gates import GATES, InnerDoor, gate_choices
 from crowdtwin.twin.scenarios.incidents import ScriptedIncident
 from crowdtwin.twin.scenarios.sensors import Passages, TruePositions
 from crowdtwin.twin.scenarios.traffic import DIRECTIONS, STREETS
+from crowdtwin.twin.site.settings.levers import MeasureKind
 from crowdtwin.twin.site.space import Space
+from crowdtwin.twin.state.measures import ControlMeasure
 
 # The constants of this module are chosen: the station is made up.
 COUPLES = 0.12  # of the parties that come to board
+SLOTS = 800  # about twice the people of the busiest hour
 
 _COUPLE_TIE = 0.9
-_SLOTS = 800  # about twice the people of the busiest hour; any more are turned away
 _BOARD, _TRAIN = range(2)  # a person's pauses
 _UNTIL_CALLED = np.iinfo(np.int64).max
 
@@ -37,13 +41,19 @@ _WAITING_AREAS = {
     "westbound": (shapely.box(65, 7.7, 104, 11), "Platform"),
 }
 _ALIGHTING_TIME = 10.0  # s over which a train empties
+_FREE_FLOW = 3.0  # people a second by a street door, from a queue outside
+_OUTSIDE = 2**31 - 1  # the step at which someone appears who waits there
 
 
 class Passengers:
     """One crowd whose slots are used again and again, so that it can run for ever."""
 
     def __init__(
-        self, space: Space, rng: np.random.Generator, incidents: Callable[[], Iterable[ScriptedIncident]]
+        self,
+        space: Space,
+        rng: np.random.Generator,
+        incidents: Callable[[], Iterable[ScriptedIncident]],
+        slots: int,
     ) -> None:
         self._space = space
         self._rng = rng
@@ -52,22 +62,38 @@ class Passengers:
         pausing = Pausing(space.plane, tuple(map(self._goals.index, DIRECTIONS)))
         own = (*gate_choices(space), pausing, IncidentResponse(space.plane, incidents))
         acts = (*space.minded_simulator.behaviours, *own)
-        self._simulator = Simulator(space.simulator.world, self._model, acts).with_doors(GATES)
+        self._usual = Simulator(space.simulator.world, self._model, acts)
+        self._simulator = self._usual.with_doors(GATES)
+        self._measures: tuple[ControlMeasure[int], ...] = ()
+        self._outside: dict[str, deque[int]] = {street: deque() for street in STREETS}  # slots, in line
+        self._passes = dict.fromkeys(STREETS, 0.0)  # people who may come in now
         self._couples: list[tuple[int, int, float]] = []  # their slots, and the strength of their tie
         self._doorways = {door.id: space.layout.area_of(door) for door in space.plan.of(Door)}
-        self._crowd = Crowd.of(_SLOTS, self._model)
-        self._crowd.states[PAUSES] = np.zeros((1, _SLOTS, 2), PAUSE)
+        self._crowd = Crowd.of(slots, self._model)
+        self._crowd.states[PAUSES] = np.zeros((1, slots, 2), PAUSE)
         self._people = self._crowd.people[0]
         self._pauses = self._crowd.states[PAUSES][0]
-        self._person = np.zeros(_SLOTS, np.int64)
+        self._person = np.zeros(slots, np.int64)
         self._admitted = 0
-        self._origin = np.zeros(_SLOTS, int)  # the door by which they came, as a goal
-        self._was_present = np.zeros(_SLOTS, bool)
+        self._origin = np.zeros(slots, int)  # the door by which they came, as a goal
+        self._was_present = np.zeros(slots, bool)
         self._inner_doors = [InnerDoor(space, door) for door in space.plan.of(Door) if door.is_inner]
 
-    def come_to_board(self, parties: int) -> None:
+    def control(self, measures: tuple[ControlMeasure[int], ...]) -> None:
+        """Keep to the measures now in force. People wait at a held door, and avoid one shut both ways."""
+        if measures != self._measures:
+            self._measures = measures
+            metered = [_as_meter(one) for one in measures]
+            self._simulator = staffed(
+                self._usual.with_doors(doors_under(GATES, metered)), self._space, metered
+            )
+
+    def on_their_way(self) -> int:
+        return int(self._was_present.sum()) + sum(map(len, self._outside.values()))
+
+    def come_to_board(self, parties: int, door: str | None = None) -> None:
         """A party is one person, or now and then a couple."""
-        for street in self._pick_streets(parties):
+        for street in [door] * parties if door else self._pick_streets(parties):
             direction = DIRECTIONS[self._rng.integers(len(DIRECTIONS))]
             slots = self._admit(street, [direction] * (1 + (self._rng.random() < COUPLES)))
             self._pause(slots, _TRAIN, _WAITING_AREAS[direction], _UNTIL_CALLED)
@@ -96,6 +122,7 @@ class Passengers:
 
     def advance(self, seconds: float) -> Passages:
         """Move everyone on, and return who went through which door."""
+        self._let_in(seconds)
         before = places(self._people)
         self._simulator.advance(self._crowd, round(seconds / self._model.step))
         present = self._crowd.present()[0]
@@ -135,7 +162,21 @@ class Passengers:
         self._origin[slots] = self._goals.index(door)
         self._person[slots] = self._admitted + np.arange(len(slots))
         self._admitted += len(slots)
+        if door in STREETS and (self._outside[door] or self._rate_in(door) < _FREE_FLOW):
+            self._people["appears"][slots] = _OUTSIDE
+            self._outside[door].extend(slots.tolist())
         return slots
+
+    def _rate_in(self, street: str) -> float:
+        """People a second."""
+        held = [one for one in self._measures if one.at == street and "in" in one.restricted]
+        return (held[-1].per_minute or 0) / 60 if held else _FREE_FLOW
+
+    def _let_in(self, seconds: float) -> None:
+        for street, line in self._outside.items():
+            self._passes[street] = self._passes[street] % 1 + self._rate_in(street) * seconds
+            for _ in range(min(int(self._passes[street]), len(line))):
+                self._people["appears"][line.popleft()] = self._crowd.step
 
     def _drop_ties(self, slots: set[int]) -> None:
         """Undo the ties of slots that have gone to other people."""
@@ -157,6 +198,11 @@ class Passengers:
 
     def _step_in(self, seconds: ArrayLike) -> NDArray[np.int64]:
         return np.array(self._crowd.step + np.divide(seconds, self._model.step), np.int64)
+
+
+def _as_meter(measure: ControlMeasure[int]) -> ControlMeasure[int]:
+    is_hold = measure.kind == MeasureKind.HOLD and measure.direction != "both"
+    return replace(measure, kind=MeasureKind.METER, per_minute=0) if is_hold else measure
 
 
 def _points_in(area: BaseGeometry, count: int, rng: np.random.Generator) -> Numbers:

@@ -1,6 +1,6 @@
 """Riverside, a two-storey station, run on simulated time. One seed always gives the same run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -13,11 +13,13 @@ from crowdtwin.ingest.observations import DoorCounts, TrackFrame
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.sim.plan import Coverage
 from crowdtwin.twin.scenarios.gates import GATES
-from crowdtwin.twin.scenarios.incidents import ScriptedIncident, ScriptedOutage
-from crowdtwin.twin.scenarios.passengers import COUPLES, Passengers
+from crowdtwin.twin.scenarios.incidents import ScriptedCrowd, ScriptedIncident, ScriptedOutage
+from crowdtwin.twin.scenarios.passengers import COUPLES, SLOTS, Passengers
 from crowdtwin.twin.scenarios.sensors import Noise, Passages, SimulatedCamera, SimulatedCounters
-from crowdtwin.twin.scenarios.traffic import DWELL, STREETS, WEEKDAY, Traffic, Train
+from crowdtwin.twin.scenarios.traffic import STREETS, WEEKDAY, Traffic, Train
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.measures import ControlMeasure
 from crowdtwin.twin.state.situation import Action, Schedule, ScheduleEntry, SetDoor
 
 SITE_FILE = Path(__file__).with_name("site") / "site.yaml"
@@ -28,7 +30,8 @@ _BOARDING_FROM = 12 * SECOND  # after a train has come
 _PASSERS_BY = 0.5  # for each person who comes to board
 _COUNTS_EVERY = 2 * SECOND
 
-Event = TypeVar("Event", bound=Train | ScriptedIncident | ScriptedOutage)
+Scripted = ScriptedIncident | ScriptedOutage | ScriptedCrowd
+Event = TypeVar("Event", bound=Train | Scripted)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +50,9 @@ class Station:
         frame_rate: frames a second, rounded so that a frame lasts whole steps of the model.
         traffic: people and trains, by the hour.
         noise: the sensors' errors.
-        script: incidents and outages in order of start. It may be endless.
+        script: incidents, outages and crowds in order of start. It may be endless.
+        site: the bundled one with other settings, such as another walking speed.
+        slots: the most people at once, with those who wait outside. Any more are turned away.
     """
 
     def __init__(
@@ -58,9 +63,11 @@ class Station:
         frame_rate: float = 2.5,
         traffic: Traffic = WEEKDAY,
         noise: Noise | None = None,
-        script: Iterable[ScriptedIncident | ScriptedOutage] = (),
+        script: Iterable[Scripted] = (),
+        site: Site | None = None,
+        slots: int = SLOTS,
     ) -> None:
-        self.site = load_site(SITE_FILE)
+        self.site = site or load_site(SITE_FILE)
         space = self.site.space
         noise = noise or Noise()
         assert space, "the bundled site has a plan"
@@ -72,7 +79,8 @@ class Station:
         self._rng, sensing = np.random.default_rng(seed).spawn(2)
         self._trains = _EventQueue(traffic.timetable(self._now, seed))
         self._script = _EventQueue(script)
-        self._passengers = Passengers(space, self._rng, self._incidents)
+        self._passengers = Passengers(space, self._rng, self._incidents, slots)
+        self._measures: Sequence[ControlMeasure[int]] = ()
         self._cameras = [SimulatedCamera(area, noise, sensing) for area in space.plan.of(Coverage)]
         self._counters = SimulatedCounters("door-counters", (*STREETS, *GATES, "cafe-door"), noise, sensing)
         for _ in range(_WARM_UP // SECOND):
@@ -86,6 +94,14 @@ class Station:
                 time=self._now, observations=self._sense(), occupancy=self._passengers.occupancy()
             )
 
+    def control(self, measures: Sequence[ControlMeasure[int]]) -> None:
+        """Have staff keep to these measures from now on, in place of any earlier ones."""
+        self._measures = measures
+
+    def on_their_way(self) -> int:
+        """Everyone who has come and not yet left, with those who wait outside."""
+        return self._passengers.on_their_way()
+
     def told(self, until: int) -> list[Action]:
         """The actions that the station's own systems would send: the gates' directions and the timetable."""
         gates = [SetDoor(received=self._now, door=door, state=state) for door, state in GATES.items()]
@@ -94,29 +110,24 @@ class Station:
     def schedule(self, until: int) -> tuple[ScheduleEntry, ...]:
         """The coming trains as published, without their delays and with their usual loads."""
         trains = takewhile(lambda train: train.due <= until, self._traffic.timetable(self._now, self._seed))
-        return tuple(
-            ScheduleEntry(
-                id=f"{train.door}-{train.due // SECOND}",
-                kind="train",
-                start=train.due,
-                end=train.due + DWELL,
-                door=train.door,
-                people=train.expected,
-            )
-            for train in trains
-        )
+        return tuple(train.entry for train in trains)
 
     def _advance(self, interval: int) -> Passages:
         now = self._now
         seconds = interval / SECOND
         passengers = self._passengers
         self._script.move_to(now)
+        passengers.control(tuple(one for one in self._measures if one.start <= now < one.end))
         for train in self._trains.move_to(now):
             passengers.alight(train.door, train.alighting)
         passengers.open_trains([t.door for t in self._trains.current if now >= t.start + _BOARDING_FROM])
         expected = self._traffic.boarding_rate(now) * seconds
         passengers.come_to_board(self._rng.poisson(expected / (1 + COUPLES)))
         passengers.pass_through(self._rng.poisson(_PASSERS_BY * expected))
+        for crowd in self._script.current:
+            if isinstance(crowd, ScriptedCrowd):
+                expected = crowd.people * interval / (crowd.end - crowd.start)
+                passengers.come_to_board(self._rng.poisson(expected / (1 + COUPLES)), crowd.door)
         self._now += interval
         return passengers.advance(seconds)
 

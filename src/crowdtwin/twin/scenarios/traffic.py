@@ -1,12 +1,13 @@
 """How many people and trains come, by the hour of the day."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 
 from crowdtwin.ingest.times import DAY, HOUR, SECOND
+from crowdtwin.twin.state.situation import ScheduleEntry
 
 # The constants of this module are chosen: the station is made up.
 STREETS = {"west": 0.5, "north": 0.25, "south": 0.25}  # each entrance's share of the people
@@ -33,6 +34,18 @@ class Train:
     def end(self) -> int:
         return self.start + DWELL
 
+    @property
+    def entry(self) -> ScheduleEntry:
+        """As published."""
+        return ScheduleEntry(
+            id=f"{self.door}-{self.due // SECOND}",
+            kind="train",
+            start=self.due,
+            end=self.due + DWELL,
+            door=self.door,
+            people=self.expected,
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Traffic:
@@ -41,6 +54,7 @@ class Traffic:
     boarding: tuple[int, ...]
     alighting: tuple[int, ...]
     trains: tuple[int, ...]  # in each direction
+    is_cancelled: Callable[[int], bool] = lambda due: False  # by a train's time; the timetable says so too
 
     def boarding_rate(self, time: int) -> float:
         """People a second who come from the street to take a train."""
@@ -50,7 +64,11 @@ class Traffic:
     def timetable(self, start: int, seed: int) -> Iterator[Train]:
         """Every train that arrives from `start` on, in order. A train does not depend on `start`."""
         for hour in count(start // HOUR):
-            yield from (train for train in self._trains_in(hour, seed) if train.start >= start)
+            yield from (
+                train
+                for train in self._trains_in(hour, seed)
+                if train.start >= start and not self.is_cancelled(train.due)
+            )
 
     def _trains_in(self, hour: int, seed: int) -> Iterator[Train]:
         rng = np.random.default_rng([seed, hour % 2**32])

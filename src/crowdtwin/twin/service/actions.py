@@ -28,6 +28,7 @@ from crowdtwin.twin.estimation.camera_moves.monitor import moved_key
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.schema import Name, RequestBody, body_model
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.advice import AdviceOption
 from crowdtwin.twin.state.situation import (
     AcceptView,
     Action,
@@ -50,6 +51,7 @@ ACTIONS: dict[str, type[Action]] = {
     "head-count": HeadCount,
     "accept-view": AcceptView,
     "schedule": Schedule,
+    "take-advice": TakeAdvice,
     "take-measure": TakeMeasure,
     "lift-measures": LiftMeasures,
     "acknowledge": Acknowledge,
@@ -139,6 +141,8 @@ def submit_action(pipeline: InputPipeline, name: str, body: RequestBody, *, via:
     snapshot = driver.current()
     if ACTIONS[name] is Schedule:
         values["entries"] = _changed_entries(driver.site, snapshot, values["entries"], values["cancel"])
+    if ACTIONS[name] is TakeAdvice:
+        values["option"] = _offered_option(snapshot, values["alert"], values["option"])
     action = ACTIONS[name](**values)
     _check_against_alerts(action, snapshot)
     check_action(driver.site, action)
@@ -160,6 +164,16 @@ def _changed_entries(
     if unknown := [name for name in cancel if name not in schedule]:
         raise InputError(f"entry {quoted(unknown[0])} is not in the schedule")
     return tuple(schedule[change.id] for change in changes)
+
+
+def _offered_option(snapshot: Snapshot, alert: str, option: str) -> AdviceOption[int]:
+    """An option of the alert as it is now, or as its latest event had it. Raises InputError."""
+    _check_event(alert, None, snapshot)
+    for event in (*snapshot.alerts, *snapshot.sent_alerts):
+        for offered in event.advice.options if event.id == alert and event.advice else ():
+            if offered.id == option:
+                return offered
+    raise InputError(f"alert {quoted(alert)} does not offer the option {quoted(option)} now: see its advice")
 
 
 def _check_against_alerts(action: Action, snapshot: Snapshot) -> None:

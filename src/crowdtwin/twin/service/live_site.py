@@ -144,6 +144,9 @@ class LiveSite:
         stack.enter_context(
             workers.repeating("forecast", forecast_scheduler.ForecastScheduler(driver, self._threads).step)
         )
+        stack.enter_context(
+            workers.repeating("advice", lambda: forecast_scheduler.advise(driver, self._threads))
+        )
         for connection in self._inputs:
             stack.enter_context(connection.running())
             connection.tried.wait(_BROKER_TIMEOUT)

@@ -36,7 +36,9 @@ class AdviceOption(Generic[Time]):
     checked: bool = False  # with the agents too
 
 
-@stored(option="option", by="by", time="time", peak="peak", lift_at="lift_at", text="text")
+@stored(
+    option="option", by="by", time="time", peak="peak", lift_at="lift_at", may_lift="may_lift", text="text"
+)
 @dataclass(frozen=True, kw_only=True)
 class TakenAdvice(Generic[Time]):
     """An option that an operator has taken, and what has happened since."""
@@ -46,6 +48,7 @@ class TakenAdvice(Generic[Time]):
     time: Time
     peak: int | None  # people in the zone since; None while its count has been unknown
     lift_at: Time | None  # from when the measures can be lifted; None once they have ended
+    may_lift: bool = False  # that time has come
     text: str
 
 
@@ -68,7 +71,7 @@ class Advice(Generic[Time]):
     @property
     def gist(self) -> tuple[object, ...]:
         """Differs between two pieces of advice just when an operator should act differently."""
-        taken = self.taken and (self.taken.option.id, self.taken.lift_at)
+        taken = self.taken and (self.taken.option.id, self.taken.lift_at, self.taken.may_lift)
         return self.message, tuple(option.id for option in self.options), taken
 
 
@@ -82,9 +85,11 @@ def written_advice(advice: Advice[int], form: TimeForm) -> Advice[float | str]:
     def option(one: AdviceOption[Any]) -> AdviceOption[Any]:
         return replace(one, measures=tuple(written_measure(measure, form) for measure in one.measures))
 
-    taken = advice.taken and replace(
-        _with_times(advice.taken, form, "time", "lift_at"), option=option(advice.taken.option)
-    )
+    taken = None
+    if advice.taken:
+        taken = replace(
+            _with_times(advice.taken, form, "time", "lift_at"), option=option(advice.taken.option)
+        )
     options = tuple(map(option, advice.options))
     return Advice(time=form(advice.time), message=advice.message, options=options, taken=taken)
 

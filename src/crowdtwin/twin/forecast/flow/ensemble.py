@@ -84,7 +84,9 @@ def run_ensemble(
     """Forecast at `horizons`, ascending seconds within the model's duration, under `controls`."""
     best = model.run(controls)
     counts, peak, passed = _read(best, horizons)
-    runs = [_read(model.run(controls, one), horizons) for one in _members(len(model.demand.entries), members)]
+    runs = [
+        _read(model.run(controls, one), horizons) for one in draw_members(len(model.demand.entries), members)
+    ]
     member_counts, member_peaks, member_passed = map(np.array, zip(*runs, strict=True))
     turnover = (abs(model.network.balance) @ passed.T).T
     noise, peak_noise = np.sqrt(np.minimum([counts, peak], turnover))
@@ -99,7 +101,8 @@ def run_ensemble(
     )
 
 
-def _members(entries: int, members: int) -> Iterator[Member]:
+def draw_members(entries: int, members: int) -> Iterator[Member]:
+    """The same Latin hypercube on every call, for a demand with so many entries."""
     levels = np.tile((np.arange(members) + 0.5) / members, (2 + 2 * entries, 1))
     for draw in np.random.default_rng(0).permuted(levels, axis=1).T:
         yield Member(draw[0], draw[1], draw[2::2], draw[3::2])

@@ -13,6 +13,7 @@ from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.sensors.ledger import SourceHealth
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.advice import written_measure
 
 _SECONDS = TimeForm()
 # Chosen values.
@@ -27,6 +28,7 @@ def outline(site: Site) -> dict[str, object]:
     sides = {door.id: {"into": door.into, "from": door.from_zone} for door in site.doors}
     return {
         "passages": [{"id": id, "is_door": id in sides, **sides.get(id, {})} for id in site.passage_ids],
+        "services": list(site.service_points),
         "parents": {zone.id: zone.within for zone in site.zones if zone.within},
         "reach": max(site.horizons),
         "alert_kinds": list(Kind),
@@ -39,6 +41,9 @@ def state(snapshot: Snapshot) -> dict[str, object]:
         "mode": snapshot.situation.mode,
         "learning": snapshot.learning,
         "doors": dict(snapshot.situation.doors),
+        "measures": [
+            written_measure(one, _SECONDS) for one in snapshot.situation.measures if one.end > snapshot.time
+        ],
         "zones": list(snapshot.rows(_SECONDS)),
         "alerts": [written(alert, _SECONDS) for alert in snapshot.alerts],
         "ended": [written(alert, _SECONDS) for alert in snapshot.closed_alerts[::-1][:_ENDED_SHOWN]],

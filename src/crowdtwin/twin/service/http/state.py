@@ -13,7 +13,9 @@ from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.service.http.replies import failure_reply, json_reply
 from crowdtwin.twin.service.outputs.tables import TABLES, PublishedTable
 from crowdtwin.twin.service.runtime.driver import Driver
+from crowdtwin.twin.state.advice import written_measure
 from crowdtwin.twin.state.failures import Bulkhead
+from crowdtwin.twin.state.measures import ControlMeasure
 from crowdtwin.twin.state.rows import ForecastRow
 from crowdtwin.twin.state.situation import Mode
 
@@ -96,6 +98,12 @@ def router(driver: Driver) -> APIRouter:
     def situation() -> SituationReply:
         situation = driver.current().situation
         return SituationReply(situation.mode, dict(situation.doors))
+
+    @routes.get("/measures")
+    def measures() -> list[ControlMeasure[float | str]]:
+        """Those that have been taken, and have not ended."""
+        snapshot = driver.current()
+        return [written_measure(one, form) for one in snapshot.situation.measures if one.end > snapshot.time]
 
     @routes.get("/schedule")
     def schedule() -> list[ScheduleRow]:

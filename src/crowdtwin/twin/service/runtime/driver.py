@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 from crowdtwin.ingest.times import SECOND
+from crowdtwin.twin.advice.job import AdviceResult
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine, Input
 from crowdtwin.twin.engine.snapshot import Snapshot
@@ -91,7 +92,7 @@ class Driver:
             tap(engine, items)
         for item in items:
             engine.submit(item)
-            self.inputs_taken += not isinstance(item, Forecast)
+            self.inputs_taken += not isinstance(item, Forecast | AdviceResult)
             self._has_changed = True
         now = self.clock()
         # One moment at a time, so that an alert does not wait for the rest of a backlog.

@@ -1,14 +1,17 @@
-"""Run forecasts in the background, off the engine's thread."""
+"""Run forecasts and advice in the background, off the engine's thread."""
 
 import math
 import time
 
+from crowdtwin.twin.advice.advisor import likely_overloads
+from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.service.runtime.driver import Driver
 
 # Chosen values.
 _FORECAST_INTERVAL = 1.0  # s, while input comes
 _IDLE_FORECAST_INTERVAL = 10.0  # s
 _THINNED_FORECAST_INTERVAL = 30.0  # s, while the engine is behind its input
+_ADVICE_INTERVAL = 0.5  # s between looks at whether any is due
 _REST_PER_WORK = 7  # forecasts take an eighth of the time at most
 
 
@@ -37,3 +40,12 @@ class ForecastScheduler:
         driver.inbox.put(job.run(self._threads))
         took = time.monotonic() - began
         return max(_FORECAST_INTERVAL - took, _REST_PER_WORK * took)
+
+
+def advise(driver: Driver, threads: int) -> float:
+    """Run the advice job if one is due. It has a thread of its own. Returns the seconds to the next call."""
+    began = time.monotonic()
+    latest = driver.latest()
+    if (latest.alerts or likely_overloads(latest.forecast)) and (job := driver.ask(Engine.advice_job)):
+        driver.inbox.put(job.run(threads))
+    return max(_ADVICE_INTERVAL, time.monotonic() - began)

@@ -96,7 +96,7 @@ def replay_recordings(
         final = run.engine.snapshot()
         skill = tuple(final.skill.rows(inputs.time_form))
         reports.write_skill(skill)
-        failures = final.failures + failures_of(writer.forecasting)
+        failures = final.failures + failures_of(writer.forecasting, writer.advising)
         if data:
             from crowdtwin.twin.studies.report.page import render_report  # matplotlib is slow to import
 
@@ -135,6 +135,7 @@ class _Writer(ReplayListener):
         self._data = data
         self._due = range(0)  # the reports between the latest input and the next
         self.kinds: dict[str, Kind] = {}  # by alert id
+        self.advising = Bulkhead("advice")
         self.forecasting = Bulkhead("forecast", passing=(InputError, OSError))
 
     def stops(self, latest_input: int, end: int) -> Iterator[int]:
@@ -168,6 +169,10 @@ class _Writer(ReplayListener):
                 engine.submit(forecast)
                 for output in self._outputs:
                     output.take_forecast(forecast)
+            self.on_alerts(engine, engine.advance(engine.now))  # the forecast's warning gets advice at once
+            with self.advising:
+                if job := engine.advice_job():
+                    engine.submit(job.run(options.threads))
 
     def on_alerts(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
         for event in events:

@@ -110,6 +110,9 @@ class ReplayService(BaseService):
                     "forecast", forecast_scheduler.ForecastScheduler(player, options.threads).step
                 )
             )
+            stack.enter_context(
+                workers.repeating("advice", lambda: forecast_scheduler.advise(player, options.threads))
+            )
 
     def _app(self, store: Store) -> ASGIApp:
         pipeline = InputPipeline(self._player, store)

@@ -2,6 +2,7 @@
 
 import { html, useEffect, useRef, useState } from "../vendor/preact-htm.js";
 import { capitalised, counted, dayAndTime, duration, headCount, measure, storeyName } from "../format.js";
+import { Advice } from "./alerts/advice.js";
 import { AlertHistory } from "./alerts/history.js";
 import { FollowUp, Notes } from "./alerts/notes.js";
 import { Mutes, Responses, Undo, isCalling, isMarkedFalse } from "./alerts/responses.js";
@@ -76,7 +77,7 @@ function useSteady(alerts, ended) {
 
 const isUrgent = (alert) => alert.severity === "critical" && isCalling(alert);
 
-function Alert({ site, state, alert, first, selected, mayOperate, onSelect, onRespond }) {
+function Alert({ site, state, alert, first, selected, mayOperate, onSelect, onRespond, onPreview }) {
   const chosen = selected.alert === alert.id;
   const card = useRef();
   const urgent = isUrgent(alert);
@@ -105,6 +106,7 @@ function Alert({ site, state, alert, first, selected, mayOperate, onSelect, onRe
       <p class="quiet">${particulars(site, alert).join(" · ")}</p>
       ${rows.length > 0 && (chosen || first) && html`<${Table} label="Evidence" columns=${["", alert.rule ? "limit" : "expected", "observed"]} rows=${rows} />`}
       ${mayOperate && html`<${Responses} alert=${alert} onRespond=${onRespond} />`}
+      <${Advice} alert=${alert} now=${state.time} mayOperate=${mayOperate} onPreview=${onPreview} />
       <${Notes} alert=${alert} timezone=${site.timezone} />
       ${chosen && html`<${FollowUp} alert=${alert} mayOperate=${mayOperate} />`}
     </li>
@@ -151,7 +153,7 @@ function Ended({ site, state, ended, cards, selected, mayOperate, onSelect }) {
                 <span>${capitalised(alert.rule ?? kind)} <span class="quiet">${remarks}</span></span>
                 <time class="aside">${dayAndTime(opened, state.time, site.timezone)}</time>
               </button>
-              ${unfolded && html`<p class="quiet">${message}</p>`}
+              ${unfolded && html`<p class="quiet">${message} ${alert.advice?.taken?.text}</p>`}
               ${chosen && mayOperate && !isFalse && html`<${Responses} alert=${alert} ended />`}
               ${unfolded && mayOperate && isFalse && !hasCard && html`<div class="responses"><${Undo} alert=${alert} /></div>`}
               ${unfolded && html`<${Notes} alert=${alert} timezone=${site.timezone} />`}

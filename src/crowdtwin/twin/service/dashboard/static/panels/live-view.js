@@ -23,7 +23,7 @@ export function LiveView({ sites, session }) {
   // The clock of a replay that has ended stands still, and rightly.
   const twin = replay?.ended && fed.link === "stalled" ? { ...fed, link: "live" } : fed;
   const { site, state, link } = twin;
-  const whatIf = useWhatIf();
+  const whatIf = useWhatIf(site);
   const { load, failures = [] } = sites.find(({ name }) => name === site?.name) ?? {};
   const failing = failures
     .filter(({ is_failing }) => is_failing)
@@ -101,11 +101,18 @@ function Panels({ twin, whatIf, links, load, mayTry, mayOperate }) {
     return whatIf.toggleDoor(id, state.doors[id]);
   }
 
+  /** Try an option of the advice as a what-if, on the storey where it acts. */
+  function preview(measures) {
+    setTool("what-if");
+    whatIf.preview(measures);
+    show(site.plan?.features.find(({ id, kind }) => id === measures[0]?.at && kind !== "zone"));
+  }
+
   const shared = { site, state, forecast, history, alerts, selected, time, whatIf, mayOperate, onTime: setTime };
   const onPlan = { storey, whatIf: whatIf.marks, onStorey: setStorey, onAlert: selectAlert, onZone: selectZone };
   return html`
     <main class=${`${layoutFor(site.plan)} using-${tool}`}>
-      <${Alerts} ...${shared} current=${link === "live"} onSelect=${selectAlert} />
+      <${Alerts} ...${shared} current=${link === "live"} onSelect=${selectAlert} onPreview=${mayTry ? preview : undefined} />
       ${site.plan && html`<${Plan} ...${twin} ...${shared} ...${onPlan} onDoor=${mayTry ? onDoor : undefined} />`}
       <${Zones} ...${shared} onSelect=${selectZone} />
       <${Tools} ...${shared} links=${links} load=${load} mayTry=${mayTry} tool=${tool} onTool=${openTool} />

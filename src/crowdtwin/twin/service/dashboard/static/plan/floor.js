@@ -1,6 +1,7 @@
 // The layers with the building: its floor below the others, and its walls and doors above them.
 
 import { html, useEffect, useMemo, useState } from "../vendor/preact-htm.js";
+import { measureInWords } from "../panels/tools/measures.js";
 import { address, get } from "../feed/api.js";
 import { featuresOn } from "./places.js";
 
@@ -98,6 +99,7 @@ export function supposed(whatIf, id) {
     whatIf?.closed?.includes(id) && "closed",
     whatIf?.opened?.includes(id) && "open",
     arrivals && `+${arrivals}`,
+    ...(whatIf?.measures ?? []).filter(({ at }) => at === id).map(measureInWords),
   ];
   return edits.filter(Boolean).join(", ");
 }

@@ -19,7 +19,7 @@ export function Labels({ plan, storey, view, scene, counts, sight, layers, whatI
     .map((area) => ({ feature: area, look: "of-silence", text: `${area.source} is silent:`, figure: "unknown" }));
   for (const feature of named) {
     const { id, kind } = feature;
-    const [state, edit] = CLOSABLE.includes(kind) ? [scene.doors[id], supposed(whatIf, id)] : [];
+    const [state, edit] = CLOSABLE.includes(kind) || kind === "service" ? [scene.doors[id], supposed(whatIf, id)] : [];
     if (edit) amiss.push({ feature, look: "of-what-if", text: `what if ${id}`, figure: edit });
     else if (state === "closed") amiss.push({ feature, look: "of-closure", text: id, figure: "closed" });
     else if (kind === "zone") zones.push({ feature, look: "of-zone", text: id, figure: headCount(counts.get(id)) });

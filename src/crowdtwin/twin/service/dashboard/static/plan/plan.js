@@ -42,7 +42,7 @@ const CHOICES = ["density", "flow", "forces", "behaviour", "coverage"]; // the b
 
 /**
  * `time` is seconds since the epoch, or null for now. `selected` names an `alert`, a `zone` or a `door`.
- * `whatIf` is null, or has the ids of doors supposed `closed` or `opened`, and `surges`.
+ * `whatIf` is null, or has the ids of doors supposed `closed` or `opened`, `surges` and `measures`.
  */
 export function Plan(props) {
   const { site, state, alerts, time = null, onTime, onStorey } = props;

@@ -2,10 +2,12 @@
 
 import { useEffect, useMemo, useRef, useState } from "../../vendor/preact-htm.js";
 import { post } from "../../feed/api.js";
-import { headCount } from "../../format.js";
+import { duration, headCount } from "../../format.js";
 import { PASSAGES } from "../parts/passages.js";
+import { plannedInWords } from "./measures.js";
 
-const NONE = { doors: {}, surges: [], evacuate: false };
+const NONE = { doors: {}, surges: [], evacuate: false, measures: [], late: {}, cancelled: [] };
+const FURTHER = [30, 60, 120, 180, 300, 450, 600, 900]; // s, on a plan: timed edits take longer to show
 const SETTLE_MS = 250; // so that a few quick clicks make one request
 const BUSY = 503; // with someone else's what-if
 const BUSY_MS = 1000;
@@ -13,13 +15,17 @@ const FORGOTTEN_MS = 300_000; // a what-if left alone must not hide the live for
 
 export const surgeInWords = ({ door, people }) => `${headCount(people)} more by ${door}`;
 
-export function inWords({ doors, surges, evacuate }) {
+export const lateInWords = ([entry, seconds]) => `${entry} ${duration(seconds)} late`;
+
+export function inWords({ doors, surges, evacuate, measures, late, cancelled }) {
   const states = Object.entries(doors).map(([door, state]) => `${door} ${PASSAGES[state]}`);
-  return [...(evacuate ? ["evacuation"] : []), ...states, ...surges.map(surgeInWords)];
+  const entries = [...Object.entries(late).map(lateInWords), ...cancelled.map((entry) => `${entry} cancelled`)];
+  const timed = [...surges.map(surgeInWords), ...measures.map(plannedInWords), ...entries];
+  return [...(evacuate ? ["evacuation"] : []), ...states, ...timed];
 }
 
 /** `marks` is what the plan draws, and null while there is no edit. `result` always answers the present edits. */
-export function useWhatIf() {
+export function useWhatIf(site) {
   const [edits, setEdits] = useState(NONE);
   const [answer, setAnswer] = useState({});
   const running = useRef(Promise.resolve());
@@ -28,21 +34,28 @@ export function useWhatIf() {
   useEffect(() => {
     if (!active) return undefined;
     let wanted = true;
-    // The twin runs one what-if at a time and cannot drop one, so each waits for the last.
+    let asking = false;
+    const id = crypto.getRandomValues(new Uint32Array(2)).join("-");
+    const isTimed = edits.measures.length + edits.cancelled.length + Object.keys(edits.late).length > 0;
+    const request = { ...edits, id, ...(isTimed && site.plan && { horizons: FURTHER }) };
+    // The twin runs one what-if at a time, so each waits until the last has ended or been cancelled.
     const askIn = (ms) => setTimeout(() => (running.current = running.current.then(ask)), ms);
     async function ask() {
       if (!wanted) return;
+      asking = true;
       try {
-        setAnswer({ edits, result: await post("api/what-if", edits) });
+        setAnswer({ edits, result: await post("api/what-if", request) });
       } catch (error) {
         if (error.status === BUSY) askIn(BUSY_MS);
         else setAnswer({ edits, error });
       }
+      asking = false;
     }
     askIn(SETTLE_MS);
     const expiry = setTimeout(setEdits, FORGOTTEN_MS, NONE);
     return () => {
       wanted = false;
+      if (asking) post("api/what-if/cancel", { id }).catch(() => {});
       clearTimeout(expiry);
     };
   }, [edits]);
@@ -61,6 +74,6 @@ export function useWhatIf() {
     }
 
     const marks = active ? { ...edits, closed: doorsThatAre("closed"), opened: doorsThatAre("open") } : null;
-    return { edits, marks, result, error, change, toggleDoor, end: () => setEdits(NONE) };
+    return { edits, marks, result, error, change, toggleDoor, preview: (measures) => setEdits({ ...NONE, measures }), end: () => setEdits(NONE) };
   }, [edits, answer]);
 }

@@ -1,10 +1,11 @@
 // The real controls: the site's mode and the state of its doors. Each asks once before it tells the twin.
 
 import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
-import { capitalised } from "../../format.js";
+import { capitalised, shortTime } from "../../format.js";
 import { act } from "../parts/actions.js";
 import { Choice, Dialog, Search, Select, matches } from "../parts/controls.js";
 import { PASSAGES, passageOf } from "../parts/passages.js";
+import { measureInWords } from "./measures.js";
 
 const MODES = {
   normal: "Alerts and forecasts go by what is usual here.",
@@ -29,6 +30,14 @@ export function Operate({ site, state, selected }) {
       fact: `${door} is ${PASSAGES[passage]}`,
       effect: "Every forecast and alert will go by it. It moves no door.",
     });
+  const lift = (at) =>
+    setOrder({ action: "lift-measures", body: { at }, fact: `the measures at ${at} are lifted`, effect: "Forecasts leave them out." });
+  const measureRow = (measure) => html`
+    <li class="row restricted">
+      <span>${measure.at} ${measureInWords(measure)} until ${shortTime(measure.end, site.timezone)}</span>
+      <button class="button" aria-label=${`Lift ${measure.at}`} onClick=${() => lift(measure.at)}>Lift</button>
+    </li>
+  `;
   const test = () => act("test-alert", {}, "A test alert is on its way to every output.");
 
   return html`
@@ -40,6 +49,7 @@ export function Operate({ site, state, selected }) {
       value=${state.mode}
       onChoose=${setMode}
     />
+    ${state.measures?.length > 0 && html`<h3>Measures taken</h3><ul class="rows" aria-label="Measures">${state.measures.map(measureRow)}</ul>`}
     ${site.passages.length > 0 && html`<h3>Doors</h3>`}
     ${site.passages.length >= SEARCH_FROM && html`<${Search} label="Find a door" value=${typed} onType=${setTyped} />`}
     <ul class="rows" aria-label="Doors">

@@ -6,7 +6,8 @@ import { Select } from "../parts/controls.js";
 import { Icon } from "../parts/icons.js";
 import { PASSAGES } from "../parts/passages.js";
 import { Comparison } from "./comparison.js";
-import { surgeInWords } from "./edits.js";
+import { lateInWords, surgeInWords } from "./edits.js";
+import { EntryForm, MeasureForm, plannedInWords } from "./measures.js";
 
 const SPANS = { tracked: [60, 30, 120, 300], counted: [900, 300, 1800, 3600] }; // s that arrivals take; the usual first
 
@@ -15,6 +16,15 @@ export function WhatIf({ site, state, whatIf }) {
   const toggle = (door) => toggleDoor(door, state.doors[door]);
   const unedited = site.passages.filter(({ id }) => !Object.hasOwn(edits.doors, id));
   const options = unedited.map(({ id }) => [id, state.doors[id] === "closed" ? `open ${id}` : id]);
+  /** `seconds` is how late an entry is, null for cancelled, and undefined for neither. */
+  function changeEntry(id, seconds) {
+    const late = Object.entries(edits.late).filter(([entry]) => entry !== id);
+    const cancelled = edits.cancelled.filter((entry) => entry !== id);
+    change({
+      late: Object.fromEntries(seconds ? [...late, [id, seconds]] : late),
+      cancelled: seconds === null ? [...cancelled, id] : cancelled,
+    });
+  }
   const chip = (text, onClick) =>
     html`<li>
       <button class="chip" aria-label=${`Undo: ${text}`} onClick=${onClick}>${text} <${Icon} name="close" /></button>
@@ -36,13 +46,22 @@ export function WhatIf({ site, state, whatIf }) {
       </button>
     </div>
     <${Arrivals} site=${site} onAdd=${(surge) => change({ surges: [...edits.surges, surge] })} />
+    <details class="more-edits">
+      <summary>Measures and the schedule</summary>
+      <${MeasureForm} site=${site} onAdd=${(measure) => change({ measures: [...edits.measures, measure] })} />
+      <${EntryForm} site=${site} now=${state.time} onChange=${changeEntry} />
+    </details>
     <ul class="chips" aria-label="Edits">
       ${edits.evacuate && chip("evacuation", () => change({ evacuate: false }))}
       ${Object.entries(edits.doors).map(([door, passage]) => chip(`${door} ${PASSAGES[passage]}`, () => toggle(door)))}
       ${edits.surges.map((surge) => chip(surgeInWords(surge), () => change({ surges: edits.surges.filter((other) => other !== surge) })))}
+      ${edits.measures.map((measure) => chip(plannedInWords(measure), () => change({ measures: edits.measures.filter((other) => other !== measure) })))}
+      ${Object.entries(edits.late).map((late) => chip(lateInWords(late), () => changeEntry(late[0])))}
+      ${edits.cancelled.map((entry) => chip(`${entry} cancelled`, () => changeEntry(entry)))}
     </ul>
     <div aria-live="polite">
-      ${marks && !result && !error && html`<p class="working">Forecasting with and without the edits…</p>`}
+      ${marks && !result && !error && html`<p class="working">Forecasting with and without the edits…</p>
+        <button class="button" onClick=${whatIf.end}>Cancel</button>`}
       ${error && html`<p class="problem">${error.message}</p>`}
     </div>
     ${result && html`<${Comparison} site=${site} result=${result} evacuation=${edits.evacuate} />`}

@@ -1,0 +1,87 @@
+"""The ways through a site as its doors now stand: which lead in, and whether everyone has one out."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from math import inf
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from crowdtwin.base.arrays import Indices, Mask, Numbers
+from crowdtwin.twin.forecast.flow.controls import Control, DoorControl
+from crowdtwin.twin.forecast.flow.network import OUTSIDE, Network
+from crowdtwin.twin.site.settings.levers import Direction, MeasureKind
+from crowdtwin.twin.state.measures import Intervention
+
+
+class Ways:
+    """The graph of regions, in which the street is the last.
+
+    Args:
+        network: the flow model's.
+        controls: the doors as they are now.
+        berths: outer doors that do not lead to the street, such as a train's.
+    """
+
+    def __init__(self, network: Network, controls: Iterable[Control], berths: Collection[str]) -> None:
+        self._network = network
+        self._links = links = network.links
+        self._street = len(network.storage)
+        self._source = np.where(links.source == OUTSIDE, self._street, links.source)
+        self._target = np.where(links.target == OUTSIDE, self._street, links.target)
+        self._is_open = np.ones(len(links.door), bool)
+        for control in controls:
+            if isinstance(control, DoorControl) and control.start <= 0:
+                self._is_open[self.links_of(control.door, control.direction)] = control.rate > 0
+        is_outer = (links.source == OUTSIDE) | (links.target == OUTSIDE)
+        self._is_walkable = ~is_outer | ~np.isin(links.door, ["", *berths])
+
+    def links_of(self, door: str, direction: Direction) -> Indices:
+        """None for a door that the network lacks."""
+        if door not in self._links.by_door:
+            return np.zeros(0, np.intp)
+        inward, outward = self._links.ways(door)
+        return {"in": inward, "out": outward, "both": self._links.by_door[door]}[direction]
+
+    def blocks_a_way_out(self, measures: Iterable[Intervention]) -> bool:
+        """Whether they hold or meter an exit, or leave anyone without a free way to the street."""
+        is_free = self._is_open.copy()
+        for measure in measures:
+            if measure.kind in (MeasureKind.OPEN, MeasureKind.ONE_WAY):
+                is_free[self.links_of(measure.at, "both")] = True
+            for direction in measure.restricted:
+                links = self.links_of(measure.at, direction)
+                if measure.kind != MeasureKind.ONE_WAY and (self._target[links] == self._street).any():
+                    return True
+                is_free[links] = False
+        before, after = (np.isfinite(self._steps_to([self._street], one)) for one in (self._is_open, is_free))
+        return bool((before & ~after).any())
+
+    def leading_to(self, zone: int, is_used: Mask) -> Iterator[tuple[tuple[str, ...], Direction]]:
+        """The doors on the way from the street to a zone, nearest first. Those side by side come together."""
+        usable = self._is_open & self._is_walkable
+        depth = dijkstra(self._graph(usable), indices=[self._street], unweighted=True, min_only=True)
+        leads_in = usable & (depth[self._target] > depth[self._source])
+        zones = self._network.zones
+        steps = self._steps_to(zones[[zone]].indices, leads_in)[self._target]
+        is_inside = np.append(zones[[zone]].toarray()[0] > 0, False)
+        by_region = zones.tocsc()
+        sides = [part.tobytes() for part in np.split(by_region.indices, by_region.indptr[1:-1])] + [b"street"]
+        groups: dict[tuple[object, Direction], dict[str, None]] = defaultdict(dict)
+        found = np.flatnonzero(leads_in & is_used & (steps < inf) & ~is_inside[self._source])
+        for link in found[steps[found].argsort(kind="stable")].tolist():
+            if door := self._links.door[link]:
+                target = self._target[link]
+                place = None if is_inside[target] else (sides[self._source[link]], sides[target])
+                groups[place, "in" if self._links.inward[link] else "out"][door] = None
+        return ((tuple(doors), direction) for (_, direction), doors in groups.items())
+
+    def _steps_to(self, regions: Iterable[int], is_open: Mask) -> Numbers:
+        """[region]: the fewest links to any of `regions`."""
+        graph = self._graph(is_open & self._is_walkable).T
+        return np.asarray(dijkstra(graph, indices=list(regions), unweighted=True, min_only=True))
+
+    def _graph(self, is_open: Mask) -> csr_array:
+        ends = self._source[is_open].astype(np.int32), self._target[is_open].astype(np.int32)
+        return csr_array((np.ones(is_open.sum()), ends), shape=(self._street + 1,) * 2)

@@ -1,0 +1,98 @@
+"""Advice through the engine: a tracked halt whose next trains are cancelled."""
+
+import msgspec
+import pytest
+from support.halts import BOARDING_RATE, HEADWAY, frames, walks, watched_halt
+
+from crowdtwin import (
+    Engine,
+    InputError,
+    LiftMeasures,
+    Mode,
+    PlannedMeasure,
+    Schedule,
+    SetMode,
+    TakeAdvice,
+    TimeForm,
+    WhatIf,
+)
+from crowdtwin.ingest.times import SECOND
+from crowdtwin.twin.alerts.events import written
+
+CAPACITY = 115  # the platform's usual peak is 90, and 210 after two cancelled trains
+NOW = 5 * HEADWAY - 5
+HALL, PLATFORM = range(2)
+
+
+def look(engine):
+    """One forecast, and then advice. Returns the events of both."""
+    engine.submit(engine.forecast_job().run())
+    events = engine.advance(engine.now)
+    if job := engine.advice_job():
+        engine.submit(job.run())
+    return events + engine.advance(engine.now)
+
+
+def act(engine, kind, **keys):
+    engine.submit(kind(received=engine.now, **keys))
+    return engine.advance(engine.now)
+
+
+@pytest.fixture(scope="module")
+def engine(tmp_path_factory):
+    """It has made forecasts for six minutes, so that some have been verified."""
+    zones = [{"id": "platform", "capacity": CAPACITY}]
+    engine = watched_halt(tmp_path_factory.mktemp("halt"), NOW - 360, zones=zones)
+    for second, frame in enumerate(frames(list(walks(NOW)), NOW - 359, NOW), 1):
+        engine.submit(frame)
+        engine.advance(frame.time)
+        if second % 45 == 0:
+            assert not [event for event in look(engine) if event.advice], "an ordinary day gets no advice"
+    return engine
+
+
+def test_what_ifs_take_timed_measures_and_changed_entries(engine):
+    def platform(**edits):
+        forecast = engine.what_if_job(WhatIf(**edits), [60, 140]).changed.run()
+        return forecast.occupancy.value[:, PLATFORM] - forecast.start[PLATFORM]
+
+    assert platform()[1] < 0  # the train has been
+    assert platform(cancelled=("train-5",))[1] == pytest.approx(140 * BOARDING_RATE, abs=8)
+    assert platform(late={"train-5": 140})[1] == pytest.approx(140 * BOARDING_RATE, abs=8)
+    meter = PlannedMeasure(kind="meter", at="entry", per_minute=6, after=60, seconds=80)
+    assert platform(cancelled=("train-5",), measures=(meter,)) == pytest.approx([24, 24 + 8], abs=6)
+    with pytest.raises(InputError, match="no schedule entry 'train-55'"):
+        platform(cancelled=("train-55",))
+
+
+def test_a_warning_gets_advice_and_follows_the_option_taken_to_its_end(engine):
+    act(engine, Schedule, cancel=("train-5", "train-6"))
+    *_, advised = look(engine)
+    assert advised.severity == "warning"
+    option, *_ = advised.advice.options
+    assert option.peak <= CAPACITY < option.peak_without
+    assert {one.at for one in option.measures} <= {"entry", "street"}
+    sent = msgspec.to_builtins(written(advised, TimeForm()))["advice"]["options"][0]
+    assert sent["measures"][0]["start"] == option.measures[0].start / SECOND
+    assert engine.advice_job() is None  # not due again yet
+
+    act(engine, TakeAdvice, alert=advised.id, option=option, by="control room")
+    look(engine)
+    assert engine.snapshot().forecast.peak.value[-1, PLATFORM] <= CAPACITY
+    (alert,) = engine.snapshot().alerts
+    assert alert.id == advised.id
+    assert "can be lifted at" in alert.advice.lines[0]
+    assert f"expected {option.peak}, or {option.peak_without} without" in alert.advice.lines[0]
+
+    restarted = Engine(engine.site, engine.memory())
+    restarted.advance(engine.now + 40 * SECOND)
+    assert restarted.snapshot().situation.measures == option.measures
+    (kept,) = (one for one in restarted.snapshot().alerts if one.kind == "capacity")
+    assert kept.advice.taken.by == "control room"
+
+    act(restarted, LiftMeasures)
+    events = restarted.advance(restarted.now + 200 * SECOND)
+    assert "has ended" in [event for event in events if event.id == alert.id][-1].advice.taken.text
+
+    act(engine, SetMode, mode=Mode.EVACUATION)
+    assert engine.advice_job() is None
