@@ -185,3 +185,11 @@ def test_people_wait_at_a_door_that_is_held_and_then_go_on(arena):
     later = (*arena.situation.schedule, show(arena.now + 3 * HOUR))
     held = arena.outlook(3 * HOUR, 4 * HOUR, schedule=later, measures=(hold,))
     assert held.occupancy.value == pytest.approx(np.array([[6000, 0], [0, 6000]]), abs=400)
+
+
+def test_those_who_alight_do_not_pile_up_where_no_counter_shows_them_leave(tmp_path):
+    station = Building(tmp_path, **PLATFORM)
+    station.level(NOON, 20, "platform")
+    starts = range(NOON + MINUTE, NOON + 15 * MINUTE, 3 * MINUTE)
+    trains = tuple(entry(start, start + 30, door="train", kind="train", people=200) for start in starts)
+    assert 20 < station.ahead(15.9 * MINUTE, schedule=trains) < 40

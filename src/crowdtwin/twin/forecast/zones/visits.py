@@ -15,17 +15,18 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
-from crowdtwin.ingest.times import HOUR, SECOND
+from crowdtwin.ingest.times import HOUR, MINUTE, SECOND
 from crowdtwin.twin.estimation.zones.graph import OUTSIDE
 from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, slot_of
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
 from crowdtwin.twin.forecast.zones.attendance import AttendanceModel, measure_ramps
-from crowdtwin.twin.state.situation import ScheduleEntry
+from crowdtwin.twin.state.situation import VEHICLES, ScheduleEntry
 
 # All chosen.
 _EARLIEST = 2 * HOUR  # before an entry's start, that its people may come
 _LINGER = 6 * HOUR  # after its end, when they no longer matter
+_ALIGHTING_STAY = MINUTE
 _REPORTED = HOUR  # after its end, when its counts are in
 
 _Shares = dict[int, float]  # by zone or by way
@@ -207,14 +208,22 @@ class VisitModel:
         stays = self._layer.estimator.filters.stay * SECOND
         places = [schedule.place(entry) for entry in entries]
         zones, coming, going = zip(*map(cache(self._spread), places), strict=True)
-        stay = [0 if door is None else HOUR if zone is None else stays[zone] for zone, door in places]
+        stay = np.array(
+            [0 if door is None else HOUR if zone is None else stays[zone] for zone, door in places]
+        )
+        # Without a counter no stay is learned, and those who alight from a vehicle only pass through.
+        heard = self._layer.estimator.heard
+        alighting = [
+            door is not None and not heard[door] and entry.kind.casefold() in VEHICLES
+            for entry, (_, door) in zip(entries, places, strict=True)
+        ]
         start, end = np.array([(e.start, max(e.end, e.start + SECOND)) for e in entries], float).T[..., None]
         people, ramps = zip(*map(self._attendance.expected, entries), strict=True)
         return ScheduledVisits(
             start=start,
             end=end,
             ramps=np.array(ramps).T[..., None],
-            stay=np.array(stay, float)[:, None],
+            stay=np.where(alighting, float(_ALIGHTING_STAY), stay)[:, None],
             people=np.array(people, float)[:, None],
             zones=_Spread.of(len(graph.zones), zones),
             coming=_Spread.of(len(graph.ways), coming),
