@@ -6,10 +6,12 @@ import subprocess
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
+from aiosmtpd.controller import Controller
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from support.live import client_for, program
@@ -115,6 +117,53 @@ class Hook:
     def stop(self):
         self._server.shutdown()
         self._server.server_close()
+
+
+class MailServer:
+    """An SMTP server, which keeps each message by recipient, refuses `nobody@`, and can be away."""
+
+    def __init__(self):
+        self.port = free_port()
+        self._inboxes = {}
+        self._server = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        self._server = Controller(
+            self, hostname=LOOPBACK, port=self.port, server_hostname="mail", ready_timeout=30
+        )
+        self._server.start()
+
+    def stop(self):
+        if self._server:
+            self._server.stop()
+        self._server = None
+
+    def url(self, *names):
+        """For Apprise."""
+        recipients = ",".join(f"{name}@example.org" for name in names)
+        return f"mailto://{LOOPBACK}:{self.port}?from=twin@example.org&to={recipients}"
+
+    def inbox(self, name):
+        return self._inboxes.setdefault(f"{name}@example.org", [])
+
+    def subjects(self, name):
+        return [message["Subject"] for message in self.inbox(name)]
+
+    async def handle_DATA(self, _server, _session, envelope):  # noqa: N802
+        (recipient,) = envelope.rcpt_tos
+        if recipient.startswith("nobody@"):
+            return "550 no such user"
+        self._inboxes.setdefault(recipient, []).append(
+            message_from_bytes(envelope.content, policy=policy.default)
+        )
+        return "250 OK"
 
 
 @contextmanager

@@ -5,8 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from crowdtwin.detectors.findings import Finding, Kind, Severity
-from crowdtwin.twin.alerts.events import AlertEvent, AlertState
+from crowdtwin.twin.alerts.events import AlertEvent, AlertState, Note
 from crowdtwin.twin.site.site import Site
+
+_DEEDS = {
+    "unmarked_false": "Took the false mark back",
+    "answered_earlier_state": "Answered, but it had turned worse by then",
+    "raised_test": "Sent this test",
+}
 
 
 def zones_of(site: Site, finding: Finding) -> list[str]:
@@ -69,6 +75,17 @@ def closing_message(summary: AlertEvent) -> str:
     capacity = summary.evidence[0].predicted
     lasted = format_seconds(summary.seconds_over or 0)
     return f"The count in {summary.zone} was over its capacity of {capacity:g} for {lasted}, {most}."
+
+
+def alert_title(event: AlertEvent) -> str:
+    """What and where, in a few words."""
+    what = event.rule or event.kind.capitalize()
+    return what if event.zone is None else f"{what} in {event.zone}"
+
+
+def note_in_words(note: Note[int]) -> str:
+    """What an operator did or wrote, without their name."""
+    return note.text or _DEEDS.get(note.action, note.action.replace("_", " ").capitalize())
 
 
 def format_seconds(seconds: float) -> str:

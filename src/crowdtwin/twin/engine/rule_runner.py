@@ -151,7 +151,8 @@ class RuleRunner:
     def _intruders(self, occupancy: Figures, is_closed: Mask) -> Numbers:
         """[zone]: people who are surely there. What the day's miscounts have left over is nobody."""
         self._fewest = np.where(is_closed, np.fmin(self._fewest, occupancy.value), np.nan)
-        return np.fmax(occupancy.low, occupancy.value - self._fewest).round()
+        people: Numbers = np.fmax(occupancy.low, occupancy.value - self._fewest)
+        return people.round()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,12 +214,10 @@ class _Look:
 
     def _with_present(self, counts: Numbers | None) -> Numbers:
         """Whole people. As for capacity, a horizon counts once its forecasts have begun to be verified."""
-        ahead = (
-            []
-            if self.forecast is None or counts is None
-            else np.where(self.forecast.is_tried, counts, np.nan)
-        )
-        return np.vstack([self.occupancy.value, *ahead]).round()
+        rows = [self.occupancy.value]
+        if self.forecast and counts is not None:
+            rows += list(np.where(self.forecast.is_tried, counts, np.nan))
+        return np.vstack(rows).round()
 
     def _waits(self, service: str) -> Numbers:
         """The present wait is that of someone who joins now, by the latest forecast."""

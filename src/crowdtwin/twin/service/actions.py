@@ -27,6 +27,7 @@ from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.estimation.camera_moves.monitor import moved_key
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.schema import Name, RequestBody, body_model
+from crowdtwin.twin.service.store.operations import LoggedAction
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.advice import AdviceOption
 from crowdtwin.twin.state.situation import (
@@ -63,6 +64,7 @@ ACTIONS: dict[str, type[Action]] = {
 }
 _MAX_TESTS = 100  # test alerts open at once; chosen
 
+Sender = Annotated[str, Field(max_length=MAX_NAME_LENGTH, description="Who says so.")]
 Time = Annotated[float | str, Field(description="Seconds since the epoch, or ISO 8601.")]
 
 
@@ -105,7 +107,7 @@ class EntryChange(RequestBody):
 
 # A field's type in a request, where it differs from the dataclass's.
 _REQUEST_TYPES: dict[object, object] = {
-    "by": Annotated[str, Field(max_length=MAX_NAME_LENGTH, description="Who says so.")],
+    "by": Sender,
     "seq": Annotated[
         int | None,
         Field(
@@ -147,8 +149,17 @@ def submit_action(pipeline: InputPipeline, name: str, body: RequestBody, *, via:
     _check_against_alerts(action, snapshot)
     check_action(driver.site, action)
     log.info("%r by %s: %s %.300r", action.by, via, name, body.model_dump(mode="json", exclude={"by"}))
-    pipeline.act(action)
+    details = body.model_dump(mode="json", exclude={"by"}, exclude_unset=True, exclude_none=True)
+    pipeline.act(
+        action, LoggedAction(time=action.received, action=name, by=action.by, via=via, details=details)
+    )
     return Confirmation(name, action.by, TimeForm(driver.site.timezone)(action.received))
+
+
+def log_action(pipeline: InputPipeline, name: str, details: dict[str, Any], *, by: str, via: str) -> None:
+    """Log what an operator did that is no input of the engine."""
+    entry = LoggedAction(time=pipeline.driver.clock(), action=name, by=by or via, via=via, details=details)
+    pipeline.actions.add(entry)
 
 
 def _changed_entries(

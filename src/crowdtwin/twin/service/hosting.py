@@ -100,6 +100,7 @@ class HostedSite:
                     undoing.callback(rename_in_state, state, site, renaming.inverse(), renamed)
                 self._start(twin)
                 undoing.pop_all()
+            twin.log_reload(old, via="service" if renaming is None else "HTTP")
             log.info("%s: reloaded", site.name)
 
     def latest(self) -> Snapshot:

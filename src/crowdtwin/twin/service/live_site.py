@@ -9,6 +9,7 @@ from pathlib import Path
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.service.actions import log_action
 from crowdtwin.twin.service.http.app import create_app
 from crowdtwin.twin.service.influx.output import InfluxOutput
 from crowdtwin.twin.service.inputs.cameras import live_cameras
@@ -22,6 +23,7 @@ from crowdtwin.twin.service.mqtt.publisher import Publisher
 from crowdtwin.twin.service.mqtt.sensors import sensor_connection
 from crowdtwin.twin.service.outputs.outbox import Output
 from crowdtwin.twin.service.outputs.recorder import KEPT_DAYS, Recorder
+from crowdtwin.twin.service.outputs.routes.dispatcher import RouteDispatcher
 from crowdtwin.twin.service.outputs.webhook import Webhook
 from crowdtwin.twin.service.runtime import forecast_scheduler
 from crowdtwin.twin.service.runtime.checkpointer import Checkpointer
@@ -82,6 +84,9 @@ class LiveSite:
         self._timetables = [TimetableFollower(feed, self._driver, workers) for feed in site.settings.gtfs]
         self._recorders = [Recorder(record, site, options.record_days)] if record else []
         self._outputs = _outputs(self._driver, self._store, self.workers)
+        self.routes = RouteDispatcher(site, self._store, workers, clock, self._driver.latest_if_any)
+        if site.settings.routes:
+            self._outputs.append(self.routes)
         self._checkpointer = Checkpointer(self._pipeline, self._store, self._outputs, workers)
         self._driver.listeners.append(self._checkpointer.announce)
         self.app = create_app(
@@ -93,6 +98,7 @@ class LiveSite:
             workers=workers,
             status=status,
             reload=reload,
+            routes=self.routes,
         )
 
     def warm_up(self) -> None:
@@ -104,6 +110,15 @@ class LiveSite:
         with ExitStack() as stack:
             self._start(stack)
             yield
+
+    def log_reload(self, before: Site, *, via: str) -> None:
+        """Log which keys of the site file have changed, and whether the plan has."""
+        changed = [
+            key for key, value in vars(self.site.settings).items() if value != getattr(before.settings, key)
+        ]
+        if self.site.drawing != before.drawing and "plan" not in changed:
+            changed.append("plan")
+        log_action(self._pipeline, "reload", {"changed": changed}, by=via, via=via)
 
     def latest(self) -> Snapshot:
         return self._driver.latest()

@@ -39,14 +39,14 @@ def _plan(site: Site, plan: Plan) -> dict[str, object]:
 
 def _storey(plan: Plan, name: str, walkable: BaseGeometry) -> dict[str, object]:
     floor = shapely.union_all([floor.shape for floor in plan.of(Floor, name)])
-    return {"id": name, "bounds": floor.bounds, "outline": _path(floor), "walkable": _path(walkable)}
+    return {"id": name, "bounds": floor.bounds, "outline": svg_path(floor), "walkable": svg_path(walkable)}
 
 
 def _feature(feature: Feature, walkable: BaseGeometry) -> dict[str, object]:
     """Its properties, its shape, and a point inside it for its name or an alert."""
     properties = {field.name: getattr(feature, field.name) for field in fields(feature)}
     shape = properties.pop("shape")
-    properties |= {"kind": feature.kind, "path": _path(shape), "is_area": shape.area > 0}
+    properties |= {"kind": feature.kind, "path": svg_path(shape), "is_area": shape.area > 0}
     if not shape.area:
         return properties | {"middle": shape.centroid.coords[0]}
     on_floor = shape & walkable if isinstance(feature, Zone) else shape
@@ -62,7 +62,7 @@ def _top_of(area: BaseGeometry) -> tuple[float, float]:
     return max(shapely.get_parts(strip), key=shapely.area).centroid.x, top
 
 
-def _path(shape: BaseGeometry) -> str:
+def svg_path(shape: BaseGeometry) -> str:
     parts = shapely.get_parts(shape)
     lines, close = (shapely.get_rings(parts), "Z") if shape.area else (parts, "")
     points = (np.round(shapely.get_coordinates(line) * (1, -1), _DIGITS).tolist() for line in lines)

@@ -13,6 +13,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.service.dashboard import routes as dashboard
 from crowdtwin.twin.service.http import (
     actions,
+    afterwards,
     alerts,
     backdrops,
     health,
@@ -25,10 +26,12 @@ from crowdtwin.twin.service.http import (
 )
 from crowdtwin.twin.service.http.bodies import RETRY_SOON
 from crowdtwin.twin.service.http.replies import error_responses
+from crowdtwin.twin.service.http.routes import router as routes_router
 from crowdtwin.twin.service.http.what_if import WhatIfRunner
 from crowdtwin.twin.service.inputs.cameras import LiveCamera
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.links.health import LinkHealth
+from crowdtwin.twin.service.outputs.routes.dispatcher import RouteDispatcher
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.schema import describe_errors
 from crowdtwin.twin.service.status import SiteStatus
@@ -47,6 +50,7 @@ def create_app(
     status: Callable[[], SiteStatus],
     reload: Callable[[Renaming], None],
     cameras: Sequence[LiveCamera] = (),
+    routes: RouteDispatcher | None = None,
 ) -> FastAPI:
     """One site's API and pages.
 
@@ -59,6 +63,7 @@ def create_app(
         status: gives the site's present status.
         reload: restarts the twin from its files, with any renamed zones and doors.
         cameras: whose pictures the set-up page may show.
+        routes: by which alerts are sent.
     """
     driver = pipeline.driver
     # FastAPI's own documentation pages load their scripts from the internet.
@@ -79,13 +84,15 @@ def create_app(
     api.include_router(state.day_router(driver, workers.bulkhead("day's forecast")))
     api.include_router(alerts.router(driver, store))
     api.include_router(history.router(driver, store))
+    api.include_router(afterwards.router(driver, store))
+    api.include_router(routes_router(pipeline, routes))
     api.include_router(backdrops.router(driver.site))
     api.include_router(setup.router(driver, cameras, reload))
     api.include_router(what_if.router(WhatIfRunner(driver, threads), workers.bulkhead("what-if", InputError)))
 
     @api.get("/api/links", tags=["health"])
     async def link_health() -> tuple[LinkHealth, ...]:
-        """Whether the broker, InfluxDB, the webhook and the disk work, and what waits for them."""
+        """Whether the broker, InfluxDB, webhooks, routes and the disk work, and what waits for them."""
         return status().links
 
     @api.post("/api/reload", tags=["health"])

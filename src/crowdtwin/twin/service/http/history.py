@@ -11,11 +11,13 @@ from crowdtwin.ingest.csv_writer import line_of
 from crowdtwin.ingest.errors import InputError, check_known, quoted
 from crowdtwin.ingest.times import HOUR, NEVER, TimeForm, microseconds, parse_time
 from crowdtwin.twin.alerts.events import Alert, AlertEvent, WrittenAlert, written
+from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.http.replies import json_reply
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.incidents import IncidentQuery, StoredIncident
 from crowdtwin.twin.service.store.occupancy import OccupancySeries
 from crowdtwin.twin.service.store.store import Store
+from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.rows import BasisName, cells, numbers
 
 # Chosen values.
@@ -36,7 +38,7 @@ From = Annotated[str | None, Query(alias="from", max_length=50, description=_TIM
 To = Annotated[str | None, Query(alias="to", max_length=50, description=_TIME)]
 Format = Annotated[Literal["json", "csv"], Query(alias="format")]
 Text = Annotated[str | None, Query(max_length=200)]
-_ALSO_CSV: dict[int | str, dict[str, object]] = {
+ALSO_CSV: dict[int | str, dict[str, object]] = {
     200: {"content": {"text/csv": {"schema": {"type": "string"}}}}
 }
 
@@ -67,18 +69,7 @@ def router(driver: Driver, store: Store) -> APIRouter:
     routes = APIRouter(prefix="/api", tags=["history"])
     form = TimeForm(site.timezone)
 
-    def time_of(name: str, text: str | None, otherwise: int) -> int:
-        try:
-            return parse_time(text, site.timezone) if text else otherwise
-        except ValueError as error:
-            raise InputError(f"`{name}` is {quoted(text or '')}: {error}") from None
-
-    def catch_up() -> None:
-        """So that the history shows what an earlier request has done."""
-        driver.current()
-        store.writer.await_commit(store.writer.ticket, _COMMIT_TIMEOUT)
-
-    @routes.get("/history", response_model=list[PastRow], responses=_ALSO_CSV)
+    @routes.get("/history", response_model=list[PastRow], responses=ALSO_CSV)
     def history(
         zone: Annotated[list[str] | None, Query(description="By default, all.")] = None,
         start: From = None,
@@ -91,16 +82,16 @@ def router(driver: Driver, store: Store) -> APIRouter:
         now = driver.clock()
         for name in zones:
             check_known("zone", name, site.zone_ids)
-        last = time_of("to", end, now)
-        if (first := time_of("from", start, last - HOUR)) > last:
+        last = time_of(site, "to", end, now)
+        if (first := time_of(site, "from", start, last - HOUR)) > last:
             raise InputError("`from` is after `to`")
         length = None if step is None else max(microseconds(step), 1)
         rows = list(_past_rows(store.occupancy.read(zones, first, last, step=length, now=now), zones, form))
         if form_name == "csv":
-            return _table("occupancy", [field.name for field in fields(PastRow)], map(astuple, rows))
+            return csv_reply("occupancy", [field.name for field in fields(PastRow)], map(astuple, rows))
         return json_reply(rows)
 
-    @routes.get("/alerts/history", response_model=list[IncidentRow], responses=_ALSO_CSV)
+    @routes.get("/alerts/history", response_model=list[IncidentRow], responses=ALSO_CSV)
     def alert_history(
         q: Annotated[str, Query(max_length=200, description="Words that must all occur.")] = "",
         kind: Kind | None = None,
@@ -118,31 +109,45 @@ def router(driver: Driver, store: Store) -> APIRouter:
             kind=kind,
             worst=severity,
             zone=zone or None,
-            start=time_of("from", start, -NEVER),
-            end=time_of("to", end, NEVER),
+            start=time_of(site, "from", start, -NEVER),
+            end=time_of(site, "to", end, NEVER),
             before=before or None,
             limit=limit or (MAX_INCIDENTS if form_name == "csv" else _DEFAULT_INCIDENTS),
         )
-        catch_up()
-        snapshot = driver.latest()
+        snapshot = catch_up(driver, store)
         present = {
             alert.id: replace(alert, seconds_over=snapshot.seconds_over[alert.id])
             for alert in snapshot.alerts
         }
         rows = [_incident_row(incident, present, form) for incident in store.incidents.find(search)]
         if form_name == "csv":
-            return _table("alerts", _INCIDENT_COLUMNS, map(_incident_cells, rows))
+            return csv_reply("alerts", _INCIDENT_COLUMNS, map(_incident_cells, rows))
         return json_reply(rows)
 
     @routes.get("/alerts/{alert}/events", response_model=list[WrittenAlert])
     def events(alert: str) -> Response:
         """Every event of an incident, in order."""
-        catch_up()
+        catch_up(driver, store)
         if not (found := store.incidents.events(alert, MAX_EVENTS)):
             raise HTTPException(404, f"no events are kept for {quoted(alert)}")
         return json_reply([written(event, form) for event in found])
 
     return routes
+
+
+def time_of(site: Site, name: str, text: str | None, otherwise: int) -> int:
+    """The time in a query's parameter. Raises InputError."""
+    try:
+        return parse_time(text, site.timezone) if text else otherwise
+    except ValueError as error:
+        raise InputError(f"`{name}` is {quoted(text or '')}: {error}") from None
+
+
+def catch_up(driver: Driver, store: Store) -> Snapshot:
+    """Wait until the history shows what an earlier request has done, and give the state that it matches."""
+    snapshot = driver.current()
+    store.writer.await_commit(store.writer.ticket, _COMMIT_TIMEOUT)
+    return snapshot
 
 
 def _past_rows(past: OccupancySeries, zones: Sequence[str], form: TimeForm) -> Iterator[PastRow]:
@@ -166,7 +171,7 @@ def _incident_cells(row: IncidentRow) -> list[object]:
     return [notes if name == "notes" else getattr(row, name) for name in _INCIDENT_COLUMNS]
 
 
-def _table(name: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> Response:
+def csv_reply(name: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> Response:
     """The byte order mark tells Excel that it is UTF-8."""
     text = line_of(header) + "".join(map(line_of, rows))
     saving = {"Content-Disposition": f'attachment; filename="{name}.csv"'}

@@ -61,9 +61,14 @@ def for_influxdb(settings: InfluxSettings, folder: Path) -> Credentials:
     return _for_url(settings.url, secret, secret.read(), settings, folder)
 
 
-def for_webhook(settings: WebhookSettings, folder: Path) -> tuple[str, Credentials]:
+def for_webhook(
+    settings: WebhookSettings,
+    folder: Path,
+    url_variable: str = Secret.WEBHOOK_URL,
+    token_variable: str = Secret.WEBHOOK_TOKEN,
+) -> tuple[str, Credentials]:
     """Its address too, which may itself be a secret."""
-    return _for_address("the webhook", settings, Secret.WEBHOOK_URL, Secret.WEBHOOK_TOKEN, folder)
+    return _for_address("the webhook", settings, url_variable, token_variable, folder)
 
 
 def for_realtime(feed: GtfsFeed, settings: RealtimeSettings, folder: Path) -> tuple[str, Credentials]:

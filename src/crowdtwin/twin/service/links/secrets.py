@@ -32,18 +32,22 @@ class Secret(StrEnum):
     WEBHOOK_TOKEN = "CROWDTWIN_WEBHOOK_TOKEN"
 
     def read(self) -> str | None:
-        secret = read_secret(self)
-        return secret if secret is None or self.endswith("_PASSWORD") else _sendable(self, secret)
+        return read_secret(self) if self.endswith("_PASSWORD") else read_token(self)
 
     def read_all(self) -> list[str]:
         """For a variable that may hold several, with white space between them."""
-        return [_register(_sendable(self, secret)) for secret in (read_secret(self) or "").split()]
+        return read_tokens(self)
 
 
 def read_token(variable: str) -> str | None:
-    """A secret that goes into a header or an address."""
+    """A secret that is sent in a header or an address."""
     secret = read_secret(variable)
     return secret and _sendable(variable, secret)
+
+
+def read_tokens(variable: str) -> list[str]:
+    """Several of them, with white space between."""
+    return [_register(_sendable(variable, secret)) for secret in (read_secret(variable) or "").split()]
 
 
 def _sendable(variable: str, secret: str) -> str:

@@ -36,10 +36,18 @@ class DeliveryError(Exception):
 class Outbox:
     """An item stays in the spool until `send` has returned for it."""
 
-    def __init__(self, spool: Spool, send: Callable[[list[bytes]], None], *, batch: int) -> None:
+    def __init__(
+        self,
+        spool: Spool,
+        send: Callable[[list[bytes]], None],
+        *,
+        batch: int,
+        max_retry_delay: float = _MAX_RETRY_DELAY,
+    ) -> None:
         self.spool = spool
         self._send = send
         self._batch = batch
+        self._max_retry_delay = max_retry_delay
         self._link = LinkMonitor(spool.name)
         self._refused = 0
         self._wakeup = threading.Event()
@@ -54,6 +62,17 @@ class Outbox:
     def put(self, item: bytes) -> None:
         self.spool.put(item)
         self._wakeup.set()
+
+    def try_now(self, send: Callable[[], None]) -> str | None:
+        """Send something past the spool, and return the problem, if any. What waits is then tried too."""
+        try:
+            send()
+        except DeliveryError as error:
+            self._link.mark_down(str(error))
+            return f"{self.spool.name}: {error}"
+        self._link.mark_up()
+        self._wakeup.set()
+        return None
 
     def send_again(self) -> None:
         """The server may have lost what it took lately."""
@@ -95,8 +114,10 @@ class Outbox:
             elif not batch:
                 self._wakeup.wait(lingering)
             else:
-                self._retry.wait(pause)
-                pause = min(2 * pause, _MAX_RETRY_DELAY)
+                self._retry.wait(min(pause, _MAX_RETRY_DELAY))
+                if pause > _MAX_RETRY_DELAY:  # a new item does not wait for a long pause to end
+                    self._wakeup.wait(pause - _MAX_RETRY_DELAY)
+                pause = min(2 * pause, self._max_retry_delay)
         self.spool.forget_sent()
         if waiting := len(self.spool):
             log.warning("%s: stopped with %d items undelivered", self.spool.name, waiting)

@@ -7,7 +7,7 @@ import msgspec
 
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.alerts.events import AlertEvent, written
-from crowdtwin.twin.service.links.credentials import for_webhook
+from crowdtwin.twin.service.links.credentials import Credentials, for_webhook
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.links.posting import post_json, root_cause
 from crowdtwin.twin.service.links.tls import describe_failure
@@ -42,9 +42,14 @@ class Webhook:
 
     def _post(self, events: list[bytes]) -> None:
         for event in events:
-            try:
-                with post_json(self._url, msgspec.Raw(event), self._credentials, timeout=_TIMEOUT) as reply:
-                    if not reply.is_success:
-                        raise DeliveryError(f"the server answered {reply.status_code}", reply.status_code)
-            except httpx.HTTPError as error:
-                raise DeliveryError(f"the server {describe_failure(root_cause(error))}") from None
+            post_to_webhook(self._url, self._credentials, event)
+
+
+def post_to_webhook(url: str, credentials: Credentials, body: bytes) -> None:
+    """Post JSON. Raises DeliveryError."""
+    try:
+        with post_json(url, msgspec.Raw(body), credentials, timeout=_TIMEOUT) as reply:
+            if not reply.is_success:
+                raise DeliveryError(f"the server answered {reply.status_code}", reply.status_code)
+    except httpx.HTTPError as error:
+        raise DeliveryError(f"the server {describe_failure(root_cause(error))}") from None

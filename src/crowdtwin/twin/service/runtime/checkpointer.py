@@ -110,4 +110,5 @@ class Checkpointer:
             self._pruned_at = time.monotonic()
             store.occupancy.prune()
             store.incidents.prune()
+            store.actions.prune()
         return SAMPLE_INTERVAL

@@ -23,6 +23,7 @@ from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.runtime.load import is_frame
 from crowdtwin.twin.service.store.journal import Journaled, JournalEntry
+from crowdtwin.twin.service.store.operations import LoggedAction
 from crowdtwin.twin.service.store.receipts import Delivery, Receipt, Receipts
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.store.writer import NotDurableError
@@ -45,6 +46,7 @@ class InputPipeline:
         self.lock = threading.Lock()
         self.receipts = Receipts()
         self.writer = store.writer
+        self.actions = store.actions
         self._journal = store.journal
         self._validator = Validator(driver.site)
         self._awaited: dict[int, list[MessageOutcome]] = {}  # by the id of each observation of a request
@@ -116,10 +118,11 @@ class InputPipeline:
         if (outcomes := self._awaited.get(id(message[0]))) is not None:
             outcomes.append(outcome)
 
-    def act(self, action: Action) -> None:
-        """Return once it is stored. It takes effect also when NotKeptError is raised."""
+    def act(self, action: Action, entry: LoggedAction) -> None:
+        """Return once it and its `entry` in the log are stored. It takes effect also on NotDurableError."""
         with self.lock:
             self.driver.inbox.put(action)
+            self.actions.add(entry)
             ticket = None if isinstance(action, AlertAction) else self._journal.add(JournalEntry.of([action]))
         if ticket is None:  # its effect is stored, so that recovery need not make alert events again
             ticket = self.driver.ask(lambda engine: self._journal.save_alerts(engine.alerts_state_dict()))

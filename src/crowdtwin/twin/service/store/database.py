@@ -14,6 +14,13 @@ from crowdtwin.twin.state.migrations.upgrade import FORMAT_VERSION
 _APPLICATION = int.from_bytes(b"ctwn")
 # Chosen values.
 _LOG_KEPT = 4 * 2**20  # bytes of the write-ahead log that stay allocated, which a full disk cannot take
+TABLES_OF_FORMAT_2 = (
+    """CREATE TABLE actions (
+        number INTEGER PRIMARY KEY, time INTEGER NOT NULL, action TEXT NOT NULL, sender TEXT NOT NULL,
+        via TEXT, alert TEXT, words TEXT NOT NULL, details BLOB NOT NULL
+    )""",
+    "CREATE TABLE routed (alert TEXT PRIMARY KEY, state BLOB NOT NULL)",
+)
 _SCHEMA = f"""
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {FORMAT_VERSION};
@@ -36,11 +43,12 @@ _SCHEMA = f"""
         step INTEGER, time INTEGER, run INTEGER, zone_list INTEGER NOT NULL, sums BLOB NOT NULL,
         PRIMARY KEY (step, time, run)
     );
+    {";".join(TABLES_OF_FORMAT_2)};
     COMMIT;
     PRAGMA journal_mode = WAL;
 """
 # The twin can run without the other tables, and reading through them would slow its start.
-_CHECKED = ("memory", "journal", "spool", "incidents", "events")
+_CHECKED = ("memory", "journal", "spool", "incidents", "events", "routed")
 
 _FASTEST = 1  # of zlib's levels
 _Value = TypeVar("_Value")

@@ -10,6 +10,7 @@ from crowdtwin.twin.service.store.folder import StateFolder
 from crowdtwin.twin.service.store.incidents import IncidentLog
 from crowdtwin.twin.service.store.journal import ALERTS, InputJournal
 from crowdtwin.twin.service.store.occupancy import OccupancyLog
+from crowdtwin.twin.service.store.operations import ActionLog, RoutedAlerts
 from crowdtwin.twin.service.store.recovery import recover
 from crowdtwin.twin.service.store.spool import Spool
 from crowdtwin.twin.service.store.upgrade import upgraded
@@ -32,6 +33,8 @@ class Store:
         self.journal = InputJournal(self.writer)
         self.incidents = IncidentLog(self.database, self.writer)
         self.occupancy = OccupancyLog(self.database, self.writer, site.zone_ids)
+        self.actions = ActionLog(self.database, self.writer)
+        self.routed = RoutedAlerts(self.writer)
         self._spools: list[Spool] = []
 
     def spool(self, name: str, *, priority: Priority = Priority.HIGH, linger: float = 0.0) -> Spool:
@@ -47,6 +50,7 @@ class Store:
             try:
                 with upgraded(self.database) as connection:
                     memory = recover(self._site, *self.journal.load(connection))
+                    self.routed.load(connection)
                     for spool in self._spools:
                         spool.load(connection)
             except (ValueError, sqlite3.DatabaseError) as error:

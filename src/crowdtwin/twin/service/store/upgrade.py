@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from crowdtwin.twin.service.store.database import Database, StateError, from_blob, to_blob
+from crowdtwin.twin.service.store.database import TABLES_OF_FORMAT_2, Database, StateError, from_blob, to_blob
+from crowdtwin.twin.service.store.operations import LoggedAction, action_write
 from crowdtwin.twin.state.migrations.upgrade import (
     FORMAT_VERSION,
     upgrade_alert_event,
@@ -17,6 +18,13 @@ from crowdtwin.twin.state.migrations.upgrade import (
 )
 
 log = logging.getLogger(__name__)
+
+_ACTION_OF_NOTE = {
+    "acknowledged": "acknowledge",
+    "marked_false": "mark-false",
+    "muted": "mute",
+    "raised_test": "test-alert",
+}
 
 
 @contextmanager
@@ -60,4 +68,22 @@ def _upgrade(connection: sqlite3.Connection, version: int) -> None:
     ):
         for row, blob in connection.execute(f"SELECT rowid, {column} FROM {table}").fetchall():
             connection.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (upgrade(blob), row))
+    if version == 1:
+        _begin_action_log(connection)
     connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _begin_action_log(connection: sqlite3.Connection) -> None:
+    """Format 1 kept of operators' actions only the notes on alerts."""
+    for table in TABLES_OF_FORMAT_2:
+        connection.execute(table)
+    notes = sorted(
+        (note["time"], _ACTION_OF_NOTE[note["action"]], note["by"], alert)
+        for alert, event in connection.execute("SELECT id, event FROM incidents").fetchall()
+        for note in msgspec.json.decode(event)["notes"]
+    )
+    for time, action, by, alert in notes:
+        write = action_write(
+            LoggedAction(time=time, action=action, by=by, via=None, details={"alert": alert})
+        )
+        connection.execute(write.sql, write.values)

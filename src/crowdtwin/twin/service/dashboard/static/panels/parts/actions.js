@@ -11,12 +11,13 @@ const NAME_KEY = "crowdtwin.operator";
 /** The name that this browser's operator has given; empty if none. */
 export const operatorName = () => localStorage.getItem(NAME_KEY) ?? "";
 export const setOperatorName = (name) => localStorage.setItem(NAME_KEY, name);
+export const sender = () => operatorName().trim() || "dashboard";
 
 let show = () => {};
 
 /** Resolves to whether the twin took it. `done` is what to say if it did. */
 export async function act(action, body, done) {
-  const notice = await post(`api/actions/${action}`, { by: operatorName().trim() || "dashboard", ...body }).then(
+  const notice = await post(`api/actions/${action}`, { by: sender(), ...body }).then(
     () => ({ outcome: "done", text: done }),
     (error) => ({ outcome: "refused", text: `Not done: ${error.message}` }),
   );

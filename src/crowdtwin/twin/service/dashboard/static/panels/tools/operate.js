@@ -2,10 +2,12 @@
 
 import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import { capitalised, shortTime } from "../../format.js";
+import { NameField } from "../alerts/notes.js";
 import { act } from "../parts/actions.js";
 import { Choice, Dialog, Search, Select, matches } from "../parts/controls.js";
 import { PASSAGES, passageOf } from "../parts/passages.js";
 import { measureInWords } from "./measures.js";
+import { Routes } from "./routes.js";
 
 const MODES = {
   normal: "Alerts and forecasts go by what is usual here.",
@@ -42,6 +44,7 @@ export function Operate({ site, state, selected }) {
 
   return html`
     <p class="real-flag"><strong>Real.</strong> These change the live twin, for everyone.</p>
+    <${NameField} />
     <h3>Mode</h3>
     <${Choice}
       label="Mode"
@@ -60,6 +63,7 @@ export function Operate({ site, state, selected }) {
             html`<${Door} key=${id} id=${id} passage=${passageOf(state, id)} selected=${selected} onSet=${setDoor} />`,
         )}
     </ul>
+    <${Routes} />
     <button class="button" onClick=${test}>Send a test alert</button>
     ${order && html`<${Confirmation} order=${order} onClose=${() => setOrder(null)} />`}
   `;

@@ -1,0 +1,1 @@
+"""The printable report on an incident or a period, from what the store has kept."""

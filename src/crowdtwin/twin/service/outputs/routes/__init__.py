@@ -1,0 +1,1 @@
+"""Alerts to people and other systems by the site's routes: filters, cool-down, escalation and sending."""
