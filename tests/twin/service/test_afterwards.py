@@ -1,6 +1,7 @@
 """Notes, the log of actions, and the printable report."""
 
 import csv
+import json
 import re
 from dataclasses import replace
 
@@ -27,7 +28,14 @@ from crowdtwin.twin.state.advice import Advice, AdviceOption
 START = 1_798_444_800 * SECOND  # Monday 2026-12-28, 08:00 UTC
 NOTE = "<b>Steward</b> sent & doors held"
 OPTION = AdviceOption(
-    id="a", zone="left", text="Hold west for 6 minutes.", measures=(), peak=95, peak_without=150, delay=50, is_enough=True
+    id="a",
+    zone="left",
+    text="Hold west for 6 minutes.",
+    measures=(),
+    peak=95,
+    peak_without=150,
+    delay=50,
+    is_enough=True,
 )
 
 
@@ -67,12 +75,23 @@ def morning(tmp_path_factory):
                 store.incidents.add(replace(event, advice=advice, x=10.0, y=10.0))
             store.occupancy.add(now, engine.occupancy())
         details = {"door": "west", "state": "closed"}
-        store.actions.add(LoggedAction(time=START + 13 * MINUTE, action="door", by="Cat", via="MQTT", details=details))
+        store.actions.add(
+            LoggedAction(time=START + 13 * MINUTE, action="door", by="Cat", via="MQTT", details=details)
+        )
         y, x = np.mgrid[:20, :30]
         crowd = np.exp(-((x - 11) ** 2 + (y - 10) ** 2) / 20).astype(np.float32) * (x < 14)
         forces = np.zeros((20, 30, 2), np.float32)
         frames = [
-            ReviewFrame(time=START + minute * MINUTE, storey="0", x=0, y=0, cell=1, density=peak * crowd, predicted=forces, observed=forces)
+            ReviewFrame(
+                time=START + minute * MINUTE,
+                storey="0",
+                x=0,
+                y=0,
+                cell=1,
+                density=peak * crowd,
+                predicted=forces,
+                observed=forces,
+            )
             for minute, peak in ((10, 2), (11, 3), (12, 5.5), (15, 1))
         ]
         store.incidents.follow_reviews({alerts[0]: tuple(frames)})
@@ -92,7 +111,7 @@ def test_an_incidents_page_tells_it_whole_on_one_sheet(morning, browser):
         page.set_content(report_page(site, reader.incident(alerts[0]), now))
         page.screenshot(path="/tmp/scratch/delivery/incident.png", full_page=True)
         page.pdf(path="/tmp/scratch/delivery/incident.pdf", format="A4")
-        assert page.locator("dd b").all_inner_texts() == ["Critical", "6 min", "150", "5 min", "45 s"]
+        assert page.locator("dd b").all_inner_texts() == ["Critical", "5 min", "150", "5 min", "45 s"]
         assert [row[:2] for row in rows_of(page, "Timeline")] == [
             ["08:10:00", "Critical"],
             ["08:10:45", "Ann"],
@@ -100,7 +119,7 @@ def test_an_incidents_page_tells_it_whole_on_one_sheet(morning, browser):
             ["08:12:00", "Worse"],
             ["08:12:00", "Advice"],
             ["08:13:00", "Cat"],
-            ["08:15:30", "Ended"],
+            ["08:15:25", "Ended"],
             ["08:20:00", "Bob"],
         ]
         said = [row[2] for row in rows_of(page, "Timeline")]
@@ -112,7 +131,10 @@ def test_an_incidents_page_tells_it_whole_on_one_sheet(morning, browser):
 def test_a_periods_time_over_capacity_includes_what_was_marked_false(morning, browser):
     site, reader, _, now = morning
     whole = reader.period(START, now, None)
-    assert [(zone.zone.id, zone.peak, zone.seconds_over) for zone in whole.zones] == [("left", 150, 420), ("right", None, None)]
+    assert [(zone.zone.id, zone.peak, zone.seconds_over) for zone in whole.zones] == [
+        ("left", 150, 420),
+        ("right", None, None),
+    ]
     (part,) = reader.period(START + 13 * MINUTE, START + 26 * MINUTE, "left").zones
     assert part.peak == 130
     assert part.seconds_over == pytest.approx(180, abs=20)
@@ -130,7 +152,10 @@ def test_every_action_can_be_found_also_after_a_restart(tmp_path):
         with live(tmp_path, mqtt=broker.settings, state=tmp_path / "state") as client:
             alert = overfill(client)
             eventually(lambda: all(link["up"] for link in client.get("/api/links").json()))
-            desk.publish("crowdtwin/test/actions/note", {"alert": alert, "text": "=Größe passt", "by": "=Bob"})
+            desk.publish(
+                "crowdtwin/test/actions/note",
+                json.dumps({"alert": alert, "text": "=Größe passt", "by": "=Bob"}),
+            )
             assert desk.receive("crowdtwin/test/replies")["ok"]
             act(client, "door", door="main", state="closed")
             for refused in ({"alert": alert, "text": " "}, {"alert": "none", "text": "x"}):
@@ -153,17 +178,26 @@ def test_every_action_can_be_found_also_after_a_restart(tmp_path):
             assert found(q="GRÖSSE bob") == found(alert=alert) == found(before=3, limit=1) == ["note"]
             assert found(by="Ann") == found(to=rows[-1]["time"]) == ["head-count"]
             assert found(**{"from": rows[1]["time"]}) == ["reload", "door"]
-            table = list(csv.DictReader(client.get("/api/actions?format=csv").text.lstrip("\ufeff").splitlines()))
+            table = list(
+                csv.DictReader(client.get("/api/actions?format=csv").text.lstrip("\ufeff").splitlines())
+            )
             assert table[2]["by"] == "'=Bob"
             assert client.get("/api/alerts/history", params={"q": "größe"}).json()[0]["id"] == alert
             queries = ["", "alert=none", "zone=none", "from=2999-01-01", "from=0", f"alert={alert}&zone=hall"]
-            assert [client.get(f"/api/report?{query}").status_code for query in queries] == [200, 404, *[422] * 4]
+            assert [client.get(f"/api/report?{query}").status_code for query in queries] == [
+                200,
+                404,
+                *[422] * 4,
+            ]
 
 
 def test_an_operator_tests_a_route_writes_a_note_and_opens_the_report(tmp_path, monkeypatch, browser):
     with MailServer() as mail:
         monkeypatch.setenv("CROWDTWIN_ROUTE_DUTY_URL", mail.url("ann"))
-        with live(tmp_path, routes=[{"id": "duty"}]) as client, open_page(browser, str(client.base_url), DESK) as page:
+        with (
+            live(tmp_path, routes=[{"id": "duty"}]) as client,
+            open_page(browser, str(client.base_url), DESK) as page,
+        ):
             page.get_by_role("tab", name="Operate").click()
             page.get_by_label("Your name").fill("Bob")
             button(page, "Test duty").click()

@@ -157,11 +157,13 @@ def test_users_text_stays_text(tmp_path, monkeypatch, mail, hook):
             text="@everyone <!channel> a@b.org\n.\nfine",
         )
         for name in ("ann", "bob"):
-            eventually(lambda name=name: any("fine" in one.get_content() for one in mail.inbox(name)))
+            eventually(
+                lambda name=name: any("fine" in one.get_body().get_content() for one in mail.inbox(name))
+            )
         eventually(lambda: any("fine" in event["message"] for event in hook.events))
     plain = mail.inbox("ann")[-1]
     assert (zone in plain["Subject"], plain["Bcc"]) == (True, None)
-    assert "<b>" not in mail.inbox("bob")[-1].get_content()
+    assert "<b>" not in mail.inbox("bob")[-1].get_body(["html"]).get_content()
     text = hook.events[-1]["message"]
     assert "Ann Bcc: x: @everyone <!channel> a@b.org . fine\n" in text.replace("\N{WORD JOINER}", "")
     assert ("@everyone" in text, "<!channel>" in text, "a@b.org" in text) == (False, False, True)

@@ -31,7 +31,17 @@ _TYPES = {
 _MARKUP = re.compile(r"(?<![\w.])@(?=\w)|<(?=[!@#]|at>|\w+:)", re.IGNORECASE)
 _STATUS = re.compile(r"error=(\d{3})\b")
 
+
+def _status_alone(record: logging.LogRecord) -> bool:
+    """Cut a record down to the status that a server answered, and drop one without."""
+    status = _STATUS.search(record.getMessage())
+    record.msg = status and status[0]
+    record.args = ()
+    return status is not None
+
+
 # Their logs quote addresses and parts of them.
+logging.getLogger("apprise").addFilter(_status_alone)
 logging.getLogger("apprise").propagate = False
 logging.getLogger("urllib3").setLevel(logging.ERROR)
 

@@ -49,12 +49,13 @@ class Told:
     escalated_for: int | None  # the `unanswered_since` for which it was escalated to this route
 
 
-@stored(event="event", unanswered_since="unanswered_since", told="told")
+@stored(event="event", offered="offered", unanswered_since="unanswered_since", told="told")
 @dataclass
 class RoutedAlert:
     """An alert that is open, or whose end some route is still to hear of."""
 
     event: AlertEvent  # the latest
+    offered: int = -1  # the `seq` that the routes have last been asked about
     unanswered_since: int | None = None  # for as long as it is critical, and neither acknowledged nor muted
     told: dict[str, Told] = field(default_factory=dict)  # by route
 
@@ -132,6 +133,7 @@ class RoutingPolicy:
                 del alert.told[route.id]
         for dispatch in dispatches:
             _record(alert, dispatch, now)
+        alert.offered = alert.event.seq
         if not alert.is_open and not alert.told:
             del self.alerts[alert_id]
         return dispatches
@@ -193,7 +195,11 @@ def _is_answered(event: AlertEvent) -> bool:
 def _is_new_to(route: RouteEntry, alert: RoutedAlert) -> bool:
     """A webhook without a cool-down also gets what is added to an alert that is over."""
     is_stream = route.webhook is not None and not route.cool_down_seconds
-    return not route.standby and (is_stream or (alert.is_open and not alert.event.muted))
+    if route.standby:
+        return False
+    if alert.is_open:
+        return is_stream or not alert.event.muted
+    return is_stream and alert.event.seq > alert.offered
 
 
 def _is_worse(alert: RoutedAlert, told: Told) -> bool:
