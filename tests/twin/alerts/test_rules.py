@@ -258,6 +258,9 @@ def test_density_flow_and_a_forecast_wait_on_a_plan(tmp_path):
     messages = {alert.rule: alert.message for alert in twin.alerts}
     assert messages["dense"] == "The density in corner is 0.5 people per m², over the limit of 0.4."
     assert messages["queue"] == "The wait at tickets may reach 16 min within 5 min, over the limit of 10 min."
+    (dense,) = [alert.id for alert in twin.alerts if alert.rule == "dense"]
+    kept = twin.engine.snapshot().reviews[dense][-1]
+    assert kept.density[int(1 - kept.y), int(22 - kept.x)] > 0.1
     assert messages["rush"] in [
         f"The flow in through west is {n} people a minute, over the limit of 20." for n in (24, 25)
     ]

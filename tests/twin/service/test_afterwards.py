@@ -72,7 +72,7 @@ def morning(tmp_path_factory):
             for event in engine.advance(now):
                 alerts += [event.id] * (event.seq == 0)
                 advice = Advice(time=now, options=(OPTION,)) if second == 720 else None
-                store.incidents.add(replace(event, advice=advice, x=10.0, y=10.0))
+                store.incidents.add(replace(event, advice=advice))
             store.occupancy.add(now, engine.occupancy())
         details = {"door": "west", "state": "closed"}
         store.actions.add(
@@ -123,7 +123,7 @@ def test_an_incidents_page_tells_it_whole_on_one_sheet(morning, browser):
             ["08:20:00", "Bob"],
         ]
         said = [row[2] for row in rows_of(page, "Timeline")]
-        assert [said[2], *said[4:6]] == [NOTE, "1. Hold west for 6 minutes.", "Door: door west, state closed"]
+        assert [said[2], *said[4:6]] == [NOTE, "1. Hold west for 6 minutes.", "Door: west, state closed"]
         assert re.findall(r"up to (\S+)", page.locator(".maps").inner_text()) == ["2.0", "5.5", "1.0"]
         assert page.pdf(format="A4").count(b"/Type /Page\n") == 1
 

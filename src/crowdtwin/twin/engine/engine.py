@@ -71,7 +71,7 @@ class Engine:
             site, self._layers, self._health, memory.section("rules"), self._alerts.standing
         )
         self._advisor = Advisor(site, self._facts, self._alerts.open)
-        self._reviews = ReviewRecorder(site.space.plane) if site.space else None
+        self._reviews = ReviewRecorder(site.space) if site.space else None
         self._verification = Verification(site.zone_ids, memory.section("skill"))
         self.sensors = SensorStage(site, memory.section("sensors"), self._health)
         self._forecast: Forecast | None = None
@@ -364,5 +364,5 @@ class Engine:
             advisor.forget_closed(self._alerts.open)
         if self._reviews:
             with self._reviewing:
-                self._reviews.record(assessment.fields, self._alerts.places)
+                self._reviews.record(assessment.fields, self._alerts.places, self._alerts.open)
         return events

@@ -57,7 +57,7 @@ def router(driver: Driver, store: Store) -> APIRouter:
         frames = store.incidents.review(alert, driver.current().reviews.get(alert, ()))
         if not frames:
             raise HTTPException(
-                404, f"no grids are kept for {quoted(alert)}: only recent alerts with a place have them"
+                404, f"no grids are kept for {quoted(alert)}: only recent alerts on a plan have them"
             )
         return json_reply([_grids(frame, form) for frame in frames])
 

@@ -6,6 +6,7 @@ under a mute, each step of the occupancy history counts whose mean was over.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -140,8 +141,8 @@ class RecordReader:
         incidents = [incident for incident in read if not incident.latest.test]
         actions = store.actions.find(ActionQuery(start=start, end=end, limit=MAX_ACTIONS))
         shown = {None, *(incident.latest.id for incident in incidents)}
-        placed = sorted((one for one in incidents if one.latest.x is not None), key=lambda one: one.worst)
-        reviews = [(incident, self._frames(incident)) for incident in placed[:_MAX_MAPPED]]
+        reviews = ((one, self._frames(one)) for one in sorted(incidents, key=lambda one: one.worst))
+        densest = ((incident, max(frames, key=peak_density)) for incident, frames in reviews if frames)
         occupancy, zones = self._zones({zone}, start, end, incidents)
         return Record(
             start=start,
@@ -151,7 +152,7 @@ class RecordReader:
             actions=[one for one in reversed(actions.values()) if zone is None or one.alert in shown],
             occupancy=occupancy,
             zones=zones,
-            frames=[(incident, max(frames, key=peak_density)) for incident, frames in reviews if frames],
+            frames=list(islice(densest, _MAX_MAPPED)),
             is_cut=len(found) >= MAX_INCIDENTS or len(actions) >= MAX_ACTIONS,
         )
 

@@ -73,7 +73,8 @@ def _in_words(entry: LoggedAction) -> str:
             value = ", ".join(str(one.get("id") if isinstance(one, dict) else one) for one in value)
         if isinstance(value, dict):
             value = value.get("text", value)
-        return f"{key.replace('_', ' ')} {f'{value:g}' if isinstance(value, float) else value}"
+        name = "" if key == entry.action else f"{key.replace('_', ' ')} "
+        return f"{name}{value:g}" if isinstance(value, float) else f"{name}{value}"
 
     details = {
         key: value for key, value in entry.details.items() if key not in ("alert", "seq") and value != []
