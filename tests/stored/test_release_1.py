@@ -110,6 +110,10 @@ def test_alerts_stay_open_acknowledged_dismissed_or_muted(opened):
         }
         assert holds(alerts["hall"]["notes"], [{"action": "acknowledged", "by": "front desk"}])
         assert before["store"]["id"] in [alert["id"] for alert in twin.get("alerts?closed=true")]
+        logged = twin.get(f"actions?alert={before['hall']['id']}")
+        assert [(row["action"], row["by"], row["via"]) for row in logged] == [
+            ("acknowledge", "front desk", None)
+        ]
         twin.post("actions/acknowledge", {"alert": alerts["cafe"]["id"]})
         numbers = [event["seq"] for event in twin.get(f"alerts/{alerts['cafe']['id']}/events")]
         assert numbers == list(range(max(len(numbers), 2)))

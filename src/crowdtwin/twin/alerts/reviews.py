@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.base.records import stored
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.ingest.times import SECOND
+from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.alerts.conditions import JUDGED_BY_LOAD
 from crowdtwin.twin.alerts.events import AlertEvent
-from crowdtwin.twin.site.space import Space
 
 # All chosen.
 _LEAD_IN = 15  # frames kept from before an alert
@@ -49,13 +50,12 @@ class ReviewFrame:
 class ReviewRecorder:
     """Keeps cropped grids from shortly before each alert until it closes.
 
-    An alert on a whole drawn zone has them round the spot that was densest when it opened.
+    An alert on one of `zones` (id, and shape in the plane) has them round its densest spot as it opened.
     """
 
-    def __init__(self, space: Space) -> None:
-        self._plane = space.plane
-        shapes = zip(space.zone_ids, space.zones.shapes, strict=True)
-        self._zones = {zone: shape for zone, shape in shapes if not shape.is_empty}
+    def __init__(self, plane: Plane, zones: Iterable[tuple[str, BaseGeometry]] = ()) -> None:
+        self._plane = plane
+        self._zones = {zone: shape for zone, shape in zones if not shape.is_empty}
         self._spots: dict[str, tuple[float, float]] = {}  # by alert
         self._recent: deque[SiteFields] = deque(maxlen=_LEAD_IN)
         self._frames: dict[str, tuple[ReviewFrame, ...]] = {}
@@ -64,12 +64,20 @@ class ReviewRecorder:
     def by_alert(self) -> Mapping[str, tuple[ReviewFrame, ...]]:
         return dict(self._frames)
 
-    def record(self, fields: SiteFields | None, places: Mapping[str, tuple[float, float]], alerts: Iterable[AlertEvent]) -> None:
-        """Add the latest grids, once a second, for the open `alerts`, some of which have `places` in the plane."""
+    def record(
+        self,
+        fields: SiteFields | None,
+        places: Mapping[str, tuple[float, float]],
+        alerts: Iterable[AlertEvent] = (),
+    ) -> None:
+        """Add the latest grids, once a second, for the open `alerts`. Their `places` are in the plane."""
         self._spots = {
             alert.id: self._spots.get(alert.id) or self._densest(fields, alert.zone)
             for alert in alerts
-            if fields and alert.kind in JUDGED_BY_LOAD and alert.zone is not None and alert.zone in self._zones
+            if fields
+            and alert.kind in JUDGED_BY_LOAD
+            and alert.zone is not None
+            and alert.zone in self._zones
         }
         places = {**self._spots, **places}
         is_new = fields is not None and (not self._recent or fields.time >= self._recent[-1].time + SECOND)
@@ -90,7 +98,11 @@ class ReviewRecorder:
         centres = fields.grid.centres(occupied)
         inside = shapely.intersects_xy(shape, centres.real, centres.imag)
         middle = shape.point_on_surface()
-        spot = centres[inside][fields.density[occupied[inside]].argmax()] if inside.any() else complex(middle.x, middle.y)
+        spot = (
+            centres[inside][fields.density[occupied[inside]].argmax()]
+            if inside.any()
+            else complex(middle.x, middle.y)
+        )
         return float(spot.real), float(spot.imag)
 
     def _cropped(self, fields: SiteFields, place: tuple[float, float]) -> ReviewFrame:

@@ -71,7 +71,9 @@ class Engine:
             site, self._layers, self._health, memory.section("rules"), self._alerts.standing
         )
         self._advisor = Advisor(site, self._facts, self._alerts.open)
-        self._reviews = ReviewRecorder(site.space) if site.space else None
+        self._reviews: ReviewRecorder | None = None
+        if space := site.space:
+            self._reviews = ReviewRecorder(space.plane, zip(site.zone_ids, space.zones.shapes, strict=True))
         self._verification = Verification(site.zone_ids, memory.section("skill"))
         self.sensors = SensorStage(site, memory.section("sensors"), self._health)
         self._forecast: Forecast | None = None
