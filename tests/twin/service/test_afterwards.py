@@ -109,8 +109,6 @@ def test_an_incidents_page_tells_it_whole_on_one_sheet(morning, browser):
     site, reader, alerts, now = morning
     with browser.new_page() as page:
         page.set_content(report_page(site, reader.incident(alerts[0]), now))
-        page.screenshot(path="/tmp/scratch/delivery/incident.png", full_page=True)
-        page.pdf(path="/tmp/scratch/delivery/incident.pdf", format="A4")
         assert page.locator("dd b").all_inner_texts() == ["Critical", "5 min", "150", "5 min", "45 s"]
         assert [row[:2] for row in rows_of(page, "Timeline")] == [
             ["08:10:00", "Critical"],
@@ -140,7 +138,6 @@ def test_a_periods_time_over_capacity_includes_what_was_marked_false(morning, br
     assert part.seconds_over == pytest.approx(180, abs=20)
     with browser.new_page() as page:
         page.set_content(report_page(site, whole, now))
-        page.screenshot(path="/tmp/scratch/delivery/period.png", full_page=True)
         assert rows_of(page, "Zones") == [
             ["left", "100", "150", "08:12:00", "72", "7 min", "0 s"],
             ["right", "–", "–", "–", "–", "–", "40 min"],
@@ -156,7 +153,7 @@ def test_every_action_can_be_found_also_after_a_restart(tmp_path):
                 "crowdtwin/test/actions/note",
                 json.dumps({"alert": alert, "text": "=Größe passt", "by": "=Bob"}),
             )
-            assert desk.receive("crowdtwin/test/replies")["ok"]
+            assert json.loads(desk.receive("crowdtwin/test/replies").payload)["ok"]
             act(client, "door", door="main", state="closed")
             for refused in ({"alert": alert, "text": " "}, {"alert": "none", "text": "x"}):
                 assert client.post("/api/actions/note", json=refused).status_code == 422
@@ -214,7 +211,6 @@ def test_an_operator_tests_a_route_writes_a_note_and_opens_the_report(tmp_path, 
             button(alerts, "Add note").click()
             reads(alerts.get_by_role("list", name="Notes"), f"Bob {NOTE}")
             expect(alerts.get_by_label("Note", exact=True)).to_have_value("")
-            page.screenshot(path="/tmp/scratch/delivery/dash.png")
             with page.context.expect_page() as opened:
                 alerts.get_by_role("link", name="Report").click()
             reads(opened.value.locator("h1"), "Capacity in hall")

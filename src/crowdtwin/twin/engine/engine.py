@@ -131,7 +131,8 @@ class Engine:
                     only_observed = False
                     self._observe(observations)
                     events += self._take(item)
-                    self._rules.wake(self.now)
+                    if self._rules.reads_forecasts or not isinstance(item, Forecast):
+                        self._rules.wake(self.now)
             self._observe(observations)
             if self.sensors.next_due <= self.now:
                 for frame in self.sensors.tick(self.now):

@@ -93,6 +93,8 @@ class RuleRunner:
         self._hours: _HoursTable | None = None
         self._looked_at = -NEVER
         self._fewest = np.full(len(zones), np.nan)  # people in each zone since it closed
+        # If none does, forecasts must not wake them, or their alerts would depend on how often those come.
+        self.reads_forecasts = any(rule.ahead or rule.watch is Quantity.WAIT for rule, _ in self._rules)
         self.bulkhead = Bulkhead("rules check", site.name)
         self.assessment = self._detector.unassessed
         self.next_due = NEVER
@@ -124,7 +126,7 @@ class RuleRunner:
         if hours is None or hours.schedule is not situation.schedule or now >= hours.renew_at:
             hours = self._hours = _HoursTable(self._site, situation.schedule, now)
         due = [hours.next_change(now)]
-        if forecast and now < forecast.time + _MAX_FORECAST_AGE:
+        if forecast and self.reads_forecasts and now < forecast.time + _MAX_FORECAST_AGE:
             due.append(forecast.time + _MAX_FORECAST_AGE)
         else:
             forecast = None

@@ -44,7 +44,7 @@ export function Operate({ site, state, selected }) {
 
   return html`
     <p class="real-flag"><strong>Real.</strong> These change the live twin, for everyone.</p>
-    <div><${NameField} /></div>
+    <label class="quiet">Your name <${NameField} /></label>
     <h3>Mode</h3>
     <${Choice}
       label="Mode"

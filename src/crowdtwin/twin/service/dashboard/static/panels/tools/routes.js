@@ -1,13 +1,14 @@
 // @ts-check
 // The routes by which alerts reach people, how each stands, and a test of one.
 
-import { html, useState } from "../../vendor/preact-htm.js";
+import { html, useEffect, useState } from "../../vendor/preact-htm.js";
 import { post } from "../../feed/api.js";
 import { duration, headCount } from "../../format.js";
 import { usePolled } from "../../hooks.js";
 import { sender } from "../parts/actions.js";
 
 const POLL_SECONDS = 5;
+const OUTCOME_MS = 30_000; // after which the links speak for themselves again
 
 /**
  * @typedef {{ up: boolean | null, problem: string | null, waiting: number }} Link
@@ -34,6 +35,10 @@ function RouteRow({ route }) {
     setOutcome(await post("api/routes/test", { route: route.id, by: sender() }).catch(failed));
   }
   const tested = outcome === "sending" ? null : outcome;
+  useEffect(() => {
+    const timer = tested ? setTimeout(() => setOutcome(null), OUTCOME_MS) : undefined;
+    return () => clearTimeout(timer);
+  }, [tested]);
   const problems = tested?.problems.length ? tested.problems : route.links.flatMap(({ problem }) => problem ?? []);
   return html`
     <li>
