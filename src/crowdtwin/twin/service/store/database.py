@@ -48,7 +48,7 @@ _SCHEMA = f"""
     PRAGMA journal_mode = WAL;
 """
 # The twin can run without the other tables, and reading through them would slow its start.
-_CHECKED = ("memory", "journal", "spool", "incidents", "events", "routed")
+_CHECKED = ("memory", "journal", "spool", "incidents", "events")
 
 _FASTEST = 1  # of zlib's levels
 _Value = TypeVar("_Value")
