@@ -27,7 +27,7 @@ _MIN_MOVING_SPEED = 0.3  # m/s above which an exactly repeated position may be a
 _WALKING = 0.6  # m/s
 _RUNNING = 2.0  # m/s
 _TURN_TIME_CONSTANT = 8.0  # s of walking
-_STEADY = 0.5  # m/s by which the velocity of someone who walks steadily changes in 4 s; chosen
+_STEADY = 0.5  # m/s by which the velocity of someone who walks steadily changes in 2 s; chosen
 _WANDERING_TURN = 0.35  # rad in 4 s, over which someone is not walking straight; chosen
 _WANDERING_TIME_CONSTANT = 30.0  # s; chosen
 _BACKLOG_TIME = 15.0  # s for which a track that has resumed may be replaying a backlog
@@ -240,7 +240,7 @@ def _cut_into_legs(states: Records, rows: Indices, velocity: Points, duration: N
             if turn > _WANDERING_TURN and abs(before) > _MIN_MOVING_SPEED:
                 state["wandering"] += abs(lately) * min(now - state["walked"], _VIEW_TIMEOUT)
             # Strangers who converge or stop side by side look like a group, so the earlier size is kept.
-            if max(abs(lately - before), abs(way[0] - before)) < _STEADY:
+            if abs(way[0] - median_velocity(way, 1)) < _STEADY:
                 state["walked_with"] = state["group_size"]
             state["walked"] = now
 
