@@ -229,9 +229,7 @@ def main():
     arguments = parser.parse_args()
     Operator.is_verbose = arguments.verbose
     results = {name: [] for name in arguments.only or CASES}
-    print(
-        "case | seed | over capacity: nothing, rule, advice | delay: rule, advice | looks advised | job, s"
-    )
+    print("case | seed | over capacity: nothing, rule, advice | delay: rule, advice | looks advised | job, s")
     for seed in range(arguments.first, arguments.first + arguments.seeds):
         for name, rows in results.items():
             arms = (episode(CASES[name], seed, kind) for kind in (Nobody, Rule, Operator))

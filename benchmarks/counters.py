@@ -51,7 +51,9 @@ class Run:
             layer.tick(now)
             people.append(layer.occupancy(now).value)
             if now >= forecast_from and now // STEP % EVERY == 0:
-                self.outlooks[step] = layer.forecast_task(now, situation, tuple(HORIZONS / SECOND))(1)
+                self.outlooks[step] = building.forecaster.forecast_task(
+                    now, situation, tuple(HORIZONS / SECOND)
+                )(1)
         self.people, self.passed, self.times = np.array(people), self.passed.cumsum(axis=0), times
 
     def occupancy(self, horizon: int) -> np.ndarray:

@@ -145,7 +145,7 @@ class CountedFlowSource:
     def modelled_zones(self) -> Mask:
         others = np.ones(len(self.doors.is_enclosed))
         others[self.regions] = 0
-        return np.equal(self.doors.graph.sparse_parts @ others, 0)
+        return np.equal(np.asarray(self.doors.graph.sparse_parts @ others), 0)
 
     @cached_property
     def network(self) -> Network:
