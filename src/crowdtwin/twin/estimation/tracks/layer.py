@@ -107,6 +107,7 @@ class AgentLayer:
         )
         if self._live:
             self._lifecycle.birth_death.note_time(min(now - self._ticked_at, _COVERAGE_REFRESH) / SECOND)
+            self._lifecycle.progress.learn(now)
         refresh = now >= self._refreshed_at + _COVERAGE_REFRESH
         self._coverage.set_live(self._live, self._paused, refresh=refresh)
         self._ticked_at = now

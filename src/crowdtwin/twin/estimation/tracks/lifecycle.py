@@ -13,11 +13,13 @@ from crowdtwin.twin.estimation.tracks.association import Keys
 from crowdtwin.twin.estimation.tracks.birth_death import BirthDeathModel
 from crowdtwin.twin.estimation.tracks.coverage import SensorCoverage
 from crowdtwin.twin.estimation.tracks.doors import OuterDoors
+from crowdtwin.twin.estimation.tracks.enclosures import Enclosures
 from crowdtwin.twin.estimation.tracks.grid import MetreGrid
 from crowdtwin.twin.estimation.tracks.kalman import new_tracks
 from crowdtwin.twin.estimation.tracks.occluded import FULL, LOW, OccludedTracks
 from crowdtwin.twin.estimation.tracks.outages import HeldTracks
 from crowdtwin.twin.estimation.tracks.particle_prior import initial_particles
+from crowdtwin.twin.estimation.tracks.progress import WalkingProgress
 from crowdtwin.twin.estimation.tracks.table import TrackTable
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.counts import CountIncrement
@@ -39,7 +41,8 @@ class TrackLifecycle:
         self._tracks = tracks
         cells = MetreGrid(space.plane)
         # Plain walking: a journey or a group drawn for an unknown person would add nothing.
-        self.occluded = OccludedTracks(space.plain_simulator)
+        self.occluded = OccludedTracks(space.plain_simulator, Enclosures(space.layout))
+        self.progress = WalkingProgress(tracks)
         self.held = HeldTracks()
         self.coverage = SensorCoverage(space, cells, memory)
         self.birth_death = BirthDeathModel(cells, memory)
@@ -57,7 +60,7 @@ class TrackLifecycle:
         if self._evacuating:
             particles = self.occluded.crowd.people
             particles["goal"][particles["status"] == WALKING] = ANY_EXIT
-        self.occluded.advance(now, self.coverage, np.flatnonzero(self._counted_at >= now - _MAX_INTERVAL))
+        self.occluded.advance(now, self.coverage, np.flatnonzero(self._is_counted(now)))
 
     def lose(self, gone: Mask, now: int, *, sources: Iterable[str] | None) -> None:
         """End the `gone` tracks, and carry on as occluded the people who did not leave by a door.
@@ -71,7 +74,13 @@ class TrackLifecycle:
         presence = np.full(len(tracks), _SURVIVAL)
         if sources is not None:
             at_edge = self._at_edge(tracks) & self.coverage.are_drawn(sources)[tracks["source"]]
-            at_door = self.doors.thresholds.contain(x, y) & ~at_edge[:, None]
+            at_door = self.doors.thresholds.contain(x, y)
+            # At a view's edge they have left only if the door goes on out of sight, and has no counter.
+            is_hidden = at_door[at_edge].any(axis=0) & ~self._is_counted(now)
+            is_hidden[is_hidden] = [
+                len(self.doors.unseen_spots(door, self.coverage)) for door in np.flatnonzero(is_hidden)
+            ]
+            at_door &= ~at_edge[:, None] | is_hidden
             self.doors.note_exits((at_door / at_door.sum(axis=1, keepdims=True).clip(min=1)).sum(axis=0))
             presence = np.where(at_edge, presence, self.birth_death.survival_probability(x, y))
             stay = ~at_door.any(axis=1)
@@ -152,6 +161,10 @@ class TrackLifecycle:
     def state_dict(self) -> StateDict:
         return {**self.coverage.state_dict(), **self.birth_death.state_dict(), **self.doors.state_dict()}
 
+    def _is_counted(self, now: int) -> Mask:
+        """[door]: its counter tells who passes it out of sight."""
+        return np.asarray(self._counted_at >= now - _MAX_INTERVAL)
+
     def _at_edge(self, tracks: Records) -> Mask:
         x, y = tracks["measured_x"], tracks["measured_y"]
         ahead = self.coverage.sees(x + _EDGE_SECONDS * tracks["vx"], y + _EDGE_SECONDS * tracks["vy"])
@@ -170,7 +183,9 @@ class TrackLifecycle:
         people = len(self._tracks.rows) + len(occluded.slots) + len(tracks)
         is_low = self._space.settings.forecast.is_low_detail(people, was_low=occluded.level == LOW)
         occluded.make_room(len(tracks), LOW if is_low else FULL)
-        return initial_particles(self._space.layout, occluded.simulator, tracks, popularity, occluded.level)
+        return initial_particles(
+            self._space.layout, occluded.simulator, tracks, popularity, self.progress.share, occluded.level
+        )
 
     def _resume(self, tracks: Records, rows: Indices, slots: Indices) -> None:
         last_track = self.occluded.last_track.take(slots)

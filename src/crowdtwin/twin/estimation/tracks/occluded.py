@@ -13,6 +13,8 @@ wall. A new track at z is this person, rather than a birth at the rate b per m²
 
 where e is 1 for a particle in or about to be in view, and 0.05 for others. `association` turns the odds into
 probabilities, and each person's weights shrink by the probability that they have been found.
+
+Someone in one of the `enclosures` cannot have left unseen: a missed detection only shifts their weight.
 """
 
 import math
@@ -30,6 +32,7 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.estimation.tracks.association import association_probabilities, mutually_best
 from crowdtwin.twin.estimation.tracks.coverage import SensorCoverage
+from crowdtwin.twin.estimation.tracks.enclosures import OPEN_FLOOR, Enclosures
 from crowdtwin.twin.estimation.tracks.kalman import TRACK
 from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex, Codes
 from crowdtwin.twin.site.schema import coarsest
@@ -66,7 +69,8 @@ LOW = DetailLevel(particles=8, is_coarse=True)
 class OccludedTracks:
     """Each person has a slot, which is their column in `crowd` and `weight` [particle, slot]."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: Simulator, enclosures: Enclosures) -> None:
+        self._enclosures = enclosures
         self._fine = simulator
         self._coarse = Simulator(simulator.world, coarsest(simulator.settings))
         self.level = FULL
@@ -76,6 +80,7 @@ class OccludedTracks:
         self.last_track: Records = np.zeros(0, TRACK)  # each slot's track when it was lost
         self.ids: Names = np.zeros(0, str)
         self._is_used = np.zeros(0, bool)
+        self._enclosure = np.zeros(0, np.intp)  # in which each was lost
 
     @property
     def simulator(self) -> Simulator:
@@ -112,7 +117,8 @@ class OccludedTracks:
         slots = np.flatnonzero(~self._is_used)[: len(ids)]
         self.ids = self.ids.astype(np.promote_types(self.ids.dtype, ids.dtype), copy=False)
         whole(self.crowd.people)[:, slots] = whole(particles)
-        self.weight[:, slots] = weight
+        self._enclosure[slots] = self._enclosures.areas.locate(particles["x"][0], particles["y"][0])
+        self.weight[:, slots] = np.where(self._enclosure[slots] == OPEN_FLOOR, weight, 1 / len(weight))
         whole(self.last_track)[slots] = whole(last_track)
         self.ids[slots] = ids
         self._is_used[slots] = True
@@ -143,12 +149,22 @@ class OccludedTracks:
         lifetime = np.select(
             [queuing, left, no_goal], [_QUEUE_SECONDS, _AT_EXIT_SECONDS, _STAY_SECONDS], _TRAVEL_SECONDS
         )
+        enclosure = self._enclosure[slots]
+        is_enclosed = enclosure != OPEN_FLOOR
+        stays = is_enclosed & no_goal & ~unseen & (blocked | (particles["desired_speed"] == 0))
+        lifetime[:, is_enclosed] = np.where(
+            left[:, is_enclosed], lifetime[:, is_enclosed], self._enclosures.lifetime(enclosure[is_enclosed])
+        )
         weight *= np.exp(-steps * step / lifetime)
-        weight *= ~coverage.has_lost(
-            particles["x"], particles["y"]
-        )  # the count that is held there stands for them
-        missed = weight * (unseen | blocked) * -math.expm1(-steps * step / _DETECTION_SECONDS)
-        self.weight[:, slots] = (weight - missed) / (1 - missed.sum(axis=0))
+        # In a failed source's view, the count that is held there stands for them.
+        weight *= ~coverage.has_lost(particles["x"], particles["y"])
+        missed = (
+            weight * (unseen | (blocked & ~is_enclosed)) * -math.expm1(-steps * step / _DETECTION_SECONDS)
+        )
+        prior = np.where((weight * stays).any(axis=0), weight.sum(axis=0), 1.0)
+        weight = (weight - missed) / (1 - missed.sum(axis=0) / prior)
+        self.weight[:, slots] = weight
+        self._take_away(slots[is_enclosed & weight.any(axis=0)], steps * step)
         self._prune()
 
     def find(self, codes: Codes) -> tuple[Indices, Indices]:
@@ -191,6 +207,7 @@ class OccludedTracks:
         chance = association_probabilities(person, track, density / _DETECTION_SECONDS / birth_rate[track])
 
         explained = np.bincount(track, chance, len(places)).astype(float)
+        self._enclosures.note_new_tracks(new_x, new_y, (1 - explained).clip(min=0))
         sure = mutually_best(person, track, chance) & (explained[track] > 0.5)
         self.weight[:, slots] = weight * (1 - np.bincount(person, chance, len(slots))).clip(min=0)
         self._prune()
@@ -213,6 +230,14 @@ class OccludedTracks:
         self.crowd.people["status"][:, slots] = ABSENT
         self._is_used[slots] = False
 
+    def _take_away(self, enclosed: Indices, seconds: float) -> None:
+        """Of those in enclosures, as many as have come out."""
+        slots = enclosed[self.last_track["received_at"][enclosed].argsort(kind="stable")]
+        presence = self.weight[:, slots].sum(axis=0)
+        self.weight[:, slots] *= (
+            self._enclosures.take_away(self._enclosure[slots], presence, seconds) / presence
+        )
+
     def _prune(self) -> None:
         self.remove(np.flatnonzero(self._is_used & (self.weight.sum(axis=0) < _MIN_PRESENCE)))
 
@@ -231,6 +256,7 @@ class OccludedTracks:
         self.weight = np.pad(weight, ((0, 0), (0, more)))
         self.last_track = end_to_end(self.last_track.take(slots), np.zeros(more, TRACK))
         self.ids = np.concatenate([self.ids[slots], np.zeros(more, str)])
+        self._enclosure = np.pad(self._enclosure[slots], (0, more))
         self._is_used = np.pad(self._is_used[slots], (0, more))
 
 

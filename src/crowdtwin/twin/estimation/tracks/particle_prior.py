@@ -21,13 +21,13 @@ from crowdtwin.sim.routes import Routes, distance, nearest_in_goal
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.sim.walls import sight
 from crowdtwin.twin.estimation.tracks.occluded import FULL, DetailLevel
+from crowdtwin.twin.estimation.tracks.progress import STANDING, course_of
 
 # All chosen.
 _STRAIGHT = 8  # ranks that keep their course when there are doors to head for; the first of them stops
 _COURSE_SPREAD = 0.3  # rad of spread in that course
 _SPEED_SPREAD = 0.15  # spread of speed, as a share
 _CONCENTRATION = 3.0  # per m/s: how tightly a walker's course points at the way to their door (von Mises)
-_STANDING = 0.3  # m/s
 _NEAR = 4.0  # m within which people share one search for the ways to the exits
 
 _X, _Y, _LENGTH = range(3)
@@ -38,11 +38,16 @@ _COURSE_SCORES, _SPEED_SCORES = ndtri(_QUANTILES.clip(0.03, 0.97)).T
 
 
 def initial_particles(
-    layout: Layout, simulator: Simulator, tracks: Records, popularity: Numbers, level: DetailLevel
+    layout: Layout,
+    simulator: Simulator,
+    tracks: Records,
+    popularity: Numbers,
+    progress: float,
+    level: DetailLevel,
 ) -> Records:
     """[particle, person] at the end of each track. `popularity` weighs the first goals, which are exits.
 
-    With fewer particles than ranks, each person takes other ranks in turn.
+    `progress` scales their speeds. With fewer particles than ranks, each person takes other ranks in turn.
     """
     every = FULL.particles // level.particles
     ranks = every * np.arange(level.particles)[:, None] + tracks["key"] % every
@@ -54,13 +59,14 @@ def initial_particles(
     particles["y"] = y
     particles["status"] = WALKING
     particles["vx"], particles["vy"] = tracks["vx"], tracks["vy"]
-    vx, vy = (tracks["vx"] + tracks["mean_vx"]) / 2, (tracks["vy"] + tracks["mean_vy"]) / 2
+    velocity = course_of(tracks)
+    vx, vy = velocity.real, velocity.imag
     speed = np.hypot(vx, vy)
     course = np.arctan2(vy, vx) + _COURSE_SPREAD * _COURSE_SCORES[ranks]
     particles["heading_x"], particles["heading_y"] = np.cos(course), np.sin(course)
-    pace = speed * (1 + _SPEED_SPREAD * _SPEED_SCORES[ranks])
-    particles["desired_speed"] = np.where((speed > _STANDING) & (ranks > 0), pace, 0)
-    particles["free_speed"] = np.where(speed > _STANDING, pace, particles["free_speed"])
+    pace = progress * speed * (1 + _SPEED_SPREAD * _SPEED_SCORES[ranks])
+    particles["desired_speed"] = np.where((speed > STANDING) & (ranks > 0), pace, 0)
+    particles["free_speed"] = np.where(speed > STANDING, pace, progress * particles["free_speed"])
     if popularity.any():
         heading_x, heading_y, reachable = (
             _shared_exit_headings(simulator.world.routes, x, y, len(popularity))

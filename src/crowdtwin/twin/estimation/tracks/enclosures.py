@@ -1,0 +1,83 @@
+"""Unseen parts of the floor that have no outer door and no stairs, so that whoever goes in must come out.
+
+Someone in an enclosure is not given up for failing to come into view. Instead, each new track at its opening
+that nobody explains takes away one of those who stay there, the longest first. So that a tracker's misses
+cannot add up for ever, those who stay also fade, with a lifetime of 30 mean stays. The mean stay in each
+enclosure is learned by Little's law:
+
+    mean stay = person-seconds stayed / people taken away
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from crowdtwin.base.arrays import Indices, Numbers
+from crowdtwin.sim.layout import Layout
+from crowdtwin.sim.plan import Coverage, Door, Lift, Link
+from crowdtwin.twin.site.areas import Areas
+
+OPEN_FLOOR = -1  # in no enclosure
+
+# All chosen.
+_MIN_AREA = 4.0  # m²
+_DOOR_REACH = 1.0  # m from a door, stairs or a lift within which an unseen area leads to them
+_OPENING_REACH = 2.5  # m from an enclosure's opening within which a new track has come out of it
+_PRIOR_STAY = 300.0  # s
+_PRIOR_PEOPLE = 3.0  # whose stays weigh as much as that
+_RECENT_PEOPLE = 200.0  # whose stays the mean is taken over
+_STAYS_IN_A_LIFETIME = 30.0
+_MAX_LIFETIME = 4 * 3600.0  # s
+
+
+class Enclosures:
+    """There are none unless the plan draws both its outer doors and what the cameras see."""
+
+    def __init__(self, layout: Layout) -> None:
+        plan = layout.plan
+        seen = shapely.union_all([layout.shape_of(area) for area in plan.of(Coverage)])
+        doors = [layout.shape_of(door) for door in plan.of(Door) if not door.is_inner]
+        links = (link for link in plan.features if isinstance(link, Link | Lift))
+        landings = [
+            layout.shape_of(replace(link, storey=storey)) for link in links for storey in link.storeys
+        ]
+        parts = shapely.get_parts(layout.floor.difference(seen) if doors and not seen.is_empty else [])
+        is_closed = ~shapely.dwithin(parts, shapely.union_all(doors + landings), _DOOR_REACH)
+        parts = parts[is_closed & (shapely.area(parts) >= _MIN_AREA)]
+        in_view = layout.floor.intersection(seen) if len(parts) else seen
+        openings = shapely.intersection(shapely.buffer(parts, 0.05), in_view)
+        self.areas = Areas(list(parts))
+        self._openings = Areas(list(shapely.buffer(openings, _OPENING_REACH, quad_segs=2)))
+        self._debt = np.zeros(len(parts))  # people who have come out, and are yet to be taken away
+        self._stayed = np.full(len(parts), _PRIOR_STAY * _PRIOR_PEOPLE)  # person-seconds
+        self._taken = np.full(len(parts), _PRIOR_PEOPLE)
+
+    def lifetime(self, enclosure: Indices) -> Numbers:
+        """In seconds."""
+        return (
+            (_STAYS_IN_A_LIFETIME * self._stayed / self._taken)
+            .clip(max=_MAX_LIFETIME)
+            .take(enclosure)
+            .astype(float)
+        )
+
+    def note_new_tracks(self, x: Numbers, y: Numbers, unexplained: Numbers) -> None:
+        """`unexplained` is the chance that each is none of the occluded people."""
+        if len(self._debt):
+            enclosure = self._openings.locate(x, y)
+            np.add.at(self._debt, enclosure[enclosure != OPEN_FLOOR], unexplained[enclosure != OPEN_FLOOR])
+
+    def take_away(self, enclosure: Indices, presence: Numbers, seconds: float) -> Numbers:
+        """The presence that is left to those who stay, given the longest first, after so many seconds."""
+        left = presence.copy()
+        self._stayed += seconds * np.bincount(enclosure, presence, len(self._debt))
+        for index in np.intersect1d(np.flatnonzero(self._debt), enclosure).tolist():
+            own = np.flatnonzero(enclosure == index)
+            left[own] = (presence[own].cumsum() - self._debt[index]).clip(0, presence[own])
+        taken = np.bincount(enclosure, presence - left, len(self._debt))
+        self._debt[:] = 0  # any more were in there before the twin began
+        kept = np.minimum(_RECENT_PEOPLE / self._taken, 1)
+        self._stayed *= kept
+        self._taken = kept * self._taken + taken
+        return left

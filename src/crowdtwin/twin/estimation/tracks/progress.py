@@ -1,0 +1,63 @@
+"""How much headway walkers make, learned from those in view and applied to those out of it.
+
+People slow down, stop and go round each other, more so in a busy hall. With v a walker's velocity and d
+their displacement in the next t = 8 s, summed over recent walkers:
+
+    progress = sum(d . v / |v|) / sum(|v| t)
+"""
+
+import numpy as np
+
+from crowdtwin.base.arrays import Points, Records
+from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.twin.estimation.tracks.table import TrackTable
+from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID
+
+# All chosen.
+STANDING = 0.3  # m/s
+_SPAN = 8 * SECOND  # about the time that it takes to cross a blind spot
+_SAMPLE = 200  # walkers at a time
+_PRIOR_METRES = 100.0  # walked with no loss, before any is seen
+_RECENT_METRES = 20_000.0  # that the sums are taken over
+_MAX_SHARE = 2.0  # of the expected distance; more is a tracker's jump
+_MIN_PROGRESS = 0.5
+
+
+def course_of(tracks: Records) -> Points:
+    """The mean of each track's velocity and its recent average, as x + iy."""
+    return np.asarray((tracks["vx"] + tracks["mean_vx"] + 1j * (tracks["vy"] + tracks["mean_vy"])) / 2)
+
+
+class WalkingProgress:
+    """It is relearned within a minute, so it is not stored."""
+
+    def __init__(self, tracks: TrackTable) -> None:
+        self._tracks = tracks
+        self._sample = tracks.rows[:0]
+        self._sampled_at = -NEVER
+        self._made = _PRIOR_METRES
+        self._expected = _PRIOR_METRES
+
+    @property
+    def share(self) -> float:
+        """Of their speed at one moment, at which people go on along their course."""
+        return min(max(self._made / self._expected, _MIN_PROGRESS), 1.0)
+
+    def learn(self, now: int) -> None:
+        if now - self._sampled_at < _SPAN:
+            return
+        tracks = self._tracks.rows
+        rows = self._tracks.find(self._sample["code"])
+        before = self._sample[rows != UNKNOWN_ID]
+        after = tracks.take(rows[rows != UNKNOWN_ID])
+        course = course_of(before)
+        seconds = (after["measured_at"] - before["measured_at"]) / SECOND
+        expected = abs(course) * seconds
+        moved = after["measured_x"] - before["measured_x"] + 1j * (after["measured_y"] - before["measured_y"])
+        is_sound = (abs(moved) < _MAX_SHARE * expected) & (seconds < 2 * _SPAN / SECOND)
+        kept = min(_RECENT_METRES / self._expected, 1.0)
+        self._made = kept * self._made + float((moved * abs(course) / course).real[is_sound].sum())
+        self._expected = kept * self._expected + float(expected[is_sound].sum())
+        sample = tracks[:: len(tracks) // _SAMPLE + 1]
+        self._sample = sample[abs(course_of(sample)) > STANDING]
+        self._sampled_at = now

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from shapely import box
+from support.sites import feature, frame, hall, write_site
+
+from crowdtwin.ingest.times import microseconds
+from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.site.reader import load_site
+
+SEEN = feature("coverage", box(0, 0, 30, 20), id="camera")
+SIDE_ROOM = [
+    feature("floor", box(13, 20, 17, 21)),
+    feature("floor", box(10, 21, 20, 27)),
+    feature("zone", box(10, 20, 20, 27), id="room"),
+]
+BAND = [
+    feature("zone", box(10, 0, 20, 20), id="band"),
+    feature("coverage", box(0, 0, 10, 20).union(box(20, 0, 30, 20)), id="camera"),
+]
+
+
+def counts(folder, features, zone, places, until):
+    """A zone's count each second. `places` gives the ids and the x + iy of those in view at a time."""
+    engine = Engine(load_site(write_site(folder, [*hall(), *features])))
+    found = []
+    for second in range(until):
+        people = places(second)
+        points = np.array(list(people.values()), complex)
+        engine.submit(frame(second, list(people), points.real, points.imag))
+        engine.advance(microseconds(second))
+        found.append(engine.snapshot().occupancy.value[engine.site.zone_ids.index(zone)])
+    return np.array(found)
+
+
+def test_people_stay_in_an_unseen_room_until_they_come_out(tmp_path):
+    """Six go in, one every 3 s. Five minutes later four come out under new ids."""
+
+    def places(second):
+        going = {f"in-{n}": 15 + (10.5 + second - 3 * n) * 1j for n in range(6)}
+        coming = {f"out-{n}": 15 + (19.5 - (second - 330 - 3 * n)) * 1j for n in range(4)}
+        return {id: place for id, place in (going | coming).items() if 10 < place.imag < 20}
+
+    room = counts(tmp_path, [SEEN, *SIDE_ROOM], "room", places, 380)
+    assert room[[40, 320, 379]].tolist() == [6, 6, 2]
+
+
+@pytest.mark.parametrize("doors", [[], [feature("door", box(14, 0, 16, 0.5), id="side")]])
+def test_where_people_keep_stopping_more_are_out_of_sight(tmp_path, doors):
+    """One a second crosses at 1.5 m/s, but stands for 4 s in every 12. So 10 m hold 10 people, and not 7."""
+
+    def places(second):
+        ages = second - np.arange(max(second - 30, 0), second)
+        phases = 5 * (second - ages) % 12
+        walked = [
+            1.5 * ((phase + np.arange(age)) % 12 < 8).sum() for age, phase in zip(ages, phases, strict=True)
+        ]
+        return {
+            f"{second - age} {x > 15}": x + 1j * (2 + (second - age) * 7 % 17)
+            for age, x in zip(ages, 0.5 + np.array(walked), strict=True)
+            if x < 10 or 20 < x < 29.5
+        }
+
+    assert counts(tmp_path, BAND + doors, "band", places, 150)[90:].mean() == pytest.approx(10, rel=0.2)
