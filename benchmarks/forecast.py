@@ -20,7 +20,7 @@ from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.dynamics import available_threads
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalStream
+from crowdtwin.twin.forecast.agents.arrivals import AHEAD
 from crowdtwin.twin.forecast.agents.neighbour_index import build_index
 from crowdtwin.twin.forecast.agents.site_model import SiteModel
 from crowdtwin.twin.forecast.what_if import Surge, WhatIf
@@ -52,9 +52,7 @@ def without_routes(job):
 
 
 def ablations(job, forceless):
-    steady = [
-        ArrivalStream(place, place, rate * AHEAD) for place, rate in enumerate(job.seasonal_rates) if rate
-    ]
+    steady = [replace(stream, arrived=stream.arrived[-1] * AHEAD / AHEAD[-1]) for stream in job.streams]
     return {
         "all parts": job,
         "no forces between people": replace(job, site_model=forceless),

@@ -25,6 +25,9 @@ from crowdtwin.twin import (
     microseconds,
     replay_recordings,
 )
+from crowdtwin.twin.forecast.flow.tracked.estimator import FlowEstimator
+from crowdtwin.twin.state.migrations.upgrade import upgrade_memory
+from crowdtwin.twin.state.situation import Situation
 
 HOUR = 3600
 SITES = ["counters", "makers", "tracks"]
@@ -263,6 +266,20 @@ def test_a_saved_memory_of_tracks_expects_the_usual_arrivals(release):
     assert ahead == [pytest.approx(8, abs=3), pytest.approx(0, abs=1)]
 
 
+def test_arrivals_move_to_the_flow_model(release):
+    """Two trains brought 200 people, all in the fifth sixteenth of their window of 120 s."""
+    with np.load(Path(__file__).parent / "release-1" / "tracks" / "memory.npz") as file:
+        habits = {key.split("/")[1]: file[key] for key in file if key.startswith("habits/")}
+    door = str(habits["arrivals.places.door"][0])
+    learned = {"kind": ["train"], "door": [door], "people": [200.0 * (np.arange(16) == 4)], "entries": [2.0]}
+    habits |= {f"arrivals.timetable.{name}": np.array(value) for name, value in learned.items()}
+    flow = FlowEstimator(release("tracks").site.space, upgrade_memory({"habits": habits}, 1)["flow"])
+    train = ScheduleEntry(id="next", kind="train", door=door, start=60_000_000, end=120_000_000)
+    ((_, entry),) = flow.expected_arrivals(0, Situation(schedule=(train,)), 300).entries
+    assert entry.people == pytest.approx([100])
+    assert np.interp([30, 37.5], entry.offsets, entry.arrived) == pytest.approx([0, 1], abs=0.02)
+
+
 def test_what_tracks_taught_is_read_array_for_array():
     """A step that changes one of these arrays must say here what has become of it."""
     path = Path(__file__).parent / "release-1" / "tracks" / "memory.npz"
@@ -272,6 +289,11 @@ def test_what_tracks_taught_is_read_array_for_array():
         assert len(keys) == 73
         for key in keys:
             section, name = key.split("/")
+            if name.startswith("arrivals.timetable."):  # see test_arrivals_move_to_the_flow_model
+                continue
+            if name.startswith("arrivals."):
+                section = "flow"
+                name = name.replace("arrivals.places", "origins").replace("arrivals", "inflow")
             # The errors of blends without the flow model say nothing of those with it.
             kept = np.s_[:, :6] if key == "skill/tables" else np.s_[...]
             np.testing.assert_array_equal(sections[section][name][kept], file[key][kept], err_msg=key)

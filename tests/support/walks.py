@@ -7,6 +7,7 @@ from support.sites import write_site
 
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.forecast.agents.forecaster import AgentForecaster
+from crowdtwin.twin.forecast.flow.tracked.estimator import FlowEstimator
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Situation
@@ -42,7 +43,10 @@ class ObservedSite:
 
     def __init__(self, folder, features, walks, memory=None, view=lambda people: people, **keys):
         self.site = load_site(write_site(folder, features, **keys))
-        self.forecaster = AgentForecaster(self.site.space, memory or {})
+        self.flow = FlowEstimator(self.site.space, (memory or {}).get("flow", {}))
+        self.forecaster = AgentForecaster(
+            self.site.space, self.flow.origins, (memory or {}).get("habits", {})
+        )
         self.walks, self._frames = sorted(walks, key=lambda w: w.times[0]), 0
         self._view = view
         self._spans = np.array([w.times[[0, -1]] for w in self.walks]).reshape(-1, 2)
@@ -52,11 +56,18 @@ class ObservedSite:
             self.now = self._frames * FRAME
             self.people = self._view(self._people())
             self.forecaster.learn(self.people, Situation(**situation))
+            counts = self.truth(0)
+            self.flow.learn(self.people, Situation(**situation), counts, np.zeros(len(counts), bool))
             self._frames += 1
         return self
 
     def job(self, *horizons, paths=False, **situation):
-        return self.forecaster.forecast_task(self.people, Situation(**situation), horizons, paths)
+        situation = Situation(**situation)
+        expected = self.flow.expected_arrivals(self.people.time, situation, horizons[-1])
+        return self.forecaster.forecast_task(self.people, expected, situation, horizons, paths)
+
+    def memory(self):
+        return {"flow": self.flow.state_dict(), "habits": self.forecaster.state_dict()}
 
     def outlook(self, *horizons, **options):
         return self.job(*horizons, **options)(1)

@@ -131,8 +131,8 @@ class LayersWithPlan(Layers):
         assert site.space
         super().__init__(site, memory, health)
         self._agents = AgentLayer(site.space, memory.section("agents"), health)
-        self._forecaster = AgentForecaster(site.space, memory.section("habits"))
         self._flow = FlowEstimator(site.space, memory.section("flow"))
+        self._forecaster = AgentForecaster(site.space, self._flow.origins, memory.section("habits"))
         self._fusion = OccupancyFusion(site.zone_ids, section(memory.section("fusion"), "zones"))
         self._groups = GroupGraph()
         self._all.append(self._agents)
@@ -198,8 +198,9 @@ class LayersWithPlan(Layers):
         playback: bool,
         reach: float,
     ) -> ForecastTask:
+        expected = self._flow.expected_arrivals(now, situation, min(horizons[-1], reach))
         return self._forecaster.forecast_task(
-            self.people(now), situation, horizons, paths, playback=playback, reach=reach
+            self.people(now), expected, situation, horizons, paths, playback=playback, reach=reach
         )
 
     def flow(self, now: int, situation: Situation, duration: float) -> FlowSource | None:

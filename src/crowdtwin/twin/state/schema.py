@@ -59,14 +59,10 @@ REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
     ),
     "habits": (
         *_under("trails", "x y storey vx vy course_x course_y stood known away fragment arrives leaves"),
-        *_under("arrivals.places", "door x y storey"),
-        *_under("arrivals.rhythm", "lately days weeks"),
-        *_under("arrivals.timetable", "kind door people entries"),
-        *_under("arrivals.bursts", "moments"),
         *_under("clues", "moments"),
     ),
     "flow": (
-        "entrances",
+        *_under("origins", "door x y storey"),
         *_under("turns", "way_in way_out ended"),
         *_under("capacities", "ids people seconds busiest"),
         *_under("inflow", "rhythm.lately rhythm.days rhythm.weeks bursts.moments dispersion"),

@@ -1,43 +1,66 @@
+"""What the flow model learns of arrivals, as the agents are given it."""
+
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
-from support.sites import hall, write_site
+from shapely import LineString, box
+from support.sites import feature, write_site
 
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, SECOND, parse_time
 from crowdtwin.sim.doors import Passage
-from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalModel
-from crowdtwin.twin.forecast.agents.origins import Origins
-from crowdtwin.twin.forecast.agents.samples import NONE
+from crowdtwin.sim.plane import MARGIN
+from crowdtwin.twin.forecast.agents.arrivals import AHEAD, arrival_streams
 from crowdtwin.twin.forecast.demand.seasonal_rate import SLOT, SeasonalArrivalRate
+from crowdtwin.twin.forecast.flow.tracked.estimator import FlowEstimator
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Mode, ScheduleEntry, Situation
 
 BERLIN = ZoneInfo("Europe/Berlin")
 WEST, EAST = 0, 1
 TICK = 4 * SECOND
 NORMAL = Situation()
+HALL = [
+    feature("floor", box(0, 0, 20, 10)),
+    feature("door", LineString([(0, 1), (0, 9)]), id="west"),
+    feature("door", LineString([(20, 1), (20, 9)]), id="east"),
+]
+
+
+@pytest.fixture(scope="module")
+def space(tmp_path_factory):
+    return load_site(write_site(tmp_path_factory.mktemp("hall"), HALL)).space
 
 
 @pytest.fixture
-def origins(tmp_path):
-    return Origins(load_site(write_site(tmp_path, hall())).space.layout)
+def arrivals(space):
+    return FlowEstimator(space, {})
 
 
-@pytest.fixture
-def arrivals(origins):
-    return ArrivalModel(origins, BERLIN, {})
+def show(arrivals, now, people, situation=NORMAL, door=WEST):
+    """So many new people stand inside a door, and then in the middle of the hall."""
+    for time, x in ((now - TICK // 2, 19 if door == EAST else 1), (now, 10)):
+        x, y = np.full(people, x + MARGIN), np.full(people, 5 + MARGIN)
+        crowd = People(
+            time=time, key=now + np.arange(people), ids=np.full(people, ""), x=x, y=y, vx=0 * x, vy=0 * x,
+            seen=x > 0, presence=np.ones(people), arrived=x > 0,
+            measured_at=np.full(people, time), measured_x=x, measured_y=y, group=np.full(people, -1),
+        )  # fmt: skip
+        arrivals.learn(crowd, situation, np.zeros(0), np.zeros(0, bool))
 
 
 def observe(arrivals, start, end, people, situation=NORMAL, door=WEST):
     """`people` gives the number who come in the tick that ends at a time."""
     for now in range(start + TICK, end + 1, TICK):
-        arrivals.learn(now, np.full(people(now), door), situation)
+        show(arrivals, now, people(now), situation, door)
 
 
 def expected(arrivals, now, seconds, situation=NORMAL, door=WEST):
-    streams = arrivals.streams(now, situation)
-    return sum(np.interp(seconds, AHEAD, stream.arrived) for stream in streams if stream.origin == door)
+    streams = arrival_streams(
+        arrivals.expected_arrivals(now, situation, seconds), arrivals.origins, situation
+    )
+    return sum(np.interp(seconds, AHEAD, stream.arrived) for stream in streams if stream.door == door)
 
 
 def test_the_first_minute_gives_a_sensible_rate(arrivals):
@@ -45,9 +68,9 @@ def test_the_first_minute_gives_a_sensible_rate(arrivals):
     assert expected(arrivals, MINUTE, 60) == pytest.approx(60, rel=0.2)
 
 
-def test_a_burst_is_expected_to_last_as_long_as_earlier_ones(origins):
+def test_a_burst_is_expected_to_last_as_long_as_earlier_ones(space):
     def surplus(length):
-        arrivals, starts = ArrivalModel(origins, BERLIN, {}), np.random.default_rng(0).uniform(0, HOUR, 12)
+        arrivals, starts = FlowEstimator(space, {}), np.random.default_rng(0).uniform(0, HOUR, 12)
         starts = np.append(starts[starts < HOUR - 5 * MINUTE], HOUR - 2 * TICK)
         observe(arrivals, 0, HOUR, lambda now: 1 + 10 * ((starts < now) & (now <= starts + length)).any())
         return expected(arrivals, HOUR, 40) - 10
@@ -87,7 +110,7 @@ def test_the_morning_is_forecast_after_nights_without_a_tick(arrivals):
 
 def test_a_silent_sensor_and_a_closed_site_are_not_learned(arrivals):
     observe(arrivals, 0, 10 * MINUTE, lambda now: 2)
-    arrivals.learn(HOUR, np.full(20, NONE), NORMAL)
+    show(arrivals, HOUR, 20)
     observe(arrivals, HOUR, HOUR + 20 * MINUTE, lambda now: 0, Situation(mode=Mode.CLOSED))
     assert expected(arrivals, HOUR + 20 * MINUTE, 60) == pytest.approx(30, rel=0.1)
 
@@ -110,15 +133,16 @@ def trains(*minutes, people=None):
     return Situation(schedule=tuple(entries))
 
 
-def test_the_size_and_timing_of_a_train_are_learned_and_remembered(arrivals, origins):
-    def people(now):  # 100, from 40 s after each train is due, on top of 15 a minute
-        return 1 + 20 * (now // MINUTE in (5, 12, 17, 25) and now % MINUTE >= 40 * SECOND)
+def test_the_size_and_timing_of_a_train_are_learned_and_remembered(arrivals, space):
+    def people(now):  # 100, from 40 s after each train is due
+        return 20 * (now // MINUTE in (5, 12, 17, 25) and now % MINUTE >= 40 * SECOND)
 
     observe(arrivals, 0, 30 * MINUTE, people, trains(5, 12, 17, 25))
-    for twin in (arrivals, ArrivalModel(origins, BERLIN, arrivals.state_dict())):
-        coming = [
-            expected(twin, 30 * MINUTE, seconds, trains(32)) - seconds / 4 for seconds in (120, 148, 240)
-        ]
-        assert coming == pytest.approx([0, 0, 100], abs=12)
-    assert expected(arrivals, 30 * MINUTE, 240, trains(32, people=300)) == pytest.approx(360, rel=0.05)
-    assert expected(arrivals, 30 * MINUTE, 240) == pytest.approx(60, rel=0.15)  # it was cancelled
+    for twin in (arrivals, FlowEstimator(space, arrivals.state_dict())):
+        show(twin, 30 * MINUTE, 0, trains(32))
+        coming = [expected(twin, 30 * MINUTE, seconds, trains(32)) for seconds in (120, 240)]
+        assert coming == pytest.approx([0, 100], abs=12)
+        ((_, train),) = twin.expected_arrivals(30 * MINUTE, trains(32), 240).entries
+        assert np.median(train.lateness) == pytest.approx(38, abs=5)
+    assert expected(arrivals, 30 * MINUTE, 240, trains(32, people=300)) == pytest.approx(300, rel=0.05)
+    assert expected(arrivals, 30 * MINUTE, 240) == pytest.approx(0, abs=1)  # it was cancelled

@@ -17,11 +17,12 @@ TURNING = procession((1, 15), (15, 15), (15, 29), until=300)
 def memory(tmp_path_factory):
     folder, loner = tmp_path_factory.mktemp("yard"), walk(5, (29, 2), (2, 2))
     observed = ObservedSite(folder, YARD, [*TURNING, loner]).until(200)
-    Memory({"habits": observed.forecaster.state_dict()}).save(folder / "memory.npz")
-    return Memory.load(folder / "memory.npz").section("habits")
+    Memory(observed.memory()).save(folder / "memory.npz")
+    return Memory.load(folder / "memory.npz").sections
 
 
 def test_memory_holds_only_short_fragments_and_none_of_a_lone_walk(memory):
+    memory = memory["habits"]
     sizes = np.bincount(memory["trails.fragment"])
     assert len(sizes) > 100
     assert sizes.max() <= LENGTH
@@ -37,7 +38,7 @@ def test_a_changed_plan_starts_with_the_routes_and_arrivals_of_the_old(tmp_path,
 
 def test_a_restart_loses_nothing_more(tmp_path, memory):
     again = ObservedSite(tmp_path, YARD, [], memory).forecaster.state_dict()
-    assert np.sort(again["trails.y"]) == pytest.approx(np.sort(memory["trails.y"]), abs=1e-3)
+    assert np.sort(again["trails.y"]) == pytest.approx(np.sort(memory["habits"]["trails.y"]), abs=1e-3)
 
 
 def test_trails_through_what_is_now_a_wall_are_forgotten(tmp_path, memory):

@@ -139,3 +139,21 @@ def test_forecasts_and_learning_leave_each_other_alone(tmp_path):
     later = [_numbers(observed.until(60).outlook(10, paths=True)) for observed in (busy, idle)]
     assert later[0] == later[1]
     assert _numbers(job(1)) == before
+
+
+def test_a_group_takes_one_way_where_strangers_part(tmp_path):
+    walks = [
+        *procession((1, 15), (15, 15), (15, 29), until=120, every=4),
+        *procession((1, 15), (15, 15), (15, 1), start=3, until=120, every=4),
+        *(walk(140, (1, y), (29, y)) for y in (14.7, 15.3)),
+    ]
+    observed = ObservedSite(tmp_path, [feature("floor", box(0, 0, 30, 30))], walks).until(146)
+
+    def apart(group):
+        job = observed.job(12)
+        people = replace(job.current.people, group=np.full(2, group))
+        end = replace(job, current=replace(job.current, people=people), wants_playback=True)(1).playback[-1]
+        return abs(np.diff((end.x + 1j * end.y)[end.slot < 2].reshape(-1, 2)))
+
+    assert apart(group=7).max() < 2
+    assert apart(group=-1).max() > 8

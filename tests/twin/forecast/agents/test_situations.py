@@ -69,7 +69,8 @@ def test_a_surge_adds_exactly_its_people_and_changes_nothing_before_it(room):
 
 
 def test_a_surge_comes_in_no_faster_than_its_door_lets_it(room):
-    assert room.outlook(20, schedule=surge(room, "side", 100_000)).flows["side"].value[0, IN] == 50
+    came = room.outlook(20, schedule=surge(room, "side", 100_000)).flows["side"].value[0, IN]
+    assert came == pytest.approx(20 * room.site.door_capacities["side"].flow, abs=1)
 
 
 def test_an_evacuation_lets_nobody_in_and_takes_longer_by_fewer_doors(room):

@@ -1,7 +1,8 @@
-"""Seconds to minutes ahead: an ensemble of simulations on the routes and arrivals that the site has shown.
+"""Seconds to minutes ahead: an ensemble of simulations on the routes that the site has shown.
 
     trails, library, neighbour_index   record walks, and find the analogs: the past samples most like a person
-    arrivals                           who will come: a seasonal rate, the schedule and self-excitation
+    arrivals                           who will come, and by which door
+    destinations                       which exits stand in for each other, and when passengers board
     initialisation, path_following     give each simulated person a reference trajectory, and follow it
     ensemble                           run the members and summarise them
     features, predictor                one predicted path for each person

@@ -7,15 +7,18 @@ to its limit in `_RUNS`.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from crowdtwin.base.arrays import Indices, Integers, Numbers, Points
+from crowdtwin.base.arrays import Indices, Integers, Mask, Points
+from crowdtwin.detectors.evidence import ALONE
 from crowdtwin.sim.crowd import ABSENT, LEFT, NO_GOAL, Crowd
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalStream
+from crowdtwin.twin.forecast.agents.destinations import Timetable
 from crowdtwin.twin.forecast.agents.features import geometric_median
 from crowdtwin.twin.forecast.agents.histories import CurrentCrowd
 from crowdtwin.twin.forecast.agents.initialisation import EnsembleInitialiser, InitialState
@@ -30,6 +33,7 @@ from crowdtwin.twin.forecast.agents.summary import amounts, counts, picked, risi
 from crowdtwin.twin.forecast.agents.uncertainty import MIN_SPREAD_MEMBERS, spread_capacities, spread_reactions
 from crowdtwin.twin.forecast.layer_forecast import LayerForecast, Paths, PlaybackFrame
 from crowdtwin.twin.state.figures import Figures
+from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Mode, Situation
 
 MAX_HORIZON = float(AHEAD[-1])  # s
@@ -64,13 +68,15 @@ class Ensemble:
     neighbours: NeighbourIndex
     current: CurrentCrowd
     streams: list[ArrivalStream]
-    seasonal_rates: Numbers  # people a second at each origin, whatever the situation
+    timetable: Timetable
+    usual_rate: float  # arrivals a second, whatever the situation
     predictor: TrajectoryPredictor | None  # None: no paths are wanted
     situation: Situation
     horizons: tuple[float, ...]
     is_low_detail: bool
     alarm_for: float = 0.0  # s since an evacuation began
     wants_playback: bool = False
+    max_members: int = _RUNS[0][1]
     reach: float = MAX_HORIZON  # s, beyond which nothing is simulated
 
     def __call__(self, threads: int) -> LayerForecast:
@@ -107,17 +113,26 @@ class Ensemble:
             presence=people.presence,
             analogs=analogs,
             probabilities=probabilities,
+            leader=_leaders(people),
         )
+
+    @cached_property
+    def _blocked(self) -> Mask:
+        return self.site_model.blocked(self.neighbours.samples, self.situation)
 
     def _summaries(
         self, present: InitialState, playback: "_PlaybackRecorder", threads: int
     ) -> Iterator[_Summary]:
         site_model = self.site_model
         samples = self.neighbours.samples
-        simulator = site_model.simulator(samples, self.situation, low_detail=self.is_low_detail)
+        simulator = site_model.simulator(
+            samples, self.situation, self.timetable, low_detail=self.is_low_detail
+        )
         initialiser = EnsembleInitialiser(
             samples=samples,
-            blocked=site_model.blocked(samples, self.situation),
+            blocked=self._blocked,
+            routes=simulator.world.routes,
+            timetable=self.timetable,
             entry_points=site_model.entry_points,
             settings=site_model.settings,
             seed=self.current.people.time % (2**31 - 1),
@@ -149,7 +164,7 @@ class Ensemble:
         """Each run's members and horizons. Once a run is down to one member, the longer ones are too."""
         for limit, group in groupby(in_range, lambda h: next(size for end, size in _RUNS if h <= end)):
             horizons = list(group)
-            if (members := self._members(horizons[-1], limit)) == 1:
+            if (members := self._members(horizons[-1], min(limit, self.max_members))) == 1:
                 yield members, in_range[in_range.index(horizons[0]) :]
                 return
             yield members, horizons
@@ -157,7 +172,7 @@ class Ensemble:
     def _members(self, seconds: float, limit: int) -> int:
         """As many as the budget pays for. Only a huge surge gets fewer than the forecast beside it."""
         coming = sum(np.interp(seconds, AHEAD, stream.arrived) for stream in self.streams) / seconds
-        inflow = max(self.seasonal_rates.sum(), coming / _MAX_SURGE_BUDGETS)
+        inflow = max(self.usual_rate, coming / _MAX_SURGE_BUDGETS)
         people = max(self.current.people.presence.sum(), inflow * min(_STAY, seconds), _MIN_PEOPLE)
         people += _IDLE_COST * inflow * seconds
         steps = max(seconds / self.site_model.settings.step, _MIN_STEPS)
@@ -200,10 +215,7 @@ class Ensemble:
         people = self.current.people
         layout = self.site_model.space.layout
         rows = np.flatnonzero(people.seen)
-        is_changed = (
-            self.situation.mode == Mode.EVACUATION
-            or self.site_model.blocked(self.neighbours.samples, self.situation).any()
-        )
+        is_changed = self.situation.mode == Mode.EVACUATION or self._blocked.any()
         predicted, remains = self.predictor.paths(
             self.neighbours, self.current, rows, np.minimum(self.horizons, MAX_HORIZON)
         )
@@ -214,6 +226,15 @@ class Ensemble:
         predicted = separated(predicted, remains)
         x, y, storey = layout.plane.to_plan(*layout.onto_floor(predicted.real.copy(), predicted.imag.copy()))
         return Paths(ids=people.ids[rows], x=x, y=y, storey=storey)
+
+
+def _leaders(people: People) -> Indices:
+    """The row of the first of each person's group who is in sight, or their own."""
+    leaders = np.arange(len(people.key))
+    rows = np.flatnonzero((people.group != ALONE) & people.seen)
+    _, first, group = np.unique(people.group[rows], return_index=True, return_inverse=True)
+    leaders[rows] = rows[first][group]
+    return leaders
 
 
 def _by_door(origins: Integers, doors: int) -> Indices:

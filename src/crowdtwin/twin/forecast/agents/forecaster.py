@@ -1,20 +1,20 @@
 """Learn from the people as they move, and prepare ensemble forecasts."""
 
-from zoneinfo import ZoneInfo
-
 import numpy as np
 
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.ingest.times import NEVER, SECOND
-from crowdtwin.twin.forecast.agents.arrivals import ArrivalModel
+from crowdtwin.twin.forecast.agents.arrivals import arrival_streams, timetable_of
 from crowdtwin.twin.forecast.agents.ensemble import MAX_HORIZON, Ensemble
 from crowdtwin.twin.forecast.agents.fragments import fragments_of, samples_from
 from crowdtwin.twin.forecast.agents.histories import CurrentCrowd
 from crowdtwin.twin.forecast.agents.library import TrailLibrary
-from crowdtwin.twin.forecast.agents.origins import Origins
 from crowdtwin.twin.forecast.agents.predictor import OnlineTrainer
+from crowdtwin.twin.forecast.agents.samples import NONE
 from crowdtwin.twin.forecast.agents.site_model import SiteModel
 from crowdtwin.twin.forecast.agents.trails import TrailRecorder
+from crowdtwin.twin.forecast.flow.tracked.inflow import ExpectedArrivals
+from crowdtwin.twin.forecast.flow.tracked.origins import Origins
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.plan_view import DwellTimes
@@ -26,18 +26,14 @@ _LARGE_CROWD_INTERVAL = 350_000  # µs between its updates: still two for each s
 
 
 class AgentForecaster:
-    """Holds all that is learned from tracks. `memory` is empty, or what `state_dict` gave."""
+    """Holds the routes that are learned from tracks. `memory` is empty, or what `state_dict` gave."""
 
-    def __init__(self, space: Space, memory: StateDict) -> None:
+    def __init__(self, space: Space, origins: Origins, memory: StateDict) -> None:
         self._space = space
-        self._origins = Origins(space.layout)
-        self._site_model = SiteModel(space, self._origins)
-        stored = samples_from(section(memory, "trails"), space.layout, self._origins)
-        self._library = TrailLibrary(space.layout, self._origins, stored)
-        self._trails = TrailRecorder(space.layout, self._origins, self._library)
-        self._arrivals = ArrivalModel(
-            self._origins, ZoneInfo(space.settings.timezone), section(memory, "arrivals")
-        )
+        self._site_model = SiteModel(space, origins)
+        stored = samples_from(section(memory, "trails"), space.layout, origins)
+        self._library = TrailLibrary(space.layout, origins, stored)
+        self._trails = TrailRecorder(space.layout, origins, self._library)
         self._trainer = OnlineTrainer(space.simulator.world.routes.walls, section(memory, "clues"))
         self._learned_at = -NEVER
         self._alarm_since = NEVER
@@ -49,7 +45,7 @@ class AgentForecaster:
         self._learned_at = people.time
         is_usual = situation.mode != Mode.EVACUATION
         self._alarm_since = NEVER if is_usual else min(self._alarm_since, people.time)
-        self._arrivals.learn(people.time, self._trails.update(people, recording=is_usual), situation)
+        self._trails.update(people, recording=is_usual)
         if is_usual and self._trainer.is_due(people.time):
             self._trainer.train(self._library.neighbours, self._current(people))
 
@@ -61,6 +57,7 @@ class AgentForecaster:
     def forecast_task(
         self,
         people: People,
+        expected: ExpectedArrivals,
         situation: Situation,
         horizons: tuple[float, ...],
         paths: bool,
@@ -72,12 +69,17 @@ class AgentForecaster:
 
         With `paths` it also predicts each person's path. With `playback` it records frames of its run.
         """
+        origins = self._site_model.origins
+        streams = arrival_streams(expected, origins, situation)
+        if self._library.is_enclosed:  # a track that begins inside is of someone who was there already
+            streams = [stream for stream in streams if stream.door != NONE]
         return Ensemble(
             site_model=self._site_model,
             neighbours=self._library.neighbours,
             current=self._current(people),
-            streams=self._arrivals.streams(people.time, situation),
-            seasonal_rates=self._arrivals.seasonal_rates(people.time),
+            streams=streams,
+            timetable=timetable_of(expected, origins, situation),
+            usual_rate=expected.usual_rate,
             predictor=self._trainer.predictor() if paths else None,
             situation=situation,
             horizons=horizons,
@@ -90,7 +92,6 @@ class AgentForecaster:
     def state_dict(self) -> StateDict:
         return sections(
             trails=fragments_of(self._library.samples(), self._library.first_new, self._space.layout),
-            arrivals=self._arrivals.state_dict(),
             clues=self._trainer.state_dict(),
         )
 

@@ -11,8 +11,8 @@ import numpy as np
 from crowdtwin.base.arrays import Indices, Records
 from crowdtwin.base.state import StateDict
 from crowdtwin.sim.layout import Layout
-from crowdtwin.twin.forecast.agents.origins import Origins, in_plan, in_plane
 from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE, TRAITS, UNKNOWN, blank_samples
+from crowdtwin.twin.forecast.flow.tracked.origins import Origins, in_plan, in_plane
 
 # All chosen.
 LENGTH = 8  # samples in a fragment, at the most: 5.6 s

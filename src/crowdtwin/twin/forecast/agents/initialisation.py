@@ -2,6 +2,7 @@
 
 Draws are stratified across the members, so the mean of a few members is as steady as that of many.
 A wait that nobody has been seen to end lasts (its length so far + 90 s) (1/u - 1), for u uniform in (0, 1).
+The people of a group share every draw, so that they stay together.
 """
 
 import math
@@ -14,14 +15,16 @@ from crowdtwin.base.arrays import Floats, Indices, Integers, Mask, Numbers, Reco
 from crowdtwin.sim.crowd import ABSENT, WALKING, Crowd, Person
 from crowdtwin.sim.jit import FAR, ZERO, f32, kernel, scalar
 from crowdtwin.sim.random import uniform
+from crowdtwin.sim.routes import Routes, distance, nearest_in_goal
 from crowdtwin.sim.settings import ModelSettings
+from crowdtwin.sim.walls import sight
 from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalStream
+from crowdtwin.twin.forecast.agents.destinations import HAZARDS, PLATFORM_REACH, Timetable, lateness_by_member
 from crowdtwin.twin.forecast.agents.path_following import REFERENCES, lead_of
 from crowdtwin.twin.forecast.agents.reference import REFERENCE, Reference, advance_reference, start_reference
-from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE, STRIDE, TrailSample, blank_samples
+from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE, STRIDE, UNKNOWN, TrailSample, blank_samples
 
 # All chosen.
-_RATE_SPREAD = 0.3  # the spread of an origin's rate between members, as a share of it
 _RECENT_TRAILS = 25  # an origin's latest trails
 _RECENT_SHARE = 0.5  # of its draws, that go to those
 _REROUTE_LEAD = 15.0  # s before reaching something shut, at which people turn elsewhere
@@ -29,6 +32,8 @@ _MAX_STRIDES = 1500  # strides of a trail that are looked through for its door
 _STANDING = 0.4  # m/s
 _MEDIAN_WAIT = 90.0  # s: the median wait of someone who has just stopped, until the site shows otherwise
 _STAY_STREAM = 40  # the random stream from which waits are drawn
+_LAST_STEPS = 3  # strides to a timetabled door, before which someone waits who never stood still
+_MAX_LAST_STEPS = 12  # likewise, from where they last stood
 _WALKING_PACE = 0.8  # m/s, from which someone's speed is taken as their free speed
 
 
@@ -42,6 +47,7 @@ class InitialState:
     presence: Numbers
     analogs: Integers  # [row, choice]; NONE is keeping straight on
     probabilities: Floats
+    leader: Indices  # the row whose draws each shares: their own, unless they are in a group
 
 
 class AgentRows(NamedTuple):
@@ -57,6 +63,13 @@ class AgentRows(NamedTuple):
     people: Records
 
 
+class _Site(NamedTuple):
+    samples: Records
+    blocked: Mask
+    routes: Routes
+    hazard_rows: Integers
+
+
 @dataclass(frozen=True, kw_only=True)
 class EnsembleInitialiser:
     """Draws the members' initial states. One seed gives the same draws under any what-if."""
@@ -64,6 +77,8 @@ class EnsembleInitialiser:
     samples: Records
     blocked: Mask  # by sample: it is at something shut
     entry_points: tuple[Numbers, ...]  # by door: [point, axis] in it
+    routes: Routes
+    timetable: Timetable
     settings: ModelSettings
     seed: int
 
@@ -78,7 +93,8 @@ class EnsembleInitialiser:
         parts = AgentRows(*(np.concatenate(part, dtype=part[0].dtype) for part in zip(*groups, strict=True)))
         references = np.zeros(len(parts.member) + 1, REFERENCE)
         model = self.settings
-        _initialise(parts, references, self.samples, self.blocked, f32(lead_of(model)), f32(model.step))
+        site = _Site(self.samples, self.blocked, self.routes, self.timetable.rows)
+        _initialise(parts, references, site, f32(lead_of(model)), f32(model.step))
 
         order = parts.member.argsort(kind="stable")
         sizes = np.bincount(parts.member, minlength=members)
@@ -86,7 +102,8 @@ class EnsembleInitialiser:
         rows = np.full(is_used.shape, -1)  # a member with fewer people is filled up with nobody
         rows[is_used] = order
         people = np.concatenate([parts.people, Crowd.of(1, model).people[0]])
-        return Crowd(people.take(rows), states={REFERENCES: references.take(rows)})
+        states = {REFERENCES: references.take(rows), HAZARDS: self.timetable.hazards(members, seconds)}
+        return Crowd(people.take(rows), states=states)
 
     def _present_people(self, present: InitialState, members: int) -> AgentRows:
         count = len(present.lag)
@@ -96,14 +113,20 @@ class EnsembleInitialiser:
         below = present.probabilities.cumsum(axis=1)[:, :-1]
         choice = (route[:, :, None] >= below[:, None, :]).sum(axis=2)
         row = np.tile(np.arange(count), members)
-        people = Crowd.of(count, self.settings, members=members, seed=self.seed).people.reshape(-1)
+        leader = present.leader
+        people = (
+            Crowd.of(count, self.settings, members=members, seed=self.seed).people.take(leader, 1).ravel()
+        )
+        motion = present.motion.copy()
+        for name in ("vx", "vy", "course_x", "course_y", "stood", "known"):
+            motion[name] = motion[name][leader]
         people["status"] = np.where(presence_draw.T.ravel() < present.presence[row], WALKING, ABSENT)
         nowhere = np.full(len(row), NONE, np.int32)
         return AgentRows(
             member=np.repeat(np.arange(members), count),
-            motion=present.motion.take(row),
+            motion=motion.take(row),
             state=present.state[row],
-            analog=np.take_along_axis(present.analogs, choice, axis=1).T.ravel(),
+            analog=np.take_along_axis(present.analogs, choice, axis=1)[leader].T.ravel(),
             appears=-present.lag[row],
             entry=nowhere,
             door=nowhere,
@@ -114,16 +137,16 @@ class EnsembleInitialiser:
         """One even flow for the whole ensemble, dealt out at random: in each member it is Poisson."""
         random = np.random.default_rng([self.seed, stream.seed])
         due = np.arange(random.random(), np.interp(seconds, AHEAD, stream.arrived) * members) / members
-        if not len(starts) and (
-            stream.origin >= len(self.entry_points) or not len(self.entry_points[stream.origin])
+        if (stream.is_diverted or not len(starts)) and (
+            stream.door == NONE or not len(self.entry_points[stream.door])
         ):
             due = due[:0]
         count = len(due)
-        if stream.is_certain:
-            member = np.arange(count) % members
-        else:
-            shares = random.gamma(_RATE_SPREAD**-2, size=members)
+        if stream.spread:
+            shares = random.gamma(stream.spread**-2, size=members)
             member = random.choice(members, count, p=shares / shares.sum())
+        else:
+            member = np.arange(count) % members
         people = Crowd.of(count, self.settings, seed=int(random.integers(2**31))).people[0]
         people["status"] = WALKING
         analog, door = np.full((2, count), NONE, np.int32)
@@ -138,24 +161,22 @@ class EnsembleInitialiser:
         else:  # nobody has been seen to come this way: they cross to another door
             motion = blank_samples(count)
             if count:
-                motion["x"], motion["y"] = random.choice(self.entry_points[stream.origin], count).T
-                doors = len(self.entry_points)
-                door[:] = (stream.origin + random.integers(1, max(doors, 2), count)) % doors
+                motion["x"], motion["y"] = random.choice(self.entry_points[stream.door], count).T
+                others = np.setdiff1d(np.flatnonzero(~self.timetable.is_timetabled), stream.door)
+                door[:] = random.choice(others, count) if len(others) else stream.door
         state = np.stack([motion[name] for name in ("x", "y", "vx", "vy")], axis=1).astype(float)
+        if stream.is_diverted and count:  # far behind their references, they find their own way
+            state[:, :2] = random.choice(self.entry_points[stream.door], count)
+            state[:, 2:] = 0
         appears = np.interp(due, stream.arrived, AHEAD)
-        entry = np.full(count, stream.origin, np.int32)
+        if stream.entry:
+            appears += (lateness_by_member(stream.entry, members) - stream.entry.lateness[0])[member]
+        entry = np.full(count, stream.door, np.int32)
         return AgentRows(member, motion, state, analog, appears, entry, door, people)
 
 
 @kernel
-def _initialise(
-    parts: AgentRows,
-    references: Records,
-    samples: Records,
-    blocked: Mask,
-    lead: float,
-    step: float,
-) -> None:
+def _initialise(parts: AgentRows, references: Records, site: _Site, lead: float, step: float) -> None:
     for row in range(len(parts.people)):
         person: Person = parts.people[row]
         reference: Reference = references[row]
@@ -169,10 +190,8 @@ def _initialise(
         speed = math.hypot(person.vx, person.vy)
         if speed > _WALKING_PACE:
             person.free_speed = min(speed, 1.5 * person.free_speed)
-        start_reference(reference, parts.motion[row], samples, parts.analog[row])
-        _look_ahead(
-            reference, parts.motion[row], samples, blocked, appears, uniform(person.seed, 0, _STAY_STREAM)
-        )
+        start_reference(reference, parts.motion[row], site.samples, parts.analog[row])
+        _look_ahead(reference, parts.motion[row], site, appears, uniform(person.seed, 0, _STAY_STREAM))
         if reference.sample == NONE:
             reference.x, reference.y = person.x, person.y
             reference.vx, reference.vy = person.vx, person.vy
@@ -180,41 +199,82 @@ def _initialise(
         if parts.door[row] != NONE:
             reference.door = parts.door[row]
             reference.leads_until = ZERO
-        advance_reference(reference, samples, lead - min(appears, ZERO))
+        reference.is_passenger = reference.door != NONE and site.hazard_rows[reference.door] != NONE
+        reference.boards_at = FAR
+        advance_reference(reference, site.samples, lead - min(appears, ZERO))
 
 
 @scalar
-def _look_ahead(
-    reference: Reference,
-    last: TrailSample,
-    samples: Records,
-    blocked: Mask,
-    start: float,
-    draw: float,
-) -> None:
-    """Find the door that a trail leaves by, and until when it can be followed."""
+def _look_ahead(reference: Reference, last: TrailSample, site: _Site, start: float, draw: float) -> None:
+    """Find the door that a trail leaves by, until when it can be followed, and where it halts."""
     reference.door = NONE
     reference.leads_until = FAR
+    reference.waits_x = FAR
     index = reference.sample
+    end = last
     trail = NONE
     time = start
     seen_until = start
-    for strides in range(_MAX_STRIDES):
-        if index < 0:
-            break
-        sample: TrailSample = samples[index]
-        if strides == 0 or sample.trail == trail:
-            last = sample
-            trail = sample.trail
+    strides = 0
+    last_stood = -_MAX_LAST_STEPS - 1
+    while index >= 0 and strides < _MAX_STRIDES:
+        end = site.samples[index]
+        if strides == 0 or end.trail == trail:
+            last = end
+            trail = end.trail
             seen_until = time
-        if blocked[index]:
-            reference.leads_until = min(reference.leads_until, time - _REROUTE_LEAD)
-        if sample.onward == LEAVES:
-            reference.door = sample.exit
-            return
-        index = sample.onward
+        if site.blocked[index] and reference.last == UNKNOWN:
+            reference.leads_until = time - _REROUTE_LEAD
+            reference.last = index
+        if _is_standing(end):
+            last_stood = strides
+        index = end.onward
         time = time + STRIDE / reference.pace
-    # Nobody has been seen to end a wait like this: it is as likely as not to last as long again.
-    if index >= 0 or math.hypot(last.course_x, last.course_y) < _STANDING:
+        strides += 1
+    if index == LEAVES and strides:
+        reference.door = end.exit
+    if reference.door == NONE and _is_standing(end):
+        reference.door = _timetabled_door_near(site, end.x, end.y)
+    if reference.door != NONE and site.hazard_rows[reference.door] != NONE:
+        has_stood = strides - last_stood <= _MAX_LAST_STEPS
+        _wait_after(reference, site.samples, min(last_stood if has_stood else strides, strides - _LAST_STEPS))
+    elif (index != LEAVES or not strides) and (index >= 0 or _is_standing(last)):
+        # Nobody has been seen to end a wait like this: it is as likely as not to last as long again.
         wait = (math.exp(last.stood) + _MEDIAN_WAIT) * (1 / draw - 1)
         reference.leads_until = min(reference.leads_until, seen_until + wait)
+
+
+@scalar
+def _wait_after(reference: Reference, samples: Records, strides: int) -> None:
+    """Make a passenger's reference halt after so many strides, unless a barrier stops it sooner."""
+    index = reference.sample
+    if index == NONE:
+        return
+    is_barred = False
+    for _ in range(strides):
+        is_barred = is_barred or index == reference.last
+        index = samples[index].onward
+    reference.waits_x, reference.waits_y = samples[index].x, samples[index].y
+    if not is_barred:
+        reference.last = index
+        reference.leads_until = FAR
+
+
+@scalar
+def _timetabled_door_near(site: _Site, x: float, y: float) -> int:
+    """The nearest in sight that someone could be waiting for, or NONE."""
+    nearest = NONE
+    shortest = PLATFORM_REACH
+    for door in range(len(site.hazard_rows)):
+        if site.hazard_rows[door] != NONE:
+            to_x, to_y = nearest_in_goal(site.routes.goals[door], site.routes.edges, x, y)
+            away = distance(x, y, to_x, to_y)
+            if away < shortest and sight(site.routes.walls, x, y, to_x, to_y, ZERO) >= ZERO:
+                nearest = door
+                shortest = away
+    return nearest
+
+
+@scalar
+def _is_standing(sample: TrailSample) -> bool:
+    return math.hypot(sample.course_x, sample.course_y) < _STANDING

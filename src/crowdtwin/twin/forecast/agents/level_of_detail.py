@@ -139,7 +139,9 @@ def _along_reference(
     x, y = reference.x, reference.y
     advance_reference(reference, samples, leg.lead)
     leads = f32(leg.end) * leg.step_seconds < reference.leads_until and reference.ended == ZERO
-    is_plain = leads and not (reference.leapt or reference.held) and behind < _MAX_LAG
+    is_plain = (
+        leads and not (reference.leapt or reference.held or reference.is_boarding) and behind < _MAX_LAG
+    )
     return is_plain and sight(walls, x, y, reference.x, reference.y, ZERO) >= ZERO, x, y
 
 

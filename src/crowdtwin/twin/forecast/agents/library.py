@@ -6,8 +6,8 @@ from crowdtwin.base.arrays import Indices, Records
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.sim.layout import Layout
 from crowdtwin.twin.forecast.agents.neighbour_index import build_index, searchable
-from crowdtwin.twin.forecast.agents.origins import Origins
-from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE
+from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE, UNKNOWN
+from crowdtwin.twin.forecast.flow.tracked.origins import Origins
 
 # All chosen.
 CAPACITY = 400_000  # samples: 89 hours of one person's walking
@@ -15,10 +15,16 @@ CAPACITY = 400_000  # samples: 89 hours of one person's walking
 _MIN_CAPACITY = 50_000  # samples
 _SURPLUS = 2  # times what can be searched, so that quiet spots keep some past beside the busy ones
 _STALE_SHARE = 0.02  # of the samples, that may wait for the next index
+_MAX_STRAY_SHARE = 0.4  # of the trails that end, beyond which the plan must lack a door
+_PRIOR_EXITS = 20  # by the doors
 
 
 class TrailLibrary:
-    """New samples are buffered, and join `neighbours` when it is next rebuilt."""
+    """New samples are buffered, and join `neighbours` when it is next rebuilt.
+
+    On a site that `is_enclosed`, people come and go only by its doors. A trail that ends elsewhere was lost
+    by the tracker, and is spliced to another like any unfinished one.
+    """
 
     def __init__(self, layout: Layout, origins: Origins, stored: Records) -> None:
         self._layout = layout
@@ -75,6 +81,11 @@ class TrailLibrary:
         self._recorded = {
             name: samples[name].copy() for name in ("onward", "exit")
         }  # splicing overwrites some
+        leaves = samples["onward"] == LEAVES
+        is_stray = leaves & (samples["exit"] == NONE)
+        is_rare = is_stray.sum() < _MAX_STRAY_SHARE * (leaves.sum() + _PRIOR_EXITS)
+        self.is_enclosed = bool(self._origins.doors and is_rare)
+        samples["onward"][is_stray & self.is_enclosed] = UNKNOWN
         self.neighbours = build_index(samples, self._layout.plane)
         self._fresh_count = 0
         del self._fresh[1:]

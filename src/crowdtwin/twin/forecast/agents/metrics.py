@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.base.arrays import Floats, Integers, Numbers, Records
+from crowdtwin.base.arrays import Floats, Indices, Integers, Numbers, Records
 from crowdtwin.sim.behaviour import Behaviour, portable
 from crowdtwin.sim.crowd import RIDING, WALKING, Crowd, Person
 from crowdtwin.sim.jit import ZERO, f32, scalar
@@ -46,6 +46,24 @@ class EnsembleMetrics(Behaviour):
         segments = [np.hstack([points[:-1], points[1:]]) for points in gates.values()]
         owners = np.repeat(np.arange(len(gates), dtype=np.int32), list(map(len, segments)))
         return cls(tuple(gates), np.concatenate([np.zeros((0, 4)), *segments], dtype=np.float32), owners)
+
+    def passing(self, id: str, samples: Records) -> tuple[Indices, Indices]:
+        """The samples of trails whose next stride passes a line or inner door inwards, and outwards.
+
+        A stride against the walker's course is a tracker's jitter, and does not count.
+        """
+        starts, ends = self.segments[self.owners == self.ids.index(id)].view(np.complex64).T[..., None]
+        near = np.flatnonzero(abs(samples["x"] - starts[0].real) < abs(ends - starts).sum() + _LEAP)
+        place, stride, course = (
+            (samples[x][near] + 1j * samples[y][near] - offset)
+            / (ends - starts)  # each segment is now 0 to 1
+            for x, y, offset in (("x", "y", starts), ("dx", "dy", 0), ("course_x", "course_y", 0))
+        )
+        changes_side = ((place.imag > 0) != ((place + stride).imag > 0)) & (course.imag * stride.imag > 0)
+        along = place.real - place.imag * stride.real / np.where(changes_side, stride.imag, 1)
+        crosses = changes_side & (along >= 0) & (along <= 1)
+        is_inward = stride.imag > 0
+        return near[(crosses & is_inward).any(axis=0)], near[(crosses & ~is_inward).any(axis=0)]
 
     def prepare(self, crowd: Crowd) -> None:
         if _MARKS not in crowd.states:

@@ -45,6 +45,14 @@ class Reference:
     door: int  # by which its trail leaves
     held: int  # whether its follower has had a goal of their own
     leads_until: float  # s into the forecast from which its follower finds their own way
+    last: int  # the sample at which it halts, before a barrier or to wait for a train; else UNKNOWN
+    is_halted: int
+    is_cut_off: int  # whether its follower has no way to their destination
+    is_passenger: int  # whether its door is timetabled
+    waits_x: float  # where its trail waited for that door, or FAR
+    waits_y: float
+    boards_at: float  # the cumulative hazard at which its follower does, or FAR until they are waiting
+    is_boarding: int
 
 
 REFERENCE = dtype_of(Reference)
@@ -71,6 +79,8 @@ def start_reference(reference: Reference, person: TrailSample, samples: Records,
     reference.drift_x, reference.drift_y = ZERO, ZERO
     reference.leapt = 0
     reference.ended = ZERO
+    reference.last = UNKNOWN
+    reference.is_halted = 0
     if index != NONE and person.known > ZERO:
         analog: TrailSample = samples[index]
         reference.pace = ((_speed(person) + _SLOW) / (_speed(analog) + _SLOW)) ** _PACE_EXPONENT
@@ -83,6 +93,9 @@ def start_reference(reference: Reference, person: TrailSample, samples: Records,
 @scalar
 def advance_reference(reference: Reference, samples: Records, seconds: float) -> None:
     while seconds > f32(1e-4) and reference.sample != NONE and reference.ended == ZERO:
+        if reference.sample == reference.last:
+            halt_at(reference, reference.x, reference.y)
+            return
         sample: TrailSample = samples[reference.sample]
         rate = reference.pace / _STRIDE
         span = min(seconds, (ONE - reference.phase) / rate)
@@ -100,6 +113,16 @@ def advance_reference(reference: Reference, samples: Records, seconds: float) ->
     reference.x, reference.y = reference.x + reference.vx * seconds, reference.y + reference.vy * seconds
     if reference.ended > ZERO:
         reference.ended += seconds
+
+
+@scalar
+def halt_at(reference: Reference, x: float, y: float) -> None:
+    """Leave a reference standing at a point for good."""
+    reference.x, reference.y = x, y
+    reference.vx, reference.vy = ZERO, ZERO
+    reference.sample = NONE
+    reference.ended = ZERO
+    reference.is_halted = 1
 
 
 @scalar

@@ -11,17 +11,19 @@ from crowdtwin.base.arrays import Mask, Numbers, Records
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door, Link
 from crowdtwin.sim.simulator import Simulator
+from crowdtwin.twin.forecast.agents.destinations import Timetable
 from crowdtwin.twin.forecast.agents.level_of_detail import LowDetailSimulator
 from crowdtwin.twin.forecast.agents.metrics import EnsembleMetrics
-from crowdtwin.twin.forecast.agents.origins import Origins
 from crowdtwin.twin.forecast.agents.path_following import PathFollowing
+from crowdtwin.twin.forecast.agents.trails import around_link
+from crowdtwin.twin.forecast.flow.tracked.origins import Origins
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.schema import coarsest
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.situation import Mode, Situation
 
 # Both chosen.
-_PASSING = 0.8  # m from a door or link within which a trail is taken to use it
+_PASSING = 0.5  # m beside a link within which a trail is taken to use it
 _SPOT_SPACING = 0.25  # m
 
 
@@ -48,31 +50,33 @@ class SiteModel:
         outlines = (self.space.layout.area_of(door).boundary for door in doors)
         return tuple(shapely.get_coordinates(shapely.segmentize(line, _SPOT_SPACING)) for line in outlines)
 
-    def simulator(self, samples: Records, situation: Situation, *, low_detail: bool) -> Simulator:
+    def simulator(
+        self, samples: Records, situation: Situation, timetable: Timetable, *, low_detail: bool
+    ) -> Simulator:
         """A simulator for the situation, in which people follow the trails of `samples` or evacuate."""
         doors = self._drawn(situation.doors)
         if situation.mode == Mode.EVACUATION and self.origins.doors:
             base = cast("Simulator", self.coarse.evacuation(doors))
             return Simulator(base.world, self.settings, (*base.behaviours, self.metrics))
         base = self.coarse.simulator.with_doors(doors)
-        path_following = PathFollowing(
-            samples, base.world.routes.walls, self.settings, bool(self.origins.doors)
-        )
+        path_following = PathFollowing(samples, base.world.routes, self.settings, timetable.rows)
         full = Simulator(base.world, self.settings, (*base.behaviours, path_following, self.metrics))
         return LowDetailSimulator(full, samples) if low_detail and not base.behaviours else full
 
     def blocked(self, samples: Records, situation: Situation) -> Mask:
-        """The samples that leave by a door which lets nobody out, or pass a door or link not fully open."""
+        """The samples that pass a door in a way that it does not allow, or a link that is not fully open."""
         doors = self._drawn(situation.doors)
-        if not doors:
-            return np.zeros(len(samples), bool)
         no_way_out = [not doors.get(door, Passage.OPEN).lets_out for door in self.origins.doors]
-        shapes = [
-            self.space.layout.shape_of(self._passages[id]) for id in doors if id not in self.origins.doors
-        ]
-        passes = Areas([shapely.union_all(shapes).buffer(_PASSING, quad_segs=2)])
         blocked: Mask = np.array([*no_way_out, False])[samples["exit"]]
-        return blocked | passes.contain(samples["x"], samples["y"])[:, 0]
+        for id, state in doors.items():
+            if isinstance(link := self._passages[id], Link):
+                beside = around_link(self.space.layout, link, link.width / 2 + _PASSING)
+                blocked |= Areas([beside]).contain(samples["x"], samples["y"])[:, 0]
+            elif id in self.metrics.ids:
+                inward, outward = self.metrics.passing(id, samples)
+                blocked[inward] |= not state.lets_in
+                blocked[outward] |= not state.lets_out
+        return blocked
 
     @cached_property
     def _passages(self) -> dict[str, Door | Link]:

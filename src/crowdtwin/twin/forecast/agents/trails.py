@@ -13,9 +13,9 @@ from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Link
 from crowdtwin.twin.forecast.agents.histories import MotionHistories
 from crowdtwin.twin.forecast.agents.library import TrailLibrary
-from crowdtwin.twin.forecast.agents.origins import Origins
 from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, NONE, STRIDE
 from crowdtwin.twin.forecast.agents.stitching import LOST, TrackletStitcher
+from crowdtwin.twin.forecast.flow.tracked.origins import Origins
 from crowdtwin.twin.state.people import People
 
 # All chosen.
@@ -39,10 +39,12 @@ class TrailRecorder:
         self._stitcher = TrackletStitcher(layout.plane)
         self.histories = MotionHistories.empty()
         self._walkers = _NEWCOMER[:0]
-        self._landings = _around_links(layout)
+        self._landings = shapely.union_all(
+            [around_link(layout, link, _LANDING) for link in layout.plan.of(Link)]
+        )
 
-    def update(self, people: People, *, recording: bool) -> Integers:
-        """Take in a frame. Returns each newcomer's origin; NONE for one who was on the site already."""
+    def update(self, people: People, *, recording: bool) -> None:
+        """Take in a frame."""
         # An unseen person with an id but no history is only the leftover probability of an association.
         is_someone = (people.ids == "") | np.isin(people.key, self.histories.key, assume_unique=True)
         chosen = people.seen | (is_someone & (people.presence >= _MIN_PRESENCE))
@@ -58,13 +60,11 @@ class TrailRecorder:
         if arrived.any():
             places = self.histories.places[arrived]
             walkers["entry"][arrived] = self._origins.entries_at(places.real, places.imag)
-        entries: Integers = walkers["entry"][is_new]
         if recording:
             self._begin(np.flatnonzero(is_new))
             self._sample()
         else:
             walkers["trail"] = NONE
-        return entries
 
     def of(self, rows: Indices) -> Integers:
         """The trails of some rows of the histories; NONE for row -1."""
@@ -133,11 +133,7 @@ class TrailRecorder:
         self._library.reindex_if_stale()
 
 
-def _around_links(layout: Layout) -> BaseGeometry:
-    """On both of each link's storeys."""
-    shapes = [
-        layout.shape_of(replace(link, storey=storey))
-        for link in layout.plan.of(Link)
-        for storey in (link.storey, link.to_storey)
-    ]
-    return shapely.union_all(shapes).buffer(_LANDING)
+def around_link(layout: Layout, link: Link, reach: float) -> BaseGeometry:
+    """The area within `reach` metres of a link, on both of its storeys."""
+    shapes = [layout.shape_of(replace(link, storey=storey)) for storey in (link.storey, link.to_storey)]
+    return shapely.union_all(shapes).buffer(reach)

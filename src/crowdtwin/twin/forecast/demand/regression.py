@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.base.state import StateDict
+from crowdtwin.base.state import StateDict, StoredKeyError
 
 
 class OnlineRidge:
@@ -23,7 +23,9 @@ class OnlineRidge:
         self._ridge = np.diag(np.broadcast_to(prior_weight, features))
         # The weighted products of the features and the target, which comes last.
         self._moments = np.zeros((leads, features + 1, features + 1))
-        if np.shape(memory.get("moments", ())) == self._moments.shape:
+        if memory:
+            if (shape := memory["moments"].shape) != self._moments.shape:
+                raise StoredKeyError(f"its moments have the shape {shape}, and not {self._moments.shape}")
             self._moments += memory["moments"]
 
     def add(self, lead: int, features: Numbers, targets: Numbers, weights: Numbers) -> None:

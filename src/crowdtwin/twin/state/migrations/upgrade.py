@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict, StoredKeyError
-from crowdtwin.twin.state.migrations import alerts, health, occupancy, sensors, zone_forecasts
+from crowdtwin.twin.state.migrations import alerts, arrivals, health, occupancy, sensors, zone_forecasts
 
 FORMAT_VERSION = 2
 
@@ -64,6 +64,7 @@ _MIGRATIONS = {
             # Forecasts
             zone_forecasts.add_zone_forecasts,
             _reset_blend_errors,
+            arrivals.move_arrivals,
             # Tracks and detectors
         ],
         journal_entry=[sensors.replace_trail],

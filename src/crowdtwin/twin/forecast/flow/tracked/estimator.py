@@ -17,7 +17,8 @@ from crowdtwin.twin.forecast.flow.tracked.calls import Calls
 from crowdtwin.twin.forecast.flow.tracked.capacities import Capacities
 from crowdtwin.twin.forecast.flow.tracked.destinations import STREET, Alternatives
 from crowdtwin.twin.forecast.flow.tracked.estimate import FlowEstimate
-from crowdtwin.twin.forecast.flow.tracked.inflow import Inflow
+from crowdtwin.twin.forecast.flow.tracked.inflow import ExpectedArrivals, Inflow
+from crowdtwin.twin.forecast.flow.tracked.origins import Origins
 from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
 from crowdtwin.twin.forecast.flow.tracked.stitching import StayCalibration
 from crowdtwin.twin.forecast.flow.tracked.turns import Turns
@@ -45,9 +46,8 @@ class FlowEstimator:
         self._turns = Turns(regions, section(memory, "turns"), links)
         self._capacities = Capacities(regions)
         self._capacities.load_state(section(memory, "capacities"))
-        self._entrance_of = np.full(len(regions.door) + 1, NONE)  # [link, then NONE]
-        self._entrance_of[entrances] = np.arange(len(entrances))
-        remembered = self._entrance_of[links[memory["entrances"]]] if memory else links
+        self.origins = Origins(space.layout, regions)
+        remembered = self.origins.match(section(memory, "origins")) if memory else links
         timezone = ZoneInfo(space.settings.timezone)
         self._inflow = Inflow(len(entrances), timezone, section(memory, "inflow"), remembered)
         is_outer = regions.kind == Kind.OUTER_DOOR
@@ -93,7 +93,8 @@ class FlowEstimator:
                 self._inflow.add(until, (until - since) / SECOND, np.zeros(len(entrances)), is_usual)
                 since = until
             counted = np.bincount(passages.link, minlength=len(regions.door))[entrances].astype(float)
-            self._inflow.add(now, (now - since) / SECOND, counted, is_usual)
+            seconds = (now - since) / SECOND
+            self._inflow.add(now, seconds, counted - self._diverted(now, situation) * seconds, is_usual)
 
     def door_totals(self, failed: Mask) -> dict[str, Numbers]:
         """By door, the people who have been seen to pass in and out; NaN while it is out of sight."""
@@ -115,12 +116,7 @@ class FlowEstimator:
         is_timetabled = calls.is_timetabled & (not is_evacuation)
         timetabled = np.flatnonzero(is_timetabled).tolist()
         destination_of = np.append(is_timetabled.cumsum() * is_timetabled, STREET)[self._door_of]
-        times, arrived, error = self._inflow.forecast(people.time, duration)
-        admits = situation.mode not in (Mode.CLOSED, Mode.EVACUATION)
-        entries = [
-            (np.flatnonzero(self._door_of[self._alternatives.entrances] == door), flow)
-            for door, flow in calls.flows(now, duration, situation.schedule)
-        ]
+        expected = self.expected_arrivals(people.time, situation, duration)
         doors = regions.door_states(situation.doors)
         is_closed = self._is_closed(doors)
         is_queued = self._capacities.is_queued | is_closed | self._is_restricted(situation, people.time)
@@ -128,7 +124,9 @@ class FlowEstimator:
         for measure in measures:
             if measure.kind in (MeasureKind.OPEN, MeasureKind.ONE_WAY):
                 is_closed[regions.links_of.get(measure.at, [])] = False
-        by_door = np.bincount(self._door_of[self._alternatives.entrances] + 1, arrived[:, -1] / times[-1])
+        by_door = np.bincount(
+            self._door_of[self._alternatives.entrances] + 1, expected.arrived[:, -1] / expected.times[-1]
+        )
         usual = dict(zip(self._doors, by_door[1:].tolist(), strict=False))
         capacity, capacity_error = self._capacities.estimate()
         return FlowEstimate(
@@ -146,10 +144,10 @@ class FlowEstimator:
             ages=(now - visits["since"]).clip(min=0) * self._stays.scale(visits, now)[visits["region"]],
             missed=np.array([calls.missed(door, visits["since"], now) for door in timetabled]),
             counts=counts,
-            times=times,
-            arrived=arrived * admits,
-            error=error,
-            entries=[(at, replace(flow, people=flow.people * admits)) for at, flow in entries],
+            times=expected.times,
+            arrived=expected.arrived,
+            error=expected.error,
+            entries=expected.entries,
             controls=(
                 *door_controls(doors),
                 *measure_controls(measures, people.time),
@@ -157,14 +155,40 @@ class FlowEstimator:
             ),
         )
 
+    def expected_arrivals(self, now: int, situation: Situation, duration: float) -> ExpectedArrivals:
+        """For at least `duration` s from `now` (µs). Nobody comes in an evacuation, or to a closed site."""
+        times, arrived, error = self._inflow.forecast(now, duration)
+        admits = situation.mode not in (Mode.CLOSED, Mode.EVACUATION)
+        entrances = self._alternatives.entrances
+        return ExpectedArrivals(
+            times=times,
+            arrived=arrived * admits,
+            error=error,
+            entries=[
+                (np.flatnonzero(self._door_of[entrances] == door), replace(flow, people=flow.people * admits))
+                for door, flow in self._calls.flows(now / SECOND, duration, situation.schedule)
+            ],
+            is_timetabled=self._by_link(self._calls.is_timetabled)[entrances],
+            usual_rate=float(self._inflow.usual(now).sum()),
+        )
+
     def state_dict(self) -> StateDict:
-        parts = sections(
+        return sections(
+            origins=self.origins.state_dict(),
             turns=self._turns.state_dict(),
             capacities=self._capacities.state_dict(),
             inflow=self._inflow.state_dict(),
             calls=self._calls.state_dict(),
         )
-        return {**parts, "entrances": self._alternatives.entrances}
+
+    def _diverted(self, now: int, situation: Situation) -> Numbers:
+        """[entrance]: people a second who come in by it because their own is shut."""
+        is_timetabled = self._by_link(self._calls.is_timetabled)[self._alternatives.entrances]
+        ways = self.origins.ways_in(situation.doors, is_timetabled)
+        shut = np.flatnonzero((ways != NONE) & (ways != np.arange(len(ways))))
+        if not len(shut):
+            return np.zeros(len(ways))
+        return np.bincount(ways[shut], self._inflow.usual(now)[shut], len(ways)).astype(float)
 
     def _learn_turns(self, passages: Passages, is_seen: Mask, counts: Numbers, now: int, since: int) -> None:
         whole = np.flatnonzero((passages.before != NONE) & is_seen[passages.link])

@@ -7,6 +7,7 @@ The number N who will come has the variance (c·N)² + φ·N. The index of dispe
 of the change in the count from one minute to the next, over the mean count.
 """
 
+from dataclasses import dataclass
 from datetime import tzinfo
 
 import numpy as np
@@ -16,6 +17,7 @@ from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.ingest.times import MINUTE, SECOND
 from crowdtwin.twin.forecast.demand.seasonal_rate import SLOT, SeasonalArrivalRate
 from crowdtwin.twin.forecast.demand.self_exciting import LEADS, RATE_STEP, SelfExcitingArrivals
+from crowdtwin.twin.forecast.flow.network import EntryFlow
 
 _LATELY = 600.0  # s over which the present level is taken; fitted on generated tides with buses
 _CHANGE = 0.2  # its standard deviation about the seasonal rate, as a share; likewise
@@ -25,6 +27,18 @@ _LASTING = 3600.0  # s over which that level gives way to the seasonal rate
 _BURSTS_FOR = 180.0  # s over which the bursts' forecast gives way to that level
 _RATE_ERROR = 0.12  # c
 _KEPT = 0.98  # of the dispersion's sums, each minute
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExpectedArrivals:
+    """All who are to come, for both the flow model and the agents. Times are seconds from now."""
+
+    times: Numbers
+    arrived: Numbers  # [entrance, time]: cumulative, without those whom `entries` bring
+    error: Numbers  # [time]: see `Demand`
+    entries: list[tuple[Indices, EntryFlow]]  # with the entrances of their door
+    is_timetabled: Mask  # [entrance]
+    usual_rate: float  # people a second on the whole site, whatever the situation
 
 
 class Inflow:
