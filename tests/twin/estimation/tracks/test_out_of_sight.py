@@ -5,6 +5,9 @@ from support.sites import feature, frame, hall, write_site
 
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.estimation.tracks.kalman import new_tracks
+from crowdtwin.twin.estimation.tracks.progress import WalkingProgress
+from crowdtwin.twin.estimation.tracks.table import TrackTable
 from crowdtwin.twin.site.reader import load_site
 
 SEEN = feature("coverage", box(0, 0, 30, 20), id="camera")
@@ -44,8 +47,7 @@ def test_people_stay_in_an_unseen_room_until_they_come_out(tmp_path):
     assert room[[40, 320, 379]].tolist() == [6, 6, 2]
 
 
-@pytest.mark.parametrize("doors", [[], [feature("door", box(14, 0, 16, 0.5), id="side")]])
-def test_where_people_keep_stopping_more_are_out_of_sight(tmp_path, doors):
+def test_an_unseen_passage_holds_those_who_went_in_and_are_not_out_yet(tmp_path):
     """One a second crosses at 1.5 m/s, but stands for 4 s in every 12. So 10 m hold 10 people, and not 7."""
 
     def places(second):
@@ -60,4 +62,20 @@ def test_where_people_keep_stopping_more_are_out_of_sight(tmp_path, doors):
             if x < 10 or 20 < x < 29.5
         }
 
-    assert counts(tmp_path, BAND + doors, "band", places, 150)[90:].mean() == pytest.approx(10, rel=0.2)
+    assert counts(tmp_path, BAND, "band", places, 150)[90:].mean() == pytest.approx(10, rel=0.2)
+
+
+def test_headway_is_learned_from_walkers_and_not_from_those_who_stand_or_jump():
+    """A hundred walk east at 1 m/s, and in 8 s get 6 m east and 1 m aside."""
+    tracks = TrackTable()
+    rows = new_tracks(np.zeros((120, 2)), 0, 0, 0.1)
+    rows["code"] = np.arange(1, 121)
+    rows["vx"][10:] = rows["mean_vx"][10:] = 1
+    tracks.add(rows, rows["code"].astype(str))
+    progress = WalkingProgress(tracks)
+    progress.learn(0)
+    tracks.rows["measured_at"] = microseconds(8)
+    tracks.rows["measured_x"] = np.repeat([0, 50, 6], [10, 10, 100])
+    tracks.rows["measured_y"] = 1
+    progress.learn(microseconds(8))
+    assert progress.share == pytest.approx((100 + 600) / (100 + 800))

@@ -1,8 +1,8 @@
 """Unseen parts of the floor that have no outer door and no stairs, so that whoever goes in must come out.
 
 Someone in an enclosure is not given up for failing to come into view. Instead, each new track at its opening
-that nobody explains takes away one of those who stay there, the longest first. So that a tracker's misses
-cannot add up for ever, those who stay also fade, with a lifetime of 30 mean stays. The mean stay in each
+that nobody explains takes away one of those inside, the longest first. So that a tracker's misses
+cannot add up for ever, they also fade, with a lifetime of 30 mean stays. The mean stay in each
 enclosure is learned by Little's law:
 
     mean stay = person-seconds stayed / people taken away
@@ -29,6 +29,7 @@ _PRIOR_PEOPLE = 3.0  # whose stays weigh as much as that
 _RECENT_PEOPLE = 200.0  # whose stays the mean is taken over
 _STAYS_IN_A_LIFETIME = 30.0
 _MAX_LIFETIME = 4 * 3600.0  # s
+_REFOUND_SECONDS = 5.0  # mean time until someone who is lost in front of an opening has a new track
 
 
 class Enclosures:
@@ -50,6 +51,7 @@ class Enclosures:
         self.areas = Areas(list(parts))
         self._openings = Areas(list(shapely.buffer(openings, _OPENING_REACH, quad_segs=2)))
         self._debt = np.zeros(len(parts))  # people who have come out, and are yet to be taken away
+        self._lost_outside = np.zeros(len(parts))  # people, whose new tracks will not be from inside
         self._stayed = np.full(len(parts), _PRIOR_STAY * _PRIOR_PEOPLE)  # person-seconds
         self._taken = np.full(len(parts), _PRIOR_PEOPLE)
 
@@ -62,14 +64,21 @@ class Enclosures:
             .astype(float)
         )
 
-    def note_new_tracks(self, x: Numbers, y: Numbers, unexplained: Numbers) -> None:
-        """`unexplained` is the chance that each is none of the occluded people."""
+    def note_lost_outside(self, x: Numbers, y: Numbers) -> None:
+        """Take in tracks that ended without going into an enclosure."""
         if len(self._debt):
-            enclosure = self._openings.locate(x, y)
-            np.add.at(self._debt, enclosure[enclosure != OPEN_FLOOR], unexplained[enclosure != OPEN_FLOOR])
+            self._lost_outside += self._openings.count(x, y)
+
+    def note_new_tracks(self, x: Numbers, y: Numbers, unexplained: Numbers) -> None:
+        """`unexplained` is the part of each for which data association took nobody from an enclosure."""
+        if len(self._debt):
+            people = self._openings.count(x, y, unexplained)
+            refound = np.minimum(people, self._lost_outside)
+            self._lost_outside -= refound
+            self._debt += people - refound
 
     def take_away(self, enclosure: Indices, presence: Numbers, seconds: float) -> Numbers:
-        """The presence that is left to those who stay, given the longest first, after so many seconds."""
+        """The presence that is left to those inside, given the longest first, after so many seconds."""
         left = presence.copy()
         self._stayed += seconds * np.bincount(enclosure, presence, len(self._debt))
         for index in np.intersect1d(np.flatnonzero(self._debt), enclosure).tolist():
@@ -77,6 +86,7 @@ class Enclosures:
             left[own] = (presence[own].cumsum() - self._debt[index]).clip(0, presence[own])
         taken = np.bincount(enclosure, presence - left, len(self._debt))
         self._debt[:] = 0  # any more were in there before the twin began
+        self._lost_outside *= np.exp(-seconds / _REFOUND_SECONDS)
         kept = np.minimum(_RECENT_PEOPLE / self._taken, 1)
         self._stayed *= kept
         self._taken = kept * self._taken + taken

@@ -118,6 +118,8 @@ class OccludedTracks:
         self.ids = self.ids.astype(np.promote_types(self.ids.dtype, ids.dtype), copy=False)
         whole(self.crowd.people)[:, slots] = whole(particles)
         self._enclosure[slots] = self._enclosures.areas.locate(particles["x"][0], particles["y"][0])
+        outside = last_track[self._enclosure[slots] == OPEN_FLOOR]
+        self._enclosures.note_lost_outside(outside["measured_x"], outside["measured_y"])
         self.weight[:, slots] = np.where(self._enclosure[slots] == OPEN_FLOOR, weight, 1 / len(weight))
         whole(self.last_track)[slots] = whole(last_track)
         self.ids[slots] = ids
@@ -207,7 +209,9 @@ class OccludedTracks:
         chance = association_probabilities(person, track, density / _DETECTION_SECONDS / birth_rate[track])
 
         explained = np.bincount(track, chance, len(places)).astype(float)
-        self._enclosures.note_new_tracks(new_x, new_y, (1 - explained).clip(min=0))
+        is_enclosed = self._enclosure[slots[person]] != OPEN_FLOOR
+        removed = np.bincount(track, chance * weight.sum(axis=0)[person] * is_enclosed, len(places))
+        self._enclosures.note_new_tracks(new_x, new_y, (1 - removed).clip(min=0))
         sure = mutually_best(person, track, chance) & (explained[track] > 0.5)
         self.weight[:, slots] = weight * (1 - np.bincount(person, chance, len(slots))).clip(min=0)
         self._prune()

@@ -33,7 +33,7 @@ class WalkingProgress:
 
     def __init__(self, tracks: TrackTable) -> None:
         self._tracks = tracks
-        self._sample = tracks.rows[:0]
+        self._sample = tracks.rows[:0].copy()
         self._sampled_at = -NEVER
         self._made = _PRIOR_METRES
         self._expected = _PRIOR_METRES
