@@ -78,7 +78,8 @@ class TrackLifecycle:
             # At a view's edge they have left only if the door goes on out of sight, and has no counter.
             is_hidden = at_door[at_edge].any(axis=0) & ~self._is_counted(now)
             is_hidden[is_hidden] = [
-                len(self.doors.unseen_spots(door, self.coverage)) for door in np.flatnonzero(is_hidden)
+                len(self.doors.unseen_spots(door, self.coverage))
+                for door in np.flatnonzero(is_hidden).tolist()
             ]
             at_door &= ~at_edge[:, None] | is_hidden
             self.doors.note_exits((at_door / at_door.sum(axis=1, keepdims=True).clip(min=1)).sum(axis=0))

@@ -47,7 +47,7 @@ class FlowEstimator:
         self._capacities = Capacities(regions)
         self._capacities.load_state(section(memory, "capacities"))
         self.origins = Origins(space.layout, regions)
-        remembered = self.origins.match(section(memory, "origins")) if memory else links
+        remembered = self.origins.match(section(memory, "origins")).astype(np.intp) if memory else links
         timezone = ZoneInfo(space.settings.timezone)
         self._inflow = Inflow(len(entrances), timezone, section(memory, "inflow"), remembered)
         is_outer = regions.kind == Kind.OUTER_DOOR
