@@ -57,12 +57,8 @@ class Enclosures:
 
     def lifetime(self, enclosure: Indices) -> Numbers:
         """In seconds."""
-        return (
-            (_STAYS_IN_A_LIFETIME * self._stayed / self._taken)
-            .clip(max=_MAX_LIFETIME)
-            .take(enclosure)
-            .astype(float)
-        )
+        lifetimes: Numbers = np.minimum(_STAYS_IN_A_LIFETIME * self._stayed / self._taken, _MAX_LIFETIME)
+        return lifetimes.take(enclosure)
 
     def note_lost_outside(self, x: Numbers, y: Numbers) -> None:
         """Take in tracks that ended without going into an enclosure."""
