@@ -305,3 +305,15 @@ def test_notes_change_no_answer(tmp_path):
 def test_a_faulty_rule_is_refused_with_its_line_and_cause(tmp_path, change, cause):
     with pytest.raises(SiteError, match=f"line .*{cause}"):
         Twin(tmp_path, BUSY | change)
+
+
+def test_a_real_queue_of_16_minutes_raises_an_alert(tmp_path):
+    desk = feature("service", LineString([(3, 18), (28, 18)]), id="tickets", service_time=30)
+    rule = {"id": "queue", "watch": "wait", "above": 600, "severity": "critical"}
+    twin = Twin(tmp_path, rule, features=[*hall(), desk])
+    for _ in range(30):
+        twin.engine.submit(frame(twin.seconds + 0.5, range(32), 3 + 0.7 * np.arange(32), [18] * 32))
+        twin.advance(0.5)
+    (opened,) = twin.forecast()
+    assert (opened.zone, opened.severity) == ("left", "critical")
+    assert opened.evidence[0].observed == pytest.approx(32 * 30, rel=0.1)

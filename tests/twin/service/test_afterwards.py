@@ -214,5 +214,5 @@ def test_an_operator_tests_a_route_writes_a_note_and_opens_the_report(tmp_path, 
             with page.context.expect_page() as opened:
                 alerts.get_by_role("link", name="Report").click()
             reads(opened.value.locator("h1"), "Capacity in hall")
-            assert [row[1:] for row in rows_of(opened.value, "Timeline")][-1] == ["Bob", NOTE]
+            assert ["Bob", NOTE] in [row[1:] for row in rows_of(opened.value, "Timeline")]
             assert opened.value.locator("dd b").all_inner_texts()[2] == "120"

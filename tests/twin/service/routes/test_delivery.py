@@ -16,6 +16,7 @@ from crowdtwin.twin.service.outputs.routes.messages import Attachment
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
 
+HALL = ROOMS | {"doors": []}  # so that no advice adds a message
 OPENED = "CRITICAL: Capacity in hall (test)"
 
 
@@ -38,6 +39,10 @@ def act(client, action, **body):
 def fill(client, count, zone="hall"):
     act(client, "head-count", zone=zone, count=count)
     return eventually(lambda: [one for one in client.get("/api/alerts").json() if one["people"] == count])[0]
+
+
+def people_in(hook):
+    return [event["people"] for event in hook.events]
 
 
 def links(client):
@@ -63,14 +68,16 @@ def test_mail_ntfy_and_several_webhooks_each_get_what_they_take(tmp_path, monkey
             {"id": "building", "webhook": {"url": f"http://{LOOPBACK}:{hook.port}"}},
             {"id": "signs", "webhook": {}, "zones": ["annex"]},
         ]
-        with live(tmp_path, routes=routes, webhook={"url": f"http://{LOOPBACK}:{released.port}"}) as client:
+        with live(
+            tmp_path, **HALL, routes=routes, webhook={"url": f"http://{LOOPBACK}:{released.port}"}
+        ) as client:
             alert = fill(client, 120)
             (message,) = eventually(lambda: mail.inbox("ann"))
             (pushed,) = eventually(lambda: ntfy.events)
             act(client, "acknowledge", alert=alert["id"], by="Ann")
             fill(client, 160)
             eventually(lambda: len(mail.inbox("ann")) == 2)
-            eventually(lambda: len(hook.events) == len(released.events) == 3)
+            eventually(lambda: all(160 in people_in(one) for one in (hook, released)))
             rows = client.get("/api/routes").json()
     assert mail.subjects("ann") == [OPENED, "CRITICAL, worse: Capacity in hall (test)"]
     lines = message.get_content().splitlines()
@@ -80,7 +87,7 @@ def test_mail_ntfy_and_several_webhooks_each_get_what_they_take(tmp_path, monkey
         "https://twin.example.org/",
     )
     assert (pushed["topic"], pushed["title"], pushed["message"].splitlines()) == ("duty", OPENED, lines)
-    assert hook.events == released.events
+    assert hook.events[:3] == released.events[:3]
     assert (mail.inbox("bob"), hidden.events) == ([], [])
     assert [(row["services"], row["on_duty"]) for row in rows[:2]] == [
         (["E-Mail", "ntfy"], True),
@@ -98,7 +105,7 @@ def test_what_waits_and_an_escalation_outlive_an_outage_and_a_kill(tmp_path, mon
     ]
     mail.stop()
     hook.stop()
-    with Twin(write_site(tmp_path, **ROOMS, routes=routes)) as twin:
+    with Twin(write_site(tmp_path, **HALL, routes=routes)) as twin:
         fill(twin.client, 120)
         alert = fill(twin.client, 160)
         eventually(
@@ -112,21 +119,21 @@ def test_what_waits_and_an_escalation_outlive_an_outage_and_a_kill(tmp_path, mon
         # Its time comes while the twin is down, and counts from before that.
         down_for = (datetime.now(UTC) - datetime.fromisoformat(alert["opened"])).total_seconds()
         routes[1]["escalate_after"] = down_for
-        write_site(tmp_path, **ROOMS, routes=routes)
+        write_site(tmp_path, **HALL, routes=routes)
         twin.start()
-        eventually(lambda: mail.inbox("ann") and mail.inbox("bob") and len(hook.events) >= 2)
+        eventually(lambda: mail.inbox("ann") and mail.inbox("bob") and 160 in people_in(hook))
         eventually(lambda: not any(link["waiting"] for link in twin.links.values()))
         twin.client.post("/api/reload").raise_for_status()
         assert not any(link["waiting"] for link in twin.links.values())
     assert mail.subjects("ann") == ["CRITICAL, worse: Capacity in hall (test)"]
     assert mail.subjects("bob") == ["CRITICAL, unanswered: Capacity in hall (test)"]
     assert "Nobody has acknowledged it for" in mail.inbox("bob")[0].get_content()
-    assert [event["people"] for event in hook.events[:2]] == [120, 160]
+    assert list(dict.fromkeys(people_in(hook))) == [120, 160]
 
 
 def test_a_recipient_who_is_refused_repeats_nothing_for_the_others(tmp_path, monkeypatch, mail):
     monkeypatch.setenv("CROWDTWIN_ROUTE_DUTY_URL", mail.url("ann", "nobody"))
-    with live(tmp_path, routes=[{"id": "duty"}]) as client:
+    with live(tmp_path, **HALL, routes=[{"id": "duty"}]) as client:
         fill(client, 120)
         eventually(
             lambda: links(client)["route duty (2)"]["up"] is False and links(client)["route duty"]["up"]

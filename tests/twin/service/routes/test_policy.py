@@ -136,6 +136,14 @@ def test_the_cool_down_holds_back_all_but_a_worsening_and_new_advice(tmp_path):
     assert routing.dispatches[-1].event.people == 125
 
 
+def test_that_nothing_helps_waits_unless_it_takes_an_option_back(tmp_path):
+    routing = Routing(tmp_path, {"id": "phone"})
+    nothing = Advice(time=0, message="Nothing helps.")
+    steps = [None, nothing, Advice(time=0, options=(OPTION,)), nothing]
+    assert [bool(routing.event(110, advice=advice)) for advice in steps] == [1, 0, 1, 1]
+    assert alert_message(routing.site, routing.dispatches[1]).title.startswith("CRITICAL, advice:")
+
+
 def test_an_answer_is_told_once_and_its_lapse_at_once(tmp_path):
     routing = Routing(tmp_path, {"id": "phone"})
     notes = (Note("acknowledged", "Ann", 1),)

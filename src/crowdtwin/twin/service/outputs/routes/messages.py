@@ -90,6 +90,8 @@ def _label(dispatch: Dispatch) -> tuple[str, Tone]:
         return f"{severity}, unanswered", tone
     if dispatch.is_worse:
         return f"{severity}, worse", tone
+    if dispatch.has_new_advice:
+        return f"{severity}, advice", tone
     if event.acknowledged or event.muted:
         return f"{severity}, {'acknowledged' if event.acknowledged else 'muted'}", "info"
     return severity if dispatch.is_first else f"{severity}, still open", tone

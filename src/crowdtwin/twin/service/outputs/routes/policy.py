@@ -34,6 +34,7 @@ from crowdtwin.twin.site.zone_facts import enclosing_zones
     was_answered="was_answered",
     noted_at="noted_at",
     advice="advice",
+    had_options="had_options",
     escalated_for="escalated_for",
 )
 @dataclass(kw_only=True)
@@ -46,6 +47,7 @@ class Told:
     was_answered: bool  # then or since
     noted_at: int | None  # the time of the latest note
     advice: str
+    had_options: bool
     escalated_for: int | None  # the `unanswered_since` for which it was escalated to this route
 
 
@@ -71,6 +73,7 @@ class Dispatch(NamedTuple):
     event: AlertEvent
     is_first: bool = True  # that the route hears of the alert
     is_worse: bool = False
+    has_new_advice: bool = False
     unanswered_for: int | None = None  # µs, if it is escalated
 
 
@@ -128,7 +131,8 @@ class RoutingPolicy:
             elif told is None and _is_new_to(route, alert) and takes(route):
                 dispatches.append(Dispatch(route.id, alert.event))
             elif told and (is_on_duty(route) or route.webhook) and _has_news(route, alert, told, now):
-                dispatches.append(Dispatch(route.id, alert.event, False, _is_worse(alert, told)))
+                is_advised = _has_new_advice(alert.event, told)
+                dispatches.append(Dispatch(route.id, alert.event, False, _is_worse(alert, told), is_advised))
             elif told and not alert.is_open and (alert.event.test or not is_on_duty(route)):
                 del alert.told[route.id]
         for dispatch in dispatches:
@@ -208,12 +212,21 @@ def _is_worse(alert: RoutedAlert, told: Told) -> bool:
     return alert.is_open and not event.muted and not told.condition.covers(Condition.of(event))
 
 
+def _has_new_advice(event: AlertEvent, told: Told) -> bool:
+    """That nothing helps is urgent only where it takes an option back."""
+    return _advice_of(event) not in ("", told.advice) and (_has_options(event) or told.had_options)
+
+
+def _has_options(event: AlertEvent) -> bool:
+    return bool(event.advice and (event.advice.options or event.advice.taken))
+
+
 def _has_news(route: RouteEntry, alert: RoutedAlert, told: Told, now: int) -> bool:
     event = alert.event
     if event.seq == told.seq or (event.test and not route.webhook):
         return False
     needs_answer = told.was_answered and not _is_answered(event)
-    has_new_advice = _advice_of(event) not in ("", told.advice)
+    has_new_advice = _has_new_advice(event, told)
     if _is_worse(alert, told) or (alert.is_open and not event.muted and (needs_answer or has_new_advice)):
         return True
     if now < told.time + microseconds(route.cool_down_seconds):
@@ -233,6 +246,7 @@ def _record(alert: RoutedAlert, dispatch: Dispatch, now: int) -> None:
             was_answered=_is_answered(alert.event),
             noted_at=_noted_at(alert.event),
             advice=_advice_of(alert.event),
+            had_options=_has_options(alert.event),
             escalated_for=escalated_before if dispatch.unanswered_for is None else alert.unanswered_since,
         )
 
