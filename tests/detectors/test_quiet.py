@@ -81,6 +81,20 @@ def test_a_knocked_camera_pauses_the_checks_that_rely_on_places(context, baselin
     assert alerts(lay_over(walkers(seconds=50, arrivals=2.5), fleeing, np.random.default_rng(0)), floor)
 
 
+def test_the_pause_after_an_accepted_view_survives_a_restart_and_then_ends(context, baselines):
+    rows = lay_over(walkers(seconds=50, arrivals=2.5), replace(STALL, start=25), np.random.default_rng(0))
+    corner = complex(*context.simulator.world.plane.from_plan(0, 0, 0))
+    moved = MovedViews(accepted=corner + np.add.outer(range(30), 1j * np.arange(20)).ravel())
+    detector = ResidualDetector(context, baselines)
+    run_detector(detector, rows[rows[:, TIME] < 2], alter=lambda evidence: replace(evidence, moved=moved))
+    # With the old baselines put back, only the pause can hold the alert.
+    memory = detector.state_dict() | baselines
+    assert not run_detector(ResidualDetector(context, memory), rows).alerts
+    later = ResidualDetector(context, memory | {"age": memory["age"] + 290})
+    assert run_detector(later, rows).alerts
+    assert later.state_dict().keys() == baselines.keys()
+
+
 def test_a_queue_that_edges_forward_scores_far_below_a_stall(context, baselines):
     def highest_score(creep):
         times = np.arange(60) / 2.5

@@ -10,7 +10,8 @@ from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.detectors.detector import MOTION_BUDGET_SHARE, DetectorContext
 from crowdtwin.detectors.evidence import Evidence, MovedViews
 from crowdtwin.detectors.findings import Assessment, SiteFields
-from crowdtwin.detectors.grid import FieldGrid
+from crowdtwin.detectors.grid import NOWHERE, FieldGrid
+from crowdtwin.detectors.place_table import places_in_plan, places_in_plane
 from crowdtwin.detectors.sampling.routes import RouteModel
 from crowdtwin.detectors.sampling.samples import Samples
 from crowdtwin.detectors.scanning.incidents import IncidentTracker, OpenIncident, Peak
@@ -45,6 +46,7 @@ class Scanner:
         plane = context.simulator.world.plane
         budget = MOTION_BUDGET_SHARE * context.settings.false_alerts_per_day
         memory = memory if memory.get("format") == _MEMORY_FORMAT else {}
+        self._plane = plane
         self.routes = RouteModel(plane, section(memory, "routes"))
         self._grid = FieldGrid.over(plane, context.floor)
         self._walls = Walls(context.floor)
@@ -60,9 +62,14 @@ class Scanner:
         self._score = 0.0
         self._fields: SiteFields | None = None
         self._window = LearningWindow(np.ones(self._grid.size, bool))
-        self._in_doubt: Mask = np.zeros(self._grid.size, bool)  # cells without a valid baseline
-        self._has_doubts = False
         self._relearned_at = np.zeros(self._grid.size)  # the age at which each cell's baseline holds again
+        if relearning := section(memory, "relearning"):
+            kept, places = places_in_plane(plane, relearning)
+            cells = self._grid.cells(places)
+            kept &= cells != NOWHERE
+            self._relearned_at[cells[kept]] = relearning["until_age"][kept]
+        self._in_doubt: Mask = self._relearned_at > self._age  # cells without a valid baseline
+        self._has_doubts = bool(self._in_doubt.any())
 
     def follow_moves(self, moved: MovedViews) -> None:
         """Neither use nor learn baselines where a camera is out of place. Forget them if it is accepted."""
@@ -135,8 +142,16 @@ class Scanner:
             "age": np.array(self._age),
             **tails,
             **self._baseline.state_dict(),
-            **sections(routes=self.routes.table.state_dict()),
+            **sections(routes=self.routes.table.state_dict(), relearning=self._relearning()),
         }
+
+    def _relearning(self) -> StateDict:
+        """The places of accepted views whose baselines do not hold yet."""
+        cells = np.flatnonzero(self._relearned_at > self._age)
+        if not len(cells):
+            return {}
+        places = places_in_plan(self._plane, self._grid.centres(cells))
+        return {**places, "until_age": self._relearned_at[cells]}
 
     def _update_incidents(self, now: float, peaks: list[Peak]) -> None:
         for incident in self._incidents.update(now, peaks):

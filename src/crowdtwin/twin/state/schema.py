@@ -101,6 +101,7 @@ OPTIONAL_KEYS: Mapping[str, tuple[str, ...]] = {
         "place.traffic within 3.5 m",
         *_under("routes", "x y storey storeys sums"),
         *_under("periods", "x y storey storeys sums"),
+        *_under("relearning", "x y storey storeys until_age"),
     ),
 }
 
