@@ -12,6 +12,8 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.video.camera import CameraPipeline
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.estimation.camera_moves.view import SourceView
+from crowdtwin.twin.estimation.tracks.kalman import TRACK
 from crowdtwin.twin.service.actions import BODIES, submit_action
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.memory import Memory
@@ -116,6 +118,16 @@ def test_an_accepted_view_ends_the_alert_and_is_learned(tmp_path):
     scene.play(400, turned)
     assert not scene.open
     assert scene.opened == ["sensor"]
+
+
+def test_a_window_that_waits_its_turn_holds_only_the_latest_walkers():
+    view, tracks = SourceView(), np.zeros(60, TRACK)
+    tracks["code"] = np.arange(60)
+    for second in range(0, 601, 2):
+        tracks["x"] = second
+        view.sample(second * 10**6, tracks, np.arange(60))
+    view.judge_window()
+    assert set(view.pattern.walkers.place.real) == set(range(570, 601, 2))
 
 
 def test_a_crowd_that_flees_one_way_is_no_moved_camera(tmp_path):

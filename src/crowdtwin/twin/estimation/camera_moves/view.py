@@ -39,6 +39,7 @@ class SourceView:
         self._gains: list[float] = []  # of the latest windows that spoke for a change
         self._samples: deque[Walkers] = deque(maxlen=_MAX_SAMPLES)
         self._codes: set[int] = set()
+        self._is_full = False
         self.opened_at = NEVER
 
     @property
@@ -74,13 +75,16 @@ class SourceView:
 
     def sample(self, now: int, tracks: Records, rows: Indices) -> bool:
         """Add these rows of the table of tracks to the window. Returns whether that is full."""
+        if self._is_full:  # it slides while it waits its turn among many sources
+            self._samples.popleft()
         walking = tracks.take(rows[:: len(rows) // _MAX_WALKERS + 1])
         self.people = walking["x"] + 1j * walking["y"]
         self._samples.append(Walkers(self.people, np.arctan2(walking["vy"], walking["vx"])))
         if len(self._codes) < _WINDOW_PEOPLE:
             self._codes.update(walking["code"].tolist())
         self.opened_at = min(self.opened_at, now)
-        return len(self._codes) >= _WINDOW_PEOPLE and now >= self.opened_at + _MIN_WINDOW
+        self._is_full = len(self._codes) >= _WINDOW_PEOPLE and now >= self.opened_at + _MIN_WINDOW
+        return self._is_full
 
     def judge_window(self) -> None:
         """Match the window with the pattern, and learn it if the source is in place."""
@@ -124,4 +128,5 @@ class SourceView:
     def _start_window(self) -> None:
         self._samples.clear()
         self._codes.clear()
+        self._is_full = False
         self.opened_at = NEVER
