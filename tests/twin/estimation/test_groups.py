@@ -62,6 +62,17 @@ def test_strangers_who_stop_or_flee_together_do_not_become_a_group(then):
     assert (labels[10:] != ALONE).sum(axis=1).max() <= max(2, (labels[9] != ALONE).sum())
 
 
+@pytest.mark.parametrize(("speed", "label"), [(1.7, 1), (2.2, ALONE), (3.0, ALONE)])
+def test_people_who_come_into_view_at_a_run_are_no_group(speed, label):
+    graph = GroupGraph()
+    place = np.append(50j, block(4, 3) - 60 * speed)
+    velocity = np.append(1.3, np.full(12, speed + 0j))
+    for second in range(70):
+        key = np.arange(1 if second < 60 else 13)
+        graph.update(second * 10**6, key, (place + velocity * second)[key], velocity[key])
+    assert (graph.labels(key)[1:] == label).all()
+
+
 def test_someone_out_of_sight_keeps_their_group_and_someone_gone_loses_it():
     graph, key, place = GroupGraph(), np.array([3, 5, 8]), np.array([0, 0.7j, 1.4j])
     for second in range(6):

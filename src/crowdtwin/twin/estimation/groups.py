@@ -13,8 +13,9 @@ behind at a distance that no party spans. Where those also have this person's ve
 than f, the tie fades. So a stream or a moving queue explains its own closeness, and a compact party does not.
 
 Evidence comes by the metre, so standing neither makes nor breaks a tie, and the frame rate does not matter.
-Running well above one's own pace makes none. A group is a connected part of the ties that are likely from
-both ends, unless it is too large for a party.
+Running well above one's own pace makes none. That pace starts at no more than the site's mean, so that this
+also holds for those who come into view at a run. A group is a connected part of the ties that are likely
+from both ends, unless it is too large for a party.
 """
 
 import math
@@ -66,6 +67,7 @@ _RUNNING = 1.45  # times their pace
 _MAX_PACE = 2.4  # m/s
 _SETTLING = 2.0  # s of a new track from which its pace is taken
 _PACE_SECONDS = 60.0  # time constant of the pace after that
+_SITE_PACE_SECONDS = 300.0  # of walking in view, over which the site's mean pace is taken
 _MAX_STEP = 2.5  # s that one update can stand for
 # A huge crowd is updated less often, and in turns, so that it costs a bounded share of the time.
 _SECONDS_PER_PERSON = 1e-5
@@ -92,6 +94,8 @@ class GroupGraph:
     def __init__(self) -> None:
         self._time = -NEVER
         self._updates = 0
+        self._site_pace = _MAX_PACE  # m/s
+        self._site_seconds = 0.0  # that it rests on
         self._key: Keys = np.zeros(0, np.int64)
         self._labels: Keys = np.zeros(0, np.int64)
         self._members: Records = np.zeros(0, _MEMBER)
@@ -117,7 +121,11 @@ class GroupGraph:
         is_new = _rows_of(key, self._key) == _NOBODY  # so their velocity is not known yet
         turns = len(key) // _MAX_WEIGHED + 1
         due = np.flatnonzero((key + self._updates) % turns == 0)
-        _weigh(members, due, place, np.where(is_new, np.nan, velocity), min(seconds * turns, _MAX_STEP))
+        velocity = np.where(is_new, np.nan, velocity)
+        if pace := _weigh(members, due, place, velocity, min(seconds * turns, _MAX_STEP), self._site_pace):
+            step = min(seconds, _MAX_STEP)
+            self._site_seconds = min(self._site_seconds + step, _SITE_PACE_SECONDS)
+            self._site_pace += (pace - self._site_pace) * step / self._site_seconds
         self._updates += 1
         self._time = time
         self._key = key
@@ -167,7 +175,12 @@ def _carried_over(old: Records, new_rows: Indices, new: Records) -> Records:
 
 
 @routine
-def _weigh(members: Records, due: Indices, place: Points, velocity: Points, seconds: float) -> None:
+def _weigh(
+    members: Records, due: Indices, place: Points, velocity: Points, seconds: float, site_pace: float
+) -> float:
+    """Update the ties of those who are due. Returns the mean speed of the walkers among them, or 0."""
+    walkers = 0
+    speeds = 0.0
     grid = _hash_grid(place)
     near = np.empty(_MAX_NEAR, np.int64)
     for row in due:
@@ -176,11 +189,13 @@ def _weigh(members: Records, due: Indices, place: Points, velocity: Points, seco
         if math.isnan(speed):
             continue
         if member["age"] < _SETTLING:
-            member["pace"] = min(max(speed, _WALKING_PACE), _MAX_PACE)
+            member["pace"] = max(min(speed, site_pace, _MAX_PACE), _WALKING_PACE)
         elif speed > _WALKING_PACE:
             member["pace"] += (min(speed, _MAX_PACE) - member["pace"]) * seconds / _PACE_SECONDS
         member["age"] += seconds
         if speed > _STANDING:
+            walkers += 1
+            speeds += speed
             _begin_ties(member, row, place, near[: _within_reach(grid, place, place[row], near)])
             stream, traffic = _strangers(grid, place, velocity, row, near)
             decay = math.exp(-speed * seconds / _STREAM_METRES)
@@ -208,6 +223,7 @@ def _weigh(members: Records, due: Indices, place: Points, velocity: Points, seco
                     evidence = min(evidence, 0.0)
                 total = log_odds[tie] + evidence * metres / _STRIDE
                 log_odds[tie] = min(max(total, _MIN_LOG_ODDS), _MAX_LOG_ODDS)
+    return speeds / max(walkers, 1)
 
 
 @routine
