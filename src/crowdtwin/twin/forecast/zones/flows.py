@@ -67,6 +67,7 @@ class _Cases(NamedTuple):
 
     profile: Numbers
     scatter: Numbers
+    spread: Numbers  # the like days' own standard deviation
     days_seen: Numbers
     features: Numbers  # [..., feature]
 
@@ -141,7 +142,11 @@ class FlowRegression:
             weights[..., len(_PROFILE_PRIOR) :] *= np.exp(-(leads - _KNOTS[-1]).clip(min=0) / _FADE)[:, None]
             people = np.maximum(cases.profile[..., 0] + (cases.features[:, :, 0] * weights).sum(axis=-1), 0)
             flows.people[block] = people
-            flows.scatter[block] = self._own.band[ways[block], None] * _scatter(people, floor=0.1)
+            band = self._own.band[ways[block], None]
+            # A quiet way has no fitted band, and its people may come in groups.
+            flows.scatter[block] = np.fmax(
+                band * _scatter(people, floor=0.1), cases.spread[..., 0] * (band == 1)
+            )
             flows.drift[block] = (
                 np.minimum(0.01 * (leads - 1), 0.08) + 0.5 / (1 + cases.days_seen[..., 0]) ** 2
             )
@@ -271,5 +276,6 @@ def _cases(history: CountHistory, rows: Indices, origins: Columns, leads: Column
         shared(weekly, 3),
     )
     features = np.stack([*(one[:, then] for one in profiles), *today], axis=-1)
+    spread = np.sqrt(weighted_mean((past - profile[:, None]) ** 2, like))
     days_seen = (~np.isnan(past) & same_side).sum(axis=1)
-    return _Cases(profile[:, then], scatter[:, then], days_seen[:, then], features)
+    return _Cases(profile[:, then], scatter[:, then], spread[:, then], days_seen[:, then], features)

@@ -37,6 +37,7 @@ _PRESENT_RATE_ERROR = 0.3  # of the people whom the present rate brings
 _CLOSING_STAY = 600.0  # s that people take to leave a closed zone, on average
 _EVENT_STAY = 3 * 3600.0  # s for which an unscheduled event's crowd holds
 _DEPARTURE_STAY = 3600.0  # s over which a departure's effect on the count fades, once it has ended
+_IMPLIED_FADE = 600.0  # s over which the count that the flows imply loses its weight, after the first slot
 _RATE_SLOTS = 3  # that give a rate where no earlier day has data
 _ROUNDING = 0.5  # people by which a whole's own count may differ from the sum of its parts
 
@@ -194,6 +195,8 @@ class FreeFlow:
         implied = np.maximum(counts.best[:, :1] + balance @ flows.best, 0)
         own = ((counts.below + counts.above) / 2) ** 2
         weight = self._is_counted[:, None] * own / (own + abs(balance) @ flows.above**2 + 1e-9)
+        # A counter's bias adds up in the flows' balance, which their variance does not show.
+        weight *= np.exp(-np.maximum(self.seconds - SLOT / SECOND, 0) / _IMPLIED_FADE)
         return counts._replace(best=counts.best + weight * (implied - counts.best))
 
     @cached_property
