@@ -19,6 +19,7 @@ from both ends, unless it is too large for a party.
 """
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -68,6 +69,8 @@ _MAX_PACE = 2.4  # m/s
 _SETTLING = 2.0  # s of a new track from which its pace is taken
 _PACE_SECONDS = 60.0  # time constant of the pace after that
 _SITE_PACE_SECONDS = 300.0  # of walking in view, over which the site's mean pace is taken
+_COMPACT = 9  # people within _REACH
+_VELOCITY_SPAN = 3 * SECOND // 4  # over which a velocity is measured: more than a step's sway
 _MAX_STEP = 2.5  # s that one update can stand for
 # A huge crowd is updated less often, and in turns, so that it costs a bounded share of the time.
 _SECONDS_PER_PERSON = 1e-5
@@ -96,14 +99,35 @@ class GroupGraph:
         self._updates = 0
         self._site_pace = _MAX_PACE  # m/s
         self._site_seconds = 0.0  # that it rests on
+        self._past: deque[People] = deque()  # back to _VELOCITY_SPAN ago
         self._key: Keys = np.zeros(0, np.int64)
         self._labels: Keys = np.zeros(0, np.int64)
         self._members: Records = np.zeros(0, _MEMBER)
 
     def follow(self, people: People) -> None:
         """Update from the twin's people. Those who are only inferred keep their ties, and gain none."""
-        velocity = np.where(people.seen, people.vx + 1j * people.vy, np.nan)
-        self.update(people.time, people.key, people.x + 1j * people.y, velocity)
+        if not self._is_due(people.time, len(people.key)):
+            return
+        # The filter's estimates hold the model's repulsion, which pushes a compact party apart. So where
+        # people are close, their measurements are used as they are.
+        place = people.measured_x + 1j * people.measured_y
+        velocity = people.vx + 1j * people.vy
+        estimated = people.x + 1j * people.y
+        is_close = people.seen & (_neighbour_counts(estimated) >= _COMPACT)
+        while len(self._past) > 1 and self._past[1].time <= people.time - _VELOCITY_SPAN:
+            self._past.popleft()
+        if self._past:
+            past = self._past[0]
+            rows = _rows_of(people.key, past.key)
+            known = np.flatnonzero(is_close & (rows != _NOBODY))
+            rows = rows[known]
+            seconds = (people.measured_at[known] - past.measured_at[rows]) / SECOND
+            step = place[known] - (past.measured_x[rows] + 1j * past.measured_y[rows])
+            is_timely = (seconds > 0) & (seconds <= _MAX_STEP)
+            velocity[known[is_timely]] = step[is_timely] / seconds[is_timely]
+        self._past.append(people)
+        place = np.where(is_close, place, estimated)
+        self.update(people.time, people.key, place, np.where(people.seen, velocity, np.nan))
 
     def update(self, time: int, key: Keys, place: Points, velocity: Points) -> None:
         """Weigh how people move now. A call that comes too soon after the last does nothing.
@@ -115,7 +139,7 @@ class GroupGraph:
             velocity: in m/s; NaN for someone who is not measured now, whose ties stand as they are.
         """
         seconds = (time - self._time) / SECOND
-        if seconds < max(SCAN_INTERVAL, _SECONDS_PER_PERSON * len(key)):
+        if not self._is_due(time, len(key)):
             return
         members = _carried_over(self._members, _rows_of(self._key, key), np.zeros(len(key), _MEMBER))
         is_new = _rows_of(key, self._key) == _NOBODY  # so their velocity is not known yet
@@ -135,6 +159,9 @@ class GroupGraph:
     def labels(self, key: Keys) -> Keys:
         """For each of the ascending keys, the smallest key in that person's group, or ALONE."""
         return _labels_of(_rows_of(key, self._key), self._labels)
+
+    def _is_due(self, time: int, people: int) -> bool:
+        return (time - self._time) / SECOND >= max(SCAN_INTERVAL, _SECONDS_PER_PERSON * people)
 
 
 @brief
@@ -337,6 +364,17 @@ def _within_reach(grid: tuple[Indices, Indices], place: Points, centre: complex,
                 count += 1
             row = following[row]
     return count
+
+
+@routine
+def _neighbour_counts(place: Points) -> Indices:
+    """For each person, how many are within _REACH, with themselves, up to _COMPACT."""
+    grid = _hash_grid(place)
+    near = np.empty(_COMPACT, np.int64)
+    counts = np.empty(len(place), np.int64)
+    for row in range(len(place)):
+        counts[row] = _within_reach(grid, place, place[row], near)
+    return counts
 
 
 @routine
