@@ -60,6 +60,7 @@ def test_bands_that_are_too_narrow_or_too_wide_come_to_hold_four_in_five(half_wi
 def test_the_layer_that_has_been_right_gets_the_weight_and_keeps_it_in_memory():
     verification, made = verified([50] * 31, [50] * 30, [70] * 30, 1)
     assert (made[0].occupancy.value.item(), made[-1].occupancy.value.item()) == (70, 50)
+    assert made[1].occupancy.value.item() == pytest.approx(66)  # one success moves it a fifth of the way
     restored = Verification(("annex", "hall"), verification.state_dict())
     learned, prior = restored.corrections((1.0,)), prior_weights((1.0,), 0, is_usual=True)
     assert choose_weights(prior, learned.blend_errors, learned.blend_samples)[AGENTS].tolist() == [[1, 0]]

@@ -282,7 +282,7 @@ class Engine:
             flow=flow,
             tracked=tracked,
             corrections=self._verification.corrections(ahead),
-            is_usual=not (is_what_if or any(one.end > self.now for one in situation.measures)),
+            is_usual=not is_what_if and situation.is_usual(self.now),
         )
 
     def _observe(self, observations: list[Observation]) -> None:

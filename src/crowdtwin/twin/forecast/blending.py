@@ -4,8 +4,9 @@ Each quantile of the blend is the weighted mean of theirs. The weights w are the
 
     n · log(absolute error of w so far)  +  k · |w - w₀|₁
 
-which is the most probable one if errors are Laplace, after n independent forecasts. The prior w₀ trusts the
-agents for seconds, the flow model for minutes once it has seen the site at work, and the rhythms for hours.
+which is the most probable one if errors are Laplace, after n independent forecasts. A forecaster can be
+right a few times by luck, so the weights move from w₀ to that candidate only as n grows. The prior w₀ trusts
+the agents for seconds, the flow model for minutes once it has seen the site at work, the rhythms for hours.
 """
 
 from itertools import product
@@ -24,11 +25,12 @@ CANDIDATES = np.array([(a, f, 4 - a - f) for a, f in product(range(5), repeat=2)
 _FLOW_FROM = (15.0, 45.0)  # s, over which the flow model takes over from the agents
 _FLOW_UNTIL = 3600.0  # s, beyond which the rhythms do
 _PRIOR_STRENGTH = 2.0  # k
+_ENOUGH_SAMPLES = 5.0  # n, from which w₀ has no share
 _LAST_RESORT = np.array([1e-6, 1e-4, 1e-8])  # weights that count where those with a real one are unknown
 
 
-def prior_weights(horizons: tuple[float, ...], flow_trust: float, *, is_usual: bool) -> Numbers:
-    """[forecaster, horizon]: w₀. The rhythms know only the past, so they get none unless all `is_usual`."""
+def prior_weights(horizons: tuple[float, ...], flow_trust: float, *, is_usual: Mask | bool) -> Numbers:
+    """[forecaster, horizon]: w₀. The rhythms get none but where all `is_usual` [horizon]."""
     flow = np.interp(horizons, _FLOW_FROM, (0, flow_trust))
     rhythms = (np.array(horizons) > _FLOW_UNTIL) * is_usual
     return np.array([(1 - flow) * (1 - rhythms), flow * (1 - rhythms), rhythms])
@@ -58,7 +60,10 @@ def choose_weights(prior: Numbers, errors: Numbers, samples: Numbers) -> Numbers
     pooled = errors + errors.sum(axis=2, keepdims=True) / max(errors.shape[2], 1)
     distance = abs(CANDIDATES - prior.T[:, None]).sum(axis=2)
     cost = 2 * samples[:, None] * np.log(pooled + 1) + _PRIOR_STRENGTH * distance[..., None]
-    return np.where(samples > 0, np.moveaxis(CANDIDATES[cost.argmin(axis=1)], 2, 0), prior[..., None])
+    best = np.moveaxis(CANDIDATES[cost.argmin(axis=1)], 2, 0)
+    share = np.minimum(samples / _ENOUGH_SAMPLES, 1)
+    weights: Numbers = share * best + (1 - share) * prior[..., None]
+    return weights
 
 
 def blend(parts: list[Figures], weights: Numbers) -> Figures:

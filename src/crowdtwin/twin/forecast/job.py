@@ -19,7 +19,7 @@ from crowdtwin.twin.forecast.blending import (
     choose_weights,
     prior_weights,
 )
-from crowdtwin.twin.forecast.flow.ensemble import FlowForecast, FlowSource, run_ensemble
+from crowdtwin.twin.forecast.flow.ensemble import MEMBERS, FlowForecast, FlowSource, run_ensemble
 from crowdtwin.twin.forecast.flow.model import FlowModel
 from crowdtwin.twin.forecast.layer_forecast import ForecastTask, LayerForecast
 from crowdtwin.twin.forecast.reconciliation import reconcile
@@ -32,7 +32,9 @@ from crowdtwin.twin.state.figures import MEDIAN_ROUNDING, Basis, Figures
 AGENT_REACH = 60.0  # s, unless more is needed of them
 FLOW_REACH = 10_800.0  # s
 _FLOW_STEP = 5.0  # s, the same for all horizons up to an hour, so that none depends on the others
-_MAX_FLOW_STEPS = 720
+_FLOW_STEPS = (90, 720)  # at the most, for the largest networks and for small ones
+_FLOW_WORK = 2e6  # moves times steps of one run, beyond which there are fewer steps, and then fewer members
+_FEWEST_MEMBERS = 5
 _FEWEST_CUT_OFF = 3.0  # people, from whom on the site is not as usual
 
 
@@ -59,7 +61,7 @@ class ForecastJob:
     flow: FlowSource | None = None
     tracked: Mask  # the zones whose count comes from the agent layer
     corrections: Corrections
-    is_usual: bool = True  # False for a what-if, of which past errors say nothing
+    is_usual: bool = True  # False if past errors say nothing of the present: see `Situation.is_usual`
 
     def run(self, threads: int = 1) -> Forecast:
         nothing = Figures.unknown(len(self.horizons), len(self.facts.ids))
@@ -71,13 +73,15 @@ class ForecastJob:
         fluid = self._padded(flow.occupancy).where(forecasts, nothing) if flow else nothing
         parts = [agents.occupancy.where(self.tracked, nothing), fluid, rhythms.occupancy]
         guesses = np.array([part.value for part in parts])
-        weights = among_known(self._weights(flow), np.isfinite(guesses))
+        is_usual = self.is_usual and not (flow and flow.best.cut_off.sum(axis=1).max() >= _FEWEST_CUT_OFF)
+        weights = among_known(self._weights(is_usual), np.isfinite(guesses))
+        band_scale = self.corrections.band_scale.clip(min=0 if is_usual else 1)
         occupancy = blend(parts, weights)
         flows = {**agents.flows, **rhythms.flows}
         flows |= {place: figures.otherwise(flows[place]) for place, figures in agents.flows.items()}
         if flow:
             occupancy, flows = self._conserved(occupancy, weights, flow, flows, agents.flows)
-        occupancy = occupancy.widened(self.corrections.band_scale)
+        occupancy = occupancy.widened(band_scale)
         path = WholePath(
             horizons=self.horizons,
             start=self.start,
@@ -86,7 +90,7 @@ class ForecastJob:
             flow_weight=weights[FLOW],
             rhythms=rhythms.path,
             rhythm_weight=weights[RHYTHMS],
-            band_scale=self.corrections.band_scale,
+            band_scale=band_scale,
         )
         cut_off = self._padded_values(flow.cut_off) if flow else nothing.value
         counted_cut_off = np.where(
@@ -117,15 +121,30 @@ class ForecastJob:
         horizons = [horizon for horizon in self.horizons if horizon <= FLOW_REACH]
         if self.flow is None or not horizons:
             return None
-        step = max(_FLOW_STEP, horizons[-1] / _MAX_FLOW_STEPS)
+        affordable = _FLOW_WORK / max(len(self.flow.network.moves.stage), 1)  # steps
+        step = max(_FLOW_STEP, horizons[-1] / int(np.clip(affordable, *_FLOW_STEPS)))
+        members = int(np.clip(MEMBERS * affordable * step / horizons[-1], _FEWEST_MEMBERS, MEMBERS))
         model = FlowModel(self.flow.network, self.flow.present, self.flow.demand, horizons[-1], step)
-        return run_ensemble(model, horizons, self.flow.controls)
+        return run_ensemble(model, horizons, self.flow.controls, members)
 
-    def _weights(self, flow: FlowForecast | None) -> Numbers:
-        """[forecaster, horizon, zone]"""
-        is_usual = self.is_usual and not (flow and flow.cut_off.max(initial=0) >= _FEWEST_CUT_OFF)
-        prior = prior_weights(self.horizons, self.flow.trust if self.flow else 0, is_usual=is_usual)
-        return choose_weights(prior, self.corrections.blend_errors, self.corrections.blend_samples * is_usual)
+    def _weights(self, is_usual: bool) -> Numbers:
+        """[forecaster, horizon, zone]
+
+        Only the flow model follows a timetable. While trains run to it the others may do as well, but their
+        record would hide the one that is late or cancelled.
+        """
+        is_as_before = is_usual & (np.array(self.horizons) < self._seconds_to_timetable())
+        prior = prior_weights(self.horizons, self.flow.trust if self.flow else 0, is_usual=is_as_before)
+        samples = self.corrections.blend_samples * is_as_before[:, None]
+        return choose_weights(prior, self.corrections.blend_errors, samples)
+
+    def _seconds_to_timetable(self) -> float:
+        """From when on the schedule's entries at doors decide the counts."""
+        if self.flow is None:
+            return np.inf
+        if self.flow.network.stages.is_held.any():
+            return 0.0
+        return min((entry.start for entry in self.flow.demand.entries), default=np.inf)
 
     def _conserved(
         self,

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from crowdtwin.base.records import stored
+from crowdtwin.ingest.times import DAY
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.state.advice import AdviceOption
 from crowdtwin.twin.state.measures import ControlMeasure, PlannedMeasure
 
 VEHICLES = frozenset({"train", "metro", "tram", "bus", "coach", "ferry", "flight"})  # kinds of entry
+_SETTLING = 7 * DAY  # after which a door that stays shut or one-way is part of the site; chosen
 
 
 class Mode(StrEnum):
@@ -46,6 +48,13 @@ class Situation:
     doors_changed_at: int | None = None
     schedule: tuple[ScheduleEntry, ...] = ()  # in order of start
     measures: tuple[ControlMeasure[int], ...] = ()  # planned, in force, or lately ended
+
+    def is_usual(self, now: int) -> bool:
+        """Whether the mode is normal, no measure is to come or in force, and no door was lately shut."""
+        is_restricted = any(state is not Passage.OPEN for state in self.doors.values())
+        is_recent = self.doors_changed_at is not None and now - self.doors_changed_at < _SETTLING
+        has_measures = any(measure.end > now for measure in self.measures)
+        return self.mode is Mode.NORMAL and not has_measures and not (is_restricted and is_recent)
 
 
 @stored(received="received", by="by")

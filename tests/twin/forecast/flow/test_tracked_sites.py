@@ -1,17 +1,21 @@
 """Forecasts and what-ifs of a tracked halt, through the engine."""
 
 import pickle
+from copy import deepcopy
 from dataclasses import replace
+from datetime import UTC
 
 import numpy as np
 import pytest
 from shapely import box
-from support.halts import ALIGHTING, BOARDING_RATE, GATE_FLOW, HEADWAY, LATENESS, halt, watched_halt
-from support.sites import feature
+from support.halts import ALIGHTING, BOARDING_RATE, GATE_FLOW, HEADWAY, LATENESS, frames, halt, watched_halt
+from support.sites import feature, hall, write_site
 
-from crowdtwin.ingest.times import TimeForm
+from crowdtwin.ingest.times import SECOND, TimeForm
 from crowdtwin.sim.doors import Passage
-from crowdtwin.twin import Engine, Memory
+from crowdtwin.twin import Engine, Memory, Mode, Schedule, SetDoor, SetMode
+from crowdtwin.twin.forecast.blending import CANDIDATES, RHYTHMS
+from crowdtwin.twin.forecast.flow.tracked.inflow import Inflow
 from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
 from crowdtwin.twin.forecast.what_if import Surge, WhatIf
 from crowdtwin.twin.scenarios.station import SITE_FILE
@@ -151,3 +155,67 @@ def test_every_what_if_conserves_people_and_a_whole_is_the_sum_of_its_parts(tmp_
         assert not (forecast.peak.value < np.maximum(count, forecast.start) - 1e-6).any()
         for door, state in doors.items():
             assert not forecast.flows[door].value[:, [not state.lets_in, not state.lets_out]].any()
+
+
+def with_a_record_for_the_rhythms(job):
+    """The job, after a hundred forecasts in which the rhythms alone were right and all bands too wide."""
+    shape = job.corrections.blend_samples.shape
+    errors = 1000 * (1 - CANDIDATES[:, RHYTHMS, None]) * np.ones_like(job.corrections.blend_errors)
+    record = {
+        "blend_errors": errors,
+        "blend_samples": np.full(shape, 100.0),
+        "band_scale": np.full(shape, 0.5),
+    }
+    return replace(job, corrections=replace(job.corrections, **record))
+
+
+def told(engine, *actions):
+    other = deepcopy(engine)
+    for action in actions:
+        other.submit(action)
+    other.advance(other.now + 1)
+    return other
+
+
+@pytest.mark.parametrize("cancelled", [(6, 7), range(6, 13)])
+def test_past_skill_does_not_hide_cancelled_trains(engine, cancelled):
+    cancel = Schedule(received=engine.now, cancel=tuple(f"train-{n}" for n in cancelled))
+    forecast = with_a_record_for_the_rhythms(told(engine, cancel).forecast_job([300])).run()
+    gained = forecast.occupancy.value[0, PLATFORM] - forecast.start[PLATFORM]
+    assert gained == pytest.approx(300 * BOARDING_RATE, rel=0.1)
+    assert forecast.warning_chance[0, PLATFORM] > 0.95
+
+
+@pytest.fixture(scope="module")
+def corridor(tmp_path_factory):
+    """One person every two seconds has walked from west to east for ten minutes."""
+    engine = Engine(load_site(write_site(tmp_path_factory.mktemp("corridor"), hall())))
+    people = [(np.array([start, start + 24]), np.array([0.2 + 9j, 29.8 + 9j])) for start in range(1, 600, 2)]
+    for one in frames(people, 0, 600):
+        engine.submit(one)
+        engine.advance(one.time)
+    return engine
+
+
+@pytest.mark.parametrize(
+    "action",
+    [SetDoor(received=0, door="west", state=Passage.OUT_ONLY), SetMode(received=0, mode=Mode.CLOSED)],
+)
+def test_past_skill_neither_hides_a_door_or_a_mode_nor_narrows_its_band(corridor, action):
+    job = told(corridor, replace(action, received=corridor.now)).forecast_job([120])
+    plain, practised = job.run().occupancy, with_a_record_for_the_rhythms(job).run().occupancy
+    np.testing.assert_array_equal([practised.value, practised.high], [plain.value, plain.high])
+
+
+def test_the_band_is_wider_where_people_come_in_bunches_and_the_further_ahead(corridor):
+    inflow = Inflow(1, UTC, {}, np.zeros(0, int))
+    for second in range(2, 1800, 2):
+        inflow.add(second * SECOND, 2.0, np.array([60.0 * (second % 120 == 30)]), np.array([True]))
+    *_, dispersion = inflow.forecast(1800 * SECOND, 600)
+    assert dispersion == pytest.approx(60, rel=0.1)  # 60 and 0 in turn: 60² / 2 over a mean of 30
+    demand = corridor.forecast_job([3600]).flow.demand
+    assert demand.error[-1] > 1.4 * np.interp(60, demand.times, demand.error)
+    job = corridor.forecast_job([300])
+    steady = job.run().occupancy
+    bunched = replace(job, flow=replace(job.flow, dispersion=9.0)).run().occupancy
+    assert bunched.high - bunched.value == pytest.approx(1.28 * 3 * np.sqrt(steady.value), rel=0.15)

@@ -5,7 +5,9 @@ same on every call, so two sets of controls are compared on the same cases. The 
 the median of each, which conserves people where a median of the members would not.
 
 A fluid has no counting noise, so that is added: a count n, of which m people have come or gone since now,
-has the further variance min(n, m), as in an infinite-server queue with Poisson arrivals.
+has the further variance min(n, m), as in an infinite-server queue with Poisson arrivals. Where
+people come in bunches of index of dispersion φ, the count depends on when the last bunch came, which the
+members do not vary. So its variance is at least φ·min(n, those who have come in).
 """
 
 from collections.abc import Iterator, Sequence
@@ -90,11 +92,13 @@ def run_ensemble(
     member_counts, member_peaks, member_passed = map(np.array, zip(*runs, strict=True))
     turnover = (abs(model.network.balance) @ passed.T).T
     noise, peak_noise = np.sqrt(np.minimum([counts, peak], turnover))
-    peaks = _banded(peak, member_peaks, peak_noise)
+    entered = ((turnover + counts - best.zones[0]) / 2).clip(min=0)
+    bunching = np.sqrt(model.demand.dispersion * np.minimum(counts, entered))
+    peaks = _banded(peak, member_peaks, peak_noise, bunching)
     return FlowForecast(
         horizons=horizons,
         best=best,
-        occupancy=_banded(counts, member_counts, noise),
+        occupancy=_banded(counts, member_counts, noise, bunching),
         peak=Figures(peaks.value, np.maximum(peaks.low, best.zones[0]), peaks.high, peaks.basis),
         passed=_banded(passed, member_passed, np.sqrt(passed)),
         cut_off=(model.network.zones @ best.at(best.cut_off, horizons).T).T,
@@ -116,10 +120,11 @@ def _read(run: Trajectory, horizons: Sequence[float]) -> tuple[Numbers, Numbers,
     return counts, peaks, run.at(run.passed, horizons)
 
 
-def _banded(best: Numbers, members: Numbers, noise: Numbers) -> Figures:
+def _banded(best: Numbers, members: Numbers, noise: Numbers, least: Numbers | float = 0.0) -> Figures:
+    """`noise` is a standard deviation to add to the members' spread, and `least` one that the total has."""
     low, high = np.quantile(members, BAND, axis=0, method="hazen")
-    below = np.hypot((best - low).clip(min=0), BAND_DEVIATIONS * noise)
-    above = np.hypot((high - best).clip(min=0), BAND_DEVIATIONS * noise)
+    below = np.hypot((best - low).clip(min=0), BAND_DEVIATIONS * noise).clip(min=BAND_DEVIATIONS * least)
+    above = np.hypot((high - best).clip(min=0), BAND_DEVIATIONS * noise).clip(min=BAND_DEVIATIONS * least)
     return Figures(
         best, (best - below).clip(min=0), best + above, np.full(best.shape, Basis.INFERRED, np.int8)
     )

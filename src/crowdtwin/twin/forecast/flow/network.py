@@ -149,6 +149,7 @@ class Demand:
     times: Numbers  # [time], ascending from 0 to at least the end of the run
     arrived: Numbers  # [source, time]: cumulative
     error: Numbers  # [time]: standard deviation of the logarithm of `arrived`, beyond counting noise
+    dispersion: float = 1.0  # variance over mean of the arrivals in a minute; 1 if people come at random
     entries: tuple[EntryFlow, ...] = ()
     hazard: Numbers | None = None  # [held stage, time]: cumulative; it releases people besides the entries'
     splits: Splits | None = None

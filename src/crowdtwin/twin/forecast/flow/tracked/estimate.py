@@ -50,6 +50,7 @@ class FlowEstimate:
     times: Numbers
     arrived: Numbers  # [entrance, time]
     error: Numbers
+    dispersion: float
     entries: list[tuple[Indices, EntryFlow]]  # with the entrances of their door
     controls: tuple[Control, ...]  # the doors as they are
 
@@ -196,5 +197,6 @@ class FlowEstimate:
             times=self.times,
             arrived=(chances[..., None] * self.arrived[:, None])[comes],
             error=self.error,
+            dispersion=self.dispersion,
             entries=tuple(entries),
         )

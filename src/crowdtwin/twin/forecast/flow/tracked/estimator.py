@@ -147,6 +147,7 @@ class FlowEstimator:
             times=expected.times,
             arrived=expected.arrived,
             error=expected.error,
+            dispersion=expected.dispersion,
             entries=expected.entries,
             controls=(
                 *door_controls(doors),
@@ -157,13 +158,14 @@ class FlowEstimator:
 
     def expected_arrivals(self, now: int, situation: Situation, duration: float) -> ExpectedArrivals:
         """For at least `duration` s from `now` (µs). Nobody comes in an evacuation, or to a closed site."""
-        times, arrived, error = self._inflow.forecast(now, duration)
+        times, arrived, error, dispersion = self._inflow.forecast(now, duration)
         admits = situation.mode not in (Mode.CLOSED, Mode.EVACUATION)
         entrances = self._alternatives.entrances
         return ExpectedArrivals(
             times=times,
             arrived=arrived * admits,
             error=error,
+            dispersion=dispersion,
             entries=[
                 (np.flatnonzero(self._door_of[entrances] == door), replace(flow, people=flow.people * admits))
                 for door, flow in self._calls.flows(now / SECOND, duration, situation.schedule)

@@ -3,8 +3,9 @@
 The level is the mean surplus over the seasonal rate lately. It counts by the share of its variance that is a
 real change and not noise, so a door at which buses unload is followed more slowly than a steady one.
 
-The number N who will come has the variance (c·N)² + φ·N. The index of dispersion φ is half the mean square
-of the change in the count from one minute to the next, over the mean count.
+The number N who will come in t seconds has the variance N²·(c² + φ/M + d²·t/3) + φ·N. The rate rests on the
+M people seen lately, and its logarithm drifts as a random walk of variance d² a second. The index of
+dispersion φ is half the mean square of the change in the count from one minute to the next, over the mean.
 """
 
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ _PRIOR_PEOPLE = 10.0  # who are taken to have come at random
 _LASTING = 3600.0  # s over which that level gives way to the seasonal rate
 _BURSTS_FOR = 180.0  # s over which the bursts' forecast gives way to that level
 _RATE_ERROR = 0.12  # c
+_DRIFT = 0.3**2 / 3600  # d²: three tenths in an hour
 _KEPT = 0.98  # of the dispersion's sums, each minute
 
 
@@ -36,6 +38,7 @@ class ExpectedArrivals:
     times: Numbers
     arrived: Numbers  # [entrance, time]: cumulative, without those whom `entries` bring
     error: Numbers  # [time]: see `Demand`
+    dispersion: float  # likewise
     entries: list[tuple[Indices, EntryFlow]]  # with the entrances of their door
     is_timetabled: Mask  # [entrance]
     usual_rate: float  # people a second on the whole site, whatever the situation
@@ -69,14 +72,14 @@ class Inflow:
         self._rhythm.add(now, counted * is_usual, np.where(is_usual, seconds, 0.0))
         if now // MINUTE != self._time // MINUTE:
             before, last = self._minutes
-            if not np.isnan(before).any():
-                self._dispersion = _KEPT * self._dispersion + ((last - before) ** 2, last + before)
+            sums = _KEPT * self._dispersion + ((last - before) ** 2, last + before)
+            self._dispersion = np.where(np.isnan(sums), self._dispersion, sums)
             self._minutes = np.array([last if self._time else before, np.zeros(len(last))])
-        self._minutes[1] += counted * is_usual
+        self._minutes[1] += np.where(is_usual, counted, np.nan)
         self._time = now
 
-    def forecast(self, now: int, duration: float) -> tuple[Numbers, Numbers, Numbers]:
-        """`times`, `arrived` and `error` of a `Demand`."""
+    def forecast(self, now: int, duration: float) -> tuple[Numbers, Numbers, Numbers, float]:
+        """`times`, `arrived`, `error` and `dispersion` of a `Demand`."""
         near = RATE_STEP * np.array(LEADS, float)
         times = np.append(near, np.arange(near[-1], duration, SLOT / SECOND) + SLOT / SECOND)
         slots = (now + ((times[1:] + times[:-1]) / 2 * SECOND).astype(np.int64)) // SLOT
@@ -98,7 +101,10 @@ class Inflow:
         arrived = np.column_stack([np.zeros(len(arrived)), arrived])
         excess = (dispersion - 1) @ arrived[:, -1] / max(arrived[:, -1].sum(), 1.0)
         variance = np.log1p(_RATE_ERROR**2 + excess / np.maximum(arrived.sum(axis=0), excess + 1))
-        return times, arrived * np.exp(-variance / 2), np.sqrt(variance)  # the median of a log-normal
+        seen = max(self._dispersion[1].sum() / 2, 1.0)
+        variance += np.log1p((1 + excess) / seen) + _DRIFT * times / 3
+        median = arrived * np.exp(-variance / 2)  # of a log-normal
+        return times, median, np.sqrt(variance), float(1 + excess)
 
     def state_dict(self) -> StateDict:
         parts = sections(rhythm=self._rhythm.state_dict(), bursts=self._bursts.state_dict())
