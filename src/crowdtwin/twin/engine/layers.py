@@ -13,7 +13,7 @@ from crowdtwin.ingest.observations import VelocityField
 from crowdtwin.sim.plan import Door
 from crowdtwin.twin.engine.frame_rates import FrameRates
 from crowdtwin.twin.estimation.camera_moves.monitor import CameraMoveMonitor
-from crowdtwin.twin.estimation.fusion import OccupancyFusion
+from crowdtwin.twin.estimation.fusion import OccupancyFusion, sum_wholes
 from crowdtwin.twin.estimation.groups import GroupGraph
 from crowdtwin.twin.estimation.optical_flow.layer import FieldLayer
 from crowdtwin.twin.estimation.tracks.layer import AgentLayer
@@ -25,6 +25,7 @@ from crowdtwin.twin.forecast.layer_forecast import ForecastTask
 from crowdtwin.twin.forecast.zones.forecaster import ZoneForecaster
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.site.zone_facts import ZoneFacts
 from crowdtwin.twin.state.counts import CountIncrement, Measurement
 from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.figures import Figures
@@ -134,6 +135,7 @@ class LayersWithPlan(Layers):
         self._flow = FlowEstimator(site.space, memory.section("flow"))
         self._forecaster = AgentForecaster(site.space, self._flow.origins, memory.section("habits"))
         self._fusion = OccupancyFusion(site.zone_ids, section(memory.section("fusion"), "zones"))
+        self._sums = ZoneFacts.of(site).sums
         self._groups = GroupGraph()
         self._all.append(self._agents)
         self._undrawn = {door.id for door in site.doors} - {door.id for door in site.space.plan.of(Door)}
@@ -198,7 +200,8 @@ class LayersWithPlan(Layers):
         playback: bool,
         reach: float,
     ) -> ForecastTask:
-        expected = self._flow.expected_arrivals(now, situation, min(horizons[-1], reach))
+        calendar = self.zones.schedule.updated(situation.schedule).calendar
+        expected = self._flow.expected_arrivals(now, situation, min(horizons[-1], reach), calendar)
         return self._forecaster.forecast_task(
             self.people(now), expected, situation, horizons, paths, playback=playback, reach=reach
         )
@@ -207,7 +210,8 @@ class LayersWithPlan(Layers):
         figures, tracked = self.occupancy(now)
         if not tracked.any():
             return None
-        return self._flow.estimate(self.people(now), situation, figures.value, duration)
+        calendar = self.zones.schedule.updated(situation.schedule).calendar
+        return self._flow.estimate(self.people(now), situation, figures.value, duration, calendar)
 
     def state_dict(self) -> dict[str, StateDict]:
         return super().state_dict() | {
@@ -221,4 +225,8 @@ class LayersWithPlan(Layers):
         agents = self._agents
         tracked = agents.occupancy(now)
         counted = self.zones.occupancy(now)
-        return self._fusion.fuse(now, tracked, counted, watched=agents.watched, failed=agents.failed)
+        fused, from_tracks, overrides = self._fusion.fuse(
+            now, tracked, counted, watched=agents.watched, failed=agents.failed
+        )
+        fused, overrides = sum_wholes(self._sums, fused, counted, overrides)
+        return fused, from_tracks, overrides

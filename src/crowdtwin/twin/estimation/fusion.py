@@ -101,3 +101,26 @@ class OccupancyFusion(Stored):
         )
         is_known = (error <= _MAX_ERROR + _MAX_ERROR_SHARE * self._count) & (self._steps >= _MIN_STEPS)
         return Figures(count, low, high, counted.basis).where(is_known, Figures.unknown(1))
+
+
+def sum_wholes(
+    sums: tuple[tuple[int, tuple[int, ...]], ...], fused: Figures, counted: Figures, overrides: Mask
+) -> tuple[Figures, Mask]:
+    """`fused` and `overrides`, with the wholes of `ZoneFacts.sums` that have tracked parts added up anew.
+
+    A whole that tracks see for themselves keeps its count, and so does one with a level of its own.
+    """
+    for whole, own in sums:
+        parts = list(own)
+        differs = not abs(counted.value[whole] - counted.value[parts].sum()) <= 0.5
+        has_level = differs and counted.basis[whole] != Basis.UNKNOWN
+        if overrides[whole] or has_level or not overrides[parts].any():
+            continue
+        total = fused.value[parts].sum()
+        below = np.linalg.norm((fused.value - fused.low)[parts])
+        above = np.linalg.norm((fused.high - fused.value)[parts])
+        value, low, high = np.array([[total], [total - below], [total + above]])
+        is_whole = np.arange(len(overrides)) == whole
+        fused = Figures(value, low, high, fused.basis[parts].min(keepdims=True)).where(is_whole, fused)
+        overrides = overrides | is_whole
+    return fused, overrides

@@ -24,6 +24,8 @@ CANDIDATES = np.array([(a, f, 4 - a - f) for a, f in product(range(5), repeat=2)
 # All chosen.
 _FLOW_FROM = (15.0, 45.0)  # s, over which the flow model takes over from the agents
 _FLOW_UNTIL = 3600.0  # s, beyond which the rhythms do
+_PLANS_FROM = 120.0  # s; sooner than that, those who come or go are in view
+_FEWEST_PLANNED = 3.0  # people
 _PRIOR_STRENGTH = 2.0  # k
 _ENOUGH_SAMPLES = 5.0  # n, from which w₀ has no share
 _LAST_RESORT = np.array([1e-6, 1e-4, 1e-8])  # weights that count where those with a real one are unknown
@@ -64,6 +66,20 @@ def choose_weights(prior: Numbers, errors: Numbers, samples: Numbers) -> Numbers
     share = np.minimum(samples / _ENOUGH_SAMPLES, 1)
     weights: Numbers = share * best + (1 - share) * prior[..., None]
     return weights
+
+
+def following_plans(
+    weights: Numbers, guesses: Numbers, planned: Numbers, horizons: tuple[float, ...], *, is_usual: bool
+) -> Numbers:
+    """`weights`, but all the rhythms' where the others fall short of a `planned` change [horizon, zone].
+
+    Only the rhythms know of a zone's own entries and closures. They do not know of closed doors on a plan,
+    so they are believed that people will leave only if all `is_usual`.
+    """
+    beyond = guesses[RHYTHMS] - (weights * np.nan_to_num(guesses)).sum(axis=0)
+    is_due = (planned >= _FEWEST_PLANNED) | (is_usual & (planned <= -_FEWEST_PLANNED))
+    is_missed = is_due & (beyond * planned > 0) & (np.array(horizons)[:, None] >= _PLANS_FROM)
+    return np.where(is_missed, (np.arange(len(weights)) == RHYTHMS)[:, None, None], weights)
 
 
 def blend(parts: list[Figures], weights: Numbers) -> Figures:

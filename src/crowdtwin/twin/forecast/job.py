@@ -17,6 +17,7 @@ from crowdtwin.twin.forecast.blending import (
     among_known,
     blend,
     choose_weights,
+    following_plans,
     prior_weights,
 )
 from crowdtwin.twin.forecast.flow.ensemble import MEMBERS, FlowForecast, FlowSource, run_ensemble
@@ -75,12 +76,16 @@ class ForecastJob:
         guesses = np.array([part.value for part in parts])
         is_usual = self.is_usual and not (flow and flow.best.cut_off.sum(axis=1).max() >= _FEWEST_CUT_OFF)
         weights = among_known(self._weights(is_usual), np.isfinite(guesses))
+        if rhythms.planned is not None:
+            weights = following_plans(weights, guesses, rhythms.planned, self.horizons, is_usual=is_usual)
         band_scale = self.corrections.band_scale.clip(min=0 if is_usual else 1)
         occupancy = blend(parts, weights)
         flows = {**agents.flows, **rhythms.flows}
         flows |= {place: figures.otherwise(flows[place]) for place, figures in agents.flows.items()}
         if flow:
             occupancy, flows = self._conserved(occupancy, weights, flow, flows, agents.flows)
+        if self.tracked.any():
+            occupancy = self._summed(occupancy)
         occupancy = occupancy.widened(band_scale)
         path = WholePath(
             horizons=self.horizons,
@@ -157,8 +162,13 @@ class ForecastJob:
         """Blend the doors' flows as the counts were, and reconcile the two up to the flow model's reach."""
         assert self.flow
         network, rows = self.flow.network, len(flow.horizons)
-        zones = np.flatnonzero(self.flow.modelled_zones & self.tracked & np.isfinite(self.start))
-        by_agents = weights[AGENTS][:rows, zones].sum(axis=1) / max(len(zones), 1)
+        modelled = self.flow.modelled_zones & self.tracked & np.isfinite(self.start)
+        # A counted zone among tracked ones takes its people from them, if the plan has all its doors.
+        is_linked = ~self.tracked & (abs(network.balance) @ self.flow.is_open > 0)
+        is_linked[list(self.facts.with_undrawn_doors)] = False
+        is_known = np.isfinite(self.start + occupancy.value[:rows]).all(axis=0)
+        zones = np.flatnonzero(modelled | (is_linked & is_known))
+        by_agents = weights[AGENTS][:rows, modelled].sum(axis=1) / max(modelled.sum(), 1)
         doors = {door: flow.through(door) for door in network.links.by_door}
         passed = flow.passed.value.copy()
         for door in doors.keys() & simulated.keys():
@@ -183,6 +193,15 @@ class ForecastJob:
             flows[door] = moved.otherwise(flows.get(door, moved))
         low, high = np.fmin(occupancy.low, value), np.fmax(occupancy.high, value)
         return Figures(value, low, high, occupancy.basis), flows
+
+    def _summed(self, occupancy: Figures) -> Figures:
+        """With each whole that has no shape as the sum of its parts, whichever forecaster those go by."""
+        value = occupancy.value.copy()
+        for whole, parts in self.facts.sums:
+            if not self.tracked[whole] and abs(self.start[whole] - self.start.take(parts).sum()) <= 0.5:
+                total = value[:, parts].sum(axis=1)
+                value[:, whole] = np.where(np.isnan(total + value[:, whole]), value[:, whole], total)
+        return _moved(occupancy, value)
 
     def _padded(self, figures: Figures) -> Figures:
         """The flow model's figures, UNKNOWN at the horizons beyond its reach."""

@@ -49,6 +49,7 @@ class LayerForecast:
     occupancy: Figures  # [horizon, zone]
     path: CountPath | None = None
     cut_off: Numbers | None = None  # [horizon, zone]: people with no open way to where they are going
+    planned: Numbers | None = None  # [horizon, zone]: those whom zones' entries and closures bring, or take
     # By door or line, [horizon, in or out]: people through it between now and the horizon.
     flows: Mapping[str, Figures] = field(default_factory=dict)
     # By service point, [horizon]: seconds that someone who joins the queue then will wait.

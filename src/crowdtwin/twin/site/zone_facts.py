@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.sim.plan import Zone
+from crowdtwin.sim.plan import Door, Zone
 from crowdtwin.twin.site.site import Site
 
 _NEARLY_ALL = 0.95  # of a zone's area, for it to lie in another; chosen, as drawings are never exact
@@ -18,12 +18,29 @@ class ZoneFacts:
     ids: tuple[str, ...]
     capacity: Numbers  # NaN where there is none
     area: Numbers  # m² of floor; likewise
+    sums: tuple[tuple[int, tuple[int, ...]], ...] = ()  # each whole without doors and its parts, inner first
+    with_undrawn_doors: tuple[int, ...] = ()  # zones whose people can come and go unseen by the plan
 
     @classmethod
     def of(cls, site: Site) -> Self:
         area = site.space.zone_floor_areas if site.space else np.zeros(len(site.zones))
         capacity = np.array([zone.capacity for zone in site.zones], float)
-        return cls(site.zone_ids, capacity, np.where(area > 0, area, np.nan))
+        index = {zone: at for at, zone in enumerate(site.zone_ids)}
+        sides = {door.id: {door.into, door.from_zone} for door in site.doors}
+        with_doors = {zone for zones in sides.values() for zone in zones}
+        parts: dict[int, list[int]] = {}
+        for zone in sorted(site.zones, key=lambda zone: -len(site.wholes[zone.id])):
+            if zone.within and zone.within not in with_doors:
+                parts.setdefault(index[zone.within], []).append(index[zone.id])
+        drawn = {door.id for door in site.plan.of(Door)} if site.plan else set()
+        undrawn = {index[zone] for door in sides.keys() - drawn for zone in sides[door] if zone in index}
+        return cls(
+            ids=site.zone_ids,
+            capacity=capacity,
+            area=np.where(area > 0, area, np.nan),
+            sums=tuple((whole, tuple(own)) for whole, own in parts.items()),
+            with_undrawn_doors=tuple(sorted(undrawn)),
+        )
 
 
 def enclosing_zones(site: Site) -> dict[int, tuple[int, ...]]:

@@ -58,6 +58,7 @@ class ZoneForecast:
             occupancy=_figures(counts, at),
             path=CountPath(free.seconds, counts.best.T),
             cut_off=(free.graph.sparse_parts @ cut_off[:, at] + 0 * counts.best[:, at]).T,
+            planned=None if free.mode is Mode.EVACUATION else free.planned[:, at].T,
             flows=through,
             time_to_clear=clearing,
         )

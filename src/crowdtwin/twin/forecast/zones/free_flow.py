@@ -93,9 +93,11 @@ class FreeFlow:
         background = self._background_now()
         flows = self._flows()
         counts = self._combined(self._counts(background), flows)
-        counts, flows = self._within_hours(counts, flows)
+        counts, flows = self._within_hours(counts, flows, self._is_open)
         if self.mode is not Mode.CLOSED:
             counts, flows = self._at_present_rates(counts, flows)
+            # Those rates end at closing time, unless they are of people who come while it is closed.
+            counts, flows = self._within_hours(counts, flows, self._is_open | ~self._is_open[:, :1])
         if self.visits:
             counts, flows = self._with_visits(self.visits, counts, flows)
         return self._reconciled(counts, flows)
@@ -108,6 +110,17 @@ class FreeFlow:
         for margin in (below, above):
             margin[self.is_sum] = np.sqrt(((abs(terms) @ margin) ** 2 + abs(terms) @ margin**2) / 2)
         return Banded(best, below, above)
+
+    @cached_property
+    def planned(self) -> Numbers:
+        """[zone, time]: the change in the count that is due to sittings, and to a zone's own closure."""
+        is_open = self._is_open[:-1]
+        has_closed = np.logical_or.accumulate(~is_open & is_open.any(axis=0), axis=1)
+        change: Numbers = -np.nan_to_num(self.present.value)[:, None] * np.pad(has_closed, ((0, 0), (1, 0)))
+        if visits := self.visits:
+            seated = visits.zones @ (visits.people * (visits.stay == 0) * visits.present(self._times))
+            change += seated - seated[:, :1]
+        return change
 
     @property
     def _times(self) -> Numbers:
@@ -206,8 +219,7 @@ class FreeFlow:
         is_open = self.calendar.open_zones(middles) & (self.mode is not Mode.CLOSED)
         return np.vstack([is_open, np.ones(len(middles), bool)])
 
-    def _within_hours(self, counts: Banded, flows: Banded) -> tuple[Banded, Banded]:
-        is_open = self._is_open
+    def _within_hours(self, counts: Banded, flows: Banded, is_open: Mask) -> tuple[Banded, Banded]:
         zones = np.flatnonzero(~is_open.all(axis=1))
         if not len(zones):
             return counts, flows

@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict, section, sections
-from crowdtwin.ingest.times import DAY, NEVER, SECOND
+from crowdtwin.ingest.times import DAY, MINUTE, NEVER, SECOND
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.forecast.flow.controls import door_controls
 from crowdtwin.twin.forecast.flow.measures import CATCHING_UP, measure_controls, queues_outside
@@ -23,6 +23,7 @@ from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
 from crowdtwin.twin.forecast.flow.tracked.stitching import StayCalibration
 from crowdtwin.twin.forecast.flow.tracked.turns import Turns
 from crowdtwin.twin.forecast.flow.tracked.visits import NO_VISITS, Look, Passages
+from crowdtwin.twin.site.calendar import SiteCalendar
 from crowdtwin.twin.site.settings.levers import MeasureKind
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.people import People
@@ -34,6 +35,7 @@ _LULL = 30 * SECOND  # without a look, after which
 _SUDDEN_CROWD = 3  # people who appear together show that it was the sensors that were off
 _LONGEST_LULL = 3 * DAY  # that can be put down to an empty site
 _LULL_STEP = 180 * SECOND
+_LATECOMERS = 180.0  # s after closing time, from when arrivals show that the hours are not being kept
 
 
 class FlowEstimator:
@@ -106,7 +108,7 @@ class FlowEstimator:
         }
 
     def estimate(
-        self, people: People, situation: Situation, counts: Numbers, duration: float
+        self, people: People, situation: Situation, counts: Numbers, duration: float, calendar: SiteCalendar
     ) -> FlowEstimate:
         """Freeze what is known for forecasts of up to `duration` s. `counts` [zone] is NaN where unknown."""
         regions, calls = self._regions, self._calls
@@ -116,7 +118,7 @@ class FlowEstimator:
         is_timetabled = calls.is_timetabled & (not is_evacuation)
         timetabled = np.flatnonzero(is_timetabled).tolist()
         destination_of = np.append(is_timetabled.cumsum() * is_timetabled, STREET)[self._door_of]
-        expected = self.expected_arrivals(people.time, situation, duration)
+        expected = self.expected_arrivals(people.time, situation, duration, calendar)
         doors = regions.door_states(situation.doors)
         is_closed = self._is_closed(doors)
         is_queued = self._capacities.is_queued | is_closed | self._is_restricted(situation, people.time)
@@ -156,9 +158,13 @@ class FlowEstimator:
             ),
         )
 
-    def expected_arrivals(self, now: int, situation: Situation, duration: float) -> ExpectedArrivals:
+    def expected_arrivals(
+        self, now: int, situation: Situation, duration: float, calendar: SiteCalendar | None = None
+    ) -> ExpectedArrivals:
         """For at least `duration` s from `now` (µs). Nobody comes in an evacuation, or to a closed site."""
         times, arrived, error, dispersion = self._inflow.forecast(now, duration)
+        if calendar and not calendar.is_blank:
+            times, arrived, error = self._within_hours(now, calendar, times, arrived, error)
         admits = situation.mode not in (Mode.CLOSED, Mode.EVACUATION)
         entrances = self._alternatives.entrances
         return ExpectedArrivals(
@@ -191,6 +197,18 @@ class FlowEstimator:
         if not len(shut):
             return np.zeros(len(ways))
         return np.bincount(ways[shut], self._inflow.usual(now)[shut], len(ways)).astype(float)
+
+    def _within_hours(
+        self, now: int, calendar: SiteCalendar, times: Numbers, arrived: Numbers, error: Numbers
+    ) -> tuple[Numbers, Numbers, Numbers]:
+        """The demand with nobody coming while the site is closed, unless people are coming all the same."""
+        fine = np.union1d(times, np.arange(-now % MINUTE / SECOND, times[-1], MINUTE / SECOND))
+        middles = np.append(-_LATECOMERS, (fine[1:] + fine[:-1]) / 2)
+        is_open = calendar.open_zones(now + middles * SECOND).any(axis=0)  # lately, then in each span
+        if is_open[1:].all() or (not is_open[:2].any() and self._inflow.last_minute >= _SUDDEN_CROWD):
+            return times, arrived, error
+        coming = np.diff([np.interp(fine, times, row) for row in arrived]) * is_open[1:]
+        return fine, np.pad(coming.cumsum(axis=1), ((0, 0), (1, 0))), np.interp(fine, times, error)
 
     def _learn_turns(self, passages: Passages, is_seen: Mask, counts: Numbers, now: int, since: int) -> None:
         whole = np.flatnonzero((passages.before != NONE) & is_seen[passages.link])

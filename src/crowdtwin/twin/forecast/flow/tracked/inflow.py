@@ -59,6 +59,11 @@ class Inflow:
         if memory:
             self._dispersion[:, recognised[recognised >= 0]] = memory["dispersion"][:, recognised >= 0]
 
+    @property
+    def last_minute(self) -> float:
+        """People who came in the last whole minute, at all entrances."""
+        return float(np.nansum(self._minutes[0]))
+
     def usual(self, now: int) -> Numbers:
         """[entrance]: people a second."""
         return self._rhythm.rates(now)
