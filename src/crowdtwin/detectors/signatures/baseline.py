@@ -77,7 +77,7 @@ class FieldBaseline:
 
     def experience(self, slots: Indices) -> Numbers:
         """0 to 1: the weight that each sample's period has gained at its place."""
-        seen = self.periods.learned.reshape(-1)[slots].astype(float)
+        seen: Numbers = self.periods.learned.reshape(-1)[slots].astype(float)
         return seen / (seen + _PERIOD_PRIOR_WEIGHT)
 
     @staticmethod

@@ -145,7 +145,8 @@ class CountedFlowSource:
     def modelled_zones(self) -> Mask:
         others = np.ones(len(self.doors.is_enclosed))
         others[self.regions] = 0
-        return np.equal(np.asarray(self.doors.graph.sparse_parts @ others), 0)
+        modelled: Mask = self.doors.graph.sparse_parts @ others == 0
+        return modelled
 
     @cached_property
     def network(self) -> Network:
