@@ -9,7 +9,7 @@ Each seed gives all three the same people and trains:
 - a scripted operator follows the twin's first option, and lifts it when the twin says so.
 
 Both take the same time to act. The twin gets the sensors' messages, the timetable and what staff are told
-of a disruption, and has watched the station for 20 minutes on another day. The true crowd walks more slowly
+of a disruption, and has watched the station for 15 minutes on another day. The true crowd walks more slowly
 than the twin's model, buys more coffee, and comes to the event in greater numbers than were announced.
 """
 
@@ -118,7 +118,7 @@ def learned():
     engine = Engine(sites()[0])
     for action in station.told(40 * MINUTE):
         engine.submit(action)
-    for frame in station.run(20 * MINUTE):
+    for frame in station.run(15 * MINUTE):
         feed(engine, frame)
     return engine.memory()
 

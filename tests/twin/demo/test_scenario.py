@@ -14,15 +14,20 @@ from crowdtwin.twin.scenarios.incidents import ScriptedOutage
 soak = pytest.mark.soak
 
 
-def alert_events(seed, until):
+def alert_events(seed, until, forecast_every=None):
     station = demo_station(seed)
     engine, events = Engine(station.site), []
-    for action in station.told(until):
+    for action in station.told(until + 20 * MINUTE):
         engine.submit(action)
     for moment in station.run(until):
         for observation in moment.observations:
             engine.submit(observation)
         events += engine.advance(moment.time)
+        if forecast_every and moment.time % forecast_every == 0:
+            engine.submit(engine.forecast_job().run())
+            events += engine.advance(moment.time)
+            if job := engine.advice_job():
+                engine.submit(job.run())
     return events
 
 
@@ -49,5 +54,15 @@ def test_each_incident_of_a_round_is_found_and_nothing_else():
     first, _second_wave_of_the_first, *rest = islice(script(0), 7)
     scripted = [first, *rest]
     opened = [event for event in alert_events(0, scripted[-1].end) if event.state is AlertState.OPEN]
+    opened = [event for event in opened if event.kind != "capacity"]  # of the cancelled trains
     assert all(any(is_about(event, incident) for event in opened) for incident in scripted)
     assert all(any(is_about(event, incident) for incident in scripted) for event in opened)
+
+
+@soak
+def test_the_first_five_minutes_have_one_warning_with_advice():
+    events = [event for event in alert_events(0, 5 * MINUTE, 10 * SECOND) if event.kind == "capacity"]
+    assert {(event.zone, event.severity) for event in events} == {("platform", "warning")}
+    assert len({event.id for event in events}) == 1
+    option, *_ = events[-1].advice.options
+    assert option.peak <= 350 < option.peak_without

@@ -51,6 +51,8 @@ def _play(station: Station, client: Client, service: Service) -> None:
         if lacks_door_states or moment.time % MINUTE == 0:
             trains = station.schedule(moment.time + _TIMETABLE_AHEAD)
             client.publish(topics.of("actions", "schedule"), timetable(trains, origin=origin))
+        taken = service.latest().situation.measures  # the station's staff do what is marked as taken
+        station.control([replace(one, start=one.start - origin, end=one.end - origin) for one in taken])
         for observation in moment.observations:
             client.publish(topics.of("in", observation.source), reading(observation, origin=origin))
 

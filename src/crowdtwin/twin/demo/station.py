@@ -11,7 +11,7 @@ import msgspec
 
 from crowdtwin.detectors.findings import Kind
 from crowdtwin.ingest.observations import DoorCounts, TrackFrame
-from crowdtwin.ingest.times import SECOND
+from crowdtwin.ingest.times import MINUTE, SECOND
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.scenarios.incidents import ScriptedIncident, ScriptedOutage
 from crowdtwin.twin.scenarios.station import Station
@@ -19,6 +19,7 @@ from crowdtwin.twin.scenarios.traffic import RUSH_HOUR
 from crowdtwin.twin.state.situation import ScheduleEntry
 
 _FRAME_RATE = 5  # Hz; chosen
+_SLOTS = 1400  # people, with those who are held outside; chosen
 
 # Seconds from the start of a round. The slower kinds come last, as a twin must first learn what is usual.
 _ROUND = 640  # chosen
@@ -33,6 +34,10 @@ _EVENTS = (
 )
 
 
+# Once in each half hour a train in each direction is cancelled, which overfills the platform. Chosen.
+_TRAFFIC = replace(RUSH_HOUR, is_cancelled=lambda due: 6 * MINUTE <= due % (30 * MINUTE) < 9 * MINUTE)
+
+
 def script(start: int) -> Iterator[ScriptedIncident | ScriptedOutage]:
     for offset in count(0, _ROUND):
         for event in _EVENTS:
@@ -45,7 +50,7 @@ def script(start: int) -> Iterator[ScriptedIncident | ScriptedOutage]:
 
 def demo_station(seed: int) -> Station:
     """The station in an endless rush hour, from time 0."""
-    return Station(start=0, seed=seed, frame_rate=_FRAME_RATE, traffic=RUSH_HOUR, script=script(0))
+    return Station(start=0, seed=seed, frame_rate=_FRAME_RATE, traffic=_TRAFFIC, script=script(0), slots=_SLOTS)
 
 
 def door_states(doors: Mapping[str, Passage]) -> list[bytes]:
