@@ -14,7 +14,7 @@ from itertools import islice
 import numpy as np
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.ingest.times import MINUTE, SECOND
+from crowdtwin.ingest.times import MINUTE, SECOND, microseconds
 from crowdtwin.twin.advice import wording
 from crowdtwin.twin.advice.search import LeverSearch
 from crowdtwin.twin.advice.trials import Measures, ServiceQueue, Trial, Trials
@@ -164,10 +164,12 @@ class AdviceJob:
             wording.mean_delay(delay),
         ]
         urgent = [one for one in measures if one.start <= self.time + search.setup(one) + _URGENT]
+        horizon = self.time + microseconds(trials.duration)
+        instruction = wording.instruction(measures, urgent, horizon, self.site.timezone)
         return AdviceOption(
             id=f"{zlib.crc32(repr(measures).encode()):08x}",
             zone=facts.ids[zone],
-            text=f"{wording.instruction(measures, urgent, self.site.timezone)}: {'; '.join(effects)}.",
+            text=f"{instruction}: {'; '.join(effects)}.",
             measures=measures,
             peak=peak,
             peak_without=round(without.peak),

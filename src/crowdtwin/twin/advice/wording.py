@@ -20,15 +20,20 @@ def clock_time(time: int, timezone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(time // SECOND, timezone):%H:%M}"
 
 
-def instruction(measures: Sequence[ControlMeasure[int]], urgent: Container[object], timezone: tzinfo) -> str:
-    """Such as "Meter gates to 20 a minute from 08:21 for 6 minutes". The `urgent` ones start at once."""
+def instruction(
+    measures: Sequence[ControlMeasure[int]], urgent: Container[object], horizon: int, timezone: tzinfo
+) -> str:
+    """Such as "Meter gates to 20 a minute from 08:21 for 6 minutes".
+
+    The `urgent` ones start at once. Nothing is known of the time after `horizon`.
+    """
     text = ""
     before: list[ControlMeasure[int]] = []
     for (_, start, end), together in groupby(measures, lambda one: (one.kind, one.start, one.end)):
         group = list(together)
         when = "at once" if group[0] in urgent else f"from {clock_time(start, timezone)}"
         minutes = max(round((end - start) / MINUTE), 1)
-        length = f"for {minutes} minute{'s' * (minutes > 1)}"
+        length = f"for {'at least ' * (end >= horizon)}{minutes} minute{'s' * (minutes > 1)}"
         if [(one.at, one.end) for one in before] == [(one.at, start) for one in group]:
             text += f", then to {_listed([f'{one.per_minute:g}' for one in group])} {length}"
         else:

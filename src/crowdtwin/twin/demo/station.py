@@ -50,7 +50,9 @@ def script(start: int) -> Iterator[ScriptedIncident | ScriptedOutage]:
 
 def demo_station(seed: int) -> Station:
     """The station in an endless rush hour, from time 0."""
-    return Station(start=0, seed=seed, frame_rate=_FRAME_RATE, traffic=_TRAFFIC, script=script(0), slots=_SLOTS)
+    return Station(
+        start=0, seed=seed, frame_rate=_FRAME_RATE, traffic=_TRAFFIC, script=script(0), slots=_SLOTS
+    )
 
 
 def door_states(doors: Mapping[str, Passage]) -> list[bytes]:

@@ -29,14 +29,12 @@ def test_an_option_is_previewed_taken_and_lifted(client, visit):
     advice.get_by_role("button", name="Preview").first.click()
     reads(page.get_by_role("banner"), "What-if, not real main")
     expect(page.get_by_role("table", name="peak in 3 h")).to_be_visible()
-    page.screenshot(path="/tmp/scratch/adv_s1.png")
     assert client.get("/api/measures").json() == []
 
     advice.get_by_role("button", name="Mark as taken").first.click()
     reads(advice, "can be lifted")
     reads(advice, "Peak in hall since: 10")
     assert {one["at"] for one in client.get("/api/measures").json()} == {"main"}
-    page.screenshot(path="/tmp/scratch/adv_s2.png")
     button(page, "Mark as lifted").click()
     eventually(lambda: client.get("/api/measures").json() == [])
 
@@ -59,6 +57,5 @@ def test_a_what_if_takes_a_measure_and_a_cancelled_entry(client, visit):
     reads(page.get_by_role("banner"), "main 2 a minute in 2 min for 5 min, fair cancelled")
     cells = region(page, "Tools").get_by_role("row", name="hall").get_by_role("cell")
     expect(cells).to_have_count(3)
-    page.screenshot(path="/tmp/scratch/adv_s3.png")
     unchanged, changed, _ = cells.all_inner_texts()
     assert int(changed) < int(unchanged) - 100
