@@ -81,3 +81,16 @@ def test_a_sweep_compares_each_scenario_under_each_condition_and_a_cluster_agree
 def test_a_bad_list_is_refused_with_its_place_and_cause(folder, listed, cause):
     result = run(folder, listed)
     assert (result.exit_code, cause in result.output) == (1, True), result.output
+
+
+def test_a_scenario_takes_timed_measures(folder):
+    held = {"kind": "hold", "at": "west", "after": 0, "seconds": 60}
+    turned_away = {"kind": "divert", "at": "west", "share": 1}
+    scenarios = [{"name": measure["kind"], "measures": [measure]} for measure in (held, turned_away)]
+    conditions = [{"name": "one door", "doors": {"east": "out_only"}}]
+    result = run(folder, {"scenarios": scenarios, "conditions": conditions}, "--at=25", "--horizons=20")
+    assert result.exit_code == 0, result.output
+    with (folder / "out/scenarios.csv").open(encoding="utf-8") as file:
+        usual, *others = (float(row["count"]) for row in csv.DictReader(file) if row["zone"] == "left")
+    assert usual > 6
+    assert others == pytest.approx([0, 0], abs=2)

@@ -4,10 +4,13 @@ A barrier earns `rate` passes a second, and saves up no more than a few. Each go
 is walking towards it. The others stop short of it, and those behind them queue without pressing on.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
+from shapely.ops import substring
 
 from crowdtwin.base.arrays import Points
 from crowdtwin.sim.behaviour import Behaviour
@@ -26,6 +29,7 @@ _QUEUE_REACH = 10.0  # m
 _TOWARDS = 0.2  # cosine of the widest heading that leads to it
 _BLOCKED = 0.4  # m/s that those ahead leave room for
 _PRESS_ON_EVERY = 20  # decisions, so that no two wait for each other
+_THIN = 0.02  # m, by which a line is made an area
 _SAVED = 2.0  # s of passes, and one more
 
 
@@ -51,7 +55,8 @@ class Barrier(Behaviour):
         place = ((people["x"][here] + 1j * people["y"][here])[:, None] - self.starts) / along
         heading = (people["heading_x"][here] + 1j * people["heading_y"][here])[:, None] / along
         aside = abs(place.real - place.real.clip(0, lengths))
-        distance = np.where((place.imag > 0) & (aside < _BESIDE + place.imag / 2), place.imag, np.inf)
+        is_before = (place.imag > 0) & (aside < _BESIDE + place.imag)
+        distance = np.where(is_before, np.hypot(aside, place.imag), np.inf)
         line = np.arange(len(place)), distance.argmin(axis=1)
         gap = np.full(people.shape, np.inf)
         gap[here] = distance[line]
@@ -80,27 +85,29 @@ class Barrier(Behaviour):
 
 def barrier_at(layout: Layout, way: Door | Link | Lift, *, inward: bool, rate: float) -> Barrier | None:
     """A barrier for one direction. None for the way in by an outer door, which is not on the floor."""
-    lines: list[Points] = []
-    if isinstance(way, Link):
-        points = shapely.get_coordinates(way.shape)[:: 1 if inward else -1] @ (1, 1j)
-        x, y = layout.plane.from_plan(0, 0, layout.plane.storeys.index(way.storeys[not inward]))
-        across = 0.5j * way.width * (points[1] - points[0]) / abs(points[1] - points[0])
-        lines = [np.array([-across, across], np.complex128) + complex(points[0] + x + 1j * y)]
-    elif isinstance(way, Door) and way.is_inner:
+    if isinstance(way, Door) and way.is_inner:
         zones = {zone.id: layout.shape_of(zone) for zone in layout.plan.of(Zone, way.storey)}
         before, beyond = (zones.get(side or "") for side in (way.from_zone, way.into))
         line = closing_line(layout.shape_of(way), layout.floor, before, beyond)
         lines = [(line @ (1, 1j))[:: 1 if inward else -1]]
-    elif isinstance(way, Door) and inward:
-        return None
+    elif isinstance(way, Door):
+        if inward:
+            return None
+        lines = _around(layout, way.shape, [way.storey])
+    elif isinstance(way, Link):
+        first_step = substring(way.shape if inward else way.shape.reverse(), 0, _THIN)
+        lines = _around(layout, first_step.buffer(way.width / 2, cap_style="flat"), [way.storeys[not inward]])
     else:
-        storeys = (way.storeys[:1] if inward else way.storeys[1:]) if isinstance(way, Lift) else (way.storey,)
-        area = way.shape if way.shape.area else way.shape.buffer(0.01, cap_style="flat")
-        rings = shapely.get_exterior_ring(shapely.get_parts(shapely.orient_polygons(area, exterior_cw=True)))
-        for storey in storeys:
-            x, y = layout.plane.from_plan(0, 0, layout.plane.storeys.index(storey))
-            lines += [shapely.get_coordinates(ring) @ (1, 1j) + complex(x, y) for ring in rings]
+        lines = _around(layout, way.shape, way.storeys[:1] if inward else way.storeys[1:])
     starts = np.concatenate([line[:-1] for line in lines])
     ends = np.concatenate([line[1:] for line in lines])
     is_line = starts != ends
     return Barrier(f"{'in' if inward else 'out'} {way.id}", starts[is_line], ends[is_line], rate)
+
+
+def _around(layout: Layout, shape: BaseGeometry, storeys: Sequence[str]) -> list[Points]:
+    """A shape's outlines on each storey, with the outside on their left."""
+    area = shape if shape.area else shape.buffer(_THIN, cap_style="flat")
+    rings = shapely.get_exterior_ring(shapely.get_parts(shapely.orient_polygons(area, exterior_cw=True)))
+    origins = (layout.plane.from_plan(0, 0, layout.plane.storeys.index(storey)) for storey in storeys)
+    return [shapely.get_coordinates(ring) @ (1, 1j) + complex(x, y) for x, y in origins for ring in rings]

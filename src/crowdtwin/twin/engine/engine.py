@@ -11,6 +11,7 @@ from crowdtwin.ingest.observations import Observation, Rejection
 from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.advice.advisor import Advisor
 from crowdtwin.twin.advice.job import (
+    AGENT_HORIZONS,
     COUNTED_LOOK_AHEAD,
     TRACKED_LOOK_AHEAD,
     AdviceJob,
@@ -221,6 +222,7 @@ class Engine:
         layers = self._layers
         if not (earlier := self._advisor.due(now, situation, self._alerts.open, self._forecast)):
             return None
+        ensemble = layers.ensemble(now, situation, AGENT_HORIZONS, False, False, AGENT_HORIZONS[-1])
         return AdviceJob(
             time=now,
             site=self.site,
@@ -230,7 +232,7 @@ class Engine:
             earlier=earlier,
             tracked=layers.flow(now, situation, TRACKED_LOOK_AHEAD),
             counted=layers.zone_forecaster.freeze(now, situation, (COUNTED_LOOK_AHEAD,)),
-            agents=None,
+            agents=ensemble.under if ensemble else None,
             queues=service_queues(self.site, situation, self._forecast, now),
         )
 

@@ -18,10 +18,10 @@ from crowdtwin.twin.estimation.groups import GroupGraph
 from crowdtwin.twin.estimation.optical_flow.layer import FieldLayer
 from crowdtwin.twin.estimation.tracks.layer import AgentLayer
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
+from crowdtwin.twin.forecast.agents.ensemble import Ensemble
 from crowdtwin.twin.forecast.agents.forecaster import AgentForecaster
 from crowdtwin.twin.forecast.flow.ensemble import FlowSource
 from crowdtwin.twin.forecast.flow.tracked.estimator import FlowEstimator
-from crowdtwin.twin.forecast.layer_forecast import ForecastTask
 from crowdtwin.twin.forecast.zones.forecaster import ZoneForecaster
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.site.site import Site
@@ -107,7 +107,7 @@ class Layers:
         paths: bool,
         playback: bool,
         reach: float,
-    ) -> ForecastTask | None:
+    ) -> Ensemble | None:
         return None
 
     def flow(self, now: int, situation: Situation, duration: float) -> FlowSource | None:
@@ -199,7 +199,7 @@ class LayersWithPlan(Layers):
         paths: bool,
         playback: bool,
         reach: float,
-    ) -> ForecastTask:
+    ) -> Ensemble:
         calendar = self.zones.schedule.updated(situation.schedule).calendar
         expected = self._flow.expected_arrivals(now, situation, min(horizons[-1], reach), calendar)
         return self._forecaster.forecast_task(

@@ -6,7 +6,7 @@ to its limit in `_RUNS`.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -15,6 +15,7 @@ import numpy as np
 
 from crowdtwin.base.arrays import Indices, Integers, Mask, Points
 from crowdtwin.detectors.evidence import ALONE
+from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.crowd import ABSENT, LEFT, NO_GOAL, Crowd
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalStream
@@ -22,6 +23,7 @@ from crowdtwin.twin.forecast.agents.destinations import Timetable
 from crowdtwin.twin.forecast.agents.features import geometric_median
 from crowdtwin.twin.forecast.agents.histories import CurrentCrowd
 from crowdtwin.twin.forecast.agents.initialisation import EnsembleInitialiser, InitialState
+from crowdtwin.twin.forecast.agents.measures import TimedSimulator, doors_under, staffed, streams_under
 from crowdtwin.twin.forecast.agents.metrics import CROSSINGS, OCCUPIED_UNTIL, PEAK
 from crowdtwin.twin.forecast.agents.neighbour_index import NeighbourIndex, analogs_of
 from crowdtwin.twin.forecast.agents.path_following import REFERENCES
@@ -33,6 +35,7 @@ from crowdtwin.twin.forecast.agents.summary import amounts, counts, picked, risi
 from crowdtwin.twin.forecast.agents.uncertainty import MIN_SPREAD_MEMBERS, spread_capacities, spread_reactions
 from crowdtwin.twin.forecast.layer_forecast import LayerForecast, Paths, PlaybackFrame
 from crowdtwin.twin.state.figures import Figures
+from crowdtwin.twin.state.measures import ControlMeasure
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Mode, Situation
 
@@ -118,20 +121,48 @@ class Ensemble:
 
     @cached_property
     def _blocked(self) -> Mask:
-        return self.site_model.blocked(self.neighbours.samples, self.situation)
+        """The trails that cannot be followed now, or at some time under the measures."""
+        phases = ((), *((measure,) for measure in self._measures if measure.restricted))
+        blocked = [self.site_model.blocked(self.neighbours.samples, self._during(one)) for one in phases]
+        return np.asarray(np.logical_or.reduce(blocked))
+
+    @cached_property
+    def _measures(self) -> list[ControlMeasure[int]]:
+        now = self.current.people.time
+        end = now + microseconds(min(self.horizons[-1], self._reach))
+        return [one for one in self.situation.measures if one.end > now and one.start < end]
+
+    def _during(self, measures: Sequence[ControlMeasure[int]]) -> Situation:
+        return replace(self.situation, doors=doors_under(self.situation.doors, measures))
+
+    def _simulator(self, measures: Sequence[ControlMeasure[int]]) -> Simulator:
+        simulator = self.site_model.simulator(
+            self.neighbours.samples,
+            self._during(measures),
+            self.timetable,
+            low_detail=self.is_low_detail and not self._measures,
+        )
+        return staffed(simulator, self.site_model.space, measures)
+
+    def under(self, measures: tuple[ControlMeasure[int], ...], threads: int) -> LayerForecast:
+        """One member's run, with these measures in place of the situation's."""
+        return replace(self, situation=replace(self.situation, measures=measures), max_members=1)(threads)
 
     def _summaries(
         self, present: InitialState, playback: "_PlaybackRecorder", threads: int
     ) -> Iterator[_Summary]:
         site_model = self.site_model
         samples = self.neighbours.samples
-        simulator = site_model.simulator(
-            samples, self.situation, self.timetable, low_detail=self.is_low_detail
+        now = self.current.people.time
+        simulator = TimedSimulator(self._simulator, self._measures, now)
+        world = simulator.at(0).world
+        streams = streams_under(
+            self.streams, site_model.origins, self.timetable, self.situation.doors, self._measures, now
         )
         initialiser = EnsembleInitialiser(
             samples=samples,
             blocked=self._blocked,
-            routes=simulator.world.routes,
+            routes=world.routes,
             timetable=self.timetable,
             entry_points=site_model.entry_points,
             settings=site_model.settings,
@@ -139,8 +170,8 @@ class Ensemble:
         )
         in_range = [horizon for horizon in self.horizons if horizon <= min(self._reach, MAX_HORIZON)]
         for members, horizons in self._runs(in_range):
-            crowd = initialiser.crowd(present, self.streams, members, horizons[-1])
-            spread_capacities(crowd, simulator.world)
+            crowd = initialiser.crowd(present, streams, members, horizons[-1])
+            spread_capacities(crowd, world)
             if self.situation.mode == Mode.EVACUATION:
                 spread_reactions(crowd, site_model.space.settings.behaviours.evacuation, self.alarm_for)
             for horizon in horizons:
@@ -250,7 +281,9 @@ class _PlaybackRecorder:
     def __init__(self) -> None:
         self.frames: list[PlaybackFrame] = []
 
-    def record(self, simulator: Simulator, crowd: Crowd, *, until: float, of: float, threads: int) -> None:
+    def record(
+        self, simulator: TimedSimulator, crowd: Crowd, *, until: float, of: float, threads: int
+    ) -> None:
         """Advance `crowd` through the frames that are due in the first `until` seconds `of` its run."""
         step = simulator.settings.step
         intervals = int(np.clip(of // _FRAME_INTERVAL, 1, _MAX_INTERVALS))

@@ -1,9 +1,12 @@
-"""Crowd control measures in a simulation: states of doors, barriers, and the staffing of desks."""
+"""Crowd control measures in a simulation: states of doors, barriers, desks, and arrivals."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
+
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.behaviour import Behaviour
 from crowdtwin.sim.behaviours.barriers import barrier_at
@@ -12,7 +15,11 @@ from crowdtwin.sim.crowd import Crowd
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door, Lift, Link
 from crowdtwin.sim.simulator import Simulator
+from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalStream
+from crowdtwin.twin.forecast.agents.destinations import Timetable
+from crowdtwin.twin.forecast.agents.samples import NONE
 from crowdtwin.twin.forecast.cancellation import check_cancelled
+from crowdtwin.twin.forecast.flow.tracked.origins import Origins
 from crowdtwin.twin.site.settings.levers import MeasureKind
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.measures import ControlMeasure
@@ -65,6 +72,55 @@ def _with_desks(behaviour: Behaviour, measures: Mapping[str, ControlMeasure[int]
             desk["service_time"] = (measure.end - measure.start) / SECOND
             desk["spread"] = 0
     return replace(behaviour, table=behaviour.table._replace(desks=table))
+
+
+def streams_under(
+    streams: Sequence[ArrivalStream],
+    origins: Origins,
+    timetable: Timetable,
+    doors: Mapping[str, Passage],
+    measures: Sequence[ControlMeasure[int]],
+    now: int,
+) -> list[ArrivalStream]:
+    """The arrivals as they come in. Some are diverted or go round a held door, and others wait outside."""
+    streams = list(streams)
+    is_timetabled = np.append(timetable.is_timetabled, False)[origins.door_of]
+    rates: dict[int, Numbers] = {}  # by door, [step of AHEAD]: people a second
+    for measure in (one for one in measures if one.at in origins.doors):
+        door = origins.doors.index(measure.at)
+        is_active = np.diff((now + AHEAD * SECOND).clip(measure.start, measure.end)) > 0
+        if measure.kind == MeasureKind.DIVERT:
+            to = origins.doors.index(measure.to) if measure.to in origins.doors else NONE
+            streams = _diverted(streams, door, to, is_active * (measure.share or 0))
+        elif "in" in measure.restricted:
+            together = (one for one in measures if one.start <= measure.start < one.end)
+            ways_in = origins.ways_in(doors_under(doors, together), is_timetabled)[origins.door_of == door]
+            if len(ways_in) and ways_in[0] != NONE and (to := int(origins.door_of[ways_in[0]])) != door:
+                streams = _diverted(streams, door, to, is_active * 1.0)
+            free = np.full(len(is_active), origins.capacity[origins.door_of == door].sum())
+            rates.setdefault(door, free)[is_active] = (measure.per_minute or 0) / 60
+    for door, rate in rates.items():
+        wanted = sum((one.arrived for one in streams if one.door == door), np.zeros(len(AHEAD)))
+        limit = np.append(0, (rate * np.diff(AHEAD)).cumsum())
+        let_in = limit + np.minimum.accumulate(wanted - limit)
+        streams = [
+            replace(one, arrived=np.interp(let_in, wanted, one.arrived), spread=0.0)
+            if one.door == door
+            else one
+            for one in streams
+        ]
+    return streams
+
+
+def _diverted(streams: Sequence[ArrivalStream], door: int, to: int, shares: Numbers) -> list[ArrivalStream]:
+    """`shares` [step of AHEAD] of a door's arrivals come in by another, or with NONE not at all."""
+    result = [one for one in streams if one.door != door]
+    for stream in (one for one in streams if one.door == door):
+        moved = np.append(0, (np.diff(stream.arrived) * shares).cumsum())
+        result.append(replace(stream, arrived=np.maximum.accumulate(stream.arrived - moved)))
+        if to != NONE:
+            result.append(replace(stream, seed=stream.seed ^ 2**20, door=to, is_diverted=True, arrived=moved))
+    return result
 
 
 class TimedSimulator:
