@@ -78,7 +78,8 @@ def test_a_warning_gets_advice_and_follows_the_option_taken_to_its_end(engine):
 
     act(engine, TakeAdvice, alert=advised.id, option=option, by="control room")
     look(engine)
-    assert engine.snapshot().forecast.peak.value[-1, PLATFORM] <= CAPACITY
+    forecast = engine.snapshot().forecast
+    assert forecast.peak.value[forecast.horizons.index(300), PLATFORM] <= CAPACITY
     (alert,) = engine.snapshot().alerts
     assert alert.id == advised.id
     assert "can be lifted at" in alert.advice.lines[0]
