@@ -217,5 +217,5 @@ def test_the_band_is_wider_where_people_come_in_bunches_and_the_further_ahead(co
     assert demand.error[-1] > 1.4 * np.interp(60, demand.times, demand.error)
     job = corridor.forecast_job([300])
     steady = job.run().occupancy
-    bunched = replace(job, flow=replace(job.flow, dispersion=9.0)).run().occupancy
+    bunched = replace(job, flow=replace(job.flow, dispersion=36.0)).run().occupancy
     assert bunched.high - bunched.value == pytest.approx(1.28 * 3 * np.sqrt(steady.value), rel=0.15)

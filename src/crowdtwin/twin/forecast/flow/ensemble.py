@@ -7,7 +7,8 @@ the median of each, which conserves people where a median of the members would n
 A fluid has no counting noise, so that is added: a count n, of which m people have come or gone since now,
 has the further variance min(n, m), as in an infinite-server queue with Poisson arrivals. Where
 people come in bunches of index of dispersion φ, the count depends on when the last bunch came, which the
-members do not vary. So its variance is at least φ·min(n, those who have come in).
+members do not vary. So its variance is at least s·φ·min(n, those who have come in), where s is the share of
+a bunch that is in one zone at a time.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ from crowdtwin.twin.forecast.flow.network import Cohorts, Demand, Network
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS, Basis, Figures
 
 MEMBERS = 12  # chosen
+_TOGETHER = 0.25  # s; chosen on the simulated station without its timetable
 
 
 class FlowSource(Protocol):
@@ -93,7 +95,7 @@ def run_ensemble(
     turnover = (abs(model.network.balance) @ passed.T).T
     noise, peak_noise = np.sqrt(np.minimum([counts, peak], turnover))
     entered = ((turnover + counts - best.zones[0]) / 2).clip(min=0)
-    bunching = np.sqrt(model.demand.dispersion * np.minimum(counts, entered))
+    bunching = np.sqrt(_TOGETHER * model.demand.dispersion * np.minimum(counts, entered))
     peaks = _banded(peak, member_peaks, peak_noise, bunching)
     return FlowForecast(
         horizons=horizons,
