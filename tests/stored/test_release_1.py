@@ -310,8 +310,13 @@ def test_no_learned_array_is_passed_over(release, name):
     for section in loaded.sections.keys() & saved.sections.keys():
         for key, array in loaded.sections[section].items():
             again = saved.sections[section][key]
-            if key.startswith("filter.") and not array.size:  # made from `regions.` at the first start
+            if (key.startswith("filter.") or section == "flow") and not array.size:  # made at the first start
                 continue
+            if key.startswith(("origins.", "inflow.rhythm.", "inflow.dispersion")):
+                # Format 1's squares are merged into regions. The two doors come first, and lose nothing.
+                if key.startswith("inflow.rhythm."):
+                    np.testing.assert_allclose(again.sum(-1), array.sum(-1), rtol=1e-3, err_msg=key)
+                array, again = array[..., :2], again[..., :2]
             if key.startswith("trails."):  # shuffled at each save
                 array, again = np.sort(array), np.sort(again)
             if array.dtype.kind == "f":

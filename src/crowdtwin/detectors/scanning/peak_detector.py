@@ -55,7 +55,9 @@ class PeakDetector:
             baseline[f"{signature.name} {part}"] for part in ("repeats", "allowance")
         )
         self.tail = PeaksOverThreshold(
-            budget * signature.budget_share, *memory.get(f"tail.{signature.name}", np.zeros(0)).tolist()
+            budget * signature.budget_share,
+            *memory.get(f"tail.{signature.name}", np.zeros(0)).tolist(),
+            is_urgent=signature.is_urgent,
         )
         self._highest, self._pending = np.zeros((2, self._grid.size))  # of this window, and the last
         self._threshold = self.tail.threshold()

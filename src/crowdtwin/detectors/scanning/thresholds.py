@@ -8,10 +8,11 @@ person-second, and exceed it by s on average. For N people in view and a budget 
 r and s are running means that start from priors. The feedback d is the number of alerts raised over (or
 under) the budget, beyond a dead band of 3. The threshold is never under the floor. That is 0.7 for
 N of 100, and rises to 0.9 for N of 20: a thin crowd gives too few peaks to show that a lower one is safe.
+A critical kind keeps 0.7, since each scan that it waits for costs more than a false alert.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -48,6 +49,7 @@ class PeaksOverThreshold:
     excess: float = 0.0  # the sum of the peaks' scores above TAIL_START
     overrun: float = 0.0  # alerts raised, less those that the budget allowed
     burst: float = 0.0  # s for which further alerts count as the same one
+    is_urgent: bool = field(default=False, kw_only=True)  # a thin crowd does not raise its floor
 
     def learn(self, *, seconds: float, exposure: float, peaks: Numbers) -> None:
         """Add `seconds` without an incident: their person-seconds, and their peaks above TAIL_START."""
@@ -80,6 +82,8 @@ class PeaksOverThreshold:
 
     @property
     def _floor(self) -> float:
+        if self.is_urgent:
+            return _MIN_THRESHOLD
         return float(np.interp(self._people, _THIN_CROWD, (_THIN_CROWD_THRESHOLD, _MIN_THRESHOLD)))
 
     @property

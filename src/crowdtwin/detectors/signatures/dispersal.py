@@ -32,6 +32,7 @@ class DispersalSignature(Signature):
     max_taught = 1.5  # about 6 people
     reach = 25.0
     needs_baseline = False
+    is_urgent = True
 
     def scan(self, frame: SampleFrame) -> CellScores:
         samples = frame.samples

@@ -34,6 +34,7 @@ class Signature:
     max_taught: ClassVar[float] = 4.0  # times the threshold, however many alerts are marked false; chosen
     reach: ClassVar[float] = 12.0  # m
     needs_baseline: ClassVar[bool] = True  # it is off until baselines are learned, and while they do not hold
+    is_urgent: ClassVar[bool] = False  # see `PeaksOverThreshold`
 
     def __init__(self, grid: FieldGrid) -> None:
         self.grid = grid
