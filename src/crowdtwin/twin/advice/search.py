@@ -68,7 +68,10 @@ class LeverSearch:
             found, key=lambda one: (not trials.is_enough(one) and one.excess, one.disruption), default=None
         )
         if first and not (first.is_safe and trials.is_enough(first)):
-            found += self._timed_levers(first, lambda trial: trial.excess + trial.harm)
+            # A second lever that is never lifted only puts the harm off beyond the look-ahead.
+            horizon = trials.now + microseconds(trials.duration)
+            combined = self._timed_levers(first, lambda trial: trial.excess + trial.harm)
+            found += [one for one in combined if one.measures[-1].end < horizon]
         most = (1 - _LEAST_RELIEF) * trials.baseline.excess
         helpful = [one for one in (*earlier, *found) if one.is_safe and one.excess <= most]
         kept = [one.measures for one in earlier]
