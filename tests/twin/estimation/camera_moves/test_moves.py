@@ -200,7 +200,7 @@ def test_only_a_camera_that_has_been_moved_can_be_accepted(tmp_path):
     scene = Scene(tmp_path)
     scene.play(15)
     driver = SimpleNamespace(site=scene.site, current=scene.engine.snapshot, clock=lambda: scene.engine.now)
-    pipeline = SimpleNamespace(driver=driver, act=scene.take)
+    pipeline = SimpleNamespace(driver=driver, act=lambda action, logged: scene.take(action))
     body = BODIES["accept-view"](source="north")
     with pytest.raises(InputError, match=r"no camera .north. is known to have been moved"):
         submit_action(pipeline, "accept-view", body, via="test")
