@@ -12,6 +12,7 @@ from crowdtwin.ingest.observations import TrackFrame, ZoneLevels
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.jit import on_first_compile
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.service.runtime.rare_kernels import exercise_detectors, exercise_flow_model
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Mode, SetMode
@@ -55,6 +56,9 @@ def _exercise(site: Site, now: int) -> None:
         with suppress(Exception):  # the live twin reports a failing forecast, and runs without it
             engine.submit(engine.forecast_job([_HORIZON]).run())
     engine.snapshot()
+    exercise_flow_model()
+    if site.plan:
+        exercise_detectors()
 
 
 def _in_low_detail(site: Site) -> Site:

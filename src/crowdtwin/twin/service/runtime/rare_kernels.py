@@ -1,0 +1,66 @@
+"""Call the kernels that a few seconds of ordinary walking do not reach, with the types that they get live."""
+
+from itertools import product
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from crowdtwin.detectors.grid import FieldGrid
+from crowdtwin.detectors.signatures.baseline import FieldBaseline
+from crowdtwin.detectors.signatures.signature import poisson_llr
+from crowdtwin.detectors.walls import Walls
+from crowdtwin.sim.plane import Plane
+from crowdtwin.twin.estimation.camera_moves.traffic import TrafficPattern, Walkers
+from crowdtwin.twin.forecast.flow.model import FlowModel
+from crowdtwin.twin.forecast.flow.network import (
+    NONE,
+    OUTSIDE,
+    Cohorts,
+    Demand,
+    Links,
+    Moves,
+    Network,
+    Stages,
+    exponential_stay,
+)
+
+_DURATION = 10.0  # s; chosen
+
+
+def exercise_detectors() -> None:
+    """Those that run only once people behave unusually, or a camera's traffic has been learned."""
+    plane = Plane.around(("0",), (0, 0, 1, 1))
+    grid = FieldGrid.over(plane)
+    places = np.array([1 + 1j, 2 + 1j])
+    ones = np.ones(len(places))
+    grid.beam(places, places / abs(places), 1.0, 1.0, ones)
+    nobody = np.zeros(0, np.intp)
+    FieldBaseline(plane, grid, {}).share("running", nobody, nobody, 0.0, np.zeros(0))
+    walls = Walls(None)
+    walls.sums(places, places, 1.0, ones[None])
+    walls.separate(0j, 1j)
+    # The rows of a selection of cells are strided, which is another type to the compiler.
+    for count, baseline in product((ones, np.ones((len(ones), 2))[:, 0]), repeat=2):
+        poisson_llr(count, baseline, 1.0)
+    walkers = Walkers(places, ones)
+    TrafficPattern(walkers).match(walkers)
+
+
+def exercise_flow_model() -> None:
+    """One person leaves one room. A site's own network runs only once its sensors have covered a zone."""
+    first = np.zeros(1, np.intp)
+    outside = np.array([OUTSIDE])
+    one = np.ones(1)
+    no = np.zeros(1, bool)
+    network = Network(
+        zones=csr_array(one[None]),
+        storage=np.array([np.inf]),
+        links=Links(door=("",), inward=no, source=first, target=outside, capacity=one, capacity_error=one),
+        stages=Stages(region=first, destination=first, survival=exponential_stay(one), is_held=no),
+        moves=Moves(
+            stage=first, link=first, next_stage=outside, share=one, group=np.array([NONE]), is_loss=no
+        ),
+    )
+    times = np.array([0, _DURATION])
+    demand = Demand(stages=first[:0], times=times, arrived=np.zeros((0, len(times))), error=0 * times)
+    FlowModel(network, Cohorts(stage=first, age=one, people=one), demand, _DURATION).run()
