@@ -89,13 +89,14 @@ def barrier_at(layout: Layout, way: Door | Link | Lift, *, inward: bool, rate: f
         zones = {zone.id: layout.shape_of(zone) for zone in layout.plan.of(Zone, way.storey)}
         before, beyond = (zones.get(side or "") for side in (way.from_zone, way.into))
         line = closing_line(layout.shape_of(way), layout.floor, before, beyond)
-        lines = [(line @ (1, 1j))[:: 1 if inward else -1]]
+        lines = [np.asarray(line @ (1, 1j), np.complex128)[:: 1 if inward else -1]]
     elif isinstance(way, Door):
         if inward:
             return None
         lines = _around(layout, way.shape, [way.storey])
     elif isinstance(way, Link):
-        first_step = substring(way.shape if inward else way.shape.reverse(), 0, _THIN)
+        path = shapely.LineString(shapely.get_coordinates(way.shape)[:: 1 if inward else -1])
+        first_step = substring(path, 0, _THIN)
         lines = _around(layout, first_step.buffer(way.width / 2, cap_style="flat"), [way.storeys[not inward]])
     else:
         lines = _around(layout, way.shape, way.storeys[:1] if inward else way.storeys[1:])
