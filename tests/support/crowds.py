@@ -12,10 +12,11 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door, Escalator, Floor, Lift, Line, Obstacle, Stairs
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
+from crowdtwin.twin.forecast.agents.destinations import HAZARDS, Timetable
 from crowdtwin.twin.forecast.agents.metrics import EnsembleMetrics
 from crowdtwin.twin.forecast.agents.path_following import REFERENCES, PathFollowing
 from crowdtwin.twin.forecast.agents.reference import REFERENCE
-from crowdtwin.twin.forecast.agents.samples import LEAVES, blank_samples
+from crowdtwin.twin.forecast.agents.samples import LEAVES, UNKNOWN, blank_samples
 
 ROOM = [
     Floor(shape=box(0, 0, 12, 8)),
@@ -121,9 +122,12 @@ def forecast(_):
         np.arange(30),
     )
     references["pace"], references["door"], references["leads_until"] = 1, 1, np.linspace(0, 5, 30)
+    references["last"] = UNKNOWN
     crowd.people["goal"], crowd.states[REFERENCES] = NO_GOAL, references
+    timetable = Timetable(np.zeros(2, bool), departures=())
+    crowd.states[HAZARDS] = timetable.hazards(members=2, seconds=10)
     passes = (
-        PathFollowing(samples, world.routes.walls, scene.settings, True),
+        PathFollowing(samples, world.routes, scene.settings, timetable.rows),
         EnsembleMetrics.of(scene.layout),
     )
     return after(1, Simulator(world, scene.settings, passes), crowd)
