@@ -85,6 +85,7 @@ class Barrier(Behaviour):
 
 def barrier_at(layout: Layout, way: Door | Link | Lift, *, inward: bool, rate: float) -> Barrier | None:
     """A barrier for one direction. None for the way in by an outer door, which is not on the floor."""
+    lines: list[Points]
     if isinstance(way, Door) and way.is_inner:
         zones = {zone.id: layout.shape_of(zone) for zone in layout.plan.of(Zone, way.storey)}
         before, beyond = (zones.get(side or "") for side in (way.from_zone, way.into))

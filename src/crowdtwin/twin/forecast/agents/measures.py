@@ -91,12 +91,12 @@ def streams_under(
         is_active = np.diff((now + AHEAD * SECOND).clip(measure.start, measure.end)) > 0
         if measure.kind == MeasureKind.DIVERT:
             to = origins.doors.index(measure.to) if measure.to in origins.doors else NONE
-            streams = _diverted(streams, door, to, is_active * (measure.share or 0))
+            streams = _diverted(streams, door, to, is_active.astype(float) * (measure.share or 0))
         elif "in" in measure.restricted:
             together = (one for one in measures if one.start <= measure.start < one.end)
             ways_in = origins.ways_in(doors_under(doors, together), is_timetabled)[origins.door_of == door]
             if len(ways_in) and ways_in[0] != NONE and (to := int(origins.door_of[ways_in[0]])) != door:
-                streams = _diverted(streams, door, to, is_active * 1.0)
+                streams = _diverted(streams, door, to, is_active.astype(float))
             free = np.full(len(is_active), origins.capacity[origins.door_of == door].sum())
             rates.setdefault(door, free)[is_active] = (measure.per_minute or 0) / 60
     for door, rate in rates.items():
