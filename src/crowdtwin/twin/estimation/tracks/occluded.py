@@ -132,6 +132,7 @@ class OccludedTracks:
         step = self.simulator.settings.step
         steps = (now - self._time) // microseconds(step)
         if not len(slots):
+            self._enclosures.pass_time((now - self._time) / SECOND)
             self._time = now
         if not (len(slots) and steps):
             return
@@ -166,7 +167,7 @@ class OccludedTracks:
         prior = np.where((weight * stays).any(axis=0), weight.sum(axis=0), 1.0)
         weight = (weight - missed) / (1 - missed.sum(axis=0) / prior)
         self.weight[:, slots] = weight
-        self._take_away(slots[is_enclosed & weight.any(axis=0)], steps * step)
+        self._take_away(slots[is_enclosed & weight.any(axis=0)], now, steps * step)
         self._prune()
 
     def find(self, codes: Codes) -> tuple[Indices, Indices]:
@@ -234,13 +235,13 @@ class OccludedTracks:
         self.crowd.people["status"][:, slots] = ABSENT
         self._is_used[slots] = False
 
-    def _take_away(self, enclosed: Indices, seconds: float) -> None:
+    def _take_away(self, enclosed: Indices, now: int, seconds: float) -> None:
         """Of those in enclosures, as many as have come out."""
         slots = enclosed[self.last_track["received_at"][enclosed].argsort(kind="stable")]
         presence = self.weight[:, slots].sum(axis=0)
-        self.weight[:, slots] *= (
-            self._enclosures.take_away(self._enclosure[slots], presence, seconds) / presence
-        )
+        last_track = self.last_track.take(slots)
+        left = self._enclosures.take_away(self._enclosure[slots], presence, last_track, now, seconds)
+        self.weight[:, slots] *= left / presence
 
     def _prune(self) -> None:
         self.remove(np.flatnonzero(self._is_used & (self.weight.sum(axis=0) < _MIN_PRESENCE)))
