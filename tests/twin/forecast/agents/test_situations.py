@@ -22,9 +22,11 @@ IN, OUT = 0, 1
 
 @pytest.fixture(scope="module")
 def room(tmp_path_factory):
-    """Three people a second cross from west to east."""
+    """Three people a second cross from west to east. They react to an alarm at once."""
     lanes = [procession((0.6, y), (29.4, y), until=200, every=1, start=1 + y / 20) for y in (8, 10, 12)]
-    return ObservedSite(tmp_path_factory.mktemp("room"), ROOM, [w for lane in lanes for w in lane]).until(120)
+    walks = [w for lane in lanes for w in lane]
+    behaviours = {"evacuation": {"reaction": [0, 0]}}
+    return ObservedSite(tmp_path_factory.mktemp("room"), ROOM, walks, behaviours=behaviours).until(120)
 
 
 def surge(observed, door, people, *, start=0, seconds=20):
@@ -80,8 +82,11 @@ def test_an_evacuation_lets_nobody_in_and_takes_longer_by_fewer_doors(room):
     assert sum(flow.value[0] for flow in quick.flows.values()) == pytest.approx(
         [0, len(room.people.key)], abs=1
     )
-    assert 10 < quick.time_to_clear.low < slow.time_to_clear.low - 10  # those who react soonest
-    assert quick.time_to_clear.value < slow.time_to_clear.value
+    # The wide doors hold nobody up, and the last person walks half the room: 15 m at 1.25 m/s.
+    assert quick.time_to_clear.value == pytest.approx(12, abs=4)
+    # The first walks 8 m to the side door, in 6 s. Then 69 people pass it at 1.82 a second, in 38 s.
+    assert slow.time_to_clear.value == pytest.approx(6 + 38, abs=4)
+    assert 10 < quick.time_to_clear.low < slow.time_to_clear.low - 10
     assert np.hypot(slow.paths.x - 24.5, slow.paths.y - 20).max() < 2
 
 
