@@ -204,7 +204,8 @@ class FlowEstimator:
         """The demand with nobody coming while the site is closed, unless people are coming all the same."""
         fine = np.union1d(times, np.arange(-now % MINUTE / SECOND, times[-1], MINUTE / SECOND))
         middles = np.append(-_LATECOMERS, (fine[1:] + fine[:-1]) / 2)
-        is_open = calendar.open_zones(now + middles * SECOND).any(axis=0)  # lately, then in each span
+        # Lately, and then in each span.
+        is_open = np.asarray(calendar.open_zones(now + middles * SECOND).any(axis=0))
         if is_open[1:].all() or (not is_open[:2].any() and self._inflow.last_minute >= _SUDDEN_CROWD):
             return times, arrived, error
         coming = np.diff([np.interp(fine, times, row) for row in arrived]) * is_open[1:]
