@@ -275,9 +275,9 @@ def test_any_value_anywhere_loads_or_is_a_named_error(tmp_path_factory, data):
 @pytest.mark.parametrize(
     ("extra", "doors", "reach"),
     [
-        ([], [], 60),
+        ([], [], 900),
         ([], [{"id": "west", "into": "left"}], 10_800),
-        ([feature("coverage", box(0, 0, 9, 9))], [{"id": "west", "into": "left"}], 60),
+        ([feature("coverage", box(0, 0, 9, 9))], [{"id": "west", "into": "left"}], 900),
     ],
 )
 def test_a_plan_that_may_have_counters_alone_is_forecast_for_hours(tmp_path, extra, doors, reach):
