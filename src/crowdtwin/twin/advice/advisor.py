@@ -1,8 +1,11 @@
 """The engine's side of advice: what each zone's capacity alert says, and what became of an option taken.
 
 Forecasts include a measure that has been taken, so its warning would close. The advisor keeps that alert
-open until the measure has ended, so that it can say when to lift it and how it went. It also opens a warning
-that the capacity check would give too late, for a brief peak against which staff must act minutes before.
+open until the measure has ended, so that it can say when to lift it and how it went.
+
+Where the site lists its levers, it also opens a warning that the capacity check would give too late, for a
+brief peak against which staff must act minutes before. Assumed levers open none: nobody may be there to act,
+and a busy platform would be under an alert most of the time.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -38,6 +41,7 @@ class Advisor:
     def __init__(self, site: Site, facts: ZoneFacts, alerts: Iterable[AlertEvent]) -> None:
         self._site = site
         self._facts = facts
+        self._warns_early = bool(site.settings.levers)
         self._advice = {
             zone: advice for zone, advice in _by_zone(alerts).items() if advice and zone in facts.ids
         }
@@ -56,7 +60,9 @@ class Advisor:
         """The zones that a job should advise on now, with their advice so far. They count as asked for."""
         if situation.mode is Mode.EVACUATION:
             return {}
-        intervals = dict.fromkeys(likely_overloads(forecast), _UNANNOUNCED_INTERVAL)
+        intervals = dict.fromkeys(
+            likely_overloads(forecast) if self._warns_early else (), _UNANNOUNCED_INTERVAL
+        )
         intervals |= dict.fromkeys(_by_zone(alerts), _INTERVAL)
         asked = {zone: self._asked.get(zone, (-NEVER, None)) for zone in intervals}
         zones = [
@@ -73,7 +79,7 @@ class Advisor:
         if result.situation.measures != situation.measures:
             return
         for zone, new in result.zones.items():
-            if new.lead is not None:
+            if new.lead is not None and self._warns_early:
                 self._overloads[zone] = result.time + microseconds(new.lead)
             elif not new.options:
                 self._overloads.pop(zone, None)

@@ -98,6 +98,8 @@ def test_nothing_is_written_before_from_but_the_twin_learns(run):
     _, late = run(ROOM, doors, every=60, since=microseconds(480))
     assert late["occupancy"] == whole["occupancy"][8:]
     assert times(late["forecast"]) == [480, 540, 600]
+    # Advice needs forecasts, which begin with the reports, so only the whole run has given some by then.
+    late, whole = (run(ROOM, doors, every=60, forecast=False, since=s)[1] for s in (microseconds(480), 0))
     assert late["alerts"] == [event for event in whole["alerts"] if event["time"] >= 480] != whole["alerts"]
 
 
