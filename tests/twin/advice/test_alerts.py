@@ -42,7 +42,8 @@ def act(engine, kind, **keys):
 def engine(tmp_path_factory):
     """It has made forecasts for six minutes, so that some have been verified."""
     zones = [{"id": "platform", "capacity": CAPACITY}]
-    engine = watched_halt(tmp_path_factory.mktemp("halt"), NOW - 360, zones=zones)
+    levers = [{"kind": kind, "at": door} for kind in ("meter", "hold") for door in ("entry", "street")]
+    engine = watched_halt(tmp_path_factory.mktemp("halt"), NOW - 360, zones=zones, levers=levers)
     for second, frame in enumerate(frames(list(walks(NOW)), NOW - 359, NOW), 1):
         engine.submit(frame)
         engine.advance(frame.time)

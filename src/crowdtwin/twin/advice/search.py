@@ -1,7 +1,7 @@
 """Search the levers, their strength and their timing.
 
 Each lever is tried at a few strengths, from the earliest start to the end of the look-ahead. If that helps,
-bisection finds the latest start and then the earliest end that keep the benefit. Where a meter's queue would
+bisection finds the latest start and then the earliest end that keep the benefit. Where a door's queue would
 do harm by coming all at once, a second and higher rate follows until it has gone. If the best lever is not
 enough by itself, or does harm, it is combined with each of the others. Of the trials that harm no other zone
 and come close to the least excess, the least disruptive come first.
@@ -149,8 +149,12 @@ class LeverSearch:
         return [*ends, latest][bisect_left(ends, True, key=is_met)]
 
     def _releases(self, lever: Lever) -> list[Setting]:
-        """Rates at which a queue is let through after metering, so that it does not come all at once."""
-        return self._metered(lever, _RELEASES) if lever.kind == MeasureKind.METER else []
+        """Rates at which a held or metered door lets its queue through, if staff can meter that door."""
+        if lever.kind not in (MeasureKind.METER, MeasureKind.HOLD):
+            return []
+        way = MeasureKind.METER, lever.places, lever.direction
+        meters = (one for one in self._levers if (one.kind, one.places, one.direction) == way)
+        return [rate for one in meters for rate in self._metered(one, _RELEASES) if self._is_allowed(rate)]
 
     def _with(self, base: Trial, setting: Setting, start: int, end: int) -> Trial:
         return self._trials.designed((*base.measures, *(one.during(start, end) for one in setting)))
