@@ -1,6 +1,7 @@
 import signal
 import threading
 import time
+from contextlib import contextmanager
 
 import pytest
 from support.live import ROOMS, client_for, counts, live, served
@@ -78,3 +79,18 @@ def test_an_idle_engine_is_advanced_without_spinning_and_no_thread_is_left(site,
         assert len(times) < 20
         assert service.latest().time / 1e6 == pytest.approx(time.time(), abs=10)
     eventually(lambda: set(threading.enumerate()) <= before)
+
+
+def test_it_is_not_ready_until_it_answers_requests(tmp_path, monkeypatch):
+    service = Service(load_site(write_site(tmp_path)), port=0)
+    statuses = []
+
+    @contextmanager
+    def last_step_of_starting():
+        with client_for(service.url) as client:
+            statuses.extend(client.get(path).status_code for path in ("/healthz", "/readyz", "/api/links"))
+        yield
+
+    monkeypatch.setattr("crowdtwin.twin.service.service.low_latency", last_step_of_starting)
+    with service:
+        assert statuses == [200, 503, 503]

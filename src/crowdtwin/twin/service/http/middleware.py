@@ -80,7 +80,8 @@ class AccessMiddleware:
                 cause = f"over {RATES[right].steady:,} such requests a second come from your address"
                 raise HTTPException(429, cause, RETRY_SOON)
             scope[ADMITTED] = True
-        if scope["path"] not in PROBES and not self._is_ready():
+        # `/readyz` too: a site is ready a moment before the service, which would refuse the next request.
+        if (scope["path"] not in PROBES or scope["path"] == "/readyz") and not self._is_ready():
             raise HTTPException(503, "the twin is starting", RETRY_SOON)
         if "token" in request.query_params:
             others = [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
