@@ -145,7 +145,7 @@ class CountedFlowSource:
     def modelled_zones(self) -> Mask:
         others = np.ones(len(self.doors.is_enclosed))
         others[self.regions] = 0
-        modelled: Mask = np.isclose(self.doors.graph.sparse_parts @ others, 0)
+        modelled: Mask = np.asarray(self.doors.graph.sparse_parts @ others, float) == 0
         return modelled
 
     @cached_property
