@@ -9,8 +9,9 @@ CHECKED_JS = $(shell grep -rl --include='*.js' '^// @ts-check' src)
 demo: $(INSTALLED)
 	$(BIN)/crowdtwin demo
 
-# Many tests mostly wait for a server or a browser.
+# The kernels are compiled first, or each worker would compile them. Many tests mostly wait for a server.
 test: $(INSTALLED)
+	$(BIN)/python -m crowdtwin.twin.service.runtime.warmup src/crowdtwin/twin/scenarios/site/site.yaml
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED) lint-js

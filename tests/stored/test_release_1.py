@@ -25,7 +25,7 @@ from crowdtwin.twin import (
     microseconds,
     replay_recordings,
 )
-from crowdtwin.twin.forecast.flow.tracked.estimator import FlowEstimator
+from crowdtwin.twin.forecast.flow.tracked.estimator import FlowModelEstimator
 from crowdtwin.twin.state.migrations.upgrade import upgrade_memory
 from crowdtwin.twin.state.situation import Situation
 
@@ -273,7 +273,7 @@ def test_arrivals_move_to_the_flow_model(release):
     door = str(habits["arrivals.places.door"][0])
     learned = {"kind": ["train"], "door": [door], "people": [200.0 * (np.arange(16) == 4)], "entries": [2.0]}
     habits |= {f"arrivals.timetable.{name}": np.array(value) for name, value in learned.items()}
-    flow = FlowEstimator(release("tracks").site.space, upgrade_memory({"habits": habits}, 1)["flow"])
+    flow = FlowModelEstimator(release("tracks").site.space, upgrade_memory({"habits": habits}, 1)["flow"])
     train = ScheduleEntry(id="next", kind="train", door=door, start=60_000_000, end=120_000_000)
     ((_, entry),) = flow.expected_arrivals(0, Situation(schedule=(train,)), 300).entries
     assert entry.people == pytest.approx([100])

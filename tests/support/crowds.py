@@ -12,7 +12,7 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door, Escalator, Floor, Lift, Line, Obstacle, Stairs
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.forecast.agents.destinations import HAZARDS, Timetable
+from crowdtwin.twin.forecast.agents.destinations import HAZARDS, BoardingTimetable
 from crowdtwin.twin.forecast.agents.metrics import EnsembleMetrics
 from crowdtwin.twin.forecast.agents.path_following import REFERENCES, PathFollowing
 from crowdtwin.twin.forecast.agents.reference import REFERENCE
@@ -124,7 +124,7 @@ def forecast(_):
     references["pace"], references["door"], references["leads_until"] = 1, 1, np.linspace(0, 5, 30)
     references["last"] = UNKNOWN
     crowd.people["goal"], crowd.states[REFERENCES] = NO_GOAL, references
-    timetable = Timetable(np.zeros(2, bool), departures=())
+    timetable = BoardingTimetable(np.zeros(2, bool), departures=())
     crowd.states[HAZARDS] = timetable.hazards(members=2, seconds=10)
     passes = (
         PathFollowing(samples, world.routes, scene.settings, timetable.rows),

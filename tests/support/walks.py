@@ -7,7 +7,7 @@ from support.sites import write_site
 
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.forecast.agents.forecaster import AgentForecaster
-from crowdtwin.twin.forecast.flow.tracked.estimator import FlowEstimator
+from crowdtwin.twin.forecast.flow.tracked.estimator import FlowModelEstimator
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Situation
@@ -43,7 +43,7 @@ class ObservedSite:
 
     def __init__(self, folder, features, walks, memory=None, view=lambda people: people, **keys):
         self.site = load_site(write_site(folder, features, **keys))
-        self.flow = FlowEstimator(self.site.space, (memory or {}).get("flow", {}))
+        self.flow = FlowModelEstimator(self.site.space, (memory or {}).get("flow", {}))
         self.forecaster = AgentForecaster(
             self.site.space, self.flow.origins, (memory or {}).get("habits", {})
         )

@@ -25,7 +25,7 @@ from crowdtwin.twin.forecast.flow.network import (
     Cohorts,
     Demand,
     EntryFlow,
-    Links,
+    FlowLinks,
     Moves,
     Network,
     Stages,
@@ -51,7 +51,7 @@ def source(rate=1.0, first_train=300, controls=()):
     network = Network(
         zones=csr_array(np.eye(2)),
         storage=np.full(2, np.inf),
-        links=Links(
+        links=FlowLinks(
             door=("street", "gate", "train", "exit", "street"),
             inward=np.array([True, True, False, True, False]),
             source=np.array([OUTSIDE, HALL, PLATFORM, PLATFORM, HALL]),

@@ -17,7 +17,7 @@ from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.times import MINUTE, SECOND, microseconds
 from crowdtwin.twin.advice import wording
 from crowdtwin.twin.advice.search import LeverSearch
-from crowdtwin.twin.advice.trials import Measures, ServiceQueue, Trial, Trials
+from crowdtwin.twin.advice.trials import LeverTrial, Measures, ServiceQueue, Trials
 from crowdtwin.twin.advice.ways import Ways
 from crowdtwin.twin.forecast.flow.ensemble import FlowSource
 from crowdtwin.twin.forecast.flow.measures import measure_controls
@@ -149,7 +149,7 @@ class AdviceJob:
                 option = self._worded(trials, search, trials.expected(trial.measures))
                 yield replace(option, id=before.id if before else option.id, checked=bool(verdict))
 
-    def _worded(self, trials: Trials, search: LeverSearch, trial: Trial) -> AdviceOption[int]:
+    def _worded(self, trials: Trials, search: LeverSearch, trial: LeverTrial) -> AdviceOption[int]:
         facts = self.facts
         zone = trials.zone
         measures = trial.measures
@@ -177,7 +177,9 @@ class AdviceJob:
             is_enough=is_enough,
         )
 
-    def _side_effects(self, trial: Trial, without: Trial, limits: Numbers, protected: int) -> Iterator[str]:
+    def _side_effects(
+        self, trial: LeverTrial, without: LeverTrial, limits: Numbers, protected: int
+    ) -> Iterator[str]:
         """Where the people go instead."""
         rise = np.where(np.arange(len(limits)) == protected, 0, trial.peaks - without.peaks)
         if len(fuller := np.flatnonzero(rise >= _NOTABLE)):
@@ -213,7 +215,7 @@ def service_queues(
     return queues
 
 
-def _people_affected(trial: Trial, without: Trial) -> float:
+def _people_affected(trial: LeverTrial, without: LeverTrial) -> float:
     """Those who come to the measures' doors while the queues there are longer."""
     is_longer = trial.run.queued[1:] > without.run.queued[1:] + 0.5
     is_longer &= np.isin(trial.run.network.links.door, [one.at for one in trial.measures])

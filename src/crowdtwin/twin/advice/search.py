@@ -16,7 +16,7 @@ from itertools import islice
 import numpy as np
 
 from crowdtwin.ingest.times import MINUTE, SECOND, microseconds
-from crowdtwin.twin.advice.trials import NEGLIGIBLE, Measures, Trial, Trials
+from crowdtwin.twin.advice.trials import NEGLIGIBLE, LeverTrial, Measures, Trials
 from crowdtwin.twin.advice.ways import Ways
 from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.settings.levers import Lever, MeasureKind
@@ -34,7 +34,7 @@ _NEARLY = 0.05  # of the excess without measures, by which an option may fall sh
 _LOYALTY = 0.7  # factor on the disruption of what was advised before
 
 Setting = tuple[Intervention, ...]
-Score = Callable[[Trial], float]
+Score = Callable[[LeverTrial], float]
 
 
 class LeverSearch:
@@ -52,7 +52,7 @@ class LeverSearch:
         own = (one for one in self._levers if one.kind == measure.kind and measure.at in one.places)
         return microseconds(min((one.setup for one in own), default=Lever.setup))
 
-    def retried(self, measures: Measures) -> Trial | None:
+    def retried(self, measures: Measures) -> LeverTrial | None:
         """Measures that were advised before, started as soon as they now can be. None if it is too late."""
         now = self._trials.now
         moved = tuple(replace(one, start=max(one.start, now + self.setup(one))) for one in measures)
@@ -60,7 +60,7 @@ class LeverSearch:
             return None
         return self._trials.designed(moved)
 
-    def best(self, earlier: Sequence[Trial]) -> Iterator[Trial]:
+    def best(self, earlier: Sequence[LeverTrial]) -> Iterator[LeverTrial]:
         """One trial for each lever worth offering, least disruptive first. `earlier` ones are preferred."""
         trials = self._trials
         found = list(self._timed_levers(trials.baseline, lambda trial: trial.excess))
@@ -104,7 +104,7 @@ class LeverSearch:
         times = [trials.now, *self._minutes(trials.now + MINUTE // 2, end)]
         return [*times, end][bisect_left(times, True, key=is_harmless)]
 
-    def _timed_levers(self, base: Trial, score: Score) -> Iterator[Trial]:
+    def _timed_levers(self, base: LeverTrial, score: Score) -> Iterator[LeverTrial]:
         """`base` with each other lever that lowers its score."""
         used = {one.at for one in base.measures}
         screened = []
@@ -123,8 +123,14 @@ class LeverSearch:
                     yield from self._timed(base, lever, setting, span, score, _close_to(goal))
 
     def _timed(
-        self, base: Trial, lever: Lever, setting: Setting, span: tuple[int, int], score: Score, goal: float
-    ) -> Iterator[Trial]:
+        self,
+        base: LeverTrial,
+        lever: Lever,
+        setting: Setting,
+        span: tuple[int, int],
+        score: Score,
+        goal: float,
+    ) -> Iterator[LeverTrial]:
         """The shortest use of a setting that meets the goal; and if that does harm, safer ones."""
         trial = cache(lambda start, end: self._with(base, setting, start, end))
         earliest, latest = span
@@ -156,7 +162,7 @@ class LeverSearch:
         meters = (one for one in self._levers if (one.kind, one.places, one.direction) == way)
         return [rate for one in meters for rate in self._metered(one, _RELEASES) if self._is_allowed(rate)]
 
-    def _with(self, base: Trial, setting: Setting, start: int, end: int) -> Trial:
+    def _with(self, base: LeverTrial, setting: Setting, start: int, end: int) -> LeverTrial:
         return self._trials.designed((*base.measures, *(one.during(start, end) for one in setting)))
 
     def _span(self, lever: Lever) -> tuple[int, int] | None:

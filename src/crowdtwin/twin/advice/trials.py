@@ -49,7 +49,7 @@ class ServiceQueue(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class LeverTrial:
     """New measures, on top of those in force, in one case."""
 
     measures: Measures
@@ -120,15 +120,15 @@ class Trials:
         self.baseline = self.designed(())
         self.peak_step = int(self.baseline.counts[: self._steps, zone].argmax())
 
-    def is_enough(self, trial: Trial) -> bool:
+    def is_enough(self, trial: LeverTrial) -> bool:
         """Whether the zone stays within its limit."""
         return bool(trial.peak <= self.limits[self.zone])
 
-    def designed(self, measures: Measures, in_force: Measures | None = None) -> Trial:
+    def designed(self, measures: Measures, in_force: Measures | None = None) -> LeverTrial:
         """In the design case. `in_force` stands in for the measures that have been taken."""
         return self._trial(measures, self._design, self.in_force if in_force is None else in_force)
 
-    def expected(self, measures: Measures) -> Trial:
+    def expected(self, measures: Measures) -> LeverTrial:
         """In the median case."""
         return self._trial(measures, _MEMBERS, self.in_force)
 
@@ -140,7 +140,7 @@ class Trials:
         ]
         return not harmed[-1] and sum(harmed) <= _HARMED_MEMBERS
 
-    def _trial(self, measures: Measures, case: int, in_force: Measures) -> Trial:
+    def _trial(self, measures: Measures, case: int, in_force: Measures) -> LeverTrial:
         run = baseline = self._baselines[case]
         if measures or in_force is not self.in_force:
             run = self._run(with_measures(in_force, measures, self.now), self._members[case])
@@ -153,7 +153,7 @@ class Trials:
                 delay -= float(np.trapezoid(served, run.times))
         excess = self._excess(counts)
         added = (excess - self._baseline_excess[case])[:-1]
-        return Trial(
+        return LeverTrial(
             measures=measures,
             run=replace(run, turned_away=run.turned_away - baseline.turned_away),
             counts=counts,

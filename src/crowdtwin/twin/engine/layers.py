@@ -21,7 +21,7 @@ from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.forecast.agents.ensemble import Ensemble
 from crowdtwin.twin.forecast.agents.forecaster import AgentForecaster
 from crowdtwin.twin.forecast.flow.ensemble import FlowSource
-from crowdtwin.twin.forecast.flow.tracked.estimator import FlowEstimator
+from crowdtwin.twin.forecast.flow.tracked.estimator import FlowModelEstimator
 from crowdtwin.twin.forecast.zones.forecaster import ZoneForecaster
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.site.site import Site
@@ -132,7 +132,7 @@ class LayersWithPlan(Layers):
         assert site.space
         super().__init__(site, memory, health)
         self._agents = AgentLayer(site.space, memory.section("agents"), health)
-        self._flow = FlowEstimator(site.space, memory.section("flow"))
+        self._flow = FlowModelEstimator(site.space, memory.section("flow"))
         self._forecaster = AgentForecaster(site.space, self._flow.origins, memory.section("habits"))
         self._fusion = OccupancyFusion(site.zone_ids, section(memory.section("fusion"), "zones"))
         self._sums = ZoneFacts.of(site).sums

@@ -12,7 +12,7 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plane import MARGIN
 from crowdtwin.twin.forecast.agents.arrivals import AHEAD, arrival_streams
 from crowdtwin.twin.forecast.demand.seasonal_rate import SLOT, SeasonalArrivalRate
-from crowdtwin.twin.forecast.flow.tracked.estimator import FlowEstimator
+from crowdtwin.twin.forecast.flow.tracked.estimator import FlowModelEstimator
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.situation import Mode, ScheduleEntry, Situation
@@ -35,7 +35,7 @@ def space(tmp_path_factory):
 
 @pytest.fixture
 def arrivals(space):
-    return FlowEstimator(space, {})
+    return FlowModelEstimator(space, {})
 
 
 def show(arrivals, now, people, situation=NORMAL, door=WEST):
@@ -70,7 +70,7 @@ def test_the_first_minute_gives_a_sensible_rate(arrivals):
 
 def test_a_burst_is_expected_to_last_as_long_as_earlier_ones(space):
     def surplus(length):
-        arrivals, starts = FlowEstimator(space, {}), np.random.default_rng(0).uniform(0, HOUR, 12)
+        arrivals, starts = FlowModelEstimator(space, {}), np.random.default_rng(0).uniform(0, HOUR, 12)
         starts = np.append(starts[starts < HOUR - 5 * MINUTE], HOUR - 2 * TICK)
         observe(arrivals, 0, HOUR, lambda now: 1 + 10 * ((starts < now) & (now <= starts + length)).any())
         return expected(arrivals, HOUR, 40) - 10
@@ -138,7 +138,7 @@ def test_the_size_and_timing_of_a_train_are_learned_and_remembered(arrivals, spa
         return 20 * (now // MINUTE in (5, 12, 17, 25) and now % MINUTE >= 40 * SECOND)
 
     observe(arrivals, 0, 30 * MINUTE, people, trains(5, 12, 17, 25))
-    for twin in (arrivals, FlowEstimator(space, arrivals.state_dict())):
+    for twin in (arrivals, FlowModelEstimator(space, arrivals.state_dict())):
         show(twin, 30 * MINUTE, 0, trains(32))
         coming = [expected(twin, 30 * MINUTE, seconds, trains(32)) for seconds in (120, 240)]
         assert coming == pytest.approx([0, 100], abs=12)

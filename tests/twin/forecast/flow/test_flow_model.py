@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from crowdtwin.twin.forecast.flow.controls import Diversion, DoorControl, EntryChange, ExtraArrivals
+from crowdtwin.twin.forecast.flow.controls import Diversion, DoorControl, EntryControl, ExtraArrivals
 from crowdtwin.twin.forecast.flow.ensemble import run_ensemble
 from crowdtwin.twin.forecast.flow.model import FlowModel
 from crowdtwin.twin.forecast.flow.network import (
@@ -16,7 +16,7 @@ from crowdtwin.twin.forecast.flow.network import (
     Cohorts,
     Demand,
     EntryFlow,
-    Links,
+    FlowLinks,
     Moves,
     Network,
     Stages,
@@ -34,7 +34,7 @@ def network(regions, stays, moves, *, held=(), storage=None, zones=None):
     return Network(
         zones=csr_array(np.eye(count) if zones is None else zones),
         storage=np.full(count, INF) if storage is None else np.array(storage, float),
-        links=Links(
+        links=FlowLinks(
             door=tuple(door.tolist()),
             inward=after != OUT,
             source=region[stage],
@@ -160,8 +160,8 @@ def test_a_detour_that_nobody_uses_is_taken_when_the_usual_way_is_closed():
 def test_people_wait_for_their_train_however_late_it_is():
     site = model(station(), rates={0: 1}, entries=(train(200), train(500)))
     assert counts(site.run(), 200, 300)[1].tolist() == pytest.approx([195, 95], abs=6)
-    assert counts(site.run([EntryChange(entry="at 200", delay=150)]), 300)[1].item() == pytest.approx(300)
-    cancelled = site.run([EntryChange(entry="at 200", cancelled=True)])
+    assert counts(site.run([EntryControl(entry="at 200", delay=150)]), 300)[1].item() == pytest.approx(300)
+    cancelled = site.run([EntryControl(entry="at 200", cancelled=True)])
     assert cancelled.zones[:, 1].max() == pytest.approx(500)
     assert (cancelled.delay, cancelled.cut_off.max()) == (0, 0)
 

@@ -16,7 +16,7 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.twin import Engine, Memory, Mode, Schedule, SetDoor, SetMode
 from crowdtwin.twin.forecast.blending import CANDIDATES, RHYTHMS
 from crowdtwin.twin.forecast.flow.tracked.inflow import Inflow
-from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
+from crowdtwin.twin.forecast.flow.tracked.regions import LinkKind, Regions
 from crowdtwin.twin.forecast.what_if import Surge, WhatIf
 from crowdtwin.twin.scenarios.station import SITE_FILE
 from crowdtwin.twin.site.reader import load_site
@@ -125,7 +125,9 @@ def test_the_station_s_regions_are_its_zones_and_its_stairs():
     regions = Regions(load_site(SITE_FILE).space)
     assert regions.zones.sum(axis=1).tolist() == [1] * 6
     assert regions.is_stairs.sum() == 3
-    inner = {door for door, kind in zip(regions.door, regions.kind, strict=True) if kind == Kind.INNER_DOOR}
+    inner = {
+        door for door, kind in zip(regions.door, regions.kind, strict=True) if kind == LinkKind.INNER_DOOR
+    }
     assert inner == {"cafe-door", "gates-in", "gates-out"}
 
 

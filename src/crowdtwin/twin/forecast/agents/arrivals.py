@@ -11,7 +11,7 @@ import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.sim.doors import Passage
-from crowdtwin.twin.forecast.agents.destinations import Timetable
+from crowdtwin.twin.forecast.agents.destinations import BoardingTimetable
 from crowdtwin.twin.forecast.agents.samples import NONE
 from crowdtwin.twin.forecast.flow.network import EntryFlow
 from crowdtwin.twin.forecast.flow.tracked.inflow import ExpectedArrivals
@@ -70,7 +70,7 @@ def arrival_streams(
     return streams
 
 
-def timetable_of(expected: ExpectedArrivals, origins: Origins, situation: Situation) -> Timetable:
+def timetable_of(expected: ExpectedArrivals, origins: Origins, situation: Situation) -> BoardingTimetable:
     is_timetabled = np.zeros(len(origins.doors), bool)
     is_timetabled[origins.door_of[expected.is_timetabled]] = True
     entries = ((int(origins.door_of[at[0]]), entry) for at, entry in expected.entries)
@@ -79,4 +79,4 @@ def timetable_of(expected: ExpectedArrivals, origins: Origins, situation: Situat
         for door, entry in entries
         if is_timetabled[door] and situation.doors.get(origins.doors[door], Passage.OPEN).lets_out
     ]
-    return Timetable(is_timetabled, tuple(departures))
+    return BoardingTimetable(is_timetabled, tuple(departures))

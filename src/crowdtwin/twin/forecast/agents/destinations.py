@@ -36,7 +36,7 @@ _BOARDING_STREAM = 1000  # random streams from this one on are for the seconds o
 
 
 @dataclass(frozen=True)
-class Timetable:
+class BoardingTimetable:
     """The entries to come at the outer doors that take people only during them."""
 
     is_timetabled: Mask  # [door]

@@ -19,7 +19,7 @@ from crowdtwin.ingest.times import microseconds
 from crowdtwin.sim.crowd import ABSENT, LEFT, NO_GOAL, Crowd
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalStream
-from crowdtwin.twin.forecast.agents.destinations import Timetable
+from crowdtwin.twin.forecast.agents.destinations import BoardingTimetable
 from crowdtwin.twin.forecast.agents.features import geometric_median
 from crowdtwin.twin.forecast.agents.histories import CurrentCrowd
 from crowdtwin.twin.forecast.agents.initialisation import EnsembleInitialiser, InitialState
@@ -71,7 +71,7 @@ class Ensemble:
     neighbours: NeighbourIndex
     current: CurrentCrowd
     streams: list[ArrivalStream]
-    timetable: Timetable
+    timetable: BoardingTimetable
     usual_rate: float  # arrivals a second, whatever the situation
     predictor: TrajectoryPredictor | None  # None: no paths are wanted
     situation: Situation

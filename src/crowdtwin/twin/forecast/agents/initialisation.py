@@ -19,7 +19,12 @@ from crowdtwin.sim.routes import Routes, distance, nearest_in_goal
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.walls import sight
 from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalStream
-from crowdtwin.twin.forecast.agents.destinations import HAZARDS, PLATFORM_REACH, Timetable, lateness_by_member
+from crowdtwin.twin.forecast.agents.destinations import (
+    HAZARDS,
+    PLATFORM_REACH,
+    BoardingTimetable,
+    lateness_by_member,
+)
 from crowdtwin.twin.forecast.agents.path_following import REFERENCES, lead_of
 from crowdtwin.twin.forecast.agents.reference import REFERENCE, Reference, advance_reference, start_reference
 from crowdtwin.twin.forecast.agents.samples import LEAVES, NONE, STRIDE, UNKNOWN, TrailSample, blank_samples
@@ -78,7 +83,7 @@ class EnsembleInitialiser:
     blocked: Mask  # by sample: it is at something shut
     entry_points: tuple[Numbers, ...]  # by door: [point, axis] in it
     routes: Routes
-    timetable: Timetable
+    timetable: BoardingTimetable
     settings: ModelSettings
     seed: int
 

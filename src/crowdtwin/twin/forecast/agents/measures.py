@@ -16,7 +16,7 @@ from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door, Lift, Link
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.forecast.agents.arrivals import AHEAD, ArrivalStream
-from crowdtwin.twin.forecast.agents.destinations import Timetable
+from crowdtwin.twin.forecast.agents.destinations import BoardingTimetable
 from crowdtwin.twin.forecast.agents.samples import NONE
 from crowdtwin.twin.forecast.cancellation import check_cancelled
 from crowdtwin.twin.forecast.flow.tracked.origins import Origins
@@ -77,7 +77,7 @@ def _with_desks(behaviour: Behaviour, measures: Mapping[str, ControlMeasure[int]
 def streams_under(
     streams: Sequence[ArrivalStream],
     origins: Origins,
-    timetable: Timetable,
+    timetable: BoardingTimetable,
     doors: Mapping[str, Passage],
     measures: Sequence[ControlMeasure[int]],
     now: int,

@@ -11,7 +11,7 @@ from crowdtwin.base.arrays import Mask, Numbers, Records
 from crowdtwin.sim.doors import Passage
 from crowdtwin.sim.plan import Door, Link
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.forecast.agents.destinations import Timetable
+from crowdtwin.twin.forecast.agents.destinations import BoardingTimetable
 from crowdtwin.twin.forecast.agents.level_of_detail import LowDetailSimulator
 from crowdtwin.twin.forecast.agents.metrics import EnsembleMetrics
 from crowdtwin.twin.forecast.agents.path_following import PathFollowing
@@ -51,7 +51,7 @@ class SiteModel:
         return tuple(shapely.get_coordinates(shapely.segmentize(line, _SPOT_SPACING)) for line in outlines)
 
     def simulator(
-        self, samples: Records, situation: Situation, timetable: Timetable, *, low_detail: bool
+        self, samples: Records, situation: Situation, timetable: BoardingTimetable, *, low_detail: bool
     ) -> Simulator:
         """A simulator for the situation, in which people follow the trails of `samples` or evacuate."""
         doors = self._drawn(situation.doors)

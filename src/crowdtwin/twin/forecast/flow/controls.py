@@ -59,7 +59,7 @@ class ExtraArrivals:
 
 
 @dataclass(frozen=True, kw_only=True)
-class EntryChange:
+class EntryControl:
     """Delay or cancel a schedule entry."""
 
     entry: str
@@ -67,7 +67,7 @@ class EntryChange:
     cancelled: bool = False
 
 
-Control = DoorControl | Diversion | ExtraArrivals | EntryChange
+Control = DoorControl | Diversion | ExtraArrivals | EntryControl
 
 
 def door_controls(states: Mapping[str, Passage]) -> Iterator[DoorControl]:

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
-from crowdtwin.twin.forecast.flow.controls import Control, Diversion, DoorControl, EntryChange, ExtraArrivals
+from crowdtwin.twin.forecast.flow.controls import Control, Diversion, DoorControl, EntryControl, ExtraArrivals
 from crowdtwin.twin.forecast.flow.network import NONE, Cohorts, Demand, Network
 from crowdtwin.twin.forecast.flow.propagation import UNLIMITED, Graph, Inputs, discretise_stays, propagate
-from crowdtwin.twin.forecast.flow.routing import Routes, find_routes
+from crowdtwin.twin.forecast.flow.routing import StageRoutes, find_routes
 
 _STEPS = 180  # of a run by default: 5 s for a quarter of an hour; chosen
 _SHORTEST_STEP = 2.5  # s; chosen
@@ -105,7 +105,7 @@ class FlowModel:
             self._hazard[row] = np.interp(self.times, demand.times, hazard)
         starts = demand.splits.starts if demand.splits else np.zeros(1)
         self._split = starts.searchsorted(self.times[:-1] + step / 2, side="right") - 1  # [step]
-        self._routes: dict[tuple[int, bytes], Routes] = {}
+        self._routes: dict[tuple[int, bytes], StageRoutes] = {}
         halves = np.full(len(demand.entries), 0.5)
         self._median = Member(0.5, 0.5, halves, halves)
 
@@ -149,7 +149,7 @@ class FlowModel:
         """`Inputs.arrivals` and `Inputs.release`."""
         arrived = np.maximum.accumulate(self._usual * np.exp(ndtri(member.demand) * self._error), axis=1)
         hazard = self._hazard.copy()
-        changes = {control.entry: control for control in controls if isinstance(control, EntryChange)}
+        changes = {control.entry: control for control in controls if isinstance(control, EntryControl)}
         for entry, late, load in zip(self.demand.entries, member.lateness, member.load, strict=True):
             change = changes.get(entry.entry)
             if change and change.cancelled:
@@ -215,7 +215,7 @@ class FlowModel:
         rows = np.array(list(rates.values())).reshape(len(rates), len(self.times) - 1)
         return np.array(list(rates), np.intp), rows
 
-    def _periods(self, controlled: Indices, is_open: Mask) -> tuple[Indices, list[Routes]]:
+    def _periods(self, controlled: Indices, is_open: Mask) -> tuple[Indices, list[StageRoutes]]:
         """Number the spans of steps with the same open links and splits, and find the routes of each."""
         is_first = np.append(
             True, (is_open[:, 1:] != is_open[:, :-1]).any(axis=0) | (np.diff(self._split) > 0)

@@ -22,7 +22,7 @@ AGES = np.append(0.0, (4 / 3) ** np.arange(43))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Links:
+class FlowLinks:
     """Arrays are [link]. A service point is a link from a region to itself."""
 
     door: tuple[str, ...]  # the id of a door, stairs or service point; "" for an open boundary
@@ -75,7 +75,7 @@ class Network:
 
     zones: csr_array  # [zone, region]: 1 where the region is part of the zone
     storage: Numbers  # [region]: the most people that fit; may be infinite
-    links: Links
+    links: FlowLinks
     stages: Stages
     moves: Moves
 

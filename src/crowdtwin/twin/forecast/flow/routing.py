@@ -25,13 +25,13 @@ _MAX_SWEEPS = 200
 _TOLERANCE = 1e-6
 
 
-class Routes(NamedTuple):
+class StageRoutes(NamedTuple):
     share: Numbers  # [move]
     is_usable: Mask  # [move]: open, and leads on to the destination if any move of its stage does
     is_cut_off: Mask  # [stage]
 
 
-def find_routes(network: Network, is_open: Mask, share: Numbers | None = None) -> Routes:
+def find_routes(network: Network, is_open: Mask, share: Numbers | None = None) -> StageRoutes:
     """The routes that people take while just the links marked in `is_open` [link] can be passed.
 
     `share` [move] stands in for the network's usual shares.
@@ -64,7 +64,7 @@ def find_routes(network: Network, is_open: Mask, share: Numbers | None = None) -
     is_usable = passable & (is_cut_off[moves.stage] | ~is_cut_off[moves.next_stage])
     # A stage that nobody can leave even with every door open is a gap in the site's description.
     is_trapped = is_cut_off[:-1] & (np.bincount(moves.stage, usual, stages) > 0)
-    return Routes(lost + (1 - total(lost)) * share, is_usable, is_trapped)
+    return StageRoutes(lost + (1 - total(lost)) * share, is_usable, is_trapped)
 
 
 @routine

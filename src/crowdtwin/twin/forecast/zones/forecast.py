@@ -14,11 +14,11 @@ import numpy as np
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.sim.capacity import REACTION_ERROR, REACTION_TIME
-from crowdtwin.twin.forecast.flow.controls import Control, EntryChange
+from crowdtwin.twin.forecast.flow.controls import Control, EntryControl
 from crowdtwin.twin.forecast.layer_forecast import CountPath, LayerForecast
 from crowdtwin.twin.forecast.zones.capacities import WayCapacities
 from crowdtwin.twin.forecast.zones.free_flow import Banded, FreeFlow
-from crowdtwin.twin.forecast.zones.loading import CountedFlowSource, DoorNetwork, Paths
+from crowdtwin.twin.forecast.zones.loading import CountedFlowSource, DoorNetwork, LoadedPaths
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Basis, Figures
 from crowdtwin.twin.state.situation import Mode
 
@@ -73,7 +73,7 @@ class ZoneForecast:
         return self._source(regions, np.ones(len(self.doors.is_open), bool))
 
     @cached_property
-    def _demand(self) -> Paths:
+    def _demand(self) -> LoadedPaths:
         """The free flow, with the people of closed doors at the doors that stand in for them."""
         flows = self.free_flow.result[1]
         graph = self.free_flow.graph
@@ -81,7 +81,7 @@ class ZoneForecast:
         change = graph.to_regions @ (graph.balance @ flows.best)
         # A region whose count is unknown must still have those whom its doors let out.
         start = np.maximum(self._people_now, -change.min(axis=1))
-        return Paths(start[:, None] + change, passed)
+        return LoadedPaths(start[:, None] + change, passed)
 
     @cached_property
     def _people_now(self) -> Numbers:
@@ -124,7 +124,7 @@ class ZoneForecast:
         cut_off = np.zeros_like(counts.best)
         rate = self._peak_rate(flows.best)
         busy = np.flatnonzero((rate > self.capacities.flow) & ~self.capacities.is_assumed)
-        controlled = [one.door for one in self.measures if not isinstance(one, EntryChange)]
+        controlled = [one.door for one in self.measures if not isinstance(one, EntryControl)]
         is_changed = ~doors.is_open | np.repeat(np.isin(free.graph.doors, controlled), 2)
         disturbed = doors.building_of_way[is_changed]
         overloaded = doors.building_of_way[busy[rate[busy] > self._capacity(busy)]]
@@ -153,7 +153,7 @@ class ZoneForecast:
             doors=self.doors,
             regions=regions,
             seconds=seconds,
-            free_flow=Paths(
+            free_flow=LoadedPaths(
                 np.tile(self._people_now[:, None], len(seconds)), np.zeros((len(ways), len(seconds)))
             ),
             capacity=self._all_capacities * np.exp(-case * self.capacities.error),

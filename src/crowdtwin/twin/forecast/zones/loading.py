@@ -30,7 +30,7 @@ from crowdtwin.twin.forecast.flow.network import (
     OUTSIDE,
     Cohorts,
     Demand,
-    Links,
+    FlowLinks,
     Moves,
     Network,
     Splits,
@@ -49,7 +49,7 @@ _STEPS = (60, 720)
 _BUDGET = 2_000_000  # links times steps
 
 
-class Paths(NamedTuple):
+class LoadedPaths(NamedTuple):
     """What a site does from now on."""
 
     people: Numbers  # [region, time]
@@ -130,7 +130,7 @@ class CountedFlowSource:
     doors: DoorNetwork
     regions: Indices
     seconds: Numbers  # [time], from 0
-    free_flow: Paths
+    free_flow: LoadedPaths
     capacity: Numbers  # [way], people a second
     capacity_error: Numbers
     reaction: float | None = None  # in an evacuation, s until people set off
@@ -157,7 +157,7 @@ class CountedFlowSource:
         target = self._local(self.doors.target[ways])
         stages = len(self.regions) + len(self._entrances)
         is_inside = np.arange(stages) < len(self.regions)
-        links = Links(
+        links = FlowLinks(
             door=tuple(graph.doors[way // 2] for way in ways.tolist()),
             inward=ways % 2 == 0,
             source=source,
@@ -225,7 +225,7 @@ class CountedFlowSource:
         ]
         return [*shut, *measures]
 
-    def run(self) -> tuple[Paths, Numbers]:
+    def run(self) -> tuple[LoadedPaths, Numbers]:
         """The paths of its regions and links, and the people [region, time] who are cut off."""
         run = self._trajectory
         people, passed, queued = (
@@ -234,7 +234,7 @@ class CountedFlowSource:
         people = people + self.residents[:, None]
         waiting = self._by_stage(queued * self._is_barrier[:, None])[: len(self.regions)]
         is_trapped = self.doors.trapped(self.doors.is_open)[self.regions, None]
-        return Paths(people, passed), np.where(is_trapped, people, waiting)
+        return LoadedPaths(people, passed), np.where(is_trapped, people, waiting)
 
     def time_to_clear(self, remaining: float) -> float:
         """Seconds until fewer than `remaining` people are left; infinite if that is beyond the run."""

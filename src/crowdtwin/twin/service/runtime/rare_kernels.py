@@ -17,7 +17,7 @@ from crowdtwin.twin.forecast.flow.network import (
     OUTSIDE,
     Cohorts,
     Demand,
-    Links,
+    FlowLinks,
     Moves,
     Network,
     Stages,
@@ -55,7 +55,9 @@ def exercise_flow_model() -> None:
     network = Network(
         zones=csr_array(one[None]),
         storage=np.array([np.inf]),
-        links=Links(door=("",), inward=no, source=first, target=outside, capacity=one, capacity_error=one),
+        links=FlowLinks(
+            door=("",), inward=no, source=first, target=outside, capacity=one, capacity_error=one
+        ),
         stages=Stages(region=first, destination=first, survival=exponential_stay(one), is_held=no),
         moves=Moves(
             stage=first, link=first, next_stage=outside, share=one, group=np.array([NONE]), is_loss=no

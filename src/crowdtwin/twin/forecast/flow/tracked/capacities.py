@@ -12,7 +12,7 @@ import numpy as np
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import Stored
-from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
+from crowdtwin.twin.forecast.flow.tracked.regions import LinkKind, Regions
 
 # All chosen.
 _WINDOW = 3.9  # s at least
@@ -34,7 +34,7 @@ class Capacities(Stored):
         self.ids = regions.keys
         self._planned = regions.capacity
         self._can_queue = np.isfinite(regions.capacity)
-        self._by_width = self._can_queue & (regions.kind != Kind.STAIRS) & ~regions.has_design_flow
+        self._by_width = self._can_queue & (regions.kind != LinkKind.STAIRS) & ~regions.has_design_flow
         links = len(self.ids)
         self._people = np.zeros(links)  # in saturated windows
         self._seconds = np.zeros(links)

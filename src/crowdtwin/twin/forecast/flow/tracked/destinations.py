@@ -18,8 +18,8 @@ from scipy.sparse import csc_array, identity
 from scipy.sparse.linalg import splu
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
-from crowdtwin.twin.forecast.flow.network import AGES, NONE, OUTSIDE, Links, Moves, Network, Stages
-from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
+from crowdtwin.twin.forecast.flow.network import AGES, NONE, OUTSIDE, FlowLinks, Moves, Network, Stages
+from crowdtwin.twin.forecast.flow.tracked.regions import LinkKind, Regions
 from crowdtwin.twin.forecast.flow.tracked.turns import TurnIndex
 
 STREET = 0
@@ -35,7 +35,7 @@ class Alternatives:
 
     def __init__(self, regions: Regions) -> None:
         self.entrances = np.flatnonzero(regions.source == OUTSIDE)  # links, with those of tracks that appear
-        doors = np.flatnonzero(regions.kind[self.entrances] == Kind.OUTER_DOOR)
+        doors = np.flatnonzero(regions.kind[self.entrances] == LinkKind.OUTER_DOOR)
         openings = regions.openings[self.entrances[doors]]
         nearest = [
             doors[
@@ -122,7 +122,7 @@ class Destinations:
         return Network(
             zones=regions.zones,
             storage=regions.storage,
-            links=Links(
+            links=FlowLinks(
                 door=regions.door,
                 inward=regions.inward,
                 source=regions.source,
@@ -166,7 +166,7 @@ class Destinations:
         held = self._first_held + self._boarding.searchsorted(link)
         next_stage = np.where(boards, held, self._next)
         next_stage = np.where(next_stage == NONE, OUTSIDE, self.stage(next_stage, destination))
-        is_door = self.regions.kind[link] != Kind.BOUNDARY
+        is_door = self.regions.kind[link] != LinkKind.BOUNDARY
         stands_in = is_door & ~boards & ~is_loss & (arrives | (share >= _IN_USE))
         columns = (
             self.stage(index.approach, destination),

@@ -18,7 +18,7 @@ from crowdtwin.twin.forecast.flow.network import (
     exponential_stay,
 )
 from crowdtwin.twin.forecast.flow.tracked.destinations import STREET, Alternatives, Destinations
-from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, Kind, Regions
+from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, LinkKind, Regions
 from crowdtwin.twin.forecast.flow.tracked.turns import TurnIndex, age_class, estimate_turns
 
 # All chosen.
@@ -77,7 +77,7 @@ class FlowEstimate:
         """[link]: tracks that begin or end away from the doors, unless so many do that it must be real."""
         regions = self.regions
         taken = np.bincount(self.index.link, self.ended.sum(axis=1), len(regions.door))
-        anywhere = regions.kind == Kind.ANYWHERE
+        anywhere = regions.kind == LinkKind.ANYWHERE
         is_rare = taken[anywhere].sum() < _MAX_LOST * (taken[regions.target == OUTSIDE].sum() + _PRIOR_EXITS)
         return np.asarray(anywhere & is_rare & regions.has_outer_doors)
 

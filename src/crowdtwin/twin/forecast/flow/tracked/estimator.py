@@ -19,7 +19,7 @@ from crowdtwin.twin.forecast.flow.tracked.destinations import STREET, Alternativ
 from crowdtwin.twin.forecast.flow.tracked.estimate import FlowEstimate
 from crowdtwin.twin.forecast.flow.tracked.inflow import ExpectedArrivals, Inflow
 from crowdtwin.twin.forecast.flow.tracked.origins import Origins
-from crowdtwin.twin.forecast.flow.tracked.regions import Kind, Regions
+from crowdtwin.twin.forecast.flow.tracked.regions import LinkKind, Regions
 from crowdtwin.twin.forecast.flow.tracked.stitching import StayCalibration
 from crowdtwin.twin.forecast.flow.tracked.turns import Turns
 from crowdtwin.twin.forecast.flow.tracked.visits import NO_VISITS, Look, Passages
@@ -38,7 +38,7 @@ _LULL_STEP = 180 * SECOND
 _LATECOMERS = 180.0  # s after closing time, from when arrivals show that the hours are not being kept
 
 
-class FlowEstimator:
+class FlowModelEstimator:
     def __init__(self, space: Space, memory: StateDict) -> None:
         self._regions = regions = Regions(space)
         self._alternatives = Alternatives(regions)
@@ -52,7 +52,7 @@ class FlowEstimator:
         remembered = self.origins.match(section(memory, "origins")).astype(np.intp) if memory else links
         timezone = ZoneInfo(space.settings.timezone)
         self._inflow = Inflow(len(entrances), timezone, section(memory, "inflow"), remembered)
-        is_outer = regions.kind == Kind.OUTER_DOOR
+        is_outer = regions.kind == LinkKind.OUTER_DOOR
         doors, door_of = np.unique(np.array(regions.door, str)[is_outer], return_inverse=True)
         self._doors = tuple(doors.tolist())
         self._door_of = np.full(len(regions.door), NONE)  # [link]: index into `_doors`

@@ -25,7 +25,7 @@ _PROBES = (0.05, 0.5, 1.0)  # to either side of a door: one this near the edge o
 _SPACING = 0.1  # of the probes along a door
 
 
-class Opening(NamedTuple):
+class RegionOpening(NamedTuple):
     """A way between two regions. A door's direction `in` is from `before` to `beyond`."""
 
     door: str  # "" for an open boundary
@@ -35,7 +35,7 @@ class Opening(NamedTuple):
     shape: BaseGeometry
 
 
-def partition(space: Space) -> tuple[list[BaseGeometry], list[Opening]]:
+def partition(space: Space) -> tuple[list[BaseGeometry], list[RegionOpening]]:
     """The connected pieces that zones and inner doors cut the floor into, and the openings between them."""
     layout = space.layout
     zones = {(zone.storey, zone.id): layout.shape_of(zone) for zone in space.plan.of(Zone)}
@@ -63,10 +63,10 @@ def partition(space: Space) -> tuple[list[BaseGeometry], list[Opening]]:
         for (before, beyond), width in _sides(line, areas).items():
             pair = min(before, beyond), max(before, beyond)
             if pair in borders and width >= _NARROWEST:
-                openings.append(Opening(door, before, beyond, width, shape))
+                openings.append(RegionOpening(door, before, beyond, width, shape))
                 borders[pair] = borders[pair].difference(shape.buffer(_PROBES[-1], cap_style="flat"))
     openings += [
-        Opening("", *pair, border.length, border)
+        RegionOpening("", *pair, border.length, border)
         for pair, border in borders.items()
         if shapely.length(shapely.get_parts(shapely.line_merge(border))).max(initial=0) >= _NARROWEST
     ]

@@ -32,7 +32,7 @@ _DOORSTEP = 0.3  # m from an outer door within which a region borders it
 _NEARLY_ALL = 0.9  # of a zone's floor that its regions must make up
 
 
-class Kind(IntEnum):
+class LinkKind(IntEnum):
     BOUNDARY = 0
     INNER_DOOR = 1
     OUTER_DOOR = 2
@@ -41,7 +41,7 @@ class Kind(IntEnum):
 
 
 class _Link(NamedTuple):
-    kind: Kind
+    kind: LinkKind
     door: str
     inward: bool
     source: int
@@ -63,15 +63,15 @@ class Regions:
             widths[opening.door] += opening.width
         for door, before, beyond, width, shape in openings:
             if door:
-                kind = Kind.INNER_DOOR
+                kind = LinkKind.INNER_DOOR
                 capacity = space.door_capacities[door].flow * width / widths[door]
             else:
-                kind = Kind.BOUNDARY
+                kind = LinkKind.BOUNDARY
                 capacity = opening_capacity(width, space.settings.model.free_speed).flow
             links += _both_ways(_Link(kind, door, True, before, beyond, capacity, shape))
         links += [*self._outer_doors(), *self._stairs(), *self._lifts()]
         for region, shape in enumerate(self.shapes):
-            links += _both_ways(_Link(Kind.ANYWHERE, "", True, OUTSIDE, region, np.inf, shape.centroid))
+            links += _both_ways(_Link(LinkKind.ANYWHERE, "", True, OUTSIDE, region, np.inf, shape.centroid))
         self.count = len(self.shapes)
         self.door = tuple(link.door for link in links)
         self.links_of: dict[str, list[int]] = {}  # by door
@@ -89,7 +89,7 @@ class Regions:
         self.area = shapely.area(self.shapes)
         self.length = np.sqrt(self.area)  # m across
         self.storage = np.maximum(_JAM_DENSITY * self.area, _LEAST_STORAGE)
-        self.appearance = np.flatnonzero((self.kind == Kind.ANYWHERE) & self.inward)  # [region]: link
+        self.appearance = np.flatnonzero((self.kind == LinkKind.ANYWHERE) & self.inward)  # [region]: link
         self.vanishing = self.appearance + 1
         self.zones = self._membership()
         covered = self.zones @ self.area >= _NEARLY_ALL * space.zone_floor_areas
@@ -97,7 +97,7 @@ class Regions:
         self._areas = Areas(self.shapes)
         self._flights = shapely.STRtree(self.shapes[len(self._floors) :])
         self._all = shapely.STRtree(self.shapes)
-        self._entrances = np.flatnonzero((self.kind == Kind.OUTER_DOOR) & self.inward)
+        self._entrances = np.flatnonzero((self.kind == LinkKind.OUTER_DOOR) & self.inward)
         self._doorways = shapely.STRtree(self.openings[self._entrances])
         self._between: dict[tuple[int, int], list[int]] = defaultdict(list)
         inner = np.flatnonzero((self.source != OUTSIDE) & (self.target != OUTSIDE))
@@ -216,7 +216,7 @@ class Regions:
                     opening = part if part.area else shape
                     capacity = self._space.door_capacities[door.id].flow * size
                     yield from _both_ways(
-                        _Link(Kind.OUTER_DOOR, door.id, True, OUTSIDE, region, capacity, opening)
+                        _Link(LinkKind.OUTER_DOOR, door.id, True, OUTSIDE, region, capacity, opening)
                     )
 
     def _stairs(self) -> Iterator[_Link]:
@@ -230,8 +230,8 @@ class Regions:
                 (False, shapely.Point(lines[1].coords[-1])),
             ):
                 landing = int(self._floors.nearest(end))
-                yield _Link(Kind.STAIRS, stairs.id, inward, landing, region, capacity, end)
-                yield _Link(Kind.BOUNDARY, "", False, region, landing, np.inf, end)
+                yield _Link(LinkKind.STAIRS, stairs.id, inward, landing, region, capacity, end)
+                yield _Link(LinkKind.BOUNDARY, "", False, region, landing, np.inf, end)
 
     def _lifts(self) -> Iterator[_Link]:
         for lift in self._space.plan.of(Lift):
@@ -242,9 +242,9 @@ class Regions:
             for car in cars:
                 landing = int(self._floors.nearest(car.centroid))
                 yield _Link(
-                    Kind.STAIRS, lift.id, car is cars[0], landing, region, lift.capacity / round_trip, car
+                    LinkKind.STAIRS, lift.id, car is cars[0], landing, region, lift.capacity / round_trip, car
                 )
-                yield _Link(Kind.BOUNDARY, "", False, region, landing, np.inf, car)
+                yield _Link(LinkKind.BOUNDARY, "", False, region, landing, np.inf, car)
 
     def _on_storey(self, shape: BaseGeometry, storey: str) -> BaseGeometry:
         plane = self._space.plane

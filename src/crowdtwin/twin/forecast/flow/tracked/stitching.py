@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from crowdtwin.base.arrays import Indices, Numbers, Points, Records
 from crowdtwin.twin.forecast.flow.network import NONE
-from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, Kind, Regions
+from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, LinkKind, Regions
 
 # All chosen.
 _FASTER = 1.15  # than when they were last seen, at most; more would let one join too early cause the next
@@ -94,7 +94,7 @@ class StayCalibration:
         zones = regions.zones
         whole = np.flatnonzero(np.diff(zones.indptr) == 1)
         region = zones.indices[zones.indptr[whole]]
-        has_outer_door = np.isin(region, regions.target[regions.kind == Kind.OUTER_DOOR])
+        has_outer_door = np.isin(region, regions.target[regions.kind == LinkKind.OUTER_DOOR])
         is_room = regions.is_dead_end[region] & ~has_outer_door & regions.has_outer_doors
         self._zones = whole[is_room]
         self._rooms = region[is_room]

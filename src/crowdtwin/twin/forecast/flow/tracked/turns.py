@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.twin.forecast.flow.network import AGES, NONE, OUTSIDE
-from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, Kind, Regions
+from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, LinkKind, Regions
 
 # All chosen.
 _MAX_WAYS_IN = 24  # of a region that are told apart, as the table grows with their square
@@ -129,7 +129,7 @@ def estimate_turns(
     came_from = regions.source[index.way_in[index.approach]]
     is_back = (regions.target[index.link] == came_from) & (came_from != OUTSIDE)
     is_back |= (index.link == index.way_in[index.approach] + 1) & (
-        regions.kind[index.link] == Kind.OUTER_DOOR
+        regions.kind[index.link] == LinkKind.OUTER_DOOR
     )
     guess = np.where(is_timetabled[index.link], _TIMETABLED_DRAW, 1.0)
     guess[is_timetabled[index.link] & is_timetabled[index.way_in[index.approach]]] = 0
