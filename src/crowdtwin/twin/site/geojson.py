@@ -17,7 +17,8 @@ from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import nearest, quoted, suggest
-from crowdtwin.sim.plan import Door, Feature, Plan
+from crowdtwin.sim.plan import Door, Feature, Floor, Plan
+from crowdtwin.twin.site.display_names import DISPLAY_NAME, STOREY, tidied
 from crowdtwin.twin.site.errors import Diagnostic, SiteError, read_limited
 from crowdtwin.twin.site.schema_errors import explain
 
@@ -28,7 +29,7 @@ MAX_POINTS = 500_000
 MAX_COORDINATE = 1e8  # m, which leaves room for any national grid
 
 _FIELDS = {"from": "from_zone"}  # properties whose name Python reserves
-_DOOR_PROPERTIES = "id, storey, into, from, flow and width"
+_DOOR_PROPERTIES = "id, display_name, storey, into, from, flow and width"
 _MIN_SIMILARITY = 0.8
 _LOOKALIKES = ("store",)  # foreign properties that only resemble one of ours
 # A door's property with one of these words in its name was meant to set the flow through it.
@@ -46,6 +47,7 @@ class Drawing:
     unread: set[tuple[str, str]] = field(default_factory=set)  # kind and id of the features with errors
     unused: list[Diagnostic] = field(default_factory=list)  # properties of doors that are not read
     places: dict[int, Diagnostic] = field(default_factory=dict)  # without a cause, by the `id()` of a shape
+    names: dict[tuple[str, str], str] = field(default_factory=dict)  # display names, by kind and id
 
     @property
     def plan(self) -> Plan:
@@ -83,6 +85,9 @@ def read_drawing(path: Path, content: bytes | None = None) -> Drawing:
             drawing.unread.add((kind, name))
             continue
         drawing.features.append(feature)
+        if isinstance(written := properties.get(DISPLAY_NAME), str | int | float) and tidied(str(written)):
+            named = (STOREY, feature.storey) if isinstance(feature, Floor) else (kind, feature.id)
+            drawing.names.setdefault(named, tidied(str(written)))
         if isinstance(feature, Door) and (foreign := _foreign(Door, properties)):
             cause = f"{', '.join(map(quoted, sorted(foreign)))} is not read: a door takes {_DOOR_PROPERTIES}"
             drawing.unused.append(replace(here, cause=cause))
@@ -167,7 +172,7 @@ def _adapter(kind: str) -> TypeAdapter[tuple[Feature]]:
 
 
 def _foreign(kind: type[Feature], properties: dict[str, Any]) -> set[str]:
-    return properties.keys() - {"kind", *_FIELDS, *(field.name for field in fields(kind))}
+    return properties.keys() - {"kind", DISPLAY_NAME, *_FIELDS, *(field.name for field in fields(kind))}
 
 
 def _misplaced_on_door(foreign: set[str], given: dict[str, Any]) -> Iterator[str]:

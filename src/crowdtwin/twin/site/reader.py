@@ -56,7 +56,13 @@ def read_site(path: str | Path, unsaved: Mapping[Path, bytes] | None = None) -> 
         drawing = _drawing(document, settings, unsaved)
     except SiteError as error:
         errors += error.errors
-    site = Site(settings, drawing.plan if drawing else None, path.parent, path)
+    site = Site(
+        settings,
+        drawing.plan if drawing else None,
+        path.parent,
+        path,
+        drawn_names=drawing.names if drawing else {},
+    )
     if settings.schedule is not None and not is_file(path.parent / settings.schedule):
         errors.append(_no_file(document, "schedule", settings.schedule))
     errors += repeated_entries(site, document)

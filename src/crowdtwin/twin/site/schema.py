@@ -29,6 +29,7 @@ OUTSIDE = "outside"  # the other side of a door that names none
 # The name becomes a level of MQTT topics, and a folder on any system.
 _SITE_NAME = re.compile(r'(?![.$ ])[^/\\+#:*?"<>|]{1,64}(?<![. ])')
 Id = Annotated[str, Field(min_length=1), AfterValidator(check_name)]
+DisplayName = Annotated[str, AfterValidator(check_name)]
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -76,6 +77,7 @@ def _check_timezone(name: str) -> str:
 @dataclass(frozen=True, kw_only=True)
 class ZoneEntry:
     id: Id
+    display_name: DisplayName | None = None
     capacity: Positive | None = None
     within: str | None = None  # a zone without a shape, of which this one is a part
     hours: Hours | None = None
@@ -85,6 +87,7 @@ class ZoneEntry:
 @dataclass(frozen=True, kw_only=True)
 class DoorEntry:
     id: Id
+    display_name: DisplayName | None = None
     into: str | None = None
     from_zone: Annotated[str | None, Field(alias="from")] = None  # None is outside
     escape: bool | None = None  # whether an evacuation may leave by it; None: unless vehicles call at it
@@ -112,6 +115,7 @@ class Backdrop:
 class SiteFile(GtfsKeys, PollingKeys, ServiceKeys):
     schedule: str | None = None  # a CSV or iCalendar file
     name: Annotated[str, AfterValidator(_check_site_name)]
+    display_name: DisplayName | None = None
     timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
     hours: Hours | None = None
     calendar: tuple[CalendarPeriod, ...] = ()

@@ -1,6 +1,7 @@
 """A site, with its file and its plan merged."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.sim.behaviours.features import ServicePoint
 from crowdtwin.sim.capacity import DoorCapacity, door_capacity
 from crowdtwin.sim.layout import Layout
-from crowdtwin.sim.plan import Coverage, Door, Lift, Line, Link, Plan, Zone
+from crowdtwin.sim.plan import Coverage, Door, Escalator, Lift, Line, Link, Plan, Stairs, Zone
+from crowdtwin.twin.site.display_names import STOREY, DisplayNames, told_apart
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
 
@@ -20,6 +22,7 @@ MAX_ZONE_DEPTH = 8  # wholes that a zone may be within
 _TRACKED_HORIZONS = (5.0, 10.0, 30.0, 60.0, 120.0, 180.0, 300.0, 600.0, 900.0)  # s
 _COUNTED_HORIZONS = (900.0, 1800.0, 3600.0, 10_800.0)
 _DOOR_KEYS = ("into", "from_zone", "flow", "width")  # that both the plan and the site file can give
+_DOOR_LIKE = {kind.kind for kind in (Line, Link, Stairs, Escalator, Lift, ServicePoint)}
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,33 @@ class Site:
     folder: Path = Path()  # paths in the settings are relative to it
     file: Path | None = None  # the site file, from which a service can reload it
     layout: Layout | None = None  # of this very plan, to spare working it out again
+    drawn_names: Mapping[tuple[str, str], str] = field(default_factory=dict, hash=False)  # by kind and id
 
     @property
     def name(self) -> str:
         return self.settings.name
+
+    @cached_property
+    def display_names(self) -> DisplayNames:
+        """What people read in place of the ids of the site, its zones, doors and storeys."""
+        written = self.written_names
+        zones = {zone: written.get((Zone.kind, zone), zone) for zone in self.zone_ids}
+        doors = {place: name for (kind, place), name in written.items() if kind in _DOOR_LIKE}
+        doors |= {door.id: written.get((Door.kind, door.id), door.id) for door in self.doors}
+        entered = {d.id: (d.into, *self.wholes[d.into]) for d in self.doors if d.into in self.wholes}
+        return DisplayNames(
+            site=self.settings.display_name or self.name,
+            zones=told_apart(zones, self.wholes, zones),
+            doors=told_apart(doors, entered, zones),
+            storeys={storey: name for (kind, storey), name in written.items() if kind == STOREY},
+        )
+
+    @cached_property
+    def written_names(self) -> dict[tuple[str, str], str]:
+        """The display names as the files have them, by kind and id. The site file wins over the plan."""
+        entries = ((Zone.kind, self.settings.zones), (Door.kind, self.settings.doors))
+        given = {(kind, one.id): one.display_name for kind, own in entries for one in own if one.display_name}
+        return {**self.drawn_names, **given}
 
     @cached_property
     def timezone(self) -> ZoneInfo:
