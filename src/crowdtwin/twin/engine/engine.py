@@ -54,9 +54,10 @@ class Engine:
     Args:
         site: from `load_site`.
         memory: what an earlier engine learned and was told; by default nothing.
+        learns_routes: False saves the work of learning from tracks what only forecasts and advice need.
     """
 
-    def __init__(self, site: Site, memory: Memory | None = None) -> None:
+    def __init__(self, site: Site, memory: Memory | None = None, *, learns_routes: bool = True) -> None:
         memory = memory or Memory()
         self.site = site
         self.now = -NEVER
@@ -64,7 +65,11 @@ class Engine:
         self._queue: list[tuple[int, int, Observation | Action | Forecast | AdviceResult]] = []
         self._order = count()
         self._health = HealthMonitor(site, memory.section("health"))
-        self._layers = (LayersWithPlan if site.space else Layers)(site, memory, self._health)
+        self._layers = (
+            LayersWithPlan(site, memory, self._health, learns_routes=learns_routes)
+            if site.space
+            else Layers(site, memory, self._health)
+        )
         self._detectors = DetectorRunner(site, self._facts, memory)
         self._alerts = AlertManager(site, memory.section("alerts"))
         self._detectors.learn_from_marks(self._alerts.recently_closed)

@@ -24,6 +24,7 @@ from crowdtwin.twin.forecast.flow.ensemble import FlowSource
 from crowdtwin.twin.forecast.flow.tracked.estimator import FlowModelEstimator
 from crowdtwin.twin.forecast.zones.forecaster import ZoneForecaster
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
+from crowdtwin.twin.site.settings.rules import Quantity
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.site.zone_facts import ZoneFacts
 from crowdtwin.twin.state.counts import CountIncrement, Measurement
@@ -128,9 +129,14 @@ class Layers:
 
 
 class LayersWithPlan(Layers):
-    def __init__(self, site: Site, memory: Memory, health: HealthMonitor) -> None:
+    def __init__(self, site: Site, memory: Memory, health: HealthMonitor, *, learns_routes: bool) -> None:
         assert site.space
         super().__init__(site, memory, health)
+        self._learns_routes = learns_routes
+        # The flow model's estimator also counts the tracks that pass each door.
+        self._follows_flows = learns_routes or any(
+            rule.watch is Quantity.FLOW for rule in site.settings.rules
+        )
         self._agents = AgentLayer(site.space, memory.section("agents"), health)
         self._flow = FlowModelEstimator(site.space, memory.section("flow"))
         self._forecaster = AgentForecaster(site.space, self._flow.origins, memory.section("habits"))
@@ -162,8 +168,10 @@ class LayersWithPlan(Layers):
             figures, _, overrides = self._fused(now)
             self.zones.follow(now, figures, overrides)
             with self.training:
-                self._forecaster.learn(self._agents.people(now), situation)
-                self._flow.learn(self._agents.people(now), situation, figures.value, self._agents.failed)
+                if self._learns_routes:
+                    self._forecaster.learn(self._agents.people(now), situation)
+                if self._follows_flows:
+                    self._flow.learn(self._agents.people(now), situation, figures.value, self._agents.failed)
         super().tick(now, situation)
 
     def people(self, now: int) -> People:

@@ -81,7 +81,7 @@ def replay_recordings(
     """
     options = options or ReplayOptions()
     check_no_overwrite(out, files)
-    run = ReplayRunner(site, files)
+    run = ReplayRunner(site, files, learns_routes=options.forecast)
     run.check_reaches(options.since, "--from")
     inputs = run.inputs
     storeys = site.plan.storeys if site.plan else ()

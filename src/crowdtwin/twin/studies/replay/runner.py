@@ -1,6 +1,7 @@
 """Feed an engine from files, on their own time. Reports, the dashboard and sweeps all replay this way."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -46,7 +47,8 @@ def multiples(every: int, latest_input: int, end: int, *, since: int = -NEVER) -
 class ReplayRunner:
     """Drives an engine from files, once. Raises InputError for files that are unreadable or do not fit."""
 
-    def __init__(self, site: Site, files: Sequence[Path]) -> None:
+    def __init__(self, site: Site, files: Sequence[Path], *, learns_routes: bool = True) -> None:
+        self._new_engine = partial(Engine, site, learns_routes=learns_routes)
         self.inputs = (
             ServiceRecordings(files, site) if any(map(is_journal, files)) else InputFiles(files, site)
         )
@@ -56,7 +58,7 @@ class ReplayRunner:
         self.rejected = RejectionCounter()
         self._earlier: dict[str, RowBalance] = {}  # by source, up to the last restart
         self._listener = ReplayListener()
-        self.engine = self._started(Engine(site))
+        self.engine = self._started(self._new_engine())
         self._latest_input: int | None = None  # when the latest input came; all before it is done
 
     def check_reaches(self, time: int, option: str) -> None:
@@ -110,7 +112,7 @@ class ReplayRunner:
                 if step.stopped is not None:
                     self._go_to(step.stopped)
                 self._earlier = self.balances()
-                self.engine = self._started(Engine(self.engine.site, step.memory))
+                self.engine = self._started(self._new_engine(step.memory))
                 self._latest_input = step.time + 1
                 self._advance(step.time)
 
