@@ -36,8 +36,9 @@ class Finding:
     key: str  # the same for one incident, and unique among all detectors
     kind: Kind
     severity: Severity
-    message: str  # one sentence that an operator can act on; "{place}" in it is filled in by the twin
+    message: str  # one sentence that an operator can act on; the twin fills in {place}, {door} and {wholes}
     zone: str | None = None
+    door: str | None = None
     place: tuple[float, float] | None = None  # in the plane
     extent: float | None = None  # m of radius
     people: int | None = None

@@ -142,7 +142,7 @@ def _count_finding(zones: ZoneState, zone: int, severity: Severity, sentence: st
 
 
 def _over_finding(zones: ZoneState, zone: int, enclosing: tuple[str, ...]) -> Finding:
-    also = f", which takes {' and '.join(enclosing)} over capacity too" if enclosing else ""
+    also = ", which takes {wholes} over capacity too" if enclosing else ""
     sentence = "{count} {place}, over its capacity of {capacity}" + also + ": hold back arrivals."
     return replace(_count_finding(zones, zone, Severity.CRITICAL, sentence), whole_zones=enclosing)
 

@@ -104,18 +104,19 @@ def _finding(key: str, excess: Excess) -> Finding:
     observed = round(excess.observed)
     baseline = round(excess.baseline)
     if excess.door is None:
-        quantity = "people"
-        what = f"About {observed} people are in {excess.zone}"
+        quantity = "occupancy"
+        what = f"About {observed} people are {{place}}"
     else:
         way = "out" if excess.leaving else "in"
-        quantity = f"people {way} in {excess.minutes:g} minutes"
-        what = f"{observed} people have gone {way} by {excess.door} within {excess.minutes:g} minutes"
+        quantity = f"{'leaving' if excess.leaving else 'entering'} within {excess.minutes:g} min"
+        what = f"{observed} people have gone {way} by {{door}} within {excess.minutes:g} minutes"
     return Finding(
         key=key,
         kind=Kind.SURGE,
         severity=Severity.WARNING,
         message=f"{what}, where {baseline} is usual at this time: find out why, and staff for it.",
         zone=excess.zone,
+        door=excess.door,
         people=observed,
         evidence=(Comparison(quantity, "people", round(excess.baseline, 1), round(excess.observed, 1)),),
     )

@@ -154,14 +154,11 @@ class PeakDetector:
 
 
 def _forces(fields: SiteFields, place: complex, extent: float) -> Comparison:
-    """The mean size of each force on the people round a place."""
+    """The mean size of the residual on the people round a place. The model expects none."""
     near = fields.around(place.real, place.imag, extent + 2)
     weights: Numbers = near.density.astype(float) + 1e-9
-    predicted, observed = (
-        np.average(np.linalg.norm(force, axis=-1), weights=weights)
-        for force in (near.predicted, near.observed)
-    )
-    return _rounded(Comparison("force", "m/s²", predicted, observed))
+    residual = np.average(np.linalg.norm(near.observed - near.predicted, axis=-1), weights=weights)
+    return _rounded(Comparison("unexplained force", "m/s²", 0.0, residual))
 
 
 def _rounded(comparison: Comparison) -> Comparison:

@@ -51,6 +51,7 @@ class Note(Generic[Time]):
     severity="severity",
     message="message",
     zone="zone",
+    zone_name="zone_name",
     x="x",
     y="y",
     storey="storey",
@@ -83,6 +84,7 @@ class Alert(Generic[Time]):
     severity: Severity
     message: str
     zone: str | None = None
+    zone_name: str | None = None  # its display name at the time, if it had one
     x: float | None = None
     y: float | None = None
     storey: str | None = None
@@ -100,6 +102,11 @@ class Alert(Generic[Time]):
     seconds_over: int | None = None  # known to have been spent over capacity, up to `time`
     rule: str | None = None  # the id of the site's own rule that raised it
     advice: Advice[Time] | None = None
+
+    @property
+    def shown_zone(self) -> str | None:
+        """Its zone as people read it."""
+        return self.zone_name or self.zone
 
     @property
     def is_marked_false(self) -> bool:

@@ -1,5 +1,6 @@
 """Put a finding in the site's own terms: its zones, storeys and plan coordinates."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from crowdtwin.detectors.findings import Finding, Kind, Severity
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState, Note
 from crowdtwin.twin.site.site import Site
 
+_BLANKS = re.compile(r"\{(place|door|wholes)\}")
 _DEEDS = {
     "unmarked_false": "Took the false mark back",
     "answered_earlier_state": "Answered, but it had turned worse by then",
@@ -29,6 +31,7 @@ def zones_of(site: Site, finding: Finding) -> list[str]:
 def first_event(site: Site, finding: Finding, now: int) -> AlertEvent:
     """The event that would open an alert for a finding, as yet without an id."""
     zone = next(iter(zones_of(site, finding)), None)
+    names = site.display_names
     event = AlertEvent(
         id="",
         seq=0,
@@ -40,6 +43,7 @@ def first_event(site: Site, finding: Finding, now: int) -> AlertEvent:
         severity=finding.severity,
         message=finding.message,
         zone=zone,
+        zone_name=None if zone is None or names.zone(zone) == zone else names.zone(zone),
         extent=None if finding.extent is None else round(finding.extent, 1),
         people=finding.people,
         lead=finding.lead,
@@ -53,15 +57,23 @@ def first_event(site: Site, finding: Finding, now: int) -> AlertEvent:
         event = replace(
             event, x=round(float(x), 2), y=round(float(y), 2), storey=site.space.plane.storeys[storey]
         )
-    return replace(event, message=finding.message.replace("{place}", _place(site, event), 1))
+    words = {
+        "place": _place(site, event),
+        "door": names.door(finding.door or ""),
+        "wholes": " and ".join(map(names.zone, finding.whole_zones)),
+    }
+    return replace(
+        event, message=_BLANKS.sub(lambda blank: words.pop(blank[1], "") or blank[0], finding.message)
+    )
 
 
 def without_count(event: AlertEvent) -> AlertEvent:
     """An alert once the count or the figure behind it is unknown."""
     last = "" if event.people is None else f", and was last {event.people}"
-    message = f"The count in {event.zone} is unknown{last}: check on the spot, and send a head count."
+    message = f"The count in {event.shown_zone} is unknown{last}: check on the spot, and send a head count."
     if event.rule is not None:
-        message = f"The rule “{event.rule}” has no figure {_zone_or_site(event)} now: check on the spot."
+        where = "" if event.zone is None else f" in {event.shown_zone}"
+        message = f"The rule “{event.rule}” has no figure{where} now: check on the spot."
     return replace(event, message=message, people=None, lead=None, chance=None, evidence=())
 
 
@@ -71,16 +83,16 @@ def closing_message(summary: AlertEvent) -> str:
         return summary.message
     most = f"with {summary.peak} {'person' if summary.peak == 1 else 'people'} at most"
     if summary.severity is Severity.WARNING or not summary.evidence:
-        return f"The count in {summary.zone} was forecast to pass its capacity, {most}."
+        return f"The count in {summary.shown_zone} was forecast to pass its capacity, {most}."
     capacity = summary.evidence[0].predicted
     lasted = format_seconds(summary.seconds_over or 0)
-    return f"The count in {summary.zone} was over its capacity of {capacity:g} for {lasted}, {most}."
+    return f"The count in {summary.shown_zone} was over its capacity of {capacity:g} for {lasted}, {most}."
 
 
 def alert_title(event: AlertEvent) -> str:
     """What and where, in a few words."""
     what = event.rule or event.kind.capitalize()
-    return what if event.zone is None else f"{what} in {event.zone}"
+    return what if event.zone is None else f"{what} in {event.shown_zone}"
 
 
 def note_in_words(note: Note[int]) -> str:
@@ -96,12 +108,12 @@ def format_seconds(seconds: float) -> str:
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
-def _zone_or_site(event: AlertEvent) -> str:
-    return f"at {event.site}" if event.zone is None else f"in {event.zone}"
-
-
 def _place(site: Site, event: AlertEvent) -> str:
-    if event.zone is not None or event.x is None or event.y is None or site.plan is None:
-        return _zone_or_site(event)
-    storey = f" on storey {event.storey}" if len(site.plan.storeys) > 1 else ""
+    names = site.display_names
+    if event.zone is not None:
+        return f"in {event.shown_zone}"
+    if event.x is None or event.y is None or site.plan is None:
+        return f"at {names.site}"
+    name = names.storeys.get(event.storey or "", f"storey {event.storey}")
+    storey = f" on {name}" if len(site.plan.storeys) > 1 else ""
     return f"near x {event.x:.0f} m, y {event.y:.0f} m{storey}"

@@ -201,10 +201,10 @@ def _statement(rule: RuleEntry, place: WatchedPlace, value: float, within: float
     if rule.watch is Quantity.PRESENT_WHILE_CLOSED:
         people = "1 person" if round(value) == 1 else f"{value:.0f} people"
         if within is not None:
-            return f"{people} may be in {place.id} while it is closed, within {format_seconds(within)}"
+            return f"{people} may be in {place.name} while it is closed, within {format_seconds(within)}"
         if not value:
-            return f"Nobody is in {place.id} out of hours any more"
-        return f"There {'is' if round(value) == 1 else 'are'} {people} in {place.id}, which is closed"
+            return f"Nobody is in {place.name} out of hours any more"
+        return f"There {'is' if round(value) == 1 else 'are'} {people} in {place.name}, which is closed"
     verb = "is" if within is None else "may reach"
     when = "" if within is None else f" within {format_seconds(within)}"
     relation = "over the" if value > rule.above else "against a"
@@ -215,13 +215,13 @@ def _statement(rule: RuleEntry, place: WatchedPlace, value: float, within: float
 
 def _subject(rule: RuleEntry, place: WatchedPlace) -> str:
     if rule.watch is Quantity.WAIT:
-        return f"The wait at {place.id}"
+        return f"The wait at {place.name}"
     if rule.watch is not Quantity.FLOW:
-        return f"The {_EVIDENCE[rule.watch][0]} in {place.id}"
+        return f"The {_EVIDENCE[rule.watch][0]} in {place.name}"
     if place.kind == "door":
-        return " ".join(filter(None, ["The flow", rule.direction, "through", place.id]))
+        return " ".join(filter(None, ["The flow", rule.direction, "through", place.name]))
     way = {None: "into and out of", "in": "into", "out": "out of"}[rule.direction]
-    return f"The flow {way} {place.id}"
+    return f"The flow {way} {place.name}"
 
 
 def _in_words(quantity: Quantity, value: float) -> tuple[str, str]:

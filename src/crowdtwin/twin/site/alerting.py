@@ -28,6 +28,7 @@ class WatchedPlace:
 
     kind: Literal["zone", "door", "service"]
     id: str
+    name: str  # as people read it
     zone: str | None  # that its alert is in
     ways: tuple[
         tuple[str, int], ...
@@ -43,7 +44,7 @@ def watched_places(site: Site, rule: RuleEntry) -> list[WatchedPlace]:
             [(one.id, zones_around(site, one)) for one in site.plan.of(ServicePoint)] if site.plan else []
         )
         return [
-            WatchedPlace("service", point, next(iter(zones), None))
+            WatchedPlace("service", point, site.display_names.door(point), next(iter(zones), None))
             for point, zones in points
             if rule.service in (None, point) and rule.zone in (None, *zones)
         ]
@@ -56,7 +57,11 @@ def watched_places(site: Site, rule: RuleEntry) -> list[WatchedPlace]:
         wholes = set() if rule.zone else {zone.within for zone in site.zones}
         wholes -= {side for door in site.doors for side in (door.into, door.from_zone)}
         zones = [zone for zone in site.zone_ids if zone not in wholes]
-    return [WatchedPlace("zone", zone, zone) for zone in zones if rule.zone in (None, zone)]
+    return [
+        WatchedPlace("zone", zone, site.display_names.zone(zone), zone)
+        for zone in zones
+        if rule.zone in (None, zone)
+    ]
 
 
 def zones_around(site: Site, feature: Feature) -> list[str]:
@@ -84,10 +89,13 @@ def _flow_places(site: Site, rule: RuleEntry) -> list[WatchedPlace]:
             inner = zones_around(site, drawn[door.id])
         if rule.zone is None:
             own = tuple((door.id, direction) for direction in directions)
-            places.append(WatchedPlace("door", door.id, next(iter(inner or outer), None), own))
+            name = site.display_names.door(door.id)
+            places.append(WatchedPlace("door", door.id, name, next(iter(inner or outer), None), own))
         elif (rule.zone in inner) != (rule.zone in outer):
             ways += [(door.id, direction ^ (rule.zone in outer)) for direction in directions]
-    return [WatchedPlace("zone", rule.zone, rule.zone, tuple(ways))] if rule.zone and ways else places
+    if rule.zone and ways:
+        return [WatchedPlace("zone", rule.zone, site.display_names.zone(rule.zone), rule.zone, tuple(ways))]
+    return places
 
 
 def alerting_errors(site: Site, document: Document) -> Iterator[Diagnostic]:

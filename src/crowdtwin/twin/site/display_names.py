@@ -47,7 +47,7 @@ def told_apart(
             if depth < len(wholes.get(place, ())):
                 unique[place] += f", {zones[wholes[place][depth]]}"
     return unique | {
-        place: f"{names[place]} ({place})" for place in _sharing(unique) if names[place] != place
+        place: place if names[place] in place else f"{names[place]} ({place})" for place in _sharing(unique)
     }
 
 

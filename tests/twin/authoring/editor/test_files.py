@@ -239,3 +239,28 @@ def test_a_save_that_fails_midway_leaves_the_old_files(file, monkeypatch, failin
     with pytest.raises((NotSavedError, InputError), match="password" if failing == "reload" else "No space"):
         session.save()
     assert contents(file.parent) == before
+
+
+def test_display_names_are_saved_beside_their_ids_and_can_be_taken_away(file):
+    session = Session(file)
+    for place, name in {
+        "left": "Reading room",
+        "right": "Stacks",
+        "hatch": " Hatch  A ",
+        "": "Ground",
+    }.items():
+        session.named[place]["display_name"] = name
+    assert session.save().opened
+    names = load_site(file).display_names
+    assert [names.zone("left"), names.zone("right"), names.door("hatch"), names.storey("0")] == [
+        "Reading room",
+        "Stacks",
+        "Hatch A",
+        "Ground",
+    ]
+    session = Session(file)
+    assert session.named["right"]["display_name"] == "Stacks"
+    for shape in session.draft["shapes"]:
+        shape["display_name"] = None
+    assert session.save().opened
+    assert load_site(file).written_names == {}

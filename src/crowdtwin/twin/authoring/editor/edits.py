@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from shapely.geometry import mapping
 
 from crowdtwin.ingest.homography import MAX_POINTS
-from crowdtwin.sim.plan import GROUND, Door, Feature, Zone
+from crowdtwin.sim.plan import GROUND, Door, Feature, Floor, Zone
+from crowdtwin.twin.site.display_names import DISPLAY_NAME, STOREY, tidied
 from crowdtwin.twin.site.geojson import MAX_FEATURES
 from crowdtwin.twin.site.rules import MAX_STOREYS
 from crowdtwin.twin.site.schema import Backdrop
@@ -46,6 +47,7 @@ class EditedShape(EditModel):
     origin: int | None = Field(None, ge=0, description="Its index when the site was opened; null if new.")
     kind: Text
     id: Text = ""
+    display_name: Text | None = Field(None, description="A floor's is that of its storey.")
     storey: Text = GROUND
     geometry: Geometry | None = None
     same_geometry: bool = Field(False, description="Saves sending a geometry that is as it was opened.")
@@ -63,9 +65,10 @@ class EditedShape(EditModel):
     @property
     def settings(self) -> dict[str, Any]:
         """Those that may stand in the site file as well as in the plan, by their names there."""
+        named = {DISPLAY_NAME: tidied(self.display_name or "") or None}
         if self.kind == Door.kind:
-            return {"into": self.into, "from": self.from_zone}
-        return {"capacity": self.capacity, "within": self.within} if self.kind == Zone.kind else {}
+            return named | {"into": self.into, "from": self.from_zone}
+        return named | ({"capacity": self.capacity, "within": self.within} if self.kind == Zone.kind else {})
 
 
 class EditedSensor(EditModel):
@@ -130,6 +133,9 @@ def _shapes(site: Site) -> list[dict[str, Any]]:
     features = site.drawing.features if site.drawing else ()
     shapes = [_feature(one) | merged.pop((one.kind, one.id), {}) for one in features]
     shapes += [{"kind": kind, **keys} for (kind, _), keys in merged.items()]
+    for keys in shapes:
+        named = (STOREY, keys["storey"]) if keys["kind"] == Floor.kind else (keys["kind"], keys["id"])
+        keys[DISPLAY_NAME] = site.written_names.get(named)
     return [{key: value for key, value in keys.items() if key in EditedShape.model_fields} for keys in shapes]
 
 

@@ -151,7 +151,7 @@ def _rest(content: Any) -> dict[str, object]:
 def _holds(reading: LoadedSite, draft: SiteEdit) -> bool:
     """Whether the new files give each zone and door the settings that were asked for."""
     found, wanted = (
-        {(shape.kind, shape.id): shape.settings for shape in one.shapes if shape.settings}
+        {(shape.kind, shape.id): shape.settings for shape in one.shapes if shape.kind in LISTS}
         for one in (draft_of(reading.site, ""), draft)
     )
     return found == wanted

@@ -10,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 from crowdtwin.ingest.errors import quoted
 from crowdtwin.sim.plan import GROUND
 from crowdtwin.twin.authoring.importers.choices import Role, Unit
+from crowdtwin.twin.site.display_names import DISPLAY_NAME, tidied
 
 # The numbers below are chosen, not fitted.
 _MAX_ID = 60  # characters, which leaves room for a number
@@ -44,21 +45,32 @@ class Draft:
     settings: dict[str, Any] = field(default_factory=dict)  # keys of the site file
     notes: list[str] = field(default_factory=list)  # what was assumed or left out
     _taken: set[str] = field(default_factory=lambda: {"outside"})
+    _written: dict[str, str] = field(default_factory=dict)  # by id
     _uses: Counter[str] = field(default_factory=Counter)
 
     def add(self, kind: str, shape: BaseGeometry, storey: str = GROUND, /, **properties: Any) -> None:
-        given = {key: value for key, value in properties.items() if value is not None}
+        given = {key: value for key, value in self.named(properties).items() if value is not None}
         self.features.append(Drawn(kind, shape, storey, given))
 
-    def new_id(self, name: str, unnamed: str = "") -> str:
-        """An id that nothing has yet: the name, numbered if need be, or else `unnamed` and a number."""
-        name = " ".join("".join(c if c.isprintable() else " " for c in name.replace("\ufffd", "?")).split())
+    def named(self, entry: Mapping[str, Any]) -> dict[str, Any]:
+        """A zone or door with its written name as its display name, where its id had to differ from that."""
+        written = self._written.get(entry.get("id", ""))
+        return {"id": entry["id"], DISPLAY_NAME: written, **entry} if written else dict(entry)
+
+    def new_id(self, name: str, unnamed: str = "", *, written: str = "") -> str:
+        """An id that nothing has yet: the name, numbered if need be, or else `unnamed` and a number.
+
+        `written` is what the file calls the place, if `name` says more than that.
+        """
+        name = tidied(name)
         stem = name[:_MAX_ID].strip() or unnamed
         while True:
             self._uses[stem] += 1
             candidate = stem if name and self._uses[stem] == 1 else f"{stem}-{self._uses[stem]}"
             if candidate not in self._taken:
                 self._taken.add(candidate)
+                if (shown := tidied(written) or name) != candidate:
+                    self._written[candidate] = shown
                 return candidate
 
     def has(self, name: str) -> bool:

@@ -175,7 +175,9 @@ class SensorRegistry:
             key = f"gain {door.id}"
             for way, one in zip(("in", "out"), gains, strict=True):
                 if not _GAINS[0] <= one <= _GAINS[1]:
-                    cause = _SKEWED.format(door.id, "few" if one > 1 else "many", way)
+                    cause = _SKEWED.format(
+                        self._site.display_names.door(door.id), "few" if one > 1 else "many", way
+                    )
                     self._faults.report(SensorFault(door.id, cause, key))
                     break
             else:
@@ -192,7 +194,10 @@ class SensorRegistry:
 
     def _fault(self, sensor: CountSensor, cause: str) -> SensorFault:
         place = sensor.door or sensor.zone or ""
-        name = f"The counter {'in' if sensor.door is None else 'at'} {place}"
+        names = self._site.display_names
+        name = "The counter " + (
+            f"in {names.zone(place)}" if sensor.door is None else f"at {names.door(place)}"
+        )
         if sum(not one.replaced for one in self._by_place[sensor.place].values()) > 1:
             name += f" ({', '.join(filter(None, (sensor.source, sensor.line)))})"
         return SensorFault(place, f"{name} {cause}.", sensor.key, sensor.zone, sensor.source)

@@ -30,7 +30,7 @@ _MAX_STEP = 366 * 86_400  # s
 _COMMIT_TIMEOUT = 1.0  # s
 _INCIDENT_COLUMNS = (
     "id", "opened", "closed", "kind", "worst", "zone", "storey", "x", "y", "people", "message",
-    "acknowledged", "test", "notes", "peak", "seconds_over", "rule",
+    "acknowledged", "test", "notes", "peak", "seconds_over", "rule", "zone_name",
 )  # fmt: skip
 
 _TIME = "Seconds since the epoch, or ISO 8601."

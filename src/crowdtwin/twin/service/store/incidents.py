@@ -54,7 +54,8 @@ class IncidentLog:
         content = to_json(event)
         closed = event.time if event.state is AlertState.CLOSE else None
         notes = (f"{note.action} {note.by} {note.text}" for note in event.notes)
-        words = " ".join([event.id, event.kind, event.zone or "", event.message, *notes]).casefold()
+        zone = event.zone or "", event.zone_name or ""
+        words = " ".join([event.id, event.kind, *zone, event.message, *notes]).casefold()
         row = event.id, event.opened, closed, event.kind.value, event.severity.value, event.zone, words
         self._writer.write(Write(_UPSERT, (*row, content)))
         self._writer.write(Write("REPLACE INTO events VALUES (?, ?, ?)", (event.id, event.seq, content)))

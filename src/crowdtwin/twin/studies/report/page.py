@@ -23,7 +23,7 @@ _MAX_SCORE = 4.0  # that the chart shows
 
 @dataclass(frozen=True, kw_only=True)
 class _ZonePanel:
-    id: str
+    name: str
     capacity: float | None
     peak: float
     peak_time: int
@@ -126,7 +126,7 @@ def _zone_panels(
             )
         samples = data.count.samples[:, index]
         panel = _ZonePanel(
-            id=zone.id,
+            name=data.site.display_names.zone(zone.id),
             capacity=zone.capacity,
             peak=data.peak[index],
             peak_time=int(data.peak_time[index]),

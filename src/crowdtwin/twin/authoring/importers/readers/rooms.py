@@ -68,9 +68,13 @@ def draft_rooms(grid: Spreadsheet) -> Draft:
         zone = zones.ids[row.place]
         for name, device in _pairs(row):
             if name and (row.place, name) not in doors:
-                door = draft.new_id(f"{zone} {name}" if shared[name] > 1 or draft.has(name) else name)
+                door = draft.new_id(
+                    f"{zone} {name}" if shared[name] > 1 or draft.has(name) else name, written=name
+                )
                 side = zones.other_side(row)
-                doors[row.place, name] = {"id": door, "into": zone} | ({"from": side} if side else {})
+                doors[row.place, name] = draft.named({"id": door, "into": zone}) | (
+                    {"from": side} if side else {}
+                )
             if device or "topic" in row.cells:
                 fed = ("door", doors[row.place, name]["id"]) if name else ("zone", zone)
                 inverted = bool(name) and _is_inverted(row)
@@ -161,7 +165,9 @@ class _Zones:
         order = dict.fromkeys(place[:end] for place in named for end in (1, 2, 3) if place[:end] in wanted)
         rooms = Counter(place[2] for place in order if len(place) == 3)
         self._several_buildings = len({place[0] for place in order}) > 1
-        self.ids = {place: draft.new_id(self._name(place, rooms)) for place in order}
+        self.ids = {
+            place: draft.new_id(self._name(place, rooms), written="".join(place[2:])) for place in order
+        }
         if unsummed := [self.ids[place] for place in named if place not in self._summed]:
             draft.note(f"These have no door or device, and so are part of no sum: {listed(unsummed)}.")
 
@@ -207,7 +213,7 @@ class _Zones:
             }
             for place, zone in self.ids.items()
         ]
-        return [{key: value for key, value in entry.items() if value} for entry in entries]
+        return [{key: value for key, value in self._draft.named(entry).items() if value} for entry in entries]
 
     def _wholes(self, place: _Place) -> Iterator[_Place]:
         return (place[:end] for end in range(len(place) - 1, 0, -1) if place[:end] in self.ids)

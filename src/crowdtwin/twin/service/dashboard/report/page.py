@@ -17,7 +17,7 @@ _MAX_CHARTS = 6  # chosen
 def report_page(site: Site, record: Record, now: int) -> str:
     """The HTML of a report that is made at `now`."""
     zones = sorted(record.zones, key=_interest, reverse=True)
-    rows = timeline(record)
+    rows = timeline(record, site.display_names)
     days = {
         to_datetime(time, site.timezone).date()
         for time in (record.start, record.end - 1, *(row.time for row in rows))

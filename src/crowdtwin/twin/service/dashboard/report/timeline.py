@@ -8,6 +8,7 @@ from crowdtwin.twin.alerts.events import AlertEvent, AlertState, Note
 from crowdtwin.twin.alerts.messages import alert_title, format_seconds, note_in_words
 from crowdtwin.twin.service.dashboard.report.record import IncidentRecord, Record
 from crowdtwin.twin.service.store.operations import LoggedAction
+from crowdtwin.twin.site.display_names import DisplayNames
 
 # These are shown by the notes that they leave, which also say what came of them.
 _NOTED = ("acknowledge", "mark-false", "unmark-false", "note")
@@ -21,12 +22,12 @@ class TimelineRow(NamedTuple):
     lines: list[str]
 
 
-def timeline(record: Record) -> list[TimelineRow]:
+def timeline(record: Record, names: DisplayNames) -> list[TimelineRow]:
     """Repeats, and updates that only restate a figure, are left out."""
     titles = {one.latest.id: "" if record.subject else alert_title(one.latest) for one in record.incidents}
     rows = [row for incident in record.incidents for row in _alert_rows(incident, titles[incident.latest.id])]
     rows += [
-        TimelineRow(one.time, "operator", one.by, titles.get(one.alert or "", ""), [_in_words(one)])
+        TimelineRow(one.time, "operator", one.by, titles.get(one.alert or "", ""), [_in_words(one, names)])
         for one in record.actions
         if one.action not in _NOTED or one.alert not in titles
     ]
@@ -65,10 +66,12 @@ def _turn(before: AlertEvent | None, event: AlertEvent) -> str | None:
     return None if Condition.of(before).covers(Condition.of(event)) else "Worse"
 
 
-def _in_words(entry: LoggedAction) -> str:
+def _in_words(entry: LoggedAction, names: DisplayNames) -> str:
     def shown(key: str, value: object) -> str:
         if key in ("seconds", "after") and isinstance(value, int | float):
             return f"{'for' if key == 'seconds' else key} {format_seconds(value)}"
+        if key in ("zone", "door", "at", "to") and isinstance(value, str):
+            value = names.zone(value) if key == "zone" else names.door(value)
         if isinstance(value, list):
             value = ", ".join(str(one.get("id") if isinstance(one, dict) else one) for one in value)
         if isinstance(value, dict):

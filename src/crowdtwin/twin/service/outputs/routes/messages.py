@@ -56,8 +56,9 @@ def alert_message(site: Site, dispatch: Dispatch) -> RouteMessage:
     since = "" if event.seq == 0 else f", open {'from' if has_ended else 'since'} {clock(event.opened)}"
     lines.append(f"{at:%a} {at.day} {at:%b %H:%M}{since}")
     label, tone = _label(dispatch)
+    what = "this route works" if event.test else alert_title(event)
     return RouteMessage(
-        title=_one_line(f"{label}: {'this route works' if event.test else alert_title(event)} ({site.name})"),
+        title=_one_line(f"{label}: {what} ({site.display_names.site})"),
         text="\n".join(map(_one_line, lines)),
         tone=tone,
         alert=event.id,
@@ -71,7 +72,8 @@ def digest(site: Site, messages: Sequence[RouteMessage]) -> RouteMessage:
     )
     if len(latest) == 1:
         return latest[0]
-    parts = [f"{one.title.removesuffix(f' ({site.name})')}\n{one.text}" for one in latest[:_DIGEST_SHOWN]]
+    ending = f" ({_one_line(site.display_names.site)})"
+    parts = [f"{one.title.removesuffix(ending)}\n{one.text}" for one in latest[:_DIGEST_SHOWN]]
     if len(latest) > _DIGEST_SHOWN:
         parts.append(f"And {len(latest) - _DIGEST_SHOWN:,} more: see the dashboard.")
     title = f"{latest[0].title} and {len(latest) - 1:,} more"

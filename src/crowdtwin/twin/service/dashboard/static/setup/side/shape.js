@@ -1,6 +1,7 @@
 // The settings of a shape, or of a zone or door without one.
 
 import { html } from "../../vendor/preact-htm.js";
+import { storeyName } from "../../format.js";
 import { Choice, NumberField, TextField } from "../fields.js";
 import { drawnOn, needsName, newShape, ofKind, rename } from "../model/draft.js";
 import { isArea, ringsOf, spliced } from "../model/geometry.js";
@@ -28,6 +29,13 @@ export function ShapePanel({ editor }) {
             onChange=${(id) => editor.edit((old) => rename(old, part.key, id))}
           />
           ${savedName && savedName !== part.id && html`<p class="quiet">The twin learns by name, so it starts afresh here, and messages must use the new one.</p>`}
+          <${TextField}
+            label="Shown as"
+            value=${part.display_name ?? ""}
+            placeholder=${part.id}
+            onChange=${(name) => set({ display_name: name || null })}
+          />
+          <p class="quiet">People read this in place of the name. Changing it changes nothing else.</p>
         `
       }
       ${SETTINGS[part.kind] && html`<${SETTINGS[part.kind]} editor=${editor} />`}
@@ -59,9 +67,23 @@ function Corner({ editor: { part, corner, set } }) {
   </div>`;
 }
 
-function FloorSettings({ editor: { draft, part, create } }) {
+function FloorSettings({ editor: { draft, part, create, edit } }) {
   const makeZone = () => create("shapes", newShape(draft, "zone", { geometry: part.geometry, storey: part.storey }));
-  return html`<button class="button" onClick=${makeZone}>Make a zone of this floor</button>`;
+  const isHere = (shape) => shape.kind === "floor" && shape.storey === part.storey;
+  const nameStorey = (name) =>
+    edit((old) => ({
+      ...old,
+      shapes: old.shapes.map((shape) => (isHere(shape) ? { ...shape, display_name: name || null } : shape)),
+    }));
+  return html`
+    <${TextField}
+      label="Storey shown as"
+      value=${draft.shapes.find((shape) => isHere(shape) && shape.display_name)?.display_name ?? ""}
+      placeholder=${storeyName(part.storey)}
+      onChange=${nameStorey}
+    />
+    <button class="button" onClick=${makeZone}>Make a zone of this floor</button>
+  `;
 }
 
 function ZoneSettings({ editor: { draft, part, set } }) {
