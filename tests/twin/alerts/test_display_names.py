@@ -30,7 +30,7 @@ def test_capacity_rule_and_sensor_alerts_from_opening_to_closing(tmp_path):
     events += engine.advance(3 * DAY + SECOND)
     said = "\n".join(event.message for event in events)
     for words in (
-        "There are 40 people in Maps {wholes}, over its capacity of 20, which takes Library over capacity too",
+        "40 people in Maps {wholes}, over its capacity of 20, which takes Library over capacity too",
         "The occupancy in Maps {wholes} is 200% of its capacity",
         "The counter at Front door ",
         "The count in Maps {wholes} is unknown",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.links.secrets import redact_secrets
@@ -12,6 +13,7 @@ from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.runtime.load import Load
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.state.failures import PartFailure
+from crowdtwin.twin.state.situation import Mode
 
 _MAX_CAUSE = 300  # characters; chosen. It is cut after redaction, which would miss half a secret
 
@@ -21,12 +23,16 @@ class SiteStatus:
     """One site at a glance."""
 
     name: str
+    display_name: str | None = None  # None where it is not known, or is the name itself
     ready: bool = False
+    mode: Mode | None = None
     worker: str | None = None  # its address, on a cluster
     alerts: int | None = None  # those open
     severity: str | None = None  # of the worst of them
-    people: int | None = None  # on the plan; None without one, or while no zone is known
+    people: int | None = None  # on the plan, or else in the zones; None while no zone is known
+    unknown_zones: int = 0  # that `people` leaves out
     fullest_zone: str | None = None  # of those with a capacity and a known count
+    fullest_zone_name: str | None = None  # as people read it
     fullest_share: float | None = None  # of its capacity
     reporting_sources: int = 0
     silent_sources: int = 0
@@ -43,19 +49,24 @@ def without_secrets(failure: PartFailure) -> PartFailure:
 
 def status_of(driver: Driver, workers: Workers, links: Sequence[LinkHealth] = ()) -> SiteStatus:
     """The status of the twin that `driver` runs. It is not ready before its first snapshot."""
+    site = driver.site
     if (snapshot := driver.latest_if_any()) is None:
-        return SiteStatus(name=driver.site.name)
+        return SiteStatus(name=site.name, display_name=site.settings.display_name)
     counts = snapshot.occupancy.value
-    people = snapshot.people
+    people, unknown = _people(snapshot)
     shares = counts / snapshot.facts.capacity
     fullest = int(np.nanargmax(shares)) if np.isfinite(shares).any() else None
     return SiteStatus(
-        name=driver.site.name,
+        name=site.name,
+        display_name=site.settings.display_name,
         ready=True,
+        mode=snapshot.situation.mode,
         alerts=len(snapshot.alerts),
         severity=min((alert.severity for alert in snapshot.alerts), default=None),  # critical sorts first
-        people=round(people.presence.sum()) if people and np.isfinite(counts).any() else None,
+        people=people,
+        unknown_zones=unknown,
         fullest_zone=None if fullest is None else snapshot.zones[fullest],
+        fullest_zone_name=None if fullest is None else site.display_names.zone(snapshot.zones[fullest]),
         fullest_share=None if fullest is None else round(float(shares[fullest]), 3),
         reporting_sources=sum(source.is_reporting for source in snapshot.sources),
         silent_sources=sum(source.silent for source in snapshot.sources),
@@ -65,3 +76,19 @@ def status_of(driver: Driver, workers: Workers, links: Sequence[LinkHealth] = ()
         links=tuple(links),
         failures=tuple(map(without_secrets, (*snapshot.failures, *workers.failures()))),
     )
+
+
+def _people(snapshot: Snapshot) -> tuple[int | None, int]:
+    """The people in the whole site, each once, and the number of zones that are left out as unknown."""
+    counts = snapshot.occupancy.value
+    is_known = np.isfinite(counts)
+    if not is_known.any():
+        return None, len(counts)
+    enclosing = snapshot.facts.enclosing
+    is_outermost = np.ones_like(is_known)  # no zone round it is known
+    for zone, outer in enclosing.items():
+        is_outermost[zone] = not is_known[list(outer)].any()
+    is_left_out = is_outermost & ~is_known
+    is_left_out[[outer[0] for outer in enclosing.values()]] = False  # its parts stand for it
+    tracked = snapshot.people.presence.sum() if snapshot.people else 0
+    return round(tracked or counts[is_outermost & is_known].sum()), int(is_left_out.sum())

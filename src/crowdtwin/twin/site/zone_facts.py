@@ -1,6 +1,7 @@
 """What stays the same about a site's zones, in the order of every array of figures."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,7 @@ class ZoneFacts:
     area: Numbers  # m² of floor; likewise
     sums: tuple[tuple[int, tuple[int, ...]], ...] = ()  # each whole without doors and its parts, inner first
     with_undrawn_doors: tuple[int, ...] = ()  # zones whose people can come and go unseen by the plan
+    enclosing: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # from `enclosing_zones`
 
     @classmethod
     def of(cls, site: Site) -> Self:
@@ -40,6 +42,7 @@ class ZoneFacts:
             area=np.where(area > 0, area, np.nan),
             sums=tuple((whole, tuple(own)) for whole, own in parts.items()),
             with_undrawn_doors=tuple(sorted(undrawn)),
+            enclosing=enclosing_zones(site),
         )
 
 

@@ -250,7 +250,7 @@ def test_display_names_are_saved_beside_their_ids_and_can_be_taken_away(file):
         "": "Ground",
     }.items():
         session.named[place]["display_name"] = name
-    assert session.save().opened
+    assert session.save().is_usable
     names = load_site(file).display_names
     assert [names.zone("left"), names.zone("right"), names.door("hatch"), names.storey("0")] == [
         "Reading room",
@@ -262,5 +262,5 @@ def test_display_names_are_saved_beside_their_ids_and_can_be_taken_away(file):
     assert session.named["right"]["display_name"] == "Stacks"
     for shape in session.draft["shapes"]:
         shape["display_name"] = None
-    assert session.save().opened
+    assert session.save().is_usable
     assert load_site(file).written_names == {}

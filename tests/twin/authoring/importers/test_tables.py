@@ -174,3 +174,13 @@ def test_a_workbook_that_is_damaged_or_swells_is_refused(tmp_path):
         packed.writestr("xl/sharedStrings.xml", bytes(65 * 2**20))
     with pytest.raises(InputError, match="unpacks to over 64 MiB"):
         started(tmp_path, "b.xlsx")
+
+
+def test_a_room_whose_id_had_to_differ_keeps_its_written_name(tmp_path):
+    long = "The " + "very " * 15 + "long room"
+    site = started(tmp_path, "rooms.csv", f"{ROOMS}Library,2,{long},5,North,c5\n").site
+    written = {place: name for (_, place), name in site.written_names.items()}
+    assert written["storey 1 Kitchen"] == written["storey 2 Kitchen"] == "Kitchen"
+    assert (written["Reading room North"], written[long[:60].strip()]) == ("North", long)
+    assert "Store" not in written
+    assert site.display_names.zone("storey 2 Kitchen") == "Kitchen, storey 2"

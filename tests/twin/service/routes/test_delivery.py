@@ -84,7 +84,7 @@ def test_mail_ntfy_and_several_webhooks_each_get_what_they_take(tmp_path, monkey
     assert (message.get_content_type(), lines[0], lines[-1]) == (
         "text/plain",
         alert["message"],
-        "https://twin.example.org/",
+        f"https://twin.example.org/?site=test&alert={alert['id']}",
     )
     assert (pushed["topic"], pushed["title"], pushed["message"].splitlines()) == ("duty", OPENED, lines)
     assert hook.events[:3] == released.events[:3]

@@ -13,6 +13,8 @@ from crowdtwin.twin.service.auth.sessions import Sessions
 from crowdtwin.twin.service.auth.throttle import LoginThrottle
 from crowdtwin.twin.service.auth.tokens import Right, Rights, Tokens, digest
 
+_MAX_COOKIES = 8  # that are tried for one request; chosen
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -41,8 +43,12 @@ class Authenticator:
         return self.signed_in(request)
 
     def signed_in(self, request: HTTPConnection) -> Caller:
-        cookie = request.cookies.get(cookie_name(request))
-        session = self.sessions.find(cookie) if cookie else None
+        # Services under other paths of the same host have cookies of the same name.
+        pairs = (
+            pair.strip().partition("=") for pair in ";".join(request.headers.getlist("cookie")).split(";")
+        )
+        cookies = [value for name, _, value in pairs if name == cookie_name(request)][:_MAX_COOKIES]
+        session = next(filter(None, map(self.sessions.find, cookies)), None)
         return Caller(session.rights, session.name) if session else Caller()
 
     async def rights_of(self, token: str, request: HTTPConnection) -> Rights:

@@ -14,7 +14,8 @@ SETUP = "/api/setup"
 SIGN_IN = "/signin"
 SESSION = "/api/session"
 SIGN_OUT = "/api/session/signout"
-PROBES = ("/healthz", "/readyz")
+LIVENESS = "/healthz"
+PROBES = (LIVENESS, "/readyz")
 
 _READING = ("GET", "HEAD")
 

@@ -20,6 +20,7 @@ _TOP_STRIP = 0.1  # of an area's height
 def describe_site(site: Site) -> dict[str, object]:
     return {
         "name": site.name,
+        "names": site.display_names,
         "timezone": site.timezone.key,
         "zones": [{"id": zone.id, "capacity": zone.capacity} for zone in site.zones],
         "plan": _plan(site, site.plan) if site.plan else None,

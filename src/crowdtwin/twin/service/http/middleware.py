@@ -1,8 +1,9 @@
 """ASGI middleware for every request: origin checks, authentication, limits and security headers."""
 
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -14,12 +15,16 @@ from starlette.websockets import WebSocketClose
 from crowdtwin.twin.service.auth.authenticator import Authenticator, Caller, address_of
 from crowdtwin.twin.service.auth.origins import check_local, check_origin
 from crowdtwin.twin.service.auth.throttle import RATES, RateLimiter
-from crowdtwin.twin.service.auth.tokens import PROBES, SESSION, SIGN_IN, SIGN_OUT, Right, right_for
+from crowdtwin.twin.service.auth.tokens import LIVENESS, SESSION, SIGN_IN, SIGN_OUT, Right, right_for
 from crowdtwin.twin.service.http import signin
 from crowdtwin.twin.service.http.bodies import RETRY_SOON, BodyLimiter
 from crowdtwin.twin.service.http.connections import ADMITTED
+from crowdtwin.twin.service.http.error_pages import wants_page, way_up, with_error_pages
 
 MAX_PAGES = 250  # open WebSockets; chosen
+
+TIME = "Crowdtwin-Time"  # on each reply: the service's clock, in seconds since the epoch
+DEADLINE = "Crowdtwin-Deadline"  # on a request: the time by that clock after which it is no longer wanted
 
 _POLICY_VIOLATION = 1008  # a WebSocket close code
 _SAFETY_HEADERS = {
@@ -49,7 +54,9 @@ class AccessMiddleware:
             await self._app(scope, receive, send)
             return
         request = HTTPConnection(scope)
-        send = _with_safety_headers(send)
+        send = _with_common_headers(request, send)
+        if wants_page(request):
+            send = with_error_pages(request, send)
         right = right_for(scope.get("method", "GET"), scope["path"])
         app = self._signin if scope["path"] in (SIGN_IN, SESSION, SIGN_OUT) else self._app
         with ExitStack() as held:
@@ -80,9 +87,9 @@ class AccessMiddleware:
                 cause = f"over {RATES[right].steady:,} such requests a second come from your address"
                 raise HTTPException(429, cause, RETRY_SOON)
             scope[ADMITTED] = True
-        # `/readyz` too: a site is ready a moment before the service, which would refuse the next request.
-        if (scope["path"] not in PROBES or scope["path"] == "/readyz") and not self._is_ready():
+        if scope["path"] != LIVENESS and not self._is_ready():
             raise HTTPException(503, "the twin is starting", RETRY_SOON)
+        _check_deadline(request)
         if "token" in request.query_params:
             others = [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
             scope["query_string"] = urlencode(others).encode()
@@ -120,6 +127,16 @@ def _check_right(caller: Caller, right: Right) -> None:
         raise _WrongTokenError(403, f"this token may not {right}")
 
 
+def _check_deadline(request: HTTPConnection) -> None:
+    """An action that lay in a buffer while the service was frozen must not be carried out when it wakes."""
+    try:
+        is_late = time.time() > float(request.headers.get(DEADLINE, "inf"))
+    except ValueError:
+        raise HTTPException(422, f"give {DEADLINE} in seconds since the epoch") from None
+    if is_late:
+        raise HTTPException(412, "it reached the service too late: try again")
+
+
 class _WrongTokenError(HTTPException):
     """Another token would do."""
 
@@ -128,22 +145,24 @@ def _refusing(request: HTTPConnection, refusal: HTTPException) -> ASGIApp:
     scope = request.scope
     if scope["type"] == "websocket":
         return WebSocketClose(_POLICY_VIOLATION)
-    is_page = scope["method"] == "GET" and "text/html" in request.headers.get("accept", "")
-    if not (is_page and (refusal.status_code == 401 or isinstance(refusal, _WrongTokenError))):
+    if not (wants_page(request) and (refusal.status_code == 401 or isinstance(refusal, _WrongTokenError))):
         return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
     # Both addresses are relative, so that they hold behind a proxy that adds a prefix.
     kept = [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
     back = f".{quote(scope['path'])}" + (f"?{urlencode(kept)}" if kept else "")
-    up = "../" * (scope["raw_path"].count(b"/") - 1)
-    return RedirectResponse(f"{up}{SIGN_IN[1:]}?{urlencode({'next': back})}", 303)
+    return RedirectResponse(f"{way_up(request)}{SIGN_IN[1:]}?{urlencode({'next': back})}", 303)
 
 
-def _with_safety_headers(send: Send) -> Send:
+def _with_common_headers(request: HTTPConnection, send: Send) -> Send:
     async def send_safely(message: Message) -> None:
         if message["type"] == "http.response.start":
             headers = MutableHeaders(raw=list(message.get("headers", ())))
             for name, value in _SAFETY_HEADERS.items():
                 headers.setdefault(name, value)
+            headers[TIME] = f"{time.time():.1f}"
+            # Starlette's redirect for a slash too many is absolute, and would drop a proxy's prefix.
+            if message["status"] == 307 and (target := urlsplit(headers["location"])).netloc:
+                headers["location"] = f"./{way_up(request)}{target.path[1:]}?{target.query}".rstrip("?")
             message = {**message, "headers": headers.raw}
         await send(message)
 

@@ -1,6 +1,7 @@
 """Signing in and out. `AccessMiddleware` routes these requests here, whichever site they name."""
 
 import logging
+import re
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _PAGE = files("crowdtwin.twin.service.dashboard") / "static" / "signin" / "index.html"
 _POLICY = {"Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'"}
+_PREFIX = re.compile(r"(/[\w.~%+@!-]+){1,16}", re.ASCII)
 
 router = APIRouter(tags=["access"], responses=error_responses(401, 403, 413, 422))
 
@@ -69,7 +71,14 @@ async def sign_in(given: SignIn, request: Request, response: Response) -> Sessio
     _end_session(request)
     cookie, lifetime = authenticator.sessions.begin(digest(token))
     secure = is_secure(request) or request.headers.get("origin", "").startswith("https:")
-    response.set_cookie(cookie_name(request), cookie, lifetime.longest, secure=secure, httponly=True)
+    response.set_cookie(
+        cookie_name(request),
+        cookie,
+        lifetime.longest,
+        path=_cookie_path(request),
+        secure=secure,
+        httponly=True,
+    )
     log.info("%s signed in, and may %s", address_of(request), " and ".join(sorted(rights)))
     return _session_info(rights, signed_in=True)
 
@@ -78,8 +87,17 @@ async def sign_in(given: SignIn, request: Request, response: Response) -> Sessio
 async def sign_out(request: Request, response: Response) -> SessionInfo:
     """End the session, also for any copy of its cookie."""
     _end_session(request)
-    response.delete_cookie(cookie_name(request), httponly=True)
+    response.delete_cookie(cookie_name(request), path=_cookie_path(request), httponly=True)
     return _session_info(Rights(Right if request.state.authenticator.is_open else ()), signed_in=False)
+
+
+def _cookie_path(request: Request) -> str:
+    """The path under which a proxy has put the service, so that the host's other services get no cookie.
+
+    The pages send it themselves. It bears on the caller's own cookie alone, so it needs no trust.
+    """
+    prefix = request.headers.get("x-forwarded-prefix", "").rstrip("/")
+    return f"{prefix}/" if _PREFIX.fullmatch(prefix) else "/"
 
 
 def _session_info(rights: Rights, *, signed_in: bool) -> SessionInfo:

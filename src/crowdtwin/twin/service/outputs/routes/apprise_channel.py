@@ -14,7 +14,13 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.service.links.credentials import check_private
 from crowdtwin.twin.service.links.secrets import read_tokens
 from crowdtwin.twin.service.outputs.outbox import DeliveryError
-from crowdtwin.twin.service.outputs.routes.messages import Attachment, RouteMessage, alert_message, digest
+from crowdtwin.twin.service.outputs.routes.messages import (
+    Attachment,
+    RouteMessage,
+    alert_link,
+    alert_message,
+    digest,
+)
 from crowdtwin.twin.service.outputs.routes.policy import Dispatch
 from crowdtwin.twin.site.settings.routes import RouteEntry
 from crowdtwin.twin.site.site import Site
@@ -68,13 +74,14 @@ class AppriseChannel:
 
     def send_document(self, message: RouteMessage, attachment: Attachment | None) -> None:
         """A service that takes no files, such as SMS, gets the text alone."""
+        link = self._link and alert_link(self._link, self._site, message.alert)
         attach = None
         if attachment and self._attaches:
             attach = AttachMemory(attachment.content, attachment.name, attachment.media_type)
         with self._lock:
             result = self._apprise.notify(
                 title=_inert(message.title),
-                body="\n".join(filter(None, [_inert(message.text), self._link])),
+                body="\n".join(filter(None, [_inert(message.text), link])),
                 notify_type=_TYPES[message.tone],
                 body_format=apprise.NotifyFormat.TEXT,
                 attach=attach,

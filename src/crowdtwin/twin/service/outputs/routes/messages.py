@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from crowdtwin.base.records import stored
 from crowdtwin.ingest.times import SECOND, to_datetime
@@ -78,6 +79,13 @@ def digest(site: Site, messages: Sequence[RouteMessage]) -> RouteMessage:
         parts.append(f"And {len(latest) - _DIGEST_SHOWN:,} more: see the dashboard.")
     title = f"{latest[0].title} and {len(latest) - 1:,} more"
     return RouteMessage(title=title, text="\n\n".join(parts), tone=latest[0].tone)
+
+
+def alert_link(dashboard: str, site: Site, alert: str | None) -> str:
+    """The address of the site's own page, which opens on the alert if there is one."""
+    parts = urlsplit(dashboard)
+    query = dict(parse_qsl(parts.query)) | {"site": site.name} | ({"alert": alert} if alert else {})
+    return parts._replace(query=urlencode(query)).geturl()
 
 
 def _label(dispatch: Dispatch) -> tuple[str, Tone]:
