@@ -59,6 +59,8 @@ class OccupancyFusion(Stored):
 
     def learn(self, now: int, tracked: Figures, counted: Figures, *, in_view: Mask) -> None:
         """Compare the estimates of the zones `in_view`, and start afresh from a measured level."""
+        if not np.count_nonzero(counted.basis):
+            return
         is_level = counted.basis == Basis.MEASURED
         is_due = in_view & (tracked.basis != Basis.UNKNOWN) & (counted.basis == Basis.INFERRED)
         is_due &= now >= self._sampled_at + _STEP
@@ -82,6 +84,9 @@ class OccupancyFusion(Stored):
 
         `watched` marks the zones of which tracks see enough, or did before a source `failed` there.
         """
+        if not np.count_nonzero(counted.basis):  # as on every site without counters
+            is_known = tracked.basis.astype(bool)
+            return tracked, is_known, is_known
         is_tie = (tracked.basis == counted.basis) & (tracked.basis != Basis.UNKNOWN)
         from_tracks = (tracked.basis > counted.basis) | (is_tie & watched)
         is_carried = failed & watched & (counted.basis == Basis.INFERRED)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Names
-from crowdtwin.sim.jit import brief, routine
+from crowdtwin.sim.jit import brief, inlined
 
 Codes = NDArray[np.uint64]
 
@@ -23,15 +23,30 @@ class CodeIndex:
     """Finds the row of each code. Of rows with one code, the first."""
 
     def __init__(self, codes: Codes) -> None:
-        self._codes = np.ascontiguousarray(codes)
-        self._table = _table(self._codes)
+        self._codes = codes.copy()
+        self._rebuild()
 
     def find(self, codes: Codes) -> NDArray[np.intp]:
         """UNKNOWN_ID for those that it does not have."""
         return _find(self._table, self._codes, np.ascontiguousarray(codes))
 
+    def assign(self, rows: NDArray[np.intp], codes: Codes) -> None:
+        """Give some rows other codes, in a time that does not depend on the number of rows."""
+        self._codes[rows] = codes
+        self._room -= len(rows)  # their old entries stay, and match nothing
+        if self._room < 0:
+            self._rebuild()
+        else:
+            _insert(self._table, self._codes, rows)
 
-@routine
+    def _rebuild(self) -> None:
+        count = len(self._codes)
+        self._table = np.full(2 << count.bit_length(), UNKNOWN_ID, np.int32)
+        self._room = count // 2
+        _insert(self._table, self._codes, np.arange(count))
+
+
+@inlined
 def _stirred(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * _ODD
     bits = (bits ^ (bits >> np.uint64(27))) * _OTHER_ODD
@@ -48,7 +63,7 @@ def _codes(feed: int, letters: NDArray[np.uint32]) -> Codes:
     return codes
 
 
-@routine
+@inlined
 def _place_of(table: NDArray[np.int32], codes: Codes, code: np.uint64) -> int:
     """Where a code is in a table whose length is a power of two, or else where it would go."""
     place = int(np.int64(code)) & (len(table) - 1)
@@ -57,12 +72,12 @@ def _place_of(table: NDArray[np.int32], codes: Codes, code: np.uint64) -> int:
     return place
 
 
-@routine
-def _table(codes: Codes) -> NDArray[np.int32]:
-    table = np.full(4 << int(np.log2(len(codes) + 1)), UNKNOWN_ID, np.int32)
-    for row in range(len(codes) - 1, -1, -1):
-        table[_place_of(table, codes, codes[row])] = row
-    return table
+@brief
+def _insert(table: NDArray[np.int32], codes: Codes, rows: NDArray[np.intp]) -> None:
+    for row in rows:
+        place = _place_of(table, codes, codes[row])
+        if table[place] == UNKNOWN_ID:
+            table[place] = row
 
 
 @brief

@@ -1,16 +1,17 @@
 """Count points in polygons, quickly enough for every member of an ensemble."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import shapely
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.base.arrays import Floats, Indices, Records
-from crowdtwin.sim.jit import f32, routine
+from crowdtwin.base.arrays import Floats, Indices, Mask, Numbers, Records
+from crowdtwin.sim.jit import f32, inlined, routine
 from crowdtwin.sim.outlines import edges_of
 from crowdtwin.sim.routes import EDGE, encloses
 
@@ -18,15 +19,17 @@ _SQUARES = 64  # along each side of the index
 _SLACK = 0.01  # m round an edge, for rounding
 
 
-class _Index(NamedTuple):
-    """For each square of a grid, the areas that reach into it."""
+class AreaIndex(NamedTuple):
+    """For each square of a grid, the areas that reach into it. Kernels ask `entries_near` and `holds`."""
 
+    edges: Records
+    ends: Indices  # by area, in `edges`
     left: float
     bottom: float
     side: float
     starts: Indices  # by square
-    areas: Indices
-    is_whole: NDArray[np.bool_]  # the square lies inside that area
+    areas: Indices  # by entry
+    is_whole: Mask  # the square lies inside that area
 
 
 class Areas:
@@ -37,35 +40,35 @@ class Areas:
         outlines = [edges_of(shape) for shape in shapes]
         self._edges = np.concatenate([np.zeros(0, EDGE), *outlines])
         self._ends = np.cumsum([0, *map(len, outlines)])
+        self._own_columns = np.arange(len(shapes))
 
-    def count(self, x: ArrayLike, y: ArrayLike, weight: ArrayLike = 1.0) -> NDArray[np.float64]:
+    def count(self, x: ArrayLike, y: ArrayLike, weight: ArrayLike = 1.0) -> Numbers:
         """The weight of the points in each area. The last axis of the points becomes that of the areas."""
-        return self._totals(np.broadcast_arrays(x, y, weight), np.arange(len(self.shapes)), len(self.shapes))
+        return self._totals(_stacked(x, y, weight), self._own_columns, len(self.shapes))
 
-    def contain(self, x: ArrayLike, y: ArrayLike) -> NDArray[np.bool_]:
+    def contain(self, x: ArrayLike, y: ArrayLike) -> Mask:
         """[point, area]"""
-        return self.count(np.asarray(x)[..., None], np.asarray(y)[..., None]) > 0
+        return self._totals(_stacked(x, y, 1.0)[..., None], self._own_columns, len(self.shapes)) > 0
 
-    def cover(self, x: ArrayLike, y: ArrayLike, among: ArrayLike = True) -> NDArray[np.bool_]:
+    def cover(self, x: ArrayLike, y: ArrayLike, among: ArrayLike = True) -> Mask:
         """Whether each point is in any area, or in any of those that the mask `among` picks."""
-        points = [part[..., None] for part in np.broadcast_arrays(x, y, 1.0)]
-        return self._totals(points, np.broadcast_to(among, self.shapes.shape) - 1, 1)[..., 0] > 0
+        columns = np.full(len(self.shapes), among, np.intp) - 1
+        return self._totals(_stacked(x, y, 1.0)[..., None], columns, 1)[..., 0] > 0
 
     def locate(self, x: ArrayLike, y: ArrayLike) -> Indices:
         """[point]: the first area that contains each point, or -1."""
-        return _locate(self._edges, self._ends, self._index, np.array(x, np.float32), np.array(y, np.float32))
+        return _locate(self.index, np.array(x, np.float32), np.array(y, np.float32))
 
-    def _totals(self, points: Sequence[np.ndarray], columns: Indices, width: int) -> NDArray[np.float64]:
+    def _totals(self, points: Floats, columns: Indices, width: int) -> Numbers:
         """Each area adds to its column, if that is not negative."""
-        *leading, each = points[0].shape
-        rows = int(np.prod(leading))
-        xs, ys, weights = (np.array(part, np.float32, order="C").reshape(rows, each) for part in points)
-        totals = np.zeros((rows, width))
-        _count(self._edges, self._ends, self._index, columns, xs, ys, weights, totals)
+        _, *leading, each = points.shape
+        totals = np.zeros((math.prod(leading), width))
+        if len(self.shapes):
+            _count(self.index, columns, points.reshape(3, len(totals), each), totals)
         return totals.reshape(*leading, width)
 
     @cached_property
-    def _index(self) -> _Index:
+    def index(self) -> AreaIndex:
         left, bottom, right, top = np.nan_to_num(shapely.total_bounds([*self.shapes, shapely.Polygon()]))
         corner, side = (
             (float(left - 1), float(bottom - 1)),
@@ -74,7 +77,36 @@ class Areas:
         square, area, is_whole = _squares_reached(self._edges, self._ends, *corner, side)
         order = square.argsort(kind="stable")
         starts = square[order].searchsorted(np.arange(_SQUARES**2 + 1))
-        return _Index(*corner, side, starts, area[order], is_whole[order] > 0)
+        return AreaIndex(self._edges, self._ends, *corner, side, starts, area[order], is_whole[order] > 0)
+
+
+@inlined
+def entries_near(index: AreaIndex, x: float, y: float) -> tuple[int, int]:
+    """The range of the entries whose areas may hold a point, which must be finite."""
+    across = (x - index.left) / index.side
+    up = (y - index.bottom) / index.side
+    if not (0 <= across < _SQUARES and 0 <= up < _SQUARES):
+        return 0, 0
+    square = int(up) * _SQUARES + int(across)
+    return index.starts[square], index.starts[square + 1]
+
+
+@inlined
+def holds(index: AreaIndex, entry: int, x: float, y: float) -> bool:
+    """Whether the area `index.areas[entry]` holds a point that `entries_near` gave this entry for."""
+    area = index.areas[entry]
+    return index.is_whole[entry] or encloses(
+        index.edges, index.ends[area], index.ends[area + 1], f32(x), f32(y)
+    )
+
+
+def _stacked(x: ArrayLike, y: ArrayLike, weight: ArrayLike) -> Floats:
+    """[x, y or weight, ...], broadcast together."""
+    points = np.empty((3, *np.broadcast(x, y, weight).shape), np.float32)
+    points[0] = x
+    points[1] = y
+    points[2] = weight
+    return points
 
 
 @routine
@@ -98,48 +130,31 @@ def _squares_reached(edges: Records, ends: Indices, left: float, bottom: float, 
     return np.array(pairs)[1:].T
 
 
-@routine
+@inlined
 def _squares_between(one: float, other: float, side: float) -> tuple[int, int]:
     return int((min(one, other) - _SLACK) / side), int((max(one, other) + _SLACK) / side) + 1
 
 
 @routine
-def _count(
-    edges: Records,
-    ends: Indices,
-    index: _Index,
-    columns: Indices,
-    xs: Floats,
-    ys: Floats,
-    weights: Floats,
-    totals: NDArray[np.float64],
-) -> None:
-    for row in range(len(xs)):
-        for point in range(xs.shape[1]):
-            x, y = xs[row, point], ys[row, point]
-            across, up = (x - index.left) / index.side, (y - index.bottom) / index.side
-            if not (0 <= across < _SQUARES and 0 <= up < _SQUARES):
-                continue
-            square = int(up) * _SQUARES + int(across)
-            for entry in range(index.starts[square], index.starts[square + 1]):
-                area = index.areas[entry]
-                inside = index.is_whole[entry] or encloses(edges, ends[area], ends[area + 1], x, y)
-                if inside and columns[area] >= 0:
-                    totals[row, columns[area]] += weights[row, point]
+def _count(index: AreaIndex, columns: Indices, points: Floats, totals: Numbers) -> None:
+    for row in range(points.shape[1]):
+        for point in range(points.shape[2]):
+            x, y = points[0, row, point], points[1, row, point]
+            first, end = entries_near(index, x, y) if math.isfinite(x + y) else (0, 0)
+            for entry in range(first, end):
+                column = columns[index.areas[entry]]
+                if column >= 0 and holds(index, entry, x, y):
+                    totals[row, column] += points[2, row, point]
 
 
 @routine
-def _locate(edges: Records, ends: Indices, index: _Index, xs: Floats, ys: Floats) -> Indices:
+def _locate(index: AreaIndex, xs: Floats, ys: Floats) -> Indices:
     found = np.full(len(xs), -1)
     for point in range(len(xs)):
         x, y = xs[point], ys[point]
-        across, up = (x - index.left) / index.side, (y - index.bottom) / index.side
-        if not (0 <= across < _SQUARES and 0 <= up < _SQUARES):
-            continue
-        square = int(up) * _SQUARES + int(across)
-        for entry in range(index.starts[square], index.starts[square + 1]):
-            area = index.areas[entry]
-            if index.is_whole[entry] or encloses(edges, ends[area], ends[area + 1], x, y):
-                found[point] = area
+        first, end = entries_near(index, x, y) if math.isfinite(x + y) else (0, 0)
+        for entry in range(first, end):
+            if holds(index, entry, x, y):
+                found[point] = index.areas[entry]
                 break
     return found

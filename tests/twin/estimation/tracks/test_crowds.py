@@ -131,3 +131,16 @@ def test_cameras_that_fail_together_cost_a_tick_or_two_and_not_one_each(tmp_path
         engine.advance(engine.next_due)
         ticks += 1
     assert ticks < CAMERAS / 2
+
+
+def test_codes_that_are_assigned_over_and_over_are_found_and_the_old_ones_are_not():
+    random = np.random.default_rng(0)
+    codes = codes_of(0, np.arange(20).astype(str))
+    index = CodeIndex(codes)
+    for step in range(200):
+        rows = random.permutation(20)[:2]
+        old = codes[rows]
+        codes[rows] = old[::-1] if step % 3 else codes_of(step + 1, np.array(["a", "b"]))
+        index.assign(rows, codes[rows])
+        assert index.find(codes).tolist() == list(range(20))
+        assert step % 3 or (index.find(old) == UNKNOWN_ID).all()

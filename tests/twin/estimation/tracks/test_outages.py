@@ -174,3 +174,9 @@ def test_a_camera_that_has_a_picture_but_can_track_nobody_does_not_go_on_measuri
     for second, basis in ((4, Basis.MEASURED), (12, Basis.INFERRED), (29, Basis.UNKNOWN)):
         engine.advance(second * SECOND)
         assert engine.snapshot().occupancy.basis[HALL] == basis
+
+
+def test_people_who_walk_out_of_a_door_in_full_view_are_not_carried_on(outage):
+    """The exit zone is 14 m long, so it holds 70."""
+    counts = [outage("walking")[now].occupancy.value[EXIT] for now in range(FAILS - 2, FAILS + 2, 2)]
+    assert counts == pytest.approx([70, 70], abs=2)

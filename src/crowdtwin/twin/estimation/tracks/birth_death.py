@@ -10,8 +10,9 @@ where p is the same ratio over the whole site, with 0.45 as its prior mean.
 
 import numpy as np
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Floats, Indices, Numbers
 from crowdtwin.base.state import StateDict
+from crowdtwin.sim.jit import brief
 from crowdtwin.twin.estimation.tracks.grid import MetreGrid
 
 _BORN, _LOST, _FOUND = range(3)
@@ -44,8 +45,8 @@ class BirthDeathModel:
             self._totals[_LOST] + _PRIOR_LOSSES
         )
         _, lost, found = self._near(x, y)
-        chance: Numbers = ((found + anywhere * _PRIOR_LOSSES) / (lost + _PRIOR_LOSSES)).clip(0.05, 0.95)
-        return chance
+        chance = (found + anywhere * _PRIOR_LOSSES) / (lost + _PRIOR_LOSSES)
+        return np.minimum(np.maximum(chance, 0.05), 0.95)
 
     def birth_rate(self, x: Numbers, y: Numbers) -> Numbers:
         """New tracks for each m² and s at these points, whoever they proved to be.
@@ -85,5 +86,15 @@ class BirthDeathModel:
 
     def _near(self, x: Numbers, y: Numbers) -> Numbers:
         """[kind, point]: counts over the 9 m² round each point."""
-        counts: Numbers = self._counts[:, self._cells.around(self._cells.at(x, y))].sum(axis=2, dtype=float)
-        return counts
+        return _sums_around(self._counts, self._cells.at(x, y), self._cells.shape[1])
+
+
+@brief
+def _sums_around(counts: Floats, cells: Indices, columns: int) -> Numbers:
+    sums = np.zeros((len(counts), len(cells)))
+    for point, cell in enumerate(cells):
+        for step in range(9):
+            near = min(max(cell + (step // 3 - 1) * columns + step % 3 - 1, 0), counts.shape[1] - 1)
+            for kind in range(len(counts)):
+                sums[kind, point] += counts[kind, near]
+    return sums

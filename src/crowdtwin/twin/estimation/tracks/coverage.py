@@ -3,22 +3,49 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import shapely
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict
+from crowdtwin.sim.jit import brief, inlined
 from crowdtwin.sim.plan import Coverage
-from crowdtwin.twin.estimation.tracks.grid import MetreGrid
-from crowdtwin.twin.site.areas import Areas
+from crowdtwin.twin.estimation.tracks.grid import MetreGrid, cell_at
+from crowdtwin.twin.site.areas import AreaIndex, Areas, entries_near, holds
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.plan_view import CoverageState
 
 _ENOUGH_POINTS = 5000  # after which a source's drawn areas are known; chosen
 _MAIN_BORDER = 0.2  # chosen: the share of an unseen area's border with all views that one may take away
+
+# How a point is seen. In a `View` they are flags, and one more marks the cells of `_blind_cells`.
+UNSEEN = 0
+IN_VIEW = 1
+LOST = 2  # only failed sources see it
+_BLIND = 4
+
+# Shares of a zone's floor.
+_SHARES = np.dtype(
+    [
+        ("seen", float),  # in view now
+        ("lost", float),  # that sources now silent would add
+        ("failed", float),  # that failed sources saw
+        ("cut_off", float),  # unseen beside a failed source's view, so that nobody knows who goes in
+    ]
+)
+
+
+class View(NamedTuple):
+    """What is seen now, for kernels to ask with `visibility`."""
+
+    shape: tuple[int, int]
+    cells: NDArray[np.int8]
+    drawn: AreaIndex
+    areas: NDArray[np.int8]
 
 
 class SensorCoverage:
@@ -37,17 +64,12 @@ class SensorCoverage:
         self._points: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(drawn) + 1))
         self._live: frozenset[str] = frozenset()
         self._paused: frozenset[str] = frozenset()
-        self._failed_view: tuple[Mask, Mask] | None = None
-        self._blind: Mask | None = None
         self._stale = True
         self._owners: list[str | None] = [None] * len(drawn)
         self._live_areas = np.zeros(len(drawn), bool)
         self._live_cells = np.zeros(cells.count, bool)
-        # The share of each zone's floor that is in view now, and that sources now silent would add.
-        self.seen_share, self.lost_share = np.zeros((2, len(space.is_drawn)))
-        self.failed_share = np.zeros(len(space.is_drawn))  # that failed sources saw
-        # That is unseen beside a failed source's view, so that nobody knows who goes in.
-        self.cut_off_share = np.zeros(len(space.is_drawn))
+        self.view = self._view(self._live_areas, self._live_cells)
+        self.shares = np.zeros(len(space.is_drawn), _SHARES)
         self._zone_cells = space.zones.count(*cells.centres(self._floor_cells)).clip(min=1)
         if "seen_by" in memory:
             restored, kept = cells.restored("seen", memory)
@@ -72,7 +94,7 @@ class SensorCoverage:
             self._complete.add(source)
         visited = self._visited[source]
         cells = self._cells.at(x, y)
-        self._stale = self._stale or not visited[cells].all()
+        self._stale = self._stale or np.count_nonzero(visited[cells]) < len(cells)
         visited[cells] = True
         if self._named and source not in self._named and self._points[source][-1] < _ENOUGH_POINTS:
             self._points[source] += np.append(self._drawn.count(x, y), len(x))
@@ -91,28 +113,25 @@ class SensorCoverage:
         self._live_areas, self._live_cells = self._view_of(live)
         everything = frozenset(self._visited)
         failed = everything - live - paused
-        self._failed_view = self._view_of(failed) if failed else None
-        self._blind = self._blind_cells(self._failed_view[1]) if self._failed_view else None
-        self.seen_share = self._share(self._live_areas, self._live_cells)
-        if self._blind is not None:
-            self.seen_share -= self._share(np.zeros_like(self._live_areas), self._blind)
-        silent = everything != live
-        self.lost_share = (
-            self._share(*self._view_of(everything)) - self.seen_share if silent else 0 * self.seen_share
-        )
-        self.failed_share = self._share(*self._failed_view) if self._failed_view else 0 * self.seen_share
-        self.cut_off_share = self._cut_off_share() if failed else 0 * self.seen_share
+        self.view = self._view(self._live_areas, self._live_cells)
+        self.shares = shares = np.zeros(len(self.shares), _SHARES)
+        shares["seen"] = self._share(self._live_areas, self._live_cells)
+        if failed:
+            lost_areas, lost_cells = self._view_of(failed)
+            blind = self._blind_cells(lost_cells)
+            self.view.areas[lost_areas] |= LOST
+            self.view.cells[lost_cells] |= LOST
+            self.view.cells[blind] |= _BLIND
+            shares["seen"] -= self._share(np.zeros_like(lost_areas), blind)
+            shares["failed"] = self._share(lost_areas, lost_cells)
+            shares["cut_off"] = self._cut_off_share()
+        if everything != live:
+            shares["lost"] = self._share(*self._view_of(everything)) - shares["seen"]
         self.in_view = self._in_view()
 
-    def sees(self, x: ArrayLike, y: ArrayLike) -> Mask:
-        seen = self._sees(self._live_areas, self._live_cells, x, y)
-        return seen if self._blind is None else seen & ~self._blind[self._cells.at(x, y)]
-
-    def has_lost(self, x: ArrayLike, y: ArrayLike) -> Mask:
-        """Whether only failed sources see these points."""
-        if self._failed_view is None:
-            return np.zeros(np.shape(x), bool)
-        return self._sees(*self._failed_view, x, y) & ~self.sees(x, y)
+    def visibility(self, x: Numbers, y: Numbers) -> NDArray[np.int8]:
+        """[point]: UNSEEN, IN_VIEW or LOST."""
+        return _visibilities(self.view, np.array((x, y), float))
 
     def are_drawn(self, sources: Iterable[str]) -> Mask:
         owners = set(self._owners)
@@ -149,13 +168,15 @@ class SensorCoverage:
             cells |= self._visited[source]
         return np.array([owner in sources for owner in self._owners], bool), cells
 
-    def _sees(self, areas: Mask, cells: Mask, x: ArrayLike, y: ArrayLike) -> Mask:
-        seen: Mask = cells[self._cells.at(x, y)]
-        return seen | self._drawn.cover(x, y, areas) if areas.any() else seen
+    def _view(self, areas: Mask, cells: Mask) -> View:
+        """The view of live sources that see these."""
+        return View(self._cells.shape, cells.astype(np.int8), self._drawn.index, areas.astype(np.int8))
 
     def _share(self, areas: Mask, cells: Mask) -> Numbers:
         x, y = self._cells.centres(self._floor_cells if areas.any() else np.flatnonzero(cells))
-        seen = self._space.zones.count(x, y, self._sees(areas, cells, x, y))
+        seen = self._space.zones.count(
+            x, y, _visibilities(self._view(areas, cells), np.array((x, y))) == IN_VIEW
+        )
         return np.asarray(seen / self._zone_cells).clip(max=1)
 
     def _blind_cells(self, failed: Mask) -> Mask:
@@ -176,10 +197,9 @@ class SensorCoverage:
     def _cut_off_share(self) -> Numbers:
         floor = self._floor_cells
         x, y = self._cells.centres(floor)
-        live, lost, unseen = np.zeros((3, *self._cells.shape), bool)
-        live.flat[floor] = self.sees(x, y)
-        lost.flat[floor] = self.has_lost(x, y)
-        unseen.flat[floor] = ~(live | lost).flat[floor]
+        seen = np.full(self._cells.shape, -1)
+        seen.flat[floor] = self.visibility(x, y)
+        live, lost, unseen = (seen == kind for kind in (IN_VIEW, LOST, UNSEEN))
         areas, count = ndimage.label(unseen)
         by_live, by_lost = (
             np.bincount(areas[ndimage.binary_dilation(view)], minlength=count + 1) for view in (live, lost)
@@ -191,3 +211,23 @@ class SensorCoverage:
     def _floor_cells(self) -> Indices:
         centres = self._cells.centres(np.arange(self._cells.count))
         return np.flatnonzero(shapely.contains_xy(self._space.layout.floor, *centres))
+
+
+@inlined
+def visibility(view: View, x: float, y: float) -> int:
+    """UNSEEN, IN_VIEW or LOST."""
+    flags = view.cells[cell_at(view.shape, x, y)]
+    first, end = entries_near(view.drawn, x, y)
+    for entry in range(first, end):
+        more = view.areas[view.drawn.areas[entry]]
+        if more and holds(view.drawn, entry, x, y):
+            flags |= more
+    return IN_VIEW if flags & (IN_VIEW | _BLIND) == IN_VIEW else flags & LOST
+
+
+@brief
+def _visibilities(view: View, points: Numbers) -> NDArray[np.int8]:
+    seen = np.empty(points.shape[1], np.int8)
+    for point in range(len(seen)):
+        seen[point] = visibility(view, points[0, point], points[1, point])
+    return seen

@@ -6,7 +6,7 @@ import shapely
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import StateDict
 from crowdtwin.sim.plan import Door
-from crowdtwin.twin.estimation.tracks.coverage import SensorCoverage
+from crowdtwin.twin.estimation.tracks.coverage import UNSEEN, SensorCoverage
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.space import Space
 
@@ -56,7 +56,7 @@ class OuterDoors:
     def unseen_spots(self, door: int, coverage: SensorCoverage) -> Numbers:
         """[point, axis]: where someone can come in by this door without being seen, failed views apart."""
         spots = self._spots[door]
-        return spots[~(coverage.sees(*spots.T) | coverage.has_lost(*spots.T))]
+        return spots[coverage.visibility(*spots.T) == UNSEEN]
 
     def state_dict(self) -> StateDict:
         return {"door_ids": np.array(list(self.index), str), "door_exits": self._exits.copy()}

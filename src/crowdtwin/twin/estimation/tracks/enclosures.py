@@ -61,24 +61,25 @@ class Enclosures:
         self._stayed = np.full(len(parts), _PRIOR_STAY * _PRIOR_PEOPLE)  # person-seconds
         self._taken = np.full(len(parts), _PRIOR_PEOPLE)
 
-    def lifetime(self, enclosure: Indices) -> Numbers:
-        """In seconds."""
-        lifetimes: Numbers = np.minimum(_STAYS_IN_A_LIFETIME * self._stayed / self._taken, _MAX_LIFETIME)
-        return lifetimes.take(enclosure)
+    def __len__(self) -> int:
+        return len(self._debt)
+
+    @property
+    def lifetimes(self) -> Numbers:
+        """[enclosure]: in seconds."""
+        return np.minimum(_STAYS_IN_A_LIFETIME * self._stayed / self._taken, _MAX_LIFETIME)
 
     def note_lost_outside(self, x: Numbers, y: Numbers) -> None:
         """Take in tracks that ended without going into an enclosure."""
-        if len(self._debt):
-            self._lost_outside += self._openings.count(x, y)
+        self._lost_outside += self._openings.count(x, y)
 
     def note_new_tracks(self, x: Numbers, y: Numbers, unexplained: Numbers) -> None:
         """`unexplained` is the part of each for which data association took nobody from an enclosure."""
-        if len(self._debt):
-            people = self._openings.count(x, y, unexplained)
-            refound = np.minimum(people, self._lost_outside)
-            self._lost_outside -= refound
-            self._debt += people - refound
-            self._emerged = np.concatenate([self._emerged, np.column_stack([x, y])[unexplained > 0]])
+        people = self._openings.count(x, y, unexplained)
+        refound = np.minimum(people, self._lost_outside)
+        self._lost_outside -= refound
+        self._debt += people - refound
+        self._emerged = np.concatenate([self._emerged, np.column_stack([x, y])[unexplained > 0]])
 
     def take_away(
         self, enclosure: Indices, presence: Numbers, last_track: Records, now: int, seconds: float

@@ -4,10 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict
+from crowdtwin.sim.jit import brief, inlined
 from crowdtwin.sim.plane import Plane
 
 
@@ -21,19 +22,13 @@ class MetreGrid:
         self.shape = self._rows, self._columns
         self.count = self._columns * self._rows
 
-    def at(self, x: ArrayLike, y: ArrayLike) -> Indices:
-        column = np.minimum(np.maximum(x, 0), self._columns - 1).astype(np.intp)
-        cells: Indices = np.minimum(np.maximum(y, 0), self._rows - 1).astype(np.intp) * self._columns + column
-        return cells
+    def at(self, x: Numbers, y: Numbers) -> Indices:
+        """[point]: its cell, or the nearest."""
+        return _cells(self.shape, np.array((x, y), float))
 
     def centres(self, cells: Indices) -> tuple[Numbers, Numbers]:
         row, column = np.divmod(cells.astype(float), self._columns)
         return column + 0.5, row + 0.5
-
-    def around(self, cells: Indices) -> Indices:
-        """[cell, 9]: each cell and its neighbours."""
-        steps = (np.arange(-1, 2)[:, None] * self._columns + np.arange(-1, 2)).ravel()
-        return (cells[:, None] + steps).clip(0, self.count - 1)
 
     def stored(self, name: str, cells: Indices) -> dict[str, NDArray[Any]]:
         """Cells as plan coordinates, for the twin's memory."""
@@ -52,3 +47,18 @@ class MetreGrid:
             & (y < self._plane.height)
         )
         return self.at(x + matches.argmax(axis=1) * self._plane.storey_width, y)[kept], kept
+
+
+@inlined
+def cell_at(shape: tuple[int, int], x: float, y: float) -> int:
+    """`MetreGrid.at` for one point, in a kernel."""
+    rows, columns = shape
+    return int(min(max(y, 0), rows - 1)) * columns + int(min(max(x, 0), columns - 1))
+
+
+@brief
+def _cells(shape: tuple[int, int], points: Numbers) -> Indices:
+    cells = np.empty(points.shape[1], np.intp)
+    for point in range(len(cells)):
+        cells[point] = cell_at(shape, points[0, point], points[1, point])
+    return cells

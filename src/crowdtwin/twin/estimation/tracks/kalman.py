@@ -100,7 +100,7 @@ def correct(
         track.measured_at = time
         sums[ROWS] += 1
         sums[INTERVAL] += seconds
-        if math.hypot(diff_x, diff_y) > _SPRINT * seconds + _JUMP_SLACK + 6 * math.sqrt(noise):
+        if math.sqrt(diff_x**2 + diff_y**2) > _SPRINT * seconds + _JUMP_SLACK + 6 * math.sqrt(noise):
             track.x = x[index]
             track.y = y[index]
             track.position_variance = noise

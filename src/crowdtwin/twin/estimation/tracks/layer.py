@@ -15,6 +15,7 @@ from crowdtwin.twin.estimation.tracks.batches import EarlierFrames
 from crowdtwin.twin.estimation.tracks.kalman import correct, new_tracks
 from crowdtwin.twin.estimation.tracks.lifecycle import TrackLifecycle
 from crowdtwin.twin.estimation.tracks.occupancy import TrackOccupancy
+from crowdtwin.twin.estimation.tracks.people import people_of
 from crowdtwin.twin.estimation.tracks.sources import TrackSource
 from crowdtwin.twin.estimation.tracks.table import TrackTable
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
@@ -35,6 +36,7 @@ _IDLE_TICK = 5 * SECOND  # while the last frame of a slow or failed source stand
 _LAST_SEEN_FOR = 15 * MINUTE  # that it does so for the detectors, as for a capacity alert
 _UNTRACKED = 3 * SECOND  # of pictures without tracks, after which a camera's last ones lapse
 _COVERAGE_REFRESH = 5 * SECOND
+_FORCE_INTERVAL_PER_TRACK = 7  # between two predictions of the forces: under a second for 100,000
 _ASSOCIATION_BUDGET = 20_000  # tracks gone through between two ticks
 _ASSOCIATION_OVERHEAD = 2000  # the fixed cost of one pass, in tracks
 
@@ -62,7 +64,7 @@ class AgentLayer:
         self._frames = 0  # since the last tick
         self._frames_before = 0  # between the last two ticks
         self._is_deferring = False
-        self._ticked_at = self._refreshed_at = self._frame_at = -NEVER
+        self._ticked_at = self._refreshed_at = self._frame_at = self._forces_at = -NEVER
         self._people: People | None = None  # read-outs, kept until the state or the time changes
         self._occupancy: tuple[int, Figures] | None = None
         self.next_due = NEVER
@@ -101,10 +103,9 @@ class AgentLayer:
         self._frames_before = self._frames
         self._frames = 0
         self._lifecycle.advance(now)
+        silent_from = {name: self._health.silent_from(name) for name in self._live}
         received_by = min((self._sources[name].received_at for name in self._live), default=now)
-        self._withdraw(
-            [self._sources[name] for name in self._live if self._health.silent_from(name) <= now], now
-        )
+        self._withdraw([self._sources[name] for name in self._live if silent_from[name] <= now], now)
         if self._live:
             self._lifecycle.birth_death.note_time(min(now - self._ticked_at, _COVERAGE_REFRESH) / SECOND)
             self._lifecycle.progress.learn(now)
@@ -112,11 +113,13 @@ class AgentLayer:
         self._coverage.set_live(self._live, self._paused, refresh=refresh)
         self._ticked_at = now
         self._refreshed_at = now if refresh else self._refreshed_at
-        self._zone_counts.review(now, received_by)
-        self._tracks.predict_forces(self._space.plain_simulator, now)
-        self._people = self._occupancy = None
+        self._occupancy = now, self._zone_counts.review(now, received_by)
+        self._people = None
+        if now >= self._forces_at + _FORCE_INTERVAL_PER_TRACK * len(self._tracks.rows):
+            self._forces_at = now
+            self._tracks.predict_forces(self._space.plain_simulator, now)
         # Cameras that fail together fall silent one by one, and must not cost a tick each.
-        silence = max(min(map(self._health.silent_from, self._live), default=NEVER), now + _MIN_TICK)
+        silence = max(min(map(silent_from.__getitem__, self._live), default=NEVER), now + _MIN_TICK)
         confirm_at = self._frame_at + _CONFIRMING_TICK
         self.next_due = min(
             silence,
@@ -129,6 +132,8 @@ class AgentLayer:
     def last_seen(self, now: int) -> Points:
         """Where the sources that have lately failed last saw people."""
         held = self._lifecycle.held
+        if not len(held.rows):
+            return np.zeros(0, complex)
         rows = held.rows.take(held.since(now - _LAST_SEEN_FOR))
         return np.asarray(rows["measured_x"] + 1j * rows["measured_y"])
 
@@ -138,7 +143,7 @@ class AgentLayer:
 
     def people(self, now: int) -> People:
         if self._people is None or self._people.time != now:
-            self._people = self._zone_counts.people(now)
+            self._people = people_of(self._tracks, self._lifecycle, now)
         return self._people
 
     def occupancy(self, now: int) -> Figures:
@@ -159,7 +164,7 @@ class AgentLayer:
     @property
     def failed(self) -> Mask:
         """The zones of which a failed source saw a part."""
-        return self._coverage.failed_share > 0
+        return self._coverage.shares["failed"] > 0
 
     @property
     def intervals_by_person(self) -> dict[str, float]:
@@ -189,12 +194,14 @@ class AgentLayer:
         tracks = self._tracks
         now = frame.received
         x, y = self._space.plane.from_plan(frame.x, frame.y, self._space.storey_indices(frame.storeys))
-        measured = (x + 1j * y).view(float).reshape(-1, 2)
+        measured = np.empty((len(x), 2))
+        measured[:, 0] = x
+        measured[:, 1] = y
         codes = codes_of(source.number, frame.ids)
         if source.name in self._pending and source.is_batching and len(tracks.rows) <= _ASSOCIATION_BUDGET:
             self._associate(now, fuse=False)
         rows = tracks.find(codes)
-        time = source.clock.time_of(frame, tracks.rows["measured_at"][rows[rows != UNKNOWN_ID]])
+        time = source.clock.time_of(frame, lambda: tracks.rows["measured_at"][rows[rows != UNKNOWN_ID]])
         frame = frame if time == frame.time else replace(frame, time=time)
         self._earlier.keep(source, time)
         if self._health.is_frozen(frame.source):
@@ -209,7 +216,8 @@ class AgentLayer:
         self._coverage.learn(source.name, x, y)
         if frame.time >= source.latest:
             rows = tracks.repair_ids(source, rows, frame.ids, measured, frame.time)
-        source.learn(correct(tracks.rows, rows, measured, frame.time, now, source.noise, source.force_weight))
+        sums = correct(tracks.rows, rows, measured, frame.time, now, source.noise, source.force_weight)
+        source.learn(sums.tolist())
         new = (rows == UNKNOWN_ID).nonzero()[0]
         if len(new) and not late:  # an unknown id in an old frame is someone who has left since
             born = new_tracks(measured[new], frame.time, now, source.noise)
@@ -234,9 +242,10 @@ class AgentLayer:
         for source in sources:
             missed_before[source.number] = source.latest - source.timeout
         missing = tracks.rows["measured_at"] < missed_before[tracks.rows["source"]]
-        if missing.any():
+        born = self._take_born() if self._born else None
+        if np.count_nonzero(missing):
             lifecycle.lose(missing, now, sources=self._sources)
-        new_keys = lifecycle.start(*self._take_born()) if self._born else None
+        new_keys = lifecycle.start(*born) if born else None
         if len(lifecycle.held.rows):
             lifecycle.held.release([source.number for source in sources])
         if fuse and len(self._live) > 1:
@@ -251,8 +260,9 @@ class AgentLayer:
         self._born = []
         born = end_to_end(*rows)
         ids = np.concatenate(names)
-        is_first = CodeIndex(born["code"]).find(born["code"]) == np.arange(len(born))
-        is_new = is_first & (self._tracks.find(born["code"]) == UNKNOWN_ID)
+        is_new = self._tracks.find(born["code"]) == UNKNOWN_ID
+        if len(rows) > 1:
+            is_new &= CodeIndex(born["code"]).find(born["code"]) == np.arange(len(born))
         return born.compress(is_new), ids[is_new]
 
     def _withdraw(self, silent: list[TrackSource], now: int) -> None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
+import shapely
 
 from crowdtwin.base.arrays import Indices, Mask, Names, Numbers, Records
 from crowdtwin.base.state import StateDict
@@ -11,7 +12,7 @@ from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.sim.crowd import ANY_EXIT, NO_GOAL, WALKING
 from crowdtwin.twin.estimation.tracks.association import Keys
 from crowdtwin.twin.estimation.tracks.birth_death import BirthDeathModel
-from crowdtwin.twin.estimation.tracks.coverage import SensorCoverage
+from crowdtwin.twin.estimation.tracks.coverage import IN_VIEW, SensorCoverage
 from crowdtwin.twin.estimation.tracks.doors import OuterDoors
 from crowdtwin.twin.estimation.tracks.enclosures import Enclosures
 from crowdtwin.twin.estimation.tracks.grid import MetreGrid
@@ -30,7 +31,10 @@ NO_SOURCE = -1
 # All chosen.
 _SURVIVAL = 0.97  # the chance for someone who walks out of a drawn view, or whose source pauses
 _EDGE_SECONDS = 1.5  # s of walking that takes someone out of view
-_AROUND = np.array([[1, -1, 0, 0], [0, 0, 1, -1]])[..., None]  # m: so does one step in any direction
+# [probe, 1]: a point that far ahead of someone, and those one step (m) from them in each direction.
+_AHEAD, _STEPS_X, _STEPS_Y = np.array([[_EDGE_SECONDS, 0, 0, 0, 0], [0, 1, -1, 0, 0], [0, 0, 0, 1, -1]])[
+    ..., None
+]
 _MAX_INTERVAL = 30 * SECOND  # people counted over a longer one have long gone on
 _MAX_PLACED = 500  # people placed for one count
 
@@ -60,7 +64,7 @@ class TrackLifecycle:
         if self._evacuating:
             particles = self.occluded.crowd.people
             particles["goal"][particles["status"] == WALKING] = ANY_EXIT
-        self.occluded.advance(now, self.coverage, np.flatnonzero(self._is_counted(now)))
+        self.occluded.advance(now, self.coverage, self._is_counted(now))
 
     def lose(self, gone: Mask, now: int, *, sources: Iterable[str] | None) -> None:
         """End the `gone` tracks, and carry on as occluded the people who did not leave by a door.
@@ -70,24 +74,17 @@ class TrackLifecycle:
         tracks, ids = self._tracks.remove(gone)
         if not len(tracks):
             return
-        x, y = tracks["measured_x"], tracks["measured_y"]
         presence = np.full(len(tracks), _SURVIVAL)
         if sources is not None:
-            at_edge = self._at_edge(tracks) & self.coverage.are_drawn(sources)[tracks["source"]]
-            at_door = self.doors.thresholds.contain(x, y)
-            # At a view's edge they have left only if the door goes on out of sight, and has no counter.
-            is_hidden = at_door[at_edge].any(axis=0) & ~self._is_counted(now)
-            is_hidden[is_hidden] = [
-                len(self.doors.unseen_spots(door, self.coverage))
-                for door in np.flatnonzero(is_hidden).tolist()
-            ]
-            at_door &= ~at_edge[:, None] | is_hidden
-            self.doors.note_exits((at_door / at_door.sum(axis=1, keepdims=True).clip(min=1)).sum(axis=0))
-            presence = np.where(at_edge, presence, self.birth_death.survival_probability(x, y))
-            stay = ~at_door.any(axis=1)
-            tracks = tracks.compress(stay)
-            ids = ids[stay]
-            presence = presence[stay]
+            x, y = tracks["measured_x"], tracks["measured_y"]
+            presence = self.birth_death.survival_probability(x, y)
+            at_edge, beside_unseen_floor = self._at_edge(tracks, self.coverage.are_drawn(sources))
+            presence[at_edge] = _SURVIVAL
+            if self.doors.index:
+                stay = ~self._let_out(x, y, beside_unseen_floor, now)
+                tracks = tracks.compress(stay)
+                ids = ids[stay]
+                presence = presence[stay]
         if room := min(len(tracks), self.occluded.room):
             self._occlude(tracks[:room], ids[:room], presence[:room], now)
 
@@ -108,9 +105,10 @@ class TrackLifecycle:
             tracks["key"][back] = self.held.rows["key"][rows]
             is_new[back] = False
         new_keys = tracks["key"][is_new]
-        tracks["key"][found] = self.occluded.last_track["key"][slots]
-        self._resume(tracks, found, slots)
-        self.occluded.remove(slots)
+        if len(found):
+            tracks["key"][found] = self.occluded.last_track["key"][slots]
+            self._resume(tracks, found, slots)
+            self.occluded.remove(slots)
         self._tracks.add(tracks, ids)
         return new_keys
 
@@ -120,23 +118,26 @@ class TrackLifecycle:
         Tracks that have meanwhile been fused with another source's are skipped.
         """
         tracks = self._tracks.rows
-        rows = self._tracks.primary()
-        rows = rows[np.isin(tracks["key"][rows], new_keys)]
+        rows = self._tracks.primary_with(new_keys)
         x = tracks["x"][rows]
         y = tracks["y"][rows]
         arriving = tracks["arrived"][rows]
         explained, found, slots = self.occluded.associate(
             x, y, self.birth_death.birth_rate(x, y), self.coverage
         )
-        self._resume(tracks, rows[found], slots)
-        self._tracks.rekey(tracks["key"][rows[found]], self.occluded.last_track["key"][slots])
-        # The weight that is left after a match stays occluded, under a new key.
-        for name, value in {"key": self._tracks.new_keys(len(slots)), "source": NO_SOURCE, "code": 0}.items():
-            self.occluded.last_track[name][slots] = value
+        if len(found):
+            self._resume(tracks, rows[found], slots)
+            last_track = self.occluded.last_track
+            self._tracks.rekey(tracks["key"][rows[found]], last_track["key"][slots])
+            # The weight that is left after a match stays occluded, under a new key.
+            last_track["key"][slots] = self._tracks.new_keys(len(slots))
+            last_track["source"][slots] = NO_SOURCE
+            last_track["code"][slots] = 0
         x = x[arriving]
         y = y[arriving]
         chance = 1 - explained[arriving]
-        self.doors.entered += self.doors.approaches.count(x, y, chance)
+        if self.doors.index:
+            self.doors.entered += self.doors.approaches.count(x, y, chance)
         self.birth_death.note_born(x, y)
 
     def count(self, door: int, increment: CountIncrement, now: int) -> None:
@@ -166,10 +167,31 @@ class TrackLifecycle:
         """[door]: its counter tells who passes it out of sight."""
         return np.asarray(self._counted_at >= now - _MAX_INTERVAL)
 
-    def _at_edge(self, tracks: Records) -> Mask:
-        x, y = tracks["measured_x"], tracks["measured_y"]
-        ahead = self.coverage.sees(x + _EDGE_SECONDS * tracks["vx"], y + _EDGE_SECONDS * tracks["vy"])
-        return np.asarray(~ahead | ~self.coverage.sees(x + _AROUND[0], y + _AROUND[1]).all(axis=0))
+    def _at_edge(self, tracks: Records, is_drawn: Mask) -> tuple[Mask, Mask]:
+        """Who was at the edge of a view that `is_drawn` (by source), and for whom the floor goes on there."""
+        is_drawn = is_drawn[tracks["source"]]
+        if not np.count_nonzero(is_drawn):
+            return is_drawn, is_drawn
+        x = tracks["measured_x"] + _STEPS_X + _AHEAD * tracks["vx"]
+        y = tracks["measured_y"] + _STEPS_Y + _AHEAD * tracks["vy"]
+        is_unseen = (self.coverage.visibility(x.ravel(), y.ravel()) != IN_VIEW).reshape(x.shape) & is_drawn
+        is_floor = shapely.contains_xy(self._space.layout.floor, x, y)
+        return is_unseen.any(axis=0), (is_unseen & is_floor).any(axis=0)
+
+    def _let_out(self, x: Numbers, y: Numbers, beside_unseen_floor: Mask, now: int) -> Mask:
+        """Which of the people last seen at these points have left by a door. They are counted there."""
+        at_door = self.doors.thresholds.contain(x, y)
+        if np.count_nonzero(at_door[beside_unseen_floor]):
+            # They have left only if the door goes on out of sight, and has no counter.
+            is_hidden = at_door[beside_unseen_floor].any(axis=0) & ~self._is_counted(now)
+            is_hidden[is_hidden] = [
+                len(self.doors.unseen_spots(door, self.coverage))
+                for door in np.flatnonzero(is_hidden).tolist()
+            ]
+            at_door &= ~beside_unseen_floor[:, None] | is_hidden
+        doors = at_door.sum(axis=1)
+        self.doors.note_exits(1 / np.maximum(doors, 1) @ at_door)
+        return np.asarray(doors > 0)
 
     def _occlude(self, tracks: Records, ids: Names, presence: Numbers, now: int) -> None:
         self.birth_death.note_lost(tracks["measured_x"], tracks["measured_y"])
@@ -177,7 +199,7 @@ class TrackLifecycle:
         tracks["x"] += tracks["vx"] * seconds
         tracks["y"] += tracks["vy"] * seconds
         particles = self._particles_for(tracks, self.doors.popularity)
-        self.occluded.add(particles, np.tile(presence / len(particles), (len(particles), 1)), tracks, ids)
+        self.occluded.add(particles, presence / len(particles), tracks, ids)
 
     def _particles_for(self, tracks: Records, popularity: Numbers) -> Records:
         occluded = self.occluded

@@ -10,20 +10,26 @@ The first term is that of independent arrivals and stays (an M/M/∞ queue), and
 that comes or goes as one, as with a train.
 """
 
+import math
+
 import numpy as np
 
-from crowdtwin.base.arrays import Indices, Names, Numbers, Records
+from crowdtwin.base.arrays import Indices, Names, Records
 from crowdtwin.detectors.records import end_to_end
+from crowdtwin.ingest.times import SECOND
+from crowdtwin.sim.jit import inlined
 from crowdtwin.twin.estimation.tracks.kalman import TRACK
 from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex, Codes
 
+GRACE = 15 * SECOND  # for which held people are shown, and a degraded zone keeps a count; chosen
 _STAY = 30.0  # s in a camera's view; chosen
 _TREND = 60.0  # s in which a crowd may double or go; chosen
 
 
-def held_variance(people: Numbers, seconds: Numbers) -> Numbers:
-    """The variance, in people², of counts that have been held for so long."""
-    return -2 * (people + 1) * np.expm1(-seconds / _STAY) + (people * np.minimum(seconds / _TREND, 1)) ** 2
+@inlined
+def held_variance(people: float, seconds: float) -> float:
+    """The variance, in people², of a count that has been held for so long."""
+    return -2 * (people + 1) * math.expm1(-seconds / _STAY) + (people * min(seconds / _TREND, 1.0)) ** 2
 
 
 class HeldTracks:
@@ -51,4 +57,4 @@ class HeldTracks:
 
     def since(self, time: int) -> Indices:
         """The rows of those last heard of after this time."""
-        return np.flatnonzero(self.rows["received_at"] > time)
+        return (self.rows["received_at"] > time).nonzero()[0]

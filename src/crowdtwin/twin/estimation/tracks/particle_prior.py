@@ -9,13 +9,15 @@ where u is the unit vector along the way to that exit: a von Mises distribution 
 Particles take fixed quantiles instead of random draws, so that few of them cover the spread.
 """
 
+import math
+
 import numpy as np
 from scipy.special import ndtri
 
-from crowdtwin.base.arrays import Floats, Indices, Integers, Numbers, Records
+from crowdtwin.base.arrays import Floats, Indices, Integers, Numbers, Points, Records
 from crowdtwin.detectors.sampling.strips import strip_ranks
-from crowdtwin.sim.crowd import NO_GOAL, WALKING, Crowd
-from crowdtwin.sim.jit import FAR, ZERO, f32, kernel, scalar
+from crowdtwin.sim.crowd import WALKING, Crowd, Person
+from crowdtwin.sim.jit import FAR, ZERO, brief, f32, kernel, scalar
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.routes import Routes, distance, nearest_in_goal
 from crowdtwin.sim.simulator import Simulator
@@ -33,8 +35,9 @@ _NEAR = 4.0  # m within which people share one search for the ways to the exits
 _X, _Y, _LENGTH = range(3)
 
 # By rank, evenly spaced quantiles in two unrelated orders, so that few particles cover the spread.
-_QUANTILES = (np.arange(FULL.particles)[:, None] * [0.618034, 0.754878] + 0.5) % 1
-_COURSE_SCORES, _SPEED_SCORES = ndtri(_QUANTILES.clip(0.03, 0.97)).T
+_RANKS = FULL.particles
+_QUANTILES = (np.arange(_RANKS)[:, None] * [0.618034, 0.754878] + 0.5) % 1
+_COURSE_SCORES, _SPEED_SCORES = ndtri(_QUANTILES.clip(0.03, 0.97)).T.copy()
 
 
 def initial_particles(
@@ -49,39 +52,53 @@ def initial_particles(
 
     `progress` scales their speeds. With fewer particles than ranks, each person takes other ranks in turn.
     """
-    every = FULL.particles // level.particles
-    ranks = every * np.arange(level.particles)[:, None] + tracks["key"] % every
     x, y = layout.onto_floor(tracks["x"], tracks["y"])
-    particles = Crowd.of(
-        len(tracks), simulator.settings, members=level.particles, seed=int(tracks["key"][0])
-    ).people
-    particles["x"] = x
-    particles["y"] = y
-    particles["status"] = WALKING
-    particles["vx"], particles["vy"] = tracks["vx"], tracks["vy"]
+    crowd = Crowd.of(len(tracks), simulator.settings, members=level.particles, seed=int(tracks["key"][0]))
     velocity = course_of(tracks)
-    vx, vy = velocity.real, velocity.imag
-    speed = np.hypot(vx, vy)
-    course = np.arctan2(vy, vx) + _COURSE_SPREAD * _COURSE_SCORES[ranks]
-    particles["heading_x"], particles["heading_y"] = np.cos(course), np.sin(course)
-    pace = progress * speed * (1 + _SPEED_SPREAD * _SPEED_SCORES[ranks])
-    particles["desired_speed"] = np.where((speed > STANDING) & (ranks > 0), pace, 0)
-    particles["free_speed"] = np.where(speed > STANDING, pace, progress * particles["free_speed"])
-    if popularity.any():
+    odds = np.zeros((0, len(tracks)))
+    if np.count_nonzero(popularity):
         heading_x, heading_y, reachable = (
             _shared_exit_headings(simulator.world.routes, x, y, len(popularity))
             if level.is_coarse
             else _exit_headings(simulator, x, y, len(popularity))
         )
-        odds = (
-            popularity[:, None]
-            * reachable
-            * np.exp(_CONCENTRATION * (heading_x * vx + heading_y * vy - speed))
-        )
-        quantiles = (ranks[:, None] - _STRAIGHT + 0.5) / (FULL.particles - _STRAIGHT)
-        goals = (odds.cumsum(axis=0) < quantiles * odds.sum(axis=0)).sum(axis=1)
-        particles["goal"] = np.where(odds.any(axis=0) & (ranks >= _STRAIGHT), goals, NO_GOAL)
-    return particles
+        along = heading_x * velocity.real + heading_y * velocity.imag
+        odds = popularity[:, None] * reachable * np.exp(_CONCENTRATION * (along - abs(velocity)))
+    _fill(crowd.people, tracks, x, y, velocity, odds.cumsum(axis=0), progress)
+    return crowd.people
+
+
+@brief
+def _fill(
+    particles: Records,
+    tracks: Records,
+    x: Numbers,
+    y: Numbers,
+    velocity: Points,
+    odds: Numbers,
+    progress: float,
+) -> None:
+    """`odds` is [exit, person], added up over the exits."""
+    every = _RANKS // len(particles)
+    for person, track in enumerate(tracks):
+        speed = abs(velocity[person])
+        bearing = math.atan2(velocity[person].imag, velocity[person].real)
+        total = odds[-1, person] if len(odds) else 0.0
+        for member in range(len(particles)):
+            rank = every * member + track.key % every
+            one: Person = particles[member, person]
+            one.status = WALKING
+            one.x, one.y = x[person], y[person]
+            one.vx, one.vy = track.vx, track.vy
+            course = bearing + _COURSE_SPREAD * _COURSE_SCORES[rank]
+            one.heading_x, one.heading_y = math.cos(course), math.sin(course)
+            pace = progress * speed * (1 + _SPEED_SPREAD * _SPEED_SCORES[rank])
+            one.desired_speed = pace if speed > STANDING and rank > 0 else 0.0
+            one.free_speed = pace if speed > STANDING else progress * one.free_speed
+            if total > 0 and rank >= _STRAIGHT:
+                one.goal = 0
+                while odds[one.goal, person] < total * (rank - _STRAIGHT + 0.5) / (_RANKS - _STRAIGHT):
+                    one.goal += 1
 
 
 def _exit_headings(

@@ -5,12 +5,12 @@ which smooth motion hardly affects. The weight g of the simulator's force is the
 constant-velocity residual on the displacement that the force predicts, kept between 0 and 1.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND
 from crowdtwin.twin.estimation.tracks.kalman import (
@@ -49,19 +49,24 @@ class BatchClock:
         self._frame_began = -NEVER  # the time given to the first message of the present frame
         self._time = -NEVER  # and to the latest
 
-    def time_of(self, message: TrackFrame, measured_at: NDArray[np.int64]) -> int:
+    def time_of(self, message: TrackFrame, last_measured: Callable[[], NDArray[np.int64]]) -> int:
         """When a message was measured: its own time, if it has one.
 
-        `measured_at` is when each of its people was last measured, for those who are followed.
+        `last_measured` gives when each of its people was last measured, for those who are followed.
         """
         if message.time != message.received:
             self.step = None
             return message.time
+        measured_at = last_measured()
         if message.received - self._received > _PAUSE:
             self._begin(message.received, is_followed=len(measured_at) > 0)
         self._received = message.received
         # Messages with different people are parts of one frame.
-        is_part = self._frames > 0 and len(message.ids) > 0 and not (measured_at >= self._frame_began).any()
+        is_part = (
+            self._frames > 0
+            and len(message.ids) > 0
+            and not np.count_nonzero(measured_at >= self._frame_began)
+        )
         if self.step is None:
             self._time = max(message.received, self._time + (not is_part))
         elif not is_part:
@@ -133,7 +138,7 @@ class TrackSource:
             self.latest = frame.time
             self.received_at = frame.received
 
-    def learn(self, sums: Numbers) -> None:
+    def learn(self, sums: list[float]) -> None:
         """Take in what the filter summed over a frame."""
         if self.clock.step:
             self.interval = self.clock.step / SECOND

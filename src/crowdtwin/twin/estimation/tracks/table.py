@@ -1,38 +1,64 @@
 """The tracks now in view: one row for each id of each source, oldest first."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdtwin.base.arrays import Indices, Mask, Names, Numbers, Records
-from crowdtwin.detectors.records import end_to_end
+from crowdtwin.base.arrays import Floats, Indices, Mask, Names, Numbers, Records
+from crowdtwin.detectors.records import whole
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.sim.crowd import WALKING, Crowd
-from crowdtwin.sim.jit import brief, routine
+from crowdtwin.sim.crowd import PERSON, WALKING, Crowd
+from crowdtwin.sim.jit import brief, inlined, routine
 from crowdtwin.sim.simulator import Simulator
-from crowdtwin.twin.estimation.tracks.association import Keys, diverged, fused, mutually_nearest
+from crowdtwin.twin.estimation.tracks.association import (
+    Keys,
+    diverged,
+    fused,
+    mutually_nearest,
+    sorted_by_key,
+)
 from crowdtwin.twin.estimation.tracks.kalman import TRACK
 from crowdtwin.twin.estimation.tracks.sources import TrackSource
 from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex, Codes, codes_of
 
-# Both chosen.
+# All chosen.
 _MAX_EXTRAPOLATION = 1.5  # s that a position is carried on without a measurement
 _GATE = 0.35  # m, plus three deviations of noise, within which a swapped or renamed track must lie
+_SPARE_ROWS = 1000  # that are kept once a crowd has gone
+
+
+class _Lookup(NamedTuple):
+    codes: CodeIndex
+    by_source: Indices
+    source_ends: list[int]
+
+
+class _ByKey(NamedTuple):
+    keys: Keys  # ascending
+    rows: Indices
+    primary: Indices
 
 
 class TrackTable:
-    """`find`, `of` and `repair_ids` cost by the size of one frame, and the rest by that of the crowd."""
+    """`find`, `of` and `repair_ids` cost by the size of one frame, and the rest by that of the crowd.
+
+    `rows` is changed in place, so keep no view of it.
+    """
 
     def __init__(self) -> None:
-        self.rows: Records = np.zeros(0, TRACK)
+        self._buffer: Records = np.zeros(0, TRACK)
+        self.rows = self._buffer
         self.ids: Names = np.zeros(0, str)
-        self._primary: Indices | None = None
         self._keys_given = 0
-        self._replace(self.rows, self.ids)
+        self._blank: Records = np.zeros(0, PERSON)  # drawn once, which costs as much as their forces
+        # Both are made when they are first needed after a change.
+        self._lookup: _Lookup | None = None
+        self._by_key: _ByKey | None = None
 
     def find(self, codes: Codes) -> Indices:
         """The row of each code, or UNKNOWN_ID."""
-        return self._index.find(codes)
+        return self._indexed().codes.find(codes)
 
     def new_keys(self, count: int) -> Keys:
         self._keys_given += count
@@ -40,48 +66,53 @@ class TrackTable:
 
     def of(self, source: TrackSource) -> Indices:
         """The rows of one source."""
-        ends = self._source_ends[source.number : source.number + 2]
-        return self._by_source[slice(*ends)] if len(ends) == 2 else self._by_source[:0]
+        _, by_source, source_ends = self._indexed()
+        ends = source_ends[source.number : source.number + 2]
+        return by_source[slice(*ends)] if len(ends) == 2 else by_source[:0]
 
     def add(self, rows: Records, ids: Names) -> None:
-        self._replace(end_to_end(self.rows, rows), np.concatenate([self.ids, ids]))
+        old = len(self.rows)
+        count = old + len(rows)
+        if not count <= len(self._buffer) <= 8 * count + _SPARE_ROWS:
+            self._buffer = np.zeros(count * 5 // 4, TRACK)
+            whole(self._buffer)[:old] = whole(self.rows)
+        whole(self._buffer)[old:count] = whole(rows)
+        self._resize(np.concatenate([self.ids, ids]))
 
     def remove(self, gone: Mask) -> tuple[Records, Names]:
-        """Drop rows, and return those of people whom no other source still sees."""
-        rows = self.rows.compress(gone)
-        ids = self.ids[gone]
-        self._replace(self.rows.compress(~gone), self.ids.compress(~gone))
-        last = np.unique(rows["key"], return_index=True)[1]
-        last = last[~np.isin(rows["key"][last], self.rows["key"])]
-        return rows.take(last), ids[last]
+        """Drop rows, and return those of people whom no other source still sees, in order of key."""
+        keys, by_key, _ = self._sorted()
+        last = _last_of_their_people(keys, by_key, gone)
+        removed = self.rows.take(last), self.ids.take(last)
+        _close_up(self.rows, gone)
+        self._resize(self.ids.compress(~gone))
+        return removed
 
     def primary(self) -> Indices:
         """Each person's oldest track, in order of key. Using one avoids jumps between sources."""
-        if self._primary is None:
-            self._primary = np.unique(self.rows["key"], return_index=True)[1]
-        return self._primary
+        return self._sorted().primary
+
+    def primary_with(self, wanted: Keys) -> Indices:
+        """The primary tracks of those of some keys that are in the table."""
+        keys, rows, _ = self._sorted()
+        first = keys.searchsorted(wanted)
+        return rows[first[first < keys.searchsorted(wanted, "right")]]
 
     def primary_of(self, source: TrackSource) -> Records:
         """Copies of the primary tracks that are one source's."""
         return self.rows.take(np.intersect1d(self.of(source), self.primary(), assume_unique=True))
-
-    def places(self, rows: Indices, now: int) -> Numbers:
-        """[row, axis]: where they would be now, on the twin's clock."""
-        return _predicted(self.rows, rows, now, True)
 
     def repair_ids(
         self, source: TrackSource, rows: Indices, ids: Names, measured: Numbers, time: int
     ) -> Indices:
         """Correct `rows` where two ids have swapped, or where someone goes on under a new id."""
         gate = _GATE + 3 * source.noise**0.5
-        unmatched_points, unmatched_tracks = _unmatched(
+        unmatched_points, unmatched_tracks, expected = _unmatched(
             self.rows, self.of(source), rows, measured, time, source.timeout, gate
         )
         if not (len(unmatched_points) and len(unmatched_tracks)):
             return rows
-        found, partner = mutually_nearest(
-            measured[unmatched_points], _predicted(self.rows, unmatched_tracks, time, False), gate
-        )
+        found, partner = mutually_nearest(measured.take(unmatched_points, 0), expected, gate)
         if not len(found):
             return rows
         found = unmatched_points[found]
@@ -100,7 +131,7 @@ class TrackTable:
     def fuse(self, now: int) -> None:
         """Split the tracks that prove to be of two people, and join those that are of one."""
         keys = self.rows["key"].copy()
-        places = self.places(np.arange(len(self.rows)), now)
+        places = _places(self.rows, now)
         strayed = diverged(keys, places)
         if len(strayed):
             # A track that awaits its next frame lags behind the person, which is no reason to split.
@@ -109,81 +140,138 @@ class TrackTable:
         keys[strayed] = self.new_keys(len(strayed))
         self.rows["arrived"][strayed] = False
         self.rows["key"] = fused(keys, self.rows["source"].copy(), places)
-        self._primary = None
+        self._by_key = None
 
     def rekey(self, old: Keys, new: Keys) -> None:
         if len(old):
-            rows = np.flatnonzero(np.isin(self.rows["key"], old))
-            order = old.argsort()
-            self.rows["key"][rows] = new[order[old.searchsorted(self.rows["key"][rows], sorter=order)]]
-            self._primary = None
+            among = CodeIndex(old.view(np.uint64)).find(self.rows["key"].view(np.uint64))
+            rows = (among != UNKNOWN_ID).nonzero()[0]
+            self.rows["key"][rows] = new[among[rows]]
+            self._by_key = None
 
     def predict_forces(self, simulator: Simulator, now: int) -> None:
         """Store the force that the simulator expects on each person, for the filter's next step."""
         rows = self.primary()
-        crowd = Crowd.of(len(rows), simulator.settings)
-        _fill_people(self.rows, rows, self.places(rows, now), crowd.people[0])
-        self.rows["force_x"][rows], self.rows["force_y"][rows] = simulator.forces(crowd)[0].T
+        if len(rows) > len(self._blank):
+            self._blank = Crowd.of(len(rows) * 5 // 4, simulator.settings).people[0]
+        people = _as_people(self.rows, rows, now, self._blank)
+        _store_forces(self.rows, rows, simulator.forces(Crowd(people[None]))[0])
 
     def _rename(self, source: TrackSource, rows: Indices, ids: Names) -> None:
         self.ids = self.ids.astype(np.promote_types(self.ids.dtype, ids.dtype), copy=False)
         self.ids[rows] = ids
-        self.rows["code"][rows] = codes_of(source.number, ids)
-        self._index = CodeIndex(self.rows["code"])
+        codes = self.rows["code"][rows] = codes_of(source.number, ids)
+        self._indexed().codes.assign(rows, codes)
 
-    def _replace(self, rows: Records, ids: Names) -> None:
-        self.rows = rows
+    def _resize(self, ids: Names) -> None:
+        self.rows = self._buffer[: len(ids)]
         self.ids = ids
-        self._index = CodeIndex(rows["code"])
-        sources = rows["source"].astype(np.int16)  # which numpy sorts by radix
-        self._by_source = sources.argsort(kind="stable")
-        self._source_ends: list[int] = [0, *np.bincount(sources).cumsum().tolist()]
-        self._primary = None
+        self._lookup = self._by_key = None
+
+    def _indexed(self) -> _Lookup:
+        if self._lookup is None:
+            sources = self.rows["source"].astype(np.int16)  # which numpy sorts by radix
+            ends = [0, *np.bincount(sources).cumsum().tolist()]
+            self._lookup = _Lookup(CodeIndex(self.rows["code"]), sources.argsort(kind="stable"), ends)
+        return self._lookup
+
+    def _sorted(self) -> _ByKey:
+        if self._by_key is None:
+            keys, rows = sorted_by_key(self.rows["key"])
+            is_first = np.ones(len(keys), bool)
+            is_first[1:] = keys[1:] != keys[:-1]
+            self._by_key = _ByKey(keys, rows, rows[is_first])
+        return self._by_key
 
 
-@brief
-def _predicted(tracks: Records, rows: Indices, time: int, is_twins_clock: bool) -> Numbers:
-    places = np.empty((len(rows), 2))
-    for index, row in enumerate(rows):
-        track = tracks[row]
-        seconds = (time - (track.received_at if is_twins_clock else track.measured_at)) / SECOND
-        seconds = min(max(seconds, -_MAX_EXTRAPOLATION), _MAX_EXTRAPOLATION)
-        places[index, 0], places[index, 1] = track.x + track.vx * seconds, track.y + track.vy * seconds
+@inlined
+def place_after(track: Any, elapsed: int) -> tuple[float, float]:
+    """Where a track would be so many µs after its last measurement."""
+    seconds = min(max(elapsed / SECOND, -_MAX_EXTRAPOLATION), _MAX_EXTRAPOLATION)
+    return track.x + track.vx * seconds, track.y + track.vy * seconds
+
+
+@routine
+def _places(tracks: Records, now: int) -> Numbers:
+    """[row, axis]: where they would be now, on the twin's clock."""
+    places = np.empty((len(tracks), 2))
+    for row, track in enumerate(tracks):
+        places[row, 0], places[row, 1] = place_after(track, now - track.received_at)
     return places
 
 
 @brief
 def _unmatched(
     tracks: Records, own: Indices, rows: Indices, measured: Numbers, time: int, timeout: int, gate: float
-) -> tuple[Indices, Indices]:
-    """The points of a frame that are not where their id was expected, and the `own` tracks without one."""
-    known = np.flatnonzero(rows != UNKNOWN_ID)
-    expected = _predicted(tracks, rows[known], time, False)
-    is_outside_gate = np.ones(len(rows), np.bool_)
+) -> tuple[Indices, Indices, Numbers]:
+    """The points of a frame that are not where their id was expected, and the `own` tracks without one.
+
+    Also where those tracks were expected, [track, axis].
+    """
     is_matched = np.zeros(len(tracks), np.bool_)
-    for index, point in enumerate(known):
-        miss = math.hypot(measured[point, 0] - expected[index, 0], measured[point, 1] - expected[index, 1])
-        is_outside_gate[point] = miss > gate
-        is_matched[rows[point]] = miss <= gate
-    unmatched_tracks = np.zeros(len(own), np.bool_)
-    for index, row in enumerate(own):
+    points = np.empty(len(rows), np.intp)
+    point_count = 0
+    for point, row in enumerate(rows):
+        if row != UNKNOWN_ID:
+            x, y = place_after(tracks[row], time - tracks[row].measured_at)
+            is_matched[row] = (measured[point, 0] - x) ** 2 + (measured[point, 1] - y) ** 2 <= gate**2
+        if row == UNKNOWN_ID or not is_matched[row]:
+            points[point_count] = point
+            point_count += 1
+    left = np.empty(len(own), np.intp)
+    expected = np.empty((len(own), 2))
+    count = 0
+    for row in own:
         track = tracks[row]
-        unmatched_tracks[index] = (
-            not is_matched[row] and track.measurements > 1 and track.measured_at <= time - timeout
-        )
-    return np.flatnonzero(is_outside_gate), own[unmatched_tracks]
+        if not is_matched[row] and track.measurements > 1 and track.measured_at <= time - timeout:
+            left[count] = row
+            expected[count, 0], expected[count, 1] = place_after(track, time - track.measured_at)
+            count += 1
+    return points[:point_count], left[:count], expected[:count]
+
+
+@brief
+def _last_of_their_people(keys: Keys, by_key: Indices, gone: Mask) -> Indices:
+    """The oldest track of each person whose tracks are all `gone`."""
+    last = np.empty(len(keys), np.intp)
+    count = first = 0
+    are_gone = True
+    for index in range(len(keys)):
+        are_gone = are_gone and gone[by_key[index]]
+        if index + 1 == len(keys) or keys[index + 1] != keys[index]:
+            last[count] = by_key[first]
+            count += are_gone
+            first = index + 1
+            are_gone = True
+    return last[:count]
 
 
 @routine
-def _fill_people(tracks: Records, rows: Indices, places: Numbers, people: Records) -> None:
+def _close_up(tracks: Records, gone: Mask) -> None:
+    count = 0
+    for row in range(len(tracks)):
+        if count < row and not gone[row]:
+            tracks[count] = tracks[row]
+        count += not gone[row]
+
+
+@routine
+def _as_people(tracks: Records, rows: Indices, now: int, blank: Records) -> Records:
+    people = blank[: len(rows)].copy()
     for slot, row in enumerate(rows):
         track = tracks[row]
         person = people[slot]
-        person.x = places[slot, 0]
-        person.y = places[slot, 1]
+        person.x, person.y = place_after(track, now - track.received_at)
         person.vx = track.vx
         person.vy = track.vy
-        speed = math.hypot(track.mean_vx, track.mean_vy) + 1e-6
+        speed = math.sqrt(track.mean_vx**2 + track.mean_vy**2) + 1e-6
         person.heading_x, person.heading_y = track.mean_vx / speed, track.mean_vy / speed
         person.desired_speed = speed
         person.status = WALKING
+    return people
+
+
+@brief
+def _store_forces(tracks: Records, rows: Indices, forces: Floats) -> None:
+    for slot, row in enumerate(rows):
+        tracks[row].force_x, tracks[row].force_y = forces[slot, 0], forces[slot, 1]
