@@ -15,7 +15,13 @@ from crowdtwin.twin.service.mqtt.home_assistant import HomeAssistant
 from crowdtwin.twin.site.schema import SiteFile, ZoneEntry
 from crowdtwin.twin.site.site import Site
 
-TOPICS = ("homeassistant/#", "crowdtwin/test/zones/+", "crowdtwin/test/site", "crowdtwin/test/status")
+TOPICS = (
+    "homeassistant/#",
+    "crowdtwin/test/zones/+",
+    "crowdtwin/test/day/+",
+    "crowdtwin/test/site",
+    "crowdtwin/test/status",
+)
 
 
 @pytest.fixture
@@ -59,12 +65,44 @@ def test_each_zone_is_a_device_that_is_unavailable_while_unknown(tmp_path):
             assert shown["test hall: Count"][1] == {"basis": client.get("/api/occupancy").json()[0]["basis"]}
             assert shown["test hall: Alert"] == ("OFF", {})
             annex = {name: state for name, state in shown.items() if "annex" in name}
-            assert list(annex.values()) == ["unavailable"] * 3
+            assert list(annex.values()) == ["unavailable"] * 6
 
             client.post("/api/actions/test-alert", json={"zone": "hall"})
             shown = watch_until(peer, hall, lambda now: now["test hall: Alert"][0] == "ON")
             assert "test" in shown["test hall: Alert"][1]["message"].lower()
         watch_until(peer, "crowdtwin/test/status", lambda now: all(s == "unavailable" for s in now.values()))
+
+
+def test_building_control_gets_presence_and_the_days_forecast(tmp_path):
+    zones = [{"id": "hall", "display_name": "Great Hall"}, {"id": "annex"}, {"id": "store"}]
+    control = {"within": [900], "zones": ["hall", "annex"]}
+    with (
+        Mosquitto(tmp_path) as broker,
+        MqttClient(broker.port, *TOPICS, "crowdtwin/test/presence") as peer,
+        live(
+            tmp_path, mqtt=broker.settings | {"every": 0.1}, zones=zones, building_control=control
+        ) as client,
+    ):
+        client.post("/api/observations", json={"zone": "hall", "count": 25})
+        report = peer.receive("crowdtwin/test/presence", lambda sent: json.loads(sent.payload)[0]["occupied"])
+        day = peer.receive("crowdtwin/test/day/hall", lambda sent: json.loads(sent.payload)["peak"])
+        client.post("/api/observations", json={"zone": "hall", "count": 26})
+        occupied = "test Great Hall: Occupied within 15 min"
+        shown = watch_until(peer, "crowdtwin/test/zones/hall", lambda now: now[occupied][0] == "ON")
+    rows = [
+        (row["zone"], row["horizon"], row["occupied"], row["chance"]) for row in json.loads(report.payload)
+    ]
+    assert rows == [("hall", 900, True, 1), ("annex", 900, None, None)]
+    assert shown["test Great Hall: Chance of use within 15 min"][0] == "100"
+    assert shown["test annex: Occupied within 15 min"] == "unavailable"
+    assert shown["test annex: Peak in the next 24 h"] == "unavailable"
+    assert "test store: Occupied within 15 min" not in shown
+    peak, attributes = shown["test Great Hall: Peak in the next 24 h"]
+    assert float(peak) == pytest.approx(25, abs=1)
+    assert attributes == {"forecast": json.loads(day.payload)["forecast"]}
+    assert {point["time"][14:19] for point in attributes["forecast"]} == {"00:00", "30:00"}
+    assert len(attributes["forecast"]) in (47, 48)  # one that is due this instant is left out
+    assert len(json.dumps(attributes)) < 16_384 / 2  # which is what Home Assistant's recorder keeps
 
 
 @pytest.mark.usefixtures("_repeat_soon")
@@ -99,4 +137,4 @@ def test_any_names_give_valid_and_distinct_identifiers(names):
     discovery = HomeAssistant(site).discovery()
     assert all(re.fullmatch(r"homeassistant(/[\w-]+){3}/config", topic, re.ASCII) for topic in discovery)
     unique = {json.loads(config)["unique_id"] for config in discovery.values()}
-    assert len(unique) == 1 + len(names) * (2 + len(site.horizons))
+    assert len(unique) == 1 + len(names) * (5 + len(site.horizons))

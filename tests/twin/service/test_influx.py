@@ -35,6 +35,22 @@ def test_points_wait_for_influxdb_1_and_arrive_with_their_own_times(tmp_path):
     assert (forecasts[0]["time"] - occupancy[0]["time"]) / 1e6 == pytest.approx(900, abs=60)
 
 
+def test_presence_and_one_point_for_each_half_hour_of_the_day_reach_influxdb(tmp_path):
+    with InfluxDB(tmp_path) as influx, live(tmp_path, influxdb=influx.settings | {"every": 0.2}) as client:
+        eventually(lambda: influx.query("SELECT * FROM day WHERE zone = 'hall' AND known = 0"))
+        client.post("/api/observations", json={"zone": "hall", "count": 5})
+        day = eventually(lambda: influx.query("SELECT * FROM day WHERE known = 1"))
+        presence = eventually(lambda: influx.query("SELECT * FROM presence WHERE known = 1"))
+        points = influx.query("SELECT * FROM day WHERE zone = 'hall'")
+        annex = influx.query("SELECT * FROM presence WHERE zone = 'annex'")
+    assert {(row["zone"], row["count"], row["time"] % 1_800_000_000) for row in day} == {("hall", 5, 0)}
+    assert len(points) in (48, 49)  # the second forecast has replaced the first, but for a time now past
+    assert {(one["zone"], one["horizon"], one["occupied"], one["chance"]) for one in presence} == {
+        ("hall", "1800", 1, 1)
+    }
+    assert {(row["occupied"], row["known"]) for row in annex} == {(None, 0)}
+
+
 def test_the_2_x_route_reaches_victoriametrics(tmp_path):
     zones = [{"id": name} for name in ODD_NAMES]
     with (

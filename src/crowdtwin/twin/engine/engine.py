@@ -28,6 +28,7 @@ from crowdtwin.twin.engine.layers import Layers, LayersWithPlan
 from crowdtwin.twin.engine.rule_runner import RuleRunner
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.forecast.job import AGENT_REACH, FLOW_REACH, ForecastJob
+from crowdtwin.twin.forecast.presence import PastAndSchedule
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.forecast.verification import Verification
 from crowdtwin.twin.forecast.what_if import WHAT_IF_HORIZONS, WhatIf, WhatIfJob, with_escape_routes
@@ -240,6 +241,11 @@ class Engine:
             agents=ensemble.under if ensemble else None,
             queues=service_queues(self.site, situation, self._forecast, now),
         )
+
+    def past_and_schedule(self) -> PastAndSchedule:
+        """Freeze the history of counts and the schedule, from which presence is forecast."""
+        zones = self._layers.zones
+        return PastAndSchedule(self.now, len(self.site.zones), zones.history.frozen(), zones.schedule)
 
     def memory(self) -> Memory:
         """What a later `Engine(site, memory)` starts from, also when the site has changed."""

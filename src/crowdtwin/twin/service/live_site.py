@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.snapshot import Snapshot
@@ -21,10 +23,12 @@ from crowdtwin.twin.service.mqtt.actions import action_connection
 from crowdtwin.twin.service.mqtt.connection import MqttConnection, SubscriptionLog
 from crowdtwin.twin.service.mqtt.publisher import Publisher
 from crowdtwin.twin.service.mqtt.sensors import sensor_connection
+from crowdtwin.twin.service.outlook.runner import Outlook
 from crowdtwin.twin.service.outputs.outbox import Output
 from crowdtwin.twin.service.outputs.recorder import KEPT_DAYS, Recorder
 from crowdtwin.twin.service.outputs.routes.dispatcher import RouteDispatcher
 from crowdtwin.twin.service.outputs.webhook import Webhook
+from crowdtwin.twin.service.public.feed import PublicFeed
 from crowdtwin.twin.service.runtime import forecast_scheduler
 from crowdtwin.twin.service.runtime.checkpointer import Checkpointer
 from crowdtwin.twin.service.runtime.clock import WallClock
@@ -83,7 +87,10 @@ class LiveSite:
         self._pollers = [Poller(device, self._driver, self.workers) for device in site.settings.polled]
         self._timetables = [TimetableFollower(feed, self._driver, workers) for feed in site.settings.gtfs]
         self._recorders = [Recorder(record, site, options.record_days)] if record else []
-        self._outputs = _outputs(self._driver, self._store, self.workers)
+        self._outlook = Outlook(self._driver)
+        public = site.settings.public
+        self._public = PublicFeed(site, public, clock(), np.random.default_rng()) if public else None
+        self._outputs = _outputs(self._driver, self._store, self.workers, self._outlook)
         self.routes = RouteDispatcher(site, self._store, workers, clock, self._driver.latest_if_any)
         if site.settings.routes:
             self._outputs.append(self.routes)
@@ -99,6 +106,8 @@ class LiveSite:
             status=status,
             reload=reload,
             routes=self.routes,
+            tables=self._outlook.tables,
+            public=self._public,
         )
 
     def warm_up(self) -> None:
@@ -162,6 +171,9 @@ class LiveSite:
         stack.enter_context(
             workers.repeating("advice", lambda: forecast_scheduler.advise(driver, self._threads))
         )
+        stack.enter_context(self._outlook.running(workers))
+        if public := self._public:
+            stack.enter_context(workers.repeating("public page", lambda: public.follow(self._outlook)))
         for connection in self._inputs:
             stack.enter_context(connection.running())
             connection.tried.wait(_BROKER_TIMEOUT)
@@ -205,13 +217,13 @@ def _inputs(
     ]
 
 
-def _outputs(driver: Driver, store: Store, workers: Workers) -> list[Output]:
+def _outputs(driver: Driver, store: Store, workers: Workers, outlook: Outlook) -> list[Output]:
     settings = driver.site.settings
     outputs: list[Output] = []
     if settings.mqtt:
-        outputs.append(Publisher(settings.mqtt, driver, store, workers))
+        outputs.append(Publisher(settings.mqtt, driver, store, workers, outlook))
     if settings.influxdb:
-        outputs.append(InfluxOutput(settings.influxdb, driver, store, workers))
+        outputs.append(InfluxOutput(settings.influxdb, driver, store, workers, outlook))
     if settings.webhook:
         outputs.append(Webhook(settings.webhook, driver.site, store, workers))
     return outputs

@@ -18,6 +18,7 @@ from crowdtwin.twin.site.rules import camera_floors, door_sides, drawing_rules, 
 from crowdtwin.twin.site.schema import SiteFile
 from crowdtwin.twin.site.schema_errors import explain
 from crowdtwin.twin.site.settings.gtfs import gtfs_faults
+from crowdtwin.twin.site.settings.outlook import outlook_faults
 from crowdtwin.twin.site.settings.polling import polling_faults
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.site.source_rules import source_rules
@@ -77,6 +78,9 @@ def read_site(path: str | Path, unsaved: Mapping[Path, bytes] | None = None) -> 
         for faults in (
             polling_faults(settings.polled, *places),
             gtfs_faults(settings.gtfs, path.parent, *places),
+            outlook_faults(
+                settings.public, settings.building_control, {z.id: z.capacity for z in site.zones}
+            ),
         ):
             errors += [document.diagnostic(*fault) for fault in islice(faults, MAX_REPORTED)]
     if drawing:

@@ -85,11 +85,12 @@ def test_a_rename_waits_until_the_schedule_has_the_new_name(tmp_path, old, row):
 def test_rules_and_routes_follow_a_rename_and_keep_their_spelling(file):
     keys = "rules:\n  - {id: rush, watch: flow, zone: left, above: 60.0, for: 30}  # ours\n"
     keys += "routes:\n  - {id: duty, zones: [left, right]}\n"
+    keys += "building_control: {zones: [left]}\n"
     file.write_text(f"name: hall\nplan: plan.geojson\n{keys}")
     assert saved(file, left="foyer").is_usable
     assert (
         file.read_text()
         == f"name: hall\nplan: plan.geojson\n{keys.replace('left', 'foyer').replace('}  #', '} #')}"
     )
-    (problem, _) = saved(file, without="foyer").findings
+    (problem, _, _) = saved(file, without="foyer").findings
     assert (problem.rule, "no zone 'foyer'" in problem.cause) == ("rush", True)

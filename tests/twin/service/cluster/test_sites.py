@@ -41,7 +41,7 @@ def tell(client, name, **row):
 
 
 def test_sites_spread_over_the_workers_and_answer_through_the_service(cluster, tmp_path):
-    sites = [site_named(tmp_path, name) for name in ("east", "west")]
+    sites = [site_named(tmp_path, "east", public={"zones": ["hall"]}), site_named(tmp_path, "west")]
     service = Service(*sites, port=0, state=tmp_path / "state", scheduler=cluster.address)
     with service, client_for(service.url) as client:
         assert {site["worker"] for site in client.get("/api/sites").json()} == set(cluster.workers)
@@ -49,6 +49,8 @@ def test_sites_spread_over_the_workers_and_answer_through_the_service(cluster, t
         assert tell(client, "west", zone="nowhere", count=7).status_code == 422
         assert (hall(client, "east"), hall(client, "west")) == (7, None)
         assert service.latest("east").occupancy.value[0] == 7
+        eventually(lambda: client.get("/public/east/feed.json").json()["zones"][0]["level"] == "quiet")
+        assert client.get("/public/west/feed.json").status_code == 404
         assert "<title>" in client.get("/").text
         assert 'crowdtwin_ready{site="west"} 1.0' in client.get("/metrics").text
 

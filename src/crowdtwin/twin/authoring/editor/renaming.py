@@ -18,7 +18,7 @@ _BOOKED_AHEAD = 365 * DAY  # chosen
 _PASSAGES = {feature.kind for feature in (Door, Link, Stairs, Escalator, Lift)}
 _POINT = {"zone": Zone.kind, "door": Door.kind}
 _RULE = {**_POINT, "service": ServicePoint.kind}
-_ROUTE = {"zones": Zone.kind}
+_ZONES = {"zones": Zone.kind}
 _JOURNEY = {"entrances": Door.kind, "exits": Door.kind}
 _STEP = {"serve": ServicePoint.kind, "walk": Zone.kind, "wait": Zone.kind, "browse": Zone.kind}
 
@@ -64,7 +64,8 @@ def _naming_entries(content: Entry) -> Iterator[tuple[Entry, Mapping[str, str]]]
     for feed in content.get("gtfs") or ():
         yield from ((stop, _POINT) for stop in feed["stops"])
     yield from ((rule, _RULE) for rule in content.get("rules") or ())
-    yield from ((route, _ROUTE) for route in content.get("routes") or ())
+    yield from ((route, _ZONES) for route in content.get("routes") or ())
+    yield from ((content[key], _ZONES) for key in ("public", "building_control") if content.get(key))
     for journey in (content.get("behaviours") or {}).get("journeys") or ():
         yield journey, _JOURNEY
         yield from ((step, _STEP) for step in journey.get("steps") or ())

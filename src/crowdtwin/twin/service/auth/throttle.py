@@ -59,7 +59,12 @@ class Rate(NamedTuple):
 
 
 # Chosen values.
-RATES = {Right.SEND: Rate(2000, 20_000), Right.VIEW: Rate(500, 5000), Right.OPERATE: Rate(50, 2000)}
+RATES = {
+    Right.SEND: Rate(2000, 20_000),
+    Right.VIEW: Rate(500, 5000),
+    Right.OPERATE: Rate(50, 2000),
+    None: Rate(100, 1000),  # the public page
+}
 
 
 class RateLimiter:
@@ -67,9 +72,9 @@ class RateLimiter:
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._buckets = FIFOCache[tuple[str, Right], tuple[float, float]](MAX_CALLERS)  # tokens, time
+        self._buckets = FIFOCache[tuple[str, Right | None], tuple[float, float]](MAX_CALLERS)  # tokens, time
 
-    def allows(self, address: str, right: Right) -> bool:
+    def allows(self, address: str, right: Right | None) -> bool:
         now = self._clock()
         rate = RATES[right]
         left, then = self._buckets.get((address, right), (rate.burst, now))

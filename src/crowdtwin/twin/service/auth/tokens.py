@@ -15,6 +15,7 @@ SIGN_IN = "/signin"
 SESSION = "/api/session"
 SIGN_OUT = "/api/session/signout"
 LIVENESS = "/healthz"
+PUBLIC = "/public/"
 PROBES = (LIVENESS, "/readyz")
 
 _READING = ("GET", "HEAD")
@@ -34,7 +35,9 @@ Rights = frozenset[Right]
 
 
 def right_for(method: str, path: str) -> Right | None:
-    """None for what tells nothing about a site: the probes, the pages' own code, and signing in and out."""
+    """None for the public page, the probes, the pages' own code, and signing in and out."""
+    if path.startswith(PUBLIC):
+        return None
     if path == OBSERVATIONS or path.startswith(PUSH):
         return Right.SEND
     if path.startswith((SETUP, "/setup")):

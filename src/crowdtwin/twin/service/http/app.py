@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
@@ -32,6 +32,9 @@ from crowdtwin.twin.service.inputs.cameras import LiveCamera
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.outputs.routes.dispatcher import RouteDispatcher
+from crowdtwin.twin.service.outputs.tables import TABLES, PublishedTable
+from crowdtwin.twin.service.public.app import FEED_ROUTE
+from crowdtwin.twin.service.public.feed import PublicFeed, PublicReport
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.schema import describe_errors
 from crowdtwin.twin.service.status import SiteStatus
@@ -51,6 +54,8 @@ def create_app(
     reload: Callable[[Renaming], None],
     cameras: Sequence[LiveCamera] = (),
     routes: RouteDispatcher | None = None,
+    tables: Sequence[PublishedTable] = TABLES,
+    public: PublicFeed | None = None,
 ) -> FastAPI:
     """One site's API and pages.
 
@@ -64,6 +69,8 @@ def create_app(
         reload: restarts the twin from its files, with any renamed zones and doors.
         cameras: whose pictures the set-up page may show.
         routes: by which alerts are sent.
+        tables: the reports.
+        public: the feed of the public page, if the site has one.
     """
     driver = pipeline.driver
     # FastAPI's own documentation pages load their scripts from the internet.
@@ -80,7 +87,7 @@ def create_app(
     api.include_router(observations.router(pipeline))
     api.include_router(observations.push_router(pipeline, devices))
     api.include_router(actions.router(pipeline))
-    api.include_router(state.router(driver))
+    api.include_router(state.router(driver, tables))
     api.include_router(state.day_router(driver, workers.bulkhead("day's forecast")))
     api.include_router(alerts.router(driver, store))
     api.include_router(history.router(driver, store))
@@ -94,6 +101,13 @@ def create_app(
     async def link_health() -> tuple[LinkHealth, ...]:
         """Whether the broker, InfluxDB, webhooks, routes and the disk work, and what waits for them."""
         return status().links
+
+    @api.get(FEED_ROUTE, tags=["state"], response_model=PublicReport)
+    async def public_feed() -> Response:
+        """What the public is shown."""
+        if public is None:
+            raise HTTPException(404, "this site has no public page: add `public` to the site file")
+        return Response(public.body, media_type="application/json")
 
     @api.post("/api/reload", tags=["health"])
     def reload_site() -> health.StatusReply:

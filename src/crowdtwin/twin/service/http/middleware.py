@@ -15,7 +15,7 @@ from starlette.websockets import WebSocketClose
 from crowdtwin.twin.service.auth.authenticator import Authenticator, Caller, address_of
 from crowdtwin.twin.service.auth.origins import check_local, check_origin
 from crowdtwin.twin.service.auth.throttle import RATES, RateLimiter
-from crowdtwin.twin.service.auth.tokens import LIVENESS, SESSION, SIGN_IN, SIGN_OUT, Right, right_for
+from crowdtwin.twin.service.auth.tokens import LIVENESS, PUBLIC, SESSION, SIGN_IN, SIGN_OUT, Right, right_for
 from crowdtwin.twin.service.http import signin
 from crowdtwin.twin.service.http.bodies import RETRY_SOON, BodyLimiter
 from crowdtwin.twin.service.http.connections import ADMITTED
@@ -77,15 +77,20 @@ class AccessMiddleware:
         caller = Caller()
         if self._authenticator.is_open:
             check_local(request)
-        check_origin(request)
+        is_public = scope["path"].startswith(PUBLIC)
+        if not is_public:
+            check_origin(request)
         if {".", ".."} & set(scope["path"].split("/")):  # what passes it on might take it for another path
             raise HTTPException(404, "Not Found")
         if right:
             caller = await self._authenticator.identify(request, token_in_url=right is Right.SEND)
             _check_right(caller, right)
-            if not self._rates.allows(address_of(request), right):
-                cause = f"over {RATES[right].steady:,} such requests a second come from your address"
-                raise HTTPException(429, cause, RETRY_SOON)
+        if (right or is_public) and not self._rates.allows(address_of(request), right):
+            cause = f"over {RATES[right].steady:,} such requests a second come from your address"
+            raise HTTPException(429, cause, RETRY_SOON)
+        if is_public:  # it has its own answer while the twin starts
+            return caller
+        if right:
             scope[ADMITTED] = True
         if scope["path"] != LIVENESS and not self._is_ready():
             raise HTTPException(503, "the twin is starting", RETRY_SOON)
@@ -159,6 +164,8 @@ def _with_common_headers(request: HTTPConnection, send: Send) -> Send:
             headers = MutableHeaders(raw=list(message.get("headers", ())))
             for name, value in _SAFETY_HEADERS.items():
                 headers.setdefault(name, value)
+            if "frame-ancestors *" in headers["Content-Security-Policy"]:  # the public widget
+                del headers["X-Frame-Options"]
             headers[TIME] = f"{time.time():.1f}"
             # Starlette's redirect for a slash too many is absolute, and would drop a proxy's prefix.
             if message["status"] == 307 and (target := urlsplit(headers["location"])).netloc:

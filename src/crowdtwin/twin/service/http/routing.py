@@ -10,8 +10,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from crowdtwin.ingest.errors import quoted
+from crowdtwin.twin.service.auth.tokens import PUBLIC
 from crowdtwin.twin.service.http import health
 from crowdtwin.twin.service.http.bodies import RETRY_SOON
+from crowdtwin.twin.service.public.app import PublicApp
 from crowdtwin.twin.service.status import SiteStatus
 from crowdtwin.twin.service.workers import Workers
 
@@ -27,10 +29,13 @@ class SiteApp(Protocol):
 def front_app(sites: Mapping[str, SiteApp], workers: Workers) -> FastAPI:
     """The application that passes each request to the site in its `?site=`, and answers the probes."""
     names = ", ".join(map(quoted, sites))
+    public = PublicApp(sites)
 
     def choose(scope: Scope) -> ASGIApp:
+        if scope["path"].startswith(PUBLIC):
+            return public
         name = HTTPConnection(scope).query_params.get("site")
-        if name is not None:
+        if name is not None and not scope["path"].startswith("/static/"):  # which anyone may ask for
             return sites.get(name) or error_app(404, f"there is no site {quoted(name)} here, only {names}")
         if len(sites) > 1 and scope["path"].startswith("/api/"):
             return error_app(422, f"several sites run here: add ?site= with one of {names}")

@@ -1,6 +1,7 @@
 """Routes for the twin's present state: occupancy, forecasts, sources, situation and schedule."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from types import GenericAlias
 
@@ -11,7 +12,7 @@ from crowdtwin.ingest.times import MINUTE, TimeForm
 from crowdtwin.sim.doors import Passage
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.service.http.replies import failure_reply, json_reply
-from crowdtwin.twin.service.outputs.tables import TABLES, PublishedTable
+from crowdtwin.twin.service.outputs.tables import PublishedTable
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.state.advice import written_measure
 from crowdtwin.twin.state.failures import Bulkhead
@@ -61,7 +62,7 @@ class SituationReply:
     doors: dict[str, Passage]
 
 
-def router(driver: Driver) -> APIRouter:
+def router(driver: Driver, tables: Sequence[PublishedTable]) -> APIRouter:
     routes = APIRouter(prefix="/api", tags=["state"])
     form = TimeForm(driver.site.timezone)
 
@@ -72,7 +73,7 @@ def router(driver: Driver) -> APIRouter:
         def rows() -> Response:
             return json_reply(list(report.rows(driver.current(), form)))
 
-    for report in TABLES:
+    for report in tables:
         add(report)
 
     @routes.get("/sources")

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -14,8 +15,10 @@ import msgspec
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.service.links.credentials import for_influxdb
 from crowdtwin.twin.service.links.health import LinkHealth
+from crowdtwin.twin.service.outlook.day import DayForecast, DayRow
+from crowdtwin.twin.service.outlook.runner import Outlook
 from crowdtwin.twin.service.outputs.outbox import Outbox
-from crowdtwin.twin.service.outputs.tables import TABLES
+from crowdtwin.twin.service.outputs.tables import PublishedTable
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.incidents import decode_event
 from crowdtwin.twin.service.store.store import Store
@@ -36,10 +39,14 @@ class InfluxOutput:
 
     name = "InfluxDB"
 
-    def __init__(self, settings: InfluxSettings, driver: Driver, store: Store, workers: Workers) -> None:
+    def __init__(
+        self, settings: InfluxSettings, driver: Driver, store: Store, workers: Workers, outlook: Outlook
+    ) -> None:
         self._settings = settings
         self._driver = driver
         self._workers = workers
+        self._outlook = outlook
+        self._day: DayForecast | None = None  # the last that was sampled
         self._credentials = for_influxdb(settings, driver.site.folder)
         self._metrics = Outbox(
             store.spool("InfluxDB metrics", priority=Priority.LOW), self._write_samples, batch=_BATCH
@@ -63,7 +70,12 @@ class InfluxOutput:
 
         snapshot = self._driver.latest()
         site = self._driver.site.name
-        lines = (line for report in TABLES for line in report_lines(report, snapshot, site))
+        tables = list(self._outlook.tables)
+        if (day := self._outlook.day()) and day is not self._day:
+            self._day = day
+            zones = self._outlook.zones
+            tables.append(PublishedTable("day", DayRow, lambda _, form: chain(*day.rows(zones, form))))
+        lines = (line for report in tables for line in report_lines(report, snapshot, site))
         self._metrics.put(zlib.compress("\n".join(lines).encode()))
         return self._settings.every
 

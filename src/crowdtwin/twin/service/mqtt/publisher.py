@@ -15,9 +15,10 @@ from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.service.links.health import LinkHealth
 from crowdtwin.twin.service.mqtt.alerts import AlertSender
 from crowdtwin.twin.service.mqtt.connection import MqttConnection
-from crowdtwin.twin.service.mqtt.home_assistant import HomeAssistant
+from crowdtwin.twin.service.mqtt.home_assistant import DAY_REPEAT, HomeAssistant
 from crowdtwin.twin.service.mqtt.topics import Topics
-from crowdtwin.twin.service.outputs.tables import TABLES
+from crowdtwin.twin.service.outlook.day import DayForecast, DayRow
+from crowdtwin.twin.service.outlook.runner import Outlook
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
@@ -67,10 +68,13 @@ class Publisher:
 
     name = "MQTT"
 
-    def __init__(self, settings: MqttSettings, driver: Driver, store: Store, workers: Workers) -> None:
+    def __init__(
+        self, settings: MqttSettings, driver: Driver, store: Store, workers: Workers, outlook: Outlook
+    ) -> None:
         self._settings = settings
         self._driver = driver
         self._workers = workers
+        self._outlook = outlook
         self._topics = Topics(driver.site.name)
         self._form = TimeForm(driver.site.timezone)
         self._assistant = HomeAssistant(driver.site)
@@ -80,6 +84,8 @@ class Publisher:
         )
         self._status = b"online"
         self._sent: dict[str, tuple[bytes, float]] = {}
+        self._day: DayForecast | None = None
+        self._day_messages: dict[str, bytes] = {}  # of that forecast
         self._alerts = AlertSender(driver, store, lambda: self._connection)
         self._connection: MqttConnection = MqttConnection(
             settings,
@@ -141,18 +147,42 @@ class Publisher:
 
     def _report(self) -> float:
         if self._connection.is_connected():
-            now = time.monotonic()
-            for topic, payload in self._messages(self._driver.latest()).items():
-                last, sent_at = self._sent.get(topic, (b"", -math.inf))
-                if payload != last or now - sent_at >= _REPEAT_AFTER:
-                    self._connection.publish(topic, payload)
-                    self._sent[topic] = payload, now
+            self._send(self._messages(self._driver.latest()), _REPEAT_AFTER)
+            self._send(self._day_forecasts(), DAY_REPEAT)
         return self._settings.every
 
+    def _send(self, messages: Mapping[str, bytes], repeat_after: float) -> None:
+        now = time.monotonic()
+        for topic, payload in messages.items():
+            last, sent_at = self._sent.get(topic, (b"", -math.inf))
+            if payload != last or now - sent_at >= repeat_after:
+                self._connection.publish(topic, payload)
+                self._sent[topic] = payload, now
+
     def _messages(self, snapshot: Snapshot) -> dict[str, bytes]:
-        tables = {report.name: list(report.rows(snapshot, self._form)) for report in TABLES}
+        tables = {report.name: list(report.rows(snapshot, self._form)) for report in self._outlook.tables}
         messages = {self._topics.of(name): msgspec.json.encode(rows) for name, rows in tables.items() if rows}
-        return messages | (self._assistant.states(snapshot) if self._settings.home_assistant else {})
+        if self._settings.home_assistant:
+            messages |= self._assistant.states(snapshot, tables["presence"])
+        return messages
+
+    def _day_forecasts(self) -> dict[str, bytes]:
+        day = self._outlook.day()
+        if day is None:
+            return {}
+        if day is not self._day:
+            self._day_messages = {
+                self._topics.of("day", rows[0].zone): _day_message(self._form(day.made), rows)
+                for rows in day.rows(self._outlook.zones, self._form)
+            }
+            self._day = day
+        return self._day_messages
 
     def _retain(self, topic: str, payload: bytes) -> None:
         self._connection.publish(topic, payload, qos=1, retain=True)
+
+
+def _day_message(made: float | str, rows: Sequence[DayRow]) -> bytes:
+    peak = max((row.count for row in rows if row.count is not None), default=None)
+    forecast = [{"time": row.time, "count": row.count, "low": row.low, "high": row.high} for row in rows]
+    return msgspec.json.encode({"time": made, "zone": rows[0].zone, "peak": peak, "forecast": forecast})

@@ -1,7 +1,9 @@
 """The sections of a site file that only `serve` reads. Secrets never stand in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
+
+from crowdtwin.twin.site.settings.outlook import BuildingControlSettings, PublicSettings
 
 # The interval is chosen, and the ports are MQTT's registered ones.
 _MIN_INTERVAL = 0.1  # s
@@ -86,6 +88,8 @@ class ServiceKeys:
     mqtt: MqttSettings | None = None
     influxdb: InfluxSettings | None = None
     webhook: WebhookSettings | None = None
+    public: PublicSettings | None = None
+    building_control: BuildingControlSettings = field(default_factory=BuildingControlSettings)
 
 
 def check_url(url: str) -> None:

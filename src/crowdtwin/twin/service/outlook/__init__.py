@@ -1,0 +1,1 @@
+"""Presence and the day's forecast, for building control and the public page."""

@@ -1,0 +1,1 @@
+"""The public page: how busy the zones are that the site file names."""
