@@ -62,9 +62,7 @@ def main(site_file: str, file: str, first_day: str, last_day: str) -> None:
     print(f"Brier score {np.mean((said - came) ** 2):.4f}; of the best constant, {came.var():.4f}.")
     for low, high in pairwise(EDGES):
         if (here := (low <= said) & (said < high)).any():
-            print(
-                f"from {low}: {here.sum()}, said {said[here].mean():.2f}, came {came[here].mean():.2f}"
-            )
+            print(f"from {low}: {here.sum()}, said {said[here].mean():.2f}, came {came[here].mean():.2f}")
     days = np.isfinite(counts).sum() * MINUTE / DAY
     is_used = counts >= SOMEONE
     starts = np.diff(is_used * 1, axis=0) > 0

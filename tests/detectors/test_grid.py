@@ -50,3 +50,15 @@ def test_strips_hold_every_neighbour(seed):
     for place, runs in zip(places, strip_runs(strip_ranks(places, 1.5), 1.5), strict=True):
         listed = np.concatenate([np.arange(*run) for run in runs])
         assert set(np.flatnonzero(abs(places - place) < 1.5)) <= set(listed)
+
+
+@pytest.mark.parametrize("radius", [2.0, 4.5, 6.5])
+def test_spreading_gives_the_kernel_s_sums_in_every_cell_and_in_a_chosen_few(radius):
+    random = np.random.default_rng(0)
+    grid = FieldGrid.over(Plane.around(("0",), (0, 0, 50, 30)))
+    places = random.uniform(-2, 68, 200) + 1j * random.uniform(-2, 48, 200)
+    amounts = random.normal(size=(2, 200))
+    cells = (np.unique(grid.runs)[:, None] + np.arange(8)).ravel()
+    weights = (2 - 2 * abs(places[:, None] - grid.centres(cells)) ** 2 / radius**2).clip(0, 1)
+    assert grid.spread(places, radius, *amounts)[:, cells] == pytest.approx(amounts @ weights)
+    assert grid.sums_at(cells[::401], places, radius, amounts) == pytest.approx(amounts @ weights[:, ::401])

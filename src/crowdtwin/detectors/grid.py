@@ -3,13 +3,15 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
+import numba
 import numpy as np
 import shapely
+from llvmlite import ir
 
-from crowdtwin.base.arrays import Indices, Numbers, Points
-from crowdtwin.sim.jit import at, kernel, on_stack, pasted, routine, scalar
+from crowdtwin.base.arrays import Indices, Mask, Numbers, Points
+from crowdtwin.sim.jit import at, kernel, routine, scalar
 from crowdtwin.sim.plane import Plane
 
 CELL = 1.0  # m. The plane's origin is a whole number of metres, so a redrawn plan keeps the same cells.
@@ -72,6 +74,11 @@ class FieldGrid:
         """Like `spread`, but onto `fields`."""
         _spread(fields, self.runs, places, np.array(amounts, float), radius)
 
+    def sums_at(self, cells: Indices, places: Points, radius: float, amounts: Numbers) -> Numbers:
+        """[amount, cell]: what `spread` gives in some cells. It passes over the samples far from them all."""
+        near = _is_near(self.runs, self.centres(cells), places, radius)
+        return self.spread(places[near], radius, *amounts.compress(near, axis=1)).take(cells, axis=1)
+
     def beam(self, places: Points, towards: Points, reach: float, width: float, *amounts: Numbers) -> Numbers:
         """One field for each array of amounts: in each cell, the sum over the samples that point at it.
 
@@ -127,6 +134,23 @@ def _cells(runs: Indices, places: Points) -> Indices:
     return cells
 
 
+@routine
+def _is_near(runs: Indices, centres: Points, places: Points, reach: float) -> Mask:
+    """Which places are in or beside a square of side `reach` that holds a centre."""
+    rows = int(runs.shape[0] * CELL / reach) + 1
+    columns = int(runs.shape[1] * _RUN * CELL / reach) + 1
+    marked = np.zeros((rows + 2, columns + 2), np.bool_)
+    for centre in centres:
+        for step in range(9):
+            marked[int(centre.imag / reach) + step // 3, int(centre.real / reach) + step % 3] = True
+    is_near = np.empty(len(places), np.bool_)
+    for sample, place in enumerate(places):
+        row = int(min(max(place.imag / reach, 0), rows - 1))
+        column = int(min(max(place.real / reach, 0), columns - 1))
+        is_near[sample] = marked[row + 1, column + 1]
+    return is_near
+
+
 @scalar
 def disc_weight(squared_share: float) -> float:
     """The kernel: 1 over the inner half of a disc's area, and falling to 0 at its rim."""
@@ -149,33 +173,56 @@ def _is_blank(amounts: Numbers, sample: int) -> bool:
     return total == 0
 
 
-@pasted
-def _add(fields: Numbers, first: int, weights: Numbers, amounts: Numbers, sample: int) -> None:
-    """Add a sample's amounts to one run. They are read before any is written, so that it vectorises."""
-    sums = on_stack(_RUN, np.float64)
-    for channel in range(len(fields) if first != NOWHERE else 0):
-        amount = amounts[at(channel), at(sample)]
-        for lane in range(_RUN):
-            sums[lane] = fields[at(channel), at(first) + at(lane)] + weights[lane] * amount
-        for lane in range(_RUN):
-            fields[at(channel), at(first) + at(lane)] = sums[lane]
+def _vector_add(_: Any, field: Any, first: Any, dx: Any, level: Any, slope: Any, amount: Any) -> Any:
+    """In one vector, which numba does not make of so short a loop, and which is three times as fast:
+
+    for lane in range(_RUN):
+        field[first + lane] += amount * min(max(level - slope * (dx + lane * CELL) ** 2, 0), 1)
+    """
+    vector = ir.VectorType(ir.DoubleType(), _RUN)
+    zero = vector([0.0] * _RUN)
+    one = vector([1.0] * _RUN)
+
+    def emit(context: Any, build: Any, signature: Any, values: Any) -> Any:
+        def repeated(value: Any) -> Any:
+            lanes = ir.VectorType(ir.IntType(32), _RUN)([0] * _RUN)
+            return build.shuffle_vector(build.insert_element(zero, value, ir.IntType(32)(0)), zero, lanes)
+
+        field, first = values[:2]
+        dx, level, slope, amount = map(repeated, values[2:])
+        dx = build.fadd(dx, vector([lane * CELL for lane in range(_RUN)]))
+        weight = build.fsub(level, build.fmul(slope, build.fmul(dx, dx)))
+        weight = build.select(build.fcmp_ordered(">", weight, zero), weight, zero)
+        weight = build.select(build.fcmp_ordered("<", weight, one), weight, one)
+        start = build.gep(context.make_array(signature.args[0])(context, build, field).data, [first])
+        run = build.bitcast(start, vector.as_pointer())
+        build.store(build.fadd(build.load(run, align=8), build.fmul(weight, amount)), run, align=8)
+        return context.get_dummy_value()
+
+    return numba.types.none(field, first, dx, level, slope, amount), emit
+
+
+_add_to_run = numba.extending.intrinsic(_vector_add)
 
 
 @kernel
 def _spread(fields: Numbers, runs: Indices, places: Points, amounts: Numbers, radius: float) -> None:
-    weights = on_stack(_RUN, np.float64)
+    """Add `disc_weight` times each amount. The rows of `fields` must be contiguous."""
+    slope = 2 / radius**2
     for sample in range(len(places)):
         if _is_blank(amounts, sample):
             continue
         x, y = places[sample].real, places[sample].imag
         bottom, top = _span(y, radius, runs.shape[0])
         left, right = _span(x, radius, runs.shape[1] * _RUN)
-        for run in range(left // _RUN, (right + _RUN - 1) // _RUN):
-            for row in range(bottom, top):
-                for lane in range(_RUN):
-                    dx, dy = (run * _RUN + lane + 0.5) * CELL - x, (row + 0.5) * CELL - y
-                    weights[lane] = disc_weight((dx * dx + dy * dy) / (radius * radius))
-                _add(fields, runs[at(row), at(run)], weights, amounts, sample)
+        for channel in range(len(fields)):
+            amount = amounts[at(channel), at(sample)]
+            for run in range(left // _RUN, (right + _RUN - 1) // _RUN):
+                dx = (run * _RUN + 0.5) * CELL - x
+                for row in range(bottom, top):
+                    level = 2 - slope * ((row + 0.5) * CELL - y) ** 2
+                    if runs[at(row), at(run)] != NOWHERE:
+                        _add_to_run(fields[at(channel)], runs[at(row), at(run)], dx, level, slope, amount)
 
 
 @kernel
@@ -188,7 +235,6 @@ def _beam(
     reach: float,
     width: float,
 ) -> None:
-    weights = on_stack(_RUN, np.float64)
     for sample in range(len(places)):
         if _is_blank(amounts, sample):
             continue
@@ -196,15 +242,14 @@ def _beam(
         way = towards[sample]
         bottom, top = _span(y, reach, runs.shape[0])
         left, right = _span(x, reach, runs.shape[1] * _RUN)
-        for run in range(left // _RUN, (right + _RUN - 1) // _RUN):
-            for row in range(bottom, top):
-                for lane in range(_RUN):
-                    dx, dy = (run * _RUN + lane + 0.5) * CELL - x, (row + 0.5) * CELL - y
-                    ahead = dx * way.real + dy * way.imag
-                    aside = dy * way.real - dx * way.imag
-                    miss = aside / (CELL + width * abs(ahead))
-                    weight = min(
-                        disc_weight((dx * dx + dy * dy) / (reach * reach)), max(1 - miss * miss, 0.0)
-                    )
-                    weights[lane] = weight if ahead > 0 else 0.0
-                _add(fields, runs[at(row), at(run)], weights, amounts, sample)
+        for row in range(bottom, top):
+            for column in range(left, right):
+                dx, dy = (column + 0.5) * CELL - x, (row + 0.5) * CELL - y
+                ahead = dx * way.real + dy * way.imag
+                aside = dy * way.real - dx * way.imag
+                first = runs[at(row), at(column // _RUN)]
+                if ahead > 0 and abs(aside) < CELL + width * ahead and first != NOWHERE:
+                    miss = aside / (CELL + width * ahead)
+                    weight = min(disc_weight((dx * dx + dy * dy) / (reach * reach)), 1 - miss * miss)
+                    for channel in range(len(fields)):
+                        fields[channel, first + column % _RUN] += weight * amounts[channel, sample]

@@ -12,8 +12,17 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from crowdtwin.ingest.columns import CellReader, Column, ColumnType, column_name, misspellings, without
+from crowdtwin.ingest.columns import (
+    MAX_NAME_LENGTH,
+    CellReader,
+    Column,
+    ColumnType,
+    column_name,
+    misspellings,
+    without,
+)
 from crowdtwin.ingest.forms import (
     FORMS,
     ID,
@@ -121,6 +130,18 @@ def _recognise(keys: tuple[str, ...]) -> tuple[RowSchema | None, tuple[str, ...]
     return form if any(column.required and column.name in names for column in form.columns) else None, names
 
 
+def _plain_ids(ids: list[Any]) -> NDArray[np.str_] | None:
+    """A frame's ids, if all are whole numbers or all are words in ASCII, which `check_name` would pass."""
+    kinds = set(map(type, ids))
+    if kinds not in ({str}, {int}):
+        return None
+    names = ids if kinds == {str} else list(map(str, ids))
+    text = "".join(names)
+    width = max(map(len, names))
+    is_plain = text.isascii() and text.isprintable() and " " not in text and all(names)
+    return np.array(names, f"U{width}") if is_plain and width <= MAX_NAME_LENGTH else None
+
+
 def _newest_frames(observations: list[Observation]) -> Decoded:
     """Without the oldest frames, if there are too many. They come in order of time."""
     if len(observations) <= MAX_FRAMES_PER_SOURCE:
@@ -209,7 +230,12 @@ class _Message:
         self._keys[_FRAME_KEYS].update(frame)
         try:
             time, source = (self._cells.cell(column, frame.get(column.name)) for column in (_TIME, SOURCE))
-            arrays, faults = self._cells.read(self._positions(frame))
+            lists = self._positions(frame)
+            ids = _plain_ids(lists[ID])
+            arrays, faults = self._cells.read(
+                {c: cells for c, cells in lists.items() if c is not ID or ids is None}
+            )
+            arrays = arrays if ids is None else arrays | {ID.name: ids}
         except ValueError as error:
             self._reject(number, str(error))
             return

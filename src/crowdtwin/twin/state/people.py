@@ -1,11 +1,12 @@
 """The people now present, as the agent layer hands them to forecasts, detectors and pages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Names, Numbers
+from crowdtwin.base.arrays import Indices, Names, Numbers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,3 +27,7 @@ class People:
     measured_x: Numbers
     measured_y: Numbers
     group: NDArray[np.int64]  # the smallest key among those who walk together; -1 for someone alone
+
+    def take(self, rows: Indices) -> Self:
+        """Some of them. `rows` must ascend."""
+        return replace(self, **{name: value[rows] for name, value in vars(self).items() if name != "time"})

@@ -31,7 +31,7 @@ def test_analogs_are_the_nearest_samples_of_the_nearest_other_trails(seed, trail
 def test_someone_lost_on_one_storey_is_joined_to_who_appears_on_the_next():
     stitcher, lost = TrackletStitcher(Plane(("0", "1"), 0, 0, 100, 50)), np.zeros(2, LOST)
     lost["key"], lost["trail"], lost["place"], lost["velocity"] = [1, 2], [7, 8], [20 + 10j, 20 + 30j], 0.8
-    stitcher.open(0, lost)
+    stitcher.open(lost)
     rows, found = stitcher.close(
         np.array([3, 4]), np.full(2, 12.0), np.array([160 + 40j, 129 + 10j]), np.ones(2, bool)
     )
@@ -70,7 +70,7 @@ def test_those_who_come_back_into_sight_are_stitched_however_many_they_are(peopl
         np.arange(people),
     )
     lost["key"], lost["place"], lost["velocity"] = keys, 10 + keys % 60 * 5 + 1j * (10 + keys // 60 * 5), 1
-    stitcher.open(0, lost)
+    stitcher.open(lost)
     renamed = keys % 2 == 1
     rows, taken = stitcher.close(keys + people * renamed, np.full(people, 4.0), lost["place"] + 4, renamed)
     assert rows.tolist() == taken["key"].tolist() == keys.tolist()

@@ -8,6 +8,7 @@ People who flee or stop have u unlike v, and a late frame moves each of them alo
 Neither is a knock. The motion is fitted by least squares (the Procrustes problem in the plane).
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -86,14 +87,14 @@ def _fit(before: Points, jumps: Points, velocities: Points) -> RigidMotion | Non
         arms = (before - centre)[kept]
         motion = RigidMotion(centre, shift, float(np.angle(np.vdot(arms, arms + jumps[kept] - shift))))
         misfits = abs(motion.apply(before) - before - jumps)
-        kept = misfits <= np.quantile(misfits, _FITTING, method="higher")
+        kept = misfits <= np.sort(misfits)[math.ceil(_FITTING * (len(misfits) - 1))]
     misfit = float(misfits[kept].max())
+    size = motion.size(before[kept])
+    if size < MIN_MOVE or misfit > _MAX_MISFIT * size:
+        return None
     lag = float(np.linalg.lstsq(velocities[kept].view(float)[:, None], jumps[kept].view(float))[0][0])  # s
     is_late_frame = _rms((jumps - lag * velocities)[kept]) < 2 * _rms(misfits[kept])
-    size = motion.size(before[kept])
-    if is_late_frame or size < MIN_MOVE or misfit > _MAX_MISFIT * size:
-        return None
-    return motion if np.median(abs(arms)) >= _MIN_SPREAD else None
+    return motion if not is_late_frame and np.median(abs(arms)) >= _MIN_SPREAD else None
 
 
 def _rms(vectors: ArrayLike) -> float:

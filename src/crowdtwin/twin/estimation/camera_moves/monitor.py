@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -121,13 +122,14 @@ class CameraMoveMonitor:
         return state
 
     def _sample_traffic(self, now: int, tracks: Records, sources: Sequence[str]) -> None:
-        rows = np.flatnonzero(tracks["vx"] ** 2 + tracks["vy"] ** 2 > _WALKING**2)
-        rows = rows[tracks["source"][rows].astype(np.int16).argsort(kind="stable")]
-        numbers, firsts = np.unique(tracks["source"][rows], return_index=True)
+        rows = (tracks["vx"] ** 2 + tracks["vy"] ** 2 > _WALKING**2).nonzero()[0]
+        numbers = tracks["source"][rows].astype(np.int16)
+        rows = rows[numbers.argsort(kind="stable")]
+        spans = pairwise([0, *np.bincount(numbers).cumsum().tolist()])
         full = [
-            sources[number]
-            for number, own in zip(numbers.tolist(), np.split(rows, firsts)[1:], strict=True)
-            if self._views[sources[number]].sample(now, tracks, own)
+            name
+            for name, (first, end) in zip(sources, spans, strict=False)
+            if first < end and self._views[name].sample(now, tracks, rows[first:end])
         ]
         if full:  # one at a time, as it takes some milliseconds
             name = min(full, key=lambda name: self._views[name].opened_at)

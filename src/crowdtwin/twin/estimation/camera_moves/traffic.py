@@ -18,7 +18,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from crowdtwin.base.arrays import Indices, Numbers, Points
-from crowdtwin.sim.jit import routine
+from crowdtwin.sim.jit import at, routine
 from crowdtwin.twin.estimation.camera_moves.jumps import RigidMotion
 
 # All chosen.
@@ -128,6 +128,11 @@ def _fits(values: Numbers, axis: Indices, column: Indices, line: Indices) -> Num
     for sample in range(len(axis)):
         for east in range(len(_SHIFTS)):
             row = values[axis[sample], min(max(column[sample] + _SHIFTS[east], 0), values.shape[1] - 1)]
-            for north in range(len(_SHIFTS)):
-                sums[east, north] += row[min(max(line[sample] + _SHIFTS[north], 0), len(row) - 1)]
+            first = line[sample] + _SHIFTS[0]
+            if 0 <= first <= len(row) - len(_SHIFTS):  # as most are, and it vectorises
+                for north in range(len(_SHIFTS)):
+                    sums[at(east), at(north)] += row[at(first + north)]
+            else:
+                for north in range(len(_SHIFTS)):
+                    sums[east, north] += row[min(max(first + north, 0), len(row) - 1)]
     return sums

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crowdtwin.base.state import StateDict, section, sections
-from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.ingest.times import MINUTE, NEVER, SECOND
 from crowdtwin.twin.forecast.agents.arrivals import arrival_streams, timetable_of
 from crowdtwin.twin.forecast.agents.ensemble import MAX_HORIZON, Ensemble
 from crowdtwin.twin.forecast.agents.fragments import fragments_of, samples_from
@@ -20,9 +20,11 @@ from crowdtwin.twin.state.people import People
 from crowdtwin.twin.state.plan_view import DwellTimes
 from crowdtwin.twin.state.situation import Mode, Situation
 
-# Both chosen.
+# All chosen.
 _LARGE_CROWD = 2000  # people, of whom only a sample is recorded
 _LARGE_CROWD_INTERVAL = 350_000  # µs between its updates: still two for each sample of a trail
+_INTERVAL_PER_PERSON = 7  # µs, where that is longer: one for each sample at 100,000 people
+_FOCUS_FOR = MINUTE  # that the predictor trains on one part of a large crowd
 
 
 class AgentForecaster:
@@ -37,17 +39,20 @@ class AgentForecaster:
         self._trainer = OnlineTrainer(space.simulator.world.routes.walls, section(memory, "clues"))
         self._learned_at = -NEVER
         self._alarm_since = NEVER
+        self._focus = 0j
+        self._focus_period = -1
 
     def learn(self, people: People, situation: Situation) -> None:
         """Called with each frame of tracks, whether or not anything is forecast."""
-        if len(people.key) > _LARGE_CROWD and 0 <= people.time - self._learned_at < _LARGE_CROWD_INTERVAL:
+        interval = max(_LARGE_CROWD_INTERVAL, _INTERVAL_PER_PERSON * len(people.key))
+        if len(people.key) > _LARGE_CROWD and 0 <= people.time - self._learned_at < interval:
             return
         self._learned_at = people.time
         is_usual = situation.mode != Mode.EVACUATION
         self._alarm_since = NEVER if is_usual else min(self._alarm_since, people.time)
         self._trails.update(people, recording=is_usual)
         if is_usual and self._trainer.is_due(people.time):
-            self._trainer.train(self._library.neighbours, self._current(people))
+            self._trainer.train(self._library.neighbours, self._current(self._in_focus(people)))
 
     @property
     def stays(self) -> DwellTimes:
@@ -94,6 +99,17 @@ class AgentForecaster:
             trails=fragments_of(self._library.samples(), self._library.first_new, self._space.layout),
             clues=self._trainer.state_dict(),
         )
+
+    def _in_focus(self, people: People) -> People:
+        """Of a large crowd, those nearest to a place that changes now and then."""
+        if len(people.key) <= _LARGE_CROWD:
+            return people
+        if (period := people.time // _FOCUS_FOR) != self._focus_period:
+            row = np.random.default_rng(abs(period)).integers(len(people.key))
+            self._focus = complex(people.x[row], people.y[row])
+            self._focus_period = period
+        squared = (people.x - self._focus.real) ** 2 + (people.y - self._focus.imag) ** 2
+        return people.take(np.sort(squared.argpartition(_LARGE_CROWD)[:_LARGE_CROWD]))
 
     def _current(self, people: People) -> CurrentCrowd:
         histories, before = self._trails.histories.after(people, np.ones(len(people.key), bool))

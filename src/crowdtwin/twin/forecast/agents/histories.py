@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers, Points, Records
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.sim.jit import routine, scalar
+from crowdtwin.sim.jit import at, routine, scalar
 from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, STRIDE, TrailSample, blank_samples
 from crowdtwin.twin.state.people import People
 
@@ -36,15 +36,21 @@ class MotionHistories:
 
     def after(self, people: People, chosen: Mask) -> tuple[Self, Indices]:
         """The histories of the `chosen` people, and the row that each had in these; -1 for a newcomer."""
-        carried = ~people.seen & (people.time - people.measured_at > _UNSEEN_AFTER * SECOND)
-        measured = np.stack([people.measured_at / SECOND, people.measured_x, people.measured_y], axis=1)
-        measured[carried] = np.stack(np.broadcast_arrays(people.time / SECOND, people.x, people.y), 1)[
-            carried
-        ]
+        measured = np.array((people.measured_at / SECOND, people.measured_x, people.measured_y))
+        is_carried = ~people.seen & (people.measured_at < people.time - _UNSEEN_AFTER * SECOND)
+        if len(carried := is_carried.nonzero()[0]):
+            measured[0, carried] = people.time / SECOND
+            measured[1:, carried] = people.x[carried], people.y[carried]
         key = people.key[chosen]
-        before = np.searchsorted(self.key, key)
-        before[np.append(self.key, -1)[before] != key] = -1
-        return type(self)(key, *_extend(self.fixes, self.anchors, before, measured[chosen])), before
+        before = self.rows_of(key)
+        return type(self)(
+            key, *_extend(self.fixes, self.anchors, before, measured.compress(chosen, 1))
+        ), before
+
+    def rows_of(self, key: NDArray[np.int64]) -> Indices:
+        """The row of each key, or -1."""
+        first = self.key.searchsorted(key)
+        return np.where(first < self.key.searchsorted(key, "right"), first, -1)
 
     @property
     def latest(self) -> Numbers:
@@ -94,22 +100,23 @@ def _extend(fixes: Numbers, anchors: Numbers, before: Indices, measured: Numbers
     new_anchors = np.empty((len(before), 3))
     for row in range(len(before)):
         old = before[row]
-        (time, x, y) = measured[row]
-        begins = True
-        shift = 0
+        time, x, y = measured[0, row], measured[1, row], measured[2, row]
+        new = _KEPT  # fixes that are this measurement
         moved = True
         if old >= 0:
             elapsed = time - fixes[old, 0, 0]
-            begins = math.hypot(x - fixes[old, 0, 1], y - fixes[old, 0, 2]) > _LEAP + _MAX_SPEED * abs(
-                elapsed
-            )
-            shift = 1 if elapsed > 0 else 0
-            moved = math.hypot(x - anchors[old, 1], y - anchors[old, 2]) > _STANDING_RADIUS
+            step = math.sqrt((x - fixes[old, 0, 1]) ** 2 + (y - fixes[old, 0, 2]) ** 2)
+            if step <= _LEAP + _MAX_SPEED * abs(elapsed):
+                new = 1 if elapsed > 0 else 0
+            moved = (x - anchors[old, 1]) ** 2 + (y - anchors[old, 2]) ** 2 > _STANDING_RADIUS**2
         for part in range(3):
-            new_anchors[row, part] = measured[row, part] if moved else anchors[old, part]
-            for age in range(_KEPT):
-                is_new = begins or age < shift
-                new_fixes[row, age, part] = measured[row, part] if is_new else fixes[old, age - shift, part]
+            new_anchors[row, part] = measured[part, row] if moved else anchors[old, part]
+        for age in range(new):
+            for part in range(3):
+                new_fixes[row, age, part] = measured[part, row]
+        for age in range(new, _KEPT):
+            for part in range(3):
+                new_fixes[at(row), at(age), part] = fixes[at(old), at(age - new), part]
     return new_fixes, new_anchors
 
 

@@ -45,10 +45,9 @@ SAMPLE = dtype_of(TrailSample)
 TRAITS = ("x", "y", "vx", "vy", "course_x", "course_y", "stood", "known")
 
 
+_BLANK = np.zeros(1, SAMPLE)
+_BLANK[["trail", "entry", "exit", "onward"]] = NONE, NONE, NONE, UNKNOWN
+
+
 def blank_samples(count: int) -> Records:
-    samples = np.zeros(count, SAMPLE)
-    samples["trail"] = NONE
-    samples["entry"] = NONE
-    samples["exit"] = NONE
-    samples["onward"] = UNKNOWN
-    return samples
+    return _BLANK.repeat(count)

@@ -15,6 +15,7 @@ from crowdtwin.base.arrays import Indices, Mask, Numbers, Points, Records
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.forecast.agents.samples import LOOK_BACK, STRIDE, blank_samples
+from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID, CodeIndex
 
 LOST = np.dtype([("key", "i8"), ("trail", "i4"), ("time", "f8"), ("place", "c16"), ("velocity", "c16")])
 
@@ -36,10 +37,13 @@ class TrackletStitcher:
         self._plane = plane
         self._lost = np.zeros(0, LOST)
 
-    def open(self, now: float, lost: Records) -> None:
+    def open(self, lost: Records) -> None:
         """Wait for some more people, as last seen."""
-        waiting = self._lost.compress(self._lost["time"] > now - _MAX_GAP)
-        self._lost = end_to_end(waiting, lost)[-_MAX_LOST:] if len(lost) else waiting
+        self._lost = end_to_end(self._lost, lost)[-_MAX_LOST:]
+
+    def give_up(self, now: float) -> None:
+        """Wait no more for those who have been out of sight for too long."""
+        self._lost = self._lost.compress(self._lost["time"] > now - _MAX_GAP)
 
     def close(
         self,
@@ -60,7 +64,9 @@ class TrackletStitcher:
         misfit[~is_new[:, None] | (elapsed <= 0)] = np.inf
         gaps = np.full(len(keys), _NO_GAP)
         is_open = np.ones(len(lost), bool)
-        _, own_row, own_gap = np.intersect1d(keys, lost["key"], return_indices=True)
+        own = CodeIndex(lost["key"].view(np.uint64)).find(keys.view(np.uint64))
+        own_row = (own != UNKNOWN_ID).nonzero()[0]
+        own_gap = own[own_row]
         gaps[own_row] = own_gap
         is_open[own_gap] = False
         misfit[own_row] = np.inf

@@ -6,9 +6,10 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.base.arrays import Indices, Integers, Mask
+from crowdtwin.base.arrays import Indices, Integers, Mask, Numbers, Records
 from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.times import SECOND
+from crowdtwin.sim.jit import brief
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Link
 from crowdtwin.twin.forecast.agents.histories import MotionHistories
@@ -46,22 +47,23 @@ class TrailRecorder:
     def update(self, people: People, *, recording: bool) -> None:
         """Take in a frame."""
         # An unseen person with an id but no history is only the leftover probability of an association.
-        is_someone = (people.ids == "") | np.isin(people.key, self.histories.key, assume_unique=True)
-        chosen = people.seen | (is_someone & (people.presence >= _MIN_PRESENCE))
+        chosen = people.presence >= _MIN_PRESENCE
+        if len(unseen := (chosen & ~people.seen).nonzero()[0]):
+            chosen[unseen] = (people.ids[unseen] == "") | (self.histories.rows_of(people.key[unseen]) >= 0)
+        seen = people.seen[chosen]
         histories, before = self.histories.after(people, chosen)
-        self._end_lost(before, people.seen[chosen], people.time / SECOND)
+        self._end_lost(before, seen, people.time / SECOND)
         self.histories = histories
         self._walkers = end_to_end(self._walkers, _NEWCOMER).take(before)
         is_new = before < 0
-        is_new[self._stitch(people.seen[chosen], is_new)] = False
+        is_new[self._stitch(seen, is_new)] = False
 
         walkers = self._walkers
         arrived = is_new & people.arrived[chosen]
-        if arrived.any():
-            places = self.histories.places[arrived]
-            walkers["entry"][arrived] = self._origins.entries_at(places.real, places.imag)
+        if np.count_nonzero(arrived):
+            walkers["entry"][arrived] = self._origins.entries_at(*histories.fixes[arrived, 0, 1:].T)
         if recording:
-            self._begin(np.flatnonzero(is_new))
+            self._begin(is_new.nonzero()[0])
             self._sample()
         else:
             walkers["trail"] = NONE
@@ -74,12 +76,15 @@ class TrailRecorder:
         """Finish the trails of those who are gone, and wait for those who may come back into sight."""
         histories = self.histories
         walkers = self._walkers
-        gone, hidden = np.ones((2, len(walkers)), bool)
-        gone[before[before >= 0]] = False
-        hidden[before[seen & (before >= 0)]] = False
-        if gone.sum() < max(_MASS_LOSS, len(gone) / 2):
-            self._library.finish(walkers["trail"][gone].tolist())
-        rows = np.flatnonzero(hidden & walkers["seen"])
+        gone, hidden = np.ones((2, len(walkers) + 1), bool)  # the last stands for the newcomers
+        gone[before] = False
+        hidden[before[seen]] = False
+        ended = walkers["trail"][gone[:-1]]
+        if len(ended) < max(_MASS_LOSS, len(walkers) / 2):
+            self._library.finish(ended.tolist())
+        self._stitcher.give_up(now)
+        if not len(rows := (hidden[:-1] & walkers["seen"]).nonzero()[0]):
+            return
         last = histories.samples(rows, histories.latest[rows])
         lost = np.zeros(len(rows), LOST)
         lost["key"] = histories.key[rows]
@@ -87,18 +92,18 @@ class TrailRecorder:
         lost["time"] = histories.latest[rows]
         lost["place"] = last["x"] + 1j * last["y"]
         lost["velocity"] = last["course_x"] + 1j * last["course_y"]
-        self._stitcher.open(
-            now, lost[~gone[rows] | shapely.contains_xy(self._landings, last["x"], last["y"])]
-        )
+        self._stitcher.open(lost[~gone[rows] | shapely.contains_xy(self._landings, last["x"], last["y"])])
 
     def _stitch(self, seen: Mask, is_new: Mask) -> Indices:
         """Stitch the trails of those who went out of sight to those who come into it. Returns their rows."""
         histories = self.histories
         walkers = self._walkers
         times = histories.latest
-        places = histories.places
-        shown = np.flatnonzero(seen & ~walkers["seen"])
+        shown = (seen & ~walkers["seen"]).nonzero()[0]
         walkers["seen"] = seen
+        if not len(shown):
+            return shown
+        places = histories.places
         found, gaps = self._stitcher.close(histories.key[shown], times[shown], places[shown], is_new[shown])
         has_trail = gaps["trail"] != NONE
         for row, gap in zip(shown[found[has_trail]], gaps[has_trail], strict=True):
@@ -110,27 +115,50 @@ class TrailRecorder:
 
     def _begin(self, newcomers: Indices) -> None:
         """Give newcomers a trail while there is room."""
-        room = min(max(_MAX_RECORDED - int((self._walkers["trail"] != NONE).sum()), 0), len(newcomers))
-        chosen = newcomers[np.arange(room) * len(newcomers) // max(room, 1)]
+        room = min(_MAX_RECORDED - int(np.count_nonzero(self._walkers["trail"] != NONE)), len(newcomers))
+        if room <= 0:
+            return
+        chosen = newcomers[np.arange(room) * len(newcomers) // room]
         self._walkers["trail"][chosen] = self._library.new_trails(room)
         self._walkers["due"][chosen] = self.histories.latest[chosen]
 
     def _sample(self) -> None:
         walkers = self._walkers
-        latest = self.histories.latest + _ROUNDING
-        due = walkers["due"] = np.maximum(walkers["due"], latest - 2 * LOOK_BACK)
-        rows = np.flatnonzero(walkers["trail"] != NONE)
-        while len(rows := rows[due[rows] <= latest[rows]]):
-            samples = self.histories.samples(rows, due[rows])
-            for name in ("trail", "entry", "away"):
-                samples[name] = walkers[name][rows]
-            samples["estimated"] = ~walkers["seen"][rows]
+        rows, times = _take_due(walkers, self.histories.fixes)
+        if len(rows):
+            samples = self.histories.samples(rows, times)
+            _label(samples, walkers, rows)
             self._library.add(samples)
-            due[rows] += STRIDE
-            walkers["due"][rows] = due[rows]
-            walkers["entry"][rows] = NONE
-            walkers["away"][rows] = 0
         self._library.reindex_if_stale()
+
+
+@brief
+def _take_due(walkers: Records, fixes: Numbers) -> tuple[Indices, Numbers]:
+    """The row and the time of each sample that is due, up to each walker's latest fix."""
+    rows, times = [0], [0.0]  # numba needs an item to type a list
+    for row, walker in enumerate(walkers):
+        if walker.trail != NONE:
+            latest = fixes[row, 0, 0] + _ROUNDING
+            walker.due = max(walker.due, latest - 2 * LOOK_BACK)
+            while walker.due <= latest:
+                rows.append(row)
+                times.append(walker.due)
+                walker.due += STRIDE
+    return np.array(rows)[1:], np.array(times)[1:]
+
+
+@brief
+def _label(samples: Records, walkers: Records, rows: Indices) -> None:
+    """A walker's entry and time away go to their next sample alone."""
+    for index, row in enumerate(rows):
+        sample = samples[index]
+        walker = walkers[row]
+        sample.trail = walker.trail
+        sample.entry = walker.entry
+        sample.away = walker.away
+        sample.estimated = not walker.seen
+        walker.entry = NONE
+        walker.away = 0
 
 
 def around_link(layout: Layout, link: Link, reach: float) -> BaseGeometry:
