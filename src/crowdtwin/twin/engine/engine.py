@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterable
 from itertools import count
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.records import packed, unpacked
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.errors import InputError
@@ -27,6 +28,8 @@ from crowdtwin.twin.engine.detector_runner import DetectorRunner
 from crowdtwin.twin.engine.layers import Layers, LayersWithPlan
 from crowdtwin.twin.engine.rule_runner import RuleRunner
 from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.estimation.usage.log import CountLog
+from crowdtwin.twin.estimation.usage.meter import UsageMeter
 from crowdtwin.twin.forecast.job import AGENT_REACH, FLOW_REACH, ForecastJob
 from crowdtwin.twin.forecast.presence import PastAndSchedule
 from crowdtwin.twin.forecast.result import Forecast
@@ -56,9 +59,17 @@ class Engine:
         site: from `load_site`.
         memory: what an earlier engine learned and was told; by default nothing.
         learns_routes: False saves the work of learning from tracks what only forecasts and advice need.
+        keeps_usage: note every change of a count and every crossing, until `take_usage` is called.
     """
 
-    def __init__(self, site: Site, memory: Memory | None = None, *, learns_routes: bool = True) -> None:
+    def __init__(
+        self,
+        site: Site,
+        memory: Memory | None = None,
+        *,
+        learns_routes: bool = True,
+        keeps_usage: bool = False,
+    ) -> None:
         memory = memory or Memory()
         self.site = site
         self.now = -NEVER
@@ -67,7 +78,7 @@ class Engine:
         self._order = count()
         self._health = HealthMonitor(site, memory.section("health"))
         self._layers = (
-            LayersWithPlan(site, memory, self._health, learns_routes=learns_routes)
+            LayersWithPlan(site, memory, self._health, learns_routes=learns_routes, keeps_usage=keeps_usage)
             if site.space
             else Layers(site, memory, self._health)
         )
@@ -83,6 +94,8 @@ class Engine:
             self._reviews = ReviewRecorder(space.plane, zip(site.zone_ids, space.zones.shapes, strict=True))
         self._verification = Verification(site.zone_ids, memory.section("skill"))
         self.sensors = SensorStage(site, memory.section("sensors"), self._health)
+        self._usage = UsageMeter(site, self._health.doors) if keeps_usage else None
+        self._metering = Bulkhead("usage metering", site.name)
         self._forecast: Forecast | None = None
         self._accepting = Bulkhead("forecast intake", site.name)
         self._verifying = Bulkhead("forecast verification", site.name)
@@ -154,6 +167,16 @@ class Engine:
         """Each zone's count now, in the site's order. It costs far less than a snapshot."""
         return self._layers.occupancy(self.now)[0]
 
+    def take_usage(self) -> CountLog:
+        """Every change of a count and every crossing since the last call. It needs `keeps_usage`."""
+        assert self._usage
+        return self._usage.take(self.now, self._layers.zones.schedule)
+
+    def take_peaks(self) -> Numbers:
+        """Each zone's highest count after any input since the last call, or NaN. It needs `keeps_usage`."""
+        assert self._usage
+        return self._usage.take_peak()
+
     def snapshot(self) -> Snapshot:
         """The state at `now`, as a copy that any thread may read."""
         assessment = self._detectors.assessment
@@ -190,6 +213,7 @@ class Engine:
                 self._verifying,
                 self._advising,
                 self._reviewing,
+                self._metering,
             ),
         )
 
@@ -302,9 +326,13 @@ class Engine:
         """Pass the observations through the sensor stage to the estimators, and empty the list."""
         if observations:
             self._layers.zones.catch_up(self.now - 1)
-            for measurement in self.sensors.take(observations):
+            measurements = self.sensors.take(observations)
+            for measurement in measurements:
                 self._layers.observe(measurement)
                 self._rules.observe(measurement)
+            if self._usage:
+                with self._metering:
+                    self._usage.add_measurements(measurements)
             observations.clear()
 
     def _take(self, item: Action | Forecast | AdviceResult) -> list[AlertEvent]:
@@ -346,12 +374,17 @@ class Engine:
             layers.zones.catch_up(now)
             is_due |= self._health.tick(now)
         if is_due:
+            occupancy = self.occupancy()
+            if self._usage:
+                with self._metering:
+                    layers.count_tracks(now, self._usage)
+                    self._usage.add_occupancy(now, occupancy)
             self._detectors.assess(
                 now,
                 people=layers.people(now),
                 earlier=layers.take_earlier_frames(),
                 last_seen=layers.last_seen(now),
-                zones=self._detectors.zone_state(now, layers.occupancy(now)[0].value, self._forecast),
+                zones=self._detectors.zone_state(now, occupancy.value, self._forecast),
                 counts=layers.zones.evidence(now),
                 particles=layers.fields.take_particles(),
                 faults=self._health.faults + self._layers.views.faults,

@@ -17,6 +17,8 @@ from crowdtwin.twin.estimation.fusion import OccupancyFusion, sum_wholes
 from crowdtwin.twin.estimation.groups import GroupGraph
 from crowdtwin.twin.estimation.optical_flow.layer import FieldLayer
 from crowdtwin.twin.estimation.tracks.layer import AgentLayer
+from crowdtwin.twin.estimation.usage.crossings import TrackCrossings
+from crowdtwin.twin.estimation.usage.meter import UsageMeter
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.forecast.agents.ensemble import Ensemble
 from crowdtwin.twin.forecast.agents.forecaster import AgentForecaster
@@ -88,6 +90,9 @@ class Layers:
         """By door, the running totals of the tracks that have passed in and out; NaN while out of sight."""
         return {}
 
+    def count_tracks(self, now: int, usage: UsageMeter) -> None:
+        """Tell the meter of the tracks that have passed each door and line."""
+
     def checks_off(self) -> dict[str, str]:
         """By source, a sentence on the checks that its frame rate is too low for."""
         return self._rates.checks_off({})
@@ -129,13 +134,19 @@ class Layers:
 
 
 class LayersWithPlan(Layers):
-    def __init__(self, site: Site, memory: Memory, health: HealthMonitor, *, learns_routes: bool) -> None:
+    def __init__(
+        self, site: Site, memory: Memory, health: HealthMonitor, *, learns_routes: bool, keeps_usage: bool
+    ) -> None:
         assert site.space
         super().__init__(site, memory, health)
         self._learns_routes = learns_routes
         # The flow model's estimator also counts the tracks that pass each door.
         self._follows_flows = learns_routes or any(
             rule.watch is Quantity.FLOW for rule in site.settings.rules
+        )
+        self._follows_flows |= keeps_usage and any(site.space.plan.of(Door))
+        self._crossings = (
+            TrackCrossings(site.space, [door.id for door in site.doors]) if keeps_usage else None
         )
         self._agents = AgentLayer(site.space, memory.section("agents"), health)
         self._flow = FlowModelEstimator(site.space, memory.section("flow"))
@@ -189,6 +200,12 @@ class LayersWithPlan(Layers):
 
     def door_totals(self) -> dict[str, Numbers]:
         return self._flow.door_totals(self._agents.failed)
+
+    def count_tracks(self, now: int, usage: UsageMeter) -> None:
+        agents = self._agents
+        if self._crossings and self._crossings.is_due(now, agents.in_view):
+            totals = self._crossings.totals(agents.people(now), self.door_totals())
+            usage.add_track_totals(now, totals, self._crossings.in_view(agents.in_view, agents.sees))
 
     def checks_off(self) -> dict[str, str]:
         return self._rates.checks_off(self._agents.intervals_by_person)

@@ -155,7 +155,7 @@ class LiveSite:
         for recorder in self._recorders:
             driver.taps.append(workers.bulkhead("recording input").guard(recorder.take))
             stack.enter_context(recorder.running(workers, memory))
-        engine = Engine(self.site, memory)
+        engine = Engine(self.site, memory, keeps_usage=True)
         engine.sensors.listeners.append(self._pipeline.note_outcome)
         driver.prepare(engine)
         if self._devices.sources or self._cameras or self._pollers:

@@ -29,11 +29,13 @@ from crowdtwin.ingest.times import DAY, HOUR, NEVER, SECOND, TimeForm
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.engine.layers import Layers
 from crowdtwin.twin.engine.schedule_file import load_schedule
+from crowdtwin.twin.estimation.usage.log import CountLog
 from crowdtwin.twin.estimation.zones.filter_bank import CounterBias
 from crowdtwin.twin.estimation.zones.history import SLOT
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.sensors.ledger import RowBalance
-from crowdtwin.twin.service.store.occupancy import OccupancyLog, sample_times
+from crowdtwin.twin.service.store.backfill import UsageBackfill
+from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.studies.replay.inputs import InputFiles
@@ -63,7 +65,7 @@ def learn_counts(
     memory: Memory,
     now: int,
     progress: Progress = lambda share: None,
-    history: OccupancyLog | None = None,
+    store: Store | None = None,
 ) -> LearningResult:
     """Learn from files of door counts and zone levels. Raises InputError.
 
@@ -73,7 +75,7 @@ def learn_counts(
         memory: what the twin knows already. No count that it has is taken twice.
         now: the present, in microseconds since the epoch.
         progress: hears the share that is done.
-        history: takes the occupancy of the time that the twin had not seen, for the charts.
+        store: an open one, which takes the new memory and the history of the time that it had not seen.
 
     Returns:
         The new memory, and a summary of the files.
@@ -95,36 +97,36 @@ def learn_counts(
             progress(inputs.share_before(observation.time))
             yield observation
 
-    past = Engine(site)
+    past = Engine(site, keeps_usage=True)
     past.sensors.listeners.append(lambda _, outcome: rejected.add(outcome.rejections))
     past.submit(schedule.action())
     for outcome in inputs.left_out:
         past.submit(outcome)
-    if history:
-        history.backfill(now)
-    chart = _HistoryWriter(history, now)
-    if history and rebuilds and site.space is None and live.first < NEVER and live.last >= inputs.first:
-        history.forget(live.first, live.last)  # it lacked those who had come before
-    chart.play(past, rows(), until=NEVER if rebuilds else live.first)
+    history = _HistoryWriter(store, now, overrules=rebuilds and site.space is None)
+    if store and rebuilds and site.space is None and live.first < NEVER and live.last >= inputs.first:
+        store.occupancy.forget(live.first, live.last)  # it lacked those who had come before
+    history.play_files(past, rows(), until=NEVER if rebuilds else live.first)
     sources = {source.id: RowBalance() + source for source in past.snapshot().sources}
     if not any(rows.counted for rows in sources.values()):
         raise InputError(f"{rejected.causes[0].first}. No row fits the site")
     if rebuilds:
-        chart.play(past, live.after(past, last_rows))
+        history.play_counted(past, live.after(past, last_rows))
         present = _final_memory(past)
         other = memory
     else:
         present = memory
         other = _final_memory(past)
         if newer := live.unseen(inputs):
-            engine = Engine(site, memory)
-            chart.play(engine, newer)
+            engine = Engine(site, memory, keeps_usage=True)
+            history.play_unseen(engine, newer)
             present = _final_memory(engine)
     layers = _layers(site, present)
     layers.adopt(_layers(site, other))
     sections = {name: present.section(name) for name in _PRESENT} | layers.state_dict()
+    learned = Memory.of([memory, Memory(sections)])
+    history.save(learned)
     return LearningResult(
-        memory=Memory.of([memory, Memory(sections)]),
+        memory=learned,
         rows=inputs.rows,
         seconds=(inputs.last - inputs.first) / SECOND,
         biases=dict(past.snapshot().biases),
@@ -133,32 +135,60 @@ def learn_counts(
     )
 
 
-@dataclass(frozen=True)
 class _HistoryWriter:
-    history: OccupancyLog | None
-    now: int
+    """Without a store, it only plays."""
 
-    def play(self, engine: Engine, observations: Iterable[Counts], until: int = NEVER) -> None:
-        """Give an engine the observations, and sample its occupancy before `until`."""
-        latest = None
-        for observation in observations:
-            if latest is not None and observation.received > latest:
-                self._sample(engine, latest, min(observation.received, until))
-                engine.advance(observation.received - 1)
-            engine.submit(observation)
-            latest = observation.received
-        if latest is not None:
-            self._sample(engine, latest, min(latest + 1, until))
-            engine.advance(latest)
-        if self.history:
-            self.history.flush()
+    def __init__(self, store: Store | None, now: int, *, overrules: bool) -> None:
+        self._store = store
+        self._now = now
+        self._backfill = UsageBackfill(store.usage, overrules=overrules) if store else None
 
-    def _sample(self, engine: Engine, start: int, end: int) -> None:
-        for time in sample_times(start, end, self.now) if self.history else ():
-            engine.advance(time)
-            occupancy = engine.occupancy()
-            if self.history and occupancy.basis.any():
-                self.history.add(time, occupancy)
+    def save(self, memory: Memory) -> None:
+        """In one transaction, so that a `learn` which is killed can be run again."""
+        if self._store and self._backfill:
+            self._store.save(memory, *self._backfill.writes())
+
+    def play_files(self, engine: Engine, observations: Iterable[Counts], until: int) -> None:
+        """For an engine that starts from nothing. The charts take its occupancy before `until`."""
+        for log in self._logs(engine, observations, until):
+            if self._backfill:
+                self._backfill.add(log)
+
+    def play_counted(self, engine: Engine, observations: Iterable[Counts]) -> None:
+        """For counts whose crossings the state has already."""
+        for log in self._logs(engine, observations):
+            if self._backfill:
+                self._backfill.add(log.without_crossings())
+
+    def play_unseen(self, engine: Engine, observations: Iterable[Counts]) -> None:
+        """For the state's own engine, which goes on as it would have live."""
+        for log in self._logs(engine, observations):
+            if self._store:
+                self._store.usage.add(log)
+
+    def _logs(self, engine: Engine, observations: Iterable[Counts], until: int = NEVER) -> Iterator[CountLog]:
+        for log in _daily_logs(engine, observations):
+            if self._store:
+                self._store.occupancy.add_past(log, self._now, until)
+            yield log
+        if self._store:
+            self._store.occupancy.flush()
+
+
+def _daily_logs(engine: Engine, observations: Iterable[Counts]) -> Iterator[CountLog]:
+    """Give an engine the observations, and take what it has noted after each day that has any."""
+    latest = None
+    for observation in observations:
+        if latest is not None and observation.received > latest:
+            if (midnight := observation.received - observation.received % DAY) > latest:
+                engine.advance(midnight - 1)
+                yield engine.take_usage()
+            engine.advance(observation.received - 1)
+        engine.submit(observation)
+        latest = observation.received
+    if latest is not None:
+        engine.advance(latest)
+        yield engine.take_usage()
 
 
 class _LiveCounts:

@@ -14,6 +14,10 @@ from crowdtwin.detectors.findings import Kind, Severity
 from crowdtwin.ingest.times import DAY, HOUR, MINUTE, SECOND, TimeForm, parse_time
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.estimation.usage.meter import UsageMeter
+from crowdtwin.twin.estimation.zones.graph import ZoneGraph
+from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
+from crowdtwin.twin.sensors.health.diagnosis import PlaceHealth
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.studies.replay.batch import ReplayOptions, replay_recordings
@@ -41,7 +45,7 @@ def test_the_page_shows_occupancy_skill_and_alerts_and_keeps_names_as_text(brows
         zone = page.locator("article").first
         expect(zone.locator("h3")).to_have_text(NASTY)
         expect(zone).to_contain_text("Peak 40 of 20 at Mon 2025-03-03 09:40:00")
-        expect(zone).to_contain_text("over capacity for about 38 min")  # from 09:21 to the last row
+        expect(zone).to_contain_text("over capacity for 38 min")  # from 09:21 to the last row
         assert zone.locator("g.count path").bounding_box()["width"] > 200
         expect(page.locator("article").last).to_contain_text("Never known")
         expect(page.locator("table.skill tr").last).to_contain_text("5 min")
@@ -71,7 +75,7 @@ def test_peaks_and_time_over_capacity_do_not_depend_on_the_reports(tmp_path, eve
     html = (tmp_path / "report.html").read_text()
     assert "<b>180</b>in foyer" in html
     assert "Peak 180 of 100 at Mon 2026-11-02 19:25:00" in html
-    assert "over capacity for about 25 min" in html
+    assert "over capacity for 25 min" in html
 
 
 def test_a_month_of_a_hundred_zones_stays_small_and_keeps_each_peak(tmp_path):
@@ -81,10 +85,12 @@ def test_a_month_of_a_hundred_zones_stays_small_and_keeps_each_peak(tmp_path):
         Engine(site).snapshot(),
         np.random.default_rng(0),
     )
+    meter = UsageMeter(site, PlaceHealth(0))
     for time in range(0, 31 * DAY + 1, 15 * MINUTE):
         people = rng.integers(0, 100, 100) + 900.0 * (time == 9 * DAY + 15 * MINUTE)
         figures = Figures(people, people, people, np.ones(100, np.int8))
         data.take_snapshot(replace(empty, time=time, occupancy=figures))
+        meter.add_occupancy(time, figures)
         alert = {
             "kind": Kind.SURGE,
             "severity": Severity.WARNING,
@@ -102,6 +108,7 @@ def test_a_month_of_a_hundred_zones_stays_small_and_keeps_each_peak(tmp_path):
                 **alert,
             )
         )
+    data.take_usage(meter.take(31 * DAY, ScheduleIndex(site, ZoneGraph(site), ())))
     html = render_report(data, TimeForm(VIENNA), files=["month.csv"], rows=1)
     assert len(html) < 1_500_000
     assert len(re.findall(r"Peak 9\d\d ", html)) == 100

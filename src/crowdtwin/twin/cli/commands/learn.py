@@ -38,8 +38,7 @@ def learn(
         site = load_site(site_file)
         store = Store(state or default_state(), site)
         with store.opened(Workers()) as memory:
-            learned = learn_counts(site, files, memory, microseconds(time.time()), progress, store.occupancy)
-            store.save(learned.memory)
+            learned = learn_counts(site, files, memory, microseconds(time.time()), progress, store)
     taught = f"{format_count(learned.rows, 'row')} over {format_duration(learned.seconds)}"
     console.print(f"Learned {taught} into {store.folder.path}.")
     if learned.biases:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdtwin.base.arrays import Mask, Names, Points, Records
+from crowdtwin.base.arrays import Mask, Names, Numbers, Points, Records
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks.crush import PERSISTENCE
 from crowdtwin.detectors.evidence import SCAN_INTERVAL, EarlierFrame
@@ -178,6 +178,10 @@ class AgentLayer:
     @property
     def in_view(self) -> CoverageState:
         return self._coverage.in_view
+
+    def sees(self, x: Numbers, y: Numbers) -> Mask:
+        """Whether a live source sees each point."""
+        return self._coverage.sees(x, y)
 
     def state_dict(self) -> StateDict:
         return self._lifecycle.state_dict()

@@ -16,6 +16,7 @@ class ScheduleIndex:
         self._entries = entries
         self.calendar = SiteCalendar(site, entries)
         self.events = [entry for entry in entries if not self.calendar.describes(entry)]
+        self.dated = [entry for entry in entries if self.calendar.describes(entry) and entry.door is None]
         self._start, self._end = np.array([(e.start, e.end) for e in self.events], np.int64).reshape(-1, 2).T
 
     def updated(self, entries: tuple[ScheduleEntry, ...]) -> "ScheduleIndex":

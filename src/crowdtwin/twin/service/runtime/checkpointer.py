@@ -1,4 +1,4 @@
-"""Store a running twin's alerts, checkpoints and occupancy history."""
+"""Store a running twin's alerts, checkpoints and histories."""
 
 import math
 import time
@@ -54,6 +54,7 @@ class Checkpointer:
     def driving(self, engine: Engine) -> Iterator[None]:
         """Run the engine, and store its state as it goes and when it stops."""
         workers = self._workers
+        self._store.usage.source = lambda: self._driver.ask(Engine.take_usage)
 
         def drive() -> None:
             self._driver.run(engine, workers)
@@ -87,28 +88,33 @@ class Checkpointer:
 
     def _checkpoint(self, engine_memory: Callable[[], Memory]) -> None:
         journal = self._store.journal
-        with self._pipeline.lock:
-            # The engine last, so that it has had all the input that the other parts have stored.
-            parts = [*(state_dict() for state_dict in self.state_dicts), engine_memory()]
-            last = journal.last
-            journal.unsaved = 0
-        self._saved_at = time.monotonic()
-        self._saved_bytes = journal.checkpoint(Memory.of(parts), last)
+        usage = self._store.usage
+        with usage.lock:
+            with self._pipeline.lock:
+                # The engine last, so that it has had all the input that the other parts have stored.
+                parts = [*(state_dict() for state_dict in self.state_dicts), engine_memory()]
+                last = journal.last
+                journal.unsaved = 0
+            self._saved_at = time.monotonic()
+            with usage.saving() as counted:
+                self._saved_bytes = journal.checkpoint(Memory.of(parts), last, also=counted)
 
     def _memory_of(self, engine: Engine) -> Memory:
         """The alert state is stored from the engine's thread, where it cannot overwrite a later one."""
         self._store.journal.save_alerts(engine.alerts_state_dict())
+        self._store.usage.add(engine.take_usage())
         return engine.memory()
 
     def _sample(self) -> float:
         self._spool(())
         store = self._store
         snapshot = self._driver.latest()
-        store.occupancy.add(snapshot.time, snapshot.occupancy)
+        store.occupancy.add(*self._driver.ask(lambda one: (one.now, one.occupancy(), one.take_peaks())))
         store.incidents.follow_reviews(snapshot.reviews)
         if time.monotonic() >= self._pruned_at + _PRUNE_INTERVAL:
             self._pruned_at = time.monotonic()
             store.occupancy.prune()
             store.incidents.prune()
             store.actions.prune()
+            store.usage.compact()
         return SAMPLE_INTERVAL

@@ -20,6 +20,16 @@ TABLES_OF_FORMAT_2 = (
         via TEXT, alert TEXT, words TEXT NOT NULL, details BLOB NOT NULL
     )""",
     "CREATE TABLE routed (alert TEXT PRIMARY KEY, state BLOB NOT NULL)",
+    "CREATE TABLE usage_columns (number INTEGER PRIMARY KEY, ids BLOB NOT NULL)",
+    """CREATE TABLE usage (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, day INTEGER NOT NULL, start INTEGER NOT NULL,
+        end INTEGER NOT NULL, columns INTEGER NOT NULL, is_exported INTEGER NOT NULL, arrays BLOB NOT NULL
+    )""",
+    "CREATE INDEX usage_by_day ON usage (day, start, end, columns, is_exported)",
+    """CREATE TABLE calendar (
+        start INTEGER, end INTEGER, kind TEXT, zone TEXT, PRIMARY KEY (start, end, kind, zone)
+    )""",
+    "CREATE TABLE weekly_reports (report TEXT PRIMARY KEY, week TEXT NOT NULL)",
 )
 _SCHEMA = f"""
     PRAGMA application_id = {_APPLICATION};

@@ -71,11 +71,23 @@ class InputJournal:
         """Store one section of the memory now, without waiting for a checkpoint. Returns its ticket."""
         return self._writer.write(Write(_SAVE, (name, to_blob(state))), key=name)
 
-    def checkpoint(self, memory: Memory, last: int, priority: Priority = Priority.CHECKPOINT) -> int:
-        """Store a memory that holds the entries up to number `last`, and no others. Returns its bytes."""
+    def checkpoint(
+        self,
+        memory: Memory,
+        last: int,
+        priority: Priority = Priority.CHECKPOINT,
+        *,
+        also: Sequence[Write] = (),
+    ) -> int:
+        """Store a memory that holds the entries up to number `last`, and no others. Returns its bytes.
+
+        `also` is whatever else must be stored exactly when those entries are deleted.
+        """
         blobs = {name: to_blob(arrays) for name, arrays in memory.sections.items() if name != ALERTS}
         with self._writer.transaction():
             for row in blobs.items():
                 self._writer.write(Write(_SAVE, row, priority))
             self._writer.write(Write("DELETE FROM journal WHERE number <= ?", (last,), priority))
+            for write in also:
+                self._writer.write(write)
         return sum(map(len, blobs.values()))

@@ -1,7 +1,8 @@
 """The history of each zone's count, downsampled with age."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import DAY, MINUTE, NEVER, SECOND
+from crowdtwin.twin.estimation.usage.log import CountLog
+from crowdtwin.twin.estimation.usage.table import time_weighted
 from crowdtwin.twin.service.store.database import Database, from_blob, to_blob
 from crowdtwin.twin.service.store.writer import DatabaseWriter, Priority, Write
 from crowdtwin.twin.state.figures import Basis, Figures
@@ -26,7 +29,7 @@ _ADD_ZONE_LIST = "INSERT INTO zone_lists (zones) SELECT ?1 WHERE ?1 NOT IN (SELE
 _ADD_STEP = "REPLACE INTO occupancy VALUES (?, ?, ?, (SELECT number FROM zone_lists WHERE zones = ?), ?)"
 _BACKFILL_RUN = -1
 _DEFAULT_STEPS = 360  # chosen
-# The rows of an array of sums over samples. The peak, which comes last, is their greatest.
+# The rows of an array of sums over seconds. The peak, which comes last, is their greatest.
 _KNOWN, _MEASURED, _COUNT, _LOW, _HIGH, _PEAK = range(6)
 
 
@@ -47,26 +50,55 @@ class OccupancyLog:
         self._writer = writer
         self._zones = msgspec.json.encode(zones)
         self._run = secrets.randbits(32)
-        self._kept_from = dict.fromkeys(SPANS, -NEVER)
         self._steps: dict[int, tuple[int, Numbers]] = {}  # by length: the present one's start and sums
 
-    def add(self, time: int, occupancy: Figures) -> None:
+    def add(self, time: int, occupancy: Figures, peak: Numbers | float = np.nan) -> None:
+        """Add a sample, which weighs a second. `peak` is the highest count since the last one."""
         known = ~np.isnan(occupancy.value)
-        figures = np.nan_to_num([occupancy.value, occupancy.low, occupancy.high, occupancy.value])
-        # Eighths are exact in binary, so the sums compress well.
-        sample = np.vstack([known, occupancy.basis == Basis.MEASURED, np.round(8 * figures) / 8]) * known
-        if ended := [step for step, (start, _) in self._steps.items() if start != time - time % step]:
-            self._store(ended if self._run == _BACKFILL_RUN else SPANS)  # a live page waits for them all
+        figures = np.nan_to_num(
+            [occupancy.value, occupancy.low, occupancy.high, np.fmax(occupancy.value, peak)]
+        )
+        sample = np.vstack([known, occupancy.basis == Basis.MEASURED, _in_eighths(figures)]) * known
+        if any(start != time - time % step for step, (start, _) in self._steps.items()):
+            self._store(SPANS)  # a live page waits for them all
         for step in SPANS:
-            start = time - time % step
-            if step not in self._steps or self._steps[step][0] != start:
-                self._steps[step] = start, np.zeros_like(sample)
-            _merge(self._steps[step][1], sample)
+            self._add_to(step, time - time % step, sample)
 
-    def backfill(self, now: int) -> None:
-        """What is added from here on is from past counts. It replaces any earlier backfill of its steps."""
+    def add_past(self, log: CountLog, now: int, until: int = NEVER) -> None:
+        """Add what past counts gave before `until`. It replaces any earlier such rows of its steps."""
         self._run = _BACKFILL_RUN
-        self._kept_from = {step: now - span - step for step, span in SPANS.items()}
+        if not log.bands:
+            return
+        sampled_at = np.array(list(log.bands))
+        bands = np.nan_to_num(
+            [
+                (one.basis == Basis.MEASURED, one.low - one.value, one.high - one.value)
+                for one in log.bands.values()
+            ]
+        )
+        no_capacity = np.full(bands.shape[2], np.nan)
+        for step, span in SPANS.items():
+            since = -NEVER if step == max(SPANS) else now - span - step
+            counts = log.counts.between(since, until)
+            for day in np.unique(counts.split(DAY).starts // DAY).tolist():
+                steps = range(day * DAY, (day + 1) * DAY, step)
+                known, total, _, peak = time_weighted(counts, steps, no_capacity)
+                for at in np.flatnonzero(known.any(axis=1)).tolist():
+                    measured, below, above = bands[max(sampled_at.searchsorted(steps[at] + step) - 1, 0)]
+                    low = np.maximum(total[at] + _in_eighths(below) * known[at], 0)
+                    high = total[at] + _in_eighths(above) * known[at]
+                    if step in self._steps and self._steps[step][0] != steps[at]:
+                        self._store([step])
+                    self._add_to(
+                        step,
+                        steps[at],
+                        np.array([known[at], measured * known[at], total[at], low, high, peak[at]]),
+                    )
+
+    def _add_to(self, step: int, start: int, sums: Numbers) -> None:
+        if step not in self._steps or self._steps[step][0] != start:
+            self._steps[step] = start, np.zeros_like(sums)
+        _merge(self._steps[step][1], sums)
 
     def forget(self, start: int, end: int) -> None:
         """Delete the steps that hold any time from `start` to `end`."""
@@ -83,7 +115,7 @@ class OccupancyLog:
             self._writer.write(Write(_ADD_ZONE_LIST, (self._zones,), Priority.LOW))
             for step in steps:
                 start, sums = self._steps[step]
-                if start >= self._kept_from[step] and sums[_KNOWN].any():
+                if sums[_KNOWN].any():
                     row = step, start, self._run, self._zones, to_blob(sums.astype(np.float32))
                     self._writer.write(Write(_ADD_STEP, row, Priority.LOW))
 
@@ -102,9 +134,15 @@ class OccupancyLog:
         """`step` is rounded up to a multiple of one that is kept for so long. Raises InputError."""
         kept, step = _steps_for(now - start, step or (end - start) // _DEFAULT_STEPS)
         times = range(start - start % step, end, step)
-        if len(times) * max(len(zones), 1) > MAX_FIGURES:
-            raise InputError(f"that is over {MAX_FIGURES:,} rows: give a longer `step`, or fewer zones")
-        sums = np.zeros((len(times), _PEAK + 1, len(zones)))
+        check_size(len(times), len(zones))
+        figures, peak = self.read_between(zones, [*times, end], kept=kept)
+        return OccupancySeries(times=times, figures=figures, peak=peak)
+
+    def read_between(
+        self, zones: tuple[str, ...], edges: Sequence[int], *, kept: int = max(SPANS)
+    ) -> tuple[Figures, Numbers]:
+        """The means and peaks from each edge to the next, as [step, zone], from the `kept` length of step."""
+        sums = np.zeros((len(edges) - 1, _PEAK + 1, len(zones)))
         query = "SELECT time, zone_list, sums FROM occupancy WHERE step = ? AND time >= ? AND time < ?"
         with self._database.reading() as connection:
 
@@ -115,21 +153,22 @@ class OccupancyLog:
                 places = {zone: at for at, zone in enumerate(msgspec.json.decode(row.fetchone()[0]))}
                 return np.array([places.get(zone, -1) for zone in zones], np.intp)
 
-            for time, zone_list, blob in connection.execute(query, (kept, times.start, end)):
+            for time, zone_list, blob in connection.execute(query, (kept, edges[0], edges[-1])):
                 stored: NDArray[Any] = from_blob(blob, np.ndarray)
                 at = columns(zone_list)
-                _merge(sums[(time - times.start) // step], stored[:, at] * (at >= 0))
-        return _past(times, sums.swapaxes(0, 1))
+                _merge(sums[bisect_right(edges, time) - 1], stored[:, at] * (at >= 0))
+        return _means_and_peaks(sums.swapaxes(0, 1))
 
 
-def sample_times(start: int, end: int, now: int) -> Iterator[int]:
-    """The time `start`, and each later start of a step that is kept at `now`, up to but without `end`."""
-    if now - max(SPANS.values()) <= start < end:
-        yield start
-    until = {step: now - span for span, step in zip([0, *SPANS.values()], SPANS, strict=False)}
-    for step, span in reversed(SPANS.items()):
-        after = max(start, now - span - 1)
-        yield from range(after - after % step + step, min(end, until[step]), step)
+def check_size(steps: int, places: int) -> None:
+    """Raises InputError."""
+    if steps * max(places, 1) > MAX_FIGURES:
+        raise InputError(f"that is over {MAX_FIGURES:,} rows: give a longer `step`, or fewer places")
+
+
+def _in_eighths(people: Numbers) -> Numbers:
+    """They are exact in binary, so the sums compress well."""
+    return np.round(8 * people) / 8
 
 
 def _steps_for(age: int, wanted: int) -> tuple[int, int]:
@@ -144,9 +183,9 @@ def _merge(sums: Numbers, more: Numbers) -> None:
     sums[_PEAK] = np.maximum(sums[_PEAK], more[_PEAK])
 
 
-def _past(times: range, sums: Numbers) -> OccupancySeries:
+def _means_and_peaks(sums: Numbers) -> tuple[Figures, Numbers]:
     known = sums[_KNOWN] > 0
     count, low, high = sums[[_COUNT, _LOW, _HIGH]] / np.where(known, sums[_KNOWN], np.nan)
     basis = known * (Basis.INFERRED + (sums[_MEASURED] == sums[_KNOWN]))
     figures = Figures(count, low, high, basis.astype(np.int8))
-    return OccupancySeries(times=times, figures=figures, peak=np.where(known, sums[_PEAK], np.nan))
+    return figures, np.where(known, sums[_PEAK], np.nan)

@@ -14,7 +14,7 @@ from crowdtwin.twin.state.renaming import Renaming
 
 
 def rename_in_state(state: Path, site: Site, renaming: Renaming, zone_ids: Collection[str]) -> None:
-    """Rename in the memory and both histories, in one transaction. Raises StateError.
+    """Rename in the memory and the histories, in one transaction. Raises StateError.
 
     The events that were sent, and the text of their messages, stay as they were.
 
@@ -37,6 +37,10 @@ def _in_histories(connection: sqlite3.Connection, renaming: Renaming) -> Iterato
 
     for number, zones in connection.execute("SELECT number, zones FROM zone_lists"):
         yield Write("UPDATE zone_lists SET zones = ? WHERE number = ?", (renamed("zones", zones), number))
+    for number, ids in connection.execute("SELECT number, ids FROM usage_columns"):
+        yield Write("UPDATE usage_columns SET ids = ? WHERE number = ?", (renamed("", ids), number))
+    for row, zone in connection.execute("SELECT rowid, zone FROM calendar"):
+        yield Write("UPDATE OR REPLACE calendar SET zone = ? WHERE rowid = ?", (renaming.zone(zone), row))
     update = "UPDATE incidents SET zone = ?, words = words || ' ' || ?, event = ? WHERE id = ?"
     for old, new in renaming.zones.items():
         for incident, event in connection.execute("SELECT id, event FROM incidents WHERE zone = ?", (old,)):

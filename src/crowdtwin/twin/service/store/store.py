@@ -14,6 +14,7 @@ from crowdtwin.twin.service.store.operations import ActionLog, RoutedAlerts
 from crowdtwin.twin.service.store.recovery import recover
 from crowdtwin.twin.service.store.spool import Spool
 from crowdtwin.twin.service.store.upgrade import upgraded
+from crowdtwin.twin.service.store.usage import UsageLog
 from crowdtwin.twin.service.store.writer import DatabaseWriter, NotDurableError, Priority, Write
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
@@ -33,6 +34,7 @@ class Store:
         self.journal = InputJournal(self.writer)
         self.incidents = IncidentLog(self.database, self.writer)
         self.occupancy = OccupancyLog(self.database, self.writer, site.zone_ids)
+        self.usage = UsageLog(self.database, self.writer, site)
         self.actions = ActionLog(self.database, self.writer)
         self.routed = RoutedAlerts(self.writer)
         self._spools: list[Spool] = []
@@ -48,8 +50,8 @@ class Store:
         with self.folder:
             self.database.prepare()
             try:
-                with upgraded(self.database) as connection:
-                    memory = recover(self._site, *self.journal.load(connection))
+                with upgraded(self.database, self._site) as connection:
+                    memory = recover(self._site, *self.journal.load(connection), self.usage.add)
                     self.routed.load(connection)
                     for spool in self._spools:
                         spool.load(connection)
@@ -60,8 +62,8 @@ class Store:
 
     def save(self, memory: Memory, *also: Write) -> None:
         """Replace the memory that `opened` gave, in one transaction with `also`. Raises StateError."""
-        with self.writer.transaction():
-            self.journal.checkpoint(memory, self.journal.last, Priority.HIGH)
+        with self.usage.saving(Priority.HIGH) as counted, self.writer.transaction():
+            self.journal.checkpoint(memory, self.journal.last, Priority.HIGH, also=counted)
             self.journal.save_alerts(memory.section(ALERTS))
             for write in also:
                 self.writer.write(write)

@@ -1,6 +1,5 @@
 """Run recordings through the engine as fast as it can, and write what it reports."""
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,9 +8,10 @@ from pathlib import Path
 from crowdtwin.detectors.findings import Kind
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import RejectionGroup
-from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, check_interval, microseconds
+from crowdtwin.ingest.times import NEVER, SECOND, check_interval, microseconds
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.estimation.usage.columns import place_ids
 from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.site.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
@@ -81,7 +81,7 @@ def replay_recordings(
     """
     options = options or ReplayOptions()
     check_no_overwrite(out, files)
-    run = ReplayRunner(site, files, learns_routes=options.forecast)
+    run = ReplayRunner(site, files, learns_routes=options.forecast, keeps_usage=True)
     run.check_reaches(options.since, "--from")
     inputs = run.inputs
     storeys = site.plan.storeys if site.plan else ()
@@ -89,7 +89,12 @@ def replay_recordings(
     shown = max(inputs.first, options.since), inputs.last
     data = ReportData(site, *shown, microseconds(every)) if options.report else None
     with OutputFiles(
-        out, inputs.time_form, storeys=storeys, paths=options.paths, groups=options.groups
+        out,
+        inputs.time_form,
+        places=place_ids(site),
+        storeys=storeys,
+        paths=options.paths,
+        groups=options.groups,
     ) as reports:
         writer = _Writer(reports, data, options, microseconds(every))
         last = run.play(writer, progress)
@@ -132,30 +137,27 @@ class _Writer(ReplayListener):
         self._options = options
         self._every = every
         self.reported = 0
-        self._data = data
-        self._due = range(0)  # the reports between the latest input and the next
         self.kinds: dict[str, Kind] = {}  # by alert id
         self.advising = Bulkhead("advice")
         self.forecasting = Bulkhead("forecast", passing=(InputError, OSError))
 
     def stops(self, latest_input: int, end: int) -> Iterator[int]:
-        """Each report. For report.html also each input, and each minute while a zone is over capacity."""
-        self._due = reports = multiples(self._every, latest_input, end, since=self._options.since)
-        if (data := self._data) is None:
-            yield from reports
-            return
-        now = max(latest_input, self._options.since)
-        while now <= end:
-            yield now
-            later = bisect_right(reports, now)
-            report = reports[later] if later < len(reports) else NEVER
-            now = min(report, now - now % MINUTE + MINUTE if data.is_any_over else NEVER)
+        """Each report, and the moment before `since`, up to which the crossings are left out."""
+        since = self._options.since
+        if latest_input < since <= end + 1:
+            yield since - 1
+        yield from multiples(self._every, latest_input, end, since=since)
 
     def on_stop(self, engine: Engine) -> None:
-        if engine.now in self._due:
+        self.on_end(engine)
+        if engine.now >= self._options.since:
             self._report(engine)
-        elif self._data:
-            self._data.take_counts(engine.now, engine.occupancy().value)
+
+    def on_end(self, engine: Engine) -> None:
+        log = engine.take_usage()
+        if engine.now >= self._options.since and log.start < log.end:
+            for output in self._outputs:
+                output.take_usage(log)
 
     def _report(self, engine: Engine) -> None:
         options = self._options

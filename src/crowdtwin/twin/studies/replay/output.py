@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import fields
+from itertools import compress
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TextIO
@@ -15,6 +16,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import TimeForm
 from crowdtwin.twin.alerts.events import AlertEvent, written
 from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.estimation.usage.log import CountLog
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.state.rows import CapacityRow, FlowRow, ForecastRow, OccupancyRow, SkillRow, WaitRow
 
@@ -30,6 +32,7 @@ _ROWS = {
     "skill.csv": SkillRow,
 }
 _HEADERS = {name: [field.name for field in fields(row)] for name, row in _ROWS.items()} | {
+    "crossings.csv": ["time", "place", "in", "out"],
     "scores.csv": ["time", "score"],
     "groups.csv": ["time", "id", "group"],
 }
@@ -42,12 +45,20 @@ class OutputFiles(ExitStack):
     """A context that replaces the files of any earlier run in the folder, and touches no others."""
 
     def __init__(
-        self, folder: Path, form: TimeForm, *, storeys: Sequence[str], paths: bool, groups: bool = False
+        self,
+        folder: Path,
+        form: TimeForm,
+        *,
+        places: Sequence[str] = (),
+        storeys: Sequence[str],
+        paths: bool,
+        groups: bool = False,
     ) -> None:
         super().__init__()
         self._folder = folder
         self._form = form
         self._storeys = storeys
+        self._places = places
         self._headers = _HEADERS | {_PATHS: ["time", "horizon", *place_header(storeys)]}
         self._tables: dict[str, TextIO] = {}
         folder.mkdir(parents=True, exist_ok=True)
@@ -68,6 +79,16 @@ class OutputFiles(ExitStack):
             listed = people.seen & (people.group != ALONE)
             rows = zip(people.ids[listed].tolist(), people.group[listed].tolist(), strict=True)
             self._tables[_GROUPS].writelines(line_of((time, *row)) for row in rows)
+
+    def take_usage(self, log: CountLog) -> None:
+        """A row for each door and line that was watched since the last, or at which somebody was counted."""
+        people = log.people(len(self._places)).round(2)
+        is_known = people.any(axis=1)
+        is_known[log.watched.columns] = True
+        time = self._form(log.end - 1)
+        rows = zip(compress(self._places, is_known), people[is_known].tolist(), strict=True)
+        if text := "".join(line_of((time, place, *ways)) for place, ways in rows):
+            self._table("crossings.csv").write(text)
 
     def take_forecast(self, forecast: Forecast) -> None:
         self._write_rows("forecast.csv", forecast.rows(self._form))

@@ -45,6 +45,7 @@ class Player(Driver, ReplayListener):
         super().__init__(_as_shown(run))
         self._run = run
         self._store = store
+        store.usage.source = lambda: self.ask(Engine.take_usage)
         self._speed = speed
         self._since = since
         self._every = min(microseconds(speed * _FRAME), MINUTE)
@@ -88,8 +89,11 @@ class Player(Driver, ReplayListener):
 
     def on_stop(self, engine: Engine) -> None:
         self._visited = snapshot = engine.snapshot()
-        self._store.occupancy.add(snapshot.time, snapshot.occupancy)
+        self._store.occupancy.add(snapshot.time, snapshot.occupancy, engine.take_peaks())
         self._store.incidents.follow_reviews(snapshot.reviews)
+
+    def on_end(self, engine: Engine) -> None:
+        self._store.usage.add(engine.take_usage())
 
     def on_alerts(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
         for event in events:

@@ -37,6 +37,9 @@ class ReplayListener:
     def on_alerts(self, engine: Engine, events: Sequence[AlertEvent]) -> None:
         """Called with the alert events of each advance that has any."""
 
+    def on_end(self, engine: Engine) -> None:
+        """The engine has had its last input: the replay ends, or a recording's service restarted."""
+
 
 def multiples(every: int, latest_input: int, end: int, *, since: int = -NEVER) -> range:
     """Stops at each multiple of `every`, with a pause when no input has come for long."""
@@ -47,8 +50,10 @@ def multiples(every: int, latest_input: int, end: int, *, since: int = -NEVER) -
 class ReplayRunner:
     """Drives an engine from files, once. Raises InputError for files that are unreadable or do not fit."""
 
-    def __init__(self, site: Site, files: Sequence[Path], *, learns_routes: bool = True) -> None:
-        self._new_engine = partial(Engine, site, learns_routes=learns_routes)
+    def __init__(
+        self, site: Site, files: Sequence[Path], *, learns_routes: bool = True, keeps_usage: bool = False
+    ) -> None:
+        self._new_engine = partial(Engine, site, learns_routes=learns_routes, keeps_usage=keeps_usage)
         self.inputs = (
             ServiceRecordings(files, site) if any(map(is_journal, files)) else InputFiles(files, site)
         )
@@ -85,6 +90,7 @@ class ReplayRunner:
             else self._latest_input
         )
         self._go_to(last := min(last, until))
+        listener.on_end(self.engine)
         return last
 
     def balances(self) -> dict[str, RowBalance]:
@@ -111,6 +117,8 @@ class ReplayRunner:
             case Restart():
                 if step.stopped is not None:
                     self._go_to(step.stopped)
+                if self._latest_input is not None:
+                    self._listener.on_end(self.engine)
                 self._earlier = self.balances()
                 self.engine = self._started(self._new_engine(step.memory))
                 self._latest_input = step.time + 1

@@ -74,7 +74,7 @@ class ReplayService(BaseService):
         self._site = site
         self._options = options
         self._progress = progress
-        self._run = ReplayRunner(site, files)
+        self._run = ReplayRunner(site, files, keeps_usage=True)
         self._run.check_reaches(options.since, "--from")
         self.speed = options.speed or (1.0 if site.plan or site.settings.cameras else COUNTERS_SPEED)
 

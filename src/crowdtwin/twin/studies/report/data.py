@@ -10,9 +10,10 @@ import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.findings import Kind, Severity
-from crowdtwin.ingest.times import SECOND, microseconds
+from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState
 from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.estimation.usage.log import CountLog, is_over
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.rows import SkillRow
@@ -65,9 +66,6 @@ class BinnedSeries:
         known = np.isfinite(value)
         self._sum[column] += np.where(known, value, 0)
         self.samples[column] += known
-        self.widen(column, low, high)
-
-    def widen(self, column: int, low: Numbers, high: Numbers) -> None:
         self.least[column] = np.fmin(self.least[column], low)
         self.most[column] = np.fmax(self.most[column], high)
 
@@ -92,8 +90,6 @@ class ReportData:
         self.peak_time = np.zeros(zones, np.int64)
         self.over_capacity = np.zeros(zones)  # s
         self._capacity = np.array([zone.capacity or np.nan for zone in site.zones])
-        self._is_over = np.zeros(zones, bool)
-        self._counted_at = first
         self.incidents: dict[str, AlertSpan] = {}
         self.unlisted: Counter[Kind] = Counter()  # incidents past the limit
 
@@ -108,20 +104,22 @@ class ReportData:
         spread = (now.low, now.high) if self.width == self.every else (now.value, now.value)
         self.count.add(column, now.value, *spread)
         self.score.add(column, *np.full((3, 1), snapshot.score))
-        self.take_counts(snapshot.time, now.value)
 
-    def take_counts(self, time: int, people: Numbers) -> None:
-        """Take each zone's count, which stands until the next. Give it after every input."""
-        self.count.widen(min(self._column(time), self.columns - 1), people, people)
-        self.peak_time[people > self.peak] = time
-        self.peak = np.fmax(self.peak, people)
-        self.over_capacity[self._is_over] += (time - self._counted_at) / SECOND
-        self._is_over = people.round() > self._capacity
-        self._counted_at = time
-
-    @property
-    def is_any_over(self) -> bool:
-        return bool(self._is_over.any())
+    def take_usage(self, log: CountLog) -> None:
+        """Take each zone's count after every input."""
+        counts = log.counts
+        self.over_capacity += np.bincount(
+            counts.columns,
+            counts.seconds * is_over(counts.values, self._capacity[counts.columns]),
+            len(self.peak),
+        )
+        rising = np.lexsort((-counts.starts, counts.values))  # so a zone's first peak is written last
+        higher = counts.where(rising[counts.values[rising] > self.peak[counts.columns[rising]]])
+        self.peak[higher.columns] = higher.values
+        self.peak_time[higher.columns] = higher.starts
+        cells = ((counts.starts - self.start) // self.width).clip(0, self.columns - 1), counts.columns
+        np.fmin.at(self.count.least, cells, counts.values)
+        np.fmax.at(self.count.most, cells, counts.values)
 
     def take_forecast(self, forecast: Forecast) -> None:
         """One horizon, from the middle of those given, is drawn at the time that it was for."""
