@@ -8,9 +8,9 @@ import httpx
 import pytest
 from starlette.responses import Response
 from support.access import VARIABLES, bearer
-from support.live import ROOMS, client_for
+from support.live import ROOMS, client_for, live
 from support.servers import eventually
-from support.sites import write_site
+from support.sites import hall, write_site
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -108,6 +108,19 @@ def test_a_flood_is_refused_and_holds_up_no_one_with_a_token(client, monkeypatch
     monkeypatch.setitem(throttle.RATES, None, throttle.Rate(steady=1, burst=5))
     assert 429 in {client.get(f"{ROOT}feed.json").status_code for _ in range(60)}
     assert client.get("/api/sites", headers=bearer("view")).status_code == 200
+
+
+def test_a_drawn_zone_gets_its_level_from_tracks(tmp_path):
+    keys = {"zones": [{"id": "left", "capacity": 20}], "public": {"zones": ["left"]}}
+    with live(tmp_path, hall(), **keys) as client:
+
+        def is_full():
+            people = [{"id": f"p{n}", "x": 3 + n % 6 * 2, "y": 3 + n // 6 * 2} for n in range(30)]
+            client.post("/api/observations", json=people).raise_for_status()
+            return client.get("/public/test/feed.json").json()["zones"][0]["level"] == "very_busy"
+
+        eventually(is_full)
+        assert client.get("/api/sites").json()[0]["failures"] == []
 
 
 def test_many_visitors_make_one_request_of_the_site_and_pass_nothing_on(monkeypatch):

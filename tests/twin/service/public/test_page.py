@@ -55,7 +55,7 @@ def test_the_page_works_under_a_proxys_path_and_fits_a_phone_and_a_wall(browser,
         reads(region(page, "hall").locator(".level"), "Busy")
         reads(region(page, NAME).locator(".level"), "Quiet")
         reads(region(page, "unseen").locator(".level"), "Not known")
-        reads(page.locator("header"), f"The library\nQuietest now {NAME}")
+        reads(page.locator("header"), f"The library\nQuietest now: {NAME}")
         expect(region(page, "hall").get_by_role("listitem").first).to_contain_text("Now: Busy")
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
         page.set_viewport_size(WALL)

@@ -54,7 +54,10 @@ function element(tag, classes, ...children) {
  * @param {...(Node | string)} children
  */
 function fill(id, ...children) {
-  document.getElementById(id)?.replaceChildren(...children);
+  const target = document.getElementById(id);
+  const next = element("div", "", ...children);
+  // A screen reader would announce the same words again, or lose its place.
+  if (target?.innerHTML !== next.innerHTML) target?.replaceChildren(...next.childNodes);
 }
 
 /**
@@ -158,8 +161,8 @@ function render() {
   const isLost = !(isCurrent && zones.length);
   document.body.classList.toggle("lost", isLost);
   if (isLost) fill("advice", "No current information");
-  else fill("advice", ...(quietest ? ["Quietest now ", element("strong", "", quietest.name)] : []));
-  fill("title", feed?.title ?? "How busy is it?");
+  else fill("advice", ...(quietest ? ["Quietest now: ", element("strong", "", quietest.name)] : []));
+  fill("title", feed?.title ?? "");
   fill("zones", ...zones.map((zone) => card(isCurrent ? zone : unknown(zone))));
   fill("updated", feed && !isLost ? `Updated at ${clock(feed.updated)}` : "Trying again");
   if (feed) document.title = `How busy is it? ${feed.title}`;
