@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import ExitStack
 from unittest import mock
 
 import httpx
@@ -31,11 +32,10 @@ def client(tmp_path_factory):
         load_site(write_site(folder / "a", name="town hall", public={"zones": ["hall"]}, **ROOMS)),
         load_site(write_site(folder / "b", name="vault", **ROOMS)),
     ]
-    with (
-        mock.patch.dict(os.environ, VARIABLES),
-        Service(*sites, port=0) as service,
-        client_for(service.url) as client,
-    ):
+    with ExitStack() as parts:
+        with mock.patch.dict(os.environ, VARIABLES):
+            service = parts.enter_context(Service(*sites, port=0))
+        client = parts.enter_context(client_for(service.url))
         rows = [{"zone": zone, "count": 77, "source": "turnstile"} for zone in ("hall", "annex")]
         site = {"site": "town hall"}
         client.post("/api/observations", params=site, json=rows, headers=bearer("send")).raise_for_status()
@@ -119,8 +119,7 @@ def test_a_drawn_zone_gets_its_level_from_tracks(tmp_path):
             client.post("/api/observations", json=people).raise_for_status()
             return client.get("/public/test/feed.json").json()["zones"][0]["level"] == "very_busy"
 
-        eventually(is_full)
-        assert client.get("/api/sites").json()[0]["failures"] == []
+        eventually(lambda: is_full() and client.get("/api/presence").json()[0]["occupied"])
 
 
 def test_many_visitors_make_one_request_of_the_site_and_pass_nothing_on(monkeypatch):

@@ -56,14 +56,19 @@ def test_a_days_watch_of_a_count_at_a_threshold_does_not_give_the_count():
     assert best_guess < 0.66  # a half is a coin's
 
 
-def test_the_person_who_wakes_a_silent_counter_does_not_show_but_a_crowd_does():
+def test_the_moment_when_a_passer_by_wakes_a_counter_does_not_show_but_a_crowd_does():
     def woken_by(people):
         levels = watch(20, lambda now: np.nan if now < HOUR + MINUTE else people, 3 * HOUR, zones=500)
         assert (levels[-1] != Level.UNKNOWN).all()
         return (levels != Level.UNKNOWN).argmax(axis=0)
 
-    assert set(woken_by(1)) == set(range(75, 125, 5))
+    assert set(woken_by(0)) == set(range(80, 130, 5))
     assert set(woken_by(12)) == {65}
+
+
+def test_a_sensor_that_speaks_only_while_someone_is_there_does_not_show_one_person():
+    levels = watch(20, lambda now: 1 if HOUR < now < 9 * HOUR else np.nan, 10 * HOUR, zones=20)
+    assert (levels == Level.UNKNOWN).all()
 
 
 def test_a_count_that_is_lost_or_too_unsure_is_unknown():

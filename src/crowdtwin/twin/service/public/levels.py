@@ -11,8 +11,8 @@
   offset is drawn for a day, so that the mean of many periods does not give the count. Each zone has its own,
   so the levels of a whole and of its parts have no exact difference.
 - Forecasts get the same floor and the same draws, so they hide one person's habits, and add no draws.
-- A counter that has fallen silent is woken by the first person to pass. So a zone that was unknown stays so
-  for a random time, unless it has a crowd.
+- Some sensors report only when someone is there, so that a known count would itself show one person. A zone
+  that was unknown therefore stays so until it has a crowd, or until a random time after it was seen empty.
 """
 
 from enum import IntEnum
@@ -21,6 +21,7 @@ import numpy as np
 
 from crowdtwin.base.arrays import Indices, Numbers
 from crowdtwin.ingest.times import DAY, MINUTE
+from crowdtwin.twin.forecast.presence import SOMEONE
 from crowdtwin.twin.state.figures import Figures
 
 # All chosen.
@@ -77,8 +78,7 @@ class BusynessLevels:
             self.updated = now - now % self._period
             mean = np.where(is_known, self._total / np.maximum(self._samples, 1), np.nan)
             if not is_starting:
-                self._hidden_until[~is_known] = now + self._random.uniform(*_RETURN_DELAYS, (~is_known).sum())
-            self._hidden_until[mean >= MIN_CROWD] = 0
+                self._hide(now, mean)
             self.levels = np.where(now < self._hidden_until, Level.UNKNOWN, self.levels_of(mean))
             self._total[:] = 0
             self._samples[:] = 0
@@ -90,6 +90,12 @@ class BusynessLevels:
         """Of counts [..., zone], by this period's draws. NaN is unknown."""
         levels = THRESHOLDS.searchsorted((counts + self._offset + self._jitter) / self._capacity, "right")
         return np.where(np.isnan(counts), Level.UNKNOWN, np.where(counts < MIN_CROWD, Level.QUIET, levels))
+
+    def _hide(self, now: int, mean: Numbers) -> None:
+        self._hidden_until[np.isnan(mean)] = np.inf
+        is_back = (mean < SOMEONE) & np.isinf(self._hidden_until)
+        self._hidden_until[is_back] = now + self._random.uniform(*_RETURN_DELAYS, is_back.sum())
+        self._hidden_until[mean >= MIN_CROWD] = 0
 
     def _draw(self) -> Numbers:
         reach = np.maximum(_MIN_NOISE, _NOISE_SHARE * self._capacity)
