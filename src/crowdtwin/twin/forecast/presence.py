@@ -90,7 +90,8 @@ class PresenceModel:
         counts = forecast.occupancy
         chances = np.where(counts.value >= SOMEONE, counts.chance_over(none), 0)
         by_horizon = np.maximum.accumulate(np.vstack([none, chances]))
-        return _FORECAST_SHARE * by_horizon[np.searchsorted(forecast.horizons, self.windows, "right")]
+        within: Numbers = by_horizon[np.searchsorted(forecast.horizons, self.windows, "right")]
+        return _FORECAST_SHARE * within
 
 
 @dataclass(frozen=True)

@@ -98,5 +98,5 @@ class BusynessLevels:
         self._hidden_until[mean >= MIN_CROWD] = 0
 
     def _draw(self) -> Numbers:
-        reach = np.maximum(_MIN_NOISE, _NOISE_SHARE * self._capacity)
+        reach: Numbers = np.maximum(_MIN_NOISE, _NOISE_SHARE * self._capacity)
         return reach * self._random.uniform(-1, 1, len(reach))
