@@ -18,7 +18,7 @@ import queue
 import re
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -35,7 +35,8 @@ from crowdtwin.twin.service.runtime.warmup import warm_up
 from crowdtwin.twin.site.reader import load_site
 
 RATE, UNTIMED, TIMED, HORIZONS = 5, 3, 5, (10, 30, 60)  # Hz, and s
-LEAD_IN, BOOTHS, AFTER = 16, 20, 3  # s before the first alert, alerts a second apart, s after the last
+LEAD_IN, ALERTING, AFTER = 16, 20, 3  # s before the first alert, with alerts, and after the last
+MAX_BOOTHS = 100
 BOOTH, PANICS_APART = 3.0, 35.0  # m
 ROOT = "crowdtwin/test"
 
@@ -47,6 +48,11 @@ def megabytes(field, process="self"):
 def processor_seconds(process):
     user, system = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def seconds_by_thread(process):
+    tasks = Path(f"/proc/{process}/task").iterdir()
+    return Counter({task.name: processor_seconds(f"{process}/task/{task.name}") for task in tasks})
 
 
 def follow(site_file, film):
@@ -89,10 +95,10 @@ def engine(options, folder):
 
 def booths_beside(floor):
     """They hold one person each."""
-    left, bottom, _, _ = floor.bounds
+    left, bottom, right, _ = floor.bounds
     return [
         shapely.box(x, bottom - 2 * BOOTH, x + BOOTH, bottom - BOOTH)
-        for x in left + BOOTH * np.arange(BOOTHS)
+        for x in np.arange(left, right - BOOTH, BOOTH)[:MAX_BOOTHS]
     ]
 
 
@@ -100,21 +106,28 @@ def panics_on(floor):
     left, bottom, right, top = floor.bounds
     x, y = np.mgrid[left + 20 : right : PANICS_APART, bottom + 20 : top : PANICS_APART].reshape(2, -1)
     places = (x + 1j * y)[shapely.contains_xy(floor.buffer(-10), x, y)]
-    return dict(enumerate(places[:BOOTHS].tolist(), LEAD_IN))
+    return dict(enumerate(places[:ALERTING].tolist(), LEAD_IN))
 
 
-def messages_of(venue, booths, panics, rate):
-    """Each frame's time, source, and payload from after its time. The first camera also shows the booths."""
-    for frame in venue.film(venue.walk(LEAD_IN + BOOTHS + AFTER, rate, panics), rate):
+def messages_of(venue, booths, panics, rate, filled):
+    """Each frame's time, source, and payload from after its time.
+
+    The cameras take turns to show a booth too. `filled` gets the time of the frame that first fills each.
+    """
+    shown_by = defaultdict(list)
+    for number, booth in enumerate(shapely.get_coordinates(shapely.centroid(booths)).tolist()):
+        shown_by[f"camera{number * 37 % len(venue.views)}"].append((number, *booth))
+    for frame in venue.film(venue.walk(LEAD_IN + ALERTING + AFTER, rate, panics), rate):
         content, seconds = (
             {"ids": frame.ids.tolist(), "x": frame.x.tolist(), "y": frame.y.tolist()},
             frame.time / SECOND,
         )
-        for number, booth in enumerate(booths if frame.source == "camera0" else ()):
-            if seconds >= LEAD_IN + number:
+        for number, x, y in shown_by[frame.source]:
+            if seconds >= LEAD_IN + ALERTING * number / len(booths):
+                filled.setdefault(str(number), seconds)
                 content["ids"] += [f"{number}a", f"{number}b"]
-                content["x"] += [booth.centroid.x - 0.5, booth.centroid.x + 0.5]
-                content["y"] += [booth.centroid.y] * 2
+                content["x"] += [x - 0.5, x + 0.5]
+                content["y"] += [y, y]
         yield seconds, frame.source, msgspec.json.encode(content)[1:]
 
 
@@ -130,14 +143,14 @@ def send(sensor, messages):
     return start
 
 
-def delays_of(seen, start, panics, rate):
+def delays_of(seen, start, filled, panics, rate):
     """A crowd alert's evidence is complete a frame before the twin knew, at the earliest."""
     delays, clocks_apart, known = defaultdict(list), time.time() - time.monotonic(), set()
     for message in seen:
         event, arrived = json.loads(message.payload), message.timestamp + clocks_apart - start
         if event["kind"] == "capacity" and event["severity"] == "critical" and event["zone"] not in known:
             known.add(event["zone"])
-            delays["capacity, from its frame"].append(arrived - LEAD_IN - int(event["zone"]))
+            delays["capacity, from its frame"].append(arrived - filled[event["zone"]])
         elif event["kind"] == "dispersal" and event["id"] not in known:
             known.add(event["id"])
             onset = min(panics, key=lambda second: abs(panics[second] - complex(event["x"], event["y"])))
@@ -158,7 +171,8 @@ def live(options, folder):
     zones = [feature("zone", booth, id=str(number), capacity=1) for number, booth in enumerate(booths)]
     with Mosquitto(folder) as broker:
         venue = Venue(folder, people, floor=floor, cameras=options.cameras, extra=zones, mqtt=broker.settings)
-        messages = list(messages_of(venue, booths, panics, options.rate))
+        filled = {}
+        messages = list(messages_of(venue, booths, panics, options.rate, filled))
         with (
             served(venue.site_file, folder / "state") as (service, url),
             client_for(url) as api,
@@ -170,22 +184,26 @@ def live(options, folder):
                     link["up"] for link in api.get("/api/links").json() if link["name"] == "MQTT input"
                 )
             )
-            before = processor_seconds(service.pid)
+            before = seconds_by_thread(service.pid)
             start = send(sensor, messages)
             time.sleep(1)
             with suppress(queue.Empty):
                 operator.receive("all that has come", timeout=0)
-            busy = (processor_seconds(service.pid) - before) / messages[-1][0]
+            threads = seconds_by_thread(service.pid) - before
             load, peak = api.get("/api/sites").json()[0]["load"], megabytes("VmHWM", service.pid)
     heard = {
         topic: [m for m in operator.seen if m.topic == f"{ROOT}/{topic}"] for topic in ("alerts", "peaks")
     }
     print(f"{people:,} people at {options.rate} Hz from {len(venue.views)} cameras")
     print(f"{load['rows'] / messages[-1][0]:,.0f} points a second, {load['dropped_frames']} frames dropped")
-    print(f"{busy:.2f} cores, {peak:.0f} MB, {len({m.payload for m in heard['peaks']})} forecasts")
-    print(f"{BOOTHS} booths filled and {len(panics)} panics; alerts, and their median and worst delay in ms:")
-    for name, delays in delays_of(heard["alerts"], start, panics, options.rate).items():
-        print(f"  {name:32} {len(delays):3} {1000 * np.median(delays):5.0f} {1000 * max(delays):5.0f}")
+    each = ", ".join(f"{1e6 * seconds / load['rows']:.2f}" for _, seconds in threads.most_common(4))
+    print(f"processor µs a point on the busiest threads: {each}")
+    forecasts = len({message.payload for message in heard["peaks"]})
+    print(f"{threads.total() / messages[-1][0]:.2f} cores, {peak:.0f} MB, {forecasts} forecasts")
+    print(f"{len(booths)} booths, {len(panics)} panics; alerts, and ms: median, 99th percentile, worst")
+    for name, delays in delays_of(heard["alerts"], start, filled, panics, options.rate).items():
+        times = " ".join(f"{1000 * delay:5.0f}" for delay in np.percentile(delays, [50, 99, 100]))
+        print(f"  {name:32} {len(delays):3} {times}")
 
 
 if __name__ == "__main__":

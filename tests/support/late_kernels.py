@@ -1,6 +1,11 @@
-"""Print each kernel that a live engine first needs after the warm-up. Run it in a fresh process."""
+"""Print each kernel that the warm-up leaves out, and each that a live engine then needs with other types.
 
+Run it in a fresh process.
+"""
+
+import ast
 import gc
+import inspect
 import sys
 
 from numba.core.dispatcher import Dispatcher
@@ -10,6 +15,7 @@ from support.walkers import FRAME_GAP, Walkers
 from crowdtwin.ingest.messages import decode_message
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.doors import Passage
+from crowdtwin.sim.processor import Pass
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.forecast.what_if import Surge, WhatIf
 from crowdtwin.twin.service.runtime.warmup import warm_up
@@ -22,6 +28,20 @@ def loaded():
     return {
         f"{kernel.__module__}.{kernel.__name__}{types}" for kernel in kernels for types in kernel.signatures
     }
+
+
+def never_run():
+    """Each kernel that Python code of the twin or a detector names, and that has not been loaded."""
+    for name, module in list(sys.modules.items()):
+        if not name.startswith(("crowdtwin.twin.", "crowdtwin.detectors.")):
+            continue
+        # A pass over a crowd keeps its kernel in `loop`.
+        things = {key: one.loop if isinstance(one, Pass) else one for key, one in vars(module).items()}
+        kernels = {key: one for key, one in things.items() if isinstance(one, Dispatcher)}
+        for node in ast.parse(inspect.getsource(module)).body if kernels else ():
+            if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name not in kernels:
+                named = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} & kernels.keys()
+                yield from (f"{name}.{key}" for key in named if not kernels[key].signatures)
 
 
 def run(engine, walkers, seconds):
@@ -57,5 +77,6 @@ if __name__ == "__main__":
     warm_up(site, 0)
     before = loaded()
     assert before
+    print(*sorted(set(never_run())), sep="\n")
     eventful_minutes(site, int(sys.argv[2]))
     print(*sorted(loaded() - before), sep="\n")

@@ -15,7 +15,10 @@ from crowdtwin.sim.jit import brief, inlined, routine
 Keys = NDArray[np.int64]
 
 _ROW_BITS = 22  # of a number that holds a key and a row
-_ROW_PITCH = 4099  # between rows of cells in a hash table; any odd number wider than most sites
+_ROW_PITCH = 1237  # between rows of cells in a hash table; odd, and far from any power of two
+_COARSE = 5  # reaches across a cell of the first pass
+_NO_GROUP = -1
+_SEVERAL_GROUPS = -2
 
 # All chosen.
 _ROUNDS = 8  # of belief propagation
@@ -104,21 +107,28 @@ def _close_pairs(places: Numbers, groups: Keys, reach: float) -> tuple[Indices, 
     Points are chained by cell in a hash table. A cell is twice `reach` wide, so each looks into four.
     """
     size = 16
-    while size < 2 * len(places):
+    while size < len(places):
         size *= 2
-    latest = np.full(size, -1)  # by cell
-    earlier = np.empty(len(places), np.intp)  # in each point's cell
-    # A cell whose points are all of one group is passed over by that group, as most are.
-    only_group = np.empty(size, np.int64)
+    latest = np.full(size, -1, np.int32)  # by cell
+    earlier = np.empty(len(places), np.int32)  # in each point's cell
+    # Most points are far from all other groups, which a first pass over larger cells shows.
+    only_group = np.full(size, _NO_GROUP, np.int32)
+    for point in range(len(places)):
+        for corner in range(4):
+            x = places[point, 0] + reach * (corner % 2 * 2 - 1)
+            y = places[point, 1] + reach * (corner // 2 * 2 - 1)
+            cell = _cell(x, y, _COARSE * reach, size)
+            is_alone = only_group[cell] == _NO_GROUP or only_group[cell] == groups[point]
+            only_group[cell] = groups[point] if is_alone else _SEVERAL_GROUPS
     firsts, seconds, distances = [0], [0], [0.0]  # numba needs an item to type a list
     for point in range(len(places)):
         x, y = places[point, 0], places[point, 1]
-        across, up = x / (2 * reach), y / (2 * reach)
-        corner = math.floor(up - 0.5) * _ROW_PITCH + math.floor(across - 0.5)
+        if only_group[_cell(x, y, _COARSE * reach, size)] == groups[point]:
+            continue
+        first_cell = _cell(x - reach, y - reach, 2 * reach, size)
         for step in (0, 1, _ROW_PITCH, _ROW_PITCH + 1):
-            cell = (corner + step) & (size - 1)
-            other = latest[cell]
-            for _ in range(_MAX_PARTNERS if only_group[cell] != groups[point] else 0):
+            other = latest[(first_cell + step) & (size - 1)]
+            for _ in range(_MAX_PARTNERS):
                 if other < 0:
                     break
                 squared = (x - places[other, 0]) ** 2 + (y - places[other, 1]) ** 2
@@ -127,11 +137,16 @@ def _close_pairs(places: Numbers, groups: Keys, reach: float) -> tuple[Indices, 
                     seconds.append(point)
                     distances.append(squared)
                 other = earlier[other]
-        cell = (math.floor(up) * _ROW_PITCH + math.floor(across)) & (size - 1)
-        only_group[cell] = groups[point] if latest[cell] < 0 or only_group[cell] == groups[point] else -1
+        cell = _cell(x, y, 2 * reach, size)
         earlier[point] = latest[cell]
         latest[cell] = point
     return np.array(firsts)[1:], np.array(seconds)[1:], np.array(distances)[1:]
+
+
+@inlined
+def _cell(x: float, y: float, side: float, size: int) -> int:
+    """A point's place in a hash table of square cells. Its `size` is a power of two."""
+    return (math.floor(y / side) * _ROW_PITCH + math.floor(x / side)) & (size - 1)
 
 
 def diverged(keys: Keys, places: Numbers) -> Indices:

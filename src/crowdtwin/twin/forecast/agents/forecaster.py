@@ -44,13 +44,13 @@ class AgentForecaster:
 
     def learn(self, people: People, situation: Situation) -> None:
         """Called with each frame of tracks, whether or not anything is forecast."""
-        interval = max(_LARGE_CROWD_INTERVAL, _INTERVAL_PER_PERSON * len(people.key))
-        if len(people.key) > _LARGE_CROWD and 0 <= people.time - self._learned_at < interval:
+        interval = _interval_for(people)
+        if 0 <= people.time - self._learned_at < interval:
             return
         self._learned_at = people.time
         is_usual = situation.mode != Mode.EVACUATION
         self._alarm_since = NEVER if is_usual else min(self._alarm_since, people.time)
-        self._trails.update(people, recording=is_usual)
+        self._trails.update(people, recording=is_usual, interval=interval / SECOND)
         if is_usual and self._trainer.is_due(people.time):
             self._trainer.train(self._library.neighbours, self._current(self._in_focus(people)))
 
@@ -112,7 +112,14 @@ class AgentForecaster:
         return people.take(np.sort(squared.argpartition(_LARGE_CROWD)[:_LARGE_CROWD]))
 
     def _current(self, people: People) -> CurrentCrowd:
-        histories, before = self._trails.histories.after(people, np.ones(len(people.key), bool))
+        everyone = np.ones(len(people.key), bool)
+        histories, before = self._trails.histories.after(people, everyone, _interval_for(people) / SECOND)
         motion = histories.samples(np.arange(len(before)), histories.latest)
         motion["trail"] = self._trails.of(before)
         return CurrentCrowd(people=people, histories=histories, motion=motion)
+
+
+def _interval_for(people: People) -> int:
+    """The least µs between two updates of the trails."""
+    count = len(people.key)
+    return max(_LARGE_CROWD_INTERVAL, _INTERVAL_PER_PERSON * count) if count > _LARGE_CROWD else 0

@@ -34,8 +34,12 @@ class MotionHistories:
     def empty(cls) -> Self:
         return cls(np.zeros(0, np.int64), np.zeros((0, _KEPT, 3)), np.zeros((0, 3)))
 
-    def after(self, people: People, chosen: Mask) -> tuple[Self, Indices]:
-        """The histories of the `chosen` people, and the row that each had in these; -1 for a newcomer."""
+    def after(self, people: People, chosen: Mask, interval: float = 0.0) -> tuple[Self, Indices]:
+        """The histories of the `chosen` people, and the row that each had in these; -1 for a newcomer.
+
+        Where updates are at least `interval` s apart, fewer measurements span the same time.
+        """
+        kept = math.ceil((LOOK_BACK + STRIDE) / interval) + 1 if interval else _KEPT
         measured = np.array((people.measured_at / SECOND, people.measured_x, people.measured_y))
         is_carried = ~people.seen & (people.measured_at < people.time - _UNSEEN_AFTER * SECOND)
         if len(carried := is_carried.nonzero()[0]):
@@ -43,9 +47,8 @@ class MotionHistories:
             measured[1:, carried] = people.x[carried], people.y[carried]
         key = people.key[chosen]
         before = self.rows_of(key)
-        return type(self)(
-            key, *_extend(self.fixes, self.anchors, before, measured.compress(chosen, 1))
-        ), before
+        fixes, anchors = _extend(self.fixes, self.anchors, before, measured.compress(chosen, 1), kept)
+        return type(self)(key, fixes, anchors), before
 
     def rows_of(self, key: NDArray[np.int64]) -> Indices:
         """The row of each key, or -1."""
@@ -95,13 +98,15 @@ def _velocity_before(fixes: Numbers, time: float, span: float) -> tuple[float, f
 
 
 @routine
-def _extend(fixes: Numbers, anchors: Numbers, before: Indices, measured: Numbers) -> tuple[Numbers, Numbers]:
-    new_fixes = np.empty((len(before), _KEPT, 3))
+def _extend(
+    fixes: Numbers, anchors: Numbers, before: Indices, measured: Numbers, kept: int
+) -> tuple[Numbers, Numbers]:
+    new_fixes = np.empty((len(before), kept, 3))
     new_anchors = np.empty((len(before), 3))
     for row in range(len(before)):
         old = before[row]
         time, x, y = measured[0, row], measured[1, row], measured[2, row]
-        new = _KEPT  # fixes that are this measurement
+        new = kept  # fixes that are this measurement
         moved = True
         if old >= 0:
             elapsed = time - fixes[old, 0, 0]
@@ -114,9 +119,10 @@ def _extend(fixes: Numbers, anchors: Numbers, before: Indices, measured: Numbers
         for age in range(new):
             for part in range(3):
                 new_fixes[row, age, part] = measured[part, row]
-        for age in range(new, _KEPT):
+        for age in range(new, kept):
+            earlier = min(age - new, fixes.shape[1] - 1)
             for part in range(3):
-                new_fixes[at(row), at(age), part] = fixes[at(old), at(age - new), part]
+                new_fixes[at(row), at(age), part] = fixes[at(old), at(earlier), part]
     return new_fixes, new_anchors
 
 

@@ -44,14 +44,14 @@ class TrailRecorder:
             [around_link(layout, link, _LANDING) for link in layout.plan.of(Link)]
         )
 
-    def update(self, people: People, *, recording: bool) -> None:
-        """Take in a frame."""
+    def update(self, people: People, *, recording: bool, interval: float = 0.0) -> None:
+        """Take in a frame. `interval` is the least time between two, in s."""
         # An unseen person with an id but no history is only the leftover probability of an association.
         chosen = people.presence >= _MIN_PRESENCE
         if len(unseen := (chosen & ~people.seen).nonzero()[0]):
             chosen[unseen] = (people.ids[unseen] == "") | (self.histories.rows_of(people.key[unseen]) >= 0)
         seen = people.seen[chosen]
-        histories, before = self.histories.after(people, chosen)
+        histories, before = self.histories.after(people, chosen, interval)
         self._end_lost(before, seen, people.time / SECOND)
         self.histories = histories
         self._walkers = end_to_end(self._walkers, _NEWCOMER).take(before)

@@ -25,6 +25,7 @@ Answer = TypeVar("Answer")
 # Chosen values.
 _BUSY_SNAPSHOTS = SECOND // 10  # between snapshots while the twin changes
 _IDLE_SNAPSHOTS = SECOND
+_SNAPSHOTS_PER_PERSON = 5  # µs between them, where that is longer: a crowd of 100,000 gets two a second
 _BATCH_INTERVAL = SECOND // 50  # from one batch of frames to the next: many cameras then share a wake-up
 _BATCH_TIMEOUT = 60.0  # s, after which the engine counts as stuck
 
@@ -124,4 +125,6 @@ class Driver:
 
     @property
     def _snapshot_due(self) -> int:
-        return self._snapshot.time + (_BUSY_SNAPSHOTS if self._has_changed else _IDLE_SNAPSHOTS)
+        people = self._snapshot.people
+        busy = max(_BUSY_SNAPSHOTS, _SNAPSHOTS_PER_PERSON * len(people.key) if people else 0)
+        return self._snapshot.time + (min(busy, _IDLE_SNAPSHOTS) if self._has_changed else _IDLE_SNAPSHOTS)

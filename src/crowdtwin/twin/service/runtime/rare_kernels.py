@@ -34,6 +34,7 @@ def exercise_detectors() -> None:
     places = np.array([1 + 1j, 2 + 1j])
     ones = np.ones(len(places))
     grid.beam(places, places / abs(places), 1.0, 1.0, ones)
+    grid.sums_at(grid.cells(places), places, 1.0, ones[None])
     nobody = np.zeros(0, np.intp)
     FieldBaseline(plane, grid, {}).share("running", nobody, nobody, 0.0, np.zeros(0))
     walls = Walls(None)

@@ -54,7 +54,7 @@ def _exercise(site: Site, now: int) -> None:
         engine.submit(SetMode(received=engine.now, mode=mode))
         engine.advance(engine.now + SECOND)
         with suppress(Exception):  # the live twin reports a failing forecast, and runs without it
-            engine.submit(engine.forecast_job([_HORIZON]).run())
+            engine.submit(engine.forecast_job([_HORIZON], paths=True).run())
     engine.snapshot()
     exercise_flow_model()
     if site.plan:
