@@ -12,6 +12,7 @@ from crowdtwin.detectors.records import end_to_end
 from crowdtwin.ingest.observations import TrackFrame, VelocityField
 from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.twin.estimation.tracks.batches import EarlierFrames
+from crowdtwin.twin.estimation.tracks.coverage import IN_VIEW
 from crowdtwin.twin.estimation.tracks.kalman import correct, new_tracks
 from crowdtwin.twin.estimation.tracks.lifecycle import TrackLifecycle
 from crowdtwin.twin.estimation.tracks.occupancy import TrackOccupancy
@@ -181,7 +182,7 @@ class AgentLayer:
 
     def sees(self, x: Numbers, y: Numbers) -> Mask:
         """Whether a live source sees each point."""
-        return self._coverage.sees(x, y)
+        return np.asarray(self._coverage.visibility(x, y) == IN_VIEW)
 
     def state_dict(self) -> StateDict:
         return self._lifecycle.state_dict()
