@@ -54,10 +54,11 @@ class WhatIfRequest(RequestBody):
     late: Annotated[dict[EntryId, float], Field(max_length=_MAX_ENTRIES)] = Field(default_factory=dict)
     cancelled: Annotated[tuple[EntryId, ...], Field(max_length=_MAX_ENTRIES)] = ()
     horizons: Annotated[tuple[Horizon, ...], Field(max_length=24)] = ()
+    shorten: Annotated[bool, Field(description="Look less far ahead if the cost limit demands it.")] = False
     id: Annotated[Name | None, Field(description="Of your choice, to cancel it by.")] = None
 
     def edits(self) -> WhatIf:
-        plain = self.model_dump(exclude={"horizons", "id"})
+        plain = self.model_dump(exclude={"horizons", "shorten", "id"})
         plain["surges"] = tuple(Surge(**surge) for surge in plain["surges"])
         plain["measures"] = tuple(PlannedMeasure(**measure) for measure in plain["measures"])
         return WhatIf(**plain)
@@ -128,26 +129,31 @@ class WhatIfRunner:
     def _answer(self, request: WhatIfRequest, cancel: threading.Event) -> WhatIfReply:
         edits = request.edits()
         edits.check(self._driver.site)
-        self._check_cost(edits, max(request.horizons or WHAT_IF_HORIZONS))
+        horizons = self._affordable_horizons(request, edits)
         self._acquire()
         try:
-            job = self._driver.ask(lambda engine: engine.what_if_job(edits, request.horizons or None))
+            job = self._driver.ask(lambda engine: engine.what_if_job(edits, horizons or None))
             result = job.run(self._threads, cancel)
         finally:
             self._lock.release()
         form = TimeForm(self._driver.site.timezone)
         return WhatIfReply(_outcome(result.unchanged, form), _outcome(result.changed, form))
 
-    def _check_cost(self, edits: WhatIf, seconds: float) -> None:
+    def _affordable_horizons(self, request: WhatIfRequest, edits: WhatIf) -> tuple[float, ...]:
         present = self._driver.latest().people
         if present is None:  # nobody is simulated on a site with counters alone
-            return
+            return request.horizons
         people = max(len(present.key) + sum(surge.people for surge in edits.surges), _MIN_PEOPLE)
-        if people * seconds > MAX_COST:
-            raise InputError(
-                f"{seconds:g} s ahead is over the cost limit for this many people: "
-                f"give horizons up to {MAX_COST // people} s, or smaller surges"
-            )
+        wanted = request.horizons or WHAT_IF_HORIZONS
+        furthest = MAX_COST // people
+        if max(wanted) <= furthest:
+            return request.horizons
+        if request.shorten:
+            return tuple(seconds for seconds in wanted if seconds <= furthest) or (furthest,)
+        raise InputError(
+            f"{max(wanted):g} s ahead is over the cost limit for this many people: "
+            f"give horizons up to {furthest} s, or smaller surges"
+        )
 
     def _acquire(self) -> None:
         """Few may wait, because each holds one of the threads that also take sensors' requests."""

@@ -46,13 +46,15 @@ function timeFormat(parts) {
 export const clockTime = timeFormat({ timeStyle: "medium" });
 export const shortTime = timeFormat({ timeStyle: "short" });
 const weekday = timeFormat({ weekday: "short" });
+const dayAndMonth = timeFormat({ day: "numeric", month: "short" });
 export const dayName = timeFormat({ weekday: "short", day: "numeric" });
 export const calendarDate = timeFormat({ day: "numeric", month: "short", year: "numeric" });
 
-/** The time of day, after the day's name unless that is today. */
+/** The time of day, after the day's name unless that is today; beyond six days, after the date. */
 export function dayAndTime(seconds, now, timeZone) {
   const today = calendarDate(seconds, timeZone) === calendarDate(now, timeZone);
-  return `${today ? "" : `${weekday(seconds, timeZone)} `}${shortTime(seconds, timeZone)}`;
+  const day = Math.abs(seconds - now) < 6 * 86400 ? weekday : dayAndMonth;
+  return `${today ? "" : `${day(seconds, timeZone)} `}${shortTime(seconds, timeZone)}`;
 }
 
 /** Seconds since the site's last midnight, by its clock. */

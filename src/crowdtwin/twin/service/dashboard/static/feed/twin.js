@@ -2,6 +2,7 @@
 
 import { useEffect, useState } from "../vendor/preact-htm.js";
 import { connect } from "./connection.js";
+import { setNames } from "./names.js";
 
 const STALLED_MS = 5000; // the twin's clock moves on every second, even with no input
 
@@ -14,6 +15,7 @@ export function useTwin() {
     let movedAt = performance.now();
 
     function onUpdate(sections) {
+      if (sections.site) setNames(sections.site.names);
       if (sections.state && sections.state.time !== time) {
         [time, movedAt] = [sections.state.time, performance.now()];
       }
@@ -23,7 +25,9 @@ export function useTwin() {
       setTwin((known) => (known.link === link && !Object.keys(sections).length ? known : merged(known)));
     }
 
-    connect(onUpdate, () => setTwin((known) => ({ ...known, link: "lost" })));
+    const leaving = new AbortController();
+    connect(onUpdate, () => setTwin((known) => ({ ...known, link: "lost" })), leaving.signal);
+    return () => leaving.abort();
   }, []);
 
   return twin;

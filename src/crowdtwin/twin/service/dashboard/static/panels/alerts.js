@@ -1,11 +1,12 @@
 // The open alerts, the most urgent first; then the mutes in force, and the alerts that ended lately.
 
 import { html, useEffect, useRef, useState } from "../vendor/preact-htm.js";
-import { capitalised, counted, dayAndTime, duration, headCount, measure, storeyName } from "../format.js";
+import { nameOfStorey, zoneOfAlert } from "../feed/names.js";
+import { capitalised, counted, dayAndTime, duration, headCount, measure } from "../format.js";
 import { Advice } from "./alerts/advice.js";
 import { AlertHistory } from "./alerts/history.js";
 import { FollowUp, Notes } from "./alerts/notes.js";
-import { Mutes, Responses, Undo, isCalling, isMarkedFalse } from "./alerts/responses.js";
+import { MuteEverywhere, Mutes, Responses, Undo, isCalling, isMarkedFalse } from "./alerts/responses.js";
 import { SeverityIcon } from "./alerts/severity.js";
 import { Table } from "./parts/controls.js";
 import { Icon } from "./parts/icons.js";
@@ -22,9 +23,12 @@ export function byUrgency(alerts) {
 }
 
 export function Alerts({ current, ...shared }) {
-  const { site, state, alerts, mayOperate, onSelect } = shared;
+  const { site, state, alerts, selected, mayOperate, onSelect } = shared;
   const [searching, setSearching] = useState(false);
-  const ended = state.ended.filter(({ time }) => state.time - time < LISTED_SECONDS);
+  const recent = state.ended.filter(({ time }) => state.time - time < LISTED_SECONDS);
+  // One from the history joins them, so that the page says which alert it is showing.
+  const isUnlisted = selected.incident && ![...alerts, ...recent].some(({ id }) => id === selected.alert);
+  const ended = [...recent, ...(isUnlisted ? [selected.incident] : [])].sort((a, b) => b.opened - a.opened);
   const { cards, hold } = useSteady(alerts, state.ended);
   const unanswered = alerts.filter(({ acknowledged }) => !acknowledged);
   return html`
@@ -36,7 +40,7 @@ export function Alerts({ current, ...shared }) {
         <button class="button bare" onClick=${() => setSearching(true)}><${Icon} name="history" /> History</button>
       </div>
       <p class="for-screen-readers" aria-live="assertive">
-        ${unanswered.map(({ id, severity, kind, zone }) => html`<span key=${id}>${[severity, kind, zone].join(" ")}. </span>`)}
+        ${unanswered.map((alert) => html`<span key=${alert.id}>${[alert.severity, alert.kind, zoneOfAlert(alert)].join(" ")}. </span>`)}
       </p>
       ${
         cards.length === 0 &&
@@ -85,8 +89,9 @@ function Alert({ site, state, alert, first, selected, mayOperate, onSelect, onRe
   useEffect(() => {
     if (urgent) queueScroll(card.current);
   }, [urgent]);
+  useEffect(() => void (chosen && card.current.scrollIntoView({ block: "nearest" })), [chosen]);
   const rows = alert.evidence.map(({ quantity, unit, predicted, observed }) => [
-    unit ? `${quantity}, ${unit}` : quantity,
+    unit && !quantity.startsWith(unit) ? `${quantity}, ${unit}` : quantity,
     measure(predicted),
     measure(observed),
   ]);
@@ -108,7 +113,7 @@ function Alert({ site, state, alert, first, selected, mayOperate, onSelect, onRe
       ${mayOperate && html`<${Responses} alert=${alert} onRespond=${onRespond} />`}
       <${Advice} alert=${alert} now=${state.time} mayOperate=${mayOperate} onPreview=${onPreview} />
       <${Notes} alert=${alert} timezone=${site.timezone} />
-      ${chosen && html`<${FollowUp} alert=${alert} mayOperate=${mayOperate} />`}
+      ${chosen && html`<${FollowUp} alert=${alert} mayOperate=${mayOperate}>${mayOperate && html`<${MuteEverywhere} alert=${alert} />`}<//>`}
     </li>
   `;
 }
@@ -123,15 +128,16 @@ function queueScroll(card) {
   queueMicrotask(() => (scrollQueued = false));
 }
 
-function particulars(site, { severity, place, zone, people, peak, test, acknowledged, muted, notes }) {
-  const storey = place && site.plan.storeys.length > 1 && storeyName(place.storey);
+function particulars(site, alert) {
+  const { severity, place, people, peak, test, acknowledged, muted, notes } = alert;
+  const storey = place && site.plan.storeys.length > 1 && nameOfStorey(place.storey);
   const crowd = people && counted(people, "person", "people");
   const note = notes.findLast(({ action }) => ANSWERS.includes(action));
   const answered = note ? `${note.action === "marked_false" ? "marked false" : "acknowledged"} by ${note.by}` : "acknowledged";
   const worsened = note && note.action !== "unmarked_false" && `worse than ${note.by} saw`;
   const most = peak > people && `peak ${headCount(peak)}`;
   const answer = acknowledged ? answered : worsened;
-  return [test && "Test", capitalised(severity), storey, zone, crowd, most, answer, muted && "muted"].filter(Boolean);
+  return [test && "Test", capitalised(severity), storey, zoneOfAlert(alert), crowd, most, answer, muted && "muted"].filter(Boolean);
 }
 
 function Ended({ site, state, ended, cards, selected, mayOperate, onSelect }) {
@@ -140,24 +146,26 @@ function Ended({ site, state, ended, cards, selected, mayOperate, onSelect }) {
       <h2>Ended</h2>
       <ul class="rows">
         ${ended.map((alert) => {
-          const { id, kind, severity, zone, opened, time, message } = alert;
+          const { id, kind, severity, opened, time, message } = alert;
           const chosen = selected.alert === id;
           const isFalse = isMarkedFalse(alert);
           const unfolded = chosen || state.time - time < RECENT_SECONDS;
           const hasCard = cards.some((card) => card.id === id);
-          const remarks = [zone, isFalse && "false"].filter(Boolean).join(" · ");
+          // The twin takes answers only for those that it still lists.
+          const mayAnswer = mayOperate && state.ended.some((listed) => listed.id === id);
+          const remarks = [zoneOfAlert(alert), isFalse && "false"].filter(Boolean).join(" · ");
           return html`
-            <li key=${id} class=${chosen ? "selected" : ""}>
+            <li key=${id} class=${`${chosen ? "selected" : ""} ${unfolded ? "unfolded" : ""}`}>
               <button class="row" aria-pressed=${chosen} onClick=${() => onSelect(alert)}>
                 <${SeverityIcon} severity=${severity} />
                 <span>${capitalised(alert.rule ?? kind)} <span class="quiet">${remarks}</span></span>
                 <time class="aside">${dayAndTime(opened, state.time, site.timezone)}</time>
               </button>
               ${unfolded && html`<p class="quiet">${message} ${alert.advice?.taken?.text}</p>`}
-              ${chosen && mayOperate && !isFalse && html`<${Responses} alert=${alert} ended />`}
-              ${unfolded && mayOperate && isFalse && !hasCard && html`<div class="responses"><${Undo} alert=${alert} /></div>`}
+              ${chosen && mayAnswer && !isFalse && html`<${Responses} alert=${alert} ended />`}
+              ${unfolded && mayAnswer && isFalse && !hasCard && html`<div class="responses"><${Undo} alert=${alert} /></div>`}
               ${unfolded && html`<${Notes} alert=${alert} timezone=${site.timezone} />`}
-              ${chosen && html`<${FollowUp} alert=${alert} mayOperate=${mayOperate} />`}
+              ${chosen && html`<${FollowUp} alert=${alert} mayOperate=${mayAnswer} />`}
             </li>
           `;
         })}

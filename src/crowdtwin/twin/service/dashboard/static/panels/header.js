@@ -19,7 +19,7 @@ export function Header({ site, state, link, load, replay, sites, session, whatIf
     <header>
       <div class="masthead">
         <img src="static/icon.svg" alt="crowdtwin" />
-        <h1>${site?.name ?? "crowdtwin"}</h1>
+        <h1>${site?.names.site ?? "crowdtwin"}</h1>
         ${sites.length > 1 && html`<${Switcher} sites=${sites} />`}
         ${state && state.mode !== "normal" && html`<span class=${`pill mode ${state.mode}`}>${capitalised(state.mode)} mode</span>`}
         ${whatIf.marks && html`<${WhatIfFlag} whatIf=${whatIf} />`}

@@ -1,11 +1,14 @@
 // One site's panels, and what they share: the selection, the moment shown and the what-if.
 
 import { html, useEffect, useMemo, useState } from "../vendor/preact-htm.js";
+import { get } from "../feed/api.js";
 import { useTwin } from "../feed/twin.js";
 import { usePolled } from "../hooks.js";
 import { Plan } from "../plan/plan.js";
 import { placeOfAlert, shapeOf, zoneShape } from "../plan/places.js";
 import { Alerts, byUrgency } from "./alerts.js";
+import { useEpisode } from "./alerts/episode.js";
+import { HISTORY, incidentOf } from "./alerts/history.js";
 import { Header } from "./header.js";
 import { Notice } from "./parts/actions.js";
 import { useWhatIf } from "./tools/edits.js";
@@ -34,7 +37,7 @@ export function LiveView({ sites, session }) {
 
   useEffect(() => {
     const open = state?.alerts.length;
-    document.title = `${open ? `(${open}) ` : ""}${site ? `${site.name} · ` : ""}crowdtwin`;
+    document.title = `${open ? `(${open}) ` : ""}${site ? `${site.names.site} · ` : ""}crowdtwin`;
   }, [site, state]);
 
   return html`
@@ -71,9 +74,14 @@ function Panels({ twin, whatIf, links, load, mayTry, mayOperate }) {
   const placed = (alert) => ({ ...alert, place: placeOfAlert(site.plan, alert) });
   const alerts = useMemo(() => byUrgency(state.alerts).map(placed), [site, state]);
 
-  function selectAlert(alert) {
-    const again = selected.alert === alert.id;
-    setSelected(again ? {} : { alert: alert.id, incident: alert, zone: site.plan ? null : alert.zone });
+  const episode = useEpisode(site, state, selected);
+  const shownEpisode = time != null && episode?.from <= time && time <= episode.to ? episode : null;
+  useLinkedAlert(state, selectAlert);
+
+  /** One that `isRecalled` from the history is looked back on, even if it is still open. */
+  function selectAlert(alert, isRecalled = false) {
+    const again = selected.alert === alert.id && !isRecalled;
+    setSelected(again ? {} : { alert: alert.id, incident: alert, isRecalled, zone: site.plan ? null : alert.zone });
     if (!again) show(placed(alert).place);
   }
 
@@ -109,16 +117,31 @@ function Panels({ twin, whatIf, links, load, mayTry, mayOperate }) {
   }
 
   const shared = { site, state, forecast, history, alerts, selected, time, whatIf, mayOperate, onTime: setTime };
+  const lookingBack = { episode, shownEpisode };
   const onPlan = { storey, whatIf: whatIf.marks, onStorey: setStorey, onAlert: selectAlert, onZone: selectZone };
   return html`
     <main class=${`${layoutFor(site.plan)} using-${tool}`}>
       <${Alerts} ...${shared} current=${link === "live"} onSelect=${selectAlert} onPreview=${mayTry ? preview : undefined} />
-      ${site.plan && html`<${Plan} ...${twin} ...${shared} ...${onPlan} onDoor=${mayTry ? onDoor : undefined} />`}
-      <${Zones} ...${shared} onSelect=${selectZone} />
+      ${site.plan && html`<${Plan} ...${twin} ...${shared} ...${lookingBack} ...${onPlan} onDoor=${mayTry ? onDoor : undefined} />`}
+      <${Zones} ...${shared} ...${lookingBack} onSelect=${selectZone} />
       <${Tools} ...${shared} links=${links} load=${load} mayTry=${mayTry} tool=${tool} onTool=${openTool} />
     </main>
     <${Jumps} names=${["Alerts", site.plan && "Plan", "Zones", "Tools"].filter(Boolean)} alerts=${alerts} />
   `;
+}
+
+/** Selects the alert that a link in a message names, once: a reload hours later must show the present. */
+function useLinkedAlert(state, select) {
+  useEffect(() => {
+    const url = new URL(location);
+    const id = url.searchParams.get("alert");
+    if (!id) return;
+    url.searchParams.delete("alert");
+    window.history.replaceState(null, "", url);
+    const open = state.alerts.find((alert) => alert.id === id);
+    if (open) select(open);
+    else get(HISTORY, { q: id }).then((rows) => rows.filter((row) => row.id === id).map(incidentOf).forEach((row) => select(row)), () => {});
+  }, []);
 }
 
 /** On a phone the panels stand in one long column, and the alerts scroll out of sight. */

@@ -2,14 +2,20 @@
 
 import { html, useEffect } from "../vendor/preact-htm.js";
 import { address, siteName } from "../feed/api.js";
-import { counted, headCount, percent } from "../format.js";
+import { capitalised, counted, headCount, percent } from "../format.js";
 import { SeverityIcon } from "./alerts/severity.js";
+import { Notice } from "./parts/actions.js";
 import { Icon } from "./parts/icons.js";
 import { Session } from "./parts/session.js";
-import { Gauge } from "./zones/figure.js";
+import { Gauge, loadOf } from "./zones/figure.js";
 
 const pageOf = (name) => address("", { site: name });
-const urgency = (site) => ({ critical: 3, warning: 2 })[site.severity] ?? Number(!site.reporting_sources);
+const titleOf = (site) => site.display_name ?? site.name;
+const isEvacuating = (site) => site.mode === "evacuation";
+const signalOf = (site) => (isEvacuating(site) ? "critical" : site.severity);
+const urgency = (site) =>
+  isEvacuating(site) ? 4 : ({ critical: 3, warning: 2 }[site.severity] ?? Number(!site.reporting_sources));
+const byUrgency = (a, b) => urgency(b) - urgency(a) || (b.fullest_share > 1) - (a.fullest_share > 1);
 
 export function Overview({ sites: { value: sites, error }, session }) {
   const open = sites.reduce((sum, { alerts }) => sum + (alerts ?? 0), 0);
@@ -28,11 +34,11 @@ export function Overview({ sites: { value: sites, error }, session }) {
       <main class="overview">
         <ul>
           ${sites
-            .toSorted((a, b) => urgency(b) - urgency(a))
+            .toSorted(byUrgency)
             .map(
               (site) => html`
-                <li key=${site.name} class=${`card site ${site.severity ?? ""}`}>
-                  <h2 class="title"><a class="whole-card" href=${pageOf(site.name)}>${site.name}</a></h2>
+                <li key=${site.name} class=${`card site ${signalOf(site) ?? ""}`}>
+                  <h2 class="title"><a class="whole-card" href=${pageOf(site.name)}>${titleOf(site)}</a></h2>
                   <${Condition} site=${site} />
                   <${Figures} site=${site} />
                 </li>
@@ -40,30 +46,52 @@ export function Overview({ sites: { value: sites, error }, session }) {
             )}
         </ul>
       </main>
+      <${Notice} />
     </div>
   `;
 }
 
-function Figures({ site: { people, fullest_zone: zone, fullest_share: share, silent_sources: silent, links, load } }) {
+/** For a page whose site the service no longer runs. */
+export function UnknownSite() {
+  return html`
+    <p role="alert" class="banner">
+      There is no site “${siteName}” here. <a href=${pageOf(null)}>Go to the dashboard</a>
+    </p>
+  `;
+}
+
+function Figures({ site }) {
+  const { people, fullest_zone_name: zone, fullest_share: share, silent_sources: silent, links, load } = site;
+  const { load: fullness, signal } = loadOf(share);
   const troubles = [
     silent > 0 && counted(silent, "silent source"),
+    people != null && site.unknown_zones > 0 && `${counted(site.unknown_zones, "zone")} with no count`,
     ...links.filter(({ up }) => up === false).map(({ name }) => `${name} is down`),
     load?.notice && "overloaded",
   ].filter(Boolean);
   return html`
-    ${people != null && html`<p class="figure"><strong>${headCount(people)}</strong> <span class="quiet">people</span></p>`}
+    ${people != null && html`<p class="figure"><strong>${site.unknown_zones > 0 && "≥"}${headCount(people)}</strong> <span class="quiet">${people === 1 ? "person" : "people"}</span></p>`}
     ${
       zone &&
       html`
-        <p class="spread"><span>Fullest: ${zone}</span> <b>${percent(share)}</b></p>
-        <${Gauge} share=${share} />
+        <div class=${`fullest ${signal}`}>
+          <p class="spread"><span>Fullest: ${zone}</span> <b>${percent(share)} ${fullness}</b></p>
+          <${Gauge} share=${share} />
+        </div>
       `
     }
     ${troubles.length > 0 && html`<p class="problem">${troubles.join(" · ")}</p>`}
   `;
 }
 
-function Condition({ site: { ready, alerts, severity, reporting_sources: reporting } }) {
+function Condition({ site }) {
+  const { ready, mode, alerts, severity, reporting_sources: reporting } = site;
+  const pill = mode && mode !== "normal" && html`<span class=${`pill mode ${mode}`}>${capitalised(mode)} mode</span>`;
+  const isSaid = isEvacuating(site) && !alerts && reporting; // "No alerts" would read as all clear
+  return html`<span class="conditions">${pill} ${!isSaid && html`<${Alerts} ...${{ ready, alerts, severity, reporting }} />`}</span>`;
+}
+
+function Alerts({ ready, alerts, severity, reporting }) {
   if (alerts)
     return html`<span class="condition"><${SeverityIcon} severity=${severity} /> ${counted(alerts, "alert")}</span>`;
   if (!reporting) return html`<span class="condition warning">${ready ? "No live data" : "Not running"}</span>`;
@@ -73,19 +101,19 @@ function Condition({ site: { ready, alerts, severity, reporting_sources: reporti
 /** Its button shows the worst alert of the other sites, so that watching one does not hide them. */
 export function Switcher({ sites }) {
   const [worst] = sites
-    .filter(({ name, alerts }) => name !== siteName && alerts)
-    .sort((a, b) => urgency(b) - urgency(a));
+    .filter((site) => site.name !== siteName && signalOf(site))
+    .sort(byUrgency);
   return html`
     <button class="button" popovertarget="sites">
-      Sites ${worst && html`<${SeverityIcon} severity=${worst.severity} />`} <${Icon} name="down" />
+      Sites ${worst && html`<${SeverityIcon} severity=${signalOf(worst)} />`} <${Icon} name="down" />
     </button>
     <ul id="sites" class="menu" popover="auto">
       <li><a href=${pageOf(null)}>All sites</a></li>
       ${sites.map(
         (site) => html`
-          <li key=${site.name} class=${site.severity}>
+          <li key=${site.name} class=${signalOf(site)}>
             <a href=${pageOf(site.name)} aria-current=${site.name === siteName && "page"}
-              >${site.name} <${Condition} site=${site}
+              >${titleOf(site)} <${Condition} site=${site}
             /></a>
           </li>
         `,

@@ -1,7 +1,8 @@
 // The plan's buttons: storeys and layers.
 
 import { html } from "../vendor/preact-htm.js";
-import { capitalised, storeyName } from "../format.js";
+import { nameOfStorey } from "../feed/names.js";
+import { capitalised } from "../format.js";
 import { usePreference } from "../hooks.js";
 import { SeverityIcon } from "../panels/alerts/severity.js";
 
@@ -44,7 +45,7 @@ export function StoreySwitch({ plan, shown, alerts, onStorey }) {
         const worst = alerts.find(({ place }) => place?.storey === id);
         return html`
           <button aria-pressed=${id === shown.id} onClick=${() => onStorey(id)}>
-            ${storeyName(id)} ${worst && html`<${SeverityIcon} severity=${worst.severity} />`}
+            ${nameOfStorey(id)} ${worst && html`<${SeverityIcon} severity=${worst.severity} />`}
           </button>
         `;
       })}

@@ -16,13 +16,13 @@ const floorShares = new WeakMap(); // by grid
 const maps = new WeakMap(); // by people: their latest map, which the layer and its key both read
 
 export function Density({ storey, view, scene }) {
-  const map = densityOf(scene.crowd, storey);
+  const map = mapOf(scene, storey);
   const draw = (context) => map && paint(context, view, map);
   return html`<${Canvas} name="density" view=${view} draw=${draw} inputs=${[map]} label="Density" />`;
 }
 
 export function DensityKey({ storey, scene }) {
-  const peak = densityOf(scene.crowd, storey)?.peak;
+  const peak = mapOf(scene, storey)?.peak;
   return html`
     <li>
       <span class="levels" role="img" aria-label=${`Levels of service B to F begin at ${STARTS.slice(1).join(", ")}`}>
@@ -37,6 +37,28 @@ const band = (level, at) =>
   html`<span style=${{ "--level": `var(--level-${level})` }} data-from=${STARTS[at]}>${level}</span>`;
 
 const levelOf = (density) => STARTS.findLastIndex((start) => density >= start);
+
+const mapOf = ({ field, crowd }, storey) => (field ? storedDensity(field, storey) : densityOf(crowd, storey));
+
+/** A field that the twin has kept is smoothed already, so its cells are taken as they are. */
+function storedDensity(field, storey) {
+  const grid = groundOf(storey);
+  if (maps.get(field)?.grid === grid) return maps.get(field);
+  const { left, top, cell, columns, rows } = grid;
+  const values = new Float32Array(grid.floor.length);
+  const across = Math.max(Math.round(field.size / cell), 1);
+  let peak = 0;
+  for (let at = 0; at < field.count; at++) {
+    if (field.storey[at] !== storey.index) continue;
+    const column = Math.round((field.x[at] - field.size / 2 - left) / cell);
+    const row = Math.round((top - field.y[at] - field.size / 2) / cell);
+    const [first, end] = [column, column + across].map((edge) => Math.min(Math.max(edge, 0), columns));
+    for (let line = Math.max(row, 0); line < Math.min(row + across, rows); line++)
+      values.fill(field.density[at], line * columns + first, line * columns + end);
+    peak = Math.max(peak, field.density[at]);
+  }
+  return maps.set(field, { grid, values, peak }).get(field);
+}
 
 /** `{ grid, values, peak }` in people per m² of floor, so that a narrow passage is as full as it feels. */
 function densityOf(people, storey) {

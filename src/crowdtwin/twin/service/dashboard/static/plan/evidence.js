@@ -2,7 +2,7 @@
 
 import { useEffect, useRef, useState } from "../vendor/preact-htm.js";
 import { get } from "../feed/api.js";
-import { placeOfAlert, zoneShape } from "./places.js";
+import { zoneShape } from "./places.js";
 
 const LEAD_IN = 15; // s before an alert that can be scrubbed to, where the twin kept no forces
 const START_BEFORE = 8; // s before it that playing starts
@@ -10,39 +10,37 @@ const SURROUNDINGS = 1.6; // times its radius that are shown round it
 const LEAST_RADIUS = 5; // m
 const LEAST_DENSITY = 0.025; // people per m² in a cell whose forces mean anything
 
-/** The selected alert with its `place`, wherever it is listed, and whether it is `over`. */
-export function selectedAlert({ site, state, selected }) {
-  const named = ({ id }) => id === selected.alert;
-  const open = state.alerts.find(named);
-  const alert = open ?? state.ended.find(named) ?? (selected.alert && selected.incident);
-  return alert ? { ...alert, id: selected.alert, place: placeOfAlert(site.plan, alert), over: !open } : null;
-}
-
 /** `{ frames, replay, lacking }`: the force fields kept of `alert`, and whether nothing is left to play. */
-export function useEvidence({ alert, plan, storey, onStorey, camera, player }) {
+export function useEvidence({ alert, isRecalled, episode, plan, storey, onStorey, camera, player }) {
   const [found, setFound] = useState({});
   const [round, setRound] = useState(0);
   const latest = useRef();
   latest.current = player;
-  const id = alert?.place && alert.id;
+  const id = alert?.id;
 
   useEffect(() => {
     if (!id) return undefined;
     const leaving = new AbortController();
-    onStorey(alert.place.storey);
+    if (alert.place) onStorey(alert.place.storey);
     framesOf(alert, plan, leaving.signal).then((frames) => {
       if (leaving.signal.aborted) return;
-      const clip = clipOf(alert, frames, latest.current.now, plan.back);
+      const clip = alert.place || alert.isPast ? clipOf(alert, frames, latest.current.now, plan.back) : null;
       setFound({ id, frames, lacking: !clip });
       if (clip) latest.current.playClip(clip, clip.mark - START_BEFORE);
     });
     return () => {
       leaving.abort();
+      setFound({});
       if (latest.current.clip) latest.current.goLive();
     };
-  }, [id, round]);
+  }, [id, round, isRecalled]);
 
-  const arrived = Boolean(id && camera.view && storey.id === alert.place.storey);
+  // With nothing to play, the counts of that time can still be shown.
+  useEffect(() => {
+    if (found.lacking && episode?.id === found.id && alert.isPast) latest.current.showClip(episode, episode.worst);
+  }, [found, episode]);
+
+  const arrived = Boolean(alert?.place && camera.view && storey.id === alert.place.storey);
   useEffect(() => {
     if (!arrived) return undefined;
     const { x, y } = alert.place;
@@ -51,7 +49,7 @@ export function useEvidence({ alert, plan, storey, onStorey, camera, player }) {
     return camera.showAll;
   }, [id, round, arrived]);
 
-  if (!id || found.id !== id) return {};
+  if (!id || found.id !== id || !(alert.place || alert.isPast)) return {};
   return found.lacking ? found : { ...found, replay: () => setRound(round + 1) };
 }
 
@@ -67,7 +65,7 @@ function clipOf(alert, frames, now, back) {
 
 /** In the columns that feed/wire.js gives for forces; null if the twin has none. */
 async function framesOf(alert, plan, signal) {
-  if (alert.x == null) return null;
+  if (alert.x == null && !alert.isPast) return null; // a zone that is too full is best seen as it is now
   const grids = await get(`api/alerts/${encodeURIComponent(alert.id)}/review`, {}, { signal }).catch(() => []);
   return grids.length > 1 ? grids.map((frame) => columnsOf(frame, plan)) : null;
 }

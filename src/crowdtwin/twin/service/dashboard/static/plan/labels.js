@@ -1,6 +1,7 @@
 // The layer with the names of things, and the scale bar. A name that does not fit is left out.
 
 import { html } from "../vendor/preact-htm.js";
+import { nameOfFeature } from "../feed/names.js";
 import { headCount } from "../format.js";
 import { rem } from "./canvas.js";
 import { supposed } from "./floor.js";
@@ -11,7 +12,22 @@ const DETAIL_FROM = 12; // pixels a metre, below which only zones and what is am
 const MOST_LABELS = 150;
 const ONE_WAY = { in_only: "· in", out_only: "· out" };
 
-export function Labels({ plan, storey, view, scene, counts, sight, layers, whatIf }) {
+export function Labels({ view, labels }) {
+  const metres = roundDown(SCALE_BAR_PX / view.scale);
+  return html`
+    <div class="layer" aria-hidden="true">
+      ${labels.map(
+        ({ look, text, figure, x, y }) => html`
+          <span class=${`label ${look}`} style=${{ left: x, top: y }}>${text} ${figure && html`<b>${figure}</b>`}</span>
+        `,
+      )}
+      <span class="scale-bar" style=${{ width: metres * view.scale }}>${metres} m</span>
+    </div>
+  `;
+}
+
+/** Each with its middle and its rough size in pixels. */
+export function labelsOf({ plan, storey, view, scene, counts, sight, layers, whatIf }) {
   const named = plan.features.filter((feature) => feature.id && isOn(feature, storey));
   const [zones, details] = [[], []];
   const amiss = sight.silent
@@ -19,12 +35,13 @@ export function Labels({ plan, storey, view, scene, counts, sight, layers, whatI
     .map((area) => ({ feature: area, look: "of-silence", text: `${area.source} is silent:`, figure: "unknown" }));
   for (const feature of named) {
     const { id, kind } = feature;
+    const name = nameOfFeature(feature);
     const [state, edit] = CLOSABLE.includes(kind) || kind === "service" ? [scene.doors[id], supposed(whatIf, id)] : [];
-    if (edit) amiss.push({ feature, look: "of-what-if", text: `what if ${id}`, figure: edit });
-    else if (state === "closed") amiss.push({ feature, look: "of-closure", text: id, figure: "closed" });
-    else if (kind === "zone") zones.push({ feature, look: "of-zone", text: id, figure: headCount(counts.get(id)) });
+    if (edit) amiss.push({ feature, look: "of-what-if", text: `what if ${name}`, figure: edit });
+    else if (state === "closed") amiss.push({ feature, look: "of-closure", text: name, figure: "closed" });
+    else if (kind === "zone") zones.push({ feature, look: "of-zone", text: name, figure: headCount(counts.get(id)) });
     else if (kind !== "coverage")
-      details.push({ feature, look: `of-${kind}`, text: `${id} ${ONE_WAY[state] ?? ""}`.trim() });
+      details.push({ feature, look: `of-${kind}`, text: `${name} ${ONE_WAY[state] ?? ""}`.trim() });
   }
   const sources = sight.live
     .filter(({ source }) => source && layers.coverage)
@@ -33,17 +50,7 @@ export function Labels({ plan, storey, view, scene, counts, sight, layers, whatI
   const labels = [...amiss, ...zones, ...sources, ...(view.scale < DETAIL_FROM ? [] : details)]
     .map((label) => placed(label, view, size))
     .filter(Boolean);
-  const metres = roundDown(SCALE_BAR_PX / view.scale);
-  return html`
-    <div class="layer" aria-hidden="true">
-      ${withoutOverlaps(labels.slice(0, MOST_LABELS)).map(
-        ({ look, text, figure, x, y }) => html`
-          <span class=${`label ${look}`} style=${{ left: x, top: y }}>${text} ${figure && html`<b>${figure}</b>`}</span>
-        `,
-      )}
-      <span class="scale-bar" style=${{ width: metres * view.scale }}>${metres} m</span>
-    </div>
-  `;
+  return withoutOverlaps(labels.slice(0, MOST_LABELS));
 }
 
 /** With its middle and its rough size in pixels; null if it is off the screen, or larger than what it names. */
@@ -63,8 +70,10 @@ function placed(label, view, size) {
   return { ...label, width, height, x: inside, y: view.y(y) + drop };
 }
 
+export const touch = (a, b) =>
+  2 * Math.abs(a.y - b.y) < a.height + b.height && 2 * Math.abs(a.x - b.x) < a.width + b.width;
+
 function withoutOverlaps(labels) {
-  const touch = (a, b) => Math.abs(a.y - b.y) < a.height && 2 * Math.abs(a.x - b.x) < a.width + b.width;
   return labels.reduce((kept, next) => (kept.some((other) => touch(next, other)) ? kept : [...kept, next]), []);
 }
 

@@ -3,6 +3,7 @@
 import { html, useMemo, useRef, useState } from "../vendor/preact-htm.js";
 import { clockTime } from "../format.js";
 import { useSize } from "../hooks.js";
+import { selectedAlert } from "../panels/alerts/episode.js";
 import { zoneAt } from "../panels/zones/series.js";
 import { usePlayer } from "../time/player.js";
 import { Timeline, offsetOf } from "../time/slider.js";
@@ -11,12 +12,12 @@ import { ZoomButtons } from "../zooming.js";
 import { LayerSwitch, StoreySwitch, useLayers } from "./controls.js";
 import { BlindSpots, Coverage, CoverageKey, sightOn } from "./coverage.js";
 import { Density, DensityKey } from "./density.js";
-import { selectedAlert, useEvidence } from "./evidence.js";
+import { useEvidence } from "./evidence.js";
 import { Floor, Walls, useBackdrops } from "./floor.js";
 import { Flow, FlowKey } from "./flow.js";
 import { Forces, ForcesKey } from "./forces.js";
 import { useGestures } from "./gestures.js";
-import { Labels } from "./labels.js";
+import { Labels, labelsOf } from "./labels.js";
 import { Swatch } from "./legend.js";
 import { AlertMarks } from "./marks.js";
 import { People, PeopleKey } from "./people.js";
@@ -45,7 +46,7 @@ const CHOICES = ["density", "flow", "forces", "behaviour", "coverage"]; // the b
  * `whatIf` is null, or has the ids of doors supposed `closed` or `opened`, `surges` and `measures`.
  */
 export function Plan(props) {
-  const { site, state, alerts, time = null, onTime, onStorey } = props;
+  const { site, state, alerts, time = null, episode, shownEpisode, onTime, onStorey } = props;
   const { plan } = site;
   const storeys = useMemo(() => plan.storeys.map((one, index) => ({ ...one, index })), [plan]);
   const storey = storeys.find(({ id }) => id === props.storey) ?? storeys[0];
@@ -53,24 +54,28 @@ export function Plan(props) {
   const camera = useCamera(storey, useSize(stage));
   const player = usePlayer({ time, onTime, now: state.time, back: plan.back, ahead: plan.ahead });
 
-  const alert = selectedAlert(props);
-  const evidence = useEvidence({ alert, plan, storey, onStorey, camera, player });
+  const picked = selectedAlert(state, props.selected);
+  const alert = picked && { ...picked, place: placeOfAlert(plan, picked) };
+  const evidence = useEvidence({ alert, isRecalled: props.selected.isRecalled, episode, plan, storey, onStorey, camera, player });
   const recorded = player.clip && evidence.frames;
   const [chosen, toggle] = useLayers(CHOICES);
-  const fixed = recorded ? { forces: true, flow: false } : {};
-  const layers = { ...chosen, ...fixed };
+  // Forces say nothing of why a zone is too full.
+  const ofForces = recorded && alert?.x != null ? { forces: true, flow: false } : {};
   const [choice, onChoice] = useState("Both");
 
-  const scene = useScene({ ...props, player, layers, recorded });
+  const scene = useScene({ ...props, player, layers: { ...chosen, ...ofForces }, recorded });
+  const fixed = scene.field ? { ...ofForces, density: true, flow: false } : ofForces;
+  const layers = { ...chosen, ...fixed };
   const sight = useMemo(() => sightOn(plan, storey, scene.coverage), [plan, storey, scene.coverage]);
   const pictures = useBackdrops(site).filter((picture) => picture.storey === storey.id);
   const counts = useMemo(
     () => new Map(site.zones.map(({ id }, at) => [id, zoneAt(props, at, time).count])),
-    [state, time],
+    [state, time, shownEpisode],
   );
   const marks = marksOf(plan, scene.era === "past" ? (scene.alerts ?? []) : alerts, alert);
   const drawn = { plan, storey, camera, view: camera.view, scene, sight, pictures, counts, marks };
-  const shared = { ...props, ...drawn, layers, choice, onChoice };
+  const labels = camera.view && labelsOf({ ...props, ...drawn, layers });
+  const shared = { ...props, ...drawn, labels, layers, choice, onChoice };
   const shown = camera.view ? LAYERS.filter(({ name }) => !name || layers[name]) : [];
 
   return html`
@@ -126,7 +131,7 @@ function Notices({ site, player, scene, evidence, whatIf }) {
       }
       ${scene.missing && html`<p>${scene.missing}</p>`}
       ${whatIf && era === "future" && html`<p>These people are forecast without the what-if.</p>`}
-      ${evidence.lacking && html`<p>Nothing is kept of how this alert began.</p>`}
+      ${evidence.lacking && !clip && html`<p>Nothing is kept of how this alert began.</p>`}
       ${evidence.replay && !clip && html`<button onClick=${evidence.replay}>Play the evidence</button>`}
     </div>
   `;

@@ -14,7 +14,8 @@ const FORECAST_OVERRUN = 15; // s past its last moment for which a forecast stan
 /**
  * `{ era, people, crowd, forces, coverage, doors, alerts, missing }`. `crowd` is what density and flow are taken
  * from: the people, or all the members of the forecast. `alerts` are those open at a past time.
- * `recorded` are force fields that stand in for the twin's own, in order of time.
+ * `recorded` are force fields that stand in for the twin's own, in order of time. Where the people are no longer
+ * known, the nearest of them is the `field` that density is taken from.
  */
 export function useScene({ player: { era, time, playing }, state, forecast, blind, layers, recorded }) {
   const live = {
@@ -33,12 +34,15 @@ export function useScene({ player: { era, time, playing }, state, forecast, blin
   else if (era === "past") Object.assign(scene, moment, recorded && { forces: nearest(recorded, time) });
   else if (time < loaded?.moments.at(-1)?.time + FORECAST_OVERRUN)
     Object.assign(scene, moment, { coverage: live.coverage });
-  if (Math.abs(scene.forces?.time - (time ?? state.time)) > STALE_FORCES) scene.forces = null;
-  const missing = loaded && !scene.people && (loaded.failure ?? MISSING[era]);
+  if (era === "past" && recorded && loaded && !scene.people) scene.field = scene.forces;
+  // A long alert's frames are thinned out, so the nearest stands for longer.
+  else if (Math.abs(scene.forces?.time - (time ?? state.time)) > STALE_FORCES) scene.forces = null;
+  const missing = loaded && !scene.people && (scene.field ? ONLY_DENSITY : (loaded.failure ?? MISSING[era]));
   return { ...scene, crowd: scene.ensemble ?? scene.people, missing };
 }
 
 const MISSING = { past: "People are not in memory for this time.", future: "Places are not forecast for this time." };
+const ONLY_DENSITY = "Only the density round the alert is kept for this time.";
 
 const nearest = (moments, time) =>
   moments.reduce((best, next) => (Math.abs(next.time - time) < Math.abs(best.time - time) ? next : best));

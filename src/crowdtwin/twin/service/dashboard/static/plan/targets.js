@@ -1,6 +1,7 @@
 // The layer that takes clicks on zones and doors. Tab stops once at each kind, and the arrow keys go through it.
 
 import { html, useMemo, useRef, useState } from "../vendor/preact-htm.js";
+import { nameOfFeature } from "../feed/names.js";
 import { CLOSABLE, featuresOn } from "./places.js";
 
 const STEPS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
@@ -57,13 +58,13 @@ function Group({ kind, features, chosen, ...handlers }) {
             stroke-width=${width}
             role="button"
             tabindex=${at === Math.min(stop, features.length - 1) ? 0 : -1}
-            aria-label=${`${kind} ${id}`}
+            aria-label=${`${kind} ${nameOfFeature(features[at])}`}
             aria-pressed=${id === chosen}
             onClick=${({ clientX, clientY }) => pick(at, clientX, clientY)}
             onKeyDown=${(event) => press(event, at)}
             onfocusin=${(event) => follow(event, at)}
           >
-            <title>${id}</title>
+            <title>${nameOfFeature(features[at])}</title>
           </path>
         `,
       )}

@@ -1,16 +1,18 @@
 // Exchanges a token for a cookie, and goes back to the page that asked for it.
 
+import { PREFIX, promptly } from "../feed/api.js";
+
 const [form, token, button, refusal, standing] = ["form", "#token", "button", "#refusal", "#standing"].map(
   (selector) => document.querySelector(selector),
 );
 
-/** Never another server's page, whatever the link that led here says. */
+/** Never another service's page, whatever the link that led here says. */
 function destination() {
   const query = new URLSearchParams(location.search);
   const home = new URL(query.has("site") ? `./?${new URLSearchParams({ site: query.get("site") })}` : "./", location);
   try {
     const next = new URL(query.get("next") ?? home, location);
-    return next.origin === location.origin && next.protocol === location.protocol ? next : home;
+    return next.href.startsWith(new URL("./", location).href) ? next : home;
   } catch {
     return home;
   }
@@ -21,7 +23,8 @@ async function signIn() {
   try {
     const reply = await fetch("api/session", {
       method: "POST",
-      headers: { "Content-Type": "application/json" },
+      headers: { "Content-Type": "application/json", ...PREFIX },
+      ...promptly(),
       body: JSON.stringify({ token: token.value }),
     });
     if (!reply.ok) return (await reply.json()).detail;
@@ -42,8 +45,10 @@ form.onsubmit = async (event) => {
   token.select();
 };
 
-const reply = await fetch("api/session");
-if (reply.ok) {
+if (new URLSearchParams(location.search).has("ended")) standing.prepend("Your sign-in has ended. ");
+
+const reply = await fetch("api/session").catch(() => null);
+if (reply?.ok) {
   const { may, signed_in: isSignedIn } = await reply.json();
   if (!isSignedIn && may.includes("operate")) location.replace(destination());
   else if (!may.includes("operate")) standing.textContent = "You may view. To make changes, give the token for operating.";

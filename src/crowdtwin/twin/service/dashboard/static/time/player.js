@@ -19,7 +19,7 @@ export function usePlayer({ time, onTime, now: told, back, ahead }) {
   const now = told + Math.min((performance.now() - toldAt) / 1000, LONGEST_DRIFT);
   const [from, to] = clip ? [clip.from, clip.to] : [now - back, now + ahead];
   const era = time == null ? "live" : time > now && !clip ? "future" : "past";
-  const usual = clip ? 1 : Math.max(Math.round((back + ahead) / USUAL_SECONDS), 1);
+  const usual = Math.max(Math.round((to - from) / USUAL_SECONDS), 1);
   // At the speed of life, the forecast would never get further ahead.
   const speed = usual * (fast || era === "future" ? FAST : 1);
 
@@ -44,6 +44,11 @@ export function usePlayer({ time, onTime, now: told, back, ahead }) {
     onTime(Math.max(start, next.from));
   }
 
+  function showClip(next, at) {
+    setMode({ clip: next });
+    onTime(at);
+  }
+
   function step(seconds) {
     const next = time + seconds * speed;
     if (next < (until ?? now)) onTime(next);
@@ -57,7 +62,7 @@ export function usePlayer({ time, onTime, now: told, back, ahead }) {
     if (time == null) setMode({});
   }, [time == null]);
 
-  const controls = { seek, play, playClip, goLive, pause: () => setMode({ clip }), toggleFast: () => setFast(!fast) };
+  const controls = { seek, play, playClip, showClip, goLive, pause: () => setMode({ clip }), toggleFast: () => setFast(!fast) };
   return { time, now, from, to, era, clip, playing, fast, speed, usual, ...controls };
 }
 

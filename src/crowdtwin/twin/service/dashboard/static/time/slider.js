@@ -1,6 +1,6 @@
 // The time slider, from the recent past into the forecast.
 
-import { html } from "../vendor/preact-htm.js";
+import { html, useEffect } from "../vendor/preact-htm.js";
 import { clockTime, duration } from "../format.js";
 import { usePlayer } from "./player.js";
 
@@ -11,9 +11,15 @@ const STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDow
 const STEP_SECONDS = 2; // of playing at the usual speed
 const ICONS = { play: "M7 4v16l13-8z", pause: "M6 4h4v16H6zm8 0h4v16h-4z" };
 
-/** For a view without a plan. It takes what `usePlayer` takes, and the site's `timezone`. */
-export function TimeSlider({ timezone, ...span }) {
-  return html`<${Timeline} player=${usePlayer(span)} timezone=${timezone} />`;
+/** For a view without a plan. It takes what `usePlayer` takes, the site's `timezone`, and an alert's `clip` to go to. */
+export function TimeSlider({ timezone, clip, ...span }) {
+  const player = usePlayer(span);
+  useEffect(() => {
+    if (!clip) return undefined;
+    player.showClip(clip, clip.worst);
+    return player.goLive;
+  }, [clip]);
+  return html`<${Timeline} player=${player} timezone=${timezone} />`;
 }
 
 /** How far a player's time is from now, in words. */

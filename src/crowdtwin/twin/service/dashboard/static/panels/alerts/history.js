@@ -2,14 +2,18 @@
 
 import { html, useEffect, useState } from "../../vendor/preact-htm.js";
 import { address, get } from "../../feed/api.js";
+import { nameOfZone, zoneOfAlert } from "../../feed/names.js";
 import { calendarDate, capitalised, clockTime, duration, epochSeconds, headCount } from "../../format.js";
-import { Dialog, Search, Select, plain } from "../parts/controls.js";
+import { Dialog, Search, Select } from "../parts/controls.js";
 import { Icon } from "../parts/icons.js";
 import { SeverityIcon } from "./severity.js";
 
-const PATH = "api/alerts/history";
+export const HISTORY = "api/alerts/history";
 const PAGE = 50; // alerts
 const TYPING_MS = 200;
+
+/** A row of the history, with its times as the feed has them. */
+export const incidentOf = (row) => ({ ...row, opened: epochSeconds(row.opened), time: epochSeconds(row.time) });
 
 export function AlertHistory({ site, onSelect, onClose }) {
   const [filter, setFilter] = useState({ q: "", kind: "", severity: "", zone: "", from: "", to: "" });
@@ -30,7 +34,7 @@ export function AlertHistory({ site, onSelect, onClose }) {
 
   function show(alert) {
     onClose();
-    onSelect(alert);
+    onSelect(alert, true);
   }
 
   return html`
@@ -39,9 +43,9 @@ export function AlertHistory({ site, onSelect, onClose }) {
         <${Search} label="Search" value=${filter.q} onType=${set("q")} />
         ${select("Kind", "kind", "All kinds", named(site.alert_kinds))}
         ${select("Severity", "severity", "All severities", named(["critical", "warning"]))}
-        ${select("Zone", "zone", "All zones", plain(site.zones.map(({ id }) => id)))} ${day("From", "from")}
+        ${select("Zone", "zone", "All zones", site.zones.map(({ id }) => [id, nameOfZone(id)]))} ${day("From", "from")}
         ${day("To", "to")}
-        <a class="button" href=${address(PATH, { ...parameters, format: "csv" })} download
+        <a class="button" href=${address(HISTORY, { ...parameters, format: "csv" })} download
           ><${Icon} name="download" /> Export CSV</a
         >
         <a class="button" href=${address("api/report", { from: parameters.from, to: parameters.to, zone: filter.zone })} target="_blank">Report on this period</a>
@@ -63,11 +67,8 @@ function useSearch(parameters) {
     const stop = new AbortController();
     async function load(known) {
       try {
-        const page = await get(PATH, { ...parameters, limit: PAGE, before: known.at(-1)?.id }, { signal: stop.signal });
-        const rows = [
-          ...known,
-          ...page.map((row) => ({ ...row, opened: epochSeconds(row.opened), time: epochSeconds(row.time) })),
-        ];
+        const page = await get(HISTORY, { ...parameters, limit: PAGE, before: known.at(-1)?.id }, { signal: stop.signal });
+        const rows = [...known, ...page.map(incidentOf)];
         setFound({ rows, more: page.length === PAGE && (() => load(rows)) });
       } catch (error) {
         if (!stop.signal.aborted) setFound({ error });
@@ -83,7 +84,7 @@ function useSearch(parameters) {
 }
 
 function Incident({ alert, timezone, onShow }) {
-  const { kind, worst, zone, opened, closed, message, peak, notes } = alert;
+  const { kind, worst, opened, closed, message, peak, notes } = alert;
   const lasted = closed ? `lasted ${duration(epochSeconds(closed) - opened)}` : "still open";
   return html`
     <li class="incident">
@@ -94,7 +95,7 @@ function Incident({ alert, timezone, onShow }) {
       </h3>
       <p>${message}</p>
       <p class="quiet">
-        ${[zone, lasted, peak && `peak ${headCount(peak)}`, ...notes.map(({ action, by, text }) => (text ? `${by}: ${text}` : `${action.replaceAll("_", " ")} by ${by}`))].filter(Boolean).join(" · ")}
+        ${[zoneOfAlert(alert), lasted, peak && `peak ${headCount(peak)}`, ...notes.map(({ action, by, text }) => (text ? `${by}: ${text}` : `${action.replaceAll("_", " ")} by ${by}`))].filter(Boolean).join(" · ")}
         <a class="report" href=${address("api/report", { alert: alert.id })} target="_blank">Report</a>
       </p>
     </li>

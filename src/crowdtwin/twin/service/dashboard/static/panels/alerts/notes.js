@@ -23,12 +23,13 @@ export function Notes({ alert, timezone }) {
   return html`<ul class="notes" aria-label="Notes">${written.map(note)}</ul>`;
 }
 
-/** @param {{ alert: Alert, mayOperate: boolean }} props */
-export function FollowUp({ alert, mayOperate }) {
+/** @param {{ alert: Alert, mayOperate: boolean, children?: unknown }} props */
+export function FollowUp({ alert, mayOperate, children }) {
   return html`
     <div class="follow-up">
       ${mayOperate && html`<${NoteForm} alert=${alert} />`}
       <a class="button" href=${address("api/report", { alert: alert.id })} target="_blank">Report</a>
+      ${children}
     </div>
   `;
 }

@@ -1,6 +1,7 @@
 // What an operator can do about an alert, each in one click, and the mutes in force.
 
 import { html } from "../../vendor/preact-htm.js";
+import { nameOfZone } from "../../feed/names.js";
 import { capitalised, duration } from "../../format.js";
 import { act } from "../parts/actions.js";
 import { Icon } from "../parts/icons.js";
@@ -20,9 +21,9 @@ export const isMarkedFalse = ({ notes }) =>
 
 /** A mute that answers a sensor's alert holds back no sensor that fails later, and likewise for rules. */
 function scopeOf({ kind, zone, alert }) {
-  if (kind === "sensor" && alert) return `Sensors that have already failed${zone ? ` in ${zone}` : ""}`;
-  if (kind === "rule" && alert) return `Rules that are already broken${zone ? ` in ${zone}` : ""}`;
-  return `${kind ? `${capitalised(kind)} alerts` : "All alerts"} ${zone ? `in ${zone}` : "everywhere"}`;
+  if (kind === "sensor" && alert) return `Sensors that have already failed${zone ? ` in ${nameOfZone(zone)}` : ""}`;
+  if (kind === "rule" && alert) return `Rules that are already broken${zone ? ` in ${nameOfZone(zone)}` : ""}`;
+  return `${kind ? `${capitalised(kind)} alerts` : "All alerts"} ${zone ? `in ${nameOfZone(zone)}` : "everywhere"}`;
 }
 
 function mute({ kind, zone, alert, seq }, seconds) {
@@ -99,6 +100,17 @@ export function Responses({ alert, ended, onRespond }) {
         `
       }
     </div>
+  `;
+}
+
+/** For an alert in a zone, whose own Mute holds for that zone alone. */
+export function MuteEverywhere({ alert }) {
+  if (!alert.zone || !canBeMuted(alert)) return null;
+  const scope = { kind: alert.kind, zone: null, alert: alert.id, seq: alert.seq };
+  return html`
+    <${Response} title=${`${scopeOf(scope)}, for ${duration(MUTE_SECONDS)}`} send=${() => mute(scope, MUTE_SECONDS)}>
+      Mute everywhere
+    <//>
   `;
 }
 

@@ -26,9 +26,6 @@ export function Select({ label, options, value, onChoose, ...rest }) {
   `;
 }
 
-/** Options whose text is their value. */
-export const plain = (values) => values.map((value) => [value, value]);
-
 export function IconButton({ icon, label, ...rest }) {
   return html`<button type="button" class="button bare" aria-label=${label} title=${label} ...${rest}>
     <${Icon} name=${icon} />

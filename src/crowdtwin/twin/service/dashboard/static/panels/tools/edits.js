@@ -2,6 +2,7 @@
 
 import { useEffect, useMemo, useRef, useState } from "../../vendor/preact-htm.js";
 import { post } from "../../feed/api.js";
+import { nameOfDoor } from "../../feed/names.js";
 import { duration, headCount } from "../../format.js";
 import { PASSAGES } from "../parts/passages.js";
 import { plannedInWords } from "./measures.js";
@@ -13,12 +14,12 @@ const BUSY = 503; // with someone else's what-if
 const BUSY_MS = 1000;
 const FORGOTTEN_MS = 300_000; // a what-if left alone must not hide the live forecasts for good
 
-export const surgeInWords = ({ door, people }) => `${headCount(people)} more by ${door}`;
+export const surgeInWords = ({ door, people }) => `${headCount(people)} more by ${nameOfDoor(door)}`;
 
 export const lateInWords = ([entry, seconds]) => `${entry} ${duration(seconds)} late`;
 
 export function inWords({ doors, surges, evacuate, measures, late, cancelled }) {
-  const states = Object.entries(doors).map(([door, state]) => `${door} ${PASSAGES[state]}`);
+  const states = Object.entries(doors).map(([door, state]) => `${nameOfDoor(door)} ${PASSAGES[state]}`);
   const entries = [...Object.entries(late).map(lateInWords), ...cancelled.map((entry) => `${entry} cancelled`)];
   const timed = [...surges.map(surgeInWords), ...measures.map(plannedInWords), ...entries];
   return [...(evacuate ? ["evacuation"] : []), ...states, ...timed];
@@ -37,7 +38,7 @@ export function useWhatIf(site) {
     let asking = false;
     const id = crypto.getRandomValues(new Uint32Array(2)).join("-");
     const isTimed = edits.measures.length + edits.cancelled.length + Object.keys(edits.late).length > 0;
-    const request = { ...edits, id, ...(isTimed && site.plan && { horizons: FURTHER }) };
+    const request = { ...edits, id, shorten: true, ...(isTimed && site.plan && { horizons: FURTHER }) };
     // The twin runs one what-if at a time, so each waits until the last has ended or been cancelled.
     const askIn = (ms) => setTimeout(() => (running.current = running.current.then(ask)), ms);
     async function ask() {

@@ -2,9 +2,10 @@
 // The forms that add a timed measure, or a late or cancelled schedule entry, to a what-if.
 
 import { html, useState } from "../../vendor/preact-htm.js";
+import { nameOfDoor } from "../../feed/names.js";
 import { duration, epochSeconds, percent, shortTime } from "../../format.js";
 import { usePolled } from "../../hooks.js";
-import { Select, plain } from "../parts/controls.js";
+import { Select } from "../parts/controls.js";
 
 /**
  * @typedef {"hold" | "meter" | "open" | "one_way" | "desks" | "divert"} Kind
@@ -27,6 +28,8 @@ const KINDS = {
 };
 /** @type {Partial<Record<Kind, string>>} */
 const AMOUNTS = { meter: "People a minute", desks: "Desks in all", divert: "Per cent diverted" };
+/** @type {Partial<Record<Kind, number>>} */
+const MAX_AMOUNTS = { meter: 100_000, desks: 100, divert: 100 }; // that the service takes
 /** @type {Partial<Record<Kind, string[]>>} */
 const DIRECTIONS = { meter: ["in", "out", "both"], hold: ["in", "out", "both"], one_way: ["in", "out"] };
 const BLANK = { kind: "meter", at: "", direction: "in", amount: "20", to: "", after: 0, seconds: 300 };
@@ -45,13 +48,13 @@ export function measureInWords({ kind, direction = "in", per_minute, desks, shar
     open: "open",
     one_way: `${direction} only`,
     desks: `${desks} staffed`,
-    divert: `${percent(share)} ${to ? `sent to ${to}` : "turned away"}`,
+    divert: `${percent(share)} ${to ? `sent to ${nameOfDoor(to)}` : "turned away"}`,
   }[kind];
 }
 
 /** @param {PlannedMeasure} measure */
 export const plannedInWords = (measure) =>
-  `${measure.at} ${measureInWords(measure)}${measure.after >= 1 ? ` in ${duration(measure.after)}` : ""} for ${duration(measure.seconds)}`;
+  `${nameOfDoor(measure.at)} ${measureInWords(measure)}${measure.after >= 1 ? ` in ${duration(measure.after)}` : ""} for ${duration(measure.seconds)}`;
 
 /** @param {Site} site @param {string} kind */
 function placesFor({ passages, services = [] }, kind) {
@@ -91,15 +94,16 @@ export function MeasureForm({ site, onAdd }) {
     html`<${Select} label=${label} options=${options} value=${{ ...form, at, direction, to }[name]} onChoose=${set(name)} />`;
   const kinds = Object.entries(KINDS).filter(([one]) => placesFor(site, one).length);
   const headings = directions.map((way) => [way, way === "both" ? "both ways" : `going ${way}`]);
-  const targets = [["", "turned away"], ...others.map((door) => [door, `to ${door}`])];
+  const named = places.map((place) => [place, nameOfDoor(place)]);
+  const targets = [["", "turned away"], ...others.map((door) => [door, `to ${nameOfDoor(door)}`])];
   const starts = STARTS.map((seconds) => [seconds, seconds ? `in ${duration(seconds)}` : "from now"]);
   const lengths = LENGTHS.map((seconds) => [seconds, `for ${duration(seconds)}`]);
   const onInput = (/** @type {TypingEvent} */ { currentTarget }) => set("amount")(currentTarget.value);
   return html`
     <h3>A measure</h3>
     <form class="arrivals" aria-label="Measure" onSubmit=${onSubmit}>
-      ${select("Kind of measure", "kind", kinds)} ${select("Place of the measure", "at", plain(places))}
-      ${AMOUNTS[kind] && html`<label class="amount"><input type="number" min="0" required value=${form.amount} onInput=${onInput} /> ${AMOUNTS[kind]}</label>`}
+      ${select("Kind of measure", "kind", kinds)} ${select("Place of the measure", "at", named)}
+      ${AMOUNTS[kind] && html`<label class="amount"><input type="number" min="0" max=${MAX_AMOUNTS[kind]} required value=${form.amount} onInput=${onInput} /> ${AMOUNTS[kind]}</label>`}
       ${directions.length > 0 && select("Direction", "direction", headings)}
       ${kind === "divert" && select("Diverted to", "to", targets)}
       ${select("Starting", "after", starts)} ${select("Lasting", "seconds", lengths)}
@@ -122,7 +126,7 @@ export function EntryForm({ site, now, onChange }) {
   const { id } = coming.find((entry) => entry.id === chosen) ?? coming[0];
   const entries = coming.map((entry) => [
     entry.id,
-    `${shortTime(epochSeconds(entry.start), site.timezone)} ${entry.title || entry.door || entry.kind}`,
+    `${shortTime(epochSeconds(entry.start), site.timezone)} ${entry.title || nameOfDoor(entry.door ?? "") || entry.kind}`,
   ]);
   const changes = [["", "cancelled"], ...DELAYS.map((seconds) => [seconds, `${duration(seconds)} late`])];
 

@@ -1,6 +1,7 @@
 // The real controls: the site's mode and the state of its doors. Each asks once before it tells the twin.
 
 import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
+import { nameOfDoor } from "../../feed/names.js";
 import { capitalised, shortTime } from "../../format.js";
 import { NameField } from "../alerts/notes.js";
 import { act } from "../parts/actions.js";
@@ -24,20 +25,20 @@ export function Operate({ site, state, selected }) {
 
   const setMode = (mode) =>
     mode !== state.mode &&
-    setOrder({ action: "mode", body: { mode }, fact: `${site.name} is in ${mode} mode`, effect: MODES[mode] });
+    setOrder({ action: "mode", body: { mode }, fact: `${site.names.site} is in ${mode} mode`, effect: MODES[mode] });
   const setDoor = (door, passage) =>
     setOrder({
       action: "door",
       body: { door, state: passage },
-      fact: `${door} is ${PASSAGES[passage]}`,
+      fact: `${nameOfDoor(door)} is ${PASSAGES[passage]}`,
       effect: "Every forecast and alert will go by it. It moves no door.",
     });
   const lift = (at) =>
-    setOrder({ action: "lift-measures", body: { at }, fact: `the measures at ${at} are lifted`, effect: "Forecasts leave them out." });
+    setOrder({ action: "lift-measures", body: { at }, fact: `the measures at ${nameOfDoor(at)} are lifted`, effect: "Forecasts leave them out." });
   const measureRow = (measure) => html`
     <li class="row restricted">
-      <span>${measure.at} ${measureInWords(measure)} until ${shortTime(measure.end, site.timezone)}</span>
-      <button class="button" aria-label=${`Lift ${measure.at}`} onClick=${() => lift(measure.at)}>Lift</button>
+      <span>${nameOfDoor(measure.at)} ${measureInWords(measure)} until ${shortTime(measure.end, site.timezone)}</span>
+      <button class="button" aria-label=${`Lift ${nameOfDoor(measure.at)}`} onClick=${() => lift(measure.at)}>Lift</button>
     </li>
   `;
   const test = () => act("test-alert", {}, "A test alert is on its way to every output.");
@@ -57,7 +58,7 @@ export function Operate({ site, state, selected }) {
     ${site.passages.length >= SEARCH_FROM && html`<${Search} label="Find a door" value=${typed} onType=${setTyped} />`}
     <ul class="rows" aria-label="Doors">
       ${site.passages
-        .filter(({ id }) => matches(id, typed))
+        .filter(({ id }) => matches(nameOfDoor(id), typed) || matches(id, typed))
         .map(
           ({ id }) =>
             html`<${Door} key=${id} id=${id} passage=${passageOf(state, id)} selected=${selected} onSet=${setDoor} />`,
@@ -76,9 +77,9 @@ function Door({ id, passage, selected, onSet }) {
   const options = Object.entries(PASSAGES).map(([value, text]) => [value, capitalised(text)]);
   return html`
     <li ref=${row} class=${`row ${chosen ? "selected" : ""} ${passage === "open" ? "" : "restricted"}`}>
-      <span>${id}</span>
+      <span>${nameOfDoor(id)}</span>
       <${Select}
-        label=${`Real state of ${id}`}
+        label=${`Real state of ${nameOfDoor(id)}`}
         options=${options}
         value=${passage}
         onChoose=${(next) => onSet(id, next)}

@@ -2,7 +2,7 @@
 // The routes by which alerts reach people, how each stands, and a test of one.
 
 import { html, useEffect, useState } from "../../vendor/preact-htm.js";
-import { post } from "../../feed/api.js";
+import { deadline, post } from "../../feed/api.js";
 import { duration, headCount } from "../../format.js";
 import { usePolled } from "../../hooks.js";
 import { sender } from "../parts/actions.js";
@@ -32,7 +32,7 @@ function RouteRow({ route }) {
   async function test() {
     setOutcome("sending");
     const failed = (/** @type {Error} */ { message }) => ({ delivered: false, problems: [message] });
-    setOutcome(await post("api/routes/test", { route: route.id, by: sender() }).catch(failed));
+    setOutcome(await post("api/routes/test", { route: route.id, by: sender() }, { headers: deadline() }).catch(failed));
   }
   const tested = outcome === "sending" ? null : outcome;
   useEffect(() => {

@@ -1,6 +1,7 @@
 // Whether the twin's input and output can be trusted: each source, each counter's bias, and the links.
 
 import { html } from "../../vendor/preact-htm.js";
+import { nameOfDoor } from "../../feed/names.js";
 import { capitalised, counted, duration, headCount, percent } from "../../format.js";
 import { act } from "../parts/actions.js";
 import { Table } from "../parts/controls.js";
@@ -20,7 +21,7 @@ export function troubles(state, links = []) {
   return state.faults.length + state.checks_off.length + others.length + failing.length;
 }
 
-export function Sensors({ state, load, links = [] }) {
+export function Sensors({ state, load, links = [], mayOperate }) {
   const unlisted = state.source_count - state.sources.length;
   const faulty = faultySources(state);
   const failing = links.filter(({ up }) => up === false);
@@ -28,7 +29,7 @@ export function Sensors({ state, load, links = [] }) {
   return html`
     <ul class="rows">
       ${failing.map((link) => html`<${Link} key=${link.name} link=${link} />`)}
-      ${state.faults.map((fault) => html`<${Fault} fault=${fault} />`)}
+      ${state.faults.map((fault) => html`<${Fault} fault=${fault} mayOperate=${mayOperate} />`)}
       ${state.checks_off.map(({ notice }) => html`<li class="problem">${notice}</li>`)}
     </ul>
     ${state.sources.length === 0 && html`<p class="nothing">No source has sent anything yet.</p>`}
@@ -45,11 +46,11 @@ export function Sensors({ state, load, links = [] }) {
   `;
 }
 
-function Fault({ fault: { cause, key, source } }) {
+function Fault({ fault: { cause, key, source }, mayOperate }) {
   const accept = () => act("accept-view", { source }, `The new view of ${source} is accepted.`);
   return html`
     <li class="problem">
-      ${cause} ${key === `moved ${source}` && html`<button class="button" onClick=${accept}>Accept the new view</button>`}
+      ${cause} ${mayOperate && key === `moved ${source}` && html`<button class="button" onClick=${accept}>Accept the new view</button>`}
     </li>
   `;
 }
@@ -122,7 +123,7 @@ function Biases({ biases }) {
   const size = ([, { entered, left }]) => Math.max(Math.abs(entered - 1), Math.abs(left - 1));
   const doors = Object.entries(biases).sort((a, b) => size(b) - size(a));
   const biased = doors.filter((door) => size(door) >= SLIGHT_BIAS);
-  const rows = biased.map(([door, { entered, left }]) => [door, biasInWords(entered), biasInWords(left)]);
+  const rows = biased.map(([door, { entered, left }]) => [nameOfDoor(door), biasInWords(entered), biasInWords(left)]);
   if (!doors.length) return null;
   return html`
     <h3>Learned bias</h3>

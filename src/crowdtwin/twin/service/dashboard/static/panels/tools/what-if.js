@@ -1,6 +1,7 @@
 // Where a what-if is put together.
 
 import { html, useState } from "../../vendor/preact-htm.js";
+import { nameOfDoor } from "../../feed/names.js";
 import { duration } from "../../format.js";
 import { Select } from "../parts/controls.js";
 import { Icon } from "../parts/icons.js";
@@ -9,13 +10,14 @@ import { Comparison } from "./comparison.js";
 import { lateInWords, surgeInWords } from "./edits.js";
 import { EntryForm, MeasureForm, plannedInWords } from "./measures.js";
 
+const MAX_ARRIVALS = 100_000; // that the service takes
 const SPANS = { tracked: [60, 30, 120, 300], counted: [900, 300, 1800, 3600] }; // s that arrivals take; the usual first
 
 export function WhatIf({ site, state, whatIf }) {
   const { edits, marks, result, error, change, toggleDoor } = whatIf;
   const toggle = (door) => toggleDoor(door, state.doors[door]);
   const unedited = site.passages.filter(({ id }) => !Object.hasOwn(edits.doors, id));
-  const options = unedited.map(({ id }) => [id, state.doors[id] === "closed" ? `open ${id}` : id]);
+  const options = unedited.map(({ id }) => [id, `${state.doors[id] === "closed" ? "open " : ""}${nameOfDoor(id)}`]);
   /** `seconds` is how late an entry is, null for cancelled, and undefined for neither. */
   function changeEntry(id, seconds) {
     const late = Object.entries(edits.late).filter(([entry]) => entry !== id);
@@ -53,7 +55,7 @@ export function WhatIf({ site, state, whatIf }) {
     </details>
     <ul class="chips" aria-label="Edits">
       ${edits.evacuate && chip("evacuation", () => change({ evacuate: false }))}
-      ${Object.entries(edits.doors).map(([door, passage]) => chip(`${door} ${PASSAGES[passage]}`, () => toggle(door)))}
+      ${Object.entries(edits.doors).map(([door, passage]) => chip(`${nameOfDoor(door)} ${PASSAGES[passage]}`, () => toggle(door)))}
       ${edits.surges.map((surge) => chip(surgeInWords(surge), () => change({ surges: edits.surges.filter((other) => other !== surge) })))}
       ${edits.measures.map((measure) => chip(plannedInWords(measure), () => change({ measures: edits.measures.filter((other) => other !== measure) })))}
       ${Object.entries(edits.late).map((late) => chip(lateInWords(late), () => changeEntry(late[0])))}
@@ -89,13 +91,14 @@ function Arrivals({ site, onAdd }) {
         type="number"
         aria-label="More people"
         min="1"
+        max=${MAX_ARRIVALS}
         required
         value=${surge.people}
         onInput=${({ target }) => set("people")(target.value)}
       />
       <${Select}
         label="By door"
-        options=${doors.map((id) => [id, `by ${id}`])}
+        options=${doors.map((id) => [id, `by ${nameOfDoor(id)}`])}
         value=${surge.door}
         onChoose=${set("door")}
       />

@@ -26,9 +26,9 @@ export function Card({ place, site, span, time, skills, selected, onSelect, onDe
     >
       <div class="heading">
         <h3>
-          <button class="whole-card" aria-pressed=${chosen} onClick=${() => onSelect(place.id)}>${place.id}</button>
+          <button class="whole-card" aria-pressed=${chosen} onClick=${() => onSelect(place.id)}>${place.name}</button>
         </h3>
-        <${IconButton} icon="expand" label=${`Details of ${place.id}`} onClick=${() => onDetails(place.id)} />
+        <${IconButton} icon="expand" label=${`Details of ${place.name}`} onClick=${() => onDetails(place.id)} />
       </div>
       <${Count} place=${place} figure=${figure} />
       <${Gauge} share=${figure.share} />

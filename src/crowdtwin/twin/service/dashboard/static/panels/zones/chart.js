@@ -11,6 +11,7 @@ const HEADROOM = 1.1;
 const FEWEST_PEOPLE = 5; // on the y axis, so that one person is no mountain
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5].flatMap((power) => [power, 2 * power, 5 * power]);
 const CLOCK_STEPS = [1, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880].map((minutes) => 60 * minutes);
+const DAY = 86400; // s
 const CLOCK_FROM = 28; // letters of width, below which a chart names only its ends
 const TO_THE_SECOND = 600; // s from now
 const TICK_ROOM = 6; // letters
@@ -30,7 +31,9 @@ export function Chart({ place, span, time, timezone, onClick }) {
   }, [drawn]);
 
   useEffect(() => {
-    if (drawn) plot.current.setData(columns(place, span));
+    if (!drawn) return;
+    plot.current.setData(columns(place, span));
+    plot.current.redraw(false, true); // uPlot keeps its labels while the scales stay, but the clock moves on
   }, [drawn, place, span.back, span.ahead, time]);
 
   return html`
@@ -54,11 +57,13 @@ function Reading({ place, time, timezone }) {
 function columns({ past, now, ahead, changed, capacity }, span) {
   const band = (point) => (point ? [point.count, point.high, point.low] : [null, null, null]);
   const first = Math.max(past.findIndex(({ time }) => time > now.time - span.back) - 1, 0);
-  const rows = [
-    ...past.slice(first).flatMap(({ time, count }) => (time < now.time ? [[time - now.time, count]] : [])),
+  const rows = past.slice(first).flatMap(({ time, count }) => (time < now.time ? [[time - now.time, count]] : []));
+  const onward = [
     [0, now.count, ...band(ahead.length && now), ...band(changed && now)],
     ...ahead.map((point, at) => [point.time - now.time, null, ...band(point), ...band(changed?.[at])]),
   ];
+  // The last count of a stretch of the past holds to its end.
+  rows.push(...(span.isPast ? [[span.ahead, rows.at(-1)?.[1]]] : onward));
   const peak = Math.max(...rows.flatMap((row) => row.slice(1).map(Number)));
   if (rows[0][0] > -span.back) rows.unshift([-span.back]);
   if (rows.at(-1)[0] < span.ahead) rows.push([span.ahead]);
@@ -84,7 +89,7 @@ function options({ width, height }, shown, onPoint) {
       y: { range: (_, __, highest) => [0, HEADROOM * Math.max(highest, FEWEST_PEOPLE)] },
     },
     axes: [
-      { ...axis, grid, size: 1.6 * letter, ...(letters < CLOCK_FROM ? endTicks(letters) : clockTicks(shown, letters)) },
+      { ...axis, grid, size: 1.6 * letter, ...(letters < CLOCK_FROM ? endTicks(shown, letters) : clockTicks(shown, letters)) },
       {
         ...axis,
         grid,
@@ -111,10 +116,12 @@ function options({ width, height }, shown, onPoint) {
   };
 }
 
-function endTicks(letters) {
+function endTicks(shown, letters) {
   return {
-    splits: (_, __, first, last) => [first, 0, last],
+    splits: (_, __, first, last) => [first, Math.min(0, last), last],
     values: (_, [first, , last]) => {
+      const { now, span, timezone } = shown.current;
+      if (span.isPast) return [shortTime(now + first, timezone), "", shortTime(now + last, timezone)];
       const room = (letters * Math.min(-first, last)) / (last - first);
       return [`−${duration(-first)}`, room > TICK_ROOM ? "now" : "", `+${duration(last)}`];
     },
@@ -128,7 +135,11 @@ function clockTicks(shown, letters) {
     const step = CLOCK_STEPS.find((step) => (letters * step) / (last - first) > TICK_ROOM) ?? CLOCK_STEPS.at(-1);
     const midnight = -secondOfDay(now, timezone) - (now % 1);
     const start = midnight + step * Math.ceil((first - midnight) / step);
-    return Array.from({ length: Math.floor((last - start) / step) + 1 }, (_, index) => start + index * step);
+    const even = Array.from({ length: Math.floor((last - start) / step) + 1 }, (_, index) => start + index * step);
+    // Across a change of the clocks, even steps would fall beside the round times.
+    const unit = Math.min(step, DAY);
+    const slip = (offset) => ((secondOfDay(Math.round(now + offset), timezone) + unit / 2) % unit) - unit / 2;
+    return even.map((offset) => offset - slip(offset)).filter((offset) => offset >= first && offset <= last);
   }
   function label(offset) {
     const { now, timezone } = shown.current;

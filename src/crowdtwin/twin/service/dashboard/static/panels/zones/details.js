@@ -13,7 +13,7 @@ export function Details({ place, site, state, forecast, span, time, skills, rang
   const figure = standing(place, time);
   const doors = site.passages.filter(({ into, from }) => [into, from].includes(place.id));
   return html`
-    <${Dialog} title=${place.id} class=${`details ${figure.signal}`} onClose=${onClose}>
+    <${Dialog} title=${place.name} class=${`details ${figure.signal}`} onClose=${onClose}>
       <div class="summary">
         <div class="zone">
           <${Count} place=${place} figure=${figure} />
@@ -36,7 +36,7 @@ export function Details({ place, site, state, forecast, span, time, skills, rang
           </div>`
         }
       </div>
-      ${mayOperate && !place.changed && html`<${HeadCount} zone=${place.id} />`}
+      ${mayOperate && !place.changed && html`<${HeadCount} place=${place} />`}
     <//>
   `;
 }
@@ -53,11 +53,11 @@ export function Key({ trial }) {
   `;
 }
 
-function HeadCount({ zone }) {
+function HeadCount({ place: { id: zone, name } }) {
   const [count, setCount] = useState("");
   async function onSubmit(event) {
     event.preventDefault();
-    if (await act("head-count", { zone, count: Number(count) }, `${zone} is set to ${headCount(Number(count))}.`))
+    if (await act("head-count", { zone, count: Number(count) }, `${name} is set to ${headCount(Number(count))}.`))
       setCount("");
   }
   return html`

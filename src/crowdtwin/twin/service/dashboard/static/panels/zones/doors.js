@@ -1,6 +1,7 @@
 // The people through each door: counted in the last hour, and forecast.
 
 import { html } from "../../vendor/preact-htm.js";
+import { nameOfDoor, nameOfZone } from "../../feed/names.js";
 import { duration, headCount } from "../../format.js";
 import { Table } from "../parts/controls.js";
 import { PASSAGES, entryOf, passageOf } from "../parts/passages.js";
@@ -20,8 +21,8 @@ export function Flows({ doors, state, forecast }) {
     .toSorted((a, b) => traffic(b) - traffic(a))
     .map(({ id, into, from }) => {
       const passage = passageOf(state, id);
-      const name = html`${id} ${passage !== "open" && html`<span class="pill">${PASSAGES[passage]}</span>`}
-        <span class="quiet sides">${from ?? "outside"} → ${into ?? "the floor"}</span>`;
+      const name = html`${nameOfDoor(id)} ${passage !== "open" && html`<span class="pill">${PASSAGES[passage]}</span>`}
+        <span class="quiet sides">${nameOfZone(from) ?? "outside"} → ${nameOfZone(into) ?? "the floor"}</span>`;
       return [name, inAndOut(counted(id)), inAndOut(expected(id))];
     });
   const columns = [

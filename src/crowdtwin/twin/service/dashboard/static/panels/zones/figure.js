@@ -11,8 +11,12 @@ const SOON = 3600; // s
 export function standing(place, time) {
   const figure = figureAt(place, time);
   const share = place.capacity && figure.count != null ? Math.round(figure.count) / place.capacity : null;
+  return { ...figure, share, ...loadOf(share) };
+}
+
+export function loadOf(share) {
   const load = share > 1 ? "over capacity" : share >= NEARLY_FULL ? "nearly full" : "";
-  return { ...figure, share, load, signal: load.replace(" ", "-") };
+  return { load, signal: load.replace(" ", "-") };
 }
 
 /** The sign before a sum that leaves out a zone with no count. */
@@ -45,6 +49,7 @@ export function Basis({ figure: { basis, low, high } }) {
 
 /** The forecast for an hour on, or as far as it goes, and its later peak. In a what-if, the widest gap. */
 export function Outlook({ place, span, timezone }) {
+  if (span.isPast) return null;
   const known = place.ahead.filter(({ count, horizon }) => count != null && horizon <= span.ahead);
   if (!known.length) return html`<p class="quiet spread">no forecast</p>`;
   if (place.changed) return html`<${Difference} place=${place} />`;

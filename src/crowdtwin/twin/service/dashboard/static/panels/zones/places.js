@@ -1,6 +1,7 @@
 // Every zone with its series over the chosen range, from the feed, the store, the day's forecast and a what-if.
 
 import { useMemo } from "../../vendor/preact-htm.js";
+import { nameOfZone } from "../../feed/names.js";
 import { duration, epochSeconds } from "../../format.js";
 import { usePolled, usePreference } from "../../hooks.js";
 import { entryOf } from "../parts/passages.js";
@@ -31,7 +32,7 @@ export function useRange(site, history) {
 }
 
 /** `places` in the site's order, the `outermost` of them, and the `span` that charts look back and ahead. */
-export function usePlaces({ site, state, history, forecast, whatIf, time }, range) {
+export function usePlaces({ site, state, history, forecast, whatIf, time, shownEpisode }, range) {
   const parameters = { from: Math.floor(state.time - range.back - range.step), step: range.step };
   const stored = useByZone(usePolled("api/history", REFRESH_SECONDS, { parameters, key: range.back }).value);
   const beyond = range.ahead > site.reach;
@@ -40,24 +41,25 @@ export function usePlaces({ site, state, history, forecast, whatIf, time }, rang
   const changed = useByZone(whatIf.result?.changed.occupancy);
 
   function placeOf(zone, index) {
-    const { past, now, ahead } = seriesOf({ state, history, forecast }, index);
+    const { past, now, ahead } = seriesOf({ state, history, forecast, shownEpisode }, index);
     const earlier = (stored.get(zone.id) ?? []).filter(({ time }) => time < (past[0]?.time ?? now.time));
     const later = upcoming(day.get(zone.id), (ahead.at(-1)?.time ?? now.time) + range.step);
     const future = changed.has(zone.id)
       ? { ahead: upcoming(unchanged.get(zone.id), now.time), changed: upcoming(changed.get(zone.id), now.time) }
       : { ahead: [...ahead, ...later.filter(({ horizon }) => horizon <= range.ahead)] };
-    return { ...zone, past: [...earlier, ...past], now, ...future };
+    return { ...zone, name: nameOfZone(zone.id), past: shownEpisode ? past : [...earlier, ...past], now, ...future };
   }
 
   const whole = useMemo(
     () => rolledUp(site.zones.map(placeOf), site.parents),
-    [site, state, history, forecast, stored, day, changed],
+    [site, state, history, forecast, stored, day, changed, shownEpisode],
   );
   const byId = new Map(descendants(whole).map((place) => [place.id, place]));
 
   const whatIfReach = whatIf.result?.changed.occupancy.at(-1)?.horizon;
   const back = time != null && time < state.time - range.back ? Math.max(history?.span ?? 0, range.back) : range.back;
-  const span = whatIfReach ? { back: Math.min(back, whatIfReach), ahead: whatIfReach } : { back, ahead: range.ahead };
+  let span = whatIfReach ? { back: Math.min(back, whatIfReach), ahead: whatIfReach } : { back, ahead: range.ahead };
+  if (shownEpisode) span = { back: state.time - shownEpisode.from, ahead: shownEpisode.to - state.time, isPast: true };
   return { places: site.zones.map(({ id }) => byId.get(id)), outermost: whole.parts, span };
 }
 

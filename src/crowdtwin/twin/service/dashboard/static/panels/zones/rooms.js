@@ -49,7 +49,7 @@ export function Rooms(shared) {
 
 const wholeOf = (parts) => (parts.length > 1 ? { ...sumOf(parts), capacity: capacityOf(parts), parts } : parts[0]);
 
-function Whole({ site, state, place, rooms, span, time, ranges, skills, onTime, onDetails }) {
+function Whole({ site, state, place, rooms, span, time, ranges, skills, episode, onTime, onDetails }) {
   const figure = standing(place, time);
   const figures = rooms.map((room) => standing(room, time));
   const unknown = figures.filter(({ count }) => count == null).length;
@@ -62,10 +62,10 @@ function Whole({ site, state, place, rooms, span, time, ranges, skills, onTime, 
   return html`
     <div class=${`panel whole ${figure.signal} ${place.changed ? "trial" : ""}`} role="group" aria-label="Whole site">
       <div class="heading">
-        <h2>${place.id ?? "Whole site"}</h2>
+        <h2>${place.name ?? "Whole site"}</h2>
         <${Key} trial=${Boolean(place.changed)} />
         <${Choice} ...${ranges} />
-        ${place.id && html`<${IconButton} icon="expand" label=${`Details of ${place.id}`} onClick=${() => onDetails(place.id)} />`}
+        ${place.id && html`<${IconButton} icon="expand" label=${`Details of ${place.name}`} onClick=${() => onDetails(place.id)} />`}
       </div>
       <div class="zone">
         <${Count} place=${place} figure=${figure} />
@@ -91,6 +91,7 @@ function Whole({ site, state, place, rooms, span, time, ranges, skills, onTime, 
       <${TimeSlider}
         time=${time}
         onTime=${onTime}
+        clip=${episode}
         now=${state.time}
         back=${span.back}
         ahead=${span.ahead}
@@ -104,20 +105,29 @@ function Tiles({ top, rooms, ...shared }) {
   const [typed, setTyped] = useState("");
   const [order, setOrder] = useState("place");
   const load = (room) => standing(room, shared.time).share ?? -1;
-  const found = rooms.filter(({ id }) => matches(id, typed));
-  if (order === "load") found.sort((a, b) => load(b) - load(a));
+  const found = matching(top, typed);
+  const members = order === "load" ? found.flatMap(roomsOf).sort((a, b) => load(b) - load(a)) : found;
+  const letters = Math.max(...rooms.map(({ name }) => name.length));
   return html`
-    <div class="panel rooms">
+    <div class="panel rooms" style=${{ "--letters": letters }}>
       <div class="heading">
         <h2>${counted(rooms.length, "zone")}</h2>
         <${Search} label="Find a zone" value=${typed} onType=${setTyped} />
         <${Choice} label="Order" options=${ORDERS} value=${order} onChoose=${setOrder} />
       </div>
-      <${Level} ...${shared} members=${typed || order === "load" ? found : top} />
+      <${Level} ...${shared} members=${members} />
       ${found.length === 0 && html`<p class="nothing">No zone matches.</p>`}
     </div>
   `;
 }
+
+/** The places whose name or id holds what was typed. A building or a storey comes with all that is in it. */
+const matching = (places, typed) =>
+  places.flatMap((place) =>
+    matches(place.name, typed) || matches(place.id, typed) ? [place] : matching(place.parts ?? [], typed),
+  );
+
+const roomsOf = (place) => place.parts?.flatMap(roomsOf) ?? [place];
 
 /** The groups among `members`, each beside what is within it, and then the single rooms. */
 function Level({ members, ...shared }) {
@@ -126,7 +136,7 @@ function Level({ members, ...shared }) {
   return html`
     ${groups.map(
       (group) => html`
-        <div key=${group.id} class=${`group ${holdsGroups(group) ? "outer" : ""}`} role="group" aria-label=${group.id}>
+        <div key=${group.id} class=${`group ${holdsGroups(group) ? "outer" : ""}`} role="group" aria-label=${group.name}>
           <ul class="total">
             <${Tile} ...${shared} place=${group} />
           </ul>
@@ -147,7 +157,7 @@ function Tile({ place, time, alerts, selected, onDetails }) {
   const figure = standing(place, time);
   const chosen = selected.zone === place.id;
   const severity =
-    alerts.find(({ zone }) => zone === place.id)?.severity ??
+    alerts.find(({ zone }) => time == null && zone === place.id)?.severity ??
     { "over-capacity": "critical", "nearly-full": "warning" }[figure.signal];
   const gap = place.changed?.length > 0 && widestGap(place);
   const change = gap && Math.round(gap.count) - Math.round(gap.before);
@@ -156,7 +166,7 @@ function Tile({ place, time, alerts, selected, onDetails }) {
       ref=${useRevealed(chosen)}
       class=${`tile ${figure.signal} at-${figure.basis} ${figure.count < 0.5 ? "empty" : ""} ${chosen ? "selected" : ""}`}
     >
-      <h3><button class="whole-card" title=${place.id} onClick=${() => onDetails(place.id)}>${place.id}</button></h3>
+      <h3><button class="whole-card" onClick=${() => onDetails(place.id)}>${place.name}</button></h3>
       <p>
         <strong>${figure.count == null ? "?" : atLeast(figure) + headCount(figure.count)}</strong>
         ${place.capacity && html`<span class="quiet">/ ${headCount(place.capacity)}</span>`}

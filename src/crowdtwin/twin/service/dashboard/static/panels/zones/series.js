@@ -4,9 +4,11 @@
 const FRESH = 0.15; // of its horizon: a forecast no older than that passes for one made now
 const UNKNOWN = { count: null, low: null, high: null, basis: "unknown" };
 
-/** What the feed says of the zone at `index`. */
-export function seriesOf({ state, history, forecast }, index) {
-  const past = history?.times.map((time, at) => ({ time, count: history.counts[index][at] })) ?? [];
+/** What the feed says of the zone at `index`. While an old alert is shown, the past is that alert's. */
+export function seriesOf({ state, history, forecast, shownEpisode }, index) {
+  const past = shownEpisode
+    ? (shownEpisode.counts.get(state.zones[index].zone) ?? [])
+    : (history?.times.map((time, at) => ({ time, count: history.counts[index][at] })) ?? []);
   const ahead = forecast?.horizons.map((horizon, at) => ({
     time: forecast.time + horizon,
     horizon,
