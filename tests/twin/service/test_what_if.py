@@ -46,6 +46,13 @@ def test_an_evacuation_clears_the_hall_and_leaves_the_live_twin_alone(client):
     assert 200 not in {row["horizon"] for row in client.get("/api/forecast").json()}
 
 
+def test_one_over_the_cost_limit_can_be_shortened(client, monkeypatch):
+    monkeypatch.setattr(what_if, "MAX_COST", 500 * 10)
+    for horizons, kept in (([2, 8, 200], {2, 8}), ([200], {10})):
+        reply = client.post("/api/what-if", json={"evacuate": True, "horizons": horizons, "shorten": True})
+        assert {row["horizon"] for row in reply.json()["changed"]["occupancy"]} == kept
+
+
 def test_the_command_adds_a_surge_beside_the_unchanged_forecast(client):
     reply = json.loads(command(client, "--surge=west=100", "--over=20", "--horizons=20", "--json").stdout)
     assert total(reply["changed"], 20) > total(reply["unchanged"], 20) + 50

@@ -49,7 +49,7 @@ class WhatIf:
             if not (surge.people > 0 and 0 < surge.seconds <= 86_400 and 0 <= surge.after <= 86_400):
                 raise InputError(f"the surge at {surge.door!r} needs people above 0, and times within a day")
         if sum(surge.people for surge in self.surges) > MAX_SURGE:
-            raise InputError(f"surges may add up to {MAX_SURGE:,} people at most")
+            raise InputError(f"the extra arrivals may add up to {MAX_SURGE:,} people at most")
         if len(self.measures) > MAX_MEASURES:
             raise InputError(f"give {MAX_MEASURES} measures at most")
         for measure in self.measures:

@@ -134,3 +134,16 @@ def test_idle_connections_make_way_and_a_request_at_work_does_not(tmp_path, monk
         assert client.get("/api/alerts", headers=bearer("view")).status_code == 200
         working.sendall(b"[]")
         assert working.recv(12) == b"HTTP/1.1 200"
+
+
+def test_a_request_past_its_deadline_is_not_carried_out(tmp_path):
+    with protected(tmp_path) as (_, client):
+        client.headers.update(bearer("operate"))
+        now = float(client.get("/healthz").headers["Crowdtwin-Time"])
+        statuses = [
+            client.post(
+                "/api/actions/test-alert", json={}, headers={"Crowdtwin-Deadline": str(by)}
+            ).status_code
+            for by in (now - 1, "soon", now + 600)
+        ]
+        assert (statuses, len(client.get("/api/alerts").json())) == ([412, 422, 200], 1)

@@ -197,3 +197,28 @@ def test_a_critical_alert_comes_into_view_in_a_scrolled_panel(stage, enter, visi
     cards.last.scroll_into_view_if_needed()
     stage.show(alerts=(*stalls[1:], replace(stalls[0], kind="dispersal", severity=Severity.CRITICAL)))
     expect(cards.filter(has_text="Dispersal")).to_be_in_viewport(ratio=1)
+
+
+def test_a_kind_is_muted_everywhere_and_a_repeated_acknowledgement_is_one_note(full_rooms, visit):
+    client, fill = full_rooms
+    fill(0, 40)
+    page = visit(client)
+    alerts = region(page, "Alerts")
+    expect(alerts.get_by_role("columnheader")).to_have_text(["limit", "observed"])
+    button(alerts, "Acknowledge").dblclick()
+    (opened,) = client.get("/api/alerts").json()
+    client.post("/api/actions/acknowledge", json={"alert": opened["id"], "seq": 0, "by": "dashboard"})
+    assert [note["action"] for note in client.get("/api/alerts").json()[0]["notes"]] == ["acknowledged"]
+
+    button(alerts, "Capacity").click()
+    button(alerts, "Mute everywhere").click()
+    reads(alerts, "Capacity alerts everywhere muted for 15 min")
+    fill(1, 40)
+    assert [one["zone"] for one in client.get("/api/alerts").json()] == ["room-0"]
+
+
+def test_ended_alerts_are_in_the_order_of_the_times_that_they_show(stage, enter, visit):
+    ages = {"stall": 600, "surge": 7200, "crush": 3600}
+    stage.show(closed_alerts=tuple(alert(kind, age=age) for kind, age in ages.items()))
+    page = visit(enter(stage.served()))
+    expect(page.locator(".ended .row > span")).to_have_text(["Stall", "Crush", "Surge"])

@@ -124,14 +124,23 @@ def test_a_lost_connection_is_announced_and_mended(stage, visit):
 
 
 def test_several_sites_have_an_overview_and_each_page_acts_on_its_own(tmp_path, enter, visit):
-    names = ("east", "west & co", "north")
-    sites = [load_site(write_site(tmp_path / name, name=name, **ROOMS)) for name in names]
+    names = ("east", "west & co", "north", "south")
+    titles = {"south": "South Stand"}
+    sites = [
+        load_site(write_site(tmp_path / name, name=name, display_name=titles.get(name), **ROOMS))
+        for name in names
+    ]
     client = enter(client_for(enter(Service(*sites, port=0)).url))
     for site, count in zip(sites[:2], (20, 150), strict=True):
         client.post("/api/observations", params={"site": site.name}, json={"zone": "hall", "count": count})
+    levels = [{"zone": "hall", "count": 96}, {"zone": "annex", "count": 7}]
+    client.post("/api/observations", params={"site": "south"}, json=levels)
+    client.post("/api/actions/mode", params={"site": "south"}, json={"mode": "evacuation"})
     page = visit(client)
-    reads(page.get_by_role("listitem").first, "west & co 1 alert Fullest: hall 150%")
-    reads(page.get_by_role("listitem").nth(1), "north No live data")
+    cards = page.get_by_role("listitem")
+    reads(cards.first, "South Stand Evacuation mode 103 people Fullest: hall 96% nearly full")
+    reads(cards.nth(1), "west & co 1 alert ≥150 people Fullest: hall 150% over capacity 1 zone with no count")
+    reads(cards.nth(2), "north No live data")
     page.get_by_role("link", name="east").click()
     reads(zone(page, "hall"), "20 of 100")
 

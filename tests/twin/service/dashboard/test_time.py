@@ -116,7 +116,7 @@ def test_an_alert_that_ended_long_ago_plays_its_forces_without_people_and_stops(
     with stage.served() as url, open_page(browser, url, DESK, reduced_motion="reduce") as page:
         page.route("**/api/alerts/stall/review", lambda route: route.fulfill(json=review))
         button(region(page, "Alerts"), re.compile("Stall")).first.click()
-        expect(page.get_by_text("People are not in memory for this time.")).to_be_visible()
+        expect(page.get_by_text("Only the density round the alert is kept for this time.")).to_be_visible()
         expect(slider(page)).to_have_value("1000")
         expect(on_plan(page, "Play")).to_be_visible()
         expect(banner(page)).to_contain_text("1 h ago")

@@ -52,9 +52,16 @@ def test_arrivals_and_an_evacuation_are_compared_and_change_nothing(client, visi
 def test_a_what_if_that_is_refused_says_why(client, visit):
     page = visit(client)
     page.get_by_role("tab", name="What-if").click()
-    page.get_by_label("More people").fill("999999")
-    page.keyboard.press("Enter")
-    reads(region(page, "Tools"), "100,000 people at most")
+    page.get_by_label("More people").fill("60000")
+    for _ in range(2):
+        page.keyboard.press("Enter")
+    reads(region(page, "Tools"), "arrivals may add up to 100,000 people at most")
+    page.get_by_text("Measures and the schedule").click()
+    page.get_by_label("Kind of measure").select_option("divert")
+    page.get_by_label("Per cent diverted").fill("150")  # the service would ask for a `share` of up to 1
+    button(page, "Add the measure").click()
+    expect(page.get_by_label("Per cent diverted")).to_be_focused()
+    expect(page.get_by_role("list", name="Edits").get_by_role("listitem")).to_have_count(2)
 
 
 def test_the_real_state_is_set_only_once_it_is_confirmed(client, visit):

@@ -52,7 +52,7 @@ def test_zones_show_count_capacity_basis_and_forecast_with_no_empty_map(stage, e
 def test_a_peak_beyond_the_next_hour_is_named(stage, enter, visit):
     ahead = figures([[30] * 3, [10] * 3, [25] * 3, [20] * 3], Basis.INFERRED)
     stage.show(forecast=replace(stage.snapshot.forecast, horizons=(3600, 7200, 9000, 9900), occupancy=ahead))
-    reads(zone(visit(enter(stage.served())), "left"), "30 in 1 h 30–30 25 peak at")
+    reads(zone(visit(enter(stage.served())), "left"), "30 in 1 h 30–30 25 next peak at")
 
 
 def test_a_forecast_that_has_aged_is_not_passed_off_as_new(stage, enter, visit):

@@ -2,7 +2,7 @@
 
 const ROOT = new URL("../../", import.meta.url);
 const UNAUTHORISED = 401;
-const GATEWAY_ERRORS = [502, 503, 504]; // from a proxy, when they have no cause
+const GATEWAY_ERRORS = [502, 504]; // from a proxy, if they give no cause
 const DEADLINE_SECONDS = 10; // after which the service no longer carries out an action
 const TIMEOUT_MS = 1000 * (DEADLINE_SECONDS + 2);
 

@@ -14,6 +14,7 @@ import { Icon } from "./parts/icons.js";
 const RECENT_SECONDS = 120; // for which an ended alert keeps its message
 const LISTED_SECONDS = 86400; // after which it is only in the history
 const ANSWERS = ["acknowledged", "marked_false", "unmarked_false", "answered_earlier_state"];
+const LIMITED = ["capacity", "crush", "rule"]; // kinds whose evidence is set against a limit
 const STEADY_MS = 6000; // for which the cards stay where they are after a response
 
 /** Critical before warning, then those that nobody has acknowledged, and then the newest first. */
@@ -91,9 +92,8 @@ function Alert({ site, state, alert, first, selected, mayOperate, onSelect, onRe
   }, [urgent]);
   useEffect(() => void (chosen && card.current.scrollIntoView({ block: "nearest" })), [chosen]);
   const rows = alert.evidence.map(({ quantity, unit, predicted, observed }) => [
-    unit && !quantity.startsWith(unit) ? `${quantity}, ${unit}` : quantity,
-    measure(predicted),
-    measure(observed),
+    unit ? `${quantity}, ${unit}` : quantity,
+    ...[predicted, observed].map(unit === "people" ? headCount : measure),
   ]);
   return html`
     <li
@@ -109,7 +109,7 @@ function Alert({ site, state, alert, first, selected, mayOperate, onSelect, onRe
       </h3>
       <p>${alert.message}</p>
       <p class="quiet">${particulars(site, alert).join(" · ")}</p>
-      ${rows.length > 0 && (chosen || first) && html`<${Table} label="Evidence" columns=${["", alert.rule ? "limit" : "expected", "observed"]} rows=${rows} />`}
+      ${rows.length > 0 && (chosen || first) && html`<${Table} label="Evidence" columns=${["", LIMITED.includes(alert.kind) ? "limit" : "expected", "observed"]} rows=${rows} />`}
       ${mayOperate && html`<${Responses} alert=${alert} onRespond=${onRespond} />`}
       <${Advice} alert=${alert} now=${state.time} mayOperate=${mayOperate} onPreview=${onPreview} />
       <${Notes} alert=${alert} timezone=${site.timezone} />

@@ -1,7 +1,7 @@
 // The zones: a card each beside a plan, or a view of their own on a site without one.
 
 import { html, useMemo, useState } from "../vendor/preact-htm.js";
-import { clockTime } from "../format.js";
+import { clockTime, counted } from "../format.js";
 import { usePolled } from "../hooks.js";
 import { Choice } from "./parts/controls.js";
 import { Card } from "./zones/card.js";
@@ -32,7 +32,7 @@ function Cards(shared) {
   const { site, places, time, ranges, whatIf } = shared;
   return html`
     <div class="heading">
-      <h2>Zones ${time != null && html`<span class="moment">at ${clockTime(time, site.timezone)}</span>`}</h2>
+      <h2>${counted(places.length, "zone")} ${time != null && html`<span class="moment">at ${clockTime(time, site.timezone)}</span>`}</h2>
       <${Key} trial=${Boolean(whatIf.result)} />
       <${Choice} ...${ranges} />
     </div>

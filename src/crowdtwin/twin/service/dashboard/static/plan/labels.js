@@ -1,4 +1,4 @@
-// The layer with the names of things, and the scale bar. A name that does not fit is left out.
+// The layer with the names of things, and the scale bar. A name that does not fit is left out, and a zone then shows its count alone.
 
 import { html } from "../vendor/preact-htm.js";
 import { nameOfFeature } from "../feed/names.js";
@@ -48,7 +48,7 @@ export function labelsOf({ plan, storey, view, scene, counts, sight, layers, wha
     .map((area) => ({ feature: area, look: "of-coverage", text: area.source }));
   const size = rem();
   const labels = [...amiss, ...zones, ...sources, ...(view.scale < DETAIL_FROM ? [] : details)]
-    .map((label) => placed(label, view, size))
+    .map((label) => placed(label, view, size) ?? (label.look === "of-zone" && placed({ ...label, text: "" }, view, size)))
     .filter(Boolean);
   return withoutOverlaps(labels.slice(0, MOST_LABELS));
 }

@@ -63,7 +63,7 @@ export function Outlook({ place, span, timezone }) {
   `;
   return [
     line(soon, `in ${duration(leadOf(soon, place.now.time))}`),
-    peak && line(peak, `peak at ${dayAndTime(peak.time, place.now.time, timezone)}`),
+    peak && line(peak, `next peak at ${dayAndTime(peak.time, place.now.time, timezone)}`),
   ];
 }
 

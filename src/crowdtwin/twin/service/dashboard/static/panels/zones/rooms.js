@@ -107,7 +107,7 @@ function Tiles({ top, rooms, ...shared }) {
   const load = (room) => standing(room, shared.time).share ?? -1;
   const found = matching(top, typed);
   const members = order === "load" ? found.flatMap(roomsOf).sort((a, b) => load(b) - load(a)) : found;
-  const letters = Math.max(...rooms.map(({ name }) => name.length));
+  const letters = longestName(members);
   return html`
     <div class="panel rooms" style=${{ "--letters": letters }}>
       <div class="heading">
@@ -127,6 +127,13 @@ const matching = (places, typed) =>
     matches(place.name, typed) || matches(place.id, typed) ? [place] : matching(place.parts ?? [], typed),
   );
 
+/** A name without the group's, by which it was told from others and which stands beside it here. */
+const nameWithin = ({ name }, group) =>
+  group && name.endsWith(`, ${group.name}`) ? name.slice(0, -group.name.length - 2) : name;
+
+const longestName = (members, group) =>
+  Math.max(0, ...members.map((one) => (one.parts ? longestName(one.parts, one) : nameWithin(one, group).length)));
+
 const roomsOf = (place) => place.parts?.flatMap(roomsOf) ?? [place];
 
 /** The groups among `members`, each beside what is within it, and then the single rooms. */
@@ -140,7 +147,7 @@ function Level({ members, ...shared }) {
           <ul class="total">
             <${Tile} ...${shared} place=${group} />
           </ul>
-          <div><${Level} ...${shared} members=${group.parts} /></div>
+          <div><${Level} ...${shared} members=${group.parts} within=${group} /></div>
         </div>
       `,
     )}
@@ -153,7 +160,7 @@ function Level({ members, ...shared }) {
   `;
 }
 
-function Tile({ place, time, alerts, selected, onDetails }) {
+function Tile({ place, within, time, alerts, selected, onDetails }) {
   const figure = standing(place, time);
   const chosen = selected.zone === place.id;
   const severity =
@@ -166,7 +173,7 @@ function Tile({ place, time, alerts, selected, onDetails }) {
       ref=${useRevealed(chosen)}
       class=${`tile ${figure.signal} at-${figure.basis} ${figure.count < 0.5 ? "empty" : ""} ${chosen ? "selected" : ""}`}
     >
-      <h3><button class="whole-card" onClick=${() => onDetails(place.id)}>${place.name}</button></h3>
+      <h3><button class="whole-card" onClick=${() => onDetails(place.id)}>${nameWithin(place, within)}</button></h3>
       <p>
         <strong>${figure.count == null ? "?" : atLeast(figure) + headCount(figure.count)}</strong>
         ${place.capacity && html`<span class="quiet">/ ${headCount(place.capacity)}</span>`}
