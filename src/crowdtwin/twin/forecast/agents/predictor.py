@@ -29,6 +29,8 @@ _BATCH_SIZE = 24  # people
 _WARM_UP_EXAMPLES = 10_000  # examples, after which it trains for only a part of each period
 _DUTY = 12 * SECOND  # that part
 _PERIOD = 60 * SECOND
+_SETTLED_EXAMPLES = 30_000  # about as many as the regression remembers, after which the period is longer
+_SETTLED_PERIOD = 300 * SECOND
 _ERROR_FLOOR = 0.1  # m/s, added to an error before it is inverted into a weight
 _PRIOR_WEIGHT = 10.0  # see `OnlineRidge`
 _SPAN = 2e5  # likewise
@@ -93,7 +95,8 @@ class OnlineTrainer:
         )
 
     def is_due(self, now: int) -> bool:
-        is_on_duty = self._examples < _WARM_UP_EXAMPLES or now % _PERIOD < _DUTY
+        period = _PERIOD if self._examples < _SETTLED_EXAMPLES else _SETTLED_PERIOD
+        is_on_duty = self._examples < _WARM_UP_EXAMPLES or now % period < _DUTY
         return is_on_duty and now >= self._trained_at + _BATCH_INTERVAL
 
     def train(self, neighbours: NeighbourIndex, current: CurrentCrowd) -> None:

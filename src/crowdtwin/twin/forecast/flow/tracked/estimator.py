@@ -191,6 +191,8 @@ class FlowModelEstimator:
 
     def _diverted(self, now: int, situation: Situation) -> Numbers:
         """[entrance]: people a second who come in by it because their own is shut."""
+        if not situation.doors:
+            return np.zeros(len(self._alternatives.entrances))
         is_timetabled = self._by_link(self._calls.is_timetabled)[self._alternatives.entrances]
         ways = self.origins.ways_in(situation.doors, is_timetabled)
         shut = np.flatnonzero((ways != NONE) & (ways != np.arange(len(ways))))

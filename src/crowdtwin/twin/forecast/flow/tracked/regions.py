@@ -105,6 +105,7 @@ class Regions:
             self._between[links[index].source, links[index].target].append(index)
         ends = self.source[inner], self.target[inner]
         self._neighbours = csr_array((np.ones(len(inner)), ends), shape=(self.count, self.count))
+        self._near: dict[int, Mask] = {}
         self.is_dead_end = np.diff(self._neighbours.indptr) <= 1  # [region]
         self.is_stairs = np.arange(self.count) >= len(self._floors)  # [region], or an escalator or a lift
 
@@ -131,10 +132,11 @@ class Regions:
 
     def is_near(self, region: int) -> Mask:
         """[region]: whether it is this one, or at most two links from it."""
-        near: Mask = np.arange(self.count) == region
-        for _ in range(2):
-            near |= self._neighbours @ near > 0
-        return near
+        if region not in self._near:
+            near = self._near[region] = np.arange(self.count) == region
+            for _ in range(2):
+                near |= self._neighbours @ near > 0
+        return self._near[region]
 
     def distance(self, region: int, points: Points) -> Numbers:
         """Metres from each point to a region."""
@@ -277,4 +279,4 @@ def _both_ways(link: _Link) -> list[_Link]:
 
 
 def _geometries(points: Points) -> NDArray[np.object_]:
-    return np.asarray(shapely.points(points.real, points.imag))
+    return np.asarray(shapely.points(np.ascontiguousarray(points)[..., None].view(float)))

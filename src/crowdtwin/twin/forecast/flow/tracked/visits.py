@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers, Records
+from crowdtwin.detectors.records import end_to_end, whole
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.forecast.flow.network import NONE, OUTSIDE
 from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, Regions
@@ -62,7 +63,7 @@ class Visits:
 
     @property
     def all(self) -> Records:
-        return np.concatenate([self.seen, self.unseen])
+        return end_to_end(self.seen, self.unseen)
 
 
 NO_VISITS = Visits(np.zeros(0, VISIT), np.zeros(0, VISIT))
@@ -101,11 +102,11 @@ class Look:
             is_gone[gone[ended]] = False
         rows = np.zeros(len(keys), VISIT)
         rows["region"] = NONE
-        rows[is_old] = before.seen.take(old[is_old])
+        whole(rows)[is_old] = whole(before.seen)[old[is_old]]
         found = self._move_on(rows, is_old)
         unseen = before.unseen
         if is_gone.any():
-            unseen = np.concatenate([unseen, self._lose(before.seen.compress(is_gone))])
+            unseen = end_to_end(unseen, self._lose(before.seen.compress(is_gone)))
         if not is_old.all():
             unseen = self._welcome(rows, np.flatnonzero(~is_old), found, unseen)
         self._walk(rows, found)
@@ -169,7 +170,7 @@ class Look:
         due = self._leave_by_doors(unseen.compress(is_due))
         self._walk(due, due["ahead"])
         due["ahead"] = NONE
-        rows = np.concatenate([unseen.compress(~is_due), due])
+        rows = end_to_end(unseen.compress(~is_due), due)
         return rows.take(rows["seen_at"].argsort(kind="stable"))
 
     def _welcome(self, rows: Records, new: Indices, found: Indices, unseen: Records) -> Records:
