@@ -16,7 +16,7 @@ class DisplayNames:
 
     site: str = ""
     zones: Mapping[str, str] = field(default_factory=dict)  # rooms, and the storeys and buildings round them
-    doors: Mapping[str, str] = field(default_factory=dict)  # also lines, stairs, lifts and service points
+    doors: Mapping[str, str] = field(default_factory=dict)  # also lines, stairs and all else that is drawn
     storeys: Mapping[str, str] = field(default_factory=dict)  # of the plan
 
     def zone(self, zone: str) -> str:

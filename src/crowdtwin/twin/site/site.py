@@ -11,7 +11,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.sim.behaviours.features import ServicePoint
 from crowdtwin.sim.capacity import DoorCapacity, door_capacity
 from crowdtwin.sim.layout import Layout
-from crowdtwin.sim.plan import Coverage, Door, Escalator, Lift, Line, Link, Plan, Stairs, Zone
+from crowdtwin.sim.plan import Coverage, Door, Lift, Line, Link, Plan, Zone
 from crowdtwin.twin.site.display_names import STOREY, DisplayNames, told_apart
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
@@ -22,7 +22,6 @@ MAX_ZONE_DEPTH = 8  # wholes that a zone may be within
 _TRACKED_HORIZONS = (5.0, 10.0, 30.0, 60.0, 120.0, 180.0, 300.0, 600.0, 900.0)  # s
 _COUNTED_HORIZONS = (900.0, 1800.0, 3600.0, 10_800.0)
 _DOOR_KEYS = ("into", "from_zone", "flow", "width")  # that both the plan and the site file can give
-_DOOR_LIKE = {kind.kind for kind in (Line, Link, Stairs, Escalator, Lift, ServicePoint)}
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Site:
         """What people read in place of the ids of the site, its zones, doors and storeys."""
         written = self.written_names
         zones = {zone: written.get((Zone.kind, zone), zone) for zone in self.zone_ids}
-        doors = {place: name for (kind, place), name in written.items() if kind in _DOOR_LIKE}
+        doors = {place: name for (kind, place), name in written.items() if kind not in (Zone.kind, STOREY)}
         doors |= {door.id: written.get((Door.kind, door.id), door.id) for door in self.doors}
         entered = {d.id: (d.into, *self.wholes[d.into]) for d in self.doors if d.into in self.wholes}
         return DisplayNames(

@@ -28,7 +28,10 @@ def test_an_option_is_previewed_taken_and_lifted(client, visit):
     expect(advice).to_contain_text(re.compile(r"(Hold|Meter) main .* hall peak \d+, not \d+"))
     advice.get_by_role("button", name="Preview").first.click()
     reads(page.get_by_role("banner"), "What-if, not real main")
-    expect(page.get_by_role("table", name="peak in 3 h")).to_be_visible()
+    cells = page.get_by_role("table", name="peak in").get_by_role("cell")
+    expect(cells).to_have_count(3)
+    unchanged, changed, _ = cells.all_inner_texts()
+    assert int(changed) < 150 < 300 < int(unchanged)  # as the option says
     assert client.get("/api/measures").json() == []
 
     advice.get_by_role("button", name="Mark as taken").first.click()

@@ -124,7 +124,10 @@ def test_an_alert_in_a_replay_of_counters_is_shown_at_its_worst(tmp_path, enter,
     recall(page, "Capacity")
     reads(zone(page, "room"), "44 of 20 over capacity earlier")
     reads(zone(page, "annex"), "21 earlier")
-    expect(page.locator(".time-shown")).to_have_text(re.compile("00:2[01]:"))
+    expect(page.locator(".time-shown")).to_have_text(re.compile("00:21:"))
+    drawn = page.locator(".whole canvas").evaluate("(canvas) => canvas.toDataURL()")
+    page.emulate_media(color_scheme="dark")  # nothing else changes once a replay has ended
+    eventually(lambda: page.locator(".whole canvas").evaluate("(canvas) => canvas.toDataURL()") != drawn)
     page.locator(".ended .row").click()
     reads(zone(page, "room"), "5 of 20")
 

@@ -12,6 +12,8 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse
 from starlette.types import Message, Send
 
+from crowdtwin.twin.service.auth.tokens import PUBLIC
+
 # The page holds all that it needs, as the service may be unable to serve anything else.
 _STYLE = """
 :root { color-scheme: light dark; font: 1rem/1.4 system-ui, sans-serif }
@@ -55,6 +57,7 @@ def with_error_pages(request: HTTPConnection, send: Send) -> Send:
     """A `send` that turns an error's JSON into a page with the same status."""
     status = 0  # of an error that is being held back
     body = bytearray()
+    root = None if request.scope["path"].startswith(PUBLIC) else way_up(request)
 
     async def send_page(message: Message) -> None:
         nonlocal status
@@ -66,14 +69,15 @@ def with_error_pages(request: HTTPConnection, send: Send) -> Send:
         elif message["type"] == "http.response.body":
             body.extend(message.get("body", b""))
             if not message.get("more_body"):
-                page = _page(HTTPStatus(status), bytes(body), way_up(request))
+                page = _page(HTTPStatus(status), bytes(body), root)
                 await send({"type": "http.response.start", "status": status, "headers": page.raw_headers})
                 await send({"type": "http.response.body", "body": page.body})
 
     return send_page
 
 
-def _page(status: HTTPStatus, body: bytes, root: str) -> HTMLResponse:
+def _page(status: HTTPStatus, body: bytes, root: str | None) -> HTMLResponse:
+    """Without `root` it has no link: the dashboard is not for the public."""
     cause = status.description
     with suppress(ValueError, KeyError):
         cause = str(json.loads(body)["detail"]).replace(status.phrase, cause)
@@ -82,7 +86,7 @@ def _page(status: HTTPStatus, body: bytes, root: str) -> HTMLResponse:
         way_on = f"<p>This page tries again by itself.</p><script>{_RETRY}</script>"
     else:
         title = "Not found" if status is HTTPStatus.NOT_FOUND else "This cannot be shown"
-        way_on = f'<p><a href="./{root}">Go to the dashboard</a></p>'
+        way_on = "" if root is None else f'<p><a href="./{root}">Go to the dashboard</a></p>'
     cause = escape(cause[:1].upper() + cause[1:].rstrip("."))
     policy = f"default-src 'none'; connect-src 'self'; style-src {_hash(_STYLE)}; script-src {_hash(_RETRY)}"
     content = _PAGE.format(title=title, style=_STYLE, cause=cause, way_on=way_on)

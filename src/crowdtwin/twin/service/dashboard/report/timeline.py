@@ -1,6 +1,6 @@
 """The alerts' turns, their advice and the operators' actions, in one order of time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from crowdtwin.twin.alerts.conditions import Condition
@@ -26,8 +26,12 @@ def timeline(record: Record, names: DisplayNames) -> list[TimelineRow]:
     """Repeats, and updates that only restate a figure, are left out."""
     titles = {one.latest.id: "" if record.subject else alert_title(one.latest) for one in record.incidents}
     rows = [row for incident in record.incidents for row in _alert_rows(incident, titles[incident.latest.id])]
+    advice = (event.advice for one in record.incidents for event in one.events if event.advice)
+    options = {option.id: option.text for one in advice for option in one.options}
     rows += [
-        TimelineRow(one.time, "operator", one.by, titles.get(one.alert or "", ""), [_in_words(one, names)])
+        TimelineRow(
+            one.time, "operator", one.by, titles.get(one.alert or "", ""), [_in_words(one, names, options)]
+        )
         for one in record.actions
         if one.action not in _NOTED or one.alert not in titles
     ]
@@ -66,12 +70,18 @@ def _turn(before: AlertEvent | None, event: AlertEvent) -> str | None:
     return None if Condition.of(before).covers(Condition.of(event)) else "Worse"
 
 
-def _in_words(entry: LoggedAction, names: DisplayNames) -> str:
+def _in_words(entry: LoggedAction, names: DisplayNames, options: Mapping[str, str]) -> str:
+    """`options` has the text of each option that was advised, by its id."""
+
     def shown(key: str, value: object) -> str:
         if key in ("seconds", "after") and isinstance(value, int | float):
             return f"{'for' if key == 'seconds' else key} {format_seconds(value)}"
         if key in ("zone", "door", "at", "to") and isinstance(value, str):
             value = names.zone(value) if key == "zone" else names.door(value)
+        if key == "option" and isinstance(value, str) and value in options:
+            return options[value]
+        if isinstance(value, bool):
+            return key.replace("_", " ") if value else f"not {key.replace('_', ' ')}"
         if isinstance(value, list):
             value = ", ".join(str(one.get("id") if isinstance(one, dict) else one) for one in value)
         if isinstance(value, dict):

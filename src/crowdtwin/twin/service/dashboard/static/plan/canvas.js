@@ -1,8 +1,7 @@
 // A layer that is drawn on a canvas.
 
-import { html, useEffect, useLayoutEffect, useRef, useState } from "../vendor/preact-htm.js";
-
-const light = matchMedia("(prefers-color-scheme: light)");
+import { html, useLayoutEffect, useRef } from "../vendor/preact-htm.js";
+import { useThemeChanges } from "../theme.js";
 
 /**
  * Calls `draw(context)` when the view, the theme or one of `inputs` changes. The context is blank, and measures
@@ -32,17 +31,6 @@ export function Canvas({ name, view, draw, inputs, label }) {
       aria-label=${label}
     ></canvas>
   `;
-}
-
-/** A number that changes with the system's theme. */
-function useThemeChanges() {
-  const [changes, setChanges] = useState(0);
-  useEffect(() => {
-    const note = () => setChanges((before) => before + 1);
-    light.addEventListener("change", note);
-    return () => light.removeEventListener("change", note);
-  }, []);
-  return changes;
 }
 
 /** Pixels in a `rem`, which grows on a wall screen. */

@@ -1,7 +1,7 @@
 // The time slider, from the recent past into the forecast.
 
 import { html, useEffect } from "../vendor/preact-htm.js";
-import { clockTime, duration } from "../format.js";
+import { clockTime, duration, shortTime } from "../format.js";
 import { usePlayer } from "./player.js";
 
 const POSITIONS = 1000;
@@ -9,6 +9,7 @@ const NOW_AT = 0.7; // of the track, however far it reaches either way
 const SNAP = 0.008; // of the track: a thumb this near to now is now
 const STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10 };
 const STEP_SECONDS = 2; // of playing at the usual speed
+const TO_THE_SECOND = 300; // s of a clip
 const ICONS = { play: "M7 4v16l13-8z", pause: "M6 4h4v16H6zm8 0h4v16h-4z" };
 
 /** For a view without a plan. It takes what `usePlayer` takes, the site's `timezone`, and an alert's `clip` to go to. */
@@ -43,6 +44,7 @@ export function Timeline({ player, timezone, alerts = [] }) {
   const shareOf = (moment) => interpolated(moment, times, shares);
   const at = (moment) => ({ "--at": shareOf(moment) });
   const reading = `${clockTime(time ?? now, timezone)}, ${offsetOf(player)}`;
+  const endTime = to - from > TO_THE_SECOND ? shortTime : clockTime;
   const action = playing ? "Pause" : era === "live" ? "Play the forecast" : "Play";
 
   function drag({ target }) {
@@ -72,9 +74,9 @@ export function Timeline({ player, timezone, alerts = [] }) {
       </button>
       <div class="track" style=${{ "--now": clip ? 1 : NOW_AT }}>
         <div class="ticks" aria-hidden="true">
-          <span>${clip ? clockTime(from, timezone) : `−${duration(now - from)}`}</span>
+          <span>${clip ? endTime(from, timezone) : `−${duration(now - from)}`}</span>
           <span class="middle" style=${at(clip ? clip.mark : now)}>${clip ? "alert" : "now"}</span>
-          <span>${clip ? clockTime(to, timezone) : `+${duration(to - now)}`}</span>
+          <span>${clip ? endTime(to, timezone) : `+${duration(to - now)}`}</span>
         </div>
         ${alerts
           .filter(({ opened }) => !clip && opened >= from)

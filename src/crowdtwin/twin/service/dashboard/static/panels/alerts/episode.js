@@ -8,6 +8,7 @@ import { epochSeconds } from "../../format.js";
 const STEPS = 90; // that are asked for; the store's own may be longer
 const MARGIN = 0.25; // of an alert's length, shown before and after it
 const LEAST_MARGIN = { tracked: 60, counted: 600 }; // s
+const LEAST_STEP = { tracked: 10, counted: 60 }; // s; a replay of counts stores none more often
 const LEAD_IN = 15; // s before an alert that the plan plays
 
 /**
@@ -43,11 +44,12 @@ export function useEpisode(site, state, selected) {
     const alert = selectedAlert(state, selected);
     if (!alert || !(site.plan ? alert.opened - LEAD_IN < state.time - site.plan.back : alert.isPast)) return undefined;
     const end = alert.over ? epochSeconds(alert.closed ?? alert.time) : state.time;
-    const margin = Math.max(MARGIN * (end - alert.opened), LEAST_MARGIN[site.plan ? "tracked" : "counted"]);
+    const kind = site.plan ? "tracked" : "counted";
+    const margin = Math.max(MARGIN * (end - alert.opened), LEAST_MARGIN[kind]);
     const from = Math.max(Math.floor(alert.opened - margin), 0);
     const to = Math.min(Math.ceil(end + margin), state.time);
     const leaving = new AbortController();
-    get("api/history", { from, to, step: (to - from) / STEPS }, { signal: leaving.signal })
+    get("api/history", { from, to, step: Math.max((to - from) / STEPS, LEAST_STEP[kind]) }, { signal: leaving.signal })
       .catch(() => [])
       .then((/** @type {{ time: string, zone: string, peak: number | null }[]} */ rows) => {
         if (leaving.signal.aborted) return;

@@ -9,6 +9,7 @@ import { plannedInWords } from "./measures.js";
 
 const NONE = { doors: {}, surges: [], evacuate: false, measures: [], late: {}, cancelled: [] };
 const FURTHER = [30, 60, 120, 180, 300, 450, 600, 900]; // s, on a plan: timed edits take longer to show
+const PREVIEW = { least: 1800, points: 12 }; // s ahead, and horizons up to then
 const SETTLE_MS = 250; // so that a few quick clicks make one request
 const BUSY = 503; // with someone else's what-if
 const BUSY_MS = 1000;
@@ -74,7 +75,14 @@ export function useWhatIf(site) {
       });
     }
 
+    /** Advice speaks of the time up to its measures' end. What follows their lifting would contradict its peak. */
+    function preview(measures) {
+      const end = Math.max(PREVIEW.least, ...measures.map(({ after, seconds }) => after + seconds));
+      const horizons = Array.from({ length: PREVIEW.points }, (_, at) => Math.floor((end * (at + 1)) / PREVIEW.points));
+      setEdits({ ...NONE, measures, ...(!site.plan && { horizons }) });
+    }
+
     const marks = active ? { ...edits, closed: doorsThatAre("closed"), opened: doorsThatAre("open") } : null;
-    return { edits, marks, result, error, change, toggleDoor, preview: (measures) => setEdits({ ...NONE, measures }), end: () => setEdits(NONE) };
-  }, [edits, answer]);
+    return { edits, marks, result, error, change, toggleDoor, preview, end: () => setEdits(NONE) };
+  }, [edits, answer, site]);
 }

@@ -4,7 +4,7 @@ import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import uPlot from "../../vendor/uplot.js";
 import { clockTime, dayAndTime, dayName, duration, headCount, range, secondOfDay, shortTime } from "../../format.js";
 import { useOnScreen, useSize } from "../../hooks.js";
-import { colour, font } from "../../theme.js";
+import { colour, font, useThemeChanges } from "../../theme.js";
 import { figureAt } from "./series.js";
 
 const HEADROOM = 1.1;
@@ -22,6 +22,7 @@ export function Chart({ place, span, time, timezone, onClick }) {
   const [pointed, setPointed] = useState(null); // s from now
   const size = useSize(box);
   const drawn = useOnScreen(box) && size;
+  const theme = useThemeChanges();
   shown.current = { now: place.now.time, span, time, timezone };
 
   useEffect(() => {
@@ -34,7 +35,7 @@ export function Chart({ place, span, time, timezone, onClick }) {
     if (!drawn) return;
     plot.current.setData(columns(place, span));
     plot.current.redraw(false, true); // uPlot keeps its labels while the scales stay, but the clock moves on
-  }, [drawn, place, span.back, span.ahead, time]);
+  }, [drawn, place, span.back, span.ahead, time, theme]);
 
   return html`
     <div class="chart" aria-hidden="true" onClick=${onClick}>
