@@ -9,6 +9,8 @@ from .ingest.observations import Observation as Observation
 from .ingest.observations import Rejection as Rejection
 from .ingest.observations import TrackFrame as TrackFrame
 from .ingest.observations import ZoneLevels as ZoneLevels
+from .ingest.read_options import ReadOptions as ReadOptions
+from .ingest.tables import read_columns as read_columns
 from .ingest.tables import read_recording as read_recording
 from .ingest.times import TimeForm as TimeForm
 from .ingest.times import from_datetime as from_datetime

@@ -22,6 +22,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 LOOPBACK = "127.0.0.1"
 TIMEOUT = 60  # s; only a failing test waits this long
+NOT_IN_DEBIAN = {"mediamtx", "docker-compose"}  # its Compose is the old one, without `config --format`
 MOSQUITTO_CONFIG = Path(__file__).parents[2] / "deploy" / "mosquitto" / "conf.d" / "crowdtwin.conf"
 
 
@@ -29,7 +30,10 @@ def require(program, package=None):
     """The path of a program. Without it the test skips or, in CI, fails."""
     path = shutil.which(program) or shutil.which(program, path="/usr/sbin:/usr/local/sbin")
     if path is None:
-        reason = f"{program} is not installed: apt-get install {package or program}"
+        installer = (
+            "micromamba install --channel conda-forge" if program in NOT_IN_DEBIAN else "apt-get install"
+        )
+        reason = f"{program} is not installed: {installer} {package or program}"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     return path
 

@@ -1,11 +1,12 @@
 """The error for bad input, and helpers to word it."""
 
 import reprlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 # The numbers below are chosen, not fitted.
 _MAX_LISTED = 12  # choices
+_MAX_NAMED = 8  # in a note
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = 60
@@ -19,6 +20,13 @@ class InputError(ValueError):
 def quoted(value: object) -> str:
     """A user's value for a message: short, and with its control characters escaped."""
     return _BRIEF.repr(str(value) if isinstance(value, str) else value)
+
+
+def listed(names: Iterable[object]) -> str:
+    """The first few of a user's names, for a message."""
+    every = list(dict.fromkeys(names))
+    rest = len(every) - _MAX_NAMED
+    return ", ".join(map(quoted, every[:_MAX_NAMED])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def nearest(word: str, choices: Collection[str], *, likeness: float = 0.7) -> str | None:

@@ -1,7 +1,7 @@
 """The schemas of tracks, door counts and zone levels, and how their rows become observations."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, TypedDict
 
@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.ingest.columns import NO_SERIAL, Arrays, Column, ColumnType, Faults
-from crowdtwin.ingest.observations import DoorCounts, Observation, TrackFrame, ZoneLevels
-from crowdtwin.ingest.times import NEVER
+from crowdtwin.ingest.observations import DoorCounts, Observation, Rejection, TrackFrame, ZoneLevels
+from crowdtwin.ingest.times import NEVER, TimeForm
 
 TIME = Column("time", ColumnType.TIME, about="When it was measured: seconds since the epoch, or ISO 8601.")
 SOURCE = Column("source", ColumnType.NAME, False, "The sensor's name, if not that of the file or sender.")
@@ -83,6 +83,40 @@ ZONE_LEVELS = RowSchema(
     "zone levels", (ZONE, Column("count", ColumnType.COUNT, about="A head count at that moment.")), _levels
 )
 FORMS = (TRACKS, DOOR_COUNTS, ZONE_LEVELS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoorSummary:
+    """What a file's rows for one door add up to."""
+
+    entered: float
+    left: float
+    step: int  # the usual time between two rows; 0 if they are irregular
+    span: int  # from the first row to the last
+    is_one_way: bool  # the file has no figure for one of the directions
+    is_export: bool  # the file is not in the documented columns
+    belongs_to: str = ""  # the building or room that the file names for it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording:
+    """A file's valid rows, as an array for each column and in order of time."""
+
+    source: str  # of the rows that name none
+    form: RowSchema
+    rows: Arrays
+    rejections: tuple[Rejection, ...]
+    time_form: TimeForm
+    notes: tuple[str, ...] = ()  # how its columns were understood, unless they are crowdtwin's own
+    doors: Mapping[str, DoorSummary] = field(default_factory=dict)
+    walkable_area: str | None = None  # WKT, where a file of tracks holds it
+
+    def __len__(self) -> int:
+        return len(self.rows["time"])
+
+    def __iter__(self) -> Iterator[Observation]:
+        """The observations, made one at a time."""
+        return observations_of(self.form, self.rows, self.source, None)
 
 
 def best_fit(names: Collection[str], choices: Sequence[Sequence[Column]]) -> tuple[int, list[str]]:

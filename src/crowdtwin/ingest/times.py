@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 
-from crowdtwin.ingest.dates import read_date
+from crowdtwin.ingest.dates import DateOrder, read_date
 from crowdtwin.ingest.errors import InputError
 
 SECOND = 1_000_000
@@ -47,9 +47,9 @@ def parse_time(text: str, timezone: tzinfo) -> int:
 class TimeReader:
     """Reads the times of one file or message, and notes how they were written. Raises ValueError."""
 
-    def __init__(self, timezone: tzinfo, day_first: Callable[[], bool | None] = lambda: None) -> None:
+    def __init__(self, timezone: tzinfo, date_order: Callable[[], DateOrder | None] = lambda: None) -> None:
         self._timezone = timezone
-        self._day_first = day_first
+        self._date_order = date_order
         self.form = TimeForm()
         # Local times of the hour that is repeated when clocks go back: the first reading, and the second.
         self.repeated: dict[int, int] = {}
@@ -58,12 +58,13 @@ class TimeReader:
         try:
             seconds = float(text.replace(",", "."))
         except ValueError:
-            return self._from_calendar(read_date(text, self._day_first))
+            return self.place(read_date(text, self._date_order))
         if not _MIN_SECONDS <= seconds < _MAX_SECONDS:
             raise ValueError("give seconds since 1970 (not milliseconds), or ISO 8601")
         return microseconds(seconds)
 
-    def _from_calendar(self, moment: datetime) -> int:
+    def place(self, moment: datetime) -> int:
+        """The time of a date and a time of day, with or without an offset."""
         placed = moment if moment.tzinfo else moment.replace(tzinfo=self._timezone)
         time = from_datetime(placed)
         again = from_datetime(placed.replace(fold=1))

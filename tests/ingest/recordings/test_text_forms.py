@@ -3,7 +3,7 @@ from support.sites import hall, write_site
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.studies.replay.inputs import read_text
+from crowdtwin.twin.studies.reading import read_input
 
 # Seen from above, at 100 pixels a metre.
 POINTS = [[0, 0, 0, 0], [1000, 0, 10, 0], [1000, 1000, 10, 10], [0, 1000, 0, 10]]
@@ -17,7 +17,7 @@ def read(tmp_path):
         """Each frame's seconds and people, and the rejections."""
         (tmp_path / "input.txt").write_text(text)
         site = load_site(write_site(tmp_path, hall(), cameras=[*cameras]))
-        recording = read_text(tmp_path / "input.txt", site)
+        recording = read_input(tmp_path / "input.txt", site)
         frames = {
             f.time / 1e6: {
                 name: (round(x, 6), round(y, 6)) for name, x, y in zip(f.ids, f.x, f.y, strict=True)
@@ -85,7 +85,7 @@ def test_juelich_text_is_read_in_its_own_rate_and_unit(read, text):
         ("# framerate: 25\n# frame id x/m y/m\n50 4 1 2\n", "give them as id frame x y z"),
         (f"1,-1,{BOX},0.9,-1,-1,-1\n", "holds detections"),
         (f"1,1,{BOX},0.9,0,-1,-1\n1,2,{BOX},0.9,2,-1,-1\n", "several classes"),
-        ("time,zone,cont,a,b,c\n1,2,3,4,5,6\n", "no column count"),
+        ("time,zone,cont,a,b,c\n1,2,3,4,5,6\n", "any of 'cont', 'a'"),
         ("tme,id,x,y,z,speed\n1,2,3,4,5,6\n", "no column time"),
     ],
 )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
 from functools import partial
@@ -17,22 +16,21 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.columns import Arrays, CellReader, Column, ColumnType, Faults
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.forms import TRACKS, in_order
+from crowdtwin.ingest.forms import TRACKS, Recording, in_order
 from crowdtwin.ingest.observations import Observation, Rejection, TrackFrame
-from crowdtwin.ingest.tables import Recording
+from crowdtwin.ingest.read_options import MAX_FPS, MIN_FPS
+from crowdtwin.ingest.table_files import TablePart, stem_of
 from crowdtwin.ingest.times import MINUTE, SECOND, TimeForm, TimeReader
 
 # The numbers below are chosen, not fitted.
 MAX_HEAD_LINES = 200
 MAX_FRAME = 10**8
-MIN_FPS = 0.1  # frames a second
-MAX_FPS = 1000.0  # frames a second
 
 _MAX_LINE = 2**12  # characters
 _BLOCK = 2**12  # lines
 _MAX_EMPTY = 10 * MINUTE  # a longer gap is taken for a pause in the recording
 _SEPARATORS = (";", "|", "\t", ",", None)
-_NUMBER = re.compile(r"[-+−]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?\d+([.,]\d*)?(e[-+]?\d+)?", re.IGNORECASE)
 _COMMENT = re.compile(r"^\s*#.*|\s#\s.*")
 _BLANKS = " \t\n\"'\ufeff\u00a0"
 
@@ -41,22 +39,28 @@ _BLANKS = " \t\n\"'\ufeff\u00a0"
 class FileHead:
     """The text before a file's first row of numbers, and the shape of that row."""
 
-    path: Path
+    part: TablePart
     lines: list[str]
     separator: str | None  # None is any white space
     width: int
+    starts_with_number: bool
 
     @classmethod
-    def of(cls, path: Path) -> Self | None:
+    def of(cls, part: TablePart) -> Self | None:
         """None if the file has no such row near its top."""
         lines: list[str] = []
-        with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        with part.open() as file:
             while len(lines) < MAX_HEAD_LINES and (line := file.readline(_MAX_LINE)):
                 separator = max(_SEPARATORS, key=partial(_fit, line))
                 if _fit(line, separator):
-                    return cls(path, lines, separator, len(_cells(line, separator)))
+                    cells = _cells(line, separator)
+                    return cls(part, lines, separator, len(cells), _NUMBER.fullmatch(cells[0]) is not None)
                 lines.append(line.strip().lower())
         return None
+
+    @property
+    def path(self) -> Path:
+        return self.part.path
 
     @property
     def words(self) -> list[list[str]]:
@@ -147,7 +151,7 @@ class FrameRows:
         # A frame whose rows were all rejected is unknown, not empty.
         empty = np.setdiff1d(_all_frames(frames[valid], _MAX_EMPTY / SECOND * fps), frames[kept | ~valid])
         return FramedRecording(
-            source=self._path.stem,
+            source=stem_of(self._path),
             form=TRACKS,
             rows=in_order({"time": times(frames[kept]), "id": ids, "x": x[kept], "y": y[kept]}),
             rejections=rejections,
@@ -167,7 +171,7 @@ def _all_frames(frames: Numbers, longest_gap: float) -> Numbers:
 
 def _rows(head: FileHead) -> Iterator[tuple[int, list[str]]]:
     """Each row's line number and cells."""
-    with head.path.open(encoding="utf-8-sig", errors="replace") as file:
+    with head.part.open() as file:
         for number, line in enumerate(islice(file, len(head.lines), None), len(head.lines) + 1):
             if cells := _cells(line, head.separator):
                 yield number, cells

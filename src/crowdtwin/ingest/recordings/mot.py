@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.forms import Recording
 from crowdtwin.ingest.homography import Homography
 from crowdtwin.ingest.recordings.frames import FileHead, FrameRows
-from crowdtwin.ingest.tables import Recording
 
 _BOX = ("frame", "id", "left", "top", "width", "height")
 _COLUMNS = (*_BOX, "confidence", "class", "visibility")
@@ -14,14 +14,15 @@ _COLUMNS = (*_BOX, "confidence", "class", "visibility")
 _UNTRACKED = -1
 _CLASSES = range(1, 14)  # of ground truth since MOT16
 _PEOPLE = (1, 2, 7)  # pedestrian, person on a vehicle, static person
-_CSV_WORDS = {"time", "timestamp", "door", "zone"}
+_BOX_WORDS = {"left", "bb", "w", "width"}
 
 
 def is_mot(head: FileHead) -> bool:
-    """The form has no header, though people add one."""
-    headings = [words for words in head.words if {"id", *_CSV_WORDS}.intersection(words) and len(words) > 2]
-    is_ours = all(words[0].startswith("fr") and _CSV_WORDS.isdisjoint(words) for words in headings)
-    return head.width >= len(_BOX) and is_ours
+    """The form has no header, though people add one. Any other header makes it a table."""
+    lines = zip(head.lines, head.words, strict=True)
+    headers = [words for line, words in lines if len(line.strip(",;|").split(head.separator)) >= len(_BOX)]
+    is_ours = all(words and words[0].startswith("fr") and _BOX_WORDS.intersection(words) for words in headers)
+    return head.width >= len(_BOX) and head.starts_with_number and is_ours
 
 
 def read_mot(head: FileHead, ground: Homography, fps: float) -> Recording:

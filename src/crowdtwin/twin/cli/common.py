@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,10 +17,18 @@ from crowdtwin.twin.studies.formatting import format_count
 if TYPE_CHECKING:
     from crowdtwin.ingest.observations import RejectionGroup
     from crowdtwin.twin.sensors.ledger import RowBalance
+    from crowdtwin.twin.site.site import Site
 
 SiteArgument = Annotated[Path, typer.Argument(metavar="SITE", help="The site's YAML file.")]
 ThreadsOption = Annotated[
     int | None, typer.Option(min=1, max=256, help="Threads to use; by default one a core.")
+]
+ReadOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KEY=VALUE",
+        help="What a file does not tell, such as values=totals, door=HEADING or fps=25. Repeatable.",
+    ),
 ]
 CaOption = Annotated[
     str | None, typer.Option(metavar="PEM", help="The private authority behind the server's certificate.")
@@ -103,6 +112,18 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*row)
     console.print(table)
+
+
+def load_for_files(site_file: Path, read: Sequence[str] | None) -> "Site":
+    """The site, with the command line's `--read` options after its own `files`. Raises InputError."""
+    from crowdtwin.ingest.read_options import ReadOptions
+    from crowdtwin.twin.site.reader import load_site
+
+    site = load_site(site_file)
+    if not read:
+        return site
+    files = (*site.settings.files, ReadOptions.parse(read))
+    return replace(site, settings=replace(site.settings, files=files))
 
 
 def parse_horizons(text: str | None) -> tuple[float, ...] | None:

@@ -1,6 +1,6 @@
 """The site's schedule file, as an action for the engine."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from crowdtwin.ingest.errors import InputError
@@ -8,6 +8,7 @@ from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.schedules import read_schedule
 from crowdtwin.ingest.times import DAY
 from crowdtwin.twin.engine.actions import check_action
+from crowdtwin.twin.engine.locations import LocationReader
 from crowdtwin.twin.engine.timetables import SiteTimetable
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Schedule, ScheduleEntry
@@ -68,23 +69,34 @@ def load_schedule_file(site: Site, now: int, until: int | None = None) -> Loaded
     bookings = read_schedule(path, site.timezone, now - DAY, (until or now) + LOOKAHEAD, [*zones, *doors])
     entries: dict[str, dict[ScheduleEntry, None]] = {}
     rejections = list(bookings.rejections)
+    locations = LocationReader(site)
     for place, booking in bookings.rows:
-        entry = ScheduleEntry(**booking)
-        if entry.zone and entry.zone not in site.zone_ids:
-            name = entry.zone.casefold()
-            if name in doors and name not in zones and entry.door is None:
-                entry = replace(entry, zone=None, door=doors[name])
+        for entry in _placed(ScheduleEntry(**booking), site, doors, locations):
+            try:
+                check_action(site, Schedule(received=now, entries=(entry,)))
+            except InputError as error:
+                rejections.append(Rejection(source=path.name, place=place, cause=str(error)))
             else:
-                entry = replace(entry, zone=zones.get(name, entry.zone))
-        try:
-            check_action(site, Schedule(received=now, entries=(entry,)))
-        except InputError as error:
-            rejections.append(Rejection(source=path.name, place=place, cause=str(error)))
-            continue
-        entries.setdefault(entry.id, {})[entry] = None  # a row that is given twice is one entry
+                entries.setdefault(entry.id, {})[entry] = None  # a row that is given twice is one entry
     numbered = (
         replace(entry, id=f"{name}#{number}") if number > 1 else entry
         for name, alike in entries.items()
         for number, entry in enumerate(alike, 1)
     )
     return LoadedSchedule(now, tuple(numbered), tuple(rejections))
+
+
+def _placed(
+    entry: ScheduleEntry, site: Site, doors: Mapping[str, str], locations: LocationReader
+) -> list[ScheduleEntry]:
+    """An entry for each zone that its place names, or for that door. An unknown place is left as it is."""
+    if not entry.zone or entry.zone in site.zone_ids:
+        return [entry]
+    name = entry.zone.casefold()
+    if name in doors and entry.door is None and name not in map(str.casefold, site.zone_ids):
+        return [replace(entry, zone=None, door=doors[name])]
+    shares = locations.shares(entry.zone) or {entry.zone: 1.0}
+    return [
+        replace(entry, zone=zone, people=entry.people and entry.people * share)
+        for zone, share in shares.items()
+    ]

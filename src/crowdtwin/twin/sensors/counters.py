@@ -141,7 +141,14 @@ class CountProcessor:
             if gap:
                 line.outage_from = previous if backlog and period else None
             self._health.record_counts(
-                line.source, line.line, line.door, time, received, *people, interval=addition.length or 0
+                line.source,
+                line.line,
+                line.door,
+                time,
+                received,
+                *people,
+                interval=addition.length or 0,
+                is_total=cumulative,
             )
             if addition.length is not None:
                 start = time - addition.length

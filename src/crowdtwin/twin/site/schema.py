@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, with_co
 from crowdtwin.detectors.detector import DetectorSettings
 from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import nearest, quoted
+from crowdtwin.ingest.read_options import ReadOptions
 from crowdtwin.sim.behaviours.settings import BehaviourSettings
 from crowdtwin.sim.plan import GROUND, check_door
 from crowdtwin.sim.settings import DECISION_INTERVAL, ModelSettings, preset_values
@@ -93,8 +94,11 @@ class DoorEntry:
     escape: bool | None = None  # whether an evacuation may leave by it; None: unless vehicles call at it
     flow: float | None = None  # people a second at most
     width: float | None = None  # m
+    footfall: bool = False  # it counts passers-by, for no zone
 
     def __post_init__(self) -> None:
+        if self.footfall and (self.into or self.from_zone):
+            raise ValueError("a door with `footfall` counts for no zone: remove it, or `into` and `from`")
         check_door(self.flow, self.width)
 
 
@@ -126,6 +130,7 @@ class SiteFile(GtfsKeys, PollingKeys, ServiceKeys):
     levers: tuple[Lever, ...] | None = None  # None: hold or meter the doors that lead in
     never: tuple[Prohibition, ...] = ()
     sources: tuple[SourceEntry, ...] = ()
+    files: tuple[ReadOptions, ...] = ()
     cameras: tuple[CameraEntry, ...] = ()
     rules: Annotated[tuple[RuleEntry, ...], Field(max_length=MAX_RULES)] = ()
     routes: Annotated[tuple[RouteEntry, ...], Field(max_length=MAX_ROUTES)] = ()

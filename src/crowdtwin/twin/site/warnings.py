@@ -53,7 +53,7 @@ def _loose_entries(site: Site, document: Document) -> Iterator[Diagnostic]:
                 yield document.diagnostic(
                     (key, index), f"{subject} is not drawn: did you mean {quoted(meant)}?"
                 )
-            elif kind is Door and not sides[entry.id]:
+            elif kind is Door and not sides[entry.id] and not entry.footfall:
                 yield document.diagnostic((key, index), f"{subject} counts for no zone: give it `into`")
 
 

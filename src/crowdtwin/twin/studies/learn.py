@@ -38,6 +38,7 @@ from crowdtwin.twin.service.store.backfill import UsageBackfill
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
+from crowdtwin.twin.studies.reading import footfall_refusal
 from crowdtwin.twin.studies.replay.inputs import InputFiles
 from crowdtwin.twin.studies.replay.runner import Progress
 
@@ -80,7 +81,9 @@ def learn_counts(
     Returns:
         The new memory, and a summary of the files.
     """
-    inputs = InputFiles(files, site)
+    inputs = InputFiles(files, site, now)
+    if inputs.footfall:
+        raise InputError(footfall_refusal(inputs.footfall))
     if inputs.last > now:
         raise InputError(f"the counts run to {TimeForm(site.timezone)(inputs.last)}, which is in the future")
     live = _LiveCounts(site, memory)

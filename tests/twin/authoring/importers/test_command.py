@@ -37,7 +37,7 @@ def test_a_picture_starts_a_site_that_awaits_its_scale(tmp_path):
     ("name", "options", "cause"),
     [
         ("a.dwg", [], "export it as DXF"),
-        ("a.xls", [], "save it as .xlsx"),
+        ("a.numbers", [], "save it as .xlsx"),
         ("missing.wkt", [], "No such file"),
         ("a.wkt", ["--timezone", "Vienna"], "did you mean 'Europe/Vienna'"),
         ("a.wkt", ["--name", "a/b"], "cannot name a topic"),

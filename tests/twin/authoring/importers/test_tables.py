@@ -53,11 +53,8 @@ def test_tracks_give_the_floor_its_obstacle_and_its_doors(tmp_path):
         ("time,id,x,y\n", "no rows"),
         ("time,id,x\n0,a,1\n", "no column y"),
         ("room,capacity\n", "lists no room"),
-        ("room,capacity\nA,5\nA,6\n", "row 3: 'A' holds 6 here, and 5 above"),
-        ("room,door,from\nFoyer,a,\nHall,b,Foyr\n", "row 3: .*did you mean 'Foyer'"),
-        ("room,door,device\nA,link,c1\nB,link,c1\n", "rows 2 and 3: 'c1' counts one thing twice"),
-        ('room,door,device\nA,"a;b;c","c1;c2"\n', "row 2: it has 2 devices for 3 doors"),
-        ("room,capacity\nH\ufffdrsaal,5\n", "row 2 is not in UTF-8"),
+        ("t,name,x,y,location,type\n0,a,1,1,Hall,level\n", "the header has no column"),
+        ("room,capacity\nH\ufffdrsaal,5\n", "row 2, which is not in UTF-8"),
         ("room,capacity\n" + "".join(f"r{n},5\n" for n in range(5001)), "over 5,000 rows"),
     ],
     ids=lambda value: value[:30],
@@ -65,6 +62,23 @@ def test_tracks_give_the_floor_its_obstacle_and_its_doors(tmp_path):
 def test_a_table_that_cannot_be_used_is_refused_with_its_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         started(tmp_path, "a.csv", text)
+
+
+@pytest.mark.parametrize(
+    ("rows", "note"),
+    [
+        ("Hut,24,,,\nHut,18,,,", "Row 4: 'Hut' holds 18 here, and 24 above"),
+        ("Hut,18,b,,Hal", "row 3: its door is from 'Hal', which is no room: did you mean 'Hall'"),
+        ("Hut,18,main,c1,", "with row 2, 'c1' counts one thing twice"),
+        ('Hut,18,"a;b;c","c2;c3",', "row 3: it has 2 devices for 3 doors"),
+        ('Hut,18,,,\n"Shed,5', "Left out row 4: a quotation mark"),
+    ],
+)
+def test_a_clash_in_a_sheet_of_rooms_costs_only_itself(tmp_path, rows, note):
+    result = started(tmp_path, "a.csv", f"room,capacity,door,device,from\nHall,50,main,c1,\n{rows}\n")
+    capacities = {zone.id: zone.capacity for zone in result.site.zones}
+    assert (capacities["Hall"], capacities["Hut"], says(result, note)) == (50, 18, True)
+    assert [len(source.door_of_line) for source in result.site.settings.sources] == [1]
 
 
 def test_counts_give_their_doors_or_zones(tmp_path):
@@ -168,19 +182,12 @@ def test_a_capacity_is_a_whole_number_however_it_is_grouped(tmp_path, typed):
 
 
 def test_a_workbook_that_is_damaged_or_swells_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "w") as packed:
+        packed.writestr("xl/workbook.xml", "room,capacity")
     with pytest.raises(InputError, match="no sound workbook"):
-        started(tmp_path, "a.xlsx", "room,capacity")
-    with zipfile.ZipFile(tmp_path / "b.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
-        packed.writestr("xl/sharedStrings.xml", bytes(65 * 2**20))
-    with pytest.raises(InputError, match="unpacks to over 64 MiB"):
+        started(tmp_path, "a.xlsx")
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1000000"] = "room"
+    book.save(tmp_path / "b.xlsx")
+    with pytest.raises(InputError, match="over 50,000,000 cells"):
         started(tmp_path, "b.xlsx")
-
-
-def test_a_room_whose_id_had_to_differ_keeps_its_written_name(tmp_path):
-    long = "The " + "very " * 15 + "long room"
-    site = started(tmp_path, "rooms.csv", f"{ROOMS}Library,2,{long},5,North,c5\n").site
-    written = {place: name for (_, place), name in site.written_names.items()}
-    assert written["storey 1 Kitchen"] == written["storey 2 Kitchen"] == "Kitchen"
-    assert (written["Reading room North"], written[long[:60].strip()]) == ("North", long)
-    assert "Store" not in written
-    assert site.display_names.zone("storey 2 Kitchen") == "Kitchen, storey 2"

@@ -1,20 +1,19 @@
 """An importer's input hints, and the draft site that it builds."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.ingest.errors import quoted
+from crowdtwin.ingest.read_options import ReadOptions
 from crowdtwin.sim.plan import GROUND
 from crowdtwin.twin.authoring.importers.choices import Role, Unit
 from crowdtwin.twin.site.display_names import DISPLAY_NAME, tidied
 
 # The numbers below are chosen, not fitted.
 _MAX_ID = 60  # characters, which leaves room for a number
-_MAX_LISTED = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +24,12 @@ class Hints:
     timezone: str | None = None
     units: Unit | None = None
     layers: Mapping[str, Role] = field(default_factory=dict)
+    read: ReadOptions = field(default_factory=ReadOptions)  # for tables and trajectories
+
+    @property
+    def read_options(self) -> ReadOptions:
+        """With `units`, which holds for any kind of file."""
+        return replace(self.read, units=self.units.value) if self.units else self.read
 
 
 @dataclass(frozen=True)
@@ -79,10 +84,3 @@ class Draft:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
-
-
-def listed(names: Iterable[object]) -> str:
-    """The first few of a user's names, for a note."""
-    every = list(dict.fromkeys(names))
-    rest = len(every) - _MAX_LISTED
-    return ", ".join(map(quoted, every[:_MAX_LISTED])) + (f" and {rest:,} more" if rest > 0 else "")

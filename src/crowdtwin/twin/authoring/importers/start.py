@@ -9,6 +9,7 @@ from pathlib import Path
 from shapely.errors import ShapelyError
 
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.recordings.simulators import is_binary_trajectory, is_pathfinder_json
 from crowdtwin.twin.authoring.editor import backdrop
 from crowdtwin.twin.authoring.importers.draft import Draft, Hints
 from crowdtwin.twin.authoring.importers.readers import wkt
@@ -37,8 +38,7 @@ _UNSUPPORTED = {
     "export it as DXF": (".dwg", ".rvt", ".ifc", ".skp", ".dgn"),
     "export it as DXF, or its page as a PNG picture": (".pdf", ".svg"),
     "export it as GeoJSON": (".shp", ".gpkg", ".kml", ".kmz", ".osm"),
-    "save it as .xlsx or CSV": (".xls", ".ods", ".numbers"),
-    "unpack it first": (".zip", ".gz"),
+    "save it as .xlsx or CSV": (".numbers", ".parquet"),
 }
 
 
@@ -50,7 +50,7 @@ class Started:
 
 
 def start_site(path: Path, out: Path, hints: Hints | None = None) -> Started:
-    """Start a site from a drawing, a picture, tracks or a sheet of rooms.
+    """Start a site from a drawing, a picture, tracks, counts or a sheet of rooms.
 
     Args:
         path: the file to import.
@@ -88,8 +88,10 @@ def start_site(path: Path, out: Path, hints: Hints | None = None) -> Started:
 def _read(path: Path, hints: Hints) -> Draft:
     try:
         reader = _reader(path)
-        if hints.units and reader not in (read_dxf, read_geojson, wkt.read_wkt):
-            raise InputError("--units is for DXF, WKT and GeoJSON: give this file in metres")
+        if hints.units and reader is read_vadere:
+            raise InputError("--units is not for a Vadere scenario, which is in metres")
+        if hints.read.given and reader is not read_table:
+            raise InputError("--read is for tables and trajectories, and this file is a drawing")
         if hints.layers and reader not in (read_dxf, read_geojson):
             raise InputError("--layer is for DXF and GeoJSON, and this file has no layers")
         return reader(path, hints)
@@ -110,11 +112,14 @@ def _reader(path: Path) -> _Reader:
             raise InputError(f"{suffix} files are not read: {hint}")
     try:
         with path.open("rb") as file:
-            head = file.read(_HEAD).decode("utf-8-sig", errors="replace")
+            start = file.read(_HEAD)
     except OSError as error:
         raise InputError(str(error.strerror)) from None
+    head = start.decode("utf-8-sig", errors="replace")
     if suffix in _READERS:
         return _READERS[suffix]
+    if is_binary_trajectory(start) or is_pathfinder_json(head):
+        return read_table
     if head.lstrip().startswith(("{", "[")):
         return read_vadere if re.search('"(topography|processWriters)"', head) else read_geojson
     if wkt.START.search(head):

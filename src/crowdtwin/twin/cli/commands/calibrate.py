@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crowdtwin.twin.cli.common import (
+    ReadOption,
     SchedulerOption,
     SiteArgument,
     ThreadsOption,
     computing,
     console,
+    load_for_files,
     print_rejections,
     print_table,
     progress_bar,
@@ -25,16 +27,18 @@ if TYPE_CHECKING:
 
 def calibrate(
     site_file: SiteArgument,
-    tracks: Annotated[Path, typer.Argument(metavar="TRACKS", help="A CSV file of the site's tracks.")],
+    tracks: Annotated[Path, typer.Argument(metavar="TRACKS", help="A file of the site's tracks.")],
+    read: ReadOption = None,
     scheduler: SchedulerOption = None,
     threads: ThreadsOption = None,
 ) -> None:
     """Fit the model's parameters to a recording, and print the lines to paste into the site file."""
-    from crowdtwin.twin.site.reader import load_site
     from crowdtwin.twin.studies.calibration.runner import calibrate
 
     with running(), computing(scheduler, threads) as (mapper, threads), progress_bar("Fitting") as progress:
-        result = calibrate(load_site(site_file), tracks, threads=threads, mapper=mapper, progress=progress)
+        result = calibrate(
+            load_for_files(site_file, read), tracks, threads=threads, mapper=mapper, progress=progress
+        )
     print_rejections(result.rejected)
     _print_errors(result)
     if not result.after.loss < result.before.loss:

@@ -10,7 +10,7 @@ import typer
 
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.twin.authoring.importers.choices import Role, Unit
-from crowdtwin.twin.cli.common import console, running
+from crowdtwin.twin.cli.common import ReadOption, console, running
 from crowdtwin.twin.studies.formatting import format_count
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def init(
         Path,
         typer.Argument(
             metavar="FILE",
-            help="DXF, WKT, GeoJSON, a Vadere scenario, a picture, tracks, or a sheet of rooms.",
+            help="DXF, WKT, GeoJSON, a Vadere scenario, a picture, tracks, counts or a sheet of rooms.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the new site.")],
@@ -39,19 +39,27 @@ def init(
         str | None, typer.Option(help="Such as Europe/Vienna; by default this machine's.")
     ] = None,
     units: Annotated[
-        Unit | None, typer.Option(help="Of a DXF, WKT or GeoJSON, whatever the file says.")
+        Unit | None, typer.Option(help="Of a drawing or of tracks, whatever the file says.")
     ] = None,
     layer: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=ROLE", help=f"What a layer or category holds: {', '.join(Role)}."),
     ] = None,
+    read: ReadOption = None,
 ) -> None:
-    """Start a site from a drawing, a picture, tracks, or a spreadsheet of rooms."""
+    """Start a site from a drawing, a picture, tracks, counts or a spreadsheet of rooms."""
+    from crowdtwin.ingest.read_options import ReadOptions
     from crowdtwin.twin.authoring.importers.draft import Hints
     from crowdtwin.twin.authoring.importers.start import start_site
 
     with running():
-        hints = Hints(name=name, timezone=timezone, units=units, layers=_roles(layer or []))
+        hints = Hints(
+            name=name,
+            timezone=timezone,
+            units=units,
+            layers=_roles(layer or []),
+            read=ReadOptions.parse(read or []),
+        )
         started = start_site(file, out, hints)
     console.print(f"Wrote the site {quoted(started.site.name)} to {out}: {', '.join(_found(started.site))}.")
     for note in started.notes:

@@ -8,8 +8,10 @@ import typer
 
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.cli.common import (
+    ReadOption,
     SiteArgument,
     console,
+    load_for_files,
     print_rejections,
     print_rows,
     print_table,
@@ -21,21 +23,21 @@ from crowdtwin.twin.studies.formatting import format_count, format_duration
 
 def learn(
     site_file: SiteArgument,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="CSV files of past counts.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Past counts, as CSV or workbooks.")],
     state: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="The state folder, as for serve; by default the user's."),
     ] = None,
+    read: ReadOption = None,
 ) -> None:
     """Load past door counts and zone levels into the state that serve starts from."""
     from crowdtwin.twin.service.store.folder import default_state
     from crowdtwin.twin.service.store.store import Store
     from crowdtwin.twin.service.workers import Workers
-    from crowdtwin.twin.site.reader import load_site
     from crowdtwin.twin.studies.learn import learn_counts
 
     with running(), progress_bar("Learning") as progress:
-        site = load_site(site_file)
+        site = load_for_files(site_file, read)
         store = Store(state or default_state(), site)
         with store.opened(Workers()) as memory:
             learned = learn_counts(site, files, memory, microseconds(time.time()), progress, store)

@@ -13,9 +13,11 @@ import typer
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.times import NEVER
 from crowdtwin.twin.cli.common import (
+    ReadOption,
     SiteArgument,
     ThreadsOption,
     console,
+    load_for_files,
     parse_horizons,
     parse_moment,
     print_rejections,
@@ -53,6 +55,7 @@ def replay(
     paths: Annotated[bool, typer.Option("--paths", help="Also write each person's forecast path.")] = False,
     groups: Annotated[bool, typer.Option("--groups", help="Also write who walks with whom.")] = False,
     report: Annotated[bool, typer.Option("--report", help="Also write report.html, with plots.")] = False,
+    read: ReadOption = None,
     threads: ThreadsOption = None,
     serve: Annotated[bool, typer.Option("--serve", help="Play it in the dashboard.")] = False,
     speed: Annotated[
@@ -67,7 +70,6 @@ def replay(
 ) -> None:
     """Run recorded tracks, counts and video through the twin: into reports, or in the dashboard."""
     from crowdtwin.sim.dynamics import available_threads
-    from crowdtwin.twin.site.reader import load_site
     from crowdtwin.twin.studies.replay.batch import ReplayOptions
 
     with running():
@@ -75,7 +77,7 @@ def replay(
             raise InputError("give --out DIR for the reports, or --serve alone to watch the replay")
         if speed is not None and not serve:
             raise InputError("--speed is for --serve: reports are written as fast as they can be")
-        site = load_site(site_file)
+        site = load_for_files(site_file, read)
         options = ReplayOptions(
             every=every,
             horizons=parse_horizons(horizons),

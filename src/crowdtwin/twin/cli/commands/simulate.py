@@ -24,7 +24,7 @@ def simulate(
         typer.Option(help="CSV of time,id,x,y,door and optionally speed, storey, delay, journey and group."),
     ],
     duration: Annotated[float, typer.Option(help="Seconds to simulate.")],
-    out: Annotated[Path, typer.Option(help="The tracks file to write.")],
+    out: Annotated[Path, typer.Option(help="The tracks file to write: CSV, or for PedPy a .txt file.")],
     every: Annotated[float, typer.Option(help="Seconds between two rows of one person.")] = 0.2,
     dt: Annotated[float | None, typer.Option(help="The step in seconds; by default the site's.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Draws bodies and free speeds.")] = 0,

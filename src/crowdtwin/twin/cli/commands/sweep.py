@@ -9,11 +9,13 @@ import typer
 
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.cli.common import (
+    ReadOption,
     SchedulerOption,
     SiteArgument,
     ThreadsOption,
     computing,
     console,
+    load_for_files,
     parse_horizons,
     parse_moment,
     print_rejections,
@@ -42,18 +44,18 @@ def sweep(
         str | None, typer.Option(metavar="TIME", help="Start from this moment; by default from the last.")
     ] = None,
     horizons: Annotated[str | None, typer.Option(metavar="A,B,...", help="Seconds ahead.")] = None,
+    read: ReadOption = None,
     scheduler: SchedulerOption = None,
     threads: ThreadsOption = None,
 ) -> None:
     """Run many what-ifs from one moment of a recording, and compare them in one table and one plot."""
     from crowdtwin.ingest.times import TimeForm
-    from crowdtwin.twin.site.reader import load_site
     from crowdtwin.twin.studies.replay.runner import engine_at
     from crowdtwin.twin.studies.sweep import read_scenarios, sweep
     from crowdtwin.twin.studies.sweep_report import measures_of, save_plot, write_comparison, write_forecasts
 
     with running(), computing(scheduler, threads) as (mapper, threads):
-        site = load_site(site_file)
+        site = load_for_files(site_file, read)
         cases = read_scenarios(scenarios, site)
         ahead = parse_horizons(horizons)
         moment = None if at is None else parse_moment("--at", at, site.timezone)

@@ -126,11 +126,14 @@ class HealthMonitor:
         left: float,
         *,
         interval: int = 0,
+        is_total: bool = False,
     ) -> Cadence:
         """Record an increment that ends at `time`. `interval` is its length, if the report states it."""
         self.record_message(source, received)
         sensor = self._sensors.reporting(source, line, (door, None), time)
         sensor.read(time, received, (entered, left))
+        if is_total:  # equal rises of a running total are no repeated reading
+            sensor.same_readings = 0
         sensor.counted = (sensor.counted[0] + entered, sensor.counted[1] + left)
         people = entered + left
         sensor.cadence.update(

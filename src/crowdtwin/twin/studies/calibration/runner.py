@@ -8,9 +8,8 @@ import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.forms import TRACKS
+from crowdtwin.ingest.forms import TRACKS, Recording
 from crowdtwin.ingest.observations import Rejection, RejectionCounter, RejectionGroup, TrackFrame
-from crowdtwin.ingest.tables import Recording, read_recording
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.service.cluster.client import Mapper
@@ -19,6 +18,7 @@ from crowdtwin.twin.studies.calibration.fitting import fit
 from crowdtwin.twin.studies.calibration.scoring import ModelErrors, Scorer
 from crowdtwin.twin.studies.calibration.split import CLIP_SECONDS, FOLDS, train_test_split
 from crowdtwin.twin.studies.calibration.tracks import SampledTracks
+from crowdtwin.twin.studies.reading import read_input, remarks
 
 # The numbers below are chosen, not fitted.
 _MIN_FREE_WALKERS = 20  # for their speeds to be measured
@@ -52,7 +52,7 @@ def calibrate(
 
     Args:
         site: one with a plan. Its parameters are the starting point.
-        path: a CSV file of tracks.
+        path: a file of tracks, in any form that `replay` reads.
         threads: for each simulation.
         mapper: runs independent pieces of work, such as on a cluster; by default `map`.
         progress: called with the share that is done.
@@ -62,15 +62,15 @@ def calibrate(
     """
     space = site.require_space()
     model = site.settings.model
-    recording = read_recording(path, site.timezone)
+    recording = read_input(path, site)
     if recording.form is not TRACKS:
         raise InputError(f"{path} holds {recording.form.title}: give tracks, with the columns time,id,x,y")
-    rejected = RejectionCounter(recording.rejections)
+    rejected = RejectionCounter((*remarks(recording), *recording.rejections))
     tracks = SampledTracks.of(_frames(site, recording, rejected), space)
     parts = train_test_split(tracks)
     scorers = [Scorer(tracks, part, space.layout, model, threads) for part in parts or ()]
     if parts is None or not all(scorer.clips.scored.any() for scorer in scorers):
-        cause = f". {rejected.causes[0].first}" if rejected.causes else ""
+        cause = f". {rejected.causes[0].first}" if any(one.rows for one in rejected.causes) else ""
         raise InputError(
             f"{path}: give over {FOLDS * CLIP_SECONDS:g} s of tracks in which people walk{cause}"
         )

@@ -13,8 +13,7 @@ from difflib import SequenceMatcher
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.ingest.forms import DOOR_COUNTS
-from crowdtwin.ingest.tables import Recording
+from crowdtwin.ingest.forms import DOOR_COUNTS, Recording
 from crowdtwin.twin.sensors.ledger import MessageOutcome
 
 _COMPARED = ("time", "door", "in", "out", "source")

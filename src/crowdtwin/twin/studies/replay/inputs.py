@@ -11,14 +11,12 @@ import numpy as np
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.observations import Observation
-from crowdtwin.ingest.recordings.frames import FileHead
-from crowdtwin.ingest.recordings.juelich import is_juelich, read_juelich
-from crowdtwin.ingest.recordings.mot import is_mot, read_mot
-from crowdtwin.ingest.tables import Recording, read_recording
-from crowdtwin.ingest.times import HOUR, SECOND, TimeForm
+from crowdtwin.ingest.table_files import stem_of
+from crowdtwin.ingest.times import HOUR, NEVER, SECOND, TimeForm
 from crowdtwin.twin.sensors.ledger import MessageOutcome
 from crowdtwin.twin.sensors.video_input import VideoInput, is_video
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.studies.reading import footfall_doors, read_input, remarks, without_unfinished
 from crowdtwin.twin.studies.replay.exports import join_exports
 
 # The numbers below are chosen, not fitted.
@@ -27,44 +25,22 @@ _ROUND_INTERVALS = (1, 2, 5, 10, 30, 60, 300, 900, 1800, 3600)  # s
 _MAX_REPORTS = 1500  # at the default interval, unless even the longest gives more
 
 
-def read_text(path: Path, site: Site) -> Recording:
-    """Read Jülich text, MOTChallenge text or CSV. Raises InputError."""
-    head = FileHead.of(path)
-    if head and is_juelich(head):
-        return read_juelich(head)
-    if head and is_mot(head):
-        return _read_boxes(head, site)
-    return read_recording(path, site.timezone)
-
-
-def _read_boxes(head: FileHead, site: Site) -> Recording:
-    cameras = site.settings.cameras
-    lead = f"{head.path} reads as MOTChallenge boxes, which need"
-    if len(cameras) != 1:
-        raise InputError(f"{lead} a site with one camera, and this one has {len(cameras)}")
-    camera = cameras[0]
-    if not camera.fps or camera.ground is None:
-        raise InputError(f"{lead} `fps` and `ground_points` for camera {quoted(camera.id)} in the site file")
-    boxes = read_mot(head, camera.ground, camera.fps)
-    if camera.storey is None:
-        return boxes
-    return replace(boxes, rows=boxes.rows | {"storey": np.full(len(boxes), camera.storey, object)})
-
-
 class InputFiles:
     """Raises InputError for a file that cannot be read, and when no file has a row."""
 
-    def __init__(self, files: Sequence[Path], site: Site) -> None:
+    def __init__(self, files: Sequence[Path], site: Site, now: int = NEVER) -> None:
+        """An export's intervals that have not ended by `now` are left out."""
         timezone = site.timezone
         distinct = list({path.resolve(): path for path in files}.values())
-        stems = Counter(path.stem for path in distinct)
+        stems = Counter(map(stem_of, distinct))
         recordings = [
-            replace(read_text(path, site), source=path.stem if stems[path.stem] == 1 else str(path))
+            replace(read_input(path, site), source=stem_of(path) if stems[stem_of(path)] == 1 else str(path))
             for path in distinct
             if not is_video(path)
         ]
         rows = sum(map(len, recordings))
-        recordings, repeats = join_exports(recordings)
+        recordings, repeats = join_exports([without_unfinished(one, now) for one in recordings])
+        self.footfall = footfall_doors(site, recordings)  # doors of zones whose occupancy they cannot give
         self._videos = [VideoInput(site, path) for path in distinct if is_video(path)]
         for first, second in combinations(self._videos, 2):
             if first.camera is second.camera:
@@ -84,6 +60,7 @@ class InputFiles:
             for recording in recordings
             for rejection in recording.rejections
         ]
+        self.rejections += [remark for recording in recordings for remark in remarks(recording)]
         dated = any(recording.time_form.timezone for recording in recordings)
         if dated and self._videos:
             raise InputError(
@@ -99,7 +76,11 @@ class InputFiles:
 
     def round_interval(self, since: int) -> float:
         gaps = np.diff(self._moments[self._moments >= since])
-        return round_interval(gaps.clip(max=PAUSE_AFTER).sum() / SECOND)
+        interval = round_interval(gaps.clip(max=PAUSE_AFTER).sum() / SECOND)
+        step = min(gaps.min(initial=NEVER), PAUSE_AFTER) / SECOND
+        # Between an export's rows there is nothing new to report.
+        is_exports = all(one.doors and one.notes for one in self._recordings) and not self._videos
+        return max(interval, step) if is_exports and step in _ROUND_INTERVALS else interval
 
 
 def round_interval(reported: float) -> float:

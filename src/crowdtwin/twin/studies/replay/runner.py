@@ -16,6 +16,7 @@ from crowdtwin.twin.sensors.ledger import MessageOutcome, RowBalance
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Action
+from crowdtwin.twin.studies.reading import footfall_remarks, with_footfall
 from crowdtwin.twin.studies.replay.inputs import PAUSE_AFTER, InputFiles
 from crowdtwin.twin.studies.replay.recorded import InputBatch, Restart, ServiceRecordings
 
@@ -53,14 +54,17 @@ class ReplayRunner:
     def __init__(
         self, site: Site, files: Sequence[Path], *, learns_routes: bool = True, keeps_usage: bool = False
     ) -> None:
-        self._new_engine = partial(Engine, site, learns_routes=learns_routes, keeps_usage=keeps_usage)
         self.inputs = (
             ServiceRecordings(files, site) if any(map(is_journal, files)) else InputFiles(files, site)
         )
+        self.rejected = RejectionCounter()
+        if isinstance(self.inputs, InputFiles) and self.inputs.footfall:
+            site = with_footfall(site, self.inputs.footfall)
+            self.rejected.add(footfall_remarks(self.inputs.footfall))
+        self._new_engine = partial(Engine, site, learns_routes=learns_routes, keeps_usage=keeps_usage)
         self._steps = (
             self.inputs if isinstance(self.inputs, ServiceRecordings) else _steps_of(self.inputs, site)
         )
-        self.rejected = RejectionCounter()
         self._earlier: dict[str, RowBalance] = {}  # by source, up to the last restart
         self._listener = ReplayListener()
         self.engine = self._started(self._new_engine())

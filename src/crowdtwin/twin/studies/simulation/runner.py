@@ -10,6 +10,7 @@ from crowdtwin.base.arrays import Integers
 from crowdtwin.ingest.csv_writer import place_header, place_lines, start_table
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import RejectionCounter, RejectionGroup
+from crowdtwin.ingest.recordings.juelich import juelich_ids, juelich_lines, start_juelich
 from crowdtwin.ingest.times import SECOND, check_interval, microseconds
 from crowdtwin.sim.behaviours.minds import activities
 from crowdtwin.sim.behaviours.services import Services
@@ -79,7 +80,7 @@ def simulate(
     Args:
         site: one with a plan.
         people: CSV of time, id, x, y and door, and optionally speed, storey, delay, journey and group.
-        out: the tracks file to write.
+        out: the tracks file to write: Jülich text, which PedPy opens, if it ends in .txt, and else CSV.
         options: the duration, and any door changes or evacuation.
         progress: called with the share that is done.
 
@@ -102,12 +103,21 @@ def simulate(
     now = 0
     rows = 0
     out.parent.mkdir(parents=True, exist_ok=True)
-    with start_table(out, header) as file:
-        for now in range(0, end + 1, microseconds(options.every)):
+    is_juelich = out.suffix.lower() == ".txt"
+    if is_juelich and (options.states or len(plane.storeys) > 1):
+        raise InputError(f"{out}: Jülich text has no column for states or storeys: write a .csv file")
+    numbers = juelich_ids(walkers.ids)
+    every = microseconds(options.every)
+    with start_juelich(out, SECOND / every) if is_juelich else start_table(out, header) as file:
+        for now in range(0, end + 1, every):
             places = walk.at(now / SECOND)
             time = walkers.time_form(walkers.start + now)
             in_plan = plane.to_plan(places.x, places.y)
-            lines = place_lines([time], ids[places.who].tolist(), in_plan, plane.storeys)
+            lines = (
+                juelich_lines(now // every, numbers[places.who], *in_plan[:2])
+                if is_juelich
+                else place_lines([time], ids[places.who].tolist(), in_plan, plane.storeys)
+            )
             file.write(
                 _with_states(lines, activities(walk.crowd)[0, places.who]) if options.states else lines
             )

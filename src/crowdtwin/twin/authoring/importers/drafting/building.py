@@ -8,10 +8,10 @@ from itertools import pairwise
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.errors import InputError, listed
 from crowdtwin.sim.plan import GROUND, Stairs
 from crowdtwin.twin.authoring.importers.choices import Role
-from crowdtwin.twin.authoring.importers.draft import Draft, listed
+from crowdtwin.twin.authoring.importers.draft import Draft
 from crowdtwin.twin.authoring.importers.drafting.shapes import (
     MIN_ROOM_WIDTH,
     SNAP,

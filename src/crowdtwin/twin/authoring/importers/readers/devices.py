@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.ingest.errors import listed, quoted
 from crowdtwin.ingest.registry import GENERIC, format_names
 from crowdtwin.ingest.sources.readings import FIRST
-from crowdtwin.twin.authoring.importers.draft import Draft, listed
+from crowdtwin.twin.authoring.importers.draft import Draft
 
 _DEV_EUI = re.compile("[0-9a-f]{16}", re.IGNORECASE)
 _MILESIGHT = "24e124"  # how its DevEUIs start
@@ -94,10 +94,12 @@ def _lines(counted: Sequence[Device], draft: Draft) -> dict[str, Device]:
         line = device.cells.get("line") or str(len(lines) + 1)
         earlier = lines.get(line) or next((d for d in lines.values() if _is_one_door(d, device)), None)
         if earlier:
-            raise InputError(
-                f"rows {earlier.row} and {device.row}: {quoted(device.id)} counts one thing twice. "
-                "List a door between two rooms once, with a column `from`, and name each `line` of a device"
+            draft.note(
+                f"Left out the device of row {device.row}: with row {earlier.row}, {quoted(device.id)} "
+                "counts one thing twice. List a door between two rooms once, with a column `from`, and name "
+                "each `line` of a device."
             )
+            continue
         if lines and "line" not in device.cells:
             draft.note("A device's lines are numbered in the order of its doors: else add a column `line`.")
         lines[line] = device

@@ -11,9 +11,9 @@ from ezdxf.document import Drawing
 from ezdxf.filemanagement import readfile
 from ezdxf.lldxf.const import DXFError
 
-from crowdtwin.ingest.errors import InputError, quoted, suggest
+from crowdtwin.ingest.errors import InputError, listed, quoted, suggest
 from crowdtwin.twin.authoring.importers.choices import Role, Unit
-from crowdtwin.twin.authoring.importers.draft import Draft, Hints, listed
+from crowdtwin.twin.authoring.importers.draft import Draft, Hints
 from crowdtwin.twin.authoring.importers.drafting import scale
 from crowdtwin.twin.authoring.importers.drafting.building import draw_building
 from crowdtwin.twin.authoring.importers.drafting.roles import role_of

@@ -11,10 +11,10 @@ import shapely
 from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.ingest.errors import InputError, quoted, suggest
+from crowdtwin.ingest.errors import InputError, listed, quoted, suggest
 from crowdtwin.sim.plan import GROUND
 from crowdtwin.twin.authoring.importers.choices import Role
-from crowdtwin.twin.authoring.importers.draft import Draft, Drawn, Hints, listed
+from crowdtwin.twin.authoring.importers.draft import Draft, Drawn, Hints
 from crowdtwin.twin.authoring.importers.drafting import scale
 from crowdtwin.twin.authoring.importers.drafting.building import draw_building
 from crowdtwin.twin.authoring.importers.drafting.roles import guess_roles, role_of

@@ -10,30 +10,13 @@ from itertools import zip_longest
 from typing import Any
 
 from crowdtwin.ingest.columns import CellReader, Column, ColumnType
-from crowdtwin.ingest.errors import InputError, quoted, suggest
+from crowdtwin.ingest.errors import InputError, listed, quoted, suggest
+from crowdtwin.ingest.read_options import option
 from crowdtwin.ingest.times import TimeReader
-from crowdtwin.twin.authoring.importers.draft import Draft, listed
+from crowdtwin.twin.authoring.importers.draft import Draft
 from crowdtwin.twin.authoring.importers.readers.devices import Device, list_sources
 from crowdtwin.twin.authoring.importers.readers.spreadsheets import Spreadsheet
 from crowdtwin.twin.site.schema import OUTSIDE
-
-_ID = "(?:s|ids?|names?|number|no|nr)?"
-HEADINGS = {
-    name: re.compile(spellings)
-    for name, spellings in {
-        "room": f"((?:room|zone|raum|salle|sala){_ID})|((?:space|hall|location){_ID})|(name)|(area|id)",
-        "capacity": r"(\w*capacit\w*|kapazität)|(seats|plätze|max(?:imum)?(?:occupancy|people|persons)?)",
-        "storey": f"((?:stor(?:e?y|ies)|floor|level|etage|étage|stockwerk|geschoss){_ID})",
-        "building": f"((?:building|gebäude|bâtiment){_ID})|(block|house)",
-        "door": f"((?:door|tür|porte){_ID})|((?:entrance|gate|eingang){_ID})",
-        "from": r"((?:leads|comes|entered|opens)?from(?:room|zone)?|otherside|connectsto|von)",
-        "device": f"((?:device|sensor|counter|gerät){_ID}|deveui)|(serial{_ID}|mac(?:address)?)",
-        "format": "(format)|((?:device|sensor|counter)(?:type|model)|vendor|make|manufacturer|model)|(type)",
-        "topic": "((?:mqtt)?topic)",
-        "line": f"((?:line|channel){_ID})",
-        "invert": "(invert(?:ed)?|reversed?)",
-    }.items()
-}
 
 _INVERT = Column("invert", ColumnType.FLAG, required=False)
 _WHOLE_NUMBER = re.compile(r"(\d{1,3}(?:[ ,.'\u2019]\d{3}){1,2}|\d{1,9})(?:[.,]00?)?")
@@ -56,9 +39,11 @@ class _Row:
 
 def draft_rooms(grid: Spreadsheet) -> Draft:
     draft = Draft()
+    for number, cause in grid.faults.items():
+        draft.note(f"Left out row {number}: {cause}.")
     rows = list(_rows(grid, draft))
     if not rows:
-        raise InputError("it lists no room under its header")
+        raise InputError(" ".join(["it lists no room under its header.", *draft.notes[:1]]))
     zones = _Zones(rows, draft)
     doors: dict[tuple[_Place, str], dict[str, str]] = {}
     devices = []
@@ -66,19 +51,22 @@ def draft_rooms(grid: Spreadsheet) -> Draft:
     for row in rows:
         zones.set_capacity(row, _capacity(row, draft))
         zone = zones.ids[row.place]
-        for name, device in _pairs(row):
+        try:
+            side = zones.other_side(row) if "door" in row.cells else None
+            pairs = _pairs(row)
+            is_inverted = "door" in row.cells and _is_inverted(row)
+        except ValueError as error:
+            draft.note(f"Left out the doors and devices of row {row.number}: {error}.")
+            continue
+        for name, device in pairs:
             if name and (row.place, name) not in doors:
-                door = draft.new_id(
-                    f"{zone} {name}" if shared[name] > 1 or draft.has(name) else name, written=name
-                )
-                side = zones.other_side(row)
-                doors[row.place, name] = draft.named({"id": door, "into": zone}) | (
-                    {"from": side} if side else {}
-                )
+                is_shared = shared[name] > 1 or draft.has(name)
+                door = draft.new_id(f"{zone} {name}" if is_shared else name, written=name)
+                sides = {"into": zone} | ({"from": side} if side else {})
+                doors[row.place, name] = draft.named({"id": door} | sides)
             if device or "topic" in row.cells:
                 fed = ("door", doors[row.place, name]["id"]) if name else ("zone", zone)
-                inverted = bool(name) and _is_inverted(row)
-                devices.append(Device(row.number, device, *fed, inverted, row.cells))
+                devices.append(Device(row.number, device, *fed, is_inverted, row.cells))
     draft.settings = {"zones": zones.entries(), "doors": list(doors.values())} | list_sources(devices, draft)
     if grid.ignored:
         draft.note(f"Not used: {listed(grid.ignored)}.")
@@ -92,7 +80,9 @@ def _rows(grid: Spreadsheet, draft: Draft) -> Iterator[_Row]:
     for number, given in grid.rows:
         cells = {column: text for column, text in given.items() if not _NOTHING.fullmatch(text)}
         if any("\ufffd" in text for text in cells.values()):
-            raise InputError(f"row {number} is not in UTF-8: save it as CSV UTF-8, or as .xlsx")
+            draft.note(f"Left out row {number}, which is not in UTF-8: give {option('encoding', 'cp1252')}.")
+            above["room"] = ""
+            continue
         if any(_TOTAL.fullmatch(cells.get(column, "")) for column in above):
             continue
         here = {c: spelling.setdefault((c, _folded(cells[c])), cells[c]) for c in above if c in cells}
@@ -123,7 +113,7 @@ def _pairs(row: _Row) -> list[tuple[str, str]]:
         devices *= max(len(doors), 1)
     if devices and len(devices) != max(len(doors), 1):
         cause = f"it has {len(devices)} devices for {len(doors)} doors"
-        raise InputError(f"row {row.number}: {cause}: give each door a row of its own, with one device")
+        raise ValueError(f"{cause}: give each door a row of its own, with one device")
     return list(zip_longest(doors, devices, fillvalue="")) or [("", "")]
 
 
@@ -137,10 +127,7 @@ def _capacity(row: _Row, draft: Draft) -> int:
 
 
 def _is_inverted(row: _Row) -> bool:
-    try:
-        return bool(CellReader(TimeReader(UTC)).cell(_INVERT, row.cells.get("invert")))
-    except ValueError as error:
-        raise InputError(f"row {row.number}: {error}") from None
+    return bool(CellReader(TimeReader(UTC)).cell(_INVERT, row.cells.get("invert")))
 
 
 def _folded(name: str) -> str:
@@ -173,9 +160,10 @@ class _Zones:
 
     def set_capacity(self, row: _Row, capacity: int) -> None:
         if capacity > 0 and (first := self._capacity.setdefault(row.place, capacity)) != capacity:
-            zone = quoted(self.ids[row.place])
-            raise InputError(
-                f"row {row.number}: {zone} holds {capacity:g} here, and {first:g} above: keep one"
+            self._capacity[row.place] = min(first, capacity)
+            self._draft.note(
+                f"Row {row.number}: {quoted(self.ids[row.place])} holds {capacity:g} here, and {first:g} "
+                "above. It is one room with the smaller capacity: if they are two, give each its own name."
             )
 
     def other_side(self, row: _Row) -> str | None:
@@ -191,9 +179,7 @@ class _Zones:
                 return self.ids[near[0]]
         cause = "names several rooms" if called else "is no room"
         hint = suggest(given, [self.ids[place] for place in called or self.ids] + [OUTSIDE])
-        raise InputError(
-            f"row {row.number}: its door is from {quoted(row.cells['from'])}, which {cause}: {hint}"
-        )
+        raise ValueError(f"its door is from {quoted(row.cells['from'])}, which {cause}: {hint}")
 
     def entries(self) -> list[dict[str, Any]]:
         """A sum holds what its parts do together."""

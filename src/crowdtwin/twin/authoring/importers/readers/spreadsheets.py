@@ -1,114 +1,84 @@
-"""Read a small table from CSV or a workbook, under whichever headings its author chose."""
+"""Read a sheet of rooms, under whichever headings its author chose."""
 
-import csv
-import io
 import re
 import unicodedata
-import warnings
-import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
-from crowdtwin.ingest.csv_reader import SEPARATORS, find_header
+from crowdtwin.ingest.csv_reader import HeadedTable, possible_tables
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.twin.authoring.importers.readers.files import read_text
+from crowdtwin.ingest.layouts.grid import Content, content_of
+from crowdtwin.ingest.read_options import ReadOptions
+from crowdtwin.ingest.table_files import table_parts
 
-# The numbers below are chosen, not fitted.
-MAX_ROWS = 5000
-WORKBOOKS = (".xlsx", ".xlsm")
+MAX_ROWS = 5000  # chosen
 
-_MAX_COLUMNS = 100
-_MAX_SHEETS = 50
-_MAX_WORKBOOK = 64 * 2**20  # bytes, unpacked
+_ID = "(?:s|ids?|names?|number|no|nr)?"
+# What each column may be called. A pattern's groups are its spellings, from the surest.
+_HEADINGS = {
+    name: re.compile(spellings)
+    for name, spellings in {
+        "room": f"((?:room|zone|raum|salle|sala){_ID})|((?:space|hall|location){_ID})|(name)|(area|id)",
+        "capacity": r"(\w*capacit\w*|kapazität)|(seats|plätze|max(?:imum)?(?:occupancy|people|persons)?)",
+        "storey": f"((?:stor(?:e?y|ies)|floor|level|etage|étage|stockwerk|geschoss){_ID})",
+        "building": f"((?:building|gebäude|bâtiment){_ID})|(block|house)",
+        "door": f"((?:door|tür|porte){_ID})|((?:entrance|gate|eingang){_ID})",
+        "from": r"((?:leads|comes|entered|opens)?from(?:room|zone)?|otherside|connectsto|von)",
+        "device": f"((?:device|sensor|counter|gerät){_ID}|deveui)|(serial{_ID}|mac(?:address)?)",
+        "format": "(format)|((?:device|sensor|counter)(?:type|model)|vendor|make|manufacturer|model)|(type)",
+        "topic": "((?:mqtt)?topic)",
+        "line": f"((?:line|channel){_ID})",
+        "invert": "(invert(?:ed)?|reversed?)",
+    }.items()
+}
+_TELLING = {"capacity", "storey", "building", "door", "device", "topic"}  # beside `room`, one of these
+_OF_RECORDINGS = {"time", "timestamp", "datetime", "t", "frame"}
 _ASIDE = re.compile(r"[(\[].*")
-
-Headings = Mapping[str, re.Pattern[str]]  # what each column may be called; the first one is required
 
 
 @dataclass(frozen=True)
 class Spreadsheet:
     rows: list[tuple[int, dict[str, str]]]  # each one's number, and its cells that are not blank
     ignored: list[str]  # headings, and the names of other sheets that have such a table
+    faults: dict[int, str]  # of the rows that could not be split, by number
 
 
-@dataclass(frozen=True)
-class _Header:
-    sheet: str
-    rows: Sequence[Sequence[str]]
-    at: int
-    places: dict[str, int]
-
-
-def read_spreadsheet(path: Path, headings: Headings) -> Spreadsheet | None:
-    """None if no row names the first column and another. Raises InputError."""
-    is_workbook = path.suffix.lower() in WORKBOOKS
-    sheets = _sheets(path) if is_workbook else _separated(read_text(path))
-    found = [header for name, rows in sheets if (header := _header_of(name, rows, headings))]
-    if not found:
+def read_rooms(path: Path, options: ReadOptions) -> Spreadsheet | None:
+    """From the sheet with the most known columns; None if no line is such a header. Raises InputError."""
+    parts = table_parts(path, encoding=options.encoding, sheet=options.sheet)
+    headers = (next(filter(_places, possible_tables([part])), None) for part in parts)
+    if not (found := [table for table in headers if table]):
         return None
-    header = max(found, key=lambda header: len(header.places))
-    names = header.rows[header.at]
+    table = max(found, key=lambda table: len(_places(table)))
+    places = _places(table)
     rows = []
-    for number, row in enumerate(header.rows[header.at + 1 :], header.at + 2):
-        cells = {name: row[place] for name, place in header.places.items() if place < len(row) and row[place]}
-        if cells and row != names:
-            rows.append((number, cells))
-    if len(rows) > MAX_ROWS or any(map(any, header.rows[2 * MAX_ROWS :])):
-        raise InputError(f"it has over {MAX_ROWS:,} rows: make a site of each building")
-    ignored = [name for place, name in enumerate(names) if name and place not in header.places.values()]
-    ignored += [f"sheet {other.sheet}" for other in found if is_workbook and other is not header]
-    return Spreadsheet(rows, ignored)
+    faults = {}
+    for block in table.blocks():
+        for index, number in enumerate(block.lines.tolist()):
+            cells = {name: text for name, at in places.items() if (text := _text(block.columns[at][index]))}
+            if index in block.faults:
+                faults[number] = block.faults[index]
+            elif cells and not table.is_filler(block.row_at(index)):
+                rows.append((number, cells))
+        if len(rows) + len(faults) > MAX_ROWS:
+            raise InputError(f"it has over {MAX_ROWS:,} rows: make a site of each building")
+    ignored = [name for at, name in enumerate(table.headings) if name and at not in places.values()]
+    ignored += [f"sheet {other.part.name}" for other in found if other is not table]
+    return Spreadsheet(rows, ignored, faults)
 
 
-def _header_of(sheet: str, rows: Sequence[Sequence[str]], headings: Headings) -> _Header | None:
-    def recognise(index: int, row: Sequence[str]) -> _Header | None:
-        words = ["".join(filter(str.isalpha, _ASIDE.sub("", cell).casefold())) for cell in row]
-        places = {}
-        for name, pattern in headings.items():
-            # A pattern's groups are its spellings, from the surest.
-            fits = [(fit.lastindex, at) for at, word in enumerate(words) if (fit := pattern.fullmatch(word))]
-            if fits:
-                places[name] = min(fits)[1]
-        is_header = next(iter(headings)) in places and len(places) > 1
-        return _Header(sheet, rows, index, places) if is_header else None
-
-    return find_header(rows, recognise)
+def _places(table: HeadedTable) -> dict[str, int]:
+    """The position of each known column; empty unless the line heads a list of rooms."""
+    if any(content_of(cell) in (Content.NUMBERS, Content.DATES) for cell in table.headings[:2]):
+        return {}  # a row of figures that has `Hall` and `level` in it
+    words = ["".join(filter(str.isalpha, _ASIDE.sub("", _text(cell)).casefold())) for cell in table.headings]
+    places = {}
+    for name, pattern in _HEADINGS.items():
+        if fits := [(fit.lastindex, at) for at, word in enumerate(words) if (fit := pattern.fullmatch(word))]:
+            places[name] = min(fits)[1]
+    is_rooms = "room" in places and _TELLING.intersection(places) and _OF_RECORDINGS.isdisjoint(words)
+    return places if is_rooms and table.separator != " " else {}
 
 
-def _separated(text: str) -> Iterator[tuple[str, list[list[str]]]]:
-    for separator in SEPARATORS:
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-        try:
-            yield separator, _cleaned(reader)
-        except csv.Error:
-            continue
-
-
-def _sheets(path: Path) -> list[tuple[str, list[list[str]]]]:
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(path) as packed:
-            if sum(part.file_size for part in packed.infolist()) > _MAX_WORKBOOK:
-                raise InputError(f"it unpacks to over {_MAX_WORKBOOK // 2**20} MiB: save the rooms alone")
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            return [
-                (sheet.title, _cleaned(sheet.iter_rows(max_col=_MAX_COLUMNS, values_only=True)))
-                for sheet in book.worksheets[:_MAX_SHEETS]
-            ]
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, OSError, LookupError, ValueError, TypeError, SyntaxError):
-        raise InputError("it is no sound workbook, or has a password: save it again, or as CSV") from None
-
-
-def _cleaned(rows: Iterable[Sequence[object]]) -> list[list[str]]:
-    return [list(map(_text, row[:_MAX_COLUMNS])) for row in islice(rows, 4 * MAX_ROWS)]
-
-
-def _text(cell: object) -> str:
-    whole = int(cell) if isinstance(cell, float) and cell.is_integer() else cell
-    return "" if cell is None else " ".join(unicodedata.normalize("NFC", str(whole)).split())
+def _text(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", cell).split())

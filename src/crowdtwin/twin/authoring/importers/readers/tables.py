@@ -1,51 +1,73 @@
-"""Tell apart the tables that a site can start from."""
+"""Start a site from tracks, counts or a sheet of rooms."""
 
+import re
+from collections import defaultdict
 from datetime import UTC
 from pathlib import Path
 
 from crowdtwin.ingest.csv_reader import MissingHeaderError
-from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.forms import TRACKS
-from crowdtwin.ingest.recordings.frames import FileHead
-from crowdtwin.ingest.recordings.juelich import is_juelich, read_juelich
-from crowdtwin.ingest.tables import Recording, read_recording
+from crowdtwin.ingest.errors import InputError, listed
+from crowdtwin.ingest.footfall import why_only_footfall
+from crowdtwin.ingest.forms import TRACKS, ZONE_LEVELS, Recording
+from crowdtwin.ingest.tables import read_recording
 from crowdtwin.twin.authoring.importers.draft import Draft, Hints
-from crowdtwin.twin.authoring.importers.readers.rooms import HEADINGS, draft_rooms
-from crowdtwin.twin.authoring.importers.readers.spreadsheets import MAX_ROWS, WORKBOOKS, read_spreadsheet
+from crowdtwin.twin.authoring.importers.readers.rooms import draft_rooms
+from crowdtwin.twin.authoring.importers.readers.spreadsheets import MAX_ROWS, read_rooms
 from crowdtwin.twin.authoring.importers.readers.tracks import draft_tracks
+from crowdtwin.twin.site.schema import OUTSIDE
 
 _ROOMS = "A sheet of rooms needs the column room, and one of capacity, storey, building, door and device"
 
 
 def read_table(path: Path, hints: Hints) -> Draft:
-    hint = ""
-    if path.suffix.lower() not in WORKBOOKS:
-        try:
-            return _draft_recording(_recording(path))
-        except MissingHeaderError as error:
-            hint = f"{error}. "
-    if grid := read_spreadsheet(path, HEADINGS):
-        return draft_rooms(grid)
-    raise InputError(hint + _ROOMS)
-
-
-def _recording(path: Path) -> Recording:
-    head = FileHead.of(path)
-    return read_juelich(head) if head and is_juelich(head) else read_recording(path, UTC)
-
-
-def _draft_recording(recording: Recording) -> Draft:
+    options = hints.read_options
+    try:
+        recording = read_recording(path, UTC, options)
+    except MissingHeaderError as error:
+        if sheet := read_rooms(path, options):
+            return draft_rooms(sheet)
+        raise InputError(f"{error}. {_ROOMS}") from None
     if not len(recording):
         raise InputError("it has no rows under its header")
-    if recording.form is TRACKS:
-        return draft_tracks(recording)
-    draft = Draft()
+    draft = draft_tracks(recording) if recording.form is TRACKS else _draft_counts(recording)
+    draft.notes[:0] = recording.notes
+    # Its local times were read as UTC, so which of them come twice is not known yet.
+    if left_out := [
+        one for one in recording.rejections if one.rows and "same place and time" not in one.cause
+    ]:
+        draft.note(f"Left out {sum(one.rows for one in left_out):,} of its rows, such as {left_out[0]}.")
+    if options.given:
+        # Later exports are named like this one, with other dates.
+        like = re.sub(r"\d[\d_.-]*\d|[\d\[\]?]", "*", path.stem) + path.suffix
+        draft.settings["files"] = [{"match": like} | options.given]
+    return draft
+
+
+def _draft_counts(recording: Recording) -> Draft:
     kind = recording.form.columns[0].name
     if len(names := dict.fromkeys(recording.rows[kind].tolist())) > MAX_ROWS:
         raise InputError(f"it counts over {MAX_ROWS:,} {kind}s: make a site of each building")
-    if kind == "zone":
-        draft.settings = {"zones": [{"id": zone} for zone in names]}
-    else:
-        draft.settings = {"zones": [{"id": "all"}], "doors": [{"id": door, "into": "all"} for door in names]}
-        draft.note("Every door is taken to lead from outside into one zone: else change `into` and `from`.")
+    if recording.form is ZONE_LEVELS:
+        return Draft(settings={"zones": [{"id": zone} for zone in names]})
+    draft = Draft()
+    doors_of = defaultdict(list)
+    for door in names:
+        named = recording.doors[door].belongs_to
+        doors_of[named if named and named != OUTSIDE else "all"].append(door)
+    entries: dict[str, dict[str, object]] = {}
+    footfall = defaultdict(list)
+    for zone, doors in doors_of.items():
+        if cause := why_only_footfall([recording.doors[door] for door in doors]):
+            footfall[cause].extend(doors)
+        entries |= {door: {"id": door} | ({"footfall": True} if cause else {"into": zone}) for door in doors}
+    zones = dict.fromkeys(entry["into"] for entry in entries.values() if "into" in entry)
+    draft.settings = {"zones": [{"id": zone} for zone in zones], "doors": list(entries.values())}
+    if zones:
+        draft.note(
+            f"The doors are taken to lead from outside into {listed(zones)}: else change `into` and `from`."
+        )
+    if footfall:
+        cause = max(footfall, key=lambda cause: len(footfall[cause]))
+        doors = [door for alike in footfall.values() for door in alike]
+        draft.note(f"These give footfall and no occupancy, since {cause}: {listed(doors)}.")
     return draft

@@ -19,7 +19,7 @@ from shapely.ops import substring
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.errors import InputError
-from crowdtwin.ingest.tables import Recording
+from crowdtwin.ingest.forms import Recording
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.plan import GROUND
 from crowdtwin.twin.authoring.importers.choices import Role
@@ -94,7 +94,7 @@ def draft_tracks(recording: Recording) -> Draft:
         walks = _Walks.of(rows, storeys == storey)
         if not len(walks.steps):
             continue
-        floor = _floor(walks)
+        floor = shapely.from_wkt(recording.walkable_area) if recording.walkable_area else _floor(walks)
         doors = _doors(floor, walks.ends)
         shapes += [Shape(Role.FLOOR, floor, storey or GROUND)]
         shapes += [
@@ -105,11 +105,14 @@ def draft_tracks(recording: Recording) -> Draft:
     if not shapes:
         raise InputError("nobody in it takes a step: give several rows for each id, with x and y in metres")
     draw_building(shapes, [], draft)
-    draft.note("The floor is where people walked, so it lacks whatever they did not reach, or went unseen.")
+    if recording.walkable_area:
+        draft.note("The floor is the file's own walkable area.")
+    else:
+        draft.note(
+            "The floor is where people walked, so it lacks whatever they did not reach, or went unseen."
+        )
     if at_doors:
         draft.note(f"The doors, busiest first, are where {at_doors / ends:.0%} of the tracks begin and end.")
-    if left_out := [one for one in recording.rejections if one.rows]:
-        draft.note(f"Left out {sum(one.rows for one in left_out):,} of its rows, such as {left_out[0]}.")
     return draft
 
 
@@ -117,7 +120,8 @@ def _check_pace(speeds: Numbers) -> None:
     brisk = np.quantile(speeds, 0.9) if len(speeds) else 1.0
     if not 0.01 < brisk < 3 * _MAX_SPEED:
         raise InputError(
-            f"its people walk at up to {brisk:.3g} m/s: give x and y in metres, and time in seconds"
+            f"its people walk at up to {brisk:.3g} m/s: give x and y in metres, or their unit with --units, "
+            "and time in seconds"
         )
 
 
