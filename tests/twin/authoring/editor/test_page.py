@@ -155,6 +155,19 @@ def test_a_second_storey_gets_a_floor_a_picture_and_stairs(editing, tmp_path):
     )
 
 
+def test_a_zone_and_a_storey_get_display_names_which_the_dashboard_shows(editing, tmp_path):
+    with editing() as user:
+        user.pick("hall")
+        user.fill("Shown as", "Great Hall")
+        user.pick("floor")
+        user.fill("Storey shown as", "Ground floor")
+        user.save()
+        user.page.get_by_role("link", name="Dashboard").click()
+        expect(user.page.get_by_role("heading", name="Great Hall")).to_be_visible()
+    site = load_site(tmp_path)
+    assert (site.zone_ids, site.display_names.storey("0")) == (("hall",), "Ground floor")
+
+
 def test_an_error_is_shown_at_its_shape_and_stops_the_save(editing, tmp_path):
     with editing() as user:
         before = (tmp_path / "plan.geojson").read_bytes()
