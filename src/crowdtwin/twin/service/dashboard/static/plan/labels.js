@@ -8,7 +8,7 @@ import { supposed } from "./floor.js";
 import { CLOSABLE, isOn } from "./places.js";
 
 const SCALE_BAR_PX = 120; // at most
-const DETAIL_FROM = 12; // pixels a metre, below which only zones and what is amiss are named
+const DETAIL_FROM = 10; // pixels a metre, below which only zones and what is amiss are named
 const MOST_LABELS = 150;
 const ONE_WAY = { in_only: "· in", out_only: "· out" };
 
