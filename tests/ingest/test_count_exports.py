@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import zipfile
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
@@ -16,7 +17,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.forms import DOOR_COUNTS, ZONE_LEVELS
 from crowdtwin.ingest.read_options import KnownPlaces, ReadOptions
 from crowdtwin.ingest.tables import read_columns, read_recording
-from crowdtwin.ingest.times import HOUR, from_datetime, to_datetime
+from crowdtwin.ingest.times import HOUR, NEVER, from_datetime, to_datetime
 
 BERLIN = ZoneInfo("Europe/Berlin")
 # Each hour's start, and its people in and out.
@@ -152,6 +153,7 @@ ONE_WAY = {
         "Date d'installation du site de comptage",
         "100-2;Mill Lane;{i};{t:%FT%T%z};2019-05-02",
     ),
+    "with an index": (",Date,Mill Lane", "{s},{t:%F %R},{i}"),
     "by mode": ("Time,Site,Mode,Count", "{t:%F %R},Mill Lane,Pedestrian,{i}\n{t:%F %R},Mill Lane,Bike,{o}"),
     "TRAFx": (
         "TRAFx Research Ltd.\n  *Counter name   :Mill Lane  \nPERIOD (1/24/0=Timestamps) :001",
@@ -165,6 +167,13 @@ def test_one_direction(read, layout):
     recording = read(table(*ONE_WAY[layout]))
     assert listed(recording) == [(*row[:3], 0) for row in both_ways("Mill Lane")]
     assert recording.doors["Mill Lane"].is_one_way
+
+
+def test_places_with_misleading_names_are_still_read(read):
+    names = ["Bus Station", "Library", "Staff entrance", "Times Square"]
+    recording = read(table(f"Hour,{','.join(names)},Temperature,Total", "{t:%F %R %Z},{i},{i},{i},{i},9,{s}"))
+    assert listed(recording) == [(*row[:3], 0) for name in names for row in both_ways(name)]
+    assert recording.notes[0].endswith("Not read: 'Temperature', 'Total'.")
 
 
 def test_a_column_for_each_hour_or_day(read):
@@ -202,6 +211,7 @@ def test_a_log_of_single_crossings(read):
     [
         ("Date_Time,Time,zone,count", "{t:%F %R,%-H},hall,{i}"),
         ("Date,Time,Room,Occupancy,Capacity", "{t:%F,%R},hall,{i},40"),
+        ("Time,Space,Average occupancy,Occupancy %", "{t:%F %R},hall,{i},99"),
         ("Timestamp,hall", "{t:%F %R},{i}"),
         ("Zeitpunkt;Bereich;Personen", "{t:%d.%m.%Y %R};hall;{i}"),
     ],
@@ -269,6 +279,7 @@ def test_a_small_ramp_is_counts(read):
 @pytest.mark.parametrize(
     ("text", "cause", "setting", "rows"),
     [
+        (table("date,gate_start,gate_end", "{t:%F %R},{i},{o}"), "any of 'gate_start'", "count=gate_end", 3),
         (hourly((30 * n, 29 * n) for n in range(15)), "running totals", "values=totals", 15),
         (table("Time,Sensor,Value", "{t:%F %R},s1,{i}"), "present, or those who passed", "values=levels", 3),
         (
@@ -366,6 +377,27 @@ def test_the_sites_names_choose_the_column(read):
     assert listed(read(text, known=KnownPlaces(doors={"s1": "s1"}))) == both_ways("s1")
     lone = table("Time,In,Out", "{t:%F %R},{i},{o}")
     assert listed(read(lone, known=KnownPlaces(doors={"main": "main"}))) == both_ways("main")
+
+
+_HEADINGS = (
+    "time Date Hour start end Year Month door zone Site in out count Ins Visitors A Direction id x y frame"
+)
+_CELLS = "|0|3|24|0830|-1|1,234|a|in|out|Total|2026-04-13|2026-04-14 08:00|03/04/26|8:00|8-9am|46082"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_table_is_read_or_refused(read, seed):
+    rng = np.random.default_rng(seed)
+    cells = _CELLS.split("|")
+    for _ in range(60):
+        headings = rng.choice(_HEADINGS.split(), rng.integers(2, 7), replace=False)
+        kinds = [rng.choice(cells, rng.integers(1, 4)) for _ in headings]
+        rows = [headings, *([rng.choice(kind) for kind in kinds] for _ in range(rng.integers(0, 9)))]
+        with suppress(InputError):
+            recording = read("\n".join(map(";".join, rows)))
+            assert (np.diff(recording.rows["time"]) >= 0).all()
+            assert (abs(recording.rows["time"]) < NEVER // 2).all()
+            assert all(np.isfinite(one).all() for one in recording.rows.values() if one.dtype == float)
 
 
 def packed(text, form):

@@ -21,6 +21,30 @@ MONTHS = {
     for spelling in (name, name[:3], name[:4])
     if spelling != "jui"
 } | {"mrz": 3}
+# Hours from UTC. CST and IST each stand for several.
+_ZONES = {
+    "z": 0,
+    "utc": 0,
+    "gmt": 0,
+    "bst": 1,
+    "cet": 1,
+    "cest": 2,
+    "mez": 1,
+    "mesz": 2,
+    "aest": 10,
+    "aedt": 11,
+}
+_ZONES |= {
+    "nzst": 12,
+    "nzdt": 13,
+    "est": -5,
+    "edt": -4,
+    "cdt": -5,
+    "mst": -7,
+    "mdt": -6,
+    "pst": -8,
+    "pdt": -7,
+}
 _WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun|mo|di|mi|do|fr|sa|so|lun|mardi|mer|jeu|ven"
 _CLOCK = (
     r"(?P<hour>\d{1,2}) (?:[:h.](?P<minute>\d\d) (?::(?P<second>\d\d(?:[.,]\d+)?))?)?"
@@ -31,7 +55,8 @@ _SPELLED = re.compile(
     (?P<one>\d{{1,4}}|[a-z]{{3,9}}) (?:st|nd|rd|th)? (?P<mark>[-/.\ ])\ ?
     (?P<two>\d{{1,2}}|[a-z]{{3,9}}) (?:st|nd|rd|th)? [-/.,\ ]{{1,2}}
     (?P<three>\d{{4}}|\d{{1,2}})
-    (?:(?:\ at\ |\ -\ |[t_,\ ]+) {_CLOCK} \ ?(?P<utc>z|utc|gmt)? (?P<offset>[-+]\d\d(?::?\d\d)?)?)?""",
+    (?:(?:\ at\ |\ -\ |[t_,\ ]+) {_CLOCK}
+       \ ?(?P<zone>{"|".join(_ZONES)})? (?P<offset>[-+]\d\d(?::?\d\d)?)?)?""",
     re.VERBOSE | re.ASCII,
 )
 # A spreadsheet may put its day zero before a time.
@@ -59,7 +84,7 @@ def read_date(text: str, order: Callable[[], DateOrder | None]) -> datetime:
     if parts is None:
         raise ValueError(_HOW)
     year, month, day = _date_of(parts, order)
-    offset = parts["offset"] or ("Z" if parts["utc"] else "")
+    offset = parts["offset"] or (f"{_ZONES[parts['zone']]:+03}" if parts["zone"] else "")
     try:
         return datetime.fromisoformat(f"{year:04}-{month:02}-{day:02}T00:00{offset}") + _since_midnight(parts)
     except (ValueError, OverflowError):

@@ -25,6 +25,7 @@ from crowdtwin.ingest.recordings.mot import is_mot
 from crowdtwin.ingest.table_files import TablePart, first_bytes, stem_of, table_parts
 
 _DOCUMENTED = [(TIME, *form.columns) for form in FORMS]
+_OTHER_HEADINGS = f", or name its columns as in {option('time', 'HEADING')}"
 _NOT_UTF8 = f"save it as UTF-8, or give its encoding, as in {option('encoding', 'cp1252', 'utf-16')}"
 
 
@@ -77,7 +78,7 @@ def read_recording(
     if recording is None:
         is_garbled = any("\ufffd" in line for part in parts for line in part.top[:1])
         cause = f": no header was found: {_NOT_UTF8}" if is_garbled else why_no_header(parts, _DOCUMENTED)
-        raise MissingHeaderError(f"{path}{cause}")
+        raise MissingHeaderError(f"{path}{cause}{'' if is_garbled else _OTHER_HEADINGS}")
     return _usable(recording)
 
 

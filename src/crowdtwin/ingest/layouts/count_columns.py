@@ -11,11 +11,12 @@ import numpy as np
 from crowdtwin.ingest.errors import InputError, listed
 from crowdtwin.ingest.layouts import headings
 from crowdtwin.ingest.layouts.grid import Content, Grid, TextColumn, content_of
-from crowdtwin.ingest.layouts.headings import direction_of, is_plain_count, names_a_place, says
+from crowdtwin.ingest.layouts.headings import direction_of, is_plain_count, is_subset, names_a_place, says
 from crowdtwin.ingest.read_options import option
 
 _MIN_TIMED_COLUMNS = 3  # chosen: fewer headings that read as times may be doors' numbers
 _MIN_BARE_HOURS = 8  # likewise, for headings such as 6, 7, 8
+_UNHEADED = re.compile(r"column \d+")  # as the header names a blank cell
 _HOUR_HEADING = re.compile(r"(?:h|hr|hour|stunde)?[ _]?(\d\d?)", re.IGNORECASE)
 
 _Sides = dict[str, TextColumn]  # by role: in and out, or count
@@ -79,7 +80,7 @@ def _directed(counting: Sequence[TextColumn]) -> dict[str, _Sides]:
     spellings: dict[str, str] = {}
     weak = set()
     for column in sorted(counting, key=lambda one: says(one.heading, headings.SUM | headings.TOTALS)):
-        if (found := direction_of(column.heading)) and not says(found.door, headings.SUBSETS):
+        if (found := direction_of(column.heading)) and not is_subset(found.door):
             door = spellings.setdefault(found.door.casefold(), found.door)
             if doors[door].setdefault(found.way, column) is column and found.is_weak:
                 weak.add(door)
@@ -102,9 +103,12 @@ def _from_directed(grid: Grid, doors: dict[str, _Sides], has_place: bool) -> Cou
 
 def _from_undirected(grid: Grid, counting: Sequence[TextColumn], has_place: bool) -> CountColumns:
     plain = [one for one in counting if is_plain_count(one.heading)]
-    named = [one for one in counting if one not in plain and not says(one.heading, headings.SUBSETS)]
+    named = [one for one in counting if one not in plain and not is_subset(one.heading)]
+    named = [one for one in named if not _UNHEADED.fullmatch(one.heading)]
     parts = [one for one in named if not says(one.heading, headings.SUM)]
     named = parts if len(parts) > 1 else named
+    if len(named) == 2 and says(named[0].heading, headings.START) and says(named[1].heading, headings.END):
+        named = []  # a library's gate at opening and at closing
     are_places = len(named) > 1 and all(says(o.heading, headings.PASSED | headings.OCCUPIED) for o in named)
     is_wide = not has_place and all(says(one.heading, headings.SUM) for one in plain)
     if named and (are_places or (is_wide and (len(named) > 1 or not plain))):
@@ -113,7 +117,7 @@ def _from_undirected(grid: Grid, counting: Sequence[TextColumn], has_place: bool
     def rank(column: TextColumn) -> list[bool]:
         return [says(column.heading, words) for words in (headings.LEVELS, headings.SUM, headings.FLOWS)]
 
-    best = [one for one in plain if rank(one) == max(map(rank, plain))] or counting
+    best = [one for one in plain if rank(one) == max(map(rank, plain))] or named or counting
     if len(best) > 1:
         raise InputError(
             f"{grid.name}: any of {listed(one.heading for one in best)} may count the people. Give "

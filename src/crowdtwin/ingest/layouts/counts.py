@@ -33,6 +33,7 @@ from crowdtwin.ingest.times import MINUTE
 
 # The numbers below are chosen, not fitted.
 _MIN_REPORT_STEP = 5 * MINUTE  # closer rows may be single crossings, of which several share a minute
+_MIN_TELLING_NAMES = 0.3  # the share of the names that are like those of rooms, or of doors and streets
 _MIN_GROUPED = 3  # different figures such as 1,234, by which the mark is known to be for thousands
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.])\d{3}(\1\d{3})*")
 _HOME_ASSISTANT = re.compile(r"^(sensor|counter|input_number|number)\.")
@@ -188,12 +189,15 @@ class _CountTable:
         names = [self._options.name] if self._options.name else places.names.present if places.names else []
         step = usual_step(np.unique(self._times.time[self._grid.valid]))
         signs = (
-            (share_that_says(counted, headings.LEVELS), share_that_says(counted, headings.FLOWS)),
+            (share_that_says(counted, headings.LEVELS), share_that_says(counted, headings.PASSED)),
             ("zone" in self._given, "door" in self._given),
             tuple(any(name.casefold() in ids for name in names) for ids in (known.zones, known.doors)),
             (says(heading, headings.ZONE), says(heading, headings.DOOR)),
             (says(source, headings.LEVELS), says(source, headings.FLOWS | headings.DOOR)),
-            tuple(share_that_says(names, words) > 0.3 for words in (headings.OCCUPIED, headings.PASSED)),
+            tuple(
+                share_that_says(names, words) > _MIN_TELLING_NAMES
+                for words in (headings.OCCUPIED, headings.PASSED)
+            ),
             (any(map(_HOME_ASSISTANT.match, names)), step >= DAILY or self._times.stamp is not None),
             (False, share_that_says(counted, headings.SUM | headings.TOTALS)),
         )
@@ -223,8 +227,16 @@ class _CountTable:
         is_sum = names.where(lambda name: bool(name) and set(words_of(name)) <= headings.SUM)
         if not is_sum.all():
             self._grid.valid &= ~is_sum
+        is_measure = names.where(lambda name: _HOME_ASSISTANT.match(name) and headings.counts_nobody(name))
+        if is_measure.any():
+            self._grid.valid &= ~is_measure
+            self._said.append(f"not {listed(names.take(is_measure).present)}")
         exact = set(ids.values())
-        return names.rewritten(lambda name: name if name in exact else ids.get(name.casefold(), name))
+        spellings = dict(ids)  # the site's, or else the first in the file
+        tidy = names.rewritten(lambda name: name if name in exact else " ".join(name.split()))
+        return tidy.rewritten(
+            lambda name: name if name in exact else spellings.setdefault(name.casefold(), name)
+        )
 
     def _optional_columns(self) -> Arrays:
         holds = {"sequence": ColumnType.SERIAL, "running_total": ColumnType.FLAG}
@@ -306,7 +318,7 @@ class _CountTable:
             one.heading
             for one in self._grid.columns
             if one.heading not in self._used and one.content is Content.NUMBERS and not is_place(one)
-            if not headings.counts_nobody(one.heading)
+            if not (headings.mentions_time(one.heading) or says(one.heading, headings.ID))
         ]
         kind = "head counts" if is_levels else "door counts"
         return [f"Read as {kind}: {'; '.join(self._said)}." + f" Not read: {listed(unread)}." * bool(unread)]

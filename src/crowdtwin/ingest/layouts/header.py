@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate, islice, takewhile, zip_longest
 
+from crowdtwin.ingest.columns import column_name
 from crowdtwin.ingest.csv_reader import HeadedTable, possible_tables, split_line
 from crowdtwin.ingest.forms import DOOR_COUNTS, ZONE_LEVELS
 from crowdtwin.ingest.layouts.grid import Content, content_of
@@ -26,10 +27,13 @@ _content = lru_cache(2**12)(content_of)
 
 def find_table(part: TablePart, options: ReadOptions) -> HeadedTable | None:
     """The first line with known headings or else the one over the most rows that have a time and a number."""
+    named = set(map(column_name, options.headings.values()))
     tables = []
     for table in possible_tables([part]):
         if any(names <= set(table.names) for names in _OWN) or track_roles(table.headings, options):
             return table
+        if len(named) > 1 and named <= set(table.names):
+            return _with_line_above(table)
         tables.append(table)
     tables = [table for table in tables if len(table.headings) > 1 and table.separator != " "]
     scored = [(_score(table, options), table) for table in tables]

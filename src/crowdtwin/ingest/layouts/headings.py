@@ -65,7 +65,7 @@ TOTALS = _set("cumulative cumul cum accumulated odometer running zahlerstand zae
 SUM = _set("total totals sum all overall subtotal ytd gesamt insgesamt summe totaal")
 # They say that a column counts people, and no more.
 COUNT = _set(
-    "count counts counted cnt people persons person number num n value values state amount qty anzahl wert "
+    "count counts counted cnt people persons person number num n value values reading state amount qty anzahl wert "
     "personen zahlung zaehlung nombre nb personnes valeur personas cantidad aantal"
 )
 _FILLERS = COUNT | FLOWS | SUM | TOTALS | _set("of de d der no coming going came went walk directions")
@@ -79,11 +79,12 @@ _MEASURES = VEHICLES | _set(
     "longitude x y z easting northing temp temperature temperatur weather humidity rain precipitation "
     "pressure co2 battery voltage rssi signal capacity kapazitat seats percent percentage pct rate ratio "
     "utilization utilisation avg average dwell duration speed sales revenue conversion transactions status "
-    "error quality valid is holiday unnamed m2 sqm size"
+    "error quality valid is holiday unnamed m2 sqm size auslastung"
 )
+_STATISTICS = _set("current max peak mean avg average")
 _OF_CALENDAR = DATE | TIME | HOUR | MINUTE | YEAR | MONTH
 # Some of the people, or a correction of their number: no door.
-SUBSETS = _set(
+_SUBSETS = _set(
     "adult adults child children kids erwachsene kinder male female men women staff group groups gender age "
     "adj adjusted factored corrected raw unique towards direction richtung type class category mode"
 )
@@ -99,14 +100,17 @@ DEVICE = _set("sensor counter device camera cam entity unit scp booth serial zah
 NAME = _set("name description label title bezeichnung nom libelle naam")
 ID = _set("id code serial number no nr identifiant mac")
 # Words in the names of doors or zones, which show what is counted there.
-_WAYS_THROUGH = DOOR | _set(
-    "exit stairs street st road rd avenue ave lane bridge path way square walk quay sidewalk crossing "
-    "strasse brucke weg platz rue pont boulevard"
+STREETS = _set(
+    "street st road rd avenue ave lane bridge path way square walk quay sidewalk crossing strasse brucke weg "
+    "platz rue pont boulevard"
 )
+_WAYS_THROUGH = DOOR | STREETS | _set("exit stairs station terminal park")
 PASSED = _WAYS_THROUGH | FLOWS
 OCCUPIED = LEVELS | ZONE | _set("hall floor lab office lounge gym saal horsaal")
 
 _PLACES = DOOR | ZONE | PLACE | DEVICE | NAME
+# As the whole heading over numbers, these are a place that is counted rather than a column of ids.
+_COUNTED_PLACES = _set("library building street shop venue entrance entry eingang entree portal")
 _DETAILS = _set("type status state model url link lien photo address coordinates geo latitude longitude")
 
 _KNOWN = frozenset().union(*_WAYS.values(), *_WEAK_WAYS.values(), _FILLERS, _MEASURES, LEVELS, _PLACES) | (
@@ -146,15 +150,24 @@ def mentions_time(heading: str) -> bool:
 
 def counts_nobody(heading: str) -> bool:
     """Whether a column of numbers is an id, a part of the date or a measure of something else."""
-    if says(heading, _MEASURES):
+    if "%" in heading:
+        return True
+    if says(heading, _MEASURES - _STATISTICS if says(heading, LEVELS) else _MEASURES):
         return says(heading, ID | _DETAILS) or not says(heading, _WAYS_THROUGH)
     is_counted = says(heading, PASSED | LEVELS | _set("count counts people total")) or direction_of(heading)
     return is_about_time(heading) or (says(heading, _OF_CALENDAR) and not is_counted) or not heading
 
 
+def is_subset(heading: str) -> bool:
+    """`Adults` are some of the people, and `Staff entrance` is a door."""
+    return says(heading, _SUBSETS) and not says(heading, DOOR | ZONE)
+
+
 def names_a_place(heading: str) -> bool:
     """`Sensor ID` does, so its numbers count nobody, and `Sensor 3` does not."""
     words = set(words_of(heading))
+    if words <= _COUNTED_PLACES:
+        return False
     return not words.isdisjoint(_PLACES | {"floor"}) and words <= _PLACES | ID | _set("fk de du floor")
 
 
@@ -165,9 +178,9 @@ def may_name_a_place(heading: str) -> bool:
 
 
 def is_plain_count(heading: str) -> bool:
-    """Whether it names a count of people, and no place."""
+    """Whether it names a count of people, and no particular place."""
     words = words_of(heading)
-    return set(words) <= _FILLERS | LEVELS | _set("current max peak") and says(heading, _FILLERS | LEVELS)
+    return set(words) <= _FILLERS | LEVELS | _STATISTICS | DOOR | ZONE and says(heading, _FILLERS | LEVELS)
 
 
 def direction_of(heading: str) -> Directed | None:

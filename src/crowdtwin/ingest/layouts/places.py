@@ -117,6 +117,6 @@ def _telling_apart(grid: Grid, free: Sequence[TextColumn], time: NDArray[np.int6
     texts = [one for one in (*free, grid.parts) if one and one.content is Content.TEXT]
     if not texts or clash_share(time) <= MAX_STRAY_CLASHES:
         return None
-    texts = [one for one in texts if not says(one.heading, headings.SUBSETS) and len(one.present) < len(time)]
+    texts = [one for one in texts if not headings.is_subset(one.heading) and len(one.present) < len(time)]
     telling = [one for one in texts if clash_share(time, one.codes) <= MAX_STRAY_CLASHES]
     return telling[0] if len(telling) == 1 else None

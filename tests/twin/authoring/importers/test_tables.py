@@ -87,6 +87,12 @@ def test_counts_give_their_doors_or_zones(tmp_path):
     assert (door.id, door.into) == ("main", "all")
 
 
+def test_a_towns_street_counters_give_footfall(tmp_path):
+    rows = "".join(f"2026-04-13 {hour}:00,{name} Street,9,8\n" for hour in (10, 11) for name in "ABC")
+    site = started(tmp_path, "a.csv", "Time,Location,In,Out\n" + rows).site
+    assert (site.zones, [door.footfall for door in site.doors]) == ((), [True] * 3)
+
+
 def test_a_sheets_devices_feed_rooms_that_roll_up_to_storey_and_building(tmp_path):
     result = started(tmp_path, "rooms.csv", ROOMS)
     capacities = {zone.id: zone.capacity for zone in result.site.zones}

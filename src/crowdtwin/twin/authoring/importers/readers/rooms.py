@@ -209,5 +209,6 @@ class _Zones:
             return place[0] or "building"
         if len(place) == 3 and rooms[place[2]] == 1:
             return place[2]
-        storey = f"storey {place[1]}" if re.fullmatch(r"-?\w{1,2}", place[1]) else place[1]
+        short = re.fullmatch(r"(-?\w{1,2})(\.0)?", place[1])
+        storey = f"storey {short[1]}" if short else place[1]
         return " ".join(filter(None, [place[0] * self._several_buildings, storey, *place[2:]]))

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from crowdtwin.ingest.csv_reader import MissingHeaderError
 from crowdtwin.ingest.errors import InputError, listed
 from crowdtwin.ingest.footfall import why_only_footfall
 from crowdtwin.ingest.forms import TRACKS, ZONE_LEVELS, Recording
+from crowdtwin.ingest.layouts.headings import DOOR, STREETS, says
 from crowdtwin.ingest.tables import read_recording
 from crowdtwin.twin.authoring.importers.draft import Draft, Hints
 from crowdtwin.twin.authoring.importers.readers.rooms import draft_rooms
@@ -16,6 +18,7 @@ from crowdtwin.twin.authoring.importers.readers.spreadsheets import MAX_ROWS, re
 from crowdtwin.twin.authoring.importers.readers.tracks import draft_tracks
 from crowdtwin.twin.site.schema import OUTSIDE
 
+_MIN_STREETS = 3  # chosen: a building may well have doors named after two
 _ROOMS = "A sheet of rooms needs the column room, and one of capacity, storey, building, door and device"
 
 
@@ -56,8 +59,10 @@ def _draft_counts(recording: Recording) -> Draft:
         doors_of[named if named and named != OUTSIDE else "all"].append(door)
     entries: dict[str, dict[str, object]] = {}
     footfall = defaultdict(list)
+    outdoors = "they are named like streets" if _are_streets(list(names)) else None
     for zone, doors in doors_of.items():
-        if cause := why_only_footfall([recording.doors[door] for door in doors]):
+        cause = why_only_footfall([recording.doors[door] for door in doors])
+        if cause := cause or outdoors:
             footfall[cause].extend(doors)
         entries |= {door: {"id": door} | ({"footfall": True} if cause else {"into": zone}) for door in doors}
     zones = dict.fromkeys(entry["into"] for entry in entries.values() if "into" in entry)
@@ -71,3 +76,9 @@ def _draft_counts(recording: Recording) -> Draft:
         doors = [door for alike in footfall.values() for door in alike]
         draft.note(f"These give footfall and no occupancy, since {cause}: {listed(doors)}.")
     return draft
+
+
+def _are_streets(names: Sequence[str]) -> bool:
+    """A town's counters have an in and an out too, but enclose nothing."""
+    streets = [name for name in names if says(name, STREETS) and not says(name, DOOR)]
+    return len(streets) >= max(_MIN_STREETS, len(names) / 2)
