@@ -1,4 +1,4 @@
-"""Made-up counts, in the layouts of makers' exports and of cities' open data."""
+"""Made-up counts, in the words and layouts of makers' exports and of cities' open data."""
 
 import bz2
 import csv

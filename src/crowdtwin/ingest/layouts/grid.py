@@ -228,7 +228,8 @@ def grid_of_tables(
     pieces: dict[int, list[NDArray[Any]]] = {place: [] for place in (*numberings, *numbers)}
     wanted = {place: Column(first.headings[place], ColumnType.NUMBER) for place in numbers}
     cells = CellReader(TimeReader(UTC))
-    lines, sizes = [], []
+    lines = []
+    sizes: list[int] = []
     unsplit: Faults = {}
     unreadable: Faults = {}
     done = 0

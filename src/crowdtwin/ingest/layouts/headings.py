@@ -65,8 +65,8 @@ TOTALS = _set("cumulative cumul cum accumulated odometer running zahlerstand zae
 SUM = _set("total totals sum all overall subtotal ytd gesamt insgesamt summe totaal")
 # They say that a column counts people, and no more.
 COUNT = _set(
-    "count counts counted cnt people persons person number num n value values reading state amount qty anzahl wert "
-    "personen zahlung zaehlung nombre nb personnes valeur personas cantidad aantal"
+    "count counts counted cnt people persons person number num n value values reading state amount qty "
+    "anzahl wert personen zahlung zaehlung nombre nb personnes valeur personas cantidad aantal"
 )
 _FILLERS = COUNT | FLOWS | SUM | TOTALS | _set("of de d der no coming going came went walk directions")
 VEHICLES = _set(
