@@ -1,13 +1,14 @@
 """The people of a simulation, for every member of an ensemble."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Records
+from crowdtwin.base.arrays import Floats, Records
 from crowdtwin.sim.jit import TINY, dtype_of, f32, kernel, scalar
 from crowdtwin.sim.processor import CPU, Given, Pass, Processor
 from crowdtwin.sim.random import mix, normal
@@ -25,6 +26,7 @@ IN_SIGHT = -2
 ARRIVED = -3
 NO_WAY = -4
 
+NO_AIM = f32(0)  # Person.aim_x: the plane's margin keeps every point of a plan away from it
 NO_OPENING = 0  # Person.opening
 HELD = f32(-1e-3)  # Person.haste: the opening that they are at lets nobody through for now
 
@@ -66,6 +68,8 @@ class Person:
 
     # The simulator's own.
     target: int  # the goal now steered for: their own, an exit in its place, or a way round a queue
+    aim_x: float  # the point last steered for, or NO_AIM
+    aim_y: float
     route: int  # which goal and door states the target and the waypoint were chosen for
     in_porch: int  # has LEFT over a door's line, and is still in the way of those behind
     lane: int  # of the link that they ride
@@ -100,6 +104,7 @@ class Crowd:
     states: dict[str, NDArray[Any]] = field(default_factory=dict)  # of behaviours; members come first
     processor: Processor = CPU  # that holds the arrays: a GPU only in a `portable` hook
     load: int | None = None  # people about at once, as reckoned when the back end was first chosen
+    listed_at: Floats | None = None  # [member, slot, axis]: where each stood for the last neighbour list
 
     @classmethod
     def of(cls, slots: int, settings: ModelSettings, *, members: int = 1, seed: int = 0) -> Self:
@@ -130,11 +135,12 @@ class Crowd:
     def members(self, start: int, stop: int) -> Self:
         """A view of some members, for one thread to advance."""
         states = {name: state[start:stop] for name, state in self.states.items()}
-        return replace(self, people=self.people[start:stop], states=states)
+        listed_at = None if self.listed_at is None else self.listed_at[start:stop]
+        return replace(self, people=self.people[start:stop], states=states, listed_at=listed_at)
 
     def copy(self) -> Self:
         states = {name: state.copy() for name, state in self.states.items()}
-        return replace(self, people=self.people.copy(), states=states)
+        return replace(self, people=self.people.copy(), states=states, listed_at=copy(self.listed_at))
 
     def present(self) -> NDArray[np.bool_]:
         """Who is on the site now, by member and slot."""

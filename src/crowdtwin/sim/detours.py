@@ -33,13 +33,12 @@ from crowdtwin.sim.routes import (
     nearest_in_goal,
 )
 from crowdtwin.sim.settings import ModelSettings
-from crowdtwin.sim.steering import is_routed
+from crowdtwin.sim.steering import is_routed, redirect
 from crowdtwin.sim.walls import NO_DOOR, crosses
 from crowdtwin.sim.wayfinding import find_target, find_way, straight_distance, to_nearest_ride
 from crowdtwin.sim.world import World
 
 # The constants of this module are chosen.
-_REVIEW_INTERVAL = 1.0  # s
 _RINGS = 24  # of 1 m each, round a door, in which its queue is measured
 _QUEUEING_SPEED = f32(0.6)  # of the desired speed: anyone slower is queueing
 _MIN_QUEUE = 3  # people held up in a ring, for it to count
@@ -66,7 +65,7 @@ class Detours(Behaviour):
 
     @portable
     def choose_goals(self, crowd: Crowd) -> None:
-        if crowd.step % round(_REVIEW_INTERVAL / self.settings.step) == 0:
+        if crowd.step % self.settings.steps_per_review == 0:
             routes = self.world.routes
             delays = crowd.states["delays"]
             processor = crowd.processor
@@ -247,8 +246,7 @@ def _reconsider(routes: Routes, doors: Records, delays: Floats, person: Person) 
             cost = length + lost + _onward_cost(routes, doors, delays, other, goal, queue, x, y)
             if cost < to_beat:
                 to_beat = cost
-                person.target = other
-                person.waypoint = waypoint
+                redirect(person, other, waypoint)
 
 
 @subroutine

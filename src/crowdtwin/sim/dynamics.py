@@ -9,26 +9,25 @@ from itertools import pairwise
 
 import numpy as np
 
-from crowdtwin.base.arrays import Floats
+from crowdtwin.base.arrays import Floats, Integers, Records
+from crowdtwin.sim.barrier import abort, new_barrier
 from crowdtwin.sim.behaviour import Behaviour, portable
 from crowdtwin.sim.crowd import Crowd
 from crowdtwin.sim.detours import Detours
 from crowdtwin.sim.forces import PAIR_REACH, ForceLaw, law_of
 from crowdtwin.sim.lifts import Lifts
 from crowdtwin.sim.metering import Metering
-from crowdtwin.sim.neighbours import SortedBodies
+from crowdtwin.sim.neighbours import NeighbourList
 from crowdtwin.sim.routes import STOP, Routes
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.stairs import Stairways
 from crowdtwin.sim.steering import steer
 from crowdtwin.sim.stepping import (
-    EVERYONE,
-    NO_ONE,
+    ALL_STRIPS,
     ActiveSet,
     Share,
     list_active,
     run_steps,
-    strip_counts,
     total_forces,
 )
 from crowdtwin.sim.world import World
@@ -36,6 +35,7 @@ from crowdtwin.sim.world import World
 # Chosen: below these, a thread takes longer to hand work to than to do it.
 _PEOPLE_PER_THREAD = 3000
 _STEPS_PER_THREAD = 10_000  # agent-steps
+_SAMPLED = 16  # one person in so many is enough to share out work
 
 Hook = Callable[[Crowd], None]
 Task = Callable[[], object]
@@ -70,6 +70,7 @@ class Dynamics:
         if members == 1:
             self._advance(crowd, steps, max(min(threads, slots // _PEOPLE_PER_THREAD), 1))
             return
+        _listed_at(crowd)
         threads = max(min(threads, members, members * slots * steps // _STEPS_PER_THREAD), 1)
         with _thread_team(threads) as together:
             together(
@@ -79,13 +80,15 @@ class Dynamics:
 
     def forces(self, crowd: Crowd) -> Floats:
         """The force on each person, [member, slot, axis], for the headings and speeds that they have."""
-        active, (bodies,) = self._workspace(crowd, 1)
-        walls = self.world.routes.walls
+        people = crowd.people
         step = crowd.step
-        list_active(crowd.people, step, step + 1, active)
-        run_steps(self.law, walls, crowd.people, active, bodies, step, step + 1, Share(EVERYONE, NO_ONE))
-        forces = np.zeros((*crowd.people.shape, 2), np.float32)
-        total_forces(self.law, walls, crowd.people.reshape(-1), forces.reshape(-1, 2))
+        walls = self.world.routes.walls
+        forces = np.zeros((*people.shape, 2), np.float32)
+        active, (listed,) = self._workspace(people, np.empty_like(forces), 1, 1)
+        list_active(people, step, step + 1, active)
+        alone = Share(*ALL_STRIPS, 1, new_barrier())
+        run_steps(self.law, walls, people, active, listed, step, step + 1, alone, False)
+        total_forces(self.law, walls, people.reshape(-1), forces.reshape(-1, 2))
         return forces
 
     def decision(self, route: Hook | None = None) -> list[Hook]:
@@ -105,15 +108,20 @@ class Dynamics:
         parts = (crowd.people[:, start:stop] for start, stop in _parts(crowd.people.shape[1], threads))
         together([partial(steer.loop, part, given) for part in parts])
 
-    def _for_steering(self, crowd: Crowd) -> tuple[ForceLaw, Routes, int, int]:
-        return self.law, self.world.routes, crowd.step, crowd.step + self.settings.steps_per_decision
+    def _for_steering(self, crowd: Crowd) -> tuple[ForceLaw, Routes, int, int, bool]:
+        next_decision = crowd.step + self.settings.steps_per_decision
+        is_review = crowd.step % self.settings.steps_per_review == 0
+        return self.law, self.world.routes, crowd.step, next_decision, is_review
 
     def _advance(self, crowd: Crowd, steps: int, threads: int) -> None:
-        active, copies = self._workspace(crowd, threads)
+        active, lists = self._workspace(
+            crowd.people, _listed_at(crowd), self.settings.steps_per_list, threads
+        )
         run = partial(run_steps, self.law, self.world.routes.walls, crowd.people, active)
         interval = self.settings.steps_per_decision
         end = crowd.step + steps
-        with _thread_team(threads) as together:
+        barrier = new_barrier()
+        with _thread_team(threads) as together, _aborted_at_exit(barrier):
             decision = self.decision(
                 partial(self._route_in_parts, threads, together) if threads > 1 else None
             )
@@ -124,21 +132,24 @@ class Dynamics:
                         hook(crowd)
                 list_active(crowd.people, crowd.step, next_decision, active)
                 stop = min(next_decision, end)
-                if threads == 1:
-                    run(copies[0], crowd.step, stop, Share(EVERYONE, EVERYONE))
-                else:
-                    interacting = [Share(band, NO_ONE) for band in _bands(active, threads)]
-                    moving = [Share(NO_ONE, rows) for rows in _parts(int(active.counts[0]), threads)]
-                    for step in range(crowd.step, stop):
-                        for shares in (interacting, moving):
-                            work = zip(copies, shares, strict=True)
-                            together([partial(run, bodies, step, step + 1, share) for bodies, share in work])
+                shares = _shares(active, threads, barrier)
+                work = zip(lists, shares, strict=True)
+                together([partial(run, listed, crowd.step, stop, share, True) for listed, share in work])
                 crowd.step = stop
 
-    def _workspace(self, crowd: Crowd, threads: int) -> tuple[ActiveSet, list[SortedBodies]]:
+    def _workspace(
+        self, people: Records, places: Floats, steps_per_list: int, threads: int
+    ) -> tuple[ActiveSet, list[NeighbourList]]:
         plane = self.world.plane
-        copies = [SortedBodies.for_slots(crowd.people.shape[1], plane.height) for _ in range(threads)]
-        return ActiveSet.for_people(crowd.people, plane.width, plane.height), copies
+        lists = [NeighbourList.for_slots(people.shape[1], plane.height) for _ in range(threads)]
+        return ActiveSet.of(people, places, steps_per_list, plane.width, plane.height), lists
+
+
+def _listed_at(crowd: Crowd) -> Floats:
+    """It outlives a call, so that the result is the same however a run is cut into calls."""
+    if crowd.listed_at is None or crowd.listed_at.shape[:2] != crowd.people.shape:
+        crowd.listed_at = np.zeros((*crowd.people.shape, 2), np.float32)
+    return crowd.listed_at
 
 
 def _passes_needed(world: World, settings: ModelSettings) -> Iterator[Behaviour]:
@@ -170,13 +181,23 @@ def _thread_team(threads: int) -> Iterator[RunTogether]:
         yield together
 
 
+@contextmanager
+def _aborted_at_exit(barrier: Integers) -> Iterator[None]:
+    """If this thread is interrupted, the others must not wait for it."""
+    try:
+        yield
+    finally:
+        abort(barrier)
+
+
 def _parts(count: int, parts: int) -> list[tuple[int, int]]:
     return list(pairwise(count * part // parts for part in range(parts + 1)))
 
 
-def _bands(active: ActiveSet, bands: int) -> list[tuple[int, int]]:
-    """Ranges of strips that hold about as many people each."""
-    counts = np.zeros(int(active.height / PAIR_REACH) + 2, np.int32)
-    strip_counts(active, counts)
-    cuts = np.searchsorted(counts.cumsum(), counts.sum() * np.arange(1, bands) / bands) + 1
-    return list(pairwise([EVERYONE[0], *cuts.tolist(), EVERYONE[1]]))
+def _shares(active: ActiveSet, threads: int, barrier: Integers) -> list[Share]:
+    """Bands of strips that hold about as many people each."""
+    cuts = []
+    if threads > 1:
+        sample = np.sort(active.places[0, active.slots[0, : max(active.counts[0], 1) : _SAMPLED], 1])
+        cuts = [max(round(sample[start] / PAIR_REACH), 0) for start, _ in _parts(len(sample), threads)[1:]]
+    return [Share(*band, threads, barrier) for band in pairwise([ALL_STRIPS[0], *cuts, ALL_STRIPS[1]])]

@@ -93,6 +93,15 @@ class Effect(NamedTuple):
     headway: float  # m to the body in the way
 
 
+class Approach(NamedTuple):
+    """How two people will pass closest."""
+
+    x: float  # m from the other person
+    y: float
+    touching: float  # m: the sum of their radii
+    weight: float  # by direction and present distance
+
+
 def law_of(settings: ModelSettings) -> ForceLaw:
     layout = dtype_of(ForceLaw)
     values = {name: getattr(settings, name) for name in layout.names or ()}
@@ -111,41 +120,39 @@ def decay(gap: float) -> float:
 
 
 @scalar
-def pair_effect(law: ForceLaw, person: Body, other: Body, dx: float, dy: float, has_friction: bool) -> Effect:
+def pair_effect(
+    law: ForceLaw, person: Body, other: Body, dx: float, dy: float, has_friction: bool
+) -> tuple[Effect, Approach]:
     """What `other` does to `person`, who is (dx, dy) from them. `has_friction` is whether there is friction.
 
+    The push still lacks the `repulsion` of their approach, which a caller can overlap with the next pair.
     Beyond PAIR_REACH the headway is FREE_HEADWAY and all else is exactly zero, which masked lanes rely on.
     """
     touching = person.radius + other.radius
     squared = dx * dx + dy * dy + TINY
     inverse = ONE / math.sqrt(squared)
     gap = squared * inverse - touching
-    overlap = max(-gap, ZERO)
     nearness = max(ONE - squared * (ONE / (PAIR_REACH * PAIR_REACH)), ZERO)
 
     dvx, dvy = person.vx - other.vx, person.vy - other.vy
     closest_in = -(dx * dvx + dy * dvy) / (dvx * dvx + dvy * dvy + _MIN_RELATIVE_SPEED_SQUARED)
     closest_in = min(max(closest_in, ZERO), law.anticipation)
-    pass_x, pass_y = dx + dvx * closest_in, dy + dvy * closest_in
-    pass_squared = pass_x * pass_x + pass_y * pass_y + TINY
-    pass_inverse = ONE / math.sqrt(pass_squared)
-    pass_gap = max(pass_squared * pass_inverse - touching, ZERO)
 
     ahead = -(dx * person.heading_x + dy * person.heading_y)
     cosine = ahead * inverse
     attention = HALF * (ONE + law.rear_weight) + HALF * (ONE - law.rear_weight) * cosine
-    push = law.repulsion * attention * nearness * decay(pass_gap * law.falloff) * pass_inverse
-    push_x, push_y = push * pass_x, push * pass_y
+    approach = Approach(dx + dvx * closest_in, dy + dvy * closest_in, touching, attention * nearness)
+    push_x = push_y = ZERO
     if has_friction:
-        rub = _friction_rate(law, overlap) * (dvx * dy - dvy * dx) * inverse * inverse
-        push_x, push_y = push_x - rub * dy, push_y + rub * dx
+        rub = _friction_rate(law, max(-gap, ZERO)) * (dvx * dy - dvy * dx) * inverse * inverse
+        push_x, push_y = -rub * dy, rub * dx
 
     closing = dvx * person.heading_x + dvy * person.heading_y
     headway = gap - law.braking * closing + law.sidestep * (squared - ahead * ahead)
     opposed = max(-(person.heading_x * other.heading_x + person.heading_y * other.heading_y), ZERO)
     in_front = max(cosine, ZERO)
-    shift = HALF * overlap * inverse
-    return Effect(
+    shift = max(HALF * touching * inverse - HALF, ZERO)
+    effect = Effect(
         push_x,
         push_y,
         shift * dx,
@@ -156,6 +163,16 @@ def pair_effect(law: ForceLaw, person: Body, other: Body, dx: float, dy: float, 
         in_front * nearness * opposed,
         headway if (ahead > ZERO) & (nearness > ZERO) else FREE_HEADWAY,
     )
+    return effect, approach
+
+
+@scalar
+def repulsion(law: ForceLaw, approach: Approach) -> tuple[float, float]:
+    squared = approach.x * approach.x + approach.y * approach.y + TINY
+    inverse = ONE / math.sqrt(squared)
+    gap = max(squared * inverse - approach.touching, ZERO)
+    push = law.repulsion * approach.weight * decay(gap * law.falloff) * inverse
+    return push * approach.x, push * approach.y
 
 
 @scalar

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils, event
 from numpy.typing import NDArray
 
@@ -33,6 +34,7 @@ FAR = f32(1e9)  # stands in for infinity, which fast maths assumes away
 
 # Without numba's runtime nothing can be allocated, and no reference is counted in a hot loop.
 _FAST = {"fastmath": True, "error_model": "numpy", "_nrt": False}
+_CACHE_LINE = 64  # bytes
 _DECORATING = threading.Lock()
 
 
@@ -98,6 +100,23 @@ def _allow_estimates(_: Any) -> Any:
 
 # In the calling kernel, vector divisions and roots may be the processor's estimates, good to 1 in 2,700.
 allow_estimates: Callable[[], None] = numba.extending.intrinsic(_allow_estimates)
+
+
+def _prefetch(_: Any, record: Any) -> Any:
+    def fetch(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        start = builder.bitcast(arguments[0], cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [start.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for offset in (*range(0, record.size, _CACHE_LINE), record.size - 1):
+            address = builder.gep(start, [cgutils.int32_t(offset)])
+            builder.call(function, [address, *map(cgutils.int32_t, (1, 3, 1))])  # to write, keep, data
+        return context.get_dummy_value()
+
+    return numba.types.none(record), fetch
+
+
+# Have the processor start to load a record that is soon to be used.
+prefetch: Callable[[Any], None] = numba.extending.intrinsic(_prefetch)
 
 
 def dtype_of(record: type) -> np.dtype[np.void]:

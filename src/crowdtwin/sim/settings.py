@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 DECISION_INTERVAL = 0.2  # s between two passes of routing and behaviours; chosen
+_DECISIONS_PER_REVIEW = 5  # chosen
+_LISTS_PER_DECISION = 4  # at least; chosen, so that a walker goes 7 cm at most on one neighbour list
 
 _MIN_STEP = 0.001  # s
 
@@ -101,6 +103,17 @@ class ModelSettings:
     @property
     def steps_per_decision(self) -> int:
         return round(DECISION_INTERVAL / self.step)
+
+    @property
+    def steps_per_list(self) -> int:
+        """How long a neighbour list is kept. A new one starts at each decision."""
+        steps = self.steps_per_decision
+        return next(kept for kept in range(max(steps // _LISTS_PER_DECISION, 1), 0, -1) if steps % kept == 0)
+
+    @property
+    def steps_per_review(self) -> int:
+        """At a review people check their route, and look for a way round a queue."""
+        return _DECISIONS_PER_REVIEW * self.steps_per_decision
 
     @property
     def falloff(self) -> float:

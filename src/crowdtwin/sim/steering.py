@@ -9,6 +9,7 @@ from crowdtwin.sim.crowd import (
     HELD,
     IN_SIGHT,
     LEFT,
+    NO_AIM,
     NO_GOAL,
     NO_OPENING,
     NO_WAY,
@@ -46,21 +47,36 @@ _RETRY_PROBABILITY = f32(0.05)  # the chance at a decision that someone with no 
 _THIN = f32(0.5)  # people/m², above which corners are taken wider
 _CROWDED = f32(1.5)  # people/m², at which they are taken widest
 _SWING = f32(1.0)  # m wide of a corner at most, for each m still to go to it
+_FAR_FROM_AIM = f32(3)  # m
 _SWAY_STREAM = 3
 _SEARCH_STREAM = 4
 
 
 @each
 def steer(
-    people: Records, member: int, slot: int, law: ForceLaw, routes: Routes, step: int, next_decision: int
+    people: Records,
+    member: int,
+    slot: int,
+    law: ForceLaw,
+    routes: Routes,
+    step: int,
+    next_decision: int,
+    is_review: bool,
 ) -> None:
-    """Set someone's heading and desired speed, or take them out if they have reached an exit."""
+    """Set someone's heading and desired speed, or take them out if they have reached an exit.
+
+    Sight lines cost more than all else here. So on open floor, far from the point that they walk to,
+    people check theirs only at a review.
+    """
     person: Person = people[member, slot]
     if not is_on_floor(person) or person.goal == NO_GOAL or person.appears >= next_decision:
         return
     if person.status != LEFT and _needs_route(routes, person, step):
         _choose_route(routes, person)
-    x, y = _follow_route(routes, person) if person.waypoint != NO_WAY else (ZERO, ZERO)
+    if person.waypoint != NO_WAY and (is_review or not _is_in_the_open(person)):
+        person.aim_x, person.aim_y = _follow_route(routes, person)
+    x = person.aim_x
+    y = person.aim_y
     if person.waypoint == NO_WAY:
         person.desired_speed = ZERO
         person.in_porch = 0
@@ -75,6 +91,24 @@ def steer(
         turn = law.sway * f32(math.sqrt(12)) * (uniform(person.seed, step, _SWAY_STREAM) - HALF)
         set_desired_velocity(person, dx - turn * dy, dy + turn * dx)
         person.desired_speed = person.free_speed
+
+
+@scalar
+def _is_in_the_open(person: Person) -> bool:
+    dx = person.aim_x - person.x
+    dy = person.aim_y - person.y
+    is_far = dx * dx + dy * dy > _FAR_FROM_AIM * _FAR_FROM_AIM
+    has_room = (person.wall_slack > ZERO) & (
+        person.density < _CROWDED
+    )  # a crowd pushes people off their line
+    return is_far & has_room & (person.aim_x != NO_AIM)
+
+
+@scalar
+def redirect(person: Person, target: int, waypoint: int) -> None:
+    person.target = target
+    person.waypoint = waypoint
+    person.aim_x = NO_AIM
 
 
 @scalar
@@ -105,8 +139,7 @@ def _choose_route(routes: Routes, person: Person) -> None:
     target, waypoint, _ = find_target(routes, i64(person.goal), person.x, person.y)
     if waypoint == NO_WAY and routes.version and person.goal >= 0 and routes.goals[person.goal].role == EXIT:
         target, waypoint, _ = find_target(routes, i64(ANY_EXIT), person.x, person.y)
-    person.target = target
-    person.waypoint = waypoint
+    redirect(person, target, waypoint)
     person.route = routes.version + person.goal
 
 

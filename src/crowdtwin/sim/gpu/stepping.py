@@ -15,13 +15,14 @@ from crowdtwin.base.arrays import Floats, Integers, Records
 from crowdtwin.sim.behaviour import is_portable
 from crowdtwin.sim.crowd import PERSON, Crowd, Person, is_on_floor
 from crowdtwin.sim.dynamics import Dynamics, Hook
-from crowdtwin.sim.forces import FREE_HEADWAY, Body, Effect, ForceLaw, pair_effect, response
+from crowdtwin.sim.forces import FREE_HEADWAY, Body, Effect, ForceLaw, pair_effect, repulsion, response
 from crowdtwin.sim.gpu.device import GpuProcessor
 from crowdtwin.sim.gpu.kernels import THREADS, WARP, launched
 from crowdtwin.sim.gpu.sorting import count_slot, rank_in_cell
 from crowdtwin.sim.jit import ZERO, at, f32, i64, scalar
 from crowdtwin.sim.motion import take_step
-from crowdtwin.sim.neighbours import APART, OUT_OF_REACH, CellGrid, cell_of, cells_beside, grid_for
+from crowdtwin.sim.neighbours import CellGrid, cell_of, cells_beside, grid_for
+from crowdtwin.sim.pairs import APART, OUT_OF_REACH
 from crowdtwin.sim.processor import NOWHERE
 from crowdtwin.sim.world import World
 
@@ -95,7 +96,7 @@ def _locate(people: Records, cells: Integers, counts: Integers, grid: CellGrid, 
 
 @scalar
 def _cell_at(person: Person, grid: CellGrid, step: int) -> int:
-    return cell_of(grid, person) if is_on_floor(person) and person.appears <= step else NOWHERE
+    return cell_of(grid, person.x, person.y) if is_on_floor(person) and person.appears <= step else NOWHERE
 
 
 @launched
@@ -193,15 +194,17 @@ def _sum_effects(
             other = _body(bodies, index)
             # Their own row is put out of reach, as behind a branch the law would be read again each time.
             dx = own.x - other.x + (APART if index < row else -APART) if index != row else OUT_OF_REACH
-            effects = _together(effects, pair_effect(law, own, other, dx, own.y - other.y, has_friction))
+            effect, approach = pair_effect(law, own, other, dx, own.y - other.y, has_friction)
+            push_x, push_y = repulsion(law, approach)
+            effects = _together(effects, effect, push_x, push_y)
     return effects
 
 
 @scalar
-def _together(one: Effect, other: Effect) -> Effect:
+def _together(one: Effect, other: Effect, repulsion_x: float, repulsion_y: float) -> Effect:
     return Effect(
-        one.push_x + other.push_x,
-        one.push_y + other.push_y,
+        one.push_x + other.push_x + repulsion_x,
+        one.push_y + other.push_y + repulsion_y,
         one.shift_x + other.shift_x,
         one.shift_y + other.shift_y,
         one.density + other.density,
