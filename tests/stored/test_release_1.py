@@ -319,10 +319,25 @@ def test_no_learned_array_is_passed_over(release, name):
                 array, again = array[..., :2], again[..., :2]
             if key.startswith("trails."):  # shuffled at each save
                 array, again = np.sort(array), np.sort(again)
-            if array.dtype.kind == "f":
+            if array.dtype.names:
+                assert_same_records(again, array)
+            elif not array.size and again.dtype.names:
+                assert not again.size
+            elif array.dtype.kind == "f":
                 np.testing.assert_allclose(again, array, rtol=1e-3, err_msg=f"{section}/{key}")
             elif array.dtype != np.uint8 and key != "trails.fragment":  # not JSON, whose order is free
                 np.testing.assert_array_equal(again, array, err_msg=f"{section}/{key}")
+
+
+def assert_same_records(saved, loaded):
+    """Each loaded record is among the saved ones, whose order is free and whose arrays may be longer."""
+
+    def is_same(one, other):
+        if other.dtype.names:
+            return all(is_same(one[name], other[name]) for name in other.dtype.names)
+        return np.array_equal(one[: len(other)] if other.ndim else one, other)
+
+    assert all(any(is_same(one, other) for one in saved) for other in loaded)
 
 
 def replayed(twin):

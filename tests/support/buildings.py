@@ -3,7 +3,12 @@
 import numpy as np
 
 from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY
-from crowdtwin.twin.estimation.zones.occupancy_filter import OccupancyFilter
+from crowdtwin.twin.estimation.zones.occupancy_filter import (
+    OccupancyFilter,
+    add_crossings,
+    set_count,
+    step_filters,
+)
 
 SLOTS_AN_HOUR = SLOTS_A_DAY // 24
 
@@ -111,12 +116,14 @@ def estimate(counts, head_counts):
     zones, _, slots = counts.shape
     occupancy = OccupancyFilter([f"zone-{zone}" for zone in range(zones)])
     for zone in np.flatnonzero(head_counts):
-        occupancy.set_count(zone, 0, head_counts[zone])
+        set_count(occupancy.zones, zone, 0, float(head_counts[zone]), 0.0)
     found = np.zeros((3, zones, slots))
     for slot in range(slots):
         for zone in np.flatnonzero(counts[..., slot].any(axis=1)):
-            occupancy.add(zone, *counts[zone, :, slot].tolist(), slot * SLOT, (slot + 1) * SLOT)
-        occupancy.step(slot // SLOTS_AN_HOUR % 24, np.ones(zones, bool))
+            add_crossings(
+                occupancy.zones, zone, *map(float, counts[zone, :, slot]), slot * SLOT, (slot + 1) * SLOT
+            )
+        step_filters(occupancy.zones, slot // SLOTS_AN_HOUR % 24, np.ones(zones, bool))
         below, above = occupancy.spread().T
         found[..., slot] = occupancy.people, occupancy.people - below, occupancy.people + above
     return found.round()

@@ -61,11 +61,17 @@ class Building:
 
     def feed(self, *observations):
         for observation in observations:
-            self.wait((observation.received - 1) / SECOND)
-            self.layer.catch_up(observation.received - 1)
+            self.feed_at_once(observation)
+
+    def feed_at_once(self, *observations):
+        """Each is a message of its own, and all are received at the same time."""
+        received = observations[0].received
+        self.wait((received - 1) / SECOND)
+        self.layer.catch_up(received - 1)
+        for observation in observations:
             for measurement in self.stage.take([observation]):
                 self.layer.observe(measurement)
-            self.wait(observation.received / SECOND)
+        self.wait(received / SECOND)
 
     def count(self, seconds, entered, left, door="main", **rest):
         self.feed(door_count(seconds, door, entered, left, **rest))

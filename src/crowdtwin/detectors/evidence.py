@@ -10,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 from crowdtwin.base.arrays import Mask, Numbers, Points
 
 SCAN_INTERVAL = 0.35  # s at least between two scans of tracks; chosen, so that over 2.5 Hz costs no more
+MIN_EXCESS = 10.0  # people above a count's baseline; chosen, as fewer are nothing to act on
 ALONE = -1  # the group of someone without companions
 
 

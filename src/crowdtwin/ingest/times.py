@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 
+from crowdtwin.base.times import DAY as DAY
+from crowdtwin.base.times import HOUR as HOUR
+from crowdtwin.base.times import MINUTE as MINUTE
+from crowdtwin.base.times import NEVER as NEVER
+from crowdtwin.base.times import SECOND as SECOND
 from crowdtwin.ingest.dates import DateOrder, read_date
 from crowdtwin.ingest.errors import InputError
-
-SECOND = 1_000_000
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
-NEVER = 2**62
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)

@@ -10,7 +10,7 @@ from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.state.counts import CountIncrement
+from crowdtwin.twin.state.counts import Increments
 
 NOON = MONDAY + 12 * HOUR
 
@@ -21,7 +21,9 @@ class Door:
         self.stage = SensorStage(site, {}, HealthMonitor(site, {}))
 
     def send(self, *messages):
-        for one in (one for one in self.stage.take(messages) if isinstance(one, CountIncrement)):
+        for one in (
+            one for rows in self.stage.take(messages) if isinstance(rows, Increments) for one in rows
+        ):
             self.entered += one.people[0]
             self.left += one.people[1]
 
@@ -285,7 +287,7 @@ def test_a_backlog_that_catches_up_is_not_taken_for_a_slow_clock(door, speed):
     for step in range(30):
         time = NOON + 10 * step
         row = door_count(time, "main", 1, 0, received=NOON + 47 * MINUTE + 10 * step / speed)
-        assert [one.end for one in door.stage.take([row])] == [microseconds(time)]
+        assert [one.end for rows in door.stage.take([row]) for one in rows] == [microseconds(time)]
 
 
 @pytest.mark.parametrize(

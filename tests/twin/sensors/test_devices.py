@@ -23,7 +23,7 @@ from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.sensors.routing import route_payload, route_status
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.state.counts import CountIncrement
+from crowdtwin.twin.state.counts import Increments
 
 T = 1_773_131_400  # s
 SQUARE = [[0, 1000, 0, 0], [1000, 1000, 10, 0], [1000, 0, 10, 10], [0, 0, 0, 10]]  # 1 cm a pixel, from above
@@ -70,9 +70,13 @@ class Rig:
         return None if np.isnan(count) else round(count)
 
     @property
+    def increments(self):
+        return [one for rows in self.observations if isinstance(rows, Increments) for one in rows]
+
+    @property
     def passed(self):
         """In and out, all told."""
-        counts = [one.people for one in self.observations if isinstance(one, CountIncrement)]
+        counts = [one.people for one in self.increments]
         return tuple(map(sum, zip(*counts, strict=True)))
 
     def _start(self, engine):
@@ -118,7 +122,7 @@ def test_intervals_count_once_however_wrong_the_clock(counter_sites, reports, sk
             rig.send(end + 1 + 15 * copy, xovis_interval(end - 60 + skew, end + skew, people, 0))
     assert rig.passed == (sum(people for people, _ in reports), 0)
     if len(reports) >= 3:
-        assert rig.observations[-1].end / SECOND == pytest.approx(end, abs=31)
+        assert rig.increments[-1].end / SECOND == pytest.approx(end, abs=31)
 
 
 def test_a_backlog_keeps_its_own_times(tmp_path):
@@ -126,7 +130,7 @@ def test_a_backlog_keeps_its_own_times(tmp_path):
     ends = range(T, T + 6 * 3600, 600)
     for number, end in enumerate(ends):
         rig.send(end + 1 if number < 4 else T + 6 * 3600 + number, xovis_interval(end - 600, end, 2, 1))
-    assert [one.end // SECOND for one in rig.observations] == list(ends)
+    assert [one.end // SECOND for one in rig.increments] == list(ends)
     assert rig.count() == len(ends)
 
 
@@ -149,7 +153,7 @@ def test_one_wild_time_does_not_shift_the_next(tmp_path):
     rig = Rig(site_with(tmp_path, XOVIS))
     for now, end in ((T, T), (T + 60, T + 10**9), (T + 120, T + 120)):
         rig.send(now, xovis_interval(end - 60, end, 1, 0))
-    assert [one.end // SECOND for one in rig.observations] == [T, T + 60, T + 120]
+    assert [one.end // SECOND for one in rig.increments] == [T, T + 60, T + 120]
 
 
 def test_a_door_of_two_one_way_lines_through_a_reset_and_a_restart(tmp_path):

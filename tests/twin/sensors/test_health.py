@@ -18,6 +18,7 @@ from crowdtwin.twin.sensors.discovery import Discovery
 from crowdtwin.twin.sensors.health.count_sensor import UNNAMED
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.sensors.routing import route_payload
+from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import ExpectSensors
@@ -276,16 +277,17 @@ def first_fault(site, seed, *, share, dies):
     """Hours from 11:00 on day 5 until a fault. People come in groups to two doors, but not on day 4."""
     random, health, slot = np.random.default_rng(seed), HealthMonitor(site, {}), 10 * MINUTE
     health.resume(microseconds(MONDAY))
-    eleven, usable = MONDAY + 5 * DAY + 11 * HOUR, np.ones((2, 2), bool)
+    stage = SensorStage(site, {}, health)
+    eleven = MONDAY + 5 * DAY + 11 * HOUR
     for time in range(MONDAY + slot, MONDAY + 6 * DAY, slot):
         is_open = 8 * HOUR < time % DAY <= 18 * HOUR and (time - MONDAY) // DAY != 4
         groups = random.poisson(6 * is_open * np.array([[share] * 2, [1 - share] * 2]))
         people = groups + random.poisson(0.6 * groups)
         people[0] *= not (dies and time > eleven)
         now = microseconds(time)
-        for door, (entered, left) in zip(("main", "side"), people.tolist(), strict=True):
-            health.record_counts(door, "", door, now, now, entered, left)
-        health.check_counters(now, slot * SECOND, np.full((2, 2), np.nan), usable, ~usable[0], 1.0 * usable)
+        doors = zip(("main", "side"), people.tolist(), strict=True)
+        stage.take([door_count(time, door, *counted, source=door) for door, counted in doors])
+        health.check_counters(now, slot * SECOND, np.full((2, 2), np.nan), np.ones(4, bool), is_normal=True)
         if health.faults:
             return (
                 health.faults[0].sensor,

@@ -16,7 +16,7 @@ from crowdtwin.ingest.messages import decode_message
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.site.reader import load_site
-from crowdtwin.twin.state.counts import CountIncrement
+from crowdtwin.twin.state.counts import Increments
 
 DOORS = ("main", "side")
 IN, OUT = (1, 0), (0, 1)
@@ -151,7 +151,7 @@ def watch(engine, counted):
 
     def noted(observations):
         increments = take(observations)
-        for one in (one for one in increments if isinstance(one, CountIncrement)):
+        for one in (one for rows in increments if isinstance(rows, Increments) for one in rows):
             assert one.start <= one.end <= one.received
             counted.update({(one.source, "in"): one.people[0], (one.source, "out"): one.people[1]})
         return increments

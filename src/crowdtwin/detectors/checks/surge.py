@@ -16,14 +16,13 @@ import numpy as np
 
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.detector import MOTION_BUDGET_SHARE, Detector, DetectorContext
-from crowdtwin.detectors.evidence import Evidence, Excess
+from crowdtwin.detectors.evidence import MIN_EXCESS, Evidence, Excess
 from crowdtwin.detectors.findings import Assessment, Comparison, Finding, Kind, Severity
 
 # All chosen.
 _BUDGET_SHARE = 1 - MOTION_BUDGET_SHARE  # of the site's false alerts
 _TESTS_PER_DAY = 12  # at one place, that are independent of each other
 _TAIL_MARGIN = 0.9  # deviations: real counts stray further than a normal distribution
-_MIN_PEOPLE = 10.0  # above the baseline; fewer are nothing to act on
 _MIN_RATIO = 1.4  # to the baseline
 _HOLD_SHARE = 0.6  # of the threshold, below which a surge is over
 _CLOSE_DELAY = 30 * 60e6  # µs for which it must stay there
@@ -64,7 +63,7 @@ class SurgeDetector(Detector):
         highest = {
             f"surge-{excess.zone or excess.door}": excess
             for excess in sorted(counts.excesses, key=lambda excess: excess.deviations)
-            if excess.observed >= max(excess.baseline + _MIN_PEOPLE, excess.baseline * _MIN_RATIO)
+            if excess.observed >= max(excess.baseline + MIN_EXCESS, excess.baseline * _MIN_RATIO)
         }
         for key, excess in highest.items():
             if excess.deviations >= _HOLD_SHARE * threshold:

@@ -30,6 +30,7 @@ from crowdtwin.twin.engine.rule_runner import RuleRunner
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.estimation.usage.log import CountLog
 from crowdtwin.twin.estimation.usage.meter import UsageMeter
+from crowdtwin.twin.estimation.zones.history import slot_of
 from crowdtwin.twin.forecast.job import AGENT_REACH, FLOW_REACH, ForecastJob
 from crowdtwin.twin.forecast.presence import PastAndSchedule
 from crowdtwin.twin.forecast.result import Forecast
@@ -269,7 +270,9 @@ class Engine:
     def past_and_schedule(self) -> PastAndSchedule:
         """Freeze the history of counts and the schedule, from which presence is forecast."""
         zones = self._layers.zones
-        return PastAndSchedule(self.now, len(self.site.zones), zones.history.frozen(), zones.schedule)
+        return PastAndSchedule(
+            self.now, len(self.site.zones), zones.history.frozen(slot_of(self.now)), zones.schedule
+        )
 
     def memory(self) -> Memory:
         """What a later `Engine(site, memory)` starts from, also when the site has changed."""

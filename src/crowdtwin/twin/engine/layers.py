@@ -29,7 +29,7 @@ from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.site.settings.rules import Quantity
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.site.zone_facts import ZoneFacts
-from crowdtwin.twin.state.counts import CountIncrement, Measurement
+from crowdtwin.twin.state.counts import Increments, Measurement
 from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.layer import Layer
@@ -159,8 +159,9 @@ class LayersWithPlan(Layers):
 
     def observe(self, observation: Measurement) -> None:
         super().observe(observation)
-        if isinstance(observation, CountIncrement):
-            self._agents.count(observation)
+        if isinstance(observation, Increments):
+            for increment in observation:
+                self._agents.count(increment)
 
     def inform(self, now: int, situation: Situation) -> None:
         drawn = {door: state for door, state in situation.doors.items() if door not in self._undrawn}

@@ -20,7 +20,7 @@ from crowdtwin.twin.site.calendar import SiteCalendar
 from crowdtwin.twin.site.settings.rules import Quantity, RuleEntry
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.site.zone_facts import ZoneFacts
-from crowdtwin.twin.state.counts import CountIncrement, Measurement
+from crowdtwin.twin.state.counts import Increments, Measurement
 from crowdtwin.twin.state.failures import Bulkhead
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.situation import Mode, ScheduleEntry, Situation
@@ -100,9 +100,10 @@ class RuleRunner:
         self.next_due = NEVER
 
     def observe(self, measurement: Measurement) -> None:
-        if self._meter and isinstance(measurement, CountIncrement):
+        if self._meter and isinstance(measurement, Increments):
             with self.bulkhead:
-                self._meter.add(measurement)
+                for increment in measurement:
+                    self._meter.add(increment)
 
     def wake(self, now: int) -> None:
         """A count, a forecast or the situation may have changed."""

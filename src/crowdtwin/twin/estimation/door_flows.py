@@ -14,7 +14,7 @@ import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.times import MINUTE, NEVER
-from crowdtwin.twin.sensors.health.diagnosis import PlaceHealth
+from crowdtwin.twin.sensors.health.places import PlaceHealth
 from crowdtwin.twin.state.counts import CountIncrement
 
 WINDOW = MINUTE  # chosen

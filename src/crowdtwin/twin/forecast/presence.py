@@ -22,8 +22,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.ingest.times import HOUR, MINUTE, SECOND, microseconds
-from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, CountHistory, slot_of
-from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
+from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, CountHistory
+from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex, mark_days
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.forecast.zones.similar_days import day_weights
 
@@ -112,7 +112,7 @@ class PastAndSchedule:
         ends = self.now + np.array([0, *map(microseconds, windows)])
         is_closed = np.logical_and.accumulate(calendar.closures(ends), axis=1)[:, 1:].T
         lately = np.arange(-_RECENT // SLOT, 1)
-        was_used = self.history.counts[: self.zones, column + lately] >= SOMEONE
+        was_used = self.history.read(np.arange(self.zones), column + lately)[0] >= SOMEONE
         bookings = [
             (zone, entry.start, entry.end)
             for entry in self.schedule.between(self.now, int(ends[-1]) + _USABLE_FOR)
@@ -136,16 +136,15 @@ class PastAndSchedule:
         history = self.history
         column = self._present_column()
         earlier = history.earlier(history.column(0) + times // SLOT, history.days_back(column))
-        known: Mask = (~np.isnan(history.counts[: self.zones, earlier])).any(axis=1).T
+        known: Mask = (~np.isnan(history.read(np.arange(self.zones), earlier)[0])).any(axis=1).T
         return known
 
     def _present_column(self) -> int:
         """That of the last slot to have ended. The coming days are given their kinds."""
         history = self.history
-        history.reach(slot_of(self.now))
         column = history.column(self.now // SLOT)
         if not self.schedule.calendar.is_blank:
-            history.mark_days(slice(column, column + SLOTS_A_DAY), self.schedule.calendar)
+            mark_days(history, slice(column, column + SLOTS_A_DAY), self.schedule.calendar)
         return column
 
     def _usual(self, column: int, windows: tuple[float, ...]) -> Numbers:
@@ -157,8 +156,8 @@ class PastAndSchedule:
         span = history.earlier(column + np.arange(-_NEARBY - recent, _NEARBY + leads + 1), days)
         # [zone, day, moment, slot from an hour before the moment to the last lead]
         counts, planned = (
-            sliding_window_view(series[: self.zones, span], recent + 1 + leads, axis=-1)
-            for series in (history.counts, history.planned)
+            sliding_window_view(series, recent + 1 + leads, axis=-1)
+            for series in history.read(np.arange(self.zones), span)
         )
         is_empty = (counts[..., recent:] < SOMEONE) & ~np.isnan(planned[..., recent:])
         was_empty = np.logical_and.accumulate(is_empty, axis=-1)[..., :-1]

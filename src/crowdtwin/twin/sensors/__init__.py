@@ -10,6 +10,7 @@
     health                    silent, frozen and stuck sensors are found
     ledger                    the row is recorded as counted, repeated or rejected
 
-`counters` (with `counter_line`), `levels` and `frames` (with `sightings`) run those steps for each kind of
-row. `cameras` and `video_input` turn video into rows. `discovery` and `describe` help to set a sensor up.
+`counters`, `levels` and `frames` (with `sightings`) run those steps for each kind of row. A message's door
+counts pass two kernels, `counter_line` and `dating`, whose state is in `line_table`.
+`cameras` and `video_input` turn video into rows. `discovery` and `describe` help to set a sensor up.
 """

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from crowdtwin.base.records import stored
-from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER, SECOND
+from crowdtwin.base.times import DAY, HOUR, MINUTE, NEVER, SECOND
+from crowdtwin.twin.state.tables import row_step
 
 LARGEST_ZONE_OFFSET = 26 * HOUR  # between UTC-12 and UTC+14
 
@@ -62,50 +63,58 @@ class DeviceClock:
     run_length: int = 0
 
     def update(self, time: int, received: int, content: float, limits: ClockLimits) -> None:
-        """Take a message whose newest stamp is `time`. Equal messages have equal `content`."""
-        if time == self.time:
-            self.has_varied |= content != self.content
-            self.is_stopped = self.has_varied and received - self.first_arrival > limits.resolution
-            return
-        lag = received - time
-        is_first = self.time == NEVER
-        self.time = time
-        self.first_arrival = received
-        self.content = content
-        self.has_varied = self.is_stopped = False
-        if lag > NEVER_SET:
-            if abs(lag - self.offset) > DAY or lag < self.offset - limits.jitter:
-                self.offset = lag
-        elif is_first and _is_zone_offset(lag, limits):
-            self.offset = round(lag / _ZONE_STEP) * _ZONE_STEP
-        elif self.offset > 0 and lag < self.offset - limits.jitter:
-            self.offset = lag if self.offset - lag <= lag / _DRIFT_RATIO else 0
-        elif self.offset < -2 * limits.delay and abs(lag) <= limits.jitter:
-            self.offset = 0  # a fast clock has been put right
-        self._track_lag(lag, received, limits)
+        update_clock(self, time, received, content, limits)
 
     def shift(self, received: int, limits: ClockLimits) -> int:
         """What to add to the latest message's times, so that none lies ahead by more than the jitter."""
         lag = received - self.time
         return lag if self.is_stopped or lag < self.offset - limits.jitter else self.offset
 
-    def _track_lag(self, lag: int, received: int, limits: ClockLimits) -> None:
-        if abs(lag - self.run_lag) > max(limits.jitter, abs(lag - self.offset) / _DRIFT_RATIO):
-            self.run_lag = lag
-            self.run_start = received
-            self.run_length = 0
-        self.run_length += 1
-        if -limits.jitter <= lag - self.offset <= limits.delay:
-            return
-        # The less the lag has moved, the sooner it is plain that no backlog is catching up.
-        drift = abs(lag - self.run_lag)
-        needed = max(_DRIFT_RATIO * drift, _MIN_STEADY)
-        if drift <= limits.jitter:
-            needed = min(needed, limits.steady_for)
-        if self.run_length >= _STEADY_MESSAGES and received - self.run_start >= needed:
-            self.offset = 0 if -limits.jitter <= lag <= limits.delay else min(lag, self.run_lag)
+
+@row_step
+def update_clock(clock: DeviceClock, time: int, received: int, content: float, limits: ClockLimits) -> None:
+    """Take a message whose newest stamp is `time`. Equal messages have equal `content`."""
+    if time == clock.time:
+        clock.has_varied |= content != clock.content
+        clock.is_stopped = clock.has_varied and received - clock.first_arrival > limits.resolution
+        return
+    lag = received - time
+    is_first = clock.time == NEVER
+    clock.time = time
+    clock.first_arrival = received
+    clock.content = content
+    clock.has_varied = clock.is_stopped = False
+    if lag > NEVER_SET:
+        if abs(lag - clock.offset) > DAY or lag < clock.offset - limits.jitter:
+            clock.offset = lag
+    elif is_first and _is_zone_offset(lag, limits):
+        clock.offset = round(lag / _ZONE_STEP) * _ZONE_STEP
+    elif clock.offset > 0 and lag < clock.offset - limits.jitter:
+        clock.offset = lag if clock.offset - lag <= lag / _DRIFT_RATIO else 0
+    elif clock.offset < -2 * limits.delay and abs(lag) <= limits.jitter:
+        clock.offset = 0  # a fast clock has been put right
+    _track_lag(clock, lag, received, limits)
 
 
+@row_step
+def _track_lag(clock: DeviceClock, lag: int, received: int, limits: ClockLimits) -> None:
+    if abs(lag - clock.run_lag) > max(limits.jitter, abs(lag - clock.offset) / _DRIFT_RATIO):
+        clock.run_lag = lag
+        clock.run_start = received
+        clock.run_length = 0
+    clock.run_length += 1
+    if -limits.jitter <= lag - clock.offset <= limits.delay:
+        return
+    # The less the lag has moved, the sooner it is plain that no backlog is catching up.
+    drift = abs(lag - clock.run_lag)
+    needed = max(_DRIFT_RATIO * drift, _MIN_STEADY)
+    if drift <= limits.jitter:
+        needed = min(needed, limits.steady_for)
+    if clock.run_length >= _STEADY_MESSAGES and received - clock.run_start >= needed:
+        clock.offset = 0 if -limits.jitter <= lag <= limits.delay else min(lag, clock.run_lag)
+
+
+@row_step
 def _is_zone_offset(lag: int, limits: ClockLimits) -> bool:
     """A backlog is seldom so round, so a wrong time zone is the likelier cause."""
     is_round = (lag + limits.jitter) % _ZONE_STEP <= limits.jitter + limits.delay

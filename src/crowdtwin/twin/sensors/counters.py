@@ -1,206 +1,217 @@
-"""Every counting line of a site. The lines of one door watch different people, so their counts add up."""
+"""Door counts to increments. The lines of one door watch different people, so their counts add up."""
 
-from collections.abc import Iterable, Sequence
-from itertools import groupby
-from operator import attrgetter
+import logging
+from collections.abc import Sequence
 
+import numpy as np
+
+from crowdtwin.base.arrays import Indices, Records
 from crowdtwin.ingest.errors import quoted
-from crowdtwin.ingest.sources.readings import Stream
-from crowdtwin.ingest.times import MINUTE, NEVER
+from crowdtwin.ingest.observations import DoorCounts
+from crowdtwin.ingest.sources.readings import Crossings, Stream
+from crowdtwin.ingest.times import NEVER, SECOND
 from crowdtwin.twin.sensors.clocks import COUNT_LIMITS
-from crowdtwin.twin.sensors.counter_line import IMPOSSIBLE, CounterLine, LineIncrement
+from crowdtwin.twin.sensors.counter_line import HELD, IMPOSSIBLE, NO_SENSOR, SOUND, LineIncrement, take_rows
+from crowdtwin.twin.sensors.dating import date_increments
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.sensors.ledger import MessageOutcome
-from crowdtwin.twin.sensors.repeats import CountRow
+from crowdtwin.twin.sensors.line_table import MAX_LINES, LineTable
+from crowdtwin.twin.sensors.repeats import NO_SEQUENCE, ReceivedRow
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.counts import CountIncrement, Redating
+from crowdtwin.twin.state.counts import CountIncrement, IncrementRow, Increments, Redating
+from crowdtwin.twin.state.tables import new_table
 
-# All chosen.
-MAX_LINES = 50_000  # of a site; each takes up to about 200 kB
-_MAX_PROVISIONAL = 256  # increments of a line
-_MISSED_PERIODS = 3.5  # after which a report is a backlog
-# More people than this, after a longer gap than this, did not all pass at one instant.
-_BACKLOG_PEOPLE = 10
-_BACKLOG_GAP = 30 * MINUTE
+log = logging.getLogger(__name__)
+
+_MAX_PROVISIONAL = 256  # increments of a line; chosen
+_SEQUENCES = 2**63  # numbers are kept modulo this
+
+_CAUSES = {
+    IMPOSSIBLE: "it counts more people than the door can have passed, or its total has jumped: "
+    "check the counter",
+    HELD: "it counts far more people than ever before: they are added if the next report confirms a crowd",
+}
+_NO_ROOM = f"a site takes {MAX_LINES:,} counting lines"
 
 
 class CountProcessor:
-    """Turns door counts into increments, and reports them to the health monitor."""
+    """Turns a message's door counts into increments, and reports them to the health monitor."""
 
-    def __init__(self, site: Site, health: HealthMonitor, lines: Iterable[CounterLine] = ()) -> None:
-        """`lines` are from an earlier run. Those that the site no longer has are dropped."""
+    def __init__(self, site: Site, health: HealthMonitor, table: LineTable) -> None:
         self._health = health
-        self._entries = {entry.id: entry for entry in site.settings.sources}
-        self._lines: dict[tuple[str, str, str], CounterLine] = {}
-        self._historic: dict[str, list[CounterLine]] = {}  # by door
-        self._door_index = {door.id: at for at, door in enumerate(site.doors)}
-        for line in lines:
-            if line.line:  # a line that is given to another door keeps its totals
-                entry = self._entries.get(line.source)
-                line.door = entry.door_of_line.get(line.line, "") if entry else ""
-            if line.door in self._door_index:
-                self._lines[line.source, line.line, line.door] = line
-                if line.historic:
-                    self._historic.setdefault(line.door, []).append(line)
+        self._table = table
+        self._door_ids = tuple(door.id for door in site.doors)
+        self._removals = health.sensors.removals
 
-    @property
-    def lines(self) -> list[CounterLine]:
-        return list(self._lines.values())
+    def take_counts(
+        self, outcome: MessageOutcome, counts: Sequence[DoorCounts]
+    ) -> list[Increments | Redating]:
+        """Plain rows, which are either all running totals or none."""
+        doors = [door for one in counts for door in one.doors.tolist()]
+        rows = new_table(ReceivedRow, len(doors))
+        first = 0
+        for one in counts:
+            own = rows[first : first + len(one.doors)]
+            own["time"] = one.time
+            own["entered"] = one.entered
+            own["left"] = one.left
+            if one.start is not None:
+                own["start"] = one.start
+            if one.sequence is not None:
+                own["sequence"] = one.sequence % _SEQUENCES
+            first += len(own)
+        rows["line"] = lines = self._table.find(outcome.source, "", doors)
+        distinct = set(lines)
+        if -1 in distinct:
+            for row in np.flatnonzero(rows["line"] < 0).tolist():
+                outcome.reject(f"door {quoted(doors[row])}", _NO_ROOM)
+            rows = rows[rows["line"] >= 0]
+        if len(distinct) < len(lines):
+            _, firsts, which = np.unique(rows["line"], return_index=True, return_inverse=True)
+            rows = rows[np.lexsort((rows["time"], firsts[which]))]
+        are_totals = bool(counts[0].running_total)
+        added, faults, notable = self._new_rows(outcome.received, rows, are_totals, 0.0)
+        self._account(outcome, len(rows), added, faults)
+        return self._increments(outcome, added, are_totals, faults, rows["line"] if notable else None)
 
-    def mark_historic(self) -> None:
-        self._historic = {}
-        for line in self._lines.values():
-            if not line.line:
-                line.historic = True
-                self._historic.setdefault(line.door, []).append(line)
-
-    def take(
-        self,
-        outcome: MessageOutcome,
-        name: str,
-        door: str,
-        rows: Sequence[CountRow],
-        stream: Stream,
-        device: str = "",
-        modulus: int | None = None,
-    ) -> list[CountIncrement | Redating]:
-        """The increments of one message's rows for the line `name`, which is empty for plain rows."""
-        key = outcome.source, name, door
-        line = self._lines.get(key) or self._add(*key)
-        if line is None:
-            outcome.reject(f"door {quoted(door)}", f"a site takes {MAX_LINES:,} counting lines", len(rows))
+    def take_crossings(
+        self, outcome: MessageOutcome, door: str, crossings: Sequence[Crossings]
+    ) -> list[Increments | Redating]:
+        """A maker's rows, which agree in their line, stream, device and modulus."""
+        table = self._table
+        received = outcome.received
+        first = crossings[0]
+        (index,) = table.find(outcome.source, first.line, [door])
+        if index < 0:
+            outcome.reject(f"door {quoted(door)}", _NO_ROOM, len(crossings))
             return []
-        before = line.stream
-        timeout = line.stream_timeout
-        deferred = line.select(stream, device, rows, outcome.received) if name else (0.0, 0.0)
+        rows = new_table(ReceivedRow, len(crossings))
+        rows["line"] = index
+        rows["time"] = [received if one.time is None else one.time for one in crossings]
+        rows["entered"] = [one.entered for one in crossings]
+        rows["left"] = [one.left for one in crossings]
+        rows["start"] = [NEVER if one.start is None else one.start for one in crossings]
+        rows["sequence"] = [
+            NO_SEQUENCE if one.sequence is None else one.sequence % _SEQUENCES for one in crossings
+        ]
+        before = table.lines[index].stream
+        timeout = table.stream_timeout(index)
+        deferred = table.select(index, first.stream, first.device, rows, received)
         if deferred is None:
             outcome.repeats += len(rows)
             return []
-        offset = line.clock.offset
-        additions = line.take(sorted(rows, key=attrgetter("time")), outcome.received, stream, modulus)
-        if before is Stream.EVENTS and stream is Stream.INTERVALS:
-            del additions[:1]  # its people have been counted one by one
-        outcome.repeats += len(rows) - len(additions)
-        for addition in additions:
-            if addition.fault is None:
-                outcome.counted += 1
-            else:
-                outcome.reject(f"door {quoted(door)}", addition.fault)
+        are_totals = first.stream is Stream.TOTALS
+        rows = rows[rows["time"].argsort(kind="stable")]
+        added, faults, notable = self._new_rows(received, rows, are_totals, float(first.modulus or 0))
+        if before is Stream.EVENTS and first.stream is Stream.INTERVALS:
+            added = added[1:]  # its people have been counted one by one
+        self._account(outcome, len(rows), added, faults)
         if any(deferred):
-            time = additions[0].time if additions else outcome.received
-            additions.insert(0, LineIncrement(time, timeout, deferred))
-        inverted = bool(name) and self._entries[line.source].inverts(name)
-        increments = [
-            self._increment(line, addition, outcome.received, stream is Stream.TOTALS, inverted)
-            for addition in (additions if len(additions) < 2 else _one_for_each_time(additions))
-        ]
-        if any(addition.fault == IMPOSSIBLE for addition in additions):
-            self._health.record_impossible_count(*key, outcome.received)
-        return [*_redatings(line, offset, increments, outcome.received), *increments]
+            time = added["time"][0] if len(added) else received
+            added = np.insert(added, 0, np.array((index, time, timeout, deferred, SOUND), added.dtype))
+        return self._increments(outcome, added, are_totals, faults, rows["line"] if notable else None)
 
-    def _add(self, source: str, name: str, door: str) -> CounterLine | None:
-        past = [] if name else [line for line in self._historic.pop(door, ()) if line.historic]
-        if past:
-            line, *self._historic[door] = past
-            del self._lines[line.source, name, door]
-            line.source = source
-        elif len(self._lines) < MAX_LINES:
-            line = CounterLine(source=source, line=name, door=door)
-        else:
-            return None
-        self._lines[source, name, door] = line
-        return line
-
-    def _increment(
-        self, line: CounterLine, addition: LineIncrement, received: int, cumulative: bool, inverted: bool
-    ) -> CountIncrement:
-        """Work out when the people passed, from how the line usually reports."""
-        time = addition.time
-        people = addition.people[::-1] if inverted else addition.people
-        cadence = self._health.counter(line.source, line.line, line.door)
-        previous = cadence.last
-        period = cadence.period
-        gap = max(time - previous, 0) if previous > -NEVER else 0
-        lapsed = gap > 0 and time > cadence.valid_until
-        outage = gap if lapsed and not cumulative else 0
-        if previous == -NEVER and not (cumulative and line.reports > 1):
-            # A new counter says nothing of the time since the door's last one, or its past counts, ended.
-            doors = self._health.doors
-            at = self._door_index[line.door]
-            outage = time - int(doors.last[at]) if doors.heard[at] and time > doors.valid_until[at] else 0
-        backlog = (
-            gap > _MISSED_PERIODS * period
-            if period
-            else lapsed or (gap > _BACKLOG_GAP and sum(people) > _BACKLOG_PEOPLE)
+    def _new_rows(
+        self, received: int, rows: Records, are_totals: bool, modulus: float
+    ) -> tuple[Records, int, int]:
+        """The `LineIncrement`s of the new rows, and the other results of `take_rows`."""
+        table = self._table
+        added = new_table(LineIncrement, len(rows))
+        size, faults, notable = take_rows(
+            table.rows,
+            table.recent["seen"],
+            table.recent["numbered"],
+            rows,
+            received,
+            are_totals,
+            modulus,
+            added,
         )
-        if line.outage_from is not None and addition.length is None and 0 <= time - previous < period / 2:
-            # Far too soon for the next report: it is a held one, stamped when it arrived.
-            start = line.outage_from
-            backlog = True
-        else:
-            if gap:
-                line.outage_from = previous if backlog and period else None
-            self._health.record_counts(
-                line.source,
-                line.line,
-                line.door,
-                time,
-                received,
-                *people,
-                interval=addition.length or 0,
-                is_total=cumulative,
-            )
-            if addition.length is not None:
-                start = time - addition.length
-            elif time < previous:
-                start = time - period
-            else:
-                start = time - gap if period or backlog else time
-        return CountIncrement(
-            source=line.source,
-            door=line.door,
-            start=start,
-            end=time,
-            received=received,
-            people=people,
-            backlog=backlog,
-            cumulative=cumulative,
-            outage=outage,
-        )
+        return added[:size], faults, notable
 
-
-def _redatings(
-    line: CounterLine, offset: int, increments: list[CountIncrement], received: int
-) -> list[Redating]:
-    """Corrections of the increments that were dated with `offset`, if the clock has now proved slower."""
-    clock = line.clock
-    if clock.run_start == received:
-        line.provisional = []
-    if clock.offset > offset + COUNT_LIMITS.delay:
-        redatings = [
-            Redating(
-                was=CountIncrement(
-                    source=line.source,
-                    door=line.door,
-                    start=start,
-                    end=end,
-                    received=received,
-                    people=(entered, left),
-                ),
-                shift=clock.offset - offset,
-                received=received,
+    def _account(self, outcome: MessageOutcome, rows: int, added: Records, faults: int) -> None:
+        outcome.repeats += rows - len(added)
+        outcome.counted += len(added)
+        for addition in added[added["fault"] != SOUND] if faults else ():
+            outcome.counted -= 1
+            outcome.reject(
+                f"door {quoted(self._table.lines[addition['line']].door)}", _CAUSES[addition["fault"]]
             )
-            for start, end, entered, left in line.provisional
-        ]
-        line.provisional = []
+
+    def _increments(
+        self, outcome: MessageOutcome, added: Records, cumulative: bool, faults: int, lines: Indices | None
+    ) -> list[Increments | Redating]:
+        """`lines` are those of the message, if the clock of any is notable."""
+        received = outcome.received
+        health = self._health
+        increments = new_table(IncrementRow, len(added))
+        size = 0
+        is_ordered = True
+        if len(added):
+            sensors = self._sensors(added["line"])
+            health.begin_reports(outcome.source, sensors, added["time"], received)
+            tables = self._table.rows, health.sensors.table, health.sensors.places
+            size, is_ordered = date_increments(*tables, added, received, cumulative, increments)
+            if faults:
+                health.record_impossible_counts(sensors[added["fault"] == IMPOSSIBLE], received)
+            health.end_reports(outcome.source, sensors, received)
+        increments = increments[:size]
+        found: list[Increments | Redating] = []
+        if lines is not None:
+            found += self._follow_clocks(np.unique(lines), increments, received)
+        if size:
+            rows = increments if is_ordered else increments[increments["end"].argsort(kind="stable")]
+            found.append(Increments(outcome.source, received, rows, self._door_ids))
+        return found
+
+    def _sensors(self, lines: Indices) -> Indices:
+        """The health monitor's sensor of each line."""
+        known = self._table.rows["sensor"]
+        registry = self._health.sensors
+        if self._removals != registry.removals:
+            self._removals = registry.removals
+            known[:] = NO_SENSOR
+        sensors: Indices = known[lines]
+        if NO_SENSOR not in sensors.tolist():
+            return sensors
+        for index in lines[sensors == NO_SENSOR].tolist():
+            line = self._table.lines[index]
+            known[index] = registry.get_or_add(line.source, line.line, (line.door, None))
+        return np.array(known[lines])
+
+    def _follow_clocks(self, lines: Indices, increments: Records, received: int) -> list[Redating]:
+        """Corrections of the increments that were dated by a clock which has now proved slower."""
+        table = self._table
+        notable = table.rows[lines]
+        clocks = notable["clock"]
+        columns = lines, notable["earlier_offset"], clocks["offset"], clocks["run_lag"], clocks["run_start"]
+        moved: dict[int, list[tuple[int, int, float, float]]] = {}  # by door, which has one line here
+        for door, start, end, people in increments[["door", "start", "end", "people"]].tolist():
+            if people.any():
+                moved.setdefault(door, []).append((start, end, *people.tolist()))
+        redatings = []
+        for index, before, offset, run_lag, run_start in np.column_stack(columns).tolist():
+            line = table.lines[index]
+            if offset and abs(offset - before) > COUNT_LIMITS.delay:
+                log.warning(
+                    "The clock of %r is off by %+.0f s, which is corrected", line.source, -offset / SECOND
+                )
+            if run_start == received:
+                line.provisional = []
+            if offset > before + COUNT_LIMITS.delay:
+                for start, end, entered, left in line.provisional:
+                    was = CountIncrement(
+                        source=line.source,
+                        door=line.door,
+                        start=start,
+                        end=end,
+                        received=received,
+                        people=(entered, left),
+                    )
+                    redatings.append(Redating(was=was, shift=offset - before, received=received))
+                line.provisional = []
+            elif run_lag > offset + COUNT_LIMITS.delay:
+                line.provisional += moved.get(table.rows["door"][index], ())
+                del line.provisional[:-_MAX_PROVISIONAL]
+            table.rows["has_provisional"][index] = bool(line.provisional)
         return redatings
-    if clock.run_lag > clock.offset + COUNT_LIMITS.delay:
-        line.provisional += [(one.start, one.end, *one.people) for one in increments if any(one.people)]
-        del line.provisional[:-_MAX_PROVISIONAL]
-    return []
-
-
-def _one_for_each_time(additions: Sequence[LineIncrement]) -> Iterable[LineIncrement]:
-    for (time, length), group in groupby(additions, attrgetter("time", "length")):
-        entered, left = zip(*(addition.people for addition in group), strict=True)
-        yield LineIncrement(time, length, (sum(entered), sum(left)))

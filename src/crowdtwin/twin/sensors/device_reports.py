@@ -9,17 +9,16 @@ from crowdtwin.ingest.observations import (
     rows_in,
 )
 from crowdtwin.ingest.sources.readings import Crossings, Reading, Stream, rows_of
-from crowdtwin.ingest.times import HOUR, NEVER
+from crowdtwin.ingest.times import HOUR
 from crowdtwin.twin.sensors.counters import CountProcessor
 from crowdtwin.twin.sensors.frames import FrameProcessor
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.sensors.ledger import MessageOutcome
 from crowdtwin.twin.sensors.levels import LevelProcessor
-from crowdtwin.twin.sensors.repeats import NO_SEQUENCE, CountRow
 from crowdtwin.twin.sensors.routing import RETAINED
 from crowdtwin.twin.sensors.validation import Validator, count_fault
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.counts import CountIncrement, LevelMeasurement, Measurement, Redating
+from crowdtwin.twin.state.counts import Increments, Levels, Measurement, Redating
 
 _REPLACED_AFTER = HOUR  # chosen: of silence from one device, before another may take its place
 
@@ -71,11 +70,9 @@ class ReportRouter:
             measurements += self._levels.release_retained(source, entry.zone_of_area.values(), now)
         return measurements
 
-    def _take_crossings(
-        self, report: DeviceReport, outcome: MessageOutcome
-    ) -> list[CountIncrement | Redating]:
+    def _take_crossings(self, report: DeviceReport, outcome: MessageOutcome) -> list[Increments | Redating]:
         doors = self._entries[report.source].door_of_line
-        lines: dict[tuple[str, Stream, str, int | None], list[CountRow]] = defaultdict(list)
+        lines: dict[tuple[str, Stream, str, int | None], list[Crossings]] = defaultdict(list)
         for one in report.crossings:
             if one.line not in doors:
                 cause = f"line {quoted(one.line)} is not used: to count it, name its door under `doors`"
@@ -83,27 +80,21 @@ class ReportRouter:
             elif fault := count_fault(one.entered, one.left, is_total=one.stream is Stream.TOTALS):
                 outcome.reject(f"line {quoted(one.line)}", fault)
             else:
-                lines[one.line, one.stream, one.device, one.modulus].append(_row(one, report.received))
+                lines[one.line, one.stream, one.device, one.modulus].append(one)
         increments = []
         # The best stream first, so that a message that has several counts its people once.
         for key in sorted(lines, key=lambda key: -key[1]):
-            name, stream, device, modulus = key
-            rows = lines[key]
-            increments += self._counters.take(outcome, name, doors[name], rows, stream, device, modulus)
+            increments += self._counters.take_crossings(outcome, doors[key[0]], lines[key])
         return increments
 
-    def _take_levels(self, report: DeviceReport, outcome: MessageOutcome) -> list[LevelMeasurement]:
+    def _take_levels(self, report: DeviceReport, outcome: MessageOutcome) -> list[Levels]:
         areas: dict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
         for level in report.levels:
             if zone := self._zone_of(level.zone, level.count, outcome):
                 areas[level.zone, zone].append(
                     (report.received if level.time is None else level.time, level.count)
                 )
-        return [
-            measurement
-            for (area, zone), pairs in areas.items()
-            for measurement in self._levels.take(outcome, area, zone, pairs)
-        ]
+        return self._levels.take(outcome, areas)
 
     def _take_retained(self, report: DeviceReport, outcome: MessageOutcome) -> None:
         """A retained level is the present one for as long as its device is online."""
@@ -153,13 +144,3 @@ class ReportRouter:
             sightings=tuple(one for one in report.sightings if is_kept(one, is_used=entry.is_placed)),
             changes=tuple(one for one in report.changes if is_kept(one, is_used=entry.is_placed)),
         )
-
-
-def _row(crossings: Crossings, received: int) -> CountRow:
-    return CountRow(
-        received if crossings.time is None else crossings.time,
-        float(crossings.entered),
-        float(crossings.left),
-        NEVER if crossings.start is None else crossings.start,
-        NO_SEQUENCE if crossings.sequence is None else crossings.sequence,
-    )

@@ -19,19 +19,16 @@ from crowdtwin.ingest.observations import (
     ZoneLevels,
     rows_in,
 )
-from crowdtwin.ingest.sources.readings import Stream
-from crowdtwin.ingest.times import NEVER
-from crowdtwin.twin.sensors.counter_line import CounterLine
 from crowdtwin.twin.sensors.counters import CountProcessor
 from crowdtwin.twin.sensors.device_reports import ReportRouter
 from crowdtwin.twin.sensors.frames import FrameProcessor
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.sensors.ledger import MAX_SOURCES, Ledger, MessageOutcome
 from crowdtwin.twin.sensors.levels import LevelProcessor, LevelSensor
-from crowdtwin.twin.sensors.repeats import NO_SEQUENCE, CountRow
+from crowdtwin.twin.sensors.line_table import CounterLine, LineTable
 from crowdtwin.twin.sensors.validation import Validator
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.counts import CountIncrement, Measurement, Redating
+from crowdtwin.twin.state.counts import Increments, Levels, Measurement, Redating
 
 Listener = Callable[
     [Sequence[Observation], MessageOutcome], None
@@ -59,7 +56,8 @@ class SensorStage:
         self.listeners: list[Listener] = []
         self._health = health
         self._validator = Validator(site)
-        self._counters = CountProcessor(site, health, saved.lines)
+        self._lines = LineTable(site, saved.lines, state)
+        self._counters = CountProcessor(site, health, self._lines)
         self._levels = LevelProcessor(site, health, saved.levels)
         self._frames = FrameProcessor(site, health, self._validator)
         self._reports = ReportRouter(
@@ -67,11 +65,11 @@ class SensorStage:
         )
 
     def state_dict(self) -> StateDict:
-        return {"state": packed(_State(self._counters.lines, self._levels.sensors))}
+        return {"state": packed(_State(self._lines.lines, self._levels.sensors)), **self._lines.state_dict()}
 
     def mark_historic(self) -> None:
         """The counts so far were from files, so a source that is new to a door carries on from them."""
-        self._counters.mark_historic()
+        self._lines.mark_historic()
 
     @property
     def next_due(self) -> int:
@@ -111,8 +109,8 @@ class SensorStage:
         return measurements
 
     def _take_message(self, message: list[Observation], outcome: MessageOutcome) -> list[Measurement]:
-        counts: dict[tuple[str, bool], list[CountRow]] = defaultdict(list)  # by door, and whether totals
-        levels: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        counts: dict[bool, list[DoorCounts]] = defaultdict(list)  # by whether they are totals
+        levels: dict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
         frames: list[TrackFrame] = []
         measurements: list[Measurement] = []
         for given in message:
@@ -124,29 +122,29 @@ class SensorStage:
                 continue
             match self._validator.valid_part(given, outcome.rejections):
                 case DoorCounts() as valid:
-                    start = NEVER if valid.start is None else valid.start
-                    sequence = NO_SEQUENCE if valid.sequence is None else valid.sequence
-                    columns = valid.doors.tolist(), valid.entered.tolist(), valid.left.tolist()
-                    for door, entered, left in zip(*columns, strict=True):
-                        row = CountRow(valid.time, float(entered), float(left), start, sequence)
-                        counts[door, valid.running_total].append(row)
+                    counts[valid.running_total].append(valid)
                 case ZoneLevels() as valid:
                     for zone, count in zip(valid.zones.tolist(), valid.counts.tolist(), strict=True):
-                        levels[zone].append((valid.time, float(count)))
+                        levels["", zone].append((valid.time, float(count)))
                 case VelocityField() as valid:
                     self._health.record_picture(valid)
                     measurements.append(valid)
-        for (door, is_total), rows in counts.items():
-            stream = Stream.TOTALS if is_total else Stream.INTERVALS
-            measurements += self._counters.take(outcome, "", door, rows, stream)
-        for zone, pairs in levels.items():
-            measurements += self._levels.take(outcome, "", zone, pairs)
+        for alike in counts.values():
+            measurements += self._counters.take_counts(outcome, alike)
+        if levels:
+            measurements += self._levels.take(outcome, levels)
         if frames:  # ahead of a camera's picture, as they were sent
             measurements[:0] = self._frames.take(outcome, frames)
         return sorted(measurements, key=_time_of) if len(measurements) > 1 else measurements
 
 
 def _time_of(measurement: Measurement) -> int:
-    if isinstance(measurement, Redating):
-        return measurement.was.end
-    return measurement.end if isinstance(measurement, CountIncrement) else measurement.time
+    """The earliest time that it tells of."""
+    match measurement:
+        case Redating():
+            return measurement.was.end
+        case Increments():
+            return int(measurement.rows["end"][0])
+        case Levels():
+            return int(measurement.rows["time"][0])
+    return measurement.time

@@ -11,15 +11,20 @@ A total that does not rise by a plausible amount has one of these explanations, 
 After a reset or a jump the old value is kept, since only later readings can show that it was a glitch.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from crowdtwin.base.records import stored
+from crowdtwin.twin.state.tables import row_step
 
 # Chosen: the usual sizes of binary and decimal registers.
-_MODULI = sorted([2**8, 2**12, 2**15, 2**16, 2**24, 2**31, 2**32, *(10**digits for digits in range(3, 10))])
+_MODULI = tuple(
+    sorted([2**bits for bits in (8, 12, 15, 16, 24, 31, 32)] + [10**digits for digits in range(3, 10)])
+)
 _SMALL_TOTAL = 50  # chosen: it has been reset if it falls at all, whereas a large one may be corrected
 _BURST_PEOPLE = 10  # chosen: once more have been counted since a jump, the next jump is a separate one
+_NO_JUMP = -1.0  # in place of a total
 
 
 class RiseLimits(NamedTuple):
@@ -36,76 +41,102 @@ class RiseLimits(NamedTuple):
 class Register:
     """The running total of one direction of one line."""
 
-    value: float  # up to which people have been counted
-    before_jump: float | None = None
+    value: float = 0.0  # up to which people have been counted
+    before_jump: float = _NO_JUMP
     since_jump: float = 0.0  # people counted since then
     unconfirmed: float = 0.0  # the rise of that jump, if it may have been a crowd
 
-    def rise(self, total: float, limits: RiseLimits, modulus: int | None = None) -> float | None:
-        """The people whom a reading adds; None for a jump. `modulus` is the register's, if known."""
-        if self.before_jump is not None and self._has_recovered(total, limits):
-            self.value = self.before_jump + self.since_jump
-            self.before_jump = None
-            self.unconfirmed = 0.0
-            if total < self.value:
-                return 0.0
-        change = total - self.value
-        if 0 <= change <= limits.likely or (self.unconfirmed and 0 <= change <= limits.possible):
-            return self._count(total, change + self.unconfirmed)
-        if change < 0:
-            if (wrapped := self._wrapped(total, limits, modulus)) is not None:
-                return self._count(total, wrapped)
-            if self.is_reset(total, limits, modulus):
-                return self.reset(total)
-            if -change <= limits.usual:
-                return 0.0
-        self._jump(total)
-        self.unconfirmed = change if 0 < change <= limits.possible else 0.0
-        return None
 
-    def is_reset(self, total: float, limits: RiseLimits, modulus: int | None) -> bool:
-        fall = self.value - total
-        is_small = fall > 0 and total <= limits.usual and (total <= fall or self.value <= _SMALL_TOTAL)
-        is_recovery = self.before_jump is not None and self._has_recovered(total, limits)
-        return is_small and not is_recovery and self._wrapped(total, limits, modulus) is None
+@row_step
+def start_register(register: Register, total: float) -> None:
+    register.value = total
+    register.before_jump = _NO_JUMP
+    register.since_jump = register.unconfirmed = 0.0
 
-    def reset(self, total: float) -> float:
-        """Take `total` as the people since a reset, and return it."""
-        self._jump(total)
-        return self._count(total, total)
 
-    def _count(self, total: float, people: float) -> float:
-        if self.unconfirmed:
-            self.before_jump = None
-        self.value = total
-        self.unconfirmed = 0.0
-        self.since_jump += people
-        return people
+@row_step
+def rise(register: Register, total: float, limits: RiseLimits, modulus: float) -> float:
+    """The people whom a reading adds; NaN for a jump. `modulus` is the register's, or 0 if unknown."""
+    if _has_recovered(register, total, limits):
+        register.value = register.before_jump + register.since_jump
+        register.before_jump = _NO_JUMP
+        register.unconfirmed = 0.0
+        if total < register.value:
+            return 0.0
+    change = total - register.value
+    if 0 <= change <= (max(limits.likely, limits.possible) if register.unconfirmed else limits.likely):
+        return _count(register, total, change + register.unconfirmed)
+    if change < 0:
+        wrapped = _wrapped(register, total, limits, modulus)
+        if not math.isnan(wrapped):
+            return _count(register, total, wrapped)
+        if is_reset(register, total, limits, modulus):
+            return reset(register, total)
+        if -change <= limits.usual:
+            return 0.0
+    _jump(register, total)
+    register.unconfirmed = change if 0 < change <= limits.possible else 0.0
+    return math.nan
 
-    def _jump(self, total: float) -> None:
-        # In a burst of garbage, the value to return to is the one before the burst.
-        if self.before_jump is None or self.since_jump > _BURST_PEOPLE or self.before_jump <= _SMALL_TOTAL:
-            self.before_jump = self.value
-            self.since_jump = 0.0
-        self.value = total
-        self.unconfirmed = 0.0
 
-    def _has_recovered(self, total: float, limits: RiseLimits) -> bool:
-        assert self.before_jump is not None
-        rise = total - self.before_jump
-        if self.value > self.before_jump:  # it jumped up, or has since grown past its old value
-            is_back = 0 <= rise <= limits.likely and self.value - total > limits.usual
-            return is_back and self.since_jump <= _SMALL_TOTAL
-        # A total that has long been counting again passes its old value by ordinary traffic.
-        traffic = limits.typical if self.since_jump <= _SMALL_TOTAL else limits.likely
-        return 0 <= rise <= limits.possible + self.before_jump and self.before_jump - self.value > traffic
+@row_step
+def is_reset(register: Register, total: float, limits: RiseLimits, modulus: float) -> bool:
+    fall = register.value - total
+    is_small = fall > 0 and total <= limits.usual and (total <= fall or register.value <= _SMALL_TOTAL)
+    if not is_small or _has_recovered(register, total, limits):
+        return False
+    return math.isnan(_wrapped(register, total, limits, modulus))
 
-    def _wrapped(self, total: float, limits: RiseLimits, modulus: int | None) -> float | None:
-        if modulus is not None:
-            people = modulus - self.value + total
-            return people if 0 < people <= min(limits.likely, modulus / 2) else None
-        # A reset can fall anywhere, so it is the likelier unless the top was within easy reach.
-        size = next((size for size in _MODULI if size > self.value), 0)
-        people = size - self.value + total
-        is_near = size - self.value <= size / 20
-        return people if size and is_near and people <= limits.usual else None
+
+@row_step
+def reset(register: Register, total: float) -> float:
+    """Take `total` as the people since a reset, and return it."""
+    _jump(register, total)
+    return _count(register, total, total)
+
+
+@row_step
+def _count(register: Register, total: float, people: float) -> float:
+    if register.unconfirmed:
+        register.before_jump = _NO_JUMP
+    register.value = total
+    register.unconfirmed = 0.0
+    register.since_jump += people
+    return people
+
+
+@row_step
+def _jump(register: Register, total: float) -> None:
+    # In a burst of garbage, the value to return to is the one before the burst.
+    if register.before_jump <= _SMALL_TOTAL or register.since_jump > _BURST_PEOPLE:
+        register.before_jump = register.value
+        register.since_jump = 0.0
+    register.value = total
+    register.unconfirmed = 0.0
+
+
+@row_step
+def _has_recovered(register: Register, total: float, limits: RiseLimits) -> bool:
+    before = register.before_jump
+    if before == _NO_JUMP:
+        return False
+    if register.value > before:  # it jumped up, or has since grown past its old value
+        is_back = 0 <= total - before <= limits.likely and register.value - total > limits.usual
+        return is_back and register.since_jump <= _SMALL_TOTAL
+    # A total that has long been counting again passes its old value by ordinary traffic.
+    traffic = limits.typical if register.since_jump <= _SMALL_TOTAL else limits.likely
+    return 0 <= total - before <= limits.possible + before and before - register.value > traffic
+
+
+@row_step
+def _wrapped(register: Register, total: float, limits: RiseLimits, modulus: float) -> float:
+    """The people whom a wrap would mean; NaN if it is none."""
+    if modulus:
+        people = modulus - register.value + total
+        return people if 0 < people <= min(limits.likely, modulus / 2) else math.nan
+    for size in _MODULI:
+        if size > register.value:
+            # A reset can fall anywhere, so it is the likelier unless the top was within easy reach.
+            people = size - register.value + total
+            return people if size - register.value <= size / 20 and people <= limits.usual else math.nan
+    return math.nan

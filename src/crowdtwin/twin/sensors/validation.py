@@ -56,8 +56,13 @@ class Validator:
                 faults = _track_faults(site.space.plane, observation)
             case DoorCounts(doors=names, running_total=is_total):
                 kind = "door"
-                counts = zip(observation.entered.tolist(), observation.left.tolist(), strict=True)
-                faults = _numbered([count_fault(*pair, is_total=is_total) for pair in counts])
+                entered = observation.entered.tolist()
+                left = observation.left.tolist()
+                faults = {}
+                if not _are_within(entered + left, MAX_COUNTED):
+                    faults = _numbered(
+                        count_fault(*pair, is_total=is_total) for pair in zip(entered, left, strict=True)
+                    )
                 faults |= _unknown(kind, names, self._doors)
             case ZoneLevels(zones=names):
                 kind = "zone"
@@ -84,6 +89,11 @@ def count_fault(entered: float, left: float, *, is_total: bool) -> str | None:
         return _NEGATIVE
     is_too_many = entered + left > MAX_COUNTED and not is_total
     return f"{_TOO_MANY}: for a counter's totals, set running_total" if is_too_many else None
+
+
+def _are_within(counts: list[float], most: float) -> bool:
+    """Whether none is negative or NaN, and their sum is at most `most`."""
+    return sum(counts) <= most and min(counts, default=0) >= 0
 
 
 def _numbered(causes: Iterable[str | None]) -> Faults:
@@ -118,7 +128,7 @@ def _shared(ids: list[str], faults: Faults) -> Faults:
 
 def _unknown(kind: str, names: Names, known: Collection[str], also: Collection[str] = ()) -> Faults:
     given = names.tolist()
-    unknown = {name for name in set(given) if name not in known and name not in also}
+    unknown = set(given).difference(known, also)
     if not unknown:
         return {}
     named = list(islice((name for name in dict.fromkeys(given) if name in unknown), _MAX_NAMED))

@@ -17,7 +17,7 @@ from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.estimation.usage.meter import UsageMeter
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph
 from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
-from crowdtwin.twin.sensors.health.diagnosis import PlaceHealth
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.studies.replay.batch import ReplayOptions, replay_recordings
@@ -85,7 +85,7 @@ def test_a_month_of_a_hundred_zones_stays_small_and_keeps_each_peak(tmp_path):
         Engine(site).snapshot(),
         np.random.default_rng(0),
     )
-    meter = UsageMeter(site, PlaceHealth(0))
+    meter = UsageMeter(site, HealthMonitor(site, {}).doors)
     for time in range(0, 31 * DAY + 1, 15 * MINUTE):
         people = rng.integers(0, 100, 100) + 900.0 * (time == 9 * DAY + 15 * MINUTE)
         figures = Figures(people, people, people, np.ones(100, np.int8))

@@ -17,9 +17,9 @@ from crowdtwin.ingest.times import DAY, MINUTE, NEVER
 from crowdtwin.twin.estimation.usage.columns import UsageColumns
 from crowdtwin.twin.estimation.usage.log import CountLog, Spans, Times
 from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
-from crowdtwin.twin.sensors.health.diagnosis import PlaceHealth
+from crowdtwin.twin.sensors.health.places import PlaceHealth
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.counts import CountIncrement, Measurement, Redating
+from crowdtwin.twin.state.counts import Increments, Measurement, Redating
 from crowdtwin.twin.state.figures import Figures
 
 # All chosen.
@@ -68,31 +68,29 @@ class UsageMeter:
 
     def add_measurements(self, measurements: Iterable[Measurement]) -> None:
         """Take what the sensor stage has accepted."""
-        signed: list[tuple[CountIncrement, int]] = []
         for one in measurements:
-            if isinstance(one, CountIncrement):
-                signed.append((one, 1))
+            if isinstance(one, Increments):
+                rows = one.rows
+                self._add(
+                    rows["door"],
+                    rows["start"],
+                    rows["end"],
+                    rows["people"],
+                    rows["backlog"],
+                    rows["cumulative"],
+                )
             elif isinstance(one, Redating):
-                signed += [(one.was, -1), (one.increment, 1)]
-        if signed:
-            self.add_increments(
-                np.array([self._door_index[one.door] for one, _ in signed]),
-                np.array([one.start for one, _ in signed]),
-                np.array([one.end for one, _ in signed]),
-                np.array([(sign * one.people[0], sign * one.people[1]) for one, sign in signed]),
-                backlog=np.array([one.backlog for one, _ in signed]),
-                cumulative=np.array([one.cumulative for one, _ in signed]),
-            )
-
-    def add_increments(
-        self, doors: Indices, starts: Times, ends: Times, people: Numbers, *, backlog: Mask, cumulative: Mask
-    ) -> None:
-        """The fields of `CountIncrement` as arrays, which are kept. Negative people take a count back."""
-        health = self._health
-        works = health.failed_since[doors] == NEVER
-        self._increments.append(
-            (doors, starts, ends, people, backlog, cumulative, health.period[doors], works)
-        )
+                was = one.was
+                starts, ends = np.array([(was.start, one.increment.start), (was.end, one.increment.end)])
+                no = np.zeros(2, bool)
+                self._add(
+                    np.full(2, self._door_index[was.door]),
+                    starts,
+                    ends,
+                    np.outer((-1, 1), was.people),
+                    no,
+                    no,
+                )
 
     def add_track_totals(self, now: int, totals: Numbers, in_view: Mask) -> None:
         """Take the tracks that have passed so far, as [place, in or out]. Counters come first."""
@@ -142,6 +140,16 @@ class UsageMeter:
         self._increments = []
         self._bands = dict([*self._bands.items()][-1:])
         return log
+
+    def _add(
+        self, doors: Indices, starts: Times, ends: Times, people: Numbers, backlog: Mask, cumulative: Mask
+    ) -> None:
+        """The fields of `IncrementRow` as arrays, which are kept. Negative people take a count back."""
+        health = self._health
+        works = health.failed_since[doors] == NEVER
+        self._increments.append(
+            (doors, starts, ends, people, backlog, cumulative, health.period[doors], works)
+        )
 
     def _reduce(self) -> None:
         """Keep of the buffered rows only what has changed."""

@@ -36,18 +36,21 @@ class ZoneGraph:
         floors = _floors(site)
         self.drawn = shapely.area(floors) > 0
         # [region, door]: what one person going in adds to the region.
-        self.sides = np.zeros((len(self.zones), len(self.doors)))
         onto_floor = _onto_floor(site, floors)
-        for index, door in enumerate(site.doors):
-            for zone, sign in ((door.into or onto_floor.get(door.id), 1), (door.from_zone, -1)):
-                if zone in self.zone_index:
-                    self.sides[self.zone_index[zone], index] += sign
-        self.has_doors: Mask = np.abs(self.sides).sum(axis=1) > 0
-        self.parts = _parts(floors, self.has_doors)  # [zone, region]
-        self._roll_up(site.wholes)
-        self.sparse_parts = sparse.csr_array(self.parts)
+        sides = [
+            (self.zone_index[zone], index, sign)
+            for index, door in enumerate(site.doors)
+            for zone, sign in ((door.into or onto_floor.get(door.id), 1), (door.from_zone, -1))
+            if zone in self.zone_index
+        ]
+        self.sides = _matrix(sides, (len(self.zones), len(self.doors)))
+        self.has_doors: Mask = np.diff(self.sides.indptr) > 0
+        parts = _parts(floors, self.has_doors)
+        self._roll_up(parts, site.wholes)
+        cells = [(zone, region, 1) for zone, regions in enumerate(parts) for region in regions]
+        self.sparse_parts = _matrix(cells, (len(parts), len(parts)))  # [zone, region]
         # [zone, door]: what one person going in adds to the zone. Doors within a zone cancel.
-        self.boundary = self.sparse_parts @ sparse.csr_array(self.sides)
+        self.boundary = self.sparse_parts @ self.sides
         self.boundary.eliminate_zeros()
 
     @cached_property
@@ -58,9 +61,10 @@ class ZoneGraph:
     @cached_property
     def target(self) -> Indices:
         """[way]: the region that it leads to, or OUTSIDE."""
-        regions, doors = np.nonzero(self.sides)
+        sides = self.sides.tocoo()
+        regions, doors = sides.coords
         target = np.full(len(self.ways), OUTSIDE)
-        target[2 * doors + (self.sides[regions, doors] < 0)] = regions
+        target[2 * doors + (sides.data < 0)] = regions
         return target
 
     @cached_property
@@ -83,18 +87,12 @@ class ZoneGraph:
         doors: Numbers = dijkstra(backwards, indices=[size - 1], unweighted=True)[0]
         return doors
 
-    @cached_property
-    def beside(self) -> Mask:
-        """[way, way]: other doors between the same two places, in the same direction."""
-        ways = sparse.csr_array(sparse.kron(sparse.csr_array(self.sides), _IN_AND_OUT))
-        alike = (ways.T @ ways).tocoo()
-        sides = alike.diagonal()
-        first, second = alike.coords
-        beside = np.zeros(alike.shape, bool)
-        beside[first, second] = (
-            (alike.data == sides[first]) & (alike.data == sides[second]) & (first != second)
-        )
-        return beside
+    def beside(self, ways: Mask) -> Mask:
+        """[way]: another of these `ways` leads between the same two places, in the same direction."""
+        size = len(self.zones) + 1
+        pair = np.unique(self.source % size * size + self.target % size, return_inverse=True)[1]
+        is_beside: Mask = (np.bincount(pair, ways)[pair] > ways) & (self.source != self.target)
+        return is_beside
 
     @cached_property
     def to_regions(self) -> sparse.csr_array:
@@ -108,16 +106,16 @@ class ZoneGraph:
             inverse = inverse + term
         return sparse.csr_array(inverse)
 
-    def _roll_up(self, wholes: Mapping[str, tuple[str, ...]]) -> None:
+    def _roll_up(self, parts: list[set[int]], wholes: Mapping[str, tuple[str, ...]]) -> None:
         """Zones without a shape hold those that are `within` them, as drawn zones hold those inside them."""
         inner: dict[int, list[int]] = defaultdict(list)
         for zone in sorted(wholes, key=lambda zone: -len(wholes[zone])):
             index = self.zone_index[zone]
             if inner[index] and not self.drawn[index]:
-                held = self.parts[inner[index]].max(axis=0)
-                self.parts[index] = (
-                    self.parts[index] + held * self.has_doors if self.has_doors[index] else held
-                )
+                held = {region for part in inner[index] for region in parts[part]}
+                if self.has_doors[index]:
+                    held = parts[index] | {region for region in held if self.has_doors[region]}
+                parts[index] = held
             if wholes[zone]:
                 inner[self.zone_index[wholes[zone][0]]].append(index)
 
@@ -156,25 +154,44 @@ def _onto_floor(site: Site, floors: NDArray[np.object_]) -> dict[str, str]:
     return {door.id: site.zone_ids[zone] for zone in whole[:1] for door in site.space.plan.of(Door)}
 
 
-def _parts(floors: NDArray[np.object_], has_doors: Mask) -> Numbers:
-    """A zone with doors includes those with doors inside it. One without is the sum of those that tile it."""
+def _parts(floors: NDArray[np.object_], has_doors: Mask) -> list[set[int]]:
+    """The regions of each zone.
+
+    A zone with doors includes those with doors inside it. One without is the sum of those that tile it.
+    """
     areas = shapely.area(floors)
-    parts = np.eye(len(floors))
-    overlap = np.zeros_like(parts)
+    parts = [{zone} for zone in range(len(floors))]
+    overlaps: list[dict[int, float]] = [{} for _ in floors]
     first, second = shapely.STRtree(floors).query(floors, "intersects")
-    overlap[first, second] = shapely.area(shapely.intersection(floors[first], floors[second]))
-    order = np.lexsort((~has_doors, areas))[np.count_nonzero(areas == 0) :]
-    for rank, zone in enumerate(order):
-        inner: list[int] = []
-        inside = order[:rank][overlap[zone, order[:rank]] >= _NEARLY_ALL * areas[order[:rank]]]
-        for other in sorted(inside, key=lambda other: (not has_doors[other], -areas[other])):
-            apart = (
-                overlap[other, inner] <= (1 - _NEARLY_ALL) * np.minimum(areas[other], areas[inner])
-            ).all()
-            if apart and has_doors[other] >= has_doors[zone]:
-                inner.append(other)
+    shared = shapely.area(shapely.intersection(floors[first], floors[second]))
+    for zone, other, area in zip(first.tolist(), second.tolist(), shared.tolist(), strict=True):
+        overlaps[zone][other] = area
+    ranks: dict[int, int] = {}  # of the zones done so far, which are no larger
+    for zone in np.lexsort((~has_doors, areas))[np.count_nonzero(areas == 0) :].tolist():
+        inner: set[int] = set()
+        inside = [
+            one for one, area in overlaps[zone].items() if one in ranks and area >= _NEARLY_ALL * areas[one]
+        ]
+        for other in sorted(inside, key=lambda other: (not has_doors[other], -areas[other], ranks[other])):
+            is_apart = all(
+                area <= (1 - _NEARLY_ALL) * min(areas[other], areas[one])
+                for one, area in overlaps[other].items()
+                if one in inner
+            )
+            if is_apart and has_doors[other] >= has_doors[zone]:
+                inner.add(other)
+        held = {region for part in inner for region in parts[part]}
         if has_doors[zone]:
-            parts[zone] += parts[inner].sum(axis=0)
-        elif areas[inner].sum() >= _NEARLY_ALL * areas[zone]:
-            parts[zone] = parts[inner].sum(axis=0)
-    return np.minimum(parts, 1)
+            parts[zone] |= held
+        elif areas[list(inner)].sum() >= _NEARLY_ALL * areas[zone]:
+            parts[zone] = held
+        ranks[zone] = len(ranks)
+    return parts
+
+
+def _matrix(cells: list[tuple[int, int, int]], shape: tuple[int, int]) -> sparse.csr_array:
+    """From rows, columns and values. Those of one cell add up."""
+    rows, columns, values = np.array(cells, np.int32).reshape(-1, 3).T
+    matrix = sparse.csr_array((values.astype(float), (rows, columns)), shape=shape)
+    matrix.eliminate_zeros()
+    return matrix

@@ -13,11 +13,12 @@ from crowdtwin.twin.estimation.zones.graph import ZoneGraph, shut_doors
 from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, CountHistory, slot_of
 from crowdtwin.twin.estimation.zones.occupancy import OccupancyEstimator
 from crowdtwin.twin.estimation.zones.recent import RecentCounts
-from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
+from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex, mark_days, mark_past_days
+from crowdtwin.twin.estimation.zones.slot_counts import record_increments, record_levels, record_slot
 from crowdtwin.twin.estimation.zones.surges import SurgeMonitor
 from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.site.site import Site
-from crowdtwin.twin.state.counts import CountIncrement, LevelMeasurement, Measurement, Redating
+from crowdtwin.twin.state.counts import Increments, Levels, Measurement, Redating
 from crowdtwin.twin.state.figures import Basis, Figures
 from crowdtwin.twin.state.situation import Mode, Situation
 
@@ -36,7 +37,7 @@ class ZoneLayer:
         self.estimator = OccupancyEstimator(site, graph, memory, health)
         series = (*(f"zone {zone}" for zone in graph.zones), *graph.ways)
         self.history = CountHistory(series, site.timezone, section(memory, "history"))
-        self.recent = RecentCounts(len(series))
+        self.recent = RecentCounts.of(len(series))
         self.zone_rows = slice(len(graph.zones))  # of the history
         self.way_rows = slice(len(graph.zones), None)
         self.situation = Situation()
@@ -47,7 +48,7 @@ class ZoneLayer:
         self.slot_listeners: list[Callable[[int], None]] = []  # called with each slot once it is recorded
         self.next_due = NEVER
         self._health = health
-        self._surges = SurgeMonitor(graph, self.estimator, self.history)
+        self._surges = SurgeMonitor(graph, health, self.history)
         self._tracked = Figures.unknown(len(graph.zones))
         self._tracked_at = -NEVER
         self._overrides = np.zeros(len(graph.zones), bool)
@@ -58,20 +59,20 @@ class ZoneLayer:
         self._high_at = -NEVER
 
     def observe(self, observation: Measurement) -> None:
-        if isinstance(observation, CountIncrement):
+        if isinstance(observation, Increments):
             self._begin_input(observation.received)
-            self._count_door(observation)
+            self._count_doors(observation)
         elif isinstance(observation, Redating):
             self._begin_input(observation.received)
             self.estimator.redate(self.graph.door_index[observation.was.door], observation)
-        elif isinstance(observation, LevelMeasurement):
+        elif isinstance(observation, Levels):
             self._begin_input(observation.received)
-            self._count_zone(observation)
+            self._count_zones(observation)
 
     def head_count(self, now: int, zone: str, count: float) -> None:
         """Take an operator's true count."""
         self._begin_input(now)
-        self.estimator.count_zone(self.graph.zone_index[zone], now, count, by_hand=True)
+        self.estimator.head_count(self.graph.zone_index[zone], now, float(count))
 
     def follow(self, now: int, tracked: Figures, overrides: Mask) -> None:
         """Take the fused occupancy where it `overrides` this layer's, for the history and long forecasts."""
@@ -94,6 +95,7 @@ class ZoneLayer:
         self.schedule = self.schedule.updated(situation.schedule)
         self.open_ways = self.graph.open_ways(situation.doors)
         self.estimator.close_doors(shut_doors(self.open_ways))
+        self._surges.close_ways(~self.open_ways)
         self._reviewed_at = -NEVER
 
     def tick(self, now: int) -> None:
@@ -101,9 +103,7 @@ class ZoneLayer:
         excesses = self._evidence.excesses
         watched = self._evidence.watched
         if now >= self._reviewed_at + _REVIEW_INTERVAL:
-            excesses, watched = self._surges.review(
-                now, self.present(now), self.situation, self.schedule, self.open_ways
-            )
+            excesses, watched = self._surges.review(now, self.present(now), self.situation, self.schedule)
             self._reviewed_at = now
             self._unreviewed = False
         evidence = CountEvidence(
@@ -113,11 +113,12 @@ class ZoneLayer:
         )
         self._evidence = self._evidence if evidence == self._evidence else evidence
         self._high_at = now if excesses else self._high_at
+        next_lapse, last_known = self.estimator.lapses(now)
         changing = now < self._high_at + _SURGE_FOLLOW_UP or (
-            self.estimator.filters.filter.people.any() and now < self.estimator.last_known
+            now < last_known and np.count_nonzero(self.estimator.filters.filter.people)
         )
         self.next_due = min(
-            self.estimator.next_lapse(now),
+            next_lapse,
             slot_of(now + 1) * SLOT if changing else NEVER,
             self._reviewed_at + _REVIEW_INTERVAL if self._unreviewed and watched else NEVER,
         )
@@ -130,7 +131,7 @@ class ZoneLayer:
 
     def biases(self) -> dict[str, CounterBias]:
         """What has been learned of each door's counter, for those that have reported."""
-        gains = self.estimator.filters.gain.reshape(-1, 2).round(3).tolist()
+        gains = self.estimator.filters.gain.round(3).tolist()
         return {
             door: CounterBias(entered=entered, left=left)
             for door, (entered, left), heard in zip(
@@ -171,32 +172,24 @@ class ZoneLayer:
         self.history.adopt(past.history)
         self.estimator.filters.filter.adopt(past.estimator.filters.filter)
 
-    def _count_door(self, increment: CountIncrement) -> None:
-        door = self.graph.door_index[increment.door]
-        self.estimator.count_door(door, increment)
-        ways = slice(self.way_rows.start + 2 * door, self.way_rows.start + 2 * door + 2)
-        slots = self.history.spread(ways, increment.start, increment.end, increment.people)
-        if increment.backlog or self.estimator.failed_doors[door]:
-            self.history.planned[ways, slots] = np.nan
-            self.recent.restart(ways)
-        else:
-            self.recent.add(ways, increment.start, increment.end, increment.people)
+    def _count_doors(self, increments: Increments) -> None:
+        history = self.history
+        rows = increments.rows
+        self.estimator.count_doors(increments)
+        history.make_writable(rows["start"])
+        health = self._health.doors.table
+        record_increments(history.counts, history.planned, history.column(0), self.recent, health, rows)
 
-    def _count_zone(self, level: LevelMeasurement) -> None:
-        zone = self.graph.zone_index[level.zone]
-        time = level.time
-        count = level.count
-        previous = int(self.estimator.level_at[zone])
-        if time > previous:
-            self.recent.add(slice(zone, zone + 1), previous, time, [count - self.estimator.level[zone]])
-        self.estimator.count_zone(zone, time, count, by_hand=False)
-        slot = round(time / SLOT)
-        # A slot that has ended takes the reading nearest to its end, also one that comes after.
-        column = self.history.column(slot)
-        if self.last_slot is not None and slot <= self.last_slot and column >= 0:
-            nearer = abs(time - slot * SLOT) < abs(previous - slot * SLOT) and time > previous
-            if nearer or np.isnan(self.history.counts[zone, column]):
-                self.history.counts[zone, column] = count
+    def _count_zones(self, levels: Levels) -> None:
+        history = self.history
+        rows = levels.rows
+        history.make_writable(rows["time"])
+        is_new = np.empty(len(rows), bool)
+        assert self.last_slot is not None
+        record_levels(
+            history.counts, history.column(0), self.last_slot, self.recent, self.estimator.zones, rows, is_new
+        )
+        self.estimator.count_zones(rows, is_new)
 
     def _begin_input(self, now: int) -> None:
         """Get ready for input at `now`, which belongs to any slot that ends then."""
@@ -210,15 +203,15 @@ class ZoneLayer:
         last = now // SLOT
         if self.last_slot is None:
             self.estimator.resume(self._now, now)
-            self._health.check_gains(self.estimator.filters.gain.reshape(-1, 2))
+            self._health.check_gains(self.estimator.filters.gain)
             self.last_slot = last
             if not self.schedule.calendar.is_blank:
                 self.history.reach(last + 1)
-                self.history.mark_past_days(self.schedule.calendar)
+                mark_past_days(self.history, self.schedule.calendar)
             if self._now > -NEVER and now - self._now > _BACKLOG_AFTER and self.estimator.heard.any():
                 self._expect_backlog(now)
         while self.last_slot < last:
-            if self.last_slot * SLOT > max(self.estimator.last_known, self._tracked_at + _TRACKED_FOR):
+            if self.last_slot * SLOT > max(self.estimator.lapses(now)[1], self._tracked_at + _TRACKED_FOR):
                 self.last_slot = last
             else:
                 self.last_slot += 1
@@ -239,20 +232,19 @@ class ZoneLayer:
         time = slot * SLOT
         mode = self.situation.mode
         column = history.reach(slot)
-        in_use = self.open_ways & (mode is not Mode.CLOSED and not self.schedule.is_holiday(time))
-        estimator.step(time, history.local_hour(column))
+        has_counters = np.count_nonzero(estimator.heard) > 0
+        if has_counters:
+            estimator.step(time, history.local_hour(column))
         self._record(time, column)
+        in_use = self.open_ways
         if not self.schedule.calendar.is_blank:
-            in_use &= ~self._apply_calendar(time, column)
-        if estimator.heard.any():
-            self._health.check_counters(
-                time,
-                SLOT,
-                usual=self._surges.baseline.in_slot(slot)[self.way_rows].reshape(-1, 2),
-                in_use=(in_use & (mode is Mode.NORMAL)).reshape(-1, 2),
-                resting=shut_doors(in_use),
-                gain=estimator.filters.gain.reshape(-1, 2),
-            )
+            in_use = in_use & ~self._apply_calendar(time, column)
+        if mode is Mode.CLOSED or self.schedule.is_holiday(time):
+            in_use = np.zeros_like(in_use)
+        if has_counters:
+            usual = self._surges.baseline.of_ways(slot)
+            self._health.check_counters(time, SLOT, usual, in_use, is_normal=mode is Mode.NORMAL)
+            self._health.check_gains(estimator.filters.gain)
         for listener in self.slot_listeners:
             listener(slot)
         if slot % SLOTS_A_DAY == 0:
@@ -261,7 +253,7 @@ class ZoneLayer:
     def _apply_calendar(self, time: int, column: int) -> Mask:
         """Mark an ended slot's kind of day, and keep closures from being learned. Returns their ways."""
         calendar = self.schedule.calendar
-        self.history.mark_days(slice(column, column + 1), calendar)
+        mark_days(self.history, slice(column, column + 1), calendar)
         zones = calendar.closures([time - 1])[:, 0]
         ways = np.append(zones, False)[[self.graph.source, self.graph.target]].any(axis=0)
         self.history.planned[np.append(zones, ways), column] = np.nan
@@ -269,17 +261,14 @@ class ZoneLayer:
 
     def _record(self, time: int, column: int) -> None:
         """Write an ended slot into the history, and mark the counts that are not to be learned from."""
-        estimator = self.estimator
+        history = self.history
         present = self.present(time)
-        counts = self.history.counts[:, column]
-        planned = self.history.planned[:, column]
-        tracked = self._tracked.basis.astype(bool) & (time <= self._tracked_at + _TRACKED_FOR)
-        trusted = (present.basis == Basis.MEASURED) | tracked | estimator.sound_zones(time)
-        counts[self.zone_rows] = np.where(trusted, present.value, np.nan)
-        # A counter that reports only crossings is silent when nobody comes.
-        quiet = np.repeat(estimator.heard & ~estimator.periodic & (time <= estimator.lapses_at), 2)
-        counts[self.way_rows][quiet] = np.fmax(counts[self.way_rows][quiet], 0)
+        trusted = (present.basis == Basis.MEASURED.value) | self.estimator.sound_zones(time)
+        if time <= self._tracked_at + _TRACKED_FOR:
+            trusted |= self._tracked.basis.astype(bool)
+        health = self._health.doors.table
+        record_slot(
+            history.counts, history.planned, column, time, present.value, trusted, health, self.open_ways
+        )
         if not self.was_normal_since(time - SLOT):
-            planned[:] = np.nan
-        unusual: Mask = np.repeat(estimator.failed_doors, 2) | ~self.open_ways
-        planned[self.way_rows][unusual] = np.nan
+            history.planned[:, column] = np.nan

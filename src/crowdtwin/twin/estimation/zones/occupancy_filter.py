@@ -1,22 +1,26 @@
-"""The occupancy filter: when the steps of `occupancy_model` are taken, for many zones at once.
+"""The occupancy filter: when the steps of `occupancy_model` are taken, for a table of zones.
 
 Counts are summed as they come, at a few additions each, and move the published count by the learned gains.
 The mixtures are brought up to date once a slot, and only in zones where something can have changed.
 """
 
+import math
 from collections.abc import Sequence
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Indices, Mask, Numbers
-from crowdtwin.base.state import StateDict, Stored
-from crowdtwin.ingest.times import DAY, HOUR, NEVER, SECOND
+from crowdtwin.base.arrays import Mask, Numbers, Records
+from crowdtwin.base.state import StateDict, matching
+from crowdtwin.base.times import DAY, HOUR, NEVER, SECOND
 from crowdtwin.twin.estimation.zones import occupancy_model as model
 from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY
-from crowdtwin.twin.estimation.zones.mixtures import GaussianMixtures
+from crowdtwin.twin.estimation.zones.mixtures import MODES, GaussianMixture, assign, clone
 from crowdtwin.twin.estimation.zones.occupancy_model import BALANCE, PEOPLE, TROUGH
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS
+from crowdtwin.twin.state.tables import array_field, new_table, row_step, table_kernel
 
 # All chosen.
 _MIN_DAY = 18 * HOUR  # between two troughs that are observed
@@ -31,269 +35,301 @@ _VAGUE_PEOPLE = 10.0  # and at least so many
 _REPAID_WITHIN = HOUR  # overdrafts so close together are one
 
 
-class OccupancyFilter(Stored):
-    """The people in each of several zones, from the counts at its boundary and from true counts."""
+@dataclass
+class ZoneFilter(GaussianMixture):
+    """One zone's record. `twin.state.schema` pins the names of its fields, which are their stored keys."""
 
-    ROWS: ClassVar = {
-        "weight": "weight",
-        "mean": "mean",
-        "covariance": "covariance",
-        "people": "people",
-        "margins": "margins",
-        "gains": "gains",
-        "noise": "noise",
-        "anchored": "anchored",
-        "located": "located",
-        "crossed_at": "crossed_at",
-        "counted_at": "counted_at",
-        "peak": "peak",
-        "pending": "pending",
-        "before_count": "before_count",
-        "count": "count",
-        "count_variance": "count_variance",
-        "lifted": "lifted",
-        "overdraft": "overdraft",
-        "overdrawn_at": "overdrawn_at",
-        "quiet": "quiet",
-        "unreported": "unreported",
-        "profile": "profile",
-        "age": "age",
-        "day_length": "day_length",
-        "day_crossings": "day_crossings",
-        "emptied": "emptied",
-        "removed": "removed",
-        "entries": "entries",
-        "person_slots": "person_slots",
-        "visits": "visits",
-        "limit": "limit",
-    }
+    weight: Numbers = field(default_factory=model.PRIOR_WEIGHT.copy)
+    covariance: Numbers = field(default_factory=model.PRIOR_COVARIANCE.copy)
+    people: float = 0.0  # the median, with the counts of the open slot
+    margins: Numbers = array_field(2)  # from there to each end of the 80% band, as of the last slot
+    gains: Numbers = array_field(2, fill=1)
+    noise: float = model.PRIOR_NOISE
+    anchored: bool = False  # it has been empty or counted, so nobody is there unseen
+    located: bool = True  # false: it was in use before its count began
+    crossed_at: int = -NEVER
+    counted_at: int = -NEVER  # of the last true count
+    peak: float = 0.0  # the most people lately
+    # The open slot.
+    pending: Numbers = array_field(2)  # people in and out, since its start or its true count
+    before_count: Numbers = array_field(2)
+    count: float = math.nan
+    count_variance: float = 0.0  # of that count, or from outages since the zone last emptied
+    lifted: float = 0.0  # people added to keep the count from falling below zero
+    overdraft: float = 0.0  # counted out of an empty zone
+    overdrawn_at: int = -NEVER
+    # The open day, which runs from one busiest hour to the next so that its trough is well inside it.
+    quiet: int = 0  # time without a crossing, while the counters worked
+    unreported: int = 0  # between reports, beyond one slot
+    profile: Numbers = array_field(24)  # people by local hour
+    age: int = 0  # since the first crossing
+    day_length: int = 0
+    day_crossings: float = 0.0
+    emptied: NDArray[np.int8] = array_field(MODES, dtype=np.int8)  # 1: found empty since the day's trough
+    # Stays.
+    entries: Numbers = array_field(SLOTS_A_DAY + 1)  # people counted in ever, as of so many slots ago
+    person_slots: float = 0.0
+    visits: float = 0.0
+    limit: int = 0  # slots that hardly anyone stays; 0 if unknown or over a day
+    removed: Numbers = array_field(MODES)  # overstayers, since the count was last renewed
+
+
+_LEARNED = ("weight", "mean", "covariance", "gains", "noise", "profile", "peak", "person_slots", "visits")
+
+
+class OccupancyFilter:
+    """The people in each of several zones, from the counts at its boundary and from true counts.
+
+    Attributes:
+        zones: a `ZoneFilter` for each of `ids`.
+    """
 
     def __init__(self, ids: Sequence[str]) -> None:
         self.ids = ids
-        zones = len(ids)
-        self.state = model.initial(zones)
-        self.weight = self.state.weight
-        self.mean = self.state.mean
-        self.covariance = self.state.covariance
-        self.people = np.zeros(zones)  # the median, with the counts of the open slot
-        self.margins = np.zeros((zones, 2))  # from there to each end of the 80% band, as of the last slot
-        self.gains = np.ones((zones, 2))
-        self.noise = model.noise(self.state)
-        self.anchored = np.zeros(zones, bool)  # it has been empty or counted, so nobody is there unseen
-        self.located = np.ones(zones, bool)  # false: it was in use before its count began
-        self.crossed_at = np.full(zones, -NEVER)
-        self.counted_at = np.full(zones, -NEVER)  # of the last true count
-        self.peak = np.zeros(zones)  # the most people lately
-        # The open slot.
-        self.pending = np.zeros((zones, 2))  # people in and out, since its start or its true count
-        self.before_count = np.zeros((zones, 2))
-        self.count = np.full(zones, np.nan)
-        self.count_variance = np.zeros(zones)  # of that count, or from outages since the zone last emptied
-        self.lifted = np.zeros(zones)  # people added to keep the count from falling below zero
-        self.overdraft = np.zeros(zones)  # counted out of an empty zone
-        self.overdrawn_at = np.full(zones, -NEVER)
-        # The open day, which runs from one busiest hour to the next so that its trough is well inside it.
-        self.quiet = np.zeros(zones, np.int64)  # time without a crossing, while the counters worked
-        self.unreported = np.zeros(zones, np.int64)  # between reports, beyond one slot
-        self.profile = np.zeros((zones, 24))  # people by local hour
-        self.age = np.zeros(zones, np.int64)  # since the first crossing
-        self.day_length = np.zeros(zones, np.int64)
-        self.day_crossings = np.zeros(zones)
-        self.emptied = np.zeros(self.state.weight.shape, bool)  # found empty since the day's trough
-        # Stays.
-        self.entries = np.zeros((zones, SLOTS_A_DAY + 1))  # people counted in ever, as of so many slots ago
-        self.person_slots = np.zeros(zones)
-        self.visits = np.zeros(zones)
-        self.limit = np.zeros(zones, np.int64)  # slots that hardly anyone stays; 0 if unknown or over a day
-        self.removed = np.zeros(self.state.weight.shape)  # overstayers, since the count was last renewed
+        self.zones = new_table(ZoneFilter, len(ids))
+        self.people: Numbers = self.zones["people"]
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        columns = {name: self.zones[name].copy() for name in self.zones.dtype.names or ()}
+        return {"ids": np.array(self.ids, str), **columns}
+
+    def load_state(self, state: StateDict) -> None:
+        """Take the stored rows of the ids that still exist."""
+        here, there = matching(self.ids, state)
+        for name in (self.zones.dtype.names or ()) if len(here) else ():
+            self.zones[name][here] = state[name][there]
 
     @property
     def stay(self) -> Numbers:
-        """[zone]: the mean stay in seconds, by Little's law."""
-        return (self.person_slots * SLOT / SECOND + _USUAL_VISITS * USUAL_STAY) / (
-            self.visits + _USUAL_VISITS
-        )
+        """[zone]: the mean stay in seconds."""
+        return _mean_stay(self.zones["person_slots"], self.zones["visits"])  # type: ignore[no-any-return]
 
-    @property
-    def undecided(self) -> Mask:
-        """[zone]: in its first days, it cannot yet tell whether many of its people are errors."""
-        vague = self.margins.max(axis=1) > np.maximum(_VAGUE * self.peak, _VAGUE_PEOPLE)
-        undecided: Mask = vague & ~self.anchored & (self.age > DAY) & (self.age < _CALIBRATED_AFTER)
-        return undecided
-
-    def load_state(self, state: StateDict, only: Mask | None = None) -> None:
-        if state and len(state["ids"]):
-            super().load_state(state, only)
+    def spread(self, rows: list[int] | slice = slice(None)) -> Numbers:
+        """[zone, below or above]: from the count to each end of its 80% band."""
+        margins, noise, pending = (self.zones[name][rows] for name in ("margins", "noise", "pending"))
+        spread: Numbers = np.sqrt(margin_squared(margins, noise[:, None], pending.sum(axis=1, keepdims=True)))
+        return spread
 
     def start(self, zone: int, people: float, variance: float, gains: Numbers) -> None:
         """Begin from a count and gains [in or out] that are known from elsewhere."""
-        state = self.state[zone : zone + 1]
         self.people[zone] = people
-        self.margins[zone] = BAND_DEVIATIONS * np.sqrt(variance)
-        self.gains[zone] = gains
-        model.restart(state, people, self.margins[zone, 0])
-        model.set_gains(state, gains[None])
-        self.state[zone : zone + 1] = state
-
-    def add(self, zone: int, entered: float, left: float, start: int, end: int) -> None:
-        """Take the people counted across a zone's boundary from `start` to `end`."""
-        self.pending[zone, 0] += entered
-        self.pending[zone, 1] += left
-        self.crossed_at[zone] = max(self.crossed_at[zone], end)
-        # Nobody is reported between two reports, or in lost ones, which does not make that time quiet.
-        unreported = max(end - start - SLOT, 0)
-        self.quiet[zone] = min(self.quiet[zone], max(self.quiet[zone] - unreported, 0))
-        self.unreported[zone] = unreported if unreported < _MAX_PERIOD else 0
-        change = self.gains[zone, 0] * entered - self.gains[zone, 1] * left
-        overdrawn_at = self.overdrawn_at[zone]
-        if change > 0 and (start < overdrawn_at or end <= overdrawn_at):
-            # Their leaving was reported before their coming.
-            repaid = min(change, self.overdraft[zone])
-            self.overdraft[zone] -= repaid
-            self.lifted[zone] -= repaid
-            change -= repaid
-        people = self.people[zone] + change
-        self.people[zone] = max(people, 0)
-        if people < 0:
-            self.lifted[zone] -= people
-            self.overdraft[zone] = self.overdraft[zone] * (start - overdrawn_at < _REPAID_WITHIN) - people
-            self.overdrawn_at[zone] = max(overdrawn_at, end)
-
-    def set_count(self, zone: int, time: int, count: float, variance: float = 0.0) -> None:
-        """Take a zone's true count now, which rests on a count made at `time`."""
-        self.before_count[zone] += self.pending[zone]
-        self.count[zone] = self.people[zone] = count
-        self.count_variance[zone] = variance
-        self.margins[zone] = BAND_DEVIATIONS * np.sqrt(variance)
-        self.located[zone] = True
-        self.pending[zone] = self.lifted[zone] = self.overdraft[zone] = 0
-        self.counted_at[zone] = time
-        self.quiet[zone] = 0
-
-    def shift(self, zone: int, people: float, variance: float) -> None:
-        """Add people whom a zone's counters did not see, and the variance of that number."""
-        people = max(people, -self.people[zone])
-        self.people[zone] += people
-        self.margins[zone] = np.sqrt(self.margins[zone] ** 2 + BAND_DEVIATIONS**2 * variance)
-        self.count[zone] += people
-        self.count_variance[zone] += variance
-        model.shift(self.state[zone : zone + 1], people, variance)
-
-    def spread(self) -> Numbers:
-        """[zone, below or above]: from the count to each end of its 80% band."""
-        added = BAND_DEVIATIONS**2 * self.noise * self.pending.sum(axis=1)
-        spread: Numbers = np.sqrt(self.margins**2 + added[:, None])
-        return spread
-
-    def step(self, hour: int, working: Mask) -> None:
-        """End a slot in a local `hour`. Only where the counters are `working` does no count mean no one."""
-        crossings = (self.pending + self.before_count).sum(axis=1)
-        moved = (crossings > 0) | ~np.isnan(self.count)
-        running = working & (moved | (self.age > 0) | ~self.located)
-        self.age += SLOT * running
-        self.day_length += SLOT * running
-        self.day_crossings += crossings
-        self.profile[:, hour] += self.people
-        self.peak = np.maximum(self.peak, self.people)
-        entered = (self.pending[:, 0] + self.before_count[:, 0]) * self.gains[:, 0]
-        self.entries[:, 1:] = self.entries[:, :-1]
-        self.entries[:, 0] += entered
-        self.visits += entered
-        self.person_slots += self.people * working
-        busiest = self.profile.argmax(axis=1) == hour
-        due = running & busiest & (self.day_length >= _MIN_DAY)
-        settling = running & (self.quiet < _SETTLED) & (self.people + self.margins[:, 1] > 0)
-        zones = np.flatnonzero(moved | due | settling)
-        state = self.state[zones]
-        if moved.any():
-            self._take_slot(zones, state, moved[zones], working[zones])
-            # On its first day a zone's busiest hour is not known, so the day starts anew at each new peak.
-            rising = (self.age <= DAY) & (self.people >= self.peak) & (self.day_length < _MIN_DAY)
-            self._start_day(zones, state, rising[zones])
-        limit = self.limit[zones]
-        recent = np.where(
-            working[zones] & (limit > 0), self.entries[zones, 0] - self.entries[zones, limit], np.inf
-        )
-        self.removed[zones] += model.remove_overstayers(state, recent, self.removed[zones])
-        self.quiet = np.where(moved, -self.unreported, self.quiet + SLOT * running)
-        self.located |= (self.quiet >= _SETTLED) | due
-        if due.any():
-            self._end_day(zones, state, due[zones])
-        if len(zones):
-            self.state[zones] = state
-            self._publish(zones, state)
-
-    def _publish(self, zones: Indices, state: GaussianMixtures) -> None:
-        """Work out the count, band and gains of `zones` from their `state`."""
-        low, people, high = model.band(state, self.quiet[zones] / HOUR)
-        self.people[zones] = people
-        outages = BAND_DEVIATIONS * np.sqrt(self.count_variance[zones])
-        self.margins[zones, 0] = np.hypot(people - low, outages)
-        self.margins[zones, 1] = np.hypot(high - people, outages)
-        self.gains[zones] = model.gains(state)
-        self.noise[zones] = model.noise(state)
+        self.zones["margins"][zone] = BAND_DEVIATIONS * np.sqrt(variance)
+        self.zones["gains"][zone] = gains
+        _restart(self.zones, zone, True)
 
     def adopt(self, other: "OccupancyFilter") -> None:
         """Take what another filter has learned, but not its count, in zones where it has run longer."""
-        for zone in np.flatnonzero(other.age > self.age).tolist():
-            self.state[zone : zone + 1] = other.state[zone : zone + 1]
-            model.restart(self.state[zone : zone + 1], self.people[zone], self.margins[zone].max())
-            self.pending[zone] = self.before_count[zone] = self.lifted[zone] = 0
-            self.count[zone] = np.nan
-            self.gains[zone] = other.gains[zone]
-            self.noise[zone] = other.noise[zone]
-            self.profile[zone] = other.profile[zone]
-            self.peak[zone] = other.peak[zone]
-            self.person_slots[zone] = other.person_slots[zone]
-            self.visits[zone] = other.visits[zone]
+        zones = self.zones
+        older = np.flatnonzero(other.zones["age"] > zones["age"])
+        for name in _LEARNED:
+            zones[name][older] = other.zones[name][older]
+        zones["pending"][older] = zones["before_count"][older] = zones["lifted"][older] = 0
+        zones["count"][older] = np.nan
+        for zone in older.tolist():
+            _restart(zones, zone, False)
 
-    def _take_slot(self, zones: Indices, state: GaussianMixtures, moved: Mask, working: Mask) -> None:
-        emptied = model.end_quiet(state, self.quiet[zones] * moved / HOUR)
-        counted = np.flatnonzero(~np.isnan(self.count[zones]))
-        if len(counted):
-            those = zones[counted]
-            part = state[counted]
-            model.predict(part, *self.before_count[those].T)
-            model.observe_count(part, self.count[those], self.count_variance[those], self.anchored[those])
-            state[counted] = part
-            self.anchored[those] = True
-            self.removed[those] = self.count_variance[those] = 0
-        model.predict(state, *self.pending[zones].T)
-        lifted = self.lifted[zones, None]
-        state.mean[..., PEOPLE] += np.minimum(lifted, 0)
-        state.mean[..., TROUGH] -= np.maximum(np.minimum(lifted, 0), np.minimum(state.mean[..., TROUGH], 0))
-        least = self.people[zones, None] * (lifted > 0)
-        overdrawn = state.mean[..., PEOPLE] < least
-        state.assign(PEOPLE, least, 0, overdrawn)
+
+@row_step
+def margin_squared(margin: Any, noise: Any, crossings: Any) -> Any:
+    """Of the band, with the `crossings` of the open slot. It takes numbers or arrays."""
+    return margin**2 + BAND_DEVIATIONS**2 * noise * crossings
+
+
+@row_step
+def is_undecided(zone: ZoneFilter) -> bool:
+    """In its first days, it cannot yet tell whether many of its people are errors."""
+    is_vague = max(zone.margins[0], zone.margins[1]) > max(_VAGUE * zone.peak, _VAGUE_PEOPLE)
+    return bool(is_vague and not zone.anchored and DAY < zone.age < _CALIBRATED_AFTER)
+
+
+@table_kernel
+def add_crossings(zones: Records, row: int, entered: float, left: float, start: int, end: int) -> None:
+    """Take the people counted across a zone's boundary from `start` to `end`."""
+    zone: ZoneFilter = zones[row]
+    zone.pending[0] += entered
+    zone.pending[1] += left
+    zone.crossed_at = max(zone.crossed_at, end)
+    # Nobody is reported between two reports, or in lost ones, which does not make that time quiet.
+    unreported = max(end - start - SLOT, 0)
+    zone.quiet = min(zone.quiet, max(zone.quiet - unreported, 0))
+    zone.unreported = unreported if unreported < _MAX_PERIOD else 0
+    change = zone.gains[0] * entered - zone.gains[1] * left
+    if change > 0 and (start < zone.overdrawn_at or end <= zone.overdrawn_at):
+        # Their leaving was reported before their coming.
+        repaid = min(change, zone.overdraft)
+        zone.overdraft -= repaid
+        zone.lifted -= repaid
+        change -= repaid
+    people = zone.people + change
+    zone.people = max(people, 0.0)
+    if people < 0:
+        zone.lifted -= people
+        zone.overdraft = zone.overdraft * (start - zone.overdrawn_at < _REPAID_WITHIN) - people
+        zone.overdrawn_at = max(zone.overdrawn_at, end)
+
+
+@table_kernel
+def set_count(zones: Records, row: int, time: int, count: float, variance: float) -> None:
+    """Take a zone's true count now, which rests on a count made at `time`."""
+    zone: ZoneFilter = zones[row]
+    for way in range(2):
+        zone.before_count[way] += zone.pending[way]
+        zone.pending[way] = 0.0
+        zone.margins[way] = BAND_DEVIATIONS * math.sqrt(variance)
+    zone.count = zone.people = count
+    zone.count_variance = variance
+    zone.located = True
+    zone.lifted = zone.overdraft = 0.0
+    zone.counted_at = time
+    zone.quiet = 0
+
+
+@table_kernel
+def shift_count(zones: Records, row: int, people: float, variance: float) -> None:
+    """Add people whom a zone's counters did not see, and the variance of that number."""
+    zone: ZoneFilter = zones[row]
+    added = max(people, -zone.people)
+    zone.people += added
+    for side in range(2):
+        zone.margins[side] = math.sqrt(zone.margins[side] ** 2 + BAND_DEVIATIONS**2 * variance)
+    zone.count += added
+    zone.count_variance += variance
+    model.shift(zone, added, variance)
+
+
+@table_kernel
+def step_filters(zones: Records, hour: int, working: Mask) -> None:
+    """End a slot in a local `hour`. Only where the counters are `working` does no count mean no one."""
+    for row in range(len(zones)):
+        _step(zones[row], hour, working[row])
+
+
+@table_kernel
+def _restart(zones: Records, row: int, with_gains: bool) -> None:
+    """Make a zone's mixture agree with its published count, and perhaps its gains."""
+    zone: ZoneFilter = zones[row]
+    model.restart(zone, zone.people, max(zone.margins[0], zone.margins[1]))
+    if with_gains:
+        model.set_gains(zone, zone.gains[0], zone.gains[1])
+
+
+@row_step
+def _step(zone: ZoneFilter, hour: int, is_working: bool) -> None:
+    entered = zone.pending[0] + zone.before_count[0]
+    crossings = entered + zone.pending[1] + zone.before_count[1]
+    has_moved = crossings > 0 or not math.isnan(zone.count)
+    is_running = is_working and (has_moved or zone.age > 0 or not zone.located)
+    zone.age += SLOT * is_running
+    zone.day_length += SLOT * is_running
+    zone.day_crossings += crossings
+    zone.profile[hour] += zone.people
+    zone.peak = max(zone.peak, zone.people)
+    for ago in range(SLOTS_A_DAY, 0, -1):
+        zone.entries[ago] = zone.entries[ago - 1]
+    zone.entries[0] += entered * zone.gains[0]
+    zone.visits += entered * zone.gains[0]
+    zone.person_slots += zone.people * is_working
+    is_due = is_running and zone.day_length >= _MIN_DAY and index_of_highest(zone.profile) == hour
+    is_settling = is_running and zone.quiet < _SETTLED and zone.people + zone.margins[1] > 0
+    if has_moved:
+        _take_slot(zone, is_working)
+        # On its first day a zone's busiest hour is not known, so the day starts anew at each new peak.
+        if zone.age <= DAY and zone.people >= zone.peak and zone.day_length < _MIN_DAY:
+            _start_day(zone)
+    zone.quiet = -zone.unreported if has_moved else zone.quiet + SLOT * is_running
+    zone.located = zone.located or zone.quiet >= _SETTLED or is_due
+    if has_moved or is_due or is_settling:
+        if is_working and zone.limit > 0:
+            model.remove_overstayers(zone, zone.entries[0] - zone.entries[zone.limit], zone.removed)
+        if is_due:
+            _end_day(zone)
+        _publish(zone)
+
+
+@row_step
+def _publish(zone: ZoneFilter) -> None:
+    """Work out the count, band and gains from the mixture."""
+    low, zone.people, high = model.band(zone, zone.quiet / HOUR)
+    outages = BAND_DEVIATIONS**2 * zone.count_variance
+    zone.margins[0] = math.sqrt((zone.people - low) ** 2 + outages)
+    zone.margins[1] = math.sqrt((high - zone.people) ** 2 + outages)
+    zone.gains[0], zone.gains[1], zone.noise = model.counter_errors(zone)
+
+
+@row_step
+def _take_slot(zone: ZoneFilter, is_working: bool) -> None:
+    mean = zone.mean
+    for mode in range(MODES):
+        if model.end_quiet(zone, mode, zone.quiet / HOUR):
+            zone.emptied[mode] = True
+            zone.removed[mode] = 0.0
+    if not math.isnan(zone.count):
+        model.predict(zone, zone.before_count[0], zone.before_count[1])
+        model.observe_count(zone, zone.count, zone.count_variance, zone.anchored)
+        zone.anchored = True
+        zone.count_variance = 0.0
+        for mode in range(MODES):
+            zone.removed[mode] = 0.0
+    model.predict(zone, zone.pending[0], zone.pending[1])
+    repaid = min(zone.lifted, 0.0)
+    least = zone.people * (zone.lifted > 0)
+    for mode in range(MODES):
+        mean[mode, PEOPLE] += repaid
+        mean[mode, TROUGH] -= max(repaid, min(mean[mode, TROUGH], 0.0))
+        if mean[mode, PEOPLE] < least:
+            assign(zone, mode, PEOPLE, least, 0.0)
+            zone.emptied[mode] = True
+            zone.removed[mode] = 0.0
         # Those who leave an empty zone on its first day were there before the counting began.
-        young = (self.age[zones] <= DAY) & ~self.anchored[zones]
-        state.clone(PEOPLE, BALANCE, young[:, None] & (state.mean[..., BALANCE] < least))
-        lower = working[:, None] & (state.mean[..., BALANCE] < state.mean[..., TROUGH])
-        state.clone(BALANCE, TROUGH, lower)
-        self.emptied[zones] = (self.emptied[zones] | emptied | overdrawn) & ~lower
-        self.removed[zones] *= ~(emptied | overdrawn)
-        self.pending[zones] = self.before_count[zones] = self.lifted[zones] = 0
-        self.count[zones] = np.nan
+        if zone.age <= DAY and not zone.anchored and mean[mode, BALANCE] < least:
+            clone(zone, mode, PEOPLE, BALANCE)
+        if is_working and mean[mode, BALANCE] < mean[mode, TROUGH]:
+            clone(zone, mode, BALANCE, TROUGH)
+            zone.emptied[mode] = False
+    for way in range(2):
+        zone.pending[way] = zone.before_count[way] = 0.0
+    zone.lifted = 0.0
+    zone.count = math.nan
 
-    def _end_day(self, zones: Indices, state: GaussianMixtures, due: Mask) -> None:
-        rows = np.flatnonzero(due)
-        those = zones[rows]
-        part = state[rows]
-        was_empty = model.observe_trough(part, self.emptied[those], self.day_crossings[those])
-        state[rows] = part
-        self.anchored[those] |= was_empty > 0.5
-        self.count_variance[those[was_empty > 0.5]] = 0
-        kept = np.where(self.day_crossings[those] > 0, _PROFILE_KEPT, 1)
-        self.profile[those] *= kept[:, None]
-        for learned in (self.peak, self.person_slots, self.visits):
-            learned[those] *= kept
-        limit = np.ceil(model.stay_limit(self.stay[those]) * SECOND / SLOT)
-        self.limit[those] = np.where(limit <= SLOTS_A_DAY, limit, 0)
-        self.removed[those] *= self.emptied[those]
-        self._start_day(zones, state, due)
 
-    def _start_day(self, zones: Indices, state: GaussianMixtures, where: Mask) -> None:
-        if where.any():
-            state.clone(BALANCE, TROUGH, np.broadcast_to(where[:, None], state.weight.shape))
-            those = zones[where]
-            self.day_length[those] = self.day_crossings[those] = self.emptied[those] = 0
+@row_step
+def _end_day(zone: ZoneFilter) -> None:
+    if model.observe_trough(zone, zone.emptied, zone.day_crossings) > 0.5:
+        zone.anchored = True
+        zone.count_variance = 0.0
+    if zone.day_crossings > 0:
+        for hour in range(len(zone.profile)):
+            zone.profile[hour] *= _PROFILE_KEPT
+        zone.peak *= _PROFILE_KEPT
+        zone.person_slots *= _PROFILE_KEPT
+        zone.visits *= _PROFILE_KEPT
+    limit = math.ceil(model.stay_limit(_mean_stay(zone.person_slots, zone.visits)) * SECOND / SLOT)
+    zone.limit = limit if limit <= SLOTS_A_DAY else 0
+    for mode in range(MODES):
+        zone.removed[mode] *= zone.emptied[mode]
+    _start_day(zone)
+
+
+@row_step
+def _start_day(zone: ZoneFilter) -> None:
+    for mode in range(MODES):
+        clone(zone, mode, BALANCE, TROUGH)
+        zone.emptied[mode] = False
+    zone.day_length = 0
+    zone.day_crossings = 0.0
+
+
+@row_step
+def _mean_stay(person_slots: Any, visits: Any) -> Any:
+    """Seconds, by Little's law. It takes numbers or arrays."""
+    return (person_slots * SLOT / SECOND + _USUAL_VISITS * USUAL_STAY) / (visits + _USUAL_VISITS)
+
+
+@row_step
+def index_of_highest(values: Numbers) -> int:
+    """The index of the first of the highest values."""
+    best = 0
+    for index in range(len(values)):
+        if values[index] > values[best]:
+            best = index
+    return best

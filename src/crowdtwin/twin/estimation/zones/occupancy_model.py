@@ -27,15 +27,32 @@ The band runs from the mixture's 10% point to its 90% point. The count is the me
 of the others, whichever are likelier.
 """
 
+import math
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import ndtr, ndtri
+from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Mask, Numbers
-from crowdtwin.twin.estimation.zones.mixtures import GaussianMixtures, quantiles, student_density
+from crowdtwin.base.arrays import Numbers
+from crowdtwin.sim.jit import on_stack
+from crowdtwin.twin.estimation.zones.mixtures import (
+    MODES,
+    STATES,
+    GaussianMixture,
+    assign,
+    clone,
+    interact,
+    normalise,
+    student_density,
+    update,
+)
+from crowdtwin.twin.estimation.zones.quantiles import weighted_quantile
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS
+from crowdtwin.twin.state.tables import row_step
 
-PEOPLE, BALANCE, TROUGH, FLOOR, BIAS, SCALE = range(6)
-_STATES = np.eye(6)
+PEOPLE, BALANCE, TROUGH, FLOOR, BIAS, SCALE = range(STATES)
+_COUNT_ROW = np.eye(STATES)[BALANCE]
+_TROUGH_ROW = np.eye(STATES)[TROUGH] - np.eye(STATES)[FLOOR]
 _EMPTIES, _STEADY, _UNUSUAL = range(3)
 
 # All chosen, on the made-up buildings of benchmarks/occupancy.py.
@@ -63,192 +80,256 @@ _OVERSTAY_RATE = 0.5  # of overstayers who are errors, the share removed in a sl
 _TURNOVER = 0.5  # crossings a day for each person who is always there, at the least: stays of four days
 _SILENT_DAY = 0.02  # chance that people stay a whole day and hardly anyone crosses
 
-_CLASS, _REGIME = np.divmod(np.arange(len(_CLASS_PRIOR) * len(_REGIME_PRIOR)), len(_REGIME_PRIOR))
+_CLASS, _REGIME = np.divmod(np.arange(MODES), len(_REGIME_PRIOR))
 _NOISE = _CLASS_NOISE[_CLASS]
-_SAME_CLASS = _CLASS[:, None] == _CLASS
+_BIAS_VARIANCE = _CLASS_BIAS[_CLASS] ** 2
+_SCALE_VARIANCE = _CLASS_SCALE[_CLASS] ** 2
 _TRANSITION = np.kron(
     (1 - _CLASS_CHANGE) * np.eye(len(_CLASS_PRIOR)) + _CLASS_CHANGE * _CLASS_PRIOR, _REGIME_CHANGE
 )
-_POINTS = ndtri((np.arange(9) + 0.5) / 9)  # equally likely values of a standard normal
+_NODES = 9
+_POINTS = np.array([NormalDist().inv_cdf((node + 0.5) / _NODES) for node in range(_NODES)])  # equally likely
+_SAMPLES = MODES * _NODES + 1  # that stand for the mixture; the last is an empty zone
+
+PRIOR_WEIGHT = np.kron(_CLASS_PRIOR, _REGIME_PRIOR)
+PRIOR_NOISE = float(PRIOR_WEIGHT @ _NOISE)
+PRIOR_COVARIANCE = np.zeros((MODES, STATES, STATES))  # of an empty zone behind unknown counters
+PRIOR_COVARIANCE[:, BIAS, BIAS] = _BIAS_VARIANCE
+PRIOR_COVARIANCE[:, SCALE, SCALE] = _SCALE_VARIANCE
 
 
-def initial(zones: int) -> GaussianMixtures:
-    """Empty zones behind counters of which nothing is known."""
-    covariance = np.zeros((zones, len(_CLASS), len(_STATES), len(_STATES)))
-    covariance[..., BIAS, BIAS] = _CLASS_BIAS[_CLASS] ** 2
-    covariance[..., SCALE, SCALE] = _CLASS_SCALE[_CLASS] ** 2
-    weight = np.tile(np.kron(_CLASS_PRIOR, _REGIME_PRIOR), (zones, 1))
-    return GaussianMixtures(weight, np.zeros(covariance.shape[:3]), covariance)
-
-
-def predict(state: GaussianMixtures, entered: Numbers, left: Numbers) -> None:
-    """Add the people counted into and out of each zone."""
-    net = (entered - left)[:, None]
-    crossings = (entered + left)[:, None]
+@row_step
+def predict(state: GaussianMixture, entered: float, left: float) -> None:
+    """Add the people counted into and out of the zone."""
+    net = entered - left
+    crossings = entered + left
     mean = state.mean
     covariance = state.covariance
-    moving = slice(PEOPLE, BALANCE + 1)
-    by_bias = crossings + _MISSED_SHARE * np.sign(mean[..., BIAS]) * net
-    mean[..., moving] += (net + by_bias * mean[..., BIAS] + net * mean[..., SCALE])[..., None]
-    for side in (covariance, covariance.swapaxes(-1, -2)):
-        change = by_bias[..., None] * side[..., BIAS, :] + net[..., None] * side[..., SCALE, :]
-        side[..., moving, :] += change[..., None, :]
-    covariance[..., moving, moving] += (_NOISE * crossings)[..., None, None]
+    for mode in range(MODES):
+        bias = mean[mode, BIAS]
+        by_bias = crossings + _MISSED_SHARE * ((bias > 0) - (bias < 0)) * net
+        change = net + by_bias * bias + net * mean[mode, SCALE]
+        mean[mode, PEOPLE] += change
+        mean[mode, BALANCE] += change
+        for other in range(STATES):
+            change = by_bias * covariance[mode, BIAS, other] + net * covariance[mode, SCALE, other]
+            covariance[mode, PEOPLE, other] += change
+            covariance[mode, BALANCE, other] += change
+        for other in range(STATES):
+            change = by_bias * covariance[mode, other, BIAS] + net * covariance[mode, other, SCALE]
+            if other <= BALANCE:
+                change += _NOISE[mode] * crossings
+            covariance[mode, other, PEOPLE] += change
+            covariance[mode, other, BALANCE] += change
 
 
-def shift(state: GaussianMixtures, people: float, variance: float) -> None:
+@row_step
+def shift(state: GaussianMixture, people: float, variance: float) -> None:
     """Add people whom the counters did not see, and the variance of that number."""
-    moving = slice(PEOPLE, BALANCE + 1)
-    state.mean[..., moving] += people
-    # Not in `people`, where it would let a crowd that sits still pass for a counting error.
-    state.covariance[..., BALANCE, BALANCE] += variance
-    # They may have passed before the day's trough, so it says little of the counters.
-    state.covariance[..., TROUGH, TROUGH] += variance
+    for mode in range(MODES):
+        state.mean[mode, PEOPLE] += people
+        state.mean[mode, BALANCE] += people
+        # Not in `people`, where it would let a crowd that sits still pass for a counting error.
+        state.covariance[mode, BALANCE, BALANCE] += variance
+        # They may have passed before the day's trough, so it says little of the counters.
+        state.covariance[mode, TROUGH, TROUGH] += variance
 
 
-def restart(state: GaussianMixtures, people: float, margin: float) -> None:
+@row_step
+def restart(state: GaussianMixture, people: float, margin: float) -> None:
     """Replace the count by `people`, give or take `margin`, and keep what is known of the counters."""
-    everywhere = np.ones(state.weight.shape, bool)
-    state.assign(BALANCE, people, (margin / BAND_DEVIATIONS) ** 2, everywhere)
-    state.clone(BALANCE, PEOPLE, everywhere)
-    state.clone(BALANCE, TROUGH, everywhere)
+    for mode in range(MODES):
+        assign(state, mode, BALANCE, people, (margin / BAND_DEVIATIONS) ** 2)
+        clone(state, mode, BALANCE, PEOPLE)
+        clone(state, mode, BALANCE, TROUGH)
 
 
-def set_gains(state: GaussianMixtures, gains: Numbers) -> None:
-    """Start from gains [zone, in or out] that are known from elsewhere."""
-    bias = (gains[:, :1] - gains[:, 1:]) / 2
-    state.mean[..., BIAS] = bias
-    state.mean[..., SCALE] = gains.mean(axis=1, keepdims=True) - 1 - _MISSED_SHARE * np.abs(bias)
-    variance = _CLASS_BIAS[_CLASS] ** 2
-    state.reweigh(student_density(bias, variance) * np.sqrt(variance))
+@row_step
+def set_gains(state: GaussianMixture, entered: float, left: float) -> None:
+    """Start from gains that are known from elsewhere."""
+    bias = (entered - left) / 2
+    for mode in range(MODES):
+        state.mean[mode, BIAS] = bias
+        state.mean[mode, SCALE] = (entered + left) / 2 - 1 - _MISSED_SHARE * abs(bias)
+        state.weight[mode] *= student_density(bias, _BIAS_VARIANCE[mode]) * math.sqrt(_BIAS_VARIANCE[mode])
+    normalise(state)
 
 
-def observe_count(state: GaussianMixtures, count: Numbers, variance: Numbers, informative: Mask) -> None:
-    """Take true counts. Those that are `informative` follow a known start, and so also test the counters."""
-    learning = informative[:, None, None] * np.ones(len(_STATES))
-    likelihood = state.update(_STATES[BALANCE], count[:, None], _COUNT_VARIANCE + variance[:, None], learning)
-    state.reweigh(np.where(informative[:, None], likelihood, 1))
-    # What the update has left unexplained was an error of the start, which the floor shares.
-    rest = count[:, None] - state.mean[..., BALANCE]
-    state.mean[..., TROUGH] += rest
-    state.mean[..., FLOOR] += rest
-    everywhere = np.ones(state.weight.shape, bool)
-    state.assign(BALANCE, count[:, None], variance[:, None], everywhere)
-    state.clone(BALANCE, PEOPLE, everywhere)
+@row_step
+def observe_count(state: GaussianMixture, count: float, variance: float, is_informative: bool) -> None:
+    """Take a true count. One that `is_informative` follows a known start, and so also tests the counters."""
+    for mode in range(MODES):
+        if is_informative:
+            state.weight[mode] *= update(state, mode, _COUNT_ROW, count, _COUNT_VARIANCE + variance, STATES)
+        # What the update has left unexplained was an error of the start, which the floor shares.
+        rest = count - state.mean[mode, BALANCE]
+        state.mean[mode, TROUGH] += rest
+        state.mean[mode, FLOOR] += rest
+        assign(state, mode, BALANCE, count, variance)
+        clone(state, mode, BALANCE, PEOPLE)
+    normalise(state)
 
 
-def chance_empty(state: GaussianMixtures, quiet: Numbers) -> Numbers:
-    """[zone, mode]: the chance that a zone is empty, when nobody has crossed for `quiet` hours."""
-    prior_odds = np.clip((quiet[:, None] / _EVEN_ODDS) ** 3, 0, _MAX_ODDS)
-    return _chance_of_error(state, state.mean[..., PEOPLE], prior_odds)
+@row_step
+def remove_overstayers(state: GaussianMixture, recent: float, removed: Numbers) -> None:
+    """Take out those beyond the `recent` entries who are likely errors, and add them to `removed` [mode].
 
-
-def remove_overstayers(state: GaussianMixtures, recent: Numbers, removed: Numbers) -> Numbers:
-    """Take out those beyond the `recent` entries [zone] who are likely errors, and return how many.
-
-    They are weighed together with those already `removed` [zone, mode], or a crowd could go bit by bit.
+    They are weighed together with those already removed, or a crowd could go bit by bit.
     """
-    overstayers = np.maximum(state.mean[..., PEOPLE] - recent[:, None], 0)
-    if not overstayers.any():
-        return overstayers
-    errors = _OVERSTAY_RATE * overstayers * _chance_of_error(state, overstayers + removed, _OVERSTAY_ODDS)
-    state.mean[..., PEOPLE] -= errors
-    return errors
+    for mode in range(MODES):
+        overstayers = state.mean[mode, PEOPLE] - recent
+        if overstayers > 0:
+            chance = _chance_of_error(state, mode, overstayers + removed[mode], _OVERSTAY_ODDS)
+            state.mean[mode, PEOPLE] -= _OVERSTAY_RATE * overstayers * chance
+            removed[mode] += _OVERSTAY_RATE * overstayers * chance
 
 
-def end_quiet(state: GaussianMixtures, quiet: Numbers) -> Mask:
-    """Decide a quiet spell of so many hours. Returns the modes in which the zone was empty."""
-    chance = chance_empty(state, quiet)
-    empty = chance > 0.5
-    state.assign(PEOPLE, 0, (1 - chance) * state.mean[..., PEOPLE] ** 2, empty)
-    return empty
+@row_step
+def end_quiet(state: GaussianMixture, mode: int, quiet: float) -> bool:
+    """Decide a quiet spell of so many hours. Returns whether the zone was empty."""
+    chance = _chance_empty(state, mode, quiet)
+    if chance > 0.5:
+        assign(state, mode, PEOPLE, 0.0, (1 - chance) * state.mean[mode, PEOPLE] ** 2)
+    return chance > 0.5
 
 
-def stay_limit(stay: Numbers) -> Numbers:
+@row_step
+def stay_limit(stay: float) -> float:
     """Seconds that hardly anyone stays, from the mean stay."""
-    return np.maximum(_LIMIT_IN_STAYS * stay, _MIN_LIMIT)
+    return max(_LIMIT_IN_STAYS * stay, _MIN_LIMIT)
 
 
-def observe_trough(state: GaussianMixtures, emptied_since: Mask, crossings: Numbers) -> Numbers:
+@row_step
+def observe_trough(state: GaussianMixture, emptied_since: NDArray[np.int8], crossings: float) -> float:
     """End a day: weigh what its lowest balance says, and let the modes change. Returns the chance of empty.
 
-    `emptied_since` [zone, mode] marks where the zone was found empty after that trough, and `crossings`
-    [zone] are the day's.
+    `emptied_since` [mode] marks where the zone was found empty after that trough, and `crossings` are the
+    day's.
     """
-    mean = state.mean
-    empties = np.broadcast_to(_REGIME == _EMPTIES, state.weight.shape)
-    unusual = np.broadcast_to(_REGIME == _UNUSUAL, state.weight.shape)
-    state.assign(FLOOR, 0, 0, empties)
-    trough = mean[..., TROUGH].copy()
-    deviation = np.sqrt(np.maximum(state.variance(TROUGH), 0) + _COUNT_VARIANCE)
-    learning = ~unusual[..., None] * (1 - _STATES[SCALE])
-    noise = _COUNT_VARIANCE + _floor_variance(mean[..., FLOOR])
-    likelihood = state.update(_STATES[TROUGH] - _STATES[FLOOR], 0, noise, learning)
-    # An unusual trough is any number that is not negative, of about this size.
-    anything = ndtr(trough / deviation - 1) / (4 * (np.abs(trough) + deviation + 10))
-    likelihood = np.where(unusual, anything, likelihood)
-    # People who live in a place come and go.
-    lived_in = np.clip((crossings[:, None] / (_TURNOVER * (np.abs(trough) + 1))) ** 2, _SILENT_DAY, 1)
-    state.reweigh(likelihood * np.where(empties, 1, lived_in))
-    # An outlier has taught the bias little, but an empty zone was empty, and none holds fewer than nobody.
-    excess = np.where(empties, mean[..., TROUGH], np.minimum(mean[..., TROUGH], 0))
-    mean[..., BALANCE : FLOOR + 1] -= excess[..., None]
-    state.clone(BALANCE, PEOPLE, ~(empties & emptied_since))
-    state.clone(TROUGH, FLOOR, unusual)
-    state.assign(FLOOR, 0, 0, empties)
-    floor = np.maximum(mean[..., FLOOR], 0)
-    mean[..., FLOOR] = floor
-    mean[..., PEOPLE] = np.maximum(mean[..., PEOPLE], 0)
-    state.covariance[..., FLOOR, FLOOR] += np.where(
-        unusual, _floor_variance(floor), (_FLOOR_DRIFT * floor) ** 2
-    )
-    was_empty = state.expected(empties.astype(float))
+    for mode in range(MODES):
+        state.weight[mode] *= _trough_likelihood(state, mode, crossings)
+        _settle_trough(state, mode, emptied_since[mode] > 0)
+    normalise(state)
+    was_empty = 0.0
+    changed = on_stack(MODES, np.float64)  # the chance of having come from another class
+    for mode in range(MODES):
+        was_empty += state.weight[mode] * (_REGIME[mode] == _EMPTIES)
+        changed[mode] = 0.0
+        for origin in range(MODES):
+            if _CLASS[origin] != _CLASS[mode]:
+                changed[mode] += state.weight[origin] * _TRANSITION[origin, mode]
+    interact(state, _TRANSITION)
     # A counter whose class has changed has a new bias and scale.
-    changed = (state.interact(_TRANSITION) * ~_SAME_CLASS).sum(axis=2)
-    state.covariance[..., BIAS, BIAS] += (changed + _BIAS_DRIFT**2) * _CLASS_BIAS[_CLASS] ** 2
-    scale = np.maximum(_CLASS_SCALE[_CLASS] ** 2 - state.variance(SCALE), 0)
-    state.covariance[..., SCALE, SCALE] += (changed + _BIAS_DRIFT**2) * scale
+    for mode in range(MODES):
+        renewed = changed[mode] / state.weight[mode] + _BIAS_DRIFT**2
+        state.covariance[mode, BIAS, BIAS] += renewed * _BIAS_VARIANCE[mode]
+        scale = max(_SCALE_VARIANCE[mode] - state.covariance[mode, SCALE, SCALE], 0.0)
+        state.covariance[mode, SCALE, SCALE] += renewed * scale
     return was_empty
 
 
-def band(state: GaussianMixtures, quiet: Numbers) -> Numbers:
-    """[3, zone]: the low end of each zone's band, its count, and the high end."""
-    people = state.mean[..., PEOPLE]
-    variance = np.maximum(state.variance(PEOPLE), 0) + (_MISSED_SPREAD * state.mean[..., BIAS] * people) ** 2
-    empty = chance_empty(state, quiet)[..., None]
-    spread = np.maximum(people[..., None] + np.sqrt(variance)[..., None] * _POINTS, 0)
-    values = np.concatenate([np.zeros_like(empty), spread], axis=2).reshape(len(people), -1)
-    shares = np.concatenate([empty, np.repeat((1 - empty) / len(_POINTS), len(_POINTS), axis=2)], axis=2)
+@row_step
+def band(state: GaussianMixture, quiet: float) -> tuple[float, float, float]:
+    """The low end of the band, the count, and the high end, when nobody has crossed for `quiet` hours."""
+    values = on_stack(_SAMPLES, np.float64)
+    weights = on_stack(_SAMPLES, np.float64)
     # The median of both regimes would lie in the tail of the likelier, where neither expects it.
-    steady = _REGIME == _STEADY
-    likelier = state.weight * (steady == (state.expected(steady.astype(float)) > 0.5)[:, None])
-    likelier /= likelier.sum(axis=1, keepdims=True)
-    low, high = quantiles(values, (state.weight[..., None] * shares).reshape(values.shape), BAND)
-    (median,) = quantiles(values, (likelier[..., None] * shares).reshape(values.shape), (0.5,))
-    return np.array([low, median, high])
+    likelier = on_stack(_SAMPLES, np.float64)
+    steady = 0.0
+    for mode in range(MODES):
+        steady += state.weight[mode] * (_REGIME[mode] == _STEADY)
+    values[_SAMPLES - 1] = weights[_SAMPLES - 1] = likelier[_SAMPLES - 1] = 0.0
+    for mode in range(MODES):
+        people = state.mean[mode, PEOPLE]
+        missed = _MISSED_SPREAD * state.mean[mode, BIAS] * people
+        deviation = math.sqrt(max(state.covariance[mode, PEOPLE, PEOPLE], 0.0) + missed**2)
+        empty = state.weight[mode] * _chance_empty(state, mode, quiet)
+        each = (state.weight[mode] - empty) / _NODES
+        is_likelier = (_REGIME[mode] == _STEADY) == (steady > 0.5)
+        weights[_SAMPLES - 1] += empty
+        likelier[_SAMPLES - 1] += empty * is_likelier
+        for node in range(_NODES):
+            value = people + deviation * _POINTS[node]
+            values[mode * _NODES + node] = value if value > 0 else 0.0
+            weights[mode * _NODES + node] = each
+            likelier[mode * _NODES + node] = each * is_likelier
+    return (
+        weighted_quantile(values, weights, _SAMPLES, BAND[0]),
+        weighted_quantile(values, likelier, _SAMPLES, 0.5),
+        weighted_quantile(values, weights, _SAMPLES, BAND[1]),
+    )
 
 
-def gains(state: GaussianMixtures) -> Numbers:
-    """[zone, in or out]: true people for each person counted."""
-    bias = state.mean[..., BIAS]
-    common = 1 + state.mean[..., SCALE] + _MISSED_SHARE * np.abs(bias)
-    return np.column_stack([state.expected(common + bias), state.expected(common - bias)])
+@row_step
+def counter_errors(state: GaussianMixture) -> tuple[float, float, float]:
+    """True people for each person counted in, and out, and the variance that one crossing adds."""
+    entered = left = noise = 0.0
+    for mode in range(MODES):
+        bias = state.mean[mode, BIAS]
+        common = 1 + state.mean[mode, SCALE] + _MISSED_SHARE * abs(bias)
+        entered += state.weight[mode] * (common + bias)
+        left += state.weight[mode] * (common - bias)
+        noise += state.weight[mode] * _NOISE[mode]
+    return entered, left, noise
 
 
-def noise(state: GaussianMixtures) -> Numbers:
-    """[zone]: the variance that one crossing adds."""
-    return state.expected(_NOISE)
+@row_step
+def _trough_likelihood(state: GaussianMixture, mode: int, crossings: float) -> float:
+    """Take the day's trough as a measurement."""
+    regime = _REGIME[mode]
+    if regime == _EMPTIES:
+        assign(state, mode, FLOOR, 0.0, 0.0)
+    trough = state.mean[mode, TROUGH]
+    if regime == _UNUSUAL:  # any number that is not negative, of about this size
+        deviation = math.sqrt(max(state.covariance[mode, TROUGH, TROUGH], 0.0) + _COUNT_VARIANCE)
+        is_positive = math.erfc((1 - trough / deviation) / math.sqrt(2)) / 2
+        likelihood = is_positive / (4 * (abs(trough) + deviation + 10))
+    else:
+        noise = _COUNT_VARIANCE + _floor_variance(state.mean[mode, FLOOR])
+        likelihood = update(state, mode, _TROUGH_ROW, 0.0, noise, SCALE)
+    # People who live in a place come and go.
+    lived_in = min(max((crossings / (_TURNOVER * (abs(trough) + 1))) ** 2, _SILENT_DAY), 1.0)
+    return float(likelihood if regime == _EMPTIES else likelihood * lived_in)
 
 
-def _chance_of_error(state: GaussianMixtures, people: Numbers, prior_odds: Numbers | float) -> Numbers:
-    """That so many `people` [zone, mode] are counting errors, and not people who stayed."""
-    variance = np.maximum(state.variance(PEOPLE), 0) + 0.05
-    stayed = 1 / (people + np.sqrt(variance) + 2)
-    odds = prior_odds * (_REGIME != _STEADY) * student_density(people, variance) / stayed
-    chance: Numbers = odds / (1 + odds)
-    return chance
+@row_step
+def _settle_trough(state: GaussianMixture, mode: int, has_emptied: bool) -> None:
+    """An outlier teaches the bias little, but an empty zone was empty, and none holds fewer than nobody."""
+    mean = state.mean
+    regime = _REGIME[mode]
+    excess = mean[mode, TROUGH] if regime == _EMPTIES else min(mean[mode, TROUGH], 0.0)
+    for moved in range(BALANCE, FLOOR + 1):
+        mean[mode, moved] -= excess
+    if not (regime == _EMPTIES and has_emptied):
+        clone(state, mode, BALANCE, PEOPLE)
+    if regime == _UNUSUAL:
+        clone(state, mode, TROUGH, FLOOR)
+    elif regime == _EMPTIES:
+        assign(state, mode, FLOOR, 0.0, 0.0)
+    floor = max(mean[mode, FLOOR], 0.0)
+    mean[mode, FLOOR] = floor
+    mean[mode, PEOPLE] = max(mean[mode, PEOPLE], 0.0)
+    drift = _floor_variance(floor) if regime == _UNUSUAL else (_FLOOR_DRIFT * floor) ** 2
+    state.covariance[mode, FLOOR, FLOOR] += drift
 
 
-def _floor_variance(floor: Numbers) -> Numbers:
-    variance: Numbers = np.abs(floor) + (_FLOOR_SPREAD * floor) ** 2
-    return variance
+@row_step
+def _chance_empty(state: GaussianMixture, mode: int, quiet: float) -> float:
+    if quiet <= 0:
+        return 0.0
+    return _chance_of_error(state, mode, state.mean[mode, PEOPLE], min((quiet / _EVEN_ODDS) ** 3, _MAX_ODDS))
+
+
+@row_step
+def _chance_of_error(state: GaussianMixture, mode: int, people: float, prior_odds: float) -> float:
+    """That so many `people` are counting errors, and not people who stayed."""
+    if _REGIME[mode] == _STEADY:
+        return 0.0
+    variance = max(state.covariance[mode, PEOPLE, PEOPLE], 0.0) + 0.05
+    odds = prior_odds * student_density(people, variance) * (people + math.sqrt(variance) + 2)
+    return odds / (1 + odds)
+
+
+@row_step
+def _floor_variance(floor: float) -> float:
+    return abs(floor) + (_FLOOR_SPREAD * floor) ** 2

@@ -1,9 +1,13 @@
 """One state of the site's schedule: its calendar, and its other entries indexed by time and by place."""
 
+import zlib
+
 import numpy as np
 
+from crowdtwin.base.arrays import Indices
 from crowdtwin.ingest.schedules import HOLIDAY
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph
+from crowdtwin.twin.estimation.zones.history import SLOT, CountHistory
 from crowdtwin.twin.site.calendar import SiteCalendar
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import ScheduleEntry
@@ -45,3 +49,17 @@ class ScheduleIndex:
     def brings_people(self, entry: ScheduleEntry) -> bool:
         """Whether an event is at a known zone or door."""
         return self.place(entry) != (None, None)
+
+
+def mark_days(history: CountHistory, columns: slice | Indices, calendar: SiteCalendar) -> None:
+    """Apply a calendar to these columns of a history."""
+    middles = history.slots[columns] * SLOT - SLOT // 2
+    kinds, which = np.unique(calendar.day_kinds(middles), return_inverse=True)
+    codes = np.array([zlib.crc32(kind.encode()) for kind in kinds], np.int64)
+    history.mark_days(columns, codes[which], kinds[which] == HOLIDAY)
+
+
+def mark_past_days(history: CountHistory, calendar: SiteCalendar) -> None:
+    """Apply a calendar to the days that were recorded before it named them."""
+    unnamed = np.flatnonzero(history.day_kind == 0)
+    mark_days(history, unnamed[calendar.day_kinds(history.slots[unnamed] * SLOT - SLOT // 2) != ""], calendar)

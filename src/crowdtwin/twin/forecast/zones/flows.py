@@ -23,7 +23,7 @@ import numpy as np
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict, Stored, section, sections
 from crowdtwin.twin.estimation.zones.history import SLOTS_A_DAY, Columns, CountHistory
-from crowdtwin.twin.forecast.zones.similar_days import weighted_mean, weighted_quantiles
+from crowdtwin.twin.estimation.zones.quantiles import weighted_mean, weighted_quantiles
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS
 
 # Chosen on the first four weeks of entries, and on the exits, at 31 stations of the Beijing subway.
@@ -188,7 +188,7 @@ class FlowRegression:
 
     def _fit_band(self, ways: Indices, errors: Numbers) -> None:
         """Move each way's band a third of the way to the one that would have held the day's errors."""
-        held = weighted_quantiles(errors, 1.0, BAND[1] - BAND[0])[0] / BAND_DEVIATIONS
+        held = weighted_quantiles(errors, 1.0, BAND[1] - BAND[0]) / BAND_DEVIATIONS
         self._own.band[ways] += np.nan_to_num(held - self._own.band[ways]) / 3
 
 
@@ -214,7 +214,7 @@ def _cases(history: CountHistory, rows: Indices, origins: Columns, leads: Column
     likeness = np.where(same_day, 1, np.where(same_side, _OTHER_WEEKDAY, _OTHER_SIDE))
     like = likeness * 0.5 ** (age / _HALF_LIFE)
     past = np.maximum(history.background(rows, earlier), 0)
-    median = weighted_quantiles(past, like, 0.5).swapaxes(0, 1)
+    median = weighted_quantiles(past, like, 0.5)[:, None]
     reach = _CLIP * np.sqrt(median + 1) + 0.1 * median
     clipped = np.clip(past, median - reach, median + reach)
     profile = weighted_mean(clipped, like)

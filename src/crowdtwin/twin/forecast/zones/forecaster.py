@@ -5,7 +5,7 @@ import numpy as np
 from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.ingest.times import NEVER, SECOND, microseconds
-from crowdtwin.twin.estimation.zones.history import SLOT
+from crowdtwin.twin.estimation.zones.history import SLOT, slot_of
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
 from crowdtwin.twin.forecast.flow.measures import measure_controls
@@ -72,7 +72,7 @@ class ZoneForecaster:
         is_closed = situation.mode is Mode.CLOSED
         free_flow = FreeFlow(
             graph=graph,
-            history=layer.history.frozen(),
+            history=layer.history.frozen(slot_of(now)),
             recent=layer.recent.frozen(),
             similar_days=self._similar_days.frozen(),
             flow_regression=self._flows.frozen(),

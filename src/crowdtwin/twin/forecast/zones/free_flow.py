@@ -21,11 +21,13 @@ from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.ingest.times import MINUTE, SECOND
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph
 from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, CountHistory, slot_of
+from crowdtwin.twin.estimation.zones.quantiles import weighted_mean
 from crowdtwin.twin.estimation.zones.recent import MAX_INTERVAL, MINUTES, RecentCounts
+from crowdtwin.twin.estimation.zones.schedule import mark_days
 from crowdtwin.twin.forecast.reconciliation import reconcile
 from crowdtwin.twin.forecast.zones.flows import FlowRegression
 from crowdtwin.twin.forecast.zones.present_rate import Departures, find_departures, present_rates
-from crowdtwin.twin.forecast.zones.similar_days import SimilarDayRegression, day_weights, weighted_mean
+from crowdtwin.twin.forecast.zones.similar_days import SimilarDayRegression, day_weights
 from crowdtwin.twin.forecast.zones.visits import ScheduledVisits
 from crowdtwin.twin.site.calendar import SiteCalendar
 from crowdtwin.twin.state.figures import BAND_DEVIATIONS, Figures
@@ -87,9 +89,8 @@ class FreeFlow:
     @cached_property
     def result(self) -> tuple[Banded, Banded]:
         """The zones' counts, and the people through each way since now."""
-        self.history.reach(slot_of(self.now))
         if not self.calendar.is_blank:
-            self.history.mark_days(slice(self.history.column(slot_of(self.now)), None), self.calendar)
+            mark_days(self.history, slice(self.history.column(slot_of(self.now)), None), self.calendar)
         background = self._background_now()
         flows = self._flows()
         counts = self._combined(self._counts(background), flows)
@@ -140,9 +141,7 @@ class FreeFlow:
             before = history.background(zones, np.array([max(history.column(self.last_slot), 0)]))[:, 0]
             people = self.visits.background(self.now, people, before)
         slot = round(self.now / SLOT)
-        since = slice(max(history.column(min(self.last_slot + 1, slot)), 0), history.column(slot) + 1)
-        history.counts[zones, since] = people[:, None]
-        history.planned[zones, since] = 0
+        history.assume(max(history.column(min(self.last_slot + 1, slot)), 0), history.column(slot), people)
         return people
 
     def _counts(self, background: Numbers) -> Banded:

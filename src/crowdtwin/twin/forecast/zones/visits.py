@@ -245,7 +245,7 @@ class VisitModel:
     def _find_place(self, zone: int) -> tuple[_Shares, _Shares]:
         """The shares of a zone's visitors in each region, and in each zone."""
         graph = self._layer.graph
-        own = graph.parts[zone]
+        own = graph.sparse_parts[[zone]].toarray()[0]
         weights = (np.arange(len(own)) == zone) * 1.0 if own[zone] else own * self._room_weight
         regions = weights / weights.sum()
         zones = graph.sparse_parts @ regions

@@ -10,16 +10,15 @@ It is stuck once either sum passes both a fixed limit and twice the most that it
 recovered from. Any count clears the sums. The constants are chosen.
 """
 
-import copy
 import math
-from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
+from crowdtwin.base.arrays import Mask, Numbers, Records
 from crowdtwin.base.records import stored
-from crowdtwin.ingest.times import DAY, HOUR, NEVER
+from crowdtwin.base.times import DAY, NEVER
 from crowdtwin.twin.sensors.health.cadence import Cadence
-from crowdtwin.twin.state.counts import Pair
+from crowdtwin.twin.sensors.health.places import NONE, PlaceRow
+from crowdtwin.twin.state.tables import array_field, row_step, table_kernel
 
 UNNAMED = ""  # the source of a sensor from a memory of format 1, which kept none
 BY_NEIGHBOURS, BY_USUAL_IN, BY_USUAL_OUT = range(3)
@@ -35,14 +34,9 @@ _USUAL_DECAY = 0.98  # each day
 _TRAFFIC_DECAY = 0.9  # each day
 _SETTLED = 3 * DAY  # of watching a counter, before its usual gaps are known
 _SIZEABLE = 10  # people in a reading that is not repeated for hours by chance
-_FROZEN = (8, 4 * HOUR)  # readings, and time, without a change
 
 
 @stored(
-    source="source",
-    line="line",
-    door="door",
-    zone="zone",
     declared="declared",
     replaced="replaced",
     cadence="cadence",
@@ -65,14 +59,10 @@ _FROZEN = (8, 4 * HOUR)  # readings, and time, without a change
 class CountSensor:
     """A line across a door, or an area of a zone. Times are in microseconds."""
 
-    source: str
-    line: str  # or area; empty for plain rows
-    door: str | None = None
-    zone: str | None = None
     declared: bool = False  # in the site file
     replaced: bool = False  # another source has begun on its door or zone, and it has not been heard since
     cadence: Cadence = field(default_factory=Cadence)
-    reading: Pair | None = None
+    reading: Numbers = array_field(2, fill=NONE)
     same_since: int = NEVER  # NEVER until the reading has changed once
     same_readings: int = 0
     active_at: int = -NEVER  # when it last reported anybody
@@ -80,109 +70,167 @@ class CountSensor:
     void_at: int = NEVER  # from when its level may have changed unreported
     void_downtime: int = 0  # after that, while the twin was down
     watched_since: int = NEVER  # this counter, or the one that it replaced
-    counted: Pair = (0.0, 0.0)  # in the present slot
-    traffic: Pair = (0.0, 0.0)  # lately
+    counted: Numbers = array_field(2)  # in the present slot
+    traffic: Numbers = array_field(2)  # lately
     abrupt: bool = False  # its latest count was a busy one
-    missed: list[float] = field(default_factory=lambda: [0.0] * len(_MISSED))
-    usual_max: list[float] = field(default_factory=lambda: [0.0] * len(_MISSED))
-    stuck: int | None = None  # the sum that is over its limit
-
-    @property
-    def place(self) -> tuple[str | None, str | None]:
-        return self.door, self.zone
-
-    @cached_property
-    def key(self) -> str:
-        """Its identity among faults."""
-        return repr((self.door, self.zone, self.source, self.line))
-
-    def add_downtime(self, downtime: int) -> None:
-        """The twin was down for so long, which counts towards no fault."""
-        self.cadence.downtime += downtime
-        self.void_downtime += downtime
-
-    def inherit(self, other: "CountSensor", *, has_status: bool) -> None:
-        """Take over what was learned of the sensor that this one replaces.
-
-        An unnamed one was this very sensor, but format 1 made up a period for a source that `has_status`.
-        """
-        self.watched_since = min(self.watched_since, other.watched_since)
-        self.traffic = other.traffic
-        self.usual_max = other.usual_max.copy()
-        if other.source == UNNAMED and not has_status:
-            self.cadence = copy.deepcopy(other.cadence)
-
-    def read(self, time: int, received: int, reading: Pair) -> None:
-        if any(reading):
-            self.active_at = received
-        if time <= self.cadence.last:
-            return
-        if reading == self.reading:
-            self.same_readings += 1
-        elif self.reading is not None:
-            self.same_since = time
-            self.same_readings = 1
-        self.reading = reading
-
-    def is_steady(self, readings: int, duration: int) -> bool:
-        """Whether it has given one sizeable reading so often and so long, having once varied."""
-        same = self.same_readings >= readings and self.cadence.last - self.same_since >= duration
-        return same and sum(self.reading or ()) >= _SIZEABLE
-
-    @property
-    def is_frozen(self) -> bool:
-        return self.is_steady(*_FROZEN)
-
-    def end_slot(self, time: int, by_neighbours: float, usual: Pair, in_use: Sequence[bool]) -> None:
-        """Update the sums with the people whom its neighbours and the `usual` (NaN: unknown) suggest."""
-        if not math.isnan(sum(usual)):
-            by_neighbours = min(
-                by_neighbours, _MAX_OVER_USUAL * (sum(usual) + 1)
-            )  # a light door's usual is 0
-        moved = (any(self.counted), self.counted[0] > 0, self.counted[1] > 0)
-        if any(self.counted):
-            self.abrupt = sum(self.counted) >= max(_ABRUPT, sum(usual) / 2)
-        elif sum(usual) < 1:  # a lull was due, as at closing time
-            self.abrupt = False
-        # A door may serve one way only for a while, and a gate without a period may have a day off.
-        weight = (_ABRUPT_WEIGHT if self.abrupt and not moved[0] else 1.0) * bool(self.cadence.period)
-        expected = (by_neighbours, *(0.0 if math.isnan(people) else weight * people for people in usual))
-        settled = time - self.watched_since > _SETTLED
-        self.stuck = None
-        for test, used in enumerate((any(in_use), *in_use)):
-            limit = max(_MISSED[test], _USUAL_MARGIN * self.usual_max[test])
-            if moved[test]:
-                recovered = min(self.missed[test], _OUTAGE_LEARNED * limit) if settled else self.missed[test]
-                self.usual_max[test] = max(self.usual_max[test], recovered)
-                self.missed[test] = 0.0
-            elif used:
-                self.missed[test] += expected[test]
-            if self.missed[test] > limit and settled and self.stuck is None:
-                self.stuck = test
-        self.traffic = (self.traffic[0] + self.counted[0], self.traffic[1] + self.counted[1])
-        self.counted = (0.0, 0.0)
-
-    def decay_daily(self, *, working: bool) -> None:
-        self.usual_max = [people * _USUAL_DECAY for people in self.usual_max]
-        if working:
-            self.traffic = (self.traffic[0] * _TRAFFIC_DECAY, self.traffic[1] * _TRAFFIC_DECAY)
+    missed: Numbers = array_field(len(_MISSED))
+    usual_max: Numbers = array_field(len(_MISSED))
+    stuck: int = NONE  # the sum that is over its limit
 
 
-def missed_by_neighbours(
-    neighbours: Sequence[CountSensor], reversed_doors: Container[str | None]
-) -> list[float]:
-    """For each counter between two places: its people in this slot, going by the others' counts.
+@dataclass
+class SensorRow(CountSensor):
+    """A sensor as the monitor's table holds it. The further fields are not stored."""
 
-    "In" at one of the `reversed_doors` is "out" at the others.
+    place: int = NONE
+    following: int = NONE  # the place's next sensor
+    is_part: bool = False  # an entry of `sources` lists it, so as an area it adds up with its zone's others
+    # What its source says of itself, if that is declared.
+    offline_since: int = NEVER
+    unchanged_until: int = -NEVER  # its silence means no change; -NEVER if it makes no such promise
+    source_downtime: int = 0
+    is_awaited: bool = False  # the source reports, and its lines have had their time to
+    # As last assessed.
+    cause: int = 0  # of its fault; 0 if it has none
+    has_news: bool = False  # its fault is yet to be reported or cleared
+    valid_until: int = -NEVER  # its last report is current
+    overdue_at: int = -NEVER  # it stops counting as reporting
+    fresh_until: int = -NEVER  # its level counts as measured
+    failed_since: int = NEVER  # when it last worked, if its fault makes its data unusable
+
+
+@row_step
+def read(sensor: SensorRow, time: int, received: int, first: float, second: float) -> None:
+    """Take a reading: people in and out, or a level and 0."""
+    if first or second:
+        sensor.active_at = received
+    if time <= sensor.cadence.last:
+        return
+    if first == sensor.reading[0] and second == sensor.reading[1]:
+        sensor.same_readings += 1
+    elif sensor.reading[0] != NONE:
+        sensor.same_since = time
+        sensor.same_readings = 1
+    sensor.reading[0] = first
+    sensor.reading[1] = second
+
+
+@row_step
+def is_steady(sensor: SensorRow, readings: int, duration: int) -> bool:
+    """Whether it has given one sizeable reading so often and so long, having once varied."""
+    same = sensor.same_readings >= readings and sensor.cadence.last - sensor.same_since >= duration
+    return bool(same and sensor.reading[0] + sensor.reading[1] >= _SIZEABLE)
+
+
+@table_kernel
+def end_slot(
+    sensors: Records,
+    doors: Records,
+    time: int,
+    length: int,
+    usual: Numbers,
+    in_use: Mask,
+    is_normal: bool,
+    changed: Mask,
+) -> int:
+    """Update each counter's sums, as `HealthMonitor.check_counters` describes.
+
+    Returns how many doors need assessing anew, which are marked in `changed`.
     """
-    missed = [0.0] * len(neighbours)
-    for direction in (0, 1):
-        ways = [direction ^ (one.door in reversed_doors) for one in neighbours]
-        traffic = [one.traffic[way] for one, way in zip(neighbours, ways, strict=True)]
-        counted = [one.counted[way] for one, way in zip(neighbours, ways, strict=True)]
-        all_traffic = sum(traffic)
-        all_counted = sum(counted)
-        for row, (own_traffic, own_count) in enumerate(zip(traffic, counted, strict=True)):
-            odds = min(own_traffic / (all_traffic - own_traffic + 1), _MAX_ODDS)
-            missed[row] += odds * (all_counted - own_count)
+    for index in range(len(doors)):
+        door: PlaceRow = doors[index]
+        changed[index] = False
+        door.traffic = 0.0
+        for way in range(2):
+            door.group_traffic[way] = door.group_counted[way] = 0.0
+    for index in range(len(sensors)):
+        sensor: SensorRow = sensors[index]
+        if _is_counter_in_use(sensor, len(doors)):
+            door = doors[sensor.place]
+            door.traffic += sensor.traffic[0] + sensor.traffic[1]
+            for way in range(2):
+                doors[door.group].group_traffic[way ^ door.is_reversed] += sensor.traffic[way]
+                doors[door.group].group_counted[way ^ door.is_reversed] += sensor.counted[way]
+    changes = 0
+    for index in range(len(sensors)):
+        sensor = sensors[index]
+        if not _is_counter_in_use(sensor, len(doors)):
+            continue
+        place = sensor.place
+        door = doors[place]
+        was_stuck = sensor.stuck
+        share = (sensor.traffic[0] + sensor.traffic[1] + 1) / (door.traffic + 1)
+        own = share * usual[place, 0], share * usual[place, 1]
+        ways = in_use[2 * place] and is_normal, in_use[2 * place + 1] and is_normal
+        _update_sums(sensor, time, _by_neighbours(sensor, doors[door.group], door.is_reversed), own, ways)
+        if time % DAY == 0:
+            _decay(sensor)
+        is_closed = not (in_use[2 * place] or in_use[2 * place + 1] or sensor.cadence.period)
+        sensor.cadence.closed_for += length * is_closed
+        if is_closed or sensor.stuck != was_stuck:
+            changed[place] = True
+            changes += 1
+    return changes
+
+
+@row_step
+def _is_counter_in_use(sensor: SensorRow, doors: int) -> bool:
+    return 0 <= sensor.place < doors and sensor.watched_since < NEVER and not sensor.replaced
+
+
+@row_step
+def _by_neighbours(sensor: SensorRow, group: PlaceRow, is_reversed: bool) -> float:
+    """A counter's people in this slot, going by the others' counts between the same two places."""
+    missed = 0.0
+    for way in range(2):
+        others = group.group_traffic[way ^ is_reversed] - sensor.traffic[way]
+        odds = min(sensor.traffic[way] / (others + 1), _MAX_ODDS)
+        missed += odds * (group.group_counted[way ^ is_reversed] - sensor.counted[way])
     return missed
+
+
+@row_step
+def _update_sums(
+    sensor: SensorRow, time: int, by_neighbours: float, usual: tuple[float, float], in_use: tuple[bool, bool]
+) -> None:
+    """Add the people whom its neighbours and the `usual` (NaN: unknown) suggest."""
+    all_usual = usual[0] + usual[1]
+    counted = sensor.counted[0] + sensor.counted[1]
+    if counted:
+        sensor.abrupt = counted >= _ABRUPT and not counted < all_usual / 2
+    elif all_usual < 1:  # a lull was due, as at closing time
+        sensor.abrupt = False
+    # A door may serve one way only for a while, and a gate without a period may have a day off.
+    weight = (_ABRUPT_WEIGHT if sensor.abrupt and not counted else 1.0) * (sensor.cadence.period > 0)
+    is_settled = time - sensor.watched_since > _SETTLED
+    sensor.stuck = NONE
+    for test in range(len(_MISSED)):
+        way = test - BY_USUAL_IN
+        limit = max(_MISSED[test], _USUAL_MARGIN * sensor.usual_max[test])
+        if counted if test == BY_NEIGHBOURS else sensor.counted[way]:
+            recovered = (
+                min(sensor.missed[test], _OUTAGE_LEARNED * limit) if is_settled else sensor.missed[test]
+            )
+            sensor.usual_max[test] = max(sensor.usual_max[test], recovered)
+            sensor.missed[test] = 0.0
+        elif test == BY_NEIGHBOURS:
+            most = _MAX_OVER_USUAL * (all_usual + 1)  # a light door's usual is 0
+            sensor.missed[test] += (most if most < by_neighbours else by_neighbours) * (
+                in_use[0] or in_use[1]
+            )
+        elif in_use[way] and not math.isnan(usual[way]):
+            sensor.missed[test] += weight * usual[way]
+        if sensor.missed[test] > limit and is_settled and sensor.stuck == NONE:
+            sensor.stuck = test
+    for way in range(2):
+        sensor.traffic[way] += sensor.counted[way]
+        sensor.counted[way] = 0.0
+
+
+@row_step
+def _decay(sensor: SensorRow) -> None:
+    for test in range(len(_MISSED)):
+        sensor.usual_max[test] *= _USUAL_DECAY
+    if not sensor.cause:
+        for way in range(2):
+            sensor.traffic[way] *= _TRAFFIC_DECAY

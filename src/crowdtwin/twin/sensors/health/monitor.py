@@ -2,37 +2,38 @@
 
 It is told only what the sensor stage has accepted, so a rejected or repeated payload is no sign of life.
 Counters and level sensors are keyed by source and line, trackers and cameras by source. The rules are in
-`diagnosis`. Times are microseconds since the epoch.
+`assessment` and `diagnosis`. Times are microseconds since the epoch.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.records import packed, stored, unpacked
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import SensorFault
 from crowdtwin.ingest.observations import TrackFrame, VelocityField
 from crowdtwin.ingest.sources.readings import Status
 from crowdtwin.ingest.times import DAY, MINUTE, NEVER, microseconds
+from crowdtwin.twin.sensors.health.assessment import HEALTHY, liveness, record_levels
 from crowdtwin.twin.sensors.health.availability import RECONNECT_GRACE, Availability
-from crowdtwin.twin.sensors.health.cadence import LONG_WEEKEND, Cadence
-from crowdtwin.twin.sensors.health.count_sensor import CountSensor
+from crowdtwin.twin.sensors.health.cadence import LONG_WEEKEND, fails_at
+from crowdtwin.twin.sensors.health.count_sensor import SensorRow
 from crowdtwin.twin.sensors.health.diagnosis import (
     Diagnosis,
     FaultList,
     Liveness,
     diagnose_connection,
-    diagnose_counts,
     diagnose_stream,
 )
 from crowdtwin.twin.sensors.health.frame_stream import FrameStream, FreezeCheck
-from crowdtwin.twin.sensors.health.registry import SensorRegistry
+from crowdtwin.twin.sensors.health.registry import SensorName, SensorRegistry
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.tables import row_of
 
 # All chosen.
 _CAMERA_CONNECTS_IN = MINUTE
@@ -40,14 +41,13 @@ _SOURCE_CONNECTS_IN = 15 * MINUTE
 _FORGOTTEN_AFTER = 35 * DAY  # of silence from a source that the site file does not list
 _SET_BACK = 10 * MINUTE  # of the clock between two runs, after which no stored time means anything
 _MAX_UNREADABLE = 3  # messages without a level between them, after which one was probably a level
-_SUMMED = 10  # people in one report, which a counter that reports each change does not send
 
 
 @stored(time="time", sensors="sensors", streams="streams", devices="devices")
 @dataclass
 class _State:
     time: int
-    sensors: list[CountSensor]
+    sensors: list[SensorName]
     streams: dict[str, FrameStream]
     devices: dict[str, Availability]
 
@@ -57,6 +57,7 @@ class HealthMonitor:
 
     Attributes:
         doors, zones: the health of each place's sensors.
+        sensors: the counting lines and level sensors.
     """
 
     def __init__(self, site: Site, state: StateDict) -> None:
@@ -67,15 +68,15 @@ class HealthMonitor:
         self._devices: dict[str, Availability] = {}
         self._streams: dict[str, FrameStream] = {}
         self._freeze_checks: dict[str, FreezeCheck] = defaultdict(FreezeCheck)
-        self._sensors = SensorRegistry(site, self._devices, self._faults)
-        self.doors = self._sensors.doors
-        self.zones = self._sensors.zones
-        self._load(unpacked(state["state"], _State) if state else _State(-NEVER, [], {}, {}))
+        self.sensors = SensorRegistry(site, self._devices, self._faults)
+        self.doors = self.sensors.doors
+        self.zones = self.sensors.zones
+        self._load(state)
 
     @property
     def revision(self) -> int:
         """It changes whenever `doors` or `zones` may have."""
-        return self._sensors.revision
+        return self.sensors.revision
 
     @property
     def next_due(self) -> int:
@@ -86,19 +87,23 @@ class HealthMonitor:
         return tuple(self._faults)
 
     def state_dict(self, now: int) -> StateDict:
-        sensors = [sensor for sensor in self._sensors if sensor.cadence.heard]
-        return {"state": packed(_State(max(now, self._stopped), sensors, self._streams, self._devices))}
+        names, rows = self.sensors.heard()
+        return {
+            "state": packed(_State(max(now, self._stopped), names, self._streams, self._devices)),
+            "sensors": rows,
+        }
 
     def resume(self, now: int) -> None:
         """Start a run. The time that the twin was down does not count as silence."""
         stopped = self._stopped
         self._stopped = -NEVER
         if now < stopped - _SET_BACK:
-            self._load(_State(-NEVER, [], {}, {}))
+            self._load({})
         elif stopped > -NEVER:
-            for sensor in self._sensors:
-                if sensor.cadence.heard and sensor.key not in self._faults:
-                    sensor.add_downtime(max(now - stopped, 0))
+            table = self.sensors.table
+            is_working = (table["cadence"]["first"] != NEVER) & (table["cause"] == HEALTHY)
+            table["cadence"]["downtime"][is_working] += max(now - stopped, 0)
+            table["void_downtime"][is_working] += max(now - stopped, 0)
             for source, stream in self._streams.items():
                 if _key(source) not in self._faults:
                     stream.resume(now)
@@ -115,48 +120,38 @@ class HealthMonitor:
             device.expected_at = min(device.expected_at, now + wait)
         self._review(now)
 
-    def record_counts(
-        self,
-        source: str,
-        line: str,
-        door: str,
-        time: int,
-        received: int,
-        entered: float,
-        left: float,
-        *,
-        interval: int = 0,
-        is_total: bool = False,
-    ) -> Cadence:
-        """Record an increment that ends at `time`. `interval` is its length, if the report states it."""
+    def begin_reports(self, source: str, sensors: Indices, times: NDArray[np.int64], received: int) -> None:
+        """Call it before a source's reports for these times are recorded in its sensors' rows."""
         self.record_message(source, received)
-        sensor = self._sensors.reporting(source, line, (door, None), time)
-        sensor.read(time, received, (entered, left))
-        if is_total:  # equal rises of a running total are no repeated reading
-            sensor.same_readings = 0
-        sensor.counted = (sensor.counted[0] + entered, sensor.counted[1] + left)
-        people = entered + left
-        sensor.cadence.update(
-            time, received, idle=not people, lone=people == 1, summed=interval > 0 or people >= _SUMMED
-        )
-        self._expect_lines(source, received, sensor.cadence.allowed)
-        self._sensors.assess((door, None), received)
-        return sensor.cadence
+        self.sensors.reporting(sensors, times)
 
-    def record_level(self, source: str, line: str, zone: str, time: int, received: int, count: float) -> None:
-        """Record the count of one area, `line`, of a zone."""
-        self.record_message(source, received)
-        sensor = self._sensors.reporting(source, line, (None, zone), time)
-        idle = sensor.reading == (count, 0.0)
-        sensor.read(time, received, (count, 0.0))
-        sensor.cadence.update(time, received, idle=idle)
-        self._expect_lines(source, received, sensor.cadence.allowed)
+    def end_reports(self, source: str, sensors: Indices, received: int) -> None:
+        """Call it after."""
+        if source in self._devices:
+            self._expect_lines(source, received, int(self.sensors.table["cadence"]["allowed"][sensors].min()))
+            self.sensors.follow(source)
+        self.sensors.assess(sensors, received)
+
+    def record_levels(
+        self, source: str, readings: Sequence[tuple[str, str, int, float]], received: int
+    ) -> None:
+        """Record a message's counts, each as its area, zone, time and people."""
+        areas, zones, stamps, counts = zip(*readings, strict=True)
+        find = self.sensors.get_or_add
+        sensors = np.array(
+            [find(source, area, (None, zone)) for area, zone in zip(areas, zones, strict=True)]
+        )
+        times = np.array(stamps)
+        self.begin_reports(source, sensors, times, received)
+        table = self.sensors.table
+        record_levels(table, sensors, times, np.array(counts, float), received)
         if device := self._devices.get(source):
             device.unreadable = 0
-        if not (device and device.outage(line, sensor.active_at)):
-            sensor.void_at = NEVER
-            sensor.void_downtime = 0
-        self._sensors.assess((None, zone), received)
+            self.sensors.follow(source)
+        renewed = sensors[table["offline_since"][sensors] == NEVER]
+        table["void_at"][renewed] = NEVER
+        table["void_downtime"][renewed] = 0
+        self.end_reports(source, sensors, received)
 
     def record_frame(self, frame: TrackFrame) -> None:
         stream = self._stream(frame.source)
@@ -203,10 +198,9 @@ class HealthMonitor:
             device.record_link(is_up, now)
             self._assess_source(source, now)
 
-    def record_impossible_count(self, source: str, line: str, door: str, now: int) -> None:
-        """A counter has sent an impossible count, which is a fault and no sign of life."""
-        self._sensors.get_or_add(source, line, (door, None)).impossible_at = now
-        self._sensors.assess((door, None), now)
+    def record_impossible_counts(self, sensors: Indices, now: int) -> None:
+        """These counters have sent an impossible count, which is a fault. Call it before `end_reports`."""
+        self.sensors.table["impossible_at"][sensors] = now
 
     def record_unreadable(self, source: str, now: int, area: str | None = None) -> None:
         """A message was rejected, so silence no longer shows that a level is unchanged.
@@ -218,34 +212,26 @@ class HealthMonitor:
             return
         device.unreadable += area is None
         if area is not None or device.unreadable >= _MAX_UNREADABLE:
-            for sensor in self._levels_of(source):
-                if area in (None, sensor.line) and not sensor.cadence.period:
+            for line, sensor in self._levels_of(source):
+                if area in (None, line) and not sensor.cadence.period:
                     sensor.void_at = min(sensor.void_at, now)
-                    self._sensors.assess(sensor.place, now)
+            self.sensors.assess(self.sensors.of_source(source), now)
 
     def check_counters(
-        self,
-        time: int,
-        length: int,
-        usual: Numbers,
-        in_use: NDArray[np.bool_],
-        resting: NDArray[np.bool_],
-        gain: Numbers,
+        self, time: int, length: int, usual: Numbers, in_use: Mask, *, is_normal: bool
     ) -> None:
         """End a slot of `length` at `time`, and look for counters that count too few.
 
         Args:
             usual: [door, in or out] the people expected in the slot; NaN where that is not known.
-            in_use: [door, in or out] people could be expected as usual.
-            resting: [door] nobody can have passed, so a gate's silence does not count.
-            gain: [door, in or out] the true people for each one counted, as learned.
+            in_use: [way] people could pass. The silence of a gate where none could does not count.
+            is_normal: they could be expected as usual.
         """
-        self._sensors.end_slot(time, length, usual, in_use, resting)
-        self.check_gains(gain)
+        self.sensors.end_slot(time, length, usual, in_use, is_normal)
 
     def check_gains(self, gain: Numbers) -> None:
         """Report doors whose learned `gain` [door, in or out] is too far from 1 to be a bias."""
-        self._sensors.check_gains(gain)
+        self.sensors.check_gains(gain)
 
     def tick(self, now: int) -> bool:
         """Judge the silences that have lasted until `now`. Returns whether the faults have changed."""
@@ -254,11 +240,6 @@ class HealthMonitor:
         has_changed = self._faults.has_changed
         self._faults.has_changed = False
         return has_changed
-
-    def counter(self, source: str, line: str, door: str) -> Cadence:
-        """How a counting line has been reporting."""
-        sensor = self._sensors.get(source, line, (door, None))
-        return sensor.cadence if sensor else Cadence()
 
     def silent_from(self, source: str) -> int:
         """When a tracker's or camera's last frame stops being current."""
@@ -287,27 +268,21 @@ class HealthMonitor:
 
     def sources(self, now: int) -> dict[str, Liveness]:
         """Each source that has been heard, or is expected."""
-        names = (*self._devices, *self._streams, *self._sensors.by_source)
+        names = (*self._devices, *self._streams, *self.sensors.by_source)
         return {name: live for name in dict.fromkeys(names) if name and (live := self._liveness(name, now))}
 
     def _liveness(self, source: str, now: int) -> Liveness | None:
         device = self._devices.get(source)
         stream = self._streams.get(source)
-        sensors = [
-            one for one in self._sensors.by_source.get(source, ()) if one.cadence.heard and not one.replaced
-        ]
-        heard = [one.cadence.last + one.cadence.lag for one in sensors]
+        counted_at, reporting, quiet = liveness(self.sensors.table, self.sensors.of_source(source), now)
+        has_counted = counted_at > -NEVER
+        heard = [counted_at] * has_counted
         heard += [one.last_heard for one in (device, stream) if one and one.last_heard > -NEVER]
         if not heard:
             is_expected = device is not None and device.expected_at < NEVER
             return Liveness(None, _key(source) in self._faults, quiet=False) if is_expected else None
-        reporting = stream is not None and now < self.silent_from(source)
-        quiet = False
-        for sensor in sensors:
-            diagnosis = diagnose_counts(sensor, device, now)
-            reporting |= now <= diagnosis.overdue_at
-            quiet |= sensor.key not in self._faults and not sensor.cadence.is_missed(now)
-        if device and not (sensors or stream):  # it is connected, and has not counted anything yet
+        reporting |= stream is not None and now < self.silent_from(source)
+        if device and not (has_counted or stream):  # it is connected, and has not counted anything yet
             quiet = not (device.outages or _key(source) in self._faults)
             reporting = quiet and now <= (device.unchanged_until() or device.last_heard + RECONNECT_GRACE)
         return Liveness(max(heard), silent=not (reporting or quiet), quiet=quiet and not reporting)
@@ -323,8 +298,9 @@ class HealthMonitor:
         for polled in settings.polled:
             yield polled.id, _CAMERA_CONNECTS_IN + microseconds(polled.every)
 
-    def _load(self, state: _State) -> None:
+    def _load(self, saved: StateDict) -> None:
         """Leave out what the site file no longer has."""
+        state = unpacked(saved["state"], _State) if saved else _State(-NEVER, [], {}, {})
         self._stopped = state.time
         for fault in self.faults:
             self._faults.clear(fault.key)
@@ -333,7 +309,7 @@ class HealthMonitor:
         for entry in self._entries.values():
             self._devices[entry.id].silence = microseconds(entry.silence or 0)
         self._streams = {source: one for source, one in state.streams.items() if self._fits(source, one)}
-        self._sensors.load(state.sensors)
+        self.sensors.load(state.sensors, saved.get("sensors", np.zeros(0)))
         self._review(state.time)
         self._faults.has_changed = False
 
@@ -359,8 +335,8 @@ class HealthMonitor:
         device = self._devices[source]
         if not camera or self._entries[source].device or self._entries[source].is_placed:
             device.unbroken_since = now
-        for sensor in self._levels_of(source):
-            if device.hides(camera, sensor.line):
+        for line, sensor in self._levels_of(source):
+            if device.hides(camera, line):
                 sensor.void_at = min(sensor.void_at, now)
                 sensor.void_downtime = 0
 
@@ -369,20 +345,23 @@ class HealthMonitor:
         device = self._devices[source]
         device.unbroken_since = now
         if device.unchanged_until() is not None:
-            for sensor in self._levels_of(source):
-                resent_by = sensor.cadence.fails_at if sensor.cadence.period else -NEVER
+            for _, sensor in self._levels_of(source):
+                resent_by = fails_at(sensor.cadence) if sensor.cadence.period else -NEVER
                 sensor.void_at = min(sensor.void_at, max(since + RECONNECT_GRACE, resent_by))
 
-    def _levels_of(self, source: str) -> list[CountSensor]:
+    def _levels_of(self, source: str) -> list[tuple[str, SensorRow]]:
+        """The area and the row of each level sensor of a source that has been heard."""
+        registry = self.sensors
+        named = (
+            (registry.names[index], row_of(registry.table, index)) for index in registry.of_source(source)
+        )
         return [
-            one
-            for one in self._sensors.by_source.get(source, ())
-            if one.zone is not None and one.cadence.heard
+            (name.line, row) for name, row in named if name.zone is not None and row.cadence.first != NEVER
         ]
 
     def _review(self, now: int) -> None:
         self._faults.next_review = NEVER
-        self._sensors.review(now, now - _FORGOTTEN_AFTER)
+        self.sensors.review(now, now - _FORGOTTEN_AFTER)
         for source, stream in list(self._streams.items()):
             if not stream.declared and stream.last_heard < now - _FORGOTTEN_AFTER:
                 del self._streams[source]
@@ -395,15 +374,16 @@ class HealthMonitor:
                 self._assess_connection(source, now)
 
     def _assess_source(self, source: str, now: int) -> None:
-        for place in dict.fromkeys(sensor.place for sensor in self._sensors.by_source.get(source, ())):
-            self._sensors.assess(place, now)
+        if source in self.sensors.by_source:
+            self.sensors.follow(source)
+            self.sensors.assess(self.sensors.of_source(source), now)
         if source in self._streams:
             self._assess_stream(source, now)
         else:
             self._assess_connection(source, now)
 
     def _assess_connection(self, source: str, now: int) -> None:
-        counts = any(sensor.cadence.heard for sensor in self._sensors.by_source.get(source, ()))
+        counts = bool((self.sensors.table["cadence"]["first"][self.sensors.of_source(source)] != NEVER).any())
         tracks = source in self._entries and self._entries[source].is_placed
         self._take(source, diagnose_connection(self._devices[source], now, counts=counts, tracks=tracks), now)
 

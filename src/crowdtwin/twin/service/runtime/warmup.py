@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from crowdtwin.ingest.observations import TrackFrame, ZoneLevels
+from crowdtwin.ingest.observations import DoorCounts, TrackFrame, ZoneLevels
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.sim.jit import on_first_compile
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.estimation.zones.history import SLOT
 from crowdtwin.twin.service.runtime.rare_kernels import exercise_detectors, exercise_flow_model
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.site import Site
@@ -42,10 +43,8 @@ def _fill_cache(site: Site) -> None:
 
 def _exercise(site: Site, now: int) -> None:
     engine = Engine(_in_low_detail(site))
-    zones = np.array(site.zone_ids, str)
-    engine.submit(
-        ZoneLevels(source="levels", time=now, received=now, zones=zones, counts=np.ones(len(zones)))
-    )
+    now -= now % SLOT + SECOND  # so that a slot ends
+    _count(engine, now)
     for frame in _walkers(site, now):
         engine.submit(frame)
         engine.submit(replace(frame, source="overlapping"))
@@ -59,6 +58,19 @@ def _exercise(site: Site, now: int) -> None:
     exercise_flow_model()
     if site.plan:
         exercise_detectors()
+
+
+def _count(engine: Engine, now: int) -> None:
+    """One person at each door, and then in each zone."""
+    doors = np.array([door.id for door in engine.site.doors], str)
+    zones = np.array(engine.site.zone_ids, str)
+    each = np.ones(len(doors))
+    engine.submit(
+        DoorCounts(source="doors", time=now, received=now, doors=doors, entered=each, left=0 * each)
+    )
+    engine.submit(
+        ZoneLevels(source="levels", time=now, received=now, zones=zones, counts=np.ones(len(zones)))
+    )
 
 
 def _in_low_detail(site: Site) -> Site:

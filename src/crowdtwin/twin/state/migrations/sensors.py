@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.state import StateDict
+from crowdtwin.twin.state.migrations.tables import table_of
 
 _NEVER = 2**62
+_MAX_SPANS = 64
+_NAMING = ("source", "line", "door", "device", "stream", "passed_over_since", "passed_over", "provisional")
 _Plain = dict[str, Any]
 
 
@@ -37,8 +40,16 @@ def move_sensor_state(old: Mapping[str, StateDict], new: dict[str, dict[str, NDA
         ]
     new.pop("sources", None)
     if lines or levels:
-        state = json.dumps({"lines": lines, "levels": levels})
-        new["sensors"] = {"state": np.frombuffer(state.encode(), np.uint8)}
+        numbered = [row for line in lines for row in line.pop("numbered")]
+        state = json.dumps(
+            {"lines": [{key: line.pop(key) for key in _NAMING} for line in lines], "levels": levels}
+        )
+        new["sensors"] = {
+            "state": np.frombuffer(state.encode(), np.uint8),
+            "lines": table_of(lines),
+            "seen": table_of([]),
+            "numbered": table_of(numbered),
+        }
 
 
 def replace_trail(entry: _Plain) -> None:
@@ -94,12 +105,19 @@ def _line(counter: _Plain, offset: int) -> _Plain:
     is_heard = pulse["first"] != _NEVER
     times = {time - shift for time in counter["seen"].values() for shift in (0, offset)}
     forgotten = counter["forgotten_until"] - offset if counter["forgotten_until"] > -_NEVER else -_NEVER
-    spans = [[-_NEVER, forgotten], *([time, time] for time in sorted(times) if time > forgotten)]
+    starts, ends = _spans(forgotten, sorted(time for time in times if time > forgotten))
+    numbered = [
+        {"sequence": number % 2**63, "entered": entered, "left": left}
+        for number, (entered, left) in counter["sequences"][-1024:]
+    ]
     repeats = {
-        "seen": {},
-        "spans": spans,
-        "sequences": {str(number): people for number, people in counter["sequences"]},
-        "last": [-_NEVER, 0.0, 0.0, _NEVER, -1],
+        "seen": 0,
+        "seen_until": -_NEVER,
+        "numbered": len(numbered),
+        "spans": len(starts),
+        "span_starts": starts,
+        "span_ends": ends,
+        "last": {"time": -_NEVER, "entered": 0.0, "left": 0.0, "start": _NEVER, "sequence": -1},
         "last_received": pulse["last"],
         "last_was_new": False,
         "tick": 60_000_000,
@@ -109,12 +127,16 @@ def _line(counter: _Plain, offset: int) -> _Plain:
         "interval_signs": 0,
         "shares_times": False,
     }
-    registers = counter["totals"] and [
-        {"value": total, "before_jump": before, "since_jump": 0.0, "unconfirmed": 0.0}
-        for total, before in zip(
-            counter["totals"], counter["totals_before_zero"] or (None, None), strict=True
-        )
-    ]
+    totals = zip(counter["totals"] or (0.0, 0.0), counter["totals_before_zero"] or (None, None), strict=True)
+    entered, left = (
+        {
+            "value": total,
+            "before_jump": -1.0 if before is None else before,
+            "since_jump": 0.0,
+            "unconfirmed": 0.0,
+        }
+        for total, before in totals
+    )
     return {
         "source": "",
         "line": "",
@@ -126,15 +148,26 @@ def _line(counter: _Plain, offset: int) -> _Plain:
         "provisional": [],
         "clock": _clock(offset) | ({"time": pulse["last"] - offset} if is_heard else {}),
         "repeats": repeats,
-        "registers": registers,
+        "numbered": numbered,
+        "has_totals": bool(counter["totals"]),
+        "entered": entered,
+        "left": left,
         "newest": pulse["last"] - offset if is_heard else -_NEVER,
         "reports": len(pulse["gaps"]) + is_heard,
         "usual_gap": pulse["period"],
         "largest": counter["largest"],
         "held": [0.0, 0.0],
         "oversize": [],
-        "outage_from": counter["outage_from"],
+        "outage_from": _NEVER if counter["outage_from"] is None else counter["outage_from"],
     }
+
+
+def _spans(forgotten: int, times: list[int]) -> tuple[list[int], list[int]]:
+    """Starts and ends that cover all up to `forgotten` and these times, but not the longest gaps."""
+    times = [forgotten, *times]
+    longest = sorted(range(1, len(times)), key=lambda at: times[at] - times[at - 1])[1 - _MAX_SPANS :]
+    cuts = sorted(longest)
+    return [-_NEVER, *(times[at] for at in cuts)], [*(times[at - 1] for at in cuts), times[-1]]
 
 
 def _clock(offset: int) -> _Plain:
