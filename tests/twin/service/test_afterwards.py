@@ -96,6 +96,7 @@ def morning(tmp_path_factory):
         ]
         store.incidents.follow_reviews({alerts[0]: tuple(frames)})
         store.occupancy.flush()
+        store.usage.add(engine.take_usage())
         store.writer.await_durable(store.writer.ticket, 60)
         yield site, RecordReader(site, store, engine.snapshot()), alerts, engine.now
 

@@ -38,6 +38,7 @@ from crowdtwin.twin.service.runtime.tuning import trim_heap
 from crowdtwin.twin.service.runtime.warmup import warm_up
 from crowdtwin.twin.service.status import SiteStatus, status_of
 from crowdtwin.twin.service.store.store import Store
+from crowdtwin.twin.service.utilisation.weekly import WeeklyReports
 from crowdtwin.twin.service.workers import Workers
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.memory import Memory
@@ -174,6 +175,9 @@ class LiveSite:
         stack.enter_context(self._outlook.running(workers))
         if public := self._public:
             stack.enter_context(workers.repeating("public page", lambda: public.follow(self._outlook)))
+        weekly = WeeklyReports(self.site, self._store, self.routes, driver.clock)
+        if weekly.reports:
+            stack.enter_context(workers.repeating("weekly report", weekly.step))
         for connection in self._inputs:
             stack.enter_context(connection.running())
             connection.tried.wait(_BROKER_TIMEOUT)

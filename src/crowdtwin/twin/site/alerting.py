@@ -147,7 +147,7 @@ def _route_faults(site: Site, route: RouteEntry, targets: dict[str, str | None])
     unknown = [zone for zone in route.zones if zone not in site.zone_ids]
     if unknown and (len(route.sites) < 2 or len(unknown) == len(route.zones)):  # others may be another site's
         yield "zones", f"names {quoted(unknown[0])}, which is no zone: {suggest(unknown[0], site.zone_ids)}"
-    if route.standby and route.id not in targets.values():
+    if route.standby and not route.weekly_report and route.id not in targets.values():
         yield "standby", "is on standby, but none escalates to it: give the one before it `escalate_after`"
     if route.id not in targets:
         return

@@ -81,6 +81,12 @@ class SiteCalendar:
             self._zones[self._site, *chain].append(zone)
         self.is_blank = not own and not any(self._site)  # always open, and every day ordinary
 
+    @property
+    def kinds_of_day(self) -> list[str]:
+        """Those that some day has, of the site or of a zone."""
+        every = (self._site, *(rules for chain in self._zones for rules in chain))
+        return sorted({span.kind for rules in every for span in rules.spans} - CLOSURES)
+
     def describes(self, entry: Dated) -> bool:
         """Whether a schedule entry is a closure or a kind of day, rather than a crowd."""
         return entry.kind.casefold() in self._kinds
@@ -88,7 +94,7 @@ class SiteCalendar:
     def is_open(self, time: int, zone: str | None = None) -> bool:
         """Whether the site, or one of its zones, is open."""
         if zone is None:
-            return bool(self._is_open((self._site,), np.array([time]))[0])
+            return bool(self.open_site([time])[0])
         return bool(self.open_zones([time])[self._zone_ids.index(zone), 0])
 
     def open_zones(self, times: ArrayLike) -> Mask:
@@ -98,6 +104,10 @@ class SiteCalendar:
         for chain, zones in self._zones.items():
             is_open[zones] = self._is_open(chain, at)
         return is_open
+
+    def open_site(self, times: ArrayLike) -> Mask:
+        """[time]"""
+        return self._is_open((self._site,), np.asarray(times, np.int64))
 
     def during(self, hours: str, times: ArrayLike) -> Mask:
         """[time]: within other hours than the opening hours, by the site's clock and its holidays."""

@@ -86,9 +86,10 @@ def merged(tables: Sequence[UsageTable]) -> UsageTable:
 def tables_of(log: CountLog, columns: UsageColumns) -> Iterator[UsageTable]:
     """A table for each day, in UTC, of which the log knows something."""
     counts = Spans(*map(np.concatenate, zip(log.counts, _sums(log, columns), strict=True)))
-    kinds = [spans.split(DAY) for spans in (counts, log.watched, log.crossings)]
+    booked = log.bookings.between(log.start, log.end)  # also while no count is known
+    kinds = [spans.split(DAY) for spans in (counts, log.watched, log.crossings, booked)]
     for day in np.unique(np.concatenate([spans.starts // DAY for spans in kinds])).tolist():
-        counts, watched, crossings = today = [spans.where(spans.starts // DAY == day) for spans in kinds]
+        counts, watched, crossings, _ = today = [spans.where(spans.starts // DAY == day) for spans in kinds]
         start = min(int(spans.starts.min()) for spans in today if len(spans.starts))
         end = max(int(spans.ends.max()) for spans in today if len(spans.ends))
         table = UsageTable.empty(start, end, columns)

@@ -13,6 +13,7 @@ from crowdtwin.twin.service.dashboard.report.page import report_page
 from crowdtwin.twin.service.dashboard.report.record import RecordReader
 from crowdtwin.twin.service.http.history import ALSO_CSV, Format, From, Text, To, catch_up, csv_reply, time_of
 from crowdtwin.twin.service.http.replies import json_reply
+from crowdtwin.twin.service.printing.templates import PAGE_HEADERS
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.operations import ActionQuery
 from crowdtwin.twin.service.store.store import Store
@@ -21,8 +22,6 @@ from crowdtwin.twin.service.store.store import Store
 MAX_ACTIONS = 10_000  # in one answer
 _DEFAULT_ACTIONS = 100
 _MAX_PERIOD = 400 * DAY  # for which counts are kept
-
-_REPORT_POLICY = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:"}
 
 
 @dataclass(frozen=True)
@@ -90,6 +89,6 @@ def router(driver: Driver, store: Store) -> APIRouter:
         record = reader.incident(alert) if alert else reader.period(first, last, zone or None)
         if record is None:
             raise HTTPException(404, f"no events are kept for {quoted(alert)}")
-        return HTMLResponse(report_page(site, record, snapshot.time), headers=_REPORT_POLICY)
+        return HTMLResponse(report_page(site, record, snapshot.time), headers=PAGE_HEADERS)
 
     return routes

@@ -22,6 +22,7 @@ from crowdtwin.twin.service.http import (
     setup,
     signin,
     state,
+    utilisation,
     what_if,
 )
 from crowdtwin.twin.service.http.bodies import RETRY_SOON
@@ -92,6 +93,7 @@ def create_app(
     api.include_router(alerts.router(driver, store))
     api.include_router(history.router(driver, store))
     api.include_router(afterwards.router(driver, store))
+    api.include_router(utilisation.router(driver, store))
     api.include_router(routes_router(pipeline, routes))
     api.include_router(backdrops.router(driver.site))
     api.include_router(setup.router(driver, cameras, reload))

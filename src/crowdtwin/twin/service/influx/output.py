@@ -32,6 +32,9 @@ if TYPE_CHECKING:
 # Chosen values.
 _BATCH = 200  # samples or events
 _FIRST_SAMPLE = 1.0  # s after the start
+_LINES = 5000  # of the history in one item, as InfluxDB advises for a batch
+_MAX_WAITING = 2  # items, above which the history waits
+_EXPORT_PAUSE = 0.2  # s between two days of it
 
 
 class InfluxOutput:
@@ -44,6 +47,7 @@ class InfluxOutput:
     ) -> None:
         self._settings = settings
         self._driver = driver
+        self._usage = store.usage
         self._workers = workers
         self._outlook = outlook
         self._day: DayForecast | None = None  # the last that was sampled
@@ -59,7 +63,8 @@ class InfluxOutput:
     @contextmanager
     def running(self) -> Iterator[None]:
         sampling = self._workers.repeating("InfluxDB sampling", self._sample, after=_FIRST_SAMPLE)
-        with self._alerts.running(self._workers), self._metrics.running(self._workers), sampling:
+        exporting = self._workers.repeating("InfluxDB history", self._export, after=_FIRST_SAMPLE)
+        with self._alerts.running(self._workers), self._metrics.running(self._workers), sampling, exporting:
             yield
 
     def health(self) -> list[LinkHealth]:
@@ -78,6 +83,19 @@ class InfluxOutput:
         lines = (line for report in tables for line in report_lines(report, snapshot, site))
         self._metrics.put(zlib.compress("\n".join(lines).encode()))
         return self._settings.every
+
+    def _export(self) -> float:
+        """The history waits in the state until the server is taking points, so it never fills the spool."""
+        from crowdtwin.twin.service.influx.usage import changed_lines
+
+        if len(self._metrics.spool) > _MAX_WAITING:
+            return _EXPORT_PAUSE
+        with self._usage.reading() as reader:
+            lines, rows = changed_lines(reader, self._driver.site.name)
+        for start in range(0, len(lines), _LINES):
+            self._metrics.put(zlib.compress("\n".join(lines[start : start + _LINES]).encode()))
+        self._usage.mark_exported(rows)
+        return _EXPORT_PAUSE if rows else self._settings.every
 
     def _write_alerts(self, events: list[bytes]) -> None:
         from crowdtwin.twin.service.influx.points import alert_line

@@ -12,7 +12,7 @@ from crowdtwin.twin.service.escaping import escaped
 from crowdtwin.twin.service.outputs.tables import PublishedTable
 
 _TAGS = {"zone", "door", "place", "direction", "service", "basis"}
-_NANOSECONDS = 1000  # in a microsecond
+NANOSECONDS = 1000  # in a microsecond
 
 
 def report_lines(report: PublishedTable, snapshot: Snapshot, site: str) -> Iterator[str]:
@@ -32,7 +32,7 @@ def report_lines(report: PublishedTable, snapshot: Snapshot, site: str) -> Itera
         }
         if "basis" in tags:  # a point needs a field, also when its figure is unknown
             fields["known"] = float(tags["basis"] != "unknown")
-        yield _line(report.name, tags, fields, time * _NANOSECONDS)
+        yield _line(report.name, tags, fields, time * NANOSECONDS)
 
 
 def alert_line(event: AlertEvent) -> str:
@@ -46,7 +46,12 @@ def alert_line(event: AlertEvent) -> str:
     fields = {name: float(number) for name, number in numbers.items() if number is not None}
     one_line = " ".join(event.message.split())
     # Two updates at one moment would be one point, so `seq` sets them nanoseconds apart.
-    return _line("alert", tags, {**fields, "message": one_line}, event.time * _NANOSECONDS + event.seq)
+    return _line("alert", tags, {**fields, "message": one_line}, event.time * NANOSECONDS + event.seq)
+
+
+def series_key(measurement: str, **tags: str) -> str:
+    """A line up to its fields."""
+    return _line(measurement, tags, {"x": 0.5}, 0).removesuffix(" x=0.5 0")
 
 
 def _line(measurement: str, tags: Mapping[str, str | None], fields: Mapping[str, object], time: int) -> str:

@@ -28,7 +28,7 @@ MAX_FIGURES = 100_000  # steps times zones in one answer
 _ADD_ZONE_LIST = "INSERT INTO zone_lists (zones) SELECT ?1 WHERE ?1 NOT IN (SELECT zones FROM zone_lists)"
 _ADD_STEP = "REPLACE INTO occupancy VALUES (?, ?, ?, (SELECT number FROM zone_lists WHERE zones = ?), ?)"
 _BACKFILL_RUN = -1
-_DEFAULT_STEPS = 360  # chosen
+DEFAULT_STEPS = 360  # chosen
 # The rows of an array of sums over seconds. The peak, which comes last, is their greatest.
 _KNOWN, _MEASURED, _COUNT, _LOW, _HIGH, _PEAK = range(6)
 
@@ -132,7 +132,7 @@ class OccupancyLog:
         self, zones: tuple[str, ...], start: int, end: int, *, step: int | None, now: int
     ) -> OccupancySeries:
         """`step` is rounded up to a multiple of one that is kept for so long. Raises InputError."""
-        kept, step = _steps_for(now - start, step or (end - start) // _DEFAULT_STEPS)
+        kept, step = _steps_for(now - start, step or (end - start) // DEFAULT_STEPS)
         times = range(start - start % step, end, step)
         check_size(len(times), len(zones))
         figures, peak = self.read_between(zones, [*times, end], kept=kept)

@@ -16,12 +16,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdtwin.base.arrays import Floats, Indices
+from crowdtwin.base.arrays import Floats, Indices, Numbers
 from crowdtwin.base.records import from_json, to_json
-from crowdtwin.ingest.times import DAY, NEVER
+from crowdtwin.ingest.times import DAY, NEVER, SECOND
 from crowdtwin.twin.estimation.usage.columns import ColumnIds, UsageColumns
 from crowdtwin.twin.estimation.usage.log import CountLog
-from crowdtwin.twin.estimation.usage.table import UsageTable, merged, tables_of
+from crowdtwin.twin.estimation.usage.table import (
+    ENTERED,
+    LEFT,
+    QUARTER,
+    QUARTER_SECONDS,
+    WATCHED,
+    UsageTable,
+    merged,
+    tables_of,
+)
 from crowdtwin.twin.service.store.database import Database, from_blob, to_blob
 from crowdtwin.twin.service.store.writer import DatabaseWriter, Priority, Write
 from crowdtwin.twin.site.site import Site
@@ -82,7 +91,7 @@ class UsageReader:
     ) -> None:
         self.columns = columns
         self._connection = connection
-        self._unsaved = unsaved
+        self.unsaved = unsaved
         self._dated = tuple(dated)
         self._ids = to_json(columns.ids)
         self._lists: dict[int, bytes] = dict(connection.execute("SELECT number, ids FROM usage_columns"))
@@ -94,7 +103,7 @@ class UsageReader:
             "SELECT (SELECT start FROM usage ORDER BY day, start LIMIT 1), "
             "(SELECT end FROM usage ORDER BY day DESC, end DESC LIMIT 1)"
         ).fetchone()
-        spans = [(table.start, table.end) for table in self._unsaved] + [(first, last)] * (first is not None)
+        spans = [(table.start, table.end) for table in self.unsaved] + [(first, last)] * (first is not None)
         return (min(start for start, _ in spans), max(end for _, end in spans)) if spans else None
 
     def dated(self) -> list[ScheduleEntry]:
@@ -110,11 +119,26 @@ class UsageReader:
         """In order, one for each day in UTC that has anything from `start` up to `end`. Change none."""
         days = "SELECT DISTINCT day FROM usage WHERE day BETWEEN ? AND ?"
         stored = {day for (day,) in self._connection.execute(days, (start // DAY, (end - 1) // DAY))}
-        for day in sorted(stored | {table.day for table in self._unsaved}):
+        for day in sorted(stored | {table.day for table in self.unsaved}):
             rows = self.rows(day, start, end).values() if day in stored else ()
-            unsaved = (one for one in self._unsaved if one.day == day and one.start < end and one.end > start)
+            unsaved = (one for one in self.unsaved if one.day == day and one.start < end and one.end > start)
             if tables := [*map(self.fitted, rows), *unsaved]:
                 yield merged(tables).between(start, end)
+
+    def flows(self, places: Sequence[int], edges: Sequence[int]) -> tuple[Numbers, Numbers, Numbers]:
+        """The share that was watched, and the people in and out, as [step, place].
+
+        The people are NaN where there is nothing. `edges` are multiples of a quarter hour.
+        """
+        sums = np.zeros((LEFT + 1, len(edges) - 1, len(places)))
+        for table in self.tables(edges[0], edges[-1]):
+            cells = table.places[..., places]
+            cells[WATCHED] = cells[WATCHED].clip(max=QUARTER_SECONDS)
+            steps = np.searchsorted(edges, range(table.start, table.end, QUARTER), "right") - 1
+            firsts = np.flatnonzero(np.diff(steps, prepend=-1))
+            sums[:, steps[firsts]] += np.add.reduceat(cells, firsts, axis=1, dtype=float)
+        entered, left = np.where(sums.any(axis=0), sums[ENTERED:], np.nan)
+        return sums[WATCHED] / (np.diff(edges)[:, None] / SECOND), entered, left
 
     def rows(self, day: int, start: int = -NEVER, end: int = NEVER) -> dict[int, UsageRow]:
         """By number, those of a day that have anything from `start` up to `end`."""

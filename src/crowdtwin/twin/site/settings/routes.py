@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -32,7 +32,8 @@ class RouteEntry:
     cool_down: Annotated[float, Field(ge=0, le=_MAX_DELAY)] | None = None  # s
     escalate_after: Annotated[float, Field(gt=0, le=_MAX_DELAY)] | None = None  # s
     escalate_to: str | None = None  # by default the next route
-    standby: bool = False  # it takes only what is escalated to it
+    standby: bool = False  # it takes only the alerts that are escalated to it
+    weekly_report: Literal["html", "xlsx", "csv"] | None = None  # the form of its utilisation report
     link: str | None = None  # the dashboard's address, with which its messages end
     trusted_network: bool = False  # its addresses may go to another machine without TLS
 

@@ -1,14 +1,14 @@
-"""Fill in the report's template. The page has no script and fetches nothing, so it can be mailed."""
+"""Fill in the report's template."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import jinja2
 import numpy as np
 
 from crowdtwin.ingest.observations import RejectionGroup
 from crowdtwin.ingest.times import SECOND, TimeForm
+from crowdtwin.twin.service.printing.templates import render_page
 from crowdtwin.twin.state.failures import PartFailure
 from crowdtwin.twin.state.rows import SkillRow
 from crowdtwin.twin.studies.formatting import format_count, format_duration
@@ -59,35 +59,28 @@ def render_report(
     drawn_skill = [row for row in skill if row.horizon == data.horizon]
     wide = len(data.site.zones) <= _MAX_WIDE_ZONES
     zones = _zone_panels(data, axis, alerts, drawn_skill, wide=wide)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters.update(
-        number=format,
-        count_of=format_count,
-        duration=lambda seconds: format_duration(seconds).replace(".0 ", " "),
-        seconds=lambda microseconds: microseconds / SECOND,
-        moment=axis.format,
-    )
-    return templates.get_template("report.html.jinja").render(
-        data=data,
-        timezone=form.timezone,
-        files=files,
-        rows=rows,
-        rejected=rejected,
-        failures=failures,
-        alerts=alerts,
-        listed=sorted(alerts, key=lambda alert: not alert.is_critical)[:MAX_LISTED],
-        score_chart=_score_chart(data, axis, alerts),
-        skills=skill_by_horizon(skill),
-        drawn_skills=skill_by_horizon(drawn_skill),
-        zones=zones,
-        wide=wide,
-    )
+    values = {
+        "data": data,
+        "timezone": form.timezone,
+        "files": files,
+        "rows": rows,
+        "rejected": rejected,
+        "failures": failures,
+        "alerts": alerts,
+        "listed": sorted(alerts, key=lambda alert: not alert.is_critical)[:MAX_LISTED],
+        "score_chart": _score_chart(data, axis, alerts),
+        "skills": skill_by_horizon(skill),
+        "drawn_skills": skill_by_horizon(drawn_skill),
+        "zones": zones,
+        "wide": wide,
+        "moment": axis.format,
+        "SECOND": SECOND,
+    }
+    return render_page(__package__, "report.html.jinja", values, count_of=format_count, duration=_duration)
+
+
+def _duration(seconds: float) -> str:
+    return format_duration(seconds).replace(".0 ", " ")
 
 
 def _score_chart(data: ReportData, axis: TimeAxis, alerts: Sequence[AlertSpan]) -> str:

@@ -1,7 +1,8 @@
 """What the store has of an incident or a period.
 
-A zone's time over capacity is that which its alerts timed to the second. Where it had no open alert, as
-under a mute, each step of the occupancy history counts whose mean was over.
+A zone's time over capacity is the stored usage's, which has every input, for the whole quarter hours. For the
+minutes before and after them it is that which its alerts timed; where it had no open alert, as under a mute,
+each step of the occupancy history counts whose mean was over.
 """
 
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from crowdtwin.ingest.times import MINUTE, SECOND
 from crowdtwin.twin.alerts.events import AlertEvent, AlertState, Note
 from crowdtwin.twin.alerts.reviews import ReviewFrame
 from crowdtwin.twin.engine.snapshot import Snapshot
+from crowdtwin.twin.estimation.usage.table import OVER, QUARTER
 from crowdtwin.twin.service.store.incidents import IncidentQuery
 from crowdtwin.twin.service.store.occupancy import MAX_FIGURES, OccupancySeries
 from crowdtwin.twin.service.store.operations import ActionQuery, LoggedAction
@@ -79,7 +81,7 @@ class ZoneRecord:
     peak: float | None  # None if its count was never known
     peak_time: int | None
     mean: float | None
-    seconds_over: float | None  # None without a capacity
+    seconds_over: float | None = None  # None without a capacity
     seconds_unknown: float
     incidents: Sequence[IncidentRecord]
 
@@ -176,12 +178,21 @@ class RecordReader:
         ids = tuple(zone.id for zone in zones)
         step = (end - start) // max(steps, 1) + 1
         series = self._store.occupancy.read(ids, start, end, step=step, now=self._snapshot.time)
-        return series, [
-            _zone_record(
-                zone, series, column, start, end, [one for one in incidents if one.latest.zone == zone.id]
-            )
-            for column, zone in enumerate(zones)
-        ]
+        first = min(start + -start % QUARTER, end)
+        last = max(end - end % QUARTER, first)
+        over = np.zeros(self._store.usage.columns.count)
+        with self._store.usage.reading() as reader:
+            for table in reader.tables(first, last) if first < last else ():
+                over += table.counts[OVER].sum(axis=0)
+        records = []
+        for column, zone in enumerate(zones):
+            own = [one for one in incidents if one.latest.zone == zone.id]
+            record = _zone_record(zone, series, column, start, end, own)
+            if zone.capacity:
+                rims = (_seconds_over(record, series, *span) for span in ((start, first), (last, end)))
+                record = replace(record, seconds_over=over[self._site.zone_ids.index(zone.id)] + sum(rims))
+            records.append(record)
+        return series, records
 
 
 def peak_density(frame: ReviewFrame) -> float:
@@ -202,30 +213,37 @@ def _zone_record(
     counts = series.figures.value[:, column]
     known = ~np.isnan(counts)
     peaks = [(float(series.peak[at, column]), max(int(times[at]), start)) for at in np.flatnonzero(known)]
-    timed = [
-        one for one in incidents if one.latest.kind is Kind.CAPACITY and one.latest.seconds_over is not None
-    ]
-    is_timed = np.zeros(len(times), bool)
-    for incident in timed:
-        is_timed |= (ends > incident.latest.opened) & (times < (incident.closed or end))
-        # The history is sampled, and lacks its newest step.
+    for incident in _timed(incidents):
+        # The history lacks its newest step.
         peaks += [
             (one.people, one.time)
             for one in incident.events
             if one.people and one.state is not AlertState.CLOSE and start <= one.time <= end
         ]
     peak, peak_time = max(peaks, key=lambda one: (round(one[0]), -one[1]), default=(None, None))
-    over = None
-    if zone.capacity:
-        over = float(seconds[(counts.round() > zone.capacity) & ~is_timed].sum())
-        over += sum(incident.seconds_over(start, end) for incident in timed)
     return ZoneRecord(
         zone=zone,
         column=column,
         peak=peak,
         peak_time=peak_time,
         mean=float(np.average(counts[known], weights=seconds[known])) if seconds[known].sum() else None,
-        seconds_over=over,
         seconds_unknown=float(seconds[~known & (ends <= end)].sum()),
         incidents=incidents,
     )
+
+
+def _seconds_over(record: ZoneRecord, series: OccupancySeries, start: int, end: int) -> float:
+    times = np.array(series.times, np.int64)
+    ends = times + series.times.step
+    is_over = series.figures.value[:, record.column].round() > (record.zone.capacity or np.inf)
+    timed = _timed(record.incidents)
+    for incident in timed:
+        is_over &= (ends <= incident.latest.opened) | (times >= (incident.closed or end))
+    untimed = (np.minimum(ends, end) - np.maximum(times, start))[is_over].clip(min=0).sum() / SECOND
+    return float(untimed) + sum(incident.seconds_over(start, end) for incident in timed)
+
+
+def _timed(incidents: Sequence[IncidentRecord]) -> list[IncidentRecord]:
+    return [
+        one for one in incidents if one.latest.kind is Kind.CAPACITY and one.latest.seconds_over is not None
+    ]
