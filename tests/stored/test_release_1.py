@@ -139,6 +139,19 @@ def test_the_history_reads_as_it_did(release, name):
         assert holds([rows[row["time"], row["zone"]] for row in known], known)
 
 
+def test_the_history_is_in_the_utilisation_report(release):
+    twin = release("counters")
+    rows = twin.replies[f"history?from={twin.start}&step=10"]
+    with twin.serving():
+        rooms = twin.get(f"utilisation?from={rows[0]['time'][:10]}&to={rows[-1]['time'][:10]}")["period"][
+            "rooms"
+        ]
+    peaks = {room["id"]: room["peak"] for room in rooms}
+    known = [row for row in rows if row["peak"] and row["zone"] in peaks]
+    assert known
+    assert all(peaks[row["zone"]] >= row["peak"] for row in known)
+
+
 def test_spooled_alerts_are_delivered(release):
     twin = release("counters")
     events = [event for path, reply in twin.replies.items() if path.endswith("/events") for event in reply]

@@ -55,7 +55,7 @@ def morning(tmp_path_factory):
     plan = [*hall(), feature("obstacle", box(14, 6, 16, 14))]
     zones = [{"id": "left", "capacity": 100}, {"id": "right"}]
     site = load_site(write_site(folder, plan, zones=zones))
-    engine = Engine(load_site(write_site(folder / "counted", zones=zones)))
+    engine = Engine(load_site(write_site(folder / "counted", zones=zones)), keeps_usage=True)
     store = Store(folder, site)
     counts = [60] * 5 + [80] * 5 + [110, 120, 150, 130, 105] + [70] * 10 + [108] * 2 + [50] * 13
     alerts = []

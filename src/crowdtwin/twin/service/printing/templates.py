@@ -5,7 +5,9 @@ from functools import cache
 
 import jinja2
 
-CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src 'self'; form-action 'self'"
+CONTENT_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src 'self'; form-action 'self'"
+)
 PAGE_HEADERS = {"Content-Security-Policy": CONTENT_POLICY}
 
 

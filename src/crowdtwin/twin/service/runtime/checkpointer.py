@@ -6,12 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.service.outputs.outbox import Output
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.store.store import Store
 from crowdtwin.twin.service.workers import Workers
+from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.memory import Memory
 
 # Chosen values.
@@ -61,6 +63,7 @@ class Checkpointer:
             # Not reached if the engine dies, as its memory may then be unsound.
             self._checkpoint(lambda: self._memory_of(engine))
             self._store.incidents.follow_reviews(engine.snapshot().reviews)
+            self._store.occupancy.add(*_occupancy_of(engine))
             self._store.occupancy.flush()
 
         with (
@@ -109,7 +112,7 @@ class Checkpointer:
         self._spool(())
         store = self._store
         snapshot = self._driver.latest()
-        store.occupancy.add(*self._driver.ask(lambda one: (one.now, one.occupancy(), one.take_peaks())))
+        store.occupancy.add(*self._driver.ask(_occupancy_of))
         store.incidents.follow_reviews(snapshot.reviews)
         if time.monotonic() >= self._pruned_at + _PRUNE_INTERVAL:
             self._pruned_at = time.monotonic()
@@ -118,3 +121,7 @@ class Checkpointer:
             store.actions.prune()
             store.usage.compact()
         return SAMPLE_INTERVAL
+
+
+def _occupancy_of(engine: Engine) -> tuple[int, Figures, Numbers]:
+    return engine.now, engine.occupancy(), engine.take_peaks()

@@ -252,7 +252,7 @@ class UsageLog:
         """
         # By rows and not by age, so that a clock that jumps ahead erases nothing.
         prune = """
-            DELETE FROM usage WHERE day <= (SELECT DISTINCT day FROM usage ORDER BY day DESC LIMIT 1 OFFSET ?)
+            DELETE FROM usage WHERE day NOT IN (SELECT day FROM usage GROUP BY day ORDER BY day DESC LIMIT ?)
         """
         self._writer.await_commit(self._writer.ticket, _COMMIT_TIMEOUT)
         if self._writer.failure:  # an earlier merge may still wait, and its rows would be added twice

@@ -126,7 +126,9 @@ class Reporter:
         inside = self.areas.inside(subject)
         holders = set(filter(self.areas.inside, inside))
         storeys = [at for at, one in enumerate(self.areas.all) if one.kind == "storey"]
-        outermost_first = sorted(holders, key=lambda zone: (len(self.areas.columns.enclosing.get(zone, ())), zone))
+        outermost_first = sorted(
+            holders, key=lambda zone: (len(self.areas.columns.enclosing.get(zone, ())), zone)
+        )
         wholes = [self._best_column(zone, sums) for zone in outermost_first]
         wholes += storeys * (area.kind == "site" and len(storeys) > 1)
         return PeriodUsage(

@@ -26,6 +26,7 @@ export function Header({ site, state, link, load, replay, sites, session, whatIf
         ${!warning && load?.notice && html`<p role="alert" class="overload" title=${load.notice}>${load.notice}</p>`}
         <nav aria-label="Page">
           <${Sound} alerts=${state?.alerts ?? []} blind=${Boolean(warning)} />
+          <a class="button bare" href=${address("utilisation")} aria-label="Utilisation" title="Utilisation"><${Icon} name="chart" /></a>
           ${mayOperate && html`<a class="button bare" href=${address("setup")} aria-label="Set up" title="Set up"><${Icon} name="set-up" /></a>`}
           <${Session} session=${session} />
         </nav>

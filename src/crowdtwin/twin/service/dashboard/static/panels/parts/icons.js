@@ -3,6 +3,7 @@
 import { html } from "../../vendor/preact-htm.js";
 
 const PATHS = {
+  chart: "M4 20h16M7 16v-5M12 16V5M17 16V9",
   check: "M5 12.5l4.5 4.5L19 7.5",
   close: "M6 6l12 12M18 6L6 18",
   down: "M6 9l6 6 6-6",
