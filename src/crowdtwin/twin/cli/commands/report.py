@@ -9,7 +9,15 @@ import typer
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.times import microseconds
-from crowdtwin.twin.cli.common import SiteArgument, console, print_rejections, progress_bar, running
+from crowdtwin.twin.cli.common import (
+    ReadOption,
+    SiteArgument,
+    console,
+    load_for_files,
+    print_rejections,
+    progress_bar,
+    running,
+)
 
 _DAYS = "Only these days, such as weekdays, monday or a kind of the calendar's. Commas join several."
 
@@ -51,13 +59,13 @@ def report(
     against_to: Annotated[str, typer.Option(metavar="DATE", help="Its last one.")] = "",
     against_days: Annotated[str, typer.Option(help="The days to compare with.")] = "",
     table: Annotated[CsvTable, typer.Option(help="What a .csv file holds.")] = CsvTable.ROOMS,
+    read: ReadOption = None,
 ) -> None:
     """Write how much the rooms were used, as a page to print, a spreadsheet or CSV."""
     from crowdtwin.twin.service.store.folder import default_state
     from crowdtwin.twin.service.utilisation.page import FileFormat, report_file
     from crowdtwin.twin.service.utilisation.report import ReportQuery
     from crowdtwin.twin.service.utilisation.wording import findings, span
-    from crowdtwin.twin.site.reader import load_site
     from crowdtwin.twin.studies.utilisation import report_on_files, report_on_state
 
     query = ReportQuery(
@@ -80,7 +88,7 @@ def report(
                 raise InputError(f"{path} would be overwritten by the report: write to another file")
         if files and state:
             raise InputError("give either files or --state. To add files to a state, use `crowdtwin learn`")
-        site = load_site(site_file)
+        site = load_for_files(site_file, read)
         now = microseconds(time.time())
         if files:
             made, rejected = report_on_files(site, files, query, now, progress)
