@@ -71,7 +71,7 @@ def a_day(store: Store, day: int, popularity: np.ndarray) -> layers.UsageTable:
     rooms = np.arange(table.places.shape[2]) % ROOMS
     passing = chance.poisson(0.03 * peak)
     ways = (np.ceil((passing + np.maximum(sign * change, 0)) / 1.5) for sign in (1, -1))
-    table.places[:] = [layer[:, rooms] for layer in (known, *ways)]
+    table.places[: layers.UNTIMED] = [layer[:, rooms] for layer in (known, *ways)]
     return table
 
 

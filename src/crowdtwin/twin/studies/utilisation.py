@@ -57,6 +57,7 @@ def report_on_files(
         The report, and what was left out of the files.
     """
     run = ReplayRunner(site, files, learns_routes=False, keeps_usage=True)
+    site = run.engine.site  # in which doors that give footfall alone lead nowhere
     with TemporaryDirectory(prefix="crowdtwin-") as folder:
         store = Store(Path(folder), site)
         with store.opened(Workers()):

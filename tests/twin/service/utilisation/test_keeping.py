@@ -19,7 +19,7 @@ from crowdtwin.twin.estimation.usage import table as layers
 from crowdtwin.twin.estimation.usage.meter import UsageMeter
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph
 from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
-from crowdtwin.twin.sensors.health.diagnosis import PlaceHealth
+from crowdtwin.twin.sensors.health.monitor import HealthMonitor
 from crowdtwin.twin.service.store import usage
 from crowdtwin.twin.service.store.renaming import rename_in_state
 from crowdtwin.twin.service.store.store import Store
@@ -57,7 +57,7 @@ def learn(folder, rows, **keys):
 )
 def test_the_quarter_hours_are_those_of_a_count_each_second(tmp_path_factory, changes, taken_after):
     site = load_site(write_site(tmp_path_factory.getbasetemp() / "rooms", zones=ROOMS["zones"]))
-    meter = UsageMeter(site, PlaceHealth(0))
+    meter = UsageMeter(site, HealthMonitor(site, {}).doors)
     schedule = ScheduleIndex(site, ZoneGraph(site), ())
     start = DAY - HOUR
     counts = np.full((4 * 3600, 3), np.nan)  # the zones, and the site

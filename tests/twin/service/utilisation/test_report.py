@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import openpyxl
 import pytest
@@ -126,6 +126,18 @@ def test_a_day_is_local_when_the_clocks_change(tmp_path, day, length):
     has(period["summary"], open_hours=length, footfall=20 * length, footfall_known=1, mean=None)
     by_hour = {cell["hour"]: cell["footfall"] for cell in period["hours"] if cell["weekday"]}
     assert (by_hour.get(2, 0), by_hour[3], by_hour[23]) == (20 * (length - 23), 20, 20)
+
+
+def test_daily_totals_give_each_day_and_no_hour(tmp_path):
+    days = {str(date(2025, 3, 20) + timedelta(n)): 500 + n * 137 % 200 for n in range(20)}
+    (tmp_path / "days.csv").write_text("Date,front\n" + "".join(f"{day},{n}\n" for day, n in days.items()))
+    site = write_site(tmp_path, timezone="Europe/Vienna", doors=[{"id": "front"}])
+    out = tmp_path / "report.json"
+    said = crowdtwin("report", site, tmp_path / "days.csv", "--out", out, "--out", tmp_path / "report.html")
+    period = json.loads(out.read_text())["period"]
+    assert {day["date"]: day["footfall"] for day in period["dates"]} == pytest.approx(days, abs=0.01)
+    assert {cell["footfall"] for cell in period["hours"]} == {None}
+    assert "The busiest day was Saturday 5 Apr 2025, when 692 came in." in said
 
 
 def test_the_history_has_the_flows_and_peaks_of_local_days(client):

@@ -64,13 +64,14 @@ class CountLog:
     counts: Spans  # the people in each zone, while that was known
     watched: Spans  # by door or line: its crossings were being counted
     crossings: Spans  # in column 2 * place and out in the next: people a microsecond
+    untimed: Spans  # those of them from reports so long that their hour is not known
     bookings: Spans  # by zone, whole; those that touch the span or nearly do
     dated: tuple[ScheduleEntry, ...]  # the schedule's closures and kinds of day that touch it
     bands: dict[int, Figures]  # by time, a sample of the counts with their bands
 
     def without_crossings(self) -> Self:
         none = self.crossings.where(np.zeros(0, np.intp))
-        return replace(self, watched=none, crossings=none)
+        return replace(self, watched=none, crossings=none, untimed=none)
 
     def people(self, places: int) -> Numbers:
         """[place, in or out]: all who were counted."""

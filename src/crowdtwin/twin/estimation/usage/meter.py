@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
-from crowdtwin.ingest.times import DAY, MINUTE, NEVER
+from crowdtwin.ingest.times import DAY, HOUR, MINUTE, NEVER
 from crowdtwin.twin.estimation.usage.columns import UsageColumns
 from crowdtwin.twin.estimation.usage.log import CountLog, Spans, Times
 from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
@@ -25,6 +25,7 @@ from crowdtwin.twin.state.figures import Figures
 # All chosen.
 BOOKING_MARGIN = 15 * MINUTE  # before and after a booking, in which its people come and go
 _MAX_SPREAD = 35 * DAY  # a monthly report fits
+_MAX_TIMED = 2 * HOUR  # of a report that still says at what hour its people came
 _BAND_INTERVAL = 5 * MINUTE
 _COUNTER_KEEPS = DAY  # its door after it has fallen silent, as its totals may yet catch up
 _MAX_BUFFERED = 100_000  # cells, before they are reduced to changes
@@ -122,7 +123,7 @@ class UsageMeter:
             columns, times.clip(min=start), np.where(values < 0, np.nan, values), now + 1
         )
         gates = spans.where(spans.columns >= self._zones)
-        crossings, reported = self._crossings()
+        crossings, untimed, reported = self._crossings()
         watched = zip(gates._replace(columns=gates.columns - self._zones), reported, strict=True)
         log = CountLog(
             start=start,
@@ -130,6 +131,7 @@ class UsageMeter:
             counts=spans.where(spans.columns < self._zones),
             watched=Spans(*map(np.concatenate, watched)),
             crossings=crossings,
+            untimed=untimed,
             bookings=_bookings(schedule, start - 2 * BOOKING_MARGIN, now + 2 * BOOKING_MARGIN),
             dated=tuple(one for one in schedule.dated if one.start <= now and one.end >= start),
             bands=self._bands,
@@ -167,21 +169,23 @@ class UsageMeter:
         self._last = rows[-1].copy()
         self._peak = np.maximum(self._peak, counts.max(axis=0))
 
-    def _crossings(self) -> tuple[Spans, Spans]:
-        """Who passed when, and the intervals that periodic counters have reported."""
+    def _crossings(self) -> tuple[Spans, Spans, Spans]:
+        """Who passed when, those whose hour is not known, and the intervals that were reported."""
         if not self._increments:
-            return (_spans([]),) * 2
+            return (_spans([]),) * 3
         places, starts, ends, people, backlog, cumulative, period, works = map(
             np.concatenate, zip(*self._increments, strict=True)
         )
         last_period = np.maximum(starts, ends - period)
+        is_untimed = ends - np.where((period > 0) & ~cumulative, last_period, starts) > _MAX_TIMED
         starts = np.where(backlog & ~(cumulative & (period > 0)), last_period, starts)
         starts = starts.clip(ends - _MAX_SPREAD, ends - 1)
         row, way = np.nonzero(people)
         rates = people[row, way] / (ends - starts)[row]
         reported = Spans(places, np.where(backlog, last_period, starts), ends, np.zeros(len(ends)))
         is_reported = (period > 0) & works & (people >= 0).all(axis=1) & (reported.starts < ends)
-        return Spans(2 * places[row] + way, starts[row], ends[row], rates), reported.where(is_reported)
+        crossings = Spans(2 * places[row] + way, starts[row], ends[row], rates)
+        return crossings, crossings.where(is_untimed[row]), reported.where(is_reported)
 
 
 def _bookings(schedule: ScheduleIndex, first: int, last: int) -> Spans:

@@ -23,8 +23,8 @@ QUARTER_SECONDS = QUARTER // SECOND
 
 # The layers of `UsageTable.counts`. Those from PEAK on are merged by their maximum, and the others added.
 KNOWN, PERSON_SECONDS, OVER, PEAK, BOOKING = range(5)
-# The layers of `UsageTable.places`.
-WATCHED, ENTERED, LEFT = range(3)
+# The layers of `UsageTable.places`. UNTIMED are those of the people in and out whose hour is not known.
+WATCHED, ENTERED, LEFT, UNTIMED = range(4)
 # The values of BOOKING, for the middle of a slot. 0 is neither.
 NEAR_BOOKING = 1
 BOOKED = 2
@@ -44,7 +44,9 @@ class UsageTable:
         first = start // QUARTER
         slots = -(-end // QUARTER) - first
         counts = np.zeros((BOOKING + 1, slots, columns.count), np.float32)
-        return cls(first * QUARTER, counts, np.zeros((LEFT + 1, slots, len(columns.ids.places)), np.float32))
+        return cls(
+            first * QUARTER, counts, np.zeros((UNTIMED + 1, slots, len(columns.ids.places)), np.float32)
+        )
 
     @property
     def end(self) -> int:
@@ -87,9 +89,11 @@ def tables_of(log: CountLog, columns: UsageColumns) -> Iterator[UsageTable]:
     """A table for each day, in UTC, of which the log knows something."""
     counts = Spans(*map(np.concatenate, zip(log.counts, _sums(log, columns), strict=True)))
     booked = log.bookings.between(log.start, log.end)  # also while no count is known
-    kinds = [spans.split(DAY) for spans in (counts, log.watched, log.crossings, booked)]
+    kinds = [spans.split(DAY) for spans in (counts, log.watched, log.crossings, log.untimed, booked)]
     for day in np.unique(np.concatenate([spans.starts // DAY for spans in kinds])).tolist():
-        counts, watched, crossings, _ = today = [spans.where(spans.starts // DAY == day) for spans in kinds]
+        counts, watched, crossings, untimed, _ = today = [
+            spans.where(spans.starts // DAY == day) for spans in kinds
+        ]
         start = min(int(spans.starts.min()) for spans in today if len(spans.starts))
         end = max(int(spans.ends.max()) for spans in today if len(spans.ends))
         table = UsageTable.empty(start, end, columns)
@@ -99,9 +103,8 @@ def tables_of(log: CountLog, columns: UsageColumns) -> Iterator[UsageTable]:
         places = len(columns.ids.places)
         watched = watched.split(QUARTER)
         table.places[WATCHED] = _total(watched, watched.seconds, steps, places)
-        crossings = crossings.split(QUARTER)
-        people = _total(crossings, crossings.values * (crossings.ends - crossings.starts), steps, 2 * places)
-        table.places[ENTERED:] = people[:, ::2], people[:, 1::2]
+        table.places[ENTERED:UNTIMED] = _people(crossings, steps, places)
+        table.places[UNTIMED] = _people(untimed, steps, places).sum(axis=0)
         yield table
 
 
@@ -119,6 +122,13 @@ def _total(spans: Spans, weights: Numbers, steps: range, width: int) -> Numbers:
     """[step, column]. No span may cross the edge of a step."""
     cells = (spans.starts - steps.start) // steps.step * width + spans.columns
     return np.bincount(cells, weights, len(steps) * width).reshape(len(steps), width).astype(float)
+
+
+def _people(crossings: Spans, steps: range, places: int) -> Numbers:
+    """[in or out, step, place]"""
+    crossings = crossings.split(steps.step)
+    people = _total(crossings, crossings.values * (crossings.ends - crossings.starts), steps, 2 * places)
+    return np.array([people[:, ::2], people[:, 1::2]])
 
 
 def _sums(log: CountLog, columns: UsageColumns) -> Spans:

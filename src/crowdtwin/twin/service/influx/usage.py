@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from crowdtwin.ingest.times import DAY
-from crowdtwin.twin.estimation.usage.table import BOOKING, QUARTER, QUARTER_SECONDS, UsageTable
+from crowdtwin.twin.estimation.usage.table import BOOKING, QUARTER, QUARTER_SECONDS, UNTIMED, UsageTable
 from crowdtwin.twin.service.influx.points import NANOSECONDS, series_key
 from crowdtwin.twin.service.store.usage import UsageReader
 
@@ -43,7 +43,7 @@ def _lines(table: UsageTable, reader: UsageReader, site: str) -> Iterator[str]:
         fields = f"mean={people / known:.2f},peak={peak:.2f},seconds_over={over:.1f},known={share:.3f}"
         yield f"{_series_key('usage', site=site, zone=ids.zones[zone])} {fields} {times[slot]}"
     slots, places = np.nonzero(table.places.any(axis=0))
-    cells = zip(slots.tolist(), places.tolist(), *table.places[:, slots, places].tolist(), strict=True)
+    cells = zip(slots.tolist(), places.tolist(), *table.places[:UNTIMED, slots, places].tolist(), strict=True)
     for slot, place, watched, entered, left in cells:
         fields = f"entered={entered:.3f},left={left:.3f},known={min(watched / QUARTER_SECONDS, 1):.3f}"
         yield f"{_series_key('crossings', site=site, place=ids.places[place])} {fields} {times[slot]}"

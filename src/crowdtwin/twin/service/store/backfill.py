@@ -19,6 +19,7 @@ from crowdtwin.twin.estimation.usage.table import (
     ENTERED,
     KNOWN,
     QUARTER_SECONDS,
+    UNTIMED,
     WATCHED,
     UsageTable,
     merged,
@@ -79,7 +80,7 @@ class UsageBackfill:
         np.maximum(kept.counts[BOOKING], past.counts[BOOKING], out=kept.counts[BOOKING])
         here, there = (table.places[WATCHED].clip(max=QUARTER_SECONDS) for table in (kept, past))
         covers = past.places.any(axis=0) & (there > here - _TOLERANCE)
-        surplus = ((past.places[ENTERED:] - kept.places[ENTERED:]) * covers).sum(axis=(0, 1))
+        surplus = ((past.places - kept.places)[ENTERED:UNTIMED] * covers).sum(axis=(0, 1))
         taken = (covers & (surplus > -_TOLERANCE)) | ~kept.places.any(axis=0)
         kept.places[:, taken] = past.places[:, taken]
 

@@ -14,7 +14,7 @@ from crowdtwin.base.records import to_json
 from crowdtwin.ingest.times import DAY
 from crowdtwin.twin.estimation.usage.columns import ColumnIds
 from crowdtwin.twin.estimation.usage.log import is_over
-from crowdtwin.twin.estimation.usage.table import BOOKING, LEFT, QUARTER, QUARTER_SECONDS, UsageTable
+from crowdtwin.twin.estimation.usage.table import BOOKING, QUARTER, QUARTER_SECONDS, UNTIMED, UsageTable
 from crowdtwin.twin.service.store.database import TABLES_OF_FORMAT_2, Database, StateError, from_blob, to_blob
 from crowdtwin.twin.service.store.operations import LoggedAction, action_write
 from crowdtwin.twin.service.store.usage import UsageRow
@@ -128,6 +128,6 @@ def _begin_usage(connection: sqlite3.Connection, site: Site) -> None:
                 person_seconds[slot] += seconds * mean
                 over[slot] += seconds * is_over(mean, capacity)
                 peak[slot] = np.maximum(peak[slot], most)
-            table = UsageTable(day * DAY, counts, np.zeros((LEFT + 1, DAY // QUARTER, 0), np.float32))
+            table = UsageTable(day * DAY, counts, np.zeros((UNTIMED + 1, DAY // QUARTER, 0), np.float32))
             for write in UsageRow.of(table, ids, is_exported=True).writes(Priority.HIGH):
                 connection.execute(write.sql, write.values)

@@ -23,9 +23,9 @@ from crowdtwin.twin.estimation.usage.columns import ColumnIds, UsageColumns
 from crowdtwin.twin.estimation.usage.log import CountLog
 from crowdtwin.twin.estimation.usage.table import (
     ENTERED,
-    LEFT,
     QUARTER,
     QUARTER_SECONDS,
+    UNTIMED,
     WATCHED,
     UsageTable,
     merged,
@@ -130,9 +130,9 @@ class UsageReader:
 
         The people are NaN where there is nothing. `edges` are multiples of a quarter hour.
         """
-        sums = np.zeros((LEFT + 1, len(edges) - 1, len(places)))
+        sums = np.zeros((UNTIMED, len(edges) - 1, len(places)))
         for table in self.tables(edges[0], edges[-1]):
-            cells = table.places[..., places]
+            cells = table.places[:UNTIMED, :, places]
             cells[WATCHED] = cells[WATCHED].clip(max=QUARTER_SECONDS)
             steps = np.searchsorted(edges, range(table.start, table.end, QUARTER), "right") - 1
             firsts = np.flatnonzero(np.diff(steps, prepend=-1))

@@ -56,6 +56,7 @@ class PeriodCharts:
         self._period = period
         self._against = against
         self.shows_footfall = period.summary.mean is None
+        self.has_hours = any(self._value(cell) is not None for cell in period.hours)
         self.unit = "day" if (period.last - period.first).days < _MAX_DAYS else "week"
         open_in = [cell.hour for one in filter(None, (period, against)) for cell in one.hours]
         self._hours = range(min(open_in, default=0), max(open_in, default=23) + 1)

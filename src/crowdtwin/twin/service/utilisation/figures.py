@@ -13,6 +13,7 @@ from crowdtwin.base.arrays import Numbers
 from crowdtwin.twin.service.utilisation.sums import Sum
 
 _HOUR = 3600  # s
+_MIN_WATCHED = 0.001  # s, as the last row of a file leaves its own instant watched; chosen
 _MIN_ENTRIES = 5  # for a time of stay; chosen
 
 
@@ -107,7 +108,7 @@ def usage_figures(
     if mean_share is None and mean is not None:
         mean_share = ratio(mean, capacity or 0)
     is_known = mean is not None
-    is_watched = has_doors and bool(of[Sum.WATCHED] or of[Sum.ENTRIES])
+    is_watched = has_doors and bool(of[Sum.WATCHED] >= _MIN_WATCHED or of[Sum.ENTRIES])
     has_stay = of[Sum.ENTRIES_KNOWN] >= _MIN_ENTRIES
     return UsageFigures(
         open_hours=round(of[Sum.OPEN] / _HOUR, 4),

@@ -33,6 +33,7 @@ Against = Literal["previous", "year", "none"]
 # All chosen.
 _DEFAULT_DAYS = 28
 _COMPARED_UP_TO = 92  # days, for which the period before is shown unasked
+_MAX_UNTIMED = 0.5  # of the crossings, as in daily totals, above which no hour's footfall is given
 _BETTER_KNOWN = 0.01  # by which a whole's own count must beat its parts'
 
 _BOOKING_SUMS = [Sum.BOOKED, Sum.BOOKED_KNOWN, Sum.BOOKED_EMPTY, Sum.UNBOOKED_USED]
@@ -70,6 +71,7 @@ class Reporter:
         self._now = now
         self._form = TimeForm(site.timezone)
         start, end = reader.span() or (now, now + 1)
+        end = max(end - QUARTER, start + 1) if end < now else end  # a row at midnight ends the day before
         self.counted = [local_date(min(time, now), site.timezone) for time in (start, end - 1)]  # first, last
 
     def report(self, query: ReportQuery) -> UtilisationReport:
@@ -194,6 +196,11 @@ class _Rows:
         """Those in which it was ever open: of each weekday, and then of all days."""
         hour = self._slots.hour
         cells = [*self.grouped(24 * weekdays + hour, 24 * len(WEEKDAYS)), *self.grouped(hour, 24)]
+        _, entered, left, untimed = self._sums.by_place @ abs(
+            self._areas.inward[[self._subject]].toarray()[0]
+        )
+        if untimed > _MAX_UNTIMED * (entered + left):
+            cells = [replace(cell, footfall=None, footfall_known=0) for cell in cells]
         return [
             HourUsage(
                 **vars(cell),
@@ -210,7 +217,7 @@ class _Rows:
         open_seconds = self._sums.by_area[Sum.OPEN, self._subject]
         places = []
         for at in areas.places(self._subject):
-            watched, entered, left = self._sums.by_place[:, at].tolist()
+            watched, entered, left, _ = self._sums.by_place[:, at].tolist()
             is_known = bool(watched or entered or left)
             name = areas.columns.ids.places[at]
             place = PlaceUsage(

@@ -19,6 +19,7 @@ from crowdtwin.twin.estimation.usage.table import (
     PEAK,
     QUARTER,
     QUARTER_SECONDS,
+    UNTIMED,
     WATCHED,
     UsageTable,
 )
@@ -62,7 +63,7 @@ class PeriodSums:
     peak_slot: Indices
     by_slot: Numbers  # [Sum, slot], of the subject
     slot_peak: Numbers
-    by_place: Numbers  # [watched while the subject was open, in or out, place]
+    by_place: Numbers  # [layer, place], with WATCHED only while the subject was open
 
 
 def add_up(
@@ -123,7 +124,7 @@ class _Adder:
         self._outs = (-areas.inward).maximum(0).astype(np.float32)
         self._by_area = np.zeros((len(Sum), len(areas.all)))
         self._by_slot = np.zeros((len(Sum), slots))
-        self._by_place = np.zeros((3, len(areas.columns.ids.places)))
+        self._by_place = np.zeros((UNTIMED + 1, len(areas.columns.ids.places)))
         self._peak = np.full(len(areas.all), -1.0)
         self._peak_slot = np.zeros(len(areas.all), np.intp)
         self._slot_peak = np.full(slots, -1.0)
@@ -179,8 +180,8 @@ class _Adder:
         ):
             self._by_area[name] += by_area.sum(axis=0, dtype=float)
             self._by_slot[name, at] = by_area[:, self._subject]
-        self._by_place[0] += is_open[:, self._subject] @ watched
-        self._by_place[1:] += places[ENTERED:].sum(axis=1, dtype=float)
+        self._by_place[WATCHED] += is_open[:, self._subject] @ watched
+        self._by_place[ENTERED:] += places[ENTERED:].sum(axis=1, dtype=float)
         self._add_peaks(counts[PEAK], open_people, area_known, at)
 
     def sums(self) -> PeriodSums:

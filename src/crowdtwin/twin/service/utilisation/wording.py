@@ -63,6 +63,12 @@ def findings(period: PeriodUsage) -> list[str]:
     if summary.mean is None and summary.footfall is None:
         return ["Nothing was counted in this period."]
     found = [*_busiest_hour(period), *_rooms(period)]
+    counted = [one for one in period.dates if one.footfall]
+    if not found and len(counted) > 1:
+        top = max(counted, key=lambda one: one.footfall or 0)
+        found.append(
+            f"The busiest day was {top.date:%A} {day(top.date)}, when {people(top.footfall)} came in."
+        )
     if (empty := summary.booked_empty_hours) and summary.booked_hours and summary.booked_known:
         share = percent(empty / (summary.booked_hours * summary.booked_known))
         found.append(f"{share} of the booked time with a count went unused: {hours(empty)}.")
