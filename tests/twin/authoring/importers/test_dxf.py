@@ -1,12 +1,12 @@
 import csv
 import math
 
-import ezdxf
 import pytest
 import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from shapely.affinity import rotate, translate
+from support.drawings import INCHES, METRES, MILLIMETRES, UNITLESS, Sheet
 from support.importing import drawn, floor, is_walkable, says, started
 from typer.testing import CliRunner
 
@@ -14,47 +14,6 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.authoring.importers.choices import Role, Unit
 from crowdtwin.twin.authoring.importers.drafting.roles import role_of
 from crowdtwin.twin.cli.main import app
-
-MILLIMETRES, METRES, INCHES, UNITLESS = 4, 6, 1, 0
-
-
-class Sheet:
-    """Takes metres, and draws `scale` units to each."""
-
-    def __init__(self, units=METRES, scale=1):
-        self.document, self.scale = ezdxf.new(units=units), scale
-        self.space = self.document.modelspace()
-
-    def at(self, x, y):
-        return x * self.scale, y * self.scale
-
-    def outline(self, layer, shape):
-        for ring in shapely.get_rings(shapely.get_parts(shape)):
-            points = [self.at(*point) for point in ring.coords[:-1]]
-            self.space.add_lwpolyline(points, close=True, dxfattribs={"layer": layer})
-
-    def lines(self, layer, shape):
-        for ring in shapely.get_parts(shape.boundary if shape.area else shape):
-            for start, end in zip(ring.coords, ring.coords[1:], strict=False):
-                self.space.add_line(self.at(*start), self.at(*end), dxfattribs={"layer": layer})
-
-    def hatch(self, layer, shape):
-        for part in shapely.get_parts(shape):
-            hatch = self.space.add_hatch(dxfattribs={"layer": layer})
-            for ring in shapely.get_rings(part):
-                hatch.paths.add_polyline_path([self.at(*point) for point in ring.coords[:-1]])
-
-    def swing(self, layer, x, y, turn):
-        """A door 1 m wide, hinged at x, y."""
-        if "DOOR-1000" not in self.document.blocks:
-            block = self.document.blocks.new("DOOR-1000")
-            block.add_line((0, 0), self.at(0, 1))
-            block.add_arc((0, 0), self.scale, 0, 90)
-        self.space.add_blockref("DOOR-1000", self.at(x, y), dxfattribs={"layer": layer, "rotation": turn})
-
-    def started(self, folder, **hints):
-        self.document.saveas(folder / "plan.dxf")
-        return started(folder, "plan.dxf", **hints)
 
 
 def office_walls(*, openings=True):
@@ -294,6 +253,12 @@ def test_files_with_nothing_to_use_are_refused_with_the_cause(tmp_path):
         ("Türen", Role.DOOR),
         ("entranceGates", Role.OBSTACLE),
         ("walkable_areas", Role.FLOOR),
+        ("Innentüren", Role.DOOR),
+        ("Doors and windows", Role.OPENING),
+        ("A-WALL-HEAD", Role.IGNORE),
+        ("roof plan$0$A-WALL", Role.WALL),
+        ("Raumstempel", Role.IGNORE),
+        ("Struktur", None),
         ("outdoor", None),
         ("color", None),
     ],

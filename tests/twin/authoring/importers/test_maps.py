@@ -102,7 +102,7 @@ def test_an_openstreetmap_building_has_walled_rooms_and_joined_storeys(tmp_path)
     site = result.site
     assert (site.plan.storeys, result.doubts) == (("0", "1"), ())
     assert [(door.id, door.from_zone, door.into) for door in site.doors] == [
-        ("West", None, None),
+        ("West", None, "storey-0"),
         ("door-1", "storey-1", "Lab"),
     ]
     assert {zone.id: (zone.capacity, zone.within) for zone in site.zones} == {

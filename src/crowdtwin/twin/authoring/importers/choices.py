@@ -23,10 +23,12 @@ class Role(StrEnum):
     OBSTACLE = "obstacle"  # an outline of it is solid
     EXIT = "exit"  # a way out, wherever it lies
     DOOR = "door"  # a way out if it lies on the floor's edge
+    OPENING = "opening"  # a door if it swings or has floor on both sides, and else a window
     ROOM = "room"  # a floor and a zone
     ZONE = "zone"
     START = "start"  # a zone where a simulation's people begin
     LINE = "line"
     STAIRS = "stairs"
+    ESCALATOR = "escalator"
     LIFT = "lift"
     IGNORE = "ignore"

@@ -15,6 +15,7 @@ from crowdtwin.twin.authoring.importers.draft import Draft, Hints
 from crowdtwin.twin.authoring.importers.readers import wkt
 from crowdtwin.twin.authoring.importers.readers.dxf import read_dxf
 from crowdtwin.twin.authoring.importers.readers.geojson import read_geojson
+from crowdtwin.twin.authoring.importers.readers.imdf import is_imdf, read_imdf
 from crowdtwin.twin.authoring.importers.readers.tables import read_table
 from crowdtwin.twin.authoring.importers.readers.vadere import read_vadere
 from crowdtwin.twin.authoring.importers.writing import first_keys, plan_text, site_text, start_blank
@@ -92,8 +93,8 @@ def _read(path: Path, hints: Hints) -> Draft:
             raise InputError("--units is not for a Vadere scenario, which is in metres")
         if hints.read.given and reader is not read_table:
             raise InputError("--read is for tables and trajectories, and this file is a drawing")
-        if hints.layers and reader not in (read_dxf, read_geojson):
-            raise InputError("--layer is for DXF and GeoJSON, and this file has no layers")
+        if hints.layers and reader not in (read_dxf, read_geojson, read_imdf):
+            raise InputError("--layer is for DXF, GeoJSON and IMDF, and this file has no layers")
         return reader(path, hints)
     except ShapelyError as error:
         raise InputError(
@@ -106,6 +107,8 @@ def _read(path: Path, hints: Hints) -> Draft:
 
 
 def _reader(path: Path) -> _Reader:
+    if is_imdf(path):
+        return read_imdf
     suffix = path.suffix.lower()
     for hint, suffixes in _UNSUPPORTED.items():
         if suffix in suffixes:

@@ -21,6 +21,7 @@ _NOUNS = {
     "obstacle": ("obstacle",),
     "line": ("counting line",),
     "stairs": ("flight of stairs", "flights of stairs"),
+    "escalator": ("escalator",),
     "lift": ("lift",),
 }
 
@@ -30,7 +31,7 @@ def init(
         Path,
         typer.Argument(
             metavar="FILE",
-            help="DXF, WKT, GeoJSON, a Vadere scenario, a picture, tracks, counts or a sheet of rooms.",
+            help="DXF, WKT, GeoJSON, IMDF, a Vadere scenario, a picture, tracks, counts or a sheet of rooms.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the new site.")],

@@ -29,11 +29,13 @@ DEPTH = 0.5  # m to each side of a threshold that may be its wall
 
 _USUAL_WIDTH = 1.0  # m, of a door that is only a point
 _TOUCHING = 0.05  # m
+_PANES = 0.15  # m between the lines of one window or sliding door
+_MAX_SLIDING = 3.0  # m
 
 
 def doorways(shapes: Sequence[Shape], edges: shapely.STRtree) -> Iterator[Shape]:
     """Each door as a line across its opening, or an exit as its area. `edges` are of walls and rooms."""
-    for strokes in _symbols(shapes):
+    for strokes in _symbols(shapes, _TOUCHING):
         first = strokes[0]
         drawing = shapely.GeometryCollection([stroke.geometry for stroke in strokes])
         hull = drawing.convex_hull.simplify(SNAP)
@@ -45,6 +47,15 @@ def doorways(shapes: Sequence[Shape], edges: shapely.STRtree) -> Iterator[Shape]
             yield replace(first, geometry=area)
         else:
             yield replace(first, geometry=_threshold(hull, drawing, edges))
+
+
+def flat_symbols(shapes: Sequence[Shape]) -> Iterator[BaseGeometry]:
+    """The line along each symbol that could be a sliding door."""
+    for strokes in _symbols(shapes, _PANES):
+        hull = shapely.GeometryCollection([stroke.geometry for stroke in strokes]).convex_hull.simplify(SNAP)
+        axis, depth = long_axis(hull) if hull.area else (hull, 0)
+        if depth < DEPTH and MIN_DOOR_WIDTH <= axis.length <= _MAX_SLIDING:
+            yield axis
 
 
 def opening_of(threshold: BaseGeometry) -> BaseGeometry:
@@ -59,11 +70,11 @@ def sides_of(threshold: BaseGeometry) -> list[BaseGeometry]:
     return [shapely.Point(np.array([x0 + x1, y0 + y1]) / 2 + side * right) for side in (1, -1)]
 
 
-def _symbols(shapes: Sequence[Shape]) -> list[list[Shape]]:
-    """The strokes of one block make a symbol, as do loose strokes that touch."""
+def _symbols(shapes: Sequence[Shape], reach: float) -> list[list[Shape]]:
+    """The strokes of one block make a symbol, as do loose strokes within reach of each other."""
     geometries = np.array([shape.geometry for shape in shapes], object)
     loose = np.array([s.group is None and not s.name and not is_area(s.geometry) for s in shapes], bool)
-    pairs = shapely.STRtree(geometries).query(geometries, "dwithin", _TOUCHING)
+    pairs = shapely.STRtree(geometries).query(geometries, "dwithin", reach)
     pairs = pairs[:, loose[pairs].all(axis=0)]
     touching = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(len(shapes),) * 2)
     symbols = defaultdict(list)

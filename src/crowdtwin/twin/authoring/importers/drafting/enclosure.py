@@ -23,6 +23,7 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import (
 _DOORWAYS = (0.1, 1.3, 2.2, 3.2, 5.0, 8.0)  # m: openings in an outer wall, tried from the narrowest
 _OPEN_SIDES = (16.0, 40.0)  # m
 _ENCLOSED = 0.95  # of the walls' length
+_ENCLOSED_WITH_DOORS = 0.6  # likewise, once all the doors are: the rest are garden walls and the like
 _NEAR = 0.5  # m
 _MAX_OPEN = 0.1  # of a corridor's outline: a porch or a forecourt is more open
 
@@ -39,9 +40,11 @@ def enclosed_by(walls: BaseGeometry, doors: Sequence[Shape]) -> tuple[BaseGeomet
     def gaps_in(floor: BaseGeometry) -> list[BaseGeometry]:
         bare = parts_of(shapely.line_merge(floor.boundary.difference(shut)), 1)
         gaps = [gap.simplify(0.1) for gap in bare if gap.length >= MIN_DOOR_WIDTH]
-        return [gap for gap in gaps if not len(drawn.query(gap, "dwithin", DEPTH))]
+        return [
+            gap for gap in gaps if not (len(drawn.query(gap, "dwithin", DEPTH)) or _is_recess(gap, walls))
+        ]
 
-    floor, bridged = _envelope(walls, shell)
+    floor, bridged = _envelope(walls, shell, thresholds)
     gaps = gaps_in(floor)
     # Rooms have nearly all the walls of a large building, so the envelope may stop short of its corridors.
     for width in (width for width in _DOORWAYS if width > bridged):
@@ -53,12 +56,24 @@ def enclosed_by(walls: BaseGeometry, doors: Sequence[Shape]) -> tuple[BaseGeomet
     return floor, gaps
 
 
-def _envelope(walls: BaseGeometry, shell: BaseGeometry) -> tuple[BaseGeometry, float]:
+def _is_recess(gap: BaseGeometry, walls: BaseGeometry) -> bool:
+    """Whether a wall or a window stands right behind a gap, and so is nearer to its middle than its ends."""
+    clear = min(DEPTH, 0.4 * gap.length)
+    return bool(walls.dwithin(gap.interpolate(0.5, normalized=True), clear))
+
+
+def _envelope(
+    walls: BaseGeometry, shell: BaseGeometry, doors: Sequence[BaseGeometry]
+) -> tuple[BaseGeometry, float]:
     """What the shortest bridges enclose that take in nearly all the walls, and their length."""
     outlines = walls.boundary
     for width in _DOORWAYS + _OPEN_SIDES:
         envelope = _bridged(shell, width)
-        if outlines.intersection(buffered(envelope, _NEAR)).length >= _ENCLOSED * outlines.length:
+        reach = buffered(envelope, _NEAR)
+        shapely.prepare(reach)
+        has_doors = width >= _DOORWAYS[-2] and len(doors) > 1 and shapely.intersects(reach, doors).all()
+        share = _ENCLOSED_WITH_DOORS if has_doors else _ENCLOSED
+        if outlines.intersection(reach).length >= share * outlines.length:
             return envelope, width
     return walls.convex_hull, np.inf
 

@@ -13,6 +13,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.twin.authoring.importers.choices import Role, Unit
 from crowdtwin.twin.authoring.importers.draft import Draft
 from crowdtwin.twin.authoring.importers.drafting.shapes import Shape, is_area, span_of
+from crowdtwin.twin.authoring.importers.drafting.swings import LEAF_WIDTHS
 from crowdtwin.twin.site.rules import MAX_SIDE
 
 Conversion = Callable[[Numbers], Numbers]  # of [point, x and y], to metres
@@ -24,6 +25,7 @@ _MIN_GUESSED_SIDE = 6.0  # m
 _LARGE = 500.0  # m across: a real site of this size has details
 _MAX_DETAIL = 40.0  # m
 _DOOR_WIDTHS = (0.5, 15.0)  # m
+_STATED_LEAF_WIDTHS = (0.4, 2.0)  # m that do not belie a declared unit
 _MAX_SPAN_IN_DEGREES = 0.1
 _EQUATOR = 6_378_137.0  # m of radius, in WGS 84
 _ECCENTRICITY_SQUARED = 0.00669437999014
@@ -55,19 +57,30 @@ def without_strays(shapes: Sequence[Shape], draft: Draft) -> list[Shape]:
     return [shapes[index] for index in np.sort(order[: gaps[0]])]
 
 
-def to_metres(shapes: Sequence[Shape], draft: Draft, *, told: Unit | None, stated: Unit | None) -> Conversion:
-    """The user's unit; else the file's, unless the sizes of the site and its doors belie it."""
-    unit = told or _likely_unit(shapes, stated or Unit.METRES)
+def unit_of(
+    shapes: Sequence[Shape],
+    draft: Draft,
+    *,
+    told: Unit | None,
+    stated: Unit | None,
+    leaf: float | None = None,
+) -> Unit:
+    """The user's unit; else the file's, unless the sizes of the site and its doors belie it.
+
+    `leaf` is the usual width of its doors' leaves, if they are drawn.
+    """
+    unit = told or _likely_unit(shapes, stated, leaf)
     if not told and unit is not (stated or Unit.METRES):
         span = span_of([shape.geometry for shape in shapes]) * (stated or Unit.METRES).metres
         claim = f"It declares {stated.name.lower()}, in which" if stated else "In metres"
+        leaves = f", with doors of {leaf * (stated or Unit.METRES).metres:.3g} m" if leaf else ""
         draft.note(
-            f"{claim} it would be {span:,.2f} m across, so {unit.name.lower()} were assumed. "
+            f"{claim} it would be {span:,.2f} m across{leaves}, so {unit.name.lower()} were assumed. "
             "If the size above is wrong, give --units."
         )
     elif unit is not Unit.METRES:
         draft.note(f"Converted from {unit.name.lower()}.")
-    return lambda points: points * unit.metres
+    return unit
 
 
 def of_map(shapes: Sequence[Shape], told: Unit | None, draft: Draft) -> Conversion:
@@ -75,7 +88,8 @@ def of_map(shapes: Sequence[Shape], told: Unit | None, draft: Draft) -> Conversi
     geometries = [shape.geometry for shape in shapes]
     if told is None and _in_degrees(geometries):
         return _from_degrees(geometries, draft)
-    return to_metres(shapes, draft, told=told, stated=None)
+    unit = unit_of(shapes, draft, told=told, stated=None)
+    return lambda points: points * unit.metres
 
 
 def _in_degrees(geometries: Sequence[BaseGeometry]) -> bool:
@@ -106,7 +120,7 @@ def converted(shapes: Sequence[Shape], conversion: Conversion) -> list[Shape]:
     return [replace(shape, geometry=geometry) for shape, geometry in zip(shapes, geometries, strict=True)]
 
 
-def _likely_unit(shapes: Sequence[Shape], stated: Unit) -> Unit:
+def _likely_unit(shapes: Sequence[Shape], stated: Unit | None, leaf: float | None) -> Unit:
     span = span_of([shape.geometry for shape in shapes])
     points, owner = shapely.get_coordinates([shape.geometry for shape in shapes], return_index=True)
     edges = np.hypot(*np.diff(points, axis=0).T)[np.diff(owner) == 0]
@@ -115,10 +129,14 @@ def _likely_unit(shapes: Sequence[Shape], stated: Unit) -> Unit:
 
     def fits(unit: Unit) -> bool:
         side = span * unit.metres
-        shortest = _MIN_SIDE if unit is stated else _MIN_GUESSED_SIDE
+        shortest = _MIN_SIDE if unit is (stated or Unit.METRES) or leaf else _MIN_GUESSED_SIDE
         return shortest <= side <= MAX_SIDE and (side < _LARGE or detail * unit.metres < _MAX_DETAIL)
 
-    fitting = list(filter(fits, (stated, Unit.METRES, Unit.MILLIMETRES, Unit.CENTIMETRES)))
+    for unit in filter(fits, (stated, *Unit) if stated else Unit):
+        low, high = _STATED_LEAF_WIDTHS if unit is stated else LEAF_WIDTHS
+        if leaf and low <= leaf * unit.metres <= high:
+            return unit
+    fitting = list(filter(fits, (stated or Unit.METRES, Unit.METRES, Unit.MILLIMETRES, Unit.CENTIMETRES)))
     if not fitting:
         raise InputError(f"it is {span:.3g} across, which is no site's size in any unit: give --units")
     door = np.quantile(doors, 0.75) if doors else 0

@@ -15,6 +15,8 @@ GRID = 0.001  # m to which a plan's points are rounded
 SNAP = 0.02  # m by which lines may miss each other and still close an outline
 MIN_ROOM_WIDTH = 0.7  # m
 
+LINKS = (Role.STAIRS, Role.ESCALATOR, Role.LIFT)
+
 _CRACK = 0.016  # m: more than the seventh decimal of a degree
 _MIN_AREA = 0.002  # m²
 _SAME = 0.9  # of their union that two areas share, if one repeats the other

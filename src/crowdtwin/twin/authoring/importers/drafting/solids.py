@@ -7,6 +7,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.twin.authoring.importers.drafting.shapes import (
+    GRID,
     MIN_ROOM_WIDTH,
     SNAP,
     Shape,
@@ -22,6 +23,8 @@ from crowdtwin.twin.authoring.importers.drafting.shapes import (
 )
 
 HALF_A_WALL = 0.02  # m to each side of a wall that is drawn as one line; chosen
+
+_MAX_CAVITY = 0.45  # m, less than the lane of a turnstile; chosen
 
 
 def floor_of(shapes: Sequence[Shape]) -> BaseGeometry:
@@ -47,7 +50,13 @@ def walls_of(shapes: Sequence[Shape]) -> BaseGeometry:
     """Filled areas, what lines enclose if it is too narrow for a room, and the other lines made thick."""
     lines = parts_of([shape.geometry for shape in shapes], 1)
     narrow = [face for face in faces_of(lines) if buffered(face, -MIN_ROOM_WIDTH / 2).area < face.area / 50]
-    return _with_lines([*narrow, *(made_valid(s.geometry) for s in shapes if is_area(s.geometry))], lines)
+    areas = [*narrow, *(made_valid(shape.geometry) for shape in shapes if is_area(shape.geometry))]
+    walls = _with_lines(areas, lines)
+    if all(line.is_closed for line in lines):
+        return walls
+    # A wall's two faces often have no line across their ends, and miss the next wall's by a little.
+    cavities = buffered(buffered(walls, _MAX_CAVITY / 2), -_MAX_CAVITY / 2 - HALF_A_WALL - GRID)
+    return _with_lines([*areas, buffered(cavities, GRID)], lines)
 
 
 def obstacles_of(shapes: Sequence[Shape]) -> BaseGeometry:

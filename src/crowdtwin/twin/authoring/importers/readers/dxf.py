@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +16,16 @@ from crowdtwin.twin.authoring.importers.choices import Role, Unit
 from crowdtwin.twin.authoring.importers.draft import Draft, Hints
 from crowdtwin.twin.authoring.importers.drafting import scale
 from crowdtwin.twin.authoring.importers.drafting.building import draw_building
-from crowdtwin.twin.authoring.importers.drafting.roles import role_of
+from crowdtwin.twin.authoring.importers.drafting.roles import (
+    is_slab,
+    is_walkable,
+    is_window,
+    own_name,
+    role_of,
+)
 from crowdtwin.twin.authoring.importers.drafting.shapes import Label, Shape
+from crowdtwin.twin.authoring.importers.drafting.swings import find_swings, usual_leaf, with_thresholds
+from crowdtwin.twin.authoring.importers.readers.dxf_annotations import room_names, without_frame
 from crowdtwin.twin.authoring.importers.readers.dxf_strokes import Stroke, Strokes
 from crowdtwin.twin.authoring.importers.readers.files import check_geometries
 
@@ -28,6 +36,8 @@ _UNITS = {1: Unit.INCHES, 2: Unit.FEET, 4: Unit.MILLIMETRES, 5: Unit.CENTIMETRES
 _SYMBOLS = (Role.DOOR, Role.OBSTACLE, Role.STAIRS)  # that a block's own name may tell
 _GROUNDS = {Role.FLOOR, Role.WALL, Role.ROOM}
 _MAX_IN_A_SYMBOL = 30  # strokes on a layer of walls
+_SLAB_WALLED = 0.7  # the area round the walls, over that round the floor
+_PARTIAL_FLOOR = 2.0  # likewise
 _CHOOSE = "--layer NAME=ROLE"
 
 
@@ -38,17 +48,26 @@ def read_dxf(path: Path, hints: Hints) -> Draft:
     strokes = Strokes(document, lambda layer: layers.role(layer) is not Role.IGNORE)
     if unread := +strokes.unread:
         draft.note(f"Not read: {', '.join(f'{count:,} {kind}' for kind, count in unread.most_common(8))}.")
-    shapes = _shapes([stroke for stroke in strokes.found if not stroke.text], layers, draft)
+    found = [stroke for stroke in strokes.found if not (stroke.text and layers.is_hidden(stroke.layer))]
+    shapes = _shapes(without_frame(found), layers, draft)
+    unknown = [shape for shape in shapes if shape.role is Role.IGNORE]
+    shapes = [shape for shape in shapes if shape.role is not Role.IGNORE]
     check_geometries([shape.geometry for shape in shapes])
-    shapes = scale.without_strays(shapes, draft)
-    to_metres = scale.to_metres(shapes, draft, told=hints.units, stated=_UNITS.get(document.units))
+    known = scale.without_strays(shapes, draft)
+    shapes = known + unknown  # in which doors may yet be recognised
+    swings = find_swings(shapes)
+    leaf = usual_leaf(shapes, swings)
+    metres = scale.unit_of(
+        known, draft, told=hints.units, stated=_UNITS.get(document.units), leaf=leaf
+    ).metres
+    shapes = [shape for shape in with_thresholds(shapes, swings, metres) if shape.role is not Role.IGNORE]
+    if not leaf:  # nothing tells doors from windows
+        shapes = [replace(s, role=Role.DOOR) if s.role is Role.OPENING else s for s in shapes]
     labels = [
-        Label(stroke.text, shapely.transform(stroke.geometry, to_metres))
-        for stroke in strokes.found
-        if _is_name(stroke.text) and not layers.is_hidden(stroke.layer)
+        Label(stroke.text, shapely.transform(stroke.geometry, lambda points: points * metres))
+        for stroke in room_names(found)
     ]
-    labels.sort(key=lambda label: not label.text[0].isalpha())  # a name before a room's number or size
-    draw_building(scale.converted(shapes, to_metres), labels, draft)
+    draw_building(scale.converted(shapes, lambda points: points * metres), labels, draft)
     return draft
 
 
@@ -103,10 +122,16 @@ def _load(path: Path) -> Drawing:
 
 
 def _shapes(strokes: Sequence[Stroke], layers: _Layers, draft: Draft) -> list[Shape]:
-    strokes = _without_plan_blocks(strokes)
+    """Those on layers of no known role are given as IGNORE."""
+    strokes = _without_plan_blocks([stroke for stroke in strokes if not stroke.text])
     roles = [_role(stroke, layers) for stroke in strokes]
-    if not _GROUNDS & set(roles) and None in roles:
-        roles = [role or Role.WALL for role in roles]
+    roles = _without_slabs(strokes, roles, layers)
+    grounds = [s for s, role in zip(strokes, roles, strict=True) if role in _GROUNDS and not _is_window(s)]
+    if not grounds and None in roles:
+        roles = [
+            role or (Role.IGNORE if s.is_dashed else Role.WALL)
+            for s, role in zip(strokes, roles, strict=True)
+        ]
         draft.note("No layer's name speaks of a floor or of walls, so unknown layers were taken for walls.")
     taken: dict[Role | None, dict[str, None]] = defaultdict(dict)
     for stroke, role in zip(strokes, roles, strict=True):
@@ -120,11 +145,44 @@ def _shapes(strokes: Sequence[Stroke], layers: _Layers, draft: Draft) -> list[Sh
             f"its model space has no visible floor or wall. {names if layers.used else 'Draw one'}"
         )
     draft.note(f"Layers: {'; '.join(f'{listed(names)} as {role}' for role, names in taken.items())}.")
-    for left_out, cause in ((unknown, "whose names say nothing"), (hidden, "that are hidden")):
+    for left_out, cause in ((unknown, "of no known use"), (hidden, "that are hidden")):
         if left_out:
             draft.note(f"Left out the layers {cause}: {listed(left_out)}. To use one, give {_CHOOSE}.")
-    pairs = zip(strokes, roles, strict=True)
-    return [Shape(role, s.geometry, group=s.group) for s, role in pairs if role and role is not Role.IGNORE]
+    # With a layer for each room, the layers name them.
+    names_rooms = len(taken.get(Role.ROOM, ())) > 1
+    return [
+        Shape(
+            role or Role.IGNORE,
+            stroke.geometry,
+            name=own_name(stroke.layer)
+            if names_rooms and role is Role.ROOM and not stroke.geometry.area
+            else "",
+            group=stroke.group,
+        )
+        for stroke, role in zip(strokes, roles, strict=True)
+        if role is not Role.IGNORE
+    ]
+
+
+def _without_slabs(strokes: Sequence[Stroke], roles: list[Role | None], layers: _Layers) -> list[Role | None]:
+    """A layer that may be the floor is not, if the walls reach much further or, for a slab, about as far."""
+
+    def reach(wanted: Collection[Role]) -> float:
+        drawn = [stroke.geometry for stroke, role in zip(strokes, roles, strict=True) if role in wanted]
+        return shapely.GeometryCollection(drawn).convex_hull.area
+
+    floors = {stroke.layer for stroke, role in zip(strokes, roles, strict=True) if role is Role.FLOOR}
+    if not floors or any(is_walkable(layer) or layers.is_told(layer) for layer in floors):
+        return roles
+    if reach([Role.WALL]) > reach([Role.FLOOR]) * (
+        _SLAB_WALLED if all(map(is_slab, floors)) else _PARTIAL_FLOOR
+    ):
+        return [None if role is Role.FLOOR else role for role in roles]
+    return roles
+
+
+def _is_window(stroke: Stroke) -> bool:
+    return is_window(stroke.layer) or is_window(stroke.block)
 
 
 def _without_plan_blocks(strokes: Sequence[Stroke]) -> list[Stroke]:
@@ -139,10 +197,12 @@ def _without_plan_blocks(strokes: Sequence[Stroke]) -> list[Stroke]:
 def _role(stroke: Stroke, layers: _Layers) -> Role | None:
     role = layers.role(stroke.layer)
     of_block = role_of(stroke.block)
-    is_vague = role in (None, Role.WALL, Role.FLOOR) and not layers.is_told(stroke.layer)
-    return of_block if is_vague and of_block in _SYMBOLS else role
-
-
-def _is_name(text: str) -> bool:
-    """Not a simulator's parameter, nor a measure."""
-    return bool(text) and "=" not in text and not text.endswith(("m²", "m2", " m", " SF"))
+    if layers.is_told(stroke.layer):
+        return role
+    if stroke.is_dashed and role in (Role.WALL, Role.OBSTACLE):
+        return None  # above or below the cut
+    if role in (None, Role.WALL, Role.FLOOR) and of_block in _SYMBOLS:
+        return of_block
+    if role in (None, Role.OPENING) and is_window(stroke.block):
+        return Role.WALL
+    return Role.IGNORE if role is None and of_block is Role.IGNORE else role

@@ -1,5 +1,6 @@
 """Flatten a DXF's entities, with their curves and nested blocks, into lines, areas and texts."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -29,6 +30,7 @@ MAX_BLOCK_DEPTH = 32
 _INHERITED = "0"  # the layer of what takes its block's
 _OUTLINES = {"LINE", "LWPOLYLINE", "POLYLINE", "ARC", "CIRCLE", "ELLIPSE", "SPLINE", "3DFACE"}
 _FILLS = {"SOLID", "TRACE"}
+_DASHED = re.compile(r"dash|hidden|cent(er|re)|phantom|dot|strich|verdeckt|acad_iso", re.IGNORECASE)
 _SAG = 1 / 4000  # of an entity's size, by which a chord may miss its curve
 _FINEST = 1e-9  # of its distance from the origin: a smaller curve is lost in rounding, and never flattens
 _FAULTS = (ValueError, TypeError, ArithmeticError, IndexError)
@@ -39,6 +41,8 @@ class Stroke:
     layer: str
     geometry: BaseGeometry
     text: str = ""  # written at that point
+    text_height: float = 0.0
+    is_dashed: bool = False
     block: str = ""  # the innermost that it is part of
     group: int | None = None  # one for each time that block is placed
 
@@ -62,7 +66,7 @@ class Strokes:
             if isinstance(entity, Insert):
                 yield from self._inserted(entity, within)
             elif isinstance(entity, Text | MText):
-                yield from _written(entity)
+                yield from _written(entity) if entity.dxftype() != "ATTDEF" else ()
             elif self._is_wanted(layer, within):
                 try:
                     geometries = _geometries(entity)
@@ -70,13 +74,14 @@ class Strokes:
                     geometries = []
                 self.unread[entity.dxftype()] += not geometries
                 self._count(geometries)
-                yield from (Stroke(layer, geometry) for geometry in geometries)
+                yield from (Stroke(layer, one, is_dashed=self._is_dashed(entity)) for one in geometries)
 
     def _inserted(self, insert: Insert, within: tuple[str, ...]) -> Iterator[Stroke]:
         name = insert.dxf.name
         layer = insert.dxf.layer
         for attribute in insert.attribs:
-            yield from _written(attribute)
+            if not attribute.is_invisible:
+                yield from _written(attribute)
         if not (self._is_wanted(layer, within) and (strokes := self._block(name, within))):
             return
         geometries = np.array([stroke.geometry for stroke in strokes], object)
@@ -109,6 +114,12 @@ class Strokes:
     def _is_wanted(self, layer: str, within: tuple[str, ...]) -> bool:
         return self._reads_layer(layer) or (bool(within) and layer == _INHERITED)
 
+    def _is_dashed(self, entity: DXFGraphic) -> bool:
+        linetype = entity.dxf.get("linetype", "ByLayer")
+        if linetype.casefold() == "bylayer" and self._document.layers.has_entry(entity.dxf.layer):
+            linetype = self._document.layers.get(entity.dxf.layer).dxf.linetype
+        return bool(_DASHED.search(linetype))
+
     def _count(self, geometries: Iterable[BaseGeometry], times: int = 1) -> None:
         points = shapely.get_num_coordinates(list(geometries))
         self._shapes += len(points) * times
@@ -122,9 +133,16 @@ def _placed(geometries: NDArray[np.object_], insert: Insert) -> NDArray[np.objec
 
 
 def _written(entity: Text | MText) -> Iterator[Stroke]:
-    if words := str(entity.plain_text()).strip():
+    """Each line of a text, at its anchor."""
+    words = str(entity.plain_text()).strip()
+    if isinstance(entity, MText):
         at = entity.dxf.insert
-        yield Stroke(entity.dxf.layer, shapely.Point(at.x, at.y), words.splitlines()[0])
+        height = entity.dxf.char_height
+    else:
+        at = entity.ocs().to_wcs(entity.get_placement()[1])
+        height = entity.dxf.height
+    for line in filter(None, map(str.strip, words.splitlines())):
+        yield Stroke(entity.dxf.layer, shapely.Point(at.x, at.y), line, height)
 
 
 def _geometries(entity: DXFGraphic) -> list[BaseGeometry]:

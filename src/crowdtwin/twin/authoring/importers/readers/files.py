@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import shapely
+from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.errors import InputError
@@ -23,18 +25,29 @@ def read_text(path: Path) -> str:
 
 
 def read_json(path: Path) -> Any:
+    return parse_json(read_limited(path, MAX_FILE_BYTES))
+
+
+def parse_json(content: bytes) -> Any:
     try:
-        return json.loads(read_text(path))
+        return json.loads(content.decode(json.detect_encoding(content), errors="replace"))
     except json.JSONDecodeError as error:
         raise InputError(
             f"it is not JSON at line {error.lineno}, column {error.colno}: {error.msg}"
         ) from None
     except RecursionError:
         raise InputError("it is nested far too deep to be a plan") from None
-    except InputError:
-        raise
     except ValueError:
         raise InputError("it holds a number with thousands of digits") from None
+
+
+def geometry_of(entry: object) -> BaseGeometry | None:
+    """A GeoJSON geometry on the plane; None if it is malformed."""
+    try:
+        with np.errstate(invalid="ignore"):
+            return shapely.force_2d(shapely.geometry.shape(entry))
+    except (ShapelyError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        return None
 
 
 def check_size(shapes: int, points: int) -> None:

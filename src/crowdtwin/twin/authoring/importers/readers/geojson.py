@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import shapely
-from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.ingest.errors import InputError, listed, quoted, suggest
@@ -19,7 +17,12 @@ from crowdtwin.twin.authoring.importers.drafting import scale
 from crowdtwin.twin.authoring.importers.drafting.building import draw_building
 from crowdtwin.twin.authoring.importers.drafting.roles import guess_roles, role_of
 from crowdtwin.twin.authoring.importers.drafting.shapes import Label, Shape, parts_of
-from crowdtwin.twin.authoring.importers.readers.files import check_geometries, check_size, read_json
+from crowdtwin.twin.authoring.importers.readers.files import (
+    check_geometries,
+    check_size,
+    geometry_of,
+    read_json,
+)
 from crowdtwin.twin.site.geojson import feature_kinds
 from crowdtwin.twin.site.rules import MAX_STOREYS
 
@@ -98,17 +101,10 @@ def _entries(content: Any, draft: Draft) -> Iterator[_Entry]:
             given |= feature.get("properties") or {}
             if feature["geometry"] is None:
                 continue
-            with np.errstate(invalid="ignore"):
-                geometry = shapely.force_2d(shapely.geometry.shape(feature["geometry"]))
-        except (
-            ShapelyError,
-            ValueError,
-            TypeError,
-            LookupError,
-            AttributeError,
-            OverflowError,
-            RecursionError,
-        ):
+            geometry = geometry_of(feature["geometry"])
+        except (ValueError, TypeError, LookupError, AttributeError):
+            geometry = None
+        if geometry is None:
             faulty.append(number)
             continue
         tags = given["tags"] if isinstance(given.get("tags"), dict) else {}
@@ -156,6 +152,7 @@ def _shapes(entries: Sequence[_Entry], hints: Hints, draft: Draft) -> tuple[list
         role, category = next(iter(told + guessed), (None, ""))
         if role is Role.IGNORE:
             continue
+        role = Role.DOOR if role is Role.OPENING else role  # a map has no windows
         name = entry.first(_NAMES)
         if shapely.get_dimensions(entry.geometry) == 0 and role not in (Role.DOOR, Role.EXIT):
             labels += [Label(name, entry.geometry, storey) for storey in _storeys(entry, ordinals) if name]
