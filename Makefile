@@ -6,7 +6,7 @@ CHECKED_JS = $(shell grep -rl --include='*.js' '^// @ts-check' src)
 
 .PHONY: demo test lint lint-js soak pins
 
-demo: $(INSTALLED)
+demo: .venv/.runtime
 	$(BIN)/crowdtwin demo
 
 # The kernels are compiled first, or each worker would compile them. Many tests mostly wait for a server.
@@ -31,10 +31,18 @@ soak: $(INSTALLED)
 pins:
 	uv export --quiet --no-emit-project --no-hashes --no-annotate --no-header --extra polling -o deploy/requirements.txt
 
-$(INSTALLED): pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+# Without the development tools, and by uv, which takes a fraction of pip's time.
+.venv/.runtime: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --no-compile --python $(BIN)/python --editable .
 	touch $@
+
+$(INSTALLED): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ .venv/.runtime
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
 
 node_modules/.installed: package.json
 	npm install --no-package-lock --no-audit --no-fund --silent

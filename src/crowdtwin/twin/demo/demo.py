@@ -1,18 +1,23 @@
 """Run the simulated station, and a twin that receives its sensors through the broker alone."""
 
+import gc
 import socket
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 
 from paho.mqtt.client import Client
 
 from crowdtwin.ingest.times import MINUTE, SECOND
+from crowdtwin.sim.jit import on_first_compile
 from crowdtwin.twin.demo.broker import LOOPBACK, connected, embedded_broker
 from crowdtwin.twin.demo.station import demo_station, door_states, reading, timetable
 from crowdtwin.twin.scenarios.gates import GATES
-from crowdtwin.twin.scenarios.station import Station
+from crowdtwin.twin.scenarios.station import SITE_FILE, Station
 from crowdtwin.twin.service.mqtt.topics import Topics
 from crowdtwin.twin.service.runtime.clock import WallClock
+from crowdtwin.twin.service.runtime.rare_kernels import exercise_detectors, exercise_flow_model
+from crowdtwin.twin.service.runtime.warmup import Part, compiling
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.site.settings.service import MqttSettings
 
@@ -25,7 +30,7 @@ _MAX_LAG = 2 * SECOND  # after a longer halt, such as a laptop's sleep, the stat
 
 def run_demo(*, port: int | None, seed: int, on_ready: Callable[[str, int], None]) -> None:
     """Run until interrupted. `on_ready` gets the dashboard's address and the broker's port."""
-    station = demo_station(seed)
+    station = _compiled_station(seed)
     with embedded_broker() as broker_port:
         mqtt = MqttSettings(host=LOOPBACK, port=broker_port, home_assistant=False)
         site = replace(station.site, settings=replace(station.site.settings, mqtt=mqtt), file=None)
@@ -33,6 +38,21 @@ def run_demo(*, port: int | None, seed: int, on_ready: Callable[[str, int], None
         with service, connected(broker_port) as client:
             on_ready(service.url, broker_port)
             _play(station, client, service)
+
+
+def _compiled_station(seed: int) -> Station:
+    """On a first start, the twin's kernels compile on another core while the station's do."""
+
+    def compile_beside() -> None:
+        stack.enter_context(compiling(SITE_FILE, Part.ENGINE))
+        gc.disable()  # a sixth of the compiler's time
+        stack.callback(gc.enable)
+
+    with ExitStack() as stack, on_first_compile(compile_beside):
+        station = demo_station(seed)
+        exercise_flow_model()
+        exercise_detectors()
+    return station
 
 
 def _play(station: Station, client: Client, service: Service) -> None:

@@ -1,15 +1,21 @@
 """Load or compile every kernel before the service says that it is ready."""
 
+import gc
 import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
 
 import numpy as np
 import shapely
 
 from crowdtwin.ingest.observations import DoorCounts, TrackFrame, ZoneLevels
 from crowdtwin.ingest.times import SECOND
+from crowdtwin.sim.backends import Backend
+from crowdtwin.sim.crowd import Crowd
 from crowdtwin.sim.jit import on_first_compile
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.estimation.zones.history import SLOT
@@ -17,6 +23,8 @@ from crowdtwin.twin.service.runtime.rare_kernels import exercise_detectors, exer
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Mode, SetMode
+
+_MODULE = "crowdtwin.twin.service.runtime.warmup"
 
 # Chosen values.
 _PEOPLE = 12
@@ -26,22 +34,52 @@ _SPEED = 0.3  # m/s
 _HORIZON = 5.0  # s
 
 
+class Part(StrEnum):
+    """Halves of the warm-up that can compile side by side."""
+
+    ENGINE = "engine"
+    MODELS = "models"
+
+
 def warm_up(site: Site, now: int) -> None:
     """Show a scratch engine a few made-up seconds, so that the real one never waits for the compiler."""
-    with on_first_compile(lambda: _fill_cache(site)):
-        _exercise(site, now)
+    with on_first_compile(lambda: _fill_cache(site.file)):
+        _exercise_engine(site, now)
+        _exercise_models(site)
 
 
-def _fill_cache(site: Site) -> None:
-    """In another process, as the compiler never gives back the 300 MB that it takes.
+@contextmanager
+def compiling(file: Path, part: Part) -> Iterator[None]:
+    """Compile in another process meanwhile, and wait for it at the end.
 
-    If that fails, the kernels are simply compiled here.
+    The compiler never gives back the 300 MB that it takes. If that process fails, the kernels are
+    simply compiled where they are needed.
     """
-    if site.file:
-        subprocess.run([sys.executable, "-P", "-m", __name__, site.file], capture_output=True, check=False)
+    command = [sys.executable, "-P", "-m", _MODULE, str(file), part]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield
+            process.wait()
+        finally:
+            process.kill()
 
 
-def _exercise(site: Site, now: int) -> None:
+def _fill_cache(file: Path | None) -> None:
+    if file:
+        with compiling(file, Part.ENGINE), compiling(file, Part.MODELS):
+            pass
+
+
+def _exercise_models(site: Site) -> None:
+    """What the engine comes to last, or only now and then."""
+    exercise_flow_model()
+    if site.space:
+        exercise_detectors()
+        simulator = site.space.simulator
+        simulator.advance(Crowd.of(_PEOPLE, simulator.settings), 1, backend=Backend.CPU)
+
+
+def _exercise_engine(site: Site, now: int) -> None:
     engine = Engine(_in_low_detail(site))
     now -= now % SLOT + SECOND  # so that a slot ends
     _count(engine, now)
@@ -55,9 +93,6 @@ def _exercise(site: Site, now: int) -> None:
         with suppress(Exception):  # the live twin reports a failing forecast, and runs without it
             engine.submit(engine.forecast_job([_HORIZON], paths=True).run())
     engine.snapshot()
-    exercise_flow_model()
-    if site.plan:
-        exercise_detectors()
 
 
 def _count(engine: Engine, now: int) -> None:
@@ -95,4 +130,11 @@ def _walkers(site: Site, start: int) -> list[TrackFrame]:
 
 
 if __name__ == "__main__":
-    _exercise(load_site(sys.argv[1]), 0)
+    gc.disable()  # the compiler makes millions of objects, and this process ends soon
+    match sys.argv[2:]:
+        case [Part.ENGINE]:
+            _exercise_engine(load_site(sys.argv[1]), 0)
+        case [Part.MODELS]:
+            _exercise_models(load_site(sys.argv[1]))
+        case _:
+            warm_up(load_site(sys.argv[1]), 0)
