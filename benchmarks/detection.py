@@ -34,6 +34,7 @@ from crowdtwin.detectors.checks.residual import ResidualDetector
 from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.grid import FieldGrid
 from crowdtwin.detectors.sampling.routes import RouteModel
+from crowdtwin.detectors.sampling.schedule import ScheduleMap
 from crowdtwin.detectors.sampling.tracks import TrackSampler
 from crowdtwin.twin.site.reader import load_site
 
@@ -86,7 +87,9 @@ def report(title, alerts, incidents):
 def plain_peaks(where, rows):
     """For each frame, the most runners, standers and people within 4.5 m of any point, and those points."""
     plane = where.simulator.world.plane
-    sampler, grid, peaks = TrackSampler(where.simulator, RouteModel(plane, {})), FieldGrid.over(plane), []
+    grid = FieldGrid.over(plane)
+    sampler = TrackSampler(where.simulator, RouteModel(plane, {}), ScheduleMap(grid))
+    peaks = []
     for now, tracked in frames(rows, plane):
         if (samples := sampler.sample(now, tracked)) is not None:
             speed = abs(samples.velocity)

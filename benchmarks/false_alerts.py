@@ -1,112 +1,77 @@
-"""False alerts from motion over whole weekdays at the simulated station, for several settings in one pass.
+"""False alerts from motion over whole weekdays at the simulated station.
 
-    PYTHONPATH=tests python benchmarks/false_alerts.py --days 7 --settings 2 0.5:1 10:1
+    PYTHONPATH=tests python benchmarks/false_alerts.py FOLDER --setting 2 --seeds 0 1 2 3 4 5 6
 
-`10:1` runs that setting for the first day only. The days hold no incident, so every alert is false. The
-cameras' tracks go straight to the group finder and to the residual and crush detectors, with the timetable.
-That is several times faster than a whole twin (see station.py), but no track is handed over between cameras,
-and surges are not looked for. Each day's tracks are cached, so a second run costs only the detectors' time.
+Each seed is a day. The days hold no incident, so every alert is false. The detectors start knowing nothing,
+and are restarted from their memory each night. The cameras' tracks go straight to the group finder and to the
+residual and crush detectors, with the timetable. That is several times faster than a whole twin (see
+station.py), but no track is handed over between cameras, and surges are not looked for.
+
+FOLDER keeps the tracks (see station_days.py) and each day's outcome, so a run resumes at the day where it
+stopped. Delete its `outcome-*` files after a change to the detectors.
 """
 
 import argparse
+import pickle
 import time
 from dataclasses import replace
+from pathlib import Path
 
-import numpy as np
-import shapely
-from station import MONDAY, cache_path
+from station_days import MONDAY, station_on, tracks_by_hour
 from support.detection import NO_ZONES, context_of, frames, timetabled
 
 from crowdtwin.detectors.checks.crush import CrushDetector
 from crowdtwin.detectors.checks.residual import ResidualDetector
 from crowdtwin.detectors.detector import MOTION_BUDGET_SHARE
 from crowdtwin.detectors.evidence import Evidence
-from crowdtwin.ingest.observations import TrackFrame
-from crowdtwin.ingest.times import DAY, HOUR, SECOND, to_datetime
-from crowdtwin.sim.plan import Coverage
-from crowdtwin.twin.scenarios.station import Station
-
-FIRST_HOUR = 5  # of the 20 with trains
-FRAME_RATE = 1  # Hz
+from crowdtwin.ingest.times import DAY, SECOND, to_datetime
 
 
-def station_on(day, seed):
-    return Station(start=MONDAY + day * DAY + FIRST_HOUR * HOUR, seed=seed + day, frame_rate=FRAME_RATE)
-
-
-def simulated_hour(station, end):
-    """Rows of `time, id, x, y`, with the storeys side by side. Where cameras overlap, the first counts."""
+def run_day(folder, seed, setting, memory):
+    """A line for each alert of the day, and the residual detector's memory after it."""
+    station = station_on(seed)
     space = station.site.space
-    cameras = list(space.plan.of(Coverage))
-    seen = {camera.id: [np.zeros((0, 4))] for camera in cameras}
-    for moment in station.run(end):
-        for frame in moment.observations:
-            if isinstance(frame, TrackFrame):
-                times = np.full(len(frame.x), frame.time / SECOND)
-                seen[frame.source].append(np.column_stack([times, frame.ids.astype(float), frame.x, frame.y]))
-    parts = []
-    for index, camera in enumerate(cameras):
-        rows = np.concatenate(seen[camera.id])
-        covered = shapely.union_all([one.shape for one in cameras[:index] if one.storey == camera.storey])
-        rows = rows[~shapely.contains_xy(covered, rows[:, 2], rows[:, 3])]
-        shift = space.plane.storeys.index(camera.storey) * space.plane.storey_width
-        parts.append(rows * [1, len(cameras), 1, 1] + [0, index, shift, 0])
-    return np.concatenate(parts)
-
-
-def hours_of(day, seed, count):
-    """Each hour's rows, from the cache if it has the whole day."""
-    path = cache_path(("tracks", day, seed, FRAME_RATE, FIRST_HOUR, count)).with_suffix(".npz")
-    if path.exists():
-        yield from np.load(path).values()
-        return
-    station = station_on(day, seed)
-    hours = []
-    for hour in range(FIRST_HOUR, FIRST_HOUR + count):
-        hours.append(simulated_hour(station, MONDAY + day * DAY + (hour + 1) * HOUR))
-        yield hours[-1]
-    np.savez(path, *hours)
+    context = replace(context_of(station.site, false_alerts_per_day=setting), simulator=space.plain_simulator)
+    residual = ResidualDetector(context, memory)
+    crush = CrushDetector(context, {})
+    with_timetable = timetabled(station.site, station.schedule(MONDAY + (seed + 2) * DAY))
+    alerts = {}
+    for rows in tracks_by_hour(folder, seed):
+        for now, tracked in frames(rows, space.plane):
+            evidence = with_timetable(Evidence(time=round(now * SECOND), tracked=tracked, zones=NO_ZONES))
+            for finding in (*residual.assess(evidence).findings, *crush.assess(evidence).findings):
+                if finding.key not in alerts:
+                    x, y, storey = space.plane.to_plan(*finding.place)
+                    alerts[finding.key] = (
+                        f"{to_datetime(evidence.time):%H:%M:%S} {finding.kind} of {finding.people} "
+                        f"at {x:.0f}, {y:.0f} on {space.plane.storeys[storey]}"
+                    )
+    return list(alerts.values()), residual.state_dict()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--days", type=int, default=1)
-    parser.add_argument("--settings", nargs="+", default=["2"], help="false alerts a day, or SETTING:DAYS")
-    parser.add_argument("--hours", type=int, default=20, help="of each day, from 05:00")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--setting", type=float, default=2.0, help="false alerts a day")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     args = parser.parse_args()
 
-    site = station_on(0, args.seed).site
-    plane = site.space.plane
-    runs = [("crush", args.days, CrushDetector(context_of(site), {}), set())]
-    for text in args.settings:
-        setting, _, days = text.partition(":")
-        context = context_of(site, false_alerts_per_day=float(setting))
-        context = replace(context, simulator=site.space.plain_simulator)
-        runs.append((setting, int(days or args.days), ResidualDetector(context, {}), set()))
-
-    for day in range(args.days):
-        with_timetable = timetabled(site, station_on(day, args.seed).schedule(MONDAY + (day + 2) * DAY))
-        for rows in hours_of(day, args.seed, args.hours):
-            for now, tracked in frames(rows, plane):
-                evidence = with_timetable(Evidence(time=round(now * SECOND), tracked=tracked, zones=NO_ZONES))
-                for name, days, detector, keys in runs:
-                    for finding in detector.assess(evidence).findings if day < days else ():
-                        if finding.key not in keys:
-                            keys.add(finding.key)
-                            x, y, storey = plane.to_plan(*finding.place)
-                            where = f"{x:.0f}, {y:.0f} on {plane.storeys[storey]}"
-                            when = f"{to_datetime(evidence.time):%a %H:%M:%S}"
-                            print(f"{name}: {when} {finding.kind} of {finding.people} at {where}", flush=True)
-        print(f"After day {day + 1}, and {time.process_time():.0f} processor-seconds:")
-        for name, days, _, keys in runs:
-            run = min(days, day + 1)
-            allowed = (
-                ""
-                if name == "crush"
-                else f", of {MOTION_BUDGET_SHARE * float(name) * run:.1f} allowed in whole days"
-            )
-            print(f"  {name}: {len(keys)} alerts in {run} days{allowed}", flush=True)
+    memory = {}
+    total = 0
+    for days, seed in enumerate(args.seeds, 1):
+        path = args.folder / f"outcome-{args.setting:g}-{'-'.join(map(str, args.seeds[:days]))}.pickle"
+        if not path.exists():
+            path.write_bytes(pickle.dumps(run_day(args.folder, seed, args.setting, memory)))
+        alerts, memory = pickle.loads(path.read_bytes())
+        total += len(alerts)
+        allowed = MOTION_BUDGET_SHARE * args.setting * days
+        print(
+            *alerts,
+            f"{total} alerts in {days} days, of {allowed:.1f} allowed for motion "
+            f"({time.process_time():.0f} processor-seconds)",
+            sep="\n",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -11,9 +11,10 @@ from support.sites import feature, hall, write_site
 
 from crowdtwin.detectors.checks.residual import ResidualDetector
 from crowdtwin.detectors.evidence import FalseAlert
+from crowdtwin.detectors.grid import FieldGrid
 from crowdtwin.detectors.sampling.routes import RouteModel
+from crowdtwin.detectors.sampling.schedule import ScheduleMap
 from crowdtwin.detectors.sampling.tracks import TrackSampler
-from crowdtwin.detectors.signatures.baseline import ANNOUNCED
 from crowdtwin.detectors.walls import Walls
 from crowdtwin.twin.site.reader import load_site
 
@@ -94,6 +95,22 @@ def test_a_few_who_stop_on_each_side_of_a_wall_are_not_added_up(context, baselin
         assert kinds(walled, baselines, rows, alter=as_strangers) == behind_walls
 
 
+def test_runners_in_two_rooms_are_not_one_dispersal(context, baselines, tmp_path):
+    walled = context_of(
+        load_site(write_site(tmp_path, [*hall(), feature("obstacle", box(1, 9.9, 29, 10.1))]))
+    )
+
+    def from_the_wall(seconds, offset):
+        return 3 * np.minimum(seconds, 2.5) * np.exp(1j * np.angle(offset + 0.4))
+
+    def highest_score(where, people):
+        rows = party(from_the_wall, people=people, rows=2)
+        return max(run_detector(ResidualDetector(where, baselines), rows).scores.values())
+
+    assert highest_score(walled, 6) < 1 < highest_score(context, 6)
+    assert highest_score(walled, 16) > 1
+
+
 def test_a_pillar_separates_nobody_and_neither_does_the_edge_of_the_floor():
     walls = Walls(box(0, 0, 30, 20).difference(box(4, 4, 5, 5)).difference(box(10, 2, 10.2, 18)))
     assert not walls.separate(3 + 4.5j, 6 + 4.5j)
@@ -102,7 +119,9 @@ def test_a_pillar_separates_nobody_and_neither_does_the_edge_of_the_floor():
 
 
 def samples_of(context, routes, rows):
-    sampler = TrackSampler(context.simulator, routes)
+    sampler = TrackSampler(
+        context.simulator, routes, ScheduleMap(FieldGrid.over(context.simulator.world.plane))
+    )
     for now, tracked in frames(rows, context.simulator.world.plane):
         yield sampler.sample(now, tracked)
 
@@ -153,14 +172,6 @@ def test_each_hour_is_learned_by_itself(context):
     assert np.flatnonzero(detector.state_dict()["periods.sums"].sum(axis=(0, 2))).tolist() == [7]
 
 
-def test_people_who_stop_where_a_train_is_due_are_waiting(context, baselines):
-    def due(area):
-        return lambda evidence: replace(as_strangers(evidence), waiting_area=area)
-
-    assert kinds(context, baselines, party(stop), alter=due(box(0, 0, 50, 50))) == []
-    assert kinds(context, baselines, party(stop), alter=due(box(0, 0, 5, 5))) == ["stall"]
-
-
 def test_a_false_alert_teaches_one_place_and_kind_within_bounds(context, baselines):
     def after_mark(rows, kind="stall", offset=0, people=20):
         place = complex(*context.simulator.world.plane.from_plan(CENTRE.real + offset, CENTRE.imag, 0))
@@ -188,14 +199,3 @@ def test_a_stall_among_couples_is_still_found(context, baselines):
     rows = lay_over(walkers(seconds=45, arrivals=2), STALL, np.random.default_rng(0))
     couples = np.concatenate([rows, rows + np.array([0, 10_000, 0, 0.7])])
     assert kinds(context, baselines, couples) == ["stall"]
-
-
-def test_a_scheduled_crowd_that_stops_alerts_where_such_crowds_have_always_walked_on(context, baselines):
-    def announce(evidence):
-        tracked = as_strangers(evidence).tracked
-        return replace(evidence, tracked=replace(tracked, announced=~tracked.announced))
-
-    sums = baselines["periods.sums"].copy()
-    sums[:, ANNOUNCED, 0] = 1e4
-    assert kinds(context, baselines, party(stop), alter=announce) == []
-    assert kinds(context, {**baselines, "periods.sums": sums}, party(stop), alter=announce) == ["stall"]

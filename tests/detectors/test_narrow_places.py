@@ -17,8 +17,8 @@ def filled(density, width):
     return 4 + (along + lane % 2 / 2) * step + 1j * (lane + 0.5) * width / lanes
 
 
-def alerts_in(folder, width, spots):
-    site = load_site(write_site(folder, [feature("floor", box(0, 0, 20, width))]))
+def alerts_in(folder, width, spots, *others):
+    site = load_site(write_site(folder, [feature("floor", box(0, 0, 20, width)), *others]))
     rows = np.concatenate([rows_of(np.arange(20) / 5, n, np.full(20, spot)) for n, spot in enumerate(spots)])
     return run_detector(CrushDetector(context_of(site), {}), rows).alerts
 
@@ -33,6 +33,13 @@ def test_a_crush_in_a_corridor_is_found_at_its_true_density(tmp_path, width):
 @pytest.mark.parametrize("width", [0.9, 1.2, 2.4, 8])
 def test_a_full_corridor_is_no_crush(tmp_path, width):
     assert not alerts_in(tmp_path, width, filled(4.5, width))
+
+
+@pytest.mark.parametrize(("density", "beside", "alerts"), [(6.5, 0.5, 1), (4.5, 4.5, 0)])
+def test_a_pen_between_thin_railings_is_measured_by_itself(tmp_path, density, beside, alerts):
+    railings = [feature("obstacle", box(2, y, 18, y + 0.05)) for y in (3.95, 5.2)]
+    spots = np.concatenate([filled(density, 1.2) + 4j, filled(beside, 3) + 5.25j])
+    assert bool(alerts_in(tmp_path, 10, spots, *railings)) == alerts
 
 
 def test_a_crowd_that_reaches_past_the_drawn_floor_is_not_squeezed_onto_it(tmp_path):

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.detection import NO_ZONES, as_strangers, run_detector
+from support.detection import NO_ZONES, as_strangers, run_detector, scheduled
 from support.incidents import ID, TIME, Incident, X, Y, lay_over, rows_of, walkers, with_swaps
 
 from crowdtwin.detectors.checks.crush import CrushDetector
 from crowdtwin.detectors.checks.residual import ResidualDetector
-from crowdtwin.detectors.evidence import Evidence, MovedViews
+from crowdtwin.detectors.evidence import Evidence, MovedViews, Phase
 
 FAULT = 20.0  # s
 STALL = Incident("stall", 20, 25, 15 + 10j, 4)
@@ -125,10 +125,8 @@ def test_what_the_twin_was_told_is_no_anomaly(context, baselines, told):
     ).alerts
 
 
-def test_a_schedule_explains_a_stall_but_not_a_panic(context, baselines):
-    def announce(evidence):
-        return replace(evidence, tracked=replace(evidence.tracked, announced=~evidence.tracked.announced))
-
+def test_the_first_scheduled_crowd_explains_a_stall_but_not_a_panic(context, baselines):
+    announce = scheduled(Phase.UNDER_WAY)
     for incident, alerts in ((STALL, 0), (replace(STALL, kind="dispersal", duration=4, radius=8), 1)):
         rows = lay_over(walkers(seconds=45, arrivals=2.5), incident, np.random.default_rng(0))
         assert len(run_detector(ResidualDetector(context, baselines), rows, alter=announce).alerts) == alerts

@@ -4,15 +4,17 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import UTC
 
 import numpy as np
+from shapely import box
 from support.incidents import ID, TIME, X, Y
 
 from crowdtwin.detectors.detector import DetectorContext, DetectorSettings
-from crowdtwin.detectors.evidence import ALONE, Evidence, Tracked, ZoneState
+from crowdtwin.detectors.evidence import ALONE, Evidence, ScheduledPlace, Tracked, ZoneState
 from crowdtwin.detectors.findings import Assessment
 from crowdtwin.twin.engine.announcements import Announcements
 from crowdtwin.twin.estimation.groups import GroupGraph
 from crowdtwin.twin.state.situation import Situation
 
+EVERYWHERE = box(0, 0, 100, 100)
 NO_ZONES = ZoneState(**{part.name: np.zeros(0) for part in fields(ZoneState)} | {"ids": ()})
 
 
@@ -64,7 +66,6 @@ def frames(rows, plane):
                 y=y,
                 vx=frame[:, 4],
                 vy=frame[:, 5],
-                announced=np.zeros(len(key), bool),
                 group=groups.labels(key),
             ),
         )
@@ -77,16 +78,19 @@ def as_strangers(evidence):
     )
 
 
+def scheduled(phase, shape=EVERYWHERE, *, is_door=False):
+    """For `alter`: strangers, and a zone or door of the plane in this phase of the schedule."""
+    places = (ScheduledPlace(shape, is_door, phase),)
+    return lambda evidence: replace(as_strangers(evidence), scheduled=places)
+
+
 def timetabled(site, entries):
     """For `alter`: adds what the engine tells the detectors of these schedule entries."""
     announcements, situation = Announcements(site), Situation(schedule=tuple(entries))
 
     def alter(evidence):
         announcements.follow(evidence.time, situation)
-        tracked = replace(
-            evidence.tracked, announced=announcements.cover(evidence.tracked.x, evidence.tracked.y)
-        )
-        return replace(evidence, tracked=tracked, waiting_area=announcements.waiting_area)
+        return replace(evidence, scheduled=announcements.places)
 
     return alter
 

@@ -7,6 +7,7 @@ import numpy as np
 
 TIME, ID, X, Y = range(4)
 KINDS = ("dispersal", "gathering", "counterflow", "stall", "avoidance")
+_MIN_AVOIDANCE = 15  # s: people take 3 s to begin a detour and several more to pass the spot
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def lay_over_some(rows, incident, people, rng):
     if incident.kind == "avoidance":  # which those who dawdle avoid too
         end = comers[people][1] if len(comers) > people else incident.end
         incident = replace(incident, duration=end - incident.start)
-        return lay_over(rows, incident, rng), incident
+        return (lay_over(rows, incident, rng), incident) if incident.duration >= _MIN_AVOIDANCE else None
     acted = ((track, _SCRIPTS[incident.kind](track, times, incident, rng)) for track, _ in comers)
     changed = list(islice((after for before, after in acted if after is not before), people))
     if len(changed) < people:

@@ -1,6 +1,6 @@
 """The interface of a detector, and the settings and context that it is given."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import ClassVar
@@ -12,8 +12,9 @@ from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment
 from crowdtwin.sim.simulator import Simulator
 
-# Both chosen. Optical flow stands in for tracks, so it has the same share; the rest is left to surges.
+# All chosen. Optical flow stands in for tracks, so it has the same share; the rest is left to surges.
 MOTION_BUDGET_SHARE = 0.75  # of the site's false alerts
+_OVER_FALSE_ALERT = 1.3  # how much larger than an alert marked false the next must be
 AFTER_EVACUATION = 60.0  # s in which people turn and come back, so that their motion is not scored
 
 
@@ -55,3 +56,17 @@ class Detector:
     def state_dict(self) -> StateDict:
         """Copies of what it has learned, keyed by ids and plan coordinates."""
         return {}
+
+
+def taught_score(score: float, people: float, marked: Sequence[int], max_taught: float) -> float:
+    """A score, held under 1 until the incident is clearly larger than those marked false at its place.
+
+    Args:
+        score: without marks.
+        people: in the incident.
+        marked: the most people of each alert that was marked false.
+        max_taught: the score that opens an alert in any case.
+    """
+    if not marked:
+        return score
+    return max(min(score, people / (_OVER_FALSE_ALERT * max(*marked, 1))), score / max_taught)

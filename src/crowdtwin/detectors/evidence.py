@@ -1,13 +1,14 @@
 """The one input of every detector. Times are microseconds since the epoch; places are in the plane."""
 
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from crowdtwin.base.arrays import Mask, Numbers, Points
+from crowdtwin.base.arrays import Numbers, Points
 
 SCAN_INTERVAL = 0.35  # s at least between two scans of tracks; chosen, so that over 2.5 Hz costs no more
 MIN_EXCESS = 10.0  # people above a count's baseline; chosen, as fewer are nothing to act on
@@ -67,7 +68,6 @@ class Tracked:
     y: Numbers
     vx: Numbers  # as filtered
     vy: Numbers
-    announced: Mask  # in a zone, or near a door, where something scheduled moves crowds now
     group: NDArray[np.int64]  # a label that companions share now, or ALONE
 
 
@@ -97,9 +97,29 @@ class FalseAlert(NamedTuple):
     """An alert that an operator has marked false."""
 
     kind: str
-    place: complex
+    place: complex | None
     extent: float  # m of radius
     people: int  # the most that it reported
+    zone: str | None = None
+    door: str | None = None
+    camera: str | None = None
+
+
+class Phase(IntEnum):
+    """Of the schedule at a place. Where entries overlap, the highest holds. The values are stored."""
+
+    ORDINARY = 0
+    WAITING = 1  # for an entry at a door, such as a train
+    DUE = 2  # the last people hurry in
+    UNDER_WAY = 3  # crowds come and go
+
+
+class ScheduledPlace(NamedTuple):
+    """A door or zone at which a schedule entry moves crowds now, or soon will."""
+
+    shape: BaseGeometry  # in the plane
+    is_door: bool
+    phase: Phase
 
 
 class SensorFault(NamedTuple):
@@ -131,7 +151,6 @@ class Evidence:
     # Known causes of unusual movement.
     moved: MovedViews = field(default_factory=MovedViews)
     evacuating: bool = False
-    announced_zones: frozenset[str] = frozenset()  # something scheduled moves crowds there now
     doors_changed_at: int | None = None
-    waiting_area: BaseGeometry | None = None  # near the doors at which something scheduled is due soon
+    scheduled: tuple[ScheduledPlace, ...] = ()
     false_alerts: tuple[FalseAlert, ...] = ()

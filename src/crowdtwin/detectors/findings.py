@@ -39,6 +39,7 @@ class Finding:
     message: str  # one sentence that an operator can act on; the twin fills in {place}, {door} and {wholes}
     zone: str | None = None
     door: str | None = None
+    camera: str | None = None
     place: tuple[float, float] | None = None  # in the plane
     extent: float | None = None  # m of radius
     people: int | None = None

@@ -79,6 +79,10 @@ class FieldGrid:
         near = _is_near(self.runs, self.centres(cells), places, radius)
         return self.spread(places[near], radius, *amounts.compress(near, axis=1)).take(cells, axis=1)
 
+    def gather(self, field: Numbers, cells: Indices, radius: float) -> Numbers:
+        """What `spread` would give in these cells, for samples at the centres of a field's cells."""
+        return _gather(field, self.runs, self.centres(cells), radius)
+
     def beam(self, places: Points, towards: Points, reach: float, width: float, *amounts: Numbers) -> Numbers:
         """One field for each array of amounts: in each cell, the sum over the samples that point at it.
 
@@ -158,6 +162,17 @@ def disc_weight(squared_share: float) -> float:
 
 
 @scalar
+def beam_weight(dx: float, dy: float, way: complex, reach: float, width: float) -> float:
+    """The kernel of a fan from a sample along the unit vector `way`, at an offset from the sample."""
+    ahead = dx * way.real + dy * way.imag
+    aside = dy * way.real - dx * way.imag
+    if ahead <= 0 or abs(aside) >= CELL + width * ahead:
+        return 0.0
+    miss = aside / (CELL + width * ahead)
+    return min(disc_weight((dx * dx + dy * dy) / (reach * reach)), 1 - miss * miss)
+
+
+@scalar
 def _span(middle: float, radius: float, cells: int) -> tuple[int, int]:
     """The cells along one axis whose centres lie within `radius`."""
     first = (middle - radius) / CELL + 0.5
@@ -225,6 +240,22 @@ def _spread(fields: Numbers, runs: Indices, places: Points, amounts: Numbers, ra
                         _add_to_run(fields[at(channel)], runs[at(row), at(run)], dx, level, slope, amount)
 
 
+@routine
+def _gather(field: Numbers, runs: Indices, centres: Points, radius: float) -> Numbers:
+    sums = np.zeros(len(centres))
+    for index, centre in enumerate(centres):
+        bottom, top = _span(centre.imag, radius, runs.shape[0])
+        left, right = _span(centre.real, radius, runs.shape[1] * _RUN)
+        for row in range(bottom, top):
+            for column in range(left, right):
+                first = runs[row, column // _RUN]
+                if first != NOWHERE:
+                    dx = (column + 0.5) * CELL - centre.real
+                    dy = (row + 0.5) * CELL - centre.imag
+                    sums[index] += disc_weight((dx * dx + dy * dy) / radius**2) * field[first + column % _RUN]
+    return sums
+
+
 @kernel
 def _beam(
     fields: Numbers,
@@ -244,12 +275,8 @@ def _beam(
         left, right = _span(x, reach, runs.shape[1] * _RUN)
         for row in range(bottom, top):
             for column in range(left, right):
-                dx, dy = (column + 0.5) * CELL - x, (row + 0.5) * CELL - y
-                ahead = dx * way.real + dy * way.imag
-                aside = dy * way.real - dx * way.imag
                 first = runs[at(row), at(column // _RUN)]
-                if ahead > 0 and abs(aside) < CELL + width * ahead and first != NOWHERE:
-                    miss = aside / (CELL + width * ahead)
-                    weight = min(disc_weight((dx * dx + dy * dy) / (reach * reach)), 1 - miss * miss)
+                weight = beam_weight((column + 0.5) * CELL - x, (row + 0.5) * CELL - y, way, reach, width)
+                if weight > 0 and first != NOWHERE:
                     for channel in range(len(fields)):
                         fields[channel, first + column % _RUN] += weight * amounts[channel, sample]

@@ -1,9 +1,14 @@
 """What an operator's mark and the timetable tell the detectors, through a whole engine."""
 
 import numpy as np
-from shapely import LineString, Point
+from shapely import LineString
 from support.sites import feature, hall, write_site
 
+from crowdtwin.detectors.checks.crush import CrushDetector
+from crowdtwin.detectors.evidence import Phase
+from crowdtwin.detectors.findings import Assessment
+from crowdtwin.detectors.grid import FieldGrid
+from crowdtwin.detectors.sampling.schedule import ScheduleMap
 from crowdtwin.ingest.observations import TrackFrame
 from crowdtwin.ingest.times import DAY, MINUTE, SECOND
 from crowdtwin.twin import Engine, MarkFalse, UnmarkFalse, load_site
@@ -72,13 +77,46 @@ def test_people_wait_near_a_door_before_its_train_but_not_before_a_closure(tmp_p
         write_site(tmp_path, [*hall(), feature("door", LineString([(2, 0), (4, 0)]), id="train")])
     )
 
-    def is_waiting(minute, x, kind="train"):
+    def phase(minute, x, kind="train"):
         entry = ScheduleEntry(id="one", kind=kind, start=60 * MINUTE, end=61 * MINUTE, door="train")
         announcements = Announcements(site)
-        announcements.follow(minute * MINUTE, Situation(schedule=(entry,)))
-        area = announcements.waiting_area
-        return area is not None and area.contains(Point(*site.space.plane.from_plan(x, 3, 0)))
+        announcements.follow(round(minute * MINUTE), Situation(schedule=(entry,)))
+        schedule = ScheduleMap(FieldGrid.over(site.space.plane))
+        schedule.follow(announcements.places)
+        (found,), _ = schedule.at(np.array([complex(*site.space.plane.from_plan(x, 3, 0))]))
+        return Phase(found).name
 
-    assert [is_waiting(minute, 3) for minute in (40, 50, 62)] == [False, True, False]
-    assert not is_waiting(50, 25)
-    assert not is_waiting(50, 3, "closure")
+    expected = {
+        40: "ORDINARY",
+        50: "WAITING",
+        59.5: "DUE",
+        60: "UNDER_WAY",
+        61.5: "UNDER_WAY",
+        62: "ORDINARY",
+    }
+    assert {minute: phase(minute, 3) for minute in expected} == expected
+    assert phase(50, 25) == phase(50, 3, "closure") == "ORDINARY"
+
+
+def test_a_party_whose_frames_come_in_batches_is_still_one_group(tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(CrushDetector, "assess", lambda _, evidence: seen.append(evidence) or Assessment())
+    engine = Engine(load_site(write_site(tmp_path, hall())))
+    for step in range(40):
+        time = step * SECOND * 2 // 5
+        received = (step // 4 + 1) * SECOND * 8 // 5
+        x = np.full(2, 2 + 0.5 * step)
+        engine.submit(
+            TrackFrame(
+                source="camera",
+                time=time,
+                received=received,
+                ids=np.array(["a", "b"]),
+                x=x,
+                y=np.array([9, 9.75]),
+            )
+        )
+        if step % 4 == 3:
+            engine.advance(received)
+    last = [evidence for evidence in seen if evidence.earlier][-1]
+    assert {group for frame in last.earlier for group in frame.tracked.group} == {last.tracked.key[0]}

@@ -22,6 +22,7 @@ from crowdtwin.detectors.grid import suppress_non_maxima
 from crowdtwin.detectors.sampling.density import LocalDensity, local_density
 from crowdtwin.detectors.sampling.edge_correction import edge_corrected
 from crowdtwin.detectors.scanning.incidents import IncidentTracker, Peak
+from crowdtwin.detectors.walls import Walls
 
 PERSISTENCE = 1.5  # s for which the risk must last; chosen
 
@@ -41,6 +42,7 @@ class CrushDetector(Detector):
     def __init__(self, context: DetectorContext, memory: StateDict) -> None:
         super().__init__(context, memory)
         self._incidents = IncidentTracker(self.name)
+        self._walls = Walls(context.floor)
         self._scanned_at = -math.inf
         self._score = 0.0
         self._risky: list[tuple[complex, float]] = []  # where the risk is 1 or more, and since when
@@ -66,7 +68,7 @@ class CrushDetector(Detector):
     def _scan(self, now: float, tracked: Tracked) -> list[Peak]:
         local = local_density(tracked.x + 1j * tracked.y, tracked.vx + 1j * tracked.vy)
         if self.context.floor is not None:
-            local = edge_corrected(local, self.context.floor)
+            local = edge_corrected(local, self.context.floor, self._walls)
         risk = _risk(local)
         # To the fourth power, so that a busy but safe crowd scores as low as with the other detectors.
         self._score = float(risk.max(initial=0)) ** 4

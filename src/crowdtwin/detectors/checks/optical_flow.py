@@ -6,7 +6,8 @@ share of a cell, f its force in baseline speeds, and M the baseline of sum(m) ov
     level = sum(m clip(f - 0.3, 0, 1.5)) / sqrt(M max(M, sum(m))) / 0.55
 
 The level is discounted while the baselines are young, smoothed over 0.5 s, and divided by a
-peaks-over-threshold limit of at least 1. A score of 1 opens an incident.
+peaks-over-threshold limit of at least 1. A score of 1 opens an incident. Flow counts nobody, so each of
+a camera's alerts that is marked false raises the score that opens the next by a quarter, up to 1.5.
 """
 
 import math
@@ -32,6 +33,8 @@ _WARM_UP = 1.5  # s of experience at which twice the evidence is needed
 _LEARNING = 10.0  # s of experience
 _TIMEOUT = 3.0  # s without particles, after which the level starts from 0
 _NOMINAL_PEOPLE = 100.0  # people for which the prior of the threshold is stated; flow counts nobody
+_PER_FALSE_ALERT = 1.25
+_MAX_TAUGHT = 1.5  # as for a dispersal from tracks
 _WINDOW = 10.0  # s of which the highest score is one peak
 
 
@@ -50,7 +53,9 @@ class OpticalFlowDetector(Detector):
             self._evacuated_at = now
         for particles in evidence.particles:
             if not particles.tracked and now - self._evacuated_at > AFTER_EVACUATION:
-                self._camera(particles.camera).update(now, particles)
+                marks = sum(alert.camera == particles.camera for alert in evidence.false_alerts)
+                taught = min(_PER_FALSE_ALERT**marks, _MAX_TAUGHT)
+                self._camera(particles.camera).update(now, particles, taught)
         assessments = [scorer.assessment(now) for scorer in self._cameras.values()]
         return Assessment(
             score=max((one.score for one in assessments), default=0.0),
@@ -80,12 +85,14 @@ class _CameraScore:
 
     def __init__(self, camera: str, tail: PeaksOverThreshold) -> None:
         self.tail = tail
+        self._camera = camera
         self._incidents = IncidentTracker(f"flow-{camera}")
         self._level = self._score = self._highest = self._window_seconds = self._experience = 0.0
         self._seen_at = -math.inf
         self._is_placed = False
 
-    def update(self, now: float, particles: Particles) -> None:
+    def update(self, now: float, particles: Particles, taught: float) -> None:
+        """`taught` is the score that opens an incident."""
         excess = particles.mass * np.clip(
             particles.force / particles.baseline_speed - _WALKING_FORCE, 0, _MAX_FORCE
         )
@@ -99,12 +106,13 @@ class _CameraScore:
         level *= particles.experience / (particles.experience + _WARM_UP)
         before = self._level if now - self._seen_at < _TIMEOUT else 0.0
         self._level = before + (level - before) * min(particles.elapsed / _SMOOTHING, 1 / 3)
-        self._score = self._level / max(self.tail.threshold(), 1.0)
+        untaught = self._level / max(self.tail.threshold(), 1.0)
+        self._score = untaught if self._incidents.open else untaught / taught
         self._seen_at = now
         self._experience = particles.experience
         if self._score >= HOLD_SCORE and excess.any():
             self._update_incidents(now, [self._peak(particles, excess)])
-        if not self._incidents.open:
+        if not self._incidents.open and untaught < 1:  # so that undoing a mark undoes all of its effect
             self._learn(particles.elapsed)
 
     def assessment(self, now: float) -> Assessment:
@@ -150,4 +158,5 @@ class _CameraScore:
 
     def _without_extent(self, finding: Finding) -> Finding:
         """Flow tells neither how many people nor how far they reach."""
-        return replace(finding, place=finding.place if self._is_placed else None, extent=None, people=None)
+        place = finding.place if self._is_placed else None
+        return replace(finding, camera=self._camera, place=place, extent=None, people=None)

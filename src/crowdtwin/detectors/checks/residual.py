@@ -29,13 +29,14 @@ class ResidualDetector(Detector):
         self._parts: tuple[TrackSampler, Scanner] | None = None
         if simulator := context.simulator:
             scanner = Scanner(self.name, context, memory)
-            self._parts = TrackSampler(simulator, scanner.routes), scanner
+            self._parts = TrackSampler(simulator, scanner.routes, scanner.schedule), scanner
 
     def assess(self, evidence: Evidence) -> Assessment:
         if self._parts is None or evidence.tracked is None:
             return Assessment()
         (sampler, scanner) = self._parts
         now = evidence.time / 1e6
+        scanner.schedule.follow(evidence.scheduled)
         scanner.follow_moves(evidence.moved)
         if evidence.evacuating:
             self._evacuated_at = now

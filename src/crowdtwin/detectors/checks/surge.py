@@ -6,17 +6,19 @@ false alerts a day over n places, each tested 12 times a day:
     threshold = max(0.9 + inverse_normal_cdf(1 - B / (12 n)), z*)
 
 z* is the lowest threshold at which the episodes of the past four weeks would have kept within the budget.
-A count must also be 10 people, and 40%, above its baseline.
+A count must also be 10 people, and 40%, above its baseline. Where a surge has been marked false, the next
+needs 1.3 times as many people as that had at most, or twice the threshold.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
 
 from crowdtwin.base.state import StateDict
-from crowdtwin.detectors.detector import MOTION_BUDGET_SHARE, Detector, DetectorContext
-from crowdtwin.detectors.evidence import MIN_EXCESS, Evidence, Excess
+from crowdtwin.detectors.detector import MOTION_BUDGET_SHARE, Detector, DetectorContext, taught_score
+from crowdtwin.detectors.evidence import MIN_EXCESS, Evidence, Excess, FalseAlert
 from crowdtwin.detectors.findings import Assessment, Comparison, Finding, Kind, Severity
 
 # All chosen.
@@ -24,6 +26,7 @@ _BUDGET_SHARE = 1 - MOTION_BUDGET_SHARE  # of the site's false alerts
 _TESTS_PER_DAY = 12  # at one place, that are independent of each other
 _TAIL_MARGIN = 0.9  # deviations: real counts stray further than a normal distribution
 _MIN_RATIO = 1.4  # to the baseline
+_MAX_TAUGHT = 2.0  # times the threshold, however many alerts are marked false
 _HOLD_SHARE = 0.6  # of the threshold, below which a surge is over
 _CLOSE_DELAY = 30 * 60e6  # µs for which it must stay there
 _DAY = 86_400e6  # µs
@@ -60,15 +63,19 @@ class SurgeDetector(Detector):
             # With a plan, the detectors of movement say whether the twin is ready.
             return Assessment(learning=counts.learning and self.context.simulator is None)
         threshold = self._threshold(now, counts.watched)
+
+        def score_of(excess: Excess) -> float:
+            return _as_taught(excess.deviations / threshold, excess, evidence.false_alerts)
+
         highest = {
             f"surge-{excess.zone or excess.door}": excess
-            for excess in sorted(counts.excesses, key=lambda excess: excess.deviations)
+            for excess in sorted(counts.excesses, key=score_of)
             if excess.observed >= max(excess.baseline + MIN_EXCESS, excess.baseline * _MIN_RATIO)
         }
         for key, excess in highest.items():
             if excess.deviations >= _HOLD_SHARE * threshold:
                 episode = self._episodes.setdefault(key, _Episode(0.0, now))
-                if episode.finding or excess.deviations >= threshold:
+                if episode.finding or score_of(excess) >= 1:
                     episode.finding = _finding(key, excess)
                 episode.peak = max(episode.peak, excess.deviations)
                 episode.last_high = now
@@ -80,7 +87,7 @@ class SurgeDetector(Detector):
         ]:
             self._peaks.append((now, self._episodes.pop(key).peak))
         findings = tuple(episode.finding for episode in self._episodes.values() if episode.finding)
-        score = max((excess.deviations / threshold for excess in highest.values()), default=0.0)
+        score = max(map(score_of, highest.values()), default=0.0)
         return Assessment(max(score, 1.0) if findings else score, findings)
 
     def state_dict(self) -> StateDict:
@@ -97,6 +104,15 @@ class SurgeDetector(Detector):
         # Some of those episodes were real, but nothing says which: all of them count against the budget.
         over = sorted((peak for _, peak in self._peaks), reverse=True)[max(int(self._budget * days), 1) :]
         return max([threshold, *over[:1]])
+
+
+def _as_taught(score: float, excess: Excess, false_alerts: Sequence[FalseAlert]) -> float:
+    marked = [
+        alert.people
+        for alert in false_alerts
+        if alert.kind == Kind.SURGE and alert.door == excess.door and alert.zone == excess.zone
+    ]
+    return taught_score(score, excess.observed, marked, _MAX_TAUGHT)
 
 
 def _finding(key: str, excess: Excess) -> Finding:

@@ -38,7 +38,7 @@ _STRIP = 8.0  # m
 _TIME, _X, _Y = range(3)
 _STATE = np.dtype(
     [(name, np.float64) for name in ("received", "measured", "walked", "suspect_until", "held_since")]
-    + [(name, np.float64) for name in ("speed", "turn", "wandering", "group_size", "walked_with")]
+    + [(name, np.float64) for name in ("speed", "turn", "heading", "wandering", "group_size", "walked_with")]
     + [("points", np.int64), ("history", np.float64, (_POINTS, 3))]
 )
 
@@ -52,6 +52,7 @@ class Legs(NamedTuple):
     duration: Numbers  # [person, leg]; 0 for a leg that is not known
     since_walking: Numbers  # s; infinite for someone never seen to walk
     last_turn: Numbers  # rad
+    last_heading: Numbers  # rad
     wandering: Numbers  # m that they have lately walked in curves
     group_size: Numbers  # with themselves, when they last walked steadily
 
@@ -180,12 +181,12 @@ def _extend(
 
 @routine
 def _legs(states: Records, rows: Indices, now: float) -> tuple[Mask, Points, Points, Numbers, Numbers]:
-    """Whose legs are known; their places, velocities and durations; and the last four fields of `Legs`."""
+    """Whose legs are known; their places, velocities and durations; and the last five fields of `Legs`."""
     velocity = np.zeros((len(rows), LEGS), np.complex128)
     duration = np.zeros((len(rows), LEGS))
     _cut_into_legs(states, rows, velocity, duration, now)
     place = np.empty(len(rows), np.complex128)
-    facts = np.empty((4, len(rows)))
+    facts = np.empty((5, len(rows)))
     is_known = np.empty(len(rows), np.bool_)
     for index, row in enumerate(rows):
         state = states[row]
@@ -193,8 +194,9 @@ def _legs(states: Records, rows: Indices, now: float) -> tuple[Mask, Points, Poi
         place[index] = complex(state["history"][0, _X], state["history"][0, _Y])
         facts[0, index] = now - state["walked"]
         facts[1, index] = state["turn"]
-        facts[2, index] = state["wandering"]
-        facts[3, index] = state["walked_with"]
+        facts[2, index] = state["heading"]
+        facts[3, index] = state["wandering"]
+        facts[4, index] = state["walked_with"]
     return is_known, place, velocity, duration, facts
 
 
@@ -242,6 +244,7 @@ def _cut_into_legs(states: Records, rows: Indices, velocity: Points, duration: N
             # Strangers who converge or stop side by side look like a group, so the earlier size is kept.
             if abs(way[0] - median_velocity(way, 1)) < _STEADY:
                 state["walked_with"] = state["group_size"]
+            state["heading"] = cmath.phase(lately)
             state["walked"] = now
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdtwin.base.arrays import Indices, Mask, Numbers, Points
+from crowdtwin.base.arrays import Indices, Numbers, Points
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,6 +14,7 @@ class Samples:
     reliability: Numbers  # 0 to 1: less for a track that jitters
     decisions: Numbers  # likewise, but shared among those who walk as a group, since they stop or turn as one
     place: Points  # in the plane
+    earlier_place: Points  # about 3 s ago
     velocity: Points  # m/s, as far as two legs in a row agree on it
     intent: Points  # m/s: the velocity of some seconds ago, continued along the usual routes
     predicted: Points  # m/s²: the model's force on someone who still had that intent
@@ -21,9 +22,11 @@ class Samples:
     drift: Points  # m from where that intent would have led
     since_walking: Numbers  # s; infinite for someone never seen to walk
     last_turn: Numbers  # rad by which they changed course in the last seconds that they walked
+    last_heading: Numbers  # rad: the way that they last walked
     wandering: Numbers  # m that they have lately walked in curves
     route_choice: Indices  # for `RouteModel.learn`
-    announced: Mask  # something scheduled is under way there
+    phase: Indices  # the `Phase` of the schedule there
+    to_door: Points  # a unit vector to the door of the entry that is due or under way there, or 0
 
     @property
     def residual(self) -> Points:

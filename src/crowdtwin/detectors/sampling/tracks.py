@@ -20,11 +20,12 @@ import math
 
 import numpy as np
 
-from crowdtwin.base.arrays import Mask, Numbers, Points, Records
+from crowdtwin.base.arrays import Numbers, Points, Records
 from crowdtwin.detectors.evidence import SCAN_INTERVAL, Tracked
 from crowdtwin.detectors.sampling.legs import Legs, LegSegmenter, median_velocity
 from crowdtwin.detectors.sampling.routes import RouteModel
 from crowdtwin.detectors.sampling.samples import Samples
+from crowdtwin.detectors.sampling.schedule import ScheduleMap
 from crowdtwin.sim.crowd import PERSON, WALKING, Crowd
 from crowdtwin.sim.jit import routine
 from crowdtwin.sim.simulator import Simulator
@@ -40,8 +41,9 @@ _JITTER = 1.5  # m/s, which position noise of 0.2 m gives at 1.25 Hz; chosen
 class TrackSampler:
     """Times are seconds since the epoch."""
 
-    def __init__(self, simulator: Simulator, routes: RouteModel) -> None:
+    def __init__(self, simulator: Simulator, routes: RouteModel, schedule: ScheduleMap) -> None:
         self._routes = routes
+        self._schedule = schedule
         self._simulator = simulator
         self._segmenter = LegSegmenter()
         self._blank = np.zeros(0, PERSON)  # drawn once, which costs more than their forces
@@ -52,22 +54,24 @@ class TrackSampler:
         if now - self._sampled_at < SCAN_INTERVAL or not self._segmenter.extend(now, tracked):
             return None
         self._sampled_at = now
-        return self._samples(now, self._segmenter.legs(now), tracked)
+        return self._samples(self._segmenter.legs(now))
 
     def sample_earlier(self, time: float, tracked: Tracked) -> Samples | None:
         """Of the people in a batch's earlier frame alone. None when it has nothing new."""
         if not self._segmenter.extend(time, tracked):
             return None
-        return self._samples(time, self._segmenter.legs(time, tracked.key), tracked)
+        return self._samples(self._segmenter.legs(time, tracked.key))
 
-    def _samples(self, now: float, legs: Legs, tracked: Tracked) -> Samples:
-        earlier, velocity, reliability = _summarise(legs.velocity, legs.duration)
+    def _samples(self, legs: Legs) -> Samples:
+        earlier, velocity, travelled, reliability = _summarise(legs.velocity, legs.duration)
         intent, familiar, choice = self._routes.expect(legs.place, earlier, velocity)
         midway, observed, drift = _departures(legs.velocity, legs.duration, intent)
+        phase, to_door = self._schedule.at(legs.place)
         return Samples(
             reliability=reliability,
             decisions=reliability * (2 - 1 / legs.group_size) / legs.group_size,
             place=legs.place,
+            earlier_place=legs.place - travelled,
             velocity=velocity,
             intent=intent,
             predicted=self._forces(legs.place, midway, intent),
@@ -75,9 +79,11 @@ class TrackSampler:
             drift=drift * (1 - familiar),
             since_walking=legs.since_walking,
             last_turn=legs.last_turn,
+            last_heading=legs.last_heading,
             wandering=legs.wandering,
             route_choice=choice,
-            announced=_is_announced(legs, tracked),
+            phase=phase,
+            to_door=to_door,
         )
 
     def _forces(self, place: Points, velocity: Points, intent: Points) -> Points:
@@ -88,12 +94,6 @@ class TrackSampler:
         crowd = Crowd(_people(self._blank, self._simulator.settings.radius, place, velocity, intent)[None])
         forces: Points = self._simulator.forces(crowd)[0].astype(float).view(complex)[:, 0]
         return forces
-
-
-def _is_announced(legs: Legs, tracked: Tracked) -> Mask:
-    if not tracked.announced.any():
-        return np.zeros(len(legs.key), bool)
-    return np.isin(legs.key, tracked.key[tracked.announced])
 
 
 @routine
@@ -114,21 +114,24 @@ def _people(blank: Records, radius: float, place: Points, velocity: Points, inte
 
 
 @routine
-def _summarise(velocities: Points, durations: Numbers) -> tuple[Points, Points, Numbers]:
-    """Each person's velocity some seconds ago, their velocity now, and the reliability of their track."""
+def _summarise(velocities: Points, durations: Numbers) -> tuple[Points, Points, Points, Numbers]:
+    """Each person's velocity some seconds ago and now, their displacement since, and their reliability."""
     earlier = np.empty(len(velocities), np.complex128)
     velocity = np.empty(len(velocities), np.complex128)
+    travelled = np.zeros(len(velocities), np.complex128)
     reliability = np.empty(len(velocities))
     for person, way in enumerate(velocities):
         has_past = durations[person, 2] > 0
         earlier[person] = median_velocity(way, _INTENT_LEG) if has_past else (way[0] + way[1]) / 2
         velocity[person] = _common_part(way[0], way[1])[0]
+        for leg in range(_INTENT_LEG + 1):
+            travelled[person] += way[leg] * durations[person, leg]
         one = abs(way[3] - 2 * way[4] + way[5])
         two = abs(way[4] - 2 * way[5] + way[6])
         three = abs(way[5] - 2 * way[6] + way[7])
         jitter = max(min(one, two), min(max(one, two), three))
         reliability[person] = _JITTER / max(jitter, _JITTER)
-    return earlier, velocity, reliability
+    return earlier, velocity, travelled, reliability
 
 
 @routine

@@ -16,6 +16,7 @@ import numpy as np
 
 from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict
+from crowdtwin.detectors.detector import taught_score
 from crowdtwin.detectors.evidence import FalseAlert
 from crowdtwin.detectors.findings import Comparison, SiteFields
 from crowdtwin.detectors.grid import suppress_non_maxima
@@ -30,8 +31,6 @@ _RECURRENCE_MARGIN = 4.0  # m beyond an incident's extent
 _FREE_RECURRENCES = 2  # incidents of one signature at one place that do not raise its threshold
 _RECURRENCE_GROWTH = 0.4  # growth of a place's threshold with each further one
 _HEADROOM = 1.2  # over the highest score of such an incident
-
-_OVER_FALSE_ALERT = 1.3  # times its people; chosen
 
 
 @dataclass
@@ -67,7 +66,6 @@ class PeakDetector:
     def peaks(
         self,
         frame: SampleFrame,
-        fields: SiteFields,
         confidence: float,
         in_doubt: Mask,
         false_alerts: Sequence[FalseAlert],
@@ -112,7 +110,7 @@ class PeakDetector:
                 place=place,
                 extent=description.extent,
                 people=round(description.people),
-                evidence=(_rounded(description.evidence), _forces(fields, place, description.extent)),
+                evidence=(_rounded(description.evidence), _forces(frame.fields, place, description.extent)),
             )
             peaks.append(peak)
             if score < 1 <= scores[row]:
@@ -145,12 +143,11 @@ class PeakDetector:
             alert.people
             for alert in false_alerts
             if alert.kind in self._signature.kinds
+            and alert.camera is None
+            and alert.place is not None
             and abs(alert.place - place) < alert.extent + _RECURRENCE_MARGIN
         ]
-        if not marked:
-            return score
-        by_size = seen.people / (_OVER_FALSE_ALERT * max(*marked, 1))
-        return max(min(score, by_size), score / self._signature.max_taught)
+        return taught_score(score, seen.people, marked, self._signature.max_taught)
 
 
 def _forces(fields: SiteFields, place: complex, extent: float) -> Comparison:

@@ -3,7 +3,6 @@
 from datetime import datetime
 
 import numpy as np
-import shapely
 
 from crowdtwin.base.arrays import Mask, Points
 from crowdtwin.base.state import StateDict, section, sections
@@ -14,12 +13,13 @@ from crowdtwin.detectors.grid import NOWHERE, FieldGrid
 from crowdtwin.detectors.place_table import places_in_plan, places_in_plane
 from crowdtwin.detectors.sampling.routes import RouteModel
 from crowdtwin.detectors.sampling.samples import Samples
+from crowdtwin.detectors.sampling.schedule import ScheduleMap
 from crowdtwin.detectors.scanning.incidents import IncidentTracker, OpenIncident, Peak
 from crowdtwin.detectors.scanning.peak_detector import LearningWindow, PeakDetector
 from crowdtwin.detectors.scanning.thresholds import DAY
 from crowdtwin.detectors.signatures.anomaly import AnomalySignature
 from crowdtwin.detectors.signatures.avoidance import AvoidanceSignature
-from crowdtwin.detectors.signatures.baseline import FieldBaseline
+from crowdtwin.detectors.signatures.baseline import SCHEDULED, FieldBaseline
 from crowdtwin.detectors.signatures.counterflow import CounterflowSignature
 from crowdtwin.detectors.signatures.dispersal import DispersalSignature
 from crowdtwin.detectors.signatures.frame import SampleFrame
@@ -49,6 +49,7 @@ class Scanner:
         self._plane = plane
         self.routes = RouteModel(plane, section(memory, "routes"))
         self._grid = FieldGrid.over(plane, context.floor)
+        self.schedule = ScheduleMap(self._grid)
         self._walls = Walls(context.floor)
         self._baseline = FieldBaseline(plane, self._grid, memory)
         self._relaxation = context.simulator.settings.relaxation
@@ -107,21 +108,21 @@ class Scanner:
             elapsed=elapsed,
             duration=min(elapsed if duration is None else duration, _MAX_STEP),
             relaxation=self._relaxation,
+            time=round(now * 1e6),
             hour=datetime.fromtimestamp(now, self._timezone).hour,
-            waiting=_inside(evidence.waiting_area, samples.place),
             grid=self._grid,
             walls=self._walls,
             baseline=self._baseline,
             in_incident=self._around(_strongest(self._incidents.open)),
         )
         self._time = now
-        self._fields = frame.fields(round(now * 1e6))
+        self._fields = frame.fields
         self._age += min(elapsed, _MAX_STEP) * bool(len(samples.place))
         confidence = min(max((self._age - _WARM_UP[0]) / (_WARM_UP[1] - _WARM_UP[0]), 0), 1) * baselines_hold
         peaks = [
             peak
             for detector in self._peak_detectors.values()
-            for peak in detector.peaks(frame, self._fields, confidence, self._in_doubt, evidence.false_alerts)
+            for peak in detector.peaks(frame, confidence, self._in_doubt, evidence.false_alerts)
         ]
         self._score = max(detector.score for detector in self._peak_detectors.values())
         self._update_incidents(now, peaks)
@@ -163,6 +164,7 @@ class Scanner:
         window = self._window
         window.seconds += frame.elapsed
         window.exposure += frame.duration * len(frame.cells)
+        self._baseline.current(SCHEDULED)[self.schedule.scheduled_cells] += frame.duration
         self.routes.learn(frame.samples.route_choice, frame.exposure)
         recent = [incident for incident in self._incidents.open if now - incident.opened < _MAX_EXCLUSION]
         # What a mark holds back is not learned either, so that undoing the mark undoes all of its effect.
@@ -190,9 +192,3 @@ class Scanner:
 
 def _strongest(incidents: list[OpenIncident]) -> list[Peak]:
     return [peak for incident in incidents for peak in incident.strongest.values()]
-
-
-def _inside(area: shapely.Geometry | None, places: Points) -> Mask:
-    if area is None:
-        return np.zeros(len(places), bool)
-    return np.asarray(shapely.contains_xy(area, places.real, places.imag))

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Indices, Numbers
 from crowdtwin.detectors.findings import Comparison, Kind
 from crowdtwin.detectors.grid import FieldGrid
 from crowdtwin.detectors.signatures.frame import MIN_COUNT, NO_SCORES, CellScores, SampleFrame
@@ -46,11 +46,11 @@ class AnomalySignature(Signature):
         indicator = walking * ramp(np.abs(frame.change), *_CHANGED)
         frame.record(self.name, indicator)
         self._average *= math.exp(-frame.elapsed / _TIME_CONSTANT)
-        decisions = frame.samples.decisions * frame.unannounced
+        decisions = frame.samples.decisions * frame.turn_weight
         if indicator @ decisions < MIN_COUNT:
             return NO_SCORES
         baseline = frame.baseline_share(self.name, prior=0.2)
-        amounts = np.array([indicator * decisions, baseline * decisions, indicator * frame.unannounced])
+        amounts = np.array([indicator * decisions, baseline * decisions, indicator * (frame.turn_weight > 0)])
         (cells, scores), self._sums = frame.scan(_RADIUS, amounts, _score)
         self._average[cells] -= math.expm1(-frame.duration / _TIME_CONSTANT) * scores
         return CellScores(cells, self._average[cells])
@@ -66,5 +66,5 @@ class AnomalySignature(Signature):
         )
 
 
-def _score(sums: Numbers) -> Numbers:
+def _score(_: Indices, sums: Numbers) -> Numbers:
     return poisson_llr(sums[0], sums[1], 0.5) / _SCORE_UNIT

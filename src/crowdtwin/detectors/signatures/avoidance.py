@@ -2,13 +2,15 @@
 
 For a disc (the core) round each cell, three distances walked are summed, in metres: `missing`, expected in
 the core from its baseline share of the traffic nearby; `diverted`, by people whose earlier intent led into
-it; and `bent`, round it, less the part that is all to one side.
+it; and `bent`, round it, less the part that is all to one side, and less what is usual there, as at a pillar.
 
-    score = open_floor min(missed / 3, 1) min(bent / 1.5, 1) cbrt(missing diverted bent) / 8.5
+    enough = min(missed / 3, 1) min(bent / max(1.5, 0.12 missing), 1)
+    score = open_floor enough cbrt(missing diverted bent) / 8.5
 
 `open_floor` is the core's baseline traffic per m² over that of its surroundings, and `missed` is
-`missing` in people. A group counts as one walker, and someone who wanders about bends round nothing. The
-sums decay over 70 s, and at once when the core is crossed.
+`missing` in people. A stream jostles in proportion to its size, so a larger one must bend more. A group
+counts as one walker, and someone who wanders about bends round nothing. The sums decay over 70 s, and at once
+when the core is crossed. A core that holds a queue or waiting people, where that is usual, does not score.
 """
 
 import math
@@ -16,8 +18,10 @@ import math
 import numpy as np
 
 from crowdtwin.base.arrays import Indices, Numbers, Points
+from crowdtwin.detectors.evidence import Phase
 from crowdtwin.detectors.findings import Comparison, Kind
-from crowdtwin.detectors.grid import FieldGrid
+from crowdtwin.detectors.grid import FieldGrid, footprint
+from crowdtwin.detectors.signatures.baseline import KERNEL_RADIUS
 from crowdtwin.detectors.signatures.frame import CellScores, SampleFrame
 from crowdtwin.detectors.signatures.signature import PeakDescription, Signature, ramp
 from crowdtwin.sim.jit import routine
@@ -41,10 +45,14 @@ _SCORE_UNIT = 8.5  # m
 _WANDERING = (18.0, 9.0)  # m lately walked in curves; a detour round one spot takes up to 9
 _MISSED = 3.0  # people: a spot stays empty by chance once in 20 times that so many are expected
 _BOTH_SIDES = 1.5  # m: a step on each side
+_JOSTLING = 0.12  # m bent for each m missing; a train's crowd at the simulated station gives about 0.05
+_WHILE_UNDER_WAY = 0.65  # the weight of a scheduled crowd, whose course differs from one entry to the next
+_OCCUPIED = (2.0, 0.7)  # people in the core, times the share who usually stand there
 _MIN_PRODUCT = 8.0  # m³, under which the score is too small to matter
 _MEAN_CHORD = math.pi / 2  # of a disc, in radii
 _MAX_AGE = 10.0  # time constants, after which the sums are scaled back
 _TRAFFIC = ("traffic", *(f"traffic within {radius} m" for radius in _CORE_RADII))  # stored names
+_BENDS = "bends"  # likewise
 _MISSING, _DIVERTED, _BENT, _EAST, _NORTH = range(5)
 
 
@@ -71,23 +79,30 @@ class AvoidanceSignature(Signature):
         grid = self.grid
         self._age(frame.elapsed)
         pace = ramp(frame.speed, *_WALKING) * np.minimum(frame.speed, _MAX_SPEED) * frame.exposure
-        passing = pace * self._gain * frame.unannounced * ramp(samples.wandering, *_WANDERING)
+        passing = pace * self._gain * frame.turn_weight * ramp(samples.wandering, *_WANDERING)
+        passing[samples.phase == Phase.UNDER_WAY.value] *= _WHILE_UNDER_WAY
         aside, inward, bends = _bends(
             samples.velocity - samples.intent, samples.drift, frame.heading, passing
         )
         bound_for = samples.place - samples.drift
+        # Nobody walks round a spot that lies behind a wall. Those who do not bend need no line of sight.
+        spots = samples.place + inward * (bends[0] > 0) * (_CORE_RADII[0] + _CLEARANCE)
+        bends[:, frame.walls.between(samples.place, spots)] = 0
         grid.add(self._walked[:1], samples.place, _SURROUNDINGS, pace)
         for core, radius in enumerate(_CORE_RADII):
             pivots = samples.place + inward * (radius + _CLEARANCE)
             grid.add(self._walked[core + 1 : core + 2], samples.place, radius, pace)
             grid.add(self._sums[core, _DIVERTED:_BENT], bound_for, radius, aside)
             grid.add(self._sums[core, _BENT:], pivots, _CLEARANCE_SPREAD, *bends)
-        usual = tuple(frame.baseline[name] for name in _TRAFFIC)
+        grid.add(frame.baseline.current(_BENDS)[None], spots, _CLEARANCE_SPREAD, bends[0] / self._gain)
+        usual = tuple(frame.baseline[name] for name in (*_TRAFFIC, _BENDS))
         current = tuple(frame.baseline.current(name) for name in _TRAFFIC)
         self._cells = _update(
             self._sums, self._gain, self._walked, usual, current, self._scores, self._best_core
         )
-        return CellScores(self._cells, self._scores[self._cells])
+        waiting = frame.fields.density[self._cells] * frame.baseline.standing_share(self._cells)
+        free = ramp(waiting * footprint(KERNEL_RADIUS), *_OCCUPIED)
+        return CellScores(self._cells, self._scores[self._cells] * free)
 
     def describe(self, row: int) -> PeakDescription:
         cell = self._cells[row]
@@ -137,6 +152,7 @@ def _update(
 ) -> Indices:
     """Move `walked` into the sums and the baselines, update the scores, and return the cells with one."""
     usual_around = usual[0]
+    usual_bends = usual[-1]
     current_around = current[0]
     active = np.flatnonzero(walked[0] + scores)
     for cell in active:
@@ -159,12 +175,15 @@ def _update(
             product = own[_MISSING, cell] * own[_DIVERTED, cell] / gain**3
             if product * own[_BENT, cell] < _MIN_PRODUCT:
                 continue
-            # Bends to one side alone are a corner, and a core that is seldom crossed is an obstacle.
-            both_sides = max(own[_BENT, cell] - math.hypot(own[_EAST, cell], own[_NORTH, cell]), 0)
+            missing = own[_MISSING, cell]
+            # Bends to one side alone may be a corner, and a core that is seldom crossed is an obstacle.
+            both_sides = own[_BENT, cell] - math.hypot(own[_EAST, cell], own[_NORTH, cell])
+            usual_bent = missing * usual_bends[cell] / usual_inside[cell]
+            bent = max(both_sides, 0) * max(1 - usual_bent / own[_BENT, cell], 0)
             open_floor = min(share * (_SURROUNDINGS / radius) ** 2, _MAX_OPEN_FLOOR)
-            score = open_floor * (product * both_sides) ** (1 / 3) / _SCORE_UNIT
-            score *= min(own[_MISSING, cell] / gain / (_MEAN_CHORD * radius) / _MISSED, 1)
-            score *= min(both_sides / gain / _BOTH_SIDES, 1)
+            score = open_floor * (product * bent) ** (1 / 3) / _SCORE_UNIT
+            score *= min(missing / gain / (_MEAN_CHORD * radius) / _MISSED, 1)
+            score *= min(bent / max(_BOTH_SIDES * gain, _JOSTLING * missing), 1)
             if score > scores[cell]:
                 scores[cell] = score
                 best_core[cell] = core

@@ -1,7 +1,7 @@
 """What is usual at each place: fields over the whole day, and the shares of indicators by period.
 
-A period is an hour of the day, the wait for something scheduled, or the time that it is under way. With sums
-of person-seconds, an indicator's share at a place is
+A period is an hour of the day, or a phase of the schedule. With sums of person-seconds,
+an indicator's share at a place is
 
     whole day = (indicator within 2 m + 3 s/m² prior) / (presence within 2 m + 3 s/m²)
     period = (indicator in the block of 4 m + 900 s whole day) / (presence in the block + 900 s)
@@ -16,18 +16,19 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtwin.base.arrays import Indices, Mask, Numbers
+from crowdtwin.base.arrays import Indices, Mask, Numbers, Points
 from crowdtwin.base.state import StateDict, section, sections
+from crowdtwin.detectors.evidence import Phase
 from crowdtwin.detectors.grid import NOWHERE, FieldGrid, footprint
 from crowdtwin.detectors.place_table import HALF_LIFE, PlaceTable, places_in_plan, places_in_plane
+from crowdtwin.detectors.signatures.stop_rates import StopRates
 from crowdtwin.sim.jit import routine
 from crowdtwin.sim.plane import Plane
 
-# The periods after the hours of the day.
-WAITING = 24
-ANNOUNCED = 25
-_PERIODS = 26
+_HOURS = 24
+_PERIODS = _HOURS + len(Phase) - 1  # the hours of the day, and then the phases of a schedule entry
 
+SCHEDULED = "scheduled"  # the stored name of the seconds for which entries have been watched in each cell
 _PREFIX = "place."
 # Stored names. Their order is that of the stored sums by period.
 _INDICATORS = ("presence", "standing", "halted", "drawn", "running", "fleeing", "swerving")
@@ -35,7 +36,8 @@ _INDICATORS = ("presence", "standing", "halted", "drawn", "running", "fleeing", 
 # Both tuned.
 KERNEL_RADIUS = 2.0  # m: the radius over which forces are averaged and baselines are learned
 _PRIOR_WEIGHT = 3.0  # person-seconds per m² at which a place's own data weigh as much as the prior
-# Both chosen.
+# All chosen.
+_SCHEDULED_WARM_UP = (150.0, 900.0)  # s: from after the first train to about the fifth
 _PERIOD_BLOCK = 4.0  # m
 _PERIOD_PRIOR_WEIGHT = 900.0  # person-seconds at which a period's data weigh as much as the whole day's
 
@@ -54,6 +56,7 @@ class FieldBaseline:
         self.periods = PlaceTable(
             plane, _PERIOD_BLOCK, (_PERIODS, len(_INDICATORS)), section(memory, "periods")
         )
+        self.stops = StopRates(plane, grid, section(memory, "stops"))
         if "x" in memory:
             self._load_state(memory)
 
@@ -75,15 +78,18 @@ class FieldBaseline:
         column = _INDICATORS.index(name)
         return _share(self[name], self["presence"], by_period, cells, slots, column, prior, floor)
 
-    def experience(self, slots: Indices) -> Numbers:
-        """0 to 1: the weight that each sample's period has gained at its place."""
-        seen: Numbers = self.periods.learned.reshape(-1)[slots].astype(float)
-        return seen / (seen + _PERIOD_PRIOR_WEIGHT)
+    def standing_share(self, cells: Indices) -> Numbers:
+        """Of the people in these cells, over the whole day."""
+        return self["standing"][cells] / (self["presence"][cells] + _PRIOR_WEIGHT)
 
-    @staticmethod
-    def period_slots(rows: Indices, periods: Indices) -> Indices:
-        """Where the sums of each sample's block and period begin. `rows` are from `periods.rows`."""
-        return (rows * _PERIODS + periods) * len(_INDICATORS)
+    def experience(self, cells: Indices) -> Numbers:
+        """0 to 1: how well the crowds of schedule entries are known in these cells."""
+        return np.interp(self[SCHEDULED][cells], _SCHEDULED_WARM_UP, (0, 1))
+
+    def period_slots(self, places: Points, hour: int, phase: Indices) -> Indices:
+        """Where the sums of each sample's block and period begin."""
+        periods = np.where(phase == Phase.ORDINARY.value, hour, _HOURS - 1 + phase)
+        return (self.periods.rows(places) * _PERIODS + periods) * len(_INDICATORS)
 
     def end_window(self, seconds: float, incident_free: Mask) -> None:
         """Learn the window before this one, in the cells that no incident has touched since it began."""
@@ -98,19 +104,21 @@ class FieldBaseline:
             self._sums[name] += pending * incident_free
         self._pending = {name: current * incident_free for name, current in self._current.items()}
         self._current.clear()
-        self.periods.end_window(seconds, lambda places: incident_free[self._grid.cells(places)])
+        for table in (self.periods, self.stops.table):
+            table.end_window(seconds, lambda places: incident_free[self._grid.cells(places)])
 
     def forget(self, cells: Mask) -> None:
         for field in self._sums.values():
             field[cells] = 0
-        self.periods.forget(lambda places: cells[self._grid.cells(places)])
+        for table in (self.periods, self.stops.table):
+            table.forget(lambda places: cells[self._grid.cells(places)])
 
     def state_dict(self) -> StateDict:
         cells = np.flatnonzero(sum(self._sums.values(), self._blank()))
         return {
             **places_in_plan(self._plane, self._grid.centres(cells)),
             **{_PREFIX + name: field[cells] for name, field in self._sums.items()},
-            **sections(periods=self.periods.state_dict()),
+            **sections(periods=self.periods.state_dict(), stops=self.stops.table.state_dict()),
         }
 
     def _load_state(self, memory: StateDict) -> None:

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Indices, Numbers
 from crowdtwin.detectors.findings import Comparison, Kind
 from crowdtwin.detectors.grid import FieldGrid
 from crowdtwin.detectors.sampling.samples import along
@@ -58,7 +58,7 @@ class CounterflowSignature(Signature):
             self._stream, samples.place, _RADIUS, walking, walking * heading.real, walking * heading.imag
         )
 
-        people = samples.reliability * frame.unannounced
+        people = samples.reliability * frame.run_weight
         runners = indicator * people
         if runners.sum() < MIN_COUNT:
             return NO_SCORES
@@ -83,6 +83,6 @@ class CounterflowSignature(Signature):
         )
 
 
-def _score(sums: Numbers) -> Numbers:
+def _score(_cells: Indices, sums: Numbers) -> Numbers:
     _, baseline, _, east, north = sums
     return poisson_llr(np.sqrt(east**2 + north**2), baseline, 0.2) / _SCORE_UNIT

@@ -5,14 +5,21 @@ sum of the voters' unit headings:
 
     score = poisson_llr(n - |h| / 2, baseline) / 3.5
 
-Runners count one by one, also when they are a group.
+Runners count one by one, also when they are a group, but not together with those behind a wall.
 """
 
 import numpy as np
 
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.detectors.findings import Comparison, Kind, Severity
 from crowdtwin.detectors.sampling.samples import along
-from crowdtwin.detectors.signatures.frame import MIN_COUNT, NO_SCORES, CellScores, SampleFrame
+from crowdtwin.detectors.signatures.frame import (
+    MIN_COUNT,
+    NO_SCORES,
+    WALL_CHECK_SCORE,
+    CellScores,
+    SampleFrame,
+)
 from crowdtwin.detectors.signatures.signature import PeakDescription, Signature, poisson_llr, ramp
 
 # All tuned.
@@ -40,19 +47,27 @@ class DispersalSignature(Signature):
         indicator = ramp(frame.speed, *_RUNNING) * ramp(along(frame.change, heading), *_SPEED_GAIN)
         frame.record(self.name, indicator)
         # People hurry for a scheduled train, but a schedule must not hide a panic: they count at least half.
-        people = samples.reliability * (1 + frame.judged) / 2
+        people = samples.reliability * (1 + frame.run_weight) / 2
         votes = indicator * people
         if votes.sum() < MIN_COUNT:
             return NO_SCORES
-        amounts = (votes, votes * heading.real, votes * heading.imag)
+        amounts = np.array([votes, votes * heading.real, votes * heading.imag])
         fields = self.grid.beam(samples.place, -heading, _FAN_LENGTH, _FAN_WIDTH, *amounts)
         cells = (fields[0] >= MIN_COUNT).nonzero()[0]
-        self._count, east, north = fields[:, cells]
+        sums = fields[:, cells]
         usual = people * frame.baseline_share(self.name, prior=0.03)
         self._baseline = self.grid.spread(samples.place, _BASELINE_RADIUS, usual)[0, cells]
-        # A group that runs one way counts half as much as people who scatter.
-        scattering = self._count - np.sqrt(east**2 + north**2) / 2
-        return CellScores(cells, poisson_llr(scattering, self._baseline, 0.3) / _SCORE_UNIT)
+        if len(high := (_score(sums, self._baseline) >= WALL_CHECK_SCORE).nonzero()[0]):
+            voters = votes.nonzero()[0]
+            sums[:, high] = frame.walls.beam_sums(
+                self.grid.centres(cells[high]),
+                (samples.earlier_place[voters], samples.place[voters], -heading[voters]),
+                _FAN_LENGTH,
+                _FAN_WIDTH,
+                amounts.take(voters, axis=1),
+            )
+        self._count = sums[0]
+        return CellScores(cells, _score(sums, self._baseline))
 
     def describe(self, row: int) -> PeakDescription:
         people = self._count[row]
@@ -65,3 +80,9 @@ class DispersalSignature(Signature):
             evidence=Comparison("running away", "people", self._baseline[row], people),
             severity=Severity.CRITICAL,
         )
+
+
+def _score(sums: Numbers, baseline: Numbers) -> Numbers:
+    count, east, north = sums
+    # A group that runs one way counts half as much as people who scatter.
+    return poisson_llr(count - np.sqrt(east**2 + north**2) / 2, baseline, 0.3) / _SCORE_UNIT

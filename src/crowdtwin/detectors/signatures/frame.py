@@ -7,15 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers, Points
+from crowdtwin.detectors.evidence import Phase
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.detectors.grid import FieldGrid, footprint
-from crowdtwin.detectors.sampling.samples import Samples, direction
-from crowdtwin.detectors.signatures.baseline import ANNOUNCED, KERNEL_RADIUS, WAITING, FieldBaseline
+from crowdtwin.detectors.sampling.samples import Samples, along, direction
+from crowdtwin.detectors.signatures.baseline import KERNEL_RADIUS, FieldBaseline
 from crowdtwin.detectors.walls import Walls
 from crowdtwin.sim.jit import routine
 
 MIN_COUNT = 1.5  # people round a cell, under which it is not scored; chosen, far below any alert
-_WALL_CHECK_SCORE = 0.4  # from which a cell is counted again with the walls; chosen, below any peak
+WALL_CHECK_SCORE = 0.4  # from which a cell is counted again with the walls; chosen, below any peak
+_IS_WAITING = np.array([phase in (Phase.WAITING, Phase.DUE) for phase in Phase])
+_BOUND_FOR_DOOR = (0.3, 0.7)  # the cosine between someone's way and the way to a door; chosen
 
 
 class CellScores(NamedTuple):
@@ -36,8 +39,8 @@ class SampleFrame:
         elapsed: s since the frame before.
         duration: s that the samples stand for.
         relaxation: s in which people take up a new intent.
+        time: of the frame, in µs.
         hour: of the site's day.
-        waiting: the samples near a door at which something scheduled is due soon.
         in_incident: the cells round open incidents.
     """
 
@@ -48,8 +51,8 @@ class SampleFrame:
         elapsed: float,
         duration: float,
         relaxation: float,
+        time: int,
         hour: int,
-        waiting: Mask,
         in_incident: Mask,
         grid: FieldGrid,
         walls: Walls,
@@ -58,7 +61,6 @@ class SampleFrame:
         self.samples = samples
         self.elapsed = elapsed
         self.duration = duration
-        self.waiting = waiting & ~samples.announced
         self.in_incident = in_incident
         self.grid = grid
         self.walls = walls
@@ -71,13 +73,20 @@ class SampleFrame:
         residual = samples.residual
         departure = abs(samples.velocity - samples.intent)
         self.change: Points = direction(residual) * np.minimum(abs(residual) * relaxation, departure)
-        self.unannounced = ~samples.announced
         self.exposure = samples.decisions * duration  # s
-        periods = np.where(samples.announced, ANNOUNCED, np.where(waiting, WAITING, hour))
-        self._slots = baseline.period_slots(baseline.periods.rows(samples.place), periods)
-        # A scheduled crowd is judged as far as others have been watched at the same place.
-        self.judged: Numbers = np.where(samples.announced, baseline.experience(self._slots), 1.0)
+        self._slots = baseline.period_slots(samples.place, hour, samples.phase)
+        # The weights of a scheduled crowd, 0 to 1. It is judged as far as others have been watched there.
+        self.judged = np.ones(len(self.cells))
+        self.turn_weight = self.judged
+        self.run_weight = self.judged
+        if (is_scheduled := samples.phase >= Phase.DUE.value).any():
+            self.judged = np.where(is_scheduled, baseline.experience(self.cells), 1.0)
+            # Turning or running to the door is what the timetable predicts, and running elsewhere is not.
+            elsewhere = np.interp(along(self.heading, samples.to_door), _BOUND_FOR_DOOR, (1, 0))
+            self.turn_weight = self.judged * elsewhere
+            self.run_weight = np.where(samples.to_door == 0, self.judged, elsewhere)
         baseline.record("presence", self.cells, self._slots, self.exposure)
+        self.fields = self._fields(time)
 
     def record(self, name: str, indicator: Numbers) -> None:
         """Add an indicator (0 to 1 for each sample) to its baseline."""
@@ -88,19 +97,18 @@ class SampleFrame:
 
         It starts from `prior`, and from at least `when_waiting` where something scheduled is due.
         """
-        return self.baseline.share(
-            name, self.cells, self._slots, prior, np.where(self.waiting, when_waiting, 0.0)
-        )
+        floor = _IS_WAITING[self.samples.phase] * when_waiting
+        return self.baseline.share(name, self.cells, self._slots, prior, floor)
 
     def scan(
-        self, radius: float, amounts: Numbers, score: Callable[[Numbers], Numbers]
+        self, radius: float, amounts: Numbers, score: Callable[[Indices, Numbers], Numbers]
     ) -> tuple[CellScores, Numbers]:
         """Score the sums of [amount, sample] round each cell, without adding up across walls.
 
         Args:
             radius: of the disc round a cell, in metres.
             amounts: the first is a count of people, which must reach MIN_COUNT.
-            score: from sums [amount, cell] to scores.
+            score: from cells and their sums [amount, cell] to scores.
 
         Returns:
             The scores, and the sums of the same cells.
@@ -109,16 +117,16 @@ class SampleFrame:
         fields = self.grid.spread(place, radius, *amounts)
         cells = (fields[0] >= MIN_COUNT).nonzero()[0]
         sums = fields[:, cells]
-        scores = score(sums)
-        if len(high := (scores >= _WALL_CHECK_SCORE).nonzero()[0]):
+        scores = score(cells, sums)
+        if len(high := (scores >= WALL_CHECK_SCORE).nonzero()[0]):
             centres = self.grid.centres(cells[high])
             near = self.grid.spread(centres, radius + 1, np.ones(len(high)))[0, self.cells] > 0
             sums[:, high] = self.walls.sums(centres, place[near], radius, amounts.compress(near, axis=1))
-            scores = score(sums)
+            scores[high] = score(cells[high], sums.take(high, axis=1))
         return CellScores(cells, scores), sums
 
-    def fields(self, time: int) -> SiteFields:
-        """Density and mean forces on the grid, stamped with `time` in µs."""
+    def _fields(self, time: int) -> SiteFields:
+        """Density and mean forces on the grid."""
         predicted = self.samples.predicted
         observed = self.samples.observed
         amounts = (np.ones(len(observed)), predicted.real, predicted.imag, observed.real, observed.imag)

@@ -52,6 +52,8 @@ class Note(Generic[Time]):
     message="message",
     zone="zone",
     zone_name="zone_name",
+    door="door",
+    camera="camera",
     x="x",
     y="y",
     storey="storey",
@@ -85,6 +87,8 @@ class Alert(Generic[Time]):
     message: str
     zone: str | None = None
     zone_name: str | None = None  # its display name at the time, if it had one
+    door: str | None = None  # of a surge that was counted at one
+    camera: str | None = None  # whose optical flow raised it
     x: float | None = None
     y: float | None = None
     storey: str | None = None

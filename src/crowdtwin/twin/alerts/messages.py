@@ -44,6 +44,8 @@ def first_event(site: Site, finding: Finding, now: int) -> AlertEvent:
         message=finding.message,
         zone=zone,
         zone_name=None if zone is None or names.zone(zone) == zone else names.zone(zone),
+        door=finding.door,
+        camera=finding.camera,
         extent=None if finding.extent is None else round(finding.extent, 1),
         people=finding.people,
         lead=finding.lead,

@@ -10,6 +10,7 @@ from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.checks import all_detectors
 from crowdtwin.detectors.detector import Detector, DetectorContext
 from crowdtwin.detectors.evidence import (
+    ALONE,
     CountEvidence,
     EarlierFrame,
     Evidence,
@@ -136,8 +137,8 @@ class DetectorRunner:
         self._announcements.follow(now, situation)
         evidence = Evidence(
             time=now,
-            tracked=self._in_view(people) if people else None,
-            earlier=tuple(map(self._announced, earlier)),
+            tracked=_in_view(people) if people else None,
+            earlier=tuple(_with_groups(frame, people) for frame in earlier) if people else earlier,
             last_seen=last_seen,
             zones=zones,
             counts=counts,
@@ -145,9 +146,8 @@ class DetectorRunner:
             faults=faults,
             moved=moved,
             evacuating=situation.mode is Mode.EVACUATION,
-            announced_zones=self._announcements.zones,
             doors_changed_at=situation.doors_changed_at,
-            waiting_area=self._announcements.waiting_area,
+            scheduled=self._announcements.places,
             false_alerts=tuple(alert for lapses, alert in self._false_alerts if lapses > now),
         )
         for detector in self._detectors:
@@ -155,15 +155,11 @@ class DetectorRunner:
 
     def learn_from_marks(self, closed: Iterable[AlertEvent]) -> None:
         """Pass on to the detectors those of the closed alerts that are now marked false, and no others."""
-        self._false_alerts = []
-        plane = self._plane
-        for event in closed:
-            if not event.is_marked_false or plane is None or event.storey not in plane.storeys:
-                continue
-            if event.x is not None and event.y is not None:
-                x, y = plane.from_plan(event.x, event.y, plane.storeys.index(event.storey))
-                alert = FalseAlert(event.kind, complex(x, y), event.extent or 0.0, event.peak or 0)
-                self._false_alerts.append((event.time + _MARK_LIFETIME, alert))
+        self._false_alerts = [
+            (event.time + _MARK_LIFETIME, self._false_alert(event))
+            for event in closed
+            if event.is_marked_false
+        ]
 
     def assess_forecast(self, now: int, zones: ZoneState) -> None:
         """Only detectors that read forecasts are woken by one, so that forecasting changes no other alert."""
@@ -197,23 +193,35 @@ class DetectorRunner:
             over_in=forecast.seconds_to_capacity - age,
         )
 
+    def _false_alert(self, event: AlertEvent) -> FalseAlert:
+        plane = self._plane
+        place = None
+        if plane and event.storey in plane.storeys and event.x is not None and event.y is not None:
+            place = complex(*plane.from_plan(event.x, event.y, plane.storeys.index(event.storey)))
+        return FalseAlert(
+            event.kind, place, event.extent or 0.0, event.peak or 0, event.zone, event.door, event.camera
+        )
+
     def state_dict(self) -> dict[str, StateDict]:
         return {f"detector.{detector.kind.name}": detector.state_dict() for detector in self._detectors}
 
-    def _announced(self, frame: EarlierFrame) -> EarlierFrame:
-        announced = self._announcements.cover(frame.tracked.x, frame.tracked.y)
-        return frame._replace(tracked=replace(frame.tracked, announced=announced))
 
-    def _in_view(self, people: People) -> Tracked:
-        seen = people.seen
-        x, y = people.measured_x[seen], people.measured_y[seen]
-        return Tracked(
-            key=people.key[seen],
-            measured_at=people.measured_at[seen],
-            x=x,
-            y=y,
-            vx=people.vx[seen],
-            vy=people.vy[seen],
-            announced=self._announcements.cover(x, y),
-            group=people.group[seen],
-        )
+def _with_groups(frame: EarlierFrame, people: People) -> EarlierFrame:
+    """Groups are found once for a batch, and hold for all its frames."""
+    rows = people.key.searchsorted(frame.tracked.key)
+    is_known = np.append(people.key, -1)[rows] == frame.tracked.key
+    group = np.where(is_known, np.append(people.group, ALONE)[rows], ALONE)
+    return frame._replace(tracked=replace(frame.tracked, group=group))
+
+
+def _in_view(people: People) -> Tracked:
+    seen = people.seen
+    return Tracked(
+        key=people.key[seen],
+        measured_at=people.measured_at[seen],
+        x=people.measured_x[seen],
+        y=people.measured_y[seen],
+        vx=people.vx[seen],
+        vy=people.vy[seen],
+        group=people.group[seen],
+    )

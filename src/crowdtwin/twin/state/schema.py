@@ -86,7 +86,7 @@ OPTIONAL_KEYS: Mapping[str, tuple[str, ...]] = {
     "views": ("origin", "storeys", "traffic.*", "edges.*"),
     "detector.flow": ("tail.*",),
     "detector.residual": (
-        *_under("place", "fleeing presence running standing halted drawn traffic swerving"),
+        *_under("place", "fleeing presence running standing halted drawn traffic swerving scheduled bends"),
         "place.fleeing repeats",
         "place.fleeing allowance",
         "place.running repeats",
@@ -101,6 +101,7 @@ OPTIONAL_KEYS: Mapping[str, tuple[str, ...]] = {
         "place.traffic within 3.5 m",
         *_under("routes", "x y storey storeys sums"),
         *_under("periods", "x y storey storeys sums"),
+        *_under("stops", "x y storey storeys sums"),
         *_under("relearning", "x y storey storeys until_age"),
     ),
 }

@@ -4,6 +4,9 @@ import pytest
 from support.films import GROUND_POINTS, PLAN, RATE, milling, picture, scenery
 from support.sites import write_site
 
+from crowdtwin.detectors.checks.optical_flow import OpticalFlowDetector
+from crowdtwin.detectors.detector import DetectorContext, DetectorSettings
+from crowdtwin.detectors.evidence import Evidence, FalseAlert, Particles
 from crowdtwin.ingest.times import SECOND, microseconds
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.sensors.cameras import open_camera
@@ -55,8 +58,40 @@ def test_these_are_no_incident(tmp_path, scene):
 
 def test_a_run_just_after_the_lights_fail_is_still_seen(tmp_path):
     _, (event,) = shown(tmp_path, lambda t: picture(milling(t, run_from=7), light=0.6 if t > 6.5 else 1), 9)
-    assert (event.kind, event.x) == ("dispersal", None)
+    assert (event.kind, event.x, event.camera) == ("dispersal", None, "camera")
     assert 7 * SECOND < event.time < 8.5 * SECOND
+
+
+def test_each_false_mark_makes_a_camera_wait_for_more_evidence_up_to_a_bound():
+    def level_that_alerts(marks):
+        context = DetectorContext(settings=DetectorSettings(), timezone=None, simulator=None)
+        detector = OpticalFlowDetector(context, {})
+        false_alerts = tuple(FalseAlert("dispersal", None, 0, 0, camera=camera) for camera in marks)
+        cells = np.ones((10, 10))
+        for step in range(200):
+            level = 0.5 + step / 100
+            particles = Particles(
+                camera="east",
+                time=step,
+                elapsed=1,
+                mass=cells,
+                baseline_speed=cells,
+                force=cells * (0.3 + 0.55 * level),
+                baseline_mass=100,
+                experience=1e6,
+                tracked=False,
+                places=None,
+            )
+            evidence = Evidence(
+                time=step, tracked=None, zones=None, particles=(particles,), false_alerts=false_alerts
+            )
+            if findings := detector.assess(evidence).findings:
+                assert findings[0].camera == "east"
+                return level
+        return np.inf
+
+    levels = [level_that_alerts(marks) for marks in ([], ["west"], ["east"], ["east"] * 9)]
+    assert np.divide(levels, levels[0]) == pytest.approx([1, 1, 1.25, 1.5], abs=0.03)
 
 
 def test_running_is_expected_in_an_evacuation(tmp_path):

@@ -5,7 +5,7 @@ from support.sites import door_count, write_site
 
 from crowdtwin.detectors.checks.surge import SurgeDetector
 from crowdtwin.detectors.detector import DetectorContext, DetectorSettings
-from crowdtwin.detectors.evidence import CountEvidence, Evidence, Excess
+from crowdtwin.detectors.evidence import CountEvidence, Evidence, Excess, FalseAlert
 from crowdtwin.detectors.findings import Kind
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.engine.engine import Engine
@@ -99,6 +99,27 @@ def test_wild_counts_raise_the_threshold_until_the_budget_holds():
         opened += [hour] * (bool(found.findings) and not was_open)
         was_open = bool(found.findings)
     assert 0.3 < sum(hour >= 20 * 24 for hour in opened) / 60 <= 0.55
+
+
+def test_a_surge_marked_false_raises_the_bar_at_its_door_within_bounds():
+    def alerts_for(door, observed, deviations):
+        context = DetectorContext(settings=DetectorSettings(), timezone=None, simulator=None)
+        excess = Excess(
+            door=door, zone=None, observed=observed, baseline=9, minutes=30, deviations=deviations
+        )
+        evidence = Evidence(
+            time=0,
+            tracked=None,
+            zones=None,
+            counts=CountEvidence(excesses=(excess,), watched=2),
+            false_alerts=(FalseAlert("surge", None, 0, 50, door="main"),),
+        )
+        return len(SurgeDetector(context, {}).assess(evidence).findings)
+
+    assert alerts_for("main", 60, 4) == 0
+    assert alerts_for("side", 60, 4) == 1
+    assert alerts_for("main", 66, 4) == 1
+    assert alerts_for("main", 60, 6.5) == 1  # twice the threshold of 2.94
 
 
 @pytest.mark.parametrize("restarts", [False, True])

@@ -55,7 +55,6 @@ def _joined(steps: int, frames: list[tuple[int, Records]]) -> EarlierFrame:
         y=rows["measured_y"].copy(),
         vx=rows["vx"].copy(),
         vy=rows["vy"].copy(),
-        announced=np.zeros(len(rows), bool),
         group=np.full(len(rows), ALONE),
     )
     return EarlierFrame((steps + 0.5) * SCAN_INTERVAL, min(durations) / SECOND, tracked)

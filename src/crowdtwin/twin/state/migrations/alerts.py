@@ -13,7 +13,7 @@ from crowdtwin.base.state import StateDict
 def upgrade_event(event: dict[str, Any]) -> None:
     """The peak is taken to be the event's own people. The time over capacity is not known."""
     event.update(peak=event["people"], seconds_over=None, whole_zones=[], muted=False, advice=None, rule=None)
-    event["zone_name"] = None
+    event.update(zone_name=None, door=None, camera=None)
     for note in event["notes"]:
         note["text"] = ""
 
