@@ -40,7 +40,9 @@ class CapacityDetector(Detector):
     def assess(self, evidence: Evidence) -> Assessment:
         zones = evidence.zones
         now = evidence.time
-        over = np.round(zones.count) > zones.capacity
+        over = np.rint(zones.count) > zones.capacity
+        if not (self._open or len(zones.lead) or np.count_nonzero(over)):
+            return Assessment(undecided=self._keys_of_unknown(zones))
         explained = self._explained(zones.count, zones.capacity, over)
         probability = self._warning_probability(zones)
         likely = probability.max(axis=0, initial=0) >= _OPEN_PROBABILITY
@@ -116,7 +118,7 @@ class CapacityDetector(Detector):
 
     def _keys_of_unknown(self, zones: ZoneState) -> frozenset[str]:
         unknown = np.isnan(zones.count) & ~np.isnan(zones.capacity)
-        if not np.array_equal(unknown, self._unknown):
+        if unknown.tobytes() != self._unknown.tobytes():
             self._unknown = unknown
             self._undecided = frozenset(_key(zones, zone) for zone in np.flatnonzero(unknown).tolist())
         return self._undecided

@@ -1,11 +1,18 @@
 """The command line, gathered from `commands`."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 
 import typer
 
 from crowdtwin.twin.cli import commands
+
+# The libraries make some 300,000 objects that live to the end. By default the collector would walk them
+# many times as they load, and once more at exit, which takes a fifth of a short command's time.
+gc.set_threshold(50_000)
+atexit.register(gc.freeze)
 
 app = typer.Typer(
     help="A live digital twin of the people in a building.",

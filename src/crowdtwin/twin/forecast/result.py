@@ -84,9 +84,11 @@ class Forecast:
 
     def flow_rows(self, form: TimeForm) -> Iterator[FlowRow]:
         time = form(self.time)
-        for place, flow in self.flows.items():
-            for (horizon, direction), cell in zip(
-                product(self.horizons, _DIRECTIONS), cells(flow), strict=True
+        if self.flows:
+            columns = zip(*(vars(flow).values() for flow in self.flows.values()), strict=True)
+            keys = product(self.flows, self.horizons, _DIRECTIONS)
+            for (place, horizon, direction), cell in zip(
+                keys, cells(Figures(*map(np.array, columns))), strict=True
             ):
                 yield FlowRow(time, horizon, place, direction, *cell)
 

@@ -107,7 +107,9 @@ def numbers(values: Numbers, digits: int = 2) -> list[float | None]:
 
 def cells(figures: Figures) -> Iterator[tuple[float | None, float | None, float | None, BasisName]]:
     """Value, low, high and basis of each figure, with the last axis running fastest."""
-    bases = [BASIS_NAMES[basis] for basis in np.where(np.isnan(figures.value), 0, figures.basis).flat]
+    bases = [
+        BASIS_NAMES[basis] for basis in np.where(np.isnan(figures.value), 0, figures.basis).ravel().tolist()
+    ]
     return zip(numbers(figures.value), numbers(figures.low), numbers(figures.high), bases, strict=True)
 
 

@@ -91,12 +91,14 @@ def learn_counts(
     schedule = load_schedule(site, inputs.first, inputs.last)
     rejected = RejectionCounter((*inputs.rejections, *schedule.rejections))
     last_rows: dict[_Place, Counts] = {}
+    has_counted = live.first < NEVER
 
     def rows() -> Iterator[Counts]:
         for observation in inputs:
             if not isinstance(observation, Counts):
                 raise InputError(f"{observation.source} holds tracks: give door counts or zone levels")
-            last_rows.update(dict.fromkeys(_places(observation), observation))
+            if has_counted:
+                last_rows.update(dict.fromkeys(_places(observation), observation))
             progress(inputs.share_before(observation.time))
             yield observation
 

@@ -111,6 +111,7 @@ class CountHistory:
         self.offset = np.zeros(0, np.int64)  # of local time, in slots
         self._origin: int | None = None  # the slot of column 0, were no week left out
         self._oldest = 0  # the first column with data
+        self._laid_out_until = 0  # a slot
         self._reached = 0  # the latest present slot
         self._shared_until = 0  # a frozen copy reads the columns before this one
         # In a frozen copy: its own counts and planned parts from a column on. The last column is blank.
@@ -199,10 +200,7 @@ class CountHistory:
 
     def reach(self, slot: int) -> int:
         """The column of the present slot, with room for a day and more after it."""
-        is_laid_out = (
-            self._origin is not None and -SLOTS_A_DAY <= self.column(slot) - _PRESENT < _LAYOUT_LASTS
-        )
-        if not is_laid_out or slot < self._reached - SLOTS_A_DAY:
+        if self._origin is None or not self._reached - SLOTS_A_DAY <= slot < self._laid_out_until:
             self._lay_out(slot)
         self._reached = max(self._reached, slot)
         return self.column(slot)
@@ -250,7 +248,7 @@ class CountHistory:
 
     def highest(self, rows: Indices) -> Numbers:
         """[row]: the highest count of any slot that is fit to learn from."""
-        shared = slice(self._oldest, self._own_from)
+        shared = slice(self._own_from)
         counts = self.counts[rows, shared] + 0 * self.planned[rows, shared]
         own = self._own[0, rows] + 0 * self._own[1, rows]
         highest: Numbers = np.fmax.reduce(np.hstack([counts, own]), axis=1, initial=0).astype(float)
@@ -293,6 +291,8 @@ class CountHistory:
         self.weekday = weekday
         self.day_kind = day_kind
         self._oldest = int(places.min(initial=_PRESENT))
+        # The first rows may tell of earlier slots, so a new history soon looks for its oldest again.
+        self._laid_out_until = present + (_LAYOUT_LASTS if len(places) else SLOTS_A_DAY)
         self._shared_until = 0
         self._view = None
 

@@ -1,5 +1,6 @@
 """Weighted means and quantiles. A quantile is the least value with a share of the weight at or below it."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -77,27 +78,18 @@ def weighted_mean(values: Numbers, weights: ArrayLike) -> Numbers:
     return mean
 
 
-def weighted_quantiles(values: Numbers, weights: ArrayLike, share: float) -> Numbers:
-    """Like `weighted_mean`, with `weights` [day, ...] that are the same for each row."""
-    rows, days, *rest = values.shape
-    spread = np.broadcast_to(weights, (days, *rest)).reshape(days, -1).astype(float, order="C")
-    return _over_days(np.ascontiguousarray(values).reshape(rows, *spread.shape), spread, share).reshape(
-        rows, *rest
-    )
-
-
 @routine
-def _over_days(values: Numbers, weights: Numbers, share: float) -> Numbers:
-    rows, days, columns = values.shape
-    found = np.empty((rows, columns))
-    known = np.empty(days)
-    known_weights = np.empty(days)
+def quantiles(values: Numbers, share: float) -> Numbers:
+    """[row] of `values` [row, sample], which weigh alike, leaving out NaN; NaN if all are."""
+    rows, samples = values.shape
+    found = np.empty(rows)
+    known = np.empty(samples)
+    ones = np.empty(samples)
     for row in range(rows):
-        for column in range(columns):
-            size = 0
-            for day in range(days):
-                known[size] = values[row, day, column]
-                known_weights[size] = weights[day, column]
-                size += known[size] == known[size] and known_weights[size] > 0
-            found[row, column] = weighted_quantile(known, known_weights, size, share) if size else np.nan
+        size = 0
+        for sample in range(samples):
+            known[size] = values[row, sample]
+            ones[size] = 1.0
+            size += not math.isnan(known[size])
+        found[row] = weighted_quantile(known, ones, size, share) if size else math.nan
     return found

@@ -23,7 +23,8 @@ import numpy as np
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.base.state import StateDict, Stored, section, sections
 from crowdtwin.twin.estimation.zones.history import SLOTS_A_DAY, Columns, CountHistory
-from crowdtwin.twin.estimation.zones.quantiles import weighted_mean, weighted_quantiles
+from crowdtwin.twin.estimation.zones.quantiles import quantiles
+from crowdtwin.twin.forecast.zones.flow_profiles import CLIP, Analogues, EarlierDays, profiles, scatter_of
 from crowdtwin.twin.state.figures import BAND, BAND_DEVIATIONS
 
 # Chosen on the first four weeks of entries, and on the exits, at 31 stations of the Beijing subway.
@@ -31,7 +32,6 @@ _DAYS = 35
 _HALF_LIFE = 28.0  # days
 _RECENT_HALF_LIFE = 3.5
 _OTHER_WEEKDAY = 0.7  # the weight of a day on the same side of the weekend
-_CLIP = 3.0  # scatters
 _HUBER = 1.5  # scatters
 _KEPT = 0.85  # of the evidence, each day
 _OWN_RIDGE = 30.0
@@ -45,6 +45,8 @@ _FADE = 24.0  # slots over which today's residuals fade beyond the last knot
 _RIDGE = 30.0
 _BLOCK = 128  # ways that are worked out at once, and that stand for the site
 _MIN_TRAFFIC = 500.0  # people in a day; a quieter way's counts are mostly chance, and teach little
+_ANALOGUE_SLOTS = np.array([4.0, 24.0])  # over which earlier days are compared with today
+_ANALOGUE_SHARPNESS = np.array([1.0, 1.5])
 _FEW = 3.0  # people a slot, added to both sides of a ratio
 _MAX_GROWTH = 2.0  # of a residual, as the profile rises
 
@@ -133,20 +135,20 @@ class FlowRegression:
     def forecast(self, history: CountHistory, ways: Indices, last: Columns, columns: Columns) -> SlotFlows:
         """The flows in consecutive `columns`, which begin after each way's `last` complete one."""
         flows = SlotFlows(*np.zeros((3, len(ways), len(columns))))
+        origin = int(columns[0]) - 1
+        leads = columns - origin
+        span = _Span(history, np.array([origin]), leads)
+        mix = np.array([np.interp(leads, _KNOTS, knot) for knot in np.eye(len(_KNOTS))]).T
+        pooled = mix @ self._pooled()
         for block in _blocks(ways):
-            origin = int(columns[0]) - 1
-            leads = columns - origin
-            cases = _cases(history, self._first_row + ways[block], np.array([origin]), leads, last[block])
-            mix = np.array([np.interp(leads, _KNOTS, knot) for knot in np.eye(len(_KNOTS))]).T
-            weights = mix @ self._pooled() + self._own.weights[ways[block], None] * mix[:, :1]
+            cases = span.cases(self._first_row + ways[block], last[block])
+            weights = pooled + self._own.weights[ways[block], None] * mix[:, :1]
             weights[..., len(_PROFILE_PRIOR) :] *= np.exp(-(leads - _KNOTS[-1]).clip(min=0) / _FADE)[:, None]
             people = np.maximum(cases.profile[..., 0] + (cases.features[:, :, 0] * weights).sum(axis=-1), 0)
             flows.people[block] = people
             band = self._own.band[ways[block], None]
             # A quiet way has no fitted band, and its people may come in groups.
-            flows.scatter[block] = np.fmax(
-                band * _scatter(people, floor=0.1), cases.spread[..., 0] * (band == 1)
-            )
+            flows.scatter[block] = np.fmax(band * scatter_of(people, 0.1), cases.spread[..., 0] * (band == 1))
             flows.drift[block] = (
                 np.minimum(0.01 * (leads - 1), 0.08) + 0.5 / (1 + cases.days_seen[..., 0]) ** 2
             )
@@ -160,7 +162,9 @@ class FlowRegression:
         self, history: CountHistory, block: Indices, is_busy: Mask, targets: Columns, outcomes: Numbers
     ) -> None:
         origins = np.arange(targets[0] - _KNOTS[-1], targets[-1])
-        cases = _cases(history, self._first_row + block, origins, _KNOTS, np.full(len(block), targets[-1]))
+        cases = _Span(history, origins, _KNOTS).cases(
+            self._first_row + block, np.full(len(block), targets[-1])
+        )
         own = self._own
         ways = block[is_busy]
         pooled = self._pooled()
@@ -188,7 +192,7 @@ class FlowRegression:
 
     def _fit_band(self, ways: Indices, errors: Numbers) -> None:
         """Move each way's band a third of the way to the one that would have held the day's errors."""
-        held = weighted_quantiles(errors, 1.0, BAND[1] - BAND[0]) / BAND_DEVIATIONS
+        held = quantiles(errors, BAND[1] - BAND[0]) / BAND_DEVIATIONS
         self._own.band[ways] += np.nan_to_num(held - self._own.band[ways]) / 3
 
 
@@ -201,81 +205,95 @@ def _solve(matrices: Numbers, vectors: Numbers) -> Numbers:
     return np.linalg.solve(matrices, vectors[..., None])[..., 0].astype(float)
 
 
-def _scatter(people: Numbers, floor: float = 1.0) -> Numbers:
-    return np.sqrt(floor + people + (0.05 * people) ** 2)
+def _known(values: Numbers) -> Numbers:
+    """With 0 in place of NaN."""
+    return np.where(np.isnan(values), 0.0, values)
 
 
-def _cases(history: CountHistory, rows: Indices, origins: Columns, leads: Columns, last: Columns) -> _Cases:
-    """Only the counts up to each row's `last` column are taken as today's."""
-    span = np.arange(origins[0] - _BACK, origins[-1] + leads[-1] + _MARGIN + 1)
-    then = origins + leads[:, None] - span[0]  # [lead, origin]
-    earlier = history.earlier(span, history.days_back(int(origins[-1]))[:_DAYS])
-    same_day, same_side, age = history.likeness(span, earlier)
-    likeness = np.where(same_day, 1, np.where(same_side, _OTHER_WEEKDAY, _OTHER_SIDE))
-    like = likeness * 0.5 ** (age / _HALF_LIFE)
-    past = np.maximum(history.background(rows, earlier), 0)
-    median = weighted_quantiles(past, like, 0.5)[:, None]
-    reach = _CLIP * np.sqrt(median + 1) + 0.1 * median
-    clipped = np.clip(past, median - reach, median + reach)
-    profile = weighted_mean(clipped, like)
-    usual = np.nan_to_num(profile)
-    scatter = _scatter(usual)
-    weekly = np.nan_to_num(weighted_mean(clipped, like * np.where(same_day, 1, 0.015)) - profile)
-    lately = np.nan_to_num(weighted_mean(clipped, likeness * 0.5 ** (age / _RECENT_HALF_LIFE)) - profile)
-    bend = np.nan_to_num((np.roll(profile, 1, axis=1) + np.roll(profile, -1, axis=1)) / 2 - profile)
-    gaussian = np.exp(-(((span - span[:, None]) / 2) ** 2) / 2) * (abs(span - span[:, None]) <= _MARGIN)
-    smoothing = gaussian / gaussian.sum(axis=0)
+class _Span:
+    """The columns that forecasts from consecutive `origins` look at, and how each is weighed."""
 
-    residual = np.where(span <= last[:, None], history.background(rows, span) - profile, np.nan)
-    is_known = ~np.isnan(residual)
-    residual = np.nan_to_num(residual)
-    chance = np.clip(residual, -_CLIP * scatter, _CLIP * scatter)
-    news = residual - chance
+    def __init__(self, history: CountHistory, origins: Columns, leads: Columns) -> None:
+        self._past = history.past
+        span = np.arange(origins[0] - _BACK, origins[-1] + leads[-1] + _MARGIN + 1)
+        self._then = origins + leads[:, None] - span[0]  # [lead, origin]
+        earlier = history.earlier(span, history.days_back(int(origins[-1]))[:_DAYS])
+        same_day, same_side, age = history.likeness(span, earlier)
+        likeness = np.where(same_day, 1, np.where(same_side, _OTHER_WEEKDAY, _OTHER_SIDE))
+        like = likeness * 0.5 ** (age / _HALF_LIFE)
+        weights = (
+            like,
+            like * np.where(same_day, 1, 0.015),
+            likeness * 0.5 ** (age / _RECENT_HALF_LIFE),
+            same_side,
+        )
+        self._days = EarlierDays(int(span[0]), earlier.T.copy(), np.transpose(weights, (2, 0, 1)).copy())
+        kernels = np.exp(-np.arange(_BACK + 1) / _ANALOGUE_SLOTS[:, None])
+        kernels /= kernels.sum(axis=1, keepdims=True)
+        self._analogues = Analogues(origins - span[0], leads, kernels, _ANALOGUE_SHARPNESS)
+        gaussian = np.exp(-(((span - span[:, None]) / 2) ** 2) / 2) * (abs(span - span[:, None]) <= _MARGIN)
+        self._smoothing = gaussian / gaussian.sum(axis=0)
+        self._ages = origins - span[:, None]
+        self._kernels: dict[float, Numbers] = {}
 
-    def site(values: Numbers) -> Numbers:
-        """The sum over the ways of the same direction."""
-        total: Numbers = (rows[:, None] % 2 == rows % 2) @ values
-        return total
+    def cases(self, rows: Indices, last: Columns) -> _Cases:
+        """Only the counts up to each row's `last` column are taken as today's."""
+        then = self._then
+        recent = self._recent
+        found = profiles(self._past, rows, last, self._days, self._analogues)
+        profile = found.means[0]
+        usual = _known(profile)
+        scatter = scatter_of(usual, 1.0)
+        weekly, lately = _known(found.means[1:] - profile)
+        bend = np.zeros_like(usual)
+        bend[:, 1:-1] = _known((profile[:, :-2] + profile[:, 2:]) / 2 - profile[:, 1:-1])
+        residual = _known(found.residual)
+        chance = np.clip(residual, -CLIP * scatter, CLIP * scatter)
+        news = residual - chance
+        compared = usual * ~np.isnan(found.residual)
+        usual_then = usual[:, then]
+        directions = rows % 2 == np.array([[0], [1]])
 
-    def recent(values: Numbers, slots: float) -> Numbers:
-        """[..., origin]: the exponential mean of `values` [..., span] up to each origin."""
-        age = origins - span[:, None]
-        kernel = np.exp(-np.abs(age) / slots) * ((age >= 0) & (age <= _BACK))
-        mean: Numbers = values @ (kernel / kernel.sum(axis=0))
+        def site(values: Numbers) -> Numbers:
+            """The sum over the ways of the same direction."""
+            total: Numbers = (directions @ values.reshape(len(rows), -1))[rows % 2].reshape(values.shape)
+            return total
+
+        def carried(values: Numbers, slots: float) -> Numbers:
+            """A recent residual, in proportion to the profile."""
+            growth = (usual_then + _FEW) / (recent(compared, slots) + _FEW)
+            return recent(values, slots) * np.minimum(growth, _MAX_GROWTH)
+
+        def shared(values: Numbers, slots: float) -> Numbers:
+            """The site's recent residual, likewise."""
+            share = site(recent(values, slots)) / (site(recent(compared, slots)) + _FEW)
+            return np.clip(share, -1, 1) * usual_then
+
+        bend = bend[:, then]
+        scatter = scatter[:, then]
+        features = (
+            (weekly @ self._smoothing)[:, then],
+            lately[:, then],
+            (lately @ self._smoothing)[:, then],
+            bend / (1 + (bend / scatter) ** 2),
+            bend,
+            site(bend) / (site(usual_then) + _FEW) * usual_then,
+            scatter - 1,
+            *(found.analogues * scatter),
+            *(carried(chance, slots) for slots in (0.1, 2, 6, 36)),
+            *(carried(news, slots) for slots in (0.1, 2, 36)),
+            *(shared(chance, slots) for slots in (3, 12)),
+            shared(weekly, 3),
+        )
+        spread = found.spread[:, then]
+        return _Cases(
+            profile[:, then], scatter, spread, found.days_seen[:, then], np.stack(features, axis=-1)
+        )
+
+    def _recent(self, values: Numbers, slots: float) -> Numbers:
+        """[way, 1, origin]: the exponential mean of `values` [way, column] up to each origin."""
+        if slots not in self._kernels:
+            kernel = np.exp(-np.abs(self._ages) / slots) * ((self._ages >= 0) & (self._ages <= _BACK))
+            self._kernels[slots] = kernel / kernel.sum(axis=0)
+        mean: Numbers = (values @ self._kernels[slots])[:, None]
         return mean
-
-    def carried(values: Numbers, slots: float) -> Numbers:
-        """A recent residual, in proportion to the profile."""
-        growth = (usual[:, then] + _FEW) / (recent(usual * is_known, slots)[:, None] + _FEW)
-        return recent(values, slots)[:, None] * np.minimum(growth, _MAX_GROWTH)
-
-    def shared(values: Numbers, slots: float) -> Numbers:
-        """The site's recent residual, likewise."""
-        share = recent(site(values), slots) / (recent(site(usual * is_known), slots) + _FEW)
-        return np.clip(share, -1, 1)[:, None] * usual[:, then]
-
-    deviations = np.clip(np.nan_to_num((past - usual[:, None]) / scatter[:, None]), -3, 3)
-    distances = (deviations - (chance / scatter)[:, None]) ** 2 * is_known[:, None]
-
-    def analogue(slots: float, sharpness: float) -> Numbers:
-        """The deviation of the days that have lately gone like today."""
-        weights = np.exp(-sharpness * recent(distances, slots))[:, :, None] * same_side[:, then]
-        weights = weights * ~np.isnan(past[..., then])
-        mean: Numbers = (weights * deviations[..., then]).sum(axis=1) / (weights.sum(axis=1) + 0.1)
-        return mean * scatter[:, then]
-
-    site_bend = site(bend) / (site(usual) + _FEW) * usual
-    slight_bend = bend / (1 + (bend / scatter) ** 2)
-    profiles = (weekly @ smoothing, lately, lately @ smoothing, slight_bend, bend, site_bend, scatter - 1)
-    today = (
-        analogue(4, 1.0),
-        analogue(24, 1.5),
-        *(carried(chance, slots) for slots in (0.1, 2, 6, 36)),
-        *(carried(news, slots) for slots in (0.1, 2, 36)),
-        *(shared(chance, slots) for slots in (3, 12)),
-        shared(weekly, 3),
-    )
-    features = np.stack([*(one[:, then] for one in profiles), *today], axis=-1)
-    spread = np.sqrt(weighted_mean((past - profile[:, None]) ** 2, like))
-    days_seen = (~np.isnan(past) & same_side).sum(axis=1)
-    return _Cases(profile[:, then], scatter[:, then], spread[:, then], days_seen[:, then], features)

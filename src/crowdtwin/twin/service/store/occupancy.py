@@ -83,17 +83,32 @@ class OccupancyLog:
             for day in np.unique(counts.split(DAY).starts // DAY).tolist():
                 steps = range(day * DAY, (day + 1) * DAY, step)
                 known, total, _, peak = time_weighted(counts, steps, no_capacity)
-                for at in np.flatnonzero(known.any(axis=1)).tolist():
-                    measured, below, above = bands[max(sampled_at.searchsorted(steps[at] + step) - 1, 0)]
-                    low = np.maximum(total[at] + _in_eighths(below) * known[at], 0)
-                    high = total[at] + _in_eighths(above) * known[at]
-                    if step in self._steps and self._steps[step][0] != steps[at]:
-                        self._store([step])
-                    self._add_to(
-                        step,
-                        steps[at],
-                        np.array([known[at], measured * known[at], total[at], low, high, peak[at]]),
-                    )
+                used = np.flatnonzero(known.any(axis=1))
+                starts = steps.start + step * used
+                latest = np.maximum(sampled_at.searchsorted(starts + step) - 1, 0)
+                # A count holds for many short steps, so each run of equal steps is worked out once.
+                rows = np.column_stack([known[used], total[used], np.nan_to_num(peak[used]), latest])
+                firsts = np.flatnonzero(np.diff(rows, axis=0, prepend=-1).any(axis=1))
+                measured, below, above = bands[latest[firsts]].swapaxes(0, 1)
+                known, total, peak = known[used[firsts]], total[used[firsts]], peak[used[firsts]]
+                low = np.maximum(total + _in_eighths(below) * known, 0)
+                sums = np.stack(
+                    [known, measured * known, total, low, total + _in_eighths(above) * known, peak], 1
+                )
+                for run, one in zip(np.split(starts, firsts[1:]), sums, strict=False):
+                    self._add_run(step, run.tolist(), one)
+
+    def _add_run(self, step: int, starts: list[int], sums: Numbers) -> None:
+        """Steps with the same sums. The first may add to the present one, and the last becomes it."""
+        self._move_to(step, starts[0], sums)
+        if len(starts) > 1:
+            self._move_to(step, starts[-1], sums)
+            self._write(step, starts[1:-1], sums)
+
+    def _move_to(self, step: int, start: int, sums: Numbers) -> None:
+        if step in self._steps and self._steps[step][0] != start:
+            self._store([step])
+        self._add_to(step, start, sums)
 
     def _add_to(self, step: int, start: int, sums: Numbers) -> None:
         if step not in self._steps or self._steps[step][0] != start:
@@ -112,12 +127,20 @@ class OccupancyLog:
 
     def _store(self, steps: Iterable[int]) -> None:
         with self._writer.transaction():
-            self._writer.write(Write(_ADD_ZONE_LIST, (self._zones,), Priority.LOW))
             for step in steps:
                 start, sums = self._steps[step]
-                if sums[_KNOWN].any():
-                    row = step, start, self._run, self._zones, to_blob(sums.astype(np.float32))
-                    self._writer.write(Write(_ADD_STEP, row, Priority.LOW))
+                self._write(step, [start], sums)
+
+    def _write(self, step: int, starts: list[int], sums: Numbers) -> None:
+        if not (starts and sums[_KNOWN].any()):
+            return
+        blob = to_blob(sums.astype(np.float32))
+        with self._writer.transaction():
+            self._writer.write(Write(_ADD_ZONE_LIST, (self._zones,), Priority.LOW))
+            for start in starts:
+                self._writer.write(
+                    Write(_ADD_STEP, (step, start, self._run, self._zones, blob), Priority.LOW)
+                )
 
     def prune(self) -> None:
         """By rows and not by age, so that a clock that jumps ahead erases nothing."""
