@@ -72,9 +72,11 @@ class CrushDetector(Detector):
         risk = _risk(local)
         # To the fourth power, so that a busy but safe crowd scores as low as with the other detectors.
         self._score = float(risk.max(initial=0)) ** 4
-        rows = np.flatnonzero(risk >= _HOLD_RISK)
         earlier = self._risky
         self._risky = []
+        if self._score < _HOLD_RISK**4:
+            return []
+        rows = np.flatnonzero(risk >= _HOLD_RISK)
         peaks = []
         for row in rows[suppress_non_maxima(local.place[rows], risk[rows])]:
             place = complex(local.place[row])

@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Mask, Numbers, Points
 from crowdtwin.detectors.sampling.strips import strip_ranks, strip_runs
-from crowdtwin.sim.jit import routine
+from crowdtwin.sim.jit import at, inlined, routine
 
 # All chosen.
 REACH = 1.5  # m: R
 _CONTACT_DISTANCE = 0.42  # m between centres at which two people touch
 _DUPLICATE_DISTANCE = 0.1  # m: closer tracks are one person seen twice
+
+_PEAK = 3 / (math.pi * REACH**2)  # K(0)
 
 
 class LocalDensity(NamedTuple):
@@ -34,39 +36,40 @@ def local_density(place: Points, velocity: Points) -> LocalDensity:
     """Measure each person, from x + iy in m and m/s. Duplicate tracks are dropped, and the order changes."""
     rank = strip_ranks(place, REACH)
     order = rank.argsort()
-    place = place[order]
-    distinct, density, pressure, contact = _measure(strip_runs(rank[order], REACH), place, velocity[order])
-    return LocalDensity(place[distinct], density[distinct], pressure[distinct], contact[distinct])
+    return LocalDensity(*_measure(strip_runs(rank[order], REACH), place[order], velocity[order]))
 
 
 @routine
 def _measure(
     runs: NDArray[np.int32], place: Points, velocity: Points
-) -> tuple[Mask, Numbers, Numbers, Numbers]:
+) -> tuple[Points, Numbers, Numbers, Numbers]:
     distinct = _distinct(runs, place)
-    density = np.zeros(len(place))
-    pressure = np.zeros(len(place))
-    contact = np.zeros(len(place))
+    kept = np.empty_like(place)
+    density = np.empty(len(place))
+    pressure = np.empty(len(place))
+    contact = np.empty(len(place))
+    count = 0
     for person in range(len(place)):
         if not distinct[person]:
             continue
-        total = 0.0
-        momentum = 0j
-        energy = 0.0
+        total = momentum_x = momentum_y = energy = overlap = 0.0
         for strip in range(3):
-            for other in range(runs[person, strip, 0], runs[person, strip, 1]):
+            for other in range(at(runs[person, strip, 0]), at(runs[person, strip, 1])):
                 squared = _squared(place[other] - place[person])
-                if squared >= REACH**2 or not distinct[other]:
-                    continue
-                weight = (1 - squared / REACH**2) ** 2 * 3 / (math.pi * REACH**2)
+                # A weight of 0 costs less than a branch that cannot be predicted.
+                weight = max(1 - squared * REACH**-2, 0.0) ** 2 * _PEAK * distinct[other]
                 total += weight
-                momentum += weight * velocity[other]
+                momentum_x += weight * velocity[other].real
+                momentum_y += weight * velocity[other].imag
                 energy += weight * _squared(velocity[other])
-                if other != person and squared < _CONTACT_DISTANCE**2:
-                    contact[person] += _CONTACT_DISTANCE - math.sqrt(squared)
-        density[person] = total
-        pressure[person] = max(energy - _squared(momentum) / total, 0)
-    return distinct, density, pressure, contact
+                if 0 < squared < _CONTACT_DISTANCE**2 and distinct[other]:
+                    overlap += _CONTACT_DISTANCE - math.sqrt(squared)
+        kept[count] = place[person]
+        density[count] = total
+        pressure[count] = max(energy - (momentum_x**2 + momentum_y**2) / total, 0)
+        contact[count] = overlap
+        count += 1
+    return kept[:count], density[:count], pressure[:count], contact[:count]
 
 
 @routine
@@ -82,6 +85,6 @@ def _distinct(runs: NDArray[np.int32], place: Points) -> Mask:
     return distinct
 
 
-@routine
+@inlined
 def _squared(vector: complex) -> float:
     return vector.real**2 + vector.imag**2

@@ -38,7 +38,7 @@ def edge_corrected(local: LocalDensity, floor: shapely.Geometry, walls: Walls) -
     People off the floor, such as a queue outside an entrance, show that the edge there is no wall. They
     keep their plain density, and nobody's is lowered.
     """
-    dense = np.flatnonzero(local.density >= _MIN_DENSITY)
+    dense = (local.density >= _MIN_DENSITY).nonzero()[0]
     if not len(dense):
         return local
     near_wall = ~_within_reach(floor, walls, local.place[dense], _RIM).all(axis=1)

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers, Points, Records
 from crowdtwin.detectors.evidence import ALONE, Tracked
-from crowdtwin.detectors.records import end_to_end
+from crowdtwin.detectors.records import end_to_end, whole
 from crowdtwin.detectors.sampling.holds import standing
+from crowdtwin.detectors.sampling.samples import length
 from crowdtwin.detectors.sampling.strips import strip_ranks
-from crowdtwin.sim.jit import routine
+from crowdtwin.sim.jit import inlined, routine
 
 # All tuned.
 LEGS = 8  # kept of each track
@@ -41,6 +42,8 @@ _STATE = np.dtype(
     + [(name, np.float64) for name in ("speed", "turn", "heading", "wandering", "group_size", "walked_with")]
     + [("points", np.int64), ("history", np.float64, (_POINTS, 3))]
 )
+_FRESH = np.zeros(1, _STATE)
+_FRESH[["measured", "walked", "suspect_until", "held_since", "walked_with"]] = *[-np.inf] * 4, 1
 
 
 class Legs(NamedTuple):
@@ -96,8 +99,8 @@ class LegSegmenter:
 
     def _rows_for(self, now: float, keys: NDArray[np.int64]) -> Indices:
         found = self._keys.searchsorted(keys)
-        is_new = np.append(self._keys, -1)[found] != keys
-        if is_new.any():
+        is_new = self._keys.take(found, mode="clip") != keys if len(self._keys) else np.ones(len(keys), bool)
+        if np.count_nonzero(is_new):
             self._allocate(now, keys[is_new], found[~is_new])
             found = self._keys.searchsorted(keys)
         return self._rows[found]
@@ -105,24 +108,20 @@ class LegSegmenter:
     def _allocate(self, now: float, new: NDArray[np.int64], present: Indices) -> None:
         """Give new keys the rows of those long silent."""
         received = self._states["received"][self._rows]
-        fresh = np.zeros(1, _STATE)
+        fresh = _FRESH.copy()
         fresh["received"] = now
-        fresh["measured"] = -np.inf
-        fresh["walked"] = -np.inf
-        fresh["suspect_until"] = -np.inf
-        fresh["held_since"] = -np.inf
-        fresh["walked_with"] = 1
         is_suspect = self._states["suspect_until"][self._rows[received >= now - MAX_GAP]] > now
-        if len(new) + is_suspect.sum() >= max(_RESTART_TRACKS, int((~is_suspect).sum())):
+        suspects = np.count_nonzero(is_suspect)
+        if len(new) + suspects >= max(_RESTART_TRACKS, len(is_suspect) - suspects):
             fresh["suspect_until"] = now + _BACKLOG_TIME
         kept = received >= now - _TRACK_TIMEOUT
         kept[present] = True
-        if (needed := int(kept.sum()) + len(new)) > len(self._states):
+        if (needed := int(np.count_nonzero(kept)) + len(new)) > len(self._states):
             self._states = end_to_end(self._states, np.zeros(needed * 5 // 4 - len(self._states), _STATE))
         is_free = np.ones(len(self._states), bool)
         is_free[self._rows[kept]] = False
-        rows = np.flatnonzero(is_free)[: len(new)]
-        self._states[rows] = fresh
+        rows = is_free.nonzero()[0][: len(new)]
+        whole(self._states)[rows] = whole(fresh)
         keys = np.concatenate([self._keys[kept], new])
         order = keys.argsort(kind="stable")
         self._keys = keys[order]
@@ -156,7 +155,7 @@ def _extend(
         history = state["history"]
         if state["points"]:
             elapsed = time - history[0, _TIME]
-            distance = math.hypot(x[index] - history[0, _X], y[index] - history[0, _Y])
+            distance = length(complex(x[index] - history[0, _X], y[index] - history[0, _Y]))
             if distance == 0 and state["speed"] > _MIN_MOVING_SPEED:
                 has_held = True
                 if state["held_since"] == -np.inf:
@@ -215,40 +214,40 @@ def _cut_into_legs(states: Records, rows: Indices, velocity: Points, duration: N
         for start in range(1, state["points"]):
             elapsed = history[end, _TIME] - history[start, _TIME]
             if elapsed >= _LEG and legs < LEGS:
-                way[legs:] = (
-                    complex(history[end, _X] - history[start, _X], history[end, _Y] - history[start, _Y])
-                    / elapsed
-                )
+                dx, dy = history[end, _X] - history[start, _X], history[end, _Y] - history[start, _Y]
+                way[legs] = complex(dx / elapsed, dy / elapsed)
                 duration[index, legs] = elapsed
                 legs = legs + 1
                 end = start
                 first_leg = first_leg or start
-        state["speed"] = abs(way[0])
+        for leg in range(max(legs, 1), LEGS):
+            way[leg] = way[leg - 1]
+        state["speed"] = length(way[0])
         if state["suspect_until"] > now and legs >= 2:
-            if max(abs(way[0]), abs(way[1])) < _RUNNING:
+            if max(length(way[0]), length(way[1])) < _RUNNING:
                 state["suspect_until"] = -np.inf
             else:  # so that a backlog's speed never becomes their intent
                 state["points"] = first_leg + 1
         lately = median_velocity(way, 0)
         before = median_velocity(way, LEGS - 3)
-        if legs >= 3 and abs(lately) > _WALKING:
+        if legs >= 3 and length(lately) > _WALKING:
             turn = (
                 abs(cmath.phase(lately * before.conjugate()))
-                if abs(before) > _MIN_MOVING_SPEED
+                if length(before) > _MIN_MOVING_SPEED
                 else math.pi / 2
             )
             state["turn"] = max(turn, state["turn"] * math.exp((state["walked"] - now) / _TURN_TIME_CONSTANT))
             state["wandering"] *= math.exp((state["walked"] - now) / _WANDERING_TIME_CONSTANT)
-            if turn > _WANDERING_TURN and abs(before) > _MIN_MOVING_SPEED:
-                state["wandering"] += abs(lately) * min(now - state["walked"], _VIEW_TIMEOUT)
+            if turn > _WANDERING_TURN and length(before) > _MIN_MOVING_SPEED:
+                state["wandering"] += length(lately) * min(now - state["walked"], _VIEW_TIMEOUT)
             # Strangers who converge or stop side by side look like a group, so the earlier size is kept.
-            if abs(way[0] - median_velocity(way, 1)) < _STEADY:
+            if length(way[0] - median_velocity(way, 1)) < _STEADY:
                 state["walked_with"] = state["group_size"]
             state["heading"] = cmath.phase(lately)
             state["walked"] = now
 
 
-@routine
+@inlined
 def median_velocity(way: Points, first: int) -> complex:
     """The median of three legs from the `first` on. One jump does not move it."""
     one = way[first]

@@ -21,7 +21,8 @@ from numpy.typing import NDArray
 from crowdtwin.base.arrays import Indices, Numbers, Points
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.place_table import PlaceTable
-from crowdtwin.sim.jit import routine
+from crowdtwin.detectors.sampling.samples import length
+from crowdtwin.sim.jit import inlined, routine
 from crowdtwin.sim.plane import Plane
 
 # All chosen.
@@ -68,16 +69,21 @@ def _expect(
     familiar = np.zeros(len(rows))
     choice = np.full(len(rows), _NO_ROUTE, np.intp)
     for person, row in enumerate(rows):
-        before = abs(earlier[person])
-        speed = abs(velocity[person])
+        before = length(earlier[person])
+        speed = length(velocity[person])
         if before < _WALKING or speed >= _RUNNING:
             continue
         arrival = round(cmath.phase(earlier[person]) / (2 * math.pi) * _DIRECTIONS) % _DIRECTIONS
         turn = cmath.phase(velocity[person] * earlier[person].conjugate())
         first, end = _outcomes(turn, speed < _SLOWED * before)
         choice[person] = (row * _DIRECTIONS + arrival) * (_BRAKING + 1) + first
-        seen = counts[row, arrival]
-        share = seen[first:end].sum() / (seen.sum() + _PRIOR_WEIGHT)
+        if first == _STRAIGHT:
+            continue
+        as_much = everyone = 0.0
+        for outcome in range(_BRAKING + 1):
+            everyone += counts[row, arrival, outcome]
+            as_much += counts[row, arrival, outcome] if first <= outcome < end else 0.0
+        share = as_much / (everyone + _PRIOR_WEIGHT)
         familiar[person] = min(max((share - _FAMILIAR[0]) / (_FAMILIAR[1] - _FAMILIAR[0]), 0), 1)
         if first == _BRAKING:
             intent[person] += familiar[person] * (velocity[person] - earlier[person])
@@ -86,7 +92,7 @@ def _expect(
     return intent, familiar, choice
 
 
-@routine
+@inlined
 def _outcomes(turn: float, has_slowed: bool) -> tuple[int, int]:
     """Someone's outcome, and the end of the range of those that go further the same way."""
     if has_slowed:

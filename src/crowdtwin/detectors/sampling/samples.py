@@ -1,10 +1,12 @@
 """Samples of the predicted and the observed force, which are the input of the signatures."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from crowdtwin.base.arrays import Indices, Numbers, Points
+from crowdtwin.sim.jit import inlined
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,19 @@ class Samples:
     def residual(self) -> Points:
         """The force that the model does not explain, in m/s²."""
         return self.observed - self.predicted
+
+
+@inlined
+def length(vector: complex) -> float:
+    """For kernels, in which `abs` takes five times as long."""
+    return math.sqrt(vector.real**2 + vector.imag**2)
+
+
+@inlined
+def unit(vector: complex) -> complex:
+    """`direction` for one vector, in a kernel."""
+    scale = 1 / max(length(vector), 1e-9)
+    return complex(vector.real * scale, vector.imag * scale)
 
 
 def direction(vectors: Points) -> Points:

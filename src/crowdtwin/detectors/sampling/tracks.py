@@ -16,18 +16,16 @@ A track counts for less the more its older legs jitter, and those who walk as a 
 So a couple counts as 1.5 people and no group as 2. The part above 1 allows for strangers taken for members.
 """
 
-import math
-
 import numpy as np
 
 from crowdtwin.base.arrays import Numbers, Points, Records
 from crowdtwin.detectors.evidence import SCAN_INTERVAL, Tracked
 from crowdtwin.detectors.sampling.legs import Legs, LegSegmenter, median_velocity
 from crowdtwin.detectors.sampling.routes import RouteModel
-from crowdtwin.detectors.sampling.samples import Samples
+from crowdtwin.detectors.sampling.samples import Samples, length, unit
 from crowdtwin.detectors.sampling.schedule import ScheduleMap
 from crowdtwin.sim.crowd import PERSON, WALKING, Crowd
-from crowdtwin.sim.jit import routine
+from crowdtwin.sim.jit import inlined, routine
 from crowdtwin.sim.simulator import Simulator
 
 # All tuned.
@@ -100,7 +98,7 @@ class TrackSampler:
 def _people(blank: Records, radius: float, place: Points, velocity: Points, intent: Points) -> Records:
     people = blank[: len(place)].copy()
     for index, person in enumerate(people):
-        heading = _unit(intent[index])
+        heading = unit(intent[index])
         person["status"] = WALKING
         person["radius"] = radius
         person["x"] = place[index].real
@@ -109,7 +107,7 @@ def _people(blank: Records, radius: float, place: Points, velocity: Points, inte
         person["vy"] = velocity[index].imag
         person["heading_x"] = heading.real
         person["heading_y"] = heading.imag
-        person["desired_speed"] = abs(intent[index])
+        person["desired_speed"] = length(intent[index])
     return people
 
 
@@ -126,9 +124,9 @@ def _summarise(velocities: Points, durations: Numbers) -> tuple[Points, Points, 
         velocity[person] = _common_part(way[0], way[1])[0]
         for leg in range(_INTENT_LEG + 1):
             travelled[person] += way[leg] * durations[person, leg]
-        one = abs(way[3] - 2 * way[4] + way[5])
-        two = abs(way[4] - 2 * way[5] + way[6])
-        three = abs(way[5] - 2 * way[6] + way[7])
+        one = length(way[3] - 2 * way[4] + way[5])
+        two = length(way[4] - 2 * way[5] + way[6])
+        three = length(way[5] - 2 * way[6] + way[7])
         jitter = max(min(one, two), min(max(one, two), three))
         reliability[person] = _JITTER / max(jitter, _JITTER)
     return earlier, velocity, travelled, reliability
@@ -151,18 +149,13 @@ def _departures(velocities: Points, durations: Numbers, intent: Points) -> tuple
     return midway, observed, drift
 
 
-@routine
+@inlined
 def _common_part(latest: complex, earlier: complex) -> tuple[complex, complex]:
     """Two legs' vectors, cut down to what they have in common.
 
     A tracker's jump shows in one leg alone, so nothing of it is left.
     """
-    way = _unit(_unit(latest) + _unit(earlier))
+    way = unit(unit(latest) + unit(earlier))
     first = (earlier * way.conjugate()).real
     second = (latest * way.conjugate()).real
     return way * min(second, _MAX_LEG_RATIO * first), way * min(first, _MAX_LEG_RATIO * second)
-
-
-@routine
-def _unit(vector: complex) -> complex:
-    return vector * (1 / max(math.sqrt(vector.real**2 + vector.imag**2), 1e-9))

@@ -22,7 +22,7 @@ from crowdtwin.detectors.evidence import Phase
 from crowdtwin.detectors.findings import Comparison, Kind
 from crowdtwin.detectors.grid import FieldGrid, footprint
 from crowdtwin.detectors.signatures.baseline import KERNEL_RADIUS
-from crowdtwin.detectors.signatures.frame import CellScores, SampleFrame
+from crowdtwin.detectors.signatures.frame import NO_SCORES, CellScores, SampleFrame
 from crowdtwin.detectors.signatures.signature import PeakDescription, Signature, ramp
 from crowdtwin.sim.jit import routine
 
@@ -100,6 +100,8 @@ class AvoidanceSignature(Signature):
         self._cells = _update(
             self._sums, self._gain, self._walked, usual, current, self._scores, self._best_core
         )
+        if not len(self._cells):
+            return NO_SCORES
         waiting = frame.fields.density[self._cells] * frame.baseline.standing_share(self._cells)
         free = ramp(waiting * footprint(KERNEL_RADIUS), *_OCCUPIED)
         return CellScores(self._cells, self._scores[self._cells] * free)
@@ -154,10 +156,15 @@ def _update(
     usual_around = usual[0]
     usual_bends = usual[-1]
     current_around = current[0]
-    active = np.flatnonzero(walked[0] + scores)
-    for cell in active:
-        current_around[cell] += walked[0, cell]
-        scores[cell] = 0
+    active = np.empty(len(scores), np.intp)
+    count = 0
+    for cell in range(len(scores)):
+        if walked[0, cell] or scores[cell]:
+            current_around[cell] += walked[0, cell]
+            scores[cell] = 0
+            active[count] = cell
+            count += 1
+    active = active[:count]
     for core, radius in enumerate(_CORE_RADII):
         own = sums[core]
         usual_inside = usual[core + 1]
@@ -172,7 +179,7 @@ def _update(
                 kept = math.exp(-_CROSSING_DECAY * inside / radius)
                 for channel in range(len(own)):
                     own[channel, cell] *= kept
-            product = own[_MISSING, cell] * own[_DIVERTED, cell] / gain**3
+            product = own[_MISSING, cell] * own[_DIVERTED, cell] * gain**-3
             if product * own[_BENT, cell] < _MIN_PRODUCT:
                 continue
             missing = own[_MISSING, cell]
@@ -187,6 +194,9 @@ def _update(
             if score > scores[cell]:
                 scores[cell] = score
                 best_core[cell] = core
+    count = 0
     for cell in active:
         walked[0, cell] = 0
-    return active[scores[active] > 0]
+        active[count] = cell
+        count += scores[cell] > 0
+    return active[:count].copy()

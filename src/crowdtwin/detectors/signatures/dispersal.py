@@ -44,6 +44,8 @@ class DispersalSignature(Signature):
     def scan(self, frame: SampleFrame) -> CellScores:
         samples = frame.samples
         heading = frame.heading
+        if frame.top_speed <= _RUNNING[0]:
+            return NO_SCORES
         indicator = ramp(frame.speed, *_RUNNING) * ramp(along(frame.change, heading), *_SPEED_GAIN)
         frame.record(self.name, indicator)
         # People hurry for a scheduled train, but a schedule must not hide a panic: they count at least half.
@@ -56,7 +58,7 @@ class DispersalSignature(Signature):
         cells = (fields[0] >= MIN_COUNT).nonzero()[0]
         sums = fields[:, cells]
         usual = people * frame.baseline_share(self.name, prior=0.03)
-        self._baseline = self.grid.spread(samples.place, _BASELINE_RADIUS, usual)[0, cells]
+        self._baseline = self.grid.sums_at(cells, samples.place, _BASELINE_RADIUS, usual[None])[0]
         if len(high := (_score(sums, self._baseline) >= WALL_CHECK_SCORE).nonzero()[0]):
             voters = votes.nonzero()[0]
             sums[:, high] = frame.walls.beam_sums(

@@ -10,7 +10,7 @@ from crowdtwin.base.arrays import Indices, Mask, Numbers, Points
 from crowdtwin.detectors.evidence import Phase
 from crowdtwin.detectors.findings import SiteFields
 from crowdtwin.detectors.grid import FieldGrid, footprint
-from crowdtwin.detectors.sampling.samples import Samples, along, direction
+from crowdtwin.detectors.sampling.samples import Samples, along, length, unit
 from crowdtwin.detectors.signatures.baseline import KERNEL_RADIUS, FieldBaseline
 from crowdtwin.detectors.walls import Walls
 from crowdtwin.sim.jit import routine
@@ -66,20 +66,17 @@ class SampleFrame:
         self.walls = walls
         self.baseline = baseline
         self.cells = grid.cells(samples.place)
-        self.speed: Numbers = np.abs(samples.velocity)
-        self.heading = direction(samples.velocity)
-        # The change of intent, in m/s, that would account for the residual force. It is no more than the
-        # change of velocity: someone who ignores a predicted push has changed nothing.
-        residual = samples.residual
-        departure = abs(samples.velocity - samples.intent)
-        self.change: Points = direction(residual) * np.minimum(abs(residual) * relaxation, departure)
+        motion = samples.velocity, samples.intent, samples.residual
+        # `change` is the change of intent, in m/s, that would account for the residual force.
+        self.speed, self.heading, self.change = _speeds_and_changes(*motion, relaxation)
+        self.top_speed = float(self.speed.max(initial=0))
         self.exposure = samples.decisions * duration  # s
         self._slots = baseline.period_slots(samples.place, hour, samples.phase)
         # The weights of a scheduled crowd, 0 to 1. It is judged as far as others have been watched there.
         self.judged = np.ones(len(self.cells))
         self.turn_weight = self.judged
         self.run_weight = self.judged
-        if (is_scheduled := samples.phase >= Phase.DUE.value).any():
+        if np.count_nonzero(is_scheduled := samples.phase >= Phase.DUE.value):
             self.judged = np.where(is_scheduled, baseline.experience(self.cells), 1.0)
             # Turning or running to the door is what the timetable predicts, and running elsewhere is not.
             elsewhere = np.interp(along(self.heading, samples.to_door), _BOUND_FOR_DOOR, (1, 0))
@@ -114,9 +111,10 @@ class SampleFrame:
             The scores, and the sums of the same cells.
         """
         place = self.samples.place
-        fields = self.grid.spread(place, radius, *amounts)
-        cells = (fields[0] >= MIN_COUNT).nonzero()[0]
-        sums = fields[:, cells]
+        cells = (self.grid.spread(place, radius, amounts[0])[0] >= MIN_COUNT).nonzero()[0]
+        if not len(cells):
+            return NO_SCORES, amounts[:, :0]
+        sums = self.grid.sums_at(cells, place, radius, amounts)
         scores = score(cells, sums)
         if len(high := (scores >= WALL_CHECK_SCORE).nonzero()[0]):
             centres = self.grid.centres(cells[high])
@@ -136,6 +134,22 @@ class SampleFrame:
         return SiteFields(
             time=time, grid=self.grid, density=means[0], predicted=means[1:3].T, observed=means[3:].T
         )
+
+
+@routine
+def _speeds_and_changes(
+    velocity: Points, intent: Points, residual: Points, relaxation: float
+) -> tuple[Numbers, Points, Points]:
+    speed = np.empty(len(velocity))
+    heading = np.empty_like(velocity)
+    change = np.empty_like(velocity)
+    for sample in range(len(velocity)):
+        speed[sample] = length(velocity[sample])
+        heading[sample] = unit(velocity[sample])
+        # No more than the change of velocity: someone who ignores a predicted push has changed nothing.
+        size = min(length(residual[sample]) * relaxation, length(velocity[sample] - intent[sample]))
+        change[sample] = unit(residual[sample]) * size
+    return speed, heading, change
 
 
 @routine

@@ -113,7 +113,7 @@ def _note_stops(frame: SampleFrame, stopped: Numbers) -> Numbers:
     samples = frame.samples
     frame.baseline.stops.age(frame.elapsed)
     is_scheduled = samples.phase != Phase.ORDINARY.value
-    if not is_scheduled.any():
+    if not np.count_nonzero(is_scheduled):
         return np.zeros(len(stopped))
     unhindered = is_scheduled * stopped * ramp(frame.fields.density[frame.cells].astype(float), *_UNHINDERED)
     walked = frame.speed * frame.exposure * (samples.since_walking == 0)

@@ -25,8 +25,9 @@ import numpy as np
 
 from crowdtwin.base.arrays import Indices, Points, Records
 from crowdtwin.detectors.evidence import ALONE, SCAN_INTERVAL
+from crowdtwin.detectors.sampling.samples import length
 from crowdtwin.ingest.times import NEVER, SECOND
-from crowdtwin.sim.jit import brief, routine
+from crowdtwin.sim.jit import brief, inlined, routine
 from crowdtwin.twin.estimation.tracks.association import Keys
 from crowdtwin.twin.state.people import People
 
@@ -74,9 +75,10 @@ _VELOCITY_SPAN = 3 * SECOND // 4  # over which a velocity is measured: more than
 _MAX_STEP = 2.5  # s that one update can stand for
 # A huge crowd is updated less often, and in turns, so that it costs a bounded share of the time.
 _SECONDS_PER_PERSON = 1e-5
-_MAX_WEIGHED = 8000  # people in one update
+_WEIGHED_PER_SECOND = 8000  # people
 
 _NOBODY = -1
+_LINE_PITCH = 1237  # between lines of cells in a hash table
 _MEMBER = np.dtype(
     [
         ("age", np.float32),  # s in view
@@ -116,7 +118,7 @@ class GroupGraph:
         is_close = people.seen & (_neighbour_counts(estimated) >= _COMPACT)
         while len(self._past) > 1 and self._past[1].time <= people.time - _VELOCITY_SPAN:
             self._past.popleft()
-        if self._past:
+        if self._past and np.count_nonzero(is_close):
             past = self._past[0]
             rows = _rows_of(people.key, past.key)
             known = np.flatnonzero(is_close & (rows != _NOBODY))
@@ -143,8 +145,8 @@ class GroupGraph:
             return
         members = _carried_over(self._members, _rows_of(self._key, key), np.zeros(len(key), _MEMBER))
         is_new = _rows_of(key, self._key) == _NOBODY  # so their velocity is not known yet
-        turns = len(key) // _MAX_WEIGHED + 1
-        due = np.flatnonzero((key + self._updates) % turns == 0)
+        turns = int(len(key) / (_WEIGHED_PER_SECOND * self._interval(len(key)))) + 1
+        due = ((key + self._updates) % turns == 0).nonzero()[0]
         velocity = np.where(is_new, np.nan, velocity)
         if pace := _weigh(members, due, place, velocity, min(seconds * turns, _MAX_STEP), self._site_pace):
             step = min(seconds, _MAX_STEP)
@@ -161,7 +163,11 @@ class GroupGraph:
         return _labels_of(_rows_of(key, self._key), self._labels)
 
     def _is_due(self, time: int, people: int) -> bool:
-        return (time - self._time) / SECOND >= max(SCAN_INTERVAL, _SECONDS_PER_PERSON * people)
+        return (time - self._time) / SECOND >= self._interval(people)
+
+    @staticmethod
+    def _interval(people: int) -> float:
+        return max(SCAN_INTERVAL, _SECONDS_PER_PERSON * people)
 
 
 @brief
@@ -212,9 +218,9 @@ def _weigh(
     near = np.empty(_MAX_NEAR, np.int64)
     for row in due:
         member = members[row]
-        speed = abs(velocity[row])
-        if math.isnan(speed):
+        if math.isnan(velocity[row].real):
             continue
+        speed = length(velocity[row])
         if member["age"] < _SETTLING:
             member["pace"] = max(min(speed, site_pace, _MAX_PACE), _WALKING_PACE)
         elif speed > _WALKING_PACE:
@@ -235,8 +241,8 @@ def _weigh(
             if other == _NOBODY or math.isnan(velocity[other].real):
                 continue
             offset = place[other] - place[row]
-            faster = max(speed, abs(velocity[other]))
-            if abs(offset) > (_PARTED if log_odds[tie] > 0 else _REACH):
+            faster = max(speed, length(velocity[other]))
+            if length(offset) > (_PARTED if log_odds[tie] > 0 else _REACH):
                 partners[tie] = _NOBODY
             elif faster > _STANDING:
                 metres = faster * seconds
@@ -253,11 +259,11 @@ def _weigh(
     return speeds / max(walkers, 1)
 
 
-@routine
+@inlined
 def _log_ratio(member: Records, offset: complex, common: complex, drift: complex) -> float:
     """ln(companions / strangers) of one observation. `common` is the two people's mean velocity."""
-    speed = max(abs(common), _STANDING)
-    offset *= common.conjugate() / abs(common) if abs(common) else 1.0
+    speed = max(length(common), _STANDING)
+    offset *= common.conjugate() / length(common) if length(common) else 1.0
     abreast = (_student(offset - _SPACING * 1j, _IN_LINE) + _student(offset + _SPACING * 1j, _IN_LINE)) / 2
     closeness = _ABREAST * abreast + (1 - _ABREAST) * _student(offset, _LOOSE)
     spread = _SPREAD + _SPREAD_BY_SPEED * speed
@@ -269,7 +275,7 @@ def _log_ratio(member: Records, offset: complex, common: complex, drift: complex
     return min(in_the_open, max(in_the_stream, -_FADE_IN_STREAM))
 
 
-@routine
+@inlined
 def _student(value: complex, scale: float) -> float:
     """The density of an isotropic bivariate Student distribution with 6 degrees of freedom."""
     return 1 / ((1 + _squared(value) / (6 * scale**2)) ** 4 * 2 * math.pi * scale**2)
@@ -280,13 +286,14 @@ def _strangers(
     grid: tuple[Indices, Indices], place: Points, velocity: Points, row: int, near: Indices
 ) -> tuple[float, float]:
     """People/m² ahead or behind who move as this person does, and those who only go the same way."""
-    speed = abs(velocity[row])
+    speed = length(velocity[row])
     spread = _SPREAD + _SPREAD_BY_SPEED * speed
     most_alike = 0.0
     same_way = 0
     for distance in (-_PROBE, _PROBE):
         alike = 0.0
-        for other in near[: _within_reach(grid, place, place[row] + distance * velocity[row] / speed, near)]:
+        for index in range(_within_reach(grid, place, place[row] + distance / speed * velocity[row], near)):
+            other = near[index]
             if _squared(velocity[other] - velocity[row]) < (speed / 2) ** 2:
                 same_way += 1
                 alike += _student(velocity[other] - velocity[row], 2 * spread) / _student(0j, 2 * spread)
@@ -294,7 +301,7 @@ def _strangers(
     return most_alike / _STREAM_AREA, same_way / (2 * math.pi * _REACH**2)
 
 
-@routine
+@inlined
 def _begin_ties(member: Records, row: int, place: Points, near: Indices) -> None:
     """Tie to the nearest neighbours. A likely tie is never given up for a nearer one."""
     partners = member["partner"]
@@ -318,7 +325,7 @@ def _begin_ties(member: Records, row: int, place: Points, near: Indices) -> None
             furthest = -1
 
 
-@routine
+@inlined
 def _tie_to(partners: Indices, other: int) -> int:
     for tie in range(_TIES):
         if partners[tie] == other:
@@ -334,7 +341,10 @@ def _squared(offset: complex) -> float:
 @routine
 def _hash_grid(place: Points) -> tuple[Indices, Indices]:
     """Linked lists of the people in square cells: the first of each bucket, and the next of each person."""
-    first = np.full(4 * len(place) + 16, _NOBODY)
+    size = 64
+    while size < 2 * len(place):
+        size *= 2
+    first = np.full(size, _NOBODY)
     following = np.empty(len(place), np.int64)
     for row in range(len(place)):
         bucket = _bucket(math.floor(place[row].real / _REACH), math.floor(place[row].imag / _REACH), first)
@@ -343,13 +353,13 @@ def _hash_grid(place: Points) -> tuple[Indices, Indices]:
     return first, following
 
 
-@routine
+@inlined
 def _bucket(column: int, line: int, first: Indices) -> int:
-    """A line's stride is about the root of the table, so that cells which touch never share a bucket."""
-    return (column + line * (int(math.sqrt(len(first))) | 1)) % len(first)
+    """The table's length is a power of two. In none of them do cells that touch share a bucket."""
+    return (column + line * _LINE_PITCH) & (len(first) - 1)
 
 
-@routine
+@inlined
 def _within_reach(grid: tuple[Indices, Indices], place: Points, centre: complex, near: Indices) -> int:
     """Fill `near` with the rows of those within _REACH of a point, and return their number."""
     first, following = grid
@@ -359,9 +369,8 @@ def _within_reach(grid: tuple[Indices, Indices], place: Points, centre: complex,
     for cell in range(9):
         row = first[_bucket(column + cell % 3 - 1, line + cell // 3 - 1, first)]
         while row != _NOBODY and count < len(near):
-            if _squared(place[row] - centre) < _REACH**2:
-                near[count] = row
-                count += 1
+            near[count] = row
+            count += _squared(place[row] - centre) < _REACH**2
             row = following[row]
     return count
 
@@ -401,7 +410,7 @@ def _components(members: Records, key: Keys) -> Keys:
     return labels
 
 
-@routine
+@inlined
 def _root(parent: Indices, row: int) -> int:
     while parent[row] != row:
         parent[row] = parent[parent[row]]

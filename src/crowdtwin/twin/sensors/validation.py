@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -16,7 +16,7 @@ from crowdtwin.ingest.observations import DoorCounts, Observation, Rejection, Tr
 from crowdtwin.ingest.times import DAY, TimeForm
 from crowdtwin.sim.plane import MARGIN, Plane
 from crowdtwin.twin.sensors.clocks import LARGEST_ZONE_OFFSET
-from crowdtwin.twin.sensors.id_codes import codes_of
+from crowdtwin.twin.sensors.id_codes import Codes, codes_of
 from crowdtwin.twin.site.site import Site
 
 MAX_COUNTED = 1_000_000  # people in a zone, or through a door in one report
@@ -28,6 +28,7 @@ _ALWAYS_POSSIBLE = 5000  # people in a zone, whose capacity may be a low thresho
 _MAX_NAMED = 20  # rows of one observation; naming 100,000 would hold up the engine for a second
 _MAX_HINTS = 5  # unknown names of one observation for which the nearest known one is looked up
 
+_OFF_PLAN = f"it is over {MARGIN:g} m off the plan: give metres, from the plan's origin"
 _NEGATIVE = "it counts fewer than nobody, or is no number"
 _TOO_MANY = f"it counts over {MAX_COUNTED:,} people"
 
@@ -103,13 +104,18 @@ def _numbered(causes: Iterable[str | None]) -> Faults:
 def _track_faults(plane: Plane, frame: TrackFrame) -> Faults:
     x, y = frame.x - plane.origin_x, frame.y - plane.origin_y
     near = (x >= 0) & (x < plane.storey_width) & (y >= 0) & (y < plane.height)
-    cause = f"it is over {MARGIN:g} m off the plan: give metres, from the plan's origin"
-    faults = dict.fromkeys(np.flatnonzero(~near).tolist(), cause)
+    faults = dict.fromkeys((~near).nonzero()[0].tolist(), _OFF_PLAN)
     if frame.storeys is not None:
         faults |= _unknown("storey", frame.storeys, plane.storeys, also={""})
-    codes = np.sort(codes_of(0, frame.ids))  # without an object for each row, as this runs for every frame
-    is_any_shared = (codes[1:] == codes[:-1]).any() or (frame.ids == PLACEHOLDER_ID).any()
-    return _shared(frame.ids.tolist(), faults) if is_any_shared else faults
+    # Without an object for each row, as this runs for every frame.
+    codes = np.concatenate([codes_of(0, frame.ids), _placeholder_code()])
+    codes.sort()
+    return _shared(frame.ids.tolist(), faults) if np.count_nonzero(codes[1:] == codes[:-1]) else faults
+
+
+@cache
+def _placeholder_code() -> Codes:
+    return codes_of(0, np.array([PLACEHOLDER_ID]))
 
 
 def _shared(ids: list[str], faults: Faults) -> Faults:

@@ -46,7 +46,7 @@ class BirthDeathModel:
         )
         _, lost, found = self._near(x, y)
         chance = (found + anywhere * _PRIOR_LOSSES) / (lost + _PRIOR_LOSSES)
-        return np.minimum(np.maximum(chance, 0.05), 0.95)
+        return np.asarray(np.minimum(np.maximum(chance, 0.05), 0.95))
 
     def birth_rate(self, x: Numbers, y: Numbers) -> Numbers:
         """New tracks for each m² and s at these points, whoever they proved to be.
