@@ -1,5 +1,6 @@
 """Lends the service's benchmarks the real servers and the crowd that the tests use."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -22,6 +23,12 @@ __all__ = [
     "feature",
     "free_port",
     "open_page",
+    "processor_seconds",
     "served",
     "write_site",
 ]
+
+
+def processor_seconds(process):
+    user, system = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

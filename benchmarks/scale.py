@@ -12,7 +12,6 @@ one is given; either gets 64 doors. Needs Linux and the `dev` extra.
 import argparse
 import json
 import multiprocessing
-import os
 import pickle
 import queue
 import re
@@ -26,7 +25,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import shapely
-from harness import Mosquitto, MqttClient, client_for, eventually, feature, served
+from harness import Mosquitto, MqttClient, client_for, eventually, feature, processor_seconds, served
 from venue import Venue, hall_for, read_floor
 
 from crowdtwin.ingest.times import SECOND
@@ -43,11 +42,6 @@ ROOT = "crowdtwin/test"
 
 def megabytes(field, process="self"):
     return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) / 1024
-
-
-def processor_seconds(process):
-    user, system = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def seconds_by_thread(process):
