@@ -190,3 +190,7 @@ def test_a_replay_writes_the_tracks_that_pass_doors_and_lines(tmp_path):
         "east": [1, 6],
         "cordon": [3, 1],
     }
+    crowdtwin("report", site, tmp_path / "tracks.csv", "--out", tmp_path / "rooms.csv")
+    with (tmp_path / "rooms.csv").open(encoding="utf-8-sig") as file:
+        footfall = {row["id"]: float(row["footfall"]) for row in csv.DictReader(file)}
+    assert footfall == {"test": 7, "left": 6, "right": 1}

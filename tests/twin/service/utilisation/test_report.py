@@ -9,12 +9,13 @@ from datetime import date, datetime, timedelta
 import openpyxl
 import pytest
 from playwright.sync_api import expect
+from shapely import box
 from support.access import TOKENS
 from support.browser import PHONE, button, open_page
 from support.live import live
 from support.proxy import Nginx
 from support.servers import LOOPBACK
-from support.sites import write_site
+from support.sites import feature, hall, write_site
 from support.usage import NASTY, SITE, crowdtwin, learned
 
 from crowdtwin.twin.service.http.listener import Exposure
@@ -45,19 +46,19 @@ def has(figures, **expected):
 
 
 def test_a_room(client):
-    hall = report(client, zone="hall")["period"]
+    room = report(client, zone="hall")["period"]
     person_hours = 40 + 20 * 36 / 3600 + 20
-    has(hall["summary"], open_hours=8, known=1, mean=person_hours / 8, mean_share=person_hours / 8 / 50)
-    has(hall["summary"], peak=60, peak_share=1.2, peak_time="2025-03-03T09:15:00+01:00", hours_over=0.01)
-    has(hall["summary"], footfall=81, footfall_known=1, stay_minutes=60 * person_hours / 80, in_use=2 / 8)
-    has(hall["summary"], booked_hours=1.5, booked_known=1, booked_empty_hours=0.5, unbooked_used_hours=1)
-    assert [(day["footfall"], day["peak"], day["day_kind"]) for day in hall["dates"]] == [
+    has(room["summary"], open_hours=8, known=1, mean=person_hours / 8, mean_share=person_hours / 8 / 50)
+    has(room["summary"], peak=60, peak_share=1.2, peak_time="2025-03-03T09:15:00+01:00", hours_over=0.01)
+    has(room["summary"], footfall=81, footfall_known=1, stay_minutes=60 * person_hours / 80, in_use=2 / 8)
+    has(room["summary"], booked_hours=1.5, booked_known=1, booked_empty_hours=0.5, unbooked_used_hours=1)
+    assert [(day["footfall"], day["peak"], day["day_kind"]) for day in room["dates"]] == [
         (61, 60, ""),
         (20, 20, "exams"),
     ]
-    means = {(cell["weekday"], cell["hour"]): cell["mean"] for cell in hall["hours"] if cell["mean"]}
+    means = {(cell["weekday"], cell["hour"]): cell["mean"] for cell in room["hours"] if cell["mean"]}
     assert means == {("monday", 9): 40.2, ("tuesday", 10): 20, (None, 9): 20.1, (None, 10): 10}
-    assert hall["places"] == [{"id": "main", "name": "main", "entered": 81, "left": 81, "known": 1}]
+    assert room["places"] == [{"id": "main", "name": "main", "entered": 81, "left": 81, "known": 1}]
 
 
 @pytest.mark.parametrize("zone", ["house", ""])
@@ -66,8 +67,8 @@ def test_a_building_adds_up_the_rooms_that_are_known(client, zone):
     has(house["summary"], known=(8 + 3) / 16, mean=68.2 / 8, mean_share=68.2 / (8 * 50 + 3 * 10), capacity=60)
     has(house["summary"], peak=60, footfall=85, footfall_known=(8 + 3) / 16, booked_empty_hours=0.5)
     assert [day["peak"] for day in house["dates"]] == [60, 24]
-    lab, hall = house["rooms"]
-    assert hall["id"] == "hall"
+    lab, second = house["rooms"]
+    assert second["id"] == "hall"
     has(lab, known=3 / 8, mean=8 / 3, in_use=2 / 3, booked_hours=None, unbooked_used_hours=None)
 
 
@@ -193,3 +194,22 @@ def test_the_page_on_a_phone_behind_a_proxy_and_on_paper(browser, tmp_path, monk
         expect(page.get_by_role("navigation")).to_have_count(0)
         assert page.url.startswith(f"{proxy.url}api/utilisation?site=test")
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
+
+
+def test_a_storey_of_a_plan_adds_up_the_zones_on_it(tmp_path):
+    upstairs = [feature(kind, box(0, 0, 10, 10), id=kind, storey="1") for kind in ("floor", "zone")]
+    site = write_site(tmp_path, [*hall(), *upstairs])
+    levels = {"left": 3, "right": 4, "zone": 20}
+    rows = [f"{60 * n},{zone},{count + (n == 7)}" for n in range(11) for zone, count in levels.items()]
+    (tmp_path / "levels.csv").write_text("\n".join(["time,zone,count", *rows]))
+    out = tmp_path / "report.json"
+    crowdtwin("report", site, tmp_path / "levels.csv", "--storey", "0", "--out", out)
+    period = json.loads(out.read_text())["period"]
+    has(period["summary"], name="Storey 0", mean=7.2, peak=9, footfall=None)
+    assert [room["id"] for room in period["rooms"]] == ["right", "left"]
+
+
+def test_a_new_site_has_a_page_that_says_it_knows_nothing(tmp_path):
+    with live(tmp_path) as client:
+        assert "Nothing was counted in this period." in client.get("/utilisation").text
+        client.get("/api/utilisation", params={"format": "xlsx"}).raise_for_status()

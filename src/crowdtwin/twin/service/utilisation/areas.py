@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
+import shapely
 from scipy import sparse
 
 from crowdtwin.base.arrays import Floats, Indices
@@ -11,6 +12,8 @@ from crowdtwin.sim.plan import Door, Line
 from crowdtwin.twin.estimation.usage.columns import UsageColumns
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph
 from crowdtwin.twin.site.site import Site
+
+_DOORSTEP = 0.5  # m from a zone within which a door lies in it; chosen
 
 
 class Area(NamedTuple):
@@ -106,11 +109,24 @@ class ReportAreas:
     def _inward(self) -> sparse.csr_array:
         """[area, place]: 1 where `in` leads into the area, and -1 where `out` does."""
         site = self.site
-        boundary = ZoneGraph(site).boundary
+        boundary = (ZoneGraph(site).boundary + _drawn_entrances(site)).sign()
         inward = sparse.lil_array((len(self.all), len(self.columns.ids.places)))
         inward[:-1, : len(site.doors)] = (self.of_zones[:-1] @ boundary).sign()
         inward[-1, : len(site.doors)] = [door.from_zone is None for door in site.doors]
         return sparse.csr_array(inward)
+
+
+def _drawn_entrances(site: Site) -> sparse.csr_array:
+    """[zone, door]: a drawn door from outside that names no zone leads into those that it lies in."""
+    entrances = sparse.lil_array((len(site.zones), len(site.doors)))
+    if site.plan and site.space:
+        zones = shapely.STRtree(site.space.zones.shapes)
+        index = {door.id: at for at, door in enumerate(site.doors)}
+        for door in site.plan.of(Door):
+            if door.into is None and door.from_zone is None:
+                middle = site.space.layout.shape_of(door).centroid
+                entrances[zones.query(middle, "dwithin", _DOORSTEP), index[door.id]] = 1
+    return sparse.csr_array(entrances)
 
 
 def _storey_name(site: Site, storey: str) -> str:
