@@ -246,7 +246,7 @@ class AgentLayer:
         missed_before = np.full(len(self._sources), -NEVER)
         for source in sources:
             missed_before[source.number] = source.latest - source.timeout
-        missing = tracks.rows["measured_at"] < missed_before[tracks.rows["source"]]
+        missing = tracks.measured_before(missed_before)
         born = self._take_born() if self._born else None
         if np.count_nonzero(missing):
             lifecycle.lose(missing, now, sources=self._sources)

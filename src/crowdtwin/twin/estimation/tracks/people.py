@@ -21,8 +21,8 @@ def people_of(tracks: TrackTable, lifecycle: TrackLifecycle, now: int) -> People
     held = lifecycle.held
     tables = tracks.rows, occluded.last_track, held.rows
     rows = tracks.primary(), occluded.slots, held.since(now - GRACE)
-    keys = np.concatenate([table["key"][own] for table, own in zip(tables, rows, strict=True)])
-    order = keys.argsort(kind="stable")
+    keys = tracks.keys(), occluded.last_track["key"][rows[_OCCLUDED]], held.rows["key"][rows[_HELD]]
+    order = np.concatenate(keys).argsort(kind="stable")
     ids = [names.take(own) for names, own in zip((tracks.ids, occluded.ids, held.ids), rows, strict=True)]
     integers, floats = _columns(tables, rows, order, occluded.crowd.people, occluded.weight, now)
     return People(

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Floats, Indices, Mask, Names, Numbers, Records
 from crowdtwin.detectors.records import whole
@@ -37,6 +38,7 @@ class _Lookup(NamedTuple):
 class _ByKey(NamedTuple):
     keys: Keys  # ascending
     rows: Indices
+    is_primary: Mask
     primary: Indices
 
 
@@ -81,7 +83,7 @@ class TrackTable:
 
     def remove(self, gone: Mask) -> tuple[Records, Names]:
         """Drop rows, and return those of people whom no other source still sees, in order of key."""
-        keys, by_key, _ = self._sorted()
+        keys, by_key, *_ = self._sorted()
         last = _last_of_their_people(keys, by_key, gone)
         removed = self.rows.take(last), self.ids.take(last)
         _close_up(self.rows, gone)
@@ -92,9 +94,18 @@ class TrackTable:
         """Each person's oldest track, in order of key. Using one avoids jumps between sources."""
         return self._sorted().primary
 
+    def keys(self) -> Keys:
+        """Those of the primary tracks."""
+        by_key = self._sorted()
+        return by_key.keys[by_key.is_primary]
+
+    def measured_before(self, times: NDArray[np.int64]) -> Mask:
+        """The tracks that were last measured before the time given for their source."""
+        return _measured_before(self.rows, times)
+
     def primary_with(self, wanted: Keys) -> Indices:
         """The primary tracks of those of some keys that are in the table."""
-        keys, rows, _ = self._sorted()
+        keys, rows, *_ = self._sorted()
         first = keys.searchsorted(wanted)
         return rows[first[first < keys.searchsorted(wanted, "right")]]
 
@@ -121,7 +132,8 @@ class TrackTable:
         # Only a swap both ways counts: people who suddenly run also land on each other's paths.
         back = {(taken, given) for given, taken in moves}
         swapped = np.array([move in back for move in moves])
-        sure = swapped | ((rows[found] == UNKNOWN_ID) & ~np.isin(partner, rows))
+        shown = set(rows.tolist())
+        sure = swapped | np.array([given == UNKNOWN_ID and taken not in shown for given, taken in moves])
         if sure.any():
             rows = rows.copy()
             rows[found[sure]] = partner[sure]
@@ -130,8 +142,8 @@ class TrackTable:
 
     def fuse(self, now: int) -> None:
         """Split the tracks that prove to be of two people, and join those that are of one."""
-        keys = self.rows["key"].copy()
-        places = _places(self.rows, now)
+        before, sources, places = _keys_and_places(self.rows, now)
+        keys = before.copy()
         strayed = diverged(keys, places)
         if len(strayed):
             # A track that awaits its next frame lags behind the person, which is no reason to split.
@@ -139,8 +151,10 @@ class TrackTable:
             strayed = strayed[~np.isin(keys[strayed], waiting)]
         keys[strayed] = self.new_keys(len(strayed))
         self.rows["arrived"][strayed] = False
-        self.rows["key"] = fused(keys, self.rows["source"].copy(), places)
-        self._by_key = None
+        keys = fused(keys, sources, places)
+        if len(changed := (keys != before).nonzero()[0]):
+            self.rows["key"][changed] = keys[changed]
+            self._by_key = None
 
     def rekey(self, old: Keys, new: Keys) -> None:
         if len(old):
@@ -170,9 +184,9 @@ class TrackTable:
 
     def _indexed(self) -> _Lookup:
         if self._lookup is None:
-            sources = self.rows["source"].astype(np.int16)  # which numpy sorts by radix
+            codes, sources = _codes_and_sources(self.rows)
             ends = [0, *np.bincount(sources).cumsum().tolist()]
-            self._lookup = _Lookup(CodeIndex(self.rows["code"]), sources.argsort(kind="stable"), ends)
+            self._lookup = _Lookup(CodeIndex(codes), sources.argsort(kind="stable"), ends)
         return self._lookup
 
     def _sorted(self) -> _ByKey:
@@ -180,7 +194,7 @@ class TrackTable:
             keys, rows = sorted_by_key(self.rows["key"])
             is_first = np.ones(len(keys), bool)
             is_first[1:] = keys[1:] != keys[:-1]
-            self._by_key = _ByKey(keys, rows, rows[is_first])
+            self._by_key = _ByKey(keys, rows, is_first, rows[is_first])
         return self._by_key
 
 
@@ -191,13 +205,38 @@ def place_after(track: Any, elapsed: int) -> tuple[float, float]:
     return track.x + track.vx * seconds, track.y + track.vy * seconds
 
 
+# A pass over a large table costs the same for one field as for several, so these take what they need at once.
+
+
+@brief
+def _codes_and_sources(tracks: Records) -> tuple[Codes, NDArray[np.int16]]:
+    codes = np.empty(len(tracks), np.uint64)
+    sources = np.empty(len(tracks), np.int16)  # which numpy sorts by radix
+    for row, track in enumerate(tracks):
+        codes[row] = track.code
+        sources[row] = track.source
+    return codes, sources
+
+
+@brief
+def _measured_before(tracks: Records, times: NDArray[np.int64]) -> Mask:
+    is_before = np.empty(len(tracks), np.bool_)
+    for row, track in enumerate(tracks):
+        is_before[row] = track.measured_at < times[track.source]
+    return is_before
+
+
 @routine
-def _places(tracks: Records, now: int) -> Numbers:
-    """[row, axis]: where they would be now, on the twin's clock."""
+def _keys_and_places(tracks: Records, now: int) -> tuple[Keys, Keys, Numbers]:
+    """Each track's key and source, and where it would be now, as [row, axis]."""
+    keys = np.empty(len(tracks), np.int64)
+    sources = np.empty(len(tracks), np.int64)
     places = np.empty((len(tracks), 2))
     for row, track in enumerate(tracks):
+        keys[row] = track.key
+        sources[row] = track.source
         places[row, 0], places[row, 1] = place_after(track, now - track.received_at)
-    return places
+    return keys, sources, places
 
 
 @brief
