@@ -25,7 +25,7 @@ def count_at(door: str) -> bytes:
 
 
 def post_all(url: httpx.URL, rounds: int) -> None:
-    """Each sender has a connection of its own, and waits for each answer. A client library would cost more."""
+    """Each sender has its own connection, and waits for each answer. A client library would cost more."""
 
     async def post(door: str) -> None:
         reader, writer = await asyncio.open_connection(url.host, url.port)

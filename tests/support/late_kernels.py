@@ -39,7 +39,8 @@ def never_run():
         things = {key: one.loop if isinstance(one, Pass) else one for key, one in vars(module).items()}
         kernels = {key: one for key, one in things.items() if isinstance(one, Dispatcher)}
         for node in ast.parse(inspect.getsource(module)).body if kernels else ():
-            if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name not in kernels:
+            is_compiled = "row_step" in map(ast.unparse, getattr(node, "decorator_list", ()))
+            if isinstance(node, ast.FunctionDef | ast.ClassDef) and not (node.name in kernels or is_compiled):
                 named = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} & kernels.keys()
                 yield from (f"{name}.{key}" for key in named if not kernels[key].signatures)
 

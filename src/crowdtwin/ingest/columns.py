@@ -127,6 +127,8 @@ class CellReader:
         dtype, blank = _STORAGE[column.holds]
         # A clean column is converted whole. Only one with a fault is gone through cell by cell.
         with suppress(ValueError, TypeError, msgspec.ValidationError):
+            if len(values) == 1 and column.holds is not ColumnType.NUMBER:  # a cache would cost more
+                return np.array([self.cell(column, values[0])], dtype)
             if column.holds is ColumnType.NAME and (names := _distinct_names(values)):
                 return np.array(names, dtype)
             if column.holds is not ColumnType.NUMBER:

@@ -137,6 +137,8 @@ def contradictions(rows: Arrays) -> Faults:
 
 def in_order(rows: Arrays) -> Arrays:
     """Rows sorted so that those of one observation lie together, and otherwise as they came."""
+    if len(rows["time"]) < 2:
+        return rows
     keys = [_sortable(rows[name]) for name in reversed(_SHARED) if name in rows]
     if len(keys) == 1 and (keys[0][1:] >= keys[0][:-1]).all():
         return rows
@@ -148,10 +150,12 @@ def observations_of(
     form: RowSchema, rows: Arrays, source: str, received: int | None
 ) -> Iterator[Observation]:
     """Cut rows that are `in_order` into observations. Without `received`, each is received at its time."""
-    if not len(rows["time"]):
-        return
-    changes = np.logical_or.reduce([rows[name][1:] != rows[name][:-1] for name in _SHARED if name in rows])
-    for start, stop in pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(changes) + 1]):
+    size = len(rows["time"])
+    starts = [0] * min(size, 1)
+    if size > 1:
+        changes = [rows[name][1:] != rows[name][:-1] for name in _SHARED if name in rows]
+        starts += (np.flatnonzero(np.logical_or.reduce(changes)) + 1).tolist()
+    for start, stop in pairwise([*starts, size]):
         part = {name: array[start:stop] for name, array in rows.items()}
         time = int(part["time"][0])
         named = part["source"][0] if "source" in part else ""

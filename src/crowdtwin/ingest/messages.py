@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import tzinfo
-from functools import cache
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -56,6 +56,7 @@ _TIME = replace(TIME, required=False, about=f"{TIME.about} By default, when it a
 _POSITIONS = {"ids": ID, "x": X, "y": Y}
 _FRAME_KEYS = (_TIME, SOURCE, replace(ID, name="ids"), X, Y, STOREY)
 _FRAME_NAMES = frozenset(column.name for column in _FRAME_KEYS)
+_COLUMN_NAMES = frozenset(column.name for form in FORMS for column in (TIME, SOURCE, *form.columns))
 _MAX_CONTAINERS = 3 * MAX_ROWS
 _MAX_VALUES = 15 * MAX_ROWS  # rows may bring keys that are not read
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -130,6 +131,9 @@ def _recognise(keys: tuple[str, ...]) -> tuple[RowSchema | None, tuple[str, ...]
     return form if any(column.required and column.name in names for column in form.columns) else None, names
 
 
+_recognise_exact = lru_cache(1024)(_recognise)  # for keys that are columns' names, and so are short
+
+
 def _plain_ids(ids: list[Any]) -> NDArray[np.str_] | None:
     """A frame's ids, if all are whole numbers or all are words in ASCII, which `check_name` would pass."""
     kinds = set(map(type, ids))
@@ -180,12 +184,14 @@ class _Message:
         self._keys: defaultdict[tuple[Column, ...], set[str]] = defaultdict(set)  # by what they could be
 
     def decode(self, items: list[Any]) -> Decoded:
-        recognise = cache(_recognise)
+        recognised: dict[tuple[str, ...], tuple[RowSchema | None, tuple[str, ...]]] = {}
         by_form: defaultdict[RowSchema, dict[int, Row]] = defaultdict(dict)
         for number, item in enumerate(items, 1):
             keys = tuple(item) if isinstance(item, dict) else ()
             is_plain_frame = "ids" in keys and _FRAME_NAMES.issuperset(keys)  # most messages are one
-            form, names = (None, keys) if is_plain_frame else recognise(keys)
+            if not (is_plain_frame or keys in recognised):
+                recognised[keys] = (_recognise_exact if _COLUMN_NAMES.issuperset(keys) else _recognise)(keys)
+            form, names = recognised.get(keys, (None, keys))
             row = item if names == keys else dict(zip(names, item.values(), strict=True))
             if "ids" in names:
                 self._take_frame(number, row)

@@ -7,7 +7,7 @@ import numpy as np
 from crowdtwin.base.arrays import Mask
 from crowdtwin.base.state import StateDict, section, sections
 from crowdtwin.detectors.evidence import CountEvidence
-from crowdtwin.ingest.times import HOUR, MINUTE, NEVER
+from crowdtwin.ingest.times import HOUR, MINUTE, NEVER, SECOND
 from crowdtwin.twin.estimation.zones.filter_bank import CounterBias
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph, shut_doors
 from crowdtwin.twin.estimation.zones.history import SLOT, SLOTS_A_DAY, CountHistory, slot_of
@@ -26,6 +26,9 @@ from crowdtwin.twin.state.situation import Mode, Situation
 _REVIEW_INTERVAL = MINUTE  # between comparisons with the baseline, at the least
 _SURGE_FOLLOW_UP = HOUR  # of ticks after counts were last high, so that an alert can close with no input
 _BACKLOG_AFTER = 2 * MINUTE  # of downtime, after which what senders queued would look like a surge
+# Each input brings a tick at once. In a flood they share one, so the ticks' rate has a token bucket.
+_TICK_INTERVAL = SECOND // 100
+_TICK_BURST = 100
 _TRACKED_FOR = MINUTE  # that the agent layer's last figures stand
 
 
@@ -57,6 +60,7 @@ class ZoneLayer:
         self._reviewed_at = -NEVER
         self._unreviewed = False
         self._high_at = -NEVER
+        self._may_tick_at = -NEVER
 
     def observe(self, observation: Measurement) -> None:
         if isinstance(observation, Increments):
@@ -100,6 +104,9 @@ class ZoneLayer:
 
     def tick(self, now: int) -> None:
         self.catch_up(now)
+        self._may_tick_at = (
+            min(max(self._may_tick_at, now - _TICK_BURST * _TICK_INTERVAL), now) + _TICK_INTERVAL
+        )
         excesses = self._evidence.excesses
         watched = self._evidence.watched
         if now >= self._reviewed_at + _REVIEW_INTERVAL:
@@ -196,7 +203,7 @@ class ZoneLayer:
         self.catch_up(now - 1)
         self._now = now
         self._unreviewed = True
-        self.next_due = min(self.next_due, now)
+        self.next_due = min(self.next_due, max(now, self._may_tick_at))
 
     def catch_up(self, now: int) -> None:
         """End the slots up to `now`. Call it before the health monitor hears or judges anything later."""

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from crowdtwin.ingest.columns import MAX_NAME_LENGTH
 from crowdtwin.ingest.errors import quoted, suggest
@@ -14,12 +15,11 @@ from crowdtwin.ingest.messages import abridged, message_schema
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.sensors.ledger import MessageOutcome, RowBalance
 from crowdtwin.twin.service.auth.tokens import OBSERVATIONS, PUSH
+from crowdtwin.twin.service.http.intake import Intake
 from crowdtwin.twin.service.inputs.devices import Devices
 from crowdtwin.twin.service.runtime.pipeline import InputPipeline
 from crowdtwin.twin.service.store.receipts import Delivery
 from crowdtwin.twin.site.settings.sources import SourceEntry
-
-INBOX_TIMEOUT = 1.0  # s that a request waits for room in the inbox; chosen
 
 IdempotencyKey = Annotated[
     str | None, Header(max_length=200, description="A message that comes again with it is not taken twice.")
@@ -48,33 +48,32 @@ def reply_for(outcomes: Sequence[MessageOutcome]) -> MessageReply:
     return MessageReply(rows.received, rows.counted, rows.repeats, rows.rejected, abridged(rejections))
 
 
+def _respond(reply: MessageReply, status: int) -> Response:
+    """FastAPI would check the reply against its schema first, which costs as much as taking a count."""
+    return Response(msgspec.json.encode(reply), status, media_type="application/json")
+
+
 def router(pipeline: InputPipeline) -> APIRouter:
     routes = APIRouter(tags=["input"])
-
-    def receive(delivery: Delivery, source: str, response: Response) -> MessageReply:
-        receipt = reply_for(
-            pipeline.settle(delivery, pipeline.decode(delivery, source), timeout=INBOX_TIMEOUT)
-        )
-        if receipt.rejections and not (receipt.accepted or receipt.repeats):
-            response.status_code = 422
-        return receipt
+    intake = Intake(pipeline)
 
     @routes.post(
         OBSERVATIONS,
         openapi_extra={"requestBody": _BODY},
+        response_model=MessageReply,
         responses={422: {"model": MessageReply, "description": "Every row was rejected"}},
     )
     async def observations(
         request: Request,
-        response: Response,
         source: Annotated[
             str, Query(min_length=1, max_length=MAX_NAME_LENGTH, description="The sensor's name.")
         ] = "http",
         idempotency_key: IdempotencyKey = None,
-    ) -> MessageReply:
+    ) -> Response:
         """Take tracks, door counts and zone levels. A bad row is named, and its neighbours are kept."""
         delivery = Delivery.posted(source, await request.body(), idempotency_key)
-        return await run_in_threadpool(receive, delivery, source, response)
+        reply = reply_for(await intake.settle(delivery, partial(pipeline.decode, source=source)))
+        return _respond(reply, 422 if reply.rejections and not (reply.accepted or reply.repeats) else 200)
 
     return routes
 
@@ -85,22 +84,19 @@ def push_router(pipeline: InputPipeline, devices: Devices) -> APIRouter:
     for source in devices.sources:
         if source.address:
             sources_at[source.address].append(source)
+    intake = Intake(pipeline)
 
-    def receive(name: str, delivery: Delivery) -> MessageReply:
-        return reply_for(
-            pipeline.settle(delivery, devices.decode(sources_at[name], delivery), timeout=INBOX_TIMEOUT)
-        )
-
-    @routes.post(PUSH + "{name:path}", openapi_extra={"requestBody": _ANY_BODY})
-    async def push(name: str, request: Request, idempotency_key: IdempotencyKey = None) -> MessageReply:
+    @routes.post(PUSH + "{name:path}", openapi_extra={"requestBody": _ANY_BODY}, response_model=MessageReply)
+    async def push(name: str, request: Request, idempotency_key: IdempotencyKey = None) -> Response:
         """Take a message for one of the site's `sources`.
 
         The status is 200 also when it is unusable, since a sensor would send it again ahead of the next.
         """
         if name not in sources_at:
             raise HTTPException(404, f"no source posts to {quoted(name)}: {suggest(name[:200], sources_at)}")
-        return await run_in_threadpool(
-            receive, name, Delivery.posted(name, await request.body(), idempotency_key)
+        delivery = Delivery.posted(name, await request.body(), idempotency_key)
+        return _respond(
+            reply_for(await intake.settle(delivery, partial(devices.decode, sources_at[name]))), 200
         )
 
     return routes

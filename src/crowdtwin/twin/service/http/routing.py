@@ -39,6 +39,8 @@ def front_app(sites: Mapping[str, SiteApp], workers: Workers) -> FastAPI:
             return sites.get(name) or error_app(404, f"there is no site {quoted(name)} here, only {names}")
         if len(sites) > 1 and scope["path"].startswith("/api/"):
             return error_app(422, f"several sites run here: add ?site= with one of {names}")
+        if len(sites) == 1:
+            return next(iter(sites.values()))
         # The pages' files are the same at every site.
         return max(sites.values(), key=lambda site: site.status().ready)
 

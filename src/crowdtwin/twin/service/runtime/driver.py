@@ -27,6 +27,7 @@ _BUSY_SNAPSHOTS = SECOND // 10  # between snapshots while the twin changes
 _IDLE_SNAPSHOTS = SECOND
 _SNAPSHOTS_PER_PERSON = 5  # µs between them, where that is longer: a crowd of 100,000 gets two a second
 _BATCH_INTERVAL = SECOND // 50  # from one batch of frames to the next: many cameras then share a wake-up
+_COUNT_INTERVAL = SECOND // 200  # likewise for counts, once they come several at a time
 _BATCH_TIMEOUT = 60.0  # s, after which the engine counts as stuck
 
 
@@ -76,11 +77,13 @@ class Driver:
             while not batch.is_last:
                 wake = min(engine.next_due, self._snapshot_due)
                 batch = self.inbox.take(max(wake - self.clock(), 0) / SECOND)
-                gathered = self.clock() + _BATCH_INTERVAL
+                began = self.clock()
                 with workers.busy(_BATCH_TIMEOUT):
                     self._work(engine, batch)
                 if any(map(is_frame, batch.items)):
-                    time.sleep(max(gathered - self.clock(), 0) / SECOND)
+                    time.sleep(max(began + _BATCH_INTERVAL - self.clock(), 0) / SECOND)
+                elif len(batch.items) > 1:
+                    time.sleep(max(began + _COUNT_INTERVAL - self.clock(), 0) / SECOND)
         finally:
             self.inbox.close()
             for _, answer in batch.questions + self.inbox.take(0).questions:

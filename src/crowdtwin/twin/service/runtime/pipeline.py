@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from crowdtwin.ingest.messages import decode_message
@@ -36,6 +36,18 @@ DISK_TIMEOUT = 10.0  # s that an answer waits for the disk, and for the engine; 
 class Accepted(NamedTuple):
     ticket: int = 0  # of the write that must be durable before the acknowledgement; 0 for tracks alone
     is_repeat: bool = False  # by its packet id or idempotency key
+
+
+@dataclass(slots=True)
+class OpenMessage:
+    """A message that has been taken, and whose sender waits to hear what became of its rows."""
+
+    delivery: Delivery
+    decoded: Decoded
+    outcomes: list[MessageOutcome]
+    taken: Accepted
+    is_settled: bool = False  # `outcomes` is whole, and what it tells of is stored
+    error: NotDurableError | None = None  # the message may be sent again, and is not taken twice
 
 
 class InputPipeline:
@@ -91,27 +103,39 @@ class InputPipeline:
             inbox.put(*_inputs(decoded))
         return Accepted(ticket)
 
-    def settle(self, delivery: Delivery, decoded: Decoded, *, timeout: float | None) -> list[MessageOutcome]:
-        """Take a message, and return what became of its rows once they are stored.
-
-        Raises BusyError, or NotKeptError, after which the message may be sent again and is not taken twice.
-        """
-        unread = [*map(MessageOutcome.of_rejection, decoded.rejections)]
+    def open(self, delivery: Delivery, decoded: Decoded, *, timeout: float | None) -> OpenMessage:
+        """As `take`. Unless the result is settled, it must then be given to `finish`."""
         # The sender of a frame must not wait for the engine, and a frame is never a repeat.
         if all(isinstance(one, TrackFrame) for one in decoded.observations):
-            self.take(delivery, decoded, timeout=timeout)
-            return unread + self._expected(decoded)
-        outcomes: list[MessageOutcome] = []
+            taken = self.take(delivery, decoded, timeout=timeout)
+            return OpenMessage(delivery, decoded, _unread(decoded) + self._expected(decoded), taken, True)
+        outcomes = _unread(decoded)
         self._awaited.update({id(one): outcomes for one in decoded.observations})
         try:
-            taken = self.take(delivery, decoded, timeout=timeout)
-            self._await_durable(taken, delivery)
-            if taken.is_repeat:
-                return unread + _as_repeats(decoded)
-            return unread + (outcomes if self._await_engine() else self._expected(decoded))
+            return OpenMessage(delivery, decoded, outcomes, self.take(delivery, decoded, timeout=timeout))
+        except Exception:
+            self._stop_awaiting(decoded)
+            raise
+
+    def finish(self, messages: Sequence[OpenMessage]) -> None:
+        """Wait once for the disk and once for the engine. Each message is then settled, or has its error."""
+        try:
+            try:
+                self.writer.await_durable(max(message.taken.ticket for message in messages), DISK_TIMEOUT)
+            except NotDurableError as error:
+                self._refuse([one for one in messages if not self.writer.is_durable(one.taken.ticket)], error)
+            stored = [message for message in messages if not message.error]
+            is_worked_in = any(not message.taken.is_repeat for message in stored) and self._await_engine()
+            for message in stored:
+                decoded = message.decoded
+                if message.taken.is_repeat:
+                    message.outcomes = _unread(decoded) + _as_repeats(decoded)
+                elif not is_worked_in:
+                    message.outcomes = _unread(decoded) + self._expected(decoded)
+                message.is_settled = True
         finally:
-            for one in decoded.observations:
-                del self._awaited[id(one)]
+            for message in messages:
+                self._stop_awaiting(message.decoded)
 
     def note_outcome(self, message: Sequence[Observation], outcome: MessageOutcome) -> None:
         """A listener of the sensor stage."""
@@ -138,13 +162,17 @@ class InputPipeline:
         with self.lock:
             self.driver.inbox.close()
 
-    def _await_durable(self, taken: Accepted, delivery: Delivery) -> None:
-        try:
-            self.writer.await_durable(taken.ticket, DISK_TIMEOUT)
-        except NotDurableError:
-            with self.lock:
-                self.receipts.add(Receipt(delivery.channel, delivery.digest, self.driver.clock()))
-            raise
+    def _refuse(self, messages: Sequence[OpenMessage], error: NotDurableError) -> None:
+        with self.lock:
+            for message in messages:
+                self.receipts.add(
+                    Receipt(message.delivery.channel, message.delivery.digest, self.driver.clock())
+                )
+                message.error = NotDurableError(*error.args)
+
+    def _stop_awaiting(self, decoded: Decoded) -> None:
+        for one in decoded.observations:
+            del self._awaited[id(one)]
 
     def _await_engine(self) -> bool:
         """Whether the engine has worked in all earlier input. The message is safe also if it has not."""
@@ -173,6 +201,10 @@ def _counts_in(decoded: Decoded) -> list[Journaled]:
         elif isinstance(one, DeviceReport) and (one.crossings or one.levels) and not one.retained:
             counts.append(replace(one, sightings=(), changes=(), statuses=()))
     return counts
+
+
+def _unread(decoded: Decoded) -> list[MessageOutcome]:
+    return [*map(MessageOutcome.of_rejection, decoded.rejections)]
 
 
 def _as_repeats(decoded: Decoded) -> list[MessageOutcome]:

@@ -11,6 +11,9 @@ from crowdtwin.detectors.signatures.signature import poisson_llr
 from crowdtwin.detectors.walls import Walls
 from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.estimation.camera_moves.traffic import TrafficPattern, Walkers
+from crowdtwin.twin.estimation.zones import boundaries
+from crowdtwin.twin.estimation.zones.occupancy_filter import OccupancyFilter, set_count, shift_count
+from crowdtwin.twin.estimation.zones.quantiles import quantiles
 from crowdtwin.twin.forecast.flow.model import FlowModel
 from crowdtwin.twin.forecast.flow.network import (
     NONE,
@@ -23,6 +26,7 @@ from crowdtwin.twin.forecast.flow.network import (
     Stages,
     exponential_stay,
 )
+from crowdtwin.twin.state.tables import new_table
 
 _DURATION = 10.0  # s; chosen
 
@@ -45,6 +49,21 @@ def exercise_detectors() -> None:
         poisson_llr(count, baseline, 1.0)
     walkers = Walkers(places, ones)
     TrafficPattern(walkers).match(walkers)
+
+
+def exercise_filters() -> None:
+    """Those for a true count, an outage, a slow clock, a changed site and a busy day, in one room."""
+    room = OccupancyFilter(["room"])
+    door = boundaries.SparseRows.of(csr_array([[1.0]]))
+    sides = boundaries.Boundaries(room.zones, door, door, np.zeros(2), np.zeros(1, bool))
+    log = boundaries.IncrementLog(new_table(boundaries.LoggedIncrement, 1), np.array([-1, 0]))
+    room.start(0, 1.0, 1.0, np.ones(2))
+    set_count(room.zones, 0, 0, 1.0, 0.0)
+    shift_count(room.zones, 0, 1.0, 0.0)
+    boundaries.net_after(sides, log, 0, 0)
+    boundaries.add_outages(sides, np.ones(1, bool), 1)
+    boundaries.cross(sides, 0, 1.0, 0.0, (0, 1), (0, 1))
+    quantiles(np.ones((1, 1)), 0.5)
 
 
 def exercise_flow_model() -> None:

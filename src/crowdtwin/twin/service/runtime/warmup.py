@@ -19,7 +19,11 @@ from crowdtwin.sim.crowd import Crowd
 from crowdtwin.sim.jit import on_first_compile
 from crowdtwin.twin.engine.engine import Engine
 from crowdtwin.twin.estimation.zones.history import SLOT
-from crowdtwin.twin.service.runtime.rare_kernels import exercise_detectors, exercise_flow_model
+from crowdtwin.twin.service.runtime.rare_kernels import (
+    exercise_detectors,
+    exercise_filters,
+    exercise_flow_model,
+)
 from crowdtwin.twin.site.reader import load_site
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.situation import Mode, SetMode
@@ -73,6 +77,8 @@ def _fill_cache(file: Path | None) -> None:
 def _exercise_models(site: Site) -> None:
     """What the engine comes to last, or only now and then."""
     exercise_flow_model()
+    if site.doors:
+        exercise_filters()
     if site.space:
         exercise_detectors()
         simulator = site.space.simulator
