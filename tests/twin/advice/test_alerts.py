@@ -1,5 +1,7 @@
 """Advice through the engine: a tracked halt whose next trains are cancelled."""
 
+from dataclasses import replace
+
 import msgspec
 import pytest
 from support.halts import BOARDING_RATE, HEADWAY, frames, walks, watched_halt
@@ -66,6 +68,17 @@ def test_what_ifs_take_timed_measures_and_changed_entries(engine):
         platform(cancelled=("train-55",))
 
 
+def test_trains_are_taken_to_go_on_where_the_schedule_runs_out_but_not_where_they_are_cancelled(engine):
+    def peak(**edits):
+        job = engine.what_if_job(WhatIf(**edits), [2400]).changed
+        return replace(job, ensemble=None).run().peak.value[0, PLATFORM]
+
+    assert peak() < CAPACITY  # the last train is in 18 minutes
+    assert peak(cancelled=("train-10", "train-11", "train-12")) == pytest.approx(
+        4 * HEADWAY * BOARDING_RATE, rel=0.2
+    )
+
+
 def test_a_warning_gets_advice_and_follows_the_option_taken_to_its_end(engine):
     act(engine, Schedule, cancel=("train-5", "train-6"))
     *_, advised = look(engine)
@@ -76,6 +89,19 @@ def test_a_warning_gets_advice_and_follows_the_option_taken_to_its_end(engine):
     sent = msgspec.to_builtins(written(advised, TimeForm()))["advice"]["options"][0]
     assert sent["measures"][0]["start"] == option.measures[0].start / SECOND
     assert engine.advice_job() is None  # not due again yet
+    planned = tuple(
+        PlannedMeasure(
+            kind=one.kind,
+            at=one.at,
+            per_minute=one.per_minute,
+            after=(one.start - engine.now) / SECOND,
+            seconds=(one.end - one.start) / SECOND,
+        )
+        for one in option.measures
+    )
+    preview = engine.what_if_job(WhatIf(measures=planned), [330]).run()
+    peaks = [one.peak.value[0, PLATFORM] for one in (preview.changed, preview.unchanged)]
+    assert peaks == pytest.approx([option.peak, option.peak_without], rel=0.15)
 
     act(engine, TakeAdvice, alert=advised.id, option=option, by="control room")
     look(engine)

@@ -13,7 +13,7 @@ import pytest
 from scipy.sparse import csr_array
 from support.sites import write_site
 
-from crowdtwin import SiteError, Situation, load_site
+from crowdtwin import ScheduleEntry, SiteError, Situation, load_site
 from crowdtwin.ingest.times import HOUR, MINUTE
 from crowdtwin.twin.advice import wording
 from crowdtwin.twin.advice.job import AdviceJob
@@ -113,11 +113,10 @@ def advise(site, flow=None, *, earlier=None, now=NOW, measures=(), agents=None):
         facts=ZoneFacts.of(site),
         situation=Situation(measures=measures),
         earlier={"platform": earlier},
-        tracked=flow or source(controls=tuple(measure_controls(measures, now))),
+        tracked=flow or source(controls=tuple(measure_controls(measures, now, {}))),
         counted=None,
         counts=np.array([0.0, 100.0]),
         agents=agents,
-        queues={},
     )
     return job.run().zones["platform"]
 
@@ -136,6 +135,14 @@ def test_an_option_is_worded_with_its_time_and_its_effects(tmp_path):
     # The queue grows for 180 s and clears in 120 s, and 300 people pass meanwhile: 120 x 300 / 2 / 300.
     assert option.delay == pytest.approx(60, abs=4)
     assert option.is_enough
+
+
+def test_advice_uses_display_names(tmp_path):
+    zones = [{"id": zone, "capacity": 300, "display_name": zone.upper()} for zone in ("hall", "platform")]
+    doors = [door | {"display_name": f"the {door['id']}"} for door in DOORS]
+    levers = [{"kind": "hold", "at": "gate"}]
+    (option,) = advise(load_site(write_site(tmp_path, zones=zones, doors=doors, levers=levers))).options
+    assert re.match("Hold the gate .*: PLATFORM peak .*; HALL reaches", option.text)
 
 
 def test_without_a_list_the_doors_that_lead_in_are_the_levers(tmp_path):
@@ -177,6 +184,16 @@ def test_a_way_out_is_never_blocked(tmp_path, at):
     assert advise(site_with(tmp_path, levers=levers)).message == wording.NOTHING_HELPS
 
 
+def test_where_nobody_leaves_a_door_is_held_for_as_far_as_the_twin_looks(tmp_path):
+    flow = source(first_train=900)
+    flow.demand = replace(
+        flow.demand, times=np.array([0, 300, 900]), arrived=np.array([[0, 300, 300]]), error=np.zeros(3)
+    )
+    (option,) = advise(site_with(tmp_path, levers=[{"kind": "hold", "at": "street"}]), flow).options
+    assert option.text.startswith("Hold street from 08:23 for at least ")
+    assert option.peak == 280
+
+
 def test_arrivals_can_be_turned_away(tmp_path):
     (option,) = advise(site_with(tmp_path, levers=[{"kind": "divert", "at": "street"}])).options
     assert option.text.startswith("Turn away ")
@@ -211,10 +228,48 @@ def test_advice_stands_while_it_still_works_and_changes_when_it_does_not(tmp_pat
 def test_it_says_when_a_measure_can_be_lifted(tmp_path):
     site = site_with(tmp_path)
     meter = Intervention(kind="meter", at="gate", per_minute=35).during(NOW, NOW + 8 * MINUTE)
-    option = replace(advise(site).options[0], measures=(meter,))
-    taken = TakenAdvice(option=option, by="", time=NOW, peak=100, lift_at=meter.end, text="")
-    advice = advise(site, earlier=Advice(time=NOW, taken=taken), measures=(meter,))
+    advice = advise(site, earlier=taking(site, meter), measures=(meter,))
     assert (advice.options, advice.lift_at) == ((), NOW + 5 * MINUTE)  # with the train
+
+
+def taking(site, *measures):
+    option = replace(advise(site).options[0], measures=measures)
+    taken = TakenAdvice(option=option, by="", time=NOW, peak=100, lift_at=measures[-1].end, text="")
+    return Advice(time=NOW, taken=taken)
+
+
+@pytest.mark.parametrize("rate", [2, 55])
+def test_a_measure_that_is_far_too_strong_or_too_weak_is_changed(tmp_path, rate):
+    site = site_with(tmp_path, hall=150, levers=[{"kind": "meter", "at": "gate", "rates": [2, 35, 55]}])
+    meter = Intervention(kind="meter", at="gate", per_minute=rate).during(NOW, NOW + 5 * MINUTE)
+    (option,) = advise(site, earlier=taking(site, meter), measures=(meter,)).options
+    assert option.text.startswith("In place of the measure at gate, meter gate to ")
+    assert (option.lifts, option.is_enough) == (("gate",), True)
+    assert option.peak >= 260  # no more are held back than need be
+
+
+def test_a_change_that_can_wait_is_not_offered_yet(tmp_path):
+    site = site_with(tmp_path, hall=400, levers=[{"kind": "meter", "at": "gate"}])
+    meter = Intervention(kind="meter", at="gate", per_minute=55).during(NOW, NOW + 5 * MINUTE)
+    assert advise(site, earlier=taking(site, meter), measures=(meter,)).options == ()
+
+
+def test_a_lever_is_kept_up_no_longer_than_it_may_be(tmp_path):
+    (option,) = advise(site_with(tmp_path, levers=[{"kind": "hold", "at": "gate", "longest": 60}])).options
+    assert [(one.end - one.start) / MINUTE for one in option.measures] == [1]
+    assert (option.peak, option.is_enough) == (340, False)
+    assert "but still over 300" in option.text
+
+
+def test_a_door_is_made_one_way_if_everyone_keeps_a_way_out(tmp_path):
+    (option,) = advise(
+        site_with(tmp_path, levers=[{"kind": "one_way", "at": "gate", "direction": "out"}])
+    ).options
+    assert option.text.startswith(
+        "Make gate one-way out from 08:23 for 2 minutes: platform peak 280, not 400"
+    )
+    inwards = [{"kind": "one_way", "at": ["gate", "exit"], "direction": "out"}]
+    assert advise(site_with(tmp_path, levers=inwards)).message == wording.NOTHING_HELPS
 
 
 def test_an_option_that_the_agents_find_harmful_is_dropped(tmp_path):
@@ -231,8 +286,14 @@ def test_those_held_outside_are_counted_until_they_have_come_in():
     meter = Intervention(kind="meter", at="street", per_minute=30).during(0, 2 * MINUTE)
     hold = Intervention(kind="hold", at="street").during(MINUTE, 3 * MINUTE)
     measures = with_measures([meter], [hold], MINUTE)
-    assert [one.people for one in queues_outside(measures, 2 * MINUTE, {"street": 1.0})] == [30 + 60]
-    assert not list(queues_outside(lifted(measures, "street", 2 * MINUTE), 3 * MINUTE, {"street": 1.0}))
+    assert [
+        one.people for one in queues_outside(Situation(measures=measures), 2 * MINUTE, {"street": 1.0})
+    ] == [30 + 60]
+    after = Situation(measures=lifted(measures, "street", 2 * MINUTE))
+    assert not list(queues_outside(after, 3 * MINUTE, {"street": 1.0}))
+    event = ScheduleEntry(id="match", door="street", start=MINUTE, end=5 * MINUTE, people=400)
+    (queue,) = queues_outside(Situation(measures=measures, schedule=(event,)), 2 * MINUTE, {"street": 1.0})
+    assert queue.people == 30 + 60 + 100
 
 
 @pytest.mark.parametrize(

@@ -235,6 +235,27 @@ def test_a_forecast_share_warns_ahead_and_its_coming_true_is_worse(tmp_path):
     assert (worse.id, worse.lead, worse.acknowledged) == (opened.id, None, False)
 
 
+def test_a_forecast_flow_is_the_mean_between_two_horizons(tmp_path):
+    rule = {"id": "rush", "watch": "flow", "door": "main", "direction": "in", "above": 20, "ahead": 600}
+    twin = Twin(tmp_path, rule, forecast={"horizons": [300, 600, 1800]})
+    for _ in range(4):
+        twin.count(30, 1)
+    assert twin.forecast(flows={"main": figures([90, 500], [180, 900], [2000, 2000])}) == []
+    (opened,) = twin.forecast(flows={"main": figures([50, 0], [200, 0], [200, 0])})
+    assert "may reach 30 people a minute within 10 min" in opened.message
+
+
+def test_people_who_are_forecast_to_stay_past_closing_time_are_a_warning(tmp_path):
+    rule = {"id": "late", "watch": "present_while_closed", "ahead": 1800}
+    keys = {"hours": "08:00-18:00", "forecast": {"horizons": [300, 1800]}}
+    twin = Twin(tmp_path, rule, start=MONDAY + 17.75 * HOUR, **keys)
+    twin.hold(20, 30)
+    assert twin.forecast(occupancy=figures([20], [0])) == []
+    (opened,) = twin.forecast(occupancy=figures([20], [6]))
+    assert opened.lead == pytest.approx(1800, abs=2)
+    assert "6 people" in opened.message
+
+
 def test_density_flow_and_a_forecast_wait_on_a_plan(tmp_path):
     plan = [
         *hall(),

@@ -92,15 +92,12 @@ class Advisor:
         self.forget_closed(alerts)
 
     def take(self, now: int, action: TakeAdvice) -> None:
-        """An option that is taken while another is in force continues it."""
+        """An option that is taken while another is in force takes its place, and its peak so far."""
         option = action.option
         before = self._advice[option.zone].taken if option.zone in self._advice else None
         peak = None
         if before and before.lift_at is not None:
-            places = {one.at for one in option.measures}
-            others = (one for one in before.option.measures if one.at not in places)
-            without = max(option.peak_without, before.option.peak_without)
-            option = replace(option, measures=(*others, *option.measures), peak_without=without)
+            option = replace(option, peak_without=max(option.peak_without, before.option.peak_without))
             peak = before.peak
         end = max((one.end for one in option.measures), default=now)
         taken = TakenAdvice(option=option, by=action.by, time=now, peak=peak, lift_at=end, text="")
@@ -143,7 +140,7 @@ class Advisor:
             lift_at=lift_at if now < end else None,
             may_lift=lift_at <= now < end,
         )
-        taken = replace(taken, text=follow_up(taken, self._site.timezone))
+        taken = replace(taken, text=follow_up(taken, self._site))
         self._advice[zone] = replace(self._advice[zone], taken=taken)
         self.next_due = min(self.next_due, *(time for time in (lift_at, end, end + _AFTERMATH) if time > now))
         state = "is in force" if now < end else "has ended"

@@ -1,7 +1,7 @@
 """The advice job: for each zone with a capacity alert, find up to three options and put them in words.
 
-Options that were offered last time stand for as long as they still keep the zone within its capacity, so
-advice does not change with the noise of the forecast. New ones are also run with the agents, which know the
+An option that has been offered or taken stands until it fails or another is clearly better, so advice does
+not change with the noise of the forecast. New ones are also run with the agents, which know the
 geometry: an option is dropped if they find another zone over its capacity or a crush that it would cause.
 """
 
@@ -9,20 +9,18 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.times import MINUTE, SECOND, microseconds
 from crowdtwin.twin.advice import wording
+from crowdtwin.twin.advice.levers import ladders
 from crowdtwin.twin.advice.search import LeverSearch
-from crowdtwin.twin.advice.trials import LeverTrial, Measures, ServiceQueue, Trials
+from crowdtwin.twin.advice.trials import LeverTrial, Measures, Trials
 from crowdtwin.twin.advice.ways import Ways
 from crowdtwin.twin.forecast.flow.ensemble import FlowSource
-from crowdtwin.twin.forecast.flow.measures import measure_controls
 from crowdtwin.twin.forecast.layer_forecast import LayerForecast
-from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.forecast.what_if import berths
 from crowdtwin.twin.forecast.zones.forecast import ZoneForecast
 from crowdtwin.twin.forecast.zones.loading import CountedFlowSource
@@ -43,6 +41,9 @@ _AGENT_NOISE = 1.15  # factor by which two runs of the agents differ by chance
 _URGENT = 20 * SECOND  # beyond the set-up time, within which a start is "at once"
 _NOTICE = 2 * MINUTE  # before staff must begin, from when an option opens an alert
 _NOTABLE = 5  # people
+_POSTPONED = 0.1  # of the look-ahead
+_LOYALTY = 0.75  # of the cost of a plan, which one that replaces it must stay under
+_LEAST_GAIN = 1800.0  # person-seconds, by which it must do so
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,6 @@ class AdviceJob:
     tracked: FlowSource | None
     counted: ZoneForecast | None
     agents: Callable[[Measures, int], LayerForecast] | None  # a run at AGENT_HORIZONS, on so many threads
-    queues: Mapping[str, ServiceQueue]
 
     def run(self, threads: int = 1) -> AdviceResult:
         check = _AgentCheck(self, threads)
@@ -88,89 +88,148 @@ class AdviceJob:
         source = self.tracked if is_tracked else self._counted_source
         if source is None or not source.modelled_zones[zone] or np.isnan(self.counts[zone]):
             return ZoneAdvice(wording.NO_MODEL)
-        in_force = self.situation.measures
+        taken = earlier.taken if earlier and earlier.taken and earlier.taken.lift_at is not None else None
+        services = self.site.service_points
         trials = Trials(
             source,
             now=self.time,
             counts=self.counts,
-            in_force=in_force,
+            in_force=self.situation.measures,
+            advised=_places(taken.option.measures) if taken else (),
             zone=zone,
             limits=np.where(np.isnan(self.facts.capacity), _CROWDED * self.facts.area, self.facts.capacity),
             duration=TRACKED_LOOK_AHEAD if is_tracked else COUNTED_LOOK_AHEAD,
-            queues=self.queues,
+            service_times={name: one.service_time for name, one in services.items()},
         )
-        controls = [*trials.doors, *measure_controls(in_force, self.time)]
-        ways = Ways(source.network, controls, berths(self.site, self.situation))
-        staffed = {service: queue.desks for service, queue in self.queues.items()}
-        search = LeverSearch(trials, ways, self.site.settings, staffed)
-        lift_at = self._lift_time(search, earlier)
-        if trials.is_enough(trials.baseline):
-            return ZoneAdvice("" if lift_at else wording.NOT_NEEDED, (), lift_at)
-        found = self._options(
-            trials, search, earlier.options if earlier else (), check if is_tracked else None
+        if not trials.present.measures and trials.baseline.is_enough:
+            return ZoneAdvice(wording.NOT_NEEDED)
+        staffed = {name: one.servers for name, one in services.items()}
+        staffed |= {
+            o.at: o.desks for o in trials.others if o.desks is not None and o.start <= self.time < o.end
+        }
+        ways = Ways(source.network, trials.controls, berths(self.site, self.situation))
+        search = LeverSearch(trials, ways, ladders(self.site.settings, trials, ways, staffed))
+        offer = _Offer(
+            self, trials, search, earlier.options if earlier else (), check if is_tracked else None
         )
-        options = tuple(islice(found, MAX_OPTIONS))
-        expected = trials.expected(())
-        over = expected.run.times[expected.counts[:, zone] > trials.limits[zone]]
-        measures = options[0].measures if options else ()
-        is_pressing = any(one.start <= self.time + search.setup(one) + _NOTICE for one in measures)
-        lead = float(over[0]) if len(over) and is_pressing else None
-        return ZoneAdvice("" if options or lift_at else wording.NOTHING_HELPS, options, lift_at, lead)
+        if taken and taken.lift_at is not None and trials.present.measures:
+            return offer.change(taken.lift_at)
+        return offer.first()
 
     @cached_property
     def _counted_source(self) -> CountedFlowSource | None:
         return self.counted.flow_source() if self.counted else None
 
-    def _lift_time(self, search: LeverSearch, earlier: Advice[int] | None) -> int | None:
-        if earlier is None or earlier.taken is None or (said := earlier.taken.lift_at) is None:
-            return None
-        places = {one.at for one in earlier.taken.option.measures}
-        end = max((one.end for one in self.situation.measures if one.at in places), default=self.time)
-        safe = search.earliest_lift(places, end)
-        return said if safe <= max(said, self.time) <= safe + MINUTE else safe
 
-    def _options(
-        self,
-        trials: Trials,
-        search: LeverSearch,
-        earlier: Sequence[AdviceOption[int]],
-        check: "_AgentCheck | None",
-    ) -> Iterator[AdviceOption[int]]:
-        retried = [(trial, option) for option in earlier if (trial := search.retried(option.measures))]
-        known = {trial.measures: option for trial, option in retried}
-        zone = trials.zone
-        standing = [one for one, _ in retried if one.is_safe and trials.is_enough(one)]
-        is_steady = bool(standing) and known[standing[0].measures] is earlier[0]
-        best = standing if is_steady else search.best([trial for trial, _ in retried])
-        for trial in islice(best, MAX_OPTIONS + 1):
-            before = known.get(trial.measures)
-            verdict = True if before and before.checked else check and check.passes(trial.measures, zone)
+@dataclass(frozen=True)
+class _Offer:
+    """What to offer for one zone, given the options that were offered `earlier`."""
+
+    job: AdviceJob
+    trials: Trials
+    search: LeverSearch
+    earlier: Sequence[AdviceOption[int]]
+    check: "_AgentCheck | None"
+
+    def first(self) -> ZoneAdvice:
+        """While no option is in force."""
+        trials = self.trials
+        options = self._checked(self._standing()) or self._checked(self.search.best())
+        if not options:
+            return ZoneAdvice(wording.NOTHING_HELPS)
+        over = trials.baseline.counts[:, trials.zone] > trials.limits[trials.zone]
+        is_pressing = any(one.start <= self.search.earliest(one) + _NOTICE for one in options[0].measures)
+        return ZoneAdvice(
+            "", options, lead=trials.baseline.run.times[over][0].item() if is_pressing else None
+        )
+
+    def change(self, said: int) -> ZoneAdvice:
+        """While one is: when to lift it, which was `said` before, and any plan that is clearly better."""
+        now = self.job.time
+        lift_at, kept = self.search.earliest_lift()
+        if lift_at <= max(said, now) <= lift_at + MINUTE and said > now:
+            lift_at = said
+        better = next(iter(self._standing()), None) or self.search.refined(self.trials.present.measures)
+        if not (kept.is_enough or (better and better.is_enough)):
+            better = min(filter(None, (better, *self.search.best())), key=lambda one: one.cost, default=None)
+        if better is None or not _is_clearly_better(better, kept):
+            return ZoneAdvice(lift_at=lift_at)
+        # A change that can wait is left until the forecast is surer of it.
+        later = self.search.postponed(better, now + microseconds(self.trials.duration * _POSTPONED))
+        can_wait = lift_at > now + _NOTICE and later.is_safe and not _is_clearly_better(better, later)
+        return ZoneAdvice("", () if can_wait else self._checked([better]), lift_at)
+
+    @cached_property
+    def _retried(self) -> dict[Measures, AdviceOption[int]]:
+        trials = ((self.search.retried(option.measures), option) for option in self.earlier)
+        return {trial.measures: option for trial, option in trials if trial}
+
+    def _standing(self) -> list[LeverTrial]:
+        """The earlier options that still work, led by the first or its refinement. Empty if that fails."""
+        trials = self.trials
+        if not self.earlier:
+            return []
+        works = [
+            trial
+            for trial, option in zip(map(trials.of, self._retried), self._retried.values(), strict=True)
+            if trial.is_safe and (trial.is_enough or not option.is_enough)
+        ]
+        first = works[0] if works and self._retried[works[0].measures] is self.earlier[0] else None
+        refined = self.search.refined(self.earlier[0].measures)
+        if refined and (first is None or _is_clearly_better(refined, first)):
+            if self.earlier[0].is_enough and not refined.is_enough:
+                return []
+            others = (one for one in works if set(_places(one.measures)) != set(_places(refined.measures)))
+            return [refined, *(one for one in others if one is not first)]
+        return works if first and refined else []
+
+    def _checked(self, found: Sequence[LeverTrial]) -> tuple[AdviceOption[int], ...]:
+        """The agents run an option once, and not again for a change of its rates or times."""
+        was_checked = [set(_places(one.measures)) for one in self.earlier if one.checked]
+        in_force = set(_places(self.trials.present.measures))
+        options = []
+        for trial in found[:MAX_OPTIONS]:
+            places = set(_places(trial.measures))
+            verdict = True if places in was_checked else None
+            if self.check and not (verdict or places <= in_force):
+                verdict = self.check.passes(self.trials, trial.measures)
             if verdict is not False:
-                option = self._worded(trials, search, trials.expected(trial.measures))
-                yield replace(option, id=before.id if before else option.id, checked=bool(verdict))
+                option = self._worded(trial)
+                before = self._retried.get(trial.measures, option)
+                options.append(replace(option, id=before.id, checked=bool(verdict)))
+        return tuple(options)
 
-    def _worded(self, trials: Trials, search: LeverSearch, trial: LeverTrial) -> AdviceOption[int]:
-        facts = self.facts
-        zone = trials.zone
+    def _worded(self, trial: LeverTrial) -> AdviceOption[int]:
+        job = self.job
+        trials = self.trials
+        zone = job.facts.ids[trials.zone]
         measures = trial.measures
-        without = trials.expected(())
+        without = trials.baseline
         peak = round(trial.peak)
-        is_enough = trials.is_enough(trial)
+        is_enough = trial.is_enough
         delay = round(max(trial.delay, 0) / max(_people_affected(trial, without), 1))
+        outcome = f"peak {peak}, not {without.peak:.0f}"
+        if not is_enough:
+            limit = trials.limits[trials.zone]
+            shorter = f"peak {peak} either way, but over {limit:g} for less time"
+            outcome = f"{outcome}, but still over {limit:g}" if peak < round(without.peak) else shorter
         effects = [
-            f"{facts.ids[zone]} peak {peak}, not {without.peak:.0f}"
-            + ("" if is_enough else f", but still over {facts.capacity[zone]:g}"),
-            *self._side_effects(trial, without, trials.limits, zone),
+            f"{job.site.display_names.zone(zone)} {outcome}",
+            *self._side_effects(trial, without, trials.limits, trials.zone),
             wording.mean_delay(delay),
         ]
-        urgent = [one for one in measures if one.start <= self.time + search.setup(one) + _URGENT]
-        horizon = self.time + microseconds(trials.duration)
-        instruction = wording.instruction(measures, urgent, horizon, self.site.timezone)
+        urgent = [one for one in measures if one.start <= self.search.earliest(one) + _URGENT]
+        horizon = job.time + microseconds(trials.baseline.run.times[-2])  # the last step shows no surge
+        lifts = _places(trials.present.measures)
+        instruction = wording.instruction(measures, urgent, horizon, job.site)
+        if lifts:
+            instruction = wording.in_place_of(lifts, instruction, job.site.display_names)
         return AdviceOption(
             id=f"{zlib.crc32(repr(measures).encode()):08x}",
-            zone=facts.ids[zone],
+            zone=zone,
             text=f"{instruction}: {'; '.join(effects)}.",
             measures=measures,
+            lifts=lifts,
             peak=peak,
             peak_without=round(without.peak),
             delay=delay,
@@ -184,35 +243,22 @@ class AdviceJob:
         rise = np.where(np.arange(len(limits)) == protected, 0, trial.peaks - without.peaks)
         if len(fuller := np.flatnonzero(rise >= _NOTABLE)):
             zone = fuller[(trial.peaks / limits + 1e-9 * rise)[fuller].argmax()]
-            capacity = self.facts.capacity[zone]
+            capacity = self.job.facts.capacity[zone]
             of = "" if np.isnan(capacity) else f" of {capacity:g}"
-            yield f"{self.facts.ids[zone]} reaches {trial.peaks[zone]:.0f}{of}"
+            name = self.job.site.display_names.zone(self.job.facts.ids[zone])
+            yield f"{name} reaches {trial.peaks[zone]:.0f}{of}"
         if (outside := trial.run.outside.max()) >= without.run.outside.max() + _NOTABLE:
             yield f"up to {outside:.0f} wait outside"
         if trial.run.turned_away >= 0.5:
             yield f"{trial.run.turned_away:.0f} are turned away"
 
 
-def service_queues(
-    site: Site, situation: Situation, forecast: Forecast | None, now: int
-) -> dict[str, ServiceQueue]:
-    """Each service point's queue, from the longest wait that is forecast there."""
-    desks = {
-        one.at: one.desks
-        for one in situation.measures
-        if one.desks is not None and one.start <= now < one.end
-    }
-    queues = {}
-    for name, service in site.service_points.items():
-        space = site.require_space()
-        place = space.layout.shape_of(service).centroid
-        waits = forecast.waits[name].value if forecast and name in forecast.waits else np.zeros(1)
-        staffed = desks.get(name, service.servers)
-        people = float(np.nan_to_num(waits).max()) * staffed / service.service_time
-        queues[name] = ServiceQueue(
-            space.zones.contain(place.x, place.y), people, staffed, service.service_time
-        )
-    return queues
+def _places(measures: Measures) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(one.at for one in measures))
+
+
+def _is_clearly_better(trial: LeverTrial, than: LeverTrial) -> bool:
+    return trial.cost < _LOYALTY * than.cost - _LEAST_GAIN
 
 
 def _people_affected(trial: LeverTrial, without: LeverTrial) -> float:
@@ -231,17 +277,16 @@ class _AgentCheck:
         self._threads = threads
         self._without: LayerForecast | None = None
 
-    def passes(self, measures: Measures, zone: int) -> bool | None:
+    def passes(self, trials: Trials, measures: Measures) -> bool | None:
         """None if the agents cannot tell yet, as the measures start too late for their run."""
         job = self._job
         if job.agents is None or min(one.start for one in measures) > job.time + AGENT_HORIZONS[-2] * SECOND:
             return None
-        in_force = job.situation.measures
-        without = self._without = self._without or job.agents(in_force, self._threads)
-        changed = job.agents(with_measures(in_force, measures, job.time), self._threads)
+        without = self._without = self._without or job.agents(job.situation.measures, self._threads)
+        changed = job.agents(with_measures(trials.others, measures, job.time), self._threads)
         allowed = np.fmax(job.facts.capacity, _AGENT_NOISE * without.occupancy.value)
         is_harmed = (changed.occupancy.value > allowed) & ~np.isnan(job.facts.capacity)
-        if np.delete(is_harmed, zone, axis=1).any():
+        if np.delete(is_harmed, trials.zone, axis=1).any():
             return False
         if changed.peak_density and without.peak_density:
             densest = changed.peak_density.value[-1]

@@ -1,248 +1,310 @@
-"""Search the levers, their strength and their timing.
+"""Search the levers, their strength and their timing, for the least cost that `trials` gives.
 
-Each lever is tried at a few strengths, from the earliest start to the end of the look-ahead. If that helps,
-bisection finds the latest start and then the earliest end that keep the benefit. Where a door's queue would
-do harm by coming all at once, a second and higher rate follows until it has gone. If the best lever is not
-enough by itself, or does harm, it is combined with each of the others. Of the trials that harm no other zone
-and come close to the least excess, the least disruptive come first.
+A *plan* is a few *phases*, each a rung of a ladder from one round time to another. Each lever that helps is
+first used alone, from the latest start that keeps its benefit. Pattern search (Hooke and Jeeves 1961) then
+moves strengths and times for as long as the cost falls. While danger is left, a phase is added against the
+worst of it: another lever, or a second rate that lets a queue through. A plan that has been offered or taken
+is the start of the next search, which so takes few runs.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
-from itertools import islice
-
-import numpy as np
+from itertools import groupby, product
+from math import inf
+from typing import NamedTuple
 
 from crowdtwin.ingest.times import MINUTE, SECOND, microseconds
-from crowdtwin.twin.advice.trials import NEGLIGIBLE, LeverTrial, Measures, Trials
+from crowdtwin.twin.advice.levers import Ladder
+from crowdtwin.twin.advice.trials import LeverTrial, Measures, Trials
 from crowdtwin.twin.advice.ways import Ways
-from crowdtwin.twin.site.schema import SiteFile
-from crowdtwin.twin.site.settings.levers import Lever, MeasureKind
-from crowdtwin.twin.state.measures import Intervention, lifted
+from crowdtwin.twin.site.settings.levers import Lever
+from crowdtwin.twin.state.measures import ControlMeasure
 
 # All chosen.
-_METERED = (0.75, 0.5, 0.25)  # shares of the usual flow
-_RELEASES = (1.6, 1.3, 1.1, 0.9, 0.7)
-_DIVERTED = (0.25, 0.5, 0.75, 1.0)  # shares of the most
-_DEFAULT_PLACES = 5  # groups of doors that are assumed to be levers
-_MAX_LEVERS = 12  # that are timed for one zone: those that help most
-_LEAST_RELIEF = 0.25  # of the excess, for a lever to count as helping
+_MAX_RUNS = 400  # of the flow model for one zone, after which no plan is refined
+_MAX_LADDERS = 6  # that are timed for one zone: those that help most
+_MAX_PHASES = 4
+_LEAST_RELIEF = 0.25  # of the load, for a plan to count as helping
+_LEAST_GAIN = 30.0  # person-seconds, for a move to count
+_SMALL_DANGER = 1800.0  # person-seconds of cost, which are not worth another phase
 _CLOSE = 1.05
-_NEARLY = 0.05  # of the excess without measures, by which an option may fall short of the best
-_LOYALTY = 0.7  # factor on the disruption of what was advised before
+_SHORTEST = MINUTE // 2  # of a phase
+_SEEDS = (0.0, 0.25, 0.5)  # shares of the usual flow with which a door is first tried
+_CUTS = (0.0, 0.5)  # likewise, where it is added to a plan
+_RELEASES = (1.0, 1.3, 1.8)  # likewise, after an earlier phase
 
-Setting = tuple[Intervention, ...]
-Score = Callable[[LeverTrial], float]
+
+class Phase(NamedTuple):
+    ladder: Ladder
+    rung: int
+    start: int
+    end: int
+
+    @property
+    def lever(self) -> Lever:
+        return self.ladder.rungs[self.rung].lever
+
+
+Plan = tuple[Phase, ...]  # those of one ladder are together, in order of time
 
 
 class LeverSearch:
-    """For the zone of `trials`. `staffed` has the desks of each service point now."""
+    """For the zone of `trials`."""
 
-    def __init__(self, trials: Trials, ways: Ways, settings: SiteFile, staffed: Mapping[str, int]) -> None:
+    def __init__(self, trials: Trials, ways: Ways, ladders: Sequence[Ladder]) -> None:
         self._trials = trials
         self._ways = ways
-        self._never = settings.never
-        self._staffed = staffed
-        self._levers = list(self._default_levers() if settings.levers is None else settings.levers)
+        self._ladders = ladders
+        self._step = MINUTE if trials.duration * SECOND <= 30 * MINUTE else 5 * MINUTE
+        self._horizon = self._shifted(trials.now + microseconds(trials.duration), 1)
 
-    def setup(self, measure: Intervention) -> int:
-        """µs that a measure takes to put in place."""
-        own = (one for one in self._levers if one.kind == measure.kind and measure.at in one.places)
-        return microseconds(min((one.setup for one in own), default=Lever.setup))
+    def earliest(self, measure: ControlMeasure[int]) -> int:
+        """When a measure could be in place."""
+        levers = (rung.lever for one in self._ladders if measure.at in one.places for rung in one.rungs)
+        own = {lever for lever in levers if lever.kind == measure.kind}
+        return min(map(self._earliest, own), default=self._trials.now + microseconds(Lever.setup))
 
     def retried(self, measures: Measures) -> LeverTrial | None:
         """Measures that were advised before, started as soon as they now can be. None if it is too late."""
-        now = self._trials.now
-        moved = tuple(replace(one, start=max(one.start, now + self.setup(one))) for one in measures)
-        if any(one.start >= one.end for one in moved) or not self._is_allowed(moved):
+        moved = tuple(replace(one, start=max(one.start, self.earliest(one))) for one in measures)
+        if any(one.start >= one.end for one in moved) or self._ways.blocks_a_way_out(moved):
             return None
-        return self._trials.designed(moved)
+        return self._trials.of(moved)
 
-    def best(self, earlier: Sequence[LeverTrial]) -> Iterator[LeverTrial]:
-        """One trial for each lever worth offering, least disruptive first. `earlier` ones are preferred."""
+    def refined(self, measures: Measures) -> LeverTrial | None:
+        """The best plan near to these measures, if it helps."""
+        trial = self._trial(self._improved(self._plan_of(measures), self._ladders))
+        return trial if trial and self._helps(trial) else None
+
+    def best(self) -> list[LeverTrial]:
+        """A plan for each lever that helps. Those that are enough, if any are, and the cheapest first."""
         trials = self._trials
-        found = list(self._timed_levers(trials.baseline, lambda trial: trial.excess))
-        first = min(
-            found, key=lambda one: (not trials.is_enough(one) and one.excess, one.disruption), default=None
-        )
-        if first and not (first.is_safe and trials.is_enough(first)):
-            # A second lever that is never lifted only puts the harm off beyond the look-ahead.
-            horizon = trials.now + microseconds(trials.duration)
-            combined = self._timed_levers(first, lambda trial: trial.excess + trial.harm)
-            found += [one for one in combined if one.measures[-1].end < horizon]
-        most = (1 - _LEAST_RELIEF) * trials.baseline.excess
-        helpful = [one for one in (*earlier, *found) if one.is_safe and one.excess <= most]
-        kept = [one.measures for one in earlier]
-        helpful.sort(key=lambda one: one.disruption * (_LOYALTY if one.measures in kept else 1))
-        offered: list[set[str]] = []
-        while helpful:
-            good = [one for one in helpful if trials.is_enough(one)]
-            if not good:
-                least = min(one.excess for one in helpful) + _NEARLY * trials.baseline.excess
-                good = [one for one in helpful if one.excess <= least]
-            trial = good[0]
-            helpful = [one for one in helpful if one is not trial]
-            places = {one.at for one in trial.measures}
-            if places not in offered and trials.is_safe_throughout(trial.measures):
-                offered.append(places)
-                helpful = good[1:]
-                yield trial
+        peak = self._after(trials.worst_spell(trials.baseline)[1])
+        most = (1 - _LEAST_RELIEF / 2) * trials.baseline.load
+        for end in (peak, self._horizon):  # where people stay on, ending at the peak would only put it off
+            widest = {one: self._widest(one, len(one.rungs) - 1, end) for one in self._ladders}
+            if any(self._load(plan) < most for plan in widest.values()):
+                break
+        by_load = sorted(widest, key=lambda one: self._load(widest[one]))
+        useful = [one for one in by_load[:_MAX_LADDERS] if self._load(widest[one]) < most]
+        seeds = (self._seed(ladder, end) for ladder in useful)
+        found = [self._trial(self._improved(seed, by_load)) for seed in sorted(seeds, key=self._cost)]
+        helpful = [one for one in found if one and self._helps(one)]
+        helpful.sort(key=lambda one: one.cost)
+        by_places: dict[frozenset[str], LeverTrial] = {}
+        for trial in [one for one in helpful if one.is_enough] or helpful:
+            by_places.setdefault(frozenset(one.at for one in trial.measures), trial)
+        return list(by_places.values())
 
-    def earliest_lift(self, places: set[str], end: int) -> int:
-        """The first time, from now to `end`, at which lifting the measures at `places` does no harm."""
+    def earliest_lift(self) -> tuple[int, LeverTrial]:
+        """The first time at which lifting the measures that were taken adds no danger, and that trial."""
         trials = self._trials
+        taken = trials.present.measures
 
-        def is_harmless(time: int) -> bool:
-            in_force = trials.in_force
-            for place in places:
-                in_force = lifted(in_force, place, time)
-            trial = trials.designed((), in_force)
-            return trial.is_safe and trial.excess <= _close_to(trials.baseline.excess)
+        def until(time: int) -> LeverTrial:
+            cut = (replace(one, end=min(one.end, time)) for one in taken)
+            return trials.of(tuple(one for one in cut if one.end > max(one.start, trials.now)))
 
-        times = [trials.now, *self._minutes(trials.now + MINUTE // 2, end)]
-        return [*times, end][bisect_left(times, True, key=is_harmless)]
+        end = max((one.end for one in taken), default=trials.now)
+        most = _CLOSE * trials.present.danger + _SMALL_DANGER
+        times = [trials.now, *range(self._shifted(trials.now + _SHORTEST, 1), end, self._step)]
+        first = bisect_left(times, True, key=lambda time: until(time).is_safe and until(time).danger <= most)
+        time = [*times, end][first]
+        return time, until(time)
 
-    def _timed_levers(self, base: LeverTrial, score: Score) -> Iterator[LeverTrial]:
-        """`base` with each other lever that lowers its score."""
-        used = {one.at for one in base.measures}
-        screened = []
-        for lever in self._levers:
-            settings = [] if used & set(lever.places) else self._settings(lever)
-            allowed = [one for one in settings if self._is_allowed((*base.measures, *one))]
-            if allowed and (span := self._span(lever)):
-                strongest = score(self._with(base, allowed[-1], *span))
-                screened.append((strongest, lever, allowed, span))
-        screened.sort(key=lambda one: one[0])
-        most = (1 - _LEAST_RELIEF) * score(base)
-        for strongest, lever, allowed, span in screened[:_MAX_LEVERS]:
-            for setting in allowed if strongest <= most else ():
-                goal = score(self._with(base, setting, *span))
-                if goal <= min(most, strongest + score(base) / 2):
-                    yield from self._timed(base, lever, setting, span, score, _close_to(goal))
+    def postponed(self, trial: LeverTrial, until: int) -> LeverTrial:
+        """The measures that were taken up to a time, and from then on those of `trial`."""
+        before = (replace(one, end=min(one.end, until)) for one in self._trials.present.measures)
+        after = (replace(one, start=max(one.start, until)) for one in trial.measures)
+        return self._trials.of(tuple(one for one in (*before, *after) if one.end > one.start))
 
-    def _timed(
-        self,
-        base: LeverTrial,
-        lever: Lever,
-        setting: Setting,
-        span: tuple[int, int],
-        score: Score,
-        goal: float,
-    ) -> Iterator[LeverTrial]:
-        """The shortest use of a setting that meets the goal; and if that does harm, safer ones."""
-        trial = cache(lambda start, end: self._with(base, setting, start, end))
-        earliest, latest = span
-        starts = [earliest, *self._minutes(earliest + MINUTE // 4, latest - MINUTE + 1)]
-        start = starts[bisect_left(starts, True, lo=1, key=lambda at: score(trial(at, latest)) > goal) - 1]
-        end = self._first(start, latest, lambda at: score(trial(start, at)) <= goal)
-        yield (shortest := trial(start, end))
-        if shortest.is_safe:
-            return
-        for release in self._releases(lever) if end < latest else ():
-            eased = cache(partial(self._with, shortest, release, end))
-            if _rate(release) > _rate(setting) and eased(latest).is_safe:
-                yield eased(self._first(end, latest, lambda at, eased=eased: eased(at).is_safe))
-                return
-        ends = self._minutes(start + MINUTE, end)
-        if safe := bisect_left(ends, True, key=lambda at: not trial(start, at).is_safe):
-            yield trial(start, ends[safe - 1])
-
-    def _first(self, start: int, latest: int, is_met: Callable[..., bool]) -> int:
-        """The earliest end of something that begins at `start`, by which a condition is met."""
-        ends = self._minutes(start + MINUTE, latest)
-        return [*ends, latest][bisect_left(ends, True, key=is_met)]
-
-    def _releases(self, lever: Lever) -> list[Setting]:
-        """Rates at which a held or metered door lets its queue through, if staff can meter that door."""
-        if lever.kind not in (MeasureKind.METER, MeasureKind.HOLD):
-            return []
-        way = MeasureKind.METER, lever.places, lever.direction
-        meters = (one for one in self._levers if (one.kind, one.places, one.direction) == way)
-        return [rate for one in meters for rate in self._metered(one, _RELEASES) if self._is_allowed(rate)]
-
-    def _with(self, base: LeverTrial, setting: Setting, start: int, end: int) -> LeverTrial:
-        return self._trials.designed((*base.measures, *(one.during(start, end) for one in setting)))
-
-    def _span(self, lever: Lever) -> tuple[int, int] | None:
-        """The widest use of a lever. One that cannot be kept up for long is placed just before the peak."""
+    def _helps(self, trial: LeverTrial) -> bool:
+        """Whether it is worth its cost, and lowers both the load and what is yet to be added to the peak."""
         trials = self._trials
-        start = trials.now + microseconds(lever.setup)
-        end = (trials.now + microseconds(trials.duration)) // MINUTE * MINUTE + MINUTE
+        baseline = trials.baseline
+        floor = max(trials.limits[trials.zone], baseline.counts[0, trials.zone])
+        relieves = trial.load <= (1 - _LEAST_RELIEF) * baseline.load
+        relieves &= trial.peak <= max(floor, floor + (1 - _LEAST_RELIEF) * (baseline.peak - floor)) + 0.5
+        return bool(trial.measures and trial.is_safe and relieves and trial.cost < baseline.cost)
+
+    def _widest(self, ladder: Ladder, rung: int, end: int) -> Plan:
+        """From as soon as can be until `end`, or for as long before that as the lever can be kept up."""
+        lever = ladder.rungs[rung].lever
+        start = self._earliest(lever)
+        end = max(end, self._shifted(start + _SHORTEST, 1), self._short_staffed_until(ladder))
         if lever.longest is not None:
-            peak = trials.now + microseconds(trials.baseline.run.times[trials.peak_step])
-            start = max(start, (peak - microseconds(lever.longest)) // MINUTE * MINUTE)
-            end = min(end, start + microseconds(lever.longest))
-        return (start, end) if end - start >= MINUTE else None
+            start = max(start, end - microseconds(lever.longest))
+        return (Phase(ladder, rung, start, end),)
 
-    def _minutes(self, start: int, end: int) -> list[int]:
-        """Round times of day from `start` and before `end`: minutes, or fives in a long look-ahead."""
-        step = MINUTE if self._trials.duration * SECOND <= 30 * MINUTE else 5 * MINUTE
-        return list(range(-(-start // step) * step, end, step))
+    def _seed(self, ladder: Ladder, end: int) -> Plan:
+        """The harm that it does is left to the phases that will be added."""
+        plans = (self._latest(ladder, rung, end) for rung in dict.fromkeys(map(ladder.near, _SEEDS)))
+        return min(plans, key=lambda plan: t.load + t.disruption if (t := self._trial(plan)) else inf)
 
-    def _settings(self, lever: Lever) -> list[Setting]:
-        """From the weakest to the strongest."""
-        places = lever.places
-        plain = [Intervention(kind=lever.kind, at=place, direction=lever.direction) for place in places]
-        match lever.kind:
-            case MeasureKind.METER:
-                return self._metered(lever, _METERED)
-            case MeasureKind.DIVERT:
-                shares = (round(part * (lever.share or 1), 2) for part in _DIVERTED)
-                return [tuple(replace(one, share=share, to=lever.to) for one in plain) for share in shares]
-            case MeasureKind.DESKS:
-                fewest = max(self._staffed[place] for place in places) + 1
-                counts = np.unique(np.linspace(fewest, lever.desks or 0, 3).round().astype(int)).tolist()
-                more = counts if fewest <= (lever.desks or 0) else []
-                return [tuple(replace(one, desks=desks) for one in plain) for desks in more]
-        return [tuple(plain)]
+    def _latest(self, ladder: Ladder, rung: int, end: int) -> Plan:
+        (phase,) = widest = self._widest(ladder, rung, end)
+        later = range(self._shifted(phase.start, 1), phase.end, self._step)
+        plans = [widest, *((phase._replace(start=start),) for start in later)]
+        most = _CLOSE * self._load(widest) + _SMALL_DANGER
+        return plans[bisect_left(plans, True, lo=1, key=lambda plan: self._load(plan) > most) - 1]
 
-    def _metered(self, lever: Lever, shares: Sequence[float]) -> list[Setting]:
-        """At the lever's rates, or else at `shares` of the flow. Its doors share them as they do the flow."""
-        ways = [Intervention(kind=lever.kind, at=place, direction=lever.direction) for place in lever.places]
-        flows = np.array([self._per_minute(way) for way in ways]) + 1e-9
-        rates = sorted(lever.rates, reverse=True) or [share * flows.sum() for share in shares]
-        splits = (np.maximum(rate * flows / flows.sum(), 1).tolist() for rate in rates)
-        rounded = (
-            tuple(round(rate) if lever.rates else _round_rate(rate) for rate in split) for split in splits
+    def _improved(self, plan: Plan, ladders: Sequence[Ladder]) -> Plan:
+        """A plan that does harm is either weakened first, or kept as strong and given more phases."""
+        weakened = self._repaired(self._descended(plan), ladders)
+        trial = self._trial(weakened)
+        if trial and trial.is_safe and trial.is_enough:
+            return weakened
+        return min(weakened, self._descended(self._repaired(plan, ladders)), key=self._cost)
+
+    def _descended(self, plan: Plan) -> Plan:
+        """Repeat each move that lowers the cost, until none does."""
+        has_moved = True
+        while has_moved:
+            has_moved = False
+            for index in reversed(range(len(plan))):
+                if self._cost(rest := plan[:index] + plan[index + 1 :]) < self._cost(plan) and rest:
+                    plan = rest
+                    continue
+                for move in _MOVES:
+                    while self._trials.runs < _MAX_RUNS:
+                        moved = self._moved(plan, index, *move)
+                        if not self._cost(moved) < self._cost(plan) - _LEAST_GAIN:
+                            break
+                        plan = moved
+                        has_moved = True
+        return plan
+
+    def _moved(self, plan: Plan, index: int, rungs: int, start: int, end: int) -> Plan:
+        """A phase, moved by so many steps. Those that adjoin it on its ladder go on doing so."""
+        old = plan[index]
+        rung = min(max(old.rung + rungs, 0), len(old.ladder.rungs) - 1)
+        earliest = self._earliest(old.ladder.rungs[rung].lever)
+        if old.start <= self._trials.now and self._trials.present.measures:
+            start = 0  # a queue would come through a short gap all at once
+        new = Phase(
+            old.ladder,
+            rung,
+            max(self._shifted(old.start, start), earliest),
+            min(self._shifted(old.end, end), self._horizon),
         )
-        return [
-            tuple(replace(way, per_minute=rate) for way, rate in zip(ways, split, strict=True))
-            for split in dict.fromkeys(rounded)
-        ]
 
-    def _per_minute(self, way: Intervention) -> float:
-        """The flow through a door without new measures, from now to the zone's peak."""
-        run = self._trials.baseline.run
-        step = max(self._trials.peak_step, len(run.times) // 5)
-        links = self._ways.links_of(way.at, way.direction)
-        return float(run.passed[step, links].sum() / run.times[step] * 60)
+        def adjusted(other: Phase) -> Phase:
+            if other.ladder is old.ladder and other.end == old.start:
+                return other._replace(end=new.start)
+            if other.ladder is old.ladder and other.start == old.end:
+                return other._replace(start=new.end)
+            return other
 
-    def _is_allowed(self, measures: Sequence[Intervention]) -> bool:
-        is_forbidden = any(rule.forbids(one.kind, one.at) for rule in self._never for one in measures)
-        return not (is_forbidden or self._ways.blocks_a_way_out(measures))
+        return tuple(new if at == index else adjusted(other) for at, other in enumerate(plan))
 
-    def _default_levers(self) -> Iterator[Lever]:
-        is_used = self._trials.baseline.run.passed[-1] >= 1
-        for doors, direction in islice(self._ways.leading_to(self._trials.zone, is_used), _DEFAULT_PLACES):
-            for kind in (MeasureKind.METER, MeasureKind.HOLD):
-                free = tuple(
-                    door for door in doors if not any(one.forbids(kind, door) for one in self._never)
-                )
-                if free:
-                    yield Lever(kind=kind, at=free, direction=direction)
+    def _repaired(self, plan: Plan, ladders: Sequence[Ladder]) -> Plan:
+        while len(plan) < _MAX_PHASES and self._trials.runs < _MAX_RUNS:
+            trial = self._trial(plan)
+            if trial is None or (trial.danger < _SMALL_DANGER and trial.is_safe):
+                break
+            longer = min(self._additions(plan, trial, ladders), key=self._cost, default=plan)
+            if self._cost(longer) >= trial.cost:
+                break
+            longer = self._descended(longer)
+            if trial.is_safe and self._cost(longer) > trial.cost / _CLOSE - _SMALL_DANGER:
+                break
+            plan = longer
+        return plan
+
+    def _additions(self, plan: Plan, trial: LeverTrial, ladders: Sequence[Ladder]) -> Iterator[Plan]:
+        """The plan with one more phase, which lasts to the peak of the worst spell, or throughout."""
+        onset, peak = self._trials.worst_spell(trial)
+        end = self._after(peak)
+        for ladder in ladders[: 2 * _MAX_LADDERS]:
+            own = [index for index, phase in enumerate(plan) if phase.ladder is ladder]
+            if own:
+                after = own[-1] + 1
+                start = plan[after - 1].end
+                ends = min(max(end, self._shifted(start, 1)), self._horizon), self._horizon
+                for share, until in product(_RELEASES, ends):
+                    yield (*plan[:after], Phase(ladder, ladder.near(share), start, until), *plan[after:])
+                continue
+            for cut in _CUTS:
+                (widest,) = self._widest(ladder, ladder.near(cut), end)
+                for steps in (-1, -2):
+                    start = max(self._shifted(self._after(onset), steps), widest.start)
+                    yield (*plan, widest._replace(start=start))
+
+    def _plan_of(self, measures: Measures) -> Plan:
+        plan = []
+        for ladder in self._ladders:
+            own = sorted((one for one in measures if one.at in ladder.places), key=lambda one: one.start)
+            for (start, end), together in groupby(own, lambda one: (one.start, one.end)):
+                setting = list(together)
+                rung = ladder.like(setting) if len(setting) == len(ladder.places) else None
+                if rung is not None:
+                    start = max(start, self._earliest(ladder.rungs[rung].lever))
+                    plan.append(Phase(ladder, rung, start, end))
+        return tuple(phase for phase in plan if phase.end > phase.start)
+
+    def _cost(self, plan: Plan) -> float:
+        return trial.cost if (trial := self._trial(plan)) else inf
+
+    def _load(self, plan: Plan) -> float:
+        return trial.load if (trial := self._trial(plan)) else inf
+
+    def _trial(self, plan: Plan) -> LeverTrial | None:
+        """None for a plan that staff cannot keep to, or must not."""
+        now = self._trials.now
+        merged: list[Phase] = []
+        for index, phase in enumerate(plan):
+            places = set(phase.ladder.places)
+            free_from = max((one.end for one in plan[:index] if places & set(one.ladder.places)), default=now)
+            is_brief = phase.end - phase.start < (_SHORTEST if phase.start > now else 1)
+            if is_brief or phase.start < free_from or self._is_too_long(plan, phase):
+                return None
+            is_last = all(one.ladder is not phase.ladder for one in plan[index + 1 :])
+            if is_last and phase.end < self._short_staffed_until(phase.ladder):
+                return None
+            goes_on = merged and merged[-1][:2] == phase[:2] and merged[-1].end == phase.start
+            merged.append(phase._replace(start=merged.pop().start) if goes_on else phase)
+        measures = [one.during(p.start, p.end) for p in merged for one in p.ladder.rungs[p.rung].setting]
+        return None if self._ways.blocks_a_way_out(measures) else self._trials.of(tuple(measures))
+
+    def _short_staffed_until(self, ladder: Ladder) -> int:
+        """A measure ends the one that it replaces, so extra desks must last while others are shut."""
+        shut = (one.end for one in self._trials.others if one.desks is not None and one.at in ladder.places)
+        return min(max(shut, default=0), self._horizon)
+
+    def _is_too_long(self, plan: Plan, phase: Phase) -> bool:
+        """Whether its lever is kept up for longer than it may be, with the time that it has been already."""
+        lever = phase.lever
+        if lever.longest is None:
+            return False
+        spans = [(one.start, one.end) for one in plan if one.lever is lever]
+        past = (one for one in self._trials.others if (one.kind, one.at) == (lever.kind, lever.places[0]))
+        since = phase.start
+        for start, end in sorted([*spans, *((one.start, one.end) for one in past)], reverse=True):
+            if start < since <= end + _SHORTEST:
+                since = start
+        return phase.end - since > microseconds(lever.longest)
+
+    def _earliest(self, lever: Lever) -> int:
+        """Staff who are at a place already need no time to set up."""
+        trials = self._trials
+        staffed = (max(one.start, trials.now) for one in trials.present.measures if one.at in lever.places)
+        return min((trials.now + microseconds(lever.setup), *staffed))
+
+    def _after(self, seconds: float) -> int:
+        """The first round time from so many seconds ahead."""
+        return min(self._shifted(self._trials.now + microseconds(seconds) - 1, 1), self._horizon)
+
+    def _shifted(self, time: int, steps: int) -> int:
+        """So many round times of day later: minutes, or fives in a long look-ahead."""
+        if steps > 0:
+            return (time // self._step + steps) * self._step
+        return (-(-time // self._step) + steps) * self._step if steps else time
 
 
-def _rate(setting: Setting) -> float:
-    return sum(one.per_minute or 0 for one in setting)
-
-
-def _close_to(excess: float) -> float:
-    """The most that is no worse than `excess`, for all practical purposes."""
-    return _CLOSE * excess + NEGLIGIBLE
-
-
-def _round_rate(per_minute: float) -> int:
-    """A rate that staff can keep."""
-    return round(per_minute) if per_minute < 10 else 5 * round(per_minute / 5)
+# Steps of a phase's rung, start and end. A stronger measure can start later.
+_MOVES = [
+    (sign * rung, sign * start, sign * end)
+    for rung, start, end in ((0, 0, 1), (0, 1, 0), (1, 0, 0), (2, 1, 0), (0, 1, 1))
+    for sign in (-1, 1)
+]

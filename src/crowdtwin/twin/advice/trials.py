@@ -1,80 +1,81 @@
-"""Try measures for one zone in the flow model, and score them.
+"""Try measures for one zone in the flow model, and price them.
 
-With n_z(t) a zone's count and c_z its limit, its *excess* is  ∫ max(n_z - MARGIN·c_z, 0) dt,  in person-
-minutes. Measures aim at the zone's first overload: a later one gets its own advice in time. *Harm* is the
-excess that they add to other zones, or to this one after that overload. *Disruption*, in person-seconds, is
-the added time in queues, plus a charge for each person turned away and for the staff's time.
+With n(t) a zone's count and c its limit, let
 
-Measures are designed for one case of what is not known: the member of the ensemble whose peak without them is
-the fourth highest of ten. Their figures are those of the median case, as a forecast's are.
+    L(c) = OVER · ∫ max(n(t) - c, 0) dt + PEAK · max(n - c, 0)
 
-The flow model has no queues at service points. Extra desks take  min(added rate · t, queue)  people out of
-the zones that hold the service point, and the queue is the one that the agents forecast.
+A fluid has no counting noise, so the zone is aimed at c - √c, and its *load* is ¼ L(c - √c) + ¾ L(c).
+A trial's *cost*, in person-seconds, adds up:
+
+- the load of the zone's first overload, and a charge if it is not averted. A later one gets its own advice;
+- the *harm*: twice the load that the measures add to other zones, or to this one later on;
+- the *disruption*: the added time until people leave the site, a share of the added time in queues, and a
+  charge for the staff and for each person turned away. So a wait at a gate costs little if the same train is
+  caught, and a headway if it is missed.
+
+Trials are of the median case. Errors of the forecast are met by advising again as they show.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from crowdtwin.base.arrays import Mask, Numbers
+from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.times import SECOND
-from crowdtwin.twin.forecast.flow.ensemble import FlowSource, draw_members
+from crowdtwin.twin.forecast.flow.controls import Control, DoorControl
+from crowdtwin.twin.forecast.flow.ensemble import FlowSource
 from crowdtwin.twin.forecast.flow.measures import measure_controls
-from crowdtwin.twin.forecast.flow.model import FlowModel, Member, Trajectory
+from crowdtwin.twin.forecast.flow.model import FlowModel, Trajectory
 from crowdtwin.twin.forecast.zones.loading import CountedFlowSource
 from crowdtwin.twin.site.settings.levers import MeasureKind
-from crowdtwin.twin.state.measures import ControlMeasure, with_measures
+from crowdtwin.twin.state.measures import ControlMeasure, lifted, with_measures
 
 Measures = tuple[ControlMeasure[int], ...]
 
 # All chosen.
-MARGIN = 0.97  # of a limit: a fluid has no counting noise
-_MEMBERS = 10
-_DESIGN_RANK = 6  # of the members, by peak, from 0
-_HARMED_MEMBERS = 2  # at most, for measures to count as safe
-NEGLIGIBLE = 0.5  # person-minutes
+_STEPS = 120  # of the look-ahead
+_OVER = 60.0  # s of delay that are as bad as a second for which one person too many is in a zone
+_PEAK = 1800.0  # s of delay, for each person too many at the peak
+_BREACH = 3600.0  # s of delay, for passing the limit at all
+_NEAR = 0.25  # the weight of the aim in a load
+_HARM = 2.0
+_NEGLIGIBLE = 30.0  # person-seconds over a limit
 _RESPITE = 120.0  # s under the limit that end an overload
-_TURNED_AWAY = 600.0  # s of queueing that are as bad as being sent away
+_TURNED_AWAY = 600.0  # s of delay that are as bad as being sent away
+_LEFT_OVER = 300.0  # s of delay, for each more person who is still on the way when the look-ahead ends
+_INSTRUCTION = 300.0  # s of delay, for each setting and each time that staff must be told
+_QUEUEING = 0.25  # s of delay that are as bad as a second in a queue in place of a wait elsewhere
 _STANDSTILL = 1.25  # a queue that does not move feels longer by this factor
-
-
-class ServiceQueue(NamedTuple):
-    zones: Mask  # that hold the service point
-    people: float  # in line
-    desks: int  # staffed now
-    service_time: float  # s
 
 
 @dataclass(frozen=True, kw_only=True)
 class LeverTrial:
-    """New measures, on top of those in force, in one case."""
+    """Measures and their effects. All but `peak` are in person-seconds."""
 
     measures: Measures
     run: Trajectory
     counts: Numbers  # [time, zone]
     peak: float  # of the zone in question, up to the end of its overload
-    excess: float  # likewise
-    harm: float
-    harm_elsewhere: float  # in other zones alone
-    delay: float  # person-seconds, beyond those without the measures
-
-    @property
-    def is_safe(self) -> bool:
-        return self.harm <= NEGLIGIBLE
+    is_enough: bool  # that is within its limit
+    load: float
+    harms: Numbers  # [zone]
+    is_safe: bool  # it takes no zone over its limit, or further over
+    delay: float  # in queues, beyond that without the measures
+    disruption: float
 
     @cached_property
-    def peaks(self) -> Numbers:
-        return np.asarray(self.counts.max(axis=0))
+    def danger(self) -> float:
+        return self.load + float(self.harms.sum())
 
     @property
-    def disruption(self) -> float:
-        staffing = sum(one.end - one.start for one in self.measures) / SECOND
-        holds = any(one.kind == MeasureKind.HOLD for one in self.measures)
-        felt = self.delay * (_STANDSTILL if holds else 1)
-        return felt + _TURNED_AWAY * self.run.turned_away + staffing
+    def cost(self) -> float:
+        return self.danger + self.disruption + _BREACH * (not self.is_enough)
+
+    @property
+    def peaks(self) -> Numbers:
+        return np.asarray(self.counts.max(axis=0))
 
 
 class Trials:
@@ -84,9 +85,10 @@ class Trials:
         source: the flow model's estimate at `now`, whose controls include those of `in_force`.
         counts: [zone] now. Those whom the model leaves out are taken to stay.
         in_force: the measures that have been taken.
+        advised: the places at which that was on this zone's advice. A trial's measures replace those.
         limits: [zone] people; NaN where there is none.
         duration: s to look ahead.
-        queues: by service point.
+        service_times: s that one desk takes for a person, by service point.
     """
 
     def __init__(
@@ -96,94 +98,113 @@ class Trials:
         now: int,
         counts: Numbers,
         in_force: Measures,
+        advised: tuple[str, ...],
         zone: int,
         limits: Numbers,
         duration: float,
-        queues: Mapping[str, ServiceQueue],
+        service_times: Mapping[str, float],
     ) -> None:
         self.now = now
         self.zone = zone
         self.in_force = in_force
         self.duration = duration
-        self.limits = np.where(source.modelled_zones & ~np.isnan(limits), limits, np.inf)
-        taken = list(measure_controls(in_force, now))
-        self.doors = [control for control in source.controls if control not in taken]
-        self._queues = queues
-        self._model = FlowModel(source.network, source.present, source.demand, duration)
-        self._members: list[Member | None] = [*draw_members(len(source.demand.entries), _MEMBERS), None]
-        self._baselines = [self._run(in_force, member) for member in self._members]
-        self._staying = np.nan_to_num(counts - self._baselines[-1].zones[0]).clip(min=0)
-        by_peak = np.argsort([run.zones[:, zone].max() for run in self._baselines[:_MEMBERS]])
-        self._design = int(by_peak[_DESIGN_RANK])
-        self._steps = self._overload_end(self._baselines[self._design].zones[:, zone] + self._staying[zone])
-        self._baseline_excess = [self._excess(run.zones + self._staying) for run in self._baselines]
-        self.baseline = self.designed(())
-        self.peak_step = int(self.baseline.counts[: self._steps, zone].argmax())
+        has_limit = source.modelled_zones & ~np.isnan(limits)
+        self.limits = np.where(has_limit, limits, np.inf)
+        self._aims = np.where(has_limit, limits - np.sqrt(limits), np.inf)
+        self._service_times = service_times
+        taken = set(map(_without_rate, measure_controls(in_force, now, service_times)))
+        self._doors = [control for control in source.controls if _without_rate(control) not in taken]
+        self.others = in_force
+        for place in advised:
+            self.others = lifted(self.others, place, now)
+        self.controls = [*self._doors, *measure_controls(self.others, now, service_times)]
+        self._model = FlowModel(source.network, source.present, source.demand, duration, duration / _STEPS)
+        self._without = self._model.run(self.controls)
+        self._staying = np.nan_to_num(counts - self._without.zones[0]).clip(min=0)
+        self._steps = self._overload_end(self._without.zones[:, zone] + self._staying[zone])
+        own = tuple(one for one in in_force if one.at in advised and one.end > now)
+        present = self._run(own) if own else self._without
+        # Measures in force may protect other zones too, or have done harm that cannot now be undone.
+        cases = [run.zones + self._staying for run in (self._without, present)]
+        self._usual_load = np.min([self._loads(case)[:-1] for case in cases], axis=0)
+        self._allowed = np.max([self._excess(case, self.limits)[0][:-1] for case in cases], axis=0)
+        self.baseline = self._priced((), self._without)
+        self.present = self._priced(own, present)
+        self._tried = {(): self.baseline, own: self.present}
 
-    def is_enough(self, trial: LeverTrial) -> bool:
-        """Whether the zone stays within its limit."""
-        return bool(trial.peak <= self.limits[self.zone])
+    @property
+    def runs(self) -> int:
+        """Of the flow model, so far."""
+        return len(self._tried)
 
-    def designed(self, measures: Measures, in_force: Measures | None = None) -> LeverTrial:
-        """In the design case. `in_force` stands in for the measures that have been taken."""
-        return self._trial(measures, self._design, self.in_force if in_force is None else in_force)
+    def of(self, measures: Measures) -> LeverTrial:
+        if measures not in self._tried:
+            self._tried[measures] = self._priced(measures, self._run(measures))
+        return self._tried[measures]
 
-    def expected(self, measures: Measures) -> LeverTrial:
-        """In the median case."""
-        return self._trial(measures, _MEMBERS, self.in_force)
+    def worst_spell(self, trial: LeverTrial) -> tuple[float, float]:
+        """Seconds to the start and to the peak of the spell that adds most to a trial's danger."""
+        is_own = trial.load >= trial.harms.max()
+        zone = self.zone if is_own else int(trial.harms.argmax())
+        over = trial.counts[:, zone] - self._aims[zone]
+        if zone == self.zone:
+            over[slice(self._steps, None) if is_own else slice(self._steps)] = 0
+        peak = int(over.argmax())
+        start = np.flatnonzero(over[:peak] <= 0).max(initial=0)
+        return float(trial.run.times[start]), float(trial.run.times[peak])
 
-    def is_safe_throughout(self, measures: Measures) -> bool:
-        """Whether they harm no other zone in the median case, and in hardly any member."""
-        harmed = [
-            self._trial(measures, case, self.in_force).harm_elsewhere > NEGLIGIBLE
-            for case in range(_MEMBERS + 1)
-        ]
-        return not harmed[-1] and sum(harmed) <= _HARMED_MEMBERS
+    def _run(self, measures: Measures) -> Trajectory:
+        in_force = with_measures(self.others, measures, self.now)
+        return self._model.run([*self._doors, *measure_controls(in_force, self.now, self._service_times)])
 
-    def _trial(self, measures: Measures, case: int, in_force: Measures) -> LeverTrial:
-        run = baseline = self._baselines[case]
-        if measures or in_force is not self.in_force:
-            run = self._run(with_measures(in_force, measures, self.now), self._members[case])
+    def _priced(self, measures: Measures, run: Trajectory) -> LeverTrial:
+        without = self._without
         counts = run.zones + self._staying
-        delay = run.delay - baseline.delay
-        for measure in measures:
-            if measure.kind == MeasureKind.DESKS:
-                served = self._served_sooner(measure)
-                counts = (counts - np.outer(served, self._queues[measure.at].zones)).clip(min=0)
-                delay -= float(np.trapezoid(served, run.times))
-        excess = self._excess(counts)
-        added = (excess - self._baseline_excess[case])[:-1]
+        loads = self._loads(counts)
+        delay = run.delay - without.delay
+        turned_away = run.turned_away - without.turned_away
+        on_the_way = run.people - without.people
+        peak = float(counts[: self._steps, self.zone].max())
+        holds = any(one.kind == MeasureKind.HOLD for one in measures)
         return LeverTrial(
             measures=measures,
-            run=replace(run, turned_away=run.turned_away - baseline.turned_away),
+            run=replace(run, turned_away=turned_away),
             counts=counts,
-            peak=float(counts[: self._steps, self.zone].max()),
-            excess=float(excess[-1]),
-            harm=float(added.clip(min=0).sum()),
-            harm_elsewhere=float(np.delete(added, self.zone).clip(min=0).sum()),
+            peak=peak,
+            is_enough=bool(peak <= self.limits[self.zone]),
+            load=float(loads[-1]),
+            harms=_HARM * (loads[:-1] - self._usual_load).clip(min=0),
+            is_safe=bool((self._excess(counts, self.limits)[0][:-1] <= self._allowed + _NEGLIGIBLE).all()),
             delay=delay,
+            disruption=max(float(np.trapezoid(on_the_way, run.times) + _LEFT_OVER * on_the_way[-1]), 0)
+            + _QUEUEING * max(delay, 0) * (_STANDSTILL if holds else 1)
+            + _TURNED_AWAY * turned_away
+            + sum(one.end - max(one.start, self.now) for one in measures) / SECOND
+            + _INSTRUCTION * (len(measures) + len({(one.start, one.end) for one in measures})),
         )
 
-    def _run(self, measures: Sequence[ControlMeasure[int]], member: Member | None) -> Trajectory:
-        return self._model.run([*self.doors, *measure_controls(measures, self.now)], member)
+    def _loads(self, counts: Numbers) -> Numbers:
+        excess, peaks = np.tensordot(
+            (_NEAR, 1 - _NEAR), [self._excess(counts, level) for level in (self._aims, self.limits)], 1
+        )
+        return np.asarray(_OVER * excess + _PEAK * peaks)
 
-    def _excess(self, counts: Numbers) -> Numbers:
-        """[zone], without this zone's first overload, which comes last."""
-        over = (counts - MARGIN * self.limits).clip(min=0) * self._model.times[1] / 60
-        first = over[: self._steps, self.zone].sum()
+    def _excess(self, counts: Numbers, levels: Numbers) -> tuple[Numbers, Numbers]:
+        """[zone, then this zone's first overload]: person-seconds over `levels`, and the most people."""
+        over = (counts - levels).clip(min=0)
+        over = np.column_stack([over, over[:, self.zone]])
         over[: self._steps, self.zone] = 0
-        return np.append(over.sum(axis=0), first)
+        over[self._steps :, -1] = 0
+        return over.sum(axis=0) * self._model.times[1], over.max(axis=0)
 
     def _overload_end(self, counts: Numbers) -> int:
         """The number of steps until the first overload is over, and half a respite more."""
         over = np.flatnonzero(counts > self.limits[self.zone])
         respite = _RESPITE / self._model.times[1]
         last = over[np.diff(over, append=np.inf) > respite]
-        return int(last[0] + respite / 2) if len(last) else len(counts)
+        return int(last[0] + 1 + respite / 2) if len(last) else len(counts)
 
-    def _served_sooner(self, measure: ControlMeasure[int]) -> Numbers:
-        """[time]"""
-        queue = self._queues[measure.at]
-        start, end = ((time - self.now) / SECOND for time in (measure.start, measure.end))
-        added = max((measure.desks or 0) - queue.desks, 0) / queue.service_time
-        return np.asarray((added * (self._model.times.clip(start, end) - start)).clip(max=queue.people))
+
+def _without_rate(control: Control) -> Control:
+    """A counted site gives its own rate to a door that a measure has shut."""
+    return replace(control, rate=0) if isinstance(control, DoorControl) else control

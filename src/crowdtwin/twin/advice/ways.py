@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
-from crowdtwin.twin.forecast.flow.controls import Control, DoorControl
+from crowdtwin.twin.forecast.flow.controls import BARRIER, Control, DoorControl
 from crowdtwin.twin.forecast.flow.network import OUTSIDE, Network
 from crowdtwin.twin.site.settings.levers import Direction, MeasureKind
 from crowdtwin.twin.state.measures import Intervention
@@ -33,9 +33,10 @@ class Ways:
         self._is_open = np.ones(len(links.door), bool)
         for control in controls:
             if isinstance(control, DoorControl) and control.start <= 0:
-                self._is_open[self.links_of(control.door, control.direction)] = control.rate > 0
+                self._is_open[self.links_of(control.door, control.direction)] = control.rate > BARRIER
         is_outer = (links.source == OUTSIDE) | (links.target == OUTSIDE)
         self._is_walkable = ~is_outer | ~np.isin(links.door, ["", *berths])
+        self._blocks: dict[tuple[Intervention, ...], bool] = {}
 
     def links_of(self, door: str, direction: Direction) -> Indices:
         """None for a door that the network lacks."""
@@ -46,6 +47,14 @@ class Ways:
 
     def blocks_a_way_out(self, measures: Iterable[Intervention]) -> bool:
         """Whether they hold or meter an exit, or leave anyone without a free way to the street."""
+        kinds = tuple(
+            dict.fromkeys(Intervention(kind=o.kind, at=o.at, direction=o.direction) for o in measures)
+        )
+        if kinds not in self._blocks:
+            self._blocks[kinds] = self._blocks_a_way_out(kinds)
+        return self._blocks[kinds]
+
+    def _blocks_a_way_out(self, measures: Iterable[Intervention]) -> bool:
         is_free = self._is_open.copy()
         for measure in measures:
             if measure.kind in (MeasureKind.OPEN, MeasureKind.ONE_WAY):

@@ -72,7 +72,10 @@ def apply_action(situation: Situation, action: Action, now: int) -> Situation:
             return replace(situation, measures=with_measures(situation.measures, [action.from_now(now)], now))
         case TakeAdvice():
             new = [replace(one, start=max(one.start, now)) for one in action.option.measures if one.end > now]
-            return replace(situation, measures=with_measures(situation.measures, new, now))
+            kept = situation.measures
+            for place in action.option.lifts:
+                kept = lifted(kept, place, now)
+            return replace(situation, measures=with_measures(kept, new, now))
         case LiftMeasures():
             return replace(situation, measures=lifted(situation.measures, action.at, now))
         case Schedule():

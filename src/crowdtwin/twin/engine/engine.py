@@ -17,7 +17,6 @@ from crowdtwin.twin.advice.job import (
     TRACKED_LOOK_AHEAD,
     AdviceJob,
     AdviceResult,
-    service_queues,
 )
 from crowdtwin.twin.alerts.actions import AlertAction
 from crowdtwin.twin.alerts.events import AlertEvent
@@ -264,7 +263,6 @@ class Engine:
             tracked=layers.flow(now, situation, TRACKED_LOOK_AHEAD),
             counted=layers.zone_forecaster.freeze(now, situation, (COUNTED_LOOK_AHEAD,)),
             agents=ensemble.under if ensemble else None,
-            queues=service_queues(self.site, situation, self._forecast, now),
         )
 
     def past_and_schedule(self) -> PastAndSchedule:

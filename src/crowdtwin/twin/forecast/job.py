@@ -69,7 +69,9 @@ class ForecastJob:
         rhythms = self.rhythms(threads)
         agents = self.ensemble(threads) if self.ensemble else LayerForecast(occupancy=nothing)
         flow = self._run_flow()
-        modelled = self.flow.modelled_zones & self.tracked if self.flow else np.zeros_like(self.tracked)
+        modelled = np.zeros_like(self.tracked)
+        if self.flow:  # the rhythms know nothing of a queue at a service point
+            modelled = self.flow.modelled_zones & (self.tracked | self.flow.network.has_service_queue)
         forecasts = modelled & (self.flow is not None and not self.flow.is_evacuation)
         fluid = self._padded(flow.occupancy).where(forecasts, nothing) if flow else nothing
         parts = [agents.occupancy.where(self.tracked, nothing), fluid, rhythms.occupancy]
@@ -169,7 +171,7 @@ class ForecastJob:
         is_known = np.isfinite(self.start + occupancy.value[:rows]).all(axis=0)
         zones = np.flatnonzero(modelled | (is_linked & is_known))
         by_agents = weights[AGENTS][:rows, modelled].sum(axis=1) / max(modelled.sum(), 1)
-        doors = {door: flow.through(door) for door in network.links.by_door}
+        doors = {door: flow.through(door) for door in network.links.doors}
         passed = flow.passed.value.copy()
         for door in doors.keys() & simulated.keys():
             pair = [_rows(simulated[door], rows), doors[door]]

@@ -15,6 +15,7 @@ Time = TypeVar("Time")
     zone="zone",
     text="text",
     measures="measures",
+    lifts="lifts",
     peak="peak",
     peak_without="peak_without",
     delay="delay",
@@ -29,6 +30,7 @@ class AdviceOption(Generic[Time]):
     zone: str
     text: str
     measures: tuple[ControlMeasure[Time], ...]
+    lifts: tuple[str, ...] = ()  # the places of an option taken before, whose measures these replace
     peak: int  # people in the zone
     peak_without: int
     delay: int  # s, the mean for those who meet the measures

@@ -58,6 +58,12 @@ def scheduled(engine, **entry):
     return engine
 
 
+def test_one_long_entry_does_not_make_people_wait_at_a_street_door(watched):
+    engine = scheduled(watched, door="exit", start=NOW * SECOND, end=(NOW + 150) * SECOND, people=1)
+    flow = watch(engine, NOW + 1, NOW + 130).forecast_job().flow
+    assert not flow.network.stages.is_held.any()
+
+
 def test_people_are_conserved_and_wholes_add_up_where_tracked_and_counted_zones_mix(watched):
     job = watched.what_if_job(WhatIf(doors={"exit": Passage.CLOSED, "south": Passage.IN_ONLY}), [60, 300])
     assert job.changed.tracked[[HALL, CAFE]].tolist() == [True, False]

@@ -35,7 +35,7 @@ def test_an_option_is_previewed_taken_and_lifted(client, visit):
     assert client.get("/api/measures").json() == []
 
     advice.get_by_role("button", name="Mark as taken").first.click()
-    reads(advice, "can be lifted")
+    reads(advice, "can be lifted at")
     reads(advice, "Peak in hall since: 10")
     assert {one["at"] for one in client.get("/api/measures").json()} == {"main"}
     button(page, "Mark as lifted").click()

@@ -12,6 +12,8 @@ from crowdtwin.sim.doors import Passage
 
 Direction = Literal["in", "out", "both"]
 
+BARRIER = 1e-9  # people a second: they queue at a door with this rate, where they would avoid a closed one
+
 
 @dataclass(frozen=True, kw_only=True)
 class DoorControl:
@@ -32,9 +34,8 @@ class DoorControl:
         cls, service: str, desks: int, service_time: float, start: float = 0.0, duration: float = inf
     ) -> Self:
         """Staff a service point with so many desks, each of which takes `service_time` s a person."""
-        return cls(
-            door=service, rate=desks / service_time, start=start, duration=duration, sets_capacity=True
-        )
+        rate = max(desks / service_time, BARRIER)
+        return cls(door=service, rate=rate, start=start, duration=duration, sets_capacity=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -52,6 +52,11 @@ class Trajectory:
         """Person-seconds spent in queues, inside and outside."""
         return float(np.trapezoid(self.queued.sum(axis=1), self.times))
 
+    @property
+    def people(self) -> Numbers:
+        """[time]: on the site, or waiting to come in."""
+        return np.asarray(self.regions.sum(axis=1) + self.outside)
+
     def at(self, values: Numbers, seconds: Sequence[float] | Numbers) -> Numbers:
         """Interpolate one of this run's [time, column] arrays to [second, column]."""
         position = np.asarray(seconds) / self.times[1]

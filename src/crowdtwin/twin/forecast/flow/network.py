@@ -41,6 +41,11 @@ class FlowLinks:
                 found.setdefault(door, []).append(link)
         return {door: np.array(links) for door, links in found.items()}
 
+    @cached_property
+    def doors(self) -> list[str]:
+        """The keys of `by_door` that lead somewhere, which a service point does not."""
+        return [door for door, own in self.by_door.items() if (self.source[own] != self.target[own]).any()]
+
     def ways(self, door: str) -> tuple[Indices, Indices]:
         """A door's links in, and its links out."""
         own = self.by_door[door]
@@ -96,6 +101,12 @@ class Network:
         return csr_array(
             self.zones @ csr_array((signs[inside], (regions[inside], columns[inside])), shape=shape)
         )
+
+    @cached_property
+    def has_service_queue(self) -> Mask:
+        """[zone]"""
+        regions = self.links.source[self.links.source == self.links.target]
+        return np.asarray(self.zones @ np.bincount(regions, minlength=len(self.storage)) > 0)
 
     @cached_property
     def entrance(self) -> Indices:

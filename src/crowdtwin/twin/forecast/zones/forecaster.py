@@ -4,11 +4,12 @@ import numpy as np
 
 from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.base.state import StateDict, section, sections
-from crowdtwin.ingest.times import NEVER, SECOND, microseconds
+from crowdtwin.ingest.times import MINUTE, NEVER, SECOND, microseconds
 from crowdtwin.twin.estimation.zones.history import SLOT, slot_of
 from crowdtwin.twin.estimation.zones.layer import ZoneLayer
 from crowdtwin.twin.estimation.zones.schedule import ScheduleIndex
-from crowdtwin.twin.forecast.flow.measures import measure_controls
+from crowdtwin.twin.forecast.flow.measures import CATCHING_UP, measure_controls, queues_outside
+from crowdtwin.twin.forecast.flow.network import OUTSIDE
 from crowdtwin.twin.forecast.layer_forecast import ForecastTask, LayerForecast
 from crowdtwin.twin.forecast.zones.attendance import AttendanceModel
 from crowdtwin.twin.forecast.zones.capacities import CapacityEstimator
@@ -16,6 +17,7 @@ from crowdtwin.twin.forecast.zones.flows import FlowRegression
 from crowdtwin.twin.forecast.zones.forecast import ZoneForecast
 from crowdtwin.twin.forecast.zones.free_flow import FreeFlow
 from crowdtwin.twin.forecast.zones.loading import DoorNetwork
+from crowdtwin.twin.forecast.zones.present_rate import present_rates
 from crowdtwin.twin.forecast.zones.similar_days import SimilarDayRegression
 from crowdtwin.twin.forecast.zones.visits import VisitModel
 from crowdtwin.twin.site.site import Site
@@ -24,6 +26,8 @@ from crowdtwin.twin.state.situation import VEHICLES, Mode, Situation
 
 # Seconds ahead at which the whole path is worked out, besides the horizons and the slots' ends. Chosen.
 _NEAR = 60.0 * np.array([0, 2, 4, 6, 8, 10, 15, 20, 25, 30])
+_BEFORE_MEASURE = 10  # minutes whose arrivals are taken to go on behind a held or metered entrance; chosen
+_SATURATED = 0.7  # of a meter's rate: if fewer came in over the last two minutes, nobody is waiting. Chosen
 
 
 class ZoneForecaster:
@@ -96,7 +100,12 @@ class ZoneForecaster:
             free_flow=free_flow,
             doors=doors,
             capacities=self._capacities.capacities,
-            measures=tuple(measure_controls(situation.measures, now)),
+            measures=(
+                *measure_controls(
+                    situation.measures, now, {}, is_evacuation=situation.mode is Mode.EVACUATION
+                ),
+                *queues_outside(situation, now, self._held_arrivals(now, situation, doors)),
+            ),
             mode_for=(now - layer.mode_since) / SECOND if situation.mode is layer.situation.mode else 0.0,
         )
 
@@ -114,6 +123,32 @@ class ZoneForecaster:
         self._flows.adopt(past._flows)
         self._attendance.adopt(past._attendance)
         self._capacities.adopt(past._capacities)
+
+    def _held_arrivals(self, now: int, situation: Situation, doors: DoorNetwork) -> dict[str, float]:
+        """By held or metered entrance with a queue, the people a second who came before it was."""
+        if not situation.measures:
+            return {}
+        graph = doors.graph
+        entrances = {
+            graph.doors[door]: door for door in np.flatnonzero(doors.source[::2] == OUTSIDE).tolist()
+        }
+        began: dict[str, int] = {}
+        ended: dict[str, int] = {}
+        allowed: dict[str, float] = {}
+        for one in sorted(situation.measures, key=lambda one: one.start):
+            if one.at in entrances and "in" in one.restricted and one.start < now:
+                if one.start >= ended.get(one.at, -NEVER) + CATCHING_UP:
+                    began[one.at] = one.start
+                ended[one.at] = one.end
+                allowed[one.at] = (one.per_minute or 0) * SECOND / MINUTE
+        arrivals = {}
+        for door, start in began.items():
+            rows = np.full(2, len(graph.zones) + 2 * entrances[door])
+            counted = self._layer.recent.before(rows, np.array([start, now - MINUTE // 2], float))
+            before, lately = present_rates(counted, np.array([_BEFORE_MEASURE, 2]))
+            if before > 0 and not lately < _SATURATED * allowed[door]:
+                arrivals[door] = float(before)
+        return arrivals
 
     def _berths(self, schedule: ScheduleIndex) -> Mask:
         """[way]: vehicles call at its door, or the site file says that it is no way out."""

@@ -22,7 +22,7 @@ from scipy.sparse.csgraph import connected_components
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.twin.estimation.zones.graph import ZoneGraph
-from crowdtwin.twin.forecast.flow.controls import Control, DoorControl
+from crowdtwin.twin.forecast.flow.controls import BARRIER, Control, DoorControl
 from crowdtwin.twin.forecast.flow.model import FlowModel, Trajectory
 from crowdtwin.twin.forecast.flow.network import (
     AGES,
@@ -38,7 +38,6 @@ from crowdtwin.twin.forecast.flow.network import (
 )
 
 # All chosen.
-_BARRIER = 1e-9  # people a second: the flow model's people queue at a metered door, but avoid a closed one
 _WALK = 20.0  # s through a region that the demand leaves empty
 _TRACE = 0.01  # people: fewer than this leave it empty
 _ONE_WAY = 0.02  # of the traffic in the other direction, below which a way is not in use
@@ -212,13 +211,13 @@ class CountedFlowSource:
             is_shut |= (doors.is_berth | ~doors.is_in_use)[ways] & (self.free_flow.passed[ways, -1] < 0.5)
         shut = [
             DoorControl(
-                door=doors.graph.doors[way // 2], direction="out" if way % 2 else "in", rate=_BARRIER * waits
+                door=doors.graph.doors[way // 2], direction="out" if way % 2 else "in", rate=BARRIER * waits
             )
             for way, waits in zip(ways[is_shut].tolist(), self._is_barrier[is_shut].tolist(), strict=True)
         ]
         # People wait at a door that is held, as they know that it will open again.
         measures = [
-            replace(one, rate=_BARRIER)
+            replace(one, rate=BARRIER)
             if isinstance(one, DoorControl) and not one.rate and self.reaction is None
             else one
             for one in self.measures

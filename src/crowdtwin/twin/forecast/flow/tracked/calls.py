@@ -4,6 +4,9 @@ A door is *timetabled* if it takes people only during its entries, as a train's 
 actual start is the first burst of people through the door, and its lateness is one more sample for the
 next. From the actual start, its window is cut into equal parts. For each kind of entry and door, a part has
 the mean arrivals in it, and the hazard of boarding: those who boarded over the person-seconds they waited.
+
+Where a timetabled door's schedule runs out, entries are taken to go on at their median headway, bringing
+nobody. A cancellation does not move that end, so a platform still fills when its last trains are cancelled.
 """
 
 from collections import deque
@@ -37,6 +40,9 @@ _PRIOR_ERROR = 0.3  # of the logarithm of an entry's people
 _PRIOR_EXITS = 20.0  # seen, to count as much as the entries' kind in whether a door is timetabled
 _KEPT_EXITS = 2000.0
 _TIMETABLED = 0.7  # of a door's exits, during its entries
+_PRIOR_HEADWAY = 600.0  # s, where the schedule has a single entry
+_SHORTEST_HEADWAY = 60.0  # s
+_PHASES = np.linspace(-0.4, 0.4, 5)  # of the headway: the lateness of an entry beyond the schedule
 _MAX_KINDS = 1000  # pairs of kind and door that are remembered
 
 _ARRIVED, _BOARDED, _WAITED = range(3)
@@ -81,8 +87,10 @@ class Calls:
         self._schedule: tuple[ScheduleEntry, ...] = ()
         self._entries: list[ScheduleEntry] = []
         self._spans = np.zeros((0, 2))
+        self._final: dict[int, tuple[ScheduleEntry, float]] = {}  # by door, the last ever listed; headway
         self._has_entries = np.zeros(len(doors), bool)
         self._has_vehicles = np.zeros(len(doors), bool)
+        self._concluded = np.zeros(len(doors))  # entries
         if memory:
             self._load_state(memory)
 
@@ -90,8 +98,10 @@ class Calls:
     def is_timetabled(self) -> Mask:
         """[door]"""
         during = self._exits[0] + _PRIOR_EXITS * self._has_vehicles
+        # Everyone who leaves by a street door does so during its first entry, if that is long.
+        is_known = self._has_vehicles | (self._concluded > 1)
         return np.asarray(
-            self._has_entries & (during >= _TIMETABLED * (self._exits.sum(axis=0) + _PRIOR_EXITS))
+            self._has_entries & is_known & (during >= _TIMETABLED * (self._exits.sum(axis=0) + _PRIOR_EXITS))
         )
 
     @property
@@ -183,9 +193,10 @@ class Calls:
             lateness = np.zeros(1)
             if call.began is not None:
                 lateness += call.began - now - start
-                if is_timetabled[self._door(entry)]:
-                    share = np.interp(now, call.edges, arrived)
-                    people = max(call.parts[_ARRIVED].sum() + people / 3, 0) / (share + 1 / 3)
+                share = np.interp(now, call.edges, arrived)
+                seen = max(call.parts[_ARRIVED].sum() + people / 3, 0) / (share + 1 / 3)
+                # An event's people may yet come, or be waiting outside, so only more of them is news.
+                people = seen if is_timetabled[self._door(entry)] else max(seen, people)
             elif is_timetabled[self._door(entry)] and self._is_service(entry):
                 lateness = np.sort([late for late in past.lateness if late + start > -_BURST / 3])
                 if len(lateness) < len(_PRIOR_LATENESS):
@@ -206,6 +217,7 @@ class Calls:
                     hazard=self._hazard(entry),
                 ),
             )
+        yield from self._beyond_schedule(now, duration)
 
     def state_dict(self) -> StateDict:
         pasts = self._past.values()
@@ -223,6 +235,28 @@ class Calls:
             "exits": self._exits.T.copy(),
         }
 
+    def _beyond_schedule(self, now: float, duration: float) -> Iterator[tuple[int, EntryFlow]]:
+        no_stages = np.zeros(0, np.intp)
+        for door in np.flatnonzero(self.is_timetabled).tolist():
+            entry, headway = self._final[door]
+            first = entry.start / SECOND + headway - now
+            for start in np.arange(max(first, first % headway), duration, headway).tolist():
+                yield (
+                    door,
+                    EntryFlow(
+                        entry="",
+                        start=start,
+                        lateness=_PHASES * headway,
+                        offsets=_offsets(entry),
+                        stages=no_stages,
+                        people=np.zeros(1),
+                        people_error=0.0,
+                        arrived=np.linspace(0, 1, _PARTS + 1),
+                        releases=no_stages,
+                        hazard=self._hazard(entry),
+                    ),
+                )
+
     def _load_state(self, state: StateDict) -> None:
         for row, key in enumerate(zip(state["kinds"].tolist(), state["doors"].tolist(), strict=True)):
             lateness = state["lateness"][row]
@@ -232,6 +266,8 @@ class Calls:
                 float(state["squared_error"][row]),
                 deque(lateness[~np.isnan(lateness)].tolist(), _LATENESS_SAMPLES),
             )
+            if key[1] in self._doors:
+                self._concluded[self._doors[key[1]]] += state["entries"][row]
         for door, exits in zip(state["exit_doors"].tolist(), state["exits"], strict=True):
             if door in self._doors:
                 self._exits[:, self._doors[door]] = exits
@@ -244,6 +280,15 @@ class Calls:
         self._has_entries[[self._door(entry) for entry in self._entries]] = True
         self._has_vehicles[:] = False
         self._has_vehicles[[self._door(e) for e in self._entries if e.kind.casefold() in VEHICLES]] = True
+        by_door: dict[int, list[ScheduleEntry]] = {}
+        for entry in self._entries:
+            by_door.setdefault(self._door(entry), []).append(entry)
+        for door, entries in by_door.items():
+            last = max(entries, key=lambda entry: entry.start)
+            if door not in self._final or last.start >= self._final[door][0].start:
+                gaps = np.diff(np.unique([entry.start for entry in entries])) / SECOND
+                headway = float(np.median(gaps)) if len(gaps) else _PRIOR_HEADWAY
+                self._final[door] = last, max(headway, _SHORTEST_HEADWAY)
 
     def _between(self, start: float, end: float) -> list[ScheduleEntry]:
         due = np.flatnonzero((self._spans[:, 0] <= end) & (self._spans[:, 1] >= start))
@@ -302,6 +347,7 @@ class Calls:
         if entry.start / SECOND < self._began_watching:
             return
         self._last[self._door(entry)] = call
+        self._concluded[self._door(entry)] += 1
         expected = self._expected(entry)
         past = self._past.pop((entry.kind, str(entry.door)), None) or _Past()
         error = (

@@ -17,8 +17,10 @@ from crowdtwin.twin.forecast.flow.network import (
     Network,
     exponential_stay,
 )
+from crowdtwin.twin.forecast.flow.tracked.barriers import queueing_at, with_barriers
 from crowdtwin.twin.forecast.flow.tracked.destinations import STREET, Alternatives, Destinations
 from crowdtwin.twin.forecast.flow.tracked.regions import WALKING_SPEED, LinkKind, Regions
+from crowdtwin.twin.forecast.flow.tracked.services import ServiceQueue, with_queues
 from crowdtwin.twin.forecast.flow.tracked.turns import TurnIndex, age_class, estimate_turns
 
 # All chosen.
@@ -45,6 +47,7 @@ class FlowEstimate:
     is_evacuation: bool
     visits: Records
     ages: Numbers  # [visit]
+    is_restricted: Mask  # [link]: held or metered, now or a moment ago
     missed: Numbers  # [timetabled door, visit]: the chance of still waiting for it
     counts: Numbers  # [zone]
     times: Numbers
@@ -53,11 +56,12 @@ class FlowEstimate:
     dispersion: float
     entries: list[tuple[Indices, EntryFlow]]  # with the entrances of their door
     controls: tuple[Control, ...]  # the doors as they are
+    queues: tuple[ServiceQueue, ...]  # their links follow those of `regions`
 
     @cached_property
     def network(self) -> Network:
         """In an evacuation it only tells who has a way out, and by which doors: all take the shortest."""
-        usual = self.destinations.network
+        usual = self._with_queues[0] if self.queues or self.is_restricted.any() else self.destinations.network
         if not self.is_evacuation:
             return usual
         walk = np.append(self.regions.length / WALKING_SPEED, 0)[usual.stages.region]
@@ -70,7 +74,54 @@ class FlowEstimate:
 
     @cached_property
     def is_open(self) -> Mask:
-        return ~self.is_closed & ~self._is_loss
+        return np.append(~self.is_closed & ~self._is_loss, np.ones(len(self.queues), bool))
+
+    @property
+    def present(self) -> Cohorts:
+        return self._with_queues[1]
+
+    @cached_property
+    def _with_queues(self) -> tuple[Network, Cohorts]:
+        model = self.destinations.network, self._cohorts
+        if (is_queueing := self._queueing_at != NONE).any():
+            links = self._queueing_at[is_queueing]
+            people = np.bincount(links, self._weights[is_queueing], len(self.regions.door))
+            model = with_barriers(*model, self._traffic, people)
+        return with_queues(*model, self.queues) if self.queues else model
+
+    @cached_property
+    def _traffic(self) -> Numbers:
+        """[move]: the visits that have been seen to end with it."""
+        destinations = self.destinations
+        network = destinations.network
+        stages = destinations.stage(np.arange(len(self.index.way_in))[:, None], np.arange(destinations.count))
+        visits = np.zeros(len(network.stages.region))
+        visits[stages] = destinations.chances * self._visits_ended[:, None]
+        return np.asarray(visits[network.moves.stage] * network.moves.share)
+
+    @cached_property
+    def _queueing_at(self) -> Indices:
+        """[visit]: a link, or NONE."""
+        if not self.is_restricted.any():
+            return np.full(len(self.visits), NONE)
+        used = self.destinations.network.moves.link[self._traffic > 0]
+        is_used = np.isin(np.arange(len(self.is_restricted)), used)
+        return queueing_at(self.visits, self.regions, self.is_restricted & is_used)
+
+    @cached_property
+    def _followed(self) -> Numbers:
+        """[region]"""
+        return np.bincount(self.visits["region"], minlength=self.regions.count).astype(float)
+
+    @cached_property
+    def _people(self) -> Numbers:
+        """[region]"""
+        return self.regions.fitted(self._followed, self.counts)
+
+    @cached_property
+    def _weights(self) -> Numbers:
+        """[visit]: the people that it stands for, so that the zones have their counts."""
+        return np.asarray((self._people / np.maximum(self._followed, 1))[self.visits["region"]])
 
     @cached_property
     def _is_loss(self) -> Mask:
@@ -156,19 +207,18 @@ class FlowEstimate:
         return np.asarray(held[self.visits["region"]])
 
     @cached_property
-    def present(self) -> Cohorts:
-        """The visits under way, scaled to the zones' counts and gathered by stage and age."""
+    def _cohorts(self) -> Cohorts:
+        """The visits under way that are not in a queue at a barrier, gathered by stage and age."""
         destinations, regions = self.destinations, self.regions
-        followed = np.bincount(self.visits["region"], minlength=regions.count).astype(float)
-        people = regions.fitted(followed, self.counts)
+        people = self._people
         stage = destinations.stage(self._approach[:, None], np.arange(destinations.count))
         stage = np.where(self._held_stage != NONE, self._held_stage, stage)
-        weight = self.bound_for * (people / np.maximum(followed, 1))[self.visits["region"], None]
+        weight = self.bound_for * (self._weights * (self._queueing_at == NONE))[:, None]
         ages = np.broadcast_to(self._free_ages[:, None], stage.shape)[weight > 0]
         keys, cohort = np.unique(stage[weight > 0] * len(AGES) + age_class(ages), return_inverse=True)
         sizes = np.bincount(cohort, weight[weight > 0])
         # People whom only counters know of are taken to have appeared there.
-        unseen = np.flatnonzero((followed == 0) & (people > 0))
+        unseen = np.flatnonzero((self._followed == 0) & (people > 0))
         return Cohorts(
             stage=np.append(keys // len(AGES), self.index.approach_of[regions.appearance[unseen]]),
             age=np.append(np.bincount(cohort, ages * weight[weight > 0]) / sizes, np.zeros(len(unseen))),

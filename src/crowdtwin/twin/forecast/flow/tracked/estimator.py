@@ -20,6 +20,7 @@ from crowdtwin.twin.forecast.flow.tracked.estimate import FlowEstimate
 from crowdtwin.twin.forecast.flow.tracked.inflow import ExpectedArrivals, Inflow
 from crowdtwin.twin.forecast.flow.tracked.origins import Origins
 from crowdtwin.twin.forecast.flow.tracked.regions import LinkKind, Regions
+from crowdtwin.twin.forecast.flow.tracked.services import ServiceQueues
 from crowdtwin.twin.forecast.flow.tracked.stitching import StayCalibration
 from crowdtwin.twin.forecast.flow.tracked.turns import Turns
 from crowdtwin.twin.forecast.flow.tracked.visits import NO_VISITS, Look, Passages
@@ -59,6 +60,9 @@ class FlowModelEstimator:
         self._door_of[is_outer] = door_of
         self._calls = Calls(self._doors, section(memory, "calls"))
         self._stays = StayCalibration(regions)
+        self._services = ServiceQueues(space, regions)
+        # [region, then OUTSIDE]: s, when a measure or a long queue last kept people there.
+        self._disturbed_at = np.full(regions.count + 1, -np.inf)
         self._visits = NO_VISITS
         self._passed = np.zeros(len(regions.door))  # [link]: people since the start
         self._looked_at = -NEVER
@@ -75,14 +79,29 @@ class FlowModelEstimator:
         look = Look(self._visits, people, counts, regions, self._is_idle())
         self._visits = look.visits
         passages = look.passages
-        self._capacities.add(now / SECOND, passages.link, passages.was_slow)
+        # What people do under a measure shows neither a door's capacity nor their own habits.
+        is_restricted = self._is_restricted(situation, now, CATCHING_UP)
+        is_free = ~is_restricted[passages.link]
+        self._capacities.add(now / SECOND, passages.link[is_free], passages.was_slow[is_free])
+        self._disturbed_at[regions.source[is_restricted]] = now / SECOND
         was_off = now - since > _LULL and len(passages.link) >= _SUDDEN_CROWD
         if not was_off:
             np.add.at(self._passed, passages.link, 1)
         if situation.mode is Mode.EVACUATION or was_off or now - since > _LONGEST_LULL:
             return
-        is_seen = self._is_seen(failed)
-        is_seen &= ~self._is_restricted(situation, now, CATCHING_UP)  # a measure is not how people behave
+        if self._services.service_times:
+            there = regions.fitted(np.bincount(look.visits.all["region"], minlength=regions.count), counts)
+            queued = self._services.add(
+                now,
+                (now - since) / SECOND,
+                passages.link,
+                look.visits.seen,
+                self._passed,
+                there,
+                situation.measures,
+            )
+            self._disturbed_at[queued] = now / SECOND
+        is_seen = self._is_seen(failed) & ~is_restricted
         self._learn_turns(passages, is_seen, counts, now, since)
         entrances = self._alternatives.entrances
         if is_calling.any():
@@ -114,6 +133,7 @@ class FlowModelEstimator:
         regions, calls = self._regions, self._calls
         now = people.time / SECOND
         visits = Look(self._visits, people, counts, regions, self._is_idle()).visits.all
+        visits["is_whole"] &= visits["since"] > self._disturbed_at[visits["region"]]
         is_evacuation = situation.mode is Mode.EVACUATION
         is_timetabled = calls.is_timetabled & (not is_evacuation)
         timetabled = np.flatnonzero(is_timetabled).tolist()
@@ -140,6 +160,7 @@ class FlowModelEstimator:
             capacity=capacity,
             capacity_error=capacity_error,
             is_queued=is_queued,
+            is_restricted=self._is_restricted(situation, people.time, CATCHING_UP) & (not is_evacuation),
             is_closed=is_closed,
             is_evacuation=is_evacuation,
             visits=visits,
@@ -153,9 +174,12 @@ class FlowModelEstimator:
             entries=expected.entries,
             controls=(
                 *door_controls(doors),
-                *measure_controls(measures, people.time),
-                *queues_outside(situation.measures, people.time, usual),
+                *measure_controls(
+                    measures, people.time, self._services.service_times, is_evacuation=is_evacuation
+                ),
+                *queues_outside(situation, people.time, usual),
             ),
+            queues=() if is_evacuation else self._services.modelled(self._passed, situation.measures),
         )
 
     def expected_arrivals(
@@ -218,11 +242,12 @@ class FlowModelEstimator:
         link, stay = passages.link[whole], passages.stay[whole]
         region = self._regions.source[link]
         self._stays.add(min(now - since, _LULL) / SECOND, counts, region, stay)
-        if len(whole):
+        is_usual = now / SECOND - stay > self._disturbed_at[region] + _INTERVAL / SECOND
+        if is_usual.any():
             if self._stays.has_rooms:
                 stay = stay * self._stays.scale(self._visits.all, now / SECOND)[region]
-            queueing = passages.delay[whole] * self._capacities.is_queued[link]
-            self._turns.add(passages.before[whole], link, stay - queueing)
+            stay = stay - passages.delay[whole] * self._capacities.is_queued[link]
+            self._turns.add(passages.before[whole][is_usual], link[is_usual], stay[is_usual])
 
     def _learn_calls(self, now: int, seconds: float, passages: Passages) -> None:
         door = self._door_of[passages.link]
