@@ -38,3 +38,15 @@ def test_a_snapshot_tells_what_is_in_view_and_who_has_stayed(engine):
     since = dict(zip(snapshot.people.ids[np.isin(snapshot.people.key, stays.key)], stays.since, strict=True))
     assert (since["sitter"], since["walker"]) == (0, pytest.approx(11.5, abs=0.6))
     assert snapshot.plan_view.fields.density.max() > 0
+
+
+@pytest.mark.parametrize(("x", "lost"), [(0, 1), (10, 0)])
+def test_what_a_tracker_covered_is_forgotten_when_it_is_placed_elsewhere(tmp_path, x, lost):
+    def site(x):
+        sources = [{"id": "west", "format": "xovis", "place": {"x": x}}]
+        return load_site(write_site(tmp_path, hall(), sources=sources))
+
+    engine = Engine(site(0))
+    engine.submit(frame(0, ["sitter"], [5.5], [3.5], source="west"))
+    engine.advance(microseconds(1))
+    assert Engine(site(x), engine.memory()).snapshot().plan_view.in_view.lost_cells.sum() == lost

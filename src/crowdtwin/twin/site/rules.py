@@ -104,11 +104,18 @@ def drawing_rules(drawing: Drawing) -> Iterator[Diagnostic]:
     floors = {storey: plan.walkable(storey) for storey in plan.storeys}
     shapely.prepare(list(floors.values()))
     for storey, floor in floors.items():
-        if floor.buffer(-HALF_A_BODY, join_style="mitre").is_empty:
+        if not _has_room(floor):
             cause = f"storey {quoted(storey)} has no room to stand: widen its floor, or remove obstacles"
             yield drawing.diagnostic(None, cause)
     for feature in plan.features:
         yield from (drawing.diagnostic(feature, cause) for cause in _placing_faults(feature, floors))
+
+
+def _has_room(floor: BaseGeometry) -> bool:
+    """A rough search for the widest place mostly tells, and spares offsetting a jagged outline."""
+    if floor.area and shapely.maximum_inscribed_circle(floor, floor.area**0.5 / 20).length > HALF_A_BODY:
+        return True
+    return not floor.buffer(-HALF_A_BODY, join_style="mitre").is_empty
 
 
 def _size_fault(plan: Plan) -> str | None:

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 
 from crowdtwin.ingest.errors import quoted, suggest
-from crowdtwin.ingest.homography import Homography
 from crowdtwin.twin.site.document import Document, Keys
 from crowdtwin.twin.site.errors import Diagnostic
+from crowdtwin.twin.site.ground_points import check_points
 from crowdtwin.twin.site.settings.sources import SourceEntry
 from crowdtwin.twin.site.site import Site
-
-_MAX_RESIDUAL = 0.5  # m; chosen
 
 
 def source_rules(site: Site, document: Document) -> Iterator[Diagnostic]:
@@ -22,6 +20,8 @@ def source_rules(site: Site, document: Document) -> Iterator[Diagnostic]:
     taken: dict[tuple[object, ...], str] = {}
     for index, entry in enumerate(site.settings.sources):
         faults = [*_unknown(entry, doors, dict.fromkeys(site.zone_ids)), *_lacking(site, entry)]
+        if entry.is_idle and document.content["sources"][index].get("doors") != {}:  # which detaches it
+            faults.append(([], "feeds nothing: give `doors`, `zones`, `place` or `ground_points`"))
         if entry.id in cameras:
             faults.append((["id"], "has the id of a camera: rename one"))
         if entry.paths and entry.paths.presence and beside_counters & {*entry.zone_of_area.values()}:
@@ -39,13 +39,14 @@ def source_rules(site: Site, document: Document) -> Iterator[Diagnostic]:
 
 
 def source_warnings(site: Site, document: Document) -> Iterator[Diagnostic]:
+    for key in ("sources", "cameras"):
+        for index, entry in enumerate(getattr(site.settings, key)):
+            if entry.ground_points and (fault := check_points(entry.ground_points).fault):
+                yield document.diagnostic((key, index, "ground_points"), fault)
     for index, entry in enumerate(site.settings.sources):
-        if (
-            entry.ground_points
-            and (misses := Homography.fit(entry.ground_points).misses).max() > _MAX_RESIDUAL
-        ):
-            cause = f"ground point {misses.argmax() + 1} lies {misses.max():.1f} m from where the fit puts it"
-            yield document.diagnostic(("sources", index, "ground_points"), f"{cause}: check it for a slip")
+        if entry.is_idle:
+            cause = "is detached, so its messages count for nothing: give it a door, or remove it"
+            yield document.diagnostic(("sources", index), f"source {quoted(entry.id)} {cause}")
 
 
 def _unknown(

@@ -83,6 +83,7 @@ REQUIRED_KEYS: Mapping[str, tuple[str, ...]] = {
 
 # Keys that appear once there is something to store under them. `*` stands for a camera's id.
 OPTIONAL_KEYS: Mapping[str, tuple[str, ...]] = {
+    "agents": ("placements",),
     "views": ("origin", "storeys", "traffic.*", "edges.*"),
     "detector.flow": ("tail.*",),
     "detector.residual": (

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from shapely import LineString, box
 from support.films import HEIGHT, RATE, WIDTH, RtspCamera, picture, project, write_video
 from support.live import counts, live
-from support.payloads import xovis_frame, xovis_interval
+from support.payloads import totals_uplink, xovis_frame, xovis_interval
 from support.servers import Mosquitto, MqttClient, eventually
 from support.setting_up import setting_up, site_file
 from support.sites import feature
@@ -59,6 +59,13 @@ def test_a_makers_counter_is_attached_and_tells_the_name_of_its_line(browser, tm
         source = {"id": "xovis-1", "format": "xovis", "doors": {"Main door": "main"}, "invert": True}
         assert site_file(tmp_path)["sources"] == [source]
         user.button("Detach").click()
+        user.choose("Or use a maker's own format", "Milesight over LoRaWAN")
+        user.save()
+        expect(user.side).to_contain_text("Nothing heard yet")
+        expect(user.side).not_to_contain_text("11 in")
+        client.post(user.side.locator("figure code").inner_text(), content=totals_uplink(64, 32))
+        expect(user.side).to_contain_text(re.compile(r"64 in, 32 out in all.*only a baseline"))
+        user.button("Delete").click()
         user.save()
     assert "sources" not in site_file(tmp_path)
 
@@ -99,6 +106,24 @@ def test_a_tracking_sensor_is_placed_by_its_live_tracks(browser, tmp_path):
     assert source["place"] == pytest.approx({"x": 8, "y": 5, "turn": 90, "mirror": True}, abs=0.05)
 
 
+def test_tracks_far_off_are_fetched_and_turn_on_the_spot(browser, tmp_path):
+    sources = [{"id": "far", "format": "xovis", "place": {"x": 1}}]
+    with live(tmp_path, HALL, sources=sources) as client, setting_up(browser, client.base_url) as user:
+
+        def shown_at():
+            client.post("/api/push/far", content=xovis_frame(time.time(), [(7, "PERSON", 70, 60)]))
+            box = user.page.locator(".person").count() and user.page.locator(".person").bounding_box()
+            return box and (box["x"] + 5, box["y"] + 5)
+
+        user.pick("far")
+        eventually(shown_at)
+        user.button("Bring them onto the plan").click()
+        user.fill("Turn, °", "90")
+        user.page.get_by_label("Mirror").check()
+        expect(user.page.locator(".turning")).to_be_in_viewport()
+        assert eventually(shown_at) == pytest.approx(user.on_plan((15, 10)), abs=4)
+
+
 def match(user, spots, slip=(0, 0)):
     for spot in spots:
         user.click(user.on_still(project(*spot), (WIDTH, HEIGHT)), user.on_plan(CAMERA + spot + slip))
@@ -121,11 +146,34 @@ def test_a_camera_is_calibrated_on_a_loaded_still_and_a_slip_is_named(browser, t
         match(user, SPOTS[4:6])
         expect(verdict).to_contain_text(re.compile(r"Error 0\.[01]\d m"))
         match(user, SPOTS[6:], slip=(0, 2.5))
-        expect(verdict).to_contain_text("Point 7 disagrees with the others")
+        expect(verdict).to_contain_text(re.compile(r"Point 7 lies 2\.\d m from"))
         user.drag(user.on_plan(CAMERA + SPOTS[6] + (0, 2.5)), user.on_plan(CAMERA + SPOTS[6]))
         expect(verdict).to_contain_text(re.compile(r"Error 0\.[01]\d m"))
         user.save()
     assert miss_of(site_file(tmp_path)["sources"][0], (WIDTH, HEIGHT)) < 0.15
+
+
+def test_points_follow_a_stream_width_that_is_typed_after_them(browser, tmp_path):
+    cv2.imwrite(tmp_path / "still.png", picture([]))
+    with live(tmp_path, HALL) as client, setting_up(browser, client.base_url) as user:
+        user.choose("Add a camera or tracking sensor", "Camera: Frigate")
+        user.page.get_by_label("Load a still").set_input_files(tmp_path / "still.png")
+        match(user, SPOTS[:3])
+        user.fill("Stream width, px", str(4 * WIDTH))
+        match(user, SPOTS[3:6])
+        user.fill("Stream width, px", str(2 * WIDTH))
+        user.save()
+        saved = site_file(tmp_path)
+        # Saved points are in the stream's pixels already, so its width only shows them where they belong.
+        user.page.reload()
+        user.pick("camera-1")
+        user.button("Match points on a still").click()
+        user.page.get_by_label("Load a still").set_input_files(tmp_path / "still.png")
+        user.fill("Stream width, px", str(2 * WIDTH))
+        expect(user.button("Rescale the saved points too")).to_be_visible()
+        user.save()
+    assert site_file(tmp_path) == saved
+    assert miss_of(saved["sources"][0], 0.5) < 0.15
 
 
 def test_a_live_camera_gives_the_still(browser, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from crowdtwin.ingest.observations import DeviceReport, DoorCounts
-from crowdtwin.ingest.sources.readings import Point, Sightings, Stream
+from crowdtwin.ingest.sources.readings import Crossings, Point, Sightings, Stream
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.sensors.ledger import SourceHealth
@@ -18,18 +18,26 @@ _STALE = 5 * SECOND
 
 
 @dataclass(frozen=True, kw_only=True)
-class DoorActivity:
-    ago: float  # s
-    source: str
+class LineActivity:
+    """The latest figures, as the device gave them."""
+
     entered: float
     left: float
     running_total: bool
 
 
 @dataclass(frozen=True, kw_only=True)
+class DoorActivity(LineActivity):
+    ago: float  # s
+    source: str
+    line: str | None  # None for the twin's own message
+
+
+@dataclass(frozen=True, kw_only=True)
 class SensorActivity:
     ago: float | None  # s
     lines: tuple[str, ...]  # by the device's own names
+    counts: dict[str, LineActivity]  # by line
     rejection: str | None  # the cause of the latest
 
 
@@ -46,7 +54,7 @@ class ActivityMonitor:
         self._entries = {entry.id: entry for entry in site.settings.sources}
         self._door_ids = frozenset(door.id for door in site.doors)
         self._doors: dict[str, tuple[int, DoorActivity]] = {}  # with when it came
-        self._lines: dict[str, dict[str, None]] = {source: {} for source in self._entries}
+        self._lines: dict[str, dict[str, Crossings]] = {source: {} for source in self._entries}
         self._sighted: dict[str, tuple[int, Sightings]] = {}
 
     def take(self, _engine: object, items: Sequence[object]) -> None:
@@ -59,7 +67,7 @@ class ActivityMonitor:
                     item.doors.tolist(), item.entered.tolist(), item.left.tolist(), strict=True
                 ):
                     if door in self._door_ids:
-                        self._note(door, item, people, item.running_total)
+                        self._note(door, item, None, people, item.running_total)
 
     def heard(self, snapshot: Snapshot, now: int, tracks_of: str | None) -> RecentActivity:
         doors = self._doors.copy()
@@ -77,25 +85,41 @@ class ActivityMonitor:
         entry = self._entries[report.source]
         lines = self._lines[report.source]
         for one in report.crossings:
-            if len(lines) < _MAX_LINES:
-                lines[one.line] = None
+            # A device may send its totals, and then an empty interval or a single event.
+            if len(lines) < _MAX_LINES or one.line in lines:
+                lines[one.line] = max(one, lines.get(one.line, one), key=lambda reading: reading.stream)
             if door := entry.door_of_line.get(one.line):
-                people = [one.left, one.entered] if entry.inverts(one.line) else [one.entered, one.left]
-                self._note(door, report, people, one.stream is Stream.TOTALS)
+                last = lines.get(one.line, one)
+                people = [last.left, last.entered] if entry.inverts(one.line) else [last.entered, last.left]
+                self._note(door, report, one.line, people, last.stream is Stream.TOTALS)
         for sightings in (*report.sightings, *report.changes):
             self._sighted[report.source] = report.received, sightings
 
     def _note(
-        self, door: str, message: DoorCounts | DeviceReport, people: list[float], is_total: bool
+        self,
+        door: str,
+        message: DoorCounts | DeviceReport,
+        line: str | None,
+        people: list[float],
+        is_total: bool,
     ) -> None:
         entered, left = people
-        heard = DoorActivity(ago=0, source=message.source, entered=entered, left=left, running_total=is_total)
+        heard = DoorActivity(
+            ago=0, source=message.source, line=line, entered=entered, left=left, running_total=is_total
+        )
         self._doors[door] = message.received, heard
 
     def _sensor(self, source: SourceHealth, now: int) -> SensorActivity:
+        lines = self._lines.get(source.id, {}).copy()
         return SensorActivity(
             ago=None if source.last_heard is None else (now - source.last_heard) / SECOND,
-            lines=tuple(self._lines.get(source.id, {}).copy()),
+            lines=tuple(lines),
+            counts={
+                name: LineActivity(
+                    entered=one.entered, left=one.left, running_total=one.stream is Stream.TOTALS
+                )
+                for name, one in lines.items()
+            },
             rejection=source.recent_rejections[-1].cause if source.recent_rejections else None,
         )
 

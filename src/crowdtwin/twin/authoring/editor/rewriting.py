@@ -8,7 +8,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.sources.readings import FIRST
-from crowdtwin.sim.plan import GROUND, Door, Zone
+from crowdtwin.sim.plan import GROUND, Door, Floor, Zone
 from crowdtwin.twin.authoring.editor.edits import VIDEO, EditedSensor, EditedShape, SiteEdit, non_defaults
 from crowdtwin.twin.authoring.editor.yaml_text import node, put
 
@@ -115,6 +115,26 @@ def rewrite_backdrops(tree: CommentedMap, old: SiteEdit, new: SiteEdit) -> None:
         _remove(tree, "backdrops", entry)
 
 
+def with_storeys_kept(old: SiteEdit, new: SiteEdit) -> SiteEdit:
+    """A sensor that names no storey is on the first that is drawn. If that changes, it names the old one."""
+    before, after = (
+        next((shape.storey for shape in draft.shapes if shape.kind == Floor.kind), None)
+        for draft in (old, new)
+    )
+    on_it = {shape.origin for shape in old.shapes if shape.is_drawn and shape.storey == before}
+    before = next((shape.storey for shape in new.shapes if shape.origin in on_it), before)  # if renamed
+    if before == after or not any(
+        shape.kind == Floor.kind and shape.storey == before for shape in new.shapes
+    ):
+        return new
+    stayed = {one.id for one in old.sensors if one.storey is None and (one.place or one.ground_points)}
+    sensors = tuple(
+        one.model_copy(update={"storey": before}) if one.id in stayed and one.storey is None else one
+        for one in new.sensors
+    )
+    return new.model_copy(update={"sensors": sensors})
+
+
 def rewrite_sensors(tree: CommentedMap, old: SiteEdit, new: SiteEdit) -> None:
     entries = [entry for key in ("sources", "cameras") for entry in tree.get(key) or ()]
     known = {(one.id, one.format): (one, entry) for one, entry in zip(old.sensors, entries, strict=True)}
@@ -152,6 +172,9 @@ def _rewrite_sensor(entry: CommentedMap, before: EditedSensor, sensor: EditedSen
             put(entry, key, value)
     if before.doors.keys() != sensor.doors.keys():  # `true` would take in a new line
         put(entry, "invert", _sensor_keys(sensor)["invert"])
+    is_idle = not (sensor.doors or sensor.zones or sensor.place or sensor.ground_points)
+    if is_idle and (before.doors or before.zones):  # its other keys stay, for another door
+        put(entry, "doors", {})
 
 
 def _sensor_keys(sensor: EditedSensor) -> Json:

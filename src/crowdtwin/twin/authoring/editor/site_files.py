@@ -122,7 +122,7 @@ class SiteFiles:
         if features != collection["features"]:
             files[self.plan_file] = rewriting.plan_content(collection, features)
         rewriting.rewrite_backdrops(text.tree, self.draft, draft)
-        rewriting.rewrite_sensors(text.tree, self.draft, draft)
+        rewriting.rewrite_sensors(text.tree, self.draft, rewriting.with_storeys_kept(self.draft, draft))
         for entry, key, value in renamed_references(text.tree, self.draft, draft):
             put(entry, key, value)
         rewriting.rewrite_rules(text.tree, self.draft, draft)

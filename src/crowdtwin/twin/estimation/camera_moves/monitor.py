@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +19,7 @@ from crowdtwin.twin.estimation.camera_moves.jumps import JumpDetector, RigidMoti
 from crowdtwin.twin.estimation.camera_moves.scene import SceneReference
 from crowdtwin.twin.estimation.camera_moves.traffic import TrafficPattern, Walkers
 from crowdtwin.twin.estimation.camera_moves.view import SourceView
+from crowdtwin.twin.site.ground_points import calibrations
 from crowdtwin.twin.site.site import Site
 
 # All chosen.
@@ -48,7 +49,7 @@ class CameraMoveMonitor:
 
     def __init__(self, site: Site, memory: StateDict) -> None:
         self._plane = site.space.plane if site.space else None
-        self._calibrations = _calibrations(site)
+        self._calibrations = calibrations(site.settings)
         self._views: defaultdict[str, SourceView] = defaultdict(SourceView)
         self._jumps = JumpDetector()
         self._looked_at = -NEVER
@@ -176,15 +177,6 @@ def _restored(plane: Plane, memory: StateDict, source: str) -> Walkers | None:
     storeys = np.array([plane.storeys.index(name) for name in memory["storeys"]])
     x, y = plane.from_plan(x, y, storeys[storey.astype(int)])
     return Walkers(x + 1j * y, heading)
-
-
-def _calibrations(site: Site) -> dict[str, list[float]]:
-    """By source, the numbers of the site file that put its view on the plan."""
-    numbers = {camera.id: np.ravel(camera.ground_points).tolist() for camera in site.settings.cameras}
-    for entry in site.settings.sources:
-        place = astuple(entry.place) if entry.place else ()
-        numbers[entry.id] = [*np.ravel(entry.ground_points).tolist(), *map(float, place)]
-    return numbers
 
 
 def _places(view: SourceView) -> Points:

@@ -22,6 +22,7 @@ from crowdtwin.twin.estimation.tracks.outages import HeldTracks
 from crowdtwin.twin.estimation.tracks.particle_prior import initial_particles
 from crowdtwin.twin.estimation.tracks.progress import WalkingProgress
 from crowdtwin.twin.estimation.tracks.table import TrackTable
+from crowdtwin.twin.site.ground_points import calibrations
 from crowdtwin.twin.site.space import Space
 from crowdtwin.twin.state.counts import CountIncrement
 from crowdtwin.twin.state.situation import Mode, Situation
@@ -48,7 +49,8 @@ class TrackLifecycle:
         self.occluded = OccludedTracks(space.plain_simulator, Enclosures(space.layout))
         self.progress = WalkingProgress(tracks)
         self.held = HeldTracks()
-        self.coverage = SensorCoverage(space, cells, memory)
+        self._placements = _placements(space)
+        self.coverage = SensorCoverage(space, cells, _without_moved_views(memory, self._placements))
         self.birth_death = BirthDeathModel(cells, memory)
         self.doors = OuterDoors(space, memory)
         # For each door, its last count, and the last one that was of people out of sight.
@@ -161,7 +163,13 @@ class TrackLifecycle:
             self._place_arrivals(door, spots, people, now)
 
     def state_dict(self) -> StateDict:
-        return {**self.coverage.state_dict(), **self.birth_death.state_dict(), **self.doors.state_dict()}
+        placements = {"placements": np.array(sorted(self._placements), str)} if self._placements else {}
+        return {
+            **placements,
+            **self.coverage.state_dict(),
+            **self.birth_death.state_dict(),
+            **self.doors.state_dict(),
+        }
 
     def _is_counted(self, now: int) -> Mask:
         """[door]: its counter tells who passes it out of sight."""
@@ -231,3 +239,25 @@ class TrackLifecycle:
         walks_on = (particles["goal"] != NO_GOAL) | ~popularity.any()
         weight = walks_on / walks_on.sum(axis=0).clip(min=1) * people / count * _SURVIVAL
         self.occluded.add(particles, weight, tracks, np.zeros(count, str))
+
+
+def _placements(space: Space) -> set[str]:
+    """Each placed source's id, and on further lines its storey and calibration."""
+    numbers = calibrations(space.settings)
+    storeys = {one.id: one.storey for one in space.settings.sources} | {
+        one.id: one.storey for one in space.settings.cameras
+    }
+    return {
+        f"{source}\n{storeys[source] or space.plane.storeys[0]}\n{own}"
+        for source, own in numbers.items()
+        if own
+    }
+
+
+def _without_moved_views(memory: StateDict, placements: set[str]) -> StateDict:
+    """What a source was seen to cover no longer holds once it is placed elsewhere, and is learned anew."""
+    if "placements" not in memory:
+        return memory
+    moved = [one.partition("\n")[0] for one in set(memory["placements"].tolist()) - placements]
+    kept = ~np.isin(memory["seen_by"], moved)
+    return {key: value[kept] if key.startswith("seen_") else value for key, value in memory.items()}

@@ -75,6 +75,10 @@ class SourceEntry:
         return bool(self.place or self.ground_points)
 
     @property
+    def is_idle(self) -> bool:
+        return not (self.door_of_line or self.zone_of_area or self.is_placed)
+
+    @property
     def address(self) -> str | None:
         """What it posts to; None if it publishes."""
         return None if self.topic else self.push or self.id
@@ -96,8 +100,6 @@ class SourceEntry:
 
     def _check_names(self) -> None:
         lines = self.door_of_line
-        if not (lines or self.zone_of_area or self.is_placed):
-            raise ValueError("it feeds nothing: give `doors`, `zones`, `place` or `ground_points`")
         for line in () if isinstance(self.invert, bool) else self.invert:
             if line not in lines:
                 raise ValueError(f"`invert` names {quoted(line)}, not in `doors`: {suggest(line, lines)}")

@@ -19,7 +19,7 @@ _MEASURE = re.compile(
     r"""=|:|\d\s*(m[²2]?|qm|sq.*|sf|ft.*|[cm]m)\.?$|\d['"]|^[-+±\d.,\s]*[.,]\d\d$""", re.IGNORECASE
 )
 _OF_ROOMS = re.compile("room|r(a|ä|ae)um|area|space|name|salle|sala|local", re.IGNORECASE)
-_OF_OTHERS = re.compile("door|t(ü|ue)r|glaz|wind|fenster|wall|dim|grid|furn|elec", re.IGNORECASE)
+_OF_OTHERS = re.compile("door|t(ü|ue)r|glaz|wind|fenster|dim|grid|elec", re.IGNORECASE)
 _TITLE = re.compile(
     r"\b(scale|ma(ß|ss)stab|[ée]chelle|escala|drawn|gezeichnet|sheet|blatt|1\s?:\s?\d{2,4})\b", re.IGNORECASE
 )

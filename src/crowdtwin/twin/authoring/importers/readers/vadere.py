@@ -138,7 +138,7 @@ def read_vadere(path: Path, hints: Hints) -> Draft:
 def _topography(content: Any) -> _Topography:
     try:
         within = content.get("scenario") or content.get("vadere") or content
-        return msgspec.convert(within.get("topography", within), _Topography)
+        return msgspec.convert(within.get("topography", within), _Topography, strict=False)
     except (AttributeError, msgspec.ValidationError) as error:
         cause = error if isinstance(error, msgspec.ValidationError) else "it has no topography"
         raise InputError(

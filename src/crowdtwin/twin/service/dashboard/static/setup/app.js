@@ -44,7 +44,8 @@ function useShortcuts(editor) {
       if (isTyping) event.target.blur();
       return () => setSaves(saves + 1);
     }
-    if (isTyping || event.altKey) return null;
+    // Until something is typed into a field, undo is the drawing's.
+    if ((isTyping && !(withControl && event.target.matches("input:not([data-typed])"))) || event.altKey) return null;
     if (withControl)
       return { z: event.shiftKey ? editor.redo : editor.undo, y: editor.redo, d: editor.canCopy && editor.copy }[key];
     const tool = Object.keys(TOOLS).find((name) => TOOLS[name].key === key.toUpperCase());

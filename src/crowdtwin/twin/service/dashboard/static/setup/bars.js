@@ -3,7 +3,7 @@
 import { html, useState } from "../vendor/preact-htm.js";
 import { address } from "../feed/api.js";
 import { capitalised, storeyName } from "../format.js";
-import { FileButton } from "./fields.js";
+import { FileButton, focusPlan } from "./fields.js";
 import { ofKind } from "./model/draft.js";
 import { Icon } from "../panels/parts/icons.js";
 import { TOOLS, kindName, sentence } from "./tools.js";
@@ -119,7 +119,7 @@ export function Toolbox({ editor }) {
   function take(name, event) {
     editor.choose(name);
     // From the keyboard, the arrows and Enter then draw.
-    if (event.detail === 0) document.querySelector(".plan-pane .surface").focus();
+    if (event.detail === 0) focusPlan();
   }
   const tool = ([name, { key, icon }]) => html`
     <button

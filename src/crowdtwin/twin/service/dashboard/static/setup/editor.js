@@ -1,11 +1,14 @@
 // All that the page's parts share: the draft, what is selected, and what can be done.
 
-import { useState } from "../vendor/preact-htm.js";
+import { useMemo, useState } from "../vendor/preact-htm.js";
 import { request } from "../feed/api.js";
+import { storeyName } from "../format.js";
+import { useIsTyping } from "./fields.js";
 import * as drafts from "./model/draft.js";
 import { useFiles } from "./model/files.js";
 import { mapped, plus, ringsOf } from "./model/geometry.js";
 import { useAspects, useFit, useHeard } from "./model/live.js";
+import { doorWarnings } from "./model/sides.js";
 import { canLoseCorner, removeCorner } from "./stage/selecting.js";
 import { TOOLS } from "./tools.js";
 
@@ -29,6 +32,15 @@ export function useEditor(opened) {
   const backdrop = draft.backdrops.find((one) => one.storey === storey);
   const awaitsScale = Boolean(backdrop) && backdrop.width == null && !drafts.drawnOn(draft, storey).length;
 
+  const heard = useHeard(list === "sensors" && files.opened.formats[part.format] ? part.id : null);
+  const heardDoors = Object.keys(heard.doors);
+  const findings = useMemo(
+    () => [...files.findings, ...doorWarnings(draft, heardDoors)],
+    [files.findings, draft.shapes, draft.sensors, heardDoors.join("\n")],
+  );
+  // Reversed, so that a mistake wins over a warning.
+  const faults = useMemo(() => new Map(findings.toReversed().map((one) => [one.key, one.severity])), [findings]);
+
   /** Why a tool cannot be used now. */
   function barrier(name) {
     if (name === "match") return list !== "sensors" && "Select a camera first";
@@ -39,16 +51,19 @@ export function useEditor(opened) {
 
   const editor = {
     ...files,
-    ...{ storey, list, part, backdrop, barrier, isSnapping, setSnapping, isLoading },
+    ...{ storey, list, part, backdrop, barrier, isSnapping, setSnapping, isLoading, heard, findings, faults },
+    isChanged: useIsTyping() || files.isChanged,
     tool: awaitsScale && !part ? { name: "scale" } : barrier(wantedTool.name) ? { name: "select" } : wantedTool,
     selected: part?.key,
     corner: hasCorner ? selection.corner : null,
     sought: selection.sought,
-    heard: useHeard(list === "sensors" && files.opened.formats[part.format] ? part.id : null),
+    awaitsName: Boolean(selection.isNew),
     fit: useFit(part?.ground_points),
     aspects: useAspects(draft.backdrops),
 
     select: (key, corner) => setSelection({ key, corner, sought: selection.sought }),
+    /** Selects a shape that has just been made, so that its name can be typed at once. */
+    selectNew: (key) => setSelection({ key, sought: selection.sought, isNew: true }),
     /** Selects a part, and brings it into view. */
     open(key, from = draft) {
       const { part: sought } = drafts.find(from, key);
@@ -66,9 +81,10 @@ export function useEditor(opened) {
       if (!wantedTool.shape) editor.open(null);
     },
     set: (changes) => edit((old) => drafts.change(old, part.key, changes)),
-    create(to, made) {
+    create(to, made, isToBeNamed = true) {
       edit((old) => drafts.add(old, to, made));
       editor.open(made.key, drafts.add(draft, to, made));
+      if (isToBeNamed) setSelection((old) => ({ ...old, isNew: true }));
     },
     isRemovable: Boolean(part) && (list !== "sensors" || (files.opened.wiring[part.id]?.is_removable ?? true)),
     remove() {
@@ -82,6 +98,7 @@ export function useEditor(opened) {
       editor.create(
         "shapes",
         drafts.newShape(draft, kind, { geometry, storey, capacity, to_storey, guessed: kind === "door" }),
+        false,
       );
     },
     async loadPicture(file) {
@@ -100,6 +117,16 @@ export function useEditor(opened) {
       }
     },
     async save() {
+      const field = document.querySelector("input[aria-invalid=true]");
+      const [empty] = drafts.emptyStoreys(draft);
+      if (field) {
+        field.focus();
+        return files.refuse({ message: `not saved: correct “${field.labels[0].textContent.trim()}” first, or press Escape in it` });
+      }
+      if (empty) {
+        editor.showStorey(empty);
+        return files.refuse({ message: `not saved: ${storeyName(empty)} is empty. Draw its floor, or delete it` });
+      }
       const mistakes = await files.save();
       if (mistakes.length) editor.open(mistakes[0].key);
     },

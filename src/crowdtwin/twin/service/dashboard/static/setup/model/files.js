@@ -1,8 +1,8 @@
 // The draft and the site's files: checking as the user works, saving, and downloading.
 
-import { useEffect, useMemo, useRef, useState } from "../../vendor/preact-htm.js";
+import { useEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import { get, post, request } from "../../feed/api.js";
-import { draftFrom, isSame, needsName } from "./draft.js";
+import { draftFrom, isSame, needsName, withStoreysInOrder, withoutIdleCounters } from "./draft.js";
 import { useHistory } from "./history.js";
 import { withGuessedSides } from "./sides.js";
 
@@ -21,8 +21,8 @@ function baseOf(opened, draft) {
 }
 
 function bodyOf(draft, base) {
-  const bare = ({ key, ...part }) => part;
-  const shape = ({ key, guessed, geometry, ...rest }) => {
+  const bare = ({ key, stream_width, ...part }) => part;
+  const shape = ({ key, guessed, lost, geometry, ...rest }) => {
     const stored = base.shapes.get(key);
     const same_geometry = geometry != null && geometry === stored?.geometry;
     return { ...rest, origin: stored?.origin ?? null, same_geometry, geometry: same_geometry ? null : geometry };
@@ -126,14 +126,20 @@ export function useFiles(firstOpened) {
     }
   }
 
-  const faults = useMemo(() => new Map(findings.map((one) => [one.key, one.severity])), [findings]);
+  /** What follows from an edit. */
+  function settled(draft, old) {
+    if (draft === old) return old;
+    const mayGo = (sensor) => base.opened.wiring[sensor.id]?.is_removable ?? true;
+    const ordered = withStoreysInOrder(withoutIdleCounters(draft, old, mayGo));
+    return withGuessedSides(ordered, (door) => !base.shapes.has(door.key));
+  }
+
   return {
     ...history,
-    edit: (make, gesture) =>
-      history.edit((old) => withGuessedSides(make(old), (door) => !base.shapes.has(door.key)), gesture),
+    edit: (make, gesture) => history.edit((old) => settled(make(old), old), gesture),
     opened: base.opened,
     saved: base.draft,
-    ...{ isChanged, isSaving, findings, faults, refusal, refuse, save, download },
+    ...{ isChanged, isSaving, findings, refusal, refuse, save, download },
     dismiss: () => setRefusal(null),
   };
 }

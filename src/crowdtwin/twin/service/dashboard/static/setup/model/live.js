@@ -25,7 +25,7 @@ export function useHeard(tracksOf) {
       const now = performance.now();
       setHeard((old) => ({
         ...(news ?? NOTHING),
-        doors: { ...aged(old, now), ...news?.doors },
+        doors: { ...aged(old, now, news), ...news?.doors },
         trails,
         tracksOf,
         now,
@@ -42,9 +42,13 @@ export function useHeard(tracksOf) {
   return heard.tracksOf === tracksOf ? heard : { ...heard, tracks: {}, trails: NOTHING.trails };
 }
 
-/** The twin forgets what it has heard with each save, but the page need not. */
-const aged = ({ doors, now: then }, now) =>
-  Object.fromEntries(Object.entries(doors).map(([id, door]) => [id, { ...door, ago: door.ago + (now - then) / 1000 }]));
+/** The twin forgets what it has heard with each save, but the page need not, unless that sensor is gone. */
+const aged = ({ doors, now: then }, now, news) =>
+  Object.fromEntries(
+    Object.entries(doors)
+      .filter(([, door]) => door.line == null || news?.sensors[door.source]?.ago != null)
+      .map(([id, door]) => [id, { ...door, ago: door.ago + (now - then) / 1000 }]),
+  );
 
 function extended(old, tracks, now) {
   const trails = new Map(old);

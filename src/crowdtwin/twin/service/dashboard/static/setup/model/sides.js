@@ -1,6 +1,6 @@
 // Which zones a door joins, as far as the drawing tells.
 
-import { drawnOn } from "./draft.js";
+import { drawnOn, isLocated, ofKind } from "./draft.js";
 import { anchorOf, areaOf, contains, distance, edgesOf, isArea, minus, plus, times } from "./geometry.js";
 
 const STEP = 0.6; // m from a door at which its sides are looked up: through a wall, but not across a room
@@ -49,4 +49,18 @@ export function withGuessedSides(draft, isOpenToGuess) {
     return { ...shape, ...sides };
   });
   return hasChanged ? { ...draft, shapes } : draft;
+}
+
+/** A warning for each door whose counts would miss a zone. Where people are tracked, only for those that count. */
+export function doorWarnings(draft, heardDoors) {
+  const isTracked = draft.sensors.some(isLocated) || ofKind(draft, "coverage").length > 0;
+  const counted = new Set([...heardDoors, ...draft.sensors.flatMap((sensor) => Object.values(sensor.doors))]);
+  function causeFor({ id, geometry, into, lost }) {
+    if (lost) return `its zone ${lost} is deleted: choose its sides again`;
+    const counts = geometry && (!isTracked || counted.has(id));
+    return counts && !into && "it leads into no zone, so only one that covers the whole floor gets its counts: choose one";
+  }
+  return ofKind(draft, "door")
+    .map((door) => ({ key: door.key, severity: "warning", cause: causeFor(door) }))
+    .filter((warning) => warning.cause);
 }

@@ -27,7 +27,7 @@ export function Counter({ editor }) {
   const lines = draft.sensors.flatMap((sensor) =>
     Object.keys(sensor.doors).flatMap((line) => (sensor.doors[line] === door.id ? [{ sensor, line }] : [])),
   );
-  const last = heard.doors[door.id];
+  const last = heard.doors[door.id]?.line == null && heard.doors[door.id]; // a maker's counter has its own panel
   const isSaved = editor.saved.shapes.some((shape) => shape.kind === "door" && shape.id === door.id);
 
   function attach(choice) {
@@ -47,15 +47,13 @@ export function Counter({ editor }) {
   const listed = draft.sensors.filter((sensor) => sensor.format in MAKES || sensor.format === "generic");
   const options = [
     ["", "Choose…"],
-    ...listed.map((sensor) => [JSON.stringify(["listed", sensor.id]), `Another line of ${sensor.id}`]),
+    ...listed.map((sensor) => [JSON.stringify(["listed", sensor.id]), Object.keys(sensor.doors).length ? `Another line of ${sensor.id}` : sensor.id]),
     ...Object.entries(MAKES).map(([format, name]) => [JSON.stringify(["new", format]), name]),
   ];
-  const count =
-    last && `: ${headCount(last.entered)} in, ${headCount(last.left)} out${last.running_total ? " in all" : ""}`;
   return html`
     <section aria-label="Counter">
       <h2>Counter</h2>
-      ${(last || !lines.length) && html`<${Sign} isSaved=${isSaved} ago=${last?.ago}>${count}<//>`}
+      ${(last || !lines.length) && html`<${Heard} isSaved=${isSaved} ago=${last ? last.ago : null} counts=${last} />`}
       ${lines.length ? lines.map((one) => html`<${Line} key=${`${one.sensor.key} ${one.line}`} editor=${editor} ...${one} />`) : html`<${OwnMessage} door=${door.id} />`}
       <${Choice}
         label=${lines.length ? "Add another counter" : "Or use a maker's own format"}
@@ -64,6 +62,14 @@ export function Counter({ editor }) {
         onChange=${attach}
       />
     </section>
+  `;
+}
+
+function Heard({ isSaved, ago, counts }) {
+  const figures = counts && `: ${headCount(counts.entered)} in, ${headCount(counts.left)} out`;
+  return html`
+    <${Sign} isSaved=${isSaved} ago=${ago}>${figures}${counts?.running_total && " in all"}<//>
+    ${isSaved && counts?.running_total && html`<p class="quiet">These are the device's running totals. The first ones are only a baseline: the twin counts what they rise by.</p>`}
   `;
 }
 
@@ -95,11 +101,11 @@ function OwnMessage({ door }) {
 }
 
 /** Where a listed sensor sends to, and what has come of it. */
-export function Wiring({ editor: { opened, heard }, sensor }) {
+export function Wiring({ editor: { opened, heard }, sensor, counts }) {
   const [wiring, news] = [opened.wiring[sensor.id], heard.sensors[sensor.id]];
   const push = encodeURIComponent(wiring?.push ?? sensor.id);
   return html`
-    <${Sign} isSaved=${Boolean(wiring)} ago=${news?.ago} />
+    <${Heard} isSaved=${Boolean(wiring)} ago=${news?.ago} counts=${counts} />
     ${
       wiring?.topic
         ? html`<${Copyable} label="It publishes on" text=${wiring.topic} />`
@@ -116,6 +122,8 @@ function Line({ editor, sensor, line }) {
   const set = (changes) => editor.edit((old) => drafts.change(old, sensor.key, changes));
   const unused = (editor.heard.sensors[sensor.id]?.lines ?? []).filter((name) => !(name in doors));
   const isFound = editor.heard.sensors[sensor.id]?.lines.includes(line);
+  const own = editor.heard.sensors[sensor.id]?.counts[line];
+  const counts = own && inverted.includes(line) ? { ...own, entered: own.left, left: own.entered } : own;
 
   function renameLine(name) {
     const follow = (one) => (one === line ? name : one);
@@ -127,10 +135,7 @@ function Line({ editor, sensor, line }) {
 
   function detach() {
     const { [line]: _, ...rest } = doors;
-    const isIdle = !Object.keys({ ...rest, ...sensor.zones }).length && !sensor.place && !sensor.ground_points.length;
-    if (isIdle && (editor.opened.wiring[sensor.id]?.is_removable ?? true))
-      editor.edit((old) => drafts.remove(old, sensor.key));
-    else set(drafts.feeding(sensor, rest));
+    set(drafts.feeding(sensor, rest));
   }
 
   const invert = (isOn) =>
@@ -141,7 +146,7 @@ function Line({ editor, sensor, line }) {
         <button onClick=${() => editor.open(sensor.key)}>${sensor.id}</button
         ><span class="aside">${makeName(sensor.format)}</span>
       </h3>
-      <${Wiring} editor=${editor} sensor=${sensor} />
+      <${Wiring} editor=${editor} sensor=${sensor} counts=${counts} />
       <${TextField}
         label="The line's name in the device"
         value=${line}

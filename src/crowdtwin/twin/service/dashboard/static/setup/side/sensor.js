@@ -2,14 +2,15 @@
 
 import { html } from "../../vendor/preact-htm.js";
 import { Choice, NumberField, TextField, Tick } from "../fields.js";
-import { VIDEO, drawnOn, freeName, newSensor, rename, storeyOf } from "../model/draft.js";
-import { anchorOf, tidy } from "../model/geometry.js";
+import { VIDEO, drawnOn, freeName, isLocated, newSensor, rename, storeyOf } from "../model/draft.js";
+import { anchorOf, boundsOf, isWithin, placed, tidy } from "../model/geometry.js";
 import { FEWEST_POINTS } from "../model/live.js";
+import { middleOfTracks, pinned, pivotOf } from "../stage/placing.js";
 import { Finding, nameObjection, storeyOptions } from "./common.js";
 import { Wiring, makeName } from "./counter.js";
 
 const ADVISED_POINTS = 6;
-const GOOD_ERROR = 0.5; // m, about a person's width
+const NEAR = 2; // m beyond the plan at which tracks are still in view
 
 const miss = (length) => `${Math.max(length, 0.01).toFixed(2)} m`;
 const unitOf = (format, opened) => (format === VIDEO ? "pixels" : opened.formats[format]);
@@ -54,7 +55,6 @@ export function NewSensor({ editor }) {
 export function SensorPanel({ editor }) {
   const { draft, part, opened } = editor;
   const [unit, wiring] = [unitOf(part.format, opened), opened.wiring[part.id]];
-  const isLocated = part.place || part.ground_points.length > 0;
   const taken = draft.sensors.map((sensor) => sensor.id);
   function moveTo(storey) {
     editor.set({ storey });
@@ -81,10 +81,10 @@ export function SensorPanel({ editor }) {
           : html`<${Wiring} editor=${editor} sensor=${part} />`
       }
       ${Object.entries(part.doors).map(([line, door]) => html`<p class="quiet">Its line ${line} counts the door ${door}.</p>`)}
-      ${isLocated && draft.storeys.length > 1 && html`<${Choice} label="Storey" value=${storeyOf(draft, part)} options=${storeyOptions(draft)} onChange=${moveTo} />`}
+      ${isLocated(part) && (draft.storeys.length > 1 || !draft.storeys.includes(storeyOf(draft, part))) && html`<${Choice} label="Storey" value=${storeyOf(draft, part)} options=${storeyOptions(draft)} onChange=${moveTo} />`}
     </section>
     ${unit && (unit === "metres" && !part.ground_points.length ? html`<${Place} editor=${editor} />` : html`<${GroundPoints} editor=${editor} />`)}
-    ${isLocated && html`<section><button class="button" onClick=${() => editor.choose("coverage", { source: part.id })}>Draw what it sees</button></section>`}
+    ${isLocated(part) && html`<section><button class="button" onClick=${() => editor.choose("coverage", { source: part.id })}>Draw what it sees</button></section>`}
   `;
 }
 
@@ -96,6 +96,15 @@ function Place({ editor }) {
   if (!place)
     return html`<section><button class="button" onClick=${start}>Place its tracks on the plan</button></section>`;
   const people = Object.keys(heard.tracks).length;
+  const pivot = pivotOf(heard.trails);
+  const swing = (key) => (value) => editor.set({ place: pinned({ ...place, [key]: value }, pivot, placed(pivot, place)) });
+  const middle = middleOfTracks(heard.trails);
+  const isAstray =
+    middle && !drawnOn(editor.draft, editor.storey).some((shape) => isWithin(placed(middle, place), boundsOf(shape.geometry), NEAR));
+  function fetchTracks() {
+    const { x, y } = middleOfFloor(editor);
+    editor.set({ place: pinned(place, middle, [x, y]) });
+  }
   return html`
     <section>
       <h2>Place</h2>
@@ -103,12 +112,17 @@ function Place({ editor }) {
         ${people ? `It sees ${people} now.` : "It sees nobody now."} Have someone walk a path that you know, and line it
         up. If their left turn shows as a right turn, mirror it.
       </p>
+      ${
+        isAstray &&
+        html`<${Finding} severity="warning" cause="its tracks lie off the plan" />
+          <button class="button primary" onClick=${fetchTracks}>Bring them onto the plan</button>`
+      }
       <div class="side-by-side">
         <${NumberField} label="x, m" value=${place.x} onChange=${set("x")} />
         <${NumberField} label="y, m" value=${place.y} onChange=${set("y")} />
-        <${NumberField} label="Turn, °" value=${place.turn} onChange=${set("turn")} />
+        <${NumberField} label="Turn, °" value=${place.turn} onChange=${swing("turn")} />
       </div>
-      <${Tick} label="Mirror" value=${place.mirror} onChange=${set("mirror")} />
+      <${Tick} label="Mirror" value=${place.mirror} onChange=${swing("mirror")} />
     </section>
   `;
 }
@@ -122,7 +136,7 @@ function GroundPoints({ editor }) {
     editor.choose("match");
   }
   const row = (_, index) => html`
-    <li class=${index === fit?.suspect ? "mistake" : ""}>
+    <li class=${fit?.suspects?.includes(index) ? "mistake" : ""}>
       Point ${index + 1}
       <span class="aside">${fit?.misses?.[index] != null && `off by ${miss(fit.misses[index])}`}</span>
       <button class="button bare" aria-label=${`Remove point ${index + 1}`} onClick=${() => remove(index)}>×</button>
@@ -158,13 +172,8 @@ function Verdict({ count, fit }) {
       cause="the error is unknown: four points always fit exactly, even wrong ones. Add two more"
     />`;
   }
-  const isGood = fit.error <= GOOD_ERROR;
-  const advice =
-    fit.suspect != null
-      ? `Point ${fit.suspect + 1} disagrees with the others.`
-      : "Check each point, and add some near the one that is furthest off.";
   return html`
-    <p class=${isGood ? "sign heard" : "finding warning"}>Error ${miss(fit.error)}${isGood ? "" : `. ${advice}`}</p>
+    ${fit.fault ? html`<${Finding} severity="warning" cause=${fit.fault.replace("ground point", "point")} />` : html`<p class="sign heard">Error ${miss(fit.error)}</p>`}
     <p class="quiet">
       Each point is measured against a fit of the others alone. Beyond the outermost points, expect more.
     </p>

@@ -25,10 +25,11 @@ export function ShapePanel({ editor }) {
           <${TextField}
             label="Name"
             value=${part.id}
+            takesFocus=${editor.awaitsName}
             objection=${nameObjection(taken)}
             onChange=${(id) => editor.edit((old) => rename(old, part.key, id))}
           />
-          ${savedName && savedName !== part.id && html`<p class="quiet">The twin learns by name, so it starts afresh here, and messages must use the new one.</p>`}
+          ${savedName && savedName !== part.id && html`<p class="quiet">Messages and outputs use the new name once you save.</p>`}
           <${TextField}
             label="Shown as"
             value=${part.display_name ?? ""}
@@ -94,6 +95,7 @@ function ZoneSettings({ editor: { draft, part, set } }) {
       value=${part.capacity}
       placeholder="no limit"
       isPositive
+      isWhole
       onChange=${(capacity) => set({ capacity })}
     />
     <p class="quiet">With a capacity, the twin warns when the zone is about to be full.</p>
@@ -103,7 +105,7 @@ function ZoneSettings({ editor: { draft, part, set } }) {
 
 function DoorSettings({ editor: { draft, part, set } }) {
   const zones = ofKind(draft, "zone").map((zone) => zone.id);
-  const choose = (sides) => set({ ...sides, guessed: false });
+  const choose = (sides) => set({ ...sides, guessed: false, lost: null });
   const drawn = part.geometry && !part.into && guessSides(part, drawnOn(draft, part.storey));
   return html`
     <div class="side-by-side">

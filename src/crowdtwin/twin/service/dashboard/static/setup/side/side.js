@@ -15,12 +15,14 @@ export function Side({ editor }) {
   const { list, part, findings } = editor;
   if (!part) return html`<aside class="side" key="all" aria-label="Site"><${Overview} editor=${editor} /></aside>`;
   const title = part.kind ? kindName(part.kind) : part.format ? sensorKind(part, editor.opened) : part.watch ? "Alert rule" : "Plan picture";
+  // A camera's panel gives the verdict on its ground points itself, and without delay.
+  const isOwn = (finding) => finding.key === part.key && !finding.cause.startsWith("ground point");
   return html`
     <aside class="side" key=${part.key} aria-label="Selection">
       <section class="head">
         <h2>${title}</h2>
         <button class="button" onClick=${() => editor.open(null)}>Back</button>
-        ${findings.filter((one) => one.key === part.key).map((one) => html`<${Finding} ...${one} />`)}
+        ${findings.filter(isOwn).map((one) => html`<${Finding} ...${one} />`)}
       </section>
       <${PANELS[list]} editor=${editor} />
       <section class="buttons">

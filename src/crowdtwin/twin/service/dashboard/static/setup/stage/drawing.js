@@ -28,7 +28,7 @@ export function useDrawing(editor, viewport, snapAt) {
     const [kind, outline] = tool.name === "wall" ? ["obstacle", widened(geometry, WALL / 2)] : [tool.name, geometry];
     const shape = newShape(draft, kind, { geometry: outline, storey, ...more[kind] });
     editor.edit((old) => add(old, "shapes", shape));
-    editor.select(shape.key);
+    editor.selectNew(shape.key);
   }
 
   const isArea = TOOLS[tool.name]?.draws === "area";

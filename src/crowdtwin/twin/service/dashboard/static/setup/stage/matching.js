@@ -3,7 +3,7 @@
 import { html, useEffect, useLayoutEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import { request } from "../../feed/api.js";
 import { FileButton, NumberField } from "../fields.js";
-import { change, drawnOn, find } from "../model/draft.js";
+import { change, drawnOn, find, inStreamWidth } from "../model/draft.js";
 import * as plane from "../model/geometry.js";
 import { sentence } from "../tools.js";
 import { Numbered, SnapMark, pathThrough } from "./marks.js";
@@ -21,21 +21,20 @@ export function useMatching(editor, viewport, snapAt) {
   const { part, fit } = editor;
   const [half, setHalf] = useState(null); // `{ side, point }` that awaits its partner
   const [cursor, setCursor] = useState(null);
-  useEffect(() => setHalf(null), [part?.key, editor.tool.name]);
+  useEffect(() => setHalf(null), [part?.key, part?.stream_width, editor.tool.name]);
   const points = part?.ground_points ?? [];
-  const setPoints = (make, gesture) =>
+  const setPoints = (make, gesture, more) =>
     editor.edit(
-      (old) => change(old, part.key, { ground_points: make(find(old, part.key).part.ground_points) }),
+      (old) => change(old, part.key, { ground_points: make(find(old, part.key).part.ground_points), ...more }),
       gesture,
     );
 
-  function toolFor(side, pointOf) {
+  /** `width` is that of the stream in whose pixels `pointOf` gives a spot of the still. */
+  function toolFor(side, pointOf, width) {
     function click(at) {
-      if (!half || half.side === side) return setHalf({ side, point: pointOf(at) });
-      setPoints((old) => [
-        ...old,
-        side === IN_IMAGE ? [...pointOf(at), ...half.point] : [...half.point, ...pointOf(at)],
-      ]);
+      if (!half || half.side === side) return setHalf({ side, point: pointOf(at), width });
+      const row = side === IN_IMAGE ? [...pointOf(at), ...half.point] : [...half.point, ...pointOf(at)];
+      setPoints((old) => [...old, row], null, { stream_width: width ?? half.width });
       setHalf(null);
     }
     function press({ handle }) {
@@ -49,7 +48,7 @@ export function useMatching(editor, viewport, snapAt) {
 
   const marks = (side, toScreen) => html`
     ${points.map((row, index) => {
-      const look = `ground ${index === fit?.suspect ? "mistake" : ""}`;
+      const look = `ground ${fit?.suspects?.includes(index) ? "mistake" : ""}`;
       return html`<${Numbered}
         number=${index + 1}
         at=${toScreen(row.slice(side, side + 2))}
@@ -73,7 +72,7 @@ export function useMatching(editor, viewport, snapAt) {
       ${half ? `Now click the same spot on the ${other}.` : `Point ${points.length + 1}: click a spot of the floor on the still, such as the foot of a pillar.`}
       <button class="button" onClick=${() => editor.choose("select")}>Done</button>
     `,
-    image: { toolAt: (pointOf) => toolFor(IN_IMAGE, pointOf), marks: (toScreen) => marks(IN_IMAGE, toScreen) },
+    image: { toolAt: (pointOf, width) => toolFor(IN_IMAGE, pointOf, width), marks: (toScreen) => marks(IN_IMAGE, toScreen) },
   };
 }
 
@@ -81,7 +80,7 @@ export function useMatching(editor, viewport, snapAt) {
 export function Still({ editor, matching }) {
   const { part, fit, opened } = editor;
   const [bitmap, setBitmap] = useState(null);
-  const [streamWidth, setStreamWidth] = useState(null);
+  const [widthBefore, setWidthBefore] = useState(null); // at which saved points were shown, until another was typed
   const [refusal, setRefusal] = useState(null);
   const size = bitmap ? [bitmap.width, bitmap.height] : (part.image ?? USUAL_SIZE);
   const viewport = useViewport([0, 0, ...size], -1);
@@ -89,13 +88,26 @@ export function Still({ editor, matching }) {
 
   // What the sensor calls the still's lower right corner: fractions, or the pixels of its own stream.
   const hasFractions = opened.formats[part.format] === "fractions";
-  const extent = hasFractions ? (part.image ?? [1, 1]) : times(size, (streamWidth ?? size[0]) / size[0]);
+  const width = part.stream_width ?? size[0];
+  const extent = hasFractions ? (part.image ?? [1, 1]) : times(size, width / size[0]);
   const toOwn = ({ point }) =>
     tidy(
       point.map((value, axis) => (value * extent[axis]) / size[axis]),
       extent[0] > 1 ? 1 : 5,
     );
   const toScreen = (own) => viewport.toScreen(own.map((value, axis) => (value * size[axis]) / extent[axis]));
+
+  // Points that were clicked here are in pixels of a known width. Saved ones are taken to be the stream's already.
+  const isSaved = part.stream_width == null && part.ground_points.length > 0;
+  function setWidth(typed) {
+    const to = typed ?? size[0];
+    setWidthBefore(isSaved ? width : null);
+    editor.set(isSaved ? { stream_width: to } : inStreamWidth(part, width, to));
+  }
+  function rescaleSaved() {
+    editor.set(inStreamWidth(part, widthBefore, width));
+    setWidthBefore(null);
+  }
 
   async function load(blob) {
     setRefusal(null);
@@ -112,7 +124,7 @@ export function Still({ editor, matching }) {
 
   const [corner, far] = [[0, 0], size].map(viewport.toScreen);
   const box = { x: corner[0], y: corner[1], width: far[0] - corner[0], height: far[1] - corner[1] };
-  const tool = matching.image.toolAt(toOwn);
+  const tool = matching.image.toolAt(toOwn, hasFractions ? null : width);
   const isOnStill = (at) => bitmap && plane.isWithin(at.point, [0, 0, ...size]);
   return html`
     <section class="still" aria-label="Camera still">
@@ -124,12 +136,14 @@ export function Still({ editor, matching }) {
           !hasFractions &&
           html`<${NumberField}
             label="Stream width, px"
-            value=${streamWidth}
+            value=${width === size[0] ? null : width}
             placeholder=${String(size[0])}
             isPositive
-            onChange=${setStreamWidth}
+            isWhole
+            onChange=${setWidth}
           />`
         }
+        ${widthBefore && html`<button class="button" onClick=${rescaleSaved}>Rescale the saved points too</button>`}
         ${refusal && html`<p role="alert" class="finding mistake">${sentence(refusal)}</p>`}
       </div>
       <${Surface}

@@ -12,23 +12,49 @@ const { bearing, minus, placed, plus, rounded, turned } = plane;
 
 const ARM = 84; // px from the pivot to the handle that turns
 const PADDING = 1; // m round the tracks
+const FAR = 10; // m
 const SQUARE_WITHIN = 2; // degrees of a right angle that snap to it
 const TURN_KEYS = { "[": 1, "]": -1, "{": 15, "}": -15 };
 
 const normal = (degrees) => rounded((((degrees % 360) + 540) % 360) - 180, 1);
+
+const pointsOf = (trails) => [...trails.values()].flatMap((steps) => steps.map((step) => step.point));
+
+/** In the sensor's own metres; null if it has none. */
+export function middleOfTracks(trails) {
+  const bounds = plane.boundsAround(pointsOf(trails));
+  return trails.size ? plane.middle(bounds.slice(0, 2), bounds.slice(2)) : null;
+}
+
+/** What a sensor's tracks turn about: its own origin, unless that is far from them. */
+export function pivotOf(trails) {
+  const middle = middleOfTracks(trails);
+  return middle && Math.hypot(...middle) > FAR ? plane.tidy(middle, 0) : [0, 0];
+}
+
+/** The place, moved so that the sensor's point `own` lies at `spot` on the plan. */
+export function pinned(place, own, spot) {
+  const [x, y] = plane.tidy(minus(spot, placed(own, { ...place, x: 0, y: 0 })));
+  return own.some(Boolean) || spot[0] !== place.x || spot[1] !== place.y ? { ...place, x, y } : place;
+}
 
 /** Null unless a placed sensor or a picture is selected. */
 export function placing(editor, viewport, otherwise) {
   const { part, list, heard, draft, storey } = editor;
   const place = list === "backdrops" ? part : part?.place;
   if (!place || storeyOf(draft, part) !== storey) return null;
-  const pivot = [place.x, place.y];
+  const ownPivot = list === "backdrops" ? [0, 0] : pivotOf(heard.trails);
+  const pivot = placed(ownPivot, place);
   const frame = list === "backdrops" ? frameOf(part, editor.aspects[part.image]) : frameAround(heard.trails, place);
   const set = (changes, gesture) =>
     editor.edit(
       (old) => change(old, part.key, list === "backdrops" ? changes : { place: { ...place, ...changes } }),
       gesture,
     );
+  const turnTo = (degrees, gesture) => {
+    const { x, y, turn } = pinned({ ...place, turn: normal(degrees) }, ownPivot, pivot);
+    set({ x, y, turn }, gesture);
+  };
   const moveBy = (offset, gesture) =>
     set({ x: rounded(place.x + offset[0], 2), y: rounded(place.y + offset[1], 2) }, gesture);
 
@@ -37,7 +63,7 @@ export function placing(editor, viewport, otherwise) {
     function turn({ point, alt }) {
       const degrees = bearing(minus(point, pivot));
       const square = 90 * Math.round(degrees / 90);
-      set({ turn: normal(!alt && Math.abs(degrees - square) < SQUARE_WITHIN ? square : degrees) }, gesture);
+      turnTo(!alt && Math.abs(degrees - square) < SQUARE_WITHIN ? square : degrees, gesture);
     }
     if (pressed.handle?.turn) return { drag: turn };
     const isOnIt = pressed.handle?.part === part.key || plane.contains(frame, pressed.point);
@@ -47,7 +73,7 @@ export function placing(editor, viewport, otherwise) {
 
   function key(event) {
     if (ARROWS[event.key]) moveBy(stepOf(event), `keys ${part.key}`);
-    else if (TURN_KEYS[event.key]) set({ turn: normal(place.turn + TURN_KEYS[event.key]) }, `keys ${part.key}`);
+    else if (TURN_KEYS[event.key]) turnTo(place.turn + TURN_KEYS[event.key], `keys ${part.key}`);
     else return false;
     return true;
   }
@@ -71,7 +97,7 @@ export function placing(editor, viewport, otherwise) {
 }
 
 function frameAround(trails, place) {
-  const points = [...trails.values()].flatMap((steps) => steps.map((step) => step.point));
+  const points = pointsOf(trails);
   const [left, bottom, right, top] = plane.boundsAround(points.length ? points : [[0, 0]]);
   const corners = plane.corners([left - PADDING, bottom - PADDING], [right + PADDING, top + PADDING]);
   return plane.polygon(corners.map((corner) => placed(corner, place)));

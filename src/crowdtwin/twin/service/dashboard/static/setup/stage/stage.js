@@ -3,7 +3,7 @@
 import { html, useEffect, useMemo } from "../../vendor/preact-htm.js";
 import { FileButton } from "../fields.js";
 import { drawnOn, storeyOf } from "../model/draft.js";
-import { anchorOf, boundsAround, boundsOf, placed, projected, tidy } from "../model/geometry.js";
+import { anchorOf, boundsAround, boundsOf, isWithin, placed, projected, tidy } from "../model/geometry.js";
 import { snap } from "../model/snapping.js";
 import { TOOLS } from "../tools.js";
 import { useDrawing, useScaling } from "./drawing.js";
@@ -24,7 +24,8 @@ export function Stage({ editor }) {
   useEffect(viewport.fit, [storey, backdrop?.image, editor.tool.name === "match"]);
   useEffect(() => {
     const place = part?.geometry ? anchorOf(part.geometry) : part?.place && [part.place.x, part.place.y];
-    if (place) viewport.reveal(place);
+    // A sensor's own origin may lie far from what it sees.
+    if (place && (part.geometry || isWithin(place, wholeOf(draft, shapes, frames)))) viewport.reveal(place);
   }, [editor.sought]);
 
   function snapAt({ point, reach, alt }, options) {
