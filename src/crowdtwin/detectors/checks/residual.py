@@ -36,6 +36,7 @@ class ResidualDetector(Detector):
             return Assessment()
         (sampler, scanner) = self._parts
         now = evidence.time / 1e6
+        scanner.end_window_if_due()
         scanner.schedule.follow(evidence.scheduled)
         scanner.follow_moves(evidence.moved)
         if evidence.evacuating:
@@ -49,6 +50,7 @@ class ResidualDetector(Detector):
 
         for age, duration, tracked in evidence.earlier:
             scan(now - age, sampler.sample_earlier(now - age, tracked), duration)
+            scanner.end_window_if_due()
         scan(now, sampler.sample(now, evidence.tracked))
         return scanner.assessment(now)
 

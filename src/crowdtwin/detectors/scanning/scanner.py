@@ -72,6 +72,22 @@ class Scanner:
         self._in_doubt: Mask = self._relearned_at > self._age  # cells without a valid baseline
         self._has_doubts = bool(self._in_doubt.any())
 
+    def end_window_if_due(self) -> None:
+        """Update the baselines and thresholds. Call it before each scan's samples are taken.
+
+        It is no part of `scan`, whose alerts would wait for it: on a large site it takes as long.
+        """
+        window = self._window
+        if window.seconds < _WINDOW:
+            return
+        self._baseline.end_window(window.seconds, window.incident_free)
+        self.routes.table.end_window(
+            window.seconds, lambda places: window.incident_free[self._grid.cells(places)]
+        )
+        for detector in self._peak_detectors.values():
+            detector.end_window(window)
+        self._window = LearningWindow(np.ones(self._grid.size, bool))
+
     def follow_moves(self, moved: MovedViews) -> None:
         """Neither use nor learn baselines where a camera is out of place. Forget them if it is accepted."""
         if len(moved.accepted):
@@ -137,6 +153,7 @@ class Scanner:
         return Assessment(score, findings, fields=self._fields, learning=self._age < _WARM_UP[1])
 
     def state_dict(self) -> StateDict:
+        self.end_window_if_due()
         tails = {f"tail.{name}": detector.tail.to_array() for name, detector in self._peak_detectors.items()}
         return {
             "format": np.array(_MEMORY_FORMAT),
@@ -171,14 +188,6 @@ class Scanner:
         withheld = [peak for detector in self._peak_detectors.values() for peak in detector.withheld]
         if recent or withheld:
             window.incident_free &= ~self._around([*_strongest(recent), *withheld])
-        if window.seconds >= _WINDOW:
-            self._baseline.end_window(window.seconds, window.incident_free)
-            self.routes.table.end_window(
-                window.seconds, lambda places: window.incident_free[self._grid.cells(places)]
-            )
-            for detector in self._peak_detectors.values():
-                detector.end_window(window)
-            self._window = LearningWindow(np.ones(self._grid.size, bool))
 
     def _near(self, places: Points) -> Mask:
         return np.asarray(self._grid.spread(places, _MOVED_REACH, np.ones(len(places)))[0] > 0)
