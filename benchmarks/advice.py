@@ -47,7 +47,6 @@ from crowdtwin.ingest.times import DAY, MINUTE, SECOND
 from crowdtwin.twin.scenarios.incidents import ScriptedCrowd, ScriptedOutage
 from crowdtwin.twin.scenarios.station import SITE_FILE, Station
 from crowdtwin.twin.scenarios.traffic import RUSH_HOUR, STREETS
-from crowdtwin.twin.site.settings.levers import Lever, MeasureKind
 from crowdtwin.twin.state.measures import Intervention, lifted, with_measures
 
 START = DAY + 4 * MINUTE  # of the twin
@@ -55,7 +54,7 @@ TOLD = START + 3 * MINUTE  # when the disruption becomes known
 END = TOLD + 12 * MINUTE  # two trains or more after the end of each disruption
 FRAME_RATE = 1
 LOOK = 20 * SECOND  # between forecasts, and between the operator's looks at the alerts
-SETUP = 60 * SECOND
+SETUP = 60 * SECOND  # as for the levers in the site file
 GATES = ("gates-in",)
 WAYS_IN = {"ticket-hall": tuple(STREETS), "cafe": ("cafe-door",)}  # for all other zones, the gates
 
@@ -104,12 +103,7 @@ def sites():
         model=replace(own.model, free_speed=0.9 * own.model.free_speed),
         behaviours=replace(own.behaviours, journeys=(tickets, replace(coffee, share=1.25 * coffee.share))),
     )
-    levers = tuple(
-        Lever(kind=kind, at=doors, setup=SETUP / SECOND)
-        for doors in (GATES, *WAYS_IN.values())
-        for kind in (MeasureKind.METER, MeasureKind.HOLD)
-    )
-    return changed(site, forecast=replace(own.forecast, budget=100_000), levers=levers), true
+    return changed(site, forecast=replace(own.forecast, budget=100_000)), true
 
 
 def feed(engine, frame, *, forecasts=True):

@@ -10,6 +10,14 @@ zones:
   - {id: escalators, capacity: 120}
   - {id: platform, capacity: 350}
 
+levers:
+  - {kind: meter, at: gates-in}
+  - {kind: hold, at: gates-in}
+  - {kind: meter, at: [west, north, south]}
+  - {kind: hold, at: [west, north, south]}
+  - {kind: meter, at: cafe-door}
+  - {kind: hold, at: cafe-door}
+
 behaviours:
   journeys:
     - id: tickets
