@@ -28,6 +28,7 @@ MAX_FIGURES = 100_000  # steps times zones in one answer
 _ADD_ZONE_LIST = "INSERT INTO zone_lists (zones) SELECT ?1 WHERE ?1 NOT IN (SELECT zones FROM zone_lists)"
 _ADD_STEP = "REPLACE INTO occupancy VALUES (?, ?, ?, (SELECT number FROM zone_lists WHERE zones = ?), ?)"
 _BACKFILL_RUN = -1
+_MAX_CELLS = 100_000  # steps times zones of the past that are worked out at once; chosen
 DEFAULT_STEPS = 360  # chosen
 # The rows of an array of sums over seconds. The peak, which comes last, is their greatest.
 _KNOWN, _MEASURED, _COUNT, _LOW, _HIGH, _PEAK = range(6)
@@ -76,29 +77,34 @@ class OccupancyLog:
                 for one in log.bands.values()
             ]
         )
-        no_capacity = np.full(bands.shape[2], np.nan)
+        zones = bands.shape[2]
         for step, span in SPANS.items():
             since = -NEVER if step == max(SPANS) else now - span - step
             counts = log.counts.between(since, until)
-            for day in np.unique(counts.split(DAY).starts // DAY).tolist():
-                steps = range(day * DAY, (day + 1) * DAY, step)
-                known, total, _, peak = time_weighted(counts, steps, no_capacity)
-                used = np.flatnonzero(known.any(axis=1))
-                starts = steps.start + step * used
-                latest = np.maximum(sampled_at.searchsorted(starts + step) - 1, 0)
-                # A count holds for many short steps, so each run of equal steps is worked out once.
-                rows = np.column_stack([known[used], total[used], np.nan_to_num(peak[used]), latest])
-                firsts = np.flatnonzero(np.diff(rows, axis=0, prepend=-1).any(axis=1))
-                measured, below, above = bands[latest[firsts]].swapaxes(0, 1)
-                known, total, peak = known[used[firsts]], total[used[firsts]], peak[used[firsts]]
+            # Most short steps see no change. Each run of such steps is worked out once, as one step.
+            changes = np.unique(np.concatenate([counts.starts, counts.ends]) // step)
+            firsts = np.unique(np.concatenate([changes, changes + 1, sampled_at // step]))
+            starts, ends = (
+                firsts.searchsorted(times // step) * step + times % step
+                for times in (counts.starts, counts.ends)
+            )
+            counts = counts._replace(starts=starts, ends=ends)
+            size = max(_MAX_CELLS // max(zones, 1), 1)
+            for first in range(0, len(firsts) - 1 if len(changes) else 0, size):
+                runs = step * firsts[first : first + size + 1]
+                steps = range(first * step, (first + len(runs) - 1) * step, step)
+                known, total, _, peak = time_weighted(counts, steps, np.full(zones, np.nan))
+                measured, below, above = bands[
+                    (sampled_at.searchsorted(runs[:-1] + step) - 1).clip(0)
+                ].swapaxes(0, 1)
                 low = np.maximum(total + _in_eighths(below) * known, 0)
                 sums = np.stack(
                     [known, measured * known, total, low, total + _in_eighths(above) * known, peak], 1
                 )
-                for run, one in zip(np.split(starts, firsts[1:]), sums, strict=False):
-                    self._add_run(step, run.tolist(), one)
+                for run in np.flatnonzero(known.any(axis=1)).tolist():
+                    self._add_run(step, range(runs[run], runs[run + 1], step), sums[run])
 
-    def _add_run(self, step: int, starts: list[int], sums: Numbers) -> None:
+    def _add_run(self, step: int, starts: Sequence[int], sums: Numbers) -> None:
         """Steps with the same sums. The first may add to the present one, and the last becomes it."""
         self._move_to(step, starts[0], sums)
         if len(starts) > 1:
@@ -131,7 +137,7 @@ class OccupancyLog:
                 start, sums = self._steps[step]
                 self._write(step, [start], sums)
 
-    def _write(self, step: int, starts: list[int], sums: Numbers) -> None:
+    def _write(self, step: int, starts: Sequence[int], sums: Numbers) -> None:
         if not (starts and sums[_KNOWN].any()):
             return
         blob = to_blob(sums.astype(np.float32))

@@ -22,6 +22,7 @@ LOW_SPACE_PERIOD = 60.0  # s for which low-priority writes are dropped, after th
 
 # Chosen values.
 _MAX_WAITING = 20_000  # statements, while the disk refuses them
+_GATHERING = 0.002  # s from one commit to the next, once writes come several at a time
 _WRITE_TIMEOUT = 120.0  # s, after which the disk counts as stuck
 
 
@@ -147,6 +148,7 @@ class DatabaseWriter:
                 ticket = self.ticket
                 is_last = not self._is_committing
                 self._pending = {}
+            began = time.monotonic()
             with workers.busy(_WRITE_TIMEOUT):
                 failure = self._commit(connection, batch)
             with self._lock:
@@ -159,6 +161,8 @@ class DatabaseWriter:
                 self._report()
             with workers.busy(_WRITE_TIMEOUT):
                 self._database.empty_log(connection, if_long=True)
+            if len(batch) > 1:
+                time.sleep(max(began + _GATHERING - time.monotonic(), 0))
 
     def _commit(self, connection: sqlite3.Connection, batch: dict[Hashable, Write]) -> str | None:
         """Write as much of the batch as fits, and take the rest out of it. Returns why nothing did."""
