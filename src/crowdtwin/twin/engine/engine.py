@@ -24,7 +24,7 @@ from crowdtwin.twin.alerts.manager import AlertManager
 from crowdtwin.twin.alerts.reviews import ReviewRecorder
 from crowdtwin.twin.engine.actions import apply_action, check_action, restrict_to_site
 from crowdtwin.twin.engine.detector_runner import DetectorRunner
-from crowdtwin.twin.engine.layers import Layers, LayersWithPlan
+from crowdtwin.twin.engine.layers import Layers
 from crowdtwin.twin.engine.rule_runner import RuleRunner
 from crowdtwin.twin.engine.snapshot import Snapshot
 from crowdtwin.twin.estimation.usage.log import CountLog
@@ -77,11 +77,15 @@ class Engine:
         self._queue: list[tuple[int, int, Observation | Action | Forecast | AdviceResult]] = []
         self._order = count()
         self._health = HealthMonitor(site, memory.section("health"))
-        self._layers = (
-            LayersWithPlan(site, memory, self._health, learns_routes=learns_routes, keeps_usage=keeps_usage)
-            if site.space
-            else Layers(site, memory, self._health)
-        )
+        self._layers: Layers
+        if site.space:
+            from crowdtwin.twin.engine.plan_layers import LayersWithPlan  # slow to import
+
+            self._layers = LayersWithPlan(
+                site, memory, self._health, learns_routes=learns_routes, keeps_usage=keeps_usage
+            )
+        else:
+            self._layers = Layers(site, memory, self._health)
         self._detectors = DetectorRunner(site, self._facts, memory)
         self._alerts = AlertManager(site, memory.section("alerts"))
         self._detectors.learn_from_marks(self._alerts.recently_closed)

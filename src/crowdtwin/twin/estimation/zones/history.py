@@ -98,16 +98,12 @@ class CountHistory:
         self.ids = ids
         self._timezone = timezone
         self.slots: Columns = memory.get("slots", np.zeros(0, np.int64))
-        self.counts = np.full((len(ids), len(self.slots)), np.nan, np.float32)
-        # The part of each count that the schedule explains. NaN: the slot is not to be learned from.
-        self.planned = np.zeros(self.counts.shape, np.float32)
         self.weekday: NDArray[np.int64] = memory.get("weekday", np.zeros(0, np.int64))
         # The CRC-32 of each slot's kind of day, which is 0 for an ordinary one.
         self.day_kind: NDArray[np.int64] = memory.get("day_kind", np.zeros(0, np.int64))
-        here, there = matching(ids, memory)
-        if memory:
-            self.counts[here] = memory["counts"][there]
-            self.planned[here] = memory["planned"][there]
+        self.counts = _rows_of(ids, memory, "counts", np.nan)
+        # The part of each count that the schedule explains. NaN: the slot is not to be learned from.
+        self.planned = _rows_of(ids, memory, "planned", 0)
         self.offset = np.zeros(0, np.int64)  # of local time, in slots
         self._origin: int | None = None  # the slot of column 0, were no week left out
         self._oldest = 0  # the first column with data
@@ -307,6 +303,18 @@ class CountHistory:
             last = offset(int(day[-1]))
             offsets.append(np.full(len(day), first) if first == last else [*map(offset, day.tolist())])
         return np.concatenate(offsets)
+
+
+def _rows_of(ids: Sequence[str], memory: StateDict, key: str, blank: float) -> Floats:
+    """A memory's array by these ids. It may be the very array, which is only read until it is laid out."""
+    if not memory:
+        return np.zeros((len(ids), 0), np.float32)
+    if memory["ids"].tolist() == list(ids):
+        return memory[key]
+    rows = np.full((len(ids), len(memory["slots"])), blank, np.float32)
+    here, there = matching(ids, memory)
+    rows[here] = memory[key][there]
+    return rows
 
 
 def _weekday(local_slots: Columns) -> Columns:

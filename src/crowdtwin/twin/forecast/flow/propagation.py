@@ -12,7 +12,6 @@ Arrays by region have one more row for OUTSIDE, and arrays by link one more for 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
 from crowdtwin.base.arrays import Indices, Mask, Numbers
 from crowdtwin.sim.jit import at, i64, inlined, kernel, subroutine
@@ -295,7 +294,9 @@ def discretise_stays(
 
     An inflow is spread evenly over its step, so the mean stay is kept however long the step is.
     """
-    areas = cumulative_trapezoid(survival, AGES, initial=0)
+    areas = np.pad(
+        (np.diff(AGES) * (survival[:, 1:] + survival[:, :-1]) / 2).cumsum(axis=1), ((0, 0), (1, 0))
+    )
     below, at_times = _survival_at(survival, np.arange(len(survival))[:, None], times[None])
     integral = areas[:, below[0]] + (survival[:, below[0]] + at_times) / 2 * (times - AGES[below])
     remaining = np.diff(integral) / times[1]  # of an inflow, at the end of each step
