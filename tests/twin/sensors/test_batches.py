@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from support.counters import DAY, MINUTE, MONDAY, Building
-from support.sites import write_site
+from support.sites import door_count, write_site
 
 from crowdtwin.ingest.observations import DoorCounts, ZoneLevels
 from crowdtwin.ingest.times import microseconds
@@ -101,3 +101,15 @@ def test_a_batch_gives_what_its_rows_give_in_smaller_messages(site, tmp_path, se
         np.testing.assert_equal(vars(pieces.figures), vars(whole.figures))
         assert pieces.faults == whole.faults
     np.testing.assert_equal(pieces.memory(), whole.memory())
+
+
+def test_a_flood_of_counts_loses_nobody_and_delays_an_alert_by_a_hundredth_of_a_second_at_most(site):
+    engine = Engine(site)
+    times = MONDAY + np.arange(1000) / 10_000
+    people = [0] * 900 + [1] * 100
+    for time, entered in zip(times, people, strict=True):
+        engine.submit(door_count(time, "staff", entered, 0))
+    first, *_ = engine.advance(microseconds(MONDAY + 1))
+    assert engine.occupancy().value[ROOMS.index("office")] == 100
+    assert first.kind == "capacity"
+    assert 0 <= first.time - microseconds(times[925]) <= 10_000  # the 26th person

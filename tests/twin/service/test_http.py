@@ -1,4 +1,5 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 import pytest
@@ -25,6 +26,17 @@ def test_posted_counts_show_in_the_next_reply(tmp_path, when):
         ]
         assert client.post("/api/observations", json=rows).json()["accepted"] == 2
         assert counts(client) == pytest.approx({"hall": 7, "annex": 4}, abs=0.5)
+
+
+def test_senders_who_post_at_once_each_hear_of_their_own_rows(tmp_path):
+    def post(sender):
+        rows = [{"door": "main", "in": 1, "out": 0}] * (sender % 3) + [{"door": "attic", "in": 1, "out": 0}]
+        reply = client.post(f"/api/observations?source=gate-{sender}", json=rows)
+        return reply.status_code, reply.json()["accepted"], reply.json()["rejected"]
+
+    with live(tmp_path) as client, ThreadPoolExecutor(30) as senders:
+        assert list(senders.map(post, range(30))) == [(422, 0, 1), (200, 1, 1), (200, 2, 1)] * 10
+        assert counts(client)["hall"] == 30
 
 
 @pytest.mark.parametrize("age", [0, 3600, None], ids=["now", "late", "epoch"])

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.twin.service.http.backdrops import BINARY
 from crowdtwin.twin.service.printing.templates import PAGE_HEADERS
 from crowdtwin.twin.service.runtime.driver import Driver
 from crowdtwin.twin.service.store.store import Store
@@ -25,7 +26,7 @@ _MAX_LENGTH = 200  # of a parameter; chosen
 _DATE = "A local date, which is included."
 _DAYS = "Parts of the week and kinds of day, such as `weekdays,term`."
 _FILES: dict[int | str, dict[str, object]] = {
-    200: {"content": {MEDIA_TYPES[name]: {} for name in ("html", "xlsx", "csv")}}
+    200: {"content": {MEDIA_TYPES[name]: BINARY for name in ("html", "xlsx", "csv")}}
 }
 
 

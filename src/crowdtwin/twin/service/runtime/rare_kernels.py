@@ -26,6 +26,7 @@ from crowdtwin.twin.forecast.flow.network import (
     Stages,
     exponential_stay,
 )
+from crowdtwin.twin.forecast.reconciliation import reconcile
 from crowdtwin.twin.state.tables import new_table
 
 _DURATION = 10.0  # s; chosen
@@ -86,3 +87,4 @@ def exercise_flow_model() -> None:
     times = np.array([0, _DURATION])
     demand = Demand(stages=first[:0], times=times, arrived=np.zeros((0, len(times))), error=0 * times)
     FlowModel(network, Cohorts(stage=first, age=one, people=one), demand, _DURATION).run()
+    reconcile(network.zones, one[None], one[None], ~no)
