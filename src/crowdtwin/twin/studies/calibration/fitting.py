@@ -1,20 +1,20 @@
-"""Search for the parameters with the least loss.
+"""Search for the parameters with the least sum of squared residuals.
 
-An evolution strategy with mirrored samples and the rank-mu covariance update of CMA-ES (Hansen, The CMA
-Evolution Strategy: A Tutorial, 2016), without its step-size control. It searches z, the logarithms of the
-parameters over their present values, and minimises loss(z) (1 + regularisation |z|²). With d the best
-samples' offsets from the mean m, and weights w that sum to 1, each generation sets
+Gauss-Newton steps within a shrinking trust region (Nocedal and Wright, Numerical Optimization, 2006).
+The unknowns z are the logarithms of the parameters over their present values, each divided by its reach so
+that |z| <= 1. A chaotic crowd has no usable derivative, so each round simulates mirrored pairs along random
+orthogonal directions, regresses the residuals r on z, and moves to the least of
 
-    m = m + sum(w d),  C = C + rate (sum(w d d') - C)
+    |r + J (z - z0)|² + regularisation |r|² |z|²
 
-The loss of a chaotic crowd is too rough for gradients. Last, changes that gain little are undone.
+Each round draws a new batch of the recordings. Last, changes that gain little are undone.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.sim.settings import ModelSettings
@@ -23,75 +23,109 @@ from crowdtwin.twin.service.cluster.client import Mapper
 # The parameters that are searched, each with the factor by which it may change either way. A free speed
 # is held close, since a jam fits nearly any and the rest of the site would not.
 FITTED = {
-    "free_speed": 1.2,
+    "free_speed": 1.25,
+    "free_speed_spread": 1.5,
     "relaxation": 2.0,
     "time_gap": 2.5,
     "sidestep": 2.5,
+    "braking": 2.5,
     "wariness": 2.5,
     "crowd_flow": 2.5,
     "jam_density": 1.7,
+    "persistence": 2.5,
     "repulsion": 2.5,
+    "softness": 1.8,
+    "anticipation": 2.5,
+    "rear_weight": 2.5,
+    "keep_right": 4.0,
     "wall_repulsion": 2.5,
 }
+_SHARES = ("persistence", "rear_weight")  # at most 1
 
 # The numbers below are chosen, not fitted.
-_GENERATIONS = 18
-_POPULATION = 16
-_ELITE = 5
-_INITIAL_SD = 0.35  # of a parameter's reach
-_LEARNING_RATE = 0.4  # the share of the spread that each round renews
-_REGULARISATION = 0.06  # the share by which the loss must fall to justify a change by a factor e
-_MIN_GAIN = 0.015  # the share of the loss that a changed parameter must save
+_TRUST = (0.4, 0.4, 0.3, 0.25, 0.2, 0.12)  # the most that each round moves any z
+_PROBE = 0.15  # the root mean square by which a probe moves each z
+_REGULARISATION = 0.01  # the share of the squared residuals that a change by a whole reach must save
+_MIN_GAIN = 0.01  # the share of them that may be given up in all, to leave parameters unchanged
 
-Loss = Callable[[ModelSettings, int], float]  # of a model and a seed
+Residuals = Callable[[ModelSettings], Numbers]
+
+
+@dataclass(frozen=True)
+class _SearchSpace:
+    start: ModelSettings
+    names: list[str]
+    reach: Numbers
+
+    @property
+    def ceiling(self) -> Numbers:
+        """The z at which each share is 1."""
+        room = [-np.log(getattr(self.start, name)) if name in _SHARES else np.inf for name in self.names]
+        return np.asarray(room / self.reach)
+
+    def model(self, z: Numbers) -> ModelSettings | None:
+        """None if it cannot work, such as when it is too stiff for the step."""
+        values = {
+            name: float(f"{getattr(self.start, name) * np.exp(log):.3g}")
+            for name, log in zip(self.names, z * self.reach, strict=True)
+            if log
+        }
+        try:
+            return replace(self.start, **values)
+        except ValueError:
+            return None
+
+    def towards(self, z: Numbers, target: Numbers) -> tuple[Numbers, ModelSettings]:
+        """`target`, or the first point that works when the way there from `z` is halved again and again."""
+        while (model := self.model(target)) is None:
+            target = z + np.trunc((target - z) * 500) / 1000  # truncated, so that it ends at z
+        return target, model
 
 
 def fit(
-    model: ModelSettings, loss: Loss, progress: Callable[[float], None], mapper: Mapper = map
+    model: ModelSettings,
+    residuals_for: Callable[[int], Residuals],
+    progress: Callable[[float], None],
+    mapper: Mapper = map,
 ) -> ModelSettings:
-    """The model with the least `loss`, which takes a model and a seed.
+    """The model with the least residuals. `residuals_for` takes a seed, and stands for one random batch.
 
-    A parameter keeps its value if the recording says nothing of it, or if it is switched off.
+    A parameter keeps its value if the recordings say nothing of it, or if it is switched off.
     """
     names = [name for name in FITTED if getattr(model, name) > 0]
-    reach = np.log([FITTED[name] for name in names])
-
-    changed = partial(_changed, model, names)
-    cost = partial(_cost, changed, loss)
+    space = _SearchSpace(model, names, np.log([FITTED[name] for name in names]))
     rng = np.random.default_rng(0)
-    weights = np.log((_ELITE + 0.5) / np.arange(1, _ELITE + 1))
-    mean = np.zeros(len(names))
-    spread = np.diag(_INITIAL_SD * reach) ** 2
-    for turn in range(_GENERATIONS):
-        steps = rng.standard_normal((_POPULATION // 2, len(names))) @ np.linalg.cholesky(spread).T
-        tried = (mean + np.concatenate([steps, -steps])).clip(-reach, reach)
-        best = tried[np.argsort([*mapper(partial(cost, turn), tried)])[:_ELITE]] - mean
-        spread += _LEARNING_RATE * ((best.T * weights) @ best / weights.sum() - spread)
-        mean = mean + weights @ best / weights.sum()
-        progress((turn + 1) / (_GENERATIONS + 1))
-    return changed(
-        _fewest_changes(mean, lambda logs: cost(_GENERATIONS, logs) + cost(_GENERATIONS + 1, logs))
-    )
+    z = np.zeros(len(names))
+    for turn, trust in enumerate(_TRUST):
+        directions = np.linalg.qr(rng.standard_normal((len(z), len(z))))[0] * _PROBE * np.sqrt(len(z))
+        probes = np.minimum(z + np.concatenate([directions, -directions]), space.ceiling)
+        points, models = zip(*(space.towards(z, probe) for probe in probes), strict=True)
+        found = np.array([*mapper(residuals_for(turn), models)])
+        lower = np.maximum(z - trust, -1)
+        upper = np.minimum(z + trust, space.ceiling.clip(max=1))
+        z, model = space.towards(z, _gauss_newton(z, np.array(points), found, lower, upper))
+        progress((turn + 1) / (len(_TRUST) + 1))
+    return _fewest_changes(space, z, model, residuals_for(len(_TRUST)))
 
 
-def _changed(model: ModelSettings, names: list[str], logs: Numbers) -> ModelSettings:
-    values = {name: getattr(model, name) * np.exp(log) for name, log in zip(names, logs, strict=True) if log}
-    return replace(model, **{name: float(f"{value:.3g}") for name, value in values.items()})
+def _gauss_newton(z: Numbers, points: Numbers, found: Numbers, lower: Numbers, upper: Numbers) -> Numbers:
+    """`found` holds the residuals at each of the `points`, which lie round `z`."""
+    solution = np.linalg.lstsq(np.column_stack([np.ones(len(points)), points - z]), found)[0]
+    residuals = solution[0]
+    jacobian = solution[1:].T
+    ridge = np.sqrt(_REGULARISATION * (residuals @ residuals)) * np.eye(len(z))
+    wanted = np.concatenate([jacobian @ z - residuals, np.zeros(len(z))])
+    return np.asarray(lsq_linear(np.vstack([jacobian, ridge]), wanted, (lower, upper), method="bvls").x)
 
 
-def _cost(changed: Callable[[Numbers], ModelSettings], loss: Loss, seed: int, logs: Numbers) -> float:
-    try:
-        trial = changed(logs)
-    except ValueError:  # such as too stiff for the step
-        return np.inf
-    return loss(trial, seed) * (1 + _REGULARISATION * float(logs @ logs))
-
-
-def _fewest_changes(logs: Numbers, cost: Callable[[Numbers], float]) -> Numbers:
+def _fewest_changes(
+    space: _SearchSpace, z: Numbers, model: ModelSettings, residuals: Residuals
+) -> ModelSettings:
     """Undo each change that saves next to nothing, the smallest first."""
-    found = cost(logs)
-    for index in np.argsort(abs(logs)):
-        fewer = np.where(np.arange(len(logs)) == index, 0, logs)
-        if cost(fewer) <= found * (1 + _MIN_GAIN):
-            logs = fewer
-    return logs
+    allowed = (residuals(model) ** 2).sum() * (1 + _MIN_GAIN)
+    for index in np.argsort(abs(z)):
+        fewer = np.where(np.arange(len(z)) == index, 0, z)
+        if (simpler := space.model(fewer)) and (residuals(simpler) ** 2).sum() <= allowed:
+            z = fewer
+            model = simpler
+    return model

@@ -1,6 +1,6 @@
 """A recording's tracks, cut at their faults and sampled on one clock."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -29,6 +29,7 @@ _FREE_AMONG = 1  # at most, of others around
 _QUEUEING_AMONG = 4  # at least, of others around
 _STANDING = 0.3  # m/s
 _MIN_FREE_SAMPLES = 3
+_TICKS_APART = 10.0  # m: more than the reach of any search for neighbours
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,22 @@ class SampledTracks:
 
     @classmethod
     def of(cls, frames: Iterable[TrackFrame], space: Space) -> Self:
-        samples = [sample for piece in _pieces(frames, space) if len((sample := _sampled(*piece))[0]) > 1]
-        if not samples:
+        piece, seconds, places = _pieces(frames, space)
+        ends = np.cumsum(np.bincount(piece))
+        first = np.ceil(np.round(seconds[ends - np.bincount(piece)] / TICK, 4)).astype(np.intp)
+        counts = np.floor(np.round(seconds[ends - 1] / TICK, 4)).astype(np.intp) - first + 1
+        kept = np.flatnonzero(counts > 1)
+        if not len(kept):
             return cls(*np.zeros((2, 0), np.intp), *np.zeros((2, 0), complex))
-        tick, place, velocity = map(np.concatenate, zip(*samples, strict=True))
-        person = np.repeat(np.arange(len(samples)), [len(ticks) for ticks, *_ in samples])
+        starts = np.cumsum(counts[kept]) - counts[kept]
+        person = np.repeat(np.arange(len(kept)), counts[kept])
+        tick = np.arange(len(person)) + (first[kept] - starts)[person]
+        # One interpolation serves all, with the pieces laid end to end on one axis of time.
+        lengths = counts + 2
+        shift = np.cumsum(lengths) - lengths - first
+        place = np.interp(tick + shift[kept][person], np.round(seconds / TICK, 4) + shift[piece], places)
+        velocity = np.diff(place, prepend=0) / TICK
+        velocity[starts] = velocity[starts + 1]
         return cls(person, tick, place, velocity)
 
     @cached_property
@@ -73,12 +85,20 @@ class SampledTracks:
 
     @cached_property
     def _around(self) -> Indices:
-        points = np.column_stack([self.place.real, self.place.imag, self.tick * 2 * _AROUND])
-        return np.asarray(KDTree(points).query_ball_point(points, _AROUND, return_length=True), np.intp) - 1
+        """[sample]: others within _AROUND, counted up to _QUEUEING_AMONG."""
+        points = in_space_and_time(self.place, self.tick)
+        tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+        away, _ = tree.query(points, _QUEUEING_AMONG + 1, distance_upper_bound=_AROUND)
+        return np.asarray(np.isfinite(away).sum(axis=1) - 1)
 
 
-def _pieces(frames: Iterable[TrackFrame], space: Space) -> Iterator[tuple[Numbers, Points]]:
-    """Seconds and places of each stretch of a track that is unbroken, and is not on a stair or escalator."""
+def in_space_and_time(place: Points, tick: Indices) -> Numbers:
+    """Rows for a k-d tree, in which samples of different ticks lie too far apart to be neighbours."""
+    return np.column_stack([place.real, place.imag, tick * _TICKS_APART])
+
+
+def _pieces(frames: Iterable[TrackFrame], space: Space) -> tuple[Indices, Numbers, Points]:
+    """Each row's piece, seconds and place. A piece is an unbroken stretch of a track, off any stairs."""
     keys: dict[tuple[str, str], int] = {}
     rows = []
     for frame in frames:
@@ -91,8 +111,7 @@ def _pieces(frames: Iterable[TrackFrame], space: Space) -> Iterator[tuple[Number
     place = x + 1j * y
     gap = np.diff(seconds)
     broken = (np.diff(key) != 0) | (gap > _MAX_GAP) | (abs(np.diff(place)) > _JITTER + _MAX_SPEED * gap)
-    cuts = np.flatnonzero(broken) + 1
-    return zip(np.split(seconds, cuts), np.split(place, cuts), strict=True) if len(key) else iter(())
+    return np.cumsum(np.append(False, broken))[: len(key)], seconds, place
 
 
 def _links(space: Space) -> shapely.Geometry:
@@ -102,11 +121,3 @@ def _links(space: Space) -> shapely.Geometry:
         for storey in link.storeys
     ]
     return shapely.union_all(footprints)
-
-
-def _sampled(seconds: Numbers, places: Points) -> tuple[Indices, Points, Points]:
-    first, last = np.round(seconds[[0, -1]] / TICK, 4)
-    ticks = np.arange(np.ceil(first), np.floor(last) + 1).astype(np.intp)
-    place = np.interp(ticks * TICK, seconds, places)
-    steps = np.diff(place) / TICK
-    return ticks, place, np.concatenate([steps[:1], steps])
