@@ -10,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 from crowdtwin.base.state import StateDict
 from crowdtwin.detectors.evidence import Evidence
 from crowdtwin.detectors.findings import Assessment
+from crowdtwin.sim.plane import Plane
 from crowdtwin.sim.simulator import Simulator
 
 # All chosen. Optical flow stands in for tracks, so it has the same share; the rest is left to surges.
@@ -37,10 +38,11 @@ class DetectorContext:
     floor: BaseGeometry | None = None  # in the plane; without it, fields cover all of that
     # For each zone inside others, those others from the innermost, as indices into `ZoneState`.
     enclosing_zones: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    plane: Plane | None = None  # converts between the evidence's places and metres on the plan
 
 
 class Detector:
-    """Every subclass in `crowdtwin.detectors.checks` runs on every site. It has no clock and does no I/O."""
+    """Those in `crowdtwin.detectors.checks`, and plug-ins, run on every site. It has no clock and no I/O."""
 
     name: ClassVar[str]  # stored key: its section of the twin's memory
     reads_forecasts: ClassVar[bool] = False  # also run after each forecast, with `zones` alone

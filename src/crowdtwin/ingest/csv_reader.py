@@ -103,10 +103,11 @@ class Sheet:
     lines: NDArray[np.int64]  # each row's line in the file
     rejections: tuple[Rejection, ...]
     times: TimeReader
+    unit: str = "line"  # what `lines` count
 
     def reject(self, faults: Faults) -> list[Rejection]:
         """Rejections for rows, by index, in which the caller has found a fault."""
-        return [_rejection(self.name, self.lines[row], faults[row]) for row in sorted(faults)]
+        return [_rejection(self.name, self.lines[row], faults[row], self.unit) for row in sorted(faults)]
 
 
 def read_sheet(path: Path, columns: Sequence[Column], *, timezone: tzinfo) -> Sheet:
@@ -255,5 +256,5 @@ def _columns(rows: list[list[str]], width: int, faults: Faults) -> list[tuple[st
     return list(zip(*rows, strict=True)) or [()] * width
 
 
-def _rejection(name: str, line: int, cause: str) -> Rejection:
-    return Rejection(source=name, place=f"line {line}", cause=cause)
+def _rejection(name: str, line: int, cause: str, unit: str = "line") -> Rejection:
+    return Rejection(source=name, place=f"{unit} {line}", cause=cause)

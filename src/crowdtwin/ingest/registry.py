@@ -10,9 +10,11 @@ from typing import Protocol, cast
 
 import msgspec
 
+from crowdtwin.base.plugins import FORMATS, Plugin, check_plugin_name, installed, load_plugin
 from crowdtwin.ingest import formats
 from crowdtwin.ingest.columns import MAX_NUMBER, check_name
 from crowdtwin.ingest.errors import InputError, quoted, suggest
+from crowdtwin.ingest.plugin_formats import PluginFormat
 from crowdtwin.ingest.sources.payload import MAX_RECORDS, Payload, TooManyRecordsError
 from crowdtwin.ingest.sources.readings import Crossings, Ignored, Level, PositionUnit, Reading, Sightings
 
@@ -39,16 +41,48 @@ class DecodedPayload:
     ignored: bool = False  # it is a known message that is not about people
 
 
-@cache
+_registered: dict[str, PluginFormat] = {}
+
+
+def register_format(name: str, reader: Format) -> None:
+    """Add a sensor format for this process, before loading a site that names it.
+
+    Args:
+        name: as a source's `format` gives it. It replaces any plug-in of that name.
+        reader: a module or an object with `read(payload)` and, if it gives positions, `POSITIONS`.
+    """
+    if check_plugin_name(name) in _own_names():
+        raise ValueError(f"{name} is one of crowdtwin's own formats: give another name")
+    _registered[name] = PluginFormat(Plugin(name, reader))
+
+
 def format_names() -> tuple[str, ...]:
+    """Those of crowdtwin, and then those of plug-ins."""
+    return tuple(dict.fromkeys([*_own_names(), *installed(FORMATS), *_registered]))
+
+
+def format_named(name: str) -> Format:
+    return _registered.get(name) or _imported(name)
+
+
+def format_fault(name: str) -> str | None:
+    """Why a plug-in's format rejects every message, if it does."""
+    reader = format_named(name)
+    return reader.fault if isinstance(reader, PluginFormat) else None
+
+
+@cache
+def _own_names() -> tuple[str, ...]:
     return tuple(found.name.replace("_", "-") for found in pkgutil.iter_modules(formats.__path__))
 
 
 @cache
-def format_named(name: str) -> Format:
-    if name not in format_names():
+def _imported(name: str) -> Format:
+    if name in _own_names():
+        return cast(Format, importlib.import_module(f"{formats.__name__}.{name.replace('-', '_')}"))
+    if name not in installed(FORMATS):
         raise InputError(f"there is no format {quoted(name)}: {suggest(name, format_names())}")
-    return cast(Format, importlib.import_module(f"{formats.__name__}.{name.replace('-', '_')}"))
+    return PluginFormat(load_plugin(FORMATS, name))
 
 
 def read_payload(name: str, payload: Payload) -> DecodedPayload:

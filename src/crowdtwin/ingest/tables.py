@@ -103,7 +103,8 @@ def read_columns(
     options = options or ReadOptions()
     timezone = _zone(timezone, options)
     if roles := track_roles(list(columns), options):
-        grid = grid_of_columns(source, columns, [roles[role] for role in NUMBER_ROLES if role in roles])
+        texts, numbers = _track_columns(list(columns), roles, options)
+        grid = grid_of_columns(source, columns, texts=texts, numbers=numbers)
         return _usable(read_tracks(grid, roles, None, source, timezone, options))
     recording = _counts(grid_of_columns(source, columns), source, timezone, options, known or KnownPlaces())
     if recording is None:
@@ -146,13 +147,19 @@ def _tracks(
     unit = next((cell for cell in first[roles["x"] : roles["x"] + 1] if cell in METRES), None)
     if unit:  # Pathfinder's second line
         tables = [replace(table, line=table.line + 1) for table in tables]
+    texts, numbers = _track_columns(tables[0].headings, roles, options)
+    grid = grid_of_tables(tables, texts=texts, numbers=numbers)
+    return read_tracks(grid, roles, unit, source, timezone, options)
+
+
+def _track_columns(
+    headings: Sequence[str], roles: Mapping[str, int], options: ReadOptions
+) -> tuple[set[int], list[int]]:
+    """The positions of those to read as text, and as numbers. No other is needed."""
     numbers = [roles[role] for role in NUMBER_ROLES if role in roles]
     wanted = options.headings.values()
-    timed = [
-        at for at, heading in enumerate(tables[0].headings) if is_about_time(heading) or heading in wanted
-    ]
-    grid = grid_of_tables(tables, texts={*roles.values(), *timed} - {*numbers}, numbers=numbers)
-    return read_tracks(grid, roles, unit, source, timezone, options)
+    timed = [at for at, heading in enumerate(headings) if is_about_time(heading) or heading in wanted]
+    return {*roles.values(), *timed} - {*numbers}, numbers
 
 
 def _counts(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC
 from enum import Enum, auto
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Mask, Numbers
-from crowdtwin.ingest.columns import CellReader, Column, ColumnType, Faults, column_name
+from crowdtwin.ingest.columns import MAX_NUMBER, CellReader, Column, ColumnType, Faults, column_name
 from crowdtwin.ingest.csv_reader import HeadedTable
 from crowdtwin.ingest.dates import folded, read_date, read_time_of_day
 from crowdtwin.ingest.errors import InputError, quoted, suggest
@@ -264,7 +264,9 @@ def grid_of_tables(
     return _cleared(grid, unreadable)
 
 
-def grid_of_columns(name: str, columns: Mapping[str, Any], numbers: Sequence[int] = ()) -> Grid:
+def grid_of_columns(
+    name: str, columns: Mapping[str, Any], *, texts: Container[int] | None = None, numbers: Sequence[int] = ()
+) -> Grid:
     """Like `grid_of_tables`, from sequences or arrays of one length. Raises InputError."""
     arrays = [one if isinstance(one, np.ndarray) else np.fromiter(one, object) for one in columns.values()]
     if len({array.shape for array in arrays}) != 1 or arrays[0].ndim != 1:
@@ -273,21 +275,34 @@ def grid_of_columns(name: str, columns: Mapping[str, Any], numbers: Sequence[int
     unreadable: Faults = {}
     for place, (heading, array) in enumerate(zip(columns, arrays, strict=True)):
         if place in numbers:
-            parsed, faults = CellReader(TimeReader(UTC)).read(
-                {Column(heading, ColumnType.NUMBER): [*array.tolist()]}
-            )
-            grid.numbers[place] = parsed[heading]
+            grid.numbers[place], faults = _numbers_of(heading, array)
             unreadable = faults | unreadable
-            grid.columns.append(TextColumn.constant(heading, "", len(array)))
-        elif array.dtype == object:
-            grid.columns.append(TextColumn.of(heading, map(cell_text, array), np.arange(len(array))))
-        else:
-            is_time = array.dtype.kind in "mM"
-            values, codes = np.unique(
-                array.astype(f"{array.dtype.kind}8[us]") if is_time else array, False, True
-            )
-            grid.columns.append(TextColumn.of(heading, map(cell_text, values.tolist()), codes))
+        is_text = place not in numbers and (texts is None or place in texts)
+        grid.columns.append(
+            _text_of(heading, array) if is_text else TextColumn.constant(heading, "", len(array))
+        )
     return _cleared(grid, unreadable)
+
+
+def _numbers_of(heading: str, array: NDArray[Any]) -> tuple[Numbers, Faults]:
+    """Of an array of numbers, only the cells that are out of range are read one by one."""
+    numbers = array.astype(float) if array.dtype.kind in "fiu" else np.full(len(array), np.nan)
+    rows = np.flatnonzero(~(abs(numbers) <= MAX_NUMBER))
+    cells = {Column(heading, ColumnType.NUMBER): array[rows].tolist()}
+    parsed, faults = CellReader(TimeReader(UTC)).read(cells)
+    numbers[rows] = parsed[heading]
+    return numbers, {int(rows[at]): cause for at, cause in faults.items()}
+
+
+def _text_of(heading: str, array: NDArray[Any]) -> TextColumn:
+    if array.dtype != object:
+        is_time = array.dtype.kind in "mM"
+        values, codes = np.unique(array.astype(f"{array.dtype.kind}8[us]") if is_time else array, False, True)
+        return TextColumn.of(heading, map(cell_text, values.tolist()), codes)
+    cells = array.tolist()
+    # Equal cells of other types, such as 1 and True, may not read alike.
+    distinct = cells if set(map(type, cells)) <= {str, int, type(None)} else map(cell_text, cells)
+    return TextColumn.of(heading, distinct, np.arange(len(cells))).rewritten(cell_text)
 
 
 def _cleared(grid: Grid, unreadable: Faults) -> Grid:

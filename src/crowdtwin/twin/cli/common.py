@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from crowdtwin.ingest.observations import RejectionGroup
     from crowdtwin.twin.sensors.ledger import RowBalance
     from crowdtwin.twin.site.site import Site
+    from crowdtwin.twin.state.failures import PartFailure
 
 SiteArgument = Annotated[Path, typer.Argument(metavar="SITE", help="The site's YAML file.")]
 ThreadsOption = Annotated[
@@ -120,10 +120,18 @@ def load_for_files(site_file: Path, read: Sequence[str] | None) -> "Site":
     from crowdtwin.twin.site.reader import load_site
 
     site = load_site(site_file)
-    if not read:
-        return site
-    files = (*site.settings.files, ReadOptions.parse(read))
-    return replace(site, settings=replace(site.settings, files=files))
+    return site.with_read_options(ReadOptions.parse(read)) if read else site
+
+
+def exit_on_failures(failures: "Sequence[PartFailure]") -> None:
+    """Name each part that failed, and then end the command with status 1."""
+    for failure in failures:
+        lack = (
+            f"The {failure.part} failed {format_count(failure.times, 'time')}, so the reports are incomplete"
+        )
+        console.print(f"{lack}: {failure.cause}", style="red", markup=False)
+    if failures:
+        raise typer.Exit(1)
 
 
 def parse_horizons(text: str | None) -> tuple[float, ...] | None:

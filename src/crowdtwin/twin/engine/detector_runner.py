@@ -25,12 +25,14 @@ from crowdtwin.detectors.findings import Assessment, Finding, Kind, Severity
 from crowdtwin.ingest.times import DAY, SECOND
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.announcements import Announcements
+from crowdtwin.twin.engine.plugin_detectors import PluginDetector, plugin_detectors
 from crowdtwin.twin.forecast.result import Forecast
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.site.zone_facts import ZoneFacts, enclosing_zones
 from crowdtwin.twin.state.failures import Bulkhead, PartFailure, failures_of
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.people import People
+from crowdtwin.twin.state.schema import PLUGIN_SECTION
 from crowdtwin.twin.state.situation import Mode, Situation
 
 _MARK_LIFETIME = 90 * DAY  # from the alert's last event; chosen
@@ -86,6 +88,10 @@ class _GuardedDetector:
         return True
 
 
+def _section(kind: type[Detector]) -> str:
+    return f"{PLUGIN_SECTION if issubclass(kind, PluginDetector) else 'detector.'}{kind.name}"
+
+
 class DetectorRunner:
     def __init__(self, site: Site, facts: ZoneFacts, memory: Memory) -> None:
         scene = DetectorContext(
@@ -94,15 +100,20 @@ class DetectorRunner:
             simulator=site.space.plain_simulator if site.space else None,
             floor=site.space.layout.floor if site.space else None,
             enclosing_zones=enclosing_zones(site),
+            plane=site.space.plane if site.space else None,
         )
         self._facts = facts
         self._plane = site.space.plane if site.space else None
         self._false_alerts: list[tuple[int, FalseAlert]] = []  # each with the time at which it lapses
         self._announcements = Announcements(site)
         self._detectors = [
-            _GuardedDetector(kind, scene, memory.section(f"detector.{kind.name}"), site.name)
-            for kind in all_detectors()
+            _GuardedDetector(kind, scene, memory.section(_section(kind)), site.name)
+            for kind in (*all_detectors(), *plugin_detectors(site))
         ]
+        # Kept for the day on which a plug-in that is gone, or switched off, comes back.
+        self._plugin_states = {
+            name: state for name, state in memory.sections.items() if name.startswith(PLUGIN_SECTION)
+        }
 
     @property
     def failures(self) -> tuple[PartFailure, ...]:
@@ -203,7 +214,7 @@ class DetectorRunner:
         )
 
     def state_dict(self) -> dict[str, StateDict]:
-        return {f"detector.{detector.kind.name}": detector.state_dict() for detector in self._detectors}
+        return self._plugin_states | {_section(one.kind): one.state_dict() for one in self._detectors}
 
 
 def _with_groups(frame: EarlierFrame, people: People) -> EarlierFrame:

@@ -41,7 +41,7 @@ from crowdtwin.twin.sensors.stage import SensorStage
 from crowdtwin.twin.site.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.site.zone_facts import ZoneFacts
-from crowdtwin.twin.state.failures import Bulkhead, failures_of
+from crowdtwin.twin.state.failures import Bulkhead, failures_of, plugin_failures
 from crowdtwin.twin.state.figures import Figures
 from crowdtwin.twin.state.memory import Memory
 from crowdtwin.twin.state.situation import AcceptView, Action, ExpectSensors, HeadCount, Situation, TakeAdvice
@@ -208,6 +208,7 @@ class Engine:
             mutes=self._alerts.mutes,
             reviews=self._reviews.by_alert if self._reviews else {},
             failures=self._detectors.failures
+            + plugin_failures(self.site)
             + failures_of(
                 self._layers.training,
                 self._layers.grouping,

@@ -42,8 +42,9 @@ class WhatIf:
 
     def check(self, site: Site) -> None:
         """Raise InputError for edits that do not fit the site."""
-        for door in self.doors:
+        for door, state in self.doors.items():
             check_known("door", door, site.passage_ids)
+            check_known("door state", state, [*Passage])
         for surge in self.surges:
             check_known("door", surge.door, [door.id for door in site.doors])
             if not (surge.people > 0 and 0 < surge.seconds <= 86_400 and 0 <= surge.after <= 86_400):
@@ -79,7 +80,7 @@ class WhatIf:
         return replace(
             situation,
             mode=Mode.EVACUATION if self.evacuate else situation.mode,
-            doors={**situation.doors, **self.doors},
+            doors={**situation.doors, **{door: Passage(state) for door, state in self.doors.items()}},
             doors_changed_at=now if self.doors else situation.doors_changed_at,
             schedule=tuple(sorted(entries, key=lambda entry: entry.start)),
             measures=(*situation.measures, *(measure.from_now(now) for measure in self.measures)),

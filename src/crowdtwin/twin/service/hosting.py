@@ -85,7 +85,7 @@ class HostedSite:
             old = self._twin.site
             if old.file is None or not self._is_hosted:
                 raise InputError(f"{quoted(old.name)} is not running from a site file")
-            site = load_site(old.file)
+            site = replace(load_site(old.file), plugins=old.plugins.adding((), ()))
             if site.name != old.name:
                 raise InputError(f"{quoted(old.name)} keeps its name while it runs: restart to rename it")
             twin = self._new_twin(site)

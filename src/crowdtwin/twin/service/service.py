@@ -98,6 +98,8 @@ class Service(BaseService):
         for name, times in Counter(one.name.casefold() for one in self._sites).items():
             if times > 1:  # also in another letter case, which some file systems do not tell apart
                 raise InputError(f"{times} sites are named {quoted(name)}: give each a `name` of its own")
+        if scheduler and any(one.plugins for one in self._sites):
+            raise InputError("a cluster's workers load each site themselves: install its plug-ins on them")
         self._threads = threads
         self._record_days = record_days
         self._scheduler = scheduler

@@ -1,9 +1,10 @@
 """The keys of `site.yaml`, composed from each package's own settings."""
 
+import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, with_config
@@ -53,6 +54,16 @@ def _with_preset(section: object) -> object:
 
 
 ModelSection: TypeAlias = Annotated[ModelSettings, BeforeValidator(_with_preset)]
+
+
+def _plugin_section(section: object) -> object:
+    """Plain values, since they go to other packages and processes."""
+    if not isinstance(section, dict | bool):
+        raise ValueError("give its settings, `true` for none, or `false` to switch it off")
+    return json.loads(json.dumps(section, default=str))
+
+
+PluginSection: TypeAlias = Annotated[dict[str, Any] | bool, BeforeValidator(_plugin_section)]
 
 
 def _check_site_name(name: str) -> str:
@@ -138,3 +149,4 @@ class SiteFile(GtfsKeys, PollingKeys, ServiceKeys):
     behaviours: BehaviourSettings = field(default_factory=BehaviourSettings)
     forecast: ForecastSettings = field(default_factory=ForecastSettings)
     detectors: DetectorSettings = field(default_factory=DetectorSettings)
+    plugins: dict[str, PluginSection] = field(default_factory=dict)

@@ -1,18 +1,21 @@
 """A site, with its file and its plan merged."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.read_options import ReadOptions
 from crowdtwin.sim.behaviours.features import ServicePoint
 from crowdtwin.sim.capacity import DoorCapacity, door_capacity
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Coverage, Door, Lift, Line, Link, Plan, Zone
+from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.twin.site.display_names import STOREY, DisplayNames, told_apart
+from crowdtwin.twin.site.plugins import BehaviourFactory, DetectorFactory, SitePlugins
 from crowdtwin.twin.site.schema import OUTSIDE, DoorEntry, SiteFile, ZoneEntry
 from crowdtwin.twin.site.space import Space
 
@@ -34,6 +37,28 @@ class Site:
     file: Path | None = None  # the site file, from which a service can reload it
     layout: Layout | None = None  # of this very plan, to spare working it out again
     drawn_names: Mapping[tuple[str, str], str] = field(default_factory=dict, hash=False)  # by kind and id
+    plugins: SitePlugins = field(default_factory=SitePlugins)
+
+    def __repr__(self) -> str:
+        storeys = len(self.drawing.storeys) if self.drawing else 0
+        return f"<Site {self.name!r} storeys={storeys} zones={len(self.zones)} doors={len(self.doors)}>"
+
+    def with_model(self, model: ModelSettings | str) -> Self:
+        """This site with other parameters of the simulator, such as a calibration's `model` or a preset."""
+        model = ModelSettings.preset(model) if isinstance(model, str) else model
+        return replace(
+            self, settings=replace(self.settings, model=model), plugins=self.plugins.adding((), ())
+        )
+
+    def with_read_options(self, options: ReadOptions) -> Self:
+        """This site with one more entry in `files`, for what a file or a data frame does not tell."""
+        return replace(self, settings=replace(self.settings, files=(*self.settings.files, options)))
+
+    def with_plugins(
+        self, *, detectors: Iterable[DetectorFactory] = (), behaviours: Iterable[BehaviourFactory] = ()
+    ) -> Self:
+        """This site with more detectors and behaviours, each a class or a `functools.partial` of one."""
+        return replace(self, plugins=self.plugins.adding(detectors, behaviours))
 
     @property
     def name(self) -> str:
@@ -134,7 +159,7 @@ class Site:
         return (
             None
             if self.plan is None
-            else Space(self.plan, self.settings, self.zone_ids, self.folder, self.layout)
+            else Space(self.plan, self.settings, self.zone_ids, self.folder, self.layout, self.plugins)
         )
 
     def require_space(self) -> Space:

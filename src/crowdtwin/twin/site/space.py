@@ -25,6 +25,7 @@ from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.sim.simulator import Simulator
 from crowdtwin.twin.site.areas import Areas
 from crowdtwin.twin.site.behaviours import load_repertoire, read_ties
+from crowdtwin.twin.site.plugins import SitePlugins
 from crowdtwin.twin.site.schema import SiteFile, ZoneEntry
 
 # One for each state of the doors. The cache is outside the space, which is sent to other processes.
@@ -41,12 +42,14 @@ class Space:
         zone_ids: tuple[str, ...],
         folder: Path = Path(),
         layout: Layout | None = None,
+        plugins: SitePlugins | None = None,
     ) -> None:
         """Raises InputError for an error in the behaviours. No kernel is compiled until it is needed."""
         self.plan = plan
         self.settings = settings
         self.zone_ids = zone_ids
         self.folder = folder
+        self.plugins = SitePlugins() if plugins is None else plugins
         self.layout = layout or Layout(plan)
         self.plane = self.layout.plane
         shapes = {zone.id: self.layout.shape_of(zone) for zone in plan.of(Zone)}
@@ -65,7 +68,7 @@ class Space:
     @cached_property
     def simulator(self) -> Simulator:
         """With the site's behaviours."""
-        return self._simulator_with(self._repertoire.behaviours())
+        return self._simulator_with(self._repertoire.behaviours() + self._plugged_in)
 
     @cached_property
     def plain_simulator(self) -> Simulator:
@@ -75,7 +78,7 @@ class Space:
     @cached_property
     def minded_simulator(self) -> Simulator:
         """For a crowd with groups or start delays, which the site itself may know nothing of."""
-        return self._simulator_with(self._repertoire.behaviours(minded=True))
+        return self._simulator_with(self._repertoire.behaviours(minded=True) + self._plugged_in)
 
     @property
     def behaviours(self) -> tuple[Behaviour, ...]:
@@ -94,7 +97,7 @@ class Space:
 
     def with_model(self, model: ModelSettings) -> "Space":
         settings = replace(self.settings, model=model)
-        return Space(self.plan, settings, self.zone_ids, self.folder, self.layout)
+        return Space(self.plan, settings, self.zone_ids, self.folder, self.layout, self.plugins)
 
     def storey_indices(self, storeys: Names | None) -> NDArray[np.intp]:
         """Indices into the plane's storeys. No name, like an unknown one, is the first."""
@@ -105,7 +108,14 @@ class Space:
 
     @cached_property
     def _alarmed(self) -> Simulator:
-        return self._simulator_with(self._repertoire.behaviours(alarm=True))
+        return self._simulator_with(self._repertoire.behaviours(alarm=True) + self._plugged_in)
+
+    @cached_property
+    def _plugged_in(self) -> tuple[Behaviour, ...]:
+        settings = self.settings
+        return self.plugins.build_behaviours(
+            settings.plugins, self.plan, self._repertoire.world, settings.model
+        )
 
     def _simulator_with(self, behaviours: tuple[Behaviour, ...]) -> Simulator:
         return Simulator(self._repertoire.world, self.settings.model, behaviours)

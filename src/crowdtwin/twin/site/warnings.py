@@ -9,6 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from crowdtwin.ingest.errors import nearest, quoted
+from crowdtwin.ingest.registry import format_fault
 from crowdtwin.sim.capacity import opening_capacity
 from crowdtwin.sim.layout import Layout
 from crowdtwin.sim.plan import Door, Feature, Floor, Obstacle, Zone
@@ -32,11 +33,24 @@ def site_warnings(site: Site, document: Document, drawing: Drawing | None) -> It
     yield from source_warnings(site, document)
     yield from alerting_warnings(site, document)
     yield from _unusable_backdrops(site, document)
+    yield from _unusable_plugins(site, document)
     if drawing and site.space:
         yield from _shared_ids(drawing)
         yield from _beyond_the_drawing(site, site.space.layout, drawing)
         yield from _cut_off(drawing, _Pieces(site.space.layout))
         yield from drawing.unused
+
+
+def _unusable_plugins(site: Site, document: Document) -> Iterator[Diagnostic]:
+    settings = site.settings.plugins
+    for name, cause in site.plugins.missing(settings):
+        yield document.diagnostic(["plugins", name], cause)
+    for plugin in (*site.plugins.detectors_for(settings), *site.plugins.behaviours_for(settings)):
+        if plugin.fault:
+            yield document.diagnostic(["plugins", plugin.name], f"the plug-in {plugin.name}: {plugin.fault}")
+    for index, source in enumerate(site.settings.sources):
+        if fault := format_fault(source.format):
+            yield document.diagnostic(["sources", index, "format"], f"its messages will be rejected: {fault}")
 
 
 def _loose_entries(site: Site, document: Document) -> Iterator[Diagnostic]:

@@ -4,9 +4,12 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import TracebackType
-from typing import ParamSpec
+from typing import TYPE_CHECKING, ParamSpec
 
 from crowdtwin.ingest.errors import InputError
+
+if TYPE_CHECKING:  # the command line imports this module before it needs numba
+    from crowdtwin.twin.site.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -84,6 +87,14 @@ class Bulkhead:
     def backoff(self, first: float, longest: float) -> float:
         """The wait before the next attempt, which doubles with each failure in a row."""
         return min(first * 2.0 ** min(self.streak - 1, 30), longest)
+
+
+def plugin_failures(site: "Site") -> tuple[PartFailure, ...]:
+    """Of the site's behaviours, and of any plug-in that it lists and that is not installed."""
+    plugins = site.plugins
+    failed = [(f"{name} behaviour", *failure) for name, failure in plugins.failures.copy().items()]
+    failed += [(f"{name} plug-in", cause, 1) for name, cause in plugins.missing(site.settings.plugins)]
+    return tuple(PartFailure(*failure, is_failing=True) for failure in failed)
 
 
 def failures_of(*bulkheads: Bulkhead) -> tuple[PartFailure, ...]:

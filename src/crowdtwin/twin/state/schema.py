@@ -9,6 +9,8 @@ from fnmatch import fnmatchcase
 
 from crowdtwin.base.state import StateDict, StoredKeyError, check_keys
 
+PLUGIN_SECTION = "plugin."  # and its name: the keys are its own affair
+
 
 def _under(prefix: str, keys: str) -> list[str]:
     return [f"{prefix}.{key}" for key in keys.split()]
@@ -111,7 +113,7 @@ OPTIONAL_KEYS: Mapping[str, tuple[str, ...]] = {
 def check_memory(sections: Mapping[str, StateDict]) -> None:
     """Raise StoredKeyError for an unknown section, or an unknown or missing key."""
     for name, state in sections.items():
-        if not state:
+        if not state or name.startswith(PLUGIN_SECTION):
             continue
         if name not in REQUIRED_KEYS:
             raise StoredKeyError(f"the memory has the unknown section {name!r}")

@@ -11,13 +11,13 @@ now comes from one of two runs:
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from pathlib import Path
 
 import numpy as np
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.base.state import section
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.memory_tables import AnyTable, table_sources
 from crowdtwin.ingest.observations import (
     DoorCounts,
     Observation,
@@ -62,7 +62,7 @@ class LearningResult:
 
 def learn_counts(
     site: Site,
-    files: Sequence[Path],
+    files: "AnyTable | Sequence[AnyTable]",
     memory: Memory,
     now: int,
     progress: Progress = lambda share: None,
@@ -72,7 +72,7 @@ def learn_counts(
 
     Args:
         site: the site that they were counted at.
-        files: CSV files.
+        files: paths or data frames.
         memory: what the twin knows already. No count that it has is taken twice.
         now: the present, in microseconds since the epoch.
         progress: hears the share that is done.
@@ -81,7 +81,7 @@ def learn_counts(
     Returns:
         The new memory, and a summary of the files.
     """
-    inputs = InputFiles(files, site, now)
+    inputs = InputFiles(table_sources(files), site, now)
     if inputs.footfall:
         raise InputError(footfall_refusal(inputs.footfall))
     if inputs.last > now:

@@ -11,19 +11,23 @@ import numpy as np
 from crowdtwin.ingest.errors import InputError, listed, quoted
 from crowdtwin.ingest.footfall import why_only_footfall
 from crowdtwin.ingest.forms import TRACKS, ZONE_LEVELS, DoorSummary, Recording
+from crowdtwin.ingest.memory_tables import MemoryTable, TableSource
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.read_options import KnownPlaces, ReadOptions, option
 from crowdtwin.ingest.recordings.frames import FileHead
 from crowdtwin.ingest.recordings.mot import read_mot
-from crowdtwin.ingest.tables import read_recording
+from crowdtwin.ingest.tables import read_columns, read_recording
 from crowdtwin.twin.site.site import Site
 
 
-def read_input(path: Path, site: Site) -> Recording:
-    """Any file that `read_recording` reads, or MOTChallenge text. Raises InputError."""
-    options = ReadOptions.for_file(path, site.settings.files)
+def read_input(path: TableSource, site: Site) -> Recording:
+    """Any file that `read_recording` reads, MOTChallenge text, or a table in memory. Raises InputError."""
+    options = ReadOptions.for_file(Path(path.name), site.settings.files)
     known = known_places(site)
-    recording = read_recording(path, site.timezone, options, known, partial(_read_boxes, site, options))
+    if isinstance(path, MemoryTable):
+        recording = read_columns(path.columns, site.timezone, options, known, source=path.name)
+    else:
+        recording = read_recording(path, site.timezone, options, known, partial(_read_boxes, site, options))
     if recording.notes and recording.form is not TRACKS and len(recording):
         kind, ids = ("zone", known.zones) if recording.form is ZONE_LEVELS else ("door", known.doors)
         names = dict.fromkeys(recording.rows[kind].tolist())

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.memory_tables import TableSource
 from crowdtwin.ingest.observations import RejectionGroup
 from crowdtwin.ingest.times import DAY
 from crowdtwin.twin.engine.engine import Engine
@@ -49,7 +50,11 @@ def report_on_state(site: Site, state: Path, query: ReportQuery, now: int) -> Ut
 
 
 def report_on_files(
-    site: Site, files: Sequence[Path], query: ReportQuery, now: int, progress: Progress = lambda share: None
+    site: Site,
+    files: Sequence[TableSource],
+    query: ReportQuery,
+    now: int,
+    progress: Progress = lambda share: None,
 ) -> tuple[UtilisationReport, tuple[RejectionGroup, ...]]:
     """Like `report_on_state`, of a replay of files, and by default of their whole span.
 

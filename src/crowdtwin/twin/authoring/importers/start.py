@@ -50,7 +50,7 @@ class Started:
     doubts: tuple[str, ...] = ()  # what `check` warns of
 
 
-def start_site(path: Path, out: Path, hints: Hints | None = None) -> Started:
+def start_site(path: str | Path, out: str | Path, hints: Hints | None = None) -> Started:
     """Start a site from a drawing, a picture, tracks, counts or a sheet of rooms.
 
     Args:
@@ -64,6 +64,8 @@ def start_site(path: Path, out: Path, hints: Hints | None = None) -> Started:
     Raises:
         InputError: the file gives no usable site, or `out` holds one already.
     """
+    path = Path(path)
+    out = Path(out)
     hints = hints or Hints()
     for taken in (out / SITE_FILE, out / PLAN_FILE):
         if taken.exists():

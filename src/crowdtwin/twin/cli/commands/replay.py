@@ -17,6 +17,7 @@ from crowdtwin.twin.cli.common import (
     SiteArgument,
     ThreadsOption,
     console,
+    exit_on_failures,
     load_for_files,
     parse_horizons,
     parse_moment,
@@ -122,13 +123,7 @@ def _write(site: "Site", files: Sequence[Path], out: Path, options: "ReplayOptio
     _print_summary(summary, out, time.perf_counter() - started)
     if options.report:
         console.print(f"The plots are in {out / PAGE}")
-    for failure in summary.failures:
-        lack = (
-            f"The {failure.part} failed {format_count(failure.times, 'time')}, so the reports are incomplete"
-        )
-        console.print(f"{lack}: {failure.cause}", style="red", markup=False)
-    if summary.failures:
-        raise typer.Exit(1)
+    exit_on_failures(summary.failures)
 
 
 def _show(site: "Site", files: Sequence[Path], options: "ViewerOptions") -> None:

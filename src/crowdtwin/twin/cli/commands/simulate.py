@@ -10,6 +10,7 @@ from crowdtwin.twin.cli.common import (
     SiteArgument,
     ThreadsOption,
     console,
+    exit_on_failures,
     print_rejections,
     progress_bar,
     running,
@@ -85,3 +86,4 @@ def simulate(
         )
     console.print(f"Wrote {format_count(summary.rows, 'row')} to {out}.")
     print_rejections(summary.rejected)
+    exit_on_failures(summary.failures)

@@ -19,8 +19,8 @@ from crowdtwin.twin.service.links.tls import renewing_context
 class Exposure:
     """How other machines may reach the service."""
 
-    certificate: Path | None = None  # PEM, with its chain; giving one switches HTTPS on
-    key: Path | None = None  # left out when it is in the certificate's file
+    certificate: Path | str | None = None  # PEM, with its chain; giving one switches HTTPS on
+    key: Path | str | None = None  # left out when it is in the certificate's file
     trusted_network: bool = False  # plain HTTP off loopback is safe: behind a TLS proxy, or in a container
     proxies: tuple[str, ...] = ()  # addresses or networks whose X-Forwarded-For and -Proto are believed
 
@@ -57,7 +57,8 @@ def listen(host: str, port: int, exposure: Exposure | None = None) -> Iterator[L
     tokens = Tokens.from_environment()
     exposure = exposure or Exposure()
     check_exposure(host, exposure, tokens)
-    tls = renewing_context(exposure.certificate, exposure.key) if exposure.certificate else None
+    key = Path(exposure.key) if exposure.key else None
+    tls = renewing_context(Path(exposure.certificate), key) if exposure.certificate else None
     try:
         bound = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

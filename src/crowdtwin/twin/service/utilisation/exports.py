@@ -18,7 +18,12 @@ from crowdtwin.twin.service.utilisation.figures import (
 
 TableName = Literal["rooms", "days", "hours", "doors"]
 
-_ROWS: dict[TableName, type] = {"rooms": AreaUsage, "days": DayUsage, "hours": HourUsage, "doors": PlaceUsage}
+TABLE_ROWS: dict[TableName, type] = {
+    "rooms": AreaUsage,
+    "days": DayUsage,
+    "hours": HourUsage,
+    "doors": PlaceUsage,
+}
 _FIGURES = [field.name for field in fields(UsageFigures)]
 _PERIOD = ["period_from", "period_to", "period_days"]
 _SHARES = ("known", "share", "in_use")  # how their names end
@@ -44,7 +49,7 @@ _MEANINGS = {
 
 def to_csv(report: UtilisationReport, table: TableName) -> bytes:
     """The byte order mark tells Excel that it is UTF-8."""
-    return "".join(map(line_of, _table(report, table))).encode("utf-8-sig")
+    return "".join(map(line_of, table_of(report, table))).encode("utf-8-sig")
 
 
 def to_xlsx(report: UtilisationReport) -> bytes:
@@ -57,7 +62,7 @@ def to_xlsx(report: UtilisationReport) -> bytes:
     book.remove(book.worksheets[0])
     about = [["site", report.site], ["about", report.period.summary.name], ["timezone", report.timezone]]
     about += [["made", report.made], *map(list, _MEANINGS.items())]
-    tables = {name: list(_table(report, name)) for name in get_args(TableName)}
+    tables = {name: list(table_of(report, name)) for name in get_args(TableName)}
     for title, rows in {**tables, "notes": [["term", "meaning"], *about]}.items():
         sheet = book.create_sheet(title.capitalize())
         for row in rows:
@@ -80,9 +85,9 @@ def to_xlsx(report: UtilisationReport) -> bytes:
     return file.getvalue()
 
 
-def _table(report: UtilisationReport, table: TableName) -> Iterator[list[object]]:
+def table_of(report: UtilisationReport, table: TableName) -> Iterator[list[object]]:
     """The header, the rows of the period, and those of any that it is compared with."""
-    columns = sorted((field.name for field in fields(_ROWS[table])), key=lambda name: name in _FIGURES)
+    columns = sorted((field.name for field in fields(TABLE_ROWS[table])), key=lambda name: name in _FIGURES)
     if table in ("days", "hours"):
         columns = [name for name in columns if "booked" not in name]
     yield [*columns, *_PERIOD]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import quoted, suggest
 from crowdtwin.ingest.homography import Homography
-from crowdtwin.ingest.registry import GENERIC, format_named
+from crowdtwin.ingest.registry import GENERIC, format_fault, format_named
 from crowdtwin.ingest.sources.payload import JsonPaths
 from crowdtwin.ingest.sources.readings import FIRST, PositionUnit
 
@@ -60,7 +60,8 @@ class SourceEntry:
             raise ValueError("`paths` and `format: generic` go together")
         self._check_transport()
         self._check_names()
-        self._check_placing(positions)
+        if not format_fault(self.format):  # or else its unit is unknown, and the site must still load
+            self._check_placing(positions)
 
     @property
     def door_of_line(self) -> dict[str, str]:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ import numpy as np
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.forms import TRACKS, Recording
+from crowdtwin.ingest.memory_tables import AnyTable, TableSource, table_source
 from crowdtwin.ingest.observations import Rejection, RejectionCounter, RejectionGroup, TrackFrame
 from crowdtwin.sim.settings import ModelSettings
 from crowdtwin.twin.sensors.validation import Validator
@@ -32,7 +32,7 @@ _BLOCK_SAMPLES = 12_000  # of each recording
 _CLIP_SAMPLES = 12_000  # shared among the recordings
 _MIN_CLIP_SAMPLES = 5000  # of each
 
-SiteTracks = tuple[Site, Path]
+SiteTracks = tuple[Site, "AnyTable"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +92,7 @@ class _Part(NamedTuple):
 
 def calibrate(
     site: Site | Sequence[SiteTracks],
-    path: Path | None = None,
+    path: "AnyTable | None" = None,
     *,
     judge_on: Sequence[SiteTracks] = (),
     threads: int = 1,
@@ -103,7 +103,7 @@ def calibrate(
 
     Args:
         site: one with a plan, or a list of (site, tracks) pairs. The search starts from the first's model.
-        path: a file of the one site's tracks, in any form that `replay` reads.
+        path: the one site's tracks, as a data frame or in any file that `replay` reads.
         judge_on: (site, tracks) pairs to score on. Without any, a third of each recording is held back.
         threads: for each simulation.
         mapper: runs independent pieces of work, such as on a cluster; by default `map`.
@@ -112,12 +112,12 @@ def calibrate(
     Raises:
         InputError: a file holds no tracks or too little walking, or is both fitted and judged.
     """
-    recordings = _paired(site, path)
+    recordings = _named(_paired(site, path), "tracks")
     rejected = RejectionCounter()
     read = partial(_read, rejected=rejected, threads=threads)
     if judge_on:
         fitted = [read(*pair, split=False)[0] for pair in recordings]
-        judged = [read(*pair, split=False)[0] for pair in judge_on]
+        judged = [read(*pair, split=False)[0] for pair in _named(judge_on, "judged tracks")]
         _refuse_overlap(fitted, judged)
     else:
         fitted, judged = map(list, zip(*(read(*pair, split=True) for pair in recordings), strict=True))
@@ -132,7 +132,7 @@ def calibrate(
     )
 
 
-def _paired(site: Site | Sequence[SiteTracks], path: Path | None) -> Sequence[SiteTracks]:
+def _paired(site: Site | Sequence[SiteTracks], path: "AnyTable | None") -> Sequence[SiteTracks]:
     if isinstance(site, Site) and path is not None:
         return [(site, path)]
     if isinstance(site, Site) or path is not None or not site:
@@ -140,7 +140,17 @@ def _paired(site: Site | Sequence[SiteTracks], path: Path | None) -> Sequence[Si
     return site
 
 
-def _read(site: Site, path: Path, *, split: bool, rejected: RejectionCounter, threads: int) -> list[_Part]:
+def _named(pairs: Sequence[SiteTracks], name: str) -> list[tuple[Site, TableSource]]:
+    """Data frames are told apart by their numbers."""
+    return [
+        (site, table_source(tracks, f"{name} {number}" if len(pairs) > 1 else name))
+        for number, (site, tracks) in enumerate(pairs, 1)
+    ]
+
+
+def _read(
+    site: Site, path: TableSource, *, split: bool, rejected: RejectionCounter, threads: int
+) -> list[_Part]:
     """The whole recording, or with `split` the part to fit and the part to hold back."""
     space = site.require_space()
     model = site.settings.model

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from crowdtwin.detectors.findings import Kind
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.memory_tables import AnyPath, AnyTable, paths_among, table_sources
 from crowdtwin.ingest.observations import RejectionGroup
 from crowdtwin.ingest.times import NEVER, SECOND, check_interval, microseconds
 from crowdtwin.twin.alerts.events import AlertEvent
 from crowdtwin.twin.engine.engine import Engine
-from crowdtwin.twin.estimation.usage.columns import place_ids
 from crowdtwin.twin.sensors.ledger import RowBalance
 from crowdtwin.twin.site.settings.forecast import check_horizons
 from crowdtwin.twin.site.site import Site
 from crowdtwin.twin.state.failures import Bulkhead, PartFailure, failures_of
 from crowdtwin.twin.state.rows import SkillRow
-from crowdtwin.twin.studies.replay.output import OutputFiles, check_no_overwrite
+from crowdtwin.twin.studies.replay.output import OutputFiles, ReplayTables, check_no_overwrite
 from crowdtwin.twin.studies.replay.runner import Progress, ReplayListener, ReplayRunner, multiples
 from crowdtwin.twin.studies.report.data import ReportData
 
@@ -60,8 +60,8 @@ class ReplaySummary:
 
 def replay_recordings(
     site: Site,
-    files: Sequence[Path],
-    out: Path,
+    files: "AnyTable | Sequence[AnyTable]",
+    out: AnyPath,
     options: ReplayOptions | None = None,
     progress: Progress = lambda share: None,
 ) -> ReplaySummary:
@@ -71,7 +71,8 @@ def replay_recordings(
 
     Args:
         site: where the files were recorded.
-        files: tracks, counts and videos; or recordings of `serve`, which bring their own memory.
+        files: tracks and counts, as paths or data frames, and videos; or recordings of `serve`, which bring
+            their own memory.
         out: the folder to write into. The files of an earlier replay there are replaced.
         options: how often to report, and what.
         progress: called with the share that is done.
@@ -80,41 +81,48 @@ def replay_recordings(
         InputError: a file cannot be read, or does not fit the site.
     """
     options = options or ReplayOptions()
-    check_no_overwrite(out, files)
-    run = ReplayRunner(site, files, learns_routes=options.forecast, keeps_usage=True)
+    sources = table_sources(files)
+    check_no_overwrite(Path(out), paths_among(sources))
+    run = ReplayRunner(site, sources, learns_routes=options.forecast, keeps_usage=True)
     run.check_reaches(options.since, "--from")
     inputs = run.inputs
-    storeys = site.plan.storeys if site.plan else ()
     every = options.every or inputs.round_interval(options.since)
     shown = max(inputs.first, options.since), inputs.last
     data = ReportData(site, *shown, microseconds(every)) if options.report else None
     with OutputFiles(
-        out,
-        inputs.time_form,
-        places=place_ids(site),
-        storeys=storeys,
-        paths=options.paths,
-        groups=options.groups,
+        Path(out), site, inputs.time_form, paths=options.paths, groups=options.groups
     ) as reports:
-        writer = _Writer(reports, data, options, microseconds(every))
-        last = run.play(writer, progress)
-        final = run.engine.snapshot()
-        skill = tuple(final.skill.rows(inputs.time_form))
-        reports.write_skill(skill)
-        failures = final.failures + failures_of(writer.forecasting, writer.advising)
+        summary = play_into(run, reports, options, progress, data)
         if data:
             from crowdtwin.twin.studies.report.page import render_report  # matplotlib is slow to import
 
             page = render_report(
                 data,
                 inputs.time_form,
-                files=[file.name for file in files],
-                rows=inputs.rows,
-                skill=skill,
-                rejected=run.rejected.causes,
-                failures=failures,
+                files=[source.name for source in sources],
+                rows=summary.rows,
+                skill=summary.skill,
+                rejected=summary.rejected,
+                failures=summary.failures,
             )
             reports.write_page(page)
+    return summary
+
+
+def play_into(
+    run: ReplayRunner,
+    tables: ReplayTables,
+    options: ReplayOptions,
+    progress: Progress = lambda share: None,
+    data: ReportData | None = None,
+) -> ReplaySummary:
+    """Play a replay to its end, and give each report to the tables and to any data of the page."""
+    inputs = run.inputs
+    every = options.every or inputs.round_interval(options.since)
+    writer = _Writer(tables, data, options, microseconds(every))
+    last = run.play(writer, progress)
+    final = run.engine.snapshot()
+    tables.take_skill(final.skill.rows(tables.form))
     return ReplaySummary(
         rows=inputs.rows,
         seconds=(last - inputs.first) / SECOND,
@@ -123,17 +131,17 @@ def replay_recordings(
         alerts=Counter(writer.kinds.values()),
         sources=run.balances(),
         rejected=run.rejected.causes,
-        skill=skill,
+        skill=tuple(final.skill.rows(inputs.time_form)),
         checks_off=tuple(final.checks_off.values()),
-        failures=failures,
+        failures=final.failures + failures_of(writer.forecasting, writer.advising),
     )
 
 
 class _Writer(ReplayListener):
     def __init__(
-        self, reports: OutputFiles, data: ReportData | None, options: ReplayOptions, every: int
+        self, reports: ReplayTables, data: ReportData | None, options: ReplayOptions, every: int
     ) -> None:
-        self._outputs: list[OutputFiles | ReportData] = [reports, data] if data else [reports]
+        self._outputs: list[ReplayTables | ReportData] = [reports, data] if data else [reports]
         self._options = options
         self._every = every
         self.reported = 0

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.ingest.memory_tables import TableSource, paths_among
 from crowdtwin.ingest.observations import Observation
 from crowdtwin.ingest.table_files import stem_of
 from crowdtwin.ingest.times import HOUR, NEVER, SECOND, TimeForm
@@ -28,20 +29,22 @@ _MAX_REPORTS = 1500  # at the default interval, unless even the longest gives mo
 class InputFiles:
     """Raises InputError for a file that cannot be read, and when no file has a row."""
 
-    def __init__(self, files: Sequence[Path], site: Site, now: int = NEVER) -> None:
+    def __init__(self, files: Sequence[TableSource], site: Site, now: int = NEVER) -> None:
         """An export's intervals that have not ended by `now` are left out."""
         timezone = site.timezone
-        distinct = list({path.resolve(): path for path in files}.values())
-        stems = Counter(map(stem_of, distinct))
+        distinct = list({one.resolve() if isinstance(one, Path) else one: one for one in files}.values())
+        videos = list(filter(is_video, paths_among(distinct)))
+        stems = {one: stem_of(Path(one.name)) for one in distinct}
+        uses = Counter(stems.values())
         recordings = [
-            replace(read_input(path, site), source=stem_of(path) if stems[stem_of(path)] == 1 else str(path))
-            for path in distinct
-            if not is_video(path)
+            replace(read_input(one, site), source=stem if uses[stem] == 1 else str(one))
+            for one, stem in stems.items()
+            if one not in videos
         ]
         rows = sum(map(len, recordings))
         recordings, repeats = join_exports([without_unfinished(one, now) for one in recordings])
         self.footfall = footfall_doors(site, recordings)  # doors of zones whose occupancy they cannot give
-        self._videos = [VideoInput(site, path) for path in distinct if is_video(path)]
+        self._videos = [VideoInput(site, path) for path in videos]
         for first, second in combinations(self._videos, 2):
             if first.camera is second.camera:
                 cause = f"are both videos of camera {quoted(first.camera.id)}: replay one at a time"

@@ -6,6 +6,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError, quoted
+from crowdtwin.ingest.memory_tables import TableSource, paths_among
 from crowdtwin.ingest.observations import Observation, Rejection, rows_in
 from crowdtwin.ingest.recordings.journal import Journal, is_journal
 from crowdtwin.ingest.recordings.packing import TagRegistry, unpack
@@ -45,10 +46,10 @@ class _File:
 class ServiceRecordings:
     """Raises InputError for files that are no recordings, or that overlap."""
 
-    def __init__(self, files: Sequence[Path], site: Site) -> None:
-        if others := [path for path in files if not is_journal(path)]:
+    def __init__(self, files: Sequence[TableSource], site: Site) -> None:
+        if others := [path for path in files if not (isinstance(path, Path) and is_journal(path))]:
             raise InputError(f"{others[0]} is no recording of `serve`, and those replay only on their own")
-        paths = {path.resolve(): path for path in files}.values()
+        paths = {path.resolve(): path for path in paths_among(files)}.values()
         journals = [Journal.open(path, max_version=FORMAT_VERSION) for path in paths]
         self._files = sorted((_File(each, _opening(each).time) for each in journals), key=lambda f: f.start)
         for earlier, later in pairwise(self._files):

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.memory_tables import TableSource, paths_among
 from crowdtwin.ingest.observations import Observation, Rejection, RejectionCounter, RejectionGroup
 from crowdtwin.ingest.recordings.journal import is_journal
 from crowdtwin.ingest.times import NEVER
@@ -52,10 +53,17 @@ class ReplayRunner:
     """Drives an engine from files, once. Raises InputError for files that are unreadable or do not fit."""
 
     def __init__(
-        self, site: Site, files: Sequence[Path], *, learns_routes: bool = True, keeps_usage: bool = False
+        self,
+        site: Site,
+        files: Sequence[TableSource],
+        *,
+        learns_routes: bool = True,
+        keeps_usage: bool = False,
     ) -> None:
         self.inputs = (
-            ServiceRecordings(files, site) if any(map(is_journal, files)) else InputFiles(files, site)
+            ServiceRecordings(files, site)
+            if any(map(is_journal, paths_among(files)))
+            else InputFiles(files, site)
         )
         self.rejected = RejectionCounter()
         if isinstance(self.inputs, InputFiles) and self.inputs.footfall:

@@ -29,9 +29,14 @@ class DoorChange:
                 f"door is {quoted(text)}: give seconds, a door and a state, as in 30:east=closed"
             )
         time, door, state = match.groups()
-        if state not in (states := [passage.value for passage in Passage]):
-            raise InputError(f"a door cannot be {quoted(state)}: {suggest(state, states)}")
-        return cls(time=float(time), door=door, state=Passage(state))
+        return cls(time=float(time), door=door, state=passage_named(state))
+
+
+def passage_named(state: str) -> Passage:
+    """Raises InputError."""
+    if state not in (states := [passage.value for passage in Passage]):
+        raise InputError(f"a door cannot be {quoted(state)}: {suggest(state, states)}")
+    return Passage(state)
 
 
 def plan_phases(

@@ -13,6 +13,7 @@ from crowdtwin.ingest.columns import Arrays, Column, ColumnType, Faults, without
 from crowdtwin.ingest.csv_reader import read_sheet
 from crowdtwin.ingest.errors import InputError, quoted, suggest
 from crowdtwin.ingest.forms import DOOR, ID, STOREY, TIME, X, Y
+from crowdtwin.ingest.memory_tables import TableSource, sheet_of_table
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.times import SECOND, TimeForm
 from crowdtwin.sim.behaviours.minds import NO_JOURNEY
@@ -51,9 +52,12 @@ class PeopleTable:
     rejections: tuple[Rejection, ...] = ()
 
 
-def read_people(path: Path, space: Space, timezone: tzinfo) -> PeopleTable:
+def read_people(path: TableSource, space: Space, timezone: tzinfo) -> PeopleTable:
     """Raises InputError unless at least one row can be used."""
-    sheet = read_sheet(path, _COLUMNS, timezone=timezone)
+    if isinstance(path, Path):
+        sheet = read_sheet(path, _COLUMNS, timezone=timezone)
+    else:
+        sheet = sheet_of_table(path, _COLUMNS, timezone=timezone)
     count = len(sheet.lines)
     goals = tuple(door.id for door in space.plan.of(Door) if not door.is_inner)
     journeys = tuple(journey.id for journey in space.settings.behaviours.journeys)

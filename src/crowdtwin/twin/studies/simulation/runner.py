@@ -1,27 +1,29 @@
-"""Simulate a people file into a tracks file."""
+"""Simulate a list of people into their tracks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from crowdtwin.base.arrays import Integers
-from crowdtwin.ingest.csv_writer import place_header, place_lines, start_table
 from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.memory_tables import AnyPath, AnyTable, table_source
 from crowdtwin.ingest.observations import RejectionCounter, RejectionGroup
-from crowdtwin.ingest.recordings.juelich import juelich_ids, juelich_lines, start_juelich
 from crowdtwin.ingest.times import SECOND, check_interval, microseconds
 from crowdtwin.sim.behaviours.minds import activities
 from crowdtwin.sim.behaviours.services import Services
-from crowdtwin.sim.behaviours.states import Activity
 from crowdtwin.sim.crowd import Crowd
 from crowdtwin.twin.site.site import Site
+from crowdtwin.twin.state.failures import PartFailure, plugin_failures
+from crowdtwin.twin.studies.data_frames import DataFrame, FrameMaker, Library
+from crowdtwin.twin.studies.notices import warn_of
 from crowdtwin.twin.studies.simulation.events import DoorChange, plan_phases
 from crowdtwin.twin.studies.simulation.people import read_people
 from crowdtwin.twin.studies.simulation.stepper import CrowdStepper
+from crowdtwin.twin.studies.simulation.tracks import SimulatedFrame, SimulatedTracks
 
 MAX_DURATION = 7 * 86_400  # s; chosen
+_RUN_ON = 3600  # s after the last person appears, without a duration; chosen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,67 +68,79 @@ class SimulationSummary:
     groups: int
     services: tuple[ServiceSummary, ...]
     time_to_clear: float | None  # s from the alarm; None without one, or if people are still inside
+    failures: tuple[PartFailure, ...] = ()  # of plug-ins; the people walked on without them
+    _tracks: SimulatedTracks = field(repr=False, compare=False)
+    _maker: FrameMaker = field(repr=False, compare=False)
+
+    @cached_property
+    def tracks(self) -> DataFrame:
+        """A data frame of time, id, x and y, with `storey` where there are several."""
+        return self._kept().data_frame(self._maker)
+
+    def to_pedpy(self, storey: str | None = None) -> Any:
+        """The tracks as PedPy's `TrajectoryData`. Unless all ids are whole numbers, they count from 1."""
+        return self._kept().for_pedpy(storey)
+
+    def _kept(self) -> SimulatedTracks:
+        if not self._tracks.frames:
+            raise InputError("the tracks were written to a file: leave out `out` to keep them")
+        return self._tracks
 
 
 def simulate(
     site: Site,
-    people: Path,
-    out: Path,
-    options: SimulationOptions,
+    people: AnyTable,
+    out: AnyPath | None = None,
+    options: SimulationOptions | None = None,
     progress: Callable[[float], None] = lambda share: None,
+    *,
+    library: Library | None = None,
 ) -> SimulationSummary:
-    """Walk the people of a file to their doors, and write their tracks.
+    """Walk a list of people to their doors, and keep or write their tracks.
 
     Args:
         site: one with a plan.
-        people: CSV of time, id, x, y and door, and optionally speed, storey, delay, journey and group.
-        out: the tracks file to write: Jülich text, which PedPy opens, if it ends in .txt, and else CSV.
-        options: the duration, and any door changes or evacuation.
+        people: a data frame or a file of time, id, x, y and door, and optionally speed, storey, delay,
+            journey and group.
+        out: a tracks file to write: Jülich text, which PedPy opens, if it ends in .txt, and else CSV. Without
+            it the result has the `tracks`, and rows that are left out are named in a `ResultWarning`.
+        options: the duration, and any door changes or evacuation. By default it runs until everyone has
+            left, or an hour after the last has appeared.
         progress: called with the share that is done.
+        library: of `tracks`; by default that of `people`, or else pandas.
 
     Raises:
         InputError: the site has no plan, or the people or options do not fit it.
     """
-    space = _with_step(site, options.step).require_space()
-    if out.resolve() == people.resolve():
+    site = _with_step(site, options.step if options else None)
+    space = site.require_space()
+    people = table_source(people, "people")
+    file = None if out is None else Path(out)
+    if file and isinstance(people, Path) and file.resolve() == people.resolve():
         raise InputError(f"{out} is the people file: write the tracks to another")
+    maker = FrameMaker.like([people], library)
     walkers = read_people(people, space, site.timezone)
+    options = options or SimulationOptions(duration=min(walkers.appear.max() + _RUN_ON, MAX_DURATION))
     if (first := walkers.appear.min()) > options.duration:
         raise InputError(f"{people}: the first person appears at {first:g} s, after the run has ended")
     simulator = space.minded_simulator if walkers.ties or walkers.delay is not None else space.simulator
     phases = plan_phases(space, simulator, options.doors, options.evacuate_at, quick=options.quick)
     walk = CrowdStepper(simulator, walkers, seed=options.seed, threads=options.threads, phases=phases)
-    ids = np.array(walkers.ids, object)
-    plane = space.plane
-    header = ["time", *place_header(plane.storeys), *(["state"] if options.states else [])]
+    tracks = SimulatedTracks(walkers, space.plane, microseconds(options.every), options.states)
     end = microseconds(options.duration)
     now = 0
     rows = 0
-    out.parent.mkdir(parents=True, exist_ok=True)
-    is_juelich = out.suffix.lower() == ".txt"
-    if is_juelich and (options.states or len(plane.storeys) > 1):
-        raise InputError(f"{out}: Jülich text has no column for states or storeys: write a .csv file")
-    numbers = juelich_ids(walkers.ids)
-    every = microseconds(options.every)
-    with start_juelich(out, SECOND / every) if is_juelich else start_table(out, header) as file:
-        for now in range(0, end + 1, every):
+    with tracks.writing(file) as write:
+        for number, now in enumerate(range(0, end + 1, tracks.every)):
             places = walk.at(now / SECOND)
-            time = walkers.time_form(walkers.start + now)
-            in_plan = plane.to_plan(places.x, places.y)
-            lines = (
-                juelich_lines(now // every, numbers[places.who], *in_plan[:2])
-                if is_juelich
-                else place_lines([time], ids[places.who].tolist(), in_plan, plane.storeys)
-            )
-            file.write(
-                _with_states(lines, activities(walk.crowd)[0, places.who]) if options.states else lines
-            )
+            states = activities(walk.crowd)[0, places.who] if options.states else None
+            write(SimulatedFrame(number, places, states))
             rows += len(places.who)
             progress(now / max(end, 1))
-            if not len(places.who) and walk.left == len(ids):
+            if not len(places.who) and walk.left == len(walkers.ids):
                 break
-    return SimulationSummary(
-        people=len(ids),
+    summary = SimulationSummary(
+        people=len(walkers.ids),
         appeared=int((walkers.appear <= now / SECOND).sum()),
         left=walk.left,
         seconds=now / SECOND,
@@ -135,7 +149,13 @@ def simulate(
         groups=walk.crowd.states["groups"].size if walkers.ties else 0,
         services=_service_summaries(space.services, walk.crowd),
         time_to_clear=walk.time_to_clear,
+        failures=plugin_failures(site),
+        _tracks=tracks,
+        _maker=replace(maker, timezone=walkers.time_form.timezone),
     )
+    if file is None:
+        warn_of(summary.rejected, summary.failures)
+    return summary
 
 
 def _service_summaries(services: Services, crowd: Crowd) -> tuple[ServiceSummary, ...]:
@@ -153,10 +173,4 @@ def _with_step(site: Site, step: float | None) -> Site:
         model = replace(site.settings.model, step=step)
     except ValueError as error:
         raise InputError(str(error)) from error
-    return replace(site, settings=replace(site.settings, model=model))
-
-
-def _with_states(lines: str, states: Integers) -> str:
-    names = [activity.name.lower() for activity in Activity]
-    rows = zip(lines.split("\n")[:-1], states.tolist(), strict=True)
-    return "".join([f"{line},{names[state]}\n" for line, state in rows])
+    return site.with_model(model)

@@ -27,7 +27,7 @@ class Validation:
 
 
 def validate(
-    site: Site, out: Path, *, threads: int = 1, progress: Callable[[float], None] = lambda share: None
+    site: Site, out: str | Path, *, threads: int = 1, progress: Callable[[float], None] = lambda share: None
 ) -> Validation:
     """Check that people walk plausibly on the site's plan, under its parameters.
 
@@ -40,6 +40,7 @@ def validate(
     Raises:
         InputError: the site has no plan.
     """
+    out = Path(out)
     model = site.settings.model
     own = SiteExperiments(site.require_space().plan, model, threads)
     in_groups = (standard.head_on, standard.counterflow, standard.corner, standard.bottleneck)

@@ -1,0 +1,1 @@
+"""The twin for notebooks and scripts: sites from shapes, results as data frames, and plots."""
