@@ -99,3 +99,14 @@ def test_a_glitch_in_a_new_counters_total_is_left_out(hall):
     for minute, total in enumerate([0, 4e9, 5]):
         hall.count(NOON + minute * MINUTE, total, 0, running_total=True)
     assert hall.people() == 5
+
+
+def test_a_head_count_outlasts_the_outage_that_it_was_made_in(tmp_path):
+    hall = Building(tmp_path)
+    for minute in range(60):
+        hall.count(MONDAY + minute * 60, minute % 3, minute % 2)
+    back = MONDAY + DAY + 2 * HOUR
+    hall.head_count(back, 8)
+    hall.count(back + 2, 0, 0)
+    hall.count(back + 62, 1, 0)
+    assert hall.people() == 9

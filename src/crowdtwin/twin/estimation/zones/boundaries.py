@@ -86,7 +86,9 @@ def count_doors(
             for side in range(rows_of.starts[door], rows_of.starts[door + 1]):
                 row = rows_of.columns[side]
                 share = _door_traffic(boundaries, door) / _row_traffic(boundaries, row)
-                _add_outage(boundaries, row, share, increment.outage)
+                # A true count has seen those who passed unseen before it.
+                since_count = max(increment.end - boundaries.filters[row].counted_at, 0)
+                _add_outage(boundaries, row, share, min(increment.outage, since_count))
         entered = increment.people[0]
         left = increment.people[1]
         if entered or left:
