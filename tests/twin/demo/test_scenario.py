@@ -50,13 +50,15 @@ def test_the_first_alert_is_of_the_first_incident_and_comes_within_a_minute(seed
 
 
 @soak
-def test_each_incident_of_a_round_is_found_and_nothing_else():
-    first, _second_wave_of_the_first, *rest = islice(script(0), 7)
+@pytest.mark.parametrize("seed", [0, 2])
+def test_each_incident_of_a_round_is_found_and_nothing_else(seed):
+    first, _second_wave_of_the_first, *rest, next_round = islice(script(0), 8)
     scripted = [first, *rest]
-    opened = [event for event in alert_events(0, scripted[-1].end) if event.state is AlertState.OPEN]
-    opened = [event for event in opened if event.kind != "capacity"]  # of the cancelled trains
+    opened = [event for event in alert_events(seed, next_round.start) if event.state is AlertState.OPEN]
+    # The cancelled trains are scripted to overfill the platform.
+    opened = [event for event in opened if (event.kind, event.zone) != ("capacity", "platform")]
     assert all(any(is_about(event, incident) for event in opened) for incident in scripted)
-    assert all(any(is_about(event, incident) for incident in scripted) for event in opened)
+    assert len(opened) == len(scripted)
 
 
 @soak

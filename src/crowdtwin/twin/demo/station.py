@@ -28,7 +28,7 @@ _EVENTS = (
     ScriptedIncident(kind=Kind.DISPERSAL, start=44, end=50, x=16, y=14, storey="Concourse", radius=9),
     ScriptedOutage(source="escalator-camera", start=115, end=150),
     ScriptedIncident(kind=Kind.DISPERSAL, start=220, end=227, x=80, y=13, storey="Platform", radius=10),
-    ScriptedIncident(kind=Kind.STALL, start=335, end=365, x=45, y=13, storey="Concourse", radius=4.5),
+    ScriptedIncident(kind=Kind.STALL, start=335, end=355, x=45, y=13, storey="Concourse", radius=4.5),
     ScriptedIncident(kind=Kind.GATHERING, start=440, end=460, x=13, y=11, storey="Concourse", radius=9),
     ScriptedIncident(kind=Kind.AVOIDANCE, start=530, end=590, x=45, y=15.5, storey="Concourse", radius=2),
 )
