@@ -23,6 +23,7 @@ from crowdtwin.twin.site.reader import load_site
 
 LEARNING = 7200  # s at most
 LEAD_IN = 20  # s of ordinary tracks before each incident
+AFTER_ENTRY = 60  # s for which its crowd is still there
 DRAWS = 3000  # of a moment and a place, for one trial
 KINDS = {  # s, m of radius, and the sizes to try
     "dispersal": ((4, 7), (4, 10), (12, 8, 6, 5, 4, 3)),
@@ -34,7 +35,7 @@ KINDS = {  # s, m of radius, and the sizes to try
 
 
 class Recording:
-    def __init__(self, folder):
+    def __init__(self, folder, *, between_entries):
         self.site = load_site(folder / "site.yaml")
         self.context = replace(context_of(self.site), timezone=self.site.timezone)
         rows = tracks(next(folder.glob("tracks.csv*")))
@@ -42,6 +43,9 @@ class Recording:
         self.times = self.rows[:, TIME].copy()
         first, last = (round(time * 1e6) for time in self.times[[0, -1]])
         self.schedule = load_schedule(self.site, first, last).entries
+        self.avoided = [
+            (one.start / 1e6, one.end / 1e6 + AFTER_ENTRY) for one in self.schedule if between_entries
+        ]
         learned = self.times[0] + min(np.ptp(self.times) / 2, LEARNING)
         self.first = self.times.searchsorted(learned + LEAD_IN)
         detector = ResidualDetector(self.context, {})
@@ -64,6 +68,8 @@ class Recording:
             during = self.between(incident.start, incident.start + span)
             met = len(np.unique(during[abs(places(during) - centre) < incident.radius, ID]))
             if incident.end > self.times[-1] or (kind != "counterflow" and met < people):
+                continue
+            if any(start < incident.end and incident.start < end for start, end in self.avoided):
                 continue
             if laid := lay_over_some(
                 self.between(incident.start - LEAD_IN, incident.end + 2), incident, people, rng
@@ -98,9 +104,10 @@ def main():
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--trials", type=int, default=10, help="of each size")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--between-entries", action="store_true", help="not while a train's crowd is there")
     args = parser.parse_args()
     for folder in args.folders:
-        recording = Recording(folder)
+        recording = Recording(folder, between_entries=args.between_entries)
         for kind in args.kinds:
             smallest, counts = ladder(recording, kind, args.trials, np.random.default_rng(args.seed))
             print(f"{folder.name} {kind}: {smallest or 'none'} ({', '.join(counts)})", flush=True)
