@@ -194,6 +194,19 @@ def test_where_nobody_leaves_a_door_is_held_for_as_far_as_the_twin_looks(tmp_pat
     assert option.peak == 280
 
 
+def test_an_overload_that_cannot_be_helped_does_not_hide_a_later_one(tmp_path):
+    """The platform is over 300 until a train in 30 s. The next comes seven minutes after that."""
+    flow = source(first_train=30)
+    flow.present = replace(flow.present, people=np.array([320.0]))
+    first, *_, last = flow.demand.entries
+    flow.demand = replace(
+        flow.demand, entries=(first, *(replace(last, start=at) for at in (450, 570, 690, 810)))
+    )
+    (option,) = advise(site_with(tmp_path, levers=[{"kind": "meter", "at": "street"}]), flow).options
+    assert option.peak <= 300
+    assert option.peak_without == pytest.approx(420, abs=8)
+
+
 def test_arrivals_can_be_turned_away(tmp_path):
     (option,) = advise(site_with(tmp_path, levers=[{"kind": "divert", "at": "street"}])).options
     assert option.text.startswith("Turn away ")

@@ -82,7 +82,9 @@ class AdviceJob:
         zones = {zone: self._advise(zone, earlier, check) for zone, earlier in self.earlier.items()}
         return AdviceResult(time=self.time, situation=self.situation, zones=zones)
 
-    def _advise(self, name: str, earlier: Advice[int] | None, check: "_AgentCheck") -> ZoneAdvice:
+    def _advise(
+        self, name: str, earlier: Advice[int] | None, check: "_AgentCheck", *, skips_first: bool = False
+    ) -> ZoneAdvice:
         zone = self.facts.ids.index(name)
         is_tracked = self.tracked is not None and self.tracked.modelled_zones[zone]
         source = self.tracked if is_tracked else self._counted_source
@@ -100,6 +102,7 @@ class AdviceJob:
             limits=np.where(np.isnan(self.facts.capacity), _CROWDED * self.facts.area, self.facts.capacity),
             duration=TRACKED_LOOK_AHEAD if is_tracked else COUNTED_LOOK_AHEAD,
             service_times={name: one.service_time for name, one in services.items()},
+            skips_first=skips_first,
         )
         if not trials.present.measures and trials.baseline.is_enough:
             return ZoneAdvice(wording.NOT_NEEDED)
@@ -114,7 +117,10 @@ class AdviceJob:
         )
         if taken and taken.lift_at is not None and trials.present.measures:
             return offer.change(taken.lift_at)
-        return offer.first()
+        advice = offer.first()
+        if advice.options or skips_first or not trials.has_worse_to_come:
+            return advice
+        return self._advise(name, earlier, check, skips_first=True)
 
     @cached_property
     def _counted_source(self) -> CountedFlowSource | None:
@@ -137,7 +143,7 @@ class _Offer:
         options = self._checked(self._standing()) or self._checked(self.search.best())
         if not options:
             return ZoneAdvice(wording.NOTHING_HELPS)
-        over = trials.baseline.counts[:, trials.zone] > trials.limits[trials.zone]
+        over = trials.is_aimed_at & (trials.baseline.counts[:, trials.zone] > trials.limits[trials.zone])
         is_pressing = any(one.start <= self.search.earliest(one) + _NOTICE for one in options[0].measures)
         return ZoneAdvice(
             "", options, lead=trials.baseline.run.times[over][0].item() if is_pressing else None

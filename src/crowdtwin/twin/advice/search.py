@@ -123,7 +123,7 @@ class LeverSearch:
         """Whether it is worth its cost, and lowers both the load and what is yet to be added to the peak."""
         trials = self._trials
         baseline = trials.baseline
-        floor = max(trials.limits[trials.zone], baseline.counts[0, trials.zone])
+        floor = max(trials.limits[trials.zone], baseline.counts[trials.is_aimed_at, trials.zone][0])
         relieves = trial.load <= (1 - _LEAST_RELIEF) * baseline.load
         relieves &= trial.peak <= max(floor, floor + (1 - _LEAST_RELIEF) * (baseline.peak - floor)) + 0.5
         return bool(trial.measures and trial.is_safe and relieves and trial.cost < baseline.cost)

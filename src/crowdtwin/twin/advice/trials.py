@@ -7,8 +7,8 @@ With n(t) a zone's count and c its limit, let
 A fluid has no counting noise, so the zone is aimed at c - √c, and its *load* is ¼ L(c - √c) + ¾ L(c).
 A trial's *cost*, in person-seconds, adds up:
 
-- the load of the zone's first overload, and a charge if it is not averted. A later one gets its own advice;
-- the *harm*: twice the load that the measures add to other zones, or to this one later on;
+- the load of one overload of the zone, and a charge if it is not averted. Others get their own advice;
+- the *harm*: twice the load that the measures add to other zones, or to this one at other times;
 - the *disruption*: the added time until people leave the site, a share of the added time in queues, and a
   charge for the staff and for each person turned away. So a wait at a gate costs little if the same train is
   caught, and a headway if it is missed.
@@ -22,7 +22,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdtwin.base.arrays import Numbers
+from crowdtwin.base.arrays import Mask, Numbers
 from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.forecast.flow.controls import Control, DoorControl
 from crowdtwin.twin.forecast.flow.ensemble import FlowSource
@@ -57,7 +57,7 @@ class LeverTrial:
     measures: Measures
     run: Trajectory
     counts: Numbers  # [time, zone]
-    peak: float  # of the zone in question, up to the end of its overload
+    peak: float  # of the zone in question, in the overload that is aimed at
     is_enough: bool  # that is within its limit
     load: float
     harms: Numbers  # [zone]
@@ -89,6 +89,7 @@ class Trials:
         limits: [zone] people; NaN where there is none.
         duration: s to look ahead.
         service_times: s that one desk takes for a person, by service point.
+        skips_first: aim at the highest of the later overloads, as the first cannot be helped.
     """
 
     def __init__(
@@ -103,6 +104,7 @@ class Trials:
         limits: Numbers,
         duration: float,
         service_times: Mapping[str, float],
+        skips_first: bool = False,
     ) -> None:
         self.now = now
         self.zone = zone
@@ -121,7 +123,12 @@ class Trials:
         self._model = FlowModel(source.network, source.present, source.demand, duration, duration / _STEPS)
         self._without = self._model.run(self.controls)
         self._staying = np.nan_to_num(counts - self._without.zones[0]).clip(min=0)
-        self._steps = self._overload_end(self._without.zones[:, zone] + self._staying[zone])
+        usual = self._without.zones[:, zone] + self._staying[zone]
+        first, *later = self._overloads(usual)
+        self.has_worse_to_come = any(usual[steps].max() > usual[first].max() for steps in later)
+        self.is_aimed_at = (
+            max(later, key=lambda steps: usual[steps].max()) if skips_first else first
+        )  # [time]
         own = tuple(one for one in in_force if one.at in advised and one.end > now)
         present = self._run(own) if own else self._without
         # Measures in force may protect other zones too, or have done harm that cannot now be undone.
@@ -148,7 +155,7 @@ class Trials:
         zone = self.zone if is_own else int(trial.harms.argmax())
         over = trial.counts[:, zone] - self._aims[zone]
         if zone == self.zone:
-            over[slice(self._steps, None) if is_own else slice(self._steps)] = 0
+            over[self.is_aimed_at != is_own] = 0
         peak = int(over.argmax())
         start = np.flatnonzero(over[:peak] <= 0).max(initial=0)
         return float(trial.run.times[start]), float(trial.run.times[peak])
@@ -164,7 +171,7 @@ class Trials:
         delay = run.delay - without.delay
         turned_away = run.turned_away - without.turned_away
         on_the_way = run.people - without.people
-        peak = float(counts[: self._steps, self.zone].max())
+        peak = float(counts[self.is_aimed_at, self.zone].max())
         holds = any(one.kind == MeasureKind.HOLD for one in measures)
         return LeverTrial(
             measures=measures,
@@ -190,19 +197,21 @@ class Trials:
         return np.asarray(_OVER * excess + _PEAK * peaks)
 
     def _excess(self, counts: Numbers, levels: Numbers) -> tuple[Numbers, Numbers]:
-        """[zone, then this zone's first overload]: person-seconds over `levels`, and the most people."""
+        """[zone, then the overload aimed at]: person-seconds over `levels`, and the most people."""
         over = (counts - levels).clip(min=0)
         over = np.column_stack([over, over[:, self.zone]])
-        over[: self._steps, self.zone] = 0
-        over[self._steps :, -1] = 0
+        over[self.is_aimed_at, self.zone] = 0
+        over[~self.is_aimed_at, -1] = 0
         return over.sum(axis=0) * self._model.times[1], over.max(axis=0)
 
-    def _overload_end(self, counts: Numbers) -> int:
-        """The number of steps until the first overload is over, and half a respite more."""
+    def _overloads(self, counts: Numbers) -> list[Mask]:
+        """[time] for each: from the end of the one before, to half a respite after its own. At least one."""
         over = np.flatnonzero(counts > self.limits[self.zone])
         respite = _RESPITE / self._model.times[1]
         last = over[np.diff(over, append=np.inf) > respite]
-        return int(last[0] + 1 + respite / 2) if len(last) else len(counts)
+        ends = (last + 1 + respite / 2).astype(int) if len(last) else [len(counts)]
+        which = np.searchsorted(ends, np.arange(len(counts)), side="right")
+        return [which == index for index in range(len(ends))]
 
 
 def _without_rate(control: Control) -> Control:

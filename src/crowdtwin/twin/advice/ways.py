@@ -78,6 +78,7 @@ class Ways:
         by_region = zones.tocsc()
         sides = [part.tobytes() for part in np.split(by_region.indices, by_region.indptr[1:-1])] + [b"street"]
         groups: dict[tuple[object, Direction], dict[str, None]] = defaultdict(dict)
+        is_used = is_used | (self._source == self._street)  # people would go round to an unused entrance
         found = np.flatnonzero(leads_in & is_used & (steps < inf) & ~is_inside[self._source])
         for link in found[steps[found].argsort(kind="stable")].tolist():
             if door := self._links.door[link]:
