@@ -38,18 +38,22 @@ recorded = flow(pedpy.load_trajectory(trajectory_file=Path("recorded.txt")))
 calibration = ct.calibrate(room(0.9), "recorded.txt")
 print(ct.to_frame(calibration).round(2))
 
-# 3. Simulate the default model, the fitted one, and the fitted one with a wider gap. 4. Measure with PedPy.
-sites = {
-    "default": room(0.9),
-    "fitted": room(0.9).with_model(calibration.model),
-    "fitted, 1.5 m": room(1.5).with_model(calibration.model),
+# 3. Simulate the same people under the default model and the fitted one, and measure them with PedPy.
+options = ct.SimulationOptions(duration=120, seed=1)
+fitted = room(0.9).with_model(calibration.model)
+flows = {
+    "recorded": recorded,
+    "default": flow(ct.simulate(room(0.9), people, options=options).to_pedpy()),
+    "fitted": flow(ct.simulate(fitted, people, options=options).to_pedpy()),
 }
-runs = {
-    name: ct.simulate(site, people, options=ct.SimulationOptions(duration=120, seed=1))
-    for name, site in sites.items()
-}
-flows = {"recorded": recorded} | {name: flow(run.to_pedpy()) for name, run in runs.items()}
-for name, people_a_second in flows.items():
-    print(f"{name:>14}: {people_a_second:.2f} people a second")
 
-ct.plot_tracks(sites["fitted"], runs["fitted"].tracks).figure.savefig("tracks.png")
+# 4. Fill the room, so that the gap alone limits the flow, and try a wider one.
+for width in (0.9, 1.5):
+    simulation = ct.Simulation(room(width), model=calibration.model)
+    simulation.add_crowd(100, box(0, 0, 10, 8))
+    run = simulation.run(300)
+    flows[f"full, {width} m"] = flow(run.to_pedpy())
+
+for name, people_a_second in flows.items():
+    print(f"{name:>12}: {people_a_second:.2f} people a second")
+ct.plot_tracks(simulation.site, run.tracks).figure.savefig("tracks.png")

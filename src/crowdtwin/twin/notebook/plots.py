@@ -70,7 +70,7 @@ def plot_site(site: Site, *, storey: str | None = None, labels: bool = True, ax:
         for feature in features:
             _draw(ax, feature.shape, facecolor=colour, edgecolor=colour, linewidth=3, alpha=0.8, zorder=3)
             if labels and len(features) <= _MAX_LABELS:
-                _label(ax, feature.shape, names.door(feature.id), "0.1", above=True)
+                _label(ax, feature.shape, names.door(feature.id), "0.1", beside=True)
     title = names.site + (f", {names.storey(storey)}" if len(plan.storeys) > 1 else "")
     ax.set_title(title, parse_math=False)
     ax.set(xlabel="x (m)", ylabel="y (m)", aspect="equal")
@@ -195,12 +195,15 @@ def _upper_part(shape: BaseGeometry) -> BaseGeometry:
     return shape.intersection(shapely.box(left, (bottom + top) / 2, right, top))
 
 
-def _label(ax: Axes, shape: BaseGeometry, text: str, colour: str, *, above: bool = False) -> None:
+def _label(ax: Axes, shape: BaseGeometry, text: str, colour: str, *, beside: bool = False) -> None:
     point = shape.centroid if shape.centroid.dwithin(shape, 1e-6) else shape.representative_point()
+    left, bottom, right, top = shape.bounds
+    is_upright = beside and top - bottom > right - left  # written along it, so that neighbours do not overlap
     ax.annotate(
         text,
         (point.x, point.y),
-        xytext=(0, 9 * above),
+        xytext=(-9, 0) if is_upright else (0, 9 * beside),
+        rotation=90 * is_upright,
         textcoords="offset points",
         ha="center",
         va="center",

@@ -69,7 +69,8 @@ class SimulatedTracks:
             columns.append(np.array(self.plane.storeys, object)[storey])
         if self.has_states:
             schema["state"] = str
-            columns.append(_STATE_NAMES[np.concatenate([frame.states for frame in self.frames])])
+            states = [frame.states for frame in self.frames if frame.states is not None]
+            columns.append(_STATE_NAMES[np.concatenate(states)])
         return maker.of_columns(schema, columns)
 
     def for_pedpy(self, storey: str | None) -> Any:
