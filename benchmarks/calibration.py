@@ -1,7 +1,8 @@
 """`calibrate`, judged on runs that it did not fit: `python benchmarks/calibration.py FOLDER`.
 
 FOLDER is that of verification.py, with a `site.yaml` for each run too. The runs are dealt into folds in the
-order of their names, and each fold is judged by one fit to all the others.
+order of their names, and each fold is judged by one fit to all the others. A run's kind is its name up to
+the first hyphen.
 """
 
 import argparse
@@ -38,12 +39,15 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--only", type=int, nargs="+", help="these folds, counted from 0")
+    parser.add_argument("--alike", action="store_true", help="judge each run by a fit to others of its kind")
     options = parser.parse_args()
     runs = sorted(path.parent for path in options.folder.glob("*/tracks.csv"))
     print("| run | flow error, before | after | agreement, before | after | straight on | start to end |")
-    for fold in options.only or range(options.folds):
-        judged = runs[fold :: options.folds]
-        judge([run for run in runs if run not in judged], judged)
+    folds = len(runs) if options.alike else options.folds
+    for fold in options.only or range(folds):
+        judged = runs[fold::folds]
+        kind = judged[0].name.split("-")[0] if options.alike else ""
+        judge([run for run in runs if run not in judged and run.name.startswith(kind)], judged)
 
 
 if __name__ == "__main__":
