@@ -1,13 +1,16 @@
 """Call the kernels that a few seconds of ordinary walking do not reach, with the types that they get live."""
 
+from dataclasses import fields
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from crowdtwin.detectors.grid import FieldGrid
+from crowdtwin.detectors.sampling.samples import Samples
 from crowdtwin.detectors.signatures.baseline import FieldBaseline
-from crowdtwin.detectors.signatures.signature import poisson_llr
+from crowdtwin.detectors.signatures.signature import poisson_llr, ramp
 from crowdtwin.detectors.walls import Walls
 from crowdtwin.sim.plane import Plane
 from crowdtwin.twin.estimation.camera_moves.traffic import TrafficPattern, Walkers
@@ -41,13 +44,21 @@ def exercise_detectors() -> None:
     grid.beam(places, places / abs(places), 1.0, 1.0, ones)
     grid.sums_at(grid.cells(places), places, 1.0, ones[None])
     nobody = np.zeros(0, np.intp)
-    FieldBaseline(plane, grid, {}).share("running", nobody, nobody, 0.0, np.zeros(0))
+    nothing = np.zeros(0)
+    baseline = FieldBaseline(plane, grid, {})
+    baseline.share("running", nobody, nobody, 0.0, nothing)
+    grid.gather(baseline.stops.expected, nobody, 1.0)
+    blank: dict[str, Any] = {field.name: nothing for field in fields(Samples)}
+    no_samples = Samples(**blank | {"place": places[:0], "phase": nobody})
+    baseline.stops.update(no_samples, nobody, walked=nothing, stopped=nothing)
     walls = Walls(None)
     walls.sums(places, places, 1.0, ones[None])
+    walls.beam_sums(places, (places, places, places), 1.0, 1.0, ones[None])
     walls.separate(0j, 1j)
     # The rows of a selection of cells are strided, which is another type to the compiler.
-    for count, baseline in product((ones, np.ones((len(ones), 2))[:, 0]), repeat=2):
-        poisson_llr(count, baseline, 1.0)
+    for count, usual in product((ones, np.ones((len(ones), 2))[:, 0]), repeat=2):
+        poisson_llr(count, usual, 1.0)
+        ramp(count, 0.0, 1.0)
     walkers = Walkers(places, ones)
     TrafficPattern(walkers).match(walkers)
 
