@@ -38,9 +38,8 @@ class FieldGrid:
         kept = np.ones((math.ceil(plane.height / CELL), math.ceil(plane.width / CELL / _RUN)), bool)
         if floor is not None and kept.size * _RUN > _SMALL_PLANE:
             row, run = np.indices(kept.shape) + 0.5
-            kept &= shapely.contains_xy(
-                shapely.buffer(floor, _FLOOR_MARGIN, quad_segs=2), run * _RUN * CELL, row * CELL
-            )
+            shapely.prepare(floor)
+            kept &= shapely.dwithin(floor, shapely.points(run * _RUN * CELL, row * CELL), _FLOOR_MARGIN)
         return cls(kept * kept.cumsum().reshape(kept.shape) * _RUN)
 
     @cached_property

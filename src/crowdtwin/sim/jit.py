@@ -132,7 +132,7 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
+def on_first_compile(notify: Callable[[], object]) -> Iterator[None]:
     """Call `notify` once, as soon as a kernel that is not in the cache starts to compile."""
     once = cache(notify)
 
@@ -162,7 +162,9 @@ def cached_by(*modules: str) -> Iterator[None]:
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     with cached_by(function.__module__):
-        return cast("Function", numba.njit(cache=True, **{"nogil": True} | options)(function))
+        return cast(
+            "Function", numba.njit(cache=True, no_cfunc_wrapper=True, **{"nogil": True} | options)(function)
+        )
 
 
 @cache

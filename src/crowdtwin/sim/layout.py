@@ -15,7 +15,7 @@ from crowdtwin.sim.graph import sight_lines
 from crowdtwin.sim.landings import lay_links
 from crowdtwin.sim.motion import WALL_CLEARANCE
 from crowdtwin.sim.openings import outer_width, wall_gaps
-from crowdtwin.sim.outlines import corner_nodes, edges_of, rings_of, to_the_right, unit, without_slits
+from crowdtwin.sim.outlines import Tiles, corner_nodes, edges_of, rings_of, to_the_right, unit, without_slits
 from crowdtwin.sim.plan import Door, Feature, Floor, Lift, Link, Plan, Zone
 from crowdtwin.sim.plane import Plane
 from crowdtwin.sim.routes import DOORWAY, EDGE, EXIT, GOAL, LANDING, STOP
@@ -42,12 +42,22 @@ class Layout:
         self.floors = [self._in_plane(without_slits(plan.walkable(s)), s) for s in plan.storeys]
         self.floor = shapely.union_all(self.floors)
         shapely.prepare(self.floor)
+        self._floor_tiles = Tiles(self.floor)
 
     def shape_of(self, feature: Feature) -> BaseGeometry:
         """A feature in plane coordinates, cut off where it would overhang into another storey."""
         left = self.plane.storeys.index(feature.storey) * self.plane.storey_width
         own = shapely.box(left, 0, left + self.plane.storey_width, self.plane.height)
         return self._in_plane(feature.shape, feature.storey).intersection(own)
+
+    def floor_near(self, shape: BaseGeometry) -> BaseGeometry:
+        """The floor on and round a shape."""
+        return self._floor_tiles.near(shape)
+
+    @cached_property
+    def closing_lines(self) -> dict[str, Numbers]:
+        """The line that each inner door shuts, with the zone before it on its left."""
+        return {door.id: self._closing_line(door) for door in self.plan.of(Door) if door.is_inner}
 
     def onto_floor(self, x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
         """Plane points, with any that are off the floor moved to the nearest place on it."""
@@ -72,8 +82,9 @@ class Layout:
     @cached_property
     def door_widths(self) -> dict[str, float]:
         """Metres across each door as it is drawn."""
+        lines = {door: shapely.LineString(line) for door, line in self.closing_lines.items()}
         return {
-            door.id: shapely.LineString(self._closing_line(door)).intersection(self.floor).length
+            door.id: lines[door.id].intersection(self.floor_near(lines[door.id])).length
             if door.is_inner
             else outer_width(self.shape_of(door), self.floor)
             for door in self.plan.of(Door)
@@ -84,7 +95,7 @@ class Layout:
         inner = [door for door in self.plan.of(Door) if door.is_inner]
         targets = [*exits, *stops]
         porches = porches_of([self.shape_of(door) for door in exits], self.floor)
-        closings = dict(enumerate(map(self._closing_line, inner), len(targets)))
+        closings = dict(enumerate(self.closing_lines.values(), len(targets)))
         areas = [
             *(
                 (EXIT, porches[g].far_end if g in porches else self._exit_area(door))
@@ -137,6 +148,10 @@ class Layout:
         return self.floor.buffer(-float(WALL_CLEARANCE), join_style="mitre")
 
     @cached_property
+    def _standing_tiles(self) -> Tiles:
+        return Tiles(self._standing_room)
+
+    @cached_property
     def _inner_floor(self) -> BaseGeometry:
         inner = self.floor.buffer(-_EDGE, join_style="mitre")
         shapely.prepare(inner)
@@ -152,12 +167,14 @@ class Layout:
         return on_line if on_line.area else self.area_of(door)
 
     def _on_line(self, line: BaseGeometry) -> BaseGeometry:
-        return line.buffer(_EDGE, cap_style="flat", join_style="mitre").intersection(self._standing_room)
+        strip = line.buffer(_EDGE, cap_style="flat", join_style="mitre")
+        return strip.intersection(self._standing_tiles.near(strip))
 
     def _closing_line(self, door: Door) -> Numbers:
         sides = (self._zones.get((door.storey, name)) for name in (door.from_zone, door.into))
         before, beyond = (self.shape_of(zone) if zone else None for zone in sides)
-        return closing_line(self.shape_of(door), self.floor, before, beyond)
+        shape = self.shape_of(door)
+        return closing_line(shape, self.floor_near(shape), before, beyond)
 
     def _walls_and_corners(
         self, porches: dict[int, Porch], lines: list[tuple[int, Numbers]], exits: int

@@ -1,9 +1,11 @@
 """The outlines of areas, and the points beside their corners at which routes bend."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.base.arrays import Numbers, Records
@@ -13,18 +15,71 @@ from crowdtwin.sim.routes import EDGE, NO_LINK, NODE
 # The constants of this module are chosen.
 _MIN_GAP = 0.3  # m: anything narrower is walled up
 _PRECISION = 1e-3  # m
+_MAX_CLOSE_CORNERS = 20_000  # pairs within a gap of each other
+_JAG_STEPS = (0.004, 0.036, 0.1)  # m, together less than half a gap
 _CORNER_OFFSETS = (0.45, 0.3, 0.2, 0.1, 0.03)  # m from a corner to its node: the first with room is taken
 _WIDE_TURNS = np.arange(0.5, 4.1, 0.5)  # m from a corner at which a crowd may pass it
 _NODE_SPACING = 0.6  # of that offset: on a finely drawn curve, closer nodes are merged
+_MANY_CORNERS = 2000
+_TILE = 32.0  # m
+_TILE_MARGIN = 2.0  # m
 _ASIDE = 0.01  # m: a node exactly in a door would be on neither side of it
+
+
+class Tiles:
+    """Parts of a large shape, cut out when first needed: an overlay costs by all the corners given to it."""
+
+    def __init__(self, area: BaseGeometry) -> None:
+        self._area = area
+        self._is_large = shapely.get_num_coordinates(area) > _MANY_CORNERS
+        self._parts: dict[tuple[int, ...], BaseGeometry] = {}
+
+    def near(self, shape: BaseGeometry) -> BaseGeometry:
+        """All of the area that is on a shape or within _TILE_MARGIN of it, and some more."""
+        if shape.is_empty or not self._is_large:
+            return self._area
+        left, bottom, right, top = (edge / _TILE for edge in shape.bounds)
+        key = math.floor(left), math.floor(bottom), math.ceil(right), math.ceil(top)
+        if key not in self._parts:
+            bounds = np.array(key) * _TILE + np.array([-1, -1, 1, 1]) * _TILE_MARGIN
+            self._parts[key] = _without_lower_dimensions(self._area.intersection(shapely.box(*bounds)))
+        return self._parts[key]
+
+
+def _without_lower_dimensions(shape: BaseGeometry) -> BaseGeometry:
+    """A box that only touches a shape leaves lines or points, and a mixture of kinds has no boundary."""
+    if shape.geom_type != "GeometryCollection":
+        return shape
+    parts = shapely.get_parts(shape)
+    return shapely.union_all(parts[shapely.get_dimensions(parts) == shapely.get_dimensions(shape)])
 
 
 def without_slits(floor: BaseGeometry) -> BaseGeometry:
     """The floor less every gap that a body cannot pass, so that no route leads through one."""
     half = _MIN_GAP / 2
+    floor = without_jags(floor)
     floor = _rooms(shapely.difference(floor, _pinches(floor), grid_size=_PRECISION))
     opened = floor.buffer(-half, join_style="mitre").buffer(half, join_style="mitre")
     return _rooms(shapely.intersection(opened, floor, grid_size=_PRECISION)).simplify(2 * _PRECISION)
+
+
+def without_jags(floor: BaseGeometry) -> BaseGeometry:
+    """The floor less its narrowest notches, if it has thousands of them.
+
+    The cost of an offset grows with the square of the corners within its reach, so it is made in steps.
+    """
+    if shapely.get_num_coordinates(floor) < _MAX_CLOSE_CORNERS**0.5:
+        return floor
+    corners, back, ahead = (
+        np.concatenate(parts) for parts in zip(*map(_jutting, rings_of(floor)), strict=True)
+    )
+    sharp = KDTree(corners[(back * ahead).sum(axis=1) > -0.5])  # turns of over 60 degrees
+    if sharp.count_neighbors(sharp, _MIN_GAP) < _MAX_CLOSE_CORNERS:
+        return floor
+    for step in _JAG_STEPS:
+        floor = floor.buffer(-step, join_style="mitre", mitre_limit=1.5)
+        floor = floor.simplify(2 * _PRECISION, preserve_topology=False)
+    return floor.buffer(sum(_JAG_STEPS), join_style="mitre", mitre_limit=1.5)
 
 
 def _rooms(area: BaseGeometry) -> BaseGeometry:

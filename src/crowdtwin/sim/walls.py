@@ -60,20 +60,25 @@ def wall_tree(walls: Records) -> Records:
     runs = np.c_[walls["dx"], walls["dy"]]
     low, high = np.minimum(starts, starts + runs), np.maximum(starts, starts + runs)
     centres = starts + runs / 2
-    rows: list[tuple[float, ...]] = []
-
-    def add(part: NDArray[np.intp]) -> None:
-        rows.append((part[0], *low[part].min(0), *high[part].max(0), len(rows) + 2 * len(part) - 1))
-        if len(part) > 1:
-            longer_axis = np.ptp(centres[part], axis=0).argmax()
-            ordered = part[np.argsort(centres[part, longer_axis], kind="stable")]
-            add(ordered[: len(ordered) // 2])
-            add(ordered[len(ordered) // 2 :])
-
-    add(np.arange(len(walls)))
-    first, *box = np.array(rows).T
-    tree: Records = walls[first.astype(np.intp)]
-    tree["left"], tree["bottom"], tree["right"], tree["top"], tree["after"] = box
+    tree = np.zeros(2 * len(walls) - 1, WALL)
+    # One level at a time: its nodes, their sizes, and their segments one node after another.
+    nodes = np.zeros(1, np.intp)
+    sizes = np.array([len(walls)])
+    order = np.arange(len(walls))
+    while len(nodes):
+        firsts = sizes.cumsum() - sizes
+        tree[nodes] = walls[order[firsts]]
+        tree["left"][nodes], tree["bottom"][nodes] = np.minimum.reduceat(low[order], firsts).T
+        tree["right"][nodes], tree["top"][nodes] = np.maximum.reduceat(high[order], firsts).T
+        tree["after"][nodes] = nodes + 2 * sizes - 1
+        extents = np.maximum.reduceat(centres[order], firsts) - np.minimum.reduceat(centres[order], firsts)
+        node = np.arange(len(nodes)).repeat(sizes)
+        order = order[np.lexsort((centres[order, extents.argmax(axis=1)[node]], node))][sizes[node] > 1]
+        nodes = nodes[sizes > 1]
+        sizes = sizes[sizes > 1]
+        halves = sizes // 2
+        nodes = np.c_[nodes + 1, nodes + 2 * halves].ravel()
+        sizes = np.c_[halves, sizes - halves].ravel()
     tree["door"][tree["after"] != np.arange(len(tree)) + 1] = NO_DOOR
     return tree
 

@@ -22,8 +22,8 @@ _SLACK = 0.01  # m round an edge, for rounding
 class AreaIndex(NamedTuple):
     """For each square of a grid, the areas that reach into it. Kernels ask `entries_near` and `holds`."""
 
-    edges: Records
-    ends: Indices  # by area, in `edges`
+    edges: Records  # for each area and row of squares, those that reach into the row
+    ends: Indices  # by area and row, in `edges`
     left: float
     bottom: float
     side: float
@@ -77,7 +77,19 @@ class Areas:
         square, area, is_whole = _squares_reached(self._edges, self._ends, *corner, side)
         order = square.argsort(kind="stable")
         starts = square[order].searchsorted(np.arange(_SQUARES**2 + 1))
-        return AreaIndex(self._edges, self._ends, *corner, side, starts, area[order], is_whole[order] > 0)
+        by_row = self._edges_by_row(corner[1], side)
+        return AreaIndex(*by_row, *corner, side, starts, area[order], is_whole[order] > 0)
+
+    def _edges_by_row(self, bottom: float, side: float) -> tuple[Records, Indices]:
+        """A corridor past hundreds of doors has thousands of edges, of which few are level with a point."""
+        heights = np.sort([self._edges["y"], self._edges["end_y"]], axis=0) - bottom
+        low, high = ((heights + np.array([[-_SLACK], [_SLACK]])) / side).astype(np.intp)
+        rows = high - low + 1
+        edge = np.arange(len(self._edges)).repeat(rows)
+        area = np.arange(len(self.shapes)).repeat(np.diff(self._ends))
+        keys = (area * _SQUARES + low - rows.cumsum() + rows)[edge] + np.arange(len(edge))
+        order = keys.argsort(kind="stable")
+        return self._edges[edge[order]], keys[order].searchsorted(np.arange(len(self.shapes) * _SQUARES + 1))
 
 
 @inlined
@@ -94,10 +106,10 @@ def entries_near(index: AreaIndex, x: float, y: float) -> tuple[int, int]:
 @inlined
 def holds(index: AreaIndex, entry: int, x: float, y: float) -> bool:
     """Whether the area `index.areas[entry]` holds a point that `entries_near` gave this entry for."""
-    area = index.areas[entry]
-    return index.is_whole[entry] or encloses(
-        index.edges, index.ends[area], index.ends[area + 1], f32(x), f32(y)
-    )
+    if index.is_whole[entry]:
+        return True
+    row = index.areas[entry] * _SQUARES + int((y - index.bottom) / index.side)
+    return encloses(index.edges, index.ends[row], index.ends[row + 1], f32(x), f32(y))
 
 
 def _stacked(x: ArrayLike, y: ArrayLike, weight: ArrayLike) -> Floats:

@@ -56,7 +56,9 @@ class Space:
         _add_wholes(shapes, settings.zones)
         self.zones = Areas([shapes.get(zone, shapely.Polygon()) for zone in zone_ids])
         self.is_drawn = np.array([zone in shapes for zone in zone_ids], bool)
-        self.zone_floor_areas = shapely.area(shapely.intersection(self.zones.shapes, self.layout.floor))  # m²
+        near = np.array([self.layout.floor_near(shape) for shape in self.zones.shapes], object)
+        self.zone_floors = np.asarray(shapely.intersection(self.zones.shapes, near), object)
+        self.zone_floor_areas = shapely.area(self.zone_floors)  # m²
         self.ties = read_ties(settings.behaviours.groups, folder)
         self._repertoire = load_repertoire(self.layout, settings, folder)
 

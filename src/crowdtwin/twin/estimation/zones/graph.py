@@ -143,7 +143,7 @@ def _floors(site: Site) -> NDArray[np.object_]:
     """The walkable part of each zone; empty for one without a shape."""
     if site.space is None:
         return np.full(len(site.zones), shapely.Polygon(), object)
-    return np.asarray(shapely.intersection(site.space.zones.shapes, site.space.layout.floor), object)
+    return site.space.zone_floors
 
 
 def _onto_floor(site: Site, floors: NDArray[np.object_]) -> dict[str, str]:
@@ -161,11 +161,15 @@ def _parts(floors: NDArray[np.object_], has_doors: Mask) -> list[set[int]]:
     """
     areas = shapely.area(floors)
     parts = [{zone} for zone in range(len(floors))]
-    overlaps: list[dict[int, float]] = [{} for _ in floors]
-    first, second = shapely.STRtree(floors).query(floors, "intersects")
+    overlaps = [{zone: area} for zone, area in enumerate(areas.tolist())]
+    pairs = shapely.STRtree(floors).query(floors, "intersects")
+    first, second = pairs[:, (pairs[0] != pairs[1]) & (areas[pairs[0]] >= areas[pairs[1]])]
+    # Most only touch, which a prepared shape tells far sooner than an overlay.
+    shapely.prepare(floors)
+    first, second = np.array([first, second])[:, ~shapely.touches(floors[first], floors[second])]
     shared = shapely.area(shapely.intersection(floors[first], floors[second]))
     for zone, other, area in zip(first.tolist(), second.tolist(), shared.tolist(), strict=True):
-        overlaps[zone][other] = area
+        overlaps[zone][other] = overlaps[other][zone] = area
     ranks: dict[int, int] = {}  # of the zones done so far, which are no larger
     for zone in np.lexsort((~has_doors, areas))[np.count_nonzero(areas == 0) :].tolist():
         inner: set[int] = set()

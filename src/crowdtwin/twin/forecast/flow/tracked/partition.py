@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,10 +13,10 @@ from scipy.sparse.csgraph import connected_components
 from shapely.geometry.base import BaseGeometry
 
 from crowdtwin.base.arrays import Numbers
-from crowdtwin.sim.doorways import closing_line
-from crowdtwin.sim.plan import Door, Zone
+from crowdtwin.sim.layout import Layout
+from crowdtwin.sim.outlines import Tiles
+from crowdtwin.sim.plan import Zone
 from crowdtwin.twin.site.areas import Areas
-from crowdtwin.twin.site.space import Space
 
 # All in m, and chosen.
 _GRID = 0.001  # to which outlines are snapped
@@ -35,32 +36,23 @@ class RegionOpening(NamedTuple):
     shape: BaseGeometry
 
 
-def partition(space: Space) -> tuple[list[BaseGeometry], list[RegionOpening]]:
+@lru_cache(1)  # the warm-up and the engine after it share one layout
+def partition(layout: Layout) -> tuple[tuple[BaseGeometry, ...], tuple[RegionOpening, ...]]:
     """The connected pieces that zones and inner doors cut the floor into, and the openings between them."""
-    layout = space.layout
-    zones = {(zone.storey, zone.id): layout.shape_of(zone) for zone in space.plan.of(Zone)}
-    lines = {
-        door.id: closing_line(
-            layout.shape_of(door),
-            layout.floor,
-            zones.get((door.storey, door.from_zone or "")),
-            zones.get((door.storey, door.into or "")),
-        )
-        for door in space.plan.of(Door)
-        if door.is_inner
-    }
-    cuts = [zone.boundary for zone in zones.values() if zone.area]
+    lines = layout.closing_lines
+    cuts = [zone.boundary for zone in map(layout.shape_of, layout.plan.of(Zone)) if zone.area]
     regions = _pieces(layout.floor, cuts)
     areas = Areas(regions)
-    within = [shapely.LineString(line) for line in lines.values() if _lies_within_a_region(line, areas)]
-    if within:
+    sides = {door: _sides(line, areas) for door, line in lines.items()}
+    if within := [shapely.LineString(lines[door]) for door in lines if _lies_within_a_region(sides[door])]:
         regions = _pieces(layout.floor, cuts + within)
         areas = Areas(regions)
+        sides = {door: _sides(line, areas) for door, line in lines.items()}
     borders = dict(_borders(regions))
     openings = []
     for door, line in lines.items():
         shape = shapely.LineString(line)
-        for (before, beyond), width in _sides(line, areas).items():
+        for (before, beyond), width in sides[door].items():
             pair = min(before, beyond), max(before, beyond)
             if pair in borders and width >= _NARROWEST:
                 openings.append(RegionOpening(door, before, beyond, width, shape))
@@ -70,7 +62,7 @@ def partition(space: Space) -> tuple[list[BaseGeometry], list[RegionOpening]]:
         for pair, border in borders.items()
         if shapely.length(shapely.get_parts(shapely.line_merge(border))).max(initial=0) >= _NARROWEST
     ]
-    return regions, openings
+    return tuple(regions), tuple(openings)
 
 
 def _pieces(floor: BaseGeometry, cuts: Sequence[BaseGeometry]) -> list[BaseGeometry]:
@@ -92,8 +84,12 @@ def _pieces(floor: BaseGeometry, cuts: Sequence[BaseGeometry]) -> list[BaseGeome
 def _borders(regions: Sequence[BaseGeometry]) -> Iterator[tuple[tuple[int, int], BaseGeometry]]:
     """The line that each two neighbours share, with the lower index first."""
     outlines = shapely.boundary(np.array(regions, object))
+    tiles = [Tiles(outline) for outline in outlines]
     for first, second in shapely.STRtree(outlines).query(outlines, "intersects").T.tolist():
-        if first < second and (border := outlines[first].intersection(outlines[second])).length:
+        if first >= second:
+            continue
+        border = tiles[first].near(outlines[second]).intersection(tiles[second].near(outlines[first]))
+        if border.length:
             parts = shapely.get_parts(border)
             yield (first, second), shapely.union_all(parts[shapely.length(parts) > 0])
 
@@ -121,5 +117,5 @@ def _sides(line: Numbers, regions: Areas) -> dict[tuple[int, int], float]:
     return widths
 
 
-def _lies_within_a_region(line: Numbers, regions: Areas) -> bool:
-    return sum(width for (left, right), width in _sides(line, regions).items() if left == right) >= _NARROWEST
+def _lies_within_a_region(sides: dict[tuple[int, int], float]) -> bool:
+    return sum(width for (left, right), width in sides.items() if left == right) >= _NARROWEST

@@ -55,7 +55,8 @@ class Regions:
 
     def __init__(self, space: Space) -> None:
         self._space = space
-        self.shapes, openings = partition(space)
+        shapes, openings = partition(space.layout)
+        self.shapes = list(shapes)
         self._floors = shapely.STRtree(self.shapes)
         links = []
         widths: dict[str, float] = defaultdict(float)
