@@ -12,7 +12,8 @@ from numba.core import cgutils
 from crowdtwin.base.arrays import Integers
 from crowdtwin.sim.jit import i64, scalar
 
-_YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+_SLEEP = "Sleep" if sys.platform == "win32" else "usleep"  # both take a whole number
+_SPINS = 20_000  # about 0.1 ms; chosen
 _ABORTED = 2**62  # more arrivals than any thread waits for
 
 
@@ -30,8 +31,11 @@ def abort(barrier: Integers) -> None:
 def wait(barrier: Integers, threads: int) -> None:
     """Return once all `threads` have called this. What they wrote before is then visible to each."""
     complete = (_add(barrier, i64(1)) // threads + 1) * threads
+    spins = 0
     while _add(barrier, i64(0)) < min(complete, _ABORTED):
-        _yield_processor()  # the thread that is waited for may need this core
+        spins += 1
+        if spins > _SPINS:
+            _sleep()  # the thread that is waited for may need this core
 
 
 def _atomic_add(_: Any, counter: Any, amount: Any) -> Any:
@@ -42,13 +46,15 @@ def _atomic_add(_: Any, counter: Any, amount: Any) -> Any:
     return numba.int64(counter, amount), add
 
 
-def _system_yield(_: Any) -> Any:
+def _shortest_sleep(_: Any) -> Any:
     def call(context: Any, builder: Any, *unused: Any) -> Any:
-        kind = ir.FunctionType(ir.IntType(32), [])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, _YIELD), [])
+        kind = ir.FunctionType(cgutils.int32_t, [cgutils.int32_t])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, _SLEEP), [cgutils.int32_t(1)]
+        )
 
     return numba.int32(), call
 
 
 _add: Callable[[Integers, int], int] = numba.extending.intrinsic(_atomic_add)  # returns the earlier count
-_yield_processor: Callable[[], int] = numba.extending.intrinsic(_system_yield)
+_sleep: Callable[[], int] = numba.extending.intrinsic(_shortest_sleep)
