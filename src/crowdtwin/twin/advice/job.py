@@ -110,7 +110,7 @@ class AdviceJob:
         staffed |= {
             o.at: o.desks for o in trials.others if o.desks is not None and o.start <= self.time < o.end
         }
-        ways = Ways(source.network, trials.controls, berths(self.site, self.situation))
+        ways = Ways(source.network, trials.controls, berths(self.site, self.situation), self.time)
         search = LeverSearch(trials, ways, ladders(self.site.settings, trials, ways, staffed))
         offer = _Offer(
             self, trials, search, earlier.options if earlier else (), check if is_tracked else None
