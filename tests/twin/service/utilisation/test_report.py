@@ -18,10 +18,13 @@ from support.servers import LOOPBACK
 from support.sites import feature, hall, write_site
 from support.usage import NASTY, SITE, crowdtwin, learned
 
+from crowdtwin.ingest.times import SECOND
 from crowdtwin.twin.service.http.listener import Exposure
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.service.utilisation.periods import Period
+from crowdtwin.twin.service.utilisation.report import ReportQuery
 from crowdtwin.twin.site.reader import load_site
+from crowdtwin.twin.studies.utilisation import report_on_files
 
 DAYS = {"from": "2025-03-03", "to": "2025-03-04"}
 
@@ -127,6 +130,34 @@ def test_a_day_is_local_when_the_clocks_change(tmp_path, day, length):
     has(period["summary"], open_hours=length, footfall=20 * length, footfall_known=1, mean=None)
     by_hour = {cell["hour"]: cell["footfall"] for cell in period["hours"] if cell["weekday"]}
     assert (by_hour.get(2, 0), by_hour[3], by_hour[23]) == (20 * (length - 23), 20, 20)
+
+
+def visits(folder, counter_hours, level_hours):
+    """The report, made at the last row, of ten people who come every other hour and stay for one."""
+    start = 1_740_960_000  # a midnight
+    doors = (
+        f"{start + 600 * n},main,{10 * (n % 12 == 3)},{10 * (n % 12 == 9)}"
+        for n in range(6 * counter_hours + 1)
+    )
+    levels = (f"{start + 600 * n},hall,{10 * (3 <= n % 12 < 9)}" for n in range(6 * level_hours + 1))
+    files = {
+        folder / "doors.csv": ["time,door,in,out", *doors],
+        folder / "levels.csv": ["time,zone,count", *levels],
+    }
+    for path, rows in files.items():
+        path.write_text("\n".join(rows))
+    site = load_site(write_site(folder, zones=[{"id": "hall"}], doors=[{"id": "main", "into": "hall"}]))
+    return report_on_files(site, [*files], ReportQuery(), start * SECOND)[0].period
+
+
+def test_the_time_of_stay_leaves_out_the_time_in_which_the_counter_was_dead(tmp_path):
+    assert visits(tmp_path, 24, 72).summary.stay_minutes == pytest.approx(60, abs=1)
+
+
+@pytest.mark.parametrize("level_hours", [30, 72], ids=["today", "the counter died"])
+def test_part_of_a_day_does_not_lower_the_footfall_per_day(tmp_path, level_hours):
+    period = visits(tmp_path, 30, level_hours)
+    assert (period.summary.footfall, period.footfall_per_day) == (150, 120)
 
 
 def test_daily_totals_give_each_day_and_no_hour(tmp_path):

@@ -3,7 +3,7 @@
 With the sums of `sums.Sum`:
 
     mean = PEOPLE / KNOWN,   mean_share = SEATED / SEATS,   known = ROOM_KNOWN / ROOM_OPEN
-    stay = PEOPLE / ENTRIES_KNOWN      (Little's law: Little, Operations Research 9(3), 1961)
+    stay = PEOPLE_WATCHED / ENTRIES_KNOWN   (Little's law: Little, Operations Research 9(3), 1961)
 """
 
 from dataclasses import dataclass
@@ -81,7 +81,7 @@ class PeriodUsage:
     last: date
     days: tuple[str, ...]  # the parts of the week and kinds of day that it is limited to
     summary: AreaUsage
-    footfall_per_day: float | None  # of the days on which it was open and watched
+    footfall_per_day: float | None  # of the whole days on which it was open and watched
     wholes: list[AreaUsage]  # the buildings and storeys in it
     rooms: list[AreaUsage]  # the zones in it that hold no other, the fullest first
     dates: list[DayUsage]
@@ -122,7 +122,7 @@ def usage_figures(
         hours_over=ratio(of[Sum.OVER], _HOUR) if of[Sum.OVER] or (is_known and capacity) else None,
         footfall=round(of[Sum.ENTRIES], 2) if is_watched else None,
         footfall_known=share(of[Sum.WATCHED], of[Sum.OPEN]) if has_doors else None,
-        stay_minutes=ratio(of[Sum.PEOPLE], 60 * of[Sum.ENTRIES_KNOWN]) if has_stay else None,
+        stay_minutes=ratio(of[Sum.PEOPLE_WATCHED], 60 * of[Sum.ENTRIES_KNOWN]) if has_stay else None,
         booked_hours=ratio(of[Sum.BOOKED], _HOUR) if is_bookable else None,
         booked_known=share(of[Sum.BOOKED_KNOWN], of[Sum.BOOKED]),
         booked_empty_hours=ratio(of[Sum.BOOKED_EMPTY], _HOUR) if of[Sum.BOOKED_KNOWN] else None,

@@ -1,7 +1,7 @@
 """Work out a utilisation report from the stored usage."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Literal
 
 import numpy as np
@@ -35,6 +35,7 @@ _DEFAULT_DAYS = 28
 _COMPARED_UP_TO = 92  # days, for which the period before is shown unasked
 _MAX_UNTIMED = 0.5  # of the crossings, as in daily totals, above which no hour's footfall is given
 _BETTER_KNOWN = 0.01  # by which a whole's own count must beat its parts'
+_WHOLE_DAY = 0.9  # of the best watched day's share, from which a day counts towards the footfall per day
 
 _BOOKING_SUMS = [Sum.BOOKED, Sum.BOOKED_KNOWN, Sum.BOOKED_EMPTY, Sum.UNBOOKED_USED]
 
@@ -124,7 +125,6 @@ class Reporter:
             )
             if is_picked
         ]
-        footfalls = [day.footfall for day in dates if day.open_hours and day.footfall is not None]
         inside = self.areas.inside(subject)
         holders = set(filter(self.areas.inside, inside))
         storeys = [at for at, one in enumerate(self.areas.all) if one.kind == "storey"]
@@ -138,7 +138,7 @@ class Reporter:
             last=period.last,
             days=period.days,
             summary=rows.of_area(subject),
-            footfall_per_day=ratio(sum(footfalls), len(footfalls)),
+            footfall_per_day=_footfall_per_day(dates, local_date(self._now, self._site.timezone)),
             wholes=[*map(rows.of_area, wholes)],
             rooms=sorted((rows.of_area(zone) for zone in inside if zone not in holders), key=_rank),
             dates=dates,
@@ -259,6 +259,15 @@ def _compared_with(period: Period, query: ReportQuery) -> Period | None:
     if query.against_days and not query.against:
         return other
     return other.previous() if query.against or len(period) <= _COMPARED_UP_TO else None
+
+
+def _footfall_per_day(days: list[DayUsage], today: date) -> float | None:
+    """Today, and a day that was watched only in part, would show as a fall against another period."""
+    counted = [day for day in days if day.open_hours and day.footfall is not None]
+    ended = [day for day in counted if day.date < today] or counted
+    least = _WHOLE_DAY * max((day.footfall_known or 0 for day in ended), default=0)
+    footfalls = [day.footfall or 0 for day in ended if (day.footfall_known or 0) >= least]
+    return ratio(sum(footfalls), len(footfalls))
 
 
 def _names(days: str) -> tuple[str, ...]:

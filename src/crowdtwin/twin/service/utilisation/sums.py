@@ -54,6 +54,7 @@ class Sum(IntEnum):
     WATCHED = 13  # the mean of its doors
     ENTRIES = 14  # people, at any hour
     ENTRIES_KNOWN = 15  # people, while its count was known
+    PEOPLE_WATCHED = 16  # person-seconds, while any of its doors was watched
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,17 +173,20 @@ class _Adder:
         area_known = areas.greatest(open_known)
         watched = np.minimum(places[WATCHED], seconds[:, None])
         entries = (self._ins @ places[ENTERED].T + self._outs @ places[LEFT].T).T
+        area_watched = (areas.door_shares @ watched.T).T
+        area_people = (areas.of_zones @ open_people.T).T
         for name, by_area in (
             (Sum.KNOWN, area_known),
-            (Sum.WATCHED, (areas.door_shares @ watched.T).T * is_open),
+            (Sum.WATCHED, area_watched * is_open),
             (Sum.ENTRIES, entries),
             (Sum.ENTRIES_KNOWN, entries * (area_known > 0)),
+            (Sum.PEOPLE_WATCHED, area_people * (area_watched + entries > 0)),
         ):
             self._by_area[name] += by_area.sum(axis=0, dtype=float)
             self._by_slot[name, at] = by_area[:, self._subject]
         self._by_place[WATCHED] += is_open[:, self._subject] @ watched
         self._by_place[ENTERED:] += places[ENTERED:].sum(axis=1, dtype=float)
-        self._add_peaks(counts[PEAK], open_people, area_known, at)
+        self._add_peaks(counts[PEAK], area_people, area_known, at)
 
     def sums(self) -> PeriodSums:
         by_area = self._by_area.copy()
@@ -201,7 +205,7 @@ class _Adder:
         zones = self._areas.zones
         peaks = np.where(known > 0, stored, -1)
         if (is_missing := peaks[:, zones:] == 0).any():
-            means = (self._areas.columns.sums_of.T @ people.T).T / np.maximum(known[:, zones:], 1)
+            means = people[:, zones:] / np.maximum(known[:, zones:], 1)
             peaks[:, zones:][is_missing] = means[is_missing]
         self._slot_peak[at] = peaks[:, self._subject]
         higher = np.flatnonzero(peaks.max(axis=0) > self._peak)
