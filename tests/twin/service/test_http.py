@@ -1,5 +1,7 @@
+import os
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from datetime import datetime, timedelta
 
 import pytest
@@ -37,6 +39,26 @@ def test_senders_who_post_at_once_each_hear_of_their_own_rows(tmp_path):
     with live(tmp_path) as client, ThreadPoolExecutor(30) as senders:
         assert list(senders.map(post, range(30))) == [(422, 0, 1), (200, 1, 1), (200, 2, 1)] * 10
         assert counts(client)["hall"] == 30
+
+
+def test_neither_a_count_nor_its_retry_is_acknowledged_before_it_is_synced(tmp_path, monkeypatch):
+    def post(gate):
+        row = {"door": "main", "in": 2, "out": 0}
+        url = f"/api/observations?source=gate-{gate}"
+        return client.post(url, json=row, headers={"Idempotency-Key": "first"}).json()
+
+    may_sync = threading.Event()
+    with live(tmp_path) as client, ThreadPoolExecutor(20) as senders:
+        monkeypatch.setattr(os, "fsync", lambda _: may_sync.wait())
+        try:
+            replies = [senders.submit(post, gate) for gate in [*range(10)] * 2]
+            eventually(lambda: counts(client)["hall"] == 20)
+            assert not wait(replies, 0.3, FIRST_COMPLETED).done
+        finally:
+            may_sync.set()
+        assert sum(reply.result()["accepted"] for reply in replies) == 10
+        assert sum(reply.result()["repeats"] for reply in replies) == 10
+        assert counts(client)["hall"] == 20
 
 
 @pytest.mark.parametrize("age", [0, 3600, None], ids=["now", "late", "epoch"])
