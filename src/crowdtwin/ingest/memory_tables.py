@@ -125,7 +125,7 @@ def _of_frame(given: Any, name: str) -> MemoryTable | None:
     if not isinstance(frame, nw.DataFrame):
         return None
     has_dates = any(isinstance(dtype, nw.Date | nw.Datetime) for dtype in frame.schema.dtypes())
-    columns = {column.name: _array(column, has_dates) for column in frame.iter_columns()}
+    columns = {heading: _array(frame.get_column(heading), has_dates) for heading in frame.columns}
     return MemoryTable(name, columns, str(frame.implementation))
 
 

@@ -29,7 +29,7 @@ _GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 _NODES = (
     REACH * np.sqrt(1 - np.cbrt(1 - _WEIGHT_WITHIN)) * np.exp(1j * _GOLDEN_ANGLE * np.arange(_NODE_COUNT))
 )
-_RIM = REACH * np.exp(2j * np.pi * np.arange(6) / 6)
+_RIM = np.asarray(REACH * np.exp(2j * np.pi * np.arange(6) / 6), np.complex128)
 
 
 def edge_corrected(local: LocalDensity, floor: shapely.Geometry, walls: Walls) -> LocalDensity:
@@ -41,7 +41,7 @@ def edge_corrected(local: LocalDensity, floor: shapely.Geometry, walls: Walls) -
     dense = (local.density >= _MIN_DENSITY).nonzero()[0]
     if not len(dense):
         return local
-    near_wall = ~_within_reach(floor, walls, local.place[dense], _RIM).all(axis=1)
+    near_wall = ~np.asarray(_within_reach(floor, walls, local.place[dense], _RIM).all(axis=1))
     near_wall[near_wall] = _on(floor, local.place[dense[near_wall]])
     if not near_wall.any():
         return local

@@ -111,7 +111,7 @@ class LegSegmenter:
         fresh = _FRESH.copy()
         fresh["received"] = now
         is_suspect = self._states["suspect_until"][self._rows[received >= now - MAX_GAP]] > now
-        suspects = np.count_nonzero(is_suspect)
+        suspects = int(np.count_nonzero(is_suspect))
         if len(new) + suspects >= max(_RESTART_TRACKS, len(is_suspect) - suspects):
             fresh["suspect_until"] = now + _BACKLOG_TIME
         kept = received >= now - _TRACK_TIMEOUT

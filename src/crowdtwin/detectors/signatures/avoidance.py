@@ -158,6 +158,7 @@ def _update(
     current_around = current[0]
     active = np.empty(len(scores), np.intp)
     count = 0
+    cell: int | np.intp
     for cell in range(len(scores)):
         if walked[0, cell] or scores[cell]:
             current_around[cell] += walked[0, cell]

@@ -115,7 +115,9 @@ def _note_stops(frame: SampleFrame, stopped: Numbers) -> Numbers:
     is_scheduled = samples.phase != Phase.ORDINARY.value
     if not np.count_nonzero(is_scheduled):
         return np.zeros(len(stopped))
-    unhindered = is_scheduled * stopped * ramp(frame.fields.density[frame.cells].astype(float), *_UNHINDERED)
+    unhindered: Numbers = (
+        is_scheduled * stopped * ramp(frame.fields.density[frame.cells].astype(float), *_UNHINDERED)
+    )
     walked = frame.speed * frame.exposure * (samples.since_walking == 0)
     frame.baseline.stops.update(samples, frame.cells, walked=walked, stopped=unhindered * frame.exposure)
     return unhindered

@@ -3,15 +3,25 @@
 import re
 from collections.abc import Mapping
 from datetime import tzinfo
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdtwin.base.arrays import Numbers
 from crowdtwin.ingest.columns import Arrays, ColumnType, column_name, misspellings
 from crowdtwin.ingest.csv_reader import check_unique
 from crowdtwin.ingest.errors import InputError, listed, quoted
 from crowdtwin.ingest.footfall import DAILY
-from crowdtwin.ingest.forms import DOOR_COUNTS, SOURCE, ZONE_LEVELS, Recording, contradictions, in_order
+from crowdtwin.ingest.forms import (
+    DOOR_COUNTS,
+    SOURCE,
+    ZONE_LEVELS,
+    DoorSummary,
+    Recording,
+    contradictions,
+    in_order,
+)
 from crowdtwin.ingest.layouts import headings
 from crowdtwin.ingest.layouts.count_columns import CountColumns, find_counts, is_place
 from crowdtwin.ingest.layouts.door_rows import DoorRows
@@ -123,7 +133,7 @@ class _CountTable:
         self._place_repeated_hour(rows, series, figures)
         if not self._is_own and self._counts.headings:
             self._settle_clashes(rows, series, figures)
-        doors = {}
+        doors: dict[str, DoorSummary] = {}
         if is_levels:
             rows = {name: array[grid.valid] for name, array in rows.items()}
         else:
@@ -164,9 +174,7 @@ class _CountTable:
             pairs = [found.door for name in names.present if (found := direction_of(name))]
             if 2 * len(set(pairs)) > len(pairs):  # "North entrance" and "South exit" are two doors
                 return names, figures
-            names = names.rewritten(
-                lambda name: found.door or "main" if (found := direction_of(name)) else name
-            )
+            names = names.rewritten(lambda name: one.door or "main" if (one := direction_of(name)) else name)
         else:
             return names, figures
 
@@ -256,7 +264,7 @@ class _CountTable:
             [] if "direction" in self._given else [o for o in ways if o.content is Content.TEXT]
         )
         others += [places.names] if places.names and self._options.name else []
-        keys = [
+        keys: list[NDArray[Any]] = [
             self._times.time,
             names.codes,
             *map(np.isnan, figures.values()),

@@ -87,7 +87,7 @@ def _with_line_above(table: HeadedTable) -> HeadedTable:
     if table.line > 1 and any(count > 1 for heading, count in uses.items() if heading):
         above = split_line(table.part.top[table.line - 2], table.separator)[: len(headings)]
         above += [""] * (len(headings) - len(above))
-        spread = accumulate(above, lambda before, cell: cell or before)
+        spread: Iterator[str] = accumulate(above, lambda before, cell: cell or before)
         headings = [
             f"{wide} {heading}".strip() if heading and uses[heading] > 1 else heading or own
             for heading, own, wide in zip_longest(headings, above, spread)

@@ -145,8 +145,8 @@ def _stamps(grid: Grid, given: Mapping[str, str], options: ReadOptions, is_track
         del stamps[""]
     seconds = _seconds(grid, groups[""], roles, has_date=bool(stamps), is_tracks=is_tracks)
     if seconds and all(seconds.variety > stamp.variety for stamp in stamps.values()):
-        starts = {"start": _Stamp(grid.column(given["start"]), None, ["start"])} if "start" in given else {}
-        return starts | {"": seconds}
+        first = {"start": _Stamp(grid.column(given["start"]), None, ["start"])} if "start" in given else {}
+        return first | {"": seconds}
     return stamps
 
 

@@ -78,7 +78,7 @@ def judge(directions: Sequence[Numbers], *, is_documented: bool) -> Verdict:
         is_documented: its columns are documented to hold intervals, so a ramp one way alone is taken as such.
     """
     verdicts = [_judge(figures[~np.isnan(figures)], needs_height=False) for figures in directions]
-    telling = [verdict for verdict in verdicts if verdict is not Verdict.TOO_FEW]
+    telling: list[Verdict] = [verdict for verdict in verdicts if verdict is not Verdict.TOO_FEW]
     if is_documented and len(telling) == 1:
         telling = [_judge(figures[~np.isnan(figures)], needs_height=True) for figures in directions]
     return next(

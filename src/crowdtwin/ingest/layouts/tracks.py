@@ -94,7 +94,7 @@ def read_tracks(
         grid.valid &= ~columns["active"].where({"0", "false"}.__contains__)
     given = {role: one.heading for role, one in columns.items()} | options.headings
     times = None if options.frame else read_times(grid, _timing(given), timezone, options, is_tracks=True)
-    rows = {"time": times.time if times else _frame_times(grid, given, options.fps)}
+    rows: Arrays = {"time": times.time if times else _frame_times(grid, given, options.fps)}
     rows |= {
         role: grid.read(columns[role], ColumnType.NAME, required=role == "id")
         for role in ("id", "storey", "source")
@@ -138,7 +138,8 @@ def _frame_times(grid: Grid, given: Mapping[str, str], fps: float | None) -> Tim
             f"{grid.name}: {quoted(given['frame'])} needs a frame rate, as in {option('fps', '25')}"
         )
     frames = grid.read(grid.column(given["frame"]), ColumnType.NUMBER)
-    return (np.nan_to_num(frames) * (SECOND / fps)).round().astype(np.int64)
+    times: Times = (np.nan_to_num(frames) * (SECOND / fps)).round().astype(np.int64)
+    return times
 
 
 def _sampled(steps: Arrays, fps: float, name: str) -> Arrays:

@@ -81,13 +81,14 @@ def apply_action(situation: Situation, action: Action, now: int) -> Situation:
         case Schedule():
             entries = {entry.id: entry for entry in (*situation.schedule, *action.entries)}
             gone = set(action.cancel)
-            kept = [
+            current = [
                 entry
                 for entry in entries.values()
                 if entry.id not in gone and entry.end > now - _ENTRIES_KEPT
             ]
             return replace(
-                situation, schedule=tuple(sorted(kept, key=lambda entry: entry.start)[:MAX_SCHEDULE_ENTRIES])
+                situation,
+                schedule=tuple(sorted(current, key=lambda entry: entry.start)[:MAX_SCHEDULE_ENTRIES]),
             )
     return situation
 

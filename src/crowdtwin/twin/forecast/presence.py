@@ -136,8 +136,8 @@ class PastAndSchedule:
         history = self.history
         column = self._present_column()
         earlier = history.earlier(history.column(0) + times // SLOT, history.days_back(column))
-        known: Mask = (~np.isnan(history.read(np.arange(self.zones), earlier)[0])).any(axis=1).T
-        return known
+        is_known = ~np.isnan(history.read(np.arange(self.zones), earlier)[0])
+        return np.asarray(is_known.any(axis=1)).T
 
     def _present_column(self) -> int:
         """That of the last slot to have ended. The coming days are given their kinds."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ class Simulation:
         elif doors or obstacles:
             raise InputError("a site has doors and obstacles of its own: give them only with a polygon")
         else:
-            site = plan if isinstance(plan, Site) else load_site(plan)
+            site = plan if isinstance(plan, Site) else load_site(Path(plan))
         site = site.with_model(model) if model else site
         self.site = site.with_plugins(behaviours=behaviours) if behaviours else site
         self.seed = seed
@@ -130,7 +131,7 @@ class Simulation:
         if count < 0 or over < 0:
             raise InputError("give a count and a time of 0 or more")
         radius = self.site.settings.model.radius
-        room = plan.walkable(storey or plan.storeys[0]).buffer(-radius)
+        room: BaseGeometry = plan.walkable(storey or plan.storeys[0]).buffer(-radius)
         room = room if area is None else room.intersection(area)
         if not room.area:
             raise InputError("the area has no floor in it: give a polygon in metres on the plan")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from crowdtwin.base.arrays import Records
+from crowdtwin.base.arrays import Indices, Records
 from crowdtwin.base.records import stored
 from crowdtwin.base.state import StateDict
 from crowdtwin.ingest.sources.readings import Stream
@@ -159,8 +159,8 @@ class LineTable:
         for index in np.flatnonzero(self.rows["historic"]).tolist():
             self._historic.setdefault(self.lines[index].door, []).append(index)
 
-    def _sizes(self, name: str) -> Records:
-        return self.rows["repeats"][name][:, None]
+    def _sizes(self, name: str) -> Indices:
+        return np.asarray(self.rows["repeats"][name][:, None], np.intp)
 
     def _make_room(self, lines: int) -> None:
         """Zeros take no memory until they are written to, so only the recent rows in use are copied."""

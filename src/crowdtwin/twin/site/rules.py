@@ -113,7 +113,10 @@ def drawing_rules(drawing: Drawing) -> Iterator[Diagnostic]:
 
 def _has_room(floor: BaseGeometry) -> bool:
     """A rough search for the widest place mostly tells, and spares offsetting a jagged outline."""
-    if floor.area and shapely.maximum_inscribed_circle(floor, floor.area**0.5 / 20).length > HALF_A_BODY:
+    if (
+        floor.area
+        and shapely.length(shapely.maximum_inscribed_circle(floor, floor.area**0.5 / 20)) > HALF_A_BODY
+    ):
         return True
     return not floor.buffer(-HALF_A_BODY, join_style="mitre").is_empty
 

@@ -43,7 +43,7 @@ def array_field(*shape: int, fill: float = 0, dtype: DTypeLike = np.float64) -> 
 
 def new_table(kind: type, rows: int) -> Records:
     """So many records of a dataclass, with its defaults."""
-    return _blank(kind).repeat(rows)  # type: ignore[arg-type]
+    return _blank(kind).repeat(rows)
 
 
 def grown(table: Records, kind: type, rows: int) -> Records:
@@ -64,7 +64,7 @@ def to_stored(table: Records, kind: type) -> Records:
     """A copy of the fields that the `@stored` dataclass `kind` has, under their stored keys."""
     parts = {}
     for name, key in stored_keys(kind).items():
-        inner = _inner(kind).get(name)  # type: ignore[arg-type]
+        inner = _inner(kind).get(name)
         parts[key] = to_stored(table[name], inner) if inner else table[name]
     copy = np.zeros(len(table), [(key, part.dtype, part.shape[1:]) for key, part in parts.items()])
     for key, part in parts.items():
@@ -79,7 +79,7 @@ def load_stored(table: Records, kind: type, stored: Records) -> None:
     keys = stored_keys(kind)
     check_keys(stored.dtype.names or (), keys.values(), f"a stored {kind.__name__}")
     for name, key in keys.items():
-        if inner := _inner(kind).get(name):  # type: ignore[arg-type]
+        if inner := _inner(kind).get(name):
             load_stored(table[name], inner, stored[key])
         else:
             table[name][tuple(map(slice, stored[key].shape))] = stored[key]

@@ -49,7 +49,7 @@ class FrameMaker:
         """None and NaN become the library's blank."""
         import narwhals.stable.v2 as nw
 
-        library = self.library or next(filter(find_spec, get_args(Library)), None)
+        library = self.library or next((one for one in get_args(Library) if find_spec(one)), None)
         if library is None:
             raise ImportError("data frames need pandas or Polars: pip install 'crowdtwin[notebook]'")
 

@@ -94,7 +94,7 @@ class SensorCoverage:
             self._complete.add(source)
         visited = self._visited[source]
         cells = self._cells.at(x, y)
-        self._stale = self._stale or np.count_nonzero(visited[cells]) < len(cells)
+        self._stale = self._stale or int(np.count_nonzero(visited[cells])) < len(cells)
         visited[cells] = True
         if self._named and source not in self._named and self._points[source][-1] < _ENOUGH_POINTS:
             self._points[source] += np.append(self._drawn.count(x, y), len(x))

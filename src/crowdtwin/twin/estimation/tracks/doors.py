@@ -56,7 +56,8 @@ class OuterDoors:
     def unseen_spots(self, door: int, coverage: SensorCoverage) -> Numbers:
         """[point, axis]: where someone can come in by this door without being seen, failed views apart."""
         spots = self._spots[door]
-        return spots[coverage.visibility(*spots.T) == UNSEEN]
+        unseen: Numbers = spots[coverage.visibility(*spots.T) == UNSEEN]
+        return unseen
 
     def state_dict(self) -> StateDict:
         return {"door_ids": np.array(list(self.index), str), "door_exits": self._exits.copy()}

@@ -67,7 +67,8 @@ class Enclosures:
     @property
     def lifetimes(self) -> Numbers:
         """[enclosure]: in seconds."""
-        return np.minimum(_STAYS_IN_A_LIFETIME * self._stayed / self._taken, _MAX_LIFETIME)
+        seconds: Numbers = np.minimum(_STAYS_IN_A_LIFETIME * self._stayed / self._taken, _MAX_LIFETIME)
+        return seconds
 
     def note_lost_outside(self, x: Numbers, y: Numbers) -> None:
         """Take in tracks that ended without going into an enclosure."""

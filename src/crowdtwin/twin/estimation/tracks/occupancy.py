@@ -75,7 +75,8 @@ class TrackOccupancy:
     @property
     def watched(self) -> Mask:
         shares = self._coverage.shares
-        return shares["seen"] + shares["lost"] >= _WATCHED_SHARE
+        is_watched: Mask = shares["seen"] + shares["lost"] >= _WATCHED_SHARE
+        return is_watched
 
     def review(self, now: int, received_by: int) -> Figures:
         """Note which zones the layer has a view of, so that it can tell later how stale that is.

@@ -1,7 +1,8 @@
 """Every change and crossing in a span of time, as arrays. Times are microseconds since the epoch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,10 @@ class Spans(NamedTuple):
     starts: Times
     ends: Times
     values: Numbers
+
+    def followed_by(self, other: Self) -> Self:
+        parts: Iterable[tuple[Any, Any]] = zip(self, other, strict=True)
+        return type(self)(*map(np.concatenate, parts))
 
     @classmethod
     def of_changes(cls, columns: Indices, times: Times, values: Numbers, end: int) -> Self:

@@ -124,12 +124,12 @@ class UsageMeter:
         )
         gates = spans.where(spans.columns >= self._zones)
         crossings, untimed, reported = self._crossings()
-        watched = zip(gates._replace(columns=gates.columns - self._zones), reported, strict=True)
+        watched = gates._replace(columns=gates.columns - self._zones).followed_by(reported)
         log = CountLog(
             start=start,
             end=now + 1,
             counts=spans.where(spans.columns < self._zones),
-            watched=Spans(*map(np.concatenate, watched)),
+            watched=watched,
             crossings=crossings,
             untimed=untimed,
             bookings=_bookings(schedule, start - 2 * BOOKING_MARGIN, now + 2 * BOOKING_MARGIN),

@@ -50,7 +50,7 @@ class UsageTable:
 
     @property
     def end(self) -> int:
-        return self.start + self.counts.shape[1] * QUARTER
+        return self.start + int(self.counts.shape[1]) * QUARTER
 
     @property
     def day(self) -> int:
@@ -87,7 +87,7 @@ def merged(tables: Sequence[UsageTable]) -> UsageTable:
 
 def tables_of(log: CountLog, columns: UsageColumns) -> Iterator[UsageTable]:
     """A table for each day, in UTC, of which the log knows something."""
-    counts = Spans(*map(np.concatenate, zip(log.counts, _sums(log, columns), strict=True)))
+    counts = log.counts.followed_by(_sums(log, columns))
     booked = log.bookings.between(log.start, log.end)  # also while no count is known
     kinds = [spans.split(DAY) for spans in (counts, log.watched, log.crossings, log.untimed, booked)]
     for day in np.unique(np.concatenate([spans.starts // DAY for spans in kinds])).tolist():

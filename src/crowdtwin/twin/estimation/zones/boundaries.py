@@ -38,7 +38,7 @@ class SparseRows(NamedTuple):
     values: Numbers
 
     @classmethod
-    def of(cls, matrix: sparse.sparray) -> "SparseRows":
+    def of(cls, matrix: sparse.csr_array | sparse.csc_array) -> "SparseRows":
         rows = sparse.csr_array(matrix).sorted_indices()
         return cls(rows.indptr.astype(np.intp), rows.indices.astype(np.intp), rows.data.astype(float))
 

@@ -240,7 +240,7 @@ class FilterBank:
             was_used = False
             for door, sign in self._doors_of.entries(row):
                 ways = [2 * door, 2 * door + 1][:: int(sign)]
-                was_used |= self.traffic[ways].any()
+                was_used |= bool(self.traffic[ways].any())
                 traffic += self.traffic[ways] + 1
                 corrected += (self.traffic[ways] + 1) * self._ways.gain[ways]
             occupancy.start(row, max(people[zone], 0), regions.variance[zone], corrected / traffic)

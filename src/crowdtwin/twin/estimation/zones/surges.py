@@ -28,7 +28,7 @@ class SurgeMonitor:
         self.baseline = SeasonalBaseline(history, len(graph.zones))
         # Places are the zones and then the doors. Those that the same people may pass through share a label.
         joins = sparse.hstack([graph.sparse_parts, graph.sides], format="csr")
-        joins.resize((joins.shape[1],) * 2)
+        joins.resize((joins.shape[1],) * 2)  # type: ignore[arg-type]  # the stubs allow no shape here
         self._label = connected_components(joins, directed=False)[1]
         # Where the doors do not tell how people move, they may go anywhere.
         self._is_loose = np.append(graph.drawn & ~graph.has_doors, (graph.source == graph.target)[::2])

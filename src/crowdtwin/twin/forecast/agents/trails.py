@@ -99,7 +99,7 @@ class TrailRecorder:
         histories = self.histories
         walkers = self._walkers
         times = histories.latest
-        shown = (seen & ~walkers["seen"]).nonzero()[0]
+        shown: Indices = (seen & ~walkers["seen"]).nonzero()[0]
         walkers["seen"] = seen
         if not len(shown):
             return shown

@@ -227,7 +227,9 @@ class _Span:
             likeness * 0.5 ** (age / _RECENT_HALF_LIFE),
             same_side,
         )
-        self._days = EarlierDays(int(span[0]), earlier.T.copy(), np.transpose(weights, (2, 0, 1)).copy())
+        self._days = EarlierDays(
+            int(span[0]), earlier.T.copy(), np.array(weights, float).transpose(2, 0, 1).copy()
+        )
         kernels = np.exp(-np.arange(_BACK + 1) / _ANALOGUE_SLOTS[:, None])
         kernels /= kernels.sum(axis=1, keepdims=True)
         self._analogues = Analogues(origins - span[0], leads, kernels, _ANALOGUE_SHARPNESS)

@@ -112,7 +112,7 @@ class ReportAreas:
         boundary = (ZoneGraph(site).boundary + _drawn_entrances(site)).sign()
         inward = sparse.lil_array((len(self.all), len(self.columns.ids.places)))
         inward[:-1, : len(site.doors)] = (self.of_zones[:-1] @ boundary).sign()
-        inward[-1, : len(site.doors)] = [door.from_zone is None for door in site.doors]
+        inward[-1, : len(site.doors)] = np.array([door.from_zone is None for door in site.doors])
         return sparse.csr_array(inward)
 
 

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from dataclasses import fields
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from crowdtwin.ingest.csv_writer import line_of
 from crowdtwin.twin.service.utilisation.figures import (
@@ -62,8 +62,9 @@ def to_xlsx(report: UtilisationReport) -> bytes:
     book.remove(book.worksheets[0])
     about = [["site", report.site], ["about", report.period.summary.name], ["timezone", report.timezone]]
     about += [["made", report.made], *map(list, _MEANINGS.items())]
-    tables = {name: list(table_of(report, name)) for name in get_args(TableName)}
-    for title, rows in {**tables, "notes": [["term", "meaning"], *about]}.items():
+    tables: dict[str, list[Any]] = {name: list(table_of(report, name)) for name in get_args(TableName)}
+    tables["notes"] = [["term", "meaning"], *about]
+    for title, rows in tables.items():
         sheet = book.create_sheet(title.capitalize())
         for row in rows:
             sheet.append(row)

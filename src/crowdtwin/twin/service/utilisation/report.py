@@ -189,7 +189,7 @@ class _Rows:
         highest[groups[rising]] = rising
         return [
             self._figures(self._subject, column, peaks[slot], slot, is_bookable=False)
-            for column, slot in zip(sums.T, highest, strict=True)
+            for column, slot in zip(sums.T, highest.tolist(), strict=True)
         ]
 
     def hours(self, weekdays: Indices) -> list[HourUsage]:

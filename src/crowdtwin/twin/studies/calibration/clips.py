@@ -211,7 +211,8 @@ def _queued_openings(clips: Clips, world: World) -> NDArray[np.bool_]:
     for clip, (place, velocity) in enumerate(zip(clips.place[..., 0], clips.velocity[..., 0], strict=True)):
         slow = place[abs(velocity) < _QUEUE_SPEED]
         queued[clip] = (abs(slow[:, None] - middles) < _QUEUE_REACH).sum(axis=0) >= _MIN_QUEUE
-    return queued & (world.openings["is_exit"] == 0)
+    queued &= world.openings["is_exit"] == 0
+    return queued
 
 
 def _place(people: Records, slots: Indices, place: Points, velocity: Points) -> None:

@@ -173,7 +173,7 @@ def _repeats(clips: Clips, samples: int) -> int:
 def _drawn(clips: Clips, samples: int, rng: np.random.Generator) -> Indices:
     """[repeat, clip]. Those with nobody to score are drawn last."""
     order = rng.permutation(len(clips))
-    order = order[np.argsort(~clips.scored.any(axis=(1, 2))[order], kind="stable")]
+    order = order[np.argsort(~np.asarray(clips.scored.any(axis=(1, 2)))[order], kind="stable")]
     count = math.ceil(len(clips) * samples / max(clips.seen.sum(), 1))
     return np.tile(order[:count], (_repeats(clips, samples), 1))
 

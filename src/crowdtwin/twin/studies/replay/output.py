@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import msgspec
+import numpy as np
 
 from crowdtwin.detectors.evidence import ALONE
 from crowdtwin.ingest.csv_writer import line_of, place_lines, start_table
@@ -72,7 +73,7 @@ class ReplayTables(ABC):
     def take_usage(self, log: CountLog) -> None:
         """A row for each door and line that was watched since the last, or at which somebody was counted."""
         people = log.people(len(self._places)).round(2)
-        is_known = people.any(axis=1)
+        is_known = np.asarray(people.any(axis=1))
         is_known[log.watched.columns] = True
         time = self.form(log.end - 1)
         rows = zip(compress(self._places, is_known), people[is_known].tolist(), strict=True)

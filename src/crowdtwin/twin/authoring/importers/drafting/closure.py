@@ -79,7 +79,7 @@ def _is_cavity(face: BaseGeometry) -> bool:
     return bool(face.length > 4 * _MAX_CORNER_DOORWAY and without_narrows(face).area < face.area / 2)
 
 
-def _drawn_round(face: BaseGeometry, shapes: Sequence[Shape], tree: shapely.STRtree) -> dict[str, float]:
+def _drawn_round(face: shapely.Polygon, shapes: Sequence[Shape], tree: shapely.STRtree) -> dict[str, float]:
     """Metres of a face's outline that the shapes of each name draw."""
     band = buffered(face.exterior, SNAP)
     near = tree.query(band, "intersects")

@@ -148,7 +148,7 @@ def _add_flight(flight: Flight, storeys: dict[str, Storey], draft: Draft) -> boo
     return True
 
 
-def _landings(well: Shape, storey: Storey) -> tuple[BaseGeometry, BaseGeometry, bool]:
+def _landings(well: Shape, storey: Storey) -> tuple[shapely.Point, shapely.Point, bool]:
     """A point at each end of a well, and whether it has a door, which is then nearer to the first."""
     axis, _ = long_axis(well.geometry)
     inset = min(_LANDING, axis.length / 4)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, Literal, overload
 
 import numpy as np
 import shapely
@@ -41,7 +42,21 @@ class Label:
     storey: str = GROUND
 
 
-def parts_of(geometry: BaseGeometry | Sequence[BaseGeometry], dimensions: int) -> list[BaseGeometry]:
+@overload
+def parts_of(
+    geometry: BaseGeometry | Sequence[BaseGeometry], dimensions: Literal[0]
+) -> list[shapely.Point]: ...
+@overload
+def parts_of(
+    geometry: BaseGeometry | Sequence[BaseGeometry], dimensions: Literal[1]
+) -> list[shapely.LineString]: ...
+@overload
+def parts_of(
+    geometry: BaseGeometry | Sequence[BaseGeometry], dimensions: Literal[2]
+) -> list[shapely.Polygon]: ...
+@overload
+def parts_of(geometry: BaseGeometry | Sequence[BaseGeometry], dimensions: int) -> list[BaseGeometry]: ...
+def parts_of(geometry: BaseGeometry | Sequence[BaseGeometry], dimensions: int) -> list[Any]:
     """The single points (0), lines (1) or polygons (2) in any collections."""
     parts = shapely.get_parts(np.array(geometry, object))
     while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
@@ -81,7 +96,7 @@ def filled(area: BaseGeometry) -> BaseGeometry:
     return shapely.union_all(shapely.polygons(shapely.get_exterior_ring(parts_of(area, 2))))
 
 
-def faces_of(lines: Sequence[BaseGeometry]) -> list[BaseGeometry]:
+def faces_of(lines: Sequence[BaseGeometry]) -> list[shapely.Polygon]:
     """What loose lines enclose, also where their ends miss each other a little."""
     if not lines:
         return []

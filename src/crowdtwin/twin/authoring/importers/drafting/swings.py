@@ -81,7 +81,7 @@ def with_thresholds(shapes: Sequence[Shape], swings: Sequence[Swing], metres: fl
     walls = shapely.STRtree([*parts_of(rest, 1), *shapely.boundary(parts_of(rest, 2))])
     ends = shapely.STRtree([_point(end) for swing in swings for end in swing.ends])
     leaves = [(swing.hinge, _latch(swing, geometries, walls, ends)) for swing in swings]
-    doors = []
+    doors: list[Shape] = []
     replaced: set[int] = set()
     for members, threshold in _doors(leaves):
         first = shapes[swings[members[0]].stroke]

@@ -44,11 +44,12 @@ def _is_name(stroke: Stroke) -> bool:
 
 def without_frame(strokes: Sequence[Stroke]) -> list[Stroke]:
     """Without the frame round the whole drawing and the lines that hang on it, if it has a title block."""
-    titles = [stroke.geometry for stroke in strokes if _TITLE.search(stroke.text)]
+    texts = [stroke.geometry for stroke in strokes if _TITLE.search(stroke.text)]
+    titles = shapely.MultiPoint(shapely.get_coordinates(texts))
     rest = list(strokes)
-    for _ in range(_MAX_FRAMES if titles else 0):
+    for _ in range(_MAX_FRAMES if texts else 0):
         lines = [stroke for stroke in rest if not stroke.text]
-        frame = _frame(shapely.STRtree([stroke.geometry for stroke in lines]), shapely.MultiPoint(titles))
+        frame = _frame(shapely.STRtree([stroke.geometry for stroke in lines]), titles)
         gone = {id(lines[index]) for index in frame}
         rest = [stroke for stroke in rest if id(stroke) not in gone]
     return rest

@@ -41,7 +41,7 @@ def parse_json(content: bytes) -> Any:
         raise InputError("it holds a number with thousands of digits") from None
 
 
-def geometry_of(entry: object) -> BaseGeometry | None:
+def geometry_of(entry: Any) -> BaseGeometry | None:
     """A GeoJSON geometry on the plane; None if it is malformed."""
     try:
         with np.errstate(invalid="ignore"):

@@ -171,7 +171,7 @@ def _shapes(
         raise InputError(f"no feature is of the category {quoted(name)}: {suggest(name, categories)}")
     anchored = {anchor.id: anchor.text("unit_id") for anchor in archive["anchor"]}
     tenants = {anchored.get(one.text("anchor_id")): one.name for one in reversed(archive["occupant"])}
-    shapes = {}
+    shapes: dict[str, Shape] = {}
     homeless = 0
     for kind in _DRAWN:
         for one in archive[kind]:

@@ -86,7 +86,7 @@ class FlowEstimate:
         if (is_queueing := self._queueing_at != NONE).any():
             links = self._queueing_at[is_queueing]
             people = np.bincount(links, self._weights[is_queueing], len(self.regions.door))
-            model = with_barriers(*model, self._traffic, people)
+            model = with_barriers(*model, self._traffic, np.asarray(people, float))
         return with_queues(*model, self.queues) if self.queues else model
 
     @cached_property

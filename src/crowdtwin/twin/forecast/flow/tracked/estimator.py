@@ -90,7 +90,8 @@ class FlowModelEstimator:
         if situation.mode is Mode.EVACUATION or was_off or now - since > _LONGEST_LULL:
             return
         if self._services.service_times:
-            there = regions.fitted(np.bincount(look.visits.all["region"], minlength=regions.count), counts)
+            visiting = np.bincount(look.visits.all["region"], minlength=regions.count)
+            there = regions.fitted(visiting.astype(float), counts)
             queued = self._services.add(
                 now,
                 (now - since) / SECOND,

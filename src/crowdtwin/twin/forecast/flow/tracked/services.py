@@ -126,7 +126,8 @@ class ServiceQueues:
 
     def _is_long(self, shares: Numbers) -> Mask:
         """Where no journey says who joins a queue, the learned stays describe it better."""
-        return (self._backlog > np.maximum(_LONG_WAIT * self._rates, _LONG_QUEUE)) & (shares > 0)
+        is_long: Mask = (self._backlog > np.maximum(_LONG_WAIT * self._rates, _LONG_QUEUE)) & (shares > 0)
+        return is_long
 
     def _shares(self, passed: Numbers) -> Numbers:
         bound_for = (self._exits @ passed + 1) / (self._ways_out @ passed + 1)
