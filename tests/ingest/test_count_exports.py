@@ -272,6 +272,81 @@ def test_totals_are_told_from_intervals(read, seed):
         assert read(hourly(totals)).rows["running_total"].all()
 
 
+def daily(figures):
+    return "Date,Visitors" + "".join(
+        f"\n{date(2026, 4, 1) + timedelta(n)},{v}" for n, v in enumerate(figures)
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        daily([900, 950, 1010, 1100, 1300, 1700, 1801] * 4),
+        daily([90, 950, 1010, 1100, 1300, 1700, 1801] * 4),
+        daily([5000, 5030, 5041, 5090, 5120]),
+        hourly(((n, n) for n in np.cumsum([20, 40, 55, 60, 90, 80, 50, 40, 33, 20])), "Time,Gate,Ins,Outs"),
+        hourly(((7_000_000 + 40 * n, 6_000_000 + 30 * n) for n in range(3)), "Time,Gate,Ins,Outs"),
+    ],
+)
+def test_figures_that_may_be_totals_or_intervals_are_not_guessed(read, text):
+    with pytest.raises(InputError, match="values=totals"):
+        read(text)
+
+
+def test_daily_readings_of_a_meter_are_totals(read):
+    for base, days in ((0, 30), (900_000, 5)):
+        assert read(daily(base + np.cumsum(100 + np.arange(days) % 7))).rows["running_total"].all()
+
+
+@pytest.mark.parametrize("heading", ["People in room", "Visitors in the building", "In store"])
+def test_people_in_a_place_are_a_head_count(read, heading):
+    recording = read(table(f"Time,{heading}", "{t:%F %R},{i}"))
+    assert (recording.form, recording.rows["count"].tolist()) == (ZONE_LEVELS, [5, 9, 2])
+
+
+def test_a_rooms_limit_is_not_its_head_count(read):
+    recording = read(table("Time,Room,Max occupancy,People count", "{t:%F %R},a,50,{i}"))
+    assert recording.rows["count"].tolist() == [5, 9, 2]
+
+
+@pytest.mark.parametrize("name", ["Grand Total", "All entrances", "Site total"])
+def test_a_sum_is_no_door(read, name):
+    rows = "{t:%F %R},North,{i},{o}\n{t:%F %R},South,{i},{o}\n{t:%F %R}," + name + ",{s},{s}"
+    assert listed(read(table("Time,Entrance,In,Out", rows))) == both_ways("North") + both_ways("South")
+
+
+@pytest.mark.parametrize("name", ["Grand Total", "All doors", "Forecast"])
+def test_a_pair_of_sums_or_forecasts_is_no_door(read, name):
+    header = f"Time,North In,North Out,South In,South Out,{name} In,{name} Out"
+    recording = read(table(header, "{t:%F %R},{i},{o},{i},{o},{s},{s}"))
+    assert listed(recording) == both_ways("North") + both_ways("South")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "end"),
+    [
+        ("Date,Time,AM/PM", "2026-04-13,1:00,PM", "13 13:00"),
+        ("Date,Hour,Half", "2026-04-13,12,am", "13 00:00"),
+        ("Date (UTC),Time", "2026-04-13,08:00", "13 10:00"),
+        ("Time (GMT+1)", "2026-04-13 08:00", "13 08:00"),
+        ("Time (UTC-05:00)", "2026-04-13 08:00", "13 15:00"),
+    ],
+)
+def test_the_half_of_the_day_and_the_zone_may_stand_apart(read, header, cells, end):
+    assert listed(read(f"{header},Ins,Outs\n{cells},5,1\n"))[0][1] == end
+
+
+def test_a_row_for_each_person_adds_up_within_its_hour(read):
+    rows = [f"2026-04-13,{hour},a,{way},1" for hour in (8, 9) for way in ["in"] * 5 + ["out"] * 3]
+    door = read("\n".join(["Date,Hour,Door,Direction,Count", *rows])).doors["a"]
+    assert (door.entered, door.left) == (10, 6)
+
+
+def test_overlapping_exports_by_the_minute_count_once(read):
+    rows = [f"2026-04-13 08:{n:02},a,3,1" for n in [*range(20), *range(10, 30)]]
+    assert read("\n".join(["Time,Gate,Ins,Outs", *rows])).doors["a"].entered == 90
+
+
 def test_a_small_ramp_is_counts(read):
     assert "running_total" not in read(hourly((n, n) for n in range(24))).rows
 

@@ -115,7 +115,8 @@ def _from_undirected(grid: Grid, counting: Sequence[TextColumn], has_place: bool
         return _stacked_places(grid, {one.heading: {"count": one} for one in named})
 
     def rank(column: TextColumn) -> list[bool]:
-        return [says(column.heading, words) for words in (headings.LEVELS, headings.SUM, headings.FLOWS)]
+        signs = [says(column.heading, words) for words in (headings.LEVELS, headings.SUM, headings.FLOWS)]
+        return [not says(column.heading, frozenset({"max"})), *signs]  # which may be the room's limit
 
     best = [one for one in plain if rank(one) == max(map(rank, plain))] or named or counting
     if len(best) > 1:

@@ -26,7 +26,7 @@ from crowdtwin.ingest.layouts import headings
 from crowdtwin.ingest.layouts.count_columns import CountColumns, find_counts, is_place
 from crowdtwin.ingest.layouts.door_rows import DoorRows
 from crowdtwin.ingest.layouts.grid import Codes, Content, Grid, TextColumn, combined
-from crowdtwin.ingest.layouts.headings import direction_of, is_plain_count, says, share_that_says, words_of
+from crowdtwin.ingest.layouts.headings import direction_of, is_plain_count, says, share_that_says
 from crowdtwin.ingest.layouts.places import (
     MAX_STRAY_CLASHES,
     PlaceColumns,
@@ -155,7 +155,8 @@ class _CountTable:
         marks = ",." if self._grid.continental else ","
         if marked and all((parts := _GROUPED.fullmatch(cell)) and parts[1] in marks for cell in marked):
             longest = max((len(cell) for cell in column.present if cell.isdecimal()), default=0)
-            if longest == 3 or (longest < 3 and len(marked) >= _MIN_GROUPED):
+            is_varied = len(marked) >= _MIN_GROUPED and not all(cell.endswith("000") for cell in marked)
+            if longest == 3 or (longest < 3 and is_varied):
                 column = column.rewritten(lambda cell: re.sub("[,.]", "", cell))
         return self._grid.read(column, ColumnType.COUNT, required=False)
 
@@ -198,6 +199,7 @@ class _CountTable:
         step = usual_step(np.unique(self._times.time[self._grid.valid]))
         signs = (
             (share_that_says(counted, headings.LEVELS), share_that_says(counted, headings.PASSED)),
+            (all(map(headings.says_inside, self._counts.headings or [""])), False),
             ("zone" in self._given, "door" in self._given),
             tuple(any(name.casefold() in ids for name in names) for ids in (known.zones, known.doors)),
             (says(heading, headings.ZONE), says(heading, headings.DOOR)),
@@ -232,7 +234,7 @@ class _CountTable:
             self._used.add(names.heading)
         if self._is_own:
             return names
-        is_sum = names.where(lambda name: bool(name) and set(words_of(name)) <= headings.SUM)
+        is_sum = names.where(headings.is_sum)
         if not is_sum.all():
             self._grid.valid &= ~is_sum
         is_measure = names.where(lambda name: _HOME_ASSISTANT.match(name) and headings.counts_nobody(name))
@@ -293,13 +295,16 @@ class _CountTable:
         """An export has one row for each counter and interval. Of several, the one with most people stays."""
         grid = self._grid
         valid = np.flatnonzero(grid.valid)
-        if usual_step(np.unique(rows["time"][valid])) < _MIN_REPORT_STEP:
+        if not (step := usual_step(np.unique(rows["time"][valid]))):
             return
         keys = [rows["time"][valid], series[valid], *(np.isnan(one[valid]) for one in figures.values())]
         people = np.nansum([one[valid] for one in figures.values()], axis=0)
         order = np.lexsort([-people, *keys])
         again = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
         differs = again & (np.diff(people[order]) != 0)
+        are_copies = differs.sum() <= MAX_STRAY_CLASHES * again.sum() and (people[order[1:][again]] > 1).any()
+        if (people == 1).all() or (step < _MIN_REPORT_STEP and not are_copies):  # single crossings
+            return
         if differs.sum() > max(MAX_STRAY_CLASHES * len(valid), 2):
             unread = [one for one in grid.columns if one.heading not in self._used]
             telling = [o.heading for o in unread if clash_share(*keys, o.codes[valid]) < again.mean() / 2]

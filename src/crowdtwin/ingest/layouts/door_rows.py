@@ -63,8 +63,8 @@ class DoorRows:
             group: the building or room of each row of the grid.
         """
         rows = self._rows
-        totals = self._totals(counted)
         steps = [usual_step(rows["time"][run]) for run in self._runs]
+        totals = self._totals(counted, steps)
         doors: dict[str, DoorSummary] = {}
         for run, step, is_total in zip(self._runs, steps, totals, strict=True):
             is_one_way = any(np.isnan(rows[way][run]).all() for way in _WAYS)
@@ -103,7 +103,7 @@ class DoorRows:
         self._series = np.delete(self._series, first + 1)
         self._origins = np.delete(self._origins, first + 1)
 
-    def _totals(self, counted: Sequence[str]) -> list[bool]:
+    def _totals(self, counted: Sequence[str], steps: Sequence[int]) -> list[bool]:
         """For each counter, whether its figures are running totals."""
         rows = self._rows
         if "running_total" in rows and not self._options.values:
@@ -112,7 +112,8 @@ class DoorRows:
         if self._options.values or headings.share_that_says(counted, headings.TOTALS) == 1:
             return [self._options.values != "intervals"] * len(self._runs)
         verdicts = [
-            judge([rows[way][run] for way in _WAYS], is_documented=self._is_documented) for run in self._runs
+            judge([rows[way][run] for way in _WAYS], step, is_documented=self._is_documented)
+            for run, step in zip(self._runs, steps, strict=True)
         ]
         totals = which_are_totals(verdicts)
         if totals is None:

@@ -83,10 +83,11 @@ _MEASURES = VEHICLES | _set(
 )
 _STATISTICS = _set("current max peak mean avg average")
 _OF_CALENDAR = DATE | TIME | HOUR | MINUTE | YEAR | MONTH
-# Some of the people, or a correction of their number: no door.
+# Some of the people, or a correction or forecast of their number: no door.
 _SUBSETS = _set(
     "adult adults child children kids erwachsene kinder male female men women staff group groups gender age "
-    "adj adjusted factored corrected raw unique towards direction richtung type class category mode"
+    "adj adjusted factored corrected raw unique towards direction richtung type class category mode "
+    "forecast predicted expected target budget previous ly"
 )
 
 DOOR = _set("door doors gate gates entrance entry doorway portal tur tuer eingang porte entree puerta deur")
@@ -111,12 +112,15 @@ OCCUPIED = LEVELS | ZONE | _set("hall floor lab office lounge gym saal horsaal")
 _PLACES = DOOR | ZONE | PLACE | DEVICE | NAME
 # As the whole heading over numbers, these are a place that is counted rather than a column of ids.
 _COUNTED_PLACES = _set("library building street shop venue entrance entry eingang entree portal")
+_INTERIORS = OCCUPIED | _set("building store shop library venue station museum queue")
+_SUMMED = SUM | _PLACES | _set("entrances zones rooms areas locations sites stores sensors counters")
 _DETAILS = _set("type status state model url link lien photo address coordinates geo latitude longitude")
 
 _KNOWN = frozenset().union(*_WAYS.values(), *_WEAK_WAYS.values(), _FILLERS, _MEASURES, LEVELS, _PLACES) | (
     _OF_CALENDAR | START | END | OF_TIME | DIRECTION
 )
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_GRAND = re.compile(r"grand[ _]?(?=total)", re.IGNORECASE)
 _MAX_HEADING = 200  # characters that are looked at; chosen
 
 
@@ -131,7 +135,7 @@ class Directed(NamedTuple):
 @lru_cache(2**14)
 def words_of(heading: str) -> Words:
     """`InCount`, `in_count` and `incount` are all `in` and `count`."""
-    return tuple(part for word in _written_words(heading) for part in _split(folded(word)))
+    return tuple(part for word in _written_words(_GRAND.sub("", heading)) for part in _split(folded(word)))
 
 
 def says(heading: str, vocabulary: frozenset[str]) -> bool:
@@ -163,6 +167,17 @@ def is_subset(heading: str) -> bool:
     return says(heading, _SUBSETS) and not says(heading, DOOR | ZONE)
 
 
+def is_sum(name: str) -> bool:
+    """`Total` and `All entrances` are, and `All Saints Road` is not."""
+    return says(name, SUM) and set(words_of(name)) <= _SUMMED
+
+
+def says_inside(heading: str) -> bool:
+    """Whether its `in` tells where people are, as in `Visitors in the building`."""
+    telling = [word for word in words_of(heading) if word not in _FILLERS]
+    return telling[:1] == ["in"] and says(heading, _INTERIORS) and not says(heading, DOOR)
+
+
 def names_a_place(heading: str) -> bool:
     """`Sensor ID` does, so its numbers count nobody, and `Sensor 3` does not."""
     words = set(words_of(heading))
@@ -191,7 +206,7 @@ def direction_of(heading: str) -> Directed | None:
             for way, spellings in ways.items():
                 if word in spellings:
                     rest = _without(heading, word, is_last=word == telling[-1]) if len(telling) > 1 else ""
-                    return Directed(way, rest, ways is _WEAK_WAYS)
+                    return Directed(way, rest, ways is _WEAK_WAYS or says_inside(heading))
     return None
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import timezone as fixed_zone
 from typing import Literal
 
 import numpy as np
@@ -42,6 +43,8 @@ _DAY_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001  (a spreadsheet's days are lo
 _COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])([01]\d|2[0-4])?([0-5]\d)?([0-5]\d)?")
 _PADDED_CLOCK = re.compile(r"([01]\d|2[0-4])([0-5]\d)([0-5]\d)?")
 _ENDS_IN_CLOCK = re.compile(r"(.*\d:\d\d(?: ?[ap]m)?)(?: (?:[-–]|to) (.*)|[-–](\d\d?:\d\d))", re.IGNORECASE)
+_OFFSET = re.compile(r"(?:utc|gmt) ?([-+])(1[0-4]|0?\d)(?::?([0-5]\d))?", re.IGNORECASE)
+_TWELVE_HOURS = re.compile(r"(0?[1-9]|1[0-2])(:\d\d){0,2}")
 _SECONDS = frozenset({"time", "timestamp", "t", "ts", "seconds", "sec", "zeit", "temps", "epoch", "unix"})
 
 
@@ -90,8 +93,8 @@ def read_times(
     if is_tracks or len(paired) < 2:
         paired = [first]
     used = list(dict.fromkeys(heading for stamp in paired for heading in stamp.headings))
-    if says(used[-1], frozenset({"utc", "gmt"})):
-        timezone = UTC
+    if not options.timezone:
+        timezone = _stated_zone(used, timezone)
     order = options.dates or date_order(
         [*(cell for stamp in paired for cell in stamp.date.present), *_hours_seen(paired[0])]
     )
@@ -111,6 +114,17 @@ def read_times(
     if paired[0].date.heading == paired[-1].date.heading:  # 23:00 to 00:00 of one date
         times = np.where((times <= start) & grid.valid, times + DAY, times)
     return RowTimes(times if "time" in given else _closed(start, times), start, "end", reader, used)
+
+
+def _stated_zone(used: Sequence[str], local: tzinfo) -> tzinfo:
+    """The one that the headings name. An offset such as GMT+1 names the local zone, if that ever has it."""
+    if not (stated := [one for one in used if says(one, frozenset({"utc", "gmt"}))]):
+        return local
+    if not (parts := _OFFSET.search(stated[-1])):
+        return UTC
+    offset = int(f"{parts[1]}1") * timedelta(hours=int(parts[2]), minutes=int(parts[3] or 0))
+    seasons = (datetime(2025, month, 1, tzinfo=local).utcoffset() for month in (1, 7))
+    return local if offset in seasons else fixed_zone(offset)
 
 
 def _stamps(grid: Grid, given: Mapping[str, str], options: ReadOptions, is_tracks: bool) -> dict[str, _Stamp]:
@@ -277,6 +291,10 @@ def _clock(group: Sequence[TextColumn], is_tracks: bool, grid: Grid) -> _Stamp |
         return None
     clock = max(written or numeric, key=lambda one: len(one.present))
     edge: Edge | None = "start" if _mostly(clock, is_range) or says(clock.heading, headings.HOUR) else None
+    halves = [one for one in grid.columns if one.sample and {*map(str.lower, one.sample)} <= {"am", "pm"}]
+    if halves and all(map(_TWELVE_HOURS.fullmatch, clock.sample)):
+        joined = combined([clock, halves[0]], "{} {}".format)
+        return _Stamp(joined, joined, [clock.heading, halves[0].heading], edge)
     if written:
         edge = "end" if any(cell.startswith("24") for cell in clock.present) else edge
         return _Stamp(clock, clock, [clock.heading], edge)
