@@ -231,6 +231,15 @@ def test_a_curve_beyond_all_precision_is_named_and_costs_nothing_else(tmp_path, 
     assert (floor(result).area, says(result, "Not read: 1 ARC")) == (600, True)
 
 
+def test_padded_lines_and_a_byte_order_mark_change_nothing(tmp_path):
+    sheet = Sheet(MILLIMETRES, 1000)
+    sheet.outline("floor", shapely.box(0, 0, 30, 20))
+    sheet.started(tmp_path)
+    padded = "\ufeff" + (tmp_path / "plan.dxf").read_text().replace("\n", "  \r\n")
+    (tmp_path / "again").mkdir()
+    assert floor(started(tmp_path / "again", "padded.dxf", padded)).area == pytest.approx(600)
+
+
 def test_files_with_nothing_to_use_are_refused_with_the_cause(tmp_path):
     sheet = Sheet()
     sheet.lines("dimensions", office_walls())

@@ -1,15 +1,18 @@
 """Read a CAD drawing, whose layers' names say what its lines are."""
 
+import codecs
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import shapely
 from ezdxf.document import Drawing
 from ezdxf.filemanagement import readfile
 from ezdxf.lldxf.const import DXFError
+from ezdxf.lldxf.validator import is_binary_dxf_file, is_dxf_file
 
 from crowdtwin.ingest.errors import InputError, listed, quoted, suggest
 from crowdtwin.twin.authoring.importers.choices import Role, Unit
@@ -107,7 +110,7 @@ def _load(path: Path) -> Drawing:
         )
     logging.getLogger("ezdxf").setLevel(logging.ERROR)
     try:
-        return readfile(path)
+        return readfile(path) if is_binary_dxf_file(str(path)) else _read_trimmed(path)
     except (
         DXFError,
         OSError,
@@ -119,6 +122,17 @@ def _load(path: Path) -> Drawing:
     ) as error:
         cause = str(error).strip() or "a part of it is missing"
         raise InputError(f"it is no sound DXF ({cause}): export it again from the CAD program") from None
+
+
+def _read_trimmed(path: Path) -> Drawing:
+    """ezdxf takes a byte order mark, and spaces that pad a line, for part of the value."""
+    with TemporaryDirectory() as folder:
+        trimmed = Path(folder, path.name)
+        with path.open("rb") as lines, trimmed.open("wb") as copy:
+            copy.writelines(line.removeprefix(codecs.BOM_UTF8).rstrip() + b"\n" for line in lines)
+        if not is_dxf_file(str(trimmed)):
+            raise ValueError("it has no sections")
+        return readfile(trimmed)
 
 
 def _shapes(strokes: Sequence[Stroke], layers: _Layers, draft: Draft) -> list[Shape]:
