@@ -55,10 +55,20 @@ def test_journeys_and_polled_points_follow_a_rename_also_when_names_are_swapped(
     assert file.read_text().endswith(expected)
 
 
-def test_deleting_what_they_name_stops_the_save(file):
+def test_deleting_what_a_journey_names_stops_the_save(file):
     (finding,) = saved(file, without="west").findings
-    assert (finding.severity, "no door 'west'" in finding.cause) == ("mistake", True)
+    assert (finding.severity, "no outer door 'west'" in finding.cause) == ("mistake", True)
     assert "west" in [door.id for door in load_site(file).doors]
+
+
+def test_a_polled_point_goes_with_its_place_and_a_device_with_its_last_point(file):
+    head = "name: hall\nplan: plan.geojson\n"
+    polled = NAMING[NAMING.index("polled") :]
+    file.write_text(head + polled)
+    assert "removes its point" in saved(file, without="west").findings[0].cause
+    assert file.read_text() == head + polled[: polled.index("      - {door")]
+    assert "removes the device" in saved(file, without="left").findings[0].cause
+    assert file.read_text() == head
 
 
 @pytest.mark.parametrize(("old", "row"), [("left", "{},"), ("west", ",{}")])

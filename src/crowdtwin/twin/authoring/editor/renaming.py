@@ -1,10 +1,10 @@
-"""Follow a renamed zone, door or service point into the site file's other keys and the schedule."""
+"""Follow renamed or deleted places into the site file's other keys and the schedule."""
 
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from crowdtwin.ingest.errors import InputError
+from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.times import DAY, microseconds
 from crowdtwin.sim.behaviours.features import ServicePoint
@@ -39,6 +39,29 @@ def renamed_references(
             if (renamed := [ids.get((kind, name), name) for name in names]) != names:
                 changes.append((entry, key, renamed if is_list else renamed[0]))
     return changes
+
+
+def drop_polled_points(content: Entry, old: SiteEdit, new: SiteEdit) -> list[str]:
+    """Remove the points of deleted zones and doors, and a device that has no other. Says what went."""
+    kept = {(shape.kind, shape.id) for shape in new.shapes}
+    origins = {shape.origin for shape in new.shapes}
+    deleted = {(shape.kind, shape.id) for shape in old.shapes if shape.origin not in origins} - kept
+    dropped = []
+    devices = content.get("polled") or []
+    for index, device in reversed(list(enumerate(devices))):
+        for row, point in reversed(list(enumerate(device["points"]))):
+            if gone := [kind for key, kind in _POINT.items() if (kind, point.get(key)) in deleted]:
+                del device["points"][row]
+                what = "its point for that" if device["points"] else "the device, with its address"
+                dropped.append(
+                    f"{quoted(device['id'])} is polled for the deleted {gone[0]} {quoted(point[gone[0]])}: "
+                    f"saving removes {what}"
+                )
+        if not device["points"]:
+            del devices[index]
+    if dropped and not devices:
+        del content["polled"]
+    return dropped
 
 
 def renaming_of(old: SiteEdit, new: SiteEdit) -> Renaming:

@@ -15,7 +15,7 @@ from crowdtwin.ingest.errors import InputError
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.twin.authoring.editor import rewriting
 from crowdtwin.twin.authoring.editor.edits import SiteEdit, draft_of
-from crowdtwin.twin.authoring.editor.renaming import lost_bookings, renamed_references
+from crowdtwin.twin.authoring.editor.renaming import drop_polled_points, lost_bookings, renamed_references
 from crowdtwin.twin.authoring.editor.rewriting import LISTS, SENSOR_KEYS
 from crowdtwin.twin.authoring.editor.yaml_text import YamlText, put
 from crowdtwin.twin.site import document, geojson
@@ -92,6 +92,10 @@ class SiteFiles:
         except SiteError as error:
             return EditResult(list(_findings(error.errors[:MAX_REPORTED], "mistake", draft, tree)))
         expected = deepcopy(self.reading.document.content)
+        dropped = [
+            EditProblem(severity="warning", cause=cause, place=self.file.name)
+            for cause in drop_polled_points(expected, self.draft, draft)
+        ]
         for entry, key, value in renamed_references(expected, self.draft, draft):
             entry[key] = value
         if _rest(reading.document.content) != _rest(expected) or not _holds(reading, draft):
@@ -104,7 +108,7 @@ class SiteFiles:
         warnings = [
             one for one in islice(site_warnings(*reading), MAX_REPORTED) if one.keys[:1] != ("backdrops",)
         ]
-        return EditResult(list(_findings(warnings, "warning", draft, tree)), files)
+        return EditResult([*dropped, *_findings(warnings, "warning", draft, tree)], files)
 
     def _rewrite(self, draft: SiteEdit) -> tuple[dict[Path, bytes], Any]:
         try:
@@ -123,6 +127,7 @@ class SiteFiles:
             files[self.plan_file] = rewriting.plan_content(collection, features)
         rewriting.rewrite_backdrops(text.tree, self.draft, draft)
         rewriting.rewrite_sensors(text.tree, self.draft, rewriting.with_storeys_kept(self.draft, draft))
+        drop_polled_points(text.tree, self.draft, draft)
         for entry, key, value in renamed_references(text.tree, self.draft, draft):
             put(entry, key, value)
         rewriting.rewrite_rules(text.tree, self.draft, draft)
