@@ -88,6 +88,7 @@ def test_the_schedule_closes_a_zone_and_names_a_day(tmp_path):
         ("calendar: [{from: 2027-02-02, to: 2027-02-01, kind: exams}]", "before it starts"),
         ("calendar: [{from: 2027-02-02, to: 9999-12-31, kind: exams}]", "out of range"),
         ("calendar: [{from: 2027-02-02}]", "give a `kind`"),
+        ('calendar: [{from: 2027-02-02, kind: "a\\x01b"}]', "printable"),
         ("calendar: [{from: 2027-02-30, kind: exams}]", "from"),
     ],
 )

@@ -130,8 +130,10 @@ def mark_new_rows(
         row.is_restamped = _is_restamped(repeats, numbered, row, received)
         row.copy = 1
         before = index - 1
-        while row.copy == 1 and before >= 0 and rows[before].time == row.time:
+        distinct = 0  # no more are remembered, and a search through all would be quadratic
+        while row.copy == 1 and before >= 0 and rows[before].time == row.time and distinct < MAX_ROWS:
             row.copy += rows[before].copy * (_fingerprint(rows[before]) == _fingerprint(row))
+            distinct += rows[before].copy == 1
             before -= 1
     has_new = False
     for index in range(len(rows)):

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from crowdtwin.ingest.columns import check_name
 from crowdtwin.ingest.errors import quoted
 
 DAY_MINUTES = 24 * 60
@@ -88,7 +89,7 @@ class CalendarPeriod:
 
     first: Annotated[date, Field(alias="from")]
     last: Annotated[date | None, Field(alias="to")] = None  # included; by default the first
-    kind: Annotated[str, Field(min_length=1, max_length=64)] | None = None
+    kind: Annotated[str, Field(min_length=1, max_length=64), AfterValidator(check_name)] | None = None
     hours: Hours | None = None
 
     def __post_init__(self) -> None:
