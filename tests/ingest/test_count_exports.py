@@ -336,6 +336,97 @@ def test_the_half_of_the_day_and_the_zone_may_stand_apart(read, header, cells, e
     assert listed(read(f"{header},Ins,Outs\n{cells},5,1\n"))[0][1] == end
 
 
+@pytest.mark.parametrize(
+    ("header", "cells", "end"),
+    [
+        ("Time,Timezone", "08:00,UTC", "13 10:00"),
+        ("Time,Time Zone", "08:00,America/New_York", "13 14:00"),
+        ("Time,Zona horaria", "08:00,Europe/London", "13 09:00"),
+        ("Time,TZ", "08:00,CEST", "13 08:00"),
+        ("Time,UTC offset", "08:00,-05:00", "13 15:00"),
+        ("Time,UTC offset", "08:00,5.5", "13 04:30"),
+        ("Time,Timezone", "08:00,", "13 08:00"),
+        ("Time (UTC),Timezone", "08:00,America/New_York", "13 10:00"),
+        ("Time,Timezone", "08:00Z,Eastern", "13 10:00"),
+    ],
+)
+def test_a_column_gives_the_timezone_of_times_that_state_none(read, header, cells, end):
+    assert listed(read(f"{header},Ins,Outs\n2026-04-13 {cells},5,1\n")) == [("export", end, 5, 1)]
+
+
+@pytest.mark.parametrize("zones", [("CET", "CEST"), ("+01:00", "+02:00")])
+def test_a_column_may_name_both_seasons_of_the_sites_timezone(read, zones):
+    text = "Time,Timezone,Room,Count\n2026-03-28 08:00,{},a,1\n2026-03-29 08:00,{},a,2\n".format(*zones)
+    assert listed(read(text)) == [("a", "28 08:00", 1), ("a", "29 08:00", 2)]
+
+
+@pytest.mark.parametrize("zones", [("EST", "EST"), ("UTC", "Asia/Tokyo"), ("Europe/Nowhere", "")])
+def test_unclear_timezones_are_refused(read, zones):
+    text = "Time,Timezone,Room,Count\n2026-04-13 08:00,{},a,1\n2026-04-13 09:00,{},a,2\n".format(*zones)
+    with pytest.raises(InputError, match=f"'Timezone'.*{zones[0]}.*`--read timezone="):
+        read(text)
+    assert listed(read(text, "timezone=UTC")) == [("a", "13 10:00", 1), ("a", "13 11:00", 2)]
+
+
+def test_other_numbers_are_not_taken_for_offsets(read):
+    assert listed(read(table("Time,TZ Mall In,TZ Mall Out", "{t:%F %R},{i},{o}"))) == both_ways("TZ Mall")
+    with pytest.raises(InputError, match="no certain timezone: '3'"):
+        read(table("Time,Timezone ID,Ins,Outs", "{t:%F %R},3,{i},{o}"))
+
+
+def test_the_documented_columns_are_read_whatever_stands_beside_them(read):
+    header = "time,door,in,out,Timezone,Shop,Adults In,Children In"
+    recording = read(table(header, "{e:%F %R},Total,{i},{o},UTC,A,1,1\n{e:%F %R},North,{i},{o},UTC,A,1,1"))
+    assert listed(recording) == both_ways("North") + both_ways("Total")
+
+
+@pytest.mark.parametrize(
+    ("places", "doors"),
+    [
+        ("A,Main|A,Total|B,Main|B,Total", ["A Main", "B Main"]),
+        ("A,North|A,All doors|B,South|B,All doors", ["North", "South"]),
+        ("A,Main|B,Main|All shops,Main|Grand Total,", ["A Main", "B Main"]),
+        ("A,Main|A Total,|B,Main|B,Total B", ["A Main", "B Main"]),
+        ("A,Main|A,Total|B,Total", ["A Main", "B Total"]),
+        ("All Saints,Main|Total Fitness,Main", ["All Saints Main", "Total Fitness Main"]),
+    ],
+)
+def test_a_shops_sum_is_no_door_unless_it_has_no_other(read, places, doors):
+    rows = "\n".join("{t:%F %R}," + place + ",{i},{o}" for place in places.split("|"))
+    recording = read(table("Time,Shop,Entrance,In,Out", rows))
+    assert (listed(recording), recording.rejections) == ([row for d in doors for row in both_ways(d)], ())
+    assert "source" not in recording.rows
+
+
+def test_a_shops_sum_is_none_of_its_counters(read):
+    rows = "{t:%F %R},A,s1,{i},0\n{t:%F %R},A,s2,0,{o}\n{t:%F %R},A,Total,{i},{o}"
+    door = read(table("Time,Shop,Sensor,In,Out", rows)).doors["A"]
+    assert (door.entered, door.left) == (16, 12)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "expected"),
+    [
+        ("Adults In,Adults Out,Children In,Children Out", "5,3,2,", [("export", 7, 3)]),
+        ("Gate,in_adult,in_child,in_senior,out_adult,out_child,Staff In", "a,5,2,1,3,1,9", [("a", 8, 4)]),
+        ("Adults In,Adults Out,Kids In,Kids Out,Total In,Total Out", "5,3,2,1,8,4", [("export", 8, 4)]),
+        ("A adults in,A kids in,B adults in,B kids in", "5,2,3,1", [("A", 7, 0), ("B", 4, 0)]),
+        ("A In,A Out,B In,B Out,Adults In,Kids In", "5,3,2,1,6,1", [("A", 5, 3), ("B", 2, 1)]),
+    ],
+)
+def test_adults_and_children_add_up_where_no_column_has_them_all(read, header, cells, expected):
+    recording = read(f"Time,{header}\n2026-04-13 08:00,{cells}\n")
+    assert [(door, *people) for door, _, *people in listed(recording)] == expected
+
+
+def test_each_age_groups_cells_are_read_like_any_count(read):
+    rows = ["13,940,10", '14,"1,204",20', "15,5,-1", "16,,", "17,7,3"]
+    recording = read("Date,Adults In,Children In\n" + "".join(f"2026-04-{row}\n" for row in rows))
+    assert recording.rows["in"].tolist() == [950, 1224, 10]
+    assert [one.place for one in recording.rejections] == ["line 4"]
+    assert "in from 'Adults In + Children In'" in recording.notes[0]
+
+
 def test_a_row_for_each_person_adds_up_within_its_hour(read):
     rows = [f"2026-04-13,{hour},a,{way},1" for hour in (8, 9) for way in ["in"] * 5 + ["out"] * 3]
     door = read("\n".join(["Date,Hour,Door,Direction,Count", *rows])).doors["a"]

@@ -4,22 +4,28 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC
 from itertools import chain
 
 import numpy as np
 
+from crowdtwin.ingest.columns import CellReader, Column, ColumnType
 from crowdtwin.ingest.errors import InputError, listed
 from crowdtwin.ingest.layouts import headings
-from crowdtwin.ingest.layouts.grid import Content, Grid, TextColumn, content_of
+from crowdtwin.ingest.layouts.grid import Content, Grid, TextColumn, combined, content_of
 from crowdtwin.ingest.layouts.headings import direction_of, is_plain_count, is_subset, names_a_place, says
 from crowdtwin.ingest.read_options import option
+from crowdtwin.ingest.times import TimeReader
 
 _MIN_TIMED_COLUMNS = 3  # chosen: fewer headings that read as times may be doors' numbers
 _MIN_BARE_HOURS = 8  # likewise, for headings such as 6, 7, 8
+_MIN_GROUPED = 3  # chosen: different figures such as 1,234, by which the mark is known to be for thousands
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.])\d{3}(\1\d{3})*")
 _UNHEADED = re.compile(r"column \d+")  # as the header names a blank cell
 _HOUR_HEADING = re.compile(r"(?:h|hr|hour|stunde)?[ _]?(\d\d?)", re.IGNORECASE)
 
 _Sides = dict[str, TextColumn]  # by role: in and out, or count
+_AgeGroups = dict[tuple[str, str], list[TextColumn]]  # by door and direction
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,10 @@ def find_counts(grid: Grid, given: Mapping[str, str]) -> CountColumns | None:
     if timed := _timed(numeric):
         return _stacked_times(grid, timed)
     counting = [one for one in numeric if not headings.counts_nobody(one.heading)]
+    ages = _age_groups(counting)
+    counting = [one for one in counting if not any(one in group for group in ages.values())]
     doors = _directed(counting)
+    _add_age_groups(grid, doors, ages)
     counting = [one for one in counting if one.content is Content.NUMBERS and not names_a_place(one.heading)]
     has_place = "door" in given or "zone" in given or any(map(is_place, free))
     directed = sum(map(len, doors.values()))
@@ -56,6 +65,18 @@ def is_place(column: TextColumn) -> bool:
     if column.content is Content.NUMBERS:
         return names_a_place(column.heading) and not direction_of(column.heading)
     return column.content is Content.TEXT and headings.may_name_a_place(column.heading)
+
+
+def ungrouped(grid: Grid, column: TextColumn) -> TextColumn:
+    """A mark that might be a decimal one is for thousands where the column's other cells show that."""
+    marked = [cell for cell in column.present if not cell.isdecimal() and cell[:1].isdecimal()]
+    marks = ",." if grid.continental else ","
+    if marked and all((parts := _GROUPED.fullmatch(cell)) and parts[1] in marks for cell in marked):
+        longest = max((len(cell) for cell in column.present if cell.isdecimal()), default=0)
+        is_varied = len(marked) >= _MIN_GROUPED and not all(cell.endswith("000") for cell in marked)
+        if longest == 3 or (longest < 3 and is_varied):
+            return column.rewritten(lambda cell: re.sub("[,.]", "", cell))
+    return column
 
 
 def _single(sides: _Sides) -> CountColumns:
@@ -89,6 +110,55 @@ def _directed(counting: Sequence[TextColumn]) -> dict[str, _Sides]:
         for door, sides in doors.items()
         if (len(sides) == 2 or door not in weak) and any(one.present for one in sides.values())
     }
+
+
+def _age_groups(counting: Sequence[TextColumn]) -> _AgeGroups:
+    """The columns that split one door and direction into adults, children and any other ages."""
+    groups: _AgeGroups = defaultdict(list)
+    for column in counting:
+        found = direction_of(headings.without(column.heading, headings.AGES))
+        is_aged = says(column.heading, headings.AGES) and not says(
+            column.heading, headings.DOOR | headings.ZONE
+        )
+        if is_aged and found and not is_subset(found.door):
+            groups[found.door, found.way].append(column)
+    return {
+        key: group
+        for key, group in groups.items()
+        if all(
+            sum(says(one.heading, age) for one in group) == 1 for age in (headings.ADULTS, headings.CHILDREN)
+        )
+        and any(one.present for one in group)
+    }
+
+
+def _add_age_groups(grid: Grid, doors: dict[str, _Sides], ages: _AgeGroups) -> None:
+    """Give `doors` the sum of each group whose people no other column counts, in its place in the grid."""
+    named = {headings.without(door, frozenset()).casefold(): door for door in doors}
+    for (door, way), group in ages.items():
+        if door or "" in named or not named:  # else the group is of all the doors together
+            sides = doors.setdefault(named.get(door.casefold(), door), {})
+            if way not in sides:
+                sides[way] = _summed(grid, group)
+                grid.columns = [*(one for one in grid.columns if one not in group), sides[way]]
+
+
+def _summed(grid: Grid, columns: Sequence[TextColumn]) -> TextColumn:
+    """A blank beside a figure is nobody. A bad cell stands for its row's sum, and is rejected as that."""
+    reader = CellReader(TimeReader(UTC), continental=grid.continental)
+    wanted = Column("count", ColumnType.COUNT, required=False)
+
+    def add(*cells: str) -> str:
+        figures = []
+        for cell in cells:
+            try:
+                figures.append(reader.cell(wanted, cell))
+            except ValueError:
+                return cell
+        return "" if np.isnan(figures).all() else f"{np.nansum(figures):f}"
+
+    sums = combined([ungrouped(grid, one) for one in columns], add)
+    return TextColumn(" + ".join(one.heading for one in columns), sums.values, sums.codes)
 
 
 def _from_directed(grid: Grid, doors: dict[str, _Sides], has_place: bool) -> CountColumns:

@@ -23,7 +23,7 @@ from crowdtwin.ingest.forms import (
     in_order,
 )
 from crowdtwin.ingest.layouts import headings
-from crowdtwin.ingest.layouts.count_columns import CountColumns, find_counts, is_place
+from crowdtwin.ingest.layouts.count_columns import CountColumns, find_counts, is_place, ungrouped
 from crowdtwin.ingest.layouts.door_rows import DoorRows
 from crowdtwin.ingest.layouts.grid import Codes, Content, Grid, TextColumn, combined
 from crowdtwin.ingest.layouts.headings import direction_of, is_plain_count, says, share_that_says
@@ -36,6 +36,7 @@ from crowdtwin.ingest.layouts.places import (
 )
 from crowdtwin.ingest.layouts.row_times import RowTimes, read_times
 from crowdtwin.ingest.layouts.series import usual_step
+from crowdtwin.ingest.layouts.timezones import take_timezone_column
 from crowdtwin.ingest.observations import Rejection
 from crowdtwin.ingest.read_options import KnownPlaces, ReadOptions, option
 from crowdtwin.ingest.repeated_hour import place_repeats
@@ -44,8 +45,6 @@ from crowdtwin.ingest.times import MINUTE
 # The numbers below are chosen, not fitted.
 _MIN_REPORT_STEP = 5 * MINUTE  # closer rows may be single crossings, of which several share a minute
 _MIN_TELLING_NAMES = 0.3  # the share of the names that are like those of rooms, or of doors and streets
-_MIN_GROUPED = 3  # different figures such as 1,234, by which the mark is known to be for thousands
-_GROUPED = re.compile(r"[1-9]\d{0,2}([,.])\d{3}(\1\d{3})*")
 _HOME_ASSISTANT = re.compile(r"^(sensor|counter|input_number|number)\.")
 
 
@@ -57,12 +56,13 @@ def read_counts(
     given = own | options.headings
     if "door" in options.headings and "zone" in own:
         del given["zone"]
+    zones = None if own else take_timezone_column(grid, given)
     counts = find_counts(grid, given)
     direction = direction_column(grid, given) if not counts or "count" in counts.sides else None
     if counts is None and direction is not None:
         one_each = TextColumn.constant("count", "1", len(grid.lines))
         counts = CountColumns({"count": one_each}, "one person a row", [])
-    if counts is None or (times := read_times(grid, given, timezone, options)) is None:
+    if counts is None or (times := read_times(grid, given, timezone, options, zones=zones)) is None:
         return None
     if direction:
         given["direction"] = direction.heading
@@ -150,15 +150,7 @@ class _CountTable:
         )
 
     def _figures(self, column: TextColumn) -> Numbers:
-        """A mark that might be a decimal one is for thousands where the column's other cells show that."""
-        marked = [cell for cell in column.present if not cell.isdecimal() and cell[:1].isdecimal()]
-        marks = ",." if self._grid.continental else ","
-        if marked and all((parts := _GROUPED.fullmatch(cell)) and parts[1] in marks for cell in marked):
-            longest = max((len(cell) for cell in column.present if cell.isdecimal()), default=0)
-            is_varied = len(marked) >= _MIN_GROUPED and not all(cell.endswith("000") for cell in marked)
-            if longest == 3 or (longest < 3 and is_varied):
-                column = column.rewritten(lambda cell: re.sub("[,.]", "", cell))
-        return self._grid.read(column, ColumnType.COUNT, required=False)
+        return self._grid.read(ungrouped(self._grid, column), ColumnType.COUNT, required=False)
 
     def _with_directions(
         self, names: TextColumn | None, figures: dict[str, Numbers]
@@ -272,9 +264,11 @@ class _CountTable:
             *map(np.isnan, figures.values()),
             *(one.codes for one in given),
         ]
+        valid = self._grid.valid
+        keys = [key[valid] for key in keys]
         if self._is_own or not others or (share := clash_share(*keys)) == 0:
             return given[0] if given else None
-        if clash_share(*keys, *(one.codes for one in others)) > share / 2:
+        if clash_share(*keys, *(one.codes[valid] for one in others)) > share / 2:
             return given[0] if given else None
         columns = given + [one for one in others if len(one.present) > 1]
         self._said.append(f"its counters, which add up, from {listed(one.heading for one in columns)}")

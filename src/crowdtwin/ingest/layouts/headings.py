@@ -83,11 +83,19 @@ _MEASURES = VEHICLES | _set(
 )
 _STATISTICS = _set("current max peak mean avg average")
 _OF_CALENDAR = DATE | TIME | HOUR | MINUTE | YEAR | MONTH
+ADULTS = _set("adult adults erwachsene adultes adultos volwassenen")
+CHILDREN = _set("child children kid kids kinder enfants ninos kinderen")
+# Beside adults and children, the others are further age groups.
+AGES = ADULTS | CHILDREN | _set("infants teen teens teenagers youth senior seniors elderly unknown")
 # Some of the people, or a correction or forecast of their number: no door.
-_SUBSETS = _set(
-    "adult adults child children kids erwachsene kinder male female men women staff group groups gender age "
-    "adj adjusted factored corrected raw unique towards direction richtung type class category mode "
-    "forecast predicted expected target budget previous ly"
+_SUBSETS = (
+    ADULTS
+    | CHILDREN
+    | _set(
+        "male female men women staff group groups gender age "
+        "adj adjusted factored corrected raw unique towards direction richtung type class category mode "
+        "forecast predicted expected target budget previous ly"
+    )
 )
 
 DOOR = _set("door doors gate gates entrance entry doorway portal tur tuer eingang porte entree puerta deur")
@@ -113,7 +121,9 @@ _PLACES = DOOR | ZONE | PLACE | DEVICE | NAME
 # As the whole heading over numbers, these are a place that is counted rather than a column of ids.
 _COUNTED_PLACES = _set("library building street shop venue entrance entry eingang entree portal")
 _INTERIORS = OCCUPIED | _set("building store shop library venue station museum queue")
-_SUMMED = SUM | _PLACES | _set("entrances zones rooms areas locations sites stores sensors counters")
+_SUMMED = (
+    SUM | _PLACES | _set("shops branches entrances zones rooms areas locations sites stores sensors counters")
+)
 _DETAILS = _set("type status state model url link lien photo address coordinates geo latitude longitude")
 
 _KNOWN = frozenset().union(*_WAYS.values(), *_WEAK_WAYS.values(), _FILLERS, _MEASURES, LEVELS, _PLACES) | (
@@ -170,6 +180,11 @@ def is_subset(heading: str) -> bool:
 def is_sum(name: str) -> bool:
     """`Total` and `All entrances` are, and `All Saints Road` is not."""
     return says(name, SUM) and set(words_of(name)) <= _SUMMED
+
+
+def without(heading: str, vocabulary: frozenset[str]) -> str:
+    """Its other words, as written."""
+    return " ".join(word for word in _written_words(heading) if folded(word) not in vocabulary)
 
 
 def says_inside(heading: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtwin.base.arrays import Mask
 from crowdtwin.ingest.layouts import headings
 from crowdtwin.ingest.layouts.count_columns import is_place
 from crowdtwin.ingest.layouts.grid import Content, Grid, TextColumn, combined
@@ -18,6 +19,7 @@ from crowdtwin.ingest.read_options import KnownPlaces
 MAX_STRAY_CLASHES = 0.1  # the share of rows with another's place and time, above which a column is missing
 
 _LINE = frozenset({"line", "channel"})
+_TOTAL = headings.SUM - {"all"}  # which may be part of a name, as in All Saints
 _WHOLES = (headings.PLACE - _LINE) | headings.ZONE
 _COORDINATES = re.compile(r"(point)?[\s(\[]*-?\d+\.\d+[, ]+-?\d+\.\d+[\s)\]]*", re.IGNORECASE)
 
@@ -39,7 +41,7 @@ def find_places(
     """Choose among the columns that name places: the one with the site's names, or else the most specific.
 
     Args:
-        grid: the table.
+        grid: the table. Its rows that sum up a building's doors, or all buildings, are left out.
         given: the headings that are known, by role.
         stacked: the names that were headings, if the table had a column for each place.
         time: of each row.
@@ -54,7 +56,16 @@ def find_places(
         return PlaceColumns(None)
     wider = [one for one in candidates if one is not names and _tier(one) <= 1]
     wider = [one for one in wider if says(one.heading, _WHOLES)]
-    group = next((one for one in wider if _determines(names, one)), None)
+    whole = wider[0] if wider else names if says(names.heading, _WHOLES) else None
+    kept: Mask = np.ones(len(time), bool)
+    if whole and not chosen:
+        parts = [one for one in (stacked, *candidates) if one and one is not whole]
+        kept = ~_sums(whole, parts)
+        grid.valid &= kept
+    group = next((one for one in wider if _determines(names.take(kept), one.take(kept))), None)
+    is_sum = names.take(kept).where(headings.is_sum)
+    if not chosen and is_sum.any() and not is_sum.all():  # a shop with only a "Total" needs its own name
+        group = None
     if not chosen and wider and not group and (stacked or _tier(names) == 0):  # each shop has a "Main door"
         group = wider[0]
         names = combined([group, names], "{} {}".format)
@@ -101,6 +112,22 @@ def _preference(column: TextColumn) -> tuple[int, ...]:
     heading = column.heading
     ties = says(heading, _LINE), not says(heading, headings.DOOR), not says(heading, headings.NAME)
     return _tier(column), -len(column.present), *ties
+
+
+def _sums(whole: TextColumn, parts: Sequence[TextColumn]) -> Mask:
+    """[row]: whether it adds up other rows, as `Total` or `Mill Lane Total` does beside that shop's doors."""
+    shops = {headings.words_of(name) for name in whole.present}
+
+    def is_sum(name: str) -> bool:
+        is_subtotal = says(name, _TOTAL) and headings.words_of(headings.without(name, _TOTAL)) in shops
+        return is_subtotal or headings.is_sum(name)
+
+    sums = whole.where(is_sum)
+    sums &= not sums.all()
+    for part in parts:
+        is_total = part.where(is_sum)
+        sums |= is_total & np.isin(whole.codes, whole.codes[~is_total])
+    return sums
 
 
 def _determines(names: TextColumn, wider: TextColumn) -> bool:

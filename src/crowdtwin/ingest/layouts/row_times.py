@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, time, timedelta, tzinfo
-from datetime import timezone as fixed_zone
+from datetime import datetime, time, timedelta, tzinfo
 from typing import Literal
 
 import numpy as np
@@ -24,6 +23,7 @@ from crowdtwin.ingest.errors import InputError, quoted
 from crowdtwin.ingest.layouts import headings
 from crowdtwin.ingest.layouts.grid import Content, Grid, TextColumn, combined
 from crowdtwin.ingest.layouts.headings import is_about_time, says
+from crowdtwin.ingest.layouts.timezones import zone_of_column, zone_of_headings
 from crowdtwin.ingest.read_options import ReadOptions, option
 from crowdtwin.ingest.times import DAY, MINUTE, NEVER, SECOND, TimeReader
 
@@ -43,7 +43,6 @@ _DAY_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001  (a spreadsheet's days are lo
 _COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])([01]\d|2[0-4])?([0-5]\d)?([0-5]\d)?")
 _PADDED_CLOCK = re.compile(r"([01]\d|2[0-4])([0-5]\d)([0-5]\d)?")
 _ENDS_IN_CLOCK = re.compile(r"(.*\d:\d\d(?: ?[ap]m)?)(?: (?:[-–]|to) (.*)|[-–](\d\d?:\d\d))", re.IGNORECASE)
-_OFFSET = re.compile(r"(?:utc|gmt) ?([-+])(1[0-4]|0?\d)(?::?([0-5]\d))?", re.IGNORECASE)
 _TWELVE_HOURS = re.compile(r"(0?[1-9]|1[0-2])(:\d\d){0,2}")
 _SECONDS = frozenset({"time", "timestamp", "t", "ts", "seconds", "sec", "zeit", "temps", "epoch", "unix"})
 
@@ -74,7 +73,13 @@ class _Stamp:
 
 
 def read_times(
-    grid: Grid, given: Mapping[str, str], timezone: tzinfo, options: ReadOptions, *, is_tracks: bool = False
+    grid: Grid,
+    given: Mapping[str, str],
+    timezone: tzinfo,
+    options: ReadOptions,
+    *,
+    is_tracks: bool = False,
+    zones: TextColumn | None = None,
 ) -> RowTimes | None:
     """The rows' times, or None if no column gives any. Rows without one are rejected. Raises InputError.
 
@@ -84,6 +89,7 @@ def read_times(
         timezone: of times without an offset.
         options: the order of dates.
         is_tracks: small numbers are then seconds, and never hours.
+        zones: the table's column of timezones, for times that state none.
     """
     stamps = _stamps(grid, given, options, is_tracks)
     if not stamps:
@@ -94,7 +100,10 @@ def read_times(
         paired = [first]
     used = list(dict.fromkeys(heading for stamp in paired for heading in stamp.headings))
     if not options.timezone:
-        timezone = _stated_zone(used, timezone)
+        if stated := zone_of_headings(used, timezone):
+            timezone = stated
+        elif zones and any(map(_lacks_offset, paired)):
+            timezone = zone_of_column(grid, zones, timezone)
     order = options.dates or date_order(
         [*(cell for stamp in paired for cell in stamp.date.present), *_hours_seen(paired[0])]
     )
@@ -116,15 +125,14 @@ def read_times(
     return RowTimes(times if "time" in given else _closed(start, times), start, "end", reader, used)
 
 
-def _stated_zone(used: Sequence[str], local: tzinfo) -> tzinfo:
-    """The one that the headings name. An offset such as GMT+1 names the local zone, if that ever has it."""
-    if not (stated := [one for one in used if says(one, frozenset({"utc", "gmt"}))]):
-        return local
-    if not (parts := _OFFSET.search(stated[-1])):
-        return UTC
-    offset = int(f"{parts[1]}1") * timedelta(hours=int(parts[2]), minutes=int(parts[3] or 0))
-    seasons = (datetime(2025, month, 1, tzinfo=local).utcoffset() for month in (1, 7))
-    return local if offset in seasons else fixed_zone(offset)
+def _lacks_offset(stamp: _Stamp) -> bool:
+    def is_local(cell: str) -> bool:
+        try:
+            return read_date(cell, lambda: date_order([cell]) or "dmy").tzinfo is None
+        except ValueError:  # such as seconds since 1970
+            return False
+
+    return stamp.clock is not None or any(map(is_local, set(stamp.date.sample)))
 
 
 def _stamps(grid: Grid, given: Mapping[str, str], options: ReadOptions, is_tracks: bool) -> dict[str, _Stamp]:
