@@ -78,6 +78,12 @@ def test_a_forecast_gives_density_and_the_chance_and_time_of_passing_capacity():
     assert (row.chance, row.seconds) == (0.9, 90)
 
 
+def test_a_zone_that_is_over_capacity_and_emptying_has_passed_it():
+    made = forecast(Verification(FACTS.ids, {}), 0, 140, [80, 40], [80, 40], 20, horizons=(60.0, 120.0))
+    (row,) = made.capacity_rows(TimeForm())
+    assert (row.chance, row.seconds) == (1, 0)
+
+
 @pytest.mark.parametrize(("cafe", "seconds"), [([0, 0, 0], 40), ([3, 2, 0], 120), ([3, 2, 1], np.nan)])
 def test_a_site_is_not_clear_while_a_counted_zone_holds_people(cafe, seconds):
     counts, horizons = np.array([[9, 0, 0], cafe], float).T, (60.0, 120.0)

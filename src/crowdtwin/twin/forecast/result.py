@@ -31,7 +31,7 @@ class Forecast:
     is_tried: NDArray[np.bool_]  # [horizon, zone]: earlier ones have been verified, so it may raise an alert
     occupancy: Figures  # [horizon, zone]
     peak: Figures  # [horizon, zone]: the highest count from now up to the horizon
-    chance_over_by: Numbers  # [horizon, zone]: of being over capacity at any time up to the horizon
+    chance_over_by: Numbers  # [horizon, zone]: of being over capacity after now, up to the horizon
     warning_chance: Numbers  # likewise, of an excess that is imminent or lasting
     seconds_to_capacity: Numbers  # [zone]: until the best guess first passes it; NaN if it never does
     cut_off: Numbers  # [horizon, zone]: people with no open way to their destination; NaN where not known
@@ -70,10 +70,9 @@ class Forecast:
             yield ForecastRow(time, horizon, zone, *cell, *others)
 
     def capacity_rows(self, form: TimeForm) -> Iterator[CapacityRow]:
-        chances, seconds = (
-            numbers(self.chance_over_by[-1]),
-            numbers(self.seconds_to_capacity, 0),
-        )
+        is_over_now = self.seconds_to_capacity == 0
+        chances = numbers(np.where(is_over_now, 1.0, self.chance_over_by[-1]))
+        seconds = numbers(self.seconds_to_capacity, 0)
         for zone, capacity, chance, lead in zip(
             self.zones, numbers(self.facts.capacity), chances, seconds, strict=True
         ):
