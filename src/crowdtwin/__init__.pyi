@@ -106,7 +106,9 @@ from .twin.state.situation import Situation as Situation
 from .twin.state.situation import TakeAdvice as TakeAdvice
 from .twin.state.situation import TakeMeasure as TakeMeasure
 from .twin.studies.calibration.runner import Calibration as Calibration
+from .twin.studies.calibration.runner import RecordingErrors as RecordingErrors
 from .twin.studies.calibration.runner import calibrate as calibrate
+from .twin.studies.calibration.scoring import ModelErrors as ModelErrors
 from .twin.studies.learn import learn_counts as learn_counts
 from .twin.studies.notices import ResultWarning as ResultWarning
 from .twin.studies.replay.batch import ReplayOptions as ReplayOptions
