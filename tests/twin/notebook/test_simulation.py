@@ -165,6 +165,7 @@ def test_the_worked_example_finds_the_recorded_speed_and_comes_closer_to_its_flo
     names = runpy.run_path(EXAMPLES / "calibrate_and_measure.py")
     flows = names["flows"]
     assert names["calibration"].model.free_speed == pytest.approx(1.0, abs=0.1)
+    assert "keep_right" not in names["calibration"].changes  # the recording has no counterflow
     assert abs(flows["fitted"] - flows["recorded"]) < abs(flows["default"] - flows["recorded"])
     assert flows["full, 1.5 m"] > 1.2 * flows["full, 0.9 m"]
     assert (tmp_path / "tracks.png").exists()

@@ -7,10 +7,11 @@ orthogonal directions, regresses the residuals r on z, and moves to the least of
 
     |r + J (z - z0)|² + regularisation |r|² |z|²
 
-Each round draws a new batch of the recordings. Last, changes that gain little are undone.
+Each round draws a new batch of the recordings. Last, changes are undone while that costs no more than
+the noise between batches: the one-standard-error rule (Breiman et al., 1984).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,6 +48,7 @@ _TRUST = (0.4, 0.4, 0.3, 0.25, 0.2, 0.12)  # the most that each round moves any 
 _PROBE = 0.15  # the root mean square by which a probe moves each z
 _REGULARISATION = 0.01  # the share of the squared residuals that a change by a whole reach must save
 _MIN_GAIN = 0.01  # the share of them that may be given up in all, to leave parameters unchanged
+_LAST_BATCHES = 3  # on which each change is tested
 
 Residuals = Callable[[ModelSettings], Numbers]
 
@@ -105,7 +107,8 @@ def fit(
         upper = np.minimum(z + trust, space.ceiling.clip(max=1))
         z, model = space.towards(z, _gauss_newton(z, np.array(points), found, lower, upper))
         progress((turn + 1) / (len(_TRUST) + 1))
-    return _fewest_changes(space, z, model, residuals_for(len(_TRUST)))
+    batches = [residuals_for(len(_TRUST) + number) for number in range(_LAST_BATCHES)]
+    return _fewest_changes(space, z, model, batches)
 
 
 def _gauss_newton(z: Numbers, points: Numbers, found: Numbers, lower: Numbers, upper: Numbers) -> Numbers:
@@ -119,13 +122,21 @@ def _gauss_newton(z: Numbers, points: Numbers, found: Numbers, lower: Numbers, u
 
 
 def _fewest_changes(
-    space: _SearchSpace, z: Numbers, model: ModelSettings, residuals: Residuals
+    space: _SearchSpace, z: Numbers, model: ModelSettings, batches: Sequence[Residuals]
 ) -> ModelSettings:
-    """Undo each change that saves next to nothing, the smallest first."""
-    allowed = (residuals(model) ** 2).sum() * (1 + _MIN_GAIN)
+    """Undo each change that saves next to nothing, or no more than chance could, the smallest first."""
+
+    def losses(tried: ModelSettings) -> Numbers:
+        return np.array([(residuals(tried) ** 2).sum() for residuals in batches])
+
+    fitted = losses(model)
     for index in np.argsort(abs(z)):
         fewer = np.where(np.arange(len(z)) == index, 0, z)
-        if (simpler := space.model(fewer)) and (residuals(simpler) ** 2).sum() <= allowed:
+        if (simpler := space.model(fewer)) is None:
+            continue
+        rise = losses(simpler) - fitted
+        standard_error = rise.std(ddof=1) / np.sqrt(len(rise))
+        if rise.mean() <= _MIN_GAIN * fitted.mean() + standard_error:
             z = fewer
             model = simpler
     return model
