@@ -169,3 +169,10 @@ def test_the_worked_example_finds_the_recorded_speed_and_comes_closer_to_its_flo
     assert abs(flows["fitted"] - flows["recorded"]) < abs(flows["default"] - flows["recorded"])
     assert flows["full, 1.5 m"] > 1.2 * flows["full, 0.9 m"]
     assert (tmp_path / "tracks.png").exists()
+
+
+def test_a_person_without_an_id_gets_none_that_is_taken():
+    simulation = ct.Simulation(box(0, 0, 20, 10), doors={"east": box(19, 0, 20, 10)})
+    simulation.add_people({"id": [2, 3], "x": [2, 3], "y": [2, 8]})
+    assert simulation.add_person(9, 5) == "4"
+    assert set(simulation.run(1).tracks["id"]) == {"2", "3", "4"}

@@ -1,5 +1,6 @@
 """The simulator's facade: take a plan or shapes, add people, and run."""
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
@@ -71,6 +72,7 @@ class Simulation:
             )
         self._random = np.random.default_rng(seed)
         self._people: dict[str, list[Any]] = {"id": []}
+        self._ids: set[str] = set()
         self._library: Library | None = None
         self._changes: list[DoorChange] = []
 
@@ -160,14 +162,18 @@ class Simulation:
             raise InputError(f"people has the columns {listed(table.columns)}: give x and y, of one length")
         before = len(self._people["id"])
         count = len(columns["x"])
-        columns.setdefault("id", list(range(before + 1, before + count + 1)))
+        if "id" not in columns:
+            unused = (number for number in itertools.count(before + 1) if str(number) not in self._ids)
+            columns["id"] = list(itertools.islice(unused, count))
         columns.setdefault("time", [time] * count)
         if "door" not in columns:
             columns["door"] = [self._exit(door)] * count
         for name in {**self._people, **columns}:
             self._people.setdefault(name, [None] * before).extend(columns.get(name, [None] * count))
         self._library = FrameMaker.like([table], self._library).library
-        return list(map(str, columns["id"]))
+        ids = list(map(str, columns["id"]))
+        self._ids.update(ids)
+        return ids
 
     def set_door(self, door: str, state: Passage | str, *, time: float = 0.0) -> None:
         """From `time` seconds on, a door or a stair is `open`, `closed`, `in_only` or `out_only`."""
