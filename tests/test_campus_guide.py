@@ -17,6 +17,7 @@ from support.live import client_for
 from support.servers import eventually
 from support.usage import crowdtwin
 
+from crowdtwin.twin.service.public.levels import BusynessLevels
 from crowdtwin.twin.service.service import Service
 from crowdtwin.twin.site.reader import load_site
 
@@ -34,6 +35,9 @@ def test_from_a_sheet_of_rooms_to_the_report_and_the_public_page(tmp_path, monke
     monkeypatch.chdir(tmp_path)
     clock = SystemClock(monkeypatch)
     clock.error = datetime(2025, 4, 7, 10, 1, tzinfo=UTC).timestamp() - time.time()
+    monkeypatch.setattr(
+        BusynessLevels, "_draw", lambda _: 0
+    )  # the secret noise can move a small room's level
     replies = {}
     with ExitStack() as stack:
         address = None
@@ -54,13 +58,18 @@ def test_from_a_sheet_of_rooms_to_the_report_and_the_public_page(tmp_path, monke
                 if path := re.search(r"localhost:8000/([\w/.-]+)", command):
                     replies.setdefault(path[1], []).append(said)
         client = stack.enter_context(client_for(address))
-        clock.skip(300)
+
+        def feed():
+            return client.get("/public/campus/feed.json").json()
 
         def levels():
-            return {
-                zone["id"]: zone["level"] for zone in client.get("/public/campus/feed.json").json()["zones"]
-            }
+            return {zone["id"]: zone["level"] for zone in feed()["zones"]}
 
+        # The first period's mean includes the time before the head count.
+        first = feed()["updated"]
+        clock.skip(300)
+        eventually(lambda: feed()["updated"] != first)
+        clock.skip(300)
         eventually(lambda: levels() == {"reading": "quiet", "music": "busy"})
         assert client.get("/public/campus/").status_code == 200
 

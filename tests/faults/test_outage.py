@@ -14,11 +14,11 @@ from crowdtwin.twin.service.store.database import Database
 
 
 def spooled_samples(twin):
-    """The times of those on the disk."""
+    """The times of those on the disk. The spool also holds the history of counts."""
     with Database(twin.folder / "state" / "test").reading() as connection:
         rows = connection.execute("SELECT item FROM spool WHERE output = 'InfluxDB metrics'").fetchall()
-    stamps = (re.search(rb"(?m)^overview.* (\d+)000$", zlib.decompress(item))[1] for (item,) in rows)
-    return {int(stamp) / 1e6 for stamp in stamps}
+    stamps = (re.search(rb"(?m)^overview.* (\d+)000$", zlib.decompress(item)) for (item,) in rows)
+    return {int(stamp[1]) / 1e6 for stamp in stamps if stamp}
 
 
 @pytest.mark.parametrize(

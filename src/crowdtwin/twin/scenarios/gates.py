@@ -38,7 +38,9 @@ class InnerDoor:
         # With the door from 0 to 1 on the real axis, the imaginary part tells the side.
         was = (before - self._start) / self._span
         now = (after - self._start) / self._span
-        through = ((was.imag > 0) != (now.imag > 0)) & (np.abs(now.real - 0.5) < 0.5)
+        through = (was.imag > 0) != (now.imag > 0)
+        at = (was.real * now.imag - now.real * was.imag)[through] / (now.imag - was.imag)[through]
+        through[through] = np.abs(at - 0.5) < 0.5
         return [bool(side * self._inward > 0) for side in now.imag[through]]
 
 

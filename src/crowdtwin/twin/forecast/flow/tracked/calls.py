@@ -10,7 +10,7 @@ nobody. A cancellation does not move that end, so a platform still fills when it
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -217,7 +217,7 @@ class Calls:
                     hazard=self._hazard(entry),
                 ),
             )
-        yield from self._beyond_schedule(now, duration)
+        yield from self._beyond_schedule(now, duration, entries)
 
     def state_dict(self) -> StateDict:
         pasts = self._past.values()
@@ -235,11 +235,15 @@ class Calls:
             "exits": self._exits.T.copy(),
         }
 
-    def _beyond_schedule(self, now: float, duration: float) -> Iterator[tuple[int, EntryFlow]]:
+    def _beyond_schedule(
+        self, now: float, duration: float, coming: Sequence[ScheduleEntry]
+    ) -> Iterator[tuple[int, EntryFlow]]:
+        """`coming` may be a what-if's entries, and so end later than those that were listed."""
         no_stages = np.zeros(0, np.intp)
         for door in np.flatnonzero(self.is_timetabled).tolist():
             entry, headway = self._final[door]
-            first = entry.start / SECOND + headway - now
+            last = max(one.start for one in (entry, *coming) if self._door(one) == door)
+            first = last / SECOND + headway - now
             for start in np.arange(max(first, first % headway), duration, headway).tolist():
                 yield (
                     door,
