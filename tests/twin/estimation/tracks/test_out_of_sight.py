@@ -5,6 +5,7 @@ from support.sites import feature, frame, hall, write_site
 
 from crowdtwin.ingest.times import microseconds
 from crowdtwin.twin.engine.engine import Engine
+from crowdtwin.twin.estimation.tracks.coverage import IN_VIEW, UNSEEN
 from crowdtwin.twin.estimation.tracks.kalman import new_tracks
 from crowdtwin.twin.estimation.tracks.progress import WalkingProgress
 from crowdtwin.twin.estimation.tracks.table import TrackTable
@@ -65,17 +66,25 @@ def test_an_unseen_passage_holds_those_who_went_in_and_are_not_out_yet(tmp_path)
     assert counts(tmp_path, BAND, "band", places, 150)[90:].mean() == pytest.approx(10, rel=0.2)
 
 
-def test_headway_is_learned_from_walkers_and_not_from_those_who_stand_or_jump():
-    """A hundred walk east at 1 m/s, and in 8 s get 6 m east and 1 m aside."""
+@pytest.mark.parametrize(("view_ends", "share"), [(9, (100 + 600) / (100 + 800)), (7, 1)])
+def test_headway_is_learned_from_walkers_and_not_from_those_who_stand_or_jump(view_ends, share):
+    """A hundred walk east at 1 m/s, and in 8 s get 6 m east and 1 m aside.
+
+    A view that ends at 7 m would keep only the slow ones, so nothing is learned from it.
+    """
+
+    def visibility(x, y):
+        return np.where(x < view_ends, IN_VIEW, UNSEEN)
+
     tracks = TrackTable()
     rows = new_tracks(np.zeros((120, 2)), 0, 0, 0.1)
     rows["code"] = np.arange(1, 121)
     rows["vx"][10:] = rows["mean_vx"][10:] = 1
     tracks.add(rows, rows["code"].astype(str))
     progress = WalkingProgress(tracks)
-    progress.learn(0)
+    progress.learn(0, visibility)
     tracks.rows["measured_at"] = microseconds(8)
     tracks.rows["measured_x"] = np.repeat([0, 50, 6], [10, 10, 100])
     tracks.rows["measured_y"] = 1
-    progress.learn(microseconds(8))
-    assert progress.share == pytest.approx((100 + 600) / (100 + 800))
+    progress.learn(microseconds(8), visibility)
+    assert progress.share == pytest.approx(share)

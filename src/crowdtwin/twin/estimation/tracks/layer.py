@@ -109,7 +109,7 @@ class AgentLayer:
         self._withdraw([self._sources[name] for name in self._live if silent_from[name] <= now], now)
         if self._live:
             self._lifecycle.birth_death.note_time(min(now - self._ticked_at, _COVERAGE_REFRESH) / SECOND)
-            self._lifecycle.progress.learn(now)
+            self._lifecycle.progress.learn(now, self._lifecycle.coverage.visibility)
         refresh = now >= self._refreshed_at + _COVERAGE_REFRESH
         self._coverage.set_live(self._live, self._paused, refresh=refresh)
         self._ticked_at = now

@@ -4,12 +4,18 @@ People slow down, stop and go round each other, more so in a busy hall. With v a
 their displacement in the next t = 8 s, summed over recent walkers:
 
     progress = sum(d . v / |v|) / sum(|v| t)
+
+Only those are followed whose course ends in view. Of the others, the quick and straight would be lost.
 """
 
-import numpy as np
+from collections.abc import Callable
 
-from crowdtwin.base.arrays import Points, Records
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdtwin.base.arrays import Numbers, Points, Records
 from crowdtwin.ingest.times import NEVER, SECOND
+from crowdtwin.twin.estimation.tracks.coverage import IN_VIEW
 from crowdtwin.twin.estimation.tracks.table import TrackTable
 from crowdtwin.twin.sensors.id_codes import UNKNOWN_ID
 
@@ -43,7 +49,7 @@ class WalkingProgress:
         """Of their speed at one moment, at which people go on along their course."""
         return min(max(self._made / self._expected, _MIN_PROGRESS), 1.0)
 
-    def learn(self, now: int) -> None:
+    def learn(self, now: int, visibility: Callable[[Numbers, Numbers], NDArray[np.int8]]) -> None:
         if now - self._sampled_at < _SPAN:
             return
         tracks = self._tracks.rows
@@ -59,5 +65,7 @@ class WalkingProgress:
         self._made = kept * self._made + float((moved * abs(course) / course).real[is_sound].sum())
         self._expected = kept * self._expected + float(expected[is_sound].sum())
         sample = tracks[:: len(tracks) // _SAMPLE + 1]
-        self._sample = sample[abs(course_of(sample)) > STANDING]
+        course = course_of(sample)
+        ahead = sample["x"] + 1j * sample["y"] + course * (_SPAN / SECOND)
+        self._sample = sample[(abs(course) > STANDING) & (visibility(ahead.real, ahead.imag) == IN_VIEW)]
         self._sampled_at = now
