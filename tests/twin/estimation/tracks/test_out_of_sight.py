@@ -66,11 +66,11 @@ def test_an_unseen_passage_holds_those_who_went_in_and_are_not_out_yet(tmp_path)
     assert counts(tmp_path, BAND, "band", places, 150)[90:].mean() == pytest.approx(10, rel=0.2)
 
 
-@pytest.mark.parametrize(("view_ends", "share"), [(9, (100 + 600) / (100 + 800)), (7, 1)])
+@pytest.mark.parametrize(("view_ends", "share"), [(9, (100 + 600) / (100 + 800)), (3, 1)])
 def test_headway_is_learned_from_walkers_and_not_from_those_who_stand_or_jump(view_ends, share):
     """A hundred walk east at 1 m/s, and in 8 s get 6 m east and 1 m aside.
 
-    A view that ends at 7 m would keep only the slow ones, so nothing is learned from it.
+    A view that ends at 3 m would keep only the slow ones, so nothing is learned from it.
     """
 
     def visibility(x, y):

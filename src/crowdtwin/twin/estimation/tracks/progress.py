@@ -5,7 +5,8 @@ their displacement in the next t = 8 s, summed over recent walkers:
 
     progress = sum(d . v / |v|) / sum(|v| t)
 
-Only those are followed whose course ends in view. Of the others, the quick and straight would be lost.
+Someone is followed only as long as their course stays in view, so for t, t / 2 or not at all. Otherwise the
+quick and straight would be lost, and the rest taken for everyone.
 """
 
 from collections.abc import Callable
@@ -40,6 +41,7 @@ class WalkingProgress:
     def __init__(self, tracks: TrackTable) -> None:
         self._tracks = tracks
         self._sample = tracks.rows[:0].copy()
+        self._brief = self._sample  # followed for half the time
         self._sampled_at = -NEVER
         self._made = _PRIOR_METRES
         self._expected = _PRIOR_METRES
@@ -50,12 +52,28 @@ class WalkingProgress:
         return min(max(self._made / self._expected, _MIN_PROGRESS), 1.0)
 
     def learn(self, now: int, visibility: Callable[[Numbers, Numbers], NDArray[np.int8]]) -> None:
+        if len(self._brief) and now - self._sampled_at >= _SPAN // 2:
+            self._measure(self._brief)
+            self._brief = self._brief[:0]
         if now - self._sampled_at < _SPAN:
             return
+        self._measure(self._sample)
         tracks = self._tracks.rows
-        rows = self._tracks.find(self._sample["code"])
-        before = self._sample[rows != UNKNOWN_ID]
-        after = tracks.take(rows[rows != UNKNOWN_ID])
+        sample = tracks[:: len(tracks) // _SAMPLE + 1]
+        sample = sample[abs(course_of(sample)) > STANDING]
+        places = sample["x"] + 1j * sample["y"]
+        half, whole = (
+            visibility(ahead.real, ahead.imag) == IN_VIEW
+            for ahead in (places + course_of(sample) * (share * _SPAN / SECOND) for share in (0.5, 1))
+        )
+        self._sample = sample[half & whole]
+        self._brief = sample[half & ~whole]
+        self._sampled_at = now
+
+    def _measure(self, sample: Records) -> None:
+        rows = self._tracks.find(sample["code"])
+        before = sample[rows != UNKNOWN_ID]
+        after = self._tracks.rows.take(rows[rows != UNKNOWN_ID])
         course = course_of(before)
         seconds = (after["measured_at"] - before["measured_at"]) / SECOND
         expected = abs(course) * seconds
@@ -64,8 +82,3 @@ class WalkingProgress:
         kept = min(_RECENT_METRES / self._expected, 1.0)
         self._made = kept * self._made + float((moved * abs(course) / course).real[is_sound].sum())
         self._expected = kept * self._expected + float(expected[is_sound].sum())
-        sample = tracks[:: len(tracks) // _SAMPLE + 1]
-        course = course_of(sample)
-        ahead = sample["x"] + 1j * sample["y"] + course * (_SPAN / SECOND)
-        self._sample = sample[(abs(course) > STANDING) & (visibility(ahead.real, ahead.imag) == IN_VIEW)]
-        self._sampled_at = now
